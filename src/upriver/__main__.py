@@ -1,0 +1,3 @@
+from upriver.cli import main
+
+main()

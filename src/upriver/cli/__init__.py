@@ -1,0 +1,33 @@
+"""The command line: a thin layer over the Python API."""
+
+import logging
+import os
+import sys
+
+from upriver.cli import data, history, rules, upkeep
+from upriver.cli.app import app, say
+from upriver.model.errors import UpriverError
+
+for group in (data, rules, history, upkeep):
+    app.add_typer(group.commands)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    if os.environ.get("UPRIVER_DEBUG"):
+        logging.getLogger("upriver").setLevel(logging.DEBUG)
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("UPRIVER_DEBUG"):
+            raise
+        say(f"error: {_explain(error)}")
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UpriverError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{error!r}. This is a fault in Upriver; set UPRIVER_DEBUG=1 for the details to report"

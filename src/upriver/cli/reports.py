@@ -1,0 +1,82 @@
+"""The results of changes, in words."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from upriver.cli.app import say, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from upriver.pipeline.comparing import Effect
+    from upriver.workspace.base import Change
+    from upriver.workspace.ingesting import FileReport
+
+
+def report_change(change: Change, as_json: bool) -> None:
+    for warning in change.warnings:
+        say(f"warning: {warning}")
+    if as_json:
+        show_json(change)
+        return
+    if change.summary:
+        show_effects(change.effects)
+    show_outcome(change)
+
+
+def show_outcome(change: Change) -> None:
+    if not change.summary:
+        same = " Those rules are already in force." if change.unchanged else ""
+        show(f"Nothing changed.{same}")
+    elif change.dry_run:
+        show(f"Dry run, nothing stored: {change.summary}.")
+    else:
+        show(f"Commit {change.commit}: {change.summary}.")
+
+
+def show_effects(effects: list[Effect]) -> None:
+    if not effects:
+        show("No rows changed.")
+        return
+    columns: dict[str, list[Any]] = {
+        "device": [e.device for e in effects],
+        "channel": [e.channel for e in effects],
+        "rows changed": [e.rows_changed for e in effects],
+        "added": [e.rows_added or None for e in effects],
+        "removed": [e.rows_removed or None for e in effects],
+        "made null": [e.made_null or None for e in effects],
+        "largest change": [e.largest_change for e in effects],
+        "at": [e.largest_change_at for e in effects],
+        "flags": [
+            ", ".join(f"{move}: {n}" for move, n in e.flag_transitions.items()) or None
+            for e in effects
+        ],
+    }
+    shown = {k: v for k, v in columns.items() if any(cell is not None for cell in v)}
+    show_table(list(shown), zip(*shown.values(), strict=True))
+    for effect in effects:
+        if effect.uncalibrated:
+            show(
+                f"{effect.device} {effect.channel}: {effect.uncalibrated} uncalibrated, and so "
+                "null, because no calibration covers their time."
+            )
+
+
+def show_skipped(report: FileReport) -> None:
+    for skipped in report.skipped:
+        more = ", ..." if skipped.count > len(skipped.positions) else ""
+        places = f"line{'s' * (skipped.count > 1)} {', '.join(map(str, skipped.positions))}{more}"
+        show(f"  skipped {skipped.count}: {skipped.cause} ({places})")
+
+
+def rule_text(body: Mapping[str, Any], *leave_out: str) -> str:
+    """A rule's keys on one line, with long lists cut short."""
+    parts = []
+    for key, value in body.items():
+        if key not in leave_out:
+            if isinstance(value, list) and len(value) > 4 and isinstance(value[0], str):
+                value = [value[0], f"{len(value) - 2} more", value[-1]]
+            plain = isinstance(value, str) and " " not in value
+            parts.append(f"{key}={value if plain else json.dumps(value, ensure_ascii=False)}")
+    return " ".join(parts)

@@ -1,0 +1,181 @@
+"""`upriver rules ...`"""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from upriver.cli.app import (
+    AsJson,
+    AsOf,
+    DateOrder,
+    DryRun,
+    From,
+    Through,
+    Until,
+    opened,
+    say,
+    show,
+    show_json,
+    show_table,
+)
+from upriver.cli.data import Output
+from upriver.cli.reports import report_change, rule_text
+
+commands = typer.Typer()
+rules = typer.Typer(help="Add, list, revoke, import and export rules.", no_args_is_help=True)
+commands.add_typer(rules, name="rules")
+
+OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]
+
+
+@rules.command(context_settings={"ignore_unknown_options": True})
+def add(
+    context: typer.Context,
+    words: Annotated[list[str] | None, Argument(metavar="FILE | KIND [--KEY VALUE]...")] = None,
+    device: Annotated[str | None, Option(help="Default: every device.")] = None,
+    channel: Annotated[list[str] | None, Option(help="A name or glob. Repeatable.")] = None,
+    start: From = None,
+    until: Until = None,
+    through: Through = None,
+    reason: Annotated[str | None, Option(help="Why.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add the rules in a TOML file, or one rule with its keys as options.
+
+    \b
+    upriver rules add rules.toml
+    upriver rules add mask --device buoy --from "2025-06-05 10:00" --through "2025-06-05 11:00"
+    upriver rules add check --channel temp --test gross_range --fail-span "[-2, 40]"
+    """
+    from upriver.correct.kinds import KINDS
+
+    first, *rest = words or [""]
+    common = {"device": device, "channel": channel, "from": start, "until": until}
+    common |= {"through": through, "reason": reason}
+    keys: dict[str, Any] = {key: value for key, value in common.items() if value}
+    if not first:
+        raise typer.BadParameter(f"give a rules file, or a kind: {', '.join(KINDS)}")
+    if first.startswith("--"):
+        given: Path | dict[str, Any] = keys | _keys([first, *rest])
+    elif keys or rest or (first in KINDS and not Path(first).exists()):
+        if Path(first).is_file():
+            raise typer.BadParameter("a rules file takes no other keys; put them in the file")
+        given = {"kind": first} | keys | _keys(rest)
+    else:
+        given = Path(first)
+    with opened(context) as workspace:
+        change = workspace.add_rules(given, dry_run=dry_run)
+    report_change(change, as_json)
+
+
+def _keys(words: list[str]) -> dict[str, Any]:
+    """`--fail-span "[0, 5]"` is `fail_span = [0, 5]`. What is not a TOML value is text."""
+    keys = {}
+    while words:
+        name, equals, text = words.pop(0).partition("=")
+        if not name.startswith("--") or not (equals or words):
+            raise typer.BadParameter(f"expected --KEY VALUE, not {name!r}")
+        text = text if equals else words.pop(0)
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            value = text
+        keys[name[2:].replace("-", "_")] = value
+    return keys
+
+
+@rules.command("list")
+def list_rules(
+    context: typer.Context,
+    device: OfDevice = None,
+    as_of: AsOf = None,
+    history: Annotated[bool, Option("--all", help="Every revision, and revoked rules.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the rules in force."""
+    with opened(context) as workspace:
+        listed = workspace.rules(device, as_of=as_of, history=history).to_dicts()
+    for row in listed:
+        row["rule"] = json.loads(row["rule"])
+    if as_json:
+        show_json(listed)
+        return
+    heads = ["id", "commit", "author", "kind", "device"]
+    show_table(
+        [*heads, "rule"],
+        (
+            [
+                *(row[head] for head in heads),
+                f"revoked: {row['reason'] or 'no reason given'}"
+                if row["revoked"]
+                else rule_text(row["rule"], "kind", "device"),
+            ]
+            for row in listed
+        ),
+    )
+
+
+@rules.command()
+def revoke(
+    context: typer.Context,
+    ids: Annotated[list[int], Argument(metavar="ID...")],
+    reason: Annotated[str | None, Option(help="Why.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take rules out of force. They stay in the history."""
+    with opened(context) as workspace:
+        change = workspace.revoke(*ids, reason=reason, dry_run=dry_run)
+    report_change(change, as_json)
+
+
+@rules.command("import")
+def import_rules(
+    context: typer.Context,
+    file: Annotated[Path, Argument(metavar="FILE")],
+    device: Annotated[str | None, Option(help="The device that it is about.")] = None,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Logger columns and their published names.")
+    ] = None,
+    settle: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[GLOB=]DURATION", help="Also mask this long after maintenance. Repeatable."
+        ),
+    ] = None,
+    channel: Annotated[str | None, Option(help="For a file that names none.")] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="For times without one. Default: the device's.")
+    ] = None,
+    date_order: DateOrder = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a maintenance log, drift log, calibration table or ioos_qc file into rules."""
+    lengths = {glob or "*": length for glob, _, length in (s.rpartition("=") for s in settle or ())}
+    with opened(context) as workspace:
+        result = workspace.import_rules(
+            file, device, names=names, settle=lengths, channel=channel, timezone=timezone,
+            date_order=date_order, dry_run=dry_run,
+        )  # fmt: skip
+    for entry in result.untranslated:
+        say(f"not imported: {file}, line {entry.line}: {entry.problem}")
+    if not as_json:
+        show(f"{file}: {result.kind}, {result.imported} of {result.entries} entries imported.")
+    report_change(result, as_json)
+
+
+@rules.command()
+def export(
+    context: typer.Context, device: OfDevice = None, as_of: AsOf = None, output: Output = None
+) -> None:
+    """Write the rules in force as TOML that `rules add` reads."""
+    from upriver.cli.export import writing_to
+
+    with opened(context) as workspace, writing_to(output) as file:
+        file.write(workspace.export_rules(device, as_of=as_of).encode())

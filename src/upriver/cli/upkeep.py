@@ -1,0 +1,111 @@
+"""Commands that keep a workspace in good order."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from upriver.cli.app import AsJson, DryRun, From, Until, opened, say, show, show_json
+from upriver.cli.reports import report_change, show_skipped
+
+commands = typer.Typer()
+
+_LISTED = 5
+
+
+@commands.command()
+def run(
+    context: typer.Context,
+    device: Annotated[str | None, Option(help="Compute this device's values again.")] = None,
+    start: From = None,
+    until: Until = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Do pending work, or compute a range again."""
+    with opened(context) as workspace:
+        change = workspace.run(device, start=start, until=until, dry_run=dry_run)
+    report_change(change, as_json)
+
+
+@commands.command()
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show gaps, conflicts, undecoded records and lag."""
+    with opened(context) as workspace:
+        found = workspace.status()
+    if as_json:
+        show_json(found)
+        return
+    show(f"At commit {found.commit}." + ("" if found.commit else " `upriver ingest` adds data."))
+    for device in found.devices:
+        lag = _length(abs(device.lag_seconds or 0)) + (
+            " ahead" if (device.lag_seconds or 0) < 0 else " ago"
+        )
+        show(f"{device.device}: {device.channels} channels, latest reading {device.last} ({lag})")
+        for gap in sorted(device.gaps, key=lambda gap: -gap.seconds)[:_LISTED]:
+            which = gap.channels[0] if len(gap.channels) == 1 else f"{len(gap.channels)} channels"
+            show(f"  gap of {_length(gap.seconds)} in {which}, {gap.after} to {gap.before}")
+        if device.gap_count > _LISTED:
+            show(f"  and {device.gap_count - _LISTED} shorter gaps")
+        for conflict in device.conflicts[:_LISTED]:
+            show(
+                f"  conflict in {conflict.channel} at {conflict.times} times, "
+                f"{conflict.first} to {conflict.last}"
+            )
+        if len(device.conflicts) > _LISTED:
+            show(f"  and conflicts in {len(device.conflicts) - _LISTED} more channels")
+        if device.conflicts:
+            show("  `trace` shows both; the right zone, or a clock, mask or edit rule, settles it")
+        for channel, units in device.mixed_units.items():
+            show(f"  {channel} has different units in different files: {', '.join(units)}")
+    for report in found.undecoded:
+        show(f"undecoded record {report.record}: {report.error}")
+    for report in found.partly_decoded:
+        show(f"{report.file}:")
+        show_skipped(report)
+    if found.pending:
+        show(f"{len(found.pending)} stored files are waiting for `upriver run`")
+
+
+def _length(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    unit, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
+    return f"{seconds / size:.4g} {unit}"
+
+
+@commands.command()
+def verify(
+    context: typer.Context,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Also compare with a run from scratch.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check every checksum."""
+    with opened(context) as workspace:
+        result = workspace.verify(rebuild=rebuild)
+    if as_json:
+        show_json(result)
+    elif not result.problems:
+        compared = f" All {result.rebuilt_rows} values equal a run from scratch." if rebuild else ""
+        show(f"Verified at commit {result.commit}.{compared}")
+    for problem in result.problems:
+        say(f"error: {problem}")
+    raise typer.Exit(bool(result.problems))
+
+
+@commands.command()
+def backup(context: typer.Context, folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Copy the workspace into a new folder, also while it is in use."""
+    with opened(context) as workspace:
+        commit = workspace.backup(folder)
+    show(f"Copied commit {commit} to {folder}, which is a workspace of its own.")
+
+
+@commands.command()
+def compact(context: typer.Context) -> None:
+    """Merge small chunks now. This also happens by itself, and changes no answer."""
+    with opened(context) as workspace:
+        workspace.compact()
+    show("Compacted.")

@@ -1,0 +1,1 @@
+"""Readings and rules in, values out. One module for each kind of rule."""

@@ -1,0 +1,44 @@
+"""What happens to every reading, rules or none.
+
+Values outside any rule's range are not stored but worked out on reading, so this is part of the
+store's format: a change here needs a migration that first stores the old results.
+"""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from upriver.correct.samples import Note, Rows, Samples, worst
+from upriver.correct.step import Scope, Step
+from upriver.model.readings import Flag
+
+DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -2147483648.0)
+
+
+class MissingCodes(Step):
+    """Numbers that a logger writes when it has no measurement."""
+
+    kind: Literal["missing"] = "missing"
+    codes: tuple[float, ...] = DEFAULT_MISSING
+
+    def apply(self, scope: Scope) -> Rows:
+        samples = scope.samples
+        for code in self.codes:
+            rows = scope.where(samples.value[scope.rows] == code)
+            samples.value[rows] = np.nan
+            reason = f"missing-value code {code:.15g}"
+            samples.annotate(rows, partial(Note.because, reason=reason))
+        return slice(0)
+
+
+def flag_conflicts(samples: Samples) -> None:
+    """Deliveries that still disagree at one time are all suspect."""
+    if (samples.time[1:] > samples.time[:-1]).all():
+        return
+    standing = np.flatnonzero(~samples.blanked)
+    times = samples.time[standing]
+    repeated = np.isin(times, times[1:][times[1:] == times[:-1]])
+    rows = standing[repeated & ~samples.judged[standing] & ~samples.is_null()[standing]]
+    samples.flag[rows] = worst(samples.flag[rows], np.full(len(rows), Flag.SUSPECT, np.int8))
+    samples.annotate(rows, lambda note: note.because("conflict"))

@@ -1,0 +1,117 @@
+"""Calibration equations: each turns a sensor's number into the quantity of interest."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from upriver.correct.knots import Knots, Outside, interpolate
+from upriver.correct.samples import Floats, Rows
+from upriver.correct.step import Scope, Step
+from upriver.model.equations import ZERO_CELSIUS
+from upriver.model.rules import Number
+
+
+class Calibration(Step):
+    kind: Literal["calibration"]
+    equation: str
+    unit: str | None = None
+
+    @property
+    def slot(self) -> str:
+        return self.kind
+
+    def convert(self, x: Floats) -> Floats:
+        raise NotImplementedError
+
+    def apply(self, scope: Scope) -> Rows:
+        samples = scope.samples
+        rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
+        samples.assign(rows, self.convert(samples.value[rows]))
+        return rows
+
+
+class Linear(Calibration):
+    m: Number
+    b: Number
+
+    def convert(self, x: Floats) -> Floats:
+        return self.m * x + self.b
+
+
+class Parabolic(Calibration):
+    a: Number
+    b: Number
+    c: Number
+
+    def convert(self, x: Floats) -> Floats:
+        return (self.a * x + self.b) * x + self.c
+
+
+class Polynomial(Calibration):
+    coefficients: Annotated[tuple[Number, ...], Field(min_length=1)]  # constant term first
+
+    def convert(self, x: Floats) -> Floats:
+        return np.asarray(np.polyval(self.coefficients[::-1], x))
+
+
+class PiecewiseLinear(Calibration):
+    points: Knots
+
+    def convert(self, x: Floats) -> Floats:
+        return interpolate(x, self.points, "extrapolate")
+
+
+class Lookup(Calibration):
+    points: Knots
+    outside: Outside = "null"
+
+    def convert(self, x: Floats) -> Floats:
+        return interpolate(x, self.points, self.outside)
+
+
+class SteinhartHart(Calibration):
+    """A thermistor's ohms to °C."""
+
+    a: Number
+    b: Number
+    c: Number
+
+    def convert(self, x: Floats) -> Floats:
+        log = np.log(np.where(x > 0, x, np.nan))
+        kelvin = 1 / (self.a + self.b * log + self.c * log * log * log)
+        return np.where(kelvin > 0, kelvin - ZERO_CELSIUS, np.nan)
+
+
+class RatingCurve(Calibration):
+    """Stage to discharge; `e` is the stage of zero flow."""
+
+    c: Number
+    e: Number
+    beta: Annotated[Number, Field(gt=0)]
+    shift: Number = 0
+
+    def convert(self, x: Floats) -> Floats:
+        return self.c * np.maximum(x + self.shift - self.e, 0) ** self.beta
+
+
+EQUATIONS: dict[str, type[Calibration]] = {
+    "linear": Linear,
+    "parabolic": Parabolic,
+    "polynomial": Polynomial,
+    "piecewise_linear": PiecewiseLinear,
+    "lookup": Lookup,
+    "steinhart_hart": SteinhartHart,
+    "rating_curve": RatingCurve,
+}
+
+
+class Uncalibrated(Step):
+    """Stands in wherever a calibrated channel has no calibration."""
+
+    kind: Literal["calibration"] = "calibration"
+
+    def apply(self, scope: Scope) -> Rows:
+        rows = scope.where(~np.isnan(scope.samples.value[scope.rows]))
+        scope.samples.blank(rows, "uncalibrated")
+        return rows

@@ -1,0 +1,82 @@
+"""Tests of a value against the rows next to it."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from upriver.correct.checks.check import Check, Threshold, graded
+from upriver.correct.samples import Flags
+from upriver.correct.step import Reach, Scope
+from upriver.model.errors import InputError
+from upriver.model.readings import Flag
+from upriver.model.times import SECOND
+
+
+def require_rising(suspect: float | None, fail: float | None) -> None:
+    if suspect and fail and suspect > fail:
+        raise InputError(f"the suspect threshold {suspect:g} is above the fail threshold {fail:g}")
+
+
+class Spike(Check):
+    """A threshold of 0 turns that level off."""
+
+    suspect_threshold: Threshold = 0
+    fail_threshold: Threshold = 0
+    method: Literal["average", "differential"] = "average"
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        if not (self.suspect_threshold or self.fail_threshold):
+            raise InputError("give `suspect_threshold`, `fail_threshold` or both")
+        require_rising(self.suspect_threshold, self.fail_threshold)
+        return self
+
+    @property
+    def look_back(self) -> Reach:
+        return Reach(rows=1)
+
+    @property
+    def look_ahead(self) -> Reach:
+        return Reach(rows=1)
+
+    def judge(self, scope: Scope) -> Flags:
+        value = scope.samples.value
+        before, here, after = value[:-2], value[1:-1], value[2:]
+        height = np.full(len(value), np.nan)
+        if self.method == "average":
+            height[1:-1] = np.abs(here - (before + after) / 2)
+        else:
+            step_in, step_out = here - before, after - here
+            height[1:-1] = np.minimum(np.abs(step_in), np.abs(step_out)) * (step_in * step_out < 0)
+        flags = graded(
+            height > self.suspect_threshold if self.suspect_threshold else None,
+            height > self.fail_threshold if self.fail_threshold else None,
+            len(value),
+        )
+        flags[np.isnan(height)] = Flag.NOT_EVALUATED
+        return flags
+
+
+class RateOfChange(Check):
+    """Units per second. As in ioos_qc, intervals count in whole seconds and one of 0 passes."""
+
+    threshold: Threshold
+    fail_threshold: Threshold | None = None
+
+    @model_validator(mode="after")
+    def _thresholds_rise(self) -> Self:
+        require_rising(self.threshold, self.fail_threshold)
+        return self
+
+    @property
+    def look_back(self) -> Reach:
+        return Reach(rows=1)
+
+    def judge(self, scope: Scope) -> Flags:
+        value = scope.samples.value
+        seconds = np.diff(scope.samples.time) // SECOND
+        rate = np.zeros(len(value))
+        np.divide(np.abs(np.diff(value)), seconds, out=rate[1:], where=seconds > 0)
+        fail = None if self.fail_threshold is None else rate > self.fail_threshold
+        return graded(rate > self.threshold, fail, len(value))

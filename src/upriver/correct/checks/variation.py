@@ -1,0 +1,118 @@
+"""Tests for a signal that varies too little: a stuck or a fouled sensor."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from upriver.correct.checks import windows
+from upriver.correct.checks.check import Check, Period, Threshold, graded
+from upriver.correct.checks.neighbours import require_rising
+from upriver.correct.samples import Flags, Floats, Indices, Mask, Times
+from upriver.correct.step import Reach, Scope
+from upriver.model.errors import InputError
+from upriver.model.readings import Flag
+from upriver.model.spans import END
+from upriver.model.times import SECOND, format_duration
+
+
+class FlatLine(Check):
+    """With `interval`, thresholds become row counts as in ioos_qc; without, they are times."""
+
+    suspect_threshold: Period
+    fail_threshold: Period
+    tolerance: Annotated[Threshold, Field(gt=0)]
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        require_rising(self.suspect_threshold / SECOND, self.fail_threshold / SECOND)
+        if self.interval and self.suspect_threshold < self.interval:
+            raise InputError(
+                f"suspect_threshold {format_duration(self.suspect_threshold)} is shorter than "
+                f"the interval {format_duration(self.interval)}"
+            )
+        return self
+
+    @property
+    def look_back(self) -> Reach:
+        if self.interval:
+            return Reach(rows=self.fail_threshold // self.interval)
+        return Reach(self.fail_threshold, rows=1)
+
+    def judge(self, scope: Scope) -> Flags:
+        time, value = scope.samples.time, scope.samples.value
+        suspect = self._flat(time, value, self.suspect_threshold)
+        return graded(suspect, self._flat(time, value, self.fail_threshold), len(value))
+
+    def _flat(self, time: Times, value: Floats, period: int) -> Mask:
+        interval = self.interval or _regular_interval(time)
+        lengths: Indices | int
+        if interval:
+            lengths = (period // interval if self.interval else -(-period // interval)) + 1
+            complete = np.arange(len(time)) >= lengths - 1
+        else:
+            first = time.searchsorted(time - period, "right") - 1
+            lengths, complete = np.arange(len(time)) - np.maximum(first, 0) + 1, first >= 0
+        flat = complete & (windows.spread(value, lengths) < self.tolerance)
+        return flat & (windows.present(value, lengths) >= 2) if flat.any() else flat
+
+
+def _regular_interval(time: Times) -> int | None:
+    steps = np.diff(time)
+    return int(steps[0]) if len(steps) and (steps == steps[0]).all() else None
+
+
+class AttenuatedSignal(Check):
+    suspect_threshold: Threshold
+    fail_threshold: Threshold
+    test_period: Period | None = None
+    min_obs: Annotated[int, Field(ge=1)] | None = None
+    min_period: Period | None = None
+    check_type: Literal["std", "range"] = "std"
+
+    @model_validator(mode="after")
+    def _thresholds_fall(self) -> Self:
+        if self.fail_threshold > self.suspect_threshold:
+            raise InputError(
+                f"the fail threshold {self.fail_threshold:g} is above the suspect threshold "
+                f"{self.suspect_threshold:g}; this test flags too little variation"
+            )
+        return self
+
+    @property
+    def look_back(self) -> Reach:
+        return Reach(self.test_period or 2 * END)
+
+    @property
+    def look_ahead(self) -> Reach:
+        return Reach(0 if self.test_period else 2 * END)
+
+    def judge(self, scope: Scope) -> Flags:
+        time, value = scope.samples.time, scope.samples.value
+        if self.test_period:
+            variation = self._by_window(time, value, self.test_period)
+        else:
+            known = value[~np.isnan(value)]
+            measure = np.std if self.check_type == "std" else np.ptp
+            variation = np.full(len(value), measure(known) if len(known) else np.nan)
+        flags = graded(
+            variation < self.suspect_threshold, variation < self.fail_threshold, len(value)
+        )
+        flags[np.isnan(variation)] = Flag.NOT_EVALUATED
+        return flags
+
+    def _by_window(self, time: Times, value: Floats, period: int) -> Floats:
+        first = time.searchsorted(time - period, "right")
+        lengths = np.arange(len(time)) - first + 1
+        present = windows.present(value, lengths)
+        if self.check_type == "std":
+            variation = windows.deviation(value, lengths)
+        else:
+            variation = np.where(present == lengths, windows.spread(value, lengths), np.nan)
+        if self.min_obs:
+            variation[present < self.min_obs] = np.nan
+        elif self.min_period and self.interval:
+            variation[present < self.min_period // self.interval] = np.nan
+        elif self.min_period:
+            variation[time - time[first] < self.min_period] = np.nan
+        return variation

@@ -1,0 +1,63 @@
+from collections.abc import Mapping
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from upriver.correct.samples import Indices, Note, Rows, worst
+from upriver.correct.step import Input, Scope, Step
+from upriver.model.expressions import Formula, Reference, parse_expression
+from upriver.model.readings import Flag, Level
+from upriver.model.rules import Duration, Names
+
+
+class FormulaRule(Step):
+    """Adjusts a channel that has readings, or derives one that has none."""
+
+    kind: Literal["formula"]
+    channel: Names
+    expression: Formula
+    tolerance: Duration = 0
+    unit: str | None = None
+
+    @property
+    def references(self) -> Mapping[Reference, Level]:
+        return dict.fromkeys(parse_expression(self.expression).references, "corrected")
+
+    @property
+    def input_tolerance(self) -> int:
+        return self.tolerance
+
+    def apply(self, scope: Scope) -> Rows:
+        samples = scope.samples
+        unmasked = ~samples.blanked[scope.rows]
+        rows = scope.where(unmasked)
+        operands = {reference: scope.operand(reference)[unmasked] for reference in self.references}
+        results = parse_expression(self.expression).evaluate(operands, len(rows))
+        samples.value[rows] = results
+
+        others = {name: given for name, given in scope.inputs.items() if given is not None}
+        unexplained = np.isnan(results)
+        for reference, operand in operands.items():
+            unexplained &= ~np.isnan(operand)
+            if reference in others:
+                absent = rows[np.isnan(results) & np.isnan(operand)]
+                reason = f"no value of {reference.channel}"
+                samples.annotate(absent, partial(Note.because, reason=reason))
+        samples.blank(rows[unexplained], "out of domain")
+        _inherit_flags(scope, rows[~np.isnan(results)], others)
+        return rows[~np.isnan(results)]
+
+
+def _inherit_flags(scope: Scope, rows: Indices, inputs: Mapping[Reference, Input]) -> None:
+    """A result is as doubtful as its worst input, and good only if all of them are."""
+    samples = scope.samples
+    all_good = np.full(len(rows), len(inputs) == len(scope.inputs) > 0)
+    for reference, given in inputs.items():
+        flags = given.flag[rows]
+        all_good &= flags == Flag.GOOD
+        doubtful = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
+        samples.flag[doubtful] = worst(samples.flag[doubtful], given.flag[doubtful])
+        samples.annotate(doubtful, partial(Note.because, reason=f"{reference.channel} is flagged"))
+    good = rows[all_good]
+    samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))

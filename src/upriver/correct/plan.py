@@ -1,0 +1,160 @@
+"""Which rules apply to a track, where, and in what order."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import NamedTuple
+
+from upriver.correct.baseline import MissingCodes
+from upriver.correct.calibration import Calibration, Uncalibrated
+from upriver.correct.order import DEFAULT_ORDER, Order
+from upriver.correct.step import Step
+from upriver.model.descriptions import ChannelRule
+from upriver.model.expressions import Reference
+from upriver.model.readings import Level, Track
+from upriver.model.rules import Revision, Rule, is_glob
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span, union, within, without
+
+
+class Link(NamedTuple):
+    """What a name in a rule stands for: the tracks of a series, at one level."""
+
+    tracks: tuple[Track, ...]
+    level: Level
+
+
+@dataclass
+class Use:
+    """A step and the ranges where it is in force. Rule 0 is one that Upriver implies."""
+
+    step: Step
+    spans: list[Span]
+    rule_id: int = 0
+    revision: int = 0
+    links: dict[Reference, Link | None] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        """Differs whenever the results might."""
+        name = f"{self.rule_id}.{self.revision}" if self.rule_id else type(self.step).__name__
+        return f"{name} {json.dumps([*self.links.values()])}" if self.links else name
+
+
+@dataclass
+class Plan:
+    uses: list[Use]
+    orders: dict[tuple[str, ...], list[Span]]
+    derived: bool = False
+
+    @property
+    def cover(self) -> list[Span]:
+        """Where values can differ from what they would be with no rules."""
+        return union(
+            span
+            for use in self.uses
+            if use.rule_id or not isinstance(use.step, MissingCodes)
+            for span in use.spans
+        )
+
+    def signature(self) -> dict[str, list[Span]]:
+        """Two plans give the same values except near the ranges where their signatures differ."""
+        steps = {use.key: use.spans for use in self.uses}
+        steps |= {" ".join(stages): spans for stages, spans in self.orders.items()}
+        return steps | ({"derived": [ALWAYS]} if self.derived else {})
+
+    def chain(self, stages: Sequence[str]) -> list[Use]:
+        # A derived channel has no values until its formula has run.
+        first = ("missing", "formula") if self.derived else ("missing",)
+        order = [*first, *stages]
+        return sorted(self.uses, key=lambda use: (order.index(use.step.stage), use.rule_id))
+
+
+def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan:
+    """From the rules that select one track, in the order they were added."""
+    steps: list[Revision[Step]] = []
+    orders = {DEFAULT_ORDER: [ALWAYS]}
+    missing = [Use(MissingCodes(), [ALWAYS])]
+    # A device's own `order` and `missing` come last, so that they win over the defaults.
+    for entry in sorted(rules, key=lambda entry: (_is_own(entry.rule), entry.id)):
+        rule = entry.rule
+        if isinstance(rule, Step):
+            steps.append(Revision(entry.id, entry.revision, rule))
+        elif isinstance(rule, Order):
+            orders = {stages: without(spans, [rule.span]) for stages, spans in orders.items()}
+            orders[rule.stages] = union([*orders.get(rule.stages, []), rule.span])
+        elif isinstance(rule, ChannelRule) and rule.missing is not None:
+            for use in missing:
+                use.spans = without(use.spans, [rule.span])
+            codes = MissingCodes(codes=rule.missing)
+            missing.append(Use(codes, [rule.span], entry.id, entry.revision))
+
+    calibrations = [entry for entry in steps if isinstance(entry.rule, Calibration)]
+    uses = [*missing, *_calibration_uses(calibrations)]
+    for entry in steps:
+        if not isinstance(step := entry.rule, Calibration):
+            replaced = (
+                [own.rule.span for own in steps if own.rule.slot == step.slot and _is_own(own.rule)]
+                if step.slot and not _is_own(step)
+                else []
+            )
+            uses.append(Use(step, without([step.span], replaced), entry.id, entry.revision))
+    orders = {stages: spans for stages, spans in orders.items() if spans}
+    return Plan([use for use in uses if use.spans], orders, derived)
+
+
+def changed_spans(old: Mapping[str, list[Span]], new: Mapping[str, list[Span]]) -> list[Span]:
+    """Where two signatures differ."""
+    return union(
+        span
+        for key in old.keys() | new.keys()
+        for one, other in ((old, new), (new, old))
+        if old.get(key) != new.get(key)
+        for span in without(one.get(key, []), other.get(key, []))
+    )
+
+
+def overlapping_calibrations(rules: Iterable[Revision[Rule]]) -> Iterator[tuple[int, int]]:
+    """The ids of each two calibrations, among one track's rules, that claim the same time."""
+    calibrations = [entry for entry in rules if isinstance(entry.rule, Calibration)]
+    for own in (True, False):
+        spans = _validity([entry for entry in calibrations if _is_own(entry.rule) == own])
+        for first, second in combinations(spans, 2):
+            if spans[first].overlaps(spans[second]):
+                yield first, second
+
+
+def _is_own(rule: Rule) -> bool:
+    return rule.device is not None and not is_glob(rule.device)
+
+
+def _validity(calibrations: Sequence[Revision[Rule]]) -> dict[int, Span]:
+    """An open-ended calibration ends where the next one starts."""
+    starts = sorted(entry.rule.span.start for entry in calibrations)
+    spans = {}
+    for entry in calibrations:
+        start, stop = entry.rule.span
+        if stop == END:
+            stop = next((later for later in starts if later > start), END)
+        spans[entry.id] = Span(start, stop)
+    return spans
+
+
+def _calibration_uses(calibrations: Sequence[Revision[Step]]) -> list[Use]:
+    own = [entry for entry in calibrations if _is_own(entry.rule)]
+    defaults = [entry for entry in calibrations if not _is_own(entry.rule)]
+    # The default serves until the device's first calibration. It never fills a later hole.
+    own_from = min((entry.rule.span.start for entry in own), default=END)
+    uses: list[Use] = []
+    for group, bounds in ((own, ALWAYS), (defaults, Span(BEGINNING, own_from))):
+        validity = _validity(group)
+        for entry in reversed(group):  # Globs can come to overlap on a new series: newest wins.
+            taken = [span for use in uses for span in use.spans]
+            if spans := without(within([validity[entry.id]], bounds), taken):
+                uses.append(Use(entry.rule, spans, entry.id, entry.revision))
+    if not uses:
+        return []
+    first = min(uses, key=lambda use: use.spans[0])
+    # Earlier readings are in the same unit as later ones, unless the calibration changes it.
+    needed = ALWAYS if getattr(first.step, "unit", None) else Span(first.spans[0].start)
+    return [*uses, Use(Uncalibrated(), without([needed], (s for use in uses for s in use.spans)))]

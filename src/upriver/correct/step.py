@@ -1,0 +1,95 @@
+"""What a rule that changes values must provide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Rows, Samples
+from upriver.model.expressions import OWN_VALUE, Reference
+from upriver.model.readings import Level
+from upriver.model.rules import SeriesRule
+
+
+class Reach(NamedTuple):
+    """How far a row's result depends on others: a length of time, then some more rows."""
+
+    time: int = 0
+    rows: int = 0
+
+
+class Input(NamedTuple):
+    """Another channel, lined up with the rows of a track."""
+
+    value: Floats
+    flag: Flags
+
+
+@dataclass
+class Scope:
+    """One use of a step: all the samples, and which of them it may change."""
+
+    samples: Samples
+    rows: slice
+    rule_id: int
+    inputs: Mapping[Reference, Input | None]  # None is the track's own value at this step
+
+    def where(self, chosen: Mask) -> Indices:
+        """The indices of some of the rows in scope."""
+        return np.flatnonzero(chosen) + int(self.rows.start)
+
+    def operand(self, reference: Reference) -> Floats:
+        """A channel's values for the rows in scope."""
+        given = None if reference == OWN_VALUE else self.inputs[reference]
+        return (self.samples.value if given is None else given.value)[self.rows]
+
+
+class Step(SeriesRule):
+    def apply(self, scope: Scope) -> Rows:
+        """Changes the rows in scope, and returns those that take the rule's `code`.
+
+        A row's result must not depend on anything beyond the step's look-back and look-ahead.
+        """
+        raise NotImplementedError
+
+    @property
+    def stage(self) -> str:
+        """Its place in an `order` rule."""
+        return self.kind
+
+    @property
+    def slot(self) -> str | None:
+        """In one slot, a device's own rule replaces the default."""
+        return None
+
+    @property
+    def look_back(self) -> Reach:
+        return Reach()
+
+    @property
+    def look_ahead(self) -> Reach:
+        return Reach()
+
+    @property
+    def references(self) -> Mapping[Reference, Level]:
+        """The other channels that it reads, each with the level that it reads by default."""
+        return {}
+
+    @property
+    def input_tolerance(self) -> int:
+        """How far in time another channel's reading may be from a row and still go with it."""
+        return 0
+
+    def explain(self, label: str) -> str:
+        return f"{label}: {self.reason}" if self.reason else label
+
+    def leave_code(self, scope: Scope, rows: Rows) -> None:
+        """The code of the rule that was added last wins, as in a field log."""
+
+        def coded(note: Note) -> Note:
+            newer = scope.rule_id >= note.code_rule
+            return note._replace(code=self.code, code_rule=scope.rule_id) if newer else note
+
+        if self.code is not None:
+            scope.samples.annotate(rows, coded)

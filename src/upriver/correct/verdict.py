@@ -1,0 +1,27 @@
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from upriver.correct.mask import Conditional
+from upriver.correct.samples import Rows
+from upriver.correct.step import Scope
+from upriver.model.readings import Flag
+
+
+def _by_name_or_number(flag: object) -> object:
+    spellings = {str(spelling): int(f) for f in Flag for spelling in (f.name.lower(), f.value)}
+    return spellings.get(str(flag).strip().lower().replace(" ", "_"), str(flag))
+
+
+class Verdict(Conditional):
+    """A person's flag. It overrides the checks before it, and settles a conflict."""
+
+    kind: Literal["flag"]
+    flag: Annotated[Literal[1, 2, 3, 4], BeforeValidator(_by_name_or_number)]
+
+    def apply(self, scope: Scope) -> Rows:
+        rows = self.chosen(scope)
+        scope.samples.flag[rows] = self.flag
+        scope.samples.judged[rows] = True
+        scope.samples.annotate(rows, lambda note: note.because(self.explain("flag")))
+        return rows

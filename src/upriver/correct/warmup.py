@@ -1,0 +1,34 @@
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from upriver.correct.samples import Mask, Rows, Times
+from upriver.correct.step import Reach, Scope, Step
+from upriver.model.rules import Duration
+
+
+def warming_up(time: Times, gap: int, duration: int) -> Mask:
+    """Rows within `duration` of a restart: the first row, or one after a silence of `gap`."""
+    restarts = np.concatenate([[True], time[1:] >= time[:-1] + gap])
+    last_restart = np.maximum.accumulate(np.where(restarts, time, time[0]))
+    return np.asarray(time < last_restart + duration)
+
+
+class Warmup(Step):
+    kind: Literal["warmup"]
+    gap: Annotated[Duration, Field(gt=0)]
+    duration: Duration
+
+    @property
+    def slot(self) -> str:
+        return self.kind
+
+    @property
+    def look_back(self) -> Reach:
+        return Reach(self.gap + self.duration)
+
+    def apply(self, scope: Scope) -> Rows:
+        rows = scope.where(warming_up(scope.samples.time, self.gap, self.duration)[scope.rows])
+        scope.samples.blank(rows, self.explain("warmup"))
+        return rows

@@ -1,0 +1,176 @@
+"""Campbell Scientific's text formats: TOA5, and the mixed arrays of the CR10X."""
+
+import re
+from collections import defaultdict
+from itertools import chain, repeat
+
+import polars as pl
+
+from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.lines import LineSplitter, head_text, line_at
+from upriver.decode.table.cells import Table
+from upriver.decode.table.find_clock import find_clock
+from upriver.decode.table.labels import plain_labels, tidy, told_apart
+from upriver.decode.table.locate import Located
+from upriver.decode.table.shape import Label, Role, Shape
+from upriver.decode.table.text import Header, TextTable
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+_SERIAL_CELL = 3
+_HEADER_LINES = 4
+_RECENT_LINES = 30
+
+
+def campbell_labels(names: list[str], units: list[str], about: list[str]) -> list[Label]:
+    serial = about[_SERIAL_CELL] if len(about) > _SERIAL_CELL else None
+    labels = plain_labels(names)
+    for label, unit in zip(labels, chain(units, repeat("")), strict=False):
+        label.unit, label.serial = tidy(unit) or None, serial
+    return labels
+
+
+class Toa5(TextTable):
+    signature = r'^\W{0,4}TOA5"? ?[,;\t]'
+    about_line = r'TOA5"? ?[,;\t]'
+    rows_are_whole = True
+    time_columns = ("TIMESTAMP",)
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self._recent: list[int] = state["recent"] if state else []
+
+    @classmethod
+    def label(cls, header: Header) -> list[Label]:
+        return campbell_labels(header.names, header.units, header.about)
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        try:
+            return super().survey(content, settings)
+        except InputError:
+            # A logger creates its file before it has a row to put there.
+            if (
+                content.head.count(b"\n") <= _HEADER_LINES
+                and content.head.count(b"\r") <= _HEADER_LINES
+            ):
+                return Survey(None, settled=False)
+            raise
+
+    @classmethod
+    def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
+        """The logger quotes strings and not numbers, so "00110000" is a string."""
+        cells = lines[found.data[0].line - 1].split(",")
+        names = found.names.cells if found.names else []
+        if len(cells) == len(names) and not all(cell.startswith('"') for cell in cells):
+            for name, cell in zip(names, cells, strict=True):
+                if name in shape.roles and re.fullmatch(r'"\d+"', cell):
+                    shape.roles[name].holds = "text"
+
+    def lines_completed(self, text: str) -> None:
+        lines = text[-(2**20) :].rsplit("\n", _RECENT_LINES + 1)[-_RECENT_LINES - 1 : -1]
+        self._recent = [*self._recent, *(len(_last_cell(line)) for line in lines)][-_RECENT_LINES:]
+
+    def state(self) -> Json:
+        return super().state() | {"recent": self._recent}
+
+    def looks_cut(self, line: str) -> bool:
+        # A number that was cut still parses, but is shorter than all those before it.
+        last = _last_cell(line)
+        is_short = len(last) < min(self._recent, default=0) and not last.endswith('"')
+        return super().looks_cut(line) or is_short or not last
+
+
+def _last_cell(line: str) -> str:
+    return re.split("[,;\t]", line[-40:].rstrip(",;\t"))[-1]
+
+
+class MixedArrays(Decoder):
+    """Rows of different layouts, each known by the id in its first field."""
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self._lines = LineSplitter(**state) if state else LineSplitter("ascii")
+        self._tables = {array: _array_table(names, settings) for array, names in layout.items()}
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        lines = head[:4096].split()[:20]
+        row = re.compile(rb"\d{1,3},(19|20)\d\d,[0-3]?\d?\d,\d{1,4}(,[-+.\dEe]+)+")
+        return bool(lines and row.fullmatch(lines[0]))
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        if settings.arrays:
+            return Survey({array: list(names) for array, names in settings.arrays.items()}, True)
+        # With no layout given, read the arrays that start with year, day and hhmm.
+        rows = defaultdict(list)
+        for line in head_text(content, "ascii").split():
+            array, *fields = line.split(",")
+            rows[array].append(fields)
+        layout = {
+            array: ["year", "day", "hhmm", *(f"field {n}" for n in range(5, len(fields[0]) + 2))]
+            for array, fields in rows.items()
+            if sum(map(_starts_with_a_time, fields)) >= 0.9 * len(fields)
+        }
+        if not layout:
+            raise InputError("name the fields of each array, as in --array 115=year,day,hhmm,temp")
+        if len(layout) > 1:
+            for array, names in layout.items():
+                names[3:] = [f"array {array} {name}" for name in names[3:]]
+        return Survey(layout, settled=not content.fits_in_head)
+
+    def feed(self, data: bytes) -> Output:
+        return self._read(*self._lines.feed(data))
+
+    def state(self) -> Json:
+        return self._lines.state()
+
+    def finish(self) -> Output:
+        return self._read(*self._lines.rest())
+
+    def excerpt(self, content: Content, position: int) -> str:
+        return line_at(content, "ascii", position)
+
+    def _read(self, first: int, text: str) -> Output:
+        lines = pl.DataFrame({"fields": text.split("\n")[:-1]}, {"fields": pl.String})
+        rows = (
+            lines.with_columns(position=pl.int_range(pl.len()) + first)
+            .filter(pl.col("fields").str.strip_chars() != "")
+            .with_columns(pl.col("fields").str.split(","))
+            .with_columns(
+                array=pl.col("fields").list.first(), width=pl.col("fields").list.len() - 1
+            )
+        )
+        for (array, width), group in rows.group_by("array", "width", maintain_order=True):
+            table, positions = self._tables.get(array), group["position"]
+            if table is None:
+                cause = f"array {array} has no layout; give one with --array {array}=year,day,..."
+                yield Rejects(
+                    cause if array.isdigit() else "not a row of an array", positions.to_list()
+                )
+            elif width != len(table.labels):
+                cause = f"not the {len(table.labels)} fields that array {array} has"
+                yield Rejects(cause, positions.to_list())
+            else:
+                fields = group["fields"].list
+                cells = {label.key: fields.get(n + 1) for n, label in enumerate(table.labels)}
+                for output in table.read(positions, cells):
+                    if not isinstance(output, Rejects):
+                        output.sequence = array
+                    yield output
+
+
+def _starts_with_a_time(fields: list[str]) -> bool:
+    pattern = r"(19|20)\d\d,[0-3]?\d?\d,((1?\d|2[0-3])[0-5]\d|[0-5]?\d|2400),.+"
+    return bool(re.fullmatch(pattern, ",".join(fields)))
+
+
+def _array_table(names: list[str], settings: FormatSettings) -> Table:
+    labels = told_apart(plain_labels(names))
+    # Only the names are known here, so offer each field a value that any part of a time can have.
+    clock = find_clock({label.key: ["1"] for label in labels})
+    if clock is None or clock.undated:
+        raise InputError(f"the array {','.join(names)} needs fields named year, day and hhmm")
+    roles = {label.key: Role(holds="numbers") for label in labels}
+    return Table(Shape(clock=clock, roles=roles), labels, settings)

@@ -1,0 +1,109 @@
+"""What a format must provide, and what it hands back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import polars as pl
+
+from upriver.model.descriptions import FormatSettings
+
+HEAD_BYTES = 256 * 2**10
+
+Json = dict[str, Any]
+
+
+class Content(NamedTuple):
+    """A stream's bytes so far: its first HEAD_BYTES, and a way to go through all of it."""
+
+    head: bytes
+    size: int
+    read: Callable[[], Iterator[bytes]]
+
+    @property
+    def fits_in_head(self) -> bool:
+        return self.size <= len(self.head)
+
+
+class Survey(NamedTuple):
+    """How a stream is laid out. Until it is `settled`, more bytes may change the answer."""
+
+    layout: Json | None  # None while there is nothing to read yet
+    settled: bool
+
+
+@dataclass
+class Column:
+    """One channel's readings for a block's rows."""
+
+    channel: str
+    value: pl.Series
+    text: pl.Series | None = None
+    present: pl.Series | None = None  # the rows that hold a reading, if not all do
+    position: int = 0
+    unit: str | None = None
+    serial: str | None = None
+    source: str = ""
+
+
+@dataclass
+class Block:
+    """Rows in file order, with their times as the clock wrote them."""
+
+    written: pl.Series
+    position: pl.Series
+    columns: list[Column]
+    offset: pl.Series | None = None  # from UTC, where a row states its own
+    zone: str | None = None  # stated by the file
+    likely_zone: str | None = None  # suggested by the file; a rule's zone comes first
+    device: str | None = None  # if not the stream's
+    sequence: str = ""  # rows of one sequence follow each other in time
+    newest_first: bool = False
+    undated: bool = False  # `written` is a time of day
+
+
+class Rejects(NamedTuple):
+    """Lines, rows or cells that gave no reading. Their bytes stay in the journal."""
+
+    cause: str
+    positions: list[int]
+
+
+Output = Iterator[Block | Rejects]
+
+
+class Decoder(ABC):
+    """Reads one stream. Where the stream is cut into pieces must not change what comes out."""
+
+    version: ClassVar[int] = 1  # Raise it when readings change; streams are then decoded again.
+    position_name: ClassVar[str] = "line"
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        self.layout = layout
+        self.settings = settings
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, head: bytes) -> bool: ...
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        """Raises InputError if the stream cannot be read with these settings."""
+        return Survey({}, settled=True)
+
+    @abstractmethod
+    def feed(self, data: bytes) -> Output:
+        """Reads what these bytes complete. InputError here fails the whole stream."""
+
+    def state(self) -> Json | None:
+        """What a later decoder needs to carry on from here; None if it must start again."""
+        return None
+
+    def finish(self) -> Output:
+        """Reads what is left as if the stream ended here. More bytes withdraw these readings."""
+        yield from ()
+
+    @abstractmethod
+    def excerpt(self, content: Content, position: int) -> str:
+        """The line or row at a position, for a person to read."""

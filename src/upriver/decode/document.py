@@ -1,0 +1,80 @@
+"""Formats that can only be read whole."""
+
+import csv
+import io
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import ClassVar
+
+from upriver.decode.decoder import HEAD_BYTES, Content, Decoder, Json, Output, Rejects
+from upriver.decode.table.text import TextTable
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+LARGEST_DOCUMENT = 512 * 2**20
+
+Sheet = Iterable[Sequence[str]]
+
+
+class WholeFile(Decoder):
+    """Collects the bytes, for `finish` to read."""
+
+    position_name = "row"
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self.data = bytearray()
+
+    def feed(self, data: bytes) -> Output:
+        self.data += data
+        if len(self.data) > LARGEST_DOCUMENT:
+            raise InputError("the file is larger than this format's limit of 512 MiB")
+        yield from ()
+
+
+class Document(WholeFile):
+    """Read by rewriting each sheet as a text table. Rows count on from one sheet to the next."""
+
+    table: ClassVar[type[TextTable]] = TextTable
+
+    @abstractmethod
+    def sheets(self, data: bytes) -> Iterator[Sheet]: ...
+
+    def finish(self) -> Output:
+        passed, tables, refusals = 0, 0, []
+        for sheet in self.sheets(bytes(self.data)):
+            text = _as_text(sheet)
+            data, rows = text.encode("utf_8_sig"), text.count("\n") - 1
+            content = Content(data[:HEAD_BYTES], len(data), [data].__iter__)
+            try:
+                layout = self.table.survey(content, self.settings).layout or {}
+            except InputError as error:
+                refusals.append(error)
+                if text.count("\n") > 1:
+                    yield Rejects(f"a sheet that was not read: {error.message}", [passed + 1])
+            else:
+                tables += 1
+                reader = self.table(layout, self.settings, None)
+                for output in reader.feed(data):
+                    if isinstance(output, Rejects):
+                        yield output._replace(positions=[n + passed - 1 for n in output.positions])
+                    else:
+                        output.position += passed - 1
+                        yield output
+            passed += rows
+        if not tables:
+            # An ambiguous date says more than a sheet of notes without a table.
+            refusals.sort(key=lambda error: error.message.startswith("found no table"))
+            raise refusals[0] if refusals else InputError("the file holds no table")
+
+    def excerpt(self, content: Content, position: int) -> str:
+        rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet)
+        return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
+
+
+def _as_text(sheet: Sheet) -> str:
+    text = io.StringIO()
+    text.write("sep=\t\n")
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([" ".join(cell.splitlines()) for cell in row] for row in sheet)
+    return text.getvalue()

@@ -1,0 +1,40 @@
+"""Every format, in the order in which they are asked whether a file is theirs."""
+
+from upriver.decode.campbell import MixedArrays, Toa5
+from upriver.decode.decoder import Decoder
+from upriver.decode.exo import Exo
+from upriver.decode.hobo import Hobo
+from upriver.decode.minidot import MiniDot
+from upriver.decode.named_columns import JsonLines, Parquet
+from upriver.decode.rriv import Rriv
+from upriver.decode.solinst import Solinst
+from upriver.decode.table.text import TextTable
+from upriver.decode.tob1 import Tob1
+from upriver.decode.xlsx import Workbook
+from upriver.model.errors import InputError, nearest
+
+FORMATS: dict[str, type[Decoder]] = {
+    "tob1": Tob1,
+    "parquet": Parquet,
+    "xlsx": Workbook,
+    "xle": Solinst,
+    "jsonl": JsonLines,
+    "toa5": Toa5,
+    "hobo": Hobo,
+    "exo": Exo,
+    "minidot": MiniDot,
+    "rriv": Rriv,
+    "array": MixedArrays,
+    "csv": TextTable,
+}
+
+
+def detect(head: bytes) -> str:
+    return next(name for name, decoder in FORMATS.items() if decoder.recognises(head))
+
+
+def decoder_for(name: str) -> type[Decoder]:
+    if name not in FORMATS:
+        hint = nearest(name, FORMATS) or f"; the formats are {', '.join(FORMATS)}"
+        raise InputError(f"there is no format {name!r}{hint}")
+    return FORMATS[name]

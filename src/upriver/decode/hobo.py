@@ -1,0 +1,32 @@
+"""Onset HOBOware and HOBOconnect exports."""
+
+import re
+
+from upriver.decode.table.labels import plain_labels
+from upriver.decode.table.shape import Label
+from upriver.decode.table.text import Header, TextTable
+
+
+class Hobo(TextTable):
+    signature = r'^\W{0,4}(Plot Title:|#"?[,;\t]"?Date[ -]Time|#"?[,;\t]"?Date"?[,;\t])'
+    other_lines = "Plot Title:"
+    blank_is_missing = False  # An event has a row of its own, and each sensor its own interval.
+
+    @classmethod
+    def label(cls, header: Header) -> list[Label]:
+        """`Temp, °F (LGR S/N: 1, SEN S/N: 2)` is the channel `Temp, °F`.
+
+        The unit stays in the name because it is an export setting: a later file in °C must not
+        join the series.
+        """
+        labels = plain_labels(header.names)
+        for label in labels:
+            serials = re.findall(r"S/N: ?(\w+)", label.key)
+            place = re.search(r"LBL: ?([^,)]+)", label.key)
+            name = re.sub(r" ?\((LGR|SEN) S/N.*\)$", "", label.key)
+            if ", " in name or serials:
+                label.unit = name.rpartition(", ")[2] if ", " in name else None
+            label.channel = f"{name} ({place[1]})" if place else name
+            label.key = re.sub(r",? *\(?(GMT|UTC) ?[-+].*", "", label.channel)
+            label.serial = serials[-1] if serials else None
+        return labels

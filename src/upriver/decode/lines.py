@@ -1,0 +1,82 @@
+"""A stream of bytes as numbered lines, whatever its line endings and wherever it was cut."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from upriver.decode.decoder import Content, Json
+from upriver.model.text import encoding_of
+
+LONGEST_LINE = 2**20
+
+_NUL_RUN = re.compile("\0+")
+
+
+def encoding_for(head: bytes) -> str:
+    # Without NUL runs and the last line, which may stop in the middle of a character.
+    sample = re.sub(b"(?:\0\0){2,}", b"", head) if b"\0\0\0\0" in head else head
+    line_ends = [match.end() for match in re.finditer(b"[\r\n]\0?", sample[-4096:])]
+    end = max(len(sample) - 4096, 0) + line_ends[-1] if line_ends else len(sample)
+    return encoding_of(sample[: end - end % 2 * (b"\0" in sample[:4])])
+
+
+def head_text(content: Content, encoding: str) -> str:
+    """The head's lines, without one that the head's limit cut."""
+    splitter = LineSplitter(encoding)
+    _, text = splitter.feed(content.head)
+    return text + splitter.pending if content.fits_in_head else text
+
+
+@dataclass
+class LineSplitter:
+    encoding: str
+    next_line: int = 1
+    pending: str = ""
+    after_return: bool = False
+    codec_state: tuple[str, int] | None = None
+
+    def feed(self, data: bytes) -> tuple[int, str]:
+        """The number of the first line that these bytes complete, and all such lines."""
+        codec = codecs.getincrementaldecoder(self.encoding)(errors="replace")
+        if self.codec_state:
+            codec.setstate((bytes.fromhex(self.codec_state[0]), self.codec_state[1]))
+        text = codec.decode(data)
+        self.codec_state = (codec.getstate()[0].hex(), codec.getstate()[1])
+        if text:
+            skip, self.after_return = self.after_return and text[0] == "\n", text[-1] == "\r"
+            text = text[1:] if skip else text
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = self.pending + text.replace("\ufeff", "")
+        if "\0" in text:
+            text = _NUL_RUN.sub("\0", text)
+        end = text.rfind("\n") + 1
+        first, self.pending = self.next_line, text[end : end + LONGEST_LINE + 1]
+        self.next_line += text.count("\n")
+        return first, text[:end]
+
+    def put_back(self, lines: str) -> None:
+        self.pending = lines + self.pending
+        self.next_line -= lines.count("\n")
+
+    def rest(self) -> tuple[int, str]:
+        """What is pending, as if it ended its line."""
+        ended = not self.pending or self.pending.endswith("\n")
+        return self.next_line, self.pending + ("" if ended else "\n")
+
+    def state(self) -> Json:
+        return asdict(self)
+
+
+def all_lines(content: Content, encoding: str) -> Iterator[tuple[int, str]]:
+    splitter = LineSplitter(encoding)
+    yield from map(splitter.feed, content.read())
+    yield splitter.rest()
+
+
+def line_at(content: Content, encoding: str, number: int) -> str:
+    for first, text in all_lines(content, encoding):
+        if number < first + text.count("\n"):
+            return text.split("\n", number - first + 1)[number - first]
+    return ""

@@ -1,0 +1,114 @@
+"""From the time as a logger wrote it to UTC: the date, the clock's error, and the zone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upriver.decode.decoder import Block
+from upriver.model import times
+from upriver.model.clocks import NANOSECONDS
+from upriver.model.descriptions import ClockRule
+from upriver.model.errors import InputError
+from upriver.model.spans import END, Span
+
+Times = NDArray[np.int64]
+
+
+class NoZoneError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the times have no zone; give the zone of the logger's clock with --timezone, "
+            "such as --timezone UTC-05:00 or --timezone America/New_York"
+        )
+
+
+@dataclass
+class Placer:
+    """One stream's times. Of the zones that hold a time, the last wins."""
+
+    zones: Sequence[tuple[Span, str]]
+    clocks: Sequence[ClockRule]
+    start_date: int | None
+    # For each sequence of rows: the last time in a repeated hour and whether that hour has
+    # turned back, and the last time of day with the days that have passed.
+    folds: dict[str, tuple[int, bool]] = field(default_factory=dict)
+    days: dict[str, tuple[int, int]] = field(default_factory=dict)
+    zones_used: set[str] = field(default_factory=set)
+
+    def written(self, block: Block) -> Times:
+        """The clock's own times, with a date even if the file has none."""
+        written: Times = block.written.to_numpy()
+        if not block.undated:
+            return written
+        if self.start_date is None:
+            raise InputError("the times have no date; give the first row's with --start")
+        previous, days = self.days.get(block.sequence, (written[0], 0))
+        passed = days + np.cumsum(np.diff(written, prepend=previous) < -times.DAY // 2)
+        self.days[block.sequence] = (int(written[-1]), int(passed[-1]))
+        return np.asarray(written + self.start_date + passed * times.DAY)
+
+    def place(self, block: Block, written: Times) -> Times:
+        corrected = written + self._clock_errors(written, block.position.to_numpy())
+        placed, open_rows = corrected.copy(), np.ones(len(written), np.bool_)
+        if block.offset is not None:
+            placed -= block.offset.fill_null(0).to_numpy()
+            open_rows = block.offset.is_null().to_numpy()
+            self.zones_used.update(map(times.offset_name, block.offset.drop_nulls().unique()))
+        stated, likely = (
+            [(Span(), zone)] if zone else [] for zone in (block.zone, block.likely_zone)
+        )
+        for span, zone in [*stated, *reversed(self.zones), *likely]:
+            rows = np.flatnonzero(open_rows & (written >= span.start) & (written < span.stop))
+            if len(rows):
+                placed[rows] = self._in_zone(corrected[rows], zone, block, rows)
+                open_rows = open_rows.copy()
+                open_rows[rows] = False
+                self.zones_used.add(zone)
+        if open_rows.any():
+            raise NoZoneError
+        return placed
+
+    def _clock_errors(self, written: Times, lines: Times) -> Times:
+        errors = np.zeros(len(written), np.int64)
+        for clock in self.clocks:
+            chosen = (written >= clock.span.start) & (written < clock.span.stop)
+            chosen &= (lines >= (clock.from_line or 0)) & (lines <= (clock.through_line or END))
+            errors[chosen] += clock.offset
+            if clock.end_offset is not None and clock.start is not None and clock.end is not None:
+                elapsed = (written[chosen] - clock.start) / (clock.end - clock.start)
+                milliseconds = np.rint(elapsed * (clock.end_offset - clock.offset) / 10**6)
+                errors[chosen] += milliseconds.astype(np.int64) * 10**6
+        return errors
+
+    def _in_zone(self, local: Times, zone: str, block: Block, rows: NDArray[np.intp]) -> Times:
+        if (offset := times.fixed_offset(zone)) is not None:
+            return local - offset
+        faces = pl.Series(local).cast(NANOSECONDS)
+        clear = faces.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
+        placed = clear.to_physical().fill_null(0).to_numpy().copy()
+        for row in clear.is_null().arg_true():
+            face = int(local[row])
+            before, after = times.offsets_at(face, zone)
+            if before < after:
+                raise InputError(
+                    f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so "
+                    "this clock did not follow daylight saving; "
+                    f"try --timezone {times.offset_name(before)}",
+                    line=block.position[int(rows[row])],
+                )
+            second_pass = self._has_turned_back(block, face) != block.newest_first
+            placed[row] = face - (after if second_pass else before)
+        return placed
+
+    def _has_turned_back(self, block: Block, face: int) -> bool:
+        """In an hour that occurs twice, the second starts where the rows stop advancing."""
+        previous, turned = self.folds.get(block.sequence, (None, False))
+        if previous is None or abs(face - previous) > times.DAY:
+            turned = False
+        else:
+            turned |= face >= previous if block.newest_first else face <= previous
+        self.folds[block.sequence] = (face, turned)
+        return turned

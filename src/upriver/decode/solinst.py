@@ -1,0 +1,59 @@
+"""Solinst Levelogger and Barologger `.xle` files."""
+
+from collections.abc import Iterator
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from upriver.decode.document import Document, Sheet
+from upriver.decode.table.labels import plain_labels
+from upriver.decode.table.shape import Label
+from upriver.decode.table.text import Header, TextTable
+from upriver.model.errors import InputError
+from upriver.model.text import encoding_of
+
+
+class _Logs(TextTable):
+    about_line = "^Serial"
+    rows_are_whole = True
+
+    @classmethod
+    def label(cls, header: Header) -> list[Label]:
+        labels = plain_labels(header.names, header.units)
+        for label in labels:
+            label.serial = "".join(header.about[1:2]) or None
+        return labels
+
+
+class Solinst(Document):
+    table = _Logs
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return b"<Body_xle" in head[:1024].replace(b"\0", b"")
+
+    def sheets(self, data: bytes) -> Iterator[Sheet]:
+        try:
+            # Decoded first, since older files are Latin-1 without saying so.
+            root = ElementTree.fromstring(data.decode(encoding_of(data)).lstrip("\ufeff"))
+        except ElementTree.ParseError as error:
+            raise InputError(f"the XML is damaged or cut short ({error})") from error
+        except DefusedXmlException as error:
+            raise InputError("the XML defines entities, which no logger does") from error
+        headers = {
+            element.tag.partition("_")[0].lower(): element
+            for element in root
+            if element.tag.startswith("Ch") and element.tag.endswith("_data_header")
+        }
+        fields = ["Date", "Time", "ms", *headers]
+        yield [
+            ["Serial", root.findtext("Instrument_info/Serial_number", "")],
+            [
+                *fields[:3],
+                *(header.findtext("Identification") or n for n, header in headers.items()),
+            ],
+            ["yyyy/mm/dd", "", "", *(header.findtext("Unit", "") for header in headers.values())],
+            *(
+                [log.findtext(field, "0" if field == "ms" else "") for field in fields]
+                for log in root.iterfind("Data/Log")
+            ),
+        ]

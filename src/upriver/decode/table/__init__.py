@@ -1,0 +1,1 @@
+"""The general table reader, which the formats of all brands share."""

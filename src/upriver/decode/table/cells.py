@@ -1,0 +1,196 @@
+"""From a table's cells to blocks of readings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from upriver.decode.decoder import Block, Column, Output, Rejects
+from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
+from upriver.decode.table.shape import Label, Shape
+from upriver.model.descriptions import FormatSettings
+
+
+@dataclass
+class _Cells:
+    label: Label
+    position: int
+    number: pl.Series  # NaN where missing, null where there is no number
+    text: pl.Series | None
+    is_measurement: bool
+
+
+@dataclass
+class Table:
+    """Everything needed to read rows under one header."""
+
+    shape: Shape
+    labels: Sequence[Label]
+    settings: FormatSettings
+    zone: str | None = None
+    likely_zone: str | None = None
+    blank_is_missing: bool = True
+
+    def read(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
+        """Columns are by key, and hold text or, if already parsed, numbers."""
+        columns = {key: _trimmed(cells) for key, cells in columns.items()}
+        written, offset = self.shape.clock.read(columns)
+        channels = [
+            self._parse(label, position, columns[label.key])
+            for position, label in enumerate(self.labels)
+            if not label.skip and self.shape.is_channel(label.key)
+        ]
+        usable = written.is_not_null()
+        if written.has_nulls():
+            says_anything = _any([cells.is_not_null() for cells in columns.values()])
+            yield from _rejects("no readable time", positions, ~usable & says_anything)
+
+        measured = [cells for cells in channels if cells.is_measurement]
+        quiet = None
+        if measured and all(cells.number.has_nulls() for cells in measured) and not self.shape.long:
+            quiet = self._events(channels, measured)
+            remarks = [cells.text.is_not_null() for cells in measured if cells.text is not None]
+            if remarks:
+                noted = usable & quiet & _any(remarks)
+                yield from _rejects("a remark in place of readings", positions, noted)
+        for cells in measured:
+            if cells.text is not None:
+                bad = usable & cells.text.is_not_null() & (True if quiet is None else ~quiet)
+                yield from _rejects(f"{cells.label.channel} is not a number", positions, bad)
+
+        block = Block(
+            written,
+            positions,
+            [self._column(cells, quiet) for cells in channels],
+            offset if offset.count() else None,
+            self.zone,
+            self.likely_zone,
+            newest_first=self.shape.newest_first,
+            undated=self.shape.clock.undated,
+        )
+        if self.shape.long or self.shape.device:
+            yield from self._split(block, columns, usable)
+        else:
+            yield block if usable.all() else rows_of(block, usable.arg_true())
+
+    def _parse(self, label: Label, position: int, cells: pl.Series) -> _Cells:
+        role = self.shape.role(label.key)
+        if role.unit_in_cells and role.holds == "numbers":
+            label = label.model_copy(update={"unit": label.unit or role.unit_in_cells})
+        if cells.dtype != pl.String:
+            return _Cells(label, position, cells, None, role.holds == "numbers")
+        if role.holds == "text":
+            absent = cells.str.to_lowercase().is_in(list(MISSING_WORDS - {"error", "err", "none"}))
+            text = cells.set(absent.fill_null(False), None)
+            return _Cells(label, position, cells.clear(len(cells)).cast(pl.Float64), text, False)
+        number = read_numbers(cells, role.decimal, role.unit_in_cells, self.settings.missing or ())
+        left = cells.set(number.is_not_null(), None) if number.count() < cells.count() else None
+        return _Cells(label, position, number, left, role.holds == "numbers")
+
+    def _events(self, channels: list[_Cells], measured: list[_Cells]) -> pl.Series:
+        """Rows that record something happening rather than a measurement."""
+        no_numbers = ~_any([cells.number.is_not_null() for cells in measured])
+        remarks = [
+            cells.text.is_not_null()
+            for cells in channels
+            if cells.text is not None
+            and (cells.is_measurement or self.shape.role(cells.label.key).often_blank)
+        ]
+        blanks = [
+            cells.number.is_null() & (True if cells.text is None else cells.text.is_null())
+            for cells in measured
+        ]
+        return no_numbers & _any(blanks) & (_any(remarks) if remarks else False)
+
+    def _column(self, cells: _Cells, quiet: pl.Series | None) -> Column:
+        number, label = cells.number, cells.label
+        present = None
+        if not (cells.is_measurement and self.blank_is_missing):
+            present = number.is_not_null() | (
+                False if cells.text is None else cells.text.is_not_null()
+            )
+        elif quiet is not None:
+            present = ~quiet
+        text = None if cells.is_measurement else cells.text
+        return Column(
+            label.channel,
+            finite(number),
+            text,
+            present,
+            cells.position,
+            label.unit,
+            label.serial,
+            label.source,
+        )
+
+    def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
+        """A block for each device, and in a long table for each channel."""
+        long = self.shape.long
+        parts = {part: columns[key] for part, key in long.items() if part not in ("value", "unit")}
+        parts |= {"device": columns[self.shape.device]} if self.shape.device else {}
+        for part in parts.keys() & {"device", "channel"}:
+            yield from _rejects(f"no {part}", block.position, usable & parts[part].is_null())
+            usable = usable & parts[part].is_not_null()
+        if long:
+            value = self._parse(Label(key=long["value"], channel=""), 0, columns[long["value"]])
+        groups = (
+            pl.DataFrame(parts)
+            .with_row_index()
+            .filter(usable)
+            .group_by(*parts, maintain_order=True)
+        )
+        for group in groups.agg("index").iter_rows(named=True):
+            rows = pl.Series(group.pop("index"), dtype=pl.UInt32)
+            piece = rows_of(block, rows)
+            piece.device, piece.sequence = group.get("device"), repr(sorted(group.items()))
+            if long:
+                channel = group["channel"]
+                if group.get("depth"):
+                    channel += f"_{long['depth']}_{group['depth']}"
+                units = (
+                    columns[long["unit"]].gather(rows).drop_nulls()
+                    if "unit" in long
+                    else pl.Series()
+                )
+                text = None if value.text is None else value.text.gather(rows)
+                column = Column(channel, finite(value.number.gather(rows)), text)
+                column.unit, column.source = next(iter(units), None), group.get("source") or ""
+                piece.columns.insert(0, column)
+            yield piece
+
+
+def rows_of(block: Block, rows: pl.Series) -> Block:
+    def pick(column: pl.Series | None) -> pl.Series | None:
+        return None if column is None else column.gather(rows)
+
+    columns = [
+        replace(c, value=c.value.gather(rows), text=pick(c.text), present=pick(c.present))
+        for c in block.columns
+    ]
+    written, position = block.written.gather(rows), block.position.gather(rows)
+    return replace(
+        block, written=written, position=position, columns=columns, offset=pick(block.offset)
+    )
+
+
+def finite(numbers: pl.Series) -> pl.Series:
+    """NaN and the infinities are how loggers write that they have no number."""
+    is_finite = numbers.is_finite()
+    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
+
+
+def _trimmed(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells
+    cells = cells.str.strip_chars()
+    blank = cells == ""
+    return cells.set(blank.fill_null(False), None) if blank.any() else cells
+
+
+def _any(conditions: list[pl.Series]) -> pl.Series:
+    return pl.select(pl.any_horizontal(conditions)).to_series()
+
+
+def _rejects(cause: str, positions: pl.Series, chosen: pl.Series) -> Output:
+    if chosen.any():
+        yield Rejects(cause, positions.filter(chosen).to_list())

@@ -1,0 +1,126 @@
+"""Which columns of a table tell the time, and how they add up to one."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+from upriver.decode.table import dates
+from upriver.decode.table.dates import DateOrder
+from upriver.model import times
+
+Part = Literal[
+    "stamp", "epoch", "serial", "year", "month", "day", "day_of_year", "clock", "hhmm", "hour",
+    "minute", "second", "millisecond", "half", "zone",
+]  # fmt: skip
+
+_COUNTED: dict[Part, tuple[int, int]] = {  # the length of one, and how many there can be
+    "hour": (times.HOUR, 24),
+    "minute": (times.MINUTE, 59),
+    "second": (times.SECOND, 61),
+    "millisecond": (10**6, 999),
+}
+_SERIAL_OF_1970 = 25569  # Spreadsheets count days from 1899-12-30.
+
+EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)", re.A)
+
+
+class Clock(BaseModel):
+    parts: dict[Part, str]  # the column that holds each
+    order: DateOrder | None = None
+    iso_form: str | None = None
+
+    @property
+    def undated(self) -> bool:
+        return not self.parts.keys() & {"stamp", "epoch", "serial", "year"}
+
+    def read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
+        """Each row's time as written, null if unreadable, and its offset if it states one."""
+        cells = {part: columns[name] for part, name in self.parts.items()}
+        rows = len(next(iter(cells.values())))
+        written = pl.zeros(rows, pl.Int64, eager=True)
+        offset = pl.repeat(None, rows, dtype=pl.Int64, eager=True)
+        if "stamp" in cells:
+            written, offset = dates.read_stamps(cells["stamp"], self.order, self.iso_form)
+        elif "epoch" in cells:
+            written, offset = _epochs(cells["epoch"]), written
+        elif "serial" in cells:
+            written = _serials(cells["serial"])
+        elif "year" in cells:
+            written = _calendar(cells)
+
+        of_day = pl.zeros(rows, pl.Int64, eager=True) if len(cells) > 1 or self.undated else None
+        if of_day is None:
+            return written, offset
+        if "clock" in cells:
+            of_day, stated = dates.read_clocks(cells["clock"])
+            offset = stated.fill_null(offset)
+        if "hhmm" in cells:
+            hhmm = _whole(cells["hhmm"])
+            valid = hhmm.is_between(0, 2400) & (hhmm % 100 < 60)
+            of_day = _where(valid, hhmm // 100 * times.HOUR + hhmm % 100 * times.MINUTE)
+        for part in cells.keys() & _COUNTED.keys():
+            count, (length, most) = _numbers(cells[part]), _COUNTED[part]
+            of_day += (_where(count.is_between(0, most), count) * length).round().cast(pl.Int64)
+        if "half" in cells:
+            afternoon = cells["half"].str.to_lowercase().str.starts_with("p").cast(pl.Int64)
+            of_day = of_day % (12 * times.HOUR) + afternoon * 12 * times.HOUR
+        if "zone" in cells:
+            offset = dates.read_offsets(cells["zone"]).fill_null(offset)
+        return written + of_day, offset
+
+
+def _where(condition: pl.Series, values: pl.Series) -> pl.Series:
+    return values.set(~condition.fill_null(False), None)
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _whole(cells: pl.Series) -> pl.Series:
+    numbers = _numbers(cells)
+    return _where(numbers == numbers.floor(), numbers).cast(pl.Int64, strict=False)
+
+
+def _calendar(cells: Mapping[Part, pl.Series]) -> pl.Series:
+    year = _whole(cells["year"])
+    if "day_of_year" not in cells:
+        return dates.midnights(year, _whole(cells["month"]), _whole(cells["day"]))
+    one = pl.ones(len(year), pl.Int64, eager=True)
+    start, end = dates.midnights(year, one, one), dates.midnights(year, one * 12, one * 31)
+    day = _numbers(cells["day_of_year"])
+    elapsed = (_where(day.is_between(1, 367), day - 1) * 86_400_000).round().cast(pl.Int64) * 10**6
+    return _where(start + elapsed < end + times.DAY, start + elapsed)
+
+
+def _epochs(cells: pl.Series) -> pl.Series:
+    """Seconds, or thousandths, millionths or billionths: since 1973 their sizes do not overlap."""
+    whole = cells.cast(pl.Int64, strict=False)
+    fraction = pl.zeros(len(cells), pl.Int64, eager=True)
+    if whole.has_nulls():
+        digits = cells.str.extract_groups(r"^([0-9]+)[.,]([0-9]{0,9})[0-9]*$").struct.unnest()
+        exponent_form = _numbers(cells).round().cast(pl.Int64, strict=False)
+        whole = whole.fill_null(digits["1"].cast(pl.Int64, strict=False)).fill_null(exponent_form)
+        fraction = digits["2"].str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
+    count, billionths = pl.lit(whole), pl.lit(fraction)
+    return pl.select(
+        pl.coalesce(
+            pl.when(count.is_between(10**17 // unit, 5 * 10**18 // unit)).then(
+                count * unit + billionths // (times.SECOND // unit)
+            )
+            for unit in (times.SECOND, 10**6, 10**3, 1)
+        )
+    ).to_series()
+
+
+def _serials(cells: pl.Series) -> pl.Series:
+    days = _numbers(cells)
+    seconds = _where(days.is_between(1, 90_000), days - _SERIAL_OF_1970) * 86_400
+    # A cell with few decimals is within its own rounding of a whole second, and means that one.
+    decimals = cells.str.extract(r"[.,]([0-9]*)$").str.len_bytes().fill_null(0).cast(pl.Float64)
+    blurred = (seconds - seconds.round()).abs() <= 86_400 * 0.1**decimals
+    milliseconds = (seconds.round() * 1000).zip_with(blurred, (seconds * 1000).round())
+    return milliseconds.cast(pl.Int64) * 10**6

@@ -1,0 +1,220 @@
+"""Dates and times of day as text, in all their spellings, read a column at a time."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from upriver.model import times
+from upriver.model.errors import InputError
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_MONTH_NAMES = (
+    "jan january januar janv", "feb february februar févr", "mar march mär märz mrz mars",
+    "apr april avr", "may mai maj", "jun june juni juin", "jul july juli juil", "aug august août",
+    "sep sept september", "oct october okt oktober", "nov november",
+    "dec december dez dezember déc",
+)  # fmt: skip
+_MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
+
+# These patterns are matched in lower case, by Python's engine and by Polars'.
+_DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    rf"(?P<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
+    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
+)
+_CLOCK = (
+    r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})"
+    r"(?:[:.](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9})[0-9]*)?)?"
+    r"(?: ?(?P<half>[ap])\.? ?m\.?)?"
+)
+_ZONE = r"(?: ?(?P<zone>z|(?:utc|gmt)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|[a-z]{2,3}[tc]))?"
+_STAMP = rf"^{_DATE}(?:(?:t|_|,? +|, ?){_CLOCK}{_ZONE})?$"
+_CLOCK_ALONE = rf"^{_CLOCK}{_ZONE}$"
+
+# Spellings without separators, rewritten before matching.
+_RESPELLINGS = (
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})([0-9]{2})([0-9]{2})", "1-2-3 4:5:6"),
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})([0-9]{2})", "1-2-3 4:5"),
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})$", "1-2-3 4:00"),
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})", "1-2-3"),
+    (rf"^([0-9]{{1,4}})({_MONTH})([0-9]{{2,4}})", "1-2-3"),
+)
+_RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ -]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
+
+_ISO_FORMS = [
+    f"%Y-%m-%d{joint}%H:%M{seconds}{zone}"
+    for joint in " T"
+    for seconds in (":%S", "")
+    for zone in ("", "Z")
+]
+_STAMP_PATTERN, _CLOCK_PATTERN = re.compile(_STAMP), re.compile(_CLOCK_ALONE)
+_EARLIEST, _LATEST = (times.parse_time(f"{y}-01-01", "UTC") for y in (1800, times.LAST_YEAR))
+
+
+def is_date(cell: str) -> bool:
+    """With or without a time of day. Digits alone do not count: they may be a number."""
+    text = cell.strip("'").lower()
+    if _RUN_TOGETHER.match(text) and not text.isdigit():
+        return not _fields(pl.Series([text]))["a"].has_nulls()
+    return bool(_STAMP_PATTERN.match(text))
+
+
+def is_clock(cell: str) -> bool:
+    return ":" in cell and bool(_CLOCK_PATTERN.match(cell.strip("'").lower()))
+
+
+def iso_form(cell: str) -> str | None:
+    """The strptime format that reads cells like this one many times faster, if there is one."""
+    sample = pl.Series([cell])
+    return next((form for form in _ISO_FORMS if not _read_iso(sample, form).has_nulls()), None)
+
+
+def read_stamps(cells: pl.Series, order: DateOrder | None, form: str | None) -> pl.DataFrame:
+    """Columns `written` and `offset`. What cannot be read has no `written`."""
+    quick = (
+        _read_iso(cells, form) if form else pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
+    )
+    zulu = 0 if form and form.endswith("Z") else None
+    stamps = quick.to_frame("written").with_columns(offset=pl.lit(zulu, pl.Int64))
+    if not quick.has_nulls():
+        return stamps
+    rest = quick.is_null().arg_true()
+    fields = _fields(cells.gather(rest))
+    clock = _clock(fields)
+    written = _midnights(fields, order) + clock["written"].zip_with(
+        fields["hour"].is_not_null(), pl.zeros(len(rest), pl.Int64, eager=True)
+    )
+    return stamps.with_columns(
+        stamps["written"].clone().scatter(rest, written),
+        stamps["offset"].clone().scatter(rest, clock["offset"]),
+    )
+
+
+def read_clocks(cells: pl.Series) -> pl.DataFrame:
+    """Times of day, as `written` and `offset`."""
+    return _clock(_plain(cells).str.extract_groups(_CLOCK_ALONE).struct.unnest())
+
+
+def read_offsets(cells: pl.Series) -> pl.Series:
+    """A zone's offset for each cell that names a fixed one."""
+    offsets = {}
+    for name in cells.drop_nulls().unique():
+        try:
+            offsets[name] = times.fixed_offset(times.zone_name(name))
+        except InputError:
+            offsets[name] = None
+    return cells.replace_strict(offsets, default=None, return_dtype=pl.Int64)
+
+
+def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
+    """Null for a day that the calendar does not have. Years 70 to 99 are 1970 to 1999."""
+    y, m, d = (part.fill_null(-1).to_numpy().astype(np.int64) for part in (year, month, day))
+    y = np.where((y >= 0) & (y < 100), y + np.where(y < 70, 2000, 1900), y)
+    valid = (y >= times.FIRST_YEAR) & (y < times.LAST_YEAR) & (m >= 1) & (m <= 12) & (d >= 1)
+    months = np.where(valid, (y - 1970) * 12 + m - 1, 0).astype("datetime64[M]")
+    first, following = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
+    valid &= d <= following - first
+    return pl.Series((first + d - 1) * times.DAY).set(pl.Series(~valid), None)
+
+
+def in_range(written: pl.Series) -> pl.Series:
+    return written.set(~written.is_between(_EARLIEST, _LATEST).fill_null(False), None)
+
+
+def need_an_order(cells: pl.Series) -> bool:
+    return not _fields(cells).filter(_depends_on_order()).is_empty()
+
+
+def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
+    """The orders that fit the dates best, each with how it reads one date that they dispute.
+
+    One entry means that the dates settle it. None means that no date depends on the order.
+    """
+    distinct = [
+        _fields(cells).select("a", "b", "c", "mark").unique(maintain_order=True)
+        for cells in columns
+    ]
+    dates = pl.concat(distinct).unique(maintain_order=True).filter(_depends_on_order())
+    read = {order: _midnights(dates, order) for order in ("dmy", "mdy", "ymd")}
+    most = max(days.count() for days in read.values())
+    fitting = {order: days for order, days in read.items() if most and days.count() == most}
+    if len(fitting) > 1 and "ymd" in fitting:
+        # With two-digit years, the field that changes most is not the year.
+        first, last = dates["a"].n_unique(), dates["c"].n_unique()
+        if last > first:
+            fitting = {"ymd": fitting["ymd"]}
+        elif first > last or dates["mark"][0] != "-":
+            del fitting["ymd"]
+    table = pl.DataFrame(fitting)
+    disputed = (
+        table.filter(pl.min_horizontal(pl.all()) != pl.max_horizontal(pl.all()))
+        if fitting
+        else table
+    )
+    if len(fitting) > 1 and disputed.is_empty():
+        return {}
+    example = table.drop_nulls() if disputed.is_empty() else disputed
+    return {order: times.format_written(example[order][0])[:10] for order in fitting}  # type: ignore[misc]
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars("' ").str.to_lowercase().str.replace_all("[\u00a0\u202f]", " ")
+
+
+def _fields(cells: pl.Series) -> pl.DataFrame:
+    text = _plain(cells)
+    if text.str.contains(rf"^[0-9]{{8}}|^[0-9]+(?:{_MONTH})").any():
+        for pattern, parts in _RESPELLINGS:
+            text = text.str.replace(pattern, re.sub("[1-6]", r"${\g<0>}", parts))
+    return text.str.extract_groups(_STAMP).struct.unnest()
+
+
+def _read_iso(cells: pl.Series, form: str) -> pl.Series:
+    micro = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
+    whole = cells.str.len_bytes() == len(form) + 2
+    usable = whole & micro.is_between(_EARLIEST // 1000, _LATEST // 1000)
+    return (
+        micro * 1000
+        if usable.all(ignore_nulls=False)
+        else micro.set(~usable.fill_null(False), None) * 1000
+    )
+
+
+def _number(field: str) -> pl.Expr:
+    return pl.col(field).cast(pl.Int64, strict=False)
+
+
+def _depends_on_order() -> pl.Expr:
+    return (
+        (pl.col("a").str.len_bytes() <= 2) & _number("a").is_not_null() & _number("b").is_not_null()
+    )
+
+
+def _midnights(fields: pl.DataFrame, order: DateOrder | None) -> pl.Series:
+    a, b, c = map(_number, "abc")
+    a_month, b_month = (pl.col(f).replace_strict(_MONTHS, default=None) for f in "ab")
+    year_first = a.is_not_null() & ((pl.col("a").str.len_bytes() == 4) | (order == "ymd"))
+    month_first = a_month.is_not_null() | (_depends_on_order() & (order == "mdy"))
+    known = ~_depends_on_order() | (a == b) | (order is not None)
+    short_last = pl.col("c").str.len_bytes() == 1
+    parts = fields.select(
+        year=pl.when(year_first).then(a).when(known & ~short_last).then(c),
+        month=pl.when(month_first).then(pl.coalesce(a_month, a)).otherwise(pl.coalesce(b_month, b)),
+        day=pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
+    )
+    return midnights(*parts)
+
+
+def _clock(fields: pl.DataFrame) -> pl.DataFrame:
+    hour, minute, second = _number("hour"), _number("minute"), _number("second").fill_null(0)
+    fraction = pl.col("fraction").str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
+    half = pl.col("half")
+    hours = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
+    total = hours * times.HOUR + minute * times.MINUTE + second * times.SECOND + fraction
+    valid = (minute < 60) & (second <= 60) & (total <= times.DAY)
+    return fields.select(written=pl.when(valid).then(total), offset=read_offsets(fields["zone"]))

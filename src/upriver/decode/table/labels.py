@@ -1,0 +1,48 @@
+"""From a header's cells to channel names and units."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from upriver.decode.table.shape import Label
+
+_BRACKETED = re.compile(r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）]")
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]:
+    """Each column is a channel under its own name. A unit is below the name, or in brackets."""
+    labels = []
+    for index, name in enumerate(map(tidy, names)):
+        below = tidy(units[index]) if index < len(units) else ""
+        bracketed = _BRACKETED.fullmatch(name)
+        unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (bracketed[1] if bracketed else "")
+        # A first column with no name, or the one that pandas gives it, is a row counter.
+        counter = index == 0 and name in ("", "#", "Unnamed: 0")
+        name = name or f"column {index + 1}"
+        unit = "" if unit.lower() in ("none", "-") else unit
+        labels.append(Label(key=name, channel=name, unit=unit or None, skip=counter))
+    return labels
+
+
+def told_apart(labels: list[Label]) -> list[Label]:
+    """Columns of one name become sources if their serial numbers differ, or else are numbered."""
+    names = Counter(label.channel for label in labels)
+    serials = Counter((label.channel, label.serial) for label in labels)
+    keys: set[str] = set()
+    for label in labels:
+        by_serial = names[label.channel] > 1 and serials[label.channel, label.serial] == 1
+        if by_serial and label.serial:
+            label.source = label.serial
+        key, number = label.key, 1
+        while label.key in keys:
+            number += 1
+            label.key = f"{key} ({number})"
+        keys.add(label.key)
+        if number > 1 and not label.source:
+            label.channel += f" ({number})"
+    return labels

@@ -1,0 +1,174 @@
+"""Finds the table in a text file: its separator, its header and its first row."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.clock import EPOCH
+from upriver.decode.table.find_clock import TIME_NAME
+from upriver.decode.table.rows import WHITESPACE, row_length, split_line
+
+SURVEYED_LINES = 1000
+_SEPARATORS = (",", ";", "\t", "|", WHITESPACE)
+_HEADER_WITHIN = 8
+_JUDGED_CELLS = 24
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%/^²³µ].*|deg.*|volts?|units?|none|unitless|yyyy.*|dd.mm.*|mm.dd.*|hh:mm.*|"
+    r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
+    re.I,
+)
+_ANCHORS: tuple[Callable[[str], object], ...] = (
+    dates.is_date,
+    lambda cell: EPOCH.fullmatch(cell) or re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", cell),
+    re.compile(r"(18|19|20|21)\d\d(\.0)?").fullmatch,
+    re.compile(r"[2-6]\d{4}([.,]\d+)?").fullmatch,
+    dates.is_clock,
+    re.compile(r"\d\d").fullmatch,
+)
+
+
+@dataclass
+class Row:
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def values(self) -> int:
+        return sum(map(is_value, self.cells[:_JUDGED_CELLS]))
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
+
+
+@dataclass
+class Located:
+    preamble: list[Row]
+    names: Row | None
+    below_names: list[Row]  # units and the like
+    data: list[Row]
+
+
+@lru_cache(maxsize=2**14)
+def is_value(cell: str) -> bool:
+    return bool(cell) and (numbers.is_number(cell) or dates.is_date(cell) or dates.is_clock(cell))
+
+
+def looks_like_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= max(len(filled), 1)
+
+
+def read_rows(text: str) -> tuple[str, list[Row]]:
+    """The separator that turns the most text into numbers and dates, and the rows it gives."""
+    lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
+    if declared := re.match(r'"?sep=(.)', lines[0], re.I):
+        separator = declared[1]
+    else:
+        judged = [line[:2000] for line in lines if line.strip()]
+        judged = judged[:: len(judged) // 60 + 1] + judged[-10:]
+
+        def merit(separator: str) -> float:
+            rows = [Row(0, 0, split_line(line, separator)) for line in judged]
+            values = sum(row.values for row in rows if len(row.cells) > 1)
+            return values / 2.5 if separator == WHITESPACE else values
+
+        separator = max(_SEPARATORS, key=merit)
+
+    rows, index = [], 0
+    while index < len(lines):
+        ahead = lines[index : index + 4]
+        length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
+        row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
+        if row.filled:
+            rows.append(row)
+        index += length
+    return separator, rows
+
+
+def tables(rows: list[Row]) -> Iterator[Located]:
+    """Ways to read the rows as a table, the likeliest first.
+
+    Data rows are known by an anchor: a column of dates, or failing that of numbers that could be
+    times. The anchor that accounts for the most values wins, so a date in a title does not.
+    """
+    spread = rows[:: len(rows) // 60 + 1] + rows[-10:]
+    options = []
+    for rank, is_anchor in enumerate(_ANCHORS):
+        weights: Counter[int] = Counter()
+        for row in spread:
+            for index, cell in enumerate(row.cells if rank == 0 else row.cells[:_JUDGED_CELLS]):
+                weights[index] += row.values if cell and is_anchor(cell) else 0
+        options += [(weight, rank, index) for index, weight in weights.most_common(3) if weight]
+    best = max((weight for weight, _, _ in options), default=0)
+    for _, rank, index in sorted(options, key=lambda o: (o[0] < best / 2, o[1], -o[0])):
+        if located := _around(rows, index, _ANCHORS[rank]):
+            yield located
+
+
+def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) -> Located | None:
+    anchored = [n for n, row in enumerate(rows) if is_anchor(row.cell(anchor))]
+    body = [rows[n] for n in anchored[len(anchored) // 2 :][:50]]
+    typical = sorted(row.filled for row in body)[len(body) // 2]
+    leading_values = [
+        index
+        for index in range(anchor)
+        if 2 * sum(is_value(r.cell(index)) for r in body) > len(body)
+    ]
+    for start in anchored:
+        row = rows[start]
+        labelled = anchor > 0 and row.cell(anchor - 1).endswith((":", "="))
+        if labelled or any(row.cell(n) and not is_value(row.cell(n)) for n in leading_values):
+            continue
+        above = range(max(start - _HEADER_WITHIN, 0), start)
+        # A later section may have other columns, so a full row is judged with its own kind.
+        alike = [rows[n] for n in anchored if n >= start and len(rows[n].cells) == len(row.cells)]
+        header = _header(rows, above, anchor, _used(alike[:50] if row.values >= 3 else body))
+        if header is None and 2 * row.filled <= typical:
+            continue  # a dated line of the preamble
+        data = [rows[n] for n in anchored if n >= start]
+        if header is None:
+            return Located(rows[:start], None, [], data)
+        first = next(n for n in range(header + 1, start + 1) if n == start or _has_numbers(rows[n]))
+        # Until the next header, which may have other columns.
+        heading = rows[header].cell(anchor)
+        end = next((r.line for r in rows[start:] if heading and heading in r.cells), None)
+        data = [row for row in data if end is None or row.line < end]
+        return Located(rows[:header], rows[header], rows[header + 1 : first], data)
+    return None
+
+
+def _used(rows: list[Row]) -> set[int]:
+    return {index for row in rows for index, cell in enumerate(row.cells) if cell}
+
+
+def _has_numbers(row: Row) -> bool:
+    digits = [cell for cell in row.cells if is_value(cell) and any(map(str.isdigit, cell))]
+    return 2 * len(digits) >= row.filled
+
+
+def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int | None:
+    def names_the_columns(row: Row) -> bool:
+        named = sum(bool(row.cell(index)) or index == 0 for index in used)
+        wordy = TIME_NAME.search(row.cell(anchor)) or not _has_numbers(row)
+        return named >= 0.7 * len(used) and bool(wordy) and not is_value(row.cell(anchor))
+
+    def merit(index: int) -> tuple[int, ...]:
+        row = rows[index]
+        heading = row.cell(anchor)
+        return (
+            bool(TIME_NAME.search(heading)),
+            not looks_like_units(row.cells),
+            len({row.cell(n) for n in used} - {""}),
+            index,
+        )
+
+    return max((n for n in above if names_the_columns(rows[n])), key=merit, default=None)

@@ -1,0 +1,97 @@
+"""Numbers as people and instruments write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection
+
+import polars as pl
+
+MISSING_WORDS = frozenset(
+    {
+        "nan",
+        "na",
+        "n/a",
+        "n.a.",
+        "null",
+        "none",
+        "nil",
+        "nd",
+        "missing",
+        "no data",
+        "error",
+        "err",
+        "inf",
+        "+inf",
+        "-inf",
+        "infinity",
+        "-infinity",
+        "-",
+        "--",
+        "---",
+        ".",
+        "?",
+        "#n/a",
+        "#value!",
+        "#div/0!",
+        "#ref!",
+        "#num!",
+        "#name?",
+        "#null!",
+    }
+)
+
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.A),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.A),
+}
+_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s]{0,9})")
+
+
+def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
+    """NaN for a word that means missing, and None for anything unreadable."""
+    if unit:
+        cell = cell.removesuffix(unit)
+    text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if text.casefold() in MISSING_WORDS:
+        return math.nan
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
+    if _GROUPED[decimal].fullmatch(text):
+        text = "".join(sign for sign in text if sign in f"0123456789+-{decimal}")
+    text = text.replace(decimal, ".")
+    return float(text) if _PLAIN.fullmatch(text) else None
+
+
+def is_number(cell: str) -> bool:
+    return any(read_number(cell, decimal) is not None for decimal in ".,")
+
+
+def decimal_marks(cell: str) -> set[str]:
+    """The decimal marks that this cell fits. Both fit 1,234, and each gives another number."""
+    return {decimal for decimal in ".," if read_number(cell, decimal) is not None}
+
+
+def unit_beside(cell: str) -> str | None:
+    match = _WITH_UNIT.fullmatch(cell)
+    return match[2] if match and is_number(match[1]) and not is_number(cell) else None
+
+
+def read_numbers(
+    cells: pl.Series, decimal: str, unit: str | None, missing: Collection[str]
+) -> pl.Series:
+    """Trimmed cells as numbers: NaN where missing, and null where blank or unreadable."""
+    if decimal == ",":
+        pointless = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
+        numbers = pointless.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    else:
+        numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    unusual = cells.filter(numbers.is_null()).drop_nulls().unique()
+    read = [math.nan if cell in missing else read_number(cell, decimal, unit) for cell in unusual]
+    second_try = cells.replace_strict(unusual, pl.Series(read, dtype=pl.Float64), default=None)
+    return numbers.fill_null(second_try)

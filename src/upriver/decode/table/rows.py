@@ -1,0 +1,159 @@
+"""Lines of text to cells. Plain lines go through Polars in bulk, and the rest one at a time."""
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upriver.decode.lines import LONGEST_LINE
+
+MOST_LINES_IN_A_CELL = 20
+WHITESPACE = " "
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    if separator == WHITESPACE:
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    try:
+        reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
+        return [cell.strip() for cell in next(reader)]
+    except csv.Error:  # a cell beyond the module's size limit
+        return [line]
+
+
+def row_length(line_at: Callable[[int], str | None], separator: str, width: int) -> int | None:
+    """How many lines the row at line 0 takes: more than one if a quoted cell holds line breaks.
+
+    None if that depends on lines that have not arrived. An unclosed quote, as in a row that was
+    cut short, never swallows the rows after it.
+    """
+    first = line_at(0) or ""
+    if first.count('"') % 2 == 0 or not re.search(
+        rf'(^|{re.escape(separator)}) *"[^"]*(""[^"]*)*$', first
+    ):
+        return 1
+    joined = first
+    for count in range(1, MOST_LINES_IN_A_CELL):
+        if (line := line_at(count)) is None:
+            return None
+        joined += "\n" + line
+        if joined.count('"') % 2 == 0:
+            fits = not width or len(split_line(joined, separator)) == width
+            return count + 1 if fits and not re.match(r'"\w', line) else 1
+        if width and line.count(separator) >= width - 1 and '"' not in line and line[:1].isdigit():
+            return 1
+    return 1
+
+
+@dataclass
+class Rows:
+    """Lines cut into cells. `odd` rows have another number of cells than was expected."""
+
+    positions: pl.Series
+    columns: list[pl.Series]
+    odd: dict[int, list[str]] = field(default_factory=dict)
+    too_long: list[int] = field(default_factory=list)
+    undecided: str = ""
+
+    def include(self, rows: dict[int, list[str]]) -> None:
+        """Adds rows of the right width, in their places."""
+        extra = pl.DataFrame(
+            list(rows.values()), [(c.name, pl.String) for c in self.columns], orient="row"
+        )
+        positions = pl.concat([self.positions, pl.Series(list(rows), dtype=pl.Int64)])
+        order = positions.arg_sort()
+        self.positions = positions.gather(order)
+        self.columns = pl.concat([pl.DataFrame(self.columns), extra])[order].get_columns()
+
+
+def split_rows(
+    text: str,
+    first_line: int,
+    separator: str,
+    numeric: Sequence[bool],
+    *,
+    fit: Callable[[list[str]], list[str] | None],
+    more_may_follow: bool,
+) -> Rows:
+    """`fit` brings an irregular row to the right width, or gives None. Columns marked `numeric`
+    come back as numbers if every cell allows it."""
+    data = text.encode()
+    width = len(numeric)
+    ends, plain = _plain_lines(data, separator, width)
+    starts = np.concatenate([[0], ends[:-1] + 1])
+
+    def line(index: int) -> str | None:
+        return data[starts[index] : ends[index]].decode() if index < len(ends) else None
+
+    rows = Rows(pl.Series(dtype=pl.Int64), [])
+    fitted: dict[int, list[str]] = {}
+    taken = 0
+    for index in np.flatnonzero(~plain).tolist():
+        if index < taken:
+            continue
+        if ends[index] - starts[index] > LONGEST_LINE:
+            rows.too_long.append(first_line + index)
+            continue
+        length = row_length(lambda ahead: line(index + ahead), separator, width)  # noqa: B023
+        if length is None and more_may_follow:
+            rows.undecided, plain[index:] = data[starts[index] :].decode(), False
+            break
+        taken = index + (length or 1)
+        plain[index:taken] = False
+        cells = split_line(data[starts[index] : ends[taken - 1]].decode(), separator)
+        if any(cells):
+            right = fit(cells)
+            (fitted if right else rows.odd)[first_line + index] = right or cells
+
+    if not plain.all():
+        data = np.frombuffer(data, np.uint8)[np.repeat(plain, ends - starts + 1)].tobytes()
+    rows.positions = pl.Series(np.flatnonzero(plain) + first_line)
+    rows.columns = _read_plain(data, separator, [False] * width if fitted else numeric)
+    if fitted:
+        rows.include(fitted)
+    return rows
+
+
+def _plain_lines(
+    data: bytes, separator: str, width: int
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Where lines end, and which have `width` cells and no quotes but those around whole cells."""
+    characters = np.frombuffer(data, np.uint8)
+    newline, mark = ord("\n"), ord(separator)
+    ends = np.flatnonzero(characters == newline)
+    separators = np.flatnonzero(characters == mark)
+    plain = np.diff(separators.searchsorted(ends), prepend=0) == width - 1
+    plain &= (np.diff(ends, prepend=-1) <= LONGEST_LINE) & (separator != WHITESPACE) & (width > 1)
+    if b'"' in data:
+        quotes = np.flatnonzero(characters == ord('"'))
+        counts = np.diff(quotes.searchsorted(ends), prepend=0)
+        plain &= counts % 2 == 0
+        quotes = quotes[np.repeat(counts % 2 == 0, counts)]
+        opening, closing = quotes[::2], quotes[1::2]
+        simple = np.isin(characters[opening - 1], (newline, mark))
+        simple &= np.isin(characters[closing + 1], (newline, mark))
+        simple &= separators.searchsorted(opening) == separators.searchsorted(closing)
+        plain[ends.searchsorted(opening[~simple])] = False
+    return ends, plain
+
+
+def _read_plain(data: bytes, separator: str, numeric: Sequence[bool]) -> list[pl.Series]:
+    schema = pl.Schema({str(n): pl.Float64 if is_ else pl.String for n, is_ in enumerate(numeric)})
+    if not data:
+        return schema.to_frame().get_columns()
+    try:
+        # The empty first line keeps Polars from taking the data for a compressed file.
+        frame = pl.read_csv(
+            b"\n" + data, has_header=False, skip_lines=1, separator=separator, schema=schema
+        )
+    except pl.exceptions.ComputeError:
+        if not any(numeric):
+            raise
+        return _read_plain(data, separator, [False] * len(numeric))
+    return frame.rechunk().get_columns()

@@ -1,0 +1,338 @@
+"""The decoder of delimited text. A brand's format is a subclass that knows its header."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import polars as pl
+from pydantic import BaseModel
+
+from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.lines import LineSplitter, all_lines, encoding_for, head_text, line_at
+from upriver.decode.table import dates, locate
+from upriver.decode.table.cells import Table
+from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
+from upriver.decode.table.labels import plain_labels, tidy, told_apart
+from upriver.decode.table.locate import Located, Row
+from upriver.decode.table.rows import split_line, split_rows
+from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+MOST_COLUMNS = 10_000
+UNFINISHED = "an unfinished last line, which waits for the file to grow"
+
+
+class NoHeaderError(InputError):
+    def __init__(self, width: int) -> None:
+        super().__init__(
+            f"the table has no header, and the device has no one known header of {width} columns; "
+            "name them with --columns"
+        )
+        self.width = width
+
+
+class Header(BaseModel):
+    names: list[str]
+    units: list[str] = []
+    about: list[str] = []  # the cells of the brand's own line above the names
+    rows_below: int = 0  # still expected before the data
+
+
+class Layout(BaseModel):
+    encoding: str
+    separator: str
+    first_line: int
+    header: Header
+    rows_below_names: int
+    has_units: bool
+    preamble: list[list[str]]
+    zone: str | None
+    shape: Shape
+
+
+class TextTable(Decoder):
+    signature: ClassVar[str] = ""  # matches near the start of every file of this format
+    about_line: ClassVar[str | None] = None  # matches the line above the names that labels need
+    other_lines: ClassVar[str | None] = None  # matches more lines that precede a repeated header
+    rows_are_whole: ClassVar[bool] = False  # a short row is damaged, never just trimmed
+    blank_is_missing: ClassVar[bool] = True
+    time_columns: ClassVar[Sequence[str] | None] = None
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        self._layout = Layout.model_validate(layout)
+        self._lines = LineSplitter(**state["lines"]) if state else LineSplitter(layout["encoding"])
+        self._about: list[str] = state["about"] if state else self._layout.header.about
+        self._use(Header(**state["header"]) if state else self._layout.header.model_copy())
+        heading = re.search(r"\w+", next(iter(self._layout.shape.clock.parts.values())))
+        marks = [re.escape(heading[0]) if heading else None, self.about_line, self.other_lines]
+        self._marks = [re.compile(mark) for mark in ["\0", *marks] if mark]
+
+    @classmethod
+    def label(cls, header: Header) -> list[Label]:
+        return plain_labels(header.names, header.units)
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        start = head[:4096].replace(b"\0", b"").decode("latin_1")
+        return bool(re.search(cls.signature, start, re.M))
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        encoding = encoding_for(content.head)
+        text = head_text(content, encoding)
+        separator, rows = locate.read_rows(text)
+        if any(len(row.cells) > MOST_COLUMNS for row in rows):
+            raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
+        headless = None
+        for found in locate.tables(rows):
+            header = cls._header(found, separator, settings)
+            if header is None:
+                headless = headless or NoHeaderError(_width(found.data))
+                continue
+            keys = [label.key for label in told_apart(cls.label(header))]
+            sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
+            preferred = [key for key in keys if key in (cls.time_columns or ())] or None
+            if shape := find_shape(sample, settings, separator=separator, time_columns=preferred):
+                break
+        else:
+            raise headless or InputError(
+                "found no table with a time column; if there is one, name it with --time-column"
+            )
+
+        stamp = keys.index(next(iter(shape.clock.parts.values())))
+
+        def whole_column() -> Iterator[pl.Series]:
+            for first, lines in all_lines(content, encoding):
+                yield split_rows(
+                    lines,
+                    first,
+                    separator,
+                    [False] * len(keys),
+                    fit=lambda cells: (cells + [""] * len(keys))[: len(keys)],
+                    more_may_follow=False,
+                ).columns[stamp]
+
+        hint = " ".join(header.units[stamp : stamp + 1])
+        settled = settle_dates(shape, sample, settings, hint, whole_column)
+        cls.adjust(shape, found, text.split("\n"))
+        last_heading = ([found.names, *found.below_names] if found.names else found.preamble)[-1:]
+        layout = Layout(
+            encoding=encoding,
+            separator=separator,
+            first_line=last_heading[0].last_line + 1 if last_heading and last_heading[0] else 1,
+            header=header,
+            rows_below_names=len(found.below_names),
+            has_units=bool(header.units),
+            preamble=[row.cells for row in found.preamble],
+            zone=_preamble_zone(found.preamble),
+            shape=shape,
+        )
+        return Survey(layout.model_dump(mode="json"), settled and not content.fits_in_head)
+
+    @classmethod
+    def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
+        """Corrects the survey with what the brand knows."""
+
+    def feed(self, data: bytes) -> Output:
+        first, text = self._lines.feed(data)
+        yield from self._read(first, text, more_may_follow=True)
+        self.lines_completed(text)
+
+    def state(self) -> Json:
+        return {
+            "lines": self._lines.state(),
+            "header": self._header_now.model_dump(),
+            "about": self._about,
+        }
+
+    def finish(self) -> Output:
+        first, text = self._lines.rest()
+        last = self._lines.pending.rpartition("\n")[2].rpartition("\0")[2]
+        if last.strip() and self.looks_cut(last):
+            yield Rejects(UNFINISHED, [first + text.count("\n") - 1])
+            text = text[: -len(last) - 1] + "\n"
+        yield from self._read(first, text, more_may_follow=False)
+
+    def excerpt(self, content: Content, position: int) -> str:
+        return line_at(content, self._layout.encoding, position)
+
+    def lines_completed(self, text: str) -> None:
+        """For a brand that keeps notes on the lines that have gone by."""
+
+    def looks_cut(self, line: str) -> bool:
+        """Whether a last line without a line ending is still being written."""
+        cells = split_line(line, self._layout.separator)
+        return line.count('"') % 2 == 1 or (self._fit(cells) is None and len(cells) < self._width)
+
+    def read_cells(
+        self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
+    ) -> Output:
+        return table.read(positions, columns)
+
+    @classmethod
+    def _header(cls, found: Located, separator: str, settings: FormatSettings) -> Header | None:
+        if found.names is None:
+            if settings.columns and len(settings.columns) != _width(found.data):
+                raise InputError(
+                    f"--columns names {len(settings.columns)} columns, "
+                    f"but the table has {_width(found.data)}"
+                )
+            return Header(names=list(settings.columns)) if settings.columns else None
+        below = found.below_names[0].cells if found.below_names else []
+        about = [
+            row.cells
+            for row in found.preamble
+            if cls.about_line and re.search(cls.about_line, separator.join(row.cells))
+        ]
+        names = found.names.cells
+        width = max(_width([found.names]), min(len(names), _width(found.data)))
+        return Header(
+            names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
+            units=below if cls.rows_are_whole or locate.looks_like_units(below) else [],
+            about=about[-1] if about else [],
+        )
+
+    def _use(self, header: Header) -> None:
+        layout = self._layout
+        self._header_now, self._width = header, len(header.names)
+        labels = told_apart(self.label(header))
+        clock = [
+            n for n, label in enumerate(labels) if label.key in layout.shape.clock.parts.values()
+        ]
+        said = " ".join(cell for n in clock for cell in (header.names[n], *header.units[n : n + 1]))
+        zone = stated_zone(said) or layout.zone
+        self._table = Table(
+            layout.shape, labels, self.settings, zone, abbreviated_zone(said), self.blank_is_missing
+        )
+
+    def _read(self, first: int, text: str, *, more_may_follow: bool) -> Output:
+        """Passes rows on in bulk, stopping at each line that could be part of a header."""
+        start, number = 0, first
+        while number < self._layout.first_line and start < len(text):
+            start, number = text.index("\n", start) + 1, number + 1
+        marked = {
+            text.rfind("\n", 0, m.start()) + 1
+            for mark in self._marks
+            for m in mark.finditer(text, start)
+        }
+        stops = sorted(marked, reverse=True)
+        scanned, scanned_number = start, number
+        while True:
+            while stops and stops[-1] < scanned:
+                stops.pop()
+            at = scanned if self._header_now.rows_below else stops[-1] if stops else len(text)
+            if at >= len(text):
+                break
+            at_number = scanned_number + text.count("\n", scanned, at)
+            scanned, scanned_number = text.index("\n", at) + 1, at_number + 1
+            line = text[at : scanned - 1]
+            if not self._header_now.rows_below and "\0" not in line and not self._is_heading(line):
+                continue
+            yield from self._rows(text[start:at], number, more_may_follow=False)
+            if "\0" in line:
+                # What stands before the run was cut off by it. A whole row may follow it.
+                yield Rejects("a run of NUL bytes, where rows were lost", [at_number])
+                at += line.rindex("\0") + 1
+                line = line.rpartition("\0")[2]
+            consumed = self._take_heading(line)
+            start, number = (scanned, scanned_number) if consumed else (at, at_number)
+        yield from self._rows(text[start:], number, more_may_follow=more_may_follow)
+
+    def _is_heading(self, line: str) -> bool:
+        brand_lines = filter(None, (self.about_line, self.other_lines))
+        return (
+            any(re.search(mark, line) for mark in brand_lines) or self._as_header(line) is not None
+        )
+
+    def _as_header(self, line: str) -> Header | None:
+        cells = split_line(line, self._layout.separator)
+        if not any(cells) or any(map(dates.is_date, cells)):
+            return None
+        header = Header(names=cells[: _width([Row(0, 0, cells)])], about=self._about)
+        keys = {label.key for label in self.label(header)}
+        return header if keys >= set(self._layout.shape.clock.parts.values()) else None
+
+    def _take_heading(self, line: str) -> bool:
+        """False if the line is not part of a header after all."""
+        layout, header = self._layout, self._header_now
+        cells = split_line(line, layout.separator)
+        if new := self._as_header(line):
+            self._use(new.model_copy(update={"rows_below": layout.rows_below_names}))
+        elif self.about_line and re.search(self.about_line, line):
+            self._about = cells
+        elif header.rows_below and not any(
+            map(str.isdigit, "".join(filter(locate.is_value, cells)))
+        ):
+            if any(cells):
+                is_units = layout.has_units and header.rows_below == layout.rows_below_names
+                update = {
+                    "units": cells if is_units else header.units,
+                    "rows_below": header.rows_below - 1,
+                }
+                self._use(header.model_copy(update=update))
+        else:
+            header.rows_below = 0
+            return bool(self.other_lines and re.search(self.other_lines, line))
+        return True
+
+    def _rows(self, text: str, first: int, *, more_may_follow: bool) -> Output:
+        if not text:
+            return
+        layout, labels = self._layout, self._table.labels
+        roles = [layout.shape.role(label.key) for label in labels]
+        numeric = [
+            role.holds == "numbers" and role.decimal == "." and layout.shape.is_channel(label.key)
+            for label, role in zip(labels, roles, strict=True)
+        ]
+        rows = split_rows(
+            text, first, layout.separator, numeric, fit=self._fit, more_may_follow=more_may_follow
+        )
+        self._lines.put_back(rows.undecided)
+        if rows.too_long:
+            yield Rejects("a line longer than the limit of 1 MiB", rows.too_long)
+        for number, cells in rows.odd.items():
+            if not self._repeats_preamble(cells):
+                is_row = any(map(dates.is_date, cells)) or Row(0, 0, cells).values > 1
+                cause = f"not the {self._width} cells that the header has"
+                yield Rejects(cause if is_row else "not a row of the table", [number])
+        if len(rows.positions):
+            columns = {label.key: cells for label, cells in zip(labels, rows.columns, strict=True)}
+            yield from self.read_cells(self._table, rows.positions, columns)
+
+    def _fit(self, cells: list[str]) -> list[str] | None:
+        if len(cells) >= self._width:
+            return None if any(cells[self._width :]) else cells[: self._width]
+        # Spreadsheets drop blank cells from a row's end. Other cells are absent through damage.
+        shape = self._layout.shape
+        absent = [label.key for label in self._table.labels[len(cells) :]]
+        trimmed = all(
+            shape.is_channel(key)
+            and (shape.role(key).often_blank or shape.role(key).holds != "numbers")
+            for key in absent
+        )
+        whole = self.rows_are_whole or self._repeats_preamble(cells)
+        return cells + [""] * len(absent) if trimmed and not whole else None
+
+    def _repeats_preamble(self, cells: list[str]) -> bool:
+        return cells in self._layout.preamble
+
+
+def _width(rows: list[Row]) -> int:
+    """The usual number of cells, not counting empty ones at the end."""
+    widths = sorted(max((n + 1 for n, c in enumerate(row.cells) if c), default=0) for row in rows)
+    return widths[len(widths) * 9 // 10] if widths else 0
+
+
+def _preamble_zone(preamble: list[Row]) -> str | None:
+    lines = (tidy(" ".join(row.cells)) for row in preamble)
+    about_zone = (
+        line for line in lines if re.search(r"time ?_?zone|times? (are|is|in) ", line, re.I)
+    )
+    return next(filter(None, map(stated_zone, about_zone)), None)
+
+
+def names_in(*layout_and_state: Json | None) -> list[list[str]]:
+    """The first and the latest header of a stream, if it is a text table."""
+    return [kept["header"]["names"] for kept in layout_and_state if kept and "header" in kept]

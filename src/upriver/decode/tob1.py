@@ -1,0 +1,149 @@
+"""Campbell Scientific's TOB1: five lines of header, then binary records of one size."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upriver.decode.campbell import campbell_labels
+from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.table.cells import finite
+from upriver.decode.table.labels import told_apart
+from upriver.decode.table.rows import split_line
+from upriver.model import times
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.text import encoding_of
+
+_HEADER_LINES = 5
+_LOGGER_EPOCH = times.parse_time("1990-01-01T00:00Z")
+
+Cells = NDArray[Any]
+
+
+def _fp2(cells: Cells) -> Cells:
+    """A sign bit, two bits of decimal places and 13 of magnitude. Above 7999 it is a code."""
+    magnitude = (cells & 0x1FFF).astype(np.float64)
+    value = np.where(cells >> 15, -magnitude, magnitude) / 10.0 ** ((cells >> 13) & 3)
+    return np.where(magnitude >= 8190, np.nan, value)
+
+
+def _single(cells: Cells) -> pl.Series:
+    # The logger's own TOA5 has seven digits. With the same, both files give one reading.
+    return pl.Series(np.char.mod("%.7g", cells)).cast(pl.Float64)
+
+
+def _nanoseconds(seconds: Cells, nanoseconds: Cells) -> Cells:
+    return _LOGGER_EPOCH + seconds.astype(np.int64) * times.SECOND + nanoseconds
+
+
+def _time_text(cells: Cells) -> list[str]:
+    texts = map(times.format_written, _nanoseconds(cells[:, 0], cells[:, 1]).tolist())
+    return [(text.rstrip("0") if "." in text else text).replace("T", " ") for text in texts]
+
+
+def _strings(cells: Cells) -> list[str | None]:
+    return [cell.partition(b"\0")[0].decode("cp1252", "replace") or None for cell in cells]
+
+
+_NUMBERS: dict[str, tuple[str, Callable[[Cells], Any]]] = {
+    "ULONG": ("<u4", np.float64),
+    "LONG": ("<i4", np.float64),
+    "IEEE4": ("<f4", _single),
+    "IEEE4L": ("<f4", _single),
+    "IEEE4B": (">f4", _single),
+    "IEEE8": (">f8", np.float64),
+    "UINT2": (">u2", np.float64),
+    "UINT4": (">u4", np.float64),
+    "FP2": (">u2", _fp2),
+    "BOOL": ("u1", lambda cells: np.where(cells, -1.0, 0.0)),
+}
+_TEXTS: dict[str, tuple[str, Callable[[Cells], Any]]] = {
+    "SECNANO": ("(2,)<u4", _time_text),
+    "BOOL8": ("u1", lambda cells: [f"{cell:08b}"[::-1] for cell in cells]),
+}
+
+
+def _field(kind: str) -> tuple[str, Callable[[Cells], Any]]:
+    if size := re.fullmatch(r"ASCII\(([1-9]\d{0,3})\)", kind):
+        return f"S{size[1]}", _strings
+    if kind not in _NUMBERS and kind not in _TEXTS:
+        raise InputError(f"the TOB1 field type {kind} is not supported", line=_HEADER_LINES)
+    return (_NUMBERS | _TEXTS)[kind]
+
+
+class Tob1(Decoder):
+    position_name = "record"
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        state = state or {"skip": layout["header_size"], "pending": "", "records": 0}
+        self._skip, self._records = state["skip"], state["records"]
+        self._pending = bytes.fromhex(state["pending"])
+        self._labels = told_apart(
+            campbell_labels(layout["names"], layout["units"], layout["about"])
+        )
+        self._record = np.dtype([(str(n), _field(t)[0]) for n, t in enumerate(layout["types"])])
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return head.startswith(b'"TOB1"')
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        *lines, body = content.head.split(b"\r\n", _HEADER_LINES)
+        if len(lines) < _HEADER_LINES:
+            raise InputError("the TOB1 header is cut short, or its line endings were converted")
+        header = content.head[: len(content.head) - len(body)]
+        text = header.decode(encoding_of(header))
+        about, names, units, _, types = (split_line(line, ",") for line in text.split("\r\n")[:-1])
+        if names[:2] != ["SECONDS", "NANOSECONDS"] or len(names) != len(types):
+            raise InputError("this TOB1 file has no SECONDS and NANOSECONDS to date its records")
+        layout = {"header_size": len(header), "about": about, "names": names, "units": units}
+        return Survey(layout | {"types": [kind.upper() for kind in types]}, settled=True)
+
+    def feed(self, data: bytes) -> Output:
+        data, self._skip = self._pending + data[self._skip :], max(self._skip - len(data), 0)
+        count = len(data) // self._record.itemsize
+        self._pending = data[count * self._record.itemsize :]
+        if count:
+            yield self._block(data, count, self._records + 1)
+            self._records += count
+
+    def state(self) -> Json:
+        return {"skip": self._skip, "pending": self._pending.hex(), "records": self._records}
+
+    def finish(self) -> Output:
+        if self._pending:
+            cause = "an unfinished last record, which waits for the file to grow"
+            yield Rejects(cause, [self._records + 1])
+
+    def excerpt(self, content: Content, position: int) -> str:
+        start = self.layout["header_size"] + (position - 1) * self._record.itemsize
+        found, stop = b"", start + self._record.itemsize
+        for data in content.read():
+            found += data[max(start, 0) : max(stop, 0)]
+            start, stop = start - len(data), stop - len(data)
+        return found.hex(" ")
+
+    def _block(self, data: bytes, count: int, first: int) -> Block:
+        records = np.frombuffer(data, self._record, count)
+        columns = []
+        for index, (label, kind) in enumerate(zip(self._labels, self.layout["types"], strict=True)):
+            if index < 2:
+                continue
+            with np.errstate(invalid="ignore"):
+                cells = _field(kind)[1](records[str(index)])
+            column = Column(label.channel, pl.repeat(None, count, dtype=pl.Float64, eager=True))
+            column.position, column.unit, column.serial = index - 1, label.unit, label.serial
+            if kind in _NUMBERS:
+                column.value = finite(pl.Series(cells))
+            else:
+                column.text = pl.Series(cells, dtype=pl.String)
+                column.present = column.text.is_not_null()
+            columns.append(column)
+        written = pl.Series(_nanoseconds(records["0"], records["1"]))
+        return Block(written, pl.int_range(first, first + count, eager=True), columns)

@@ -1,0 +1,27 @@
+"""Columns of UTC times as a zone's clocks show them."""
+
+import polars as pl
+
+from upriver.model.times import fixed_offset, offset_name
+
+NANOSECONDS = pl.Datetime("ns")
+
+
+def local_times(times: pl.Series, zone: str) -> pl.Series:
+    """From UTC nanoseconds to datetimes without a zone."""
+    if (offset := fixed_offset(zone)) is not None:
+        return (times + offset).cast(NANOSECONDS)
+    in_zone = times.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone)
+    return in_zone.dt.replace_time_zone(None)
+
+
+def rfc3339(times: pl.Series, zone: str) -> pl.Series:
+    faces = local_times(times, zone)
+    text = faces.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    if zone == "UTC":
+        return text + "Z"
+    offsets = faces.to_physical() - times
+    names = {
+        offset: offset_name(offset)[3:] or "+00:00" for offset in offsets.drop_nulls().unique()
+    }
+    return text + offsets.replace_strict(names, default=None, return_dtype=pl.String)

@@ -1,0 +1,113 @@
+"""Rules that describe devices, channels, files and clocks, rather than changing values."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from upriver.model.errors import InputError
+from upriver.model.rules import (
+    Keys,
+    Name,
+    Names,
+    Number,
+    Offset,
+    Rule,
+    SeriesRule,
+    WrittenTime,
+    Zone,
+    is_glob,
+    listed,
+)
+from upriver.model.spans import ALWAYS
+
+
+class DeviceRule(Rule):
+    kind: Literal["device"]
+    name: str | None = None
+    description: str | None = None
+    latitude: Annotated[Number, Field(ge=-90, le=90)] | None = None
+    longitude: Annotated[Number, Field(ge=-180, le=180)] | None = None
+    elevation: Number | None = None
+    timezone: Zone | None = None
+
+    @model_validator(mode="after")
+    def _zone_is_undated(self) -> Self:
+        if self.timezone and self.span != ALWAYS:
+            raise InputError("a zone for a period belongs in a `decode` rule")
+        return self
+
+
+class ChannelRule(SeriesRule):
+    kind: Literal["channel"]
+    name: str | None = None
+    description: str | None = None
+    unit: str | None = None
+    angle: bool | None = None
+    missing: Annotated[tuple[Number, ...], BeforeValidator(listed)] | None = None
+    rename: Name | None = None
+
+    @model_validator(mode="after")
+    def _renames_one_channel(self) -> Self:
+        if self.rename and (not self.channel or len(self.channel) > 1 or is_glob(self.channel[0])):
+            raise InputError("`rename` needs one `channel`, named in full")
+        return self
+
+
+class FormatSettings(Keys):
+    """What a file cannot say about itself. Whatever is left out is read from its content."""
+
+    format: Name | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    time_column: Names | None = None
+    device_column: Name | None = None
+    columns: tuple[str, ...] | None = None
+    arrays: dict[str, tuple[str, ...]] | None = None
+    missing: Names | None = None
+
+
+class FileRule(Rule):
+    """Selects by record, or by the time as written: a clock set back shows one hour twice."""
+
+    start: WrittenTime | None = Field(None, alias="from")
+    until: WrittenTime | None = None
+    through: WrittenTime | None = None
+    record: Names | None = None
+
+
+class DecodeRule(FileRule, FormatSettings):
+    kind: Literal["decode"]
+    timezone: Zone | None = None
+    start_date: WrittenTime | None = None
+    exclude: bool = False
+
+    @model_validator(mode="after")
+    def _selects_what_it_can(self) -> Self:
+        if self.span != ALWAYS and (self.settings() or self.exclude or self.start_date is not None):
+            raise InputError("only `timezone` can apply to a period; select files with `record`")
+        if self.exclude and not self.record:
+            raise InputError("`exclude` needs the `record` to leave out")
+        return self
+
+    def settings(self) -> dict[str, object]:
+        return self.model_dump(include=set(FormatSettings.model_fields), exclude_none=True)
+
+
+class ClockRule(FileRule):
+    """`offset` is added to the clock's time. With `end_offset` it grows evenly over the range."""
+
+    kind: Literal["clock"]
+    offset: Offset = 0
+    end_offset: Offset | None = None
+    from_line: Annotated[int, Field(ge=1)] | None = None
+    through_line: Annotated[int, Field(ge=1)] | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.end_offset is None and not self.offset:
+            raise InputError('give the `offset` to add to the clock\'s time, such as "-1h"')
+        if self.end_offset is not None and (self.start is None or self.end in (None, self.start)):
+            raise InputError("`end_offset` needs `from`, and a later `until` or `through`")
+        if (self.from_line or self.through_line) and not self.record:
+            raise InputError("`from_line` and `through_line` need the file's `record`")
+        return self

@@ -1,0 +1,45 @@
+"""Errors that a user can act on. Each is one sentence that names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UpriverError(Exception):
+    """A refusal or failure whose message is meant for the user."""
+
+    def __init__(self, message: str, *, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+
+    def __str__(self) -> str:
+        place = [self.file] if self.file else []
+        if self.line:
+            place.append(f"line {self.line}")
+        return f"{', '.join(place)}: {self.message}" if place else self.message
+
+    def at(self, file: str | None, line: int | None = None) -> "UpriverError":
+        """Adds whichever part of the place is not known yet."""
+        self.file = self.file or file
+        self.line = self.line or line
+        return self
+
+
+class InputError(UpriverError, ValueError):
+    """A file, rule, time or name that cannot be accepted as it is."""
+
+
+class NotFoundError(UpriverError, LookupError):
+    """A workspace, series, record, rule or commit that does not exist."""
+
+
+class StoreError(UpriverError):
+    """The store cannot be read or written."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A hint to append to a message, or nothing when no known name is close."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    return f"; the nearest is {by_folded[close[0]]!r}" if close else ""

@@ -1,0 +1,207 @@
+"""The expression language of formulas and conditions. It is parsed, never evaluated as Python."""
+
+import ast
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cache, reduce
+from inspect import signature
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import AfterValidator
+
+from upriver.model import equations
+from upriver.model.errors import InputError, nearest
+from upriver.model.readings import Level
+
+LONGEST_EXPRESSION = 2000
+DEEPEST_EXPRESSION = 100
+
+
+class Reference(NamedTuple):
+    """A channel that an expression reads. The rule supplies whatever is None."""
+
+    channel: str
+    device: str | None = None
+    level: Level | None = None
+
+
+OWN_VALUE = Reference("value")
+
+
+def _unless_missing(pick: Callable[..., pl.Expr]) -> Callable[[pl.Expr, pl.Expr], pl.Expr]:
+    return lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(pick(a, b))
+
+
+FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
+    "abs": lambda x: x.abs(),
+    "sqrt": lambda x: x.sqrt(),
+    "exp": lambda x: x.exp(),
+    "ln": lambda x: x.log(),
+    "log10": lambda x: x.log10(),
+    "sin": lambda x: x.sin(),
+    "cos": lambda x: x.cos(),
+    "tan": lambda x: x.tan(),
+    "atan2": lambda y, x: pl.arctan2(y, x),
+    "radians": lambda x: x.radians(),
+    "degrees": lambda x: x.degrees(),
+    "floor": lambda x: x.floor(),
+    "ceil": lambda x: x.ceil(),
+    "round": lambda x: x.round(),
+    "min": _unless_missing(pl.min_horizontal),
+    "max": _unless_missing(pl.max_horizontal),
+    "coalesce": lambda a, b: a.fill_null(b),
+    "is_missing": lambda x: x.is_null(),
+    "specific_conductance": equations.specific_conductance,
+    "barometric_depth": equations.barometric_depth,
+    "ph": equations.ph,
+    "oxygen_solubility": equations.oxygen_solubility,
+    "oxygen_saturation": equations.oxygen_saturation,
+}
+
+_OPERATORS: dict[type[ast.AST], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
+    ast.Div: operator.truediv, ast.Mod: operator.mod, ast.Pow: operator.pow,
+    ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.And: operator.and_, ast.Or: operator.or_,
+}  # fmt: skip
+
+
+class Expression:
+    def __init__(self, text: str) -> None:
+        if len(text) > LONGEST_EXPRESSION:
+            raise InputError(f"the expression is longer than {LONGEST_EXPRESSION} characters")
+        self.text = text
+        self.references: list[Reference] = []
+        self._names: list[str] = []
+        # Every name becomes `_0`, `_1`... so Python's parser never normalises or reserves one.
+        source = re.sub(r"`([^`]+)`|(?<![\w.])[^\W\d]\w*", self._hide_name, text)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(" ".join(source.replace("^", "**").split()), mode="eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise InputError(
+                f"cannot read the expression {text!r}; "
+                "a name with spaces or punctuation goes in `backticks`"
+            ) from None
+        self._compiled = self._build(tree.body, 0)
+        try:
+            trial = self._select(dict.fromkeys(self.references, np.zeros(1)), 1)
+        except pl.exceptions.PolarsError:
+            raise InputError(f"{text!r} mixes numbers and conditions") from None
+        self.is_condition = trial.dtype == pl.Boolean
+
+    def evaluate(
+        self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int
+    ) -> NDArray[np.float64]:
+        """NaN stands for missing, in and out. A condition gives 1 or 0."""
+        return self._select(inputs, rows).cast(pl.Float64).to_numpy()
+
+    def _select(self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int) -> pl.Series:
+        # Polars divides a one-row frame and a longer one differently in the last bit, so there
+        # are always two spare rows.
+        columns = [
+            pl.Series(str(index), np.append(inputs[reference], (1.0, 2.0)), nan_to_null=True)
+            for index, reference in enumerate(self.references)
+        ]
+        frame = pl.DataFrame([pl.zeros(rows + 2, eager=True), *columns])
+        return frame.with_columns(result=self._compiled)["result"].head(rows)
+
+    def _hide_name(self, match: re.Match[str]) -> str:
+        if match[0] in ("and", "or", "not", "if", "else"):
+            return match[0]
+        self._names.append(match[1] or match[0])
+        return f" _{len(self._names) - 1} "
+
+    def _name(self, hidden: str) -> str:
+        if not re.fullmatch(r"_\d+", hidden) or int(hidden[1:]) >= len(self._names):
+            raise InputError(f"in {self.text!r}, a name with a dot goes in `backticks`")
+        return self._names[int(hidden[1:])]
+
+    def _read(self, node: ast.expr, level: Level | None = None) -> pl.Expr:
+        match node:
+            case ast.Name(id=channel):
+                reference = Reference(self._name(channel), None, level)
+            case ast.Attribute(value=ast.Name(id=device), attr=channel):
+                name = self._name(channel) if channel.startswith("_") else channel
+                reference = Reference(name, self._name(device), level)
+            case _:
+                raise InputError(f"in {self.text!r}, a channel is `channel` or `device`.`channel`")
+        if reference not in self.references:
+            self.references.append(reference)
+        return pl.col(str(self.references.index(reference)))
+
+    def _build(self, node: ast.expr, depth: int) -> pl.Expr:
+        if depth > DEEPEST_EXPRESSION:
+            raise InputError(f"the expression is nested more than {DEEPEST_EXPRESSION} deep")
+
+        def build(child: ast.expr) -> pl.Expr:
+            return self._build(child, depth + 1)
+
+        match node:
+            case ast.Constant(value=int() | float() as number) if number < 1e308:
+                return pl.lit(float(number), pl.Float64)
+            case ast.Name(id=hidden) if self._name(hidden) == "pi":
+                return pl.lit(math.pi, pl.Float64)
+            case ast.Name() | ast.Attribute():
+                return self._read(node)
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -build(operand)
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return build(operand)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return ~build(operand)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+                return _defined(_OPERATORS[type(op)](build(left), build(right)))
+            case ast.BoolOp(op=joint, values=parts):
+                return reduce(_OPERATORS[type(joint)], map(build, parts))
+            case ast.Compare(ops=ops) if all(type(op) in _OPERATORS for op in ops):
+                sides = [build(side) for side in (node.left, *node.comparators)]
+                pairs = zip(ops, sides, sides[1:], strict=False)
+                return reduce(operator.and_, (_OPERATORS[type(op)](a, b) for op, a, b in pairs))
+            case ast.IfExp(test=test, body=body, orelse=otherwise):
+                condition = build(test)
+                return pl.when(condition).then(build(body)).when(~condition).then(build(otherwise))
+            case ast.Call(func=ast.Name(id=hidden), args=arguments, keywords=[]):
+                name = self._name(hidden)
+                if name in ("decoded", "corrected") and len(arguments) == 1:
+                    return self._read(arguments[0], "decoded" if name == "decoded" else "corrected")
+                return _call(name, [build(argument) for argument in arguments])
+        raise InputError(
+            f"{self.text!r} may hold only numbers, channels, arithmetic, comparisons and functions"
+        )
+
+
+def _defined(number: pl.Expr) -> pl.Expr:
+    # Polars sorts NaN above every number, so `sqrt(-1) > 5` would be true.
+    return number.cast(pl.Float64).replace([math.nan, math.inf, -math.inf], None)
+
+
+def _call(name: str, arguments: list[pl.Expr]) -> pl.Expr:
+    if name not in FUNCTIONS:
+        raise InputError(f"there is no function {name!r}{nearest(name, FUNCTIONS)}")
+    try:
+        signature(FUNCTIONS[name]).bind(*arguments)
+    except TypeError:
+        wanted = ", ".join(signature(FUNCTIONS[name]).parameters)
+        raise InputError(f"{name} takes ({wanted})") from None
+    result = FUNCTIONS[name](*arguments)
+    return result if name == "is_missing" else _defined(result)
+
+
+parse_expression = cache(Expression)
+
+
+def _condition(text: str) -> str:
+    if not parse_expression(text).is_condition:
+        raise InputError(f"{text!r} is not a condition such as value > 40")
+    return text
+
+
+Formula = Annotated[str, AfterValidator(lambda text: parse_expression(text).text)]
+Condition = Annotated[str, AfterValidator(_condition)]

@@ -1,0 +1,21 @@
+"""A record's UUID is a random epoch followed by its number in the journal.
+
+An index on random UUIDs makes a journal several times slower to write. The epoch is drawn each
+time a workspace is opened, so a restored backup does not issue an id twice.
+"""
+
+from uuid import UUID, uuid4
+
+_NUMBER_BYTES = 6
+
+
+def new_epoch() -> bytes:
+    return uuid4().bytes[:-_NUMBER_BYTES]
+
+
+def record_id(epoch: bytes, number: int) -> str:
+    return str(UUID(bytes=epoch + number.to_bytes(_NUMBER_BYTES)))
+
+
+def record_number(identifier: str) -> int:
+    return int.from_bytes(UUID(identifier).bytes[-_NUMBER_BYTES:])

@@ -1,0 +1,60 @@
+"""The two levels of a series: readings, as decoded, and values, after the rules."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+Level = Literal["decoded", "corrected"]
+
+
+class Flag(IntEnum):
+    """QARTOD flags."""
+
+    GOOD = 1
+    NOT_EVALUATED = 2
+    SUSPECT = 3
+    FAIL = 4
+    MISSING = 9
+
+
+class Track(NamedTuple):
+    """What one source said on one series. Storage and look-back both work track by track."""
+
+    device: str
+    channel: str
+    source: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.device} {self.channel}" + (f" ({self.source})" if self.source else "")
+
+
+# A number is in `value` and anything else in `text`; a missing reading has neither.
+# `position` is the line or row within the stream, and `record` the record that completed it.
+READINGS = pl.Schema(
+    {
+        "time": pl.Int64,
+        "value": pl.Float64,
+        "text": pl.String,
+        "record": pl.Int64,
+        "position": pl.Int64,
+        "stream": pl.Int64,
+    }
+)
+
+# `tests` is a JSON object of each check's own flag. An edit that fills a gap has no record.
+VALUES = pl.Schema(
+    {
+        "time": pl.Int64,
+        "value": pl.Float64,
+        "text": pl.String,
+        "record": pl.Int64,
+        "position": pl.Int64,
+        "flag": pl.Int8,
+        "reason": pl.String,
+        "code": pl.String,
+        "tests": pl.String,
+    }
+)
+
+SCHEMAS: dict[Level, pl.Schema] = {"decoded": READINGS, "corrected": VALUES}

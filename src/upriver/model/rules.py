@@ -1,0 +1,169 @@
+"""What every rule has: whom it selects, when it applies, and why it was made."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Annotated, Any, Generic, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    model_validator,
+)
+
+from upriver.model import times
+from upriver.model.errors import InputError
+from upriver.model.spans import BEGINNING, END, Span
+
+
+def _typed(value: object) -> times.TimeLike:
+    if not isinstance(value, str | date):
+        raise InputError(f"{value!r} is not a time such as 2021-04-05T13:20:00Z")
+    return value
+
+
+def _utc(value: object, info: ValidationInfo) -> int:
+    zone = (info.context or {}).get("zone")
+    return times.parse_time(_typed(value), zone, end_of_day=info.field_name == "through")
+
+
+def _written(value: object, info: ValidationInfo) -> int:
+    written, zone = times.parse_written(_typed(value))
+    if zone:
+        raise InputError("this rule selects by the time as the logger wrote it; leave out the zone")
+    whole_day = info.field_name == "through" and times.is_date(_typed(value))
+    return written + (times.DAY - 1) * whole_day
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise InputError("a number is needed here, not true or false")
+    return value
+
+
+def listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Time = Annotated[int, BeforeValidator(_utc), PlainSerializer(lambda t: times.format_time(t))]
+WrittenTime = Annotated[int, BeforeValidator(_written), PlainSerializer(times.format_written)]
+Offset = Annotated[
+    int, BeforeValidator(times.parse_duration), PlainSerializer(times.format_duration)
+]
+Duration = Annotated[Offset, Field(ge=0)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Zone = Annotated[str, AfterValidator(times.zone_name)]
+Name = Annotated[str, Field(min_length=1), BeforeValidator(lambda v: _trimmed(v))]
+Names = Annotated[
+    tuple[Name, ...],
+    Field(min_length=1),
+    BeforeValidator(listed),
+    PlainSerializer(lambda names: names[0] if len(names) == 1 else list(names)),
+]
+
+
+def _trimmed(value: object) -> object:
+    return value.strip() if isinstance(value, str) else value
+
+
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+@cache
+def _glob(pattern: str) -> re.Pattern[str]:
+    # Brackets are literal: loggers use them for units and array indices.
+    parts = (re.escape(part).replace(r"\?", ".") for part in pattern.split("*"))
+    first, *rest = parts
+    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
+    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""), re.S)
+
+
+def matches(patterns: Iterable[str] | None, name: str) -> bool:
+    """Whether a name fits one of some names or globs. No patterns at all select everything."""
+    return patterns is None or any(
+        _glob(pattern).fullmatch(name) if is_glob(pattern) else pattern == name
+        for pattern in patterns
+    )
+
+
+class Keys(BaseModel):
+    """A table of settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class Rule(Keys):
+    kind: str
+    device: Name | None = None
+    start: Time | None = Field(None, alias="from")
+    until: Time | None = None
+    through: Time | None = None
+    reason: str | None = None
+    code: Name | None = None
+
+    @model_validator(mode="after")
+    def _range_is_ordered(self) -> Self:
+        if self.until is not None and self.through is not None:
+            raise InputError("give `until` or `through`, not both")
+        if self.span.is_empty:
+            body = self.body()
+            end = body.get("until") or body.get("through")
+            raise InputError(f"the range ends ({end}) before it starts ({body.get('from')})")
+        return self
+
+    @property
+    def span(self) -> Span:
+        stop = self.until if self.through is None else self.through + 1
+        return Span(BEGINNING if self.start is None else self.start, END if stop is None else stop)
+
+    @property
+    def end(self) -> int | None:
+        """The range's end as it was typed, whether included or not."""
+        return self.until if self.through is None else self.through
+
+    @property
+    def records(self) -> tuple[str, ...]:
+        """The ids of the records that the rule is limited to, if any."""
+        return getattr(self, "record", None) or ()
+
+    def selects_device(self, device: str) -> bool:
+        return self.device is None or matches([self.device], device)
+
+    def body(self) -> dict[str, Any]:
+        """The rule as it is stored, listed and exported."""
+        keys = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        first = {key: keys.pop(key) for key in _FIRST_KEYS if key in keys}
+        last = {key: keys.pop(key) for key in ("code", "reason") if key in keys}
+        return first | keys | last
+
+
+_FIRST_KEYS = ("kind", "device", "channel", "source", "from", "until", "through")
+
+
+class SeriesRule(Rule):
+    """A rule that selects channels."""
+
+    channel: Names | None = None
+    source: str | None = None
+
+
+RuleT = TypeVar("RuleT", bound=Rule, covariant=True)
+
+
+@dataclass(frozen=True)
+class Revision(Generic[RuleT]):
+    """A rule in force, with the identity that the store gave it."""
+
+    id: int
+    revision: int
+    rule: RuleT

@@ -1,0 +1,29 @@
+"""Bytes to text."""
+
+from pathlib import Path
+
+import charset_normalizer
+
+from upriver.model.errors import InputError
+
+LARGEST_SETTINGS_FILE = 16 * 2**20
+
+
+def encoding_of(data: bytes) -> str:
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError("this is not text in UTF-8, UTF-16 or Windows-1252")
+    return match.encoding
+
+
+def read_text(path: Path) -> str:
+    """A rules file, log or other small file that a person keeps."""
+    with path.open("rb") as file:
+        data = file.read(LARGEST_SETTINGS_FILE + 1)
+    if len(data) > LARGEST_SETTINGS_FILE:
+        raise InputError("the file is larger than the limit of 16 MiB", file=str(path))
+    try:
+        text = data.decode(encoding_of(data))
+    except InputError as error:
+        raise error.at(str(path)) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,182 @@
+"""Times are UTC nanoseconds since 1970. A *written* time is a clock's face, counted alike."""
+
+import re
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from upriver.model.errors import InputError, nearest
+
+SECOND = 10**9
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# With these bounds, a time plus or minus any duration still fits in 64 bits.
+FIRST_YEAR, LAST_YEAR = 1800, 2150
+LONGEST_DURATION = 100 * 366 * DAY
+
+# Abbreviations that mean one offset wherever they are used. CST, IST and BST do not.
+ABBREVIATIONS = {
+    "EST": "UTC-05:00", "EDT": "UTC-04:00", "MST": "UTC-07:00", "MDT": "UTC-06:00",
+    "PST": "UTC-08:00", "PDT": "UTC-07:00", "AKST": "UTC-09:00", "AKDT": "UTC-08:00",
+    "HST": "UTC-10:00", "CEST": "UTC+02:00", "AEST": "UTC+10:00", "AEDT": "UTC+11:00",
+    "NZST": "UTC+12:00", "NZDT": "UTC+13:00", "JST": "UTC+09:00",
+}  # fmt: skip
+
+TimeLike = str | datetime | date
+
+_EPOCH = datetime(1970, 1, 1)
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?([+\-−])(\d{1,2})(?::?([0-5]\d))?", re.I | re.A)
+_TIME = re.compile(
+    r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)? *(\S.*)?",
+    re.I | re.A,
+)
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ns|us|ms|s|min|m|h|d|w) ?", re.A)
+_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
+
+
+@cache
+def zone_name(text: str) -> str:
+    """The one spelling of a zone: `UTC`, `UTC-05:00` or an IANA name."""
+    text = text.strip()
+    if text.upper() in ("Z", "UTC", "GMT"):
+        return "UTC"
+    if text.upper() in ABBREVIATIONS:
+        return ABBREVIATIONS[text.upper()]
+    if (match := _OFFSET.fullmatch(text)) and int(match[2]) <= 14:
+        size = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE
+        return offset_name(size if match[1] == "+" else -size)
+    known = {name.casefold(): name for name in available_timezones()}
+    if text.casefold() not in known:
+        raise InputError(
+            f"{text!r} is not a time zone such as America/New_York or UTC-05:00"
+            + nearest(text, known.values())
+        )
+    return known[text.casefold()]
+
+
+def offset_name(offset: int) -> str:
+    hours, minutes = divmod(abs(offset) // MINUTE, 60)
+    return f"UTC{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
+
+
+def fixed_offset(zone: str) -> int | None:
+    """The offset of a zone that never changes; None for an IANA name."""
+    if zone == "UTC":
+        return 0
+    if not zone.startswith(("UTC+", "UTC-")):
+        return None
+    size = int(zone[4:6]) * HOUR + int(zone[7:9]) * MINUTE
+    return size if zone[3] == "+" else -size
+
+
+def zone_info(zone: str) -> tzinfo:
+    offset = fixed_offset(zone)
+    return ZoneInfo(zone) if offset is None else timezone(timedelta(seconds=offset // SECOND))
+
+
+def offsets_at(written: int, zone: str) -> tuple[int, int]:
+    """The zone's offset before and after any change at this written time.
+
+    The first is larger in an hour that occurs twice, and smaller in one that was skipped.
+    """
+    face = to_datetime(written).replace(tzinfo=zone_info(zone))
+    before, after = (face.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+    return nanoseconds(before), nanoseconds(after)
+
+
+def nanoseconds(length: timedelta) -> int:
+    return length // timedelta(microseconds=1) * 1000
+
+
+def to_datetime(time: int) -> datetime:
+    """Without a zone, and cut to microseconds."""
+    return _EPOCH + timedelta(microseconds=time // 1000)
+
+
+def is_date(value: TimeLike) -> bool:
+    if isinstance(value, str):
+        return bool((match := _TIME.fullmatch(value.strip())) and match[4] is None)
+    return not isinstance(value, datetime)
+
+
+def parse_written(value: TimeLike) -> tuple[int, str | None]:
+    """A typed time as the clock's face, and the zone typed with it."""
+    text = value.strip() if isinstance(value, str) else value.isoformat()
+    refusal = InputError(f"{text!r} is not a time such as 2021-04-05 13:20 or 2021-04-05T18:20:00Z")
+    if not (match := _TIME.fullmatch(text)):
+        raise refusal
+    year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
+    midnight_after = (hour, minute, second) == (24, 0, 0)
+    try:
+        face = datetime(year, month, day, 0 if midnight_after else hour, minute, second)
+        zone = zone_name(match[8]) if match[8] else None
+    except ValueError:
+        raise refusal from None
+    if not FIRST_YEAR <= year <= LAST_YEAR:
+        raise InputError(f"{text} is outside the years {FIRST_YEAR} to {LAST_YEAR}")
+    fraction = int((match[7] or "").ljust(9, "0"))
+    return nanoseconds(face - _EPOCH) + fraction + DAY * midnight_after, zone
+
+
+def parse_time(value: TimeLike, zone: str | None = None, *, end_of_day: bool = False) -> int:
+    """A typed time in UTC. With `end_of_day`, a bare date means its last instant."""
+    written, typed_zone = parse_written(value)
+    zone = typed_zone or zone
+    if zone is None:
+        raise InputError(
+            f"{value} has no zone, and the device does not have one known zone; "
+            "add Z or an offset such as -05:00"
+        )
+    if end_of_day and is_date(value):
+        written += DAY - 1
+    before, after = offsets_at(written, zone)
+    if before != after and not is_date(value):
+        problem = "occurs twice" if before > after else "does not exist"
+        raise InputError(f"{value} {problem} in {zone}; add its offset, such as -05:00")
+    return written - before
+
+
+def format_written(written: int) -> str:
+    fraction = f".{written % SECOND:09}".replace(".000000000", "")
+    while fraction.endswith("000"):
+        fraction = fraction[:-3]
+    return to_datetime(written).isoformat(timespec="seconds") + fraction
+
+
+def format_time(time: int, zone: str = "UTC") -> str:
+    """RFC 3339."""
+    if zone == "UTC":
+        return format_written(time) + "Z"
+    local = to_datetime(time).replace(tzinfo=UTC).astimezone(zone_info(zone))
+    offset = nanoseconds(local.utcoffset() or timedelta())
+    return format_written(time + offset) + (offset_name(offset)[3:] or "+00:00")
+
+
+def parse_duration(value: str | float | timedelta) -> int:
+    """`600s`, `1h30m`, `-2d`, or a number of seconds."""
+    if isinstance(value, timedelta):
+        length: float = nanoseconds(value)
+    elif isinstance(value, int | float) and not isinstance(value, bool):
+        length = value * SECOND
+    else:
+        text = str(value).strip()
+        body = text.lstrip("+-")
+        if re.fullmatch(r"\d+(\.\d+)?", body, re.A):
+            body += "s"
+        if not body or _DURATION_PART.sub("", body):
+            raise InputError(f"{value!r} is not a duration such as 600s, 30m, 2h or 7d")
+        units = _UNITS | {"min": MINUTE, "w": 7 * DAY}
+        parts = _DURATION_PART.findall(body)
+        length = sum((float(size) if "." in size else int(size)) * units[u] for size, u in parts)
+        length = -length if text.startswith("-") else length
+    if not abs(length) <= LONGEST_DURATION:
+        raise InputError(f"{value!r} is longer than the limit of 100 years")
+    return round(length)
+
+
+def format_duration(length: int) -> str:
+    if length == 0:
+        return "0s"
+    return next(f"{length // size}{unit}" for unit, size in _UNITS.items() if length % size == 0)

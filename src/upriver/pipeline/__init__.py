@@ -1,0 +1,1 @@
+"""Keeps readings and values in step with the journal and the rules, and explains them."""

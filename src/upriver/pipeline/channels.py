@@ -1,0 +1,134 @@
+"""What is known about a device's channels: their order, units and meaning."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from upriver.model.descriptions import ChannelRule
+from upriver.model.errors import NotFoundError, nearest
+from upriver.model.readings import SCHEMAS, Level, Track
+from upriver.model.rules import is_glob, matches
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.catalog import Yield
+
+_DIRECTION = re.compile(
+    r"wind.?dir|gust.?dir|direction|heading|bearing|azimuth|course|(^|[\W_])(wd|w?dir|cog)($|[\W_])",
+    re.I,
+)
+_SPREAD = re.compile(r"std|dev|sigma|(^|[\W_])sd\d?($|[\W_])|(flag|qc|qual)$", re.I)
+_ANGULAR = re.compile(r"(°|deg|rad)(?! ?[cf]$)", re.I)
+
+
+@dataclass
+class Channel:
+    device: str
+    name: str
+    tracks: dict[str, int] = field(default_factory=dict)  # by source
+    file_units: list[str] = field(default_factory=list)  # as files gave them, the latest first
+    unit: str | None = None  # of the corrected values
+    decoded_unit: str | None = None
+    unit_by_rule: bool = False
+    serial: str | None = None
+    label: str | None = None
+    description: str | None = None
+    angle: bool = False
+
+    def unit_at(self, level: Level) -> str | None:
+        return self.unit if level == "corrected" else self.decoded_unit
+
+
+def channels_of(
+    store: Store, rulebook: Rulebook, device: str, as_of: int | None = None
+) -> list[Channel]:
+    """Those that have rows, in the order of the logger's columns, then the derived ones."""
+    tracks = {number: track for track, number in store.catalog.tracks(device).items()}
+    channels: dict[str, Channel] = {}
+    for number, track in tracks.items():
+        if any(store.chunks.has_rows(level, number, as_of) for level in SCHEMAS):
+            channel = channels.setdefault(track.channel, Channel(device, track.channel))
+            channel.tracks[track.source] = number
+
+    latest_first = sorted(store.catalog.yields_to(device), key=lambda row: (-row.stop, row.stream))
+    for row in latest_first:
+        if found := channels.get(tracks[row.track].channel):
+            found.serial = found.serial or row.serial
+            if row.unit and row.unit not in found.file_units:
+                found.file_units.append(row.unit)
+    for channel in channels.values():
+        channel.tracks = dict(sorted(channel.tracks.items()))
+        _describe(channel, rulebook)
+    order = dict.fromkeys([*_column_order(latest_first, tracks), *channels])
+    return [channels[name] for name in order if name in channels]
+
+
+def find_channels(
+    store: Store, rulebook: Rulebook, device: str, names: list[str], as_of: int | None = None
+) -> list[Channel]:
+    """By name, former name, glob, or name without its unit. No names at all means every channel."""
+    known = channels_of(store, rulebook, device, as_of)
+    if not known:
+        devices = store.catalog.devices()
+        if device in devices or store.journal.streams(device):
+            if not names:
+                return []
+            if as_of is None:
+                raise NotFoundError(f"{device} has no readings; `upriver status` may say why")
+            return []
+        raise NotFoundError(f"there is no device {device!r}{nearest(device, devices)}")
+    found: dict[str, Channel] = {}
+    for name in names or ["*"]:
+        current = rulebook.current_name(device, name)
+        chosen = [c for c in known if c.name == current] or [
+            c for c in known if is_glob(name) and matches([name], c.name)
+        ]
+        if not chosen and len(close := [c for c in known if _bare(c.name) == name.casefold()]) == 1:
+            chosen = close
+        # A channel that came later had no rows then, which is an answer and not an error.
+        if not chosen and not (
+            as_of is not None and find_channels(store, rulebook, device, [name])
+        ):
+            hint = nearest(name, (channel.name for channel in known))
+            raise NotFoundError(f"{device} has no channel {name!r}{hint}")
+        found |= {channel.name: channel for channel in chosen}
+    return list(found.values())
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"(, [^,]*| ?[(\[].*[)\]])$", "", name).casefold()
+
+
+def _describe(channel: Channel, rulebook: Rulebook) -> None:
+    channel.decoded_unit, angle, converted = next(iter(channel.file_units), None), None, None
+    for entry in rulebook.for_track(
+        Track(channel.device, channel.name, next(iter(channel.tracks)))
+    ):
+        if isinstance(rule := entry.rule, ChannelRule):
+            channel.decoded_unit = rule.unit or channel.decoded_unit
+            channel.unit_by_rule |= bool(rule.unit)
+            channel.label = rule.name or channel.label
+            channel.description = rule.description or channel.description
+            angle = angle if rule.angle is None else rule.angle
+        else:
+            converted = getattr(rule, "unit", None) or converted
+    channel.unit = converted or channel.decoded_unit
+    named_so = bool(_DIRECTION.search(channel.name)) and not _SPREAD.search(channel.name)
+    channel.angle = (
+        angle if angle is not None else named_so and bool(_ANGULAR.match(channel.unit or "deg"))
+    )
+
+
+def _column_order(latest_first: list[Yield], tracks: dict[int, Track]) -> list[str]:
+    """The latest file's order. A column that it lacks goes after the one that it used to follow."""
+    by_stream: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for row in latest_first:
+        by_stream[row.stream].append((row.position, row.track))
+    order: list[str] = []
+    for layout in dict.fromkeys(tuple(sorted(columns)) for columns in by_stream.values()):
+        names = [tracks[track].channel for _, track in layout]
+        place = 0 if set(names) & set(order) else len(order)
+        for name in names:
+            if name not in order:
+                order.insert(place, name)
+            place = order.index(name) + 1
+    return order

@@ -1,0 +1,139 @@
+"""Brings stored values up to date, recomputing only what a change can reach."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+
+from upriver.correct.plan import Plan, changed_spans
+from upriver.correct.step import Reach
+from upriver.model.progress import Progress
+from upriver.model.readings import VALUES, Track
+from upriver.model.spans import END, Span, union, within
+from upriver.pipeline import levels
+from upriver.pipeline.evaluation import Evaluation
+from upriver.pipeline.lineage import Lineage
+from upriver.pipeline.planner import Planner
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.catalog import StoredPlan
+from upriver.store.chunks import between
+from upriver.store.history import Commit
+
+
+class Derivation:
+    def __init__(
+        self,
+        store: Store,
+        rulebook: Rulebook,
+        commit: Commit,
+        new_readings: Mapping[int, list[Span]],
+        lineage: Lineage,
+    ) -> None:
+        self._store, self._commit, self._lineage = store, commit, lineage
+        self._planner = Planner(store, rulebook)
+        self._new_readings = new_readings
+        self._updated: set[Track] = set()
+
+    def run(self, devices: Iterable[str], again: Mapping[str, Span], progress: Progress) -> None:
+        """Updates these devices' tracks. The ranges in `again` are recomputed regardless."""
+        tracks = [
+            track
+            for device in devices
+            for track in dict.fromkeys(
+                [*self._store.catalog.tracks(device), *self._planner.tracks(device)]
+            )
+        ]
+        for done, track in enumerate(tracks):
+            progress("Applying rules", done, len(tracks))
+            self._update(track, again)
+
+    def _update(self, track: Track, again: Mapping[str, Span]) -> None:
+        if track in self._updated:
+            return
+        self._updated.add(track)
+        store, commit = self._store, self._commit
+        number, plan = store.catalog.track_id(track), self._planner.plan(track)
+        before = store.catalog.plan(number)
+        after = StoredPlan(commit.id, plan.cover, plan.signature() if plan.cover else {})
+        new_readings = union(self._new_readings.get(number, ()))
+        dirty = [*new_readings, *self._changed_inputs(plan, again)]
+        dirty += [again[track.device]] if track.device in again else []
+        if before[1:] != after[1:]:
+            store.catalog.save_plan(number, after)
+            # With no rules there is no signature, and nothing can differ outside the cover.
+            dirty += (
+                changed_spans(before.steps, after.steps)
+                if before.cover and after.cover
+                else [*before.cover, *after.cover]
+            )
+        commit.changes[number] += new_readings
+        self._lineage.note_readings(track, new_readings)
+
+        stored = union([*before.cover, *after.cover])
+        if stored and dirty:
+            evaluation = Evaluation(store, track, plan)
+            affected = union(map(evaluation.affected_by, union(dirty)))
+            wanted = [part for span in affected for part in within(stored, span)]
+            self._recompute(track, number, plan, evaluation, wanted)
+
+    def _changed_inputs(self, plan: Plan, again: Mapping[str, Span]) -> list[Span]:
+        changed = []
+        for use in plan.uses:
+            tolerance = use.step.input_tolerance
+            for link in filter(None, use.links.values()):
+                for track in link.tracks:
+                    number = self._store.catalog.track_id(track)
+                    if link.level == "corrected":
+                        self._update(track, again)
+                    source = (
+                        self._commit.changes if link.level == "corrected" else self._new_readings
+                    )
+                    near = [span.widen(tolerance, tolerance) for span in source.get(number, ())]
+                    if use.step.look_back == use.step.look_ahead == Reach():
+                        near = [part for span in near for part in within(use.spans, span)]
+                    changed += near
+        return changed
+
+    def _recompute(
+        self, track: Track, number: int, plan: Plan, evaluation: Evaluation, wanted: list[Span]
+    ) -> None:
+        if not wanted:
+            return
+        store, cover = self._store, plan.cover
+        whole = wanted[0].hull(wanted[-1])
+        needs_everything = any(use.step.look_back.time >= END for use in plan.uses)
+        sized_by = evaluation.sized_by()
+        for window in [whole] if needs_everything else list(levels.windows(store, sized_by, whole)):
+            if not (parts := within(wanted, window)):
+                continue
+            span, new = parts[0].hull(parts[-1]), VALUES.to_frame()
+            if covered := within(cover, span):
+                new, context = evaluation.values(covered[0].hull(covered[-1]))
+                new = levels.only(new, covered)
+                self._lineage.note_values(track, plan, new, context)
+            if changed := _difference(store.chunks.read("corrected", number, span), new):
+                store.chunks.withdraw("corrected", number, changed, self._commit.id)
+                store.chunks.add("corrected", number, between(new, changed), self._commit.id)
+                self._commit.changes[number].append(changed)
+                self._lineage.values_changed = True
+
+
+def _difference(old: pl.DataFrame, new: pl.DataFrame) -> Span | None:
+    """The shortest range outside which two frames are the same."""
+    shared = min(old.height, new.height)
+    same_start = same_end = 0
+    if shared:
+        same_start = _rows_alike(old.head(shared), new.head(shared), from_end=False)
+        left = shared - same_start
+        same_end = _rows_alike(old.tail(left), new.tail(left), from_end=True) if left else 0
+    times = [frame["time"][same_start : frame.height - same_end] for frame in (old, new)]
+    if not (times := [part for part in times if len(part)]):
+        return None
+    return Span(min(part[0] for part in times), max(part[-1] for part in times) + 1)
+
+
+def _rows_alike(old: pl.DataFrame, new: pl.DataFrame, *, from_end: bool) -> int:
+    differs = pl.select(pl.any_horizontal(old[name].ne_missing(new[name]) for name in VALUES))
+    rows = differs.to_series().to_numpy()
+    return int(np.argmax(rows[::-1] if from_end else rows)) if rows.any() else len(rows)

@@ -1,0 +1,112 @@
+"""Gathers what a plan needs to correct one range, and no more."""
+
+import polars as pl
+
+from upriver.correct.engine import Observer, correct, uncorrected
+from upriver.correct.formula import FormulaRule
+from upriver.correct.plan import Link, Plan, Use
+from upriver.correct.step import Reach
+from upriver.model.readings import READINGS, VALUES, Track
+from upriver.model.spans import BEGINNING, END, Span, within
+from upriver.model.times import HOUR
+from upriver.pipeline import levels
+from upriver.store import Store
+
+
+class Evaluation:
+    def __init__(self, store: Store, track: Track, plan: Plan, as_of: int | None = None) -> None:
+        self._store, self._plan, self._as_of = store, plan, as_of
+        self._track = store.catalog.track_id(track)
+
+    def values(self, span: Span, observe: Observer | None = None) -> tuple[pl.DataFrame, Span]:
+        """The corrected rows of a range, and the wider range that they depend on."""
+        context = self._spread(span, backwards=True)
+        tolerances: dict[Link, int] = {}
+        for use in self._plan.uses:
+            for link in filter(None, use.links.values() if within(use.spans, context) else ()):
+                tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
+        inputs = {link: self._read(link, context.widen(t, t)) for link, t in tolerances.items()}
+        return correct(self._rows(context), self._plan, span, inputs, observe), context
+
+    def affected_by(self, changed: Span) -> Span:
+        """The values that may change when what goes into a range does."""
+        return self._spread(changed, backwards=False)
+
+    def sized_by(self) -> list[int]:
+        """The stored tracks that tell how many rows a range of this one holds."""
+        leads = (track for _, link in self._leads() for track in link.tracks)
+        return [*dict.fromkeys(map(self._store.catalog.track_id, leads))] or [self._track]
+
+    def _spread(self, span: Span, *, backwards: bool) -> Span:
+        """Follows each chain from results back to inputs, or from inputs on to results."""
+        whole = span
+        for stages in self._plan.orders:
+            chain, reached = self._plan.chain(stages), span
+            for use in reversed(chain) if backwards else chain:
+                back, ahead = use.step.look_back, use.step.look_ahead
+                if back == ahead == Reach():
+                    continue
+                if backwards and within(use.spans, reached):
+                    reached = self._by_rows(
+                        reached.widen(back.time, ahead.time), back.rows, ahead.rows
+                    )
+                elif not backwards:
+                    wider = self._by_rows(reached, ahead.rows, back.rows).widen(
+                        ahead.time, back.time
+                    )
+                    for part in within(use.spans, wider):
+                        reached = reached.hull(part)
+            whole = whole.hull(reached)
+        return whole
+
+    def _by_rows(self, span: Span, before: int, after: int) -> Span:
+        start = self._nth_time(span.start, before, BEGINNING) if before else span.start
+        stop = min(self._nth_time(span.stop, after, END) + 1, END) if after else span.stop
+        return Span(start, stop)
+
+    def _nth_time(self, origin: int, count: int, limit: int) -> int:
+        """The time of the count-th row from the origin towards a limit, or else the limit."""
+        width, searched = HOUR, Span(origin, origin)
+        while limit not in searched:
+            searched = Span(origin, origin).widen(
+                width * (limit < origin), width * (limit > origin)
+            )
+            times = self._rows(searched)["time"].unique(maintain_order=True)
+            if len(times) >= count:
+                return int(times[-count if limit < origin else count - 1])
+            width *= 16
+        return limit
+
+    def _rows(self, span: Span) -> pl.DataFrame:
+        """The readings; for a derived channel, empty rows at the times of its first input."""
+        if not self._plan.derived:
+            return self._store.chunks.read("decoded", self._track, span, self._as_of)
+        times = [
+            self._read(link, part).select("time")
+            for use, link in self._leads()
+            for part in within(use.spans, span)
+        ]
+        rows = pl.concat([READINGS.to_frame(), *times], how="diagonal")
+        return rows.unique("time").sort("time")
+
+    def _leads(self) -> list[tuple[Use, Link]]:
+        formulas = (use for use in self._plan.uses if isinstance(use.step, FormulaRule))
+        firsts = ((use, next(iter(use.links.values()), None)) for use in formulas)
+        return [
+            (use, link)
+            for use, link in firsts
+            if self._plan.derived and link and None not in use.links.values()
+        ]
+
+    def _read(self, link: Link, span: Span) -> pl.DataFrame:
+        store, as_of = self._store, self._as_of
+        frames = [
+            levels.read(store, track, "corrected", span, as_of)
+            if link.level == "corrected"
+            # Not the decoded level itself: a missing-value code is never an operand.
+            else uncorrected(store.chunks.read("decoded", track, span, as_of))
+            for track in map(store.catalog.track_id, link.tracks)
+        ]
+        if len(frames) == 1:
+            return frames[0]
+        return pl.concat([VALUES.to_frame(), *frames]).sort("time", maintain_order=True)

@@ -1,0 +1,163 @@
+"""What importers share: the entries they produce, and reading a log as a table."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from upriver.correct.kinds import parse_rule
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.dates import DateOrder
+from upriver.decode.table.rows import row_length, split_line
+from upriver.model import times
+from upriver.model.errors import InputError, nearest
+from upriver.model.rules import Rule
+
+Keys = dict[str, Any]
+
+
+@dataclass
+class Context:
+    """What the user said, and what the workspace knows of the device."""
+
+    device: str | None
+    channels: list[str]  # in the order of the logger's columns
+    current_name: Callable[[str], str]
+    zone_of: Callable[[str], str | None]
+    channels_of: Callable[[str], list[str]]
+    interval_of: Callable[[str], int | None]
+    channel: str | None = None
+    settle: Mapping[str, int] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+
+    def the_device(self) -> str:
+        if self.device is None:
+            raise InputError("say which device this is about with --device")
+        return self.device
+
+    def resolve(self, name: str) -> str:
+        current = self.current_name(name)
+        close = [known for known in self.channels if known.casefold() == current.casefold()]
+        if current not in self.channels and len(close) != 1:
+            raise InputError(f"{self.device} has no column {name!r}{nearest(name, self.channels)}")
+        return current if current in self.channels else close[0]
+
+
+@dataclass
+class Entry:
+    line: int | None
+    rules: list[Rule] = field(default_factory=list)
+    problem: str | None = None
+
+
+def attempt(
+    line: int | None, translate: Callable[[], Iterable[Keys]], zone: str | None = None
+) -> Entry:
+    """An entry that cannot be translated costs only itself."""
+    try:
+        bodies = ({key: v for key, v in keys.items() if v is not None} for keys in translate())
+        return Entry(line, [parse_rule(body, zone) for body in bodies])
+    except InputError as error:
+        return Entry(line, problem=error.message)
+
+
+def heading(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+@dataclass
+class LogTable:
+    titles: list[str]
+    separator: str
+    names: list[str]
+    rows: dict[int, list[str]]  # by line
+
+    def cell(self, line: int, *names: str) -> str | None:
+        """None if it is blank, NA or NULL."""
+        cells = dict(zip(self.names, self.rows[line], strict=False))
+        if self.names[-1].startswith("note"):  # Notes are free text, with separators in them.
+            cells[self.names[-1]] = f"{self.separator} ".join(
+                filter(None, self.rows[line][len(self.names) - 1 :])
+            )
+        text = next((cells[name] for name in names if name in cells), "")
+        return None if text.upper() in ("", "NA", "N/A", "NULL", "NONE") else text
+
+    def number(self, line: int, name: str) -> float | None:
+        if (text := self.cell(line, name)) is None:
+            return None
+        marks = numbers.decimal_marks(text)
+        value = numbers.read_number(
+            text, "," if marks == {","} or ("," in text and self.separator == ";") else "."
+        )
+        if value is None:
+            raise InputError(f"{name} is {text!r}, which is not a number")
+        return value
+
+    def entries(self, translate: Callable[[int], Iterable[Keys]]) -> list[Entry]:
+        return [attempt(line, partial(translate, line)) for line in self.rows]
+
+    def clock(self, names: Sequence[str], order: DateOrder | None) -> "LogClock":
+        cells = pl.Series(
+            [self.cell(line, n) for line in self.rows for n in names], dtype=pl.String
+        )
+        orders = dates.possible_orders([cells])
+        if order is None and len(orders) > 1:
+            readings = " or ".join(f"{day} (--date-order {o})" for o, day in orders.items())
+            raise InputError(f"the dates are ambiguous: one could be {readings}")
+        stamps = dates.read_stamps(cells, order or next(iter(orders), None), None)
+        return LogClock(self, dict(zip(cells, stamps.rows(), strict=True)))
+
+
+@dataclass
+class LogClock:
+    table: LogTable
+    stamps: dict[str, tuple[int | None, int | None]]
+
+    def time(self, line: int, name: str, zone: str | None, *, included: bool = False) -> int | None:
+        """With `included`, a bare date means the whole of that day."""
+        if (text := self.table.cell(line, name)) is None:
+            return None
+        written, offset = self.stamps[text]
+        if written is None:
+            raise InputError(f"{name} is {text!r}, which is not a time")
+        if offset is None and zone is None:
+            raise InputError(f"{text} has no zone, and the device has no one zone; give --timezone")
+        typed = times.format_written(written)[: None if ":" in text else 10]
+        zone = zone if offset is None else times.offset_name(offset)
+        return times.parse_time(typed, zone, end_of_day=included)
+
+
+def typed(time: int | None) -> str | None:
+    return None if time is None else times.format_time(time)
+
+
+def find_table(text: str, required: Collection[str]) -> LogTable | None:
+    """The table whose header has these names, in any case and with any separator."""
+    lines = [
+        line.strip().strip("|") if line.lstrip().startswith("|") else line
+        for line in text.split("\n")
+    ]
+    for index, line in enumerate(lines[:100]):
+        for separator in ",;\t|":
+            names = [heading(name) for name in split_line(line, separator)]
+            while names and not names[-1]:
+                names.pop()
+            if set(required) <= set(names):
+                above = (cell for title in lines[:index] for cell in split_line(title, separator))
+                rows = _rows(lines, index + 1, separator, len(names))
+                return LogTable(list(filter(None, above)), separator, names, rows)
+    return None
+
+
+def _rows(lines: list[str], index: int, separator: str, width: int) -> dict[int, list[str]]:
+    rows = {}
+    while index < len(lines):
+        length = row_length(dict(enumerate(lines[index : index + 20])).get, separator, width) or 1
+        line = "\n".join(lines[index : index + length])
+        if re.search(r"\w", line) and not line.startswith("#"):
+            rows[index + 1] = split_line(line, separator)
+        index += length
+    return rows

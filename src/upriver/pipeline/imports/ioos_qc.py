@@ -1,0 +1,80 @@
+"""ioos_qc configurations, in JSON or YAML, for one stream, several, or several contexts."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from upriver.correct.checks import TESTS
+from upriver.model.errors import InputError
+from upriver.model.times import format_duration
+from upriver.pipeline.imports.entries import Context, Entry, Keys, attempt
+
+_MOST_TESTS = 10_000
+
+
+def translate(text: str, context: Context) -> list[Entry] | None:
+    import yaml
+
+    try:
+        config = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"the JSON cannot be read: {error.msg}", line=error.lineno) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        if "qartod" in text:
+            raise InputError(f"the YAML cannot be read: {' '.join(str(error).split())}") from None
+        return None
+    entries, searched_from = [], 0
+    for window in _listed(config.get("contexts") or [config]) if isinstance(config, dict) else ():
+        for stream, name, keys in _tests(window):
+            searched_from = max(text.find(name, searched_from + 1), 0)
+            line = text.count("\n", 0, searched_from) + 1
+            rules = partial(_rules, context, window, stream, name, keys)
+            entries.append(attempt(line, rules, "UTC"))  # ioos_qc takes every time as UTC
+            if len(entries) > _MOST_TESTS:
+                raise InputError(f"the file has more than the limit of {_MOST_TESTS:,} tests")
+    return entries or None
+
+
+def _listed(value: Any) -> list[Keys]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _tests(window: Keys) -> Iterator[tuple[str | None, str, Any]]:
+    streams = {None: window} if "qartod" in window else window.get("streams", window)
+    for stream, modules in streams.items() if isinstance(streams, dict) else ():
+        if not (isinstance(modules, dict) and modules.keys() & {"qartod", "tests", "argo", "axds"}):
+            continue
+        for tests in (tests for tests in modules.values() if isinstance(tests, dict)):
+            for name, keys in tests.items():
+                if name != "aggregate":
+                    yield modules.get("column", stream), str(name), keys
+
+
+def _rules(
+    context: Context, window: Keys, stream: str | None, name: str, keys: Any
+) -> Iterator[Keys]:
+    label = name.removesuffix("_test")
+    test = next((test for test in TESTS if label.split("_")[0] == test.split("_")[0]), None)
+    if test is None or not isinstance(keys or {}, dict):
+        raise InputError(f"there is no test like {name}")
+    if window.get("region"):
+        raise InputError("a test that is limited to a region cannot be imported")
+    if (named := stream or context.channel) is None:
+        raise InputError("the configuration names no stream; give the channel with --channel")
+    channel = context.resolve(str(named))
+    period = window["window"] if isinstance(window.get("window"), dict) else {}
+    body = {
+        **(keys or {}),
+        "kind": "check",
+        "test": test,
+        "name": None if label == test else label,
+        "device": context.the_device(),
+        "channel": channel,
+        "from": period.get("starting"),
+        "until": period.get("ending"),
+    }
+    if test in ("flat_line", "attenuated_signal") and (interval := context.interval_of(channel)):
+        # ioos_qc uses the median of whatever it is given. Fixing it keeps flags reproducible.
+        body["interval"] = format_duration(interval)
+    yield body

@@ -1,0 +1,111 @@
+"""One run: decode what is new or reads differently now, then derive what that touches."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from upriver.correct.step import Step
+from upriver.model.descriptions import DeviceRule, FileRule
+from upriver.model.progress import Progress, silent
+from upriver.model.rules import Rule, is_glob
+from upriver.model.spans import ALWAYS, Span
+from upriver.pipeline.decoding import Decoded, StreamDecoding, StreamState, decoder_names
+from upriver.pipeline.deriving import Derivation
+from upriver.pipeline.headers import lend_headers
+from upriver.pipeline.lineage import Lineage
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.history import Commit
+
+
+@dataclass
+class Processed:
+    rulebook: Rulebook
+    decoded: Decoded
+    lineage: Lineage
+
+
+def process(
+    store: Store,
+    commit: Commit,
+    before: Rulebook,
+    *,
+    pending: bool = True,
+    again: Mapping[str, Span] | None = None,
+    progress: Progress = silent,
+) -> Processed:
+    """Brings readings and values up to date with what the commit has recorded.
+
+    `before` holds the rules as the commit found them. `again` names ranges to recompute even if
+    nothing has changed. Without `pending`, records that were never decoded stay that way.
+    """
+    rules_changed = store.history.rules_between(commit.id - 1, commit.id)
+    rulebook = Rulebook(store) if rules_changed else before
+    touched = {rule.id for rule in rules_changed}
+    changed = [e.rule for book in (before, rulebook) for e in book.rules if e.id in touched]
+
+    decoded, lineage = Decoded(), Lineage()
+    misread = _streams_read_differently(store, before, rulebook, changed)
+    waiting = store.catalog.streams_to_decode(decoder_names()) if pending else []
+
+    def decode(streams: Iterable[int]) -> None:
+        for stream in map(store.journal.stream, sorted(streams)):
+            decoding = StreamDecoding(store, rulebook, stream, commit.id, decoded)
+            decoding.run(progress, restart=stream.id in misread)
+
+    decode({*waiting, *misread})
+    if waiting and (lent := lend_headers(store, commit)):
+        rulebook = Rulebook(store)
+        decode(lent)
+
+    # A rule that reads another device may be affected by any change.
+    reaching = [e.rule for e in rulebook.of_kind(Step) if any(r.device for r in e.rule.references)]
+    devices = {store.catalog.track(track).device for track in decoded.dirty} | set(again or ())
+    devices |= selected_devices(store, [*changed, *reaching])
+    derivation = Derivation(store, rulebook, commit, decoded.dirty, lineage)
+    derivation.run(sorted(devices), again or {}, progress)
+
+    if decoded.records or decoded.dirty or lineage.values or lineage.values_changed:
+        commit.run = lineage.id
+        store.history.add_run(
+            lineage.id, lineage.describe(store, rulebook, commit, decoded.records)
+        )
+    return Processed(rulebook, decoded, lineage)
+
+
+def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:
+    """The known devices that the rules select, and any others that they name."""
+    devices: set[str] = set()
+    for rule in {rule.device: rule for rule in rules}.values():
+        if rule.device is None or is_glob(rule.device):
+            devices.update(filter(rule.selects_device, store.catalog.devices()))
+        else:
+            devices.add(rule.device)
+    return devices
+
+
+def _streams_read_differently(
+    store: Store, before: Rulebook, after: Rulebook, changed: list[Rule]
+) -> set[int]:
+    streams: set[int] = set()
+    for rule in (rule for rule in changed if isinstance(rule, FileRule | DeviceRule)):
+        if rule.records:
+            streams.update(store.journal.record(record).stream for record in rule.records)
+        else:
+            streams.update(s.id for s in store.journal.streams() if rule.selects_device(s.device))
+    misread = set()
+    for stream in map(store.journal.stream, streams):
+        if decoding := store.catalog.decoding(stream.id):
+            written = Span(*StreamState(**decoding.progress).written or ALWAYS)
+            if before.for_stream(stream).during(written) != after.for_stream(stream).during(
+                written
+            ):
+                misread.add(stream.id)
+
+    for device in selected_devices(store, (r for r in changed if getattr(r, "rename", None))):
+        old, new = before.renames(device), after.renames(device)
+        different = set(old) ^ set(new) or (set(new) if old != new else set())
+        # An earlier rename decides what a later one finds, so any that overlaps a stream counts.
+        for row in store.catalog.yields_to(device):
+            if any(rename.span.overlaps(row.span) for rename in different):
+                misread.add(row.stream)
+    return misread

@@ -1,0 +1,117 @@
+"""What can only be judged of rules together, or against the data."""
+
+from collections.abc import Collection, Iterator
+
+from upriver.correct.calibration import Calibration
+from upriver.correct.plan import overlapping_calibrations
+from upriver.correct.step import Step
+from upriver.model.descriptions import ChannelRule
+from upriver.model.errors import InputError, nearest
+from upriver.model.readings import Track
+from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
+from upriver.model.spans import BEGINNING
+from upriver.model.times import format_time
+from upriver.pipeline.planner import Planner, Series
+from upriver.pipeline.processing import selected_devices
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+
+_ANY = "*"  # Stands for a device or channel that does not exist yet.
+
+
+class RuleConflict(InputError):
+    """Names the rules at fault, so that a file's line can be found."""
+
+    def __init__(self, message: str, rules: Collection[int]) -> None:
+        super().__init__(message)
+        self.rules = rules
+
+
+def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> None:
+    planner = Planner(store, rulebook)
+    entries = [entry for entry in rulebook.of_kind(Step) if entry.id in changed]
+    calibrations = [entry.rule for entry in entries if isinstance(entry.rule, Calibration)]
+    for device in _devices(store, calibrations):
+        _refuse_overlaps(rulebook, planner, device, changed)
+    for entry in (entry for entry in entries if entry.rule.references):
+        for device in _devices(store, [entry.rule]):
+            _refuse_cycles(rulebook, planner, device, entry)
+
+
+def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterator[tuple[int, str]]:
+    """Names that match nothing. That is no error: a rule may come before its data."""
+    planner = Planner(store, rulebook)
+    known = sorted({*store.catalog.devices(), *(s.device for s in store.journal.streams())})
+    for entry in (entry for entry in rulebook.rules if entry.id in changed):
+        rule = entry.rule
+        devices = [device for device in known if rule.selects_device(device)]
+        if rule.device and not devices:
+            yield entry.id, f"no device matches {rule.device!r}{nearest(rule.device, known)}"
+        elif isinstance(rule, SeriesRule):
+            for doubt in _unknown_channels(rulebook, planner, rule, devices):
+                yield entry.id, doubt
+
+
+def _unknown_channels(
+    rulebook: Rulebook, planner: Planner, rule: SeriesRule, devices: list[str]
+) -> Iterator[str]:
+    tracks = [track for device in devices for track in planner.tracks(device)]
+    names = {name for track in tracks for name in rulebook.names_of(track)}
+    for reference in rule.references if isinstance(rule, Step) else ():
+        targets = [planner.target(Track(device, _ANY), reference) for device in devices]
+        if not any(t is None or t.channel == _ANY or planner.sources(t) for t in targets):
+            theirs = (
+                [t.channel for t in planner.tracks(reference.device)] if reference.device else names
+            )
+            hint = nearest(reference.channel, theirs)
+            yield f"there is no channel {reference.channel!r} to read{hint}"
+    moved = isinstance(rule, ChannelRule) and rule.rename in names
+    for pattern in rule.channel or ():
+        if not (moved or any(matches([pattern], name) for name in names)):
+            yield f"no channel matches {pattern!r}{nearest(pattern, names)}"
+    sources = {track.source for track in tracks}
+    if rule.source and rule.source not in sources:
+        yield f"there is no source {rule.source!r}{nearest(rule.source, sources)}"
+
+
+def _devices(store: Store, rules: Collection[Rule]) -> list[str]:
+    return sorted(selected_devices(store, rules) | {rule.device or _ANY for rule in rules})
+
+
+def _refuse_overlaps(
+    rulebook: Rulebook, planner: Planner, device: str, changed: Collection[int]
+) -> None:
+    rules = [e.rule for e in rulebook.for_device(device) if isinstance(e.rule, Calibration)]
+    named = {
+        Track(device, rulebook.current_name(device, name), rule.source or "")
+        for rule in rules
+        for name in rule.channel or [_ANY]
+    }
+    for track in sorted(named.union(planner.tracks(device))):
+        entries = rulebook.for_track(track)
+        for pair in overlapping_calibrations(entries):
+            if any(rule in changed for rule in pair):
+                start = max(entry.rule.span.start for entry in entries if entry.id in pair)
+                when = "the start" if start == BEGINNING else format_time(start)
+                raise RuleConflict(
+                    f"calibrations {pair[0]} and {pair[1]} of {track} overlap from {when}; "
+                    "end one with `until`, or revoke it",
+                    pair,
+                )
+
+
+def _refuse_cycles(
+    rulebook: Rulebook, planner: Planner, device: str, entry: Revision[Step]
+) -> None:
+    patterns = entry.rule.channel or [_ANY]
+    channels = {rulebook.current_name(device, name) for name in patterns if not is_glob(name)}
+    channels |= {t.channel for t in planner.tracks(device) if matches(patterns, t.channel)}
+    for series in (Series(device, channel) for channel in sorted(channels)):
+        for needed in sorted(planner.needs(series)):
+            if chain := planner.cycle(needed, series):
+                circle = " needs ".join(link.channel for link in [series, *chain])
+                raise RuleConflict(
+                    f"the rules form a cycle: {circle}; write decoded({needed.channel}) "
+                    "to use that channel's uncorrected readings",
+                    [entry.id],
+                )

@@ -1,0 +1,158 @@
+"""The rules in force at one commit, arranged for the questions that are asked of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from upriver.correct.kinds import parse_rule
+from upriver.model.descriptions import (
+    ChannelRule,
+    ClockRule,
+    DecodeRule,
+    DeviceRule,
+    FileRule,
+    FormatSettings,
+)
+from upriver.model.ids import record_number
+from upriver.model.readings import Track
+from upriver.model.rules import Revision, Rule, SeriesRule, matches
+from upriver.model.spans import ALWAYS, Span
+from upriver.store import Store
+from upriver.store.journal import Stream
+
+Kind = TypeVar("Kind", bound=Rule)
+
+
+class Rename(NamedTuple):
+    span: Span
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class StreamRules:
+    """All that the rules say about how to read one stream."""
+
+    settings: FormatSettings
+    zones: list[tuple[Span, str]]
+    clocks: list[ClockRule]
+    start_date: int | None
+    excluded: frozenset[int]
+
+    def during(self, written: Span) -> "StreamRules":
+        zones = [zone for zone in self.zones if zone[0].overlaps(written)]
+        clocks = [clock for clock in self.clocks if clock.span.overlaps(written)]
+        return replace(self, zones=zones, clocks=clocks)
+
+
+class Rulebook:
+    def __init__(self, store: Store, as_of: int | None = None) -> None:
+        self._store = store
+        self.stored = {rule.id: rule for rule in store.history.rules(as_of) if rule.body}
+        self.rules = [
+            Revision(rule.id, rule.revision, parse_rule(rule.body or {}))
+            for rule in self.stored.values()
+        ]
+        self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
+        self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
+
+    def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
+        for entry in self.rules:
+            rule = entry.rule
+            if isinstance(rule, kind) and (device is None or rule.selects_device(device)):
+                yield Revision(entry.id, entry.revision, rule)
+
+    def for_device(self, device: str) -> list[Revision[SeriesRule]]:
+        if device not in self._series_rules:
+            self._series_rules[device] = list(self.of_kind(SeriesRule, device))
+        return self._series_rules[device]
+
+    def for_track(self, track: Track) -> list[Revision[SeriesRule]]:
+        names = self.names_of(track)
+        return [
+            entry
+            for entry in self.for_device(track.device)
+            if entry.rule.source in (None, track.source)
+            and any(matches(entry.rule.channel, name) for name in names)
+        ]
+
+    def names_of(self, track: Track) -> list[str]:
+        """A renamed channel still answers to its old names, so no rule silently lapses."""
+        aliases = self._renaming(track.device)[1]
+        return [track.channel, *(old for old, new in aliases.items() if new == track.channel)]
+
+    def current_name(self, device: str, channel: str) -> str:
+        return self._renaming(device)[1].get(channel, channel)
+
+    def renames(self, device: str) -> list[Rename]:
+        """In order: each applies to the names that those before it leave."""
+        return self._renaming(device)[0]
+
+    def about_stream(self, stream: Stream) -> list[Revision[FileRule]]:
+        entries = [*self._file_rules[None], *self._file_rules[stream.id]]
+        chosen = [e for e in entries if e.rule.record or e.rule.selects_device(stream.device)]
+        return sorted(
+            chosen, key=lambda entry: (bool(entry.rule.device or entry.rule.record), entry.id)
+        )
+
+    def for_stream(self, stream: Stream) -> StreamRules:
+        rules = [entry.rule for entry in self.about_stream(stream)]
+        decodes = [rule for rule in rules if isinstance(rule, DecodeRule)]
+        settings = {key: value for rule in decodes for key, value in rule.settings().items()}
+        zoned = [(rule.span, rule.timezone) for rule in decodes if rule.timezone]
+        own = self.described_zone(stream.device)
+        undated = [(ALWAYS, own)] if own else []
+        undated += [(span, zone) for span, zone in zoned if span == ALWAYS]
+        starts = [rule.start_date for rule in decodes if rule.start_date is not None]
+        excluded = (record for rule in decodes if rule.exclude for record in rule.records)
+        return StreamRules(
+            FormatSettings.model_validate(settings),
+            undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
+            [rule for rule in rules if isinstance(rule, ClockRule)],
+            starts[-1] if starts else None,
+            frozenset(map(record_number, excluded)),
+        )
+
+    def described_zone(self, device: str) -> str | None:
+        """The zone that a `device` rule gives."""
+        rules = [e.rule for e in self._device_rules if e.rule.selects_device(device)]
+        rules.sort(key=lambda rule: rule.device == device)
+        return next((rule.timezone for rule in reversed(rules) if rule.timezone), None)
+
+    def zone_of(self, device: str) -> str | None:
+        """The device's one known zone, for times typed without one."""
+        zones = self._store.catalog.zones(device) or {
+            zone for e in self.of_kind(DecodeRule, device) if (zone := e.rule.timezone)
+        }
+        return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)
+
+    @cached_property
+    def _device_rules(self) -> list[Revision[DeviceRule]]:
+        return list(self.of_kind(DeviceRule))
+
+    @cached_property
+    def _file_rules(self) -> dict[int | None, list[Revision[FileRule]]]:
+        """By the stream of each record that they name, or under None if they name none."""
+        by_stream = defaultdict(list)
+        for entry in self.of_kind(FileRule):
+            streams = {self._store.journal.record(record).stream for record in entry.rule.records}
+            for stream in streams or [None]:
+                by_stream[stream].append(entry)
+        return by_stream
+
+    def _renaming(self, device: str) -> tuple[list[Rename], dict[str, str]]:
+        if device not in self._renames:
+            renames, aliases = [], dict[str, str]()
+            for rule in (entry.rule for entry in self.for_device(device)):
+                if not (isinstance(rule, ChannelRule) and rule.rename and rule.channel):
+                    continue
+                old = aliases.get(rule.channel[0], rule.channel[0])
+                renames.append(Rename(rule.span, old, rule.rename))
+                if rule.span == ALWAYS:
+                    aliases = {a: rule.rename if b == old else b for a, b in aliases.items()}
+                    aliases[old] = rule.rename
+                aliases.pop(rule.rename, None)
+            self._renames[device] = renames, aliases
+        return self._renames[device]

@@ -1,0 +1,171 @@
+"""The story of one value: the bytes that it came from, and each step since."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from upriver.correct.plan import Use
+from upriver.correct.samples import Samples
+from upriver.correct.step import Input
+from upriver.decode import formats
+from upriver.model.expressions import Reference
+from upriver.model.readings import Flag, Track
+from upriver.model.spans import instant
+from upriver.model.times import format_time
+from upriver.pipeline import levels
+from upriver.pipeline.decoding import StreamState, content_of
+from upriver.pipeline.evaluation import Evaluation
+from upriver.pipeline.lineage import describe_rule
+from upriver.pipeline.planner import Planner
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+
+Json = dict[str, Any]
+
+
+@dataclass
+class State:
+    value: float | str | None
+    flag: int
+    reason: str | None = None
+
+
+@dataclass
+class Delivery:
+    value: float | str | None
+    record: str
+    file: str
+    arrival: str
+    decoder: str
+    position_name: str
+    position: int
+    raw: str
+    zones: list[str]
+    rules: list[Json]
+
+
+@dataclass
+class TracedStep:
+    kind: str
+    rule: Json | None
+    before: list[State]  # more than one while deliveries disagree
+    after: list[State]
+    inputs: dict[str, float | None]
+
+
+@dataclass
+class Trace:
+    device: str
+    channel: str
+    source: str
+    time: str
+    deliveries: list[Delivery]
+    steps: list[TracedStep]
+    values: list[State]
+    tests: dict[str, int]
+    commit: int
+    run: str | None
+    reproduced: bool  # whether the steps, run now, give the stored values
+
+
+def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | None:
+    number, moment = store.catalog.track_id(track), instant(time)
+    stored = levels.read(store, number, "corrected", moment, as_of)
+    if stored.is_empty():
+        return None
+    rulebook = Rulebook(store, as_of)
+    plan = Planner(store, rulebook, as_of).plan(track)
+    steps: list[TracedStep] = []
+    current: list[State] = []
+
+    def observe(
+        use: Use | None, samples: Samples, aligned: Mapping[Reference, Input | None]
+    ) -> None:
+        nonlocal current
+        before, current = current, _states(samples, time)
+        if (
+            use
+            and any(span.holds(time) for span in use.spans)
+            and (use.rule_id or before != current)
+        ):
+            rule = describe_rule(rulebook, use.rule_id) if use.rule_id else None
+            rows = samples.rows_in(moment)
+            inputs = {
+                name.channel: next((float(v) for v in given.value[rows] if not math.isnan(v)), None)
+                for name, given in aligned.items()
+                if given
+            }
+            steps.append(TracedStep(use.step.kind, rule, before, current, inputs))
+
+    again, _ = Evaluation(store, track, plan, as_of).values(moment, observe)
+    readings = store.chunks.read("decoded", number, moment, as_of)
+    commit = store.history.commit(_last_change(store, number, time, as_of))
+    return Trace(
+        *track,
+        format_time(time),
+        [_delivery(store, rulebook, row) for row in readings.sort("record", "position").to_dicts()],
+        steps,
+        _final(stored),
+        json.loads(stored["tests"][0] or "{}"),
+        commit.id,
+        commit.run,
+        reproduced=_final(again) == _final(stored),
+    )
+
+
+def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
+    """The last commit that added or withdrew a row at this time."""
+    commits = {0}
+    for level in ("decoded", "corrected"):
+        for piece in store.chunks.pieces_ever(level, track, instant(time)):
+            rows = store.chunks.history(piece).filter(pl.col("time") == time)
+            commits.update(rows["from_commit"], rows["to_commit"].drop_nulls())
+    return max(commit for commit in commits if as_of is None or commit <= as_of)
+
+
+def _final(values: pl.DataFrame) -> list[State]:
+    rows = values.select("value", "text", "flag", "reason").rows()
+    return [State(text if value is None else value, *rest) for value, text, *rest in rows]
+
+
+def _states(samples: Samples, time: int) -> list[State]:
+    states, rows = [], samples.rows_in(instant(time))
+    for row in range(rows.start, rows.stop):
+        number = float(samples.value[row])
+        text = None if samples.text is None else samples.text[row]
+        value = text if math.isnan(number) else number
+        flag = Flag.MISSING if value is None else samples.flag[row]
+        states.append(
+            State(value, int(flag), "; ".join(samples.notes[samples.note[row]].reasons) or None)
+        )
+    return states
+
+
+def _delivery(store: Store, rulebook: Rulebook, reading: Json) -> Delivery:
+    record = store.journal.record(reading["record"])
+    stream = store.journal.stream(record.stream)
+    content, settings = content_of(store, stream), rulebook.for_stream(stream).settings
+    decoding = store.catalog.decoding(stream.id)
+    assert decoding is not None
+    state = StreamState(**decoding.progress)
+    if state.layout is None:  # It has been excluded or has failed since the commit in question.
+        content = content_of(store, stream, through=record.number)
+        state.format = settings.format or formats.detect(content.head)
+        state.layout = formats.decoder_for(state.format).survey(content, settings).layout
+    decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
+    return Delivery(
+        reading["text"] if reading["value"] is None else reading["value"],
+        record.id,
+        stream.name,
+        format_time(record.arrival),
+        f"{state.format}/{decoder.version}",
+        decoder.position_name,
+        reading["position"],
+        decoder.excerpt(content, reading["position"]),
+        decoding.zones,
+        [describe_rule(rulebook, entry.id) for entry in rulebook.about_stream(stream)],
+    )

@@ -1,0 +1,131 @@
+"""What was derived from what: tracks, each stream's decoding and yield, each track's plan."""
+
+import json
+from typing import Any, NamedTuple
+
+from upriver.model.readings import Track
+from upriver.model.spans import Span
+from upriver.store.database import Database
+
+
+class Decoding(NamedTuple):
+    stream: int
+    through_record: int
+    decoder: str
+    error: str | None
+    zones: list[str]
+    progress: dict[str, Any]
+
+
+class Yield(NamedTuple):
+    """What one stream gave one track."""
+
+    stream: int
+    track: int
+    start: int
+    stop: int
+    position: int
+    unit: str | None
+    serial: str | None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.stop)
+
+
+class StoredPlan(NamedTuple):
+    commit: int
+    cover: list[Span]
+    steps: dict[str, list[Span]]
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def track_id(self, track: Track) -> int:
+        """Creates the track if it is new."""
+        sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
+        return self._database.one(sql, *track) or self._database.insert("tracks", (None, *track))
+
+    def track(self, track: int) -> Track:
+        sql = "SELECT device, channel, source FROM tracks WHERE id = ?"
+        return Track(*self._database.rows(sql, track)[0])
+
+    def tracks(self, device: str) -> dict[Track, int]:
+        """Every track that the device has ever had."""
+        sql = "SELECT id, channel, source FROM tracks WHERE device = ? ORDER BY id"
+        return {Track(device, *names): id for id, *names in self._database.rows(sql, device)}
+
+    def devices(self) -> list[str]:
+        sql = "SELECT DISTINCT device FROM tracks ORDER BY device"
+        return [device for (device,) in self._database.rows(sql)]
+
+    def decoding(self, stream: int) -> Decoding | None:
+        found = self._decodings("stream = ?", stream)
+        return found[0] if found else None
+
+    def decodings(self, device: str) -> list[Decoding]:
+        return self._decodings("stream IN (SELECT id FROM streams WHERE device = ?)", device)
+
+    def failed_decodings(self) -> list[Decoding]:
+        return self._decodings("error IS NOT NULL")
+
+    def zones(self, device: str) -> set[str]:
+        """Those that the device's readings were written in."""
+        rows = self._database.rows(
+            """SELECT DISTINCT value FROM decodings, json_each(zones) WHERE stream IN
+               (SELECT stream FROM yields JOIN tracks ON track = tracks.id WHERE device = ?)""",
+            device,
+        )
+        return {zone for (zone,) in rows}
+
+    def save_decoding(self, decoding: Decoding) -> None:
+        row = (*decoding[:-2], json.dumps(decoding.zones), json.dumps(decoding.progress))
+        self._database.insert("decodings", row, replace=True)
+
+    def streams_to_decode(self, decoders: list[str]) -> list[int]:
+        """Those with new records, and those last read by a decoder that is not one of these."""
+        rows = self._database.rows(
+            """SELECT id FROM streams LEFT JOIN decodings ON stream = id
+               WHERE holds_readings AND (through_record IS NOT last_record
+                  OR decoder NOT IN (SELECT value FROM json_each(?))) ORDER BY id""",
+            json.dumps(["", *decoders]),
+        )
+        return [stream for (stream,) in rows]
+
+    def yields_of(self, stream: int) -> list[Yield]:
+        rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
+        return [Yield(*row) for row in rows]
+
+    def yields_to(self, device: str) -> list[Yield]:
+        sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
+        return [Yield(*row) for row in self._database.rows(sql, device)]
+
+    def save_yields(self, stream: int, yields: list[Yield]) -> None:
+        self._database.run("DELETE FROM yields WHERE stream = ?", stream)
+        for row in yields:
+            self._database.insert("yields", row)
+
+    def plan(self, track: int, as_of: int | None = None) -> StoredPlan:
+        rows = self._database.rows(
+            """SELECT commit_id, cover, steps FROM plans
+               WHERE track = ?1 AND (?2 IS NULL OR commit_id <= ?2)
+               ORDER BY commit_id DESC LIMIT 1""",
+            track,
+            as_of,
+        )
+        commit, cover, steps = rows[0] if rows else (0, "[]", "{}")
+        return StoredPlan(
+            commit,
+            [Span(*span) for span in json.loads(cover)],
+            {step: [Span(*span) for span in spans] for step, spans in json.loads(steps).items()},
+        )
+
+    def save_plan(self, track: int, plan: StoredPlan) -> None:
+        row = (track, plan.commit, json.dumps(plan.cover), json.dumps(plan.steps))
+        self._database.insert("plans", row, replace=True)
+
+    def _decodings(self, condition: str, *bindings: object) -> list[Decoding]:
+        rows = self._database.rows(f"SELECT * FROM decodings WHERE {condition}", *bindings)
+        return [Decoding._make((*row[:-2], *map(json.loads, row[-2:]))) for row in rows]

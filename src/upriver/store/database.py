@@ -1,0 +1,124 @@
+"""The SQLite connection: opening, upgrading, and transactions that several processes share."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from upriver.model.errors import StoreError
+from upriver.store import migrations
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.01
+_POLLS_BEFORE_NOTICE = 200
+
+
+def _wait_for_writer(polls: int) -> bool:
+    if polls == _POLLS_BEFORE_NOTICE:
+        log.warning("waiting for another process to finish writing")
+    time.sleep(_POLL_SECONDS)
+    return True
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path
+        flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
+        with self._explained():
+            self.connection = apsw.Connection(str(path), flags=flags)
+            self.connection.set_busy_handler(_wait_for_writer)
+            self._refuse_newer_format()
+            self.connection.pragma("journal_mode", "wal")
+            self.connection.pragma("synchronous", "full")
+            self.connection.pragma("foreign_keys", True)
+            self.connection.pragma("journal_size_limit", 4 * 2**20)
+            if migrations.stored_version(self.connection) < len(migrations.MIGRATIONS):
+                with self.writing():
+                    migrations.migrate(self.connection)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def rows(self, sql: str, *bindings: Any) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, bindings).fetchall()
+
+    def one(self, sql: str, *bindings: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, *bindings)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, *bindings: Any) -> None:
+        self.connection.execute(sql, bindings)
+
+    def insert(self, table: str, values: Sequence[Any], *, replace: bool = False) -> int:
+        verb = "REPLACE" if replace else "INSERT"
+        self.run(f"{verb} INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+        return self.connection.last_insert_rowid()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One snapshot for every read inside. Within another transaction, that one's."""
+        if self.connection.in_transaction:
+            yield
+        else:
+            with self._transaction("BEGIN"):
+                yield
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Waits for any other writer. Commits durably, or on an exception changes nothing."""
+        if self.connection.in_transaction:
+            raise StoreError("finish reading the open query before changing the workspace")
+        with self._transaction("BEGIN IMMEDIATE"):
+            yield
+
+    def readers_are_current(self) -> bool:
+        """Whether no process still reads a snapshot older than the last commit."""
+        self.connection.set_busy_handler(None)
+        try:
+            self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except apsw.BusyError:
+            return False
+        finally:
+            self.connection.set_busy_handler(_wait_for_writer)
+        return True
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        with self._explained():
+            self.run(begin)
+            try:
+                self._refuse_newer_format()
+                yield
+                self.run("COMMIT")
+            finally:
+                if self.connection.in_transaction:
+                    self.run("ROLLBACK")
+
+    def _refuse_newer_format(self) -> None:
+        found, known = migrations.stored_version(self.connection), len(migrations.MIGRATIONS)
+        if found > known:
+            self.connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            raise StoreError(
+                f"this workspace was written by a newer Upriver (store format {found}; this "
+                f"version reads up to {known}); upgrade Upriver to open it"
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (apsw.FullError, apsw.IOError) as error:
+            raise StoreError(
+                f"cannot write to {self.path.parent} ({error}); nothing was changed. "
+                "Free some space and repeat the command"
+            ) from error
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise StoreError(f"{self.path} is damaged ({error}); restore a backup") from error
+        except (apsw.CantOpenError, apsw.ReadOnlyError) as error:
+            raise StoreError(f"cannot open {self.path} ({error})") from error

@@ -1,0 +1,26 @@
+"""The store's format, as the steps that lead to it. Step n makes version n."""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+import apsw
+
+Migration = Callable[[apsw.Connection], None]
+
+
+def _create(connection: apsw.Connection) -> None:
+    connection.execute(files(__package__).joinpath("schema.sql").read_text("utf-8"))
+
+
+MIGRATIONS: list[Migration] = [_create]
+
+
+def stored_version(connection: apsw.Connection) -> int:
+    return int(connection.pragma("user_version"))
+
+
+def migrate(connection: apsw.Connection) -> None:
+    """Runs inside the caller's write transaction, so an upgrade happens whole or not at all."""
+    for migration in MIGRATIONS[stored_version(connection) :]:
+        migration(connection)
+    connection.pragma("user_version", len(MIGRATIONS))

@@ -1,0 +1,149 @@
+-- Format version 1. Times are UTC nanoseconds; ranges are [start, stop).
+
+-- What happened ------------------------------------------------------------------------------
+
+CREATE TABLE commits (
+    id INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    author TEXT NOT NULL,
+    run TEXT,
+    changes TEXT NOT NULL  -- JSON [[track, start, stop], ...]: where either level may differ
+) STRICT;
+CREATE INDEX commits_by_time ON commits (time);
+
+CREATE TABLE runs (id TEXT PRIMARY KEY, lineage TEXT NOT NULL) STRICT;
+
+CREATE TABLE rules (
+    id INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    commit_id INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    body TEXT,    -- JSON; null revokes the rule
+    note TEXT,    -- why it was revoked
+    origin TEXT,  -- JSON: the imported file and entry that the rule came from
+    PRIMARY KEY (id, revision)
+) STRICT;
+CREATE INDEX rules_by_commit ON rules (commit_id);
+
+-- Immutable bytes: small ones here, large ones in a file named after the id ---------------------
+
+CREATE TABLE blobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,  -- raw, decoded or corrected
+    size INTEGER NOT NULL,
+    sha256 BLOB NOT NULL,
+    rows INTEGER NOT NULL,
+    data BLOB
+) STRICT;
+CREATE INDEX chunks_by_rows ON blobs (kind, rows);
+
+-- The journal --------------------------------------------------------------------------------
+
+CREATE TABLE streams (
+    id INTEGER PRIMARY KEY,
+    device TEXT NOT NULL,
+    collector TEXT NOT NULL,
+    holds_readings INTEGER NOT NULL,  -- and not corrections, which become rules
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    last_record INTEGER NOT NULL
+) STRICT;
+CREATE INDEX streams_by_device ON streams (device);
+
+CREATE TABLE records (
+    id INTEGER PRIMARY KEY,
+    epoch BLOB NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams,
+    commit_id INTEGER NOT NULL,
+    arrival INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    sha256 BLOB NOT NULL,
+    stream_sha256 BLOB NOT NULL  -- of the stream from its start through this record
+) STRICT;
+CREATE INDEX records_by_stream ON records (stream);
+CREATE INDEX records_by_commit ON records (commit_id);
+CREATE INDEX records_by_content ON records (stream_sha256);
+
+CREATE TABLE segments (
+    record INTEGER NOT NULL REFERENCES records DEFERRABLE INITIALLY DEFERRED,
+    blob INTEGER NOT NULL REFERENCES blobs,
+    size INTEGER NOT NULL,  -- before compression
+    PRIMARY KEY (record, blob)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX segments_by_blob ON segments (blob);
+
+-- Everything below is derived from the journal and the rules -----------------------------------
+
+CREATE TABLE decodings (
+    stream INTEGER PRIMARY KEY REFERENCES streams,
+    through_record INTEGER NOT NULL,
+    decoder TEXT NOT NULL,  -- format/version, or empty while the format is unknown
+    error TEXT,
+    zones TEXT NOT NULL,    -- JSON: the zones that its times were in
+    progress TEXT NOT NULL  -- JSON: the decoder's state and what it has found
+) STRICT;
+
+CREATE TABLE tracks (
+    id INTEGER PRIMARY KEY,
+    device TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    source TEXT NOT NULL,
+    UNIQUE (device, channel, source)
+) STRICT;
+
+CREATE TABLE yields (
+    stream INTEGER NOT NULL REFERENCES streams,
+    track INTEGER NOT NULL REFERENCES tracks,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    position INTEGER NOT NULL,  -- of the column in the file
+    unit TEXT,
+    serial TEXT,
+    PRIMARY KEY (stream, track)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX yields_by_track ON yields (track);
+
+-- Some rows of one track, in time order, inside a Parquet blob.
+CREATE TABLE pieces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    level TEXT NOT NULL,
+    track INTEGER NOT NULL REFERENCES tracks,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    blob INTEGER NOT NULL REFERENCES blobs,
+    row_group INTEGER NOT NULL,
+    first_row INTEGER NOT NULL,
+    rows INTEGER NOT NULL,
+    decimals INTEGER,           -- values are integers over 10^decimals; null: IEEE 754 bits
+    live_rows INTEGER NOT NULL,
+    repeats INTEGER NOT NULL,   -- whether a time occurs twice
+    has_text INTEGER NOT NULL,
+    from_commit INTEGER NOT NULL,
+    to_commit INTEGER           -- when its last live row was withdrawn
+) STRICT;
+CREATE INDEX pieces_by_time ON pieces (level, track, stop);
+CREATE INDEX pieces_with_text ON pieces (track) WHERE has_text;
+CREATE INDEX pieces_by_blob ON pieces (blob);
+
+-- Withdraws a piece's rows in a range: all, or those from one stream from a position on.
+CREATE TABLE cuts (
+    piece INTEGER NOT NULL REFERENCES pieces ON DELETE CASCADE,
+    commit_id INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    stream INTEGER,
+    position INTEGER NOT NULL
+) STRICT;
+CREATE INDEX cuts_by_piece ON cuts (piece);
+
+-- The steps behind a track's values from a commit on, and the ranges where values are stored.
+CREATE TABLE plans (
+    track INTEGER NOT NULL REFERENCES tracks,
+    commit_id INTEGER NOT NULL,
+    cover TEXT NOT NULL,
+    steps TEXT NOT NULL,
+    PRIMARY KEY (track, commit_id)
+) STRICT;

@@ -1,0 +1,124 @@
+"""The store's parts under one connection, and the transactions that keep them consistent."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+import apsw
+
+from upriver.model.errors import StoreError
+from upriver.model.progress import Progress, silent
+from upriver.store.blobs import Blobs
+from upriver.store.catalog import Catalog
+from upriver.store.chunks import Chunks
+from upriver.store.compaction import compact
+from upriver.store.database import Database
+from upriver.store.files import write_durably
+from upriver.store.history import Commit, History
+from upriver.store.journal import Journal
+
+DATABASE = "upriver.db"
+
+
+class _Discarded(Exception):
+    pass
+
+
+class Store:
+    """One thread's connection. Any number of them, in any processes, may share a folder."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.database = Database(folder / DATABASE, create=create)
+        self.blobs = Blobs(self.database)
+        self.journal = Journal(self.database, self.blobs)
+        self.chunks = Chunks(self.database, self.blobs)
+        self.history = History(self.database)
+        self.catalog = Catalog(self.database)
+
+    def close(self) -> None:
+        self.database.close()
+
+    def reading(self) -> AbstractContextManager[None]:
+        return self.database.reading()
+
+    @contextmanager
+    def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
+        """One atomic commit. It is dropped unless it is given a summary and `keep` is set."""
+        with suppress(_Discarded), self._writing():
+            commit = self.history.draft(action, author)
+            yield commit
+            if not (keep and commit.summary):
+                raise _Discarded
+            self.chunks.flush()
+            self.history.append(commit)
+            compact(self.database, self.blobs, self.chunks, everything=False)
+
+    def compact(self) -> None:
+        with self._writing():
+            self.blobs.files_changed = True
+            compact(self.database, self.blobs, self.chunks, everything=True)
+
+    def problems(self, progress: Progress = silent) -> Iterator[str]:
+        """Checks the database, every checksum, and the catalog against the chunks."""
+        yield from (m for (m,) in self.database.rows("PRAGMA integrity_check") if m != "ok")
+        for table, *_ in self.database.rows("PRAGMA foreign_key_check"):
+            yield f"a row of {table} points at nothing"
+        blobs, found = self.blobs.ids(), set()
+        for done, blob in enumerate(blobs):
+            progress("Checking chunks", done, len(blobs))
+            try:
+                self.blobs.get(blob)
+                for piece in self.chunks.pieces_in(blob):
+                    rows = self.chunks.history(piece)
+                    if (rows.height, rows["to_commit"].null_count()) != (
+                        piece.rows,
+                        piece.live_rows,
+                    ):
+                        raise self.blobs.damaged(blob, "its rows are not those in the catalog")
+            except StoreError as error:
+                found.add(str(error))
+                yield str(error)
+        streams = self.journal.streams()
+        for done, stream in enumerate(streams):
+            progress("Checking records", done, len(streams))
+            try:
+                self.journal.check(stream)
+            except StoreError as error:
+                if str(error) not in found:
+                    yield str(error)
+
+    def copy_to(self, folder: Path, progress: Progress = silent, *, derived: bool = True) -> None:
+        """Copies one snapshot. Without `derived`, only the journal, rules and commits."""
+        folder.mkdir(parents=True)
+        with self.reading():
+            copy = apsw.Connection(str(folder / DATABASE))
+            try:
+                with copy.backup("main", self.database.connection, "main") as backup:
+                    backup.step()
+                if not derived:
+                    for table in ("cuts", "pieces", "plans", "yields", "decodings"):
+                        copy.execute(f"DELETE FROM {table}")
+                    copy.execute("DELETE FROM blobs WHERE kind != 'raw'")
+            finally:
+                copy.close()
+            files = self.blobs.files(raw_only=not derived)
+            for done, (blob, place) in enumerate(files.items()):
+                progress("Copying", done, len(files))
+                (folder / place).parent.mkdir(exist_ok=True)
+                write_durably(folder / place, self.blobs.get(blob))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self.database.writing():
+                yield
+        except BaseException:
+            self.chunks.forget()
+            raise
+        finally:
+            if self.blobs.files_changed:
+                with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
+                    self.blobs.sweep()

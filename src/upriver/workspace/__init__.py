@@ -1,0 +1,23 @@
+"""The Python API. The command line is a thin layer over it."""
+
+from upriver.workspace.history import HistoryVerbs
+from upriver.workspace.importing import ImportVerbs
+from upriver.workspace.ingesting import IngestVerbs
+from upriver.workspace.plotting import PlotVerbs
+from upriver.workspace.querying import QueryVerbs
+from upriver.workspace.rules import RuleVerbs
+from upriver.workspace.status import StatusVerbs
+from upriver.workspace.upkeep import UpkeepVerbs
+
+
+class Workspace(
+    IngestVerbs,
+    PlotVerbs,
+    QueryVerbs,
+    RuleVerbs,
+    ImportVerbs,
+    HistoryVerbs,
+    StatusVerbs,
+    UpkeepVerbs,
+):
+    """An open workspace, for use by one thread at a time. Many may share one folder."""

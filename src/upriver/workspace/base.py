@@ -1,0 +1,117 @@
+"""What every verb shares: the open store, the author, and how times and commits are named."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+from upriver.model import times
+from upriver.model.errors import InputError
+from upriver.model.progress import Progress, silent
+from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.times import TimeLike
+from upriver.pipeline import comparing
+from upriver.pipeline.comparing import Effect
+from upriver.pipeline.processing import process
+from upriver.pipeline.rule_checks import doubts, refuse_conflicts
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.history import Commit
+from upriver.workspace import folder
+from upriver.workspace.folder import PathName
+
+CommitLike = int | TimeLike
+
+
+@dataclass
+class Change:
+    """What a verb did, or on a dry run what it would do."""
+
+    commit: int | None = None  # None if nothing was committed
+    run: str | None = None
+    dry_run: bool = False
+    summary: str = ""
+    added: list[int] = field(default_factory=list)  # rule ids
+    revised: list[int] = field(default_factory=list)
+    revoked: list[int] = field(default_factory=list)
+    unchanged: list[int] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def note_commit(self, commit: Commit) -> None:
+        self.summary = commit.summary
+        if commit.summary and not self.dry_run:
+            self.commit, self.run = commit.id, commit.run
+
+
+class Verbs:
+    def __init__(self, path: PathName | None = None, *, author: str | None = None) -> None:
+        self.path = folder.find(path)
+        self.author = author or os.environ.get("UPRIVER_AUTHOR") or _login()
+        self.progress: Progress = silent
+        self._store = Store(self.path / folder.STORE)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _changing(self, action: str, change: Change) -> Iterator[tuple[Commit, Rulebook]]:
+        """A commit, and the rules as it finds them."""
+        with self._store.committing(action, self.author, keep=not change.dry_run) as commit:
+            yield commit, Rulebook(self._store)
+            change.note_commit(commit)
+
+    def _apply_rules(self, commit: Commit, before: Rulebook, change: Change) -> None:
+        """Applies the rules that the commit has written, checks them, and measures the effect."""
+        store, written = self._store, [*change.added, *change.revised]
+        processed = process(store, commit, before, pending=False, progress=self.progress)
+        refuse_conflicts(store, processed.rulebook, written)
+        for rule, doubt in doubts(store, processed.rulebook, written):
+            change.warnings.append(f"rule {rule}: {doubt}")
+        for number in processed.decoded.readings:
+            if (decoding := store.catalog.decoding(number)) and decoding.error:
+                change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
+        self.progress("Comparing", 0, 0)
+        change.effects = comparing.effects(
+            comparing.changed_rows(store, [commit], commit.id - 1, None)
+        )
+
+    def _commit_number(self, as_of: CommitLike | None, zone: str | None = None) -> int | None:
+        """A commit by its number, or the last one made by some time."""
+        if as_of is None:
+            return None
+        if isinstance(as_of, int) or (isinstance(as_of, str) and as_of.strip().isdecimal()):
+            return int(as_of) and self._store.history.commit(int(as_of)).id
+        return self._store.history.commit_at(times.parse_time(as_of, zone, end_of_day=True))
+
+
+def typed_span(
+    start: TimeLike | None, until: TimeLike | None, through: TimeLike | None, zone: str | None
+) -> Span:
+    if until is not None and through is not None:
+        raise InputError("give `until` or `through`, not both")
+    stop = END if until is None else times.parse_time(until, zone)
+    stop = stop if through is None else times.parse_time(through, zone, end_of_day=True) + 1
+    span = Span(BEGINNING if start is None else times.parse_time(start, zone), stop)
+    if span.stop < span.start:
+        raise InputError(f"the range ends ({until or through}) before it starts ({start})")
+    return span
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user, who has no name
+        return "unknown"

@@ -1,0 +1,211 @@
+"""Importing logs and tables of corrections, and keeping their rules in step as they are edited."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+from upriver.correct.kinds import parse_rule
+from upriver.decode.table.dates import DateOrder
+from upriver.decode.table.labels import tidy
+from upriver.model import times
+from upriver.model.errors import InputError
+from upriver.model.rules import Rule
+from upriver.model.text import read_text
+from upriver.pipeline import imports, levels
+from upriver.pipeline.channels import channels_of
+from upriver.pipeline.imports.entries import Context, Entry
+from upriver.pipeline.imports.names import read_names
+from upriver.pipeline.rule_checks import RuleConflict
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store.history import Commit, Json, StoredRule
+from upriver.workspace.base import Change, Verbs
+from upriver.workspace.delivery import opener, origin_of
+from upriver.workspace.folder import PathName
+from upriver.workspace.rules import InForce, summarise
+
+
+@dataclass
+class Untranslated:
+    line: int | None
+    problem: str
+
+
+@dataclass
+class Imported(Change):
+    kind: str = ""
+    entries: int = 0
+    imported: int = 0
+    untranslated: list[Untranslated] = field(default_factory=list)
+
+
+class ImportVerbs(Verbs):
+    def import_rules(
+        self,
+        path: PathName,
+        device: str | None = None,
+        *,
+        names: PathName | None = None,
+        settle: str | Mapping[str, str] | None = None,
+        channel: str | None = None,
+        timezone: str | None = None,
+        date_order: str | None = None,
+        dry_run: bool = False,
+    ) -> Imported:
+        """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules.
+
+        Importing it again after editing it updates them. `names` is a table of logger columns
+        and published names. `settle` extends maintenance entries, for all channels or by glob.
+        """
+        if date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"the date order is dmy, mdy or ymd, not {date_order!r}")
+        path, result = Path(path), Imported(dry_run=dry_run)
+        text = read_text(path)
+        published = read_names(Path(names)) if names else {}
+        with self._changing("rules import", result) as (commit, before):
+            context = self._context(before, device, published, timezone)
+            context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
+            lengths = {"*": settle} if isinstance(settle, str) else settle or {}
+            context.settle = {glob: abs(times.parse_duration(d)) for glob, d in lengths.items()}
+            try:
+                result.kind, entries = imports.translate(text, context)
+            except InputError as error:
+                raise error.at(str(path)) from None
+            result.untranslated = [Untranslated(e.line, e.problem) for e in entries if e.problem]
+            result.entries, result.imported = len(entries), len(entries) - len(result.untranslated)
+            if result.untranslated and not result.imported:
+                first = result.untranslated[0]
+                message = f"{first.problem} (no entry could be imported)"
+                raise InputError(message, file=str(path), line=first.line)
+
+            in_force = InForce(before)
+            if names:
+                renames = _renames(context.the_device(), published)
+                self._sync(commit, before, in_force, Path(names), context, renames, result)
+            lines = self._sync(commit, before, in_force, path, context, entries, result)
+            if summary := summarise(result):
+                try:
+                    self._apply_rules(commit, before, result)
+                except RuleConflict as conflict:
+                    raise conflict.at(str(path), lines.get(max(conflict.rules))) from None
+                commit.summary = f"{path.name}: {summary}"
+        # A log covers years, and columns that are not in the files at hand.
+        absent = re.compile(r"rule \d+: (no channel matches|there is no channel)")
+        result.warnings = [w for w in result.warnings if not (names and absent.match(w))]
+        return result
+
+    def _context(
+        self,
+        rulebook: Rulebook,
+        device: str | None,
+        published: dict[str, str],
+        timezone: str | None,
+    ) -> Context:
+        store, zone = self._store, timezone and times.zone_name(timezone)
+
+        def current_name(name: str) -> str:
+            name = tidy(name)
+            return published.get(name) or rulebook.current_name(device or "", name)
+
+        def names_of(device: str) -> list[str]:
+            return [channel.name for channel in channels_of(store, rulebook, device)]
+
+        def interval_of(name: str) -> int | None:
+            for channel in channels_of(store, rulebook, device or ""):
+                if current_name(channel.name) == name:
+                    return levels.usual_interval(store, next(iter(channel.tracks.values())))
+            return None
+
+        known = [*published.values(), *map(current_name, names_of(device or ""))]
+        if device and not known:
+            raise InputError(
+                f"{device} has no readings yet; ingest its files first, or give --names"
+            )
+        return Context(
+            device,
+            list(dict.fromkeys(known)),
+            current_name,
+            lambda device: zone or rulebook.zone_of(device),
+            names_of,
+            interval_of,
+        )
+
+    def _sync(
+        self,
+        commit: Commit,
+        before: Rulebook,
+        in_force: InForce,
+        path: Path,
+        context: Context,
+        entries: list[Entry],
+        change: Change,
+    ) -> dict[int, int | None]:
+        """Makes the rules from a file match its entries, and returns each rule's line."""
+        store = self._store
+        source = origin_of(path, context.device or "", holds_readings=False)
+        record = store.journal.deliver(opener(path), source, commit.id)
+        origin = {"file": source.name, "url": source.url, "record": record.id}
+        origin |= {"device": context.device or "", "channel": context.channel or ""}
+        wanted = [
+            (entry.line, rule, in_force.take(rule)) for entry in entries for rule in entry.rules
+        ]
+        earlier = _imported_before(before, origin, {same for _, _, same in wanted if same})
+        edited = {rule.id: rule for rule in earlier if rule.id not in {same for *_, same in wanted}}
+        owned = {rule.id for rule in earlier}
+
+        placed: list[tuple[int, Rule]] = []
+        lines = {}
+        for line, rule, same in wanted:
+            body = rule.body()
+            number = same or next(
+                (n for n, old in edited.items() if _same_entry(old.body, body)), None
+            )
+            # Rules apply in the order of their ids, so one that now follows a newer rule is
+            # issued again.
+            if number in owned and any(
+                n > number and r.span.overlaps(rule.span) for n, r in placed
+            ):
+                edited[number], number = before.stored[number], None
+            if number is None or number != same:
+                tally = change.added if number is None else change.revised
+                about = origin | {"line": line}
+                number = store.history.write_rule(commit, body, rule=number, origin=about)
+                tally.append(number)
+                edited.pop(number, None)
+            else:
+                change.unchanged.append(number)
+            placed.append((number, rule))
+            lines[number] = line
+        for number in edited:
+            note = f"no longer in {source.name}"
+            change.revoked.append(store.history.write_rule(commit, None, rule=number, note=note))
+        return lines
+
+
+def _renames(device: str, published: dict[str, str]) -> list[Entry]:
+    keys = {"kind": "channel", "device": device}
+    rules = [parse_rule(keys | {"channel": a, "rename": b}) for a, b in published.items() if a != b]
+    return [Entry(None, rules)]
+
+
+def _imported_before(rulebook: Rulebook, origin: Json, repeated: set[int]) -> list[StoredRule]:
+    """The rules from earlier versions of a file: one at its path, or a copy that has moved."""
+    by_url: dict[str, list[StoredRule]] = {}
+    for rule in rulebook.stored.values():
+        if rule.origin and all(
+            rule.origin.get(key) == origin[key] for key in ("device", "channel")
+        ):
+            by_url.setdefault(rule.origin["url"], []).append(rule)
+    earlier = []
+    for url, rules in by_url.items():
+        shared = sum(rule.id in repeated for rule in rules)
+        same_name = url.rpartition("/")[2] == origin["url"].rpartition("/")[2]
+        if url == origin["url"] or (same_name and shared) or 2 * shared > len(rules):
+            earlier += rules
+    return earlier
+
+
+def _same_entry(old: Json | None, new: Json) -> bool:
+    keys = ("kind", "channel", "from", "test", "name")
+    return all((old or {}).get(key) == new.get(key) for key in keys)

@@ -1,0 +1,236 @@
+"""Storing files and bringing values up to date with them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.kinds import parse_rule
+from upriver.decode import formats
+from upriver.decode.table.numbers import read_number
+from upriver.model import times
+from upriver.model.descriptions import ChannelRule, DecodeRule, DeviceRule
+from upriver.model.errors import InputError
+from upriver.model.rules import is_glob
+from upriver.model.spans import ALWAYS
+from upriver.pipeline.decoding import Decoded, StreamState
+from upriver.pipeline.processing import process
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.history import Commit
+from upriver.store.journal import Record
+from upriver.workspace.base import Change, Verbs, plural
+from upriver.workspace.delivery import files_in, opener, origin_of
+from upriver.workspace.folder import PathName
+
+
+@dataclass
+class Skipped:
+    """Lines, rows or cells that gave no reading, for one cause."""
+
+    cause: str
+    count: int
+    positions: list[int]  # the first ten
+
+
+@dataclass
+class FileReport:
+    file: str
+    record: str
+    new_bytes: int = 0
+    format: str | None = None
+    readings: int = 0  # those that this change decoded
+    channels: int = 0
+    first: str | None = None
+    last: str | None = None
+    zones: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    error: str | None = None  # why nothing could be decoded; the bytes are stored all the same
+
+
+@dataclass
+class Ingested(Change):
+    files: list[FileReport] = field(default_factory=list)
+
+
+class UndecodedError(InputError):
+    """Some files are stored but could not be decoded. `result` tells of all of them."""
+
+    def __init__(self, result: Ingested) -> None:
+        errors = [report.error for report in result.files if report.error]
+        more = f" (and {plural(len(errors) - 1, 'other file')})" if len(errors) > 1 else ""
+        super().__init__(errors[0] + more)
+        self.result = result
+
+
+class IngestVerbs(Verbs):
+    def ingest(
+        self,
+        paths: PathName | Iterable[PathName],
+        device: str | None = None,
+        *,
+        timezone: str | None = None,
+        format: str | None = None,
+        start: times.TimeLike | None = None,
+        missing: Sequence[float | str] = (),
+        date_order: str | None = None,
+        decimal: str | None = None,
+        time_column: str | Sequence[str] | None = None,
+        device_column: str | None = None,
+        columns: Sequence[str] | None = None,
+        arrays: Mapping[str, Sequence[str]] | None = None,
+        run: bool = True,
+        dry_run: bool = False,
+    ) -> Ingested:
+        """Stores files or folders, decodes them, and brings values up to date, in one commit.
+
+        The options become rules about these files. If any file cannot be decoded, the rest are
+        still committed and UndecodedError is raised.
+        """
+        device = (device or device_column or "").strip()
+        if not device or is_glob(device) or not device.isprintable():
+            raise InputError("name the device with --device: any printable text without * or ?")
+        files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
+        codes = {str(code): read_number(str(code), ".") for code in missing}
+        keys = {
+            "timezone": timezone,
+            "format": format and format.lower(),
+            "start_date": start,
+            "date_order": date_order,
+            "decimal": decimal,
+            "time_column": time_column,
+            "device_column": device_column,
+            "columns": columns,
+            "arrays": arrays,
+            "missing": [word for word, number in codes.items() if number is None] or None,
+        }
+        given = {key: value for key, value in keys.items() if value is not None}
+        given = parse_rule({"kind": "decode", "device": device, **given}).body()
+        if format:
+            formats.decoder_for(format.lower())
+
+        result, store = Ingested(dry_run=dry_run), self._store
+        with self._changing("ingest", result) as (commit, before):
+            records = {}
+            for done, path in enumerate(files):
+                self.progress("Storing", done, len(files))
+                records[path] = store.journal.deliver(
+                    opener(path), origin_of(path, device), commit.id
+                )
+            flags = _Flags(store, commit, before, result)
+            flags.include_again(records.values())
+            flags.bind(given, records.values())
+            flags.add_missing(
+                device, [n for n in codes.values() if n is not None and math.isfinite(n)]
+            )
+
+            decoded = process(store, commit, before, pending=run, progress=self.progress).decoded
+            result.files = [
+                describe_file(store, str(path), record, commit.id, decoded)
+                for path, record in records.items()
+            ]
+            changed = {r.stream for r in records.values() if r.commit == commit.id}
+            if changed or commit.run or result.added or result.revised or result.revoked:
+                names = files[0].name if len(files) == 1 else plural(len(files), "file")
+                readings = plural(sum(decoded.readings.values()), "reading")
+                commit.summary = f"{device}: {names}, {readings}".encode(errors="replace").decode()
+        if any(report.error for report in result.files):
+            raise UndecodedError(result)
+        return result
+
+
+def describe_file(
+    store: Store, name: str, record: Record, commit: int, decoded: Decoded
+) -> FileReport:
+    report = FileReport(name, record.id, record.size if record.commit == commit else 0)
+    if decoding := store.catalog.decoding(record.stream):
+        state, yields = StreamState(**decoding.progress), store.catalog.yields_of(record.stream)
+        report.format, report.zones, report.channels = state.format, decoding.zones, len(yields)
+        report.readings = decoded.readings.get(record.stream, 0)
+        report.skipped = [Skipped(cause, *found) for cause, found in state.all_rejects().items()]
+        if decoding.error:
+            report.error = str(InputError(decoding.error, file=name, line=state.error_line))
+        if yields:
+            report.first = times.format_time(min(row.start for row in yields))
+            report.last = times.format_time(max(row.stop for row in yields) - 1)
+    return report
+
+
+class _Flags:
+    """Writes the rules that an ingest's options stand for."""
+
+    def __init__(self, store: Store, commit: Commit, before: Rulebook, change: Change) -> None:
+        self._store, self._commit, self._before, self._change = store, commit, before, change
+
+    def bind(self, given: dict[str, Any], records: Iterable[Record]) -> None:
+        """Ties the options to those files that they would read differently."""
+        journal, wanted = self._store.journal, DecodeRule.model_validate(given)
+        default_zone = self._default_zone(given["device"])
+        groups: dict[str | None, list[str]] = {}
+        for record in {record.stream: record for record in records}.values():
+            now = self._before.for_stream(journal.stream(record.stream))
+            zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
+            is_new = journal.records_of(record.stream)[0].commit == self._commit.id
+            bound = wanted.timezone or (default_zone if is_new or zone is None else None)
+            same = (
+                bound in (None, zone)
+                and wanted.start_date in (None, now.start_date)
+                and now.settings.model_dump() | wanted.settings() == now.settings.model_dump()
+            )
+            if not same or (is_new and wanted.timezone):
+                groups.setdefault(bound, []).append(record.id)
+        for zone, ids in groups.items():
+            self._write(given | ({"timezone": zone} if zone else {}) | {"record": ids})
+
+    def include_again(self, records: Iterable[Record]) -> None:
+        """Ingesting a file after its ingest was undone brings it back."""
+        journal = self._store.journal
+        undone = [
+            (entry, origin)
+            for entry in self._before.of_kind(DecodeRule)
+            if entry.rule.exclude
+            and "undo" in (origin := self._before.stored[entry.id].origin or {})
+        ]
+        wanted = {
+            earlier.id
+            for record in (records if undone else ())
+            for earlier in journal.records_of(record.stream)
+            if earlier.number <= record.number
+        }
+        for entry, origin in undone:
+            if (left := [r for r in entry.rule.records if r not in wanted]) != list(
+                entry.rule.records
+            ):
+                body = entry.rule.body() | {"record": left} if left else None
+                self._store.history.write_rule(self._commit, body, rule=entry.id, origin=origin)
+                (self._change.revised if left else self._change.revoked).append(entry.id)
+
+    def add_missing(self, device: str, codes: list[float]) -> None:
+        current: Sequence[float] = DEFAULT_MISSING
+        for entry in self._before.of_kind(ChannelRule, device):
+            if (
+                entry.rule.missing is not None
+                and not entry.rule.channel
+                and entry.rule.span == ALWAYS
+            ):
+                current = entry.rule.missing
+        if new := [code for code in codes if code not in current]:
+            self._write({"kind": "channel", "device": device, "missing": [*current, *new]})
+
+    def _default_zone(self, device: str) -> str | None:
+        """The zone most recently given for the device or for any of its files."""
+        zones = [
+            rule.timezone
+            for rule in (entry.rule for entry in self._before.rules)
+            if isinstance(rule, DecodeRule | DeviceRule) and rule.device == device
+            if rule.timezone and rule.span == ALWAYS
+        ]
+        return zones[-1] if zones else None
+
+    def _write(self, keys: dict[str, Any]) -> None:
+        self._change.added.append(
+            self._store.history.write_rule(self._commit, parse_rule(keys).body())
+        )

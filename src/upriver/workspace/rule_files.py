@@ -1,0 +1,83 @@
+"""Rules as TOML, in and out."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from upriver.model.errors import InputError, nearest
+from upriver.model.text import read_text
+from upriver.store.history import StoredRule
+
+_TABLE_START = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
+
+
+@dataclass
+class Draft:
+    """A rule as it was typed, and where."""
+
+    keys: Mapping[str, Any]
+    file: str | None = None
+    line: int | None = None
+    lines: list[str] = field(default_factory=list)
+
+    def line_of(self, key: str | None) -> int | None:
+        pattern = re.compile(rf"""\s*["']?{re.escape(key or "")}["']?\s*=""")
+        offset = next((n for n, line in enumerate(self.lines) if pattern.match(line)), 0)
+        return self.line and self.line + offset
+
+
+def read_rules(path: Path) -> list[Draft]:
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise _not_toml(str(error), text).at(str(path)) from None
+    for key in document.keys() - {"rule"}:
+        hint = nearest(key, ["rule"])
+        raise InputError(f"{key!r} is outside any [[rule]] table{hint}", file=str(path))
+    tables = document.get("rule", [])
+    tables = [tables] if isinstance(tables, dict) else tables
+    if not (tables and isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise InputError("there are no rules here; each starts with [[rule]]", file=str(path))
+    lines = text.split("\n")
+    starts = [n for n, line in enumerate(lines) if _TABLE_START.match(line)]
+    if len(starts) != len(tables):
+        return [Draft(keys, str(path)) for keys in tables]
+    bounds = zip(tables, starts, [*starts[1:], len(lines)], strict=True)
+    return [Draft(keys, str(path), start + 1, lines[start:stop]) for keys, start, stop in bounds]
+
+
+def write_rules(rules: Iterable[StoredRule]) -> str:
+    tables = []
+    for rule in rules:
+        keys = (f"{key} = {_inline(value)}\n" for key, value in (rule.body or {}).items())
+        tables.append(f"[[rule]]  # id = {rule.id}\n{''.join(keys)}")
+    return "\n".join(tables)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_inline(key)} = {_inline(item)}" for key, item in value.items())
+        return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"_": value}).removeprefix("_ = ").rstrip("\n")
+
+
+def _not_toml(message: str, text: str) -> InputError:
+    place = re.search(r" \(at line (\d+), column \d+\)", message)
+    if place is None:
+        return InputError(f"this is not valid TOML: {message}")
+    line = text.split("\n")[int(place[1]) - 1]
+    hint = ""
+    if re.search("[\u201c\u201d\u2018\u2019]", line):
+        hint = '; it has curly quotes, where TOML needs straight ones (")'
+    elif re.search(r"= *(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?!:)|\d+[a-z]+|[A-Za-z])", line):
+        hint = '; put the value in "quotes"'
+    cause = message.replace(place[0], "").lower()
+    return InputError(f"this is not valid TOML ({cause}): {line.strip()}{hint}", line=int(place[1]))

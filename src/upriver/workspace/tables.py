@@ -1,0 +1,89 @@
+"""The rows of several tracks as one table: long, or wide with a column for each."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from upriver.model.readings import Flag, Track
+
+FlagStyle = Literal["qartod", "site", "none"]
+
+
+@dataclass
+class Layout:
+    """Fixed before the first row, so that every batch of a query has the same columns."""
+
+    tracks: Sequence[Track]
+    with_text: set[Track]
+    tests: dict[Track, list[str]]
+    flags: FlagStyle
+
+    def long(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        names = list(dict.fromkeys(name for found in self.tests.values() for name in found))
+        has_sources = any(track.source for track in self.tracks)
+        parts = [
+            frame.select(
+                "time",
+                pl.lit(track.device).alias("device"),
+                pl.lit(track.channel).alias("channel"),
+                *([pl.lit(track.source or None, pl.String).alias("source")] if has_sources else []),
+                "value",
+                *(["text"] if self.with_text else []),
+                "flag",
+                "reason",
+                *([_site_code().alias("code")] if self.flags == "site" else []),
+                *(_test_flag(frame, name).alias(f"test_{name}") for name in names),
+            )
+            for track, frame in zip(self.tracks, frames, strict=True)
+        ]
+        return parts[0] if len(parts) == 1 else pl.concat(parts).sort("time", maintain_order=True)
+
+    def wide(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        """Deliveries that disagree at one time take a row each."""
+        if all(frame["time"].equals(frames[0]["time"]) for frame in frames):
+            times, aligned = frames[0].select("time"), frames
+        else:
+            keys = ["time", "rank"]
+            ranked = [f.with_columns(rank=pl.int_range(pl.len()).over("time")) for f in frames]
+            times = pl.concat(frame.select(keys) for frame in ranked).unique().sort(keys)
+            aligned = [times.join(f, on=keys, how="left", maintain_order="left") for f in ranked]
+
+        columns = {"time": times["time"]}
+        for track, frame in zip(self.tracks, aligned, strict=True):
+            name = track.channel + (f" ({track.source})" if track.source else "")
+            value = (
+                pl.coalesce("text", number_text("value"))
+                if track in self.with_text
+                else pl.col("value")
+            )
+            flag = (
+                _site_code()
+                if self.flags == "site"
+                else pl.col("flag").fill_null(Flag.MISSING.value)
+            )
+            own = {name: value} | ({} if self.flags == "none" else {f"{name}_flag": flag})
+            own |= {
+                f"{name}_test_{test}": _test_flag(frame, test) for test in self.tests.get(track, ())
+            }
+            for title, column in own.items():
+                while title in columns:  # The logger has a column of that name too.
+                    title += "_"
+                columns[title] = frame.select(column).to_series()
+        return pl.DataFrame(columns)
+
+
+def number_text(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.String)
+
+
+def _site_code() -> pl.Expr:
+    """A value that no coded rule touched has the code 0."""
+    return pl.col("code").fill_null(pl.when(pl.col("flag") != Flag.MISSING).then(pl.lit("0")))
+
+
+def _test_flag(frame: pl.DataFrame, name: str) -> pl.Expr:
+    flags = {tests: json.loads(tests).get(name) for tests in frame["tests"].drop_nulls().unique()}
+    return pl.col("tests").replace_strict(flags, default=None, return_dtype=pl.Int8)

@@ -1,0 +1,105 @@
+"""Unit conversion through Pint, which is taught how loggers spell units."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from upriver.model.errors import InputError
+from upriver.model.readings import Level, Track
+from upriver.model.rules import matches
+from upriver.pipeline.channels import Channel
+from upriver.pipeline.rulebook import Rulebook
+
+_SPELLINGS = (
+    (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
+    (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
+    (r"^(deg(rees?)?( from N)?|°)$", "degree"),
+    (r"^(volts?|vdc)$", "volt"),
+    (r"^(mbar|mb)$", "millibar"),
+    (r"^(kts?|kn)$", "knot"),
+    (r"^psi ?[ag]?$", "psi"),
+    (r"^% ?\w*$", "percent"),
+)
+_SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+@cache
+def parse_unit(text: str) -> Any:
+    """None if it is not a unit that Pint knows."""
+    spelt = next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
+    if not _SIMPLE.fullmatch(spelt):  # Pint would work out any arithmetic in it.
+        return None
+    try:
+        return _registry().parse_units(re.sub(r"(?<=[a-z])([23])\b", r"^\1", spelt))
+    except Exception:  # Pint's parser raises errors of half a dozen unrelated types.
+        return None
+
+
+def require_unit(text: str) -> Any:
+    if (unit := parse_unit(text)) is None:
+        raise InputError(f"{text!r} is not a unit such as degF, m/s, ft or mg/L")
+    return unit
+
+
+def is_convertible(unit: str | None, target: str) -> bool:
+    """For choosing among channels. Angles, percentages and counts are all dimensionless."""
+    known, wanted = unit and parse_unit(unit), require_unit(target)
+    if known in (None, ""):
+        return False
+    base = _registry().get_base_units
+    return bool(base(known)[1] == base(wanted)[1])
+
+
+def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
+    quantity = _registry().Quantity(values.to_numpy(), require_unit(unit))
+    converted = quantity.to(require_unit(target)).magnitude
+    return pl.Series(values.name, converted, nan_to_null=True)
+
+
+def choose_units(
+    given: str | Sequence[str] | Mapping[str, str],
+    channels: list[Channel],
+    level: Level,
+    rulebook: Rulebook,
+) -> dict[str, str]:
+    """`unit` converts every channel that it can; `channel=unit` must convert that one."""
+    texts = [given] if isinstance(given, str) else given
+    wanted = (
+        given.items() if isinstance(given, Mapping) else [t.rpartition("=")[::2] for t in texts]
+    )
+    targets = {}
+    for pattern, unit in wanted:
+        if pattern:
+            chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
+        else:
+            chosen = [c for c in channels if is_convertible(c.unit_at(level), unit)]
+        if not chosen:
+            fault = f"matches {pattern!r}" if pattern else f"has a unit that converts to {unit}"
+            raise InputError(f"none of the channels {fault}")
+        for channel in chosen:
+            if not is_convertible(known := channel.unit_at(level), unit):
+                has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
+                raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
+            if len(set(map(parse_unit, channel.file_units))) > 1 and not channel.unit_by_rule:
+                raise InputError(
+                    f"{channel.name} is in several units ({', '.join(channel.file_units)}); "
+                    "convert some with a formula, and name the unit in a `channel` rule"
+                )
+            targets[channel.name] = unit
+    return targets
+
+
+def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:
+    return any(
+        matches([pattern], n) for n in rulebook.names_of(Track(channel.device, channel.name))
+    )

@@ -1,0 +1,138 @@
+"""Running pending work, compacting, verifying and backing up."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.model.readings import SCHEMAS, VALUES, Level, Track
+from upriver.model.spans import Span
+from upriver.model.times import TimeLike, format_time
+from upriver.pipeline import comparing, levels
+from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.processing import process
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.files import sync_folder, write_durably
+from upriver.workspace.base import Change, Verbs, plural, typed_span
+from upriver.workspace.folder import SETTINGS, STORE, PathName
+
+
+@dataclass
+class Verification:
+    commit: int
+    problems: list[str] = field(default_factory=list)
+    rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
+
+
+class UpkeepVerbs(Verbs):
+    def run(
+        self,
+        device: str | None = None,
+        *,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        dry_run: bool = False,
+    ) -> Change:
+        """Does any pending work. Given a device or a range, also computes that again."""
+        change, store = Change(dry_run=dry_run), self._store
+        with self._changing("run", change) as (commit, rulebook):
+            again: dict[str, Span] = {}
+            if device or start or until:
+                known = {*store.catalog.devices(), *(s.device for s in store.journal.streams())}
+                if device and device not in known:
+                    raise NotFoundError(f"there is no device {device!r}{nearest(device, known)}")
+                for name in [device] if device else known:
+                    again[name] = typed_span(start, until, None, rulebook.zone_of(name))
+            done = process(store, commit, rulebook, again=again, progress=self.progress)
+            for number in done.decoded.readings:
+                if (decoding := store.catalog.decoding(number)) and decoding.error:
+                    change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
+            if commit.run or done.decoded.readings:
+                readings = plural(sum(done.decoded.readings.values()), "reading")
+                commit.summary = (
+                    f"decoded {readings}, computed {plural(done.lineage.values, 'value')}"
+                )
+                change.effects = comparing.effects(
+                    comparing.changed_rows(store, [commit], commit.id - 1, None)
+                )
+        return change
+
+    def compact(self) -> None:
+        """Merges all small chunks now. It also happens by itself, and changes no answer."""
+        self._store.compact()
+
+    def verify(self, *, rebuild: bool = False) -> Verification:
+        """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
+        store = self._store
+        with store.reading():
+            result = Verification(store.history.head(), list(store.problems(self.progress)))
+            if rebuild and not result.problems:
+                # Beside the store: the system's temporary folder may be too small for a copy.
+                with tempfile.TemporaryDirectory(prefix=".verify-", dir=self.path) as scratch:
+                    store.copy_to(Path(scratch, STORE), self.progress, derived=False)
+                    with closing(Store(Path(scratch, STORE))) as fresh:
+                        self._compare_with_rebuild(fresh, result)
+        return result
+
+    def backup(self, path: PathName) -> int:
+        """Copies the workspace as of its latest commit, and returns that commit's number."""
+        target = Path(path).absolute()
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise InputError(f"{path} is not empty; a backup goes into a new folder")
+        existed = target.exists()
+        try:
+            with self._store.reading():
+                self._store.copy_to(target / STORE, self.progress)
+                commit = self._store.history.head()
+            sync_folder(target / STORE)
+            # Last, so that a backup that was interrupted is not taken for a workspace.
+            write_durably(target / SETTINGS, (self.path / SETTINGS).read_bytes())
+        except BaseException:
+            shutil.rmtree(target / STORE if existed else target, ignore_errors=True)
+            raise
+        return commit
+
+    def _compare_with_rebuild(self, fresh: Store, result: Verification) -> None:
+        store = self._store
+        if store.catalog.streams_to_decode(decoder_names()):
+            result.problems.append(
+                "some records are waiting to be decoded; `upriver run` does that"
+            )
+            return
+        with fresh.committing("run", self.author) as commit:
+            process(fresh, commit, Rulebook(fresh), progress=self.progress)
+            commit.summary = "from scratch"
+        tracks = {
+            t: n
+            for device in fresh.catalog.devices()
+            for t, n in fresh.catalog.tracks(device).items()
+        }
+        result.rebuilt_rows = 0
+        for done, (track, number) in enumerate(tracks.items()):
+            self.progress("Comparing", done, len(tracks))
+            for level, stored, rebuilt in _side_by_side(store, fresh, track, number):
+                result.rebuilt_rows += rebuilt.height * (level == "corrected")
+                if not stored.equals(rebuilt):
+                    rows = comparing.differences(stored, rebuilt)
+                    where = f", first at {format_time(rows['time'][0])}" if rows.height else ""
+                    result.problems.append(
+                        f"{track}: the {level} level differs from a run from scratch{where}"
+                    )
+
+
+def _side_by_side(
+    store: Store, fresh: Store, track: Track, number: int
+) -> Iterator[tuple[Level, pl.DataFrame, pl.DataFrame]]:
+    known = store.catalog.tracks(track.device).get(track)
+    for level in SCHEMAS:
+        for window in levels.windows(fresh, [number]):
+            stored = (
+                VALUES.to_frame() if known is None else levels.read(store, known, level, window)
+            )
+            yield level, stored, levels.read(fresh, number, level, window)
