@@ -146,7 +146,7 @@ class Samples:
         if len(self.reading) and (np.diff(self.reading) == 1).all() and self.reading[0] >= 0:
             origins = origins.slice(int(self.reading[0]), len(self.reading))
         else:
-            origins = origins[pl.Series(self.reading).replace(-1, None)]
+            origins = origins.select(pl.all().gather(pl.Series(self.reading).replace(-1, None)))
         frame = pl.DataFrame(
             [
                 pl.Series("time", self.time),

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from upriver.model.descriptions import ChannelRule
@@ -119,13 +120,17 @@ def _describe(channel: Channel, rulebook: Rulebook) -> None:
 
 
 def _column_order(latest_first: list[Yield], tracks: dict[int, Track]) -> list[str]:
-    """The latest file's order. A column that it lacks goes after the one that it used to follow."""
     by_stream: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row in latest_first:
         by_stream[row.stream].append((row.position, row.track))
+    layouts = dict.fromkeys(tuple(sorted(columns)) for columns in by_stream.values())
+    return merged_order([tracks[track].channel for _, track in layout] for layout in layouts)
+
+
+def merged_order(headers: Iterable[Sequence[str]]) -> list[str]:
+    """The first header's order. A column that it lacks goes after the one that it follows."""
     order: list[str] = []
-    for layout in dict.fromkeys(tuple(sorted(columns)) for columns in by_stream.values()):
-        names = [tracks[track].channel for _, track in layout]
+    for names in headers:
         place = 0 if set(names) & set(order) else len(order)
         for name in names:
             if name not in order:

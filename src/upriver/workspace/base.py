@@ -69,12 +69,14 @@ class Verbs:
             yield commit, Rulebook(self._store)
             change.note_commit(commit)
 
-    def _apply_rules(self, commit: Commit, before: Rulebook, change: Change) -> None:
+    def _apply_rules(
+        self, commit: Commit, before: Rulebook, change: Change, *, check_names: bool = True
+    ) -> None:
         """Applies the rules that the commit has written, checks them, and measures the effect."""
         store, written = self._store, [*change.added, *change.revised]
         processed = process(store, commit, before, pending=False, progress=self.progress)
         refuse_conflicts(store, processed.rulebook, written)
-        for rule, doubt in doubts(store, processed.rulebook, written):
+        for rule, doubt in doubts(store, processed.rulebook, written if check_names else ()):
             change.warnings.append(f"rule {rule}: {doubt}")
         for number in processed.decoded.readings:
             if (decoding := store.catalog.decoding(number)) and decoding.error:

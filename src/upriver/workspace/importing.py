@@ -1,6 +1,5 @@
 """Importing logs and tables of corrections, and keeping their rules in step as they are edited."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +11,10 @@ from upriver.decode.table.labels import tidy
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.rules import Rule
+from upriver.model.spans import ALWAYS
 from upriver.model.text import read_text
 from upriver.pipeline import imports, levels
-from upriver.pipeline.channels import channels_of
+from upriver.pipeline.channels import channels_of, merged_order
 from upriver.pipeline.imports.entries import Context, Entry
 from upriver.pipeline.imports.names import read_names
 from upriver.pipeline.rule_checks import RuleConflict
@@ -86,13 +86,11 @@ class ImportVerbs(Verbs):
             lines = self._sync(commit, before, in_force, path, context, entries, result)
             if summary := summarise(result):
                 try:
-                    self._apply_rules(commit, before, result)
+                    # With a device, importers have checked names, against more than the data.
+                    self._apply_rules(commit, before, result, check_names=not device)
                 except RuleConflict as conflict:
                     raise conflict.at(str(path), lines.get(max(conflict.rules))) from None
                 commit.summary = f"{path.name}: {summary}"
-        # A log covers years, and columns that are not in the files at hand.
-        absent = re.compile(r"rule \d+: (no channel matches|there is no channel)")
-        result.warnings = [w for w in result.warnings if not (names and absent.match(w))]
         return result
 
     def _context(
@@ -117,14 +115,15 @@ class ImportVerbs(Verbs):
                     return levels.usual_interval(store, next(iter(channel.tracks.values())))
             return None
 
-        known = [*published.values(), *map(current_name, names_of(device or ""))]
-        if device and not known:
-            raise InputError(
-                f"{device} has no readings yet; ingest its files first, or give --names"
-            )
+        # Names from an earlier import count too: the log may cover columns that no file has yet.
+        renamed = [new for span, _, new in rulebook.renames(device or "") if span == ALWAYS]
+        listed = [*published.values()] or [*map(current_name, renamed)]
+        in_files = [*map(current_name, names_of(device or ""))]
+        known = merged_order([listed, in_files] if published else [in_files, listed])
+
         return Context(
             device,
-            list(dict.fromkeys(known)),
+            known,
             current_name,
             lambda device: zone or rulebook.zone_of(device),
             names_of,

@@ -13,7 +13,7 @@ from upriver.model.errors import InputError, nearest
 Sample = Mapping[str, Sequence[str]]
 
 TIME_NAME = re.compile(
-    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|(^|[^a-z])(ts|t|dt|utc|year)$|_at$", re.I
+    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$", re.I
 )
 _OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
 _PART_NAMES: dict[Part, str] = {

@@ -21,7 +21,7 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             and not cells[at].endswith("}")
             and cells[at + 1 :]
         ):
-            cells[at : at + 2] = [",".join(cells[at : at + 2])]
+            cells[at : at + 2] = [cells[at] + re.sub(r"^,(\w+):", r',"\1":', "," + cells[at + 1])]
     clock = table.clock(_TIMES, context.date_order)
     serials = {table.cell(line, "serial_number", "device") for line in table.rows} - {None}
 
@@ -31,15 +31,15 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             raise InputError(f"it is for {serial}; leave out --device to import every device's")
         device = context.device or serial or context.the_device()
         zone = context.zone_of(device)
+        channel = table.cell(line, "channel") or context.channel or _only_channel(context, device)
+        channel = context.resolve(channel) if context.channels else channel
         yield {
             **_equation(
                 table.cell(line, "calibration_type") or "", table.cell(line, "parameters") or ""
             ),
             "kind": "calibration",
             "device": device,
-            "channel": table.cell(line, "channel")
-            or context.channel
-            or _only_channel(context, device),
+            "channel": channel,
             "from": typed(clock.time(line, "start_date", zone)),
             "until": typed(clock.time(line, "end_date", zone)),
         }

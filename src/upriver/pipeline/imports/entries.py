@@ -39,6 +39,8 @@ class Context:
         return self.device
 
     def resolve(self, name: str) -> str:
+        if not self.channels:
+            raise InputError(f"{self.the_device()} has no readings yet; ingest its files first")
         current = self.current_name(name)
         close = [known for known in self.channels if known.casefold() == current.casefold()]
         if current not in self.channels and len(close) != 1:

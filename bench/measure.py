@@ -1,0 +1,54 @@
+"""Runs each contender in a fresh process, and prints tables."""
+
+import multiprocessing
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+Work = Callable[[], object]
+
+
+class Cost(NamedTuple):
+    seconds: float  # of CPU, over all threads
+    megabytes: float  # the peak resident size of the whole process
+
+
+def measure(prepare: Callable[..., Work], *arguments: Any, repeats: int = 3) -> Cost:
+    """The least CPU time and the most memory. `prepare` is not timed; what it returns is."""
+    costs = [apart(_cost, prepare, arguments) for _ in range(repeats)]
+    return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def _cost(prepare: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
+    work = prepare(*arguments)
+    started = time.process_time()
+    work()
+    seconds = time.process_time() - started
+    # getrusage would count the parent's peak as well.
+    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    return Cost(seconds, int(peak[1]) * 1024 / 1e6 if peak else float("nan"))
+
+
+def megabytes_in(path: Path) -> float:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
+
+
+def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in (heads, ["---"] * len(heads), *rows):
+        cells = (
+            f"{cell:,.{0 if cell >= 100 else 2}f}" if isinstance(cell, float) else cell
+            for cell in row
+        )
+        print(f"| {' | '.join(map(str, cells))} |")
+
+
+def judge(target: str, met: bool) -> None:
+    print(f"- {'met' if met else 'MISSED'}: {target}")

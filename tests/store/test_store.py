@@ -1,0 +1,136 @@
+import apsw
+import numpy as np
+import polars as pl
+import pytest
+from helpers import TOA5_HEADER, column, table, toa5_rows
+from hypothesis import given
+from hypothesis import strategies as st
+
+import upriver
+from upriver.store import migrations, parquet
+
+numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
+    -(10**6), 10**6, places=4
+).map(float)
+
+
+@given(st.lists(st.lists(st.none() | numbers, min_size=1), min_size=1, max_size=4))
+def test_a_chunk_gives_every_number_back_exactly(tracks):
+    schema = pl.Schema({"time": pl.Int64, "value": pl.Float64, "text": pl.String})
+    frames = [
+        pl.DataFrame([range(len(v)), v, [None] * len(v)], schema, orient="col") for v in tracks
+    ]
+    data, places = parquet.encode(frames)
+    for frame, place in zip(frames, places, strict=True):
+        assert (
+            parquet.take(parquet.read_group(data, place.row_group, schema), place).rows()
+            == frame.rows()
+        )
+
+
+def contents(folder):
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and not path.name.endswith(("-wal", "-shm"))
+    }
+
+
+def test_a_workspace_from_a_newer_version_is_refused_untouched(workspace):
+    workspace.close()
+    connection = apsw.Connection(str(workspace.path / "store/upriver.db"))
+    connection.pragma("user_version", len(migrations.MIGRATIONS) + 1)
+    connection.close()
+    before = contents(workspace.path)
+    with pytest.raises(upriver.StoreError, match="newer Upriver"):
+        upriver.open(workspace.path)
+    assert contents(workspace.path) == before
+
+
+def test_a_migration_happens_whole_or_not_at_all(workspace, write, monkeypatch):
+    workspace.ingest(write(table([1])), "d")
+    steps = [
+        *migrations.MIGRATIONS,
+        lambda connection: connection.execute("CREATE TABLE later (x)"),
+    ]
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*steps, lambda connection: 1 / 0])
+    with pytest.raises(ZeroDivisionError):
+        upriver.open(workspace.path)
+    assert workspace._store.database.one("PRAGMA user_version") == len(steps) - 1
+    monkeypatch.setattr(migrations, "MIGRATIONS", steps)
+    with upriver.open(workspace.path) as upgraded:
+        assert upgraded._store.database.rows("SELECT * FROM later") == []
+        assert column(upgraded, "d", "x") == [1]
+
+
+def test_a_grown_file_costs_only_its_new_bytes(workspace, write):
+    old, new = TOA5_HEADER + toa5_rows(0, 20_000), toa5_rows(20_000, 20_006)
+    workspace.add_rules({"kind": "check", "test": "spike", "channel": "temp", "fail_threshold": 1})
+    workspace.ingest(write(old), "d", timezone="UTC")
+    [report] = workspace.ingest(write(old + new, "renamed.dat"), "d").files
+    assert (report.readings, workspace.raw(report.record)) == (18, new.encode())
+    assert workspace.log()[0]["run"]["devices"][0]["values"] == 7
+    for again in (old, old + new):
+        assert workspace.ingest(write(again), "d", timezone="UTC").commit is None
+
+
+def test_a_file_rewritten_in_the_middle_is_kept_as_a_new_stream(workspace, write):
+    workspace.ingest(write(table([1, 2, 3])), "d")
+    workspace.ingest(write(table([1, 5, 3, 4])), "d")
+    assert workspace.query("d").select("value", "flag").rows() == [
+        (1, 2),
+        (2, 3),
+        (5, 3),
+        (3, 2),
+        (4, 2),
+    ]
+
+
+def test_small_commits_and_tiny_series_do_not_become_many_files(workspace, write):
+    names = ",".join(f"c{n}" for n in range(300))
+    for day in range(1, 20):
+        workspace.ingest(write(f"time,{names}\n2024-01-{day:02}T00:00Z{',1' * 300}\n"), "d")
+    assert workspace._store.database.one("SELECT count(*) FROM blobs WHERE kind = 'decoded'") < 16
+    assert not (workspace.path / "store/chunks").exists()
+    assert column(workspace, "d", "c7", as_of=5) == [1] * 5
+
+
+def test_a_series_without_rules_is_not_copied(workspace, write):
+    workspace.ingest(write(table(range(100))), "d")
+    workspace.add_rules({"kind": "mask", "device": "d", "until": "2024-01-01 00:03"})
+    assert (
+        workspace._store.database.one("SELECT sum(rows) FROM pieces WHERE level = 'corrected'") == 3
+    )
+
+
+@pytest.mark.parametrize("folder", ["raw", "chunks"])
+def test_damage_is_found_and_named(folder, workspace, write):
+    workspace.ingest(write(table(np.random.default_rng(0).random(30_000))), "d")
+    [path] = (workspace.path / "store" / folder).iterdir()
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    [problem] = workspace.verify().problems
+    assert path.name in problem
+    with pytest.raises(upriver.StoreError, match=path.name):
+        workspace.raw(1) if folder == "raw" else workspace.query("d")
+    with pytest.raises(upriver.StoreError, match=path.name):
+        workspace.backup(workspace.path.parent / "copy")
+    assert not (workspace.path.parent / "copy").exists()
+
+
+def test_a_rebuild_notices_values_that_the_rules_do_not_give(workspace, write):
+    workspace.ingest(write(table([1, 2])), "d")
+    workspace.add_rules({"kind": "low_cutoff", "cutoff": 1.5})
+    workspace._store.database.run("UPDATE rules SET body = replace(body, '1.5', '0.5')")
+    assert workspace.verify().problems == []
+    assert "differs from a run from scratch" in workspace.verify(rebuild=True).problems[0]
+    assert not workspace.trace("d", "x", "2024-01-01")[0].reproduced
+    assert column(workspace, "d", "x", as_of=2) == [0, 2]
+
+
+def test_a_restored_backup_issues_no_id_twice(workspace, write, tmp_path):
+    workspace.backup(tmp_path / "copy")
+    with upriver.open(tmp_path / "copy") as copy:
+        ids = {w.ingest(write(table([1])), "d").files[0].record for w in (workspace, copy)}
+    assert len(ids) == 2
