@@ -51,11 +51,11 @@ class Samples:
     time: Times
     value: Floats
     flag: Flags
-    note: NDArray[np.int32]
+    note: NDArray[np.uint32]
     blanked: Mask  # set to null by a rule, so no longer part of a conflict
     held: Mask  # cut to zero, and to stay zero through drift and calibration
     judged: Mask  # flagged by a person
-    reading: NDArray[np.int64]  # the row of `readings`, or -1
+    reading: NDArray[np.int64] | None  # the row of `readings` or -1, once an edit has moved rows
     text: NDArray[Any] | None
     readings: pl.DataFrame
     deliveries: pl.DataFrame
@@ -67,13 +67,13 @@ class Samples:
         rows, text = readings.height, readings["text"]
         return cls(
             readings["time"].to_numpy(),
-            readings["value"].to_numpy().copy(),
+            readings["value"].to_numpy(writable=True),
             np.full(rows, Flag.NOT_EVALUATED, np.int8),
-            np.zeros(rows, np.int32),
+            np.zeros(rows, np.uint32),
             blanked=np.zeros(rows, np.bool_),
             held=np.zeros(rows, np.bool_),
             judged=np.zeros(rows, np.bool_),
-            reading=np.arange(rows),
+            reading=None,
             text=np.array(text.to_list(), object) if text.null_count() < rows else None,
             readings=readings,
             deliveries=deliveries,
@@ -88,16 +88,25 @@ class Samples:
         no_number = np.isnan(self.value)
         return no_number if self.text is None else no_number & np.equal(self.text, np.array(None))
 
-    def annotate(self, rows: Rows, change: Callable[[Note], Note]) -> None:
-        current = self.note[rows]
-        if not len(current):
+    def annotate(
+        self, rows: Rows, change: Callable[[Note], Note], except_for: Indices | None = None
+    ) -> None:
+        if isinstance(rows, slice) and rows == slice(0, len(self.note)):
+            # Rewriting the few notes is far cheaper than renumbering every row.
+            known = len(self.notes)
+            if except_for is not None:
+                self.annotate(except_for, lambda note: note)
+            self.notes[:known] = map(change, self.notes[:known])
             return
-        renumbered = np.zeros(len(self.notes), np.int32)
-        alike = current.min() == current.max()
-        for number in current[:1] if alike else np.flatnonzero(np.bincount(current)):
+        kept = None if except_for is None else self.note[except_for]
+        current = self.note[rows]
+        renumbered = np.zeros(len(self.notes), np.uint32)
+        for number in np.flatnonzero(np.bincount(current)):
             renumbered[number] = len(self.notes)
             self.notes.append(change(self.notes[number]))
-        self.note[rows] = renumbered[current[0]] if alike else renumbered[current]
+        self.note[rows] = renumbered[current]
+        if kept is not None:
+            self.note[except_for] = kept
 
     def blank(self, rows: Rows, reason: str) -> None:
         self.value[rows] = np.nan
@@ -119,11 +128,12 @@ class Samples:
         theirs = self.deliveries.filter(pl.col("record").is_in(records))
         numbered = self.readings.with_row_index()
         found = numbered.join(theirs, on=["time", "value", "text"], how="semi", nulls_equal=True)
-        return np.isin(self.reading, found["index"].to_numpy())
+        return np.isin(self._origins(), found["index"].to_numpy())
 
     def reset(self, time: int) -> int:
         """Leaves one fresh, empty row at a time, whatever was there, and returns its index."""
         rows = self.rows_in(Span(time, time + 1))
+        self.reading = self._origins()
         origin = self.reading[rows.start] if rows.stop > rows.start else -1
         fresh = {"time": time, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origin}
         for name, column in self._columns().items():
@@ -132,37 +142,33 @@ class Samples:
         return int(rows.start)
 
     def to_frame(self) -> pl.DataFrame:
-        null = self.is_null()
-        self.annotate(np.flatnonzero(null), lambda n: n if n.reasons else n.because("missing"))
-        legend = pl.DataFrame(
-            {
-                "reason": ["; ".join(note.reasons) or None for note in self.notes],
-                "code": [note.code for note in self.notes],
-                "tests": [json.dumps(dict(n.tests)) if n.tests else None for n in self.notes],
-            },
-            schema=dict.fromkeys(("reason", "code", "tests"), pl.String),
-        )
+        """Ends the work: the frame shares the columns' memory."""
+        null = np.flatnonzero(self.is_null())
+        self.annotate(null, lambda note: note if note.reasons else note.because("missing"))
+        self.flag[null] = Flag.MISSING
+        self.value += 0.0  # turns -0 into 0
+        words = {
+            "reason": ["; ".join(note.reasons) or None for note in self.notes],
+            "code": [note.code for note in self.notes],
+            "tests": [json.dumps(dict(note.tests)) if note.tests else None for note in self.notes],
+        }
         origins = self.readings.select("record", "position")
-        if len(self.reading) and (np.diff(self.reading) == 1).all() and self.reading[0] >= 0:
-            origins = origins.slice(int(self.reading[0]), len(self.reading))
-        else:
+        if self.reading is not None:
             origins = origins.select(pl.all().gather(pl.Series(self.reading).replace(-1, None)))
-        frame = pl.DataFrame(
-            [
-                pl.Series("time", self.time),
-                pl.Series("value", self.value + 0.0, nan_to_null=True),  # + 0.0 turns -0 into 0
-                pl.Series("flag", np.where(null, np.int8(Flag.MISSING), self.flag)),
-                *origins,
-            ]
-        )
-        words = [
-            column.gather(self.note) if column.null_count() < len(column) else _nulls(column.name)
-            for column in legend
-        ]
-        text = (
-            _nulls("text") if self.text is None else pl.Series("text", list(self.text), pl.String)
-        )
-        return frame.with_columns(text, *words).select(*VALUES)
+        numbers = pl.Series(self.note)
+        return origins.with_columns(
+            pl.Series("time", self.time),
+            pl.Series("value", self.value, nan_to_null=bool(len(null)) or self.text is not None),
+            pl.Series("flag", self.flag),
+            _nulls("text") if self.text is None else pl.Series("text", list(self.text), pl.String),
+            *(
+                pl.Series(name, texts, VALUES[name]).gather(numbers) if any(texts) else _nulls(name)
+                for name, texts in words.items()
+            ),
+        ).select(*VALUES)
+
+    def _origins(self) -> NDArray[np.int64]:
+        return np.arange(len(self.time)) if self.reading is None else self.reading
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         named = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -170,7 +176,7 @@ class Samples:
 
 
 def _nulls(name: str) -> pl.Expr:
-    return pl.lit(None, pl.String).alias(name)
+    return pl.lit(None, VALUES[name]).alias(name)
 
 
 def merge_repeats(deliveries: pl.DataFrame) -> pl.DataFrame:

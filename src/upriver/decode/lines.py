@@ -1,6 +1,7 @@
 """A stream of bytes as numbered lines, whatever its line endings and wherever it was cut."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -47,7 +48,7 @@ class LineSplitter:
             skip, self.after_return = self.after_return and text[0] == "\n", text[-1] == "\r"
             text = text[1:] if skip else text
         if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
+            text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
         text = self.pending + text.replace("\ufeff", "")
         if "\0" in text:
             text = _NUL_RUN.sub("\0", text)

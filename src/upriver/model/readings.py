@@ -51,9 +51,9 @@ VALUES = pl.Schema(
         "record": pl.Int64,
         "position": pl.Int64,
         "flag": pl.Int8,
-        "reason": pl.String,
-        "code": pl.String,
-        "tests": pl.String,
+        "reason": pl.Categorical(),
+        "code": pl.Categorical(),
+        "tests": pl.Categorical(),
     }
 )
 

@@ -8,12 +8,15 @@ from upriver.model.errors import InputError
 
 LARGEST_SETTINGS_FILE = 16 * 2**20
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def encoding_of(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    # Not `best()`: on columns of numbers it can rank Windows-1252 above valid UTF-8.
+    readable = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
+    if not readable:
         raise InputError("this is not text in UTF-8, UTF-16 or Windows-1252")
-    return match.encoding
+    return min((match.encoding for match in readable), key=_ENCODINGS.index)
 
 
 def read_text(path: Path) -> str:

@@ -44,7 +44,7 @@ class Effect:
             rows_removed=new_flag.is_null().sum(),
             values_changed=(both & pl.any_horizontal(differs)).sum(),
             made_null=((old_flag != 9) & (new_flag == 9)).sum(),
-            uncalibrated=pl.col("reason").drop_nulls().str.starts_with("uncalibrated").sum(),
+            uncalibrated=pl.col("reason").drop_nulls().cat.starts_with("uncalibrated").sum(),
             row=largest,
         ).row(0, named=True)
         if (row := totals.pop("row")) is not None:

@@ -238,7 +238,7 @@ class StreamDecoding:
         device = block.device or self._stream.device
         for column in block.columns:
             text = pl.lit(None, pl.String) if column.text is None else column.text
-            frame = rows.with_columns(value=column.value + 0.0, text=text)  # + 0.0 turns -0 into 0
+            frame = rows.with_columns(value=column.value, text=text)
             frame = frame if column.present is None else frame.filter(column.present)
             for channel, part in self._renamed(device, column.channel, frame):
                 if part.height:

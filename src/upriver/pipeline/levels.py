@@ -14,7 +14,7 @@ from upriver.model.spans import ALWAYS, Span, within, without
 from upriver.model.times import SECOND
 from upriver.store import Store, chunks
 
-WINDOW_ROWS = 2**19
+WINDOW_ROWS = 2**18
 
 _AS_DECODED = Plan([], {DEFAULT_ORDER: [ALWAYS]})
 

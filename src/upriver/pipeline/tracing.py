@@ -122,7 +122,7 @@ def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
     commits = {0}
     for level in ("decoded", "corrected"):
         for piece in store.chunks.pieces_ever(level, track, instant(time)):
-            rows = store.chunks.history(piece).filter(pl.col("time") == time)
+            rows = store.chunks.history(piece, instant(time))
             commits.update(rows["from_commit"], rows["to_commit"].drop_nulls())
     return max(commit for commit in commits if as_of is None or commit <= as_of)
 

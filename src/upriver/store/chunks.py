@@ -95,7 +95,7 @@ class Chunks:
             visible = (pl.col("from_commit") <= as_of) & (visible | (pl.col("to_commit") > as_of))
         frames = []
         for piece in pieces:
-            frame = between(self.history(piece), span)
+            frame = self.history(piece, span)
             if as_of is not None or piece.live_rows < piece.rows:
                 frame = frame.filter(visible)
             frames.append(frame.drop(_HISTORY))
@@ -139,10 +139,10 @@ class Chunks:
         """Whether any row, past or present, holds text."""
         return bool(self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track))
 
-    def history(self, piece: Piece) -> pl.DataFrame:
-        """Every row of a piece, with the commits that added and withdrew it."""
-        place = parquet.Place(piece.row_group, piece.first_row, piece.rows, piece.decimals)
-        frame = parquet.take(self._group(piece), place)
+    def history(self, piece: Piece, span: Span = ALWAYS) -> pl.DataFrame:
+        """A piece's rows, with the commits that added and withdrew them."""
+        rows = between(self._group(piece).slice(piece.first_row, piece.rows), span)
+        frame = parquet.with_numbers(rows, piece.decimals)
         sql = "SELECT commit_id, start, stop, stream, position FROM cuts WHERE piece = ? ORDER BY 1"
         for commit, start, stop, stream, position in self._database.rows(sql, piece.id):
             ended = pl.when(_cut(Span(start, stop), stream, position)).then(commit)
@@ -240,6 +240,6 @@ def _extent(frame: pl.DataFrame) -> Span:
 
 
 def _in_time_order(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    frame = pl.concat(frames, rechunk=True) if len(frames) > 1 else frames[0]
+    frame = pl.concat(frames) if len(frames) > 1 else frames[0]
     times = frame["time"].to_numpy()
     return frame if (times[1:] >= times[:-1]).all() else frame.sort("time", maintain_order=True)

@@ -14,7 +14,7 @@ from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 
-SEGMENT_BYTES = 16 * 2**20
+SEGMENT_BYTES = 8 * 2**20
 
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
 

@@ -66,8 +66,11 @@ def encode(frames: Sequence[pl.DataFrame]) -> tuple[bytes, list[Place]]:
 def read_group(source: bytes | Path, row_group: int, schema: pl.Schema) -> pl.DataFrame:
     """A row group with its values still as integers."""
     opened = pa.BufferReader(source) if isinstance(source, bytes) else source
-    with pq.ParquetFile(opened, page_checksum_verification=True) as file:
-        constants = json.loads(file.metadata.metadata[b"constants"])
+    metadata = pq.read_metadata(opened)
+    constants = json.loads(metadata.metadata[b"constants"])
+    words = [n for n, dtype in schema.items() if dtype == pl.Categorical and n not in constants]
+    options = {"metadata": metadata, "read_dictionary": words, "page_checksum_verification": True}
+    with pq.ParquetFile(opened, **options) as file:
         frame = pl.DataFrame(file.read_row_group(row_group, use_threads=False))
     return frame.select(
         pl.lit(constants[name], dtype).alias(name) if name in constants else pl.col(name)
@@ -75,24 +78,25 @@ def read_group(source: bytes | Path, row_group: int, schema: pl.Schema) -> pl.Da
     )
 
 
-def take(group: pl.DataFrame, place: Place) -> pl.DataFrame:
-    frame = group.slice(place.first_row, place.rows)
-    column = frame["value"]
-    integers = column.fill_null(0).to_numpy()
-    decimals = place.decimals
-    numbers = integers.view(np.float64) if decimals is None else integers / 10.0**decimals
-    if column.has_nulls():
-        numbers = np.where(column.is_null().to_numpy(), np.nan, numbers)
-    return frame.with_columns(pl.Series("value", numbers, nan_to_null=column.has_nulls()))
+def with_numbers(frame: pl.DataFrame, decimals: int | None) -> pl.DataFrame:
+    """Rows of one piece, with their values as numbers again."""
+    if frame.is_empty():
+        return frame.cast({"value": pl.Float64})
+    integers = frame["value"].to_arrow()
+    # The buffer as it lies: whatever is under a null is never looked at.
+    stored = np.frombuffer(integers.buffers()[1], np.int64, integers.offset + len(integers))
+    numbers = stored if decimals is None else stored / 10.0**decimals
+    buffers = [integers.buffers()[0], pa.py_buffer(numbers)]
+    values = pa.Array.from_buffers(pa.float64(), len(integers), buffers, offset=integers.offset)
+    return frame.with_columns(pl.Series("value", values))
 
 
 def _as_integers(column: pl.Series) -> tuple[pl.Series, int | None]:
     """Loggers write a few decimal digits, which as integers take a third of a double's room."""
-    numbers = column.fill_null(0).to_numpy()
-    integers, decimals = _scaled(numbers)
-    if not column.has_nulls():
-        return pl.Series("value", integers), decimals
-    return pl.Series("value", pa.array(integers, mask=column.is_null().to_numpy())), decimals
+    numbers = column.to_numpy()
+    missing = np.isnan(numbers) if column.has_nulls() else None
+    integers, decimals = _scaled(numbers if missing is None else np.where(missing, 0, numbers))
+    return pl.Series("value", pa.array(integers, mask=missing)), decimals
 
 
 def _scaled(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], int | None]:

@@ -71,7 +71,10 @@ def aggregate(
         pl.when(count > 0).then(pl.lit("no mean direction")).otherwise(pl.lit("no usable values"))
     )
     rows = totals.sort("time").select(
-        "time", value=value.cast(pl.Float64), flag=flag.cast(pl.Int8), reason=reason
+        "time",
+        value=value.cast(pl.Float64),
+        flag=flag.cast(pl.Int8),
+        reason=reason.cast(pl.Categorical),
     )
     return pl.concat([VALUES.to_frame(), rows], how="diagonal")
 

@@ -76,7 +76,7 @@ class HistoryVerbs(Verbs):
             )
             for track, rows in changes or [(Track("", ""), nothing)]
         ]
-        return pl.concat(frames).sort("time", maintain_order=True)
+        return pl.concat(frames).cast({pl.Categorical: pl.String}).sort("time", maintain_order=True)
 
     def trace(
         self, device: str, channel: str, time: times.TimeLike, *, as_of: CommitLike | None = None

@@ -90,7 +90,7 @@ class StatusVerbs(Verbs):
             for track in channel.tracks.values():
                 previous: list[int] = []
                 for frame in levels.scan(self._store, track, "corrected"):
-                    in_conflict = pl.col("reason").str.contains("(^|; )conflict$")
+                    in_conflict = pl.col("reason").cast(pl.String).str.contains("(^|; )conflict$")
                     disputed += frame.filter(in_conflict)["time"].unique().to_list()
                     moments = np.concatenate(
                         [np.array(previous, np.int64), frame["time"].to_numpy()]

@@ -33,7 +33,7 @@ class Layout:
                 "value",
                 *(["text"] if self.with_text else []),
                 "flag",
-                "reason",
+                pl.col("reason").cast(pl.String),
                 *([_site_code().alias("code")] if self.flags == "site" else []),
                 *(_test_flag(frame, name).alias(f"test_{name}") for name in names),
             )
@@ -81,9 +81,13 @@ def number_text(name: str) -> pl.Expr:
 
 def _site_code() -> pl.Expr:
     """A value that no coded rule touched has the code 0."""
-    return pl.col("code").fill_null(pl.when(pl.col("flag") != Flag.MISSING).then(pl.lit("0")))
+    return (
+        pl.col("code")
+        .cast(pl.String)
+        .fill_null(pl.when(pl.col("flag") != Flag.MISSING).then(pl.lit("0")))
+    )
 
 
 def _test_flag(frame: pl.DataFrame, name: str) -> pl.Expr:
     flags = {tests: json.loads(tests).get(name) for tests in frame["tests"].drop_nulls().unique()}
-    return pl.col("tests").replace_strict(flags, default=None, return_dtype=pl.Int8)
+    return pl.col("tests").cast(pl.String).replace_strict(flags, default=None, return_dtype=pl.Int8)

@@ -1,25 +1,28 @@
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from upriver.correct.samples import Flags, Mask, Note, Rows, worst
+from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Rows, Times, worst
 from upriver.correct.step import Scope, Step
 from upriver.model.readings import Flag
 from upriver.model.rules import Duration, Name, Number
+from upriver.model.spans import END, Span
 
 Bounds = Annotated[tuple[Number, Number], AfterValidator(lambda pair: tuple(sorted(pair)))]
 Threshold = Annotated[Number, Field(ge=0)]
 Period = Annotated[Duration, Field(gt=0)]
+Inputs = Mapping[str, Floats]
+
+_BLOCK_ROWS = 2**16
 
 
 def graded(suspect: Mask | None, fail: Mask | None, rows: int) -> Flags:
-    flags = np.full(rows, Flag.GOOD, np.int8)
-    for found, flag in ((suspect, Flag.SUSPECT), (fail, Flag.FAIL)):
-        if found is not None:
-            flags[found] = flag
-    return flags
+    flags = np.ones(rows, np.int8) if suspect is None else suspect.view(np.int8) * np.int8(2) + 1
+    return flags if fail is None else np.maximum(flags, fail.view(np.int8) * np.int8(4), out=flags)
 
 
 class Check(Step):
@@ -41,27 +44,44 @@ class Check(Step):
     def slot(self) -> str:
         return f"check {self.label}"
 
-    def judge(self, scope: Scope) -> Flags:
-        """A flag for every sample, in scope or not. Missing values are flagged afterwards."""
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
+        """A flag for every row. Missing values are flagged afterwards."""
         raise NotImplementedError
 
     def apply(self, scope: Scope) -> Rows:
         samples, label = scope.samples, self.label
-        flags = self.judge(scope)[scope.rows]
-        flags[np.isnan(samples.value[scope.rows])] = Flag.MISSING
+        found = [self._exceptions(scope, block) for block in self._blocks(scope.rows)]
+        rows, flags = map(np.concatenate, zip(*found, strict=True))
         if samples.text is not None:
-            flags[(flags == Flag.MISSING) & ~samples.is_null()[scope.rows]] = Flag.NOT_EVALUATED
-        samples.flag[scope.rows] = worst(samples.flag[scope.rows], flags)
+            flags[np.not_equal(samples.text[rows], np.array(None))] = Flag.NOT_EVALUATED
 
-        # Most rows pass: note that for all at once, then redo the rest from what they had.
-        others = scope.where(flags != Flag.GOOD)
-        their_flags, their_notes = flags[others - scope.rows.start], samples.note[others]
-        samples.annotate(scope.rows, partial(Note.tested, name=label, flag=1))
-        samples.note[others] = their_notes
-        for flag in (2, 3, 4, 9):
-            samples.annotate(
-                others[their_flags == flag], partial(Note.tested, name=label, flag=flag)
-            )
-        flagged: Rows = others[(their_flags == Flag.SUSPECT) | (their_flags == Flag.FAIL)]
+        # Most rows pass: record that for all at once, then redo the rest from what they had.
+        their_flags = worst(samples.flag[rows], flags)
+        samples.flag[scope.rows] -= samples.flag[scope.rows] == Flag.NOT_EVALUATED.value
+        samples.flag[rows] = their_flags
+        samples.annotate(scope.rows, partial(Note.tested, name=label, flag=1), except_for=rows)
+        for flag in np.unique(flags).tolist():
+            samples.annotate(rows[flags == flag], partial(Note.tested, name=label, flag=flag))
+        flagged: Rows = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
         samples.annotate(flagged, partial(Note.because, reason=label))
         return flagged
+
+    def _blocks(self, rows: slice) -> list[slice]:
+        """Blocks that fit the processor's cache are judged about twice as fast."""
+        if self.look_back.time >= END:
+            return [rows]
+        starts = range(rows.start, rows.stop, _BLOCK_ROWS)
+        return [slice(start, min(start + _BLOCK_ROWS, rows.stop)) for start in starts]
+
+    def _exceptions(self, scope: Scope, block: slice) -> tuple[Indices, Flags]:
+        """The rows of a block that are not good, and their flags."""
+        samples, back, ahead = scope.samples, self.look_back, self.look_ahead
+        span = Span(int(samples.time[block.start]), int(samples.time[block.stop - 1]) + 1)
+        near = samples.rows_in(span.widen(back.time, ahead.time))
+        context = replace(scope, rows=slice(max(near.start - back.rows, 0), near.stop + ahead.rows))
+        inputs = {reference.channel: context.operand(reference) for reference in self.references}
+        flags = self.judge(samples.time[context.rows], samples.value[context.rows], inputs)
+        flags = flags[block.start - context.rows.start : block.stop - context.rows.start]
+        flags[np.isnan(samples.value[block])] = Flag.MISSING
+        rows = np.flatnonzero(flags != Flag.GOOD.value)
+        return rows + block.start, flags[rows]

@@ -3,9 +3,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from upriver.correct.checks.check import Check, Threshold, graded
-from upriver.correct.samples import Flags, Floats
-from upriver.correct.step import Reach, Scope
+from upriver.correct.checks.check import Check, Inputs, Threshold, graded
+from upriver.correct.samples import Flags, Floats, Times
+from upriver.correct.step import Reach
 from upriver.model.errors import InputError
 from upriver.model.expressions import Reference
 from upriver.model.readings import Flag, Level
@@ -50,10 +50,8 @@ class Location(Check):
     def look_back(self) -> Reach:
         return Reach(rows=int(self.range_max is not None))
 
-    def judge(self, scope: Scope) -> Flags:
-        everywhere = Scope(scope.samples, slice(None), scope.rule_id, scope.inputs)
-        latitude = everywhere.operand(Reference(self.latitude))
-        longitude = everywhere.operand(Reference(self.longitude))
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
+        latitude, longitude = inputs[self.latitude], inputs[self.longitude]
         west, south, east, north = self.bbox
         beyond = np.logical_or if west <= east else np.logical_and  # across the antimeridian
         fail = beyond(longitude < west, longitude > east) | (latitude < south) | (latitude > north)

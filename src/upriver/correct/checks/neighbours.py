@@ -5,9 +5,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from upriver.correct.checks.check import Check, Threshold, graded
-from upriver.correct.samples import Flags
-from upriver.correct.step import Reach, Scope
+from upriver.correct.checks.check import Check, Inputs, Threshold, graded
+from upriver.correct.samples import Flags, Floats, Times
+from upriver.correct.step import Reach
 from upriver.model.errors import InputError
 from upriver.model.readings import Flag
 from upriver.model.times import SECOND
@@ -40,12 +40,14 @@ class Spike(Check):
     def look_ahead(self) -> Reach:
         return Reach(rows=1)
 
-    def judge(self, scope: Scope) -> Flags:
-        value = scope.samples.value
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
         before, here, after = value[:-2], value[1:-1], value[2:]
-        height = np.full(len(value), np.nan)
+        height = np.empty(len(value))
+        height[:1] = height[-1:] = np.nan
         if self.method == "average":
-            height[1:-1] = np.abs(here - (before + after) / 2)
+            middle = before + after
+            middle /= 2
+            np.abs(np.subtract(here, middle, out=middle), out=height[1:-1])
         else:
             step_in, step_out = here - before, after - here
             height[1:-1] = np.minimum(np.abs(step_in), np.abs(step_out)) * (step_in * step_out < 0)
@@ -73,10 +75,11 @@ class RateOfChange(Check):
     def look_back(self) -> Reach:
         return Reach(rows=1)
 
-    def judge(self, scope: Scope) -> Flags:
-        value = scope.samples.value
-        seconds = np.diff(scope.samples.time) // SECOND
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
+        seconds = np.diff(time) // SECOND
         rate = np.zeros(len(value))
-        np.divide(np.abs(np.diff(value)), seconds, out=rate[1:], where=seconds > 0)
+        np.abs(np.subtract(value[1:], value[:-1], out=rate[1:]), out=rate[1:])
+        rate[1:] /= seconds
+        rate[1:][seconds == 0] = 0
         fail = None if self.fail_threshold is None else rate > self.fail_threshold
         return graded(rate > self.threshold, fail, len(value))

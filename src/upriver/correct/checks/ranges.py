@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
-from upriver.correct.checks.check import Bounds, Check, graded
+from upriver.correct.checks.check import Bounds, Check, Inputs, graded
 from upriver.correct.samples import Flags, Floats, Mask, Times
-from upriver.correct.step import Scope
 from upriver.model import times
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
@@ -33,8 +32,7 @@ class GrossRange(Check):
             raise InputError(f"suspect_span {list(inner)} must lie within fail_span {list(outer)}")
         return self
 
-    def judge(self, scope: Scope) -> Flags:
-        value = scope.samples.value
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
         return graded(outside(value, self.suspect_span), outside(value, self.fail_span), len(value))
 
 
@@ -106,12 +104,10 @@ class Climatology(Check):
     def references(self) -> dict[Reference, Level]:
         return {Reference(self.depth): "decoded"} if isinstance(self.depth, str) else {}
 
-    def judge(self, scope: Scope) -> Flags:
-        value = scope.samples.value
-        local = local_times(pl.Series(scope.samples.time), self.timezone or "UTC")
-        depth = np.full(len(value), self.depth if isinstance(self.depth, float) else np.nan)
-        if isinstance(self.depth, str):
-            depth[scope.rows] = scope.operand(Reference(self.depth))
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
+        local = local_times(pl.Series(time), self.timezone or "UTC")
+        fixed = np.full(len(value), self.depth if isinstance(self.depth, float) else np.nan)
+        depth = inputs[self.depth] if isinstance(self.depth, str) else fixed
         flags = np.full(len(value), Flag.NOT_EVALUATED, np.int8)
         for season in self.config:
             verdicts = graded(

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from upriver.correct.checks import windows
-from upriver.correct.checks.check import Check, Period, Threshold, graded
+from upriver.correct.checks.check import Check, Inputs, Period, Threshold, graded
 from upriver.correct.checks.neighbours import require_rising
 from upriver.correct.samples import Flags, Floats, Indices, Mask, Times
-from upriver.correct.step import Reach, Scope
+from upriver.correct.step import Reach
 from upriver.model.errors import InputError
 from upriver.model.readings import Flag
 from upriver.model.spans import END
@@ -39,13 +39,20 @@ class FlatLine(Check):
             return Reach(rows=self.fail_threshold // self.interval)
         return Reach(self.fail_threshold, rows=1)
 
-    def judge(self, scope: Scope) -> Flags:
-        time, value = scope.samples.time, scope.samples.value
-        suspect = self._flat(time, value, self.suspect_threshold)
-        return graded(suspect, self._flat(time, value, self.fail_threshold), len(value))
-
-    def _flat(self, time: Times, value: Floats, period: int) -> Mask:
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
         interval = self.interval or _regular_interval(time)
+        if interval and (rows := self.suspect_threshold // interval):
+            # A live signal takes a step of the tolerance in every window, which is quick to see.
+            steps = np.abs(np.diff(value)) >= self.tolerance
+            if windows.running(np.logical_or, steps, rows)[rows - 1 :].all():
+                return graded(None, None, len(value))
+        suspect, fail = (
+            self._flat(time, value, interval, period)
+            for period in (self.suspect_threshold, self.fail_threshold)
+        )
+        return graded(suspect, fail, len(value))
+
+    def _flat(self, time: Times, value: Floats, interval: int | None, period: int) -> Mask:
         lengths: Indices | int
         if interval:
             lengths = (period // interval if self.interval else -(-period // interval)) + 1
@@ -87,8 +94,7 @@ class AttenuatedSignal(Check):
     def look_ahead(self) -> Reach:
         return Reach(0 if self.test_period else 2 * END)
 
-    def judge(self, scope: Scope) -> Flags:
-        time, value = scope.samples.time, scope.samples.value
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
         if self.test_period:
             variation = self._by_window(time, value, self.test_period)
         else:

@@ -5,8 +5,10 @@ a running sum, that gives the same bits wherever a batch happens to start.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from upriver.correct.samples import Floats, Indices
 
@@ -43,7 +45,7 @@ def fold(singles: Statistic, lengths: Indices | int, combine: Combine) -> Statis
 def spread(value: Floats, lengths: Indices | int) -> Floats:
     """Largest minus smallest, ignoring missing values."""
     if isinstance(lengths, int):
-        return _running(np.fmax, value, lengths) - _running(np.fmin, value, lengths)
+        return np.asarray(running(np.fmax, value, lengths) - running(np.fmin, value, lengths))
     high, low = fold(
         (value, value), lengths, lambda a, b: (np.fmax(a[0], b[0]), np.fmin(a[1], b[1]))
     )
@@ -73,7 +75,7 @@ def deviation(value: Floats, lengths: Indices) -> Floats:
     return np.sqrt(squares / count)
 
 
-def _running(pick: np.ufunc, value: Floats, length: int) -> Floats:
+def running(pick: np.ufunc, value: NDArray[Any], length: int) -> NDArray[Any]:
     # Blocks may overlap for an extreme, so windows of one length need no gathering.
     result, covered = value, 1
     while covered < min(length, len(value)):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from upriver.decode.decoder import Block, Column, Output, Rejects
@@ -175,8 +176,10 @@ def rows_of(block: Block, rows: pl.Series) -> Block:
 
 def finite(numbers: pl.Series) -> pl.Series:
     """NaN and the infinities are how loggers write that they have no number."""
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
+    values = numbers.to_numpy()
+    if np.isinf(values).any():
+        values = np.where(np.isinf(values), np.nan, values)
+    return pl.Series(values + 0.0, nan_to_null=True)  # + 0.0 turns -0 into 0
 
 
 def _trimmed(cells: pl.Series) -> pl.Series:

@@ -51,6 +51,8 @@ _WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s]{0,9})")
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
     """NaN for a word that means missing, and None for anything unreadable."""
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     if unit:
         cell = cell.removesuffix(unit)
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")

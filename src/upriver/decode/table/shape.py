@@ -123,7 +123,7 @@ def settle_dates(
 def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
     filled = [cell for cell in cells if cell]
     role = Role(often_blank=len(cells) - len(filled) >= max(2, len(cells) / 20))
-    spread = filled[:: len(filled) // 200 + 1]
+    spread = filled[:: len(filled) // 60 + 1]
     said = [c for c in spread if c.casefold() not in numbers.MISSING_WORDS]
     said = [cell for cell in said if cell not in (settings.missing or ())]
     units = Counter(map(numbers.unit_beside, said))
@@ -144,7 +144,7 @@ def _settle_decimals(
     for key, role in roles.items():
         votes[key] = Counter()
         marked = [cell for cell in sample[key] if "," in cell or "." in cell]
-        for cell in marked[:: len(marked) // 200 + 1] if role.holds != "text" else ():
+        for cell in marked[:: len(marked) // 60 + 1] if role.holds != "text" else ():
             cell = cell.removesuffix(role.unit_in_cells or "")
             marks = numbers.decimal_marks(cell)
             if "," not in cell and not re.fullmatch(r"[-+−]?[1-9]\d{0,2}(\.\d{3})+", cell):

@@ -1,0 +1,76 @@
+"""The manual's examples run, and its references are complete."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+import typer
+from helpers import ROOT, table
+
+from upriver.cli import app
+from upriver.correct.kinds import KINDS, Variants, keys_of
+from upriver.decode.formats import FORMATS
+from upriver.model.expressions import FUNCTIONS
+from upriver.workspace import Workspace
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf_8")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.S)
+
+
+def test_the_tutorial_gives_a_cleaned_table(tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    script = "".join(blocks("tutorial.md", "sh"))
+    done = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    clean = pl.read_csv(tmp_path / "lake/clean.csv")
+    assert dict(clean["water_temp_flag"].value_counts().rows()) == {1: 2008, 4: 1, 9: 7}
+    assert clean["sp_conductance_flag"].to_list().count(4) == 1
+    assert clean["conductivity"].tail(144).mean() == pytest.approx(183.5, abs=0.5)
+    assert pl.read_csv(tmp_path / "lake/daily.csv").height == 14
+
+
+def test_the_python_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("python.md", "python")[0], {})
+    assert capsys.readouterr().out.endswith("29.500,0.40 mask: in air\n")
+
+
+@pytest.mark.parametrize("text", blocks("rules.md", "toml") + blocks("files.md", "toml"))
+def test_example_rules_are_accepted(text, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    assert workspace.add_rules(write(text, "rules.toml")).added
+
+
+def test_every_kind_key_and_function_is_documented():
+    names = {*KINDS, *FUNCTIONS}
+    for kind in KINDS.values():
+        classes = kind.classes if isinstance(kind, Variants) else {"kind": kind}
+        names.update(classes, *map(keys_of, classes.values()))
+    assert {name for name in names if f"`{name}`" not in page("rules.md")} == set()
+
+
+def test_every_format_command_and_method_is_documented():
+    assert [name for name in FORMATS if f"| `{name}` |" not in page("files.md")] == []
+    commands = [
+        f"{name} {inner}".strip()
+        for name, command in typer.main.get_command(app).commands.items()
+        for inner in getattr(command, "commands", [""])
+    ]
+    assert [name for name in commands if f"`{name}" not in page("commands.md")] == []
+    methods = [name for name in dir(Workspace) if not name.startswith("_")]
+    assert [name for name in methods if f"`{name}(" not in page("python.md")] == []
