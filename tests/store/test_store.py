@@ -22,10 +22,8 @@ def test_a_chunk_gives_every_number_back_exactly(tracks):
     ]
     data, places = parquet.encode(frames)
     for frame, place in zip(frames, places, strict=True):
-        assert (
-            parquet.take(parquet.read_group(data, place.row_group, schema), place).rows()
-            == frame.rows()
-        )
+        stored = parquet.read_group(data, place.row_group, schema)[place.first_row :][: place.rows]
+        assert parquet.with_numbers(stored, place.decimals).rows() == frame.rows()
 
 
 def contents(folder):

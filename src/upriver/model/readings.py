@@ -33,24 +33,24 @@ class Track(NamedTuple):
 # `position` is the line or row within the stream, and `record` the record that completed it.
 READINGS = pl.Schema(
     {
-        "time": pl.Int64,
-        "value": pl.Float64,
-        "text": pl.String,
-        "record": pl.Int64,
-        "position": pl.Int64,
-        "stream": pl.Int64,
+        "time": pl.Int64(),
+        "value": pl.Float64(),
+        "text": pl.String(),
+        "record": pl.Int64(),
+        "position": pl.Int64(),
+        "stream": pl.Int64(),
     }
 )
 
 # `tests` is a JSON object of each check's own flag. An edit that fills a gap has no record.
 VALUES = pl.Schema(
     {
-        "time": pl.Int64,
-        "value": pl.Float64,
-        "text": pl.String,
-        "record": pl.Int64,
-        "position": pl.Int64,
-        "flag": pl.Int8,
+        "time": pl.Int64(),
+        "value": pl.Float64(),
+        "text": pl.String(),
+        "record": pl.Int64(),
+        "position": pl.Int64(),
+        "flag": pl.Int8(),
         "reason": pl.Categorical(),
         "code": pl.Categorical(),
         "tests": pl.Categorical(),
