@@ -6,7 +6,7 @@ from itertools import chain, repeat
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.decoder import Block, Content, Decoder, Json, Output, Rejects, Survey
 from upriver.decode.lines import LineSplitter, head_text, line_at
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
@@ -156,7 +156,7 @@ class MixedArrays(Decoder):
                 fields = group["fields"].list
                 cells = {label.key: fields.get(n + 1) for n, label in enumerate(table.labels)}
                 for output in table.read(positions, cells):
-                    if not isinstance(output, Rejects):
+                    if isinstance(output, Block):
                         output.sequence = array
                     yield output
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import polars as pl
 
 from upriver.model.descriptions import FormatSettings
+from upriver.model.readings import Repeats, Track
 
 HEAD_BYTES = 256 * 2**10
 
@@ -70,7 +71,17 @@ class Rejects(NamedTuple):
     positions: list[int]
 
 
-Output = Iterator[Block | Rejects]
+class Readings(NamedTuple):
+    """Readings of any tracks, in stream order, as (position, time in UTC, track, value).
+
+    A track with an empty device is the stream's own. A value is a finite number, None for
+    missing, or text; JSON is text that starts with JSON_MARK.
+    """
+
+    rows: list[tuple[int, int, Track, float | str | None]]
+
+
+Output = Iterator[Block | Readings | Rejects]
 
 
 class Decoder(ABC):
@@ -78,10 +89,12 @@ class Decoder(ABC):
 
     version: ClassVar[int] = 1  # Raise it when readings change; streams are then decoded again.
     position_name: ClassVar[str] = "line"
+    repeats: ClassVar[Repeats] = Repeats.CONFLICT
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout
         self.settings = settings
+        self.arrival = 0  # of the record that is being fed
 
     @classmethod
     @abstractmethod
@@ -103,6 +116,10 @@ class Decoder(ABC):
     def finish(self) -> Output:
         """Reads what is left as if the stream ended here. More bytes withdraw these readings."""
         yield from ()
+
+    def unit(self, channel: str) -> str | None:
+        """For a channel that came in Readings."""
+        return None
 
     @abstractmethod
     def excerpt(self, content: Content, position: int) -> str:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
-from upriver.decode.decoder import HEAD_BYTES, Content, Decoder, Json, Output, Rejects
+from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Json, Output, Rejects
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -58,7 +58,7 @@ class Document(WholeFile):
                 for output in reader.feed(data):
                     if isinstance(output, Rejects):
                         yield output._replace(positions=[n + passed - 1 for n in output.positions])
-                    else:
+                    elif isinstance(output, Block):
                         output.position += passed - 1
                         yield output
             passed += rows

@@ -64,6 +64,7 @@ class FormatSettings(Keys):
     columns: tuple[str, ...] | None = None
     arrays: dict[str, tuple[str, ...]] | None = None
     missing: Names | None = None
+    start_date: WrittenTime | None = None
 
 
 class FileRule(Rule):
@@ -73,17 +74,17 @@ class FileRule(Rule):
     until: WrittenTime | None = None
     through: WrittenTime | None = None
     record: Names | None = None
+    collector: Name | None = None
 
 
 class DecodeRule(FileRule, FormatSettings):
     kind: Literal["decode"]
     timezone: Zone | None = None
-    start_date: WrittenTime | None = None
     exclude: bool = False
 
     @model_validator(mode="after")
     def _selects_what_it_can(self) -> Self:
-        if self.span != ALWAYS and (self.settings() or self.exclude or self.start_date is not None):
+        if self.span != ALWAYS and (self.settings() or self.exclude):
             raise InputError("only `timezone` can apply to a period; select files with `record`")
         if self.exclude and not self.record:
             raise InputError("`exclude` needs the `record` to leave out")

@@ -18,6 +18,18 @@ class Flag(IntEnum):
     MISSING = 9
 
 
+class Repeats(IntEnum):
+    """What a format means by several readings of one track at one time."""
+
+    CONFLICT = 0  # They should agree, and are flagged if they do not.
+    SEVERAL = 1  # The clock is coarser than the readings, as in an NMEA log.
+    LAST_WINS = 2
+
+
+# Text that starts with this is JSON, as in a JSON text sequence (RFC 7464).
+JSON_MARK = "\x1e"
+
+
 class Track(NamedTuple):
     """What one source said on one series. Storage and look-back both work track by track."""
 

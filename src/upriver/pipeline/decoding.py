@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,7 +11,16 @@ import numpy as np
 import polars as pl
 
 from upriver.decode import formats
-from upriver.decode.decoder import HEAD_BYTES, Block, Column, Content, Decoder, Output, Rejects
+from upriver.decode.decoder import (
+    HEAD_BYTES,
+    Block,
+    Column,
+    Content,
+    Decoder,
+    Output,
+    Readings,
+    Rejects,
+)
 from upriver.decode.placing import Placer
 from upriver.decode.table.text import NoHeaderError
 from upriver.model.errors import InputError
@@ -154,11 +164,18 @@ class StreamDecoding:
             state.layout or {}, rules.settings, state.decoder
         )
         placer = Placer(
-            rules.zones, rules.clocks, rules.start_date, state.folds, state.days, self._zones
+            rules.zones,
+            rules.clocks,
+            rules.settings.start_date,
+            state.folds,
+            state.days,
+            self._zones,
         )
         records = self._store.journal.records_of(stream.id, after=self._through)
         done, total = 0, sum(record.size for record in records)
+        self._decoder = decoder
         for record in records:
+            decoder.arrival = record.arrival
             for data in self._store.journal.read(record.number):
                 progress(f"Decoding {stream.name}", done, total)
                 for _ in self._keep(decoder.feed(data), record.number, placer, state.rejects):
@@ -183,7 +200,7 @@ class StreamDecoding:
     def _finish(self, decoder: Decoder, placer: Placer) -> None:
         state = self._state
         state.decoder, state.folds, state.days = (
-            decoder.state(),
+            deepcopy(decoder.state()),
             dict(placer.folds),
             dict(placer.days),
         )
@@ -222,6 +239,9 @@ class StreamDecoding:
                 continue
             if isinstance(output, Rejects):
                 _count(rejects, output.cause, len(output.positions), output.positions)
+            elif isinstance(output, Readings):
+                for block in _as_blocks(output, self._decoder):
+                    yield from self._store_block(block, record, placer)
             elif len(output.written):
                 yield from self._store_block(output, record, placer)
 
@@ -274,6 +294,24 @@ class StreamDecoding:
             column.serial,
         )
         return number
+
+
+def _as_blocks(readings: Readings, decoder: Decoder) -> Iterator[Block]:
+    by_track = defaultdict(list)
+    for row in readings.rows:
+        by_track[row[2]].append(row)
+    for track, rows in by_track.items():
+        positions, times, _, values = zip(*rows, strict=True)
+        column = Column(
+            track.channel,
+            pl.Series([None if isinstance(v, str) else v for v in values], dtype=pl.Float64),
+            pl.Series([v if isinstance(v, str) else None for v in values], dtype=pl.String),
+            unit=decoder.unit(track.channel),
+            source=track.source,
+        )
+        yield Block(
+            pl.Series(times), pl.Series(positions), [column], zone="UTC", device=track.device
+        )
 
 
 def _count(tally: Tally, cause: str, count: int, positions: list[int]) -> None:

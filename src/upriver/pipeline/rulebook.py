@@ -38,7 +38,6 @@ class StreamRules:
     settings: FormatSettings
     zones: list[tuple[Span, str]]
     clocks: list[ClockRule]
-    start_date: int | None
     excluded: frozenset[int]
 
     def during(self, written: Span) -> "StreamRules":
@@ -93,6 +92,7 @@ class Rulebook:
     def about_stream(self, stream: Stream) -> list[Revision[FileRule]]:
         entries = [*self._file_rules[None], *self._file_rules[stream.id]]
         chosen = [e for e in entries if e.rule.record or e.rule.selects_device(stream.device)]
+        chosen = [e for e in chosen if e.rule.collector in (None, stream.collector)]
         return sorted(
             chosen, key=lambda entry: (bool(entry.rule.device or entry.rule.record), entry.id)
         )
@@ -105,13 +105,11 @@ class Rulebook:
         own = self.described_zone(stream.device)
         undated = [(ALWAYS, own)] if own else []
         undated += [(span, zone) for span, zone in zoned if span == ALWAYS]
-        starts = [rule.start_date for rule in decodes if rule.start_date is not None]
         excluded = (record for rule in decodes if rule.exclude for record in rule.records)
         return StreamRules(
             FormatSettings.model_validate(settings),
             undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
             [rule for rule in rules if isinstance(rule, ClockRule)],
-            starts[-1] if starts else None,
             frozenset(map(record_number, excluded)),
         )
 

@@ -177,7 +177,6 @@ class _Flags:
             bound = wanted.timezone or (default_zone if is_new or zone is None else None)
             same = (
                 bound in (None, zone)
-                and wanted.start_date in (None, now.start_date)
                 and now.settings.model_dump() | wanted.settings() == now.settings.model_dump()
             )
             if not same or (is_new and wanted.timezone):

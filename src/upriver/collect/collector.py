@@ -1,0 +1,53 @@
+"""What a collector must provide, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from upriver.model.rules import Keys, Name
+
+LONGEST_MESSAGE = 2**20
+
+
+class CollectorSettings(Keys):
+    """An entry `[collect.NAME]`. The URL's scheme picks the collector."""
+
+    url: str
+    format: Name
+    device: Name
+
+
+class Inlet(Protocol):
+    """One stream: messages that belong in order, such as those of one connection."""
+
+    async def put(self, messages: Sequence[bytes]) -> None:
+        """Each message becomes a record, dated now. Waits only while the store is behind."""
+
+    async def settled(self) -> None:
+        """Returns once all that was put is durable. Acknowledge nothing to a sender before."""
+
+
+class Sink(Protocol):
+    def open(self) -> AbstractContextManager[Inlet]:
+        """Starts a stream. While any is open, the collector counts as connected."""
+
+
+SettingsT = TypeVar("SettingsT", bound=CollectorSettings)
+
+
+class Collector(ABC, Generic[SettingsT]):
+    Settings: ClassVar[type[CollectorSettings]] = CollectorSettings
+
+    def __init__(self, settings: SettingsT, folder: Path) -> None:
+        """Raises UpriverError for what can never work, such as a missing extra. Opens nothing."""
+        self.settings = settings
+        self.folder = folder
+
+    @abstractmethod
+    async def run(self, sink: Sink) -> None:
+        """Collects until cancelled, and must not block the event loop.
+
+        To reconnect, raise: the message goes to `status`, and `run` is called again after a pause.
+        """

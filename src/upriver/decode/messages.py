@@ -1,0 +1,70 @@
+"""Formats that are a series of messages. Live, each is a record; in a file, each is a line."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
+from upriver.decode.lines import LONGEST_LINE
+from upriver.model.descriptions import FormatSettings
+
+
+class MessageDecoder(Decoder):
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        state = state or {"position": 1, "pending": "", "memory": {}}
+        self._position: int = state["position"]
+        self._pending: bytes = state["pending"].encode("latin_1")
+        # What one message leaves for later ones, as JSON. It must stay small, so anything that
+        # can pile up expires by the messages' own times.
+        self.memory: Json = state["memory"]
+
+    @abstractmethod
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        """Yields Readings and Rejects. The messages have the positions `first`, `first + 1`...
+
+        `arrivals` are their times of arrival, or None for a file's lines, which carry their own
+        times or else take `self.arrival`. A bad message costs only itself.
+        """
+
+    def receive(self, messages: Sequence[bytes], arrivals: Sequence[int]) -> Output:
+        first, self._position = self._position, self._position + len(messages)
+        return self.read(messages, first, arrivals)
+
+    def feed(self, data: bytes) -> Output:
+        lines, rest = _split(self._pending + data)
+        self._pending = rest[: LONGEST_LINE + 1]
+        first, self._position = self._position, self._position + len(lines)
+        for start in range(0, len(lines), 2**16):
+            part = lines[start : start + 2**16]
+            if max(map(len, part)) > LONGEST_LINE:
+                long = [n for n, line in enumerate(part, first + start) if len(line) > LONGEST_LINE]
+                yield Rejects("a line longer than the limit of 1 MiB", long)
+                part = [line if len(line) <= LONGEST_LINE else b"" for line in part]
+            yield from self.read(part, first + start, None)
+
+    def state(self) -> Json:
+        pending = self._pending.decode("latin_1")
+        return {"position": self._position, "pending": pending, "memory": self.memory}
+
+    def finish(self) -> Output:
+        if self._pending:
+            yield from self.feed(b"\n")
+
+    def excerpt(self, content: Content, position: int) -> str:
+        rest = b""
+        for data in content.read():
+            lines, rest = _split(rest + data)
+            if position <= len(lines):
+                return self.show(lines[position - 1])
+            position -= len(lines)
+        return self.show(rest.rstrip(b"\r"))
+
+    def show(self, message: bytes) -> str:
+        """A message for a person to read."""
+        return message.decode(errors="replace")
+
+
+def _split(data: bytes) -> tuple[list[bytes], bytes]:
+    """Whole lines and what is left. A last CR waits, since LF may follow."""
+    end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+    return data[:end].splitlines(), data[end:]

@@ -1,0 +1,39 @@
+"""The keys that entries of `upriver.toml` share."""
+
+import os
+from ipaddress import ip_address
+from pathlib import Path
+
+from pydantic import model_validator
+
+from upriver.model.errors import InputError
+from upriver.model.rules import Keys
+from upriver.model.text import read_text
+
+
+class Secret(Keys):
+    """Where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. Never the secret itself."""
+
+    env: str | None = None
+    file: Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_one_place(cls, keys: object) -> object:
+        if not isinstance(keys, dict) or len(keys) != 1:
+            raise InputError('say where the secret is: { env = "NAME" } or { file = "path" }')
+        return keys
+
+    def reveal(self, folder: Path) -> str:
+        """A relative path starts from the workspace's folder."""
+        secret = read_text(folder / self.file) if self.file else os.environ.get(self.env or "", "")
+        if not secret.strip():
+            raise InputError(f"the secret in {self.file or self.env} is empty or not set")
+        return secret.strip()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
