@@ -18,18 +18,14 @@ RULES = [{"kind": "check", "test": test, "interval": 60, **keys} for test, keys 
 
 
 def in_memory() -> Work:
-    import polars as pl
-
     from upriver.correct.engine import correct
     from upriver.correct.kinds import parse_rule
     from upriver.correct.plan import make_plan
-    from upriver.model.readings import READINGS
+    from upriver.model.rows import Rows
     from upriver.model.rules import Revision
 
     plan = make_plan(Revision(n, 1, parse_rule(rule)) for n, rule in enumerate(RULES, 1))
-    readings = pl.DataFrame({"time": minutes(POINTS).view("int64"), "value": signal(POINTS)})
-    others = (pl.lit(None, READINGS[name]).alias(name) for name in ("text", "record", "position"))
-    readings = readings.fill_nan(None).with_columns(others)
+    readings = Rows.of(minutes(POINTS).view("int64"), value=signal(POINTS))
     return lambda: correct(readings, plan)
 
 

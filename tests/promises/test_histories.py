@@ -9,7 +9,7 @@ from promises.model import ORDER, Model
 
 import upriver
 from upriver.pipeline import levels
-from upriver.store import parquet
+from upriver.store import chunks, parquet, store
 
 CHANNELS = ("a", "b", "sum")
 DURATIONS = ("gap", "duration", "interval", "test_period")
@@ -74,6 +74,7 @@ class History:
     def __init__(self, workspace, folder, chance):
         self.workspace, self.folder, self.chance = workspace, folder, chance
         self.files, self.readings, self.rules, self.excluded = {}, [], {}, set()
+        self.reader = upriver.open(workspace.path)  # It has only what was stored to go by.
         self.lines, self.ingests, self.answers = {}, {}, {}
 
     def deliver(self):
@@ -131,7 +132,7 @@ class History:
         model = Model(readings, list(self.rules.values()))
         head = len(self.workspace.log())
         for channel in CHANNELS:
-            found = self.answers[head, channel] = observed(self.workspace, channel)
+            found = self.answers[head, channel] = observed(self.reader, channel)
             assert found == [pytest.approx(row) for row in model.values(channel)], self.rules
 
     def check_traces(self):
@@ -166,6 +167,8 @@ def test_any_history_gives_the_values_of_one_run_and_keeps_its_past(
     if seed % 2:  # Tiny windows and pieces, so that every boundary between them is crossed.
         monkeypatch.setattr(levels, "WINDOW_ROWS", 7)
         monkeypatch.setattr(parquet, "ROW_GROUP", 5)
+        monkeypatch.setattr(chunks, "CHUNK_ROWS", 40)
+        monkeypatch.setattr(store, "_TAIL_COMMITS", 3)
     history = History(workspace, tmp_path, chance)
     moves = [history.deliver] * 6 + [history.add_rule] * 8
     moves += [history.revoke, history.undo_an_ingest, history.compact, history.run_again]
@@ -174,7 +177,10 @@ def test_any_history_gives_the_values_of_one_run_and_keeps_its_past(
         history.check()
 
     history.check_traces()
-    workspace.compact()
-    for (commit, channel), answer in history.answers.items():
-        assert observed(workspace, channel, as_of=commit) == answer
+    for _ in ("as it stands", "compacted"):
+        with upriver.open(workspace.path) as fresh:
+            for (commit, channel), answer in history.answers.items():
+                assert observed(fresh, channel, as_of=commit) == answer
+        workspace.compact()
+    history.reader.close()
     assert workspace.verify(rebuild=True).problems == []

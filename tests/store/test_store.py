@@ -1,12 +1,13 @@
 import apsw
 import numpy as np
-import polars as pl
 import pytest
 from helpers import TOA5_HEADER, column, table, toa5_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
 import upriver
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS
 from upriver.store import migrations, parquet
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
@@ -16,14 +17,10 @@ numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
 
 @given(st.lists(st.lists(st.none() | numbers, min_size=1), min_size=1, max_size=4))
 def test_a_chunk_gives_every_number_back_exactly(tracks):
-    schema = pl.Schema({"time": pl.Int64, "value": pl.Float64, "text": pl.String})
-    frames = [
-        pl.DataFrame([range(len(v)), v, [None] * len(v)], schema, orient="col") for v in tracks
-    ]
-    data, places = parquet.encode(frames)
-    for frame, place in zip(frames, places, strict=True):
-        stored = parquet.read_group(data, place.row_group, schema)[place.first_row :][: place.rows]
-        assert parquet.with_numbers(stored, place.decimals).rows() == frame.rows()
+    parts = [Rows.of(np.arange(len(v)), value=np.array(v, float) + 0.0) for v in tracks]
+    data, places = parquet.encode(parts)
+    for values, (group, *place) in zip(tracks, places, strict=True):
+        assert parquet.read_group(data, group).piece(*place, ALWAYS).cells() == values
 
 
 def contents(folder):
@@ -88,7 +85,8 @@ def test_small_commits_and_tiny_series_do_not_become_many_files(workspace, write
     names = ",".join(f"c{n}" for n in range(300))
     for day in range(1, 20):
         workspace.ingest(write(f"time,{names}\n2024-01-{day:02}T00:00Z{',1' * 300}\n"), "d")
-    assert workspace._store.database.one("SELECT count(*) FROM blobs WHERE kind = 'decoded'") < 16
+        workspace.compact()
+    assert workspace._store.database.one("SELECT count(*) FROM blobs WHERE kind = 'decoded'") == 1
     assert not (workspace.path / "store/chunks").exists()
     assert column(workspace, "d", "c7", as_of=5) == [1] * 5
 
@@ -96,6 +94,7 @@ def test_small_commits_and_tiny_series_do_not_become_many_files(workspace, write
 def test_a_series_without_rules_is_not_copied(workspace, write):
     workspace.ingest(write(table(range(100))), "d")
     workspace.add_rules({"kind": "mask", "device": "d", "until": "2024-01-01 00:03"})
+    workspace.compact()
     assert (
         workspace._store.database.one("SELECT sum(rows) FROM pieces WHERE level = 'corrected'") == 3
     )
@@ -104,6 +103,7 @@ def test_a_series_without_rules_is_not_copied(workspace, write):
 @pytest.mark.parametrize("folder", ["raw", "chunks"])
 def test_damage_is_found_and_named(folder, workspace, write):
     workspace.ingest(write(table(np.random.default_rng(0).random(30_000))), "d")
+    workspace.compact()
     [path] = (workspace.path / "store" / folder).iterdir()
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Note, Rows, Samples, worst
+from upriver.correct.samples import Note, Samples, Selection, worst
 from upriver.correct.step import Scope, Step
 from upriver.model.readings import Flag
 
@@ -22,9 +22,10 @@ class MissingCodes(Step):
     kind: Literal["missing"] = "missing"
     codes: tuple[float, ...] = DEFAULT_MISSING
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
-        for code in self.codes:
+        lowest = np.fmin.reduce(samples.value[scope.rows])
+        for code in (code for code in self.codes if code >= lowest):
             rows = scope.where(samples.value[scope.rows] == code)
             samples.value[rows] = np.nan
             reason = f"missing-value code {code:.15g}"

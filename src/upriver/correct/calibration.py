@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from upriver.correct.knots import Knots, Outside, interpolate
-from upriver.correct.samples import Floats, Rows
+from upriver.correct.samples import Floats, Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.equations import ZERO_CELSIUS
 from upriver.model.rules import Number
@@ -24,7 +24,7 @@ class Calibration(Step):
     def convert(self, x: Floats) -> Floats:
         raise NotImplementedError
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
         samples.assign(rows, self.convert(samples.value[rows]))
@@ -111,7 +111,7 @@ class Uncalibrated(Step):
 
     kind: Literal["calibration"] = "calibration"
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         rows = scope.where(~np.isnan(scope.samples.value[scope.rows]))
         scope.samples.blank(rows, "uncalibrated")
         return rows

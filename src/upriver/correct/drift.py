@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import model_validator
 
 from upriver.correct.knots import Knots, interpolate
-from upriver.correct.samples import Rows
+from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.errors import InputError
 from upriver.model.rules import Number
@@ -26,7 +26,7 @@ class Drift(Step):
             raise InputError("a drift needs one of `offset`, `percent` and `points`")
         return self
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         assert self.start is not None and self.end is not None
         samples = scope.samples
         rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))

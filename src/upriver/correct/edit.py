@@ -3,7 +3,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from upriver.correct.samples import Rows
+from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.errors import InputError
 from upriver.model.rules import Name, Names, Number, Time
@@ -29,7 +29,7 @@ class Edit(Step):
     def span(self) -> Span:
         return instant(self.at)
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         row = samples.reset(self.at)
         if isinstance(self.value, str):

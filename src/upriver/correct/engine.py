@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 
 import numpy as np
-import polars as pl
 
 from upriver.correct.baseline import flag_conflicts
 from upriver.correct.edit import Edit
@@ -11,7 +10,8 @@ from upriver.correct.plan import Link, Plan, Use, make_plan
 from upriver.correct.samples import Samples, Times
 from upriver.correct.step import Input, Scope
 from upriver.model.expressions import Reference
-from upriver.model.readings import VALUES, Flag
+from upriver.model.readings import Flag
+from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, within
 
 Observer = Callable[[Use | None, Samples, Mapping[Reference, Input | None]], None]
@@ -19,12 +19,12 @@ Observer = Callable[[Use | None, Samples, Mapping[Reference, Input | None]], Non
 
 
 def correct(
-    readings: pl.DataFrame,
+    readings: Rows,
     plan: Plan,
     span: Span = ALWAYS,
-    inputs: Mapping[Link, pl.DataFrame] | None = None,
+    inputs: Mapping[Link, Rows] | None = None,
     observe: Observer | None = None,
-) -> pl.DataFrame:
+) -> Rows:
     """The values in `span`. `readings` and `inputs` also hold what the steps look at around it."""
     parts = []
     for stages, periods in plan.orders.items():
@@ -33,28 +33,26 @@ def correct(
         samples = Samples.of(readings)
         if observe:
             observe(None, samples, {})
-        for use in plan.chain(stages):
-            with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
+            for use in plan.chain(stages):
                 aligned = _apply(use, samples, inputs or {})
-            if observe:
-                observe(use, samples, aligned)
+                if observe:
+                    observe(use, samples, aligned)
         flag_conflicts(samples)
-        values = samples.to_frame()
-        parts += [(period, values[samples.rows_in(period)]) for period in wanted]
-    ordered = [frame for _, frame in sorted(parts, key=lambda part: part[0])]
-    return pl.concat(ordered) if ordered else VALUES.to_frame()
+        parts.append(samples.to_rows().only(wanted))
+    return Rows.concat(parts).in_time_order()
 
 
-def uncorrected(readings: pl.DataFrame) -> pl.DataFrame:
+def uncorrected(readings: Rows) -> Rows:
     """The values of readings that no rule touches."""
-    return correct(readings, NO_RULES)
+    return correct(readings, NO_RULES) if len(readings) else readings
 
 
 NO_RULES = make_plan([])
 
 
 def _apply(
-    use: Use, samples: Samples, inputs: Mapping[Link, pl.DataFrame]
+    use: Use, samples: Samples, inputs: Mapping[Link, Rows]
 ) -> Mapping[Reference, Input | None]:
     step, aligned = use.step, {}
     for span in use.spans:
@@ -70,17 +68,18 @@ def _apply(
     return aligned
 
 
-def _align(values: pl.DataFrame, time: Times, tolerance: int) -> Input:
+def _align(values: Rows, time: Times, tolerance: int) -> Input:
     """Each row's nearest value within the tolerance; of two as near, the earlier."""
-    known = values.drop_nulls("value").unique("time", keep="first", maintain_order=True)
-    if known.is_empty():
+    known = values[~np.isnan(values.value)]
+    if not len(known):
         return Input(np.full(len(time), np.nan), np.full(len(time), Flag.MISSING, np.int8))
-    theirs = known["time"].to_numpy()
+    known = known[np.diff(known.time, prepend=known.time[0] - 1) > 0]
+    theirs = known.time
     after = np.minimum(theirs.searchsorted(time), len(theirs) - 1)
     before = np.maximum(after - 1, 0)
     nearest = np.where(np.abs(time - theirs[before]) <= np.abs(theirs[after] - time), before, after)
     found = np.abs(theirs[nearest] - time) <= tolerance
     return Input(
-        np.where(found, known["value"].to_numpy()[nearest], np.nan),
-        np.where(found, known["flag"].to_numpy()[nearest], np.int8(Flag.MISSING)),
+        np.where(found, known.value[nearest], np.nan),
+        np.where(found, known.flag[nearest], np.int8(Flag.MISSING)),
     )

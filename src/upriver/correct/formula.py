@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Indices, Note, Rows, worst
+from upriver.correct.samples import Indices, Note, Selection, worst
 from upriver.correct.step import Input, Scope, Step
 from upriver.model.expressions import Formula, Reference, parse_expression
 from upriver.model.readings import Flag, Level
@@ -28,7 +28,7 @@ class FormulaRule(Step):
     def input_tolerance(self) -> int:
         return self.tolerance
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         unmasked = ~samples.blanked[scope.rows]
         rows = scope.where(unmasked)

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from upriver.correct.samples import Rows
+from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.rules import Number
 
@@ -14,7 +14,7 @@ class LowCutoff(Step):
     def slot(self) -> str:
         return self.kind
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(samples.value[scope.rows] < self.cutoff)
         samples.value[rows] = 0

@@ -3,7 +3,7 @@ from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Rows
+from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.expressions import Condition, Reference, parse_expression
 from upriver.model.ids import record_number
@@ -28,7 +28,7 @@ class Conditional(Step):
     def input_tolerance(self) -> int:
         return self.tolerance
 
-    def chosen(self, scope: Scope) -> Rows:
+    def chosen(self, scope: Scope) -> Selection:
         rows = np.ones(scope.rows.stop - scope.rows.start, np.bool_)
         if self.record:
             rows &= scope.samples.delivered_by([*map(record_number, self.record)])[scope.rows]
@@ -41,7 +41,7 @@ class Conditional(Step):
 class Mask(Conditional):
     kind: Literal["mask"]
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         rows = self.chosen(scope)
         scope.samples.blank(rows, self.explain("mask"))
         return rows

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ class Plan:
     orders: dict[tuple[str, ...], list[Span]]
     derived: bool = False
 
-    @property
+    @cached_property
     def cover(self) -> list[Span]:
         """Where values can differ from what they would be with no rules."""
         return union(
@@ -57,6 +58,7 @@ class Plan:
             for span in use.spans
         )
 
+    @cached_property
     def signature(self) -> dict[str, list[Span]]:
         """Two plans give the same values except near the ranges where their signatures differ."""
         steps = {use.key: use.spans for use in self.uses}

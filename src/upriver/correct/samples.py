@@ -3,21 +3,24 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from upriver.model.readings import VALUES, Flag
-from upriver.model.spans import Span
+from upriver.correct.repeats import merge_repeats
+from upriver.model import notes
+from upriver.model.readings import Flag, Repeats
+from upriver.model.rows import Rows, is_constant
+from upriver.model.spans import Span, instant
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 Flags = NDArray[np.int8]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
-Rows = slice | Indices
+Selection = slice | Indices
 
 # QARTOD's aggregate is the highest in the order 9 < 2 < 1 < 3 < 4, not the numeric maximum.
 _RANK = np.array([0, 2, 1, 3, 4, 0, 0, 0, 0, 0], np.int8)
@@ -51,33 +54,39 @@ class Samples:
     time: Times
     value: Floats
     flag: Flags
-    note: NDArray[np.uint32]
+    note: NDArray[np.int32]
     blanked: Mask  # set to null by a rule, so no longer part of a conflict
     held: Mask  # cut to zero, and to stay zero through drift and calibration
-    judged: Mask  # flagged by a person
+    judged: Mask  # flagged by a person, or of a format whose repeats are no conflict
     reading: NDArray[np.int64] | None  # the row of `readings` or -1, once an edit has moved rows
     text: NDArray[Any] | None
-    readings: pl.DataFrame
-    deliveries: pl.DataFrame
+    readings: Rows
+    deliveries: Rows
     notes: list[Note]
 
     @classmethod
-    def of(cls, deliveries: pl.DataFrame) -> "Samples":
+    def of(cls, deliveries: Rows) -> "Samples":
         readings = merge_repeats(deliveries)
-        rows, text = readings.height, readings["text"]
+        rows = len(readings)
+        # Readings have words of their own only if they are another workspace's values.
+        note: NDArray[Any]
+        if is_constant(readings.note) or not rows:
+            used, note = readings.note[:1], np.zeros(rows, np.int32)
+        else:
+            used, note = np.unique(readings.note, return_inverse=True)
         return cls(
-            readings["time"].to_numpy(),
-            readings["value"].to_numpy(writable=True),
-            np.full(rows, Flag.NOT_EVALUATED, np.int8),
-            np.zeros(rows, np.uint32),
+            readings.time,
+            readings.value.copy(),
+            readings.flag.copy(),
+            note.astype(np.int32, copy=False),
             blanked=np.zeros(rows, np.bool_),
             held=np.zeros(rows, np.bool_),
-            judged=np.zeros(rows, np.bool_),
+            judged=readings.repeats != Repeats.CONFLICT.value,
             reading=None,
-            text=np.array(text.to_list(), object) if text.null_count() < rows else None,
+            text=readings.text.copy() if readings.has_text else None,
             readings=readings,
             deliveries=deliveries,
-            notes=[Note()],
+            notes=[*map(_note_from, used.tolist())],
         )
 
     def rows_in(self, span: Span) -> slice:
@@ -89,7 +98,7 @@ class Samples:
         return no_number if self.text is None else no_number & np.equal(self.text, np.array(None))
 
     def annotate(
-        self, rows: Rows, change: Callable[[Note], Note], except_for: Indices | None = None
+        self, rows: Selection, change: Callable[[Note], Note], except_for: Indices | None = None
     ) -> None:
         if isinstance(rows, slice) and rows == slice(0, len(self.note)):
             # Rewriting the few notes is far cheaper than renumbering every row.
@@ -99,8 +108,9 @@ class Samples:
             self.notes[:known] = map(change, self.notes[:known])
             return
         kept = None if except_for is None else self.note[except_for]
-        current = self.note[rows]
-        renumbered = np.zeros(len(self.notes), np.uint32)
+        if not len(current := self.note[rows]):
+            return
+        renumbered = np.zeros(len(self.notes), np.int32)
         for number in np.flatnonzero(np.bincount(current)):
             renumbered[number] = len(self.notes)
             self.notes.append(change(self.notes[number]))
@@ -108,7 +118,7 @@ class Samples:
         if kept is not None:
             self.note[except_for] = kept
 
-    def blank(self, rows: Rows, reason: str) -> None:
+    def blank(self, rows: Selection, reason: str) -> None:
         self.value[rows] = np.nan
         if self.text is not None:
             self.text[rows] = None
@@ -125,10 +135,15 @@ class Samples:
 
     def delivered_by(self, records: list[int]) -> Mask:
         """Whether each row came in one of the records, even if another delivered it first."""
-        theirs = self.deliveries.filter(pl.col("record").is_in(records))
-        numbered = self.readings.with_row_index()
-        found = numbered.join(theirs, on=["time", "value", "text"], how="semi", nulls_equal=True)
-        return np.isin(self._origins(), found["index"].to_numpy())
+        theirs = self.deliveries[np.isin(self.deliveries.record, records)]
+        found = np.isin(self.readings.time, theirs.time)
+        # Where one time has several readings, the value says which.
+        repeated = self.readings.time[1:][np.diff(self.readings.time) == 0]
+        for row in np.flatnonzero(found & np.isin(self.readings.time, repeated)).tolist():
+            rivals = theirs.between(instant(int(self.readings.time[row])))
+            reading = self.readings[np.full(len(rivals), row)]
+            found[row] = not reading.differs_from(rivals, ("value", "text")).all()
+        return np.append(found, False)[self._origins()]
 
     def reset(self, time: int) -> int:
         """Leaves one fresh, empty row at a time, whatever was there, and returns its index."""
@@ -136,36 +151,30 @@ class Samples:
         self.reading = self._origins()
         origin = self.reading[rows.start] if rows.stop > rows.start else -1
         fresh = {"time": time, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origin}
+        fresh["note"] = len(self.notes)
+        self.notes.append(Note())
         for name, column in self._columns().items():
             row = np.array([fresh.get(name, None if name == "text" else 0)], column.dtype)
             setattr(self, name, np.concatenate([column[: rows.start], row, column[rows.stop :]]))
         return int(rows.start)
 
-    def to_frame(self) -> pl.DataFrame:
-        """Ends the work: the frame shares the columns' memory."""
+    def to_rows(self) -> Rows:
+        """Ends the work: the result shares the columns' memory."""
         null = np.flatnonzero(self.is_null())
         self.annotate(null, lambda note: note if note.reasons else note.because("missing"))
         self.flag[null] = Flag.MISSING
         self.value += 0.0  # turns -0 into 0
-        words = {
-            "reason": ["; ".join(note.reasons) or None for note in self.notes],
-            "code": [note.code for note in self.notes],
-            "tests": [json.dumps(dict(note.tests)) if note.tests else None for note in self.notes],
-        }
-        origins = self.readings.select("record", "position")
+        origins = self.readings
         if self.reading is not None:
-            origins = origins.select(pl.all().gather(pl.Series(self.reading).replace(-1, None)))
-        numbers = pl.Series(self.note)
-        return origins.with_columns(
-            pl.Series("time", self.time),
-            pl.Series("value", self.value, nan_to_null=bool(len(null)) or self.text is not None),
-            pl.Series("flag", self.flag),
-            _nulls("text") if self.text is None else pl.Series("text", list(self.text), pl.String),
-            *(
-                pl.Series(name, texts, VALUES[name]).gather(numbers) if any(texts) else _nulls(name)
-                for name, texts in words.items()
-            ),
-        ).select(*VALUES)
+            origins = Rows.concat([origins, Rows.of(np.zeros(1, np.int64))])[self.reading]
+        numbers = np.array([*map(_number_of, self.notes)], np.int32)
+        return origins.replace(
+            time=self.time,
+            value=self.value,
+            text=self.text,
+            flag=self.flag,
+            note=numbers[self.note],
+        )
 
     def _origins(self) -> NDArray[np.int64]:
         return np.arange(len(self.time)) if self.reading is None else self.reading
@@ -175,15 +184,13 @@ class Samples:
         return {name: column for name, column in named.items() if isinstance(column, np.ndarray)}
 
 
-def _nulls(name: str) -> pl.Expr:
-    return pl.lit(None, VALUES[name]).alias(name)
+@lru_cache(maxsize=4096)
+def _number_of(note: Note) -> int:
+    tests = json.dumps(dict(note.tests)) if note.tests else None
+    return notes.number_of(notes.Words("; ".join(note.reasons) or None, note.code, tests))
 
 
-def merge_repeats(deliveries: pl.DataFrame) -> pl.DataFrame:
-    """One row for each time and value, in an order that does not depend on how they arrived."""
-    times = deliveries["time"].to_numpy()
-    if (times[1:] > times[:-1]).all():
-        return deliveries
-    ordered = deliveries.sort("time", "value", "text", "record", "position")
-    same = [pl.col(name).eq_missing(pl.col(name).shift()) for name in ("time", "value", "text")]
-    return ordered.filter(~pl.all_horizontal(same))
+@lru_cache(maxsize=4096)
+def _note_from(number: int) -> Note:
+    reason, code, tests = notes.words_of(number)
+    return Note((reason,) if reason else (), tuple(json.loads(tests or "{}").items()), code)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Rows, Samples
+from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
 from upriver.model.rules import SeriesRule
@@ -46,7 +46,7 @@ class Scope:
 
 
 class Step(SeriesRule):
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         """Changes the rows in scope, and returns those that take the rule's `code`.
 
         A row's result must not depend on anything beyond the step's look-back and look-ahead.
@@ -84,7 +84,7 @@ class Step(SeriesRule):
     def explain(self, label: str) -> str:
         return f"{label}: {self.reason}" if self.reason else label
 
-    def leave_code(self, scope: Scope, rows: Rows) -> None:
+    def leave_code(self, scope: Scope, rows: Selection) -> None:
         """The code of the rule that was added last wins, as in a field log."""
 
         def coded(note: Note) -> Note:

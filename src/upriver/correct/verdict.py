@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from upriver.correct.mask import Conditional
-from upriver.correct.samples import Rows
+from upriver.correct.samples import Selection
 from upriver.correct.step import Scope
 from upriver.model.readings import Flag
 
@@ -19,7 +19,7 @@ class Verdict(Conditional):
     kind: Literal["flag"]
     flag: Annotated[Literal[1, 2, 3, 4], BeforeValidator(_by_name_or_number)]
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         rows = self.chosen(scope)
         scope.samples.flag[rows] = self.flag
         scope.samples.judged[rows] = True

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from upriver.correct.samples import Mask, Rows, Times
+from upriver.correct.samples import Mask, Selection, Times
 from upriver.correct.step import Reach, Scope, Step
 from upriver.model.rules import Duration
 
@@ -28,7 +28,7 @@ class Warmup(Step):
     def look_back(self) -> Reach:
         return Reach(self.gap + self.duration)
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         rows = scope.where(warming_up(scope.samples.time, self.gap, self.duration)[scope.rows])
         scope.samples.blank(rows, self.explain("warmup"))
         return rows

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import polars as pl
 
 from upriver.model.descriptions import FormatSettings
+from upriver.model.notes import Words
 from upriver.model.readings import Repeats, Track
 
 HEAD_BYTES = 256 * 2**10
@@ -19,12 +20,8 @@ class Content(NamedTuple):
     """A stream's bytes so far: its first HEAD_BYTES, and a way to go through all of it."""
 
     head: bytes
-    size: int
+    fits_in_head: bool
     read: Callable[[], Iterator[bytes]]
-
-    @property
-    def fits_in_head(self) -> bool:
-        return self.size <= len(self.head)
 
 
 class Survey(NamedTuple):
@@ -79,6 +76,9 @@ class Readings(NamedTuple):
     """
 
     rows: list[tuple[int, int, Track, float | str | None]]
+    # Only for values that another workspace has already judged: each row's flag and words.
+    flags: list[int] | None = None
+    words: list[Words] | None = None
 
 
 Output = Iterator[Block | Readings | Rejects]

@@ -45,7 +45,7 @@ class Document(WholeFile):
         for sheet in self.sheets(bytes(self.data)):
             text = _as_text(sheet)
             data, rows = text.encode("utf_8_sig"), text.count("\n") - 1
-            content = Content(data[:HEAD_BYTES], len(data), [data].__iter__)
+            content = Content(data[:HEAD_BYTES], len(data) <= HEAD_BYTES, [data].__iter__)
             try:
                 layout = self.table.survey(content, self.settings).layout or {}
             except InputError as error:

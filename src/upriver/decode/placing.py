@@ -71,6 +71,10 @@ class Placer:
             raise NoZoneError
         return placed
 
+    def place_utc(self, written: Times, positions: Times) -> Times:
+        self.zones_used.add("UTC")
+        return written + self._clock_errors(written, positions) if self.clocks else written
+
     def _clock_errors(self, written: Times, lines: Times) -> Times:
         errors = np.zeros(len(written), np.int64)
         for clock in self.clocks:

@@ -24,6 +24,10 @@ class Repeats(IntEnum):
     CONFLICT = 0  # They should agree, and are flagged if they do not.
     SEVERAL = 1  # The clock is coarser than the readings, as in an NMEA log.
     LAST_WINS = 2
+    REPLACED = 3  # The last record's rows stand, as in values from another workspace.
+
+
+WITHDRAWN = 0  # In place of a flag: a REPLACED reading which says that its time now has none.
 
 
 # Text that starts with this is JSON, as in a JSON text sequence (RFC 7464).
@@ -41,32 +45,17 @@ class Track(NamedTuple):
         return f"{self.device} {self.channel}" + (f" ({self.source})" if self.source else "")
 
 
-# A number is in `value` and anything else in `text`; a missing reading has neither.
-# `position` is the line or row within the stream, and `record` the record that completed it.
-READINGS = pl.Schema(
-    {
-        "time": pl.Int64(),
-        "value": pl.Float64(),
-        "text": pl.String(),
-        "record": pl.Int64(),
-        "position": pl.Int64(),
-        "stream": pl.Int64(),
-    }
-)
+LEVELS: tuple[Level, ...] = ("decoded", "corrected")
 
-# `tests` is a JSON object of each check's own flag. An edit that fills a gap has no record.
+# Rows as a frame. A number is in `value` and anything else in `text`; a null has neither.
 VALUES = pl.Schema(
     {
         "time": pl.Int64(),
         "value": pl.Float64(),
         "text": pl.String(),
-        "record": pl.Int64(),
-        "position": pl.Int64(),
         "flag": pl.Int8(),
         "reason": pl.Categorical(),
         "code": pl.Categorical(),
         "tests": pl.Categorical(),
     }
 )
-
-SCHEMAS: dict[Level, pl.Schema] = {"decoded": READINGS, "corrected": VALUES}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from upriver.model.descriptions import ChannelRule
 from upriver.model.errors import NotFoundError, nearest
-from upriver.model.readings import SCHEMAS, Level, Track
+from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
@@ -46,7 +46,7 @@ def channels_of(
     tracks = {number: track for track, number in store.catalog.tracks(device).items()}
     channels: dict[str, Channel] = {}
     for number, track in tracks.items():
-        if any(store.chunks.has_rows(level, number, as_of) for level in SCHEMAS):
+        if any(store.chunks.has_rows(level, number, as_of) for level in LEVELS):
             channel = channels.setdefault(track.channel, Channel(device, track.channel))
             channel.tracks[track.source] = number
 

@@ -77,7 +77,7 @@ def changed_rows(
                 old, new = (
                     levels.read(store, number, "corrected", span, c) for c in (before, after)
                 )
-                if (rows := differences(old, new)).height:
+                if (rows := differences(old.to_frame(), new.to_frame())).height:
                     yield store.catalog.track(number), rows
 
 

@@ -1,79 +1,41 @@
 """Turns a stream's records into stored readings, carrying on from where it last stopped."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from upriver.decode import formats
-from upriver.decode.decoder import (
-    HEAD_BYTES,
-    Block,
-    Column,
-    Content,
-    Decoder,
-    Output,
-    Readings,
-    Rejects,
-)
+from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Readings, Rejects
+from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.decode.table.text import NoHeaderError
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
-from upriver.model.readings import Track
+from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
+from upriver.pipeline.intake import Decoded, Intake, RecordOf
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stream_state import StreamState, Tally, count_rejects
 from upriver.store import Store
-from upriver.store.catalog import Decoding, Yield
-from upriver.store.journal import Record, Stream
+from upriver.store.catalog import Decoding
+from upriver.store.journal import Stream
+from upriver.store.messages import Batch
 
 log = logging.getLogger(__name__)
 
-_EXAMPLES = 10
-_MOST_CAUSES = 100
-
-Tally = dict[str, tuple[int, list[int]]]
-"""For each cause of rejection, how often it happened and the first positions."""
-
-
-@dataclass
-class StreamState:
-    """What is kept with a stream's readings, to carry on from them."""
-
-    format: str | None = None
-    layout: dict[str, Any] | None = None
-    settled: bool = False
-    decoder: dict[str, Any] | None = None
-    folds: dict[str, tuple[int, bool]] = field(default_factory=dict)
-    days: dict[str, tuple[int, int]] = field(default_factory=dict)
-    written: tuple[int, int] | None = None
-    rejects: Tally = field(default_factory=dict)
-    # What the unterminated end gave, which more bytes withdraw.
-    end_position: int | None = None
-    end_spans: list[tuple[int, int, int]] = field(default_factory=list)
-    end_rejects: Tally = field(default_factory=dict)
-    error_line: int | None = None
-    columns_wanted: int | None = None  # for a table without a header
-
-    def all_rejects(self) -> Tally:
-        tally = dict(self.rejects)
-        for cause, (count, positions) in self.end_rejects.items():
-            _count(tally, cause, count, positions)
-        return tally
-
-
-@dataclass
-class Decoded:
-    """What one commit's decoding did."""
-
-    dirty: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
-    readings: dict[int, int] = field(default_factory=lambda: defaultdict(int))  # by stream
-    records: list[Record] = field(default_factory=list)
+# What a fault in a decoder raises, as against a failure of the store.
+_FAULTS = (
+    ArithmeticError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    pl.exceptions.PolarsError,
+)
 
 
 def decoder_names() -> list[str]:
@@ -81,89 +43,85 @@ def decoder_names() -> list[str]:
 
 
 def content_of(store: Store, stream: Stream, through: int | None = None) -> Content:
-    """A stream's bytes, or those up to the end of one of its records."""
-    records = [r for r in store.journal.records_of(stream.id) if r.number <= (through or r.number)]
+    """A stream's bytes, or those up to the end of one of its records. Messages become lines."""
+    last = through or stream.last_record
+    records = [record for record in store.journal.records_of(stream.id) if record.number <= last]
 
     def read() -> Iterator[bytes]:
-        return (data for record in records for data in store.journal.read(record.number))
+        yield from (data for record in records for data in store.journal.read(record.number))
+        batches = store.journal.messages.of(stream.id)
+        yield from (_as_lines(batch) for batch in batches if batch.numbers[0] <= last)
 
     head = b""
     for data in read():
-        head += data[: HEAD_BYTES - len(head)]
-        if len(head) == HEAD_BYTES:
+        head += data
+        if len(head) > HEAD_BYTES:
             break
-    return Content(head, sum(record.size for record in records), read)
+    return Content(head[:HEAD_BYTES], len(head) <= HEAD_BYTES, read)
 
 
 class StreamDecoding:
     def __init__(
         self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
     ) -> None:
-        self._store, self._rulebook, self._stream = store, rulebook, stream
-        self._commit, self._done = commit, done
-        self._rules = rulebook.for_stream(stream)
-        self._yields = {row.track: row for row in store.catalog.yields_of(stream.id)}
-        self._track_ids: dict[Track, int] = {}
+        self._store, self._stream, self._done = store, stream, done
+        self._intake = Intake(store, rulebook, stream, commit, done)
+        self._rules = self._intake.rules
         self._state, self._zones, self._through = StreamState(), set[str](), 0
 
     def run(self, progress: Progress, *, restart: bool) -> None:
         """A stream that cannot be read gives no readings at all, and keeps the reason."""
-        before = self._store.catalog.decoding(self._stream.id)
-        if before and not (restart or before.error) and before.decoder in decoder_names():
-            self._state, self._zones = StreamState(**before.progress), set(before.zones)
-            self._through = before.through_record
+        stream, catalog = self._stream, self._store.catalog
+        before = catalog.decoding(stream.id)
+        if before and not restart and before.decoder in decoder_names():
+            if before.error and stream.format and stream.size > HEAD_BYTES:
+                # More messages will not mend it, and each tick would read them all again.
+                catalog.save_decoding(before._replace(through_record=stream.last_record))
+                return
+            if not before.error:
+                self._state, self._zones = StreamState(**before.progress), set(before.zones)
+                self._through = before.through_record
+                self._intake.written = self._state.written and Span(*self._state.written)
         error = None
         try:
             self._decode(progress)
         except InputError as refusal:
             error = refusal
-        except (
-            ArithmeticError,
-            LookupError,
-            ValueError,
-            TypeError,
-            pl.exceptions.PolarsError,
-        ) as bug:
-            log.debug("decoding %s failed", self._stream.name, exc_info=True)
-            error = InputError(f"Upriver failed on this file ({bug!r}); please report it")
+        except _FAULTS as fault:
+            log.debug("decoding %s failed", stream.name, exc_info=True)
+            error = InputError(f"Upriver failed on this file ({fault!r}); please report it")
         if error:
             self._start_again(self._state.format)
             self._state.error_line = error.line
             self._state.columns_wanted = error.width if isinstance(error, NoHeaderError) else None
 
-        state = self._state
-        known = formats.FORMATS.get(state.format or "")
+        state, known = self._state, formats.FORMATS.get(self._state.format or "")
+        state.written = self._intake.written
         name = f"{state.format}/{known.version}" if known else ""
-        self._store.catalog.save_yields(self._stream.id, list(self._yields.values()))
-        self._store.catalog.save_decoding(
-            Decoding(
-                self._stream.id,
-                self._stream.last_record,
-                name,
-                error.message if error else None,
-                sorted(self._zones),
-                asdict(state),
-            )
+        message = error.message if error else None
+        catalog.save_decoding(
+            Decoding(stream.id, stream.last_record, name, message, sorted(self._zones), vars(state))
         )
 
     def _decode(self, progress: Progress) -> None:
         stream, rules = self._stream, self._rules
-        if rules.excluded and rules.excluded >= {
-            r.number for r in self._store.journal.records_of(stream.id)
-        }:
+        records = self._store.journal.records_of(stream.id) if rules.excluded else []
+        if records and rules.excluded >= {record.number for record in records}:
             self._start_again(None)
             return
         if not (self._state.settled and self._state.decoder):
             self._survey()
-        if self._state.layout is None or self._state.format is None:
-            return
-        self._withdraw_end()
-
         state = self._state
-        decoder = formats.decoder_for(state.format or "")(
-            state.layout or {}, rules.settings, state.decoder
+        if state.layout is None or state.format is None:
+            return
+        for track, start, stop in state.end_spans:
+            self._intake.withdraw(track, Span(start, stop), state.end_position or 0)
+        state.end_position, state.end_spans, state.end_rejects = None, [], {}
+
+        self._decoder = formats.decoder_for(state.format)(
+            state.layout, rules.settings, state.decoder
         )
-        placer = Placer(
+        self._placer = Placer(
             rules.zones,
             rules.clocks,
             rules.settings.start_date,
@@ -171,151 +129,111 @@ class StreamDecoding:
             state.days,
             self._zones,
         )
-        records = self._store.journal.records_of(stream.id, after=self._through)
+        first = self._feed_messages(progress) if stream.format else self._feed_file(progress)
+        if first:
+            self._done.records[stream.id] = (first, stream.last_record)
+        self._finish()
+
+    def _feed_file(self, progress: Progress) -> int | None:
+        records = self._store.journal.records_of(self._stream.id, after=self._through)
         done, total = 0, sum(record.size for record in records)
-        self._decoder = decoder
         for record in records:
-            decoder.arrival = record.arrival
+            self._decoder.arrival = record.arrival
             for data in self._store.journal.read(record.number):
-                progress(f"Decoding {stream.name}", done, total)
-                for _ in self._keep(decoder.feed(data), record.number, placer, state.rejects):
-                    pass
+                progress(f"Decoding {self._stream.name}", done, total)
+                for output in self._decoder.feed(data):
+                    self._keep(output, record.number, self._state.rejects)
                 done += len(data)
-        self._done.records += records
-        self._finish(decoder, placer)
+        return records[0].number if records else None
+
+    def _feed_messages(self, progress: Progress) -> int | None:
+        first, done, state = None, 0, self._state
+        for batch in self._store.journal.messages.of(self._stream.id, after=self._through):
+            progress(f"Decoding {self._stream.name}", done, self._stream.size)
+            first, done = first or int(batch.numbers[0]), done + len(batch.data)
+            if isinstance(self._decoder, MessageDecoder):
+                ends = np.arange(1, len(batch.numbers) + 1)
+                outputs = self._receive(batch.messages(), batch.arrivals.tolist())
+            else:
+                ends = np.cumsum([len((m + b"\n").splitlines()) for m in batch.messages()])
+                outputs = self._decoder.feed(_as_lines(batch))
+            ends += state.positions
+            for output in outputs:
+                self._keep(output, partial(_record_at, batch.numbers, ends), state.rejects)
+            state.positions = int(ends[-1])
+        return first
+
+    def _receive(self, messages: list[bytes], arrivals: list[int]) -> Output:
+        """If the decoder has a fault, only the message that provokes it is lost."""
+        decoder = self._decoder
+        assert isinstance(decoder, MessageDecoder)
+        before = deepcopy(decoder.state())
+        try:
+            yield from list(decoder.receive(messages, arrivals))
+        except InputError:
+            raise
+        except _FAULTS as fault:
+            alone = len(messages) == 1
+            after = before | {"position": before["position"] + alone}
+            self._decoder = type(decoder)(decoder.layout, decoder.settings, after)
+            if alone:
+                yield Rejects(
+                    f"Upriver failed on it ({type(fault).__name__}); please report it",
+                    [before["position"]],
+                )
+            else:
+                half = len(messages) // 2
+                yield from self._receive(messages[:half], arrivals[:half])
+                yield from self._receive(messages[half:], arrivals[half:])
 
     def _survey(self) -> None:
         """Looks at the stream afresh. If it now reads differently, all of it is read again."""
-        if not self._stream.size:
-            raise InputError("the file is empty")
-        content = content_of(self._store, self._stream)
-        name = self._rules.settings.format or formats.detect(content.head)
+        stream, settings = self._stream, self._rules.settings
+        name = settings.format or stream.format
+        layout: Json | None = {}
+        settled = True
         before = (self._state.format, self._state.layout)
-        self._state.format = name
-        layout, settled = formats.decoder_for(name).survey(content, self._rules.settings)
+        # Live messages have their times of arrival, so there is nothing to look ahead for.
+        if not (stream.format and name and issubclass(formats.decoder_for(name), MessageDecoder)):
+            if not stream.size:
+                raise InputError("the file is empty")
+            content = content_of(self._store, stream)
+            name = self._state.format = name or formats.detect(content.head)
+            layout, settled = formats.decoder_for(name).survey(content, settings)
         if before != (name, layout) or self._state.decoder is None:
             self._start_again(name)
         self._state.layout, self._state.settled = layout, settled
 
-    def _finish(self, decoder: Decoder, placer: Placer) -> None:
-        state = self._state
-        state.decoder, state.folds, state.days = (
-            deepcopy(decoder.state()),
-            dict(placer.folds),
-            dict(placer.days),
-        )
-        kept = self._keep(decoder.finish(), self._stream.last_record, placer, state.end_rejects)
-        for position, track, span in kept:
-            if state.decoder is not None:
+    def _finish(self) -> None:
+        state, placer = self._state, self._placer
+        state.decoder = deepcopy(self._decoder.state())
+        state.folds, state.days = dict(placer.folds), dict(placer.days)
+        for output in self._decoder.finish():
+            for track, rows in self._keep(output, self._stream.last_record, state.end_rejects):
+                position = int(rows.position.min())
                 state.end_position = min(position, state.end_position or position)
-                state.end_spans.append((track, *span))
+                state.end_spans.append((track, *rows.span))
 
     def _start_again(self, format_name: str | None) -> None:
-        for row in self._yields.values():
-            self._withdraw(row.track, row.span, 0)
-        self._yields, self._zones, self._through = {}, set(), 0
-        self._state = StreamState(format_name)
-        self._done.readings[self._stream.id] = 0
-
-    def _withdraw_end(self) -> None:
-        state = self._state
-        for track, start, stop in state.end_spans:
-            self._withdraw(track, Span(start, stop), state.end_position or 0)
-        state.end_position, state.end_spans, state.end_rejects = None, [], {}
-
-    def _withdraw(self, track: int, span: Span, position: int) -> None:
-        self._store.chunks.withdraw(
-            "decoded", track, span, self._commit, stream=self._stream.id, position=position
-        )
-        self._done.dirty[track].append(span)
+        self._intake.withdraw_all()
+        self._state, self._zones, self._through = StreamState(format_name), set(), 0
 
     def _keep(
-        self, outputs: Output, record: int, placer: Placer, rejects: Tally
-    ) -> Iterator[tuple[int, int, Span]]:
-        """Stores blocks, and yields the first position, the track and the range of each part."""
-        for output in outputs:
-            # An excluded record is still decoded, for the header that later ones depend on.
-            if record in self._rules.excluded:
-                continue
-            if isinstance(output, Rejects):
-                _count(rejects, output.cause, len(output.positions), output.positions)
-            elif isinstance(output, Readings):
-                for block in _as_blocks(output, self._decoder):
-                    yield from self._store_block(block, record, placer)
-            elif len(output.written):
-                yield from self._store_block(output, record, placer)
-
-    def _store_block(
-        self, block: Block, record: int, placer: Placer
-    ) -> Iterator[tuple[int, int, Span]]:
-        written = placer.written(block)
-        seen = Span(int(written.min()), int(written.max()) + 1)
-        self._state.written = seen.hull(Span(*self._state.written or seen))
-        rows = pl.DataFrame({"time": placer.place(block, written), "position": block.position})
-        rows = rows.with_columns(
-            record=pl.lit(record, pl.Int64), stream=pl.lit(self._stream.id, pl.Int64)
-        )
-        device = block.device or self._stream.device
-        for column in block.columns:
-            text = pl.lit(None, pl.String) if column.text is None else column.text
-            frame = rows.with_columns(value=column.value, text=text)
-            frame = frame if column.present is None else frame.filter(column.present)
-            for channel, part in self._renamed(device, column.channel, frame):
-                if part.height:
-                    track = self._add(Track(device, channel, column.source), column, part)
-                    yield part["position"][0], track, self._done.dirty[track][-1]
-
-    def _renamed(
-        self, device: str, channel: str, frame: pl.DataFrame
-    ) -> list[tuple[str, pl.DataFrame]]:
-        parts = [(channel, frame)]
-        for span, old, new in self._rulebook.renames(device):
-            inside = pl.col("time").is_between(*span, closed="left")
-            moved = [(new, part.filter(inside)) for name, part in parts if name == old]
-            parts = [(n, part.filter(~inside) if n == old else part) for n, part in parts] + moved
-        return parts
-
-    def _add(self, track: Track, column: Column, rows: pl.DataFrame) -> int:
-        if track not in self._track_ids:
-            self._track_ids[track] = self._store.catalog.track_id(track)
-        number, times = self._track_ids[track], rows["time"].to_numpy()
-        span = Span(int(np.min(times)), int(np.max(times)) + 1)
-        self._store.chunks.add("decoded", number, rows, self._commit)
-        self._done.dirty[number].append(span)
-        self._done.readings[self._stream.id] += rows.height
-        extent = span.hull(self._yields[number].span) if number in self._yields else span
-        self._yields[number] = Yield(
-            self._stream.id,
-            number,
-            extent.start,
-            extent.stop,
-            column.position,
-            column.unit,
-            column.serial,
-        )
-        return number
+        self, output: Block | Readings | Rejects, record: int | RecordOf, rejects: Tally
+    ) -> list[tuple[int, Rows]]:
+        # An excluded record is still decoded, for the header that later ones depend on.
+        if record in self._rules.excluded:
+            return []
+        if isinstance(output, Rejects):
+            count_rejects(rejects, output.cause, len(output.positions), output.positions)
+            return []
+        record_of: RecordOf = (lambda _: record) if isinstance(record, int) else record
+        return self._intake.add(output, record_of, self._decoder, self._placer)
 
 
-def _as_blocks(readings: Readings, decoder: Decoder) -> Iterator[Block]:
-    by_track = defaultdict(list)
-    for row in readings.rows:
-        by_track[row[2]].append(row)
-    for track, rows in by_track.items():
-        positions, times, _, values = zip(*rows, strict=True)
-        column = Column(
-            track.channel,
-            pl.Series([None if isinstance(v, str) else v for v in values], dtype=pl.Float64),
-            pl.Series([v if isinstance(v, str) else None for v in values], dtype=pl.String),
-            unit=decoder.unit(track.channel),
-            source=track.source,
-        )
-        yield Block(
-            pl.Series(times), pl.Series(positions), [column], zone="UTC", device=track.device
-        )
+def _record_at(numbers: Column, ends: Column, positions: Column) -> Column:
+    return numbers[np.minimum(ends.searchsorted(positions), len(ends) - 1)]
 
 
-def _count(tally: Tally, cause: str, count: int, positions: list[int]) -> None:
-    if cause not in tally and len(tally) >= _MOST_CAUSES:
-        cause = "other causes"
-    before, examples = tally.get(cause, (0, []))
-    tally[cause] = (before + count, sorted([*examples, *positions[:_EXAMPLES]])[:_EXAMPLES])
+def _as_lines(batch: Batch) -> bytes:
+    return b"\n".join([*batch.messages(), b""])

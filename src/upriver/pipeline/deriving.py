@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-import polars as pl
-
 from upriver.correct.plan import Plan, changed_spans
 from upriver.correct.step import Reach
 from upriver.model.progress import Progress
-from upriver.model.readings import VALUES, Track
+from upriver.model.readings import Track
+from upriver.model.rows import CONTENT, NO_ROWS, Column, Rows
 from upriver.model.spans import END, Span, union, within
 from upriver.pipeline import levels
 from upriver.pipeline.evaluation import Evaluation
 from upriver.pipeline.lineage import Lineage
 from upriver.pipeline.planner import Planner
-from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.catalog import StoredPlan
-from upriver.store.chunks import between
 from upriver.store.history import Commit
 
 
@@ -25,13 +21,13 @@ class Derivation:
     def __init__(
         self,
         store: Store,
-        rulebook: Rulebook,
+        planner: Planner,
         commit: Commit,
         new_readings: Mapping[int, list[Span]],
         lineage: Lineage,
     ) -> None:
         self._store, self._commit, self._lineage = store, commit, lineage
-        self._planner = Planner(store, rulebook)
+        self._planner = planner
         self._new_readings = new_readings
         self._updated: set[Track] = set()
 
@@ -55,7 +51,7 @@ class Derivation:
         store, commit = self._store, self._commit
         number, plan = store.catalog.track_id(track), self._planner.plan(track)
         before = store.catalog.plan(number)
-        after = StoredPlan(commit.id, plan.cover, plan.signature() if plan.cover else {})
+        after = StoredPlan(commit.id, plan.cover, plan.signature if plan.cover else {})
         new_readings = union(self._new_readings.get(number, ()))
         dirty = [*new_readings, *self._changed_inputs(plan, again)]
         dirty += [again[track.device]] if track.device in again else []
@@ -107,33 +103,30 @@ class Derivation:
         for window in [whole] if needs_everything else list(levels.windows(store, sized_by, whole)):
             if not (parts := within(wanted, window)):
                 continue
-            span, new = parts[0].hull(parts[-1]), VALUES.to_frame()
+            span, new = parts[0].hull(parts[-1]), NO_ROWS
             if covered := within(cover, span):
                 new, context = evaluation.values(covered[0].hull(covered[-1]))
-                new = levels.only(new, covered)
+                new = new.only(covered)
                 self._lineage.note_values(track, plan, new, context)
             if changed := _difference(store.chunks.read("corrected", number, span), new):
                 store.chunks.withdraw("corrected", number, changed, self._commit.id)
-                store.chunks.add("corrected", number, between(new, changed), self._commit.id)
+                store.chunks.add("corrected", number, new.between(changed), self._commit.id)
                 self._commit.changes[number].append(changed)
                 self._lineage.values_changed = True
 
 
-def _difference(old: pl.DataFrame, new: pl.DataFrame) -> Span | None:
-    """The shortest range outside which two frames are the same."""
-    shared = min(old.height, new.height)
+def _difference(old: Rows, new: Rows) -> Span | None:
+    """The shortest range outside which the rows are the same."""
+    shared = min(len(old), len(new))
     same_start = same_end = 0
     if shared:
-        same_start = _rows_alike(old.head(shared), new.head(shared), from_end=False)
-        left = shared - same_start
-        same_end = _rows_alike(old.tail(left), new.tail(left), from_end=True) if left else 0
-    times = [frame["time"][same_start : frame.height - same_end] for frame in (old, new)]
-    if not (times := [part for part in times if len(part)]):
-        return None
-    return Span(min(part[0] for part in times), max(part[-1] for part in times) + 1)
+        same_start = _leading(~old[:shared].differs_from(new[:shared], CONTENT))
+    if left := shared - same_start:
+        same_end = _leading(~old[-left:].differs_from(new[-left:], CONTENT)[::-1])
+    changed = [rows[same_start : len(rows) - same_end] for rows in (old, new)]
+    spans = [rows.span for rows in changed if len(rows)]
+    return spans[0].hull(spans[-1]) if spans else None
 
 
-def _rows_alike(old: pl.DataFrame, new: pl.DataFrame, *, from_end: bool) -> int:
-    differs = pl.select(pl.any_horizontal(old[name].ne_missing(new[name]) for name in VALUES))
-    rows = differs.to_series().to_numpy()
-    return int(np.argmax(rows[::-1] if from_end else rows)) if rows.any() else len(rows)
+def _leading(alike: Column) -> int:
+    return len(alike) if alike.all() else int(alike.argmin())

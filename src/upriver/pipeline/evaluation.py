@@ -1,14 +1,16 @@
 """Gathers what a plan needs to correct one range, and no more."""
 
-import polars as pl
+import numpy as np
 
 from upriver.correct.engine import Observer, correct, uncorrected
 from upriver.correct.formula import FormulaRule
 from upriver.correct.plan import Link, Plan, Use
+from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Reach
-from upriver.model.readings import READINGS, VALUES, Track
+from upriver.model.readings import Track
+from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span, within
-from upriver.model.times import HOUR
+from upriver.model.times import SECOND
 from upriver.pipeline import levels
 from upriver.store import Store
 
@@ -18,7 +20,7 @@ class Evaluation:
         self._store, self._plan, self._as_of = store, plan, as_of
         self._track = store.catalog.track_id(track)
 
-    def values(self, span: Span, observe: Observer | None = None) -> tuple[pl.DataFrame, Span]:
+    def values(self, span: Span, observe: Observer | None = None) -> tuple[Rows, Span]:
         """The corrected rows of a range, and the wider range that they depend on."""
         context = self._spread(span, backwards=True)
         tolerances: dict[Link, int] = {}
@@ -66,28 +68,36 @@ class Evaluation:
 
     def _nth_time(self, origin: int, count: int, limit: int) -> int:
         """The time of the count-th row from the origin towards a limit, or else the limit."""
-        width, searched = HOUR, Span(origin, origin)
+        width, searched = SECOND, Span(origin, origin)
+        # At the end of a series, as with every live reading, there is nothing to search for.
+        beyond = Span(origin, limit) if limit > origin else None
+        if (
+            beyond
+            and not self._plan.derived
+            and not self._store.chunks.extents("decoded", self._track, beyond, self._as_of)
+        ):
+            return limit
         while limit not in searched:
             searched = Span(origin, origin).widen(
                 width * (limit < origin), width * (limit > origin)
             )
-            times = self._rows(searched)["time"].unique(maintain_order=True)
+            times = merge_repeats(self._rows(searched)).time
+            times = times[np.diff(times, prepend=times[:1] - 1) > 0]
             if len(times) >= count:
                 return int(times[-count if limit < origin else count - 1])
-            width *= 16
+            width *= 64
         return limit
 
-    def _rows(self, span: Span) -> pl.DataFrame:
+    def _rows(self, span: Span) -> Rows:
         """The readings; for a derived channel, empty rows at the times of its first input."""
         if not self._plan.derived:
             return self._store.chunks.read("decoded", self._track, span, self._as_of)
         times = [
-            self._read(link, part).select("time")
+            self._read(link, part)
             for use, link in self._leads()
             for part in within(use.spans, span)
         ]
-        rows = pl.concat([READINGS.to_frame(), *times], how="diagonal")
-        return rows.unique("time").sort("time")
+        return Rows.of(np.unique(Rows.concat(times).time))
 
     def _leads(self) -> list[tuple[Use, Link]]:
         formulas = (use for use in self._plan.uses if isinstance(use.step, FormulaRule))
@@ -98,15 +108,13 @@ class Evaluation:
             if self._plan.derived and link and None not in use.links.values()
         ]
 
-    def _read(self, link: Link, span: Span) -> pl.DataFrame:
+    def _read(self, link: Link, span: Span) -> Rows:
         store, as_of = self._store, self._as_of
-        frames = [
+        parts = [
             levels.read(store, track, "corrected", span, as_of)
             if link.level == "corrected"
             # Not the decoded level itself: a missing-value code is never an operand.
             else uncorrected(store.chunks.read("decoded", track, span, as_of))
             for track in map(store.catalog.track_id, link.tracks)
         ]
-        if len(frames) == 1:
-            return frames[0]
-        return pl.concat([VALUES.to_frame(), *frames]).sort("time", maintain_order=True)
+        return Rows.concat(parts).in_time_order()

@@ -1,7 +1,7 @@
 """A file that was split from a longer one has no header, and borrows its device's."""
 
 from upriver.decode.table.text import names_in
-from upriver.pipeline.decoding import StreamState
+from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
 

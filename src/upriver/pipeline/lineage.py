@@ -4,18 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-import polars as pl
+import numpy as np
 
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import Plan
 from upriver.model.readings import Track
+from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import format_time
 from upriver.model.version import __version__
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
-from upriver.store.journal import Record
+from upriver.store.journal import Stream
 
 Json = dict[str, Any]
 
@@ -41,27 +42,34 @@ class Lineage:
         self.id = str(uuid4())
         self.values_changed = False
         self._devices: dict[str, _Device] = {}
-        self._records: set[int] = set()
+        self.records: dict[int, Span] = {}  # the range of record numbers read from each stream
 
     @property
     def values(self) -> int:
         return sum(device.values for device in self._devices.values())
 
+    def note_records(self, stream: int, first: int, last: int) -> None:
+        if stream:
+            numbers = Span(first, last + 1)
+            self.records[stream] = numbers.hull(self.records.get(stream, numbers))
+
     def note_readings(self, track: Track, spans: list[Span]) -> None:
         if spans:
             self._device(track, spans[0].hull(spans[-1]))
 
-    def note_values(self, track: Track, plan: Plan, values: pl.DataFrame, context: Span) -> None:
-        if values.is_empty():
+    def note_values(self, track: Track, plan: Plan, values: Rows, context: Span) -> None:
+        if not len(values):
             return
-        span = Span(values["time"][0], values["time"][-1] + 1)
+        span = values.span
         device = self._device(track, span)
-        device.values += values.height
+        device.values += len(values)
         device.prelude = min(
             device.prelude, span.start if context.start == BEGINNING else context.start
         )
-        records = values["record"].drop_nulls()
-        self._records.update(records.filter(records.ne_missing(records.shift())).unique())
+        ends = np.flatnonzero(values.stream[1:] != values.stream[:-1])
+        for stream in np.unique(values.stream[np.append(ends, -1)]).tolist():
+            records = values.record[values.stream == stream]
+            self.note_records(stream, int(records.min()), int(records.max()))
         for stages, periods in plan.orders.items():
             if within(periods, span):
                 device.orders[stages] = None
@@ -69,11 +77,8 @@ class Lineage:
             if use.rule_id and within(use.spans, span):
                 device.channels.setdefault(use.rule_id, {})[track.channel] = None
 
-    def describe(
-        self, store: Store, rulebook: Rulebook, commit: Commit, decoded: list[Record]
-    ) -> Json:
+    def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
         devices = self._devices.values()
-        records = sorted(self._records | {record.number for record in decoded})
         applied = {rule for device in devices for rule in device.channels}
         stages = {getattr(e.rule, "stage", None) for e in rulebook.rules if e.id in applied}
         whole = Span(
@@ -86,7 +91,11 @@ class Lineage:
             "program": f"upriver {__version__}",
             "range": _range(whole, min(d.prelude for d in devices)) if devices else None,
             "steps": [stage for stage in DEFAULT_ORDER if stage in stages],
-            "inputs": [_input(store, rulebook, store.journal.record(number)) for number in records],
+            "inputs": [
+                found
+                for stream, numbers in sorted(self.records.items())
+                for found in _inputs(store, rulebook, store.journal.stream(stream), numbers)
+            ],
             "devices": [
                 {
                     "device": name,
@@ -117,14 +126,21 @@ def _range(span: Span, prelude: int) -> Json:
     return {"prelude": format_time(prelude), **describe_span(span)}
 
 
-def _input(store: Store, rulebook: Rulebook, record: Record) -> Json:
-    stream = store.journal.stream(record.stream)
+def _inputs(store: Store, rulebook: Rulebook, stream: Stream, numbers: Span) -> list[Json]:
+    """Each part of a file; of a stream of messages, the first and the last."""
     decoding = store.catalog.decoding(stream.id)
-    return {
-        "record": record.id,
+    if stream.format:
+        records = [*map(store.journal.record, sorted({numbers.start, numbers.stop - 1}))]
+    else:
+        records = [
+            r
+            for r in store.journal.records_of(stream.id, numbers.start - 1)
+            if numbers.holds(r.number)
+        ]
+    about = {
         "name": stream.name,
-        "sha256": record.sha256.hex(),
         "decoder": decoding.decoder if decoding else None,
         "zones": decoding.zones if decoding else [],
         "rules": [{"id": e.id, "revision": e.revision} for e in rulebook.about_stream(stream)],
     }
+    return [{"record": record.id, "sha256": record.sha256.hex(), **about} for record in records]

@@ -8,11 +8,14 @@ from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.progress import Progress, silent
 from upriver.model.rules import Rule, is_glob
 from upriver.model.spans import ALWAYS, Span
-from upriver.pipeline.decoding import Decoded, StreamDecoding, StreamState, decoder_names
+from upriver.pipeline.decoding import StreamDecoding, decoder_names
 from upriver.pipeline.deriving import Derivation
 from upriver.pipeline.headers import lend_headers
+from upriver.pipeline.intake import Decoded
 from upriver.pipeline.lineage import Lineage
+from upriver.pipeline.planner import Planner
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
 
@@ -61,14 +64,14 @@ def process(
     reaching = [e.rule for e in rulebook.of_kind(Step) if any(r.device for r in e.rule.references)]
     devices = {store.catalog.track(track).device for track in decoded.dirty} | set(again or ())
     devices |= selected_devices(store, [*changed, *reaching])
-    derivation = Derivation(store, rulebook, commit, decoded.dirty, lineage)
+    derivation = Derivation(store, Planner(store, rulebook), commit, decoded.dirty, lineage)
     derivation.run(sorted(devices), again or {}, progress)
 
+    for stream, numbers in decoded.records.items():
+        lineage.note_records(stream, *numbers)
     if decoded.records or decoded.dirty or lineage.values or lineage.values_changed:
         commit.run = lineage.id
-        store.history.add_run(
-            lineage.id, lineage.describe(store, rulebook, commit, decoded.records)
-        )
+        store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
     return Processed(rulebook, decoded, lineage)
 
 

@@ -6,22 +6,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 from upriver.correct.plan import Use
 from upriver.correct.samples import Samples
 from upriver.correct.step import Input
 from upriver.decode import formats
+from upriver.decode.messages import MessageDecoder
 from upriver.model.expressions import Reference
-from upriver.model.readings import Flag, Track
+from upriver.model.notes import words_of
+from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
+from upriver.model.rows import Rows
 from upriver.model.spans import instant
 from upriver.model.times import format_time
 from upriver.pipeline import levels
-from upriver.pipeline.decoding import StreamState, content_of
+from upriver.pipeline.decoding import content_of
 from upriver.pipeline.evaluation import Evaluation
 from upriver.pipeline.lineage import describe_rule
 from upriver.pipeline.planner import Planner
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 
 Json = dict[str, Any]
@@ -75,7 +79,7 @@ class Trace:
 def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | None:
     number, moment = store.catalog.track_id(track), instant(time)
     stored = levels.read(store, number, "corrected", moment, as_of)
-    if stored.is_empty():
+    if not len(stored):
         return None
     rulebook = Rulebook(store, as_of)
     plan = Planner(store, rulebook, as_of).plan(track)
@@ -107,10 +111,16 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
     return Trace(
         *track,
         format_time(time),
-        [_delivery(store, rulebook, row) for row in readings.sort("record", "position").to_dicts()],
+        [
+            _delivery(store, rulebook, row)
+            for row in sorted(
+                (readings[n : n + 1] for n in range(len(readings))),
+                key=lambda row: (row.record[0], row.position[0]),
+            )
+        ],
         steps,
         _final(stored),
-        json.loads(stored["tests"][0] or "{}"),
+        json.loads(words_of(stored.note[0]).tests or "{}"),
         commit.id,
         commit.run,
         reproduced=_final(again) == _final(stored),
@@ -119,17 +129,14 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
 
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
     """The last commit that added or withdrew a row at this time."""
-    commits = {0}
-    for level in ("decoded", "corrected"):
-        for piece in store.chunks.pieces_ever(level, track, instant(time)):
-            rows = store.chunks.history(piece, instant(time))
-            commits.update(rows["from_commit"], rows["to_commit"].drop_nulls())
-    return max(commit for commit in commits if as_of is None or commit <= as_of)
+    rows = Rows.concat([store.chunks.history(level, track, instant(time)) for level in LEVELS])
+    commits = np.concatenate([rows.from_commit, rows.to_commit])
+    return int(commits[commits <= (store.history.head() if as_of is None else as_of)].max())
 
 
-def _final(values: pl.DataFrame) -> list[State]:
-    rows = values.select("value", "text", "flag", "reason").rows()
-    return [State(text if value is None else value, *rest) for value, text, *rest in rows]
+def _final(values: Rows) -> list[State]:
+    rows = zip(values.cells(), values.flag.tolist(), values.note.tolist(), strict=True)
+    return [State(cell, flag, words_of(note).reason) for cell, flag, note in rows]
 
 
 def _states(samples: Samples, time: int) -> list[State]:
@@ -137,7 +144,7 @@ def _states(samples: Samples, time: int) -> list[State]:
     for row in range(rows.start, rows.stop):
         number = float(samples.value[row])
         text = None if samples.text is None else samples.text[row]
-        value = text if math.isnan(number) else number
+        value = (text and text.removeprefix(JSON_MARK)) if math.isnan(number) else number
         flag = Flag.MISSING if value is None else samples.flag[row]
         states.append(
             State(value, int(flag), "; ".join(samples.notes[samples.note[row]].reasons) or None)
@@ -145,27 +152,30 @@ def _states(samples: Samples, time: int) -> list[State]:
     return states
 
 
-def _delivery(store: Store, rulebook: Rulebook, reading: Json) -> Delivery:
-    record = store.journal.record(reading["record"])
+def _delivery(store: Store, rulebook: Rulebook, reading: Rows) -> Delivery:
+    record, position = store.journal.record(int(reading.record[0])), int(reading.position[0])
     stream = store.journal.stream(record.stream)
-    content, settings = content_of(store, stream), rulebook.for_stream(stream).settings
-    decoding = store.catalog.decoding(stream.id)
+    settings, decoding = rulebook.for_stream(stream).settings, store.catalog.decoding(stream.id)
     assert decoding is not None
-    state = StreamState(**decoding.progress)
+    state, content = StreamState(**decoding.progress), content_of(store, stream)
     if state.layout is None:  # It has been excluded or has failed since the commit in question.
         content = content_of(store, stream, through=record.number)
-        state.format = settings.format or formats.detect(content.head)
+        state.format = settings.format or stream.format or formats.detect(content.head)
         state.layout = formats.decoder_for(state.format).survey(content, settings).layout
     decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
+    if stream.format and isinstance(decoder, MessageDecoder):
+        raw = decoder.show(b"".join(store.journal.read(record.number)))
+    else:
+        raw = decoder.excerpt(content, position)
     return Delivery(
-        reading["text"] if reading["value"] is None else reading["value"],
-        record.id,
-        stream.name,
-        format_time(record.arrival),
-        f"{state.format}/{decoder.version}",
-        decoder.position_name,
-        reading["position"],
-        decoder.excerpt(content, reading["position"]),
-        decoding.zones,
-        [describe_rule(rulebook, entry.id) for entry in rulebook.about_stream(stream)],
+        value=reading.cells()[0],
+        record=record.id,
+        file=stream.name,
+        arrival=format_time(record.arrival),
+        decoder=f"{state.format}/{decoder.version}",
+        position_name="message" if stream.format else decoder.position_name,
+        position=position,
+        raw=raw,
+        zones=decoding.zones,
+        rules=[describe_rule(rulebook, entry.id) for entry in rulebook.about_stream(stream)],
     )

@@ -9,7 +9,7 @@ from upriver.store.files import sync_folder, write_durably
 
 LARGEST_INLINE = 128 * 2**10
 
-_PLACES = {"raw": "raw/{}.zst", "decoded": "chunks/{}.parquet", "corrected": "chunks/{}.parquet"}
+_PLACES = {"raw": "raw/{}", "decoded": "chunks/{}.parquet", "corrected": "chunks/{}.parquet"}
 FOLDERS = ("raw", "chunks")
 
 

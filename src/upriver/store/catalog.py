@@ -1,6 +1,7 @@
 """What was derived from what: tracks, each stream's decoding and yield, each track's plan."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from upriver.model.readings import Track
@@ -102,10 +103,16 @@ class Catalog:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [Yield(*row) for row in self._database.rows(sql, device)]
 
-    def save_yields(self, stream: int, yields: list[Yield]) -> None:
+    def add_yields(self, yields: Iterable[Yield]) -> None:
+        self._database.connection.executemany(
+            """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+               start = min(start, excluded.start), stop = max(stop, excluded.stop),
+               position = excluded.position, unit = excluded.unit, serial = excluded.serial""",
+            yields,
+        )
+
+    def drop_yields(self, stream: int) -> None:
         self._database.run("DELETE FROM yields WHERE stream = ?", stream)
-        for row in yields:
-            self._database.insert("yields", row)
 
     def plan(self, track: int, as_of: int | None = None) -> StoredPlan:
         rows = self._database.rows(

@@ -1,21 +1,21 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import polars as pl
 import pyarrow as pa
 
-from upriver.model.readings import SCHEMAS, Level
-from upriver.model.spans import ALWAYS, Span
+from upriver.model.readings import LEVELS, Level
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
+from upriver.store.tail import Cut, Tail
 
 CHUNK_ROWS = 2**20
-_CACHED_GROUPS = 6
-_HISTORY = pl.Schema({"from_commit": pl.Int64, "to_commit": pl.Int64})
+_CACHED_ROWS = 2**19
 
 
 class Piece(NamedTuple):
@@ -33,32 +33,34 @@ class Piece(NamedTuple):
     repeats: bool
     has_text: bool
     from_commit: int
-    to_commit: int | None
+    to_commit: int
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.stop)
 
 
+class Extent(NamedTuple):
+    """Where some of a track's rows lie, as far as is known without reading them."""
+
+    start: int
+    stop: int
+    rows: int
+    is_exact: bool  # no row is withdrawn, and no time occurs twice
+
+
 class Chunks:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
-        self._unwritten: dict[tuple[Level, int], list[pl.DataFrame]] = defaultdict(list)
-        self._unwritten_rows = 0
-        self._groups: OrderedDict[tuple[int, int], pl.DataFrame] = OrderedDict()
+        self.tail = Tail(database)
+        self._groups: OrderedDict[tuple[int, int], parquet.Group] = OrderedDict()
 
-    def add(self, level: Level, track: int, rows: pl.DataFrame, commit: int) -> None:
-        history = {"from_commit": pl.lit(commit, pl.Int64), "to_commit": pl.lit(None, pl.Int64)}
-        self.add_history(level, track, rows.select(*SCHEMAS[level], **history))
-
-    def add_history(self, level: Level, track: int, rows: pl.DataFrame) -> None:
-        """Rows that carry their own `from_commit` and `to_commit`."""
-        if rows.height:
-            self._unwritten[level, track].append(rows)
-            self._unwritten_rows += rows.height
-        if self._unwritten_rows >= CHUNK_ROWS:
-            self.flush()
+    def add(self, level: Level, track: int, rows: Rows, commit: int) -> None:
+        if len(rows):
+            self.tail.add((level, track), rows.replace(from_commit=commit, to_commit=END))
+        if self.tail.rows >= CHUNK_ROWS:
+            self.empty_tail()
 
     def withdraw(
         self,
@@ -71,175 +73,146 @@ class Chunks:
         position: int = 0,
     ) -> None:
         """Ends the rows in a range: all, or those that one stream gave from a position on."""
-        for piece in self.pieces(level, track, span):
+        cut = Cut(commit, *span, stream, position)
+        self.tail.cut((level, track), cut)
+        for piece in self._pieces(level, track, span, None):
             live = 0
             if stream is not None or piece.span.clip(span) != piece.span:
-                survives = pl.col("to_commit").is_null() & ~_cut(span, stream, position)
-                live = self.history(piece).select(survives.sum()).item()
+                live = int((cut.apply(self.piece_history(piece)).to_commit == END).sum())
             if live < piece.live_rows:
-                self._database.insert("cuts", (piece.id, commit, *span, stream, position))
-                self._database.run(
-                    "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?",
-                    live,
-                    None if live else commit,
-                    piece.id,
-                )
+                self._database.insert("cuts", (piece.id, *cut))
+                sql = "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?"
+                self._database.run(sql, live, END if live else commit, piece.id)
 
-    def read(
-        self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
-    ) -> pl.DataFrame:
+    def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
         """The rows that a commit saw, or the present ones, in time order."""
-        pieces = self.pieces(level, track, span, as_of)
-        visible = pl.col("to_commit").is_null()
-        if as_of is not None:
-            visible = (pl.col("from_commit") <= as_of) & (visible | (pl.col("to_commit") > as_of))
-        frames = []
-        for piece in pieces:
-            frame = self.history(piece, span)
-            if as_of is not None or piece.live_rows < piece.rows:
-                frame = frame.filter(visible)
-            frames.append(frame.drop(_HISTORY))
-        return _in_time_order(frames) if frames else SCHEMAS[level].to_frame()
+        parts = [
+            self.piece_history(piece, span) for piece in self._pieces(level, track, span, as_of)
+        ]
+        parts.append(self.tail.history((level, track)).between(span))
+        return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
 
-    def pieces(
-        self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
-    ) -> list[Piece]:
-        unwritten = self._unwritten.get((level, track), ())
-        if any(_extent(frame).overlaps(span) for frame in unwritten):
-            self.flush()
-        rows = self._database.rows(
-            """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
-               AND iif(?5 IS NULL, to_commit IS NULL,
-                       from_commit <= ?5 AND coalesce(to_commit > ?5, true))
-               ORDER BY start, id""",
-            level,
-            track,
-            *span,
-            as_of,
-        )
-        return [Piece(*row) for row in rows]
-
-    def pieces_ever(self, level: Level, track: int, span: Span) -> list[Piece]:
+    def history(self, level: Level, track: int, span: Span) -> Rows:
+        """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
-        return [Piece(*row) for row in self._database.rows(sql, level, track, *span)]
+        pieces = (Piece(*row) for row in self._database.rows(sql, level, track, *span))
+        recent = self.tail.history((level, track)).between(span)
+        return Rows.concat([*(self.piece_history(piece, span) for piece in pieces), recent])
+
+    def extents(
+        self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
+    ) -> list[Extent]:
+        extents = [
+            Extent(
+                piece.start,
+                piece.stop,
+                piece.rows,
+                piece.live_rows == piece.rows and not piece.repeats,
+            )
+            for piece in self._pieces(level, track, span, as_of)
+        ]
+        if len(recent := _visible(self.tail.history((level, track)).between(span), as_of)):
+            extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
+        return sorted(extents)
+
+    def has_rows(self, level: Level, track: int, as_of: int | None = None) -> bool:
+        if as_of is not None:
+            spans = (Span(*extent[:2]) for extent in self.extents(level, track, ALWAYS, as_of))
+            return any(len(self.read(level, track, span, as_of)) for span in spans)
+        sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND live_rows
+                 ORDER BY stop DESC LIMIT 1"""
+        stored = self._database.one(sql, level, track)
+        return bool(stored or (self.tail.history((level, track)).to_commit == END).any())
+
+    def has_text(self, track: int) -> bool:
+        """Whether any row, past or present, holds text."""
+        stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
+        return bool(stored) or any(self.tail.history((level, track)).has_text for level in LEVELS)
 
     def pieces_in(self, blob: int) -> list[Piece]:
         rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
         return [Piece(*row) for row in rows]
 
-    def has_rows(self, level: Level, track: int, as_of: int | None = None) -> bool:
-        if as_of is not None:
-            spans = (piece.span for piece in self.pieces(level, track, ALWAYS, as_of))
-            return any(self.read(level, track, span, as_of).height for span in spans)
-        sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND to_commit IS NULL
-                 ORDER BY stop DESC LIMIT 1"""
-        return (level, track) in self._unwritten or bool(self._database.one(sql, level, track))
+    def piece_history(self, piece: Piece, span: Span = ALWAYS) -> Rows:
+        rows = self._group(piece).piece(piece.first_row, piece.rows, piece.decimals, span)
+        sql = """SELECT commit_id, start, stop, stream, position FROM cuts
+                 WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
+        for cut in self._database.rows(sql, piece.id, *span):
+            rows = Cut(*cut).apply(rows)
+        return rows
 
-    def has_text(self, track: int) -> bool:
-        """Whether any row, past or present, holds text."""
-        return bool(self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track))
+    def empty_tail(self) -> None:
+        taken = list(self.tail.take())
+        for level in LEVELS:
+            self.write(level, {track: rows for (its, track), rows in taken if its == level})
 
-    def history(self, piece: Piece, span: Span = ALWAYS) -> pl.DataFrame:
-        """A piece's rows, with the commits that added and withdrew them."""
-        rows = between(self._group(piece).slice(piece.first_row, piece.rows), span)
-        frame = parquet.with_numbers(rows, piece.decimals)
-        sql = "SELECT commit_id, start, stop, stream, position FROM cuts WHERE piece = ? ORDER BY 1"
-        for commit, start, stop, stream, position in self._database.rows(sql, piece.id):
-            ended = pl.when(_cut(Span(start, stop), stream, position)).then(commit)
-            frame = frame.with_columns(pl.col("to_commit").fill_null(ended))
-        return frame
-
-    def flush(self) -> None:
-        unwritten, self._unwritten, self._unwritten_rows = self._unwritten, defaultdict(list), 0
-        for level in SCHEMAS:
-            parts = [
-                (track, part)
-                for (its_level, track), frames in sorted(unwritten.items())
-                if its_level == level
-                for part in _in_time_order(frames).iter_slices(parquet.ROW_GROUP)
-            ]
-            if not parts:
-                continue
-            data, places = parquet.encode([part for _, part in parts])
-            blob = self._blobs.put(level, data, sum(place.rows for place in places))
-            for (track, part), place in zip(parts, places, strict=True):
-                times = part["time"].to_numpy()
-                live = part["to_commit"].null_count()
-                self._database.insert(
-                    "pieces",
-                    (
-                        None,
-                        level,
-                        track,
-                        int(times[0]),
-                        int(times[-1]) + 1,
-                        blob,
-                        *place,
-                        live,
-                        bool((times[1:] == times[:-1]).any()),
-                        part["text"].count() > 0,
-                        part["from_commit"].min(),
-                        None if live else part["to_commit"].max(),
-                    ),
-                )
+    def write(self, level: Level, tracks: Mapping[int, Rows]) -> None:
+        """One chunk, of rows in time order that carry their own history."""
+        parts = [
+            (track, rows[first : first + parquet.ROW_GROUP])
+            for track, rows in sorted(tracks.items())
+            for first in range(0, len(rows), parquet.ROW_GROUP)
+        ]
+        if not parts:
+            return
+        data, places = parquet.encode([part for _, part in parts])
+        blob = self._blobs.put(level, data, sum(place.rows for place in places))
+        for (track, part), place in zip(parts, places, strict=True):
+            live = int((part.to_commit == END).sum())
+            commits = int(part.from_commit.min()), int(part.to_commit.max())
+            about = (live, _repeats(part), part.has_text, *commits)
+            self._database.insert("pieces", (None, level, track, *part.span, blob, *place, *about))
 
     def forget(self) -> None:
         """After a rollback: the ids of its blobs will be used again."""
-        self._unwritten.clear()
-        self._unwritten_rows = 0
+        self.tail.forget()
         self._groups.clear()
 
-    def _group(self, piece: Piece) -> pl.DataFrame:
+    def _pieces(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
+        rows = self._database.rows(
+            """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
+               AND from_commit <= ?5 AND to_commit > ?5 ORDER BY start, id""",
+            level, track, *span, END - 1 if as_of is None else as_of,
+        )  # fmt: skip
+        return [Piece(*row) for row in rows]
+
+    def _group(self, piece: Piece) -> parquet.Group:
         key = (piece.blob, piece.row_group)
         if key not in self._groups:
-            schema = pl.Schema({**SCHEMAS[piece.level], **_HISTORY})
             try:
-                group = parquet.read_group(self._blobs.locate(piece.blob), piece.row_group, schema)
+                group = parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
             except (OSError, pa.ArrowException) as error:
                 raise self._blobs.damaged(piece.blob, str(error).strip()) from error
             self._groups[key] = group
-            if len(self._groups) > _CACHED_GROUPS:
+            while sum(len(group.rows) for group in self._groups.values()) > _CACHED_ROWS:
                 self._groups.popitem(last=False)
         self._groups.move_to_end(key)
         return self._groups[key]
 
 
-def between(frame: pl.DataFrame, span: Span) -> pl.DataFrame:
-    """The rows in a range, of a frame in time order."""
-    first, last = frame["time"].to_numpy().searchsorted(span)
-    return frame.slice(first, max(last - first, 0))
-
-
-def windows(pieces: list[Piece], span: Span, rows: int) -> Iterator[Span]:
-    """Divides a range so that each part holds about this many rows of the pieces."""
-    # A piece counts in eighths, since the pieces of a wide table all start and stop together.
-    marks = sorted(
-        (piece.start + (piece.stop - piece.start) * eighth // 8, piece.rows / 8)
-        for piece in pieces
-        for eighth in range(8)
-    )
+def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
+    """Divides a range so that each part holds about this many rows."""
     start, held = span.start, 0.0
-    for time, weight in marks:
-        if held >= rows and start < time < span.stop:
-            yield Span(start, time)
-            start, held = time, 0.0
-        held += weight if time >= span.start else 0
+    if sum(extent.rows for extent in extents) > rows:
+        # An extent counts in eighths, since those of a wide table all start and stop together.
+        marks = sorted(
+            (extent.start + (extent.stop - extent.start) * eighth // 8, extent.rows / 8)
+            for extent in extents
+            for eighth in range(8)
+        )
+        for time, weight in marks:
+            if held >= rows and start < time < span.stop:
+                yield Span(start, time)
+                start, held = time, 0.0
+            held += weight if time >= span.start else 0
     yield Span(start, span.stop)
 
 
-def _cut(span: Span, stream: int | None, position: int) -> pl.Expr:
-    inside = pl.col("time").is_between(span.start, span.stop, closed="left")
-    if stream is None:
-        return inside
-    return inside & (pl.col("stream") == stream) & (pl.col("position") >= position)
+def _visible(rows: Rows, as_of: int | None) -> Rows:
+    if as_of is None:
+        return rows[rows.to_commit == END]
+    return rows[(rows.from_commit <= as_of) & (rows.to_commit > as_of)]
 
 
-def _extent(frame: pl.DataFrame) -> Span:
-    times = frame["time"].to_numpy()
-    return Span(int(times.min()), int(times.max()) + 1)
-
-
-def _in_time_order(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    frame = pl.concat(frames) if len(frames) > 1 else frames[0]
-    times = frame["time"].to_numpy()
-    return frame if (times[1:] >= times[:-1]).all() else frame.sort("time", maintain_order=True)
+def _repeats(rows: Rows) -> bool:
+    return bool((rows.time[1:] == rows.time[:-1]).any())

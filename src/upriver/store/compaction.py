@@ -1,23 +1,23 @@
 """Merges small chunks into large ones, folding withdrawals into the rows. History is kept."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import chain, pairwise
 
-import polars as pl
-
-from upriver.model.readings import SCHEMAS, Level
+from upriver.model.readings import LEVELS, Level
+from upriver.model.rows import Rows
 from upriver.store.blobs import Blobs
 from upriver.store.chunks import Chunks
 from upriver.store.database import Database
 
 # Chunks merge with others of their size class, so each row is rewritten only a few times.
-_SIZE_CLASSES = (0, 2**10, 2**14, 2**18)
+_SIZE_CLASSES = (0, 2**13, 2**17)
 _MERGE_WHEN = 16
+_MERGED_ROWS = 2**18
 
 
 def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: bool) -> None:
     """Merges crowded size classes; with `everything`, all small chunks and all with cuts."""
-    for level in SCHEMAS:
+    for level in LEVELS:
         if everything:
             rows = database.rows(
                 """SELECT id FROM blobs WHERE kind = ?1 AND rows < ?2
@@ -36,13 +36,13 @@ def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: boo
 def _merge(
     database: Database, blobs: Blobs, chunks: Chunks, level: Level, merged: list[int]
 ) -> None:
-    ever_visible = pl.col("to_commit").ne_missing(pl.col("from_commit"))
+    by_track: dict[int, list[Rows]] = defaultdict(list)
     for blob in merged:
-        by_track = defaultdict(list)
         for piece in chunks.pieces_in(blob):
-            by_track[piece.track].append(chunks.history(piece).filter(ever_visible))
+            rows = chunks.piece_history(piece)
+            by_track[piece.track].append(rows[rows.from_commit != rows.to_commit])
         database.run("DELETE FROM pieces WHERE blob = ?", blob)
         blobs.drop(blob)
-        for track, frames in by_track.items():
-            chunks.add_history(level, track, pl.concat(frames))
-    chunks.flush()
+        if blob == merged[-1] or sum(map(len, chain(*by_track.values()))) >= _MERGED_ROWS:
+            chunks.write(level, {t: Rows.concat(p).in_time_order() for t, p in by_track.items()})
+            by_track.clear()

@@ -33,6 +33,8 @@ class Database:
             self.connection = apsw.Connection(str(path), flags=flags)
             self.connection.set_busy_handler(_wait_for_writer)
             self._refuse_newer_format()
+            # A commit rewrites a page of each table and index, which wears out an SD card.
+            self.connection.pragma("page_size", 1024)
             self.connection.pragma("journal_mode", "wal")
             self.connection.pragma("synchronous", "full")
             self.connection.pragma("foreign_keys", True)

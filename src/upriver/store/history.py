@@ -6,11 +6,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from upriver.model.errors import NotFoundError
 from upriver.model.spans import Span, union
 from upriver.store.database import Database
+from upriver.store.packing import pack, unpack
 
 Json = dict[str, Any]
+
+TICK = "tick"  # the action of a commit by the live service
+_PACKED = 200
+_RECENT = 10**9
 
 
 @dataclass
@@ -47,7 +54,16 @@ class History:
         return Commit(self.head() + 1, max(time.time_ns(), latest + 1), action, "", author)
 
     def append(self, commit: Commit) -> None:
-        changes = [[track, *s] for track, spans in commit.changes.items() for s in union(spans)]
+        changes: list[list[Any]] = [
+            [*s, [track]] for track, spans in commit.changes.items() for s in union(spans)
+        ]
+        if commit.action == TICK and changes:
+            # Most tracks of a tick change at about the same time, so those share one range.
+            recent = [change for change in changes if abs(change[0] - commit.time) < _RECENT]
+            changes = [change for change in changes if abs(change[0] - commit.time) >= _RECENT]
+            if recent:
+                starts, stops, tracks = zip(*recent, strict=True)
+                changes.append([min(starts), max(stops), sorted({track for (track,) in tracks})])
         row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
         self._database.insert("commits", (*row, json.dumps(changes)))
 
@@ -57,17 +73,38 @@ class History:
         return self.commits(number - 1, number)[0]
 
     def commits(self, after: int, through: int) -> list[Commit]:
-        commits = []
-        sql = "SELECT * FROM commits WHERE id > ? AND id <= ? ORDER BY id"
-        for *row, changes in self._database.rows(sql, after, through):
-            commits.append(commit := Commit(*row))
-            for track, start, stop in json.loads(changes):
-                commit.changes[track].append(Span(start, stop))
-        return commits
+        rows = self._database.rows("SELECT * FROM commits WHERE id > ? AND id <= ?", after, through)
+        sql = "SELECT data FROM commit_packs WHERE last > ? AND first <= ?"
+        for (data,) in self._database.rows(sql, after, through):
+            rows += [row for row in _unpacked(data) if after < row[0] <= through]
+        return [_commit(row) for row in sorted(rows)]
+
+    def notable(self, limit: int | None) -> list[Commit]:
+        """The latest commits other than live ticks, newest first."""
+        sql = "SELECT * FROM commits WHERE action != ? ORDER BY id DESC LIMIT ?"
+        return [*map(_commit, self._database.rows(sql, TICK, -1 if limit is None else limit))]
 
     def commit_at(self, time: int) -> int:
         sql = "SELECT id FROM commits WHERE time <= ? ORDER BY time DESC LIMIT 1"
-        return self._database.one(sql, time) or 0
+        plain = self._database.one(sql, time) or 0
+        sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY last DESC LIMIT 1"
+        packed = [row for (data,) in self._database.rows(sql, time) for row in _unpacked(data)]
+        return int(max([plain, *(number for number, made, *_ in packed if made <= time)]))
+
+    def pack_ticks(self) -> None:
+        """Ticks repeat each other, so they shrink well. The latest commit stays a row."""
+        first = self._database.one("SELECT max(last) FROM commit_packs") or 0
+        chosen = "FROM commits WHERE action = ? AND id > ? AND id < ?"
+        bounds = (TICK, first, self.head())
+        if len(rows := self._database.rows(f"SELECT * {chosen} ORDER BY id", *bounds)) >= _PACKED:
+            numbers = {"id": np.array([r[0] for r in rows]), "time": np.array([r[1] for r in rows])}
+            data = pack(numbers, [row[2:] for row in rows])
+            self._database.insert("commit_packs", (rows[-1][0], rows[0][0], rows[0][1], data))
+            self._database.run(f"DELETE {chosen}", *bounds)
+
+    def rules_version(self) -> int:
+        """Goes up with every change of rules."""
+        return self._database.one("SELECT max(rowid) FROM rules") or 0
 
     def add_run(self, run: str, lineage: Json) -> None:
         self._database.insert("runs", (run, json.dumps(lineage)))
@@ -116,6 +153,20 @@ class History:
                 sql, *bindings
             )
         ]
+
+
+def _commit(row: tuple[Any, ...]) -> Commit:
+    commit = Commit(*row[:-1])
+    for start, stop, tracks in json.loads(row[-1]):
+        for track in tracks:
+            commit.changes[track].append(Span(start, stop))
+    return commit
+
+
+def _unpacked(data: bytes) -> list[tuple[Any, ...]]:
+    numbers, rest = unpack(data)
+    rows = zip(numbers["id"].tolist(), numbers["time"].tolist(), rest, strict=True)
+    return [(number, time, *others) for number, time, others in rows]
 
 
 def _dump(value: Json | None) -> str | None:

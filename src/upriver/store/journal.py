@@ -13,6 +13,7 @@ from upriver.model import ids
 from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
+from upriver.store.messages import Messages
 
 SEGMENT_BYTES = 8 * 2**20
 
@@ -35,6 +36,8 @@ class Stream(NamedTuple):
     collector: str
     holds_readings: bool
     name: str
+    format: str | None  # a stream of messages has one; a file has none
+    label: str | None  # goes before the sources of its readings
     size: int
     last_record: int
 
@@ -49,10 +52,11 @@ class Record(NamedTuple):
     size: int
     sha256: bytes
     stream_sha256: bytes
+    forwarded_as: str | None = None
 
     @property
     def id(self) -> str:
-        return ids.record_id(self.epoch, self.number)
+        return self.forwarded_as or ids.record_id(self.epoch, self.number)
 
 
 class Journal:
@@ -60,6 +64,7 @@ class Journal:
         self._database = database
         self._blobs = blobs
         self._epoch = ids.new_epoch()
+        self.messages = Messages(database, blobs, self._epoch)
         self._codec = pa.Codec("zstd", compression_level=1)
 
     def deliver(self, open_file: Opener, origin: Origin, commit: int) -> Record:
@@ -71,7 +76,8 @@ class Journal:
         stream, known_digest, whole_digest = None, hashlib.sha256(), None
         known_size, whole_size = 0, None
         if sizes := self._database.rows(
-            "SELECT DISTINCT size FROM streams WHERE device = ? ORDER BY size", origin.device
+            "SELECT DISTINCT size FROM streams WHERE device = ? AND format IS NULL ORDER BY size",
+            origin.device,
         ):
             digest, whole_size = hashlib.sha256(), 0
             with open_file() as file:
@@ -87,7 +93,7 @@ class Journal:
             if seen := self._records_ending_with(origin, whole_digest):
                 return seen[0]
 
-        number = (self._database.one("SELECT max(id) FROM records") or 0) + 1
+        number = self.messages.next_record()
         own_digest, size = hashlib.sha256() if stream else known_digest, 0
         with open_file() as file:
             file.seek(known_size)
@@ -104,7 +110,7 @@ class Journal:
             )
 
         if stream is None:
-            stream = self._database.insert("streams", (None, *origin[:4], 0, 0))
+            stream = self._database.insert("streams", (None, *origin[:4], None, None, 0, 0))
         self._database.run(
             "UPDATE streams SET size = size + ?, last_record = ?, name = ? WHERE id = ?",
             size,
@@ -123,7 +129,7 @@ class Journal:
             own_digest.digest(),
             known_digest.digest(),
         )
-        self._database.insert("records", record)
+        self._database.insert("records", record[:-1])
         return record
 
     def stream(self, stream: int) -> Stream:
@@ -138,10 +144,15 @@ class Journal:
         text = str(name).strip().lower()
         by_number = text.isdecimal() and len(text) < 16
         try:
-            found = self._records("id = ?", int(text) if by_number else ids.record_number(text))
+            number = (
+                int(text) if by_number else self.messages.forwarded(text) or ids.record_number(text)
+            )
         except ValueError:
-            found = []
-        if not found or not (by_number or found[0].id == text):
+            number = 0
+        found = self._records("id = ?", number) or self._message(number)
+        if not found or not (
+            by_number or text in (found[0].id, ids.record_id(found[0].epoch, number))
+        ):
             raise NotFoundError(f"there is no record {name}; `upriver log` lists them")
         return found[0]
 
@@ -153,12 +164,18 @@ class Journal:
 
     def read(self, record: int) -> Iterator[bytes]:
         sql = "SELECT blob, size FROM segments WHERE record = ? ORDER BY blob"
-        for blob, size in self._database.rows(sql, record):
+        if not (segments := self._database.rows(sql, record)) and (
+            found := self.messages.find(record)
+        ):
+            yield found.data.tobytes()
+        for blob, size in segments:
             yield self._codec.decompress(self._blobs.get(blob), size, asbytes=True)
 
     def check(self, stream: Stream) -> None:
         """Raises unless every record still has the bytes that arrived."""
         whole = hashlib.sha256()
+        if stream.format and stream.size != sum(len(b.data) for b in self.messages.of(stream.id)):
+            raise StoreError(f"some messages from {stream.name} are missing")
         for record in self.records_of(stream.id):
             own = hashlib.sha256()
             for block in self.read(record.number):
@@ -166,6 +183,20 @@ class Journal:
                 whole.update(block)
             if (own.digest(), whole.digest()) != (record.sha256, record.stream_sha256):
                 raise StoreError(f"record {record.id} of {stream.name} is not as it arrived")
+
+    def _message(self, number: int) -> list[Record]:
+        if not (batch := self.messages.find(number)):
+            return []
+        message = batch.data.tobytes()
+        commit, arrival = int(batch.commits[0]), int(batch.arrivals[0])
+        about = (
+            self.stream(batch.stream).name,
+            len(message),
+            hashlib.sha256(message).digest(),
+            b"",
+        )
+        forwarded = self.messages.forwarded_ids(number, number).get(number)
+        return [Record(number, batch.epoch, batch.stream, commit, arrival, *about, forwarded)]
 
     def _records(self, condition: str, *bindings: object) -> list[Record]:
         sql = f"SELECT * FROM records WHERE {condition} ORDER BY id"

@@ -3,18 +3,28 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+from upriver.model import notes
+from upriver.model.rows import COLUMNS, Column, Rows, is_constant
+from upriver.model.spans import Span
 
 ROW_GROUP = 2**17
 _SHARED_GROUP = 2**14
 _MOST_DECIMALS = 12
 _SAMPLE = 64
+_MISSING = 2**63 - 1  # Beyond any scaled number, and as bits a NaN.
+_TYPES = {
+    "text": pa.string(),
+    "flag": pa.int8(),
+    "repeats": pa.int8(),
+    "note": pa.dictionary(pa.int32(), pa.string()),
+}
 
 
 class Place(NamedTuple):
@@ -24,83 +34,119 @@ class Place(NamedTuple):
     decimals: int | None
 
 
-def encode(frames: Sequence[pl.DataFrame]) -> tuple[bytes, list[Place]]:
-    """Small frames share a row group. A column with one value goes in the file's metadata."""
-    scaled = [_as_integers(frame["value"]) for frame in frames]
-    whole = pl.concat(
-        [frame.with_columns(column) for frame, (column, _) in zip(frames, scaled, strict=True)]
-    )
-    constants = {c.name: c[0] for c in whole.drop("time", "value") if _is_constant(c)}
-    table = whole.drop(constants).to_arrow()
-    table = table.replace_schema_metadata({"constants": json.dumps(constants)})
-    integers = [name for name in table.column_names if whole.schema[name] == pl.Int64]
+class Group(NamedTuple):
+    """A row group, whose values are still the integers that were stored."""
 
+    rows: Rows
+    missing: Column | None
+
+    def piece(self, first_row: int, count: int, decimals: int | None, span: Span) -> Rows:
+        times = self.rows.time[first_row : first_row + count]
+        wanted = slice(*(times.searchsorted(span) + first_row))
+        rows = self.rows[wanted]
+        numbers = rows.value.view(np.float64) if decimals is None else rows.value / 10.0**decimals
+        if self.missing is not None:
+            numbers = np.where(self.missing[wanted], np.nan, numbers)
+        return rows.replace(value=numbers)
+
+
+def encode(parts: Sequence[Rows]) -> tuple[bytes, list[Place]]:
+    """Small parts share a row group. A column with one value goes in the file's metadata."""
     places: list[Place] = []
-    group_sizes: list[int] = []
-    for frame, (_, decimals) in zip(frames, scaled, strict=True):
-        if not group_sizes or group_sizes[-1] + frame.height > _SHARED_GROUP:
-            group_sizes.append(0)
-        places.append(Place(len(group_sizes) - 1, group_sizes[-1], frame.height, decimals))
-        group_sizes[-1] += frame.height
+    groups: list[list[Rows]] = []
+    filled = _SHARED_GROUP
+    for part in parts:
+        if filled + len(part) > _SHARED_GROUP:
+            groups.append([])
+            filled = 0
+        missing = np.isnan(part.value)
+        integers, decimals = _scaled(np.where(missing, 0, part.value))
+        integers[missing] = _MISSING
+        places.append(Place(len(groups) - 1, filled, len(part), decimals))
+        groups[-1].append(part.replace(value=integers))
+        filled += len(part)
 
+    constants = {
+        name: _plain(name, parts[0].columns[name][0])
+        for name in COLUMNS.keys() - {"time", "value"}
+        if all(_is_all(part.columns[name], parts[0].columns[name][0]) for part in parts)
+    }
+    names = [name for name in COLUMNS if name not in constants]
+    schema = pa.schema((name, _TYPES.get(name, pa.int64())) for name in names)
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
-        table.schema,
+        schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in table.column_names if name not in integers],
-        column_encoding=dict.fromkeys(integers, "DELTA_BINARY_PACKED"),
+        use_dictionary=list(_TYPES),
+        column_encoding={name: "DELTA_BINARY_PACKED" for name in names if name not in _TYPES},
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
-        writer.add_key_value_metadata(table.schema.metadata)
-        first = 0
-        for size in group_sizes:
-            writer.write_table(table.slice(first, size), row_group_size=size)
-            first += size
+        writer.add_key_value_metadata({"constants": json.dumps(constants, sort_keys=True)})
+        for rows in map(Rows.concat, groups):
+            arrays = [_to_arrow(name, rows.columns[name]) for name in names]
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(rows))
     return sink.getvalue().to_pybytes(), places
 
 
-def read_group(source: bytes | Path, row_group: int, schema: pl.Schema) -> pl.DataFrame:
-    """A row group with its values still as integers."""
+def read_group(source: bytes | Path, row_group: int) -> Group:
     opened = pa.BufferReader(source) if isinstance(source, bytes) else source
     metadata = pq.read_metadata(opened)
-    constants = json.loads(metadata.metadata[b"constants"])
-    words = [n for n, dtype in schema.items() if dtype == pl.Categorical and n not in constants]
+    columns = json.loads(metadata.metadata[b"constants"])
+    words = [] if "note" in columns else ["note"]
     options = {"metadata": metadata, "read_dictionary": words, "page_checksum_verification": True}
     with pq.ParquetFile(opened, **options) as file:
-        frame = pl.DataFrame(file.read_row_group(row_group, use_threads=False))
-    return frame.select(
-        pl.lit(constants[name], dtype).alias(name) if name in constants else pl.col(name)
-        for name, dtype in schema.items()
-    )
+        table = file.read_row_group(row_group, use_threads=False)
+    missing = None
+    for name in table.column_names:
+        array = table[name].combine_chunks()
+        if name == "note":
+            numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
+            columns[name] = numbers[array.indices.to_numpy()]
+        elif name == "value" and array.null_count:
+            missing = array.is_null().to_numpy(zero_copy_only=False)
+            columns[name] = np.frombuffer(array.buffers()[1], np.int64, len(array))
+        else:
+            columns[name] = array.to_numpy(zero_copy_only=False)
+    if not words:
+        columns["note"] = _note_number(columns["note"])
+    return Group(Rows.of(**columns), missing)
 
 
-def with_numbers(frame: pl.DataFrame, decimals: int | None) -> pl.DataFrame:
-    """Rows of one piece, with their values as numbers again."""
-    if frame.is_empty():
-        return frame.cast({"value": pl.Float64})
-    integers = frame["value"].to_arrow()
-    # The buffer as it lies: whatever is under a null is never looked at.
-    stored = np.frombuffer(integers.buffers()[1], np.int64, integers.offset + len(integers))
-    numbers = stored if decimals is None else stored / 10.0**decimals
-    buffers = [integers.buffers()[0], pa.py_buffer(numbers)]
-    values = pa.Array.from_buffers(pa.float64(), len(integers), buffers, offset=integers.offset)
-    return frame.with_columns(pl.Series("value", values))
+def _to_arrow(name: str, column: Column) -> pa.Array:
+    if name == "note":
+        counts = np.bincount(column)
+        texts = [_plain(name, number) for number in np.flatnonzero(counts)]
+        return pa.DictionaryArray.from_arrays(
+            (np.cumsum(counts > 0, dtype=np.int32) - 1)[column], texts
+        )
+    if name == "value":
+        return pa.array(column, mask=column == _MISSING)
+    return pa.array(np.ascontiguousarray(column), _TYPES.get(name, pa.int64()))
 
 
-def _as_integers(column: pl.Series) -> tuple[pl.Series, int | None]:
-    """Loggers write a few decimal digits, which as integers take a third of a double's room."""
-    numbers = column.to_numpy()
-    missing = np.isnan(numbers) if column.has_nulls() else None
-    integers, decimals = _scaled(numbers if missing is None else np.where(missing, 0, numbers))
-    return pl.Series("value", pa.array(integers, mask=missing)), decimals
+def _plain(name: str, cell: Any) -> Any:
+    if name == "note":
+        return json.dumps(notes.words_of(cell))
+    return cell if name == "text" else int(cell)
+
+
+def _note_number(text: str) -> int:
+    return notes.number_of(notes.Words(*json.loads(text)))
+
+
+def _is_all(column: Column, cell: Any) -> bool:
+    return bool(column[-1] == cell and (is_constant(column) or (column == cell).all()))
 
 
 def _scaled(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], int | None]:
-    """The fewest decimals that give every number back exactly, or else the bits."""
+    """The fewest decimals that give every number back exactly, or else the bits.
+
+    Loggers write a few digits, which as integers take a third of a double's room.
+    """
     sample = numbers[:_SAMPLE]
     largest = max(numbers.max(), -numbers.min())
     for decimals in range(_MOST_DECIMALS + 1):
@@ -114,9 +160,3 @@ def _scaled(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], int | None
                 return integers.astype(np.int64), decimals
             sample = numbers[inexact][:_SAMPLE]
     return numbers.view(np.int64), None
-
-
-def _is_constant(column: pl.Series) -> bool:
-    if column.has_nulls():
-        return column.null_count() == len(column)
-    return bool(column[0] == column[-1] and (column == column[0]).all())

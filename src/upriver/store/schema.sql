@@ -9,9 +9,17 @@ CREATE TABLE commits (
     summary TEXT NOT NULL,
     author TEXT NOT NULL,
     run TEXT,
-    changes TEXT NOT NULL  -- JSON [[track, start, stop], ...]: where either level may differ
+    changes TEXT NOT NULL  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
 ) STRICT;
 CREATE INDEX commits_by_time ON commits (time);
+
+-- Older commits of the live service, which makes up to ten a second.
+CREATE TABLE commit_packs (
+    last INTEGER PRIMARY KEY,
+    first INTEGER NOT NULL,
+    first_time INTEGER NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
 
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage TEXT NOT NULL) STRICT;
 
@@ -46,7 +54,9 @@ CREATE TABLE streams (
     device TEXT NOT NULL,
     collector TEXT NOT NULL,
     holds_readings INTEGER NOT NULL,  -- and not corrections, which become rules
-    name TEXT NOT NULL,
+    name TEXT NOT NULL,  -- of the file, or the collector's URL
+    format TEXT,         -- as the collector gave it; null for a file
+    label TEXT,          -- goes before the sources of its readings
     size INTEGER NOT NULL,
     last_record INTEGER NOT NULL
 ) STRICT;
@@ -74,6 +84,30 @@ CREATE TABLE segments (
     PRIMARY KEY (record, blob)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX segments_by_blob ON segments (blob);
+
+-- Messages, each a record, many to a row: one tick's, or later many ticks' in a blob.
+CREATE TABLE batches (
+    last INTEGER PRIMARY KEY,  -- record numbers; other streams' may lie between
+    first INTEGER NOT NULL,
+    stream INTEGER NOT NULL REFERENCES streams,
+    epoch BLOB NOT NULL,
+    blob INTEGER REFERENCES blobs,
+    data BLOB
+) STRICT;
+CREATE INDEX batches_by_stream ON batches (stream);
+CREATE INDEX batches_by_blob ON batches (blob);
+
+-- The ids that forwarded records came with.
+CREATE TABLE forwarded (id BLOB PRIMARY KEY, record INTEGER NOT NULL UNIQUE) STRICT, WITHOUT ROWID;
+
+-- What the service keeps between runs: how far each publisher has come, and access tokens.
+CREATE TABLE cursors (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+CREATE TABLE tokens (
+    name TEXT PRIMARY KEY,
+    sha256 BLOB NOT NULL UNIQUE,
+    scopes TEXT NOT NULL,
+    created INTEGER NOT NULL
+) STRICT;
 
 -- Everything below is derived from the journal and the rules -----------------------------------
 
@@ -122,11 +156,14 @@ CREATE TABLE pieces (
     repeats INTEGER NOT NULL,   -- whether a time occurs twice
     has_text INTEGER NOT NULL,
     from_commit INTEGER NOT NULL,
-    to_commit INTEGER           -- when its last live row was withdrawn
+    to_commit INTEGER NOT NULL  -- when its last live row was withdrawn, or else 2^63 - 1
 ) STRICT;
 CREATE INDEX pieces_by_time ON pieces (level, track, stop);
 CREATE INDEX pieces_with_text ON pieces (track) WHERE has_text;
 CREATE INDEX pieces_by_blob ON pieces (blob);
+
+-- The rows and cuts of recent commits, which are not in pieces yet.
+CREATE TABLE tail (commit_id INTEGER PRIMARY KEY, data BLOB NOT NULL) STRICT;
 
 -- Withdraws a piece's rows in a range: all, or those from one stream from a position on.
 CREATE TABLE cuts (

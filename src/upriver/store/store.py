@@ -1,23 +1,29 @@
 """The store's parts under one connection, and the transactions that keep them consistent."""
 
+import json
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import apsw
 
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress, silent
+from upriver.model.spans import END
 from upriver.store.blobs import Blobs
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
 from upriver.store.database import Database
 from upriver.store.files import write_durably
-from upriver.store.history import Commit, History
+from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
 
 DATABASE = "upriver.db"
+
+# Every process that opens the store reads the whole tail.
+_TAIL_ROWS, _TAIL_COMMITS = 2**16, 256
 
 
 class _Discarded(Exception):
@@ -41,8 +47,14 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
-    def reading(self) -> AbstractContextManager[None]:
-        return self.database.reading()
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One snapshot for every read inside."""
+        outermost = not self.database.connection.in_transaction
+        with self.database.reading():
+            if outermost:
+                self.chunks.tail.catch_up()
+            yield
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
@@ -52,14 +64,31 @@ class Store:
             yield commit
             if not (keep and commit.summary):
                 raise _Discarded
-            self.chunks.flush()
             self.history.append(commit)
-            compact(self.database, self.blobs, self.chunks, everything=False)
+            # A live tick leaves this for `tidy`, after its values have been published.
+            if self._tail_is_full() and action != TICK:
+                self._tidy(everything=False)
+            self.chunks.tail.save(commit.id)
+
+    def tidy(self) -> None:
+        """Moves the tail into chunks and packs what is small, if it is time to."""
+        if self._tail_is_full():
+            with self._writing():
+                self._tidy(everything=False)
 
     def compact(self) -> None:
         with self._writing():
             self.blobs.files_changed = True
-            compact(self.database, self.blobs, self.chunks, everything=True)
+            self._tidy(everything=True)
+
+    def cursor(self, name: str) -> Any:
+        return json.loads(
+            self.database.one("SELECT value FROM cursors WHERE name = ?", name) or "null"
+        )
+
+    def save_cursor(self, name: str, value: Any) -> None:
+        """Within the open commit if there is one, and otherwise at once."""
+        self.database.insert("cursors", (name, json.dumps(value)), replace=True)
 
     def problems(self, progress: Progress = silent) -> Iterator[str]:
         """Checks the database, every checksum, and the catalog against the chunks."""
@@ -72,8 +101,8 @@ class Store:
             try:
                 self.blobs.get(blob)
                 for piece in self.chunks.pieces_in(blob):
-                    rows = self.chunks.history(piece)
-                    if (rows.height, rows["to_commit"].null_count()) != (
+                    rows = self.chunks.piece_history(piece)
+                    if (len(rows), (rows.to_commit == END).sum()) != (
                         piece.rows,
                         piece.live_rows,
                     ):
@@ -99,7 +128,7 @@ class Store:
                 with copy.backup("main", self.database.connection, "main") as backup:
                     backup.step()
                 if not derived:
-                    for table in ("cuts", "pieces", "plans", "yields", "decodings"):
+                    for table in ("tail", "cuts", "pieces", "plans", "yields", "decodings"):
                         copy.execute(f"DELETE FROM {table}")
                     copy.execute("DELETE FROM blobs WHERE kind != 'raw'")
             finally:
@@ -110,10 +139,21 @@ class Store:
                 (folder / place).parent.mkdir(exist_ok=True)
                 write_durably(folder / place, self.blobs.get(blob))
 
+    def _tail_is_full(self) -> bool:
+        waiting = max(len(self.chunks.tail.commits), self.journal.messages.unpacked)
+        return self.chunks.tail.rows >= _TAIL_ROWS or waiting >= _TAIL_COMMITS
+
+    def _tidy(self, *, everything: bool) -> None:
+        self.chunks.empty_tail()
+        self.journal.messages.pack_recent()
+        self.history.pack_ticks()
+        compact(self.database, self.blobs, self.chunks, everything=everything)
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             with self.database.writing():
+                self.chunks.tail.catch_up()
                 yield
         except BaseException:
             self.chunks.forget()

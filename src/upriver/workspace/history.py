@@ -36,8 +36,6 @@ class HistoryVerbs(Verbs):
         """Commits, newest first, each with its records, its rules and its run's lineage."""
         with self._store.reading():
             history = self._store.history
-            head = history.head()
-            commits = history.commits(0 if limit is None else max(head - limit, 0), head)
             return [
                 {
                     "commit": commit.id,
@@ -49,7 +47,7 @@ class HistoryVerbs(Verbs):
                     "rules": [*map(_described, history.rules_between(commit.id - 1, commit.id))],
                     "run": commit.run and history.lineage(commit.run),
                 }
-                for commit in reversed(commits)
+                for commit in history.notable(limit)
             ]
 
     def diff(self, before: CommitLike, after: CommitLike | None = None) -> Difference:
@@ -194,10 +192,10 @@ class HistoryVerbs(Verbs):
         for width in (times.HOUR, 30 * times.DAY, 2**64):
             span = Span(time, time).widen(width, width)
             candidates = [
-                int(frame["time"][(frame["time"] - time).abs().arg_min() or 0])
+                int(rows.time[abs(rows.time - time).argmin()])
                 for channel in channels
                 for track in channel.tracks.values()
-                for frame in levels.scan(self._store, track, "corrected", span, as_of)
+                for rows in levels.scan(self._store, track, "corrected", span, as_of)
             ]
             if candidates:
                 return min(candidates, key=lambda candidate: abs(candidate - time))

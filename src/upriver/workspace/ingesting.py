@@ -16,9 +16,10 @@ from upriver.model.descriptions import ChannelRule, DecodeRule, DeviceRule
 from upriver.model.errors import InputError
 from upriver.model.rules import is_glob
 from upriver.model.spans import ALWAYS
-from upriver.pipeline.decoding import Decoded, StreamState
+from upriver.pipeline.intake import Decoded
 from upriver.pipeline.processing import process
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.journal import Record

@@ -10,7 +10,7 @@ import polars as pl
 from upriver.correct.checks.check import Check
 from upriver.model import times
 from upriver.model.errors import InputError
-from upriver.model.readings import SCHEMAS, VALUES, Flag, Level, Track
+from upriver.model.readings import JSON_MARK, LEVELS, VALUES, Flag, Level, Track
 from upriver.model.spans import Span
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of, find_channels
@@ -128,7 +128,7 @@ class QueryVerbs(Verbs):
         typed_in = latest.zone_of(device) or (zone if options.get("timezone") else None)
         as_of = self._commit_number(options.get("as_of"), typed_in)
         rulebook = latest if as_of is None else Rulebook(store, as_of)
-        for key, choices in (("level", tuple(SCHEMAS)), ("flags", get_args(FlagStyle))):
+        for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
             if options.get(key, choices[0]) not in choices:
                 raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
         span = typed_span(
@@ -192,7 +192,9 @@ class _Query:
 
     def _read(self, track: Track, span: Span) -> pl.DataFrame:
         number, channel = self.tracks[track]
-        frame = levels.read(self.store, number, self.level, span, self.as_of)
+        frame = levels.read(self.store, number, self.level, span, self.as_of).to_frame()
+        if frame["text"].count():
+            frame = frame.with_columns(pl.col("text").str.strip_prefix(JSON_MARK))
         if target := self.targets.get(channel.name):
             unit = channel.unit_at(self.level) or ""
             frame = frame.with_columns(units.convert(frame["value"], unit, target))
@@ -231,6 +233,8 @@ class _Query:
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()
-        speeds = pl.concat(levels.read(self.store, t, self.level, span, self.as_of) for t in tracks)
+        speeds = pl.concat(
+            levels.read(self.store, t, self.level, span, self.as_of).to_frame() for t in tracks
+        )
         usable = speeds.filter(pl.col("flag") != Flag.FAIL)
         return usable.group_by("time").agg(weight=pl.mean("value"))

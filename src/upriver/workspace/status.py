@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from upriver.model import times
+from upriver.model.rows import Rows
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of
-from upriver.pipeline.decoding import Decoded, decoder_names
+from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.workspace.base import Verbs
 from upriver.workspace.ingesting import FileReport, describe_file
@@ -89,7 +91,7 @@ class StatusVerbs(Verbs):
             disputed: list[int] = []
             for track in channel.tracks.values():
                 previous: list[int] = []
-                for frame in levels.scan(self._store, track, "corrected"):
+                for frame in map(Rows.to_frame, levels.scan(self._store, track, "corrected")):
                     in_conflict = pl.col("reason").cast(pl.String).str.contains("(^|; )conflict$")
                     disputed += frame.filter(in_conflict)["time"].unique().to_list()
                     moments = np.concatenate(

@@ -7,10 +7,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import polars as pl
-
 from upriver.model.errors import InputError, NotFoundError, nearest
-from upriver.model.readings import SCHEMAS, VALUES, Level, Track
+from upriver.model.readings import LEVELS, Level, Track
+from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import Span
 from upriver.model.times import TimeLike, format_time
 from upriver.pipeline import comparing, levels
@@ -108,6 +107,11 @@ class UpkeepVerbs(Verbs):
         with fresh.committing("run", self.author) as commit:
             process(fresh, commit, Rulebook(fresh), progress=self.progress)
             commit.summary = "from scratch"
+        with fresh.reading():
+            self._compare(fresh, result)
+
+    def _compare(self, fresh: Store, result: Verification) -> None:
+        store = self._store
         tracks = {
             t: n
             for device in fresh.catalog.devices()
@@ -117,9 +121,9 @@ class UpkeepVerbs(Verbs):
         for done, (track, number) in enumerate(tracks.items()):
             self.progress("Comparing", done, len(tracks))
             for level, stored, rebuilt in _side_by_side(store, fresh, track, number):
-                result.rebuilt_rows += rebuilt.height * (level == "corrected")
-                if not stored.equals(rebuilt):
-                    rows = comparing.differences(stored, rebuilt)
+                result.rebuilt_rows += len(rebuilt) * (level == "corrected")
+                if len(stored) != len(rebuilt) or stored.differs_from(rebuilt, CONTENT).any():
+                    rows = comparing.differences(stored.to_frame(), rebuilt.to_frame())
                     where = f", first at {format_time(rows['time'][0])}" if rows.height else ""
                     result.problems.append(
                         f"{track}: the {level} level differs from a run from scratch{where}"
@@ -128,11 +132,9 @@ class UpkeepVerbs(Verbs):
 
 def _side_by_side(
     store: Store, fresh: Store, track: Track, number: int
-) -> Iterator[tuple[Level, pl.DataFrame, pl.DataFrame]]:
+) -> Iterator[tuple[Level, Rows, Rows]]:
     known = store.catalog.tracks(track.device).get(track)
-    for level in SCHEMAS:
+    for level in LEVELS:
         for window in levels.windows(fresh, [number]):
-            stored = (
-                VALUES.to_frame() if known is None else levels.read(store, known, level, window)
-            )
+            stored = NO_ROWS if known is None else levels.read(store, known, level, window)
             yield level, stored, levels.read(fresh, number, level, window)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Rows, Times, worst
+from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Selection, Times, worst
 from upriver.correct.step import Scope, Step
 from upriver.model.readings import Flag
 from upriver.model.rules import Duration, Name, Number
@@ -48,7 +48,7 @@ class Check(Step):
         """A flag for every row. Missing values are flagged afterwards."""
         raise NotImplementedError
 
-    def apply(self, scope: Scope) -> Rows:
+    def apply(self, scope: Scope) -> Selection:
         samples, label = scope.samples, self.label
         found = [self._exceptions(scope, block) for block in self._blocks(scope.rows)]
         rows, flags = map(np.concatenate, zip(*found, strict=True))
@@ -62,7 +62,7 @@ class Check(Step):
         samples.annotate(scope.rows, partial(Note.tested, name=label, flag=1), except_for=rows)
         for flag in np.unique(flags).tolist():
             samples.annotate(rows[flags == flag], partial(Note.tested, name=label, flag=flag))
-        flagged: Rows = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
+        flagged: Selection = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
         samples.annotate(flagged, partial(Note.because, reason=label))
         return flagged
 

@@ -1,0 +1,76 @@
+"""What becomes of several readings of one track at one time."""
+
+import numpy as np
+
+from upriver.model.readings import WITHDRAWN, Repeats
+from upriver.model.rows import Column, Rows, is_constant
+
+
+def merge_repeats(deliveries: Rows) -> Rows:
+    """Rows in time order, without those that repeat or were replaced by others.
+
+    The result does not depend on the order of delivery, unless the format lets the last win.
+    """
+    time = deliveries.time
+    if not (time[1:] > time[:-1]).all():
+        kinds = deliveries.repeats[:1] if is_constant(deliveries.repeats) else deliveries.repeats
+        parts = [
+            _MERGERS[Repeats(kind)](deliveries[deliveries.repeats == kind])
+            for kind in np.unique(kinds).tolist()
+        ]
+        deliveries = Rows.concat(parts).in_time_order()
+    return deliveries[deliveries.flag != WITHDRAWN]
+
+
+def _distinct(rows: Rows) -> Rows:
+    rows = rows[_by_content(rows)]
+    return rows[_starts(rows, ("time", "value", "text"))]
+
+
+def _several(rows: Rows) -> Rows:
+    """A stream may say the same thing twice; another stream that does so too only repeats it."""
+    if (rows.stream != rows.stream[0]).any():
+        rows = rows[_by_content(rows, rows.stream)]
+        index = np.arange(len(rows))
+        starts = _starts(rows, ("time", "value", "text", "stream"))
+        nth = index - np.maximum.accumulate(np.where(starts, index, 0))
+        order = _by_content(rows, nth)
+        rows, nth = rows[order], nth[order]
+        rows = rows[_starts(rows, ("time", "value", "text")) | (np.diff(nth, prepend=-1) != 0)]
+    return _as_they_came(rows)
+
+
+def _last(rows: Rows) -> Rows:
+    rows = _as_they_came(rows)
+    return rows[np.append(rows.time[1:] != rows.time[:-1], True)]
+
+
+def _of_last_record(rows: Rows) -> Rows:
+    rows = _as_they_came(rows)
+    return rows[rows.record == rows.record[rows.time.searchsorted(rows.time, "right") - 1]]
+
+
+_MERGERS = {
+    Repeats.CONFLICT: _distinct,
+    Repeats.SEVERAL: _several,
+    Repeats.LAST_WINS: _last,
+    Repeats.REPLACED: _of_last_record,
+}
+
+
+def _as_they_came(rows: Rows) -> Rows:
+    return rows[np.lexsort((rows.position, rows.record, rows.time))]
+
+
+def _by_content(rows: Rows, *then: Column) -> Column:
+    """An order by time, then by value with missing ones first, then by text."""
+    texts = []
+    if rows.has_text:
+        texts.append(np.unique([text or "" for text in rows.text], return_inverse=True)[1])
+    number = np.nan_to_num(rows.value, nan=-np.inf)
+    return np.lexsort((rows.position, rows.record, *then, *texts, number, rows.time))
+
+
+def _starts(rows: Rows, names: tuple[str, ...]) -> Column:
+    """Whether each row differs from the one before it."""
+    return np.append(True, rows[1:].differs_from(rows[:-1], names))

@@ -1,0 +1,196 @@
+"""Readings and values as NumPy columns.
+
+A live tick handles a few rows of many tracks, where each Polars call would cost more than the
+work. Frames are made only at the edge, for the user.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from math import isnan
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upriver.model import notes
+from upriver.model.readings import JSON_MARK, VALUES, Flag
+from upriver.model.spans import END, Span
+
+Column = NDArray[Any]
+
+# Each column's type, and what it holds unless it is given.
+COLUMNS: dict[str, tuple[type, Any]] = {
+    "time": (np.int64, 0),
+    "value": (np.float64, np.nan),  # NaN if the row is missing, or holds text
+    "text": (object, None),
+    "flag": (np.int8, Flag.NOT_EVALUATED.value),
+    "note": (np.int32, notes.NO_WORDS),
+    "record": (np.int64, 0),  # the one that completed the reading; 0 for a row that a rule made
+    "position": (np.int64, 0),  # the line or row within the stream
+    "stream": (np.int64, 0),
+    "repeats": (np.int8, 0),
+    "from_commit": (np.int64, 0),
+    "to_commit": (np.int64, END),
+}
+
+
+@lru_cache(maxsize=256)
+def _endless(name: str, value: Any) -> Column:
+    return np.broadcast_to(np.array(value, COLUMNS[name][0]), 2**40)
+
+
+def constant(name: str, value: Any, rows: int) -> Column:
+    """A column of one value, which takes no room and stays that way through slices and joins."""
+    return _endless(name, value)[:rows]
+
+
+def is_constant(column: Column) -> bool:
+    return column.strides == (0,) and len(column) > 0
+
+
+class Rows:
+    """Columns of one length. They are shared between objects, so none is ever written to."""
+
+    time: NDArray[np.int64]
+    value: NDArray[np.float64]
+    text: Column
+    flag: NDArray[np.int8]
+    note: NDArray[np.int32]
+    record: NDArray[np.int64]
+    position: NDArray[np.int64]
+    stream: NDArray[np.int64]
+    repeats: NDArray[np.int8]
+    from_commit: NDArray[np.int64]
+    to_commit: NDArray[np.int64]
+
+    def __init__(self, columns: dict[str, Column]) -> None:
+        self.__dict__ = columns
+
+    @classmethod
+    def of(cls, time: Column, **given: Any) -> "Rows":
+        """Each other column is an array, one value for all rows, or left out."""
+        defaults = {name: default for name, (_, default) in COLUMNS.items()}
+        return cls({"time": time}).replace(**defaults | given | {"time": time})
+
+    @classmethod
+    def concat(cls, parts: Sequence["Rows"]) -> "Rows":
+        parts = [part for part in parts if len(part.time)]
+        if len(parts) < 2:
+            return parts[0] if parts else NO_ROWS
+        rows, columns = sum(len(part.time) for part in parts), {}
+        for name in COLUMNS:
+            pieces = [part.__dict__[name] for part in parts]
+            first = pieces[0][0]
+            alike = all(piece.strides == (0,) and piece[0] == first for piece in pieces)
+            columns[name] = constant(name, first, rows) if alike else np.concatenate(pieces)
+        return cls(columns)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Column) -> "Rows":
+        if isinstance(rows, slice):
+            return Rows({name: column[rows] for name, column in self.__dict__.items()})
+        if rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = rows.nonzero()[0]
+        return Rows(
+            {
+                name: constant(name, column[0], len(rows)) if is_constant(column) else column[rows]
+                for name, column in self.__dict__.items()
+            }
+        )
+
+    def replace(self, **given: Any) -> "Rows":
+        columns = {
+            name: new if isinstance(new, np.ndarray) else constant(name, new, len(self.time))
+            for name, new in given.items()
+        }
+        return Rows(self.__dict__ | columns)
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return self.__dict__
+
+    @property
+    def span(self) -> Span:
+        """Of rows in time order, of which there is at least one."""
+        return Span(int(self.time[0]), int(self.time[-1]) + 1)
+
+    @property
+    def has_text(self) -> bool:
+        texts = self.text[:1] if is_constant(self.text) else self.text
+        return bool(np.not_equal(texts, _NONE).any())
+
+    def in_time_order(self) -> "Rows":
+        time = self.time
+        return self if (time[1:] >= time[:-1]).all() else self[time.argsort(kind="stable")]
+
+    def between(self, span: Span) -> "Rows":
+        """Of rows in time order."""
+        first, last = self.time.searchsorted(span)
+        return self if last - first == len(self.time) else self[first : max(first, last)]
+
+    def only(self, spans: Sequence[Span]) -> "Rows":
+        """Those inside sorted, disjoint ranges."""
+        if len(spans) == 1:
+            return self.between(spans[0])
+        return self[np.array(spans, np.int64).ravel().searchsorted(self.time, "right") % 2 == 1]
+
+    def split(self, keys: Column) -> Iterator[tuple[int, "Rows"]]:
+        """The rows of each key, in the order that they had."""
+        order = keys.argsort(kind="stable")
+        rows, keys = self[order], keys[order]
+        edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+        for first, last in pairwise(edges if len(keys) else ()):
+            yield int(keys[first]), rows[first:last]
+
+    def differs_from(self, other: "Rows", names: Sequence[str]) -> NDArray[np.bool_]:
+        """Row by row, against as many other rows."""
+        differs = np.zeros(len(self), np.bool_)
+        for name in names:
+            ours, theirs = self.__dict__[name], other.__dict__[name]
+            if is_constant(ours) and is_constant(theirs):
+                ours, theirs = ours[:1], theirs[:1]
+            unequal = ours != theirs
+            differs |= (
+                unequal & ~(np.isnan(ours) & np.isnan(theirs)) if name == "value" else unequal
+            )
+        return differs
+
+    def cells(self) -> list[float | str | None]:
+        """Each row's number or text, with JSON as its text."""
+        pairs = zip(self.value.tolist(), self.text.tolist(), strict=True)
+        return [(text and text.removeprefix(JSON_MARK)) if isnan(n) else n for n, text in pairs]
+
+    def to_frame(self) -> pl.DataFrame:
+        used = self.note[:1] if is_constant(self.note) else np.flatnonzero(np.bincount(self.note))
+        legend = pl.DataFrame(map(notes.words_of, used.tolist()), _WORDS, orient="row")
+        if len(used) > 1:
+            legend = legend[used.searchsorted(self.note)]
+        elif len(used):
+            legend = pl.select(
+                pl.repeat(c[0], len(self), dtype=c.dtype).alias(c.name) for c in legend
+            )
+        frame = pl.DataFrame(
+            [
+                pl.Series("time", np.ascontiguousarray(self.time)),
+                pl.Series("value", np.ascontiguousarray(self.value), nan_to_null=True),
+                pl.Series("flag", np.ascontiguousarray(self.flag)),
+                *legend,
+            ]
+        )
+        text = pl.Series(self.text.tolist(), dtype=pl.String) if self.has_text else None
+        return frame.with_columns(text=pl.lit(text, pl.String)).select(*VALUES)
+
+
+_NONE = np.array(None)
+_WORDS = pl.Schema({name: VALUES[name] for name in notes.Words._fields})
+
+NO_ROWS = Rows.of(np.empty(0, np.int64))
+
+# What makes two rows the same, whatever their history.
+CONTENT = ("time", "value", "text", "flag", "note", "record", "position")

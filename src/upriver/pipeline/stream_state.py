@@ -1,0 +1,44 @@
+"""What is kept with a stream's readings."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+_EXAMPLES = 10
+_MOST_CAUSES = 100
+
+Tally = dict[str, tuple[int, list[int]]]
+"""For each cause of rejection, how often it happened and the first positions."""
+
+
+@dataclass
+class StreamState:
+    """What is kept with a stream's readings, to carry on from them."""
+
+    format: str | None = None
+    layout: dict[str, Any] | None = None
+    settled: bool = False
+    decoder: dict[str, Any] | None = None
+    folds: dict[str, tuple[int, bool]] = field(default_factory=dict)
+    days: dict[str, tuple[int, int]] = field(default_factory=dict)
+    positions: int = 0  # how many a stream of messages has used
+    written: tuple[int, int] | None = None
+    rejects: Tally = field(default_factory=dict)
+    # What the unterminated end gave, which more bytes withdraw.
+    end_position: int | None = None
+    end_spans: list[tuple[int, int, int]] = field(default_factory=list)
+    end_rejects: Tally = field(default_factory=dict)
+    error_line: int | None = None
+    columns_wanted: int | None = None  # for a table without a header
+
+    def all_rejects(self) -> Tally:
+        tally = dict(self.rejects)
+        for cause, (count, positions) in self.end_rejects.items():
+            count_rejects(tally, cause, count, positions)
+        return tally
+
+
+def count_rejects(tally: Tally, cause: str, count: int, positions: list[int]) -> None:
+    if cause not in tally and len(tally) >= _MOST_CAUSES:
+        cause = "other causes"
+    before, examples = tally.get(cause, (0, []))
+    tally[cause] = (before + count, sorted([*examples, *positions[:_EXAMPLES]])[:_EXAMPLES])

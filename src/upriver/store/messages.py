@@ -1,0 +1,149 @@
+"""The journal's messages: records so small and so many that they are stored in batches."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import numpy as np
+
+from upriver.model.rows import Column
+from upriver.store.blobs import Blobs
+from upriver.store.database import Database
+from upriver.store.packing import pack, unpack
+
+_LARGEST_PACK = 4 * 2**20
+
+
+class Batch(NamedTuple):
+    """Some messages of one stream, in order. `data` holds them all, end to end."""
+
+    stream: int
+    epoch: bytes
+    numbers: Column
+    commits: Column
+    arrivals: Column
+    lengths: Column
+    data: Column
+
+    def messages(self) -> list[bytes]:
+        data, edges = self.data.tobytes(), [0, *self.lengths.cumsum().tolist()]
+        return [data[start:stop] for start, stop in pairwise(edges)]
+
+
+_COLUMNS = Batch._fields[2:]
+
+
+class Messages:
+    def __init__(self, database: Database, blobs: Blobs, epoch: bytes) -> None:
+        self._database, self._blobs, self._epoch = database, blobs, epoch
+        self.unpacked = 0  # batches that this connection has added since it last packed them
+
+    def next_record(self) -> int:
+        """Files and messages are numbered together."""
+        sql = """SELECT max(coalesce((SELECT max(id) FROM records), 0),
+                            coalesce((SELECT max(last) FROM batches), 0))"""
+        return int(self._database.one(sql)) + 1
+
+    def open_stream(
+        self, device: str, collector: str, url: str, format: str, label: str | None
+    ) -> int:
+        return self._database.insert(
+            "streams", (None, device, collector, True, url, format, label, 0, 0)
+        )
+
+    def append(
+        self,
+        stream: int,
+        commit: int,
+        messages: Sequence[bytes],
+        arrivals: Sequence[int],
+        identifiers: Sequence[str] | None = None,
+    ) -> int:
+        """Returns how many were new. Forwarded messages keep their ids, and are stored once."""
+        first = self.next_record()
+        if identifiers is not None:
+            new: list[int] = []
+            for index, identifier in enumerate(identifiers):
+                sql = "INSERT INTO forwarded VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+                if self._database.one(sql, UUID(identifier).bytes, first + len(new)):
+                    new.append(index)
+            messages, arrivals = [messages[n] for n in new], [arrivals[n] for n in new]
+        if count := len(messages):
+            columns = {
+                "numbers": np.arange(first, first + count),
+                "commits": np.full(count, commit),
+                "arrivals": np.array(arrivals, np.int64),
+                "lengths": np.fromiter(map(len, messages), np.int32, count),
+                "data": np.frombuffer(b"".join(messages), np.uint8),
+            }
+            last = first + count - 1
+            self._database.insert(
+                "batches", (last, first, stream, self._epoch, None, pack(columns))
+            )
+            sql = "UPDATE streams SET size = size + ?, last_record = ? WHERE id = ?"
+            self._database.run(sql, len(columns["data"]), last, stream)
+            self.unpacked += 1
+        return count
+
+    def of(self, stream: int, after: int = 0) -> Iterator[Batch]:
+        """A stream's messages with higher numbers."""
+        sql = "SELECT * FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
+        while rows := self._database.rows(sql, stream, after):
+            yield from (_within(self._batch(row), after, row[0]) for row in rows)
+            after = rows[-1][0]
+
+    def between(self, after: int, through: int) -> Iterator[Batch]:
+        """Of all streams. Numbers rise within a stream, but not from one batch to the next."""
+        sql = "SELECT last FROM batches WHERE last > ? AND first <= ? ORDER BY last"
+        for (last,) in self._database.rows(sql, after, through):
+            [row] = self._database.rows("SELECT * FROM batches WHERE last = ?", last)
+            if len((batch := _within(self._batch(row), after, through)).numbers):
+                yield batch
+
+    def find(self, record: int) -> Batch | None:
+        """A batch of just that record."""
+        return next(self.between(record - 1, record), None)
+
+    def forwarded(self, identifier: str) -> int | None:
+        number = self._database.one(
+            "SELECT record FROM forwarded WHERE id = ?", UUID(identifier).bytes
+        )
+        return None if number is None else int(number)
+
+    def forwarded_ids(self, first: int, last: int) -> dict[int, str]:
+        sql = "SELECT record, id FROM forwarded WHERE record BETWEEN ? AND ?"
+        return {n: str(UUID(bytes=given)) for n, given in self._database.rows(sql, first, last)}
+
+    def pack_recent(self) -> None:
+        """Joins each stream's recent batches, which then compress several times better."""
+        runs: dict[tuple[int, bytes], list[Batch]] = defaultdict(list)
+        sql = "SELECT last FROM batches WHERE blob IS NULL ORDER BY last"
+        for (last,) in self._database.rows(sql):
+            [row] = self._database.rows("DELETE FROM batches WHERE last = ? RETURNING *", last)
+            (run := runs[row[2], row[3]]).append(self._batch(row))
+            if sum(len(batch.data) for batch in run) >= _LARGEST_PACK:
+                self._store_packed(runs.pop((row[2], row[3])))
+        for run in runs.values():
+            self._store_packed(run)
+        self.unpacked = 0
+
+    def _store_packed(self, run: list[Batch]) -> None:
+        columns = {name: np.concatenate([getattr(b, name) for b in run]) for name in _COLUMNS}
+        first, last = int(columns["numbers"][0]), int(columns["numbers"][-1])
+        blob = self._blobs.put("raw", pack(columns))
+        self._database.insert("batches", (last, first, run[0].stream, run[0].epoch, blob, None))
+
+    def _batch(self, row: tuple[Any, ...]) -> Batch:
+        _, _, stream, epoch, blob, data = row
+        return Batch(stream, epoch, **unpack(self._blobs.get(blob) if data is None else data)[0])
+
+
+def _within(batch: Batch, after: int, through: int) -> Batch:
+    first, last = batch.numbers.searchsorted((after, through), "right")
+    if last - first == len(batch.numbers):
+        return batch
+    data = batch.data[batch.lengths[:first].sum() : batch.lengths[:last].sum()]
+    per_message = {name: getattr(batch, name)[first:last] for name in _COLUMNS[:-1]}
+    return Batch(batch.stream, batch.epoch, **per_message, data=data)
