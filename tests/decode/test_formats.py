@@ -83,6 +83,7 @@ def test_gzip_is_the_same_stream_as_the_plain_file(ingest, workspace):
     assert ingest(text).new_bytes == 0
     with pytest.raises(upriver.InputError, match="gzip file is damaged"):
         ingest(gzip.compress(text.encode() * 9)[:-20], "cut.gz")
+    assert workspace.raw(workspace.status().undecoded[0].record).startswith(b"\x1f\x8b")
     with pytest.raises(upriver.InputError, match="200 times its size"):
         ingest(gzip.compress(bytes(10**8), 9), "zeros.gz")
 

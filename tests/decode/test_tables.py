@@ -59,6 +59,14 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", " | "),
     "spaces": "date  time  temp  flow\n" + rows(sep="   "),
+    "wide spaces": "Date & Time    temp    flow\n" + rows(sep="    "),
+    "text of fixed width": "time,temp,flow,note\n" + rows(flow="{b},ok\0\0\0"),
+    "types above the names": "#datatype,dateTime,dateTime,double,double\n,_start,_time,temp,flow\n" + rows(",2024-03-01T00:00:00Z,{t}"),
+    "station table above": "From,Until,Height\n2001-01-01,2024-12-31,12\n\nDate,temp,flow\n" + rows(),
+    "decimal hours": "Year,DoY,Hour,temp,flow\n" + rows("{t:%Y,%j},{t.hour}.0"),
+    "hhmmss": "Date,Time,temp,flow\n" + rows("{t:%Y-%m-%d,%H%M%S}"),
+    "a and p": HEAD + rows("{t:%m/%d/%y %I:%M %p}").replace("AM", "a").replace("PM", "p"),
+    "other clocks": HEAD + rows("{t:%d.%m.%Y %Hh%M}"),
     "padded": CLEAN.replace(",", "  ,  "),
     "all quoted": '"time","temp","flow"\n' + rows('"{t}"', '"{a}"', '"{b}"'),
     "declared separator": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -236,3 +244,49 @@ def test_nanoseconds_survive(workspace, write):
 def test_columns_of_one_name_stay_apart(workspace, write):
     workspace.ingest(write("time,x,x\n2024-01-01T00:00Z,1,2\n"), "d")
     assert workspace.query("d").select("channel", "value").rows() == [("x", 1), ("x (2)", 2)]
+
+
+def test_what_the_opening_rows_do_not_show_is_still_read_rightly(workspace, write):
+    times = [datetime(2024, 1, 1) + timedelta(minutes=n) for n in range(1102)]
+    cells = ["0;OFF"] * 1100 + ["1,250;7", "0,2;8.5"]
+    workspace.ingest(
+        write(
+            "time;rain;pump\n" + "".join(f"{t};{c}\n" for t, c in zip(times, cells, strict=True))
+        ),
+        "d",
+        timezone="UTC",
+    )
+    assert column(workspace, "d", "rain")[-2:] == [1.25, 0.2]
+    assert column(workspace, "d", "pump")[-3:] == [None, 7, 8.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (",Port 1,Port 2\ntime,Temp,Temp\n2024-01-01,1,2\n", [("Port 1 Temp", 1), ("Port 2 Temp", 2)]),
+        ("time,Depth_m,T\n" + "".join(f"2024-01-0{d},{z},{z * 2}\n" for d in (1, 2) for z in (0.5, 5)), [("T_0.5", 1), ("T_5", 10)] * 2),
+        ("Date/Time,Value\n2024-01-01,21\n2024-01-02,21,5\n2024-01-03,-0,25\n", [("Value", 21), ("Value", 21.5), ("Value", -0.25)]),
+    ],
+)  # fmt: skip
+def test_layouts_that_would_otherwise_mix_or_lose_values(content, expected, workspace, write):
+    workspace.ingest(write(content), "d", timezone="UTC")
+    assert workspace.query("d").select("channel", "value").rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Date Time Water Temp\n2024-01-01 10:00 1\n", "--columns"),
+        ("Date,Time,x\n2024-01-01,ten,1\n2024-01-01,two,2\n", "cannot read the time of day 'two'"),
+        ("time,x\n2024-01-01,1,2.5\n2024-01-02,1,2.5\n", "line 2: nothing could be read|--columns"),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(content, message, workspace, write):
+    with pytest.raises(upriver.InputError, match=message):
+        workspace.ingest(write(content), "d", timezone="UTC")
+
+
+def test_a_zone_in_the_heading_beats_the_one_remembered_for_the_device(workspace, write):
+    workspace.ingest(write("Date-Time (EST),x\n2024-01-01 11:00,1\n"), "d", timezone="UTC-05:00")
+    workspace.ingest(write("Date-Time (EDT),x\n2024-07-01 11:00,1\n"), "d")
+    assert moments(workspace.query("d")) == ["2024-01-01 16:00:00", "2024-07-01 15:00:00"]

@@ -114,7 +114,7 @@ class Model:
 
     def mask(self, rule, rows, index, channel):
         row = rows[index]
-        if "record" in rule and rule["record"] not in row.records:
+        if "record" in rule and {rule["record"]} != row.records:
             return
         if "where" in rule:  # always "b > 5"
             others = [r.value for r in self.decoded("b") if r.time == row.time]

@@ -88,14 +88,14 @@ def test_a_write_that_fails_changes_nothing(limit, workspace, large_file):
 
 def test_a_full_disk_changes_nothing(tmp_path, large_file):
     (disk := tmp_path / "disk").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=700k", "tmpfs", disk]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=300k", "tmpfs", disk]
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("mounting a small disk needs privileges")
     try:
         with upriver.init(disk / "w") as workspace:
             workspace.add_rules(SPIKE)
             words = ["ingest", large_file, "--device", "d", "--timezone", "UTC"]
-            for size in ("1200k", "50m"):
+            for size in ("600k", "50m"):
                 failed = subprocess.run(command(workspace, *words), capture_output=True, text=True)
                 assert failed.returncode == 1 and "Free some space" in failed.stderr
                 assert workspace.verify().problems == [] and len(workspace.log()) == 1

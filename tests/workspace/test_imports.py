@@ -110,3 +110,16 @@ def test_an_ioos_qc_configuration_in_yaml(workspace, write):
 def test_another_kind_of_file_is_refused(workspace, tmp_path):
     with pytest.raises(upriver.InputError, match="none of the files that can be imported"):
         workspace.import_rules(tmp_path / "data.csv", "d")
+
+
+def test_another_years_log_and_a_slip_in_an_entry_revoke_nothing(workspace, write):
+    def drift(name, *lines):
+        return workspace.import_rules(
+            write("start,end,gap\n" + "".join(lines), name), "d", channel="a"
+        )
+
+    first, second, third = (f"{at(m)},{at(m + 1)},1\n" for m in range(3))
+    drift("2020/drift.csv", first, second)
+    assert drift("2021/drift.csv", second, third).revoked == []
+    slipped = drift("2020/drift.csv", first.replace(",1\n", ",l\n"), second)
+    assert (slipped.revoked, slipped.warnings) == ([], ["rule 1, from line 2, stays as it was"])

@@ -28,6 +28,8 @@ def main() -> None:
 def _explain(error: Exception) -> str:
     if isinstance(error, UpriverError):
         return str(error)
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object!a} is not valid text; is the terminal's encoding UTF-8?"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return f"{error!r}. This is a fault in Upriver; set UPRIVER_DEBUG=1 for the details to report"

@@ -13,7 +13,7 @@ from upriver.correct.samples import Note, Samples, Selection, worst
 from upriver.correct.step import Scope, Step
 from upriver.model.readings import Flag
 
-DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -2147483648.0)
+DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0, -2147483648.0)
 
 
 class MissingCodes(Step):

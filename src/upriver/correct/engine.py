@@ -34,7 +34,7 @@ def correct(
         if observe:
             observe(None, samples, {})
         with np.errstate(all="ignore"):
-            for use in plan.chain(stages):
+            for use in plan.chains[stages]:
                 aligned = _apply(use, samples, inputs or {})
                 if observe:
                     observe(use, samples, aligned)

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
 from upriver.correct.baseline import MissingCodes
 from upriver.correct.calibration import Calibration, Uncalibrated
+from upriver.correct.edit import Edit
 from upriver.correct.order import DEFAULT_ORDER, Order
 from upriver.correct.step import Step
 from upriver.model.descriptions import ChannelRule
@@ -16,6 +17,8 @@ from upriver.model.expressions import Reference
 from upriver.model.readings import Level, Track
 from upriver.model.rules import Revision, Rule, is_glob
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span, union, within, without
+
+ADDS_ROWS = "adds rows"
 
 
 class Link(NamedTuple):
@@ -34,6 +37,7 @@ class Use:
     rule_id: int = 0
     revision: int = 0
     links: dict[Reference, Link | None] = field(default_factory=dict)
+    lead: Link | None = None  # for a formula that makes rows: the input whose times they take
 
     @property
     def key(self) -> str:
@@ -63,13 +67,28 @@ class Plan:
         """Two plans give the same values except near the ranges where their signatures differ."""
         steps = {use.key: use.spans for use in self.uses}
         steps |= {" ".join(stages): spans for stages, spans in self.orders.items()}
+        if adding := [s for u in self.uses if u.lead or isinstance(u.step, Edit) for s in u.spans]:
+            steps[ADDS_ROWS] = union(adding)
         return steps | ({"derived": [ALWAYS]} if self.derived else {})
 
-    def chain(self, stages: Sequence[str]) -> list[Use]:
+    @cached_property
+    def chains(self) -> dict[tuple[str, ...], list[Use]]:
+        """For each order, the steps as they run."""
         # A derived channel has no values until its formula has run.
-        first = ("missing", "formula") if self.derived else ("missing",)
-        order = [*first, *stages]
-        return sorted(self.uses, key=lambda use: (order.index(use.step.stage), use.rule_id))
+        first = ["missing", "formula"] if self.derived else ["missing"]
+        return {
+            stages: sorted(self.uses, key=partial(_place, [*first, *stages]))
+            for stages in self.orders
+        }
+
+    @cached_property
+    def reaching(self) -> list[list[Use]]:
+        """The same, with only the steps that look at other rows."""
+        return [[use for use in chain if use.step.reaches] for chain in self.chains.values()]
+
+
+def _place(order: list[str], use: Use) -> tuple[int, int]:
+    return order.index(use.step.stage), use.rule_id
 
 
 def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan:

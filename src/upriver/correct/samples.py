@@ -134,16 +134,16 @@ class Samples:
         self.blank(lost, "out of domain")
 
     def delivered_by(self, records: list[int]) -> Mask:
-        """Whether each row came in one of the records, even if another delivered it first."""
-        theirs = self.deliveries[np.isin(self.deliveries.record, records)]
-        found = np.isin(self.readings.time, theirs.time)
+        """Whether each row came in these records and in no other."""
+        others = self.deliveries[~np.isin(self.deliveries.record, records)]
+        vouched = np.isin(self.readings.time, others.time)
         # Where one time has several readings, the value says which.
         repeated = self.readings.time[1:][np.diff(self.readings.time) == 0]
-        for row in np.flatnonzero(found & np.isin(self.readings.time, repeated)).tolist():
-            rivals = theirs.between(instant(int(self.readings.time[row])))
+        for row in np.flatnonzero(vouched & np.isin(self.readings.time, repeated)).tolist():
+            rivals = others.between(instant(int(self.readings.time[row])))
             reading = self.readings[np.full(len(rivals), row)]
-            found[row] = not reading.differs_from(rivals, ("value", "text")).all()
-        return np.append(found, False)[self._origins()]
+            vouched[row] = not reading.differs_from(rivals, ("value", "text")).all()
+        return np.append(~vouched, False)[self._origins()]
 
     def reset(self, time: int) -> int:
         """Leaves one fresh, empty row at a time, whatever was there, and returns its index."""

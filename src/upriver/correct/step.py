@@ -72,6 +72,10 @@ class Step(SeriesRule):
         return Reach()
 
     @property
+    def reaches(self) -> bool:
+        return self.look_back != Reach() or self.look_ahead != Reach()
+
+    @property
     def references(self) -> Mapping[Reference, Level]:
         """The other channels that it reads, each with the level that it reads by default."""
         return {}

@@ -10,10 +10,11 @@ from upriver.decode.decoder import Block, Content, Decoder, Json, Output, Reject
 from upriver.decode.lines import LineSplitter, head_text, line_at
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
+from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels, tidy, told_apart
 from upriver.decode.table.locate import Located
 from upriver.decode.table.shape import Label, Role, Shape
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -65,7 +66,7 @@ class Toa5(TextTable):
         if len(cells) == len(names) and not all(cell.startswith('"') for cell in cells):
             for name, cell in zip(names, cells, strict=True):
                 if name in shape.roles and re.fullmatch(r'"\d+"', cell):
-                    shape.roles[name].holds = "text"
+                    shape.roles[name].holds = "strings"
 
     def lines_completed(self, text: str) -> None:
         lines = text[-(2**20) :].rsplit("\n", _RECENT_LINES + 1)[-_RECENT_LINES - 1 : -1]

@@ -2,9 +2,10 @@
 
 import re
 
+from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels
 from upriver.decode.table.shape import Label
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 
 _UNIT = re.compile(
     r" (°[CF]?|% ?\w*|[µμum]S/cm|[µμum]g/L|[RQ][FS]U|"

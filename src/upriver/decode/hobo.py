@@ -2,13 +2,16 @@
 
 import re
 
+from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels
 from upriver.decode.table.shape import Label
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 
 
 class Hobo(TextTable):
-    signature = r'^\W{0,4}(Plot Title:|#"?[,;\t]"?Date[ -]Time|#"?[,;\t]"?Date"?[,;\t])'
+    signature = (
+        r'(?i)\((LGR|SEN) S/N|^\W{0,4}(Plot Title:|#"?[,;\t]"?Date[ -]Time|#"?[,;\t]"?Date"?[,;\t])'
+    )
     other_lines = "Plot Title:"
     blank_is_missing = False  # An event has a row of its own, and each sensor its own interval.
 
@@ -21,12 +24,14 @@ class Hobo(TextTable):
         """
         labels = plain_labels(header.names)
         for label in labels:
-            serials = re.findall(r"S/N: ?(\w+)", label.key)
+            serials = re.findall(r"S/N: ?(\w+)", label.key, re.I)
             place = re.search(r"LBL: ?([^,)]+)", label.key)
-            name = re.sub(r" ?\((LGR|SEN) S/N.*\)$", "", label.key)
+            name = re.sub(r"(?i) ?[(（](LGR|SEN) S/N.*[)）]$", "", label.key)
             if ", " in name or serials:
                 label.unit = name.rpartition(", ")[2] if ", " in name else None
             label.channel = f"{name} ({place[1]})" if place else name
-            label.key = re.sub(r",? *\(?(GMT|UTC) ?[-+].*", "", label.channel)
+            label.key = re.sub(r",? *\(?(GMT|UTC) ?[-+\d].*", "", label.channel)
             label.serial = serials[-1] if serials else None
+        # The row counter's heading is translated with the rest of the export.
+        labels[0].skip = not (labels[0].serial or labels[0].unit)
         return labels

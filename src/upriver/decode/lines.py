@@ -12,6 +12,7 @@ from upriver.model.text import encoding_of
 LONGEST_LINE = 2**20
 
 _NUL_RUN = re.compile("\0+")
+_PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed width; nothing is lost
 
 
 def encoding_for(head: bytes) -> str:
@@ -51,7 +52,7 @@ class LineSplitter:
             text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
         text = self.pending + text.replace("\ufeff", "")
         if "\0" in text:
-            text = _NUL_RUN.sub("\0", text)
+            text = _PADDING.sub("", _NUL_RUN.sub("\0", text))
         end = text.rfind("\n") + 1
         first, self.pending = self.next_line, text[end : end + LONGEST_LINE + 1]
         self.next_line += text.count("\n")

@@ -1,7 +1,8 @@
 """PME miniDOT oxygen loggers: the daily files, and the file that joins them."""
 
+from upriver.decode.table.header import Header
 from upriver.decode.table.shape import Label
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 
 
 class MiniDot(TextTable):

@@ -13,9 +13,8 @@ from upriver.decode.lines import LineSplitter, all_lines, encoding_for, head_tex
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
 from upriver.decode.table.labels import plain_labels, told_apart
-from upriver.decode.table.locate import SURVEYED_LINES
+from upriver.decode.table.locate import MOST_COLUMNS, SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
-from upriver.decode.table.text import MOST_COLUMNS
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -45,7 +44,11 @@ def _read(
     *,
     blank_is_missing: bool,
 ) -> Output:
-    needed = [*shape.clock.parts.values(), *shape.long.values(), *filter(None, [shape.device])]
+    needed = [
+        *shape.clock.parts.values(),
+        *shape.long.values(),
+        *filter(None, [shape.device, shape.depth]),
+    ]
     cells = cells.with_columns(
         pl.col(key).cast(pl.String) if key in cells else pl.lit(None, pl.String).alias(key)
         for key in needed
@@ -70,7 +73,12 @@ class JsonLines(Decoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return head[:256].translate(None, b"\0\xef\xbb\xbf\xff\xfe").lstrip().startswith(b"{")
+        return (
+            head[:256]
+            .translate(None, b"\0\xef\xbb\xbf\xff\xfe")
+            .lstrip(b" \t\r\n[")
+            .startswith(b"{")
+        )
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
@@ -111,14 +119,16 @@ def _objects(first: int, text: str) -> tuple[pl.DataFrame, list[int], list[int]]
     for number, line in enumerate(text.split("\n")[:-1], first):
         try:
             # Numbers stay as written, so that a time in nanoseconds keeps every digit.
-            parsed = json.loads(line, parse_float=str, parse_int=str, parse_constant=str)
+            parsed = json.loads(
+                line.rstrip(", "), parse_float=str, parse_int=str, parse_constant=str
+            )
             fields = dict(_flattened(parsed)) if isinstance(parsed, dict) else None
         except (ValueError, RecursionError):
             fields = None
         if fields:
             rows.append(fields)
             positions.append(number)
-        elif line.strip():
+        elif line.strip("[] \t"):
             bad.append(number)
     names = dict.fromkeys(name for row in rows for name in row)
     if len(names) > MOST_COLUMNS:

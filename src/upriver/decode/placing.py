@@ -30,6 +30,7 @@ class Placer:
     """One stream's times. Of the zones that hold a time, the last wins."""
 
     zones: Sequence[tuple[Span, str]]
+    default_zone: str | None
     clocks: Sequence[ClockRule]
     start_date: int | None
     # For each sequence of rows: the last time in a repeated hour and whether that hour has
@@ -58,7 +59,8 @@ class Placer:
             open_rows = block.offset.is_null().to_numpy()
             self.zones_used.update(map(times.offset_name, block.offset.drop_nulls().unique()))
         stated, likely = (
-            [(Span(), zone)] if zone else [] for zone in (block.zone, block.likely_zone)
+            [(Span(), zone)] if zone else []
+            for zone in (block.zone, block.likely_zone or self.default_zone)
         )
         for span, zone in [*stated, *reversed(self.zones), *likely]:
             rows = np.flatnonzero(open_rows & (written >= span.start) & (written < span.stop))

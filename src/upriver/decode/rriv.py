@@ -6,9 +6,10 @@ import polars as pl
 
 from upriver.decode.decoder import Output
 from upriver.decode.table.cells import Table
+from upriver.decode.table.header import Header
 from upriver.decode.table.locate import Located
 from upriver.decode.table.shape import Label, Shape
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 
 _ABOUT_THE_LOGGER = {"type", "site", "logger", "deployment", "deployed_at", "uid", "uuid", "time.h"}
 
@@ -29,7 +30,7 @@ class Rriv(TextTable):
     @classmethod
     def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
         for name in _ABOUT_THE_LOGGER & shape.roles.keys():
-            shape.roles[name].holds = "text"
+            shape.roles[name].holds = "strings"
 
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]

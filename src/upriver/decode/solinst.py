@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from defusedxml import DefusedXmlException, ElementTree
 
 from upriver.decode.document import Document, Sheet
+from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels
 from upriver.decode.table.shape import Label
-from upriver.decode.table.text import Header, TextTable
+from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 

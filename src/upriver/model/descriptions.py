@@ -80,11 +80,12 @@ class FileRule(Rule):
 class DecodeRule(FileRule, FormatSettings):
     kind: Literal["decode"]
     timezone: Zone | None = None
+    default_timezone: Zone | None = None
     exclude: bool = False
 
     @model_validator(mode="after")
     def _selects_what_it_can(self) -> Self:
-        if self.span != ALWAYS and (self.settings() or self.exclude):
+        if self.span != ALWAYS and (self.settings() or self.exclude or self.default_timezone):
             raise InputError("only `timezone` can apply to a period; select files with `record`")
         if self.exclude and not self.record:
             raise InputError("`exclude` needs the `record` to leave out")

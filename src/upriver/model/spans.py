@@ -1,10 +1,14 @@
 """Half-open ranges of time, and sets of them kept as sorted, disjoint lists."""
 
+from bisect import bisect, bisect_left
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import NamedTuple
 
 BEGINNING = -(2**63) + 1
 END = 2**63 - 1
+
+_START, _STOP = itemgetter(0), itemgetter(1)
 
 
 class Span(NamedTuple):
@@ -52,7 +56,20 @@ def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
     return [span.clip(bounds) for span in spans if span.overlaps(bounds)]
 
 
+def common(first: list[Span], second: list[Span]) -> list[Span]:
+    """Where two sets overlap."""
+    return [
+        other.clip(span)
+        for span in first
+        for other in second[
+            bisect(second, span.start, key=_STOP) : bisect_left(second, span.stop, key=_START)
+        ]
+    ]
+
+
 def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
     edges = [BEGINNING, *(edge for hole in union(holes) for edge in hole), END]
-    between = [Span(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
-    return [part for span in union(spans) for part in within(between, span)]
+    between = [
+        Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True) if pair[0] < pair[1]
+    ]
+    return common(union(spans), between)

@@ -6,6 +6,7 @@ import charset_normalizer
 
 from upriver.model.errors import InputError
 
+GZIP = b"\x1f\x8b\x08"  # how a gzip file starts
 LARGEST_SETTINGS_FILE = 16 * 2**20
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

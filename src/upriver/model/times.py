@@ -21,7 +21,7 @@ ABBREVIATIONS = {
     "EST": "UTC-05:00", "EDT": "UTC-04:00", "MST": "UTC-07:00", "MDT": "UTC-06:00",
     "PST": "UTC-08:00", "PDT": "UTC-07:00", "AKST": "UTC-09:00", "AKDT": "UTC-08:00",
     "HST": "UTC-10:00", "CEST": "UTC+02:00", "AEST": "UTC+10:00", "AEDT": "UTC+11:00",
-    "NZST": "UTC+12:00", "NZDT": "UTC+13:00", "JST": "UTC+09:00",
+    "NZST": "UTC+12:00", "NZDT": "UTC+13:00", "JST": "UTC+09:00", "CDT": "UTC-05:00",
 }  # fmt: skip
 
 TimeLike = str | datetime | date

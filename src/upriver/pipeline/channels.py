@@ -29,7 +29,7 @@ class Channel:
     file_units: list[str] = field(default_factory=list)  # as files gave them, the latest first
     unit: str | None = None  # of the corrected values
     decoded_unit: str | None = None
-    unit_by_rule: bool = False
+    rule_units: list[str] = field(default_factory=list)  # that calibrations and formulas give
     serial: str | None = None
     label: str | None = None
     description: str | None = None
@@ -50,7 +50,10 @@ def channels_of(
             channel = channels.setdefault(track.channel, Channel(device, track.channel))
             channel.tracks[track.source] = number
 
-    latest_first = sorted(store.catalog.yields_to(device), key=lambda row: (-row.stop, row.stream))
+    latest_first = sorted(
+        (row for row in store.catalog.yields_to(device) if as_of is None or row.commit <= as_of),
+        key=lambda row: (-row.stop, row.stream),
+    )
     for row in latest_first:
         if found := channels.get(tracks[row.track].channel):
             found.serial = found.serial or row.serial
@@ -106,12 +109,13 @@ def _describe(channel: Channel, rulebook: Rulebook) -> None:
     ):
         if isinstance(rule := entry.rule, ChannelRule):
             channel.decoded_unit = rule.unit or channel.decoded_unit
-            channel.unit_by_rule |= bool(rule.unit)
+            channel.file_units = [rule.unit] if rule.unit else channel.file_units
             channel.label = rule.name or channel.label
             channel.description = rule.description or channel.description
             angle = angle if rule.angle is None else rule.angle
-        else:
-            converted = getattr(rule, "unit", None) or converted
+        elif unit := getattr(rule, "unit", None):
+            converted = unit
+            channel.rule_units.append(unit)
     channel.unit = converted or channel.decoded_unit
     named_so = bool(_DIRECTION.search(channel.name)) and not _SPREAD.search(channel.name)
     channel.angle = (

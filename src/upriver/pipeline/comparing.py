@@ -10,6 +10,7 @@ from upriver.model.readings import Track
 from upriver.model.spans import Span, union, within
 from upriver.model.times import format_time
 from upriver.pipeline import levels
+from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
 
@@ -61,23 +62,36 @@ class Effect:
 
 
 def changed_rows(
-    store: Store, commits: list[Commit], before: int, after: int | None
+    store: Store, commits: list[Commit], before: int, after: int | None, rulebook: Rulebook
 ) -> Iterator[tuple[Track, pl.DataFrame]]:
-    """The rows that differ between two commits, given all the commits between them."""
+    """The rows that differ between two commits, given all the commits between them.
+
+    A channel that `rulebook` renames is compared with what it was under its old name.
+    """
     changes: dict[int, list[Span]] = defaultdict(list)
     for commit in commits:
         for track, spans in commit.changes.items():
             changes[track] += spans
+    former = {}
+    for number in (number for number, spans in changes.items() if spans):
+        old = store.catalog.track(number)
+        new = old._replace(channel=rulebook.current_name(old.device, old.channel))
+        renamed = store.catalog.tracks(old.device).get(new, number) if new != old else number
+        if (
+            renamed != number
+            and renamed not in former
+            and not store.chunks.has_rows("decoded", renamed, before)
+        ):
+            former[renamed] = number
     for number, spans in sorted(changes.items()):
-        if not (spans := union(spans)):
+        if number in former.values() or not (spans := union(spans)):
             continue
         for window in levels.windows(store, [number], spans[0].hull(spans[-1]), after):
             if parts := within(spans, window):
                 span = parts[0].hull(parts[-1])
-                old, new = (
-                    levels.read(store, number, "corrected", span, c) for c in (before, after)
-                )
-                if (rows := differences(old.to_frame(), new.to_frame())).height:
+                was = levels.read(store, former.get(number, number), "corrected", span, before)
+                now = levels.read(store, number, "corrected", span, after)
+                if (rows := differences(was.to_frame(), now.to_frame())).height:
                     yield store.catalog.track(number), rows
 
 

@@ -12,11 +12,12 @@ from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
-from upriver.decode.table.text import NoHeaderError
+from upriver.decode.table.header import NoHeaderError
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
+from upriver.model.text import GZIP
 from upriver.pipeline.intake import Decoded, Intake, RecordOf
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.stream_state import StreamState, Tally, count_rejects
@@ -68,6 +69,7 @@ class StreamDecoding:
         self._intake = Intake(store, rulebook, stream, commit, done)
         self._rules = self._intake.rules
         self._state, self._zones, self._through = StreamState(), set[str](), 0
+        self._last = stream.last_record
 
     def run(self, progress: Progress, *, restart: bool) -> None:
         """A stream that cannot be read gives no readings at all, and keeps the reason."""
@@ -105,10 +107,13 @@ class StreamDecoding:
 
     def _decode(self, progress: Progress) -> None:
         stream, rules = self._stream, self._rules
-        records = self._store.journal.records_of(stream.id) if rules.excluded else []
-        if records and rules.excluded >= {record.number for record in records}:
+        if rules.excluded and not stream.format:
+            numbers = (record.number for record in self._store.journal.records_of(stream.id))
+            # The file reads as it did before the excluded records at its end arrived.
+            self._last = max((n for n in numbers if n not in rules.excluded), default=0)
             self._start_again(None)
-            return
+            if not self._last:
+                return
         if not (self._state.settled and self._state.decoder):
             self._survey()
         state = self._state
@@ -123,6 +128,7 @@ class StreamDecoding:
         )
         self._placer = Placer(
             rules.zones,
+            rules.default_zone,
             rules.clocks,
             rules.settings.start_date,
             state.folds,
@@ -133,9 +139,15 @@ class StreamDecoding:
         if first:
             self._done.records[stream.id] = (first, stream.last_record)
         self._finish()
+        if self._last < stream.last_record:
+            state.decoder = None
+        if state.rejects and not (self._intake.written or stream.format):
+            cause, (count, positions) = max(state.rejects.items(), key=lambda found: found[1])
+            raise InputError(f"nothing could be read; {count} skipped: {cause}", line=positions[0])
 
     def _feed_file(self, progress: Progress) -> int | None:
         records = self._store.journal.records_of(self._stream.id, after=self._through)
+        records = [record for record in records if record.number <= self._last]
         done, total = 0, sum(record.size for record in records)
         for record in records:
             self._decoder.arrival = record.arrival
@@ -197,7 +209,9 @@ class StreamDecoding:
         if not (stream.format and name and issubclass(formats.decoder_for(name), MessageDecoder)):
             if not stream.size:
                 raise InputError("the file is empty")
-            content = content_of(self._store, stream)
+            content = content_of(self._store, stream, self._last)
+            if content.head.startswith(GZIP):
+                raise InputError("the gzip file is damaged or cut short")
             name = self._state.format = name or formats.detect(content.head)
             layout, settled = formats.decoder_for(name).survey(content, settings)
         if before != (name, layout) or self._state.decoder is None:
@@ -209,7 +223,7 @@ class StreamDecoding:
         state.decoder = deepcopy(self._decoder.state())
         state.folds, state.days = dict(placer.folds), dict(placer.days)
         for output in self._decoder.finish():
-            for track, rows in self._keep(output, self._stream.last_record, state.end_rejects):
+            for track, rows in self._keep(output, self._last, state.end_rejects):
                 position = int(rows.position.min())
                 state.end_position = min(position, state.end_position or position)
                 state.end_spans.append((track, *rows.span))

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 from upriver.correct.plan import Plan, changed_spans
-from upriver.correct.step import Reach
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
 from upriver.model.rows import CONTENT, NO_ROWS, Column, Rows
-from upriver.model.spans import END, Span, union, within
+from upriver.model.spans import END, Span, common, union, within
 from upriver.pipeline import levels
 from upriver.pipeline.evaluation import Evaluation
 from upriver.pipeline.lineage import Lineage
@@ -70,7 +69,7 @@ class Derivation:
         if stored and dirty:
             evaluation = Evaluation(store, track, plan)
             affected = union(map(evaluation.affected_by, union(dirty)))
-            wanted = [part for span in affected for part in within(stored, span)]
+            wanted = common(affected, stored)
             self._recompute(track, number, plan, evaluation, wanted)
 
     def _changed_inputs(self, plan: Plan, again: Mapping[str, Span]) -> list[Span]:
@@ -86,7 +85,7 @@ class Derivation:
                         self._commit.changes if link.level == "corrected" else self._new_readings
                     )
                     near = [span.widen(tolerance, tolerance) for span in source.get(number, ())]
-                    if use.step.look_back == use.step.look_ahead == Reach():
+                    if not use.step.reaches:
                         near = [part for span in near for part in within(use.spans, span)]
                     changed += near
         return changed
@@ -108,11 +107,17 @@ class Derivation:
                 new, context = evaluation.values(covered[0].hull(covered[-1]))
                 new = new.only(covered)
                 self._lineage.note_values(track, plan, new, context)
-            if changed := _difference(store.chunks.read("corrected", number, span), new):
-                store.chunks.withdraw("corrected", number, changed, self._commit.id)
-                store.chunks.add("corrected", number, new.between(changed), self._commit.id)
-                self._commit.changes[number].append(changed)
-                self._lineage.values_changed = True
+            old = store.chunks.read("corrected", number, span)
+            for part in parts:
+                self._replace(number, old.between(part), new.between(part))
+
+    def _replace(self, track: int, old: Rows, new: Rows) -> None:
+        if changed := _difference(old, new):
+            if len(old.between(changed)):
+                self._store.chunks.withdraw("corrected", track, changed, self._commit.id)
+            self._store.chunks.add("corrected", track, new.between(changed), self._commit.id)
+            self._commit.changes[track].append(changed)
+            self._lineage.values_changed = True
 
 
 def _difference(old: Rows, new: Rows) -> Span | None:

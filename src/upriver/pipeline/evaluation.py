@@ -3,10 +3,8 @@
 import numpy as np
 
 from upriver.correct.engine import Observer, correct, uncorrected
-from upriver.correct.formula import FormulaRule
-from upriver.correct.plan import Link, Plan, Use
+from upriver.correct.plan import Link, Plan
 from upriver.correct.repeats import merge_repeats
-from upriver.correct.step import Reach
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span, within
@@ -19,6 +17,7 @@ class Evaluation:
     def __init__(self, store: Store, track: Track, plan: Plan, as_of: int | None = None) -> None:
         self._store, self._plan, self._as_of = store, plan, as_of
         self._track = store.catalog.track_id(track)
+        self._leads = [(use, use.lead) for use in plan.uses if use.lead]
 
     def values(self, span: Span, observe: Observer | None = None) -> tuple[Rows, Span]:
         """The corrected rows of a range, and the wider range that they depend on."""
@@ -36,18 +35,16 @@ class Evaluation:
 
     def sized_by(self) -> list[int]:
         """The stored tracks that tell how many rows a range of this one holds."""
-        leads = (track for _, link in self._leads() for track in link.tracks)
-        return [*dict.fromkeys(map(self._store.catalog.track_id, leads))] or [self._track]
+        leads = (track for _, link in self._leads for track in link.tracks)
+        return [*dict.fromkeys([self._track, *map(self._store.catalog.track_id, leads)])]
 
     def _spread(self, span: Span, *, backwards: bool) -> Span:
         """Follows each chain from results back to inputs, or from inputs on to results."""
         whole = span
-        for stages in self._plan.orders:
-            chain, reached = self._plan.chain(stages), span
+        for chain in self._plan.reaching:
+            reached = span
             for use in reversed(chain) if backwards else chain:
                 back, ahead = use.step.look_back, use.step.look_ahead
-                if back == ahead == Reach():
-                    continue
                 if backwards and within(use.spans, reached):
                     reached = self._by_rows(
                         reached.widen(back.time, ahead.time), back.rows, ahead.rows
@@ -73,7 +70,7 @@ class Evaluation:
         beyond = Span(origin, limit) if limit > origin else None
         if (
             beyond
-            and not self._plan.derived
+            and not self._leads
             and not self._store.chunks.extents("decoded", self._track, beyond, self._as_of)
         ):
             return limit
@@ -89,24 +86,15 @@ class Evaluation:
         return limit
 
     def _rows(self, span: Span) -> Rows:
-        """The readings; for a derived channel, empty rows at the times of its first input."""
-        if not self._plan.derived:
-            return self._store.chunks.read("decoded", self._track, span, self._as_of)
-        times = [
-            self._read(link, part)
-            for use, link in self._leads()
-            for part in within(use.spans, span)
+        """The readings, and empty rows at the other times that a formula gives a value for."""
+        readings = self._store.chunks.read("decoded", self._track, span, self._as_of)
+        if not self._leads:
+            return readings
+        parts = [
+            self._read(link, part) for use, link in self._leads for part in within(use.spans, span)
         ]
-        return Rows.of(np.unique(Rows.concat(times).time))
-
-    def _leads(self) -> list[tuple[Use, Link]]:
-        formulas = (use for use in self._plan.uses if isinstance(use.step, FormulaRule))
-        firsts = ((use, next(iter(use.links.values()), None)) for use in formulas)
-        return [
-            (use, link)
-            for use, link in firsts
-            if self._plan.derived and link and None not in use.links.values()
-        ]
+        empty = Rows.of(np.setdiff1d(Rows.concat(parts).time, readings.time))
+        return Rows.concat([readings, empty]).in_time_order()
 
     def _read(self, link: Link, span: Span) -> Rows:
         store, as_of = self._store, self._as_of

@@ -1,14 +1,14 @@
 """A file that was split from a longer one has no header, and borrows its device's."""
 
-from upriver.decode.table.text import names_in
+from upriver.decode.table.header import names_in
 from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
 
 
-def lend_headers(store: Store, commit: Commit) -> list[int]:
+def lend_headers(store: Store, commit: Commit) -> dict[int, str]:
     """Gives such streams a `decode` rule, if just one known header has their width."""
-    lent = []
+    lent = {}
     for failed in store.catalog.failed_decodings():
         if (width := StreamState(**failed.progress).columns_wanted) is None:
             continue
@@ -29,5 +29,5 @@ def lend_headers(store: Store, commit: Commit) -> list[int]:
                 "reason": f"the header of {store.journal.stream(lender).name}",
             }
             store.history.write_rule(commit, rule)
-            lent.append(stream.id)
+            lent[stream.id] = f"{stream.name} has no header, and was read with {rule['reason']}"
     return lent

@@ -54,7 +54,7 @@ class Intake:
         else:
             parts = self._from_readings(output, decoder, placer)
         added, yields = [], []
-        for track, rows, about in parts:
+        for track, rows, (position, unit, serial) in parts:
             rows = rows.replace(
                 record=record_of(rows.position), stream=stream.id, repeats=decoder.repeats.value
             )
@@ -66,7 +66,18 @@ class Intake:
                     store.chunks.add("decoded", number, part, self._commit)
                     self._done.dirty[number].append(span := part.span)
                     self._done.readings[stream.id] += len(part)
-                    yields.append(Yield(stream.id, number, span.start, span.stop, *about))
+                    yields.append(
+                        Yield(
+                            stream.id,
+                            number,
+                            span.start,
+                            span.stop,
+                            position,
+                            unit or "",
+                            serial,
+                            self._commit,
+                        )
+                    )
                     added.append((number, part))
         store.catalog.add_yields(yields)
         return added
@@ -134,10 +145,11 @@ class Intake:
         self.written = seen.hull(self.written or seen)
 
     def _renamed(self, track: Track, rows: Rows) -> list[tuple[str, Rows]]:
-        parts = [(track.channel, rows)]
+        """Rows move only once for any one period, so that two sensors can change places."""
+        parts = [(track.channel, rows, ALWAYS)]
         for span, old, new in self._rulebook.renames(track.device):
-            if any(name == old for name, _ in parts):
-                moved = [(new, part.between(span)) for name, part in parts if name == old]
-                outside = without([ALWAYS], [span])
-                parts = [(n, part.only(outside) if n == old else part) for n, part in parts] + moved
-        return parts
+            for index, (name, part, moved_for) in enumerate(list(parts)):
+                if name == old and (span == ALWAYS or span != moved_for):
+                    parts[index] = (name, part.only(without([ALWAYS], [span])), moved_for)
+                    parts.append((new, part.between(span), span))
+        return [(name, part) for name, part, _ in parts]

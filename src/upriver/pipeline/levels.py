@@ -7,7 +7,8 @@ import numpy as np
 
 from upriver.correct.engine import correct, uncorrected
 from upriver.correct.order import DEFAULT_ORDER
-from upriver.correct.plan import Plan
+from upriver.correct.plan import ADDS_ROWS, Plan
+from upriver.model.notes import words_of
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.spans import ALWAYS, END, Span, within, without
@@ -62,14 +63,37 @@ def latest(store: Store, track: int, until: int = END, as_of: int | None = None)
     return NO_ROWS
 
 
+def conflicts(store: Store, track: int, span: Span) -> int:
+    """How many values in a range are flagged as a conflict."""
+    extents = store.chunks.extents("decoded", track, span)
+    if _are_distinct(extents):
+        return 0
+    counts = (
+        np.unique(rows.note, return_counts=True) for rows in scan(store, track, "corrected", span)
+    )
+    return sum(
+        int(count)
+        for numbers, found in counts
+        for number, count in zip(numbers, found, strict=True)
+        if is_conflict(words_of(number).reason)
+    )
+
+
+def is_conflict(reason: str | None) -> bool:
+    return (reason or "").rpartition("; ")[2] == "conflict"
+
+
+def _are_distinct(extents: list[chunks.Extent]) -> bool:
+    apart = all(a.stop <= b.start for a, b in pairwise(extents))
+    return apart and all(extent.is_exact for extent in extents)
+
+
 def extent(store: Store, track: int) -> tuple[int, int, int]:
     """How many corrected rows there are, and the first and last time."""
     extents = store.chunks.extents("decoded", track)
-    # The catalog knows, unless deliveries overlap or an edit may have filled a gap.
-    steps = store.catalog.plan(track).steps.values()
-    edited = any(span.stop - span.start == 1 for spans in steps for span in spans)
-    apart = all(a.stop <= b.start for a, b in pairwise(extents))
-    if extents and apart and all(extent.is_exact for extent in extents) and not edited:
+    # The catalog knows, unless deliveries overlap or a rule may have added rows.
+    adds_rows = ADDS_ROWS in store.catalog.plan(track).steps
+    if extents and _are_distinct(extents) and not adds_rows:
         return sum(extent.rows for extent in extents), extents[0].start, extents[-1].stop - 1
     found = [(len(rows), *rows.span) for rows in scan(store, track, "corrected")]
     return (

@@ -45,6 +45,10 @@ class Planner:
         )
         return [series] if any(link and link.tracks for link in leads) else []
 
+    def knows(self, track: Track) -> bool:
+        """Whether it has already counted this track as one with readings."""
+        return track in self._measured_by(track.device).get(track.channel, ())
+
     def plan(self, track: Track) -> Plan:
         if track not in self._plans:
             self._plans[track] = self._plan(track)
@@ -89,9 +93,12 @@ class Planner:
             return NO_RULES
         derived = track.channel not in self._measured_by(track.device)
         plan = make_plan(self._rulebook.for_track(track), derived=derived)
+        deriving = [*self._deriving(series)] if not track.source else []
         for use in plan.uses:
             for reference, level in use.step.references.items():
                 use.links[reference] = self._link(track, reference, level)
+            if any(use.step is formula for formula in deriving):
+                use.lead = next(iter(use.links.values()))
         return plan
 
     def _link(self, track: Track, reference: Reference, default: Level) -> Link | None:

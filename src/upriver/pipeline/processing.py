@@ -25,6 +25,7 @@ class Processed:
     rulebook: Rulebook
     decoded: Decoded
     lineage: Lineage
+    notices: list[str]
 
 
 def process(
@@ -56,7 +57,7 @@ def process(
             decoding.run(progress, restart=stream.id in misread)
 
     decode({*waiting, *misread})
-    if waiting and (lent := lend_headers(store, commit)):
+    if lent := lend_headers(store, commit) if waiting else {}:
         rulebook = Rulebook(store)
         decode(lent)
 
@@ -72,7 +73,7 @@ def process(
     if decoded.records or decoded.dirty or lineage.values or lineage.values_changed:
         commit.run = lineage.id
         store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
-    return Processed(rulebook, decoded, lineage)
+    return Processed(rulebook, decoded, lineage, list(lent.values()))
 
 
 def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:

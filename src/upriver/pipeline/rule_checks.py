@@ -1,15 +1,16 @@
 """What can only be judged of rules together, or against the data."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 
 from upriver.correct.calibration import Calibration
 from upriver.correct.plan import overlapping_calibrations
 from upriver.correct.step import Step
-from upriver.model.descriptions import ChannelRule
+from upriver.model.descriptions import ChannelRule, DeviceRule
 from upriver.model.errors import InputError, nearest
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
-from upriver.model.spans import BEGINNING
+from upriver.model.spans import ALWAYS, BEGINNING
 from upriver.model.times import format_time
 from upriver.pipeline.planner import Planner, Series
 from upriver.pipeline.processing import selected_devices
@@ -38,6 +39,46 @@ def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int])
             _refuse_cycles(rulebook, planner, device, entry)
 
 
+def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> None:
+    """A rename that joins two channels must not put one's readings under the other's rules."""
+    for rule in changed:
+        if not (
+            isinstance(rule, ChannelRule) and rule.rename and rule.channel and rule.span == ALWAYS
+        ):
+            continue
+        for device in selected_devices(store, [rule]):
+            names = {before.current_name(device, name) for name in (rule.channel[0], rule.rename)}
+            tracks = {n: t for t, n in store.catalog.tracks(device).items() if t.channel in names}
+            fed = [
+                (tracks[row.track], row.span)
+                for row in store.catalog.yields_to(device)
+                if row.track in tracks
+            ]
+            steps = {
+                t: {e.id: e.rule for e in before.for_track(t) if isinstance(e.rule, Step)}
+                for t, _ in fed
+            }
+            for (track, span), theirs in product(fed, steps.values()):
+                for number in sorted(theirs.keys() - steps[track].keys()):
+                    if theirs[number].span.overlaps(span):
+                        raise InputError(
+                            f"joining {' and '.join(sorted(names))} would put the readings of "
+                            f"{track.channel} under rule {number}; first limit it to its own period"
+                        )
+
+
+def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> list[int]:
+    left: set[int] = set()
+    for device, old in product(devices, move.channel or ()):
+        source, target = (
+            rulebook.for_track(Track(device, rulebook.current_name(device, n)))
+            for n in (old, move.rename or "")
+        )
+        steps = (e for e in source if isinstance(e.rule, Step) and e.rule.span.overlaps(move.span))
+        left |= {entry.id for entry in steps} - {entry.id for entry in target}
+    return sorted(left)
+
+
 def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterator[tuple[int, str]]:
     """Names that match nothing. That is no error: a rule may come before its data."""
     planner = Planner(store, rulebook)
@@ -45,11 +86,31 @@ def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterat
     for entry in (entry for entry in rulebook.rules if entry.id in changed):
         rule = entry.rule
         devices = [device for device in known if rule.selects_device(device)]
+        for surprise in _surprises(store, rulebook, rule, devices):
+            yield entry.id, surprise
         if rule.device and not devices:
             yield entry.id, f"no device matches {rule.device!r}{nearest(rule.device, known)}"
         elif isinstance(rule, SeriesRule):
             for doubt in _unknown_channels(rulebook, planner, rule, devices):
                 yield entry.id, doubt
+
+
+def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str]) -> Iterator[str]:
+    """What a rule does not do, though it may look as if it did."""
+    if isinstance(rule, DeviceRule) and rule.timezone:
+        zones = {zone for device in devices for zone in store.catalog.zones(device)}
+        if others := ", ".join(sorted(zones - {rule.timezone, "UTC"})):
+            yield (
+                f"typed times are now in {rule.timezone}, but files stay in {others}; "
+                "ingest them again with --timezone to change that"
+            )
+    elif (
+        isinstance(rule, ChannelRule)
+        and rule.rename
+        and rule.span != ALWAYS
+        and (left := _left_behind(rulebook, rule, devices))
+    ):
+        yield f"rules {left} name the old channel, and do not follow the readings"
 
 
 def _unknown_channels(

@@ -37,6 +37,7 @@ class StreamRules:
 
     settings: FormatSettings
     zones: list[tuple[Span, str]]
+    default_zone: str | None
     clocks: list[ClockRule]
     excluded: frozenset[int]
 
@@ -102,13 +103,13 @@ class Rulebook:
         decodes = [rule for rule in rules if isinstance(rule, DecodeRule)]
         settings = {key: value for rule in decodes for key, value in rule.settings().items()}
         zoned = [(rule.span, rule.timezone) for rule in decodes if rule.timezone]
-        own = self.described_zone(stream.device)
-        undated = [(ALWAYS, own)] if own else []
-        undated += [(span, zone) for span, zone in zoned if span == ALWAYS]
+        defaults = [rule.default_timezone for rule in decodes if rule.default_timezone]
+        undated = [(span, zone) for span, zone in zoned if span == ALWAYS]
         excluded = (record for rule in decodes if rule.exclude for record in rule.records)
         return StreamRules(
             FormatSettings.model_validate(settings),
             undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
+            defaults[-1] if defaults else self.described_zone(stream.device),
             [rule for rule in rules if isinstance(rule, ClockRule)],
             frozenset(map(record_number, excluded)),
         )

@@ -26,8 +26,9 @@ class Yield(NamedTuple):
     start: int
     stop: int
     position: int
-    unit: str | None
+    unit: str
     serial: str | None
+    commit: int
 
     @property
     def span(self) -> Span:
@@ -105,10 +106,18 @@ class Catalog:
 
     def add_yields(self, yields: Iterable[Yield]) -> None:
         self._database.connection.executemany(
-            """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+            """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
-               position = excluded.position, unit = excluded.unit, serial = excluded.serial""",
+               position = excluded.position, serial = excluded.serial""",
             yields,
+        )
+
+    def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
+        return self._database.rows(
+            """SELECT device, channel FROM tracks JOIN yields ON track = id
+               WHERE id IN (SELECT value FROM json_each(?)) AND unit != ''
+               GROUP BY id HAVING count(DISTINCT unit) > 1""",
+            json.dumps(list(tracks)),
         )
 
     def drop_yields(self, stream: int) -> None:

@@ -79,6 +79,12 @@ class Database:
         with self._transaction("BEGIN IMMEDIATE"):
             yield
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Within a write, undoes just this part on an exception."""
+        with self.connection:
+            yield
+
     def readers_are_current(self) -> bool:
         """Whether no process still reads a snapshot older than the last commit."""
         self.connection.set_busy_handler(None)

@@ -1,11 +1,12 @@
 """Raw bytes as they arrived. A stream is one file's generation; a record is one delivery to it."""
 
 import hashlib
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from io import BufferedIOBase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -16,6 +17,7 @@ from upriver.store.database import Database
 from upriver.store.messages import Messages
 
 SEGMENT_BYTES = 8 * 2**20
+_COMPARED_STREAMS = 20
 
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
 
@@ -67,31 +69,41 @@ class Journal:
         self.messages = Messages(database, blobs, self._epoch)
         self._codec = pa.Codec("zstd", compression_level=1)
 
-    def deliver(self, open_file: Opener, origin: Origin, commit: int) -> Record:
+    def deliver(
+        self,
+        open_file: Opener,
+        origin: Origin,
+        commit: int,
+        could_be: Callable[[Stream], bool] = bool,
+    ) -> Record:
         """Stores whatever is new in a file, and returns the record that holds its end.
 
         Files are known by content. One that continues a stream of the device adds only its
         tail; one seen before returns the record of that earlier commit.
         """
-        stream, known_digest, whole_digest = None, hashlib.sha256(), None
-        known_size, whole_size = 0, None
-        if sizes := self._database.rows(
-            "SELECT DISTINCT size FROM streams WHERE device = ? AND format IS NULL ORDER BY size",
-            origin.device,
-        ):
-            digest, whole_size = hashlib.sha256(), 0
-            with open_file() as file:
-                for size in [*(size for (size,) in sizes), None]:
-                    for block in _blocks(file, None if size is None else size - whole_size):
-                        digest.update(block)
-                        whole_size += len(block)
-                    if size != whole_size:
-                        break
-                    if size and (continued := self._stream_ending_with(origin, digest.digest())):
-                        stream, known_size, known_digest = continued, size, digest.copy()
-            whole_digest = digest.digest()
-            if seen := self._records_ending_with(origin, whole_digest):
-                return seen[0]
+        sql = "SELECT * FROM streams WHERE device = ? AND holds_readings = ? AND format IS NULL"
+        streams = {
+            row[0]: Stream(*row)
+            for row in self._database.rows(sql, origin.device, origin.holds_readings)
+        }
+        stream, known_size, known_digest = None, 0, hashlib.sha256()
+        whole_size, whole_digest = None, None
+        if streams:
+            digests, whole_size, last_byte = _digests(open_file, {s.size for s in streams.values()})
+            whole_digest = digests[whole_size].digest()
+            sizes = {digest.digest(): size for size, digest in digests.items()}
+            sql = "stream_sha256 IN (SELECT unhex(value) FROM json_each(?))"
+            for record in self._records(sql, json.dumps([digest.hex() for digest in sizes])):
+                size, candidate = sizes[record.stream_sha256], streams.get(record.stream)
+                if candidate and could_be(candidate):
+                    if size == whole_size:
+                        return record
+                    if size == candidate.size > known_size:
+                        stream, known_size, known_digest = candidate.id, size, digests[size]
+            # A copy that was cut in mid-line would otherwise dispute the value that it cuts.
+            longer = [s for s in streams.values() if s.size > whole_size and could_be(s)]
+            if last_byte not in b"\r\n" and (seen := self._holding(longer, open_file, whole_size)):
+                return seen
 
         number = self.messages.next_record()
         own_digest, size = hashlib.sha256() if stream else known_digest, 0
@@ -202,20 +214,35 @@ class Journal:
         sql = f"SELECT * FROM records WHERE {condition} ORDER BY id"
         return [Record(*row) for row in self._database.rows(sql, *bindings)]
 
-    def _records_ending_with(self, origin: Origin, digest: bytes) -> list[Record]:
-        found = self._records("stream_sha256 = ?", digest)
-        streams = [self.stream(record.stream) for record in found]
-        return [
-            record
-            for record, stream in zip(found, streams, strict=True)
-            if (stream.device, stream.holds_readings) == (origin.device, origin.holds_readings)
-        ]
-
-    def _stream_ending_with(self, origin: Origin, digest: bytes) -> int | None:
-        for record in self._records_ending_with(origin, digest):
-            if self.stream(record.stream).last_record == record.number:
-                return record.stream
+    def _holding(self, streams: list[Stream], open_file: Opener, size: int) -> Record | None:
+        """The record in which a file ends, if it is the start of one of the latest streams."""
+        for stream in sorted(streams, key=lambda stream: -stream.last_record)[:_COMPARED_STREAMS]:
+            blocks = (
+                (r, block) for r in self.records_of(stream.id) for block in self.read(r.number)
+            )
+            with open_file() as file:
+                for record, block in blocks:
+                    if not block.startswith(file.read(min(len(block), size - file.tell()))):
+                        break
+                    if file.tell() == size:
+                        return record
         return None
+
+
+def _digests(open_file: Opener, sizes: set[int]) -> tuple[dict[int, Any], int, bytes]:
+    """A file's hash up to each of these sizes and in all, then its size and its last byte."""
+    digests, digest, read, last = {}, hashlib.sha256(), 0, b""
+    marks = sorted(sizes, reverse=True)
+    with open_file() as file:
+        for block in (memoryview(data) for data in _blocks(file, None)):
+            last = bytes(block[-1:])
+            while marks and (step := marks[-1] - read) <= len(block):
+                digest.update(block[:step])
+                block, read = block[step:], marks.pop()
+                digests[read] = digest.copy()
+            digest.update(block)
+            read += len(block)
+    return digests | {read: digest}, read, last
 
 
 def _blocks(file: BufferedIOBase, limit: int | None) -> Iterator[bytes]:

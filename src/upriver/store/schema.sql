@@ -134,9 +134,10 @@ CREATE TABLE yields (
     start INTEGER NOT NULL,
     stop INTEGER NOT NULL,
     position INTEGER NOT NULL,  -- of the column in the file
-    unit TEXT,
+    unit TEXT NOT NULL,
     serial TEXT,
-    PRIMARY KEY (stream, track)
+    commit_id INTEGER NOT NULL,  -- the first that gave it
+    PRIMARY KEY (stream, track, unit)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX yields_by_track ON yields (track);
 

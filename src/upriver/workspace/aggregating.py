@@ -10,6 +10,7 @@ from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest
 from upriver.model.readings import VALUES, Flag
 from upriver.model.times import fixed_offset
+from upriver.workspace.units import DIGITS
 
 METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
 
@@ -46,7 +47,9 @@ def aggregate(
     if method in ("circular", "weighted"):
         sums |= {"east": (weight * angle.sin()).sum(), "north": (weight * angle.cos()).sum()}
     parts = [
-        frame.group_by(_period_start(period, zone)).agg(min=used.min(), max=used.max(), **sums)
+        _one_per_conflict(frame)
+        .group_by(_period_start(period, zone))
+        .agg(min=used.min(), max=used.max(), **sums)
         for frame in frames
     ]
     if not parts:
@@ -72,11 +75,21 @@ def aggregate(
     )
     rows = totals.sort("time").select(
         "time",
-        value=value.cast(pl.Float64),
+        value=value.cast(pl.Float64).round_sig_figs(DIGITS),
         flag=flag.cast(pl.Int8),
         reason=reason.cast(pl.Categorical),
     )
     return pl.concat([VALUES.to_frame(), rows], how="diagonal")
+
+
+def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
+    """Readings that disagree are one measurement, and must not be summed or counted twice."""
+    disputed = pl.col("reason").cat.ends_with("conflict") & (pl.col("flag") == Flag.SUSPECT)
+    disputed = disputed.fill_null(False)
+    if not frame.select(disputed.any()).item():
+        return frame
+    merged = frame.filter(disputed).with_columns(pl.mean("value").over("time")).unique("time")
+    return pl.concat([frame.filter(~disputed), merged])
 
 
 def _period_start(period: str, zone: str) -> pl.Expr:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
+from upriver.correct.kinds import parse_rule
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress, silent
@@ -15,7 +16,7 @@ from upriver.model.times import TimeLike
 from upriver.pipeline import comparing
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.processing import process
-from upriver.pipeline.rule_checks import doubts, refuse_conflicts
+from upriver.pipeline.rule_checks import doubts, refuse_conflicts, refuse_mixing
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
@@ -74,6 +75,10 @@ class Verbs:
     ) -> None:
         """Applies the rules that the commit has written, checks them, and measures the effect."""
         store, written = self._store, [*change.added, *change.revised]
+        revisions = store.history.rules_between(commit.id - 1, commit.id)
+        refuse_mixing(
+            store, before, (parse_rule(r.body) for r in revisions if r.body and "rename" in r.body)
+        )
         processed = process(store, commit, before, pending=False, progress=self.progress)
         refuse_conflicts(store, processed.rulebook, written)
         for rule, doubt in doubts(store, processed.rulebook, written if check_names else ()):
@@ -83,7 +88,7 @@ class Verbs:
                 change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
         self.progress("Comparing", 0, 0)
         change.effects = comparing.effects(
-            comparing.changed_rows(store, [commit], commit.id - 1, None)
+            comparing.changed_rows(store, [commit], commit.id - 1, None, processed.rulebook)
         )
 
     def _commit_number(self, as_of: CommitLike | None, zone: str | None = None) -> int | None:

@@ -1,14 +1,15 @@
 """Files on disk, as the journal takes them."""
 
 import gzip
-import io
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from upriver.model.errors import InputError, NotFoundError
-from upriver.store.journal import Opener, Origin
+from upriver.model.text import GZIP
+from upriver.store import Store
+from upriver.store.journal import Opener, Origin, Record, Stream
 from upriver.workspace.folder import SETTINGS, STORE
 
 # Real logs shrink 3 to 50 times.
@@ -37,36 +38,39 @@ def origin_of(path: Path, device: str, *, holds_readings: bool = True) -> Origin
     return Origin(device, collector, holds_readings, name, path.resolve().as_uri())
 
 
+def deliver(
+    store: Store, path: Path, device: str, commit: int, could_be: Callable[[Stream], bool]
+) -> Record:
+    """A gzip file is stored as its content, so that it and the plain file are one stream.
+
+    One that is damaged is stored as it is.
+    """
+    origin = origin_of(path, device)
+    with path.open("rb") as file:
+        is_gzip = file.read(len(GZIP)) == GZIP
+    if is_gzip:
+        try:
+            with store.database.savepoint():
+                return store.journal.deliver(partial(_BoundedGzip, path), origin, commit, could_be)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            pass
+    return store.journal.deliver(opener(path), origin, commit, could_be)
+
+
 def opener(path: Path) -> Opener:
-    """A gzip file opens as its content, so that it and the plain file are one stream."""
-
-    @contextmanager
-    def open_file() -> Iterator[io.BufferedIOBase]:
-        with path.open("rb") as file:
-            if file.peek(3)[:3] != b"\x1f\x8b\x08":
-                yield file
-                return
-            try:
-                with _BoundedGzip(fileobj=file) as unpacked:
-                    unpacked.limit = path.stat().st_size * _MOST_EXPANSION + _FREE_EXPANSION
-                    yield unpacked
-            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                raise InputError(f"the gzip file is damaged ({error})", file=str(path)) from error
-            except InputError as error:
-                raise error.at(str(path)) from None
-
-    return open_file
+    return lambda: path.open("rb")
 
 
 class _BoundedGzip(gzip.GzipFile):
-    limit = 0
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._limit = path.stat().st_size * _MOST_EXPANSION + _FREE_EXPANSION
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(-1 if size is None else size)
-        if self.tell() > self.limit:
-            raise InputError(
-                f"it unpacks to over {_MOST_EXPANSION} times its size; unpack it first"
-            )
+        if self.tell() > self._limit:
+            message = f"it unpacks to over {_MOST_EXPANSION} times its size; unpack it first"
+            raise InputError(message, file=self.name)
         return data
 
 

@@ -55,7 +55,9 @@ class HistoryVerbs(Verbs):
         with self._store.reading():
             old, new, commits = self._between(before, after)
             rules = self._store.history.rules_between(min(old, new), max(old, new))
-            effects = comparing.effects(comparing.changed_rows(self._store, commits, old, new))
+            effects = comparing.effects(
+                comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
+            )
             return Difference(
                 old, new, [*map(_described, rules)], self._records_in(commits), effects
             )
@@ -64,7 +66,9 @@ class HistoryVerbs(Verbs):
         """Every row that differs, with its value, flag, reason and code before and after."""
         with self._store.reading():
             old, new, commits = self._between(before, after)
-            changes = [*comparing.changed_rows(self._store, commits, old, new)]
+            changes = [
+                *comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
+            ]
         nothing = comparing.differences(*[VALUES.to_frame()] * 2)
         frames = [
             rows.select(
@@ -128,7 +132,11 @@ class HistoryVerbs(Verbs):
             }
             for revision in store.history.rules_between(commit - 1, commit):
                 named = (revision.body or {}).get("record", ())
-                if not still_read & ({named} if isinstance(named, str) else set(named)):
+                # Codes from --missing are the device's, and later files may rely on them.
+                shared = bool(records) and (revision.body or {}).get("kind") == "channel"
+                if not shared and not still_read & (
+                    {named} if isinstance(named, str) else set(named)
+                ):
                     self._put_back(undoing, revision, change)
             excluded = {
                 r for e in before.of_kind(DecodeRule) if e.rule.exclude for r in e.rule.records
@@ -146,7 +154,7 @@ class HistoryVerbs(Verbs):
             if not (change.added or change.revised or change.revoked):
                 raise InputError(f"commit {commit} ({undone.action}) leaves nothing to undo")
             self._apply_rules(undoing, before, change)
-            undoing.summary = f"commit {commit} ({undone.action}: {undone.summary})"
+            undoing.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"
         return change
 
     def _put_back(self, undoing: Commit, revision: StoredRule, change: Change) -> None:

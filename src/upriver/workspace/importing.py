@@ -149,22 +149,24 @@ class ImportVerbs(Verbs):
         wanted = [
             (entry.line, rule, in_force.take(rule)) for entry in entries for rule in entry.rules
         ]
-        earlier = _imported_before(before, origin, {same for _, _, same in wanted if same})
-        edited = {rule.id: rule for rule in earlier if rule.id not in {same for *_, same in wanted}}
+        earlier = _imported_before(before, origin, [rule.body() for _, rule, _ in wanted])
+        kept = {same for *_, same in wanted}
+        edited = {rule.id: rule for rule in earlier if rule.id not in kept}
         owned = {rule.id for rule in earlier}
 
         placed: list[tuple[int, Rule]] = []
-        lines = {}
+        lines, reissued = {}, set[int]()
         for line, rule, same in wanted:
             body = rule.body()
             number = same or next(
-                (n for n, old in edited.items() if _same_entry(old.body, body)), None
+                (n for n, old in edited.items() if _entry_key(old.body) == _entry_key(body)), None
             )
             # Rules apply in the order of their ids, so one that now follows a newer rule is
             # issued again.
             if number in owned and any(
                 n > number and r.span.overlaps(rule.span) for n, r in placed
             ):
+                reissued.add(number)
                 edited[number], number = before.stored[number], None
             if number is None or number != same:
                 tally = change.added if number is None else change.revised
@@ -176,7 +178,12 @@ class ImportVerbs(Verbs):
                 change.unchanged.append(number)
             placed.append((number, rule))
             lines[number] = line
-        for number in edited:
+        # A slip of the keyboard in an entry must not take its correction away.
+        unreadable = {entry.line for entry in entries if entry.problem}
+        for number, old in edited.items():
+            if (line := (old.origin or {}).get("line")) in unreadable and number not in reissued:
+                change.warnings.append(f"rule {number}, from line {line}, stays as it was")
+                continue
             note = f"no longer in {source.name}"
             change.revoked.append(store.history.write_rule(commit, None, rule=number, note=note))
         return lines
@@ -188,23 +195,24 @@ def _renames(device: str, published: dict[str, str]) -> list[Entry]:
     return [Entry(None, rules)]
 
 
-def _imported_before(rulebook: Rulebook, origin: Json, repeated: set[int]) -> list[StoredRule]:
-    """The rules from earlier versions of a file: one at its path, or a copy that has moved."""
+def _imported_before(rulebook: Rulebook, origin: Json, bodies: list[Json]) -> list[StoredRule]:
+    """The rules from earlier versions of a file: one at its path, or with most of its entries."""
     by_url: dict[str, list[StoredRule]] = {}
     for rule in rulebook.stored.values():
         if rule.origin and all(
             rule.origin.get(key) == origin[key] for key in ("device", "channel")
         ):
             by_url.setdefault(rule.origin["url"], []).append(rule)
-    earlier = []
-    for url, rules in by_url.items():
-        shared = sum(rule.id in repeated for rule in rules)
-        same_name = url.rpartition("/")[2] == origin["url"].rpartition("/")[2]
-        if url == origin["url"] or (same_name and shared) or 2 * shared > len(rules):
-            earlier += rules
-    return earlier
+    entries = set(map(_entry_key, bodies))
+    return [
+        rule
+        for url, rules in by_url.items()
+        if url == origin["url"]
+        or 2 * sum(_entry_key(r.body) in entries for r in rules) > len(rules)
+        for rule in rules
+    ]
 
 
-def _same_entry(old: Json | None, new: Json) -> bool:
-    keys = ("kind", "channel", "from", "test", "name")
-    return all((old or {}).get(key) == new.get(key) for key in keys)
+def _entry_key(body: Json | None) -> str:
+    """What stays the same when an entry's numbers or notes are edited."""
+    return repr([(body or {}).get(key) for key in ("kind", "channel", "from", "test", "name")])

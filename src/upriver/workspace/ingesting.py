@@ -1,8 +1,10 @@
 """Storing files and bringing values up to date with them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,16 +17,19 @@ from upriver.model import times
 from upriver.model.descriptions import ChannelRule, DecodeRule, DeviceRule
 from upriver.model.errors import InputError
 from upriver.model.rules import is_glob
-from upriver.model.spans import ALWAYS
+from upriver.model.spans import ALWAYS, union
+from upriver.pipeline import levels
+from upriver.pipeline.channels import find_channels
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.processing import process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
-from upriver.store.journal import Record
+from upriver.store.journal import Record, Stream
+from upriver.workspace import units
 from upriver.workspace.base import Change, Verbs, plural
-from upriver.workspace.delivery import files_in, opener, origin_of
+from upriver.workspace.delivery import deliver, files_in
 from upriver.workspace.folder import PathName
 
 
@@ -113,13 +118,14 @@ class IngestVerbs(Verbs):
         if format:
             formats.decoder_for(format.lower())
 
+        wanted_start = None if start is None else times.parse_written(start)[0]
         result, store = Ingested(dry_run=dry_run), self._store
         with self._changing("ingest", result) as (commit, before):
             records = {}
             for done, path in enumerate(files):
                 self.progress("Storing", done, len(files))
-                records[path] = store.journal.deliver(
-                    opener(path), origin_of(path, device), commit.id
+                records[path] = deliver(
+                    store, path, device, commit.id, partial(_could_be, before, path, wanted_start)
                 )
             flags = _Flags(store, commit, before, result)
             flags.include_again(records.values())
@@ -128,11 +134,19 @@ class IngestVerbs(Verbs):
                 device, [n for n in codes.values() if n is not None and math.isfinite(n)]
             )
 
-            decoded = process(store, commit, before, pending=run, progress=self.progress).decoded
+            had_readings = {r.stream for r in records.values() if store.catalog.yields_of(r.stream)}
+            processed = process(store, commit, before, pending=run, progress=self.progress)
+            decoded = processed.decoded
             result.files = [
                 describe_file(store, str(path), record, commit.id, decoded)
                 for path, record in records.items()
             ]
+            for report, record in zip(result.files, records.values(), strict=True):
+                if report.error and record.stream in had_readings:
+                    report.error += " (until then, none of this file's readings are shown)"
+                if report.readings and given.get("timezone") not in (None, *report.zones):
+                    result.warnings.append(f"{report.file} states its own zone, which was used")
+            result.warnings += processed.notices + _new_doubts(store, processed.rulebook, decoded)
             changed = {r.stream for r in records.values() if r.commit == commit.id}
             if changed or commit.run or result.added or result.revised or result.revoked:
                 names = files[0].name if len(files) == 1 else plural(len(files), "file")
@@ -143,13 +157,40 @@ class IngestVerbs(Verbs):
         return result
 
 
+def _could_be(rulebook: Rulebook, path: Path, start: int | None, stream: Stream) -> bool:
+    """Two days of a log without dates can have the same bytes."""
+    known = start and rulebook.for_stream(stream).settings.start_date
+    return known in (None, start) or stream.name == path.name
+
+
+def _new_doubts(store: Store, rulebook: Rulebook, decoded: Decoded) -> list[str]:
+    doubts, disputed = [], Counter[str]()
+    for number, spans in decoded.dirty.items():
+        if count := sum(levels.conflicts(store, number, span) for span in union(spans)):
+            disputed[store.catalog.track(number).device] += count
+    for device, count in disputed.items():
+        doubts.append(
+            f"{plural(count, 'reading')} of {device} disagree with others at the same time; "
+            "see `upriver status`"
+        )
+    for device, channel in store.catalog.in_several_units(decoded.dirty):
+        [found] = find_channels(store, rulebook, device, [channel])
+        if mixed := units.mixed(found, "decoded"):
+            doubts.append(f"{device} {channel} is now in several units: {', '.join(mixed)}")
+    return doubts
+
+
 def describe_file(
     store: Store, name: str, record: Record, commit: int, decoded: Decoded
 ) -> FileReport:
     report = FileReport(name, record.id, record.size if record.commit == commit else 0)
     if decoding := store.catalog.decoding(record.stream):
         state, yields = StreamState(**decoding.progress), store.catalog.yields_of(record.stream)
-        report.format, report.zones, report.channels = state.format, decoding.zones, len(yields)
+        report.format, report.zones, report.channels = (
+            state.format,
+            decoding.zones,
+            len({row.track for row in yields}),
+        )
         report.readings = decoded.readings.get(record.stream, 0)
         report.skipped = [Skipped(cause, *found) for cause, found in state.all_rejects().items()]
         if decoding.error:
@@ -175,15 +216,16 @@ class _Flags:
             now = self._before.for_stream(journal.stream(record.stream))
             zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
             is_new = journal.records_of(record.stream)[0].commit == self._commit.id
-            bound = wanted.timezone or (default_zone if is_new or zone is None else None)
-            same = (
-                bound in (None, zone)
-                and now.settings.model_dump() | wanted.settings() == now.settings.model_dump()
+            lacks_default = now.default_zone is None or (
+                is_new and now.default_zone != default_zone
             )
-            if not same or (is_new and wanted.timezone):
-                groups.setdefault(bound, []).append(record.id)
-        for zone, ids in groups.items():
-            self._write(given | ({"timezone": zone} if zone else {}) | {"record": ids})
+            inherited = default_zone if lacks_default and not (zone or wanted.timezone) else None
+            settings = now.settings.model_dump()
+            same = wanted.timezone in (None, zone) and settings | wanted.settings() == settings
+            if not same or inherited or (is_new and wanted.timezone):
+                groups.setdefault(inherited, []).append(record.id)
+        for inherited, ids in groups.items():
+            self._write(given | {"default_timezone": inherited, "record": ids})
 
     def include_again(self, records: Iterable[Record]) -> None:
         """Ingesting a file after its ingest was undone brings it back."""

@@ -94,13 +94,18 @@ def _thinned(batches: Iterable[pl.DataFrame], zone: str) -> pl.DataFrame:
 
 
 def _draw(panel: "Axes", decoded: pl.DataFrame, corrected: pl.DataFrame, same_unit: bool) -> None:
+    same_unit |= decoded.is_empty()
     behind = panel if same_unit else panel.twinx()
     # A code such as -9999 would flatten everything else.
     from_code = corrected.filter(pl.col("reason").str.starts_with("missing-value code"))["time"]
     codes = decoded.filter(pl.col("time").is_in(from_code.implode()))["value"].unique()
     decoded = decoded.with_columns(pl.when(~pl.col("value").is_in(codes.implode())).then("value"))
     handles = [
-        *behind.plot(*_line(decoded), color="#AAAAAA", linewidth=1.6, label="raw"),
+        *(
+            behind.plot(*_line(decoded), color="#AAAAAA", linewidth=1.6, label="raw")
+            if decoded.height
+            else ()
+        ),
         *panel.plot(*_line(corrected), color="#0072B2", linewidth=0.9, label="corrected"),
     ]
     for flag, (label, marker, colour) in _MARKS.items():
@@ -121,6 +126,13 @@ def _draw(panel: "Axes", decoded: pl.DataFrame, corrected: pl.DataFrame, same_un
     if not same_unit:
         behind.set_ylabel("raw")
         panel.set(zorder=1, facecolor="none")
+    kept = corrected.drop_nulls("value")
+    if same_unit and kept["value"].n_unique() > 1:
+        # Masked readings are often far out. They run off the panel rather than flatten the rest.
+        unmasked = decoded.join(corrected.filter(pl.col("flag") == 9), on="time", how="anti")
+        shown = pl.concat([kept["value"], unmasked["value"]]).drop_nulls().to_numpy()
+        margin = (shown.max() - shown.min()) / 12
+        panel.set_ylim(shown.min() - margin, shown.max() + margin)
     panel.grid(alpha=0.25)
     panel.legend(
         handles=handles,

@@ -208,6 +208,8 @@ class _Query:
         number, channel = self.tracks[track]
         method = self.options.get("agg") or ("weighted" if self.weights else "mean")
         aggregating.check_method(method)
+        if method != "count":
+            units.refuse_mixed(channel, self.level)
         if (method == "weighted") != (len(self.weights) == 1):
             raise InputError("--agg weighted goes with --speed, which names one speed channel")
         is_angle = channel.angle or (

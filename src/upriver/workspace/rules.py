@@ -1,7 +1,7 @@
 """Adding, listing, exporting and revoking rules."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 from upriver.correct.kinds import RuleError, parse_rule
 from upriver.decode import formats
 from upriver.model.errors import InputError, NotFoundError
-from upriver.model.rules import Rule, is_glob, matches
+from upriver.model.rules import Revision, Rule, is_glob, matches
 from upriver.model.times import zone_name
 from upriver.pipeline.rule_checks import RuleConflict
 from upriver.pipeline.rulebook import Rulebook
@@ -22,6 +22,7 @@ from upriver.workspace.rule_files import Draft, read_rules, write_rules
 
 Keys = Mapping[str, Any]
 
+_OVERRIDING = ("edit", "flag", "order", "channel", "device", "decode")
 _LISTING = pl.Schema(
     {
         **dict.fromkeys(("id", "revision", "commit"), pl.Int64),
@@ -55,6 +56,15 @@ class RuleVerbs(Verbs):
                     key = error.key if isinstance(error, RuleError) else None
                     raise error.at(draft.file, draft.line_of(key)) from None
                 written[rule] = draft
+            for entry in in_force.overruled({*change.unchanged, *change.revised}):
+                if entry.id in change.unchanged:
+                    change.unchanged.remove(entry.id)
+                    change.revoked.append(
+                        self._store.history.write_rule(
+                            commit, None, rule=entry.id, note="added again"
+                        )
+                    )
+                    change.added.append(self._store.history.write_rule(commit, entry.rule.body()))
             if change.added or change.revised:
                 try:
                     self._apply_rules(commit, before, change)
@@ -139,7 +149,7 @@ class RuleVerbs(Verbs):
                 return same
             change.added.append(history.write_rule(commit, rule.body()))
             return change.added[-1]
-        if not isinstance(revises, int):
+        if type(revises) is not int:
             raise RuleError("`id` is the number of the rule to revise", "id")
         latest = history.revisions(revises)[-1]
         if latest.body == rule.body():
@@ -155,13 +165,33 @@ class InForce:
     """Finds the rule that a new one repeats. Adding a drift twice would double it."""
 
     def __init__(self, rulebook: Rulebook) -> None:
-        self._ids: dict[str, list[int]] = {}
+        self._rules = rulebook.rules
+        self._entries: dict[str, list[Revision[Rule]]] = {}
         for entry in rulebook.rules:
-            self._ids.setdefault(_identity(entry.rule), []).append(entry.id)
+            self._entries.setdefault(_identity(entry.rule), []).append(entry)
 
     def take(self, rule: Rule) -> int | None:
-        found = self._ids.get(_identity(rule))
-        return found.pop(0) if found else None
+        found = self._entries.get(_identity(rule))
+        return found.pop(0).id if found else None
+
+    def overruled(self, repeated: Collection[int]) -> list[Revision[Rule]]:
+        """Of these, the ones that some later rule overrides. Saying such a thing again is news."""
+        others = [e for e in self._rules if e.id not in repeated and e.rule.kind in _OVERRIDING]
+        return [
+            entry
+            for entry in self._rules
+            if entry.id in repeated and any(_overrides(other, entry) for other in others)
+        ]
+
+
+def _overrides(later: Revision[Rule], earlier: Revision[Rule]) -> bool:
+    a, b = later.rule, earlier.rule
+    if later.id < earlier.id or a.kind != b.kind or not a.span.overlaps(b.span):
+        return False
+    return all(
+        getattr(a, key, None) == getattr(b, key, None)
+        for key in ("device", "channel", "record", "rename")
+    )
 
 
 class _Zones:

@@ -13,6 +13,7 @@ from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
+from upriver.workspace import units
 from upriver.workspace.base import Verbs
 from upriver.workspace.ingesting import FileReport, describe_file
 
@@ -86,8 +87,8 @@ class StatusVerbs(Verbs):
         gaps: dict[tuple[int, int], list[str]] = {}
         latest = []
         for channel in channels:
-            if len(channel.file_units) > 1:
-                status.mixed_units[channel.name] = channel.file_units
+            if mixed := units.mixed(channel, "corrected"):
+                status.mixed_units[channel.name] = mixed
             disputed: list[int] = []
             for track in channel.tracks.values():
                 previous: list[int] = []

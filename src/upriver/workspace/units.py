@@ -13,6 +13,8 @@ from upriver.model.rules import matches
 from upriver.pipeline.channels import Channel
 from upriver.pipeline.rulebook import Rulebook
 
+DIGITS = 13  # More would only show the noise of floating-point arithmetic.
+
 _SPELLINGS = (
     (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
     (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
@@ -63,7 +65,23 @@ def is_convertible(unit: str | None, target: str) -> bool:
 def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
     quantity = _registry().Quantity(values.to_numpy(), require_unit(unit))
     converted = quantity.to(require_unit(target)).magnitude
-    return pl.Series(values.name, converted, nan_to_null=True)
+    return pl.Series(values.name, converted, nan_to_null=True).round_sig_figs(DIGITS)
+
+
+def mixed(channel: Channel, level: Level) -> list[str]:
+    """The channel's units, if its values are not all in the same one."""
+    said = (level == "corrected" and channel.rule_units) or channel.file_units
+    known = {parse_unit(unit): unit for unit in said} if len(set(said)) > 1 else {}
+    known.pop(None, None)
+    return list(known.values()) if len(known) > 1 else []
+
+
+def refuse_mixed(channel: Channel, level: Level) -> None:
+    if found := mixed(channel, level):
+        raise InputError(
+            f"{channel.name} is in several units ({', '.join(found)}); convert one period with a "
+            "formula, then name the unit in a `channel` rule"
+        )
 
 
 def choose_units(
@@ -90,11 +108,7 @@ def choose_units(
             if not is_convertible(known := channel.unit_at(level), unit):
                 has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
                 raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
-            if len(set(map(parse_unit, channel.file_units))) > 1 and not channel.unit_by_rule:
-                raise InputError(
-                    f"{channel.name} is in several units ({', '.join(channel.file_units)}); "
-                    "convert some with a formula, and name the unit in a `channel` rule"
-                )
+            refuse_mixed(channel, level)
             targets[channel.name] = unit
     return targets
 

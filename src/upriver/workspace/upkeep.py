@@ -58,7 +58,7 @@ class UpkeepVerbs(Verbs):
                     f"decoded {readings}, computed {plural(done.lineage.values, 'value')}"
                 )
                 change.effects = comparing.effects(
-                    comparing.changed_rows(store, [commit], commit.id - 1, None)
+                    comparing.changed_rows(store, [commit], commit.id - 1, None, rulebook)
                 )
         return change
 

@@ -67,6 +67,12 @@ class Season(Keys):
             raise InputError('numbers need a `period`, such as "month"')
         return [times.parse_written(end)[0] for end in span]
 
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.tspan[0] > self.tspan[1]:
+            raise InputError("a tspan runs forward; a season across the new year takes two entries")
+        return self
+
     @field_serializer("tspan")
     def _write_tspan(self, span: tuple[int, int]) -> list[int] | list[str]:
         return list(span) if self.period else [times.format_written(end) for end in span]
@@ -75,7 +81,7 @@ class Season(Keys):
         when: Times = (
             _PERIODS[self.period](local) if self.period else local.to_physical()
         ).to_numpy()
-        inside = (when >= min(self.tspan)) & (when <= max(self.tspan))
+        inside = (when >= self.tspan[0]) & (when <= self.tspan[1])
         if self.zspan:
             inside &= (depth >= self.zspan[0]) & (depth <= self.zspan[1])
         return inside

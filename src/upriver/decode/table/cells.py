@@ -69,7 +69,7 @@ class Table:
             newest_first=self.shape.newest_first,
             undated=self.shape.clock.undated,
         )
-        if self.shape.long or self.shape.device:
+        if self.shape.long or self.shape.device or self.shape.depth:
             yield from self._split(block, columns, usable)
         else:
             yield block if usable.all() else rows_of(block, usable.arg_true())
@@ -80,10 +80,13 @@ class Table:
             label = label.model_copy(update={"unit": label.unit or role.unit_in_cells})
         if cells.dtype != pl.String:
             return _Cells(label, position, cells, None, role.holds == "numbers")
-        if role.holds == "text":
+        if role.holds in ("text", "strings"):
             absent = cells.str.to_lowercase().is_in(list(MISSING_WORDS - {"error", "err", "none"}))
             text = cells.set(absent.fill_null(False), None)
-            return _Cells(label, position, cells.clear(len(cells)).cast(pl.Float64), text, False)
+            number = (text if role.holds == "text" else text.clear(len(text))).cast(
+                pl.Float64, strict=False
+            )
+            return _Cells(label, position, number, text.set(number.is_not_null(), None), False)
         number = read_numbers(cells, role.decimal, role.unit_in_cells, self.settings.missing or ())
         left = cells.set(number.is_not_null(), None) if number.count() < cells.count() else None
         return _Cells(label, position, number, left, role.holds == "numbers")
@@ -125,10 +128,11 @@ class Table:
         )
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
-        """A block for each device, and in a long table for each channel."""
+        """A block for each device and depth, and in a long table for each channel."""
         long = self.shape.long
         parts = {part: columns[key] for part, key in long.items() if part not in ("value", "unit")}
         parts |= {"device": columns[self.shape.device]} if self.shape.device else {}
+        parts |= {"depth": columns[self.shape.depth]} if self.shape.depth else {}
         for part in parts.keys() & {"device", "channel"}:
             yield from _rejects(f"no {part}", block.position, usable & parts[part].is_null())
             usable = usable & parts[part].is_not_null()
@@ -145,18 +149,17 @@ class Table:
             piece = rows_of(block, rows)
             piece.device, piece.sequence = group.get("device"), repr(sorted(group.items()))
             if long:
-                channel = group["channel"]
-                if group.get("depth"):
-                    channel += f"_{long['depth']}_{group['depth']}"
                 units = (
                     columns[long["unit"]].gather(rows).drop_nulls()
                     if "unit" in long
                     else pl.Series()
                 )
                 text = None if value.text is None else value.text.gather(rows)
-                column = Column(channel, finite(value.number.gather(rows)), text)
+                column = Column(group["channel"], finite(value.number.gather(rows)), text)
                 column.unit, column.source = next(iter(units), None), group.get("source") or ""
                 piece.columns.insert(0, column)
+            for column in piece.columns if group.get("depth") else ():
+                column.channel += f"_{group['depth'].removesuffix('.0')}"
             yield piece
 
 

@@ -12,8 +12,8 @@ from upriver.decode.table.dates import DateOrder
 from upriver.model import times
 
 Part = Literal[
-    "stamp", "epoch", "serial", "year", "month", "day", "day_of_year", "clock", "hhmm", "hour",
-    "minute", "second", "millisecond", "half", "zone",
+    "stamp", "epoch", "serial", "year", "month", "day", "day_of_year", "clock", "hhmm", "hhmmss",
+    "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
 ]  # fmt: skip
 
 _COUNTED: dict[Part, tuple[int, int]] = {  # the length of one, and how many there can be
@@ -61,6 +61,12 @@ class Clock(BaseModel):
             hhmm = _whole(cells["hhmm"])
             valid = hhmm.is_between(0, 2400) & (hhmm % 100 < 60)
             of_day = _where(valid, hhmm // 100 * times.HOUR + hhmm % 100 * times.MINUTE)
+        if "hhmmss" in cells:
+            faces = cells["hhmmss"].str.pad_start(6, "0").str.replace(r"^(..)(..)", "${1}:${2}:")
+            of_day = dates.read_clocks(faces)["written"]
+        if "day_fraction" in cells:
+            seconds = (_numbers(cells["day_fraction"]) * 86_400).round()
+            of_day = _where(seconds.is_between(0, 86_400), seconds).cast(pl.Int64) * times.SECOND
         for part in cells.keys() & _COUNTED.keys():
             count, (length, most) = _numbers(cells[part]), _COUNTED[part]
             of_day += (_where(count.is_between(0, most), count) * length).round().cast(pl.Int64)

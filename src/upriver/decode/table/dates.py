@@ -28,9 +28,9 @@ _DATE = (
     rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
 )
 _CLOCK = (
-    r"(?P<hour>[0-9]{1,2})[:.](?P<minute>[0-9]{2})"
+    r"(?P<hour>[0-9]{1,2})[:.h](?P<minute>[0-9]{2})"
     r"(?:[:.](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9})[0-9]*)?)?"
-    r"(?: ?(?P<half>[ap])\.? ?m\.?)?"
+    r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 )
 _ZONE = r"(?: ?(?P<zone>z|(?:utc|gmt)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|[a-z]{2,3}[tc]))?"
 _STAMP = rf"^{_DATE}(?:(?:t|_|,? +|, ?){_CLOCK}{_ZONE})?$"
@@ -43,6 +43,15 @@ _RESPELLINGS = (
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})$", "1-2-3 4:00"),
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})", "1-2-3"),
     (rf"^([0-9]{{1,4}})({_MONTH})([0-9]{{2,4}})", "1-2-3"),
+)
+_OTHER_LANGUAGES = (
+    ("[\u00a0\u202f]", " "),
+    (" fm$", " am"),
+    (" em$", " pm"),
+    ("([0-9]+)年([0-9]+)月([0-9]+)日", r"\1-\2-\3"),
+    ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
+    ("(?:上午|午前) ?([0-9:]+)", r"\1 am"),
+    ("(?:下午|午後) ?([0-9:]+)", r"\1 pm"),
 )
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ -]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
 
@@ -58,14 +67,14 @@ _EARLIEST, _LATEST = (times.parse_time(f"{y}-01-01", "UTC") for y in (1800, time
 
 def is_date(cell: str) -> bool:
     """With or without a time of day. Digits alone do not count: they may be a number."""
-    text = cell.strip("'").lower()
+    text = _plain_cell(cell)
     if _RUN_TOGETHER.match(text) and not text.isdigit():
         return not _fields(pl.Series([text]))["a"].has_nulls()
     return bool(_STAMP_PATTERN.match(text))
 
 
 def is_clock(cell: str) -> bool:
-    return ":" in cell and bool(_CLOCK_PATTERN.match(cell.strip("'").lower()))
+    return (cell.count(".") != 1 or ":" in cell) and bool(_CLOCK_PATTERN.match(_plain_cell(cell)))
 
 
 def iso_form(cell: str) -> str | None:
@@ -163,7 +172,19 @@ def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
 
 
 def _plain(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars("' ").str.to_lowercase().str.replace_all("[\u00a0\u202f]", " ")
+    text = cells.str.strip_chars("' ").str.to_lowercase()
+    if text.str.contains("[^ -~]|[fe]m$").any():
+        for pattern, plain in _OTHER_LANGUAGES:
+            text = text.str.replace_all(pattern, re.sub(r"\\(\d)", r"${\1}", plain))
+    return text
+
+
+def _plain_cell(cell: str) -> str:
+    text = cell.strip("' ").lower()
+    if not text.isascii() or text.endswith("m"):
+        for pattern, plain in _OTHER_LANGUAGES:
+            text = re.sub(pattern, plain, text)
+    return text
 
 
 def _fields(cells: pl.Series) -> pl.DataFrame:

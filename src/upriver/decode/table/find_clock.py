@@ -13,7 +13,8 @@ from upriver.model.errors import InputError, nearest
 Sample = Mapping[str, Sequence[str]]
 
 TIME_NAME = re.compile(
-    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$", re.I
+    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$",
+    re.I,
 )
 _OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
 _PART_NAMES: dict[Part, str] = {
@@ -22,16 +23,18 @@ _PART_NAMES: dict[Part, str] = {
     "day": r"days?|dd|dy|tag|dom",
     "day_of_year": r"doy|jday|yday|ddd|day ?_?of ?_?(the )?year|julian[ _]?(day|date)?|"
     r"days?|day_rtm",
-    "hhmm": r"hhmm|hrmn|hour[ _]?minute(_rtm)?|time|hours?|hr|utc|gmt|lst|[a-z][sd]t",
-    "hour": r"hours?|hr|hh|h|stunde|time",
     "minute": r"minutes?|mins?|mn|mi|mm",
     "second": r"seconds?|secs?|ss|time \(fract\. sec\)",
     "millisecond": r"ms|msec|millis(econds?)?",
 }
+_TIME_OF_DAY = (
+    r"hhmm(ss)?|hrmn|hour[ _]?minute(_rtm)?|time|hours?|hr|hh?|"
+    r"stunde|klo|utc|gmt|lst|[a-z][sd]t"
+)
 _ORDER_HINTS: dict[dates.DateOrder, str] = {
-    "ymd": r"yy.?mm.?dd",
-    "dmy": r"(dd?.mm?m?.yy|tt.mm.jj|jj.mm.aa)",
-    "mdy": r"mm?.dd?.yy",
+    "ymd": r"yy?.?mm?.?dd?\b",
+    "dmy": r"(\bdd?.mm?m?.y|tt.mm.jj|jj.mm.aa)",
+    "mdy": r"\bmm?.dd?.y",
 }
 
 
@@ -45,8 +48,11 @@ def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | N
     candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()] or finder.time_of_day({})
     clocks = [Clock(parts=parts) for parts in candidates if parts]
     if not clocks:
+        if chosen and all(columns.values()):
+            raise InputError(f"cannot read a time in {' '.join(c[0] for c in columns.values())!r}")
         return None
     clock = max(clocks, key=lambda clock: _merit(clock, sample))
+    _refuse_lost_time_of_day(clock, sample)
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
     return clock
@@ -66,7 +72,21 @@ def stated_zone(label: str) -> str | None:
 
 def abbreviated_zone(label: str) -> str | None:
     words = re.findall("[A-Z]+", label.upper())
-    return next((times.ABBREVIATIONS[w] for w in words if w in times.ABBREVIATIONS), None)
+    zones = {times.ABBREVIATIONS[word] for word in words if word in times.ABBREVIATIONS}
+    return zones.pop() if len(zones) == 1 else None
+
+
+def _refuse_lost_time_of_day(clock: Clock, sample: Sample) -> None:
+    """Dates that repeat beside a time that was not understood would put every row at midnight."""
+    dated = list(zip(*(sample[name] for name in clock.parts.values()), strict=True))
+    if len(clock.parts) == 1 and len(set(dated)) < len(dated) and ":" not in dated[0][0]:
+        for name, cells in sample.items():
+            if (
+                name not in clock.parts.values()
+                and re.match("time|hour|zeit|uhr|heure|tid|klo|hora", name, re.I)
+                and any(cells)
+            ):
+                raise InputError(f"cannot read the time of day {max(cells)!r} in {name!r}")
 
 
 def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
@@ -129,16 +149,38 @@ class _Finder:
         if clocks:
             name = max(clocks, key=lambda name: bool(TIME_NAME.search(name)))
             return [self._with_extras(parts | {"clock": name})]
-        parts = dict(parts)
-        # A column of small numbers holds hours, unless its name or its padding says hhmm.
-        if self._take(parts, "hour", 0, 24) and len(self.columns[parts["hour"]][0]) != 4:
-            if self._take(parts, "minute", 0, 59):
-                self._take(parts, "second", 0, 61)
-        else:
-            parts.pop("hour", None)
-            if not self._take(parts, "hhmm", 0, 2400):
-                return []
-        return [self._with_extras(parts)] if parts.keys() & {"stamp", "serial", "year"} else []
+        for name in self.columns if parts else ():
+            if name not in parts.values() and (part := self._numeric_time(name)):
+                parts = parts | {part: name}
+                if part == "hour" and self._take(parts, "minute", 0, 59):
+                    self._take(parts, "second", 0, 61)
+                return [self._with_extras(parts)]
+        return []
+
+    def _numeric_time(self, name: str) -> Part | None:
+        """What a column of numbers says about the time of day, going by its name and its digits."""
+        if not re.fullmatch(rf"#?({_TIME_OF_DAY})( ?[(\[,].*)?", name, re.I) or not self._within(
+            name, 0, 240000
+        ):
+            return None
+        cells = self.columns[name]
+        if all(cell.isdigit() for cell in cells):
+            longest = max(map(len, cells))
+            hours = (
+                longest <= 2
+                and self._within(name, 0, 24)
+                and not re.search("mm|mn|min", name, re.I)
+            )
+            return "hour" if hours else "hhmm" if longest <= 4 else "hhmmss"
+        if not self._within(name, 0, 24):
+            return "hhmm" if self._within(name, 0, 2400) else None
+        if name.lower().startswith("h"):
+            return "hour"
+        if self._within(name, 0, 1) and max(map(len, cells)) > 4:
+            return "day_fraction"
+        endings = {cell.partition(".")[2] for cell in cells}
+        on_the_clock = all(len(end) == 2 and end < "60" for end in endings)
+        return "clock" if on_the_clock and not endings <= {"00", "25", "50"} else "hour"
 
     def _dated(self, parts: dict[Part, str]) -> dict[Part, str]:
         return next(iter(self.time_of_day(parts)), parts)

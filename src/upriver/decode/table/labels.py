@@ -7,7 +7,11 @@ from collections.abc import Sequence
 
 from upriver.decode.table.shape import Label
 
-_BRACKETED = re.compile(r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）]")
+# `Temp (°C)`, also with a serial number after it; `Temp, °C`; or `°C Soil Temperature`.
+_UNIT_IN_NAME = re.compile(
+    r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）](?: \(\d+\))?"
+    r"|[^,]+, (\S{1,8})|(\S*[°%/]\S*) .+"
+)
 
 
 def tidy(name: str) -> str:
@@ -19,10 +23,12 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
     labels = []
     for index, name in enumerate(map(tidy, names)):
         below = tidy(units[index]) if index < len(units) else ""
-        bracketed = _BRACKETED.fullmatch(name)
-        unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (bracketed[1] if bracketed else "")
+        within = _UNIT_IN_NAME.fullmatch(name)
+        unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (
+            within[within.lastindex or 0] if within else ""
+        )
         # A first column with no name, or the one that pandas gives it, is a row counter.
-        counter = index == 0 and name in ("", "#", "Unnamed: 0")
+        counter = name == "#" or (index == 0 and name in ("", "Unnamed: 0"))
         name = name or f"column {index + 1}"
         unit = "" if unit.lower() in ("none", "-") else unit
         labels.append(Label(key=name, channel=name, unit=unit or None, skip=counter))

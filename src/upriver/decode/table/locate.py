@@ -3,16 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH
 from upriver.decode.table.find_clock import TIME_NAME
-from upriver.decode.table.rows import WHITESPACE, row_length, split_line
+from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
+from upriver.model.errors import InputError
 
 SURVEYED_LINES = 1000
-_SEPARATORS = (",", ";", "\t", "|", WHITESPACE)
+MOST_COLUMNS = 10_000
+_SEPARATORS = (",", ";", "\t", "|", WIDE_SPACE, WHITESPACE)
 _HEADER_WITHIN = 8
 _JUDGED_CELLS = 24
 
@@ -55,6 +57,7 @@ class Located:
     names: Row | None
     below_names: list[Row]  # units and the like
     data: list[Row]
+    separator: str = ","
 
 
 @lru_cache(maxsize=2**14)
@@ -67,38 +70,44 @@ def looks_like_units(cells: list[str]) -> bool:
     return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= max(len(filled), 1)
 
 
-def read_rows(text: str) -> tuple[str, list[Row]]:
-    """The separator that turns the most text into numbers and dates, and the rows it gives."""
-    lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
+def separators(lines: list[str]) -> list[str]:
+    """The one that turns the most text into numbers and dates; for spaces, both kinds."""
     if declared := re.match(r'"?sep=(.)', lines[0], re.I):
-        separator = declared[1]
-    else:
-        judged = [line[:2000] for line in lines if line.strip()]
-        judged = judged[:: len(judged) // 60 + 1] + judged[-10:]
+        return [declared[1]]
+    judged = [line[:2000] for line in lines if line.strip()]
+    judged = judged[:: len(judged) // 60 + 1] + judged[-10:]
 
-        def merit(separator: str) -> float:
-            rows = [Row(0, 0, split_line(line, separator)) for line in judged]
-            values = sum(row.values for row in rows if len(row.cells) > 1)
-            return values / 2.5 if separator == WHITESPACE else values
+    def merit(separator: str) -> float:
+        rows = [Row(0, 0, split_line(line, separator)) for line in judged]
+        values = sum(row.values for row in rows if len(row.cells) > 1)
+        # Spaces also part a date from its time, and split the cells of other separators.
+        return values * {WHITESPACE: 0.4, WIDE_SPACE: 0.65}.get(separator, 1)
 
-        separator = max(_SEPARATORS, key=merit)
-
-    rows, index = [], 0
-    while index < len(lines):
-        ahead = lines[index : index + 4]
-        length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
-        row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
-        if row.filled:
-            rows.append(row)
-        index += length
-    return separator, rows
+    best = max(_SEPARATORS, key=merit)
+    return [*dict.fromkeys([best, WIDE_SPACE, WHITESPACE])] if best[0] == WHITESPACE else [best]
 
 
-def tables(rows: list[Row]) -> Iterator[Located]:
-    """Ways to read the rows as a table, the likeliest first.
+def candidates(text: str) -> Iterator[Located]:
+    """Ways to read a file's opening as a table, the likeliest first."""
+    lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
+    for separator in separators(lines):
+        rows, index = [], 0
+        while index < len(lines):
+            ahead = lines[index : index + 4]
+            length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
+            row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
+            if len(row.cells) > MOST_COLUMNS:
+                raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
+            if row.filled:
+                rows.append(row)
+            index += length
+        yield from (replace(found, separator=separator) for found in _tables(rows))
 
-    Data rows are known by an anchor: a column of dates, or failing that of numbers that could be
-    times. The anchor that accounts for the most values wins, so a date in a title does not.
+
+def _tables(rows: list[Row]) -> Iterator[Located]:
+    """Data rows are known by an anchor: a column of dates, or of numbers that could be times.
+
+    The anchor that accounts for the most values wins, so a date in a title does not.
     """
     spread = rows[:: len(rows) // 60 + 1] + rows[-10:]
     options = []
@@ -137,6 +146,8 @@ def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) ->
         data = [rows[n] for n in anchored if n >= start]
         if header is None:
             return Located(rows[:start], None, [], data)
+        if _is_side_table(rows, [n for n in anchored if n >= start], header, anchor):
+            continue
         first = next(n for n in range(header + 1, start + 1) if n == start or _has_numbers(rows[n]))
         # Until the next header, which may have other columns.
         heading = rows[header].cell(anchor)
@@ -146,8 +157,23 @@ def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) ->
     return None
 
 
+def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: int) -> bool:
+    """A few dated rows about the station, before a longer table under another heading."""
+    count = next((n for n, index in enumerate(anchored) if index != anchored[0] + n), len(anchored))
+    later = anchored[count:]
+    if count > 3 or len(later) <= count:
+        return False
+    following = _header(
+        rows, range(anchored[count - 1] + 1, later[0]), anchor, _used([rows[n] for n in later[:50]])
+    )
+    heading = "" if following is None else rows[following].cell(anchor)
+    return bool(TIME_NAME.search(heading)) and heading != rows[header].cell(anchor)
+
+
 def _used(rows: list[Row]) -> set[int]:
-    return {index for row in rows for index, cell in enumerate(row.cells) if cell}
+    """The columns that more than the odd row fills."""
+    counts = Counter(index for row in rows for index, cell in enumerate(row.cells) if cell)
+    return {index for index, count in counts.items() if count > len(rows) / 3}
 
 
 def _has_numbers(row: Row) -> bool:
@@ -159,12 +185,18 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
     def names_the_columns(row: Row) -> bool:
         named = sum(bool(row.cell(index)) or index == 0 for index in used)
         wordy = TIME_NAME.search(row.cell(anchor)) or not _has_numbers(row)
-        return named >= 0.7 * len(used) and bool(wordy) and not is_value(row.cell(anchor))
+        heading = row.cell(anchor)
+        return (
+            named >= 0.7 * len(used)
+            and bool(wordy)
+            and not (is_value(heading) or heading.endswith(":"))
+        )
 
     def merit(index: int) -> tuple[int, ...]:
         row = rows[index]
         heading = row.cell(anchor)
         return (
+            sum(row.cell(n) == heading for n in used) <= 1,
             bool(TIME_NAME.search(heading)),
             not looks_like_units(row.cells),
             len({row.cell(n) for n in used} - {""}),

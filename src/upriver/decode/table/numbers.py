@@ -17,6 +17,8 @@ MISSING_WORDS = frozenset(
         "none",
         "nil",
         "nd",
+        "mm",
+        "***",
         "missing",
         "no data",
         "error",
@@ -41,16 +43,20 @@ MISSING_WORDS = frozenset(
     }
 )
 
+UNDECIDED = "?"  # No cell has shown the decimal mark yet, so either is one.
+
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.A),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.A),
 }
-_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s]{0,9})")
+_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s\d]{0,8}[23]?)")
 
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
     """NaN for a word that means missing, and None for anything unreadable."""
+    if decimal == UNDECIDED:
+        cell, decimal = cell.replace(",", "."), "."
     if decimal == "." and _PLAIN.fullmatch(cell):
         return float(cell)
     if unit:

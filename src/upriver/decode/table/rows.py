@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from upriver.decode.lines import LONGEST_LINE
 
 MOST_LINES_IN_A_CELL = 20
-WHITESPACE = " "
+WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
 
 
 def split_line(line: str, separator: str) -> list[str]:
     if separator == WHITESPACE:
-        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)]
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?', line)]
+    if separator == WIDE_SPACE:
+        return [cell.strip('"') for cell in re.split(r"\s{2,}", line.strip())]
     if '"' not in line:
         return [cell.strip() for cell in line.split(separator)]
     try:
@@ -125,11 +127,13 @@ def _plain_lines(
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """Where lines end, and which have `width` cells and no quotes but those around whole cells."""
     characters = np.frombuffer(data, np.uint8)
-    newline, mark = ord("\n"), ord(separator)
+    newline, mark = ord("\n"), ord(separator[0])
     ends = np.flatnonzero(characters == newline)
     separators = np.flatnonzero(characters == mark)
     plain = np.diff(separators.searchsorted(ends), prepend=0) == width - 1
-    plain &= (np.diff(ends, prepend=-1) <= LONGEST_LINE) & (separator != WHITESPACE) & (width > 1)
+    plain &= (
+        (np.diff(ends, prepend=-1) <= LONGEST_LINE) & (separator[0] != WHITESPACE) & (width > 1)
+    )
     if b'"' in data:
         quotes = np.flatnonzero(characters == ord('"'))
         counts = np.diff(quotes.searchsorted(ends), prepend=0)

@@ -39,7 +39,8 @@ class Label(BaseModel):
 
 
 class Role(BaseModel):
-    holds: Literal["numbers", "text", "either"] = "either"
+    # Text columns are mostly words; strings are never numbers, whatever they look like.
+    holds: Literal["numbers", "text", "strings", "either"] = "either"
     decimal: str = "."
     unit_in_cells: str | None = None
     often_blank: bool = True
@@ -50,6 +51,8 @@ class Shape(BaseModel):
     roles: dict[str, Role]
     long: dict[str, str] = {}  # for a table with a row per reading: the column for each part
     device: str | None = None
+    depth: str | None = None  # in a profile, the column that is part of each channel's name
+    split_decimal: bool = False  # an unquoted decimal comma makes two cells of the last
     decimal: str = "."
     newest_first: bool = False
 
@@ -59,7 +62,7 @@ class Shape(BaseModel):
     def is_channel(self, key: str) -> bool:
         if self.long and _ABOUT_THE_VALUE.fullmatch(key):
             return False
-        return key not in (*self.clock.parts.values(), *self.long.values(), self.device)
+        return key not in (*self.clock.parts.values(), *self.long.values(), self.device, self.depth)
 
 
 def find_shape(
@@ -83,6 +86,7 @@ def find_shape(
         name = settings.device_column
         raise InputError(f"there is no device column {name!r}{nearest(name, others)}")
     shape.device = settings.device_column
+    shape.depth = shape.long.pop("depth", None) or _profile_depth(shape, sample)
     if shape.device is None:
         _refuse_mixed_devices(shape, sample)
     return shape
@@ -157,7 +161,8 @@ def _settle_decimals(
     comma = next((cell for cell in doubtful.values() if "," in cell), None)
     if comma and not (overall or settings.decimal) and separator not in ",;":
         raise InputError(f"{comma} is ambiguous: say which with --decimal , or --decimal .")
-    usual = overall[0][0] if overall else "," if comma and separator == ";" else "."
+    unproven = "." if separator == "," or doubtful else numbers.UNDECIDED
+    usual = overall[0][0] if overall else "," if comma and separator == ";" else unproven
     for key, role in roles.items():
         own = votes[key].most_common(1)
         role.decimal = settings.decimal or (own[0][0] if own else usual)
@@ -167,12 +172,14 @@ def _settle_decimals(
 def _long_columns(roles: dict[str, Role]) -> dict[str, str]:
     found: dict[str, str] = {}
     for part, names in _LONG_NAMES.items():
-        pattern = re.compile(rf"_?({names})([ _]?(id|name|code))?", re.I)
+        pattern = re.compile(rf"_?({names})([ _]?(id|name|code))?(/.*)?", re.I)
         options = [key for key in roles if pattern.fullmatch(key) and key not in found.values()]
         if part == "channel":
             # A table may name both the instrument and the quantity; the quantity is the channel.
             options = [
-                key for key in options if roles[key].holds == "text" or "channel" in key.lower()
+                key
+                for key in options
+                if roles[key].holds == "text" or re.match("channel|param", key, re.I)
             ]
             options.sort(key=lambda key: bool(re.search("sensor|^name|^_meas", key, re.I)))
             if len(options) > 1:
@@ -182,8 +189,19 @@ def _long_columns(roles: dict[str, Role]) -> dict[str, str]:
     return found if {"channel", "value"} <= found.keys() else {}
 
 
+def _profile_depth(shape: Shape, sample: Sample) -> str | None:
+    """In a wide table, depth names the sensor only if each time has rows at several."""
+    moments = list(zip(*(sample[key] for key in shape.clock.parts.values()), strict=True))
+    for key in () if shape.long or len(set(moments)) > len(moments) / 2 else shape.roles:
+        pairs = set(zip(moments, sample[key], strict=True))
+        few = len(set(sample[key])) <= len(moments) / 2
+        if re.match("depth|height", key, re.I) and few and len(pairs) == len(moments):
+            return key
+    return None
+
+
 def _refuse_mixed_devices(shape: Shape, sample: Sample) -> None:
-    identity = [*shape.clock.parts.values(), *shape.long.values()]
+    identity = [*shape.clock.parts.values(), *shape.long.values(), *filter(None, [shape.depth])]
     identity = [key for key in identity if key != shape.long.get("value")]
     moments = list(zip(*(sample[key] for key in identity), strict=True))
     for key in filter(shape.is_channel, shape.roles):

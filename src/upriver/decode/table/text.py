@@ -12,6 +12,15 @@ from upriver.decode.lines import LineSplitter, all_lines, encoding_for, head_tex
 from upriver.decode.table import dates, locate
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
+from upriver.decode.table.header import (
+    Header,
+    NoHeaderError,
+    has_split_decimal,
+    preamble_zone,
+    read_header,
+    splits_decimals,
+    usual_width,
+)
 from upriver.decode.table.labels import plain_labels, tidy, told_apart
 from upriver.decode.table.locate import Located, Row
 from upriver.decode.table.rows import split_line, split_rows
@@ -19,24 +28,7 @@ from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
-MOST_COLUMNS = 10_000
 UNFINISHED = "an unfinished last line, which waits for the file to grow"
-
-
-class NoHeaderError(InputError):
-    def __init__(self, width: int) -> None:
-        super().__init__(
-            f"the table has no header, and the device has no one known header of {width} columns; "
-            "name them with --columns"
-        )
-        self.width = width
-
-
-class Header(BaseModel):
-    names: list[str]
-    units: list[str] = []
-    about: list[str] = []  # the cells of the brand's own line above the names
-    rows_below: int = 0  # still expected before the data
 
 
 class Layout(BaseModel):
@@ -71,25 +63,26 @@ class TextTable(Decoder):
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
-        return plain_labels(header.names, header.units)
+        labels = plain_labels(header.names, header.units)
+        for label, group in zip(labels, header.groups, strict=False):
+            label.key = label.channel = f"{tidy(group)} {label.key}".strip()
+        return labels
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        start = head[:4096].replace(b"\0", b"").decode("latin_1")
+        start = head[:4096].replace(b"\0", b"").replace(b"\r", b"\n").decode("latin_1")
         return bool(re.search(cls.signature, start, re.M))
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         encoding = encoding_for(content.head)
         text = head_text(content, encoding)
-        separator, rows = locate.read_rows(text)
-        if any(len(row.cells) > MOST_COLUMNS for row in rows):
-            raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
         headless = None
-        for found in locate.tables(rows):
-            header = cls._header(found, separator, settings)
+        for found in locate.candidates(text):
+            separator = found.separator
+            header = read_header(found, settings, cls.about_line, has_units=cls.rows_are_whole)
             if header is None:
-                headless = headless or NoHeaderError(_width(found.data))
+                headless = headless or NoHeaderError(usual_width(found.data))
                 continue
             keys = [label.key for label in told_apart(cls.label(header))]
             sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
@@ -116,6 +109,9 @@ class TextTable(Decoder):
 
         hint = " ".join(header.units[stamp : stamp + 1])
         settled = settle_dates(shape, sample, settings, hint, whole_column)
+        shape.split_decimal = (
+            separator == "," and not cls.rows_are_whole and splits_decimals(found.data, len(keys))
+        )
         cls.adjust(shape, found, text.split("\n"))
         last_heading = ([found.names, *found.below_names] if found.names else found.preamble)[-1:]
         layout = Layout(
@@ -126,7 +122,7 @@ class TextTable(Decoder):
             rows_below_names=len(found.below_names),
             has_units=bool(header.units),
             preamble=[row.cells for row in found.preamble],
-            zone=_preamble_zone(found.preamble),
+            zone=preamble_zone(found.preamble),
             shape=shape,
         )
         return Survey(layout.model_dump(mode="json"), settled and not content.fits_in_head)
@@ -170,29 +166,6 @@ class TextTable(Decoder):
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
     ) -> Output:
         return table.read(positions, columns)
-
-    @classmethod
-    def _header(cls, found: Located, separator: str, settings: FormatSettings) -> Header | None:
-        if found.names is None:
-            if settings.columns and len(settings.columns) != _width(found.data):
-                raise InputError(
-                    f"--columns names {len(settings.columns)} columns, "
-                    f"but the table has {_width(found.data)}"
-                )
-            return Header(names=list(settings.columns)) if settings.columns else None
-        below = found.below_names[0].cells if found.below_names else []
-        about = [
-            row.cells
-            for row in found.preamble
-            if cls.about_line and re.search(cls.about_line, separator.join(row.cells))
-        ]
-        names = found.names.cells
-        width = max(_width([found.names]), min(len(names), _width(found.data)))
-        return Header(
-            names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
-            units=below if cls.rows_are_whole or locate.looks_like_units(below) else [],
-            about=about[-1] if about else [],
-        )
 
     def _use(self, header: Header) -> None:
         layout = self._layout
@@ -250,7 +223,9 @@ class TextTable(Decoder):
         cells = split_line(line, self._layout.separator)
         if not any(cells) or any(map(dates.is_date, cells)):
             return None
-        header = Header(names=cells[: _width([Row(0, 0, cells)])], about=self._about)
+        header = Header(names=cells[: usual_width([Row(0, 0, cells)])], about=self._about)
+        if header.names == self._layout.header.names:
+            header.groups = self._layout.header.groups
         keys = {label.key for label in self.label(header)}
         return header if keys >= set(self._layout.shape.clock.parts.values()) else None
 
@@ -302,6 +277,8 @@ class TextTable(Decoder):
             yield from self.read_cells(self._table, rows.positions, columns)
 
     def _fit(self, cells: list[str]) -> list[str] | None:
+        if self._layout.shape.split_decimal and has_split_decimal(cells, self._width):
+            return [*cells[:-2], ".".join(cells[-2:])]
         if len(cells) >= self._width:
             return None if any(cells[self._width :]) else cells[: self._width]
         # Spreadsheets drop blank cells from a row's end. Other cells are absent through damage.
@@ -317,22 +294,3 @@ class TextTable(Decoder):
 
     def _repeats_preamble(self, cells: list[str]) -> bool:
         return cells in self._layout.preamble
-
-
-def _width(rows: list[Row]) -> int:
-    """The usual number of cells, not counting empty ones at the end."""
-    widths = sorted(max((n + 1 for n, c in enumerate(row.cells) if c), default=0) for row in rows)
-    return widths[len(widths) * 9 // 10] if widths else 0
-
-
-def _preamble_zone(preamble: list[Row]) -> str | None:
-    lines = (tidy(" ".join(row.cells)) for row in preamble)
-    about_zone = (
-        line for line in lines if re.search(r"time ?_?zone|times? (are|is|in) ", line, re.I)
-    )
-    return next(filter(None, map(stated_zone, about_zone)), None)
-
-
-def names_in(*layout_and_state: Json | None) -> list[list[str]]:
-    """The first and the latest header of a stream, if it is a text table."""
-    return [kept["header"]["names"] for kept in layout_and_state if kept and "header" in kept]

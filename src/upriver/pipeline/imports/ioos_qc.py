@@ -77,4 +77,10 @@ def _rules(
     if test in ("flat_line", "attenuated_signal") and (interval := context.interval_of(channel)):
         # ioos_qc uses the median of whatever it is given. Fixing it keeps flags reproducible.
         body["interval"] = format_duration(interval)
+    if test == "location":
+        for key, short in (("latitude", "lat"), ("longitude", "lon")):
+            body[key] = context.resolve(short if short in context.channels else key)
+    for season in _listed(body.get("config")):
+        if isinstance(span := season.get("tspan"), list) and len(set(map(type, span))) == 1:
+            season["tspan"] = sorted(span)  # as ioos_qc does
     yield body

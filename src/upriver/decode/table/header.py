@@ -1,0 +1,115 @@
+"""What the lines above a table's rows say."""
+
+import re
+from itertools import zip_longest
+
+from pydantic import BaseModel
+
+from upriver.decode.decoder import Json
+from upriver.decode.table import locate, numbers
+from upriver.decode.table.find_clock import stated_zone
+from upriver.decode.table.labels import tidy
+from upriver.decode.table.locate import Located, Row
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.times import zone_name
+
+
+class NoHeaderError(InputError):
+    def __init__(self, width: int) -> None:
+        super().__init__(
+            f"the table has no header, and the device has no one known header of {width} columns; "
+            "name them with --columns"
+        )
+        self.width = width
+
+
+class Header(BaseModel):
+    names: list[str]
+    units: list[str] = []
+    groups: list[str] = []  # a row above the names, where they repeat without it
+    about: list[str] = []  # the cells of the brand's own line above the names
+    rows_below: int = 0  # still expected before the data
+
+
+def read_header(
+    found: Located, settings: FormatSettings, about_line: str | None, *, has_units: bool
+) -> Header | None:
+    """None if the table has none."""
+    separator = found.separator
+    # With only spaces to go by, a name of two words would shift every name after it.
+    shifted = (
+        separator.isspace()
+        and separator != "\t"
+        and found.names
+        and usual_width([found.names]) != usual_width(found.data)
+    )
+    if found.names is None or shifted or settings.columns:
+        if settings.columns and len(settings.columns) != usual_width(found.data):
+            raise InputError(
+                f"--columns names {len(settings.columns)} columns, "
+                f"but the table has {usual_width(found.data)}"
+            )
+        return Header(names=list(settings.columns)) if settings.columns else None
+    below = found.below_names[0].cells if found.below_names else []
+    about = [
+        row.cells
+        for row in found.preamble
+        if about_line and re.search(about_line, separator.join(row.cells))
+    ]
+    names = found.names.cells
+    width = max(usual_width([found.names]), min(len(names), usual_width(found.data)))
+    return Header(
+        names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
+        units=below if has_units or locate.looks_like_units(below) else [],
+        groups=_groups(found, names[:width]),
+        about=about[-1] if about else [],
+    )
+
+
+def usual_width(rows: list[Row]) -> int:
+    """The usual number of cells, not counting empty ones at the end."""
+    widths = sorted(max((n + 1 for n, c in enumerate(row.cells) if c), default=0) for row in rows)
+    return widths[len(widths) * 9 // 10] if widths else 0
+
+
+def _groups(found: Located, names: list[str]) -> list[str]:
+    """Of the two rows above repeated names, the one that tells them apart."""
+    if len(set(filter(None, names))) == sum(map(bool, names)):
+        return []
+    first = found.data[0]
+    options = [
+        [
+            row.cell(n)
+            if numbers.is_number(first.cell(n)) or not locate.is_value(first.cell(n))
+            else ""
+            for n in range(len(names))
+        ]
+        for row in found.preamble[-2:][::-1]
+    ]
+    return max([[], *options], key=lambda groups: len(set(zip_longest(names, groups))))
+
+
+def has_split_decimal(cells: list[str], width: int) -> bool:
+    return len(cells) == width + 1 and bool(re.fullmatch(r"-?\d+ \d+", " ".join(cells[-2:])))
+
+
+def splits_decimals(rows: list[Row], width: int) -> bool:
+    last_are_whole = all(re.fullmatch(r"-?\d+", row.cell(width - 1)) for row in rows)
+    return (
+        last_are_whole and sum(has_split_decimal(row.cells, width) for row in rows) > len(rows) / 3
+    )
+
+
+def preamble_zone(preamble: list[Row]) -> str | None:
+    for line in (tidy(" ".join(row.cells)) for row in preamble):
+        offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
+        about_zone = re.search(r"time ?_?zone|times? (are|is|in) ", line, re.I)
+        if zone := zone_name(offset[3]) if offset else about_zone and stated_zone(line):
+            return zone
+    return None
+
+
+def names_in(*layout_and_state: Json | None) -> list[list[str]]:
+    """The first and the latest header of a stream, if it is a text table."""
+    return [kept["header"]["names"] for kept in layout_and_state if kept and "header" in kept]
