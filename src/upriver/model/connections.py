@@ -12,7 +12,7 @@ from upriver.model.text import read_text
 
 
 class Secret(Keys):
-    """Where a secret is kept: `{ env = "NAME" }` or `{ file = "path" }`. Never the secret itself."""
+    """Where a secret is kept, never the secret: `{ env = "NAME" }` or `{ file = "path" }`."""
 
     env: str | None = None
     file: Path | None = None
