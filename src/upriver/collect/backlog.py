@@ -1,0 +1,84 @@
+"""Messages that have arrived and wait for the store."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from upriver.collect.collector import Inlet
+from upriver.collect.feeds import FeedError, SilenceError, is_cancelled
+from upriver.model.times import SECOND
+
+CAPACITY = 2 * 2**20
+# What Python needs to hold a message, so that tiny ones are bounded too.
+MESSAGE_OVERHEAD = 48
+_SHUTDOWN_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Backlog:
+    def __init__(self, origin: str, silence: int) -> None:
+        self.origin = origin
+        self._silence = silence
+        self._messages: list[bytes] = []
+        self._size = 0
+        self._dropped = 0
+        self._ending: FeedError | None = None
+        self._changed = asyncio.Event()
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= CAPACITY
+
+    def add(self, messages: list[bytes]) -> None:
+        """For a sender that can be made to wait, which the caller does once this is full."""
+        if messages:
+            self._messages += messages
+            self._size += sum(map(len, messages)) + MESSAGE_OVERHEAD * len(messages)
+            self._changed.set()
+
+    def offer(self, messages: list[bytes]) -> None:
+        """For a sender that cannot wait: what does not fit is counted and lost."""
+        if not self.is_full:
+            self.add(messages)
+            return
+        if messages and not self._dropped:
+            log.warning("%s: the store is behind, so messages are being lost", self.origin)
+        self._dropped += len(messages)
+
+    def end(self, reason: FeedError) -> None:
+        self._ending = reason
+        self._changed.set()
+
+    async def take(self) -> list[bytes]:
+        """Waits for messages. Raises FeedError after the last one, or after the silence."""
+        if not self._messages and not self._ending:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._silence / SECOND or None):
+                    await self._changed.wait()
+        if not self._messages:
+            raise self._ending or SilenceError(self.origin, self._silence)
+        return self._emptied()
+
+    async def forward(self, inlet: Inlet) -> None:
+        """Stores messages until the feed ends, and then raises FeedError."""
+        try:
+            while True:
+                await inlet.put(await self.take())
+        finally:
+            await self.flush(inlet)
+
+    async def flush(self, inlet: Inlet) -> None:
+        """Stores what is left. A store that hangs does not hold up a shutdown."""
+        if messages := self._emptied():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):
+                    await inlet.put(messages)
+
+    def _emptied(self) -> list[bytes]:
+        if self._dropped:
+            log.warning("%s: lost %d messages", self.origin, self._dropped)
+        messages = self._messages
+        self._messages, self._size, self._dropped = [], 0, 0
+        return messages

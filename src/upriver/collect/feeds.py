@@ -1,0 +1,55 @@
+"""What the collectors of live feeds share: how long they wait, and how they end."""
+
+import asyncio
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ConfigDict
+
+from upriver.collect.collector import CollectorSettings
+from upriver.model.errors import UpriverError
+from upriver.model.rules import Duration
+from upriver.model.times import MINUTE, format_duration
+
+
+class FeedSettings(CollectorSettings):
+    # A refused URL may hold a password.
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    silence: Duration = MINUTE
+
+
+class FeedError(UpriverError):
+    """The other end cannot be reached, or is gone."""
+
+
+class SilenceError(FeedError):
+    def __init__(self, origin: str, silence: int) -> None:
+        super().__init__(f"no message from {origin} for {format_duration(silence)}")
+
+
+def cause(error: BaseException) -> str:
+    """The system's own words, without the wrapping that libraries add."""
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return "timed out" if isinstance(error, TimeoutError) else str(error)
+
+
+@contextmanager
+def trying_to(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FeedError(f"cannot {action}: {cause(error)}") from error
+
+
+def is_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
+
+
+def honour_cancellation() -> None:
+    """For after a library's `wait_for`, which in Python 3.11 can swallow a cancellation."""
+    if is_cancelled():
+        raise asyncio.CancelledError

@@ -1,0 +1,84 @@
+"""From a stream of bytes to one message a line."""
+
+import asyncio
+from typing import cast
+
+from upriver.collect.backlog import Backlog
+from upriver.collect.collector import LONGEST_MESSAGE, Sink
+from upriver.collect.feeds import FeedError, cause
+
+
+def pieces(data: bytes) -> list[bytes]:
+    return [data[at : at + LONGEST_MESSAGE] for at in range(0, len(data), LONGEST_MESSAGE)]
+
+
+def split_lines(data: bytes) -> list[bytes]:
+    """CR and LF each end a line and empty lines are none, so a read may end between the two."""
+    lines = data.splitlines()
+    if len(data) > LONGEST_MESSAGE:
+        return [piece for line in lines for piece in pieces(line)]
+    return list(filter(None, lines))
+
+
+class LineSplitter:
+    def __init__(self) -> None:
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        lines = []
+        if end := max(data.rfind(b"\n"), data.rfind(b"\r")) + 1:
+            self._rest += data[:end]
+            lines = self.finish()
+        self._rest += data[end:]
+        while len(self._rest) >= LONGEST_MESSAGE:
+            lines.append(bytes(self._rest[:LONGEST_MESSAGE]))
+            del self._rest[:LONGEST_MESSAGE]
+        return lines
+
+    def finish(self) -> list[bytes]:
+        rest = bytes(self._rest)
+        self._rest.clear()
+        return split_lines(rest)
+
+
+class LineConnection(asyncio.Protocol):
+    """Not a StreamReader, which discards the bytes that it holds when a connection breaks."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, origin: str, silence: int) -> None:
+        self._backlog = Backlog(origin, silence)
+        self._splitter = LineSplitter()
+        self.opened = asyncio.Event()
+        self.closed = asyncio.Event()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.opened.set()
+
+    def data_received(self, data: bytes) -> None:
+        self._backlog.add(self._splitter.feed(data))
+        if self._backlog.is_full:
+            self.transport.pause_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        how = f"broke: {cause(exc)}" if exc else "was closed"
+        self._backlog.end(FeedError(f"the connection to {self._backlog.origin} {how}"))
+        self.closed.set()
+
+    def close(self) -> None:
+        if not self.transport.is_closing():
+            self.transport.abort()
+
+    async def store(self, sink: Sink) -> None:
+        """Stores lines as one stream until the connection ends, and then raises FeedError."""
+        with sink.open() as inlet:
+            try:
+                while True:
+                    lines = await self._backlog.take()
+                    self.transport.resume_reading()
+                    await inlet.put(lines)
+            finally:
+                self.close()
+                self._backlog.add(self._splitter.finish())
+                await self._backlog.flush(inlet)

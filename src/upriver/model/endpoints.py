@@ -1,0 +1,51 @@
+"""What the URL of a connection points at. No message repeats a URL, which may hold a secret."""
+
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from upriver.model.errors import InputError
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def location(url: str) -> str:
+    """All that follows `scheme://`: a host and port, a device's path or a channel."""
+    rest = url.partition("://")[2]
+    if "@" in rest and not rest.startswith("/"):
+        raise InputError("a URL is stored and shown, so it must not hold a user name or password")
+    if "?" in rest or "#" in rest:
+        raise InputError("the URL takes no options; give them as keys beside it")
+    return rest
+
+
+def endpoint(url: str, default_port: int | None = None) -> Endpoint:
+    """The host is empty where the URL gives none."""
+    address = location(url)
+    try:
+        parts = urlsplit(f"//{address}")
+        port = default_port if parts.port is None else parts.port
+    except ValueError:
+        raise InputError("the URL needs the form HOST:PORT, with a port from 1 to 65535") from None
+    if parts.path.strip("/"):
+        raise InputError("the URL takes a host and a port, but no path")
+    if not port:
+        raise InputError("the URL needs a port from 1 to 65535")
+    return Endpoint(parts.hostname or "", port)
+
+
+def remote_endpoint(url: str, default_port: int | None = None) -> Endpoint:
+    found = endpoint(url, default_port)
+    if not found.host:
+        raise InputError("the URL needs the host to connect to")
+    return found
+
+
+def listening_endpoint(url: str) -> Endpoint:
+    host, port = endpoint(url)
+    return Endpoint(host or "127.0.0.1", port)
