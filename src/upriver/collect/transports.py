@@ -1,0 +1,32 @@
+"""Which collector serves which URL. A new transport is one module and one line here."""
+
+import re
+from pkgutil import resolve_name
+from typing import Any
+
+from upriver.collect.collector import Collector
+from upriver.model.errors import InputError, nearest
+
+TRANSPORTS = {
+    "tcp": "tcp:TcpCollector",
+    "udp": "udp:UdpCollector",
+    "serial": "serial_port:SerialCollector",
+    "modbus+tcp": "modbus:ModbusTcpCollector",
+    "modbus+rtu": "modbus:ModbusRtuCollector",
+    "can": "can_bus:CanCollector",
+    "mqtt": "mqtt:MqttCollector",
+    "mqtts": "mqtt:MqttCollector",
+}
+
+
+def collector_for(url: str) -> type[Collector[Any]]:
+    known = f"; the schemes are {', '.join(TRANSPORTS)}"
+    if not (start := re.match(r"([a-z][a-z0-9+._-]*)://", url.lower())):
+        raise InputError(f"`url` must start with a scheme, as in tcp://127.0.0.1:10110{known}")
+    scheme = start[1]
+    if scheme not in TRANSPORTS:
+        raise InputError(
+            f"`url` has the unknown scheme {scheme!r}{nearest(scheme, TRANSPORTS)}{known}"
+        )
+    collector: type[Collector[Any]] = resolve_name(f"upriver.collect.{TRANSPORTS[scheme]}")
+    return collector

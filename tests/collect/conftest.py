@@ -1,0 +1,1 @@
+from servers import broker  # noqa: F401

@@ -1,0 +1,41 @@
+import termios
+
+import pytest
+from collecting import collecting, in_event_loop, terminal
+
+from upriver.model.errors import UpriverError
+
+
+@in_event_loop
+async def test_lines_arrive_at_the_chosen_speed_until_the_port_goes():
+    with terminal() as (instrument, port):
+        async with collecting(f"serial://{port}", baud_rate=38400, stop_bits=2) as sink:
+            await sink.connected()
+            _, _, control, _, speed, _, _ = termios.tcgetattr(instrument)
+            assert (speed, control & termios.CSTOPB) == (termios.B38400, termios.CSTOPB)
+            instrument.write(b"one\r\ntwo\rhal")
+            await sink.received(2)
+            instrument.close()
+            with pytest.raises(UpriverError, match=f"the connection to {port} broke"):
+                await sink.task
+    assert sink.messages == [b"one", b"two", b"hal"]
+
+
+@in_event_loop
+async def test_a_silent_port_is_released_and_a_port_in_use_is_refused():
+    with terminal() as (_, port):
+        async with collecting(f"serial://{port}", silence="50ms") as sink:
+            with pytest.raises(UpriverError, match=f"no message from {port} for 50ms"):
+                await sink.task
+        async with collecting(f"serial://{port}") as holder:
+            await holder.connected()
+            async with collecting(f"serial://{port}") as rival:
+                with pytest.raises(UpriverError, match=f"cannot open and lock {port}"):
+                    await rival.task
+
+
+@in_event_loop
+async def test_a_missing_port_is_named(tmp_path):
+    async with collecting(f"serial://{tmp_path}/ttyUSB0") as sink:
+        with pytest.raises(UpriverError, match="ttyUSB0: No such file"):
+            await sink.task
