@@ -1,0 +1,97 @@
+"""An ash fall GeoTIFF and the facts of its eruption become a layer."""
+
+from dataclasses import dataclass
+from datetime import UTC
+
+from upriver.hazards.classes import ASH
+from upriver.hazards.inputs import check_choice, check_name, parse_number, path_part, unpack
+from upriver.hazards.keywords import hazard_keywords
+from upriver.hazards.layer import Layer
+from upriver.hazards.rasters import is_tiff, read_grid
+from upriver.hazards.volcanoes import Volcano
+from upriver.model.errors import InputError
+from upriver.model.times import (
+    SECOND,
+    TimeLike,
+    parse_time,
+    parse_written,
+    to_datetime,
+    zone_info,
+    zone_name,
+)
+
+ALERT_LEVELS = {"normal": "Normal", "waspada": "Advisory", "siaga": "Watch", "awas": "Warning"}
+FORECAST_DAYS = (1, 3)
+
+
+@dataclass(frozen=True)
+class Eruption:
+    """The fields of the upload form."""
+
+    volcano: Volcano
+    time: TimeLike  # with an offset, or in the volcano's zone
+    alert_level: str | None = None
+    eruption_height: int = 0  # metres above the vent
+    forecast_duration: int = 1  # days
+
+
+def convert_ash(data: bytes, eruption: Eruption) -> Layer:
+    """The raster is checked to its last cell, and kept unchanged."""
+    volcano = eruption.volcano
+    name = path_part(volcano.name, "the volcano's name")
+    _check_form(eruption)
+    zone = zone_name(volcano.timezone) if volcano.timezone else parse_written(eruption.time)[1]
+    if zone is None:
+        raise InputError(f"the time {eruption.time} has no zone; add an offset or give --timezone")
+    time = parse_time(eruption.time, zone) // SECOND * SECOND
+    local = to_datetime(time).replace(tzinfo=UTC).astimezone(zone_info(zone))
+    event_id = f"{local:%Y%m%d%H%M%z}_{name}"
+    facts = {
+        "event_id": event_id,
+        "name": volcano.name.strip(),
+        "alert_level": _alert_level(eruption.alert_level),
+        "latitude": _text(volcano.latitude),
+        "longitude": _text(volcano.longitude),
+        "height": _text(volcano.vent_height),
+        "eruption_height": _text(eruption.eruption_height),
+        "eruption_event_time": str(local),
+        "forecast_duration": _text(eruption.forecast_duration),
+    }
+    extra = {f"volcano_{key}": fact for key, fact in facts.items()}
+    extra |= {"time_zone": zone, "region": volcano.region or ""}
+    if not is_tiff(data := unpack(data)):
+        raise InputError("the file is not a GeoTIFF")
+    notes: list[str] = []
+    read_grid(data, notes)
+    keywords = hazard_keywords(ASH, event_id, extra)
+    return Layer(ASH, "ash_fall.tif", data, keywords, event_id, time, notes=tuple(notes))
+
+
+def _check_form(eruption: Eruption) -> None:
+    volcano = eruption.volcano
+    check_choice(eruption.forecast_duration, "the forecast duration in days", FORECAST_DAYS)
+    if volcano.region:
+        check_name(volcano.region, "the region")
+    if (volcano.latitude is None) != (volcano.longitude is None):
+        raise InputError("the volcano needs both a latitude and a longitude, or neither")
+    for what, number, low, high in (
+        ("the latitude", volcano.latitude, -90, 90),
+        ("the longitude", volcano.longitude, -180, 180),
+        ("the vent height in metres", volcano.vent_height, -11_000, 9_000),
+        ("the eruption height in metres", eruption.eruption_height, 0, 100_000),
+    ):
+        if number is not None:
+            parse_number(number, what, low, high)
+
+
+def _alert_level(text: str | None) -> str:
+    if not text:
+        return ""
+    from_english = {english.lower(): key for key, english in ALERT_LEVELS.items()}
+    level = from_english.get(folded := text.strip().lower(), folded)
+    check_choice(level, "the alert level", ALERT_LEVELS)
+    return level
+
+
+def _text(number: float | None) -> str:
+    return "" if number is None else f"{number:.10g}"
