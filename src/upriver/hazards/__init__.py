@@ -1,0 +1,49 @@
+"""Hazard feeds to InaSAFE layers, and layers to an impact. Nothing is kept between calls."""
+
+# ruff: noqa: E402
+
+from upriver.model.extras import require_extra
+
+require_extra("hazards", "jinja2", "pyogrio", "pyproj", "rasterio", "shapely")
+
+from upriver.hazards.answer import describe, summarise
+from upriver.hazards.ash import Eruption, convert_ash
+from upriver.hazards.classes import ASH, EARTHQUAKE, FLOOD, HAZARDS
+from upriver.hazards.earthquake import convert_earthquake, source_type_of
+from upriver.hazards.flood import convert_flood
+from upriver.hazards.impact import Exposure, Impact, analyse
+from upriver.hazards.layer import Layer
+from upriver.hazards.loading import detect_hazard, load_layer, read_layer
+from upriver.hazards.needs import NeedsProfile, read_needs_profile
+from upriver.hazards.products import impact_files
+from upriver.hazards.report import default_template, render_report
+from upriver.hazards.volcanoes import Volcano, find_volcano, read_volcanoes
+
+__all__ = [
+    "ASH",
+    "EARTHQUAKE",
+    "FLOOD",
+    "HAZARDS",
+    "Eruption",
+    "Exposure",
+    "Impact",
+    "Layer",
+    "NeedsProfile",
+    "Volcano",
+    "analyse",
+    "convert_ash",
+    "convert_earthquake",
+    "convert_flood",
+    "default_template",
+    "describe",
+    "detect_hazard",
+    "find_volcano",
+    "impact_files",
+    "load_layer",
+    "read_layer",
+    "read_needs_profile",
+    "read_volcanoes",
+    "render_report",
+    "source_type_of",
+    "summarise",
+]

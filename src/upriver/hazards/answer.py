@@ -1,0 +1,125 @@
+"""An impact as plain values: the JSON that is printed, stored and handed to the report."""
+
+import math
+
+import numpy as np
+import shapely
+
+from upriver.hazards.classes import EARTHQUAKE
+from upriver.hazards.geometry import within
+from upriver.hazards.impact import Classified, Impact
+from upriver.hazards.layer import Layer
+from upriver.hazards.summary import Fields, class_fields, people_fields
+from upriver.model.times import format_time
+
+OUTSIDE_AREAS = "Outside all areas"
+
+
+def describe(layer: Layer) -> Fields:
+    return {
+        "hazard": layer.hazard.key,
+        "event_id": layer.event_id or None,
+        "time": None if layer.time is None else format_time(layer.time),
+        "important": layer.important,
+        "event": layer.event,
+    }
+
+
+def summarise(impact: Impact) -> Fields:
+    """The figures for people are at the top level. Without overlap they are absent, never zero."""
+    counted = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
+    figures = _figures(impact, slice(None))
+    for kind in ("buildings", "places"):
+        if kind in counted:
+            figures.setdefault(kind, None)
+    if impact.places:
+        figures["places"]["list"] = place_rows(impact, impact.places)
+    if impact.population:
+        figures["needs_profile"] = impact.needs.name
+        if impact.layer.hazard is EARTHQUAKE:
+            figures["fatality_model"] = impact.fatality_model
+    if impact.exposure.areas:
+        figures["areas"] = area_rows(impact)
+    coverage = {
+        kind: found and round(found.coverage, 4)
+        for kind, found in counted.items()
+        if kind != "places"
+    }
+    return describe(impact.layer) | {
+        "overlap": any(counted.values()),
+        "message": _message(impact),
+        "coverage": coverage,
+        "notes": list(dict.fromkeys(impact.notes)),
+        **figures,
+    }
+
+
+def area_rows(impact: Impact) -> list[Fields]:
+    """In the file's order, then a row for what lies in no area, if anything does."""
+    rows = [
+        {"aggregation_name": name} | _figures(impact, slice(n, n + 1))
+        for n, name in enumerate([*impact.area_names, OUTSIDE_AREAS])
+    ]
+    found = (impact.population, impact.buildings, impact.places)
+    return rows if any(each.counts[-1].any() for each in found if each) else rows[:-1]
+
+
+def place_rows(impact: Impact, places: Classified) -> list[Fields]:
+    """Worst class first, and within a class the largest."""
+    hazard, footprint = impact.layer.hazard, impact.footprint
+    x, y = shapely.get_coordinates(places.points).T
+    values = np.full(len(x), np.nan)
+    if footprint and (grid := footprint.grid):
+        values = np.where(within(grid.bounds, x, y), grid.values.flat[grid.cell_at(x, y)], values)
+    sizes = _populations(places)
+    rows = [
+        {
+            "name": name,
+            "hazard_class": hazard.class_key(places.ranks[n]),
+            "hazard_value": None if np.isnan(values[n]) else float(f"{values[n]:.6g}"),
+            "population": sizes[n],
+            "longitude": round((float(x[n]) + 180) % 360 - 180, 7),
+            "latitude": round(float(y[n]), 7),
+        }
+        for n, name in enumerate(places.features.names())
+    ]
+    order = sorted(range(len(rows)), key=lambda n: (-int(places.ranks[n]), -(sizes[n] or 0)))
+    return [rows[n] for n in order]
+
+
+def _populations(places: Classified) -> list[int | None]:
+    fields = {name.lower(): cells for name, cells in places.features.fields.items()}
+    cells = fields.get("population") or fields.get("pop_max") or [None] * len(places.ranks)
+    digits = [str(cell).partition(".")[0] for cell in cells]
+    return [int(text) if text.isdecimal() and len(text) < 12 else None for text in digits]
+
+
+def _figures(impact: Impact, areas: slice) -> Fields:
+    hazard, figures = impact.layer.hazard, {}
+    if impact.population:
+        by_rank = impact.population.counts[areas].sum(axis=0)
+        figures = people_fields(hazard, by_rank, impact.fatality_model, impact.needs)
+    for kind, found in (("buildings", impact.buildings), ("places", impact.places)):
+        if found:
+            figures[kind] = class_fields(hazard, found.counts[areas].sum(axis=0))
+    return figures
+
+
+def _message(impact: Impact) -> str:
+    if impact.footprint is None:
+        return "The layer reports no flooded area."
+    sentences = []
+    for kind in impact.exposure.kinds:
+        found, things = getattr(impact, kind), "people" if kind == "population" else kind
+        if found is None:
+            sentences.append(
+                f"The hazard does not overlap the {kind} data, "
+                f"so the number of {things} affected is unknown."
+            )
+        elif found.coverage < 0.995:
+            share = f"{math.floor(found.coverage * 100)}%" if found.coverage >= 0.01 else "under 1%"
+            sentences.append(
+                f"The {kind} data covers {share} of the affected area; "
+                f"{things} beyond it are not counted."
+            )
+    return " ".join(sentences)

@@ -1,0 +1,97 @@
+"""The files that an analysis leaves, named as InaSAFE names its layers."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import shapely
+from shapely.geometry import mapping
+from shapely.geometry.base import BaseGeometry
+
+from upriver.hazards.answer import summarise
+from upriver.hazards.classes import EARTHQUAKE
+from upriver.hazards.contours import contour_fields, mmi_contours
+from upriver.hazards.footprint import Footprint
+from upriver.hazards.geometry import cut_at_antimeridian
+from upriver.hazards.impact import Classified, Impact
+from upriver.hazards.report import render_report
+from upriver.hazards.summary import Fields
+
+Feature = tuple[BaseGeometry, Fields]
+
+_DECIMALS = 7  # about a centimetre
+
+
+def impact_files(impact: Impact, template: str | None = None) -> dict[str, bytes]:
+    """The summary, the report and the GeoJSON layers, by file name."""
+    summary, layers = summarise(impact), {}
+    footprint = impact.footprint
+    layers["hazard_summary"] = _zones(impact, footprint) if footprint else []
+    if footprint and footprint.grid and footprint.hazard is EARTHQUAKE:
+        contours = mmi_contours(footprint.grid).items()
+        layers["earthquake_contour"] = [(lines, contour_fields(mmi)) for mmi, lines in contours]
+    if impact.exposure.areas:
+        layers["aggregation_summary"] = list(
+            zip(impact.areas, map(_flat, summary["areas"]), strict=False)
+        )
+    if impact.exposure.buildings:
+        layers["impact_buildings"] = _exposed(impact, impact.buildings)
+    if impact.exposure.places:
+        layers["impact_places"] = _exposed(impact, impact.places)
+    return {
+        "analysis_summary.json": json.dumps(summary, indent=2).encode() + b"\n",
+        "report.html": render_report(impact, template).encode(errors="replace"),
+        **{f"{name}.geojson": _geojson(features) for name, features in layers.items()},
+    }
+
+
+def _zones(impact: Impact, footprint: Footprint) -> list[Feature]:
+    found = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
+    zones = []
+    for rank, zone in footprint.zones().items():
+        counts = {
+            kind: each and round(float(each.counts[:, rank].sum()), 2)
+            for kind, each in found.items()
+        }
+        colour = {"colour": footprint.hazard.classes[rank - 1].colour}
+        zones.append((zone, _class(impact, rank) | colour | counts))
+    return zones
+
+
+def _exposed(impact: Impact, found: Classified | None) -> list[Feature]:
+    if found is None:
+        return []
+    shapes, fields = found.features.shapes, found.features.fields
+    return [
+        (shapes[n], {name: cells[n] for name, cells in fields.items()} | _class(impact, rank))
+        for n, rank in enumerate(found.ranks.tolist())
+        if rank
+    ]
+
+
+def _class(impact: Impact, rank: int) -> Fields:
+    hazard = impact.layer.hazard
+    return {"hazard_class": hazard.class_key(rank), "affected": hazard.is_affected(rank)}
+
+
+def _flat(row: Fields) -> Fields:
+    """A GIS shows nested values badly."""
+    flat: Fields = {}
+    for key, value in row.items():
+        nested = isinstance(value, dict)
+        flat |= {f"{key}_{inner}": value[inner] for inner in value} if nested else {key: value}
+    return flat
+
+
+def _geojson(features: Iterable[Feature]) -> bytes:
+    listed = [
+        {"type": "Feature", "properties": fields, "geometry": mapping(_portable(shape))}
+        for shape, fields in features
+    ]
+    collection = {"type": "FeatureCollection", "features": listed}
+    return json.dumps(collection, separators=(",", ":")).encode()
+
+
+def _portable(shape: BaseGeometry) -> BaseGeometry:
+    shape = shapely.orient_polygons(cut_at_antimeridian(shape))
+    return shapely.transform(shape, lambda points: np.round(points, _DECIMALS))

@@ -1,0 +1,101 @@
+"""Reads the buildings, places or areas that lie within a hazard's extent."""
+
+import math
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import ShapelyError
+
+from upriver.hazards.geometry import Frame, Shapes
+from upriver.hazards.inputs import naming
+from upriver.hazards.rasters import Bounds, assume_degrees
+from upriver.model.errors import InputError, nearest
+
+# Best first: the plain word, then the finest level of GADM or HDX, then anything like a name.
+_NAME_FIELDS = (r"^(name|nama|namobj|shapename)$", r"^(name_\d|adm\d_(en|name))$", r"nam[ae]")
+
+
+@dataclass(frozen=True)
+class Features:
+    shapes: Shapes  # in degrees
+    fields: dict[str, list[Any]]
+    frame: Frame
+
+    def names(self, field: str | None = None) -> list[str]:
+        """From `field`, or else the field that looks most like a name."""
+        if field and field not in self.fields:
+            hint = nearest(field, self.fields) or f"; it has {', '.join(self.fields) or 'none'}"
+            raise InputError(f"the file has no field {field!r}{hint}")
+        field = field or self._likely_name_field()
+        names = self.fields[field] if field else [None] * len(self.shapes)
+        return [f"Unnamed {n}" if name is None else str(name) for n, name in enumerate(names, 1)]
+
+    def _likely_name_field(self) -> str | None:
+        named = [
+            field
+            for pattern in _NAME_FIELDS
+            for field in sorted(self.fields, reverse=True)
+            if re.search(pattern, field, re.I) and any(self.fields[field])
+        ]
+        texts = [field for field, cells in self.fields.items() if str in map(type, cells)]
+        return next(iter(named + texts), None)
+
+
+def read_features(path: Path, extent: Bounds, what: str, notes: list[str]) -> Features:
+    """Any vector file of one layer that GDAL reads, also gzipped or zipped."""
+    source = str(path.resolve(strict=True))
+    source = f"/vsigzip/{source}" if path.suffix.lower() == ".gz" else source
+    # GDAL warns of trifles, such as repeated ids; whatever matters raises.
+    with naming(path), warnings.catch_warnings(action="ignore"):
+        try:
+            return _read(source, extent, what, notes)
+        except (DataSourceError, DataLayerError, ShapelyError, UnicodeError):
+            raise InputError(
+                f"the {what} cannot be read; give a GeoJSON, GeoPackage, Shapefile or FlatGeobuf"
+            ) from None
+
+
+def _read(source: str, extent: Bounds, what: str, notes: list[str]) -> Features:
+    layers = [name for name, kind in pyogrio.list_layers(source) if kind]
+    if not layers:
+        raise InputError(f"the {what} have no geometry; give a GeoJSON, GeoPackage or Shapefile")
+    if len(layers) > 1:
+        raise InputError(f"the file has several layers ({', '.join(layers):.200}); export one")
+    about = pyogrio.read_info(source, layer=layers[0], force_total_bounds=True)
+    if not about["features"] or about["total_bounds"] is None:
+        raise InputError(f"the file holds no {what}")
+    bounds = about["total_bounds"]
+    frame = Frame(about["crs"] or assume_degrees(bounds, what, notes), bounds, extent)
+    if not (boxes := frame.boxes()):
+        return Features(np.array([], object), {name: [] for name in about["fields"]}, frame)
+    west, south, east, north = zip(*boxes, strict=True)
+    columns, _, binary, cells = pyogrio.raw.read(
+        source,
+        layer=layers[0],
+        bbox=(min(west), min(south), max(east), max(north)),
+        force_2d=True,
+        datetime_as_string=True,
+    )
+    shapes = frame.place(shapely.from_wkb(binary, on_invalid="fix"))
+    kept = ~shapely.is_missing(shapes)
+    fields = {
+        name: [_plain(cell) for cell in column[kept].tolist()]
+        for name, column in zip(columns["fields"], cells, strict=True)
+    }
+    return Features(shapes[kept], fields, frame)
+
+
+def _plain(cell: object) -> object:
+    """As JSON can hold it."""
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if isinstance(cell, np.ndarray):
+        return [_plain(item) for item in cell.tolist()]
+    return cell if cell is None or isinstance(cell, str | int) else str(cell)
