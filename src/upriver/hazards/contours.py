@@ -21,7 +21,7 @@ def mmi_contours(grid: Grid) -> dict[float, shapely.MultiLineString]:
     for half_steps in range(2, 2 * len(EARTHQUAKE.classes) + 1):
         # Cells exactly on a level give lines of no length.
         lines = [np.asarray(line) for line in tracer.lines(half_steps / 2)]
-        if lines := [line for line in lines if np.ptp(line, axis=0).any()]:
+        if lines := [line for line in lines if (line != line[0]).any()]:
             contours[half_steps / 2] = shapely.MultiLineString(lines)
     return contours
 

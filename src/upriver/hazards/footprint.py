@@ -36,9 +36,16 @@ class Footprint:
         return np.append(self.ranks, np.uint8(0))[locate(self.polygons, x, y)]
 
     def worst_rank_touching(self, shapes: Shapes) -> Ranks:
-        polygon, touched = shapely.STRtree(shapes).query(self.polygons, predicate="intersects")
-        worst = np.zeros(len(shapes), np.uint8)
-        np.maximum.at(worst, touched, self.ranks[polygon])
+        worst, rest = np.zeros(len(shapes), np.uint8), np.arange(len(shapes))
+        if self.grid is not None:
+            # Nearly every building lies in one cell, which is far quicker to look up.
+            west, south, east, north = shapely.bounds(shapes).T
+            in_one_cell = self.grid.cell_at(west, south) == self.grid.cell_at(east, north)
+            worst[in_one_cell] = self.rank_at(west, south)[in_one_cell]
+            rest = rest[~in_one_cell]
+        tree = shapely.STRtree(shapes[rest])
+        polygon, touched = tree.query(self.polygons, predicate="intersects")
+        np.maximum.at(worst, rest[touched], self.ranks[polygon])
         return worst
 
     def zones(self) -> dict[int, BaseGeometry]:
@@ -84,7 +91,10 @@ def footprint_of(layer: Layer, notes: list[str]) -> Footprint | None:
             f"Cells above {top.through:g} {layer.hazard.unit} are off the scale, "
             f"and count as not exposed: {beyond:,}."
         )
-    return _from_grid(layer.hazard, grid)
+    footprint = _from_grid(layer.hazard, grid)
+    if not len(footprint.ranks):
+        notes.append("No cell of the hazard raster is in any class; check its values and unit.")
+    return footprint
 
 
 def _from_polygons(data: bytes) -> Footprint | None:

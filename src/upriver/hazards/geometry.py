@@ -122,14 +122,29 @@ def repaired(shapes: Shapes) -> Shapes:
     return shapes
 
 
-def cut_at_antimeridian(shape: BaseGeometry) -> BaseGeometry:
+def cut_at_antimeridian(shapes: Shapes) -> Shapes:
     """GeoJSON wants longitudes within 180 degrees, and a shape that crosses there cut in two."""
-    if shape.bounds[0] >= -180 and shape.bounds[2] <= 180:
-        return shape
-    world = shapely.box(-180, -90, 180, 90)
-    copies = np.concatenate([shifted(np.array([shape]), turn) for turn in _TURNS])
-    parts = shapely.get_parts(shapely.intersection(copies, world))
-    return shapely.union_all(parts[shapely.get_dimensions(parts) == shapely.get_dimensions(shape)])
+    west, _, east, _ = shapely.bounds(shapes).T
+    cut = shapes.copy()
+    for turn in _TURNS[1:]:
+        whole = (west + turn >= -180) & (east + turn <= 180) & ((west < -180) | (east > 180))
+        cut[whole] = shifted(shapes[whole], turn)
+    west, _, east, _ = shapely.bounds(cut).T
+    for index in np.flatnonzero((west < -180) | (east > 180)):
+        cut[index] = _cut_in_two(cut[index])
+    return cut
+
+
+def _cut_in_two(shape: BaseGeometry) -> BaseGeometry:
+    parts, dimensions = shapely.get_parts(shape), int(shapely.get_dimensions(shape))
+    sides = [
+        shifted(shapely.intersection(parts, shapely.box(-180 - turn, -91, 180 - turn, 91)), turn)
+        for turn in _TURNS
+    ]
+    pieces = shapely.get_parts(np.concatenate(sides))
+    pieces = pieces[(shapely.get_dimensions(pieces) == dimensions) & ~shapely.is_empty(pieces)]
+    collect = (shapely.MultiPoint, shapely.MultiLineString, shapely.MultiPolygon)[dimensions]
+    return collect(list(pieces))
 
 
 def locate(polygons: Shapes, x: Floats, y: Floats) -> Indices:

@@ -9,7 +9,7 @@ import shapely
 from upriver.hazards.classes import Ranks
 from upriver.hazards.fatalities import FATALITY_MODELS
 from upriver.hazards.footprint import Footprint, footprint_of
-from upriver.hazards.geometry import Shapes, locate, within
+from upriver.hazards.geometry import Shapes, locate
 from upriver.hazards.inputs import check_choice, naming
 from upriver.hazards.layer import Layer
 from upriver.hazards.needs import BNPB, NeedsProfile
@@ -107,11 +107,6 @@ def _classify(impact: Impact, path: Path, kind: str, footprint: Footprint) -> Cl
     points = shapely.point_on_surface(features.shapes)
     x, y = shapely.get_coordinates(points).T
     ranks = footprint.worst_rank_touching(features.shapes)
-    # A point on a cell's edge takes one cell's class, as it takes one cell's value.
-    single = (shapely.get_type_id(features.shapes) == shapely.GeometryType.POINT) & within(
-        footprint.extent, x, y
-    )
-    ranks[single] = footprint.rank_at(x[single], y[single])
     shape = (len(impact.areas) + 1, len(footprint.hazard.classes) + 1)
     counts = tally(shape, locate(impact.areas, x, y), ranks)
     # The bounds of a list of places say nothing of the region that it covers.

@@ -13,7 +13,17 @@ from upriver.hazards.classes import Floats
 from upriver.hazards.footprint import Footprint
 from upriver.hazards.geometry import KM_PER_DEGREE, Frame, Shapes, locate, within
 from upriver.hazards.inputs import naming
-from upriver.hazards.rasters import Bounds, Grid, check_size, crs_of, open_raster, read_band
+from upriver.hazards.rasters import (
+    Bounds,
+    Grid,
+    apply_transform,
+    bounds_of,
+    check_size,
+    crs_of,
+    envelope,
+    open_raster,
+    read_band,
+)
 from upriver.hazards.summary import Tally, tally
 from upriver.model.errors import InputError
 
@@ -41,7 +51,7 @@ def count_people(
         if raster.count > 1:
             notes.append(f"The population raster has {raster.count} bands; the first was used.")
         check_size(*raster.block_shapes[0])
-        frame = Frame(crs_of(raster, "population", notes), _bounds(raster), footprint.extent)
+        frame = Frame(crs_of(raster, "population", notes), bounds_of(raster), footprint.extent)
         if not (windows := _windows(raster, frame)):
             return None
         cell_size = math.sqrt(abs(raster.transform.determinant)) * frame.degrees_per_unit
@@ -52,7 +62,7 @@ def count_people(
         for column, row, people in _pieces(raster, windows, split):
             if overlaps:  # from here on, empty cells add nothing
                 column, row, people = (part[people > 0] for part in (column, row, people))
-            x, y = frame.to_degrees(*_apply(raster.transform[:6], column, row))
+            x, y = frame.to_degrees(*apply_transform(raster.transform[:6], column, row))
             inside = within(footprint.extent, x, y)
             x, y, people = x[inside], y[inside], people[inside]
             overlaps |= bool(len(x))
@@ -75,26 +85,10 @@ def count_people(
     return People(counts, footprint.share_covered(frame), frame.outlines(), settlement)
 
 
-def _apply(transform: tuple[float, ...], u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    a, b, c, d, e, f = transform
-    return a * u + b * v + c, d * u + e * v + f
-
-
-def _envelope(transform: tuple[float, ...], box: Bounds) -> Bounds:
-    left, bottom, right, top = box
-    x, y = _apply(transform, np.array([left, right] * 2), np.repeat([bottom, top], 2))
-    return x.min(), y.min(), x.max(), y.max()
-
-
-def _bounds(raster: DatasetReader) -> Bounds:
-    """Right also for a raster that is rotated, or stored south row first."""
-    return _envelope(raster.transform[:6], (0, 0, raster.width, raster.height))
-
-
 def _windows(raster: DatasetReader, frame: Frame) -> list[Window]:
     windows: list[Window] = []
     for box in frame.boxes():
-        left, top, right, bottom = _envelope((~raster.transform)[:6], box)
+        left, top, right, bottom = envelope((~raster.transform)[:6], box)
         left, top = max(0, math.floor(left)), max(0, math.floor(top))
         right, bottom = min(raster.width, math.ceil(right)), min(raster.height, math.ceil(bottom))
         if left < right and top < bottom:

@@ -1,11 +1,9 @@
 """The files that an analysis leaves, named as InaSAFE names its layers."""
 
 import json
-from collections.abc import Iterable
 
 import numpy as np
 import shapely
-from shapely.geometry import mapping
 from shapely.geometry.base import BaseGeometry
 
 from upriver.hazards.answer import summarise
@@ -83,15 +81,11 @@ def _flat(row: Fields) -> Fields:
     return flat
 
 
-def _geojson(features: Iterable[Feature]) -> bytes:
-    listed = [
-        {"type": "Feature", "properties": fields, "geometry": mapping(_portable(shape))}
-        for shape, fields in features
-    ]
-    collection = {"type": "FeatureCollection", "features": listed}
-    return json.dumps(collection, separators=(",", ":")).encode()
-
-
-def _portable(shape: BaseGeometry) -> BaseGeometry:
-    shape = shapely.orient_polygons(cut_at_antimeridian(shape))
-    return shapely.transform(shape, lambda points: np.round(points, _DECIMALS))
+def _geojson(features: list[Feature]) -> bytes:
+    shapes = cut_at_antimeridian(np.array([shape for shape, _ in features], object))
+    shapes = shapely.transform(shapely.orient_polygons(shapes), lambda xy: xy.round(_DECIMALS))
+    lines = ",\n".join(
+        f'{{"type":"Feature","properties":{json.dumps(fields)},"geometry":{geometry}}}'
+        for (_, fields), geometry in zip(features, shapely.to_geojson(shapes), strict=True)
+    )
+    return f'{{"type":"FeatureCollection","features":[\n{lines}\n]}}\n'.encode()

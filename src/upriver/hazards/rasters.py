@@ -14,6 +14,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader, MemoryFile
 from rasterio.vrt import WarpedVRT
+from rasterio.warp import transform_bounds
 from rasterio.windows import Window
 
 from upriver.hazards.classes import Floats
@@ -96,13 +97,19 @@ def to_geotiff(grid: Grid) -> bytes:
         return bytes(memory.read())
 
 
+def gdal_name(path: Path) -> str:
+    """Absolute, so that it is never taken for a URL; a gzipped file is read in place."""
+    name = str(path.resolve(strict=True))
+    return f"/vsigzip/{name}" if path.suffix.lower() == ".gz" else name
+
+
 @contextmanager
 def open_raster(source: Path | MemoryFile, driver: str | None = None) -> Iterator[DatasetReader]:
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE):
+        with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE, CPL_VSIL_GZIP_WRITE_PROPERTIES="NO"):
             with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
                 raster = (
-                    rasterio.open(source.resolve(strict=True))
+                    rasterio.open(gdal_name(source))
                     if isinstance(source, Path)
                     else source.open(driver=driver)
                 )
@@ -121,6 +128,22 @@ def _check_raster(raster: DatasetReader) -> None:
     transform = raster.transform
     if transform.is_identity or transform.is_degenerate or not np.isfinite(transform[:6]).all():
         raise InputError("the raster is not georeferenced, as a GeoTIFF must be")
+
+
+def apply_transform(transform: tuple[float, ...], u: Floats, v: Floats) -> tuple[Floats, Floats]:
+    a, b, c, d, e, f = transform
+    return a * u + b * v + c, d * u + e * v + f
+
+
+def envelope(transform: tuple[float, ...], box: Bounds) -> Bounds:
+    left, bottom, right, top = box
+    x, y = apply_transform(transform, np.array([left, right] * 2), np.repeat([bottom, top], 2))
+    return x.min(), y.min(), x.max(), y.max()
+
+
+def bounds_of(raster: DatasetReader) -> Bounds:
+    """Right also for a raster that is rotated, or stored south row first."""
+    return envelope(raster.transform[:6], (0, 0, raster.width, raster.height))
 
 
 def crs_of(raster: DatasetReader, what: str, notes: list[str]) -> str:
@@ -167,9 +190,29 @@ def read_grid(data: bytes, notes: list[str], band: int = 1) -> Grid:
         if crs.to_epsg() == 4326 and dx > 0 > dy and row_skew == column_skew == 0:
             return _as_grid(raster, read_band(raster, band))
         notes.append("The hazard raster is resampled to WGS 84 for analysis, by nearest cell.")
-        with WarpedVRT(raster, src_crs=crs, crs=WGS84, dtype="float32", nodata=np.nan) as warped:
-            check_size(warped.height, warped.width)
-            return _as_grid(warped, read_band(warped, band))
+        return _warped(raster, crs, band)
+
+
+def _warped(raster: DatasetReader, crs: rasterio.CRS, band: int) -> Grid:
+    """On finer cells where that is affordable, so that no cell of the original is passed over."""
+    west, south, east, north = transform_bounds(crs, WGS84, *bounds_of(raster))
+    east += 360 * (east < west)
+    if not (in_degrees((west, south, east, north)) and west < east and south < north):
+        raise InputError("the raster lies outside the Earth; check its coordinate system")
+    finer = 2 if 4 * raster.width * raster.height <= MOST_CELLS else 1
+    width, height = raster.width * finer, raster.height * finer
+    target = rasterio.Affine((east - west) / width, 0, west, 0, (south - north) / height, north)
+    with WarpedVRT(
+        raster,
+        src_crs=crs,
+        crs=WGS84,
+        transform=target,
+        width=width,
+        height=height,
+        dtype="float32",
+        nodata=np.nan,
+    ) as warped:
+        return _as_grid(warped, read_band(warped, band))
 
 
 def _as_grid(raster: DatasetReader, values: NDArray[np.floating[Any]]) -> Grid:

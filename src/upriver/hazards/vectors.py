@@ -15,7 +15,7 @@ from shapely.errors import ShapelyError
 
 from upriver.hazards.geometry import Frame, Shapes
 from upriver.hazards.inputs import naming
-from upriver.hazards.rasters import Bounds, assume_degrees
+from upriver.hazards.rasters import Bounds, assume_degrees, gdal_name
 from upriver.model.errors import InputError, nearest
 
 # Best first: the plain word, then the finest level of GADM or HDX, then anything like a name.
@@ -50,13 +50,16 @@ class Features:
 
 def read_features(path: Path, extent: Bounds, what: str, notes: list[str]) -> Features:
     """Any vector file of one layer that GDAL reads, also gzipped or zipped."""
-    source = str(path.resolve(strict=True))
-    source = f"/vsigzip/{source}" if path.suffix.lower() == ".gz" else source
+    source = gdal_name(path)
+    if "!" in source:  # pyogrio would read what follows as a file inside an archive
+        raise InputError("a path with `!` cannot be read; rename it", file=str(path))
     # GDAL warns of trifles, such as repeated ids; whatever matters raises.
     with naming(path), warnings.catch_warnings(action="ignore"):
         try:
             return _read(source, extent, what, notes)
-        except (DataSourceError, DataLayerError, ShapelyError, UnicodeError):
+        except UnicodeError:
+            raise InputError(f"the {what} are not in UTF-8; save the file again in it") from None
+        except (DataSourceError, DataLayerError, ShapelyError):
             raise InputError(
                 f"the {what} cannot be read; give a GeoJSON, GeoPackage, Shapefile or FlatGeobuf"
             ) from None

@@ -16,7 +16,7 @@ _SYNONYMS = {
     "long": "longitude", "province": "region", "ventheight": "elevation",
 }  # fmt: skip
 _HEADER_WITHIN = 50  # lines
-_UNKNOWN = ("", "-", "na", "n/a", "#n/a", "null")
+_UNKNOWN = ("", "-", "na", "nan", "n/a", "#n/a", "null")
 
 
 @dataclass(frozen=True)
