@@ -4,11 +4,11 @@ import logging
 import os
 import sys
 
-from upriver.cli import data, history, rules, upkeep
+from upriver.cli import data, hazard, history, rules, upkeep
 from upriver.cli.app import app, say
 from upriver.model.errors import UpriverError
 
-for group in (data, rules, history, upkeep):
+for group in (data, rules, history, upkeep, hazard):
     app.add_typer(group.commands)
 
 
