@@ -1,4 +1,4 @@
-"""Real servers for tests, on free loopback ports. `from servers import broker` gives the fixture."""
+"""Real servers for tests, on free loopback ports."""
 
 import getpass
 import os

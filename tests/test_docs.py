@@ -12,9 +12,10 @@ import typer
 from helpers import ROOT, table
 
 from upriver.cli import app
-from upriver.correct.kinds import KINDS, Variants, keys_of
+from upriver.correct.kinds import KINDS, Variants
 from upriver.decode.formats import FORMATS
 from upriver.model.expressions import FUNCTIONS
+from upriver.model.keys import keys_of
 from upriver.workspace import Workspace
 
 

@@ -38,6 +38,20 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show_json(found)
         return
     show(f"At commit {found.commit}." + ("" if found.commit else " `upriver ingest` adds data."))
+    if found.disk.is_low:
+        left = (
+            ""
+            if found.disk.days_left is None
+            else f", about {found.disk.days_left:.0f} days at this rate"
+        )
+        show(f"warning: the disk is filling: {found.disk.free_bytes / 1e6:,.0f} MB are free{left}")
+    for part in found.service:
+        news = (
+            f", {part.messages} messages, the last at {part.last_message}" if part.messages else ""
+        )
+        restarts = f", restarted {part.restarts} times" if part.restarts else ""
+        cause = f" ({part.error})" if part.error else ""
+        show(f"{part.kind} {part.name}: {part.state}{cause}{news}{restarts}")
     for device in found.devices:
         lag = _length(abs(device.lag_seconds or 0)) + (
             " ahead" if (device.lag_seconds or 0) < 0 else " ago"

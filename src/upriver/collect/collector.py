@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
-from upriver.model.rules import Keys, Name
+from upriver.model.keys import Keys
+from upriver.model.rules import Name
 
 LONGEST_MESSAGE = 2**20
 
@@ -19,18 +20,36 @@ class CollectorSettings(Keys):
     device: Name
 
 
+class Relayed(NamedTuple):
+    """Where messages were first collected, for a collector that passes on another's."""
+
+    collector: str
+    url: str
+    format: str
+    device: str
+    label: str | None  # what their readings' sources start with
+
+
 class Inlet(Protocol):
     """One stream: messages that belong in order, such as those of one connection."""
 
     async def put(self, messages: Sequence[bytes]) -> None:
         """Each message becomes a record, dated now. Waits only while the store is behind."""
 
+    async def forward(
+        self, messages: Sequence[bytes], arrivals: Sequence[int], identifiers: Sequence[str] | None
+    ) -> None:
+        """Records that keep their first time of arrival and their UUID. Repeats are left out.
+
+        Use either this with identifiers, or `put`, on one stream.
+        """
+
     async def settled(self) -> None:
         """Returns once all that was put is durable. Acknowledge nothing to a sender before."""
 
 
 class Sink(Protocol):
-    def open(self) -> AbstractContextManager[Inlet]:
+    def open(self, origin: Relayed | None = None) -> AbstractContextManager[Inlet]:
         """Starts a stream. While any is open, the collector counts as connected."""
 
 

@@ -7,7 +7,8 @@ from typing import Literal, Self
 from pydantic import Field, StrictInt, model_validator
 
 from upriver.model.errors import InputError
-from upriver.model.rules import Duration, Keys
+from upriver.model.keys import Keys
+from upriver.model.rules import Duration
 from upriver.model.times import SECOND
 
 _MOST_BITS = 2000

@@ -90,6 +90,8 @@ class Decoder(ABC):
     version: ClassVar[int] = 1  # Raise it when readings change; streams are then decoded again.
     position_name: ClassVar[str] = "line"
     repeats: ClassVar[Repeats] = Repeats.CONFLICT
+    # Where several collectors feed one series, as on a vessel, their names tell the sources apart.
+    one_of_several: ClassVar[bool] = False
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout

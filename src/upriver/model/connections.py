@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import model_validator
 
 from upriver.model.errors import InputError
-from upriver.model.rules import Keys
+from upriver.model.keys import Keys
 from upriver.model.text import read_text
 
 

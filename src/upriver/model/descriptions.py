@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from upriver.model.errors import InputError
+from upriver.model.keys import Keys
 from upriver.model.rules import (
-    Keys,
     Name,
     Names,
     Number,

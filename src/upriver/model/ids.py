@@ -4,6 +4,7 @@ An index on random UUIDs makes a journal several times slower to write. The epoc
 time a workspace is opened, so a restored backup does not issue an id twice.
 """
 
+from collections.abc import Iterable
 from uuid import UUID, uuid4
 
 _NUMBER_BYTES = 6
@@ -14,7 +15,12 @@ def new_epoch() -> bytes:
 
 
 def record_id(epoch: bytes, number: int) -> str:
-    return str(UUID(bytes=epoch + number.to_bytes(_NUMBER_BYTES)))
+    return record_ids(epoch, [number])[0]
+
+
+def record_ids(epoch: bytes, numbers: Iterable[int]) -> list[str]:
+    start = str(UUID(bytes=epoch + bytes(_NUMBER_BYTES)))[: -2 * _NUMBER_BYTES]
+    return [f"{start}{number:012x}" for number in numbers]
 
 
 def record_number(identifier: str) -> int:

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, ConfigDict, field_validator, model_validato
 from upriver.model.connections import Secret, is_loopback
 from upriver.model.endpoints import Endpoint, remote_endpoint
 from upriver.model.errors import InputError, UpriverError
-from upriver.model.rules import Duration, Keys, Name
+from upriver.model.keys import Keys
+from upriver.model.rules import Duration, Name
 from upriver.model.times import HOUR, SECOND
 
 if TYPE_CHECKING:

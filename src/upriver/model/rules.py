@@ -9,9 +9,7 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PlainSerializer,
     ValidationInfo,
@@ -20,6 +18,7 @@ from pydantic import (
 
 from upriver.model import times
 from upriver.model.errors import InputError
+from upriver.model.keys import Keys
 from upriver.model.spans import BEGINNING, END, Span
 
 
@@ -91,14 +90,6 @@ def matches(patterns: Iterable[str] | None, name: str) -> bool:
     return patterns is None or any(
         _glob(pattern).fullmatch(name) if is_glob(pattern) else pattern == name
         for pattern in patterns
-    )
-
-
-class Keys(BaseModel):
-    """A table of settings in which an unknown key is an error."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
 
 

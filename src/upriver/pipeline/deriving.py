@@ -1,6 +1,6 @@
 """Brings stored values up to date, recomputing only what a change can reach."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from upriver.correct.plan import Plan, changed_spans
 from upriver.model.progress import Progress
@@ -23,22 +23,15 @@ class Derivation:
         planner: Planner,
         commit: Commit,
         new_readings: Mapping[int, list[Span]],
-        lineage: Lineage,
+        lineage: Lineage | None,
     ) -> None:
         self._store, self._commit, self._lineage = store, commit, lineage
         self._planner = planner
         self._new_readings = new_readings
         self._updated: set[Track] = set()
 
-    def run(self, devices: Iterable[str], again: Mapping[str, Span], progress: Progress) -> None:
-        """Updates these devices' tracks. The ranges in `again` are recomputed regardless."""
-        tracks = [
-            track
-            for device in devices
-            for track in dict.fromkeys(
-                [*self._store.catalog.tracks(device), *self._planner.tracks(device)]
-            )
-        ]
+    def run(self, tracks: Sequence[Track], again: Mapping[str, Span], progress: Progress) -> None:
+        """Updates these tracks. The devices' ranges in `again` are recomputed regardless."""
         for done, track in enumerate(tracks):
             progress("Applying rules", done, len(tracks))
             self._update(track, again)
@@ -63,7 +56,8 @@ class Derivation:
                 else [*before.cover, *after.cover]
             )
         commit.changes[number] += new_readings
-        self._lineage.note_readings(track, new_readings)
+        if self._lineage:
+            self._lineage.note_readings(track, new_readings)
 
         stored = union([*before.cover, *after.cover])
         if stored and dirty:
@@ -106,7 +100,8 @@ class Derivation:
             if covered := within(cover, span):
                 new, context = evaluation.values(covered[0].hull(covered[-1]))
                 new = new.only(covered)
-                self._lineage.note_values(track, plan, new, context)
+                if self._lineage:
+                    self._lineage.note_values(track, plan, new, context)
             old = store.chunks.read("corrected", number, span)
             for part in parts:
                 self._replace(number, old.between(part), new.between(part))
@@ -117,7 +112,6 @@ class Derivation:
                 self._store.chunks.withdraw("corrected", track, changed, self._commit.id)
             self._store.chunks.add("corrected", track, new.between(changed), self._commit.id)
             self._commit.changes[track].append(changed)
-            self._lineage.values_changed = True
 
 
 def _difference(old: Rows, new: Rows) -> Span | None:

@@ -33,6 +33,7 @@ class Decoded:
     records: dict[int, tuple[int, int]] = field(
         default_factory=dict
     )  # each stream's first and last
+    withdrew: bool = False
 
 
 class Intake:
@@ -87,6 +88,7 @@ class Intake:
             "decoded", track, span, self._commit, stream=self._stream.id, position=position
         )
         self._done.dirty[track].append(span)
+        self._done.withdrew = True
 
     def withdraw_all(self) -> None:
         for row in self._store.catalog.yields_of(self._stream.id):

@@ -40,7 +40,6 @@ class _Device:
 class Lineage:
     def __init__(self) -> None:
         self.id = str(uuid4())
-        self.values_changed = False
         self._devices: dict[str, _Device] = {}
         self.records: dict[int, Span] = {}  # the range of record numbers read from each stream
 
@@ -115,6 +114,19 @@ class Lineage:
         device = self._devices.setdefault(track.device, _Device(span, span.start))
         device.span, device.prelude = device.span.hull(span), min(device.prelude, span.start)
         return device
+
+
+def describe_live(run: str, rulebook: Rulebook, commit: Commit) -> Json:
+    """A live run spans many commits, and lasts until the rules or the program change."""
+    stages = {getattr(entry.rule, "stage", None) for entry in rulebook.rules}
+    return {
+        "id": run,
+        "created_at": format_time(commit.time),
+        "program": f"upriver {__version__}",
+        "range": None,
+        "steps": [stage for stage in DEFAULT_ORDER if stage in stages],
+        "rules": [describe_rule(rulebook, entry.id) for entry in rulebook.rules],
+    }
 
 
 def describe_rule(rulebook: Rulebook, rule: int) -> Json:

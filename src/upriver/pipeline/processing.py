@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from upriver.correct.step import Step
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.progress import Progress, silent
+from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
 from upriver.model.spans import ALWAYS, Span
 from upriver.pipeline.decoding import StreamDecoding, decoder_names
@@ -61,19 +62,34 @@ def process(
         rulebook = Rulebook(store)
         decode(lent)
 
-    # A rule that reads another device may be affected by any change.
-    reaching = [e.rule for e in rulebook.of_kind(Step) if any(r.device for r in e.rule.references)]
-    devices = {store.catalog.track(track).device for track in decoded.dirty} | set(again or ())
-    devices |= selected_devices(store, [*changed, *reaching])
-    derivation = Derivation(store, Planner(store, rulebook), commit, decoded.dirty, lineage)
-    derivation.run(sorted(devices), again or {}, progress)
+    planner = Planner(store, rulebook)
+    devices = set(again or ()) | selected_devices(store, changed)
+    tracks = tracks_to_update(store, rulebook, planner, decoded, devices)
+    Derivation(store, planner, commit, decoded.dirty, lineage).run(tracks, again or {}, progress)
 
     for stream, numbers in decoded.records.items():
         lineage.note_records(stream, *numbers)
-    if decoded.records or decoded.dirty or lineage.values or lineage.values_changed:
+    if decoded.records or decoded.dirty or lineage.values or any(commit.changes.values()):
         commit.run = lineage.id
         store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
     return Processed(rulebook, decoded, lineage, list(lent.values()))
+
+
+def tracks_to_update(
+    store: Store,
+    rulebook: Rulebook,
+    planner: Planner,
+    decoded: Decoded,
+    devices: Iterable[str] = (),
+) -> list[Track]:
+    """Those of these devices, of devices with new readings, and of any that read another device."""
+    reaching = [e.rule for e in rulebook.of_kind(Step) if any(r.device for r in e.rule.references)]
+    fed = {store.catalog.track(track).device for track in decoded.dirty}
+    return [
+        track
+        for device in sorted(fed.union(devices, selected_devices(store, reaching)))
+        for track in dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])
+    ]
 
 
 def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:

@@ -73,6 +73,9 @@ class Blobs:
         sql = "SELECT kind, id FROM blobs WHERE typeof(data) = 'null' AND (kind = 'raw' OR NOT ?)"
         return {blob: _place(kind, blob) for kind, blob in self._database.rows(sql, raw_only)}
 
+    def file_bytes(self) -> int:
+        return self._database.one("SELECT sum(size) FROM blobs WHERE typeof(data) = 'null'") or 0
+
     def sweep(self) -> None:
         """Removes files that compaction replaced, or that an interrupted writer left behind."""
         with self._database.writing():

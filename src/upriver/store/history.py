@@ -15,7 +15,7 @@ from upriver.store.packing import pack, unpack
 
 Json = dict[str, Any]
 
-TICK = "tick"  # the action of a commit by the live service
+LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit and of the rest
 _PACKED = 200
 _RECENT = 10**9
 
@@ -29,6 +29,10 @@ class Commit:
     author: str
     run: str | None = None
     changes: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def is_live(self) -> bool:
+        return self.action in (TICK, LIVE_START)
 
 
 class StoredRule(NamedTuple):

@@ -106,6 +106,13 @@ class Messages:
         """A batch of just that record."""
         return next(self.between(record - 1, record), None)
 
+    def own_epoch(self, stream: int) -> bytes | None:
+        """What the ids of a stream's messages start with, unless they came with their own."""
+        sql = """SELECT epoch FROM batches WHERE stream = ?
+                 AND NOT EXISTS (SELECT 1 FROM forwarded WHERE record = first) LIMIT 1"""
+        epoch: bytes | None = self._database.one(sql, stream)
+        return epoch
+
     def forwarded(self, identifier: str) -> int | None:
         number = self._database.one(
             "SELECT record FROM forwarded WHERE id = ?", UUID(identifier).bytes

@@ -1,7 +1,7 @@
 """The store's parts under one connection, and the transactions that keep them consistent."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -86,9 +86,10 @@ class Store:
             self.database.one("SELECT value FROM cursors WHERE name = ?", name) or "null"
         )
 
-    def save_cursor(self, name: str, value: Any) -> None:
-        """Within the open commit if there is one, and otherwise at once."""
-        self.database.insert("cursors", (name, json.dumps(value)), replace=True)
+    def save_cursors(self, cursors: Mapping[str, Any]) -> None:
+        with self.database.writing():
+            for name, value in cursors.items():
+                self.database.insert("cursors", (name, json.dumps(value)), replace=True)
 
     def problems(self, progress: Progress = silent) -> Iterator[str]:
         """Checks the database, every checksum, and the catalog against the chunks."""

@@ -3,8 +3,9 @@
 import tomllib
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from upriver.model.errors import InputError, NotFoundError
+from upriver.model.errors import InputError, NotFoundError, nearest
 from upriver.model.text import read_text
 from upriver.store import Store
 from upriver.store.files import write_durably
@@ -12,11 +13,20 @@ from upriver.store.files import write_durably
 SETTINGS = "upriver.toml"
 STORE = "store"
 
+_TABLES = ("serve", "signalk", "collect", "publish")
+
 PathName = str | PathLike[str]
 
 _NEW_SETTINGS = b"""\
 # This file marks an Upriver workspace. The data, rules and history are in the folder `store`.
 # Copy it with `upriver backup`, which is safe while other commands run.
+#
+# Connections for `upriver serve` go here, such as:
+#
+# [collect.gps]
+# url = "tcp://127.0.0.1:10110"
+# format = "nmea0183"
+# device = "vessels.urn:mrn:imo:mmsi:234567890"
 """
 
 
@@ -32,18 +42,24 @@ def find(path: PathName | None) -> Path:
     candidates = [Path.cwd(), *Path.cwd().parents] if path is None else [Path(path).absolute()]
     for folder in candidates:
         if (folder / SETTINGS).is_file():
-            _check_settings(folder / SETTINGS)
             return folder
     where = "here or in any folder above" if path is None else f"in {path}"
     raise NotFoundError(f"there is no workspace {where}; `upriver init` creates one")
 
 
-def _check_settings(path: Path) -> None:
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Each table of `upriver.toml`. The service that uses them checks their keys."""
+    path = folder / SETTINGS
     try:
         settings = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(str(error), file=str(path)) from None
-    for key in settings:
-        raise InputError(
-            f"unknown setting {key!r}; rules go in with `upriver rules add`", file=str(path)
-        )
+    for key, table in settings.items():
+        if key not in _TABLES or not isinstance(table, dict):
+            hint = (
+                "; rules go in with `upriver rules add`" if key == "rule" else nearest(key, _TABLES)
+            )
+            raise InputError(
+                f"{key!r} is not one of the tables {', '.join(_TABLES)}{hint}", file=str(path)
+            )
+    return settings

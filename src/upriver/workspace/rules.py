@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from upriver.correct.kinds import RuleError, parse_rule
+from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.model.errors import InputError, NotFoundError
+from upriver.model.keys import KeyFault
 from upriver.model.rules import Revision, Rule, is_glob, matches
 from upriver.model.times import zone_name
 from upriver.pipeline.rule_checks import RuleConflict
@@ -53,7 +54,7 @@ class RuleVerbs(Verbs):
                 try:
                     rule = self._write(commit, draft, zones, in_force, change)
                 except (InputError, NotFoundError) as error:
-                    key = error.key if isinstance(error, RuleError) else None
+                    key = error.key if isinstance(error, KeyFault) else None
                     raise error.at(draft.file, draft.line_of(key)) from None
                 written[rule] = draft
             for entry in in_force.overruled({*change.unchanged, *change.revised}):
@@ -150,7 +151,7 @@ class RuleVerbs(Verbs):
             change.added.append(history.write_rule(commit, rule.body()))
             return change.added[-1]
         if type(revises) is not int:
-            raise RuleError("`id` is the number of the rule to revise", "id")
+            raise KeyFault("`id` is the number of the rule to revise", "id")
         latest = history.revisions(revises)[-1]
         if latest.body == rule.body():
             change.unchanged.append(revises)

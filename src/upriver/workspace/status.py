@@ -1,5 +1,6 @@
 """What needs attention: gaps, conflicts, bytes that gave no readings, and lag."""
 
+import shutil
 import time
 from dataclasses import dataclass, field
 
@@ -15,10 +16,13 @@ from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.workspace import units
 from upriver.workspace.base import Verbs
+from upriver.workspace.components import Component, read_components
 from upriver.workspace.ingesting import FileReport, describe_file
 
 _GAP = 1.5  # times the usual interval, so that one missing row is a gap and jitter is not
+_SHORTEST_GAP = 10 * times.SECOND
 _LISTED = 20
+_LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
 
 
 @dataclass
@@ -50,12 +54,21 @@ class DeviceStatus:
 
 
 @dataclass
+class Disk:
+    free_bytes: int
+    days_left: float | None  # at the rate at which the store has grown since its first commit
+    is_low: bool
+
+
+@dataclass
 class Status:
     commit: int
     devices: list[DeviceStatus]
     undecoded: list[FileReport]
     partly_decoded: list[FileReport]
     pending: list[str]  # files that `run` would decode
+    service: list[Component]
+    disk: Disk
 
 
 class StatusVerbs(Verbs):
@@ -80,7 +93,22 @@ class StatusVerbs(Verbs):
                 [report for report in files if report.error],
                 [report for report in files if report.skipped],
                 [store.journal.stream(stream).name for stream in pending],
+                read_components(store.folder),
+                self._disk(),
             )
+
+    def _disk(self) -> Disk:
+        store, days_left = self._store, None
+        total, _, free = shutil.disk_usage(store.folder)
+        if store.history.head():
+            days = (time.time_ns() - store.history.commit(1).time) / times.DAY
+            size = store.database.path.stat().st_size + store.blobs.file_bytes()
+            # A first ingest says nothing about the rate, so a young store counts as a week old.
+            days_left = round(free / size * max(days, 7), 1)
+        low = free < min(total / 10, _LOW_BYTES) or (
+            days_left is not None and days_left < _LOW_DAYS
+        )
+        return Disk(free, days_left, low)
 
     def _device_status(self, device: str, channels: list[Channel]) -> DeviceStatus:
         status = DeviceStatus(device, len(channels))
@@ -99,7 +127,8 @@ class StatusVerbs(Verbs):
                         [np.array(previous, np.int64), frame["time"].to_numpy()]
                     )
                     if frame["text"].count() == 0 and (steps := np.diff(moments)).any():
-                        for row in np.flatnonzero(steps > _GAP * np.median(steps[steps > 0])):
+                        longest = max(_GAP * np.median(steps[steps > 0]), _SHORTEST_GAP)
+                        for row in np.flatnonzero(steps > longest):
                             gaps.setdefault((int(moments[row]), int(moments[row + 1])), []).append(
                                 channel.name
                             )

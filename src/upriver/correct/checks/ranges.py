@@ -13,8 +13,9 @@ from upriver.model import times
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
 from upriver.model.expressions import Reference
+from upriver.model.keys import Keys
 from upriver.model.readings import Flag, Level
-from upriver.model.rules import Keys, Name, Number, Zone
+from upriver.model.rules import Name, Number, Zone
 
 
 def outside(value: Floats, bounds: tuple[float, float] | None) -> Mask | None:

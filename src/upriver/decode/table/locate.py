@@ -183,7 +183,8 @@ def _has_numbers(row: Row) -> bool:
 
 def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int | None:
     def names_the_columns(row: Row) -> bool:
-        named = sum(bool(row.cell(index)) or index == 0 for index in used)
+        unnamed = (0, len(row.cells))  # a row counter, and what follows an unquoted decimal comma
+        named = sum(bool(row.cell(index)) or index in unnamed for index in used)
         wordy = TIME_NAME.search(row.cell(anchor)) or not _has_numbers(row)
         heading = row.cell(anchor)
         return (

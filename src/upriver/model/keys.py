@@ -1,0 +1,55 @@
+"""Tables of keys, as in rules and settings, and what to tell a user who gets one wrong."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from upriver.model.errors import InputError, nearest
+
+
+class Keys(BaseModel):
+    """A table in which an unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+KeysT = TypeVar("KeysT", bound=Keys)
+
+
+class KeyFault(InputError):
+    """Names the key at fault, so that a file's line can be found."""
+
+    def __init__(self, message: str, key: str | None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def parse_keys(kind: type[KeysT], keys: Mapping[str, Any], subject: str, **context: Any) -> KeysT:
+    """`subject` is what the messages call the table."""
+    try:
+        return kind.model_validate(keys, context=context)
+    except ValidationError as error:
+        raise _explained(error, kind, subject) from None
+
+
+def keys_of(kind: type[Keys]) -> list[str]:
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFault:
+    # A misspelt key also shows up as a missing one; the misspelling is the cause.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
+    key = path[0] if path else None
+    if problem["type"] == "extra_forbidden":
+        hint = nearest(path[-1], keys_of(kind)) or f"; the keys are {', '.join(keys_of(kind))}"
+        return KeyFault(f"unknown key {path[-1]!r}{hint if len(path) == 1 else ''}", key)
+    if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
+        return KeyFault(f"{subject} needs `{'.'.join(path)}`", None)
+    if cause := problem.get("ctx", {}).get("error"):
+        return KeyFault(f"`{key}`: {cause}" if key else str(cause), key)
+    message = problem["msg"].replace("Input should", "it should").replace("Tuple", "the list")
+    return KeyFault(f"`{key}` is {problem['input']!r}, but {message}", key)

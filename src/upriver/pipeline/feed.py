@@ -1,0 +1,172 @@
+"""What has changed in the store, for those who publish it. Use it inside `store.reading()`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.model import ids
+from upriver.model.readings import LEVELS, Track
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, BEGINNING, Span, union
+from upriver.pipeline import levels
+from upriver.store import Store
+from upriver.store.journal import Stream
+
+Selects = Callable[[Track], bool]
+
+
+class Replaced(NamedTuple):
+    """A range of a track now holds these corrected rows, and no others."""
+
+    track: Track
+    span: Span
+    rows: Rows
+
+
+class Fresh(NamedTuple):
+    """Corrected rows that have just been measured, with the id of each one's record."""
+
+    track: Track
+    rows: Rows
+    stream: Stream | None  # None for a derived channel, whose rows have no record
+    record_ids: list[str | None]
+
+
+class Message(NamedTuple):
+    number: int
+    id: str
+    stream: Stream
+    arrival: int
+    data: bytes
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._streams: dict[int, tuple[Stream, bytes | None]] = {}
+        self._newest_record: int | None = None
+        self._newest_derived: dict[int, int] = {}
+
+    def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
+        """The tracks and ranges that some commits touched, each small enough to read at once.
+
+        From commit 0 that is everything, without going through the commits.
+        """
+        store, changes = self.store, defaultdict[int, list[Span]](list)
+        if after == 0:
+            for device in store.catalog.devices():
+                changes.update({track: [ALWAYS] for track in store.catalog.tracks(device).values()})
+        for commit in store.history.commits(after, through) if after else ():
+            for track, spans in commit.changes.items():
+                changes[track] += spans
+        return [
+            (track, window)
+            for track, spans in changes.items()
+            if spans and selects(store.catalog.track(track))
+            for span in _joined(union(spans))
+            for window in levels.windows(store, [track], span, through)
+        ]
+
+    def replaced(self, track: int, span: Span, as_of: int) -> Replaced:
+        rows = levels.read(self.store, track, "corrected", span, as_of)
+        return Replaced(self.store.catalog.track(track), span, rows)
+
+    def skip_to_now(self) -> int:
+        """Makes `fresh` start from here, and returns the latest commit."""
+        self._newest_record = self.store.journal.messages.next_record() - 1
+        return self.store.history.head()
+
+    def fresh(self, after: int, through: int) -> list[Fresh]:
+        """New values from live messages. Revisions of earlier ones, and files, are left out."""
+        store, seen, found = self.store, self._newest_record or 0, []
+        changes = defaultdict[int, list[Span]](list)
+        for commit in store.history.commits(after, through):
+            for number, spans in commit.changes.items() if commit.is_live else ():
+                changes[number] += spans
+        for number, spans in changes.items():
+            track = store.catalog.track(number)
+            rows = Rows.concat([levels.read(store, number, "corrected", s) for s in union(spans)])
+            is_derived = (rows.record == 0) & (
+                rows.time > self._newest_derived.get(number, BEGINNING)
+            )
+            rows = rows[(rows.record > seen) | is_derived]
+            if not len(rows):
+                continue
+            self._newest_record = max(self._newest_record or 0, int(rows.record.max()))
+            if is_derived.any():
+                self._newest_derived[number] = int(rows.time[-1])
+            alike = (rows.stream == rows.stream[0]).all()
+            for stream, part in [(int(rows.stream[0]), rows)] if alike else rows.split(rows.stream):
+                if not stream or self.stream(stream).format:
+                    found.append(
+                        Fresh(
+                            track,
+                            part,
+                            self.stream(stream) if stream else None,
+                            self.record_ids(part),
+                        )
+                    )
+        return found
+
+    def messages(self, after: int, most: int) -> list[Message]:
+        """Live records by number: the next ones that are stored, up to about `most`."""
+        journal, found = self.store.journal.messages, list[Message]()
+        last = journal.next_record() - 1
+        while not found and after < last:
+            forwarded = journal.forwarded_ids(after + 1, after + most)
+            for batch in journal.between(after, after + most):
+                stream = self.stream(batch.stream)
+                rows = zip(
+                    batch.numbers.tolist(), batch.arrivals.tolist(), batch.messages(), strict=True
+                )
+                found += [
+                    Message(
+                        n, forwarded.get(n) or ids.record_id(batch.epoch, n), stream, arrival, data
+                    )
+                    for n, arrival, data in rows
+                ]
+            after += most
+        return sorted(found)
+
+    def stream(self, number: int) -> Stream:
+        """Where it came from. Its size and last record are not kept up to date."""
+        if number not in self._streams:
+            journal = self.store.journal
+            self._streams[number] = journal.stream(number), journal.messages.own_epoch(number)
+        return self._streams[number][0]
+
+    def record_ids(self, rows: Rows) -> list[str | None]:
+        """The UUID of each row's raw record."""
+        found: list[str | None] = [None] * len(rows)
+        for stream in filter(None, np.unique(rows.stream).tolist()):
+            self.stream(stream)
+            epoch, journal = self._streams[stream][1], self.store.journal
+            places = np.flatnonzero(rows.stream == stream)
+            numbers = rows.record[places].tolist()
+            if epoch:
+                texts = ids.record_ids(epoch, numbers)
+            else:
+                known = journal.messages.forwarded_ids(min(numbers), max(numbers))
+                known |= {n: journal.record(n).id for n in set(numbers) - known.keys()}
+                texts = [known[number] for number in numbers]
+            if len(places) == len(rows):
+                return [*texts]
+            for place, text in zip(places.tolist(), texts, strict=True):
+                found[place] = text
+        return found
+
+    def current_tracks(self, device: str) -> Iterator[tuple[Track, int]]:
+        for track, number in self.store.catalog.tracks(device).items():
+            if any(self.store.chunks.has_rows(level, number) for level in LEVELS):
+                yield track, number
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    """Ticks leave ranges a moment apart, which are cheaper to send as one."""
+    reach = 60 * 10**9
+    return [
+        span.widen(0, -reach) if span.stop < 2**62 else span
+        for span in union(s.widen(0, reach) for s in spans)
+    ]

@@ -1,0 +1,1 @@
+"""From the feed to the outside. One module for each destination."""

@@ -1,0 +1,41 @@
+"""What a publisher must provide."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from upriver.model.keys import Keys
+from upriver.model.readings import Track
+from upriver.model.rules import Names, matches
+from upriver.publish.outlet import Outlet
+
+
+class PublisherSettings(Keys):
+    """An entry `[publish.NAME]`. `type` picks the publisher."""
+
+    type: str
+    device: Names | None = None
+    channel: Names | None = None
+
+    def selects(self, track: Track) -> bool:
+        return matches(self.device, track.device) and matches(self.channel, track.channel)
+
+
+SettingsT = TypeVar("SettingsT", bound=PublisherSettings)
+
+
+class Publisher(ABC, Generic[SettingsT]):
+    Settings: ClassVar[type[PublisherSettings]] = PublisherSettings
+
+    def __init__(self, settings: SettingsT, folder: Path) -> None:
+        """Raises UpriverError for what can never work, such as a missing extra. Opens nothing."""
+        self.settings = settings
+        self.folder = folder
+
+    @abstractmethod
+    async def run(self, outlet: Outlet) -> None:
+        """Publishes until cancelled, and must not block the event loop.
+
+        When the destination fails, raise: `run` is called again after a pause, and the outlet
+        starts again from what was last delivered.
+        """

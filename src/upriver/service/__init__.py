@@ -1,0 +1,1 @@
+"""`upriver serve`: supervises collectors, the tick that stores and processes, and publishers."""

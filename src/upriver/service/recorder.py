@@ -1,0 +1,178 @@
+"""The tick: what has arrived since the last one becomes one commit."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+from uuid import UUID
+
+from upriver.collect.collector import Relayed
+from upriver.decode import formats
+from upriver.model.errors import StoreError
+from upriver.pipeline.live import Arrived, LiveRun, Source
+from upriver.publish.outlet import Ticks
+from upriver.store import Store
+from upriver.workspace.components import Component
+
+T = TypeVar("T")
+
+# Past either, senders wait. A tick then starts at once, so neither limits the rate.
+MOST_WAITING, MOST_WAITING_BYTES = 10_000, 8 * 2**20
+
+# A rule about one period decodes again only the streams that overlap it.
+_STREAM_SECONDS = 6 * 3600
+
+
+class Recorder:
+    def __init__(self, store_folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
+        self._folder, self._author, self._ticks, self._decodes = (
+            store_folder,
+            author,
+            ticks,
+            decodes,
+        )
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._run: LiveRun | None = None
+        self._waiting: list[Arrived] = []
+        self._full, self._room = asyncio.Event(), asyncio.Event()
+        self._room.set()
+        self._bytes = self.waiting = 0
+        self.accepted = self.stored = 0  # messages so far
+        self.commits, self.seconds = 0, 0.0
+        self.component = Component("store", "store")
+
+    async def accept(self, part: Arrived) -> None:
+        while not self._room.is_set():
+            await self._room.wait()
+        last = self._waiting[-1] if self._waiting else None
+        if last and last.source is part.source and last.identifiers is part.identifiers is None:
+            last.messages += part.messages
+            last.arrivals += part.arrivals
+        else:
+            self._waiting.append(part)
+        self.accepted += len(part.messages)
+        self.waiting += len(part.messages)
+        self._bytes += sum(map(len, part.messages))
+        if self.waiting >= MOST_WAITING or self._bytes >= MOST_WAITING_BYTES:
+            self._room.clear()
+            self._full.set()
+
+    async def settled(self) -> None:
+        """Returns once every message accepted so far is durable."""
+        accepted = self.accepted
+        while self.stored < accepted:
+            await self._ticks.next().wait()
+
+    async def run(self) -> None:
+        """When the store fails this raises, and what is waiting stays for the next call."""
+        loop, period = asyncio.get_running_loop(), self._ticks.seconds
+        due = loop.time()
+        while True:
+            await self.tick()
+            due = max(due + period, loop.time())
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(due):
+                    await self._full.wait()
+            due = min(due, loop.time())
+
+    async def tick(self) -> None:
+        parts, count, size = self._waiting, self.waiting, self._bytes
+        self._waiting, self.waiting, self._bytes = [], 0, 0
+        self._full.clear()
+        self._room.set()
+        work = asyncio.ensure_future(self._call(lambda run, _: self._commit(run, parts)))
+        try:
+            await asyncio.shield(work)
+        finally:
+            # A commit cannot be called back, so even a shutdown waits to learn how it went.
+            await asyncio.wait([work])
+            if work.exception():
+                self._waiting[:0] = parts
+                self.waiting, self._bytes = self.waiting + count, self._bytes + size
+                self._room.clear()
+            else:
+                self.stored += count
+        if work.result():
+            self._ticks.ring()
+            await self._call(lambda _, store: store.tidy())
+        self.component.report("running", self._run.fault if self._run else None)
+
+    async def close(self) -> None:
+        """Stores what is still waiting."""
+        try:
+            await self.tick()
+        except StoreError as error:
+            raise StoreError(f"{self.waiting} messages were not stored: {error}") from error
+        finally:
+            with suppress(StoreError):
+                await self._call(lambda _, store: store.close())
+            self._thread.shutdown()
+
+    def _commit(self, run: LiveRun, parts: list[Arrived]) -> bool:
+        if not (parts or run.is_behind):
+            return False
+        started = time.perf_counter()
+        run.commit(parts)
+        self.commits, self.seconds = self.commits + 1, self.seconds + time.perf_counter() - started
+        return True
+
+    async def _call(self, function: Callable[[LiveRun, Store], T]) -> T:
+        def with_store() -> T:
+            if self._run is None:
+                self._store = Store(self._folder)
+                self._run = LiveRun(self._store, self._author, decodes=self._decodes)
+            return function(self._run, self._store)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)
+
+
+class RecorderInlet:
+    def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
+        self._recorder, self._source, self._component = recorder, source, component
+        self._opened = time.monotonic()
+
+    async def put(self, messages: Sequence[bytes]) -> None:
+        await self.forward(messages, [time.time_ns()] * len(messages), None)
+
+    async def forward(
+        self, messages: Sequence[bytes], arrivals: Sequence[int], identifiers: Sequence[str] | None
+    ) -> None:
+        if not messages:
+            return
+        if time.monotonic() - self._opened > _STREAM_SECONDS:
+            self._source, self._opened = replace(self._source, stream=None), time.monotonic()
+        given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
+        await self._recorder.accept(Arrived(self._source, list(messages), list(arrivals), given))
+        self._component.count(len(messages))
+
+    async def settled(self) -> None:
+        await self._recorder.settled()
+
+
+class RecorderSink:
+    """What one collector, or one HTTP endpoint, puts its messages into."""
+
+    def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
+        self._recorder, self._source, self._component = recorder, source, component
+        self._open = 0
+
+    @contextmanager
+    def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:
+        source = replace(self._source)
+        if origin:
+            formats.decoder_for(origin.format)
+            source = Source(
+                origin.collector, origin.url, origin.format, origin.device, origin.label
+            )
+        self._open += 1
+        self._component.report("running")
+        try:
+            yield RecorderInlet(self._recorder, source, self._component)
+        finally:
+            self._open -= 1
+            if not self._open:
+                self._component.report("waiting")

@@ -1,0 +1,146 @@
+"""Runs the components, restarts those that fail, and stops them in an order that loses nothing."""
+
+import asyncio
+import logging
+import signal
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+from functools import partial
+
+from upriver.decode import formats
+from upriver.model.errors import NotFoundError, UpriverError, nearest
+from upriver.model.times import SECOND
+from upriver.pipeline.live import Source
+from upriver.publish.outlet import Outlet, Ticks
+from upriver.service.recorder import Recorder, RecorderSink
+from upriver.service.settings import HTTP, STORE, Settings
+from upriver.workspace import components, folder
+from upriver.workspace.components import Component
+
+log = logging.getLogger(__name__)
+
+Task = Callable[[], Awaitable[None]]
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
+_REPORT_SECONDS, _COUNTS_SECONDS = 0.25, 30.0
+
+
+class Service:
+    """Create it inside the event loop."""
+
+    def __init__(self, settings: Settings, author: str, only: Sequence[str] = ()) -> None:
+        known = [STORE, HTTP, *settings.collectors, *settings.publishers]
+        for name in (name for name in only if name not in known):
+            hint = nearest(name, known) or f"; there are {', '.join(known)}"
+            raise NotFoundError(f"there is nothing called {name!r} to serve{hint}")
+        self.settings, self.names = settings, [n for n in known if not only or n in only]
+        self.store_folder = settings.folder / folder.STORE
+        self.ticks = Ticks(settings.serve.tick / SECOND)
+        self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=STORE in self.names)
+        self.components: dict[str, Component] = {}
+        self.outlets: list[Outlet] = []
+        self.stopping = asyncio.Event()
+        self._inputs: list[tuple[Component, Task]] = []
+        self._outputs: list[tuple[Component, Task]] = []
+
+        if STORE in self.names:
+            self.components[STORE] = self.recorder.component
+        for name, collector in settings.collectors.items():
+            if name in self.names:
+                component, keys = Component(name, "collector"), collector.settings
+                sink = self.sink(component, keys.url, keys.format, keys.device)
+                self.add(component, partial(collector.run, sink))
+        for name, publisher in settings.publishers.items():
+            if name in self.names:
+                component = self.components[name] = Component(name, "publisher")
+                outlet = self.outlet(name, component)
+                self._outputs.append((component, partial(publisher.run, outlet)))
+
+    def add(self, component: Component, task: Task) -> None:
+        """Supervises something that takes input. It stops before the last commit."""
+        self.components[component.name] = component
+        self._inputs.append((component, task))
+
+    def sink(self, component: Component, url: str, format: str, device: str) -> RecorderSink:
+        label = component.name if formats.decoder_for(format).one_of_several else None
+        return RecorderSink(
+            self.recorder, Source(component.name, url, format, device, label), component
+        )
+
+    def outlet(self, name: str, component: Component | None = None) -> Outlet:
+        """It is closed when the service stops."""
+        outlet = Outlet(
+            name, self.store_folder, self.ticks, component or Component(name, "publisher")
+        )
+        self.outlets.append(outlet)
+        return outlet
+
+    async def run(self, started: Callable[[], None] = lambda: None) -> None:
+        """Until SIGTERM, SIGINT, or `stopping` is set."""
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
+                loop.add_signal_handler(number, self.stopping.set)
+        async with AsyncExitStack() as stack:  # It unwinds from the bottom.
+            for name in self.components:
+                stack.enter_context(components.claimed(self.store_folder, name))
+                stack.callback(components.forget, self.store_folder, name)
+            for outlet in self.outlets:
+                stack.push_async_callback(outlet.close)
+            self._start(
+                stack, [self._report, *(partial(_supervise, *job) for job in self._outputs)]
+            )
+            stack.push_async_callback(self.recorder.close)
+            self._start(stack, [partial(_supervise, self.recorder.component, self.recorder.run)])
+            self._start(stack, [partial(_supervise, *job) for job in self._inputs])
+            started()
+            await self.stopping.wait()
+
+    def _start(self, stack: AsyncExitStack, tasks: list[Task]) -> None:
+        running = [asyncio.ensure_future(task()) for task in tasks]
+
+        async def stop() -> None:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+        stack.push_async_callback(stop)
+
+    async def _report(self) -> None:
+        """A change of state is written at once, and mere counts now and then."""
+        saved: dict[str, tuple[Component, float]] = {}
+        while True:
+            for name, component in self.components.items():
+                before, when = saved.get(name, (None, 0.0))
+                same = before and (before.state, before.error) == (component.state, component.error)
+                if before != component and (not same or time.monotonic() - when > _COUNTS_SECONDS):
+                    component.save(self.store_folder)
+                    saved[name] = replace(component), time.monotonic()
+            await asyncio.sleep(_REPORT_SECONDS)
+
+
+async def _supervise(component: Component, task: Task) -> None:
+    pause = FIRST_PAUSE
+    while True:
+        started = time.monotonic()
+        try:
+            await task()
+            cause = "it stopped"
+        except Exception as error:
+            log.debug("%s failed", component.name, exc_info=True)
+            cause = _cause(error)
+        if (this := asyncio.current_task()) and this.cancelling():  # It failed while stopping.
+            raise asyncio.CancelledError
+        component.report("failing", cause)
+        component.restarts += 1
+        pause = FIRST_PAUSE if time.monotonic() - started > LONGEST_PAUSE else pause
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _cause(error.exceptions[0])
+    return str(error) if isinstance(error, UpriverError | OSError) and str(error) else repr(error)

@@ -1,0 +1,87 @@
+"""How each part of a running service is doing, in a form that other processes can read."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import apsw
+
+from upriver.model.errors import InputError
+from upriver.model.times import format_time
+
+log = logging.getLogger(__name__)
+
+_FOLDER = "service"
+
+
+@dataclass
+class Component:
+    name: str
+    kind: str  # collector, publisher, store or http
+    state: str = "waiting"  # for a peer; or running, failing, or stopped
+    error: str | None = None
+    restarts: int = 0
+    messages: int = 0
+    last_message: str | None = None
+
+    def report(self, state: str, error: str | None = None) -> None:
+        if error != self.error:
+            log.warning("%s: %s", self.name, error or "working again")
+        self.state, self.error = "failing" if error else state, error
+
+    def count(self, messages: int) -> None:
+        self.messages += messages
+        self.last_message = format_time(time.time_ns() // 10**9 * 10**9)
+
+    def save(self, store_folder: Path) -> None:
+        """Not durably, and not at all on a full disk: it is only news."""
+        path = _path(store_folder, self.name, ".json")
+        with suppress(OSError):
+            (unfinished := path.with_suffix(".part")).write_text(json.dumps(asdict(self)))
+            unfinished.replace(path)
+
+
+@contextmanager
+def claimed(store_folder: Path, name: str) -> Iterator[None]:
+    """Held while a component runs. SQLite's locks work everywhere, and die with their process."""
+    (store_folder / _FOLDER).mkdir(exist_ok=True)
+    lock = apsw.Connection(str(_path(store_folder, name, ".lock")))
+    try:
+        lock.set_busy_timeout(500)  # `status` takes it for a moment to see if it is free.
+        try:
+            lock.execute("PRAGMA journal_mode = off; BEGIN EXCLUSIVE").fetchall()
+        except apsw.BusyError:
+            raise InputError(f"{name} is already being served by another process") from None
+        yield
+    finally:
+        lock.close()
+
+
+def read_components(store_folder: Path) -> list[Component]:
+    """Those that are running, and those whose process died."""
+    components = []
+    for path in sorted((store_folder / _FOLDER).glob("*.json")):
+        with suppress(OSError, ValueError):
+            components.append(component := Component(**json.loads(path.read_text())))
+            lock = apsw.Connection(str(path.with_suffix(".lock")))
+            with suppress(apsw.BusyError):
+                lock.pragma("schema_version")
+                component.state, component.error = (
+                    "stopped",
+                    "its process ended without shutting down",
+                )
+            lock.close()
+    return components
+
+
+def forget(store_folder: Path, name: str) -> None:
+    _path(store_folder, name, ".json").unlink(missing_ok=True)
+
+
+def _path(store_folder: Path, name: str, suffix: str) -> Path:
+    return store_folder / _FOLDER / (quote(name, safe="") + suffix)

@@ -1,1 +1,0 @@
-from servers import broker  # noqa: F401
