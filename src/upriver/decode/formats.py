@@ -4,6 +4,13 @@ from upriver.decode.campbell import MixedArrays, Toa5
 from upriver.decode.decoder import Decoder
 from upriver.decode.exo import Exo
 from upriver.decode.hobo import Hobo
+from upriver.decode.lineprotocol import LineProtocol
+from upriver.decode.lorawan import LoRaWan
+from upriver.decode.marine.can import Can
+from upriver.decode.marine.modbus import Modbus
+from upriver.decode.marine.nmea0183 import Nmea0183
+from upriver.decode.marine.nmea2000 import Nmea2000
+from upriver.decode.marine.signalk import SignalK
 from upriver.decode.minidot import MiniDot
 from upriver.decode.named_columns import JsonLines, Parquet
 from upriver.decode.rriv import Rriv
@@ -18,6 +25,13 @@ FORMATS: dict[str, type[Decoder]] = {
     "parquet": Parquet,
     "xlsx": Workbook,
     "xle": Solinst,
+    "nmea0183": Nmea0183,
+    "nmea2000": Nmea2000,
+    "can": Can,
+    "modbus": Modbus,
+    "signalk": SignalK,
+    "lorawan": LoRaWan,
+    "lineprotocol": LineProtocol,
     "jsonl": JsonLines,
     "toa5": Toa5,
     "hobo": Hobo,

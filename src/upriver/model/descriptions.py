@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from upriver.model.errors import InputError
+from upriver.model.mappings import RegisterMapping, SignalMapping
 from upriver.model.rules import (
     Keys,
     Name,
@@ -65,6 +66,9 @@ class FormatSettings(Keys):
     arrays: dict[str, tuple[str, ...]] | None = None
     missing: Names | None = None
     start_date: WrittenTime | None = None
+    registers: tuple[RegisterMapping, ...] | None = None
+    dbc: str | None = None
+    signals: tuple[SignalMapping, ...] | None = None
 
 
 class FileRule(Rule):

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from inspect import signature
+from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import AfterValidator
 
-from upriver.model import equations
+from upriver.model import conversions, equations
 from upriver.model.errors import InputError, nearest
 from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_EXPRESSION = 100
+
+# What a register map indexes by address, as in `registers[100]`.
+REGISTER_TABLES = ("registers", "coils", "deltas", "timedeltas")
 
 
 class Reference(NamedTuple):
@@ -62,7 +66,25 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "ph": equations.ph,
     "oxygen_solubility": equations.oxygen_solubility,
     "oxygen_saturation": equations.oxygen_saturation,
+    "to_uint16": conversions.to_uint16,
+    "to_int16": conversions.to_int16,
+    "to_uint32": conversions.to_uint32,
+    "to_int32": conversions.to_int32,
+    "to_float32": conversions.to_float32,
+    "bit_and": conversions.bit_and,
+    "bit_or": conversions.bit_or,
+    "bit_xor": conversions.bit_xor,
+    "bit_not": conversions.bit_not,
+    "has_bits": conversions.has_bits,
+    "is_bit_set": conversions.is_bit_set,
+    "between": conversions.between,
+    "copy_sign": conversions.copy_sign,
+    "current_to_ratio": conversions.current_to_ratio,
+    "pressure_to_height": conversions.pressure_to_height,
+    "height_to_volume": conversions.height_to_volume,
+    "shaft_power": conversions.shaft_power,
 }
+_CONDITIONS = ("is_missing", "has_bits", "is_bit_set", "between")
 
 _OPERATORS: dict[type[ast.AST], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
@@ -127,6 +149,8 @@ class Expression:
         match node:
             case ast.Name(id=channel):
                 reference = Reference(self._name(channel), None, level)
+            case ast.Subscript(value=ast.Name(id=table), slice=ast.Constant(value=int(address))):
+                reference = Reference(f"{self._name(table)}[{address}]", None, level)
             case ast.Attribute(value=ast.Name(id=device), attr=channel):
                 name = self._name(channel) if channel.startswith("_") else channel
                 reference = Reference(name, self._name(device), level)
@@ -150,6 +174,8 @@ class Expression:
                 return pl.lit(math.pi, pl.Float64)
             case ast.Name() | ast.Attribute():
                 return self._read(node)
+            case ast.Subscript(value=ast.Name(id=table)) if self._name(table) in REGISTER_TABLES:
+                return self._read(node)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return -build(operand)
             case ast.UnaryOp(op=ast.UAdd(), operand=operand):
@@ -171,6 +197,10 @@ class Expression:
                 name = self._name(hidden)
                 if name in ("decoded", "corrected") and len(arguments) == 1:
                     return self._read(arguments[0], "decoded" if name == "decoded" else "corrected")
+                if name == "height_to_volume":
+                    heights, volumes = _tank_table(arguments[2:])
+                    level = (build(argument) for argument in arguments[:2])
+                    return _defined(FUNCTIONS[name](*level, heights, volumes))
                 return _call(name, [build(argument) for argument in arguments])
         raise InputError(
             f"{self.text!r} may hold only numbers, channels, arithmetic, comparisons and functions"
@@ -182,6 +212,21 @@ def _defined(number: pl.Expr) -> pl.Expr:
     return number.cast(pl.Float64).replace([math.nan, math.inf, -math.inf], None)
 
 
+def _tank_table(lists: list[ast.expr]) -> tuple[list[float], list[float]]:
+    refusal = InputError(
+        "height_to_volume takes (height, sensor_offset, [heights], [volumes]), "
+        "with two equally long lists of at least two rising numbers"
+    )
+    try:
+        heights, volumes = ([float(n) for n in ast.literal_eval(node)] for node in lists)
+    except (ValueError, TypeError, OverflowError):
+        raise refusal from None
+    rising = all(a < b < math.inf for column in (heights, volumes) for a, b in pairwise(column))
+    if not (rising and len(heights) == len(volumes) > 1):
+        raise refusal
+    return heights, volumes
+
+
 def _call(name: str, arguments: list[pl.Expr]) -> pl.Expr:
     if name not in FUNCTIONS:
         raise InputError(f"there is no function {name!r}{nearest(name, FUNCTIONS)}")
@@ -191,7 +236,7 @@ def _call(name: str, arguments: list[pl.Expr]) -> pl.Expr:
         wanted = ", ".join(signature(FUNCTIONS[name]).parameters)
         raise InputError(f"{name} takes ({wanted})") from None
     result = FUNCTIONS[name](*arguments)
-    return result if name == "is_missing" else _defined(result)
+    return result if name in _CONDITIONS else _defined(result)
 
 
 parse_expression = cache(Expression)

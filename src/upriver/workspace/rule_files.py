@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
+from pydantic import TypeAdapter, ValidationError
 
+from upriver.decode.marine.can import check_signals
 from upriver.model.errors import InputError, nearest
+from upriver.model.mappings import SignalMapping
 from upriver.model.text import read_text
 from upriver.store.history import StoredRule
 
@@ -32,6 +35,37 @@ class Draft:
 
 
 def read_rules(path: Path) -> list[Draft]:
+    drafts = _drafts_in(path)
+    for draft in drafts:
+        if "dbc_file" in draft.keys:
+            try:
+                draft.keys = _with_dbc(draft.keys, path.parent)
+            except InputError as error:
+                raise InputError(
+                    str(error), file=draft.file, line=draft.line_of("dbc_file")
+                ) from None
+    return drafts
+
+
+def _with_dbc(typed: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The file's text goes into the rule, which must mean the same when the file is gone."""
+    keys = dict(typed)
+    name = keys.pop("dbc_file")
+    if "dbc" in keys or not isinstance(name, str):
+        raise InputError("give either `dbc_file`, a file's name, or `dbc`, its text")
+    try:
+        keys["dbc"] = read_text(folder / name)
+    except OSError as error:
+        raise InputError(f"cannot read {folder / name}: {error.strerror}") from None
+    try:
+        signals = TypeAdapter(list[SignalMapping]).validate_python(keys.get("signals", []))
+    except ValidationError:
+        return keys  # Parsing the rule explains this better.
+    check_signals(keys["dbc"], signals)
+    return keys
+
+
+def _drafts_in(path: Path) -> list[Draft]:
     text = read_text(path)
     try:
         document = tomllib.loads(text)

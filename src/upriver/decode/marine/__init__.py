@@ -1,0 +1,1 @@
+"""What vessels send, as Signal K paths in SI units."""

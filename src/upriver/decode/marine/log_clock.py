@@ -1,0 +1,123 @@
+"""When each line of a log was written, where only some lines say so."""
+
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+
+from upriver.decode.decoder import Content, Json, Survey
+from upriver.decode.lines import LONGEST_LINE
+from upriver.decode.message_parts import EARLIEST, LATEST, in_range, make_room
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.times import DAY, HOUR, SECOND
+
+# With `start_date` at hand, the search for the log's own date ends after this many times.
+_DATE_SEARCH = 1000
+
+SERVER_LOG = re.compile(rb"(\d{13});([\w-]{1,32});")
+"""How signalk-server starts each line of its raw log: epoch milliseconds, and a kind."""
+
+
+class Told(Enum):
+    """How a message tells its time."""
+
+    STAMP = auto()  # A full time, put on it by whoever received it.
+    GROUP = auto()  # That of an earlier line of its group.
+    DATED = auto()  # A full time, from the instrument.
+    TIME_OF_DAY = auto()
+    DOUBTFUL = auto()  # A time of day from a receiver without a fix, whose clock may be unset.
+
+
+STAMP, GROUP, DATED, TIME_OF_DAY, DOUBTFUL = Told
+
+Moment = tuple[int, Told, str]
+"""A time, how it was told, and the group of lines that shares it."""
+
+
+def epoch_time(digits: bytes) -> int:
+    """Seconds with an optional fraction or, from 13 digits, milliseconds."""
+    whole, _, fraction = digits.partition(b".")
+    time = int(whole) * SECOND + int(fraction[:9].ljust(9, b"0"))
+    return in_range(time // 1000 if len(whole) > 12 else time)
+
+
+def nearest_day(time_of_day: int, now: int) -> int:
+    return now + (time_of_day - now + DAY // 2) % DAY - DAY // 2
+
+
+class LogClock:
+    """Follows the times that a file's lines tell. A log that tells none takes `arrival`."""
+
+    def __init__(self, layout: Json, memory: Json, arrival: int) -> None:
+        self._memory = memory
+        known = memory.get("now", layout.get("first"))
+        self.now: int = arrival if known is None else known
+        self._is_set = known is not None
+
+    def time_of(self, moment: Moment | None, arrival: int | None) -> int:
+        """The time of the next message. Only a live one has an arrival."""
+        if arrival is None:
+            return self.advance(moment) if moment else self.now
+        return self.stamp(moment, arrival) if moment else arrival
+
+    def advance(self, moment: Moment) -> int:
+        time, told, _ = moment
+        if told is TIME_OF_DAY:
+            time = nearest_day(time, self.now)
+        elif told is DOUBTFUL:
+            time = nearest_day(time, self.now)
+            if not (self._is_set and 0 <= time - self.now <= HOUR):
+                return self.now
+        elif told is not DATED:
+            time = self.stamp(moment, self.now)
+        if EARLIEST <= time < LATEST and (self._is_set or told is not GROUP):
+            self.now = self._memory["now"] = time
+            self._is_set = True
+        return self.now
+
+    def stamp(self, moment: Moment, otherwise: int) -> int:
+        """The time at which a message was received, if it says."""
+        time, told, group = moment
+        if told is GROUP:
+            return int(self._memory.get("groups", {}).get(group, [otherwise])[0])
+        if told is not STAMP:
+            return otherwise
+        if group:
+            groups = self._memory.setdefault("groups", {})
+            make_room(groups, 32)
+            groups[group] = [time]
+        return time
+
+
+def whole_lines(content: Content) -> Iterator[bytes]:
+    rest = b""
+    for data in content.read():
+        lines = (rest + data).splitlines(keepends=True)
+        rest = lines.pop()[: LONGEST_LINE + 1] if lines else b""
+        yield from (line.rstrip(b"\r\n") for line in lines if len(line) <= LONGEST_LINE)
+    if len(rest) <= LONGEST_LINE:
+        yield rest.rstrip(b"\r\n")
+
+
+def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
+    """Finds a log's first time, dated by the first date that follows or else by the settings."""
+    told_times = (moment for moment in moments if moment[1] not in (GROUP, DOUBTFUL))
+    start = None if settings.start_date is None else settings.start_date // DAY * DAY
+    first: int | None = None
+    latest = 0
+    for count, (time, told, _) in enumerate(told_times):
+        if told is not TIME_OF_DAY:
+            if first is not None:
+                time -= nearest_day(time % DAY, latest) - first
+            # The stream's last line may be cut short, so it settles nothing.
+            return Survey({"first": time}, settled=next(told_times, None) is not None)
+        if first is None:
+            first = latest = time
+        latest = nearest_day(time, latest)
+        if start is not None and count > _DATE_SEARCH:
+            return Survey({"first": start + first}, settled=True)
+    if first is None:
+        return Survey({"first": None}, settled=False)
+    if start is None:
+        raise InputError("the log has times but no date; give its first day, in UTC, with --start")
+    return Survey({"first": start + first}, settled=False)

@@ -1,0 +1,282 @@
+"""NMEA 0183: finds the sentences in a line, checks them, and gives their values a time."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+
+from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.marine import nmea2000, signalk
+from upriver.decode.marine.ais import read_ais
+from upriver.decode.marine.dsc import read_dsc
+from upriver.decode.marine.fields import Fields, Sentence
+from upriver.decode.marine.log_clock import (
+    GROUP,
+    SERVER_LOG,
+    STAMP,
+    LogClock,
+    Moment,
+    epoch_time,
+    survey_times,
+    whole_lines,
+)
+from upriver.decode.marine.paths import Pairs, unit_of
+from upriver.decode.marine.satellites import read_gsv
+from upriver.decode.marine.seatalk import read_seatalk
+from upriver.decode.marine.sentences import SENTENCES
+from upriver.decode.message_parts import BYTE_ORDER_MARK, BadMessage, Batch, mostly, rfc3339
+from upriver.decode.messages import MessageDecoder
+from upriver.model.descriptions import FormatSettings
+from upriver.model.readings import Repeats, Track
+
+LONGEST_SENTENCE = 1024
+
+Sequel = Callable[[Json, int], Pairs]
+"""Reads a sentence that needs the decoder's memory or the time."""
+
+Said = tuple[Pairs, Moment | None, Sequel | str | None]
+"""A sentence's values, the time that it tells, and either its sequel or its fault."""
+
+# Each with the fields that it has when it is whole.
+_SEQUELS: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
+    b"GSV": (3, read_gsv),
+    b"DSC": (9, read_dsc),
+    b"ALK": (3, read_seatalk),
+    b"PSMDST": (3, read_seatalk),
+}
+_PADDING = [b""] * 20
+_REMEMBERED_LINES = 4096
+_CHECKSUMS = {form % n: n for n in range(256) for form in (b"*%02X", b"*%02x")}
+_ADDRESS = re.compile(rb"[A-Z0-9]{3,10}")
+_START = re.compile(rb"[$!][A-Z0-9]{4,10}[,*]")
+_ENDING = re.compile(rb"([^*]*)(?:\*([0-9A-Fa-f]{0,2})(.*))?", re.S)
+_TAG_BLOCK = re.compile(rb"\\([^\\*]*)(?:\*([0-9A-Fa-f]{1,2}))?\\")
+_EPOCH = rb"[12]\d{9}(?:\d{3})?(?:\.\d+)?"
+_STAMP_BEFORE = re.compile(
+    rb"[\[(]?(?:(%b)|(\d{4}-\d\d-\d\d[T ][\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)))[\])]?[ \t,;:]*" % _EPOCH
+)
+_STAMP_AFTER = re.compile(rb"[,; \t](%b)\s*$" % _EPOCH)
+_LOG_LINE = re.compile(rb"(?:\\[^\\]*\\|NMEA,|[\d\s:.TZ+/\[\]();,-])*+[$!][A-Z0-9]{4,10},")
+_MAY_TELL_TIME = re.compile(rb"^[^$!]|RMC|ZDA|GGA|GLL|GNS|\d{10}\s*$|\\")
+
+
+def checksum(body: bytes) -> int:
+    """The XOR of all bytes, by folding them as one integer: a loop takes three times as long."""
+    folded, size = int.from_bytes(body), len(body)
+    if size > 32:
+        shift = 4 << (size - 1).bit_length()
+        while shift > 128:
+            folded ^= folded >> shift
+            shift >>= 1
+    folded ^= folded >> 128
+    folded ^= folded >> 64
+    folded ^= folded >> 32
+    folded ^= folded >> 16
+    return (folded ^ folded >> 8) & 255
+
+
+class _Tracks(dict[str, Track]):
+    """One talker's tracks by path, made once."""
+
+    def __init__(self, talker: str) -> None:
+        self.talker = talker
+
+    def __missing__(self, path: str) -> Track:
+        if len(self) > 1000:
+            self.clear()
+        track = self[path] = Track("", path, self.talker)
+        return track
+
+
+@lru_cache(1024)
+def _addressed(address: bytes) -> tuple[Sentence | None, _Tracks, bytes]:
+    """A sentence's entry in the table, its talker's tracks, and its type."""
+    if not _ADDRESS.fullmatch(address):
+        return None, _Tracks(""), b""
+    talker, kind = ("P", address) if address[:1] == b"P" else (address[:2].decode(), address[2:])
+    return SENTENCES.get(kind), _Tracks(talker), kind
+
+
+def _sentence(body: bytes, checked: bool, station: str = "") -> Said:
+    fields = (body.replace(b", ", b",").replace(b" ,", b",") if 32 in body else body).split(b",")
+    sentence, tracks, kind = _addressed(fields.pop(0))
+    if sentence is None:
+        return (), None, _sequel(kind, tracks.talker, fields, checked, station)
+    width, read, status, clock = sentence
+    if not checked and len(fields) < width:
+        return (), None, "a sentence that is cut short"
+    fields += _PADDING
+    try:
+        moment = clock(fields) if clock else None
+        pairs = [(tracks[path], value) for path, value in read(fields) if value is not None]
+    except (ValueError, KeyError):
+        return (), None, f"an unreadable field in {kind.decode()}"
+    for at in status:
+        if fields[at] == b"V" and pairs:
+            return (), moment, f"{kind.decode()} marked invalid by its sender"
+    return pairs, moment, None
+
+
+def _sequel(
+    kind: bytes, talker: str, fields: Fields, checked: bool, station: str
+) -> Sequel | str | None:
+    if not kind:
+        return "not an NMEA 0183 sentence"
+    if not any(fields):
+        return None
+    if kind in (b"VDM", b"VDO"):
+        if len(fields) < 6:
+            return "a sentence that is cut short"
+        return partial(read_ais, talker, fields, own=kind == b"VDO", station=station)
+    if kind not in _SEQUELS:
+        return f"{kind.decode()} sentences are not decoded"
+    width, read = _SEQUELS[kind]
+    if not checked and len(fields) < width:
+        return "a sentence that is cut short"
+    return partial(read, talker, fields)
+
+
+def parse_line(line: bytes) -> Sequence[Said]:
+    body = line[1:-3]
+    if (
+        len(line) <= LONGEST_SENTENCE
+        and _CHECKSUMS.get(line[-3:]) == checksum(body)
+        and line[0] in b"$!"
+        and not (36 in body or 33 in body or 42 in body)  # $, ! and *
+    ):
+        said = _sentence(body, True)
+        return (said,) if said[0] or said[1] or said[2] else ()
+    found: list[Said] = []
+    for part in line.splitlines():  # A datagram may hold several lines.
+        try:
+            found += _irregular(part.removeprefix(BYTE_ORDER_MARK).strip(b" \t\0\x1a"))
+        except BadMessage as fault:
+            found.append(((), None, str(fault)))
+    # A garbled line counts once, however many pieces it falls into.
+    faults = [said for said in found if isinstance(said[2], str) and not said[1]]
+    return [said for said in found if said[1] or not isinstance(said[2], str)] + faults[:1]
+
+
+def _irregular(line: bytes) -> Iterator[Said]:
+    """A line with anything around its sentence, with several, or with a doubtful checksum."""
+    if not line or line.startswith(b"#"):
+        return
+    stamp: Moment | None = None
+    if logged := SERVER_LOG.match(line):
+        stamp, line = (epoch_time(logged[1]), STAMP, ""), line[logged.end() :]
+        if logged[2] == b"A":
+            yield (), stamp, partial(nmea2000.read_line, line)
+            return
+        if logged[2] == b"I":
+            yield from ((pairs, told or stamp, None) for told, pairs in signalk.updates(line, {}))
+            return
+    starts = [start.start() for start in _START.finditer(line)]
+    if not starts:
+        raise BadMessage("not an NMEA 0183 sentence")
+    tagged, station = _preamble(line[: starts[0]])
+    stamp = tagged if tagged and (tagged[1] is STAMP or not stamp) else stamp
+    for start, stop in zip(starts, [*starts[1:], len(line)], strict=True):
+        ending = _ENDING.fullmatch(line, start + 1, stop)
+        assert ending  # The pattern fits anything.
+        body, stated, rest = ending.groups()
+        if rest and not stamp and (after := _STAMP_AFTER.search(rest[-32:])):
+            stamp = epoch_time(after[1]), STAMP, ""
+        if len(body) > LONGEST_SENTENCE:
+            yield (), stamp, f"a sentence longer than the limit of {LONGEST_SENTENCE} bytes"
+        elif stated and int(stated, 16) != checksum(body):
+            yield (), stamp, "a wrong checksum"
+        elif not stated and (rest or len(starts) > 1):
+            yield (), stamp, "a sentence that is cut short"
+        else:
+            pairs, moment, sequel = _sentence(body, bool(stated), station)
+            yield pairs, stamp or moment, sequel
+
+
+def _preamble(text: bytes) -> tuple[Moment | None, str]:
+    """The time and the receiving station, from tag blocks or a logger's own stamp."""
+    tags: dict[bytes, bytes] = {}
+    for block in _TAG_BLOCK.finditer(text[:LONGEST_SENTENCE]):
+        if block[2] and int(block[2], 16) != checksum(block[1]):
+            raise BadMessage("a wrong checksum in a tag block")
+        tags.update(tag.partition(b":")[::2] for tag in block[1].split(b","))
+    group = tags.get(b"g", b"").rpartition(b"-")[2][:16].decode("latin_1")
+    # Only a group's first line need name the station.
+    station = group or tags.get(b"s", b"")[:32].decode("latin_1")
+    if re.fullmatch(rb"\d{9,13}(\.\d+)?", tags.get(b"c", b"")):
+        return (epoch_time(tags[b"c"]), STAMP, group), station
+    if before := _STAMP_BEFORE.match(text):
+        return (
+            epoch_time(before[1]) if before[1] else rfc3339(before[2].decode()),
+            STAMP,
+            "",
+        ), station
+    return ((0, GROUP, group) if group and tags[b"g"][:2] != b"1-" else None), station
+
+
+class Nmea0183(MessageDecoder):
+    repeats = Repeats.SEVERAL
+
+    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
+        super().__init__(layout, settings, state)
+        # Instruments repeat themselves, and a line's meaning does not depend on its neighbours.
+        self._parsed: dict[bytes, Sequence[Said]] = {}
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return mostly(head, lambda line: _LOG_LINE.match(line) or _is_server_log(line))
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        lines = filter(_MAY_TELL_TIME.search, whole_lines(content))
+        moments = (said[1] for line in lines for said in parse_line(line))
+        return survey_times(filter(None, moments), settings)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        parsed, append, now = self._parsed, batch.rows.append, clock.now
+        for position, line in enumerate(messages, first):
+            sentences = parsed.get(line)
+            if sentences is None:
+                sentences = parse_line(line)
+                if len(parsed) >= _REMEMBERED_LINES:
+                    parsed.clear()
+                if len(line) <= LONGEST_SENTENCE:
+                    parsed[line] = sentences
+            for pairs, moment, sequel in sentences:
+                if arrivals is not None:
+                    now = arrivals[position - first]
+                    if moment:
+                        now = clock.stamp(moment, now)
+                elif moment:
+                    now = clock.advance(moment)
+                if sequel:
+                    pairs = self._follow(sequel, now, batch, position)
+                for track, value in pairs:
+                    append((position, now, track, value))
+        return batch.output()
+
+    def _follow(self, sequel: Sequel | str, now: int, batch: Batch, position: int) -> Pairs:
+        if isinstance(sequel, str):
+            batch.reject(position, sequel)
+            return ()
+        try:
+            return sequel(self.memory, now)
+        except BadMessage as fault:
+            batch.reject(position, fault)
+        except (ValueError, IndexError):
+            batch.reject(position, "an unreadable field")
+        return ()
+
+    def unit(self, channel: str) -> str | None:
+        return unit_of(channel)
+
+
+def _is_server_log(line: bytes) -> bool:
+    logged = SERVER_LOG.match(line)
+    if logged is None:
+        return False
+    kind, rest = logged[2], line[logged.end() :]
+    return bool(
+        _LOG_LINE.match(rest)
+        or (kind, rest[:1]) == (b"I", b"{")
+        or (kind == b"A" and rest.count(b",") > 6)
+    )

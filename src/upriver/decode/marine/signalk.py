@@ -1,0 +1,128 @@
+"""Signal K deltas, which is also what GOSK's mappers send."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.marine.log_clock import (
+    SERVER_LOG,
+    STAMP,
+    LogClock,
+    Moment,
+    epoch_time,
+    survey_times,
+    whole_lines,
+)
+from upriver.decode.marine.paths import Pairs, unit_of
+from upriver.decode.message_parts import (
+    BadMessage,
+    Batch,
+    Value,
+    as_text,
+    as_value,
+    flattened,
+    mostly,
+    parse_json,
+    rfc3339,
+)
+from upriver.decode.messages import MessageDecoder
+from upriver.model.descriptions import FormatSettings
+from upriver.model.readings import Repeats, Track
+
+_DELTA = re.compile(rb'\[?\s*\{.*?"updates"\s*:\s*\[\s*\{.*"(?:values|meta)"\s*:')
+_NOT_A_DELTA = "not a Signal K delta"
+
+
+def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
+    """The time and the values of each update in a delta, or in an array of deltas."""
+    logged: Moment | None = None
+    if prefix := SERVER_LOG.match(message):
+        logged, message = (epoch_time(prefix[1]), STAMP, ""), message[prefix.end() :]
+    parsed = parse_json(message)
+    found: list[tuple[Moment | None, Pairs]] = []
+    for delta in _objects(parsed if isinstance(parsed, list) else [parsed]):
+        if "updates" not in delta:
+            _note_hello(delta, memory)
+            continue
+        context = delta.get("context") or "vessels.self"
+        if not isinstance(context, str):
+            raise BadMessage(_NOT_A_DELTA)
+        device = "" if context in ("vessels.self", "self", memory.get("self")) else as_text(context)
+        for update in _objects(delta["updates"]):
+            stamp, source = update.get("timestamp"), _source(update)
+            pairs = [(Track(device, path, source), value) for path, value in _values(update)]
+            found.append(((rfc3339(stamp), STAMP, "") if stamp else logged, pairs))
+    return found
+
+
+def _objects(items: object) -> list[Json]:
+    if items is None:
+        return []
+    if not (isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+        raise BadMessage(_NOT_A_DELTA)
+    return items
+
+
+def _note_hello(message: Json, memory: Json) -> None:
+    """A server's greeting says which context is its own vessel."""
+    if "roles" not in message and "self" not in message:
+        raise BadMessage(_NOT_A_DELTA)
+    if isinstance(own := message.get("self"), str) and len(own) < 256:
+        memory["self"] = as_text(own if own.startswith("vessels.") else f"vessels.{own}")
+
+
+def _source(update: Json) -> str:
+    if isinstance(named := update.get("$source"), str):
+        return as_text(named)
+    source = update.get("source")
+    if not isinstance(source, dict):
+        return as_text(source) if isinstance(source, str) else ""
+    parts = (source.get("label"), source.get("talker") or source.get("src"))
+    names = (str(part) for part in parts if isinstance(part, str | int))
+    # GOSK puts its collector's URL in `src`, where others put a bus address.
+    return as_text(".".join(name for name in names if name and "://" not in name))
+
+
+def _values(update: Json) -> Iterator[tuple[str, Value]]:
+    for entry in _objects(update.get("values")):
+        path, value = entry.get("path"), entry.get("value")
+        if path == "" and isinstance(value, dict):
+            yield from flattened(value)
+        elif path and isinstance(path, str):
+            yield as_text(path), as_value(value)
+        else:
+            raise BadMessage("a Signal K value without a path")
+
+
+class SignalK(MessageDecoder):
+    repeats = Repeats.SEVERAL
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return mostly(head, lambda line: _DELTA.match(line[:4096]))
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        def moments() -> Iterator[Moment]:
+            for line in whole_lines(content):
+                with suppress(BadMessage):
+                    yield from (moment for moment, _ in updates(line, {}) if moment)
+
+        return survey_times(moments(), settings)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        for position, message in enumerate(messages, first):
+            try:
+                found = updates(message, self.memory) if message.strip() else []
+            except BadMessage as fault:
+                batch.reject(position, fault)
+                continue
+            for moment, pairs in found:
+                now = clock.time_of(moment, arrivals[position - first] if arrivals else None)
+                batch.rows += [(position, now, track, value) for track, value in pairs]
+        return batch.output()
+
+    def unit(self, channel: str) -> str | None:
+        return unit_of(channel)

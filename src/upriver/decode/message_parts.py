@@ -1,0 +1,139 @@
+"""What the message formats share: values, times and faults."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from upriver.decode.decoder import Json, Output, Readings, Rejects
+from upriver.model import times
+from upriver.model.errors import InputError
+from upriver.model.readings import JSON_MARK, Track
+
+Value = float | str | None
+
+EARLIEST = times.parse_time(f"{times.FIRST_YEAR}-01-01", "UTC")
+LATEST = times.parse_time(f"{times.LAST_YEAR}-01-01", "UTC")
+TRUE, FALSE = JSON_MARK + "true", JSON_MARK + "false"
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+class BadMessage(Exception):
+    """Costs one message. Its text is the cause, by which such messages are counted."""
+
+
+class Batch:
+    """What some messages gave."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[int, int, Track, Value]] = []
+        self.faults: defaultdict[str, list[int]] = defaultdict(list)
+
+    def reject(self, position: int, cause: object) -> None:
+        self.faults[str(cause)].append(position)
+
+    def output(self) -> Output:
+        if self.rows:
+            yield Readings(self.rows)
+        for cause, positions in self.faults.items():
+            yield Rejects(cause, positions)
+
+
+def as_json(value: object) -> str:
+    return JSON_MARK + _encode(value)
+
+
+def as_value(value: object) -> Value:
+    """A parsed JSON value as a reading holds it."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return as_json(value) if value.startswith(JSON_MARK) else as_text(value)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value) if abs(value) < 1e308 else None
+    return as_json(value)
+
+
+def as_text(text: str) -> str:
+    """JSON can spell half a surrogate pair, which UTF-8 cannot store."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _finite(text: str) -> float | None:
+    number = float(text)
+    return number if math.isfinite(number) else None
+
+
+_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+DEEPEST_JSON = 100
+
+
+def parse_json(message: bytes) -> Any:
+    try:
+        parsed = _decode(message.removeprefix(BYTE_ORDER_MARK).decode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise BadMessage("not JSON") from None
+    if message.count(b"{") + message.count(b"[") > DEEPEST_JSON:
+        level = _nested([parsed])
+        for _ in range(DEEPEST_JSON):
+            level = [inner for part in level for inner in _nested(part)]
+        if level:
+            raise BadMessage(f"JSON nested more than {DEEPEST_JSON} deep")
+    return parsed
+
+
+def _nested(container: Any) -> list[Any]:
+    parts = container.values() if isinstance(container, dict) else container
+    return [part for part in parts if isinstance(part, dict | list)]
+
+
+def flattened(tree: Json, prefix: str = "") -> Iterator[tuple[str, Value]]:
+    """The leaves of nested objects, named by their dotted paths."""
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        elif key:
+            yield as_text(prefix + key), as_value(value)
+
+
+def in_range(time: int) -> int:
+    if not EARLIEST <= time < LATEST:
+        raise BadMessage(f"a time outside the years {times.FIRST_YEAR} to {times.LAST_YEAR - 1}")
+    return time
+
+
+def rfc3339(text: object) -> int:
+    """These formats are in UTC by definition, so a time without a zone is too."""
+    if not isinstance(text, str) or len(text) > 64:
+        raise BadMessage("an unreadable time")
+    return _rfc3339(text)
+
+
+@lru_cache(256)
+def _rfc3339(text: str) -> int:
+    try:
+        return in_range(times.parse_time(text, "UTC"))
+    except InputError:
+        raise BadMessage("an unreadable time") from None
+
+
+def opening_lines(head: bytes, count: int = 60) -> list[bytes]:
+    """The first lines that are neither blank nor comments."""
+    lines = (line.strip(b" \t\0") for line in head.removeprefix(BYTE_ORDER_MARK).splitlines())
+    return [line for line in lines if line and not line.startswith(b"#")][:count]
+
+
+def mostly(head: bytes, fits: Callable[[bytes], object]) -> bool:
+    """Whether a file is of one kind, given that a log may start or end in mid-line."""
+    lines = opening_lines(head)
+    return 2 * sum(bool(fits(line)) for line in lines) >= max(len(lines), 1)
+
+
+def make_room(waiting: Json, most: int) -> None:
+    """Drops the oldest of some unfinished messages, each a list that starts with its time."""
+    if len(waiting) >= most:
+        del waiting[min(waiting, key=lambda key: (waiting[key][0], key))]

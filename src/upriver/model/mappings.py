@@ -1,0 +1,59 @@
+"""The entries of a `decode` rule that map Modbus registers and CAN signals to paths."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from upriver.model.errors import InputError
+from upriver.model.expressions import OWN_VALUE, REGISTER_TABLES, Formula, parse_expression
+from upriver.model.rules import Keys, Name
+
+_REGISTER = re.compile(rf"({'|'.join(REGISTER_TABLES)})\[([0-9]{{1,5}})\]")
+
+
+class PathMapping(Keys):
+    path: Name
+    expression: Formula
+    unit: str | None = None
+
+
+class RegisterMapping(PathMapping):
+    """Applies to each read that holds all the addresses in its expression."""
+
+    slave: Annotated[int, Field(ge=0, le=255)] = 1
+    function: Annotated[int, Field(ge=1, le=127)] | None = None
+
+    @model_validator(mode="after")
+    def _reads_registers(self) -> Self:
+        tables = {table for table, _ in self.inputs()}
+        if not tables:
+            raise InputError(f"{self.expression!r} reads no address, such as registers[100]")
+        if "coils" in tables and len(tables) > 1:
+            raise InputError(f"{self.expression!r} mixes coils and registers, which no read does")
+        return self
+
+    def inputs(self) -> list[tuple[str, int]]:
+        """The table and the address of each of the expression's references."""
+        found = []
+        for reference in parse_expression(self.expression).references:
+            match = _REGISTER.fullmatch(reference.channel)
+            if not match or reference.device or reference.level or int(match[2]) > 0xFFFF:
+                raise InputError(
+                    f"{reference.channel!r} is not an address from registers[0] to "
+                    f"registers[65535]; the tables are {', '.join(REGISTER_TABLES)}"
+                )
+            found.append((match[1], int(match[2])))
+        return found
+
+
+class SignalMapping(PathMapping):
+    message: Name
+    signal: Name
+    expression: Formula = "value"
+
+    @model_validator(mode="after")
+    def _reads_its_signal(self) -> Self:
+        if parse_expression(self.expression).references != [OWN_VALUE]:
+            raise InputError(f"{self.expression!r} must read `value`, the signal, and nothing else")
+        return self
