@@ -1,9 +1,11 @@
 """What the message formats share: values, times and faults."""
 
+import gc
 import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -41,6 +43,18 @@ class Batch:
             yield Readings(self.rows)
         for cause, positions in self.faults.items():
             yield Rejects(cause, positions)
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Rows hold no cycles, yet the search for cycles among them takes a quarter of the time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def as_json(value: object) -> str:

@@ -27,12 +27,13 @@ class Dbc:
     def __init__(self, text: str) -> None:
         require_extra("marine", "cantools")
         from cantools import database
+        from cantools.database.errors import Error
 
         try:
             loaded: Any = database.load_string(text, "dbc", strict=False)
-        except (database.Error, ValueError) as error:
+        except (Error, ValueError) as error:
             raise InputError(f"the DBC cannot be read: {str(error)[:200]}") from None
-        self._errors = (database.Error, ValueError, KeyError)
+        self._errors = (Error, ValueError, KeyError)
         self.messages = loaded.messages
         self.units = {
             f"{m.name}.{s.name}": s.unit or None for m in self.messages for s in m.signals

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.marine import nmea2000, signalk
 from upriver.decode.marine.ais import read_ais
+from upriver.decode.marine.checksums import LONGEST_SENTENCE, are_regular, checksum
 from upriver.decode.marine.dsc import read_dsc
 from upriver.decode.marine.fields import Fields, Sentence
 from upriver.decode.marine.log_clock import (
@@ -23,12 +25,17 @@ from upriver.decode.marine.paths import Pairs, unit_of
 from upriver.decode.marine.satellites import read_gsv
 from upriver.decode.marine.seatalk import read_seatalk
 from upriver.decode.marine.sentences import SENTENCES
-from upriver.decode.message_parts import BYTE_ORDER_MARK, BadMessage, Batch, mostly, rfc3339
+from upriver.decode.message_parts import (
+    BYTE_ORDER_MARK,
+    BadMessage,
+    Batch,
+    gc_paused,
+    mostly,
+    rfc3339,
+)
 from upriver.decode.messages import MessageDecoder
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
-
-LONGEST_SENTENCE = 1024
 
 Sequel = Callable[[Json, int], Pairs]
 """Reads a sentence that needs the decoder's memory or the time."""
@@ -44,8 +51,6 @@ _SEQUELS: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
     b"PSMDST": (3, read_seatalk),
 }
 _PADDING = [b""] * 20
-_REMEMBERED_LINES = 4096
-_CHECKSUMS = {form % n: n for n in range(256) for form in (b"*%02X", b"*%02x")}
 _ADDRESS = re.compile(rb"[A-Z0-9]{3,10}")
 _START = re.compile(rb"[$!][A-Z0-9]{4,10}[,*]")
 _ENDING = re.compile(rb"([^*]*)(?:\*([0-9A-Fa-f]{0,2})(.*))?", re.S)
@@ -57,21 +62,6 @@ _STAMP_BEFORE = re.compile(
 _STAMP_AFTER = re.compile(rb"[,; \t](%b)\s*$" % _EPOCH)
 _LOG_LINE = re.compile(rb"(?:\\[^\\]*\\|NMEA,|[\d\s:.TZ+/\[\]();,-])*+[$!][A-Z0-9]{4,10},")
 _MAY_TELL_TIME = re.compile(rb"^[^$!]|RMC|ZDA|GGA|GLL|GNS|\d{10}\s*$|\\")
-
-
-def checksum(body: bytes) -> int:
-    """The XOR of all bytes, by folding them as one integer: a loop takes three times as long."""
-    folded, size = int.from_bytes(body), len(body)
-    if size > 32:
-        shift = 4 << (size - 1).bit_length()
-        while shift > 128:
-            folded ^= folded >> shift
-            shift >>= 1
-    folded ^= folded >> 128
-    folded ^= folded >> 64
-    folded ^= folded >> 32
-    folded ^= folded >> 16
-    return (folded ^ folded >> 8) & 255
 
 
 class _Tracks(dict[str, Track]):
@@ -96,8 +86,8 @@ def _addressed(address: bytes) -> tuple[Sentence | None, _Tracks, bytes]:
     return SENTENCES.get(kind), _Tracks(talker), kind
 
 
-def _sentence(body: bytes, checked: bool, station: str = "") -> Said:
-    fields = (body.replace(b", ", b",").replace(b" ,", b",") if 32 in body else body).split(b",")
+def _sentence(body: bytes, checked: bool = True, station: str = "") -> Said:
+    fields = body.split(b",")
     sentence, tracks, kind = _addressed(fields.pop(0))
     if sentence is None:
         return (), None, _sequel(kind, tracks.talker, fields, checked, station)
@@ -107,7 +97,10 @@ def _sentence(body: bytes, checked: bool, station: str = "") -> Said:
     fields += _PADDING
     try:
         moment = clock(fields) if clock else None
-        pairs = [(tracks[path], value) for path, value in read(fields) if value is not None]
+        pairs = []
+        for path, value in read(fields):  # Before Python 3.12 a comprehension costs a call.
+            if value is not None:
+                pairs.append((tracks[path], value))
     except (ValueError, KeyError):
         return (), None, f"an unreadable field in {kind.decode()}"
     for at in status:
@@ -135,16 +128,16 @@ def _sequel(
     return partial(read, talker, fields)
 
 
-def parse_line(line: bytes) -> Sequence[Said]:
-    body = line[1:-3]
-    if (
-        len(line) <= LONGEST_SENTENCE
-        and _CHECKSUMS.get(line[-3:]) == checksum(body)
-        and line[0] in b"$!"
-        and not (36 in body or 33 in body or 42 in body)  # $, ! and *
-    ):
-        said = _sentence(body, True)
-        return (said,) if said[0] or said[1] or said[2] else ()
+def _parse_all(lines: Sequence[bytes]) -> dict[bytes, Sequence[Said]]:
+    """Instruments repeat themselves, and a line that is there twice is parsed once."""
+    distinct = list(dict.fromkeys(lines))
+    return {
+        line: (_sentence(line[1:-3]),) if regular else _parse(line)
+        for line, regular in zip(distinct, are_regular(distinct), strict=True)
+    }
+
+
+def _parse(line: bytes) -> Sequence[Said]:
     found: list[Said] = []
     for part in line.splitlines():  # A datagram may hold several lines.
         try:
@@ -187,7 +180,10 @@ def _irregular(line: bytes) -> Iterator[Said]:
         elif not stated and (rest or len(starts) > 1):
             yield (), stamp, "a sentence that is cut short"
         else:
-            pairs, moment, sequel = _sentence(body, bool(stated), station)
+            trimmed = (
+                b",".join(field.strip() for field in body.split(b",")) if b" " in body else body
+            )
+            pairs, moment, sequel = _sentence(trimmed, bool(stated), station)
             yield pairs, stamp or moment, sequel
 
 
@@ -212,13 +208,15 @@ def _preamble(text: bytes) -> tuple[Moment | None, str]:
     return ((0, GROUP, group) if group and tags[b"g"][:2] != b"1-" else None), station
 
 
+def _moments(content: Content) -> Iterator[Moment]:
+    candidates = filter(_MAY_TELL_TIME.search, whole_lines(content))
+    while lines := list(islice(candidates, 256)):
+        parsed = _parse_all(lines)
+        yield from (moment for line in lines for _, moment, _ in parsed[line] if moment)
+
+
 class Nmea0183(MessageDecoder):
     repeats = Repeats.SEVERAL
-
-    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
-        super().__init__(layout, settings, state)
-        # Instruments repeat themselves, and a line's meaning does not depend on its neighbours.
-        self._parsed: dict[bytes, Sequence[Said]] = {}
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -226,21 +224,16 @@ class Nmea0183(MessageDecoder):
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
-        lines = filter(_MAY_TELL_TIME.search, whole_lines(content))
-        moments = (said[1] for line in lines for said in parse_line(line))
-        return survey_times(filter(None, moments), settings)
+        return survey_times(_moments(content), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        with gc_paused():
+            return self._read(messages, first, arrivals).output()
+
+    def _read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Batch:
         batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
-        parsed, append, now = self._parsed, batch.rows.append, clock.now
-        for position, line in enumerate(messages, first):
-            sentences = parsed.get(line)
-            if sentences is None:
-                sentences = parse_line(line)
-                if len(parsed) >= _REMEMBERED_LINES:
-                    parsed.clear()
-                if len(line) <= LONGEST_SENTENCE:
-                    parsed[line] = sentences
+        parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
+        for position, sentences in enumerate(map(parsed.__getitem__, messages), first):
             for pairs, moment, sequel in sentences:
                 if arrivals is not None:
                     now = arrivals[position - first]
@@ -252,7 +245,7 @@ class Nmea0183(MessageDecoder):
                     pairs = self._follow(sequel, now, batch, position)
                 for track, value in pairs:
                     append((position, now, track, value))
-        return batch.output()
+        return batch
 
     def _follow(self, sequel: Sequel | str, now: int, batch: Batch, position: int) -> Pairs:
         if isinstance(sequel, str):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.marine import frames, paths
@@ -76,7 +75,7 @@ def _moment(text: bytes) -> Moment | None:
 
 
 @cache
-def _library() -> ModuleType:
+def _library() -> Any:
     require_extra("marine", "nmea2000")
     from nmea2000 import backend
 

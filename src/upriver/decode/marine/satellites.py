@@ -17,12 +17,7 @@ def read_gsv(talker: str, f: Fields, memory: Json, now: int) -> Pairs:
         raise ValueError(f)
     # A field left over after the groups of four is version 4.10's signal id.
     satellites = [
-        {
-            "id": int(f[at]),
-            "elevation": number(f[at + 1], DEGREE),
-            "azimuth": number(f[at + 2], DEGREE),
-            "SNR": number(f[at + 3]),
-        }
+        [int(f[at]), number(f[at + 1], DEGREE), number(f[at + 2], DEGREE), number(f[at + 3])]
         for at in range(3, min(len(f) - 3, 19), 4)
         if f[at]
     ]
@@ -36,11 +31,11 @@ def read_gsv(talker: str, f: Fields, memory: Json, now: int) -> Pairs:
         make_room(waiting, 16)
         waiting[talker] = [now, [total, part + 1], satellites]
         return ()
-    # Saved state may come back with its keys in another order.
-    ordered = [
-        {key: one[key] for key in ("id", "elevation", "azimuth", "SNR")} for one in satellites
+    named = [
+        {"id": prn, "elevation": elevation, "azimuth": azimuth, "SNR": strength}
+        for prn, elevation, azimuth, strength in satellites
     ]
-    view: Json = {"count": count, "satellites": ordered}
+    view: Json = {"count": count, "satellites": named}
     if talker in _SYSTEMS:
         view["gnss"] = _SYSTEMS[talker]
     return on_tracks("", talker, [("navigation.gnss.satellitesInView", as_json(view))])
