@@ -50,6 +50,7 @@ _SEQUELS: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
     b"ALK": (3, read_seatalk),
     b"PSMDST": (3, read_seatalk),
 }
+_AIS = (b"VDM", b"VDO")
 _PADDING = [b""] * 20
 _ADDRESS = re.compile(rb"[A-Z0-9]{3,10}")
 _START = re.compile(rb"[$!][A-Z0-9]{4,10}[,*]")
@@ -116,7 +117,7 @@ def _sequel(
         return "not an NMEA 0183 sentence"
     if not any(fields):
         return None
-    if kind in (b"VDM", b"VDO"):
+    if kind in _AIS:
         if len(fields) < 6:
             return "a sentence that is cut short"
         return partial(read_ais, talker, fields, own=kind == b"VDO", station=station)
@@ -220,7 +221,11 @@ class Nmea0183(MessageDecoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return mostly(head, lambda line: _LOG_LINE.match(line) or _is_server_log(line))
+        """Some loggers write their own tables as sentences, so a known one must be among them."""
+        if not mostly(head, lambda line: _LOG_LINE.match(line) or _is_server_log(line)):
+            return False
+        kinds = {_addressed(start[0][1:-1])[2] for start in _START.finditer(head)}
+        return bool(kinds & {*SENTENCES, *_SEQUELS, *_AIS} or SERVER_LOG.search(head))
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:

@@ -1,0 +1,65 @@
+import pytest
+from messages.support import ARRIVAL, from_file, live
+
+from upriver.decode.formats import detect
+from upriver.decode.lineprotocol import bad_lines, with_precision
+from upriver.model.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("line", "device", "values"),
+    [
+        ("m,b=2,a=1 x=1,y=-3i,z=3u,e=1e3 5", "m,a=1,b=2", {"x": 1, "y": -3, "z": 3, "e": 1000}),
+        ("m on=T,off=false 5\r", "m", {"on": True, "off": False}),
+        (r"my\ m,t\=k=a\,b\ c f\ 1=.5 5", r"my m,t\=k=a\,b c", {"f 1": 0.5}),
+        (r"m,path=C:\\x\y f=1 5", r"m,path=C:\\x\y", {"f": 1}),
+        (r'm s="a \"b\", c=\\ \n",t="" 5', "m", {"s": 'a "b", c=\\ \\n', "t": ""}),
+        ('m s="one\n# two\n\nm x=1",u="\n" 5', "m", {"s": "one\n# two\n\nm x=1", "u": "\n"}),
+        ('m s="\x1e1" 5', "m", {"s": "\x1e1"}),
+    ],
+)
+def test_points(line, device, values):
+    for decoded in (
+        live("lineprotocol", [line]),
+        from_file("lineprotocol", line, range(len(line))),
+    ):
+        assert (decoded.values, decoded.rejects) == (values, {})
+        assert {(row.device, row.time) for row in decoded.rows} == {(device, 5)}
+    assert bad_lines(line.encode()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["m", "m x=", "m x=NaN", "m x=+1", "m x=1e999", "m x=1,", "m,a= x=1", "m,a=1,a=2 x=1", ",a=1 x=1", "m x=-1u", "m x=9223372036854775808i", "m x=1 9223372036854775808", "m x=1 1.5", 'm x="open', 'm x="a"b'],
+)  # fmt: skip
+def test_a_bad_line_costs_that_line(line):
+    body = f'# note\nm a=1\n{line}\nm b="2"\n'
+    assert [bad.line for bad in bad_lines(body.encode())] == [3]
+    for decoded in (live("lineprotocol", [body]), from_file("lineprotocol", body)):
+        assert decoded.values == {"a": 1, "b": "2"}
+        assert list(decoded.rejects) == [bad_lines(body.encode())[0].error]
+
+
+def test_precision_belongs_to_one_body():
+    bodies = [
+        with_precision(b"m x=1 -2\nm x=1", "ms"),
+        with_precision(b"m x=1 2", "ns"),
+        with_precision(b"# precision=s\nm x=1 3", "ns"),
+    ]
+    assert [row.time for row in live("lineprotocol", bodies).rows] == [-2_000_000, ARRIVAL, 2, 3]
+    assert from_file("lineprotocol", bodies[0]).rows[0].time == -2_000_000
+    assert "outside the years" in bad_lines(b"m x=1 1700000000000", "s")[0].error
+    with pytest.raises(InputError, match="precision"):
+        with_precision(b"", "weeks")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_ours"),
+    [
+        ("weather,site=a t=1 1700000000\n", True),
+        ("2024-01-01T00:00:00Z t=1\n", False),
+        ("time,a b=c\n2024-01-01,1\n", False),
+    ],
+)
+def test_detection(text, is_ours):
+    assert (detect(text.encode()) == "lineprotocol") == is_ours
