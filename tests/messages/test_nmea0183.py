@@ -79,6 +79,7 @@ def test_a_raw_message_of_gosk():
         ("PNKEP,01,8.3,N,15.5,K", {"targetSpeed": 8.3 * KNOT}),
         ("STALK,00,02,00,2C,01", {"belowTransducer": 9.144}),
         ("STALK,20,01,04,01", {"speedThroughWater": 26 * KNOT}),
+        ("STALK,85,56,10,42,16,20,17,00,E8", {"crossTrackError": 2.61 * 1852, "bearingToDestinationMagnetic": radians(230), "distance": 5.13 * 1852}),
         ("PSMDST,R,9C,51,1E,FE", {"headingMagnetic": radians(151), "rudderAngle": radians(-2)}),
         ("CDDSC,12,3380400790,12,06,00,1423108312,2019,,,S,E", {"position": {"latitude": 42 + 31 / 60, "longitude": -83.2}, "notifications.adrift": {"state": "emergency", "method": ["visual", "sound"], "message": "DSC distress alert: adrift"}}),
         ("IIHDT,,T", {}),

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from upriver.decode.decoder import Json, Output, Readings, Rejects
@@ -138,7 +139,7 @@ def _rfc3339(text: str) -> int:
 def opening_lines(head: bytes, count: int = 60) -> list[bytes]:
     """The first lines that are neither blank nor comments."""
     lines = (line.strip(b" \t\0") for line in head.removeprefix(BYTE_ORDER_MARK).splitlines())
-    return [line for line in lines if line and not line.startswith(b"#")][:count]
+    return list(islice((line for line in lines if line and not line.startswith(b"#")), count))
 
 
 def mostly(head: bytes, fits: Callable[[bytes], object]) -> bool:
