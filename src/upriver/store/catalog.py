@@ -1,6 +1,7 @@
 """What was derived from what: tracks, each stream's decoding and yield, each track's plan."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from upriver.model.readings import Track
@@ -25,8 +26,9 @@ class Yield(NamedTuple):
     start: int
     stop: int
     position: int
-    unit: str | None
+    unit: str
     serial: str | None
+    commit: int
 
     @property
     def span(self) -> Span:
@@ -102,10 +104,24 @@ class Catalog:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [Yield(*row) for row in self._database.rows(sql, device)]
 
-    def save_yields(self, stream: int, yields: list[Yield]) -> None:
+    def add_yields(self, yields: Iterable[Yield]) -> None:
+        self._database.connection.executemany(
+            """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+               start = min(start, excluded.start), stop = max(stop, excluded.stop),
+               position = excluded.position, serial = excluded.serial""",
+            yields,
+        )
+
+    def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
+        return self._database.rows(
+            """SELECT device, channel FROM tracks JOIN yields ON track = id
+               WHERE id IN (SELECT value FROM json_each(?)) AND unit != ''
+               GROUP BY id HAVING count(DISTINCT unit) > 1""",
+            json.dumps(list(tracks)),
+        )
+
+    def drop_yields(self, stream: int) -> None:
         self._database.run("DELETE FROM yields WHERE stream = ?", stream)
-        for row in yields:
-            self._database.insert("yields", row)
 
     def plan(self, track: int, as_of: int | None = None) -> StoredPlan:
         rows = self._database.rows(

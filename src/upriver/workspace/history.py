@@ -36,8 +36,6 @@ class HistoryVerbs(Verbs):
         """Commits, newest first, each with its records, its rules and its run's lineage."""
         with self._store.reading():
             history = self._store.history
-            head = history.head()
-            commits = history.commits(0 if limit is None else max(head - limit, 0), head)
             return [
                 {
                     "commit": commit.id,
@@ -49,7 +47,7 @@ class HistoryVerbs(Verbs):
                     "rules": [*map(_described, history.rules_between(commit.id - 1, commit.id))],
                     "run": commit.run and history.lineage(commit.run),
                 }
-                for commit in reversed(commits)
+                for commit in history.notable(limit)
             ]
 
     def diff(self, before: CommitLike, after: CommitLike | None = None) -> Difference:
@@ -57,7 +55,9 @@ class HistoryVerbs(Verbs):
         with self._store.reading():
             old, new, commits = self._between(before, after)
             rules = self._store.history.rules_between(min(old, new), max(old, new))
-            effects = comparing.effects(comparing.changed_rows(self._store, commits, old, new))
+            effects = comparing.effects(
+                comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
+            )
             return Difference(
                 old, new, [*map(_described, rules)], self._records_in(commits), effects
             )
@@ -66,7 +66,9 @@ class HistoryVerbs(Verbs):
         """Every row that differs, with its value, flag, reason and code before and after."""
         with self._store.reading():
             old, new, commits = self._between(before, after)
-            changes = [*comparing.changed_rows(self._store, commits, old, new)]
+            changes = [
+                *comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
+            ]
         nothing = comparing.differences(*[VALUES.to_frame()] * 2)
         frames = [
             rows.select(
@@ -130,7 +132,11 @@ class HistoryVerbs(Verbs):
             }
             for revision in store.history.rules_between(commit - 1, commit):
                 named = (revision.body or {}).get("record", ())
-                if not still_read & ({named} if isinstance(named, str) else set(named)):
+                # Codes from --missing are the device's, and later files may rely on them.
+                shared = bool(records) and (revision.body or {}).get("kind") == "channel"
+                if not shared and not still_read & (
+                    {named} if isinstance(named, str) else set(named)
+                ):
                     self._put_back(undoing, revision, change)
             excluded = {
                 r for e in before.of_kind(DecodeRule) if e.rule.exclude for r in e.rule.records
@@ -148,7 +154,7 @@ class HistoryVerbs(Verbs):
             if not (change.added or change.revised or change.revoked):
                 raise InputError(f"commit {commit} ({undone.action}) leaves nothing to undo")
             self._apply_rules(undoing, before, change)
-            undoing.summary = f"commit {commit} ({undone.action}: {undone.summary})"
+            undoing.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"
         return change
 
     def _put_back(self, undoing: Commit, revision: StoredRule, change: Change) -> None:
@@ -194,10 +200,10 @@ class HistoryVerbs(Verbs):
         for width in (times.HOUR, 30 * times.DAY, 2**64):
             span = Span(time, time).widen(width, width)
             candidates = [
-                int(frame["time"][(frame["time"] - time).abs().arg_min() or 0])
+                int(rows.time[abs(rows.time - time).argmin()])
                 for channel in channels
                 for track in channel.tracks.values()
-                for frame in levels.scan(self._store, track, "corrected", span, as_of)
+                for rows in levels.scan(self._store, track, "corrected", span, as_of)
             ]
             if candidates:
                 return min(candidates, key=lambda candidate: abs(candidate - time))
