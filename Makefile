@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
+NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --no-audit --no-fund
 
 .PHONY: demo test lint bench
 
 demo: .venv/installed
 	$(BIN)/upriver demo demo
 
-test: .venv/installed
+test: .venv/installed tests/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/installed
@@ -16,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv-bench/installed
+bench: .venv-bench/installed bench/peers/node_modules/installed
 	.venv-bench/bin/python -m bench $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt
@@ -29,3 +30,7 @@ bench: .venv-bench/installed
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(INSTALL) --editable '.[bench]'
 	touch $@
+
+# Without npm, the tests and benchmarks that need these packages say so.
+%/node_modules/installed: %/package.json
+	if command -v npm >/dev/null; then $(NPM_INSTALL) --prefix $* && touch $@; fi

@@ -13,12 +13,12 @@ from upriver.model.endpoints import Endpoint
 from upriver.model.errors import InputError
 from upriver.service.service import Service
 from upriver.service.settings import HTTP
-from upriver.web import monitoring
+from upriver.web import monitoring, signalk
 from upriver.workspace.components import Component
 
 log = logging.getLogger(__name__)
 
-ROUTES: list[Callable[[Service], APIRouter]] = [monitoring.routes]
+ROUTES: list[Callable[[Service], APIRouter]] = [monitoring.routes, signalk.routes]
 
 
 class _Server(uvicorn.Server):

@@ -1,0 +1,91 @@
+"""What the store holds for Signal K's contexts: the last values, and those of a range."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from upriver.model.readings import LEVELS, Track
+from upriver.model.rows import Rows
+from upriver.model.spans import BEGINNING, Span
+from upriver.pipeline import levels
+from upriver.pipeline.channels import Channel, channels_of
+from upriver.pipeline.feed import Feed, Fresh
+from upriver.pipeline.rulebook import Rulebook
+from upriver.publish.deltas import is_context
+from upriver.store.chunks import Extent
+
+
+class Selection(Protocol):
+    def has_context(self, context: str) -> bool: ...
+
+    def has_track(self, track: Track) -> bool: ...
+
+
+class Latest(NamedTuple):
+    value: Fresh  # of one row
+    meta: dict[str, str]
+
+
+def latest_values(
+    feed: Feed, selection: Selection, own: str, most_contexts: int, until: int
+) -> list[Latest]:
+    """Each track's last value before a time, in the contexts that were heard most recently."""
+    store, found = feed.store, []
+    contexts = [context for context in all_contexts(feed) if selection.has_context(context)]
+    if len(contexts) > most_contexts:
+        contexts.sort(key=lambda context: (context == own, _last_heard(feed, context, until)))
+    rulebook = Rulebook(store)
+    for context in contexts[-most_contexts:]:
+        for channel in channels_of(store, rulebook, context):
+            for source, number in channel.tracks.items():
+                track = Track(context, channel.name, source)
+                if selection.has_track(track) and len(rows := levels.latest(store, number, until)):
+                    found.append(Latest(_with_origin(feed, track, rows), _meta(channel)))
+    return found
+
+
+def all_contexts(feed: Feed) -> list[str]:
+    return [device for device in feed.store.catalog.devices() if is_context(device)]
+
+
+def tracks_in(feed: Feed, selection: Selection) -> dict[Track, int]:
+    return {
+        track: number
+        for context in filter(selection.has_context, all_contexts(feed))
+        for track, number in feed.store.catalog.tracks(context).items()
+        if selection.has_track(track)
+    }
+
+
+def extents(feed: Feed, track: int, span: Span) -> list[Extent]:
+    """Where a track's rows lie, without reading them."""
+    by_level = (feed.store.chunks.extents(level, track, span) for level in LEVELS)
+    return max(by_level, key=lambda found: sum(extent.rows for extent in found))
+
+
+def has_values(feed: Feed, span: Span, track: int) -> bool:
+    return next(levels.scan(feed.store, track, "corrected", span), None) is not None
+
+
+def values_in(feed: Feed, track: Track, number: int, span: Span) -> Iterator[Fresh]:
+    rows = levels.read(feed.store, number, "corrected", span)
+    for _, part in rows.split(rows.stream):
+        yield _with_origin(feed, track, part)
+
+
+def _with_origin(feed: Feed, track: Track, rows: Rows) -> Fresh:
+    stream = int(rows.stream[0])
+    return Fresh(track, rows, feed.stream(stream) if stream else None, feed.record_ids(rows))
+
+
+def _last_heard(feed: Feed, context: str, until: int) -> int:
+    given = feed.store.catalog.yields_to(context)
+    return max((min(part.stop, until) for part in given if part.start < until), default=BEGINNING)
+
+
+def _meta(channel: Channel) -> dict[str, str]:
+    meta = {
+        "description": channel.description or channel.name,  # The schema requires one.
+        "units": channel.unit,
+        "displayName": channel.label,
+    }
+    return {key: text for key, text in meta.items() if text}
