@@ -121,7 +121,7 @@ class Client:
     async def _latest(self, wanted: Subscriptions, stale: set[Track] | None = None) -> list[Latest]:
         """Without the tracks that had a newer value while the store was being read."""
         async with self._reading:
-            self._overtaken = overtaken = set()
+            self._overtaken = overtaken = set[Track]()
             try:
                 found = await self._read_latest(wanted)
             finally:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -29,6 +29,8 @@ from upriver.web.signalk.subscriptions import (
     Subscriptions,
     parse_subscriptions,
 )
+
+Job = Callable[[], Awaitable[None]]
 
 LONGEST_MESSAGE = 2**16
 MOST_PLAYBACKS = 8
@@ -89,14 +91,12 @@ class Session:
         default = as_json(cached_by_default)
         self._cached = choice(socket, "sendCachedValues", ("true", "false"), default) == "true"
 
-    async def run(
-        self, hello: dict[str, Any], *others: Callable[[], Coroutine[Any, Any, None]]
-    ) -> None:
+    async def run(self, hello: dict[str, Any], *others: Job) -> None:
         socket, outbox = self._socket, self.client.outbox
         await socket.accept()
         about = {"name": SERVER, "version": SPECIFICATION, "self": self._own}
         outbox.put([as_json(about | hello | {"roles": ["master", "main"]})])
-        jobs = (self._listen, partial(outbox.deliver, socket.send_text), *others)
+        jobs: list[Job] = [self._listen, partial(outbox.deliver, socket.send_text), *others]
         tasks = [asyncio.create_task(self._guarded(job)) for job in jobs]
         try:
             ends: list[asyncio.Future[Any]] = [*tasks, outbox.ended]
@@ -113,7 +113,7 @@ class Session:
                 async with asyncio.timeout(_CLOSING_SECONDS):
                     await socket.close(*outbox.ended.result())
 
-    async def _guarded(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def _guarded(self, job: Job) -> None:
         try:
             await job()
         except WebSocketDisconnect:
