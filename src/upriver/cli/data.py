@@ -143,18 +143,22 @@ def ingest(
 def series(
     context: typer.Context,
     device: Annotated[str | None, Argument(metavar="[DEVICE]")] = None,
+    everything: Annotated[bool, Option("--all", help="List each AIS target too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List channels with their units, counts, and first and last times."""
     from upriver.cli.export import with_text_times
 
     with opened(context) as workspace:
-        frame = with_text_times(workspace.series(device), "UTC")
+        folded = [] if device or everything or as_json else workspace.ais_targets()
+        frame = with_text_times(workspace.series(device, ais_targets=not folded), "UTC")
     if as_json:
         show_json(json.loads(frame.write_json()))
     else:
         heads = ["device", "channel", "unit", "count", "first", "last"]
         show_table(heads, frame.select(heads).rows())
+        if folded:
+            show(f"and {len(folded)} AIS targets, such as {folded[-1]}; --all lists them")
 
 
 @commands.command()
@@ -186,17 +190,34 @@ def query(
     tests: Annotated[bool, Option("--tests", help="Show each check's own flag.")] = False,
     units: Annotated[
         list[str] | None,
-        Option("--units", "--unit", metavar="[CHANNEL=]UNIT", help="Convert. Repeatable."),
+        Option(
+            "--units",
+            "--unit",
+            metavar="[CHANNEL=]UNIT",
+            help='Convert; or "nautical". Repeatable.',
+        ),
     ] = None,
     timezone: OutputZone = None,
-    format: Format = None,
+    format: Annotated[
+        Literal["table", "csv", "json", "parquet", "gpx", "geojson"] | None, Option()
+    ] = None,
     output: Output = None,
     as_json: AsJson = False,
 ) -> None:
     """Print or save values, in time order."""
-    from upriver.cli.export import export
+    from upriver.cli.export import export, writing_to
+    from upriver.cli.maps import MAP_FORMATS
 
     with opened(context, progress=output is not None) as workspace:
+        if as_map := MAP_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
+            if every or level != "corrected":
+                raise typer.BadParameter("a track has every corrected fix", param_hint="--format")
+            fixes = workspace.positions(
+                device, start=start, until=until, through=through, as_of=as_of
+            )
+            with writing_to(output) as file:
+                file.writelines(map(str.encode, as_map(device, fixes)))
+            return
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,
             as_of=as_of, every=every, agg=agg, speed=speed, wide=wide, flags=flags, tests=tests,

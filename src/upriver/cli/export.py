@@ -68,6 +68,10 @@ def _text_pairs(frame: pl.DataFrame) -> dict[str, str]:
     return {value: text for value, text in pairs.items() if text in frame}
 
 
+def _without_json_column(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.drop("is_json", strict=False) if _text_pairs(frame) else frame
+
+
 def _as_text(name: str) -> pl.Expr:
     cell = pl.selectors.by_name(name).as_expr()
     is_formula = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER)
@@ -76,6 +80,7 @@ def _as_text(name: str) -> pl.Expr:
 
 def _csv(frames: Frames, file: BinaryIO, zone: str) -> None:
     for index, frame in enumerate(frames):
+        frame = _without_json_column(frame)
         frame = frame.with_columns(_as_text(c.name) for c in frame if c.dtype == pl.String)
         for value, text in _text_pairs(frame).items():
             frame = frame.with_columns(pl.coalesce(pl.col(value).cast(pl.String), text)).drop(text)
@@ -89,7 +94,8 @@ def _rows(frame: pl.DataFrame, zone: str) -> list[dict[str, object]]:
     rows = with_text_times(frame, zone).to_dicts()
     for value, text in _text_pairs(frame).items():
         for row in rows:
-            row[value] = row[value] if (words := row.pop(text)) is None else words
+            words, is_json = row.pop(text), row.pop("is_json", False)
+            row[value] = row[value] if words is None else json.loads(words) if is_json else words
     return rows
 
 
@@ -103,7 +109,7 @@ def _json(frames: Frames, file: BinaryIO, zone: str) -> None:
 
 
 def _table(frames: Frames, file: BinaryIO, zone: str) -> None:
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(map(_without_json_column, frames)):
         heads = [name for name in frame.columns if name not in _text_pairs(frame).values()]
         for number, part in enumerate(frame.iter_slices(50_000) if frame.height else [frame]):
             lines = list(table_lines(heads, ([*row.values()] for row in _rows(part, zone))))

@@ -22,6 +22,7 @@ def serve(
 ) -> None:
     """Collect, store, correct and publish live data, as upriver.toml says."""
     import asyncio
+    import gc
 
     from upriver.service.service import Service
     from upriver.service.settings import HTTP, Settings
@@ -36,6 +37,8 @@ def serve(
             from upriver.web.server import add_server
 
             where = f" at http://{add_server(service)}"
+        # Libraries' objects never become garbage, and going through them would stall a tick.
+        gc.freeze()
         await service.run(lambda: say(f"Serving {', '.join(service.names)}{where}"))
 
     asyncio.run(run())

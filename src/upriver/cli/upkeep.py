@@ -20,12 +20,15 @@ def run(
     device: Annotated[str | None, Option(help="Compute this device's values again.")] = None,
     start: From = None,
     until: Until = None,
+    decode: Annotated[
+        bool, Option("--decode", help="Also decode the device's records again.")
+    ] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Do pending work, or compute a range again."""
     with opened(context) as workspace:
-        change = workspace.run(device, start=start, until=until, dry_run=dry_run)
+        change = workspace.run(device, start=start, until=until, decode=decode, dry_run=dry_run)
     report_change(change, as_json)
 
 
@@ -73,6 +76,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             show("  `trace` shows both; the right zone, or a clock, mask or edit rule, settles it")
         for channel, units in device.mixed_units.items():
             show(f"  {channel} has different units in different files: {', '.join(units)}")
+    if found.ais_targets:
+        show(f"and {found.ais_targets} AIS targets")
     for report in found.undecoded:
         show(f"undecoded record {report.record}: {report.error}")
     for report in found.partly_decoded:

@@ -13,7 +13,8 @@ from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Rea
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.decode.table.header import NoHeaderError
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, UpriverError
+from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
@@ -84,10 +85,10 @@ class StreamDecoding:
                 self._state, self._zones = StreamState(**before.progress), set(before.zones)
                 self._through = before.through_record
                 self._intake.written = self._state.written and Span(*self._state.written)
-        error = None
+        error: UpriverError | None = None
         try:
             self._decode(progress)
-        except InputError as refusal:
+        except (InputError, MissingExtraError) as refusal:
             error = refusal
         except _FAULTS as fault:
             log.debug("decoding %s failed", stream.name, exc_info=True)
@@ -184,14 +185,14 @@ class StreamDecoding:
             yield from list(decoder.receive(messages, arrivals))
         except InputError:
             raise
-        except _FAULTS as fault:
+        except (*_FAULTS, MissingExtraError) as fault:
             alone = len(messages) == 1
             after = before | {"position": before["position"] + alone}
             self._decoder = type(decoder)(decoder.layout, decoder.settings, after)
             if alone:
+                bug = f"Upriver failed on it ({type(fault).__name__}); please report it"
                 yield Rejects(
-                    f"Upriver failed on it ({type(fault).__name__}); please report it",
-                    [before["position"]],
+                    str(fault) if isinstance(fault, UpriverError) else bug, [before["position"]]
                 )
             else:
                 half = len(messages) // 2

@@ -65,21 +65,18 @@ class Evaluation:
 
     def _nth_time(self, origin: int, count: int, limit: int) -> int:
         """The time of the count-th row from the origin towards a limit, or else the limit."""
-        width, searched = SECOND, Span(origin, origin)
         # At the end of a series, as with every live reading, there is nothing to search for.
-        beyond = Span(origin, limit) if limit > origin else None
-        if (
-            beyond
-            and not self._leads
-            and not self._store.chunks.extents("decoded", self._track, beyond, self._as_of)
-        ):
+        if limit > origin and not self._leads and self._store.chunks.ends_by(self._track, origin):
             return limit
+        width, searched = 2 * SECOND, Span(origin, origin)
         while limit not in searched:
             searched = Span(origin, origin).widen(
                 width * (limit < origin), width * (limit > origin)
             )
-            times = merge_repeats(self._rows(searched)).time
-            times = times[np.diff(times, prepend=times[:1] - 1) > 0]
+            if self._leads:
+                times = np.unique(merge_repeats(self._rows(searched)).time)
+            else:
+                times = self._store.chunks.times(self._track, searched, self._as_of)
             if len(times) >= count:
                 return int(times[-count if limit < origin else count - 1])
             width *= 64

@@ -10,7 +10,7 @@ from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import ADDS_ROWS, Plan
 from upriver.model.notes import words_of
 from upriver.model.readings import LEVELS, Level
-from upriver.model.rows import NO_ROWS, Rows
+from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, within, without
 from upriver.model.times import SECOND
 from upriver.store import Store, chunks
@@ -68,19 +68,14 @@ def conflicts(store: Store, track: int, span: Span) -> int:
     extents = store.chunks.extents("decoded", track, span)
     if _are_distinct(extents):
         return 0
-    counts = (
-        np.unique(rows.note, return_counts=True) for rows in scan(store, track, "corrected", span)
-    )
-    return sum(
-        int(count)
-        for numbers, found in counts
-        for number, count in zip(numbers, found, strict=True)
-        if is_conflict(words_of(number).reason)
-    )
+    return sum(int(in_conflict(rows).sum()) for rows in scan(store, track, "corrected", span))
 
 
-def is_conflict(reason: str | None) -> bool:
-    return (reason or "").rpartition("; ")[2] == "conflict"
+def in_conflict(rows: Rows) -> Column:
+    reasons = {n: words_of(n).reason or "" for n in np.flatnonzero(np.bincount(rows.note)).tolist()}
+    return np.isin(
+        rows.note, [n for n, text in reasons.items() if text.split("; ")[-1] == "conflict"]
+    )
 
 
 def _are_distinct(extents: list[chunks.Extent]) -> bool:

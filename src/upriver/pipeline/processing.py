@@ -36,12 +36,14 @@ def process(
     *,
     pending: bool = True,
     again: Mapping[str, Span] | None = None,
+    restart: Iterable[int] = (),
     progress: Progress = silent,
 ) -> Processed:
     """Brings readings and values up to date with what the commit has recorded.
 
     `before` holds the rules as the commit found them. `again` names ranges to recompute even if
-    nothing has changed. Without `pending`, records that were never decoded stay that way.
+    nothing has changed, and `restart` streams to decode afresh. Without `pending`, records that
+    were never decoded stay that way.
     """
     rules_changed = store.history.rules_between(commit.id - 1, commit.id)
     rulebook = Rulebook(store) if rules_changed else before
@@ -49,7 +51,7 @@ def process(
     changed = [e.rule for book in (before, rulebook) for e in book.rules if e.id in touched]
 
     decoded, lineage = Decoded(), Lineage()
-    misread = _streams_read_differently(store, before, rulebook, changed)
+    misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(decoder_names()) if pending else []
 
     def decode(streams: Iterable[int]) -> None:

@@ -44,15 +44,26 @@ class StoredPlan(NamedTuple):
 class Catalog:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.forget()
+
+    def forget(self) -> None:
+        """After a rollback: the ids of its tracks will be used again."""
+        self._ids: dict[Track, int] = {}
+        self._tracks: dict[int, Track] = {}
 
     def track_id(self, track: Track) -> int:
         """Creates the track if it is new."""
-        sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
-        return self._database.one(sql, *track) or self._database.insert("tracks", (None, *track))
+        if track not in self._ids:
+            sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
+            known = self._database.one(sql, *track)
+            self._ids[track] = known or self._database.insert("tracks", (None, *track))
+        return self._ids[track]
 
     def track(self, track: int) -> Track:
-        sql = "SELECT device, channel, source FROM tracks WHERE id = ?"
-        return Track(*self._database.rows(sql, track)[0])
+        if track not in self._tracks:
+            sql = "SELECT device, channel, source FROM tracks WHERE id = ?"
+            self._tracks[track] = Track(*self._database.rows(sql, track)[0])
+        return self._tracks[track]
 
     def tracks(self, device: str) -> dict[Track, int]:
         """Every track that the device has ever had."""
@@ -62,6 +73,17 @@ class Catalog:
     def devices(self) -> list[str]:
         sql = "SELECT DISTINCT device FROM tracks ORDER BY device"
         return [device for (device,) in self._database.rows(sql)]
+
+    def overheard_devices(self) -> list[str]:
+        """Those named by an MMSI and fed only by NMEA streams that belong to other devices."""
+        rows = self._database.rows(
+            """SELECT tracks.device FROM tracks
+               JOIN yields ON track = tracks.id JOIN decodings USING (stream)
+               WHERE tracks.device GLOB '*.urn:mrn:imo:mmsi:*'
+                 AND tracks.device NOT IN (SELECT device FROM streams)
+               GROUP BY tracks.device HAVING min(decoder GLOB 'nmea*')"""
+        )
+        return [device for (device,) in rows]
 
     def decoding(self, stream: int) -> Decoding | None:
         found = self._decodings("stream = ?", stream)

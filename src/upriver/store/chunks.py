@@ -4,10 +4,11 @@ from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from upriver.model.readings import LEVELS, Level
-from upriver.model.rows import Rows
+from upriver.model.readings import LEVELS, WITHDRAWN, Level
+from upriver.model.rows import Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
@@ -92,6 +93,20 @@ class Chunks:
         parts.append(self.tail.history((level, track)).between(span))
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
 
+    def times(self, track: int, span: Span, as_of: int | None) -> Column:
+        """Each time in a range that is sure to have a reading, once and in order."""
+        parts = [self.piece_history(p, span) for p in self._pieces("decoded", track, span, as_of)]
+        found, withdrawn = [], []
+        for rows in (*parts, self.tail.history(("decoded", track))):
+            inside = slice(*rows.time.searchsorted(span))
+            last = END - 1 if as_of is None else as_of
+            visible = (rows.from_commit[inside] <= last) & (rows.to_commit[inside] > last)
+            found.append(rows.time[inside][visible])
+            if not is_constant(rows.flag) or rows.flag[0] == WITHDRAWN:
+                withdrawn.append(found[-1][rows.flag[inside][visible] == WITHDRAWN])
+        times = np.unique(np.concatenate(found))
+        return np.setdiff1d(times, np.concatenate(withdrawn)) if any(map(len, withdrawn)) else times
+
     def history(self, level: Level, track: int, span: Span) -> Rows:
         """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
@@ -123,6 +138,12 @@ class Chunks:
                  ORDER BY stop DESC LIMIT 1"""
         stored = self._database.one(sql, level, track)
         return bool(stored or (self.tail.history((level, track)).to_commit == END).any())
+
+    def ends_by(self, track: int, time: int) -> bool:
+        """Whether there has never been a reading at this time or later."""
+        sql = "SELECT max(stop) FROM pieces WHERE level = 'decoded' AND track = ?"
+        recent = self.tail.history(("decoded", track)).time[-1:]
+        return not (recent >= time).any() and (self._database.one(sql, track) or time) <= time
 
     def has_text(self, track: int) -> bool:
         """Whether any row, past or present, holds text."""

@@ -78,7 +78,8 @@ class History:
 
     def commits(self, after: int, through: int) -> list[Commit]:
         rows = self._database.rows("SELECT * FROM commits WHERE id > ? AND id <= ?", after, through)
-        sql = "SELECT data FROM commit_packs WHERE last > ? AND first <= ?"
+        sql = """SELECT data FROM commit_packs WHERE last > ?1 AND first <= ?2 AND last <=
+                 coalesce((SELECT min(last) FROM commit_packs WHERE last >= ?2), ?2)"""
         for (data,) in self._database.rows(sql, after, through):
             rows += [row for row in _unpacked(data) if after < row[0] <= through]
         return [_commit(row) for row in sorted(rows)]
@@ -91,7 +92,7 @@ class History:
     def commit_at(self, time: int) -> int:
         sql = "SELECT id FROM commits WHERE time <= ? ORDER BY time DESC LIMIT 1"
         plain = self._database.one(sql, time) or 0
-        sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY last DESC LIMIT 1"
+        sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY first_time DESC LIMIT 1"
         packed = [row for (data,) in self._database.rows(sql, time) for row in _unpacked(data)]
         return int(max([plain, *(number for number, made, *_ in packed if made <= time)]))
 

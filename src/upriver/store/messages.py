@@ -96,7 +96,10 @@ class Messages:
 
     def between(self, after: int, through: int) -> Iterator[Batch]:
         """Of all streams. Numbers rise within a stream, but not from one batch to the next."""
-        sql = "SELECT last FROM batches WHERE last > ? AND first <= ? ORDER BY last"
+        # No packed batch is wider than the widest, which bounds the search from above.
+        sql = """SELECT last FROM batches WHERE blob IS NULL AND last > ?1 AND first <= ?2 UNION
+                 SELECT last FROM batches WHERE last > ?1 AND first <= ?2 AND last <= ?2 +
+                     (SELECT max(last - first) FROM batches WHERE blob IS NOT NULL) ORDER BY 1"""
         for (last,) in self._database.rows(sql, after, through):
             [row] = self._database.rows("SELECT * FROM batches WHERE last = ?", last)
             if len((batch := _within(self._batch(row), after, through)).numbers):

@@ -20,6 +20,7 @@ CREATE TABLE commit_packs (
     first_time INTEGER NOT NULL,
     data BLOB NOT NULL
 ) STRICT;
+CREATE INDEX commit_packs_by_time ON commit_packs (first_time);
 
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage TEXT NOT NULL) STRICT;
 
@@ -95,6 +96,7 @@ CREATE TABLE batches (
     data BLOB
 ) STRICT;
 CREATE INDEX batches_by_stream ON batches (stream);
+CREATE INDEX batches_by_width ON batches (last - first) WHERE blob IS NOT NULL;
 CREATE INDEX batches_by_blob ON batches (blob);
 
 -- The ids that forwarded records came with.

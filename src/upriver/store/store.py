@@ -158,6 +158,7 @@ class Store:
                 yield
         except BaseException:
             self.chunks.forget()
+            self.catalog.forget()
             raise
         finally:
             if self.blobs.files_changed:

@@ -4,6 +4,7 @@ from upriver.workspace.history import HistoryVerbs
 from upriver.workspace.importing import ImportVerbs
 from upriver.workspace.ingesting import IngestVerbs
 from upriver.workspace.plotting import PlotVerbs
+from upriver.workspace.positions import PositionVerbs
 from upriver.workspace.querying import QueryVerbs
 from upriver.workspace.rules import RuleVerbs
 from upriver.workspace.status import StatusVerbs
@@ -13,6 +14,7 @@ from upriver.workspace.upkeep import UpkeepVerbs
 class Workspace(
     IngestVerbs,
     PlotVerbs,
+    PositionVerbs,
     QueryVerbs,
     RuleVerbs,
     ImportVerbs,

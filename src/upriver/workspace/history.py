@@ -9,7 +9,7 @@ import polars as pl
 from upriver.model import times
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import InputError, NotFoundError
-from upriver.model.readings import VALUES, Track
+from upriver.model.readings import JSON_MARK, VALUES, Track
 from upriver.model.spans import Span
 from upriver.pipeline import comparing, levels, tracing
 from upriver.pipeline.channels import Channel, find_channels
@@ -78,7 +78,12 @@ class HistoryVerbs(Verbs):
             )
             for track, rows in changes or [(Track("", ""), nothing)]
         ]
-        return pl.concat(frames).cast({pl.Categorical: pl.String}).sort("time", maintain_order=True)
+        return (
+            pl.concat(frames)
+            .cast({pl.Categorical: pl.String})
+            .with_columns(pl.col("text", "text_before").str.strip_prefix(JSON_MARK))
+            .sort("time", maintain_order=True)
+        )
 
     def trace(
         self, device: str, channel: str, time: times.TimeLike, *, as_of: CommitLike | None = None

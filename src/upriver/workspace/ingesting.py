@@ -135,7 +135,12 @@ class IngestVerbs(Verbs):
             )
 
             had_readings = {r.stream for r in records.values() if store.catalog.yields_of(r.stream)}
-            processed = process(store, commit, before, pending=run, progress=self.progress)
+            # What failed before may work now, say with a library that was missing.
+            failed = {decoding.stream for decoding in store.catalog.failed_decodings()}
+            retry = failed & {record.stream for record in records.values() if run}
+            processed = process(
+                store, commit, before, pending=run, restart=retry, progress=self.progress
+            )
             decoded = processed.decoded
             result.files = [
                 describe_file(store, str(path), record, commit.id, decoded)

@@ -10,7 +10,7 @@ import polars as pl
 from upriver.correct.checks.check import Check
 from upriver.model import times
 from upriver.model.errors import InputError
-from upriver.model.readings import JSON_MARK, LEVELS, VALUES, Flag, Level, Track
+from upriver.model.readings import LEVELS, VALUES, Flag, Level, Track
 from upriver.model.spans import Span
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of, find_channels
@@ -56,19 +56,16 @@ class QueryOptions(TypedDict, total=False):
 
 
 class QueryVerbs(Verbs):
-    def series(self, device: str | None = None) -> pl.DataFrame:
+    def series(self, device: str | None = None, *, ais_targets: bool = True) -> pl.DataFrame:
         """Each channel with its unit, its number of rows, and its first and last time."""
         store, rows = self._store, []
         with store.reading():
-            rulebook = Rulebook(store)
+            rulebook, left_out = Rulebook(store), set() if ais_targets else set(self.ais_targets())
+            devices = [name for name in store.catalog.devices() if name not in left_out]
             found = (
                 find_channels(store, rulebook, device, [])
                 if device
-                else [
-                    c
-                    for name in store.catalog.devices()
-                    for c in channels_of(store, rulebook, name)
-                ]
+                else [c for name in devices for c in channels_of(store, rulebook, name)]
             )
             for channel in found:
                 counts, firsts, lasts = zip(
@@ -112,6 +109,11 @@ class QueryVerbs(Verbs):
             query = self._prepare(device, names, options)
             for frame in query.batches():
                 yield frame.with_columns(pl.col("time").cast(UTC_TIME))
+
+    def ais_targets(self) -> list[str]:
+        """The devices that are known only because a receiver heard them."""
+        with self._store.reading():
+            return self._store.catalog.overheard_devices()
 
     def zone(self, device: str, name: str | None = "device") -> str:
         """A zone's name as Upriver spells it. `device` stands for the device's own."""
@@ -183,7 +185,13 @@ class _Query:
 
         flags = cast(FlagStyle, options.get("flags", "qartod"))
         tests = {t: self._tests(t) for t in tracks} if options.get("tests") else {}
-        layout = Layout(tracks or [Track("", "")], with_text, tests, flags)
+        shown = {
+            t: self.targets.get(c.name) or c.unit_at(self.level)
+            for t, (_, c) in self.tracks.items()
+        }
+        layout = Layout(
+            tracks or [Track("", "")], with_text, tests, flags, shown if self.targets else {}
+        )
         for frames in groups:
             if options.get("wide"):
                 yield layout.wide(frames) if frames else VALUES.to_frame().select("time")
@@ -193,8 +201,6 @@ class _Query:
     def _read(self, track: Track, span: Span) -> pl.DataFrame:
         number, channel = self.tracks[track]
         frame = levels.read(self.store, number, self.level, span, self.as_of).to_frame()
-        if frame["text"].count():
-            frame = frame.with_columns(pl.col("text").str.strip_prefix(JSON_MARK))
         if target := self.targets.get(channel.name):
             unit = channel.unit_at(self.level) or ""
             frame = frame.with_columns(units.convert(frame["value"], unit, target))

@@ -5,15 +5,15 @@ import time
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from upriver.model import times
-from upriver.model.rows import Rows
+from upriver.model.rows import Column
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
+from upriver.store.journal import Stream
 from upriver.workspace import units
 from upriver.workspace.base import Verbs
 from upriver.workspace.components import Component, read_components
@@ -64,6 +64,7 @@ class Disk:
 class Status:
     commit: int
     devices: list[DeviceStatus]
+    ais_targets: int  # which come and go, and are not among the devices
     undecoded: list[FileReport]
     partly_decoded: list[FileReport]
     pending: list[str]  # files that `run` would decode
@@ -76,26 +77,37 @@ class StatusVerbs(Verbs):
         store = self._store
         with store.reading():
             rulebook, devices = Rulebook(store), []
-            for done, device in enumerate(names := store.catalog.devices()):
+            targets = set(store.catalog.overheard_devices())
+            names = [device for device in store.catalog.devices() if device not in targets]
+            for done, device in enumerate(names):
                 self.progress("Looking for gaps and conflicts", done, len(names))
                 if channels := channels_of(store, rulebook, device):
                     devices.append(self._device_status(device, channels))
+            # A collector has a stream for each connection; its latest says how it is doing.
+            streams = store.journal.streams()
+            latest = {(s.collector, s.name, s.format): s for s in streams if s.last_record}
             files = [
                 describe_file(
                     store, stream.name, store.journal.record(stream.last_record), 0, Decoded()
                 )
-                for stream in store.journal.streams()
+                for stream in streams
+                if not stream.format or stream in latest.values() or self._has_failed(stream)
             ]
             pending = store.catalog.streams_to_decode(decoder_names())
             return Status(
-                store.history.head(),
-                devices,
-                [report for report in files if report.error],
-                [report for report in files if report.skipped],
-                [store.journal.stream(stream).name for stream in pending],
-                read_components(store.folder),
-                self._disk(),
+                commit=store.history.head(),
+                devices=devices,
+                ais_targets=len(targets),
+                undecoded=[report for report in files if report.error],
+                partly_decoded=[report for report in files if report.skipped],
+                pending=[store.journal.stream(stream).name for stream in pending],
+                service=read_components(store.folder),
+                disk=self._disk(),
             )
+
+    def _has_failed(self, stream: Stream) -> bool:
+        decoding = self._store.catalog.decoding(stream.id)
+        return bool(stream.last_record and decoding and decoding.error)
 
     def _disk(self) -> Disk:
         store, days_left = self._store, None
@@ -119,28 +131,27 @@ class StatusVerbs(Verbs):
                 status.mixed_units[channel.name] = mixed
             disputed: list[int] = []
             for track in channel.tracks.values():
-                previous: list[int] = []
-                for frame in map(Rows.to_frame, levels.scan(self._store, track, "corrected")):
-                    in_conflict = pl.col("reason").cast(pl.String).str.contains("(^|; )conflict$")
-                    disputed += frame.filter(in_conflict)["time"].unique().to_list()
-                    moments = np.concatenate(
-                        [np.array(previous, np.int64), frame["time"].to_numpy()]
-                    )
-                    if frame["text"].count() == 0 and (steps := np.diff(moments)).any():
-                        longest = max(_GAP * np.median(steps[steps > 0]), _SHORTEST_GAP)
-                        for row in np.flatnonzero(steps > longest):
-                            gaps.setdefault((int(moments[row]), int(moments[row + 1])), []).append(
-                                channel.name
-                            )
-                    previous = [int(moments[-1])]
-                latest += previous
+                previous = np.empty(0, np.int64)
+                for rows in levels.scan(self._store, track, "corrected"):
+                    disputed += np.unique(rows.time[levels.in_conflict(rows)]).tolist()
+                    moments, previous = np.concatenate([previous, rows.time]), rows.time[-1:]
+                    for gap in () if rows.has_text else _gaps(moments):
+                        gaps.setdefault(gap, []).append(channel.name)
+                latest += previous.tolist()
             if disputed:
                 ends = times.format_time(min(disputed)), times.format_time(max(disputed))
                 status.conflicts.append(Conflict(channel.name, len(disputed), *ends))
-        status.last = times.format_time(max(latest))
-        status.lag_seconds = round((time.time_ns() - max(latest)) / times.SECOND)
+        if latest:
+            status.last = times.format_time(max(latest))
+            status.lag_seconds = round((time.time_ns() - max(latest)) / times.SECOND)
         status.gap_count = len(gaps)
         for after, before in sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_LISTED]):
             ends = times.format_time(after), times.format_time(before)
             status.gaps.append(Gap(*ends, (before - after) / times.SECOND, gaps[after, before]))
         return status
+
+
+def _gaps(moments: Column) -> list[tuple[int, int]]:
+    steps = np.diff(moments)
+    longest = max(_GAP * np.median(steps[steps > 0]) if steps.any() else 0, _SHORTEST_GAP)
+    return [(int(moments[row]), int(moments[row + 1])) for row in np.flatnonzero(steps > longest)]

@@ -7,9 +7,13 @@ from typing import Literal
 
 import polars as pl
 
-from upriver.model.readings import Flag, Track
+from upriver.model.readings import JSON_MARK, Flag, Track
 
 FlagStyle = Literal["qartod", "site", "none"]
+
+
+_TEXT = pl.col("text").str.strip_prefix(JSON_MARK)
+_IS_JSON = pl.col("text").str.starts_with(JSON_MARK).alias("is_json")
 
 
 @dataclass
@@ -20,6 +24,7 @@ class Layout:
     with_text: set[Track]
     tests: dict[Track, list[str]]
     flags: FlagStyle
+    units: dict[Track, str | None]  # if any were converted
 
     def long(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         names = list(dict.fromkeys(name for found in self.tests.values() for name in found))
@@ -31,9 +36,10 @@ class Layout:
                 pl.lit(track.channel).alias("channel"),
                 *([pl.lit(track.source or None, pl.String).alias("source")] if has_sources else []),
                 "value",
-                *(["text"] if self.with_text else []),
+                *([_TEXT, _IS_JSON] if self.with_text else []),
                 "flag",
                 pl.col("reason").cast(pl.String),
+                *([pl.lit(self.units[track], pl.String).alias("unit")] if self.units else []),
                 *([_site_code().alias("code")] if self.flags == "site" else []),
                 *(_test_flag(frame, name).alias(f"test_{name}") for name in names),
             )
@@ -55,7 +61,7 @@ class Layout:
         for track, frame in zip(self.tracks, aligned, strict=True):
             name = track.channel + (f" ({track.source})" if track.source else "")
             value = (
-                pl.coalesce("text", number_text("value"))
+                pl.coalesce(_TEXT, pl.col("value").cast(pl.String))
                 if track in self.with_text
                 else pl.col("value")
             )
@@ -73,10 +79,6 @@ class Layout:
                     title += "_"
                 columns[title] = frame.select(column).to_series()
         return pl.DataFrame(columns)
-
-
-def number_text(name: str) -> pl.Expr:
-    return pl.col(name).cast(pl.String)
 
 
 def _site_code() -> pl.Expr:

@@ -25,6 +25,12 @@ _SPELLINGS = (
     (r"^psi ?[ag]?$", "psi"),
     (r"^% ?\w*$", "percent"),
 )
+# What a navigator expects, for channels whose names match and whose units convert.
+_NAUTICAL = (
+    (r"\blog$|distance|crossTrackError", "nmi"),
+    (r"revolutions", "1/min"),
+    *(("", unit) for unit in ("knot", "degree", "degree/min", "degC", "hPa")),
+)
 _SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")
 
 
@@ -95,8 +101,11 @@ def choose_units(
     wanted = (
         given.items() if isinstance(given, Mapping) else [t.rpartition("=")[::2] for t in texts]
     )
-    targets = {}
+    targets: dict[str, str] = {}
     for pattern, unit in wanted:
+        if (pattern, unit) == ("", "nautical"):
+            targets |= {c.name: found for c in channels if (found := _nautical(c, level))}
+            continue
         if pattern:
             chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
         else:
@@ -111,6 +120,12 @@ def choose_units(
             refuse_mixed(channel, level)
             targets[channel.name] = unit
     return targets
+
+
+def _nautical(channel: Channel, level: Level) -> str | None:
+    refuse_mixed(channel, level)
+    fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel.name, re.I))
+    return next((unit for unit in fitting if is_convertible(channel.unit_at(level), unit)), None)
 
 
 def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:

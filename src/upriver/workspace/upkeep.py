@@ -36,9 +36,13 @@ class UpkeepVerbs(Verbs):
         *,
         start: TimeLike | None = None,
         until: TimeLike | None = None,
+        decode: bool = False,
         dry_run: bool = False,
     ) -> Change:
-        """Does any pending work. Given a device or a range, also computes that again."""
+        """Does any pending work. Given a device or a range, also computes that again.
+
+        With `decode`, the device's records, or all, are decoded again too.
+        """
         change, store = Change(dry_run=dry_run), self._store
         with self._changing("run", change) as (commit, rulebook):
             again: dict[str, Span] = {}
@@ -48,7 +52,11 @@ class UpkeepVerbs(Verbs):
                     raise NotFoundError(f"there is no device {device!r}{nearest(device, known)}")
                 for name in [device] if device else known:
                     again[name] = typed_span(start, until, None, rulebook.zone_of(name))
-            done = process(store, commit, rulebook, again=again, progress=self.progress)
+            streams = store.journal.streams(device) if decode else []
+            restart = [stream.id for stream in streams if stream.holds_readings]
+            done = process(
+                store, commit, rulebook, again=again, restart=restart, progress=self.progress
+            )
             for number in done.decoded.readings:
                 if (decoding := store.catalog.decoding(number)) and decoding.error:
                     change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
