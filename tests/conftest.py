@@ -1,4 +1,6 @@
 import os
+import subprocess
+from types import SimpleNamespace
 
 import pytest
 from helpers import DATA, Cli
@@ -29,6 +31,21 @@ def data():
 def workspace(tmp_path):
     with upriver.init(tmp_path / "workspace", author="tester") as opened:
         yield opened
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A real file system of 300 kB."""
+    (folder := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=300k", "tmpfs", folder]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("mounting a small disk needs privileges")
+
+    def resize(size):
+        subprocess.run(["mount", "-o", f"remount,size={size}", folder], check=True)
+
+    yield SimpleNamespace(folder=folder, resize=resize)
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture

@@ -86,23 +86,16 @@ def test_a_write_that_fails_changes_nothing(limit, workspace, large_file):
     assert_finishes(workspace, words)
 
 
-def test_a_full_disk_changes_nothing(tmp_path, large_file):
-    (disk := tmp_path / "disk").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=300k", "tmpfs", disk]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("mounting a small disk needs privileges")
-    try:
-        with upriver.init(disk / "w") as workspace:
-            workspace.add_rules(SPIKE)
-            words = ["ingest", large_file, "--device", "d", "--timezone", "UTC"]
-            for size in ("600k", "50m"):
-                failed = subprocess.run(command(workspace, *words), capture_output=True, text=True)
-                assert failed.returncode == 1 and "Free some space" in failed.stderr
-                assert workspace.verify().problems == [] and len(workspace.log()) == 1
-                subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
-            assert_finishes(workspace, words)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+def test_a_full_disk_changes_nothing(small_disk, large_file):
+    with upriver.init(small_disk.folder / "w") as workspace:
+        workspace.add_rules(SPIKE)
+        words = ["ingest", large_file, "--device", "d", "--timezone", "UTC"]
+        for size in ("600k", "50m"):
+            failed = subprocess.run(command(workspace, *words), capture_output=True, text=True)
+            assert failed.returncode == 1 and "Free some space" in failed.stderr
+            assert workspace.verify().problems == [] and len(workspace.log()) == 1
+            small_disk.resize(size)
+        assert_finishes(workspace, words)
 
 
 def test_writers_wait_for_each_other_while_a_reader_keeps_its_snapshot(

@@ -3,12 +3,15 @@
 import json
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 from helpers import UPRIVER, at
 from servers import free_port, wait_for
 from serving import connect, values
+
+import upriver
 
 
 def collector(name, port, listen=True):
@@ -93,6 +96,22 @@ def test_a_flood_waits_its_turn_and_a_kill_leaves_a_sound_store(serve, workspace
     stored = values(workspace, "d", "x")
     assert stored == [n % 7 for n in range(len(stored))]
     assert workspace.verify(rebuild=True).problems == []
+
+
+def test_a_full_disk_holds_the_sender_back_and_loses_nothing(serve, small_disk):
+    port = free_port()
+    with upriver.init(small_disk.folder / "w") as workspace:
+        served = serve(workspace, collector("d", port))
+        with connect(port) as feed, ThreadPoolExecutor() as sender:
+            sending = sender.submit(feed.sendall, lines(0, 100_000))
+            wait_for(lambda: httpx.get(f"{served.url}/health").status_code == 503, "the full disk")
+            small_disk.resize("50m")
+            sending.result()
+            wait_for(lambda: len(values(workspace, "d", "x")) == 100_000, "every value")
+        wait_for(lambda: httpx.get(f"{served.url}/health").json() == {"status": "ok"}, "health")
+        served.stop()
+        assert "Free some space" in served.messages
+        assert workspace.verify(rebuild=True).problems == []
 
 
 def test_a_collector_and_the_store_run_as_separate_processes(serve, workspace):

@@ -35,7 +35,7 @@ class MissingCodes(Step):
 
 def flag_conflicts(samples: Samples) -> None:
     """Deliveries that still disagree at one time are all suspect."""
-    if (samples.time[1:] > samples.time[:-1]).all():
+    if (samples.time[1:] > samples.time[:-1]).all() or samples.judged.all():
         return
     standing = np.flatnonzero(~samples.blanked)
     times = samples.time[standing]

@@ -23,7 +23,7 @@ class Span(NamedTuple):
         return self.start <= time < self.stop
 
     def overlaps(self, other: "Span") -> bool:
-        return not self.clip(other).is_empty
+        return max(self.start, other.start) < min(self.stop, other.stop)
 
     def clip(self, other: "Span") -> "Span":
         return Span(max(self.start, other.start), min(self.stop, other.stop))

@@ -104,7 +104,8 @@ class Chunks:
             found.append(rows.time[inside][visible])
             if not is_constant(rows.flag) or rows.flag[0] == WITHDRAWN:
                 withdrawn.append(found[-1][rows.flag[inside][visible] == WITHDRAWN])
-        times = np.unique(np.concatenate(found))
+        times = np.sort(np.concatenate(found), kind="stable")
+        times = np.concatenate([times[:1], times[1:][times[1:] != times[:-1]]])
         return np.setdiff1d(times, np.concatenate(withdrawn)) if any(map(len, withdrawn)) else times
 
     def history(self, level: Level, track: int, span: Span) -> Rows:
