@@ -1,12 +1,13 @@
 """The history API and playback."""
 
-from contextlib import ExitStack
+import gzip
+from contextlib import ExitStack, closing
 from math import degrees, tau
 
 import numpy as np
 import pytest
 from helpers import at
-from signalk.support import BOAT, OTHER
+from signalk.support import BOAT, OTHER, Boat
 from websockets.exceptions import InvalidStatus
 
 from upriver.model.rows import Rows
@@ -128,6 +129,17 @@ def test_playback_gives_corrected_values_in_order_with_their_own_times(past, fau
     assert times == sorted(times)
     depths = [(item["timestamp"], item["value"]) for item in played if item["path"] == DEPTH]
     assert depths == [(at(2), 12), (at(3), None), (at(4), 14), (at(5), None)]
+
+
+def test_a_fast_playback_of_a_real_log_misses_nothing(workspace, data, write):
+    log = gzip.decompress((data / "marine" / "nmea0183" / "plaka.log.gz").read_bytes())
+    [report] = workspace.ingest(write(log, "plaka.log"), BOAT, start="2014-08-15").files
+    query = "startTime=2014-08-15T09:55:00Z&playbackRate=10000"
+    with closing(Boat(workspace)) as boat, boat.listen(query, "playback") as client:
+        played = client.take(report.readings)
+        boat.served.stop()
+    stored = workspace.query(BOAT, DEPTH)["value"].to_list()
+    assert [item["value"] for item in played if item["path"] == DEPTH] == stored
 
 
 def test_a_subscription_during_playback_starts_from_the_value_of_that_time(past):

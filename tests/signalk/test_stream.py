@@ -133,6 +133,14 @@ def test_what_a_client_was_sent_is_in_the_store_after_a_kill(workspace):
     assert f'"value": {sent[-1]["value"]}}}'.encode() in workspace.raw(sent[-1]["uuid"])
 
 
+def test_the_service_stops_cleanly_in_mid_stream(workspace):
+    with closing(Boat(workspace)) as boat, boat.listen("", max_queue=1) as client:
+        client.ask("subscribe", "count", period=20)
+        boat.send("count", *range(5000))
+        assert client.values(1) == [0]
+        boat.served.stop()
+
+
 def test_the_javascript_client_works(boat):
     command = [program("node"), Path(__file__).with_name("client.js"), boat.served.url, boat.feed.getpeername()[1]]  # fmt: skip
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=30)

@@ -1,6 +1,7 @@
 """Signal K's full model, or one branch of it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +16,9 @@ from upriver.web.signalk.state import Latest
 Node = dict[str, Any]
 
 _DEEPEST_PATH = 32
+# AIS carries two things that the schema forbids: coast stations as vessels, and mistyped numbers.
+_COAST_STATION = "vessels.urn:mrn:imo:mmsi:00"
+_IMO_NUMBER = re.compile(r"IMO \d{7}")
 
 
 class Branch(NamedTuple):
@@ -30,6 +34,8 @@ class Branch(NamedTuple):
         return cls(keys)
 
     def has_context(self, context: str) -> bool:
+        if len(self.keys) < 2 and context.startswith(_COAST_STATION):
+            return False
         return self._is_about_all() or _on_one_line(self.keys[:2], context.split(".", 1))
 
     def has_track(self, track: Track) -> bool:
@@ -61,6 +67,8 @@ def build_tree(values: Iterable[Latest], own: str, contexts: Iterable[str]) -> N
         keys = [*context.split(".", 1), *path.split(".")]
         leaf = _leaf(sources)
         node = leaf["value"] if is_plain(path) else leaf
+        if path == "registrations.imo" and not _IMO_NUMBER.fullmatch(str(node)):
+            continue
         if node is not None and len(keys) <= _DEEPEST_PATH:
             _place(tree, keys, node)
     return tree
