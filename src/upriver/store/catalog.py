@@ -90,7 +90,7 @@ class Catalog:
         """Those with new records, and those last read by a decoder that is not one of these."""
         rows = self._database.rows(
             """SELECT id FROM streams LEFT JOIN decodings ON stream = id
-               WHERE holds_readings AND (through_record IS NOT last_record
+               WHERE holds_readings AND last_record AND (through_record IS NOT last_record
                   OR decoder NOT IN (SELECT value FROM json_each(?))) ORDER BY id""",
             json.dumps(["", *decoders]),
         )
