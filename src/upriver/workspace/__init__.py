@@ -7,6 +7,7 @@ from upriver.workspace.plotting import PlotVerbs
 from upriver.workspace.querying import QueryVerbs
 from upriver.workspace.rules import RuleVerbs
 from upriver.workspace.status import StatusVerbs
+from upriver.workspace.tokens import TokenVerbs
 from upriver.workspace.upkeep import UpkeepVerbs
 
 
@@ -18,6 +19,7 @@ class Workspace(
     ImportVerbs,
     HistoryVerbs,
     StatusVerbs,
+    TokenVerbs,
     UpkeepVerbs,
 ):
     """An open workspace, for use by one thread at a time. Many may share one folder."""

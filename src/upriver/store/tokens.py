@@ -1,0 +1,57 @@
+"""Access tokens. Only their hashes are kept, and they are no part of any commit."""
+
+import hashlib
+import secrets
+import time
+from typing import NamedTuple
+
+from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.store.database import Database
+
+READ, INGEST, ADMIN = SCOPES = ("read", "ingest", "admin")
+
+_PREFIX = "upriver_"  # so that one can be recognised where it should not be
+
+
+class Token(NamedTuple):
+    name: str
+    scopes: list[str]
+    created: int
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, name: str, scopes: list[str]) -> str:
+        """Returns the secret, which cannot be had again."""
+        secret = _PREFIX + secrets.token_hex(32)
+        with self._database.writing():
+            if any(token.name == name for token in self.all()):
+                raise InputError(f"there is a token called {name!r}; revoke it first")
+            row = (name, _hashed(secret), " ".join(scopes), time.time_ns())
+            self._database.insert("tokens", row)
+        return secret
+
+    def revoke(self, name: str) -> None:
+        with self._database.writing():
+            if name not in (names := [token.name for token in self.all()]):
+                raise NotFoundError(f"there is no token {name!r}{nearest(name, names)}")
+            self._database.run("DELETE FROM tokens WHERE name = ?", name)
+
+    def all(self) -> list[Token]:
+        with self._database.reading():
+            rows = self._database.rows("SELECT name, scopes, created FROM tokens ORDER BY name")
+        return [Token(name, scopes.split(), created) for name, scopes, created in rows]
+
+    def scopes_of(self, secret: str) -> frozenset[str]:
+        """All that the secret allows: nothing if it is unknown."""
+        with self._database.reading():
+            row = self._database.one("SELECT scopes FROM tokens WHERE sha256 = ?", _hashed(secret))
+        scopes = (row or "").split()
+        return frozenset(SCOPES if ADMIN in scopes else scopes)
+
+
+def _hashed(secret: str) -> bytes:
+    # 256 random bits cannot be guessed, so neither a salt nor a slow hash would add anything.
+    return hashlib.sha256(secret.encode()).digest()
