@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
@@ -15,6 +16,7 @@ from upriver.model.endpoints import endpoint, listening_endpoint
 from upriver.model.errors import InputError
 
 _CONNECT_SECONDS = 10
+_HTTP_REQUEST = re.compile(rb"(?:GET|HEAD|POST|OPTIONS) /")  # all that a page can send unasked
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +44,19 @@ class _Accepted(LineConnection):
     def __init__(self, silence: int, admit: Callable[[LineConnection], None]) -> None:
         super().__init__("a client", silence)
         self._admit = admit
+        self._has_spoken = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._admit(self)
+
+    def data_received(self, data: bytes) -> None:
+        # Any web page can post to this port, and the lines of its body would become readings.
+        if not self._has_spoken and _HTTP_REQUEST.match(data):
+            self.close()
+        else:
+            self._has_spoken = True
+            super().data_received(data)
 
 
 class _Clients:
