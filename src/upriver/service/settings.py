@@ -1,15 +1,20 @@
 """`upriver.toml`, checked whole before anything starts."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
-from upriver.collect.collector import Collector
+from upriver.collect.collector import Collector, CollectorSettings
+from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
+from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
+from upriver.model.connections import is_loopback
+from upriver.model.endpoints import listening_endpoint
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
@@ -19,12 +24,54 @@ from upriver.publish.publisher import Publisher
 from upriver.workspace.folder import SETTINGS, read_settings
 
 STORE, HTTP = "store", "http"  # the parts that every service has
+ANY_ORIGIN = "*"
+
+
+def _host_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]+", text):
+        raise InputError(f"{text!r} is not a name such as boat.local, without a scheme or a port")
+    return text.lower().removesuffix(".")
+
+
+def _origin(text: str) -> str:
+    """As a browser writes it."""
+    origin = text.lower().removesuffix("/")
+    if origin != ANY_ORIGIN and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+", origin):
+        raise InputError(f"{text!r} is not an origin such as https://example.org, without a path")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
 
 
 class ServeSettings(Keys):
     host: Name = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     tick: Annotated[Duration, Field(ge=SECOND // 100, le=MINUTE)] = SECOND // 10
+
+    require_tokens: StrictBool | None = None  # None: beyond loopback, and through a proxy
+    open_read: StrictBool = False
+    open_collectors: tuple[Name, ...] = ()
+    allowed_hosts: tuple[Annotated[str, AfterValidator(_host_name)], ...] = ()
+    allowed_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
+
+    max_body: Annotated[StrictInt, Field(ge=1024)] = 16 * 2**20
+    max_connections: Annotated[StrictInt, Field(ge=1)] = 256
+    client_timeout: Annotated[Duration, Field(gt=0)] = 20 * SECOND
+    store_timeout: Annotated[Duration, Field(gt=0)] = 8 * SECOND
+
+    @model_validator(mode="after")
+    def _is_not_open_to_all(self) -> Self:
+        if self.require_tokens is False and not is_loopback(self.host):
+            raise InputError("`require_tokens` can be false only on loopback; see `open_read`")
+        return self
+
+    def check_collector(self, name: str, keys: CollectorSettings) -> None:
+        """TCP and UDP carry no credential, so opening one to a network must be meant."""
+        listens = isinstance(keys, UdpSettings) or (isinstance(keys, TcpSettings) and keys.listen)
+        is_open = listens and not is_loopback(listening_endpoint(keys.url).host)
+        if is_open and name not in self.open_collectors:
+            raise InputError(
+                "it listens beyond loopback, where anyone who reaches the port can add records; "
+                f"to allow that, put {name!r} in `open_collectors` under [serve]"
+            )
 
 
 class Settings:
@@ -41,6 +88,7 @@ class Settings:
                 collector = collector_for(str(keys.get("url", "")))
                 settings = parse_keys(collector.Settings, keys, "it")
                 formats.decoder_for(settings.format)
+                self.serve.check_collector(name, settings)
                 self.collectors[name] = collector(settings, folder)
         for name, keys in self._tables.get("publish", {}).items():
             with self._entry("publish", name, keys):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,14 +12,24 @@ from fastapi import APIRouter, FastAPI
 
 from upriver.model.endpoints import Endpoint
 from upriver.model.errors import InputError
+from upriver.model.times import SECOND
 from upriver.service.service import Service
-from upriver.service.settings import HTTP
-from upriver.web import monitoring
+from upriver.service.settings import HTTP, ServeSettings
+from upriver.web import influx, lorawan, monitoring
+from upriver.web.connections import protocols
+from upriver.web.guard import Guard
+from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
+from upriver.web.permissions import Permissions
+from upriver.web.refusals import Refusal, answer
 from upriver.workspace.components import Component
 
 log = logging.getLogger(__name__)
 
-ROUTES: list[Callable[[Service], APIRouter]] = [monitoring.routes]
+ROUTES: list[Callable[[Service], APIRouter]] = [
+    monitoring.routes,
+    influx.routes,
+    lorawan.routes,
+]
 
 
 class _Server(uvicorn.Server):
@@ -29,15 +40,14 @@ class _Server(uvicorn.Server):
 
 def add_server(service: Service) -> Endpoint:
     """Takes the port at once, so that a clash stops the service from starting. Returns it."""
-    app = FastAPI(openapi_url=None)
-    for routes in ROUTES:
-        app.include_router(routes(service))
-    listener = _listen(Endpoint(service.settings.serve.host, service.settings.serve.port))
+    settings = service.settings.serve
+    permissions = Permissions(settings, service.store_folder)
+    listener = _listen(Endpoint(settings.host, settings.port))
+    app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer})
     component = Component(HTTP, HTTP)
 
     async def serve() -> None:
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
-        server = _Server(config)
+        server = _Server(_configuration(Guard(app, settings, permissions), settings))
         serving = asyncio.ensure_future(server.serve([listener.dup()]))
         component.report("running")
         try:
@@ -45,9 +55,31 @@ def add_server(service: Service) -> Endpoint:
         finally:
             server.should_exit = True
             await serving
+            permissions.close()
 
     service.add(component, serve)
+    for routes in ROUTES:
+        app.include_router(routes(service))
     return Endpoint(*listener.getsockname()[:2])
+
+
+def _configuration(guard: Guard, settings: ServeSettings) -> uvicorn.Config:
+    http, websocket = protocols(settings)
+    patience = settings.client_timeout / SECOND
+    return uvicorn.Config(
+        guard,
+        http=http,
+        ws=websocket,
+        h11_max_incomplete_event_size=LONGEST_HEAD,
+        ws_max_size=LONGEST_WEBSOCKET_MESSAGE,
+        ws_ping_interval=patience,
+        ws_ping_timeout=patience,
+        timeout_keep_alive=math.ceil(patience),
+        timeout_graceful_shutdown=2,
+        log_config=None,
+        access_log=False,  # A URL may hold a token.
+        server_header=False,
+    )
 
 
 def _listen(address: Endpoint) -> socket.socket:

@@ -1,0 +1,111 @@
+"""The one middleware that every request and WebSocket passes, whatever its route."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from upriver.service.settings import ServeSettings
+from upriver.store.tokens import READ
+from upriver.web.limits import LimitedBody, check_head
+from upriver.web.permissions import Permissions, scope_needed, take_token
+from upriver.web.refusals import Refusal, answer
+from upriver.web.sites import Sites
+
+_RECHECK_SECONDS = 1.0
+_POLICY_VIOLATION = 1008
+
+
+class Guard:
+    """A route finds all that its caller may do in `request.state.scopes`."""
+
+    def __init__(self, app: ASGIApp, settings: ServeSettings, permissions: Permissions) -> None:
+        self._app, self._settings, self._permissions = app, settings, permissions
+        self._sites = Sites(settings)
+        # Outside the check of tokens: a preflight has none, and a page should see why it failed.
+        self._with_cors = CORSMiddleware(
+            partial(_answering_refusals, self._admit),
+            allow_origins=settings.allowed_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=["Retry-After"],
+        )
+        self._reply_headers = {"X-Content-Type-Options": "nosniff"}
+        if not self._sites.any_may_read:  # For browsers that do not say who is asking.
+            self._reply_headers["Cross-Origin-Resource-Policy"] = "same-origin"
+            self._reply_headers["X-Frame-Options"] = "SAMEORIGIN"
+
+    async def __call__(self, request: Scope, receive: Receive, send: Send) -> None:
+        async def send_marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message.setdefault("headers", [])
+                MutableHeaders(scope=message).update(self._reply_headers)
+            await send(message)
+
+        if request["type"] == "lifespan":
+            await self._app(request, receive, send)
+            return
+        # The server leaves the names of a WebSocket's headers as it finds them.
+        request["headers"] = [(name.lower(), value) for name, value in request["headers"]]
+        await _answering_refusals(self._screen, request, receive, send_marked)
+
+    async def _screen(self, request: Scope, receive: Receive, send: Send) -> None:
+        check_head(request)
+        self._sites.check(Headers(scope=request))
+        await self._with_cors(request, receive, send)
+
+    async def _admit(self, request: Scope, receive: Receive, send: Send) -> None:
+        token, needed = take_token(request), scope_needed(request)
+        headers = Headers(scope=request)
+        of_anyone = self._permissions.without_token(headers)
+        of_token = await self._permissions.of_token(token) if token and needed else frozenset()
+        scopes = of_anyone | of_token
+        if self._sites.is_from_stranger(headers):
+            scopes &= {READ}
+            if needed not in (None, READ):
+                raise Refusal(403, "pages of that origin may only read; see `allowed_origins`")
+        if needed and needed not in scopes:
+            if of_token:
+                raise Refusal(403, f"the token lacks the scope `{needed}`")
+            raise Refusal(401, f"this needs a valid token with the scope `{needed}`")
+        request.setdefault("state", {})["scopes"] = scopes
+
+        if request["type"] == "http":
+            with suppress(ClientDisconnect):
+                await self._app(request, LimitedBody(headers, receive, self._settings), send)
+        elif token and not scopes <= of_anyone:
+            await self._until_revoked(token, request, receive, send)
+        else:
+            await self._app(request, receive, send)
+
+    async def _until_revoked(
+        self, token: str, request: Scope, receive: Receive, send: Send
+    ) -> None:
+        route = asyncio.ensure_future(self._app(request, receive, send))
+        try:
+            with suppress(Refusal):  # A token that cannot be checked counts no longer.
+                while await self._permissions.of_token(token):
+                    await asyncio.wait([route], timeout=_RECHECK_SECONDS)
+                    if route.done():
+                        break
+            if route.done():
+                route.result()
+                return
+        finally:
+            route.cancel()
+            await asyncio.wait([route])
+        with suppress(RuntimeError):  # The route may have closed it on its way out.
+            await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+
+
+async def _answering_refusals(app: ASGIApp, request: Scope, receive: Receive, send: Send) -> None:
+    try:
+        await app(request, receive, send)
+    except Refusal as refusal:
+        response = await answer(HTTPConnection(request), refusal)
+        await response(request, receive, send)

@@ -1,0 +1,82 @@
+"""The write APIs of InfluxDB 1 and 2."""
+
+import re
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.datastructures import QueryParams
+
+from upriver.decode.lineprotocol import PRECISIONS, BadLine, bad_lines, with_precision
+from upriver.model.version import __version__
+from upriver.service.service import Service
+from upriver.web.intake import Intake
+from upriver.web.refusals import Refusal
+
+MOST_LINES = 250_000
+_LONGEST_SOURCE = 255
+_ERRORS_SHOWN = 10
+_VERSION = {"X-Influxdb-Version": f"1.8-upriver-{__version__}", "X-Influxdb-Build": "Upriver"}
+_CREATE_DATABASE = re.compile(r'\s*CREATE\s+DATABASE\s+(?:"(?:[^"\\]|\\.)++"|\w++)[\s;]*', re.I)
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
+    intake = Intake(service, "influxdb", "/write", "lineprotocol")
+
+    async def write(request: Request, source: str) -> Response:
+        precision = request.query_params.get("precision") or "ns"
+        if precision not in PRECISIONS:
+            raise Refusal(400, f"the precision is one of {', '.join(PRECISIONS)}")
+        if len(source) > _LONGEST_SOURCE or not source.isprintable():
+            raise Refusal(400, f"a database's name is up to {_LONGEST_SOURCE} printable characters")
+        async with intake.receiving(request) as body:
+            faults = await intake.aside(partial(_faults, precision=precision), body)
+            if body:
+                await intake.store(with_precision(body, precision), source)
+        if faults:
+            raise Refusal(400, faults)
+        return Response(status_code=204, headers=_VERSION)
+
+    @router.post("/write")
+    async def write_1(request: Request) -> Response:
+        given = request.query_params
+        if not (database := given.get("db")):
+            raise Refusal(400, "database is required")
+        return await write(request, f"{database}/{given['rp']}" if given.get("rp") else database)
+
+    @router.post("/api/v2/write")
+    async def write_2(request: Request) -> Response:
+        given = request.query_params
+        if not (bucket := given.get("bucket")):
+            raise Refusal(400, "bucket is required")
+        organisation = given.get("org") or given.get("orgID")
+        return await write(request, f"{bucket}@{organisation}" if organisation else bucket)
+
+    @router.api_route("/ping", methods=["GET", "HEAD"])
+    async def ping() -> Response:
+        return Response(status_code=204, headers=_VERSION)
+
+    @router.api_route("/query", methods=["GET", "POST"])
+    async def query(request: Request) -> Response:
+        """Telegraf creates its database before it writes. Here, writing is enough."""
+        async with intake.receiving(request) as body:
+            form = QueryParams(body[:4096])
+        if not _CREATE_DATABASE.fullmatch(request.query_params.get("q") or form.get("q", "")):
+            raise Refusal(400, "InfluxQL is not supported, except for CREATE DATABASE")
+        return JSONResponse({"results": [{"statement_id": 0}]}, headers=_VERSION)
+
+    return router
+
+
+def _faults(body: bytes, precision: str) -> str | None:
+    if body.count(b"\n") > MOST_LINES:
+        raise Refusal(413, f"the body has over {MOST_LINES} lines")
+    bad = bad_lines(body, precision)
+    return _partial_write(bad) if bad else None
+
+
+def _partial_write(bad: list[BadLine]) -> str:
+    """Telegraf looks for these words, to know that sending the batch again would not help."""
+    causes = "; ".join(f"line {line}: {error}" for line, error in bad[:_ERRORS_SHOWN])
+    return f"partial write: unable to parse {causes} dropped={len(bad)}"

@@ -1,0 +1,104 @@
+"""From a request's body to durable bytes, in bounded time and memory."""
+
+import asyncio
+import gzip
+import io
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from upriver.collect.collector import Inlet, Relayed
+from upriver.model.times import SECOND
+from upriver.service.service import Service
+from upriver.service.settings import HTTP
+from upriver.web.refusals import Refusal
+
+T = TypeVar("T")
+
+_BODIES_HELD = 4  # the memory for requests in progress, in bodies of the largest size
+_MOST_OPEN_STREAMS = 1000
+_ENCODINGS = ("", "identity", "gzip")
+
+
+class Intake:
+    """One endpoint's way into the store."""
+
+    def __init__(self, service: Service, collector: str, path: str, format: str) -> None:
+        settings = service.settings.serve
+        self._recorder, self._most = service.recorder, settings.max_body
+        self._seconds = (settings.tick + settings.store_timeout) / SECOND
+        self._origin = Relayed(collector, path, format, collector, None)
+        self._sink = service.sink(service.components[HTTP], path, format, collector)
+        self._streams: dict[str | None, tuple[Inlet, ExitStack]] = {}
+        self._thread = ThreadPoolExecutor(1, collector)
+        self._held = 0
+
+    @asynccontextmanager
+    async def receiving(self, request: Request) -> AsyncIterator[bytes]:
+        """The decompressed body. What is done with it must end in time, or the answer is 503."""
+        encoding = request.headers.get("content-encoding", "").lower()
+        if encoding not in _ENCODINGS:
+            raise Refusal(415, "the only Content-Encoding is gzip")
+        # With nothing waiting, only a write can show that the store works again.
+        recorder = self._recorder
+        if recorder.component.state == "failing" and recorder.stored < recorder.accepted:
+            raise Refusal(503, "the store is failing; try again later")
+        with ExitStack() as holding:
+            body = b"".join([self._hold(part, holding) async for part in request.stream()])
+            try:
+                async with asyncio.timeout(self._seconds):
+                    if encoding == "gzip":
+                        body = self._hold(await self.aside(self._gunzip, body), holding)
+                    yield body
+            except TimeoutError:
+                raise Refusal(503, "the store is behind; try again later") from None
+
+    async def aside(self, work: Callable[[bytes], T], body: bytes) -> T:
+        """Off the event loop, and one body at a time."""
+        return await asyncio.wrap_future(self._thread.submit(work, body))
+
+    async def store(self, message: bytes, source: str) -> None:
+        """Returns once it is durable."""
+        inlet = self._inlet(source)
+        await inlet.put([message])
+        await inlet.settled()
+
+    async def store_once(self, message: bytes, identifier: str) -> None:
+        """Returns once it, or an earlier message with this UUID, is durable."""
+        inlet = self._inlet(None)
+        await inlet.forward([message], [time.time_ns()], [identifier])
+        await inlet.settled()
+
+    def _inlet(self, source: str | None) -> Inlet:
+        if source not in self._streams:
+            stack = ExitStack()
+            inlet = stack.enter_context(self._sink.open(self._origin._replace(label=source)))
+            self._streams[source] = inlet, stack
+            if len(self._streams) > _MOST_OPEN_STREAMS:
+                self._streams.pop(next(iter(self._streams)))[1].close()
+        return self._streams[source][0]
+
+    def _hold(self, data: bytes, holding: ExitStack) -> bytes:
+        if self._held + len(data) > _BODIES_HELD * self._most:
+            raise Refusal(503, "too much is waiting to be stored; try again later")
+        self._held += len(data)
+        holding.callback(self._release, len(data))
+        return data
+
+    def _release(self, size: int) -> None:
+        self._held -= size
+
+    def _gunzip(self, body: bytes) -> bytes:
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+                plain = file.read(self._most + 1)
+        except (OSError, EOFError, zlib.error):
+            raise Refusal(400, "the body is not valid gzip") from None
+        if len(plain) > self._most:
+            raise Refusal(413, f"the decompressed body is over {self._most} bytes; see `max_body`")
+        return plain

@@ -1,0 +1,52 @@
+"""How large and how slow a request may be."""
+
+import asyncio
+
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope
+
+from upriver.model.times import SECOND
+from upriver.service.settings import ServeSettings
+from upriver.web.refusals import Refusal
+
+LONGEST_HEAD = 16 * 2**10
+LONGEST_WEBSOCKET_MESSAGE = 2**20
+_SLOWEST_BODY = 500  # bytes a second, which a satellite link still manages
+
+
+def check_head(request: Scope) -> None:
+    """The parser limits only a head that is unfinished, not one that came in one piece."""
+    size = sum(len(name) + len(value) + 4 for name, value in request["headers"])
+    if size + len(request["raw_path"]) + len(request["query_string"]) > LONGEST_HEAD:
+        raise Refusal(431, f"the URL and headers are over {LONGEST_HEAD} bytes")
+
+
+class LimitedBody:
+    """Stands in for an HTTP request's `receive`."""
+
+    def __init__(self, headers: Headers, receive: Receive, settings: ServeSettings) -> None:
+        self._receive, self._most = receive, settings.max_body
+        self._patience = self._seconds_left = settings.client_timeout / SECOND
+        self._size, self._is_complete = 0, False
+        self._check_size(int(headers.get("content-length", 0)))
+
+    async def __call__(self) -> Message:
+        if self._is_complete:  # A streamed reply is listening for the client to leave.
+            return await self._receive()
+        clock = asyncio.get_running_loop().time
+        started = clock()
+        try:
+            async with asyncio.timeout(self._seconds_left):
+                message = await self._receive()
+        except TimeoutError:
+            raise Refusal(408, "the body came too slowly") from None
+        size = len(message.get("body", b""))
+        left = self._seconds_left - (clock() - started) + size / _SLOWEST_BODY
+        self._seconds_left = min(left, self._patience)
+        self._size, self._is_complete = self._size + size, not message.get("more_body")
+        self._check_size(self._size)
+        return message
+
+    def _check_size(self, size: int) -> None:
+        if size > self._most:
+            raise Refusal(413, f"the body is over {self._most} bytes; see `max_body`")

@@ -1,0 +1,106 @@
+"""What a request needs, and what its token gives."""
+
+import asyncio
+import base64
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote_plus
+
+from starlette.datastructures import Headers
+from starlette.types import Scope
+
+from upriver.model.connections import is_loopback
+from upriver.model.errors import InputError, StoreError
+from upriver.service.settings import ServeSettings
+from upriver.store.database import Database
+from upriver.store.store import DATABASE
+from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Tokens
+from upriver.web.refusals import Refusal
+
+_OPEN_PATHS = ("/health", "/ping")
+_INFLUX_1_PATHS = ("/write", "/query")
+_INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write")
+_INGEST_PREFIX = "/ingest/"
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+
+
+def scope_needed(request: Scope) -> str | None:
+    path, method = request["path"], request.get("method")
+    if path.startswith(_INGEST_PREFIX) or (method == "POST" and path in _INFLUX_PATHS):
+        return INGEST
+    if method in ("GET", "HEAD"):
+        return None if path in _OPEN_PATHS else READ
+    return READ if request["type"] == "websocket" else ADMIN
+
+
+def take_token(request: Scope) -> str | None:
+    """Removes it from the request, so that no route can store it or repeat it in a link."""
+    names = ("token", "p") if request["path"] in _INFLUX_1_PATHS else ("token",)
+    in_query, kept = None, []
+    for pair in request["query_string"].decode("latin_1").split("&"):
+        name, _, value = pair.partition("=")
+        if unquote_plus(name) in names:
+            in_query = unquote_plus(value)
+        else:
+            kept.append(pair)
+    in_header = _token_in(Headers(scope=request).get("authorization", ""))
+    request["query_string"] = "&".join(kept).encode("latin_1")
+    request["headers"] = [pair for pair in request["headers"] if pair[0] != b"authorization"]
+    # The query comes first, since some clients send a default password beside it.
+    return in_query or in_header
+
+
+def _token_in(authorization: str) -> str | None:
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "basic":
+        try:
+            credentials = base64.b64decode(credentials).decode()
+        except ValueError:
+            return None
+    elif scheme.lower() not in ("bearer", "token", "jwt"):
+        return None
+    return credentials.rpartition(":")[2].strip()  # InfluxDB also has `Token user:password`.
+
+
+class Permissions:
+    def __init__(self, settings: ServeSettings, store_folder: Path) -> None:
+        """Refuses settings under which the server must not start."""
+        self._settings, self._path = settings, store_folder / DATABASE
+        self._thread = ThreadPoolExecutor(1, "tokens")
+        self._database: Database | None = None
+        self._always_asks = settings.require_tokens or not is_loopback(settings.host)
+        with closing(Database(self._path)) as database:
+            if self._always_asks and not Tokens(database).all():
+                why = "`require_tokens`" if settings.require_tokens else f"host {settings.host}"
+                raise InputError(
+                    f"with {why} the server needs a token, and there is none; "
+                    "`upriver token add NAME --scope read` makes one"
+                )
+
+    def without_token(self, headers: Headers) -> frozenset[str]:
+        # What a proxy passes on is not from this machine, although it comes over loopback.
+        is_proxied = any(name in headers for name in _PROXY_HEADERS)
+        if self._always_asks or (is_proxied and self._settings.require_tokens is None):
+            return frozenset([READ] if self._settings.open_read else [])
+        return frozenset(SCOPES)
+
+    async def of_token(self, token: str) -> frozenset[str]:
+        """Asks the store each time, so that another process's changes count at once."""
+        try:
+            return await asyncio.wrap_future(self._thread.submit(self._look_up, token))
+        except StoreError:
+            raise Refusal(503, "the tokens cannot be read; try again later") from None
+
+    def close(self) -> None:
+        """The next look-up opens the store again."""
+        self._thread.submit(self._close).result()
+
+    def _look_up(self, token: str) -> frozenset[str]:
+        self._database = self._database or Database(self._path)
+        return Tokens(self._database).scopes_of(token)
+
+    def _close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None

@@ -1,0 +1,44 @@
+"""Keeps other sites' pages out: a browser sends their requests to any address, loopback too."""
+
+import re
+from ipaddress import ip_address
+
+from starlette.datastructures import Headers
+
+from upriver.service.settings import ANY_ORIGIN, ServeSettings
+from upriver.web.refusals import Refusal
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+?)\.?)(?::[0-9]{1,5})?")
+
+
+class Sites:
+    def __init__(self, settings: ServeSettings) -> None:
+        self._names = {"localhost", settings.host.lower(), *settings.allowed_hosts}
+        self._origins = settings.allowed_origins
+        self.any_may_read = ANY_ORIGIN in self._origins
+
+    def check(self, headers: Headers) -> None:
+        if not self._is_our_host(headers.get("host", "").lower()):
+            raise Refusal(403, "this server is not known by that name; see `allowed_hosts`")
+        is_link = "origin" not in headers and headers.get("sec-fetch-dest") == "document"
+        if self.is_from_stranger(headers) and not (is_link or self.any_may_read):
+            raise Refusal(403, "pages of that origin may not use it; see `allowed_origins`")
+
+    def is_from_stranger(self, headers: Headers) -> bool:
+        """Whether a page sent this that is neither ours nor of a listed origin."""
+        if (origin := headers.get("origin")) is not None:
+            host = headers.get("host", "").lower()
+            ours = (f"http://{host}", f"https://{host}", *self._origins)
+            return origin == ANY_ORIGIN or origin.lower() not in ours
+        # Links, scripts, images and frames are fetched without an Origin.
+        return headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+    def _is_our_host(self, host: str) -> bool:
+        if not (parts := _HOST.fullmatch(host)):
+            return False
+        name = parts[1] or parts[2]
+        try:
+            ip_address(name)
+        except ValueError:
+            return name in self._names
+        return True  # Only a name can be rebound to this machine.
