@@ -50,8 +50,6 @@ class Guard:
         if request["type"] == "lifespan":
             await self._app(request, receive, send)
             return
-        # The server leaves the names of a WebSocket's headers as it finds them.
-        request["headers"] = [(name.lower(), value) for name, value in request["headers"]]
         await _answering_refusals(self._screen, request, receive, send_marked)
 
     async def _screen(self, request: Scope, receive: Receive, send: Send) -> None:

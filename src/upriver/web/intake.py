@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _BODIES_HELD = 4  # the memory for requests in progress, in bodies of the largest size
 _MOST_OPEN_STREAMS = 1000
+_SECONDS_A_MIB = 2
 _ENCODINGS = ("", "identity", "gzip")
 
 
@@ -51,9 +52,11 @@ class Intake:
         with ExitStack() as holding:
             body = b"".join([self._hold(part, holding) async for part in request.stream()])
             try:
-                async with asyncio.timeout(self._seconds):
+                async with asyncio.timeout(self._seconds) as limit:
                     if encoding == "gzip":
                         body = self._hold(await self.aside(self._gunzip, body), holding)
+                    # A large body that could never be in time would be sent and stored for ever.
+                    limit.reschedule((limit.when() or 0) + _SECONDS_A_MIB * len(body) / 2**20)
                     yield body
             except TimeoutError:
                 raise Refusal(503, "the store is behind; try again later") from None
