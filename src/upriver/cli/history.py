@@ -18,7 +18,7 @@ from upriver.cli.app import (
     show,
     show_json,
 )
-from upriver.cli.data import Device, Format, Output
+from upriver.cli.data import Format, Output
 from upriver.cli.reports import report_change, rule_text, show_effects
 
 if TYPE_CHECKING:
@@ -33,19 +33,29 @@ _LISTED = 5
 @commands.command()
 def trace(
     context: typer.Context,
-    device: Device,
-    channel: Annotated[str, Argument(metavar="CHANNEL")],
-    time: Annotated[str, Argument(metavar="TIME")],
+    device: Annotated[str, Argument(metavar="DEVICE|ID", help="A device, or a record's id.")],
+    channel: Annotated[str | None, Argument(metavar="[CHANNEL]")] = None,
+    time: Annotated[str | None, Argument(metavar="[TIME]")] = None,
     as_of: AsOf = None,
+    limit: Annotated[int | None, Option("-n", "--limit", min=1, help="Only the first.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show where one value came from: the raw line, and each step's before and after."""
+    """Show where one value came from: the raw line, and each step's before and after.
+
+    With only a record's id, show every value that came from that record.
+    """
+    if channel is not None and time is None:
+        raise typer.BadParameter("give DEVICE CHANNEL TIME, or only a record's ID")
     with opened(context) as workspace:
-        traces = workspace.trace(device, channel, time, as_of=as_of)
+        traces = workspace.trace(device, channel, time, as_of=as_of, limit=limit)
     if as_json:
         show_json(traces)
         return
-    for found in traces:
+    if not traces:
+        say(f"no value came from record {device}; `upriver status` may say why")
+    for count, found in enumerate(traces):
+        if count:
+            show("")
         show_trace(found)
 
 

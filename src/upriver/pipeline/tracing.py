@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ from upriver.model.expressions import Reference
 from upriver.model.notes import words_of
 from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
 from upriver.model.rows import Rows
-from upriver.model.spans import instant
+from upriver.model.spans import ALWAYS, Span, instant, union
 from upriver.model.times import format_time
 from upriver.pipeline import levels
 from upriver.pipeline.decoding import content_of
@@ -27,6 +28,7 @@ from upriver.pipeline.planner import Planner
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
+from upriver.store.journal import Record
 
 Json = dict[str, Any]
 
@@ -125,6 +127,44 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
         commit.run,
         reproduced=_final(again) == _final(stored),
     )
+
+
+def trace_record(store: Store, record: Record, as_of: int | None) -> Iterator[Trace]:
+    """Every value that the record gave, each followed by those that formulas made of it."""
+    seen = set[tuple[int, int]]()
+    for number, span in _ranges_of(store, record, as_of):
+        track = store.catalog.track(number)
+        for window in levels.windows(store, [number], span, as_of):
+            readings = store.chunks.read("decoded", number, window, as_of)
+            for time in np.unique(readings.time[readings.record == record.number]).tolist():
+                if found := trace(store, track, time, as_of):
+                    yield found
+                    yield from _derived_from(store, track, time, as_of, seen)
+
+
+def _ranges_of(store: Store, record: Record, as_of: int | None) -> list[tuple[int, Span]]:
+    spans = defaultdict[int, list[Span]](list)
+    for row in store.catalog.yields_of(record.stream):
+        spans[row.track].append(row.span)
+    if as_of is not None:  # The stream may have given other tracks then.
+        own = store.catalog.tracks(store.journal.stream(record.stream).device).values()
+        return [(track, ALWAYS) for track in sorted({*spans, *own})]
+    return [(track, span) for track, found in spans.items() for span in union(found)]
+
+
+def _derived_from(
+    store: Store, origin: Track, time: int, as_of: int | None, seen: set[tuple[int, int]]
+) -> Iterator[Trace]:
+    """A derived channel's rows have no record. These are the device's own, at the same time."""
+    for track, number in store.catalog.tracks(origin.device).items():
+        rows = store.chunks.read("corrected", number, instant(time), as_of)
+        if (number, time) in seen or not (rows.record == 0).any():
+            continue
+        found = trace(store, track, time, as_of)
+        if found and any(origin.channel in step.inputs for step in found.steps):
+            seen.add((number, time))
+            yield found
+            yield from _derived_from(store, track, time, as_of, seen)
 
 
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:

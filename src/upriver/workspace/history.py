@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -86,9 +87,29 @@ class HistoryVerbs(Verbs):
         )
 
     def trace(
-        self, device: str, channel: str, time: times.TimeLike, *, as_of: CommitLike | None = None
+        self,
+        device: str | int,
+        channel: str | None = None,
+        time: times.TimeLike | None = None,
+        *,
+        as_of: CommitLike | None = None,
+        limit: int | None = None,
     ) -> list[Trace]:
-        """The story of the value at one time: one for each source that has a value there."""
+        """The story of the value at one time: one for each source that has a value there.
+
+        Given only a record's id or number, one for each value that came from that record.
+        """
+        if channel is None and time is None:
+            with self._store.reading():
+                record, commit = self._store.journal.record(device), self._commit_number(as_of)
+                return [*islice(tracing.trace_record(self._store, record, commit), limit)]
+        if channel is None or time is None:
+            raise InputError("give a device, a channel and a time, or only a record's id")
+        return self._trace_at(str(device), channel, time, as_of)[:limit]
+
+    def _trace_at(
+        self, device: str, channel: str, time: times.TimeLike, as_of: CommitLike | None
+    ) -> list[Trace]:
         store = self._store
         with store.reading():
             zone = Rulebook(store).zone_of(device)
