@@ -30,6 +30,11 @@ class Relayed(NamedTuple):
     label: str | None  # what their readings' sources start with
 
 
+class Stored(NamedTuple):
+    data: bytes
+    forwarded_as: str | None  # the UUID that it came with
+
+
 class Inlet(Protocol):
     """One stream: messages that belong in order, such as those of one connection."""
 
@@ -51,6 +56,14 @@ class Inlet(Protocol):
 class Sink(Protocol):
     def open(self, origin: Relayed | None = None) -> AbstractContextManager[Inlet]:
         """Starts a stream. While any is open, the collector counts as connected."""
+
+    async def last(
+        self, *, url: str | None = None, format: str | None = None, label: str | None = None
+    ) -> Stored | None:
+        """The latest record of any such stream, once all that was put is durable.
+
+        To resume from it is exact, since no crash or restored backup can part it from the data.
+        """
 
 
 SettingsT = TypeVar("SettingsT", bound=CollectorSettings)

@@ -11,7 +11,7 @@ import numpy as np
 
 from upriver.correct.samples import Note, Samples, Selection, worst
 from upriver.correct.step import Scope, Step
-from upriver.model.readings import Flag
+from upriver.model.readings import Flag, Repeats
 
 DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0, -2147483648.0)
 
@@ -27,6 +27,8 @@ class MissingCodes(Step):
         lowest = np.fmin.reduce(samples.value[scope.rows])
         for code in (code for code in self.codes if code >= lowest):
             rows = scope.where(samples.value[scope.rows] == code)
+            if self.codes is DEFAULT_MISSING:  # Another workspace has judged its values already.
+                rows = rows[samples.readings.repeats[rows] != Repeats.REPLACED]
             samples.value[rows] = np.nan
             reason = f"missing-value code {code:.15g}"
             samples.annotate(rows, partial(Note.because, reason=reason))

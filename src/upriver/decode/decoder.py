@@ -79,6 +79,7 @@ class Readings(NamedTuple):
     # Only for values that another workspace has already judged: each row's flag and words.
     flags: list[int] | None = None
     words: list[Words] | None = None
+    units: dict[Track, str | None] | None = None  # in place of the decoder's `unit`
 
 
 Output = Iterator[Block | Readings | Rejects]

@@ -13,6 +13,7 @@ from upriver.decode.marine.nmea2000 import Nmea2000
 from upriver.decode.marine.signalk import SignalK
 from upriver.decode.minidot import MiniDot
 from upriver.decode.named_columns import JsonLines, Parquet
+from upriver.decode.relay import Relay, Undecoded
 from upriver.decode.rriv import Rriv
 from upriver.decode.solinst import Solinst
 from upriver.decode.table.text import TextTable
@@ -32,6 +33,8 @@ FORMATS: dict[str, type[Decoder]] = {
     "signalk": SignalK,
     "lorawan": LoRaWan,
     "lineprotocol": LineProtocol,
+    "relay": Relay,
+    "undecoded": Undecoded,
     "jsonl": JsonLines,
     "toa5": Toa5,
     "hobo": Hobo,

@@ -23,7 +23,7 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
 def _scheme(url: str) -> str:
-    return url.partition("://")[0].lower()
+    return url.partition("://")[0].lower().removeprefix("relay+")
 
 
 def _fits_the_protocol(keepalive: int) -> int:
@@ -153,6 +153,21 @@ async def connect(
         raise UpriverError(
             f"the broker at {settings.broker}: {error.__cause__ or error}"
         ) from error
+
+
+async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
+    answers = await client.subscribe([(topic, 1) for topic in topics])
+    # In Python 3.11, the `wait_for` in aiomqtt can swallow a cancellation.
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+    for topic, answer in zip(topics, answers, strict=True):
+        if getattr(answer, "is_failure", False):
+            raise UpriverError(f"the broker refuses a subscription to {topic!r}")
+
+
+def send(client: "aiomqtt.Client", topic: str, payload: bytes) -> None:
+    """Does not wait for the broker: aiomqtt's `publish` would go on waiting after it is gone."""
+    client._client.publish(topic, payload, qos=1)
 
 
 def acknowledge(client: "aiomqtt.Client", message: "aiomqtt.Message") -> None:

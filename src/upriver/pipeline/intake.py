@@ -134,7 +134,8 @@ class Intake:
             rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
         for track, (_, part) in zip(numbers, rows.split(keys), strict=True):
             part = part if part.has_text else part.replace(text=None)
-            yield self._track(track), part, (0, decoder.unit(track.channel), None)
+            unit = readings.units[track] if readings.units else decoder.unit(track.channel)
+            yield self._track(track), part, (0, unit, None)
 
     def _track(self, track: Track) -> Track:
         """Live, the collector's name is part of the source, so that two of one kind stay apart."""

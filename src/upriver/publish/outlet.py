@@ -69,6 +69,10 @@ class Outlet:
         """Says that the destination can be reached, which ends any failure shown in `status`."""
         self._component.report("running")
 
+    def count(self, delivered: int) -> None:
+        """For a publisher that finds its own way through the feed, with `read`."""
+        self._component.count(delivered)
+
     async def read(self, reader: Callable[[Feed], T]) -> T:
         """Runs a function on one snapshot of the store, off the event loop."""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 from uuid import UUID
 
-from upriver.collect.collector import Relayed
+from upriver.collect.collector import Relayed, Stored
 from upriver.decode import formats
 from upriver.model.errors import StoreError
 from upriver.pipeline.live import Arrived, LiveRun, Source
@@ -66,6 +66,17 @@ class Recorder:
         accepted = self.accepted
         while self.stored < accepted:
             await self._ticks.next().wait()
+
+    async def last(self, url: str | None, format: str | None, label: str | None) -> Stored | None:
+        def find(_: LiveRun, store: Store) -> Stored | None:
+            with store.reading():
+                if not (number := store.journal.messages.last(url, format, label)):
+                    return None
+                data = b"".join(store.journal.read(number))
+                return Stored(data, store.journal.record(number).forwarded_as)
+
+        await self.settled()
+        return await self._call(find)
 
     async def run(self) -> None:
         """When the store fails this raises, and what is waiting stays for the next call."""
@@ -159,6 +170,11 @@ class RecorderSink:
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
         self._open = 0
+
+    async def last(
+        self, *, url: str | None = None, format: str | None = None, label: str | None = None
+    ) -> Stored | None:
+        return await self._recorder.last(url, format, label)
 
     @contextmanager
     def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:

@@ -109,6 +109,13 @@ class Messages:
         """A batch of just that record."""
         return next(self.between(record - 1, record), None)
 
+    def last(self, url: str | None, format: str | None, label: str | None) -> int | None:
+        """The latest record of the streams that have whichever of these are given."""
+        sql = """SELECT max(last_record) FROM streams WHERE name = coalesce(?, name)
+                 AND format = coalesce(?, format) AND label IS coalesce(?, label)"""
+        number: int | None = self._database.one(sql, url, format, label)
+        return number
+
     def own_epoch(self, stream: int) -> bytes | None:
         """What the ids of a stream's messages start with, unless they came with their own."""
         sql = """SELECT epoch FROM batches WHERE stream = ?

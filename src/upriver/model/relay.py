@@ -1,0 +1,189 @@
+"""What a vessel and its shore say to each other.
+
+Each parcel names the one that it follows, and the shore stores it only if that is the last it has.
+So a repeated or late parcel changes nothing, and the last one stored says where to carry on.
+"""
+
+import json
+import re
+from itertools import accumulate
+from typing import Annotated, Literal, NamedTuple, Self
+
+import pyarrow as pa
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from upriver.model.errors import InputError
+from upriver.model.mqtt import BrokerSettings
+from upriver.model.notes import Words
+from upriver.model.readings import JSON_MARK, Flag
+from upriver.model.spans import BEGINNING
+
+FORMAT = "relay"
+UNDECODED = "undecoded"  # the format of records that are only kept
+
+# Both apply after decompression.
+LARGEST_PARCEL, LARGEST_JSON = 32 * 2**20, 8 * 2**20
+
+VESSEL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+NAME_TAKEN = "another workspace sends under this name; choose another `vessel`"
+
+_MAGIC = b"UPR1"
+_CODEC = pa.Codec("zstd", compression_level=9)
+_FURTHEST_TIME = 9 * 10**18
+
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+Text = Annotated[str, Field(min_length=1)]
+Time = Annotated[int, Field(gt=-_FURTHEST_TIME, lt=_FURTHEST_TIME)]
+Uuid = Annotated[str, Field(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")]
+
+
+class BadParcel(InputError):
+    """Its text is the cause, by which such messages are counted."""
+
+
+def _without_wildcards(topic: str) -> str:
+    if not topic.strip("/") or {"+", "#"} & set(topic):
+        raise InputError("it must be a topic without + and #")
+    return topic.rstrip("/")
+
+
+class RelaySettings(BrokerSettings):
+    topic: Annotated[str, AfterValidator(_without_wildcards)] = "upriver"
+
+    def to_shore(self, vessel: str) -> str:
+        return f"{self.topic}/{vessel}/up"
+
+    def to_vessel(self, vessel: str) -> str:
+        return f"{self.topic}/{vessel}/down"
+
+    @property
+    def to_all(self) -> str:
+        """Where a shore says that it has just connected."""
+        return f"{self.topic}/shore"
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class Place(NamedTuple):
+    """What comes before `track` and `time` is as of commit `through`, the rest as of `after`."""
+
+    after: Count = 0
+    through: Count = 0
+    track: Count = 0
+    time: int = BEGINNING
+
+
+class Position(Part):
+    """How far the shore has come, once it has stored a parcel."""
+
+    parcel: str
+    workspace: int  # the time of its first commit, which a restored backup shares
+    head: tuple[Count, int]  # its latest commit and that one's time, by which a restore shows
+    selection: str
+    intervals: tuple[Count, ...]  # every thinning that rows on shore may have been chosen by
+    place: Place
+    is_repair: bool  # whether everything is being sent again, to a shore that is not empty
+    raw_selection: str
+    record: Count
+
+
+class Series(Part):
+    """Rows of one track. Those of one time replace all that the shore has at that time."""
+
+    device: Text
+    channel: Text
+    source: str
+    unit: str | None
+    steps: list[int]  # from each time to the next, starting at 0
+    values: list[float | str | None]
+    flags: list[Literal[0, 1, 2, 3, 4, 9]]
+    notes: list[Count]  # places in `words`
+    words: list[Words]
+
+    @property
+    def times(self) -> list[int]:
+        return list(accumulate(self.steps))
+
+    @model_validator(mode="after")
+    def _can_be_stored(self) -> Self:
+        if not len(self.steps) == len(self.values) == len(self.flags) == len(self.notes) > 0:
+            raise ValueError("the columns differ in length")
+        if max(self.notes) >= len(self.words) or max(map(abs, self.times)) >= _FURTHEST_TIME:
+            raise ValueError("a note or a time is out of range")
+        for words in self.words:
+            tests = json.loads(words.tests or "{}")
+            if not (isinstance(tests, dict) and all(f in list(Flag) for f in tests.values())):
+                raise ValueError("the results of checks are not flags")
+        for value in self.values:
+            if isinstance(value, str) and value.startswith(JSON_MARK):
+                json.loads(value.removeprefix(JSON_MARK))
+        return self
+
+
+class Records(Part):
+    """Raw records of one stream. Their bytes follow the parcel's JSON."""
+
+    collector: str
+    url: str
+    format: str
+    device: Text
+    label: str | None
+    ids: list[Uuid]
+    arrivals: list[Time]
+    lengths: list[Count]
+
+    @model_validator(mode="after")
+    def _columns_agree(self) -> Self:
+        if not len(self.ids) == len(self.arrivals) == len(self.lengths):
+            raise ValueError("the columns differ in length")
+        return self
+
+
+class Parcel(Part):
+    """One without a position only asks for the shore's."""
+
+    id: str
+    follows: str | None = None
+    position: Position | None = None
+    series: list[Series] = []
+    records: list[Records] = []
+
+
+class Receipt(Part):
+    answers: str | None  # None if the parcel could not be read
+    position: Position | None = None
+    refusal: str | None = None
+
+
+def pack(parcel: Parcel, raw: bytes = b"") -> bytes:
+    """A mark, the size before compression, and then as Zstandard: a line of JSON, raw records."""
+    text = parcel.model_dump_json().encode()
+    _check_size(size := len(text) + 1 + len(raw), len(text))
+    body = _CODEC.compress(b"\n".join([text, raw]), asbytes=True)
+    return b"".join([_MAGIC, size.to_bytes(4), body])
+
+
+def unpack(message: bytes) -> tuple[Parcel, bytes]:
+    if not message.startswith(_MAGIC):
+        raise BadParcel("not a parcel of this version of the relay")
+    _check_size(size := int.from_bytes(message[4:8]))
+    try:
+        # Arrow writes no more than this size, and fails unless it is the true one.
+        text, _, raw = _CODEC.decompress(message[8:], size, asbytes=True).partition(b"\n")
+    except (OSError, pa.ArrowException):
+        raise BadParcel("a parcel that cannot be decompressed") from None
+    _check_size(size, len(text))
+    try:
+        parcel = Parcel.model_validate_json(text)
+    except (ValidationError, RecursionError):
+        raise BadParcel("a malformed parcel") from None
+    if sum(sum(part.lengths) for part in parcel.records) != len(raw):
+        raise BadParcel("a malformed parcel")
+    return parcel, raw
+
+
+def _check_size(whole: int, text: int = 0) -> None:
+    if whole > LARGEST_PARCEL or text > LARGEST_JSON:
+        raise BadParcel("a parcel over the limit of 32 MiB, or of 8 MiB of values")

@@ -1,0 +1,59 @@
+"""Goes through what commits changed, a little at a time, from a place that the receiver keeps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from upriver.model.relay import Place
+from upriver.model.rows import Rows
+from upriver.model.spans import Span
+from upriver.pipeline.feed import Feed, Selects
+
+Difference = Callable[[int, Span, Place], Rows]
+"""What to send of a track's range, in time order. It may reach beyond the range."""
+
+_COMMITS_AT_ONCE = 2000
+_ROW_BYTES, _TRACK_BYTES = 40, 200  # roughly, as JSON
+
+
+def next_changes(
+    feed: Feed, place: Place, selects: Selects, difference: Difference, room: int
+) -> tuple[list[tuple[int, Rows]], Place]:
+    """Rows by track, of about `room` bytes, and the place after them. No time is divided."""
+    if place.after == place.through:
+        head = feed.store.history.head()
+        place = Place(
+            place.after, min(head, place.after + _COMMITS_AT_ONCE) if place.after else head
+        )
+        if place.after == place.through:
+            return [], place
+    found: list[tuple[int, Rows]] = []
+    for track, span in sorted(feed.changed(place.after, place.through, selects)):
+        if track < place.track:
+            continue
+        rows = difference(track, span, place)
+        rows = rows.between(Span(place.time)) if track == place.track else rows
+        if not len(rows):
+            continue
+        sizes = np.full(len(rows), _ROW_BYTES)
+        if rows.has_text:
+            sizes += [len(text or "") for text in rows.text]
+        last = min(int(sizes.cumsum().searchsorted(room)), len(rows) - 1)
+        place = place._replace(track=track, time=int(rows.time[last]) + 1)
+        found.append((track, rows.between(Span(stop=place.time))))
+        room -= int(sizes[: last + 1].sum()) + _TRACK_BYTES
+        if room <= 0:
+            return found, place
+    return found, Place(place.through, place.through)
+
+
+def head_of(feed: Feed) -> tuple[int, int]:
+    """The latest commit and its time."""
+    head = feed.store.history.head()
+    return head, feed.store.history.commit(head).time if head else 0
+
+
+def has_been(feed: Feed, head: tuple[int, int]) -> bool:
+    """False once a backup is restored, which gives the same numbers to other commits."""
+    history, (number, time) = feed.store.history, head
+    return not number or (number <= history.head() and history.commit(number).time == time)
