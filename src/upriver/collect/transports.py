@@ -16,6 +16,9 @@ TRANSPORTS = {
     "can": "can_bus:CanCollector",
     "mqtt": "mqtt:MqttCollector",
     "mqtts": "mqtt:MqttCollector",
+    "relay+mqtt": "relay:ShoreCollector",
+    "relay+mqtts": "relay:ShoreCollector",
+    "nng+tcp": "nng:NngCollector",
 }
 
 

@@ -6,7 +6,10 @@ from typing import Any
 from upriver.model.errors import InputError, nearest
 from upriver.publish.publisher import Publisher
 
-DESTINATIONS: dict[str, str] = {}
+DESTINATIONS: dict[str, str] = {
+    "nng": "nng:NngPublisher",
+    "relay": "relay:RelayPublisher",
+}
 
 
 def publisher_for(kind: str) -> type[Publisher[Any]]:

@@ -1,0 +1,40 @@
+import re
+import tomllib
+
+import pytest
+from helpers import ROOT
+
+from upriver.model.errors import InputError
+from upriver.model.mqtt import BrokerSettings
+from upriver.service.settings import Settings
+
+MANUAL = (ROOT / "docs" / "relay.md").read_text(encoding="utf_8")
+RELAY = '[publish.a]\ntype = "relay"\nurl = "mqtt://127.0.0.1"\n'
+
+
+def settings(workspace, text):
+    (workspace.path / "upriver.toml").write_text(text)
+    return Settings(workspace.path)
+
+
+def test_the_manual_has_valid_examples_and_every_key(workspace):
+    text = "".join(re.findall(r"```toml\n(.*?)```", MANUAL, re.S))
+    publishers = settings(workspace, text).publishers
+    assert publishers.keys() == tomllib.loads(text)["publish"].keys()
+    keys = {key for found in publishers.values() for key in found.Settings.model_fields}
+    assert {key for key in keys if f"`{key}`" not in MANUAL} <= set(BrokerSettings.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (RELAY, "needs `vessel`"),
+        (RELAY + 'vessel = "a/b"', "`vessel`: it takes up to 64"),
+        (RELAY + 'vessel = "a"\ntopic = "fleet/#"', "`topic`: it must be a topic without"),
+        ('[publish.a]\ntype = "nng"\nurl = "ipc:///a"', "`url`: it must start with tcp://"),
+        ('[publish.a]\ntype = "nng"\nurl = "tcp://:1"\ncatch_up = "tcp://"', "`catch_up`.*port"),
+    ],
+)
+def test_a_wrong_setting_is_named(text, complaint, workspace):
+    with pytest.raises(InputError, match=complaint):
+        settings(workspace, text)
