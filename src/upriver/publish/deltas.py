@@ -36,11 +36,6 @@ class Entries(NamedTuple):
     records: Column
     texts: list[str]
 
-    def part(self, rows: slice) -> "Entries":
-        """A copy, which keeps no other rows in memory."""
-        times, records = self.times[rows].copy(), self.records[rows].copy()
-        return Entries(self.track, self.stream, times, records, self.texts[rows])
-
 
 def is_context(device: str) -> bool:
     return bool(_CONTEXT.fullmatch(device))
@@ -82,19 +77,32 @@ def deltas(parts: Iterable[Entries]) -> Iterator[str]:
     for context, its_parts in _by_context(parts).items():
         updates = _updates(its_parts, _signalk_source)
         for first in range(0, len(updates), _UPDATES_IN_A_DELTA):
-            yield delta(context, updates[first : first + _UPDATES_IN_A_DELTA])
+            yield _delta(context, updates[first : first + _UPDATES_IN_A_DELTA])
+
+
+def described_deltas(values: Iterable[tuple[Fresh, dict[str, str]]]) -> Iterator[str]:
+    """Single values, each with its path's metadata, oldest first."""
+    contexts = defaultdict[str, list[str]](list)
+    for fresh, meta in sorted(values, key=lambda pair: int(pair[0].rows.time[0])):
+        entries, path = entries_of(fresh), fresh.track.channel
+        about = "" if is_plain(path) else f',"meta":{as_json([{"path": path, "value": meta}])}'
+        contexts[fresh.track.device].append(
+            f'{{{_signalk_source(entries)},"timestamp":"{format_time(int(entries.times[0]))}",'
+            f'"values":[{entries.texts[0]}]{about}}}'
+        )
+    return (_delta(context, updates) for context, updates in contexts.items())
 
 
 def mapped_messages(found: Iterable[Fresh]) -> list[str]:
     """GOSK's mapped messages: a delta for each raw record, context and time."""
     return [
-        delta(context, [update])
+        _delta(context, [update])
         for context, parts in _by_context(map(entries_of, found)).items()
         for update in _updates(parts, _gosk_source)
     ]
 
 
-def delta(context: str, updates: Iterable[str]) -> str:
+def _delta(context: str, updates: Iterable[str]) -> str:
     return f'{{"context":{as_json(context)},"updates":[{",".join(updates)}]}}'
 
 
