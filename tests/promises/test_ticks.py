@@ -101,6 +101,10 @@ def test_a_forwarded_record_keeps_its_id_and_is_stored_once(live, workspace):
     assert column(workspace, "d", "x") == [1, 2]
     assert workspace.raw(second) == delta(1, 2)
     assert workspace.trace("d", "x", at(1))[0].deliveries[0].record == second
+    workspace.add_rules({"kind": "mask", "record": first})
+    assert column(workspace, "d", "x") == [None, 2]
+    workspace.add_rules({"kind": "decode", "record": second, "exclude": True})
+    assert column(workspace, "d", "x") == [None]
 
 
 def test_a_fault_in_a_decoder_costs_only_the_message_that_provokes_it(live, workspace, monkeypatch):

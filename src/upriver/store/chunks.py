@@ -237,4 +237,5 @@ def _visible(rows: Rows, as_of: int | None) -> Rows:
 
 
 def _repeats(rows: Rows) -> bool:
-    return bool((rows.time[1:] == rows.time[:-1]).any())
+    """Whether there may be fewer readings than rows."""
+    return bool((rows.time[1:] == rows.time[:-1]).any() or (rows.flag == WITHDRAWN).any())

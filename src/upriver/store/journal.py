@@ -58,7 +58,12 @@ class Record(NamedTuple):
 
     @property
     def id(self) -> str:
-        return self.forwarded_as or ids.record_id(self.epoch, self.number)
+        return self.forwarded_as or self.own_id
+
+    @property
+    def own_id(self) -> str:
+        """Rules name a record by this, since it holds the record's number."""
+        return ids.record_id(self.epoch, self.number)
 
 
 class Journal:
@@ -163,7 +168,7 @@ class Journal:
             number = 0
         found = self._records("id = ?", number) or self._message(number)
         if not found or not (
-            by_number or text in (found[0].id, ids.record_id(found[0].epoch, number))
+            by_number or text in (found[0].id, found[0].own_id)
         ):
             raise NotFoundError(f"there is no record {name}; `upriver log` lists them")
         return found[0]

@@ -140,7 +140,7 @@ class RuleVerbs(Verbs):
         revises = keys.pop("id", None)
         if records := keys.get("record"):
             names = records if isinstance(records, list | tuple) else [records]
-            keys["record"] = [self._store.journal.record(name).id for name in names]
+            keys["record"] = [self._store.journal.record(name).own_id for name in names]
         rule = parse_rule(keys, zones.of(keys.get("device")))
         if name := getattr(rule, "format", None):
             formats.decoder_for(name)
