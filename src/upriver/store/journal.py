@@ -167,9 +167,7 @@ class Journal:
         except ValueError:
             number = 0
         found = self._records("id = ?", number) or self._message(number)
-        if not found or not (
-            by_number or text in (found[0].id, found[0].own_id)
-        ):
+        if not found or not (by_number or text in (found[0].id, found[0].own_id)):
             raise NotFoundError(f"there is no record {name}; `upriver log` lists them")
         return found[0]
 

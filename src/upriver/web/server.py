@@ -86,8 +86,11 @@ def _configuration(guard: Guard, settings: ServeSettings) -> uvicorn.Config:
 def _listen(address: Endpoint) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         raise InputError(
             f"cannot listen on {address}: {error.strerror}; try another --port"
         ) from None
+    # Connections inherit it. Without it each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
