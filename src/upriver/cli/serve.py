@@ -22,8 +22,8 @@ def serve(
 ) -> None:
     """Collect, store, correct and publish live data, as upriver.toml says."""
     import asyncio
-    import gc
 
+    from upriver.service.memory import keep_small
     from upriver.service.service import Service
     from upriver.service.settings import HTTP, Settings
 
@@ -37,8 +37,7 @@ def serve(
             from upriver.web.server import add_server
 
             where = f" at http://{add_server(service)}"
-        # Libraries' objects never become garbage, and going through them would stall a tick.
-        gc.freeze()
+        keep_small()
         await service.run(lambda: say(f"Serving {', '.join(service.names)}{where}"))
 
     asyncio.run(run())

@@ -1,13 +1,13 @@
 """What has changed in the store, for those who publish it. Use it inside `store.reading()`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from upriver.model import ids
-from upriver.model.readings import LEVELS, Track
+from upriver.model.readings import Track
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, Span, union
 from upriver.pipeline import levels
@@ -156,11 +156,6 @@ class Feed:
             for place, text in zip(places.tolist(), texts, strict=True):
                 found[place] = text
         return found
-
-    def current_tracks(self, device: str) -> Iterator[tuple[Track, int]]:
-        for track, number in self.store.catalog.tracks(device).items():
-            if any(self.store.chunks.has_rows(level, number) for level in LEVELS):
-                yield track, number
 
 
 def _joined(spans: list[Span]) -> list[Span]:

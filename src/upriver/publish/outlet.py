@@ -9,19 +9,16 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from upriver.model.spans import Span
-from upriver.pipeline.feed import Feed, Fresh, Message, Replaced, Selects
+from upriver.pipeline.feed import Feed, Fresh, Message
 from upriver.store import Store
 from upriver.workspace.components import Component
 
 T = TypeVar("T")
 
-_COMMITS_AT_ONCE = 5000
 _LIVE_BACKLOG = 100  # commits; a live stream that is further behind skips to the present
 _SAVE_SECONDS = 5
 
@@ -45,12 +42,6 @@ class Ticks:
         with suppress(TimeoutError):
             async with asyncio.timeout(self.seconds):
                 await event.wait()
-
-
-@dataclass
-class Update:
-    commit: int  # the ranges are as this commit left them
-    ranges: list[Replaced]
 
 
 class Outlet:
@@ -100,25 +91,11 @@ class Outlet:
                 yield found
             await self._ticks.wait(tick)
 
-    async def updates(self, selects: Selects, rows: int = 10_000) -> AsyncIterator[Update]:
-        """Every change of values since the last delivered, corrections and withdrawals included.
-
-        Asking for the next update says that this one was delivered. After a restart some may come
-        again, which is harmless if each replaces its ranges. An update has about `rows` rows.
-        """
-        while True:
-            tick, after = self._ticks.next(), await self.cursor("commit") or 0
-            through, changed = await self.read(partial(_changed, after, selects))
-            while changed:
-                ranges = await self.read(partial(_take, changed, through, rows))
-                yield Update(through, ranges)
-                self._component.count(sum(len(part.rows) for part in ranges))
-            await self.advance("commit", through)
-            if through - after < _COMMITS_AT_ONCE:
-                await self._ticks.wait(tick)
-
     async def records(self, most: int = 2000) -> AsyncIterator[list[Message]]:
-        """Every live record since the last delivered, in order, on the same terms."""
+        """Every live record since the last delivered, in order.
+
+        Asking for more says that these were delivered. After a restart some may come again.
+        """
         while True:
             tick, after = self._ticks.next(), await self.cursor("record") or 0
             if found := await self.read(partial(Feed.messages, after=after, most=most)):
@@ -163,25 +140,3 @@ class Outlet:
             return function(self._feed)
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, with_feed)
-
-
-def _changed(after: int, selects: Selects, feed: Feed) -> tuple[int, list[tuple[int, Span]]]:
-    head = feed.store.history.head()
-    through = min(head, after + _COMMITS_AT_ONCE) if after else head
-    return through, feed.changed(after, through, selects) if through > after else []
-
-
-def _take(changed: list[tuple[int, Span]], commit: int, most: int, feed: Feed) -> list[Replaced]:
-    """Reads ranges off the list. What is left of a long one goes back on it."""
-    ranges: list[Replaced] = []
-    while changed and most > 0:
-        track, span = changed.pop()
-        part = feed.replaced(track, span, commit)
-        later = part.rows.time[most:][part.rows.time[most:] > part.rows.time[:1]]
-        if len(later):
-            changed.append((track, Span(int(later[0]), span.stop)))
-            span = Span(span.start, int(later[0]))
-            part = Replaced(part.track, span, part.rows.between(span))
-        ranges.append(part)
-        most -= len(part.rows) + 1
-    return ranges

@@ -16,7 +16,7 @@ from upriver.store.database import Database
 from upriver.store.tail import Cut, Tail
 
 CHUNK_ROWS = 2**20
-_CACHED_ROWS = 2**19
+_CACHED_ROWS = 2 * parquet.ROW_GROUP
 
 
 class Piece(NamedTuple):
