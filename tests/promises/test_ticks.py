@@ -10,9 +10,14 @@ from helpers import at, column
 
 import upriver
 from upriver.decode.lineprotocol import LineProtocol
+from upriver.model.spans import END
 from upriver.model.times import MINUTE, parse_time
+from upriver.pipeline.deriving import Derivation
+from upriver.pipeline.feed import Feed
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.store import Store, history, store
+from upriver.web.signalk.state import latest_values
+from upriver.web.signalk.tree import Branch
 
 START = parse_time(at(0))
 
@@ -129,3 +134,77 @@ def test_messages_are_stored_even_when_values_cannot_be_made(live, workspace, mo
     assert (workspace.raw(1), workspace.series().height) == (point(0, 1), 0)
     assert live((source, [point(1, 2)])).fault is None
     assert column(workspace, "d", "x") == [1, 2]
+
+
+def test_a_stream_that_fails_does_not_hold_up_the_others(live, workspace, monkeypatch):
+    good, bad = (Source(name, "tcp://test", "signalk", name, None) for name in ("good", "bad"))
+    update = Derivation._update
+    with monkeypatch.context() as broken:
+        broken.setattr(
+            Derivation, "_update", lambda s, t, a: 1 / 0 if t.device == "bad" else update(s, t, a)
+        )
+        for minute in range(3):
+            assert live((good, [delta(minute, 1)]), (bad, [delta(minute, 2)])).fault
+    assert (column(workspace, "good", "x"), workspace.series().height) == ([1, 1, 1], 1)
+    workspace.run()
+    assert column(workspace, "bad", "x") == [2, 2, 2]
+
+
+def test_formulas_reach_devices_that_are_first_seen_live(live, workspace):
+    workspace.add_rules({"kind": "formula", "device": "*", "channel": "y", "expression": "2 * x"})
+    sources = {name: Source(name, "tcp://test", "signalk", name, None) for name in "abc"}
+    for minute, name in enumerate("aabacbc"):
+        live((sources[name], [delta(minute, minute)]))
+    assert [column(workspace, name, "y") for name in "abc"] == [[0, 2, 6], [4, 10], [8, 12]]
+    assert workspace.verify(rebuild=True).problems == []
+
+
+@pytest.mark.parametrize("odd", [b"2021-03-14 02:30:00,9", b"13/45/2021 00:00,9", b'"\xff,,,9'])
+@pytest.mark.parametrize("together", [False, True])
+def test_one_odd_line_costs_a_live_table_only_that_line(odd, together, live, workspace):
+    workspace.add_rules({"kind": "decode", "device": "d", "timezone": "America/New_York"})
+    source = Source("in", "tcp://test", "csv", "d", None)
+    lines = [b"time,x", b"2021-03-14 01:00:00,1", odd, b"2021-03-14 03:00:00,2"]
+    for messages in [lines] if together else [[line] for line in lines]:
+        live((source, messages))
+    assert column(workspace, "d", "x") == [1, 2]
+    assert workspace.status().partly_decoded[0].skipped[0].positions == [3]
+    assert workspace.verify(rebuild=True).problems == []
+
+
+def test_a_zone_rule_leaves_alone_a_stream_whose_times_have_zones(live, workspace, monkeypatch):
+    live((Source("in", "tcp://test", "signalk", "d", None), [delta(0, 1)]))
+    monkeypatch.delattr("upriver.pipeline.processing.StreamDecoding")
+    workspace.add_rules({"kind": "decode", "device": "d", "timezone": "America/New_York"})
+    assert column(workspace, "d", "x") == [1]
+
+
+def test_a_time_far_ahead_does_not_hide_the_values_that_follow(live, workspace):
+    vessel = "vessels.urn:mrn:imo:mmsi:234567890"
+    workspace.add_rules({"kind": "formula", "device": "*", "channel": "y", "expression": "2 * x"})
+    source = Source("in", "tcp://test", "signalk", vessel, None)
+    with closing(Store(workspace.path / "store")) as opened:
+        feed = Feed(opened)
+        for value, message in enumerate(
+            [delta(0, 0), delta(1, 1).replace(b'"20', b'"21'), delta(2, 2)]
+        ):
+            after = feed.skip_to_now()
+            live((source, [message]))
+            with opened.reading():
+                fresh = feed.fresh(after, opened.history.head())
+                latest = latest_values(feed, Branch.at("", vessel), vessel, 10, END)
+            for found in (fresh, [entry.value for entry in latest]):
+                values = {part.track.channel: part.rows.value.tolist() for part in found}
+                assert values == {"x": [value], "y": [2 * value]}
+
+
+def test_a_damaged_old_chunk_does_not_keep_new_values_out(live, workspace, caplog):
+    source = Source("in", "tcp://test", "signalk", "old", None)
+    for minute in range(4):
+        live((source, [delta(minute, 1)]))
+    with closing(Store(workspace.path / "store")) as opened, opened.database.writing():
+        opened.database.run("UPDATE blobs SET data = zeroblob(size) WHERE kind = 'decoded'")
+    source = Source("in", "tcp://test", "signalk", "new", None)
+    assert not any(live((source, [delta(minute, 2)])).fault for minute in range(80))
+    assert column(workspace, "new", "x") == [2] * 80
+    assert "is damaged" in caplog.text

@@ -3,7 +3,9 @@
 import json
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
@@ -12,6 +14,7 @@ from servers import free_port, wait_for
 from serving import connect, values
 
 import upriver
+from upriver.store import Store
 
 
 def collector(name, port, listen=True):
@@ -23,6 +26,10 @@ def lines(first, stop):
     return b"".join(
         json.dumps({"time": at(n), "x": n % 7}).encode() + b"\n" for n in range(first, stop)
     )
+
+
+def metrics(served):
+    return httpx.get(f"{served.url}/metrics").text
 
 
 def states(workspace):
@@ -38,9 +45,8 @@ def test_a_failing_collector_is_shown_and_restarted_while_others_carry_on(serve,
         wait_for(lambda: states(workspace).get("dead") == "failing", "the failure")
         assert "collector dead: failing" in cli("status").out
         assert httpx.get(f"{served.url}/health").json() == {"status": "degraded"}
-        metrics = httpx.get(f"{served.url}/metrics").text
-        assert 'upriver_component_up{component="dead",kind="collector"} 0\n' in metrics
-        assert "upriver_messages_stored_total 3\n" in metrics
+        assert 'upriver_component_up{component="dead",kind="collector"} 0\n' in metrics(served)
+        assert "upriver_messages_stored_total 3\n" in metrics(served)
 
     with socket.create_server(("127.0.0.1", dead_port)) as listener, listener.accept()[0] as peer:
         peer.sendall(lines(0, 1))
@@ -80,9 +86,25 @@ def test_sigterm_stores_what_is_waiting(serve, workspace):
     served = serve(workspace, '[serve]\ntick = "1m"\n' + collector("d", port))
     with connect(port) as feed:
         feed.sendall(lines(0, 5))
-        wait_for(lambda: "waiting 5\n" in httpx.get(f"{served.url}/metrics").text, "the queue")
+        wait_for(lambda: "waiting 5\n" in metrics(served), "the queue")
         served.stop()
     assert len(values(workspace, "d", "x")) == 5
+
+
+def test_sigterm_waits_for_another_writer_and_loses_nothing_it_has_read(serve, workspace):
+    port = free_port()
+    served = serve(workspace, collector("d", port))
+    with connect(port) as feed, closing(Store(workspace.path / "store")) as other:
+        with other.database.writing():
+            # A tick takes the first, the second fills the queue, and the last waits for room.
+            for first, stop, waiting in ((0, 1, 0), (1, 10_001, 10_000), (10_001, 10_005, 10_000)):
+                feed.sendall(lines(first, stop))
+                wait_for(lambda: f"waiting {waiting}\n" in metrics(served), "the queue")  # noqa: B023
+                time.sleep(0.3)
+            served.process.terminate()
+            wait_for(lambda: "still storing" in served.messages, "the notice")
+        assert served.process.wait(20) == 0
+    assert len(values(workspace, "d", "x")) == 10_005
 
 
 def test_a_flood_waits_its_turn_and_a_kill_leaves_a_sound_store(serve, workspace):

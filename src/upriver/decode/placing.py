@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from upriver.decode.decoder import Block
+from upriver.decode.decoder import Block, Rejects
 from upriver.model import times
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.descriptions import ClockRule
@@ -38,6 +38,9 @@ class Placer:
     folds: dict[str, tuple[int, bool]] = field(default_factory=dict)
     days: dict[str, tuple[int, int]] = field(default_factory=dict)
     zones_used: set[str] = field(default_factory=set)
+    # With a list here, a time that cannot be placed is noted in it, and placed at END.
+    unplaced: list[Rejects] | None = None
+    needs_zone: bool = False
 
     def written(self, block: Block) -> Times:
         """The clock's own times, with a date even if the file has none."""
@@ -62,6 +65,7 @@ class Placer:
             [(Span(), zone)] if zone else []
             for zone in (block.zone, block.likely_zone or self.default_zone)
         )
+        self.needs_zone |= not stated and bool(open_rows.any())
         for span, zone in [*stated, *reversed(self.zones), *likely]:
             rows = np.flatnonzero(open_rows & (written >= span.start) & (written < span.stop))
             if len(rows):
@@ -70,7 +74,11 @@ class Placer:
                 open_rows[rows] = False
                 self.zones_used.add(zone)
         if open_rows.any():
-            raise NoZoneError
+            if self.unplaced is None:
+                raise NoZoneError
+            cause = "the time has no zone; give it with a decode rule's `timezone`"
+            self.unplaced.append(Rejects(cause, block.position.filter(open_rows).to_list()))
+            placed[open_rows] = END
         return placed
 
     def place_utc(self, written: Times, positions: Times) -> Times:
@@ -98,6 +106,11 @@ class Placer:
         for row in clear.is_null().arg_true():
             face = int(local[row])
             before, after = times.offsets_at(face, zone)
+            if before < after and self.unplaced is not None:
+                position = block.position[int(rows[row])]
+                self.unplaced.append(Rejects(f"the time does not exist in {zone}", [position]))
+                placed[row] = END
+                continue
             if before < after:
                 raise InputError(
                     f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so "

@@ -1,7 +1,8 @@
 """Turns a stream's records into stored readings, carrying on from where it last stopped."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 
@@ -135,11 +136,14 @@ class StreamDecoding:
             state.folds,
             state.days,
             self._zones,
+            # A file is refused whole and mended. A live stream must outlast one bad line.
+            [] if stream.format else None,
         )
         first = self._feed_messages(progress) if stream.format else self._feed_file(progress)
         if first:
             self._done.records[stream.id] = (first, stream.last_record)
         self._finish()
+        state.needs_zone |= self._placer.needs_zone
         if self._last < stream.last_record:
             state.decoder = None
         if state.rejects and not (self._intake.written or stream.format):
@@ -214,7 +218,8 @@ class StreamDecoding:
             if content.head.startswith(GZIP):
                 raise InputError("the gzip file is damaged or cut short")
             name = self._state.format = name or formats.detect(content.head)
-            layout, settled = formats.decoder_for(name).survey(content, settings)
+            survey = partial(formats.decoder_for(name).survey, settings=settings)
+            layout, settled = _survey_start(survey, content) if stream.format else survey(content)
         if before != (name, layout) or self._state.decoder is None:
             self._start_again(name)
         self._state.layout, self._state.settled = layout, settled
@@ -243,7 +248,26 @@ class StreamDecoding:
             count_rejects(rejects, output.cause, len(output.positions), output.positions)
             return []
         record_of: RecordOf = (lambda _: record) if isinstance(record, int) else record
-        return self._intake.add(output, record_of, self._decoder, self._placer)
+        added = self._intake.add(output, record_of, self._decoder, self._placer)
+        while self._placer.unplaced:
+            self._keep(self._placer.unplaced.pop(), record, rejects)
+        return added
+
+
+def _survey_start(
+    survey: Callable[[Content], tuple[Json | None, bool]], content: Content
+) -> tuple[Json | None, bool]:
+    """If a line spoils the layout of a live table, the lines before it decide."""
+    try:
+        return survey(content)
+    except InputError:
+        lines = content.head.splitlines(keepends=True)
+        for power in reversed(range((len(lines) - 1).bit_length())):
+            start = b"".join(lines[: 2**power])
+            with suppress(InputError):
+                if layout := survey(Content(start, True, partial(iter, [start])))[0]:
+                    return layout, len(content.head) == HEAD_BYTES
+        raise
 
 
 def _record_at(numbers: Column, ends: Column, positions: Column) -> Column:

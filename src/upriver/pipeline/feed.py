@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from upriver.model import ids
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
-from upriver.model.spans import ALWAYS, BEGINNING, Span, union
+from upriver.model.spans import ALWAYS, Span, union
 from upriver.pipeline import levels
 from upriver.store import Store
 from upriver.store.journal import Stream
@@ -47,7 +48,6 @@ class Feed:
         self.store = store
         self._streams: dict[int, tuple[Stream, bytes | None]] = {}
         self._newest_record: int | None = None
-        self._newest_derived: dict[int, int] = {}
 
     def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
         """The tracks and ranges that some commits touched, each small enough to read at once.
@@ -87,16 +87,13 @@ class Feed:
                 changes[number] += spans
         for number, spans in changes.items():
             track = store.catalog.track(number)
-            rows = Rows.concat([levels.read(store, number, "corrected", s) for s in union(spans)])
-            is_derived = (rows.record == 0) & (
-                rows.time > self._newest_derived.get(number, BEGINNING)
-            )
+            rows = self._values(number, spans, through)
+            if (is_derived := rows.record == 0).any():
+                is_derived &= ~np.isin(rows.time, self._values(number, spans, after).time)
             rows = rows[(rows.record > seen) | is_derived]
             if not len(rows):
                 continue
             self._newest_record = max(self._newest_record or 0, int(rows.record.max()))
-            if is_derived.any():
-                self._newest_derived[number] = int(rows.time[-1])
             alike = (rows.stream == rows.stream[0]).all()
             for stream, part in [(int(rows.stream[0]), rows)] if alike else rows.split(rows.stream):
                 if not stream or self.stream(stream).format:
@@ -109,6 +106,10 @@ class Feed:
                         )
                     )
         return found
+
+    def _values(self, track: int, spans: list[Span], as_of: int | None) -> Rows:
+        read = partial(levels.read, self.store, track, "corrected", as_of=as_of)
+        return Rows.concat([*map(read, union(spans))])
 
     def messages(self, after: int, most: int) -> list[Message]:
         """Live records by number: the next ones that are stored, up to about `most`."""

@@ -12,7 +12,7 @@ from upriver.decode.placing import Placer
 from upriver.model.notes import number_of
 from upriver.model.readings import Track
 from upriver.model.rows import Column, Rows
-from upriver.model.spans import ALWAYS, Span, without
+from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.catalog import Yield
@@ -108,6 +108,7 @@ class Intake:
             )
             rows = times.replace(value=column.value.to_numpy(), text=text)
             rows = rows if column.present is None else rows[column.present.to_numpy()]
+            rows = rows[rows.time != END] if placer.unplaced else rows
             track = self._track(Track(block.device or "", column.channel, column.source))
             yield track, rows, (column.position, column.unit, column.serial)
 

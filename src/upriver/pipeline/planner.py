@@ -16,7 +16,7 @@ Series = Track  # with no source
 
 
 class Planner:
-    """Valid until the readings or the rules change."""
+    """Valid until the rules change, or which tracks have readings."""
 
     def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
         self._store, self._rulebook, self._as_of = store, rulebook, as_of
@@ -47,7 +47,13 @@ class Planner:
 
     def knows(self, track: Track) -> bool:
         """Whether it has already counted this track as one with readings."""
-        return track in self._measured_by(track.device).get(track.channel, ())
+        return track in self._measured.get(track.device, {}).get(track.channel, ())
+
+    def forget(self, devices: set[str]) -> None:
+        """For devices whose tracks have changed, together with any that read other devices."""
+        self._measured = {d: found for d, found in self._measured.items() if d not in devices}
+        self._needs = {s: found for s, found in self._needs.items() if s.device not in devices}
+        self._plans = {t: found for t, found in self._plans.items() if t.device not in devices}
 
     def plan(self, track: Track) -> Plan:
         if track not in self._plans:

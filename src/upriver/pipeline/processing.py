@@ -65,8 +65,9 @@ def process(
         decode(lent)
 
     planner = Planner(store, rulebook)
-    devices = set(again or ()) | selected_devices(store, changed)
-    tracks = tracks_to_update(store, rulebook, planner, decoded, devices)
+    devices = {store.catalog.track(track).device for track in decoded.dirty}
+    devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))
+    tracks = [track for device in sorted(devices) for track in all_tracks(store, planner, device)]
     Derivation(store, planner, commit, decoded.dirty, lineage).run(tracks, again or {}, progress)
 
     for stream, numbers in decoded.records.items():
@@ -77,21 +78,15 @@ def process(
     return Processed(rulebook, decoded, lineage, list(lent.values()))
 
 
-def tracks_to_update(
-    store: Store,
-    rulebook: Rulebook,
-    planner: Planner,
-    decoded: Decoded,
-    devices: Iterable[str] = (),
-) -> list[Track]:
-    """Those of these devices, of devices with new readings, and of any that read another device."""
-    reaching = [e.rule for e in rulebook.of_kind(Step) if any(r.device for r in e.rule.references)]
-    fed = {store.catalog.track(track).device for track in decoded.dirty}
-    return [
-        track
-        for device in sorted(fed.union(devices, selected_devices(store, reaching)))
-        for track in dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])
-    ]
+def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:
+    """Those that it has had, and those that it should have now."""
+    return [*dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])]
+
+
+def reaching_devices(store: Store, rulebook: Rulebook) -> set[str]:
+    """Those with a rule that reads another device."""
+    rules = (entry.rule for entry in rulebook.of_kind(Step))
+    return selected_devices(store, (r for r in rules if any(n.device for n in r.references)))
 
 
 def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:
@@ -117,10 +112,10 @@ def _streams_read_differently(
     misread = set()
     for stream in map(store.journal.stream, streams):
         if decoding := store.catalog.decoding(stream.id):
-            written = Span(*StreamState(**decoding.progress).written or ALWAYS)
-            if before.for_stream(stream).during(written) != after.for_stream(stream).during(
-                written
-            ):
+            state = StreamState(**decoding.progress)
+            written, zoned = Span(*state.written or ALWAYS), state.needs_zone or decoding.error
+            was, now = (book.for_stream(stream).during(written) for book in (before, after))
+            if (was != now) if zoned else (was.without_zones() != now.without_zones()):
                 misread.add(stream.id)
 
     for device in selected_devices(store, (r for r in changed if getattr(r, "rename", None))):

@@ -46,6 +46,9 @@ class StreamRules:
         clocks = [clock for clock in self.clocks if clock.span.overlaps(written)]
         return replace(self, zones=zones, clocks=clocks)
 
+    def without_zones(self) -> "StreamRules":
+        return replace(self, zones=[], default_zone=None)
+
 
 class Rulebook:
     def __init__(self, store: Store, as_of: int | None = None) -> None:

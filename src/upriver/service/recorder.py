@@ -23,18 +23,13 @@ T = TypeVar("T")
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 10_000, 8 * 2**20
 
-# A rule about one period decodes again only the streams that overlap it.
-_STREAM_SECONDS = 6 * 3600
-
 
 class Recorder:
     def __init__(self, store_folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
-        self._folder, self._author, self._ticks, self._decodes = (
-            store_folder,
-            author,
-            ticks,
-            decodes,
-        )
+        self._folder, self._author = store_folder, author
+        self._ticks, self._decodes = ticks, decodes
+        self.is_stopping = False  # Nothing then waits for room, as it would be lost.
+        self._tidy_fault: str | None = None
         self._thread = ThreadPoolExecutor(1, "store")
         self._run: LiveRun | None = None
         self._waiting: list[Arrived] = []
@@ -46,8 +41,16 @@ class Recorder:
         self.component = Component("store", "store")
 
     async def accept(self, part: Arrived) -> None:
-        while not self._room.is_set():
-            await self._room.wait()
+        try:
+            while not (self._room.is_set() or self.is_stopping):
+                await self._room.wait()
+        except asyncio.CancelledError:
+            if self.is_stopping:
+                self._add(part)
+            raise
+        self._add(part)
+
+    def _add(self, part: Arrived) -> None:
         last = self._waiting[-1] if self._waiting else None
         if last and last.source is part.source and last.identifiers is part.identifiers is None:
             last.messages += part.messages
@@ -109,8 +112,8 @@ class Recorder:
                 self.stored += count
         if work.result():
             self._ticks.ring()
-            await self._call(lambda _, store: store.tidy())
-        self.component.report("running", self._run.fault if self._run else None)
+            self._tidy_fault = await self._call(_tidy)
+        self.component.report("running", (self._run and self._run.fault) or self._tidy_fault)
 
     async def close(self) -> None:
         """Stores what is still waiting."""
@@ -141,10 +144,18 @@ class Recorder:
         return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)
 
 
+def _tidy(_: LiveRun, store: Store) -> str | None:
+    """The messages are safe by now, so a failure here is only reported."""
+    try:
+        store.tidy()
+    except StoreError as error:
+        return str(error)
+    return None
+
+
 class RecorderInlet:
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
-        self._opened = time.monotonic()
 
     async def put(self, messages: Sequence[bytes]) -> None:
         await self.forward(messages, [time.time_ns()] * len(messages), None)
@@ -154,8 +165,6 @@ class RecorderInlet:
     ) -> None:
         if not messages:
             return
-        if time.monotonic() - self._opened > _STREAM_SECONDS:
-            self._source, self._opened = replace(self._source, stream=None), time.monotonic()
         given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
         await self._recorder.accept(Arrived(self._source, list(messages), list(arrivals), given))
         self._component.count(len(messages))

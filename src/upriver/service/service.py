@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Task = Callable[[], Awaitable[None]]
 
+_PATIENCE = 5.0  # seconds that stopping takes before it says why
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
 _REPORT_SECONDS, _COUNTS_SECONDS = 0.25, 30.0
 
@@ -97,6 +98,8 @@ class Service:
             self._start(stack, [partial(_supervise, *job) for job in self._inputs])
             started()
             await self.stopping.wait()
+            self.recorder.is_stopping = True
+            loop.call_later(_PATIENCE, _let_signals_kill)
 
     def _start(self, stack: AsyncExitStack, tasks: list[Task]) -> None:
         running = [asyncio.ensure_future(task()) for task in tasks]
@@ -119,6 +122,13 @@ class Service:
                     component.save(self.store_folder)
                     saved[name] = replace(component), time.monotonic()
             await asyncio.sleep(_REPORT_SECONDS)
+
+
+def _let_signals_kill() -> None:
+    log.warning("still storing the last messages; another signal ends this and loses them")
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with suppress(ValueError):  # not the main thread
+            signal.signal(number, signal.SIG_DFL)
 
 
 async def _supervise(component: Component, task: Task) -> None:

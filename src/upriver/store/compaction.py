@@ -12,7 +12,7 @@ from upriver.store.database import Database
 # Chunks merge with others of their size class, so each row is rewritten only a few times.
 _SIZE_CLASSES = (0, 2**13, 2**17)
 _MERGE_WHEN = 16
-_MERGED_ROWS = 2**18
+_MERGED_ROWS = 2**17
 
 
 def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: bool) -> None:

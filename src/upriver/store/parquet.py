@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -105,27 +106,45 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
         array = table[name].combine_chunks()
         if name == "note":
             numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
-            columns[name] = numbers[array.indices.to_numpy()]
-        elif name == "value" and array.null_count:
-            missing = array.is_null().to_numpy(zero_copy_only=False)
-            columns[name] = np.frombuffer(array.buffers()[1], np.int64, len(array))
+            columns[name] = numbers[_numbers(array.indices, np.int32)]
+        elif name == "text":
+            columns[name] = pl.Series(array).to_numpy()
         else:
-            columns[name] = array.to_numpy(zero_copy_only=False)
+            columns[name] = _numbers(array, np.int8 if name in _TYPES else np.int64)
+            if array.null_count:
+                valid = np.frombuffer(array.buffers()[0], np.uint8)
+                missing = np.unpackbits(valid, count=len(array), bitorder="little") == 0
     if not words:
         columns["note"] = _note_number(columns["note"])
     return Group(Rows.of(**columns), missing)
+
+
+# These go by way of buffers: PyArrow's own conversions import pandas, if it is installed, which
+# costs every process a third of a second and 45 MB.
+def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
+    return np.frombuffer(array.buffers()[1], dtype, len(array))
 
 
 def _to_arrow(name: str, column: Column) -> pa.Array:
     if name == "note":
         counts = np.bincount(column)
         texts = [_plain(name, number) for number in np.flatnonzero(counts)]
-        return pa.DictionaryArray.from_arrays(
-            (np.cumsum(counts > 0, dtype=np.int32) - 1)[column], texts
-        )
-    if name == "value":
-        return pa.array(column, mask=column == _MISSING)
-    return pa.array(np.ascontiguousarray(column), _TYPES.get(name, pa.int64()))
+        indices = (np.cumsum(counts > 0, dtype=np.int32) - 1)[column]
+        return pa.DictionaryArray.from_arrays(_from_numbers(indices), _from_texts(texts))
+    if name == "text":
+        return _from_texts(column.tolist())
+    numbers = np.ascontiguousarray(column, np.int8 if name in _TYPES else np.int64)
+    return _from_numbers(numbers, numbers != _MISSING if name == "value" else None)
+
+
+def _from_numbers(numbers: Column, valid: Column | None = None) -> pa.Array:
+    bits = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [bits, pa.py_buffer(numbers)])
+
+
+def _from_texts(texts: list[str | None]) -> pa.Array:
+    return pl.Series(texts, dtype=pl.String).to_arrow().cast(pa.string())
 
 
 def _plain(name: str, cell: Any) -> Any:

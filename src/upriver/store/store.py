@@ -1,6 +1,7 @@
 """The store's parts under one connection, and the transactions that keep them consistent."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,10 +21,12 @@ from upriver.store.files import write_durably
 from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
 
+log = logging.getLogger(__name__)
+
 DATABASE = "upriver.db"
 
 # Every process that opens the store reads the whole tail.
-_TAIL_ROWS, _TAIL_COMMITS = 2**16, 256
+_TAIL_ROWS, _TAIL_COMMITS = 2**15, 256
 
 
 class _Discarded(Exception):
@@ -148,7 +151,15 @@ class Store:
         self.chunks.empty_tail()
         self.journal.messages.pack_recent()
         self.history.pack_ticks()
-        compact(self.database, self.blobs, self.chunks, everything=everything)
+        try:
+            with self.database.savepoint():
+                compact(self.database, self.blobs, self.chunks, everything=everything)
+        except StoreError as error:
+            if everything:
+                raise
+            # One damaged old chunk must not keep new data out.
+            log.warning("small chunks were not merged: %s", error)
+            self.chunks.forget()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

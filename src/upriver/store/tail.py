@@ -18,6 +18,7 @@ from upriver.store.packing import pack, unpack
 
 Key = tuple[Level, int]
 
+_MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
 _NUMERIC = [name for name in COLUMNS if name not in ("text", "from_commit", "to_commit")]
 
 
@@ -78,12 +79,12 @@ class Tail:
         if loaded:
             rows = Rows.concat([part for part, _ in loaded])
             for key, part in rows.split(np.concatenate([keys for _, keys in loaded])):
-                self._parts[_key(key)].append(part.in_time_order())
+                self._append(_key(key), part)
             self.rows += len(rows)
             self._replay(cuts)
 
     def add(self, key: Key, rows: Rows) -> None:
-        self._parts[key].append(rows.in_time_order())
+        self._append(key, rows)
         self._touched.add(key)
         self.rows += len(rows)
 
@@ -126,6 +127,11 @@ class Tail:
             rows = self.history(key)
             yield key, rows[rows.from_commit != rows.to_commit]
         self.forget()
+
+    def _append(self, key: Key, rows: Rows) -> None:
+        self._parts[key].append(rows.in_time_order())
+        if len(self._parts[key]) > _MOST_PARTS:
+            self.history(key)
 
     def _replay(self, cuts: list[tuple[Key, Cut]]) -> None:
         for key, cut in cuts:

@@ -13,6 +13,7 @@ from typing import TypeVar
 from starlette.requests import Request
 
 from upriver.collect.collector import Inlet, Relayed
+from upriver.collect.inlets import Inlets
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP
@@ -21,7 +22,6 @@ from upriver.web.refusals import Refusal
 T = TypeVar("T")
 
 _BODIES_HELD = 4  # the memory for requests in progress, in bodies of the largest size
-_MOST_OPEN_STREAMS = 1000
 _SECONDS_A_MIB = 2
 _ENCODINGS = ("", "identity", "gzip")
 
@@ -34,8 +34,7 @@ class Intake:
         self._recorder, self._most = service.recorder, settings.max_body
         self._seconds = (settings.tick + settings.store_timeout) / SECOND
         self._origin = Relayed(collector, path, format, collector, None)
-        self._sink = service.sink(service.components[HTTP], path, format, collector)
-        self._streams: dict[str | None, tuple[Inlet, ExitStack]] = {}
+        self._inlets = Inlets(service.sink(service.components[HTTP], path, format, collector))
         self._thread = ThreadPoolExecutor(1, collector)
         self._held = 0
 
@@ -78,13 +77,7 @@ class Intake:
         await inlet.settled()
 
     def _inlet(self, source: str | None) -> Inlet:
-        if source not in self._streams:
-            stack = ExitStack()
-            inlet = stack.enter_context(self._sink.open(self._origin._replace(label=source)))
-            self._streams[source] = inlet, stack
-            if len(self._streams) > _MOST_OPEN_STREAMS:
-                self._streams.pop(next(iter(self._streams)))[1].close()
-        return self._streams[source][0]
+        return self._inlets.of(self._origin._replace(label=source))
 
     def _hold(self, data: bytes, holding: ExitStack) -> bytes:
         if self._held + len(data) > _BODIES_HELD * self._most:

@@ -1,16 +1,19 @@
 """What the store holds for Signal K's contexts: the last values, and those of a range."""
 
+import time
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from upriver.model.readings import LEVELS, Track
 from upriver.model.rows import Rows
-from upriver.model.spans import BEGINNING, Span
+from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.times import DAY, MINUTE
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.feed import Feed, Fresh
 from upriver.pipeline.rulebook import Rulebook
 from upriver.publish.deltas import is_context
+from upriver.store import Store
 from upriver.store.chunks import Extent
 
 
@@ -38,9 +41,18 @@ def latest_values(
         for channel in channels_of(store, rulebook, context):
             for source, number in channel.tracks.items():
                 track = Track(context, channel.name, source)
-                if selection.has_track(track) and len(rows := levels.latest(store, number, until)):
+                if selection.has_track(track) and len(rows := _last(store, number, until)):
                     found.append(Latest(_with_origin(feed, track, rows), _meta(channel)))
     return found
+
+
+def _last(store: Store, track: int, until: int) -> Rows:
+    """A value dated ahead of the clock is the present one only until another arrives."""
+    found, now = [levels.latest(store, track, until)], time.time_ns()
+    for horizon in (now + DAY, now + MINUTE) if until == END else ():
+        if (found[-1].time >= horizon).any() and len(rows := levels.latest(store, track, horizon)):
+            found.append(rows)
+    return max(found, key=lambda rows: (*rows.record, *rows.from_commit))
 
 
 def all_contexts(feed: Feed) -> list[str]:
