@@ -109,8 +109,8 @@ def listener(url, more=""):
         ('host = "0.0.0.0"\nrequire_tokens = false', "only on loopback"),
         ('allowed_hosts = ["http://boat"]', "without a scheme"),
         ('allowed_origins = ["null"]', "not an origin"),
-        (listener("udp://0.0.0.0:1"), "`open_collectors`"),
-        (listener("tcp://[::]:1", "listen = true"), "`open_collectors`"),
+        (listener("udp://0.0.0.0:1"), "`open_listeners`"),
+        (listener("tcp://[::]:1", "listen = true"), "`open_listeners`"),
     ],
 )
 def test_unsafe_settings_are_refused_before_anything_binds(
@@ -122,7 +122,7 @@ def test_unsafe_settings_are_refused_before_anything_binds(
 
 
 def test_a_collector_that_is_named_may_be_open(workspace):
-    settings = '[serve]\nopen_collectors = ["feed"]\n' + listener("udp://0.0.0.0:1")
+    settings = '[serve]\nopen_listeners = ["feed"]\n' + listener("udp://0.0.0.0:1")
     (workspace.path / "upriver.toml").write_text(settings)
     assert list(Settings(workspace.path).collectors) == ["feed"]  # This opens nothing.
 

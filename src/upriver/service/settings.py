@@ -20,7 +20,8 @@ from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.destinations import publisher_for
-from upriver.publish.publisher import Publisher
+from upriver.publish.nng import NngSettings
+from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.workspace.folder import SETTINGS, read_settings
 
 STORE, HTTP = "store", "http"  # the parts that every service has
@@ -48,7 +49,7 @@ class ServeSettings(Keys):
 
     require_tokens: StrictBool | None = None  # None: beyond loopback, and through a proxy
     open_read: StrictBool = False
-    open_collectors: tuple[Name, ...] = ()
+    open_listeners: tuple[Name, ...] = ()
     allowed_hosts: tuple[Annotated[str, AfterValidator(_host_name)], ...] = ()
     allowed_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
 
@@ -66,11 +67,20 @@ class ServeSettings(Keys):
     def check_collector(self, name: str, keys: CollectorSettings) -> None:
         """TCP and UDP carry no credential, so opening one to a network must be meant."""
         listens = isinstance(keys, UdpSettings) or (isinstance(keys, TcpSettings) and keys.listen)
-        is_open = listens and not is_loopback(listening_endpoint(keys.url).host)
-        if is_open and name not in self.open_collectors:
+        if listens:
+            self._check_listener(name, keys.url, "add records")
+
+    def check_publisher(self, name: str, keys: PublisherSettings) -> None:
+        """Nor does NNG carry one."""
+        if isinstance(keys, NngSettings):
+            for url in filter(None, (keys.url, keys.catch_up)):
+                self._check_listener(name, url, "read the data")
+
+    def _check_listener(self, name: str, url: str, risk: str) -> None:
+        if not is_loopback(listening_endpoint(url).host) and name not in self.open_listeners:
             raise InputError(
-                "it listens beyond loopback, where anyone who reaches the port can add records; "
-                f"to allow that, put {name!r} in `open_collectors` under [serve]"
+                f"it listens beyond loopback, where anyone who reaches the port can {risk}; "
+                f"to allow that, put {name!r} in `open_listeners` under [serve]"
             )
 
 
@@ -93,9 +103,9 @@ class Settings:
         for name, keys in self._tables.get("publish", {}).items():
             with self._entry("publish", name, keys):
                 publisher = publisher_for(str(keys.get("type", "")))
-                self.publishers[name] = publisher(
-                    parse_keys(publisher.Settings, keys, "it"), folder
-                )
+                publishing = parse_keys(publisher.Settings, keys, "it")
+                self.serve.check_publisher(name, publishing)
+                self.publishers[name] = publisher(publishing, folder)
 
     def table(self, name: str, kind: type[KeysT]) -> KeysT:
         with self._about(name):
