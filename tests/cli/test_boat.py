@@ -8,6 +8,8 @@ from helpers import at
 
 import upriver
 
+BOAT = "vessels.urn:mrn:imo:mmsi:234567890"
+
 
 @pytest.fixture
 def gps(workspace, data):
@@ -46,6 +48,11 @@ def test_nautical_units(cli, write):
         "environment.depth.belowKeel": (3, 3, "m"),
         "environment.water.temperature": (283.15, 10, "degC"),
         "propulsion.main.revolutions": (30, 1800, "1/min"),
+        "navigation.attitude": (
+            {"roll": -3.141592653589793, "yaw": None},
+            {"roll": -180, "yaw": None},
+            "degree",
+        ),
         "navigation.position": ({"latitude": 1, "longitude": 2},) * 2 + (None,),
     }
     update = {"timestamp": at(0), "values": [{"path": p, "value": v[0]} for p, v in values.items()]}
@@ -54,6 +61,52 @@ def test_nautical_units(cli, write):
     assert {row["channel"]: (row["value"], row["unit"]) for row in rows} == {
         path: found[1:] for path, found in values.items()
     }
+    [row] = cli("query", "boat", "--units", "nautical", "--wide", "--json").json
+    assert {path: row.get(f"{path}_unit") for path in values} == {
+        path: found[2] for path, found in values.items()
+    }
+    [depth] = cli("query", "boat", "*.depth.*", "--units", "nautical", "--json").json
+    assert depth["unit"] == "m"
+
+
+@pytest.fixture
+def passage(workspace, write):
+    """A fix every ten minutes, but none in the third and fourth hours."""
+    lines = []
+    for minute in (*range(0, 120, 10), *range(240, 300, 10)):
+        fix = {"path": "navigation.position", "value": {"latitude": minute / 10, "longitude": 2}}
+        values = [fix, {"path": "navigation.log", "value": minute}]
+        lines.append(json.dumps({"updates": [{"timestamp": at(minute), "values": values}]}) + "\n")
+    workspace.ingest(write("".join(lines)), BOAT)
+    workspace.add_rules({"kind": "mask", "until": at(5)})
+
+
+def test_a_period_gives_its_first_usable_position(passage, cli, workspace):
+    def hourly(*words):
+        return cli("query", BOAT, *words, "--every", "1h", "--json").json
+
+    assert [(row["time"], row["value"]["latitude"]) for row in hourly("*.position")] == [
+        (at(0), 1),
+        (at(60), 6),
+        (at(240), 24),
+    ]
+    assert [row["value"] for row in hourly("*.position", "--agg", "count")] == [5, 6, 6]
+    assert [row["navigation.log"] for row in hourly("--wide")] == [30, 85, 265]
+    assert (
+        hourly("--from", at(500))
+        == hourly("--wide", "--units", "nautical", "--from", at(500))
+        == []
+    )
+    workspace.add_rules({"kind": "mask", "from": at(240)})
+    last = hourly("*.position")[-1]
+    assert (last["value"], last["flag"], last["reason"]) == (None, 9, "no usable values")
+
+
+def test_a_thinned_track_breaks_only_at_silences(passage, cli):
+    track = ElementTree.fromstring(cli("query", BOAT, "--every", "1h", "--format", "gpx").out)
+    segments = track.findall(".//{*}trkseg")
+    times = [[point.findtext("{*}time") for point in segment] for segment in segments]
+    assert times == [[at(10), at(60)], [at(240)]]
 
 
 def test_ais_targets_are_folded_into_one_line(cli, workspace, data):

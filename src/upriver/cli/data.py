@@ -210,13 +210,17 @@ def query(
 
     with opened(context, progress=output is not None) as workspace:
         if as_map := MAP_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
-            if every or level != "corrected":
-                raise typer.BadParameter("a track has every corrected fix", param_hint="--format")
+            if agg or level != "corrected":
+                raise typer.BadParameter(
+                    "a track has corrected fixes, so it takes no --agg or --level",
+                    param_hint="--format",
+                )
             fixes = workspace.positions(
-                device, start=start, until=until, through=through, as_of=as_of
-            )
+                device, start=start, until=until, through=through, as_of=as_of, every=every,
+                timezone=timezone,
+            )  # fmt: skip
             with writing_to(output) as file:
-                file.writelines(map(str.encode, as_map(device, fixes)))
+                file.writelines(map(str.encode, as_map(device, fixes, every)))
             return
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,

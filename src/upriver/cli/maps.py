@@ -9,15 +9,18 @@ import polars as pl
 from upriver.cli.app import harmless
 from upriver.model.clocks import rfc3339
 from upriver.model.times import MINUTE
+from upriver.workspace.aggregating import parse_period
 
 _NEW_SEGMENT_AFTER = 10 * MINUTE
 
 
-def gpx(device: str, fixes: pl.DataFrame) -> Iterator[str]:
+def gpx(device: str, fixes: pl.DataFrame, every: str | None) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<gpx version="1.1" creator="Upriver" xmlns="http://www.topografix.com/GPX/1/1">\n'
     yield f"<trk><name>{escape(harmless(device))}</name>\n<trkseg>\n"
-    silences = fixes["time"].to_physical().diff().fill_null(0)
+    # The gaps that thinning leaves are not silences.
+    due = fixes["time"].shift().dt.offset_by(parse_period(every) if every else "0s")
+    silences = (fixes["time"] - due).to_physical().fill_null(0)
     for (time, latitude, longitude), silence in zip(_points(fixes), silences, strict=True):
         if silence > _NEW_SEGMENT_AFTER:
             yield "</trkseg>\n<trkseg>\n"
@@ -25,7 +28,7 @@ def gpx(device: str, fixes: pl.DataFrame) -> Iterator[str]:
     yield "</trkseg>\n</trk>\n</gpx>\n"
 
 
-def geojson(device: str, fixes: pl.DataFrame) -> Iterator[str]:
+def geojson(device: str, fixes: pl.DataFrame, every: str | None) -> Iterator[str]:
     yield '{"type": "FeatureCollection", "features": ['
     for index, (time, latitude, longitude) in enumerate(_points(fixes)):
         point = {"type": "Point", "coordinates": [round(longitude, 8), round(latitude, 8)]}

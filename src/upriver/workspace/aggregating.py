@@ -48,7 +48,7 @@ def aggregate(
         sums |= {"east": (weight * angle.sin()).sum(), "north": (weight * angle.cos()).sum()}
     parts = [
         _one_per_conflict(frame)
-        .group_by(_period_start(period, zone))
+        .group_by(period_start(period, zone))
         .agg(min=used.min(), max=used.max(), **sums)
         for frame in frames
     ]
@@ -82,6 +82,32 @@ def aggregate(
     return pl.concat([VALUES.to_frame(), rows], how="diagonal")
 
 
+def has_numbers(rows: pl.DataFrame, method: str | None) -> bool:
+    """Whether any number went into these results of `aggregate`."""
+    return bool(rows["value"].sum() if method == "count" else rows["value"].count())
+
+
+def first_readings(frames: Iterable[pl.DataFrame], period: str, zone: str) -> pl.DataFrame:
+    """For what has no mean, such as positions: each period's first usable reading, at its start."""
+    usable = (pl.col("flag") != Flag.FAIL) & pl.col("text").is_not_null()
+
+    def firsts(rows: pl.DataFrame) -> pl.DataFrame:
+        ranked = rows.sort(~usable, maintain_order=True)
+        return ranked.unique("time", keep="first", maintain_order=True)
+
+    parts = [firsts(frame.with_columns(period_start(period, zone))) for frame in frames]
+    rows = firsts(pl.concat(parts or [VALUES.to_frame()])).sort("time")
+    reason = pl.when(usable).then(pl.col("reason").cast(pl.String))
+    chosen = rows.select(
+        "time",
+        text=pl.when(usable).then("text"),
+        flag=pl.when(usable).then("flag").otherwise(Flag.MISSING.value).cast(pl.Int8),
+        reason=reason.otherwise(pl.lit("no usable values")).cast(pl.Categorical),
+        code=pl.when(usable).then("code"),
+    )
+    return pl.concat([VALUES.to_frame(), chosen], how="diagonal")
+
+
 def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
     """Readings that disagree are one measurement, and must not be summed or counted twice."""
     disputed = pl.col("reason").cat.ends_with("conflict") & (pl.col("flag") == Flag.SUSPECT)
@@ -92,7 +118,7 @@ def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([frame.filter(~disputed), merged])
 
 
-def _period_start(period: str, zone: str) -> pl.Expr:
+def period_start(period: str, zone: str) -> pl.Expr:
     time = pl.col("time")
     if (offset := fixed_offset(zone)) is not None:
         return (time + offset).cast(NANOSECONDS).dt.truncate(period).to_physical() - offset

@@ -6,6 +6,7 @@ from upriver.model import times
 from upriver.model.errors import NotFoundError
 from upriver.model.readings import Flag
 from upriver.model.times import TimeLike
+from upriver.workspace import aggregating
 from upriver.workspace.base import CommitLike
 from upriver.workspace.querying import QueryOptions, QueryVerbs
 
@@ -25,9 +26,17 @@ class PositionVerbs(QueryVerbs):
         until: TimeLike | None = None,
         through: TimeLike | None = None,
         as_of: CommitLike | None = None,
+        every: str | None = None,
+        timezone: str | None = None,
     ) -> pl.DataFrame:
-        """Time, latitude and longitude, with one row for each fix that is not masked or failed."""
-        options = QueryOptions(start=start, until=until, through=through, as_of=as_of)
+        """Time, latitude and longitude, with one row for each fix that is not masked or failed.
+
+        With `every`, only each period's first fix, at its own time.
+        """
+        period = every and aggregating.parse_period(every)
+        options = QueryOptions(
+            start=start, until=until, through=through, as_of=as_of, timezone=timezone
+        )
         with self._store.reading():
             names = {c.name.lower(): c.name for c in self._prepare(device, [], options).channels}
             pairs = [p for p in (("latitude", "longitude"), ("lat", "lon")) if set(p) <= set(names)]
@@ -46,7 +55,12 @@ class PositionVerbs(QueryVerbs):
             else:
                 raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
         fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
-        return _one_for_each_fix(_from_one_source(fixes)).drop("source")
+        track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
+        if not period:
+            return track
+        start_of = aggregating.period_start(period, self.zone(device, timezone))
+        starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
+        return track.filter(starts.is_first_distinct())
 
 
 def _usable(rows: pl.DataFrame) -> pl.DataFrame:

@@ -165,20 +165,21 @@ class _Query:
         }
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        options = self.options
+        options, tracks = self.options, list(self.tracks)
         with_text = {t for t, (n, _) in self.tracks.items() if self.store.chunks.has_text(n)}
         if every := options.get("every"):
             if options.get("tests"):
                 raise InputError("tests judge single values; leave out --every to see them")
             period = aggregating.parse_period(every)
             results = {track: self._aggregate(track, period) for track in self.tracks}
-            tracks = [t for t, rows in results.items() if t not in with_text or rows["value"].sum()]
-            groups: Iterator[list[pl.DataFrame]] = iter([[results[track] for track in tracks]])
-            with_text = set()
+            for track in with_text:
+                if not aggregating.has_numbers(results[track], options.get("agg")):
+                    results[track] = self._aggregate_text(track, period)
+            groups: Iterator[list[pl.DataFrame]] = iter([[*results.values()]])
+            with_text = {track for track, rows in results.items() if rows["text"].count()}
         elif options.get("agg") or options.get("speed"):
             raise InputError("an aggregate needs a period; give --every, such as --every 1h")
         else:
-            tracks = list(self.tracks)
             numbers = [number for number, _ in self.tracks.values()]
             windows = levels.windows(self.store, numbers, self.span, self.as_of)
             groups = ([self._read(track, window) for track in tracks] for window in windows)
@@ -186,11 +187,15 @@ class _Query:
         flags = cast(FlagStyle, options.get("flags", "qartod"))
         tests = {t: self._tests(t) for t in tracks} if options.get("tests") else {}
         shown = {
-            t: self.targets.get(c.name) or c.unit_at(self.level)
+            t: self.targets.get(c.name) or units.unit_of(c, self.level)
             for t, (_, c) in self.tracks.items()
         }
         layout = Layout(
-            tracks or [Track("", "")], with_text, tests, flags, shown if self.targets else {}
+            tracks or [Track("", "")],
+            with_text,
+            tests,
+            flags,
+            shown if options.get("units") else {},
         )
         for frames in groups:
             if options.get("wide"):
@@ -202,8 +207,11 @@ class _Query:
         number, channel = self.tracks[track]
         frame = levels.read(self.store, number, self.level, span, self.as_of).to_frame()
         if target := self.targets.get(channel.name):
-            unit = channel.unit_at(self.level) or ""
-            frame = frame.with_columns(units.convert(frame["value"], unit, target))
+            unit = units.unit_of(channel, self.level) or ""
+            frame = frame.with_columns(
+                units.convert(frame["value"], unit, target),
+                units.convert_members(frame["text"], unit, target),
+            )
         return frame
 
     def _tests(self, track: Track) -> list[str]:
@@ -238,6 +246,15 @@ class _Query:
 
         turn = tau if unit.lower().startswith("rad") else 360
         return aggregating.aggregate(frames(), period, self.zone, method, turn)
+
+    def _aggregate_text(self, track: Track, period: str) -> pl.DataFrame:
+        windows = levels.windows(self.store, [self.tracks[track][0]], self.span, self.as_of)
+        frames = (self._read(track, window) for window in windows)
+        if self.options.get("agg") != "count":
+            return aggregating.first_readings(frames, period, self.zone)
+        one_each = pl.when(pl.col("text").is_not_null()).then(1.0)
+        ones = (frame.with_columns(value=one_each) for frame in frames)
+        return aggregating.aggregate(ones, period, self.zone, "count", tau)
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()

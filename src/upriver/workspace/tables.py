@@ -24,7 +24,7 @@ class Layout:
     with_text: set[Track]
     tests: dict[Track, list[str]]
     flags: FlagStyle
-    units: dict[Track, str | None]  # if any were converted
+    units: dict[Track, str | None]  # if units were asked for
 
     def long(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         names = list(dict.fromkeys(name for found in self.tests.values() for name in found))
@@ -70,7 +70,10 @@ class Layout:
                 if self.flags == "site"
                 else pl.col("flag").fill_null(Flag.MISSING.value)
             )
-            own = {name: value} | ({} if self.flags == "none" else {f"{name}_flag": flag})
+            own = {name: value}
+            if unit := self.units.get(track):
+                own[f"{name}_unit"] = pl.repeat(unit, pl.len())
+            own |= {} if self.flags == "none" else {f"{name}_flag": flag}
             own |= {
                 f"{name}_test_{test}": _test_flag(frame, test) for test in self.tests.get(track, ())
             }

@@ -1,5 +1,6 @@
 """Unit conversion through Pint, which is taught how loggers spell units."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from upriver.model.errors import InputError
-from upriver.model.readings import Level, Track
+from upriver.model.readings import JSON_MARK, Level, Track
 from upriver.model.rules import matches
 from upriver.pipeline.channels import Channel
 from upriver.pipeline.rulebook import Rulebook
@@ -31,6 +32,8 @@ _NAUTICAL = (
     (r"revolutions", "1/min"),
     *(("", unit) for unit in ("knot", "degree", "degree/min", "degC", "hPa")),
 )
+# Signal K gives the unit to this object's members, so the channel itself has none.
+_MEMBER_UNITS = {"navigation.attitude": "rad"}
 _SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")
 
 
@@ -74,6 +77,24 @@ def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
     return pl.Series(values.name, converted, nan_to_null=True).round_sig_figs(DIGITS)
 
 
+def convert_members(texts: pl.Series, unit: str, target: str) -> pl.Series:
+    """The numbers inside objects, such as an attitude's roll, pitch and yaw."""
+    distinct = texts.filter(texts.str.starts_with(JSON_MARK + "{")).unique()
+    if distinct.is_empty():
+        return texts
+    objects = [json.loads(text.removeprefix(JSON_MARK)) for text in distinct]
+    places = [(it, key) for it in objects for key in it if type(it[key]) in (int, float)]
+    numbers = pl.Series([it[key] for it, key in places], dtype=pl.Float64, strict=False)
+    for (it, key), number in zip(places, convert(numbers, unit, target), strict=True):
+        it[key] = number
+    written = [JSON_MARK + json.dumps(it, separators=(",", ":")) for it in objects]
+    return texts.replace(distinct, written)
+
+
+def unit_of(channel: Channel, level: Level) -> str | None:
+    return channel.unit_at(level) or _MEMBER_UNITS.get(channel.name)
+
+
 def mixed(channel: Channel, level: Level) -> list[str]:
     """The channel's units, if its values are not all in the same one."""
     said = (level == "corrected" and channel.rule_units) or channel.file_units
@@ -109,12 +130,12 @@ def choose_units(
         if pattern:
             chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
         else:
-            chosen = [c for c in channels if is_convertible(c.unit_at(level), unit)]
+            chosen = [c for c in channels if is_convertible(unit_of(c, level), unit)]
         if not chosen:
             fault = f"matches {pattern!r}" if pattern else f"has a unit that converts to {unit}"
             raise InputError(f"none of the channels {fault}")
         for channel in chosen:
-            if not is_convertible(known := channel.unit_at(level), unit):
+            if not is_convertible(known := unit_of(channel, level), unit):
                 has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
                 raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
             refuse_mixed(channel, level)
@@ -125,7 +146,7 @@ def choose_units(
 def _nautical(channel: Channel, level: Level) -> str | None:
     refuse_mixed(channel, level)
     fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel.name, re.I))
-    return next((unit for unit in fitting if is_convertible(channel.unit_at(level), unit)), None)
+    return next((unit for unit in fitting if is_convertible(unit_of(channel, level), unit)), None)
 
 
 def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:
