@@ -4,7 +4,7 @@ import json
 from xml.etree import ElementTree
 
 import pytest
-from helpers import at
+from helpers import at, table
 
 import upriver
 
@@ -135,3 +135,28 @@ def test_a_log_that_needs_a_missing_extra_is_kept_and_decoded_later(workspace, d
         with pytest.raises(upriver.InputError, match=r"pip install \"\.\[marine\]\""):
             workspace.ingest(path, "boat")
     assert workspace.ingest(path, "boat").files[0].readings
+
+
+@pytest.mark.parametrize("name", ["self", "vessels.self"])
+def test_self_is_the_own_vessel(name, passage, cli, workspace, write):
+    def devices():
+        return {row["device"] for row in cli("query", name, "--json").json}
+
+    assert devices() == {BOAT}
+    assert f"<name>{BOAT}</name>" in cli("query", name, "--format", "gpx").out
+    assert workspace.trace(name, "navigation.log", at(10))
+
+    tender, settings = BOAT[:-1] + "1", workspace.path / "upriver.toml"
+    workspace.ingest(write(table([1]), "tender.csv"), tender)
+    assert f"not known; name a device, such as '{BOAT}'" in cli("query", name, code=1).err
+    settings.write_text(collector := f'[collect.gps]\ndevice = "{tender}"\n')
+    assert devices() == {tender}
+    settings.write_text(f'{collector}[signalk]\nself = "{BOAT}"')
+    assert devices() == {BOAT}
+    workspace.ingest(write(table([2]), "namesake.csv"), name)
+    assert devices() == {name}
+
+
+def test_part_of_a_name_suggests_the_device(passage, cli):
+    for words in (["query"], ["run", "--device"]):
+        assert f"did you mean '{BOAT}'?" in cli(*words, "234567890", code=1).err

@@ -220,7 +220,9 @@ def query(
                 timezone=timezone,
             )  # fmt: skip
             with writing_to(output) as file:
-                file.writelines(map(str.encode, as_map(device, fixes, every)))
+                file.writelines(
+                    map(str.encode, as_map(workspace.device_name(device), fixes, every))
+                )
             return
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,

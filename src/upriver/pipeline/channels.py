@@ -9,6 +9,7 @@ from upriver.model.descriptions import ChannelRule
 from upriver.model.errors import NotFoundError, nearest
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
+from upriver.model.vessels import SELF
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.catalog import Yield
@@ -72,14 +73,13 @@ def find_channels(
     """By name, former name, glob, or name without its unit. No names at all means every channel."""
     known = channels_of(store, rulebook, device, as_of)
     if not known:
-        devices = store.catalog.devices()
-        if device in devices or store.journal.streams(device):
+        if device in store.catalog.devices() or store.journal.streams(device):
             if not names:
                 return []
             if as_of is None:
                 raise NotFoundError(f"{device} has no readings; `upriver status` may say why")
             return []
-        raise NotFoundError(f"there is no device {device!r}{nearest(device, devices)}")
+        raise unknown_device(store, device)
     found: dict[str, Channel] = {}
     for name in names or ["*"]:
         current = rulebook.current_name(device, name)
@@ -96,6 +96,23 @@ def find_channels(
             raise NotFoundError(f"{device} has no channel {name!r}{hint}")
         found |= {channel.name: channel for channel in chosen}
     return list(found.values())
+
+
+def unknown_device(store: Store, name: str) -> NotFoundError:
+    recorded = {stream.device for stream in store.journal.streams()}
+    # Those with records of their own come before AIS targets.
+    devices = sorted({*store.catalog.devices(), *recorded}, key=lambda d: (d not in recorded, d))
+    if name in SELF and devices:
+        hint = f", and the own vessel is not known; name a device, such as {_some(devices)}"
+    elif containing := [device for device in devices if name.casefold() in device.casefold()]:
+        hint = f"; did you mean {_some(containing)}?"
+    else:
+        hint = nearest(name, devices)
+    return NotFoundError(f"there is no device {name!r}{hint}")
+
+
+def _some(devices: list[str]) -> str:
+    return " or ".join(map(repr, devices[:3]))
 
 
 def _bare(name: str) -> str:

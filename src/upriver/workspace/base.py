@@ -13,6 +13,7 @@ from upriver.model.errors import InputError
 from upriver.model.progress import Progress, silent
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
+from upriver.model.vessels import SELF, only_vessel
 from upriver.pipeline import comparing
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.processing import process
@@ -62,6 +63,16 @@ class Verbs:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def device_name(self, name: str) -> str:
+        """`self` and `vessels.self` stand for the own vessel, unless a device is called that."""
+        if name not in SELF:
+            return name
+        with self._store.reading():
+            recorded = {stream.device for stream in self._store.journal.streams()}
+            if name in recorded or name in self._store.catalog.devices():
+                return name
+        return folder.named_vessel(self.path) or only_vessel(recorded) or name
 
     @contextmanager
     def _changing(self, action: str, change: Change) -> Iterator[tuple[Commit, Rulebook]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from upriver.model.errors import InputError, NotFoundError, nearest
 from upriver.model.text import read_text
+from upriver.model.vessels import only_vessel
 from upriver.store import Store
 from upriver.store.files import write_durably
 
@@ -63,3 +64,12 @@ def read_settings(folder: Path) -> dict[str, Any]:
                 f"{key!r} is not one of the tables {', '.join(_TABLES)}{hint}", file=str(path)
             )
     return settings
+
+
+def named_vessel(folder: Path) -> str | None:
+    """The own vessel, if `upriver.toml` says which it is."""
+    settings = read_settings(folder)
+    if own := settings.get("signalk", {}).get("self"):
+        return str(own)
+    entries = settings.get("collect", {}).values()
+    return only_vessel(str(keys.get("device")) for keys in entries if isinstance(keys, dict))

@@ -105,7 +105,7 @@ class HistoryVerbs(Verbs):
                 return [*islice(tracing.trace_record(self._store, record, commit), limit)]
         if channel is None or time is None:
             raise InputError("give a device, a channel and a time, or only a record's id")
-        return self._trace_at(str(device), channel, time, as_of)[:limit]
+        return self._trace_at(self.device_name(str(device)), channel, time, as_of)[:limit]
 
     def _trace_at(
         self, device: str, channel: str, time: times.TimeLike, as_of: CommitLike | None

@@ -64,7 +64,7 @@ class PlotVerbs(QueryVerbs):
                 )
                 _draw(panel, decoded, corrected, channel.unit == channel.decoded_unit)
                 panel.set_title(
-                    f"{device}: {channel.name}", loc="left", fontsize=11, parse_math=False
+                    f"{channel.device}: {channel.name}", loc="left", fontsize=11, parse_math=False
                 )
                 panel.set_ylabel(channel.unit or "", parse_math=False)
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]

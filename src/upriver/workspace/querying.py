@@ -120,12 +120,12 @@ class QueryVerbs(Verbs):
         if name not in ("device", "local"):
             return times.zone_name(name or "UTC")
         with self._store.reading():
-            if zone := Rulebook(self._store).zone_of(device):
+            if zone := Rulebook(self._store).zone_of(self.device_name(device)):
                 return zone
         raise InputError(f"{device} does not have one known zone; name the zone to use")
 
     def _prepare(self, device: str, names: list[str], options: QueryOptions) -> "_Query":
-        store, latest = self._store, Rulebook(self._store)
+        store, latest, device = self._store, Rulebook(self._store), self.device_name(device)
         zone = self.zone(device, options.get("timezone"))
         typed_in = latest.zone_of(device) or (zone if options.get("timezone") else None)
         as_of = self._commit_number(options.get("as_of"), typed_in)

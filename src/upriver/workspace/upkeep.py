@@ -7,12 +7,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import Span
 from upriver.model.times import TimeLike, format_time
 from upriver.pipeline import comparing, levels
+from upriver.pipeline.channels import unknown_device
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.processing import process
 from upriver.pipeline.rulebook import Rulebook
@@ -49,7 +50,7 @@ class UpkeepVerbs(Verbs):
             if device or start or until:
                 known = {*store.catalog.devices(), *(s.device for s in store.journal.streams())}
                 if device and device not in known:
-                    raise NotFoundError(f"there is no device {device!r}{nearest(device, known)}")
+                    raise unknown_device(store, device)
                 for name in [device] if device else known:
                     again[name] = typed_span(start, until, None, rulebook.zone_of(name))
             streams = store.journal.streams(device) if decode else []

@@ -1,7 +1,6 @@
 """What this server calls itself, and which vessel is its own."""
 
 import hashlib
-import re
 from typing import Annotated
 from uuid import UUID
 
@@ -9,16 +8,12 @@ from pydantic import Field, field_validator
 
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
+from upriver.model.vessels import SELF, is_vessel, only_vessel
 from upriver.pipeline.feed import Feed
 from upriver.service.service import Service
 from upriver.web.signalk.reader import Reader
 
 SERVER, SPECIFICATION = "upriver", "1.8.2"
-
-_VESSEL = re.compile(
-    r"vessels\.(urn:mrn:(imo:mmsi:\d{9}|signalk:uuid:[0-9A-Fa-f-]{36})|(https?|mailto|tel):\S+)",
-    re.A,
-)
 
 
 class SignalKSettings(Keys):
@@ -28,7 +23,7 @@ class SignalKSettings(Keys):
     @field_validator("own")
     @classmethod
     def _is_a_vessel(cls, own: str) -> str:
-        if not _VESSEL.fullmatch(own):
+        if not is_vessel(own):
             raise InputError(f"{own!r} is not a vessel such as vessels.urn:mrn:imo:mmsi:234567890")
         return own
 
@@ -40,7 +35,7 @@ class Identity:
         collected = {
             collector.settings.device for collector in service.settings.collectors.values()
         }
-        self._own = settings.own or _only_vessel(collected)
+        self._own = settings.own or only_vessel(collected)
 
     async def own(self) -> str:
         """The own vessel's context. It does not change while the service runs."""
@@ -49,15 +44,10 @@ class Identity:
         return self._own
 
     def _default(self, feed: Feed) -> str:
-        recorded = _only_vessel({stream.device for stream in feed.store.journal.streams()})
+        recorded = only_vessel(stream.device for stream in feed.store.journal.streams())
         digest = hashlib.sha256(bytes(self._folder.resolve())).digest()
         return recorded or f"vessels.urn:mrn:signalk:uuid:{UUID(bytes=digest[:16], version=4)}"
 
 
 def real_context(context: str, own: str) -> str:
-    return own if context in ("self", "vessels.self") else context
-
-
-def _only_vessel(devices: set[str]) -> str | None:
-    vessels = [device for device in devices if _VESSEL.fullmatch(device)]
-    return vessels[0] if len(vessels) == 1 else None
+    return own if context in SELF else context
