@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import re
 
 import httpx
 import pytest
 from helpers import at
+from servers import free_port, wait_for
+from serving import connect
 from signalk.support import BOAT, OTHER, delta
 
 SELF = "/v1/api/vessels/self"
@@ -99,3 +102,22 @@ def test_without_any_vessel_the_own_one_is_valid_and_stays_the_same(serve, works
 def test_a_wrong_own_vessel_is_refused_at_the_start(workspace, cli):
     (workspace.path / "upriver.toml").write_text('[signalk]\nself = "dinghy"')
     assert "is not a vessel" in cli("serve", "--port", 0, code=1).err
+
+
+def test_a_boat_with_a_plain_name_is_told_which_to_use(serve, workspace):
+    port = free_port()
+
+    def served_as(device, format="signalk"):
+        keys = f'url = "tcp://:{port}"\nlisten = true\nformat = "{format}"\ndevice = "{device}"'
+        return serve(workspace, f"[collect.deck]\n{keys}")
+
+    (served := served_as("myboat", "lineprotocol")).stop()
+    assert "warning" not in served.messages
+    (served := served_as("myboat")).stop()
+    assert "[collect.deck]: 'myboat' is stored, but is not the own vessel" in served.messages
+
+    served = served_as(re.findall(r'device = "(.*?)"', served.messages)[-1])
+    with connect(port) as feed:
+        feed.sendall(json.dumps(delta({"a": 1}, context="vessels.self")).encode() + b"\n")
+    wait_for(lambda: "a" in httpx.get(f"{served.url}/signalk{SELF}").json(), "the value")
+    assert "warning" not in served.messages

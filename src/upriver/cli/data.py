@@ -219,10 +219,9 @@ def query(
                 device, start=start, until=until, through=through, as_of=as_of, every=every,
                 timezone=timezone,
             )  # fmt: skip
+            name = workspace.device_name(device)
             with writing_to(output) as file:
-                file.writelines(
-                    map(str.encode, as_map(workspace.device_name(device), fixes, every))
-                )
+                file.writelines(map(str.encode, as_map(name, fixes, every)))
             return
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,

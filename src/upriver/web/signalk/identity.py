@@ -1,6 +1,8 @@
 """What this server calls itself, and which vessel is its own."""
 
 import hashlib
+import logging
+from pathlib import Path
 from typing import Annotated
 from uuid import UUID
 
@@ -10,10 +12,17 @@ from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.vessels import SELF, is_vessel, only_vessel
 from upriver.pipeline.feed import Feed
+from upriver.publish.deltas import is_context
 from upriver.service.service import Service
+from upriver.service.settings import Settings
 from upriver.web.signalk.reader import Reader
 
+log = logging.getLogger(__name__)
+
 SERVER, SPECIFICATION = "upriver", "1.8.2"
+
+_MARINE = {"nmea0183", "nmea2000", "signalk"}
+_ALSO_ON_LAND = {"modbus", "can"}
 
 
 class SignalKSettings(Keys):
@@ -36,6 +45,7 @@ class Identity:
             collector.settings.device for collector in service.settings.collectors.values()
         }
         self._own = settings.own or only_vessel(collected)
+        _warn_of_misnamed(service.settings, self._own)
 
     async def own(self) -> str:
         """The own vessel's context. It does not change while the service runs."""
@@ -45,9 +55,34 @@ class Identity:
 
     def _default(self, feed: Feed) -> str:
         recorded = only_vessel(stream.device for stream in feed.store.journal.streams())
-        digest = hashlib.sha256(bytes(self._folder.resolve())).digest()
-        return recorded or f"vessels.urn:mrn:signalk:uuid:{UUID(bytes=digest[:16], version=4)}"
+        return recorded or _made_up(self._folder)
 
 
 def real_context(context: str, own: str) -> str:
     return own if context in SELF else context
+
+
+def _made_up(folder: Path) -> str:
+    digest = hashlib.sha256(bytes(folder.resolve())).digest()
+    return f"vessels.urn:mrn:signalk:uuid:{UUID(bytes=digest[:16], version=4)}"
+
+
+def _warn_of_misnamed(settings: Settings, own: str | None) -> None:
+    """Such a device is stored like any other, so nothing else shows why a plotter stays empty."""
+    entries = {name: collector.settings for name, collector in settings.collectors.items()}
+    is_aboard = own or any(keys.format in _MARINE for keys in entries.values())
+    remedy = (
+        f'device = "{own}"'
+        if own
+        else 'device = "vessels.urn:mrn:imo:mmsi:234567890" with your own MMSI, '
+        f'or without one, device = "{_made_up(settings.folder)}"'
+    )
+    for name, keys in entries.items():
+        is_other_kind = is_context(keys.device) and not keys.device.startswith("vessels.")
+        is_misnamed = not (is_vessel(keys.device) or is_other_kind)
+        if is_aboard and is_misnamed and keys.format in _MARINE | _ALSO_ON_LAND:
+            log.warning(
+                "warning: [collect.%s]: %r is stored, but is not the own vessel in Signal K; "
+                "for that, write %s",
+                name, keys.device, remedy,
+            )  # fmt: skip
