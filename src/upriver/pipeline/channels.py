@@ -102,8 +102,8 @@ def unknown_device(store: Store, name: str) -> NotFoundError:
     recorded = {stream.device for stream in store.journal.streams()}
     # Those with records of their own come before AIS targets.
     devices = sorted({*store.catalog.devices(), *recorded}, key=lambda d: (d not in recorded, d))
-    if name in SELF and devices:
-        hint = f", and the own vessel is not known; name a device, such as {_some(devices)}"
+    if name in SELF and recorded:
+        hint = f"; give the vessel's name, such as {_some(devices[: len(recorded)])}"
     elif containing := [device for device in devices if name.casefold() in device.casefold()]:
         hint = f"; did you mean {_some(containing)}?"
     else:
