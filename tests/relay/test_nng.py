@@ -88,6 +88,10 @@ def test_mapped_messages_are_read_in_either_dialect(serve, workspace):
         gosk.send(json.dumps({"context": BOAT, "updates": [documented]}).encode())
         gosk.send(json.dumps({"context": BOAT, "origin": BOAT, "updates": [later]}).encode())
         wait_for(lambda: values(workspace, BOAT, value["path"]) == [16.341667] * 2, "values")
+    # Both came with one UUID. Each is kept whole, under an id of its own.
+    kept = {uuid: data for uuid, _, _, data in records(workspace)}
+    assert len(kept) == 2 and all(GPS["uuid"].encode() in data for data in kept.values())
+    assert all(len(workspace.trace(uuid)) == 1 for uuid in kept)
 
 
 @in_event_loop
