@@ -90,6 +90,10 @@ def test_calibration_equations(equation, keys, values, expected, corrected, work
         ("1 if 0 < x <= 3 and not is_missing(x) else 2", 3, 1),
         ("1 if sqrt(x) > 5 else 2", -1, N),
         ("max(x, 0)", N, N),
+        ("round(x)", 2.5, 2),
+        ("round(x, 2)", -3.14659, -3.15),
+        ("round(x, 1)", N, N),
+        ("1 if round(x, 1) == 0.3 else 2", 0.31, 1),
         ("1 / x", 0, N),
     ],
 )

@@ -1,9 +1,12 @@
 """Adding, revising, undoing and exporting rules, and the rules that describe things."""
 
+from contextlib import closing
+
 import pytest
 from helpers import at, column, moments, table
 
 import upriver
+from upriver.store import Store
 
 DRIFT = {"kind": "drift", "device": "d", "from": at(0), "through": at(2), "offset": 2}
 
@@ -23,6 +26,7 @@ def readings(workspace, write):
         ('kind = "low_cutoff"\ncutoff = nan', "line 4: `cutoff` is nan"),
         ('kind = "mask"\nfrom = 2024-01-01T00:00:00', "line 4: `from`: .* has no zone"),
         ('kind = "mask"\nfrom = 2024-01-02T00:00:00Z\nuntil = 2024-01-01T00:00:00Z', "ends .* before it starts"),
+        *((f'kind = "mask"\nwhere = "round(temp, {n}) > 1"', "from 0 to 15") for n in ("-1", "1.5", "16", "temp", "1, 2")),
         ('kind = "mask"\nrecord = 99', "no record 99"),
         ('kind = "warmup"\ngap = 10m', 'line 4: this is not valid TOML.*"quotes"'),
         ('kind = "check"\ntest = "gross_range"\nfail_span = [0, 5]\nsuspect_span = [1, 9]', r"\[1.0, 9.0\] must lie within"),
@@ -42,6 +46,22 @@ def test_a_rule_that_matches_nothing_is_reported_with_the_nearest_name(workspace
     rules = [{"channel": "tmep"}, {"device": "dd"}, {"where": "tem > 1"}]
     warnings = workspace.add_rules([{"kind": "mask", **keys} for keys in rules]).warnings
     assert [w.rpartition(" is ")[2] for w in warnings] == ["'temp'", "'d'", "'temp'"]
+
+
+def test_a_misspelt_collector_in_a_register_map_is_reported(workspace):
+    with closing(Store(workspace.path / "store")) as store, store.committing("test", "x") as commit:
+        store.journal.messages.open_stream("boat", "engine", "modbus+tcp://", "modbus", None)
+        commit.summary = "a collector"  # A commit without one is not kept.
+
+    def warnings(**keys):
+        rule = {"kind": "decode", "registers": [{"path": "a", "expression": "registers[1]"}]}
+        return workspace.add_rules(rule | keys).warnings
+
+    assert warnings(collector="Engine") == [
+        "rule 1: no collector matches 'Engine'; the nearest is 'engine'"
+    ]
+    assert warnings(collector="engine") == warnings(collector="engine", device="boat") == []
+    assert "no collector of 'd' matches" in warnings(collector="engine", device="d")[0]
 
 
 def test_a_dry_run_reports_the_effect_and_stores_nothing(workspace):

@@ -22,6 +22,7 @@ from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_EXPRESSION = 100
+MOST_DECIMALS = 15
 
 # What a register map indexes by address, as in `registers[100]`.
 REGISTER_TABLES = ("registers", "coils", "deltas", "timedeltas")
@@ -56,7 +57,7 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "degrees": lambda x: x.degrees(),
     "floor": lambda x: x.floor(),
     "ceil": lambda x: x.ceil(),
-    "round": lambda x: x.round(),
+    "round": lambda x, decimals=0: x.round(decimals),
     "min": _unless_missing(pl.min_horizontal),
     "max": _unless_missing(pl.max_horizontal),
     "coalesce": lambda a, b: a.fill_null(b),
@@ -201,6 +202,8 @@ class Expression:
                     heights, volumes = _tank_table(arguments[2:])
                     level = (build(argument) for argument in arguments[:2])
                     return _defined(FUNCTIONS[name](*level, heights, volumes))
+                if name == "round" and len(arguments) > 1:
+                    return _defined(FUNCTIONS[name](build(arguments[0]), _decimals(arguments[1:])))
                 return _call(name, [build(argument) for argument in arguments])
         raise InputError(
             f"{self.text!r} may hold only numbers, channels, arithmetic, comparisons and functions"
@@ -210,6 +213,13 @@ class Expression:
 def _defined(number: pl.Expr) -> pl.Expr:
     # Polars sorts NaN above every number, so `sqrt(-1) > 5` would be true.
     return number.cast(pl.Float64).replace([math.nan, math.inf, -math.inf], None)
+
+
+def _decimals(arguments: list[ast.expr]) -> int:
+    match arguments:
+        case [ast.Constant(value=int(decimals))] if decimals <= MOST_DECIMALS:
+            return decimals
+    raise InputError(f"round takes (x, decimals), with a whole number from 0 to {MOST_DECIMALS}")
 
 
 def _tank_table(lists: list[ast.expr]) -> tuple[list[float], list[float]]:

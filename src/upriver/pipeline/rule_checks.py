@@ -6,7 +6,7 @@ from itertools import product
 from upriver.correct.calibration import Calibration
 from upriver.correct.plan import overlapping_calibrations
 from upriver.correct.step import Step
-from upriver.model.descriptions import ChannelRule, DeviceRule
+from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import InputError, nearest
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
@@ -81,8 +81,8 @@ def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> l
 
 def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterator[tuple[int, str]]:
     """Names that match nothing. That is no error: a rule may come before its data."""
-    planner = Planner(store, rulebook)
-    known = sorted({*store.catalog.devices(), *(s.device for s in store.journal.streams())})
+    planner, streams = Planner(store, rulebook), store.journal.streams()
+    known = sorted({*store.catalog.devices(), *(s.device for s in streams)})
     for entry in (entry for entry in rulebook.rules if entry.id in changed):
         rule = entry.rule
         devices = [device for device in known if rule.selects_device(device)]
@@ -93,6 +93,11 @@ def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterat
         elif isinstance(rule, SeriesRule):
             for doubt in _unknown_channels(rulebook, planner, rule, devices):
                 yield entry.id, doubt
+        if isinstance(rule, FileRule) and (name := rule.collector):
+            collectors = {s.collector for s in streams if not devices or s.device in devices}
+            if name not in collectors:
+                whose = f" of {rule.device!r}" if rule.device and devices else ""
+                yield entry.id, f"no collector{whose} matches {name!r}{nearest(name, collectors)}"
 
 
 def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str]) -> Iterator[str]:
