@@ -58,9 +58,16 @@ class Recorder:
 
     def __init__(self):
         self.streams, self.fault, self.task = [], None, None
+        self.losses, self.warning = 0, None
         self.keeping_up, self.durable = asyncio.Event(), asyncio.Event()
         self.keeping_up.set()
         self.durable.set()
+
+    def lost(self, messages):
+        self.losses += messages
+
+    def warn(self, problem):
+        self.warning = problem
 
     @contextmanager
     def open(self):

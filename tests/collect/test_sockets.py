@@ -2,6 +2,7 @@ import asyncio
 import base64
 import socket
 import struct
+import sys
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -208,3 +209,25 @@ async def test_datagrams_beyond_the_backlog_are_counted_as_lost(monkeypatch, cap
         sender.send(b"after")
         assert (await sink.received(5))[2:] == [b"a" * 1000, b"b" * 1000, b"after"]
     assert "lost 3 messages" in caplog.text
+    assert sink.losses == 3
+
+
+@in_event_loop
+async def test_a_burst_waits_in_the_system_and_is_read_in_batches():
+    count = 400  # More than Linux holds unasked, and fewer than its default limit allows.
+    async with udp() as (sink, sender):
+        for _ in range(count):
+            sender.send(GLL)
+        await sink.received(1 + count)
+    assert (sink.streams[0].batches[1:], sink.losses) == ([[GLL] * count], 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+@in_event_loop
+async def test_datagrams_that_the_system_drops_are_counted(monkeypatch, caplog):
+    monkeypatch.setattr("upriver.collect.udp.RECEIVE_BUFFER", 4096)
+    async with udp() as (sink, sender):
+        for _ in range(1000):
+            sender.send(GLL)
+        await sink.until(lambda: len(sink.messages) + sink.losses == 1001)
+        await sink.until(lambda: f"lost {sink.losses} datagrams" in caplog.text)

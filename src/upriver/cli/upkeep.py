@@ -54,7 +54,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         )
         restarts = f", restarted {part.restarts} times" if part.restarts else ""
         cause = f" ({part.error})" if part.error else ""
-        show(f"{part.kind} {part.name}: {part.state}{cause}{news}{restarts}")
+        lost = f", {part.lost} lost" if part.lost else ""
+        show(f"{part.kind} {part.name}: {part.state}{cause}{news}{lost}{restarts}")
     for device in found.devices:
         lag = _length(abs(device.lag_seconds or 0)) + (
             " ahead" if (device.lag_seconds or 0) < 0 else " ago"

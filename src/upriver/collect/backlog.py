@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from upriver.collect.collector import Inlet
@@ -17,8 +18,11 @@ log = logging.getLogger(__name__)
 
 
 class Backlog:
-    def __init__(self, origin: str, silence: int) -> None:
+    def __init__(
+        self, origin: str, silence: int, lost: Callable[[int], None] = lambda _: None
+    ) -> None:
         self.origin = origin
+        self._lost = lost
         self._silence = silence
         self._messages: list[bytes] = []
         self._size = 0
@@ -45,6 +49,7 @@ class Backlog:
         if messages and not self._dropped:
             log.warning("%s: the store is behind, so messages are being lost", self.origin)
         self._dropped += len(messages)
+        self._lost(len(messages))
 
     def end(self, reason: FeedError) -> None:
         self._ending = reason

@@ -55,7 +55,7 @@ class CanCollector(Collector[CanSettings]):
 
     async def run(self, sink: Sink) -> None:
         loop = asyncio.get_running_loop()
-        backlog = Backlog(self.settings.url, self.settings.silence)
+        backlog = Backlog(self.settings.url, self.settings.silence, sink.lost)
         stop = threading.Event()
 
         def deliver(message: bytes) -> None:

@@ -65,6 +65,12 @@ class Sink(Protocol):
         To resume from it is exact, since no crash or restored backup can part it from the data.
         """
 
+    def lost(self, messages: int) -> None:
+        """Counts messages that were sent to this collector and will never be stored."""
+
+    def warn(self, problem: str | None) -> None:
+        """Shows in `status` what is wrong while the collector carries on. None ends it."""
+
 
 SettingsT = TypeVar("SettingsT", bound=CollectorSettings)
 

@@ -1,6 +1,10 @@
 """Lines in UDP datagrams."""
 
 import asyncio
+import logging
+import socket
+import struct
+import sys
 from contextlib import closing, suppress
 
 from pydantic import field_validator
@@ -11,6 +15,13 @@ from upriver.collect.feeds import FeedSettings, SilenceError, trying_to
 from upriver.collect.lines import split_lines
 from upriver.model.endpoints import listening_endpoint
 
+RECEIVE_BUFFER = 4 * 2**20
+_BATCH, _LONGEST_DATAGRAM = 1000, 2**16
+_SO_MEMINFO, _MEMINFO = 55, struct.Struct("9I")  # Python lacks the name. The ninth is the drops.
+_LOG_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
 
 class UdpSettings(FeedSettings):
     @field_validator("url")
@@ -20,13 +31,59 @@ class UdpSettings(FeedSettings):
         return url
 
 
+def _dropped_so_far(receiver: socket.socket) -> int:
+    """Datagrams that the system had no room for. Only Linux tells."""
+    if sys.platform == "linux":
+        with suppress(OSError, struct.error):
+            figures = receiver.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
+            return int(_MEMINFO.unpack(figures)[-1])
+    return 0
+
+
 class _Datagrams(asyncio.DatagramProtocol):
-    def __init__(self, backlog: Backlog) -> None:
-        self._backlog = backlog
+    def __init__(self, backlog: Backlog, sink: Sink) -> None:
+        self._backlog, self._sink = backlog, sink
+        self._dropped = self._unlogged = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._socket: socket.socket = transport.get_extra_info("socket").dup()
+        self._socket.setblocking(False)
+        with suppress(OSError):  # Linux grants what it can; other systems may refuse.
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._log_drops()
+        self._socket.close()
 
     def datagram_received(self, data: bytes, addr: object) -> None:
         # No line continues in the next datagram, which may be lost or be another sender's.
         self._backlog.offer(split_lines(data))
+        # asyncio reads one datagram in each turn of the loop, which a burst outruns.
+        with suppress(OSError):
+            for _ in range(_BATCH):
+                if self._backlog.is_full:
+                    break
+                self._backlog.offer(split_lines(self._socket.recv(_LONGEST_DATAGRAM)))
+        self._count_drops()
+
+    def _count_drops(self) -> None:
+        before, self._dropped = self._dropped, _dropped_so_far(self._socket)
+        if new := (self._dropped - before) % 2**32:
+            if not self._unlogged:
+                asyncio.get_running_loop().call_later(_LOG_SECONDS, self._log_drops)
+            self._unlogged += new
+            self._sink.lost(new)
+
+    def _log_drops(self) -> None:
+        if self._unlogged:
+            log.warning(
+                "%s: lost %d datagrams, for which the system had no room; "
+                "raise net.core.rmem_max to %d if it is lower",
+                self._backlog.origin,
+                self._unlogged,
+                RECEIVE_BUFFER,
+            )
+        self._unlogged = 0
 
 
 class UdpCollector(Collector[UdpSettings]):
@@ -34,10 +91,10 @@ class UdpCollector(Collector[UdpSettings]):
 
     async def run(self, sink: Sink) -> None:
         address = listening_endpoint(self.settings.url)
-        backlog = Backlog(self.settings.url, self.settings.silence)
+        backlog = Backlog(self.settings.url, self.settings.silence, sink.lost)
         with trying_to(f"listen on {address}"):
             transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
-                lambda: _Datagrams(backlog), local_addr=(address.host, address.port)
+                lambda: _Datagrams(backlog, sink), local_addr=(address.host, address.port)
             )
         with closing(transport):
             # Silence ends the stream only: binding again would mend nothing, and lose datagrams.

@@ -14,8 +14,9 @@ from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
-from upriver.service.recorder import Recorder, RecorderSink
+from upriver.service.recorder import Recorder
 from upriver.service.settings import HTTP, STORE, Settings
+from upriver.service.sink import ReportingSink
 from upriver.workspace import components, folder
 from upriver.workspace.components import Component
 
@@ -63,9 +64,9 @@ class Service:
         self.components[component.name] = component
         self._inputs.append((component, task))
 
-    def sink(self, component: Component, url: str, format: str, device: str) -> RecorderSink:
+    def sink(self, component: Component, url: str, format: str, device: str) -> ReportingSink:
         label = component.name if formats.decoder_for(format).one_of_several else None
-        return RecorderSink(
+        return ReportingSink(
             self.recorder, Source(component.name, url, format, device, label), component
         )
 

@@ -45,6 +45,10 @@ def _metrics(service: Service) -> Iterator[str]:
             "Collected or published",
             {k: c.messages for k, c in parts.items()},
         ),
+        "component_lost_total": (
+            "Messages or datagrams that a collector had no room for",
+            {k: c.lost for k, c in parts.items()},
+        ),
         "messages_stored_total": ("Messages made durable", {"": recorder.stored}),
         "messages_waiting": ("Messages waiting for the next tick", {"": recorder.waiting}),
         "commits_total": ("Ticks that stored something", {"": recorder.commits}),

@@ -28,6 +28,8 @@ class Component:
     restarts: int = 0
     messages: int = 0
     last_message: str | None = None
+    lost: int = 0
+    warning: str | None = None  # what is wrong while it carries on
 
     def report(self, state: str, error: str | None = None) -> None:
         if error != self.error:
