@@ -80,6 +80,9 @@ async def test_failing_groups_are_reported_once_and_the_others_go_on(caplog):
     async with over_tcp(*mute, ENGINE | {"address": 7}, ENGINE, timeout="100ms") as (sink, _):
         await sink.until(lambda: caplog.text.count(": no answer") >= len(mute))
         assert set(await sink.received(len(sink.messages) + 2)) == {EXAMPLE}
+        assert "address 7: refused with exception code 2" in sink.warning
+        assert sink.warning.count("no answer") == len(mute)
+    assert sink.warning is None
     assert caplog.text.count("slave 1, function 4, address 7: refused with exception code 2") == 1
 
 

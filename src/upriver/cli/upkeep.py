@@ -1,13 +1,16 @@
 """Commands that keep a workspace in good order."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from upriver.cli.app import AsJson, DryRun, From, Until, opened, say, show, show_json
 from upriver.cli.reports import report_change, show_skipped
+
+if TYPE_CHECKING:
+    from upriver.workspace.components import Component
 
 commands = typer.Typer()
 
@@ -49,13 +52,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         )
         show(f"warning: the disk is filling: {found.disk.free_bytes / 1e6:,.0f} MB are free{left}")
     for part in found.service:
-        news = (
-            f", {part.messages} messages, the last at {part.last_message}" if part.messages else ""
-        )
-        restarts = f", restarted {part.restarts} times" if part.restarts else ""
-        cause = f" ({part.error})" if part.error else ""
-        lost = f", {part.lost} lost" if part.lost else ""
-        show(f"{part.kind} {part.name}: {part.state}{cause}{news}{lost}{restarts}")
+        _show_component(part)
     for device in found.devices:
         lag = _length(abs(device.lag_seconds or 0)) + (
             " ahead" if (device.lag_seconds or 0) < 0 else " ago"
@@ -88,10 +85,27 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show(f"{len(found.pending)} stored files are waiting for `upriver run`")
 
 
+def _show_component(part: "Component") -> None:
+    name = part.name if part.name == part.kind else f"{part.kind} {part.name}"
+    news = [f"{part.state} ({part.error})" if part.error else part.state]
+    if part.messages:
+        is_behind = part.age_seconds > 1 and part.state != "stopped"
+        age = f" as of {part.age_seconds} s ago" if is_behind else ""
+        news.append(f"{part.messages} messages{age}, the last at {part.last_message}")
+    if part.lost:
+        news.append(f"{part.lost} lost")
+    if part.restarts:
+        news.append(f"restarted {part.restarts} times")
+    show(f"{name}: {', '.join(news)}")
+    if part.warning:
+        show(f"  warning: {part.warning}")
+
+
 def _length(seconds: float) -> str:
     units = (("days", 86400), ("h", 3600), ("min", 60))
     unit, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
-    return f"{seconds / size:.4g} {unit}"
+    amount = seconds / size
+    return f"{amount:,.{1 if amount < 10 else 0}f}".removesuffix(".0") + f" {unit}"
 
 
 @commands.command()

@@ -24,7 +24,11 @@ class FeedError(UpriverError):
     """The other end cannot be reached, or is gone."""
 
 
-class SilenceError(FeedError):
+class DeadFeedError(FeedError):
+    """The other end can be reached but gives nothing, so only a message shows its recovery."""
+
+
+class SilenceError(DeadFeedError):
     def __init__(self, origin: str, silence: int) -> None:
         super().__init__(f"no message from {origin} for {format_duration(silence)}")
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 from pydantic import Field, StrictInt, field_validator
 
 from upriver.collect.collector import Collector, Inlet, Sink
-from upriver.collect.feeds import FeedError, FeedSettings, honour_cancellation
+from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings, honour_cancellation
 from upriver.collect.modbus_groups import Group
 from upriver.collect.serial_port import Parity, SerialSettings
 from upriver.model.endpoints import remote_endpoint
@@ -98,6 +98,10 @@ class _Poll:
     rest_in_timeouts: int = 1
 
 
+def _problems(polls: list[_Poll]) -> str | None:
+    return "; ".join(f"{poll.group}: {poll.problem}" for poll in polls if poll.problem) or None
+
+
 SettingsT = TypeVar("SettingsT", bound=ModbusSettings)
 
 
@@ -127,9 +131,12 @@ class ModbusCollector(Collector[SettingsT]):
             if not connected:
                 raise FeedError(f"cannot connect to {self.settings.url}")
             with sink.open() as inlet:
-                await self._poll(client, inlet)
+                try:
+                    await self._poll(client, inlet, sink)
+                finally:
+                    sink.warn(None)
 
-    async def _poll(self, client: "ModbusBaseClient", inlet: Inlet) -> None:
+    async def _poll(self, client: "ModbusBaseClient", inlet: Inlet, sink: Sink) -> None:
         url, silence = self.settings.url, self.settings.silence
         polls = [_Poll(group, monotonic()) for group in self.settings.groups]
         failing_since: float | None = None
@@ -144,16 +151,18 @@ class ModbusCollector(Collector[SettingsT]):
                 if not client.connected:
                     raise FeedError(f"the connection to {url} was closed") from error
                 self._report(poll, str(error))
+                sink.warn(_problems(polls))
                 if isinstance(error, _NoAnswerError):
                     self._rest(poll, polls)
                 failing_since = failing_since or monotonic()
                 if silence and monotonic() - failing_since >= silence / SECOND:
-                    raise FeedError(
+                    raise DeadFeedError(
                         f"no read from {url} succeeded for {format_duration(silence)} "
                         f"({poll.group}: {error})"
                     ) from error
             else:
                 self._report(poll, None)
+                sink.warn(_problems(polls))
                 failing_since, poll.rest_in_timeouts = None, 1
                 await inlet.put([message])
 

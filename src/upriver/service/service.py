@@ -6,15 +6,16 @@ import signal
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from functools import partial
 
+from upriver.collect.feeds import DeadFeedError, FeedError
 from upriver.decode import formats
 from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
 from upriver.service.recorder import Recorder
+from upriver.service.reporting import Reporter
 from upriver.service.settings import HTTP, STORE, Settings
 from upriver.service.sink import ReportingSink
 from upriver.workspace import components, folder
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 Task = Callable[[], Awaitable[None]]
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
-_REPORT_SECONDS, _COUNTS_SECONDS = 0.25, 30.0
+_REPORT_SECONDS = 0.25
 
 
 class Service:
@@ -110,28 +111,25 @@ class Service:
         stack.push_async_callback(stop)
 
     async def _report(self) -> None:
-        """A change of state is written at once, and mere counts now and then."""
-        saved: dict[str, tuple[Component, float]] = {}
+        reporters = [Reporter(part, self.store_folder) for part in self.components.values()]
         while True:
-            for name, component in self.components.items():
-                before, when = saved.get(name, (None, 0.0))
-                same = before and (before.state, before.error) == (component.state, component.error)
-                if before != component and (not same or time.monotonic() - when > _COUNTS_SECONDS):
-                    component.save(self.store_folder)
-                    saved[name] = replace(component), time.monotonic()
+            for reporter in reporters:
+                reporter.save_if_due()
             await asyncio.sleep(_REPORT_SECONDS)
 
 
 async def _supervise(component: Component, task: Task) -> None:
     pause = FIRST_PAUSE
     while True:
-        started = time.monotonic()
+        started, component.is_mute = time.monotonic(), False
         try:
             await task()
             cause = "it stopped"
         except Exception as error:
             log.debug("%s failed", component.name, exc_info=True)
             cause = _cause(error)
+            if isinstance(error, FeedError if component.is_mute else DeadFeedError):
+                component.needs_message = True
         if (this := asyncio.current_task()) and this.cancelling():  # It failed while stopping.
             raise asyncio.CancelledError
         component.report("failing", cause)

@@ -1,41 +1,59 @@
 """`/health`, and `/metrics` in Prometheus' text format."""
 
+import asyncio
 import shutil
 from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
+from upriver.service.reporting import elsewhere
 from upriver.service.service import Service
+from upriver.service.settings import STORE
+from upriver.workspace.components import Component
 
 
 def routes(service: Service) -> APIRouter:
     router = APIRouter()
+    configured = [
+        Component(STORE, STORE),
+        *(Component(name, "collector") for name in service.settings.collectors),
+        *(Component(name, "publisher") for name in service.settings.publishers),
+    ]
+    expected = [part for part in configured if part.name not in service.names]
+
+    async def others() -> list[Component]:
+        if not expected:
+            return []
+        return await asyncio.to_thread(elsewhere, service.store_folder, expected)
 
     @router.get("/health")
     async def health() -> Response:
-        """503 only when nothing can be stored. A feed that is down makes it `degraded`."""
-        failing = [name for name, part in service.components.items() if part.state == "failing"]
-        if service.recorder.component.state == "failing":
+        """503 only when the store is down. A feed that is down makes it `degraded`."""
+        parts = [service.recorder.component, *service.components.values(), *await others()]
+        if any(part.name == STORE and not part.is_up for part in parts):
             return JSONResponse({"status": "failing"}, 503)
-        return JSONResponse({"status": "degraded" if failing else "ok"})
+        is_well = all(part.is_up and not part.warning for part in parts)
+        return JSONResponse({"status": "ok" if is_well else "degraded"})
 
     @router.get("/metrics")
     async def metrics() -> Response:
-        return PlainTextResponse("".join(_metrics(service)), media_type="text/plain; version=0.0.4")
+        text = "".join(_metrics(service, await others()))
+        return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
     return router
 
 
-def _metrics(service: Service) -> Iterator[str]:
+def _metrics(service: Service, others: list[Component]) -> Iterator[str]:
     recorder = service.recorder
     parts = {
-        f'{{component="{_label(n)}",kind="{c.kind}"}}': c for n, c in service.components.items()
+        f'{{component="{_label(c.name)}",kind="{c.kind}"}}': c
+        for c in (*service.components.values(), *others)
     }
     families: dict[str, tuple[str, dict[str, float]]] = {
         "component_up": (
-            "1 unless it is failing",
-            {k: c.state != "failing" for k, c in parts.items()},
+            "1 unless it is failing or stopped",
+            {k: c.is_up for k, c in parts.items()},
         ),
         "component_restarts_total": (
             "Restarts after a failure",

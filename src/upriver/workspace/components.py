@@ -16,6 +16,8 @@ from upriver.model.times import format_time
 
 log = logging.getLogger(__name__)
 
+COUNTS_SECONDS = 30  # the longest that changed counts go unwritten
+
 _FOLDER = "service"
 
 
@@ -30,13 +32,29 @@ class Component:
     last_message: str | None = None
     lost: int = 0
     warning: str | None = None  # what is wrong while it carries on
+    age_seconds: int = 0  # when read by another process: how far behind the counts may be
+
+    def __post_init__(self) -> None:
+        self.is_mute = False  # It has connected, and no message has come since.
+        self.needs_message = False  # Its feed is dead, so connecting again is no recovery.
+
+    @property
+    def is_up(self) -> bool:
+        return self.state not in ("failing", "stopped")
 
     def report(self, state: str, error: str | None = None) -> None:
+        self.is_mute |= state == "running"
+        if self.needs_message and not error:
+            return
         if error != self.error:
             log.warning("%s: %s", self.name, error or "working again")
         self.state, self.error = "failing" if error else state, error
 
     def count(self, messages: int) -> None:
+        if self.needs_message:
+            self.needs_message = False
+            self.report("running")
+        self.is_mute = False
         self.messages += messages
         self.last_message = format_time(time.time_ns() // 10**9 * 10**9)
 
@@ -70,6 +88,9 @@ def read_components(store_folder: Path) -> list[Component]:
     for path in sorted((store_folder / _FOLDER).glob("*.json")):
         with suppress(OSError, ValueError):
             components.append(component := Component(**json.loads(path.read_text())))
+            # Had the counts changed, an older file would have been replaced.
+            age = int(time.time() - path.stat().st_mtime)
+            component.age_seconds = age if 0 < age <= COUNTS_SECONDS else 0
             lock = apsw.Connection(str(path.with_suffix(".lock")))
             with suppress(apsw.BusyError):
                 lock.pragma("schema_version")

@@ -1,0 +1,42 @@
+"""When a component's news is written for other processes, and what theirs says."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from upriver.workspace.components import COUNTS_SECONDS, Component, read_components
+
+_QUICK_SECONDS, _QUICK_WRITES = 1.0, 120
+
+
+class Reporter:
+    """A change of state is written at once. Counts draw on an allowance, to spare an SD card."""
+
+    def __init__(self, component: Component, store_folder: Path) -> None:
+        self._component, self._folder = component, store_folder
+        self._saved: Component | None = None
+        self._saved_at, self._allowance = 0.0, float(_QUICK_WRITES)
+
+    def save_if_due(self, now: float | None = None) -> None:
+        now = time.monotonic() if now is None else now
+        component, saved, waited = self._component, self._saved, now - self._saved_at
+        if component == saved:
+            return
+        allowance = min(self._allowance + waited / COUNTS_SECONDS, _QUICK_WRITES)
+        if saved and _condition(saved) == _condition(component):
+            if waited < _QUICK_SECONDS or allowance < 1:
+                return
+            allowance -= 1
+        component.save(self._folder)
+        self._saved, self._saved_at, self._allowance = replace(component), now, allowance
+
+
+def _condition(component: Component) -> tuple[str | None, ...]:
+    return component.state, component.error
+
+
+def elsewhere(store_folder: Path, expected: Iterable[Component]) -> list[Component]:
+    """How other processes' components are doing. One that nobody serves is stopped."""
+    found = {component.name: component for component in read_components(store_folder)}
+    return [found.get(part.name) or replace(part, state="stopped") for part in expected]
