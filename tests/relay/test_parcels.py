@@ -278,3 +278,14 @@ async def test_raw_records_keep_their_id_and_time(decode_raw, workspace, another
         workspace.add_rules({"kind": "decode", "collector": "sounder", "format": "nmea0183"})
     [ashore] = workspace.trace(delivery.record)
     assert (ashore.source, ashore.deliveries[0].arrival) == ("ada:raw.sounder.SD", delivery.arrival)
+
+
+@in_event_loop
+async def test_a_vessels_ais_targets_are_targets_on_shore_too(workspace, another, data):
+    vessel, own = another("vessel"), "vessels.urn:mrn:imo:mmsi:234567890"
+    vessel.ingest(data / "marine/nmea0183/nais400-merrimac.log", own)
+    async with linked(workspace) as link:
+        await link.send(vessel)
+    assert len(vessel.ais_targets()) > 20
+    assert workspace.ais_targets() == vessel.ais_targets()
+    assert [device.device for device in workspace.status().devices] == [own]

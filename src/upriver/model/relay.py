@@ -24,6 +24,7 @@ UNDECODED = "undecoded"  # the format of records that are only kept
 # Both apply after decompression.
 LARGEST_PARCEL, LARGEST_JSON = 32 * 2**20, 8 * 2**20
 
+MMSI_MARK = ".urn:mrn:imo:mmsi:"
 VESSEL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 NAME_TAKEN = "another workspace sends under this name; choose another `vessel`"
 
@@ -149,6 +150,7 @@ class Parcel(Part):
     position: Position | None = None
     series: list[Series] = []
     records: list[Records] = []
+    own: list[str] | None = None  # Any other device that is named by an MMSI is an AIS target.
 
 
 class Receipt(Part):

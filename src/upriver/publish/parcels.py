@@ -19,6 +19,7 @@ from upriver.model.rules import matches
 from upriver.pipeline.channels import channels_of
 from upriver.pipeline.feed import Feed, Message
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.targets import ais_targets
 from upriver.publish import mirroring
 from upriver.publish.changes import Difference, has_been, head_of, next_changes
 from upriver.publish.publisher import PublisherSettings
@@ -50,6 +51,8 @@ class Parcels:
         self._raw_selection = _digest(settings.device)
         self._units: dict[tuple[str, str], str | None] = {}
         self._rules_version = -1
+        self._devices: list[str] = []
+        self._own: list[str] = []
         self.room = _LEAST_ROOM
 
     def fit_to_link(self, took: int, patience: int) -> None:
@@ -93,6 +96,7 @@ class Parcels:
             position=position,
             series=[self._series(feed, track, rows) for track, rows in changes],
             records=[*map(_described, by_stream.values())],
+            own=self._own_devices(feed),
         )
         raw = b"".join(message.data for part in by_stream.values() for message in part)
         count = sum(len(rows) for _, rows in changes) + len(messages)
@@ -118,6 +122,19 @@ class Parcels:
             raw_selection=self._raw_selection,
             record=shore.record if shore and keeps_raw else 0,
         )
+
+    def _own_devices(self, feed: Feed) -> list[str]:
+        """The selected devices that have an MMSI and are not AIS targets."""
+        if (devices := feed.store.catalog.devices()) != self._devices:
+            self._devices, targets = devices, set(ais_targets(feed.store))
+            self._own = [
+                device
+                for device in devices
+                if relay.MMSI_MARK in device
+                and device not in targets
+                and matches(self._settings.device, device)
+            ]
+        return self._own
 
     def _records(self, after: int, feed: Feed) -> tuple[list[Message], int]:
         if not self._raw:

@@ -15,6 +15,7 @@ from upriver.model.spans import Span
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of, find_channels
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.targets import ais_targets
 from upriver.store import Store
 from upriver.workspace import aggregating, units
 from upriver.workspace.base import CommitLike, Verbs, typed_span
@@ -113,7 +114,7 @@ class QueryVerbs(Verbs):
     def ais_targets(self) -> list[str]:
         """The devices that are known only because a receiver heard them."""
         with self._store.reading():
-            return self._store.catalog.overheard_devices()
+            return ais_targets(self._store)
 
     def zone(self, device: str, name: str | None = "device") -> str:
         """A zone's name as Upriver spells it. `device` stands for the device's own."""

@@ -13,6 +13,7 @@ from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.targets import ais_targets
 from upriver.store.journal import Stream
 from upriver.workspace import units
 from upriver.workspace.base import Verbs
@@ -77,7 +78,7 @@ class StatusVerbs(Verbs):
         store = self._store
         with store.reading():
             rulebook, devices = Rulebook(store), []
-            targets = set(store.catalog.overheard_devices())
+            targets = set(ais_targets(store))
             names = [device for device in store.catalog.devices() if device not in targets]
             for done, device in enumerate(names):
                 self.progress("Looking for gaps and conflicts", done, len(names))
