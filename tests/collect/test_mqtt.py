@@ -63,7 +63,7 @@ async def test_the_session_outlives_the_broker(broker, topic):
     async with collecting(broker.url, topics=topic) as sink:
         assert await sink.received(1) == [b"queued"]
         broker.kill()
-        with pytest.raises(UpriverError, match="the broker at"):
+        with pytest.raises(UpriverError, match=r"the broker at .*: the connection was lost"):
             await sink.task
 
 

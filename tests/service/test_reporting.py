@@ -94,3 +94,11 @@ def test_status_rounds_lengths_of_time(workspace, write, cli):
     cli("ingest", write("time,x\n" + rows, "old.csv"), "--device", "d")
     shown = cli("status").out
     assert "gap of 2.1 min" in shown and re.search(r"\(\d\d,\d{3} days ago\)", shown)
+
+
+def test_the_printed_address_lists_endpoints_that_exist(serve, workspace):
+    served = serve(workspace, feed(free_port()))
+    listed = re.findall(r"(?m)^(GET|POST) +(\S+)", httpx.get(served.url).text)
+    assert {("GET", "/health"), ("GET", "/signalk"), ("POST", "/write")} <= set(listed)
+    for method, path in listed:
+        assert httpx.request(method, served.url + path).status_code not in (404, 405), path

@@ -53,5 +53,8 @@ def detect(head: bytes) -> str:
 def decoder_for(name: str) -> type[Decoder]:
     if name not in FORMATS:
         hint = nearest(name, FORMATS) or f"; the formats are {', '.join(FORMATS)}"
+        alike = sorted(repr(known) for known in FORMATS if known.startswith(name.casefold()))
+        if name and len(alike) > 1:
+            hint = f"; the nearest are {' and '.join(alike)}"
         raise InputError(f"there is no format {name!r}{hint}")
     return FORMATS[name]

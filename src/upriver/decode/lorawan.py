@@ -89,7 +89,7 @@ def _figure(value: object) -> float | None:
 def _radio(uplink: Uplink) -> Iterator[tuple[str, Value]]:
     gateways = uplink.gateways if isinstance(uplink.gateways, list) else []
     heard = [
-        (rssi, _figure(gateway.get("snr")) or 0.0)
+        (rssi, _figure(gateway.get("snr")) or 0.0)  # The servers' JSON leaves out a zero.
         for gateway in gateways
         if (rssi := _figure(_at(gateway, "rssi"))) is not None
     ]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import aiomqtt
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
+_UNSPECIFIED_ERROR = 128
 
 
 def _scheme(url: str) -> str:
@@ -150,9 +151,15 @@ async def connect(
             stack.push_async_exit(client)
             yield client
     except aiomqtt.MqttError as error:
-        raise UpriverError(
-            f"the broker at {settings.broker}: {error.__cause__ or error}"
-        ) from error
+        raise UpriverError(f"the broker at {settings.broker}: {_cause(error)}") from error
+
+
+def _cause(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    # MQTT 3.1.1 gives no reason for a disconnection, and paho then makes this one up.
+    if getattr(cause, "rc", None) == _UNSPECIFIED_ERROR:
+        return "the connection was lost"
+    return str(cause)
 
 
 async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
