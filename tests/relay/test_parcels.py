@@ -19,7 +19,8 @@ from upriver.pipeline.live import Source
 from upriver.publish import parcels
 from upriver.publish.outlet import Ticks
 from upriver.publish.publisher import PublisherSettings
-from upriver.service.recorder import Recorder, RecorderSink
+from upriver.service.recorder import Recorder
+from upriver.service.sink import RecorderSink
 from upriver.store import Store
 from upriver.workspace.components import Component
 

@@ -2,18 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
-from uuid import UUID
 
-from upriver.collect.collector import Relayed, Stored
-from upriver.decode import formats
+from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
-from upriver.pipeline.live import Arrived, LiveRun, Source
+from upriver.pipeline.live import Arrived, LiveRun
 from upriver.publish.outlet import Ticks
 from upriver.store import Store
 from upriver.workspace.components import Component
@@ -151,53 +148,3 @@ def _tidy(_: LiveRun, store: Store) -> str | None:
     except StoreError as error:
         return str(error)
     return None
-
-
-class RecorderInlet:
-    def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
-        self._recorder, self._source, self._component = recorder, source, component
-
-    async def put(self, messages: Sequence[bytes]) -> None:
-        await self.forward(messages, [time.time_ns()] * len(messages), None)
-
-    async def forward(
-        self, messages: Sequence[bytes], arrivals: Sequence[int], identifiers: Sequence[str] | None
-    ) -> None:
-        if not messages:
-            return
-        given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
-        await self._recorder.accept(Arrived(self._source, list(messages), list(arrivals), given))
-        self._component.count(len(messages))
-
-    async def settled(self) -> None:
-        await self._recorder.settled()
-
-
-class RecorderSink:
-    """What one collector, or one HTTP endpoint, puts its messages into."""
-
-    def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
-        self._recorder, self._source, self._component = recorder, source, component
-        self._open = 0
-
-    async def last(
-        self, *, url: str | None = None, format: str | None = None, label: str | None = None
-    ) -> Stored | None:
-        return await self._recorder.last(url, format, label)
-
-    @contextmanager
-    def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:
-        source = replace(self._source)
-        if origin:
-            formats.decoder_for(origin.format)
-            source = Source(
-                origin.collector, origin.url, origin.format, origin.device, origin.label
-            )
-        self._open += 1
-        self._component.report("running")
-        try:
-            yield RecorderInlet(self._recorder, source, self._component)
-        finally:
-            self._open -= 1
-            if not self._open:
-                self._component.report("waiting")

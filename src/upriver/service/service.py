@@ -17,7 +17,7 @@ from upriver.publish.outlet import Outlet, Ticks
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import HTTP, STORE, Settings
-from upriver.service.sink import ReportingSink
+from upriver.service.sink import RecorderSink
 from upriver.workspace import components, folder
 from upriver.workspace.components import Component
 
@@ -66,9 +66,9 @@ class Service:
         self.components[component.name] = component
         self._inputs.append((component, task))
 
-    def sink(self, component: Component, url: str, format: str, device: str) -> ReportingSink:
+    def sink(self, component: Component, url: str, format: str, device: str) -> RecorderSink:
         label = component.name if formats.decoder_for(format).one_of_several else None
-        return ReportingSink(
+        return RecorderSink(
             self.recorder, Source(component.name, url, format, device, label), component
         )
 
