@@ -97,14 +97,14 @@ def test_sigterm_waits_for_another_writer_and_loses_nothing_it_has_read(serve, w
     with connect(port) as feed, closing(Store(workspace.path / "store")) as other:
         with other.database.writing():
             # A tick takes the first, the second fills the queue, and the last waits for room.
-            for first, stop, waiting in ((0, 1, 0), (1, 10_001, 10_000), (10_001, 10_005, 10_000)):
+            for first, stop, waiting in ((0, 1, 0), (1, 4001, 4000), (4001, 4005, 4000)):
                 feed.sendall(lines(first, stop))
                 wait_for(lambda: f"waiting {waiting}\n" in metrics(served), "the queue")  # noqa: B023
                 time.sleep(0.3)
             served.process.terminate()
             wait_for(lambda: "still storing" in served.messages, "the notice")
         assert served.process.wait(20) == 0
-    assert len(values(workspace, "d", "x")) == 10_005
+    assert len(values(workspace, "d", "x")) == 4005
 
 
 def test_a_flood_waits_its_turn_and_a_kill_leaves_a_sound_store(serve, workspace):

@@ -6,6 +6,7 @@ import typer
 from typer import Option
 
 from upriver.cli.app import opened, say
+from upriver.service.memory import keep_small
 
 commands = typer.Typer()
 
@@ -21,9 +22,10 @@ def serve(
     ] = None,
 ) -> None:
     """Collect, store, correct and publish live data, as upriver.toml says."""
+    keep_small()
     import asyncio
+    import gc
 
-    from upriver.service.memory import keep_small
     from upriver.service.service import Service
     from upriver.service.settings import HTTP, Settings
 
@@ -37,7 +39,8 @@ def serve(
             from upriver.web.server import add_server
 
             where = f" at http://{add_server(service)}"
-        keep_small()
+        # Libraries' objects never become garbage, and going through them would stall a tick.
+        gc.freeze()
         await service.run(lambda: say(f"Serving {', '.join(service.names)}{where}"))
 
     asyncio.run(run())

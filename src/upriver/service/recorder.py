@@ -18,7 +18,7 @@ from upriver.workspace.components import Component
 T = TypeVar("T")
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
-MOST_WAITING, MOST_WAITING_BYTES = 10_000, 8 * 2**20
+MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
 
 
 class Recorder:

@@ -13,7 +13,7 @@ from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.packing import pack, unpack
 
-_LARGEST_PACK = 4 * 2**20
+_LARGEST_PACK = 2**20
 
 
 class Batch(NamedTuple):

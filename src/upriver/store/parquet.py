@@ -21,10 +21,10 @@ _MOST_DECIMALS = 12
 _SAMPLE = 64
 _MISSING = 2**63 - 1  # Beyond any scaled number, and as bits a NaN.
 _TYPES = {
-    "text": pa.string(),
+    "text": pa.large_string(),
     "flag": pa.int8(),
     "repeats": pa.int8(),
-    "note": pa.dictionary(pa.int32(), pa.string()),
+    "note": pa.dictionary(pa.int32(), pa.large_string()),
 }
 
 
@@ -144,7 +144,7 @@ def _from_numbers(numbers: Column, valid: Column | None = None) -> pa.Array:
 
 
 def _from_texts(texts: list[str | None]) -> pa.Array:
-    return pl.Series(texts, dtype=pl.String).to_arrow().cast(pa.string())
+    return pl.Series(texts, dtype=pl.String).to_arrow()
 
 
 def _plain(name: str, cell: Any) -> Any:
