@@ -60,6 +60,12 @@ def assert_agrees_with_inasafe(found, samples, name):
         slack = 0.011 if counted else len(counts(expected)) * max(1, rations.get(field, 1))
         assert found[field] == approx(value, abs=slack), field
     assert counts(found).keys() == counts(expected).keys()
+    if "additional_rice" in expected:  # For InaSAFE's own people, only its cut to whole kg is left.
+        ours, theirs = (
+            f["pregnant_displaced"] + f["lactating_displaced"] for f in (found, expected)
+        )
+        for_theirs = found["additional_rice"] * theirs / ours
+        assert for_theirs == approx(expected["additional_rice"], abs=len(counts(expected)))
 
 
 @pytest.mark.parametrize("name", GRIDS)
