@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from upriver.collect.collector import Inlet
-from upriver.collect.feeds import FeedError, SilenceError, is_cancelled
+from upriver.collect.feeds import FeedError, SilenceError
+from upriver.model.cancellation import is_cancelled
 from upriver.model.times import SECOND
 
 CAPACITY = 2 * 2**20

@@ -1,6 +1,5 @@
 """What the collectors of live feeds share: how long they wait, and how they end."""
 
-import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,14 +45,3 @@ def trying_to(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise FeedError(f"cannot {action}: {cause(error)}") from error
-
-
-def is_cancelled() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
-
-
-def honour_cancellation() -> None:
-    """For after a library's `wait_for`, which in Python 3.11 can swallow a cancellation."""
-    if is_cancelled():
-        raise asyncio.CancelledError

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 from pydantic import Field, StrictInt, field_validator
 
 from upriver.collect.collector import Collector, Inlet, Sink
-from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings, honour_cancellation
+from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings
 from upriver.collect.modbus_groups import Group
 from upriver.collect.serial_port import Parity, SerialSettings
+from upriver.model.cancellation import honour_cancellation
 from upriver.model.endpoints import remote_endpoint
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra

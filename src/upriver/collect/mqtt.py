@@ -10,11 +10,10 @@ from pydantic import field_validator
 
 from upriver.collect.backlog import CAPACITY, MESSAGE_OVERHEAD
 from upriver.collect.collector import Collector, CollectorSettings, Sink
-from upriver.collect.feeds import FeedError, honour_cancellation
 from upriver.collect.lines import pieces
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.model.mqtt import BrokerSettings, acknowledge, connect
+from upriver.model.mqtt import BrokerSettings, acknowledge, connect, subscribe
 from upriver.model.rules import Names
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ class MqttCollector(Collector[MqttSettings]):
             clean_session=False,
             queue_type=_Inbox,
         ) as client:
-            await self._subscribe(client)
+            await subscribe(client, *self.settings.topics)
             with sink.open() as inlet:
                 async for first in client.messages:
                     waiting = range(len(client.messages))
@@ -84,14 +83,6 @@ class MqttCollector(Collector[MqttSettings]):
                         await inlet.settled()
                         for message in owed:
                             acknowledge(client, message)
-
-    async def _subscribe(self, client: "aiomqtt.Client") -> None:
-        topics = self.settings.topics
-        answers = await client.subscribe([(topic, 1) for topic in topics])
-        honour_cancellation()
-        for topic, answer in zip(topics, answers, strict=True):
-            if getattr(answer, "is_failure", False):
-                raise FeedError(f"the broker at {self.settings.broker} refuses {topic!r}")
 
     def _payloads(self, batch: list["aiomqtt.Message"]) -> list[bytes]:
         # A retained message is an old one, sent again at each connection. It would be dated now.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, field_validator, model_validator
 
+from upriver.model.cancellation import honour_cancellation
 from upriver.model.connections import Secret, is_loopback
 from upriver.model.endpoints import Endpoint, remote_endpoint
 from upriver.model.errors import InputError, UpriverError
@@ -164,9 +165,7 @@ def _cause(error: BaseException) -> str:
 
 async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
     answers = await client.subscribe([(topic, 1) for topic in topics])
-    # In Python 3.11, the `wait_for` in aiomqtt can swallow a cancellation.
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+    honour_cancellation()
     for topic, answer in zip(topics, answers, strict=True):
         if getattr(answer, "is_failure", False):
             raise UpriverError(f"the broker refuses a subscription to {topic!r}")

@@ -1,6 +1,5 @@
 """GOSK's raw message, the pages by which a subscriber catches up, and NNG's sockets."""
 
-import asyncio
 import base64
 import json
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from uuid import UUID
 
+from upriver.model.cancellation import honour_cancellation
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.times import format_time, parse_time
 
@@ -122,8 +122,7 @@ async def receive(socket: "pynng.Socket") -> bytes | None:
     except pynng.Timeout:
         message = None
     # pynng swallows a cancellation that comes as the operation ends.
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+    honour_cancellation()
     return message
 
 

@@ -97,15 +97,13 @@ class Feed:
             alike = (rows.stream == rows.stream[0]).all()
             for stream, part in [(int(rows.stream[0]), rows)] if alike else rows.split(rows.stream):
                 if not stream or self.stream(stream).format:
-                    found.append(
-                        Fresh(
-                            track,
-                            part,
-                            self.stream(stream) if stream else None,
-                            self.record_ids(part),
-                        )
-                    )
+                    found.append(self.with_origin(track, part))
         return found
+
+    def with_origin(self, track: Track, rows: Rows) -> Fresh:
+        """For rows that are all of one stream, or all derived."""
+        stream = int(rows.stream[0])
+        return Fresh(track, rows, self.stream(stream) if stream else None, self.record_ids(rows))
 
     def _values(self, track: int, spans: list[Span], as_of: int | None) -> Rows:
         read = partial(levels.read, self.store, track, "corrected", as_of=as_of)

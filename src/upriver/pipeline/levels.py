@@ -34,14 +34,19 @@ def read(
     return Rows.concat(parts).in_time_order()
 
 
+def extents_of(
+    store: Store, track: int, span: Span, as_of: int | None = None
+) -> list[chunks.Extent]:
+    """Where a track's rows lie, at the level that has more, without reading them."""
+    by_level = (store.chunks.extents(level, track, span, as_of) for level in LEVELS)
+    return max(by_level, key=lambda found: sum(extent.rows for extent in found))
+
+
 def windows(
     store: Store, tracks: Iterable[int], span: Span = ALWAYS, as_of: int | None = None
 ) -> Iterator[Span]:
     """Divides a range into parts whose rows fit in memory together."""
-    extents = []
-    for track in tracks:
-        by_level = (store.chunks.extents(level, track, span, as_of) for level in LEVELS)
-        extents += max(by_level, key=lambda found: sum(extent.rows for extent in found))
+    extents = [found for track in tracks for found in extents_of(store, track, span, as_of)]
     return chunks.windows(extents, span, WINDOW_ROWS)
 
 

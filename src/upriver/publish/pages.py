@@ -11,7 +11,7 @@ from upriver.model.relay import Place
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.model.spans import Span
-from upriver.pipeline.feed import Feed, Fresh, Message
+from upriver.pipeline.feed import Feed, Message
 from upriver.publish.changes import has_been, head_of, next_changes
 from upriver.publish.deltas import mapped_messages
 from upriver.publish.publisher import PublisherSettings
@@ -53,14 +53,9 @@ def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> 
         feed, known or Place(), settings.selects, partial(_new_rows, feed), _ROOM_FOR_VALUES
     )
     found = [
-        Fresh(
-            feed.store.catalog.track(track),
-            part,
-            feed.stream(stream) if stream else None,
-            feed.record_ids(part),
-        )
+        feed.with_origin(feed.store.catalog.track(track), part)
         for track, rows in changes
-        for stream, part in rows.split(rows.stream)
+        for _, part in rows.split(rows.stream)
     ]
     head = head_of(feed)
     page = Page("mapped", ":".join(map(str, (*head, *place))), place.after < head[0], not known)

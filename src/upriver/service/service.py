@@ -10,6 +10,7 @@ from functools import partial
 
 from upriver.collect.feeds import DeadFeedError, FeedError
 from upriver.decode import formats
+from upriver.model.cancellation import honour_cancellation
 from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
@@ -140,8 +141,7 @@ async def _supervise(component: Component, task: Task) -> None:
             cause = _cause(error)
             if isinstance(error, FeedError if component.is_mute else DeadFeedError):
                 component.needs_message = True
-        if (this := asyncio.current_task()) and this.cancelling():  # It failed while stopping.
-            raise asyncio.CancelledError
+        honour_cancellation()  # It may have failed while stopping.
         component.report("failing", cause)
         component.restarts += 1
         pause = FIRST_PAUSE if time.monotonic() - started > LONGEST_PAUSE else pause

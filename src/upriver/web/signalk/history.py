@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request
 from upriver.model.errors import InputError
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
+from upriver.pipeline import levels
 from upriver.pipeline.channels import channels_of
 from upriver.pipeline.feed import Feed
 from upriver.pipeline.rulebook import Rulebook
@@ -76,7 +77,9 @@ def _values(
     tracks = [
         t for e in expressions if e.path in channels for t in channels[e.path].tracks.values()
     ]
-    readings = sum(extent.rows for track in tracks for extent in state.extents(feed, track, span))
+    readings = sum(
+        extent.rows for track in tracks for extent in levels.extents_of(store, track, span)
+    )
     if readings > MOST_READINGS:
         raise InputError(
             f"that reads about {readings:,} values, and the limit is {MOST_READINGS:,}; "

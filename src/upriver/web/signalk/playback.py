@@ -9,6 +9,7 @@ from fastapi import WebSocket
 from upriver.model.errors import InputError
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
+from upriver.pipeline import levels
 from upriver.pipeline.feed import Feed, Fresh
 from upriver.publish.outlet import Outlet
 from upriver.store import chunks
@@ -63,7 +64,9 @@ class Playback:
 def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fresh]]:
     """The start of a range, and where that ends."""
     tracks = state.tracks_in(feed, wanted)
-    extents = {track: state.extents(feed, number, span) for track, number in tracks.items()}
+    extents = {
+        track: levels.extents_of(feed.store, number, span) for track, number in tracks.items()
+    }
     inside = [_share(extent, span) for found in extents.values() for extent in found]
     window = next(chunks.windows(inside, span, _ROWS_AT_ONCE))
     return window.stop, [

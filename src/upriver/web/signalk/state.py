@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from upriver.model.readings import LEVELS, Track
+from upriver.model.readings import Track
 from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import DAY, MINUTE
@@ -14,7 +14,6 @@ from upriver.pipeline.feed import Feed, Fresh
 from upriver.pipeline.rulebook import Rulebook
 from upriver.publish.deltas import is_context
 from upriver.store import Store
-from upriver.store.chunks import Extent
 
 
 class Selection(Protocol):
@@ -42,7 +41,7 @@ def latest_values(
             for source, number in channel.tracks.items():
                 track = Track(context, channel.name, source)
                 if selection.has_track(track) and len(rows := _last(store, number, until)):
-                    found.append(Latest(_with_origin(feed, track, rows), _meta(channel)))
+                    found.append(Latest(feed.with_origin(track, rows), _meta(channel)))
     return found
 
 
@@ -68,12 +67,6 @@ def tracks_in(feed: Feed, selection: Selection) -> dict[Track, int]:
     }
 
 
-def extents(feed: Feed, track: int, span: Span) -> list[Extent]:
-    """Where a track's rows lie, without reading them."""
-    by_level = (feed.store.chunks.extents(level, track, span) for level in LEVELS)
-    return max(by_level, key=lambda found: sum(extent.rows for extent in found))
-
-
 def has_values(feed: Feed, span: Span, track: int) -> bool:
     return next(levels.scan(feed.store, track, "corrected", span), None) is not None
 
@@ -81,12 +74,7 @@ def has_values(feed: Feed, span: Span, track: int) -> bool:
 def values_in(feed: Feed, track: Track, number: int, span: Span) -> Iterator[Fresh]:
     rows = levels.read(feed.store, number, "corrected", span)
     for _, part in rows.split(rows.stream):
-        yield _with_origin(feed, track, part)
-
-
-def _with_origin(feed: Feed, track: Track, rows: Rows) -> Fresh:
-    stream = int(rows.stream[0])
-    return Fresh(track, rows, feed.stream(stream) if stream else None, feed.record_ids(rows))
+        yield feed.with_origin(track, part)
 
 
 def _last_heard(feed: Feed, context: str, until: int) -> int:
