@@ -79,8 +79,7 @@ class NngPublisher(Publisher[NngSettings]):
     async def _news(self, outlet: Outlet, after: int) -> AsyncIterator[list[str]]:
         settings = self.settings
         if settings.messages == "raw":
-            await outlet.advance("record", after)
-            async for records in outlet.records():
+            async for records in outlet.records(after):
                 yield pages.raw_messages(records, settings)
         else:
             async for found in outlet.live():

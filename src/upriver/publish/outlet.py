@@ -1,17 +1,16 @@
-"""A publisher's view of the store. Catching up and resuming are written here, once for all.
+"""A publisher's view of the store.
 
 Nothing is queued for a publisher. It reads from the store at its own pace, so a slow or dead
 destination costs neither memory nor the collectors' time.
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from upriver.pipeline.feed import Feed, Fresh, Message
 from upriver.store import Store
@@ -20,7 +19,6 @@ from upriver.workspace.components import Component
 T = TypeVar("T")
 
 _LIVE_BACKLOG = 100  # commits; a live stream that is further behind skips to the present
-_SAVE_SECONDS = 5
 
 
 class Ticks:
@@ -48,12 +46,9 @@ class Outlet:
     """It has a thread and a connection of its own. Close it when done."""
 
     def __init__(self, name: str, store_folder: Path, ticks: Ticks, component: Component) -> None:
-        self.name, self._folder, self._ticks = name, store_folder, ticks
+        self._folder, self._ticks = store_folder, ticks
         self._thread = ThreadPoolExecutor(1, f"read {name}")
         self._feed: Feed | None = None
-        self._cursors: dict[str, Any] = {}
-        self._unsaved: set[str] = set()
-        self._saved_at = time.monotonic()
         self._component = component
 
     def connected(self) -> None:
@@ -91,48 +86,20 @@ class Outlet:
                 yield found
             await self._ticks.wait(tick)
 
-    async def records(self, most: int = 2000) -> AsyncIterator[list[Message]]:
-        """Every live record since the last delivered, in order.
-
-        Asking for more says that these were delivered. After a restart some may come again.
-        """
+    async def records(self, after: int, most: int = 2000) -> AsyncIterator[list[Message]]:
+        """Every live record with a higher number, in order."""
         while True:
-            tick, after = self._ticks.next(), await self.cursor("record") or 0
+            tick = self._ticks.next()
             if found := await self.read(partial(Feed.messages, after=after, most=most)):
                 yield found
                 self._component.count(len(found))
-                await self.advance("record", found[-1].number)
+                after = found[-1].number
             else:
                 await self._ticks.wait(tick)
 
-    async def cursor(self, key: str) -> Any:
-        """A value that the store keeps for this publisher; None at first."""
-        if key not in self._cursors:
-            self._cursors[key] = await self.read(
-                lambda feed: feed.store.cursor(f"{self.name}/{key}")
-            )
-        return self._cursors[key]
-
-    async def advance(self, key: str, value: Any) -> None:
-        """It is written within a few seconds, so after a crash it may be a little behind."""
-        if value != self._cursors.get(key):
-            self._cursors[key] = value
-            self._unsaved.add(key)
-        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
-            await self.save()
-
-    async def save(self) -> None:
-        self._saved_at = time.monotonic()
-        if changed := {f"{self.name}/{key}": self._cursors[key] for key in self._unsaved}:
-            self._unsaved = set()
-            await self._call(lambda feed: feed.store.save_cursors(changed))
-
     async def close(self) -> None:
-        try:
-            await self.save()
-        finally:
-            await self._call(lambda feed: feed.store.close())
-            self._thread.shutdown()
+        await self._call(lambda feed: feed.store.close())
+        self._thread.shutdown()
 
     async def _call(self, function: Callable[[Feed], T]) -> T:
         def with_feed() -> T:

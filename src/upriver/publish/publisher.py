@@ -36,6 +36,5 @@ class Publisher(ABC, Generic[SettingsT]):
     async def run(self, outlet: Outlet) -> None:
         """Publishes until cancelled, and must not block the event loop.
 
-        When the destination fails, raise: `run` is called again after a pause, and the outlet
-        starts again from what was last delivered.
+        When the destination fails, raise: `run` is called again after a pause.
         """

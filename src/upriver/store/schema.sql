@@ -102,8 +102,7 @@ CREATE INDEX batches_by_blob ON batches (blob);
 -- The ids that forwarded records came with.
 CREATE TABLE forwarded (id BLOB PRIMARY KEY, record INTEGER NOT NULL UNIQUE) STRICT, WITHOUT ROWID;
 
--- What the service keeps between runs: how far each publisher has come, and access tokens.
-CREATE TABLE cursors (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+-- Access tokens of the HTTP server.
 CREATE TABLE tokens (
     name TEXT PRIMARY KEY,
     sha256 BLOB NOT NULL UNIQUE,

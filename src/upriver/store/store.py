@@ -1,11 +1,9 @@
 """The store's parts under one connection, and the transactions that keep them consistent."""
 
-import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import apsw
 
@@ -83,16 +81,6 @@ class Store:
         with self._writing():
             self.blobs.files_changed = True
             self._tidy(everything=True)
-
-    def cursor(self, name: str) -> Any:
-        return json.loads(
-            self.database.one("SELECT value FROM cursors WHERE name = ?", name) or "null"
-        )
-
-    def save_cursors(self, cursors: Mapping[str, Any]) -> None:
-        with self.database.writing():
-            for name, value in cursors.items():
-                self.database.insert("cursors", (name, json.dumps(value)), replace=True)
 
     def problems(self, progress: Progress = silent) -> Iterator[str]:
         """Checks the database, every checksum, and the catalog against the chunks."""
