@@ -30,10 +30,10 @@ def serve(
     from upriver.service.settings import HTTP, Settings
 
     with opened(context, progress=False) as workspace:
-        settings = Settings(workspace.path, host=host, port=port)
+        settings = Settings(workspace.path, only or (), host=host, port=port)
 
     async def run() -> None:
-        service = Service(settings, workspace.author, only or ())
+        service = Service(settings, workspace.author)
         where = ""
         if HTTP in service.names:
             from upriver.web.server import add_server

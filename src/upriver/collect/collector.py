@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from upriver.model.keys import Keys
 from upriver.model.rules import Name
 
 LONGEST_MESSAGE = 2**20
+DETECTED = "auto"  # as a format
 
 
 class CollectorSettings(Keys):
@@ -18,6 +19,16 @@ class CollectorSettings(Keys):
     url: str
     format: Name
     device: Name
+
+    def purpose(self) -> str:
+        """What is collected, and from where. When this changes, the bookmark starts afresh."""
+        return self.fingerprint(include={"url", "format", "device"})
+
+
+class FileCollectorSettings(CollectorSettings):
+    """For a collector that delivers whole files, whose format shows in their content."""
+
+    format: Name = DETECTED
 
 
 class Relayed(NamedTuple):
@@ -64,6 +75,21 @@ class Sink(Protocol):
 
         To resume from it is exact, since no crash or restored backup can part it from the data.
         """
+
+    async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
+        """Stores what is new in a file as `ingest` does, and returns once that is durable.
+
+        Returns why it could not be decoded, if so. Raises if it could not be stored.
+        """
+
+    async def recall(self) -> Any:
+        """What was last remembered under these settings, or None."""
+
+    async def remember(self, bookmark: Any) -> None:
+        """Keeps any JSON, once all that was put is durable. A crash may leave the one before."""
+
+    def connected(self) -> None:
+        """For a collector that opens no stream: says that it is working."""
 
     def lost(self, messages: int) -> None:
         """Counts messages that were sent to this collector and will never be stored."""

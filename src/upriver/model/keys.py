@@ -1,5 +1,6 @@
 """Tables of keys, as in rules and settings, and what to tell a user who gets one wrong."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -14,6 +15,11 @@ class Keys(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
     )
+
+    def fingerprint(self, include: set[str] | None = None, exclude: set[str] | None = None) -> str:
+        """Keys left at their default do not count, so a new key changes no stored fingerprint."""
+        text = self.model_dump_json(include=include, exclude=exclude, exclude_defaults=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
 
 KeysT = TypeVar("KeysT", bound=Keys)

@@ -45,7 +45,10 @@ class Ticks:
 class Outlet:
     """It has a thread and a connection of its own. Close it when done."""
 
-    def __init__(self, name: str, store_folder: Path, ticks: Ticks, component: Component) -> None:
+    def __init__(
+        self, name: str, author: str, store_folder: Path, ticks: Ticks, component: Component
+    ) -> None:
+        self.name, self.author = name, author
         self._folder, self._ticks = store_folder, ticks
         self._thread = ThreadPoolExecutor(1, f"read {name}")
         self._feed: Feed | None = None
@@ -54,6 +57,10 @@ class Outlet:
     def connected(self) -> None:
         """Says that the destination can be reached, which ends any failure shown in `status`."""
         self._component.report("running")
+
+    def warn(self, problem: str | None) -> None:
+        """Shows in `status` what is wrong while the publisher carries on. None ends it."""
+        self._component.warning = problem
 
     def count(self, delivered: int) -> None:
         """For a publisher that finds its own way through the feed, with `read`."""

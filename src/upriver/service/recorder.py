@@ -1,19 +1,25 @@
 """The tick: what has arrived since the last one becomes one commit."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
 from upriver.pipeline.live import Arrived, LiveRun
 from upriver.publish.outlet import Ticks
 from upriver.store import Store
+from upriver.workspace import Workspace
 from upriver.workspace.components import Component
+from upriver.workspace.delivery import Via
+from upriver.workspace.ingesting import FileReport, UndecodedError
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -77,6 +83,34 @@ class Recorder:
 
         await self.settled()
         return await self._call(find)
+
+    async def deliver(self, path: Path, device: str, format: str | None, via: Via) -> FileReport:
+        """A file is a commit of its own, between ticks."""
+
+        def ingest(*, run: bool) -> FileReport:
+            with Workspace(self._folder.parent, author=self._author) as workspace:
+                try:
+                    return workspace.ingest(path, device, format=format, run=run, via=via).files[0]
+                except UndecodedError as error:
+                    return error.result.files[0]
+
+        def keep(*_: object) -> FileReport:
+            try:
+                return ingest(run=self._decodes)
+            except Exception:  # Whatever went wrong in making values, the bytes come first.
+                log.debug("processing failed", exc_info=True)
+                return ingest(run=False)
+
+        report = await self._call(keep)
+        self._ticks.ring()
+        return report
+
+    async def recall(self, name: str, purpose: str) -> Any:
+        return await self._call(lambda _, store: store.bookmarks.get(name, purpose))
+
+    async def remember(self, name: str, purpose: str, bookmark: Any) -> None:
+        await self.settled()
+        await self._call(lambda _, store: store.bookmarks.put(name, purpose, bookmark))
 
     async def run(self) -> None:
         """When the store fails this raises, and what is waiting stays for the next call."""

@@ -4,20 +4,21 @@ import asyncio
 import logging
 import signal
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
+from upriver.collect.collector import DETECTED
 from upriver.collect.feeds import DeadFeedError, FeedError
 from upriver.decode import formats
 from upriver.model.cancellation import honour_cancellation
-from upriver.model.errors import NotFoundError, UpriverError, nearest
+from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
-from upriver.service.settings import HTTP, STORE, Settings
+from upriver.service.settings import STORE, Settings
 from upriver.service.sink import RecorderSink
 from upriver.workspace import components, folder
 from upriver.workspace.components import Component
@@ -34,12 +35,8 @@ _REPORT_SECONDS = 0.25
 class Service:
     """Create it inside the event loop."""
 
-    def __init__(self, settings: Settings, author: str, only: Sequence[str] = ()) -> None:
-        known = [STORE, HTTP, *settings.collectors, *settings.publishers]
-        for name in (name for name in only if name not in known):
-            hint = nearest(name, known) or f"; there are {', '.join(known)}"
-            raise NotFoundError(f"there is nothing called {name!r} to serve{hint}")
-        self.settings, self.names = settings, [n for n in known if not only or n in only]
+    def __init__(self, settings: Settings, author: str) -> None:
+        self.settings, self.author, self.names = settings, author, settings.wanted
         self.store_folder = settings.folder / folder.STORE
         self.ticks = Ticks(settings.serve.tick / SECOND)
         self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=STORE in self.names)
@@ -52,31 +49,36 @@ class Service:
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
         for name, collector in settings.collectors.items():
-            if name in self.names:
-                component, keys = Component(name, "collector"), collector.settings
-                sink = self.sink(component, keys.url, keys.format, keys.device)
-                self.add(component, partial(collector.run, sink))
+            component, keys = Component(name, "collector"), collector.settings
+            sink = self.sink(component, keys.url, keys.format, keys.device, keys.purpose())
+            self.add(component, partial(collector.run, sink))
         for name, publisher in settings.publishers.items():
-            if name in self.names:
-                component = self.components[name] = Component(name, "publisher")
-                outlet = self.outlet(name, component)
-                self._outputs.append((component, partial(publisher.run, outlet)))
+            component = self.components[name] = Component(name, "publisher")
+            outlet = self.outlet(name, component)
+            self._outputs.append((component, partial(publisher.run, outlet)))
 
     def add(self, component: Component, task: Task) -> None:
         """Supervises something that takes input. It stops before the last commit."""
         self.components[component.name] = component
         self._inputs.append((component, task))
 
-    def sink(self, component: Component, url: str, format: str, device: str) -> RecorderSink:
-        label = component.name if formats.decoder_for(format).one_of_several else None
-        return RecorderSink(
-            self.recorder, Source(component.name, url, format, device, label), component
+    def sink(
+        self, component: Component, url: str, format: str, device: str, purpose: str = ""
+    ) -> RecorderSink:
+        is_labelled = format != DETECTED and formats.decoder_for(format).one_of_several
+        source = Source(
+            component.name, url, format, device, component.name if is_labelled else None
         )
+        return RecorderSink(self.recorder, source, component, purpose)
 
     def outlet(self, name: str, component: Component | None = None) -> Outlet:
         """It is closed when the service stops."""
         outlet = Outlet(
-            name, self.store_folder, self.ticks, component or Component(name, "publisher")
+            name,
+            self.author,
+            self.store_folder,
+            self.ticks,
+            component or Component(name, "publisher"),
         )
         self.outlets.append(outlet)
         return outlet

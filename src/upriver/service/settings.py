@@ -1,21 +1,21 @@
 """`upriver.toml`, checked whole before anything starts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
-from upriver.collect.collector import Collector, CollectorSettings
+from upriver.collect.collector import DETECTED, Collector, CollectorSettings, FileCollectorSettings
 from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
 from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
 from upriver.model.connections import is_loopback
 from upriver.model.endpoints import listening_endpoint
-from upriver.model.errors import InputError, UpriverError
+from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
@@ -85,27 +85,44 @@ class ServeSettings(Keys):
 
 
 class Settings:
-    def __init__(self, folder: Path, **overrides: Any) -> None:
-        """`overrides` replace keys of `[serve]`, unless they are None."""
+    def __init__(self, folder: Path, only: Sequence[str] = (), **overrides: Any) -> None:
+        """`overrides` replace keys of `[serve]`, unless they are None.
+
+        Entries left out by `only` are not set up, so their secrets and extras are not needed.
+        """
         self.folder, self._tables = folder, read_settings(folder)
         given = {key: value for key, value in overrides.items() if value is not None}
         self._tables["serve"] = self._tables.get("serve", {}) | given
         self.serve = self.table("serve", ServeSettings)
+        self.collector_settings: dict[str, CollectorSettings] = {}
         self.collectors: dict[str, Collector[Any]] = {}
         self.publishers: dict[str, Publisher[Any]] = {}
+        self.kinds = {STORE: STORE, HTTP: HTTP}
+        self.kinds |= dict.fromkeys(self._tables.get("collect", {}), "collector")
+        self.kinds |= dict.fromkeys(self._tables.get("publish", {}), "publisher")
+        for name in (name for name in only if name not in self.kinds):
+            hint = nearest(name, self.kinds) or f"; there are {', '.join(self.kinds)}"
+            raise NotFoundError(f"there is nothing called {name!r} in {SETTINGS}{hint}")
+        self.wanted = [name for name in self.kinds if not only or name in only]
         for name, keys in self._tables.get("collect", {}).items():
             with self._entry("collect", name, keys):
                 collector = collector_for(str(keys.get("url", "")))
                 settings = parse_keys(collector.Settings, keys, "it")
-                formats.decoder_for(settings.format)
+                if not (
+                    isinstance(settings, FileCollectorSettings) and settings.format == DETECTED
+                ):
+                    formats.decoder_for(settings.format)
                 self.serve.check_collector(name, settings)
-                self.collectors[name] = collector(settings, folder)
+                self.collector_settings[name] = settings
+                if name in self.wanted:
+                    self.collectors[name] = collector(settings, folder)
         for name, keys in self._tables.get("publish", {}).items():
             with self._entry("publish", name, keys):
                 publisher = publisher_for(str(keys.get("type", "")))
                 publishing = parse_keys(publisher.Settings, keys, "it")
                 self.serve.check_publisher(name, publishing)
-                self.publishers[name] = publisher(publishing, folder)
+                if name in self.wanted:
+                    self.publishers[name] = publisher(publishing, folder)
 
     def table(self, name: str, kind: type[KeysT]) -> KeysT:
         with self._about(name):
@@ -116,7 +133,7 @@ class Settings:
         with self._about(f"{table}.{name}"):
             if not isinstance(keys, dict):
                 raise InputError(f"each entry is a table of its own, such as [{table}.NAME]")
-            if name in (STORE, HTTP, *self.collectors) or not name.strip():
+            if name in (STORE, HTTP, *self.collector_settings) or not name.strip():
                 raise InputError("that name is taken")
             yield
 

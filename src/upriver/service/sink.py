@@ -4,13 +4,16 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 from uuid import UUID
 
-from upriver.collect.collector import Relayed, Stored
+from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.decode import formats
 from upriver.pipeline.live import Arrived, Source
 from upriver.service.recorder import Recorder
 from upriver.workspace.components import Component
+from upriver.workspace.delivery import Via
 
 
 class RecorderInlet:
@@ -36,9 +39,30 @@ class RecorderInlet:
 class RecorderSink:
     """What one collector, or one HTTP endpoint, puts its messages into."""
 
-    def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
+    def __init__(
+        self, recorder: Recorder, source: Source, component: Component, purpose: str = ""
+    ) -> None:
         self._recorder, self._source, self._component = recorder, source, component
-        self._open = 0
+        self._purpose, self._open = purpose, 0
+
+    async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
+        source = self._source
+        format = None if source.format == DETECTED else source.format
+        report = await self._recorder.deliver(
+            path, source.device, format, Via(source.collector, name, url)
+        )
+        if report.new_bytes:
+            self._component.count(1)
+        return report.error
+
+    async def recall(self) -> Any:
+        return await self._recorder.recall(self._source.collector, self._purpose)
+
+    async def remember(self, bookmark: Any) -> None:
+        await self._recorder.remember(self._source.collector, self._purpose, bookmark)
+
+    def connected(self) -> None:
+        self._component.report("running")
 
     async def last(
         self, *, url: str | None = None, format: str | None = None, label: str | None = None

@@ -110,6 +110,13 @@ CREATE TABLE tokens (
     created INTEGER NOT NULL
 ) STRICT;
 
+-- How far a collector or publisher has come.
+CREATE TABLE bookmarks (
+    name TEXT PRIMARY KEY,
+    purpose TEXT NOT NULL,  -- a digest of the settings that it holds for
+    value TEXT NOT NULL     -- JSON
+) STRICT;
+
 -- Everything below is derived from the journal and the rules -----------------------------------
 
 CREATE TABLE decodings (

@@ -11,6 +11,7 @@ from upriver.model.errors import StoreError
 from upriver.model.progress import Progress, silent
 from upriver.model.spans import END
 from upriver.store.blobs import Blobs
+from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
@@ -44,6 +45,7 @@ class Store:
         self.chunks = Chunks(self.database, self.blobs)
         self.history = History(self.database)
         self.catalog = Catalog(self.database)
+        self.bookmarks = Bookmarks(self.database)
 
     def close(self) -> None:
         self.database.close()

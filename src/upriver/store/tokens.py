@@ -19,6 +19,11 @@ class Token(NamedTuple):
     created: int
 
 
+class Holder(NamedTuple):
+    name: str
+    scopes: frozenset[str]  # all that the token allows
+
+
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -44,12 +49,12 @@ class Tokens:
             rows = self._database.rows("SELECT name, scopes, created FROM tokens ORDER BY name")
         return [Token(name, scopes.split(), created) for name, scopes, created in rows]
 
-    def scopes_of(self, secret: str) -> frozenset[str]:
-        """All that the secret allows: nothing if it is unknown."""
+    def holder_of(self, secret: str) -> Holder | None:
+        sql = "SELECT name, scopes FROM tokens WHERE sha256 = ?"
         with self._database.reading():
-            row = self._database.one("SELECT scopes FROM tokens WHERE sha256 = ?", _hashed(secret))
-        scopes = (row or "").split()
-        return frozenset(SCOPES if ADMIN in scopes else scopes)
+            for name, scopes in self._database.rows(sql, _hashed(secret)):
+                return Holder(name, frozenset(SCOPES if ADMIN in scopes else scopes.split()))
+        return None
 
 
 def _hashed(secret: str) -> bytes:

@@ -21,7 +21,10 @@ _POLICY_VIOLATION = 1008
 
 
 class Guard:
-    """A route finds all that its caller may do in `request.state.scopes`."""
+    """A route finds all that its caller may do in `request.state.scopes`.
+
+    `request.state.author` is the name of the caller's token, or None.
+    """
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, permissions: Permissions) -> None:
         self._app, self._settings, self._permissions = app, settings, permissions
@@ -61,17 +64,17 @@ class Guard:
         token, needed = take_token(request), scope_needed(request)
         headers = Headers(scope=request)
         of_anyone = self._permissions.without_token(headers)
-        of_token = await self._permissions.of_token(token) if token and needed else frozenset()
-        scopes = of_anyone | of_token
+        holder = await self._permissions.of_token(token) if token and needed else None
+        scopes = of_anyone | holder.scopes if holder else of_anyone
         if self._sites.is_from_stranger(headers):
             scopes &= {READ}
             if needed not in (None, READ):
                 raise Refusal(403, "pages of that origin may only read; see `allowed_origins`")
         if needed and needed not in scopes:
-            if of_token:
+            if holder:
                 raise Refusal(403, f"the token lacks the scope `{needed}`")
             raise Refusal(401, f"this needs a valid token with the scope `{needed}`")
-        request.setdefault("state", {})["scopes"] = scopes
+        request.setdefault("state", {}).update(scopes=scopes, author=holder and holder.name)
 
         if request["type"] == "http":
             with suppress(ClientDisconnect):

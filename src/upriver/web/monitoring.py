@@ -9,18 +9,17 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 
 from upriver.service.reporting import elsewhere
 from upriver.service.service import Service
-from upriver.service.settings import STORE
+from upriver.service.settings import HTTP, STORE
 from upriver.workspace.components import Component
 
 
 def routes(service: Service) -> APIRouter:
     router = APIRouter()
-    configured = [
-        Component(STORE, STORE),
-        *(Component(name, "collector") for name in service.settings.collectors),
-        *(Component(name, "publisher") for name in service.settings.publishers),
+    expected = [
+        Component(name, kind)
+        for name, kind in service.settings.kinds.items()
+        if name not in (HTTP, *service.names)
     ]
-    expected = [part for part in configured if part.name not in service.names]
 
     async def others() -> list[Component]:
         if not expected:

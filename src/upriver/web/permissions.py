@@ -15,7 +15,7 @@ from upriver.model.errors import InputError, StoreError
 from upriver.service.settings import ServeSettings
 from upriver.store.database import Database
 from upriver.store.store import DATABASE
-from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Tokens
+from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Holder, Tokens
 from upriver.web.refusals import Refusal
 
 _OPEN_PATHS = ("/health", "/ping")
@@ -85,7 +85,7 @@ class Permissions:
             return frozenset([READ] if self._settings.open_read else [])
         return frozenset(SCOPES)
 
-    async def of_token(self, token: str) -> frozenset[str]:
+    async def of_token(self, token: str) -> Holder | None:
         """Asks the store each time, so that another process's changes count at once."""
         try:
             return await asyncio.wrap_future(self._thread.submit(self._look_up, token))
@@ -96,9 +96,9 @@ class Permissions:
         """The next look-up opens the store again."""
         self._thread.submit(self._close).result()
 
-    def _look_up(self, token: str) -> frozenset[str]:
+    def _look_up(self, token: str) -> Holder | None:
         self._database = self._database or Database(self._path)
-        return Tokens(self._database).scopes_of(token)
+        return Tokens(self._database).holder_of(token)
 
     def _close(self) -> None:
         if self._database:

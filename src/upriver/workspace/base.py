@@ -111,6 +111,11 @@ class Verbs:
         return self._store.history.commit_at(times.parse_time(as_of, zone, end_of_day=True))
 
 
+def store_of(workspace: Verbs) -> Store:
+    """For publishers and pages, which read more than the public verbs give."""
+    return workspace._store
+
+
 def typed_span(
     start: TimeLike | None, until: TimeLike | None, through: TimeLike | None, zone: str | None
 ) -> Span:

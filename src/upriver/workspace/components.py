@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 COUNTS_SECONDS = 30  # the longest that changed counts go unwritten
 
 _FOLDER = "service"
+_TURN_SECONDS = 600
 
 
 @dataclass
@@ -69,10 +70,24 @@ class Component:
 @contextmanager
 def claimed(store_folder: Path, name: str) -> Iterator[None]:
     """Held while a component runs. SQLite's locks work everywhere, and die with their process."""
-    (store_folder / _FOLDER).mkdir(exist_ok=True)
-    lock = apsw.Connection(str(_path(store_folder, name, ".lock")))
+    # `status` takes it for a moment to see if it is free.
+    with _locked(_path(store_folder, name, ".lock"), 0.5, name):
+        yield
+
+
+@contextmanager
+def exclusively(store_folder: Path, name: str) -> Iterator[None]:
+    """Held for one turn of work on a destination. Others wait for it."""
+    with _locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
+        yield
+
+
+@contextmanager
+def _locked(path: Path, patience: float, name: str) -> Iterator[None]:
+    path.parent.mkdir(exist_ok=True)
+    lock = apsw.Connection(str(path))
     try:
-        lock.set_busy_timeout(500)  # `status` takes it for a moment to see if it is free.
+        lock.set_busy_timeout(int(patience * 1000))
         try:
             lock.execute("PRAGMA journal_mode = off; BEGIN EXCLUSIVE").fetchall()
         except apsw.BusyError:

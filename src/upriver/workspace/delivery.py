@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.text import GZIP
@@ -15,6 +16,14 @@ from upriver.workspace.folder import SETTINGS, STORE
 # Real logs shrink 3 to 50 times.
 _MOST_EXPANSION, _FREE_EXPANSION = 200, 64 * 2**20
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
+
+
+class Via(NamedTuple):
+    """How a file came, when its path does not tell: through a collector or an upload."""
+
+    collector: str
+    name: str
+    url: str
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -32,20 +41,22 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def origin_of(path: Path, device: str, *, holds_readings: bool = True) -> Origin:
-    name = path.name.encode(errors="replace").decode()
+def origin_of(
+    path: Path, device: str, via: Via | None = None, *, holds_readings: bool = True
+) -> Origin:
     collector = "ingest" if holds_readings else "rules import"
-    return Origin(device, collector, holds_readings, name, path.resolve().as_uri())
+    via = via or Via(collector, path.name, path.resolve().as_uri())
+    name = via.name.encode(errors="replace").decode()
+    return Origin(device, via.collector, holds_readings, name, via.url)
 
 
 def deliver(
-    store: Store, path: Path, device: str, commit: int, could_be: Callable[[Stream], bool]
+    store: Store, path: Path, origin: Origin, commit: int, could_be: Callable[[Stream], bool]
 ) -> Record:
     """A gzip file is stored as its content, so that it and the plain file are one stream.
 
     One that is damaged is stored as it is.
     """
-    origin = origin_of(path, device)
     with path.open("rb") as file:
         is_gzip = file.read(len(GZIP)) == GZIP
     if is_gzip:

@@ -29,7 +29,7 @@ from upriver.store.history import Commit
 from upriver.store.journal import Record, Stream
 from upriver.workspace import units
 from upriver.workspace.base import Change, Verbs, plural
-from upriver.workspace.delivery import deliver, files_in
+from upriver.workspace.delivery import Via, deliver, files_in, origin_of
 from upriver.workspace.folder import PathName
 
 
@@ -90,6 +90,7 @@ class IngestVerbs(Verbs):
         arrays: Mapping[str, Sequence[str]] | None = None,
         run: bool = True,
         dry_run: bool = False,
+        via: Via | None = None,
     ) -> Ingested:
         """Stores files or folders, decodes them, and brings values up to date, in one commit.
 
@@ -124,9 +125,9 @@ class IngestVerbs(Verbs):
             records = {}
             for done, path in enumerate(files):
                 self.progress("Storing", done, len(files))
-                records[path] = deliver(
-                    store, path, device, commit.id, partial(_could_be, before, path, wanted_start)
-                )
+                origin = origin_of(path, device, via)
+                could_be = partial(_could_be, before, origin.name, wanted_start)
+                records[path] = deliver(store, path, origin, commit.id, could_be)
             flags = _Flags(store, commit, before, result)
             flags.include_again(records.values())
             flags.bind(given, records.values())
@@ -143,7 +144,7 @@ class IngestVerbs(Verbs):
             )
             decoded = processed.decoded
             result.files = [
-                describe_file(store, str(path), record, commit.id, decoded)
+                describe_file(store, via.name if via else str(path), record, commit.id, decoded)
                 for path, record in records.items()
             ]
             for report, record in zip(result.files, records.values(), strict=True):
@@ -154,7 +155,7 @@ class IngestVerbs(Verbs):
             result.warnings += processed.notices + _new_doubts(store, processed.rulebook, decoded)
             changed = {r.stream for r in records.values() if r.commit == commit.id}
             if changed or commit.run or result.added or result.revised or result.revoked:
-                names = files[0].name if len(files) == 1 else plural(len(files), "file")
+                names = origin.name if len(files) == 1 else plural(len(files), "file")
                 readings = plural(sum(decoded.readings.values()), "reading")
                 commit.summary = f"{device}: {names}, {readings}".encode(errors="replace").decode()
         if any(report.error for report in result.files):
@@ -162,10 +163,10 @@ class IngestVerbs(Verbs):
         return result
 
 
-def _could_be(rulebook: Rulebook, path: Path, start: int | None, stream: Stream) -> bool:
+def _could_be(rulebook: Rulebook, name: str, start: int | None, stream: Stream) -> bool:
     """Two days of a log without dates can have the same bytes."""
     known = start and rulebook.for_stream(stream).settings.start_date
-    return known in (None, start) or stream.name == path.name
+    return known in (None, start) or stream.name == name
 
 
 def _new_doubts(store: Store, rulebook: Rulebook, decoded: Decoded) -> list[str]:

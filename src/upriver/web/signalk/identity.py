@@ -41,9 +41,7 @@ class Identity:
     def __init__(self, settings: SignalKSettings, service: Service, reader: Reader) -> None:
         self.most_contexts = settings.contexts
         self._reader, self._folder = reader, service.settings.folder
-        collected = {
-            collector.settings.device for collector in service.settings.collectors.values()
-        }
+        collected = {keys.device for keys in service.settings.collector_settings.values()}
         self._own = settings.own or only_vessel(collected)
         _warn_of_misnamed(service.settings, self._own)
 
@@ -69,7 +67,7 @@ def _made_up(folder: Path) -> str:
 
 def _warn_of_misnamed(settings: Settings, own: str | None) -> None:
     """Such a device is stored like any other, so nothing else shows why a plotter stays empty."""
-    entries = {name: collector.settings for name, collector in settings.collectors.items()}
+    entries = settings.collector_settings
     is_aboard = own or any(keys.format in _MARINE for keys in entries.values())
     remedy = (
         f'device = "{own}"'

@@ -1,0 +1,83 @@
+"""Publishers that bring a destination up to date in turns, on a schedule or on command."""
+
+import asyncio
+import threading
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Field
+
+from upriver.model.rules import Duration
+from upriver.model.times import MINUTE, SECOND
+from upriver.pipeline.feed import Feed
+from upriver.publish.outlet import Outlet
+from upriver.publish.publisher import Publisher, PublisherSettings
+from upriver.workspace import Workspace, components
+from upriver.workspace.base import store_of
+
+
+class SyncSettings(PublisherSettings):
+    every: Annotated[Duration, Field(ge=SECOND // 10)] = MINUTE
+
+    def purpose(self) -> str:
+        """What is published, and where. When this changes, the bookmark starts afresh."""
+        return self.fingerprint(exclude={"every"})
+
+
+@dataclass
+class Synced:
+    summary: str
+    count: int = 0  # of the rows or files delivered
+    problems: list[str] = field(default_factory=list)  # with parts that were left out
+
+
+@dataclass
+class Turn:
+    """What one sync works with. It has its thread to itself."""
+
+    name: str
+    workspace: Workspace
+    feed: Feed
+    purpose: str
+    stopping: threading.Event  # A long sync looks at it between steps, and returns early.
+
+    def recall(self) -> Any:
+        return self.feed.store.bookmarks.get(self.name, self.purpose)
+
+    def remember(self, bookmark: Any) -> None:
+        """Any JSON. Call it outside `reading()`, once the destination has the data for good."""
+        self.feed.store.bookmarks.put(self.name, self.purpose, bookmark)
+
+
+SettingsT = TypeVar("SettingsT", bound=SyncSettings)
+
+
+class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
+    @abstractmethod
+    def sync(self, turn: Turn) -> Synced:
+        """Brings the destination up to date, or raises. It may be killed and run again."""
+
+    def take_turn(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
+        """Waits while another process syncs the same destination."""
+        with Workspace(self.folder, author=author) as workspace:
+            feed, purpose = Feed(store_of(workspace)), self.settings.purpose()
+            with components.exclusively(feed.store.folder, name):
+                return self.sync(
+                    Turn(name, workspace, feed, purpose, stopping or threading.Event())
+                )
+
+    async def run(self, outlet: Outlet) -> None:
+        stopping = threading.Event()
+        try:
+            while True:
+                synced = await asyncio.to_thread(
+                    self.take_turn, outlet.name, outlet.author, stopping
+                )
+                outlet.connected()
+                outlet.warn("; ".join(synced.problems) or None)
+                if synced.count:
+                    outlet.count(synced.count)
+                await asyncio.sleep(self.settings.every / SECOND)
+        finally:
+            stopping.set()
