@@ -1,0 +1,245 @@
+"""A local copy of a Git repository, worked through the `git` program.
+
+The copy is bare and only plumbing commands touch it, so that no setting or attribute of the user's
+can change a byte. Their settings for reaching the server (SSH, proxies, credential helpers) apply.
+"""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Annotated, NamedTuple
+
+from pydantic import AfterValidator
+
+from upriver.model.errors import InputError, UpriverError
+
+SILENCE_SECONDS = 120  # A slow transfer may take any time, as long as it moves.
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsync=all",
+    "fetch.unpackLimit=1",  # Only a pack that is kept reports its progress.
+    "gc.auto=200",
+    "gc.autoDetach=false",
+    "i18n.commitEncoding=UTF-8",
+    "maintenance.auto=false",
+    "push.followTags=false",
+    "push.gpgSign=false",
+)
+_ENVIRONMENT = {
+    "GCM_INTERACTIVE": "never",
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    "GIT_ASKPASS": "",
+    "GIT_DEFAULT_HASH": "sha1",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+# Set when Upriver is itself run from a hook; they would point at that repository.
+_FOREIGN = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|\w*OBJECT_DIRECTOR\w+|QUARANTINE_PATH"
+    r"|\w+_PATHSPECS|(AUTHOR|COMMITTER)_\w+|TRACE\w*)"
+)
+_PROGRESS = re.compile(r"objects|deltas|Delta compression|^(remote: )?Total|^(hint:|To |From )")
+
+
+class GitError(UpriverError):
+    """The `git` program failed, or the server could not be reached."""
+
+
+def _checked_url(url: str) -> str:
+    if not url.strip() or url.startswith("-") or not url.isprintable():
+        raise InputError("this is not the address of a Git repository")
+    if re.match(r"(?i)https?://[^/]*@|[\w+]+://[^/]*:[^/]*@", url):
+        raise InputError(
+            "a URL is stored and shown, so it must not hold a password or token; "
+            "use an SSH key or Git's credential helper"
+        )
+    return url
+
+
+def _checked_branch(name: str) -> str:
+    if re.search(r"^$|^[-/.]|[/.]$|\.lock(/|$)|\.\.|//|/\.|@\{|[\x00-\x20\x7f~^:?*\[\\]", name):
+        raise InputError(f"Git does not allow {name!r} as the name of a branch")
+    return name
+
+
+GitUrl = Annotated[str, AfterValidator(_checked_url)]
+Branch = Annotated[str, AfterValidator(_checked_branch)]
+
+
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise GitError("this needs the `git` program, which is not installed")
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    email: str
+    seconds: int  # when it was written, since 1970
+    message: str
+
+
+class Repository:
+    """Opens or makes the copy in `folder`, which nobody else may be using.
+
+    A `url` that is a relative path starts from `base`.
+    """
+
+    def __init__(self, folder: Path, url: str, base: Path) -> None:
+        self.folder, self.url, self._base = folder.absolute(), _checked_url(url), base
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for pattern in ("*.lock", "gc.pid", "refs/**/*.lock", "objects/info/**/*.lock"):
+            for left_by_a_kill in self.folder.glob(pattern):
+                left_by_a_kill.unlink(missing_ok=True)
+        if not (self.folder / "objects" / "pack").is_dir():  # the last thing that `init` makes
+            self.run("init", "--bare", "--template=")
+
+    def fetch(self, branch: str) -> str | None:
+        """The newest commit of the server's branch, or None if there is no such branch."""
+        copy = f"refs/fetched/{_checked_branch(branch)}"
+        try:
+            self._transfer("fetch", "--no-tags", f"+refs/heads/{branch}:{copy}")
+        except GitError as error:
+            if "couldn't find remote ref" not in error.message:
+                raise
+            self.run("update-ref", "-d", copy)
+        return self.fetched(branch)
+
+    def fetched(self, branch: str) -> str | None:
+        """What the server had when it was last reached."""
+        return self.resolve(f"refs/fetched/{branch}")
+
+    def push(self, commit: str, branch: str) -> None:
+        """Never forced: raises if the server's branch has moved on."""
+        self._transfer("push", "--no-verify", f"{commit}:refs/heads/{_checked_branch(branch)}")
+        self.point(f"refs/fetched/{branch}", commit)
+
+    def resolve(self, name: str) -> str | None:
+        """The commit that a ref or an id names, if the copy has it."""
+        answer = self.run("cat-file", "--batch-check", data=f"{name}^{{commit}}\n".encode()).split()
+        return answer[0].decode() if answer[1] == b"commit" else None
+
+    def point(self, ref: str, commit: str) -> None:
+        self.run("update-ref", "--", ref, commit)
+
+    def files(self, commit: str | None) -> dict[str, str]:
+        """The blob of each ordinary file, by path. Links and submodules are left out."""
+        listing = self.run("ls-tree", "-r", "-z", "--end-of-options", commit) if commit else b""
+        entries = (entry.split(b"\t", 1) for entry in listing.split(b"\0") if entry[:3] == b"100")
+        return {path.decode(errors="replace"): about.split()[2].decode() for about, path in entries}
+
+    def read(self, blob: str) -> bytes:
+        return self.run("cat-file", "blob", blob)
+
+    def write(self, data: bytes) -> str:
+        return self.run("hash-object", "-w", "--no-filters", "--stdin", data=data).decode().strip()
+
+    def log(
+        self, tip: str, after: str | None = None, *, first_parent: bool = False
+    ) -> list[Commit]:
+        """The commits that lead to `tip` and not to `after`, parents before children."""
+        text = self.run(
+            *("rev-list", "--reverse", "--topo-order", "--encoding=UTF-8"),
+            *(["--first-parent"] if first_parent else []),
+            "--format=%x00%H%x00%P%x00%an%x00%ae%x00%at%x00%B%x00",
+            *("--end-of-options", tip, *([f"^{after}"] if after else []), "--"),
+        ).decode(errors="replace")
+        fields = text.split("\0")
+        rows = (fields[start : start + 6] for start in range(1, len(fields), 7))
+        return [
+            Commit(id_, tuple(parents.split()), author, email, int(seconds or 0), message.strip())
+            for id_, parents, author, email, seconds, message in rows
+        ]
+
+    def commit(
+        self, parent: str | None, blobs: Mapping[str, str | None], message: str, author: str
+    ) -> str:
+        """A child of `parent` with these top-level files set, or removed where None."""
+        listing = self.run("ls-tree", "-z", "--end-of-options", parent) if parent else b""
+        names = {name.encode() for name in blobs}
+        tree = [e for e in listing.split(b"\0") if e and e.split(b"\t", 1)[1] not in names]
+        tree += [f"100644 blob {blob}\t{name}".encode() for name, blob in blobs.items() if blob]
+        made = self.run("mktree", "-z", data=b"".join(entry + b"\0" for entry in tree))
+        words = ["commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else [])]
+        identity = {
+            f"GIT_{role}_{part}": value
+            for role in ("AUTHOR", "COMMITTER")
+            for part, value in (("NAME", author), ("EMAIL", ""))
+        }
+        made = self.run(*words, made.decode().strip(), data=message.encode(), variables=identity)
+        return made.decode().strip()
+
+    def tidy(self) -> None:
+        """Packs the copy when that is due, since each version of a file is first stored whole."""
+        self.run("gc", "--auto")
+
+    def _transfer(self, verb: str, option: str, refspec: str) -> None:
+        try:
+            self.run(verb, "--progress", "--no-recurse-submodules", option, "--", self.url, refspec)
+        except GitError as error:
+            raise error.at(self.url) from None
+
+    def run(self, *words: str, data: bytes = b"", variables: Mapping[str, str] = {}) -> bytes:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        inherited = {
+            name: text for name, text in os.environ.items() if not _FOREIGN.fullmatch(name)
+        }
+        with (
+            tempfile.TemporaryFile() as said,
+            subprocess.Popen(
+                ["git", f"--git-dir={self.folder}", *settings, *words],
+                cwd=self._base,
+                env={**inherited, **_ENVIRONMENT, **variables},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=said,
+                start_new_session=True,  # Without a terminal, SSH cannot ask anything.
+            ) as process,
+        ):
+            try:
+                output = _wait(process, data, said, words[0])
+            finally:
+                if process.poll() is None:
+                    _stop(process)
+            if process.returncode:
+                said.seek(0)
+                lines = said.read().decode(errors="replace").splitlines()
+                raise GitError(f"git {words[0]} failed: {_cause(lines)}")
+        return output
+
+
+def _wait(
+    process: "subprocess.Popen[bytes]", data: bytes | None, said: IO[bytes], verb: str
+) -> bytes:
+    heard = 0
+    while True:
+        try:
+            # Packing says nothing until it is done.
+            return process.communicate(data, None if verb == "gc" else SILENCE_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            data, before, heard = None, heard, os.fstat(said.fileno()).st_size
+            if heard == before:
+                raise GitError(f"git {verb} made no progress in {SILENCE_SECONDS} s") from None
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    if os.name == "posix":
+        os.killpg(process.pid, signal.SIGKILL)  # with its SSH
+    else:
+        process.kill()
+
+
+def _cause(lines: Sequence[str]) -> str:
+    telling = [" ".join(line.split()) for line in lines if not _PROGRESS.search(line)]
+    text = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in telling if line)
+    # The user's Git settings can rewrite a URL into one with a token.
+    return re.sub(r"://[^/\s]*@", "://", text)[:600]
