@@ -93,6 +93,8 @@ class Decoder(ABC):
     repeats: ClassVar[Repeats] = Repeats.CONFLICT
     # Where several collectors feed one series, as on a vessel, their names tell the sources apart.
     one_of_several: ClassVar[bool] = False
+    # Whether a time ends the interval that its readings sum up, so midnight's belong to yesterday.
+    ends_interval: ClassVar[bool] = False
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout

@@ -18,6 +18,10 @@ from upriver.store.store import DATABASE
 from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Holder, Tokens
 from upriver.web.refusals import Refusal
 
+# A weather station can send no token. Its route checks the station's own secret instead.
+WUNDERGROUND_PATHS = ("/weatherstation/updateweatherstation.php",)
+ECOWITT_PATHS = ("/data/report", "/data/report/")
+
 _OPEN_PATHS = ("/health", "/ping")
 _INFLUX_1_PATHS = ("/write", "/query")
 _INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write")
@@ -27,6 +31,8 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 
 def scope_needed(request: Scope) -> str | None:
     path, method = request["path"], request.get("method")
+    if method in ("GET", "POST") and path in (*WUNDERGROUND_PATHS, *ECOWITT_PATHS):
+        return None
     if path.startswith(_INGEST_PREFIX) or (method == "POST" and path in _INFLUX_PATHS):
         return INGEST
     if method in ("GET", "HEAD"):
