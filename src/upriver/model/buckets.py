@@ -1,0 +1,275 @@
+"""A place for whole files under names: a folder, or a prefix in an S3 bucket."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import StrictBool, field_validator, model_validator
+
+from upriver.model.connections import Secret, is_loopback
+from upriver.model.endpoints import location
+from upriver.model.errors import InputError, NotFoundError, UpriverError
+from upriver.model.extras import require_extra
+from upriver.model.files import UNFINISHED, make_folder, write_durably
+from upriver.model.keys import Keys
+
+S3 = "s3://"
+
+
+class BucketError(UpriverError):
+    """The bucket cannot be reached, or refuses. Trying later may work."""
+
+
+@dataclass(frozen=True)
+class S3Access:
+    """What a client needs. Without keys, it is to use the role of the machine or container."""
+
+    endpoint: str | None
+    region: str
+    access_key: str | None = field(default=None, repr=False)
+    secret_key: str | None = field(default=None, repr=False)
+    session_token: str | None = field(default=None, repr=False)
+
+
+class S3Keys(Keys):
+    """How to reach S3. What is left out comes from the usual AWS variables."""
+
+    endpoint: str | None = None
+    region: str | None = None
+    access_key: Secret | None = None
+    secret_key: Secret | None = None
+    instance_role: StrictBool = False
+    allow_http: StrictBool = False
+
+    @model_validator(mode="after")
+    def _has_one_identity(self) -> Self:
+        if (self.access_key is None) != (self.secret_key is None):
+            raise InputError("`access_key` and `secret_key` go together")
+        if self.access_key and self.instance_role:
+            raise InputError("give either keys or `instance_role`, not both")
+        if self.endpoint is not None:
+            self._check_endpoint(self.endpoint)
+        return self
+
+    def _check_endpoint(self, endpoint: str) -> None:
+        location(endpoint)
+        parts = urlsplit(endpoint)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise InputError("the S3 endpoint needs the form https://HOST or https://HOST:PORT")
+        if parts.scheme == "http" and not (self.allow_http or is_loopback(parts.hostname)):
+            raise InputError("the S3 endpoint is not encrypted; use https, or set `allow_http`")
+
+    def access(self, folder: Path) -> S3Access:
+        """`folder` is where relative paths of secrets start."""
+        endpoint = self.endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        if endpoint:
+            self._check_endpoint(endpoint)
+            endpoint = endpoint.rstrip("/")
+        region = self.region or _variable("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1"
+        if self.instance_role:
+            return S3Access(endpoint, region)
+        if self.access_key and self.secret_key:
+            keys = self.access_key.reveal(folder), self.secret_key.reveal(folder)
+            return S3Access(endpoint, region, *keys)
+        key, secret = _variable("AWS_ACCESS_KEY_ID"), _variable("AWS_SECRET_ACCESS_KEY")
+        if not (key and secret):
+            raise InputError(
+                "S3 needs `access_key` and `secret_key`, or the variables AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, or `instance_role = true`"
+            )
+        return S3Access(endpoint, region, key, secret, _variable("AWS_SESSION_TOKEN"))
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+class BucketKeys(S3Keys):
+    url: str
+
+    @field_validator("url")
+    @classmethod
+    def _is_folder_or_s3(cls, url: str) -> str:
+        if not url.strip() or ("://" in url and not url.startswith(S3)):
+            raise InputError("give a folder, or s3://BUCKET/PREFIX")
+        if not url.startswith(S3):
+            return url
+        name, *prefix = location(url).rstrip("/").split("/")
+        if not re.fullmatch(r"[A-Za-z0-9._-]+", name) or {"", ".", ".."} & set(prefix):
+            raise InputError("an S3 address needs the form s3://BUCKET or s3://BUCKET/PREFIX")
+        return url.rstrip("/")
+
+    def open(self, folder: Path) -> "Bucket":
+        """Reads the secrets, but makes no request. Relative paths start from `folder`."""
+        if self.url.startswith(S3):
+            return _S3Bucket(self.url, self.access(folder))
+        return _Folder((folder / Path(self.url).expanduser()).absolute())
+
+
+class Bucket(ABC):
+    """Names are relative, with `/` between their parts. Any thread may call.
+
+    Every method raises `BucketError` after a bounded wait where the bucket fails.
+    """
+
+    url: str
+
+    @abstractmethod
+    def put(self, name: str, data: bytes) -> None:
+        """Durable on return. A reader sees the whole file or none of it."""
+
+    @abstractmethod
+    def get(self, name: str) -> bytes:
+        """Raises `NotFoundError` if there is no such file."""
+
+    @abstractmethod
+    def exists(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def names(self, under: str = "") -> Iterator[str]:
+        """Of the files at any depth in a folder, in no order."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """Does nothing if there is no such file."""
+
+
+class _Folder(Bucket):
+    def __init__(self, root: Path) -> None:
+        self._root, self.url = root, str(root)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise BucketError(f"cannot use {self.url}: {error.strerror}") from error
+
+    def put(self, name: str, data: bytes) -> None:
+        with self._explained():
+            make_folder((self._root / name).parent)
+            write_durably(self._root / name, data)
+
+    def get(self, name: str) -> bytes:
+        with self._explained():
+            try:
+                return (self._root / name).read_bytes()
+            except FileNotFoundError:
+                raise NotFoundError(f"there is no {name} in {self.url}") from None
+
+    def exists(self, name: str) -> bool:
+        with self._explained():
+            return (self._root / name).is_file()
+
+    def names(self, under: str = "") -> Iterator[str]:
+        with self._explained():
+            for path in (self._root / under).rglob("*"):
+                if path.suffix != UNFINISHED and path.is_file():
+                    yield path.relative_to(self._root).as_posix()
+
+    def delete(self, name: str) -> None:
+        with self._explained():
+            (self._root / name).unlink(missing_ok=True)
+
+
+class _S3Bucket(Bucket):
+    def __init__(self, url: str, access: S3Access) -> None:
+        require_extra("cloud", "obstore")
+        from obstore.store import S3Store
+
+        self.url, self._endpoint = url, access.endpoint
+        name, _, prefix = url.removeprefix(S3).partition("/")
+        options: dict[str, Any] = {"region": access.region}
+        if access.endpoint:  # Under both names, or a variable would outrank the settings.
+            options |= {"endpoint": access.endpoint, "aws_endpoint_url_s3": access.endpoint}
+        if access.access_key:  # With a provider, the client looks nowhere else for keys.
+            options["credential_provider"] = lambda: {
+                "access_key_id": access.access_key,
+                "secret_access_key": access.secret_key,
+                "token": access.session_token,
+                "expires_at": None,
+            }
+        self._store = S3Store(
+            name,
+            prefix=prefix or None,
+            client_options={
+                "allow_http": (access.endpoint or "").startswith("http:"),
+                "connect_timeout": "5s",
+                "read_timeout": "30s",
+                "timeout": "10m",  # a large file on a slow link
+            },
+            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=15)},
+            **options,
+        )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from obstore.exceptions import BaseError
+
+        try:
+            yield
+        except (BaseError, OSError) as error:
+            # The client's own text can quote a reply that names the key, so it is not passed on.
+            raise BucketError(f"cannot use {self.url}: {self._cause(str(error))}") from None
+
+    def _cause(self, text: str) -> str:
+        server = self._endpoint or "S3"
+        if code := re.search(r"<Code>(\w+)</Code>", text):
+            return _CAUSES.get(code[1], f"{server} answered {code[1]}")
+        if status := re.search(r"status code: (\d{3}[\w ]*)", text):
+            return f"{server} answered {status[1].strip()}"
+        if "redirect" in text.lower():
+            return _WRONG_REGION
+        if "certificate" in text.lower():
+            return f"the certificate of {server} is not trusted"
+        return f"{server} does not answer"
+
+    def put(self, name: str, data: bytes) -> None:
+        with self._explained():  # In one request, since an interrupted multipart upload lingers.
+            self._store.put(name, data, use_multipart=False)
+
+    def get(self, name: str) -> bytes:
+        with self._explained():
+            try:
+                return bytes(self._store.get(name).bytes())
+            except FileNotFoundError as error:
+                if "NoSuchBucket" in str(error):
+                    raise
+                raise NotFoundError(f"there is no {name} in {self.url}") from None
+
+    def exists(self, name: str) -> bool:
+        with self._explained():
+            try:
+                self._store.head(name)
+            except FileNotFoundError:
+                return False
+            return True
+
+    def names(self, under: str = "") -> Iterator[str]:
+        with self._explained():
+            for page in self._store.list(under or None, chunk_size=1000):
+                yield from (entry["path"] for entry in page)
+
+    def delete(self, name: str) -> None:
+        with self._explained():
+            self._store.delete(name)
+
+
+_WRONG_REGION = "the bucket is in another region; set `region`"
+_CAUSES = {
+    "NoSuchBucket": "there is no such bucket",
+    "AccessDenied": "these keys are denied access",
+    "InvalidAccessKeyId": "the access key is not known",
+    "SignatureDoesNotMatch": "the secret key is wrong",
+    "ExpiredToken": "the session token has expired",
+    "RequestTimeTooSkewed": "this machine's clock is wrong",
+    "PermanentRedirect": _WRONG_REGION,
+    "AuthorizationHeaderMalformed": _WRONG_REGION,
+}
