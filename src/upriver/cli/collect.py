@@ -1,0 +1,29 @@
+"""`upriver collect`"""
+
+from typing import Annotated
+
+import typer
+
+from upriver.cli.app import AsJson, opened, say, show, show_json
+from upriver.workspace.base import plural
+
+commands = typer.Typer()
+
+
+@commands.command()
+def collect(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="An entry [collect.NAME] of upriver.toml.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take in what is new in one folder, repository or database, and exit."""
+    import asyncio
+
+    from upriver.service.once import collect_once
+
+    with opened(context, progress=False) as workspace:
+        collected = asyncio.run(collect_once(workspace.path, name, workspace.author))
+    show_json(collected) if as_json else show(f"{name}: {plural(collected.count, 'new record')}")
+    for problem in collected.problems:
+        say(f"error: {problem}")
+    raise typer.Exit(1 if collected.problems else 0)

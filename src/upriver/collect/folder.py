@@ -1,0 +1,112 @@
+"""Files that appear, grow or are replaced in a folder."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from upriver.collect.collector import Sink
+from upriver.collect.feeds import cause, trying_to
+from upriver.collect.listing import Listing, SelectingSettings, Version, data_folder, list_files
+from upriver.collect.polling import Interval, PollingCollector, PollSettings
+from upriver.model.errors import InputError, NotFoundError
+from upriver.model.rules import Duration
+from upriver.model.times import SECOND
+
+log = logging.getLogger(__name__)
+
+_MOST_SETTLES = 15  # Then a file that never rests is stored as far as it goes.
+_BOOKMARK_SECONDS = 10
+
+
+class FolderSettings(SelectingSettings, PollSettings):
+    every: Interval = 30 * SECOND
+    settle: Duration = 2 * SECOND
+
+
+class FolderCollector(PollingCollector[FolderSettings]):
+    """Only listings decide what is read. The system's notices of change just bring one forward."""
+
+    Settings = FolderSettings
+
+    def __init__(self, settings: FolderSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._root = data_folder(folder, settings.url.partition("://")[2])
+        self._stirred = asyncio.Event()
+
+    async def run(self, sink: Sink) -> None:
+        await self._list()
+        watching = asyncio.create_task(self._watch())
+        try:
+            await super().run(sink)
+        finally:
+            watching.cancel()
+            await asyncio.wait([watching])
+
+    async def pause(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.settings.every / SECOND):
+                await self._stirred.wait()
+        self._stirred.clear()
+
+    async def poll(self, sink: Sink) -> list[str]:
+        saved = set(await sink.recall() or ())
+        stored, saved_at = set(saved), time.monotonic()
+        listing, problems = await self._list(), dict[str, str | None]()
+
+        def unread() -> list[str]:
+            files = listing.files
+            names = (name for name in files if files[name].mark(name) not in stored)
+            return sorted(names, key=lambda name: (files[name].modified, name))
+
+        awaited = set(unread())
+        for settles_left in reversed(range(_MOST_SETTLES)):
+            if not awaited:
+                break
+            await asyncio.sleep(self.settings.settle / SECOND)
+            for name in unread():
+                version = listing.files[name]
+                # The start of a compressed file is not the start of what it holds.
+                is_overdue = not settles_left and name in awaited and not name.endswith(".gz")
+                try:
+                    now = await asyncio.to_thread((self._root / name).lstat)
+                    if Version.of(now) != version and not is_overdue:
+                        continue
+                    problems[name] = await deliver_from(self._root, name, sink)
+                    stored.add(version.mark(name))
+                except (FileNotFoundError, NotFoundError):
+                    pass  # If it was renamed, the next listing has it.
+                except (OSError, InputError) as error:
+                    problems[name] = f"{name}: {cause(error)}"
+                awaited.discard(name)
+                if time.monotonic() - saved_at > _BOOKMARK_SECONDS:
+                    await sink.remember(sorted(stored))
+                    saved, saved_at = set(stored), time.monotonic()
+            listing = await self._list()
+            awaited.intersection_update(listing.files)
+
+        if listing.files:  # An empty folder may be a share that is not mounted just now.
+            stored &= {version.mark(name) for name, version in listing.files.items()}
+        if stored != saved:
+            await sink.remember(sorted(stored))
+        return [*listing.problems, *filter(None, problems.values())]
+
+    async def _list(self) -> Listing:
+        with trying_to(f"read the folder {self._root}"):
+            if self._root.is_relative_to(self.folder.resolve()):
+                self._root.mkdir(parents=True, exist_ok=True)
+            return await asyncio.to_thread(list_files, self._root, self.settings)
+
+    async def _watch(self) -> None:
+        from watchfiles import awatch
+
+        try:
+            async for _ in awatch(self._root, watch_filter=None, ignore_permission_denied=True):
+                self._stirred.set()
+        except (OSError, RuntimeError) as error:
+            log.warning("%s is only listed on its schedule: %s", self._root, cause(error))
+
+
+async def deliver_from(root: Path, name: str, sink: Sink) -> str | None:
+    return await sink.deliver(root / name, name=name, url=(root / name).as_uri())

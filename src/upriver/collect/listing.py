@@ -1,0 +1,94 @@
+"""Which files in a folder are data, and whether each is as it was."""
+
+import hashlib
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from upriver.collect.collector import FileCollectorSettings
+from upriver.collect.feeds import cause
+from upriver.model.errors import InputError
+from upriver.model.rules import Name, listed
+
+# Hidden names, which include rsync's, and what other programs call a file until it is whole.
+_UNFINISHED = (".*", "~$*", "*~", "*.part", "*.partial", "*.filepart", "*.tmp", "*.crdownload")
+_CLUTTER = ("thumbs.db", "desktop.ini", "lost+found", "system volume information")
+
+Patterns = Annotated[tuple[Name, ...], BeforeValidator(listed), Field(min_length=1)]
+
+
+class SelectingSettings(FileCollectorSettings):
+    files: Patterns = ("*",)
+
+    def selects(self, name: str) -> bool:
+        """A pattern without a slash is about a file's own name, at any depth. Case is ignored."""
+        parts = name.lower().split("/")
+        return not any(map(is_passing, parts)) and any(
+            fnmatchcase(name.lower() if "/" in pattern else parts[-1], pattern.lower())
+            for pattern in self.files
+        )
+
+
+def is_passing(name: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in _UNFINISHED + _CLUTTER)
+
+
+def data_folder(workspace: Path, path: str | Path) -> Path:
+    """Refuses one that would take in the workspace's own store, settings or secrets."""
+    folder, workspace = (workspace / Path(path).expanduser()).resolve(), workspace.resolve()
+    if workspace.is_relative_to(folder) or folder.is_relative_to(workspace / "store"):
+        raise InputError("the files need a folder of their own, apart from the workspace's")
+    return folder
+
+
+class Version(NamedTuple):
+    modified: int
+    changed: int  # Unlike `modified`, a copying program cannot set it back.
+    size: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Version":
+        return cls(status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+
+    def mark(self, name: str) -> str:
+        """Short, since a bookmark holds one for every file."""
+        return hashlib.blake2b(ascii((name, *self)).encode(), digest_size=8).hexdigest()
+
+
+class Listing(NamedTuple):
+    files: dict[str, Version]  # by path from the root, with forward slashes
+    problems: list[str]
+
+
+def list_files(root: Path, settings: SelectingSettings) -> Listing:
+    """Links are never followed: whoever can drop one could otherwise have any file published."""
+    listing, folders = Listing({}, []), [""]
+    while folders:
+        folder = folders.pop()
+        try:
+            entries = list(os.scandir(root / folder))
+        except OSError as error:
+            if not folder:
+                raise
+            listing.problems.append(f"{folder}: {cause(error)}")
+            continue
+        for entry in entries:
+            name = folder + entry.name
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    folders += [] if is_passing(entry.name) else [f"{name}/"]
+                elif not settings.selects(name):
+                    continue
+                elif entry.is_symlink():
+                    if not Path(os.path.realpath(entry)).is_relative_to(root):
+                        listing.problems.append(f"{name}: a link out of the folder is not followed")
+                elif entry.is_file() and (version := Version.of(entry.stat())).size:
+                    listing.files[name] = version
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                listing.problems.append(f"{name}: {cause(error)}")
+    return listing

@@ -1,0 +1,45 @@
+"""Collectors that look for what is new in turns, on a schedule or on command."""
+
+import asyncio
+from abc import abstractmethod
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import Field
+
+from upriver.collect.collector import Collector, CollectorSettings, Sink
+from upriver.model.rules import Duration
+from upriver.model.times import MINUTE, SECOND
+
+_SHOWN_PROBLEMS = 3
+
+Interval = Annotated[Duration, Field(ge=SECOND // 100)]
+
+
+class PollSettings(CollectorSettings):
+    every: Interval = MINUTE
+
+
+SettingsT = TypeVar("SettingsT", bound=PollSettings)
+
+
+class PollingCollector(Collector[SettingsT], Generic[SettingsT]):
+    """`upriver collect NAME` polls once, and `serve` on a schedule."""
+
+    @abstractmethod
+    async def poll(self, sink: Sink) -> list[str]:
+        """Stores all that is new, or raises. Returns the problems that it carried on past."""
+
+    async def pause(self) -> None:
+        await asyncio.sleep(self.settings.every / SECOND)
+
+    async def run(self, sink: Sink) -> None:
+        while True:
+            problems = await self.poll(sink)
+            sink.connected()
+            sink.warn(in_brief(problems))
+            await self.pause()
+
+
+def in_brief(problems: list[str]) -> str | None:
+    more = len(problems) - _SHOWN_PROBLEMS
+    return "; ".join([*problems[:_SHOWN_PROBLEMS], *[f"and {more} more"] * (more > 0)]) or None

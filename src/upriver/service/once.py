@@ -1,0 +1,41 @@
+"""One poll of one collector, without a service."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from upriver.collect.polling import PollingCollector
+from upriver.model.errors import InputError
+from upriver.service.service import Service
+from upriver.service.settings import STORE, Settings
+from upriver.workspace import components
+
+
+@dataclass
+class Collected:
+    count: int  # of the files or messages that held something new
+    problems: list[str]
+
+
+async def collect_once(folder: Path, name: str, author: str) -> Collected:
+    settings = Settings(folder, [name, STORE])
+    collector = settings.collectors.get(name)
+    if not isinstance(collector, PollingCollector):
+        raise InputError(f"{name} is not a collector that polls; `upriver serve` runs it")
+    service, keys = Service(settings, author), collector.settings
+    component = service.components[name]
+    sink = service.sink(component, keys.url, keys.format, keys.device, keys.purpose())
+    with components.claimed(service.store_folder, name):
+        polling = asyncio.create_task(collector.poll(sink))
+        tasks = [polling, asyncio.create_task(service.recorder.run())]
+        try:
+            # The recorder ends only by failing, and the poll would then wait for it for ever.
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            problems = done.pop().result() or []
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await service.recorder.close()
+    fault = service.recorder.component.error
+    return Collected(component.messages, [*problems, *filter(None, [fault])])
