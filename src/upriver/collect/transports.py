@@ -19,6 +19,7 @@ TRANSPORTS = {
     "relay+mqtt": "relay:ShoreCollector",
     "relay+mqtts": "relay:ShoreCollector",
     "nng+tcp": "nng:NngCollector",
+    "folder": "folder:FolderCollector",
 }
 
 
