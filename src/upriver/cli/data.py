@@ -147,7 +147,7 @@ def series(
     as_json: AsJson = False,
 ) -> None:
     """List channels with their units, counts, and first and last times."""
-    from upriver.cli.export import with_text_times
+    from upriver.workspace.encoding import with_text_times
 
     with opened(context) as workspace:
         folded = [] if device or everything or as_json else workspace.ais_targets()

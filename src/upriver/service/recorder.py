@@ -90,9 +90,10 @@ class Recorder:
         def ingest(*, run: bool) -> FileReport:
             with Workspace(self._folder.parent, author=self._author) as workspace:
                 try:
-                    return workspace.ingest(path, device, format=format, run=run, via=via).files[0]
+                    result = workspace.ingest(path, device, format=format, run=run, via={path: via})
                 except UndecodedError as error:
-                    return error.result.files[0]
+                    result = error.result
+            return result.files[0]
 
         def keep(*_: object) -> FileReport:
             try:

@@ -54,6 +54,7 @@ class ServeSettings(Keys):
     allowed_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
 
     max_body: Annotated[StrictInt, Field(ge=1024)] = 16 * 2**20
+    max_upload: Annotated[StrictInt, Field(ge=1024)] = 2**30
     max_connections: Annotated[StrictInt, Field(ge=1)] = 256
     client_timeout: Annotated[Duration, Field(gt=0)] = 20 * SECOND
     store_timeout: Annotated[Duration, Field(gt=0)] = 8 * SECOND

@@ -84,10 +84,11 @@ class History:
             rows += [row for row in _unpacked(data) if after < row[0] <= through]
         return [_commit(row) for row in sorted(rows)]
 
-    def notable(self, limit: int | None) -> list[Commit]:
+    def notable(self, limit: int | None, before: int | None = None) -> list[Commit]:
         """The latest commits other than live ticks, newest first."""
-        sql = "SELECT * FROM commits WHERE action != ? ORDER BY id DESC LIMIT ?"
-        return [*map(_commit, self._database.rows(sql, TICK, -1 if limit is None else limit))]
+        sql = "SELECT * FROM commits WHERE action != ? AND id < ? ORDER BY id DESC LIMIT ?"
+        bounds = (self.head() + 1 if before is None else before), -1 if limit is None else limit
+        return [*map(_commit, self._database.rows(sql, TICK, *bounds))]
 
     def commit_at(self, time: int) -> int:
         sql = "SELECT id FROM commits WHERE time <= ? ORDER BY time DESC LIMIT 1"
@@ -115,7 +116,9 @@ class History:
         self._database.insert("runs", (run, json.dumps(lineage)))
 
     def lineage(self, run: str) -> Json:
-        return dict(json.loads(self._database.one("SELECT lineage FROM runs WHERE id = ?", run)))
+        if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):
+            raise NotFoundError(f"there is no run {run}; `upriver log --json` lists them")
+        return dict(json.loads(found))
 
     def write_rule(
         self,

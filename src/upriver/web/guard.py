@@ -78,7 +78,7 @@ class Guard:
 
         if request["type"] == "http":
             with suppress(ClientDisconnect):
-                await self._app(request, LimitedBody(headers, receive, self._settings), send)
+                await self._app(request, LimitedBody(request, receive, self._settings), send)
         elif token and not scopes <= of_anyone:
             await self._until_revoked(token, request, receive, send)
         else:

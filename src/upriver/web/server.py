@@ -15,7 +15,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import index, influx, lorawan, monitoring, signalk
+from upriver.web import api, index, influx, lorawan, monitoring, signalk
 from upriver.web.connections import protocols
 from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 ROUTES: list[Callable[[Service], APIRouter]] = [
     index.routes,
+    api.routes,
     monitoring.routes,
     influx.routes,
     lorawan.routes,

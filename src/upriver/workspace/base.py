@@ -64,6 +64,13 @@ class Verbs:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def commit_number(self, as_of: CommitLike | None = None, device: str | None = None) -> int:
+        """The commit that `as_of` means, or the latest. A time is read in the device's zone."""
+        with self._store.reading():
+            zone = Rulebook(self._store).zone_of(self.device_name(device)) if device else None
+            number = self._commit_number(as_of, zone)
+            return self._store.history.head() if number is None else number
+
     def device_name(self, name: str) -> str:
         """`self` and `vessels.self` stand for the own vessel, unless a device is called that."""
         if name not in SELF:

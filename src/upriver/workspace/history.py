@@ -33,23 +33,33 @@ class Difference:
 
 
 class HistoryVerbs(Verbs):
-    def log(self, limit: int | None = None) -> list[Json]:
+    def log(self, limit: int | None = None, *, before: int | None = None) -> list[Json]:
         """Commits, newest first, each with its records, its rules and its run's lineage."""
         with self._store.reading():
-            history = self._store.history
-            return [
-                {
-                    "commit": commit.id,
-                    "time": times.format_time(commit.time),
-                    "action": commit.action,
-                    "summary": commit.summary,
-                    "author": commit.author,
-                    "records": self._records_in([commit]),
-                    "rules": [*map(_described, history.rules_between(commit.id - 1, commit.id))],
-                    "run": commit.run and history.lineage(commit.run),
-                }
-                for commit in history.notable(limit)
-            ]
+            return [*map(self._entry, self._store.history.notable(limit, before))]
+
+    def commit(self, number: int) -> Json:
+        """One entry of the log, or a live tick, which the log leaves out."""
+        with self._store.reading():
+            return self._entry(self._store.history.commit(number))
+
+    def lineage(self, run: str) -> Json:
+        """What a run did, by its UUID."""
+        with self._store.reading():
+            return self._store.history.lineage(run.strip().lower())
+
+    def _entry(self, commit: Commit) -> Json:
+        history = self._store.history
+        return {
+            "commit": commit.id,
+            "time": times.format_time(commit.time),
+            "action": commit.action,
+            "summary": commit.summary,
+            "author": commit.author,
+            "records": self._records_in([commit]),
+            "rules": [*map(_described, history.rules_between(commit.id - 1, commit.id))],
+            "run": commit.run and history.lineage(commit.run),
+        }
 
     def diff(self, before: CommitLike, after: CommitLike | None = None) -> Difference:
         """What changed between two commits, or since one. Commit 0 is the empty workspace."""

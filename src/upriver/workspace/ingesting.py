@@ -90,7 +90,7 @@ class IngestVerbs(Verbs):
         arrays: Mapping[str, Sequence[str]] | None = None,
         run: bool = True,
         dry_run: bool = False,
-        via: Via | None = None,
+        via: Mapping[Path, Via] | None = None,
     ) -> Ingested:
         """Stores files or folders, decodes them, and brings values up to date, in one commit.
 
@@ -125,7 +125,7 @@ class IngestVerbs(Verbs):
             records = {}
             for done, path in enumerate(files):
                 self.progress("Storing", done, len(files))
-                origin = origin_of(path, device, via)
+                origin = origin_of(path, device, via[path] if via else None)
                 could_be = partial(_could_be, before, origin.name, wanted_start)
                 records[path] = deliver(store, path, origin, commit.id, could_be)
             flags = _Flags(store, commit, before, result)
@@ -144,7 +144,9 @@ class IngestVerbs(Verbs):
             )
             decoded = processed.decoded
             result.files = [
-                describe_file(store, via.name if via else str(path), record, commit.id, decoded)
+                describe_file(
+                    store, via[path].name if via else str(path), record, commit.id, decoded
+                )
                 for path, record in records.items()
             ]
             for report, record in zip(result.files, records.values(), strict=True):

@@ -1,0 +1,37 @@
+"""`/api/v1`: the verbs of the Python API over HTTP, described by OpenAPI."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter
+from fastapi.openapi.utils import get_openapi
+
+from upriver.model.version import __version__
+from upriver.service.service import Service
+from upriver.web.api import history, rules, series, uploads, values
+from upriver.web.api.routing import PREFIX
+from upriver.web.workspaces import Workspaces
+
+ROUTES: list[Callable[[Workspaces], APIRouter]] = [
+    series.routes,
+    values.routes,
+    uploads.routes,
+    rules.routes,
+    history.routes,
+]
+
+
+def routes(service: Service) -> APIRouter:
+    router, workspaces = APIRouter(), Workspaces(service)
+    for group in ROUTES:
+        router.include_router(group(workspaces))
+
+    @router.get(f"{PREFIX}/openapi.json", include_in_schema=False)
+    @cache
+    def description() -> dict[str, Any]:
+        document = get_openapi(title="Upriver", version=__version__, routes=router.routes)
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return document | {"security": [{"token": []}, {}]}
+
+    return router

@@ -1,0 +1,136 @@
+"""Commits, runs, differences, traces and raw bytes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from upriver.pipeline.tracing import Trace
+from upriver.web.api.routing import LARGEST_NUMBER, AsOf, Device, From, Number, Until, api_router
+from upriver.web.api.values import TABLE, Format, table_reply
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.base import Change
+from upriver.workspace.history import Difference
+
+Json = dict[str, Any]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+Side = Annotated[str, Query(description="A commit's number, or a time.", examples=["2"])]
+
+_BYTES = "application/octet-stream"
+_BLOCK = 2**20
+
+
+@dataclass
+class LogEntry:
+    commit: int
+    time: str
+    action: str
+    summary: str
+    author: str
+    records: list[Json]
+    rules: list[Json]
+    run: Json | None  # its lineage
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("history")
+
+    @router.get("/commits")
+    async def list_commits(
+        request: Request,
+        limit: Limit = 100,
+        before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
+    ) -> list[LogEntry]:
+        """Newest first, without live ticks. For the next page, give the last one as `before`."""
+        log = await workspaces.call(request, lambda w: w.log(limit, before=before))
+        return [LogEntry(**entry) for entry in log]
+
+    @router.get("/commits/{commit}")
+    async def get_commit(request: Request, commit: Number) -> LogEntry:
+        return LogEntry(**await workspaces.call(request, lambda w: w.commit(commit)))
+
+    @router.post("/commits/{commit}/undo")
+    async def undo_commit(request: Request, commit: Number, dry_run: bool = False) -> Change:
+        """A new commit that puts that one's rules back and leaves its files out. Raw stays."""
+        return await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run))
+
+    @router.post("/runs")
+    async def start_run(
+        request: Request,
+        device: str | None = None,
+        start: From = None,
+        until: Until = None,
+        decode: bool = False,
+        dry_run: bool = False,
+    ) -> Change:
+        """Does pending work. Given a device or a range, also computes that again."""
+        return await workspaces.call(
+            request,
+            lambda w: w.run(device, start=start, until=until, decode=decode, dry_run=dry_run),
+        )
+
+    @router.get("/runs/{run}")
+    async def get_lineage(request: Request, run: str) -> Json:
+        """A run's range, steps, parameters, rule revisions and inputs."""
+        return await workspaces.call(request, lambda w: w.lineage(run))
+
+    @router.get("/diff")
+    async def get_diff(request: Request, before: Side, after: AsOf = None) -> Difference:
+        """What changed between two commits, or since one."""
+        return await workspaces.call(request, lambda w: w.diff(before, after))
+
+    @router.get("/diff/rows", responses=TABLE)
+    async def get_diff_rows(
+        request: Request, before: Side, after: AsOf = None, format: Format = "json"
+    ) -> Response:
+        """Every row that differs, before and after."""
+        rows = await workspaces.call(request, lambda w: w.diff_rows(before, after))
+        return table_reply(iter([rows]), format, "UTC", "diff")
+
+    @router.get("/trace")
+    async def trace_value(
+        request: Request,
+        device: Device,
+        channel: Annotated[str, Query(examples=["conductivity"])],
+        time: Annotated[str, Query(examples=["2025-06-10T17:00:00Z"])],
+        as_of: AsOf = None,
+    ) -> list[Trace]:
+        """A value's raw line and each step since: one trace for each source."""
+        return await workspaces.call(request, lambda w: w.trace(device, channel, time, as_of=as_of))
+
+    @router.get("/records/{record}/trace")
+    async def trace_record(
+        request: Request, record: str, as_of: AsOf = None, limit: Limit = 100
+    ) -> list[Trace]:
+        """The same for the values that came from one record."""
+        return await workspaces.call(request, lambda w: w.trace(record, as_of=as_of, limit=limit))
+
+    @router.get(
+        "/records/{record}/raw", response_class=Response, responses={200: {"content": {_BYTES: {}}}}
+    )
+    async def get_raw(request: Request, record: str) -> Response:
+        """A record's bytes as they arrived, by its id or its number."""
+
+        def copied(workspace: Workspace) -> IO[bytes]:
+            # A copy, so that no snapshot stays open while a slow client reads.
+            copy = SpooledTemporaryFile(_BLOCK)  # noqa: SIM115
+            for block in workspace.raw_blocks(record):
+                copy.write(block)
+            return copy
+
+        copy = await workspaces.call(request, copied)
+        headers = {"Content-Length": str(copy.tell()), "Content-Disposition": "attachment"}
+        return StreamingResponse(_blocks(copy), headers=headers, media_type=_BYTES)
+
+    return router
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while block := file.read(_BLOCK):
+            yield block

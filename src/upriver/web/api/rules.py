@@ -1,0 +1,87 @@
+"""Listing, adding and revoking rules."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request
+from fastapi.responses import PlainTextResponse
+
+from upriver.model.errors import NotFoundError
+from upriver.web.api.routing import AsOf, Number, api_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.base import Change
+
+_EXAMPLE = {
+    "kind": "mask",
+    "device": "simulated_buoy",
+    "channel": "water_temp",
+    "from": "2025-06-07T10:00:00Z",
+    "until": "2025-06-07T11:00:00Z",
+    "reason": "out of the water",
+}
+
+
+@dataclass
+class RuleRevision:
+    id: int
+    revision: int
+    commit: int
+    author: str
+    kind: str
+    device: str | None
+    reason: str | None
+    rule: dict[str, Any]
+    revoked: bool
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("rules")
+
+    @router.get("/rules")
+    async def list_rules(
+        request: Request, device: str | None = None, as_of: AsOf = None, history: bool = False
+    ) -> list[RuleRevision]:
+        """The rules in force, or with `history` every revision."""
+        return await workspaces.call(request, lambda w: _listed(w, device, as_of, history))
+
+    @router.post("/rules")
+    async def add_rules(
+        request: Request,
+        rules: Annotated[list[dict[str, Any]], Body(min_length=1, examples=[[_EXAMPLE]])],
+        dry_run: bool = False,
+    ) -> Change:
+        """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
+        return await workspaces.call(request, lambda w: w.add_rules(rules, dry_run=dry_run))
+
+    @router.get("/rules/export", response_class=PlainTextResponse)
+    async def export_rules(request: Request, device: str | None = None, as_of: AsOf = None) -> str:
+        """TOML that `upriver rules add` reads."""
+        return await workspaces.call(request, lambda w: w.export_rules(device, as_of=as_of))
+
+    @router.get("/rules/{rule}")
+    async def get_rule(request: Request, rule: Number) -> list[RuleRevision]:
+        """A rule's revisions, oldest first."""
+        every = await workspaces.call(request, lambda w: _listed(w, None, None, history=True))
+        if not (revisions := [revision for revision in every if revision.id == rule]):
+            raise NotFoundError(f"there is no rule {rule}")
+        return revisions
+
+    @router.delete("/rules/{rule}")
+    async def revoke_rule(
+        request: Request, rule: Number, reason: str | None = None, dry_run: bool = False
+    ) -> Change:
+        """Takes a rule out of force. Its history stays."""
+        return await workspaces.call(
+            request, lambda w: w.revoke(rule, reason=reason, dry_run=dry_run)
+        )
+
+    return router
+
+
+def _listed(
+    workspace: Workspace, device: str | None, as_of: str | None, history: bool
+) -> list[RuleRevision]:
+    rows = workspace.rules(device, as_of=as_of, history=history).to_dicts()
+    return [RuleRevision(**row | {"rule": json.loads(row["rule"])}) for row in rows]

@@ -1,0 +1,74 @@
+"""What there is, and what needs attention."""
+
+from dataclasses import dataclass
+
+import polars as pl
+from fastapi import APIRouter, Request
+
+from upriver.web.api.routing import api_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.encoding import with_text_times
+from upriver.workspace.status import Status
+
+
+@dataclass
+class DeviceSummary:
+    device: str
+    channels: list[str]
+    count: int
+    first: str
+    last: str
+
+
+@dataclass
+class Series:
+    device: str
+    channel: str
+    unit: str | None
+    count: int
+    first: str
+    last: str
+    angle: bool
+    serial: str | None
+    sources: list[str]
+    name: str | None
+    description: str | None
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("series")
+
+    @router.get("/devices")
+    async def list_devices(request: Request, ais_targets: bool = False) -> list[DeviceSummary]:
+        """Each device with its channels, its number of rows, and its first and last time."""
+
+        def listed(workspace: Workspace) -> list[DeviceSummary]:
+            devices = (
+                workspace.series(ais_targets=ais_targets)
+                .group_by("device", maintain_order=True)
+                .agg("channel", pl.sum("count"), pl.min("first"), pl.max("last"))
+            )
+            return [DeviceSummary(*row) for row in with_text_times(devices, "UTC").rows()]
+
+        return await workspaces.call(request, listed)
+
+    @router.get("/series")
+    async def list_series(
+        request: Request, device: str | None = None, ais_targets: bool = False
+    ) -> list[Series]:
+        """The channels of one device, or of all."""
+
+        def listed(workspace: Workspace) -> list[Series]:
+            name = device and workspace.device_name(device)
+            frame = with_text_times(workspace.series(name, ais_targets=ais_targets), "UTC")
+            return [Series(**row) for row in frame.to_dicts()]
+
+        return await workspaces.call(request, listed)
+
+    @router.get("/status")
+    async def get_status(request: Request) -> Status:
+        """Lag, gaps, conflicts, what was not decoded, and how the service's parts are doing."""
+        return await workspaces.call(request, Workspace.status)
+
+    return router

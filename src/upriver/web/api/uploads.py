@@ -1,0 +1,119 @@
+"""Files sent as a form: data to ingest, and logs to turn into rules."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import APIRouter, Form, Request, UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from upriver.model.errors import InputError, UpriverError
+from upriver.web.api.routing import api_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.delivery import Via
+from upriver.workspace.importing import Imported
+from upriver.workspace.ingesting import Ingested, UndecodedError
+
+_LONGEST_NAME = 255  # bytes
+_MULTIPART = Form(media_type="multipart/form-data")
+
+
+class _Sent(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    device: str | None = None
+    timezone: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    dry_run: bool = False
+
+
+class Upload(_Sent):
+    """The fields are the options of `upriver ingest`."""
+
+    files: list[UploadFile] = Field(min_length=1)
+    format: str | None = None
+    start: str | None = None
+    missing: list[str] = []
+    decimal: Literal[".", ","] | None = None
+    time_column: list[str] = []
+    device_column: str | None = None
+    columns: list[str] = []
+
+
+class Log(_Sent):
+    """The fields are the options of `upriver rules import`."""
+
+    file: UploadFile
+    names: UploadFile | None = None
+    settle: str | None = None
+    channel: str | None = None
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("uploads")
+
+    @router.post("/uploads")
+    async def upload_files(request: Request, form: Annotated[Upload, _MULTIPART]) -> Ingested:
+        """Stores files in one commit. One that gave no readings is kept too, and has an `error`."""
+
+        def ingest(workspace: Workspace) -> Ingested:
+            with saved(form.files) as paths:
+                via = {
+                    path: Via("upload", path.name, f"upload:{quote(path.name)}") for path in paths
+                }
+                try:
+                    return workspace.ingest(
+                        paths, form.device, timezone=form.timezone, format=form.format,
+                        start=form.start, missing=form.missing, date_order=form.date_order,
+                        decimal=form.decimal, time_column=form.time_column or None,
+                        device_column=form.device_column, columns=form.columns or None,
+                        dry_run=form.dry_run, via=via,
+                    )  # fmt: skip
+                except UndecodedError as error:
+                    return error.result
+
+        return await workspaces.call(request, ingest)
+
+    @router.post("/rules/import")
+    async def import_rules(request: Request, form: Annotated[Log, _MULTIPART]) -> Imported:
+        """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules."""
+
+        def translate(workspace: Workspace) -> Imported:
+            with saved([form.file, *filter(None, [form.names])]) as (log, *names):
+                return workspace.import_rules(
+                    log, form.device, names=next(iter(names), None), settle=form.settle,
+                    channel=form.channel, timezone=form.timezone, date_order=form.date_order,
+                    dry_run=form.dry_run,
+                )  # fmt: skip
+
+        return await workspaces.call(request, translate)
+
+    return router
+
+
+@contextmanager
+def saved(uploads: Sequence[UploadFile]) -> Iterator[list[Path]]:
+    """Each on disk under its own name, which is all that an error then says of its path."""
+    with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
+        paths = [Path(folder, str(n), _name_of(upload)) for n, upload in enumerate(uploads)]
+        for upload, path in zip(uploads, paths, strict=True):
+            path.parent.mkdir()
+            with path.open("wb") as file:
+                shutil.copyfileobj(upload.file, file)
+        try:
+            yield paths
+        except UpriverError as error:
+            error.file = error.file and Path(error.file).name
+            raise
+
+
+def _name_of(upload: UploadFile) -> str:
+    name = PureWindowsPath(upload.filename or "").name  # It knows both kinds of slash.
+    if name in ("", "..") or not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
+        raise InputError(f"{upload.filename!r} is not a file's name")
+    return name

@@ -1,0 +1,147 @@
+"""Values as JSON, CSV or Parquet: all of them as a stream, or a page at a time.
+
+Either way every piece is read as of one commit, so new data and rules cannot shift it, and no
+snapshot stays open while a slow client reads.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple
+
+import polars as pl
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from upriver.model.spans import BEGINNING, END
+from upriver.model.times import format_time
+from upriver.web.api.routing import AsOf, Device, From, Until, api_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.encoding import ENCODERS
+from upriver.workspace.querying import QueryOptions
+
+LONGEST_PAGE = 1_000_000
+
+Format = Literal["json", "csv", "parquet"]
+
+_MEDIA_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
+_TIME = pl.col("time").to_physical()
+TABLE: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "Rows in time order, with the columns of `upriver query`",
+        "content": {
+            "application/json": {"schema": {"type": "array", "items": {"type": "object"}}},
+            "text/csv": {},
+            _MEDIA_TYPES["parquet"]: {},
+        },
+    }
+}
+
+
+def table_reply(frames: Iterator[pl.DataFrame], format: Format, zone: str, name: str) -> Response:
+    saved_as = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
+    return StreamingResponse(
+        ENCODERS[format](frames, zone),
+        headers={} if format == "json" else saved_as,
+        media_type=_MEDIA_TYPES[format],
+    )
+
+
+@dataclass
+class _Reading:
+    device: str
+    channels: list[str]
+    options: QueryOptions
+
+    def rows(self, workspace: Workspace, start: int | None, enough: int) -> pl.DataFrame:
+        """From a time on: at least `enough` rows if there are, and never part of one time's."""
+        options, found = self.options.copy(), list[pl.DataFrame]()
+        # A period's first value can lie before the time that the period is labelled with.
+        if start is not None and not options.get("every"):
+            options["start"] = format_time(start)
+        with closing(workspace.query_batches(self.device, self.channels, **options)) as batches:
+            for batch in batches:
+                found.append(batch if start is None else batch.filter(start <= _TIME))
+                if sum(map(len, found)) >= enough:
+                    break
+        return pl.concat(found)
+
+
+class _Opening(NamedTuple):
+    commit: int
+    zone: str
+    rows: pl.DataFrame
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("values")
+
+    @router.get("/values", responses=TABLE)
+    async def get_values(
+        request: Request,
+        device: Device,
+        channel: Annotated[list[str] | None, Query(description="Names or globs.")] = None,
+        start: From = None,
+        until: Until = None,
+        through: Annotated[str | None, Query(description="The range's end, included.")] = None,
+        level: Literal["corrected", "decoded"] = "corrected",
+        as_of: AsOf = None,
+        every: Annotated[str | None, Query(description="A period, such as 1h.")] = None,
+        agg: str | None = None,
+        speed: Annotated[str | None, Query(description="The channel to weight by.")] = None,
+        units: Annotated[list[str] | None, Query(description="UNIT or CHANNEL=UNIT.")] = None,
+        timezone: Annotated[str | None, Query(description="For times and days.")] = None,
+        wide: bool = False,
+        flags: Literal["qartod", "site", "none"] = "qartod",
+        tests: bool = False,
+        format: Format = "json",
+        limit: Annotated[int | None, Query(ge=1, le=LONGEST_PAGE)] = None,
+        page: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_-?[0-9]{1,19}$")] = None,
+    ) -> Response:
+        """`Upriver-Commit` names the commit read. With `limit`, `Link` leads to the next page."""
+        pinned, resume = map(int, page.split("_")) if page else (None, None)
+        options = QueryOptions(
+            start=start, until=until, through=through, level=level, every=every, agg=agg,
+            speed=speed, units=units, timezone=timezone, wide=wide, flags=flags, tests=tests,
+        )  # fmt: skip
+        reading = _Reading(device, channel or [], options)
+
+        def begin(workspace: Workspace) -> _Opening:
+            commit = workspace.commit_number(as_of if pinned is None else pinned, device)
+            options["as_of"] = commit
+            rows = reading.rows(
+                workspace, resume and min(max(resume, BEGINNING), END), (limit or 0) + 1
+            )
+            return _Opening(commit, workspace.zone(device, timezone), rows)
+
+        def whole(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+            columns = rows.columns
+            yield rows
+            while len(rows) and not every:
+                with workspaces.open(request) as workspace:
+                    rows = reading.rows(workspace, _last_time(rows) + 1, 1)
+                if len(rows):
+                    yield rows.select(columns)  # A logger's later file may reorder them.
+
+        commit, zone, rows = await workspaces.call(request, begin)
+        if limit is None:
+            reply = table_reply(whole(rows), format, zone, "values")
+        else:
+            shown = rows.filter(_last_time(rows[:limit]) >= _TIME) if len(rows) else rows
+            reply = table_reply(iter([shown]), format, zone, "values")
+            if len(rows) > limit:
+                url = request.url.include_query_params(page=f"{commit}_{_last_time(shown) + 1}")
+                reply.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
+        reply.headers["Upriver-Commit"] = str(commit)
+        return reply
+
+    return router
+
+
+def _last_time(rows: pl.DataFrame) -> int:
+    return int(rows["time"].to_physical()[-1])

@@ -1,0 +1,97 @@
+"""Frames as the bytes of a CSV, JSON or Parquet file, a piece at a time."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from upriver.model import times
+from upriver.model.clocks import rfc3339
+
+Frames = Iterable[pl.DataFrame]
+Encoder = Callable[[Frames, str], Iterator[bytes]]
+"""The second argument is the zone that times are written in."""
+
+# A spreadsheet runs a cell that starts like this. A number with a sign is only a number.
+_FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
+_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+def with_text_times(frame: pl.DataFrame, zone: str) -> pl.DataFrame:
+    columns = (column for column in frame if isinstance(column.dtype, pl.Datetime))
+    return frame.with_columns(rfc3339(column.to_physical(), zone) for column in columns)
+
+
+def _text_pairs(frame: pl.DataFrame) -> dict[str, str]:
+    """In a long table, the columns for numbers and for text that print as one."""
+    pairs = {"value": "text", "value_before": "text_before"} if "channel" in frame else {}
+    return {value: text for value, text in pairs.items() if text in frame}
+
+
+def _without_json_column(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.drop("is_json", strict=False) if _text_pairs(frame) else frame
+
+
+def _as_text(name: str) -> pl.Expr:
+    cell = pl.selectors.by_name(name).as_expr()
+    is_formula = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER)
+    return pl.when(is_formula).then("'" + cell).otherwise(cell).alias(name)
+
+
+def as_csv(frames: Frames, zone: str) -> Iterator[bytes]:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    for index, frame in enumerate(frames):
+        frame = _without_json_column(frame)
+        frame = frame.with_columns(_as_text(c.name) for c in frame if c.dtype == pl.String)
+        for value, text in _text_pairs(frame).items():
+            frame = frame.with_columns(pl.coalesce(pl.col(value).cast(pl.String), text)).drop(text)
+        if index == 0:
+            names = pl.DataFrame({"name": frame.columns}).select(_as_text("name")).transpose()
+            yield names.write_csv(include_header=False).encode()
+        yield with_text_times(frame, zone).write_csv(include_header=False).encode()
+
+
+def heads_of(frame: pl.DataFrame) -> list[str]:
+    """The keys of `rows_of`."""
+    merged = _text_pairs(frame).values()
+    return [name for name in _without_json_column(frame).columns if name not in merged]
+
+
+def rows_of(frame: pl.DataFrame, zone: str, *, parse_json: bool = True) -> list[dict[str, object]]:
+    """With numbers and text in one column."""
+    rows = with_text_times(frame, zone).to_dicts()
+    for value, text in _text_pairs(frame).items():
+        for row in rows:
+            words, is_json = row.pop(text), row.pop("is_json", False) and parse_json
+            row[value] = row[value] if words is None else json.loads(words) if is_json else words
+    return rows
+
+
+def as_json(frames: Frames, zone: str) -> Iterator[bytes]:
+    opening = "[\n"
+    for frame in frames:
+        for part in frame.iter_slices():
+            yield (opening + ",\n".join(map(json.dumps, rows_of(part, zone)))).encode()
+            opening = ",\n"
+    yield b"[]\n" if opening == "[\n" else b"\n]\n"
+
+
+def as_parquet(frames: Frames, zone: str) -> Iterator[bytes]:
+    name = zone if times.fixed_offset(zone) in (None, 0) else zone.removeprefix("UTC")
+    writer, written = None, BytesIO()
+    for frame in frames:
+        table = frame.to_arrow()
+        table = table.set_column(0, "time", table["time"].cast(pa.timestamp("ns", name)))
+        writer = writer or pq.ParquetWriter(written, table.schema, compression="zstd")
+        writer.write_table(table)
+        yield written.getvalue()
+        written.truncate(written.seek(0))  # The writer counts its own offsets.
+    if writer:
+        writer.close()
+    yield written.getvalue()
+
+
+ENCODERS: dict[str, Encoder] = {"csv": as_csv, "json": as_json, "parquet": as_parquet}
