@@ -62,7 +62,7 @@ def channels_of(
                 found.file_units.append(row.unit)
     for channel in channels.values():
         channel.tracks = dict(sorted(channel.tracks.items()))
-        _describe(channel, rulebook)
+        describe(channel, rulebook)
     order = dict.fromkeys([*_column_order(latest_first, tracks), *channels])
     return [channels[name] for name in order if name in channels]
 
@@ -119,7 +119,8 @@ def _bare(name: str) -> str:
     return re.sub(r"(, [^,]*| ?[(\[].*[)\]])$", "", name).casefold()
 
 
-def _describe(channel: Channel, rulebook: Rulebook) -> None:
+def describe(channel: Channel, rulebook: Rulebook) -> None:
+    """Fills in what rules say, once its tracks and its files' units are there."""
     channel.decoded_unit, angle, converted = next(iter(channel.file_units), None), None, None
     for entry in rulebook.for_track(
         Track(channel.device, channel.name, next(iter(channel.tracks)))

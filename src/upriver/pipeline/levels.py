@@ -70,10 +70,20 @@ def latest(store: Store, track: int, until: int = END, as_of: int | None = None)
 
 def conflicts(store: Store, track: int, span: Span) -> int:
     """How many values in a range are flagged as a conflict."""
-    extents = store.chunks.extents("decoded", track, span)
-    if _are_distinct(extents):
-        return 0
-    return sum(int(in_conflict(rows).sum()) for rows in scan(store, track, "corrected", span))
+    return sum(map(len, _conflicting(store, track, span)))
+
+
+def disputed_times(store: Store, track: int, span: Span) -> list[int]:
+    """The times of those values, each once."""
+    return [
+        time for found in _conflicting(store, track, span) for time in np.unique(found).tolist()
+    ]
+
+
+def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
+    if not _are_distinct(store.chunks.extents("decoded", track, span)):
+        for rows in scan(store, track, "corrected", span):
+            yield rows.time[in_conflict(rows)]
 
 
 def in_conflict(rows: Rows) -> Column:

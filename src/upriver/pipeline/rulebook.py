@@ -17,7 +17,7 @@ from upriver.model.descriptions import (
 )
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
-from upriver.model.rules import Revision, Rule, SeriesRule, matches
+from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
 from upriver.store.journal import Stream
@@ -62,10 +62,14 @@ class Rulebook:
         self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
 
     def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
-        for entry in self.rules:
-            rule = entry.rule
-            if isinstance(rule, kind) and (device is None or rule.selects_device(device)):
-                yield Revision(entry.id, entry.revision, rule)
+        entries = self.rules
+        if device is not None:
+            candidates = [*self._by_device[None], *self._by_device.get(device, ())]
+            entries = [e for e in candidates if e.rule.selects_device(device)]
+            entries.sort(key=lambda entry: entry.id)
+        for entry in entries:
+            if isinstance(entry.rule, kind):
+                yield Revision(entry.id, entry.revision, entry.rule)
 
     def for_device(self, device: str) -> list[Revision[SeriesRule]]:
         if device not in self._series_rules:
@@ -119,7 +123,7 @@ class Rulebook:
 
     def described_zone(self, device: str) -> str | None:
         """The zone that a `device` rule gives."""
-        rules = [e.rule for e in self._device_rules if e.rule.selects_device(device)]
+        rules = [entry.rule for entry in self.of_kind(DeviceRule, device)]
         rules.sort(key=lambda rule: rule.device == device)
         return next((rule.timezone for rule in reversed(rules) if rule.timezone), None)
 
@@ -131,8 +135,13 @@ class Rulebook:
         return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)
 
     @cached_property
-    def _device_rules(self) -> list[Revision[DeviceRule]]:
-        return list(self.of_kind(DeviceRule))
+    def _by_device(self) -> dict[str | None, list[Revision[Rule]]]:
+        """By the one device that they name, or under None if they may select several."""
+        by_device = defaultdict(list)
+        for entry in self.rules:
+            device = entry.rule.device
+            by_device[None if device is None or is_glob(device) else device].append(entry)
+        return by_device
 
     @cached_property
     def _file_rules(self) -> dict[int | None, list[Revision[FileRule]]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from upriver.model.readings import Track
-from upriver.model.spans import Span
+from upriver.model.spans import BEGINNING, Span
 from upriver.store.database import Database
 
 
@@ -125,6 +125,11 @@ class Catalog:
     def yields_to(self, device: str) -> list[Yield]:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [Yield(*row) for row in self._database.rows(sql, device)]
+
+    def last_yield(self, track: int, *, reaching: int = BEGINNING) -> Yield | None:
+        """That of the last stream to begin, among those whose rows end no earlier than this."""
+        sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
+        return next((Yield(*row) for row in self._database.rows(sql, track, reaching)), None)
 
     def add_yields(self, yields: Iterable[Yield]) -> None:
         self._database.connection.executemany(

@@ -1,8 +1,10 @@
 """The Python API. The command line is a thin layer over it."""
 
+from upriver.workspace.charts import ChartVerbs
 from upriver.workspace.history import HistoryVerbs
 from upriver.workspace.importing import ImportVerbs
 from upriver.workspace.ingesting import IngestVerbs
+from upriver.workspace.overview import OverviewVerbs
 from upriver.workspace.plotting import PlotVerbs
 from upriver.workspace.positions import PositionVerbs
 from upriver.workspace.querying import QueryVerbs
@@ -13,7 +15,9 @@ from upriver.workspace.upkeep import UpkeepVerbs
 
 
 class Workspace(
+    ChartVerbs,
     IngestVerbs,
+    OverviewVerbs,
     PlotVerbs,
     PositionVerbs,
     QueryVerbs,

@@ -6,6 +6,7 @@ from upriver.model import times
 from upriver.model.errors import NotFoundError
 from upriver.model.readings import Flag
 from upriver.model.times import TimeLike
+from upriver.pipeline.channels import Channel
 from upriver.workspace import aggregating
 from upriver.workspace.base import CommitLike
 from upriver.workspace.querying import QueryOptions, QueryVerbs
@@ -38,17 +39,16 @@ class PositionVerbs(QueryVerbs):
             start=start, until=until, through=through, as_of=as_of, timezone=timezone
         )
         with self._store.reading():
-            names = {c.name.lower(): c.name for c in self._prepare(device, [], options).channels}
-            pairs = [p for p in (("latitude", "longitude"), ("lat", "lon")) if set(p) <= set(names)]
-            if POSITION in names:
-                rows = _usable(self.query(device, POSITION, **options))
+            names = [c.name for c in position_channels(self._prepare(device, [], options).channels)]
+            if len(names) == 1:
+                rows = _usable(self.query(device, names, **options))
                 text = pl.col("text") if "text" in rows else pl.lit(None, pl.String)
                 fixes = rows.with_columns(
                     text.str.json_path_match(f"$.{name}").cast(pl.Float64, strict=False).alias(name)
                     for name in ("latitude", "longitude")
                 )
-            elif pairs:
-                north, east = (_usable(self.query(device, names[n], **options)) for n in pairs[0])
+            elif names:
+                north, east = (_usable(self.query(device, n, **options)) for n in names)
                 fixes = north.rename({"value": "latitude"}).join(
                     east.select("time", "source", longitude="value"), on=["time", "source"]
                 )
@@ -61,6 +61,15 @@ class PositionVerbs(QueryVerbs):
         start_of = aggregating.period_start(period, self.zone(device, timezone))
         starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
         return track.filter(starts.is_first_distinct())
+
+
+def position_channels(channels: list[Channel]) -> list[Channel]:
+    """One that holds positions, a latitude and a longitude, or none."""
+    by_name = {channel.name.lower(): channel for channel in channels}
+    for names in ((POSITION,), ("latitude", "longitude"), ("lat", "lon")):
+        if set(names) <= set(by_name):
+            return [by_name[name] for name in names]
+    return []
 
 
 def _usable(rows: pl.DataFrame) -> pl.DataFrame:

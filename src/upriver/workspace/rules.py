@@ -47,32 +47,7 @@ class RuleVerbs(Verbs):
             drafts = [Draft(keys) for keys in ([rules] if isinstance(rules, Mapping) else rules)]
         change = Change(dry_run=dry_run)
         with self._changing("rules add", change) as (commit, before):
-            in_force = InForce(before)
-            written: dict[int, Draft] = {}
-            zones = _Zones(before, drafts)
-            for draft in drafts:
-                try:
-                    rule = self._write(commit, draft, zones, in_force, change)
-                except (InputError, NotFoundError) as error:
-                    key = error.key if isinstance(error, KeyFault) else None
-                    raise error.at(draft.file, draft.line_of(key)) from None
-                written[rule] = draft
-            for entry in in_force.overruled({*change.unchanged, *change.revised}):
-                if entry.id in change.unchanged:
-                    change.unchanged.remove(entry.id)
-                    change.revoked.append(
-                        self._store.history.write_rule(
-                            commit, None, rule=entry.id, note="added again"
-                        )
-                    )
-                    change.added.append(self._store.history.write_rule(commit, entry.rule.body()))
-            if change.added or change.revised:
-                try:
-                    self._apply_rules(commit, before, change)
-                except RuleConflict as conflict:
-                    draft = written[max(rule for rule in conflict.rules if rule in written)]
-                    raise conflict.at(draft.file, draft.line) from None
-                commit.summary = summarise(change)
+            self._add_drafts(commit, before, drafts, change)
         return change
 
     def revoke(self, *rules: int, reason: str | None = None, dry_run: bool = False) -> Change:
@@ -132,6 +107,34 @@ class RuleVerbs(Verbs):
         return [
             pair for pair in listed if not device or matches([pair[1].get("device", "*")], device)
         ]
+
+    def _add_drafts(
+        self, commit: Commit, before: Rulebook, drafts: list[Draft], change: Change
+    ) -> None:
+        in_force = InForce(before)
+        written: dict[int, Draft] = {}
+        zones = _Zones(before, drafts)
+        for draft in drafts:
+            try:
+                rule = self._write(commit, draft, zones, in_force, change)
+            except (InputError, NotFoundError) as error:
+                key = error.key if isinstance(error, KeyFault) else None
+                raise error.at(draft.file, draft.line_of(key)) from None
+            written[rule] = draft
+        for entry in in_force.overruled({*change.unchanged, *change.revised}):
+            if entry.id in change.unchanged:
+                change.unchanged.remove(entry.id)
+                change.revoked.append(
+                    self._store.history.write_rule(commit, None, rule=entry.id, note="added again")
+                )
+                change.added.append(self._store.history.write_rule(commit, entry.rule.body()))
+        if change.added or change.revised:
+            try:
+                self._apply_rules(commit, before, change)
+            except RuleConflict as conflict:
+                draft = written[max(rule for rule in conflict.rules if rule in written)]
+                raise conflict.at(draft.file, draft.line) from None
+            commit.summary = summarise(change)
 
     def _write(
         self, commit: Commit, draft: Draft, zones: "_Zones", in_force: "InForce", change: Change

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from upriver.model import times
-from upriver.model.rows import Column
-from upriver.pipeline import levels
+from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.intake import Decoded
@@ -20,8 +19,6 @@ from upriver.workspace.base import Verbs
 from upriver.workspace.components import Component, read_components
 from upriver.workspace.ingesting import FileReport, describe_file
 
-_GAP = 1.5  # times the usual interval, so that one missing row is a gap and jitter is not
-_SHORTEST_GAP = 10 * times.SECOND
 _LISTED = 20
 _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
 
@@ -33,6 +30,15 @@ class Gap:
     seconds: float
     channels: list[str]
 
+    @classmethod
+    def longest(cls, gaps: dict[tuple[int, int], list[str]], count: int) -> list["Gap"]:
+        """In time order."""
+        chosen = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:count])
+        return [
+            cls(times.format_time(a), times.format_time(b), (b - a) / times.SECOND, gaps[a, b])
+            for a, b in chosen
+        ]
+
 
 @dataclass
 class Conflict:
@@ -40,6 +46,11 @@ class Conflict:
     times: int
     first: str
     last: str
+
+    @classmethod
+    def at(cls, channel: str, disputed: list[int]) -> "Conflict":
+        ends = times.format_time(min(disputed)), times.format_time(max(disputed))
+        return cls(channel, len(disputed), *ends)
 
 
 @dataclass
@@ -136,23 +147,13 @@ class StatusVerbs(Verbs):
                 for rows in levels.scan(self._store, track, "corrected"):
                     disputed += np.unique(rows.time[levels.in_conflict(rows)]).tolist()
                     moments, previous = np.concatenate([previous, rows.time]), rows.time[-1:]
-                    for gap in () if rows.has_text else _gaps(moments):
-                        gaps.setdefault(gap, []).append(channel.name)
+                    for after, before in () if rows.has_text else thinning.gaps(moments).tolist():
+                        gaps.setdefault((after, before), []).append(channel.name)
                 latest += previous.tolist()
             if disputed:
-                ends = times.format_time(min(disputed)), times.format_time(max(disputed))
-                status.conflicts.append(Conflict(channel.name, len(disputed), *ends))
+                status.conflicts.append(Conflict.at(channel.name, disputed))
         if latest:
             status.last = times.format_time(max(latest))
             status.lag_seconds = round((time.time_ns() - max(latest)) / times.SECOND)
-        status.gap_count = len(gaps)
-        for after, before in sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_LISTED]):
-            ends = times.format_time(after), times.format_time(before)
-            status.gaps.append(Gap(*ends, (before - after) / times.SECOND, gaps[after, before]))
+        status.gap_count, status.gaps = len(gaps), Gap.longest(gaps, _LISTED)
         return status
-
-
-def _gaps(moments: Column) -> list[tuple[int, int]]:
-    steps = np.diff(moments)
-    longest = max(_GAP * np.median(steps[steps > 0]) if steps.any() else 0, _SHORTEST_GAP)
-    return [(int(moments[row]), int(moments[row + 1])) for row in np.flatnonzero(steps > longest)]
