@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationInfo,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -51,10 +52,27 @@ def listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Time = Annotated[int, BeforeValidator(_utc), PlainSerializer(lambda t: times.format_time(t))]
-WrittenTime = Annotated[int, BeforeValidator(_written), PlainSerializer(times.format_written)]
+def _as_text(*examples: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "examples": [*examples]})
+
+
+Time = Annotated[
+    int,
+    BeforeValidator(_utc),
+    PlainSerializer(lambda t: times.format_time(t)),
+    _as_text("2025-06-07T10:00:00Z"),
+]
+WrittenTime = Annotated[
+    int,
+    BeforeValidator(_written),
+    PlainSerializer(times.format_written),
+    _as_text("2025-06-07 10:00"),
+]
 Offset = Annotated[
-    int, BeforeValidator(times.parse_duration), PlainSerializer(times.format_duration)
+    int,
+    BeforeValidator(times.parse_duration),
+    PlainSerializer(times.format_duration),
+    _as_text("600s"),
 ]
 Duration = Annotated[Offset, Field(ge=0)]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
@@ -63,7 +81,7 @@ Name = Annotated[str, Field(min_length=1), BeforeValidator(lambda v: _trimmed(v)
 Names = Annotated[
     tuple[Name, ...],
     Field(min_length=1),
-    BeforeValidator(listed),
+    BeforeValidator(listed, json_schema_input_type=str | list[str]),
     PlainSerializer(lambda names: names[0] if len(names) == 1 else list(names)),
 ]
 

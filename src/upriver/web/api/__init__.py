@@ -31,6 +31,7 @@ def routes(service: Service) -> APIRouter:
     @cache
     def description() -> dict[str, Any]:
         document = get_openapi(title="Upriver", version=__version__, routes=router.routes)
+        rules.describe_rules(document)
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return document | {"security": [{"token": []}, {}]}
 

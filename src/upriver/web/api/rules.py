@@ -4,15 +4,18 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Body, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic.json_schema import models_json_schema
 
+from upriver.correct.kinds import KINDS, Variants
 from upriver.model.errors import NotFoundError
-from upriver.web.api.routing import AsOf, Number, api_router
+from upriver.web.api.routing import PREFIX, AsOf, Number, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import Change
 
+_TEXT: dict[int | str, dict[str, Any]] = {200: {"content": {"text/plain": {}}}}
 _EXAMPLE = {
     "kind": "mask",
     "device": "simulated_buoy",
@@ -55,10 +58,13 @@ def routes(workspaces: Workspaces) -> APIRouter:
         """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
         return await workspaces.call(request, lambda w: w.add_rules(rules, dry_run=dry_run))
 
-    @router.get("/rules/export", response_class=PlainTextResponse)
-    async def export_rules(request: Request, device: str | None = None, as_of: AsOf = None) -> str:
+    @router.get("/rules/export", response_class=Response, responses=_TEXT)
+    async def export_rules(
+        request: Request, device: str | None = None, as_of: AsOf = None
+    ) -> Response:
         """TOML that `upriver rules add` reads."""
-        return await workspaces.call(request, lambda w: w.export_rules(device, as_of=as_of))
+        text = await workspaces.call(request, lambda w: w.export_rules(device, as_of=as_of))
+        return PlainTextResponse(text)
 
     @router.get("/rules/{rule}")
     async def get_rule(request: Request, rule: Number) -> list[RuleRevision]:
@@ -78,6 +84,25 @@ def routes(workspaces: Workspaces) -> APIRouter:
         )
 
     return router
+
+
+def describe_rules(document: dict[str, Any]) -> None:
+    """Adds each kind's keys to an OpenAPI document. The workspace checks them, knowing zones."""
+    classes = [
+        variant
+        for kind in KINDS.values()
+        for variant in (kind.classes.values() if isinstance(kind, Variants) else [kind])
+    ]
+    places, schemas = models_json_schema(
+        [(kind, "validation") for kind in dict.fromkeys(classes)],
+        ref_template="#/components/schemas/Rule{model}",
+    )
+    for name, schema in schemas["$defs"].items():
+        if "kind" in schema.get("properties", ()):
+            schema["properties"]["id"] = {"type": "integer", "description": "The rule to revise"}
+        document["components"]["schemas"][f"Rule{name}"] = schema
+    body = document["paths"][f"{PREFIX}/rules"]["post"]["requestBody"]
+    body["content"]["application/json"]["schema"]["items"] = {"anyOf": [*places.values()]}
 
 
 def _listed(

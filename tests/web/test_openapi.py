@@ -1,0 +1,66 @@
+"""Requests generated from the API's own description, against the demo's data."""
+
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+from helpers import ROOT
+
+import upriver
+
+# Random names would stop at "no such device", so most requests use real ones.
+SETTINGS = """
+[dictionaries]
+devices = { values = ["simulated_buoy", "simulated_meter"] }
+channels = { values = ["water_temp", "conductivity", "rate", "*"] }
+times = { values = ["2025-06-05", "2025-06-10T17:00:00Z", "2025-06-12 10:00", "1700-01-01", "2199-12-31"] }
+commits = { values = ["0", "1", "3", "2030-01-01T00:00Z"] }
+periods = { values = ["1h", "1d", "1mo", "1s"] }
+zones = { values = ["device", "Europe/Oslo", "UTC-05:00"] }
+
+[parameters]
+"query.device" = { dictionary = "devices", probability = 0.9 }
+"query.from" = { dictionary = "times", probability = 0.9 }
+"query.until" = { dictionary = "times", probability = 0.9 }
+"query.time" = { dictionary = "times", probability = 0.9 }
+"query.as_of" = { dictionary = "commits", probability = 0.9 }
+"query.every" = { dictionary = "periods", probability = 0.9 }
+"query.timezone" = { dictionary = "zones", probability = 0.9 }
+"""
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+@pytest.fixture
+def demo(tmp_path, serve):
+    with upriver.demo(tmp_path / "demo") as workspace:
+        served = serve(workspace)
+        yield served
+        served.stop()
+
+
+def test_no_generated_request_makes_a_server_error_or_an_undocumented_reply(demo, tmp_path):
+    (tmp_path / "schemathesis.toml").write_text(SETTINGS)
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo.url}/api/v1/openapi.json"]
+    command += ["--checks", CHECKS, "--max-examples", "15", "--seed", "1"]
+    command += ["--request-timeout", "120", "--suppress-health-check", "all"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + demo.messages
+    assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 500
+
+
+def test_the_manual_lists_every_route_and_its_examples_run(demo, tmp_path):
+    manual = "".join(page.read_text("utf_8") for page in (ROOT / "docs").glob("*.md"))
+    paths = httpx.get(f"{demo.url}/api/v1/openapi.json", trust_env=False).json()["paths"]
+    patterns = [re.sub(r"\{\w+\}", "[A-Z]+", path.removeprefix("/api/v1")) for path in paths]
+    assert [
+        path for path in patterns if not re.search(rf"[A-Z] (/api/v1)?{path}[`?]", manual)
+    ] == []
+
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S))
+    script = script.replace("http://127.0.0.1:3000", demo.url)
+    script = script.replace("curl ", "curl --noproxy '*' --fail ")
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert '"rows_changed":6' in done.stdout and '"readings":4032' in done.stdout
