@@ -63,4 +63,4 @@ def test_the_manual_lists_every_route_and_its_examples_run(demo, tmp_path):
     script = script.replace("curl ", "curl --noproxy '*' --fail ")
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert '"rows_changed":6' in done.stdout and '"readings":4032' in done.stdout
+    assert '"rows_changed":6' in done.stdout and '"readings":6048' in done.stdout
