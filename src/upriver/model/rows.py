@@ -194,3 +194,20 @@ NO_ROWS = Rows.of(np.empty(0, np.int64))
 
 # What makes two rows the same, whatever their history.
 CONTENT = ("time", "value", "text", "flag", "note", "record", "position")
+
+
+def differing_span(old: Rows, new: Rows, compared: Sequence[str] = CONTENT) -> Span | None:
+    """The shortest range outside which rows in time order are the same."""
+    shared = min(len(old), len(new))
+    same_start = same_end = 0
+    if shared:
+        same_start = _leading(~old[:shared].differs_from(new[:shared], compared))
+    if left := shared - same_start:
+        same_end = _leading(~old[-left:].differs_from(new[-left:], compared)[::-1])
+    changed = [rows[same_start : len(rows) - same_end] for rows in (old, new)]
+    spans = [rows.span for rows in changed if len(rows)]
+    return spans[0].hull(spans[-1]) if spans else None
+
+
+def _leading(alike: Column) -> int:
+    return len(alike) if alike.all() else int(alike.argmin())

@@ -17,6 +17,8 @@ from upriver.store.journal import Stream
 
 Selects = Callable[[Track], bool]
 
+_COMMITS_AT_ONCE = 2000
+
 
 class Replaced(NamedTuple):
     """A range of a track now holds these corrected rows, and no others."""
@@ -50,24 +52,30 @@ class Feed:
         self._newest_record: int | None = None
 
     def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
-        """The tracks and ranges that some commits touched, each small enough to read at once.
+        """The tracks and ranges that some commits touched, each small enough to read at once."""
+        return [
+            (track, window)
+            for track, spans in self.changed_spans(after, through, selects).items()
+            for span in spans
+            for window in levels.windows(self.store, [track], span, through)
+        ]
 
-        From commit 0 that is everything, without going through the commits.
-        """
+    def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:
+        """By track. From commit 0 that is everything, without going through the commits."""
         store, changes = self.store, defaultdict[int, list[Span]](list)
         if after == 0:
             for device in store.catalog.devices():
                 changes.update({track: [ALWAYS] for track in store.catalog.tracks(device).values()})
-        for commit in store.history.commits(after, through) if after else ():
-            for track, spans in commit.changes.items():
-                changes[track] += spans
-        return [
-            (track, window)
-            for track, spans in changes.items()
-            if spans and selects(store.catalog.track(track))
-            for span in _joined(union(spans))
-            for window in levels.windows(store, [track], span, through)
-        ]
+        for first in range(after, through, _COMMITS_AT_ONCE) if after else ():
+            touched = defaultdict[int, list[Span]](list)
+            for commit in store.history.commits(first, min(through, first + _COMMITS_AT_ONCE)):
+                for track, spans in commit.changes.items():
+                    touched[track] += spans
+            for track, spans in touched.items():
+                changes[track] = _joined(union(changes[track] + spans))
+        return {
+            n: spans for n, spans in changes.items() if spans and selects(store.catalog.track(n))
+        }
 
     def replaced(self, track: int, span: Span, as_of: int) -> Replaced:
         rows = levels.read(self.store, track, "corrected", span, as_of)

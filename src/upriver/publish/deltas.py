@@ -51,6 +51,13 @@ def source_reference(track: Track, stream: Stream | None) -> str:
     return _reference(track.source or (stream.collector if stream else DERIVED))
 
 
+def gosk_source(stream: Stream | None) -> dict[str, str]:
+    if stream is None:
+        return {"label": DERIVED, "type": "RULE", "src": ""}
+    protocol = (stream.format or "file").upper()
+    return {"label": stream.collector, "type": protocol, "src": stream.name}
+
+
 def json_values(rows: Rows) -> list[str]:
     """Signal K has no flags, so a value that failed a check is null, like one that is missing."""
     values = [repr(number).removesuffix(".0") for number in rows.value.tolist()]
@@ -143,13 +150,7 @@ def _signalk_source(part: Entries) -> str:
 
 
 def _gosk_source(part: Entries) -> str:
-    stream = part.stream
-    label, protocol, url = (
-        (stream.collector, stream.format or "file", stream.name)
-        if stream
-        else (DERIVED, "rule", "")
-    )
-    return f'"source":{as_json({"label": label, "type": protocol.upper(), "src": url})}'
+    return f'"source":{as_json(gosk_source(part.stream))}'
 
 
 @lru_cache(4096)

@@ -165,6 +165,16 @@ class Catalog:
             {step: [Span(*span) for span in spans] for step, spans in json.loads(steps).items()},
         )
 
+    def covers(self, track: int, first: int, last: int) -> list[tuple[int, list[Span]]]:
+        """Where a track's values were stored at one commit, and each change up to another."""
+        rows = self._database.rows(
+            """SELECT commit_id, cover FROM plans WHERE track = ?1 AND commit_id <= ?3
+               AND commit_id >= (SELECT coalesce(max(commit_id), 0) FROM plans
+                                 WHERE track = ?1 AND commit_id <= ?2) ORDER BY commit_id""",
+            track, first, last,
+        )  # fmt: skip
+        return [(commit, [Span(*span) for span in json.loads(cover)]) for commit, cover in rows]
+
     def save_plan(self, track: int, plan: StoredPlan) -> None:
         row = (track, plan.commit, json.dumps(plan.cover), json.dumps(plan.steps))
         self._database.insert("plans", row, replace=True)

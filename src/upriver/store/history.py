@@ -90,6 +90,25 @@ class History:
         bounds = (self.head() + 1 if before is None else before), -1 if limit is None else limit
         return [*map(_commit, self._database.rows(sql, TICK, *bounds))]
 
+    def notable_between(self, after: int, through: int, limit: int) -> list[Commit]:
+        """The first commits in a range that are not live ticks, oldest first."""
+        sql = "SELECT * FROM commits WHERE id > ? AND id <= ? AND action != ? ORDER BY id LIMIT ?"
+        return [*map(_commit, self._database.rows(sql, after, through, TICK, limit))]
+
+    def runs_of(self, commits: list[int]) -> list[str]:
+        """Of commits that changed values, in rising order, without unpacking any ticks."""
+        sql = "SELECT id, run FROM commits WHERE id IN (SELECT value FROM json_each(?))"
+        runs = dict(self._database.rows(sql, json.dumps(commits)))
+        if packed := [number for number in commits if number not in runs]:
+            starts = self._database.rows(
+                """SELECT id, run FROM commits WHERE action = ?1 AND id <= ?3 AND id >=
+                   (SELECT max(id) FROM commits WHERE action = ?1 AND id <= ?2) ORDER BY id""",
+                LIVE_START, packed[0], packed[-1],
+            )  # fmt: skip
+            places = np.searchsorted([number for number, _ in starts], packed) - 1
+            runs |= {n: starts[place][1] for n, place in zip(packed, places.tolist(), strict=True)}
+        return [runs[number] for number in commits]
+
     def commit_at(self, time: int) -> int:
         sql = "SELECT id FROM commits WHERE time <= ? ORDER BY time DESC LIMIT 1"
         plain = self._database.one(sql, time) or 0

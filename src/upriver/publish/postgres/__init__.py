@@ -1,0 +1,1 @@
+"""The PostgreSQL publisher: serving tables, their lineage, and GOSK's two tables."""

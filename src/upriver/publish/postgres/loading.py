@@ -1,0 +1,112 @@
+"""Brings the tables up to date, in transactions that each also record how far they have come."""
+
+from operator import ge
+
+from pydantic import BaseModel
+
+from upriver.publish.changes import has_been, head_of
+from upriver.publish.places import Place, report, resume, workspace_id
+from upriver.publish.postgres import gosk
+from upriver.publish.postgres.publisher import PostgresSettings
+from upriver.publish.postgres.serving import Serving
+from upriver.publish.postgres.session import Session
+from upriver.publish.replacements import Batch, Position, batches
+from upriver.publish.syncing import Synced, Turn
+
+LOADED_AT_ONCE = 2**21  # rows in a transaction of a first load
+COMMITS_AT_ONCE = 20_000
+
+
+class _Progress(BaseModel):
+    place: Place
+    is_loaded: bool = False  # If not, only what comes before `position` is as of the place.
+    position: Position | None = None
+    record: int = 0  # the last that `raw_data` has been offered
+    record_head: tuple[int, int] = (0, 0)  # a commit that had it
+    witness: list[int] = []  # what the tables held then, by which to notice that they were emptied
+
+
+class Loading:
+    def __init__(
+        self, session: Session, turn: Turn, settings: PostgresSettings, destination: str
+    ) -> None:
+        self._session, self._turn, self._feed = session, turn, turn.feed
+        self._settings, self._destination = settings, destination
+        self._written = self._withdrawn = 0
+
+    def catch_up(self) -> Synced:
+        """As far as the commit that is the latest now."""
+        session, feed, reached = self._session, self._feed, 0
+        with feed.store.reading():
+            goal, last_record = head_of(feed), feed.store.journal.messages.next_record() - 1
+        while reached < goal[0] and not self._turn.stopping.is_set():
+            with session.transaction():
+                serving = Serving(session, feed, self._settings, workspace_id(feed))
+                progress = self._lock(serving, goal[0])
+                # Records go first, so that a value's uuid always leads somewhere.
+                if self._settings.gosk and progress.record < last_record:
+                    progress.record_head = goal
+                    progress.record = gosk.add_records(
+                        session, feed, self._settings, progress.record, last_record
+                    )
+                elif progress.is_loaded:
+                    self._apply_changes(serving, progress, goal[0])
+                    reached = progress.place.commit
+                else:
+                    self._load(serving, progress)
+                    reached = progress.place.commit if progress.is_loaded else 0
+                self._save(serving, progress)
+        return report(self._destination, reached, self._written, self._withdrawn)
+
+    def _apply_changes(self, serving: Serving, progress: _Progress, goal: int) -> None:
+        after = progress.place.commit
+        if (through := min(goal, after + COMMITS_AT_ONCE)) > after:
+            serving.add_runs(after, through)
+            for batch in batches(self._feed, self._settings.selects, after, through):
+                self._replace(serving, batch)
+            serving.note_units(after, through)
+            progress.place = progress.place.at(self._feed, through)
+
+    def _load(self, serving: Serving, progress: _Progress) -> None:
+        """Replaces everything, in parts, so that a long history need not arrive in one go."""
+        commit, limit = progress.place.commit, self._written + LOADED_AT_ONCE
+        if progress.position is None:
+            serving.keep_only_own_series()
+            serving.add_runs(0, commit)
+        for batch in batches(self._feed, self._settings.selects, 0, commit, progress.position):
+            self._replace(serving, batch)
+            if self._written >= limit or self._turn.stopping.is_set():
+                progress.position = batch.end
+                return
+        serving.note_units(0, commit)
+        progress.is_loaded, progress.position = True, None
+
+    def _replace(self, serving: Serving, batch: Batch) -> None:
+        serving.replace(batch)
+        self._written += batch.written
+        self._withdrawn += batch.withdrawn
+
+    def _lock(self, serving: Serving, goal: int) -> _Progress:
+        """Waits for any other transaction of this workspace, such as that of a killed process."""
+        stored = self._session.one(
+            """INSERT INTO workspaces (id) VALUES (:id)
+               ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING place""",
+            id=serving.workspace,
+        )
+        found = _Progress.model_validate(stored) if stored else None
+        selection = self._settings.fingerprint(include={"device", "channel", "gosk"})
+        place = resume(self._turn, selection, found.place if found else None, self._destination)
+        if not (found and place.commit and all(map(ge, serving.witness(), found.witness))):
+            return _Progress(place=place.at(self._feed, goal))
+        with self._feed.store.reading():
+            record = found.record if has_been(self._feed, found.record_head) else 0
+        return found.model_copy(update={"place": place, "record": record})
+
+    def _save(self, serving: Serving, progress: _Progress) -> None:
+        progress.witness = serving.witness()
+        self._session.run(
+            """UPDATE workspaces SET place = CAST(:place AS json), synced_at = clock_timestamp()
+               WHERE id = :id""",
+            place=progress.model_dump_json(),
+            id=serving.workspace,
+        )

@@ -1,0 +1,1 @@
+"""Alembic revisions of the published tables. The branch `gosk` is applied only on request."""

@@ -1,0 +1,82 @@
+"""Series, their values, and the lineage of runs."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
+
+revision, down_revision, branch_labels = "serving_1", None, "serving"
+
+_TIME = sa.DateTime(timezone=True)
+
+
+def upgrade() -> None:
+    op.create_table(
+        "workspaces",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("synced_at", _TIME),
+        sa.Column("place", sa.JSON),
+    )
+    op.create_table(
+        "series",
+        sa.Column("id", sa.Integer, sa.Identity(), primary_key=True),
+        sa.Column("device", sa.Text, nullable=False),
+        sa.Column("channel", sa.Text, nullable=False),
+        sa.Column("source", sa.Text),
+        sa.Column("unit", sa.Text),
+        sa.Column(
+            "workspace", sa.Text, sa.ForeignKey("workspaces.id", ondelete="CASCADE"), nullable=False
+        ),
+        # A digest of the three names, which may be too long for an index.
+        sa.Column("key", sa.Uuid, nullable=False, unique=True),
+        sa.Index("series_by_device", "device", postgresql_using="hash"),
+        sa.Index("series_by_workspace", "workspace"),
+    )
+    # Foreign keys would be checked row by row, and make loading several times slower.
+    op.create_table(
+        "series_values",
+        sa.Column("time", _TIME),
+        sa.Column("series", sa.Integer),
+        sa.Column("ordinal", sa.Integer),
+        sa.Column("value", sa.Double),
+        sa.Column("nanosecond", sa.SmallInteger),
+        sa.Column("flag", sa.SmallInteger, nullable=False),
+        sa.Column("lineage", sa.Uuid, nullable=False),
+        sa.Column("text", sa.Text),
+        sa.Column("is_json", sa.Boolean),
+        sa.Column("reason", sa.Text),
+        sa.Column("code", sa.Text),
+        sa.PrimaryKeyConstraint("series", "time", "nanosecond", "ordinal"),
+    )
+    op.create_table(
+        "lineage",
+        sa.Column("id", sa.Uuid, primary_key=True),
+        sa.Column("created_at", _TIME, nullable=False),
+        sa.Column("attributes", JSONB, nullable=False),
+    )
+    op.create_table(
+        "device_lineage",
+        sa.Column(
+            "group_lineage",
+            sa.Uuid,
+            sa.ForeignKey("lineage.id", ondelete="CASCADE"),
+            nullable=False,
+        ),
+        sa.Column("serial_number", sa.Text, nullable=False),
+        sa.Column("attributes", JSONB, nullable=False),
+    )
+    op.execute(
+        """CREATE UNIQUE INDEX device_lineage_once
+               ON device_lineage (group_lineage, hashtextextended(serial_number, 0));
+           CREATE VIEW all_values AS
+               SELECT time, nanosecond, device, channel, source, ordinal,
+                      value, text, is_json, flag, reason, code, lineage, unit
+               FROM series_values JOIN series ON series.id = series_values.series;
+           CREATE VIEW served_values AS SELECT * FROM all_values WHERE flag <> 9;
+           CREATE FUNCTION delete_series_rows() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+               EXECUTE 'DELETE FROM ' || quote_ident(TG_TABLE_SCHEMA) || '.' || TG_ARGV[0]
+                   || ' WHERE series = $1' USING OLD.id;
+               RETURN NULL;
+           END $$;
+           CREATE TRIGGER delete_values AFTER DELETE ON series
+               FOR EACH ROW EXECUTE FUNCTION delete_series_rows('series_values')"""
+    )

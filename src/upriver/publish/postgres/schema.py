@@ -1,0 +1,60 @@
+"""Makes the tables, or brings them up to this version."""
+
+import threading
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from upriver.model.databases import DatabaseError
+from upriver.publish.postgres.session import Session
+
+_MIGRATIONS = Path(__file__).with_name("migrations")
+_ALEMBIC = threading.Lock()  # Its context is global.
+
+
+def prepare(session: Session, *, gosk: bool) -> None:
+    """In one transaction, which other publishers to this schema wait for."""
+    with session.transaction():
+        session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
+        # A role may have been given its schema without the right to make one.
+        if not session.one("SELECT current_schema()"):
+            session.run(f'CREATE SCHEMA "{session.schema}"')
+        _migrate(session, ["serving", "gosk"] if gosk else ["serving"])
+        _make_hypertables(session, ["series_values", *(_GOSK_TABLES if gosk else ())])
+
+
+_GOSK_TABLES = ("raw_data", "key_value_data")
+
+
+def _migrate(session: Session, branches: list[str]) -> None:
+    config = Config(
+        attributes={
+            "connection": session.connection,
+            "version_table": "upriver_version",
+            "version_table_schema": session.schema,
+        }
+    )
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    try:
+        with _ALEMBIC:
+            for branch in branches:
+                command.upgrade(config, f"{branch}@head")
+    except CommandError as error:
+        raise DatabaseError(
+            f"the schema {session.schema} was made by a newer Upriver ({error}); upgrade this one"
+        ) from None
+
+
+def _make_hypertables(session: Session, tables: list[str]) -> None:
+    """Wherever TimescaleDB is installed, also if that was after the tables were made."""
+    sql = "SELECT pronamespace::regnamespace::text FROM pg_proc WHERE proname = 'create_hypertable'"
+    if home := session.one(sql):
+        for table in tables:
+            session.run(
+                f"""SELECT {home}.create_hypertable(
+                        CAST(:table AS regclass), CAST('time' AS name), if_not_exists => true,
+                        migrate_data => true, create_default_indexes => false)""",
+                table=table,
+            )

@@ -1,0 +1,164 @@
+"""Writes one workspace's series, values and lineage, inside a transaction."""
+
+import json
+from uuid import NAMESPACE_OID, UUID, uuid5
+
+import polars as pl
+
+from upriver.model.errors import InputError
+from upriver.model.readings import Track
+from upriver.model.times import parse_time, to_datetime
+from upriver.pipeline.channels import channels_of
+from upriver.pipeline.feed import Feed
+from upriver.pipeline.rulebook import Rulebook
+from upriver.publish.postgres import gosk
+from upriver.publish.postgres.publisher import PostgresSettings
+from upriver.publish.postgres.session import Session, storable, storable_json
+from upriver.publish.replacements import Batch
+from upriver.publish.runs import Run, notable_commits, runs_between
+
+
+def _key(track: Track) -> UUID:
+    return uuid5(NAMESPACE_OID, json.dumps(track))
+
+
+class Serving:
+    def __init__(
+        self, session: Session, feed: Feed, settings: PostgresSettings, workspace: str
+    ) -> None:
+        self._session, self._feed, self._settings = session, feed, settings
+        self.workspace = workspace
+        self._devices_with_new_series: set[str] = set()
+
+    def witness(self) -> list[int]:
+        """How many series there are, and whether each table has anything of theirs."""
+        own = "FROM series WHERE workspace = :workspace"
+        any_row = f"SELECT 1 FROM (SELECT id {own}) own, LATERAL"
+        tables = ["series_values", *(["key_value_data"] if self._settings.gosk else [])]
+        questions = [
+            f"(SELECT count(*) {own})",
+            *(f"EXISTS ({any_row} (SELECT FROM {t} WHERE series = id LIMIT 1) r)" for t in tables),
+            *(["EXISTS (SELECT FROM raw_data)"] if self._settings.gosk else []),
+        ]
+        answers = self._session.run(f"SELECT {', '.join(questions)}", workspace=self.workspace)
+        return [*map(int, answers.one())]
+
+    def keep_only_own_series(self) -> None:
+        """Deletes those of another selection, or of a history that a restored backup lacks."""
+        with self._feed.store.reading():
+            catalog = self._feed.store.catalog
+            tracks = [track for device in catalog.devices() for track in catalog.tracks(device)]
+        self._session.run(
+            """DELETE FROM series WHERE workspace = :workspace
+               AND NOT EXISTS (SELECT FROM unnest(CAST(:keys AS uuid[])) own WHERE own = key)""",
+            workspace=self.workspace,
+            keys=[_key(track) for track in tracks if self._settings.selects(track)],
+        )
+
+    def replace(self, batch: Batch) -> None:
+        session, ids = self._session, self._series_ids(batch)
+        ranges = [(ids[part.track], part.span) for part in batch.parts if part.track in ids]
+        frame = batch.frame().with_columns(
+            series=batch.each(pl.Series([ids.get(p.track) for p in batch.parts], dtype=pl.Int32))
+        )
+        session.delete("series_values", ranges)
+        session.copy("series_values", frame.drop(Track._fields))
+        self._add_live_devices(frame)
+        if self._settings.gosk:
+            session.delete("key_value_data", ranges)
+            session.copy("key_value_data", gosk.key_values(batch, frame))
+
+    def add_runs(self, after: int, through: int) -> None:
+        for run in runs_between(self._feed, self._settings, after, through):
+            self._add_run(run)
+
+    def note_units(self, after: int, through: int) -> None:
+        """Units come from rules and from the headers of files, and may change with no value."""
+        store, devices = self._feed.store, set(self._devices_with_new_series)
+        commits = notable_commits(self._feed, after, through)
+        with store.reading():
+            if not after or store.history.rules_between(after, through):
+                devices.update(store.catalog.devices())
+            else:
+                devices.update(store.catalog.track(t).device for c in commits for t in c.changes)
+            if not devices:
+                return
+            rulebook = Rulebook(store, through)
+            units = [
+                {
+                    "key": _key(Track(device, channel.name, source)),
+                    "unit": channel.unit and storable(channel.unit),
+                    "workspace": self.workspace,
+                }
+                for device in devices
+                for channel in channels_of(store, rulebook, device)
+                for source in channel.tracks
+            ]
+        self._session.run_each(
+            """UPDATE series SET unit = :unit
+               WHERE key = :key AND workspace = :workspace AND unit IS DISTINCT FROM :unit""",
+            units,
+        )
+
+    def _series_ids(self, batch: Batch) -> dict[Track, int]:
+        """A series is made with its first row, and belongs to the workspace that made it."""
+        tracks = {_key(part.track): part.track for part in batch.parts}
+        filled = {part.track for part in batch.parts if len(part.rows)}
+        sql = "SELECT key, id, workspace FROM series WHERE key = ANY(CAST(:keys AS uuid[]))"
+        found = self._session.run(sql, keys=[*tracks]).all()
+        if new := filled - {tracks[key] for key, _, _ in found}:
+            self._add_series(sorted(new))
+            found = self._session.run(sql, keys=[*tracks]).all()
+        for key, _, owner in found:
+            if owner != self.workspace and tracks[key] in filled:
+                raise InputError(
+                    f"another workspace already publishes {tracks[key]} here; leave it out with "
+                    "`device`, or use another `schema`; or, if that workspace is gone, run: "
+                    f"DELETE FROM {self._session.schema}.workspaces WHERE id = '{owner}'"
+                )
+        return {tracks[key]: id for key, id, owner in found if owner == self.workspace}
+
+    def _add_series(self, tracks: list[Track]) -> None:
+        self._devices_with_new_series.update(track.device for track in tracks)
+        self._session.run_each(
+            """INSERT INTO series (device, channel, source, workspace, key)
+               VALUES (:device, :channel, nullif(:source, ''), :workspace, :key)
+               ON CONFLICT DO NOTHING""",
+            [
+                dict(zip(Track._fields, map(storable, track), strict=True))
+                | {"workspace": self.workspace, "key": _key(track)}
+                for track in tracks
+            ],
+        )
+
+    def _add_live_devices(self, frame: pl.DataFrame) -> None:
+        """A live run's lineage is written before it is known which devices will speak."""
+        run, device = pl.col("lineage"), pl.col("device")
+        changes = run.ne_missing(run.shift()) | device.ne_missing(device.shift())
+        pairs = frame.select(run, device).filter(changes).unique()
+        for identifier, devices in pairs.group_by(run).agg(device).rows():
+            with self._feed.store.reading():
+                lineage = self._feed.store.history.lineage(identifier)
+            if "devices" not in lineage:
+                self._add_run(Run.of(lineage, devices))
+
+    def _add_run(self, run: Run) -> None:
+        attributes = {k: v for k, v in run.lineage.items() if k not in _IN_OTHER_COLUMNS}
+        self._session.run(
+            """INSERT INTO lineage VALUES (:id, :time, CAST(:attributes AS jsonb))
+               ON CONFLICT DO NOTHING""",
+            id=run.id,
+            time=to_datetime(parse_time(run.lineage["created_at"])),
+            attributes=storable_json(attributes),
+        )
+        self._session.run_each(
+            """INSERT INTO device_lineage VALUES (:id, :device, CAST(:attributes AS jsonb))
+               ON CONFLICT DO NOTHING""",
+            [
+                {"id": run.id, "device": storable(device), "attributes": storable_json(about)}
+                for device, about in run.by_device().items()
+            ],
+        )
+
+
+_IN_OTHER_COLUMNS = ("id", "created_at", "devices")

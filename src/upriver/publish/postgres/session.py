@@ -1,0 +1,83 @@
+"""A connection whose transactions work in one schema, and loads frames by COPY."""
+
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, text
+
+from upriver.model.spans import Span
+from upriver.model.times import to_datetime
+
+# PostgreSQL's text cannot hold the character 0.
+_NUL, _REPLACEMENT = "\0", "\ufffd"
+_JSON_ESCAPE = re.compile(r"\\(u0000|.)")
+_COPIED_AT_ONCE = 2**14  # rows; the server loads some while the next are written out
+
+
+def storable(name: str) -> str:
+    return name.replace(_NUL, _REPLACEMENT)
+
+
+def storable_json(value: object) -> str:
+    dumped = json.dumps(value)
+    return _JSON_ESCAPE.sub(lambda found: r"\ufffd" if found[1] == "u0000" else found[0], dumped)
+
+
+class Session:
+    def __init__(self, connection: Connection, schema: str) -> None:
+        self.connection, self.schema = connection, schema
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self.connection.begin():
+            # A plan that was made while a table was empty would scan all that is loaded since.
+            self.run(f'SET LOCAL search_path = "{self.schema}"; SET LOCAL enable_seqscan = off')
+            self.run("SET LOCAL jit = off")
+            yield
+
+    def run(self, sql: str, **values: Any) -> Any:
+        return self.connection.execute(text(sql), values)
+
+    def one(self, sql: str, **values: Any) -> Any:
+        return self.run(sql, **values).scalar()
+
+    def run_each(self, sql: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(text(sql), rows)
+
+    def delete(self, table: str, ranges: Sequence[tuple[int, Span]]) -> None:
+        """The rows of some series in ranges that are exact to the nanosecond."""
+        self.run_each(
+            f"""DELETE FROM {table} WHERE series = :series AND time BETWEEN :start AND :stop
+                AND (time > :start OR nanosecond >= :start_rest)
+                AND (time < :stop OR nanosecond < :stop_rest)""",
+            [
+                {
+                    "series": series,
+                    "start": to_datetime(span.start),
+                    "start_rest": span.start % 1000,
+                    "stop": to_datetime(span.stop),
+                    "stop_rest": span.stop % 1000,
+                }
+                for series, span in ranges
+            ],
+        )
+
+    def copy(self, table: str, frame: pl.DataFrame) -> None:
+        if frame.is_empty():
+            return
+        names = [column.name for column in frame if column.null_count() < frame.height]
+        sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
+        driver: Any = self.connection.connection.driver_connection
+        with driver.cursor() as cursor, cursor.copy(sql) as copy:
+            for part in frame.select(names).iter_slices(_COPIED_AT_ONCE):
+                # The session's zone is UTC, and times without one are quicker on both sides.
+                part.cast({"time": pl.Datetime("us")}).write_csv(
+                    lines := io.BytesIO(), include_header=False
+                )
+                copy.write(lines.getvalue().replace(_NUL.encode(), _REPLACEMENT.encode()))

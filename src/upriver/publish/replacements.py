@@ -1,0 +1,177 @@
+"""The ranges to replace so that a copy of one commit's values becomes a copy of another's.
+
+Each row names the run that made it, so a copy depends on the commit alone, and not on when it
+was brought up to date. Every read is as of a commit and has a short transaction of its own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.model.readings import JSON_MARK, Track
+from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
+from upriver.model.spans import Span, without
+from upriver.pipeline import levels
+from upriver.pipeline.feed import Feed, Selects
+
+BATCH_ROWS = 2**17
+_RANGE_ROWS = 64  # what a range counts for besides its rows
+_COMPARED = ("time", "value", "text", "flag", "note", "record", "from_commit")
+
+
+class Position(NamedTuple):
+    """In a walk, which goes by device, then track, then time."""
+
+    device: str
+    track: int
+    time: int
+
+
+class Replacement(NamedTuple):
+    """A range of a track now holds these rows, and no others."""
+
+    track: Track
+    span: Span
+    rows: Rows  # `from_commit` is the commit that made each
+    former_times: Column  # of the rows that it held before
+
+    @property
+    def withdrawn_times(self) -> Column:
+        return np.setdiff1d(self.former_times, self.rows.time) if len(self.former_times) else _NONE
+
+
+_NONE = NO_ROWS.time
+
+
+@dataclass
+class Batch:
+    """Replacements that fit in memory together. No time of a track is divided between two."""
+
+    feed: Feed
+    parts: list[Replacement]
+    end: Position
+
+    @property
+    def written(self) -> int:
+        return sum(len(part.rows) for part in self.parts)
+
+    @property
+    def withdrawn(self) -> int:
+        return sum(len(part.withdrawn_times) for part in self.parts)
+
+    def each(self, values: pl.Series) -> pl.Series:
+        """One value for each part, repeated for its rows."""
+        lengths = [len(part.rows) for part in self.parts]
+        return values.gather(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
+
+    def frame(self) -> pl.DataFrame:
+        """The rows as every destination shows them.
+
+        Destinations keep microseconds, so `nanosecond` holds the rest, and `ordinal` counts the
+        rows that a track has at one time.
+        """
+        rows = Rows.concat([part.rows for part in self.parts])
+        microseconds, nanosecond = np.divmod(rows.time, 1000)
+        names = pl.DataFrame(
+            [(*part.track[:2], part.track.source or None) for part in self.parts],
+            dict.fromkeys(Track._fields, pl.String),
+            orient="row",
+        )
+        ordinal = np.concatenate([_ordinals(part.rows.time) for part in self.parts])
+        return rows.to_frame().select(
+            pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC")),
+            pl.Series("nanosecond", nanosecond.astype(np.int32)),
+            *map(self.each, names),
+            pl.Series("ordinal", ordinal),
+            "value",
+            pl.col("text").str.strip_prefix(JSON_MARK),
+            pl.col("text").str.starts_with(JSON_MARK).alias("is_json"),
+            pl.col("flag").cast(pl.Int32),
+            pl.col("reason", "code").cast(pl.String),
+            self._runs(rows.from_commit),
+        )
+
+    def _runs(self, commits: Column) -> pl.Series:
+        numbers = pl.Series(np.ascontiguousarray(commits)).unique().sort().to_numpy()
+        with self.feed.store.reading():
+            runs = self.feed.store.history.runs_of(numbers.tolist())
+        return pl.Series("lineage", runs, pl.String).gather(numbers.searchsorted(commits))
+
+
+def batches(
+    feed: Feed, selects: Selects, after: int, through: int, start: Position | None = None
+) -> Iterator[Batch]:
+    """From commit 0, the ranges cover all time on every track, so they replace any copy."""
+    parts, size, end = list[Replacement](), 0, None
+    for track, window in _windows(feed, selects, after, through, start):
+        with feed.store.reading():
+            part = _replacement(feed, track, window, after, through)
+        if part:
+            parts.append(part)
+            size += len(part.rows) + len(part.former_times) + _RANGE_ROWS
+            end = Position(part.track.device, track, window.stop)
+        if end and size >= BATCH_ROWS:
+            yield Batch(feed, parts, end)
+            parts, size, end = [], 0, None
+    if end:
+        yield Batch(feed, parts, end)
+
+
+def _windows(
+    feed: Feed, selects: Selects, after: int, through: int, start: Position | None
+) -> Iterator[tuple[int, Span]]:
+    store = feed.store
+    with store.reading():
+        changes = feed.changed_spans(after, through, selects)
+        order = sorted((store.catalog.track(track).device, track) for track in changes)
+    for key in order:
+        if start and key < start[:2]:
+            continue
+        track, left = key[1], Span(start.time) if start and key == start[:2] else Span()
+        with store.reading():
+            # An undo leaves few rows where there were many, so both sides set the size.
+            windows = [
+                window
+                for span in changes[track]
+                if span.overlaps(left)
+                for wide in levels.windows(store, [track], span.clip(left), through)
+                for window in levels.windows(store, [track], wide, after)
+            ]
+        yield from ((track, window) for window in windows)
+
+
+def _replacement(
+    feed: Feed, track: int, window: Span, after: int, through: int
+) -> Replacement | None:
+    new = _attributed(feed, track, window, through)
+    old = _attributed(feed, track, window, after) if after else NO_ROWS
+    if not (span := differing_span(old, new, _COMPARED) if after else window):
+        return None
+    name = feed.store.catalog.track(track)
+    return Replacement(name, span, new.between(span), old.between(span).time)
+
+
+def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
+    """Where no rule is left a value is its reading, but was made by the commit that freed it."""
+    rows = feed.replaced(track, span, as_of).rows
+    if not len(rows):
+        return rows
+    plans = feed.store.catalog.covers(track, int(rows.from_commit.min()), as_of)
+    if len(plans) < 2:
+        return rows
+    made = np.array(rows.from_commit)
+    for (_, before), (commit, after) in pairwise(plans):
+        for freed in without(before, after):
+            inside = slice(*rows.time.searchsorted(freed))
+            made[inside] = np.maximum(made[inside], commit)
+    return rows.replace(from_commit=made)
+
+
+def _ordinals(times: Column) -> Column:
+    if (times[1:] != times[:-1]).all():
+        return np.zeros(len(times), np.int32)
+    return (np.arange(len(times)) - times.searchsorted(times)).astype(np.int32)
