@@ -47,27 +47,6 @@ def init(
 
 
 @commands.command()
-def demo(
-    context: typer.Context,
-    folder: Annotated[Path | None, Argument(metavar="[DIR]")] = None,
-    no_serve: Annotated[bool, Option("--no-serve", help="Only create and show the data.")] = False,
-) -> None:
-    """Create a workspace of simulated data, and show a correction and a trace."""
-    from upriver.cli.history import show_trace
-    from upriver.cli.reports import show_effects
-    from upriver.workspace.demo import SHOWN
-
-    folder = folder or context.obj.workspace or Path("demo")
-    with upriver.demo(folder) as workspace:
-        show(f"Simulated data, not measurements: a lake buoy and a flow meter, in {folder}\n")
-        show(f"The rules in {folder / 'simulated' / 'rules.toml'} changed these values:\n")
-        show_effects(workspace.diff(2, 3).effects)
-        show(f'\n$ upriver -C {folder} trace {SHOWN[0]} {SHOWN[1]} "{SHOWN[2]}"\n')
-        show_trace(workspace.trace(*SHOWN)[0])
-        show(f"\nNext: upriver -C {folder} series, or query, plot, log and status.")
-
-
-@commands.command()
 def ingest(
     context: typer.Context,
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, folders or .gz files.")],

@@ -1,6 +1,9 @@
 """`upriver serve`"""
 
-from typing import Annotated
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -8,14 +11,20 @@ from typer import Option
 from upriver.cli.app import opened, say
 from upriver.service.memory import keep_small
 
+if TYPE_CHECKING:
+    from upriver.service.service import Service
+    from upriver.service.settings import Settings
+
 commands = typer.Typer()
+
+Port = Annotated[int | None, Option(help="Default: 3000. 0 takes a free one.")]
 
 
 @commands.command()
 def serve(
     context: typer.Context,
     host: Annotated[str | None, Option(help="Default: 127.0.0.1.")] = None,
-    port: Annotated[int | None, Option(help="Default: 3000. 0 takes a free one.")] = None,
+    port: Port = None,
     only: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="One collector or publisher, `store` or `http`. Repeatable."),
@@ -23,17 +32,25 @@ def serve(
 ) -> None:
     """Collect, store, correct and publish live data, as upriver.toml says."""
     keep_small()
+    from upriver.service.settings import Settings
+
+    with opened(context, progress=False) as workspace:
+        settings = Settings(workspace.path, only or (), host=host, port=port)
+    run_service(settings, workspace.author)
+
+
+def run_service(
+    settings: Settings, author: str, extend: Callable[[Service], None] = lambda _: None
+) -> None:
     import asyncio
     import gc
 
     from upriver.service.service import Service
-    from upriver.service.settings import HTTP, Settings
-
-    with opened(context, progress=False) as workspace:
-        settings = Settings(workspace.path, only or (), host=host, port=port)
+    from upriver.service.settings import HTTP
 
     async def run() -> None:
-        service = Service(settings, workspace.author)
+        service = Service(settings, author)
+        extend(service)
         where = ""
         if HTTP in service.names:
             from upriver.web.server import add_server

@@ -4,9 +4,10 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from uuid import uuid4
 
+from upriver.decode.formats import FORMATS
 from upriver.model.errors import StoreError
 from upriver.model.progress import silent
 from upriver.model.readings import Track
@@ -36,6 +37,12 @@ class Source:
     device: str
     label: str | None
     stream: int | None = None
+
+    @classmethod
+    def of_collector(cls, name: str, url: str, format: str, device: str) -> Self:
+        """Where several instruments may feed one series, the collector's name tells them apart."""
+        is_labelled = format in FORMATS and FORMATS[format].one_of_several
+        return cls(name, url, format, device, name if is_labelled else None)
 
 
 @dataclass

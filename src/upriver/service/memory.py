@@ -8,7 +8,7 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from glibc's malloc.h
 
 
 def keep_small() -> None:
-    """Affects the whole process, so only `upriver serve` calls it, before it loads PyArrow."""
+    """Affects the whole process, so only commands that serve call it, before PyArrow loads."""
     # Otherwise each allocator, and each thread, keeps the most that it has ever needed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if platform.libc_ver()[0] == "glibc":

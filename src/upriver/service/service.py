@@ -8,9 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
-from upriver.collect.collector import DETECTED
 from upriver.collect.feeds import DeadFeedError, FeedError
-from upriver.decode import formats
 from upriver.model.cancellation import honour_cancellation
 from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
@@ -65,10 +63,7 @@ class Service:
     def sink(
         self, component: Component, url: str, format: str, device: str, purpose: str = ""
     ) -> RecorderSink:
-        is_labelled = format != DETECTED and formats.decoder_for(format).one_of_several
-        source = Source(
-            component.name, url, format, device, component.name if is_labelled else None
-        )
+        source = Source.of_collector(component.name, url, format, device)
         return RecorderSink(self.recorder, source, component, purpose)
 
     def outlet(self, name: str, component: Component | None = None) -> Outlet:

@@ -1,15 +1,21 @@
 """A workspace of simulated data. Nothing in it was measured."""
 
+import time
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
 from upriver.model.errors import InputError
+from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.workspace import Workspace, folder
+from upriver.workspace.base import store_of
+from upriver.workspace.demo.instruments import INSTRUMENTS, METER, STATION, URL, VESSEL
 from upriver.workspace.folder import PathName
 
-BUOY, METER = "simulated_buoy", "simulated_meter"
+BUOY = "simulated_buoy"
+CORRECTED = 3  # the commit that adds the rules
 SHOWN = (BUOY, "conductivity", "2025-06-10 12:00")
 
 _START = datetime(2025, 6, 1)
@@ -58,25 +64,61 @@ b = 0.12
 reason = "bench check (simulated)"
 """
 
+_NAMES = {
+    BUOY: "Lake buoy (simulated, recovered in June 2025)",
+    METER: "Flow meter (simulated)",
+    STATION: "Weather station (simulated)",
+    VESSEL: "Vessel (simulated)",
+}
+_UNITS = {
+    METER: {"rate": "L/s"},
+    STATION: {
+        "air_temp": "degC",
+        "humidity": "%",
+        "pressure": "hPa",
+        "wind_speed": "m/s",
+        "wind_direction": "deg",
+    },
+}
+_DESCRIPTIONS: list[Mapping[str, object]] = [
+    *({"kind": "device", "device": device, "name": name} for device, name in _NAMES.items()),
+    *(
+        {"kind": "channel", "device": device, "channel": channel, "unit": unit}
+        | ({"angle": True} if unit == "deg" else {})
+        for device, units in _UNITS.items()
+        for channel, unit in units.items()
+    ),
+]
+
 
 def create_demo(path: PathName) -> Workspace:
-    """Making it again in the same folder changes nothing."""
+    """Making it again in the same folder only brings its instruments up to the present."""
     files = Path(path, "simulated")
     if Path(path).exists() and any(Path(path).iterdir()) and not files.is_dir():
         raise InputError(f"{path} is not empty; simulated data goes into a folder of its own")
     files.mkdir(parents=True, exist_ok=True)
-    random = np.random.default_rng(0)
-    texts = {"buoy.dat": _buoy(random), "meter.csv": _meter(random), "rules.toml": _RULES}
-    for name, text in texts.items():
+    for name, text in {"buoy.dat": _buoy(), "rules.toml": _RULES}.items():
         (files / name).write_bytes(text.encode())
     workspace = Workspace(folder.create(path), author="demo")
-    workspace.ingest(files / "buoy.dat", BUOY, timezone="UTC-05:00")
-    workspace.ingest(files / "meter.csv", METER)
-    workspace.add_rules(files / "rules.toml")
+    _listen(workspace)
+    if workspace.commit_number() < CORRECTED:  # Later, these would undo the user's undoing.
+        workspace.ingest(files / "buoy.dat", BUOY, timezone="UTC-05:00")
+        workspace.add_rules(files / "rules.toml")
+        workspace.add_rules(_DESCRIPTIONS)
     return workspace
 
 
-def _buoy(random: np.random.Generator) -> str:
+def _listen(workspace: Workspace) -> None:
+    now, arrived = time.time_ns(), []
+    for each in INSTRUMENTS:
+        source = Source.of_collector(each.name, URL, each.format, each.device)
+        arrived.append(Arrived(source, *each.messages(each.last_heard(workspace), now)))
+    run = LiveRun(store_of(workspace), workspace.author, decodes=True)
+    run.commit([part for part in arrived if part.messages])
+
+
+def _buoy() -> str:
+    random = np.random.default_rng(0)
     day = np.arange(_DAYS * 144) / 144
     temperature = (
         19 + 0.15 * day + 1.4 * np.sin(2 * np.pi * (day - 0.4)) + random.normal(0, 0.04, len(day))
@@ -97,13 +139,3 @@ def _buoy(random: np.random.Generator) -> str:
         ),
     ]
     return "\r\n".join(lines) + "\r\n"
-
-
-def _meter(random: np.random.Generator) -> str:
-    hour = np.arange(_DAYS * 288) / 12
-    rate = np.maximum(np.sin(2 * np.pi * (hour - 6) / 24), 0) + random.normal(0, 0.002, len(hour))
-    rows = (
-        f"{_START + timedelta(minutes=5 * n):%Y-%m-%dT%H:%M}Z,{rate[n]:.4f}"
-        for n in range(len(hour))
-    )
-    return "\n".join(["Simulated flow meter", "measured_at,rate", *rows]) + "\n"
