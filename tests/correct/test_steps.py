@@ -156,6 +156,22 @@ def test_an_edit_settles_a_conflict_and_fills_a_gap(workspace, write):
     assert workspace.series()["count"].item() == 3
 
 
+def test_one_edit_sets_blanks_or_deletes_many_times(workspace, write):
+    workspace.ingest(write(table([1, 2, 3, 4, 5])), "d")
+    edit = {"kind": "edit", "device": "d", "channel": "x"}
+    workspace.add_rules(edit | {"at": [at(7), at(0), at(2)], "value": [8, 1.5, ""]})
+    workspace.add_rules(edit | {"at": [at(3), at(6)], "delete": True})
+    assert workspace.query("d").select("value", "reason").rows() == [
+        (1.5, "edit"), (2, None), (None, "edit"), (None, "deleted"), (5, None), (8, "edit"),
+    ]  # fmt: skip
+    assert workspace.trace("d", "x", at(1))[0].steps == []
+    [step] = workspace.trace("d", "x", at(0))[0].steps
+    assert step.rule["rule"] == edit | {"at": at(0), "value": 1.5}
+    for wrong in ({"value": [1, 2, 3]}, {}, {"value": 1, "delete": True}):
+        with pytest.raises(upriver.InputError, match="`value`"):
+            workspace.add_rules(edit | {"at": [at(0), at(1)]} | wrong)
+
+
 class TestFormulasAcrossDevices:
     @pytest.fixture(autouse=True)
     def depth(self, workspace, write):

@@ -70,12 +70,16 @@ def show_skipped(report: FileReport) -> None:
         show(f"  skipped {skipped.count}: {skipped.cause} ({places})")
 
 
+def _are_texts(values: list[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)
+
+
 def rule_text(body: Mapping[str, Any], *leave_out: str) -> str:
     """A rule's keys on one line, with long lists cut short."""
     parts = []
     for key, value in body.items():
         if key not in leave_out:
-            if isinstance(value, list) and len(value) > 4 and isinstance(value[0], str):
+            if isinstance(value, list) and len(value) > (4 if _are_texts(value) else 20):
                 value = [value[0], f"{len(value) - 2} more", value[-1]]
             plain = isinstance(value, str) and " " not in value
             parts.append(f"{key}={value if plain else json.dumps(value, ensure_ascii=False)}")

@@ -24,8 +24,9 @@ def correct(
     span: Span = ALWAYS,
     inputs: Mapping[Link, Rows] | None = None,
     observe: Observer | None = None,
+    context: Span = ALWAYS,
 ) -> Rows:
-    """The values in `span`. `readings` and `inputs` also hold what the steps look at around it."""
+    """The values in `span`. `readings` and `inputs` hold all of `context`, which steps look at."""
     parts = []
     for stages, periods in plan.orders.items():
         if not (wanted := within(periods, span)):
@@ -35,7 +36,7 @@ def correct(
             observe(None, samples, {})
         with np.errstate(all="ignore"):
             for use in plan.chains[stages]:
-                aligned = _apply(use, samples, inputs or {})
+                aligned = _apply(use, samples, inputs or {}, context)
                 if observe:
                     observe(use, samples, aligned)
         flag_conflicts(samples)
@@ -52,12 +53,12 @@ NO_RULES = make_plan([])
 
 
 def _apply(
-    use: Use, samples: Samples, inputs: Mapping[Link, Rows]
+    use: Use, samples: Samples, inputs: Mapping[Link, Rows], context: Span
 ) -> Mapping[Reference, Input | None]:
     step, aligned = use.step, {}
     for span in use.spans:
         rows = samples.rows_in(span)
-        if rows.start == rows.stop and not isinstance(step, Edit):
+        if rows.start == rows.stop and not (isinstance(step, Edit) and span.overlaps(context)):
             continue
         aligned = {
             reference: link and _align(inputs[link], samples.time, step.input_tolerance)

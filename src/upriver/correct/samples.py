@@ -145,18 +145,21 @@ class Samples:
             vouched[row] = not reading.differs_from(rivals, ("value", "text")).all()
         return np.append(~vouched, False)[self._origins()]
 
-    def reset(self, time: int) -> int:
-        """Leaves one fresh, empty row at a time, whatever was there, and returns its index."""
-        rows = self.rows_in(Span(time, time + 1))
+    def reset(self, times: Times) -> Indices:
+        """Leaves a fresh, empty row for each time, whatever was there. Returns their indices."""
         self.reading = self._origins()
-        origin = self.reading[rows.start] if rows.stop > rows.start else -1
-        fresh = {"time": time, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origin}
-        fresh["note"] = len(self.notes)
+        first = self.time.searchsorted(times)
+        was_there = self.time.searchsorted(times, "right") > first
+        origins = np.where(was_there, np.append(self.reading, -1)[first], -1)
+        fresh = {"time": times, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origins}
+        fresh |= {"note": len(self.notes), "text": None}
         self.notes.append(Note())
+        kept = np.flatnonzero(~np.isin(self.time, times))
+        order = np.concatenate([self.time[kept], times]).argsort(kind="stable")
         for name, column in self._columns().items():
-            row = np.array([fresh.get(name, None if name == "text" else 0)], column.dtype)
-            setattr(self, name, np.concatenate([column[: rows.start], row, column[rows.stop :]]))
-        return int(rows.start)
+            new = np.full(len(times), fresh.get(name, 0), column.dtype)
+            setattr(self, name, np.concatenate([column[kept], new])[order])
+        return order.argsort()[len(kept) :]
 
     def to_rows(self) -> Rows:
         """Ends the work: the result shares the columns' memory."""

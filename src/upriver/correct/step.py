@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -84,6 +84,10 @@ class Step(SeriesRule):
     def input_tolerance(self) -> int:
         """How far in time another channel's reading may be from a row and still go with it."""
         return 0
+
+    def narrowed(self, time: int) -> Self | None:
+        """The part of it that concerns one time in its range, if any does."""
+        return self
 
     def explain(self, label: str) -> str:
         return f"{label}: {self.reason}" if self.reason else label

@@ -27,7 +27,7 @@ class Evaluation:
             for link in filter(None, use.links.values() if within(use.spans, context) else ()):
                 tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
         inputs = {link: self._read(link, context.widen(t, t)) for link, t in tolerances.items()}
-        return correct(self._rows(context), self._plan, span, inputs, observe), context
+        return correct(self._rows(context), self._plan, span, inputs, observe, context), context
 
     def affected_by(self, changed: Span) -> Span:
         """The values that may change when what goes into a range does."""

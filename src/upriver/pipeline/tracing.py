@@ -97,8 +97,11 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
             use
             and any(span.holds(time) for span in use.spans)
             and (use.rule_id or before != current)
+            and (part := use.step.narrowed(time))
         ):
             rule = describe_rule(rulebook, use.rule_id) if use.rule_id else None
+            if rule and part is not use.step:
+                rule["rule"] = part.body()
             rows = samples.rows_in(moment)
             inputs = {
                 name.channel: next((float(v) for v in given.value[rows] if not math.isnan(v)), None)

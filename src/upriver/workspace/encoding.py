@@ -35,7 +35,7 @@ def _without_json_column(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.drop("is_json", strict=False) if _text_pairs(frame) else frame
 
 
-def _as_text(name: str) -> pl.Expr:
+def as_text(name: str) -> pl.Expr:
     cell = pl.selectors.by_name(name).as_expr()
     is_formula = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER)
     return pl.when(is_formula).then("'" + cell).otherwise(cell).alias(name)
@@ -45,11 +45,11 @@ def as_csv(frames: Frames, zone: str) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     for index, frame in enumerate(frames):
         frame = _without_json_column(frame)
-        frame = frame.with_columns(_as_text(c.name) for c in frame if c.dtype == pl.String)
+        frame = frame.with_columns(as_text(c.name) for c in frame if c.dtype == pl.String)
         for value, text in _text_pairs(frame).items():
             frame = frame.with_columns(pl.coalesce(pl.col(value).cast(pl.String), text)).drop(text)
         if index == 0:
-            names = pl.DataFrame({"name": frame.columns}).select(_as_text("name")).transpose()
+            names = pl.DataFrame({"name": frame.columns}).select(as_text("name")).transpose()
             yield names.write_csv(include_header=False).encode()
         yield with_text_times(frame, zone).write_csv(include_header=False).encode()
 
