@@ -126,6 +126,10 @@ class Bucket(ABC):
         """Durable on return. A reader sees the whole file or none of it."""
 
     @abstractmethod
+    def create(self, name: str, data: bytes) -> bool:
+        """Like `put`, but leaves a file that is already there as it is, and returns False."""
+
+    @abstractmethod
     def get(self, name: str) -> bytes:
         """Raises `NotFoundError` if there is no such file."""
 
@@ -156,6 +160,11 @@ class _Folder(Bucket):
         with self._explained():
             make_folder((self._root / name).parent)
             write_durably(self._root / name, data)
+
+    def create(self, name: str, data: bytes) -> bool:
+        if is_new := not self.exists(name):
+            self.put(name, data)
+        return is_new
 
     def get(self, name: str) -> bytes:
         with self._explained():
@@ -234,6 +243,16 @@ class _S3Bucket(Bucket):
     def put(self, name: str, data: bytes) -> None:
         with self._explained():  # In one request, since an interrupted multipart upload lingers.
             self._store.put(name, data, use_multipart=False)
+
+    def create(self, name: str, data: bytes) -> bool:
+        from obstore.exceptions import AlreadyExistsError
+
+        with self._explained():
+            try:
+                self._store.put(name, data, mode="create", use_multipart=False)
+            except AlreadyExistsError:
+                return False
+            return True
 
     def get(self, name: str) -> bytes:
         with self._explained():

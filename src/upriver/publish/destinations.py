@@ -8,6 +8,7 @@ from upriver.publish.publisher import Publisher
 
 DESTINATIONS: dict[str, str] = {
     "nng": "nng:NngPublisher",
+    "parquet": "parquet.publisher:ParquetPublisher",
     "postgresql": "postgres.publisher:PostgresPublisher",
     "relay": "relay:RelayPublisher",
 }

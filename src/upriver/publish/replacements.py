@@ -4,8 +4,10 @@ Each row names the run that made it, so a copy depends on the commit alone, and 
 was brought up to date. Every read is as of a commit and has a short transaction of its own.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ import polars as pl
 
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
-from upriver.model.spans import Span, without
+from upriver.model.spans import END, Span, common, without
 from upriver.pipeline import levels
 from upriver.pipeline.feed import Feed, Selects
 
@@ -24,10 +26,9 @@ _COMPARED = ("time", "value", "text", "flag", "note", "record", "from_commit")
 
 
 class Position(NamedTuple):
-    """In a walk, which goes by device, then track, then time."""
+    """In a walk, which goes by device and then by time."""
 
     device: str
-    track: int
     time: int
 
 
@@ -37,14 +38,23 @@ class Replacement(NamedTuple):
     track: Track
     span: Span
     rows: Rows  # `from_commit` is the commit that made each
-    former_times: Column  # of the rows that it held before
+    former: Rows
 
-    @property
     def withdrawn_times(self) -> Column:
-        return np.setdiff1d(self.former_times, self.rows.time) if len(self.former_times) else _NONE
+        former = self.former.time
+        return np.setdiff1d(former, self.rows.time) if len(former) else former
 
-
-_NONE = NO_ROWS.time
+    def changed_rows(self) -> Rows:
+        """All the rows of each time at which any is new or different."""
+        old, new = self.former, self.rows
+        if not len(old):
+            return new
+        first = old.time.searchsorted(new.time)
+        now = new.time.searchsorted(new.time, "right") - new.time.searchsorted(new.time)
+        same = old.time.searchsorted(new.time, "right") - first == now
+        counterparts = old[(first + _ordinals(new.time))[same]]
+        same[same.nonzero()] = ~counterparts.differs_from(new[same], _COMPARED)
+        return new[np.isin(new.time, new.time[~same])]
 
 
 @dataclass
@@ -61,7 +71,7 @@ class Batch:
 
     @property
     def withdrawn(self) -> int:
-        return sum(len(part.withdrawn_times) for part in self.parts)
+        return sum(len(part.withdrawn_times()) for part in self.parts)
 
     def each(self, values: pl.Series) -> pl.Series:
         """One value for each part, repeated for its rows."""
@@ -107,41 +117,43 @@ def batches(
 ) -> Iterator[Batch]:
     """From commit 0, the ranges cover all time on every track, so they replace any copy."""
     parts, size, end = list[Replacement](), 0, None
-    for track, window in _windows(feed, selects, after, through, start):
+    for end, ranges in _windows(feed, selects, after, through, start):
         with feed.store.reading():
-            part = _replacement(feed, track, window, after, through)
-        if part:
+            found = [_replacement(feed, track, span, after, through) for track, span in ranges]
+        for part in filter(None, found):
             parts.append(part)
-            size += len(part.rows) + len(part.former_times) + _RANGE_ROWS
-            end = Position(part.track.device, track, window.stop)
-        if end and size >= BATCH_ROWS:
+            size += len(part.rows) + len(part.former) + _RANGE_ROWS
+        if size >= BATCH_ROWS:
             yield Batch(feed, parts, end)
-            parts, size, end = [], 0, None
-    if end:
+            parts, size = [], 0
+    if parts and end:
         yield Batch(feed, parts, end)
 
 
 def _windows(
     feed: Feed, selects: Selects, after: int, through: int, start: Position | None
-) -> Iterator[tuple[int, Span]]:
-    store = feed.store
+) -> Iterator[tuple[Position, list[tuple[int, Span]]]]:
+    """The tracks and ranges to read together, each with the position that follows them."""
+    store, devices = feed.store, defaultdict[str, dict[int, list[Span]]](dict)
     with store.reading():
-        changes = feed.changed_spans(after, through, selects)
-        order = sorted((store.catalog.track(track).device, track) for track in changes)
-    for key in order:
-        if start and key < start[:2]:
+        for track, spans in feed.changed_spans(after, through, selects).items():
+            devices[store.catalog.track(track).device][track] = spans
+    for device, changes in sorted(devices.items()):
+        whole = reduce(Span.hull, (spans[0].hull(spans[-1]) for spans in changes.values()))
+        if start and device <= start.device:
+            whole = whole.clip(Span(start.time if device == start.device else END))
+        if whole.is_empty:
             continue
-        track, left = key[1], Span(start.time) if start and key == start[:2] else Span()
         with store.reading():
             # An undo leaves few rows where there were many, so both sides set the size.
             windows = [
                 window
-                for span in changes[track]
-                if span.overlaps(left)
-                for wide in levels.windows(store, [track], span.clip(left), through)
-                for window in levels.windows(store, [track], wide, after)
+                for wide in levels.windows(store, changes, whole, through)
+                for window in levels.windows(store, changes, wide, after)
             ]
-        yield from ((track, window) for window in windows)
+        for window in windows:
+            ranges = [(n, span) for n, spans in changes.items() for span in common([window], spans)]
+            yield Position(device, window.stop), ranges
 
 
 def _replacement(
@@ -152,7 +164,7 @@ def _replacement(
     if not (span := differing_span(old, new, _COMPARED) if after else window):
         return None
     name = feed.store.catalog.track(track)
-    return Replacement(name, span, new.between(span), old.between(span).time)
+    return Replacement(name, span, new.between(span), old.between(span))
 
 
 def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:

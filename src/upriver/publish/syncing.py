@@ -16,9 +16,11 @@ from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.workspace import Workspace, components
 from upriver.workspace.base import store_of
 
+Interval = Annotated[Duration, Field(ge=SECOND // 10)]
+
 
 class SyncSettings(PublisherSettings):
-    every: Annotated[Duration, Field(ge=SECOND // 10)] = MINUTE
+    every: Interval = MINUTE
 
     def purpose(self) -> str:
         """What is published, and where. When this changes, the bookmark starts afresh."""

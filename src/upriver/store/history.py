@@ -95,6 +95,11 @@ class History:
         sql = "SELECT * FROM commits WHERE id > ? AND id <= ? AND action != ? ORDER BY id LIMIT ?"
         return [*map(_commit, self._database.rows(sql, after, through, TICK, limit))]
 
+    def live_start(self, commit: int) -> Commit | None:
+        """The commit that began the last live run up to this one."""
+        sql = "SELECT * FROM commits WHERE action = ? AND id <= ? ORDER BY id DESC LIMIT 1"
+        return next(map(_commit, self._database.rows(sql, LIVE_START, commit)), None)
+
     def runs_of(self, commits: list[int]) -> list[str]:
         """Of commits that changed values, in rising order, without unpacking any ticks."""
         sql = "SELECT id, run FROM commits WHERE id IN (SELECT value FROM json_each(?))"

@@ -1,0 +1,154 @@
+"""Adds a step for each run since the last, so that every one of them can be read back."""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import polars as pl
+from pydantic import BaseModel
+
+from upriver.model.buckets import Bucket
+from upriver.publish.changes import has_been
+from upriver.publish.parquet.files import Layout, changes_in, files
+from upriver.publish.parquet.steps import Step, Steps
+from upriver.publish.places import Place, latest_commit, report, resume
+from upriver.publish.publisher import PublisherSettings
+from upriver.publish.replacements import batches
+from upriver.publish.runs import notable_commits, run_of
+from upriver.publish.syncing import Synced, Turn
+from upriver.store.history import Commit
+
+TICKS_AT_ONCE = 100_000
+_UPLOADS = 8
+
+
+class _Bookmark(BaseModel):
+    """Only saves work: the archive's own log decides."""
+
+    step: int = 0
+    quiet_until: tuple[int, int] = (0, 0)  # Nothing that is published changed after that step.
+    goal: int = 0  # of a turn that did not finish, whose files the next can then use
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Archiving:
+    def __init__(
+        self, bucket: Bucket, turn: Turn, settings: PublisherSettings, layout: Layout
+    ) -> None:
+        self._bucket, self._steps = bucket, Steps(bucket)
+        self._turn, self._feed = turn, turn.feed
+        self._settings, self._layout = settings, layout
+        self._last: Step | None = None
+        self._written = self._withdrawn = 0
+
+    def catch_up(self) -> Synced:
+        turn, head, reached = self._turn, latest_commit(self._feed), 0
+        if head:
+            mark = _Bookmark.model_validate(turn.recall() or {})
+            place = self._resume(mark)
+            try:
+                for goal in (min(mark.goal, head), head):
+                    if goal > place.commit:
+                        self._remember(place, goal)
+                        place = self._advance(place, goal)
+                        self._remember(place, 0)
+            except _Stopped:
+                pass
+            reached = place.commit
+        return report(self._bucket.url, reached, self._written, self._withdrawn)
+
+    def _remember(self, place: Place, goal: int) -> None:
+        step = self._last.step if self._last else 0
+        self._turn.remember(_Bookmark(step=step, quiet_until=place.head, goal=goal).model_dump())
+
+    def _resume(self, mark: _Bookmark) -> Place:
+        last = self._last = self._steps.last(mark.step)
+        selection = self._settings.fingerprint(include={"device", "channel"})
+        place = resume(self._turn, selection, last.place if last else None, self._bucket.url)
+        if not last:
+            return place
+        if place.head == last.place.head and last.place.selection == selection and self._has(last):
+            is_quiet = mark.step == last.step and self._has_been(mark.quiet_until)
+            return place.at(self._feed, max(place.commit, mark.quiet_until[0] * is_quiet))
+        # After a restore, the steps up to the backup still hold.
+        base: Step | None = last if last.place.selection == selection else None
+        while base and not self._has_been(base.place.head):
+            base = self._steps.read(base.follows)
+        base = base if base and self._has(base) else None
+        place = place.at(self._feed, base.place.commit if base else 0)
+        follows, newest = (base.step, base.newest_file) if base else (0, None)
+        self._write(Step(step=last.step + 1, follows=follows, newest_file=newest, place=place))
+        return place
+
+    def _has(self, step: Step) -> bool:
+        return step.newest_file is None or self._bucket.exists(step.newest_file)
+
+    def _has_been(self, head: tuple[int, int]) -> bool:
+        with self._feed.store.reading():
+            return has_been(self._feed, head)
+
+    def _advance(self, place: Place, goal: int) -> Place:
+        for commit in notable_commits(self._feed, place.commit, goal):
+            place = self._add_ticks(place, commit.id - 1)
+            place = self._add(place, commit.id, commit)
+        return self._add_ticks(place, goal)
+
+    def _add_ticks(self, place: Place, through: int) -> Place:
+        while place.commit < through:
+            with self._feed.store.reading():
+                start = self._feed.store.history.live_start(through)
+            place = self._add(place, min(through, place.commit + TICKS_AT_ONCE), start)
+        return place
+
+    def _add(self, before: Place, through: int, start: Commit | None) -> Place:
+        """A step for some commits of the run that `start` began, if they concern the archive."""
+        place = before.at(self._feed, through)
+        if self._turn.stopping.is_set():
+            raise _Stopped
+        if not (start and start.run):
+            return place
+        follows = self._last.step if self._last else 0
+        # Where the step starts is left out, since only commits that changed nothing can move it.
+        identity = json.dumps([place.head, place.selection, self._layout]).encode()
+        batch = f"{follows + 1}-{hashlib.sha256(identity).hexdigest()[:8]}"
+        frames = self._changes(before.commit, through, start.id)
+        newest = self._upload(files(frames, self._layout, start.run, batch))
+        run = run_of(self._feed, self._settings, start)
+        if newest or (start.id == through and run.devices):
+            text = json.dumps(run.lineage, indent=1)
+            self._bucket.create(f"_lineage/{run.id}.json", f"{text}\n".encode())
+            newest = newest or (self._last.newest_file if self._last else None)
+            about = {"batch": batch, "run": run.id, "newest_file": newest}
+            self._write(Step(step=follows + 1, follows=follows, place=place, **about))
+        return place
+
+    def _write(self, step: Step) -> None:
+        self._steps.write(step)
+        self._last = step
+
+    def _changes(self, after: int, through: int, start: int) -> Iterator[pl.DataFrame]:
+        for batch in batches(self._feed, self._settings.selects, after, through):
+            frame = changes_in(batch, start)
+            withdrawn = int(frame["withdrawn"].sum())
+            self._written += frame.height - withdrawn
+            self._withdrawn += withdrawn
+            yield frame
+
+    def _upload(self, found: Iterator[tuple[str, bytes]]) -> str | None:
+        """Several at a time, since each is small and mostly waits. Returns the last one's name."""
+        name, waiting = None, deque[Future[bool]]()
+        with ThreadPoolExecutor(_UPLOADS) as pool:
+            for name, data in found:
+                if self._turn.stopping.is_set():
+                    raise _Stopped
+                waiting.append(pool.submit(self._bucket.create, name, data))
+                if len(waiting) >= _UPLOADS:
+                    waiting.popleft().result()
+            for upload in waiting:
+                upload.result()
+        return name

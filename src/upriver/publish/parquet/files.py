@@ -1,0 +1,82 @@
+"""Divides one step's rows into files, by device and period.
+
+What a file holds depends on the step alone, so a step that was interrupted finds its own files.
+"""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import polars as pl
+
+from upriver.model.readings import WITHDRAWN
+from upriver.model.rows import Rows
+from upriver.publish.replacements import Batch
+
+Layout = Literal["hour", "day", "month", "year"]
+
+FILE_ROWS = 2**19
+_FOLDERS = {"hour": "%Y/%m/%d/%H", "day": "%Y/%m/%d", "month": "%Y/%m", "year": "%Y"}
+_PERIODS = {"hour": "1h", "day": "1d", "month": "1mo", "year": "1y"}
+_LONGEST_FOLDER = 120
+# Tools skip names that start with `.` or `_`, and Windows refuses some more.
+_UNSAFE = re.compile(
+    r"[^A-Za-z0-9_.-]|^[._]|\.\Z|^(?i:(?=(con|prn|aux|nul|com\d|lpt\d)(\.|\Z))).", re.S
+)
+
+
+def folder_of(device: str) -> str:
+    """The name, with `~` and two hexadecimal digits for each byte that a path may not hold."""
+    safe = _UNSAFE.sub(lambda found: "".join(f"~{b:02X}" for b in found[0].encode()), device)
+    return safe if len(safe) <= _LONGEST_FOLDER else f"{safe[:_LONGEST_FOLDER]}~~{_digest(device)}"
+
+
+def _digest(device: str) -> str:
+    return hashlib.sha256(device.encode()).hexdigest()[:8]
+
+
+def changes_in(batch: Batch, commit: int) -> pl.DataFrame:
+    """The rows of each time that changed, or one marked `withdrawn` if it has none left."""
+    parts = []
+    for part in batch.parts:
+        marks = Rows.of(part.withdrawn_times(), flag=WITHDRAWN, from_commit=commit)
+        parts.append(part._replace(rows=Rows.concat([part.changed_rows(), marks]).in_time_order()))
+    frame = Batch(batch.feed, parts, batch.end).frame()
+    return frame.with_columns(
+        pl.col("flag").replace(WITHDRAWN, None), withdrawn=pl.col("flag") == WITHDRAWN
+    ).sort("device", "time", "nanosecond", "channel", "source", "ordinal")
+
+
+def files(
+    frames: Iterable[pl.DataFrame], layout: Layout, run: str, step: str
+) -> Iterator[tuple[str, bytes]]:
+    """Of frames that follow each other in order of device and time."""
+    for number, rows in _divided(frames, layout):
+        device, period = rows["device"][0], rows["time"][0].strftime(_FOLDERS[layout])
+        rows.with_columns(batch=pl.lit(step)).write_parquet(data := io.BytesIO())
+        # The digest keeps `Lake` and `lake` apart on a disk that does not.
+        name = f"{step}-{_digest(device)}-{number}.parquet"
+        yield f"{folder_of(device)}/{period}/{run}/{name}", data.getvalue()
+
+
+def _divided(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Each file's rows, and its number within its folder."""
+    folder = pl.struct("device", pl.col("time").dt.truncate(_PERIODS[layout]))
+    current, held, number = None, pl.DataFrame(), 0
+    for frame in frames:
+        first = 0
+        for length, key in frame.select(folder.rle()).to_series().struct.unnest().iter_rows():
+            rows, first = frame.slice(first, length), first + length
+            if key == current:
+                held = pl.concat([held, rows])
+            else:
+                if held.height:
+                    yield number, held
+                current, held, number = key, rows, 0
+            while held.height > FILE_ROWS:
+                yield number, held.head(FILE_ROWS)
+                held, number = held.slice(FILE_ROWS), number + 1
+    if held.height:
+        yield number, held

@@ -1,0 +1,26 @@
+"""`type = "parquet"`"""
+
+from pathlib import Path
+
+from upriver.model.buckets import BucketKeys
+from upriver.model.times import HOUR
+from upriver.publish.parquet.archiving import Archiving
+from upriver.publish.parquet.files import Layout
+from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+
+
+class ParquetSettings(SyncSettings, BucketKeys):
+    every: Interval = HOUR
+    layout: Layout = "hour"
+
+
+class ParquetPublisher(SyncingPublisher[ParquetSettings]):
+    Settings = ParquetSettings
+
+    def __init__(self, settings: ParquetSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        settings.open(folder)  # for its refusals
+
+    def sync(self, turn: Turn) -> Synced:
+        bucket = self.settings.open(self.folder)
+        return Archiving(bucket, turn, self.settings, self.settings.layout).catch_up()
