@@ -1,0 +1,47 @@
+"""What to make of an upload that broke off, and of the one that is sent in its place.
+
+A logger that hears no success sends the same records again. Appended as they come, they would be
+glued to the cut record, and in a binary file every record after it would be out of step.
+"""
+
+from typing import NamedTuple
+
+COMPARED_BYTES = 16 * 2**20
+
+_TELLING_BYTES = 16  # Fewer may be the same by chance.
+_HEADER_LINES = 5
+
+
+class Joint(NamedTuple):
+    mend: bytes = b""  # the rest of the file's cut line, which goes before the upload
+    skip: int = 0  # how much of the upload's start the file has already
+
+
+def is_text(data: bytes) -> bool:
+    return b"\0" not in data
+
+
+def ends_a_line(data: bytes) -> bool:
+    return data.endswith(b"\n") and is_text(data)
+
+
+def joint(end: bytes, upload: bytes) -> Joint:
+    """How an upload that starts with `upload` joins a file that ends with `end`, perhaps cut."""
+    if len(opening := upload[:_TELLING_BYTES]) == _TELLING_BYTES:
+        at, view = end.find(opening), memoryview(upload)
+        while at >= 0:
+            if end.startswith(shared := view[: len(end) - at], at):
+                return Joint(skip=len(shared))
+            at = end.find(opening, at + 1)
+    cut = end[end.rfind(b"\n") + 1 :]
+    if is_text(upload) and upload.startswith(cut):
+        return Joint(skip=len(cut))
+    # A logger that sends its latest rows each time starts later than it did before.
+    if is_text(upload) and (at := upload.find(b"\n" + cut)) >= 0:
+        return Joint(mend=upload[at + 1 + len(cut) : upload.find(b"\n", at + 1) + 1])
+    return Joint()
+
+
+def lacks_header(start: bytes) -> bool:
+    """A logger leaves its header out once the file exists, so a file must not start with half."""
+    return start.count(b"\n") < _HEADER_LINES
