@@ -74,8 +74,12 @@ def logger(workspace):
 @pytest.fixture
 def tls(workspace):
     certify = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run([program("openssl"), *certify.split()], cwd=workspace.path, check=True, capture_output=True)
-    return 'cert_file = "cert.pem"\nkey_file = "key.pem"', ssl.create_default_context(cafile=workspace.path / "cert.pem")
+    subprocess.run(
+        [program("openssl"), *certify.split()], cwd=workspace.path, check=True, capture_output=True
+    )
+    return 'cert_file = "cert.pem"\nkey_file = "key.pem"', ssl.create_default_context(
+        cafile=workspace.path / "cert.pem"
+    )
 
 
 def records(workspace):
@@ -127,7 +131,11 @@ def test_a_restarted_file_is_a_new_stream_and_the_old_bytes_stay(logger, workspa
 
 
 def test_a_repeated_header_may_bring_other_columns(logger, workspace):
-    wider = TOA5_HEADER.replace('"temp"', '"ph","temp"').replace('"degC"', '"","degC"').replace('"Smp"', '"Smp","Smp"')
+    wider = (
+        TOA5_HEADER.replace('"temp"', '"ph","temp"')
+        .replace('"degC"', '"","degC"')
+        .replace('"Smp"', '"Smp","Smp"')
+    )
     sent = [whole(2), whole(4, 2), (wider + '"2024-01-01 00:04:00",0,7.5,10.004,1.04\r\n').encode()]
     for upload in sent:
         logger.send("APPE t.dat", upload)
@@ -159,7 +167,9 @@ def test_half_a_header_does_not_make_the_file_exist(logger):
     assert logger.client.nlst() == []
 
 
-def test_a_broken_overwrite_starts_no_stream_and_a_hung_one_does_not_undo_the_next(logger, workspace):
+def test_a_broken_overwrite_starts_no_stream_and_a_hung_one_does_not_undo_the_next(
+    logger, workspace
+):
     logger.send("STOR t.dat", whole(20))
     line = logger.start("STOR t.dat", whole(9))
     arrived(logger, 600)
@@ -172,7 +182,9 @@ def test_a_broken_overwrite_starts_no_stream_and_a_hung_one_does_not_undo_the_ne
     assert streams(workspace) == [whole(31)]
 
 
-def test_a_binary_file_stays_in_step_after_a_cut_and_a_repeated_header(logger, workspace, data, tmp_path):
+def test_a_binary_file_stays_in_step_after_a_cut_and_a_repeated_header(
+    logger, workspace, data, tmp_path
+):
     table = (data / "loggers/campbell/tob1_bench.dat").read_bytes()
     header = b"\r\n".join([*table.split(b"\r\n")[:5], b""])
     logger.send("APPE t.dat", table[: len(header) + 501])
@@ -183,9 +195,21 @@ def test_a_binary_file_stays_in_step_after_a_cut_and_a_repeated_header(logger, w
     assert workspace.query("lake").equals(once)
 
 
-@given(st.lists(st.tuples(st.integers(0, 6), st.floats(0, 1), st.sampled_from(["whole", "cut", "reset"])), max_size=8))
-def test_however_uploads_break_the_file_ends_with_each_row_and_nothing_else(tmp_path_factory, attempts):
-    inbox = Inbox(tmp_path_factory.mktemp("ftp") / "lake", Limits(10**6, 10**6, 10**18), lambda *_: None, set())
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 6), st.floats(0, 1), st.sampled_from(["whole", "cut", "reset"])),
+        max_size=8,
+    )
+)
+def test_however_uploads_break_the_file_ends_with_each_row_and_nothing_else(
+    tmp_path_factory, attempts
+):
+    inbox = Inbox(
+        tmp_path_factory.mktemp("ftp") / "lake",
+        Limits(10**6, 10**6, 10**18),
+        lambda *_: None,
+        set(),
+    )
     target = inbox.root / "t.dat"
     target.write_bytes(whole(1))
     sent = logged = 1
@@ -207,7 +231,9 @@ def test_a_cut_line_is_completed_by_a_resume_or_by_the_latest_rows(logger, works
     assert (streams(workspace), records(workspace)) == ([whole(6) + whole(8, 4)], 8)
 
 
-def test_a_refusing_store_gives_no_success_and_leaves_the_file_as_it_was(logger, workspace, monkeypatch):
+def test_a_refusing_store_gives_no_success_and_leaves_the_file_as_it_was(
+    logger, workspace, monkeypatch
+):
     async def refuse(*_):
         raise StoreError("the disk is full")
 
@@ -218,7 +244,9 @@ def test_a_refusing_store_gives_no_success_and_leaves_the_file_as_it_was(logger,
             with pytest.raises(ftplib.error_temp, match="451"):
                 logger.send(command, toa5_rows(3, 5))
         wait_for(lambda: logger.state.warning == "refused new.dat: the disk is full", "a warning")
-    assert [path.read_bytes() for path in logger.folder.parent.rglob("*") if path.is_file()] == [whole(3)]
+    assert [path.read_bytes() for path in logger.folder.parent.rglob("*") if path.is_file()] == [
+        whole(3)
+    ]
     logger.send("APPE t.dat", toa5_rows(3, 5))
     assert (streams(workspace), logger.state.warning) == ([whole(5)], None)
 
@@ -242,7 +270,9 @@ def test_bytes_that_are_not_stored_yet_are_stored_before_they_go(command, logger
     if command == "STOR":
         logger.send("STOR t.dat", whole(6, 3))
     else:
-        logger.client.delete("t.dat") if command == "DELE" else logger.client.rename("new.tmp", "t.dat")
+        logger.client.delete("t.dat") if command == "DELE" else logger.client.rename(
+            "new.tmp", "t.dat"
+        )
     assert records(workspace) == 6
 
 
@@ -311,7 +341,11 @@ def test_a_wrong_password_is_refused(logger, monkeypatch):
         ("LOGGER_PASSWORD", "UNSET_PASSWORD", "empty or not set"),
         ("ftp://", "ftp://cr6:hunter2@", "must not hold"),
         ("ftp://", "ftps://", "needs `cert_file`"),
-        ('url = "ftp://', 'cert_file = "upriver.toml"\nurl = "ftps://', "a certificate and its key"),
+        (
+            'url = "ftp://',
+            'cert_file = "upriver.toml"\nurl = "ftps://',
+            "a certificate and its key",
+        ),
         ('"lake"', '".."', "a folder of their own"),
     ],
 )

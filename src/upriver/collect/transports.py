@@ -20,6 +20,8 @@ TRANSPORTS = {
     "relay+mqtts": "relay:ShoreCollector",
     "nng+tcp": "nng:NngCollector",
     "folder": "folder:FolderCollector",
+    "ftp": "ftp:FtpCollector",
+    "ftps": "ftp:FtpCollector",
 }
 
 

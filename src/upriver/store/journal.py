@@ -107,7 +107,9 @@ class Journal:
                         stream, known_size, known_digest = candidate.id, size, digests[size]
             # A copy that was cut in mid-line would otherwise dispute the value that it cuts.
             longer = [s for s in streams.values() if s.size > whole_size and could_be(s)]
-            if last_byte not in b"\r\n" and (seen := self._holding(longer, open_file, whole_size)):
+            if last_byte in b"\r\n":  # Nor is a file that is being overwritten a new generation.
+                longer = [s for s in longer if s.name == origin.name]
+            if seen := self._holding(longer, open_file, whole_size):
                 return seen
 
         number = self.messages.next_record()
