@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from upriver.cli.app import AsJson, opened, say, show, show_json
-from upriver.workspace.base import plural
 
 commands = typer.Typer()
 
@@ -20,6 +19,7 @@ def collect(
     import asyncio
 
     from upriver.service.once import collect_once
+    from upriver.workspace.base import plural
 
     with opened(context, progress=False) as workspace:
         collected = asyncio.run(collect_once(workspace.path, name, workspace.author))
