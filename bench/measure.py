@@ -1,6 +1,7 @@
 """Runs each contender in a fresh process, and prints tables."""
 
 import multiprocessing
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -35,6 +36,12 @@ def _cost(prepare: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
     # getrusage would count the parent's peak as well.
     peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
     return Cost(seconds, int(peak[1]) * 1024 / 1e6 if peak else float("nan"))
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of another process, so far."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes_in(path: Path) -> float:

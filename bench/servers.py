@@ -1,7 +1,6 @@
 """Signal K servers as processes, each with a TCP feed going in and a WebSocket coming out."""
 
 import json
-import os
 import re
 import socket
 import subprocess
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 from websockets.exceptions import InvalidHandshake
 from websockets.sync.client import ClientConnection, connect
 
+from bench.measure import cpu_seconds
 from bench.sailing import BOAT, PEERS, node
 
 PATIENCE = 60  # seconds
@@ -30,8 +30,7 @@ class Running(NamedTuple):
     stream: ClientConnection
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.pid)
 
     def megabytes(self, measure: str) -> float:
         """`VmRSS` is the resident size now, and `VmHWM` its peak."""
