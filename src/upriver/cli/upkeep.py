@@ -51,6 +51,9 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             else f", about {found.disk.days_left:.0f} days at this rate"
         )
         show(f"warning: the disk is filling: {found.disk.free_bytes / 1e6:,.0f} MB are free{left}")
+    if storage := found.storage:
+        moved, waiting = storage.moved_bytes / 1e6, storage.waiting_bytes / 1e6
+        show(f"{moved:,.1f} MB are in {storage.url}, and {waiting:,.1f} MB wait to move there")
     for part in found.service:
         _show_component(part)
     for device in found.devices:
@@ -130,11 +133,16 @@ def verify(
 
 
 @commands.command()
-def backup(context: typer.Context, folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+def backup(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    thin: Annotated[bool, Option("--thin", help="Leave out what has moved to storage.")] = False,
+) -> None:
     """Copy the workspace into a new folder, also while it is in use."""
     with opened(context) as workspace:
-        commit = workspace.backup(folder)
-    show(f"Copied commit {commit} to {folder}, which is a workspace of its own.")
+        commit = workspace.backup(folder, thin=thin)
+    needs = ", but needs the same storage" if thin else ""
+    show(f"Copied commit {commit} to {folder}, which is a workspace of its own{needs}.")
 
 
 @commands.command()

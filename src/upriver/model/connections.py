@@ -1,14 +1,25 @@
 """The keys that entries of `upriver.toml` share."""
 
 import os
+import tomllib
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Any
 
 from pydantic import model_validator
 
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.text import read_text
+
+SETTINGS = "upriver.toml"
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(str(error), file=str(path)) from None
 
 
 class Secret(Keys):

@@ -1,47 +1,143 @@
-"""Immutable, checksummed bytes. Small blobs live in SQLite and large ones in files."""
+"""Immutable, checksummed bytes. Small blobs live in SQLite and large ones in files.
 
+Where the workspace has storage, both kinds move on to it, and are still read from here.
+"""
+
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
+from upriver.model.connections import SETTINGS
 from upriver.model.errors import StoreError
+from upriver.model.files import sync_folder, write_durably
+from upriver.model.readings import LEVELS
 from upriver.store.database import Database
-from upriver.store.files import sync_folder, write_durably
+from upriver.store.storage import OBJECTS, Storage, UnavailableError
 
 LARGEST_INLINE = 128 * 2**10
+SETTLED_ROWS = 2**17  # A smaller chunk will yet be merged with others.
 
-_PLACES = {"raw": "raw/{}", "decoded": "chunks/{}.parquet", "corrected": "chunks/{}.parquet"}
-FOLDERS = ("raw", "chunks")
+# Past this, a commit's files go straight to storage, so that one commit can outgrow the disk too.
+_LARGEST_LOCAL_COMMIT = 256 * 2**20
+
+_PLACES = {
+    "raw": "raw/{}",
+    "product": "products/{}",
+    "decoded": "chunks/{}.parquet",
+    "corrected": "chunks/{}.parquet",
+}
+FOLDERS = ("raw", "products", "chunks")
+
+
+class Blob(NamedTuple):
+    """A row of the catalog, without the bytes."""
+
+    id: int
+    kind: str
+    size: int
+    sha256: bytes
+    rows: int
+    object: str | None  # in storage
+    first_byte: int | None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.kind not in LEVELS or self.rows >= SETTLED_ROWS
+
+
+BLOB_COLUMNS = ", ".join(Blob._fields)
 
 
 class Blobs:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, lent: Storage | None = None) -> None:
+        """A scratch copy of a store is `lent` the original's storage."""
         self._database = database
         self.folder = database.path.parent
         self.files_changed = False
+        self._storage, self._is_lent = lent, lent is not None
+        self._written = 0
+
+    def storage(self) -> Storage | None:
+        self._storage = self._storage or Storage.of(self.folder)
+        return self._storage
+
+    def storage_to_fill(self) -> Storage | None:
+        """The same, once it is seen to be the place that holds what was moved before."""
+        if not (storage := self.storage()):
+            return None
+        sql = "SELECT DISTINCT object FROM blobs WHERE object NOT NULL ORDER BY id DESC LIMIT ?"
+        if (former := self.moved_to()) == storage.url:
+            latest = [name for (name,) in self._database.rows(sql, 3)]
+            if latest and not any(map(storage.has, latest)):
+                raise UnavailableError(
+                    f"{storage.url} does not hold what was moved to it, so nothing more is moved; "
+                    "is it mounted, and is `endpoint` right?"
+                )
+        elif (moved := {name for (name,) in self._database.rows(sql, -1)}) and (
+            missing := moved - storage.names(OBJECTS)
+        ):
+            raise UnavailableError(
+                f"{storage.url} lacks {len(missing)} of the objects that were moved to {former}, "
+                f"so nothing more is moved; copy `{OBJECTS}` from there, or change `url` back"
+            )
+        return storage
 
     def put(self, kind: str, data: bytes, rows: int = 0) -> int:
-        inline = data if len(data) <= LARGEST_INLINE else None
-        row = (None, kind, len(data), sha256(data).digest(), rows, inline)
-        blob = self._database.insert("blobs", row)
-        if inline is None:
-            self.files_changed = True
-            path = self.folder / _place(kind, blob)
-            try:
-                if not path.parent.is_dir():
-                    path.parent.mkdir()
-                    sync_folder(self.folder)
-                write_durably(path, data)
-            except OSError as error:
-                raise StoreError(
-                    f"cannot write to {self.folder} ({error.strerror}); nothing was changed. "
-                    "Free some space and repeat the command"
-                ) from error
+        about = Blob(0, kind, len(data), sha256(data).digest(), rows, None, None)
+        if len(data) <= LARGEST_INLINE:
+            return self._database.insert("blobs", (None, *about[1:], data))
+        self.files_changed = True
+        self._written += len(data)
+        if self._written > _LARGEST_LOCAL_COMMIT and about.is_settled and not self._is_lent:
+            with suppress(UnavailableError):
+                if storage := self.storage_to_fill():
+                    return self.add_moved(about._replace(object=storage.keep(data), first_byte=0))
+            self._written = 0
+        blob = self._database.insert("blobs", (None, *about[1:], None))
+        path = self.folder / place_of(kind, blob)
+        try:
+            if not path.parent.is_dir():
+                path.parent.mkdir()
+                sync_folder(self.folder)
+            write_durably(path, data)
+        except OSError as error:
+            raise StoreError(
+                f"cannot write to {self.folder} ({error.strerror}); nothing was changed. "
+                "Free some space and repeat the command"
+            ) from error
         return blob
+
+    def add_moved(self, blob: Blob) -> int:
+        """One that is in storage already. It gets a new id."""
+        self._note_storage()
+        return self._database.insert("blobs", (None, *blob[1:], None))
+
+    def note_moved(self, blob: Blob) -> None:
+        """Its file stays until `sweep`, for readers of an older snapshot."""
+        self._note_storage()
+        sql = "UPDATE blobs SET object = ?, first_byte = ?, data = NULL WHERE id = ?"
+        self._database.run(sql, blob.object, blob.first_byte, blob.id)
+
+    def select(self, condition: str, *bindings: object) -> list[Blob]:
+        sql = f"SELECT {BLOB_COLUMNS} FROM blobs WHERE {condition} ORDER BY id"
+        return [Blob(*row) for row in self._database.rows(sql, *bindings)]
 
     def locate(self, blob: int) -> bytes | Path:
         """The bytes, or the file that holds them, unchecked."""
-        [(kind, data)] = self._database.rows("SELECT kind, data FROM blobs WHERE id = ?", blob)
-        return self.folder / _place(kind, blob) if data is None else bytes(data)
+        sql = "SELECT kind, size, object, first_byte, data FROM blobs WHERE id = ?"
+        [(kind, size, name, first, data)] = self._database.rows(sql, blob)
+        if name:
+            return self.storage_to_read().fetch(name)[first : first + size]
+        return self.folder / place_of(kind, blob) if data is None else bytes(data)
+
+    def storage_to_read(self) -> Storage:
+        if not (storage := self.storage()):
+            raise UnavailableError(
+                f"part of this workspace was moved to {self.moved_to()}; "
+                f"put that back as `url` under [storage] in {SETTINGS}"
+            )
+        return storage
 
     def get(self, blob: int) -> bytes:
         found = self.locate(blob)
@@ -56,30 +152,29 @@ class Blobs:
         return data
 
     def damaged(self, blob: int, cause: str) -> StoreError:
-        found = self.locate(blob)
-        name = found if isinstance(found, Path) else f"blob {blob} in {self._database.path}"
+        name = self._file(blob) or f"blob {blob} in {self._database.path}"
         return StoreError(f"{name} is damaged: {cause}")
 
     def drop(self, blob: int) -> None:
         """Its file stays until `sweep`, for readers of an older snapshot."""
-        self.files_changed |= isinstance(self.locate(blob), Path)
+        self.files_changed |= self._file(blob) is not None
         self._database.run("DELETE FROM blobs WHERE id = ?", blob)
 
-    def ids(self) -> list[int]:
-        return [blob for (blob,) in self._database.rows("SELECT id FROM blobs")]
-
-    def files(self, *, raw_only: bool = False) -> dict[int, str]:
-        """The blobs kept in files, and where in the store's folder."""
-        sql = "SELECT kind, id FROM blobs WHERE typeof(data) = 'null' AND (kind = 'raw' OR NOT ?)"
-        return {blob: _place(kind, blob) for kind, blob in self._database.rows(sql, raw_only)}
-
     def file_bytes(self) -> int:
-        return self._database.one("SELECT sum(size) FROM blobs WHERE typeof(data) = 'null'") or 0
+        return self._database.one(f"SELECT sum(size) FROM blobs WHERE {_IN_FILE}") or 0
+
+    def moved_to(self) -> str | None:
+        url: str | None = self._database.one("SELECT url FROM storage")
+        return url
+
+    def moved_bytes(self) -> int:
+        return self._database.one("SELECT sum(size) FROM blobs WHERE object NOT NULL") or 0
 
     def sweep(self) -> None:
-        """Removes files that compaction replaced, or that an interrupted writer left behind."""
+        """Removes files that were replaced or moved, or that an interrupted writer left behind."""
         with self._database.writing():
-            needed = {self.folder / place for place in self.files().values()}
+            rows = self._database.rows(f"SELECT kind, id FROM blobs WHERE {_IN_FILE}")
+            needed = {self.folder / place_of(*row) for row in rows}
             last = self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'blobs'") or 0
             replaced = []
             for path in (path for name in FOLDERS for path in (self.folder / name).glob("*")):
@@ -95,8 +190,19 @@ class Blobs:
         if replaced and self._database.readers_are_current():
             for path in replaced:
                 path.unlink(missing_ok=True)
-        self.files_changed = False
+        self.files_changed, self._written = False, 0
+
+    def _file(self, blob: int) -> Path | None:
+        kind = self._database.one(f"SELECT kind FROM blobs WHERE id = ? AND {_IN_FILE}", blob)
+        return self.folder / place_of(kind, blob) if kind else None
+
+    def _note_storage(self) -> None:
+        self._database.insert("storage", (1, self.storage_to_read().url), replace=True)
 
 
-def _place(kind: str, blob: int) -> str:
+_IN_FILE = "object IS NULL AND typeof(data) = 'null'"
+
+
+def place_of(kind: str, blob: int) -> str:
+    """Of a blob's file, in the store's folder."""
     return _PLACES[kind].format(f"{blob:09}")

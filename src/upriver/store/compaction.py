@@ -5,14 +5,13 @@ from itertools import chain, pairwise
 
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Rows
-from upriver.store.blobs import Blobs
+from upriver.store.blobs import SETTLED_ROWS, Blobs
 from upriver.store.chunks import Chunks
 from upriver.store.database import Database
 
 # Chunks merge with others of their size class, so each row is rewritten only a few times.
-_SIZE_CLASSES = (0, 2**13, 2**17)
+_SIZE_CLASSES = (0, 2**13, SETTLED_ROWS)
 _MERGE_WHEN = 16
-_MERGED_ROWS = 2**17
 
 
 def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: bool) -> None:
@@ -43,6 +42,6 @@ def _merge(
             by_track[piece.track].append(rows[rows.from_commit != rows.to_commit])
         database.run("DELETE FROM pieces WHERE blob = ?", blob)
         blobs.drop(blob)
-        if blob == merged[-1] or sum(map(len, chain(*by_track.values()))) >= _MERGED_ROWS:
+        if blob == merged[-1] or sum(map(len, chain(*by_track.values()))) >= SETTLED_ROWS:
             chunks.write(level, {t: Rows.concat(p).in_time_order() for t, p in by_track.items()})
             by_track.clear()

@@ -44,9 +44,15 @@ CREATE TABLE blobs (
     size INTEGER NOT NULL,
     sha256 BLOB NOT NULL,
     rows INTEGER NOT NULL,
+    object TEXT,         -- once it has moved to storage: the object that holds it,
+    first_byte INTEGER,  -- and where in that
     data BLOB
 ) STRICT;
 CREATE INDEX chunks_by_rows ON blobs (kind, rows);
+CREATE INDEX local_blobs ON blobs (id) WHERE object IS NULL;
+
+-- Where blobs were last moved to.
+CREATE TABLE storage (id INTEGER PRIMARY KEY CHECK (id = 1), url TEXT NOT NULL) STRICT;
 
 -- The journal --------------------------------------------------------------------------------
 

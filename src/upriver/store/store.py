@@ -2,23 +2,26 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 
 from upriver.model.errors import StoreError
+from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
+from upriver.model.readings import LEVELS
 from upriver.model.spans import END
-from upriver.store.blobs import Blobs
+from upriver.store.blobs import LARGEST_INLINE, Blobs, place_of
 from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
 from upriver.store.database import Database
-from upriver.store.files import write_durably
 from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
+from upriver.store.moving import move_out
+from upriver.store.storage import LostError, Storage, UnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +38,12 @@ class _Discarded(Exception):
 class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
+    def __init__(self, folder: Path, *, create: bool = False, lent: Storage | None = None) -> None:
         if create:
             folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.database = Database(folder / DATABASE, create=create)
-        self.blobs = Blobs(self.database)
+        self.blobs = Blobs(self.database, lent)
         self.journal = Journal(self.database, self.blobs)
         self.chunks = Chunks(self.database, self.blobs)
         self.history = History(self.database)
@@ -84,26 +87,38 @@ class Store:
             self.blobs.files_changed = True
             self._tidy(everything=True)
 
+    def move_out(self, progress: Progress = silent) -> None:
+        """Moves what is due to storage, if there is any."""
+        if self.blobs.storage():
+            move_out(self.database, self.blobs, progress)
+
     def problems(self, progress: Progress = silent) -> Iterator[str]:
         """Checks the database, every checksum, and the catalog against the chunks."""
         yield from (m for (m,) in self.database.rows("PRAGMA integrity_check") if m != "ok")
         for table, *_ in self.database.rows("PRAGMA foreign_key_check"):
             yield f"a row of {table} points at nothing"
-        blobs, found = self.blobs.ids(), set()
+        blobs, found = self.blobs.select("1"), set()
+        checked: set[str] = set()
         for done, blob in enumerate(blobs):
             progress("Checking chunks", done, len(blobs))
             try:
-                self.blobs.get(blob)
-                for piece in self.chunks.pieces_in(blob):
+                if blob.object and blob.object not in checked:
+                    checked.add(blob.object)
+                    self.blobs.storage_to_read().check(blob.object)
+                self.blobs.get(blob.id)
+                for piece in self.chunks.pieces_in(blob.id):
                     rows = self.chunks.piece_history(piece)
                     if (len(rows), (rows.to_commit == END).sum()) != (
                         piece.rows,
                         piece.live_rows,
                     ):
-                        raise self.blobs.damaged(blob, "its rows are not those in the catalog")
+                        raise self.blobs.damaged(blob.id, "its rows are not those in the catalog")
             except StoreError as error:
-                found.add(str(error))
-                yield str(error)
+                if isinstance(error, UnavailableError) and not isinstance(error, LostError):
+                    raise
+                if str(error) not in found:
+                    found.add(str(error))
+                    yield str(error)
         streams = self.journal.streams()
         for done, stream in enumerate(streams):
             progress("Checking records", done, len(streams))
@@ -113,25 +128,35 @@ class Store:
                 if str(error) not in found:
                     yield str(error)
 
-    def copy_to(self, folder: Path, progress: Progress = silent, *, derived: bool = True) -> None:
-        """Copies one snapshot. Without `derived`, only the journal, rules and commits."""
+    def copy_to(
+        self, folder: Path, progress: Progress = silent, *, derived: bool = True, thin: bool = False
+    ) -> None:
+        """Copies one snapshot. Without `derived`, leaves out readings and values.
+
+        A `thin` copy refers to what is in storage. Any other holds that too.
+        """
         folder.mkdir(parents=True)
-        with self.reading():
-            copy = apsw.Connection(str(folder / DATABASE))
-            try:
-                with copy.backup("main", self.database.connection, "main") as backup:
-                    backup.step()
+        with self.reading(), closing(apsw.Connection(str(folder / DATABASE))) as copy:
+            with copy.backup("main", self.database.connection, "main") as backup:
+                backup.step()
+            with copy:
                 if not derived:
                     for table in ("tail", "cuts", "pieces", "plans", "yields", "decodings"):
                         copy.execute(f"DELETE FROM {table}")
-                    copy.execute("DELETE FROM blobs WHERE kind != 'raw'")
-            finally:
-                copy.close()
-            files = self.blobs.files(raw_only=not derived)
-            for done, (blob, place) in enumerate(files.items()):
-                progress("Copying", done, len(files))
-                (folder / place).parent.mkdir(exist_ok=True)
-                write_durably(folder / place, self.blobs.get(blob))
+                    copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
+                outside = "typeof(data) = 'null' AND (object IS NULL OR NOT ?)"
+                blobs = [
+                    b for b in self.blobs.select(outside, thin) if derived or b.kind not in LEVELS
+                ]
+                for done, blob in enumerate(blobs):
+                    progress("Copying", done, len(blobs))
+                    data = self.blobs.get(blob.id)
+                    is_inline = blob.object is not None and blob.size <= LARGEST_INLINE
+                    if not is_inline:
+                        make_folder((path := folder / place_of(blob.kind, blob.id)).parent)
+                        write_durably(path, data)
+                    sql = "UPDATE blobs SET object = NULL, first_byte = NULL, data = ? WHERE id = ?"
+                    copy.execute(sql, (data if is_inline else None, blob.id))
 
     def _tail_is_full(self) -> bool:
         waiting = max(len(self.chunks.tail.commits), self.journal.messages.unpacked)

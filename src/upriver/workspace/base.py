@@ -9,7 +9,7 @@ from typing import Self
 
 from upriver.correct.kinds import parse_rule
 from upriver.model import times
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, StoreError
 from upriver.model.progress import Progress, silent
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
@@ -53,6 +53,7 @@ class Verbs:
         self.path = folder.find(path)
         self.author = author or os.environ.get("UPRIVER_AUTHOR") or _login()
         self.progress: Progress = silent
+        self.moves_out = True  # to storage, after each change; a service does that by itself
         self._store = Store(self.path / folder.STORE)
 
     def close(self) -> None:
@@ -87,6 +88,11 @@ class Verbs:
         with self._store.committing(action, self.author, keep=not change.dry_run) as commit:
             yield commit, Rulebook(self._store)
             change.note_commit(commit)
+        if self.moves_out and not change.dry_run:
+            try:
+                self._store.move_out(self.progress)
+            except StoreError as error:
+                change.warnings.append(f"new data stays on this disk for now: {error}")
 
     def _apply_rules(
         self, commit: Commit, before: Rulebook, change: Change, *, check_names: bool = True

@@ -1,20 +1,19 @@
 """A workspace on disk: `upriver.toml`, and the store beside it."""
 
-import tomllib
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from upriver.model.connections import SETTINGS as SETTINGS
+from upriver.model.connections import read_tables
 from upriver.model.errors import InputError, NotFoundError, nearest
-from upriver.model.text import read_text
+from upriver.model.files import write_durably
 from upriver.model.vessels import only_vessel
 from upriver.store import Store
-from upriver.store.files import write_durably
 
-SETTINGS = "upriver.toml"
 STORE = "store"
 
-_TABLES = ("serve", "signalk", "collect", "publish")
+_TABLES = ("serve", "storage", "signalk", "collect", "publish")
 
 PathName = str | PathLike[str]
 
@@ -51,10 +50,7 @@ def find(path: PathName | None) -> Path:
 def read_settings(folder: Path) -> dict[str, Any]:
     """Each table of `upriver.toml`. The service that uses them checks their keys."""
     path = folder / SETTINGS
-    try:
-        settings = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(str(error), file=str(path)) from None
+    settings = read_tables(path)
     for key, table in settings.items():
         if key not in _TABLES or not isinstance(table, dict):
             hint = (

@@ -27,6 +27,7 @@ from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.journal import Record, Stream
+from upriver.store.storage import UnavailableError
 from upriver.workspace import units
 from upriver.workspace.base import Change, Verbs, plural
 from upriver.workspace.delivery import Via, deliver, files_in, origin_of
@@ -120,6 +121,31 @@ class IngestVerbs(Verbs):
             formats.decoder_for(format.lower())
 
         wanted_start = None if start is None else times.parse_written(start)[0]
+        numbers = [n for n in codes.values() if n is not None and math.isfinite(n)]
+        commit = partial(self._commit_files, files, device, given, numbers, wanted_start, via)
+        try:
+            result = commit(run=run, dry_run=dry_run)
+        except UnavailableError as error:
+            if dry_run or not run:
+                raise
+            result = commit(run=False, dry_run=False)
+            result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
+        if any(report.error for report in result.files):
+            raise UndecodedError(result)
+        return result
+
+    def _commit_files(
+        self,
+        files: list[Path],
+        device: str,
+        given: dict[str, Any],
+        missing: list[float],
+        wanted_start: int | None,
+        via: Mapping[Path, Via] | None,
+        *,
+        run: bool,
+        dry_run: bool,
+    ) -> Ingested:
         result, store = Ingested(dry_run=dry_run), self._store
         with self._changing("ingest", result) as (commit, before):
             records = {}
@@ -131,9 +157,7 @@ class IngestVerbs(Verbs):
             flags = _Flags(store, commit, before, result)
             flags.include_again(records.values())
             flags.bind(given, records.values())
-            flags.add_missing(
-                device, [n for n in codes.values() if n is not None and math.isfinite(n)]
-            )
+            flags.add_missing(device, missing)
 
             had_readings = {r.stream for r in records.values() if store.catalog.yields_of(r.stream)}
             # What failed before may work now, say with a library that was missing.
@@ -160,8 +184,6 @@ class IngestVerbs(Verbs):
                 names = origin.name if len(files) == 1 else plural(len(files), "file")
                 readings = plural(sum(decoded.readings.values()), "reading")
                 commit.summary = f"{device}: {names}, {readings}".encode(errors="replace").decode()
-        if any(report.error for report in result.files):
-            raise UndecodedError(result)
         return result
 
 

@@ -13,6 +13,7 @@ from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.targets import ais_targets
+from upriver.store import moving
 from upriver.store.journal import Stream
 from upriver.workspace import units
 from upriver.workspace.base import Verbs
@@ -73,6 +74,13 @@ class Disk:
 
 
 @dataclass
+class StorageStatus:
+    url: str
+    moved_bytes: int
+    waiting_bytes: int
+
+
+@dataclass
 class Status:
     commit: int
     devices: list[DeviceStatus]
@@ -82,6 +90,7 @@ class Status:
     pending: list[str]  # files that `run` would decode
     service: list[Component]
     disk: Disk
+    storage: StorageStatus | None
 
 
 class StatusVerbs(Verbs):
@@ -115,7 +124,16 @@ class StatusVerbs(Verbs):
                 pending=[store.journal.stream(stream).name for stream in pending],
                 service=read_components(store.folder),
                 disk=self._disk(),
+                storage=self._storage(),
             )
+
+    def _storage(self) -> StorageStatus | None:
+        blobs = self._store.blobs
+        url = blobs.moved_to()
+        if url is None:
+            return None
+        waiting = sum(blob.size for bundle in moving.due(blobs) for blob in bundle)
+        return StorageStatus(url, blobs.moved_bytes(), waiting)
 
     def _has_failed(self, stream: Stream) -> bool:
         decoding = self._store.catalog.decoding(stream.id)

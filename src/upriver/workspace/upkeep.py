@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from upriver.model.errors import InputError
+from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import Span
@@ -18,7 +19,6 @@ from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.processing import process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
-from upriver.store.files import sync_folder, write_durably
 from upriver.workspace.base import Change, Verbs, plural, typed_span
 from upriver.workspace.folder import SETTINGS, STORE, PathName
 
@@ -74,6 +74,7 @@ class UpkeepVerbs(Verbs):
     def compact(self) -> None:
         """Merges all small chunks now. It also happens by itself, and changes no answer."""
         self._store.compact()
+        self._store.move_out(self.progress)
 
     def verify(self, *, rebuild: bool = False) -> Verification:
         """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
@@ -83,20 +84,23 @@ class UpkeepVerbs(Verbs):
             if rebuild and not result.problems:
                 # Beside the store: the system's temporary folder may be too small for a copy.
                 with tempfile.TemporaryDirectory(prefix=".verify-", dir=self.path) as scratch:
-                    store.copy_to(Path(scratch, STORE), self.progress, derived=False)
-                    with closing(Store(Path(scratch, STORE))) as fresh:
+                    store.copy_to(Path(scratch, STORE), self.progress, derived=False, thin=True)
+                    with closing(Store(Path(scratch, STORE), lent=store.blobs.storage())) as fresh:
                         self._compare_with_rebuild(fresh, result)
         return result
 
-    def backup(self, path: PathName) -> int:
-        """Copies the workspace as of its latest commit, and returns that commit's number."""
+    def backup(self, path: PathName, *, thin: bool = False) -> int:
+        """Copies the workspace as of its latest commit, and returns that commit's number.
+
+        A `thin` copy leaves out what has moved to storage, and reads it from there.
+        """
         target = Path(path).absolute()
         if target.exists() and (target.is_file() or any(target.iterdir())):
             raise InputError(f"{path} is not empty; a backup goes into a new folder")
         existed = target.exists()
         try:
             with self._store.reading():
-                self._store.copy_to(target / STORE, self.progress)
+                self._store.copy_to(target / STORE, self.progress, thin=thin)
                 commit = self._store.history.head()
             sync_folder(target / STORE)
             # Last, so that a backup that was interrupted is not taken for a workspace.

@@ -1,0 +1,46 @@
+"""Local copies of objects in storage. Any may be removed at any moment, by any process."""
+
+import os
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+
+class Cache:
+    """Files are named by their SHA-256. Those that were used longest ago make room."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        self._folder, self._limit = folder, limit
+        self._room = 0  # what this object may add before it looks at the folder again
+
+    def get(self, digest: str) -> bytes | None:
+        """None if it is absent or damaged."""
+        path = self._folder / digest
+        try:
+            data = path.read_bytes()
+        except OSError:
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return data if sha256(data).hexdigest() == digest else None
+
+    def add(self, digest: str, data: bytes) -> None:
+        """Not durably, and not at all on a full disk. A file left half written counts as absent."""
+        with suppress(OSError):
+            if len(data) > self._room:
+                self._make_room(max(len(data), self._limit // 10))
+            if len(data) <= self._room:
+                self._room -= len(data)
+                (self._folder / digest).write_bytes(data)
+
+    def _make_room(self, wanted: int) -> None:
+        self._room = wanted if wanted <= self._limit else 0
+        self._folder.mkdir(exist_ok=True)
+        files = []
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                files.append(((about := path.stat()).st_mtime_ns, about.st_size, path))
+        held = self._room
+        for _, size, path in sorted(files, reverse=True):
+            if (held := held + size) > self._limit:
+                path.unlink(missing_ok=True)

@@ -1,0 +1,148 @@
+"""Room beyond the workspace's disk: objects in a bucket, read through a cache.
+
+An object is named by its content, and those under `objects/` are never deleted. So copies and
+backups of a workspace, and other workspaces, can share a bucket without knowing of each other.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from pydantic import ByteSize
+
+from upriver.model.buckets import S3, BucketError, BucketKeys
+from upriver.model.connections import SETTINGS, read_tables
+from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverError
+from upriver.model.keys import parse_keys
+from upriver.store.cache import Cache
+
+OBJECTS = "objects"
+
+_HELD_OBJECTS = 4  # in memory, since a chunk is read a row group at a time
+_SLOW_SECONDS, _PAUSE_SECONDS = 4, 120
+
+# By bucket: until when it is not tried again, and why.
+_outages: dict[str, tuple[float, str]] = {}
+
+
+class UnavailableError(StoreError):
+    """Bytes that have left the disk cannot be had now. Nothing is wrong with what needed them."""
+
+
+class StorageSettings(BucketKeys):
+    cache: ByteSize = ByteSize(2 * 10**9)
+
+
+class Storage:
+    """One thread's view of it."""
+
+    def __init__(self, settings: StorageSettings, workspace: Path, cache_folder: Path) -> None:
+        self.settings, self.workspace = settings, workspace
+        self._bucket = settings.open(workspace)
+        self._cache = Cache(cache_folder, settings.cache)
+        self._held: OrderedDict[str, bytes] = OrderedDict()
+        self.url = self._bucket.url
+
+    @classmethod
+    def of(cls, store_folder: Path) -> Self | None:
+        """As the workspace's settings have it."""
+        workspace = store_folder.parent.absolute()
+        path = workspace / SETTINGS
+        try:
+            if not path.is_file() or (keys := read_tables(path).get("storage")) is None:
+                return None
+            storage = cls(
+                parse_keys(StorageSettings, keys, "it"), workspace, store_folder / "cache"
+            )
+            if not storage.url.startswith(S3) and (
+                Path(storage.url).resolve().is_relative_to(store_folder.resolve())
+            ):
+                raise InputError("`url` must not be inside the workspace's own store")
+        except UpriverError as error:
+            message = error.message if error.file else f"[storage]: {error}"
+            raise UnavailableError(message, file=error.file or str(path), line=error.line) from None
+        return storage
+
+    def keep(self, data: bytes, under: str = OBJECTS) -> str:
+        """Returns the object's name, once it has been read back whole."""
+        digest = sha256(data).hexdigest()
+        name = f"{under}/{digest[:2]}/{digest}"
+        with self._trying():
+            self._bucket.put(name, data)
+            if self._bucket.get(name) != data:
+                raise UnavailableError(f"{self.url} did not give back what was put in {name}")
+        self._cache.add(digest, data)
+        return name
+
+    def fetch(self, name: str) -> bytes:
+        if name not in self._held:
+            digest = _digest_in(name)
+            if (data := self._cache.get(digest)) is None:
+                data = self._download(name)
+                self._cache.add(digest, data)
+            self._hold(name, data)
+        self._held.move_to_end(name)
+        return self._held[name]
+
+    def check(self, name: str) -> None:
+        """Raises unless the bucket itself has it whole. If the cache does, it is put back first."""
+        try:
+            self._hold(name, self._download(name))
+        except LostError as error:
+            if (spare := self._cache.get(_digest_in(name))) is None:
+                raise
+            self.keep(spare)
+            raise LostError(f"{error}; it has been put back from the cache") from None
+
+    def has(self, name: str) -> bool:
+        with self._trying():
+            return self._bucket.exists(name)
+
+    def names(self, under: str) -> set[str]:
+        with self._trying():
+            return set(self._bucket.names(under))
+
+    def clear(self, under: str) -> None:
+        for name in self.names(under):
+            with self._trying():
+                self._bucket.delete(name)
+
+    def _download(self, name: str) -> bytes:
+        with self._trying():
+            data = self._bucket.get(name)
+        if sha256(data).hexdigest() != _digest_in(name):
+            raise LostError(f"{name} in {self.url} is damaged: its checksum is wrong")
+        return data
+
+    def _hold(self, name: str, data: bytes) -> None:
+        self._held[name] = data
+        if len(self._held) > _HELD_OBJECTS:
+            self._held.popitem(last=False)
+
+    @contextmanager
+    def _trying(self) -> Iterator[None]:
+        """A bucket that was slow to fail is left alone for a while, or it would stall each tick."""
+        started = time.monotonic()
+        until, cause = _outages.get(self.url, (started, ""))
+        if started < until:
+            raise UnavailableError(cause)
+        try:
+            yield
+        except NotFoundError as error:
+            raise LostError(str(error)) from None
+        except BucketError as error:
+            if (took := time.monotonic() - started) > _SLOW_SECONDS:
+                _outages[self.url] = time.monotonic() + min(4 * took, _PAUSE_SECONDS), str(error)
+            raise UnavailableError(str(error)) from None
+
+
+class LostError(UnavailableError):
+    """The bucket answers, but an object is missing from it or damaged."""
+
+
+def _digest_in(name: str) -> str:
+    return name.rpartition("/")[2]
