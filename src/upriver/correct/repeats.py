@@ -13,6 +13,7 @@ def merge_repeats(deliveries: Rows) -> Rows:
     """
     time = deliveries.time
     if not (time[1:] > time[:-1]).all():
+        deliveries = _as_revised(deliveries)
         kinds = deliveries.repeats[:1] if is_constant(deliveries.repeats) else deliveries.repeats
         parts = [
             _MERGERS[Repeats(kind)](deliveries[deliveries.repeats == kind])
@@ -20,6 +21,16 @@ def merge_repeats(deliveries: Rows) -> Rows:
         ]
         deliveries = Rows.concat(parts).in_time_order()
     return deliveries[deliveries.flag != WITHDRAWN]
+
+
+def _as_revised(rows: Rows) -> Rows:
+    """What stands of a database's rows is then compared with any other delivery."""
+    is_revised = rows.repeats == Repeats.REVISED
+    if not is_revised.any():
+        return rows
+    standing = _of_last_record(rows[is_revised])
+    standing = standing[standing.flag != WITHDRAWN].replace(repeats=Repeats.CONFLICT.value)
+    return Rows.concat([rows[~is_revised], standing])
 
 
 def _distinct(rows: Rows) -> Rows:

@@ -59,6 +59,9 @@ class Block:
     sequence: str = ""  # rows of one sequence follow each other in time
     newest_first: bool = False
     undated: bool = False  # `written` is a time of day
+    unordered: bool = False  # The rows' order does not tell the passes of a repeated hour apart.
+    withdraws: bool = False  # These times no longer have the readings that earlier records gave.
+    repeats: Repeats | None = None  # if not the decoder's
 
 
 class Rejects(NamedTuple):

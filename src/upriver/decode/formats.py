@@ -17,13 +17,17 @@ from upriver.decode.relay import Relay, Undecoded
 from upriver.decode.rriv import Rriv
 from upriver.decode.solinst import Solinst
 from upriver.decode.table.text import TextTable
+from upriver.decode.table_rows import TableRows
 from upriver.decode.tob1 import Tob1
+from upriver.decode.weewx import Weewx
 from upriver.decode.xlsx import Workbook
 from upriver.model.errors import InputError, nearest
 
 FORMATS: dict[str, type[Decoder]] = {
     "tob1": Tob1,
     "parquet": Parquet,
+    "weewx": Weewx,
+    "sql": TableRows,
     "xlsx": Workbook,
     "xle": Solinst,
     "nmea0183": Nmea0183,

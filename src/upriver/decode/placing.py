@@ -16,6 +16,8 @@ from upriver.model.spans import END, Span
 
 Times = NDArray[np.int64]
 
+NO_ZONE = "the time has no zone; give it with a decode rule's `timezone`"
+
 
 class NoZoneError(InputError):
     def __init__(self) -> None:
@@ -76,8 +78,7 @@ class Placer:
         if open_rows.any():
             if self.unplaced is None:
                 raise NoZoneError
-            cause = "the time has no zone; give it with a decode rule's `timezone`"
-            self.unplaced.append(Rejects(cause, block.position.filter(open_rows).to_list()))
+            self.unplaced.append(Rejects(NO_ZONE, block.position.filter(open_rows).to_list()))
             placed[open_rows] = END
         return placed
 
@@ -106,9 +107,10 @@ class Placer:
         for row in clear.is_null().arg_true():
             face = int(local[row])
             before, after = times.offsets_at(face, zone)
-            if before < after and self.unplaced is not None:
+            if (before < after or block.unordered) and self.unplaced is not None:
                 position = block.position[int(rows[row])]
-                self.unplaced.append(Rejects(f"the time does not exist in {zone}", [position]))
+                problem = "does not exist" if before < after else "occurs twice"
+                self.unplaced.append(Rejects(f"the time {problem} in {zone}", [position]))
                 placed[row] = END
                 continue
             if before < after:

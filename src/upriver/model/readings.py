@@ -25,9 +25,10 @@ class Repeats(IntEnum):
     SEVERAL = 1  # The clock is coarser than the readings, as in an NMEA log.
     LAST_WINS = 2
     REPLACED = 3  # The last record's rows stand, as in values from another workspace.
+    REVISED = 4  # The same, as in a database's rows, and those that stand should agree.
 
 
-WITHDRAWN = 0  # In place of a flag: a REPLACED reading which says that its time now has none.
+WITHDRAWN = 0  # In place of a flag: a reading which replaces its time's with none.
 
 
 # Text that starts with this is JSON, as in a JSON text sequence (RFC 7464).

@@ -10,7 +10,7 @@ import numpy as np
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
 from upriver.model.notes import number_of
-from upriver.model.readings import Track
+from upriver.model.readings import WITHDRAWN, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.pipeline.rulebook import Rulebook
@@ -49,15 +49,16 @@ class Intake:
         self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
     ) -> list[tuple[int, Rows]]:
         """Returns each track's rows as they were stored."""
-        store, stream = self._store, self._stream
+        store, stream, repeats = self._store, self._stream, decoder.repeats
         if isinstance(output, Block):
             parts = self._from_block(output, placer)
+            repeats = repeats if output.repeats is None else output.repeats
         else:
             parts = self._from_readings(output, decoder, placer)
         added, yields = [], []
         for track, rows, (position, unit, serial) in parts:
             rows = rows.replace(
-                record=record_of(rows.position), stream=stream.id, repeats=decoder.repeats.value
+                record=record_of(rows.position), stream=stream.id, repeats=repeats.value
             )
             if self.rules.excluded:
                 rows = rows[~np.isin(rows.record, list(self.rules.excluded))]
@@ -102,6 +103,7 @@ class Intake:
             return
         self._note_written(written := placer.written(block))
         times = Rows.of(placer.place(block, written), position=block.position.to_numpy())
+        times = times.replace(flag=WITHDRAWN) if block.withdraws else times
         for column in block.columns:
             text = (
                 column.text.to_numpy() if column.text is not None and column.text.count() else None

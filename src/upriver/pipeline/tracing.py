@@ -207,16 +207,16 @@ def _delivery(store: Store, rulebook: Rulebook, reading: Rows) -> Delivery:
         state.layout = formats.decoder_for(state.format).survey(content, settings).layout
     decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
     if stream.format and isinstance(decoder, MessageDecoder):
-        raw = decoder.show(b"".join(store.journal.read(record.number)))
+        raw, position_name = decoder.show(b"".join(store.journal.read(record.number))), "message"
     else:
-        raw = decoder.excerpt(content, position)
+        raw, position_name = decoder.excerpt(content, position), decoder.position_name
     return Delivery(
         value=reading.cells()[0],
         record=record.id,
         file=stream.name,
         arrival=format_time(record.arrival),
         decoder=f"{state.format}/{decoder.version}",
-        position_name="message" if stream.format else decoder.position_name,
+        position_name=position_name,
         position=position,
         raw=raw,
         zones=decoding.zones,

@@ -47,7 +47,8 @@ def all_rows(
 
 def _ever_first(history: Rows, every: int) -> Column:
     """Leaves out the times that have always had an earlier one in their interval."""
-    standing = history[(history.to_commit == END) & (history.repeats != Repeats.REPLACED)]
+    may_be_withdrawn = np.isin(history.repeats, (Repeats.REPLACED, Repeats.REVISED))
+    standing = history[(history.to_commit == END) & ~may_be_withdrawn]
     if not (every and len(standing)):
         return history.time
     firsts = thinned(standing[np.lexsort((standing.from_commit, standing.time))], every)

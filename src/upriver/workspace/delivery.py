@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upriver.model.errors import InputError, NotFoundError
+from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP
 from upriver.store import Store
 from upriver.store.journal import Opener, Origin, Record, Stream
 from upriver.workspace.folder import SETTINGS, STORE
+from upriver.workspace.weewx import database_of, deliver_archive
 
 # Real logs shrink 3 to 50 times.
 _MOST_EXPANSION, _FREE_EXPANSION = 200, 64 * 2**20
@@ -38,7 +40,9 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
             files.append(path)
         else:
             raise NotFoundError(f"{path} is not a file or a folder")
-    return list(dict.fromkeys(files))
+    given = dict.fromkeys(files)
+    # A database's log is read with the database.
+    return [path for path in given if (main := database_of(path)) == path or main not in given]
 
 
 def origin_of(
@@ -57,15 +61,26 @@ def deliver(
 
     One that is damaged is stored as it is.
     """
+
+    def keep(open_file: Opener) -> Record:
+        with open_file() as file:
+            is_database = file.read(len(SQLITE_FILE)) == SQLITE_FILE
+        if is_database:
+            return deliver_archive(store, path, open_file, origin, commit)
+        return store.journal.deliver(open_file, origin, commit, could_be)
+
+    if ending := path.name.removeprefix(database_of(path).name):
+        name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
+        path, origin = database_of(path), origin._replace(name=name, url=url)
     with path.open("rb") as file:
         is_gzip = file.read(len(GZIP)) == GZIP
     if is_gzip:
         try:
             with store.database.savepoint():
-                return store.journal.deliver(partial(_BoundedGzip, path), origin, commit, could_be)
+                return keep(partial(_BoundedGzip, path))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             pass
-    return store.journal.deliver(opener(path), origin, commit, could_be)
+    return keep(opener(path))
 
 
 def opener(path: Path) -> Opener:

@@ -1,0 +1,70 @@
+"""The rows of a WeeWX archive, each of which says which of three unit systems it is in."""
+
+import polars as pl
+
+from upriver.decode.decoder import Block, Content, Output, Survey
+from upriver.decode.table_rows import Cells, TableRows, rejected
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit
+from upriver.model.table_rows import MARK, SQLITE_FILE, Heading
+
+_DIGITS = 12  # More would only show the noise of converting.
+
+# Each unit that differs between systems: its zero and its size, in the METRICWX unit.
+_SCALES = {
+    "°F": (32, 5 / 9),
+    "inHg": (0, 33.86388),
+    "mph": (0, 0.44704),
+    "km/h": (0, 1 / 3.6),
+    "in": (0, 25.4),
+    "in/h": (0, 25.4),
+    "cm": (0, 10),
+    "cm/h": (0, 10),
+    "mi": (0, 1.609344),
+    "ft": (0, 0.3048),
+}
+
+
+class Weewx(TableRows):
+    ends_interval = True
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        heading = head.partition(b"\n")[0] if head.startswith(MARK.encode()) else b""
+        return head.startswith(SQLITE_FILE) or b'"preset":"weewx"' in heading
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        # An archive that can be read comes here as its rows.
+        if content.head.startswith(SQLITE_FILE):
+            raise InputError(
+                "this SQLite file is damaged, or has no WeeWX `archive` table with rows in it; "
+                "other tables are read by a collector, with a `url` such as sqlite:///FILE"
+            )
+        return super().survey(content, settings)
+
+    def unit_of(self, heading: Heading, channel: str) -> str | None:
+        return weewx_unit(channel, heading.system) if heading.system in WEEWX_SYSTEMS else None
+
+    def adjust(self, heading: Heading, block: Block, cells: Cells) -> Output:
+        """Converts the rows in other systems than the archive's first."""
+        if heading.deleted:
+            return
+        systems = cells.get(WEEWX_SYSTEM, block.position.clear(len(block.position)))
+        systems = systems.cast(pl.Float64, strict=False).fill_null(0)
+        known = systems.is_in([*map(float, WEEWX_SYSTEMS)])
+        yield from rejected(f"{WEEWX_SYSTEM} is not 1, 16 or 17", block.position, ~known)
+        others = [int(system) for system in systems.filter(known).unique()]
+        for column in block.columns:
+            column.present = None if known.all() else known
+            for system in others:
+                unit = weewx_unit(column.channel, system)
+                if unit and column.unit and unit != column.unit:
+                    converted = _convert(column.value, unit, column.unit)
+                    column.value = converted.zip_with(systems == system, column.value)
+
+
+def _convert(values: pl.Series, unit: str, target: str) -> pl.Series:
+    (zero, size), (its_zero, its_size) = (_SCALES.get(name, (0, 1)) for name in (unit, target))
+    return ((values - zero) * (size / its_size) + its_zero).round_sig_figs(_DIGITS)
