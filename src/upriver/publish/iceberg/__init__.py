@@ -1,0 +1,1 @@
+"""The Iceberg publisher: a table of values, and one of lineage."""

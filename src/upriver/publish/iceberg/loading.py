@@ -1,0 +1,171 @@
+"""Brings the tables up to date, in snapshots that each also record how far they have come."""
+
+import json
+from functools import partial
+from itertools import islice
+from uuid import uuid4
+
+import polars as pl
+from pydantic import BaseModel
+from pyiceberg.catalog import Catalog
+from pyiceberg.conversions import from_bytes
+from pyiceberg.manifest import DataFile
+from pyiceberg.table import Table
+from pyiceberg.table.snapshots import Operation, ancestors_of
+
+from upriver.model.readings import Track
+from upriver.model.times import parse_time
+from upriver.publish.iceberg.publisher import IcebergSettings
+from upriver.publish.iceberg.rewriting import Rewrite
+from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
+from upriver.publish.places import Place, latest_commit, report, resume
+from upriver.publish.replacements import Position, batches
+from upriver.publish.runs import runs_between
+from upriver.publish.syncing import Synced, Turn
+
+LOADED_AT_ONCE = 2**23  # rows in a snapshot of a first load
+COMMITS_AT_ONCE = 100_000
+_RUNS_AT_ONCE = 200
+_PROGRESS, _TOKEN = "upriver.progress", "upriver.token"
+_RANGES = dict.fromkeys(Track._fields, pl.String()) | {"start": pl.Int64(), "stop": pl.Int64()}
+
+
+class _Progress(BaseModel):
+    place: Place
+    position: Position | None = None  # where a first load goes on
+    token: str = ""  # also in the snapshot's summary, which a rollback takes with it
+    rows: int = 0
+
+
+class Loading:
+    def __init__(self, catalog: Catalog, turn: Turn, settings: IcebergSettings) -> None:
+        self._turn, self._feed, self._settings = turn, turn.feed, settings
+        self._values = open_table(catalog, settings.table, VALUES)
+        self._lineage = open_table(catalog, f"{settings.table}_lineage", LINEAGE)
+        self._destination = f"the Iceberg table {settings.table}"
+        self._written = self._withdrawn = 0
+
+    def catch_up(self) -> Synced:
+        goal, reached = latest_commit(self._feed), 0
+        progress = self._resume() if goal else None
+        if progress and not _rows_in(self._lineage):
+            self._add_runs(0, progress.place.commit)
+        while progress:
+            reached = 0 if progress.position else progress.place.commit
+            progress = self._step(progress, goal) if reached < goal else None
+        return report(self._destination, reached, self._written, self._withdrawn)
+
+    def _resume(self) -> _Progress:
+        stored = self._values.properties.get(_PROGRESS)
+        found = _Progress.model_validate_json(stored) if stored else None
+        selection = self._settings.fingerprint(include={"device", "channel"})
+        place = resume(self._turn, selection, found.place if found else None, self._destination)
+        if found and place.commit and self._is_as_left(found):
+            return found.model_copy(update={"place": place})
+        return _Progress(place=place.at(self._feed, 0))
+
+    def _is_as_left(self, progress: _Progress) -> bool:
+        """Others may compact the table and expire its snapshots, but not change its rows."""
+        table = self._values
+        for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
+            if not snapshot.summary or snapshot.summary.operation != Operation.REPLACE:
+                if not snapshot.summary or snapshot.summary[_TOKEN] != progress.token:
+                    return False
+                break
+        return _rows_in(table) == progress.rows
+
+    def _step(self, progress: _Progress, goal: int) -> _Progress | None:
+        """Returns None if it is time to stop."""
+        commit, rewrite = progress.place.commit, Rewrite(self._values)
+        if progress.position:
+            after, through = 0, commit
+        else:
+            after, through = commit, min(goal, commit + COMMITS_AT_ONCE) if commit else goal
+            self._add_runs(after, through)
+        if not commit:
+            rewrite.clear()
+        # Rows that readers can already see are replaced all at once.
+        is_divisible = not after and rewrite.is_empty
+        ranges, position, written, withdrawn = [], None, 0, 0
+        try:
+            for batch in batches(
+                self._feed, self._settings.selects, after, through, progress.position
+            ):
+                if self._turn.stopping.is_set():
+                    rewrite.abandon()
+                    return None
+                rewrite.add(batch.frame())
+                ranges += [(*part.track, *part.span) for part in batch.parts if len(part.former)]
+                written, withdrawn = written + batch.written, withdrawn + batch.withdrawn
+                if is_divisible and written >= LOADED_AT_ONCE:
+                    position = batch.end
+                    break
+            self._withdraw(rewrite, pl.DataFrame(ranges, _RANGES, orient="row").sort("start"))
+            place = progress.place.at(self._feed, through)
+            if rewrite.is_empty and 0 < after > through - COMMITS_AT_ONCE:
+                return progress.model_copy(update={"place": place})  # not worth a snapshot
+            rows = rewrite.finish()
+        except Exception:
+            rewrite.abandon()
+            raise
+        progress = _Progress(place=place, position=position, token=str(uuid4()), rows=rows)
+        summary = {_TOKEN: progress.token, "upriver.commit": str(through)}
+        rewrite.commit(summary, {_PROGRESS: progress.model_dump_json()})
+        self._written, self._withdrawn = self._written + written, self._withdrawn + withdrawn
+        return progress
+
+    def _withdraw(self, rewrite: Rewrite, ranges: pl.DataFrame) -> None:
+        if ranges.height:
+            files = [file for file in rewrite.files if self._may_hold(file, ranges)]
+            rewrite.filter(files, ["time", "nanosecond", *Track._fields], partial(_outside, ranges))
+
+    def _may_hold(self, file: DataFile, ranges: pl.DataFrame) -> bool:
+        """By the bounds of its times and devices, where it has them."""
+        columns = {
+            "time": (pl.col("stop") // 1000, pl.col("start") // 1000),
+            "device": (pl.col("device"), pl.col("device")),
+        }
+        for name, (highest, lowest) in columns.items():
+            field = self._values.schema().find_field(name)
+            if low := (file.lower_bounds or {}).get(field.field_id):
+                ranges = ranges.filter(highest >= pl.lit(from_bytes(field.field_type, low)))
+            if high := (file.upper_bounds or {}).get(field.field_id):
+                ranges = ranges.filter(lowest <= pl.lit(from_bytes(field.field_type, high)))
+        return not ranges.is_empty()
+
+    def _add_runs(self, after: int, through: int) -> None:
+        """Before the values that name them, and each only once."""
+        runs, rewrite = runs_between(self._feed, self._settings, after, through), None
+        while some := list(islice(runs, _RUNS_AT_ONCE)):
+            if rewrite is None:
+                rewrite = Rewrite(self._lineage)
+                known = pl.DataFrame(self._lineage.scan(selected_fields=("id",)).to_arrow())
+            frame = pl.DataFrame(
+                {
+                    "id": [run.id for run in some],
+                    "created_at": [parse_time(run.lineage["created_at"]) // 1000 for run in some],
+                    "attributes": [json.dumps(run.lineage) for run in some],
+                }
+            ).cast({"created_at": pl.Datetime("us", "UTC")})
+            rewrite.add(frame.join(known, on="id", how="anti"))
+        if rewrite and not rewrite.is_empty:
+            rewrite.finish()
+            rewrite.commit({}, {})
+
+
+def _rows_in(table: Table) -> int:
+    snapshot = table.current_snapshot()
+    return int(snapshot.summary["total-records"] or 0) if snapshot and snapshot.summary else 0
+
+
+def _outside(ranges: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
+    """Whether each row lies in no range of its track. Those of one track do not overlap."""
+    exact = pl.col("time").dt.epoch("ns") + pl.col("nanosecond")
+    keys = rows.select("device", "channel", pl.col("source").fill_null(""), start=exact)
+    nearest = (
+        keys.with_row_index()
+        .sort("start")
+        .join_asof(ranges, on="start", by=Track._fields, check_sortedness=False)
+        .sort("index")
+    )
+    return (nearest["start"] >= nearest["stop"]).fill_null(True)

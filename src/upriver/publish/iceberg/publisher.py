@@ -1,0 +1,29 @@
+"""`type = "iceberg"`"""
+
+from pathlib import Path
+
+from upriver.model.errors import InputError
+from upriver.model.iceberg import IcebergKeys
+from upriver.model.times import MINUTE
+from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+
+
+class IcebergSettings(SyncSettings, IcebergKeys):
+    every: Interval = 15 * MINUTE
+    table: str = "upriver.all_values"
+
+
+class IcebergPublisher(SyncingPublisher[IcebergSettings]):
+    Settings = IcebergSettings
+
+    def __init__(self, settings: IcebergSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        settings.check(folder)
+        if not (settings.is_rest or settings.warehouse):
+            raise InputError("it needs `warehouse`: a folder, or s3://BUCKET/PREFIX")
+
+    def sync(self, turn: Turn) -> Synced:
+        from upriver.publish.iceberg.loading import Loading
+
+        with self.settings.connect(self.folder, create=True) as catalog:
+            return Loading(catalog, turn, self.settings).catch_up()
