@@ -156,7 +156,7 @@ class Archive(InFolder):
             for name in (bucket := self.s3.open("a/b")).names():
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (self.folder / name).write_bytes(bucket.get(name))
-        if not self.files():
+        if not (self.files() and any(self.folder.glob("_steps/*"))):
             return []
         with duck() as database:
             database.execute("SET VARIABLE archive = ?", [str(self.folder)])

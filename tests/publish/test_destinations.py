@@ -5,16 +5,19 @@ import random
 import shutil
 import threading
 from contextlib import suppress
+from pkgutil import resolve_name
 
+import psycopg
 import pytest
 from helpers import at, table
 from promises.test_histories import History
-from publishing import Archive, Postgres, delta, queried, tick
+from publishing import Archive, delta, queried, tick
 from servers import free_port, wait_for
 from serving import connect, values
 
 import upriver
-from upriver.model.errors import InputError, UpriverError
+from upriver.model.errors import InputError
+from upriver.model.iceberg import IcebergError
 
 
 class Killed(BaseException):
@@ -33,8 +36,6 @@ EFFECTS = [
 
 
 def kill_at(patch, moment):
-    from pkgutil import resolve_name
-
     moments = iter(range(moment, -(10**9), -1))
 
     def mortal(effect):
@@ -132,8 +133,9 @@ def test_any_history_leaves_the_destination_equal_to_query(
     assert {row[-1] for row in named} <= destination.runs().keys()
     if isinstance(destination, Archive):
         for entry in workspace.log():
-            if entry.run in destination.runs() and entry.action != "serve":
-                assert destination.rows(run=entry.run) == queried(workspace, entry.commit)
+            if entry["run"] and entry["run"]["range"] and entry["action"] != "serve":
+                found = destination.rows(run=entry["run"]["id"])
+                assert found == queried(workspace, entry["commit"])
     # Lineage, too, is the same as if it had all been published at once.
     destination.drop()
     history.sync()
@@ -151,9 +153,9 @@ def test_each_row_names_the_run_that_made_it(destination, workspace, write, smal
     assert lineage() == [first, mask.run, first]
     revoked = workspace.revoke(*mask.added).run
     tick(workspace, *(f"d x=1 {2 * 10**18 + n}".encode() for n in range(9)), format="lineprotocol")
-    one = workspace.log()[0].run
+    one = workspace.log()[0]["run"]["id"]
     tick(workspace, *(f"d x=1 {3 * 10**18 + n}".encode() for n in range(9)), format="lineprotocol")
-    two = workspace.log()[0].run
+    two = workspace.log()[0]["run"]["id"]
     assert lineage() == [first, revoked, first, *[one] * 9, *[two] * 9]
     assert destination.runs()[mask.run]["steps"] == ["mask"]
 
@@ -279,7 +281,7 @@ def test_ingest_carries_on_through_an_outage_and_a_kill(name, request, workspace
         wait_for(lambda: len(values(workspace, "d", "x")) == stop, "the values")
 
     def has_caught_up():
-        with suppress(UpriverError, Exception if isinstance(destination, Postgres) else OSError):
+        with suppress(IcebergError, psycopg.errors.UndefinedTable):  # It is not there yet.
             return destination.rows() == queried(workspace)
 
     send(0, 50)

@@ -1,10 +1,10 @@
 """The runs that a destination is told of, with their lineage."""
 
 import json
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from upriver.model.rules import matches
+from upriver.model.rules import is_glob, matches
 from upriver.pipeline.feed import Feed
 from upriver.pipeline.lineage import Json
 from upriver.publish.publisher import PublisherSettings
@@ -17,11 +17,6 @@ class Run(NamedTuple):
     id: str
     lineage: Json
     devices: list[str]  # those published that it is known to have touched
-
-    @classmethod
-    def of(cls, lineage: Json, devices: list[str]) -> Self:
-        # A rule may hold an infinite limit, which JSON has no number for.
-        return cls(lineage["id"], json.loads(json.dumps(lineage), parse_constant=str), devices)
 
     def by_device(self) -> dict[str, Json]:
         """The part of the lineage that concerns each. A live run lists all the rules in force."""
@@ -59,16 +54,31 @@ def runs_between(
 
 
 def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
-    """Of a commit that has a run. Devices that are not published are left out of the lineage."""
+    """Of a commit that has a run."""
     assert commit.run
+    lineage = lineage_of(feed, settings, commit.run)
     with feed.store.reading():
-        lineage = feed.store.history.lineage(commit.run)
         tracks = [*map(feed.store.catalog.track, commit.changes)]
     devices = {track.device for track in tracks if settings.selects(track)}
-    if "devices" in lineage:
-        lineage["devices"] = [
-            d for d in lineage["devices"] if matches(settings.device, d["device"])
-        ]
-        devices.update(entry["device"] for entry in lineage["devices"])
-    about = {"commit": commit.id, "action": commit.action, "summary": commit.summary}
-    return Run.of(lineage | about, sorted(devices))
+    devices.update(entry["device"] for entry in lineage.get("devices", ()))
+    about = {"commit": commit.id, "action": commit.action}
+    return Run(commit.run, lineage | about, sorted(devices))
+
+
+def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
+    """Without the files and rules of devices that are not published."""
+    journal = feed.store.journal
+    device_of: dict[str, Callable[[Json], str]] = {
+        "devices": lambda entry: entry["device"],
+        "inputs": lambda entry: journal.stream(journal.record(entry["record"]).stream).device,
+        "rules": lambda entry: entry["rule"].get("device", "*"),
+    }
+    with feed.store.reading():
+        lineage = feed.store.history.lineage(run)
+        for key in lineage.keys() & device_of if settings.device else ():
+            named = ((entry, device_of[key](entry)) for entry in lineage[key])
+            lineage[key] = [
+                e for e, name in named if is_glob(name) or matches(settings.device, name)
+            ]
+    # A rule may hold an infinite limit, which JSON has no number for.
+    return dict(json.loads(json.dumps(lineage), parse_constant=str))

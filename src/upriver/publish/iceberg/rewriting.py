@@ -55,7 +55,7 @@ class Rewrite:
 
     def filter(self, files: Sequence[DataFile], columns: list[str], kept: Kept) -> None:
         """Rewrites those of the files in which `kept`, judging by some columns, drops a row."""
-        # Were new rows joined to old ones, a live series' file would grow and be rewritten for ever.
+        # With new rows joined to old ones, a live series' file would be rewritten ever larger.
         self._flush()
         for file in files:
             if not all(kept(frame).all() for frame in self._read(file, columns)):

@@ -15,7 +15,7 @@ from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.session import Session, storable, storable_json
 from upriver.publish.replacements import Batch
-from upriver.publish.runs import Run, notable_commits, runs_between
+from upriver.publish.runs import Run, lineage_of, notable_commits, runs_between
 
 
 def _key(track: Track) -> UUID:
@@ -137,10 +137,9 @@ class Serving:
         changes = run.ne_missing(run.shift()) | device.ne_missing(device.shift())
         pairs = frame.select(run, device).filter(changes).unique()
         for identifier, devices in pairs.group_by(run).agg(device).rows():
-            with self._feed.store.reading():
-                lineage = self._feed.store.history.lineage(identifier)
+            lineage = lineage_of(self._feed, self._settings, identifier)
             if "devices" not in lineage:
-                self._add_run(Run.of(lineage, devices))
+                self._add_run(Run(identifier, lineage, devices))
 
     def _add_run(self, run: Run) -> None:
         attributes = {k: v for k, v in run.lineage.items() if k not in _IN_OTHER_COLUMNS}
