@@ -5,10 +5,13 @@ It is written from docs/rules.md and shares no code with the product. Times are 
 
 import math
 from dataclasses import dataclass, field
+from itertools import groupby
+
+from promises.counter import amounts
 
 ORDER = [
-    "mask", "warmup", "low_cutoff", "drift", "sensor_check", "calibration", "formula", "edit",
-    "check", "flag",
+    "mask", "warmup", "counter", "low_cutoff", "drift", "sensor_check", "calibration", "formula",
+    "edit", "check", "flag",
 ]  # fmt: skip
 RANK = {9: 0, 2: 1, 1: 2, 3: 3, 4: 4}
 
@@ -96,6 +99,9 @@ class Model:
             if name == "calibration":
                 self.calibrate(rows, chosen)
                 continue
+            if name == "counter":
+                self.count(rows, chosen)
+                continue
             for rule in chosen:
                 own = [r for r in rules if "device" in r and slot(r) and slot(r) == slot(rule)]
                 own = [] if "device" in rule else own
@@ -142,6 +148,25 @@ class Model:
         if row.value is not None and not row.held:
             end = rule.get("until", rule.get("through"))
             row.value += (row.time - rule["from"]) / (end - rule["from"]) * rule["offset"]
+
+    def count(self, rows, rules):
+        ranked = sorted(rules, key=lambda rule: "device" in rule)[::-1]
+
+        def rule_at(time):
+            return next((rule for rule in ranked if covers(rule, time)), None)
+
+        # Each unbroken period of one rule is a counter of its own.
+        for _, period in groupby(range(-1, 200), key=lambda time: id(rule_at(time))):
+            times = list(period)
+            if rule := rule_at(times[0]):
+                inside = [row for row in rows if row.time in times and row.value is not None]
+                usable = {row.time: row for row in reversed(inside) if row.flag != 4}
+                found = amounts(rule, sorted((time, row.value) for time, row in usable.items()))
+                for row in inside:
+                    if usable.get(row.time) is row and row.time in found:
+                        row.value = found[row.time]
+                    else:
+                        row.blank()
 
     def calibrate(self, rows, rules):
         own = [rule for rule in rules if "device" in rule]

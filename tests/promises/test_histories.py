@@ -12,7 +12,7 @@ from upriver.pipeline import levels
 from upriver.store import chunks, parquet, store
 
 CHANNELS = ("a", "b", "sum")
-DURATIONS = ("gap", "duration", "interval", "test_period")
+DURATIONS = ("gap", "duration", "interval", "test_period", "glitch", "max_gap")
 
 
 def random_rule(chance, records):
@@ -26,6 +26,8 @@ def random_rule(chance, records):
             {"kind": "mask", "where": "b > 5", **maybe_span},
             {"kind": "mask", **({"record": chance.choice(records)} if records else span)},
             {"kind": "warmup", "gap": chance.randint(2, 6), "duration": 3, **maybe_span},
+            {"kind": "counter", "max_per_hour": 60, "glitch": chance.choice([0, 2]), **maybe_span}
+            | {"max_gap": chance.choice([2, 5])},
             {"kind": "low_cutoff", "cutoff": 2.5, "hold": chance.random() < 0.5, **maybe_span},
             {"kind": "drift", "offset": chance.choice([-3.0, 1.5]), **span},
             {"kind": "calibration", "equation": "linear", "m": 1.1, "b": 0.12, **span},

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from upriver.correct.calibration import EQUATIONS
 from upriver.correct.checks import TESTS
+from upriver.correct.counter import Counter
 from upriver.correct.drift import Drift
 from upriver.correct.edit import Edit
 from upriver.correct.formula import FormulaRule
@@ -29,6 +30,7 @@ class Variants(NamedTuple):
 KINDS: dict[str, type[Rule] | Variants] = {
     "mask": Mask,
     "warmup": Warmup,
+    "counter": Counter,
     "low_cutoff": LowCutoff,
     "drift": Drift,
     "calibration": Variants("equation", EQUATIONS),

@@ -6,8 +6,8 @@ from upriver.model.errors import InputError
 from upriver.model.rules import SeriesRule
 
 Stage = Literal[
-    "mask", "warmup", "low_cutoff", "drift", "sensor_check", "calibration", "formula", "edit",
-    "check", "flag",
+    "mask", "warmup", "counter", "low_cutoff", "drift", "sensor_check", "calibration", "formula",
+    "edit", "check", "flag",
 ]  # fmt: skip
 DEFAULT_ORDER: tuple[str, ...] = get_args(Stage)
 

@@ -112,13 +112,15 @@ def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan
 
     calibrations = [entry for entry in steps if isinstance(entry.rule, Calibration)]
     uses = [*missing, *_calibration_uses(calibrations)]
-    for entry in steps:
+    for place, entry in enumerate(steps, 1):
         if not isinstance(step := entry.rule, Calibration):
             replaced = (
                 [own.rule.span for own in steps if own.rule.slot == step.slot and _is_own(own.rule)]
                 if step.slot and not _is_own(step)
                 else []
             )
+            if step.replaces_earlier:
+                replaced += [new.rule.span for new in steps[place:] if new.rule.slot == step.slot]
             uses.append(Use(step, without([step.span], replaced), entry.id, entry.revision))
     orders = {stages: spans for stages, spans in orders.items() if spans}
     return Plan([use for use in uses if use.spans], orders, derived)

@@ -64,6 +64,11 @@ class Step(SeriesRule):
         return None
 
     @property
+    def replaces_earlier(self) -> bool:
+        """For a step that must not run twice: in its slot, a later rule replaces an earlier."""
+        return False
+
+    @property
     def look_back(self) -> Reach:
         return Reach()
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
@@ -20,6 +20,7 @@ from upriver.model.rules import (
     listed,
 )
 from upriver.model.spans import ALWAYS
+from upriver.model.winddb import capability_or_none
 
 
 class DeviceRule(Rule):
@@ -30,6 +31,8 @@ class DeviceRule(Rule):
     longitude: Annotated[Number, Field(ge=-180, le=180)] | None = None
     elevation: Number | None = None
     timezone: Zone | None = None
+    winddb_id: Name | None = None
+    pollrate: Annotated[StrictInt, Field(ge=1)] | None = None
 
     @model_validator(mode="after")
     def _zone_is_undated(self) -> Self:
@@ -44,6 +47,8 @@ class ChannelRule(SeriesRule):
     description: str | None = None
     unit: str | None = None
     angle: bool | None = None
+    ends_interval: bool | None = None
+    winddb: Annotated[str, AfterValidator(capability_or_none)] | None = None
     missing: Annotated[tuple[Number, ...], BeforeValidator(listed)] | None = None
     rename: Name | None = None
 
@@ -66,6 +71,7 @@ class FormatSettings(Keys):
     arrays: dict[str, tuple[str, ...]] | None = None
     missing: Names | None = None
     start_date: WrittenTime | None = None
+    wind_unit: Literal["km/h", "knots", "m/s"] | None = None
     registers: tuple[RegisterMapping, ...] | None = None
     dbc: str | None = None
     signals: tuple[SignalMapping, ...] | None = None

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from upriver.correct.counter import Counter
+from upriver.correct.formula import FormulaRule
+from upriver.decode.formats import FORMATS
 from upriver.model.descriptions import ChannelRule
 from upriver.model.errors import NotFoundError, nearest
 from upriver.model.readings import LEVELS, Level, Track
@@ -35,6 +38,8 @@ class Channel:
     label: str | None = None
     description: str | None = None
     angle: bool = False
+    ends_interval: bool = False  # its times end the intervals that its values sum up
+    winddb: str | None = None
 
     def unit_at(self, level: Level) -> str | None:
         return self.unit if level == "corrected" else self.decoded_unit
@@ -60,9 +65,12 @@ def channels_of(
             found.serial = found.serial or row.serial
             if row.unit and row.unit not in found.file_units:
                 found.file_units.append(row.unit)
+    ending = [name for name, decoder in FORMATS.items() if decoder.ends_interval]
+    by_format = {tracks[track].channel for track in store.catalog.tracks_read_as(device, ending)}
     for channel in channels.values():
         channel.tracks = dict(sorted(channel.tracks.items()))
         describe(channel, rulebook)
+        channel.ends_interval = _ends_interval(Track(device, channel.name), rulebook, by_format)
     order = dict.fromkeys([*_column_order(latest_first, tracks), *channels])
     return [channels[name] for name in order if name in channels]
 
@@ -130,6 +138,7 @@ def describe(channel: Channel, rulebook: Rulebook) -> None:
             channel.file_units = [rule.unit] if rule.unit else channel.file_units
             channel.label = rule.name or channel.label
             channel.description = rule.description or channel.description
+            channel.winddb = rule.winddb or channel.winddb
             angle = angle if rule.angle is None else rule.angle
         elif unit := getattr(rule, "unit", None):
             converted = unit
@@ -139,6 +148,25 @@ def describe(channel: Channel, rulebook: Rulebook) -> None:
     channel.angle = (
         angle if angle is not None else named_so and bool(_ANGULAR.match(channel.unit or "deg"))
     )
+
+
+def _ends_interval(
+    series: Track, rulebook: Rulebook, by_format: set[str], seen: tuple[Track, ...] = ()
+) -> bool:
+    """As a rule says, or else as its format has it, or the channel whose times a formula takes."""
+    ends = series.channel in by_format
+    entries = rulebook.for_device(series.device)
+    names = rulebook.names_of(series)
+    rules = [e.rule for e in entries if any(matches(e.rule.channel, name) for name in names)]
+    for rule in reversed(rules):
+        if isinstance(rule, ChannelRule) and rule.ends_interval is not None:
+            return rule.ends_interval
+        ends |= isinstance(rule, Counter)
+        lead = next(iter(rule.references), None) if isinstance(rule, FormulaRule) else None
+        if lead and lead.device in (None, series.device) and series not in seen:
+            other = Track(series.device, rulebook.current_name(series.device, lead.channel))
+            ends = ends or _ends_interval(other, rulebook, by_format, (*seen, series))
+    return ends
 
 
 def _column_order(latest_first: list[Yield], tracks: dict[int, Track]) -> list[str]:

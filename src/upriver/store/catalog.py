@@ -131,6 +131,17 @@ class Catalog:
         sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
         return next((Yield(*row) for row in self._database.rows(sql, track, reaching)), None)
 
+    def tracks_read_as(self, device: str, formats: list[str]) -> set[int]:
+        """Those of its tracks that have readings from a stream in one of these formats."""
+        rows = self._database.rows(
+            """SELECT DISTINCT track FROM yields JOIN tracks ON track = id
+               JOIN decodings USING (stream) WHERE device = ? AND
+               substr(decoder, 1, instr(decoder, '/') - 1) IN (SELECT value FROM json_each(?))""",
+            device,
+            json.dumps(formats),
+        )
+        return {track for (track,) in rows}
+
     def add_yields(self, yields: Iterable[Yield]) -> None:
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET

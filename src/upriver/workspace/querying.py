@@ -220,7 +220,7 @@ class _Query:
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
     def _aggregate(self, track: Track, period: str) -> pl.DataFrame:
-        number, channel = self.tracks[track]
+        channel = self.tracks[track][1]
         method = self.options.get("agg") or ("weighted" if self.weights else "mean")
         aggregating.check_method(method)
         if method != "count":
@@ -235,27 +235,28 @@ class _Query:
         if method in ("mean", "circular", "weighted"):
             method = "mean" if not is_angle else "weighted" if self.weights else "circular"
         unit = self.targets.get(channel.name) or channel.unit_at(self.level) or ""
-
-        def frames() -> Iterator[pl.DataFrame]:
-            for window in levels.windows(self.store, [number], self.span, self.as_of):
-                frame = self._read(track, window)
-                yield (
-                    frame.join(self._speeds(window), on="time", how="left")
-                    if method == "weighted"
-                    else frame
-                )
-
+        frames = self._to_aggregate(track, weighted=method == "weighted")
         turn = tau if unit.lower().startswith("rad") else 360
-        return aggregating.aggregate(frames(), period, self.zone, method, turn)
+        return aggregating.aggregate(frames, period, self.zone, method, turn)
 
     def _aggregate_text(self, track: Track, period: str) -> pl.DataFrame:
-        windows = levels.windows(self.store, [self.tracks[track][0]], self.span, self.as_of)
-        frames = (self._read(track, window) for window in windows)
+        frames = self._to_aggregate(track, weighted=False)
         if self.options.get("agg") != "count":
             return aggregating.first_readings(frames, period, self.zone)
         one_each = pl.when(pl.col("text").is_not_null()).then(1.0)
         ones = (frame.with_columns(value=one_each) for frame in frames)
         return aggregating.aggregate(ones, period, self.zone, "count", tau)
+
+    def _to_aggregate(self, track: Track, *, weighted: bool) -> Iterator[pl.DataFrame]:
+        """A time that ends an interval counts as the last moment inside it."""
+        number, channel = self.tracks[track]
+        shift = int(channel.ends_interval)
+        span = self.span.widen(-shift, shift)
+        for window in levels.windows(self.store, [number], span, self.as_of):
+            frame = self._read(track, window)
+            if weighted:
+                frame = frame.join(self._speeds(window), on="time", how="left")
+            yield frame.with_columns(pl.col("time") - shift)
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()

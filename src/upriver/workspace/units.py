@@ -25,6 +25,7 @@ _SPELLINGS = (
     (r"^(kts?|kn)$", "knot"),
     (r"^psi ?[ag]?$", "psi"),
     (r"^% ?\w*$", "percent"),
+    (r"^ratio$", "dimensionless"),
 )
 # What a navigator expects, for channels whose names match and whose units convert.
 _NAUTICAL = (
@@ -64,8 +65,8 @@ def require_unit(text: str) -> Any:
 
 def is_convertible(unit: str | None, target: str) -> bool:
     """For choosing among channels. Angles, percentages and counts are all dimensionless."""
-    known, wanted = unit and parse_unit(unit), require_unit(target)
-    if known in (None, ""):
+    known, wanted = parse_unit(unit) if unit else None, require_unit(target)
+    if known is None:
         return False
     base = _registry().get_base_units
     return bool(base(known)[1] == base(wanted)[1])

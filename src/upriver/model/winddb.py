@@ -1,0 +1,26 @@
+"""What winddb's files can hold: a type of sample, and the function that the station applied."""
+
+from upriver.model.errors import InputError, nearest
+
+# Each type, and the unit that its readers assume.
+SAMPLE_UNITS = {
+    "wspeed": "m/s",
+    "wdir": "°",
+    "airtemp": "°C",
+    "humidity": "%",
+    "airpressure": "hPa",
+    "visibility": "m",
+}
+CAPABILITIES = [
+    f"{type}/{function}" for type in SAMPLE_UNITS for function in ("max", "avg", "min", "stddev")
+]
+NOT_SHOWN = "none"
+
+
+def capability_or_none(text: str) -> str:
+    if text not in (*CAPABILITIES, NOT_SHOWN):
+        raise InputError(
+            f'{text!r} is not a type and function such as "wspeed/avg", nor "{NOT_SHOWN}"'
+            + nearest(text, CAPABILITIES)
+        )
+    return text
