@@ -72,7 +72,8 @@ def _influx(folder: Path, port: int) -> list[str]:
 
 def _influx_size(folder: Path) -> tuple[float, float]:
     time.sleep(20)  # It compacts once writes have stopped.
-    return (megabytes_in(folder / "data"),) * 2
+    # Its series files are left out, since they are mostly unused room.
+    return (sum(map(megabytes_in, folder.rglob("*.tsm"))),) * 2
 
 
 _RANGE = f"time >= {START}s AND time < {START + DAY}s"

@@ -33,7 +33,9 @@ class Decoded:
     def take(self, outputs):
         for output in outputs:
             if isinstance(output, Readings):
-                self.rows += [Row(p, t, *track, _unwrapped(v)) for p, t, track, v in output.rows]
+                self.rows += [
+                    Row(p, t, *track, _unwrapped(v)) for p, t, track, v in _listed(output.rows)
+                ]
             else:
                 self.rejects[output.cause] += output.positions
 
@@ -47,6 +49,16 @@ class Decoded:
 
     def __eq__(self, other):
         return (self.rows, self.rejects) == (other.rows, other.rejects)
+
+
+def _listed(rows):
+    if isinstance(rows, list):
+        return rows
+    assert sorted(set(rows.track.tolist())) == [*range(len(set(rows.tracks)))]
+    texts = [None] * len(rows) if rows.text is None else rows.text
+    cells = (t if math.isnan(v) else v for v, t in zip(rows.value.tolist(), texts, strict=True))
+    tracks = (rows.tracks[n] for n in rows.track)
+    return zip(rows.position.tolist(), rows.time.tolist(), tracks, cells, strict=True)
 
 
 def _unwrapped(value):

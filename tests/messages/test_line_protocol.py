@@ -1,6 +1,11 @@
+from unittest.mock import patch
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from messages.support import ARRIVAL, from_file, live
 
+from upriver.decode import plain_points
 from upriver.decode.formats import detect
 from upriver.decode.lineprotocol import bad_lines, with_precision
 from upriver.model.errors import InputError
@@ -63,3 +68,36 @@ def test_precision_belongs_to_one_body():
 )
 def test_detection(text, is_ours):
     assert (detect(text.encode()) == "lineprotocol") == is_ours
+
+
+KEYS = ["m", "m,a=1,b=2", "m,b=2,a=1", "m,a=1,a=2", "m,a", ",a=1", 'q"', "é", r"m\ n", "#m", "\tm"]
+NAMES = ["x", "y", "\r", r"a\=b", ""]
+NUMBERS = ["1", "-0", "0.1", "1.", ".5", "1e-7", "4.35E+22", "1e999", "9" * 31, "+1", "NaN", "t"]
+NUMBERS += [
+    "-3i",
+    "3u",
+    "-3u",
+    "9007199254740993i",
+    "9223372036854775808i",
+    '"a b"',
+    '"open',
+    'shut"',
+]
+STAMPS = ["5", "6", "-5", "5\r", "", "5 ", "1700000000000", "9" * 19, "-" + "9" * 18]
+FIELDS = st.builds("{}={}".format, st.sampled_from(NAMES), st.sampled_from(NUMBERS) | st.floats(allow_nan=False).map(repr))  # fmt: skip
+ODD = st.builds("{} {} {}".format, st.sampled_from(KEYS), st.lists(FIELDS, min_size=1, max_size=3).map(",".join), st.sampled_from(STAMPS))  # fmt: skip
+USUAL = st.builds("m,b=2,a=1 x={},y={}i 5".format, st.floats(-1e9, 1e9), st.integers(-99, 99))
+LINES = st.lists(
+    USUAL | ODD | st.sampled_from(["", "# precision=s", "# precision=ms"]), max_size=40
+)
+
+
+@given(st.lists(LINES.map("\n".join), max_size=3), st.lists(st.integers(0, 5000), max_size=2))
+@settings(max_examples=150)
+def test_reading_many_lines_at_once_gives_what_one_by_one_gives(bodies, cuts):
+    def read(fewest):
+        with patch.object(plain_points, "_FEWEST_LINES", fewest):
+            whole = from_file("lineprotocol", "\n".join(bodies), cuts)
+            return whole, live("lineprotocol", bodies), [bad_lines(b.encode()) for b in bodies]
+
+    assert read(0) == read(10**9)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
+from upriver.decode.columns import Columns, Reading
 from upriver.model.descriptions import FormatSettings
 from upriver.model.notes import Words
 from upriver.model.readings import Repeats, Track
@@ -78,7 +79,7 @@ class Readings(NamedTuple):
     missing, or text; JSON is text that starts with JSON_MARK.
     """
 
-    rows: list[tuple[int, int, Track, float | str | None]]
+    rows: list[Reading] | Columns
     # Only for values that another workspace has already judged: each row's flag and words.
     flags: list[int] | None = None
     words: list[Words] | None = None

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from upriver.decode.decoder import Output
+import numpy as np
+
+from upriver.decode.columns import Columns, Reading
+from upriver.decode.decoder import Output, Readings
 from upriver.decode.lines import LONGEST_LINE
 from upriver.decode.message_parts import (
     FALSE,
@@ -18,6 +22,7 @@ from upriver.decode.message_parts import (
     mostly,
 )
 from upriver.decode.messages import MessageDecoder
+from upriver.decode.plain_points import PlainPoints
 from upriver.model.errors import InputError
 from upriver.model.readings import Repeats, Track
 from upriver.model.times import HOUR, MINUTE, SECOND
@@ -100,6 +105,13 @@ def _device(key: str) -> str:
     return ",".join(parts).replace("\\ ", " ")
 
 
+def _device_if_valid(key: str) -> str:
+    try:
+        return _device(key)
+    except BadMessage:
+        return ""
+
+
 def _bare_value(text: str) -> Value:
     if _FLOAT.fullmatch(text):
         if abs(number := float(text)) < float("inf"):
@@ -139,7 +151,8 @@ def _point(text: str, unit: int) -> Point:
 class _Points:
     """Goes through lines, giving each point or error with the index of its first line.
 
-    Unless the lines are `complete`, it stops at a point whose string is still open.
+    It leaves out those that are `plain`. Unless the lines are `complete`, it stops at a point
+    whose string is still open.
     """
 
     def __init__(
@@ -147,11 +160,16 @@ class _Points:
     ) -> None:
         self._lines, self._complete, self._in_file = lines, complete, in_file
         self.unit, self.done = unit, 0
+        self.plain = PlainPoints(lines, unit, _device_if_valid)
 
     def __iter__(self) -> Iterator[tuple[int, Point | str]]:
-        while (index := self.done) < len(self._lines):
+        is_plain = self.plain.is_plain
+        waiting = np.flatnonzero(~is_plain).tolist()[::-1]
+        while waiting:
+            if (index := waiting.pop()) < self.done:
+                continue
             text = self._lines[index].lstrip(" \t\r")
-            self.done += 1
+            self.done = index + 1
             if text and text[0] != "#":
                 try:
                     point = self._joined(text, index)
@@ -159,11 +177,16 @@ class _Points:
                     yield index, str(fault)
                     continue
                 if point is None:
-                    self.done = index
+                    self.done, is_plain[index:] = index, False
                     return
+                if self.done > index + 1:
+                    is_plain[index : self.done] = False
                 yield index, point
             elif self._in_file and (stated := _PRECISION.fullmatch(text)):
+                if self.unit != PRECISIONS[stated[1]] and is_plain[index:].any():
+                    waiting, is_plain[index:] = [*range(len(self._lines) - 1, index, -1)], False
                 self.unit = PRECISIONS[stated[1]]
+        self.done = len(self._lines)
 
     def _joined(self, text: str, index: int) -> Point | None:
         stop = index + 1
@@ -201,33 +224,56 @@ class LineProtocol(MessageDecoder):
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         if arrivals is None:
             return self._read_file([_text(line) for line in messages], first, complete=False)
-        batch = Batch()
+        gathered = _Gathered()
         for position, (body, arrival) in enumerate(zip(messages, arrivals, strict=True), first):
             lines = _text(body).split("\n")
             stated = _PRECISION.fullmatch(lines[0])
-            for _, point in _Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True):
-                _keep(batch, position, point, arrival)
-        return batch.output()
+            points = _Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True)
+            gathered.add(points, position, 0, arrival)
+        return gathered.output()
 
     def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
         first, held = self.memory.pop("held", (first, []))
-        lines, batch = held + lines, Batch()
-        points = _Points(lines, self.memory.get("unit", 1), complete=complete, in_file=True)
-        for index, point in points:
-            _keep(batch, first + index, point, self.arrival)
+        lines, gathered = held + lines, _Gathered()
+        stated = _PRECISION.fullmatch(lines[0]) if lines else None
+        unit = PRECISIONS[stated[1]] if stated else self.memory.get("unit", 1)
+        points = _Points(lines, unit, complete=complete, in_file=True)
+        gathered.add(points, first, 1, self.arrival)
         self.memory["unit"] = points.unit
         if points.done < len(lines):
             self.memory["held"] = [first + points.done, lines[points.done :]]
-        return batch.output()
+        return gathered.output()
 
     def finish(self) -> Output:
         yield from super().finish()
         yield from self._read_file([], 0, complete=True)
 
 
-def _keep(batch: Batch, position: int, point: Point | str, arrival: int) -> None:
-    if isinstance(point, str):
-        batch.reject(position, point)
-    else:
-        time = arrival if point.time is None else point.time
-        batch.rows += [(position, time, Track(point.device, name), v) for name, v in point.fields]
+class _Gathered:
+    """Readings in the order of their lines, however each was read, since the last write wins."""
+
+    def __init__(self) -> None:
+        self._batch, self._parts = Batch(), list[Columns]()
+
+    def add(self, points: _Points, first: int, step: int, arrival: int) -> None:
+        """A line's position is `first` plus `step` times its index."""
+        rows: list[Reading] = []
+        for index, point in points:
+            if isinstance(point, str):
+                self._batch.reject(first + step * index, point)
+            else:
+                time = arrival if point.time is None else point.time
+                rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
+        if points.plain.is_plain.any():
+            both = Columns.merged([points.plain.columns(), *([Columns.of(rows)] if rows else [])])
+            self._parts.append(replace(both, position=first + step * both.position))
+        else:
+            self._batch.rows += [(first + step * n, time, track, v) for n, time, track, v in rows]
+
+    def output(self) -> Output:
+        if self._parts:
+            others, self._batch.rows = self._batch.rows, []
+            yield Readings(
+                Columns.merged([*self._parts, *([Columns.of(others)] if others else [])])
+            )
+        yield from self._batch.output()

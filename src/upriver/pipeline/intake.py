@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
 
 import numpy as np
 
+from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
 from upriver.model.notes import number_of
@@ -119,24 +119,15 @@ class Intake:
     ) -> Iterator[tuple[Track, Rows, About]]:
         if not readings.rows:
             return
-        positions, times, tracks, cells = zip(*readings.rows, strict=True)
-        numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
-        keys = np.fromiter(map(numbers.__getitem__, tracks), np.int32, len(tracks))
-        objects = np.array(cells, object)
-        is_text = np.fromiter(map(isinstance, cells, repeat(str)), np.bool_, len(cells))
-        self._note_written(written := np.array(times, np.int64))
-        position = np.array(positions, np.int64)
-        rows = Rows.of(
-            placer.place_utc(written, position),
-            position=position,
-            value=np.where(is_text, np.nan, objects).astype(np.float64) + 0.0,  # None becomes NaN
-            text=np.where(is_text, objects, None),  # type: ignore[call-overload]
-        )
+        given = readings.rows if isinstance(readings.rows, Columns) else Columns.of(readings.rows)
+        self._note_written(given.time)
+        time = placer.place_utc(given.time, given.position)
+        rows = Rows.of(time, position=given.position, value=given.value, text=given.text)
         if readings.flags is not None and readings.words is not None:
             notes = np.array([*map(number_of, readings.words)], np.int32)
             rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
-        for track, (_, part) in zip(numbers, rows.split(keys), strict=True):
-            part = part if part.has_text else part.replace(text=None)
+        for track, (_, part) in zip(given.tracks, rows.split(given.track), strict=True):
+            part = part if given.text is None or part.has_text else part.replace(text=None)
             unit = readings.units[track] if readings.units else decoder.unit(track.channel)
             yield self._track(track), part, (0, unit, None)
 

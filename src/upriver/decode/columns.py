@@ -1,0 +1,64 @@
+"""Readings of any tracks as arrays, in stream order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+
+from upriver.model.readings import Track
+from upriver.model.rows import Column
+
+Reading = tuple[int, int, Track, float | str | None]
+
+
+@dataclass
+class Columns:
+    position: Column
+    time: Column
+    track: Column  # an index into `tracks`, which are distinct and all used
+    tracks: list[Track]
+    value: Column  # NaN if it is missing, or text
+    text: Column | None = None
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> "Columns":
+        """There must be at least one."""
+        positions, times, tracks, cells = zip(*readings, strict=True)
+        numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
+        objects = np.array(cells, object)
+        is_text = np.fromiter(map(isinstance, cells, repeat(str)), np.bool_, len(cells))
+        return cls(
+            np.array(positions, np.int64),
+            np.array(times, np.int64),
+            np.fromiter(map(numbers.__getitem__, tracks), np.int32, len(tracks)),
+            list(numbers),
+            np.where(is_text, np.nan, objects).astype(np.float64) + 0.0,  # None becomes NaN
+            np.where(is_text, objects, None) if is_text.any() else None,  # type: ignore[call-overload]
+        )
+
+    @classmethod
+    def merged(cls, parts: Sequence["Columns"]) -> "Columns":
+        """In the order of their positions."""
+        if len(parts) == 1:
+            return parts[0]
+        distinct = dict.fromkeys(track for part in parts for track in part.tracks)
+        numbers = {track: number for number, track in enumerate(distinct)}
+        order = np.concatenate([part.position for part in parts]).argsort(kind="stable")
+
+        def joined(columns: list[Column]) -> Column:
+            return np.concatenate(columns)[order]
+
+        has_text = any(part.text is not None for part in parts)
+        texts = (np.full(len(p), None) if p.text is None else p.text for p in parts)
+        return cls(
+            joined([part.position for part in parts]),
+            joined([part.time for part in parts]),
+            joined([np.array([numbers[t] for t in p.tracks], np.int32)[p.track] for p in parts]),
+            list(numbers),
+            joined([part.value for part in parts]),
+            joined([*texts]) if has_text else None,
+        )
