@@ -4,11 +4,23 @@ import logging
 import os
 import sys
 
-from upriver.cli import collect, data, demo, hazard, history, publish, rules, serve, tokens, upkeep
+from upriver.cli import (
+    collect,
+    data,
+    demo,
+    git,
+    hazard,
+    history,
+    publish,
+    rules,
+    serve,
+    tokens,
+    upkeep,
+)
 from upriver.cli.app import app, say
 from upriver.model.errors import UpriverError
 
-for group in (data, demo, rules, history, upkeep, serve, collect, publish, tokens, hazard):
+for group in (data, demo, rules, history, upkeep, serve, collect, publish, git, tokens, hazard):
     app.add_typer(group.commands)
 
 

@@ -1,11 +1,14 @@
 """`upriver publish`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from upriver.cli.app import AsJson, opened, say, show, show_json
 from upriver.model.errors import InputError
+
+if TYPE_CHECKING:
+    from upriver.publish.syncing import Synced, SyncingPublisher
 
 commands = typer.Typer()
 
@@ -17,6 +20,12 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Bring one destination up to date, and exit."""
+    publisher, author = publisher_named(context, name)
+    report_sync(publisher.take_turn(name, author), as_json)
+
+
+def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublisher[Any]", str]:
+    """With the author of what it changes."""
     from upriver.publish.syncing import SyncingPublisher
     from upriver.service.settings import Settings
 
@@ -24,7 +33,10 @@ def publish(
         publisher = Settings(workspace.path, [name]).publishers.get(name)
     if not isinstance(publisher, SyncingPublisher):
         raise InputError(f"{name} does not work in turns; `upriver serve --only {name}` runs it")
-    synced = publisher.take_turn(name, workspace.author)
+    return publisher, workspace.author
+
+
+def report_sync(synced: "Synced", as_json: bool) -> None:
     show_json(synced) if as_json else show(synced.summary)
     for problem in synced.problems:
         say(f"error: {problem}")

@@ -147,12 +147,34 @@ class Repository:
         self, tip: str, after: str | None = None, *, first_parent: bool = False
     ) -> list[Commit]:
         """The commits that lead to `tip` and not to `after`, parents before children."""
-        text = self.run(
-            *("rev-list", "--reverse", "--topo-order", "--encoding=UTF-8"),
-            *(["--first-parent"] if first_parent else []),
-            "--format=%x00%H%x00%P%x00%an%x00%ae%x00%at%x00%B%x00",
-            *("--end-of-options", tip, *([f"^{after}"] if after else []), "--"),
-        ).decode(errors="replace")
+        options = ["--reverse", "--topo-order", *(["--first-parent"] if first_parent else [])]
+        return self._commits(*options, "--end-of-options", tip, *([f"^{after}"] if after else []))
+
+    def history_of(self, path: str, tip: str, most: int) -> list[Commit]:
+        """The latest commits that changed a file, newest first."""
+        return self._commits(f"--max-count={most}", "--end-of-options", tip, paths=[path])
+
+    def changes(self, commits: Sequence[Commit]) -> dict[str, dict[str, str | None]]:
+        """The blobs that each commit gave to top-level files, or None where it removed one.
+
+        Merges, and commits that changed nothing, are left out.
+        """
+        ids = "".join(f"{commit.id}\n" for commit in commits).encode()
+        listing = self.run("diff-tree", "--stdin", "--root", "--no-renames", "-z", data=ids)
+        found: dict[str, dict[str, str | None]] = {}
+        fields = iter(listing.decode(errors="replace").split("\0")[:-1])
+        for field in fields:
+            if field.startswith(":"):
+                _, mode, _, blob, _ = field.split()
+                found[next(reversed(found))][next(fields)] = blob if mode[:3] == "100" else None
+            else:
+                found[field] = {}
+        return found
+
+    def _commits(self, *words: str, paths: Sequence[str] = ()) -> list[Commit]:
+        layout = "--format=%x00%H%x00%P%x00%an%x00%ae%x00%at%x00%B%x00"
+        listing = self.run("rev-list", "--encoding=UTF-8", layout, *words, "--", *paths)
+        text = listing.decode(errors="replace")
         fields = text.split("\0")
         rows = (fields[start : start + 6] for start in range(1, len(fields), 7))
         return [

@@ -7,6 +7,7 @@ from upriver.model.errors import InputError, nearest
 from upriver.publish.publisher import Publisher
 
 DESTINATIONS: dict[str, str] = {
+    "git": "git.publisher:GitPublisher",
     "iceberg": "iceberg.publisher:IcebergPublisher",
     "nng": "nng:NngPublisher",
     "parquet": "parquet.publisher:ParquetPublisher",

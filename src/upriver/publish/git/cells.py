@@ -1,0 +1,40 @@
+"""Cells as spreadsheets, R and people write them, brought to one spelling."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import polars as pl
+
+from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.decode.table.numbers import decimal_marks, read_numbers
+from upriver.publish.git.sheet import numbers_of
+
+# Fewer than a logger's file may have: #REF! is a mistake, and no wish to blank a value.
+_BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--"]
+_SAMPLE = 200
+
+
+def plain(cells: pl.Series, decimal: str = ".") -> pl.Series:
+    """Missing values become null, and numbers take a point and keep their digits."""
+    numbers = numbers_of(cells)
+    if decimal != "." or numbers.null_count() > cells.null_count():
+        cells = cells.str.strip_chars().str.replace("^'", "")
+        cells = cells.set(cells.str.to_lowercase().is_in(_BLANKS).fill_null(False), None)
+        simple = cells.str.replace(decimal, ".", literal=True)
+        # A number with a point is left as it is where the mark is a comma, unless it is 1.234.
+        read = read_numbers(cells, decimal, None, ()).fill_nan(None)
+        respelt = simple.zip_with(numbers_of(simple).eq_missing(read), read.cast(pl.String))
+        cells = respelt.zip_with(read.is_not_null(), cells)
+        numbers = numbers_of(cells)
+    return cells.set((~numbers.is_finite() | numbers.is_in(DEFAULT_MISSING)).fill_null(False), None)
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str:
+    """The one that more cells need. With no sign of either, a comma divides no thousands."""
+    votes = Counter[str]()
+    for column in columns:
+        sample = column.drop_nulls().gather_every(len(column) // _SAMPLE + 1)
+        for cell in sample.filter(sample.str.contains("[.,]")):
+            marks = decimal_marks(cell)
+            votes.update(marks & set(cell) if len(marks) == 2 else marks)
+    return "," if votes[","] > votes["."] else "."

@@ -1,0 +1,100 @@
+"""Which of a commit's differences are a person's own, and not the logger's or a rule's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from upriver.correct.edit import BLANK
+from upriver.model.readings import Level
+from upriver.model.spans import Span
+from upriver.publish.git.difference import Change, Place, difference, filled
+from upriver.publish.git.history import Edited
+from upriver.publish.git.sheet import Sheet
+from upriver.publish.git.values import Values
+
+
+@dataclass
+class Intent:
+    cells: dict[Place, Change]
+    deleted: set[int]
+    added: set[int] = field(default_factory=set)  # rows that the workspace does not have
+    restored: set[int] = field(default_factory=set)  # rows that had been deleted
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.deleted or self.restored)
+
+
+def intent_of(edit: Edited, values: Values, deletions: Mapping[int, int]) -> Intent:
+    """`deletions` has each deleted time, with the workspace's last commit that had its row."""
+    sheet, changes = edit.sheet, edit.changes
+    intent = Intent(dict(changes.cells), set(changes.deleted))
+    intent.restored = changes.added & deletions.keys()
+    from_logger = _take_new_rows(intent, sheet.only(changes.added - intent.restored), values)
+
+    # Another gateway's commit brings new readings at the end. If it also puts back what someone
+    # had changed, as copying the logger's file over hers does, that is nobody's wish.
+    appends = len(edit.start) and max(from_logger, default=0) > edit.start.times[-1]
+    if appends and (edit.before_upriver or sheet.as_logged):
+        intent.deleted, intent.restored = set(), set()
+        intent.cells = _unlike(intent.cells, values, "decoded")
+
+    by_commit = defaultdict(list)
+    for time in intent.restored:
+        by_commit[deletions[time]].append(time)
+    for commit, times in by_commit.items():
+        rows = sheet.only(times)
+        intent.cells |= _against(rows, values, "corrected", commit)[0]
+
+    # Digits that one commit rounded away come back with the next, and that is no edit either.
+    longer = {p: c for p, c in intent.cells.items() if c.lengthens}
+    for place in longer.keys() - _unlike(longer, values, "corrected").keys():
+        del intent.cells[place]
+    return intent
+
+
+def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
+    """Adds the cells that are neither readings nor values. Returns the logger's own rows."""
+    if not len(rows):
+        return set()
+    cells, unread = _against(rows, values, "decoded")
+    differing = Counter(time for (time, _), change in cells.items() if change.after != (BLANK,))
+    blanked = Counter(time for (time, _), change in cells.items() if change.after == (BLANK,))
+    from_logger = {
+        time
+        for time in set(rows.times.tolist()) - unread
+        if 2 * differing[time] <= len(rows.columns) - blanked[time] > 0
+    }
+    if cells:
+        corrected, absent = _against(rows, values, "corrected")
+        # In a row that fills a gap, a blank must not hide readings that have arrived since.
+        own = {
+            place: change
+            for place, change in corrected.items()
+            if place in cells and (change.after != (BLANK,) or place[0] in from_logger)
+        }
+        intent.cells |= own
+        intent.added = absent & {time for time, _ in own}
+    return from_logger
+
+
+def _against(
+    rows: Sheet, values: Values, level: Level, as_of: int | None = None
+) -> tuple[dict[Place, Change], set[int]]:
+    """The cells that the workspace does not have, and the times that it lacks altogether."""
+    stored = values.reference(rows.columns, rows.span, level, as_of)
+    found = difference(stored, rows, excerpt=True)
+    return found.cells | filled(rows.only(found.added)), found.added
+
+
+def _unlike(cells: dict[Place, Change], values: Values, level: Level) -> dict[Place, Change]:
+    """Those whose new value is not exactly the workspace's."""
+    if not cells:
+        return {}
+    times, names = {time for time, _ in cells}, {name for _, name in cells}
+    stored = values.reference(names, Span(min(times), max(times) + 1), level).only(times)
+    columns = {name: stored.by_time(name) for name in names}
+    return {
+        (time, name): change
+        for (time, name), change in cells.items()
+        if not set(change.after) <= set(columns[name].get(time, ()))
+    }

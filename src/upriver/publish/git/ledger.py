@@ -1,0 +1,235 @@
+"""Turns a commit's edits into rules, and takes rules back when their edit is reverted.
+
+Each edited file of each Git commit becomes one commit of the workspace, with a record of the
+differences and a rule for each column. That record also says that the edit has been taken, so no
+kill can part the two.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from io import BytesIO
+from typing import Any
+
+from upriver.correct.edit import Edit
+from upriver.correct.kinds import parse_rule
+from upriver.model.spans import Span
+from upriver.model.times import format_time
+from upriver.pipeline.processing import process
+from upriver.publish.git.difference import Change
+from upriver.publish.git.history import Edited
+from upriver.publish.git.intent import Intent, intent_of
+from upriver.publish.git.settings import GitSettings
+from upriver.publish.git.sheet import Cells
+from upriver.publish.git.values import Values
+from upriver.store import Store
+from upriver.store.history import Commit, StoredRule
+from upriver.store.journal import Origin
+from upriver.workspace.base import plural
+
+_SUBJECT_LENGTH = 80
+
+
+@dataclass
+class _Entry:
+    """An `edit` rule in force, as this commit leaves it."""
+
+    stored: StoredRule
+    rule: Edit
+    values: Values
+    withdrawn: set[int] = field(default_factory=set)
+
+    @property
+    def git_commit(self) -> str | None:
+        return (self.stored.origin or {}).get("git")
+
+    @cached_property
+    def cells(self) -> dict[int, Cells]:
+        found: dict[int, Cells] = dict.fromkeys(self.rule.at, ())
+        for time, cell in zip(self.rule.at, self.rule.cells, strict=False):
+            found[time] += (cell,)
+        return found
+
+    def replaced(self, time: int) -> Cells | None:
+        """What its author saw there."""
+        column = self._record["cells"].get((self.stored.origin or {}).get("column"), {})
+        before, _ = column.get(format_time(time), (None, None))
+        return before and tuple(before)
+
+    @cached_property
+    def added_rows(self) -> set[str]:
+        return set(self._record["added"] if self.git_commit else ())
+
+    @cached_property
+    def _record(self) -> Any:
+        journal = self.values.store.journal
+        record = journal.record((self.stored.origin or {})["record"])
+        return json.loads(b"".join(journal.read(record.number)))
+
+
+class Ledger:
+    def __init__(self, store: Store, settings: GitSettings, publisher: str) -> None:
+        self._store, self._settings, self._publisher = store, settings, publisher
+        streams = store.journal.streams(settings.device[0])
+        self._taken = {stream.name for stream in streams if not stream.holds_readings}
+
+    def take(self, edit: Edited, unread: Collection[str]) -> str | None:
+        """Says what it took, if anything. `unread` are this commit and the later ones."""
+        git, device = edit.commit, self._settings.device[0]
+        name = f"{edit.name} at {git.id}"
+        if name in self._taken or not edit.changes:
+            return None
+        author = git.author or git.email or "unknown"
+        with self._store.committing("git edit", author) as commit:
+            values = Values(self._store, device)
+            entries = {
+                entry.id: _Entry(values.rulebook.stored[entry.id], entry.rule, values)
+                for entry in values.rulebook.of_kind(Edit, device)
+            }
+            deleting = [e for e in entries.values() if e.rule.delete and e.git_commit not in unread]
+            intent = intent_of(edit, values, self._deletions(deleting))
+            if not intent:
+                return None
+            data = _describe(edit, intent)
+            url = f"{self._settings.processed}#{git.id}:{edit.name}"
+            origin = Origin(device, self._publisher, False, name, url)
+            record = self._store.journal.deliver(lambda: BytesIO(data), origin, commit.id)
+
+            subject = git.message.partition("\n")[0][:_SUBJECT_LENGTH]
+            reason = f"{author} in Git commit {git.id}" + (f": {subject}" if subject else "")
+            about = {"git": git.id, "file": edit.name, "url": url, "record": record.id}
+            for column, keys in self._new_rules(edit, intent, values, entries).items():
+                rule = parse_rule({"kind": "edit", "device": device, **keys, "reason": reason})
+                self._store.history.write_rule(
+                    commit, rule.body(), origin=about | {"column": column}
+                )
+            for entry in deleting:
+                entry.withdrawn |= intent.restored & entry.cells.keys()
+            for entry in (entry for entry in entries.values() if entry.withdrawn):
+                self._shrink(commit, entry, f"reverted by {reason}")
+            process(self._store, commit, values.rulebook, pending=False)
+            commit.summary = f"{edit.name}: {_tally(intent)} by {author} in {git.id[:10]}"
+        self._taken.add(name)
+        return commit.summary
+
+    def _deletions(self, deleting: list[_Entry]) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for entry in reversed(deleting):
+            first = self._store.history.revisions(entry.stored.id)[0]
+            found |= dict.fromkeys(entry.rule.at, first.commit - 1)
+        return found
+
+    def _new_rules(
+        self, edit: Edited, intent: Intent, values: Values, entries: dict[int, _Entry]
+    ) -> dict[str | None, dict[str, Any]]:
+        """The keys of each column's rule, and under None the deletion. Notes what is withdrawn."""
+        by_column: dict[str, dict[int, Change]] = defaultdict(dict)
+        for (time, column), change in sorted(intent.cells.items()):
+            by_column[column][time] = change
+        rules: dict[str | None, dict[str, Any]] = {}
+        for column, changes in by_column.items():
+            track = values.tracks[column]
+            own = [entries[e.id] for e in values.rulebook.for_track(track) if e.id in entries]
+            stacks = _stacks([entry for entry in own if not entry.rule.delete], changes)
+            cells = [
+                (format_time(time), cell)
+                for time, change in changes.items()
+                if not _goes_back(stacks.get(time, []), time, change.after)
+                for cell in change.after
+            ]
+            if cells:
+                times, typed = zip(*cells, strict=True)
+                shares_name = sum(t.channel == track.channel for t in values.tracks.values()) > 1
+                rules[column] = {
+                    "channel": track.channel,
+                    "source": track.source if shares_name else None,
+                    "at": list(times),
+                    "value": typed[0] if len(set(typed)) == 1 else list(typed),
+                }
+        if deleted := self._still_to_delete(edit, intent.deleted, values, [*entries.values()]):
+            rules[None] = {
+                "channel": self._settings.channel or "*",
+                "at": [*map(format_time, sorted(deleted))],
+                "delete": True,
+            }
+        return rules
+
+    def _still_to_delete(
+        self, edit: Edited, times: set[int], values: Values, entries: list[_Entry]
+    ) -> set[int]:
+        """Deleting a row that someone added takes that back, and leaves room for late readings."""
+        left, unadded = set(times), set()
+        for time, stack in _stacks(entries, times).items():
+            if stack[-1].rule.delete:
+                left.remove(time)
+            elif adders := [n for n, e in enumerate(stack) if format_time(time) in e.added_rows]:
+                for entry in stack[adders[0] :]:
+                    entry.withdrawn.update([time] if entry.git_commit else [])
+                unadded.update([time] if all(entry.git_commit for entry in stack) else [])
+        if unadded and not edit.is_revert:
+            span = Span(min(unadded), max(unadded) + 1)
+            unadded -= set(values.reference(values.tracks, span, "decoded").times.tolist())
+        return left - unadded
+
+    def _shrink(self, commit: Commit, entry: _Entry, note: str) -> None:
+        rule, body = entry.rule, None
+        if kept := [n for n, time in enumerate(rule.at) if time not in entry.withdrawn]:
+            value = tuple(rule.value[n] for n in kept) if len(rule.value) > 1 else rule.value
+            at = tuple(rule.at[n] for n in kept)
+            body = rule.model_copy(update={"at": at, "value": value}).body()
+        # What is left of an edit is still its author's.
+        by = replace(commit, author=entry.stored.author) if body else commit
+        self._store.history.write_rule(
+            by, body, rule=entry.stored.id, note=note, origin=entry.stored.origin
+        )
+
+
+def _stacks(entries: list[_Entry], times: Collection[int]) -> dict[int, list[_Entry]]:
+    """The rules at each of these times, in the order in which they apply."""
+    stacks, wanted = defaultdict(list), set(times)
+    for entry in entries if wanted else ():
+        for time in wanted.intersection(entry.rule.at):
+            stacks[time].append(entry)
+    return stacks
+
+
+def _goes_back(stack: list[_Entry], time: int, cells: Cells) -> bool:
+    """Whether a cell returns to an earlier state. If so, the edits since then are withdrawn."""
+    kept = None
+    for depth, entry in reversed([*enumerate(stack)]):
+        if entry.cells[time] == cells:
+            kept = depth + 1
+        if not entry.git_commit:  # A rule made in the workspace is not Git's to take back.
+            break
+        if entry.replaced(time) == cells:
+            kept = depth
+    for entry in stack[kept:] if kept is not None else ():
+        entry.withdrawn.add(time)
+    return kept is not None
+
+
+def _describe(edit: Edited, intent: Intent) -> bytes:
+    cells: dict[str, dict[str, Change]] = defaultdict(dict)
+    for (time, column), change in sorted(intent.cells.items()):
+        cells[column][format_time(time)] = change
+    rows = {"added": intent.added, "deleted": intent.deleted, "restored": intent.restored}
+    record = {
+        "commit": edit.commit._asdict(),
+        "file": edit.name,
+        **{key: [*map(format_time, sorted(times))] for key, times in rows.items()},
+        "cells": cells,
+    }
+    return json.dumps(record, ensure_ascii=False).encode() + b"\n"
+
+
+def _tally(intent: Intent) -> str:
+    changed = sum(time not in intent.added for time, _ in intent.cells)
+    parts = (
+        (changed, "value", "changed"),
+        (len(intent.added), "row", "added"),
+        (len(intent.deleted), "row", "deleted"),
+        (len(intent.restored), "row", "restored"),
+    )
+    return ", ".join(f"{plural(count, noun)} {verb}" for count, noun, verb in parts if count)

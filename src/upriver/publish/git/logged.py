@@ -1,0 +1,41 @@
+"""Which lines of text a device's logger wrote."""
+
+from functools import cached_property
+
+import polars as pl
+
+from upriver.store import Store
+
+
+class Logged:
+    """Reads the journal when first asked, which only a file from before Upriver makes necessary."""
+
+    def __init__(self, store: Store, device: str) -> None:
+        self._store, self._device = store, device
+
+    def has(self, lines: pl.Series) -> pl.Series:
+        return _hashes(lines).is_in(self._known.implode())
+
+    def has_all(self, data: bytes) -> bool:
+        return bool(self.has(_lines(data)).all())
+
+    @cached_property
+    def _known(self) -> pl.Series:
+        journal, hashes = self._store.journal, [_hashes(pl.Series([""]))]
+        for stream in journal.streams(self._device):
+            rest = b""
+            for record in journal.records_of(stream.id) if stream.holds_readings else ():
+                for block in journal.read(record.number):
+                    # The end of a delivery may have been copied before its line was complete.
+                    hashes.append(_hashes(_lines(rest + block)))
+                    rest = (rest + block).rpartition(b"\n")[2]
+        return pl.concat(hashes).unique()
+
+
+def _lines(data: bytes) -> pl.Series:
+    return pl.Series(data.decode("ascii", errors="ignore").split("\n"))
+
+
+def _hashes(lines: pl.Series) -> pl.Series:
+    """Alike for a line that has since passed through Git, or an editor with another encoding."""
+    return lines.str.replace_all("[^!-~]", "").hash()

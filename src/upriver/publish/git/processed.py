@@ -1,0 +1,47 @@
+"""The processed repository: takes the edits made there, then brings its files up to date."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from upriver.publish.git.branch import Branch
+from upriver.publish.git.draft import Draft, ProcessedMark, Request
+from upriver.publish.git.history import FILE_TRAILER
+from upriver.publish.git.incoming import Incoming, source_trailer
+from upriver.publish.git.settings import GitSettings
+from upriver.publish.syncing import Turn
+
+
+@dataclass
+class ProcessedSide:
+    turn: Turn
+    settings: GitSettings
+    request: Request
+    mark: ProcessedMark
+    before_push: Callable[[], None]
+    pushed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def sync(self) -> None:
+        branch = Branch(self.turn, self.settings, "processed")
+        branch.update(lambda: self._exchange(branch))
+
+    def _exchange(self, branch: Branch) -> None:
+        store, incoming = self.turn.feed.store, Incoming(self.turn, self.settings, branch)
+        if not incoming.take(self.mark.seen, self.notes, take_over=self.request.take_over):
+            return
+        with store.reading():
+            draft = Draft(incoming, self.request, self.mark)
+            draft.write()
+        if draft.blobs:
+            self.before_push()
+            lines = [f"{FILE_TRAILER}{name} {blob}" for name, blob in draft.blobs.items() if blob]
+            trailers = "\n".join([source_trailer(store, draft.mark.commit), *lines])
+            body = "".join(f"{note}\n\n" for note in draft.notes)
+            subject = f"Update processed data of {self.settings.series}"
+            branch.push(draft.blobs, f"{subject}\n\n{body}{trailers}\n")
+            self.pushed += self.settings.numbered("processed", draft.blobs)
+        # While a file is stopped, the commits that stopped it are read again each time.
+        draft.mark.seen = self.mark.seen if incoming.stopped else branch.tip
+        self.mark, self.problems = draft.mark, [*incoming.stopped.values()]
+        self.notes += draft.notes

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from upriver.model.git import GitError, require_git
+from upriver.publish.git.draft import ProcessedMark, Request
+from upriver.publish.git.processed import ProcessedSide
+from upriver.publish.git.raw import RawMark, RawSide
+from upriver.publish.git.settings import GitSettings
+from upriver.publish.syncing import Synced, SyncingPublisher, Turn
+from upriver.workspace.base import plural
+
+_NAMED = 4
+
+
+class _Bookmark(BaseModel):
+    """It only saves work: without it, all is worked out again from the repositories."""
+
+    raw: RawMark = RawMark()
+    processed: ProcessedMark = ProcessedMark()
+
+
+class GitPublisher(SyncingPublisher[GitSettings]):
+    Settings = GitSettings
+
+    def __init__(self, settings: GitSettings, folder: Path) -> None:
+        require_git()
+        super().__init__(settings, folder)
+        self.request = Request()
+
+    def sync(self, turn: Turn) -> Synced:
+        """Raw goes first, so that no value is ever published before its bytes."""
+        bookmark = _Bookmark.model_validate(turn.recall() or {})
+        raw = RawSide(turn, self.settings, bookmark.raw)
+
+        def catch_up() -> None:
+            if raw.is_behind():
+                raw.sync()
+
+        processed = ProcessedSide(turn, self.settings, self.request, bookmark.processed, catch_up)
+        try:
+            raw.sync()
+            if not turn.stopping.is_set():
+                processed.sync()
+        except GitError as error:
+            error.message += " (the data waits in the workspace for the next sync)"
+            raise
+        finally:
+            bookmark.processed = processed.mark
+            if (reached := bookmark.model_dump(mode="json")) != turn.recall():
+                turn.remember(reached)
+        pushed = [*dict.fromkeys([*raw.pushed, *processed.pushed])]
+        names = ", ".join(pushed) if len(pushed) <= _NAMED else plural(len(pushed), "file")
+        outcome = f"pushed {names} to {self.settings.branch}" if pushed else "nothing to push"
+        summary = "\n".join([*raw.notes, *processed.notes, outcome])
+        return Synced(summary, len(pushed), processed.problems)

@@ -1,0 +1,66 @@
+"""The processed files' content, and where one ends and the next begins."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from upriver.model.spans import Span
+from upriver.model.times import DAY
+from upriver.publish.git.layout import Part, new_part
+from upriver.publish.git.sheet import Sheet
+from upriver.publish.git.values import Values
+
+_STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
+
+
+@dataclass
+class Renderer:
+    values: Values
+    names: list[str]  # of the columns
+    horizon: int  # Later times cannot be right, and are held back.
+
+    def rows(self, span: Span) -> Sheet:
+        return self.fitting(span, span.stop, 0)[0]
+
+    def fitting(self, span: Span, keep_until: int, size: int) -> tuple[Sheet, bool]:
+        """The rows that fit in a file of this size, and whether more follow.
+
+        All before `keep_until` are taken, and one more time if the size is to be reached at all.
+        """
+        parts, room = [], size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
+        for sheet in self.values.windows(self.names, span.clip(Span(stop=self.horizon))):
+            ends = _line_lengths(sheet).cumsum()
+            over = np.flatnonzero((ends > room) & (sheet.times >= keep_until))
+            if len(over):
+                parts.append(sheet.between(Span(stop=int(sheet.times[over[0]]))))
+                return _used_columns(Sheet.concat(parts)), True
+            parts.append(sheet)
+            room -= int(ends[-1]) if len(ends) else 0
+        return _used_columns(Sheet.concat(parts)), False
+
+    def first_time(self, span: Span) -> int | None:
+        sheets = self.values.windows(self.names, span) if not span.is_empty else ()
+        return next((sheet.span.start for sheet in sheets if len(sheet)), None)
+
+
+def following(part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
+    """The next file, which repeats the end of this one, in at most half of its size."""
+    times, last = sheet.times, int(sheet.times[-1])
+    count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
+    count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
+    return new_part(part.id + 1, last + 1, int(times[-count]) if count else None)
+
+
+def _line_lengths(sheet: Sheet) -> np.ndarray:
+    lengths = np.full(len(sheet), _STAMP_BYTES + len(sheet.columns), np.int64)
+    lengths += 10 * (sheet.times % 10**9 != 0)
+    for column in sheet.columns.values():
+        lengths += column.str.len_bytes().fill_null(0).cast(pl.Int64).to_numpy()
+    return lengths
+
+
+def _used_columns(sheet: Sheet) -> Sheet:
+    """A sensor that was added later does not change the earlier files."""
+    used = {name: cells for name, cells in sheet.columns.items() if cells.count()}
+    return Sheet(sheet.times, used or sheet.columns)

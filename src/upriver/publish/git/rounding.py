@@ -1,0 +1,67 @@
+"""Tells a program's rounding of a column from a person's change to a few of its values."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upriver.correct.samples import Floats, Mask
+from upriver.publish.git.sheet import Cell, numbers_of
+
+_NOISE = 1e-13  # relative: what survives a spreadsheet's 15 digits
+_NOBODY_TYPES = 9  # digits; a cell that still has so many was cut to fit
+_A_PATTERN = 5  # cells
+
+
+class Digits(NamedTuple):
+    value: Floats
+    decimals: NDArray[np.int64]
+    significant: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> "Digits":
+        parts = cells.str.extract_groups(r"\d*\.?(\d*)(?:[eE]([-+]?\d{1,3}))?$").struct.unnest()
+        fraction, exponent = parts
+        decimals = fraction.str.len_bytes().cast(pl.Int64) - exponent.cast(pl.Int64).fill_null(0)
+        digits = cells.str.replace(r"[eE].*", "").str.replace_all(r"^[-+0.]*|\.", "")
+        return cls(
+            numbers_of(cells).to_numpy(),
+            decimals.fill_null(0).clip(-300, 300).to_numpy(),
+            digits.str.len_bytes().cast(pl.Int64).fill_null(0).to_numpy(),
+        )
+
+
+class Rounding:
+    """Of one column, whose cells in `old` and `new` are paired."""
+
+    def __init__(self, old: pl.Series, new: pl.Series) -> None:
+        was, now = numbers_of(old).to_numpy(), Digits.of(new)
+        error = np.abs(was - now.value)
+        same = error <= _NOISE * np.abs(was)
+        fits = ~same & _within(error, now.decimals)
+        self.certain: Mask = same | (
+            fits & (np.maximum(now.significant, now.decimals) >= _NOBODY_TYPES)
+        )
+        self.likely: Mask = np.zeros(len(new), np.bool_)
+        # Setting small values to zero is a common correction, and no sign of rounding.
+        if not (signs := fits & (now.value != 0)).any():
+            return
+        decimals, significant = now.decimals[signs].max(), now.significant[signs].max()
+        spared = same & (now.decimals > decimals) & (now.significant > significant)
+        if signs.sum() >= _A_PATTERN or not spared.any():
+            last_significant = now.decimals + significant - now.significant
+            by_digits = _within(error, last_significant) & (now.value != 0)
+            self.likely = fits & (_within(error, decimals) | by_digits)
+
+
+def _within(error: Floats, decimals: NDArray[np.int64] | np.int64) -> Mask:
+    return error <= 0.5000001 * 10.0 ** -np.asarray(decimals, np.float64)
+
+
+def is_rounding(short: Cell, long: Cell) -> bool:
+    if isinstance(short, str) or isinstance(long, str) or short == long:
+        return False
+    exponent = Decimal(repr(short)).normalize().as_tuple().exponent
+    return abs(short - long) <= 0.5000001 * 10.0 ** min(int(exponent), 0)
