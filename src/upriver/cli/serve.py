@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from upriver.cli.app import opened, say
+from upriver.cli.upkeep import ClusterAddress
 from upriver.service.memory import keep_small
 
 if TYPE_CHECKING:
@@ -29,13 +30,14 @@ def serve(
         list[str] | None,
         Option(metavar="NAME", help="One collector or publisher, `store` or `http`. Repeatable."),
     ] = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Collect, store, correct and publish live data, as upriver.toml says."""
     keep_small()
     from upriver.service.settings import Settings
 
     with opened(context, progress=False) as workspace:
-        settings = Settings(workspace.path, only or (), host=host, port=port)
+        settings = Settings(workspace.path, only or (), host=host, port=port, cluster=cluster)
     run_service(settings, workspace.author)
 
 

@@ -16,6 +16,10 @@ commands = typer.Typer()
 
 _LISTED = 5
 
+ClusterAddress = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Decode and correct on this Dask cluster.")
+]
+
 
 @commands.command()
 def run(
@@ -26,12 +30,15 @@ def run(
     decode: Annotated[
         bool, Option("--decode", help="Also decode the device's records again.")
     ] = False,
+    cluster: ClusterAddress = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Do pending work, or compute a range again."""
     with opened(context) as workspace:
-        change = workspace.run(device, start=start, until=until, decode=decode, dry_run=dry_run)
+        change = workspace.run(
+            device, start=start, until=until, decode=decode, cluster=cluster, dry_run=dry_run
+        )
     report_change(change, as_json)
 
 

@@ -46,6 +46,14 @@ def remote_endpoint(url: str, default_port: int | None = None) -> Endpoint:
     return found
 
 
+def cluster_address(url: str) -> str:
+    """Of a Dask scheduler."""
+    scheme = url.partition("://")[0] if "://" in url else "tcp"
+    if scheme not in ("tcp", "tls"):
+        raise InputError("a cluster's address needs the form tls://HOST:PORT or tcp://HOST:PORT")
+    return f"{scheme}://{remote_endpoint(url if '://' in url else f'tcp://{url}', 8786)}"
+
+
 def listening_endpoint(url: str) -> Endpoint:
     host, port = endpoint(url)
     return Endpoint(host or "127.0.0.1", port)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from upriver.correct.plan import Plan, changed_spans
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
-from upriver.model.rows import CONTENT, NO_ROWS, Column, Rows
+from upriver.model.rows import NO_ROWS, Rows, differing_span
 from upriver.model.spans import END, Span, common, union, within
 from upriver.pipeline import levels
 from upriver.pipeline.evaluation import Evaluation
@@ -107,25 +107,8 @@ class Derivation:
                 self._replace(number, old.between(part), new.between(part))
 
     def _replace(self, track: int, old: Rows, new: Rows) -> None:
-        if changed := _difference(old, new):
+        if changed := differing_span(old, new):
             if len(old.between(changed)):
                 self._store.chunks.withdraw("corrected", track, changed, self._commit.id)
             self._store.chunks.add("corrected", track, new.between(changed), self._commit.id)
             self._commit.changes[track].append(changed)
-
-
-def _difference(old: Rows, new: Rows) -> Span | None:
-    """The shortest range outside which the rows are the same."""
-    shared = min(len(old), len(new))
-    same_start = same_end = 0
-    if shared:
-        same_start = _leading(~old[:shared].differs_from(new[:shared], CONTENT))
-    if left := shared - same_start:
-        same_end = _leading(~old[-left:].differs_from(new[-left:], CONTENT)[::-1])
-    changed = [rows[same_start : len(rows) - same_end] for rows in (old, new)]
-    spans = [rows.span for rows in changed if len(rows)]
-    return spans[0].hull(spans[-1]) if spans else None
-
-
-def _leading(alike: Column) -> int:
-    return len(alike) if alike.all() else int(alike.argmin())

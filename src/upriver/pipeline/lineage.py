@@ -76,6 +76,18 @@ class Lineage:
             if use.rule_id and within(use.spans, span):
                 device.channels.setdefault(use.rule_id, {})[track.channel] = None
 
+    def add(self, other: "Lineage") -> None:
+        """Takes in the account of a part of the same run."""
+        for stream, numbers in other.records.items():
+            self.note_records(stream, numbers.start, numbers.stop - 1)
+        for name, theirs in other._devices.items():
+            device = self._device(Track(name, ""), theirs.span)
+            device.prelude = min(device.prelude, theirs.prelude)
+            device.values += theirs.values
+            device.orders |= theirs.orders
+            for rule, channels in theirs.channels.items():
+                device.channels.setdefault(rule, {}).update(channels)
+
     def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
         devices = self._devices.values()
         applied = {rule for device in devices for rule in device.channels}

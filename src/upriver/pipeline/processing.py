@@ -1,7 +1,7 @@
 """One run: decode what is new or reads differently now, then derive what that touches."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from upriver.correct.step import Step
 from upriver.model.descriptions import DeviceRule, FileRule
@@ -9,6 +9,7 @@ from upriver.model.progress import Progress, silent
 from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
 from upriver.model.spans import ALWAYS, Span
+from upriver.pipeline.comparing import Effect, changed_rows, effects
 from upriver.pipeline.decoding import StreamDecoding, decoder_names
 from upriver.pipeline.deriving import Derivation
 from upriver.pipeline.headers import lend_headers
@@ -22,11 +23,35 @@ from upriver.store.history import Commit
 
 
 @dataclass
-class Processed:
+class Processing:
+    """A run, and what it has done so far."""
+
+    store: Store
+    commit: Commit
     rulebook: Rulebook
-    decoded: Decoded
-    lineage: Lineage
-    notices: list[str]
+    progress: Progress
+    decoded: Decoded = field(default_factory=Decoded)
+    lineage: Lineage = field(default_factory=Lineage)
+    notices: list[str] = field(default_factory=list)
+
+
+class Labour:
+    """The parts of a run that go through the data, done in this thread."""
+
+    def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
+        for stream in map(run.store.journal.stream, streams):
+            decoding = StreamDecoding(run.store, run.rulebook, stream, run.commit.id, run.decoded)
+            decoding.run(run.progress, restart=stream.id in restart)
+
+    def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
+        planner = Planner(run.store, run.rulebook)
+        tracks = [track for device in devices for track in all_tracks(run.store, planner, device)]
+        derivation = Derivation(run.store, planner, run.commit, run.decoded.dirty, run.lineage)
+        derivation.run(tracks, again, run.progress)
+
+    def effects(self, run: Processing) -> list[Effect]:
+        before = run.commit.id - 1
+        return effects(changed_rows(run.store, [run.commit], before, None, run.rulebook))
 
 
 def process(
@@ -38,7 +63,8 @@ def process(
     again: Mapping[str, Span] | None = None,
     restart: Iterable[int] = (),
     progress: Progress = silent,
-) -> Processed:
+    labour: Labour | None = None,
+) -> Processing:
     """Brings readings and values up to date with what the commit has recorded.
 
     `before` holds the rules as the commit found them. `again` names ranges to recompute even if
@@ -50,32 +76,27 @@ def process(
     touched = {rule.id for rule in rules_changed}
     changed = [e.rule for book in (before, rulebook) for e in book.rules if e.id in touched]
 
-    decoded, lineage = Decoded(), Lineage()
+    run, labour = Processing(store, commit, rulebook, progress), labour or Labour()
+    decoded, lineage = run.decoded, run.lineage
     misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(decoder_names()) if pending else []
 
-    def decode(streams: Iterable[int]) -> None:
-        for stream in map(store.journal.stream, sorted(streams)):
-            decoding = StreamDecoding(store, rulebook, stream, commit.id, decoded)
-            decoding.run(progress, restart=stream.id in misread)
-
-    decode({*waiting, *misread})
+    labour.decode(run, sorted({*waiting, *misread}), misread)
     if lent := lend_headers(store, commit) if waiting else {}:
-        rulebook = Rulebook(store)
-        decode(lent)
+        rulebook = run.rulebook = Rulebook(store)
+        run.notices += lent.values()
+        labour.decode(run, sorted(lent), misread)
 
-    planner = Planner(store, rulebook)
     devices = {store.catalog.track(track).device for track in decoded.dirty}
     devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))
-    tracks = [track for device in sorted(devices) for track in all_tracks(store, planner, device)]
-    Derivation(store, planner, commit, decoded.dirty, lineage).run(tracks, again or {}, progress)
+    labour.derive(run, sorted(devices), again or {})
 
     for stream, numbers in decoded.records.items():
         lineage.note_records(stream, *numbers)
     if decoded.records or decoded.dirty or lineage.values or any(commit.changes.values()):
         commit.run = lineage.id
         store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
-    return Processed(rulebook, decoded, lineage, list(lent.values()))
+    return run
 
 
 def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:

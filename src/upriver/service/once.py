@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upriver.collect.polling import PollingCollector
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, StoreError
+from upriver.service import chores
 from upriver.service.service import Service
 from upriver.service.settings import STORE, Settings
-from upriver.workspace import components
+from upriver.workspace import Workspace, components
 
 
 @dataclass
@@ -37,5 +38,10 @@ async def collect_once(folder: Path, name: str, author: str) -> Collected:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await service.recorder.close()
+    try:
+        with Workspace(folder, author=author) as workspace:
+            chores.move_out(workspace)
+    except StoreError as error:
+        problems = [*problems, f"new data stays on this disk for now: {error}"]
     fault = service.recorder.component.error
     return Collected(component.messages, [*problems, *filter(None, [fault])])

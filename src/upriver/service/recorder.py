@@ -89,6 +89,7 @@ class Recorder:
 
         def ingest(*, run: bool) -> FileReport:
             with Workspace(self._folder.parent, author=self._author) as workspace:
+                workspace.moves_out = False  # An upload would hold up the ticks.
                 try:
                     result = workspace.ingest(path, device, format=format, run=run, via={path: via})
                 except UndecodedError as error:

@@ -14,11 +14,12 @@ from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
+from upriver.service import chores
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
-from upriver.service.settings import STORE, Settings
+from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
 from upriver.service.sink import RecorderSink
-from upriver.workspace import components, folder
+from upriver.workspace import Workspace, components, folder
 from upriver.workspace.components import Component
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,8 @@ class Service:
         self.settings, self.author, self.names = settings, author, settings.wanted
         self.store_folder = settings.folder / folder.STORE
         self.ticks = Ticks(settings.serve.tick / SECOND)
-        self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=STORE in self.names)
+        decodes = STORE in self.names and not settings.serve.schedule
+        self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=decodes)
         self.components: dict[str, Component] = {}
         self.outlets: list[Outlet] = []
         self.stopping = asyncio.Event()
@@ -46,6 +48,11 @@ class Service:
 
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
+        if STORAGE in self.names:
+            self._add_chore(STORAGE, chores.move_out, chores.MOVE_EVERY)
+        if SCHEDULE in self.names and settings.serve.schedule:
+            run = partial(Workspace.run, cluster=settings.serve.cluster)
+            self._add_chore(SCHEDULE, run, settings.serve.schedule)
         for name, collector in settings.collectors.items():
             component, keys = Component(name, "collector"), collector.settings
             sink = self.sink(component, keys.url, keys.format, keys.device, keys.purpose())
@@ -100,6 +107,12 @@ class Service:
             await self.stopping.wait()
             self.recorder.is_stopping = True
             loop.call_later(_PATIENCE, _let_signals_kill)
+
+    def _add_chore(self, name: str, chore: Callable[[Workspace], object], every: int) -> None:
+        part = Component(name, name)
+        self.add(
+            part, partial(chores.repeat, chore, every, self.settings.folder, self.author, part)
+        )
 
     def _start(self, stack: AsyncExitStack, tasks: list[Task]) -> None:
         running = [asyncio.ensure_future(task()) for task in tasks]

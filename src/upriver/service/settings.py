@@ -14,7 +14,7 @@ from upriver.collect.transports import collector_for
 from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
 from upriver.model.connections import is_loopback
-from upriver.model.endpoints import listening_endpoint
+from upriver.model.endpoints import cluster_address, listening_endpoint
 from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
@@ -22,9 +22,11 @@ from upriver.model.times import MINUTE, SECOND
 from upriver.publish.destinations import publisher_for
 from upriver.publish.nng import NngSettings
 from upriver.publish.publisher import Publisher, PublisherSettings
+from upriver.store.storage import StorageSettings
 from upriver.workspace.folder import SETTINGS, read_settings
 
 STORE, HTTP = "store", "http"  # the parts that every service has
+STORAGE, SCHEDULE = "storage", "schedule"  # those that settings can add to the store's process
 ANY_ORIGIN = "*"
 
 
@@ -46,6 +48,8 @@ class ServeSettings(Keys):
     host: Name = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     tick: Annotated[Duration, Field(ge=SECOND // 100, le=MINUTE)] = SECOND // 10
+    process_every: Annotated[Duration, Field(ge=SECOND)] | None = None
+    cluster: Annotated[str, AfterValidator(cluster_address)] | None = None
 
     require_tokens: StrictBool | None = None  # None: beyond loopback, and through a proxy
     open_read: StrictBool = False
@@ -64,6 +68,11 @@ class ServeSettings(Keys):
         if self.require_tokens is False and not is_loopback(self.host):
             raise InputError("`require_tokens` can be false only on loopback; see `open_read`")
         return self
+
+    @property
+    def schedule(self) -> int | None:
+        """The time between runs, or None if each tick makes its own values."""
+        return self.process_every or (MINUTE if self.cluster else None)
 
     def check_collector(self, name: str, keys: CollectorSettings) -> None:
         """TCP and UDP carry no credential, so opening one to a network must be meant."""
@@ -95,15 +104,22 @@ class Settings:
         given = {key: value for key, value in overrides.items() if value is not None}
         self._tables["serve"] = self._tables.get("serve", {}) | given
         self.serve = self.table("serve", ServeSettings)
+        if STORAGE in self._tables:
+            self.table(STORAGE, StorageSettings)
+        elif self.serve.cluster:
+            raise InputError("a `cluster` needs [storage]", file=str(folder / SETTINGS))
         self.collector_settings: dict[str, CollectorSettings] = {}
         self.collectors: dict[str, Collector[Any]] = {}
         self.publishers: dict[str, Publisher[Any]] = {}
         self.kinds = {STORE: STORE, HTTP: HTTP}
+        self.kinds |= {STORAGE: STORAGE} if STORAGE in self._tables else {}
+        self.kinds |= {SCHEDULE: SCHEDULE} if self.serve.schedule else {}
         self.kinds |= dict.fromkeys(self._tables.get("collect", {}), "collector")
         self.kinds |= dict.fromkeys(self._tables.get("publish", {}), "publisher")
         for name in (name for name in only if name not in self.kinds):
             hint = nearest(name, self.kinds) or f"; there are {', '.join(self.kinds)}"
             raise NotFoundError(f"there is nothing called {name!r} in {SETTINGS}{hint}")
+        only = [*only, STORAGE, SCHEDULE] if STORE in only else only
         self.wanted = [name for name in self.kinds if not only or name in only]
         for name, keys in self._tables.get("collect", {}).items():
             with self._entry("collect", name, keys):
@@ -134,7 +150,10 @@ class Settings:
         with self._about(f"{table}.{name}"):
             if not isinstance(keys, dict):
                 raise InputError(f"each entry is a table of its own, such as [{table}.NAME]")
-            if name in (STORE, HTTP, *self.collector_settings) or not name.strip():
+            if (
+                name in (STORE, HTTP, STORAGE, SCHEDULE, *self.collector_settings)
+                or not name.strip()
+            ):
                 raise InputError("that name is taken")
             yield
 

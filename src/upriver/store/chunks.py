@@ -1,7 +1,7 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from upriver.store.database import Database
 from upriver.store.tail import Cut, Tail
 
 CHUNK_ROWS = 2**20
+UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
 _CACHED_ROWS = 2 * parquet.ROW_GROUP
 
 
@@ -157,6 +158,8 @@ class Chunks:
 
     def piece_history(self, piece: Piece, span: Span = ALWAYS) -> Rows:
         rows = self._group(piece).piece(piece.first_row, piece.rows, piece.decimals, span)
+        if len(rows) and rows.from_commit[0] == UNNUMBERED:
+            rows = rows.replace(from_commit=piece.from_commit)
         sql = """SELECT commit_id, start, stop, stream, position FROM cuts
                  WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
         for cut in self._database.rows(sql, piece.id, *span):
@@ -177,7 +180,7 @@ class Chunks:
         ]
         if not parts:
             return
-        data, places = parquet.encode([part for _, part in parts])
+        data, places = self._encode([part for _, part in parts])
         blob = self._blobs.put(level, data, sum(place.rows for place in places))
         for (track, part), place in zip(parts, places, strict=True):
             live = int((part.to_commit == END).sum())
@@ -185,10 +188,17 @@ class Chunks:
             about = (live, _repeats(part), part.has_text, *commits)
             self._database.insert("pieces", (None, level, track, *part.span, blob, *place, *about))
 
+    def version(self) -> int:
+        """Goes up whenever a chunk is written."""
+        return self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'pieces'") or 0
+
     def forget(self) -> None:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
         self._groups.clear()
+
+    def _encode(self, parts: Sequence[Rows]) -> tuple[bytes, list[parquet.Place]]:
+        return parquet.encode(parts)
 
     def _pieces(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
         rows = self._database.rows(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from io import BufferedIOBase
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.messages import Messages
+from upriver.store.storage import UnavailableError
 
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
@@ -225,7 +226,8 @@ class Journal:
             blocks = (
                 (r, block) for r in self.records_of(stream.id) for block in self.read(r.number)
             )
-            with open_file() as file:
+            # While storage is down, the file is better stored twice than refused.
+            with open_file() as file, suppress(UnavailableError):
                 for record, block in blocks:
                     if not block.startswith(file.read(min(len(block), size - file.tell()))):
                         break

@@ -6,7 +6,7 @@ backups of a workspace, and other workspaces, can share a bucket without knowing
 
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
@@ -31,6 +31,10 @@ _outages: dict[str, tuple[float, str]] = {}
 
 class UnavailableError(StoreError):
     """Bytes that have left the disk cannot be had now. Nothing is wrong with what needed them."""
+
+
+class LostError(UnavailableError):
+    """The bucket answers, but an object is missing from it or damaged."""
 
 
 class StorageSettings(BucketKeys):
@@ -67,10 +71,13 @@ class Storage:
             raise UnavailableError(message, file=error.file or str(path), line=error.line) from None
         return storage
 
-    def keep(self, data: bytes, under: str = OBJECTS) -> str:
-        """Returns the object's name, once it has been read back whole."""
+    def keep(self, data: bytes, passing: str | None = None) -> str:
+        """Returns the object's name, once it has been read back whole.
+
+        One that is soon to be cleared has a name that starts with `passing`.
+        """
         digest = sha256(data).hexdigest()
-        name = f"{under}/{digest[:2]}/{digest}"
+        name = (passing or f"{OBJECTS}/{digest[:2]}/") + digest
         with self._trying():
             self._bucket.put(name, data)
             if self._bucket.get(name) != data:
@@ -106,8 +113,8 @@ class Storage:
         with self._trying():
             return set(self._bucket.names(under))
 
-    def clear(self, under: str) -> None:
-        for name in self.names(under):
+    def clear(self, under: str, chosen: Callable[[str], bool]) -> None:
+        for name in filter(chosen, self.names(under)):
             with self._trying():
                 self._bucket.delete(name)
 
@@ -140,9 +147,5 @@ class Storage:
             raise UnavailableError(str(error)) from None
 
 
-class LostError(UnavailableError):
-    """The bucket answers, but an object is missing from it or damaged."""
-
-
 def _digest_in(name: str) -> str:
-    return name.rpartition("/")[2]
+    return name[-64:]

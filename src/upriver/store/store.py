@@ -79,8 +79,12 @@ class Store:
     def tidy(self) -> None:
         """Moves the tail into chunks and packs what is small, if it is time to."""
         if self._tail_is_full():
-            with self._writing():
-                self._tidy(everything=False)
+            self.settle()
+
+    def settle(self) -> None:
+        """The same, whether or not it is time."""
+        with self._writing():
+            self._tidy(everything=False)
 
     def compact(self) -> None:
         with self._writing():

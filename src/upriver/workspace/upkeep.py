@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from upriver.model.errors import InputError
@@ -16,7 +17,7 @@ from upriver.model.times import TimeLike, format_time
 from upriver.pipeline import comparing, levels
 from upriver.pipeline.channels import unknown_device
 from upriver.pipeline.decoding import decoder_names
-from upriver.pipeline.processing import process
+from upriver.pipeline.processing import Labour, process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.workspace.base import Change, Verbs, plural, typed_span
@@ -38,12 +39,34 @@ class UpkeepVerbs(Verbs):
         start: TimeLike | None = None,
         until: TimeLike | None = None,
         decode: bool = False,
+        cluster: str | None = None,
         dry_run: bool = False,
     ) -> Change:
         """Does any pending work. Given a device or a range, also computes that again.
 
-        With `decode`, the device's records, or all, are decoded again too.
+        With `decode`, the device's records, or all, are decoded again too. With the address of
+        a Dask `cluster`, its workers do the work.
         """
+        attempt = partial(self._run, device, start, until, decode=decode, dry_run=dry_run)
+        if cluster is None:
+            return attempt(Labour())
+        from upriver.pipeline.cluster import Cluster
+        from upriver.pipeline.delegating import Delegation
+
+        delegation = Delegation(self._store, self.progress)
+        with closing(Cluster(cluster)) as workers:
+            return delegation.carry_out(attempt, workers)
+
+    def _run(
+        self,
+        device: str | None,
+        start: TimeLike | None,
+        until: TimeLike | None,
+        labour: Labour,
+        *,
+        decode: bool,
+        dry_run: bool,
+    ) -> Change:
         change, store = Change(dry_run=dry_run), self._store
         with self._changing("run", change) as (commit, rulebook):
             again: dict[str, Span] = {}
@@ -56,7 +79,13 @@ class UpkeepVerbs(Verbs):
             streams = store.journal.streams(device) if decode else []
             restart = [stream.id for stream in streams if stream.holds_readings]
             done = process(
-                store, commit, rulebook, again=again, restart=restart, progress=self.progress
+                store,
+                commit,
+                rulebook,
+                again=again,
+                restart=restart,
+                progress=self.progress,
+                labour=labour,
             )
             for number in done.decoded.readings:
                 if (decoding := store.catalog.decoding(number)) and decoding.error:
@@ -66,9 +95,7 @@ class UpkeepVerbs(Verbs):
                 commit.summary = (
                     f"decoded {readings}, computed {plural(done.lineage.values, 'value')}"
                 )
-                change.effects = comparing.effects(
-                    comparing.changed_rows(store, [commit], commit.id - 1, None, rulebook)
-                )
+                change.effects = labour.effects(done)
         return change
 
     def compact(self) -> None:

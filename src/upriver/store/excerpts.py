@@ -1,0 +1,165 @@
+"""Parts of the catalog that go to another machine, and what comes back. Neither holds data."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from upriver.model.readings import LEVELS, Level, Track
+from upriver.model.spans import END, Span
+from upriver.store.blobs import Blob
+from upriver.store.catalog import Decoding, StoredPlan, Yield
+from upriver.store.chunks import Piece
+from upriver.store.store import Store
+from upriver.store.tail import Cut
+
+Row = tuple[Any, ...]
+
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+@dataclass
+class Excerpt:
+    """Enough of a store, whose tail is empty and whose messages are packed, for some work."""
+
+    commit: int
+    tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    blobs: list[Blob] = field(default_factory=list)
+    # What was left out: a track's pieces up to some time, and the beginnings of some streams.
+    horizons: dict[tuple[Level, int], int] = field(default_factory=dict)
+    continued: set[int] = field(default_factory=set)
+
+
+class Excerpting:
+    def __init__(self, store: Store, commit: int) -> None:
+        self._store, self._excerpt = store, Excerpt(commit)
+        self._tracks: set[int] = set()
+        self._pieces: dict[int, Row] = {}
+        self._blobs: set[int] = set()
+
+    def add_stream(self, stream: int, after: int, withdrawn: Iterable[tuple[int, Span]]) -> int:
+        """With its records after one, and the readings that it may withdraw. Returns their bytes.
+
+        After record 0, that is all of it.
+        """
+        self._copy("streams", "id = ?", stream)
+        self._copy("decodings", "stream = ?", stream)
+        if after:
+            self._excerpt.continued.add(stream)
+        else:
+            self._copy("yields", "stream = ?", stream)
+        later = "stream = ? AND id > ?"
+        self._copy("records", later, stream, after)
+        segments = self._copy(
+            "segments", f"record IN (SELECT id FROM records WHERE {later})", stream, after
+        )
+        batches = self._copy("batches", "stream = ? AND last > ?", stream, after)
+        self._blobs.update(blob for _, blob, _ in segments)
+        self._blobs.update(blob for *_, blob, _ in batches)
+        for track, span in withdrawn:
+            self._tracks.add(track)
+            sql = """SELECT * FROM pieces WHERE level = 'decoded' AND track = ?
+                     AND stop > ? AND start < ? AND live_rows"""
+            self._pieces |= {row[0]: row for row in self._store.database.rows(sql, track, *span)}
+        packed = sum(blob.size for blob in self._select_blobs(row[-2] for row in batches))
+        return int(sum(size for *_, size in segments) + packed * _PACKING)
+
+    def add_track(self, track: int, since: int, earlier: int) -> int:
+        """With its pieces from a time on, and some earlier ones. Returns its readings from then."""
+        self._tracks.add(track)
+        self._copy("plans", "track = ? ORDER BY commit_id DESC LIMIT 1", track)
+        readings, connection = 0, self._store.database.connection
+        sql = """SELECT * FROM pieces WHERE level = ? AND track = ? AND to_commit >= ?
+                 ORDER BY stop DESC"""
+        for level in LEVELS:
+            left = earlier
+            with closing(connection.execute(sql, (level, track, self._excerpt.commit))) as rows:
+                for row in rows:
+                    piece = Piece(*row)
+                    if piece.stop > since:
+                        readings += piece.live_rows * (level == "decoded")
+                    elif not left:
+                        self._excerpt.horizons[level, track] = piece.stop
+                        break
+                    else:
+                        left -= piece.live_rows > 0
+                    self._pieces[piece.id] = row
+        return readings
+
+    def finish(self, rules: Iterable[int]) -> Excerpt:
+        self._copy("rules", f"id {_AMONG}", json.dumps([*rules]))
+        self._copy("tracks", f"id {_AMONG}", json.dumps([*self._tracks]))
+        self._copy("cuts", f"piece {_AMONG}", json.dumps([*self._pieces]))
+        self._excerpt.tables["pieces"] = [*self._pieces.values()]
+        chunks = {row[_BLOB] for row in self._pieces.values()}
+        self._excerpt.blobs = self._select_blobs(self._blobs | chunks)
+        return self._excerpt
+
+    def _select_blobs(self, blobs: Iterable[int]) -> list[Blob]:
+        return self._store.blobs.select(f"id {_AMONG}", json.dumps([*blobs]))
+
+    def _copy(self, table: str, condition: str, *bindings: object) -> list[Row]:
+        rows = self._store.database.rows(f"SELECT * FROM {table} WHERE {condition}", *bindings)
+        self._excerpt.tables[table] += rows
+        return rows
+
+
+_BLOB = Piece._fields.index("blob")
+_PACKING = 5  # about how much messages shrink
+
+
+@dataclass
+class Additions:
+    """What work on an excerpt did. Its ids of tracks, and of new blobs and pieces, are its own."""
+
+    commit: int
+    tracks: dict[int, Track]
+    blobs: list[Blob]
+    pieces: list[Piece]
+    cuts: list[tuple[int, Cut]]
+    withdrawn: dict[int, int]  # how many rows each earlier piece has lost
+    plans: dict[int, StoredPlan]
+    decodings: list[Decoding]
+    yields: list[Yield]
+    continued: set[int]
+
+    def add_to(self, store: Store, commit: int) -> dict[int, int]:
+        """Returns the tracks' ids in the store. Decodings are left to the caller."""
+        database, catalog, blobs = store.database, store.catalog, store.blobs
+        tracks = {number: catalog.track_id(track) for number, track in self.tracks.items()}
+        stored = {
+            blob.id: blobs.add_moved(blob)
+            if blob.is_settled
+            else blobs.put(blob.kind, blobs.storage_to_read().fetch(blob.object or ""), blob.rows)
+            for blob in self.blobs
+        }
+        pieces = {}
+        for piece in self.pieces:
+            own = piece._replace(
+                track=tracks[piece.track],
+                blob=stored[piece.blob],
+                from_commit=commit,
+                to_commit=END if piece.live_rows else commit,
+            )
+            pieces[piece.id] = database.insert("pieces", (None, *own[1:]))
+        for number, cut in self.cuts:
+            database.insert("cuts", (pieces.get(number, number), commit, *cut[1:]))
+        # Two streams in different excerpts can each withdraw their rows of one piece.
+        database.connection.executemany(
+            """UPDATE pieces SET live_rows = live_rows - ?2,
+               to_commit = iif(live_rows = ?2, ?3, to_commit) WHERE id = ?1""",
+            ((number, lost, commit) for number, lost in self.withdrawn.items()),
+        )
+        for number, plan in self.plans.items():
+            catalog.save_plan(tracks[number], plan._replace(commit=commit))
+        for stream in {decoding.stream for decoding in self.decodings} - self.continued:
+            catalog.drop_yields(stream)
+        catalog.add_yields(
+            row._replace(
+                track=tracks[row.track], commit=commit if row.commit == self.commit else row.commit
+            )
+            for row in self.yields
+        )
+        return tracks

@@ -1,0 +1,102 @@
+"""A store in memory, made from an excerpt. Its data stays in storage, and new chunks go there."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+
+from upriver.model.readings import Level, Track
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, BEGINNING, Span
+from upriver.store import parquet
+from upriver.store.blobs import Blob, Blobs
+from upriver.store.catalog import Catalog, Yield
+from upriver.store.chunks import UNNUMBERED, Chunks, Piece
+from upriver.store.database import Database
+from upriver.store.excerpts import Additions, Excerpt
+from upriver.store.history import History
+from upriver.store.journal import Journal
+from upriver.store.storage import Storage
+from upriver.store.store import Store
+from upriver.store.tail import Cut
+
+
+class LeftOut(Exception):
+    """The work needs something that its excerpt lacks."""
+
+
+class PartialStore(Store):
+    def __init__(self, excerpt: Excerpt, storage: Storage, scratch: str) -> None:
+        self._excerpt = excerpt
+        self.database = database = Database(Path(":memory:"), create=True)
+        database.connection.pragma("foreign_keys", False)
+        tables = {**excerpt.tables, "blobs": [(*blob, None) for blob in excerpt.blobs]}
+        for table, rows in tables.items():
+            for row in rows:
+                database.insert(table, row)
+        self.blobs = _Blobs(database, storage, scratch)
+        self.journal = Journal(database, self.blobs)
+        self.chunks = _Chunks(database, self.blobs, excerpt)
+        self.history = History(database)
+        self.catalog = _Catalog(database, excerpt)
+
+    def additions(self) -> Additions:
+        """Ends the work."""
+        self.chunks.empty_tail()
+        excerpt, rows = self._excerpt, self.database.rows
+        given = {row[0]: Piece(*row).live_rows for row in excerpt.tables["pieces"]}
+        pieces = [Piece(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
+        cuts = rows("SELECT * FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"]))
+        planned = rows("SELECT track FROM plans WHERE commit_id = ?", excerpt.commit)
+        decodings = (self.catalog.decoding(row[0]) for row in excerpt.tables["streams"])
+        return Additions(
+            excerpt.commit,
+            {row[0]: Track(*row[1:]) for row in rows("SELECT * FROM tracks ORDER BY id")},
+            self.blobs.select("id > ?", max((blob.id for blob in excerpt.blobs), default=0)),
+            [piece for piece in pieces if piece.id not in given],
+            [(piece, Cut(*cut)) for piece, *cut in cuts],
+            {p.id: given[p.id] - p.live_rows for p in pieces if p.live_rows < given.get(p.id, 0)},
+            {track: self.catalog.plan(track) for (track,) in planned},
+            [decoding for decoding in decodings if decoding],
+            [Yield(*row) for row in rows("SELECT * FROM yields")],
+            excerpt.continued,
+        )
+
+
+class _Blobs(Blobs):
+    def __init__(self, database: Database, storage: Storage, scratch: str) -> None:
+        super().__init__(database, storage)
+        self._scratch = scratch
+
+    def put(self, kind: str, data: bytes, rows: int = 0) -> int:
+        """A chunk that is yet to be merged only passes through storage."""
+        blob = Blob(0, kind, len(data), sha256(data).digest(), rows, None, 0)
+        name = self.storage_to_read().keep(data, None if blob.is_settled else self._scratch)
+        return self.add_moved(blob._replace(object=name))
+
+
+class _Chunks(Chunks):
+    def __init__(self, database: Database, blobs: Blobs, excerpt: Excerpt) -> None:
+        super().__init__(database, blobs)
+        self._horizons = excerpt.horizons
+
+    def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
+        # A search for the n-th earlier row needs no such check: with pieces left out it can only
+        # end too far back, and the read that follows is then refused.
+        if span.start < self._horizons.get((level, track), BEGINNING):
+            raise LeftOut
+        return super().read(level, track, span, as_of)
+
+    def _encode(self, parts: Sequence[Rows]) -> tuple[bytes, list[parquet.Place]]:
+        return parquet.encode([part.replace(from_commit=UNNUMBERED) for part in parts])
+
+
+class _Catalog(Catalog):
+    def __init__(self, database: Database, excerpt: Excerpt) -> None:
+        super().__init__(database)
+        self._continued = excerpt.continued
+
+    def yields_of(self, stream: int) -> list[Yield]:
+        """Asked when a stream has to start again."""
+        if stream in self._continued:
+            raise LeftOut
+        return super().yields_of(stream)
