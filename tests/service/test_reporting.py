@@ -96,9 +96,11 @@ def test_status_rounds_lengths_of_time(workspace, write, cli):
     assert "gap of 2.1 min" in shown and re.search(r"\(\d\d,\d{3} days ago\)", shown)
 
 
-def test_the_printed_address_lists_endpoints_that_exist(serve, workspace):
+def test_the_printed_address_leads_to_endpoints_that_exist(serve, workspace):
     served = serve(workspace, feed(free_port()))
-    listed = re.findall(r"(?m)^(GET|POST) +(\S+)", httpx.get(served.url).text)
+    assert 'href="/endpoints"' in httpx.get(served.url).text
+    page = httpx.get(f"{served.url}/endpoints").text
+    listed = re.findall(r"(?s)>(GET|POST)<.*?<code>(\S+)</code>", page)
     assert {("GET", "/health"), ("GET", "/signalk"), ("POST", "/write")} <= set(listed)
     for method, path in listed:
         assert httpx.request(method, served.url + path).status_code not in (404, 405), path

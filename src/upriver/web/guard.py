@@ -10,10 +10,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from upriver.service.settings import ServeSettings
-from upriver.store.tokens import READ
+from upriver.store.tokens import ADMIN, READ
 from upriver.web.limits import LimitedBody, check_head
 from upriver.web.permissions import Permissions, scope_needed, take_token
 from upriver.web.refusals import Refusal, answer
+from upriver.web.sessions import SIGN_IN, stated_name
 from upriver.web.sites import Sites
 
 _RECHECK_SECONDS = 1.0
@@ -23,7 +24,8 @@ _POLICY_VIOLATION = 1008
 class Guard:
     """A route finds all that its caller may do in `request.state.scopes`.
 
-    `request.state.author` is the name of the caller's token, or None.
+    `request.state.author` is the name of the caller's token, the name given on the sign-in page
+    where no token is needed (`needs_token`), or None.
     """
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, permissions: Permissions) -> None:
@@ -36,7 +38,7 @@ class Guard:
             allow_methods=["*"],
             allow_headers=["*"],
             allow_private_network=True,
-            expose_headers=["Retry-After"],
+            expose_headers=["Retry-After", "ETag"],
         )
         self._reply_headers = {"X-Content-Type-Options": "nosniff"}
         if not self._sites.any_may_read:  # For browsers that do not say who is asking.
@@ -64,7 +66,13 @@ class Guard:
         token, needed = take_token(request), scope_needed(request)
         headers = Headers(scope=request)
         of_anyone = self._permissions.without_token(headers)
-        holder = await self._permissions.of_token(token) if token and needed else None
+        needs_token, author = ADMIN not in of_anyone, None
+        if not token and "cookie" in headers and self._sites.trusts_cookies(request):
+            browser = HTTPConnection(request)
+            token = self._permissions.sessions.token_of(browser)
+            author = None if needs_token else stated_name(browser)
+        matters = needed or request["path"] == SIGN_IN
+        holder = await self._permissions.of_token(token) if token and matters else None
         scopes = of_anyone | holder.scopes if holder else of_anyone
         if self._sites.is_from_stranger(headers):
             scopes &= {READ}
@@ -74,7 +82,9 @@ class Guard:
             if holder:
                 raise Refusal(403, f"the token lacks the scope `{needed}`")
             raise Refusal(401, f"this needs a valid token with the scope `{needed}`")
-        request.setdefault("state", {}).update(scopes=scopes, author=holder and holder.name)
+        request.setdefault("state", {}).update(
+            scopes=scopes, author=holder.name if holder else author, needs_token=needs_token
+        )
 
         if request["type"] == "http":
             with suppress(ClientDisconnect):

@@ -17,6 +17,7 @@ from upriver.store.database import Database
 from upriver.store.store import DATABASE
 from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Holder, Tokens
 from upriver.web.refusals import Refusal
+from upriver.web.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 
 # A weather station can send no token. Its route checks the station's own secret instead.
 WUNDERGROUND_PATHS = ("/weatherstation/updateweatherstation.php",)
@@ -32,6 +33,8 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 def scope_needed(request: Scope) -> str | None:
     path, method = request["path"], request.get("method")
     if method in ("GET", "POST") and path in (*WUNDERGROUND_PATHS, *ECOWITT_PATHS):
+        return None
+    if path in (SIGN_IN, SIGN_OUT) or (method == "GET" and path.startswith(STATIC)):
         return None
     if path.startswith(_INGEST_PREFIX) or (method == "POST" and path in _INFLUX_PATHS):
         return INGEST
@@ -75,6 +78,7 @@ class Permissions:
         self._settings, self._path = settings, store_folder / DATABASE
         self._thread = ThreadPoolExecutor(1, "tokens")
         self._database: Database | None = None
+        self.sessions = Sessions()
         self._always_asks = settings.require_tokens or not is_loopback(settings.host)
         with closing(Database(self._path)) as database:
             if self._always_asks and not Tokens(database).all():

@@ -1,8 +1,12 @@
 """Saying no to a request, in the form that its sender can read."""
 
+from urllib.parse import quote
+
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
+
+from upriver.web.sessions import SIGN_IN
 
 RETRY_SECONDS = 5
 
@@ -29,8 +33,21 @@ class Refusal(HTTPException):
 
 async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
     assert isinstance(refusal, Refusal)
+    if refusal.status_code == 401 and _is_a_visit(connection):
+        query = connection.scope["query_string"].decode("latin_1")
+        wanted = quote(connection.scope["path"]) + (f"?{query}" if query else "")
+        return RedirectResponse(f"{SIGN_IN}?next={quote(wanted)}", 303)
     body = {"error": refusal.detail}
     if connection.scope["path"].startswith("/api/v2/"):
         code = _INFLUX_CODES.get(refusal.status_code, "invalid")
         body = {"code": code, "message": refusal.detail}
-    return JSONResponse(body, refusal.status_code, refusal.headers)
+    # A page's script handles a 401 itself. A challenge would make the browser ask for a password.
+    headers = None if "x-requested-with" in connection.headers else refusal.headers
+    return JSONResponse(body, refusal.status_code, headers)
+
+
+def _is_a_visit(connection: HTTPConnection) -> bool:
+    """A browser's. Java's client also accepts HTML first, but not as browsers spell it."""
+    accepted = connection.headers.get("accept", "")
+    is_get = connection.scope.get("method") == "GET"
+    return is_get and accepted.startswith("text/html,application/xhtml+xml")

@@ -15,7 +15,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import api, index, influx, lorawan, monitoring, signalk
+from upriver.web import api, influx, lorawan, monitoring, pages, signalk
 from upriver.web.connections import protocols
 from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
@@ -26,7 +26,7 @@ from upriver.workspace.components import Component
 log = logging.getLogger(__name__)
 
 ROUTES: list[Callable[[Service], APIRouter]] = [
-    index.routes,
+    pages.routes,
     api.routes,
     monitoring.routes,
     influx.routes,
@@ -47,6 +47,7 @@ def add_server(service: Service) -> Endpoint:
     permissions = Permissions(settings, service.store_folder)
     listener = _listen(Endpoint(settings.host, settings.port))
     app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer})
+    app.state.permissions = permissions
     component = Component(HTTP, HTTP)
 
     async def serve() -> None:

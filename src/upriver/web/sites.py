@@ -4,11 +4,17 @@ import re
 from ipaddress import ip_address
 
 from starlette.datastructures import Headers
+from starlette.types import Scope
 
 from upriver.service.settings import ANY_ORIGIN, ServeSettings
 from upriver.web.refusals import Refusal
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+?)\.?)(?::[0-9]{1,5})?")
+
+
+def is_from_own_page(headers: Headers) -> bool:
+    host = headers.get("host", "").lower()
+    return headers.get("origin", "").lower() in (f"http://{host}", f"https://{host}")
 
 
 class Sites:
@@ -27,11 +33,17 @@ class Sites:
     def is_from_stranger(self, headers: Headers) -> bool:
         """Whether a page sent this that is neither ours nor of a listed origin."""
         if (origin := headers.get("origin")) is not None:
-            host = headers.get("host", "").lower()
-            ours = (f"http://{host}", f"https://{host}", *self._origins)
-            return origin == ANY_ORIGIN or origin.lower() not in ours
+            is_listed = origin != ANY_ORIGIN and origin.lower() in self._origins
+            return not (is_listed or is_from_own_page(headers))
         # Links, scripts, images and frames are fetched without an Origin.
         return headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+    def trusts_cookies(self, request: Scope) -> bool:
+        """A browser adds cookies whichever page asks. Only our pages, and links, may use them."""
+        headers = Headers(scope=request)
+        if "origin" in headers or request.get("method") not in ("GET", "HEAD"):
+            return is_from_own_page(headers)
+        return not self.is_from_stranger(headers) or headers.get("sec-fetch-dest") == "document"
 
     def _is_our_host(self, host: str) -> bool:
         if not (parts := _HOST.fullmatch(host)):

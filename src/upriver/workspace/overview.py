@@ -33,7 +33,9 @@ _MISSED_ROWS = 3
 # Files come in batches, often daily, so their newest row is older than a message.
 _LATE_FILE, _LATE_MESSAGE = 2 * times.DAY, 10 * times.MINUTE
 _OF_A_VESSEL = re.compile(r"speedOverGround|depth\.|wind\.speed|water\.temperature")
-_HOUSEKEEPING = re.compile(r"^(record|#|line|index)$|batt|^p(anel)?_?temp|gnss|rssi|snr", re.I)
+_HOUSEKEEPING = re.compile(
+    r"^(record|#|line|index)$|batt|^p(anel)?_?temp|gnss|rssi|snr|variation|datetime", re.I
+)
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Latest:
     name: str | None
     unit: str | None
     time: str
+    behind_seconds: float  # the device's last reading, if this channel has fallen silent; else 0
     value: float | str | None
     flag: int
     reason: str | None
@@ -58,8 +61,9 @@ class DeviceGlance:
     last: str
     age_seconds: float
     usual_seconds: float  # between rows; 0 if there is only one
+    span_seconds: float
     is_stale: bool
-    is_live: bool  # It sends messages, and not files.
+    is_ahead: bool  # Its last reading is dated in the future.
     collector: str | None
     latest: list[Latest]
     gap_count: int = 0
@@ -179,7 +183,8 @@ def _glance(
         age_seconds=round(age / times.SECOND),
         usual_seconds=usual / times.SECOND,
         is_stale=age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE),
-        is_live=is_live,
+        is_ahead=age < -_LATE_MESSAGE,
+        span_seconds=(stop - 1 - span.start) / times.SECOND,
         collector=stream.collector if stream else None,
         latest=[_latest(store, rulebook, reach, rows, span) for reach, rows in shown],
     )
@@ -220,6 +225,8 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
     given = store.catalog.last_yield(reach.number, reaching=last.span.stop)
     channel.file_units = [given.unit] if given and given.unit else []
     describe(channel, rulebook)
+    behind = span.stop - last.span.stop
+    usual = max(_MISSED_ROWS * thinning.usual_step(np.diff(rows.time)), _LATE_MESSAGE)
     points: list[tuple[float, float | None]] = []
     if (rows := rows.between(span)) and not rows.has_text:
         values = np.where(rows.flag == Flag.FAIL.value, np.nan, rows.value)
@@ -233,6 +240,7 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
         name=channel.label,
         unit=channel.unit,
         time=times.format_time(int(last.time[0])),
+        behind_seconds=behind / times.SECOND if behind > usual else 0,
         value=last.cells()[0],
         flag=int(last.flag[0]),
         reason=words_of(last.note[0]).reason,

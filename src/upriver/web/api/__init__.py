@@ -9,13 +9,14 @@ from fastapi.openapi.utils import get_openapi
 
 from upriver.model.version import __version__
 from upriver.service.service import Service
-from upriver.web.api import history, rules, series, uploads, values
+from upriver.web.api import charts, history, rules, series, uploads, values
 from upriver.web.api.routing import PREFIX
 from upriver.web.workspaces import Workspaces
 
 ROUTES: list[Callable[[Workspaces], APIRouter]] = [
     series.routes,
     values.routes,
+    charts.routes,
     uploads.routes,
     rules.routes,
     history.routes,

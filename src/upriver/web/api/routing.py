@@ -38,13 +38,13 @@ class _Route(APIRoute):
                 self._refuse_unknown_parameters(request)
                 return await handle(request)
             except RequestValidationError as error:
-                raise Refusal(400, _explained(error)) from None
+                raise Refusal(400, explained(error)) from None
             except HTTPException as error:
                 raise Refusal(error.status_code, error.detail) from None
             except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
                 raise Refusal(400, "the request holds text that is not valid Unicode") from None
             except UpriverError as error:
-                raise Refusal(_status_of(error), str(error)) from None
+                raise Refusal(status_of(error), str(error)) from None
 
         return explaining
 
@@ -68,13 +68,13 @@ def api_router(tag: str) -> APIRouter:
     )
 
 
-def _status_of(error: UpriverError) -> int:
+def status_of(error: UpriverError) -> int:
     return (
         404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
     )
 
 
-def _explained(error: RequestValidationError) -> str:
+def explained(error: RequestValidationError) -> str:
     problem = error.errors()[0]
     where, *path = problem["loc"]
     if problem["type"] == "json_invalid":

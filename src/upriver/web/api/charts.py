@@ -1,0 +1,90 @@
+"""What the pages draw: the overview, thinned charts and tracks, and the preview of a rule."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Query, Request
+
+from upriver.web.api.routing import AsOf, Device, From, api_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.charts import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
+from upriver.workspace.overview import Overview
+
+Channels = Annotated[list[str], Query(default_factory=list, examples=[["water_temp"]])]
+Through = Annotated[str | None, Query(description="The end of the range, included.")]
+Buckets = Annotated[int, Query(ge=1, le=MOST_BUCKETS, description="Equal stretches of time.")]
+
+
+@dataclass
+class Head:
+    commit: int
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = api_router("charts")
+
+    @router.get("/head")
+    async def get_head(request: Request) -> Head:
+        """The latest commit, live ticks included. Until it changes, no value does."""
+        return Head(await workspaces.call(request, Workspace.commit_number))
+
+    @router.get("/overview")
+    async def get_overview(request: Request) -> Overview:
+        """Each device's latest values, and what needs attention in its last week of data."""
+        return await workspaces.call(request, Workspace.overview)
+
+    @router.get("/chart")
+    async def get_chart(
+        request: Request,
+        device: Device,
+        channel: Channels,
+        start: From = None,
+        through: Through = None,
+        last: Annotated[str | None, Query(description="`7d` is the data's last week.")] = None,
+        as_of: AsOf = None,
+        buckets: Buckets = BUCKETS,
+    ) -> Chart:
+        """Each bucket's first, lowest, highest and last row, with flags, gaps and rule ranges."""
+        return await workspaces.call(
+            request,
+            lambda w: w.chart(
+                device, *channel, start=start, through=through, last=last, as_of=as_of,
+                buckets=buckets,
+            ),
+        )  # fmt: skip
+
+    @router.post("/chart/preview")
+    async def preview_rules(
+        request: Request,
+        rules: Annotated[list[dict[str, Any]], Body(min_length=1)],
+        device: Device,
+        channel: Channels,
+        start: From = None,
+        through: Through = None,
+        buckets: Buckets = BUCKETS,
+    ) -> Preview:
+        """What these rules would change, and the chart as it would be. Nothing is stored."""
+        return await workspaces.call(
+            request,
+            lambda w: w.preview(
+                rules, device, *channel, start=start, through=through, buckets=buckets
+            ),
+        )
+
+    @router.get("/course")
+    async def get_course(
+        request: Request,
+        device: Device,
+        start: From = None,
+        through: Through = None,
+        as_of: AsOf = None,
+        buckets: Buckets = BUCKETS,
+    ) -> Course:
+        """A device's track over the ground, thinned."""
+        return await workspaces.call(
+            request,
+            lambda w: w.course(device, start=start, through=through, as_of=as_of, buckets=buckets),
+        )
+
+    return router

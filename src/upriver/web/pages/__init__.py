@@ -1,0 +1,17 @@
+"""The pages: templates, one stylesheet, and small scripts that use `/api/v1`."""
+
+from fastapi import APIRouter
+
+from upriver.service.service import Service
+from upriver.web.pages import assets, devices, history, overview, signing_in
+from upriver.web.workspaces import Workspaces
+
+
+def routes(service: Service) -> APIRouter:
+    router, workspaces = APIRouter(), Workspaces(service)
+    router.include_router(assets.routes())
+    router.include_router(signing_in.routes())
+    router.include_router(overview.routes(service, workspaces))
+    router.include_router(devices.routes(workspaces))
+    router.include_router(history.routes(workspaces))
+    return router

@@ -1,0 +1,111 @@
+"""A device's charts, and the upload of its files. Their scripts do the rest through the API."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from fastapi import APIRouter, Query, Request, Response
+
+from upriver.model import times
+from upriver.model.descriptions import DeviceRule
+from upriver.pipeline.channels import Channel, find_channels
+from upriver.pipeline.intake import Decoded
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store.tokens import ADMIN
+from upriver.web.api.routing import Device
+from upriver.web.pages.rendering import page, page_router, require
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.base import store_of
+from upriver.workspace.ingesting import describe_file
+from upriver.workspace.overview import prominence
+from upriver.workspace.plotting import MOST_PANELS
+from upriver.workspace.positions import position_channels
+
+_AT_FIRST = 3
+_PLACES = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")
+_OPENING_BYTES, _OPENING_LINES = 8192, 12
+
+
+@dataclass
+class _About:
+    device: str
+    name: str | None
+    zone: str | None
+    as_of: int | None
+    channels: list[Channel]
+    at_first: list[str]
+    has_track: bool
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = page_router()
+
+    @router.get("/series")
+    async def series(
+        request: Request, device: Device, as_of: Annotated[str | None, Query()] = None
+    ) -> Response:
+        about = await workspaces.call(request, lambda w: _about(w, device, as_of))
+        return page(request, "series", about=about, most_channels=MOST_PANELS)
+
+    @router.get("/upload")
+    async def upload(request: Request, device: str = "") -> Response:
+        require(request, ADMIN)
+        devices = await workspaces.call(request, own_devices)
+        return page(request, "upload", device=device, devices=devices, zones=zone_choices())
+
+    @router.get("/records/{record}")
+    async def record(request: Request, record: str) -> Response:
+        about = await workspaces.call(request, lambda w: _about_record(w, record))
+        return page(request, "record", 200, zones=zone_choices(), **about)
+
+    return router
+
+
+@cache
+def zone_choices() -> list[str]:
+    offsets = [times.offset_name(hours * times.HOUR) for hours in range(-12, 15)]
+    return offsets + sorted(filter(_PLACES.match, available_timezones()))
+
+
+def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
+    store, device = store_of(workspace), workspace.device_name(device)
+    with store.reading():
+        commit = workspace.commit_number(as_of, device) if as_of else None
+        rulebook = Rulebook(store, commit)
+        channels = find_channels(store, rulebook, device, [], commit)
+        placing = position_channels(channels)
+
+        def rank(channel: Channel) -> tuple[bool, int]:
+            is_text = any(map(store.chunks.has_text, channel.tracks.values()))
+            return is_text or channel in placing, prominence(channel.name)
+
+        ranked = sorted(channels, key=rank)[:_AT_FIRST]
+        at_first = [channel.name for channel in ranked if rank(channel) == rank(ranked[0])]
+        names = [e.rule.name for e in rulebook.of_kind(DeviceRule, device) if e.rule.name]
+        name, zone = names[-1] if names else None, rulebook.zone_of(device)
+        return _About(device, name, zone, commit, channels, at_first, bool(placing))
+
+
+def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
+    store = store_of(workspace)
+    with store.reading():
+        record = store.journal.record(name)
+        stream = store.journal.stream(record.stream)
+        opening = next(iter(store.journal.read(record.number)), b"")[:_OPENING_BYTES]
+        lines = opening.decode(errors="backslashreplace").replace("\0", "").splitlines()
+        return {
+            "stream": stream,
+            "own_id": record.own_id,
+            "arrival": times.format_time(record.arrival),
+            "report": describe_file(store, stream.name, record, 0, Decoded()),
+            "opening": "\n".join(lines[:_OPENING_LINES]),
+        }
+
+
+def own_devices(workspace: Workspace) -> list[str]:
+    store = store_of(workspace)
+    with store.reading():
+        return sorted(set(store.catalog.devices()) - set(workspace.ais_targets()))

@@ -1,0 +1,84 @@
+"""Who changed what and why."""
+
+import re
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from upriver.model.spans import BEGINNING, END
+from upriver.model.times import format_time
+from upriver.store import Store
+from upriver.web.api.routing import LARGEST_NUMBER, Number
+from upriver.web.pages.devices import own_devices
+from upriver.web.pages.rendering import page, page_router
+from upriver.web.pages.wording import around
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+from upriver.workspace.base import store_of
+
+Json = dict[str, Any]
+
+_LISTED = 40
+_UNDO = re.compile(r"undo of commit (\d{1,16})")
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = page_router()
+
+    @router.get("/history")
+    async def history(
+        request: Request, before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None
+    ) -> Response:
+        def listed(workspace: Workspace) -> list[Json]:
+            return _with_their_fate(store_of(workspace), workspace.log(_LISTED + 1, before=before))
+
+        log = await workspaces.call(request, listed)
+        has_more = len(log) > _LISTED
+        return page(request, "history", log=log[:_LISTED], has_more=has_more, before=before)
+
+    @router.get("/history/{number}")
+    async def commit(request: Request, number: Number) -> Response:
+        def read(workspace: Workspace) -> Json:
+            store = store_of(workspace)
+            with store.reading():
+                [entry] = _with_their_fate(store, [workspace.commit(number)])
+                return {
+                    "entry": entry,
+                    "effects": workspace.diff(number - 1, number).effects,
+                    "ranges": _ranges(store, number),
+                    "devices": own_devices(workspace),
+                }
+
+        return page(request, "commit", **await workspaces.call(request, read))
+
+    return router
+
+
+def _with_their_fate(store: Store, log: list[Json]) -> list[Json]:
+    """Adds whether each commit was undone or can be, and what each revoked rule had said."""
+    with store.reading():
+        latest = {rule.id: rule for rule in store.history.rules()}
+        undone = {}
+        for rule in latest.values():
+            if reason := _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", "")):
+                undone[int(reason[1])] = rule.commit
+        for entry in log:
+            for revision in entry["rules"]:
+                revision["is_in_force"] = latest[revision["id"]].body == revision["rule"]
+                if revision["revoked"]:
+                    revisions = store.history.revisions(revision["id"])
+                    revision["rule"] = revisions[revision["revision"] - 2].body
+            entry["undone_by"] = undone.get(entry["commit"])
+            stands = any(revision["is_in_force"] for revision in entry["rules"])
+            entry["can_be_undone"] = stands or (entry["action"] == "ingest" and entry["records"])
+    return log
+
+
+def _ranges(store: Store, commit: int) -> dict[tuple[str, str], dict[str, str]]:
+    """For each series, a view of where the commit changed it."""
+    ranges = {}
+    for track, spans in store.history.commit(commit).changes.items():
+        start, stop = min(span.start for span in spans), max(span.stop for span in spans)
+        view = around(*map(format_time, (start, stop))) if start > BEGINNING and stop < END else {}
+        ranges[store.catalog.track(track)[:2]] = view
+    return ranges

@@ -1,0 +1,82 @@
+"""Signing in with a token or, where none is needed, saying who you are."""
+
+import re
+from urllib.parse import parse_qsl, quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+
+from upriver.store.tokens import READ
+from upriver.web import sessions
+from upriver.web.pages.rendering import page, page_router
+from upriver.web.permissions import Permissions
+from upriver.web.refusals import Refusal
+from upriver.web.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
+from upriver.web.sites import is_from_own_page
+
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_LONGEST_FORM = 32 * 2**10
+
+
+def routes() -> APIRouter:
+    router = page_router()
+
+    @router.get(SIGN_IN)
+    async def ask(request: Request, next: str = "/") -> Response:
+        return _form(request, next)
+
+    @router.post(SIGN_IN)
+    async def sign_in(request: Request) -> Response:
+        fields = await _fields_from_own_page(request)
+        permissions: Permissions = request.app.state.permissions
+        target = fields.get("next", "/")
+        reply = RedirectResponse(target if _OWN_PATH.fullmatch(target) else "/", 303)
+        if not request.state.needs_token:
+            if not sessions.is_name(name := fields.get("name", "").strip()):
+                return _form(
+                    request, target, f"Give a name of up to {sessions.LONGEST_NAME} letters."
+                )
+            _set_cookie(request, reply, NAME_COOKIE, quote(name, safe=""))
+            return reply
+        if not (holder := await permissions.of_token(token := fields.get("token", "").strip())):
+            return _form(request, target, "That token is not known here. It may have been revoked.")
+        if READ not in holder.scopes | permissions.without_token(request.headers):
+            return _form(
+                request, target, "That token may send data, but the pages need to read it."
+            )
+        permissions.sessions.close(request)
+        _set_cookie(request, reply, session_cookie(request), permissions.sessions.open(token))
+        return reply
+
+    @router.post(SIGN_OUT)
+    async def sign_out(request: Request) -> Response:
+        await _fields_from_own_page(request)
+        request.app.state.permissions.sessions.close(request)
+        reply = RedirectResponse("/", 303)
+        for name in (NAME_COOKIE, session_cookie(request)):
+            reply.delete_cookie(name)
+        return reply
+
+    return router
+
+
+def _form(request: Request, target: str, problem: str | None = None) -> Response:
+    return page(request, "sign_in", 400 if problem else 200, next=target, problem=problem)
+
+
+async def _fields_from_own_page(request: Request) -> dict[str, str]:
+    if not is_from_own_page(request.headers):
+        raise Refusal(403, "this form must be sent from this server's own page")
+    body = b""
+    async for block in request.stream():  # Anyone may send this, so little is read.
+        if len(body := body + block) > _LONGEST_FORM:
+            raise Refusal(413, "the form is too long")
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+def _set_cookie(request: Request, reply: Response, name: str, value: str) -> None:
+    # Behind a proxy the request is plain HTTP, and only the browser's Origin tells of TLS.
+    has_tls = request.headers["origin"].startswith("https:")
+    reply.set_cookie(
+        name, value, sessions.LIFETIME_SECONDS, secure=has_tls, httponly=True, samesite="lax"
+    )

@@ -1,0 +1,44 @@
+export function address(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().filter((value) => value != null).map((value) => [name, value]),
+  );
+  const text = String(new URLSearchParams(pairs)).replaceAll("%3A", ":");
+  return text ? `${path}?${text}` : path;
+}
+
+/** The reply's JSON. A refusal is thrown, with the server's own words. */
+export async function api(path, query, { method, body } = {}) {
+  const headers = { "X-Requested-With": "fetch" };
+  if (body && !(body instanceof FormData)) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const url = address(path.startsWith("/") ? path : `/api/v1/${path}`, query);
+  let reply;
+  try {
+    reply = await fetch(url, { method: method ?? (body ? "POST" : "GET"), headers, body });
+  } catch {
+    throw new Error("the server cannot be reached");
+  }
+  if (reply.status === 401) {
+    location.assign(address("/sign-in", { next: location.pathname + location.search }));
+  }
+  if (reply.ok) return reply.json();
+  const refusal = await reply.json().catch(() => ({}));
+  throw new Error(refusal.error ?? `the server answered ${reply.status}`);
+}
+
+/** Wraps a request, so that an answer which a later one has overtaken gives null. */
+export function latestOnly() {
+  let turn = 0;
+  return async (request) => {
+    const mine = ++turn;
+    try {
+      const answer = await request;
+      return mine === turn ? answer : null;
+    } catch (error) {
+      if (mine === turn) throw error;
+      return null;
+    }
+  };
+}

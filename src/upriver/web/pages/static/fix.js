@@ -1,0 +1,158 @@
+// The form that turns a range into a rule. Nothing can be applied that has not been previewed.
+
+import { api, latestOnly } from "./api.js";
+import { busy, el, fill, note } from "./dom.js";
+import { failure, outcome } from "./words.js";
+import { iso } from "./zones.js";
+
+const SECOND = 1000, MINUTE = 60 * SECOND;
+
+export class Fix {
+  /** `on` has `view()`, the chart's query; `zone()`; `redraw()`; and `changed(change)`. */
+  constructor(form, on) {
+    Object.assign(this, { form, on, fields: form.elements, latest: latestOnly() });
+    this.place = form.querySelector(".outcome");
+    this.ends = {}; // `from` and `through` in UTC. The fields cannot hold a nanosecond or a zone.
+    this.after = null; // the chart as the rule would leave it
+    form.oninput = ({ target }) => this.#edited(target);
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      this.preview();
+    };
+    this.fields.apply.onclick = () => this.#apply();
+    this.#showKind();
+  }
+
+  get range() {
+    const [start, end] = [this.ends.from, this.ends.through].map(Date.parse);
+    if (this.#isOpenEnded) return Number.isNaN(start) ? null : [start, Infinity];
+    return start <= end ? [start, end] : null;
+  }
+
+  reset() {
+    this.form.reset();
+    this.ends = {};
+    this.#showKind();
+    this.#forgetPreview();
+  }
+
+  offer(channels) {
+    const place = this.form.querySelector(".targets div");
+    const [offered, chosen] = [this.#boxes.map((box) => box.value), this.#channels];
+    if (String(offered) === String(channels)) return;
+    const box = (value) =>
+      el("input", { type: "checkbox", name: "channel", value, checked: chosen.includes(value) });
+    fill(place, channels.map((name) => el("label.choice", box(name), el("span", name))));
+    this.#forgetPreview();
+  }
+
+  /** A dragged range is rounded outwards: to the minute, unless that would show. */
+  drag([start, end], pixel, channel) {
+    const step = pixel > MINUTE / 4 ? MINUTE : pixel > SECOND / 4 ? SECOND : 1;
+    this.choose(iso(Math.floor(start / step) * step), iso(Math.ceil(end / step) * step), channel);
+  }
+
+  choose(from, through, channel) {
+    this.ends = { from, through };
+    if (!this.#channels.includes(channel)) {
+      for (const box of this.#boxes) box.checked = box.value === channel;
+    }
+    this.showTimes();
+    this.#forgetPreview();
+    this.on.redraw();
+  }
+
+  showTimes() {
+    for (const [name, time] of Object.entries(this.ends)) {
+      this.fields[name].value = time ? this.on.zone().toInput(Date.parse(time)) : "";
+    }
+  }
+
+  async preview() {
+    if (!this.#channels.length) return fill(this.place, note("warn", "Choose at least one channel."));
+    if (!this.range) return fill(this.place, note("warn", "The range ends before it starts."));
+    this.#forgetPreview();
+    fill(this.place, busy("Working out what would change…"));
+    try {
+      const preview = await this.latest(api("chart/preview", this.on.view(), { body: [this.#rule()] }));
+      if (!preview) return;
+      this.after = preview.after;
+      fill(this.place, outcome(preview.change));
+      this.fields.apply.disabled = false;
+      this.on.redraw();
+    } catch (error) {
+      fill(this.place, failure(error));
+    }
+    this.form.querySelector(".actions").scrollIntoView({ block: "nearest" });
+  }
+
+  get #boxes() {
+    return [...this.form.querySelectorAll("[name=channel]")];
+  }
+
+  get #channels() {
+    return this.#boxes.filter((box) => box.checked).map((box) => box.value);
+  }
+
+  get #isOpenEnded() {
+    return this.fields.kind.value === "calibration" && this.fields.open.checked;
+  }
+
+  #rule() {
+    const { kind, flag, offset, m, b, reason } = this.fields;
+    const own = {
+      flag: { flag: Number(flag.value) },
+      drift: { offset: offset.valueAsNumber },
+      calibration: { equation: "linear", m: m.valueAsNumber, b: b.valueAsNumber },
+    };
+    return {
+      kind: kind.value,
+      device: this.on.view().device,
+      channel: this.#channels,
+      from: this.ends.from,
+      through: this.#isOpenEnded ? undefined : this.ends.through,
+      reason: reason.value.trim() || undefined,
+      ...own[kind.value],
+    };
+  }
+
+  #edited(field) {
+    if (field.name === "reason") return field.setCustomValidity("");
+    if (field.type === "datetime-local") {
+      const time = this.on.zone().fromInput(field.value);
+      this.ends[field.name] = Number.isNaN(time) ? undefined : iso(time);
+    }
+    this.#showKind();
+    this.#forgetPreview();
+    this.on.redraw();
+  }
+
+  #showKind() {
+    for (const part of this.form.querySelectorAll("[data-kind]")) {
+      part.hidden = part.disabled = part.dataset.kind !== this.fields.kind.value;
+    }
+    this.fields.through.disabled = this.fields.through.parentElement.hidden = this.#isOpenEnded;
+  }
+
+  #forgetPreview() {
+    this.latest(null);
+    this.after = null;
+    this.fields.apply.disabled = true;
+    fill(this.place);
+  }
+
+  async #apply() {
+    const { apply, reason } = this.fields;
+    if (!reason.value.trim()) {
+      reason.setCustomValidity("Say why, for whoever reads this data later.");
+      reason.reportValidity();
+      return reason.addEventListener("blur", () => reason.setCustomValidity(""), { once: true });
+    }
+    apply.disabled = true;
+    try {
+      this.on.changed(await api("rules", {}, { body: [this.#rule()] }));
+    } catch (error) {
+      fill(this.place, failure(error));
+    }
+  }
+}

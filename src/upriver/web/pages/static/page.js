@@ -1,0 +1,56 @@
+// What every page has: times in the reader's zone, menus, undoing, and parts that stay up to date.
+
+import { revoke, undo } from "./changes.js";
+import { fill, repeat, toast } from "./dom.js";
+import { OWN_ZONE, Zone } from "./zones.js";
+
+const zone = new Zone(OWN_ZONE);
+const zoneNames = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
+
+function localise(root) {
+  for (const node of root.querySelectorAll("time")) {
+    const time = Math.floor(Date.parse(node.dateTime) / 60_000) * 60_000;
+    node.title = node.dateTime;
+    fill(node, `${zone.moment(time)} ${zoneNames.formatToParts(time).at(-1).value}`);
+  }
+}
+
+/** Swaps in the server's newer version of each live part, unless the keyboard is in it. */
+async function refresh() {
+  let fresh;
+  try {
+    const reply = await fetch(location.href, { headers: { "X-Requested-With": "fetch" } });
+    if (reply.status === 401) return location.reload();
+    if (!reply.ok) throw new Error();
+    fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  } catch {
+    return toast("The server does not answer, so this page is out of date.");
+  }
+  localise(fresh);
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const newer = fresh.getElementById(part.id);
+    if (!newer || part.querySelector(":focus-visible, :active")) continue;
+    const opened = [...part.querySelectorAll("details[open]")].map((list) => list.dataset.key);
+    for (const list of newer.querySelectorAll("details")) list.open = opened.includes(list.dataset.key);
+    if (!part.isEqualNode(newer)) part.replaceWith(newer);
+  }
+}
+
+document.addEventListener("click", async ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  const asked = target.closest("[data-undo], [data-revoke]")?.dataset;
+  if (asked && (await (asked.undo ? undo(asked.undo) : revoke(asked.revoke)))) {
+    location.assign("/history");
+  }
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  const menu = document.querySelector(".menu[open]");
+  if (key === "Escape" && menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
+localise(document);
+if (document.querySelector("[data-live]")) repeat(5, refresh);

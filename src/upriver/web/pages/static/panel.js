@@ -1,0 +1,206 @@
+// One series' chart. Plotly draws it; a sheet of glass above takes the pointer and the keys, so
+// that mouse, finger and keyboard all work alike and the page still scrolls on a phone.
+
+import { el, fill } from "./dom.js";
+import { plot } from "./plotting.js";
+import { FLAGS, cell, kindOf, plural, unit } from "./words.js";
+
+const SHORTEST_DRAG = 6, REACH = 10, LETTER = 6.5; // pixels
+const LANE = 1.25, MOST_LANES = 3, MOST_RULES = 300;
+
+const percent = (share) => `${100 * share}%`;
+
+export class Panel {
+  /** `on` has `hover(time)`, `dragging(range)`, `drag(range, panel)`, `pick(panel, row)`, `zoom`. */
+  constructor(on) {
+    this.on = on;
+    for (const part of ["readout", "lanes", "drawing", "bands", "selection", "hair", "dot", "pin"]) {
+      this[part] = el(`div.${part}`);
+    }
+    this.title = el("h2");
+    this.drawing.ariaHidden = "true";
+    const overlays = [this.selection, this.hair, this.dot, this.pin];
+    for (const overlay of overlays) overlay.hidden = true;
+    this.glass = el("div.glass", { tabIndex: 0, role: "application" }, this.bands, overlays);
+    this.glass.setAttribute("aria-describedby", "keys");
+    const header = el("header", this.title, this.readout);
+    this.node = el("div.panel", header, this.lanes, el("div.plot", this.drawing, this.glass));
+    this.#followPointer();
+    this.glass.onkeydown = (event) => this.#press(event);
+    this.glass.onblur = () => on.hover(null);
+  }
+
+  show(series, behind, frame) {
+    Object.assign(this, { series, frame }, plot(this.drawing, series, behind, frame));
+    const name = series.name ?? series.channel;
+    const about = [unit(series.unit), series.source].filter(Boolean).join(" · ");
+    fill(this.title, name, " ", el("span.quiet", about));
+    this.glass.ariaLabel = `Chart of ${name}`;
+    this.#showRanges();
+    this.point(null);
+  }
+
+  remove() {
+    Plotly.purge(this.drawing);
+    this.node.remove();
+  }
+
+  /** Moves the cursor to the point nearest a time, or to a given row, or with null away. */
+  point(time, row = time === null ? null : this.#nearest(time)) {
+    const { series } = this;
+    this.row = row;
+    this.hair.hidden = time === null;
+    this.hair.style.left = percent(this.#share(time));
+    this.#mark(this.dot, row);
+    if (row === null) {
+      const gaps = series.gap_count > 0 && plural(series.gap_count, "gap");
+      const parts = [plural(series.rows, "row"), gaps, this.hasOwnScale && "dotted line on the right scale"];
+      return fill(this.readout, parts.filter(Boolean).join(" · "));
+    }
+    const [value, flag, reason] = ["value", "flag", "reason"].map((key) => series.corrected[key][row]);
+    const remarks = [[3, 4].includes(flag) && FLAGS[flag], reason].filter(Boolean);
+    const reading = value === null ? cell(value) : `${cell(value)} ${unit(series.unit)}`;
+    const moment = this.frame.zone.moment(this.at[row]);
+    fill(this.readout, el("strong", reading), ["", moment, ...remarks].join(" · "));
+  }
+
+  /** Rings the point with this exact time. */
+  ring(time) {
+    const row = this.series.corrected.time.indexOf(time);
+    this.#mark(this.pin, row < 0 ? null : row);
+  }
+
+  select(range) {
+    this.selection.hidden = !range;
+    if (range) this.#stretch(this.selection, ...range);
+  }
+
+  #share(time) {
+    return (time - this.frame.start) / (this.frame.end - this.frame.start);
+  }
+
+  #mark(node, row) {
+    node.hidden = row === null;
+    if (row === null) return;
+    node.style.left = percent(this.#share(this.at[row]));
+    node.style.top = percent(1 - this.share(row));
+  }
+
+  #stretch(node, start, end) {
+    const [left, right] = [Math.max(this.#share(start), 0), Math.min(this.#share(end), 1)];
+    Object.assign(node.style, { left: percent(left), width: percent(Math.max(right - left, 0)) });
+    return node;
+  }
+
+  #showRanges() {
+    const { series, frame } = this;
+    const bands = series.gaps.map((gap) =>
+      this.#stretch(el("div.gap"), Date.parse(gap.after), Date.parse(gap.before)),
+    );
+    const bars = [];
+    const taken = []; // how far each lane is filled, as a share of the width
+    const dated = series.rules
+      .filter((entry) => entry.start || entry.through)
+      .map(({ rule, start, through }) => ({
+        rule,
+        start: start ? Date.parse(start) : frame.start,
+        end: through ? Date.parse(through) : frame.end,
+      }))
+      .sort((a, b) => a.start - b.start);
+    for (const { rule, start, end } of dated.slice(0, MOST_RULES)) {
+      const label = kindOf(rule);
+      const width = (LETTER * (label.length + 1)) / this.glass.clientWidth;
+      const left = Math.min(Math.max(this.#share(start), 0), 1 - width);
+      const free = [...Array(MOST_LANES).keys()].find((lane) => (taken[lane] ?? 0) <= left);
+      if (free !== undefined) taken[free] = Math.max(this.#share(end), left + width);
+      const bar = el("span", { title: rule.reason ?? label }, free !== undefined && label);
+      bar.classList.toggle("at-end", this.#share(start) > left);
+      bar.style.top = `${(free ?? 0) * LANE}rem`;
+      bars.push(this.#stretch(bar, start, end));
+      if (["mask", "flag"].includes(rule.kind) && !rule.where) {
+        bands.push(this.#stretch(el("div.ruled"), start, end));
+      }
+    }
+    fill(this.bands, bands, !series.rows && el("p", "No readings in this range"));
+    fill(this.lanes, bars);
+    this.lanes.style.height = `${taken.length * LANE}rem`;
+  }
+
+  #nearest(time) {
+    return least([...this.at.keys()], (row) => Math.abs(this.at[row] - time));
+  }
+
+  /** Close by, height counts too, so that the tip of a spike can be hit. */
+  #under({ clientX, clientY }) {
+    const box = this.glass.getBoundingClientRect();
+    const across = (row) => box.left + this.#share(this.at[row]) * box.width - clientX;
+    const down = (row) => box.bottom - this.share(row) * box.height - clientY;
+    const close = [...this.at.keys()].filter((row) => Math.abs(across(row)) <= REACH);
+    const row = least(close, (row) => Math.hypot(across(row), down(row)));
+    return row ?? this.#nearest(this.#timeAt(clientX));
+  }
+
+  #timeAt(x) {
+    const box = this.glass.getBoundingClientRect();
+    const share = Math.min(Math.max((x - box.left) / box.width, 0), 1);
+    return this.frame.start + share * (this.frame.end - this.frame.start);
+  }
+
+  #followPointer() {
+    const { glass, on } = this;
+    let from = null;
+    const dragged = ({ clientX }) =>
+      from !== null && Math.abs(clientX - from) >= SHORTEST_DRAG
+        ? [this.#timeAt(Math.min(from, clientX)), this.#timeAt(Math.max(from, clientX))]
+        : null;
+    glass.onpointerdown = (event) => {
+      if (event.button !== 0) return;
+      from = event.clientX;
+      glass.setPointerCapture(event.pointerId);
+    };
+    glass.onpointermove = (event) => {
+      const range = dragged(event);
+      if (range) on.dragging(range);
+      else this.#moveTo(this.#under(event));
+    };
+    glass.onpointerup = (event) => {
+      if (from === null) return;
+      const [range, row] = [dragged(event), this.#under(event)];
+      from = null;
+      on.dragging(null);
+      if (range) on.drag(range, this);
+      else if (row !== null) on.pick(this, row);
+    };
+    glass.onpointercancel = () => {
+      from = null;
+      on.dragging(null);
+    };
+    glass.onpointerleave = () => on.hover(null);
+  }
+
+  #moveTo(row) {
+    if (row === null) return;
+    this.on.hover(this.at[row]);
+    this.point(this.at[row], row);
+  }
+
+  #press(event) {
+    const last = this.at.length - 1;
+    const many = Math.ceil(last / 20);
+    const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: -many, PageDown: many, Home: -last, End: last }[event.key];
+    const zoom = { "+": 0.5, "=": 0.5, "-": 2 }[event.key];
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (step !== undefined && last >= 0) {
+      const row = this.row === null ? (step > 0 && step !== last ? 0 : last) : this.row + step;
+      this.#moveTo(event.key === "Home" ? 0 : Math.min(Math.max(row, 0), last));
+      fill(document.getElementById("spoken"), this.readout.textContent);
+    } else if (zoom) this.on.zoom(zoom, this.at[this.row]);
+    else if (event.key === "Enter" && this.row !== null) this.on.pick(this, this.row);
+    else return;
+    event.preventDefault();
+  }
+}
+
+function least(rows, measure) {
+  return rows.reduce((best, row) => (best === null || measure(row) < measure(best) ? row : best), null);
+}

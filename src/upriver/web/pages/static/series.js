@@ -1,0 +1,199 @@
+// A device's page: loads the view's chart, keeps it live, and opens the trace and the fix beside it.
+
+import { api, latestOnly } from "./api.js";
+import { revoke, undo } from "./changes.js";
+import { Course } from "./course.js";
+import { el, fill, icon, repeat, toast } from "./dom.js";
+import { Fix } from "./fix.js";
+import { Panel } from "./panel.js";
+import { Toolbar } from "./toolbar.js";
+import { showTrace } from "./trace.js";
+import { kindOf, plural, rowsAffected, sentence, settings } from "./words.js";
+
+const MOST_LISTED = 30, MINUTE = 60_000;
+const $ = (id) => document.getElementById(id);
+const keyOf = (series) => JSON.stringify([series.channel, series.source]);
+
+const about = JSON.parse($("series").dataset.about);
+const toolbar = new Toolbar(about, () => load(), restyle);
+const course = $("course") && new Course($("course"));
+const fix = about.mayFix
+  ? new Fix($("fix").querySelector("form"), { view: shownView, zone: () => toolbar.zone, redraw, changed })
+  : null;
+const panels = new Map();
+const latest = latestOnly();
+let chart, buckets, side, opener, traced, dragged, hovered = null;
+
+const isFixing = () => side === "fix";
+
+const gestures = {
+  hover(time) {
+    hovered = time;
+    for (const panel of panels.values()) panel.point(time);
+    course?.point(time);
+  },
+  dragging(range) {
+    dragged = range;
+    for (const panel of panels.values()) panel.select(range ?? (isFixing() && fix.range));
+  },
+  drag(range, { frame, glass, series }) {
+    if (isFixing()) fix.drag(range, (frame.end - frame.start) / glass.clientWidth, series.channel);
+    else toolbar.showRange(...range);
+  },
+  pick({ series }, row) {
+    const time = series.corrected.time[row];
+    if (isFixing()) return fix.choose(time, time, series.channel);
+    traced = { series, time };
+    openSide("trace");
+    trace();
+  },
+  zoom: (factor, centre) => toolbar.zoom(factor, centre),
+};
+
+function shownView() {
+  return { device: about.device, channel: toolbar.view.channel, from: chart.start, through: chart.through, buckets };
+}
+
+async function load({ quietly = false } = {}) {
+  $("panels").ariaBusy = String(!quietly);
+  try {
+    const wanted = Math.min(Math.max(Math.round($("panels").clientWidth / 2), 150), 1000);
+    const found = await latest(api("chart", { ...toolbar.query, buckets: wanted }));
+    if (!found) return;
+    [chart, buckets] = [found, wanted];
+    complain(null);
+    if (fix) fix.offer([...new Set(chart.series.map((series) => series.channel))]);
+    if (fix?.after) fix.preview();
+    redraw();
+    listRules();
+    await course?.load({ ...shownView(), as_of: about.asOf });
+  } catch (error) {
+    complain(error);
+    toolbar.show(NaN, NaN);
+  }
+  $("panels").ariaBusy = "false";
+}
+
+function complain(error) {
+  $("problem").hidden = !error;
+  if (error) fill($("problem"), icon("bad"), el("span", sentence(error.message)));
+}
+
+function redraw() {
+  if (!chart) return;
+  let [start, end] = [Date.parse(chart.start), Date.parse(chart.through)];
+  if (start === end) [start, end] = [start - MINUTE, end + MINUTE];
+  toolbar.show(start, end);
+  const place = $("panels");
+  const margin = { l: place.clientWidth < 500 ? 42 : 52, r: 4, t: 4, b: 24 };
+  const height = [0.5, 0.24][chart.series.length - 1] ?? 0.18;
+  const sizes = { left: margin.l, right: margin.r, top: margin.t, bottom: margin.b };
+  sizes["plot-height"] = Math.round(Math.max(Math.min(height * innerHeight, 0.6 * place.clientWidth), 150));
+  for (const [name, size] of Object.entries(sizes)) place.style.setProperty(`--${name}`, `${size}px`);
+
+  const keys = chart.series.map(keyOf);
+  for (const [key, panel] of panels) if (!keys.includes(key) && panels.delete(key)) panel.remove();
+  const frame = { start, end, zone: toolbar.zone, buckets, margin };
+  const after = isFixing() && fix.after;
+  chart.series.forEach((series, n) => {
+    if (!panels.has(keys[n])) panels.set(keys[n], new Panel(gestures));
+    const panel = panels.get(keys[n]);
+    if (place.children[n] !== panel.node) place.insertBefore(panel.node, place.children[n] ?? null);
+    const fixed = after && after.series.find((other) => keyOf(other) === keys[n]);
+    const isInOtherUnit = series.unit !== series.decoded_unit;
+    const decoded = series.decoded && toolbar.view.raw !== "no" && { points: series.decoded, isInOtherUnit };
+    panel.show(fixed || series, fixed ? { points: series.corrected, mustFit: true } : decoded || null, frame);
+    panel.ring(side === "trace" && keyOf(traced.series) === keys[n] ? traced.time : null);
+  });
+  fill($("line-name"), after ? "After the fix" : "Corrected");
+  fill($("raw-name"), after ? "Before" : "As decoded");
+  $("raw").hidden = Boolean(after);
+  fill($("hint"), isFixing() ? "Drag to choose a range, or click one point." : "Drag to zoom. Click a point to trace it.");
+  gestures.dragging(dragged);
+  gestures.hover(hovered);
+}
+
+function restyle() {
+  if (fix) fix.showTimes();
+  redraw();
+  listRules();
+  if (side === "trace") trace();
+}
+
+function listRules() {
+  const rules = new Map(chart.series.flatMap((series) => series.rules).map((entry) => [entry.id, entry]));
+  const moment = (word, time) => time && `${word} ${toolbar.zone.moment(Date.parse(time))}`;
+  const item = ({ id, commit, author, rule }) => {
+    const ends = ["from", "until", "through"].map((word) => moment(word, rule[word]));
+    const onclick = async () => changed(await revoke(id));
+    return el("li.spread",
+      el("p.rule",
+        el("span.tag", kindOf(rule)), " ",
+        el("strong", [rule.channel ?? "every channel"].flat().join(", ")), " ",
+        el("span.quiet", [settings(rule), ...ends].filter(Boolean).join(" "), " · ",
+          el("a", { href: `/history/${commit}` }, `rule ${id} by ${author}`)),
+        rule.reason && el("q", rule.reason)),
+      about.mayFix && el("button", { onclick, ariaLabel: `Revoke rule ${id}` }, "Revoke"));
+  };
+  const hidden = rules.size - MOST_LISTED;
+  const list = el("ul.rows", [...rules.values()].slice(-MOST_LISTED).map(item),
+    hidden > 0 && el("li.quiet", `Zoom in to see ${plural(hidden, "earlier rule")}.`));
+  const shown = $("rules").querySelector("ul");
+  if (!shown.isEqualNode(list)) shown.replaceWith(list);
+  $("rules").hidden = !rules.size;
+}
+
+function trace() {
+  const { series, time } = traced;
+  const fixPoint = () => {
+    openSide("fix");
+    fix.choose(time, time, series.channel);
+  };
+  showTrace($("trace").lastElementChild, about, series, time, toolbar.zone, fix ? { fix: fixPoint, changed } : null);
+}
+
+function openSide(name) {
+  if (!side) opener = document.activeElement;
+  if (isFixing() && name !== "fix") fix.reset();
+  side = name;
+  for (const aside of document.querySelectorAll(".side")) aside.hidden = aside.id !== name;
+  redraw();
+  (name ? $(name) : opener).focus({ preventScroll: true });
+  // Where the side is a sheet over the lower half, the chart moves into the upper one.
+  if (name && getComputedStyle($(name)).position === "fixed") {
+    (opener.closest(".panel") ?? $("panels")).scrollIntoView();
+  }
+}
+
+function changed(change) {
+  if (!change) return;
+  if (side) openSide(null);
+  load();
+  if (!change.commit) return toast("That rule is already in force.");
+  const onclick = async () => changed(await undo(change.commit));
+  toast(`Saved. ${plural(rowsAffected(change), "row")} changed.`, el("button", { onclick }, "Undo"));
+}
+
+async function follow() {
+  try {
+    const { commit } = await api("head");
+    const isIdle = !dragged && !fix?.after && $("panels").ariaBusy === "false";
+    if (isIdle && (commit !== chart.commit || !$("problem").hidden)) await load({ quietly: true });
+  } catch (error) {
+    complain(error);
+  }
+}
+
+for (const aside of document.querySelectorAll(".side")) {
+  aside.querySelector("[name=close]").onclick = () => openSide(null);
+  aside.onkeydown = ({ key }) => key === "Escape" && openSide(null);
+}
+if (fix) $("start-fix").onclick = () => openSide("fix");
+let width;
+new ResizeObserver(([{ contentRect }]) => {
+  if (width !== contentRect.width) requestAnimationFrame(redraw);
+  width = contentRect.width;
+}).observe($("panels"));
+matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+load();
+if (about.asOf === null) repeat(2, () => chart && follow());

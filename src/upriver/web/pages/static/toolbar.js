@@ -1,0 +1,130 @@
+// The chart's controls, and the address, which holds the view.
+
+import { address } from "./api.js";
+import { el, fill } from "./dom.js";
+import { OWN_ZONE, Zone, iso } from "./zones.js";
+
+const AT_FIRST = "30d";
+const EARLIEST = Date.UTC(1800, 0), LATEST = Date.UTC(2150, 0), SHORTEST = 10;
+const $ = (selector) => document.querySelector(selector);
+
+export class Toolbar {
+  /** `changed` is called when the view needs other data, and `restyled` when it does not. */
+  constructor(about, changed, restyled) {
+    Object.assign(this, { about, changed, restyled });
+    this.boxes = [...document.querySelectorAll("#channels [type=checkbox]")];
+    this.#readAddress();
+    this.#offerZones();
+    this.#listen();
+  }
+
+  /** The query for the view's data. */
+  get query() {
+    const { channel, from, through, last } = this.view;
+    const latest = from || through || last === "all" ? null : last ?? AT_FIRST;
+    return { device: this.about.device, channel, from, through, last: latest, as_of: this.about.asOf };
+  }
+
+  /** Shows the view in the controls, given the range that the server has made of it. */
+  show(start, end) {
+    const { view, zone, boxes } = this;
+    this.shown = [start, end];
+    for (const box of boxes) {
+      box.checked = view.channel.includes(box.value);
+      box.disabled = box.checked ? view.channel.length === 1 : view.channel.length >= this.about.mostChannels;
+    }
+    fill($("#channels .count"), `${view.channel.length} of ${boxes.length}`);
+    const last = view.from || view.through ? null : view.last ?? AT_FIRST;
+    for (const button of document.querySelectorAll("[data-last]")) {
+      button.ariaPressed = String(button.dataset.last === last);
+    }
+    $("#zone").value = zone.name;
+    $("#raw").checked = view.raw !== "no";
+    if ($("#present")) $("#present").href = address("/series", { device: this.about.device, ...view });
+    if (Number.isNaN(start)) return;
+    fill($("#dates .range"), zone.range(start, end));
+    const { device, channel, as_of } = this.query;
+    const range = { from: iso(start), until: iso(end + 1), timezone: zone.name };
+    $("#download").href = address("/api/v1/values", { device, channel, ...range, as_of, format: "csv" });
+  }
+
+  showRange(start, end) {
+    const from = Math.floor(Math.min(Math.max(start, EARLIEST), LATEST - SHORTEST));
+    const through = Math.ceil(Math.min(Math.max(end, from + SHORTEST), LATEST));
+    this.#go({ from: iso(from), through: iso(through), last: null });
+  }
+
+  zoom(factor, centre = (this.shown[0] + this.shown[1]) / 2) {
+    this.showRange(...this.shown.map((time) => centre + (time - centre) * factor));
+  }
+
+  #go(changes, then = this.changed) {
+    Object.assign(this.view, changes);
+    this.zone = this.#zoneOf(this.view);
+    const { device, asOf } = this.about;
+    history.pushState(null, "", address("/series", { device, ...this.view, as_of: asOf }));
+    then();
+  }
+
+  #readAddress() {
+    const given = new URLSearchParams(location.search);
+    const channel = given.has("channel") ? given.getAll("channel") : this.about.atFirst;
+    const others = ["from", "through", "last", "zone", "raw"].map((key) => [key, given.get(key)]);
+    this.view = { channel, ...Object.fromEntries(others) };
+    this.zone = this.#zoneOf(this.view);
+  }
+
+  #zoneOf(view) {
+    try {
+      return new Zone(view.zone ?? this.about.zone ?? OWN_ZONE);
+    } catch {
+      return new Zone("UTC"); // The controls say so, which is all that a mistyped address needs.
+    }
+  }
+
+  #offerZones() {
+    const near = new Map([["UTC", "UTC"], [this.zone.name, this.zone.name], [OWN_ZONE, `${OWN_ZONE} (yours)`]]);
+    if (this.about.zone) near.set(this.about.zone, `${this.about.zone} (device)`);
+    const option = (value, words = value) => el("option", { value }, words);
+    const others = Intl.supportedValuesOf("timeZone").filter((name) => !near.has(name));
+    fill(
+      $("#zone"),
+      [...near].reverse().map((pair) => option(...pair)),
+      el("optgroup", { label: "Others" }, others.map((name) => option(name))),
+    );
+  }
+
+  #listen() {
+    addEventListener("popstate", () => {
+      this.#readAddress();
+      this.changed();
+    });
+    $("#channels .options").onchange = () =>
+      this.#go({ channel: this.boxes.filter((box) => box.checked).map((box) => box.value) });
+    $("#channels [type=search]")?.addEventListener("input", ({ target }) => {
+      for (const { parentElement: label } of this.boxes) {
+        label.hidden = !label.textContent.toLowerCase().includes(target.value.toLowerCase());
+      }
+    });
+    $("#zone").onchange = ({ target }) => this.#go({ zone: target.value }, this.restyled);
+    $("#raw").onchange = ({ target }) => this.#go({ raw: target.checked ? null : "no" }, this.restyled);
+    for (const button of document.querySelectorAll("[data-last]")) {
+      button.onclick = () => this.#go({ last: button.dataset.last, from: null, through: null });
+    }
+    const slide = (share) =>
+      this.showRange(...this.shown.map((time) => time + share * (this.shown[1] - this.shown[0])));
+    const moves = { left: () => slide(-0.5), right: () => slide(0.5), plus: () => this.zoom(0.5), minus: () => this.zoom(2) };
+    for (const button of document.querySelectorAll("[data-move]")) {
+      button.onclick = () => this.shown[1] && moves[button.dataset.move]();
+    }
+    const [dates, form] = [$("#dates"), $("#dates form")];
+    const fields = [form.elements.from, form.elements.through];
+    dates.querySelector("summary").onclick = () =>
+      this.shown[1] && fields.forEach((field, n) => (field.value = this.zone.toInput(this.shown[n]).slice(0, 19)));
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      dates.open = false;
+      this.showRange(...fields.map((field) => this.zone.fromInput(field.value)).sort((a, b) => a - b));
+    };
+  }
+}

@@ -1,0 +1,95 @@
+// The story of one point, from the value back to the raw line.
+
+import { api, latestOnly } from "./api.js";
+import { confirmChange } from "./changes.js";
+import { busy, el, fill, icon, note } from "./dom.js";
+import { FLAGS, cell, failure, kindOf, settings, unit } from "./words.js";
+
+const LEVELS = { 1: "good", 2: "info", 3: "warn", 4: "bad", 9: "info" };
+const latest = latestOnly();
+
+/** `on` has `fix()` and `changed(change)`, or is null if nothing may be changed. */
+export async function showTrace(place, { device, asOf }, series, time, zone, on) {
+  fill(place, busy("Tracing…"));
+  try {
+    const traces = await latest(api("trace", { device, channel: series.channel, time, as_of: asOf }));
+    if (!traces) return;
+    const trace = traces.find((found) => found.source === series.source) ?? traces[0];
+    fill(place, story(trace, series, zone, on));
+  } catch (error) {
+    fill(place, failure(error));
+  }
+}
+
+function story(trace, series, zone, on) {
+  const isDisputed = trace.values.some((value) => value.reason?.endsWith("conflict"));
+  const steps = [
+    ...trace.steps.toReversed().map(step),
+    ...trace.deliveries.map((given) => delivery(given, zone, on && isDisputed && masker(trace, given, on))),
+  ];
+  return [
+    el("div",
+      el("p.quiet", `${trace.channel} · ${zone.moment(Date.parse(trace.time))} ${zone.name}`),
+      trace.values.map((state) => value(state, series)),
+    ),
+    !trace.reproduced && note("warn", "These steps, run again today, give another value than the stored one."),
+    el("ol.steps", steps),
+    el("div.spread",
+      el("a.quiet", { href: `/history/${trace.commit}` }, `Last changed in commit ${trace.commit}`),
+      on && el("button", { onclick: on.fix }, icon("fix"), "Fix it"),
+    ),
+  ];
+}
+
+function value({ value, flag, reason }, series) {
+  const isNumber = typeof value === "number";
+  const size = typeof value === "string" ? "p" : "p.figure";
+  return el("div",
+    el("div.spread",
+      el(size, cell(value), isNumber && el("small", ` ${unit(series.unit)}`)),
+      el(`span.pill.${LEVELS[flag]}`, icon(LEVELS[flag]), FLAGS[flag]),
+    ),
+    reason && el("p", reason),
+  );
+}
+
+function step({ kind, rule, before, after, inputs }) {
+  const told = (states) =>
+    states.map(({ value, flag }) => cell(value, 10) + ([2, 9].includes(flag) ? "" : ` (${FLAGS[flag]})`)).join(", ");
+  const [was, is] = [told(before) || "no row", told(after)];
+  const read = Object.entries(inputs).map(([name, value]) => `${name} = ${cell(value)}`);
+  return el("li",
+    el("h3", kindOf(rule?.rule ?? { kind }).replace(/^./, (letter) => letter.toUpperCase())),
+    el("p", was === is ? "No change" : `${was} → ${is}`),
+    read.length > 0 && el("p", `From ${read.join(", ")}`),
+    rule?.rule.reason && el("p", el("q", rule.rule.reason)),
+    rule && el("p.quiet", [`Rule ${rule.id} by ${rule.author}`, settings(rule.rule)].filter(Boolean).join(" · ")),
+  );
+}
+
+function delivery(given, zone, button) {
+  const clock = given.zones.length ? ` Its clock is in ${given.zones.join(", ")}.` : "";
+  const arrival = zone.moment(Math.floor(Date.parse(given.arrival) / 1000) * 1000);
+  return el("li",
+    el("h3", `Read as ${cell(given.value, 10)}`),
+    el("p", el("a", { href: `/records/${given.record}` }, given.file), `, ${given.position_name} ${given.position}`),
+    el("pre", { tabIndex: 0 }, given.raw),
+    el("p.quiet", `Arrived ${arrival}, and decoded by ${given.decoder}.${clock}`),
+    button,
+  );
+}
+
+/** Settles a conflict at this time against one of the files. */
+function masker({ device, channel, time }, given, on) {
+  const rule = { kind: "mask", device, channel, record: given.record, from: time, through: time };
+  const onclick = async () => {
+    const change = await confirmChange({
+      title: `Mask the value from ${given.file}?`,
+      verb: "Mask",
+      asksWhy: true,
+      send: ({ reason, ...query }) => api("rules", query, { body: [{ ...rule, reason }] }),
+    });
+    if (change) on.changed(change);
+  };
+  return el("button", { onclick }, "Mask this one");
+}

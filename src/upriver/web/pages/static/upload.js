@@ -1,0 +1,143 @@
+// Each change of the form is tried as a dry run. Only what was last shown can be stored.
+
+import { address, api, latestOnly } from "./api.js";
+import { busy, el, fill, icon, note } from "./dom.js";
+import { answers, ask, askAbout, forgetQuestions, withoutOptions } from "./questions.js";
+import { failure, plural, sentence } from "./words.js";
+import { Zone } from "./zones.js";
+
+const form = document.getElementById("upload");
+const { device, files, check, store, other_zone: otherZone } = form.elements;
+const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) => form.querySelector(part));
+const latest = latestOnly();
+let tried = null; // the fields of the last dry run
+
+const fields = () => ({ device: device.value.trim(), ...answers(form) });
+
+function send(given) {
+  const body = new FormData();
+  for (const [name, values] of Object.entries({ ...given, files: [...files.files] })) {
+    for (const value of [values].flat()) body.append(name, value);
+  }
+  return api("uploads", {}, { body });
+}
+
+async function tryOut() {
+  if (!files.files.length || tried === JSON.stringify(fields())) return;
+  tried = JSON.stringify(fields());
+  store.disabled = true;
+  if (!fields().device) {
+    latest(null);
+    fill(found, note("info", `${plural(files.files.length, "file")} chosen. Now name the device above.`));
+    return device.focus();
+  }
+  fill(found, busy(`Reading ${plural(files.files.length, "file")}…`));
+  actions.hidden = false;
+  try {
+    const result = await latest(send({ ...fields(), dry_run: true }));
+    if (result) show(result);
+  } catch (error) {
+    tried = null;
+    check.hidden = false;
+    fill(found, failure(error));
+  }
+}
+
+function show({ files: reports, warnings, added, revised, revoked }) {
+  const questions = reports.flatMap((report) => askAbout(form, report.error ?? ""));
+  const isKnown = [...form.querySelectorAll("#devices option")].some((o) => o.value === fields().device);
+  const isNews = reports.some((r) => r.new_bytes || r.readings) || [added, revised, revoked].flat().length > 0;
+  const readings = reports.reduce((sum, report) => sum + report.readings, 0);
+  fill(
+    found,
+    reports.map(described),
+    warnings.map((warning) => note("warn", sentence(warning.replace("; see `upriver status`", "")))),
+    !isKnown && !questions.length && note("info", el("strong", fields().device), " will be a new device."),
+  );
+  check.hidden = !form.querySelector(".question:not([hidden])");
+  otherZone.hidden = !form.elements.timezone.disabled || !reports.some((report) => report.zones.length);
+  store.disabled = questions.length > 0 || !isNews;
+  fill(store, readings ? `Store ${plural(readings, "reading")}` : questions.length || !isNews ? "Store" : "Keep it unread");
+  (questions[0]?.querySelector("input") ?? store).focus();
+}
+
+function described(report) {
+  const error = report.error?.replace(report.file, "").replace(/^[,:] /, "");
+  const isQuestion = error && askAbout(form, error).length > 0;
+  const [level, state] = error
+    ? isQuestion ? ["warn", "One question"] : ["bad", "Cannot be read"]
+    : report.new_bytes || report.readings ? ["good", "Ready"] : ["info", "Already stored"];
+  const zone = new Zone(report.zones.length === 1 ? report.zones[0] : "UTC");
+  const facts = {
+    Format: report.format,
+    Channels: report.channels.toLocaleString("en"),
+    "New readings": report.readings.toLocaleString("en"),
+    "First reading": report.first && zone.moment(Date.parse(report.first)),
+    "Last reading": report.last && zone.moment(Date.parse(report.last)),
+    "Time zone": report.zones.join(", ") || "UTC",
+  };
+  const fact = ([name, value]) => value && el("div", el("dt", name), el("dd", value));
+  const skipped = ({ cause, count, positions }) =>
+    el("p.quiet", `${count.toLocaleString("en")} skipped, the first at line ${positions[0]}: ${cause}`);
+  return el("div.file.stack",
+    el("div.spread", el("h2", report.file), el(`span.pill.${level}`, icon(level), state)),
+    error ? el("p", sentence(withoutOptions(error))) : el("dl.facts", Object.entries(facts).map(fact)),
+    report.skipped.map(skipped),
+  );
+}
+
+store.onclick = async () => {
+  store.disabled = true;
+  fill(found, busy("Storing…"));
+  try {
+    const given = JSON.parse(tried);
+    const { files: reports } = await send(given);
+    const done = document.getElementById("stored");
+    const readings = reports.reduce((sum, report) => sum + report.readings, 0);
+    const times = reports.flatMap((report) => [report.first, report.last]).filter(Boolean);
+    times.sort((a, b) => Date.parse(a) - Date.parse(b));
+    fill(done.querySelector("h2"), `Stored ${plural(readings, "reading")}`);
+    fill(done.querySelector("p"), `Every byte of ${plural(reports.length, "file")} is kept. You can undo this in the history.`);
+    done.querySelector(".primary").href = address("/series", { device: given.device, from: times[0], through: times.at(-1) });
+    done.querySelector(".primary").hidden = !times.length;
+    [form.hidden, done.hidden] = [true, false];
+    done.focus();
+  } catch (error) {
+    tried = null;
+    check.hidden = false;
+    fill(found, failure(error));
+  }
+};
+
+function chosen() {
+  tried = null;
+  forgetQuestions(form); // Other files may have another clock.
+  tryOut();
+}
+
+form.onchange = ({ target }) => (target === files ? chosen() : tryOut());
+form.oninput = () => {
+  store.disabled = true;
+  tried = null;
+};
+form.onsubmit = (event) => {
+  event.preventDefault();
+  tryOut();
+};
+otherZone.onclick = () => {
+  [otherZone.hidden, check.hidden] = [true, false];
+  ask(form, "timezone").querySelector("input").focus();
+};
+// The whole page takes a drop, since a browser would otherwise leave it to open the file.
+document.ondragover = (event) => {
+  event.preventDefault();
+  drop.classList.add("over");
+};
+document.ondragleave = () => drop.classList.remove("over");
+document.ondrop = (event) => {
+  event.preventDefault();
+  drop.classList.remove("over");
+  if (form.hidden || !event.dataTransfer.files.length) return;
+  files.files = event.dataTransfer.files;
+  chosen();
+};

@@ -1,0 +1,141 @@
+"""Numbers, times and rules as the templates show them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from upriver.model import times
+from upriver.model.readings import Flag
+from upriver.pipeline.comparing import Effect
+from upriver.workspace.base import plural
+
+_PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
+_UNITS = {"degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "us/cm": "µS/cm"}
+_SHOWN_APART = ("kind", "device", "channel", "from", "until", "through", "reason", "record")
+
+
+def link(path: str, **query: object) -> str:
+    """`start` stands for `from`."""
+    given = {"from" if k == "start" else k: v for k, v in query.items() if v not in (None, "")}
+    return path + (f"?{urlencode(given, doseq=True, safe=':')}" if given else "")
+
+
+def around(start: str, end: str) -> dict[str, str]:
+    """A chart's range that shows this one with some of what lies on each side."""
+    first, last = times.parse_time(start), times.parse_time(end)
+    margin = max(last - first, times.HOUR)
+    earliest, latest = (
+        times.parse_time(f"{y}-01-01Z") for y in (times.FIRST_YEAR, times.LAST_YEAR)
+    )
+    ends = max(first - margin, earliest), min(last + margin, latest)
+    return dict(zip(("start", "through"), map(times.format_time, ends), strict=True))
+
+
+def when(time: str) -> Markup:
+    """In UTC, until a script puts it into the reader's zone. A logger's own time has no zone."""
+    text = time[:16].replace("T", " ")
+    if not time.endswith("Z"):
+        return Markup("<span>{}</span>").format(text)
+    return Markup('<time datetime="{}">{} UTC</time>').format(time, text)
+
+
+def duration(seconds: float) -> str:
+    for name, length in _PERIODS.items():
+        if seconds >= 2 * length or (name == "minute" and seconds >= length):
+            return plural(round(seconds / length), name)
+    return plural(round(seconds), "second")
+
+
+def ago(seconds: float) -> str:
+    if seconds < -60:
+        return f"{duration(-seconds)} ahead"
+    return "just now" if seconds < 5 else f"{duration(seconds)} ago"
+
+
+def number(value: float) -> str:
+    return (
+        f"{value:,.0f}"
+        if 1e4 <= abs(value) < 1e7
+        else f"{value:,.{4 + (100 <= abs(value) < 1e4)}g}"
+    )
+
+
+def unit(name: str | None) -> str:
+    return _UNITS.get((name or "").casefold(), name or "")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+
+
+def settings(rule: Mapping[str, Any]) -> str:
+    """The keys that are particular to a rule's kind."""
+    own = {key: value for key, value in rule.items() if key not in _SHOWN_APART}
+    return ", ".join(
+        f"{key} {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in own.items()
+    )
+
+
+def flag_name(flag: int | str) -> str:
+    return Flag(int(flag)).name.lower().replace("_", " ")
+
+
+def sparkline(points: Sequence[tuple[float, float | None]]) -> str:
+    """An SVG path in a box of 100 by 100. A lone point is a stroke of no length."""
+    values = [value for _, value in points if value is not None]
+    low, high = min(values, default=0), max(values, default=0)
+    steps, pen_is_down = [], False
+    for place, value in points:
+        if value is not None:
+            height = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 0.5
+            point = f"{100 * place:.1f} {100 - 100 * height:.0f}"
+            steps.append(f"L{point}" if pen_is_down else f"M{point}h0")
+        pen_is_down = value is not None
+    return "".join(steps)
+
+
+def cause(error: str, file: str) -> str:
+    """A file's error without its name, or the advice for the command line."""
+    error = re.sub(r" \(--date-order \w+\)", "", error.removeprefix(file).lstrip(",: "))
+    return re.sub(r"[;:] [^;:]*--[a-z].*", "", error)
+
+
+def breakable(name: str) -> Markup:
+    """Lets a long dotted name wrap at its dots."""
+    return Markup("<wbr>").join(re.split(r"(?<=[.:_])(?=\D)", name))
+
+
+def headline(entry: Mapping[str, Any]) -> str:
+    """A commit's summary is for the command line's log, where its action stands beside it."""
+    summary: str = entry["summary"]
+    if entry["action"] == "ingest":
+        return f"Stored for {summary}"
+    if entry["action"] == "rules revoke":
+        summary = summary.partition(":")[0]
+    return summary[:1].upper() + summary[1:]
+
+
+def outcome(effect: Effect) -> str:
+    counts = {
+        "changed": effect.rows_changed - effect.made_null,
+        "blanked": effect.made_null,
+        "added": effect.rows_added,
+        "removed": effect.rows_removed,
+    }
+    words = [f"{count:,} {verb}" for verb, count in counts.items() if count]
+    size = [f"by up to {number(effect.largest_change)}"] if effect.largest_change else []
+    return ", ".join(words + size)
+
+
+FILTERS: dict[str, Callable[..., object]] = {
+    function.__name__: function
+    for function in (
+        ago, around, breakable, cause, duration, flag_name, headline, number, outcome, plural,
+        sentence, settings, sparkline, unit, when,
+    )
+}  # fmt: skip
