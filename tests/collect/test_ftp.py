@@ -49,8 +49,10 @@ def gateway(workspace, more="", context=None):
     (workspace.path / "upriver.toml").write_text(settings(port, more, "ftps" if context else "ftp"))
     set_zone(workspace)
 
+    checked = Settings(workspace.path, ["logger", "store"])
+
     async def run():
-        service = Service(Settings(workspace.path, ["logger", "store"]), "tester")
+        service = Service(checked, "tester")
         made.extend([service, asyncio.get_running_loop()])
         await service.run()
 

@@ -143,12 +143,13 @@ def tls_context(certificate: Path, key: Path) -> SSL.Context:
     # with them unread, which resets the connection and can cut off the end of its file.
     context.set_min_proto_version(SSL.TLS1_2_VERSION)
     context.set_max_proto_version(SSL.TLS1_2_VERSION)
-    context.set_passwd_cb(lambda *_: b"")  # It would ask at the terminal.
     try:
+        if b"ENCRYPTED" in key.read_bytes():
+            raise SSL.Error  # OpenSSL would ask for the passphrase at the terminal.
         context.use_certificate_chain_file(certificate)
         context.use_privatekey_file(key)
         context.check_privatekey()
-    except SSL.Error:
+    except (SSL.Error, OSError):
         raise InputError(
             f"{certificate} and {key} must be a certificate and its key, in PEM with no passphrase"
         ) from None
