@@ -50,7 +50,9 @@ def test_a_file_grows_is_rewritten_in_place_renamed_and_started_afresh(drop, wor
     drop(rows(8, 10))
     assert cli("collect", "drop", "--json").json == {"count": 1, "problems": []}
     assert streams(workspace) == [rows(0, 8), rows(8, 10)]
-    assert workspace.query("lake", "level").select("value", "flag").rows() == [(round(1 + n / 100, 2), 2) for n in range(10)]
+    assert workspace.query("lake", "level").select("value", "flag").rows() == [
+        (round(1 + n / 100, 2), 2) for n in range(10)
+    ]
 
 
 def test_old_files_are_not_read_again_but_one_with_the_same_size_and_date_is(drop, cli, read):
@@ -67,14 +69,24 @@ def test_old_files_are_not_read_again_but_one_with_the_same_size_and_date_is(dro
 
 def test_passing_names_links_and_other_files_are_left_out(drop, workspace, cli, read, write):
     (workspace.path / "upriver.toml").write_text(SETTINGS + 'files = ["*.dat*", "b/*.csv"]')
-    for name in (".t.dat.Xq3zPa", "t.dat.filepart", "t.dat.part", ".rsync-partial/t.dat", "a/t.csv", "b/t.csv", "a/T.DAT"):
+    for name in (
+        ".t.dat.Xq3zPa",
+        "t.dat.filepart",
+        "t.dat.part",
+        ".rsync-partial/t.dat",
+        "a/t.csv",
+        "b/t.csv",
+        "a/T.DAT",
+    ):
         path = drop(rows(0, 1), name)
     drop("", "empty.dat")
     os.mkfifo(path.with_name("pipe.dat"))
     path.with_name("loop").symlink_to(path.parent)
     path.with_name("latest.dat").symlink_to(path)
     path.with_name("out.dat").symlink_to(write("private", "private.txt"))
-    assert cli("collect", "drop", "--json", code=1).json["problems"] == ["a/out.dat: a link out of the folder is not followed"]
+    assert cli("collect", "drop", "--json", code=1).json["problems"] == [
+        "a/out.dat: a link out of the folder is not followed"
+    ]
     assert sorted(read) == ["a/T.DAT", "b/t.csv"]
 
 
@@ -109,7 +121,10 @@ def test_rows_that_were_undone_do_not_come_back_when_the_file_grows(drop, worksp
     assert column(workspace, "lake", "RECORD") == [0, 1, 4, 5]
 
 
-@pytest.mark.parametrize(("url", "message"), [(".", "of their own"), ("store/raw", "of their own"), ("../share", "cannot read the folder")])
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [(".", "of their own"), ("store/raw", "of their own"), ("../share", "cannot read the folder")],
+)
 def test_the_folder_must_exist_and_not_be_the_workspace(url, message, workspace, cli):
     (workspace.path / "upriver.toml").write_text(SETTINGS.replace("//in", f"//{url}"))
     assert message in cli("collect", "drop", code=1).err
@@ -155,7 +170,9 @@ async def test_a_file_waits_while_it_is_written_but_not_for_ever(tmp_path, write
 
 
 @in_event_loop
-async def test_a_share_without_notices_is_listed_and_outlasts_being_unmounted(tmp_path, write, monkeypatch):
+async def test_a_share_without_notices_is_listed_and_outlasts_being_unmounted(
+    tmp_path, write, monkeypatch
+):
     def no_notices(*_, **__):
         raise OSError("OS file watch limit reached")
 

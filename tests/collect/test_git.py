@@ -30,7 +30,11 @@ class Remote:
         identity = ["-c", "user.name=gateway", "-c", "user.email=gateway@example.org"]
         alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
         command = [program("git"), *identity, *words]
-        return subprocess.run(command, cwd=self.folder, env=alone, check=True, capture_output=True).stdout.decode().strip()
+        return (
+            subprocess.run(command, cwd=self.folder, env=alone, check=True, capture_output=True)
+            .stdout.decode()
+            .strip()
+        )
 
     def commit(self, content, name=RAW):
         (self.folder / name).write_bytes(content)
@@ -59,7 +63,10 @@ def test_history_gives_what_the_last_commit_lacks_and_appends_are_read_once(remo
     cli("collect", "lake")
     assert streams(workspace)[2:] == [rows(8, 12)]
     assert column(workspace, "lake", "RECORD") == list(range(12))
-    assert f"#{remote.git('rev-parse', 'HEAD')}:" in cli("trace", "lake", "temp", "2024-01-01T00:11Z", "--json").out
+    assert (
+        f"#{remote.git('rev-parse', 'HEAD')}:"
+        in cli("trace", "lake", "temp", "2024-01-01T00:11Z", "--json").out
+    )
 
 
 def test_changed_line_endings_and_a_purged_history_repeat_and_lose_nothing(remote, workspace, cli):
@@ -70,7 +77,9 @@ def test_changed_line_endings_and_a_purged_history_repeat_and_lose_nothing(remot
     remote.commit(rows(4, 7))
     remote.git("branch", "-M", "data")
     cli("collect", "lake")
-    assert workspace.query("lake", "RECORD").select("value", "flag").rows() == [(n, 2) for n in range(7)]
+    assert workspace.query("lake", "RECORD").select("value", "flag").rows() == [
+        (n, 2) for n in range(7)
+    ]
 
 
 def test_versions_on_a_merged_branch_count(remote, workspace, cli):

@@ -22,10 +22,14 @@ TRANSPORTS = {
     "folder": "folder:FolderCollector",
     "ftp": "ftp:FtpCollector",
     "ftps": "ftp:FtpCollector",
+    "git+ssh": "git:GitCollector",
+    "git+https": "git:GitCollector",
+    "git+file": "git:GitCollector",
 }
 
 
 def collector_for(url: str) -> type[Collector[Any]]:
+    url = re.sub(r"^(?=[\w.-]+@[\w.-]+:)", "git+ssh://", url)  # as in git@example.org:lake.git
     known = f"; the schemes are {', '.join(TRANSPORTS)}"
     if not (start := re.match(r"([a-z][a-z0-9+._-]*)://", url.lower())):
         raise InputError(f"`url` must start with a scheme, as in tcp://127.0.0.1:10110{known}")
