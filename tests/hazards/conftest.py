@@ -1,6 +1,7 @@
 import gzip
 
 import pytest
+from hazards.made import geotiff
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +15,12 @@ def sample_grid(samples):
         return gzip.decompress((samples / "earthquake" / f"{name}_grid.xml.gz").read_bytes())
 
     return read
+
+
+@pytest.fixture
+def people(workspace):
+    """Sets up ten people in each degree from 99.5 to 103.5 E and from 1.5 N to 1.5 S."""
+    path = workspace.path / "people.tif"
+    path.write_bytes(geotiff([[10] * 4] * 3, 99.5, 1.5))
+    workspace.hazard_setup(population=path)
+    return path

@@ -106,6 +106,8 @@ def ingest(
                 span = f"{file.first} to {file.last} (written in {', '.join(file.zones)})"
                 count = f"{file.readings} readings of {file.channels} channels"
                 show(f"{file.file}: {file.format}, {count}, {span}")
+            elif file.event:
+                show(f"{file.file}: {file.format}, event {file.event}")
             else:
                 show(
                     f"{file.file}: {'stored, no new readings' if file.new_bytes else 'nothing new'}"

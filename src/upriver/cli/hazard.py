@@ -1,4 +1,4 @@
-"""Commands that convert hazard files and work out their impact. They need no workspace."""
+"""The `hazard` commands that need no workspace: converting files, and working out their impact."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from upriver.cli import hazard_events
 from upriver.cli.app import AsJson, say, show, show_json, show_table
 from upriver.model.errors import InputError
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 hazard_commands = typer.Typer(no_args_is_help=True)
 commands = typer.Typer()
 commands.add_typer(hazard_commands, name="hazard")
+hazard_commands.add_typer(hazard_events.commands)
 
 Zone = Annotated[
     str | None, Option("--timezone", "--time-zone", metavar="ZONE", help="For times with no zone.")

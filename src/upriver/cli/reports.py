@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from upriver.workspace.base import Change
     from upriver.workspace.ingesting import FileReport
 
+_LONGEST_SHOWN = 300  # Some keys hold a whole file.
+
 
 def report_change(change: Change, as_json: bool) -> None:
     for warning in change.warnings:
@@ -81,6 +83,8 @@ def rule_text(body: Mapping[str, Any], *leave_out: str) -> str:
         if key not in leave_out:
             if isinstance(value, list) and len(value) > (4 if _are_texts(value) else 20):
                 value = [value[0], f"{len(value) - 2} more", value[-1]]
+            if key != "reason" and isinstance(value, str) and len(value) > _LONGEST_SHOWN:
+                value = f"{len(value)} characters"
             plain = isinstance(value, str) and " " not in value
             parts.append(f"{key}={value if plain else json.dumps(value, ensure_ascii=False)}")
     return " ".join(parts)

@@ -91,6 +91,11 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     for report in found.partly_decoded:
         show(f"{report.file}:")
         show_skipped(report)
+    for refused in found.hazards.refused:
+        what = f"analysis of {refused.event}" if refused.event else f"hazard file {refused.file}"
+        show(f"refused {what} (record {refused.record}): {refused.error}")
+    if found.hazards.waiting:
+        show(f"{found.hazards.waiting} hazard products are waiting for `upriver run` or `serve`")
     if found.pending:
         show(f"{len(found.pending)} stored files are waiting for `upriver run`")
 
@@ -133,7 +138,11 @@ def verify(
         show_json(result)
     elif not result.problems:
         compared = f" All {result.rebuilt_rows} values equal a run from scratch." if rebuild else ""
+        if result.rebuilt_products:
+            compared += f" So do {result.rebuilt_products} hazard products."
         show(f"Verified at commit {result.commit}.{compared}")
+    for skipped in result.skipped:
+        say(f"warning: {skipped}")
     for problem in result.problems:
         say(f"error: {problem}")
     raise typer.Exit(bool(result.problems))

@@ -16,6 +16,7 @@ from upriver.correct.verdict import Verdict
 from upriver.correct.warmup import Warmup
 from upriver.model.descriptions import ChannelRule, ClockRule, DecodeRule, DeviceRule
 from upriver.model.errors import nearest
+from upriver.model.hazard_rules import EruptionRule, HazardsRule
 from upriver.model.keys import KeyFault, parse_keys
 from upriver.model.rules import Rule
 
@@ -43,6 +44,8 @@ KINDS: dict[str, type[Rule] | Variants] = {
     "channel": ChannelRule,
     "decode": DecodeRule,
     "clock": ClockRule,
+    "hazards": HazardsRule,
+    "eruption": EruptionRule,
 }
 
 

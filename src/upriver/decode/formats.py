@@ -3,6 +3,7 @@
 from upriver.decode.campbell import MixedArrays, Toa5
 from upriver.decode.decoder import Decoder
 from upriver.decode.exo import Exo
+from upriver.decode.hazard_files import AshFall, FloodReply, HazardFile, ShakeMap
 from upriver.decode.hobo import Hobo
 from upriver.decode.lineprotocol import LineProtocol
 from upriver.decode.lorawan import LoRaWan
@@ -30,6 +31,9 @@ FORMATS: dict[str, type[Decoder]] = {
     "sql": TableRows,
     "xlsx": Workbook,
     "xle": Solinst,
+    "shakemap": ShakeMap,
+    "shakemap-corrected": HazardFile,
+    "ash": AshFall,
     "nmea0183": Nmea0183,
     "nmea2000": Nmea2000,
     "can": Can,
@@ -39,6 +43,7 @@ FORMATS: dict[str, type[Decoder]] = {
     "lineprotocol": LineProtocol,
     "relay": Relay,
     "undecoded": Undecoded,
+    "flood": FloodReply,
     "jsonl": JsonLines,
     "toa5": Toa5,
     "hobo": Hobo,

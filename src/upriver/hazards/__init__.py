@@ -11,12 +11,12 @@ from upriver.hazards.ash import Eruption, convert_ash
 from upriver.hazards.classes import ASH, EARTHQUAKE, FLOOD, HAZARDS
 from upriver.hazards.earthquake import convert_earthquake, source_type_of
 from upriver.hazards.flood import convert_flood
-from upriver.hazards.impact import Exposure, Impact, analyse
+from upriver.hazards.impact import Exposure, Impact, analyse, check_exposure
 from upriver.hazards.layer import Layer
 from upriver.hazards.loading import detect_hazard, load_layer, read_layer
 from upriver.hazards.needs import NeedsProfile, read_needs_profile
-from upriver.hazards.products import impact_files
-from upriver.hazards.report import default_template, render_report
+from upriver.hazards.products import class_map, impact_files
+from upriver.hazards.report import check_template, default_template, render_report
 from upriver.hazards.volcanoes import Volcano, find_volcano, read_volcanoes
 
 __all__ = [
@@ -31,6 +31,9 @@ __all__ = [
     "NeedsProfile",
     "Volcano",
     "analyse",
+    "check_exposure",
+    "check_template",
+    "class_map",
     "convert_ash",
     "convert_earthquake",
     "convert_flood",

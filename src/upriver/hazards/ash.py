@@ -22,6 +22,12 @@ from upriver.model.times import (
 
 ALERT_LEVELS = {"normal": "Normal", "waspada": "Advisory", "siaga": "Watch", "awas": "Warning"}
 FORECAST_DAYS = (1, 3)
+NUMBERS = {
+    "latitude": ("the latitude", -90, 90),
+    "longitude": ("the longitude", -180, 180),
+    "vent_height": ("the vent height in metres", -11_000, 9_000),
+    "eruption_height": ("the eruption height in metres", 0, 100_000),
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
     facts = {
         "event_id": event_id,
         "name": volcano.name.strip(),
-        "alert_level": _alert_level(eruption.alert_level),
+        "alert_level": alert_level(eruption.alert_level),
         "latitude": _text(volcano.latitude),
         "longitude": _text(volcano.longitude),
         "height": _text(volcano.vent_height),
@@ -74,17 +80,12 @@ def _check_form(eruption: Eruption) -> None:
         check_name(volcano.region, "the region")
     if (volcano.latitude is None) != (volcano.longitude is None):
         raise InputError("the volcano needs both a latitude and a longitude, or neither")
-    for what, number, low, high in (
-        ("the latitude", volcano.latitude, -90, 90),
-        ("the longitude", volcano.longitude, -180, 180),
-        ("the vent height in metres", volcano.vent_height, -11_000, 9_000),
-        ("the eruption height in metres", eruption.eruption_height, 0, 100_000),
-    ):
-        if number is not None:
-            parse_number(number, what, low, high)
+    for key, number in (vars(volcano) | vars(eruption)).items():
+        if key in NUMBERS and number is not None:
+            parse_number(number, *NUMBERS[key])
 
 
-def _alert_level(text: str | None) -> str:
+def alert_level(text: str | None) -> str:
     if not text:
         return ""
     from_english = {english.lower(): key for key, english in ALERT_LEVELS.items()}

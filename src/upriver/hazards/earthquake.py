@@ -48,4 +48,5 @@ def convert_earthquake(
         hazard_keywords(EARTHQUAKE, "hazard", extra),
         grid.event_id,
         grid.time,
+        issued=grid.issued,
     )

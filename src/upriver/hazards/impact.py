@@ -14,6 +14,7 @@ from upriver.hazards.inputs import check_choice, naming
 from upriver.hazards.layer import Layer
 from upriver.hazards.needs import BNPB, NeedsProfile
 from upriver.hazards.population import People, count_people
+from upriver.hazards.rasters import open_raster
 from upriver.hazards.summary import Tally, tally
 from upriver.hazards.vectors import Features, read_features
 from upriver.model.errors import InputError
@@ -88,6 +89,14 @@ def analyse(
     if exposure.places:
         impact.places = _classify(impact, exposure.places, "places", footprint)
     return impact
+
+
+def check_exposure(key: str, path: Path) -> None:
+    """Opens one of an Exposure's files, and reads next to nothing of it."""
+    if key == "population":
+        with naming(path), open_raster(path):
+            return
+    read_features(path, (0, 0, 1e-6, 1e-6), key, [])
 
 
 def _add_areas(impact: Impact, path: Path, footprint: Footprint) -> None:

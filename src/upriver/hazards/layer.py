@@ -18,6 +18,7 @@ class Layer:
     time: int | None
     important: bool = True  # False for a flood with no area in state 2 or above
     notes: tuple[str, ...] = ()  # what was assumed or left out
+    issued: int | None = None  # when its source made it, which orders the revisions of a grid
 
     @property
     def event(self) -> Keywords:

@@ -9,9 +9,10 @@ from shapely.geometry.base import BaseGeometry
 from upriver.hazards.answer import summarise
 from upriver.hazards.classes import EARTHQUAKE
 from upriver.hazards.contours import contour_fields, mmi_contours
-from upriver.hazards.footprint import Footprint
+from upriver.hazards.footprint import Footprint, footprint_of
 from upriver.hazards.geometry import cut_at_antimeridian
 from upriver.hazards.impact import Classified, Impact
+from upriver.hazards.layer import Layer
 from upriver.hazards.report import render_report
 from upriver.hazards.summary import Fields
 
@@ -41,6 +42,18 @@ def impact_files(impact: Impact, template: str | None = None) -> dict[str, bytes
         "report.html": render_report(impact, template).encode(errors="replace"),
         **{f"{name}.geojson": _geojson(features) for name, features in layers.items()},
     }
+
+
+def class_map(layer: Layer) -> Fields:
+    """GeoJSON that a browser can draw without an analysis. Its `legend` has the worst first."""
+    footprint = footprint_of(layer, [])
+    features: list[Feature] = []
+    for rank, zone in (footprint.zones() if footprint else {}).items():
+        each = layer.hazard.classes[rank - 1]
+        fields = {"hazard_class": each.key, "label": each.label, "colour": each.colour}
+        features.append((zone, fields | {"affected": each.affected}))
+    collection: Fields = json.loads(_geojson(features))
+    return collection | {"legend": [fields for _, fields in features]}
 
 
 def _zones(impact: Impact, footprint: Footprint) -> list[Feature]:

@@ -3,10 +3,12 @@
 import base64
 import math
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from itertools import pairwise
 
-from jinja2 import StrictUndefined
+from jinja2 import StrictUndefined, Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from upriver.hazards.answer import summarise
@@ -39,6 +41,20 @@ def fatality_band(count: float) -> str:
 
 def render_report(impact: Impact, template: str | None = None) -> str:
     """`template` is Jinja text. It runs in a sandbox, and every value is escaped."""
+    context = _context(impact)
+    if template is None:
+        return _compiled(default_template()).render(context)
+    with _explaining_faults():
+        return _compiled(template).render(context)
+
+
+def check_template(template: str) -> None:
+    """Its syntax. A name that does not exist shows only when a report uses it."""
+    with _explaining_faults():
+        _compiled(template)
+
+
+def _compiled(template: str) -> Template:
     environment = ImmutableSandboxedEnvironment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -47,11 +63,13 @@ def render_report(impact: Impact, template: str | None = None) -> str:
         "band": fatality_band,
         "number": lambda count: f"{count:,.0f}",
     }
-    context = _context(impact)
-    if template is None:
-        return environment.from_string(default_template()).render(context)
+    return environment.from_string(template)
+
+
+@contextmanager
+def _explaining_faults() -> Iterator[None]:
     try:
-        return environment.from_string(template).render(context)
+        yield
     except Exception as error:  # a template is a program, and can raise anything
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename in ("<template>", "<unknown>")]

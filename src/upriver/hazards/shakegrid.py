@@ -42,6 +42,7 @@ class Lattice:
 class ShakeGrid:
     event_id: str
     time: int
+    issued: int | None
     zone: str
     latitude: float
     longitude: float
@@ -66,6 +67,7 @@ def read_shake_grid(data: bytes, timezone: str | None = None) -> ShakeGrid:
     return ShakeGrid(
         event_id=path_part(event_id, "the event id"),
         time=time,
+        issued=_issued(root),
         zone=zone,
         latitude=parse_number(event.get("lat"), "the event's lat", -90, 90),
         longitude=parse_number(event.get("lon"), "the event's lon", -360, 360),
@@ -99,6 +101,13 @@ def _event_time(text: str, timezone: str | None) -> tuple[int, str]:
             ) from None
         zone = fallback
     return parse_time(face, zone), zone
+
+
+def _issued(root: Element) -> int | None:
+    try:
+        return parse_time(root.get("process_timestamp", ""), "UTC")
+    except InputError:  # It only orders revisions, and must not hold back the grid.
+        return None
 
 
 def _lattice(specification: Element) -> Lattice:

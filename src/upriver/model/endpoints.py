@@ -1,5 +1,6 @@
 """What the URL of a connection points at. No message repeats a URL, which may hold a secret."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -57,3 +58,12 @@ def cluster_address(url: str) -> str:
 def listening_endpoint(url: str) -> Endpoint:
     host, port = endpoint(url)
     return Endpoint(host or "127.0.0.1", port)
+
+
+def web_url(url: str) -> str:
+    """An http or https URL, which may have a path and a query."""
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() not in ("http", "https") or not url.isprintable():
+        raise InputError("the URL must start with http:// or https://, and be one line")
+    remote_endpoint(f"{scheme}://{re.split('[/?#]', rest)[0]}", 80)
+    return url

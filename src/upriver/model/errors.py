@@ -30,6 +30,14 @@ class InputError(UpriverError, ValueError):
     """A file, rule, time or name that cannot be accepted as it is."""
 
 
+class FormError(InputError):
+    """Says what is wrong with each field, so that a form can show it there."""
+
+    def __init__(self, fields: dict[str, str]) -> None:
+        super().__init__("; ".join(f"{field}: {cause}" for field, cause in fields.items()))
+        self.fields = fields
+
+
 class NotFoundError(UpriverError, LookupError):
     """A workspace, series, record, rule or commit that does not exist."""
 

@@ -12,6 +12,7 @@ from upriver.model.spans import ALWAYS, Span
 from upriver.pipeline.comparing import Effect, changed_rows, effects
 from upriver.pipeline.decoding import StreamDecoding, decoder_names
 from upriver.pipeline.deriving import Derivation
+from upriver.pipeline.events.inputs import withdraw_orphans
 from upriver.pipeline.headers import lend_headers
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.lineage import Lineage
@@ -86,6 +87,8 @@ def process(
         rulebook = run.rulebook = Rulebook(store)
         run.notices += lent.values()
         labour.decode(run, sorted(lent), misread)
+    if rules_changed:
+        withdraw_orphans(store, rulebook, commit.id)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}
     devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))

@@ -9,6 +9,7 @@ from upriver.publish.publisher import Publisher
 DESTINATIONS: dict[str, str] = {
     "git": "git.publisher:GitPublisher",
     "iceberg": "iceberg.publisher:IcebergPublisher",
+    "ird": "ird:IrdPublisher",
     "nng": "nng:NngPublisher",
     "parquet": "parquet.publisher:ParquetPublisher",
     "postgresql": "postgres.publisher:PostgresPublisher",

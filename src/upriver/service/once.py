@@ -6,10 +6,13 @@ from pathlib import Path
 
 from upriver.collect.polling import PollingCollector
 from upriver.model.errors import InputError, StoreError
+from upriver.model.progress import silent
+from upriver.pipeline.events import work
 from upriver.service import chores
 from upriver.service.service import Service
 from upriver.service.settings import STORE, Settings
 from upriver.workspace import Workspace, components
+from upriver.workspace.base import store_of
 
 
 @dataclass
@@ -38,10 +41,11 @@ async def collect_once(folder: Path, name: str, author: str) -> Collected:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await service.recorder.close()
-    try:
-        with Workspace(folder, author=author) as workspace:
+    with Workspace(folder, author=author) as workspace:
+        problems = problems + work.causes(work.finish(store_of(workspace), author, silent))
+        try:
             chores.move_out(workspace)
-    except StoreError as error:
-        problems = [*problems, f"new data stays on this disk for now: {error}"]
+        except StoreError as error:
+            problems.append(f"new data stays on this disk for now: {error}")
     fault = service.recorder.component.error
     return Collected(component.messages, [*problems, *filter(None, [fault])])

@@ -8,6 +8,11 @@ from upriver.model.readings import Track
 from upriver.model.spans import BEGINNING, Span
 from upriver.store.database import Database
 
+_FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
+                    JOIN json_each(?1) ON decoder GLOB value || '/*'
+                    JOIN streams ON stream = streams.id
+                    WHERE streams.format IS NULL AND error IS NULL"""
+
 
 class Decoding(NamedTuple):
     stream: int
@@ -117,6 +122,20 @@ class Catalog:
             json.dumps(["", *decoders]),
         )
         return [stream for (stream,) in rows]
+
+    def files_read_as(
+        self, formats: Iterable[str], only: Iterable[int] | None = None
+    ) -> list[tuple[int, str]]:
+        """Streams, each with its format."""
+        sql = f"""SELECT stream, format FROM ({_FILES_READ_AS})
+                  WHERE ?2 IS NULL OR stream IN (SELECT value FROM json_each(?2)) ORDER BY stream"""
+        chosen = None if only is None else json.dumps(list(only))
+        return self._database.rows(sql, json.dumps(list(formats)), chosen)
+
+    def records_read_as(self, formats: Iterable[str]) -> int:
+        """A sum that grows whenever such a file comes or grows."""
+        sql = f"SELECT sum(last_record) FROM ({_FILES_READ_AS})"
+        return self._database.one(sql, json.dumps(list(formats))) or 0
 
     def yields_of(self, stream: int) -> list[Yield]:
         rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)

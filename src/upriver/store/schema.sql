@@ -123,6 +123,34 @@ CREATE TABLE bookmarks (
     value TEXT NOT NULL     -- JSON
 ) STRICT;
 
+-- Products: files made from records, kept with all their versions ----------------------------
+
+CREATE TABLE products (
+    kind TEXT NOT NULL,    -- layer or impact
+    event TEXT,            -- the id that its file gives; null if the file was refused
+    stream INTEGER NOT NULL REFERENCES streams,
+    record INTEGER NOT NULL REFERENCES records,  -- the last that it was made from
+    recipe TEXT NOT NULL,  -- a digest of all that went into it
+    facts TEXT NOT NULL,   -- JSON: what listings need. The lineage is in its commit's run
+    error TEXT,
+    parent INTEGER REFERENCES products,
+    id INTEGER PRIMARY KEY,
+    commit_id INTEGER NOT NULL,
+    withdrawn INTEGER      -- by this commit
+) STRICT;
+CREATE INDEX products_by_stream ON products (stream);
+
+CREATE TABLE product_files (
+    product INTEGER NOT NULL REFERENCES products,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    sha256 BLOB NOT NULL,
+    blob INTEGER NOT NULL REFERENCES blobs,
+    PRIMARY KEY (product, name)
+) STRICT;
+CREATE INDEX product_files_by_content ON product_files (sha256);
+CREATE INDEX product_files_by_blob ON product_files (blob);
+
 -- Everything below is derived from the journal and the rules -----------------------------------
 
 CREATE TABLE decodings (

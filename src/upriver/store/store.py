@@ -21,6 +21,7 @@ from upriver.store.database import Database
 from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
 from upriver.store.moving import move_out
+from upriver.store.products import Products
 from upriver.store.storage import LostError, Storage, UnavailableError
 
 log = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ class Store:
         self.history = History(self.database)
         self.catalog = Catalog(self.database)
         self.bookmarks = Bookmarks(self.database)
+        self.products = Products(self.database, self.blobs)
 
     def close(self) -> None:
         self.database.close()

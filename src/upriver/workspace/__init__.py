@@ -1,6 +1,8 @@
 """The Python API. The command line is a thin layer over it."""
 
 from upriver.workspace.charts import ChartVerbs
+from upriver.workspace.hazard_events import HazardEventVerbs
+from upriver.workspace.hazard_intake import HazardIntakeVerbs
 from upriver.workspace.history import HistoryVerbs
 from upriver.workspace.importing import ImportVerbs
 from upriver.workspace.ingesting import IngestVerbs
@@ -15,6 +17,8 @@ from upriver.workspace.upkeep import UpkeepVerbs
 
 
 class Workspace(
+    HazardEventVerbs,
+    HazardIntakeVerbs,
     ChartVerbs,
     IngestVerbs,
     OverviewVerbs,

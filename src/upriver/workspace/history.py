@@ -15,6 +15,7 @@ from upriver.model.spans import Span
 from upriver.pipeline import comparing, levels, tracing
 from upriver.pipeline.channels import Channel, find_channels
 from upriver.pipeline.comparing import Effect
+from upriver.pipeline.events import work
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.tracing import Trace
 from upriver.store.history import Commit, StoredRule
@@ -187,7 +188,8 @@ class HistoryVerbs(Verbs):
                 change.added.append(
                     store.history.write_rule(undoing, body, origin={"undo": commit})
                 )
-            if not (change.added or change.revised or change.revoked):
+            withdrew = work.undo(store, undone, undoing.id)
+            if not (change.added or change.revised or change.revoked or withdrew):
                 raise InputError(f"commit {commit} ({undone.action}) leaves nothing to undo")
             self._apply_rules(undoing, before, change)
             undoing.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"

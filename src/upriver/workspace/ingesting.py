@@ -20,6 +20,7 @@ from upriver.model.rules import is_glob
 from upriver.model.spans import ALWAYS, union
 from upriver.pipeline import levels
 from upriver.pipeline.channels import find_channels
+from upriver.pipeline.events.inputs import HAZARD_OF_FORMAT
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.processing import process
 from upriver.pipeline.rulebook import Rulebook
@@ -28,7 +29,7 @@ from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.journal import Record, Stream
 from upriver.store.storage import UnavailableError
-from upriver.workspace import units
+from upriver.workspace import hazard_files, units
 from upriver.workspace.base import Change, Verbs, plural
 from upriver.workspace.delivery import Via, deliver, files_in, origin_of
 from upriver.workspace.folder import PathName
@@ -55,6 +56,7 @@ class FileReport:
     last: str | None = None
     zones: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    event: str | None = None  # of a hazard file
     error: str | None = None  # why nothing could be decoded; the bytes are stored all the same
 
 
@@ -89,6 +91,7 @@ class IngestVerbs(Verbs):
         device_column: str | None = None,
         columns: Sequence[str] | None = None,
         arrays: Mapping[str, Sequence[str]] | None = None,
+        eruption: Mapping[str, Any] | None = None,
         run: bool = True,
         dry_run: bool = False,
         via: Mapping[Path, Via] | None = None,
@@ -96,7 +99,8 @@ class IngestVerbs(Verbs):
         """Stores files or folders, decodes them, and brings values up to date, in one commit.
 
         The options become rules about these files. If any file cannot be decoded, the rest are
-        still committed and UndecodedError is raised.
+        still committed and UndecodedError is raised. A hazard's layer and impact follow in commits
+        of their own, which with `via` are left to the service.
         """
         device = (device or device_column or "").strip()
         if not device or is_glob(device) or not device.isprintable():
@@ -122,7 +126,9 @@ class IngestVerbs(Verbs):
 
         wanted_start = None if start is None else times.parse_written(start)[0]
         numbers = [n for n in codes.values() if n is not None and math.isfinite(n)]
-        commit = partial(self._commit_files, files, device, given, numbers, wanted_start, via)
+        commit = partial(
+            self._commit_files, files, device, given, numbers, wanted_start, via, eruption
+        )
         try:
             result = commit(run=run, dry_run=dry_run)
         except UnavailableError as error:
@@ -130,6 +136,9 @@ class IngestVerbs(Verbs):
                 raise
             result = commit(run=False, dry_run=False)
             result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
+        if run and not dry_run and (eruption or not via):
+            form = (result.unchanged or result.added)[-1] if eruption else None
+            hazard_files.make_products(self, result, form, analyse=not via)
         if any(report.error for report in result.files):
             raise UndecodedError(result)
         return result
@@ -142,6 +151,7 @@ class IngestVerbs(Verbs):
         missing: list[float],
         wanted_start: int | None,
         via: Mapping[Path, Via] | None,
+        eruption: Mapping[str, Any] | None,
         *,
         run: bool,
         dry_run: bool,
@@ -153,11 +163,17 @@ class IngestVerbs(Verbs):
                 self.progress("Storing", done, len(files))
                 origin = origin_of(path, device, via[path] if via else None)
                 could_be = partial(_could_be, before, origin.name, wanted_start)
-                records[path] = deliver(store, path, origin, commit.id, could_be)
+                is_news = hazard_files.is_news_each_time(path, origin)
+                records[path] = deliver(
+                    store, path, origin, commit.id, (lambda _: False) if is_news else could_be
+                )
             flags = _Flags(store, commit, before, result)
             flags.include_again(records.values())
             flags.bind(given, records.values())
             flags.add_missing(device, missing)
+            if eruption:
+                keys = {**eruption, "record": [record.id for record in records.values()]}
+                hazard_files.write_eruption(store, commit, before, keys, result)
 
             had_readings = {r.stream for r in records.values() if store.catalog.yields_of(r.stream)}
             # What failed before may work now, say with a library that was missing.
@@ -183,6 +199,8 @@ class IngestVerbs(Verbs):
             if changed or commit.run or result.added or result.revised or result.revoked:
                 names = origin.name if len(files) == 1 else plural(len(files), "file")
                 readings = plural(sum(decoded.readings.values()), "reading")
+                if all(report.format in HAZARD_OF_FORMAT for report in result.files):
+                    readings = "stored"
                 commit.summary = f"{device}: {names}, {readings}".encode(errors="replace").decode()
         return result
 

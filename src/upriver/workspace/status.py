@@ -18,6 +18,7 @@ from upriver.store.journal import Stream
 from upriver.workspace import units
 from upriver.workspace.base import Verbs
 from upriver.workspace.components import Component, read_components
+from upriver.workspace.hazard_files import HazardStatus, hazard_status
 from upriver.workspace.ingesting import FileReport, describe_file
 
 _LISTED = 20
@@ -88,6 +89,7 @@ class Status:
     undecoded: list[FileReport]
     partly_decoded: list[FileReport]
     pending: list[str]  # files that `run` would decode
+    hazards: HazardStatus
     service: list[Component]
     disk: Disk
     storage: StorageStatus | None
@@ -122,6 +124,7 @@ class StatusVerbs(Verbs):
                 undecoded=[report for report in files if report.error],
                 partly_decoded=[report for report in files if report.skipped],
                 pending=[store.journal.stream(stream).name for stream in pending],
+                hazards=hazard_status(store),
                 service=read_components(store.folder),
                 disk=self._disk(),
                 storage=self._storage(),

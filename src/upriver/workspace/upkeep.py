@@ -17,6 +17,7 @@ from upriver.model.times import TimeLike, format_time
 from upriver.pipeline import comparing, levels
 from upriver.pipeline.channels import unknown_device
 from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.events import checking, work
 from upriver.pipeline.processing import Labour, process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
@@ -29,6 +30,8 @@ class Verification:
     commit: int
     problems: list[str] = field(default_factory=list)
     rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
+    rebuilt_products: int | None = None
+    skipped: list[str] = field(default_factory=list)  # products that could not be compared
 
 
 class UpkeepVerbs(Verbs):
@@ -49,13 +52,17 @@ class UpkeepVerbs(Verbs):
         """
         attempt = partial(self._run, device, start, until, decode=decode, dry_run=dry_run)
         if cluster is None:
-            return attempt(Labour())
-        from upriver.pipeline.cluster import Cluster
-        from upriver.pipeline.delegating import Delegation
+            change = attempt(Labour())
+        else:
+            from upriver.pipeline.cluster import Cluster
+            from upriver.pipeline.delegating import Delegation
 
-        delegation = Delegation(self._store, self.progress)
-        with closing(Cluster(cluster)) as workers:
-            return delegation.carry_out(attempt, workers)
+            delegation = Delegation(self._store, self.progress)
+            with closing(Cluster(cluster)) as workers:
+                change = delegation.carry_out(attempt, workers)
+        if not dry_run:
+            self._make_waiting_products(change, device, again=decode)
+        return change
 
     def _run(
         self,
@@ -98,6 +105,16 @@ class UpkeepVerbs(Verbs):
                 change.effects = labour.effects(done)
         return change
 
+    def _make_waiting_products(self, change: Change, device: str | None, *, again: bool) -> None:
+        store = self._store
+        if again:
+            work.retry_refusals(store, self.author, {s.id for s in store.journal.streams(device)})
+        if done := work.finish(store, self.author, self.progress):
+            change.warnings += work.causes(done)
+            made = f"made {plural(sum(not each.product.error for each in done), 'hazard product')}"
+            change.summary = ", ".join(filter(None, (change.summary, made)))
+            change.commit = done[-1].commit.id
+
     def compact(self) -> None:
         """Merges all small chunks now. It also happens by itself, and changes no answer."""
         self._store.compact()
@@ -114,6 +131,10 @@ class UpkeepVerbs(Verbs):
                     store.copy_to(Path(scratch, STORE), self.progress, derived=False, thin=True)
                     with closing(Store(Path(scratch, STORE), lent=store.blobs.storage())) as fresh:
                         self._compare_with_rebuild(fresh, result)
+        if result.rebuilt_rows is not None:
+            rebuilt = checking.rebuild(store, self.progress)
+            result.rebuilt_products, result.skipped = rebuilt.compared, rebuilt.skipped
+            result.problems += rebuilt.problems
         return result
 
     def backup(self, path: PathName, *, thin: bool = False) -> int:

@@ -9,7 +9,7 @@ from fastapi.openapi.utils import get_openapi
 
 from upriver.model.version import __version__
 from upriver.service.service import Service
-from upriver.web.api import charts, history, rules, series, uploads, values
+from upriver.web.api import charts, hazards, history, rules, series, uploads, values
 from upriver.web.api.routing import PREFIX
 from upriver.web.workspaces import Workspaces
 
@@ -20,6 +20,8 @@ ROUTES: list[Callable[[Workspaces], APIRouter]] = [
     uploads.routes,
     rules.routes,
     history.routes,
+    hazards.routes,
+    hazards.ash_routes,
 ]
 
 

@@ -1,0 +1,104 @@
+"""Asks one URL on a schedule, and delivers each reply as a file."""
+
+import asyncio
+import tempfile
+import time
+from pathlib import Path, PurePosixPath
+from typing import Annotated, NamedTuple
+
+import httpx
+from pydantic import AfterValidator, ConfigDict, Field, StrictInt
+
+from upriver.collect.collector import LONGEST_MESSAGE, FileCollectorSettings, Relayed, Sink
+from upriver.collect.feeds import FeedError
+from upriver.collect.polling import Interval, PollingCollector, PollSettings
+from upriver.model.connections import Secret
+from upriver.model.endpoints import web_url
+from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
+from upriver.model.version import __version__
+
+LARGEST_REPLY = 64 * 2**20
+
+
+class HttpSettings(FileCollectorSettings, PollSettings):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    url: Annotated[str, AfterValidator(web_url)]
+    every: Interval = HOUR
+    timeout: Interval = MINUTE
+    max_size: Annotated[StrictInt, Field(ge=1)] = LARGEST_REPLY
+    token: Secret | None = None
+
+
+class Reply(NamedTuple):
+    body: bytes
+    failure: str | None  # what the server's status says, unless that is success
+
+
+async def fetch(
+    url: str, token: str | None = None, most: int = LARGEST_REPLY, timeout: int = MINUTE
+) -> Reply:
+    """The limits are on the whole exchange, and on the body once it is decompressed."""
+    host, body = httpx.URL(url).host, bytearray()
+    headers = {"User-Agent": f"upriver/{__version__}"}
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        async with (
+            asyncio.timeout(timeout / SECOND),
+            httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True) as client,
+            client.stream("GET", url) as response,
+        ):
+            async for part in response.aiter_bytes():
+                body += part
+                if len(body) > most:
+                    raise FeedError(f"the reply from {host} is over {most} bytes; see `max_size`")
+    except TimeoutError:
+        raise FeedError(f"no whole reply from {host} in {format_duration(timeout)}") from None
+    except httpx.LocalProtocolError:  # Its message would repeat the header.
+        raise FeedError("the token holds a character that a header cannot") from None
+    except httpx.HTTPError as error:
+        raise FeedError(f"cannot fetch from {host}: {error or type(error).__name__}") from None
+    failure = f"{host} answered {response.status_code} {response.reason_phrase}".strip()
+    return Reply(bytes(body), None if response.is_success else failure)
+
+
+class HttpCollector(PollingCollector[HttpSettings]):
+    Settings = HttpSettings
+
+    def __init__(self, settings: HttpSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._token = settings.token.reveal(folder) if settings.token else None
+        self._asked: float | None = None
+
+    async def poll(self, sink: Sink) -> list[str]:
+        keys, self._asked = self.settings, time.monotonic()
+        reply = await fetch(keys.url, self._token, keys.max_size, keys.timeout)
+        if reply.failure:
+            # It is kept, but never decoded: an error's text could pass for a table.
+            with sink.open(
+                Relayed("http errors", keys.url, "undecoded", keys.device, None)
+            ) as kept:
+                await kept.put([reply.body[:LONGEST_MESSAGE]] if reply.body else [])
+                await kept.settled()
+            raise FeedError(reply.failure)
+        if not reply.body:
+            return []
+        address = httpx.URL(keys.url)
+        with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
+            await asyncio.to_thread((path := Path(folder, "reply")).write_bytes, reply.body)
+            name = PurePosixPath(address.path).name or address.host
+            problem = await sink.deliver(path, name=name, url=keys.url)
+        return [problem] if problem else []
+
+    async def pause(self) -> None:
+        """Until the next multiple of `every`, so an hourly poll is on the hour."""
+        every = self.settings.every
+        due = (time.time_ns() // every + 1) * every
+        while 0 < (left := due - time.time_ns()) <= every:  # A timer may wake a little early.
+            await asyncio.sleep(left / SECOND)
+
+    async def run(self, sink: Sink) -> None:
+        if self._asked is not None:  # It failed, and a server in trouble is not to be hurried.
+            patience = min(self.settings.every, MINUTE) / SECOND
+            await asyncio.sleep(self._asked + patience - time.monotonic())
+        await super().run(sink)

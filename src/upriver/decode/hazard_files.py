@@ -1,0 +1,50 @@
+"""Files that hold a hazard. They give no readings: layers are made of them in later commits."""
+
+import re
+
+from upriver.decode.decoder import Content, Decoder, Output
+
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_GRID = re.compile(rb"\s*<.*?\bshakemap_grid\b", re.S)
+_SECOND_DOCUMENT = re.compile(rb"\}\r?\n\{")
+_FLOOD = re.compile(
+    rb'\A\s*\{\s*"statusCode"|"type"\s*:\s*"(?:FeatureCollection|Topology)"'
+    rb'|"features"\s*:\s*\[\s*\{\s*"geometry"'
+)
+
+
+def _plain(head: bytes) -> bytes:
+    """Without a byte order mark, and with UTF-16 narrowed."""
+    return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
+
+
+class HazardFile(Decoder):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return False
+
+    def feed(self, data: bytes) -> Output:
+        return iter(())
+
+    def excerpt(self, content: Content, position: int) -> str:
+        return ""
+
+
+class ShakeMap(HazardFile):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return bool(_GRID.match(_plain(head[:4096])))
+
+
+class FloodReply(HazardFile):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        text = _plain(head)
+        is_one_object = text.lstrip().startswith(b"{") and not _SECOND_DOCUMENT.search(text)
+        return is_one_object and bool(_FLOOD.search(text))
+
+
+class AshFall(HazardFile):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return head.startswith(_TIFF)

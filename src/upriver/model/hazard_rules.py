@@ -1,0 +1,63 @@
+"""Rules about hazard files: what to count under them, and which eruption an ash fall is of."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from upriver.model.errors import InputError
+from upriver.model.rules import Name, Names, Number, Rule, Time, Zone
+from upriver.model.spans import ALWAYS
+
+HazardName = Literal["earthquake", "flood", "volcanic_ash"]
+
+EXPOSURE_FILES = ("population", "buildings", "places", "areas")
+ANALYSIS_KEYS = (*EXPOSURE_FILES, "area_name", "fatality_model", "needs", "template")
+FLOOD_KEYS = ("region", "duration", "level")
+
+
+class HazardsRule(Rule):
+    """Of those that select an event, the most particular one to give a key decides it."""
+
+    kind: Literal["hazards"]
+    hazard: HazardName | None = None
+
+    # Paths, from the workspace's folder: these files can be far larger than the store.
+    population: Name | None = None
+    buildings: Name | None = None
+    places: Name | None = None
+    areas: Name | None = None
+    area_name: Name | None = None
+    fatality_model: Literal["itb_bayesian", "itb", "pager"] | None = None
+
+    # The text of a file, so that the rule means the same when the file is gone.
+    needs: str | None = None
+    template: str | None = None
+    volcanoes: str | None = None
+
+    region: Name | None = None
+    duration: Literal[1, 3, 6] | None = None
+    level: Literal["rw", "village", "subdistrict"] | None = None
+
+    @model_validator(mode="after")
+    def _dates_only_the_analysis(self) -> Self:
+        undated = [key for key in ("volcanoes", *FLOOD_KEYS) if getattr(self, key)]
+        if undated and self.span != ALWAYS:
+            raise InputError(f"`{undated[0]}` cannot apply to a period")
+        return self
+
+
+class EruptionRule(Rule):
+    """The ash form, as it was filled in for one file."""
+
+    kind: Literal["eruption"]
+    record: Annotated[Names, Field(max_length=1)]
+    volcano: Name
+    time: Time
+    timezone: Zone = "UTC"
+    alert_level: Literal["normal", "waspada", "siaga", "awas"] | None = None
+    eruption_height: Annotated[int, Field(ge=0)] = 0
+    forecast_duration: Literal[1, 3] = 1
+    latitude: Number | None = None
+    longitude: Number | None = None
+    vent_height: Number | None = None
+    region: Name | None = None

@@ -1,0 +1,1 @@
+"""Hazard files in the journal become layers, impacts and events."""

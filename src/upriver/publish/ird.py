@@ -1,0 +1,110 @@
+"""Puts each hazard layer on a file system that IRD shares, and tells IRD until it has heard."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from upriver.model.connections import Secret
+from upriver.model.endpoints import web_url
+from upriver.model.files import make_folder, write_durably
+from upriver.model.rules import Duration, Name, matches
+from upriver.model.times import SECOND
+from upriver.pipeline.events import grouping
+from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
+from upriver.pipeline.events.work import lineage_of
+from upriver.publish.ird_client import Notice, RejectedError, Session, Site
+from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.store import Store
+from upriver.store.products import Product
+from upriver.workspace.base import plural
+
+_FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
+
+
+def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> PurePosixPath:
+    """As InaSAFE Realtime lays them out."""
+    return PurePosixPath(_FOLDERS[hazard] + "-corrected" * (source_type == "corrected"), event_id)
+
+
+class IrdSettings(SyncSettings):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    url: Annotated[str, AfterValidator(web_url)]
+    username: Name
+    password: Secret
+    folder: Path
+    folder_in_ird: Name | None = None
+    every: Annotated[Duration, Field(ge=SECOND // 10)] = 15 * SECOND
+    channel: None = None  # Layers have none.
+
+    def purpose(self) -> str:
+        return self.fingerprint(include={"url", "folder", "folder_in_ird"})
+
+
+class IrdPublisher(SyncingPublisher[IrdSettings]):
+    Settings = IrdSettings
+
+    def __init__(self, settings: IrdSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
+
+    def sync(self, turn: Turn) -> Synced:
+        store, told = turn.feed.store, dict[str, int](turn.recall() or {})
+        with store.reading():
+            due = {
+                at: layer for at, layer in self._layers(store).items() if told.get(at) != layer.id
+            }
+        if not due:
+            return Synced("IRD has every layer")
+        count, problems = 0, []
+        try:
+            with self._site.session() as session:
+                for place, layer in due.items():
+                    if turn.stopping.is_set():
+                        break
+                    try:
+                        self._tell(session, store, layer, place)
+                    except RejectedError as error:
+                        problems.append(f"{layer.event}: {error}")
+                    else:
+                        told[place], count = layer.id, count + 1
+        finally:
+            if count:
+                turn.remember(told)
+        return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
+
+    def _layers(self, store: Store) -> dict[str, Product]:
+        """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
+        layers = {}
+        for event in grouping.events(store):
+            for layer in sorted(event.standing, key=grouping.precedence):
+                facts = layer.facts
+                if matches(self.settings.device, facts["device"]):
+                    place = folder_of(facts["hazard"], layer.event or "", facts["source_type"])
+                    layers[str(place)] = layer
+        return layers
+
+    def _tell(self, session: Session, store: Store, layer: Product, place: str) -> None:
+        facts, journal, grid = layer.facts, store.journal, None
+        with store.reading():
+            files, lineage = store.products.read(layer), lineage_of(store, layer)
+            records = [journal.record(part["record"]) for part in lineage["records"]]
+            if facts["hazard"] == EARTHQUAKE:
+                grid = b"".join(block for part in records for block in journal.read(part.number))
+        shared = (self.folder / self.settings.folder).absolute()
+        make_folder(shared / place)
+        for name, data in files.items():
+            write_durably(shared / place / name, data)
+        path = PurePosixPath(self.settings.folder_in_ird or shared.as_posix(), place, facts["file"])
+        notice = Notice(
+            hazard=facts["hazard"],
+            event_id=layer.event or "",
+            time=facts["time"],
+            keywords=facts["keywords"],
+            hazard_path=str(path),
+            arrival=records[-1].arrival,
+            flood_source="petabencana" if is_polled(records[-1].url) else "hazard_file",
+            region=lineage["settings"].get("region", Notice.region),
+        )
+        session.inform(notice, grid)

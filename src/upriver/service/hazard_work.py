@@ -1,0 +1,104 @@
+"""Makes hazard products as their files arrive, in a process that lasts while there is work.
+
+The service itself then stays small and quick, and outlives a file that crashes a library.
+"""
+
+import asyncio
+import logging
+import signal
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from upriver.model.errors import UpriverError
+from upriver.pipeline.events import work
+from upriver.pipeline.events.inputs import stamp
+from upriver.publish.outlet import Outlet
+from upriver.store import Store
+from upriver.workspace.components import Component
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.25
+_RESCAN_SECONDS = 60  # An exposure file can come back without any commit.
+_LONGEST_PAUSE = 60
+_STOP_SECONDS = 2
+_MOST_TRIES = 3
+_BOOKMARK = "hazard work"
+
+
+async def run(outlet: Outlet, shown_on: Component, folder: Path) -> None:
+    """Until cancelled. What is undone then is found again in the store."""
+    seen: object = None
+    scanned, pause = 0.0, _LOOK_SECONDS
+    while True:
+        try:
+            now = await outlet.read(lambda feed: stamp(feed.store))
+            if now and (now != seen or time.monotonic() - scanned > _RESCAN_SECONDS):
+                if await outlet.read(lambda feed: work.waiting(feed.store)):
+                    await _work_in_a_process(folder, outlet.author)
+                seen, scanned = now, time.monotonic()
+            shown_on.warning, pause = None, _LOOK_SECONDS
+        except (UpriverError, OSError) as error:
+            shown_on.warning = f"hazard files are waiting: {error}"
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        await asyncio.sleep(pause)
+
+
+async def _work_in_a_process(folder: Path, author: str) -> None:
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", __name__, str(folder), author),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        start_new_session=True,  # Ctrl-C is for the service, which then ends this.
+    )
+    try:
+        said, _ = await process.communicate()
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), _STOP_SECONDS)
+            process.kill()
+        await process.wait()
+    if process.returncode:
+        cause = said.decode(errors="replace").strip()
+        raise UpriverError(cause or f"their process ended with status {process.returncode}")
+
+
+def work_off(store: Store, author: str) -> None:
+    """Each try is counted before it starts, since a crash leaves no other trace."""
+    for job in work.each_waiting(store):
+        tries = store.bookmarks.get(_BOOKMARK, job.key) or 0
+        store.bookmarks.put(_BOOKMARK, job.key, tries + 1)
+        try:
+            if tries < _MOST_TRIES:
+                made = job.make(store)
+            else:
+                cause = f"the work on it was cut short {tries} times, perhaps for lack of memory"
+                made = job.refuse(store, cause)
+            done = work.keep(store, author, job, made)
+        except (UpriverError, SystemExit):  # Neither is the file's fault.
+            store.bookmarks.put(_BOOKMARK, job.key, tries)
+            raise
+        store.bookmarks.put(_BOOKMARK, job.key, 0)
+        for cause in work.causes([done]):
+            log.warning("hazards: %s", cause)
+
+
+def main(folder: str, author: str) -> int:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("rasterio").setLevel(logging.CRITICAL)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("hazards: stopped; the rest will wait"))
+    try:
+        with closing(Store(Path(folder))) as store:
+            work_off(store, author)
+    except UpriverError as error:
+        print(error)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

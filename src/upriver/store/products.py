@@ -1,0 +1,80 @@
+"""Files derived from records, such as a hazard layer. A product is never changed or removed."""
+
+import json
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from upriver.store.blobs import Blobs
+from upriver.store.database import Database
+
+Json = dict[str, Any]
+
+
+class Product(NamedTuple):
+    """One attempt to make something. One that failed has an `error`, so it is not tried again."""
+
+    kind: str
+    event: str | None
+    stream: int
+    record: int  # the last that it was made from
+    recipe: str  # a digest of all that went into it
+    facts: Json
+    error: str | None = None
+    parent: int | None = None  # the product that it was made from
+    id: int = 0
+    commit: int = 0
+    withdrawn: int | None = None  # by this commit
+
+
+class ProductFile(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+    blob: int
+
+
+class Products:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database = database
+        self._blobs = blobs
+
+    def add(self, product: Product, files: Mapping[str, bytes], commit: int) -> Product:
+        """Versions share the files that they have in common."""
+        row = product._replace(commit=commit)._asdict() | {"id": None}
+        row["facts"] = json.dumps(product.facts)
+        number = self._database.insert("products", [*row.values()])
+        for name, data in files.items():
+            digest = sha256(data).digest()
+            blob = self._database.one("SELECT blob FROM product_files WHERE sha256 = ?", digest)
+            blob = blob or self._blobs.put("product", data)
+            self._database.insert("product_files", (number, name, len(data), digest, blob))
+        return product._replace(id=number, commit=commit)
+
+    def withdraw(self, products: Iterable[Product], commit: int) -> None:
+        """With all that was made from them."""
+        sql = "UPDATE products SET withdrawn = ?1 WHERE withdrawn IS NULL AND ?2 IN (id, parent)"
+        for product in products:
+            self._database.run(sql, commit, product.id)
+
+    def all(self) -> list[Product]:
+        """Oldest first, withdrawn ones included."""
+        return self._where("true")
+
+    def standing(self, stream: int | None = None) -> list[Product]:
+        if stream is None:
+            return self._where("withdrawn IS NULL")
+        return self._where("withdrawn IS NULL AND stream = ?", stream)
+
+    def files(self, product: Product) -> list[ProductFile]:
+        sql = """SELECT name, size, lower(hex(sha256)), blob FROM product_files
+                 WHERE product = ? ORDER BY rowid"""
+        return [ProductFile(*row) for row in self._database.rows(sql, product.id)]
+
+    def read(self, product: Product) -> dict[str, bytes]:
+        return {file.name: self._blobs.get(file.blob) for file in self.files(product)}
+
+    def _where(self, condition: str, *bindings: object) -> list[Product]:
+        sql = f"SELECT * FROM products WHERE {condition} ORDER BY id"
+        found = map(Product._make, self._database.rows(sql, *bindings))
+        return [product._replace(facts=json.loads(str(product.facts))) for product in found]

@@ -1,0 +1,138 @@
+"""Web servers that stand in for live ones, on free loopback ports."""
+
+import json
+import secrets
+import threading
+from email import message_from_bytes, policy
+from http.cookies import SimpleCookie
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote
+
+
+class StandIn:
+    """Answers with `status` and `body`, and lists its `requests`. Use it in a `with`."""
+
+    status, body, headers = 200, b"", ()
+
+    def __init__(self):
+        self.requests, standin = [], self
+
+        class Handler(BaseHTTPRequestHandler):
+            def handle_any(self):
+                self.data = self.rfile.read(int(self.headers.get("content-length", 0)))
+                status, body, headers = standin.answer(self)
+                standin.requests.append(self)
+                self.send_response(status)
+                for header in (*headers, ("Content-Length", len(body))):
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(body)
+
+            do_GET = do_POST = do_PUT = handle_any
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None  # A client may hang up.
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def answer(self, request):
+        return self.status, self.body, self.headers
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Ird(StandIn):
+    """InaSAFE Realtime's site. Like Django, it replaces the CSRF token at a login."""
+
+    API = "/realtime/api/v1/"
+    username, password = "irh", "kata-sandi"
+    NEEDED = (
+        ("earthquake", "application/json", "shake_id source_type hazard_path magnitude depth time location location_description"),
+        ("flood", "application/x-www-form-urlencoded", "event_id hazard_path data_source source time interval region"),
+        ("ash", "application/x-www-form-urlencoded", "volcano_name event_time hazard_path"),
+    )  # fmt: skip
+
+    def __init__(self):
+        super().__init__()
+        self.api = self.url + self.API
+        self.events, self.flood_data, self.heartbeats = {}, {}, []
+        self.is_down, self._sessions = False, set()
+
+    @property
+    def writes(self):
+        calls = [f"{r.command} {unquote(r.path).removeprefix(self.API)}" for r in self.requests]
+        return [call for call in calls if not call.startswith("GET") and "login" not in call]
+
+    def answer(self, request):
+        if self.is_down:
+            return 503, b"<h1>Service Unavailable</h1>", ()
+        path = unquote(request.path)
+        if path.startswith("/realtime/flood/flood-data/"):
+            data = self.flood_data.get(path.split("/")[-2])
+            return (200, data, ()) if data else (400, b"", ())
+        if not (path.startswith(self.API) and path.endswith("/")):
+            return 404, b"", ()
+        path = path.removeprefix(self.API)
+        cookies = {k: v.value for k, v in SimpleCookie(request.headers.get("cookie", "")).items()}
+        if path == "auth/login/":
+            return self._log_in(request, cookies)
+        if request.command == "GET":
+            known = {k: v for k, v in self.events.get(path, {}).items() if k != "shake_grid"}
+            return (200, json.dumps(known).encode(), ()) if path in self.events else (404, b"", ())
+        token = request.headers.get("x-csrftoken")
+        if cookies.get("sessionid") not in self._sessions or token != cookies["csrftoken"]:
+            return 403, b"", ()
+        return self._write(request, path, _fields(request)), b"{}", ()
+
+    def _log_in(self, request, cookies):
+        token = ("Set-Cookie", f"csrftoken={secrets.token_hex()}; Path=/")
+        if request.command == "GET":
+            return 200, b"<form>", [token]
+        form = _fields(request)
+        if form["csrfmiddlewaretoken"] != cookies.get("csrftoken"):
+            return 403, b"", ()
+        if (form["username"], form["password"]) != (self.username, self.password):
+            return 200, b"<form>", [token]
+        self._sessions.add(session := secrets.token_hex())
+        return 302, b"", [token, ("Set-Cookie", f"sessionid={session}; Path=/"), ("Location", form["next"])]  # fmt: skip
+
+    def _write(self, request, path, fields):
+        if path == "indicator/notify_shakemap_push/":
+            self.heartbeats.append(fields["timestamp"])
+            return 200
+        for kind, form, names in self.NEEDED:
+            is_whole = (request.headers["content-type"], {*fields}) == (form, {*names.split()})
+            if path.startswith(kind) and not (is_whole or "shake_grid" in fields):
+                return 400
+        if request.command == "POST":
+            key = fields.get("event_id") or f"{fields['shake_id']}/{fields['source_type']}"
+            return 201 if self.events.setdefault(f"{path}{key}/", fields) is fields else 400
+        if path not in self.events:
+            return 404
+        self.events[path] |= fields
+        return 200
+
+
+def _fields(request):
+    kind = request.headers["content-type"]
+    if kind == "application/json":
+        return json.loads(request.data)
+    if not kind.startswith("multipart/"):
+        return dict(parse_qsl(request.data.decode(), keep_blank_values=True))
+    head = f"Content-Type: {kind}\r\n\r\n".encode()
+    return {
+        part.get_param("name", header="content-disposition"): (
+            (part.get_filename(), part.get_payload(decode=True))
+            if part.get_filename()
+            else part.get_payload()
+        )
+        for part in message_from_bytes(head + request.data, policy=policy.HTTP).iter_parts()
+    }
