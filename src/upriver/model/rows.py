@@ -50,6 +50,15 @@ def is_constant(column: Column) -> bool:
     return column.strides == (0,) and len(column) > 0
 
 
+def _are_one_constant(columns: list[Column]) -> bool:
+    first = columns[0]
+    # Equal constants are nearly always views of one array, which is quicker to see.
+    return first.strides == (0,) and all(
+        column.strides == (0,) and (column.base is first.base or column[0] == first[0])
+        for column in columns
+    )
+
+
 class Rows:
     """Columns of one length. They are shared between objects, so none is ever written to."""
 
@@ -82,9 +91,10 @@ class Rows:
         rows, columns = sum(len(part.time) for part in parts), {}
         for name in COLUMNS:
             pieces = [part.__dict__[name] for part in parts]
-            first = pieces[0][0]
-            alike = all(piece.strides == (0,) and piece[0] == first for piece in pieces)
-            columns[name] = constant(name, first, rows) if alike else np.concatenate(pieces)
+            if _are_one_constant(pieces):
+                columns[name] = constant(name, pieces[0][0], rows)
+            else:
+                columns[name] = np.concatenate(pieces)
         return cls(columns)
 
     def __len__(self) -> int:

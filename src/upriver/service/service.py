@@ -5,7 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
 from upriver.collect.feeds import DeadFeedError, FeedError
@@ -42,7 +42,7 @@ class Service:
         self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=decodes)
         self.components: dict[str, Component] = {}
         self.outlets: list[Outlet] = []
-        self.stopping = asyncio.Event()
+        self.stopping, self.at_exit = asyncio.Event(), ExitStack()
         self._inputs: list[tuple[Component, Task]] = []
         self._outputs: list[tuple[Component, Task]] = []
 
@@ -92,6 +92,7 @@ class Service:
             with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
                 loop.add_signal_handler(number, self.stopping.set)
         async with AsyncExitStack() as stack:  # It unwinds from the bottom.
+            stack.enter_context(self.at_exit)
             for name in self.components:
                 stack.enter_context(components.claimed(self.store_folder, name))
                 stack.callback(components.forget, self.store_folder, name)

@@ -18,7 +18,7 @@ from upriver.model.spans import Span
 ROW_GROUP = 2**17
 _SHARED_GROUP = 2**14
 _MOST_DECIMALS = 12
-_SAMPLE = 64
+_SAMPLE = 16
 _MISSING = 2**63 - 1  # Beyond any scaled number, and as bits a NaN.
 _TYPES = {
     "text": pa.large_string(),
@@ -53,24 +53,32 @@ class Group(NamedTuple):
 
 def encode(parts: Sequence[Rows]) -> tuple[bytes, list[Place]]:
     """Small parts share a row group. A column with one value goes in the file's metadata."""
-    places: list[Place] = []
     groups: list[list[Rows]] = []
     filled = _SHARED_GROUP
     for part in parts:
         if filled + len(part) > _SHARED_GROUP:
             groups.append([])
             filled = 0
-        missing = np.isnan(part.value)
-        integers, decimals = _scaled(np.where(missing, 0, part.value))
-        integers[missing] = _MISSING
-        places.append(Place(len(groups) - 1, filled, len(part), decimals))
-        groups[-1].append(part.replace(value=integers))
+        groups[-1].append(part)
         filled += len(part)
 
+    places: list[Place] = []
+    stored: list[Rows] = []
+    for number, group in enumerate(groups):
+        rows, sizes = Rows.concat(group), np.array([*map(len, group)])
+        missing = np.isnan(rows.value)
+        integers, decimals = _scaled(np.where(missing, 0, rows.value), sizes)
+        integers[missing] = _MISSING
+        stored.append(rows.replace(value=integers))
+        starts = (sizes.cumsum() - sizes).tolist()
+        places += [
+            Place(number, *place) for place in zip(starts, sizes.tolist(), decimals, strict=True)
+        ]
+
     constants = {
-        name: _plain(name, parts[0].columns[name][0])
+        name: _plain(name, stored[0].columns[name][0])
         for name in COLUMNS.keys() - {"time", "value"}
-        if all(_is_all(part.columns[name], parts[0].columns[name][0]) for part in parts)
+        if all(_is_all(rows.columns[name], stored[0].columns[name][0]) for rows in stored)
     }
     names = [name for name in COLUMNS if name not in constants]
     schema = pa.schema((name, _TYPES.get(name, pa.int64())) for name in names)
@@ -87,7 +95,7 @@ def encode(parts: Sequence[Rows]) -> tuple[bytes, list[Place]]:
         store_schema=False,
     ) as writer:
         writer.add_key_value_metadata({"constants": json.dumps(constants, sort_keys=True)})
-        for rows in map(Rows.concat, groups):
+        for rows in stored:
             arrays = [_to_arrow(name, rows.columns[name]) for name in names]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(rows))
     return sink.getvalue().to_pybytes(), places
@@ -161,21 +169,28 @@ def _is_all(column: Column, cell: Any) -> bool:
     return bool(column[-1] == cell and (is_constant(column) or (column == cell).all()))
 
 
-def _scaled(numbers: NDArray[np.float64]) -> tuple[NDArray[np.int64], int | None]:
-    """The fewest decimals that give every number back exactly, or else the bits.
+def _scaled(numbers: NDArray[np.float64], sizes: Column) -> tuple[Column, list[int | None]]:
+    """For each part, the fewest decimals that give every number back exactly, or else the bits.
 
     Loggers write a few digits, which as integers take a third of a double's room.
     """
-    sample = numbers[:_SAMPLE]
-    largest = max(numbers.max(), -numbers.min())
+    starts = sizes.cumsum() - sizes
+    largest = np.maximum.reduceat(np.abs(numbers), starts)
+    samples = numbers[starts[:, None] + np.arange(_SAMPLE) % sizes[:, None]]
+    integers, chosen = numbers.view(np.int64), np.full(len(sizes), -1)
     for decimals in range(_MOST_DECIMALS + 1):
         factor = 10.0**decimals
-        if largest >= 2**53 / factor:
+        if not (fits := (chosen < 0) & (largest < 2**53 / factor)).any():
             break
-        if (np.rint(sample * factor) / factor == sample).all():
-            integers = np.rint(numbers * factor)
-            inexact = integers / factor != numbers
-            if not inexact.any():
-                return integers.astype(np.int64), decimals
-            sample = numbers[inexact][:_SAMPLE]
-    return numbers.view(np.int64), None
+        fits[fits] = (np.rint(samples[fits] * factor) / factor == samples[fits]).all(axis=1)
+        if fits.any():
+            with np.errstate(over="ignore"):  # in parts that do not fit
+                scaled = np.rint(numbers * factor)
+            fits &= np.logical_and.reduceat(scaled / factor == numbers, starts)
+            chosen[fits] = decimals
+            if fits.all():
+                integers = scaled.astype(np.int64)
+            elif fits.any():
+                rows, integers = np.repeat(fits, sizes), integers.copy()
+                integers[rows] = scaled[rows]
+    return integers, [None if decimals < 0 else decimals for decimals in chosen.tolist()]

@@ -1,7 +1,9 @@
 """The Python API for routes: off the event loop, and in the name of whoever is signed in."""
 
 import asyncio
-from collections.abc import Callable
+import queue
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from starlette.requests import HTTPConnection
@@ -18,11 +20,26 @@ class Workspaces:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        # One stays open, since opening costs more than a small query. More would cost memory.
+        self._idle = queue.Queue[Workspace](1)
+        service.at_exit.callback(self._close)
 
-    def open(self, request: HTTPConnection) -> Workspace:
-        """For one thread at a time. Close it when done."""
-        author = request.state.author or self._service.author
-        return Workspace(self._service.settings.folder, author=author)
+    @contextmanager
+    def open(self, request: HTTPConnection) -> Iterator[Workspace]:
+        """For one thread."""
+        try:
+            workspace = self._idle.get_nowait()
+        except queue.Empty:
+            workspace = Workspace(self._service.settings.folder)
+        workspace.author = request.state.author or self._service.author
+        try:
+            yield workspace
+            self._idle.put_nowait(workspace)
+        except queue.Full:
+            workspace.close()
+        except BaseException:
+            workspace.close()
+            raise
 
     async def call(self, request: HTTPConnection, verb: Callable[[Workspace], T]) -> T:
         def in_thread() -> T:
@@ -31,3 +48,7 @@ class Workspaces:
 
         async with self._room:
             return await asyncio.to_thread(in_thread)
+
+    def _close(self) -> None:
+        with suppress(queue.Empty):
+            self._idle.get_nowait().close()

@@ -30,6 +30,7 @@ _MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
 }
+_FEWEST_ROWS = 50_000  # After fewer, it is worth seeing at once whether they were the last.
 _TIME = pl.col("time").to_physical()
 TABLE: dict[int | str, dict[str, Any]] = {
     200: {
@@ -57,6 +58,7 @@ class _Reading:
     device: str
     channels: list[str]
     options: QueryOptions
+    is_finished: bool = False
 
     def rows(self, workspace: Workspace, start: int | None, enough: int) -> pl.DataFrame:
         """From a time on: at least `enough` rows if there are, and never part of one time's."""
@@ -67,8 +69,10 @@ class _Reading:
         with closing(workspace.query_batches(self.device, self.channels, **options)) as batches:
             for batch in batches:
                 found.append(batch if start is None else batch.filter(start <= _TIME))
-                if sum(map(len, found)) >= enough:
+                if sum(map(len, found)) >= max(enough, _FEWEST_ROWS):
                     break
+            else:
+                self.is_finished = True
         return pl.concat(found)
 
 
@@ -122,7 +126,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def whole(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
             columns = rows.columns
             yield rows
-            while len(rows) and not every:
+            while not (reading.is_finished or every):
                 with workspaces.open(request) as workspace:
                     rows = reading.rows(workspace, _last_time(rows) + 1, 1)
                 if len(rows):
