@@ -1,7 +1,7 @@
 """What a collector must provide, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
@@ -85,8 +85,21 @@ class Sink(Protocol):
     async def recall(self) -> Any:
         """What was last remembered under these settings, or None."""
 
-    async def remember(self, bookmark: Any) -> None:
-        """Keeps any JSON, once all that was put is durable. A crash may leave the one before."""
+    async def remember(self, bookmark: Any, pages: Mapping[str, bytes | None] = {}) -> None:
+        """Keeps any JSON, once all that was put is durable. A crash may leave the one before.
+
+        `pages` are for what is too large to write whole each time. None removes one.
+        """
+
+    async def page_names(self) -> list[str]: ...
+
+    async def pages(self, names: Sequence[str]) -> dict[str, bytes]: ...
+
+    async def sync_rules(self, table: str, rows: bytes) -> list[str]:
+        """Stores a table of corrections and makes its rules match. Returns its rows' faults."""
+
+    async def missing_zone(self) -> str | None:
+        """What to tell the user, if the latest messages wait for a rule to give them a zone."""
 
     def connected(self) -> None:
         """For a collector that opens no stream: says that it is working."""

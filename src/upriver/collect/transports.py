@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from upriver.collect.collector import Collector
+from upriver.model import databases
 from upriver.model.errors import InputError, nearest
 
 TRANSPORTS = {
@@ -25,6 +26,11 @@ TRANSPORTS = {
     "git+ssh": "git:GitCollector",
     "git+https": "git:GitCollector",
     "git+file": "git:GitCollector",
+    **dict.fromkeys(databases.SCHEMES, "tables.sql:SqlCollector"),
+    **dict.fromkeys(
+        (f"iceberg+{catalog}" for catalog in ("https", "http", "postgresql", "sqlite")),
+        "tables.iceberg:IcebergCollector",
+    ),
 }
 
 

@@ -17,6 +17,7 @@ from upriver.decode.table.locate import MOST_COLUMNS, SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
+from upriver.model.table_rows import as_cell
 
 _BATCH_ROWS = 2**16
 
@@ -183,19 +184,6 @@ def _batches(data: bytes) -> Iterator[pl.DataFrame]:
     try:
         for batch in pq.ParquetFile(io.BytesIO(data)).iter_batches(_BATCH_ROWS):
             frame = pl.DataFrame(pa.Table.from_batches([batch]).flatten())
-            yield frame.select(_as_cell(name, dtype) for name, dtype in frame.schema.items())
+            yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"this is not a whole Parquet file ({error})") from error
-
-
-def _as_cell(name: str, dtype: pl.DataType) -> pl.Expr:
-    column = pl.selectors.by_name(name).as_expr()
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return column.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    if dtype.is_nested():
-        return pl.struct(column).struct.json_encode()
-    if dtype == pl.Binary:
-        return column.bin.encode("hex")
-    if dtype == pl.Duration:
-        return column.dt.total_seconds(fractional=True)
-    return column if dtype == pl.Float64 else column.cast(pl.String)

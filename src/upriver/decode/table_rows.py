@@ -111,7 +111,6 @@ class TableRows(Decoder):
             lines,
             [],
             offset,
-            "UTC" if heading.is_utc else None,
             unordered=True,
             withdraws=heading.deleted,
             repeats=Repeats.CONFLICT if heading.outdated else None,

@@ -23,7 +23,6 @@ class Heading(BaseModel, frozen=True, defer_build=True):
     preset: str | None = None
     columns: tuple[str, ...]  # without those that have only ever been null
     time: str
-    is_utc: bool = False  # though the times do not say so
     device: str | None = None
     long: tuple[str, str] | None = None  # the columns with a row's channel and its value
     channels: tuple[str, ...] = ()  # of a wide table
@@ -75,3 +74,17 @@ def written_out(cells: Sequence[Any]) -> pl.Series:
     if bytes in set(map(type, cells)):
         cells = [c.decode(errors="backslashreplace") if type(c) is bytes else c for c in cells]
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def as_cell(name: str, dtype: pl.DataType) -> pl.Expr:
+    """A typed column as it would be in a CSV, except that doubles stay doubles."""
+    cells = column(name)
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return cells.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    if dtype.is_nested():
+        return pl.struct(cells).struct.json_encode()
+    if dtype == pl.Binary:
+        return cells.bin.encode("hex")
+    if dtype == pl.Duration:
+        return cells.dt.total_seconds(fractional=True)
+    return cells if dtype == pl.Float64 else cells.cast(pl.String)

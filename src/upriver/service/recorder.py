@@ -7,17 +7,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
 from upriver.pipeline.live import Arrived, LiveRun
 from upriver.publish.outlet import Ticks
 from upriver.store import Store
+from upriver.store.journal import Origin
 from upriver.workspace import Workspace
 from upriver.workspace.components import Component
 from upriver.workspace.delivery import Via
 from upriver.workspace.ingesting import FileReport, UndecodedError
+from upriver.workspace.rule_tables import RuleTables
 
 log = logging.getLogger(__name__)
 
@@ -107,12 +109,21 @@ class Recorder:
         self._ticks.ring()
         return report
 
-    async def recall(self, name: str, purpose: str) -> Any:
-        return await self._call(lambda _, store: store.bookmarks.get(name, purpose))
+    async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
+        """A table of rules is a commit of its own too."""
 
-    async def remember(self, name: str, purpose: str, bookmark: Any) -> None:
-        await self.settled()
-        await self._call(lambda _, store: store.bookmarks.put(name, purpose, bookmark))
+        def sync(*_: object) -> list[str]:
+            with RuleTables(self._folder.parent, author=self._author) as tables:
+                tables.moves_out = False
+                return tables.sync(rows, origin)
+
+        problems = await self._call(sync)
+        self._ticks.ring()
+        return problems
+
+    async def with_store(self, function: Callable[[Store], T]) -> T:
+        """Between ticks."""
+        return await self._call(lambda _, store: function(store))
 
     async def run(self) -> None:
         """When the store fails this raises, and what is waiting stays for the next call."""

@@ -1,7 +1,7 @@
 """A collector's way to the recorder, through which it also says what went wrong."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +10,12 @@ from uuid import UUID
 
 from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.decode import formats
+from upriver.decode.placing import NO_ZONE
 from upriver.pipeline.live import Arrived, Source
+from upriver.pipeline.stream_state import StreamState
 from upriver.service.recorder import Recorder
+from upriver.store import Store
+from upriver.store.journal import Origin
 from upriver.workspace.components import Component
 from upriver.workspace.delivery import Via
 
@@ -43,7 +47,8 @@ class RecorderSink:
         self, recorder: Recorder, source: Source, component: Component, purpose: str = ""
     ) -> None:
         self._recorder, self._source, self._component = recorder, source, component
-        self._purpose, self._open = purpose, 0
+        self._mark, self._open = (source.collector, purpose), 0
+        self._synced: dict[str, tuple[bytes, int, list[str]]] = {}  # by table of rules
 
     async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
         source = self._source
@@ -56,10 +61,42 @@ class RecorderSink:
         return report.error
 
     async def recall(self) -> Any:
-        return await self._recorder.recall(self._source.collector, self._purpose)
+        return await self._recorder.with_store(lambda store: store.bookmarks.get(*self._mark))
 
-    async def remember(self, bookmark: Any) -> None:
-        await self._recorder.remember(self._source.collector, self._purpose, bookmark)
+    async def remember(self, bookmark: Any, pages: Mapping[str, bytes | None] = {}) -> None:
+        await self._recorder.settled()
+        await self._recorder.with_store(lambda s: s.bookmarks.put(*self._mark, bookmark, pages))
+
+    async def page_names(self) -> list[str]:
+        return await self._recorder.with_store(lambda s: s.bookmarks.page_names(*self._mark))
+
+    async def pages(self, names: Sequence[str]) -> dict[str, bytes]:
+        return await self._recorder.with_store(lambda s: s.bookmarks.pages(*self._mark, names))
+
+    async def sync_rules(self, table: str, rows: bytes) -> list[str]:
+        """Any change of rules may mend a row, as a zone does, or undo what the table says."""
+        version = await self._recorder.with_store(lambda store: store.history.rules_version())
+        if self._synced.get(table, ())[:2] != (rows, version):
+            source = self._source
+            origin = Origin(source.device, source.collector, False, table, source.url)
+            self._synced[table] = rows, version, await self._recorder.sync_rules(rows, origin)
+        return self._synced[table][2]
+
+    async def missing_zone(self) -> str | None:
+        source = self._source
+
+        def is_missing(store: Store) -> bool:
+            with store.reading():
+                stream = store.journal.messages.latest_stream(source.device, source.collector)
+                decoding = store.catalog.decoding(stream) if stream else None
+            return bool(decoding and NO_ZONE in StreamState(**decoding.progress).rejects)
+
+        if not await self._recorder.with_store(is_missing):
+            return None
+        return (
+            "the rows are stored, but their times have no zone; give it with a `decode` rule that "
+            f'has collector = "{source.collector}" and a `timezone`, such as "UTC"'
+        )
 
     def connected(self) -> None:
         self._component.report("running")

@@ -116,6 +116,12 @@ class Messages:
         number: int | None = self._database.one(sql, url, format, label)
         return number
 
+    def latest_stream(self, device: str, collector: str) -> int | None:
+        sql = """SELECT id FROM streams WHERE device = ? AND collector = ? AND format IS NOT NULL
+                 ORDER BY id DESC LIMIT 1"""
+        stream: int | None = self._database.one(sql, device, collector)
+        return stream
+
     def own_epoch(self, stream: int) -> bytes | None:
         """What the ids of a stream's messages start with, unless they came with their own."""
         sql = """SELECT epoch FROM batches WHERE stream = ?

@@ -123,6 +123,15 @@ CREATE TABLE bookmarks (
     value TEXT NOT NULL     -- JSON
 ) STRICT;
 
+-- The parts of a bookmark that is too large to write whole, such as a followed table's ledger.
+CREATE TABLE bookmark_pages (
+    name TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    page TEXT NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (name, purpose, page)
+) STRICT;
+
 -- Products: files made from records, kept with all their versions ----------------------------
 
 CREATE TABLE products (

@@ -3,13 +3,20 @@
 from collections.abc import Callable
 
 from upriver.model.errors import InputError
-from upriver.pipeline.imports import calibration_table, drift_log, ioos_qc, maintenance_log
+from upriver.pipeline.imports import (
+    calibration_table,
+    control_table,
+    drift_log,
+    ioos_qc,
+    maintenance_log,
+)
 from upriver.pipeline.imports.entries import Context, Entry
 
 # Each gives None for a file that is not of its kind.
 IMPORTERS: dict[str, Callable[[str, Context], list[Entry] | None]] = {
     "FLARE maintenance log": maintenance_log.translate,
     "calibration table": calibration_table.translate,
+    "correction control table": control_table.translate,
     "drift log": drift_log.translate,
     "ioos_qc configuration": ioos_qc.translate,
 }

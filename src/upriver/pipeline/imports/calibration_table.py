@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterator
 
 from upriver.model.errors import InputError
-from upriver.pipeline.imports.entries import Context, Entry, Keys, find_table, typed
+from upriver.pipeline.imports.control_table import device_of
+from upriver.pipeline.imports.entries import Context, Entry, Keys, LogTable, find_table, typed
+
+COLUMNS = ("calibration_type", "parameters", "start_date")
 
 _TIMES = ("start_date", "end_date")
 
 
 def translate(text: str, context: Context) -> list[Entry] | None:
-    if (table := find_table(text, ("calibration_type", "parameters", "start_date"))) is None:
+    if (table := find_table(text, COLUMNS)) is None:
         return None
     at = table.names.index("parameters")
     for cells in table.rows.values():  # JSON that was written into a CSV without quotes
@@ -22,6 +25,10 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             and cells[at + 1 :]
         ):
             cells[at : at + 2] = [cells[at] + re.sub(r"^,(\w+):", r',"\1":', "," + cells[at + 1])]
+    return entries(table, context)
+
+
+def entries(table: LogTable, context: Context) -> list[Entry]:
     clock = table.clock(_TIMES, context.date_order)
     serials = {table.cell(line, "serial_number", "device") for line in table.rows} - {None}
 
@@ -33,15 +40,18 @@ def translate(text: str, context: Context) -> list[Entry] | None:
         zone = context.zone_of(device)
         channel = table.cell(line, "channel") or context.channel or _only_channel(context, device)
         channel = context.resolve(channel) if context.channels else channel
+        start, end = (clock.time(line, name, zone) for name in _TIMES)
+        if start is not None and start == end:  # It was closed as soon as it began.
+            return
         yield {
             **_equation(
                 table.cell(line, "calibration_type") or "", table.cell(line, "parameters") or ""
             ),
             "kind": "calibration",
-            "device": device,
+            "device": context.device or device_of(device),
             "channel": channel,
-            "from": typed(clock.time(line, "start_date", zone)),
-            "until": typed(clock.time(line, "end_date", zone)),
+            "from": typed(start),
+            "until": typed(end),
         }
 
     return table.entries(rules)

@@ -1,0 +1,81 @@
+"""What a table held when it was last read, in pages by time, so that a change can be told.
+
+Only the table ever compares two times, since only it knows how its own types sort.
+"""
+
+import io
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.collect.tables.table import Bound, Chunk, Layout
+from upriver.model.table_rows import as_lines, column
+
+ENTRIES = pl.Schema({"key": pl.String, "identity": pl.String, "checksum": pl.UInt32})
+
+
+class Page(NamedTuple):
+    """The pages follow each other without a gap, from no bound to no bound."""
+
+    start: Bound
+    stop: Bound
+    rows: int
+
+    @property
+    def name(self) -> str:
+        return json.dumps(self)
+
+
+def in_order(names: Sequence[str]) -> list[Page]:
+    by_start = {page.start: page for page in (Page(*json.loads(name)) for name in names)}
+    pages = [by_start.pop(None, Page(None, None, 0))]
+    while pages[-1].stop is not None:
+        pages.append(by_start.pop(pages[-1].stop))
+    return pages
+
+
+def entries_of(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """A null adds nothing to a checksum, so a new column changes only the rows that use it."""
+    others = [c.name for c in cells if c.name not in layout.keys and c.count()]
+    said = (pl.lit(f"\0{name}\0") + column(name) for name in sorted(others))
+    texts = cells.select(pl.concat_str(column(layout.time).str.head(0), *said, ignore_nulls=True))
+    checksums = map(zlib.crc32, texts.to_series().cast(pl.Binary).to_list())
+    identity = cells[layout.identity] if layout.identity else [None] * len(cells)
+    return pl.DataFrame(
+        {
+            "key": as_lines(cells, layout.keys),
+            "identity": identity,
+            "checksum": np.fromiter(checksums, np.uint32, len(cells)),
+        },
+        ENTRIES,
+    )
+
+
+def paged(
+    start: Bound, chunk: Chunk, entries: pl.DataFrame, rows: int
+) -> Iterator[tuple[Page, pl.DataFrame]]:
+    times, first = chunk.times, 0
+    while True:
+        cut = first + rows
+        while cut < len(times) and times[cut] == times[cut - 1]:
+            cut += 1
+        part, is_last = entries[first:cut], cut >= len(times)
+        yield Page(start, chunk.stop if is_last else times[cut], len(part)), part
+        if is_last:
+            return
+        start, first = times[cut], cut
+
+
+def packed(entries: pl.DataFrame) -> bytes:
+    data = io.BytesIO()
+    oldest = pl.CompatLevel.oldest()  # A slice of newer strings would bring all their bytes along.
+    entries.write_ipc_stream(data, compression="zstd", compat_level=oldest)
+    return data.getvalue()
+
+
+def unpacked(pages: Sequence[bytes]) -> pl.DataFrame:
+    return pl.concat([ENTRIES.to_frame(), *map(pl.read_ipc_stream, pages)], rechunk=True)
