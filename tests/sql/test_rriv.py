@@ -100,7 +100,7 @@ def test_rows_are_revised_and_revoked_with_a_history(workspace, postgres):
         ("low_cutoff", True),
     ]
     [record] = workspace.log()[1]["records"]
-    assert b'"2026-08-23 07:18:00"' in workspace.raw(record["id"])
+    assert b'"2026-08-23 07:18:00"' in workspace.raw(record["record"])
 
 
 def test_a_bad_row_keeps_its_rule_and_the_others_go_ahead(workspace, postgres):
