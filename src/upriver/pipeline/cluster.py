@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 15
 PATIENCE_SECONDS = 60  # with a cluster that has no workers
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _FETCH_SECONDS = 0.5, 30
 _QUEUED = 4  # units for each of the workers' threads
 
 # What can change a reading or a value.
@@ -69,12 +69,12 @@ class Cluster:
                     last = min(len(results) + _QUEUED * max(threads, 1), len(units))
                     for number in range(len(results) + len(running), last):
                         running[self._submit(meeting, units[number])] = number
-                    with suppress(TimeoutError):
+                    with suppress(TimeoutError), self._client.as_current():
                         wait([*running], _POLL_SECONDS, return_when="FIRST_COMPLETED")
                     for future in [future for future in running if future.done()]:
                         # A result is lost if its worker dies just now, and is then made again.
                         with suppress(TimeoutError):
-                            results[running[future]] = pickle.loads(future.result(_POLL_SECONDS))
+                            results[running[future]] = pickle.loads(future.result(_FETCH_SECONDS))
                             del running[future]
         finally:
             for future in running:

@@ -1,0 +1,85 @@
+"""A real Dask cluster on loopback, and a way to compare two workspaces."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+from helpers import table
+from servers import free_port
+
+from upriver.model.notes import words_of
+from upriver.model.readings import LEVELS
+from upriver.model.spans import ALWAYS
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def until(condition, what):
+    """As `wait_for`, with the patience that starting Dask on a busy machine takes."""
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+
+
+class Dask:
+    def __init__(self, folder):
+        self.folder, self.processes, self.workers = folder, [], []
+        port = free_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.scheduler = self._start("scheduler", ["--port", str(port)], "Scheduler at")
+
+    def add_worker(self, env=None):
+        options = ["--no-nanny", "--nthreads", "1", "--memory-limit", "0"]
+        options += ["--local-directory", str(self.folder), self.address]
+        self.workers.append(self._start("worker", options, "Registered to", env))
+        return self.workers[-1]
+
+    def _start(self, role, options, ready, env=None):
+        log = self.folder / f"{role}-{len(self.processes)}.log"
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *options]
+        with log.open("w") as file:
+            self.processes.append(process := subprocess.Popen(command, stderr=file, env=env))
+        until(lambda: ready in log.read_text() or process.poll() is not None, f"a {role}")
+        assert process.poll() is None, log.read_text()
+        return process
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+def give_storage(workspace, lines):
+    (workspace.path / "upriver.toml").write_text(f"[storage]\n{lines}\n")
+
+
+def noise(seed, rows=30_000, first=0):
+    """A table that is too large to stay in SQLite, raw or decoded."""
+    values = np.random.default_rng(seed).random(rows).tolist()
+    return table(dict(enumerate(values, first)))
+
+
+def files_in(workspace, *folders):
+    return [path for name in folders for path in (workspace.path / "store" / name).glob("*")]
+
+
+def derived(workspace):
+    """All that runs have stored, with its history, however it is laid out in chunks."""
+    store, found = workspace._store, {}
+    with store.reading():
+        for name in ("tracks", "yields", "plans", "decodings", "rules"):
+            found[name] = store.database.rows(f"SELECT * FROM {name} ORDER BY 1, 2")
+        for track, *_ in found["tracks"]:
+            for level in LEVELS:
+                rows = store.chunks.history(level, track, ALWAYS)
+                rows = rows[rows.from_commit != rows.to_commit]
+                columns = {name: column.tolist() for name, column in rows.columns.items()}
+                columns["note"] = [*map(words_of, columns["note"])]
+                found[level, track] = sorted(map(repr, zip(*columns.values(), strict=True)))
+        commit = store.history.commit(store.history.head())
+        lineage = store.history.lineage(commit.run) if commit.run else {}
+    found["lineage"] = json.dumps(lineage | {"id": None, "created_at": None})
+    return found | {"commit": (commit.id, commit.summary, commit.changes)}
