@@ -5,7 +5,7 @@ NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --n
 
 .PHONY: demo test lint bench
 
-demo: .venv/installed
+demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
 test: .venv/installed tests/signalk/node_modules/installed
@@ -20,8 +20,12 @@ lint: .venv/installed
 bench: .venv-bench/installed bench/peers/node_modules/installed
 	.venv-bench/bin/python -m bench $(ONLY)
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/runnable: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[hazards]'
+	touch $@
+
+.venv/installed: .venv/runnable
 	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	touch $@
 

@@ -24,7 +24,8 @@ def test_the_demo_serves_and_its_vessel_keeps_moving(tmp_path):
             before = len(workspace.positions(VESSEL))
             wait_for(lambda: len(workspace.positions(VESSEL)) > before, "another fix")
             assert workspace.positions(VESSEL)["time"].diff().drop_nulls().n_unique() == 1
-            status = workspace.status()
+            status, [earthquake] = workspace.status(), workspace.hazard_events()
+        assert earthquake.affected > 100_000
         assert not status.undecoded + status.partly_decoded
         assert not any(device.gap_count or device.conflicts for device in status.devices)
     finally:

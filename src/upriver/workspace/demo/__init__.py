@@ -1,5 +1,6 @@
 """A workspace of simulated data. Nothing in it was measured."""
 
+import logging
 import time
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -8,11 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from upriver.model.errors import InputError
+from upriver.model.extras import MissingExtraError
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.workspace import Workspace, folder
 from upriver.workspace.base import store_of
+from upriver.workspace.demo.earthquake import add_earthquake
 from upriver.workspace.demo.instruments import INSTRUMENTS, METER, STATION, URL, VESSEL
 from upriver.workspace.folder import PathName
+
+log = logging.getLogger(__name__)
 
 BUOY = "simulated_buoy"
 CORRECTED = 3  # the commit that adds the rules
@@ -105,6 +110,11 @@ def create_demo(path: PathName) -> Workspace:
         workspace.ingest(files / "buoy.dat", BUOY, timezone="UTC-05:00")
         workspace.add_rules(files / "rules.toml")
         workspace.add_rules(_DESCRIPTIONS)
+    if not (files / "grid.xml").exists():
+        try:
+            add_earthquake(workspace, files)
+        except MissingExtraError as error:
+            log.warning("the demo has no earthquake: %s", error)
     return workspace
 
 
