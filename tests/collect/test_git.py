@@ -11,6 +11,7 @@ from serving import values
 
 from upriver.collect.git import GitCollector
 from upriver.collect.transports import collector_for
+from upriver.workspace.base import store_of
 
 RAW = "bvre-waterquality-raw_1.csv"
 SETTINGS = '[collect.lake]\nurl = "git+file://../raw"\nbranch = "data"\ndevice = "lake"\n'
@@ -63,9 +64,10 @@ def test_history_gives_what_the_last_commit_lacks_and_appends_are_read_once(remo
     cli("collect", "lake")
     assert streams(workspace)[2:] == [rows(8, 12)]
     assert column(workspace, "lake", "RECORD") == list(range(12))
+    journal = store_of(workspace).journal
     assert (
         f"#{remote.git('rev-parse', 'HEAD')}:"
-        in cli("trace", "lake", "temp", "2024-01-01T00:11Z", "--json").out
+        in journal.record(journal.streams()[-1].last_record).url
     )
 
 

@@ -38,8 +38,8 @@ class Account(DummyAuthorizer):  # type: ignore[misc]
 class _Files(AbstractedFS):  # type: ignore[misc]
     def open(self, filename: str, mode: str) -> Upload:
         inbox: Inbox = self.cmd_channel.inbox
-        if not self.fs2ftp(filename).isprintable():
-            raise FilesystemError("The name has a control character")
+        if self.isdir(filename) or not self.fs2ftp(filename).isprintable():
+            raise FilesystemError("A file cannot have that name")
         return inbox.begin(Path(filename), appends="a" in mode)
 
     def chdir(self, path: str) -> None:
@@ -143,6 +143,8 @@ def tls_context(certificate: Path, key: Path) -> SSL.Context:
     # with them unread, which resets the connection and can cut off the end of its file.
     context.set_min_proto_version(SSL.TLS1_2_VERSION)
     context.set_max_proto_version(SSL.TLS1_2_VERSION)
+    # A logger may hang up without TLS's goodbye. Older OpenSSL allows that anyway.
+    context.set_options(getattr(SSL, "OP_IGNORE_UNEXPECTED_EOF", 0))
     try:
         if b"ENCRYPTED" in key.read_bytes():
             raise SSL.Error  # OpenSSL would ask for the passphrase at the terminal.

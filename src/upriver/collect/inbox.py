@@ -74,8 +74,6 @@ class Inbox:
         make_folder(root)
 
     def begin(self, target: Path, *, appends: bool) -> Upload:
-        if target.is_dir():
-            raise IsADirectoryError(f"{self.name_of(target)} is a folder")
         waiting = self._waiting / os.urandom(8).hex()
         return Upload(waiting, target, self._limits.upload, appends=appends)
 

@@ -1,0 +1,78 @@
+"""Building data packages, and handing them to the Environmental Data Initiative."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upriver.model.errors import InputError
+from upriver.model.times import TimeLike
+from upriver.workspace.base import CommitLike
+from upriver.workspace.folder import PathName
+from upriver.workspace.querying import QueryOptions, QueryVerbs
+
+if TYPE_CHECKING:
+    from upriver.workspace.archive.building import Built
+    from upriver.workspace.archive.pasta import Evaluated
+
+DESCRIPTION, SHELF = "archive.toml", "packages"
+
+
+class ArchiveVerbs(QueryVerbs):
+    def archive_init(self, device: str, description: PathName | None = None) -> Path:
+        """Writes a description to fill in: by default, `archive.toml` in the workspace."""
+        from upriver.workspace.archive.description import template
+
+        self.series(device := self.device_name(device))  # It refuses an unknown device.
+        if (path := Path(description or self.path / DESCRIPTION)).exists():
+            raise InputError(f"{path} exists already")
+        path.write_text(template(device), encoding="utf_8")
+        return path
+
+    def archive(
+        self,
+        description: PathName | None = None,
+        *,
+        output: PathName | None = None,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        replace: bool = False,
+    ) -> "Built":
+        """Builds a package in `output`/ID, and compares it with the revision before it there."""
+        from upriver.workspace.archive.building import Snapshot, build
+        from upriver.workspace.archive.description import read_description
+
+        about = read_description(Path(description or self.path / DESCRIPTION))
+        options = QueryOptions(start=start, until=until, through=through, as_of=as_of, wide=True)
+        options["flags"] = "qartod" if about.codes is None else "site"
+        with self._store.reading():
+            query = self._prepare(about.device, list(about.channels), options)
+            if not query.channels:
+                raise InputError(f"{about.device} has no values to archive")
+            commit = self._store.history.commit(query.as_of or self._store.history.head())
+            snapshot = Snapshot(commit, query.rulebook, query.channels, query.batches)
+            about = about.model_copy(update={"device": query.channels[0].device})
+            return build(about, snapshot, Path(output or self.path / SHELF), replace=replace)
+
+    def archive_reserve(self, scope: str = "edi", *, server: str = "staging") -> str:
+        """A new package's id. `server` is staging, production or a PASTA service's address."""
+        from upriver.workspace.archive.pasta import connected
+
+        with connected(server) as pasta:
+            return str(pasta.reserve(scope))
+
+    def archive_evaluate(self, package: PathName, *, server: str = "staging") -> "Evaluated":
+        """Has EDI check a built package, and publishes nothing."""
+        from upriver.workspace.archive.package import Package
+        from upriver.workspace.archive.pasta import connected
+
+        with connected(server) as pasta:
+            return pasta.evaluate(Package(Path(package)))
+
+    def archive_upload(self, package: PathName, *, server: str = "staging") -> "Evaluated":
+        """Publishes a built package or its new revision, and waits for the DOI."""
+        from upriver.workspace.archive.package import Package
+        from upriver.workspace.archive.pasta import connected
+
+        with connected(server) as pasta:
+            return pasta.upload(Package(Path(package)))
