@@ -5,6 +5,7 @@ import os
 import sys
 
 from upriver.cli import (
+    archive,
     collect,
     data,
     demo,
@@ -20,7 +21,20 @@ from upriver.cli import (
 from upriver.cli.app import app, say
 from upriver.model.errors import UpriverError
 
-for group in (data, demo, rules, history, upkeep, serve, collect, publish, git, tokens, hazard):
+for group in (
+    data,
+    demo,
+    rules,
+    history,
+    upkeep,
+    serve,
+    collect,
+    publish,
+    git,
+    tokens,
+    hazard,
+    archive,
+):
     app.add_typer(group.commands)
 
 

@@ -54,7 +54,7 @@ class RecorderSink:
         source = self._source
         format = None if source.format == DETECTED else source.format
         report = await self._recorder.deliver(
-            path, source.device, format, Via(source.collector, name, url)
+            path, source.device, format, Via(source.collector, name, url, is_automatic=True)
         )
         if report.new_bytes:
             self._component.count(1)

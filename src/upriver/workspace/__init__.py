@@ -1,5 +1,6 @@
 """The Python API. The command line is a thin layer over it."""
 
+from upriver.workspace.archiving import ArchiveVerbs
 from upriver.workspace.charts import ChartVerbs
 from upriver.workspace.hazard_events import HazardEventVerbs
 from upriver.workspace.hazard_intake import HazardIntakeVerbs
@@ -17,6 +18,7 @@ from upriver.workspace.upkeep import UpkeepVerbs
 
 
 class Workspace(
+    ArchiveVerbs,
     HazardEventVerbs,
     HazardIntakeVerbs,
     ChartVerbs,

@@ -26,6 +26,7 @@ class Via(NamedTuple):
     collector: str
     name: str
     url: str
+    is_automatic: bool = False  # Nobody chose to send it, so it brings back nothing undone.
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:

@@ -168,7 +168,9 @@ class IngestVerbs(Verbs):
                     store, path, origin, commit.id, (lambda _: False) if is_news else could_be
                 )
             flags = _Flags(store, commit, before, result)
-            flags.include_again(records.values())
+            flags.include_again(
+                record for path, record in records.items() if not (via and via[path].is_automatic)
+            )
             flags.bind(given, records.values())
             flags.add_missing(device, missing)
             if eruption:

@@ -51,12 +51,15 @@ def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:
     for start in range(0, len(shared), _COLUMNS_AT_ONCE):
         names = shared[start : start + _COLUMNS_AT_ONCE]
         before, after = (f.select(pl.selectors.by_name(names)).collect() for f in (old, new))
-        for old_cells, cells in zip(before[pairs["row_before"]], after[pairs["row"]], strict=True):
+        for name in names:
+            # Polars takes some names, such as ^a$, for patterns.
+            old_cells = before[name].alias("before").gather(pairs["row_before"])
+            cells = after[name].alias("after").gather(pairs["row"])
             if len(times := pairs["time"].filter(cells.ne_missing(old_cells))):
                 blanked = (cells.is_null() & old_cells.is_not_null()).sum()
                 emptied = f" ({blanked:,} to {MISSING})" if blanked else ""
                 count = plural(len(times), "value")
-                yield f"{cells.name}: {count} changed{emptied}, {_when(times)}."
+                yield f"{name}: {count} changed{emptied}, {_when(times)}."
 
 
 def _scan(path: Path) -> pl.LazyFrame:
