@@ -80,11 +80,13 @@ class IcebergKeys(S3Keys):
         from pyiceberg import exceptions
         from sqlalchemy.exc import DBAPIError
 
-        kinds = [kind for kind in vars(exceptions).values() if isinstance(kind, type)]
+        # pyiceberg's errors share no base.
+        own = [kind for kind in vars(exceptions).values() if isinstance(kind, type)]
+        failures: tuple[type[Exception], ...] = (DBAPIError, OSError, *own)
         try:
             with closing(self._open(folder, create)) as catalog:
                 yield catalog
-        except (DBAPIError, OSError, *kinds) as error:
+        except failures as error:
             said = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             raise IcebergError(f"the Iceberg table {self.table}: {said or repr(error)}") from None
 

@@ -39,7 +39,7 @@ class _LocalFile(PyArrowFile):
     def create(self, overwrite: bool = False) -> OutputStream:
         if not overwrite and self.exists():
             raise FileExistsError(f"{self.location} is already there")
-        return _Pending(Path(self._path))  # type: ignore[return-value]
+        return _Pending(Path(self._path))
 
 
 class _Pending(io.BytesIO):

@@ -12,6 +12,7 @@ from pyiceberg.conversions import from_bytes
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table
 from pyiceberg.table.snapshots import Operation, ancestors_of
+from pyiceberg.types import LongType, StringType
 
 from upriver.model.readings import Track
 from upriver.model.times import parse_time
@@ -121,16 +122,15 @@ class Loading:
 
     def _may_hold(self, file: DataFile, ranges: pl.DataFrame) -> bool:
         """By the bounds of its times and devices, where it has them."""
-        columns = {
-            "time": (pl.col("stop") // 1000, pl.col("start") // 1000),
-            "device": (pl.col("device"), pl.col("device")),
-        }
-        for name, (highest, lowest) in columns.items():
-            field = self._values.schema().find_field(name)
-            if low := (file.lower_bounds or {}).get(field.field_id):
-                ranges = ranges.filter(highest >= pl.lit(from_bytes(field.field_type, low)))
-            if high := (file.upper_bounds or {}).get(field.field_id):
-                ranges = ranges.filter(lowest <= pl.lit(from_bytes(field.field_type, high)))
+        for name, kind, highest, lowest in (
+            ("time", LongType(), pl.col("stop") // 1000, pl.col("start") // 1000),
+            ("device", StringType(), pl.col("device"), pl.col("device")),
+        ):
+            field = self._values.schema().find_field(name).field_id
+            if low := (file.lower_bounds or {}).get(field):
+                ranges = ranges.filter(highest >= pl.lit(from_bytes(kind, low)))
+            if high := (file.upper_bounds or {}).get(field):
+                ranges = ranges.filter(lowest <= pl.lit(from_bytes(kind, high)))
         return not ranges.is_empty()
 
     def _add_runs(self, after: int, through: int) -> None:

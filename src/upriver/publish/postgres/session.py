@@ -1,6 +1,5 @@
 """A connection whose transactions work in one schema, and loads frames by COPY."""
 
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,15 +11,14 @@ from sqlalchemy import Connection, text
 
 from upriver.model.spans import Span
 from upriver.model.times import to_datetime
+from upriver.publish.postgres import binary
 
-# PostgreSQL's text cannot hold the character 0.
-_NUL, _REPLACEMENT = "\0", "\ufffd"
 _JSON_ESCAPE = re.compile(r"\\(u0000|.)")
 _COPIED_AT_ONCE = 2**14  # rows; the server loads some while the next are written out
 
 
 def storable(name: str) -> str:
-    return name.replace(_NUL, _REPLACEMENT)
+    return name.replace(binary.NUL, binary.REPLACEMENT)
 
 
 def storable_json(value: object) -> str:
@@ -36,8 +34,10 @@ class Session:
     def transaction(self) -> Iterator[None]:
         with self.connection.begin():
             # A plan that was made while a table was empty would scan all that is loaded since.
-            self.run(f'SET LOCAL search_path = "{self.schema}"; SET LOCAL enable_seqscan = off')
-            self.run("SET LOCAL jit = off")
+            self.run(
+                f"""SET LOCAL search_path = "{self.schema}";
+                    SET LOCAL enable_seqscan = off; SET LOCAL jit = off"""
+            )
             yield
 
     def run(self, sql: str, **values: Any) -> Any:
@@ -72,12 +72,10 @@ class Session:
         if frame.is_empty():
             return
         names = [column.name for column in frame if column.null_count() < frame.height]
-        sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
+        sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT binary)"
         driver: Any = self.connection.connection.driver_connection
         with driver.cursor() as cursor, cursor.copy(sql) as copy:
+            copy.write(binary.HEADER)
             for part in frame.select(names).iter_slices(_COPIED_AT_ONCE):
-                # The session's zone is UTC, and times without one are quicker on both sides.
-                part.cast({"time": pl.Datetime("us")}).write_csv(
-                    lines := io.BytesIO(), include_header=False
-                )
-                copy.write(lines.getvalue().replace(_NUL.encode(), _REPLACEMENT.encode()))
+                copy.write(binary.rows_of(part))
+            copy.write(binary.TRAILER)
