@@ -45,9 +45,10 @@ def rows_of(frame: pl.DataFrame) -> memoryview:
 def _fixed_width(column: pl.Series) -> Column | None:
     """Big-endian, with anything in place of a null. None for text."""
     if column.name in _UUIDS:
-        runs = column.fill_null("0" * 32).rle().struct.unnest()
-        digits = runs["value"].str.join("").item().replace("-", "")
-        return np.frombuffer(bytes.fromhex(digits), "V16").repeat(runs["len"].to_numpy())
+        texts = column.fill_null("0" * 32)
+        starts = np.flatnonzero(texts.ne_missing(texts.shift()).to_numpy())
+        digits = "".join(texts.gather(starts).to_list()).replace("-", "")
+        return np.frombuffer(bytes.fromhex(digits), "V16").repeat(np.diff(starts, append=len(texts)))
     if column.dtype == pl.String:
         return None
     if column.dtype == pl.Datetime:

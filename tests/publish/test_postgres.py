@@ -1,0 +1,202 @@
+import base64
+import json
+from uuid import UUID
+
+import pytest
+from helpers import at, table
+from publishing import delta, documented, queried, tick
+
+import upriver
+from upriver.model.databases import DatabaseError
+from upriver.publish.postgres import gosk
+from upriver.publish.postgres.session import Session
+
+DOUBLE = {"kind": "calibration", "equation": "linear", "m": 2, "b": 0}
+
+
+def test_readers_see_a_run_whole_or_not_at_all(
+    database, workspace, write, small_parts, monkeypatch
+):
+    for device in "ab":
+        workspace.ingest(write(table(range(1, 101))), device)
+    database.sync(workspace)
+    before, seen, copy = database.rows(), [], Session.copy
+    workspace.add_rules([DOUBLE, {"kind": "mask", "until": at(10)}])
+    monkeypatch.setattr(Session, "copy", lambda *given: (copy(*given), seen.append(database.rows())))
+    database.sync(workspace)
+    assert len(seen) > 2 and all(rows == before for rows in seen)
+    assert database.rows() == queried(workspace)
+    assert database.execute("SELECT count(*), min(value) FROM upriver.served_values") == [(180, 22)]
+
+
+def test_the_manuals_queries(database, workspace, write):
+    workspace.ingest(write(table([1, 3, 50, None, 7, 100], "rate")), "flow_0001")
+    workspace.ingest(write(table([9], "rate")), "other")
+    check = {"kind": "check", "test": "gross_range", "fail_span": [0, 10], "device": "flow_0001"}
+    workspace.add_rules(check)
+    database.sync(workspace)
+    macros = {
+        "$__timeGroupAlias(time, $__interval)": 'floor(extract(epoch from time)/120)*120 AS "time"',
+        "$__timeFilter(time)": f"time BETWEEN '{at(0)}' AND '{at(60)}'",
+    }
+    grafana = documented("-- A line for each channel")
+    for macro, expanded in macros.items():
+        grafana = grafana.replace(macro, expanded)
+    assert database.execute(grafana) == [(1704067200, "rate", 2), (1704067440, "rate", 7)]
+    rules = {row[2]: row[3] for row in database.execute(documented("-- The rules of the run"))}
+    assert (rules[9], rules[50]) == ([], [check])
+
+
+def test_a_live_runs_devices_get_their_own_rules(database, workspace):
+    own = {"kind": "low_cutoff", "device": "a", "cutoff": 0.003}
+    workspace.add_rules([own, {"kind": "low_cutoff", "device": "b", "cutoff": 0.009}])
+    tick(workspace, b"a x=1 1", b"b x=1 1", format="lineprotocol")
+    database.sync(workspace, device="a")
+    [(device, about)] = database.execute(
+        """SELECT serial_number, attributes FROM upriver.device_lineage
+           WHERE group_lineage IN (SELECT lineage FROM upriver.all_values)"""
+    )
+    assert (device, [entry["rule"] for entry in about["rules"]]) == ("a", [own])
+    assert "0.009" not in str(database.runs())
+
+
+def test_units_and_codes_follow_the_rules(database, workspace, write):
+    workspace.ingest(write(table([1], "x (m)")), "d")
+    database.sync(workspace)
+    workspace.add_rules({"kind": "channel", "device": "d", "channel": "*", "unit": "cm"})
+    workspace.add_rules({"kind": "flag", "flag": 3, "until": at(1), "code": 7})
+    database.sync(workspace)
+    assert database.execute("SELECT unit, code FROM upriver.all_values") == [("cm", "7")]
+
+
+def test_workspaces_share_a_database(database, workspace, write):
+    workspace.ingest(write(table([1, 2])), "d")
+    with upriver.init(workspace.path.with_name("second")) as second:
+        second.ingest(write(table([3])), "e")
+        for each in (workspace, second, workspace):
+            database.sync(each)
+        assert database.rows() == queried(workspace) + queried(second)
+
+        second.ingest(write(table([4])), "d")
+        with pytest.raises(upriver.InputError, match="already publishes d x") as refusal:
+            database.sync(second)
+        database.execute(str(refusal.value).partition("run: ")[2])
+        database.sync(second)
+        assert database.rows() == queried(second)
+        assert database.execute("SELECT count(*) FROM upriver.series_values") == [(2,)]
+
+
+def test_the_character_zero_does_not_block_the_rest(database, workspace):
+    tick(workspace, delta(at(0), **{"x": "a\0b", "y": {"k": "\0"}, "z\0": 1}))
+    workspace.add_rules({"kind": "flag", "flag": 3, "until": at(1), "reason": "\0 \\u0000"})
+    database.sync(workspace, gosk=True)
+    assert [(row[3], row[6]) for row in database.rows()] == [
+        ("x", "a\ufffdb"),
+        ("y", '{"k":"\\u0000"}'),
+        ("z\ufffd", None),
+    ]
+    [(rule,)] = database.execute("SELECT attributes #> '{rules,0,rule}' FROM upriver.device_lineage WHERE attributes::text LIKE '%flag%'")  # fmt: skip
+    assert rule["reason"] == "\ufffd \\u0000"
+
+
+def test_gosks_tables_are_linked_by_uuid(database, workspace, write, small_parts, monkeypatch):
+    monkeypatch.setattr(gosk, "LARGEST_RECORD", 100)
+    messages = [delta(at(n), speed=n, position={"latitude": 1.5}) for n in range(9)]
+    tick(workspace, *messages[:5], collector="GPS")
+    database.sync(workspace, gosk=True)
+    small = workspace.ingest(write(table([1])), "file").files[0].record
+    large = workspace.ingest(write(table(range(50), "y"), "large.csv"), "file").files[0].record
+    tick(workspace, *messages[5:], collector="GPS")
+    workspace.add_rules({"kind": "mask", "channel": "speed", "where": "value < 3"})
+    linked = """SELECT collector, raw.nanosecond, raw.value, context, source, mapped.value
+                FROM upriver.key_value_data mapped JOIN upriver.raw_data raw USING (uuid)
+                WHERE path = 'speed' ORDER BY mapped.time"""
+    source = {"label": "GPS", "type": "SIGNALK", "src": "tcp://127.0.0.1:1"}
+    for harm in ("SELECT", "TRUNCATE upriver.raw_data", "TRUNCATE upriver.series_values"):
+        database.execute(harm)
+        database.sync(workspace, gosk=True)
+        assert database.execute(linked) == [
+            ("GPS", 789, base64.b64encode(messages[n]).decode(), "d", source, n)
+            for n in range(3, 9)
+        ]
+    raw = {r[0]: r[1:] for r in database.execute("SELECT uuid, value, extra_info FROM upriver.raw_data")}  # fmt: skip
+    assert len(raw) == 11
+    assert base64.b64decode(raw[UUID(small)][0]) == workspace.raw(small)
+    assert json.loads(raw[UUID(large)][1])["omitted_bytes"] == len(workspace.raw(large))
+    positions = "SELECT value FROM upriver.key_value_data WHERE path = 'position'"
+    assert database.execute(positions) == [({"latitude": 1.5},)] * 9
+
+
+def test_tables_that_gosk_made_keep_their_rows(database, workspace):
+    database.execute(
+        """CREATE TABLE raw_data (time timestamptz NOT NULL, collector text NOT NULL, extra_info text NOT NULL, value text NOT NULL);
+           CREATE TABLE key_value_data (time timestamptz NOT NULL, context text, source json NOT NULL, path text NOT NULL, value json NOT NULL);
+           INSERT INTO raw_data VALUES (now(), 'old', '', '');
+           INSERT INTO key_value_data VALUES ('2024-01-01Z', 'd', '{}', 'x', '5')"""
+    )
+    tick(workspace, delta(at(0), x=1))
+    database.sync(workspace, gosk=True, schema="public")
+    assert database.execute("SELECT collector FROM raw_data ORDER BY 1") == [("in",), ("old",)]
+    workspace.add_rules({"kind": "mask", "until": at(1)})
+    database.sync(workspace, gosk=True, schema="public")
+    assert database.execute("SELECT value FROM key_value_data") == [(5,)]
+
+
+def test_tables_become_hypertables_once_timescale_is_there(database, workspace, write):
+    """A stand-in with TimescaleDB's parameters, which enforces its rule about unique keys."""
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace, gosk=True)
+    database.execute(
+        """CREATE TABLE made (name text PRIMARY KEY, moved_rows boolean);
+           CREATE FUNCTION create_hypertable(
+               relation regclass, time_column_name name, partitioning_column name = NULL,
+               create_default_indexes boolean = true, if_not_exists boolean = false, migrate_data boolean = false
+           ) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+               ASSERT NOT EXISTS (
+                   SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attname = time_column_name
+                   WHERE indrelid = relation AND indisunique AND NOT attnum = ANY(indkey));
+               IF NOT (if_not_exists AND relation::text IN (SELECT name FROM public.made)) THEN
+                   INSERT INTO public.made VALUES (relation::text, migrate_data);
+               END IF;
+           END $$"""
+    )
+    for _ in range(2):
+        database.sync(workspace, gosk=True)
+    assert database.execute("SELECT name FROM made WHERE moved_rows ORDER BY 1") == [
+        ("key_value_data",),
+        ("raw_data",),
+        ("series_values",),
+    ]
+
+
+def test_a_role_needs_only_its_own_schema(database, postgres, workspace, write):
+    role = f"writer_{postgres.name}"
+    database.execute(
+        f"""CREATE ROLE {role} LOGIN PASSWORD '{postgres.password.replace("'", "''")}';
+            CREATE SCHEMA upriver AUTHORIZATION {role}"""
+    )
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace, url=postgres.url.replace(f"//{postgres.user}@", f"//{role}@"))
+    assert database.rows() == queried(workspace)
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_database_in_another_encoding(encoding, database, postgres, workspace):
+    postgres.execute(f"CREATE DATABASE {postgres.name}_2 ENCODING '{encoding}' TEMPLATE template0")
+    tick(workspace, delta(at(0), x="°C"), device="Ærø")
+    database.sync(workspace, url=f"{postgres.url}_2")
+    postgres.name += "_2"
+    shown = "SELECT convert_to(device || text, 'UTF8') FROM upriver.all_values"
+    assert postgres.execute(shown) == [("Ærø°C".encode(),)]
+
+
+def test_tables_of_a_newer_version_or_another_program_are_left_alone(database, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace)
+    database.execute("UPDATE upriver.upriver_version SET version_num = 'serving_99'")
+    with pytest.raises(DatabaseError, match="newer Upriver"):
+        database.sync(workspace)
+    database.execute("CREATE TABLE lineage (mine int)")
+    with pytest.raises(DatabaseError, match='"lineage" already exists'):
+        database.sync(workspace, schema="public")
+    assert database.execute("SELECT to_regclass('public.series')") == [(None,)]

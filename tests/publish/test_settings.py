@@ -1,0 +1,43 @@
+import re
+import tomllib
+
+import pytest
+from helpers import ROOT
+from servers import free_port
+
+from upriver.model.keys import keys_of, parse_keys
+from upriver.publish.destinations import publisher_for
+
+PAGE = (ROOT / "docs" / "publishing.md").read_text(encoding="utf_8")
+
+
+def test_the_manual_has_every_key_and_valid_examples():
+    for block in re.findall(r"```toml\n(.*?)```", PAGE, re.S):
+        [keys] = tomllib.loads(block)["publish"].values()
+        settings = publisher_for(keys["type"]).Settings
+        parse_keys(settings, keys, "it")
+        assert [key for key in keys_of(settings) if f"`{key}" not in PAGE] == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('"postgresql"\nurl = "postgresql://u:hunter2@127.0.0.1:PORT/d"', "must not hold a password"),
+        ('"postgresql"\nurl = "sqlite:///a.db"', "postgresql://USER@HOST/DATABASE"),
+        ('"postgresql"\nurl = "postgresql://u@127.0.0.1:PORT/d"\nschema = \'a"; b\'', "small letters"),
+        ('"postgresql"\nurl = "postgresql://u@127.0.0.1:PORT/d"', "the database d at 127.0.0.1"),
+        ('"parquet"\nurl = "a"\nlayout = "week"', "'hour', 'day', 'month' or 'year'"),
+        ('"parquet"\nurl = "gs://a"', "give a folder, or s3://"),
+        ('"iceberg"\nurl = "sqlite:///c.db"', "needs `warehouse`"),
+        ('"iceberg"\nurl = "sqlite:///c.db"\nwarehouse = "w"\ntable = "values"', "NAMESPACE.TABLE"),
+        ('"iceberg"\nurl = "sqlite:///c.db"\nwarehouse = "w"\ntoken = { env = "T" }', "not for this kind"),
+        ('"iceberg"\nurl = "sqlite:///upriver.toml"\nwarehouse = "w"', "not a database"),
+        ('"iceberg"\nurl = "http://u:hunter2@127.0.0.1:PORT"', "password"),
+        ('"iceberg"\nurl = "http://127.0.0.1:PORT"', "the Iceberg table upriver.all_values: "),
+    ],
+)  # fmt: skip
+def test_what_cannot_work_is_said_in_one_line(keys, message, workspace, cli):
+    keys = keys.replace("PORT", str(free_port()))
+    (workspace.path / "upriver.toml").write_text(f"[publish.out]\ntype = {keys}\n")
+    said = cli("publish", "out", code=1).err
+    assert message in said and "hunter2" not in said and said.count("\n") == 1
