@@ -105,7 +105,11 @@ def test_folder_names_are_safe_on_any_disk_and_distinct():
     folders = [*map(folder_of, names)]
     assert len(set(folders)) == len(names)
     assert all(re.fullmatch(r"(?![._]|con$|Com1)[\w.~-]{1,130}(?<!\.)", name) for name in folders)
-    assert [*map(folder_of, ["flow_0001", "console", "湖"])] == ["flow_0001", "console", "~E6~B9~96"]
+    assert [*map(folder_of, ["flow_0001", "console", "湖"])] == [
+        "flow_0001",
+        "console",
+        "~E6~B9~96",
+    ]
 
 
 def test_a_damaged_step_is_named(archive, workspace, write):

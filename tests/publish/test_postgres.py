@@ -22,7 +22,9 @@ def test_readers_see_a_run_whole_or_not_at_all(
     database.sync(workspace)
     before, seen, copy = database.rows(), [], Session.copy
     workspace.add_rules([DOUBLE, {"kind": "mask", "until": at(10)}])
-    monkeypatch.setattr(Session, "copy", lambda *given: (copy(*given), seen.append(database.rows())))
+    monkeypatch.setattr(
+        Session, "copy", lambda *given: (copy(*given), seen.append(database.rows()))
+    )
     database.sync(workspace)
     assert len(seen) > 2 and all(rows == before for rows in seen)
     assert database.rows() == queried(workspace)

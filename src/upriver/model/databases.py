@@ -112,6 +112,7 @@ class Database:
         else:
             # Keepalives notice a server that vanished without closing the connection.
             options = {"keepalives_idle": 30, "application_name": "upriver", **options}
+            options["client_encoding"] = "UTF8"  # whatever the database is in
             setup = [
                 "SET TIME ZONE 'UTC'",
                 f"SET statement_timeout = {round(self._time_limit * 1000)}",

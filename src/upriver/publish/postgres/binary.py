@@ -48,7 +48,9 @@ def _fixed_width(column: pl.Series) -> Column | None:
         texts = column.fill_null("0" * 32)
         starts = np.flatnonzero(texts.ne_missing(texts.shift()).to_numpy())
         digits = "".join(texts.gather(starts).to_list()).replace("-", "")
-        return np.frombuffer(bytes.fromhex(digits), "V16").repeat(np.diff(starts, append=len(texts)))
+        return np.frombuffer(bytes.fromhex(digits), "V16").repeat(
+            np.diff(starts, append=len(texts))
+        )
     if column.dtype == pl.String:
         return None
     if column.dtype == pl.Datetime:
