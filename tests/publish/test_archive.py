@@ -50,7 +50,7 @@ def test_layouts_may_follow_each_other(archive, workspace, write):
         assert len(added) == folders
         assert {len(file.relative_to(archive.folder).parts) for file in added} == {depth + 3}
         assert archive.rows() == queried(workspace)
-        workspace.add_rules({"kind": "formula", "channel": "x", "expression": "value + 1"})
+        workspace.add_rules({"kind": "formula", "channel": "x", "expression": f"value + {depth}"})
 
 
 def test_ticks_share_a_file_and_an_idle_sync_writes_nothing(archive, workspace):

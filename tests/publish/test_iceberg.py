@@ -19,6 +19,7 @@ from upriver.model.iceberg import IcebergError, IcebergKeys
 from upriver.publish.iceberg import rewriting
 
 
+@pytest.mark.filterwarnings("ignore::polars.exceptions.PerformanceWarning")
 def test_the_manuals_table_is_read_by_another_engine(workspace, write, cli):
     workspace.ingest(write(table([1, 2, 3])), "d")
     (workspace.path / "upriver.toml").write_text(documented("[publish.lake]"))

@@ -22,7 +22,7 @@ def storable(name: str) -> str:
 
 
 def storable_json(value: object) -> str:
-    dumped = json.dumps(value)
+    dumped = json.dumps(value, ensure_ascii=False)
     return _JSON_ESCAPE.sub(lambda found: r"\ufffd" if found[1] == "u0000" else found[0], dumped)
 
 
