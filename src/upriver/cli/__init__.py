@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 
 from upriver.cli import (
     archive,
@@ -17,6 +18,7 @@ from upriver.cli import (
     serve,
     tokens,
     upkeep,
+    winddb,
 )
 from upriver.cli.app import app, say
 from upriver.model.errors import UpriverError
@@ -34,16 +36,25 @@ for group in (
     tokens,
     hazard,
     archive,
+    winddb,
 ):
     app.add_typer(group.commands)
 
 
 def main() -> None:
+    _run(app)
+
+
+def winddb_main() -> None:
+    _run(winddb.program)
+
+
+def _run(program: Callable[[], object]) -> None:
     logging.basicConfig(format="%(message)s")
     if os.environ.get("UPRIVER_DEBUG"):
         logging.getLogger("upriver").setLevel(logging.DEBUG)
     try:
-        app()
+        program()
     except Exception as error:
         if os.environ.get("UPRIVER_DEBUG"):
             raise

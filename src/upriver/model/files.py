@@ -7,16 +7,22 @@ UNFINISHED = ".part"
 
 
 def write_durably(path: Path, data: bytes) -> None:
+    write_whole(path, data, sync=True)
+    sync_folder(path.parent)
+
+
+def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
+    """A reader sees the old content or the new. Without `sync`, a power cut may leave neither."""
     unfinished = path.with_name(f"{path.name}.{os.urandom(4).hex()}{UNFINISHED}")
     try:
         with unfinished.open("wb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
-    sync_folder(path.parent)
 
 
 def make_folder(folder: Path) -> None:

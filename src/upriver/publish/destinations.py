@@ -14,6 +14,7 @@ DESTINATIONS: dict[str, str] = {
     "parquet": "parquet.publisher:ParquetPublisher",
     "postgresql": "postgres.publisher:PostgresPublisher",
     "relay": "relay:RelayPublisher",
+    "winddb": "winddb:WinddbPublisher",
 }
 
 

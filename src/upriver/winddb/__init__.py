@@ -1,0 +1,1 @@
+"""winddb's tree of JSON files, and its export from stations' databases. Needs no workspace."""

@@ -1,0 +1,75 @@
+"""`wind.db`: the stations, and the handler that reads each."""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.winddb.tree import Station, check_station_id
+
+_TABLE = """CREATE TABLE IF NOT EXISTS stations (
+    id varchar(255) PRIMARY KEY, friendlyname varchar(255), pollrate int, position_lat float,
+    position_lon float, description text, handler varchar(255))"""
+_COLUMNS = "id, friendlyname, pollrate, position_lat, position_lon, description, handler"
+
+
+class Entry(NamedTuple):
+    station: Station
+    handler: str
+
+
+class Registry:
+    """The file and its table are created if they are absent."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def entries(self, only: list[str] | None = None) -> list[Entry]:
+        chosen = f"WHERE id IN ({', '.join('?' * len(only))})" if only else ""
+        with self._opened() as database:
+            rows = database.execute(
+                f"SELECT {_COLUMNS} FROM stations {chosen} ORDER BY id", only or []
+            )
+            return [Entry(Station(*map(_as_json, row[:-1])), row[-1]) for row in rows]
+
+    def add(self, station: Station, handler: str, *, replace: bool) -> None:
+        check_station_id(station.id)
+        verb = "INSERT OR REPLACE" if replace else "INSERT OR IGNORE"
+        with self._opened() as database:
+            sql = f"{verb} INTO stations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            if not database.execute(sql, (*station, handler)).rowcount:
+                raise InputError(f"there is already a station {station.id!r}; --replace changes it")
+
+    def remove(self, station: str) -> None:
+        with self._opened() as database:
+            removed = database.execute("DELETE FROM stations WHERE id = ?", [station]).rowcount
+        if not removed:
+            raise self.unknown(station)
+
+    def unknown(self, station: str) -> NotFoundError:
+        known = (str(entry.station.id) for entry in self.entries())
+        return NotFoundError(f"{self.path} has no station {station!r}{nearest(station, known)}")
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path)) as database, database:
+                database.text_factory = lenient_text
+                database.execute(_TABLE)
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(str(error), file=str(self.path)) from None
+
+
+def lenient_text(data: bytes) -> str:
+    """SQLite stores any bytes as text, and one such cell would otherwise fail a whole query."""
+    return data.decode(errors="replace")
+
+
+def _as_json(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return lenient_text(cell)
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
