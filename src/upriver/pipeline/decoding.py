@@ -26,9 +26,11 @@ from upriver.pipeline.stream_state import StreamState, Tally, count_rejects
 from upriver.store import Store
 from upriver.store.catalog import Decoding
 from upriver.store.journal import Stream
-from upriver.store.messages import Batch
+from upriver.store.messages import Batch, joined
 
 log = logging.getLogger(__name__)
+
+_MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 2**16, 2 * 2**20
 
 # What a fault in a decoder raises, as against a failure of the store.
 _FAULTS = (
@@ -165,7 +167,7 @@ class StreamDecoding:
 
     def _feed_messages(self, progress: Progress) -> int | None:
         first, done, state = None, 0, self._state
-        for batch in self._store.journal.messages.of(self._stream.id, after=self._through):
+        for batch in _together(self._store.journal.messages.of(self._stream.id, self._through)):
             progress(f"Decoding {self._stream.name}", done, self._stream.size)
             first, done = first or int(batch.numbers[0]), done + len(batch.data)
             if isinstance(self._decoder, MessageDecoder):
@@ -268,6 +270,19 @@ def _survey_start(
                 if layout := survey(Content(start, True, partial(iter, [start])))[0]:
                     return layout, len(content.head) == HEAD_BYTES
         raise
+
+
+def _together(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Each batch costs something for each track in it, so a backlog is read in large ones."""
+    held, messages, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        messages, size = messages + len(batch.numbers), size + len(batch.data)
+        if messages >= _MESSAGES_AT_ONCE or size >= _BYTES_AT_ONCE:
+            yield joined(held)
+            held, messages, size = [], 0, 0
+    if held:
+        yield joined(held)
 
 
 def _record_at(numbers: Column, ends: Column, positions: Column) -> Column:

@@ -35,6 +35,12 @@ class Batch(NamedTuple):
 _COLUMNS = Batch._fields[2:]
 
 
+def joined(run: list[Batch]) -> Batch:
+    if len(run) == 1:
+        return run[0]
+    return run[0]._replace(**{n: np.concatenate([getattr(b, n) for b in run]) for n in _COLUMNS})
+
+
 class Messages:
     def __init__(self, database: Database, blobs: Blobs, epoch: bytes) -> None:
         self._database, self._blobs, self._epoch = database, blobs, epoch
@@ -153,7 +159,7 @@ class Messages:
         self.unpacked = 0
 
     def _store_packed(self, run: list[Batch]) -> None:
-        columns = {name: np.concatenate([getattr(b, name) for b in run]) for name in _COLUMNS}
+        columns = dict(zip(_COLUMNS, joined(run)[2:], strict=True))
         first, last = int(columns["numbers"][0]), int(columns["numbers"][-1])
         blob = self._blobs.put("raw", pack(columns))
         self._database.insert("batches", (last, first, run[0].stream, run[0].epoch, blob, None))
