@@ -10,6 +10,8 @@ from upriver.model.errors import InputError, nearest
 
 TRANSPORTS = {
     "tcp": "tcp:TcpCollector",
+    "http": "http_poll:HttpCollector",
+    "https": "http_poll:HttpCollector",
     "udp": "udp:UdpCollector",
     "serial": "serial_port:SerialCollector",
     "modbus+tcp": "modbus:ModbusTcpCollector",

@@ -14,7 +14,7 @@ from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
-from upriver.service import chores
+from upriver.service import chores, hazard_work
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
@@ -48,6 +48,9 @@ class Service:
 
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
+            shown_on, hazards = self.recorder.component, Component("hazards", STORE)
+            making = partial(hazard_work.run, self.outlet("hazards"), shown_on, self.store_folder)
+            self._outputs.append((hazards, making))
         if STORAGE in self.names:
             self._add_chore(STORAGE, chores.move_out, chores.MOVE_EVERY)
         if SCHEDULE in self.names and settings.serve.schedule:

@@ -1,0 +1,78 @@
+"""Polling a URL."""
+
+import asyncio
+import gzip
+import threading
+import time
+
+import pytest
+from helpers import column, table
+from standins import StandIn
+
+from upriver.collect.http_poll import HttpCollector, HttpSettings
+from upriver.model.times import SECOND
+
+
+@pytest.fixture
+def site(workspace):
+    def configure(keys="", path="/data/lake.csv?site=1"):
+        entry = f'[collect.lake]\nurl = "{server.url}{path}"\ndevice = "lake"\n{keys}'
+        (workspace.path / "upriver.toml").write_text(entry)
+
+    with StandIn() as server:
+        server.configure = configure
+        configure()
+        yield server
+
+
+def test_a_table_that_grows_adds_only_its_tail(site, cli, workspace, monkeypatch):
+    monkeypatch.setenv("LAKE_TOKEN", "sesame")
+    site.configure('token = { env = "LAKE_TOKEN" }')
+    for values, news in (([1, 2], 1), ([1, 2], 0), ([1, 2, 3], 1)):
+        site.body = table(values).encode()
+        assert cli("collect", "lake", "--json").json["count"] == news
+    assert column(workspace, "lake", "x") == [1, 2, 3]
+    [record] = workspace.log(1)[0]["records"]
+    assert (record["name"], record["bytes"]) == ("lake.csv", 23)
+    assert site.requests[0].headers["authorization"] == "Bearer sesame"
+
+
+def test_an_error_is_kept_but_never_read_as_data(site, cli, workspace):
+    site.status, site.body = 500, b'{"timestamp": "2024-01-01T00:00:00Z", "status": 500}'
+    assert "answered 500" in cli("collect", "lake", code=1).err
+    assert (workspace.raw(1), workspace.series().height) == (site.body, 0)
+
+
+def test_the_size_limit_is_on_the_decompressed_reply(site, cli, workspace):
+    site.configure("max_size = 1000")
+    site.body, site.headers = gzip.compress(b"0" * 1001), [("Content-Encoding", "gzip")]
+    assert "over 1000 bytes" in cli("collect", "lake", code=1).err
+    assert workspace.log() == []
+
+
+def test_a_server_that_does_not_answer(site, cli):
+    site.configure('timeout = "200ms"')
+    released = threading.Event()
+    site.answer = lambda _: released.wait() and (200, b"", ())
+    assert "no whole reply" in cli("collect", "lake", code=1).err
+    released.set()
+
+
+def test_a_password_in_the_url_is_refused_and_not_shown(site, cli):
+    site.url = site.url.replace("//", "//me:sesame@")
+    site.configure()
+    refusal = cli("collect", "lake", code=1).err
+    assert "password" in refusal and "sesame" not in refusal and not site.requests
+
+
+def test_an_hourly_poll_is_on_the_hour(monkeypatch, tmp_path):
+    clock = [(7 * 3600 + 1234) * SECOND]
+
+    async def sleep(seconds):
+        clock[0] += round(seconds * SECOND)
+
+    monkeypatch.setattr(time, "time_ns", lambda: clock[0])
+    monkeypatch.setattr(asyncio, "sleep", sleep)
+    settings = HttpSettings(url="http://127.0.0.1/", device="d")
+    asyncio.run(HttpCollector(settings, tmp_path).pause())
+    assert clock[0] == 8 * 3600 * SECOND
