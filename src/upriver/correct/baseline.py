@@ -22,6 +22,10 @@ class MissingCodes(Step):
     kind: Literal["missing"] = "missing"
     codes: tuple[float, ...] = DEFAULT_MISSING
 
+    @property
+    def stage(self) -> str:
+        return self.kind
+
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         lowest = np.fmin.reduce(samples.value[scope.rows])

@@ -18,6 +18,7 @@ from upriver.model.descriptions import ChannelRule, ClockRule, DecodeRule, Devic
 from upriver.model.errors import nearest
 from upriver.model.hazard_rules import EruptionRule, HazardsRule
 from upriver.model.keys import KeyFault, parse_keys
+from upriver.model.registry import Registry
 from upriver.model.rules import Rule
 
 
@@ -28,7 +29,7 @@ class Variants(NamedTuple):
     classes: Mapping[str, type[Rule]]
 
 
-KINDS: dict[str, type[Rule] | Variants] = {
+_OWN: dict[str, type[Rule] | Variants] = {
     "mask": Mask,
     "warmup": Warmup,
     "counter": Counter,
@@ -47,6 +48,7 @@ KINDS: dict[str, type[Rule] | Variants] = {
     "hazards": HazardsRule,
     "eruption": EruptionRule,
 }
+KINDS = Registry[type[Rule] | Variants]("upriver.rules", _OWN)
 
 
 def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:

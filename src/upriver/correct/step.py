@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
@@ -55,8 +56,8 @@ class Step(SeriesRule):
 
     @property
     def stage(self) -> str:
-        """Its place in an `order` rule."""
-        return self.kind
+        """Its place in an `order` rule. A kind from another package runs with the formulas."""
+        return self.kind if self.kind in DEFAULT_ORDER else "formula"
 
     @property
     def slot(self) -> str | None:

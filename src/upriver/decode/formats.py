@@ -1,58 +1,39 @@
 """Every format, in the order in which they are asked whether a file is theirs."""
 
-from upriver.decode.campbell import MixedArrays, Toa5
 from upriver.decode.decoder import Decoder
-from upriver.decode.exo import Exo
-from upriver.decode.hazard_files import AshFall, FloodReply, HazardFile, ShakeMap
-from upriver.decode.hobo import Hobo
-from upriver.decode.lineprotocol import LineProtocol
-from upriver.decode.lorawan import LoRaWan
-from upriver.decode.marine.can import Can
-from upriver.decode.marine.modbus import Modbus
-from upriver.decode.marine.nmea0183 import Nmea0183
-from upriver.decode.marine.nmea2000 import Nmea2000
-from upriver.decode.marine.signalk import SignalK
-from upriver.decode.minidot import MiniDot
-from upriver.decode.named_columns import JsonLines, Parquet
-from upriver.decode.relay import Relay, Undecoded
-from upriver.decode.rriv import Rriv
-from upriver.decode.solinst import Solinst
-from upriver.decode.table.text import TextTable
-from upriver.decode.table_rows import TableRows
-from upriver.decode.tob1 import Tob1
-from upriver.decode.weewx import Weewx
-from upriver.decode.xlsx import Workbook
 from upriver.model.errors import InputError, nearest
+from upriver.model.registry import Registry
 
-FORMATS: dict[str, type[Decoder]] = {
-    "tob1": Tob1,
-    "parquet": Parquet,
-    "weewx": Weewx,
-    "sql": TableRows,
-    "xlsx": Workbook,
-    "xle": Solinst,
-    "shakemap": ShakeMap,
-    "shakemap-corrected": HazardFile,
-    "ash": AshFall,
-    "nmea0183": Nmea0183,
-    "nmea2000": Nmea2000,
-    "can": Can,
-    "modbus": Modbus,
-    "signalk": SignalK,
-    "lorawan": LoRaWan,
-    "lineprotocol": LineProtocol,
-    "relay": Relay,
-    "undecoded": Undecoded,
-    "flood": FloodReply,
-    "jsonl": JsonLines,
-    "toa5": Toa5,
-    "hobo": Hobo,
-    "exo": Exo,
-    "minidot": MiniDot,
-    "rriv": Rriv,
-    "array": MixedArrays,
-    "csv": TextTable,
+_OWN = {
+    "tob1": "tob1:Tob1",
+    "parquet": "named_columns:Parquet",
+    "weewx": "weewx:Weewx",
+    "sql": "table_rows:TableRows",
+    "xlsx": "xlsx:Workbook",
+    "xle": "solinst:Solinst",
+    "shakemap": "hazard_files:ShakeMap",
+    "shakemap-corrected": "hazard_files:HazardFile",
+    "ash": "hazard_files:AshFall",
+    "nmea0183": "marine.nmea0183:Nmea0183",
+    "nmea2000": "marine.nmea2000:Nmea2000",
+    "can": "marine.can:Can",
+    "modbus": "marine.modbus:Modbus",
+    "signalk": "marine.signalk:SignalK",
+    "lorawan": "lorawan:LoRaWan",
+    "lineprotocol": "lineprotocol:LineProtocol",
+    "relay": "relay:Relay",
+    "undecoded": "relay:Undecoded",
+    "flood": "hazard_files:FloodReply",
+    "jsonl": "named_columns:JsonLines",
+    "toa5": "campbell:Toa5",
+    "hobo": "hobo:Hobo",
+    "exo": "exo:Exo",
+    "minidot": "minidot:MiniDot",
+    "rriv": "rriv:Rriv",
+    "array": "campbell:MixedArrays",
+    "csv": "table.text:TextTable",
 }
+FORMATS = Registry[type[Decoder]]("upriver.formats", _OWN, "upriver.decode")
 
 
 def detect(head: bytes) -> str:

@@ -14,7 +14,7 @@ from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Rea
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.decode.table.header import NoHeaderError
-from upriver.model.errors import InputError, UpriverError
+from upriver.model.errors import InputError, NotFoundError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
 from upriver.model.rows import Column, Rows
@@ -79,6 +79,17 @@ class StreamDecoding:
         """A stream that cannot be read gives no readings at all, and keeps the reason."""
         stream, catalog = self._stream, self._store.catalog
         before = catalog.decoding(stream.id)
+        if (
+            before
+            and before.decoder
+            and (used := before.decoder.split("/")[0]) not in formats.FORMATS
+        ):
+            # Another format would misread it, so its readings stay and its new bytes wait.
+            problem = f"{stream.name} needs the package that adds the format {used!r}"
+            if restart:
+                raise NotFoundError(problem)
+            log.warning("%s", problem)
+            return
         if before and not restart and before.decoder in decoder_names():
             if before.error and stream.format and stream.size > HEAD_BYTES:
                 # More messages will not mend it, and each tick would read them all again.

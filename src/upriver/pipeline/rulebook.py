@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from upriver.correct.kinds import parse_rule
+from upriver.correct.kinds import KINDS, parse_rule
 from upriver.model.descriptions import (
     ChannelRule,
     ClockRule,
@@ -15,11 +15,13 @@ from upriver.model.descriptions import (
     FileRule,
     FormatSettings,
 )
+from upriver.model.errors import NotFoundError
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
+from upriver.store.history import StoredRule
 from upriver.store.journal import Stream
 
 Kind = TypeVar("Kind", bound=Rule)
@@ -50,14 +52,18 @@ class StreamRules:
         return replace(self, zones=[], default_zone=None)
 
 
+def _parsed(rule: StoredRule) -> Rule:
+    keys = rule.body or {}
+    if keys["kind"] not in KINDS:
+        raise NotFoundError(f"rule {rule.id} needs the package that adds the kind {keys['kind']!r}")
+    return parse_rule(keys)
+
+
 class Rulebook:
     def __init__(self, store: Store, as_of: int | None = None) -> None:
         self._store = store
         self.stored = {rule.id: rule for rule in store.history.rules(as_of) if rule.body}
-        self.rules = [
-            Revision(rule.id, rule.revision, parse_rule(rule.body or {}))
-            for rule in self.stored.values()
-        ]
+        self.rules = [Revision(r.id, r.revision, _parsed(r)) for r in self.stored.values()]
         self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
         self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
 

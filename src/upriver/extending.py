@@ -1,0 +1,28 @@
+"""What another package needs to add a format or a kind of rule. See docs/extending.md."""
+
+from upriver.correct.samples import Selection
+from upriver.correct.step import Reach, Scope, Step
+from upriver.decode.decoder import Output, Readings, Rejects
+from upriver.decode.messages import MessageDecoder
+from upriver.decode.table.header import Header
+from upriver.decode.table.shape import Label
+from upriver.decode.table.text import TextTable
+from upriver.model.readings import Track
+from upriver.model.rules import Duration, Number
+
+__all__ = [
+    "Duration",
+    "Header",
+    "Label",
+    "MessageDecoder",
+    "Number",
+    "Output",
+    "Reach",
+    "Readings",
+    "Rejects",
+    "Scope",
+    "Selection",
+    "Step",
+    "TextTable",
+    "Track",
+]
