@@ -109,6 +109,11 @@ class Decoder(ABC):
     @abstractmethod
     def recognises(cls, head: bytes) -> bool: ...
 
+    @staticmethod
+    def without_secrets(message: bytes) -> bytes:
+        """What is stored of a live message, for a format that has its credential inside."""
+        return message
+
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         """Raises InputError if the stream cannot be read with these settings."""

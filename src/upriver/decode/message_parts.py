@@ -3,6 +3,7 @@
 import gc
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ LATEST = times.parse_time(f"{times.LAST_YEAR}-01-01", "UTC")
 TRUE, FALSE = JSON_MARK + "true", JSON_MARK + "false"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
+_DECIMAL = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d+)?", re.A)
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -76,6 +78,11 @@ def as_value(value: object) -> Value:
 def as_text(text: str) -> str:
     """JSON can spell half a surrogate pair, which UTF-8 cannot store."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def decimal(text: str) -> float | None:
+    """None unless it is a plain, finite number."""
+    return _finite(text) if _DECIMAL.fullmatch(text) else None
 
 
 def _finite(text: str) -> float | None:

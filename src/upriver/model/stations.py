@@ -26,7 +26,7 @@ AWSX_UNITS = {
     "wind_daily_max": "m/s",
     "leaf_wetness": None,
     "wind_dir": "°",
-    "wind_stability": "°",
+    "wind_stability": None,  # from 0, steady, to 15
     "sun_radiation": "W/m²",
     "temp_avg": "°C",
     "temp_daily_min": "°C",

@@ -1,0 +1,115 @@
+"""What home weather stations upload: the forms of Weather Underground and of Ecowitt."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import repeat
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+from upriver.decode.decoder import Output
+from upriver.decode.message_parts import (
+    BYTE_ORDER_MARK,
+    BadMessage,
+    Batch,
+    as_value,
+    decimal,
+    mostly,
+    rfc3339,
+)
+from upriver.decode.messages import MessageDecoder
+from upriver.model.readings import Track
+
+_MOST_FIELDS = 500
+# An Ecowitt station's key is a hash of its MAC address.
+_SECRET = re.compile(rb"(^|[^a-z0-9])(pass(word|key)|mac)\s*=", re.I)
+_ABOUT_THE_UPLOAD = re.compile(
+    r"id|action|dateutc|(software|station)type|model|freq|realtime|rtfreq", re.I
+)
+_TIME = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)[ T+](\d\d?): ?(\d\d?): ?(\d\d?)Z?", re.A)
+_UNITS = (
+    (r"\w*temp(in|feels|\d*)f|dew(pt|point)\w*f|(windchill|heatindex)f|tf_\w+\d|w?bgt", "°F"),
+    (r"(indoor)?humidity(in|\d*)|humi_co2|(soilmoisture|leafwetness)(_ch)?\d*", "%"),
+    (r"wind(gust)?dir(_\w+)?", "°"),
+    (r"wind\w*mph(_\w+)?|maxdailygust", "mph"),
+    (r"(abs)?barom(rel|abs)?in", "inHg"),
+    (r"rainratein|rrain_piezo", "in/h"),
+    (r"\w*rainin|[ehdwmy]rain_piezo", "in"),
+    (r"solarradiation", "W/m²"),
+    (r"visibility", "nmi"),
+    (r"lightning", "km"),
+    (r"pm(25|10)_\w+|aqpm(2\.5|10)", "µg/m³"),
+    (r"co2(in)?(_24h)?", "ppm"),
+    (r"wh(40|68|80|90)batt|console_batt|(soil|tf_|leaf_)batt\d+|ws90cap_volt", "V"),
+    (r"runtime|interval", "s"),
+)
+
+
+class Wunderground(MessageDecoder):
+    """A message is the form: a request's query or body. Channels keep its names and units."""
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return mostly(head, lambda line: b"dateutc=" in line and b"&" in line)
+
+    @staticmethod
+    def without_secrets(message: bytes) -> bytes:
+        kept = (pair for pair in message.split(b"&") if not _SECRET.search(unquote_to_bytes(pair)))
+        return b"&".join(kept)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        batch = Batch()
+        dated = zip(messages, arrivals or repeat(None), strict=False)
+        for position, (message, arrival) in enumerate(dated, first):
+            if not message.strip():
+                continue
+            try:
+                fields = self._fields(message)
+                time = _time(fields.get("dateutc", ""), arrival)
+            except BadMessage as fault:
+                batch.reject(position, fault)
+                continue
+            for name, text in fields.items():
+                if name and not _ABOUT_THE_UPLOAD.fullmatch(name):
+                    number = decimal(text)
+                    is_text = number is None and text.strip("-") and not _unit(name)
+                    value = as_value(text) if is_text else number
+                    batch.rows.append((position, time, Track("", name), value))
+        return batch.output()
+
+    def unit(self, channel: str) -> str | None:
+        return _unit(channel)
+
+    def show(self, message: bytes) -> str:
+        return super().show(self.without_secrets(message))
+
+    def _fields(self, message: bytes) -> dict[str, str]:
+        if message.count(b"&") >= _MOST_FIELDS:
+            raise BadMessage(f"more than {_MOST_FIELDS} fields")
+        # A line of a web server's log has the path before the form, and more after it.
+        form = self.show(message.removeprefix(BYTE_ORDER_MARK).rpartition(b"?")[2])
+        pairs = parse_qsl(form.partition(" HTTP/")[0], keep_blank_values=True)
+        if "=" not in form:
+            raise BadMessage("not a form")
+        return {name.strip(): text.strip() for name, text in pairs}
+
+
+class Ecowitt(Wunderground):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return b"stationtype=" in head and super().recognises(head)
+
+
+def _time(text: str, arrival: int | None) -> int:
+    if text.lower() in ("", "now"):
+        if arrival is None:
+            raise BadMessage("no time in `dateutc`")
+        return arrival
+    if not (parts := _TIME.fullmatch(text)):
+        raise BadMessage("an unreadable time")
+    return rfc3339("{}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*parts.groups()))
+
+
+@lru_cache(1024)
+def _unit(channel: str) -> str | None:
+    known = (unit for names, unit in _UNITS if re.fullmatch(names, channel[:64], re.I))
+    return next(known, None)
