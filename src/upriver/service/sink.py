@@ -23,6 +23,7 @@ from upriver.workspace.delivery import Via
 class RecorderInlet:
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
+        self._clean = formats.decoder_for(source.format).without_secrets
 
     async def put(self, messages: Sequence[bytes]) -> None:
         await self.forward(messages, [time.time_ns()] * len(messages), None)
@@ -33,7 +34,8 @@ class RecorderInlet:
         if not messages:
             return
         given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
-        await self._recorder.accept(Arrived(self._source, list(messages), list(arrivals), given))
+        kept = list(map(self._clean, messages))
+        await self._recorder.accept(Arrived(self._source, kept, list(arrivals), given))
         self._component.count(len(messages))
 
     async def settled(self) -> None:
@@ -116,7 +118,6 @@ class RecorderSink:
     def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:
         source = replace(self._source)
         if origin:
-            formats.decoder_for(origin.format)
             source = Source(
                 origin.collector, origin.url, origin.format, origin.device, origin.label
             )
