@@ -22,6 +22,7 @@ TRANSPORTS = {
     "relay+mqtt": "relay:ShoreCollector",
     "relay+mqtts": "relay:ShoreCollector",
     "nng+tcp": "nng:NngCollector",
+    "upload": "upload:UploadCollector",
     "folder": "folder:FolderCollector",
     "ftp": "ftp:FtpCollector",
     "ftps": "ftp:FtpCollector",

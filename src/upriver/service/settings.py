@@ -110,6 +110,7 @@ class Settings:
             raise InputError("a `cluster` needs [storage]", file=str(folder / SETTINGS))
         self.collector_settings: dict[str, CollectorSettings] = {}
         self.collectors: dict[str, Collector[Any]] = {}
+        self.publisher_settings: dict[str, PublisherSettings] = {}
         self.publishers: dict[str, Publisher[Any]] = {}
         self.kinds = {STORE: STORE, HTTP: HTTP}
         self.kinds |= {STORAGE: STORAGE} if STORAGE in self._tables else {}
@@ -138,6 +139,7 @@ class Settings:
                 publisher = publisher_for(str(keys.get("type", "")))
                 publishing = parse_keys(publisher.Settings, keys, "it")
                 self.serve.check_publisher(name, publishing)
+                self.publisher_settings[name] = publishing
                 if name in self.wanted:
                     self.publishers[name] = publisher(publishing, folder)
 

@@ -15,7 +15,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import api, influx, lorawan, monitoring, pages, signalk
+from upriver.web import api, influx, lorawan, monitoring, pages, signalk, stations, winddb
 from upriver.web.connections import protocols
 from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
@@ -31,6 +31,8 @@ ROUTES: list[Callable[[Service], APIRouter]] = [
     monitoring.routes,
     influx.routes,
     lorawan.routes,
+    stations.routes,
+    winddb.routes,
     signalk.routes,
 ]
 

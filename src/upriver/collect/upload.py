@@ -1,0 +1,51 @@
+"""A weather station that sends its readings to the HTTP server, with a secret of its own."""
+
+import asyncio
+import hmac
+from pathlib import Path
+from typing import Literal
+
+from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
+from upriver.model.connections import Secret
+from upriver.model.errors import InputError
+
+SHORTEST_SECRET = 8  # as Weather Underground's station keys are
+
+
+class UploadSettings(CollectorSettings):
+    url: Literal["upload://"]
+    format: Literal["wunderground", "ecowitt"]
+    secret: Secret
+
+
+class UploadCollector(Collector[UploadSettings]):
+    """It listens to nothing itself: the server's route hands it each upload."""
+
+    Settings = UploadSettings
+
+    def __init__(self, settings: UploadSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._secret = settings.secret.reveal(folder)
+        if len(self._secret) < SHORTEST_SECRET:
+            raise InputError(f"a station's secret has at least {SHORTEST_SECRET} characters")
+        self._inlet: Inlet | None = None
+
+    def is_known_by(self, secret: str) -> bool:
+        return hmac.compare_digest(secret.encode(errors="replace"), self._secret.encode())
+
+    def shares_secret_with(self, other: "UploadCollector") -> bool:
+        return self.settings.format == other.settings.format and other.is_known_by(self._secret)
+
+    async def run(self, sink: Sink) -> None:
+        try:
+            with sink.open() as self._inlet:
+                await asyncio.Event().wait()
+        finally:
+            self._inlet = None
+
+    async def store(self, form: bytes) -> bool:
+        """Returns once it is durable, or False while the collector is not running."""
+        if inlet := self._inlet:
+            await inlet.put([form])
+            await inlet.settled()
+        return inlet is not None

@@ -1,0 +1,37 @@
+"""The trees of `winddb` publishers, for apps that poll them."""
+
+import hashlib
+
+from fastapi import APIRouter, Request, Response
+
+from upriver.publish.winddb import WinddbSettings
+from upriver.service.service import Service
+from upriver.web.refusals import Refusal
+from upriver.winddb.tree import is_tree_file
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
+    folders = {
+        name: service.settings.folder / settings.url
+        for name, settings in service.settings.publisher_settings.items()
+        if isinstance(settings, WinddbSettings)
+    }
+
+    @router.api_route("/winddb/{name}/{path:path}", methods=["GET", "HEAD"])
+    def file(name: str, path: str, request: Request) -> Response:
+        if name not in folders or not is_tree_file(path):
+            raise Refusal(404, "that is no file of a winddb publisher")
+        try:
+            content = (folders[name] / path).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise Refusal(404, "there is no such file now; a silent station has none") from None
+        tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
+        headers = {"ETag": tag, "Cache-Control": "no-cache"}
+        known = request.headers.get("if-none-match", "").replace("W/", "").split(",")
+        if {tag, "*"} & set(map(str.strip, known)):
+            return Response(status_code=304, headers=headers)
+        kind = "text/javascript" if path.endswith(".jsonp") else "application/json"
+        return Response(content, media_type=kind, headers=headers)
+
+    return router
