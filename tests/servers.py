@@ -25,8 +25,8 @@ def program(name):
     return found
 
 
-def wait_for(condition, what):
-    deadline = time.monotonic() + 20
+def wait_for(condition, what, seconds=20):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

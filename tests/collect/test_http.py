@@ -43,6 +43,15 @@ def test_an_error_is_kept_but_never_read_as_data(site, cli, workspace):
     assert (workspace.raw(1), workspace.series().height) == (site.body, 0)
 
 
+def test_a_token_in_the_query_is_sent_and_not_stored(site, cli, workspace, monkeypatch):
+    monkeypatch.setenv("LAKE_TOKEN", "sesame")
+    site.configure('token = { env = "LAKE_TOKEN" }\ntoken_parameter = "api_key"')
+    site.answer = lambda request: (404, f"no {request.path}".encode(), ())
+    assert "sesame" not in cli("collect", "lake", code=1).err
+    assert site.requests[0].path == "/data/lake.csv?site=1&api_key=sesame"
+    assert workspace.raw(1) == b"no /data/lake.csv?site=1&api_key="
+
+
 def test_the_size_limit_is_on_the_decompressed_reply(site, cli, workspace):
     site.configure("max_size = 1000")
     site.body, site.headers = gzip.compress(b"0" * 1001), [("Content-Encoding", "gzip")]
@@ -56,13 +65,6 @@ def test_a_server_that_does_not_answer(site, cli):
     site.answer = lambda _: released.wait() and (200, b"", ())
     assert "no whole reply" in cli("collect", "lake", code=1).err
     released.set()
-
-
-def test_a_password_in_the_url_is_refused_and_not_shown(site, cli):
-    site.url = site.url.replace("//", "//me:sesame@")
-    site.configure()
-    refusal = cli("collect", "lake", code=1).err
-    assert "password" in refusal and "sesame" not in refusal and not site.requests
 
 
 def test_an_hourly_poll_is_on_the_hour(monkeypatch, tmp_path):

@@ -89,11 +89,11 @@ def test_the_manual_has_a_valid_example_and_every_key_of_every_scheme():
     assert {key for key in keys if f"`{key}`" not in MANUAL.read_text(encoding="utf_8")} == set()
 
 
-def test_only_tcp_and_udp_do_without_the_extra(monkeypatch):
+def test_only_tcp_udp_and_http_do_without_the_extra(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda _: None)
     for entry in examples():
         kind = collector_for(entry["url"])
-        if not entry["url"].startswith(("tcp", "udp")):
+        if not entry["url"].startswith(("tcp", "udp", "http")):
             with pytest.raises(extras.MissingExtraError, match="marine"):
                 kind(kind.Settings(**entry), ROOT)
 

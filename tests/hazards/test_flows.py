@@ -3,8 +3,8 @@
 import json
 
 import httpx
+import servers
 from hazards.made import collection, flood_reply, geotiff, grid_xml
-from servers import wait_for
 from standins import StandIn
 
 STRONG, WEAK = [[7, 7], [7, 5]], [[4, 4], [4, 4]]
@@ -16,6 +16,11 @@ FOLDERS = "".join(
     f'[collect.{name}]\nurl = "folder://{name}"\nfiles = "grid.xml"\ndevice = "bmkg"\nsettle = "50ms"\nevery = "100ms"\n'
     for name in ("shakemaps", "shakemaps-corrected")
 )
+
+
+def wait_for(condition, what):
+    """Each product starts a process, which loads GDAL and Matplotlib."""
+    servers.wait_for(condition, what, seconds=90)
 
 
 def drop(workspace, folder, data):

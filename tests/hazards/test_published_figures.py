@@ -8,6 +8,7 @@ import pytest
 import rasterio
 import shapely
 from hazards.made import answer, counts, eruption, geotiff, opened
+from pyproj import Geod
 from pytest import approx
 
 from upriver import hazards
@@ -15,6 +16,7 @@ from upriver.hazards.fatalities import FATALITY_MODELS
 from upriver.hazards.flood import read_flood
 from upriver.hazards.footprint import footprint_of
 from upriver.hazards.rasters import read_grid
+from upriver.hazards.shakegrid import read_shake_grid
 
 # Time, shape, peak, its place or number of cells, mean, and cells in each class from I.
 GRIDS = {
@@ -179,6 +181,22 @@ def test_loma_prieta(samples, sample_grid):
     unrounded = sum(people * rate(mmi) for mmi, people in enumerate(by_class.values(), 5))
     assert unrounded == approx(743.5, abs=0.05)
     assert_agrees_with_inasafe(found, samples, "earthquake_lomaprieta_population")
+
+
+def test_inasafes_placing_of_loma_prieta_misses_nearly_everyone(samples, sample_grid):
+    """It takes the south-west centre for a corner, and makes one cell size from the wrong count."""
+    grid = read_shake_grid(sample_grid("usgs_lomaprieta_v3"))
+    centres, mmi = grid.lattice, grid.mmi.values
+    size = round((centres.east - centres.west) / (centres.rows - 1), 3)
+    left, top = round(centres.west, 3), round(centres.south, 3) + centres.rows * size
+    row, column = np.unravel_index(mmi.argmax(), mmi.shape)
+    right = centres.west + column * centres.dx, centres.north - row * centres.dy
+    wrong = left + (column + 0.5) * size, top - (row + 0.5) * size
+    assert Geod(ellps="WGS84").inv(*right, *wrong)[2] == approx(102_000, abs=500)
+
+    layer = hazards.load_layer("a.tif", geotiff(mmi, left, top, size), hazard=hazards.EARTHQUAKE)
+    found = answer(layer, population=samples / "exposure/population_lomaprieta.tif")
+    assert sum(found[f"{key}_hazard_count"] for key in ("VI", "VII", "VIII", "IX", "X")) == 4
 
 
 def test_merapi(samples):

@@ -14,6 +14,7 @@ from upriver.collect.feeds import FeedError
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.model.connections import Secret
 from upriver.model.endpoints import web_url
+from upriver.model.rules import Name
 from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
 from upriver.model.version import __version__
 
@@ -28,6 +29,7 @@ class HttpSettings(FileCollectorSettings, PollSettings):
     timeout: Interval = MINUTE
     max_size: Annotated[StrictInt, Field(ge=1)] = LARGEST_REPLY
     token: Secret | None = None
+    token_parameter: Name | None = None
 
 
 class Reply(NamedTuple):
@@ -72,18 +74,22 @@ class HttpCollector(PollingCollector[HttpSettings]):
 
     async def poll(self, sink: Sink) -> list[str]:
         keys, self._asked = self.settings, time.monotonic()
-        reply = await fetch(keys.url, self._token, keys.max_size, keys.timeout)
+        address, token = httpx.URL(keys.url), self._token
+        if keys.token_parameter and token:
+            address, token = address.copy_set_param(keys.token_parameter, token), None
+        reply = await fetch(str(address), token, keys.max_size, keys.timeout)
         if reply.failure:
+            # An error page may repeat the request.
+            body = reply.body.replace(self._token.encode(), b"") if self._token else reply.body
             # It is kept, but never decoded: an error's text could pass for a table.
             with sink.open(
                 Relayed("http errors", keys.url, "undecoded", keys.device, None)
             ) as kept:
-                await kept.put([reply.body[:LONGEST_MESSAGE]] if reply.body else [])
+                await kept.put([body[:LONGEST_MESSAGE]] if body else [])
                 await kept.settled()
             raise FeedError(reply.failure)
         if not reply.body:
             return []
-        address = httpx.URL(keys.url)
         with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
             await asyncio.to_thread((path := Path(folder, "reply")).write_bytes, reply.body)
             name = PurePosixPath(address.path).name or address.host

@@ -6,6 +6,10 @@ from urllib.parse import urlsplit
 
 from upriver.model.errors import InputError
 
+_SECRET_PARAMETER = re.compile(
+    r"(?:^|&)[^=&]*(?:key|token|secret|pass|password|auth|appid|signature)=", re.I
+)
+
 
 class Endpoint(NamedTuple):
     host: str
@@ -65,5 +69,9 @@ def web_url(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme.lower() not in ("http", "https") or not url.isprintable():
         raise InputError("the URL must start with http:// or https://, and be one line")
-    remote_endpoint(f"{scheme}://{re.split('[/?#]', rest)[0]}", 80)
+    address, _, query = rest.partition("?")
+    if _SECRET_PARAMETER.search(query):
+        raise InputError("a URL is stored and shown, so its query must not hold a key or password")
+    host = location(f"{scheme}://{address}").partition("/")[0]
+    remote_endpoint(f"{scheme}://{host}", 80)
     return url

@@ -71,7 +71,7 @@ def make_app(tasks: Tasks, broker: str) -> Celery:
                     inform_later.delay(*news)
             return {"success": True, "hazard_path": path and str(path)}
 
-        app.task(process, name=_PREFIX + name)
+        app.task(process, name=_PREFIX + name, trail=False)
 
     register("earthquake.process_shake", tasks.process_shake)
     register("flood.process_flood", tasks.process_flood)
