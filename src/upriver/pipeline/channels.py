@@ -65,8 +65,11 @@ def channels_of(
             found.serial = found.serial or row.serial
             if row.unit and row.unit not in found.file_units:
                 found.file_units.append(row.unit)
-    ending = [name for name, decoder in FORMATS.items() if decoder.ends_interval]
-    by_format = {tracks[track].channel for track in store.catalog.tracks_read_as(device, ending)}
+    by_format = {
+        tracks[track].channel
+        for track, format in store.catalog.formats_of(device)
+        if format in FORMATS and FORMATS[format].ends_interval
+    }
     for channel in channels.values():
         channel.tracks = dict(sorted(channel.tracks.items()))
         describe(channel, rulebook)

@@ -150,16 +150,14 @@ class Catalog:
         sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
         return next((Yield(*row) for row in self._database.rows(sql, track, reaching)), None)
 
-    def tracks_read_as(self, device: str, formats: list[str]) -> set[int]:
-        """Those of its tracks that have readings from a stream in one of these formats."""
+    def formats_of(self, device: str) -> set[tuple[int, str]]:
+        """Each of its tracks, with each format that gave it readings."""
         rows = self._database.rows(
-            """SELECT DISTINCT track FROM yields JOIN tracks ON track = id
-               JOIN decodings USING (stream) WHERE device = ? AND
-               substr(decoder, 1, instr(decoder, '/') - 1) IN (SELECT value FROM json_each(?))""",
+            """SELECT DISTINCT track, decoder FROM yields JOIN tracks ON track = id
+               JOIN decodings USING (stream) WHERE device = ?""",
             device,
-            json.dumps(formats),
         )
-        return {track for (track,) in rows}
+        return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
     def add_yields(self, yields: Iterable[Yield]) -> None:
         self._database.connection.executemany(
