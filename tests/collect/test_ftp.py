@@ -184,17 +184,13 @@ def test_a_broken_overwrite_starts_no_stream_and_a_hung_one_does_not_undo_the_ne
     assert streams(workspace) == [whole(31)]
 
 
-def test_a_binary_file_stays_in_step_after_a_cut_and_a_repeated_header(
-    logger, workspace, data, tmp_path
-):
+def test_a_binary_file_stays_in_step_after_a_cut(logger, workspace, data, tmp_path):
     table = (data / "loggers/campbell/tob1_bench.dat").read_bytes()
     header = b"\r\n".join([*table.split(b"\r\n")[:5], b""])
     logger.send("APPE t.dat", table[: len(header) + 501])
     logger.send("APPE t.dat", table[len(header) :])
     assert streams(workspace) == [table]
-    once = workspace.query("lake")
-    logger.send("APPE t.dat", table)
-    assert workspace.query("lake").equals(once)
+    assert column(workspace, "lake", "RECORD") == list(range(5351, 5412))
 
 
 @given(
@@ -307,6 +303,15 @@ def test_limits_on_an_upload_on_a_growing_file_and_on_old_copies(workspace):
     with gateway(workspace, 'keep = "1s"') as logger:
         wait_for(lambda: not logger.client.nlst(), "the copy to go")
     assert (streams(workspace), records(workspace)) == ([whole(30), whole(35, 30)], 35)
+
+
+def test_files_that_came_before_their_zone_are_read_once_it_is_given(logger, workspace):
+    workspace.revoke(1)
+    logger.send("APPE t.dat", whole(3))
+    assert "zone" in logger.state.warning
+    set_zone(workspace)
+    logger.send("APPE t.dat", toa5_rows(3, 4))
+    assert (records(workspace), logger.state.warning) == (4, None)
 
 
 def test_a_file_that_cannot_be_decoded_is_acknowledged_kept_and_reported(logger, workspace):

@@ -1,7 +1,9 @@
 """Campbell Scientific's TOB1: five lines of header, then binary records of one size."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from upriver.decode.campbell import campbell_labels
-from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.decoder import (
+    HEAD_BYTES,
+    Block,
+    Column,
+    Content,
+    Decoder,
+    Json,
+    Output,
+    Rejects,
+    Survey,
+)
 from upriver.decode.table.cells import finite
 from upriver.decode.table.labels import told_apart
 from upriver.decode.table.rows import split_line
@@ -19,6 +31,7 @@ from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 
 _HEADER_LINES = 5
+_SIGNATURE = b'"TOB1"'
 _LOGGER_EPOCH = times.parse_time("1990-01-01T00:00Z")
 
 Cells = NDArray[Any]
@@ -75,64 +88,96 @@ def _field(kind: str) -> tuple[str, Callable[[Cells], Any]]:
     return (_NUMBERS | _TEXTS)[kind]
 
 
+def _header_at_start(data: bytes) -> Json | None:
+    """None while it is incomplete."""
+    *lines, body = data[:HEAD_BYTES].split(b"\r\n", _HEADER_LINES)
+    if len(lines) < _HEADER_LINES:
+        return None
+    header = data[:HEAD_BYTES].removesuffix(body)
+    text = header.decode(encoding_of(header))
+    about, names, units, _, types = (split_line(line, ",") for line in text.split("\r\n")[:-1])
+    if names[:2] != ["SECONDS", "NANOSECONDS"] or len(names) != len(types):
+        raise InputError("this TOB1 file has no SECONDS and NANOSECONDS to date its records")
+    layout = {"header_size": len(header), "about": about, "names": names, "units": units}
+    return layout | {"types": [kind.upper() for kind in types]}
+
+
+def _record_type(header: Json) -> np.dtype[Any]:
+    return np.dtype([(str(n), _field(kind)[0]) for n, kind in enumerate(header["types"])])
+
+
 class Tob1(Decoder):
+    """A logger that appends may send its header again, and the new one may differ."""
+
     position_name = "record"
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
-        state = state or {"skip": layout["header_size"], "pending": "", "records": 0}
-        self._skip, self._records = state["skip"], state["records"]
+        state = state or {"header": layout, "pending": "", "records": 0}
+        self._header, self._records = state["header"], state["records"]
         self._pending = bytes.fromhex(state["pending"])
-        self._labels = told_apart(
-            campbell_labels(layout["names"], layout["units"], layout["about"])
-        )
-        self._record = np.dtype([(str(n), _field(t)[0]) for n, t in enumerate(layout["types"])])
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return head.startswith(b'"TOB1"')
+        return head.startswith(_SIGNATURE)
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
-        *lines, body = content.head.split(b"\r\n", _HEADER_LINES)
-        if len(lines) < _HEADER_LINES:
+        if not cls.recognises(content.head) or not (header := _header_at_start(content.head)):
             raise InputError("the TOB1 header is cut short, or its line endings were converted")
-        header = content.head[: len(content.head) - len(body)]
-        text = header.decode(encoding_of(header))
-        about, names, units, _, types = (split_line(line, ",") for line in text.split("\r\n")[:-1])
-        if names[:2] != ["SECONDS", "NANOSECONDS"] or len(names) != len(types):
-            raise InputError("this TOB1 file has no SECONDS and NANOSECONDS to date its records")
-        layout = {"header_size": len(header), "about": about, "names": names, "units": units}
-        return Survey(layout | {"types": [kind.upper() for kind in types]}, settled=True)
+        return Survey(header, settled=True)
 
     def feed(self, data: bytes) -> Output:
-        data, self._skip = self._pending + data[self._skip :], max(self._skip - len(data), 0)
-        count = len(data) // self._record.itemsize
-        self._pending = data[count * self._record.itemsize :]
-        if count:
-            yield self._block(data, count, self._records + 1)
-            self._records += count
+        return self._read(self._runs(data))
 
     def state(self) -> Json:
-        return {"skip": self._skip, "pending": self._pending.hex(), "records": self._records}
+        return {"header": self._header, "pending": self._pending.hex(), "records": self._records}
 
     def finish(self) -> Output:
+        yield from self._read(self._runs(b"", is_last=True))
         if self._pending:
             cause = "an unfinished last record, which waits for the file to grow"
             yield Rejects(cause, [self._records + 1])
 
     def excerpt(self, content: Content, position: int) -> str:
-        start = self.layout["header_size"] + (position - 1) * self._record.itemsize
-        found, stop = b"", start + self._record.itemsize
-        for data in content.read():
-            found += data[max(start, 0) : max(stop, 0)]
-            start, stop = start - len(data), stop - len(data)
-        return found.hex(" ")
+        reader = Tob1(self.layout, self.settings, None)
+        for data in chain(content.read(), [b""]):
+            for first, size, run in reader._runs(data, is_last=not data):
+                if 0 <= (start := (position - first) * size) < len(run):
+                    return run[start : start + size].hex(" ")
+        return ""
+
+    def _runs(self, data: bytes, *, is_last: bool = False) -> Iterator[tuple[int, int, bytes]]:
+        """Records under one header: the first's number, the size of each, and their bytes."""
+        data, at = self._pending + data, 0
+        while True:
+            size, stop = _record_type(self._header).itemsize, data.find(_SIGNATURE, at)
+            if is_open := stop < 0:
+                # The last few bytes may turn out to start a header.
+                held = (n for n in range(len(_SIGNATURE)) if data.endswith(_SIGNATURE[:n]))
+                stop = at + max(len(data) - at - (0 if is_last else max(held)), 0) // size * size
+            if stop > at:
+                yield self._records + 1, size, data[at:stop]
+                self._records, at = self._records + math.ceil((stop - at) / size), stop
+            if is_open or not (header := _header_at_start(data[at : at + HEAD_BYTES])):
+                break
+            self._header, at = header, at + header["header_size"]
+        self._pending = data[at:]
+
+    def _read(self, runs: Iterator[tuple[int, int, bytes]]) -> Output:
+        for first, size, run in runs:
+            count, rest = divmod(len(run), size)
+            if count:
+                yield self._block(run, count, first)
+            if rest:
+                yield Rejects("a record that was cut off before a new header", [first + count])
 
     def _block(self, data: bytes, count: int, first: int) -> Block:
-        records = np.frombuffer(data, self._record, count)
+        header = self._header
+        labels = told_apart(campbell_labels(header["names"], header["units"], header["about"]))
+        records = np.frombuffer(data, _record_type(header), count)
         columns = []
-        for index, (label, kind) in enumerate(zip(self._labels, self.layout["types"], strict=True)):
+        for index, (label, kind) in enumerate(zip(labels, header["types"], strict=True)):
             if index < 2:
                 continue
             with np.errstate(invalid="ignore"):

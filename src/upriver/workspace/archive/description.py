@@ -36,7 +36,7 @@ class PackageId(NamedTuple):
 def _orcid(text: str) -> str:
     number = re.sub(r"^(https?://)?orcid\.org/", "", text).upper()
     if re.fullmatch(r"([0-9]{4}-){3}[0-9]{3}[0-9X]", number):
-        *digits, check = number.replace("-", "")
+        digits, check = number[:-1].replace("-", ""), number[-1]
         total = sum(int(digit) * 2**place for place, digit in enumerate(reversed(digits), 1))
         if check == "0123456789X"[(12 - total) % 11]:
             return f"https://orcid.org/{number}"
