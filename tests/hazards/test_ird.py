@@ -58,6 +58,18 @@ def test_ird_is_told_of_each_grid_once(ird, cli, workspace, sample_grid, write):
     assert [key.split("/")[2] for key in ird.events] == ["initial", "corrected"]
 
 
+def test_a_grid_that_ird_puts_back_is_sent_again(ird, cli, workspace, write):
+    workspace.ingest(write(grid_xml(GRID)), "bmkg")
+    cli("publish", "ird")
+    layer = Path(ird.events["earthquake/quake/initial/"]["hazard_path"])
+    layer.unlink()
+    assert "every layer" in cli("publish", "ird").out
+    layer.with_name("grid.xml").write_bytes(grid_xml(GRID))
+    assert "1 layer" in cli("publish", "ird").out and layer.exists()
+    layer.with_name("grid.xml").unlink()
+    assert "every layer" in cli("publish", "ird").out
+
+
 def test_one_event_that_ird_rejects_holds_back_no_other(ird, cli, workspace, write):
     workspace.add_ash(write(ASH), FORM | {"event_time": "2021-02-21 19:04+07:00"})
     workspace.ingest(write(flood_reply(1, last_updated="2019-01-01T00:00:00Z")), "jbd")

@@ -48,19 +48,24 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
     def __init__(self, settings: IrdSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
+        self._shared = (folder / settings.folder).absolute()
 
     def sync(self, turn: Turn) -> Synced:
-        store, told = turn.feed.store, dict[str, int](turn.recall() or {})
+        # For each folder, the layer that IRD was told of, and the date of the grid there then.
+        store, told = turn.feed.store, dict[str, list[int]](turn.recall() or {})
         with store.reading():
-            due = {
-                at: layer for at, layer in self._layers(store).items() if told.get(at) != layer.id
-            }
+            layers = self._layers(store)
+        due = {}
+        for place, layer in layers.items():
+            sent, dated = told.get(place, (0, 0))
+            if (grid := self._grid_date(place)) not in (0, dated) or sent != layer.id:
+                due[place] = layer, grid
         if not due:
             return Synced("IRD has every layer")
         count, problems = 0, []
         try:
             with self._site.session() as session:
-                for place, layer in due.items():
+                for place, (layer, grid) in due.items():
                     if turn.stopping.is_set():
                         break
                     try:
@@ -68,11 +73,18 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     except RejectedError as error:
                         problems.append(f"{layer.event}: {error}")
                     else:
-                        told[place], count = layer.id, count + 1
+                        told[place], count = [layer.id, grid], count + 1
         finally:
             if count:
                 turn.remember(told)
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
+
+    def _grid_date(self, place: str) -> int:
+        """IRD asks for an earthquake again by putting the same grid back in its folder."""
+        try:
+            return (self._shared / place / "grid.xml").stat().st_mtime_ns
+        except OSError:
+            return 0
 
     def _layers(self, store: Store) -> dict[str, Product]:
         """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
@@ -92,7 +104,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
             records = [journal.record(part["record"]) for part in lineage["records"]]
             if facts["hazard"] == EARTHQUAKE:
                 grid = b"".join(block for part in records for block in journal.read(part.number))
-        shared = (self.folder / self.settings.folder).absolute()
+        shared = self._shared
         make_folder(shared / place)
         for name, data in files.items():
             write_durably(shared / place / name, data)

@@ -72,9 +72,11 @@ def waiting(store: Store, streams: Collection[int] | None = None) -> list[Job]:
 
 def each_waiting(store: Store, streams: Collection[int] | None = None) -> Iterator[Job]:
     """Until none is left. A file that arrives meanwhile goes before a backlog of analyses."""
-    while jobs := waiting(store, streams):
+    given = set[str]()  # An exposure file that is being copied in would fail again and again.
+    while jobs := [job for job in waiting(store, streams) if job.key not in given]:
         before = stamp(store)
         for job in jobs:
+            given.add(job.key)
             yield job
             if stamp(store) != before:
                 break

@@ -43,12 +43,6 @@ class AshReceipt:
     commit: int | None  # null if it repeats the last upload
 
 
-@dataclass
-class FormProblem:
-    error: str
-    fields: dict[str, str]
-
-
 def routes(workspaces: Workspaces) -> APIRouter:
     router = api_router("hazards")
 
@@ -111,7 +105,7 @@ def ash_routes(workspaces: Workspaces) -> APIRouter:
             try:
                 return await workspaces.call(request, lambda w: _add_ash(w, uploads, fields))
             except FormError as error:
-                return JSONResponse(vars(FormProblem(str(error), error.fields)), 400)
+                return JSONResponse({"error": str(error), "fields": error.fields}, 400)
 
     return router
 
