@@ -46,7 +46,7 @@ def usual_step(steps: Column) -> float:
     if not sample.all():
         steps = steps[steps > 0]
         sample = steps[:: len(steps) // _SAMPLED_STEPS + 1]
-    return float(np.median(sample)) if len(sample) else 0.0
+    return float(np.sort(sample)[(len(sample) - 1) // 2]) if len(sample) else 0.0
 
 
 def gaps(time: Column) -> Column:

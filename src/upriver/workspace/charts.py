@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.notes import words_of
-from upriver.model.readings import LEVELS, Flag, Track
+from upriver.model.readings import LEVELS, Flag, Level, Track
 from upriver.model.rows import Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span, within
 from upriver.model.times import TimeLike
@@ -31,6 +33,7 @@ from upriver.workspace.rules import Keys, RuleVerbs
 BUCKETS, MOST_BUCKETS = 600, 4000
 
 _ROWS_A_BUCKET = 4  # which `thinning.extremes` keeps
+_WINDOW_ROWS = 2**15
 _MARKED = (Flag.SUSPECT, Flag.FAIL, Flag.MISSING)
 
 
@@ -193,18 +196,12 @@ class _Drawing:
     def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
         store, as_of = self.store, self.as_of
         cover = within(store.catalog.plan(number, as_of).cover, self.span)
-        windows = list(levels.windows(store, [number], self.span, as_of))
-        corrected, decoded, silences = [], [], np.empty((0, 2), np.int64)
+        windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
+        corrected, silences = [], np.empty((0, 2), np.int64)
         count, gap_count, previous = 0, 0, np.empty(0, np.int64)
         for window in windows:
             rows = levels.read(store, number, "corrected", window, as_of)
-            thin = len(windows) > 1 or len(rows) > _ROWS_A_BUCKET * len(self.edges)
-            corrected.append(self._thinned(rows) if thin else rows)
-            if within(cover, window):
-                readings = levels.read(store, number, "decoded", window, as_of)
-                decoded.append(self._without_codes(readings, thin))
-            else:
-                decoded.append(corrected[-1])
+            corrected.append(self._thinned(rows, len(windows)))
             if len(rows) and not rows.has_text:
                 found = thinning.gaps(np.concatenate([previous, rows.time]))
                 silences = self._longest_in_each(np.concatenate([silences, found]))
@@ -220,14 +217,41 @@ class _Drawing:
             rows=count,
             is_thinned=len(shown) < count,
             corrected=_points(shown),
-            decoded=_points(Rows.concat(decoded)) if cover else None,
+            decoded=_points(self._decoded(number, cover, shown)) if cover else None,
             gap_count=gap_count,
             gaps=[*map(Silence, *map(_formatted, silences.T))],
             rules=self._rules(track),
         )
 
-    def _thinned(self, rows: Rows) -> Rows:
-        if not len(rows):
+    def _windows(self, number: int, level: Level) -> list[Span]:
+        """They end where stored pieces do, so that rows are seldom copied to join two."""
+        edges, held = [self.span.start], 0
+        for extent in self.store.chunks.extents(level, number, self.span, self.as_of):
+            if held >= _WINDOW_ROWS and extent.start > edges[-1]:
+                edges.append(extent.start)
+                held = 0
+            held += extent.rows
+        parts = (Span(*pair) for pair in pairwise([*edges, self.span.stop]))
+        return [w for part in parts for w in levels.windows(self.store, [number], part, self.as_of)]
+
+    def _decoded(self, number: int, cover: list[Span], corrected: Rows) -> Rows:
+        """Where no rule is in force the levels are alike, and nothing is read again."""
+        windows, parts = self._windows(number, "decoded"), []
+        for window in windows:
+            if not within(cover, window):
+                parts.append(corrected.between(window))
+                continue
+            rows = merge_repeats(self.store.chunks.read("decoded", number, window, self.as_of))
+            kept = self._thinned(rows, len(windows))
+            # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
+            if np.isin(kept.value, DEFAULT_MISSING).any():
+                values = np.where(np.isin(rows.value, DEFAULT_MISSING), np.nan, rows.value)
+                kept = self._thinned(rows.replace(value=values), len(windows))
+            parts.append(kept)
+        return Rows.concat(parts)
+
+    def _thinned(self, rows: Rows, windows: int) -> Rows:
+        if len(rows) * windows <= _ROWS_A_BUCKET * len(self.edges):
             return rows
         starts = thinning.bucket_starts(rows.time, self.edges)
         chosen = [thinning.extremes(rows.value, starts)]
@@ -236,15 +260,6 @@ class _Drawing:
             flags = rows.flag[marked]
             chosen += [thinning.first_in_each(marked[flags == f.value], starts) for f in _MARKED]
         return rows[np.unique(np.concatenate(chosen))]
-
-    def _without_codes(self, readings: Rows, thin: bool) -> Rows:
-        """A code such as -9999 is no measurement, and would hide its bucket's real minimum."""
-        kept = self._thinned(readings) if thin else readings
-        if not np.isin(kept.value, DEFAULT_MISSING).any():
-            return kept
-        is_code = np.isin(readings.value, DEFAULT_MISSING)
-        readings = readings.replace(value=np.where(is_code, np.nan, readings.value))
-        return self._thinned(readings) if thin else readings
 
     def _longest_in_each(self, silences: Column) -> Column:
         silences = silences[np.argsort(silences[:, 0] - silences[:, 1], kind="stable")]

@@ -25,9 +25,9 @@ from upriver.workspace.components import Component, read_components
 from upriver.workspace.ingesting import FileReport, describe_file
 from upriver.workspace.status import Conflict, Disk, Gap, StatusVerbs
 
-RECENT = 7 * times.DAY
-
-_MOST_ROWS = 20_000
+_WEEK = 7 * times.DAY
+_YEAR = 366 * times.DAY
+_FEWEST_ROWS, _MOST_ROWS = 12, 20_000
 _SHOWN, _SPARK_BUCKETS, _LISTED = 4, 24, 3
 _MISSED_ROWS = 3
 # Files come in batches, often daily, so their newest row is older than a message.
@@ -146,14 +146,16 @@ def _reaches(store: Store, device: str) -> list[_Reach]:
 
 
 def _recent_rows(store: Store, reach: _Reach) -> Rows:
-    def ending(stop: int) -> Rows:
-        week = Span(stop - RECENT, stop)
-        extents = levels.extents_of(store, reach.number, week)
+    def read(stop: int, length: int) -> Rows:
+        extents = levels.extents_of(store, reach.number, Span(stop - length, stop))
         if sum(extent.rows for extent in extents) > _MOST_ROWS:
             largest = max(extents, key=lambda extent: extent.rows)
-            length = (largest.stop - largest.start) * _MOST_ROWS // largest.rows
-            week = week.clip(Span(stop - length - 1))
-        return levels.read(store, reach.number, "corrected", week)
+            length = min(length, (largest.stop - largest.start) * _MOST_ROWS // largest.rows + 1)
+        return levels.read(store, reach.number, "corrected", Span(stop - length, stop))
+
+    def ending(stop: int) -> Rows:
+        week = read(stop, _WEEK)
+        return week if len(week) >= _FEWEST_ROWS else read(stop, _YEAR)[-_FEWEST_ROWS:]
 
     rows = ending(reach.stop)
     if len(rows) and rows.span.stop == reach.stop:
@@ -190,13 +192,22 @@ def _glance(
     )
     gaps: dict[tuple[int, int], list[str]] = {}
     for reach, rows in shown:
-        for after, before in () if rows.has_text else thinning.gaps(rows.time).tolist():
+        for after, before in () if rows.has_text else _gaps(store, reach, rows, usual):
             gaps.setdefault((after, before), []).append(reach.track.channel)
     glance.gap_count, glance.gaps = len(gaps), Gap.longest(gaps, _LISTED)
     for reach in reaches:
         if disputed := levels.disputed_times(store, reach.number, span):
             glance.conflicts.append(Conflict.at(reach.track.channel, disputed))
     return glance
+
+
+def _gaps(store: Store, reach: _Reach, rows: Rows, usual: float) -> list[list[int]]:
+    """With any that began before these rows, and ended among them."""
+    start = rows.span.start
+    just_before = Span(start - 2 * int(usual), start)
+    is_continued = store.chunks.read("decoded", reach.number, just_before) or not reach.given
+    earlier = NO_ROWS if is_continued else levels.latest(store, reach.number, start)
+    return list(thinning.gaps(np.concatenate([earlier.time, rows.time])).tolist())
 
 
 def _headline(store: Store, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:

@@ -40,8 +40,11 @@ export class Fix {
     const place = this.form.querySelector(".targets div");
     const [offered, chosen] = [this.#boxes.map((box) => box.value), this.#channels];
     if (String(offered) === String(channels)) return;
-    const box = (value) =>
-      el("input", { type: "checkbox", name: "channel", value, checked: chosen.includes(value) });
+    const box = (value) => {
+      const state = { defaultChecked: value === channels[0] };
+      if (chosen.length) state.checked = chosen.includes(value);
+      return el("input", { type: "checkbox", name: "channel", value, ...state });
+    };
     fill(place, channels.map((name) => el("label.choice", box(name), el("span", name))));
     this.#forgetPreview();
   }
@@ -64,7 +67,8 @@ export class Fix {
 
   showTimes() {
     for (const [name, time] of Object.entries(this.ends)) {
-      this.fields[name].value = time ? this.on.zone().toInput(Date.parse(time)) : "";
+      const text = time ? this.on.zone().toInput(Date.parse(time)) : "";
+      Object.assign(this.fields[name], { step: text.includes(".") ? 0.001 : 1, value: text });
     }
   }
 

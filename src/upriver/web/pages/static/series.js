@@ -105,12 +105,23 @@ function redraw() {
     panel.show(fixed || series, fixed ? { points: series.corrected, mustFit: true } : decoded || null, frame);
     panel.ring(side === "trace" && keyOf(traced.series) === keys[n] ? traced.time : null);
   });
-  fill($("line-name"), after ? "After the fix" : "Corrected");
-  fill($("raw-name"), after ? "Before" : "As decoded");
-  $("raw").hidden = Boolean(after);
-  fill($("hint"), isFixing() ? "Drag to choose a range, or click one point." : "Drag to zoom. Click a point to trace it.");
+  showLegend(after || chart, Boolean(after));
   gestures.dragging(dragged);
   gestures.hover(hovered);
+}
+
+/** It explains only what is on the chart. */
+function showLegend({ series }, isPreview) {
+  const has = (flag) => series.some(({ corrected }) => corrected.flag.includes(flag));
+  const hasRules = series.some(({ decoded }) => decoded);
+  const gap = series.some(({ gap_count }) => gap_count);
+  const keys = { raw: hasRules || isPreview, suspect: has(3), fail: has(4), missing: has(9), gap };
+  for (const [name, isShown] of Object.entries(keys)) $(`key-${name}`).hidden = !isShown;
+  fill($("line-name"), isPreview ? "After the fix" : hasRules ? "Corrected" : "As decoded");
+  fill($("raw-name"), isPreview ? "Before" : "As decoded");
+  $("raw").hidden = isPreview;
+  const hints = ["Drag to zoom. Click a point to trace it.", "Drag over a range, or click one point."];
+  fill($("hint"), hints[Number(isFixing())]);
 }
 
 function restyle() {

@@ -33,7 +33,7 @@ export class Toolbar {
       box.checked = view.channel.includes(box.value);
       box.disabled = box.checked ? view.channel.length === 1 : view.channel.length >= this.about.mostChannels;
     }
-    fill($("#channels .count"), `${view.channel.length} of ${boxes.length}`);
+    fill($("#channels .count"), `${view.channel.length}/${boxes.length}`);
     const last = view.from || view.through ? null : view.last ?? AT_FIRST;
     for (const button of document.querySelectorAll("[data-last]")) {
       button.ariaPressed = String(button.dataset.last === last);

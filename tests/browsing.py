@@ -1,0 +1,88 @@
+"""Chromium, driven as a person would."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
+
+_PATIENCE = 60_000  # milliseconds
+_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def chromium():
+    if not (program := shutil.which("chromium")):
+        pytest.fail("these tests need `chromium` on the PATH")
+    expect.set_options(timeout=_PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        yield browser
+        browser.close()
+
+
+class Visitor:
+    """Notes each console error, and each request to another origin."""
+
+    def __init__(self, browser):
+        self._browser, self._contexts, self.problems = browser, [], []
+
+    def __call__(self, url, path="/", **options):
+        options = {"viewport": {"width": 1280, "height": 900}, "timezone_id": "UTC"} | options
+        self._contexts.append(context := self._browser.new_context(base_url=url, **options))
+        context.set_default_timeout(_PATIENCE)
+        context.on("request", lambda request: self._note_foreign(request.url, url))
+        page = context.new_page()
+        page.on("console", lambda said: said.type == "error" and self.problems.append(said.text))
+        page.on("pageerror", lambda error: self.problems.append(error.stack))
+        page.goto(path)
+        return page
+
+    def expect_refusal(self, status):
+        """Chromium logs each reply with an error status, also one that the page then explains."""
+        [logged] = [text for text in self.problems if f"a status of {status}" in text]
+        self.problems.remove(logged)
+
+    def close(self):
+        for context in self._contexts:
+            context.close()
+
+    def _note_foreign(self, address, own):
+        if not address.startswith(f"{own}/"):
+            self.problems.append(f"a request to {address}")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def drawn(page):
+    page.locator("#panels[aria-busy=false] .glass").first.wait_for()
+
+
+def place_on_chart(page, share, height=0.5, panel=0):
+    box = page.locator(".glass").nth(panel).bounding_box()
+    return box["x"] + share * box["width"], box["y"] + (1 - height) * box["height"]
+
+
+def drag(page, start, end, panel=0):
+    page.mouse.move(*place_on_chart(page, start, panel=panel))
+    page.mouse.down()
+    page.mouse.move(*place_on_chart(page, end, panel=panel), steps=3)
+    page.mouse.up()
+
+
+def line(page, panel=0):
+    """The values of the line in front, as Plotly was given them."""
+    traces = "node => node.data.filter(trace => trace.mode == 'lines').at(-1).y"
+    return page.locator(".drawing").nth(panel).evaluate(traces)
