@@ -18,6 +18,8 @@ from upriver.model.table_rows import MARK, Heading, as_cells
 
 Cells = dict[str, pl.Series]
 
+_USUAL = r"^(19|20)[0-9-]{8}[ T][0-9:]{8}(\.[0-9]{1,6})?(Z|\+00)?$"
+_FACE = "%Y-%m-%d %H:%M:%S%.f"
 # Digits are Unix time, unless they spell a date and a time of day.
 _COUNT, _SPELT_OUT = r"^[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?$", r"^(19|20)[0-9]{10}([0-9]{2})?$"
 
@@ -106,11 +108,13 @@ class TableRows(Decoder):
         written, offset = self._times(cells[heading.time])
         usable = written.is_not_null()
         yield from rejected("no readable time", lines, ~usable)
+        is_utc = offset.eq_missing(0).all()
         block = Block(
             written,
             lines,
             [],
-            offset,
+            None if is_utc or not offset.count() else offset,
+            "UTC" if is_utc else None,
             unordered=True,
             withdraws=heading.deleted,
             repeats=Repeats.CONFLICT if heading.outdated else None,
@@ -128,13 +132,15 @@ class TableRows(Decoder):
         if not keys:
             yield from _checked(block if usable.all() else rows_of(block, usable.arg_true()))
             return
-        groups = pl.DataFrame(keys).with_row_index().filter(usable).group_by(*keys).agg("index")
-        for key, rows in zip(*_parted(groups.sort(*keys)), strict=True):
-            piece = rows_of(block, rows)
-            piece.device = key.get("device")
-            if heading.long:
-                values = cells[heading.long[1]].gather(rows)
-                piece.columns = [self._column(heading, key["channel"], values)]
+        # Sorted once and then sliced, since a fleet makes thousands of small blocks.
+        order = pl.DataFrame(keys).with_row_index().filter(usable).sort(*keys, maintain_order=True)
+        block, first = rows_of(block, order["index"]), 0
+        values = cells[heading.long[1]].gather(order["index"]) if heading.long else None
+        for key in order.group_by(*keys, maintain_order=True).len().iter_rows(named=True):
+            piece = rows_of(block, rows := slice(first, first + key["len"]))
+            piece.device, first = key.get("device"), rows.stop
+            if values is not None:
+                piece.columns = [self._column(heading, key["channel"], values[rows])]
             yield from _checked(piece)
 
     def adjust(self, heading: Heading, block: Block, cells: Cells) -> Output:
@@ -142,20 +148,27 @@ class TableRows(Decoder):
         yield from ()
 
     def _times(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """Many rows share a time, and each is read once."""
-        runs = cells.str.strip_chars().rle_id()
-        texts = cells.filter(runs.is_first_distinct()).str.strip_chars()
+        """As written, and their offsets. The form that databases write is read the fastest."""
+        texts = cells.str.strip_chars()
+        usual = texts.set(~texts.str.contains(_USUAL).fill_null(False), None)
+        faces = usual.str.strip_suffix("+00").str.strip_suffix("Z").str.replace("T", " ")
+        micro = faces.str.to_datetime(_FACE, time_unit="us", strict=False, cache=False)
+        written = micro.to_physical() * 1000
+        offset = (written * 0).set(
+            (faces.str.len_bytes() == usual.str.len_bytes()).fill_null(True), None
+        )
+        if not (rest := written.is_null()).any():
+            return written, offset
         is_count = (texts.str.contains(_COUNT) & ~texts.str.contains(_SPELT_OUT)).fill_null(False)
-        written, offset = (pl.Series(dtype=pl.Int64).clear(len(texts)) for _ in range(2))
-        for clock, rows in (
-            (Clock(parts={"epoch": ""}), is_count.arg_true()),
-            (Clock(parts={"stamp": ""}, order=self.settings.date_order), (~is_count).arg_true()),
+        for clock, chosen in (
+            (Clock(parts={"epoch": ""}), is_count),
+            (Clock(parts={"stamp": ""}, order=self.settings.date_order), rest & ~is_count),
         ):
-            if len(rows):
+            if len(rows := chosen.arg_true()):
                 its_written, its_offset = clock.read({"": texts.gather(rows)})
                 written.scatter(rows, its_written)
                 offset.scatter(rows, its_offset)
-        return written.gather(runs), offset.gather(runs)
+        return written, offset
 
     def _column(self, heading: Heading, channel: str, cells: pl.Series) -> Column:
         unit, settings = self.unit_of(heading, channel), self.settings
@@ -186,10 +199,6 @@ def _checked(block: Block) -> Output:
             yield from rejected(cause, block.position, found.text.is_not_null())
             found.text = None
     yield block
-
-
-def _parted(groups: pl.DataFrame) -> tuple[list[dict[str, str]], pl.Series]:
-    return groups.drop("index").to_dicts(), groups["index"]
 
 
 def _trimmed(cells: pl.Series) -> pl.Series:

@@ -108,21 +108,25 @@ class Database:
             if "password" in options:
                 options["password"] = options["password"].encode()  # PyMySQL assumes Latin-1.
             setup = ["SET time_zone = '+00:00'"]
-            read_only = "SET SESSION TRANSACTION READ ONLY"
+            setup += [] if self._writable else ["SET SESSION TRANSACTION READ ONLY"]
         else:
             # Keepalives notice a server that vanished without closing the connection.
             options = {"keepalives_idle": 30, "application_name": "upriver", **options}
             options["client_encoding"] = "UTF8"  # whatever the database is in
             setup = [
                 "SET TIME ZONE 'UTC'",
+                "SET datestyle = ISO",
+                "SET extra_float_digits = 1",
                 f"SET statement_timeout = {round(self._time_limit * 1000)}",
             ]
-            read_only = "SET default_transaction_read_only = on"
         connection = dialect.loaded_dbapi.connect(**options)
         with connection.cursor() as cursor:
-            for statement in setup if self._writable else [*setup, read_only]:
+            for statement in setup:
                 cursor.execute(statement)
         connection.commit()
+        if self.kind == "postgresql" and not self._writable:
+            # For each transaction: a pooler would pass a session's setting on to writers.
+            connection.read_only = True
         return connection
 
     def _open_file(self, file: Path) -> sqlite3.Connection:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from upriver.collect.tables.table import Bound, Chunk, Layout
 from upriver.model.table_rows import as_lines, column
@@ -71,11 +72,14 @@ def paged(
 
 
 def packed(entries: pl.DataFrame) -> bytes:
-    data = io.BytesIO()
-    oldest = pl.CompatLevel.oldest()  # A slice of newer strings would bring all their bytes along.
-    entries.write_ipc_stream(data, compression="zstd", compat_level=oldest)
+    # A slice of newer strings would bring all their bytes along.
+    table = entries[ENTRIES.names()].to_arrow(compat_level=pl.CompatLevel.oldest())
+    data, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pa.ipc.new_stream(data, table.schema, options=options) as stream:
+        stream.write_table(table)
     return data.getvalue()
 
 
 def unpacked(pages: Sequence[bytes]) -> pl.DataFrame:
-    return pl.concat([ENTRIES.to_frame(), *map(pl.read_ipc_stream, pages)], rechunk=True)
+    tables = [pa.ipc.open_stream(page).read_all() for page in pages]
+    return pl.DataFrame(pa.concat_tables(tables).combine_chunks() if tables else None, ENTRIES)

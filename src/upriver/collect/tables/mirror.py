@@ -17,7 +17,7 @@ from upriver.model.table_rows import NULL, Heading, as_lines, column
 
 log = logging.getLogger(__name__)
 
-CHUNK_CELLS, PAGE_CELLS, PAGE_ROWS = 2**19, 2**14, 2**10
+CHUNK_CELLS, PAGE_CELLS, PAGE_ROWS = 2**18, 2**14, 2**10
 _RECORD_BYTES = 2**19
 _SOUGHT_AT_ONCE = 30_000  # SQLite takes 32,766 parameters.
 _UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
@@ -189,4 +189,4 @@ def _batched(heading: Heading, rows: pl.DataFrame) -> Iterator[bytes]:
 
 
 def _packed(parts: dict[Page, pl.DataFrame]) -> dict[str, bytes]:
-    return {page.name: ledger.packed(part.select(*ledger.ENTRIES)) for page, part in parts.items()}
+    return {page.name: ledger.packed(part) for page, part in parts.items()}

@@ -163,15 +163,15 @@ class Table:
             yield piece
 
 
-def rows_of(block: Block, rows: pl.Series) -> Block:
+def rows_of(block: Block, rows: pl.Series | slice) -> Block:
     def pick(column: pl.Series | None) -> pl.Series | None:
-        return None if column is None else column.gather(rows)
+        return None if column is None else column[rows]
 
     columns = [
-        replace(c, value=c.value.gather(rows), text=pick(c.text), present=pick(c.present))
+        replace(c, value=c.value[rows], text=pick(c.text), present=pick(c.present))
         for c in block.columns
     ]
-    written, position = block.written.gather(rows), block.position.gather(rows)
+    written, position = block.written[rows], block.position[rows]
     return replace(
         block, written=written, position=position, columns=columns, offset=pick(block.offset)
     )
