@@ -5,7 +5,18 @@ import os
 import platform
 import sys
 
-NAMES = ("ingest", "checks", "append", "nmea", "influx", "hazards", "winddb", "live", "publishing")
+NAMES = (
+    "ingest",
+    "checks",
+    "append",
+    "nmea",
+    "influx",
+    "hazards",
+    "winddb",
+    "databases",
+    "live",
+    "publishing",
+)
 
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 for name in sys.argv[1:] or NAMES:
