@@ -16,6 +16,7 @@ NAMES = (
     "databases",
     "live",
     "publishing",
+    "pages",
 )
 
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

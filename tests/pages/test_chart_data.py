@@ -88,6 +88,8 @@ def test_ranges_and_the_past(workspace, write):
     assert (shown(start=at(50)).decoded, shown(start=at(50)).rules) == (None, [])
     assert shown(last="1m").corrected.value == [1, 2]
     assert shown(start=at(300)).rows == shown(through=at(-5)).rows == 0
+    assert [gap.before for gap in shown(start=at(90), through=at(150)).gaps] == [at(200)]
+    assert [gap.after for gap in shown(start=at(150)).gaps] == [at(99)]
     workspace.undo(later)
     assert shown(last="1m").corrected.value == [98, 99]
     assert workspace.chart("d", as_of=0).series == []

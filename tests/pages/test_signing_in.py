@@ -84,7 +84,6 @@ def test_only_our_own_pages_and_links_can_use_the_cookie(site, client):
 
 def test_what_signing_in_refuses(site, client):
     assert sign_in(client, site.tokens["ana"], "http://other.test").status_code == 403
-    assert "need to read" in sign_in(client, site.tokens["gateway"]).text
     assert sign_in(client, "", name="root").status_code == 400
     assert sign_in(client, "x" * 100_000).status_code == 413
     assert not client.cookies

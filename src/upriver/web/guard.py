@@ -13,7 +13,7 @@ from upriver.service.settings import ServeSettings
 from upriver.store.tokens import ADMIN, READ
 from upriver.web.limits import LimitedBody, check_head
 from upriver.web.permissions import Permissions, scope_needed, take_token
-from upriver.web.refusals import Refusal, answer
+from upriver.web.refusals import Refusal, answer, is_a_visit
 from upriver.web.sessions import SIGN_IN, stated_name
 from upriver.web.sites import Sites
 
@@ -79,7 +79,7 @@ class Guard:
             if needed not in (None, READ):
                 raise Refusal(403, "pages of that origin may only read; see `allowed_origins`")
         if needed and needed not in scopes:
-            if holder:
+            if holder and not is_a_visit(HTTPConnection(request)):
                 raise Refusal(403, f"the token lacks the scope `{needed}`")
             raise Refusal(401, f"this needs a valid token with the scope `{needed}`")
         request.setdefault("state", {}).update(

@@ -33,7 +33,7 @@ class Refusal(HTTPException):
 
 async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
     assert isinstance(refusal, Refusal)
-    if refusal.status_code == 401 and _is_a_visit(connection):
+    if refusal.status_code == 401 and is_a_visit(connection):
         query = connection.scope["query_string"].decode("latin_1")
         wanted = quote(connection.scope["path"]) + (f"?{query}" if query else "")
         return RedirectResponse(f"{SIGN_IN}?next={quote(wanted)}", 303)
@@ -46,7 +46,7 @@ async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
     return JSONResponse(body, refusal.status_code, headers)
 
 
-def _is_a_visit(connection: HTTPConnection) -> bool:
+def is_a_visit(connection: HTTPConnection) -> bool:
     """A browser's. Java's client also accepts HTML first, but not as browsers spell it."""
     accepted = connection.headers.get("accept", "")
     is_get = connection.scope.get("method") == "GET"

@@ -15,7 +15,7 @@ from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.notes import words_of
 from upriver.model.readings import LEVELS, Flag, Level, Track
-from upriver.model.rows import Column, Rows, is_constant
+from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span, within
 from upriver.model.times import TimeLike
 from upriver.pipeline import levels, thinning
@@ -198,14 +198,17 @@ class _Drawing:
         cover = within(store.catalog.plan(number, as_of).cover, self.span)
         windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
         corrected, silences = [], np.empty((0, 2), np.int64)
-        count, gap_count, previous = 0, 0, np.empty(0, np.int64)
+        count, gap_count, previous = 0, 0, NO_ROWS
         for window in windows:
-            rows = levels.read(store, number, "corrected", window, as_of)
+            if not (rows := levels.read(store, number, "corrected", window, as_of)):
+                continue
             corrected.append(self._thinned(rows, len(windows)))
-            if len(rows) and not rows.has_text:
-                found = thinning.gaps(np.concatenate([previous, rows.time]))
+            if not rows.has_text:
+                before = previous or self._before(number, rows)
+                after = self._after(number, rows) if window == windows[-1] else NO_ROWS
+                found = thinning.gaps(np.concatenate([before.time, rows.time, after.time]))
                 silences = self._longest_in_each(np.concatenate([silences, found]))
-                gap_count, previous = gap_count + len(found), rows.time[-1:]
+                gap_count, previous = gap_count + len(found), rows[-1:]
             count += len(rows)
         shown = Rows.concat(corrected)
         return ChartSeries(
@@ -233,6 +236,21 @@ class _Drawing:
             held += extent.rows
         parts = (Span(*pair) for pair in pairwise([*edges, self.span.stop]))
         return [w for part in parts for w in levels.windows(self.store, [number], part, self.as_of)]
+
+    def _before(self, number: int, rows: Rows) -> Rows:
+        """The row before the range, if the range may begin in a gap."""
+        if not self._would_show(rows.span.start - self.span.start):
+            return NO_ROWS
+        return levels.latest(self.store, number, self.span.start, self.as_of)
+
+    def _after(self, number: int, rows: Rows) -> Rows:
+        if not self._would_show(self.span.stop - rows.span.stop):
+            return NO_ROWS
+        later = levels.scan(self.store, number, "corrected", Span(self.span.stop), self.as_of)
+        return next(later, NO_ROWS)[:1]
+
+    def _would_show(self, length: int) -> bool:
+        return length * len(self.edges) > self.span.stop - self.span.start
 
     def _decoded(self, number: int, cover: list[Span], corrected: Rows) -> Rows:
         """Where no rule is in force the levels are alike, and nothing is read again."""

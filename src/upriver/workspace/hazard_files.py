@@ -73,9 +73,12 @@ def make_products(verbs: Verbs, result: "Ingested", eruption: int | None, *, ana
 
 
 def hazard_status(store: Store) -> HazardStatus:
+    return HazardStatus(refused_files(store), len(work.waiting(store)))
+
+
+def refused_files(store: Store) -> list[Refused]:
     journal = store.journal
-    refused = [
+    return [
         Refused(journal.record(p.record).id, journal.stream(p.stream).name, p.event, p.error or "")
         for p in work.refusals(store)
     ]
-    return HazardStatus(refused, len(work.waiting(store)))

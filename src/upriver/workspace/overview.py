@@ -22,6 +22,7 @@ from upriver.store import Store
 from upriver.store.catalog import Yield
 from upriver.store.journal import Stream
 from upriver.workspace.components import Component, read_components
+from upriver.workspace.hazard_files import Refused, refused_files
 from upriver.workspace.ingesting import FileReport, describe_file
 from upriver.workspace.status import Conflict, Disk, Gap, StatusVerbs
 
@@ -86,6 +87,7 @@ class Overview:
     ais_targets: int
     undecoded: list[Unread]
     partly_decoded: list[Unread]  # of the files and feeds that devices' latest rows came from
+    refused: list[Refused]  # hazard files
     service: list[Component]
     disk: Disk
 
@@ -120,6 +122,7 @@ class OverviewVerbs(StatusVerbs):
                 ais_targets=len(targets),
                 undecoded=_unread(store, failed),
                 partly_decoded=[u for u in _unread(store, streams.values()) if u.report.skipped],
+                refused=refused_files(store),
                 service=read_components(store.folder),
                 disk=self._disk(),
             )

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from upriver.service.service import Service
-from upriver.web.pages import assets, devices, history, overview, signing_in
+from upriver.web.pages import assets, devices, hazards, history, overview, signing_in
 from upriver.web.workspaces import Workspaces
 
 
@@ -14,4 +14,5 @@ def routes(service: Service) -> APIRouter:
     router.include_router(overview.routes(service, workspaces))
     router.include_router(devices.routes(workspaces))
     router.include_router(history.routes(workspaces))
+    router.include_router(hazards.routes(workspaces))
     return router

@@ -19,6 +19,7 @@ from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
+from upriver.workspace.hazard_files import refused_files
 from upriver.workspace.ingesting import describe_file
 from upriver.workspace.overview import prominence
 from upriver.workspace.plotting import MOST_PANELS
@@ -96,11 +97,14 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
         stream = store.journal.stream(record.stream)
         opening = next(iter(store.journal.read(record.number)), b"")[:_OPENING_BYTES]
         lines = opening.decode(errors="backslashreplace").replace("\0", "").splitlines()
+        report = describe_file(store, stream.name, record, 0, Decoded())
+        refused = {each.record: each.error for each in refused_files(store) if not each.event}
+        report.error = report.error or refused.get(record.id)
         return {
             "stream": stream,
             "own_id": record.own_id,
             "arrival": times.format_time(record.arrival),
-            "report": describe_file(store, stream.name, record, 0, Decoded()),
+            "report": report,
             "opening": "\n".join(lines[:_OPENING_LINES]),
         }
 

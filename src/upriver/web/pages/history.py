@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
+from upriver.pipeline.events.work import RECALCULATE
 from upriver.store import Store
 from upriver.web.api.routing import LARGEST_NUMBER, Number
 from upriver.web.pages.devices import own_devices
@@ -70,7 +71,10 @@ def _with_their_fate(store: Store, log: list[Json]) -> list[Json]:
                     revision["rule"] = revisions[revision["revision"] - 2].body
             entry["undone_by"] = undone.get(entry["commit"])
             stands = any(revision["is_in_force"] for revision in entry["rules"])
-            entry["can_be_undone"] = stands or (entry["action"] == "ingest" and entry["records"])
+            made_data = entry["action"] == RECALCULATE or (
+                entry["action"] == "ingest" and entry["records"]
+            )
+            entry["can_be_undone"] = stands or made_data
     return log
 
 

@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from upriver.store.tokens import READ
 from upriver.web import sessions
+from upriver.web.api.hazards import ASH_PATH
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.permissions import Permissions
 from upriver.web.refusals import Refusal
@@ -41,9 +42,7 @@ def routes() -> APIRouter:
         if not (holder := await permissions.of_token(token := fields.get("token", "").strip())):
             return _form(request, target, "That token is not known here. It may have been revoked.")
         if READ not in holder.scopes | permissions.without_token(request.headers):
-            return _form(
-                request, target, "That token may send data, but the pages need to read it."
-            )
+            reply = RedirectResponse(ASH_PATH, 303)  # the one page for those who may only send
         permissions.sessions.close(request)
         _set_cookie(request, reply, session_cookie(request), permissions.sessions.open(token))
         return reply

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
@@ -117,6 +117,8 @@ def headline(entry: Mapping[str, Any]) -> str:
         return f"Stored for {summary}"
     if entry["action"] == "rules revoke":
         summary = summary.partition(":")[0]
+    if entry["action"] == "hazard":
+        return f"Event {summary}"
     return summary[:1].upper() + summary[1:]
 
 
@@ -127,15 +129,36 @@ def outcome(effect: Effect) -> str:
         "added": effect.rows_added,
         "removed": effect.rows_removed,
     }
-    words = [f"{count:,} {verb}" for verb, count in counts.items() if count]
+    words = [f"{rows:,} {verb}" for verb, rows in counts.items() if rows]
     size = [f"by up to {number(effect.largest_change)}"] if effect.largest_change else []
     return ", ".join(words + size)
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="")
+
+
+def count(amount: float) -> str:
+    return f"{amount:,.0f}"
+
+
+def people(amount: float) -> str:
+    """As the report has it. That needs the extra, which is there wherever there are events."""
+    from upriver.hazards.report import round_up_people
+
+    return round_up_people(amount)
+
+
+def band(fatalities: float) -> str:
+    from upriver.hazards.report import fatality_band
+
+    return fatality_band(fatalities)
 
 
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
-        ago, around, breakable, cause, duration, flag_name, headline, number, outcome, plural,
-        sentence, settings, sparkline, unit, when,
+        ago, around, band, breakable, cause, count, duration, flag_name, headline, number, outcome,
+        people, plural, segment, sentence, settings, sparkline, unit, when,
     )
 }  # fmt: skip

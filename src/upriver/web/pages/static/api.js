@@ -25,7 +25,8 @@ export async function api(path, query, { method, body } = {}) {
   }
   if (reply.ok) return reply.json();
   const refusal = await reply.json().catch(() => ({}));
-  throw new Error(refusal.error ?? `the server answered ${reply.status}`);
+  const error = new Error(refusal.error ?? `the server answered ${reply.status}`);
+  throw Object.assign(error, { fields: refusal.fields });
 }
 
 /** Wraps a request, so that an answer which a later one has overtaken gives null. */

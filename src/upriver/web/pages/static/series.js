@@ -197,7 +197,7 @@ async function follow() {
 
 for (const aside of document.querySelectorAll(".side")) {
   aside.querySelector("[name=close]").onclick = () => openSide(null);
-  aside.onkeydown = ({ key }) => key === "Escape" && openSide(null);
+  aside.addEventListener("keydown", ({ key }) => key === "Escape" && openSide(null));
 }
 if (fix) $("start-fix").onclick = () => openSide("fix");
 let width;

@@ -11,7 +11,7 @@ const $ = (selector) => document.querySelector(selector);
 export class Toolbar {
   /** `changed` is called when the view needs other data, and `restyled` when it does not. */
   constructor(about, changed, restyled) {
-    Object.assign(this, { about, changed, restyled });
+    Object.assign(this, { about, changed, restyled, shown: [NaN, NaN] });
     this.boxes = [...document.querySelectorAll("#channels [type=checkbox]")];
     this.#readAddress();
     this.#offerZones();
@@ -115,12 +115,16 @@ export class Toolbar {
       this.showRange(...this.shown.map((time) => time + share * (this.shown[1] - this.shown[0])));
     const moves = { left: () => slide(-0.5), right: () => slide(0.5), plus: () => this.zoom(0.5), minus: () => this.zoom(2) };
     for (const button of document.querySelectorAll("[data-move]")) {
-      button.onclick = () => this.shown[1] && moves[button.dataset.move]();
+      button.onclick = () => {
+        if (this.shown[1]) moves[button.dataset.move]();
+      };
     }
     const [dates, form] = [$("#dates"), $("#dates form")];
     const fields = [form.elements.from, form.elements.through];
-    dates.querySelector("summary").onclick = () =>
-      this.shown[1] && fields.forEach((field, n) => (field.value = this.zone.toInput(this.shown[n]).slice(0, 19)));
+    dates.querySelector("summary").onclick = () => {
+      const typed = (time) => (time ? this.zone.toInput(time).slice(0, 19) : "");
+      fields.forEach((field, n) => (field.value = typed(this.shown[n])));
+    };
     form.onsubmit = (event) => {
       event.preventDefault();
       dates.open = false;

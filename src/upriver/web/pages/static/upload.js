@@ -9,6 +9,7 @@ import { Zone } from "./zones.js";
 const form = document.getElementById("upload");
 const { device, files, check, store, other_zone: otherZone } = form.elements;
 const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) => form.querySelector(part));
+const HAZARD = /^(shakemap|flood)/;
 const latest = latestOnly();
 let tried = null; // the fields of the last dry run
 
@@ -48,6 +49,7 @@ function show({ files: reports, warnings, added, revised, revoked }) {
   const isKnown = [...form.querySelectorAll("#devices option")].some((o) => o.value === fields().device);
   const isNews = reports.some((r) => r.new_bytes || r.readings) || [added, revised, revoked].flat().length > 0;
   const readings = reports.reduce((sum, report) => sum + report.readings, 0);
+  const isUnread = !questions.length && reports.every((report) => report.error);
   fill(
     found,
     reports.map(described),
@@ -57,7 +59,7 @@ function show({ files: reports, warnings, added, revised, revoked }) {
   check.hidden = !form.querySelector(".question:not([hidden])");
   otherZone.hidden = !form.elements.timezone.disabled || !reports.some((report) => report.zones.length);
   store.disabled = questions.length > 0 || !isNews;
-  fill(store, readings ? `Store ${plural(readings, "reading")}` : questions.length || !isNews ? "Store" : "Keep it unread");
+  fill(store, readings ? `Store ${plural(readings, "reading")}` : isUnread ? "Keep it unread" : "Store");
   (questions[0]?.querySelector("input") ?? store).focus();
 }
 
@@ -70,11 +72,11 @@ function described(report) {
   const zone = new Zone(report.zones.length === 1 ? report.zones[0] : "UTC");
   const facts = {
     Format: report.format,
-    Channels: report.channels.toLocaleString("en"),
-    "New readings": report.readings.toLocaleString("en"),
+    Channels: report.first && report.channels.toLocaleString("en"),
+    "New readings": report.first && report.readings.toLocaleString("en"),
     "First reading": report.first && zone.moment(Date.parse(report.first)),
     "Last reading": report.last && zone.moment(Date.parse(report.last)),
-    "Time zone": report.zones.join(", ") || "UTC",
+    "Time zone": report.first && (report.zones.join(", ") || "UTC"),
   };
   const fact = ([name, value]) => value && el("div", el("dt", name), el("dd", value));
   const skipped = ({ cause, count, positions }) =>
@@ -96,10 +98,12 @@ store.onclick = async () => {
     const readings = reports.reduce((sum, report) => sum + report.readings, 0);
     const times = reports.flatMap((report) => [report.first, report.last]).filter(Boolean);
     times.sort((a, b) => Date.parse(a) - Date.parse(b));
-    fill(done.querySelector("h2"), `Stored ${plural(readings, "reading")}`);
+    fill(done.querySelector("h2"), readings ? `Stored ${plural(readings, "reading")}` : "Stored");
     fill(done.querySelector("p"), `Every byte of ${plural(reports.length, "file")} is kept. You can undo this in the history.`);
-    done.querySelector(".primary").href = address("/series", { device: given.device, from: times[0], through: times.at(-1) });
-    done.querySelector(".primary").hidden = !times.length;
+    const view = { device: given.device, from: times[0], through: times.at(-1) };
+    const isHazard = reports.some((report) => HAZARD.test(report.format));
+    const href = times.length ? address("/series", view) : isHazard ? "/hazards" : "/";
+    done.querySelector(".primary").href = href;
     [form.hidden, done.hidden] = [true, false];
     done.focus();
   } catch (error) {
