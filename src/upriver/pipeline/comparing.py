@@ -108,8 +108,12 @@ def differences(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     new = new.select("time", *COMPARED)
     if old["time"].equals(new["time"]):
         paired = new.hstack(old.drop("time"))
+    elif old.is_empty():
+        paired = new.hstack(old.drop("time").clear(new.height))
     else:
-        rank = pl.int_range(pl.len()).over("time").alias("rank")
+        # Of the rows at one time. Both sides are in time order, and a window costs far more.
+        time = pl.col("time")
+        rank = (pl.int_range(pl.len()) - time.search_sorted(time, "left")).alias("rank")
         paired = new.with_columns(rank).join(
             old.with_columns(rank), on=["time", "rank"], how="full", coalesce=True
         )
