@@ -169,7 +169,8 @@ class Archive(InFolder):
         return sorted(self.folder.rglob("*.parquet"))
 
     def runs(self):
-        return {f.stem: json.loads(f.read_text()) for f in self.folder.glob("_lineage/*.json")}
+        steps = [json.loads(f.read_text()) for f in sorted(self.folder.glob("_steps/*.json"))]
+        return {s["run"]: json.loads((self.folder / s["lineage"]).read_text()) for s in steps if s["run"]}  # fmt: skip
 
     def empty(self):
         for file in self.files():

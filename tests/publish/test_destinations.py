@@ -191,12 +191,13 @@ def test_only_what_is_selected_is_published_and_the_selection_may_change(
 ):
     for device in ("open", "private"):
         workspace.ingest(write(table([1, 2]), f"{device}.csv"), device)
-    workspace.add_rules({"kind": "low_cutoff", "cutoff": 1.5})
+    run = workspace.add_rules({"kind": "low_cutoff", "cutoff": 1.5}).run
     destination.sync(workspace, device="open")
     assert destination.rows() == queried(workspace, devices=["open"])
     assert "private" not in str(destination.runs())
     destination.sync(workspace, device="priv*")
     assert destination.rows() == queried(workspace, devices=["private"])
+    assert [entry["name"] for entry in destination.runs()[run]["inputs"]] == ["private.csv"]
     destination.sync(workspace, channel="other")
     assert destination.rows() == []
 
@@ -240,16 +241,17 @@ def test_two_copies_of_a_workspace_do_not_undo_each_other_for_ever(destination, 
     assert destination.rows() == queried(workspace)
 
 
+class SoonSet(threading.Event):
+    looks = 0
+
+    def is_set(self):
+        self.looks += 1
+        return self.looks > 6
+
+
 def test_a_long_first_load_is_not_begun_again_after_a_stop(
     destination, workspace, write, small_parts
 ):
-    class SoonSet(threading.Event):
-        looks = 0
-
-        def is_set(self):
-            self.looks += 1
-            return self.looks > 6
-
     workspace.ingest(write(table(range(300))), "d")
     destination.sync(workspace, stopping=SoonSet())
     if isinstance(destination, Archive):
@@ -262,6 +264,17 @@ def test_a_long_first_load_is_not_begun_again_after_a_stop(
         assert 0 < (loaded := len(destination.rows())) < 300
         workspace.add_rules({"kind": "mask", "until": at(2)})
         assert destination.sync(workspace).count == 300 - loaded + 2
+    assert destination.rows() == queried(workspace)
+
+
+def test_a_run_that_is_stopped_midway_does_not_show(destination, workspace, write, small_parts):
+    workspace.ingest(write(table(range(1, 200))), "d")
+    destination.sync(workspace)
+    before = queried(workspace)
+    workspace.add_rules({"kind": "formula", "channel": "x", "expression": "-value"})
+    destination.sync(workspace, stopping=SoonSet())
+    assert destination.rows() == before
+    destination.sync(workspace)
     assert destination.rows() == queried(workspace)
 
 

@@ -15,6 +15,15 @@ from upriver.workspace.folder import read_settings
 _NOT_THE_ADDRESS = {"device", "channel", "every", "gosk", "layout"}
 
 
+class Stopped(Exception):
+    """Ends a sync early, and with it whatever the destination has not yet committed."""
+
+
+def stop_if_asked(turn: Turn) -> None:
+    if turn.stopping.is_set():
+        raise Stopped
+
+
 class Abandoned(NamedTuple):
     """Where a destination stood when a workspace with another history took it over."""
 

@@ -16,6 +16,7 @@ from upriver.store.packing import pack, unpack
 Json = dict[str, Any]
 
 LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit and of the rest
+_LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
 _PACKED = 200
 _RECENT = 10**9
 
@@ -97,19 +98,16 @@ class History:
 
     def live_start(self, commit: int) -> Commit | None:
         """The commit that began the last live run up to this one."""
-        sql = "SELECT * FROM commits WHERE action = ? AND id <= ? ORDER BY id DESC LIMIT 1"
-        return next(map(_commit, self._database.rows(sql, LIVE_START, commit)), None)
+        sql = f"SELECT * {_LIVE_STARTS} AND id <= ? ORDER BY id DESC LIMIT 1"
+        return next(map(_commit, self._database.rows(sql, commit)), None)
 
     def runs_of(self, commits: list[int]) -> list[str]:
         """Of commits that changed values, in rising order, without unpacking any ticks."""
         sql = "SELECT id, run FROM commits WHERE id IN (SELECT value FROM json_each(?))"
         runs = dict(self._database.rows(sql, json.dumps(commits)))
         if packed := [number for number in commits if number not in runs]:
-            starts = self._database.rows(
-                """SELECT id, run FROM commits WHERE action = ?1 AND id <= ?3 AND id >=
-                   (SELECT max(id) FROM commits WHERE action = ?1 AND id <= ?2) ORDER BY id""",
-                LIVE_START, packed[0], packed[-1],
-            )  # fmt: skip
+            sql = f"SELECT id, run {_LIVE_STARTS} AND id <= ? ORDER BY id"
+            starts = self._database.rows(sql, packed[-1])
             places = np.searchsorted([number for number, _ in starts], packed) - 1
             runs |= {n: starts[place][1] for n, place in zip(packed, places.tolist(), strict=True)}
         return [runs[number] for number in commits]

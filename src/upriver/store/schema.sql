@@ -12,6 +12,7 @@ CREATE TABLE commits (
     changes TEXT NOT NULL  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
 ) STRICT;
 CREATE INDEX commits_by_time ON commits (time);
+CREATE INDEX live_starts ON commits (id) WHERE action = 'serve';
 
 -- Older commits of the live service, which makes up to ten a second.
 CREATE TABLE commit_packs (

@@ -1,6 +1,7 @@
 """Brings the tables up to date, in snapshots that each also record how far they have come."""
 
 import json
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from uuid import uuid4
@@ -19,7 +20,7 @@ from upriver.model.times import parse_time
 from upriver.publish.iceberg.publisher import IcebergSettings
 from upriver.publish.iceberg.rewriting import Rewrite
 from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
-from upriver.publish.places import Place, latest_commit, report, resume
+from upriver.publish.places import Place, Stopped, latest_commit, report, resume, stop_if_asked
 from upriver.publish.replacements import Position, batches
 from upriver.publish.runs import runs_between
 from upriver.publish.syncing import Synced, Turn
@@ -48,12 +49,13 @@ class Loading:
 
     def catch_up(self) -> Synced:
         goal, reached = latest_commit(self._feed), 0
-        progress = self._resume() if goal else None
-        if progress and not _rows_in(self._lineage):
-            self._add_runs(0, progress.place.commit)
-        while progress:
-            reached = 0 if progress.position else progress.place.commit
-            progress = self._step(progress, goal) if reached < goal else None
+        if goal:
+            progress = self._resume()
+            if progress.place.commit and not _rows_in(self._lineage):
+                self._add_runs(0, progress.place.commit)
+            with suppress(Stopped):
+                while (reached := 0 if progress.position else progress.place.commit) < goal:
+                    progress = self._step(progress, goal)
         return report(self._destination, reached, self._written, self._withdrawn)
 
     def _resume(self) -> _Progress:
@@ -75,8 +77,7 @@ class Loading:
                 break
         return _rows_in(table) == progress.rows
 
-    def _step(self, progress: _Progress, goal: int) -> _Progress | None:
-        """Returns None if it is time to stop."""
+    def _step(self, progress: _Progress, goal: int) -> _Progress:
         commit, rewrite = progress.place.commit, Rewrite(self._values)
         if progress.position:
             after, through = 0, commit
@@ -92,9 +93,7 @@ class Loading:
             for batch in batches(
                 self._feed, self._settings.selects, after, through, progress.position
             ):
-                if self._turn.stopping.is_set():
-                    rewrite.abandon()
-                    return None
+                stop_if_asked(self._turn)
                 rewrite.add(batch.frame())
                 ranges += [(*part.track, *part.span) for part in batch.parts if len(part.former)]
                 written, withdrawn = written + batch.written, withdrawn + batch.withdrawn
@@ -135,20 +134,24 @@ class Loading:
 
     def _add_runs(self, after: int, through: int) -> None:
         """Before the values that name them, and each only once."""
-        runs, rewrite = runs_between(self._feed, self._settings, after, through), None
-        while some := list(islice(runs, _RUNS_AT_ONCE)):
-            if rewrite is None:
-                rewrite = Rewrite(self._lineage)
-                known = pl.DataFrame(self._lineage.scan(selected_fields=("id",)).to_arrow())
-            frame = pl.DataFrame(
-                {
-                    "id": [run.id for run in some],
-                    "created_at": [parse_time(run.lineage["created_at"]) // 1000 for run in some],
-                    "attributes": [json.dumps(run.lineage) for run in some],
-                }
-            ).cast({"created_at": pl.Datetime("us", "UTC")})
-            rewrite.add(frame.join(known, on="id", how="anti"))
-        if rewrite and not rewrite.is_empty:
+        runs = runs_between(self._feed, self._settings, after, through)
+        some, known = list(islice(runs, _RUNS_AT_ONCE)), set[str]()
+        if after and not some:
+            return
+        rewrite = Rewrite(self._lineage)
+        if after:
+            known.update(self._lineage.scan(selected_fields=("id",)).to_arrow()["id"].to_pylist())
+        else:
+            rewrite.clear()
+        while some:
+            rows = [
+                (run.id, parse_time(run.lineage["created_at"]) // 1000, json.dumps(run.lineage))
+                for run in some
+                if run.id not in known
+            ]
+            rewrite.add(pl.DataFrame(rows, pl.Schema(LINEAGE), orient="row"))
+            some = list(islice(runs, _RUNS_AT_ONCE))
+        if not rewrite.is_empty:
             rewrite.finish()
             rewrite.commit({}, {})
 

@@ -5,6 +5,7 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 import polars as pl
 from pydantic import BaseModel
@@ -13,7 +14,7 @@ from upriver.model.buckets import Bucket
 from upriver.publish.changes import has_been
 from upriver.publish.parquet.files import Layout, changes_in, files
 from upriver.publish.parquet.steps import Step, Steps
-from upriver.publish.places import Place, latest_commit, report, resume
+from upriver.publish.places import Place, Stopped, latest_commit, report, resume, stop_if_asked
 from upriver.publish.publisher import PublisherSettings
 from upriver.publish.replacements import batches
 from upriver.publish.runs import notable_commits, run_of
@@ -32,10 +33,6 @@ class _Bookmark(BaseModel):
     goal: int = 0  # of a turn that did not finish, whose files the next can then use
 
 
-class _Stopped(Exception):
-    pass
-
-
 class Archiving:
     def __init__(
         self, bucket: Bucket, turn: Turn, settings: PublisherSettings, layout: Layout
@@ -51,14 +48,12 @@ class Archiving:
         if head:
             mark = _Bookmark.model_validate(turn.recall() or {})
             place = self._resume(mark)
-            try:
+            with suppress(Stopped):
                 for goal in (min(mark.goal, head), head):
                     if goal > place.commit:
                         self._remember(place, goal)
                         place = self._advance(place, goal)
                         self._remember(place, 0)
-            except _Stopped:
-                pass
             reached = place.commit
         return report(self._bucket.url, reached, self._written, self._withdrawn)
 
@@ -108,8 +103,7 @@ class Archiving:
     def _add(self, before: Place, through: int, start: Commit | None) -> Place:
         """A step for some commits of the run that `start` began, if they concern the archive."""
         place = before.at(self._feed, through)
-        if self._turn.stopping.is_set():
-            raise _Stopped
+        stop_if_asked(self._turn)
         if not (start and start.run):
             return place
         follows = self._last.step if self._last else 0
@@ -120,10 +114,14 @@ class Archiving:
         newest = self._upload(files(frames, self._layout, start.run, batch))
         run = run_of(self._feed, self._settings, start)
         if newest or (start.id == through and run.devices):
-            text = json.dumps(run.lineage, indent=1)
-            self._bucket.create(f"_lineage/{run.id}.json", f"{text}\n".encode())
+            # A lineage leaves out other devices, so each choice of them has its own.
+            choice = (
+                f"-{self._settings.fingerprint({'device'})[:8]}" if self._settings.device else ""
+            )
+            lineage = f"_lineage/{run.id}{choice}.json"
+            self._bucket.create(lineage, f"{json.dumps(run.lineage, indent=1)}\n".encode())
             newest = newest or (self._last.newest_file if self._last else None)
-            about = {"batch": batch, "run": run.id, "newest_file": newest}
+            about = {"batch": batch, "run": run.id, "lineage": lineage, "newest_file": newest}
             self._write(Step(step=follows + 1, follows=follows, place=place, **about))
         return place
 
@@ -144,8 +142,7 @@ class Archiving:
         name, waiting = None, deque[Future[bool]]()
         with ThreadPoolExecutor(_UPLOADS) as pool:
             for name, data in found:
-                if self._turn.stopping.is_set():
-                    raise _Stopped
+                stop_if_asked(self._turn)
                 waiting.append(pool.submit(self._bucket.create, name, data))
                 if len(waiting) >= _UPLOADS:
                     waiting.popleft().result()

@@ -14,6 +14,7 @@ class Step(BaseModel):
     follows: int  # Any steps between the two are void from here on.
     batch: str | None = None  # as in the rows and names of its files
     run: str | None = None
+    lineage: str | None = None  # the name of its file
     newest_file: str | None = None  # of this or an earlier step; gone if the archive was emptied
     place: Place
 

@@ -1,11 +1,12 @@
 """Brings the tables up to date, in transactions that each also record how far they have come."""
 
+from contextlib import suppress
 from operator import ge
 
 from pydantic import BaseModel
 
 from upriver.publish.changes import has_been, head_of
-from upriver.publish.places import Place, report, resume, workspace_id
+from upriver.publish.places import Place, Stopped, report, resume, stop_if_asked, workspace_id
 from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.serving import Serving
@@ -40,7 +41,7 @@ class Loading:
         with feed.store.reading():
             goal, last_record = head_of(feed), feed.store.journal.messages.next_record() - 1
         while reached < goal[0] and not self._turn.stopping.is_set():
-            with session.transaction():
+            with suppress(Stopped), session.transaction():
                 serving = Serving(session, feed, self._settings, workspace_id(feed))
                 progress = self._lock(serving, goal[0])
                 # Records go first, so that a value's uuid always leads somewhere.
@@ -63,6 +64,7 @@ class Loading:
         if (through := min(goal, after + COMMITS_AT_ONCE)) > after:
             serving.add_runs(after, through)
             for batch in batches(self._feed, self._settings.selects, after, through):
+                stop_if_asked(self._turn)
                 self._replace(serving, batch)
             serving.note_units(after, through)
             progress.place = progress.place.at(self._feed, through)
@@ -71,7 +73,7 @@ class Loading:
         """Replaces everything, in parts, so that a long history need not arrive in one go."""
         commit, limit = progress.place.commit, self._written + LOADED_AT_ONCE
         if progress.position is None:
-            serving.keep_only_own_series()
+            serving.start_afresh()
             serving.add_runs(0, commit)
         for batch in batches(self._feed, self._settings.selects, 0, commit, progress.position):
             self._replace(serving, batch)

@@ -43,8 +43,9 @@ class Serving:
         answers = self._session.run(f"SELECT {', '.join(questions)}", workspace=self.workspace)
         return [*map(int, answers.one())]
 
-    def keep_only_own_series(self) -> None:
-        """Deletes those of another selection, or of a history that a restored backup lacks."""
+    def start_afresh(self) -> None:
+        """Deletes the runs, and the series of another selection or of a history that was lost."""
+        self._session.run("DELETE FROM lineage WHERE workspace = :id", id=self.workspace)
         with self._feed.store.reading():
             catalog = self._feed.store.catalog
             tracks = [track for device in catalog.devices() for track in catalog.tracks(device)]
@@ -144,9 +145,10 @@ class Serving:
     def _add_run(self, run: Run) -> None:
         attributes = {k: v for k, v in run.lineage.items() if k not in _IN_OTHER_COLUMNS}
         self._session.run(
-            """INSERT INTO lineage VALUES (:id, :time, CAST(:attributes AS jsonb))
+            """INSERT INTO lineage VALUES (:id, :time, CAST(:attributes AS jsonb), :workspace)
                ON CONFLICT DO NOTHING""",
             id=run.id,
+            workspace=self.workspace,
             time=to_datetime(parse_time(run.lineage["created_at"])),
             attributes=storable_json(attributes),
         )

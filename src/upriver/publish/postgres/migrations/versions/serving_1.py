@@ -9,6 +9,11 @@ revision, down_revision, branch_labels = "serving_1", None, "serving"
 _TIME = sa.DateTime(timezone=True)
 
 
+def _workspace() -> sa.Column[str]:
+    owner = sa.ForeignKey("workspaces.id", ondelete="CASCADE")
+    return sa.Column("workspace", sa.Text, owner, nullable=False)
+
+
 def upgrade() -> None:
     op.create_table(
         "workspaces",
@@ -23,9 +28,7 @@ def upgrade() -> None:
         sa.Column("channel", sa.Text, nullable=False),
         sa.Column("source", sa.Text),
         sa.Column("unit", sa.Text),
-        sa.Column(
-            "workspace", sa.Text, sa.ForeignKey("workspaces.id", ondelete="CASCADE"), nullable=False
-        ),
+        _workspace(),
         # A digest of the three names, which may be too long for an index.
         sa.Column("key", sa.Uuid, nullable=False, unique=True),
         sa.Index("series_by_device", "device", postgresql_using="hash"),
@@ -52,6 +55,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Uuid, primary_key=True),
         sa.Column("created_at", _TIME, nullable=False),
         sa.Column("attributes", JSONB, nullable=False),
+        _workspace(),
     )
     op.create_table(
         "device_lineage",
