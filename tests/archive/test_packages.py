@@ -175,12 +175,13 @@ def test_a_release_is_not_overwritten_by_accident(lake, describe):
 
 def test_a_sites_own_codes_must_be_explained(lake, describe, read):
     lake.add_rules({"kind": "mask", "channel": "temp", "through": at(0), "code": "1"})
+    lake.add_rules({"kind": "flag", "channel": "temp", "from": at(4), "flag": 4})
     describe(tables='[codes]\n4 = "Fouling"')
     with pytest.raises(upriver.InputError, match="does not say what 1 means"):
         lake.archive()
     describe('channels = "temp"', tables='[codes]\n1 = "Maintenance"')
     eml, rows = read(lake.archive())
-    assert [row["temp_flag"] for row in rows] == list("10000")
+    assert [row["temp_flag"] + row["temp_code"] for row in rows] == ["91", "20", "20", "20", "40"]
     assert "Maintenance" in eml.xpath("//codeDefinition/definition/text()")
 
 
@@ -190,7 +191,7 @@ def test_text_stays_text_and_disputed_readings_take_a_row_each(workspace, write,
         "lake",
     )
     workspace.ingest(write(f'time,"=a,<b>"\n{at(1)},5\n'), "lake")
-    describe("", ("A thermistor.", "</para> & \\u0007"))
+    describe("", ("A thermistor.", "</para> & \\u0007"), tables="[codes]")
     eml, rows = read(workspace.archive())
     assert [(row["'=a,<b>"], row["note"]) for row in rows] == [
         ("1.0", "'=1+1"),
@@ -199,8 +200,15 @@ def test_text_stays_text_and_disputed_readings_take_a_row_each(workspace, write,
     ]
     assert eml.findtext(".//methodStep//para").startswith("</para> &")
     assert eml.xpath("//customUnit/text()") == ["microsiemensPerCentimeter", "NTU"]
-    describe("", ("edi.7.1", "edi.7.2"), ("A thermistor.", "Other"))
+    describe("", ("edi.7.1", "edi.7.2"), ("A thermistor.", "Other"), tables="[codes]")
     assert "None in the table" in workspace.archive().changes
+
+
+def test_files_that_gave_no_rows_are_warned_of(lake, write):
+    with pytest.raises(upriver.InputError, match="zone"):
+        lake.ingest(write("time,temp\n2024-01-02 00:00,1\n"), "lake")
+    [warning] = lake.archive().warnings
+    assert warning.startswith("1 file of lake could not be decoded")
 
 
 def test_a_channel_in_two_units_is_refused(lake, write):

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from upriver.collect.collector import Sink
 from upriver.collect.feeds import cause, trying_to
@@ -34,6 +35,7 @@ class FolderCollector(PollingCollector[FolderSettings]):
         super().__init__(settings, folder)
         self._root = data_folder(folder, settings.url.partition("://")[2])
         self._stirred = asyncio.Event()
+        self._refusals: dict[str, str] = {}  # by mark, so that they are not read at every poll
 
     async def run(self, sink: Sink) -> None:
         await self._list()
@@ -57,7 +59,8 @@ class FolderCollector(PollingCollector[FolderSettings]):
 
         def unread() -> list[str]:
             files = listing.files
-            names = (name for name in files if files[name].mark(name) not in stored)
+            known = stored | self._refusals.keys()
+            names = (name for name in files if files[name].mark(name) not in known)
             return sorted(names, key=lambda name: (files[name].modified, name))
 
         awaited = set(unread())
@@ -66,18 +69,20 @@ class FolderCollector(PollingCollector[FolderSettings]):
                 break
             await asyncio.sleep(self.settings.settle / SECOND)
             for name in unread():
-                version = listing.files[name]
+                path, version = self._root / name, listing.files[name]
                 # The start of a compressed file is not the start of what it holds.
                 is_overdue = not settles_left and name in awaited and not name.endswith(".gz")
                 try:
-                    now = await asyncio.to_thread((self._root / name).lstat)
-                    if Version.of(now) != version and not is_overdue:
+                    now = await asyncio.to_thread(path.lstat)
+                    if not S_ISREG(now.st_mode) or (Version.of(now) != version and not is_overdue):
                         continue
-                    problems[name] = await deliver_from(self._root, name, sink)
+                    problems[name] = await sink.deliver(path, name=name, url=path.as_uri())
                     stored.add(version.mark(name))
                 except (FileNotFoundError, NotFoundError):
                     pass  # If it was renamed, the next listing has it.
-                except (OSError, InputError) as error:
+                except InputError as error:
+                    self._refusals[version.mark(name)] = f"{name}: {error.message}"
+                except OSError as error:
                     problems[name] = f"{name}: {cause(error)}"
                 awaited.discard(name)
                 if time.monotonic() - saved_at > _BOOKMARK_SECONDS:
@@ -86,11 +91,13 @@ class FolderCollector(PollingCollector[FolderSettings]):
             listing = await self._list()
             awaited.intersection_update(listing.files)
 
-        if listing.files:  # An empty folder may be a share that is not mounted just now.
-            stored &= {version.mark(name) for name, version in listing.files.items()}
+        # An empty folder may be a share that is not mounted just now.
+        if present := {version.mark(name) for name, version in listing.files.items()}:
+            stored &= present
+        self._refusals = {mark: why for mark, why in self._refusals.items() if mark in present}
         if stored != saved:
             await sink.remember(sorted(stored))
-        return [*listing.problems, *filter(None, problems.values())]
+        return [*listing.problems, *self._refusals.values(), *filter(None, problems.values())]
 
     async def _list(self) -> Listing:
         with trying_to(f"read the folder {self._root}"):
@@ -106,7 +113,3 @@ class FolderCollector(PollingCollector[FolderSettings]):
                 self._stirred.set()
         except (OSError, RuntimeError) as error:
             log.warning("%s is only listed on its schedule: %s", self._root, cause(error))
-
-
-async def deliver_from(root: Path, name: str, sink: Sink) -> str | None:
-    return await sink.deliver(root / name, name=name, url=(root / name).as_uri())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from upriver.model.errors import InputError
 from upriver.model.times import TimeLike
-from upriver.workspace.base import CommitLike
+from upriver.workspace.base import CommitLike, plural
 from upriver.workspace.folder import PathName
 from upriver.workspace.querying import QueryOptions, QueryVerbs
 
@@ -44,15 +44,24 @@ class ArchiveVerbs(QueryVerbs):
 
         about = read_description(Path(description or self.path / DESCRIPTION))
         options = QueryOptions(start=start, until=until, through=through, as_of=as_of, wide=True)
-        options["flags"] = "qartod" if about.codes is None else "site"
-        with self._store.reading():
-            query = self._prepare(about.device, list(about.channels), options)
+        store, names = self._store, list(about.channels)
+        with store.reading():
+            query = self._prepare(about.device, names, options)
             if not query.channels:
                 raise InputError(f"{about.device} has no values to archive")
-            commit = self._store.history.commit(query.as_of or self._store.history.head())
-            snapshot = Snapshot(commit, query.rulebook, query.channels, query.batches)
+            coded = self._prepare(about.device, names, options | {"flags": "site"})
+            codes = None if about.codes is None else coded.batches
+            commit = store.history.commit(query.as_of or store.history.head())
+            snapshot = Snapshot(commit, query.rulebook, query.channels, query.batches, codes)
             about = about.model_copy(update={"device": query.channels[0].device})
-            return build(about, snapshot, Path(output or self.path / SHELF), replace=replace)
+            built = build(about, snapshot, Path(output or self.path / SHELF), replace=replace)
+            failed = (store.journal.stream(d.stream) for d in store.catalog.failed_decodings())
+            if count := sum(stream.device == about.device for stream in failed):
+                built.warnings.append(
+                    f"{plural(count, 'file')} of {about.device} could not be decoded, so the "
+                    "table may lack rows; see `upriver status`"
+                )
+        return built
 
     def archive_reserve(self, scope: str = "edi", *, server: str = "staging") -> str:
         """A new package's id. `server` is staging, production or a PASTA service's address."""

@@ -2,12 +2,10 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import polars as pl
 
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.errors import InputError
@@ -25,7 +23,7 @@ from upriver.workspace.archive.description import Description, PackageId
 from upriver.workspace.archive.eml_units import eml_unit
 from upriver.workspace.archive.package import CHANGES, RULES, TABLE, Package
 from upriver.workspace.archive.pasta import SERVERS
-from upriver.workspace.archive.table import Table, write_table
+from upriver.workspace.archive.table import Batches, Table, write_table
 from upriver.workspace.rule_files import write_rules
 
 _NAMED = 8  # columns in a warning
@@ -36,7 +34,8 @@ class Snapshot:
     commit: Commit
     rulebook: Rulebook
     channels: list[Channel]
-    batches: Callable[[], Iterator[pl.DataFrame]]
+    flags: Batches
+    codes: Batches | None
 
 
 @dataclass
@@ -59,8 +58,8 @@ def build(about: Description, snapshot: Snapshot, shelf: Path, *, replace: bool)
     before = package.release_before(identity, shelf)
     previous = Package(before) if before else None
     with _replacing(shelf / about.id, replace=replace) as folder:
-        table = write_table(folder / TABLE, snapshot.channels, snapshot.batches)
-        span, flags = Span(table.first, table.last + 1), _flag_meanings(about, table)
+        table = write_table(folder / TABLE, snapshot.channels, snapshot.flags, snapshot.codes)
+        span, codes = Span(table.first, table.last + 1), _code_meanings(about, table)
         write_durably(folder / RULES, _rules_applied(about, snapshot.rulebook, span).encode())
         warnings = about.doubts() + _undescribed(table)
         if previous:
@@ -96,7 +95,7 @@ def build(about: Description, snapshot: Snapshot, shelf: Path, *, replace: bool)
             for name, text in purposes.items()
         ]
         date = format_time(commit.time)[:10]
-        contents = eml.Contents(about, date, table, flags, places, processing, changes, files)
+        contents = eml.Contents(about, date, table, codes, places, processing, changes, files)
         write_durably(folder / package.EML, eml.write_eml(contents))
         package.write_checksums(folder)
     return Built(
@@ -125,11 +124,9 @@ def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _flag_meanings(about: Description, table: Table) -> dict[str, str]:
-    if about.codes is None:
-        return eml.QARTOD
-    meanings = {"0": "No rule with a code applies"} | about.codes
-    if unknown := {flag for column in table.columns for flag in column.flags} - meanings.keys():
+def _code_meanings(about: Description, table: Table) -> dict[str, str]:
+    meanings = {"0": "No rule with a code applies"} | (about.codes or {})
+    if unknown := table.codes - meanings.keys():
         raise InputError(f"[codes] does not say what {', '.join(sorted(unknown))} means")
     return meanings
 

@@ -1,7 +1,7 @@
 """A package's metadata in EML 2.2, where the order of elements counts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, indent, tostring
@@ -12,7 +12,7 @@ from upriver.workspace.archive.description import Description, Party
 from upriver.workspace.archive.eml_units import Unit, eml_unit
 from upriver.workspace.archive.table import MISSING, Column, Table
 
-QARTOD = {
+_QARTOD = {
     "1": "Good: it passed every check, or a person judged it good",
     "2": "Not evaluated",
     "3": "Suspect",
@@ -43,7 +43,7 @@ class Contents:
     description: Description
     date: str
     table: Table
-    flags: Mapping[str, str]
+    codes: Mapping[str, str]
     places: Sequence[DeviceRule]
     processing: str
     changes: str
@@ -170,7 +170,7 @@ def _data_table(contents: Contents) -> Element:
         "Time of the reading in UTC. Readings that disagree at one time take a row each.",
         _tag("dateTime", _tag("formatString", f"YYYY-MM-DDThh:mm:{seconds}Z")),
     )
-    columns = (part for c in table.columns for part in (_values(c), _flags(c, contents.flags)))
+    columns = (part for c in table.columns for part in (_values(c), *_flags(c, contents.codes)))
     return _tag(
         "dataTable",
         *_entity(contents.description, contents.files[0], layout),
@@ -200,7 +200,7 @@ def _entity(about: Description, file: File, layout: Element) -> list[Element]:
 
 def _values(column: Column) -> Element:
     channel, unit = column.channel, eml_unit(column.channel.unit)
-    notes = {"unit": channel.unit, "source": column.source, "serial number": channel.serial}
+    notes = {"unit": channel.unit, "source": column.source, "latest serial number": channel.serial}
     said = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
     meaning = ": ".join(filter(None, (channel.label, channel.description))) or channel.name
     if column.is_text:
@@ -216,14 +216,20 @@ def _values(column: Column) -> Element:
     return _attribute(column.name, definition, scale, "Not measured, or removed; see its flag")
 
 
-def _flags(column: Column, meanings: Mapping[str, str]) -> Element:
+def _flags(column: Column, codes: Mapping[str, str]) -> Iterator[Element]:
+    _, flag, *coded = column.names
+    yield _attribute(flag, f"QARTOD quality flag of {column.name}", _enumerated(_QARTOD))
+    for name in coded:
+        definition = f"The site's own code for what was done to {column.name}"
+        yield _attribute(name, definition, _enumerated(codes), "No value, and no code")
+
+
+def _enumerated(meanings: Mapping[str, str]) -> Element:
     codes = (
         _tag("codeDefinition", _tag("code", code), _tag("definition", meaning))
         for code, meaning in meanings.items()
     )
-    scale = _tag("nominal", _tag("nonNumericDomain", _tag("enumeratedDomain", *codes)))
-    missing = None if meanings is QARTOD else "No value, and no rule gave a code"
-    return _attribute(column.flag_name, f"Quality flag of {column.name}", scale, missing)
+    return _tag("nominal", _tag("nonNumericDomain", _tag("enumeratedDomain", *codes)))
 
 
 def _attribute(name: str, definition: str, scale: Element, missing: str | None = None) -> Element:
