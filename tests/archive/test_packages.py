@@ -84,7 +84,7 @@ def test_the_template_names_what_is_missing_until_it_is_filled_in(lake, cli, sch
         "family": 'family = "',
     }
     for key, start in blanks.items():
-        assert f"`{key}`" in cli("archive", "build", code=1).err
+        assert f"`{key}`" in cli("archive", "build", "--from", "2024-01-01", code=1).err
         path.write_text(path.read_text().replace(start, start + "Text"))
     path.write_text(path.read_text().replace('orcid = "', 'orcid = "0000-0002-1825-0097'))
     assert "the title should have 7 to 20 words" in cli("archive", "build").err
@@ -238,6 +238,7 @@ def test_standard_units_are_on_the_closed_list(data):
     ("old", "new", "message"),
     [
         ("edi.7.1", "../7.1", "SCOPE.NUMBER.REVISION"),
+        ('"lake"', '"Lake"', "no device 'Lake'"),
         ("title", "titel", "the nearest is 'title'"),
         ('"lake"', '"lake"\nchannels = ["tmp"]', "the nearest is 'temp'"),
         ('"lake"', '"lake"\nurl = "https://me:pw@example.org"', "without a password"),
@@ -247,4 +248,4 @@ def test_standard_units_are_on_the_closed_list(data):
 )
 def test_mistakes_in_the_description_are_named(old, new, message, lake, describe, cli):
     describe("", (old, new))
-    assert message in cli("archive", "build", code=1).err
+    assert message in cli("archive", "build", "--from", "2024-01-01", code=1).err

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from upriver.model.errors import InputError
 from upriver.model.times import TimeLike
+from upriver.pipeline.channels import find_channels
+from upriver.pipeline.rulebook import Rulebook
 from upriver.workspace.base import CommitLike, plural
 from upriver.workspace.folder import PathName
 from upriver.workspace.querying import QueryOptions, QueryVerbs
@@ -46,6 +48,8 @@ class ArchiveVerbs(QueryVerbs):
         options = QueryOptions(start=start, until=until, through=through, as_of=as_of, wide=True)
         store, names = self._store, list(about.channels)
         with store.reading():
+            # An unknown device would otherwise show only as a date without a zone.
+            find_channels(store, Rulebook(store), self.device_name(about.device), [])
             query = self._prepare(about.device, names, options)
             if not query.channels:
                 raise InputError(f"{about.device} has no values to archive")

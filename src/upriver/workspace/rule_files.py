@@ -70,7 +70,7 @@ def _drafts_in(path: Path) -> list[Draft]:
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise _not_toml(str(error), text).at(str(path)) from None
+        raise not_toml(str(error), text).at(str(path)) from None
     for key in document.keys() - {"rule"}:
         hint = nearest(key, ["rule"])
         raise InputError(f"{key!r} is outside any [[rule]] table{hint}", file=str(path))
@@ -103,7 +103,7 @@ def _inline(value: Any) -> str:
     return tomli_w.dumps({"_": value}).removeprefix("_ = ").rstrip("\n")
 
 
-def _not_toml(message: str, text: str) -> InputError:
+def not_toml(message: str, text: str) -> InputError:
     place = re.search(r" \(at line (\d+), column \d+\)", message)
     if place is None:
         return InputError(f"this is not valid TOML: {message}")

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -14,8 +15,12 @@ from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import Keys, parse_keys
 from upriver.model.rules import Name, Names, listed
 from upriver.model.text import read_text
+from upriver.workspace.rule_files import not_toml
 
 SCOPE = r"[a-z][a-z0-9-]*"
+
+# Composed, so that a search of the archive finds an accented name however it was typed.
+Text = Annotated[Name, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
 
 
 class PackageId(NamedTuple):
@@ -50,9 +55,9 @@ def _public_url(url: str) -> str:
 
 
 class Party(Keys):
-    given: Name | None = None
-    family: Name | None = None
-    organization: Name | None = None
+    given: Text | None = None
+    family: Text | None = None
+    organization: Text | None = None
     email: Name | None = None
     orcid: Annotated[Name, AfterValidator(_orcid)] | None = None
 
@@ -67,16 +72,16 @@ class Description(Keys):
     id: Annotated[Name, AfterValidator(lambda text: str(PackageId.parse(text)))]
     device: Name
     channels: Names = ()
-    title: Name
-    abstract: Name
-    methods: Name
-    keywords: Names = ()
-    license: Name
-    funding: Name | None = None
+    title: Text
+    abstract: Text
+    methods: Text
+    keywords: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
+    license: Text
+    funding: Text | None = None
     url: Annotated[Name, AfterValidator(_public_url)] | None = None
     creator: Annotated[tuple[Party, ...], BeforeValidator(listed), Field(min_length=1)]
     contact: Party | None = None
-    codes: dict[str, Name] | None = None
+    codes: dict[str, Text] | None = None
 
     def doubts(self) -> list[str]:
         """What EDI's checks would warn of."""
@@ -97,10 +102,11 @@ def template(device: str) -> str:
 def read_description(path: Path) -> Description:
     if not path.is_file():
         raise NotFoundError(f"there is no {path}; `upriver archive init DEVICE` writes one")
+    text = read_text(path)
     try:
-        return parse_keys(Description, _filled(tomllib.loads(read_text(path))), "the package")
+        return parse_keys(Description, _filled(tomllib.loads(text)), "the package")
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"this is not valid TOML: {error}", file=str(path)) from None
+        raise not_toml(str(error), text).at(str(path)) from None
     except InputError as error:
         raise error.at(str(path)) from None
 
