@@ -11,7 +11,7 @@ from upriver.correct.step import Reach, Scope, Step
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.readings import Flag
-from upriver.model.rules import Duration, Number, Zone
+from upriver.model.rules import Duration, Names, Number, Zone
 from upriver.model.spans import END
 
 # One tip of a bucket between two close readings is no cloudburst.
@@ -22,6 +22,7 @@ _DECIMALS = 9  # 0.3 less 0.1 is 0.2
 
 class Counter(Step):
     kind: Literal["counter"]
+    channel: Names
     max_per_hour: Annotated[Number, Field(gt=0)]
     glitch: Annotated[Duration, Field(le=times.DAY)] = times.HOUR
     max_gap: Annotated[Duration, Field(gt=0, le=366 * times.DAY)] = times.DAY

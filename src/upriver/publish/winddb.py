@@ -69,8 +69,8 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
                 try:
                     if station.id in index:
                         raise InputError(f"another device is the station {station.id!r}")
+                    index[tree.check_station_id(station.id)] = station, list(samples)
                     files.write_station(station.id, samples)
-                    index[station.id] = station, list(samples)
                 except InputError as error:
                     reader.problems.append(f"{device}: {error}; a `device` rule sets `winddb_id`")
                 except OSError as error:
