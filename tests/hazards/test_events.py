@@ -292,7 +292,8 @@ def test_real_ash_takes_its_facts_from_the_list(cli, workspace, samples):
 
 
 def test_the_ash_form_names_every_wrong_field_and_stores_nothing(workspace, write):
-    workspace.hazard_setup(volcanoes=write("Name,Latitude,Longitude\nMerapi,-7.5,110.4\n"))
+    workspace.hazard_setup(volcanoes=write("Name,Latitude,Longitude\n-,-,-\nMerapi,-7.5,110.4\n"))
+    assert [volcano.name for volcano in workspace.volcanoes()] == ["Merapi"]
     wrong = {
         "volcano_name": "Merapy", "alert_level": "red", "eruption_height": "1.5", "event_time": "2017-02-21",
         "event_time_zone_string": "Java", "forecast_duration": 2, "latitude": 91, "colour": "grey",

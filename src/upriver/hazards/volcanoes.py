@@ -37,7 +37,9 @@ def read_volcanoes(text: str) -> list[Volcano]:
             volcanoes.append(_volcano(row))
         except InputError as error:
             raise error.at(None, line) from None
-    return volcanoes
+    if not (named := [volcano for volcano in volcanoes if volcano.name]):
+        raise InputError("the list names no volcano")
+    return named
 
 
 def find_volcano(volcanoes: Sequence[Volcano], name: str) -> Volcano:

@@ -39,10 +39,10 @@ def eruption_keys(
     }
     place["region"] = form.read("region", _region)
     place["timezone"] = form.read("event_time_zone_string", times.zone_name)
-    for one, other in (("latitude", "longitude"), ("longitude", "latitude")):
-        if one in form.given and other not in form.given and volcano.latitude is None:
-            form.errors[other] = f"it is needed with the {one}"
     volcano = replace(volcano, **{key: value for key, value in place.items() if value is not None})
+    for one, other in (("latitude", "longitude"), ("longitude", "latitude")):
+        if getattr(volcano, other) is None and (one in form.given or getattr(volcano, one)):
+            form.errors.setdefault(other, f"it is needed with the {one}")
 
     keys = asdict(volcano)
     keys |= {
