@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import subprocess
 from datetime import datetime
@@ -10,6 +11,7 @@ import pytest
 from helpers import TOA5_HEADER, toa5_rows
 
 import upriver
+from upriver.model.times import parse_time
 from upriver.publish.git.draft import Request
 from upriver.service.settings import Settings
 
@@ -36,7 +38,7 @@ def git(folder, *words, check=True, author="Ada"):
 
 
 def rows_of(data):
-    return list(csv.DictReader(io.StringIO(data.decode())))
+    return list(csv.DictReader(io.StringIO(data.decode("utf_8_sig"))))
 
 
 def as_csv(rows, **dialect):
@@ -80,6 +82,18 @@ class Lake:
 
     def rows(self, number=1):
         return rows_of(self.read(processed(number)))
+
+    def table(self):
+        """All the processed files, read as the manual says."""
+        index = "bvre-wq-processed.json"
+        files = json.loads(self.read(index))["files"] if index in self.names() else [{"id": 1}]
+        return [
+            row
+            for file in files
+            if "archived" not in file
+            for row in self.rows(file["id"])
+            if "from" not in file or parse_time(row["time"]) >= parse_time(file["from"])
+        ]
 
     def column(self, name, number=1):
         return [row[name] for row in self.rows(number)]

@@ -13,7 +13,7 @@ from upriver.model.times import DAY, format_time
 from upriver.pipeline.channels import merged_order
 from upriver.publish.git.incoming import Incoming
 from upriver.publish.git.layout import Archived, Layout, Part
-from upriver.publish.git.rendering import Renderer, following
+from upriver.publish.git.rendering import Renderer, following, unfinished_time
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
 from upriver.store.files import write_durably
@@ -38,7 +38,8 @@ class ProcessedMark(BaseModel):
     spans: dict[str, Span] = {}
     stop: int = BEGINNING  # where the rows of the newest file end
     columns: list[str] = []
-    horizon: int = 0
+    horizon: int = 0  # Later times cannot be right. It stays when the clock goes back.
+    until: int = 0  # the horizon, or else the time of an unfinished last line
 
 
 class Draft:
@@ -55,10 +56,17 @@ class Draft:
         names = [name for name, track in values.tracks.items() if self._settings.selects(track)]
         # New columns find their place, but the others keep theirs, or every line would change.
         names = merged_order([[name for name in self._old.columns if name in names], names])
-        horizon = max(self._old.horizon, (time.time_ns() // DAY + 3) * DAY)
-        self._renderer = Renderer(values, names, horizon)
+        horizon = max(old.horizon, ((now := time.time_ns()) // DAY + 3) * DAY)
+        self._renderer = renderer = Renderer(values, names, horizon)
+        last = unfinished_time(store, values.device, now)
+        if last and old.stop <= last < horizon and not renderer.first_time(Span(last + 1, horizon)):
+            renderer.until = last
         self.mark = ProcessedMark(
-            commit=store.history.head(), stop=self._old.stop, columns=names, horizon=horizon
+            commit=store.history.head(),
+            stop=old.stop,
+            columns=names,
+            horizon=horizon,
+            until=renderer.until,
         )
 
     def write(self) -> None:
@@ -80,6 +88,10 @@ class Draft:
             self._archive(self._request.archive)
         if (data := layout.to_json()) and data != written:
             self._set(index, data)
+        if self.mark.until < self.mark.horizon:
+            self.notes.append(
+                f"the row at {format_time(self.mark.until)} waits for the end of its line"
+            )
         if held := self._renderer.first_time(Span(self.mark.horizon)):
             self.notes.append(
                 f"rows from {format_time(held)} on are dated in the future and held back; "
@@ -91,7 +103,7 @@ class Draft:
         spans = [
             span for _, span in self._feed.changed(old.commit, new.commit, self._settings.selects)
         ]
-        if old.commit and self._renderer.first_time(come := Span(old.horizon, new.horizon)):
+        if old.commit and self._renderer.first_time(come := Span(old.until, new.until)):
             spans.append(come)
         return spans
 
@@ -138,7 +150,7 @@ class Draft:
         rotate = request.rotate
         while True:
             span = self._layout.span(part)
-            first = self._renderer.first_time(Span(part.start or BEGINNING, self.mark.horizon))
+            first = self._renderer.first_time(Span(part.start or BEGINNING, self.mark.until))
             keep_until = max(stop, span.start if first is None else first + 1)
             sheet, overflows = self._renderer.fitting(span, keep_until, settings.max_size)
             self._put(self._name(part), sheet)

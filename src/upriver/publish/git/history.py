@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from upriver.model.errors import InputError
 from upriver.model.git import Commit, Repository
-from upriver.publish.git.difference import Difference, difference
+from upriver.publish.git.difference import Difference, Place, difference
 from upriver.publish.git.logged import Logged
 from upriver.publish.git.parsing import read_sheet
 from upriver.publish.git.refusals import check
@@ -17,7 +17,7 @@ from upriver.publish.git.values import Values
 
 FILE_TRAILER = "Upriver-File: "
 
-_OLDEST_START = 1000  # versions before the parent
+_OLDEST_START, _ROUNDED_FOR = 1000, 20  # versions before the parent
 
 Files = dict[str, str]
 
@@ -32,6 +32,7 @@ class Edited:
     start: Sheet  # the version that its author started from
     sheet: Sheet
     before_upriver: bool
+    unrounded: set[Place] = field(default_factory=set)  # cells that got back their old digits
 
     @property
     def is_revert(self) -> bool:
@@ -110,7 +111,8 @@ class History:
                     start, changes = self._start_of(commit, parent, name, base, sheet)
                 else:
                     start, changes = self._new_file(name, files, sheet)
-                yield from self._checked(commit, name, blob, changes, start, sheet)
+                for edit in self._checked(commit, name, blob, changes, start, sheet):
+                    yield replace(edit, unrounded=self._unrounded(edit, parent))
             except InputError as error:
                 self._refuse(commit, name, blob, error, files.get(name))
 
@@ -162,9 +164,8 @@ class History:
         is_revert = _is_revert(commit)
         restyled = 2 * len(sheet.opening & start.opening) < len(sheet.opening)
         newer, automatic, first_times = None, 0, changes.times
-        for earlier in self._repository.history_of(name, parent, _OLDEST_START):
-            blob = self.understood(name, self._repository.files(earlier.id).get(name))
-            if newer and blob:
+        for earlier, blob in self._versions(name, parent, _OLDEST_START):
+            if newer:
                 try:
                     older = self.sheet(blob)
                 except InputError:
@@ -181,7 +182,13 @@ class History:
                 if FILE_TRAILER in newer.message or (
                     self._before_upriver and explained <= changes.deleted
                 ):
-                    automatic += len(explained)
+                    # A bad last row is often deleted, but hardly ever the one that just filled a gap.
+                    filled_gaps = (
+                        [t for t in explained & changes.deleted if t < sheet.span.stop]
+                        if len(sheet)
+                        else []
+                    )
+                    automatic += len(explained) + len(filled_gaps)
                 elif explained and (is_revert or newer.author == commit.author):
                     break
                 changes = fewer
@@ -191,6 +198,30 @@ class History:
                     best = older, fewer
             newer = earlier
         return best
+
+    def _versions(self, name: str, tip: str, most: int) -> Iterator[tuple[Commit, str]]:
+        """Newest first, as far back as the file has existed."""
+        for commit in self._repository.history_of(name, tip, most):
+            if not (blob := self.understood(name, self._repository.files(commit.id).get(name))):
+                return
+            yield commit, blob
+
+    def _unrounded(self, edit: Edited, parent: str | None) -> set[Place]:
+        """What one commit rounded away comes back when it is reverted."""
+        longer = {place: c.after for place, c in edit.changes.cells.items() if c.lengthens}
+        found = set[Place]()
+        for commit, blob in (
+            self._versions(edit.name, parent, _ROUNDED_FOR) if longer and parent else ()
+        ):
+            try:
+                older = self.sheet(blob).only({time for time, _ in longer})
+            except InputError:
+                break
+            columns = {name: older.by_time(name) for name in {name for _, name in longer}}
+            found.update(p for p, cells in longer.items() if columns[p[1]].get(p[0]) == cells)
+            if len(found) == len(longer) or _is_published(commit, edit.name, blob):
+                break
+        return found
 
     def _new_file(self, name: str, files: Files, sheet: Sheet) -> tuple[Sheet, Difference]:
         """One that is started by hand may begin with rows of the one before."""

@@ -29,7 +29,10 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, int]) -> Int
     sheet, changes = edit.sheet, edit.changes
     intent = Intent(dict(changes.cells), set(changes.deleted))
     intent.restored = changes.added & deletions.keys()
-    from_logger = _take_new_rows(intent, sheet.only(changes.added - intent.restored), values)
+    new = changes.added - intent.restored
+    if edit.before_upriver:  # A line that was copied while it was being written still parses.
+        new -= {sheet.unfinished}
+    from_logger = _take_new_rows(intent, sheet.only(new), values)
 
     # Another gateway's commit brings new readings at the end. If it also puts back what someone
     # had changed, as copying the logger's file over hers does, that is nobody's wish.
@@ -45,10 +48,6 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, int]) -> Int
         rows = sheet.only(times)
         intent.cells |= _against(rows, values, "corrected", commit)[0]
 
-    # Digits that one commit rounded away come back with the next, and that is no edit either.
-    longer = {p: c for p, c in intent.cells.items() if c.lengthens}
-    for place in longer.keys() - _unlike(longer, values, "corrected").keys():
-        del intent.cells[place]
     return intent
 
 

@@ -90,6 +90,11 @@ class Ledger:
             }
             deleting = [e for e in entries.values() if e.rule.delete and e.git_commit not in unread]
             intent = intent_of(edit, values, self._deletions(deleting))
+            for column in {column for _, column in edit.unrounded} & values.tracks.keys():
+                typed = {t for e in _setting(values, column, entries) for t in e.rule.at}
+                for place in edit.unrounded:
+                    if place[1] == column and place[0] not in typed:
+                        intent.cells.pop(place, None)
             if not intent:
                 return None
             data = _describe(edit, intent)
@@ -131,8 +136,7 @@ class Ledger:
         rules: dict[str | None, dict[str, Any]] = {}
         for column, changes in by_column.items():
             track = values.tracks[column]
-            own = [entries[e.id] for e in values.rulebook.for_track(track) if e.id in entries]
-            stacks = _stacks([entry for entry in own if not entry.rule.delete], changes)
+            stacks = _stacks(_setting(values, column, entries), changes)
             cells = [
                 (format_time(time), cell)
                 for time, change in changes.items()
@@ -184,6 +188,12 @@ class Ledger:
         self._store.history.write_rule(
             by, body, rule=entry.stored.id, note=note, origin=entry.stored.origin
         )
+
+
+def _setting(values: Values, column: str, entries: dict[int, _Entry]) -> list[_Entry]:
+    """The rules that set values in a column."""
+    rules = values.rulebook.for_track(values.tracks[column])
+    return [entries[r.id] for r in rules if r.id in entries and not entries[r.id].rule.delete]
 
 
 def _stacks(entries: list[_Entry], times: Collection[int]) -> dict[int, list[_Entry]]:

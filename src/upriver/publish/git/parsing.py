@@ -55,6 +55,8 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
         rows = rows.filter(
             ~pl.col("line").is_in(odd.filter(logged.has(odd["text"]))["line"].implode())
         )
+        if as_logged and odd["line"][-1] == len(lines):  # cut in mid-upload
+            rows = rows.filter(pl.col("line") < len(lines))
         for row in rows.filter(pl.col("long") | ~pl.col("dated")).head(1).iter_rows(named=True):
             cause = f"{row['stamp'][:40]!r} is not a time"
             long = f"the row has {len(row['cells'])} cells, and the header {len(names)}"
@@ -64,7 +66,8 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
     numbers = rows["line"].cast(pl.Int64).to_numpy()
     times = read_times(rows["stamp"], numbers, columns, values)
     short = frozenset(times[rows["short"].to_numpy()].tolist())
-    sheet = Sheet(times, columns, numbers, opening, short, as_logged)
+    unfinished = int(times[-1]) if len(times) and numbers[-1] == len(lines) else None
+    sheet = Sheet(times, columns, numbers, opening, short, unfinished, as_logged)
     return _without_copies(sheet.take(times.argsort(kind="stable")))
 
 

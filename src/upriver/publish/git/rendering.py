@@ -6,11 +6,14 @@ import numpy as np
 import polars as pl
 
 from upriver.model.spans import Span
-from upriver.model.times import DAY
+from upriver.model.times import DAY, HOUR
+from upriver.pipeline.stream_state import StreamState
 from upriver.publish.git.layout import Part, new_part
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
+from upriver.store import Store
 
+_LINE_PATIENCE = 6 * HOUR
 _STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
 
 
@@ -18,7 +21,7 @@ _STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
 class Renderer:
     values: Values
     names: list[str]  # of the columns
-    horizon: int  # Later times cannot be right, and are held back.
+    until: int  # Later rows are held back.
 
     def rows(self, span: Span) -> Sheet:
         return self.fitting(span, span.stop, 0)[0]
@@ -29,7 +32,7 @@ class Renderer:
         All before `keep_until` are taken, and one more time if the size is to be reached at all.
         """
         parts, room = [], size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
-        for sheet in self.values.windows(self.names, span.clip(Span(stop=self.horizon))):
+        for sheet in self.values.windows(self.names, span.clip(Span(stop=self.until))):
             ends = _line_lengths(sheet).cumsum()
             over = np.flatnonzero((ends > room) & (sheet.times >= keep_until))
             if len(over):
@@ -64,3 +67,17 @@ def _used_columns(sheet: Sheet) -> Sheet:
     """A sensor that was added later does not change the earlier files."""
     used = {name: cells for name, cells in sheet.columns.items() if cells.count()}
     return Sheet(sheet.times, used or sheet.columns)
+
+
+def unfinished_time(store: Store, device: str, now: int) -> int | None:
+    """The time of the latest row whose line a logger seems still to be writing."""
+    times = []
+    for decoding in store.catalog.decodings(device):
+        if (state := StreamState(**decoding.progress)).end_spans:
+            stream = store.journal.stream(decoding.stream)
+            records = store.journal.records_of(stream.id)
+            is_upload = state.format == "toa5" and stream.collector != "ingest"
+            grows = len(records) > 1 or state.end_rejects or is_upload
+            if records and grows and now - records[-1].arrival < _LINE_PATIENCE:
+                times += [start for _, start, _ in state.end_spans]
+    return max(times, default=None)

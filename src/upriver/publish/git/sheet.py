@@ -29,6 +29,7 @@ class Sheet:
     lines: Times | None = None
     opening: frozenset[str] = frozenset()  # its first lines as written, which show their style
     short: frozenset[int] = frozenset()  # the times of rows that end early
+    unfinished: int | None = None  # the time of a last line that has no line ending
     as_logged: bool = False  # it has the logger's own header
 
     def __len__(self) -> int:

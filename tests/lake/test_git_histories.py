@@ -1,0 +1,153 @@
+"""Random histories of data, edits, reverts, rotation and kills, against a table in a dictionary."""
+
+import os
+import random
+import re
+from contextlib import suppress
+from functools import partial
+
+import pytest
+from helpers import at
+from lakes import as_csv, as_spreadsheet, processed
+
+from upriver.model.git import Repository
+from upriver.publish.git import ledger
+from upriver.publish.syncing import Turn
+
+COLUMNS = ("a", "b")
+SPREADSHEET = partial(as_spreadsheet, form="{0:%m/%d/%Y %H:%M:%S}")
+SEEDS = range(int(os.environ.get("EXAMPLES", 4)))
+
+
+def in_own_style(row):
+    """The gateway may not have synced since someone saved the file from a spreadsheet."""
+    time = re.sub(r"(..)/(..)/(....) (.*)", r"\3-\1-\2T\4Z", row["time"])
+    return {name: cell.replace("NA", "") for name, cell in row.items()} | {"time": time}
+
+
+class Killed(BaseException):
+    pass
+
+
+class Story:
+    def __init__(self, lake, seed, monkeypatch):
+        self.lake, self.dice, self.monkeypatch = lake, random.Random(seed), monkeypatch
+        self.gateway = lake.gateway(max_size=1000, carry_rows=3)
+        self.readings, self.typed, self.deleted, self.offset = {}, {}, set(), 0
+        self.late, self.minute, self.count, self.last_edit = [], 0, 0, None
+        self.new_data()
+        self.gateway.sync()
+        self.people = [lake.clone("Ada"), lake.clone("Bo")]
+
+    def expected(self):
+        cells = {
+            (t, c): f"{v + self.offset:.15g}" for (t, c), v in self.readings.items()
+        } | self.typed
+        times = sorted({time for time, _ in cells} - self.deleted)
+        return [{"time": t} | {c: cells.get((t, c), "") for c in COLUMNS} for t in times]
+
+    def deliver(self, minutes):
+        rows = {at(m): [self.dice.randrange(10**6, 10**7) / 2**4 for _ in COLUMNS] for m in minutes}
+        self.readings |= {
+            (t, c): v for t, r in rows.items() for c, v in zip(COLUMNS, r, strict=True)
+        }
+        self.gateway.receive("time,a,b\n" + "".join(f"{t},{a},{b}\n" for t, (a, b) in rows.items()))
+
+    def new_data(self):
+        first, self.minute = self.minute, self.minute + self.dice.randint(6, 12)
+        self.late.append(first + 2)
+        self.deliver([m for m in range(first, self.minute) if m != first + 2])
+
+    def backfill(self):
+        if self.late:
+            self.deliver([self.late.pop(self.dice.randrange(len(self.late)))])
+
+    def rule(self):
+        self.gateway.rule("formula", channel="*", expression="value + 8", reason=str(self.offset))
+        self.offset += 8
+
+    def rotate(self):
+        self.gateway.sync(rotate=True)
+
+    def rebuild(self):
+        self.sync()
+        self.count += 1
+        self.gateway = self.lake.gateway(f"gateway{self.count}", max_size=1000, carry_rows=3)
+        for step in range(0, self.offset, 8):
+            self.gateway.rule("formula", channel="*", expression="value + 8", reason=str(step))
+        self.sync()
+
+    def edit(self):
+        dice = self.dice
+        person = dice.choice(self.people).pull()
+        number = dice.choice([n for n in range(1, 99) if (person.path / processed(n)).exists()])
+        if len(rows := [*map(in_own_style, person.rows(number))]) < 5:
+            return
+        before, self.count = (dict(self.typed), set(self.deleted)), self.count + 1
+        changed, blanked, gone = dice.sample(rows[1:-1], 3)
+        self.typed[changed["time"], "a"] = changed["a"] = str(self.count)
+        if blanked["b"] and (blanked["time"], "b") not in self.typed:
+            self.typed[blanked["time"], "b"] = blanked["b"] = ""
+        if gone["time"].endswith(":00Z") and dice.random() < 0.5:
+            rows.remove(gone)
+            self.deleted.add(gone["time"])
+        write = dice.choice([as_csv, as_csv, SPREADSHEET])
+        if dice.random() < 0.3 and rows[0]["time"] < rows[-1]["time"][:16]:
+            time = f"{rows[0]['time'][:17]}{self.count:02}Z"
+            rows.append({"time": time, "a": "7", "b": ""})
+            self.typed[time, "a"] = "7"
+        person.save(write(rows), processed(number))
+        if dice.random() < 0.5:  # The gateway is quicker than her pull request.
+            after, (self.typed, self.deleted) = (self.typed, self.deleted), before
+            dice.choice([self.new_data, self.rule, self.rotate, self.backfill])()
+            self.sync()
+            self.typed, self.deleted = after
+        tip = self.lake.tip()
+        person.merge_request(dice.choice(["merge", "pull", "squash", "rebase"]))
+        self.last_edit = (tip, number, before)
+
+    def revert(self):
+        """Puts the file back as it was before the last edit, which is what a revert does."""
+        if not self.last_edit:
+            return
+        (tip, number, before), self.last_edit = self.last_edit, None
+        person = self.dice.choice(self.people).pull()
+        person.git("checkout", tip, "--", processed(number))
+        person.git("commit", "--allow-empty", "-m", "Revert the last edit")
+        person.push()
+        self.typed, self.deleted = before
+
+    def kill(self):
+        """Before or after one of the steps that reach outside, or in the midst of a commit."""
+        steps = iter(range(self.dice.randrange(40), -1, -1))
+
+        def fragile(function):
+            def call(*arguments, **keys):
+                if not next(steps, 0):
+                    raise Killed
+                return function(*arguments, **keys)
+
+            return call
+
+        with self.monkeypatch.context() as patch, suppress(Killed):
+            for owner, name in ((Repository, "run"), (ledger, "process"), (Turn, "remember")):
+                patch.setattr(owner, name, fragile(getattr(owner, name)))
+            self.gateway.sync()
+
+    def sync(self):
+        self.gateway.sync()
+        assert self.lake.table() == self.expected()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_files_are_the_readings_with_every_standing_edit(lake, seed, monkeypatch):
+    story = Story(lake, seed, monkeypatch)
+    weights = {"new_data": 3, "edit": 5, "revert": 2, "kill": 3, "sync": 2}
+    weights |= {"backfill": 1, "rule": 1, "rotate": 1, "rebuild": 0.5}
+    for step in story.dice.choices([*weights], [*weights.values()], k=14):
+        print(step)
+        getattr(story, step)()
+    story.sync()
+    rules = story.gateway.edits()["rule"]
+    assert rules.is_unique().all()
+    assert story.gateway.sync() == "nothing to push"
