@@ -9,6 +9,7 @@ NAMES = (
     "ingest",
     "checks",
     "append",
+    "git_sync",
     "nmea",
     "influx",
     "hazards",

@@ -12,8 +12,9 @@ from upriver.publish.git.difference import difference
 from upriver.publish.git.history import History
 from upriver.publish.git.ledger import Ledger
 from upriver.publish.git.settings import GitSettings
-from upriver.publish.git.sheet import NO_SHEET, Sheet
+from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
+from upriver.publish.git.versions import Versions
 from upriver.publish.syncing import Turn
 from upriver.store import Store
 from upriver.workspace.base import plural
@@ -38,9 +39,9 @@ class Incoming:
         store, branch, device = self.turn.feed.store, self.branch, self.settings.device[0]
         seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
         with store.reading():
-            self.values = Values(store, device)
+            values = Values(store, device)
             unplaced = [d for d in store.catalog.decodings(device) if d.error == str(NoZoneError())]
-        self._history = history = History(branch.repository, self.settings, self.values, seen)
+        self._versions = versions = Versions(branch.repository, values)
         if not branch.tip or seen == branch.tip:
             return True
         if unplaced and not seen and self.settings.numbered("processed", branch.files):
@@ -51,15 +52,14 @@ class Incoming:
             )
 
         ledger, touched = Ledger(store, self.settings, self.turn.name), set[int]()
-        for edit in history.edits(branch.tip):
+        history = History(versions, self.settings, seen, branch.tip)
+        for edit in history.edits():
             if self.turn.stopping.is_set():
                 return False
             touched |= edit.changes.times
             notes.extend(filter(None, [ledger.take(edit, history.unread)]))
-        with store.reading():
-            self.values = Values(store, device) if touched else self.values
         for name in self.settings.numbered("processed", branch.files):
-            if refused := history.refused.get((name, branch.files[name])):
+            if refused := versions.refused.get((name, branch.files[name])):
                 self.stopped[name] = (
                     f"{refused.error.at(name)}. The file stays as {refused.commit.author} left it "
                     f"in {refused.commit.id[:10]}, and gets no new data, until a commit mends it"
@@ -67,13 +67,13 @@ class Incoming:
             elif name in history.published and not take_over:
                 commit, blob = history.published[name]
                 if not self._is_own(commit):
-                    self._compare(name, history.sheet(blob), touched)
+                    self._compare(name, versions.sheet(blob), touched)
         return True
 
     def sheet(self, name: str) -> Sheet:
         """A file as it was last understood."""
         blob = self.branch.files.get(name)
-        return self._history.sheet(self._history.understood(name, blob)) if blob else NO_SHEET
+        return self._versions.sheet(self._versions.understood(name, blob))
 
     def _is_own(self, commit: Commit) -> bool:
         store = self.turn.feed.store
@@ -87,7 +87,7 @@ class Incoming:
         if not len(published):
             return
         with self.turn.feed.store.reading():
-            ours = self.values.reference(published.columns, published.span, "corrected")
+            ours = self._versions.values.reference(published.columns, published.span, "corrected")
         found = difference(published, ours)
         times = found.deleted | {t for (t, _), c in found.cells.items() if len(c.after) == 1}
         if lost := sorted(found.dropped):

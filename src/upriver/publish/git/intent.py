@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from upriver.correct.edit import BLANK
-from upriver.model.readings import Level
 from upriver.model.spans import Span
 from upriver.publish.git.difference import Change, Place, difference, filled
+from upriver.publish.git.entries import Entry
 from upriver.publish.git.history import Edited
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
@@ -24,8 +24,8 @@ class Intent:
         return bool(self.cells or self.deleted or self.restored)
 
 
-def intent_of(edit: Edited, values: Values, deletions: Mapping[int, int]) -> Intent:
-    """`deletions` has each deleted time, with the workspace's last commit that had its row."""
+def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> Intent:
+    """`deletions` has the rule that deleted each time."""
     sheet, changes = edit.sheet, edit.changes
     intent = Intent(dict(changes.cells), set(changes.deleted))
     intent.restored = changes.added & deletions.keys()
@@ -39,15 +39,14 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, int]) -> Int
     appends = len(edit.start) and max(from_logger, default=0) > edit.start.times[-1]
     if appends and (edit.before_upriver or sheet.as_logged):
         intent.deleted, intent.restored = set(), set()
-        intent.cells = _unlike(intent.cells, values, "decoded")
+        intent.cells = _not_read(intent.cells, values)
 
-    by_commit = defaultdict(list)
+    by_rule = defaultdict(list)
     for time in intent.restored:
-        by_commit[deletions[time]].append(time)
-    for commit, times in by_commit.items():
-        rows = sheet.only(times)
-        intent.cells |= _against(rows, values, "corrected", commit)[0]
-
+        by_rule[deletions[time]].append(time)
+    for deletion, times in by_rule.items():
+        cells, _ = _against(sheet.only(times), deletion.deleted_rows())
+        intent.cells |= {place: change for place, change in cells.items() if not change.lengthens}
     return intent
 
 
@@ -55,7 +54,7 @@ def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
     """Adds the cells that are neither readings nor values. Returns the logger's own rows."""
     if not len(rows):
         return set()
-    cells, unread = _against(rows, values, "decoded")
+    cells, unread = _against(rows, values.reference(rows.columns, rows.span, "decoded"))
     differing = Counter(time for (time, _), change in cells.items() if change.after != (BLANK,))
     blanked = Counter(time for (time, _), change in cells.items() if change.after == (BLANK,))
     from_logger = {
@@ -64,7 +63,7 @@ def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
         if 2 * differing[time] <= len(rows.columns) - blanked[time] > 0
     }
     if cells:
-        corrected, absent = _against(rows, values, "corrected")
+        corrected, absent = _against(rows, values.reference(rows.columns, rows.span, "corrected"))
         # In a row that fills a gap, a blank must not hide readings that have arrived since.
         own = {
             place: change
@@ -76,21 +75,18 @@ def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
     return from_logger
 
 
-def _against(
-    rows: Sheet, values: Values, level: Level, as_of: int | None = None
-) -> tuple[dict[Place, Change], set[int]]:
-    """The cells that the workspace does not have, and the times that it lacks altogether."""
-    stored = values.reference(rows.columns, rows.span, level, as_of)
-    found = difference(stored, rows, excerpt=True)
+def _against(rows: Sheet, known: Sheet) -> tuple[dict[Place, Change], set[int]]:
+    """The cells that are not known, and the times that are not known at all."""
+    found = difference(known, rows, excerpt=True)
     return found.cells | filled(rows.only(found.added)), found.added
 
 
-def _unlike(cells: dict[Place, Change], values: Values, level: Level) -> dict[Place, Change]:
-    """Those whose new value is not exactly the workspace's."""
+def _not_read(cells: dict[Place, Change], values: Values) -> dict[Place, Change]:
+    """Those whose new value is not exactly a reading."""
     if not cells:
         return {}
     times, names = {time for time, _ in cells}, {name for _, name in cells}
-    stored = values.reference(names, Span(min(times), max(times) + 1), level).only(times)
+    stored = values.reference(names, Span(min(times), max(times) + 1), "decoded").only(times)
     columns = {name: stored.by_time(name) for name in names}
     return {
         (time, name): change

@@ -5,11 +5,9 @@ differences and a rule for each column. That record also says that the edit has 
 kill can part the two.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -19,54 +17,19 @@ from upriver.model.spans import Span
 from upriver.model.times import format_time
 from upriver.pipeline.processing import process
 from upriver.publish.git.difference import Change
+from upriver.publish.git.entries import Entry, describe
 from upriver.publish.git.history import Edited
 from upriver.publish.git.intent import Intent, intent_of
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Cells
 from upriver.publish.git.values import Values
+from upriver.publish.git.versions import is_revert
 from upriver.store import Store
-from upriver.store.history import Commit, StoredRule
+from upriver.store.history import Commit
 from upriver.store.journal import Origin
 from upriver.workspace.base import plural
 
 _SUBJECT_LENGTH = 80
-
-
-@dataclass
-class _Entry:
-    """An `edit` rule in force, as this commit leaves it."""
-
-    stored: StoredRule
-    rule: Edit
-    values: Values
-    withdrawn: set[int] = field(default_factory=set)
-
-    @property
-    def git_commit(self) -> str | None:
-        return (self.stored.origin or {}).get("git")
-
-    @cached_property
-    def cells(self) -> dict[int, Cells]:
-        found: dict[int, Cells] = dict.fromkeys(self.rule.at, ())
-        for time, cell in zip(self.rule.at, self.rule.cells, strict=False):
-            found[time] += (cell,)
-        return found
-
-    def replaced(self, time: int) -> Cells | None:
-        """What its author saw there."""
-        column = self._record["cells"].get((self.stored.origin or {}).get("column"), {})
-        before, _ = column.get(format_time(time), (None, None))
-        return before and tuple(before)
-
-    @cached_property
-    def added_rows(self) -> set[str]:
-        return set(self._record["added"] if self.git_commit else ())
-
-    @cached_property
-    def _record(self) -> Any:
-        journal = self.values.store.journal
-        record = journal.record((self.stored.origin or {})["record"])
-        return json.loads(b"".join(journal.read(record.number)))
 
 
 class Ledger:
@@ -85,19 +48,15 @@ class Ledger:
         with self._store.committing("git edit", author) as commit:
             values = Values(self._store, device)
             entries = {
-                entry.id: _Entry(values.rulebook.stored[entry.id], entry.rule, values)
+                entry.id: Entry(values.rulebook.stored[entry.id], entry.rule, values)
                 for entry in values.rulebook.of_kind(Edit, device)
             }
             deleting = [e for e in entries.values() if e.rule.delete and e.git_commit not in unread]
-            intent = intent_of(edit, values, self._deletions(deleting))
-            for column in {column for _, column in edit.unrounded} & values.tracks.keys():
-                typed = {t for e in _setting(values, column, entries) for t in e.rule.at}
-                for place in edit.unrounded:
-                    if place[1] == column and place[0] not in typed:
-                        intent.cells.pop(place, None)
+            intent = intent_of(edit, values, {t: e for e in reversed(deleting) for t in e.rule.at})
+            _drop_unrounded(intent, edit, values, entries)
             if not intent:
                 return None
-            data = _describe(edit, intent)
+            data = describe(edit, intent.cells, intent.added, intent.deleted, intent.restored)
             url = f"{self._settings.processed}#{git.id}:{edit.name}"
             origin = Origin(device, self._publisher, False, name, url)
             record = self._store.journal.deliver(lambda: BytesIO(data), origin, commit.id)
@@ -119,15 +78,8 @@ class Ledger:
         self._taken.add(name)
         return commit.summary
 
-    def _deletions(self, deleting: list[_Entry]) -> dict[int, int]:
-        found: dict[int, int] = {}
-        for entry in reversed(deleting):
-            first = self._store.history.revisions(entry.stored.id)[0]
-            found |= dict.fromkeys(entry.rule.at, first.commit - 1)
-        return found
-
     def _new_rules(
-        self, edit: Edited, intent: Intent, values: Values, entries: dict[int, _Entry]
+        self, edit: Edited, intent: Intent, values: Values, entries: dict[int, Entry]
     ) -> dict[str | None, dict[str, Any]]:
         """The keys of each column's rule, and under None the deletion. Notes what is withdrawn."""
         by_column: dict[str, dict[int, Change]] = defaultdict(dict)
@@ -161,7 +113,7 @@ class Ledger:
         return rules
 
     def _still_to_delete(
-        self, edit: Edited, times: set[int], values: Values, entries: list[_Entry]
+        self, edit: Edited, times: set[int], values: Values, entries: list[Entry]
     ) -> set[int]:
         """Deleting a row that someone added takes that back, and leaves room for late readings."""
         left, unadded = set(times), set()
@@ -172,12 +124,12 @@ class Ledger:
                 for entry in stack[adders[0] :]:
                     entry.withdrawn.update([time] if entry.git_commit else [])
                 unadded.update([time] if all(entry.git_commit for entry in stack) else [])
-        if unadded and not edit.is_revert:
+        if unadded and not is_revert(edit.commit):
             span = Span(min(unadded), max(unadded) + 1)
             unadded -= set(values.reference(values.tracks, span, "decoded").times.tolist())
         return left - unadded
 
-    def _shrink(self, commit: Commit, entry: _Entry, note: str) -> None:
+    def _shrink(self, commit: Commit, entry: Entry, note: str) -> None:
         rule, body = entry.rule, None
         if kept := [n for n, time in enumerate(rule.at) if time not in entry.withdrawn]:
             value = tuple(rule.value[n] for n in kept) if len(rule.value) > 1 else rule.value
@@ -190,13 +142,26 @@ class Ledger:
         )
 
 
-def _setting(values: Values, column: str, entries: dict[int, _Entry]) -> list[_Entry]:
+def _drop_unrounded(
+    intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]
+) -> None:
+    """Digits that come back are no edit, unless it was an edit that took them away."""
+    typed = {
+        column: {time for entry in _setting(values, column, entries) for time in entry.rule.at}
+        for column in {column for _, column in edit.unrounded}
+    }
+    for time, column in edit.unrounded:
+        if time not in typed[column]:
+            intent.cells.pop((time, column), None)
+
+
+def _setting(values: Values, column: str, entries: dict[int, Entry]) -> list[Entry]:
     """The rules that set values in a column."""
     rules = values.rulebook.for_track(values.tracks[column])
     return [entries[r.id] for r in rules if r.id in entries and not entries[r.id].rule.delete]
 
 
-def _stacks(entries: list[_Entry], times: Collection[int]) -> dict[int, list[_Entry]]:
+def _stacks(entries: list[Entry], times: Collection[int]) -> dict[int, list[Entry]]:
     """The rules at each of these times, in the order in which they apply."""
     stacks, wanted = defaultdict(list), set(times)
     for entry in entries if wanted else ():
@@ -205,7 +170,7 @@ def _stacks(entries: list[_Entry], times: Collection[int]) -> dict[int, list[_En
     return stacks
 
 
-def _goes_back(stack: list[_Entry], time: int, cells: Cells) -> bool:
+def _goes_back(stack: list[Entry], time: int, cells: Cells) -> bool:
     """Whether a cell returns to an earlier state. If so, the edits since then are withdrawn."""
     kept = None
     for depth, entry in reversed([*enumerate(stack)]):
@@ -218,20 +183,6 @@ def _goes_back(stack: list[_Entry], time: int, cells: Cells) -> bool:
     for entry in stack[kept:] if kept is not None else ():
         entry.withdrawn.add(time)
     return kept is not None
-
-
-def _describe(edit: Edited, intent: Intent) -> bytes:
-    cells: dict[str, dict[str, Change]] = defaultdict(dict)
-    for (time, column), change in sorted(intent.cells.items()):
-        cells[column][format_time(time)] = change
-    rows = {"added": intent.added, "deleted": intent.deleted, "restored": intent.restored}
-    record = {
-        "commit": edit.commit._asdict(),
-        "file": edit.name,
-        **{key: [*map(format_time, sorted(times))] for key, times in rows.items()},
-        "cells": cells,
-    }
-    return json.dumps(record, ensure_ascii=False).encode() + b"\n"
 
 
 def _tally(intent: Intent) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from upriver.publish.git.branch import Branch
 from upriver.publish.git.draft import Draft, ProcessedMark, Request
-from upriver.publish.git.history import FILE_TRAILER
 from upriver.publish.git.incoming import Incoming, source_trailer
 from upriver.publish.git.settings import GitSettings
+from upriver.publish.git.versions import FILE_TRAILER
 from upriver.publish.syncing import Turn
 
 
