@@ -111,6 +111,28 @@ def test_rules_that_read_other_devices_and_files_that_borrow_a_header(
     assert column(workspace, "well", "depth") == [3, 4, 3, 5, None]
 
 
+def test_changes_of_rules_go_to_the_cluster_in_the_settings(
+    workspace, dask, write, tasks, small_units
+):
+    for device in ("d", "e"):
+        workspace.ingest(write(table(range(9)).replace("Z,", ",")), device, timezone="UTC")
+    workspace.backup(twin := workspace.path.with_name("twin"))
+    give_storage(workspace, f'url = "../shared"\n[serve]\ncluster = "{dask.address}"')
+    with upriver.open(twin, author=workspace.author) as local:
+        for change in (
+            lambda w: w.add_rules([SPIKE, {"kind": "low_cutoff", "cutoff": 2.5}]),
+            lambda w: w.add_rules(
+                {"kind": "channel", "device": "d", "channel": "x", "rename": "y"}
+            ),
+            lambda w: w.add_rules({"kind": "clock", "device": "e", "offset": "90s"}),
+            lambda w: w.revoke(w.rules().filter(kind="low_cutoff")["id"][0]),
+            lambda w: w.undo(1),
+        ):
+            tasks.clear()
+            assert vars(change(workspace)) | {"run": 0} == vars(change(local)) | {"run": 0}
+            assert tasks and derived(workspace) == derived(local)
+
+
 def test_a_stream_that_a_new_record_spoils_is_withdrawn_whole(workspace, shared, dask, write):
     rows = TOA5_HEADER + toa5_rows(0, 8000)
     workspace.ingest(write(rows), "d", timezone="America/New_York")
@@ -211,12 +233,15 @@ def test_what_is_wrong_with_a_cluster_is_named_and_nothing_changes(
             patch.setattr(cluster, "PATIENCE_SECONDS", 0)
             with pytest.raises(ClusterError, match="no workers"):
                 workspace.run(cluster=empty.address)
+        with (workspace.path / "upriver.toml").open("a") as settings:
+            settings.write(f'[serve]\ncluster = "{empty.address}"')
+        assert "computed on this machine" in workspace.add_rules(SPIKE).warnings[0]
         monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
         workspace.progress = lambda *_: empty.scheduler.kill()
         for _ in ("midway", "from the start"):
             with pytest.raises(ClusterError, match="does not answer"):
                 workspace.run(cluster=empty.address)
-    assert len(workspace.log()) == 1
+    assert len(workspace.log()) == 2 and workspace.series().is_empty()
 
 
 def test_a_worker_that_sees_another_place_is_refused(workspace, dask, write, shared):

@@ -227,7 +227,7 @@ def _open_layer(path: Path, hazard: str | None) -> Layer:
 
 
 def _write(files: Mapping[str, bytes], folder: Path, keep: Path) -> list[Path]:
-    from upriver.store.files import write_durably
+    from upriver.model.files import write_durably
 
     paths = [folder.absolute() / name for name in files]
     for path, data in zip(paths, files.values(), strict=True):

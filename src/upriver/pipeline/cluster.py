@@ -25,6 +25,7 @@ _QUEUED = 4  # units for each of the workers' threads
 
 # What can change a reading or a value.
 _PACKAGES = ("model", "decode", "correct", "store", "pipeline")
+_EXTENSIONS = ("upriver.formats", "upriver.rules")
 _LIBRARIES = (
     *("numpy", "polars", "pyarrow", "tzdata", "charset-normalizer", "openpyxl"),
     *("cantools", "nmea2000", "pyais"),
@@ -47,6 +48,11 @@ class Cluster:
     def close(self) -> None:
         with suppress(OSError):
             self._client.close()
+
+    def require_workers(self) -> None:
+        with self._explained():
+            if not self._client.nthreads():
+                raise ClusterError("it has no workers")
 
     def perform(
         self, meeting: "Meeting", units: Sequence["Unit"], waiting: Callable[[int], None]
@@ -135,4 +141,6 @@ def program() -> dict[str, str]:
     versions = {"Upriver": f"{__version__} ({source.hexdigest()[:8]})"}
     for name in _LIBRARIES:
         versions[name] = next((d.version for d in metadata.distributions(name=name)), "(none)")
-    return versions
+    added = (point.dist for group in _EXTENSIONS for point in metadata.entry_points(group=group))
+    packages = sorted({f"{package.name} {package.version}" for package in added if package})
+    return versions | {"the extensions": ", ".join(packages) or "(none)"}

@@ -7,7 +7,7 @@ change readings or rules meanwhile does the run start afresh, and keep the lock 
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 from uuid import uuid4
@@ -76,19 +76,29 @@ class Delegation(Labour):
 
     def carry_out(self, attempt: Callable[[Labour], T], workers: Workers) -> T:
         """`attempt` makes the commit."""
-        self._workers = workers
         self._store.settle()
         self._store.move_out(self._progress)
-        settings = self._storage.settings.model_copy(update={"url": self._storage.url})
-        mark = self._storage.keep(b"", self._scratch)
-        self._meeting = Meeting(settings, self._storage.workspace, self._scratch, mark)
-        try:
+        with self._meeting_with(workers):
             while True:
                 self._stage = 0
                 with suppress(_Outstanding):
                     return attempt(self)
                 with suppress(_Overtaken):
                     self._work()
+
+    def within_commit(self, workers: Workers) -> AbstractContextManager[Labour]:
+        """For a commit that has begun, and so keeps the lock."""
+        self._keeps_lock = True
+        return self._meeting_with(workers)
+
+    @contextmanager
+    def _meeting_with(self, workers: Workers) -> Iterator[Labour]:
+        self._workers = workers
+        settings = self._storage.settings.model_copy(update={"url": self._storage.url})
+        mark = self._storage.keep(b"", self._scratch)
+        self._meeting = Meeting(settings, self._storage.workspace, self._scratch, mark)
+        try:
+            yield self
         finally:
             with suppress(UnavailableError):
                 self._storage.clear(_SCRATCH, self._is_spent)

@@ -73,6 +73,8 @@ def _neighbours(run: Processing, devices: list[str]) -> dict[str, set[str]]:
     neighbours: dict[str, set[str]] = defaultdict(set)
     queue, queued = [*devices], set(devices)
     for device in queue:
+        if run.rulebook.renames(device):  # A channel is compared with what it was called before.
+            neighbours[device].add(device)
         for step in _steps(run, device):
             read = {reference.device or device for reference in step.references}
             for other in read | ({device} if isinstance(step, FormulaRule) else set()):

@@ -3,20 +3,19 @@
 import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
 from upriver.correct.kinds import parse_rule
 from upriver.model import times
-from upriver.model.errors import InputError, StoreError
+from upriver.model.errors import InputError, StoreError, UpriverError
 from upriver.model.progress import Progress, silent
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
 from upriver.model.vessels import SELF, only_vessel
-from upriver.pipeline import comparing
 from upriver.pipeline.comparing import Effect
-from upriver.pipeline.processing import process
+from upriver.pipeline.processing import Labour, process
 from upriver.pipeline.rule_checks import doubts, refuse_conflicts, refuse_mixing
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
@@ -103,7 +102,10 @@ class Verbs:
         refuse_mixing(
             store, before, (parse_rule(r.body) for r in revisions if r.body and "rename" in r.body)
         )
-        processed = process(store, commit, before, pending=False, progress=self.progress)
+        with self._labour(change) as labour:
+            processed = process(
+                store, commit, before, pending=False, progress=self.progress, labour=labour
+            )
         refuse_conflicts(store, processed.rulebook, written)
         for rule, doubt in doubts(store, processed.rulebook, written if check_names else ()):
             change.warnings.append(f"rule {rule}: {doubt}")
@@ -111,9 +113,26 @@ class Verbs:
             if (decoding := store.catalog.decoding(number)) and decoding.error:
                 change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
         self.progress("Comparing", 0, 0)
-        change.effects = comparing.effects(
-            comparing.changed_rows(store, [commit], commit.id - 1, None, processed.rulebook)
-        )
+        change.effects = labour.effects(processed)
+
+    @contextmanager
+    def _labour(self, change: Change) -> Iterator[Labour]:
+        """That of the cluster in the settings, if there is one and it is up."""
+        with ExitStack() as stack:
+            labour = Labour()
+            try:
+                serve = folder.read_settings(self.path).get("serve", {})
+                if "cluster" in serve and not change.dry_run:
+                    from upriver.pipeline.cluster import Cluster
+                    from upriver.pipeline.delegating import Delegation
+
+                    delegation = Delegation(self._store, self.progress)
+                    workers = stack.enter_context(closing(Cluster(str(serve["cluster"]))))
+                    workers.require_workers()
+                    labour = stack.enter_context(delegation.within_commit(workers))
+            except UpriverError as error:
+                change.warnings.append(f"the values were computed on this machine: {error}")
+            yield labour
 
     def _commit_number(self, as_of: CommitLike | None, zone: str | None = None) -> int | None:
         """A commit by its number, or the last one made by some time."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from upriver.model.errors import InputError
+from upriver.model.files import write_durably
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, format_time
 from upriver.pipeline.channels import merged_order
@@ -16,7 +17,6 @@ from upriver.publish.git.layout import Archived, Layout, Part
 from upriver.publish.git.rendering import Renderer, following, unfinished_time
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
-from upriver.store.files import write_durably
 from upriver.workspace.base import plural
 
 
