@@ -5,6 +5,8 @@ import hmac
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ConfigDict, field_validator
+
 from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
 from upriver.model.connections import Secret
 from upriver.model.errors import InputError
@@ -13,9 +15,17 @@ SHORTEST_SECRET = 8  # as Weather Underground's station keys are
 
 
 class UploadSettings(CollectorSettings):
-    url: Literal["upload://"]
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     format: Literal["wunderground", "ecowitt"]
     secret: Secret
+
+    @field_validator("url")
+    @classmethod
+    def _is_only_the_scheme(cls, url: str) -> str:
+        if url != "upload://":
+            raise InputError("write upload:// with no address or password; the port is [serve]'s")
+        return url
 
 
 class UploadCollector(Collector[UploadSettings]):
