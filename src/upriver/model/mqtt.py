@@ -126,6 +126,17 @@ async def _enter(client: "aiomqtt.Client") -> None:
         raise
 
 
+def _write_while_open(client: "aiomqtt.Client") -> None:
+    """aiomqtt watches a socket by its number a moment later, when that may be another's."""
+    loop, paho = asyncio.get_running_loop(), client._client
+
+    def watch(socket: Any) -> None:
+        if socket.fileno() >= 0:
+            loop.add_writer(socket.fileno(), paho.loop_write)
+
+    paho.on_socket_register_write = lambda *given: loop.call_soon_threadsafe(watch, given[-1])  # type: ignore[assignment]
+
+
 @asynccontextmanager
 async def connect(
     settings: BrokerSettings, folder: Path, *, manual_ack: bool = False, **options: Any
@@ -146,6 +157,7 @@ async def connect(
     )
     # aiomqtt has no manual acknowledgement of its own, but the paho client inside it has.
     client._client.manual_ack_set(manual_ack)
+    _write_while_open(client)
     try:
         async with AsyncExitStack() as stack:
             await _enter(client)
