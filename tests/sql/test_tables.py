@@ -108,12 +108,19 @@ def test_a_row_that_moves_leaves_its_old_place_but_a_reused_id_does_not(workspac
     )
     follow(workspace, database, WIDE)
     collect(workspace)
+    database.execute(ADD, (4, "c", minute(1), 0, None))
+    collect(workspace)
     database.execute("UPDATE samples SET at = %s WHERE id = 1", [minute(4)])
     database.execute("UPDATE samples SET probe = 'b' WHERE id = 2")
     database.execute("DELETE FROM samples WHERE id = 3")
     database.execute(ADD, (3, "a", minute(5), 5, None))
     collect(workspace)
     assert (column(workspace, "a", "level"), column(workspace, "b", "level")) == ([3, 1, 5], [2])
+
+    database.execute("DELETE FROM samples")
+    database.execute(ADD, (4, "c", minute(9), 0, None))
+    collect(workspace)
+    assert column(workspace, "c", "level") == [0, 0]
 
 
 def test_a_new_column_restates_only_the_rows_that_use_it(workspace, database):

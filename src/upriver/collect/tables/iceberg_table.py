@@ -129,8 +129,8 @@ class IcebergTable:
         tests: Any = expressions  # Their constructors take more than they declare.
         time = self.layout.time
         chosen: BooleanExpression = tests.NotNull(time)
-        chosen &= tests.AlwaysTrue() if start is None else tests.GreaterThanOrEqual(time, start)
-        chosen &= tests.AlwaysTrue() if stop is None else tests.LessThan(time, stop)
+        for test, bound in ((tests.GreaterThanOrEqual, start), (tests.LessThan, stop)):
+            chosen = chosen if bound is None else tests.And(chosen, test(time, bound))
         return chosen
 
     def _scan(self, chosen: "BooleanExpression", names: Sequence[str]) -> "DataScan":

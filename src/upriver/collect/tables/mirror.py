@@ -67,13 +67,14 @@ class Mirror:
         unseen = await asyncio.to_thread(ledger.unpacked, [*stored.values()])
         start, end = known[0].start, known[-1].stop
         chunks = self.table.chunks(start, end, max(self.chunk_rows, len(unseen) + 1))
-        changed: list[Page] = []
+        changed, some_stayed = list[Page](), False
         while chunk := await asyncio.to_thread(next, chunks, None):
             entries, records, unseen = await asyncio.to_thread(self._sift, chunk, unseen)
+            some_stayed |= not entries["is_new"].all()
             is_last = chunk.stop == end
             has_lost = is_last and len(unseen) > 0
             if has_lost:
-                records += await asyncio.to_thread(self._withdrawals, unseen)
+                records += await asyncio.to_thread(self._withdrawals, unseen, some_stayed)
             if is_last and start == known[0].start and not (records or has_lost):
                 break
             for record in records:
@@ -124,29 +125,27 @@ class Mirror:
             rows = rows.filter(pl.col("is_new") | pl.struct("key", "readings").is_first_distinct())
         return _batched(heading, rows)
 
-    def _withdrawals(self, gone: pl.DataFrame) -> list[bytes]:
+    def _withdrawals(self, gone: pl.DataFrame, some_stayed: bool) -> list[bytes]:
         if self._settings.deleted == "keep":
-            moved = self._moved(gone)
+            moved = self._moved(gone, some_stayed)
             if kept := len(gone) - len(moved):
                 log.info("%s: %d deleted rows keep their readings", self._settings.table, kept)
             gone = moved
         heading = self._heading().model_copy(update={"deleted": True})
         nulls = f"\t{NULL}" * (len(heading.columns) - len(self.table.layout.keys))
-        return [
-            *_batched(
-                heading,
-                gone.select(pl.col("key").unique()).with_columns(line=pl.col("key") + nulls),
-            )
-        ]
+        keys = gone.select(pl.col("key").unique())
+        return [*_batched(heading, keys.with_columns(line=pl.col("key") + nulls))]
 
-    def _moved(self, gone: pl.DataFrame) -> pl.DataFrame:
+    def _moved(self, gone: pl.DataFrame, some_stayed: bool) -> pl.DataFrame:
         """The rows that are still there, under another time or device.
 
-        A table that was emptied may issue its numbers again, so they alone prove nothing.
+        A table that was emptied may issue its numbers again, so a number counts only if the
+        row is otherwise the same, and others near it have stayed.
         """
         layout, identity = self.table.layout, pl.col("identity")
         is_uuid = identity.str.contains(_UUID)
-        sought = gone.filter(identity.is_unique() & (is_uuid | layout.is_primary)).drop_nulls()
+        is_telling = is_uuid | (layout.is_primary and some_stayed)
+        sought = gone.filter(identity.is_unique() & is_telling).drop_nulls()
         found = [ledger.ENTRIES.to_frame()]
         for part in sought.iter_slices(_SOUGHT_AT_ONCE):
             found.append(ledger.entries_of(self.table.find(part["identity"].to_list()), layout))
