@@ -9,8 +9,10 @@ from helpers import TOA5_HEADER, column, toa5_rows
 from servers import program, wait_for
 from serving import values
 
+import upriver
 from upriver.collect.git import GitCollector
 from upriver.collect.transports import collector_for
+from upriver.service.settings import Settings
 from upriver.workspace.base import store_of
 
 RAW = "bvre-waterquality-raw_1.csv"
@@ -132,3 +134,23 @@ def test_a_server_keeps_following(remote, workspace, serve, cli):
     wait_for(lambda: values(workspace, "lake", "RECORD") == [0, 1, 2], "the next row")
     assert "already being served" in cli("collect", "lake", code=1).err
     served.stop()
+
+
+def test_a_laptop_rebuilds_what_a_gateway_published(remote, workspace, cli, data, tmp_path):
+    for name in ("raw.git", "processed.git"):
+        remote.git("init", "--bare", tmp_path / name)
+    with upriver.init(tmp_path / "gateway") as gateway:
+        publishing = 'type = "git"\ndevice = "lake"\nlake = "fcre"\nsite = "weir"\nseries = "level"\nraw = "../raw.git"\nprocessed = "../processed.git"'
+        (gateway.path / "upriver.toml").write_text(f"[publish.lake]\n{publishing}")
+        set_zone(gateway)
+        for name in ("waterlevel_nul_tail.csv", "waterlevel_nul_middle.csv"):
+            gateway.ingest(data / "loggers/fcr" / name, "lake")
+            assert (
+                Settings(gateway.path).publishers["lake"].take_turn("lake", "gateway").problems
+                == []
+            )
+        following = SETTINGS.replace("../raw", "../raw.git").replace('"data"', '"fcre-weir-data"')
+        (workspace.path / "upriver.toml").write_text(following)
+        cli("collect", "lake")
+        assert streams(workspace) == streams(gateway)
+        assert workspace.query("lake").equals(gateway.query("lake"))

@@ -15,7 +15,7 @@ from upriver.workspace.archive.table import MISSING
 from upriver.workspace.base import plural
 
 _KEYS = ["time", "rank"]
-_COLUMNS_AT_ONCE = 16
+_COLUMNS_AT_ONCE = 8
 _LISTED_RULES = 50
 
 
@@ -50,7 +50,9 @@ def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:
     shared = [name for name in now if name in was]
     for start in range(0, len(shared), _COLUMNS_AT_ONCE):
         names = shared[start : start + _COLUMNS_AT_ONCE]
-        before, after = (f.select(pl.selectors.by_name(names)).collect() for f in (old, new))
+        before, after = (
+            f.select(pl.selectors.by_name(names)).collect(engine="streaming") for f in (old, new)
+        )
         for name in names:
             # Polars takes some names, such as ^a$, for patterns.
             old_cells = before[name].alias("before").gather(pairs["row_before"])
