@@ -13,6 +13,7 @@ from upriver.model.notes import words_of
 from upriver.model.readings import LEVELS
 from upriver.model.spans import ALWAYS
 
+DASK = [sys.executable, "-m", "dask"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -24,32 +25,36 @@ def until(condition, what):
         time.sleep(0.02)
 
 
-class Dask:
+class Processes:
     def __init__(self, folder):
-        self.folder, self.processes, self.workers = folder, [], []
-        port = free_port()
-        self.address = f"tcp://127.0.0.1:{port}"
-        self.scheduler = self._start("scheduler", ["--port", str(port)], "Scheduler at")
+        self.folder, self._started = folder, []
 
-    def add_worker(self, env=None):
-        options = ["--no-nanny", "--nthreads", "1", "--memory-limit", "0"]
-        options += ["--local-directory", str(self.folder), self.address]
-        self.workers.append(self._start("worker", options, "Registered to", env))
-        return self.workers[-1]
-
-    def _start(self, role, options, ready, env=None):
-        log = self.folder / f"{role}-{len(self.processes)}.log"
-        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *options]
+    def start(self, command, ready, env=None):
+        """Returns once its messages say that it is ready."""
+        log = self.folder / f"process-{len(self._started)}.log"
         with log.open("w") as file:
-            self.processes.append(process := subprocess.Popen(command, stderr=file, env=env))
-        until(lambda: ready in log.read_text() or process.poll() is not None, f"a {role}")
+            self._started.append(process := subprocess.Popen(command, stderr=file, env=env))
+        until(lambda: ready in log.read_text() or process.poll() is not None, ready)
         assert process.poll() is None, log.read_text()
         return process
 
     def close(self):
-        for process in self.processes:
+        for process in self._started:
             process.kill()
             process.wait()
+
+
+class Dask(Processes):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.address = f"tcp://127.0.0.1:{(port := free_port())}"
+        self.scheduler = self.start(
+            [*DASK, "scheduler", *LOOPBACK, "--port", str(port)], "Scheduler at"
+        )
+
+    def add_worker(self):
+        options = ["--no-nanny", "--nthreads", "1", "--local-directory", str(self.folder)]
+        return self.start([*DASK, "worker", self.address, *LOOPBACK, *options], "Registered to")
 
 
 def give_storage(workspace, lines):

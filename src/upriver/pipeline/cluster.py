@@ -40,9 +40,11 @@ class Cluster:
     def __init__(self, address: str) -> None:
         self._address = cluster_address(address)
         require_extra("cloud", "distributed")
-        from distributed import Client
+        from distributed import Client, Security
 
         with self._explained():
+            if self._address.startswith("tls:") and not Security().tls_client_cert:
+                raise ClusterError("it needs a certificate in Dask's settings; see docs/scaling.md")
             self._client: Any = Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
 
     def close(self) -> None:
