@@ -18,6 +18,8 @@ NAMES = (
     "live",
     "publishing",
     "pages",
+    "cluster",
+    "fleet",
 )
 
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -135,12 +135,12 @@ class History:
         return self._database.one("SELECT max(rowid) FROM rules") or 0
 
     def add_run(self, run: str, lineage: Json) -> None:
-        self._database.insert("runs", (run, json.dumps(lineage)))
+        self._database.insert("runs", (run, pack({}, lineage)))
 
     def lineage(self, run: str) -> Json:
         if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):
             raise NotFoundError(f"there is no run {run}; `upriver log --json` lists them")
-        return dict(json.loads(found))
+        return dict(unpack(found)[1])
 
     def write_rule(
         self,

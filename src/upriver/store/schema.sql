@@ -23,7 +23,8 @@ CREATE TABLE commit_packs (
 ) STRICT;
 CREATE INDEX commit_packs_by_time ON commit_packs (first_time);
 
-CREATE TABLE runs (id TEXT PRIMARY KEY, lineage TEXT NOT NULL) STRICT;
+-- A lineage is packed JSON, since a fleet's repeats itself for each device.
+CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;
 
 CREATE TABLE rules (
     id INTEGER NOT NULL,

@@ -150,6 +150,8 @@ class Store:
                     for table in ("tail", "cuts", "pieces", "plans", "yields", "decodings"):
                         copy.execute(f"DELETE FROM {table}")
                     copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
+                if not thin:
+                    copy.execute("DELETE FROM storage")
                 outside = "typeof(data) = 'null' AND (object IS NULL OR NOT ?)"
                 blobs = [
                     b for b in self.blobs.select(outside, thin) if derived or b.kind not in LEVELS

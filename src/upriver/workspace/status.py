@@ -2,11 +2,13 @@
 
 import shutil
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from upriver.model import times
+from upriver.model.errors import StoreError
 from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
@@ -133,6 +135,8 @@ class StatusVerbs(Verbs):
     def _storage(self) -> StorageStatus | None:
         blobs = self._store.blobs
         url = blobs.moved_to()
+        with suppress(StoreError):  # The secrets may be the service's alone.
+            url = storage.url if (storage := blobs.storage()) else url
         if url is None:
             return None
         waiting = sum(blob.size for bundle in moving.due(blobs) for blob in bundle)
