@@ -88,7 +88,8 @@ def main() -> None:
         by_cpu = one.cpu / (two.coordinating + max(two.workers))
         speed, share = one.wall / two.wall, two.coordinating / two.cpu
         judge(
-            f"in {name}, two workers are 1.6 times as fast as one: {speed:.2f} ({by_cpu:.2f} by CPU time)",
+            f"in {name}, two workers are 1.6 times as fast as one: "
+            f"{speed:.2f} ({by_cpu:.2f} by CPU time)",
             speed >= 1.6,
         )
         judge(f"and the coordinator and scheduler take under a tenth: {share:.1%}", share < 0.1)

@@ -80,9 +80,10 @@ def storing_seconds(path: Path) -> float:
     import upriver
 
     upriver.init(path).close()
+    port = free_port()
     (path / "upriver.toml").write_text(
         f'{STORAGE}[serve]\ntick = "1s"\nprocess_every = "36500d"\n[collect.fleet]\nlisten = true\n'
-        f'url = "tcp://127.0.0.1:{(port := free_port())}"\nformat = "lineprotocol"\ndevice = "fleet"'
+        f'url = "tcp://127.0.0.1:{port}"\nformat = "lineprotocol"\ndevice = "fleet"'
     )
     each = FLEET // 60 // 10 // CONNECTIONS + 1  # lines, ten times a second
     with ExitStack() as stack:
