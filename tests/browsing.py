@@ -62,6 +62,11 @@ class Visitor:
             self.problems.append(f"a request to {address}")
 
 
+def fits(page):
+    """Whether nothing makes the page scroll sideways."""
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 

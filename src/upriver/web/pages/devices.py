@@ -102,7 +102,7 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
         report.error = report.error or refused.get(record.id)
         return {
             "stream": stream,
-            "own_id": record.own_id,
+            "parts": [part.own_id for part in store.journal.records_of(stream.id)],
             "arrival": times.format_time(record.arrival),
             "report": report,
             "opening": "\n".join(lines[:_OPENING_LINES]),

@@ -1,7 +1,9 @@
 """Who changed what and why."""
 
 import re
-from typing import Annotated, Any
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -9,6 +11,7 @@ from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
 from upriver.pipeline.events.work import RECALCULATE
 from upriver.store import Store
+from upriver.store.history import LIVE_START
 from upriver.web.api.routing import LARGEST_NUMBER, Number
 from upriver.web.pages.devices import own_devices
 from upriver.web.pages.rendering import page, page_router
@@ -28,14 +31,20 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/history")
     async def history(
-        request: Request, before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None
+        request: Request,
+        before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
+        only: Literal["fixes"] | None = None,
     ) -> Response:
         def listed(workspace: Workspace) -> list[Json]:
-            return _with_their_fate(store_of(workspace), workspace.log(_LISTED + 1, before=before))
+            entries = (_fixes if only else _changes)(workspace, before)
+            with store_of(workspace).reading():
+                return _with_their_fate(store_of(workspace), [*islice(entries, _LISTED + 1)])
 
         log = await workspaces.call(request, listed)
         has_more = len(log) > _LISTED
-        return page(request, "history", log=log[:_LISTED], has_more=has_more, before=before)
+        return page(
+            request, "history", log=log[:_LISTED], has_more=has_more, before=before, only=only
+        )
 
     @router.get("/history/{number}")
     async def commit(request: Request, number: Number) -> Response:
@@ -53,6 +62,22 @@ def routes(workspaces: Workspaces) -> APIRouter:
         return page(request, "commit", **await workspaces.call(request, read))
 
     return router
+
+
+def _changes(workspace: Workspace, before: int | None) -> Iterator[Json]:
+    """Newest first. The start of a live run, which follows each change of rules, is no news."""
+    while log := workspace.log(_LISTED + 1, before=before):
+        yield from (entry for entry in log if entry["action"] != LIVE_START)
+        before = log[-1]["commit"]
+
+
+def _fixes(workspace: Workspace, before: int | None) -> Iterator[Json]:
+    """Changes of rules, which a collector's many files would otherwise bury."""
+    history = store_of(workspace).history
+    revisions = history.rules_between(0, before - 1 if before else history.head())
+    for number in sorted({revision.commit for revision in revisions}, reverse=True):
+        if history.commit(number).action != "ingest":
+            yield workspace.commit(number)
 
 
 def _with_their_fate(store: Store, log: list[Json]) -> list[Json]:

@@ -16,12 +16,12 @@ WIDTH, HEIGHT = 1000, 750
 _KM_A_DEGREE = 111.2
 _MARGIN = 0.94
 _MOST_PLACES = 10
-_LETTER, _LINE = 13, 42  # the room that a label takes, in the map's units
+_LETTER, _LINE = 12, 34  # the room that a label takes, in the map's units
+_ROOM = 9
 _SOURCES = {"earthquake": "Epicentre", "volcano": "Vent"}
 
 
 class Zone(NamedTuple):
-    key: str
     label: str
     colour: str
     path: str
@@ -38,6 +38,7 @@ class Label(NamedTuple):
 class Map:
     zones: list[Zone]
     labels: list[Label]
+    source: str | None  # what the diamond marks
     scale_km: float
     scale_share: float  # of the width
 
@@ -47,34 +48,35 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
     if not len(corners := shapely.get_coordinates(shapes)):
         return None
     projection = _Projection(corners)
-    zones, labels = [], list[Label]()
+    zones, labels, source = [], list[Label](), None
 
-    def label(kind: str, text: str, x: float, y: float) -> bool:
+    def place(kind: str, text: str, x: float, y: float) -> bool:
         new = Label(kind, text, round(x, 1), round(y, 1))
         if fits := 0 < x < WIDTH and 0 < y < HEIGHT and not any(_collide(new, o) for o in labels):
             labels.append(new)
         return fits
 
     for prefix, name in _SOURCES.items():
-        place = [event.keywords.get(f"{prefix}_{axis}") for axis in ("longitude", "latitude")]
-        if None not in place and "" not in place:
-            label("source", name, *projection(np.array([place], float))[0])
-    places = ((event.impact or {}).get("places") or {}).get("list", [])
-    for town in places[:_MOST_PLACES]:
-        label(
-            "place",
-            town["name"] or "",
-            *projection(np.array([[town["longitude"], town["latitude"]]]))[0],
-        )
+        position = [event.keywords.get(f"{prefix}_{axis}") for axis in ("longitude", "latitude")]
+        if None not in position and "" not in position:
+            source = (
+                name if place("source", "", *projection(np.array([position], float))[0]) else None
+            )
     for feature, outline in zip(classes["features"], shapes, strict=True):
         drawn, about = shapely.transform(outline, projection), feature["properties"]
-        zones.append(Zone(about["hazard_class"], about["label"], about["colour"], _path(drawn)))
-        name = about["hazard_class"].replace("_", " ")
-        any(label("zone", name, x, y) for x, y in _spots(drawn))
+        zones.append(Zone(about["label"], about["colour"], _path(drawn)))
+        for x, y, room in _spots(drawn):
+            # A label would hide a small zone, so it points at it from above.
+            kind, lift = ("zone", 0) if room > _ROOM else ("zone above", _LINE * 0.7)
+            if place(kind, about["hazard_class"].replace("_", " "), x, y - lift):
+                break
+    for town in ((event.impact or {}).get("places") or {}).get("list", [])[:_MOST_PLACES]:
+        position = [town["longitude"], town["latitude"]]
+        place("place", str(town["name"] or ""), *projection(np.array([position]))[0])
     quarter = WIDTH / 4 / projection.scale * _KM_A_DEGREE
     power = 10.0 ** math.floor(math.log10(quarter))
     length = max(size * power for size in (1, 2, 5) if size * power <= quarter)
-    return Map(zones, labels, length, length / quarter / 4)
+    return Map(zones, labels, source, length, length / quarter / 4)
 
 
 class _Projection:
@@ -104,14 +106,15 @@ def _path(outline: shapely.Geometry) -> str:
     )
 
 
-def _spots(outline: shapely.Geometry) -> list[tuple[float, float]]:
-    """Points inside a zone, those furthest from its edge first."""
+def _spots(outline: shapely.Geometry) -> list[list[float]]:
+    """Points inside a zone, each with its distance from the edge, the furthest first."""
     west, north, east, south = shapely.bounds(outline)
     x, y = np.meshgrid(np.linspace(west, east, 25), np.linspace(north, south, 25))
-    points = shapely.points(np.column_stack([x.ravel(), y.ravel()]))
+    points = np.asarray(shapely.points(np.column_stack([x.ravel(), y.ravel()])))
     inside = [shapely.point_on_surface(outline), *points[shapely.contains(outline, points)]]
     room = shapely.distance(inside, shapely.boundary(outline))
-    return [(x, y) for x, y in shapely.get_coordinates(inside)[np.argsort(-room)].tolist()]
+    spots = np.column_stack([shapely.get_coordinates(inside), room])
+    return list(spots[np.argsort(-room)].tolist())
 
 
 def _collide(one: Label, other: Label) -> bool:

@@ -1,6 +1,9 @@
 export function address(path, query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
-    [values].flat().filter((value) => value != null).map((value) => [name, value]),
+    [values]
+      .flat()
+      .filter((value) => value != null)
+      .map((value) => [name, value]),
   );
   const text = String(new URLSearchParams(pairs)).replaceAll("%3A", ":");
   return text ? `${path}?${text}` : path;

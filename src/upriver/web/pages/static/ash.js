@@ -36,7 +36,9 @@ form.onsubmit = async (event) => {
 function showStored({ event }) {
   const done = document.getElementById("stored");
   fill(done.querySelector("p"), event && `It is event ${event}. Its analysis starts by itself.`);
-  done.querySelector(".primary")?.setAttribute("href", `/hazards/${encodeURIComponent(event ?? "")}`.replace(/\/$/, ""));
+  done
+    .querySelector(".primary")
+    ?.setAttribute("href", `/hazards/${encodeURIComponent(event ?? "")}`.replace(/\/$/, ""));
   [form.hidden, done.hidden] = [true, false];
   done.focus();
 }

@@ -23,8 +23,15 @@ export class Course {
       this.north = course.latitude;
       // A track across the 180th meridian runs on, rather than round the world.
       let previous = course.longitude[0];
-      this.east = course.longitude.map((x) => (previous = x + 360 * Math.round((previous - x) / 360)));
-      fill(this.summary, course.fixes ? `${plural(course.fixes, "position")} · north is up` : "No positions in this range");
+      this.east = course.longitude.map(
+        (x) => (previous = x + 360 * Math.round((previous - x) / 360)),
+      );
+      fill(
+        this.summary,
+        course.fixes
+          ? `${plural(course.fixes, "position")} · north is up`
+          : "No positions in this range",
+      );
       this.point(null);
     } catch (error) {
       fill(this.summary, sentence(error.message));
@@ -50,10 +57,23 @@ export class Course {
       mark(0, "square-open", "Start"),
       mark(at.length - 1, "diamond", "End"),
     ];
-    if (time !== null) traces.push(mark(Math.max(at.findLastIndex((t) => t <= time), 0), "circle-open", ""));
+    if (time !== null)
+      traces.push(
+        mark(
+          Math.max(
+            at.findLastIndex((t) => t <= time),
+            0,
+          ),
+          "circle-open",
+          "",
+        ),
+      );
 
     const margin = { l: 76, r: 4, t: 4, b: 26 };
-    const [width, height] = [map.clientWidth - margin.l - margin.r, map.clientHeight - margin.t - margin.b];
+    const [width, height] = [
+      map.clientWidth - margin.l - margin.r,
+      map.clientHeight - margin.t - margin.b,
+    ];
     const [[x, wide], [y, tall]] = [east, north].map((values) => {
       const [low, high] = [Math.min(...values), Math.max(...values)];
       return [(low + high) / 2, Math.max(high - low, LEAST_DEGREES)];
@@ -80,5 +100,13 @@ function axis(middle, extent, most, [positive, negative]) {
     return `${Math.abs(degrees).toFixed(decimals)}° ${degrees < 0 ? negative : positive}`;
   });
   const frame = { showline: true, mirror: true, linecolor: colour("edge") };
-  return { ...axisStyle(), ...frame, range, tickvals, ticktext, tickangle: 0, ticklabelstandoff: 5 };
+  return {
+    ...axisStyle(),
+    ...frame,
+    range,
+    tickvals,
+    ticktext,
+    tickangle: 0,
+    ticklabelstandoff: 5,
+  };
 }

@@ -5,7 +5,8 @@ import { busy, el, fill, note } from "./dom.js";
 import { failure, outcome } from "./words.js";
 import { iso } from "./zones.js";
 
-const SECOND = 1000, MINUTE = 60 * SECOND;
+const SECOND = 1000,
+  MINUTE = 60 * SECOND;
 
 export class Fix {
   /** `on` has `view()`, the chart's query; `zone()`; `redraw()`; and `changed(change)`. */
@@ -45,7 +46,10 @@ export class Fix {
       if (chosen.length) state.checked = chosen.includes(value);
       return el("input", { type: "checkbox", name: "channel", value, ...state });
     };
-    fill(place, channels.map((name) => el("label.choice", box(name), el("span", name))));
+    fill(
+      place,
+      channels.map((name) => el("label.choice", box(name), el("span", name))),
+    );
     this.#forgetPreview();
   }
 
@@ -73,12 +77,15 @@ export class Fix {
   }
 
   async preview() {
-    if (!this.#channels.length) return fill(this.place, note("warn", "Choose at least one channel."));
+    if (!this.#channels.length)
+      return fill(this.place, note("warn", "Choose at least one channel."));
     if (!this.range) return fill(this.place, note("warn", "The range ends before it starts."));
     this.#forgetPreview();
     fill(this.place, busy("Working out what would change…"));
     try {
-      const preview = await this.latest(api("chart/preview", this.on.view(), { body: [this.#rule()] }));
+      const preview = await this.latest(
+        api("chart/preview", this.on.view(), { body: [this.#rule()] }),
+      );
       if (!preview) return;
       this.after = preview.after;
       fill(this.place, outcome(preview.change));

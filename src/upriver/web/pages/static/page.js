@@ -17,6 +17,7 @@ function localise(root) {
 
 /** Swaps in the server's newer version of each live part, unless the keyboard is in it. */
 async function refresh() {
+  if (!document.querySelector("[data-live]")) return;
   let fresh;
   try {
     const reply = await fetch(location.href, { headers: { "X-Requested-With": "fetch" } });
@@ -31,7 +32,8 @@ async function refresh() {
     const newer = fresh.getElementById(part.id);
     if (!newer || part.querySelector(":focus-visible, :active")) continue;
     const opened = [...part.querySelectorAll("details[open]")].map((list) => list.dataset.key);
-    for (const list of newer.querySelectorAll("details")) list.open = opened.includes(list.dataset.key);
+    for (const list of newer.querySelectorAll("details"))
+      list.open = opened.includes(list.dataset.key);
     if (!part.isEqualNode(newer)) part.replaceWith(newer);
   }
 }
@@ -53,4 +55,4 @@ document.addEventListener("keydown", ({ key }) => {
 });
 
 localise(document);
-if (document.querySelector("[data-live]")) repeat(5, refresh);
+repeat(5, refresh);

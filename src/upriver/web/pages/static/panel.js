@@ -5,8 +5,12 @@ import { el, fill } from "./dom.js";
 import { plot } from "./plotting.js";
 import { FLAGS, cell, kindOf, plural, unit } from "./words.js";
 
-const SHORTEST_DRAG = 6, REACH = 10, LETTER = 6.5; // pixels
-const LANE = 1.25, MOST_LANES = 3, MOST_RULES = 300;
+const SHORTEST_DRAG = 6,
+  REACH = 10,
+  LETTER = 6.5; // pixels
+const LANE = 1.25,
+  MOST_LANES = 3,
+  MOST_RULES = 300;
 
 const percent = (share) => `${100 * share}%`;
 
@@ -14,7 +18,16 @@ export class Panel {
   /** `on` has `hover(time)`, `dragging(range)`, `drag(range, panel)`, `pick(panel, row)`, `zoom`. */
   constructor(on) {
     this.on = on;
-    for (const part of ["readout", "lanes", "drawing", "bands", "selection", "hair", "dot", "pin"]) {
+    for (const part of [
+      "readout",
+      "lanes",
+      "drawing",
+      "bands",
+      "selection",
+      "hair",
+      "dot",
+      "pin",
+    ]) {
       this[part] = el(`div.${part}`);
     }
     this.title = el("h2");
@@ -54,10 +67,16 @@ export class Panel {
     this.#mark(this.dot, row);
     if (row === null) {
       const gaps = series.gap_count > 0 && plural(series.gap_count, "gap");
-      const parts = [plural(series.rows, "row"), gaps, this.hasOwnScale && "dotted line on the right scale"];
+      const parts = [
+        plural(series.rows, "row"),
+        gaps,
+        this.hasOwnScale && "dotted line on the right scale",
+      ];
       return fill(this.readout, parts.filter(Boolean).join(" · "));
     }
-    const [value, flag, reason] = ["value", "flag", "reason"].map((key) => series.corrected[key][row]);
+    const [value, flag, reason] = ["value", "flag", "reason"].map(
+      (key) => series.corrected[key][row],
+    );
     const remarks = [[3, 4].includes(flag) && FLAGS[flag], reason].filter(Boolean);
     const reading = value === null ? cell(value) : `${cell(value)} ${unit(series.unit)}`;
     const moment = this.frame.zone.moment(this.at[row]);
@@ -187,7 +206,14 @@ export class Panel {
   #press(event) {
     const last = this.at.length - 1;
     const many = Math.ceil(last / 20);
-    const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: -many, PageDown: many, Home: -last, End: last }[event.key];
+    const step = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      PageUp: -many,
+      PageDown: many,
+      Home: -last,
+      End: last,
+    }[event.key];
     const zoom = { "+": 0.5, "=": 0.5, "-": 2 }[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (step !== undefined && last >= 0) {
@@ -202,5 +228,8 @@ export class Panel {
 }
 
 function least(rows, measure) {
-  return rows.reduce((best, row) => (best === null || measure(row) < measure(best) ? row : best), null);
+  return rows.reduce(
+    (best, row) => (best === null || measure(row) < measure(best) ? row : best),
+    null,
+  );
 }

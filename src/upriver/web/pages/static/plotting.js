@@ -51,12 +51,18 @@ export function plot(node, series, behind, { start, end, zone, buckets, margin }
   };
   const heightOf = (row) => {
     const value = points.value[row];
-    return isNumber(value) ? value : range[0] + (range[1] - range[0]) * (value === null ? 0.035 : 0.5);
+    return isNumber(value)
+      ? value
+      : range[0] + (range[1] - range[0]) * (value === null ? 0.035 : 0.5);
   };
   for (const { flag, symbol, ink } of MARKS) {
     marks((row) => points.flag[row] === flag, heightOf, { symbol, size: 8, color: colour(ink) });
   }
-  const stroke = (ink) => ({ symbol: "line-ns", size: 6, line: { color: colour(ink), width: 1.5 } });
+  const stroke = (ink) => ({
+    symbol: "line-ns",
+    size: 6,
+    line: { color: colour(ink), width: 1.5 },
+  });
   marks((row) => points.value[row] === null, heightOf, stroke("quiet"));
   marks((row) => typeof points.value[row] === "string", heightOf, stroke("accent"));
 
@@ -76,7 +82,14 @@ export function plot(node, series, behind, { start, end, zone, buckets, margin }
       linecolor: colour("strong-edge"),
     },
     yaxis: { ...values, range, visible: points.value.some(isNumber) || Boolean(behind) },
-    yaxis2: { ...values, range: behindRange, overlaying: "y", side: "right", showgrid: false, ticklabelposition: "inside" },
+    yaxis2: {
+      ...values,
+      range: behindRange,
+      overlaying: "y",
+      side: "right",
+      showgrid: false,
+      ticklabelposition: "inside",
+    },
   });
   const share = (row) => (heightOf(row) - range[0]) / (range[1] - range[0]);
   return { at, share, hasOwnScale: Boolean(behindRange) };

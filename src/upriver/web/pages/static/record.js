@@ -5,7 +5,8 @@ import { confirmChange } from "./changes.js";
 import { answers, askAbout } from "./questions.js";
 
 const form = document.getElementById("settle");
-const { record, device, error } = form.dataset;
+const { records, device, error } = form.dataset;
+const record = records.split(" ");
 
 async function settle(keys, dialog) {
   const send = ({ reason, ...query }) =>

@@ -10,7 +10,8 @@ import { Toolbar } from "./toolbar.js";
 import { showTrace } from "./trace.js";
 import { kindOf, plural, rowsAffected, sentence, settings } from "./words.js";
 
-const MOST_LISTED = 30, MINUTE = 60_000;
+const MOST_LISTED = 30,
+  MINUTE = 60_000;
 const $ = (id) => document.getElementById(id);
 const keyOf = (series) => JSON.stringify([series.channel, series.source]);
 
@@ -18,11 +19,22 @@ const about = JSON.parse($("series").dataset.about);
 const toolbar = new Toolbar(about, () => load(), restyle);
 const course = $("course") && new Course($("course"));
 const fix = about.mayFix
-  ? new Fix($("fix").querySelector("form"), { view: shownView, zone: () => toolbar.zone, redraw, changed })
+  ? new Fix($("fix").querySelector("form"), {
+      view: shownView,
+      zone: () => toolbar.zone,
+      redraw,
+      changed,
+    })
   : null;
 const panels = new Map();
 const latest = latestOnly();
-let chart, buckets, side, opener, traced, dragged, hovered = null;
+let chart,
+  buckets,
+  side,
+  opener,
+  traced,
+  dragged,
+  hovered = null;
 
 const isFixing = () => side === "fix";
 
@@ -51,7 +63,13 @@ const gestures = {
 };
 
 function shownView() {
-  return { device: about.device, channel: toolbar.view.channel, from: chart.start, through: chart.through, buckets };
+  return {
+    device: about.device,
+    channel: toolbar.view.channel,
+    from: chart.start,
+    through: chart.through,
+    buckets,
+  };
 }
 
 async function load({ quietly = false } = {}) {
@@ -88,8 +106,11 @@ function redraw() {
   const margin = { l: place.clientWidth < 500 ? 42 : 52, r: 4, t: 4, b: 24 };
   const height = [0.5, 0.24][chart.series.length - 1] ?? 0.18;
   const sizes = { left: margin.l, right: margin.r, top: margin.t, bottom: margin.b };
-  sizes["plot-height"] = Math.round(Math.max(Math.min(height * innerHeight, 0.6 * place.clientWidth), 150));
-  for (const [name, size] of Object.entries(sizes)) place.style.setProperty(`--${name}`, `${size}px`);
+  sizes["plot-height"] = Math.round(
+    Math.max(Math.min(height * innerHeight, 0.6 * place.clientWidth), 150),
+  );
+  for (const [name, size] of Object.entries(sizes))
+    place.style.setProperty(`--${name}`, `${size}px`);
 
   const keys = chart.series.map(keyOf);
   for (const [key, panel] of panels) if (!keys.includes(key) && panels.delete(key)) panel.remove();
@@ -101,8 +122,13 @@ function redraw() {
     if (place.children[n] !== panel.node) place.insertBefore(panel.node, place.children[n] ?? null);
     const fixed = after && after.series.find((other) => keyOf(other) === keys[n]);
     const isInOtherUnit = series.unit !== series.decoded_unit;
-    const decoded = series.decoded && toolbar.view.raw !== "no" && { points: series.decoded, isInOtherUnit };
-    panel.show(fixed || series, fixed ? { points: series.corrected, mustFit: true } : decoded || null, frame);
+    const decoded = series.decoded &&
+      toolbar.view.raw !== "no" && { points: series.decoded, isInOtherUnit };
+    panel.show(
+      fixed || series,
+      fixed ? { points: series.corrected, mustFit: true } : decoded || null,
+      frame,
+    );
     panel.ring(side === "trace" && keyOf(traced.series) === keys[n] ? traced.time : null);
   });
   showLegend(after || chart, Boolean(after));
@@ -120,7 +146,10 @@ function showLegend({ series }, isPreview) {
   fill($("line-name"), isPreview ? "After the fix" : hasRules ? "Corrected" : "As decoded");
   fill($("raw-name"), isPreview ? "Before" : "As decoded");
   $("raw").hidden = isPreview;
-  const hints = ["Drag to zoom. Click a point to trace it.", "Drag over a range, or click one point."];
+  const hints = [
+    "Drag to zoom. Click a point to trace it.",
+    "Drag over a range, or click one point.",
+  ];
   fill($("hint"), hints[Number(isFixing())]);
 }
 
@@ -132,23 +161,38 @@ function restyle() {
 }
 
 function listRules() {
-  const rules = new Map(chart.series.flatMap((series) => series.rules).map((entry) => [entry.id, entry]));
+  const rules = new Map(
+    chart.series.flatMap((series) => series.rules).map((entry) => [entry.id, entry]),
+  );
   const moment = (word, time) => time && `${word} ${toolbar.zone.moment(Date.parse(time))}`;
   const item = ({ id, commit, author, rule }) => {
     const ends = ["from", "until", "through"].map((word) => moment(word, rule[word]));
     const onclick = async () => changed(await revoke(id));
-    return el("li.spread",
-      el("p.rule",
-        el("span.tag", kindOf(rule)), " ",
-        el("strong", [rule.channel ?? "every channel"].flat().join(", ")), " ",
-        el("span.quiet", [settings(rule), ...ends].filter(Boolean).join(" "), " · ",
-          el("a", { href: `/history/${commit}` }, `rule ${id} by ${author}`)),
-        rule.reason && el("q", rule.reason)),
-      about.mayFix && el("button", { onclick, ariaLabel: `Revoke rule ${id}` }, "Revoke"));
+    return el(
+      "li.spread",
+      el(
+        "p.rule",
+        el("span.tag", kindOf(rule)),
+        " ",
+        el("strong", [rule.channel ?? "every channel"].flat().join(", ")),
+        " ",
+        el(
+          "span.quiet",
+          [settings(rule), ...ends].filter(Boolean).join(" "),
+          " · ",
+          el("a", { href: `/history/${commit}` }, `rule ${id} by ${author}`),
+        ),
+        rule.reason && el("q", rule.reason),
+      ),
+      about.mayFix && el("button", { onclick, ariaLabel: `Revoke rule ${id}` }, "Revoke"),
+    );
   };
   const hidden = rules.size - MOST_LISTED;
-  const list = el("ul.rows", [...rules.values()].slice(-MOST_LISTED).map(item),
-    hidden > 0 && el("li.quiet", `Zoom in to see ${plural(hidden, "earlier rule")}.`));
+  const list = el(
+    "ul.rows",
+    [...rules.values()].slice(-MOST_LISTED).map(item),
+    hidden > 0 && el("li.quiet", `Zoom in to see ${plural(hidden, "earlier rule")}.`),
+  );
   const shown = $("rules").querySelector("ul");
   if (!shown.isEqualNode(list)) shown.replaceWith(list);
   $("rules").hidden = !rules.size;
@@ -160,7 +204,14 @@ function trace() {
     openSide("fix");
     fix.choose(time, time, series.channel);
   };
-  showTrace($("trace").lastElementChild, about, series, time, toolbar.zone, fix ? { fix: fixPoint, changed } : null);
+  showTrace(
+    $("trace").lastElementChild,
+    about,
+    series,
+    time,
+    toolbar.zone,
+    fix ? { fix: fixPoint, changed } : null,
+  );
 }
 
 function openSide(name) {
@@ -182,7 +233,10 @@ function changed(change) {
   load();
   if (!change.commit) return toast("That rule is already in force.");
   const onclick = async () => changed(await undo(change.commit));
-  toast(`Saved. ${plural(rowsAffected(change), "row")} changed.`, el("button", { onclick }, "Undo"));
+  toast(
+    `Saved. ${plural(rowsAffected(change), "row")} changed.`,
+    el("button", { onclick }, "Undo"),
+  );
 }
 
 async function follow() {

@@ -5,7 +5,9 @@ import { el, fill } from "./dom.js";
 import { OWN_ZONE, Zone, iso } from "./zones.js";
 
 const AT_FIRST = "30d";
-const EARLIEST = Date.UTC(1800, 0), LATEST = Date.UTC(2150, 0), SHORTEST = 10;
+const EARLIEST = Date.UTC(1800, 0),
+  LATEST = Date.UTC(2150, 0),
+  SHORTEST = 10;
 const $ = (selector) => document.querySelector(selector);
 
 export class Toolbar {
@@ -21,8 +23,15 @@ export class Toolbar {
   /** The query for the view's data. */
   get query() {
     const { channel, from, through, last } = this.view;
-    const latest = from || through || last === "all" ? null : last ?? AT_FIRST;
-    return { device: this.about.device, channel, from, through, last: latest, as_of: this.about.asOf };
+    const latest = from || through || last === "all" ? null : (last ?? AT_FIRST);
+    return {
+      device: this.about.device,
+      channel,
+      from,
+      through,
+      last: latest,
+      as_of: this.about.asOf,
+    };
   }
 
   /** Shows the view in the controls, given the range that the server has made of it. */
@@ -31,21 +40,30 @@ export class Toolbar {
     this.shown = [start, end];
     for (const box of boxes) {
       box.checked = view.channel.includes(box.value);
-      box.disabled = box.checked ? view.channel.length === 1 : view.channel.length >= this.about.mostChannels;
+      box.disabled = box.checked
+        ? view.channel.length === 1
+        : view.channel.length >= this.about.mostChannels;
     }
     fill($("#channels .count"), `${view.channel.length}/${boxes.length}`);
-    const last = view.from || view.through ? null : view.last ?? AT_FIRST;
+    const last = view.from || view.through ? null : (view.last ?? AT_FIRST);
     for (const button of document.querySelectorAll("[data-last]")) {
       button.ariaPressed = String(button.dataset.last === last);
     }
     $("#zone").value = zone.name;
     $("#raw").checked = view.raw !== "no";
-    if ($("#present")) $("#present").href = address("/series", { device: this.about.device, ...view });
+    if ($("#present"))
+      $("#present").href = address("/series", { device: this.about.device, ...view });
     if (Number.isNaN(start)) return;
     fill($("#dates .range"), zone.range(start, end));
     const { device, channel, as_of } = this.query;
     const range = { from: iso(start), until: iso(end + 1), timezone: zone.name };
-    $("#download").href = address("/api/v1/values", { device, channel, ...range, as_of, format: "csv" });
+    $("#download").href = address("/api/v1/values", {
+      device,
+      channel,
+      ...range,
+      as_of,
+      format: "csv",
+    });
   }
 
   showRange(start, end) {
@@ -83,15 +101,23 @@ export class Toolbar {
   }
 
   #offerZones() {
-    const near = new Map([["UTC", "UTC"], [this.zone.name, this.zone.name], [OWN_ZONE, `${OWN_ZONE} (yours)`]]);
-    if (this.about.zone) near.set(this.about.zone, `${this.about.zone} (device)`);
-    const option = (value, words = value) => el("option", { value }, words);
-    const others = Intl.supportedValuesOf("timeZone").filter((name) => !near.has(name));
-    fill(
-      $("#zone"),
-      [...near].reverse().map((pair) => option(...pair)),
-      el("optgroup", { label: "Others" }, others.map((name) => option(name))),
-    );
+    const groups = {
+      "The device’s": [this.about.zone],
+      Yours: [OWN_ZONE],
+      Others: ["UTC", this.zone.name, ...Intl.supportedValuesOf("timeZone")],
+    };
+    const offered = new Set([null]);
+    for (const [label, names] of Object.entries(groups)) {
+      const fresh = names.filter((name) => !offered.has(name) && offered.add(name));
+      if (fresh.length)
+        $("#zone").append(
+          el(
+            "optgroup",
+            { label },
+            fresh.map((name) => el("option", name)),
+          ),
+        );
+    }
   }
 
   #listen() {
@@ -107,13 +133,19 @@ export class Toolbar {
       }
     });
     $("#zone").onchange = ({ target }) => this.#go({ zone: target.value }, this.restyled);
-    $("#raw").onchange = ({ target }) => this.#go({ raw: target.checked ? null : "no" }, this.restyled);
+    $("#raw").onchange = ({ target }) =>
+      this.#go({ raw: target.checked ? null : "no" }, this.restyled);
     for (const button of document.querySelectorAll("[data-last]")) {
       button.onclick = () => this.#go({ last: button.dataset.last, from: null, through: null });
     }
     const slide = (share) =>
       this.showRange(...this.shown.map((time) => time + share * (this.shown[1] - this.shown[0])));
-    const moves = { left: () => slide(-0.5), right: () => slide(0.5), plus: () => this.zoom(0.5), minus: () => this.zoom(2) };
+    const moves = {
+      left: () => slide(-0.5),
+      right: () => slide(0.5),
+      plus: () => this.zoom(0.5),
+      minus: () => this.zoom(2),
+    };
     for (const button of document.querySelectorAll("[data-move]")) {
       button.onclick = () => {
         if (this.shown[1]) moves[button.dataset.move]();
@@ -128,7 +160,9 @@ export class Toolbar {
     form.onsubmit = (event) => {
       event.preventDefault();
       dates.open = false;
-      this.showRange(...fields.map((field) => this.zone.fromInput(field.value)).sort((a, b) => a - b));
+      this.showRange(
+        ...fields.map((field) => this.zone.fromInput(field.value)).sort((a, b) => a - b),
+      );
     };
   }
 }

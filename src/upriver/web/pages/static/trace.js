@@ -12,7 +12,9 @@ const latest = latestOnly();
 export async function showTrace(place, { device, asOf }, series, time, zone, on) {
   fill(place, busy("Tracing…"));
   try {
-    const traces = await latest(api("trace", { device, channel: series.channel, time, as_of: asOf }));
+    const traces = await latest(
+      api("trace", { device, channel: series.channel, time, as_of: asOf }),
+    );
     if (!traces) return;
     const trace = traces.find((found) => found.source === series.source) ?? traces[0];
     fill(place, story(trace, series, zone, on));
@@ -25,16 +27,21 @@ function story(trace, series, zone, on) {
   const isDisputed = trace.values.some((value) => value.reason?.endsWith("conflict"));
   const steps = [
     ...trace.steps.toReversed().map(step),
-    ...trace.deliveries.map((given) => delivery(given, zone, on && isDisputed && masker(trace, given, on))),
+    ...trace.deliveries.map((given) =>
+      delivery(given, zone, on && isDisputed && masker(trace, given, on)),
+    ),
   ];
   return [
-    el("div",
+    el(
+      "div",
       el("p.quiet", `${trace.channel} · ${zone.moment(Date.parse(trace.time))} ${zone.name}`),
       trace.values.map((state) => value(state, series)),
     ),
-    !trace.reproduced && note("warn", "These steps, run again today, give another value than the stored one."),
+    !trace.reproduced &&
+      note("warn", "These steps, run again today, give another value than the stored one."),
     el("ol.steps", steps),
-    el("div.spread",
+    el(
+      "div.spread",
       el("a.quiet", { href: `/history/${trace.commit}` }, `Last changed in commit ${trace.commit}`),
       on && el("button", { onclick: on.fix }, icon("fix"), "Fix it"),
     ),
@@ -44,8 +51,10 @@ function story(trace, series, zone, on) {
 function value({ value, flag, reason }, series) {
   const isNumber = typeof value === "number";
   const size = typeof value === "string" ? "p" : "p.figure";
-  return el("div",
-    el("div.spread",
+  return el(
+    "div",
+    el(
+      "div.spread",
       el(size, cell(value), isNumber && el("small", ` ${unit(series.unit)}`)),
       el(`span.pill.${LEVELS[flag]}`, icon(LEVELS[flag]), FLAGS[flag]),
     ),
@@ -55,24 +64,45 @@ function value({ value, flag, reason }, series) {
 
 function step({ kind, rule, before, after, inputs }) {
   const told = (states) =>
-    states.map(({ value, flag }) => cell(value, 10) + ([2, 9].includes(flag) ? "" : ` (${FLAGS[flag]})`)).join(", ");
+    states
+      .map(
+        ({ value, flag }) => cell(value, 10) + ([2, 9].includes(flag) ? "" : ` (${FLAGS[flag]})`),
+      )
+      .join(", ");
   const [was, is] = [told(before) || "no row", told(after)];
+  const isVerdict = before.length === 1 && after.length === 1 && before[0].value === after[0].value;
   const read = Object.entries(inputs).map(([name, value]) => `${name} = ${cell(value)}`);
-  return el("li",
-    el("h3", kindOf(rule?.rule ?? { kind }).replace(/^./, (letter) => letter.toUpperCase())),
-    el("p", was === is ? "No change" : `${was} → ${is}`),
+  return el(
+    "li",
+    el(
+      "h3",
+      kindOf(rule?.rule ?? { kind }).replace(/^./, (letter) => letter.toUpperCase()),
+    ),
+    el(
+      "p",
+      was === is ? "No change" : isVerdict ? `Flagged ${FLAGS[after[0].flag]}` : `${was} → ${is}`,
+    ),
     read.length > 0 && el("p", `From ${read.join(", ")}`),
     rule?.rule.reason && el("p", el("q", rule.rule.reason)),
-    rule && el("p.quiet", [`Rule ${rule.id} by ${rule.author}`, settings(rule.rule)].filter(Boolean).join(" · ")),
+    rule &&
+      el(
+        "p.quiet",
+        [`Rule ${rule.id} by ${rule.author}`, settings(rule.rule)].filter(Boolean).join(" · "),
+      ),
   );
 }
 
 function delivery(given, zone, button) {
   const clock = given.zones.length ? ` Its clock is in ${given.zones.join(", ")}.` : "";
   const arrival = zone.moment(Math.floor(Date.parse(given.arrival) / 1000) * 1000);
-  return el("li",
+  return el(
+    "li",
     el("h3", `Read as ${cell(given.value, 10)}`),
-    el("p", el("a", { href: `/records/${given.record}` }, given.file), `, ${given.position_name} ${given.position}`),
+    el(
+      "p",
+      el("a", { href: `/records/${given.record}` }, given.file),
+      `, ${given.position_name} ${given.position}`,
+    ),
     el("pre", { tabIndex: 0 }, given.raw),
     el("p.quiet", `Arrived ${arrival}, and decoded by ${given.decoder}.${clock}`),
     button,

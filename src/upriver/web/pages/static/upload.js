@@ -8,7 +8,9 @@ import { Zone } from "./zones.js";
 
 const form = document.getElementById("upload");
 const { device, files, check, store, other_zone: otherZone } = form.elements;
-const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) => form.querySelector(part));
+const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) =>
+  form.querySelector(part),
+);
 const HAZARD = /^(shakemap|flood)/;
 const latest = latestOnly();
 let tried = null; // the fields of the last dry run
@@ -29,7 +31,10 @@ async function tryOut() {
   store.disabled = true;
   if (!fields().device) {
     latest(null);
-    fill(found, note("info", `${plural(files.files.length, "file")} chosen. Now name the device above.`));
+    fill(
+      found,
+      note("info", `${plural(files.files.length, "file")} chosen. Now name the device above.`),
+    );
     return device.focus();
   }
   fill(found, busy(`Reading ${plural(files.files.length, "file")}…`));
@@ -46,20 +51,31 @@ async function tryOut() {
 
 function show({ files: reports, warnings, added, revised, revoked }) {
   const questions = reports.flatMap((report) => askAbout(form, report.error ?? ""));
-  const isKnown = [...form.querySelectorAll("#devices option")].some((o) => o.value === fields().device);
-  const isNews = reports.some((r) => r.new_bytes || r.readings) || [added, revised, revoked].flat().length > 0;
+  const isKnown = [...form.querySelectorAll("#devices option")].some(
+    (o) => o.value === fields().device,
+  );
+  const isNews =
+    reports.some((r) => r.new_bytes || r.readings) || [added, revised, revoked].flat().length > 0;
   const readings = reports.reduce((sum, report) => sum + report.readings, 0);
   const isUnread = !questions.length && reports.every((report) => report.error);
   fill(
     found,
     reports.map(described),
-    warnings.map((warning) => note("warn", sentence(warning.replace("; see `upriver status`", "")))),
-    !isKnown && !questions.length && note("info", el("strong", fields().device), " will be a new device."),
+    warnings.map((warning) =>
+      note("warn", sentence(warning.replace("; see `upriver status`", ""))),
+    ),
+    !isKnown &&
+      !questions.length &&
+      note("info", el("strong", fields().device), " will be a new device."),
   );
   check.hidden = !form.querySelector(".question:not([hidden])");
-  otherZone.hidden = !form.elements.timezone.disabled || !reports.some((report) => report.zones.length);
+  otherZone.hidden =
+    !form.elements.timezone.disabled || !reports.some((report) => report.zones.length);
   store.disabled = questions.length > 0 || !isNews;
-  fill(store, readings ? `Store ${plural(readings, "reading")}` : isUnread ? "Keep it unread" : "Store");
+  fill(
+    store,
+    readings ? `Store ${plural(readings, "reading")}` : isUnread ? "Keep it unread" : "Store",
+  );
   (questions[0]?.querySelector("input") ?? store).focus();
 }
 
@@ -67,8 +83,12 @@ function described(report) {
   const error = report.error?.replace(report.file, "").replace(/^[,:] /, "");
   const isQuestion = error && askAbout(form, error).length > 0;
   const [level, state] = error
-    ? isQuestion ? ["warn", "One question"] : ["bad", "Cannot be read"]
-    : report.new_bytes || report.readings ? ["good", "Ready"] : ["info", "Already stored"];
+    ? isQuestion
+      ? ["warn", "One question"]
+      : ["bad", "Cannot be read"]
+    : report.new_bytes || report.readings
+      ? ["good", "Ready"]
+      : ["info", "Already stored"];
   const zone = new Zone(report.zones.length === 1 ? report.zones[0] : "UTC");
   const facts = {
     Format: report.format,
@@ -80,10 +100,16 @@ function described(report) {
   };
   const fact = ([name, value]) => value && el("div", el("dt", name), el("dd", value));
   const skipped = ({ cause, count, positions }) =>
-    el("p.quiet", `${count.toLocaleString("en")} skipped, the first at line ${positions[0]}: ${cause}`);
-  return el("div.file.stack",
+    el(
+      "p.quiet",
+      `${count.toLocaleString("en")} skipped, the first at line ${positions[0]}: ${cause}`,
+    );
+  return el(
+    "div.file.stack",
     el("div.spread", el("h2", report.file), el(`span.pill.${level}`, icon(level), state)),
-    error ? el("p", sentence(withoutOptions(error))) : el("dl.facts", Object.entries(facts).map(fact)),
+    error
+      ? el("p", sentence(withoutOptions(error)))
+      : el("dl.facts", Object.entries(facts).map(fact)),
     report.skipped.map(skipped),
   );
 }
@@ -99,7 +125,10 @@ store.onclick = async () => {
     const times = reports.flatMap((report) => [report.first, report.last]).filter(Boolean);
     times.sort((a, b) => Date.parse(a) - Date.parse(b));
     fill(done.querySelector("h2"), readings ? `Stored ${plural(readings, "reading")}` : "Stored");
-    fill(done.querySelector("p"), `Every byte of ${plural(reports.length, "file")} is kept. You can undo this in the history.`);
+    fill(
+      done.querySelector("p"),
+      `Every byte of ${plural(reports.length, "file")} is kept. You can undo this in the history.`,
+    );
     const view = { device: given.device, from: times[0], through: times.at(-1) };
     const isHazard = reports.some((report) => HAZARD.test(report.format));
     const href = times.length ? address("/series", view) : isHazard ? "/hazards" : "/";

@@ -3,7 +3,14 @@ import { el, note } from "./dom.js";
 export const FLAGS = { 1: "good", 2: "not evaluated", 3: "suspect", 4: "fail", 9: "missing" };
 
 const UNITS = new Map(
-  Object.entries({ degc: "°C", "deg c": "°C", degf: "°F", "deg f": "°F", deg: "°", "us/cm": "µS/cm" }),
+  Object.entries({
+    degc: "°C",
+    "deg c": "°C",
+    degf: "°F",
+    "deg f": "°F",
+    deg: "°",
+    "us/cm": "µS/cm",
+  }),
 );
 const SHOWN_APART = ["kind", "device", "channel", "from", "until", "through", "reason", "record"];
 const MOST_EFFECTS = 5;
@@ -45,11 +52,21 @@ export function outcome(change) {
   const uncalibrated = total(effects, (effect) => effect.uncalibrated);
   const others = effects.length - MOST_EFFECTS;
   return [
-    note("info", el("strong", rows ? `${plural(rows, "row")} will change.` : "No row will change.")),
+    note(
+      "info",
+      el("strong", rows ? `${plural(rows, "row")} will change.` : "No row will change."),
+    ),
     rows > 0 &&
-      el("ul", effects.slice(0, MOST_EFFECTS).map(described), others > 0 && el("li.quiet", `and ${others} more`)),
+      el(
+        "ul",
+        effects.slice(0, MOST_EFFECTS).map(described),
+        others > 0 && el("li.quiet", `and ${others} more`),
+      ),
     uncalibrated > 0 &&
-      note("warn", `${plural(uncalibrated, "reading")} will be blank, since no calibration covers them.`),
+      note(
+        "warn",
+        `${plural(uncalibrated, "reading")} will be blank, since no calibration covers them.`,
+      ),
     ...warnings.map((warning) => note("warn", sentence(warning))),
   ];
 }

@@ -1,7 +1,10 @@
 // Times are UTC milliseconds throughout, and a zone only labels them. So no hour of a chart is
 // drawn twice when the clocks go back. A `face` is what a clock shows, counted in the same way.
 
-const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
+const SECOND = 1000,
+  MINUTE = 60 * SECOND,
+  HOUR = 60 * MINUTE,
+  DAY = 24 * HOUR;
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 const STEPS = [
   ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
@@ -21,7 +24,8 @@ export class Zone {
     this.name = name;
     const fixed = /^UTC(?:([+-])(\d\d):(\d\d))?$/.exec(name);
     if (fixed) this.fixed = fixed[1] ? `${fixed[1]}1` * (fixed[2] * HOUR + fixed[3] * MINUTE) : 0;
-    else this.parts = new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
+    else
+      this.parts = new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
   }
 
   offset(time) {
@@ -56,7 +60,9 @@ export class Zone {
 
   /** Seconds and their parts are shown only if there are any. */
   clock(time) {
-    return iso(this.face(time)).slice(11, -1).replace(/^(\d\d:\d\d):00$/, "$1");
+    return iso(this.face(time))
+      .slice(11, -1)
+      .replace(/^(\d\d:\d\d):00$/, "$1");
   }
 
   moment(time) {
