@@ -35,7 +35,7 @@ def test_the_pages_of_the_demo_with_a_failing_collector_and_ais_targets(
         page = visit(serve(workspace, feed).url, color_scheme="dark", **PHONE)
     expect(page.locator(".concern", has_text="Collector pier")).to_contain_text("[collect.pier]")
     expect(page.get_by_role("link", name=f"{len(targets)} AIS targets")).to_be_visible()
-    assert len(targets) > 10 and not page.locator(".device", has_text="mmsi").count()
+    assert len(targets) > 100 and not {*page.locator(".device h2").all_inner_texts()} & {*targets}
 
     page.get_by_role("link", name="Vessel (simulated)").first.click()
     drawn(page)

@@ -31,6 +31,7 @@ _YEAR = 366 * times.DAY
 _FEWEST_ROWS, _MOST_ROWS = 12, 20_000
 _SHOWN, _SPARK_BUCKETS, _LISTED = 4, 24, 3
 _MISSED_ROWS = 3
+_LEAST = 2  # prominence
 # Files come in batches, often daily, so their newest row is older than a message.
 _LATE_FILE, _LATE_MESSAGE = 2 * times.DAY, 10 * times.MINUTE
 _OF_A_VESSEL = re.compile(r"speedOverGround|depth\.|wind\.speed|water\.temperature")
@@ -65,7 +66,8 @@ class DeviceGlance:
     span_seconds: float
     is_stale: bool
     is_ahead: bool  # Its last reading is dated in the future.
-    collector: str | None
+    collector: str | None  # None if a person brings the files
+    is_uploaded: bool  # A person brings files that hold this device alone.
     latest: list[Latest]
     gap_count: int = 0
     gaps: list[Gap] = field(default_factory=list)  # the longest
@@ -130,7 +132,7 @@ class OverviewVerbs(StatusVerbs):
 
 def prominence(channel: str) -> int:
     """Lower for a channel that says more about its device."""
-    return 0 if _OF_A_VESSEL.search(channel) else 2 if _HOUSEKEEPING.search(channel) else 1
+    return 0 if _OF_A_VESSEL.search(channel) else _LEAST if _HOUSEKEEPING.search(channel) else 1
 
 
 def _stop(given: Yield) -> int:
@@ -178,6 +180,7 @@ def _glance(
     span = Span(newest.span.start, stop)
     usual, age = thinning.usual_step(np.diff(newest.time)), time.time_ns() - (stop - 1)
     is_live = bool(stream and stream.format)
+    by_hand = stream and stream.collector in ("ingest", "upload")
     names = [entry.rule.name for entry in rulebook.of_kind(DeviceRule, device) if entry.rule.name]
     glance = DeviceGlance(
         device=device,
@@ -190,7 +193,8 @@ def _glance(
         is_stale=age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE),
         is_ahead=age < -_LATE_MESSAGE,
         span_seconds=(stop - 1 - span.start) / times.SECOND,
-        collector=stream.collector if stream else None,
+        collector=None if by_hand or not stream else stream.collector,
+        is_uploaded=bool(by_hand and stream and stream.device == device),
         latest=[_latest(store, rulebook, reach, rows, span) for reach, rows in shown],
     )
     gaps: dict[tuple[int, int], list[str]] = {}
@@ -217,16 +221,16 @@ def _headline(store: Store, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
     """A few channels with their recent rows: first those that are still heard, and are numbers."""
     newest = max((reach.stop for reach in reaches), default=0)
 
-    def rank(reach: _Reach) -> tuple[bool, bool, int, int]:
+    def rank(reach: _Reach) -> tuple[bool, bool, bool, int, int]:
         is_retired = reach.stop < newest - times.HOUR
-        is_text = store.chunks.has_text(reach.number)
+        weight, is_text = prominence(reach.track.channel), store.chunks.has_text(reach.number)
         column = reach.given.position if reach.given else 0
-        return is_retired, is_text, prominence(reach.track.channel), column
+        return is_retired, weight == _LEAST, is_text, weight, column
 
     shown: dict[str, tuple[_Reach, Rows]] = {}
     for reach in sorted(reaches, key=rank):
         name = reach.track.channel
-        is_filler = prominence(name) == prominence("record") and len(shown) > 1
+        is_filler = prominence(name) == _LEAST and len(shown) > 1
         is_wanted = name not in shown and len(shown) < _SHOWN and not is_filler
         if is_wanted and (rows := _recent_rows(store, reach)):
             shown[name] = reach, rows

@@ -15,6 +15,7 @@ from upriver.workspace.base import plural
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 _UNITS = {"degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "us/cm": "µS/cm"}
+_POSITION = re.compile(r'\{"latitude": ?(-?\d+\.?\d*), ?"longitude": ?(-?\d+\.?\d*)[,}]')
 _SHOWN_APART = ("kind", "device", "channel", "from", "until", "through", "reason", "record")
 
 
@@ -62,6 +63,14 @@ def number(value: float) -> str:
         if 1e4 <= abs(value) < 1e7
         else f"{value:,.{4 + (100 <= abs(value) < 1e4)}g}"
     )
+
+
+def words(text: str) -> str:
+    """A position as people write it. Other text stays as it is."""
+    if not (found := _POSITION.match(text)):
+        return text
+    north, east = map(float, found.groups())
+    return f"{abs(north):.4f}°\xa0{'NS'[north < 0]} {abs(east):.4f}°\xa0{'EW'[east < 0]}"
 
 
 def unit(name: str | None) -> str:
@@ -129,9 +138,9 @@ def outcome(effect: Effect) -> str:
         "added": effect.rows_added,
         "removed": effect.rows_removed,
     }
-    words = [f"{rows:,} {verb}" for verb, rows in counts.items() if rows]
-    size = [f"by up to {number(effect.largest_change)}"] if effect.largest_change else []
-    return ", ".join(words + size)
+    parts = [f"{rows:,} {verb}" for verb, rows in counts.items() if rows]
+    size = [f"by up to {number(abs(effect.largest_change))}"] if effect.largest_change else []
+    return ", ".join(parts + size)
 
 
 def segment(name: str) -> str:
@@ -159,6 +168,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
         ago, around, band, breakable, cause, count, duration, flag_name, headline, number, outcome,
-        people, plural, segment, sentence, settings, sparkline, unit, when,
+        people, plural, segment, sentence, settings, sparkline, unit, when, words,
     )
 }  # fmt: skip

@@ -12,6 +12,8 @@ const LANE = 1.25,
   MOST_LANES = 3,
   MOST_RULES = 300;
 
+const LONGEST_TEXT = 24;
+
 const percent = (share) => `${100 * share}%`;
 
 export class Panel {
@@ -140,9 +142,24 @@ export class Panel {
         bands.push(this.#stretch(el("div.ruled"), start, end));
       }
     }
-    fill(this.bands, bands, !series.rows && el("p", "No readings in this range"));
+    fill(this.bands, bands, this.#texts(), !series.rows && el("p", "No readings in this range"));
     fill(this.lanes, bars);
     this.lanes.style.height = `${taken.length * LANE}rem`;
+  }
+
+  /** For a channel of text: each one where it first appears, as far as there is room. */
+  #texts() {
+    const { value } = this.series.corrected;
+    const labels = [];
+    let [free, shown] = [0, null];
+    value.forEach((text, row) => {
+      const left = this.#share(this.at[row]);
+      if (typeof text !== "string" || text === shown || left < free) return;
+      const words = text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text;
+      labels.push(Object.assign(el("span.text", words), { style: `left: ${percent(left)}` }));
+      [free, shown] = [left + (LETTER * (words.length + 3)) / this.glass.clientWidth, text];
+    });
+    return labels;
   }
 
   #nearest(time) {

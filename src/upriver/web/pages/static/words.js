@@ -71,7 +71,7 @@ export function outcome(change) {
   ];
 }
 
-function described(effect) {
+function described(effect, _, effects) {
   const counts = [
     [effect.rows_changed - effect.made_null, "changed"],
     [effect.made_null, "blanked"],
@@ -79,6 +79,8 @@ function described(effect) {
     [effect.rows_removed, "removed"],
   ].filter(([count]) => count);
   const words = counts.map(([count, verb]) => `${count.toLocaleString("en")} ${verb}`);
-  if (effect.largest_change) words.push(`by up to ${cell(effect.largest_change, 4)}`);
-  return el("li", el("strong", effect.channel), " ", el("span.quiet", words.join(", ")));
+  if (effect.largest_change) words.push(`by up to ${cell(Math.abs(effect.largest_change), 4)}`);
+  const isOfOne = effects.every((other) => other.device === effect.device);
+  const name = isOfOne ? effect.channel : `${effect.device} ${effect.channel}`;
+  return el("li", el("strong", name), " ", el("span.quiet", words.join(", ")));
 }
