@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 from helpers import at, column, table
@@ -256,6 +257,19 @@ def test_damage_in_the_cache_is_harmless_and_in_storage_is_named(workspace, shar
         with pytest.raises(upriver.StoreError, match=kept.name):
             reader.run(decode=True)
         assert reader.query("d").height == 30_000
+
+
+def test_a_cached_chunk_may_go_or_rot_between_two_reads(workspace, shared, write, all_moves):
+    workspace.ingest(write(noise(0)), "d")
+    expected = workspace.query("d")
+    for harm in (Path.unlink, lambda path: path.write_bytes(path.read_bytes()[5000:])):
+        with upriver.open(workspace.path) as reader:
+            assert reader.query("d").equals(expected)
+            harm(min(files_in(reader, "cache"), key=lambda path: path.read_bytes()[:4] != b"PAR1"))
+            reader._store.chunks.forget()
+            assert reader.query("d").equals(expected)
+        with upriver.open(workspace.path) as reader:
+            assert reader.query("d").equals(expected)
 
 
 def test_a_damaged_file_stays_and_the_others_move(workspace, write):

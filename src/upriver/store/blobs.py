@@ -131,6 +131,13 @@ class Blobs:
             return self.storage_to_read().fetch(name)[first : first + size]
         return self.folder / place_of(kind, blob) if data is None else bytes(data)
 
+    def cached_file(self, blob: int) -> Path | None:
+        """A file with just this moved blob, which was whole when last read but may be gone."""
+        sql = "SELECT object FROM blobs WHERE id = ? AND size > ?"
+        if self._storage and (name := self._database.one(sql, blob, LARGEST_INLINE)):
+            return self._storage.cached_file(name)
+        return None
+
     def storage_to_read(self) -> Storage:
         if not (storage := self.storage()):
             raise UnavailableError(

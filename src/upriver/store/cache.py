@@ -12,6 +12,7 @@ class Cache:
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
         self._room = 0  # what this object may add before it looks at the folder again
+        self._checked: set[str] = set()
 
     def get(self, digest: str) -> bytes | None:
         """None if it is absent or damaged."""
@@ -22,7 +23,14 @@ class Cache:
             return None
         with suppress(OSError):
             os.utime(path)
-        return data if sha256(data).hexdigest() == digest else None
+        if sha256(data).hexdigest() != digest:
+            return None
+        self._checked.add(digest)
+        return data
+
+    def checked_file(self, digest: str) -> Path | None:
+        """One that `get` has found whole, for reading a part of. It may be gone by now."""
+        return self._folder / digest if digest in self._checked else None
 
     def add(self, digest: str, data: bytes) -> None:
         """Not durably, and not at all on a full disk. A file left half written counts as absent."""
@@ -44,3 +52,4 @@ class Cache:
         for _, size, path in sorted(files, reverse=True):
             if (held := held + size) > self._limit:
                 path.unlink(missing_ok=True)
+                self._checked.discard(path.name)

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -211,15 +212,20 @@ class Chunks:
     def _group(self, piece: Piece) -> parquet.Group:
         key = (piece.blob, piece.row_group)
         if key not in self._groups:
-            try:
-                group = parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
-            except (OSError, pa.ArrowException) as error:
-                raise self._blobs.damaged(piece.blob, str(error).strip()) from error
-            self._groups[key] = group
+            self._groups[key] = self._read_group(piece)
             while sum(len(group.rows) for group in self._groups.values()) > _CACHED_ROWS:
                 self._groups.popitem(last=False)
         self._groups.move_to_end(key)
         return self._groups[key]
+
+    def _read_group(self, piece: Piece) -> parquet.Group:
+        if cached := self._blobs.cached_file(piece.blob):
+            with suppress(OSError, pa.ArrowException):
+                return parquet.read_group(cached, piece.row_group)
+        try:
+            return parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
+        except (OSError, pa.ArrowException) as error:
+            raise self._blobs.damaged(piece.blob, str(error).strip()) from error
 
 
 def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:

@@ -38,7 +38,8 @@ _COLUMNS = Batch._fields[2:]
 def joined(run: list[Batch]) -> Batch:
     if len(run) == 1:
         return run[0]
-    return run[0]._replace(**{n: np.concatenate([getattr(b, n) for b in run]) for n in _COLUMNS})
+    columns = (np.concatenate([getattr(batch, name) for batch in run]) for name in _COLUMNS)
+    return Batch(run[0].stream, run[0].epoch, *columns)
 
 
 class Messages:

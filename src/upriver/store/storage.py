@@ -95,6 +95,9 @@ class Storage:
         self._held.move_to_end(name)
         return self._held[name]
 
+    def cached_file(self, name: str) -> Path | None:
+        return self._cache.checked_file(_digest_in(name))
+
     def check(self, name: str) -> None:
         """Raises unless the bucket itself has it whole. If the cache does, it is put back first."""
         try:
