@@ -6,6 +6,7 @@ from itertools import permutations
 
 import pytest
 from hazards.made import collection, flood_reply, geotiff, grid_xml
+from scaling.support import give_storage
 
 import upriver
 from upriver import hazards
@@ -242,6 +243,16 @@ def test_backups_and_verification_cover_products(workspace, samples, tmp_path, m
         [file] = [p for p in copy.path.glob("store/*/*") if p.read_bytes() == layer]
         file.write_bytes(layer[:-1])
         assert "damaged" in copy.verify().problems[0]
+
+
+def test_products_move_to_storage_and_are_read_from_there(workspace, samples, s3):
+    workspace.ingest(samples / "flood/flood_data.json", "jakarta")
+    layer = workspace.hazard_file("2017022104-6-rw", "flood_data.json")
+    give_storage(workspace, s3.toml())
+    workspace.compact()
+    assert not any(workspace.path.glob("store/products/*"))
+    assert workspace.hazard_file("2017022104-6-rw", "flood_data.json") == layer
+    assert workspace.verify(rebuild=True).problems == []
 
 
 def test_a_flood_that_comes_and_goes(workspace, people, write):
