@@ -8,13 +8,14 @@ import logging
 import signal
 import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 from upriver.model.errors import UpriverError
 from upriver.pipeline.events import work
 from upriver.pipeline.events.inputs import stamp
-from upriver.publish.outlet import Outlet
 from upriver.store import Store
 from upriver.workspace.components import Component
 
@@ -28,22 +29,34 @@ _MOST_TRIES = 3
 _BOOKMARK = "hazard work"
 
 
-async def run(outlet: Outlet, shown_on: Component, folder: Path) -> None:
+async def run(folder: Path, author: str, shown_on: Component) -> None:
     """Until cancelled. What is undone then is found again in the store."""
+    thread = ThreadPoolExecutor(1, "hazards")
+    in_thread = asyncio.get_running_loop().run_in_executor
+    store = await in_thread(thread, Store, folder)
+
+    def look(reader: Callable[[Store], object]) -> object:
+        with store.database.reading():  # The store's own would load every tick's rows as well.
+            return reader(store)
+
     seen: object = None
     scanned, pause = 0.0, _LOOK_SECONDS
-    while True:
-        try:
-            now = await outlet.read(lambda feed: stamp(feed.store))
-            if now and (now != seen or time.monotonic() - scanned > _RESCAN_SECONDS):
-                if await outlet.read(lambda feed: work.waiting(feed.store)):
-                    await _work_in_a_process(folder, outlet.author)
-                seen, scanned = now, time.monotonic()
-            shown_on.warning, pause = None, _LOOK_SECONDS
-        except (UpriverError, OSError) as error:
-            shown_on.warning = f"hazard files are waiting: {error}"
-            pause = min(2 * pause, _LONGEST_PAUSE)
-        await asyncio.sleep(pause)
+    try:
+        while True:
+            try:
+                now = await in_thread(thread, look, stamp)
+                if now and (now != seen or time.monotonic() - scanned > _RESCAN_SECONDS):
+                    if await in_thread(thread, look, work.waiting):
+                        await _work_in_a_process(folder, author)
+                    seen, scanned = now, time.monotonic()
+                shown_on.warning, pause = None, _LOOK_SECONDS
+            except (UpriverError, OSError) as error:
+                shown_on.warning = f"hazard files are waiting: {error}"
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            await asyncio.sleep(pause)
+    finally:
+        await in_thread(thread, store.close)
+        thread.shutdown()
 
 
 async def _work_in_a_process(folder: Path, author: str) -> None:

@@ -48,9 +48,8 @@ class Service:
 
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
-            shown_on, hazards = self.recorder.component, Component("hazards", STORE)
-            making = partial(hazard_work.run, self.outlet("hazards"), shown_on, self.store_folder)
-            self._outputs.append((hazards, making))
+            making = partial(hazard_work.run, self.store_folder, author, self.recorder.component)
+            self._outputs.append((Component("hazards", STORE), making))
         if STORAGE in self.names:
             self._add_chore(STORAGE, chores.move_out, chores.MOVE_EVERY)
         if SCHEDULE in self.names and settings.serve.schedule:
