@@ -215,6 +215,13 @@ def test_deleting_the_newest_rows_is_not_mistaken_for_an_old_version(lake, gatew
     assert lake.column("RECORD") == [*map(str, range(24 - count)), "24"]
 
 
+def test_deleting_a_columns_only_row_keeps_the_header(lake):
+    gateway = lake.gateway().receive(f"time,a,b\n{at(0)},1,2\n").receive(f"time,a\n{at(1)},3\n")
+    gateway.sync()
+    lake.clone().publish({0: None})
+    assert gateway.sync().endswith("nothing to push")
+
+
 def test_a_rule_revoked_in_the_workspace_does_not_come_back(lake, gateway):
     lake.clone().publish({1: {"temp": "1"}})
     gateway.sync()

@@ -215,4 +215,5 @@ def _imported_before(rulebook: Rulebook, origin: Json, bodies: list[Json]) -> li
 
 def _entry_key(body: Json | None) -> str:
     """What stays the same when an entry's numbers or notes are edited."""
-    return repr([(body or {}).get(key) for key in ("kind", "channel", "from", "test", "name")])
+    keys = ("kind", "device", "channel", "from", "test", "name")
+    return repr([(body or {}).get(key) for key in keys])

@@ -21,7 +21,6 @@ def plain(cells: pl.Series, decimal: str = ".") -> pl.Series:
         cells = cells.str.strip_chars().str.replace("^'", "")
         cells = cells.set(cells.str.to_lowercase().is_in(_BLANKS).fill_null(False), None)
         simple = cells.str.replace(decimal, ".", literal=True)
-        # A number with a point is left as it is where the mark is a comma, unless it is 1.234.
         read = read_numbers(cells, decimal, None, ()).fill_nan(None)
         respelt = simple.zip_with(numbers_of(simple).eq_missing(read), read.cast(pl.String))
         cells = respelt.zip_with(read.is_not_null(), cells)
@@ -29,12 +28,13 @@ def plain(cells: pl.Series, decimal: str = ".") -> pl.Series:
     return cells.set((~numbers.is_finite() | numbers.is_in(DEFAULT_MISSING)).fill_null(False), None)
 
 
-def decimal_mark(columns: Iterable[pl.Series]) -> str:
-    """The one that more cells need. With no sign of either, a comma divides no thousands."""
-    votes = Counter[str]()
+def decimal_mark(columns: Iterable[pl.Series], delimiter: str) -> str:
+    """The one that more cells need. Where all are like 1,234, the delimiter has a say."""
+    needed, seen = Counter[str](), Counter[str]()
     for column in columns:
         sample = column.drop_nulls().gather_every(len(column) // _SAMPLE + 1)
         for cell in sample.filter(sample.str.contains("[.,]")):
             marks = decimal_marks(cell)
-            votes.update(marks & set(cell) if len(marks) == 2 else marks)
+            (needed if len(marks) == 1 else seen).update(marks & set(cell))
+    votes = needed if needed or delimiter == "," else seen
     return "," if votes[","] > votes["."] else "."

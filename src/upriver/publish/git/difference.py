@@ -131,7 +131,7 @@ def _changed(old: Sheet, new: Sheet) -> dict[str, Mask]:
             roundings.append((mask, rounding := Rounding(was, now)))
             mask &= ~rounding.certain
         if len(rows := (differs & a.is_null() & b.is_null()).arg_true()):
-            mask[rows.to_numpy()] &= ~_are_same_date(was[rows], now[rows])
+            mask[rows.to_numpy()] &= ~_are_same_text(was[rows], now[rows])
     # One shortened number is someone's choice.
     if sum(int(rounding.likely.sum()) for _, rounding in roundings) > 1:
         for mask, rounding in roundings:
@@ -139,10 +139,11 @@ def _changed(old: Sheet, new: Sheet) -> dict[str, Mask]:
     return changed
 
 
-def _are_same_date(old: pl.Series, new: pl.Series) -> Mask:
-    """A logger gives the time of a maximum as text, and a spreadsheet respells that too."""
-    same = old.str.to_lowercase() == new.str.to_lowercase()
-    same &= new.is_in(["TRUE", "FALSE"])
+def _are_same_text(old: pl.Series, new: pl.Series) -> Mask:
+    """A spreadsheet respells true and false, and the time of a maximum that a logger gives."""
+    same = (old.str.to_uppercase() == new) & new.is_in(["TRUE", "FALSE"])
+    a, b = (t.str.normalize("NFC").str.replace_all(r"\s+", " ") for t in (old, new))
+    same |= a == b
     was = read_stamps(old.fill_null(""), None, None)["written"]
     for order in ("mdy", "dmy") if was.count() else ():
         now = read_stamps(new.fill_null(""), order, None)["written"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, nearest
 from upriver.model.files import write_durably
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, format_time
@@ -72,7 +72,9 @@ class Draft:
     def write(self) -> None:
         settings, files = self._settings, self._branch.files
         if not self._renderer.names:
-            self.notes.append(f"{settings.device[0]} has no values to publish")
+            device, others = settings.device[0], self._feed.store.catalog.devices()
+            hint = "" if device in others else nearest(device, others)
+            self.notes.append(f"{device} has no values to publish{hint}")
             return
         index = f"{settings.stem('processed')}.json"
         written = self._branch.repository.read(files[index]) if index in files else None
@@ -154,7 +156,7 @@ class Draft:
             keep_until = max(stop, span.start if first is None else first + 1)
             sheet, overflows = self._renderer.fitting(span, keep_until, settings.max_size)
             self._put(self._name(part), sheet)
-            self.mark.stop = sheet.span.stop if len(sheet) else BEGINNING
+            self.mark.stop = sheet.span.stop if len(sheet) else part.start or BEGINNING
             if first is None and request.rotate and rotate:
                 self.notes.append(
                     f"{self._name(part)} has no rows of its own yet, so it stays the newest"

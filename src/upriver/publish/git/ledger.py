@@ -146,13 +146,12 @@ def _drop_unrounded(
     intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]
 ) -> None:
     """Digits that come back are no edit, unless it was an edit that took them away."""
-    typed = {
-        column: {time for entry in _setting(values, column, entries) for time in entry.rule.at}
-        for column in {column for _, column in edit.unrounded}
-    }
-    for time, column in edit.unrounded:
-        if time not in typed[column]:
-            intent.cells.pop((time, column), None)
+    columns = {column for _, column in edit.unrounded}
+    rules = {column: _setting(values, column, entries) for column in columns}
+    for time, column in edit.unrounded & intent.cells.keys():
+        shown = intent.cells[time, column].before
+        if not any(entry.cells.get(time) == shown for entry in rules[column]):
+            del intent.cells[time, column]
 
 
 def _setting(values: Values, column: str, entries: dict[int, Entry]) -> list[Entry]:

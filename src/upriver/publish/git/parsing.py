@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -58,17 +59,23 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
         if as_logged and odd["line"][-1] == len(lines):  # cut in mid-upload
             rows = rows.filter(pl.col("line") < len(lines))
         for row in rows.filter(pl.col("long") | ~pl.col("dated")).head(1).iter_rows(named=True):
-            cause = f"{row['stamp'][:40]!r} is not a time"
-            long = f"the row has {len(row['cells'])} cells, and the header {len(names)}"
-            raise InputError(long if row["dated"] else cause, line=row["line"])
+            raise InputError(_fault(row, len(names)), line=row["line"])
 
-    columns = _columns(names, when, rows["cells"], values, header + 1)
+    columns = _columns(names, when, rows["cells"], delimiter, values, header + 1)
     numbers = rows["line"].cast(pl.Int64).to_numpy()
     times = read_times(rows["stamp"], numbers, columns, values)
     short = frozenset(times[rows["short"].to_numpy()].tolist())
     unfinished = int(times[-1]) if len(times) and numbers[-1] == len(lines) else None
     sheet = Sheet(times, columns, numbers, opening, short, unfinished, as_logged)
     return _without_copies(sheet.take(times.argsort(kind="stable")))
+
+
+def _fault(row: dict[str, Any], width: int) -> str:
+    if row["text"].count('"') % 2:
+        return "a cell has a line break or an unclosed quote"
+    if row["dated"]:
+        return f"the row has {len(row['cells'])} cells, and the header {width}"
+    return f"{row['stamp'][:40]!r} is not a time" if row["stamp"] else "the row has no time"
 
 
 def _text(data: bytes) -> str:
@@ -122,11 +129,11 @@ def _time_column(names: list[str], rows: list[list[str]]) -> int:
 
 
 def _columns(
-    names: list[str], when: int, rows: pl.Series, values: Values, line: int
+    names: list[str], when: int, rows: pl.Series, delimiter: str, values: Values, line: int
 ) -> dict[str, pl.Series]:
     places = [place for place in range(len(names)) if place != when]
     written = {place: rows.list.get(place, null_on_oob=True) for place in places}
-    decimal, columns = decimal_mark(written.values()), {}
+    decimal, columns = decimal_mark(written.values(), delimiter), {}
     for place in places:
         cells, heading = plain(written[place], decimal), names[place]
         name = values.column_for(heading) or heading or f"number {place + 1}, which has no name"

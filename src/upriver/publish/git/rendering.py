@@ -29,22 +29,33 @@ class Renderer:
     def fitting(self, span: Span, keep_until: int, size: int) -> tuple[Sheet, bool]:
         """The rows that fit in a file of this size, and whether more follow.
 
-        All before `keep_until` are taken, and one more time if the size is to be reached at all.
+        All before `keep_until` are taken, whatever their size.
         """
         parts, room = [], size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
-        for sheet in self.values.windows(self.names, span.clip(Span(stop=self.until))):
+        span = span.clip(Span(stop=self.until))
+        for sheet in self.values.windows(self.names, span):
             ends = _line_lengths(sheet).cumsum()
             over = np.flatnonzero((ends > room) & (sheet.times >= keep_until))
             if len(over):
-                parts.append(sheet.between(Span(stop=int(sheet.times[over[0]]))))
-                return _used_columns(Sheet.concat(parts)), True
+                span = Span(span.start, int(sheet.times[over[0]]))
+                return self._joined([*parts, sheet.between(span)], span), True
             parts.append(sheet)
             room -= int(ends[-1]) if len(ends) else 0
-        return _used_columns(Sheet.concat(parts)), False
+        return self._joined(parts, span), False
 
     def first_time(self, span: Span) -> int | None:
         sheets = self.values.windows(self.names, span) if not span.is_empty else ()
         return next((sheet.span.start for sheet in sheets if len(sheet)), None)
+
+    def _joined(self, parts: list[Sheet], span: Span) -> Sheet:
+        """A sensor that was added later does not change the earlier files."""
+        sheet = Sheet.concat(parts)
+        used = {
+            name: cells
+            for name, cells in sheet.columns.items()
+            if cells.count() or self.values.has_rows(name, span)  # which were all deleted
+        }
+        return Sheet(sheet.times, used or sheet.columns)
 
 
 def following(part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
@@ -61,12 +72,6 @@ def _line_lengths(sheet: Sheet) -> np.ndarray:
     for column in sheet.columns.values():
         lengths += column.str.len_bytes().fill_null(0).cast(pl.Int64).to_numpy()
     return lengths
-
-
-def _used_columns(sheet: Sheet) -> Sheet:
-    """A sensor that was added later does not change the earlier files."""
-    used = {name: cells for name, cells in sheet.columns.items() if cells.count()}
-    return Sheet(sheet.times, used or sheet.columns)
 
 
 def unfinished_time(store: Store, device: str, now: int) -> int | None:

@@ -50,6 +50,10 @@ class Values:
     def holds_text(self, name: str) -> bool:
         return self.store.chunks.has_text(self.store.catalog.track_id(self.tracks[name]))
 
+    def has_rows(self, name: str, span: Span) -> bool:
+        track = self.store.catalog.track_id(self.tracks[name])
+        return any(map(len, levels.scan(self.store, track, "corrected", span)))
+
     @cached_property
     def deleted(self) -> Times:
         edits = (entry.rule for entry in self.rulebook.of_kind(Edit, self.device))
