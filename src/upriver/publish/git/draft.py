@@ -186,7 +186,7 @@ class Draft:
             about = {"as": copy.name, "sha256": digest, "columns": self.mark.columns}
             part.archived = Archived.model_validate(about)
             self.mark.blobs[name] = self.blobs[name] = None
-            self.notes.append(f"archived {name} as {copy.name}, and removed it")
+            self.notes.append(f"removed {name}, whose copy {copy.name} is verified")
 
     def _put(self, name: str, sheet: Sheet) -> None:
         self.mark.blobs[name] = self._set(name, sheet.to_csv())

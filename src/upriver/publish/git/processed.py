@@ -40,7 +40,7 @@ class ProcessedSide:
             body = "".join(f"{note}\n\n" for note in draft.notes)
             subject = f"Update processed data of {self.settings.series}"
             branch.push(draft.blobs, f"{subject}\n\n{body}{trailers}\n")
-            self.pushed += self.settings.numbered("processed", draft.blobs)
+            self.pushed += [name for name, blob in draft.blobs.items() if blob]
         # While a file is stopped, the commits that stopped it are read again each time.
         draft.mark.seen = self.mark.seen if incoming.stopped else branch.tip
         self.mark, self.problems = draft.mark, [*incoming.stopped.values()]
