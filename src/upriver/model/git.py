@@ -56,7 +56,8 @@ class GitError(UpriverError):
 def _checked_url(url: str) -> str:
     if not url.strip() or url.startswith("-") or not url.isprintable():
         raise InputError("this is not the address of a Git repository")
-    if re.match(r"(?i)https?://[^/]*@|[\w+]+://[^/]*:[^/]*@", url):
+    # A user of HTTP is often a token, and a password may hold a slash.
+    if re.match(r"(?i)(git\+)?https?://[^/]*@|[\w+]+://[^/@]*:.*@|[\w+]+://[^/].*\?", url):
         raise InputError(
             "a URL is stored and shown, so it must not hold a password or token; "
             "use an SSH key or Git's credential helper"
