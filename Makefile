@@ -3,13 +3,19 @@ BIN := .venv/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --no-audit --no-fund
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak installs
 
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
 test: .venv/installed tests/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto
+
+soak: .venv/installed
+	SOAK_KILLS=200 $(BIN)/pytest --capture=no tests/soak
+
+installs:
+	PYTHON=$(PYTHON) .ci/installs wheel git
 
 lint: .venv/installed
 	$(BIN)/ruff check .

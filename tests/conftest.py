@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 def data():
     """The folder of real files, which are read in place."""
     if not DATA.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no sample data in {DATA}")
+        pytest.skip(f"no sample data in {DATA}")
     return DATA
 
 
@@ -62,3 +62,12 @@ def write(tmp_path):
 @pytest.fixture
 def cli(workspace, monkeypatch, capfdbinary):
     return Cli(workspace.path, monkeypatch, capfdbinary)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Tests skip what a machine lacks. CI lacks nothing, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[-1]}"
+    return report

@@ -1,7 +1,6 @@
 """Real servers for tests, on free loopback ports."""
 
 import getpass
-import os
 import secrets
 import shutil
 import signal
@@ -22,10 +21,10 @@ def free_port(kind=socket.SOCK_STREAM):
 
 
 def program(name):
-    """Skips the test where a program is missing, except in CI."""
+    """Skips the test where a program is missing."""
     found = shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        pytest.skip(f"{name} is not installed")
     return found
 
 
