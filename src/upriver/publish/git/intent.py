@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from upriver.correct.edit import BLANK
+from upriver.correct.edit import BLANK, Edit
 from upriver.model.spans import Span
 from upriver.publish.git.difference import Change, Place, difference, filled
 from upriver.publish.git.entries import Entry
 from upriver.publish.git.history import Edited
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
+from upriver.publish.git.versions import is_revert
 
 
 @dataclass
@@ -41,6 +42,9 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
         intent.deleted, intent.restored = set(), set()
         intent.cells = _not_read(intent.cells, values)
 
+    if is_revert(edit.commit) and len(sheet):
+        intent.deleted -= _newer_rows(edit, values)
+
     by_rule = defaultdict(list)
     for time in intent.restored:
         by_rule[deletions[time]].append(time)
@@ -48,6 +52,19 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
         cells, _ = _against(sheet.only(times), deletion.deleted_rows())
         intent.cells |= {place: change for place, change in cells.items() if not change.lengthens}
     return intent
+
+
+def _newer_rows(edit: Edited, values: Values) -> set[int]:
+    """An old version that is put back lacks the readings since, which nobody had touched."""
+    newer = {time for time in edit.changes.deleted if time >= edit.sheet.span.stop}
+    if not newer or newer == edit.changes.times:
+        return set()
+    history = values.store.history
+    for revision in history.rules_between(0, history.head()):
+        if revision.body and revision.body.get("delete"):
+            newer -= set(Edit.model_validate(revision.body).at)
+    span = Span(edit.sheet.span.stop, edit.start.span.stop)
+    return newer & set(values.reference(edit.sheet.columns, span, "decoded").times.tolist())
 
 
 def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:

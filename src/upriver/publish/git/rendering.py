@@ -31,7 +31,8 @@ class Renderer:
 
         All before `keep_until` are taken, whatever their size.
         """
-        parts, room = [], size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
+        parts: list[Sheet] = []
+        room = size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
         span = span.clip(Span(stop=self.until))
         for sheet in self.values.windows(self.names, span):
             ends = _line_lengths(sheet).cumsum()
