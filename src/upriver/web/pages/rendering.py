@@ -17,7 +17,7 @@ from upriver.web.api.routing import explained, status_of
 from upriver.web.pages import wording
 from upriver.web.refusals import Refusal
 
-# Plotly writes styles into the page, and cannot work otherwise. No inline script runs.
+# Plotly and the maps write styles into the page. No inline script runs.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'self'"
