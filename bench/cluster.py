@@ -65,8 +65,9 @@ def main() -> None:
             key, path = (readings, workers), folder / str(workers)
             with cluster_of(workers) as cluster:
                 first[key], again[key] = run(path, cluster), run(path, cluster, **EVERYTHING)
-            rows.append(row(f"First run, {workers} workers", first[key], readings))
-            rows.append(row(f"Re-run, {workers} workers", again[key], readings))
+            name = ("one worker", "two workers")[workers - 1]
+            rows.append(row(f"First run, {name}", first[key], readings))
+            rows.append(row(f"Re-run, {name}", again[key], readings))
         here = {n: run(f / "2", None, **EVERYTHING) for f, n in ((small, fewer), (large, READINGS))}
         rows += [row("Re-run, no cluster", cost, readings) for readings, cost in here.items()]
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 15
 PATIENCE_SECONDS = 60  # with a cluster that has no workers
-_POLL_SECONDS, _FETCH_SECONDS = 0.5, 30
+_POLL_SECONDS, _COUNT_SECONDS, _FETCH_SECONDS = 1, 5, 30
 _QUEUED = 4  # units for each of the workers' threads
 
 # What can change a reading or a value.
@@ -69,10 +69,10 @@ class Cluster:
             while len(results) < len(units):
                 waiting(len(results))
                 with self._explained():
-                    if (now := time.monotonic()) > counted + _POLL_SECONDS:
+                    if (now := time.monotonic()) > counted + _COUNT_SECONDS or not threads:
                         threads, counted = sum(self._client.nthreads().values()), now
                         staffed = now if threads else staffed
-                    if now > staffed + PATIENCE_SECONDS:
+                    if not threads and now > staffed + PATIENCE_SECONDS:
                         raise ClusterError("it has no workers")
                     last = min(len(results) + _QUEUED * max(threads, 1), len(units))
                     for number in range(len(results) + len(running), last):
