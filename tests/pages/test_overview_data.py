@@ -34,6 +34,14 @@ def test_the_latest_values_are_corrected_and_housekeeping_gives_way(workspace, w
     ]
 
 
+def test_a_sparkline_keeps_a_spike_and_leaves_out_what_failed(workspace, write):
+    workspace.ingest(write(table({**dict.fromkeys(range(1001), 1), 251: 7, 700: 99})), "d")
+    workspace.add_rules({"kind": "flag", "flag": 4, "from": at(700), "through": at(700)})
+    [latest] = glance(workspace).latest
+    assert (latest.places[latest.values.index(7)], 99 in latest.values) == (0.251, False)
+    assert len(latest.values) < 100
+
+
 def test_the_latest_is_by_time_whatever_came_last_or_was_undone(workspace, write):
     workspace.ingest(write(table({20 * DAY: 2, 20 * DAY + 1: 3}), "a.csv"), "d")
     newest = workspace.ingest(write(table({40 * DAY: 4}), "b.csv"), "d").commit

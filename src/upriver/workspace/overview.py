@@ -50,8 +50,9 @@ class Latest:
     value: float | str | None
     flag: int
     reason: str | None
-    # Each point's place from 0 at the device's `since` to 1 at its `last`, and its value.
-    sparkline: list[tuple[float, float | None]]
+    # A sparkline. Its places run from 0 at the device's `since` to 1 at its `last`.
+    places: list[float]
+    values: list[float | None]
 
 
 @dataclass
@@ -245,14 +246,13 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
     describe(channel, rulebook)
     behind = span.stop - last.span.stop
     usual = max(_MISSED_ROWS * thinning.usual_step(np.diff(rows.time)), _LATE_MESSAGE)
-    points: list[tuple[float, float | None]] = []
+    places, numbers = [], []
     if (rows := rows.between(span)) and not rows.has_text:
         values = np.where(rows.flag == Flag.FAIL.value, np.nan, rows.value)
         starts = thinning.bucket_starts(rows.time, thinning.bucket_edges(span, _SPARK_BUCKETS))
         kept = thinning.extremes(values, starts)
         places = ((rows.time[kept] - span.start) / (span.stop - span.start)).round(4).tolist()
         numbers = np.where(np.isnan(values[kept]), np.array(None), values[kept]).tolist()
-        points = list(zip(places, numbers, strict=True))
     return Latest(
         channel=channel.name,
         name=channel.label,
@@ -262,7 +262,8 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
         value=last.cells()[0],
         flag=int(last.flag[0]),
         reason=words_of(last.note[0]).reason,
-        sparkline=points,
+        places=places,
+        values=numbers,
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -12,6 +12,7 @@ from upriver.model import times
 from upriver.model.readings import Flag
 from upriver.pipeline.comparing import Effect
 from upriver.workspace.base import plural
+from upriver.workspace.overview import Latest
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 _UNITS = {"degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "us/cm": "µS/cm"}
@@ -94,12 +95,12 @@ def flag_name(flag: int | str) -> str:
     return Flag(int(flag)).name.lower().replace("_", " ")
 
 
-def sparkline(points: Sequence[tuple[float, float | None]]) -> str:
+def sparkline(latest: Latest) -> str:
     """An SVG path in a box of 100 by 100. A lone point is a stroke of no length."""
-    values = [value for _, value in points if value is not None]
+    values = [value for value in latest.values if value is not None]
     low, high = min(values, default=0), max(values, default=0)
     steps, pen_is_down = [], False
-    for place, value in points:
+    for place, value in zip(latest.places, latest.values, strict=True):
         if value is not None:
             height = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 0.5
             point = f"{100 * place:.1f} {100 - 100 * height:.0f}"
