@@ -102,6 +102,11 @@ def test_own_template(exposure):
         ("\n{{ summary.totl }}", "on line 2.*totl"),
         ("\n\n{% if %}", "on line 3"),
         ("{{ summary.__class__.__mro__ }}", "unsafe"),
+        ("{{ lipsum.__globals__ }}", "unsafe"),
+        ("{{ '{0.__class__}'.format(summary) }}", "unsafe"),
+        ("{{ ('{0.__class__}' | attr('format'))(summary) }}", "unsafe"),
+        ("{{ alert_levels.clear() }}", "unsafe"),
+        ("{% include 'upriver.toml' %}", "no loader"),
     ):
         with pytest.raises(InputError, match=cause):
             hazards.render_report(impact, broken)

@@ -127,7 +127,7 @@ def test_bad_sidecar(cause, given):
 
 
 @cases([
-    ("not a raster", {"population": b"people"}),
+    ("not a GeoTIFF or ASCII grid", {"population": b"people"}),
     ("buildings cannot be read", {"buildings": b"houses"}),
     ("holds no places", {"places": collection()}),
     ("not polygons", {"areas": collection((shapely.Point(101, 1), {}))}),

@@ -63,3 +63,18 @@ def test_a_layer_that_misses_the_exposure_is_drawn_and_never_says_nobody(site, d
     ).text
     assert "does not overlap" in text and "Epicentre" in text
     assert not re.search("People affected|Recalculate", text)
+
+
+def test_a_report_from_a_posted_template_runs_no_script(site, browser, data):
+    folder, headers = data / "hazards", {"Authorization": f"Bearer {site.tokens['ana']}"}
+    rule = {
+        "kind": "hazards",
+        "hazard": "flood",
+        "population": str(folder / "exposure/population_jakarta.tif"),
+        "template": "<p>as written</p><script>document.body.textContent = 'it ran'</script>",
+    }
+    httpx.post(f"{site.url}/api/v1/rules", json=[rule], headers=headers, timeout=60)
+    [file] = site.workspace.ingest(folder / "flood/flood_data.json", "jakarta").files
+    with browser.new_page(extra_http_headers=headers) as page:
+        page.goto(f"{site.url}/api/v1/hazards/{file.event}/files/report.html")
+        assert (page.inner_text("body"), page.evaluate("origin")) == ("as written", "null")

@@ -74,7 +74,7 @@ def analyse(
     if not exposure.kinds:
         raise InputError("there is nothing to count; give --population, --buildings or --places")
     for path in (exposure.population, exposure.buildings, exposure.places, exposure.areas):
-        if path and not path.exists():
+        if path and not path.is_file():
             raise InputError("there is no such file", file=str(path))
     impact = Impact(layer, exposure, fatality_model, needs, list(layer.notes))
     impact.footprint = footprint = footprint_of(layer, impact.notes)

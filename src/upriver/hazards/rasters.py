@@ -27,6 +27,11 @@ WGS84 = "EPSG:4326"
 # West, south, east, north. In degrees, `east` is beyond 180 across the antimeridian.
 Bounds = tuple[float, float, float, float]
 
+# A file can hold a URL, as for its coordinate system. GDAL has no switch against following one, but
+# a proxy of no known kind fails each request before it connects.
+OFFLINE = {"GDAL_HTTP_PROXY": "offline://none", "GDAL_HTTPS_PROXY": "offline://none"}
+
+_DRIVERS = ["GTiff", "AAIGrid"]  # Others, such as VRT, can stand for any file or service.
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _GDAL_CACHE = 128 * 2**20
 _FILL_VALUES_FROM = 1e30  # NetCDF's and ArcGIS's fill values often go undeclared
@@ -104,21 +109,20 @@ def gdal_name(path: Path) -> str:
 
 
 @contextmanager
-def open_raster(source: Path | MemoryFile, driver: str | None = None) -> Iterator[DatasetReader]:
+def open_raster(source: Path | MemoryFile) -> Iterator[DatasetReader]:
+    name = gdal_name(source) if isinstance(source, Path) else source.name
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE, CPL_VSIL_GZIP_WRITE_PROPERTIES="NO"):
+        with rasterio.Env(
+            GDAL_CACHEMAX=_GDAL_CACHE, CPL_VSIL_GZIP_WRITE_PROPERTIES="NO", **OFFLINE
+        ):
             with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                raster = (
-                    rasterio.open(gdal_name(source))
-                    if isinstance(source, Path)
-                    else source.open(driver=driver)
-                )
+                raster = DatasetReader(name, driver=_DRIVERS)
             with raster:
                 _check_raster(raster)
                 yield raster
     except (RasterioError, CPLE_BaseError, CRSError, UnicodeError):
         raise InputError(
-            "the raster cannot be read: it is damaged, cut short, or not a raster"
+            "the raster cannot be read: it is damaged, cut short, or not a GeoTIFF or ASCII grid"
         ) from None
 
 
@@ -177,9 +181,7 @@ def read_band(
 
 def read_grid(data: bytes, notes: list[str], band: int = 1) -> Grid:
     """A whole hazard raster, from a GeoTIFF or an ASCII grid."""
-    # With the driver named, GDAL cannot take the bytes for a format that points to other files.
-    driver = "AAIGrid" if is_ascii_grid(data) else "GTiff"
-    with MemoryFile(data) as memory, open_raster(memory, driver) as raster:
+    with MemoryFile(data) as memory, open_raster(memory) as raster:
         check_size(raster.height, raster.width)
         block_rows, block_columns = raster.block_shapes[0]
         check_size(block_rows, block_columns * raster.count)

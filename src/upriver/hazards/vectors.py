@@ -1,8 +1,14 @@
 """Reads the buildings, places or areas that lie within a hazard's extent."""
 
+import gzip
 import math
 import re
+import threading
 import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +21,15 @@ from shapely.errors import ShapelyError
 
 from upriver.hazards.geometry import Frame, Shapes
 from upriver.hazards.inputs import naming
-from upriver.hazards.rasters import Bounds, assume_degrees, gdal_name
+from upriver.hazards.rasters import OFFLINE, Bounds, assume_degrees, gdal_name
 from upriver.model.errors import InputError, nearest
 
 # Best first: the plain word, then the finest level of GADM or HDX, then anything like a name.
 _NAME_FIELDS = (r"^(name|nama|namobj|shapename)$", r"^(name_\d|adm\d_(en|name))$", r"nam[ae]")
+_STARTS = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0", ".fgb": b"fgb\x03fgb"}
+_SUFFIXES = (*_STARTS, ".geojson", ".json")
+_DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+_gdal_options = threading.Lock()  # pyogrio sets them for the whole process.
 
 
 @dataclass(frozen=True)
@@ -49,20 +59,54 @@ class Features:
 
 
 def read_features(path: Path, extent: Bounds, what: str, notes: list[str]) -> Features:
-    """Any vector file of one layer that GDAL reads, also gzipped or zipped."""
-    source = gdal_name(path)
-    if "!" in source:  # pyogrio would read what follows as a file inside an archive
+    """A GeoJSON, GeoPackage, Shapefile or FlatGeobuf of one layer, also gzipped or zipped."""
+    if "!" in gdal_name(path):  # pyogrio would read what follows as a file inside an archive
         raise InputError("a path with `!` cannot be read; rename it", file=str(path))
     # GDAL warns of trifles, such as repeated ids; whatever matters raises.
-    with naming(path), warnings.catch_warnings(action="ignore"):
+    with naming(path), warnings.catch_warnings(action="ignore"), _offline():
         try:
-            return _read(source, extent, what, notes)
+            return _read(_source(path), extent, what, notes)
         except UnicodeError:
             raise InputError(f"the {what} are not in UTF-8; save the file again in it") from None
-        except (DataSourceError, DataLayerError, ShapelyError):
+        except (DataSourceError, DataLayerError, ShapelyError, *_DAMAGED):
             raise InputError(
                 f"the {what} cannot be read; give a GeoJSON, GeoPackage, Shapefile or FlatGeobuf"
             ) from None
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    with _gdal_options:
+        before = {key: pyogrio.get_gdal_config_option(key) for key in OFFLINE}
+        pyogrio.set_gdal_config_options(OFFLINE)
+        try:
+            yield
+        finally:
+            pyogrio.set_gdal_config_options(before)
+
+
+def _source(path: Path) -> str:
+    """A name that leaves GDAL no choice of format: some, such as VRT, stand for other files."""
+    name = gdal_name(path)
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            member = _only_layer(archive.namelist())
+            with archive.open(member) as packed:
+                name, head = f"/vsizip/{{{name}}}/{member}", packed.read(16)
+    else:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            head = file.read(16)
+    start = _STARTS.get(Path(name.lower().removesuffix(".gz")).suffix)
+    return name if start and head.startswith(start) else f"GeoJSON:{name}"
+
+
+def _only_layer(members: list[str]) -> str:
+    layers = [m for m in members if m.lower().endswith(_SUFFIXES) and not m.startswith("__MACOSX/")]
+    if len(layers) > 1:
+        raise InputError(f"the zip has several layers ({', '.join(layers):.200}); unpack one")
+    if not layers:
+        raise DataSourceError
+    return layers[0]
 
 
 def _read(source: str, extent: Bounds, what: str, notes: list[str]) -> Features:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from upriver.model.errors import InputError
 from upriver.model.rules import Name, Names, Number, Rule, Time, Zone
@@ -37,6 +37,13 @@ class HazardsRule(Rule):
     region: Name | None = None
     duration: Literal[1, 3, 6] | None = None
     level: Literal["rw", "village", "subdistrict"] | None = None
+
+    @field_validator(*EXPOSURE_FILES)
+    @classmethod
+    def _can_be_a_path(cls, path: str | None) -> str | None:
+        if path and "\0" in path:
+            raise InputError("a path cannot hold a null character")
+        return path
 
     @model_validator(mode="after")
     def _dates_only_the_analysis(self) -> Self:

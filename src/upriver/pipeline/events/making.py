@@ -149,13 +149,14 @@ def analyse(store: Store, layer: Product, files: Mapping[str, bytes], analysis: 
 
     made, settings = unanalysed(layer, analysis), analysis.settings
     with _noting_refusal(made):
-        made.lineage["exposure"] = analysis.checksums(store)
         impact = hazards.analyse(
             load_layer(layer, files),
             hazards.Exposure(**analysis.paths, area_name=settings.get("area_name")),
             needs=hazards.read_needs_profile(settings["needs"]) if "needs" in settings else BNPB,
             **merged(analysis.rules, ["fatality_model"]),
         )
+        # Only now, since a rule can name any file, and a password's checksum would give it away.
+        made.lineage["exposure"] = analysis.checksums(store)
         impact.notes[:0] = layer.facts["notes"]
         made.files = hazards.impact_files(impact, settings.get("template"))
         summary = json.loads(made.files[SUMMARY])
