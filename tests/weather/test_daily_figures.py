@@ -41,6 +41,11 @@ def test_the_command_line_weights_directions(newark, cli):
     assert row.startswith("2013-11-03T00:00:00-04:00,newark,windDir,349.484")
 
 
+def test_a_typed_range_is_in_the_zone_that_the_days_follow(newark):
+    third = {"every": "1d", "timezone": NEW_YORK, "start": "2013-11-03", "through": "2013-11-03"}
+    assert column(newark, "newark", "outTemp", **third) == [pytest.approx(46.535, abs=5e-4)]
+
+
 def test_a_derived_channel_keeps_the_convention_and_a_rule_can_end_it(newark):
     third = {"every": "1d", "timezone": NEW_YORK, **THIRD}
     newark.add_rules({"kind": "formula", "channel": "copy", "expression": "outTemp"})

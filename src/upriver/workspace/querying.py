@@ -128,7 +128,7 @@ class QueryVerbs(Verbs):
     def _prepare(self, device: str, names: list[str], options: QueryOptions) -> "_Query":
         store, latest, device = self._store, Rulebook(self._store), self.device_name(device)
         zone = self.zone(device, options.get("timezone"))
-        typed_in = latest.zone_of(device) or (zone if options.get("timezone") else None)
+        typed_in = zone if options.get("timezone") else latest.zone_of(device)
         as_of = self._commit_number(options.get("as_of"), typed_in)
         rulebook = latest if as_of is None else Rulebook(store, as_of)
         for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
