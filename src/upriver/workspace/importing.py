@@ -61,6 +61,8 @@ class ImportVerbs(Verbs):
         if date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(f"the date order is dmy, mdy or ymd, not {date_order!r}")
         path, result = Path(path), Imported(dry_run=dry_run)
+        if path.suffix.lower() == ".toml":
+            raise InputError("rules in TOML are read by `upriver rules add`", file=str(path))
         text = read_text(path)
         published = read_names(Path(names)) if names else {}
         with self._changing("rules import", result) as (commit, before):
@@ -204,13 +206,14 @@ def _imported_before(rulebook: Rulebook, origin: Json, bodies: list[Json]) -> li
         ):
             by_url.setdefault(rule.origin["url"], []).append(rule)
     entries = set(map(_entry_key, bodies))
-    return [
-        rule
-        for url, rules in by_url.items()
-        if url == origin["url"]
-        or 2 * sum(_entry_key(r.body) in entries for r in rules) > len(rules)
-        for rule in rules
-    ]
+
+    def is_version(url: str) -> bool:
+        # Tables for different meters have the row of defaults in common.
+        telling = [r for r in by_url[url] if (r.body or {}).get("device")] or by_url[url]
+        shared = sum(_entry_key(r.body) in entries for r in telling)
+        return url == origin["url"] or 2 * shared > len(telling)
+
+    return [rule for url in filter(is_version, by_url) for rule in by_url[url]]
 
 
 def _entry_key(body: Json | None) -> str:
