@@ -249,6 +249,34 @@ def test_stations_are_added_listed_and_removed(winddb):
     assert "there is no wind.db" in winddb("list", code=1).err
 
 
+def test_a_change_to_a_station_keeps_what_is_not_given(winddb):
+    winddb("add", "a", "--handler", "osod", "--name", "Råö", "--lat", "57.4", "--pollrate", "60")
+    assert "Changed a" in winddb("add", "a", "--handler", "osod", "--lon", "0", "--replace").err
+    [entry] = winddb("list", "--json").json
+    assert list(entry.values()) == ["a", "Råö", 60, 57.4, 0, None, "osod"]
+
+
+def test_the_wrong_list_of_stations_removes_nothing(winddb, now):
+    assert "no list of stations in wind.db" in winddb().err
+    winddb.add("osod", "a")
+    add_osod(("a", now, 1))
+    winddb()
+    before, source = files(OUT), Path("osod.db").read_bytes()
+    Path("empty.db").touch()
+    for name in ("wnd.db", "empty.db", "osod.db"):
+        assert name in winddb("-f", name, code=1).err
+        assert files(OUT) == before
+    assert Path("osod.db").read_bytes() == source and not Path("wnd.db").exists()
+
+
+def test_an_empty_number_in_the_list_is_null(winddb):
+    winddb.add("osod", "a")
+    add_osod(("a", 0, 1))
+    execute("wind.db", "UPDATE stations SET pollrate = '', position_lat = '', position_lon = ''")
+    winddb()
+    assert [index(OUT)["a"][key] for key in ("pollrate", "pos_lat", "pos_lon")] == [None] * 3
+
+
 def test_the_program_finds_its_files_beside_the_script(winddb, now, tmp_path, monkeypatch):
     winddb.add("osod", "a")
     add_osod(("a", now, 1), path=OUT / "osod.db")

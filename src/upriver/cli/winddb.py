@@ -99,11 +99,13 @@ def add(
     station: Annotated[str, Argument(metavar="ID", help="Its name in the handler's database.")],
     handler: Annotated[str, Option(metavar="awsxd|osod|vivad|weewx", help="What reads it.")],
     name: Annotated[str | None, Option(help="What apps show. Default: the id.")] = None,
-    pollrate: Annotated[int, Option(min=1, max=10**9, help="Seconds between samples.")] = 600,
+    pollrate: Annotated[
+        int | None, Option(min=1, max=10**9, help="Seconds between samples. Default: 600.")
+    ] = None,
     lat: Annotated[float | None, Option(min=-90, max=90, help="Degrees north.")] = None,
     lon: Annotated[float | None, Option(min=-180, max=180, help="Degrees east.")] = None,
     description: str | None = None,
-    replace: Annotated[bool, Option("--replace", help="Overwrite one with this id.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Change one that is listed.")] = False,
     stations: StationsFile = None,
 ) -> None:
     """Add a station."""
@@ -113,9 +115,16 @@ def add(
         hint = nearest(handler, STATION_TABLES) or f"; there are {', '.join(STATION_TABLES)}"
         raise InputError(f"there is no handler {handler!r}{hint}")
     registry = _registry(context, stations)
-    entry = Station(station, name or station, pollrate, lat, lon, description)
+    listed = registry.entries([station])
+    entry = listed[0].station if listed else Station(station, station, 600, None, None, None)
+    given = Station(station, name or None, pollrate, lat, lon, description)._asdict()
+    entry = entry._replace(**{key: value for key, value in given.items() if value is not None})
     registry.add(entry, handler, replace=replace)
-    say(f"Added {station} to {registry.path}.")
+    say(
+        f"Changed {station} in {registry.path}."
+        if listed
+        else f"Added {station} to {registry.path}."
+    )
 
 
 @program.command("list")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from upriver.model.errors import UpriverError, nearest
+from upriver.model.errors import InputError, UpriverError, nearest
 from upriver.winddb.configuration import Configuration
 from upriver.winddb.handlers import HANDLERS, Handler, Window
 from upriver.winddb.registry import Entry, Registry
@@ -96,6 +96,11 @@ class Exporter:
 
     def load(self) -> Report:
         report = Report(warnings=self._configuration.doubts())
+        if self._registry.is_blank:
+            absent = f"there is no list of stations in {self._registry.path}; name it with -f"
+            if self._tree.listed():  # An empty list would remove every station's files.
+                raise InputError(absent)
+            report.warnings.append(f"{absent}, or add a first station")
         entries = self._registry.entries(self._only)
         for station in sorted(set(self._only) - {entry.station.id for entry in entries}):
             report.errors.append(str(self._registry.unknown(station)))

@@ -14,6 +14,9 @@ _TABLE = """CREATE TABLE IF NOT EXISTS stations (
     id varchar(255) PRIMARY KEY, friendlyname varchar(255), pollrate int, position_lat float,
     position_lon float, description text, handler varchar(255))"""
 _COLUMNS = "id, friendlyname, pollrate, position_lat, position_lon, description, handler"
+# A list imported from CSV has empty text where apps expect a number or null.
+_READ = """id, friendlyname, nullif(pollrate, ''), nullif(position_lat, ''),
+    nullif(position_lon, ''), description, handler"""
 
 
 class Entry(NamedTuple):
@@ -22,17 +25,20 @@ class Entry(NamedTuple):
 
 
 class Registry:
-    """The file and its table are created if they are absent."""
+    """The file is created if it is absent. Another program's database is not written to."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    @property
+    def is_blank(self) -> bool:
+        return not (self.path.exists() and self.path.stat().st_size)
+
     def entries(self, only: list[str] | None = None) -> list[Entry]:
         chosen = f"WHERE id IN ({', '.join('?' * len(only))})" if only else ""
         with self._opened() as database:
-            rows = database.execute(
-                f"SELECT {_COLUMNS} FROM stations {chosen} ORDER BY id", only or []
-            )
+            sql = f"SELECT {_READ} FROM stations {chosen} ORDER BY id"
+            rows = database.execute(sql, only or [])
             return [Entry(Station(*map(_as_json, row[:-1])), row[-1]) for row in rows]
 
     def add(self, station: Station, handler: str, *, replace: bool) -> None:
@@ -58,7 +64,8 @@ class Registry:
         try:
             with closing(sqlite3.connect(self.path)) as database, database:
                 database.text_factory = lenient_text
-                database.execute(_TABLE)
+                if self.is_blank:
+                    database.execute(_TABLE)
                 yield database
         except sqlite3.Error as error:
             raise InputError(str(error), file=str(self.path)) from None
