@@ -118,6 +118,15 @@ def test_an_edited_copy_replaces_values_and_the_original_does_not_come_back(
     assert column(workspace, "wx", "outTemp") == [50, 50]
 
 
+@pytest.mark.parametrize("later", [[], [adding(2)]])
+def test_an_edit_that_is_taken_back_is_gone(workspace, archive, later):
+    workspace.ingest(archive, "wx")
+    workspace.ingest(change(archive, "UPDATE archive SET outTemp = 51"), "wx")
+    workspace.ingest(change(archive, "UPDATE archive SET outTemp = 50", *later), "wx")
+    assert column(workspace, "wx", "outTemp") == [50] * (2 + len(later))
+    assert workspace.ingest(change(archive, adding(3)), "wx").files[0].readings == 5
+
+
 def test_an_older_copy_fills_gaps_but_overrules_nothing(workspace, archive, tmp_path):
     older = shutil.copy(archive, tmp_path / "backup.sdb")
     workspace.ingest(

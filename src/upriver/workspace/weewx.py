@@ -5,11 +5,12 @@ A later copy then continues the earlier one like any growing file, and only its 
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import apsw
 import polars as pl
@@ -18,7 +19,7 @@ from upriver.model.errors import InputError
 from upriver.model.stations import STATION_TABLES, WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.table_rows import MARK, SQLITE_FILE, Heading, as_lines, written_out
 from upriver.store import Store
-from upriver.store.journal import Opener, Origin, Record
+from upriver.store.journal import Opener, Origin, Record, Stream
 
 _LOGS = ("-wal", "-journal")  # They hold changes that the file itself lacks, or half has.
 _ARCHIVE = STATION_TABLES["weewx"]
@@ -28,6 +29,14 @@ _TRIES = 5
 
 class _NoArchiveError(Exception):
     pass
+
+
+class _Copy(NamedTuple):
+    """The rows of an archive that came earlier."""
+
+    heading: Heading
+    last_time: float
+    last_record: int
 
 
 def database_of(path: Path) -> Path:
@@ -48,8 +57,8 @@ def deliver_archive(
         copy, rows = Path(folder, "database"), Path(folder, "rows")
         endings = _copy_steadily(path.resolve(), open_file, copy)
 
-        def keep(source: Path, origin: Origin) -> Record:
-            return store.journal.deliver(lambda: source.open("rb"), origin, commit)
+        def keep(source: Path, origin: Origin, could_be: Callable[[Stream], bool] = bool) -> Record:
+            return store.journal.deliver(lambda: source.open("rb"), origin, commit, could_be)
 
         unreadable = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, _NoArchiveError)
         with suppress(*unreadable), store.database.savepoint():
@@ -64,10 +73,12 @@ def deliver_archive(
                 is_cut = copy.stat().st_size % connection.pragma("page_size")
                 if is_cut or connection.pragma("quick_check", _ARCHIVE.name) != "ok":
                     raise _NoArchiveError
-                heading = _heading(connection, list(_earlier(store, origin)))
+                heading = _heading(connection, earlier := list(_earlier(store, origin)))
                 with rows.open("wb") as file:
                     file.writelines(_lines(connection, heading))
-            return keep(rows, origin)
+            # Rows that are again as in some copy before the last must still replace the last's.
+            last = max((c.last_record for c in earlier if not c.heading.outdated), default=0)
+            return keep(rows, origin, lambda stream: heading.outdated or stream.last_record >= last)
     return store.journal.deliver(open_file, origin, commit)
 
 
@@ -112,8 +123,7 @@ def _rows_from(store: Store, kept: list[Record], commit: int) -> Record | None:
     return rows if rows and latest.url.removeprefix(rows.url) in ("", *_LOGS) else None
 
 
-def _earlier(store: Store, origin: Origin) -> Iterator[tuple[Heading, float]]:
-    """The device's other copies: the heading of each, and the time of its last row."""
+def _earlier(store: Store, origin: Origin) -> Iterator[_Copy]:
     journal = store.journal
     streams = [stream for stream in journal.streams(origin.device) if not stream.format]
     names = {stream.name for stream in streams if not stream.holds_readings}
@@ -125,10 +135,11 @@ def _earlier(store: Store, origin: Origin) -> Iterator[tuple[Heading, float]]:
                 end = end[-(2**16) :] + block
             with suppress(ValueError):
                 heading = Heading.read(start.partition(b"\n")[0].decode())
-                yield heading, float(end.splitlines()[-1].partition(b"\t")[0])
+                last_time = float(end.splitlines()[-1].partition(b"\t")[0])
+                yield _Copy(heading, last_time, stream.last_record)
 
 
-def _heading(connection: apsw.Connection, earlier: list[tuple[Heading, float]]) -> Heading:
+def _heading(connection: apsw.Connection, earlier: list[_Copy]) -> Heading:
     table, stamp = _ARCHIVE.name, _ARCHIVE.time
     listing = connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
     names = [str(name) for (name,) in listing]
@@ -142,7 +153,7 @@ def _heading(connection: apsw.Connection, earlier: list[tuple[Heading, float]]) 
     if last is None:
         raise _NoArchiveError
     # A column that has been emptied since an earlier copy must replace that one's values too.
-    used = {name for heading, _ in earlier for name in heading.columns}
+    used = {name for copy in earlier for name in copy.heading.columns}
     used.update(name for name, count in zip(names, counts, strict=True) if count)
     channels = [name for name in names if name in used - {stamp, WEEWX_SYSTEM}]
     first_system = connection.execute(
@@ -155,8 +166,8 @@ def _heading(connection: apsw.Connection, earlier: list[tuple[Heading, float]]) 
         columns=(stamp, WEEWX_SYSTEM, *channels),
         time=stamp,
         channels=tuple(channels),
-        system=next((heading.system for heading, _ in earlier if heading.system), first_system),
-        outdated=any(last < its_last <= time.time() for _, its_last in earlier),
+        system=next(filter(None, (copy.heading.system for copy in earlier)), first_system),
+        outdated=any(last < copy.last_time <= time.time() for copy in earlier),
     )
 
 
