@@ -1,5 +1,6 @@
 """What stations send: Weather Underground and Ecowitt forms, and AWS-X packets."""
 
+import gzip
 import socket
 import time
 
@@ -96,6 +97,29 @@ def test_real_ecowitt_forms(workspace, data):
     assert (
         "PASSKEY" not in workspace.trace("d", "tempf", "2024-02-08T10:36:28Z")[0].deliveries[0].raw
     )
+
+
+@pytest.mark.parametrize(
+    ("saved", "stored", "format"),
+    [
+        ("PASSKEY=hush&{0}\r\n{0}&PASS%57ORD=hush\r\n", "{0}\r\n{0}\r\n", None),
+        ("Jan 1 00:00 PASSKEY=hush&{0}", "Jan 1 00:00 &{0}", None),
+        ("a\n" * 99 + "mac=hush&{0}", "a\n" * 99 + "{0}", "ecowitt"),
+        (
+            '::1 "GET / HTTP/1.1" 200\n' * 3 + '::1 "GET /w.php?PASSWORD=hush&{0}&mac=hush HTTP/1.1" 200\n',
+            '::1 "GET / HTTP/1.1" 200\n' * 3 + '::1 "GET /w.php?{0} HTTP/1.1" 200\n',
+            None,
+        ),
+    ],
+    ids=["forms", "dated lines", "named format", "server log"],
+)  # fmt: skip
+def test_saved_forms_are_stored_without_their_secrets(workspace, write, saved, stored, format):
+    form = "tempf=70&dateutc=2024-01-01+00:00:00"
+    saved = saved.format(form).encode()
+    [report] = workspace.ingest(write(gzip.compress(saved), "a.gz"), "d", format=format).files
+    assert workspace.raw(report.record) == stored.format(form).encode()
+    assert workspace.query("d").select("channel", "value").rows() == [("tempf", 70)]
+    assert workspace.ingest(write(saved, "a"), "d", format=format).commit is None
 
 
 def test_a_bad_form_or_value_costs_only_itself(workspace, write):

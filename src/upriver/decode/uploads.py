@@ -1,7 +1,7 @@
 """What home weather stations upload: the forms of Weather Underground and of Ecowitt."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
 from urllib.parse import parse_qsl, unquote_to_bytes
@@ -22,6 +22,10 @@ from upriver.model.readings import Track
 _MOST_FIELDS = 500
 # An Ecowitt station's key is a hash of its MAC address.
 _SECRET = re.compile(rb"(^|[^a-z0-9])(pass(word|key)|mac)\s*=", re.I)
+# What sets a form off in a file: a line's end, or the rest of a request in a web server's log.
+_AROUND_A_FORM = re.compile(rb"([\r\n]+|(?:\.php|/)\?(?=\w+=)| HTTP/\d)")
+_BEFORE_A_FORM = re.compile(rb"[^=%]*[\s,;|\"](?=\w+=)")  # such as the time at which it was saved
+_LOGGED_UPLOAD = re.compile(rb"[?&]dateutc=\S* HTTP/\d")
 _ABOUT_THE_UPLOAD = re.compile(
     r"id|action|dateutc|(software|station)type|model|freq|realtime|rtfreq", re.I
 )
@@ -49,12 +53,14 @@ class Wunderground(MessageDecoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return mostly(head, lambda line: b"dateutc=" in line and b"&" in line)
+        is_forms = mostly(head, lambda line: b"dateutc=" in line and b"&" in line)
+        return is_forms or bool(_LOGGED_UPLOAD.search(head))
 
     @staticmethod
     def without_secrets(message: bytes) -> bytes:
-        kept = (pair for pair in message.split(b"&") if not _SECRET.search(unquote_to_bytes(pair)))
-        return b"&".join(kept)
+        return b"".join(
+            b"&".join(_harmless(part.split(b"&"))) for part in _AROUND_A_FORM.split(message)
+        )
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         batch = Batch()
@@ -87,7 +93,8 @@ class Wunderground(MessageDecoder):
             raise BadMessage(f"more than {_MOST_FIELDS} fields")
         # A line of a web server's log has the path before the form, and more after it.
         form = self.show(message.removeprefix(BYTE_ORDER_MARK).rpartition(b"?")[2])
-        pairs = parse_qsl(form.partition(" HTTP/")[0], keep_blank_values=True)
+        named = (pair for pair in form.partition(" HTTP/")[0].split("&") if "=" in pair)
+        pairs = parse_qsl("&".join(named), keep_blank_values=True)
         if "=" not in form:
             raise BadMessage("not a form")
         return {name.strip(): text.strip() for name, text in pairs}
@@ -97,6 +104,14 @@ class Ecowitt(Wunderground):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return b"stationtype=" in head and super().recognises(head)
+
+
+def _harmless(pairs: list[bytes]) -> Iterator[bytes]:
+    for pair in pairs:
+        if not _SECRET.search(unquote_to_bytes(pair)):
+            yield pair
+        elif before := _BEFORE_A_FORM.match(pair):
+            yield before[0]
 
 
 def _time(text: str, arrival: int | None) -> int:

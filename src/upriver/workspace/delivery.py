@@ -5,13 +5,16 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from upriver.decode import formats
+from upriver.decode.decoder import HEAD_BYTES, Decoder
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP
 from upriver.store import Store
-from upriver.store.journal import Opener, Origin, Record, Stream
+from upriver.store.journal import SEGMENT_BYTES, Opener, Origin, Record, Stream
 from upriver.workspace.folder import SETTINGS, STORE
 from upriver.workspace.weewx import database_of, deliver_archive
 
@@ -56,19 +59,34 @@ def origin_of(
 
 
 def deliver(
-    store: Store, path: Path, origin: Origin, commit: int, could_be: Callable[[Stream], bool]
+    store: Store,
+    path: Path,
+    origin: Origin,
+    commit: int,
+    could_be: Callable[[Stream], bool],
+    format: str | None = None,
 ) -> Record:
     """A gzip file is stored as its content, so that it and the plain file are one stream.
 
-    One that is damaged is stored as it is.
+    One that is damaged is stored as it is. A format that has credentials inside loses them first.
     """
 
     def keep(open_file: Opener) -> Record:
         with open_file() as file:
-            is_database = file.read(len(SQLITE_FILE)) == SQLITE_FILE
-        if is_database:
+            head = file.read(HEAD_BYTES)
+        if head.startswith(SQLITE_FILE):
             return deliver_archive(store, path, open_file, origin, commit)
-        return store.journal.deliver(open_file, origin, commit, could_be)
+        # Not `format` alone: a wrong one is put right later, by which time the file is stored.
+        cleaners = {
+            formats.decoder_for(name).without_secrets
+            for name in filter(None, (format, formats.detect(head)))
+        } - {Decoder.without_secrets}
+        if not cleaners:
+            return store.journal.deliver(open_file, origin, commit, could_be)
+        with TemporaryDirectory(prefix="upriver-") as folder:
+            with (cleaned := Path(folder, "cleaned")).open("wb") as target:
+                target.writelines(map(cleaners.pop(), _whole_lines(open_file)))
+            return store.journal.deliver(opener(cleaned), origin, commit, could_be)
 
     if ending := path.name.removeprefix(database_of(path).name):
         name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
@@ -86,6 +104,18 @@ def deliver(
 
 def opener(path: Path) -> Opener:
     return lambda: path.open("rb")
+
+
+def _whole_lines(open_file: Opener) -> Iterator[bytes]:
+    """Many at a time."""
+    rest = b""
+    with open_file() as file:
+        while block := file.read(SEGMENT_BYTES):
+            block = rest + block
+            end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+            yield block[:end]
+            rest = block[end:]
+    yield rest
 
 
 class _BoundedGzip(gzip.GzipFile):

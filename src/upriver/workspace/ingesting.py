@@ -164,8 +164,9 @@ class IngestVerbs(Verbs):
                 origin = origin_of(path, device, via[path] if via else None)
                 could_be = partial(_could_be, before, origin.name, wanted_start)
                 is_news = hazard_files.is_news_each_time(path, origin)
+                could_be_known = (lambda _: False) if is_news else could_be
                 records[path] = deliver(
-                    store, path, origin, commit.id, (lambda _: False) if is_news else could_be
+                    store, path, origin, commit.id, could_be_known, given.get("format")
                 )
             flags = _Flags(store, commit, before, result)
             flags.include_again(
