@@ -78,6 +78,20 @@ def test_a_station_needs_only_its_secret_which_is_kept_nowhere(workspace, serve,
         assert not any(secret in content for content in kept)
 
 
+def test_a_passkey_has_no_case_and_a_wrong_one_is_logged_once(workspace, serve, monkeypatch):
+    monkeypatch.setenv("ROOF", "abcdef01")
+    monkeypatch.setenv("GARDEN", "abcdef02")
+    workspace.add_token("someone", "read")
+    served = serve(workspace, STATIONS)
+    with httpx.Client(base_url=served.url) as client:
+        keys = ("ABCDEF02", "ABCDEF03", "ABCDEF04")
+        replies = [client.post("/data/report/", data={"PASSKEY": k, "tempf": 1}) for k in keys]
+        replies.append(client.get(WUNDERGROUND, params={"PASSWORD": "ABCDEF01", "tempf": 1}))
+    served.stop()
+    assert [reply.status_code for reply in replies] == [200, 401, 401, 401]
+    assert served.messages.count("no station's `secret` is its PASSKEY") == 1
+
+
 def test_weak_or_shared_secrets_are_refused(workspace, cli, secrets, monkeypatch):
     stations = STATIONS.replace("ecowitt", "wunderground").replace("require_tokens = true", "")
     (workspace.path / "upriver.toml").write_text(stations)

@@ -41,7 +41,10 @@ class UploadCollector(Collector[UploadSettings]):
         self._inlet: Inlet | None = None
 
     def is_known_by(self, secret: str) -> bool:
-        return hmac.compare_digest(secret.encode(errors="replace"), self._secret.encode())
+        given, own = secret.encode(errors="replace"), self._secret.encode()
+        if self.settings.format == "ecowitt":  # hexadecimal, which md5sum prints in lower case
+            given, own = given.upper(), own.upper()
+        return hmac.compare_digest(given, own)
 
     def shares_secret_with(self, other: "UploadCollector") -> bool:
         return self.settings.format == other.settings.format and other.is_known_by(self._secret)

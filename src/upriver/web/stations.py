@@ -1,6 +1,7 @@
 """Where weather stations upload, as they would to Weather Underground or to Ecowitt."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import combinations
@@ -15,6 +16,8 @@ from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.web.permissions import ECOWITT_PATHS, WUNDERGROUND_PATHS
 from upriver.web.refusals import Refusal
+
+log = logging.getLogger(__name__)
 
 # Anyone may send one, and it is read before its secret is known. Real ones are under 3 KiB.
 LONGEST_UPLOAD = 16 * 1024
@@ -42,11 +45,17 @@ def routes(service: Service) -> APIRouter:
 def _receiver(
     stations: list[UploadCollector], field: str, patience: float
 ) -> Callable[[Request], Awaitable[Response]]:
+    has_refused = False
+
     async def receive(request: Request) -> Response:
+        nonlocal has_refused
         form = await _form(request)
         secret = dict(parse_qsl(form.decode(errors="replace"))).get(field, "").strip()
         station = next((station for station in stations if station.is_known_by(secret)), None)
         if not station:
+            if stations and not has_refused:  # A console shows nobody the reply.
+                has_refused = True
+                log.warning("refused an upload, as no station's `secret` is its %s", field)
             raise Refusal(401, f"no station has this {field}")
         with suppress(TimeoutError):
             if await asyncio.wait_for(station.store(form), patience):
