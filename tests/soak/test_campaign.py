@@ -1,0 +1,289 @@
+"""Everything at once, under faults. `make soak` is the long form; SOAK_SEED chooses another."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from random import Random
+
+import polars as pl
+import pytest
+from hazards.made import grid_xml
+from helpers import UPRIVER
+from publishing import Archive, Iceberg, Postgres, queried
+from relay.support import rows
+from servers import free_port
+from soak.senders import Logger, Station, Technician
+from standins import Ird
+
+import upriver
+
+KILLS, SEED = int(os.environ.get("SOAK_KILLS", 5)), int(os.environ.get("SOAK_SEED", 0))
+ROOM = 2 * 2**30
+
+# The machine's clock is not ours to set, so the service's reads an offset from a file.
+STEPPED = """
+import os, sys, time
+offset, true = sys.argv.pop(1), time.time_ns
+time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
+time.time = lambda: time.time_ns() / 1e9
+from upriver.cli import main
+main()
+"""
+
+SETTINGS = """
+[serve]
+port = {http}
+[collect.logger]
+url = "ftp://127.0.0.1:{ftp}"
+device = "buoy"
+username = "logger"
+password = {{ env = "SOAK_PASSWORD" }}
+[collect.grids]
+url = "folder://{folder}/grids"
+device = "quakes"
+settle = "100ms"
+[publish.git]
+type = "git"
+device = "buoy"
+lake = "l"
+site = "s"
+series = "w"
+raw = "{folder}/git/raw"
+processed = "{folder}/git/processed"
+max_size = 60000
+every = "1s"
+[publish.wind]
+type = "winddb"
+url = "{folder}/wind"
+age = "3650d"
+every = "1s"
+[publish.ird]
+type = "ird"
+url = "{ird.api}"
+username = "{ird.username}"
+password = {{ env = "IRD_PASSWORD" }}
+folder = "{folder}/ird"
+every = "1s"
+[publish.shore]
+type = "relay"
+url = "{broker.url}"
+topic = "soak"
+vessel = "gateway"
+interval = "200ms"
+[publish.bus]
+type = "nng"
+messages = "raw"
+url = "tcp://127.0.0.1:{bus}"
+catch_up = "tcp://127.0.0.1:{catch_up}"
+"""
+SUBSCRIBER = """
+[collect.bus]
+url = "nng+tcp://127.0.0.1:{bus}"
+catch_up = "nng+tcp://127.0.0.1:{catch_up}"
+format = "lineprotocol"
+device = "bus"
+"""
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + 180 + KILLS
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.2)
+
+
+class Gateway:
+    def __init__(self, workspace, folder):
+        self.path, self.folder, self.process = workspace.path, folder, None
+        self.log, self.offset = folder / "serve.log", 0
+        self.step_clock(0)
+
+    def step_clock(self, seconds):
+        self.offset += seconds
+        (self.folder / "next").symlink_to(str(self.offset))
+        (self.folder / "next").replace(self.folder / "offset")
+
+    def launch(self, *words):
+        command = [sys.executable, "-c", STEPPED, self.folder / "offset", "-C", self.path, *words]
+        with self.log.open("a") as log:
+            return subprocess.Popen(command, stdout=log, stderr=log)
+
+    def restart(self):
+        self.kill()
+        self.process = self.launch("serve")
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@contextmanager
+def full(disk):
+    disk.resize(shutil.disk_usage(disk.folder).used + 2**26)
+    with suppress(OSError), (disk.folder / "ballast").open("wb", buffering=0) as ballast:
+        while ballast.write(bytes(2**20)):
+            pass
+    try:
+        yield
+    finally:
+        (disk.folder / "ballast").unlink()
+        disk.resize(ROOM)
+
+
+@contextmanager
+def moved_away(folder):
+    aside = folder.rename(folder.with_suffix(".away"))
+    try:
+        yield
+    finally:
+        aside.rename(folder)
+
+
+@contextmanager
+def stopped(broker):
+    broker.stop()
+    try:
+        yield
+    finally:
+        broker.start()
+
+
+@pytest.fixture
+def receivers(tmp_path):
+    with upriver.init(tmp_path / "shore") as shore, upriver.init(tmp_path / "bus") as subscriber:
+        yield shore, subscriber
+
+
+def test_nothing_acknowledged_is_lost_or_doubled(
+    tmp_path, small_disk, postgres, s3, broker, receivers, serve, monkeypatch
+):
+    random, (shore, subscriber) = Random(SEED), receivers
+    ports = {name: free_port() for name in ("http", "ftp", "bus", "catch_up")}
+    tables = {
+        "database": Postgres(postgres),
+        "archive": Archive(tmp_path / "archive", s3),
+        "iceberg": Iceberg(tmp_path / "iceberg"),
+    }
+    station, logger = Station(ports["http"], SEED), Logger(ports["ftp"], SEED)
+    senders = [station, logger, technician := Technician(ports["http"], SEED)]
+    small_disk.resize(ROOM)
+    (tmp_path / "grids").mkdir()
+    for name in ("raw", "processed"):
+        subprocess.run(["git", "init", "-q", "--bare", tmp_path / "git" / name], check=True)
+
+    with ExitStack() as stack:
+        ird = stack.enter_context(Ird())
+        monkeypatch.setenv("IRD_PASSWORD", ird.password)
+        monkeypatch.setenv("SOAK_PASSWORD", "soak")
+        with upriver.init(small_disk.folder / "gateway") as workspace:
+            workspace.add_rules({"kind": "device", "device": "buoy", "timezone": "UTC"})
+            workspace.add_rules({"kind": "channel", "channel": "windSpeed", "unit": "m/s"})
+        settings = SETTINGS.format(folder=tmp_path, ird=ird, broker=broker, **ports)
+        settings += "".join(table.toml(name, every="1s") for name, table in tables.items())
+        (workspace.path / "upriver.toml").write_text(settings)
+        serve(shore, f'[collect.fleet]\nurl = "relay+{broker.url}"\ntopic = "soak"\n')
+        serve(subscriber, SUBSCRIBER.format(**ports))
+        gateway = Gateway(workspace, tmp_path)
+        stack.callback(gateway.kill)
+        for sender in senders:
+            stack.callback(sender.http.close)
+            stack.callback(sender.finishing.set)
+            sender.start()
+
+        def advances(sender):
+            had = sender.acknowledged
+            eventually(lambda: sender.acknowledged > had or sender.failure, type(sender).__name__)
+            assert not sender.failure
+
+        outages = [
+            lambda: full(small_disk),
+            tables["database"].down,
+            s3.down,
+            lambda: moved_away(tmp_path / "git"),
+            lambda: stopped(broker),
+        ]
+        backups = []
+        gateway.restart()
+        for kill in range(KILLS):
+            # Most kills come in the thick of work; some while it starts and recovers.
+            if kill % 7 != 6:
+                advances(senders[kill % 3])
+            if kill % 10 == 0:
+                (tmp_path / f"grids/{kill}.xml").write_bytes(grid_xml([[7, 6], [6, 5]], id=f"q{kill}", time=f"2020-01-02T03:{kill // 10 % 60:02}:00WIB"))  # fmt: skip
+            before = station.acknowledged, logger.acknowledged
+            backup = tmp_path / f"backup{kill}"
+            job = gateway.launch(*(["compact"] if kill % 2 else ["backup", backup]))
+            with outages[kill % len(outages)]():
+                if kill % 3 == 1:
+                    gateway.step_clock(-random.choice([5, 3600, 86400]))
+                time.sleep(random.uniform(0.2, 3))
+                gateway.kill()
+            if random.random() < 0.4:
+                job.kill()
+            if job.wait() == 0 and backup.exists():
+                backups.append((backup, *before))
+            gateway.restart()
+
+        for sender in senders:
+            advances(sender)
+            sender.finishing.set()
+            sender.join()
+            assert not sender.failure
+        workspace = stack.enter_context(upriver.open(workspace.path))
+        assert_holds(workspace, station.acknowledged, logger.acknowledged, exactly=True)
+        reasons = workspace.rules(history=True)["reason"].drop_nulls().to_list()
+        assert reasons == [*map(str, range(technician.acknowledged))]
+
+        quakes = len([*(tmp_path / "grids").iterdir()])
+        eventually(lambda: len(ird.events) == quakes, "IRD")
+        for device in ("mast", "buoy"):
+            eventually(lambda d=device: rows(shore, d) == rows(workspace, d), "the shore")
+        numbers = [*range(station.acknowledged)]
+        eventually(lambda: [row[2] for row in rows(subscriber, "mast")] == numbers, "NNG")
+        gateway.process.terminate()
+        assert gateway.process.wait(120) == 0
+        for name in (*tables, "git", "wind"):
+            subprocess.run([*UPRIVER, "-C", workspace.path, "publish", name], check=True)
+        for name, table in tables.items():
+            assert table.rows() == queried(workspace), name
+        assert_git_has(workspace, tmp_path)
+        [latest] = (tmp_path / "wind").glob("mast/*/avg/samples.json")
+        usable = workspace.query("mast")["value"].drop_nulls()
+        assert len(json.loads(latest.read_text())["samples"]) == len(usable)
+        assert workspace.verify(rebuild=True).problems == []
+
+    assert "Traceback" not in gateway.log.read_text()
+    for backup, *acknowledged in backups[:: max(len(backups) // 5, 1)]:
+        with upriver.open(backup) as copy:
+            assert copy.verify().problems == []
+            assert_holds(copy, *acknowledged, exactly=False)
+    print(
+        f"{KILLS} kills, {len(backups)} backups; acknowledged:", [s.acknowledged for s in senders]
+    )
+
+
+def assert_holds(workspace, written, logged, *, exactly):
+    for device, channel, count in (("mast", "windSpeed", written), ("buoy", "RECORD", logged)):
+        if count:
+            found = workspace.query(device, channel, level="decoded")["value"].to_list()
+            assert (found if exactly else found[:count]) == [*range(count)]
+    assert not any(device.conflicts for device in workspace.status().devices)
+
+
+def assert_git_has(workspace, folder):
+    for name in ("raw", "processed"):
+        clone = ["git", "clone", "-q", "-b", "l-s-data", folder / "git" / name, folder / name]
+        subprocess.run(clone, check=True)
+    raw = b"".join(file.read_bytes() for file in (folder / "raw").glob("*.csv"))
+    expected = workspace.query("buoy", wide=True)
+    assert {int(line.split(b",")[1]) for line in raw.splitlines() if line.startswith(b'"2')} == set(expected["RECORD"])  # fmt: skip
+    floats = {"x": pl.Float64}
+    files = (folder / "processed").glob("*.csv")
+    published = pl.concat(pl.read_csv(file, schema_overrides=floats) for file in files).sort("time")
+    assert published["RECORD"].to_list() == expected["RECORD"].to_list()
+    assert published["x"].to_list() == pytest.approx(expected["x"].to_list())
