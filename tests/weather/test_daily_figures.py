@@ -41,9 +41,12 @@ def test_the_command_line_weights_directions(newark, cli):
     assert row.startswith("2013-11-03T00:00:00-04:00,newark,windDir,349.484")
 
 
-def test_a_typed_range_is_in_the_zone_that_the_days_follow(newark):
+def test_a_typed_range_follows_the_days_unless_the_device_has_a_zone(newark):
     third = {"every": "1d", "timezone": NEW_YORK, "start": "2013-11-03", "through": "2013-11-03"}
     assert column(newark, "newark", "outTemp", **third) == [pytest.approx(46.535, abs=5e-4)]
+    newark.add_rules({"kind": "device", "device": "newark", "timezone": "UTC+09:00"})
+    first = newark.query("newark", "outTemp", start="2013-11-03", timezone=NEW_YORK)["time"][0]
+    assert f"{first:%d %H}" == "02 15"
 
 
 def test_a_derived_channel_keeps_the_convention_and_a_rule_can_end_it(newark):

@@ -128,7 +128,10 @@ class QueryVerbs(Verbs):
     def _prepare(self, device: str, names: list[str], options: QueryOptions) -> "_Query":
         store, latest, device = self._store, Rulebook(self._store), self.device_name(device)
         zone = self.zone(device, options.get("timezone"))
-        typed_in = zone if options.get("timezone") else latest.zone_of(device)
+        typed_in = latest.zone_of(device)
+        # Readings stamped in UTC say nothing of where the device is.
+        if options.get("timezone") and typed_in in (None, "UTC"):
+            typed_in = latest.described_zone(device) or zone
         as_of = self._commit_number(options.get("as_of"), typed_in)
         rulebook = latest if as_of is None else Rulebook(store, as_of)
         for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
