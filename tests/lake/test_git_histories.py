@@ -16,7 +16,7 @@ from upriver.publish.syncing import Turn
 
 COLUMNS = ("a", "b")
 SPREADSHEET = partial(as_spreadsheet, form="{0:%m/%d/%Y %H:%M:%S}")
-SEEDS = range(int(os.environ["EXAMPLES"])) if "EXAMPLES" in os.environ else (2, 18, 21, 32)
+SEEDS = range(int(os.environ["EXAMPLES"])) if "EXAMPLES" in os.environ else (18, 32, 64, 71)
 
 
 def in_own_style(row):

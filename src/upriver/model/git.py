@@ -151,9 +151,13 @@ class Repository:
         options = ["--reverse", "--topo-order", *(["--first-parent"] if first_parent else [])]
         return self._commits(*options, "--end-of-options", tip, *([f"^{after}"] if after else []))
 
-    def history_of(self, path: str, tip: str, most: int) -> list[Commit]:
-        """The latest commits that changed a file, newest first."""
-        return self._commits(f"--max-count={most}", "--end-of-options", tip, paths=[path])
+    def history_of(self, path: str, tip: str, most: int, *, full: bool) -> list[Commit]:
+        """The latest commits that changed a file, newest first.
+
+        Unless `full`, a side of a merge is left out if the merge took the other side's file.
+        """
+        options = [f"--max-count={most}", *(["--full-history", "--date-order"] if full else [])]
+        return self._commits(*options, "--end-of-options", tip, paths=[path])
 
     def changes(self, commits: Sequence[Commit]) -> dict[str, dict[str, str | None]]:
         """The blobs that each commit gave to top-level files, or None where it removed one.

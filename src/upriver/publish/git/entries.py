@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,19 +22,30 @@ from upriver.store.history import StoredRule
 def describe(
     edit: Edited, cells: dict[Place, Change], added: set[int], deleted: set[int], restored: set[int]
 ) -> bytes:
-    """With what its author saw before, by which a revert is known."""
-    columns: dict[str, dict[str, Change]] = defaultdict(dict)
-    for (time, column), change in sorted(cells.items()):
-        columns[column][format_time(time)] = change
-    gone = edit.start.only(deleted)
+    """With what was there before, by which a revert is known."""
+    views = [edit.start]
+    if edit.displaced and edit.displaced is not edit.start:
+        views.append(edit.displaced)
+    times, names = {time for time, _ in cells}, {column for _, column in cells}
+    rows = views[-1].only(times)
+    displaced = {name: rows.by_time(name) for name in names}
+    columns: dict[str, dict[str, Any]] = defaultdict(dict)
+    for (time, column), (before, after) in sorted(cells.items()):
+        befores = dict.fromkeys([before, displaced[column].get(time, before)])
+        columns[column][format_time(time)] = {"before": [*befores], "after": after}
     record = {
         "commit": edit.commit._asdict(),
         "file": edit.name,
         "cells": columns,
         "added": [*map(format_time, sorted(added))],
         "restored": [*map(format_time, sorted(restored))],
-        "deleted": [*map(format_time, gone.times.tolist())],
-        "deleted_cells": {name: column.to_list() for name, column in gone.columns.items()},
+        "deleted": [
+            {
+                "times": [*map(format_time, gone.times.tolist())],
+                "cells": {name: column.to_list() for name, column in gone.columns.items()},
+            }
+            for gone in (view.only(deleted) for view in views)
+        ],
     }
     return json.dumps(record, ensure_ascii=False).encode() + b"\n"
 
@@ -58,27 +70,28 @@ class Entry:
             found[time] += (cell,)
         return found
 
-    def replaced(self, time: int) -> Cells | None:
-        """What its author saw there."""
+    def replaced(self, time: int) -> list[Cells]:
+        """What its author saw there, and what the branch had."""
         column = self._record["cells"].get((self.stored.origin or {}).get("column"), {})
-        before, _ = column.get(format_time(time), (None, None))
-        return before and tuple(before)
+        return [*map(tuple, column.get(format_time(time), {}).get("before", ()))]
 
     @cached_property
     def added_rows(self) -> set[str]:
         return set(self._record["added"] if self.git_commit else ())
 
-    def deleted_rows(self) -> Sheet:
-        """As its author saw them, or for a rule of the workspace's as they were before it."""
+    def deleted_rows(self) -> Iterator[Sheet]:
+        """As its author saw them and as the branch had them, or else as the workspace had."""
         values = self.values
         if not self.git_commit:
             commit = values.store.history.revisions(self.stored.id)[0].commit
-            return values.reference(values.tracks, self.rule.span, "corrected", commit - 1)
-        columns = {
-            values.column_for(name) or name: pl.Series(cells, dtype=pl.String)
-            for name, cells in self._record["deleted_cells"].items()
-        }
-        return Sheet(np.array([*map(parse_time, self._record["deleted"])], np.int64), columns)
+            yield values.reference(values.tracks, self.rule.span, "corrected", commit - 1)
+            return
+        for view in self._record["deleted"]:
+            columns = {
+                values.column_for(name) or name: pl.Series(cells, dtype=pl.String)
+                for name, cells in view["cells"].items()
+            }
+            yield Sheet(np.array([*map(parse_time, view["times"])], np.int64), columns)
 
     @cached_property
     def _record(self) -> Any:

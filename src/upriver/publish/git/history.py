@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from upriver.model.errors import InputError
 from upriver.model.git import Commit
 from upriver.publish.git.difference import Difference, Place, difference
-from upriver.publish.git.origins import starting_point, unrounded
+from upriver.publish.git.origins import returned, starting_point
 from upriver.publish.git.refusals import check
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
@@ -25,7 +25,8 @@ class Edited:
     start: Sheet  # the version that its author started from
     sheet: Sheet
     before_upriver: bool
-    unrounded: set[Place] = field(default_factory=set)
+    returned: set[Place] = field(default_factory=set)
+    displaced: Sheet | None = None  # what the branch had by then, which a revert puts back
 
 
 class History:
@@ -86,15 +87,16 @@ class History:
                 versions.refused.pop((name, blob), None)
                 continue
             try:
-                sheet, longer = versions.sheet(blob), set[Place]()
+                sheet, back = versions.sheet(blob), set[Place]()
                 if base and parent:
                     start = versions.sheet(base)
                     start, changes = starting_point(versions, commit, parent, name, start, sheet)
-                    longer = unrounded(versions, parent, name, changes)
+                    back = returned(versions, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
                     changes = replace(difference(start, sheet), deleted=set(), dropped=set())
-                edit = Edited(commit, name, changes, start, sheet, self._before_upriver, longer)
+                edit = Edited(commit, name, changes, start, sheet, self._before_upriver, back)
+                edit.displaced = versions.sheet(base)
                 self._accept(edit, blob)
             except InputError as error:
                 versions.refuse(commit, name, blob, error, files.get(name))
@@ -117,6 +119,9 @@ class History:
                     with suppress(InputError):  # The merge itself is refused below.
                         lost = difference(versions.sheet(theirs), versions.sheet(blob))
                         edit.changes = _without(edit.changes, lost)
+                with suppress(InputError):
+                    ours = versions.understood(edit.name, files[parents[0]].get(edit.name))
+                    edit.displaced = versions.sheet(ours)
                 yield edit
         for name in self._settings.numbered("processed", merged):
             blob, earlier = merged[name], [files[parent].get(name) for parent in parents]

@@ -49,8 +49,12 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
     for time in intent.restored:
         by_rule[deletions[time]].append(time)
     for deletion, times in by_rule.items():
-        cells, _ = _against(sheet.only(times), deletion.deleted_rows())
-        intent.cells |= {place: change for place, change in cells.items() if not change.lengthens}
+        views = [_against(sheet.only(times), view)[0] for view in deletion.deleted_rows()]
+        intent.cells |= {
+            place: change
+            for place, change in views[0].items()
+            if all(place in view and not view[place].lengthens for view in views)
+        }
     return intent
 
 

@@ -53,7 +53,7 @@ class Ledger:
             }
             deleting = [e for e in entries.values() if e.rule.delete and e.git_commit not in unread]
             intent = intent_of(edit, values, {t: e for e in reversed(deleting) for t in e.rule.at})
-            _drop_unrounded(intent, edit, values, entries)
+            _drop_returned(intent, edit, values, entries)
             if not intent:
                 return None
             data = describe(edit, intent.cells, intent.added, intent.deleted, intent.restored)
@@ -142,13 +142,11 @@ class Ledger:
         )
 
 
-def _drop_unrounded(
-    intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]
-) -> None:
-    """Digits that come back are no edit, unless it was an edit that took them away."""
-    columns = {column for _, column in edit.unrounded}
+def _drop_returned(intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]) -> None:
+    """A value that comes back is no edit, unless it was an edit that took it away."""
+    columns = {column for _, column in edit.returned}
     rules = {column: _setting(values, column, entries) for column in columns}
-    for time, column in edit.unrounded & intent.cells.keys():
+    for time, column in edit.returned & intent.cells.keys():
         shown = intent.cells[time, column].before
         if not any(entry.cells.get(time) == shown for entry in rules[column]):
             del intent.cells[time, column]
@@ -177,7 +175,7 @@ def _goes_back(stack: list[Entry], time: int, cells: Cells) -> bool:
             kept = depth + 1
         if not entry.git_commit:  # A rule made in the workspace is not Git's to take back.
             break
-        if entry.replaced(time) == cells:
+        if cells in entry.replaced(time):
             kept = depth
     for entry in stack[kept:] if kept is not None else ():
         entry.withdrawn.add(time)

@@ -8,7 +8,7 @@ from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.versions import Versions, is_revert
 
 # How many versions back each search goes.
-_OLDEST_START, _ROUNDED_FOR = 1000, 20
+_OLDEST_START, _UNPUBLISHED = 1000, 20
 
 
 def starting_point(
@@ -53,14 +53,19 @@ def starting_point(
     return best
 
 
-def unrounded(versions: Versions, parent: str, name: str, changes: Difference) -> set[Place]:
-    """The cells that get back digits which an earlier commit lost, as when that is reverted."""
-    longer = {place: change.after for place, change in changes.cells.items() if change.lengthens}
-    found = set[Place]()
-    for _, sheet, by_gateway in versions.before(name, parent, _ROUNDED_FOR) if longer else ():
-        rows = sheet.only({time for time, _ in longer})
-        columns = {column: rows.by_time(column) for column in {column for _, column in longer}}
-        found.update((t, c) for (t, c), cells in longer.items() if columns[c].get(t) == cells)
-        if by_gateway or len(found) == len(longer):
+def returned(versions: Versions, parent: str, name: str, changes: Difference) -> set[Place]:
+    """The cells that go back to what they were when last published, or at some time since.
+
+    Reverting a commit that had rounded or stale values changes those too.
+    """
+    found, times = set[Place](), {time for time, _ in changes.cells}
+    names = {column for _, column in changes.cells}
+    earlier = versions.before(name, parent, _UNPUBLISHED, full=True) if times else ()
+    for count, (_, sheet, by_gateway) in enumerate(earlier):
+        if count or not by_gateway:
+            rows = sheet.only(times)
+            was = {column: rows.by_time(column) for column in names}
+            found.update(p for p, c in changes.cells.items() if was[p[1]].get(p[0]) == c.after)
+        if by_gateway or len(found) == len(changes.cells):
             break
     return found

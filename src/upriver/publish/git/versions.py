@@ -51,9 +51,11 @@ class Versions:
         culprit = first.commit if first and first.error.message == error.message else commit
         self.refused[name, blob] = Refused(culprit, error, self.understood(name, earlier))
 
-    def before(self, name: str, tip: str, most: int) -> Iterator[tuple[Commit, Sheet, bool]]:
+    def before(
+        self, name: str, tip: str, most: int, *, full: bool = False
+    ) -> Iterator[tuple[Commit, Sheet, bool]]:
         """Newest first, each with whether a gateway wrote it, as far back as they can be read."""
-        for commit in self.repository.history_of(name, tip, most):
+        for commit in self.repository.history_of(name, tip, most, full=full):
             if not (blob := self.understood(name, self.repository.files(commit.id).get(name))):
                 return
             try:
