@@ -143,12 +143,22 @@ class Ledger:
 
 
 def _drop_returned(intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]) -> None:
-    """A value that comes back is no edit, unless it was an edit that took it away."""
+    """A value that comes back is no edit, unless an edit took it away or had put it there."""
     columns = {column for _, column in edit.returned}
     rules = {column: _setting(values, column, entries) for column in columns}
+    history, ever = values.store.history, defaultdict(list)
+    for stored in history.rules_between(0, history.head()) if columns else ():
+        if (
+            stored.body
+            and stored.body["kind"] == "edit"
+            and (origin := stored.origin or {}).get("column")
+        ):
+            entry = Entry(stored, Edit.model_validate(stored.body), values)
+            ever[values.column_for(origin["column"])].append(entry)
     for time, column in edit.returned & intent.cells.keys():
-        shown = intent.cells[time, column].before
-        if not any(entry.cells.get(time) == shown for entry in rules[column]):
+        before, after = intent.cells[time, column]
+        is_revert_of_edit = any(entry.cells.get(time) == before for entry in rules[column])
+        if not (is_revert_of_edit or any(e.cells.get(time) == after for e in ever[column])):
             del intent.cells[time, column]
 
 
