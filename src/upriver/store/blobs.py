@@ -56,10 +56,13 @@ class Blobs:
         self.folder = database.path.parent
         self.files_changed = False
         self._storage, self._is_lent = lent, lent is not None
+        self._stamp: tuple[int, int] | None = None
         self._written = 0
 
     def storage(self) -> Storage | None:
-        self._storage = self._storage or Storage.of(self.folder)
+        """Settings that name none are read again only when their file has changed."""
+        if not self._storage and (stamp := _stamp(self.folder.parent / SETTINGS)) != self._stamp:
+            self._storage, self._stamp = Storage.of(self.folder), stamp
         return self._storage
 
     def storage_to_fill(self) -> Storage | None:
@@ -208,6 +211,13 @@ class Blobs:
 
 
 _IN_FILE = "object IS NULL AND typeof(data) = 'null'"
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        return (about := path.stat()).st_mtime_ns, about.st_size
+    except FileNotFoundError:
+        return None
 
 
 def place_of(kind: str, blob: int) -> str:
