@@ -8,7 +8,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
-from hazards.made import answer, collection, counts, eruption, flood_reply, geotiff, quake
+from hazards.made import answer, collection, counts, eruption, flood_reply, geotiff, grid_xml, quake
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Transformer
@@ -46,7 +46,9 @@ def test_counts_equal_a_loop_over_cells(tmp_path_factory, seed, batch, offset):
         found = answer(quake(mmi), population=folder / "people.tif", areas=folder / "areas.json")
     assert counts(found) == everywhere
     assert counts(found["areas"][0]) == +west
-    assert sum(area["total"] for area in found["areas"]) == found["total"] == everywhere.total()
+    assert (
+        sum(area.get("total", 0) for area in found["areas"]) == found["total"] == everywhere.total()
+    )
 
 
 @pytest.mark.parametrize("crs", ["EPSG:32647", "EPSG:3857", "ESRI:54009"])
@@ -208,3 +210,23 @@ def test_fatality_models_and_a_needs_profile(write):
     assert (found["fatalities"], found["displaced"]) == (pager, 1e6 - pager)
     supplies = {field: n for field, n in found.items() if field.startswith("minimum_needs__")}
     assert supplies == {"minimum_needs__tents_large": math.ceil((1e6 - pager) / 10)}
+
+
+def test_an_area_beyond_the_data_is_unknown_and_not_empty(cli, write):
+    areas = [(shapely.box(99.5 + n, -0.5, 100.5 + n, 1.5), {"name": name}) for n, name in enumerate(("West", "East"))]  # fmt: skip
+    files = {
+        "population": write(geotiff([[0], [0]], 99.5, 1.5), "people.tif"),
+        "buildings": write(collection((shapely.box(100, 0, 100.1, 0.1), {})), "houses.geojson"),
+        "areas": write(collection(*areas), "areas.geojson"),
+    }
+    west, east = answer(quake(SQUARE), **files)["areas"]
+    assert (west["total_affected"], west["buildings"]["total_affected"]) == (0, 1)
+    assert east == {"aggregation_name": "East", "buildings": None}
+
+    grid = write(grid_xml(SQUARE), "grid.xml")
+    for kinds in (files, ("buildings", "areas")):
+        options = [part for kind in kinds for part in (f"--{kind}", files[kind])]
+        shown = cli("hazard", "impact", grid, *options, "-o", grid.parent / "out").out
+        assert ["East"] in [line.split() for line in shown.splitlines()]
+        report = (grid.parent / "out/report.html").read_text()
+        assert "beyond the data: East" in " ".join(report.split())

@@ -364,3 +364,34 @@ def test_a_file_that_keeps_killing_the_work_is_given_up(workspace, write, monkey
     monkeypatch.undo()
     workspace.run(decode=True)
     assert (len(workspace.hazard_events()), workspace.status().hazards.refused) == (2, [])
+
+
+def test_one_eruption_typed_in_two_zones_is_one_event(workspace, write):
+    workspace.add_ash(write(ASH), ZONED | {"event_time": "2017-02-21 19:04:30"})
+    workspace.add_ash(write(ASH), FORM | {"event_time": "2017-02-21T12:04Z", "alert_level": "awas"})
+    [event] = workspace.hazard_events()
+    assert (event.event, event.version) == ("201702211904+0700_Merapi", 2)
+    workspace.recalculate("201702211204+0000_Merapi")
+    assert workspace.hazard_event(event.event).keywords["volcano_alert_level"] == "awas"
+
+
+@pytest.mark.parametrize(("longitude", "is_noted"), [(100, False), (110, True)])
+def test_ash_from_another_volcano_is_noted(workspace, people, write, longitude, is_noted):
+    added = workspace.add_ash(write(ASH), ZONED | {"latitude": 1, "longitude": longitude})
+    notes = workspace.hazard_event(added.files[0].event).impact["notes"]
+    assert any("outside the ash raster" in note for note in notes) == is_noted
+
+
+@pytest.mark.parametrize(("folder", "left"), [("quake", 0), ("latest", 1)])
+def test_a_grid_sent_again_to_its_folder_ends_its_refusal(workspace, write, folder, left):
+    with pytest.raises(UndecodedError):
+        workspace.ingest(write(grid_xml(STRONG, time="never"), f"{folder}/grid.xml"), "bmkg")
+    workspace.ingest(write(grid_xml(STRONG), f"{folder}/grid.xml"), "bmkg")
+    assert len(workspace.status().hazards.refused) == left
+
+
+def test_a_sound_reply_ends_the_refusal_of_the_one_before(workspace, write):
+    poll(workspace, write(b'{"statusCode":500,"message":"busy"}', "busy"))
+    assert len(workspace.status().hazards.refused) == 1
+    poll(workspace, write(collection(), "dry"))
+    assert workspace.status().hazards.refused == []

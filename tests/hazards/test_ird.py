@@ -212,3 +212,18 @@ def test_the_worker_refuses_bad_tasks_and_carries_on(irh):
     assert irh.call("generic.check_broker_connection") is True
     assert "pickle" in irh.log.read_text()
     assert "earthquake/refused/initial/" not in irh.ird.events
+
+
+def test_without_a_source_type_the_folder_decides(irh):
+    grid = irh.drop(grid_xml(GRID, id="late"), "shared/shakemaps-corrected/late/output/grid.xml")
+    assert irh.call("earthquake.process_shake", grid_file=grid)["success"]
+    assert [key for key in irh.ird.events if "/late/" in key] == ["earthquake/late/corrected/"]
+
+
+def test_a_web_page_from_the_feed_does_not_replace_its_reply(irh):
+    event = f"{datetime.now(UTC):%Y%m%d%H}-3-rw"
+    irh.feed.body = flood_reply(2)
+    assert irh.call("flood.process_flood", event, data_source="petajakarta")["success"]
+    irh.feed.body = b"\n<!DOCTYPE html><p>Back soon"
+    assert "a web page" in irh.call("flood.process_flood", event)["message"]
+    assert (irh.folder / "shared/floodmaps" / event / "reply.json").read_bytes() == flood_reply(2)

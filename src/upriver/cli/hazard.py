@@ -252,8 +252,9 @@ def _show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
         show(summary["message"])
     kinds = [kind for kind in result.exposure.kinds if getattr(result, kind)]
 
-    def counts(row: Mapping[str, Any], field: str) -> list[int]:
-        return [round(row.get(kind, row)[field]) for kind in kinds]
+    def counts(row: Mapping[str, Any], field: str) -> list[int | None]:
+        found = ((row.get(kind, row) or {}).get(field) for kind in kinds)
+        return [None if count is None else round(count) for count in found]
 
     if kinds:
         fields = {each.label: each.count_field for each in reversed(result.layer.hazard.classes)}
@@ -275,7 +276,8 @@ def _show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
             )
     if kinds and summary.get("areas"):
         by_area = [[a["aggregation_name"], *counts(a, "total_affected")] for a in summary["areas"]]
-        _show_first(["affected in", *kinds], sorted(by_area, key=lambda row: row[1:], reverse=True))
+        by_area.sort(key=lambda row: [-1 if n is None else n for n in row[1:]], reverse=True)
+        _show_first(["affected in", *kinds], by_area)
     if result.places:
         listed = summary["places"]["list"]
         by_place = [[each["name"], each["hazard_class"], each["hazard_value"]] for each in listed]

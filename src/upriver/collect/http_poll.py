@@ -18,6 +18,7 @@ from upriver.model.rules import Name
 from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
 from upriver.model.version import __version__
 
+_WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20
 
 
@@ -60,6 +61,8 @@ async def fetch(
         raise FeedError("the token holds a character that a header cannot") from None
     except httpx.HTTPError as error:
         raise FeedError(f"cannot fetch from {host}: {error or type(error).__name__}") from None
+    if response.is_success and body[:256].lstrip().lower().startswith(_WEB_PAGE):
+        return Reply(bytes(body), f"{host} answered with a web page, and not with data")
     failure = f"{host} answered {response.status_code} {response.reason_phrase}".strip()
     return Reply(bytes(body), None if response.is_success else failure)
 

@@ -1,6 +1,7 @@
 """An impact as plain values: the JSON that is printed, stored and handed to the report."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 import shapely
@@ -56,8 +57,9 @@ def summarise(impact: Impact) -> Fields:
 
 def area_rows(impact: Impact) -> list[Fields]:
     """In the file's order, then a row for what lies in no area, if anything does."""
+    beyond = _beyond_the_data(impact)
     rows = [
-        {"aggregation_name": name} | _figures(impact, slice(n, n + 1))
+        {"aggregation_name": name} | _figures(impact, slice(n, n + 1), beyond[n])
         for n, name in enumerate([*impact.area_names, OUTSIDE_AREAS])
     ]
     found = (impact.population, impact.buildings, impact.places)
@@ -94,14 +96,32 @@ def _populations(places: Classified) -> list[int | None]:
     return [int(text) if text.isdecimal() and len(text) < 12 else None for text in digits]
 
 
-def _figures(impact: Impact, areas: slice) -> Fields:
+def _beyond_the_data(impact: Impact) -> list[set[str]]:
+    """For each row of areas, the exposures whose files do not reach it."""
+    beyond = [set[str]() for _ in range(len(impact.areas) + 1)]
+    for kind, found in (("population", impact.population), ("buildings", impact.buildings)):
+        if found:
+            rings = (
+                found.features.frame.outlines() if isinstance(found, Classified) else found.outlines
+            )
+            reached = found.counts[:-1].any(axis=1)
+            for ring in rings:
+                outline = shapely.MultiPoint(ring[np.isfinite(ring).all(axis=1)]).convex_hull
+                reached |= shapely.relate_pattern(impact.areas, outline, "T********")
+            for n in np.flatnonzero(~reached):
+                beyond[n].add(kind)
+    return beyond
+
+
+def _figures(impact: Impact, areas: slice, unknown: Collection[str] = ()) -> Fields:
     hazard, figures = impact.layer.hazard, {}
-    if impact.population:
+    if impact.population and "population" not in unknown:
         by_rank = impact.population.counts[areas].sum(axis=0)
         figures = people_fields(hazard, by_rank, impact.fatality_model, impact.needs)
     for kind, found in (("buildings", impact.buildings), ("places", impact.places)):
         if found:
-            figures[kind] = class_fields(hazard, found.counts[areas].sum(axis=0))
+            by_rank = found.counts[areas].sum(axis=0)
+            figures[kind] = None if kind in unknown else class_fields(hazard, by_rank)
     return figures
 
 

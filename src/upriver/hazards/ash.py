@@ -68,7 +68,16 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
     if not is_tiff(data := unpack(data)):
         raise InputError("the file is not a GeoTIFF")
     notes: list[str] = []
-    read_grid(data, notes)
+    west, south, east, north = read_grid(data, notes).bounds
+    x, y = volcano.longitude, volcano.latitude
+    if (
+        x is not None
+        and y is not None
+        and ((x - west) % 360 > east - west or not south <= y <= north)
+    ):
+        notes.append(
+            f"{facts['name']} lies outside the ash raster; check that the file is its own."
+        )
     keywords = hazard_keywords(ASH, event_id, extra)
     return Layer(ASH, "ash_fall.tif", data, keywords, event_id, time, notes=tuple(notes))
 

@@ -42,16 +42,17 @@ class Tasks:
         self,
         event_id: str | None = None,
         grid_file: str | None = None,
-        source_type: str = "initial",
+        source_type: str | None = None,
     ) -> Converted:
         """The layer goes beside the grid."""
-        source_type = _SOURCE_TYPES.get(source_type, source_type)
+        source_type = _SOURCE_TYPES.get(source_type or "", source_type)
         if not grid_file:
             name = path_part(str(event_id or ""), "the event id")
             folder = self.folder / folder_of(EARTHQUAKE, name, source_type)
             older = folder / "output" / "grid.xml"
             grid_file = str(older if older.is_file() else folder / "grid.xml")
         grid = self.allowed(grid_file)
+        source_type = source_type or hazards.source_type_of(grid)
         with naming(grid):
             layer = hazards.convert_earthquake(read_input(grid), source_type=source_type)
         if grid.name in layer.files():
@@ -67,7 +68,7 @@ class Tasks:
     ) -> Converted:
         """The feed knows only the present, so an earlier flood is fetched back from IRD."""
         now, source = time.time_ns(), data_source or "petabencana"
-        check_choice(source, "the data source", ("petabencana", "hazard_file", FROM_IRD))
+        check_choice(source, "the data source", (*FLOOD_SOURCES, FROM_IRD))
         flood_id = flood_id or re.sub(r"\D", "", format_time(now))[:10] + "-6-rw"
         if not (parts := _FLOOD_ID.fullmatch(flood_id)):
             raise InputError(f"the flood id is {flood_id!r:.60}, not one like 2017022104-6-rw")

@@ -10,11 +10,12 @@ from upriver.decode.decoder import HEAD_BYTES
 from upriver.decode.hazard_files import FloodReply
 from upriver.model.hazard_rules import EruptionRule
 from upriver.pipeline.events import work
-from upriver.pipeline.events.inputs import HAZARD_OF_FORMAT, LAYER, is_polled
+from upriver.pipeline.events.inputs import FLOOD, HAZARD_OF_FORMAT, LAYER, is_polled
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.journal import Origin
+from upriver.store.products import Product
 from upriver.workspace.base import Change, Verbs, store_of
 
 if TYPE_CHECKING:
@@ -77,8 +78,24 @@ def hazard_status(store: Store) -> HazardStatus:
 
 
 def refused_files(store: Store) -> list[Refused]:
-    journal = store.journal
+    """Without those that a sound delivery to the same place has made good."""
+    journal, refusals = store.journal, work.refusals(store)
+    sound = (
+        [p for p in store.products.standing() if p.kind == LAYER and p.event] if refusals else []
+    )
+
+    def is_made_good(refusal: Product) -> bool:
+        url = journal.record(refusal.record).url
+        is_feed = refusal.facts.get("hazard") == FLOOD and is_polled(url)
+        # One path may take many events in turn, unless it names this one.
+        return refusal.kind == LAYER and any(
+            journal.record(p.record).url == url
+            for p in sound
+            if p.record > refusal.record and (is_feed or f"/{p.event}/" in url)
+        )
+
     return [
         Refused(journal.record(p.record).id, journal.stream(p.stream).name, p.event, p.error or "")
-        for p in work.refusals(store)
+        for p in refusals
+        if not is_made_good(p)
     ]

@@ -6,7 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from upriver.model.errors import NotFoundError, nearest
-from upriver.pipeline.events.inputs import EARTHQUAKE, FLOOD, IMPACT, LAYER
+from upriver.model.times import MINUTE
+from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD, IMPACT, LAYER
 from upriver.store import Store
 from upriver.store.products import Product
 
@@ -35,7 +36,8 @@ class Event:
 
 def precedence(layer: Product) -> tuple[bool, str, int, int, int, int]:
     """Data-informed before initial, then the greatest id, then the last to be issued."""
-    return (layer.facts["source_type"] == "corrected", layer.event or "", *_issue(layer), layer.id)
+    source = layer.facts["source_type"]  # Only grids have one.
+    return (source == "corrected", (source and layer.event) or "", *_issue(layer), layer.id)
 
 
 def events(store: Store) -> list[Event]:
@@ -49,16 +51,17 @@ def events(store: Store) -> list[Event]:
         if facts["important"]:
             # A flood's id is only its hour, which the feeds of all regions share.
             feed = facts["device"] if facts["hazard"] == FLOOD else None
-            groups[facts["hazard"], layer.event, feed].append(layer)
+            groups[facts["hazard"], _identity(layer), feed].append(layer)
         elif not layer.withdrawn:
             dry[facts["device"]].append(_issue(layer))
     for issues in dry.values():
         issues.sort()
 
     found: dict[str, Event] = {}
-    for (hazard, name, feed), members in groups.items():
-        if (event := Event(name or "", members, impacts)).standing:
-            event.id = f"{name}_{feed or hazard}" if name in found else event.id
+    for (hazard, _, feed), members in groups.items():
+        if (event := Event("", members, impacts)).standing:
+            name = event.standing[0].event or ""
+            event.id = f"{name}_{feed or hazard}" if name in found else name
             found[event.id] = event
             issues = dry[feed]
             if later := issues[bisect_right(issues, _issue(event.current)) :][:1]:
@@ -78,8 +81,17 @@ def find(store: Store, name: str) -> Event:
     return by_name[name]
 
 
+def _identity(layer: Product) -> object:
+    """An eruption's id holds its zone, and one moment can be typed in several."""
+    if (facts := layer.facts)["hazard"] == ASH:
+        return facts["keywords"]["volcano_name"].casefold(), facts["time"] // MINUTE
+    return layer.event
+
+
 def _issue(layer: Product) -> tuple[int, int, int]:
-    return layer.facts["issued"], layer.facts["eruption"], layer.record
+    """Of an eruption's forms the last counts, whatever seconds it gives."""
+    form = layer.facts["eruption"]
+    return 0 if form else layer.facts["issued"], form, layer.record
 
 
 def _paired(separate: list[Event]) -> list[Event]:
