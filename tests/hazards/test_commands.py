@@ -151,7 +151,8 @@ def test_a_missing_extra_gives_the_install_command():
 
 
 def test_every_option_is_documented():
-    manual = (ROOT / "docs/hazards.md").read_text(encoding="utf-8")
+    pages = ("hazards", "hazard-feeds", "inasafe-realtime")
+    manual = "".join((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in pages)
     for name, command in get_command(hazard_commands).commands.items():
         assert f"hazard {name}" in manual
         for option in command.params:
