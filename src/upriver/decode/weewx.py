@@ -6,24 +6,10 @@ from upriver.decode.decoder import Block, Content, Output, Survey
 from upriver.decode.table_rows import Cells, TableRows, rejected
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit
+from upriver.model.stations import WEEWX_SCALES, WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit
 from upriver.model.table_rows import MARK, SQLITE_FILE, Heading
 
 _DIGITS = 12  # More would only show the noise of converting.
-
-# Each unit that differs between systems: its zero and its size, in the METRICWX unit.
-_SCALES = {
-    "°F": (32, 5 / 9),
-    "inHg": (0, 33.86388),
-    "mph": (0, 0.44704),
-    "km/h": (0, 1 / 3.6),
-    "in": (0, 25.4),
-    "in/h": (0, 25.4),
-    "cm": (0, 10),
-    "cm/h": (0, 10),
-    "mi": (0, 1.609344),
-    "ft": (0, 0.3048),
-}
 
 
 class Weewx(TableRows):
@@ -66,5 +52,5 @@ class Weewx(TableRows):
 
 
 def _convert(values: pl.Series, unit: str, target: str) -> pl.Series:
-    (zero, size), (its_zero, its_size) = (_SCALES.get(name, (0, 1)) for name in (unit, target))
+    (zero, size), (its_zero, its_size) = (WEEWX_SCALES.get(n, (0, 1)) for n in (unit, target))
     return ((values - zero) * (size / its_size) + its_zero).round_sig_figs(_DIGITS)

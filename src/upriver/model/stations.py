@@ -92,6 +92,20 @@ def vivad_unit(sample_type: str) -> str | None:
 WEEWX_SYSTEM = "usUnits"  # the column that says which of these a row is in
 WEEWX_SYSTEMS = {1: "US", 16: "METRIC", 17: "METRICWX"}
 
+# Each unit that differs between systems: its zero and its size, in the METRICWX unit.
+WEEWX_SCALES = {
+    "°F": (32, 5 / 9),
+    "inHg": (0, 33.86388),
+    "mph": (0, 0.44704),
+    "km/h": (0, 1 / 3.6),
+    "in": (0, 25.4),
+    "in/h": (0, 25.4),
+    "cm": (0, 10),
+    "cm/h": (0, 10),
+    "mi": (0, 1.609344),
+    "ft": (0, 0.3048),
+}
+
 # Columns, and their unit in each system, or in all three.
 _WEEWX_UNITS = (
     (

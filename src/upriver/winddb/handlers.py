@@ -3,14 +3,20 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
 from upriver.model.databases import Database
-from upriver.model.stations import STATION_TABLES, WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit
+from upriver.model.stations import (
+    STATION_TABLES,
+    WEEWX_SCALES,
+    WEEWX_SYSTEM,
+    WEEWX_SYSTEMS,
+    weewx_unit,
+)
 from upriver.winddb.registry import lenient_text
 from upriver.winddb.tree import FURTHEST_AHEAD, Sample
 
@@ -54,12 +60,6 @@ HANDLERS = {
     },
 }
 
-_FROM_WEEWX: dict[str | None, Callable[[float], float]] = {
-    "mph": lambda speed: speed * 0.44704,
-    "km/h": lambda speed: speed / 3.6,
-    "°F": lambda degrees: (degrees - 32) / 1.8,
-    "inHg": lambda inches: inches * 33.86388,
-}
 _MOST_KEYS = 10_000  # in one statement
 
 
@@ -214,8 +214,9 @@ class Handler:
             elif (value := _number(cell)) is None:
                 window.faults[f"{channel} is not a number"] += 1
             elif seconds is not None:
-                if convert := _FROM_WEEWX.get(units.get(channel)):
-                    value = round(convert(value), 10)
+                if scale := WEEWX_SCALES.get(units.get(channel) or ""):
+                    zero, size = scale
+                    value = round((value - zero) * size, 10)
                 window.samples[self._channels[channel]].append((int(seconds), value))
 
 
