@@ -270,6 +270,16 @@ def test_a_flood_that_comes_and_goes(workspace, people, write):
     assert sum(len(entry["records"]) for entry in workspace.log()) == 5
 
 
+def test_dry_polls_are_not_looked_at_again(workspace, write):
+    for state in (0, 1, 3):
+        poll(workspace, write(flood_reply(state)))
+    workspace.add_rules({"kind": "hazards", "region": "Bandung"})
+    assert workspace.status().hazards.waiting == 1
+    workspace.run()
+    assert workspace.hazard_events()[0].title.startswith("Bandung")
+    assert workspace.verify(rebuild=True).problems == []
+
+
 def test_two_regions_that_flood_in_one_hour_stay_apart(workspace, write):
     workspace.add_rules({"kind": "hazards", "device": "bdg", "region": "Bandung"})
     workspace.ingest(write(flood_reply(2)), "jbd")

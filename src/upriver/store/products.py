@@ -66,6 +66,15 @@ class Products:
             return self._where("withdrawn IS NULL")
         return self._where("withdrawn IS NULL AND stream = ?", stream)
 
+    def without_files(self) -> list[tuple[int, str]]:
+        """The streams that were read to their end and gave nothing, each with its last URL."""
+        return self._database.rows(
+            """SELECT streams.id, url FROM products JOIN streams ON streams.id = products.stream
+               JOIN records ON records.id = record
+               WHERE record = last_record AND withdrawn IS NULL AND error IS NULL
+                 AND NOT EXISTS (SELECT 1 FROM product_files WHERE product = products.id)"""
+        )
+
     def files(self, product: Product) -> list[ProductFile]:
         sql = """SELECT name, size, lower(hex(sha256)), blob FROM product_files
                  WHERE product = ? ORDER BY rowid"""

@@ -68,6 +68,12 @@ def inputs(store: Store, rulebook: Rulebook, only: Collection[int] | None = None
     ]
 
 
+def unsettled(store: Store) -> list[int]:
+    """The files that may need work. Dry polls pile up by the hour, and no rule makes one wet."""
+    dry = {stream for stream, url in store.products.without_files() if is_polled(url)}
+    return [s for s, _ in store.catalog.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
+
+
 def settings_for(
     rulebook: Rulebook, hazard: str, device: str | None = None, time: int | None = None
 ) -> list[Revision[HazardsRule]]:

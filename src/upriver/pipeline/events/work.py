@@ -9,7 +9,16 @@ from upriver.model.progress import Progress
 from upriver.model.times import format_time
 from upriver.model.version import __version__
 from upriver.pipeline.events import making
-from upriver.pipeline.events.inputs import IMPACT, LAYER, Input, Json, digest, inputs, stamp
+from upriver.pipeline.events.inputs import (
+    IMPACT,
+    LAYER,
+    Input,
+    Json,
+    digest,
+    inputs,
+    stamp,
+    unsettled,
+)
 from upriver.pipeline.events.making import Analysis, Made
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
@@ -57,7 +66,7 @@ def waiting(store: Store, streams: Collection[int] | None = None) -> list[Job]:
         if stamp(store) is None:
             return []
         rulebook, conversions, analyses = Rulebook(store), [], []
-        for source in inputs(store, rulebook, streams):
+        for source in inputs(store, rulebook, unsettled(store) if streams is None else streams):
             products = store.products.standing(source.stream.id)
             layers = [p for p in products if p.kind == LAYER and p.recipe == source.recipe]
             if not layers:
