@@ -70,6 +70,14 @@ def test_a_grid_that_ird_puts_back_is_sent_again(ird, cli, workspace, write):
     assert "every layer" in cli("publish", "ird").out
 
 
+def test_two_regions_floods_of_one_hour_are_not_silently_one(ird, cli, workspace, write):
+    for device, state in (("jbd", 2), ("bdg", 3)):
+        workspace.ingest(write(flood_reply(state)), device)
+    assert "2020010203-6-rw_bdg" in cli("publish", "ird", code=1).err
+    layer = Path(ird.events["flood/2020010203-6-rw/"]["hazard_path"])
+    assert layer.read_bytes() == workspace.hazard_file("2020010203-6-rw", layer.name)
+
+
 def test_one_event_that_ird_rejects_holds_back_no_other(ird, cli, workspace, write):
     workspace.add_ash(write(ASH), FORM | {"event_time": "2021-02-21 19:04+07:00"})
     workspace.ingest(write(flood_reply(1, last_updated="2019-01-01T00:00:00Z")), "jbd")

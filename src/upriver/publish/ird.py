@@ -20,6 +20,7 @@ from upriver.store.products import Product
 from upriver.workspace.base import plural
 
 _FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
+_ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
 
 
 def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> PurePosixPath:
@@ -54,15 +55,17 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
         store, told = turn.feed.store, dict[str, list[int]](turn.recall() or {})
         with store.reading():
-            layers = self._layers(store)
+            layers, problems = self._layers(store)
         due = {}
         for place, layer in layers.items():
             sent, dated = told.get(place, (0, 0))
             if (grid := self._grid_date(place)) not in (0, dated) or sent != layer.id:
                 due[place] = layer, grid
         if not due:
-            return Synced("IRD has every layer")
-        count, problems = 0, []
+            return Synced(
+                "nothing more to tell IRD" if problems else "IRD has every layer", 0, problems
+            )
+        count = 0
         try:
             with self._site.session() as session:
                 for place, (layer, grid) in due.items():
@@ -86,16 +89,18 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         except OSError:
             return 0
 
-    def _layers(self, store: Store) -> dict[str, Product]:
+    def _layers(self, store: Store) -> tuple[dict[str, Product], list[str]]:
         """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
-        layers = {}
+        layers, event_in, left_out = {}, dict[str, str](), []
         for event in grouping.events(store):
             for layer in sorted(event.standing, key=grouping.precedence):
                 facts = layer.facts
                 if matches(self.settings.device, facts["device"]):
-                    place = folder_of(facts["hazard"], layer.event or "", facts["source_type"])
-                    layers[str(place)] = layer
-        return layers
+                    place = str(folder_of(facts["hazard"], layer.event or "", facts["source_type"]))
+                    if event_in.get(place, event.id) != event.id:
+                        left_out.append(event_in[place])
+                    layers[place], event_in[place] = layer, event.id
+        return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
 
     def _tell(self, session: Session, store: Store, layer: Product, place: str) -> None:
         facts, journal, grid = layer.facts, store.journal, None
