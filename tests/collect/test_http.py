@@ -44,11 +44,11 @@ def test_an_error_is_kept_but_never_read_as_data(site, cli, workspace):
 
 
 def test_a_token_in_the_query_is_sent_and_not_stored(site, cli, workspace, monkeypatch):
-    monkeypatch.setenv("LAKE_TOKEN", "sesame")
+    monkeypatch.setenv("LAKE_TOKEN", "sesame+/=")
     site.configure('token = { env = "LAKE_TOKEN" }\ntoken_parameter = "api_key"')
     site.answer = lambda request: (404, f"no {request.path}".encode(), ())
     assert "sesame" not in cli("collect", "lake", code=1).err
-    assert site.requests[0].path == "/data/lake.csv?site=1&api_key=sesame"
+    assert site.requests[0].path == "/data/lake.csv?site=1&api_key=sesame%2B%2F%3D"
     assert workspace.raw(1) == b"no /data/lake.csv?site=1&api_key="
 
 

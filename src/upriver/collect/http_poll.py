@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple
+from urllib.parse import quote_plus
 
 import httpx
 from pydantic import AfterValidator, ConfigDict, Field, StrictInt
@@ -82,8 +83,10 @@ class HttpCollector(PollingCollector[HttpSettings]):
             address, token = address.copy_set_param(keys.token_parameter, token), None
         reply = await fetch(str(address), token, keys.max_size, keys.timeout)
         if reply.failure:
-            # An error page may repeat the request.
-            body = reply.body.replace(self._token.encode(), b"") if self._token else reply.body
+            body = reply.body
+            if self._token:  # An error page may repeat the request, or what it made of it.
+                for spelling in (quote_plus(self._token), self._token):
+                    body = body.replace(spelling.encode(), b"")
             # It is kept, but never decoded: an error's text could pass for a table.
             with sink.open(
                 Relayed("http errors", keys.url, "undecoded", keys.device, None)
