@@ -91,7 +91,7 @@ class History:
                 if base and parent:
                     start = versions.sheet(base)
                     start, changes = starting_point(versions, commit, parent, name, start, sheet)
-                    back = returned(versions, parent, name, changes)
+                    back = returned(versions, commit, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
                     changes = replace(difference(start, sheet), deleted=set(), dropped=set())

@@ -53,10 +53,13 @@ def starting_point(
     return best
 
 
-def returned(versions: Versions, parent: str, name: str, changes: Difference) -> set[Place]:
+def returned(
+    versions: Versions, commit: Commit, parent: str, name: str, changes: Difference
+) -> set[Place]:
     """The cells that go back to what they were when last published, or at some time since.
 
-    Reverting a commit that had rounded or stale values changes those too.
+    Reverting a commit that had rounded or stale values changes those too, and a revert that puts
+    back a whole old version reaches further.
     """
     found, times = set[Place](), {time for time, _ in changes.cells}
     names = {column for _, column in changes.cells}
@@ -66,6 +69,6 @@ def returned(versions: Versions, parent: str, name: str, changes: Difference) ->
             rows = sheet.only(times)
             was = {column: rows.by_time(column) for column in names}
             found.update(p for p, c in changes.cells.items() if was[p[1]].get(p[0]) == c.after)
-        if by_gateway or len(found) == len(changes.cells):
+        if (by_gateway and not is_revert(commit)) or len(found) == len(changes.cells):
             break
     return found
