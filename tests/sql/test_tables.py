@@ -123,6 +123,24 @@ def test_a_row_that_moves_leaves_its_old_place_but_a_reused_id_does_not(workspac
     assert column(workspace, "c", "level") == [0, 0]
 
 
+@pytest.mark.parametrize("added", [0, 40])
+def test_times_that_are_only_written_differently_keep_their_readings(
+    workspace, postgres, tiny_pages, added
+):
+    def add(numbers):
+        for n in numbers:
+            postgres.execute("INSERT INTO samples VALUES (gen_random_uuid(), 'a', %s, %s)", [minute(n), n])  # fmt: skip
+
+    postgres.execute("CREATE TABLE samples (id uuid, probe text, at timestamp, level real)")
+    add(range(20))
+    follow(workspace, postgres, WIDE)
+    collect(workspace)
+    add(range(20, 20 + added))
+    postgres.execute("ALTER TABLE samples ALTER at TYPE timestamptz USING at AT TIME ZONE 'UTC'")
+    collect(workspace)
+    assert column(workspace, "a", "level") == [*range(20 + added)]
+
+
 def test_a_new_column_restates_only_the_rows_that_use_it(workspace, database):
     create(database, (1, "a", minute(1), 1, None), (2, "a", minute(2), 2, None))
     follow(workspace, database, WIDE)

@@ -11,7 +11,7 @@ from upriver.collect.collector import Inlet, Sink
 from upriver.collect.tables import ledger
 from upriver.collect.tables.ledger import Page
 from upriver.collect.tables.settings import TableSettings
-from upriver.collect.tables.table import Chunk, Table
+from upriver.collect.tables.table import Bound, Chunk, Table
 from upriver.model.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.table_rows import NULL, Heading, as_lines, column
 
@@ -74,7 +74,7 @@ class Mirror:
             is_last = chunk.stop == end
             has_lost = is_last and len(unseen) > 0
             if has_lost:
-                records += await asyncio.to_thread(self._withdrawals, unseen, some_stayed)
+                await self._withdraw(unseen, some_stayed, known[0].start, start)
             if is_last and start == known[0].start and not (records or has_lost):
                 break
             for record in records:
@@ -94,6 +94,23 @@ class Mirror:
             first, stop, start = following, following + 1, chunk.stop
             stored = dict([written.popitem()])
         return changed
+
+    async def _withdraw(
+        self, gone: pl.DataFrame, some_stayed: bool, start: Bound, sent_until: Bound
+    ) -> None:
+        """Before the rows that remain, or else these are sent again after it.
+
+        A key that is gone may be another spelling of theirs, as when a column's type has changed.
+        """
+        withdrawals = await asyncio.to_thread(self._withdrawals, gone, some_stayed)
+        for record in withdrawals:
+            await self._inlet.put([record])
+        if withdrawals and sent_until != start:
+            chunks = self.table.chunks(start, sent_until, self.chunk_rows)
+            while chunk := await asyncio.to_thread(next, chunks, None):
+                _, records, _ = await asyncio.to_thread(self._sift, chunk, gone.clear())
+                for record in records:
+                    await self._inlet.put([record])
 
     def _sift(
         self, chunk: Chunk, unseen: pl.DataFrame
