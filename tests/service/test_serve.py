@@ -96,8 +96,8 @@ def test_sigterm_waits_for_another_writer_and_loses_nothing_it_has_read(serve, w
     served = serve(workspace, collector("d", port))
     with connect(port) as feed, closing(Store(workspace.path / "store")) as other:
         with other.database.writing():
-            # A tick takes the first, the second fills the queue, and the last waits for room.
-            for first, stop, waiting in ((0, 1, 0), (1, 4001, 4000), (4001, 4005, 4000)):
+            # A tick takes the first, the second fills the queue, and the last sets that aside.
+            for first, stop, waiting in ((0, 1, 0), (1, 4001, 4000), (4001, 4005, 4004)):
                 feed.sendall(lines(first, stop))
                 wait_for(lambda: f"waiting {waiting}\n" in metrics(served), "the queue")  # noqa: B023
                 time.sleep(0.3)

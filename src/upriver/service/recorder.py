@@ -13,6 +13,7 @@ from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
 from upriver.pipeline.live import Arrived, LiveRun
 from upriver.publish.outlet import Ticks
+from upriver.service.waiting import Waiting
 from upriver.store import Store
 from upriver.store.journal import Origin
 from upriver.workspace import Workspace
@@ -25,8 +26,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Past either, senders wait. A tick then starts at once, so neither limits the rate.
-MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
+_RECHECK_SECONDS = 0.05  # whether messages can be set aside
 
 
 class Recorder:
@@ -37,36 +37,39 @@ class Recorder:
         self._tidy_fault: str | None = None
         self._thread = ThreadPoolExecutor(1, "store")
         self._run: LiveRun | None = None
-        self._waiting: list[Arrived] = []
+        self._waiting, self._errands = Waiting(store_folder), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
-        self._room.set()
-        self._bytes = self.waiting = 0
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
 
+    @property
+    def waiting(self) -> int:
+        return self._waiting.count
+
     async def accept(self, part: Arrived) -> None:
+        """Waits for room, unless it is another writer that is in the way.
+
+        That can take hours, in which a feed would lose messages or their times of arrival.
+        """
         try:
-            while not (self._room.is_set() or self.is_stopping):
-                await self._room.wait()
+            while self._waiting.is_full and not self.is_stopping:
+                if not (self._is_held_up() and self._waiting.set_aside()):
+                    self._room.clear()
+                    await _within(_RECHECK_SECONDS, self._room)
         except asyncio.CancelledError:
             if self.is_stopping:
                 self._add(part)
             raise
         self._add(part)
 
+    def _is_held_up(self) -> bool:
+        return bool(self._errands or (self._run and self._store.database.is_waiting))
+
     def _add(self, part: Arrived) -> None:
-        last = self._waiting[-1] if self._waiting else None
-        if last and last.source is part.source and last.identifiers is part.identifiers is None:
-            last.messages += part.messages
-            last.arrivals += part.arrivals
-        else:
-            self._waiting.append(part)
+        self._waiting.add(part)
         self.accepted += len(part.messages)
-        self.waiting += len(part.messages)
-        self._bytes += sum(map(len, part.messages))
-        if self.waiting >= MOST_WAITING or self._bytes >= MOST_WAITING_BYTES:
-            self._room.clear()
+        if self._waiting.is_full:
             self._full.set()
 
     async def settled(self) -> None:
@@ -105,9 +108,7 @@ class Recorder:
                 log.debug("processing failed", exc_info=True)
                 return ingest(run=False)
 
-        report = await self._call(keep)
-        self._ticks.ring()
-        return report
+        return await self._between_ticks(keep)
 
     async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
         """A table of rules is a commit of its own too."""
@@ -117,9 +118,16 @@ class Recorder:
                 tables.moves_out = False
                 return tables.sync(rows, origin)
 
-        problems = await self._call(sync)
+        return await self._between_ticks(sync)
+
+    async def _between_ticks(self, change: Callable[[LiveRun, Store], T]) -> T:
+        self._errands += 1
+        try:
+            result = await self._call(change)
+        finally:
+            self._errands -= 1
         self._ticks.ring()
-        return problems
+        return result
 
     async def with_store(self, function: Callable[[Store], T]) -> T:
         """Between ticks."""
@@ -132,15 +140,13 @@ class Recorder:
         while True:
             await self.tick()
             due = max(due + period, loop.time())
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(due):
-                    await self._full.wait()
+            await _within(due - loop.time(), self._full)
             due = min(due, loop.time())
 
     async def tick(self) -> None:
-        parts, count, size = self._waiting, self.waiting, self._bytes
-        self._waiting, self.waiting, self._bytes = [], 0, 0
-        self._full.clear()
+        parts = self._waiting.take()
+        if not self._waiting.is_behind:
+            self._full.clear()
         self._room.set()
         work = asyncio.ensure_future(self._call(lambda run, _: self._commit(run, parts)))
         try:
@@ -148,12 +154,8 @@ class Recorder:
         finally:
             # A commit cannot be called back, so even a shutdown waits to learn how it went.
             await asyncio.wait([work])
-            if work.exception():
-                self._waiting[:0] = parts
-                self.waiting, self._bytes = self.waiting + count, self._bytes + size
-                self._room.clear()
-            else:
-                self.stored += count
+            if not work.exception():
+                self.stored += self._waiting.forget_taken()
         if work.result():
             self._ticks.ring()
             self._tidy_fault = await self._call(_tidy)
@@ -163,9 +165,13 @@ class Recorder:
         """Stores what is still waiting."""
         try:
             await self.tick()
+            while self.waiting:
+                await self.tick()
         except StoreError as error:
-            raise StoreError(f"{self.waiting} messages were not stored: {error}") from error
+            left = self.accepted - self.stored
+            raise StoreError(f"{left} messages were not stored: {error}") from error
         finally:
+            self._waiting.close()
             with suppress(StoreError):
                 await self._call(lambda _, store: store.close())
             self._thread.shutdown()
@@ -186,6 +192,12 @@ class Recorder:
             return function(self._run, self._store)
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)
+
+
+async def _within(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _tidy(_: LiveRun, store: Store) -> str | None:

@@ -5,6 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
@@ -29,6 +30,7 @@ Task = Callable[[], Awaitable[None]]
 _PATIENCE = 5.0  # seconds that stopping takes before it says why
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
 _REPORT_SECONDS = 0.25
+_REQUEST_THREADS = 16
 
 
 class Service:
@@ -90,6 +92,8 @@ class Service:
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Until SIGTERM, SIGINT, or `stopping` is set."""
         loop = asyncio.get_running_loop()
+        # A run or a publisher's turn can keep a thread for hours, and must not keep another's.
+        loop.set_default_executor(ThreadPoolExecutor(len(self.components) + _REQUEST_THREADS))
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
                 loop.add_signal_handler(number, self.stopping.set)

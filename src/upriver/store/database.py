@@ -18,20 +18,14 @@ _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
 
-def _wait_for_writer(polls: int) -> bool:
-    if polls == _POLLS_BEFORE_NOTICE:
-        log.warning("waiting for another process to finish writing")
-    time.sleep(_POLL_SECONDS)
-    return True
-
-
 class Database:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
+        self.is_waiting = False  # for another writer; any thread may look
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         with self._explained():
             self.connection = apsw.Connection(str(path), flags=flags)
-            self.connection.set_busy_handler(_wait_for_writer)
+            self.connection.set_busy_handler(self._wait_for_writer)
             self._refuse_newer_format()
             # A commit rewrites a page of each table and index, which wears out an SD card.
             self.connection.pragma("page_size", 1024)
@@ -93,13 +87,16 @@ class Database:
         except apsw.BusyError:
             return False
         finally:
-            self.connection.set_busy_handler(_wait_for_writer)
+            self.connection.set_busy_handler(self._wait_for_writer)
         return True
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
         with self._explained():
-            self.run(begin)
+            try:
+                self.run(begin)
+            finally:
+                self.is_waiting = False
             try:
                 self._refuse_newer_format()
                 yield
@@ -107,6 +104,13 @@ class Database:
             finally:
                 if self.connection.in_transaction:
                     self.run("ROLLBACK")
+
+    def _wait_for_writer(self, polls: int) -> bool:
+        self.is_waiting = True
+        if polls == _POLLS_BEFORE_NOTICE:
+            log.warning("waiting for another process to finish writing")
+        time.sleep(_POLL_SECONDS)
+        return True
 
     def _refuse_newer_format(self) -> None:
         found, known = migrations.stored_version(self.connection), len(migrations.MIGRATIONS)

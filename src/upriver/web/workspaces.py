@@ -13,13 +13,14 @@ from upriver.workspace import Workspace
 
 T = TypeVar("T")
 
-_MOST_AT_ONCE = 4
+_MOST_READS, _MOST_CHANGES = 4, 2
 
 
 class Workspaces:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._room = asyncio.Semaphore(_MOST_AT_ONCE)
+        # Changes can wait long for the store's lock, and must not crowd out reading.
+        self._reads, self._changes = map(asyncio.Semaphore, (_MOST_READS, _MOST_CHANGES))
         # One stays open, since opening costs more than a small query. More would cost memory.
         self._idle = queue.Queue[Workspace](1)
         service.at_exit.callback(self._close)
@@ -46,7 +47,7 @@ class Workspaces:
             with self.open(request) as workspace:
                 return verb(workspace)
 
-        async with self._room:
+        async with self._reads if request.scope.get("method") == "GET" else self._changes:
             return await asyncio.to_thread(in_thread)
 
     def _close(self) -> None:

@@ -1,0 +1,78 @@
+"""A service beside a long change of rules, run or ingest, which holds the store's one lock."""
+
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+from servers import free_port, wait_for
+from serving import values
+
+from upriver.model.times import SECOND
+from upriver.pipeline.live import Arrived, Source
+from upriver.service import waiting
+from upriver.store import Store
+
+
+def metric(served, name):
+    lines = httpx.get(f"{served.url}/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(f"upriver_{name}"))
+
+
+def test_udp_loses_nothing_and_keeps_its_times(serve, workspace):
+    port, count = free_port(), 60_000
+    keys = f'url = "udp://127.0.0.1:{port}"\nformat = "lineprotocol"\ndevice = "d"'
+    served = serve(workspace, f"[collect.d]\n{keys}")
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+
+        def send(lines):
+            sender.sendto("\n".join(lines).encode(), ("127.0.0.1", port))
+
+        wait_for(lambda: send(["# hello"]) or metric(served, "messages_stored"), "the listener")
+        with closing(Store(workspace.path / "store")) as other, other.database.writing():
+            for first in range(0, count, 2000):
+                send(f"m x={n} {n * SECOND}" for n in range(first, first + 2000))
+                time.sleep(0.02)
+            wait_for(lambda: metric(served, "messages_waiting") >= count - 4000, "the messages")
+            time.sleep(0.5)
+            freed = time.time_ns()
+    served.stop()
+    assert "lost" not in served.messages
+    [device] = workspace.series()["device"]
+    assert values(workspace, device, "*") == [*range(count)]
+    journal = workspace._store.journal
+    assert journal.record(journal.messages.next_record() - 1).arrival < freed
+
+
+def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):
+    served = serve(workspace)
+    masks = [[{"kind": "mask", "device": f"d{n}"}] for n in range(40)]
+    with httpx.Client(base_url=served.url, timeout=60) as http, ThreadPoolExecutor(40) as pool:
+        with closing(Store(workspace.path / "store")) as other, other.database.writing():
+            replies = [pool.submit(http.post, "/api/v1/rules", json=mask) for mask in masks]
+            wait_for(lambda: "waiting for another process" in served.messages, "the changes")
+            for path in ("/api/v1/head", "/health", "/"):
+                assert http.get(path, timeout=15).status_code == 200
+        assert {reply.result().status_code for reply in replies} == {200}
+
+
+def test_what_is_set_aside_is_bounded_and_comes_back_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(waiting, "MOST_ASIDE_BYTES", 2500)
+    room, source = waiting.Waiting(tmp_path), Source("c", "udp://:1", "jsonl", "d", None)
+    answers = []
+    for n in range(5):
+        room.add(Arrived(source, [bytes([n]) * 1000], [n]))
+        answers.append(room.set_aside())
+    assert answers == [True, True, True, False, False]
+    back = []
+    while room.count:
+        parts = room.take()
+        assert room.take() == parts  # as after a failed commit
+        back += [(part.source is source, part.arrivals, part.messages[0][0]) for part in parts]
+        room.forget_taken()
+    assert back == [(True, [0], 0), (True, [1], 1), (True, [2], 2), (True, [3, 4], 3)]
+    assert room.take() == []
+    room.add(Arrived(source, [b"again"], [5]))
+    assert room.set_aside() and room.take()[0].messages == [b"again"]
+    room.close()
