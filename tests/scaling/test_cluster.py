@@ -286,3 +286,11 @@ def test_a_scheduled_service_only_stores_between_runs(on_cluster, workspace, ser
     until(lambda: values(workspace, *series) == [1, 2], "the next run")
     served.stop()
     assert [entry["action"] for entry in workspace.log()] == ["run", "run"]
+
+
+def test_a_dry_run_leaves_nothing_in_storage(workspace, shared, dask, write):
+    workspace.ingest(write(noise(0, 140_000)), "d", run=False)
+    before = {path for path in shared.rglob("*") if path.is_file()}
+    [effect] = workspace.run(cluster=dask.address, dry_run=True).effects
+    assert effect.rows_added == 140_000
+    assert {path for path in shared.rglob("*") if path.is_file()} == before

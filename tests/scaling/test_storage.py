@@ -311,3 +311,13 @@ def test_the_cache_keeps_what_was_used_last_within_its_limit(tmp_path):
         os.utime(tmp_path / "cache" / name, (age, age))
         assert cache.get(names[0]) == parts[0]
     assert [cache.get(name) is not None for name in names] == [True, False, False, True, True]
+
+
+def test_a_dry_run_that_outgrows_the_disk_leaves_nothing(workspace, shared, write, monkeypatch):
+    monkeypatch.setattr(blobs, "_LARGEST_LOCAL_COMMIT", 0)
+    paths = [write(noise(seed), f"{seed}.csv") for seed in range(2)]
+    assert workspace.ingest(paths, "d", dry_run=True).files[1].readings == 30_000
+    assert shared.is_dir() and not [path for path in shared.rglob("*") if path.is_file()]
+    workspace.ingest(paths, "d")
+    with cold(workspace) as moved:
+        assert len(objects_in(shared)) == 2 and moved.verify().problems == []

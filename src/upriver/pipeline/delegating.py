@@ -5,12 +5,10 @@ back, the work is done with no lock held, and the next try finds the results. On
 change readings or rules meanwhile does the run start afresh, and keep the lock throughout.
 """
 
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
-from uuid import uuid4
 
 from upriver.model.connections import SETTINGS
 from upriver.model.errors import InputError
@@ -23,12 +21,9 @@ from upriver.pipeline.units import Meeting, Result, Unit
 from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.moving import bundles, placed
-from upriver.store.storage import UnavailableError
+from upriver.store.storage import passing_prefix
 
 T = TypeVar("T")
-
-_SCRATCH = "passing"
-_ABANDONED_SECONDS = 7 * 86400
 
 
 class Workers(Protocol):
@@ -57,8 +52,8 @@ class _Overtaken(Exception):
 
 
 class Delegation(Labour):
-    def __init__(self, store: Store, progress: Progress) -> None:
-        self._store, self._progress = store, progress
+    def __init__(self, store: Store, progress: Progress, *, dry_run: bool = False) -> None:
+        self._store, self._progress, self._dry_run = store, progress, dry_run
         with store.reading():
             if not (storage := store.blobs.storage_to_fill()):
                 raise InputError(
@@ -66,7 +61,7 @@ class Delegation(Labour):
                     f"give its `url` under [storage] in {SETTINGS}"
                 )
         self._storage = storage
-        self._scratch = f"{_SCRATCH}/{int(time.time())}-{uuid4().hex}-"
+        self._scratch = passing_prefix()
         self._passed: dict[bytes, Blob] = {}  # local blobs that workers can read, by checksum
         self._to_pass: dict[bytes, tuple[Blob, bytes]] = {}
         self._stages: list[tuple[str, list[_Job]]] = []
@@ -96,12 +91,13 @@ class Delegation(Labour):
         self._workers = workers
         settings = self._storage.settings.model_copy(update={"url": self._storage.url})
         mark = self._storage.keep(b"", self._scratch)
-        self._meeting = Meeting(settings, self._storage.workspace, self._scratch, mark)
+        self._meeting = Meeting(
+            settings, self._storage.workspace, self._scratch, mark, self._dry_run
+        )
         try:
             yield self
         finally:
-            with suppress(UnavailableError):
-                self._storage.clear(_SCRATCH, self._is_spent)
+            self._storage.clear(self._scratch)
 
     def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
         if self._stage == 0:
@@ -205,9 +201,3 @@ class Delegation(Labour):
                 b if b.object else self._passed[b.sha256]._replace(id=b.id, kind=b.kind)
                 for b in excerpt.blobs
             ]
-
-    def _is_spent(self, name: str) -> bool:
-        """Whether a passing object is this run's, or was left by one that was killed long ago."""
-        started = name.removeprefix(f"{_SCRATCH}/").partition("-")[0]
-        is_old = started.isdecimal() and int(started) < time.time() - _ABANDONED_SECONDS
-        return is_old or name.startswith(self._scratch)

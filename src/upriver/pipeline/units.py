@@ -93,13 +93,14 @@ class Meeting:
     workspace: Path
     scratch: str  # what the names of the run's passing objects start with
     mark: str  # one of those
+    dry_run: bool
 
     def perform(self, unit: Unit, cache_folder: Path) -> Result | None:
         """None if the unit's excerpt proves too short."""
         storage = Storage(self.settings, self.workspace, cache_folder)
         if not storage.has(self.mark):
             raise InputError(f"{storage.url} is not the same place there as here")
-        with closing(PartialStore(unit.excerpt, storage, self.scratch)) as store:
+        with closing(PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)) as store:
             try:
                 return unit.work(store, Commit(unit.excerpt.commit, 0, "run", "", ""))
             except LeftOut:

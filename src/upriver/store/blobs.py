@@ -3,7 +3,8 @@
 Where the workspace has storage, both kinds move on to it, and are still read from here.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS
 from upriver.store.database import Database
-from upriver.store.storage import OBJECTS, Storage, UnavailableError
+from upriver.store.storage import OBJECTS, Storage, UnavailableError, passing_prefix
 
 LARGEST_INLINE = 128 * 2**10
 SETTLED_ROWS = 2**17  # A smaller chunk will yet be merged with others.
@@ -58,6 +59,8 @@ class Blobs:
         self._storage, self._is_lent = lent, lent is not None
         self._stamp: tuple[int, int] | None = None
         self._written = 0
+        self._passing: str | None = None
+        self._has_passed = False
 
     def storage(self) -> Storage | None:
         """Settings that name none are read again only when their file has changed."""
@@ -86,6 +89,17 @@ class Blobs:
             )
         return storage
 
+    @contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Around a commit that will not be kept, so that it leaves nothing in storage."""
+        self._passing, self._has_passed = (prefix := passing_prefix()), False
+        try:
+            yield
+        finally:
+            self._passing = None
+            if self._has_passed:
+                self.storage_to_read().clear(prefix)
+
     def put(self, kind: str, data: bytes, rows: int = 0) -> int:
         about = Blob(0, kind, len(data), sha256(data).digest(), rows, None, None)
         if len(data) <= LARGEST_INLINE:
@@ -95,7 +109,9 @@ class Blobs:
         if self._written > _LARGEST_LOCAL_COMMIT and about.is_settled and not self._is_lent:
             with suppress(UnavailableError):
                 if storage := self.storage_to_fill():
-                    return self.add_moved(about._replace(object=storage.keep(data), first_byte=0))
+                    self._has_passed = True
+                    name = storage.keep(data, self._passing)
+                    return self.add_moved(about._replace(object=name, first_byte=0))
             self._written = 0
         blob = self._database.insert("blobs", (None, *about[1:], None))
         path = self.folder / place_of(kind, blob)

@@ -25,7 +25,7 @@ class LeftOut(Exception):
 
 
 class PartialStore(Store):
-    def __init__(self, excerpt: Excerpt, storage: Storage, scratch: str) -> None:
+    def __init__(self, excerpt: Excerpt, storage: Storage, scratch: str, dry_run: bool) -> None:
         self._excerpt = excerpt
         self.database = database = Database(Path(":memory:"), create=True)
         database.connection.pragma("foreign_keys", False)
@@ -33,7 +33,7 @@ class PartialStore(Store):
         for table, rows in tables.items():
             for row in rows:
                 database.insert(table, row)
-        self.blobs = _Blobs(database, storage, scratch)
+        self.blobs = _Blobs(database, storage, scratch, dry_run)
         self.journal = Journal(database, self.blobs)
         self.chunks = _Chunks(database, self.blobs, excerpt)
         self.history = History(database)
@@ -63,14 +63,15 @@ class PartialStore(Store):
 
 
 class _Blobs(Blobs):
-    def __init__(self, database: Database, storage: Storage, scratch: str) -> None:
+    def __init__(self, database: Database, storage: Storage, scratch: str, dry_run: bool) -> None:
         super().__init__(database, storage)
-        self._scratch = scratch
+        self._scratch, self._dry_run = scratch, dry_run
 
     def put(self, kind: str, data: bytes, rows: int = 0) -> int:
-        """A chunk that is yet to be merged only passes through storage."""
+        """A chunk that is yet to be merged, or is a dry run's, only passes through storage."""
         blob = Blob(0, kind, len(data), sha256(data).digest(), rows, None, 0)
-        name = self.storage_to_read().keep(data, None if blob.is_settled else self._scratch)
+        stays = blob.is_settled and not self._dry_run
+        name = self.storage_to_read().keep(data, None if stays else self._scratch)
         return self.add_moved(blob._replace(object=name))
 
 

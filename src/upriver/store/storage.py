@@ -6,11 +6,12 @@ backups of a workspace, and other workspaces, can share a bucket without knowing
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
+from uuid import uuid4
 
 from pydantic import ByteSize
 
@@ -20,8 +21,9 @@ from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverE
 from upriver.model.keys import parse_keys
 from upriver.store.cache import Cache
 
-OBJECTS = "objects"
+OBJECTS, _PASSING = "objects", "passing"
 
+_ABANDONED_SECONDS = 7 * 86400
 _HELD_OBJECTS = 4  # in memory, since a chunk is read a row group at a time
 _SLOW_SECONDS, _PAUSE_SECONDS = 4, 120
 
@@ -39,6 +41,11 @@ class LostError(UnavailableError):
 
 class StorageSettings(BucketKeys):
     cache: ByteSize = ByteSize(2 * 10**9)
+
+
+def passing_prefix() -> str:
+    """For the names of objects that one run needs only while it lasts."""
+    return f"{_PASSING}/{int(time.time())}-{uuid4().hex}-"
 
 
 class Storage:
@@ -116,10 +123,15 @@ class Storage:
         with self._trying():
             return set(self._bucket.names(under))
 
-    def clear(self, under: str, chosen: Callable[[str], bool]) -> None:
-        for name in filter(chosen, self.names(under)):
-            with self._trying():
-                self._bucket.delete(name)
+    def clear(self, passing: str) -> None:
+        """A run's passing objects, and those of runs that were killed or cut off long ago."""
+        with suppress(UnavailableError):
+            for name in self.names(_PASSING):
+                started = name.removeprefix(f"{_PASSING}/").partition("-")[0]
+                is_old = started.isdecimal() and int(started) < time.time() - _ABANDONED_SECONDS
+                if is_old or name.startswith(passing):
+                    with self._trying():
+                        self._bucket.delete(name)
 
     def _download(self, name: str) -> bytes:
         with self._trying():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import apsw
@@ -67,7 +67,11 @@ class Store:
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
         """One atomic commit. It is dropped unless it is given a summary and `keep` is set."""
-        with suppress(_Discarded), self._writing():
+        with (
+            nullcontext() if keep else self.blobs.on_trial(),
+            suppress(_Discarded),
+            self._writing(),
+        ):
             commit = self.history.draft(action, author)
             yield commit
             if not (keep and commit.summary):

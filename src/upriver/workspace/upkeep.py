@@ -57,7 +57,7 @@ class UpkeepVerbs(Verbs):
             from upriver.pipeline.cluster import Cluster
             from upriver.pipeline.delegating import Delegation
 
-            delegation = Delegation(self._store, self.progress)
+            delegation = Delegation(self._store, self.progress, dry_run=dry_run)
             with closing(Cluster(cluster)) as workers:
                 change = delegation.carry_out(attempt, workers)
         if not dry_run:
