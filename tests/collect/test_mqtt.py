@@ -104,6 +104,7 @@ async def test_a_store_that_is_behind_costs_only_qos_0(broker, topic, monkeypatc
         await sink.received(3)
         await publish(broker, topic, b"after", qos=0)
         assert await sink.received(4) == [b"stuck", b"a" * 1000, b"kept", b"after"]
+        assert sink.losses == 1
 
 
 @in_event_loop

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import socket
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,10 +43,13 @@ def _size(message: "aiomqtt.Message") -> int:
 class _Inbox(asyncio.Queue["aiomqtt.Message"]):
     """Bounds QoS 0. The broker bounds QoS 1, by sending only so many unacknowledged."""
 
-    _held = 0
+    def __init__(self, sink: Sink, maxsize: int) -> None:
+        super().__init__(maxsize)
+        self._sink, self._held = sink, 0
 
     def put_nowait(self, item: "aiomqtt.Message") -> None:
         if item.qos == 0 and self._held >= CAPACITY:
+            self._sink.lost(1)
             raise asyncio.QueueFull  # aiomqtt logs the loss.
         self._held += _size(item)
         super().put_nowait(item)
@@ -70,7 +74,7 @@ class MqttCollector(Collector[MqttSettings]):
             manual_ack=True,
             identifier=self._client_id(),
             clean_session=False,
-            queue_type=_Inbox,
+            queue_type=partial(_Inbox, sink),
         ) as client:
             await subscribe(client, *self.settings.topics)
             with sink.open() as inlet:
