@@ -198,8 +198,17 @@ def test_only_what_is_selected_is_published_and_the_selection_may_change(
     destination.sync(workspace, device="priv*")
     assert destination.rows() == queried(workspace, devices=["private"])
     assert [entry["name"] for entry in destination.runs()[run]["inputs"]] == ["private.csv"]
-    destination.sync(workspace, channel="other")
+    assert "no series matches" not in destination.sync(workspace, device="priv*").summary
+    assert "no series matches" in destination.sync(workspace, channel="other").summary
     assert destination.rows() == []
+
+
+def test_a_file_of_many_devices_stays_in_the_lineage_of_each(destination, workspace, write):
+    fleet = write(f"time,meter,x\n{at(0)},a,1\n{at(0)},b,2\n", "fleet.csv")
+    workspace.ingest(fleet, "fleet", device_column="meter")
+    destination.sync(workspace, device="a")
+    [lineage] = destination.runs().values()
+    assert [entry["name"] for entry in lineage["inputs"]] == ["fleet.csv"]
 
 
 def test_a_renamed_entry_goes_on_and_a_rival_entry_is_refused(destination, workspace, write, cli):

@@ -187,3 +187,13 @@ def test_a_missing_catalog_is_not_made_by_a_reader(tmp_path):
     with pytest.raises(IcebergError, match="there is no catalog"), keys.connect(tmp_path):
         pass
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_lost_file_is_named_with_the_way_out(iceberg, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    iceberg.sync(workspace)
+    for file in iceberg.folder.rglob("*.metadata.json"):
+        file.unlink()
+    with pytest.raises(IcebergError, match=r"has lost a file.*metadata\.json"):
+        iceberg.sync(workspace)
+    assert iceberg.sync(workspace, table="upriver.again").count == 1

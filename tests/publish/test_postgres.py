@@ -202,3 +202,30 @@ def test_tables_of_a_newer_version_or_another_program_are_left_alone(database, w
     with pytest.raises(DatabaseError, match='"lineage" already exists'):
         database.sync(workspace, schema="public")
     assert database.execute("SELECT to_regclass('public.series')") == [(None,)]
+
+
+@pytest.mark.parametrize("emptied", ["lineage", "device_lineage"])
+def test_emptied_lineage_is_filled_again(emptied, database, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace)
+    database.execute(f"TRUNCATE upriver.{emptied} CASCADE")
+    database.sync(workspace)
+    assert database.execute("SELECT serial_number FROM upriver.device_lineage") == [("d",)]
+
+
+def test_a_dropped_table_is_named_unless_it_is_no_longer_wanted(database, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace, gosk=True)
+    database.execute("DROP TABLE upriver.key_value_data")
+    with pytest.raises(DatabaseError, match="has lost key_value_data; restore"):
+        database.sync(workspace, gosk=True)
+    database.sync(workspace, device="other")
+    assert database.execute("SELECT count(*) FROM upriver.series_values") == [(0,)]
+
+
+def test_records_of_many_devices_are_published_only_by_their_own_name(database, workspace, write):
+    fleet = write(f"time,meter,x\n{at(0)},a,1\n{at(0)},b,2\n")
+    workspace.ingest(fleet, "fleet", device_column="meter")
+    for chosen, records in ((["a"], 0), (["a", "fleet"], 1)):
+        database.sync(workspace, gosk=True, device=chosen)
+        assert database.execute("SELECT count(*) FROM upriver.raw_data") == [(records,)]

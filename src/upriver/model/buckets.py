@@ -110,7 +110,15 @@ class BucketKeys(S3Keys):
         """Reads the secrets, but makes no request. Relative paths start from `folder`."""
         if self.url.startswith(S3):
             return _S3Bucket(self.url, self.access(folder))
-        return _Folder((folder / Path(self.url).expanduser()).absolute())
+        return _Folder(folder_from(folder, self.url))
+
+
+def folder_from(workspace: Path, url: str) -> Path:
+    """The store clears what it does not know, so nothing else may be kept in it."""
+    path = (workspace / Path(url).expanduser()).absolute()
+    if path.resolve().is_relative_to((workspace / "store").resolve()):
+        raise InputError(f"{url} must not be inside the workspace's own store")
+    return path
 
 
 class Bucket(ABC):

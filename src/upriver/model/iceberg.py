@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import field_validator, model_validator
 
-from upriver.model.buckets import S3, S3Keys
+from upriver.model.buckets import S3, S3Keys, folder_from
 from upriver.model.connections import Secret, is_loopback
 from upriver.model.databases import CONNECT_SECONDS, Database
 from upriver.model.endpoints import location
@@ -114,7 +114,7 @@ class IcebergKeys(S3Keys):
     def _properties(self, folder: Path) -> dict[str, str]:
         warehouse = self.warehouse
         if warehouse and not (self.is_rest or warehouse.startswith(S3)):
-            warehouse = str((folder / Path(warehouse).expanduser()).absolute())
+            warehouse = str(folder_from(folder, warehouse))
         properties = {
             "uri": self.url if self.is_rest else self._database_url(folder),
             "warehouse": warehouse,

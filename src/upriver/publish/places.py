@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from upriver.model.errors import InputError
 from upriver.model.times import format_time
-from upriver.pipeline.feed import Feed
+from upriver.pipeline.feed import Feed, Selects
 from upriver.publish.changes import has_been
 from upriver.publish.syncing import Synced, Turn
 from upriver.workspace.base import plural
@@ -102,6 +102,13 @@ def _is_rival(turn: Turn, other: str) -> bool:
     return other != turn.name and other in entries and ours == theirs
 
 
-def report(destination: str, commit: int, written: int, withdrawn: int) -> Synced:
+def report(
+    feed: Feed, selects: Selects, destination: str, commit: int, written: int, withdrawn: int
+) -> Synced:
     done = f"{plural(written, 'row')} written" + (f", {withdrawn:,} withdrawn" if withdrawn else "")
+    with feed.store.reading():
+        catalog = feed.store.catalog
+        tracks = (track for device in catalog.devices() for track in catalog.tracks(device))
+        if commit and not written and not any(map(selects, tracks)):
+            done += ", since no series matches its `device` and `channel`"
     return Synced(f"{done}; {destination} is at commit {commit}", written + withdrawn)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from upriver.model.rules import is_glob, matches
@@ -67,18 +68,25 @@ def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
 
 def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
     """Without the files and rules of devices that are not published."""
-    journal = feed.store.journal
-    device_of: dict[str, Callable[[Json], str]] = {
-        "devices": lambda entry: entry["device"],
-        "inputs": lambda entry: journal.stream(journal.record(entry["record"]).stream).device,
-        "rules": lambda entry: entry["rule"].get("device", "*"),
+    store = feed.store
+
+    def is_chosen(device: str) -> bool:
+        return is_glob(device) or matches(settings.device, device)
+
+    @cache
+    def feeds_any(stream: int) -> bool:
+        """One file or table may hold many devices."""
+        own = store.journal.stream(stream).device
+        return is_chosen(own) or any(map(is_chosen, store.catalog.devices_fed_by(stream)))
+
+    is_kept: dict[str, Callable[[Json], bool]] = {
+        "devices": lambda entry: is_chosen(entry["device"]),
+        "inputs": lambda entry: feeds_any(store.journal.record(entry["record"]).stream),
+        "rules": lambda entry: is_chosen(entry["rule"].get("device", "*")),
     }
-    with feed.store.reading():
-        lineage = feed.store.history.lineage(run)
-        for key in lineage.keys() & device_of if settings.device else ():
-            named = ((entry, device_of[key](entry)) for entry in lineage[key])
-            lineage[key] = [
-                e for e, name in named if is_glob(name) or matches(settings.device, name)
-            ]
+    with store.reading():
+        lineage = store.history.lineage(run)
+        for key in lineage.keys() & is_kept if settings.device else ():
+            lineage[key] = [*filter(is_kept[key], lineage[key])]
     # A rule may hold an infinite limit, which JSON has no number for.
     return dict(json.loads(json.dumps(lineage), parse_constant=str))

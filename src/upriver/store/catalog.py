@@ -141,6 +141,10 @@ class Catalog:
         rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
         return [Yield(*row) for row in rows]
 
+    def devices_fed_by(self, stream: int) -> list[str]:
+        sql = "SELECT DISTINCT device FROM yields JOIN tracks ON track = id WHERE stream = ?"
+        return [device for (device,) in self._database.rows(sql, stream)]
+
     def yields_to(self, device: str) -> list[Yield]:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [Yield(*row) for row in self._database.rows(sql, device)]

@@ -15,9 +15,9 @@ from uuid import uuid4
 
 from pydantic import ByteSize
 
-from upriver.model.buckets import S3, BucketError, BucketKeys
+from upriver.model.buckets import BucketError, BucketKeys
 from upriver.model.connections import SETTINGS, read_tables
-from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverError
+from upriver.model.errors import NotFoundError, StoreError, UpriverError
 from upriver.model.keys import parse_keys
 from upriver.store.cache import Cache
 
@@ -66,17 +66,10 @@ class Storage:
         try:
             if not path.is_file() or (keys := read_tables(path).get("storage")) is None:
                 return None
-            storage = cls(
-                parse_keys(StorageSettings, keys, "it"), workspace, store_folder / "cache"
-            )
-            if not storage.url.startswith(S3) and (
-                Path(storage.url).resolve().is_relative_to(store_folder.resolve())
-            ):
-                raise InputError("`url` must not be inside the workspace's own store")
+            return cls(parse_keys(StorageSettings, keys, "it"), workspace, store_folder / "cache")
         except UpriverError as error:
             message = error.message if error.file else f"[storage]: {error}"
             raise UnavailableError(message, file=error.file or str(path), line=error.line) from None
-        return storage
 
     def keep(self, data: bytes, passing: str | None = None) -> str:
         """Returns the object's name, once it has been read back whole.

@@ -56,7 +56,8 @@ class Loading:
             with suppress(Stopped):
                 while (reached := 0 if progress.position else progress.place.commit) < goal:
                     progress = self._step(progress, goal)
-        return report(self._destination, reached, self._written, self._withdrawn)
+        rows = self._written, self._withdrawn
+        return report(self._feed, self._settings.selects, self._destination, reached, *rows)
 
     def _resume(self) -> _Progress:
         stored = self._values.properties.get(_PROGRESS)

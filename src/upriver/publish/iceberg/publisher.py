@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from upriver.model.errors import InputError
-from upriver.model.iceberg import IcebergKeys
+from upriver.model.iceberg import IcebergError, IcebergKeys
 from upriver.model.times import MINUTE
 from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
 
@@ -26,4 +26,10 @@ class IcebergPublisher(SyncingPublisher[IcebergSettings]):
         from upriver.publish.iceberg.loading import Loading
 
         with self.settings.connect(self.folder, create=True) as catalog:
-            return Loading(catalog, turn, self.settings).catch_up()
+            try:
+                return Loading(catalog, turn, self.settings).catch_up()
+            except FileNotFoundError as error:
+                raise IcebergError(
+                    f"the Iceberg table {self.settings.table} has lost a file; restore it, or give "
+                    f"a new `table`, and the next sync loads everything again ({error})"
+                ) from None

@@ -55,7 +55,8 @@ class Archiving:
                         place = self._advance(place, goal)
                         self._remember(place, 0)
             reached = place.commit
-        return report(self._bucket.url, reached, self._written, self._withdrawn)
+        rows = self._written, self._withdrawn
+        return report(self._feed, self._settings.selects, self._bucket.url, reached, *rows)
 
     def _remember(self, place: Place, goal: int) -> None:
         step = self._last.step if self._last else 0

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from upriver.model.buckets import BucketKeys
+from upriver.model.errors import InputError
 from upriver.model.times import HOUR
 from upriver.publish.parquet.archiving import Archiving
 from upriver.publish.parquet.files import Layout
@@ -19,7 +20,9 @@ class ParquetPublisher(SyncingPublisher[ParquetSettings]):
 
     def __init__(self, settings: ParquetSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        settings.open(folder)  # for its refusals
+        # Readers take every Parquet file under the archive, and the store has its own.
+        if folder.resolve().is_relative_to(Path(settings.open(folder).url).resolve()):
+            raise InputError("`url` must not hold the workspace; give the archive its own folder")
 
     def sync(self, turn: Turn) -> Synced:
         bucket = self.settings.open(self.folder)

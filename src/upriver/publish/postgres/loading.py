@@ -57,7 +57,8 @@ class Loading:
                     self._load(serving, progress)
                     reached = progress.place.commit if progress.is_loaded else 0
                 self._save(serving, progress)
-        return report(self._destination, reached, self._written, self._withdrawn)
+        rows = self._written, self._withdrawn
+        return report(self._feed, self._settings.selects, self._destination, reached, *rows)
 
     def _apply_changes(self, serving: Serving, progress: _Progress, goal: int) -> None:
         after = progress.place.commit

@@ -12,6 +12,8 @@ from upriver.publish.postgres.session import Session
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Its context is global.
+_TABLES = ("workspaces", "series", "series_values", "lineage", "device_lineage")
+_GOSK_TABLES = ("raw_data", "key_value_data")
 
 
 def prepare(session: Session, *, gosk: bool) -> None:
@@ -22,10 +24,19 @@ def prepare(session: Session, *, gosk: bool) -> None:
         if not session.one("SELECT current_schema()"):
             session.run(f'CREATE SCHEMA "{session.schema}"')
         _migrate(session, ["serving", "gosk"] if gosk else ["serving"])
-        _make_hypertables(session, ["series_values", *(_GOSK_TABLES if gosk else ())])
+        optional = _GOSK_TABLES if gosk else ()
+        _require(session, [*_TABLES, *optional])
+        _make_hypertables(session, ["series_values", *optional])
 
 
-_GOSK_TABLES = ("raw_data", "key_value_data")
+def _require(session: Session, tables: list[str]) -> None:
+    sql = """SELECT string_agg(name, ', ') FROM unnest(CAST(:tables AS text[])) name
+             WHERE to_regclass(name) IS NULL"""
+    if lost := session.one(sql, tables=tables):
+        raise DatabaseError(
+            f"the schema {session.schema} has lost {lost}; restore that, or give a new `schema`, "
+            "and the next sync loads everything again"
+        )
 
 
 def _migrate(session: Session, branches: list[str]) -> None:

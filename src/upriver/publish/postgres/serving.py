@@ -38,6 +38,8 @@ class Serving:
         questions = [
             f"(SELECT count(*) {own})",
             *(f"EXISTS ({any_row} (SELECT FROM {t} WHERE series = id LIMIT 1) r)" for t in tables),
+            """EXISTS (SELECT FROM lineage JOIN device_lineage ON group_lineage = id
+                       WHERE workspace = :workspace)""",
             *(["EXISTS (SELECT FROM raw_data)"] if self._settings.gosk else []),
         ]
         answers = self._session.run(f"SELECT {', '.join(questions)}", workspace=self.workspace)

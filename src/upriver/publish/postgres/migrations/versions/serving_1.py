@@ -76,9 +76,13 @@ def upgrade() -> None:
                       value, text, is_json, flag, reason, code, lineage, unit
                FROM series_values JOIN series ON series.id = series_values.series;
            CREATE VIEW served_values AS SELECT * FROM all_values WHERE flag <> 9;
-           CREATE FUNCTION delete_series_rows() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-               EXECUTE 'DELETE FROM ' || quote_ident(TG_TABLE_SCHEMA) || '.' || TG_ARGV[0]
-                   || ' WHERE series = $1' USING OLD.id;
+           CREATE FUNCTION delete_series_rows() RETURNS trigger LANGUAGE plpgsql AS $$
+           DECLARE target regclass :=
+               to_regclass(quote_ident(TG_TABLE_SCHEMA) || '.' || TG_ARGV[0]);
+           BEGIN
+               IF target IS NOT NULL THEN
+                   EXECUTE 'DELETE FROM ' || target || ' WHERE series = $1' USING OLD.id;
+               END IF;
                RETURN NULL;
            END $$;
            CREATE TRIGGER delete_values AFTER DELETE ON series
