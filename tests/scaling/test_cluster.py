@@ -8,6 +8,7 @@ import signal
 from contextlib import closing
 
 import pytest
+from dask import config as dask_config
 from helpers import TOA5_HEADER, at, column, table, toa5_rows
 from promises.test_histories import random_rule, typed
 from scaling.support import Dask, derived, give_storage, noise, until
@@ -294,3 +295,13 @@ def test_a_dry_run_leaves_nothing_in_storage(workspace, shared, dask, write):
     [effect] = workspace.run(cluster=dask.address, dry_run=True).effects
     assert effect.rows_added == 140_000
     assert {path for path in shared.rglob("*") if path.is_file()} == before
+
+
+def test_a_plain_address_is_refused_at_once_where_dask_requires_encryption():
+    required = dask_config.set({"distributed.comm.require-encryption": True})
+    with required, pytest.raises(ClusterError, match="so give tls://"):
+        cluster.Cluster(f"127.0.0.1:{free_port()}")
+
+
+def test_a_file_that_is_left_for_a_run_is_not_called_empty(workspace, write, cli):
+    assert "not yet decoded" in cli("ingest", write(table([1])), "--device", "d", "--no-run").out

@@ -108,10 +108,10 @@ def ingest(
                 show(f"{file.file}: {file.format}, {count}, {span}")
             elif file.event:
                 show(f"{file.file}: {file.format}, event {file.event}")
+            elif file.new_bytes:
+                show(f"{file.file}: stored, {'not yet decoded' if no_run else 'no new readings'}")
             else:
-                show(
-                    f"{file.file}: {'stored, no new readings' if file.new_bytes else 'nothing new'}"
-                )
+                show(f"{file.file}: nothing new")
             show_skipped(file)
         show_outcome(result)
     if errors := [file.error for file in result.files if file.error]:

@@ -43,8 +43,11 @@ class Cluster:
         from distributed import Client, Security
 
         with self._explained():
-            if self._address.startswith("tls:") and not Security().tls_client_cert:
+            is_encrypted, security = self._address.startswith("tls:"), Security()
+            if is_encrypted and not security.tls_client_cert:
                 raise ClusterError("it needs a certificate in Dask's settings; see docs/scaling.md")
+            if security.require_encryption and not is_encrypted:
+                raise ClusterError("Dask's settings require encryption, so give tls://HOST:PORT")
             self._client: Any = Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
 
     def close(self) -> None:
