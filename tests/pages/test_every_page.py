@@ -56,10 +56,12 @@ def test_the_pages_of_the_demo_with_a_failing_collector_and_ais_targets(
         ("/records/x", 404, "record"),
         ("/hazards/x", 404, "event"),
         ("/?page=0", 400, "page"),
+        ("/nope", 404, "There is nothing at this address"),
     ],
 )
 def test_a_wrong_address_gives_a_page_that_says_why(site, path, status, cause):
-    reply = httpx.get(site.url + path, trust_env=False, timeout=60)
+    as_browser = {"Accept": "text/html,application/xhtml+xml"}
+    reply = httpx.get(site.url + path, headers=as_browser, trust_env=False, timeout=60)
     assert (reply.status_code, reply.headers["content-type"]) == (
         status,
         "text/html; charset=utf-8",

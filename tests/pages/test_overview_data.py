@@ -4,6 +4,7 @@ import pytest
 from helpers import TOA5_HEADER, at, table, toa5_rows
 
 import upriver
+from upriver.web.pages.nautical import nautical
 
 DAY = 1440
 
@@ -66,6 +67,28 @@ def test_age_is_judged_by_how_often_a_device_logs(
     workspace.ingest(write("time,x\n" + rows), "d")
     device = glance(workspace)
     assert (device.is_stale, device.is_ahead, device.gap_count) == (is_stale, is_ahead, 0)
+
+
+def test_a_retired_device_is_not_stale_until_it_has_newer_readings(workspace, write):
+    workspace.ingest(write(table([1, 2, 3])), "d")
+    workspace.add_rules({"kind": "device", "device": "d", "retired": glance(workspace).last})
+    assert (glance(workspace).is_stale, glance(workspace).is_retired) == (False, True)
+    workspace.ingest(write(table({3: 4}), "next.csv"), "d")
+    assert (glance(workspace).is_stale, glance(workspace).is_retired) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("channel", "unit", "stored", "shown"),
+    [
+        ("navigation.speedOverGround", "m/s", 1852 / 3600, (1, "knot")),
+        ("environment.water.temperature", "K", 273.15, (0, "degC")),
+        ("environment.depth.belowKeel", "m", 1, None),
+        ("wind_speed", "m/s", 1, None),
+    ],
+)
+def test_only_a_boats_channels_are_shown_in_nautical_units(channel, unit, stored, shown):
+    found = nautical(channel, unit)
+    assert (found and (stored * found.factor + found.offset, found.unit)) == pytest.approx(shown)
 
 
 def test_gaps_and_conflicts_of_the_last_week_are_found_and_older_ones_are_left_to_status(

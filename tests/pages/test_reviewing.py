@@ -89,7 +89,7 @@ def test_flag_drift_and_calibration_by_keyboard(site, visit, write):
             if minute is not None:
                 form.get_by_label(label, exact=True).fill(f"2024-01-01T05:{30 + minute}")
         for name, value in fields.items():
-            form.locator(f"[name={name}]").fill(value)
+            form.locator(f"[name={name}]:visible").fill(value)
         form.get_by_label("Why?").fill(f"because {kind}")
         page.keyboard.press("Enter")
         expect(button(page, "Apply")).to_be_enabled()
@@ -107,6 +107,47 @@ def test_flag_drift_and_calibration_by_keyboard(site, visit, write):
     expect(page.locator("#trace")).to_contain_text(re.compile("11 → 21.*10 → 11.*Read as 10", re.S))
     page.keyboard.press("Escape")
     expect(page.get_by_label("Chart of x")).to_be_focused()
+
+
+def test_overlaid_channels_in_knots_are_traced_and_fixed_in_the_stored_unit(site, visit, write):
+    slow, fast = "navigation.speedOverGround", "navigation.speedThroughWater"
+    rows = "".join(f"{at(n)},1,5,7\n" for n in range(5))
+    workspace = site.workspace
+    workspace.ingest(write(f"time,{slow},{fast},other\n{rows}"), "boat")
+    workspace.add_rules({"kind": "channel", "device": "boat", "channel": "nav*", "unit": "m/s"})
+    query = {"device": "boat", "channel": [slow, fast], "until": at(3)}
+    page = visit(site.url, "/series?" + urlencode(query, True))
+    drawn(page)
+    page.get_by_label("One chart for each unit").check()
+    expect(page.locator(".panel")).to_have_count(1)
+    assert line(page) == pytest.approx([3600 / 1852] * 4) and view(page)["overlay"] == ["yes"]
+    page.mouse.click(*place_on_chart(page, 0.34, 0.9))
+    expect(button(page, fast)).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#trace .figure")).to_have_text("5 m/s")
+    expect(page.locator("#trace mark")).to_have_text("5")
+
+    form = page.locator("#fix")
+
+    def apply(reason):
+        form.get_by_label("Why?").fill(reason)
+        button(page, "Preview").click()
+        button(page, "Apply").click()
+        expect(page.locator("#rules")).to_contain_text(reason)
+
+    button(page, "Fix it").click()
+    assert line(page) == [5] * 4
+    form.get_by_text("Calibrate").click()
+    form.get_by_label("Equation").select_option("piecewise_linear")
+    for n, (read, standard) in enumerate([(10, 22), (0, 2)], 1):
+        form.get_by_label(f"Reading {n}").fill(str(read))
+        form.get_by_label(f"Standard {n}").fill(str(standard))
+    apply("measured mile")
+    button(page, "Fix a range").click()
+    page.mouse.click(*place_on_chart(page, 0.67))
+    form.get_by_label("Every channel").check()
+    apply("hauled out")
+    assert column(workspace, "boat", fast) == [5, 12, None, 12, 12]
+    assert column(workspace, "boat", "other") == [7, 7, None, 7, 7]
 
 
 def test_a_changed_form_must_be_previewed_again(site, visit, write):
@@ -221,6 +262,11 @@ def test_the_overview_leads_from_an_unread_file_and_a_conflict_to_their_cure(sit
     ]
     page.goto("/")
     expect(page.get_by_text(re.compile("Not read|Conflict"))).to_have_count(0)
+
+    page.locator("[data-retire]").first.click()
+    page.get_by_role("dialog").get_by_label("Why?").fill("taken ashore")
+    page.get_by_role("dialog").get_by_role("button", name="Retire").click()
+    expect(page.get_by_text("Retired ·")).to_have_count(1)
 
 
 def test_names_reasons_and_bytes_stay_text(site, visit, write):

@@ -88,6 +88,21 @@ def test_a_question_about_the_zone_is_asked_before_anything_is_stored(local):
     assert get(local, "/values", device="zoneless")[0]["time"] == "2024-01-01T17:00:00Z"
 
 
+def test_an_upload_takes_dry_run_in_the_address_like_other_changes(local):
+    files = {"files": ("a.csv", table([1]))}
+    reply = local.http.post(f"{API}/uploads?dry_run=true", files=files, data={"device": "tried"})
+    assert (reply.json()["commit"], reply.json()["files"][0]["readings"]) == (None, 1)
+
+
+def test_a_wrong_route_method_or_content_type_is_refused_like_anything_else(local):
+    assert "nothing at this address" in local.http.get(f"{API}/nope").json()["error"]
+    reply = local.http.post(f"{API}/devices")
+    assert "GET" in reply.headers["allow"] and reply.json() == {"error": "this takes no POST"}
+    as_form = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = local.http.post(f"{API}/rules", content="[]", headers=as_form)
+    assert "application/json" in reply.json()["error"]
+
+
 def test_an_uploads_name_is_never_a_path(local):
     reply = upload(local, table([4]), name="..\\..\\a/../b.csv", device="named").json()
     [record] = get(local, f"/commits/{reply['commit']}")["records"]

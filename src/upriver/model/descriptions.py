@@ -14,6 +14,7 @@ from upriver.model.rules import (
     Offset,
     Rule,
     SeriesRule,
+    Time,
     WrittenTime,
     Zone,
     is_glob,
@@ -31,6 +32,7 @@ class DeviceRule(Rule):
     longitude: Annotated[Number, Field(ge=-180, le=180)] | None = None
     elevation: Number | None = None
     timezone: Zone | None = None
+    retired: Time | None = None
     winddb_id: Name | None = None
     pollrate: Annotated[StrictInt, Field(ge=1)] | None = None
 

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request, Response
+from starlette.exceptions import HTTPException
 
 from upriver.model.endpoints import Endpoint
 from upriver.model.errors import InputError
@@ -19,8 +20,9 @@ from upriver.web import api, influx, lorawan, monitoring, pages, signalk, statio
 from upriver.web.connections import protocols
 from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
+from upriver.web.pages.rendering import page
 from upriver.web.permissions import Permissions
-from upriver.web.refusals import Refusal, answer
+from upriver.web.refusals import Refusal, answer, is_a_visit
 from upriver.workspace.components import Component
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,7 @@ def add_server(service: Service) -> Endpoint:
     settings = service.settings.serve
     permissions = Permissions(settings, service.store_folder)
     listener = _listen(Endpoint(settings.host, settings.port))
-    app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer})
+    app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer, HTTPException: _no_route})
     app.state.permissions = permissions
     component = Component(HTTP, HTTP)
 
@@ -67,6 +69,18 @@ def add_server(service: Service) -> Endpoint:
     for routes in ROUTES:
         app.include_router(routes(service))
     return Endpoint(*listener.getsockname()[:2])
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    """The framework's own refusals, in the same form as all others."""
+    status = error.status_code
+    causes = {404: "there is nothing at this address", 405: f"this takes no {request.method}"}
+    message = causes.get(status, error.detail)
+    if is_a_visit(request):
+        return page(request, "error", status, code=status, message=message)
+    reply = await answer(request, Refusal(status, message))
+    reply.headers.update(error.headers or {})
+    return reply
 
 
 def _configuration(guard: Guard, settings: ServeSettings) -> uvicorn.Config:

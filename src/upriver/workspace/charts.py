@@ -16,12 +16,12 @@ from upriver.pipeline import levels, thinning
 from upriver.store import Store
 from upriver.workspace.base import Change, CommitLike
 from upriver.workspace.drawing import ROWS_A_BUCKET, ChartSeries, Drawing, formatted
-from upriver.workspace.plotting import MOST_PANELS
 from upriver.workspace.positions import PositionVerbs, position_channels
 from upriver.workspace.querying import QueryOptions
 from upriver.workspace.rule_files import Draft
 from upriver.workspace.rules import Keys, RuleVerbs
 
+MOST_CHANNELS = 24
 BUCKETS, MOST_BUCKETS = 600, 4000
 
 
@@ -70,8 +70,8 @@ class ChartVerbs(PositionVerbs, RuleVerbs):
         with store.reading():
             options = QueryOptions(start=start, through=through, as_of=as_of)
             query = self._prepare(device, list(channels), options)
-            if len(query.channels) > MOST_PANELS:
-                raise InputError(f"a chart shows up to {MOST_PANELS} channels; name some")
+            if len(query.channels) > MOST_CHANNELS:
+                raise InputError(f"a chart shows up to {MOST_CHANNELS} channels; name some")
             commit = store.history.head() if query.as_of is None else query.as_of
             whole = _extent(store, (number for number, _ in query.tracks.values()), query.as_of)
             if whole is None:

@@ -66,6 +66,7 @@ class DeviceGlance:
     usual_seconds: float  # between rows; 0 if there is only one
     span_seconds: float
     is_stale: bool
+    is_retired: bool  # A rule says so, and it has had no reading since. Then it is not stale.
     is_ahead: bool  # Its last reading is dated in the future.
     collector: str | None  # None if a person brings the files
     is_uploaded: bool  # A person brings files that hold this device alone.
@@ -182,7 +183,10 @@ def _glance(
     usual, age = thinning.usual_step(np.diff(newest.time)), time.time_ns() - (stop - 1)
     is_live = bool(stream and stream.format)
     by_hand = stream and stream.collector in ("ingest", "upload")
-    names = [entry.rule.name for entry in rulebook.of_kind(DeviceRule, device) if entry.rule.name]
+    rules = [entry.rule for entry in rulebook.of_kind(DeviceRule, device)]
+    names = [rule.name for rule in rules if rule.name]
+    is_late = age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE)
+    is_retired = is_late and any(r.retired is not None and r.retired >= stop - 1 for r in rules)
     glance = DeviceGlance(
         device=device,
         name=names[-1] if names else None,
@@ -191,7 +195,8 @@ def _glance(
         last=times.format_time(stop - 1),
         age_seconds=round(age / times.SECOND),
         usual_seconds=usual / times.SECOND,
-        is_stale=age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE),
+        is_stale=is_late and not is_retired,
+        is_retired=is_retired,
         is_ahead=age < -_LATE_MESSAGE,
         span_seconds=(stop - 1 - span.start) / times.SECOND,
         collector=None if by_hand or not stream else stream.collector,
@@ -223,10 +228,10 @@ def _headline(store: Store, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
     newest = max((reach.stop for reach in reaches), default=0)
 
     def rank(reach: _Reach) -> tuple[bool, bool, bool, int, int]:
-        is_retired = reach.stop < newest - times.HOUR
+        is_silent = reach.stop < newest - times.HOUR
         weight, is_text = prominence(reach.track.channel), store.chunks.has_text(reach.number)
         column = reach.given.position if reach.given else 0
-        return is_retired, weight == _LEAST, is_text, weight, column
+        return is_silent, weight == _LEAST, is_text, weight, column
 
     shown: dict[str, tuple[_Reach, Rows]] = {}
     for reach in sorted(reaches, key=rank):

@@ -146,8 +146,12 @@ def choose_units(
 
 def _nautical(channel: Channel, level: Level) -> str | None:
     refuse_mixed(channel, level)
-    fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel.name, re.I))
-    return next((unit for unit in fitting if is_convertible(unit_of(channel, level), unit)), None)
+    return nautical_unit(channel.name, unit_of(channel, level))
+
+
+def nautical_unit(channel: str, known: str | None) -> str | None:
+    fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel, re.I))
+    return next((unit for unit in fitting if is_convertible(known, unit)), None)
 
 
 def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:

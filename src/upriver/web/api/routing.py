@@ -79,5 +79,7 @@ def explained(error: RequestValidationError) -> str:
     where, *path = problem["loc"]
     if problem["type"] == "json_invalid":
         return f"the body is not valid JSON: {problem['ctx']['error']}"
+    if where == "body" and not path and isinstance(problem["input"], bytes):
+        return "the body must be sent with `Content-Type: application/json`"
     place = f"`{'.'.join(map(str, path))}`" if path else f"the {where}"
     return f"{place}: {problem['msg']}"

@@ -58,7 +58,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
     router = api_router("uploads")
 
     @router.post("/uploads")
-    async def upload_files(request: Request, form: Annotated[Upload, _MULTIPART]) -> Ingested:
+    async def upload_files(
+        request: Request, form: Annotated[Upload, _MULTIPART], dry_run: bool = False
+    ) -> Ingested:
         """Stores files in one commit. One that gave no readings is kept too, and has an `error`."""
 
         def ingest(workspace: Workspace) -> Ingested:
@@ -72,7 +74,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                         start=form.start, missing=form.missing, date_order=form.date_order,
                         decimal=form.decimal, time_column=form.time_column or None,
                         device_column=form.device_column, columns=form.columns or None,
-                        dry_run=form.dry_run, via=via,
+                        dry_run=dry_run or form.dry_run, via=via,
                     )  # fmt: skip
                 except UndecodedError as error:
                     return error.result
@@ -80,7 +82,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
         return await workspaces.call(request, ingest)
 
     @router.post("/rules/import")
-    async def import_rules(request: Request, form: Annotated[Log, _MULTIPART]) -> Imported:
+    async def import_rules(
+        request: Request, form: Annotated[Log, _MULTIPART], dry_run: bool = False
+    ) -> Imported:
         """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules."""
 
         def translate(workspace: Workspace) -> Imported:
@@ -88,7 +92,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 return workspace.import_rules(
                     log, form.device, names=next(iter(names), None), settle=form.settle,
                     channel=form.channel, timezone=form.timezone, date_order=form.date_order,
-                    dry_run=form.dry_run,
+                    dry_run=dry_run or form.dry_run,
                 )  # fmt: skip
 
         return await workspaces.call(request, translate)

@@ -1,7 +1,7 @@
 """A device's charts, and the upload of its files. Their scripts do the rest through the API."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Annotated
 from zoneinfo import available_timezones
@@ -15,14 +15,15 @@ from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.tokens import ADMIN
 from upriver.web.api.routing import Device
+from upriver.web.pages.nautical import nautical
 from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
+from upriver.workspace.charts import MOST_CHANNELS
 from upriver.workspace.hazard_files import refused_files
 from upriver.workspace.ingesting import describe_file
 from upriver.workspace.overview import prominence
-from upriver.workspace.plotting import MOST_PANELS
 from upriver.workspace.positions import position_channels
 
 _AT_FIRST = 3
@@ -39,6 +40,7 @@ class _About:
     channels: list[Channel]
     at_first: list[str]
     has_track: bool
+    nautical: dict[str, dict[str, object]]
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
@@ -49,7 +51,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         request: Request, device: Device, as_of: Annotated[str | None, Query()] = None
     ) -> Response:
         about = await workspaces.call(request, lambda w: _about(w, device, as_of))
-        return page(request, "series", about=about, most_channels=MOST_PANELS)
+        return page(request, "series", about=about, most_channels=MOST_CHANNELS)
 
     @router.get("/upload")
     async def upload(request: Request, device: str = "") -> Response:
@@ -87,7 +89,8 @@ def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
         at_first = [channel.name for channel in ranked if rank(channel) == rank(ranked[0])]
         names = [e.rule.name for e in rulebook.of_kind(DeviceRule, device) if e.rule.name]
         name, zone = names[-1] if names else None, rulebook.zone_of(device)
-        return _About(device, name, zone, commit, channels, at_first, bool(placing))
+        units = {c.name: asdict(found) for c in channels if (found := nautical(c.name, c.unit))}
+        return _About(device, name, zone, commit, channels, at_first, bool(placing), units)
 
 
 def _about_record(workspace: Workspace, name: str) -> dict[str, object]:

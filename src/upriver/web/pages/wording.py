@@ -11,11 +11,15 @@ from markupsafe import Markup
 from upriver.model import times
 from upriver.model.readings import Flag
 from upriver.pipeline.comparing import Effect
+from upriver.web.pages.nautical import nautical
 from upriver.workspace.base import plural
 from upriver.workspace.overview import Latest
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
-_UNITS = {"degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "us/cm": "µS/cm"}
+_UNITS = {
+    "degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "degree": "°",
+    "knot": "kn", "us/cm": "µS/cm",
+}  # fmt: skip
 _POSITION = re.compile(r'\{"latitude": ?(-?\d+\.?\d*), ?"longitude": ?(-?\d+\.?\d*)[,}]')
 _SHOWN_APART = ("kind", "device", "channel", "from", "until", "through", "reason", "record")
 
@@ -116,15 +120,15 @@ def cause(error: str, file: str) -> str:
 
 
 def breakable(name: str) -> Markup:
-    """Lets a long dotted name wrap at its dots."""
-    return Markup("<wbr>").join(re.split(r"(?<=[.:_])(?=\D)", name))
+    """Lets a long dotted name wrap at its dots, and between its words."""
+    return Markup("<wbr>").join(re.split(r"(?<=[.:_])(?=\D)|(?<=[a-z]{3})(?=[A-Z])", name))
 
 
 def headline(entry: Mapping[str, Any]) -> str:
     """A commit's summary is for the command line's log, where its action stands beside it."""
     summary: str = entry["summary"]
     if entry["action"] == "ingest":
-        return f"Stored for {summary}"
+        return f"Stored for {summary.removesuffix(', stored')}"
     if entry["action"] == "rules revoke":
         summary = summary.partition(":")[0]
     if entry["action"] == "hazard":
@@ -168,7 +172,7 @@ def band(fatalities: float) -> str:
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
-        ago, around, band, breakable, cause, count, duration, flag_name, headline, number, outcome,
-        people, plural, segment, sentence, settings, sparkline, unit, when, words,
+        ago, around, band, breakable, cause, count, duration, flag_name, headline, nautical, number,
+        outcome, people, plural, segment, sentence, settings, sparkline, unit, when, words,
     )
 }  # fmt: skip

@@ -53,6 +53,15 @@ export const undo = (commit) =>
     send: (query) => api(`commits/${commit}/undo`, query, { method: "POST" }),
   });
 
+export const retire = (device, retired) =>
+  confirmChange({
+    title: `Retire ${device} until it has new readings?`,
+    verb: "Retire",
+    asksWhy: true,
+    send: ({ reason, ...query }) =>
+      api("rules", query, { body: [{ kind: "device", device, retired, reason }] }),
+  });
+
 export const revoke = (rule) =>
   confirmChange({
     title: `Revoke rule ${rule}?`,

@@ -77,7 +77,7 @@ export class Fix {
   }
 
   async preview() {
-    if (!this.#channels.length)
+    if (!this.#channels.length && !this.#isForEvery)
       return fill(this.place, note("warn", "Choose at least one channel."));
     if (!this.range) return fill(this.place, note("warn", "The range ends before it starts."));
     this.#forgetPreview();
@@ -105,26 +105,43 @@ export class Fix {
     return this.#boxes.filter((box) => box.checked).map((box) => box.value);
   }
 
+  get #isForEvery() {
+    return this.fields.every.checked && !this.fields.every.parentElement.hidden;
+  }
+
   get #isOpenEnded() {
     return this.fields.kind.value === "calibration" && this.fields.open.checked;
   }
 
   #rule() {
-    const { kind, flag, offset, m, b, reason } = this.fields;
+    const { kind, flag, offset, reason } = this.fields;
     const own = {
       flag: { flag: Number(flag.value) },
       drift: { offset: offset.valueAsNumber },
-      calibration: { equation: "linear", m: m.valueAsNumber, b: b.valueAsNumber },
+      calibration: this.#calibration(),
     };
     return {
       kind: kind.value,
       device: this.on.view().device,
-      channel: this.#channels,
+      channel: this.#isForEvery ? undefined : this.#channels,
       from: this.ends.from,
       through: this.#isOpenEnded ? undefined : this.ends.through,
       reason: reason.value.trim() || undefined,
       ...own[kind.value],
     };
+  }
+
+  #calibration() {
+    const equation = this.fields.equation.value;
+    const fields = [...this.form.querySelector(`[data-equation=${equation}]`).elements];
+    const common = { equation, unit: this.fields.unit.value.trim() || undefined };
+    if (equation !== "piecewise_linear") {
+      return { ...common, ...Object.fromEntries(fields.map((f) => [f.name, f.valueAsNumber])) };
+    }
+    const points = [0, 2, 4]
+      .map((n) => fields.slice(n, n + 2).map((field) => field.valueAsNumber))
+      .filter((point) => !point.every(Number.isNaN));
+    return { ...common, points: points.sort(([a], [b]) => a - b) };
   }
 
   #edited(field) {
@@ -139,9 +156,15 @@ export class Fix {
   }
 
   #showKind() {
-    for (const part of this.form.querySelectorAll("[data-kind]")) {
-      part.hidden = part.disabled = part.dataset.kind !== this.fields.kind.value;
+    const third = [this.fields.read[2], this.fields.standard[2]];
+    for (const field of third) field.required = third.some(({ value }) => value);
+    for (const choice of ["kind", "equation"]) {
+      for (const part of this.form.querySelectorAll(`[data-${choice}]`)) {
+        part.hidden = part.disabled = part.dataset[choice] !== this.fields[choice].value;
+      }
     }
+    this.fields.every.parentElement.hidden = !["mask", "flag"].includes(this.fields.kind.value);
+    this.form.querySelector(".targets div").hidden = this.#isForEvery;
     this.fields.through.disabled = this.fields.through.parentElement.hidden = this.#isOpenEnded;
   }
 

@@ -1,6 +1,6 @@
 // What every page has: times in the reader's zone, menus, undoing, and parts that stay up to date.
 
-import { revoke, undo } from "./changes.js";
+import { retire, revoke, undo } from "./changes.js";
 import { fill, repeat, toast } from "./dom.js";
 import { OWN_ZONE, Zone } from "./zones.js";
 
@@ -44,6 +44,8 @@ document.addEventListener("click", async ({ target }) => {
   if (asked && (await (asked.undo ? undo(asked.undo) : revoke(asked.revoke)))) {
     location.assign("/history");
   }
+  const stale = target.closest("[data-retire]")?.dataset;
+  if (stale && (await retire(stale.retire, stale.last))) location.reload();
 });
 
 document.addEventListener("keydown", ({ key }) => {

@@ -1,8 +1,9 @@
-// One series' chart. Plotly draws it; a sheet of glass above takes the pointer and the keys, so
-// that mouse, finger and keyboard all work alike and the page still scrolls on a phone.
+// The chart of one series, or of several with one of them in front. Plotly draws it; a sheet of
+// glass above takes the pointer and the keys, so that mouse, finger and keyboard all work alike
+// and the page still scrolls on a phone.
 
 import { el, fill } from "./dom.js";
-import { plot } from "./plotting.js";
+import { inkOf, plot, timesOf } from "./plotting.js";
 import { FLAGS, cell, kindOf, plural, unit } from "./words.js";
 
 const SHORTEST_DRAG = 6,
@@ -13,8 +14,12 @@ const LANE = 1.25,
   MOST_RULES = 300;
 
 const LONGEST_TEXT = 24;
+const CLOSE = 0.01; // of the range
 
 const percent = (share) => `${100 * share}%`;
+const nameOf = (series) => series.name ?? series.channel;
+
+export const keyOf = (series) => JSON.stringify([series.channel, series.source]);
 
 export class Panel {
   /** `on` has `hover(time)`, `dragging(range)`, `drag(range, panel)`, `pick(panel, row)`, `zoom`. */
@@ -22,6 +27,7 @@ export class Panel {
     this.on = on;
     for (const part of [
       "readout",
+      "chips",
       "lanes",
       "drawing",
       "bands",
@@ -39,20 +45,47 @@ export class Panel {
     this.glass = el("div.glass", { tabIndex: 0, role: "application" }, this.bands, overlays);
     this.glass.setAttribute("aria-describedby", "keys");
     const header = el("header", this.title, this.readout);
-    this.node = el("div.panel", header, this.lanes, el("div.plot", this.drawing, this.glass));
+    const picture = el("div.plot", this.drawing, this.glass);
+    this.node = el("div.panel", header, this.chips, this.lanes, picture);
     this.#followPointer();
     this.glass.onkeydown = (event) => this.#press(event);
     this.glass.onblur = () => on.hover(null);
   }
 
-  show(series, behind, frame) {
-    Object.assign(this, { series, frame }, plot(this.drawing, series, behind, frame));
-    const name = series.name ?? series.channel;
+  /** Each layer has a `series`, and may have other points `behind` it. */
+  show(layers, frame, wanted = this.series && keyOf(this.series)) {
+    const front = layers.find(({ series }) => keyOf(series) === wanted) ?? layers[0];
+    const { series } = front;
+    const drawn = plot(this.drawing, layers, front, frame);
+    Object.assign(this, { layers, series, frame, at: timesOf(series.corrected) }, drawn);
+    const name = nameOf(series);
     const about = [unit(series.unit), series.source].filter(Boolean).join(" · ");
     fill(this.title, name, " ", el("span.quiet", about));
     this.glass.ariaLabel = `Chart of ${name}`;
+    this.#showChips();
     this.#showRanges();
     this.point(null);
+  }
+
+  bring(series) {
+    if (series === this.series) return;
+    this.show(this.layers, this.frame, keyOf(series));
+    this.pin.hidden = true;
+  }
+
+  /** The buttons stay from one drawing to the next, and so does the keyboard's place among them. */
+  #showChips() {
+    const { chips, layers } = this;
+    chips.hidden = layers.length === 1;
+    const blank = () => el("button", el("i.key.line"), el("span"), el("span.quiet"));
+    if (chips.children.length !== layers.length) fill(chips, layers.map(blank));
+    layers.forEach(({ series }, n) => {
+      const chip = chips.children[n];
+      chip.ariaPressed = String(series === this.series);
+      chip.onclick = () => this.bring(series);
+      chip.children[0].style.borderColor = inkOf(n, layers.length);
+      fill(chip.children[1], [nameOf(series), series.source].filter(Boolean).join(" · "));
+    });
   }
 
   remove() {
@@ -67,6 +100,13 @@ export class Panel {
     this.hair.hidden = time === null;
     this.hair.style.left = percent(this.#share(time));
     this.#mark(this.dot, row);
+    this.layers.forEach(({ series: { corrected } }, n) => {
+      const at = timesOf(corrected);
+      const nearest = time === null ? null : this.#nearest(time, at);
+      const isClose = Math.abs(this.#share(at[nearest]) - this.#share(time)) < CLOSE;
+      const value = isClose && corrected.value[nearest];
+      fill(this.chips.children[n].lastChild, typeof value === "number" && cell(value, 4));
+    });
     if (row === null) {
       const gaps = series.gap_count > 0 && plural(series.gap_count, "gap");
       const parts = [
@@ -104,7 +144,7 @@ export class Panel {
     node.hidden = row === null;
     if (row === null) return;
     node.style.left = percent(this.#share(this.at[row]));
-    node.style.top = percent(1 - this.share(row));
+    node.style.top = percent(1 - this.share(this.series.corrected.value[row]));
   }
 
   #stretch(node, start, end) {
@@ -162,18 +202,20 @@ export class Panel {
     return labels;
   }
 
-  #nearest(time) {
-    return least([...this.at.keys()], (row) => Math.abs(this.at[row] - time));
+  #nearest(time, at = this.at) {
+    return least([...at.keys()], (row) => Math.abs(at[row] - time));
   }
 
   /** Close by, height counts too, so that the tip of a spike can be hit. */
-  #under({ clientX, clientY }) {
-    const box = this.glass.getBoundingClientRect();
-    const across = (row) => box.left + this.#share(this.at[row]) * box.width - clientX;
-    const down = (row) => box.bottom - this.share(row) * box.height - clientY;
-    const close = [...this.at.keys()].filter((row) => Math.abs(across(row)) <= REACH);
-    const row = least(close, (row) => Math.hypot(across(row), down(row)));
-    return row ?? this.#nearest(this.#timeAt(clientX));
+  #under({ clientX, clientY }, series = this.series) {
+    const [box, at] = [this.glass.getBoundingClientRect(), timesOf(series.corrected)];
+    const across = (row) => box.left + this.#share(at[row]) * box.width - clientX;
+    const down = (row) =>
+      box.bottom - this.share(series.corrected.value[row]) * box.height - clientY;
+    const distance = (row) => (row === null ? Infinity : Math.hypot(across(row), down(row)));
+    const close = [...at.keys()].filter((row) => Math.abs(across(row)) <= REACH);
+    const row = least(close, distance) ?? this.#nearest(this.#timeAt(clientX), at);
+    return { series, row, distance: distance(row) };
   }
 
   #timeAt(x) {
@@ -197,15 +239,19 @@ export class Panel {
     glass.onpointermove = (event) => {
       const range = dragged(event);
       if (range) on.dragging(range);
-      else this.#moveTo(this.#under(event));
+      else this.#moveTo(this.#under(event).row);
     };
     glass.onpointerup = (event) => {
       if (from === null) return;
-      const [range, row] = [dragged(event), this.#under(event)];
+      const range = dragged(event);
       from = null;
       on.dragging(null);
-      if (range) on.drag(range, this);
-      else if (row !== null) on.pick(this, row);
+      if (range) return on.drag(range, this);
+      // Where lines run together, the one in front is meant.
+      const hits = this.layers.map(({ series }) => this.#under(event, series));
+      const hit = least(hits, ({ series, distance }) => distance - 3 * (series === this.series));
+      this.bring(hit.series);
+      if (hit.row !== null) on.pick(this, hit.row);
     };
     glass.onpointercancel = () => {
       from = null;

@@ -10,7 +10,7 @@ const MARKS = [
 const FEW_POINTS = 80;
 
 const isNumber = (value) => typeof value === "number";
-const timesOf = (points) => (points.at ??= points.time.map(Date.parse));
+export const timesOf = (points) => (points.at ??= points.time.map(Date.parse));
 
 export const axisStyle = () => ({
   gridcolor: colour("grid"),
@@ -26,45 +26,61 @@ export function draw(node, traces, layout) {
   return Plotly.react(node, traces, { ...common, ...layout }, { staticPlot: true });
 }
 
-/** Draws `series`, with `behind` as a dotted line. Gives each point's time, and the value range. */
-export function plot(node, series, behind, { start, end, zone, buckets, margin }) {
-  const points = series.corrected;
-  const at = timesOf(points);
-  // A missing row among thousands in a bucket must not look like a hole.
-  const widestBridged = series.is_thinned ? (2 * (end - start)) / buckets : 0;
-  const gaps = series.gaps
-    .map((gap) => [Date.parse(gap.after), Date.parse(gap.before)])
-    .filter(([after, before]) => before - after > widestBridged);
-  const { range, behindRange } = ranges(points, behind);
-  const traces = [];
-  if (behind) {
-    const style = { ink: "raw", width: 1.3, dash: "2px,2px", yaxis: behindRange ? "y2" : "y" };
-    traces.push(...path(behind.points, gaps, widestBridged, style));
-  }
-  const style = { ink: "accent", width: series.is_thinned ? 1.2 : 1.7, yaxis: "y" };
-  traces.push(...path(points, gaps, widestBridged, style));
+/** From warm to cold in the logger's order, which for a string of sensors is by depth. */
+export const inkOf = (n, count) =>
+  count === 1
+    ? colour("accent")
+    : `hsl(${Math.round(12 + (Math.min(180 + 15 * count, 270) * n) / (count - 1))}, 62%, ${colour("lightness")})`;
 
-  const marks = (wanted, height, marker) => {
-    const rows = [...at.keys()].filter(wanted);
-    const place = { x: rows.map((row) => at[row]), y: rows.map(height) };
+/**
+ * Draws each layer's series, with `front` on top and its `behind` as a dotted line.
+ * Gives the share of the height at which a value lies.
+ */
+export function plot(node, layers, front, { start, end, zone, buckets, margin }) {
+  const { series, behind } = front;
+  const all = layers.map((layer) => layer.series.corrected);
+  const { range, behindRange } = ranges(all, behind);
+  const traces = [];
+  const line = ({ is_thinned, gaps }, points, style) => {
+    // A missing row among thousands in a bucket must not look like a hole.
+    const widestBridged = is_thinned ? (2 * (end - start)) / buckets : 0;
+    const wide = gaps
+      .map((gap) => [Date.parse(gap.after), Date.parse(gap.before)])
+      .filter(([after, before]) => before - after > widestBridged);
+    traces.push(...path(points, wide, widestBridged, { yaxis: "y", ...style }));
+  };
+  layers.forEach((layer, n) => {
+    const style = { color: inkOf(n, layers.length), width: 1, opacity: 0.75 };
+    if (layer !== front) line(layer.series, all[n], style);
+  });
+  if (behind) {
+    const style = { color: colour("raw"), width: 1.3, dash: "2px,2px" };
+    line(series, behind.points, { ...style, yaxis: behindRange ? "y2" : "y" });
+  }
+  const width = layers.length > 1 ? 2.4 : series.is_thinned ? 1.2 : 1.7;
+  line(series, series.corrected, { color: inkOf(layers.indexOf(front), layers.length), width });
+
+  const heightOf = (value) =>
+    isNumber(value) ? value : range[0] + (range[1] - range[0]) * (value === null ? 0.035 : 0.5);
+  const marks = (wanted, marker) => {
+    const found = all.flatMap((points) =>
+      timesOf(points).flatMap((x, row) =>
+        wanted(points.value[row], points.flag[row]) ? { x, y: heightOf(points.value[row]) } : [],
+      ),
+    );
+    const place = { x: found.map(({ x }) => x), y: found.map(({ y }) => y) };
     traces.push({ ...place, mode: "markers", cliponaxis: false, marker });
   };
-  const heightOf = (row) => {
-    const value = points.value[row];
-    return isNumber(value)
-      ? value
-      : range[0] + (range[1] - range[0]) * (value === null ? 0.035 : 0.5);
-  };
   for (const { flag, symbol, ink } of MARKS) {
-    marks((row) => points.flag[row] === flag, heightOf, { symbol, size: 8, color: colour(ink) });
+    marks((_, given) => given === flag, { symbol, size: 8, color: colour(ink) });
   }
   const stroke = (ink) => ({
     symbol: "line-ns",
     size: 6,
     line: { color: colour(ink), width: 1.5 },
   });
-  marks((row) => points.value[row] === null, heightOf, stroke("quiet"));
-  marks((row) => typeof points.value[row] === "string", heightOf, stroke("accent"));
+  marks((value) => value === null, stroke("quiet"));
+  marks((value) => typeof value === "string", stroke("accent"));
 
   const ticks = zone.ticks(start, end, Math.max((node.clientWidth - margin.l - margin.r) / 75, 3));
   const values = { ...axisStyle(), nticks: 5, exponentformat: "SI", ticklabelstandoff: 6 };
@@ -81,7 +97,7 @@ export function plot(node, series, behind, { start, end, zone, buckets, margin }
       showline: true,
       linecolor: colour("strong-edge"),
     },
-    yaxis: { ...values, range, visible: points.value.some(isNumber) || Boolean(behind) },
+    yaxis: { ...values, range, visible: all.some(({ value }) => value.some(isNumber)) || !!behind },
     yaxis2: {
       ...values,
       range: behindRange,
@@ -91,12 +107,12 @@ export function plot(node, series, behind, { start, end, zone, buckets, margin }
       ticklabelposition: "inside",
     },
   });
-  const share = (row) => (heightOf(row) - range[0]) / (range[1] - range[0]);
-  return { at, share, hasOwnScale: Boolean(behindRange) };
+  const share = (value) => (heightOf(value) - range[0]) / (range[1] - range[0]);
+  return { share, hasOwnScale: Boolean(behindRange) };
 }
 
 /** A line through the numbers, broken at gaps and blanks, with a dot where a point stands alone. */
-function path(points, gaps, widestBridged, { ink, yaxis, ...line }) {
+function path(points, gaps, widestBridged, { yaxis, opacity = 1, ...line }) {
   const at = timesOf(points);
   const [x, y] = [[], []];
   let [nextGap, previous, passedBlank] = [0, null, false];
@@ -112,18 +128,18 @@ function path(points, gaps, widestBridged, { ink, yaxis, ...line }) {
     y.push(value);
     [previous, passedBlank] = [at[row], false];
   });
-  const isFew = x.length < FEW_POINTS && ink !== "raw";
+  const isFew = x.length < FEW_POINTS && !line.dash;
   const dots = [...y.keys()].filter((n) => isFew || (y[n - 1] == null && y[n + 1] == null));
-  const marker = { color: colour(ink), size: 5 };
+  const marker = { color: line.color, size: 5 };
   return [
-    { x, y, yaxis, mode: "lines", line: { ...line, color: colour(ink) } },
+    { x, y, yaxis, opacity, mode: "lines", line },
     { x: dots.map((n) => x[n]), y: dots.map((n) => y[n]), yaxis, mode: "markers", marker },
   ];
 }
 
 /** Masked readings are often far out. They run off the panel rather than flatten the rest. */
-function ranges(points, behind) {
-  const own = points.value.filter(isNumber);
+function ranges(all, behind) {
+  const own = all.flatMap((points) => points.value.filter(isNumber));
   const others = behind?.points.value.filter(isNumber) ?? [];
   if (!own.length || behind?.mustFit) return { range: padded([...own, ...others]) };
   const [low, high] = padded(own);

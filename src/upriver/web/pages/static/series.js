@@ -5,15 +5,14 @@ import { revoke, undo } from "./changes.js";
 import { Course } from "./course.js";
 import { el, fill, icon, repeat, toast } from "./dom.js";
 import { Fix } from "./fix.js";
-import { Panel } from "./panel.js";
+import { Panel, keyOf } from "./panel.js";
 import { Toolbar } from "./toolbar.js";
 import { showTrace } from "./trace.js";
-import { kindOf, plural, rowsAffected, sentence, settings } from "./words.js";
+import { kindOf, plural, rowsAffected, sentence, settings, unit } from "./words.js";
 
 const MOST_LISTED = 30,
   MINUTE = 60_000;
 const $ = (id) => document.getElementById(id);
-const keyOf = (series) => JSON.stringify([series.channel, series.source]);
 
 const about = JSON.parse($("series").dataset.about);
 const toolbar = new Toolbar(about, () => load(), restyle);
@@ -55,7 +54,7 @@ const gestures = {
   pick({ series }, row) {
     const time = series.corrected.time[row];
     if (isFixing()) return fix.choose(time, time, series.channel);
-    traced = { series, time };
+    traced = { series: chart.series.find((stored) => keyOf(stored) === keyOf(series)), time };
     openSide("trace");
     trace();
   },
@@ -104,7 +103,9 @@ function redraw() {
   toolbar.show(start, end);
   const place = $("panels");
   const margin = { l: place.clientWidth < 500 ? 42 : 52, r: 4, t: 4, b: 24 };
-  const height = [0.5, 0.24][chart.series.length - 1] ?? 0.18;
+  const after = isFixing() && fix.after;
+  const groups = grouped(chart.series.map((series) => layerOf(series, after)));
+  const height = [0.5, 0.24][groups.size - 1] ?? 0.18;
   const sizes = { left: margin.l, right: margin.r, top: margin.t, bottom: margin.b };
   sizes["plot-height"] = Math.round(
     Math.max(Math.min(height * innerHeight, 0.6 * place.clientWidth), 150),
@@ -112,28 +113,54 @@ function redraw() {
   for (const [name, size] of Object.entries(sizes))
     place.style.setProperty(`--${name}`, `${size}px`);
 
-  const keys = chart.series.map(keyOf);
-  for (const [key, panel] of panels) if (!keys.includes(key) && panels.delete(key)) panel.remove();
+  for (const [key, panel] of panels) if (!groups.has(key) && panels.delete(key)) panel.remove();
   const frame = { start, end, zone: toolbar.zone, buckets, margin };
-  const after = isFixing() && fix.after;
-  chart.series.forEach((series, n) => {
-    if (!panels.has(keys[n])) panels.set(keys[n], new Panel(gestures));
-    const panel = panels.get(keys[n]);
+  [...groups].forEach(([key, layers], n) => {
+    if (!panels.has(key)) panels.set(key, new Panel(gestures));
+    const panel = panels.get(key);
     if (place.children[n] !== panel.node) place.insertBefore(panel.node, place.children[n] ?? null);
-    const fixed = after && after.series.find((other) => keyOf(other) === keys[n]);
-    const isInOtherUnit = series.unit !== series.decoded_unit;
-    const decoded = series.decoded &&
-      toolbar.view.raw !== "no" && { points: series.decoded, isInOtherUnit };
-    panel.show(
-      fixed || series,
-      fixed ? { points: series.corrected, mustFit: true } : decoded || null,
-      frame,
-    );
-    panel.ring(side === "trace" && keyOf(traced.series) === keys[n] ? traced.time : null);
+    panel.show(layers, frame);
+    const isTraced = side === "trace" && keyOf(traced.series) === keyOf(panel.series);
+    panel.ring(isTraced ? traced.time : null);
   });
   showLegend(after || chart, Boolean(after));
   gestures.dragging(dragged);
   gestures.hover(hovered);
+}
+
+/** What is drawn for a series: with a preview, how it would be, before how it is. */
+function layerOf(stored, after) {
+  const fixed = after && after.series.find((other) => keyOf(other) === keyOf(stored));
+  const [isChanged, was] = [fixed && fixed.unit !== stored.unit, stored.corrected];
+  if (fixed) {
+    const behind = { points: was, mustFit: !isChanged, isInOtherUnit: isChanged };
+    return { series: fixed, behind, unit: stored.unit };
+  }
+  // A fix's numbers are in the stored unit, so the axis is too.
+  const conversion = !isFixing() && toolbar.conversionOf(stored.channel);
+  const series = conversion ? converted(stored, conversion) : stored;
+  const isInOtherUnit = stored.unit !== stored.decoded_unit;
+  const isShown = series.decoded && toolbar.view.raw !== "no";
+  return { series, behind: isShown && { points: series.decoded, isInOtherUnit }, unit: series.unit };
+}
+
+function converted(series, { unit, factor, offset }) {
+  const scale = (value) => (typeof value === "number" ? value * factor + offset : value);
+  const scaled = (points) => points && { ...points, value: points.value.map(scale) };
+  const decoded = series.unit === series.decoded_unit ? scaled(series.decoded) : series.decoded;
+  return { ...series, unit, corrected: scaled(series.corrected), decoded };
+}
+
+/** Each panel's layers, by its first one's key. Those without a unit never share a panel. */
+function grouped(layers) {
+  const groups = new Map();
+  const units = layers.map((layer) => unit(layer.unit)).filter(Boolean);
+  $("key-overlay").hidden = new Set(units).size === units.length;
+  for (const layer of layers) {
+    const key = (toolbar.view.overlay && unit(layer.unit)) || keyOf(layer.series);
+    groups.set(key, [...(groups.get(key) ?? []), layer]);
+  }
+  return new Map([...groups.values()].map((group) => [keyOf(group[0].series), group]));
 }
 
 /** It explains only what is on the chart. */
@@ -146,6 +173,7 @@ function showLegend({ series }, isPreview) {
   fill($("line-name"), isPreview ? "After the fix" : hasRules ? "Corrected" : "As decoded");
   fill($("raw-name"), isPreview ? "Before" : "As decoded");
   $("raw").hidden = isPreview;
+  $("key-units").hidden = isFixing() || !series.some(({ channel }) => channel in about.nautical);
   const hints = [
     "Drag to zoom. Click a point to trace it.",
     "Drag over a range, or click one point.",

@@ -5,6 +5,7 @@ import { el, fill } from "./dom.js";
 import { OWN_ZONE, Zone, iso } from "./zones.js";
 
 const AT_FIRST = "30d";
+const KEYS = ["from", "through", "last", "zone", "raw", "overlay", "units"];
 const EARLIEST = Date.UTC(1800, 0),
   LATEST = Date.UTC(2150, 0),
   SHORTEST = 10;
@@ -34,6 +35,11 @@ export class Toolbar {
     };
   }
 
+  conversionOf(channel) {
+    const { nautical } = this.about;
+    return !this.view.units && Object.hasOwn(nautical, channel) && nautical[channel];
+  }
+
   /** Shows the view in the controls, given the range that the server has made of it. */
   show(start, end) {
     const { view, zone, boxes } = this;
@@ -51,6 +57,8 @@ export class Toolbar {
     }
     $("#zone").value = zone.name;
     $("#raw").checked = view.raw !== "no";
+    $("#overlay").checked = Boolean(view.overlay);
+    $("#units").checked = !view.units;
     if ($("#present"))
       $("#present").href = address("/series", { device: this.about.device, ...view });
     if (Number.isNaN(start)) return;
@@ -62,6 +70,9 @@ export class Toolbar {
       channel,
       ...range,
       as_of,
+      units: channel
+        .filter((name) => this.conversionOf(name))
+        .map((name) => `${name}=${this.conversionOf(name).unit}`),
       format: "csv",
     });
   }
@@ -87,8 +98,8 @@ export class Toolbar {
   #readAddress() {
     const given = new URLSearchParams(location.search);
     const channel = given.has("channel") ? given.getAll("channel") : this.about.atFirst;
-    const others = ["from", "through", "last", "zone", "raw"].map((key) => [key, given.get(key)]);
-    this.view = { channel, ...Object.fromEntries(others) };
+    this.view = { channel, ...Object.fromEntries(KEYS.map((key) => [key, given.get(key)])) };
+    this.view.through ??= given.get("until");
     this.zone = this.#zoneOf(this.view);
   }
 
@@ -120,6 +131,21 @@ export class Toolbar {
     }
   }
 
+  #find(words) {
+    for (const { parentElement: label } of this.boxes) {
+      label.hidden = !label.textContent.toLowerCase().includes(words);
+    }
+    const channel = this.boxes.filter((box) => !box.parentElement.hidden).map((box) => box.value);
+    const button = $("#channels .matches");
+    button.hidden = !words || channel.length < 2 || channel.length > this.about.mostChannels;
+    fill(button, `Show these ${channel.length} together`);
+    button.onclick = () => {
+      $("#channels").open = false;
+      $("#channels summary").focus();
+      this.#go({ channel, overlay: "yes" });
+    };
+  }
+
   #listen() {
     addEventListener("popstate", () => {
       this.#readAddress();
@@ -127,11 +153,13 @@ export class Toolbar {
     });
     $("#channels .options").onchange = () =>
       this.#go({ channel: this.boxes.filter((box) => box.checked).map((box) => box.value) });
-    $("#channels [type=search]")?.addEventListener("input", ({ target }) => {
-      for (const { parentElement: label } of this.boxes) {
-        label.hidden = !label.textContent.toLowerCase().includes(target.value.toLowerCase());
-      }
-    });
+    $("#channels [type=search]")?.addEventListener("input", ({ target }) =>
+      this.#find(target.value.toLowerCase()),
+    );
+    $("#overlay").onchange = ({ target }) =>
+      this.#go({ overlay: target.checked ? "yes" : null }, this.restyled);
+    $("#units").onchange = ({ target }) =>
+      this.#go({ units: target.checked ? null : "stored" }, this.restyled);
     $("#zone").onchange = ({ target }) => this.#go({ zone: target.value }, this.restyled);
     $("#raw").onchange = ({ target }) =>
       this.#go({ raw: target.checked ? null : "no" }, this.restyled);

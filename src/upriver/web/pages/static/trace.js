@@ -18,6 +18,9 @@ export async function showTrace(place, { device, asOf }, series, time, zone, on)
     if (!traces) return;
     const trace = traces.find((found) => found.source === series.source) ?? traces[0];
     fill(place, story(trace, series, zone, on));
+    for (const mark of place.querySelectorAll("mark")) {
+      mark.parentElement.scrollTop = mark.offsetTop - mark.parentElement.clientHeight / 2;
+    }
   } catch (error) {
     fill(place, failure(error));
   }
@@ -103,10 +106,19 @@ function delivery(given, zone, button) {
       el("a", { href: `/records/${given.record}` }, given.file),
       `, ${given.position_name} ${given.position}`,
     ),
-    el("pre", { tabIndex: 0 }, given.raw),
+    el("pre", { tabIndex: 0 }, marked(given)),
     el("p.quiet", `Arrived ${arrival}, and decoded by ${given.decoder}.${clock}`),
     button,
   );
+}
+
+/** The raw line, with the value marked if exactly one number in it is that value. */
+function marked({ raw, value }) {
+  const parts = raw.split(/(?<=^|[,;\t "])([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)(?=$|[,;\t "*])/);
+  const isValue = (part, n) => n % 2 === 1 && Number(part) === value;
+  if (parts.filter(isValue).length !== 1) return raw;
+  const n = parts.findIndex(isValue);
+  return [parts.slice(0, n).join(""), el("mark", parts[n]), parts.slice(n + 1).join("")];
 }
 
 /** Settles a conflict at this time against one of the files. */

@@ -76,7 +76,8 @@ function show({ files: reports, warnings, added, revised, revoked }) {
     store,
     readings ? `Store ${plural(readings, "reading")}` : isUnread ? "Keep it unread" : "Store",
   );
-  (questions[0]?.querySelector("input") ?? store).focus();
+  store.classList.toggle("primary", !isUnread);
+  (questions[0]?.querySelector("input") ?? (isUnread ? files : store)).focus();
 }
 
 function described(report) {
@@ -133,6 +134,7 @@ store.onclick = async () => {
     const isHazard = reports.some((report) => HAZARD.test(report.format));
     const href = times.length ? address("/series", view) : isHazard ? "/hazards" : "/";
     done.querySelector(".primary").href = href;
+    if (href === "/") fill(done.querySelector(".primary"), "Go to the overview");
     [form.hidden, done.hidden] = [true, false];
     done.focus();
   } catch (error) {

@@ -9,6 +9,8 @@ const UNITS = new Map(
     degf: "°F",
     "deg f": "°F",
     deg: "°",
+    degree: "°",
+    knot: "kn",
     "us/cm": "µS/cm",
   }),
 );
