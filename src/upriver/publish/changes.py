@@ -1,11 +1,12 @@
-"""Goes through what commits changed, a little at a time, from a place that the receiver keeps."""
+"""What differs between two commits, a little at a time, from a place that the receiver keeps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from upriver.model.readings import WITHDRAWN
 from upriver.model.relay import Place
-from upriver.model.rows import Rows
+from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
 from upriver.pipeline.feed import Feed, Selects
 
@@ -45,6 +46,30 @@ def next_changes(
         if room <= 0:
             return found, place
     return found, Place(place.through, place.through)
+
+
+def updates(old: Rows, new: Rows, compared: Sequence[str], commit: int = 0) -> Rows:
+    """All the rows of each time at which any is new or different, and `commit`'s withdrawals."""
+    if not len(old):
+        return new
+    first = old.time.searchsorted(new.time)
+    now = new.time.searchsorted(new.time, "right") - new.time.searchsorted(new.time)
+    same = old.time.searchsorted(new.time, "right") - first == now
+    counterparts = old[(first + ordinals(new.time))[same]]
+    same[same.nonzero()] = ~counterparts.differs_from(new[same], compared)
+    changed = new[np.isin(new.time, new.time[~same])]
+    return with_withdrawals(changed, np.setdiff1d(old.time, new.time), commit)
+
+
+def with_withdrawals(rows: Rows, gone: Column, commit: int = 0) -> Rows:
+    return Rows.concat([rows, Rows.of(gone, flag=WITHDRAWN, from_commit=commit)]).in_time_order()
+
+
+def ordinals(times: Column) -> Column:
+    """Counts the rows of each time, from 0."""
+    if (times[1:] != times[:-1]).all():
+        return np.zeros(len(times), np.int32)
+    return (np.arange(len(times)) - times.searchsorted(times)).astype(np.int32)
 
 
 def head_of(feed: Feed) -> tuple[int, int]:

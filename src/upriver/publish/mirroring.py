@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from upriver.model.readings import LEVELS, WITHDRAWN, Repeats
+from upriver.model.readings import LEVELS, Repeats
 from upriver.model.relay import Place
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.pipeline.feed import Feed
+from upriver.publish.changes import updates, with_withdrawals
 
 _COMPARED = ("value", "text", "flag", "note")
 
@@ -25,12 +26,7 @@ def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -
         thinned(feed.replaced(track, span, commit).rows, every) if commit else NO_ROWS
         for commit in (place.after, place.through)
     )
-    was, now = _lone(old), _lone(new)
-    times, in_was, in_now = np.intersect1d(was.time, now.time, return_indices=True)
-    differs = was[in_was].differs_from(now[in_now], _COMPARED)
-    return _with_withdrawals(
-        new[~np.isin(new.time, times[~differs])], np.setdiff1d(old.time, new.time)
-    )
+    return updates(old, new, _COMPARED)
 
 
 def all_rows(
@@ -42,7 +38,7 @@ def all_rows(
     ever = Rows.concat([feed.store.chunks.history(level, track, span) for level in LEVELS])
     ever = ever[ever.from_commit <= place.through]
     sent = np.concatenate([_ever_first(ever, interval) for interval in intervals])
-    return _with_withdrawals(new, np.setdiff1d(sent, new.time))
+    return with_withdrawals(new, np.setdiff1d(sent, new.time))
 
 
 def _ever_first(history: Rows, every: int) -> Column:
@@ -59,16 +55,6 @@ def _ever_first(history: Rows, every: int) -> Column:
         & (before.from_commit <= history.from_commit)
     )
     return history[~is_hidden].time
-
-
-def _lone(rows: Rows) -> Rows:
-    """Those that are alone at their time. Where there are several, all are sent again."""
-    _, first, count = np.unique(rows.time, return_index=True, return_counts=True)
-    return rows[first[count == 1]]
-
-
-def _with_withdrawals(rows: Rows, gone: Column) -> Rows:
-    return Rows.concat([rows, Rows.of(gone, flag=WITHDRAWN)]).in_time_order()
 
 
 def _whole_intervals(span: Span, every: int) -> Span:

@@ -19,6 +19,7 @@ from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
 from upriver.model.spans import END, Span, common, without
 from upriver.pipeline import levels
 from upriver.pipeline.feed import Feed, Selects
+from upriver.publish.changes import ordinals, updates
 
 BATCH_ROWS = 2**17
 _RANGE_ROWS = 64  # what a range counts for besides its rows
@@ -40,21 +41,8 @@ class Replacement(NamedTuple):
     rows: Rows  # `from_commit` is the commit that made each
     former: Rows
 
-    def withdrawn_times(self) -> Column:
-        former = self.former.time
-        return np.setdiff1d(former, self.rows.time) if len(former) else former
-
-    def changed_rows(self) -> Rows:
-        """All the rows of each time at which any is new or different."""
-        old, new = self.former, self.rows
-        if not len(old):
-            return new
-        first = old.time.searchsorted(new.time)
-        now = new.time.searchsorted(new.time, "right") - new.time.searchsorted(new.time)
-        same = old.time.searchsorted(new.time, "right") - first == now
-        counterparts = old[(first + _ordinals(new.time))[same]]
-        same[same.nonzero()] = ~counterparts.differs_from(new[same], _COMPARED)
-        return new[np.isin(new.time, new.time[~same])]
+    def updates(self, commit: int) -> Rows:
+        return updates(self.former, self.rows, _COMPARED, commit)
 
 
 @dataclass
@@ -71,7 +59,7 @@ class Batch:
 
     @property
     def withdrawn(self) -> int:
-        return sum(len(part.withdrawn_times()) for part in self.parts)
+        return sum(len(np.setdiff1d(p.former.time, p.rows.time)) for p in self.parts if p.former)
 
     def each(self, values: pl.Series) -> pl.Series:
         """One value for each part, repeated for its rows."""
@@ -91,7 +79,7 @@ class Batch:
             dict.fromkeys(Track._fields, pl.String),
             orient="row",
         )
-        ordinal = np.concatenate([_ordinals(part.rows.time) for part in self.parts])
+        ordinal = np.concatenate([ordinals(part.rows.time) for part in self.parts])
         return rows.to_frame().select(
             pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC")),
             pl.Series("nanosecond", nanosecond.astype(np.int32)),
@@ -145,12 +133,7 @@ def _windows(
         if whole.is_empty:
             continue
         with store.reading():
-            # An undo leaves few rows where there were many, so both sides set the size.
-            windows = [
-                window
-                for wide in levels.windows(store, changes, whole, through)
-                for window in levels.windows(store, changes, wide, after)
-            ]
+            windows = [*levels.windows_to_compare(store, changes, whole, after, through)]
         for window in windows:
             ranges = [(n, span) for n, spans in changes.items() for span in common([window], spans)]
             yield Position(device, window.stop), ranges
@@ -181,9 +164,3 @@ def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
             inside = slice(*rows.time.searchsorted(freed))
             made[inside] = np.maximum(made[inside], commit)
     return rows.replace(from_commit=made)
-
-
-def _ordinals(times: Column) -> Column:
-    if (times[1:] != times[:-1]).all():
-        return np.zeros(len(times), np.int32)
-    return (np.arange(len(times)) - times.searchsorted(times)).astype(np.int32)

@@ -12,7 +12,6 @@ from typing import Literal
 import polars as pl
 
 from upriver.model.readings import WITHDRAWN
-from upriver.model.rows import Rows
 from upriver.publish.replacements import Batch
 
 Layout = Literal["hour", "day", "month", "year"]
@@ -39,10 +38,7 @@ def _digest(device: str) -> str:
 
 def changes_in(batch: Batch, commit: int) -> pl.DataFrame:
     """The rows of each time that changed, or one marked `withdrawn` if it has none left."""
-    parts = []
-    for part in batch.parts:
-        marks = Rows.of(part.withdrawn_times(), flag=WITHDRAWN, from_commit=commit)
-        parts.append(part._replace(rows=Rows.concat([part.changed_rows(), marks]).in_time_order()))
+    parts = [part._replace(rows=part.updates(commit)) for part in batch.parts]
     frame = Batch(batch.feed, parts, batch.end).frame()
     return frame.with_columns(
         pl.col("flag").replace(WITHDRAWN, None), withdrawn=pl.col("flag") == WITHDRAWN
