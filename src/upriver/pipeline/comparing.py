@@ -1,7 +1,7 @@
 """What differs between the values of two commits."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -12,7 +12,6 @@ from upriver.model.times import format_time
 from upriver.pipeline import levels
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
-from upriver.store.history import Commit
 
 COMPARED = ("value", "text", "flag", "reason", "code")
 
@@ -62,16 +61,16 @@ class Effect:
 
 
 def changed_rows(
-    store: Store, commits: list[Commit], before: int, after: int | None, rulebook: Rulebook
+    store: Store,
+    changes: Mapping[int, list[Span]],
+    before: int,
+    after: int | None,
+    rulebook: Rulebook,
 ) -> Iterator[tuple[Track, pl.DataFrame]]:
-    """The rows that differ between two commits, given all the commits between them.
+    """The rows that differ between two commits, given the ranges that changed between them.
 
     A channel that `rulebook` renames is compared with what it was under its old name.
     """
-    changes: dict[int, list[Span]] = defaultdict(list)
-    for commit in commits:
-        for track, spans in commit.changes.items():
-            changes[track] += spans
     former = {}
     for number in (number for number, spans in changes.items() if spans):
         old = store.catalog.track(number)
@@ -86,10 +85,11 @@ def changed_rows(
     for number, spans in sorted(changes.items()):
         if number in former.values() or not (spans := union(spans)):
             continue
-        for window in levels.windows(store, [number], spans[0].hull(spans[-1]), after):
+        earlier, whole = former.get(number, number), spans[0].hull(spans[-1])
+        for window in levels.windows_to_compare(store, {number, earlier}, whole, before, after):
             if parts := within(spans, window):
                 span = parts[0].hull(parts[-1])
-                was = levels.read(store, former.get(number, number), "corrected", span, before)
+                was = levels.read(store, earlier, "corrected", span, before)
                 now = levels.read(store, number, "corrected", span, after)
                 if (rows := differences(was.to_frame(), now.to_frame())).height:
                     yield store.catalog.track(number), rows

@@ -57,7 +57,7 @@ class Feed:
             (track, window)
             for track, spans in self.changed_spans(after, through, selects).items()
             for span in spans
-            for window in levels.windows(self.store, [track], span, through)
+            for window in levels.windows_to_compare(self.store, [track], span, after, through)
         ]
 
     def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:

@@ -1,6 +1,6 @@
 """Reading a track at either level, as any commit saw it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -48,6 +48,14 @@ def windows(
     """Divides a range into parts whose rows fit in memory together."""
     extents = [found for track in tracks for found in extents_of(store, track, span, as_of)]
     return chunks.windows(extents, span, WINDOW_ROWS)
+
+
+def windows_to_compare(
+    store: Store, tracks: Collection[int], span: Span, before: int, after: int | None
+) -> Iterator[Span]:
+    """The same for the rows of two commits: an undo leaves few where there were many."""
+    for wide in windows(store, tracks, span, after):
+        yield from windows(store, tracks, wide, before)
 
 
 def scan(

@@ -52,7 +52,7 @@ class Labour:
 
     def effects(self, run: Processing) -> list[Effect]:
         before = run.commit.id - 1
-        return effects(changed_rows(run.store, [run.commit], before, None, run.rulebook))
+        return effects(changed_rows(run.store, run.commit.changes, before, None, run.rulebook))
 
 
 def process(

@@ -14,6 +14,7 @@ from upriver.workspace import Workspace
 T = TypeVar("T")
 
 _MOST_READS, _MOST_CHANGES = 4, 2
+_MOST_ROWS = 1_000_000
 
 
 class Workspaces:
@@ -32,6 +33,7 @@ class Workspaces:
             workspace = self._idle.get_nowait()
         except queue.Empty:
             workspace = Workspace(self._service.settings.folder)
+            workspace.most_rows = _MOST_ROWS
         workspace.author = request.state.author or self._service.author
         try:
             yield workspace

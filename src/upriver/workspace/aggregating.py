@@ -10,6 +10,7 @@ from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest
 from upriver.model.readings import VALUES, Flag
 from upriver.model.times import fixed_offset
+from upriver.workspace.base import Allowance
 from upriver.workspace.units import DIGITS
 
 METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
@@ -32,7 +33,12 @@ def check_method(method: str) -> None:
 
 
 def aggregate(
-    frames: Iterable[pl.DataFrame], period: str, zone: str, method: str, turn: float
+    frames: Iterable[pl.DataFrame],
+    period: str,
+    zone: str,
+    method: str,
+    turn: float,
+    room: Allowance,
 ) -> pl.DataFrame:
     """A row for each period that has readings, at its start. `turn` is a full circle.
 
@@ -47,9 +53,11 @@ def aggregate(
     if method in ("circular", "weighted"):
         sums |= {"east": (weight * angle.sin()).sum(), "north": (weight * angle.cos()).sum()}
     parts = [
-        _one_per_conflict(frame)
-        .group_by(period_start(period, zone))
-        .agg(min=used.min(), max=used.max(), **sums)
+        room.hold(
+            _one_per_conflict(frame)
+            .group_by(period_start(period, zone))
+            .agg(min=used.min(), max=used.max(), **sums)
+        )
         for frame in frames
     ]
     if not parts:
@@ -87,7 +95,9 @@ def has_numbers(rows: pl.DataFrame, method: str | None) -> bool:
     return bool(rows["value"].sum() if method == "count" else rows["value"].count())
 
 
-def first_readings(frames: Iterable[pl.DataFrame], period: str, zone: str) -> pl.DataFrame:
+def first_readings(
+    frames: Iterable[pl.DataFrame], period: str, zone: str, room: Allowance
+) -> pl.DataFrame:
     """For what has no mean, such as positions: each period's first usable reading, at its start."""
     usable = (pl.col("flag") != Flag.FAIL) & pl.col("text").is_not_null()
 
@@ -95,7 +105,7 @@ def first_readings(frames: Iterable[pl.DataFrame], period: str, zone: str) -> pl
         ranked = rows.sort(~usable, maintain_order=True)
         return ranked.unique("time", keep="first", maintain_order=True)
 
-    parts = [firsts(frame.with_columns(period_start(period, zone))) for frame in frames]
+    parts = [room.hold(firsts(frame.with_columns(period_start(period, zone)))) for frame in frames]
     rows = firsts(pl.concat(parts or [VALUES.to_frame()])).sort("time")
     reason = pl.when(usable).then(pl.col("reason").cast(pl.String))
     chosen = rows.select(

@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
+import polars as pl
+
 from upriver.correct.kinds import parse_rule
 from upriver.model import times
 from upriver.model.errors import InputError, StoreError, UpriverError
@@ -53,6 +55,7 @@ class Verbs:
         self.author = author or os.environ.get("UPRIVER_AUTHOR") or _login()
         self.progress: Progress = silent
         self.moves_out = True  # to storage, after each change; a service does that by itself
+        self.most_rows: int | None = None  # of an answer that cannot be given in pieces
         self._store = Store(self.path / folder.STORE)
 
     def close(self) -> None:
@@ -141,6 +144,21 @@ class Verbs:
         if isinstance(as_of, int) or (isinstance(as_of, str) and as_of.strip().isdecimal()):
             return int(as_of) and self._store.history.commit(int(as_of)).id
         return self._store.history.commit_at(times.parse_time(as_of, zone, end_of_day=True))
+
+
+@dataclass
+class Allowance:
+    """Counts the rows that one answer holds in memory, and refuses it once they are too many."""
+
+    most: int | None
+    advice: str
+    held: int = 0
+
+    def hold(self, rows: pl.DataFrame) -> pl.DataFrame:
+        self.held += rows.height
+        if self.most is not None and self.held > self.most:
+            raise InputError(f"the answer would have over {self.most:,} rows; {self.advice}")
+        return rows
 
 
 def store_of(workspace: Verbs) -> Store:

@@ -1,6 +1,6 @@
 """The past: the log, differences, traces, raw bytes, and undoing a commit."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -16,10 +16,11 @@ from upriver.pipeline import comparing, levels, tracing
 from upriver.pipeline.channels import Channel, find_channels
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.events import work
+from upriver.pipeline.feed import Feed
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.tracing import Trace
 from upriver.store.history import Commit, StoredRule
-from upriver.workspace.base import Change, CommitLike, Verbs
+from upriver.workspace.base import Allowance, Change, CommitLike, Verbs
 
 Json = dict[str, Any]
 
@@ -65,22 +66,20 @@ class HistoryVerbs(Verbs):
     def diff(self, before: CommitLike, after: CommitLike | None = None) -> Difference:
         """What changed between two commits, or since one. Commit 0 is the empty workspace."""
         with self._store.reading():
-            old, new, commits = self._between(before, after)
+            old, new = self._between(before, after)
             rules = self._store.history.rules_between(min(old, new), max(old, new))
-            effects = comparing.effects(
-                comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
-            )
+            commits = self._store.history.notable_between(min(old, new), max(old, new), -1)
+            effects = comparing.effects(self._changed_rows(old, new))
             return Difference(
                 old, new, [*map(_described, rules)], self._records_in(commits), effects
             )
 
     def diff_rows(self, before: CommitLike, after: CommitLike | None = None) -> pl.DataFrame:
         """Every row that differs, with its value, flag, reason and code before and after."""
+        room = Allowance(self.most_rows, "compare nearer commits, or use `upriver diff --rows`")
         with self._store.reading():
-            old, new, commits = self._between(before, after)
-            changes = [
-                *comparing.changed_rows(self._store, commits, old, new, Rulebook(self._store, new))
-            ]
+            found = self._changed_rows(*self._between(before, after))
+            changes = [(track, room.hold(rows)) for track, rows in found]
         nothing = comparing.differences(*[VALUES.to_frame()] * 2)
         frames = [
             rows.select(
@@ -209,13 +208,14 @@ class HistoryVerbs(Verbs):
         history.write_rule(undoing, body, rule=revision.id, note=note, origin=origin)
         (change.revoked if body is None else change.revised).append(revision.id)
 
-    def _between(
-        self, before: CommitLike, after: CommitLike | None
-    ) -> tuple[int, int, list[Commit]]:
-        history = self._store.history
-        old = self._commit_number(before) or 0
-        new = history.head() if after is None else self._commit_number(after) or 0
-        return old, new, history.commits(min(old, new), max(old, new))
+    def _between(self, before: CommitLike, after: CommitLike | None) -> tuple[int, int]:
+        new = self._store.history.head() if after is None else self._commit_number(after)
+        return self._commit_number(before) or 0, new or 0
+
+    def _changed_rows(self, old: int, new: int) -> Iterator[tuple[Track, pl.DataFrame]]:
+        store = self._store
+        changes = Feed(store).changed_spans(min(old, new), max(old, new), lambda _: True)
+        return comparing.changed_rows(store, changes, old, new, Rulebook(store, new))
 
     def _records_in(self, commits: list[Commit]) -> list[Json]:
         journal = self._store.journal

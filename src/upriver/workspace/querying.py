@@ -18,7 +18,7 @@ from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.targets import ais_targets
 from upriver.store import Store
 from upriver.workspace import aggregating, units
-from upriver.workspace.base import CommitLike, Verbs, typed_span
+from upriver.workspace.base import Allowance, CommitLike, Verbs, typed_span
 from upriver.workspace.tables import FlagStyle, Layout
 
 UTC_TIME = pl.Datetime("ns", "UTC")
@@ -144,7 +144,10 @@ class QueryVerbs(Verbs):
         level = cast(Level, options.get("level", "corrected"))
         speed = options.get("speed")
         weights = find_channels(store, rulebook, device, [speed], as_of) if speed else []
-        return _Query(store, rulebook, channels, weights, level, span, as_of, zone, options)
+        room = Allowance(
+            self.most_rows, "choose a longer period, a shorter range or fewer channels"
+        )
+        return _Query(store, rulebook, channels, weights, level, span, as_of, zone, options, room)
 
 
 @dataclass
@@ -158,6 +161,7 @@ class _Query:
     as_of: int | None
     zone: str
     options: QueryOptions
+    room: Allowance  # for periods; single rows come in batches
 
     def __post_init__(self) -> None:
         wanted = self.options.get("units") or ()
@@ -178,6 +182,7 @@ class _Query:
             results = {track: self._aggregate(track, period) for track in self.tracks}
             for track in with_text:
                 if not aggregating.has_numbers(results[track], options.get("agg")):
+                    self.room.held -= results[track].height
                     results[track] = self._aggregate_text(track, period)
             groups: Iterator[list[pl.DataFrame]] = iter([[*results.values()]])
             with_text = {track for track, rows in results.items() if rows["text"].count()}
@@ -240,15 +245,15 @@ class _Query:
         unit = self.targets.get(channel.name) or channel.unit_at(self.level) or ""
         frames = self._to_aggregate(track, weighted=method == "weighted")
         turn = tau if unit.lower().startswith("rad") else 360
-        return aggregating.aggregate(frames, period, self.zone, method, turn)
+        return aggregating.aggregate(frames, period, self.zone, method, turn, self.room)
 
     def _aggregate_text(self, track: Track, period: str) -> pl.DataFrame:
         frames = self._to_aggregate(track, weighted=False)
         if self.options.get("agg") != "count":
-            return aggregating.first_readings(frames, period, self.zone)
+            return aggregating.first_readings(frames, period, self.zone, self.room)
         one_each = pl.when(pl.col("text").is_not_null()).then(1.0)
         ones = (frame.with_columns(value=one_each) for frame in frames)
-        return aggregating.aggregate(ones, period, self.zone, "count", tau)
+        return aggregating.aggregate(ones, period, self.zone, "count", tau, self.room)
 
     def _to_aggregate(self, track: Track, *, weighted: bool) -> Iterator[pl.DataFrame]:
         """A time that ends an interval counts as the last moment inside it."""

@@ -3,12 +3,13 @@
 import shutil
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from upriver.model import times
 from upriver.model.errors import StoreError
+from upriver.model.rows import Column
 from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
@@ -111,12 +112,13 @@ class StatusVerbs(Verbs):
             # A collector has a stream for each connection; its latest says how it is doing.
             streams = store.journal.streams()
             latest = {(s.collector, s.name, s.format): s for s in streams if s.last_record}
+            current = {stream.id for stream in latest.values()}
             files = [
                 describe_file(
                     store, stream.name, store.journal.record(stream.last_record), 0, Decoded()
                 )
                 for stream in streams
-                if not stream.format or stream in latest.values() or self._has_failed(stream)
+                if not stream.format or stream.id in current or self._has_failed(stream)
             ]
             pending = store.catalog.streams_to_decode(decoder_names())
             return Status(
@@ -161,24 +163,37 @@ class StatusVerbs(Verbs):
 
     def _device_status(self, device: str, channels: list[Channel]) -> DeviceStatus:
         status = DeviceStatus(device, len(channels))
-        gaps: dict[tuple[int, int], list[str]] = {}
+        gaps: list[tuple[str, Column]] = []
         latest = []
         for channel in channels:
             if mixed := units.mixed(channel, "corrected"):
                 status.mixed_units[channel.name] = mixed
-            disputed: list[int] = []
+            disputed, ends = 0, list[int]()
             for track in channel.tracks.values():
                 previous = np.empty(0, np.int64)
                 for rows in levels.scan(self._store, track, "corrected"):
-                    disputed += np.unique(rows.time[levels.in_conflict(rows)]).tolist()
+                    if len(found := np.unique(rows.time[levels.in_conflict(rows)])):
+                        disputed, ends = disputed + len(found), [*ends, *found[[0, -1]].tolist()]
                     moments, previous = np.concatenate([previous, rows.time]), rows.time[-1:]
-                    for after, before in () if rows.has_text else thinning.gaps(moments).tolist():
-                        gaps.setdefault((after, before), []).append(channel.name)
+                    if not rows.has_text:
+                        gaps.append((channel.name, thinning.gaps(moments)))
                 latest += previous.tolist()
             if disputed:
-                status.conflicts.append(Conflict.at(channel.name, disputed))
+                status.conflicts.append(replace(Conflict.at(channel.name, ends), times=disputed))
         if latest:
             status.last = times.format_time(max(latest))
             status.lag_seconds = round((time.time_ns() - max(latest)) / times.SECOND)
-        status.gap_count, status.gaps = len(gaps), Gap.longest(gaps, _LISTED)
+        if gaps:
+            status.gap_count, status.gaps = _counted_and_longest(gaps)
         return status
+
+
+def _counted_and_longest(found: list[tuple[str, Column]]) -> tuple[int, list[Gap]]:
+    """Of channels' gaps, which can be millions."""
+    distinct = np.unique(np.concatenate([gaps for _, gaps in found]), axis=0)
+    longest = distinct[np.argsort(distinct[:, 0] - distinct[:, 1], kind="stable")[:_LISTED]]
+    channels = {
+        (after, before): [name for name, gaps in found if (gaps == (after, before)).all(1).any()]
+        for after, before in longest.tolist()
+    }
+    return len(distinct), Gap.longest(channels, _LISTED)
