@@ -156,6 +156,22 @@ def test_a_new_revision_lists_what_changed(lake, describe, write, read):
     )
 
 
+def test_a_long_edit_is_abridged_among_the_changes(lake, describe):
+    lake.archive()
+    lake.add_rules(
+        {
+            "kind": "edit",
+            "device": "lake",
+            "channel": "temp",
+            "at": [*map(at, range(50))],
+            "value": 1,
+        }
+    )
+    describe("", ("edi.7.1", "edi.7.2"))
+    changes = Path(lake.archive().folder, "changes.txt").read_text()
+    assert f'["{at(0)}", "48 more", "{at(49)}"]' in changes
+
+
 def test_a_release_is_not_overwritten_by_accident(lake, describe):
     folder = Path(lake.archive().folder)
     with pytest.raises(upriver.InputError, match="raise the revision"):

@@ -14,7 +14,7 @@ from upriver.model.times import DAY, format_time
 from upriver.pipeline.channels import merged_order
 from upriver.publish.git.incoming import Incoming
 from upriver.publish.git.layout import Archived, Layout, Part
-from upriver.publish.git.rendering import Renderer, following, unfinished_time
+from upriver.publish.git.rendering import Renderer, unfinished_time
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
 from upriver.workspace.base import plural
@@ -74,6 +74,8 @@ class Draft:
         if not self._renderer.names:
             device, others = settings.device[0], self._feed.store.catalog.devices()
             hint = "" if device in others else nearest(device, others)
+            if any(d.error for d in self._feed.store.catalog.decodings(device)):
+                hint = "; `upriver status` says why its files could not be decoded"
             self.notes.append(f"{device} has no values to publish{hint}")
             return
         index = f"{settings.stem('processed')}.json"
@@ -164,7 +166,8 @@ class Draft:
             if first is None or not (overflows or rotate):
                 return
             rotate &= overflows
-            self._layout.files.append(part := following(part, sheet, *carry, settings.max_size))
+            part = self._renderer.following(part, sheet, *carry, settings.max_size)
+            self._layout.files.append(part)
             self.notes.append(f"started {self._name(part)}")
 
     def _archive(self, folder: Path) -> None:
@@ -186,7 +189,7 @@ class Draft:
             about = {"as": copy.name, "sha256": digest, "columns": self.mark.columns}
             part.archived = Archived.model_validate(about)
             self.mark.blobs[name] = self.blobs[name] = None
-            self.notes.append(f"removed {name}, whose copy {copy.name} is verified")
+            self.notes.append(f"removed {name}, whose copy {copy} is verified")
 
     def _put(self, name: str, sheet: Sheet) -> None:
         self.mark.blobs[name] = self._set(name, sheet.to_csv())

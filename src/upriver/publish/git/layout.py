@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from upriver.model.errors import InputError
 from upriver.model.rules import Time
 from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.times import SECOND
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
 
@@ -72,11 +73,16 @@ class Layout(BaseModel):
             if self.files:
                 last = self.files[-1]
                 if last.id in names and len(before := read(names[last.id])):
-                    start = before.span.stop
+                    start = whole_second(before.span.stop)
                 start = max((t for t in (start, last.start) if t is not None), default=0)
             overlaps = first is not None and start is not None and first < start
             self.files.append(new_part(number, start, first if overlaps else None))
         self.files = self.files or [Part(id=1)]
+
+
+def whole_second(time: int) -> int:
+    """Rounded up. R and Python drop nanoseconds from a file's start, and would read a row twice."""
+    return time + -time % SECOND
 
 
 def new_part(number: int, start: int | None, overlap_from: int | None) -> Part:

@@ -23,6 +23,7 @@ LARGEST_FILE = 200 * 10**6
 _JOINT = "\x1f"
 _OPENING_LINES = 20
 _TIME_NAMES = (TIME, "timestamp", "datetime", "date_time")
+_ZONE = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d)"
 _MERGE_MARK = r"^(<{7}|={7}|>{7}|\|{7})"
 
 
@@ -66,7 +67,8 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
     times = read_times(rows["stamp"], numbers, columns, values)
     short = frozenset(times[rows["short"].to_numpy()].tolist())
     unfinished = int(times[-1]) if len(times) and numbers[-1] == len(lines) else None
-    sheet = Sheet(times, columns, numbers, opening, short, unfinished, as_logged)
+    zoneless = not rows["stamp"].str.contains(_ZONE).all()
+    sheet = Sheet(times, columns, numbers, opening, short, unfinished, as_logged, zoneless)
     return _without_copies(sheet.take(times.argsort(kind="stable")))
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from upriver.model.spans import Span
 from upriver.model.times import DAY, HOUR
 from upriver.pipeline.stream_state import StreamState
-from upriver.publish.git.layout import Part, new_part
+from upriver.publish.git.layout import Part, new_part, whole_second
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
 from upriver.store import Store
@@ -48,6 +48,15 @@ class Renderer:
         sheets = self.values.windows(self.names, span) if not span.is_empty else ()
         return next((sheet.span.start for sheet in sheets if len(sheet)), None)
 
+    def following(self, part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
+        """The next file, which repeats the end of this one, in at most half of its size."""
+        times, last = sheet.times, int(sheet.times[-1])
+        count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
+        count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
+        gap = Span(last + 1, whole_second(last + 1))
+        start = self.first_time(gap) or gap.stop
+        return new_part(part.id + 1, start, int(times[-count]) if count else None)
+
     def _joined(self, parts: list[Sheet], span: Span) -> Sheet:
         """A sensor that was added later does not change the earlier files."""
         sheet = Sheet.concat(parts)
@@ -57,14 +66,6 @@ class Renderer:
             if cells.count() or self.values.has_rows(name, span)  # which were all deleted
         }
         return Sheet(sheet.times, used or sheet.columns)
-
-
-def following(part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
-    """The next file, which repeats the end of this one, in at most half of its size."""
-    times, last = sheet.times, int(sheet.times[-1])
-    count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
-    count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
-    return new_part(part.id + 1, last + 1, int(times[-count]) if count else None)
 
 
 def _line_lengths(sheet: Sheet) -> np.ndarray:

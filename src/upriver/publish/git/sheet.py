@@ -31,6 +31,7 @@ class Sheet:
     short: frozenset[int] = frozenset()  # the times of rows that end early
     unfinished: int | None = None  # the time of a last line that has no line ending
     as_logged: bool = False  # it has the logger's own header
+    zoneless: bool = False  # its times do not say their zone
 
     def __len__(self) -> int:
         return len(self.times)

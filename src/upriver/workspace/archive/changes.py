@@ -17,6 +17,7 @@ from upriver.workspace.base import plural
 _KEYS = ["time", "rank"]
 _COLUMNS_AT_ONCE = 8
 _LISTED_RULES = 50
+_LISTED_ITEMS = 20
 
 
 def describe_changes(previous: Package, folder: Path, units: dict[str, str]) -> str:
@@ -82,9 +83,18 @@ def _rule_changes(old_path: Path, new_path: Path) -> Iterator[str]:
     old, new = (_rules(path) for path in (old_path, new_path))
     for verb, rules, others in (("added", new, old), ("withdrawn", old, new)):
         only = [rule for rule in rules if rule not in others]
-        yield from (f"Rule {verb}: {rule}" for rule in only[:_LISTED_RULES])
+        yield from (f"Rule {verb}: {_abridged(rule)}" for rule in only[:_LISTED_RULES])
         if more := len(only[_LISTED_RULES:]):
             yield f"{plural(more, 'more rule')} {verb}; compare {RULES} of the two releases."
+
+
+def _abridged(rule: str) -> str:
+    """One edit may list thousands of times, which the rules' own file has."""
+    keys = json.loads(rule)
+    for key, items in keys.items():
+        if isinstance(items, list) and len(items) > _LISTED_ITEMS:
+            keys[key] = [items[0], f"{len(items) - 2} more", items[-1]]
+    return json.dumps(keys, ensure_ascii=False)
 
 
 def _rules(path: Path) -> dict[str, None]:
