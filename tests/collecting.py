@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import time
 import tty
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
@@ -36,17 +37,21 @@ def collector(url, folder=Path(), **keys):
 
 class Stream:
     def __init__(self, sink):
-        self.sink, self.batches, self.is_open = sink, [], True
+        self.sink, self.batches, self.arrivals, self.is_open = sink, [], [], True
 
     @property
     def messages(self):
         return [message for batch in self.batches for message in batch]
 
     async def put(self, messages):
+        await self.forward(messages, [time.time_ns()] * len(messages), None)
+
+    async def forward(self, messages, arrivals, identifiers):
         assert self.is_open
         if self.sink.fault:
             raise self.sink.fault
         self.batches.append(list(messages))
+        self.arrivals += arrivals
         await self.sink.keeping_up.wait()
 
     async def settled(self):

@@ -3,6 +3,7 @@ import base64
 import socket
 import struct
 import sys
+import time
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -204,8 +205,10 @@ async def test_datagrams_beyond_the_backlog_are_counted_as_lost(monkeypatch, cap
         for datagram in b"a" * 1000, b"b" * 1000, b"c\nd\ne":
             sender.send(datagram)
         await until(lambda: "are being lost" in caplog.text)
+        freed = time.time_ns()
         sink.keeping_up.set()
         await sink.received(4)
+        assert max(sink.streams[0].arrivals) < freed  # Those that waited keep their times.
         sender.send(b"after")
         assert (await sink.received(5))[2:] == [b"a" * 1000, b"b" * 1000, b"after"]
     assert "lost 3 messages" in caplog.text

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -26,6 +27,7 @@ class Backlog:
         self._lost = lost
         self._silence = silence
         self._messages: list[bytes] = []
+        self._arrivals: list[int] = []  # Many formats take a reading's time from this.
         self._size = 0
         self._dropped = 0
         self._ending: FeedError | None = None
@@ -39,6 +41,7 @@ class Backlog:
         """For a sender that can be made to wait, which the caller does once this is full."""
         if messages:
             self._messages += messages
+            self._arrivals += [time.time_ns()] * len(messages)
             self._size += sum(map(len, messages)) + MESSAGE_OVERHEAD * len(messages)
             self._changed.set()
 
@@ -56,8 +59,8 @@ class Backlog:
         self._ending = reason
         self._changed.set()
 
-    async def take(self) -> list[bytes]:
-        """Waits for messages. Raises FeedError after the last one, or after the silence."""
+    async def wait(self) -> None:
+        """For messages. Raises FeedError after the last one, or after the silence."""
         if not self._messages and not self._ending:
             self._changed.clear()
             with suppress(TimeoutError):
@@ -65,26 +68,26 @@ class Backlog:
                     await self._changed.wait()
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
-        return self._emptied()
+
+    async def empty_into(self, inlet: Inlet) -> None:
+        if self._dropped:
+            log.warning("%s: lost %d messages", self.origin, self._dropped)
+        messages, arrivals = self._messages, self._arrivals
+        self._messages, self._arrivals, self._size, self._dropped = [], [], 0, 0
+        await inlet.forward(messages, arrivals, None)
 
     async def forward(self, inlet: Inlet) -> None:
         """Stores messages until the feed ends, and then raises FeedError."""
         try:
             while True:
-                await inlet.put(await self.take())
+                await self.wait()
+                await self.empty_into(inlet)
         finally:
             await self.flush(inlet)
 
     async def flush(self, inlet: Inlet) -> None:
         """Stores what is left. A store that hangs does not hold up a shutdown."""
-        if messages := self._emptied():
+        if self._messages:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):
-                    await inlet.put(messages)
-
-    def _emptied(self) -> list[bytes]:
-        if self._dropped:
-            log.warning("%s: lost %d messages", self.origin, self._dropped)
-        messages = self._messages
-        self._messages, self._size, self._dropped = [], 0, 0
-        return messages
+                    await self.empty_into(inlet)

@@ -75,9 +75,9 @@ class LineConnection(asyncio.Protocol):
         with sink.open() as inlet:
             try:
                 while True:
-                    lines = await self._backlog.take()
+                    await self._backlog.wait()
                     self.transport.resume_reading()
-                    await inlet.put(lines)
+                    await self._backlog.empty_into(inlet)
             finally:
                 self.close()
                 self._backlog.add(self._splitter.finish())

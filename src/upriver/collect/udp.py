@@ -100,7 +100,6 @@ class UdpCollector(Collector[UdpSettings]):
             # Silence ends the stream only: binding again would mend nothing, and lose datagrams.
             while True:
                 with suppress(SilenceError):
-                    first = await backlog.take()
+                    await backlog.wait()
                     with sink.open() as inlet:
-                        await inlet.put(first)
                         await backlog.forward(inlet)
