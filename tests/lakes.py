@@ -201,6 +201,12 @@ class Clone:
         self.pull().git("revert", "--no-edit", commit)
         self.push()
 
+    def answer(self, verb, number=1):
+        where = {"Keep": "in", "Drop": "from"}[verb]
+        message = f"{verb} newer data {where} {processed(number)}"
+        self.pull().git("commit", "--allow-empty", "-m", message)
+        self.push()
+
     def merge_request(self, how, keep="theirs"):
         """Brings her commits onto the server's branch. In a conflict, one whole side is kept."""
         own = self.git("rev-parse", "HEAD")

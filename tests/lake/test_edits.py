@@ -56,7 +56,7 @@ def test_she_is_compared_with_the_version_that_she_started_from(lake, gateway, h
     expected[2]["temp"], expected[19]["level"] = "3.5", "8"
 
     ada.merge_request(how)
-    gateway.sync()
+    assert ("from an older version" in gateway.sync()) == (how in ("squash", "rebase"))
 
     assert edited_cells(gateway) == [("level", at(19)), ("temp", at(2))]
     assert lake.rows() == expected
@@ -68,6 +68,9 @@ def test_a_second_editor_does_not_undo_the_first(lake, gateway, how):
     bo.edit({5: {"temp": "2"}, 9: {"temp": "4"}}, write=as_spreadsheet)
     ada.publish({1: {"temp": "1"}, 5: {"temp": "3"}})
     bo.merge_request(how)
+    if how in ("squash", "rebase"):  # Nothing tells it from typing Ada's value back.
+        assert "1 value" in gateway.attempt().problems[0]
+        bo.answer("Keep")
     gateway.sync()
     assert [lake.column("temp")[row] for row in (1, 5, 9)] == ["1", "2", "4"]
     assert gateway.edits()["author"].to_list() == ["Ada", "Bo"]
@@ -138,6 +141,9 @@ def test_only_what_she_touched_is_an_edit(lake, style):
         ("0 -0.01 -0.02 0 -0.01", "0 0 0 0 0"),
         ("1.5 2.25 3.5", "1.5 2.3 3.5"),
         ("12.3 13.4 14.5", "12.34 13.44 14.5"),
+        ("85.3 100.2 100.3 99.1", "85.3 100 100 99.1"),
+        ("100.21 100.32 100.13 100.44 100.15 85.31", "100 100 100 100 100 85.31"),
+        ("9.87 " * 6 + "1.11 2.22 3.33 4.44 5.56", "9.87 " * 6 + "1.1 2.2 3.3 4.4 5.6"),
     ],
 )
 def test_a_small_change_is_not_mistaken_for_rounding(lake, old, new):
@@ -148,6 +154,25 @@ def test_a_small_change_is_not_mistaken_for_rounding(lake, old, new):
     lake.clone().publish({n: {"x": x} for n, x in enumerate(new.split())})
     gateway.sync()
     assert lake.column("x") == new.split()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("0.00123456 0.0000123456 0.00123457", "0.00123456 1.23E-05 0.00123457"),
+        ("1.234567 -1.234567 -2.345678 2.345678", "1.234567 -1.23457 -2.34568 2.345678"),
+        ("1.11 2.22 3.33 4.44 5.56" + " 9.87" * 6, "1.1 2.2 3.3 4.4 5.6" + " 9.87" * 6),
+    ],
+    ids=["an exponent", "a narrow column", "newer rows merged in"],
+)
+def test_a_spreadsheet_may_round_only_part_of_a_column(lake, old, new):
+    gateway = lake.gateway()
+    gateway.receive(
+        "time,x\n" + "".join(f"{at(n)},{x}\n" for n, x in enumerate(old.split()))
+    ).sync()
+    lake.clone().publish({n: {"x": x} for n, x in enumerate(new.split())})
+    gateway.sync()
+    assert edited_cells(gateway) == []
 
 
 def test_text_stays_text(lake):
@@ -213,6 +238,51 @@ def test_deleting_the_newest_rows_is_not_mistaken_for_an_old_version(lake, gatew
     lake.clone().publish(dict.fromkeys(range(24 - count, 24)))
     gateway.log(1).sync()
     assert lake.column("RECORD") == [*map(str, range(24 - count)), "24"]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("answer", ["Keep", "Drop"])
+def test_an_edit_that_lacks_exactly_the_newest_rows_is_asked_about(lake, gateway, count, answer):
+    gateway.log(count).sync()
+    ada = lake.clone()
+    ada.publish({1: {"temp": "1"}} | dict.fromkeys(range(20, 20 + count)))
+    ada.author = "Bo"
+    ada.publish({2: {"temp": "2"}})
+    tip = lake.tip()
+    [problem] = gateway.log(1).attempt().problems
+    assert f"{count} row" in problem and at(20) in problem and "as Ada left it" in problem
+    assert f'-m "Keep newer data in {processed()}"' in problem
+    assert lake.tip() == tip and gateway.edits().is_empty()
+
+    ada.answer(answer)
+    expected = [n for n in range(21 + count) if answer == "Keep" or not 20 <= n < 20 + count]
+    for one in (gateway, lake.gateway("rebuilt")):
+        one.sync()
+        assert lake.column("RECORD") == [*map(str, expected)]
+        assert lake.column("temp")[1:3] == ["1", "2"]
+        assert one.edits()["author"].to_list() == ["Ada"] * (1 + (answer == "Drop")) + ["Bo"]
+
+
+def test_a_merge_does_not_settle_what_its_branch_left_in_doubt(lake, gateway):
+    gateway.log(2).sync()
+    ada = lake.clone()
+    ada.edit({1: {"temp": "1"}, 20: None, 21: None})
+    lake.clone("Bo").publish({10: {"temp": "2"}})
+    ada.merge_request("merge")
+    assert "Keep newer data" in gateway.attempt().problems[0]
+    ada.answer("Keep")
+    gateway.sync()
+    assert edited_cells(gateway) == [("temp", at(1)), ("temp", at(10))]
+
+
+def test_reverting_rows_that_were_added_at_the_end(lake, gateway):
+    ada, before = lake.clone(), lake.read(processed())
+    commit = ada.save(before + f"{at(30)},,1,\n{at(31)},,2,\n".encode())
+    ada.push()
+    gateway.sync()
+    lake.clone("Bo").revert(commit)
+    gateway.sync()
+    assert lake.read(processed()) == before and gateway.edits().is_empty()
 
 
 def test_deleting_a_columns_only_row_keeps_the_header(lake):

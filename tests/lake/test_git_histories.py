@@ -103,7 +103,9 @@ class Story:
             self.sync()
             self.typed, self.deleted = after
         tip = self.lake.tip()
-        person.merge_request(dice.choice(["merge", "pull", "squash", "rebase"]))
+        person.merge_request(how := dice.choice(["merge", "pull", "squash", "rebase"]))
+        if how in ("squash", "rebase"):
+            person.answer("Keep", number)
         self.last_edit = (tip, number, before)
 
     def revert(self):

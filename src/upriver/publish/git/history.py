@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from upriver.model.errors import InputError
 from upriver.model.git import Commit
+from upriver.model.times import format_time
 from upriver.publish.git.difference import Difference, Place, difference
-from upriver.publish.git.origins import returned, starting_point
+from upriver.publish.git.origins import UnknownStartError, keeps_newer, older_start, returned
 from upriver.publish.git.refusals import check
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
@@ -37,14 +38,14 @@ class History:
     ) -> None:
         self._versions, self._repository, self._settings = versions, versions.repository, settings
         self._seen, self._tip, self._before_upriver = seen, tip, seen is None
-        commits = self._repository.log(tip, seen)
+        self._commits = commits = self._repository.log(tip, seen)
         self._changes = self._repository.changes(commits)
         self._waiting = {commit.id: commit for commit in commits}
         self._pushes = {seen: 1}  # how many times a gateway had pushed before each commit
         for commit in commits:
             earlier = max((self._pushes.get(parent, 0) for parent in commit.parents), default=0)
             self._pushes[commit.id] = earlier + (FILE_TRAILER in commit.message)
-        self.unread = set(self._waiting)
+        self.unread, self.notes = set(self._waiting), list[str]()
         self.published: dict[str, tuple[Commit, str]] = {}  # each file as a gateway last wrote it
 
     def edits(self) -> Iterator[Edited]:
@@ -89,8 +90,7 @@ class History:
             try:
                 sheet, back = versions.sheet(blob), set[Place]()
                 if base and parent:
-                    start = versions.sheet(base)
-                    start, changes = starting_point(versions, commit, parent, name, start, sheet)
+                    start, changes = self._start(commit, parent, name, versions.sheet(base), sheet)
                     back = returned(versions, commit, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
@@ -102,6 +102,26 @@ class History:
                 versions.refuse(commit, name, blob, error, files.get(name))
             else:
                 yield edit
+
+    def _start(
+        self, commit: Commit, parent: str, name: str, base: Sheet, sheet: Sheet
+    ) -> tuple[Sheet, Difference]:
+        """The version that a file was edited from, and the edits."""
+        changes = difference(base, sheet)
+        if not (older := older_start(self._versions, commit, parent, name, base, sheet, changes)):
+            return base, changes
+        # Nobody can be asked about a history that is adopted.
+        if not (older.is_certain or self._before_upriver):
+            keeps = keeps_newer(name, self._commits[self._commits.index(commit) :])
+            if keeps is None:
+                raise UnknownStartError(name, changes, older.changes)
+            if not keeps:
+                return base, changes
+        self.notes.append(
+            f"{name}: {commit.author}'s {commit.id[:10]} is read as made from an older version, "
+            f"which ends at {format_time(int(older.sheet.times[-1]))}; what came since is kept"
+        )
+        return older.sheet, older.changes
 
     def _merge(self, commit: Commit) -> Iterator[Edited]:
         """The edits that it brought in and kept, then those made in resolving it.
@@ -131,6 +151,10 @@ class History:
                 sheet = versions.sheet(blob)
                 starts = [versions.sheet(versions.understood(name, old)) for old in earlier]
                 changes = _common([difference(start, sheet) for start in starts])
+                for refused in filter(None, (versions.refused.get((name, old)) for old in earlier)):
+                    doubt = refused.error
+                    if isinstance(doubt, UnknownStartError) and doubt.times & changes.times:
+                        raise doubt
                 start = max(starts, key=lambda start: len(start.repeated()))
                 edit = Edited(commit, name, changes, start, sheet, self._before_upriver)
                 self._accept(edit, blob)

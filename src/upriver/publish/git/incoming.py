@@ -58,6 +58,7 @@ class Incoming:
                 return False
             touched |= edit.changes.times
             notes.extend(filter(None, [ledger.take(edit, history.unread)]))
+        notes += history.notes
         for name in self.settings.numbered("processed", branch.files):
             if refused := versions.refused.get((name, branch.files[name])):
                 self.stopped[name] = (

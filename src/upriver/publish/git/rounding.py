@@ -41,16 +41,24 @@ class Rounding:
         error = np.abs(was - now.value)
         same = error <= _NOISE * np.abs(was)
         fits = ~same & _within(error, now.decimals)
-        self.certain: Mask = same | (
-            fits & (np.maximum(now.significant, now.decimals) >= _NOBODY_TYPES)
-        )
+        is_long = np.maximum(now.significant, now.decimals) >= _NOBODY_TYPES
+        has_exponent = new.str.contains(r"E[-+]\d\d").fill_null(False).to_numpy()
+        self.certain: Mask = same | (fits & (is_long | (has_exponent & (now.value != 0))))
         self.likely: Mask = np.zeros(len(new), np.bool_)
         # Setting small values to zero is a common correction, and no sign of rounding.
         if not (signs := fits & (now.value != 0)).any():
             return
         decimals, significant = now.decimals[signs].max(), now.significant[signs].max()
-        spared = same & (now.decimals > decimals) & (now.significant > significant)
-        if signs.sum() >= _A_PATTERN or not spared.any():
+        # A program cuts to so many decimals, digits or characters, and would have cut these too.
+        width = new.str.len_bytes().fill_null(0).to_numpy()
+        spared = same & (now.decimals > decimals) & (width > width[signs].max())
+        if np.ptp(now.value[signs]):  # Or else they were set to a limit, such as 100.
+            spared &= now.significant > significant
+            # Newer rows that a merge brought in have all their digits.
+            are_newer = spared.argmax() > np.flatnonzero(signs)[-1]
+            if signs.sum() >= _A_PATTERN and (are_newer or signs.sum() > spared.sum()):
+                spared[:] = False
+        if not spared.any():
             last_significant = now.decimals + significant - now.significant
             by_digits = _within(error, last_significant) & (now.value != 0)
             self.likely = fits & (_within(error, decimals) | by_digits)
