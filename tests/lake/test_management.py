@@ -8,6 +8,7 @@ from lakes import BRANCH, as_csv, git, processed, raw
 
 from upriver.model import git as wrapper
 from upriver.model.errors import InputError
+from upriver.publish.git import raw as raw_side
 
 
 @pytest.fixture
@@ -80,6 +81,24 @@ def test_offline_and_refused_pushes_lose_nothing(lake, gateway, cli):
     hook.unlink()
     cli("publish", "lake")
     assert len(lake.rows()) == 22
+
+
+def test_a_backlog_gets_through_a_link_that_carries_only_one_small_push(lake, gateway, monkeypatch):
+    monkeypatch.setattr(raw_side, "_FIRST_PUSH_BYTES", 2000)
+    hook = lake.hook("raw", "pre-receive", "mkdir used")
+    whole, sizes = (TOA5_HEADER + toa5_rows(0, 220)).encode(), []
+    gateway.log(200)
+    for _ in range(2):
+        with pytest.raises(wrapper.GitError):
+            gateway.sync()
+        (lake.folder / "raw.git" / "used").rmdir()
+        part = lake.read(raw())
+        assert whole.startswith(part) and part.endswith(b"\n")
+        sizes.append(len(part))
+    assert 1900 < sizes[1] - sizes[0] <= 2000 and len(lake.rows()) == 20
+    hook.unlink()
+    gateway.sync()
+    assert lake.read(raw()) == whole and len(lake.rows()) == 220
 
 
 def test_two_sites_and_two_series_share_the_repositories(lake, gateway):

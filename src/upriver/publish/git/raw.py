@@ -20,7 +20,8 @@ from upriver.store.journal import Stream
 from upriver.workspace.delivery import Via
 from upriver.workspace.ingesting import UndecodedError
 
-_PUSH_BYTES = 8 * 2**20  # of new data, so that a weak link gets through a backlog in steps
+# Git cannot resume a push, so a backlog goes in steps, which double for as long as the link holds.
+_FIRST_PUSH_BYTES = 2**20
 _HEAD_BYTES = 4096
 
 
@@ -56,23 +57,35 @@ class RawSide:
 
     def _exchange(self) -> None:
         self._take_stock()
+        room, due = _FIRST_PUSH_BYTES, self._due()
+        while due:
+            batch = self._next_batch(due, room)
+            sources = "".join(f"{file}: {due[file].name!r}\n" for file in batch)
+            message = f"Add raw data of {self.settings.series}\n\n{sources}"
+            self._branch.push({file: raw.blob for file, raw in batch.items()}, message)
+            self.mark.tip, self.mark.files = self._branch.tip, self.mark.files | batch
+            self.pushed += batch
+            if self.turn.stopping.is_set():
+                return
+            due = {n: s for n, s in due.items() if n not in batch or batch[n].size < s.size}
+            room *= 2
+
+    def _next_batch(self, due: dict[str, Stream], room: int) -> dict[str, RawFile]:
+        """With about `room` new bytes. Only the first file may be cut, at the end of a line."""
         batch: dict[str, RawFile] = {}
-        new_bytes, due = 0, self._due()
         for name, stream in due.items():
+            had = known.size if (known := self.mark.files.get(name)) else 0
+            if batch and stream.size - had > room:
+                break
             with self._store.reading():
                 data = b"".join(self._blocks(stream.id))
+            if len(data) > (limit := had + room):
+                data = data[: data.rfind(b"\n", had, limit) + 1 or limit]
             blob = self._branch.repository.write(data)
             batch[name] = RawFile(blob=blob, stream=stream.id, size=len(data))
-            new_bytes += len(data) - (known.size if (known := self.mark.files.get(name)) else 0)
-            if new_bytes >= _PUSH_BYTES or name == next(reversed(due)):
-                sources = "".join(f"{file}: {due[file].name!r}\n" for file in batch)
-                message = f"Add raw data of {self.settings.series}\n\n{sources}"
-                self._branch.push({file: raw.blob for file, raw in batch.items()}, message)
-                self.mark.tip, self.mark.files = self._branch.tip, self.mark.files | batch
-                self.pushed += batch
-                batch, new_bytes = {}, 0
-                if self.turn.stopping.is_set():
-                    return
+            if len(data) < stream.size or (room := room - (len(data) - had)) <= 0:
+                break
+        return batch
 
     def _take_stock(self) -> None:
         """Brings the mark up to date with what is in the repository."""
