@@ -229,6 +229,17 @@ def test_a_cut_line_is_completed_by_a_resume_or_by_the_latest_rows(logger, works
     assert (streams(workspace), records(workspace)) == ([whole(6) + whole(8, 4)], 8)
 
 
+def test_a_clean_close_in_mid_line_gives_no_cut_value(logger, workspace):
+    header = TOA5_HEADER.encode()
+    logger.send(
+        "APPE t.dat", header + b'"2024-01-01 00:00:00",0,1,7\r\n"2024-01-01 00:01:00",1,1,12'
+    )
+    assert workspace.query("lake", "level")["value"].to_list() == [7]
+    assert workspace.verify(rebuild=True).problems == []
+    logger.send("APPE t.dat", b"3.5\r\n")
+    assert workspace.query("lake", "level")["value"].to_list() == [7, 123.5]
+
+
 def test_a_refusing_store_gives_no_success_and_leaves_the_file_as_it_was(
     logger, workspace, monkeypatch
 ):

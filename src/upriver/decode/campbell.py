@@ -76,6 +76,8 @@ class Toa5(TextTable):
         return super().state() | {"recent": self._recent}
 
     def looks_cut(self, line: str) -> bool:
+        if self.is_from_logger:  # It ends every line.
+            return True
         # A number that was cut still parses, but is shorter than all those before it.
         last = _last_cell(line)
         is_short = len(last) < min(self._recent, default=0) and not last.endswith('"')

@@ -169,6 +169,7 @@ class StreamDecoding:
         done, total = 0, sum(record.size for record in records)
         for record in records:
             self._decoder.arrival = record.arrival
+            self._state.by_ftp = record.url.startswith(("ftp://", "ftps://"))
             for data in self._store.journal.read(record.number):
                 progress(f"Decoding {self._stream.name}", done, total)
                 for output in self._decoder.feed(data):
@@ -241,6 +242,7 @@ class StreamDecoding:
         state, placer = self._state, self._placer
         state.decoder = deepcopy(self._decoder.state())
         state.folds, state.days = dict(placer.folds), dict(placer.days)
+        self._decoder.is_from_logger = state.by_ftp
         for output in self._decoder.finish():
             for track, rows in self._keep(output, self._last, state.end_rejects):
                 position = int(rows.position.min())
