@@ -102,6 +102,7 @@ export function plot(node, layers, front, { start, end, zone, buckets, margin })
       ...values,
       range: behindRange,
       overlaying: "y",
+      tickmode: "auto",
       side: "right",
       showgrid: false,
       ticklabelposition: "inside",
