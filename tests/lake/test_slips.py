@@ -3,6 +3,7 @@
 import json
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 from helpers import TOA5_HEADER, toa5_rows
 from lakes import as_csv, as_spreadsheet, processed
@@ -75,3 +76,10 @@ def test_a_forgotten_zone_is_explained_by_collect_and_publish(lake, cli):
     said = cli("-C", gateway.path, "collect", "drop", code=1).err
     assert "`upriver rules add device --device bvr --timezone ZONE`" in said
     assert "`upriver status` says why" in gateway.sync()
+
+
+def test_a_trip_through_32_bit_floats_is_no_edit(lake, gateway):
+    singles = {n: {"temp": float(np.float32(t))} for n, t in enumerate(lake.column("temp"))}
+    lake.clone().publish(singles | {3: {"temp": "10.00300001"}})
+    assert "1 value changed" in gateway.sync()
+    assert lake.column("temp")[2:4] == ["10.002", "10.00300001"]

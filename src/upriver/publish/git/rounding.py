@@ -44,6 +44,10 @@ class Rounding:
         is_long = np.maximum(now.significant, now.decimals) >= _NOBODY_TYPES
         has_exponent = new.str.contains(r"E[-+]\d\d").fill_null(False).to_numpy()
         self.certain: Mask = same | (fits & (is_long | (has_exponent & (now.value != 0))))
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Through a 32-bit float, as in NetCDF, 13.42319 comes back as 13.423190116882324.
+            is_single = np.abs(was.astype(np.float32) - now.value) <= _NOISE * np.abs(was)
+        self.certain |= is_single & is_long & (now.decimals > 0)
         self.likely: Mask = np.zeros(len(new), np.bool_)
         # Setting small values to zero is a common correction, and no sign of rounding.
         if not (signs := fits & (now.value != 0)).any():
