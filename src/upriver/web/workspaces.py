@@ -27,8 +27,7 @@ class Workspaces:
         service.at_exit.callback(self._close)
 
     @contextmanager
-    def open(self, request: HTTPConnection) -> Iterator[Workspace]:
-        """For one thread."""
+    def _opened(self, request: HTTPConnection) -> Iterator[Workspace]:
         try:
             workspace = self._idle.get_nowait()
         except queue.Empty:
@@ -46,7 +45,7 @@ class Workspaces:
 
     async def call(self, request: HTTPConnection, verb: Callable[[Workspace], T]) -> T:
         def in_thread() -> T:
-            with self.open(request) as workspace:
+            with self._opened(request) as workspace:
                 return verb(workspace)
 
         async with self._reads if request.scope.get("method") == "GET" else self._changes:

@@ -4,9 +4,11 @@ Either way every piece is read as of one commit, so new data and rules cannot sh
 snapshot stays open while a slow client reads.
 """
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple
 
 import polars as pl
@@ -113,7 +115,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             start=start, until=until, through=through, level=level, every=every, agg=agg,
             speed=speed, units=units, timezone=timezone, wide=wide, flags=flags, tests=tests,
         )  # fmt: skip
-        reading = _Reading(device, channel or [], options)
+        reading, loop = _Reading(device, channel or [], options), asyncio.get_running_loop()
 
         def begin(workspace: Workspace) -> _Opening:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
@@ -124,11 +126,14 @@ def routes(workspaces: Workspaces) -> APIRouter:
             return _Opening(commit, workspace.zone(device, timezone), rows)
 
         def whole(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+            """Runs in the thread that encodes the reply."""
             columns = rows.columns
             yield rows
             while not (reading.is_finished or every):
-                with workspaces.open(request) as workspace:
-                    rows = reading.rows(workspace, _last_time(rows) + 1, 1)
+                more = partial(reading.rows, start=_last_time(rows) + 1, enough=1)
+                rows = asyncio.run_coroutine_threadsafe(
+                    workspaces.call(request, more), loop
+                ).result()
                 if len(rows):
                     yield rows.select(columns)  # A logger's later file may reorder them.
 
