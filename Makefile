@@ -9,7 +9,7 @@ demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
 test: .venv/installed tests/signalk/node_modules/installed
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 soak: .venv/installed
 	SOAK_KILLS=200 $(BIN)/pytest --capture=no tests/soak

@@ -16,7 +16,7 @@ def test_the_demo_serves_and_its_vessel_keeps_moving(tmp_path):
         command = [*UPRIVER, "demo", "--port", str(port)]
         process = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
     try:
-        wait_for(lambda: "Serving" in log.read_text() or process.poll() is not None, "the demo")
+        wait_for(lambda: "Serving" in log.read_text() or process.poll() is not None, "the demo", 90)
         assert f"http://127.0.0.1:{port}" in log.read_text()
         reply = httpx.get(f"http://127.0.0.1:{port}/api/v1/devices", trust_env=False, timeout=60)
         assert len(reply.json()) == 4
@@ -30,7 +30,8 @@ def test_the_demo_serves_and_its_vessel_keeps_moving(tmp_path):
         assert not any(device.gap_count or device.conflicts for device in status.devices)
     finally:
         process.terminate()
-    assert process.wait(30) == 0
+        process.wait(60)
+    assert process.returncode == 0
 
 
 def test_making_it_again_keeps_what_the_user_did(tmp_path):

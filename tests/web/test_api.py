@@ -143,11 +143,11 @@ def test_a_stream_longer_than_one_read_is_whole_in_each_format(local, tmp_path):
     count = WINDOW_ROWS + 1000
     frame = pl.select(time=pl.int_range(count) + 1_600_000_000, x=pl.int_range(count) % 977)
     frame.write_csv(tmp_path / "long.csv")
-    local.workspace.ingest(tmp_path / "long.csv", "long")
-    assert len([*local.workspace.query_batches("long")]) > 1
-    reply = local.http.get(f"{API}/values?device=long&format=parquet", timeout=120)
-    assert pl.read_parquet(io.BytesIO(reply.content)).equals(local.workspace.query("long"))
-    reply = local.http.get(f"{API}/values?device=long&format=csv&wide=true", timeout=120)
+    local.workspace.ingest(tmp_path / "long.csv", "streamed")
+    assert len([*local.workspace.query_batches("streamed")]) > 1
+    reply = local.http.get(f"{API}/values?device=streamed&format=parquet", timeout=120)
+    assert pl.read_parquet(io.BytesIO(reply.content)).equals(local.workspace.query("streamed"))
+    reply = local.http.get(f"{API}/values?device=streamed&format=csv&wide=true", timeout=120)
     assert pl.read_csv(reply.content)["x"].to_list() == frame["x"].to_list()
     assert int(reply.headers["Upriver-Commit"]) >= 1
 
