@@ -17,6 +17,7 @@ from soak.senders import HEADER
 
 import upriver
 from upriver.store.migrations import MIGRATIONS
+from upriver.workspace.base import store_of
 from upriver.workspace.delivery import Via
 
 HERE = Path(__file__).parent
@@ -57,6 +58,9 @@ def fill(workspace):
     workspace.run()
     tick(workspace, delta(at(300), depth=None, name="Ada"), device="boat")
     workspace.add_token("reader", "read")
+    # A cached checksum is named by this machine's path.
+    store_of(workspace).database.run("DELETE FROM bookmarks WHERE name LIKE 'checksum of %'")
+    store_of(workspace).database.run("VACUUM")
 
 
 def answers(workspace, commits):
