@@ -24,6 +24,8 @@ class Files(PyArrowFileIO):
 
     def _local_path(self, location: str) -> str | None:
         scheme, _, path = self.parse_location(location, self.properties)
+        if not scheme.startswith(("file", "s3")):
+            raise InputError(f"the table's files must be on a disk or on S3, not at {scheme}://")
         # Left without keys, the client would go looking for the machine's role.
         if scheme.startswith("s3") and not any(key in self.properties for key in _IDENTITIES):
             raise InputError(

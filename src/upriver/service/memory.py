@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import sys
 
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from glibc's malloc.h
 
@@ -11,6 +12,9 @@ def keep_small() -> None:
     """Affects the whole process, so only commands that serve call it, before PyArrow loads."""
     # Otherwise each allocator, and each thread, keeps the most that it has ever needed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # PyArrow would load these clients with Parquet, at 7 MB. Upriver never uses them.
+    for client in ("azurefs", "gcsfs", "hdfs"):
+        sys.modules.setdefault(f"pyarrow._{client}", None)  # type: ignore[arg-type]
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_ARENA_MAX, 1)

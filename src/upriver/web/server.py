@@ -6,6 +6,7 @@ import math
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -16,20 +17,19 @@ from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import api, influx, lorawan, monitoring, pages, signalk, stations, winddb
+from upriver.web import influx, lorawan, monitoring, signalk, stations, winddb
 from upriver.web.connections import protocols
 from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
-from upriver.web.pages.rendering import page
 from upriver.web.permissions import Permissions
 from upriver.web.refusals import Refusal, answer, is_a_visit
 from upriver.workspace.components import Component
 
 log = logging.getLogger(__name__)
 
-ROUTES: list[Callable[[Service], APIRouter]] = [
-    pages.routes,
-    api.routes,
+Routes = Callable[[Service], APIRouter]
+
+ROUTES: list[Routes] = [
     monitoring.routes,
     influx.routes,
     lorawan.routes,
@@ -50,8 +50,6 @@ def add_server(service: Service) -> Endpoint:
     settings = service.settings.serve
     permissions = Permissions(settings, service.store_folder)
     listener = _listen(Endpoint(settings.host, settings.port))
-    app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer, HTTPException: _no_route})
-    app.state.permissions = permissions
     component = Component(HTTP, HTTP)
 
     async def serve() -> None:
@@ -66,9 +64,25 @@ def add_server(service: Service) -> Endpoint:
             permissions.close()
 
     service.add(component, serve)
-    for routes in ROUTES:
-        app.include_router(routes(service))
+    app = _application(service, permissions, ROUTES)
+
+    @cache
+    def for_people() -> FastAPI:
+        """On first use, since many a gateway is never looked at."""
+        from upriver.web import api, pages
+
+        return _application(service, permissions, [pages.routes, api.routes])
+
+    app.router.default = lambda *request: for_people()(*request)
     return Endpoint(*listener.getsockname()[:2])
+
+
+def _application(service: Service, permissions: Permissions, groups: list[Routes]) -> FastAPI:
+    app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer, HTTPException: _no_route})
+    app.state.permissions = permissions
+    for routes in groups:
+        app.include_router(routes(service))
+    return app
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
@@ -77,6 +91,8 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
     causes = {404: "there is nothing at this address", 405: f"this takes no {request.method}"}
     message = causes.get(status, error.detail)
     if is_a_visit(request):
+        from upriver.web.pages.rendering import page
+
         return page(request, "error", status, code=status, message=message)
     reply = await answer(request, Refusal(status, message))
     reply.headers.update(error.headers or {})
