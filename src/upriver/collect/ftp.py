@@ -99,8 +99,13 @@ class FtpCollector(Collector[FtpSettings]):
         def warn(problem: str | None) -> None:
             loop.call_soon_threadsafe(sink.warn, problem)
 
+        async def store(path: Path, name: str) -> None:
+            sink.warn(
+                await sink.deliver(path, name=name, url=f"{scheme}://{address}/{quote(name)}")
+            )
+
         def deliver(path: Path, name: str) -> None:
-            warn(wait(sink.deliver(path, name=name, url=f"{scheme}://{address}/{quote(name)}")))
+            wait(store(path, name))
 
         def remember() -> None:
             if inbox.stored != set(wait(sink.recall()) or ()):
