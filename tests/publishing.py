@@ -11,7 +11,7 @@ import polars as pl
 import tomli_w
 from helpers import ROOT
 
-from upriver.model.iceberg import IcebergKeys
+from upriver.outside.iceberg import IcebergKeys
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.service.settings import Settings
 from upriver.store import Store

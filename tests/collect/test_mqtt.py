@@ -9,7 +9,7 @@ from collecting import collecting, in_event_loop, until
 
 from upriver.collect import mqtt
 from upriver.model.errors import UpriverError
-from upriver.model.mqtt import BrokerSettings, connect
+from upriver.outside.mqtt import BrokerSettings, connect
 
 
 @pytest.fixture

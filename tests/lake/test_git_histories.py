@@ -10,7 +10,7 @@ import pytest
 from helpers import at
 from lakes import as_csv, as_spreadsheet, processed
 
-from upriver.model.git import Repository
+from upriver.outside.git import Repository
 from upriver.publish.git import ledger
 from upriver.publish.syncing import Turn
 

@@ -6,8 +6,8 @@ import pytest
 from helpers import TOA5_HEADER, Cli, at, table, toa5_rows
 from lakes import BRANCH, as_csv, git, processed, raw
 
-from upriver.model import git as wrapper
 from upriver.model.errors import InputError
+from upriver.outside import git as wrapper
 from upriver.publish.git import raw as raw_side
 
 

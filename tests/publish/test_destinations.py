@@ -17,7 +17,7 @@ from serving import connect, values
 
 import upriver
 from upriver.model.errors import InputError
-from upriver.model.iceberg import IcebergError
+from upriver.outside.iceberg import IcebergError
 
 
 class Killed(BaseException):
@@ -29,7 +29,7 @@ EFFECTS = [
     "upriver.publish.postgres.session.Session.copy",
     "upriver.publish.postgres.loading.Loading._lock",
     "upriver.publish.postgres.loading.Loading._save",
-    "upriver.model.buckets._Folder.create",
+    "upriver.outside.buckets._Folder.create",
     "upriver.publish.iceberg.rewriting.Rewrite._flush",
     "pyiceberg.catalog.sql.SqlCatalog.commit_table",
 ]

@@ -7,7 +7,7 @@ from helpers import at, table
 from publishing import delta, documented, queried, tick
 
 import upriver
-from upriver.model.databases import DatabaseError
+from upriver.outside.databases import DatabaseError
 from upriver.publish.postgres import gosk
 from upriver.publish.postgres.session import Session
 

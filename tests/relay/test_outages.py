@@ -14,9 +14,9 @@ from serving import connect
 
 from upriver.collect.relay import ShoreCollector, ShoreSettings
 from upriver.model import relay
-from upriver.model.mqtt import connect as connect_to_broker
-from upriver.model.mqtt import send, subscribe
 from upriver.model.relay import Parcel, Receipt
+from upriver.outside.mqtt import connect as connect_to_broker
+from upriver.outside.mqtt import send, subscribe
 
 
 def vessel_settings(broker, topic, more=""):

@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT
 
 from upriver.model.errors import InputError
-from upriver.model.mqtt import BrokerSettings
+from upriver.outside.mqtt import BrokerSettings
 from upriver.service.settings import Settings
 
 MANUAL = (ROOT / "docs" / "relay.md").read_text(encoding="utf_8")

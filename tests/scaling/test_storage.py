@@ -16,7 +16,7 @@ from servers import free_port
 from serving import connect, values
 
 import upriver
-from upriver.model import buckets
+from upriver.outside import buckets
 from upriver.store import blobs, moving, storage, store
 from upriver.store.cache import Cache
 
@@ -150,7 +150,7 @@ def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, m
 
 KILLED_AFTER = """
 import os, sys, upriver
-from upriver.model import buckets
+from upriver.outside import buckets
 from upriver.store import blobs, cache, database
 
 owner, name = sys.argv[2].rsplit(".", 1)

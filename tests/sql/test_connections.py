@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 from databases import PASSWORD_VARIABLE
 
-from upriver.model.connections import Secret
-from upriver.model.databases import Database, DatabaseError
 from upriver.model.errors import InputError
+from upriver.outside.connections import Secret
+from upriver.outside.databases import Database, DatabaseError
 
 
 @pytest.fixture(params=["postgres", "mariadb"])

@@ -12,7 +12,7 @@ from tables import collect, follow
 
 from upriver import UpriverError
 from upriver.collect.tables.iceberg_table import IcebergTable
-from upriver.model.iceberg import IcebergKeys
+from upriver.outside.iceberg import IcebergKeys
 
 START = datetime(2026, 8, 23)
 METER = pa.schema(

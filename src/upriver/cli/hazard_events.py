@@ -173,9 +173,9 @@ def worker(
     The environment gives UPRIVER_BROKER_URL, and with --ird UPRIVER_IRD_USER and
     UPRIVER_IRD_PASSWORD.
     """
-    from upriver.model.connections import Secret
-    from upriver.model.endpoints import web_url
     from upriver.model.extras import require_extra
+    from upriver.outside.connections import Secret
+    from upriver.outside.endpoints import web_url
 
     require_extra("hazards", "celery", "redis")
     from upriver.publish.ird_client import Site

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from upriver.collect.collector import Inlet
 from upriver.collect.feeds import FeedError, SilenceError
-from upriver.model.cancellation import is_cancelled
 from upriver.model.times import SECOND
+from upriver.outside.cancellation import is_cancelled
 
 CAPACITY = 2 * 2**20
 # What Python needs to hold a message, so that tiny ones are bounded too.

@@ -12,10 +12,10 @@ from pydantic import Field, StrictInt, field_validator
 from upriver.collect.backlog import Backlog
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, cause
-from upriver.model.endpoints import location
 from upriver.model.errors import InputError, nearest
 from upriver.model.extras import require_extra
 from upriver.model.rules import Name
+from upriver.outside.endpoints import location
 
 if TYPE_CHECKING:
     import can

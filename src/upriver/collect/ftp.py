@@ -16,12 +16,12 @@ from upriver.collect.feeds import trying_to
 from upriver.collect.inbox import Inbox, Limits
 from upriver.collect.listing import data_folder
 from upriver.collect.polling import in_brief
-from upriver.model.connections import Secret
-from upriver.model.endpoints import listening_endpoint
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration, Name
 from upriver.model.times import DAY, SECOND
+from upriver.outside.connections import Secret
+from upriver.outside.endpoints import listening_endpoint
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from upriver.collect.collector import Sink
 from upriver.collect.listing import Patterns, SelectingSettings
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.model.errors import InputError, NotFoundError
-from upriver.model.git import Branch, GitUrl, Repository, require_git
 from upriver.model.times import MINUTE
+from upriver.outside.git import Branch, GitUrl, Repository, require_git
 
 _LARGEST_FILE = 2**29
 _LFS_POINTER = b"version https://git-lfs."

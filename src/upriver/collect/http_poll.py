@@ -13,11 +13,11 @@ from pydantic import AfterValidator, ConfigDict, Field, StrictInt
 from upriver.collect.collector import LONGEST_MESSAGE, FileCollectorSettings, Relayed, Sink
 from upriver.collect.feeds import FeedError
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
-from upriver.model.connections import Secret
-from upriver.model.endpoints import web_url
 from upriver.model.rules import Name
 from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
 from upriver.model.version import __version__
+from upriver.outside.connections import Secret
+from upriver.outside.endpoints import web_url
 
 _WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20

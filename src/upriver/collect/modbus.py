@@ -16,12 +16,12 @@ from upriver.collect.collector import Collector, Inlet, Sink
 from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings
 from upriver.collect.modbus_groups import Group
 from upriver.collect.serial_port import Parity, SerialSettings
-from upriver.model.cancellation import honour_cancellation
-from upriver.model.endpoints import remote_endpoint
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration
 from upriver.model.times import SECOND, format_duration
+from upriver.outside.cancellation import honour_cancellation
+from upriver.outside.endpoints import remote_endpoint
 
 if TYPE_CHECKING:
     from pymodbus.client import ModbusBaseClient

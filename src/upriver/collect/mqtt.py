@@ -14,8 +14,8 @@ from upriver.collect.collector import Collector, CollectorSettings, Sink
 from upriver.collect.lines import pieces
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.model.mqtt import BrokerSettings, acknowledge, connect, subscribe
 from upriver.model.rules import Names
+from upriver.outside.mqtt import BrokerSettings, acknowledge, connect, subscribe
 
 if TYPE_CHECKING:
     import aiomqtt

@@ -13,12 +13,12 @@ from pydantic import field_validator
 from upriver.collect.collector import LONGEST_MESSAGE, Collector, Relayed, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, SilenceError
 from upriver.collect.inlets import Inlets
-from upriver.model import nng
-from upriver.model.endpoints import remote_endpoint
 from upriver.model.extras import require_extra
-from upriver.model.nng import RawMessage
 from upriver.model.rules import Name
 from upriver.model.times import SECOND
+from upriver.outside import nng
+from upriver.outside.endpoints import remote_endpoint
+from upriver.outside.nng import RawMessage
 
 if TYPE_CHECKING:
     import pynng

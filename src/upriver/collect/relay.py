@@ -12,9 +12,10 @@ from upriver.collect.inlets import Inlets
 from upriver.model import relay
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.model.mqtt import connect, send, subscribe
-from upriver.model.relay import BadParcel, Parcel, Position, Receipt, Records, RelaySettings
+from upriver.model.relay import BadParcel, Parcel, Position, Receipt, Records
 from upriver.model.rules import Name, Names, matches
+from upriver.outside.mqtt import connect, send, subscribe
+from upriver.outside.relay import RelaySettings
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 from typing import Any
 
 from upriver.collect.collector import Collector
-from upriver.model import databases
 from upriver.model.errors import InputError, nearest
+from upriver.outside import databases
 
 TRANSPORTS = {
     "tcp": "tcp:TcpCollector",

@@ -13,7 +13,7 @@ from upriver.collect.backlog import Backlog
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedSettings, SilenceError, trying_to
 from upriver.collect.lines import split_lines
-from upriver.model.endpoints import listening_endpoint
+from upriver.outside.endpoints import listening_endpoint
 
 RECEIVE_BUFFER = 4 * 2**20
 _BATCH, _LONGEST_DATAGRAM = 1000, 2**16

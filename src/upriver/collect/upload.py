@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import ConfigDict, field_validator
 
 from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
-from upriver.model.connections import Secret
 from upriver.model.errors import InputError
+from upriver.outside.connections import Secret
 
 SHORTEST_SECRET = 8  # as Weather Underground's station keys are
 

@@ -10,10 +10,9 @@ from itertools import accumulate
 from typing import Annotated, Literal, NamedTuple, Self
 
 import pyarrow as pa
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from upriver.model.errors import InputError
-from upriver.model.mqtt import BrokerSettings
 from upriver.model.notes import Words
 from upriver.model.readings import JSON_MARK, Flag
 from upriver.model.spans import BEGINNING
@@ -40,27 +39,6 @@ Uuid = Annotated[str, Field(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}
 
 class BadParcel(InputError):
     """Its text is the cause, by which such messages are counted."""
-
-
-def _without_wildcards(topic: str) -> str:
-    if not topic.strip("/") or {"+", "#"} & set(topic):
-        raise InputError("it must be a topic without + and #")
-    return topic.rstrip("/")
-
-
-class RelaySettings(BrokerSettings):
-    topic: Annotated[str, AfterValidator(_without_wildcards)] = "upriver"
-
-    def to_shore(self, vessel: str) -> str:
-        return f"{self.topic}/{vessel}/up"
-
-    def to_vessel(self, vessel: str) -> str:
-        return f"{self.topic}/{vessel}/down"
-
-    @property
-    def to_all(self) -> str:
-        """Where a shore says that it has just connected."""
-        return f"{self.topic}/shore"
 
 
 class Part(BaseModel):

@@ -10,10 +10,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upriver.model.endpoints import cluster_address
 from upriver.model.errors import UpriverError
 from upriver.model.extras import require_extra
 from upriver.model.version import __version__
+from upriver.outside.endpoints import cluster_address
 
 if TYPE_CHECKING:
     from upriver.pipeline.units import Meeting, Result, Unit

@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from upriver.model.connections import SETTINGS
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
 from upriver.model.spans import Span
+from upriver.outside.connections import SETTINGS
 from upriver.pipeline import dividing
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.processing import Labour, Processing

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from upriver.model.connections import Secret
-from upriver.model.endpoints import web_url
 from upriver.model.files import make_folder, write_durably
 from upriver.model.rules import Duration, Name, matches
 from upriver.model.times import SECOND
+from upriver.outside.connections import Secret
+from upriver.outside.endpoints import web_url
 from upriver.pipeline.events import grouping
 from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
 from upriver.pipeline.events.work import lineage_of

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import ConfigDict, field_validator
 
-from upriver.model import nng
-from upriver.model.endpoints import listening_endpoint
 from upriver.model.extras import require_extra
+from upriver.outside import nng
+from upriver.outside.endpoints import listening_endpoint
 from upriver.publish import pages
 from upriver.publish.deltas import mapped_messages
 from upriver.publish.outlet import Outlet

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from upriver.model.errors import NotFoundError
-from upriver.model.nng import Page, RawMessage
 from upriver.model.relay import Place
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.model.spans import Span
+from upriver.outside.nng import Page, RawMessage
 from upriver.pipeline.feed import Feed, Message
 from upriver.publish.changes import has_been, head_of, next_changes
 from upriver.publish.deltas import mapped_messages

@@ -12,10 +12,11 @@ from pydantic import Field, ValidationError, field_validator
 from upriver.model import relay
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
-from upriver.model.mqtt import connect, send, subscribe
-from upriver.model.relay import Parcel, Position, Receipt, RelaySettings
+from upriver.model.relay import Parcel, Position, Receipt
 from upriver.model.rules import Duration
 from upriver.model.times import DAY, MINUTE, SECOND, format_duration
+from upriver.outside.mqtt import connect, send, subscribe
+from upriver.outside.relay import RelaySettings
 from upriver.publish.changes import has_been
 from upriver.publish.outlet import Outlet
 from upriver.publish.parcels import Parcels, new_id

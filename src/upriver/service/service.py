@@ -10,9 +10,9 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
 from upriver.collect.feeds import DeadFeedError, FeedError
-from upriver.model.cancellation import honour_cancellation
 from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
+from upriver.outside.cancellation import honour_cancellation
 from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
 from upriver.service import chores, hazard_work

@@ -13,12 +13,11 @@ from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
 from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
-from upriver.model.connections import is_loopback
-from upriver.model.endpoints import cluster_address, listening_endpoint
 from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
+from upriver.outside.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.publish.destinations import publisher_for
 from upriver.publish.nng import NngSettings
 from upriver.publish.publisher import Publisher, PublisherSettings

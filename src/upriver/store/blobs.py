@@ -9,10 +9,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from upriver.model.connections import SETTINGS
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS
+from upriver.outside.connections import SETTINGS
 from upriver.store.database import Database
 from upriver.store.storage import OBJECTS, Storage, UnavailableError, passing_prefix
 

@@ -12,9 +12,9 @@ import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
-from upriver.model.endpoints import Endpoint
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
+from upriver.outside.endpoints import Endpoint
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
 from upriver.web import influx, lorawan, monitoring, signalk, stations, winddb

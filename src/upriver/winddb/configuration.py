@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from upriver.model.connections import Secret
-from upriver.model.databases import Database
 from upriver.model.errors import InputError, nearest
 from upriver.model.keys import Keys, keys_of, parse_keys
 from upriver.model.stations import STATION_TABLES
 from upriver.model.text import read_text
+from upriver.outside.connections import Secret
+from upriver.outside.databases import Database
 
 _STATEMENT_SECONDS = 60
 _BY_STATION = "stations"

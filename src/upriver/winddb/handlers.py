@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from upriver.model.databases import Database
 from upriver.model.stations import (
     STATION_TABLES,
     WEEWX_SCALES,
@@ -17,6 +16,7 @@ from upriver.model.stations import (
     WEEWX_SYSTEMS,
     weewx_unit,
 )
+from upriver.outside.databases import Database
 from upriver.winddb.registry import lenient_text
 from upriver.winddb.tree import FURTHEST_AHEAD, Sample
 

@@ -4,11 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from upriver.model.connections import SETTINGS as SETTINGS
-from upriver.model.connections import read_tables
 from upriver.model.errors import InputError, NotFoundError, nearest
 from upriver.model.files import write_durably
 from upriver.model.vessels import only_vessel
+from upriver.outside.connections import SETTINGS as SETTINGS
+from upriver.outside.connections import read_tables
 from upriver.store import Store
 
 STORE = "store"

@@ -13,9 +13,9 @@ import pyarrow as pa
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import Bound, Chunk, lay_out
 from upriver.model.errors import InputError
-from upriver.model.iceberg import IcebergError, IcebergKeys
 from upriver.model.spans import ALWAYS, Span, union
 from upriver.model.table_rows import as_cell, column
+from upriver.outside.iceberg import IcebergError, IcebergKeys
 
 if TYPE_CHECKING:
     from pyiceberg.expressions import BooleanExpression

@@ -14,9 +14,9 @@ from upriver.collect.tables.patrol import Patrol
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.sql_table import Relation, SqlTable
 from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
-from upriver.model.connections import Secret
-from upriver.model.databases import Database
 from upriver.model.times import SECOND
+from upriver.outside.connections import Secret
+from upriver.outside.databases import Database
 
 _STATEMENT_SECONDS = 120
 _REST = 9  # times as long as a poll spent in finding nothing

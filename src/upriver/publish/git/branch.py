@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from upriver.model.git import GitError, Repository
+from upriver.outside.git import GitError, Repository
 from upriver.publish.git.settings import GitSettings, Side
 from upriver.publish.syncing import Turn
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from upriver.model.errors import InputError
-from upriver.model.git import Commit
 from upriver.model.times import format_time
+from upriver.outside.git import Commit
 from upriver.publish.git.difference import Difference, Place, difference
 from upriver.publish.git.origins import UnknownStartError, keeps_newer, older_start, returned
 from upriver.publish.git.refusals import check

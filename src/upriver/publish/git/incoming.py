@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from upriver.decode.placing import NoZoneError
 from upriver.model.errors import InputError
-from upriver.model.git import Commit
 from upriver.model.times import format_time
+from upriver.outside.git import Commit
 from upriver.publish.git.branch import Branch
 from upriver.publish.git.difference import difference
 from upriver.publish.git.history import History

@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from upriver.model.errors import InputError
-from upriver.model.git import Commit
 from upriver.model.times import format_time
+from upriver.outside.git import Commit
 from upriver.publish.git.difference import Difference, Place, difference
 from upriver.publish.git.sheet import Cells, Sheet, cells_of
 from upriver.publish.git.versions import Versions, is_revert

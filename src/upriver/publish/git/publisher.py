@@ -2,7 +2,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from upriver.model.git import GitError, require_git
+from upriver.outside.git import GitError, require_git
 from upriver.publish.git.draft import ProcessedMark, Request
 from upriver.publish.git.processed import ProcessedSide
 from upriver.publish.git.raw import RawMark, RawSide

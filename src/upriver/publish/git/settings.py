@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from upriver.model.errors import InputError
-from upriver.model.git import GitUrl
 from upriver.model.rules import Duration, Names, is_glob
 from upriver.model.times import MINUTE, SECOND
+from upriver.outside.git import GitUrl
 from upriver.publish.syncing import SyncSettings
 
 Side = Literal["raw", "processed"]

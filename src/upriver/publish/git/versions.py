@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from upriver.model.errors import InputError
-from upriver.model.git import Commit, Repository
+from upriver.outside.git import Commit, Repository
 from upriver.publish.git.logged import Logged
 from upriver.publish.git.parsing import read_sheet
 from upriver.publish.git.sheet import NO_SHEET, Sheet

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from upriver.model.errors import InputError
-from upriver.model.iceberg import IcebergError, IcebergKeys
 from upriver.model.times import MINUTE
+from upriver.outside.iceberg import IcebergError, IcebergKeys
 from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import polars as pl
 from pydantic import BaseModel
 
-from upriver.model.buckets import Bucket
+from upriver.outside.buckets import Bucket
 from upriver.publish.changes import has_been
 from upriver.publish.parquet.files import Layout, changes_in, files
 from upriver.publish.parquet.steps import Step, Steps

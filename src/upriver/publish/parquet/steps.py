@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, ValidationError
 
-from upriver.model.buckets import Bucket
 from upriver.model.errors import InputError, UpriverError
+from upriver.outside.buckets import Bucket
 from upriver.publish.places import Place
 
 _FOLDER = "_steps"

@@ -12,8 +12,9 @@ from urllib.parse import quote, quote_plus, urlsplit
 import httpx
 from defusedxml.ElementTree import ParseError, fromstring
 
-from upriver.model.connections import Secret, is_loopback
 from upriver.model.errors import InputError, UpriverError
+from upriver.outside.connections import Secret
+from upriver.outside.endpoints import is_loopback
 from upriver.workspace.archive.description import SCOPE, PackageId
 from upriver.workspace.archive.package import Package, note_upload, uploads_of
 

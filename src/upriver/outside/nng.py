@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from uuid import UUID
 
-from upriver.model.cancellation import honour_cancellation
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.times import format_time, parse_time
+from upriver.outside.cancellation import honour_cancellation
 
 if TYPE_CHECKING:
     import pynng

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, field_validator, model_validator
 
-from upriver.model.cancellation import honour_cancellation
-from upriver.model.connections import Secret, is_loopback
-from upriver.model.endpoints import Endpoint, remote_endpoint
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.keys import Keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import HOUR, SECOND
+from upriver.outside.cancellation import honour_cancellation
+from upriver.outside.connections import Secret
+from upriver.outside.endpoints import Endpoint, is_loopback, remote_endpoint
 
 if TYPE_CHECKING:
     import aiomqtt

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upriver.model.connections import Secret
 from upriver.model.errors import InputError, UpriverError, nearest
 from upriver.model.extras import require_extra
+from upriver.outside.connections import Secret
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection, Engine

@@ -2,7 +2,6 @@
 
 import os
 import tomllib
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -41,10 +40,3 @@ class Secret(Keys):
         if not secret.strip():
             raise InputError(f"the secret in {self.file or self.env} is empty or not set")
         return secret.strip()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 
 from pydantic import field_validator, model_validator
 
-from upriver.model.buckets import S3, S3Keys, folder_from
-from upriver.model.connections import Secret, is_loopback
-from upriver.model.databases import CONNECT_SECONDS, Database
-from upriver.model.endpoints import location
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
+from upriver.outside.buckets import folder_from
+from upriver.outside.connections import Secret
+from upriver.outside.databases import CONNECT_SECONDS, Database
+from upriver.outside.endpoints import is_loopback, location
+from upriver.outside.s3 import S3, S3Keys
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
@@ -120,7 +121,7 @@ class IcebergKeys(S3Keys):
             "warehouse": warehouse,
             "token": self.token.reveal(folder) if self.token else None,
             "credential": self.credential.reveal(folder) if self.credential else None,
-            "py-io-impl": "upriver.model.iceberg_files.Files",
+            "py-io-impl": "upriver.outside.iceberg_files.Files",
             **self._s3_properties(folder),
         }
         if self.sign_for:

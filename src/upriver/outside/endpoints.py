@@ -1,6 +1,7 @@
 """What the URL of a connection points at. No message repeats a URL, which may hold a secret."""
 
 import re
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -75,3 +76,10 @@ def web_url(url: str) -> str:
     host = location(f"{scheme}://{address}").partition("/")[0]
     remote_endpoint(f"{scheme}://{host}", 80)
     return url
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,1 @@
+"""How other systems are named and reached, for collectors, publishers and the store alike."""
