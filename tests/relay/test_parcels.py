@@ -16,13 +16,13 @@ from upriver.model.relay import BadParcel, Parcel
 from upriver.model.times import MINUTE
 from upriver.pipeline.feed import Feed
 from upriver.pipeline.live import Source
-from upriver.publish import parcels
 from upriver.publish.outlet import Ticks
 from upriver.publish.publisher import PublisherSettings
+from upriver.publish.relay import parcels
 from upriver.service.recorder import Recorder
 from upriver.service.sink import RecorderSink
 from upriver.store import Store
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 
 class Link:

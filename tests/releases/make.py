@@ -18,7 +18,7 @@ from soak.senders import HEADER
 import upriver
 from upriver.store.migrations import MIGRATIONS
 from upriver.workspace.base import store_of
-from upriver.workspace.delivery import Via
+from upriver.workspace.ingest.delivery import Via
 
 HERE = Path(__file__).parent
 RANGE = {"device": "buoy", "channel": "x", "from": at(10), "until": at(30)}

@@ -12,7 +12,7 @@ from serving import connect
 
 from upriver.service.reporting import Reporter
 from upriver.workspace import folder
-from upriver.workspace.components import Component, claimed, read_components
+from upriver.workspace.status.components import Component, claimed, read_components
 
 LINE = b'{"time": "2024-01-01T00:00:00Z", "x": 1}\n'
 

@@ -12,7 +12,7 @@ from servers import wait_for
 from weather.stations import execute, files, index, samples
 
 import upriver
-from upriver.publish.weather_names import usual_capabilities
+from upriver.publish.winddb.channel_names import usual_capabilities
 
 SETTINGS = '[publish.wind]\ntype = "winddb"\nurl = "www"\n'
 BOAT = "vessels.urn:mrn:imo:mmsi:234567890"

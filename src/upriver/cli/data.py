@@ -79,7 +79,7 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Store files, decode them, and bring values up to date."""
-    from upriver.workspace.ingesting import UndecodedError
+    from upriver.workspace.ingest.verbs import UndecodedError
 
     if not (device or device_column):
         raise typer.BadParameter("say which device the files are from", param_hint="--device")
@@ -128,7 +128,7 @@ def series(
     as_json: AsJson = False,
 ) -> None:
     """List channels with their units, counts, and first and last times."""
-    from upriver.workspace.encoding import with_text_times
+    from upriver.workspace.query.file_formats import with_text_times
 
     with opened(context) as workspace:
         folded = [] if device or everything or as_json else workspace.ais_targets()

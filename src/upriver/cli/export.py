@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from upriver.cli.app import table_lines
 from upriver.model.errors import InputError
-from upriver.workspace.encoding import ENCODERS, Encoder, Frames, heads_of, rows_of
+from upriver.workspace.query.file_formats import ENCODERS, Encoder, Frames, heads_of, rows_of
 
 
 def export(frames: Frames, format: str | None, output: Path | None, zone: str = "UTC") -> None:

@@ -13,7 +13,7 @@ from upriver.cli.reports import show_outcome
 
 if TYPE_CHECKING:
     from upriver.workspace.base import Change
-    from upriver.workspace.hazard_events import HazardDetail
+    from upriver.workspace.hazard.verbs import HazardDetail
 
 commands = typer.Typer()
 
@@ -178,7 +178,7 @@ def worker(
     from upriver.outside.endpoints import web_url
 
     require_extra("hazards", "celery", "redis")
-    from upriver.publish.ird_client import Site
+    from upriver.publish.ird.client import Site
     from upriver.service import irh_worker
     from upriver.service.irh_tasks import Tasks
 

@@ -9,7 +9,7 @@ import polars as pl
 from upriver.cli.app import harmless
 from upriver.model.clocks import rfc3339
 from upriver.model.times import MINUTE
-from upriver.workspace.aggregating import parse_period
+from upriver.workspace.query.aggregating import parse_period
 
 _NEW_SEGMENT_AFTER = 10 * MINUTE
 

@@ -10,7 +10,7 @@ from upriver.cli.app import AsJson, DryRun, From, Until, opened, say, show, show
 from upriver.cli.reports import report_change, show_skipped
 
 if TYPE_CHECKING:
-    from upriver.workspace.components import Component
+    from upriver.workspace.status.components import Component
 
 commands = typer.Typer()
 

@@ -1,1 +1,1 @@
-"""From the feed to the outside. One module for each destination."""
+"""From the feed to the outside. A folder for each destination."""

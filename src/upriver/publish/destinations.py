@@ -9,12 +9,12 @@ from upriver.publish.publisher import Publisher
 DESTINATIONS: dict[str, str] = {
     "git": "git.publisher:GitPublisher",
     "iceberg": "iceberg.publisher:IcebergPublisher",
-    "ird": "ird:IrdPublisher",
-    "nng": "nng:NngPublisher",
+    "ird": "ird.publisher:IrdPublisher",
+    "nng": "nng.publisher:NngPublisher",
     "parquet": "parquet.publisher:ParquetPublisher",
     "postgresql": "postgres.publisher:PostgresPublisher",
-    "relay": "relay:RelayPublisher",
-    "winddb": "winddb:WinddbPublisher",
+    "relay": "relay.publisher:RelayPublisher",
+    "winddb": "winddb.publisher:WinddbPublisher",
 }
 
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from upriver.pipeline.feed import Feed, Fresh, Message
 from upriver.store import Store
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 T = TypeVar("T")
 

@@ -13,8 +13,9 @@ from upriver.model.times import MINUTE, SECOND
 from upriver.pipeline.feed import Feed
 from upriver.publish.outlet import Outlet
 from upriver.publish.publisher import Publisher, PublisherSettings
-from upriver.workspace import Workspace, components
+from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
+from upriver.workspace.status import components
 
 Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 

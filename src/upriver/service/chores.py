@@ -9,7 +9,7 @@ from pathlib import Path
 from upriver.model.times import SECOND
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 MOVE_EVERY = 5 * SECOND
 

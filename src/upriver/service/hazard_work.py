@@ -17,7 +17,7 @@ from upriver.model.errors import UpriverError
 from upriver.pipeline.events import work
 from upriver.pipeline.events.inputs import stamp
 from upriver.store import Store
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

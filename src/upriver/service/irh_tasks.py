@@ -16,8 +16,8 @@ from upriver.model.errors import InputError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.times import HOUR, TimeLike, format_time, parse_time
 from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD
-from upriver.publish.ird import folder_of
-from upriver.publish.ird_client import FLOOD_SOURCES, Notice, Site
+from upriver.publish.ird.client import FLOOD_SOURCES, Notice, Site
+from upriver.publish.ird.publisher import folder_of
 
 FROM_IRD = "ird"
 

@@ -9,7 +9,7 @@ from celery import Celery
 
 from upriver.hazards.inputs import read_input
 from upriver.model.errors import InputError, UpriverError
-from upriver.publish.ird_client import IrdError, Notice
+from upriver.publish.ird.client import IrdError, Notice
 from upriver.service.irh_tasks import Converted, Tasks
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,9 @@ from upriver.pipeline.events import work
 from upriver.service import chores
 from upriver.service.service import Service
 from upriver.service.settings import STORE, Settings
-from upriver.workspace import Workspace, components
+from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
+from upriver.workspace.status import components
 
 
 @dataclass

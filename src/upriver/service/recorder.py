@@ -17,10 +17,10 @@ from upriver.service.waiting import Waiting
 from upriver.store import Store
 from upriver.store.journal import Origin
 from upriver.workspace import Workspace
-from upriver.workspace.components import Component
-from upriver.workspace.delivery import Via
-from upriver.workspace.ingesting import FileReport, UndecodedError
-from upriver.workspace.rule_tables import RuleTables
+from upriver.workspace.ingest.delivery import Via
+from upriver.workspace.ingest.verbs import FileReport, UndecodedError
+from upriver.workspace.rules.database_tables import RuleTables
+from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

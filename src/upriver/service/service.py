@@ -20,8 +20,9 @@ from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
 from upriver.service.sink import RecorderSink
-from upriver.workspace import Workspace, components, folder
-from upriver.workspace.components import Component
+from upriver.workspace import Workspace, folder
+from upriver.workspace.status import components
+from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

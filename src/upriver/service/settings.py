@@ -19,7 +19,7 @@ from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
 from upriver.outside.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.publish.destinations import publisher_for
-from upriver.publish.nng import NngSettings
+from upriver.publish.nng.publisher import NngSettings
 from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.store.storage import StorageSettings
 from upriver.workspace.folder import SETTINGS, read_settings

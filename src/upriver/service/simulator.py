@@ -7,8 +7,8 @@ from functools import partial
 from upriver.collect.collector import Sink
 from upriver.service.service import Service
 from upriver.workspace import Workspace
-from upriver.workspace.components import Component
 from upriver.workspace.demo.instruments import INSTRUMENTS, URL, Instrument
+from upriver.workspace.status.components import Component
 
 
 def add_simulator(service: Service, workspace: Workspace) -> None:

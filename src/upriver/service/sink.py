@@ -16,8 +16,8 @@ from upriver.pipeline.stream_state import StreamState
 from upriver.service.recorder import Recorder
 from upriver.store import Store
 from upriver.store.journal import Origin
-from upriver.workspace.components import Component
-from upriver.workspace.delivery import Via
+from upriver.workspace.ingest.delivery import Via
+from upriver.workspace.status.components import Component
 
 
 class RecorderInlet:

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from upriver.service.reporting import elsewhere
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 
 def routes(service: Service) -> APIRouter:

@@ -23,7 +23,7 @@ from upriver.web.guard import Guard
 from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
 from upriver.web.permissions import Permissions
 from upriver.web.refusals import Refusal, answer, is_a_visit
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

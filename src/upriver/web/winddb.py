@@ -4,7 +4,7 @@ import hashlib
 
 from fastapi import APIRouter, Request, Response
 
-from upriver.publish.winddb import WinddbSettings
+from upriver.publish.winddb.publisher import WinddbSettings
 from upriver.service.service import Service
 from upriver.web.refusals import Refusal
 from upriver.winddb.tree import is_tree_file

@@ -1,18 +1,18 @@
 """The Python API. The command line is a thin layer over it."""
 
-from upriver.workspace.archiving import ArchiveVerbs
-from upriver.workspace.charts import ChartVerbs
-from upriver.workspace.hazard_events import HazardEventVerbs
-from upriver.workspace.hazard_intake import HazardIntakeVerbs
+from upriver.workspace.archive.verbs import ArchiveVerbs
+from upriver.workspace.charts.image_files import PlotVerbs
+from upriver.workspace.charts.verbs import ChartVerbs
+from upriver.workspace.hazard.intake import HazardIntakeVerbs
+from upriver.workspace.hazard.verbs import HazardEventVerbs
 from upriver.workspace.history import HistoryVerbs
-from upriver.workspace.importing import ImportVerbs
-from upriver.workspace.ingesting import IngestVerbs
-from upriver.workspace.overview import OverviewVerbs
-from upriver.workspace.plotting import PlotVerbs
-from upriver.workspace.positions import PositionVerbs
-from upriver.workspace.querying import QueryVerbs
-from upriver.workspace.rules import RuleVerbs
-from upriver.workspace.status import StatusVerbs
+from upriver.workspace.ingest.verbs import IngestVerbs
+from upriver.workspace.query.positions import PositionVerbs
+from upriver.workspace.query.verbs import QueryVerbs
+from upriver.workspace.rules.importing import ImportVerbs
+from upriver.workspace.rules.verbs import RuleVerbs
+from upriver.workspace.status.overview import OverviewVerbs
+from upriver.workspace.status.verbs import StatusVerbs
 from upriver.workspace.tokens import TokenVerbs
 from upriver.workspace.upkeep import UpkeepVerbs
 

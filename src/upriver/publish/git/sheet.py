@@ -10,7 +10,7 @@ from upriver.correct.edit import BLANK
 from upriver.correct.samples import Indices, Times
 from upriver.model.clocks import rfc3339
 from upriver.model.spans import Span
-from upriver.workspace.encoding import as_text
+from upriver.workspace.query.file_formats import as_text
 
 TIME = "time"
 

@@ -20,7 +20,7 @@ from upriver.pipeline.rulebook import Rulebook
 from upriver.publish.git.cells import plain
 from upriver.publish.git.sheet import NO_SHEET, TIME, Sheet
 from upriver.store import Store
-from upriver.workspace.encoding import as_text
+from upriver.workspace.query.file_formats import as_text
 
 Line = tuple[int, int]  # a stream, and a position in it
 

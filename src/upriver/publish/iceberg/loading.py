@@ -17,12 +17,19 @@ from pyiceberg.types import LongType, StringType
 
 from upriver.model.readings import Track
 from upriver.model.times import parse_time
+from upriver.publish.copies.lineage import runs_between
+from upriver.publish.copies.replacements import Position, batches
+from upriver.publish.copies.resuming import (
+    Place,
+    Stopped,
+    latest_commit,
+    report,
+    resume,
+    stop_if_asked,
+)
 from upriver.publish.iceberg.publisher import IcebergSettings
 from upriver.publish.iceberg.rewriting import Rewrite
 from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
-from upriver.publish.places import Place, Stopped, latest_commit, report, resume, stop_if_asked
-from upriver.publish.replacements import Position, batches
-from upriver.publish.runs import runs_between
 from upriver.publish.syncing import Synced, Turn
 
 LOADED_AT_ONCE = 2**23  # rows in a snapshot of a first load

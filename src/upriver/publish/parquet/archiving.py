@@ -11,13 +11,20 @@ import polars as pl
 from pydantic import BaseModel
 
 from upriver.outside.buckets import Bucket
-from upriver.publish.changes import has_been
+from upriver.publish.copies.differences import has_been
+from upriver.publish.copies.lineage import notable_commits, run_of
+from upriver.publish.copies.replacements import batches
+from upriver.publish.copies.resuming import (
+    Place,
+    Stopped,
+    latest_commit,
+    report,
+    resume,
+    stop_if_asked,
+)
 from upriver.publish.parquet.files import Layout, changes_in, files
 from upriver.publish.parquet.steps import Step, Steps
-from upriver.publish.places import Place, Stopped, latest_commit, report, resume, stop_if_asked
 from upriver.publish.publisher import PublisherSettings
-from upriver.publish.replacements import batches
-from upriver.publish.runs import notable_commits, run_of
 from upriver.publish.syncing import Synced, Turn
 from upriver.store.history import Commit
 

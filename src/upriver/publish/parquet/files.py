@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from upriver.model.readings import WITHDRAWN
-from upriver.publish.replacements import Batch
+from upriver.publish.copies.replacements import Batch
 
 Layout = Literal["hour", "day", "month", "year"]
 

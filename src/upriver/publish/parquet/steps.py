@@ -4,7 +4,7 @@ from pydantic import BaseModel, ValidationError
 
 from upriver.model.errors import InputError, UpriverError
 from upriver.outside.buckets import Bucket
-from upriver.publish.places import Place
+from upriver.publish.copies.resuming import Place
 
 _FOLDER = "_steps"
 

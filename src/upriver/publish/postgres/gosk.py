@@ -12,10 +12,10 @@ from upriver.model.readings import Flag
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.pipeline.feed import Feed
+from upriver.publish.copies.replacements import Batch
 from upriver.publish.deltas import gosk_source, json_values
 from upriver.publish.postgres.session import Session, storable_json
 from upriver.publish.publisher import PublisherSettings
-from upriver.publish.replacements import Batch
 from upriver.store.journal import Stream
 
 LARGEST_RECORD = 16 * 2**20

@@ -5,13 +5,20 @@ from operator import ge
 
 from pydantic import BaseModel
 
-from upriver.publish.changes import has_been, head_of
-from upriver.publish.places import Place, Stopped, report, resume, stop_if_asked, workspace_id
+from upriver.publish.copies.differences import has_been, head_of
+from upriver.publish.copies.replacements import Batch, Position, batches
+from upriver.publish.copies.resuming import (
+    Place,
+    Stopped,
+    report,
+    resume,
+    stop_if_asked,
+    workspace_id,
+)
 from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.serving import Serving
 from upriver.publish.postgres.session import Session
-from upriver.publish.replacements import Batch, Position, batches
 from upriver.publish.syncing import Synced, Turn
 
 LOADED_AT_ONCE = 2**21  # rows in a transaction of a first load

@@ -11,11 +11,11 @@ from upriver.model.times import parse_time, to_datetime
 from upriver.pipeline.channels import channels_of
 from upriver.pipeline.feed import Feed
 from upriver.pipeline.rulebook import Rulebook
+from upriver.publish.copies.lineage import Run, lineage_of, notable_commits, runs_between
+from upriver.publish.copies.replacements import Batch
 from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.session import Session, storable, storable_json
-from upriver.publish.replacements import Batch
-from upriver.publish.runs import Run, lineage_of, notable_commits, runs_between
 
 
 def _key(track: Track) -> UUID:

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Body, Query, Request
 from upriver.web.api.routing import AsOf, Device, From, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.charts import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
-from upriver.workspace.overview import Overview
+from upriver.workspace.charts.verbs import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
+from upriver.workspace.status.overview import Overview
 
 Channels = Annotated[list[str], Query(default_factory=list, examples=[["water_temp"]])]
 Through = Annotated[str | None, Query(description="The end of the range, included.")]

@@ -14,8 +14,8 @@ from upriver.web.api.uploads import saved
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import Change
-from upriver.workspace.delivery import Via
-from upriver.workspace.hazard_events import HazardDetail, HazardEvent
+from upriver.workspace.hazard.verbs import HazardDetail, HazardEvent
+from upriver.workspace.ingest.delivery import Via
 
 ASH_PATH = "/ingest/ash"
 

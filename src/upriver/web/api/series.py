@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request
 from upriver.web.api.routing import api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.encoding import with_text_times
-from upriver.workspace.status import Status
+from upriver.workspace.query.file_formats import with_text_times
+from upriver.workspace.status.verbs import Status
 
 
 @dataclass

@@ -15,9 +15,9 @@ from upriver.model.errors import InputError, UpriverError
 from upriver.web.api.routing import api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.delivery import Via
-from upriver.workspace.importing import Imported
-from upriver.workspace.ingesting import Ingested, UndecodedError
+from upriver.workspace.ingest.delivery import Via
+from upriver.workspace.ingest.verbs import Ingested, UndecodedError
+from upriver.workspace.rules.importing import Imported
 
 _LONGEST_NAME = 255  # bytes
 _MULTIPART = Form(media_type="multipart/form-data")

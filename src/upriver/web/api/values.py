@@ -20,8 +20,8 @@ from upriver.model.times import format_time
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.encoding import ENCODERS
-from upriver.workspace.querying import QueryOptions
+from upriver.workspace.query.file_formats import ENCODERS
+from upriver.workspace.query.verbs import QueryOptions
 
 LONGEST_PAGE = 1_000_000
 

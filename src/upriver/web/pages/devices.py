@@ -20,11 +20,11 @@ from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
-from upriver.workspace.charts import MOST_CHANNELS
-from upriver.workspace.hazard_files import refused_files
-from upriver.workspace.ingesting import describe_file
-from upriver.workspace.overview import prominence
-from upriver.workspace.positions import position_channels
+from upriver.workspace.charts.verbs import MOST_CHANNELS
+from upriver.workspace.hazard.files import refused_files
+from upriver.workspace.ingest.verbs import describe_file
+from upriver.workspace.query.positions import position_channels
+from upriver.workspace.status.overview import prominence
 
 _AT_FIRST = 3
 _PLACES = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")

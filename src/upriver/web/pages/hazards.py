@@ -9,7 +9,7 @@ from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
-from upriver.workspace.hazard_files import hazard_status
+from upriver.workspace.hazard.files import hazard_status
 
 _LISTED = 30
 

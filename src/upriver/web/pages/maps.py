@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry import shape
 
-from upriver.workspace.hazard_events import HazardDetail
+from upriver.workspace.hazard.verbs import HazardDetail
 
 WIDTH, HEIGHT = 1000, 750
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from upriver.workspace.units import convert, nautical_unit
+from upriver.workspace.query.units import convert, nautical_unit
 
 _OF_A_BOAT = re.compile(r"(environment|navigation|performance|propulsion|steering)\.")
 

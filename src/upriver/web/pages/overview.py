@@ -13,7 +13,7 @@ from upriver.service.settings import HTTP, STORE
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.components import Component
+from upriver.workspace.status.components import Component
 
 T = TypeVar("T")
 PageNumber = Annotated[int, Query(alias="page", ge=1)]

@@ -13,7 +13,7 @@ from upriver.model.readings import Flag
 from upriver.pipeline.comparing import Effect
 from upriver.web.pages.nautical import nautical
 from upriver.workspace.base import plural
-from upriver.workspace.overview import Latest
+from upriver.workspace.status.overview import Latest
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 _UNITS = {

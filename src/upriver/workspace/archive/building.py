@@ -16,7 +16,6 @@ from upriver.model.version import __version__
 from upriver.pipeline.channels import Channel
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.history import Commit
-from upriver.workspace import units
 from upriver.workspace.archive import eml, package
 from upriver.workspace.archive.changes import describe_changes
 from upriver.workspace.archive.description import Description, PackageId
@@ -24,7 +23,8 @@ from upriver.workspace.archive.eml_units import eml_unit
 from upriver.workspace.archive.package import CHANGES, RULES, TABLE, Package
 from upriver.workspace.archive.pasta import SERVERS
 from upriver.workspace.archive.table import Batches, Table, write_table
-from upriver.workspace.rule_files import write_rules
+from upriver.workspace.query import units
+from upriver.workspace.rules.toml_files import write_rules
 
 _NAMED = 8  # columns in a warning
 

@@ -15,7 +15,7 @@ from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import Keys, parse_keys
 from upriver.model.rules import Name, Names, listed
 from upriver.model.text import read_text
-from upriver.workspace.rule_files import not_toml
+from upriver.workspace.rules.toml_files import not_toml
 
 SCOPE = r"[a-z][a-z0-9-]*"
 

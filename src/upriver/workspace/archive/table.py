@@ -11,7 +11,7 @@ from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.pipeline.channels import Channel
-from upriver.workspace.encoding import as_text
+from upriver.workspace.query.file_formats import as_text
 
 MISSING = "NA"
 

@@ -1,0 +1,166 @@
+"""The ranges to replace so that a copy of one commit's values becomes a copy of another's.
+
+Each row names the run that made it, so a copy depends on the commit alone, and not on when it
+was brought up to date. Every read is as of a commit and has a short transaction of its own.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.model.readings import JSON_MARK, Track
+from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
+from upriver.model.spans import END, Span, common, without
+from upriver.pipeline import levels
+from upriver.pipeline.feed import Feed, Selects
+from upriver.publish.copies.differences import ordinals, updates
+
+BATCH_ROWS = 2**17
+_RANGE_ROWS = 64  # what a range counts for besides its rows
+_COMPARED = ("time", "value", "text", "flag", "note", "record", "from_commit")
+
+
+class Position(NamedTuple):
+    """In a walk, which goes by device and then by time."""
+
+    device: str
+    time: int
+
+
+class Replacement(NamedTuple):
+    """A range of a track now holds these rows, and no others."""
+
+    track: Track
+    span: Span
+    rows: Rows  # `from_commit` is the commit that made each
+    former: Rows
+
+    def updates(self, commit: int) -> Rows:
+        return updates(self.former, self.rows, _COMPARED, commit)
+
+
+@dataclass
+class Batch:
+    """Replacements that fit in memory together. No time of a track is divided between two."""
+
+    feed: Feed
+    parts: list[Replacement]
+    end: Position
+
+    @property
+    def written(self) -> int:
+        return sum(len(part.rows) for part in self.parts)
+
+    @property
+    def withdrawn(self) -> int:
+        return sum(len(np.setdiff1d(p.former.time, p.rows.time)) for p in self.parts if p.former)
+
+    def each(self, values: pl.Series) -> pl.Series:
+        """One value for each part, repeated for its rows."""
+        lengths = [len(part.rows) for part in self.parts]
+        return values.gather(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
+
+    def frame(self) -> pl.DataFrame:
+        """The rows as every destination shows them.
+
+        Destinations keep microseconds, so `nanosecond` holds the rest, and `ordinal` counts the
+        rows that a track has at one time.
+        """
+        rows = Rows.concat([part.rows for part in self.parts])
+        microseconds, nanosecond = np.divmod(rows.time, 1000)
+        names = pl.DataFrame(
+            [(*part.track[:2], part.track.source or None) for part in self.parts],
+            dict.fromkeys(Track._fields, pl.String),
+            orient="row",
+        )
+        ordinal = np.concatenate([ordinals(part.rows.time) for part in self.parts])
+        return rows.to_frame().select(
+            pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC")),
+            pl.Series("nanosecond", nanosecond.astype(np.int32)),
+            *map(self.each, names),
+            pl.Series("ordinal", ordinal),
+            "value",
+            pl.col("text").str.strip_prefix(JSON_MARK),
+            pl.col("text").str.starts_with(JSON_MARK).alias("is_json"),
+            pl.col("flag").cast(pl.Int32),
+            pl.col("reason", "code").cast(pl.String),
+            self._runs(rows.from_commit),
+        )
+
+    def _runs(self, commits: Column) -> pl.Series:
+        numbers = pl.Series(np.ascontiguousarray(commits)).unique().sort().to_numpy()
+        with self.feed.store.reading():
+            runs = self.feed.store.history.runs_of(numbers.tolist())
+        return pl.Series("lineage", runs, pl.String).gather(numbers.searchsorted(commits))
+
+
+def batches(
+    feed: Feed, selects: Selects, after: int, through: int, start: Position | None = None
+) -> Iterator[Batch]:
+    """From commit 0, the ranges cover all time on every track, so they replace any copy."""
+    parts, size, end = list[Replacement](), 0, None
+    for end, ranges in _windows(feed, selects, after, through, start):
+        with feed.store.reading():
+            found = [_replacement(feed, track, span, after, through) for track, span in ranges]
+        for part in filter(None, found):
+            parts.append(part)
+            size += len(part.rows) + len(part.former) + _RANGE_ROWS
+        if size >= BATCH_ROWS:
+            yield Batch(feed, parts, end)
+            parts, size = [], 0
+    if parts and end:
+        yield Batch(feed, parts, end)
+
+
+def _windows(
+    feed: Feed, selects: Selects, after: int, through: int, start: Position | None
+) -> Iterator[tuple[Position, list[tuple[int, Span]]]]:
+    """The tracks and ranges to read together, each with the position that follows them."""
+    store, devices = feed.store, defaultdict[str, dict[int, list[Span]]](dict)
+    with store.reading():
+        for track, spans in feed.changed_spans(after, through, selects).items():
+            devices[store.catalog.track(track).device][track] = spans
+    for device, changes in sorted(devices.items()):
+        whole = reduce(Span.hull, (spans[0].hull(spans[-1]) for spans in changes.values()))
+        if start and device <= start.device:
+            whole = whole.clip(Span(start.time if device == start.device else END))
+        if whole.is_empty:
+            continue
+        with store.reading():
+            windows = [*levels.windows_to_compare(store, changes, whole, after, through)]
+        for window in windows:
+            ranges = [(n, span) for n, spans in changes.items() for span in common([window], spans)]
+            yield Position(device, window.stop), ranges
+
+
+def _replacement(
+    feed: Feed, track: int, window: Span, after: int, through: int
+) -> Replacement | None:
+    new = _attributed(feed, track, window, through)
+    old = _attributed(feed, track, window, after) if after else NO_ROWS
+    if not (span := differing_span(old, new, _COMPARED) if after else window):
+        return None
+    name = feed.store.catalog.track(track)
+    return Replacement(name, span, new.between(span), old.between(span))
+
+
+def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
+    """Where no rule is left a value is its reading, but was made by the commit that freed it."""
+    rows = feed.replaced(track, span, as_of).rows
+    if not len(rows):
+        return rows
+    plans = feed.store.catalog.covers(track, int(rows.from_commit.min()), as_of)
+    if len(plans) < 2:
+        return rows
+    made = np.array(rows.from_commit)
+    for (_, before), (commit, after) in pairwise(plans):
+        for freed in without(before, after):
+            inside = slice(*rows.time.searchsorted(freed))
+            made[inside] = np.maximum(made[inside], commit)
+    return rows.replace(from_commit=made)

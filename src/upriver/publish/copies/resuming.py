@@ -1,0 +1,114 @@
+"""How far a destination has come. It keeps this itself, so the two can never disagree."""
+
+from typing import NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from upriver.model.errors import InputError
+from upriver.model.times import format_time
+from upriver.pipeline.feed import Feed, Selects
+from upriver.publish.copies.differences import has_been
+from upriver.publish.syncing import Synced, Turn
+from upriver.workspace.base import plural
+from upriver.workspace.folder import read_settings
+
+_NOT_THE_ADDRESS = {"device", "channel", "every", "gosk", "layout"}
+
+
+class Stopped(Exception):
+    """Ends a sync early, and with it whatever the destination has not yet committed."""
+
+
+def stop_if_asked(turn: Turn) -> None:
+    if turn.stopping.is_set():
+        raise Stopped
+
+
+class Abandoned(NamedTuple):
+    """Where a destination stood when a workspace with another history took it over."""
+
+    entry: str
+    head: tuple[int, int]
+
+
+class Place(BaseModel):
+    """The destination holds what `query` gives as of `commit`; at 0 it may hold anything."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    workspace: str
+    entry: str  # its name in upriver.toml
+    selection: str  # a digest of the settings that choose what is published
+    commit: int = 0
+    commit_time: int = 0
+    abandoned: Abandoned | None = None
+
+    @property
+    def head(self) -> tuple[int, int]:
+        return self.commit, self.commit_time
+
+    def at(self, feed: Feed, commit: int) -> Self:
+        with feed.store.reading():
+            time = feed.store.history.commit(commit).time if commit else 0
+        return self.model_copy(update={"commit": commit, "commit_time": time})
+
+
+def workspace_id(feed: Feed) -> str:
+    """The time of the first commit, to the nanosecond, which a backup shares."""
+    with feed.store.reading():
+        return format_time(feed.store.history.commit(1).time)
+
+
+def latest_commit(feed: Feed) -> int:
+    with feed.store.reading():
+        return feed.store.history.head()
+
+
+def resume(turn: Turn, selection: str, found: Place | None, destination: str) -> Place:
+    """Where to go on from: the place found, or the start. Refuses what is another's."""
+    start = Place(workspace=workspace_id(turn.feed), entry=turn.name, selection=selection)
+    if found is None:
+        return start
+    if found.workspace != start.workspace:
+        raise InputError(
+            f"{destination} holds the values of another workspace, begun {found.workspace}; "
+            "give each workspace its own"
+        )
+    if found.selection != selection and _is_rival(turn, found.entry):
+        raise InputError(
+            f"[publish.{found.entry}] already writes to {destination}; "
+            "list all the devices and channels in one entry, or give each entry its own"
+        )
+    with turn.feed.store.reading():
+        if has_been(turn.feed, found.head):
+            kept = found if found.selection == selection else start
+            return kept.model_copy(update={"entry": turn.name, "abandoned": found.abandoned})
+        left = found.abandoned
+        if left and left.entry == turn.name and has_been(turn.feed, left.head):
+            raise InputError(
+                f"a copy of this workspace has taken over {destination}, and the two would undo "
+                f"each other's work; to take it back, give [publish.{turn.name}] a new name"
+            )
+    return start.model_copy(update={"abandoned": Abandoned(found.entry, found.head)})
+
+
+def _is_rival(turn: Turn, other: str) -> bool:
+    """Whether another entry has the same address, and so is not just this one's old name."""
+    entries = read_settings(turn.workspace.path).get("publish", {})
+    ours, theirs = (
+        {key: value for key, value in entries.get(name, {}).items() if key not in _NOT_THE_ADDRESS}
+        for name in (turn.name, other)
+    )
+    return other != turn.name and other in entries and ours == theirs
+
+
+def report(
+    feed: Feed, selects: Selects, destination: str, commit: int, written: int, withdrawn: int
+) -> Synced:
+    done = f"{plural(written, 'row')} written" + (f", {withdrawn:,} withdrawn" if withdrawn else "")
+    with feed.store.reading():
+        catalog = feed.store.catalog
+        tracks = (track for device in catalog.devices() for track in catalog.tracks(device))
+        if commit and not written and not any(map(selects, tracks)):
+            done += ", since no series matches its `device` and `channel`"
+    return Synced(f"{done}; {destination} is at commit {commit}", written + withdrawn)

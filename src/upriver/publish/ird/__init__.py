@@ -1,0 +1,1 @@
+"""The publisher to InaSAFE Realtime's Django site (IRD)."""

@@ -1,0 +1,1 @@
+"""The NNG publisher: GOSK's broadcast, and catching up on it."""

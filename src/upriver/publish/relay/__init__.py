@@ -1,0 +1,1 @@
+"""The vessel's end of the relay to shore."""

@@ -1,0 +1,63 @@
+"""Which rows make a copy of a track, thinned or whole, equal to what the track has become."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from upriver.model.readings import LEVELS, Repeats
+from upriver.model.relay import Place
+from upriver.model.rows import NO_ROWS, Column, Rows
+from upriver.model.spans import ALWAYS, END, Span
+from upriver.pipeline.feed import Feed
+from upriver.publish.copies.differences import updates, with_withdrawals
+
+_COMPARED = ("value", "text", "flag", "note")
+
+
+def thinned(rows: Rows, every: int) -> Rows:
+    """The first row of each interval, counted from 1970, so the choice never depends on batches."""
+    return rows[np.unique(rows.time // every, return_index=True)[1]] if every else rows
+
+
+def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -> Rows:
+    """For a copy that is as commit `place.after` left the track."""
+    span = _whole_intervals(span, every)
+    old, new = (
+        thinned(feed.replaced(track, span, commit).rows, every) if commit else NO_ROWS
+        for commit in (place.after, place.through)
+    )
+    return updates(old, new, _COMPARED)
+
+
+def all_rows(
+    feed: Feed, every: int, intervals: Sequence[int], track: int, span: Span, place: Place
+) -> Rows:
+    """For a copy that was made at unknown commits, thinned to any of `intervals`."""
+    span = _whole_intervals(span, every)
+    new = thinned(feed.replaced(track, span, place.through).rows, every)
+    ever = Rows.concat([feed.store.chunks.history(level, track, span) for level in LEVELS])
+    ever = ever[ever.from_commit <= place.through]
+    sent = np.concatenate([_ever_first(ever, interval) for interval in intervals])
+    return with_withdrawals(new, np.setdiff1d(sent, new.time))
+
+
+def _ever_first(history: Rows, every: int) -> Column:
+    """Leaves out the times that have always had an earlier one in their interval."""
+    may_be_withdrawn = np.isin(history.repeats, (Repeats.REPLACED, Repeats.REVISED))
+    standing = history[(history.to_commit == END) & ~may_be_withdrawn]
+    if not (every and len(standing)):
+        return history.time
+    firsts = thinned(standing[np.lexsort((standing.from_commit, standing.time))], every)
+    before = firsts[np.maximum(firsts.time.searchsorted(history.time) - 1, 0)]
+    is_hidden = (
+        (before.time < history.time)
+        & (before.time // every == history.time // every)
+        & (before.from_commit <= history.from_commit)
+    )
+    return history[~is_hidden].time
+
+
+def _whole_intervals(span: Span, every: int) -> Span:
+    if not every:
+        return span
+    return Span(span.start // every * every, -(-span.stop // every) * every).clip(ALWAYS)

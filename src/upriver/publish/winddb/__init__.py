@@ -1,0 +1,1 @@
+"""The publisher of winddb's tree of weather files."""

@@ -1,0 +1,1 @@
+"""Values as pictures: points for the pages, and image files."""

@@ -1,0 +1,1 @@
+"""Earthquakes, floods and ash falls: their setup, files and events."""

@@ -1,0 +1,97 @@
+"""What hazard files need beside themselves: the workspace's exposure, and an eruption's form."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from upriver.model.errors import FormError, InputError
+from upriver.model.hazard_rules import EXPOSURE_FILES, HazardsRule
+from upriver.model.keys import parse_keys
+from upriver.model.spans import ALWAYS
+from upriver.model.text import read_text
+from upriver.pipeline.events import work
+from upriver.pipeline.events.inputs import ASH, HAZARD_OF_FORMAT, merged, settings_for
+from upriver.pipeline.rulebook import Rulebook
+from upriver.workspace.base import Change
+from upriver.workspace.folder import PathName
+from upriver.workspace.ingest.delivery import Via
+from upriver.workspace.ingest.verbs import Ingested, IngestVerbs, UndecodedError
+from upriver.workspace.rules.verbs import RuleVerbs
+
+if TYPE_CHECKING:
+    from upriver.hazards import Volcano
+
+ASH_DEVICE = "ash"
+
+
+class HazardIntakeVerbs(IngestVerbs, RuleVerbs):
+    def hazard_setup(self, hazard: str | None = None, **keys: PathName | int | None) -> Change:
+        """Sets keys of the `hazards` rule for all hazards or for one, and does what then waits.
+
+        `needs`, `template` and `volcanoes` are files to read. An empty text takes a key away.
+        """
+        hazard = HAZARD_OF_FORMAT.get(hazard or "", hazard)
+        with self._store.reading():
+            same = [
+                entry
+                for entry in Rulebook(self._store).of_kind(HazardsRule)
+                if (entry.rule.hazard, entry.rule.device, entry.rule.span) == (hazard, None, ALWAYS)
+            ]
+        body: dict[str, Any] = same[-1].rule.body() if same else {"kind": "hazards"}
+        body |= {
+            k: self._hazard_setting(k, value) for k, value in keys.items() if value is not None
+        }
+        rule = parse_keys(HazardsRule, body | {"hazard": hazard}, "the setup")
+        change = self.add_rules(rule.body() | ({"id": same[-1].id} if same else {}))
+        change.warnings += work.causes(work.finish(self._store, self.author, self.progress))
+        return change
+
+    def volcanoes(self) -> list["Volcano"]:
+        """Those that the ash form offers."""
+        from upriver.hazards import read_volcanoes
+
+        with self._store.reading():
+            listing = merged(settings_for(Rulebook(self._store), ASH), ["volcanoes"])
+        return read_volcanoes(listing["volcanoes"]) if listing else []
+
+    def add_ash(
+        self, file: PathName | None, form: Mapping[str, object], *, via: Via | None = None
+    ) -> Ingested:
+        """Stores an ash fall with its form, and makes its layer. Raises FormError, by field.
+
+        A GeoTIFF that turns out to be unusable stays stored. With `via`, the analysis is left
+        to the service.
+        """
+        from upriver.workspace.hazard.ash_form import FILE, eruption_keys
+
+        path = Path(file) if file else None
+        eruption = eruption_keys(path, form, self.volcanoes())
+        assert path
+        try:
+            return self.ingest(
+                path, ASH_DEVICE, format="ash", eruption=eruption, via=via and {path: via}
+            )
+        except UndecodedError as error:
+            cause = error.message.removeprefix(f"{error.result.files[0].file}: ")
+            raise FormError({FILE: cause}) from None
+
+    def _hazard_setting(self, key: str, value: PathName | int) -> object:
+        """Files are tried now, and not first in the middle of an emergency."""
+        from upriver import hazards
+        from upriver.hazards.inputs import naming
+
+        readers = {
+            "needs": hazards.read_needs_profile,
+            "template": hazards.check_template,
+            "volcanoes": hazards.read_volcanoes,
+        }
+        if value == "" or isinstance(value, int) or key not in (*readers, *EXPOSURE_FILES):
+            return None if value == "" else value
+        if not (path := Path(value).absolute()).is_file():
+            raise InputError("there is no such file", file=str(value))
+        with naming(Path(value)):
+            if key in readers:
+                readers[key](text := read_text(path))
+                return text
+            hazards.check_exposure(key, path)
+        return (path.relative_to(self.path) if path.is_relative_to(self.path) else path).as_posix()

@@ -1,0 +1,1 @@
+"""Files into the journal, and a report on each."""

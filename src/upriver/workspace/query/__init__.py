@@ -1,0 +1,1 @@
+"""Values out: series, queries, aggregates, units and file formats."""

@@ -1,0 +1,146 @@
+"""Statistics over calendar periods. Failed values are left out."""
+
+import re
+from collections.abc import Iterable
+from math import tau
+
+import polars as pl
+
+from upriver.model.clocks import NANOSECONDS
+from upriver.model.errors import InputError, nearest
+from upriver.model.readings import VALUES, Flag
+from upriver.model.times import fixed_offset
+from upriver.workspace.base import Allowance
+from upriver.workspace.query.units import DIGITS
+
+METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
+
+# Opposite directions cancel, up to rounding, and then have no mean.
+_NO_DIRECTION = 1e-9
+
+
+def parse_period(every: str) -> str:
+    match = re.fullmatch(r"([1-9]\d{0,4}) ?(s|m|min|h|d|w|mo|y)", every.strip(), re.A)
+    if not match or (match[2] in ("w", "mo", "y") and int(match[1]) > 100):
+        raise InputError(f"{every!r} is not a period such as 15m, 1h, 1d, 1w, 1mo or 1y")
+    return match[1] + match[2].replace("min", "m")
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        hint = nearest(method, METHODS) or f"; there are {', '.join(METHODS)}"
+        raise InputError(f"there is no aggregate {method!r}{hint}")
+
+
+def aggregate(
+    frames: Iterable[pl.DataFrame],
+    period: str,
+    zone: str,
+    method: str,
+    turn: float,
+    room: Allowance,
+) -> pl.DataFrame:
+    """A row for each period that has readings, at its start. `turn` is a full circle.
+
+    For the method `weighted`, the frames have a `weight` column.
+    """
+    used = pl.when(pl.col("flag") != Flag.FAIL).then(pl.col("value"))
+    weight = pl.col("weight") if method == "weighted" else pl.lit(1.0)
+    used = pl.when(weight.is_not_null()).then(used)
+    angle, flags = used * (tau / turn), pl.col("flag").filter(used.is_not_null())
+    sums = {"count": used.count(), "sum": used.sum()}
+    sums |= {"suspect": (flags == Flag.SUSPECT).sum(), "good": (flags == Flag.GOOD).sum()}
+    if method in ("circular", "weighted"):
+        sums |= {"east": (weight * angle.sin()).sum(), "north": (weight * angle.cos()).sum()}
+    parts = [
+        room.hold(
+            _one_per_conflict(frame)
+            .group_by(period_start(period, zone))
+            .agg(min=used.min(), max=used.max(), **sums)
+        )
+        for frame in frames
+    ]
+    if not parts:
+        return VALUES.to_frame()
+    totals = (
+        pl.concat(parts).group_by("time").agg(pl.min("min"), pl.max("max"), pl.col(*sums).sum())
+    )
+
+    count, east, north = pl.col("count"), pl.col("east"), pl.col("north")
+    direction = pl.when(east.abs() + north.abs() > _NO_DIRECTION * count).then(
+        (pl.arctan2(east, north) * (turn / tau)).round(10) % turn
+    )
+    results = {"mean": pl.col("sum") / count, "circular": direction, "weighted": direction}
+    value = pl.when((count > 0) | (method == "count")).then(results.get(method, pl.col(method)))
+    flag = (
+        pl.when(value.is_null()).then(Flag.MISSING.value)
+        .when(pl.col("suspect") > 0).then(Flag.SUSPECT.value)
+        .when((pl.col("good") == count) & (count > 0)).then(Flag.GOOD.value)
+        .otherwise(Flag.NOT_EVALUATED.value)
+    )  # fmt: skip
+    reason = pl.when(value.is_null()).then(
+        pl.when(count > 0).then(pl.lit("no mean direction")).otherwise(pl.lit("no usable values"))
+    )
+    rows = totals.sort("time").select(
+        "time",
+        value=value.cast(pl.Float64).round_sig_figs(DIGITS),
+        flag=flag.cast(pl.Int8),
+        reason=reason.cast(pl.Categorical),
+    )
+    return pl.concat([VALUES.to_frame(), rows], how="diagonal")
+
+
+def has_numbers(rows: pl.DataFrame, method: str | None) -> bool:
+    """Whether any number went into these results of `aggregate`."""
+    return bool(rows["value"].sum() if method == "count" else rows["value"].count())
+
+
+def first_readings(
+    frames: Iterable[pl.DataFrame], period: str, zone: str, room: Allowance
+) -> pl.DataFrame:
+    """For what has no mean, such as positions: each period's first usable reading, at its start."""
+    usable = (pl.col("flag") != Flag.FAIL) & pl.col("text").is_not_null()
+
+    def firsts(rows: pl.DataFrame) -> pl.DataFrame:
+        ranked = rows.sort(~usable, maintain_order=True)
+        return ranked.unique("time", keep="first", maintain_order=True)
+
+    parts = [room.hold(firsts(frame.with_columns(period_start(period, zone)))) for frame in frames]
+    rows = firsts(pl.concat(parts or [VALUES.to_frame()])).sort("time")
+    reason = pl.when(usable).then(pl.col("reason").cast(pl.String))
+    chosen = rows.select(
+        "time",
+        text=pl.when(usable).then("text"),
+        flag=pl.when(usable).then("flag").otherwise(Flag.MISSING.value).cast(pl.Int8),
+        reason=reason.otherwise(pl.lit("no usable values")).cast(pl.Categorical),
+        code=pl.when(usable).then("code"),
+    )
+    return pl.concat([VALUES.to_frame(), chosen], how="diagonal")
+
+
+def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
+    """Readings that disagree are one measurement, and must not be summed or counted twice."""
+    disputed = pl.col("reason").cat.ends_with("conflict") & (pl.col("flag") == Flag.SUSPECT)
+    disputed = disputed.fill_null(False)
+    if not frame.select(disputed.any()).item():
+        return frame
+    merged = frame.filter(disputed).with_columns(pl.mean("value").over("time")).unique("time")
+    return pl.concat([frame.filter(~disputed), merged])
+
+
+def period_start(period: str, zone: str) -> pl.Expr:
+    time = pl.col("time")
+    if (offset := fixed_offset(zone)) is not None:
+        return (time + offset).cast(NANOSECONDS).dt.truncate(period).to_physical() - offset
+    local = time.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone)
+    if period[-1] in "smh":
+        return local.dt.truncate(period).to_physical()
+    # Where daylight saving skips midnight, the day starts at one o'clock.
+    midnight = local.dt.replace_time_zone(None).dt.truncate(period)
+    starts = (
+        midnight.dt.offset_by(shift).dt.replace_time_zone(
+            zone, ambiguous="earliest", non_existent="null"
+        )
+        for shift in ("0h", "1h")
+    )
+    return pl.coalesce(starts).to_physical()

@@ -1,0 +1,1 @@
+"""Rules in and out: typed, in TOML, imported from logs, or following a database."""

@@ -1,0 +1,139 @@
+"""Keeping rules in step with a table in someone's database, row by row."""
+
+import io
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from upriver.model.errors import InputError
+from upriver.model.rules import Rule
+from upriver.model.spans import ALWAYS
+from upriver.pipeline.imports import calibration_table, control_table
+from upriver.pipeline.imports.entries import Context, Entry, LogTable, heading
+from upriver.pipeline.rule_checks import RuleConflict, refuse_conflicts
+from upriver.pipeline.rulebook import Rulebook
+from upriver.store import Store
+from upriver.store.history import Commit, Json
+from upriver.store.journal import Origin
+from upriver.workspace.base import Change, Verbs
+from upriver.workspace.rules.verbs import InForce, summarise
+
+
+@dataclass
+class _Row:
+    name: str
+    rules: list[Rule]
+    problem: str | None  # Its earlier rules then stay.
+
+
+class RuleTables(Verbs):
+    def sync(self, data: bytes, source: Origin) -> list[str]:
+        """One commit, if anything has changed. Returns what is wrong with any rows.
+
+        `data` is JSON arrays, a line each: the names of the columns, and then every row.
+        """
+        store, change = self._store, Change()
+        with self._changing("rules import", change) as (commit, before):
+            record = store.journal.deliver(lambda: io.BytesIO(data), source, commit.id)
+            stream = store.journal.stream(record.stream)._replace(collector=source.collector)
+            about = before.for_stream(stream)
+            zone = next((z for span, z in about.zones if span == ALWAYS), about.default_zone)
+            rows = _rows(data, zone)
+            origin = {"file": source.name, "url": source.url, "collector": source.collector}
+            origin["record"] = record.id
+            while not _written(store, commit, before, rows, origin, change):
+                pass
+            if summary := summarise(change):
+                self._apply_rules(commit, before, change, check_names=False)
+            if summary or record.commit == commit.id:
+                commit.summary = f"{source.name}: {summary or 'no rule changed'}"
+        return [f"{source.name}, {row.name}: {row.problem}" for row in rows if row.problem]
+
+
+def _rows(data: bytes, zone: str | None) -> list[_Row]:
+    names, *cells = map(json.loads, data.splitlines())
+    lines = {n: [(cell or "").strip() for cell in row] for n, row in enumerate(cells, 2)}
+    table = LogTable([], "\t", [*map(heading, names)], lines)
+    context = Context(None, [], str, lambda _: zone, lambda _: [], lambda _: None)
+    entries: list[Entry]
+    if set(calibration_table.COLUMNS) <= set(table.names):
+        entries = calibration_table.entries(table, context)
+        keys = ["id"] if "id" in table.names else ["serial_number", "start_date"]
+    elif set(control_table.COLUMNS) <= set(table.names):
+        entries, keys = control_table.entries(table, context), ["serial_number"]
+    else:
+        raise InputError(
+            f"a table of rules has the columns {', '.join(calibration_table.COLUMNS)}, "
+            f"or else {' and '.join(control_table.COLUMNS)}"
+        )
+    titles = [" ".join(f"{key} {table.cell(line, key)}" for key in keys) for line in lines]
+    counts = Counter(titles)
+    rows = {}
+    for title, entry in zip(titles, entries, strict=True):
+        problem = entry.problem and entry.problem.replace(
+            "the device has no one zone; give --timezone",
+            "no `decode` rule gives the collector one",
+        )
+        rows[title] = _Row(
+            title, entry.rules, "it is there twice" if counts[title] > 1 else problem
+        )
+    return [*rows.values()]
+
+
+def _written(
+    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
+) -> bool:
+    """If the rules conflict, writes none, and gives the row at fault its problem."""
+    change.added, change.revised, change.revoked = [], [], []
+    try:
+        with store.database.savepoint():
+            by_rule = _write(store, commit, before, rows, origin, change)
+            if by_rule:
+                refuse_conflicts(store, Rulebook(store), by_rule.keys())
+    except RuleConflict as conflict:
+        newer = max(by_rule.keys() & set(conflict.rules))
+        [other] = set(conflict.rules) - {newer}
+        if other in by_rule:
+            name = by_rule[other].name
+        else:
+            name = (before.stored[other].origin or {}).get("row", f"rule {other}")
+        by_rule[newer].problem = f"its period overlaps that of {name}"
+        return False
+    return True
+
+
+def _write(
+    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
+) -> dict[int, _Row]:
+    """Returns the row of each rule that it added or revised."""
+    owned = {
+        (rule.origin["row"], rule.body["kind"]): rule
+        for rule in before.stored.values()
+        if rule.body and rule.origin and "row" in rule.origin
+        if rule.origin["file"] == origin["file"]
+        if any(rule.origin[key] == origin[key] for key in ("collector", "url"))
+    }
+    names, in_force, by_rule = {row.name for row in rows}, InForce(before), {}
+    for row in (row for row in rows if not row.problem):
+        for rule in row.rules:
+            if earlier := owned.pop((row.name, rule.kind), None):
+                if earlier.body == rule.body():
+                    continue
+            # The same rule may have been imported from a file, or its row have had another id.
+            elif (same := in_force.take(rule)) is not None:
+                title = (before.stored[same].origin or {}).get("row")
+                if title is None:
+                    earlier = before.stored[same]
+                elif title not in names:
+                    earlier = owned.pop((title, rule.kind), None)
+            number = store.history.write_rule(
+                commit, rule.body(), rule=earlier and earlier.id, origin=origin | {"row": row.name}
+            )
+            (change.revised if earlier else change.added).append(number)
+            by_rule[number] = row
+    faulty = {row.name for row in rows if row.problem}
+    for (name, _), stored in owned.items():
+        if name not in faulty:
+            note = f"no longer in {origin['file']}"
+            change.revoked.append(store.history.write_rule(commit, None, rule=stored.id, note=note))
+    return by_rule

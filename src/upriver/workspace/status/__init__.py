@@ -1,0 +1,1 @@
+"""What needs attention, in the data and in a running service."""
