@@ -38,24 +38,19 @@ class Awsx(MessageDecoder):
         return mostly(head, lambda line: _START in line)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, by_station = Batch(), defaultdict[str, list[_Packet]](list)
-        dated = zip(messages, arrivals or repeat(None), strict=False)
-        for position, (message, arrival) in enumerate(dated, first):
-            if not message.strip():
-                continue
-            try:
-                date, clock, station, *cells = _fields(message)
-                time = arrival or rfc3339(f"{date.replace('/', '-')} {clock}")
-            except BadMessage as fault:
-                batch.reject(position, fault)
-                continue
+        by_station = defaultdict[str, list[_Packet]](list)
+
+        def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+            date, clock, station, *cells = _fields(message)
             values = [*map(self._value, AWSX_UNITS, cells)]
             if arrival:
                 tracks = (Track(station, channel) for channel in AWSX_UNITS)
-                batch.rows += zip(repeat(position), repeat(time), tracks, values)
+                batch.rows += zip(repeat(position), repeat(arrival), tracks, values)
             else:
+                time = rfc3339(f"{date.replace('/', '-')} {clock}")
                 by_station[station].append(_Packet(position, time, values))
-        yield from batch.output()
+
+        yield from Batch().read_each(read_one, messages, first, arrivals)
         yield from _blocks(by_station)
 
     def unit(self, channel: str) -> str | None:

@@ -6,8 +6,8 @@ from itertools import chain, repeat
 
 import polars as pl
 
-from upriver.decode.decoder import Block, Content, Decoder, Json, Output, Rejects, Survey
-from upriver.decode.lines import LineSplitter, head_text, line_at
+from upriver.decode.decoder import Block, Content, Json, Output, Rejects, Survey
+from upriver.decode.lines import LineDecoder, head_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
@@ -88,12 +88,11 @@ def _last_cell(line: str) -> str:
     return re.split("[,;\t]", line[-40:].rstrip(",;\t"))[-1]
 
 
-class MixedArrays(Decoder):
+class MixedArrays(LineDecoder):
     """Rows of different layouts, each known by the id in its first field."""
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
-        super().__init__(layout, settings, state)
-        self._lines = LineSplitter(**state) if state else LineSplitter("ascii")
+        super().__init__(layout, settings, state, "ascii")
         self._tables = {array: _array_table(names, settings) for array, names in layout.items()}
 
     @classmethod
@@ -123,19 +122,7 @@ class MixedArrays(Decoder):
                 names[3:] = [f"array {array} {name}" for name in names[3:]]
         return Survey(layout, settled=not content.fits_in_head)
 
-    def feed(self, data: bytes) -> Output:
-        return self._read(*self._lines.feed(data))
-
-    def state(self) -> Json:
-        return self._lines.state()
-
-    def finish(self) -> Output:
-        return self._read(*self._lines.rest())
-
-    def excerpt(self, content: Content, position: int) -> str:
-        return line_at(content, "ascii", position)
-
-    def _read(self, first: int, text: str) -> Output:
+    def read(self, first: int, text: str) -> Output:
         lines = pl.DataFrame({"fields": text.split("\n")[:-1]}, {"fields": pl.String})
         rows = (
             lines.with_columns(position=pl.int_range(pl.len()) + first)

@@ -107,8 +107,9 @@ class Decoder(ABC):
         self.is_from_logger = False  # whether the end came straight from one, unedited
 
     @classmethod
-    @abstractmethod
-    def recognises(cls, head: bytes) -> bool: ...
+    def recognises(cls, head: bytes) -> bool:
+        """A format that no file shows by its content has to be named."""
+        return False
 
     @staticmethod
     def without_secrets(message: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import re
 
 from upriver.decode.decoder import Content, Decoder, Output
+from upriver.decode.lines import narrowed
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _GRID = re.compile(rb"\s*<.*?\bshakemap_grid\b", re.S)
@@ -13,16 +14,7 @@ _FLOOD = re.compile(
 )
 
 
-def _plain(head: bytes) -> bytes:
-    """Without a byte order mark, and with UTF-16 narrowed."""
-    return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
-
-
 class HazardFile(Decoder):
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        return False
-
     def feed(self, data: bytes) -> Output:
         return iter(())
 
@@ -33,13 +25,13 @@ class HazardFile(Decoder):
 class ShakeMap(HazardFile):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return bool(_GRID.match(_plain(head[:4096])))
+        return bool(_GRID.match(narrowed(head[:4096])))
 
 
 class FloodReply(HazardFile):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        text = _plain(head)
+        text = narrowed(head)
         is_one_object = text.lstrip().startswith(b"{") and not _SECOND_DOCUMENT.search(text)
         return is_one_object and bool(_FLOOD.search(text))
 

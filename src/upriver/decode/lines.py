@@ -3,13 +3,16 @@
 import codecs
 import io
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from upriver.decode.decoder import Content, Json
+from upriver.decode.decoder import Content, Decoder, Json, Output
+from upriver.model.descriptions import FormatSettings
 from upriver.model.text import encoding_of
 
 LONGEST_LINE = 2**20
+TOO_LONG = "a line longer than the limit of 1 MiB"
 
 _NUL_RUN = re.compile("\0+")
 _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed width; nothing is lost
@@ -21,6 +24,11 @@ def encoding_for(head: bytes) -> str:
     line_ends = [match.end() for match in re.finditer(b"[\r\n]\0?", sample[-4096:])]
     end = max(len(sample) - 4096, 0) + line_ends[-1] if line_ends else len(sample)
     return encoding_of(sample[: end - end % 2 * (b"\0" in sample[:4])])
+
+
+def narrowed(head: bytes) -> bytes:
+    """For recognising a format by ASCII marks: without a byte order mark, or UTF-16's zeros."""
+    return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
 
 
 def head_text(content: Content, encoding: str) -> str:
@@ -82,3 +90,29 @@ def line_at(content: Content, encoding: str, number: int) -> str:
         if number < first + text.count("\n"):
             return text.split("\n", number - first + 1)[number - first]
     return ""
+
+
+class LineDecoder(Decoder):
+    """For text in which each line can be read without those around it."""
+
+    def __init__(
+        self, layout: Json, settings: FormatSettings, state: Json | None, encoding: str
+    ) -> None:
+        super().__init__(layout, settings, state)
+        self._lines = LineSplitter(**state) if state else LineSplitter(encoding)
+
+    @abstractmethod
+    def read(self, first: int, text: str) -> Output:
+        """Whole lines, and the number of the first."""
+
+    def feed(self, data: bytes) -> Output:
+        return self.read(*self._lines.feed(data))
+
+    def state(self) -> Json:
+        return self._lines.state()
+
+    def finish(self) -> Output:
+        return self.read(*self._lines.rest())
+
+    def excerpt(self, content: Content, position: int) -> str:
+        return line_at(content, self._lines.encoding, position)

@@ -127,20 +127,15 @@ class LoRaWan(MessageDecoder):
         return mostly(head, lambda line: _ENVELOPE.match(line[:4096]))
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch = Batch()
-        for position, message in enumerate(messages, first):
-            try:
-                if message.strip() and (uplink := _uplink(parse_json(message))):
-                    arrival = arrivals[position - first] if arrivals else self.arrival
-                    self._read_one(batch, position, uplink, arrival)
-            except BadMessage as fault:
-                batch.reject(position, fault)
-        return batch.output()
+        return Batch().read_each(self._read_one, messages, first, arrivals)
 
-    def _read_one(self, batch: Batch, position: int, uplink: Uplink, arrival: int) -> None:
+    def _read_one(self, batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+        if not (uplink := _uplink(parse_json(message))):
+            return
         if not (isinstance(uplink.eui, str) and re.fullmatch(r"[0-9A-Fa-f]{16}", uplink.eui)):
             raise BadMessage("an uplink without a device EUI")
-        device, received = uplink.eui.lower(), rfc3339(uplink.time) if uplink.time else arrival
+        device = uplink.eui.lower()
+        received = rfc3339(uplink.time) if uplink.time else arrival or self.arrival
         decoded: Json = uplink.decoded if isinstance(uplink.decoded, dict) else {}
         rriv = _rriv(uplink.payload)
         # Another maker's bytes can have RRIV's shape, but hardly today's date as well.

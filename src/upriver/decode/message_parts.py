@@ -5,21 +5,20 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 from upriver.decode.decoder import Json, Output, Readings, Rejects
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Track
+from upriver.model.times import EARLIEST, LATEST
 
 Value = float | str | None
 
-EARLIEST = times.parse_time(f"{times.FIRST_YEAR}-01-01", "UTC")
-LATEST = times.parse_time(f"{times.LAST_YEAR}-01-01", "UTC")
 TRUE, FALSE = JSON_MARK + "true", JSON_MARK + "false"
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -40,6 +39,22 @@ class Batch:
 
     def reject(self, position: int, cause: object) -> None:
         self.faults[str(cause)].append(position)
+
+    def read_each(
+        self,
+        read: Callable[[Self, int, bytes, int | None], None],
+        messages: Sequence[bytes],
+        first: int,
+        arrivals: Sequence[int] | None,
+    ) -> Output:
+        """`read` gets this batch, a position, a message that is not blank, and any arrival."""
+        for position, message in enumerate(messages, first):
+            if message.strip():
+                try:
+                    read(self, position, message, arrivals[position - first] if arrivals else None)
+                except BadMessage as fault:
+                    self.reject(position, fault)
+        return self.output()
 
     def output(self) -> Output:
         if self.rows:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
-from upriver.decode.lines import LONGEST_LINE
+from upriver.decode.lines import LONGEST_LINE, TOO_LONG
 from upriver.model.descriptions import FormatSettings
 
 
@@ -38,7 +38,7 @@ class MessageDecoder(Decoder):
             part = lines[start : start + 2**16]
             if max(map(len, part)) > LONGEST_LINE:
                 long = [n for n, line in enumerate(part, first + start) if len(line) > LONGEST_LINE]
-                yield Rejects("a line longer than the limit of 1 MiB", long)
+                yield Rejects(TOO_LONG, long)
                 part = [line if len(line) <= LONGEST_LINE else b"" for line in part]
             yield from self.read(part, first + start, None)
 

@@ -7,9 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
+from upriver.decode.decoder import Content, Json, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
-from upriver.decode.lines import LineSplitter, all_lines, encoding_for, head_text, line_at
+from upriver.decode.lines import (
+    LineDecoder,
+    all_lines,
+    encoding_for,
+    head_text,
+    narrowed,
+)
+from upriver.decode.message_parts import as_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
 from upriver.decode.table.labels import plain_labels, told_apart
@@ -64,22 +71,16 @@ def _read(
     return table.read(positions, cells.to_dict())
 
 
-class JsonLines(Decoder):
+class JsonLines(LineDecoder):
     """One object a line. A nested field is named by its path: `wind.speed`."""
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
-        super().__init__(layout, settings, state)
-        self._lines = LineSplitter(**state) if state else LineSplitter(layout["encoding"])
+        super().__init__(layout, settings, state, layout["encoding"])
         self._shape = Shape.model_validate(layout["shape"])
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return (
-            head[:256]
-            .translate(None, b"\0\xef\xbb\xbf\xff\xfe")
-            .lstrip(b" \t\r\n[")
-            .startswith(b"{")
-        )
+        return narrowed(head[:256]).lstrip(b" \t\r\n[").startswith(b"{")
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
@@ -93,19 +94,7 @@ class JsonLines(Decoder):
         layout = {"encoding": encoding, "shape": shape.model_dump(mode="json")}
         return Survey(layout, settled and not content.fits_in_head)
 
-    def feed(self, data: bytes) -> Output:
-        return self._read(*self._lines.feed(data))
-
-    def state(self) -> Json:
-        return self._lines.state()
-
-    def finish(self) -> Output:
-        return self._read(*self._lines.rest())
-
-    def excerpt(self, content: Content, position: int) -> str:
-        return line_at(content, self.layout["encoding"], position)
-
-    def _read(self, first: int, text: str) -> Output:
+    def read(self, first: int, text: str) -> Output:
         cells, positions, bad = _objects(first, text)
         if bad:
             yield Rejects("not a JSON object", bad)
@@ -147,11 +136,7 @@ def _flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[st
             text = (
                 "NaN" if value is None else str(value).lower() if isinstance(value, bool) else value
             )
-            yield _storable(f"{prefix}{name}"), _storable(text)
-
-
-def _storable(text: str) -> str:
-    return text if text.isascii() else text.encode(errors="replace").decode()  # lone surrogates
+            yield as_text(f"{prefix}{name}"), as_text(text)
 
 
 class Parquet(WholeFile):

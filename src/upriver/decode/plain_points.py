@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from upriver.decode.columns import Columns
-from upriver.decode.message_parts import EARLIEST, LATEST
 from upriver.model.readings import Track
 from upriver.model.rows import Column
+from upriver.model.times import EARLIEST, LATEST
 
 _FEWEST_LINES = 100  # Fewer are quicker one by one.
 _LONGEST_PLAIN_LINE = 4096

@@ -11,10 +11,6 @@ from upriver.model.relay import BadParcel, Series, unpack
 class Relay(MessageDecoder):
     repeats = Repeats.REPLACED
 
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        return False
-
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         for position, message in enumerate(messages, first):
             try:
@@ -45,10 +41,6 @@ def _readings(series: list[Series], position: int) -> Readings:
 
 class Undecoded(MessageDecoder):
     """Gives nothing, until a `decode` rule names the real format."""
-
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        return False
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         return iter(())

@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output, Rejects
-from upriver.decode.table.cells import finite, rows_of
+from upriver.decode.table.cells import finite, rejected, rows_of, trimmed
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.numbers import read_numbers
 from upriver.model.descriptions import FormatSettings
@@ -125,7 +125,7 @@ class TableRows(Decoder):
         yield from self.adjust(heading, block, cells)
 
         names = {"device": heading.device, "channel": heading.long and heading.long[0]}
-        keys = {part: _trimmed(cells[name]) for part, name in names.items() if name}
+        keys = {part: trimmed(cells[name]) for part, name in names.items() if name}
         if heading.long:
             yield from rejected("no channel", lines, usable & keys["channel"].is_null())
             usable &= keys["channel"].is_not_null()
@@ -174,7 +174,7 @@ class TableRows(Decoder):
         unit, settings = self.unit_of(heading, channel), self.settings
         numbers, text = cells.cast(pl.Float64, strict=False), None
         if numbers.null_count() > cells.null_count():
-            cells = _trimmed(cells.str.strip_prefix(JSON_MARK))
+            cells = trimmed(cells.str.strip_prefix(JSON_MARK))
             cells = cells.set(cells.is_in(settings.missing or ()).fill_null(False), None)
             if unit or settings.decimal:
                 numbers = read_numbers(cells, settings.decimal or ".", None, ())
@@ -186,11 +186,6 @@ class TableRows(Decoder):
         return Column(channel, finite(numbers), text, unit=unit)
 
 
-def rejected(cause: str, lines: pl.Series, chosen: pl.Series) -> Output:
-    if chosen.any():
-        yield Rejects(cause, lines.filter(chosen).to_list())
-
-
 def _checked(block: Block) -> Output:
     """A channel that has a unit holds only numbers."""
     for found in block.columns:
@@ -199,7 +194,3 @@ def _checked(block: Block) -> Output:
             yield from rejected(cause, block.position, found.text.is_not_null())
             found.text = None
     yield block
-
-
-def _trimmed(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().replace("", None)

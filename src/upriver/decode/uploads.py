@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import repeat
 from urllib.parse import parse_qsl, unquote_to_bytes
 
 from upriver.decode.decoder import Output
@@ -63,24 +62,17 @@ class Wunderground(MessageDecoder):
         )
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch = Batch()
-        dated = zip(messages, arrivals or repeat(None), strict=False)
-        for position, (message, arrival) in enumerate(dated, first):
-            if not message.strip():
-                continue
-            try:
-                fields = self._fields(message)
-                time = _time(fields.get("dateutc", ""), arrival)
-            except BadMessage as fault:
-                batch.reject(position, fault)
-                continue
-            for name, text in fields.items():
-                if name and not _ABOUT_THE_UPLOAD.fullmatch(name):
-                    number = decimal(text)
-                    is_text = number is None and text.strip("-") and not _unit(name)
-                    value = as_value(text) if is_text else number
-                    batch.rows.append((position, time, Track("", name), value))
-        return batch.output()
+        return Batch().read_each(self._read_one, messages, first, arrivals)
+
+    def _read_one(self, batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+        fields = self._fields(message)
+        time = _time(fields.get("dateutc", ""), arrival)
+        for name, text in fields.items():
+            if name and not _ABOUT_THE_UPLOAD.fullmatch(name):
+                number = decimal(text)
+                is_text = number is None and text.strip("-") and not _unit(name)
+                value = as_value(text) if is_text else number
+                batch.rows.append((position, time, Track("", name), value))
 
     def unit(self, channel: str) -> str | None:
         return _unit(channel)

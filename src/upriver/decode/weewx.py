@@ -3,7 +3,8 @@
 import polars as pl
 
 from upriver.decode.decoder import Block, Content, Output, Survey
-from upriver.decode.table_rows import Cells, TableRows, rejected
+from upriver.decode.table.cells import rejected
+from upriver.decode.table_rows import Cells, TableRows
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.stations import WEEWX_SCALES, WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit

@@ -27,6 +27,8 @@ ABBREVIATIONS = {
 TimeLike = str | datetime | date
 
 _EPOCH = datetime(1970, 1, 1)
+# A decoded time is from the first of these, and before the second.
+EARLIEST, LATEST = ((datetime(year, 1, 1) - _EPOCH).days * DAY for year in (FIRST_YEAR, LAST_YEAR))
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+\-−])(\d{1,2})(?::?([0-5]\d))?", re.I | re.A)
 _TIME = re.compile(
     r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)? *(\S.*)?",

@@ -104,20 +104,16 @@ class Can(MessageDecoder):
         return survey_times(moments, settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, clock = MappedBatch(self._mappings), LogClock(self.layout, self.memory, self.arrival)
-        for position, line in enumerate(map(frames.stripped, messages), first):
-            if line:
-                try:
-                    frame = frames.parse_frame(line)
-                    now = clock.time_of(
-                        frame.moment, arrivals[position - first] if arrivals else None
-                    )
-                    self._read_one(batch, position, now, frame)
-                except BadMessage as fault:
-                    batch.reject(position, fault)
-        return batch.output()
+        clock = LogClock(self.layout, self.memory, self.arrival)
 
-    def _read_one(self, batch: MappedBatch, position: int, now: int, frame: Frame) -> None:
+        def read_one(batch: MappedBatch, position: int, line: bytes, arrival: int | None) -> None:
+            frame = frames.parse_frame(line)
+            self._read_frame(batch, position, clock.time_of(frame.moment, arrival), frame)
+
+        lines = [*map(frames.stripped, messages)]
+        return MappedBatch(self._mappings).read_each(read_one, lines, first, arrivals)
+
+    def _read_frame(self, batch: MappedBatch, position: int, now: int, frame: Frame) -> None:
         if self._dbc is None:
             raise BadMessage(_NO_DBC)
         message, values = self._dbc.decode(frame)

@@ -6,10 +6,10 @@ from enum import Enum, auto
 
 from upriver.decode.decoder import Content, Json, Survey
 from upriver.decode.lines import LONGEST_LINE
-from upriver.decode.message_parts import EARLIEST, LATEST, in_range, make_room
+from upriver.decode.message_parts import in_range, make_room
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.times import DAY, HOUR, SECOND
+from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, SECOND
 
 # With `start_date` at hand, the search for the log's own date ends after this many times.
 _DATE_SEARCH = 1000
@@ -39,6 +39,12 @@ def epoch_time(digits: bytes) -> int:
     whole, _, fraction = digits.partition(b".")
     time = int(whole) * SECOND + int(fraction[:9].ljust(9, b"0"))
     return in_range(time // 1000 if len(whole) > 12 else time)
+
+
+def without_server_prefix(line: bytes) -> tuple[Moment | None, bytes]:
+    if prefix := SERVER_LOG.match(line):
+        return (epoch_time(prefix[1]), STAMP, ""), line[prefix.end() :]
+    return None, line
 
 
 def nearest_day(time_of_day: int, now: int) -> int:

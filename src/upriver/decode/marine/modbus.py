@@ -45,10 +45,6 @@ class Modbus(MessageDecoder):
         self._mappings = settings.registers or ()
         self._covered = lru_cache(256)(self._find_covered)
 
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        return False
-
     def _find_covered(
         self, slave: int, function: int, first: int, count: int
     ) -> list[tuple[int, list[tuple[str, int]]]]:

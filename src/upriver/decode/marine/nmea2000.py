@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.marine import frames, paths
 from upriver.decode.marine.log_clock import (
-    SERVER_LOG,
     STAMP,
     LogClock,
     Moment,
     epoch_time,
     survey_times,
+    without_server_prefix,
 )
 from upriver.decode.marine.paths import Pairs
-from upriver.decode.marine.pgns import PGNS, Message
+from upriver.decode.marine.pgn_fields import Message
+from upriver.decode.marine.pgns import PGNS
 from upriver.decode.marine.target_pgns import TARGET_PGNS, read_target
 from upriver.decode.message_parts import (
     BadMessage,
@@ -51,9 +52,7 @@ class Packet(NamedTuple):
 
 
 def _packet(line: bytes) -> Packet:
-    logged: Moment | None = None
-    if prefix := SERVER_LOG.match(line):
-        logged, line = (epoch_time(prefix[1]), STAMP, ""), line[prefix.end() :]
+    logged, line = without_server_prefix(line)
     if plain := _PLAIN.fullmatch(line):
         data, length = bytes.fromhex(plain[5].replace(b",", b"").decode()), int(plain[4])
         if len(data) < length:

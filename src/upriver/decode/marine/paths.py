@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 
-from upriver.decode.message_parts import Value
+from upriver.decode.message_parts import Value, as_json
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.times import DAY
 
@@ -101,3 +101,9 @@ def depths(below_transducer: float | None, offset: float | None) -> Values:
             (f"environment.depth.{depth}", below_transducer + offset),
         ]
     return values
+
+
+def composite(parts: Mapping[str, float | None]) -> str | None:
+    """An object of the parts that are known, if any is."""
+    known = {name: value for name, value in parts.items() if value is not None}
+    return as_json(known) if known else None

@@ -1,54 +1,11 @@
 """The NMEA 2000 messages about the own vessel, and the Signal K paths of their fields."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from upriver.decode.marine import paths
 from upriver.decode.marine.paths import Values
-from upriver.decode.message_parts import FALSE, LATEST, TRUE, Value, as_json
-from upriver.model.times import DAY
-
-
-class Message:
-    """A message's fields, by canboat's names. One that is absent or unavailable gives None."""
-
-    def __init__(self, fields: Mapping[str, Any]) -> None:
-        self._fields = fields
-
-    def raw(self, name: str) -> Any:
-        return self._fields[name].raw_value if name in self._fields else None
-
-    def number(self, name: str) -> float | None:
-        value = self.raw(name)
-        # The library's scaling leaves noise in the last bits.
-        return float(f"{value:.13g}") if isinstance(value, int | float) else None
-
-    def code(self, name: str) -> int:
-        value = self.raw(name)
-        return value if isinstance(value, int) else -1
-
-    def text(self, name: str) -> str | None:
-        value = self._fields[name].value if name in self._fields else None
-        return value if isinstance(value, str) else None
-
-    def group(self) -> list["Message"]:
-        """The repeating part."""
-        listed = self._fields.get("##list##")
-        return [Message(fields) for fields in listed.value] if listed else []
-
-    def position(self, latitude: str = "latitude", longitude: str = "longitude") -> str | None:
-        return paths.position(self.number(latitude), self.number(longitude))
-
-    def datetime(self, date: str = "date", time: str = "time") -> str | None:
-        days, seconds = self.number(date), self.number(time)
-        if days is None or seconds is None or not 0 <= seconds <= 86401 or days * DAY >= LATEST:
-            return None
-        return paths.datetime_text(int(days) * DAY + round(seconds * 10**4) * 10**5)
-
-    def under(self, prefix: str, names: Mapping[str, str]) -> list[tuple[str, Value]]:
-        """Numbers that need nothing but a path. `names` has each path's end, and its field."""
-        return [(f"{prefix}.{end}", self.number(field)) for end, field in names.items()]
-
+from upriver.decode.marine.pgn_fields import Message
+from upriver.decode.message_parts import FALSE, TRUE, as_json
 
 _NORTHS = {0: "True", 1: "Magnetic"}
 _GNSS_TYPES = dict(enumerate((
@@ -80,11 +37,6 @@ _TANKS = dict(
 )
 
 
-def _known(parts: Mapping[str, float | None]) -> str | None:
-    known = {name: value for name, value in parts.items() if value is not None}
-    return as_json(known) if known else None
-
-
 def _from_north(path: str, m: Message, field: str, reference: str) -> Values:
     north = _NORTHS.get(m.code(reference))
     return [(path + north, m.number(field))] if north else ()
@@ -105,7 +57,7 @@ def _course(m: Message) -> Values:
 def _current(m: Message, reference: str) -> Values:
     north = _NORTHS.get(m.code(reference))
     parts = ({f"set{north}": m.number("set")} if north else {}) | {"drift": m.number("drift")}
-    return [("environment.current", _known(parts))]
+    return [("environment.current", paths.composite(parts))]
 
 
 def _speed(m: Message) -> Values:
@@ -240,7 +192,10 @@ PGNS: dict[int, Callable[[Message], Values]] = {
     127250: _heading,
     127251: lambda m: [("navigation.rateOfTurn", m.number("rate"))],
     127257: lambda m: [
-        ("navigation.attitude", _known({axis: m.number(axis) for axis in ("roll", "pitch", "yaw")}))
+        (
+            "navigation.attitude",
+            paths.composite({axis: m.number(axis) for axis in ("roll", "pitch", "yaw")}),
+        )
     ],
     127258: lambda m: [("navigation.magneticVariation", m.number("variation"))],
     127488: _engine(

@@ -1,7 +1,6 @@
 """The NMEA 0183 sentences that stand alone, and the Signal K paths of their fields."""
 
 import math
-import re
 from collections.abc import Callable
 
 from upriver.decode.marine import paths, route_sentences
@@ -19,7 +18,8 @@ from upriver.decode.marine.fields import (
 )
 from upriver.decode.marine.log_clock import DATED, DOUBTFUL, TIME_OF_DAY, Moment
 from upriver.decode.marine.paths import DEGREE, FOOT, KM_PER_HOUR, KNOT, NAUTICAL_MILE, Values
-from upriver.decode.message_parts import Value, as_json
+from upriver.decode.marine.transducers import read_xdr
+from upriver.decode.message_parts import Value
 from upriver.model.times import DAY, SECOND
 
 _SPEED_UNITS = {b"N": KNOT, b"K": KM_PER_HOUR, b"M": 1.0, b"S": 0.44704}
@@ -204,8 +204,7 @@ def _vdr(f: Fields) -> Values:
         "setMagnetic": number(f[2], DEGREE),
         "drift": number(f[4], KNOT),
     }
-    known = {name: value for name, value in parts.items() if value is not None}
-    return [("environment.current", as_json(known))] if known else ()
+    return [("environment.current", paths.composite(parts))]
 
 
 def _pnkep(f: Fields) -> Values:
@@ -213,54 +212,6 @@ def _pnkep(f: Fields) -> Values:
         return [("performance.targetSpeed", either(f[1], KNOT, f[3], KM_PER_HOUR))]
     path = {b"02": "performance.tackMagnetic", b"03": "performance.targetAngle"}.get(f[0])
     return [(path, number(f[1], DEGREE))] if path else ()
-
-
-# By type and unit: the path's last part, and the factor to SI.
-_TRANSDUCERS = {
-    b"AD": ("offsetAngle", DEGREE), b"PB": ("pressure", 1e5), b"PP": ("pressure", 1.0),
-    b"HP": ("relativeHumidity", 0.01), b"UV": ("voltage", 1.0), b"IA": ("current", 1.0),
-    b"TR": ("revolutions", 1 / 60), b"FH": ("frequency", 1.0), b"DM": ("distance", 1.0),
-    b"VM": ("volume", 1.0), b"VP": ("currentLevel", 0.01), b"EP": ("currentLevel", 0.01),
-    b"NN": ("force", 1.0), b"G": ("value", 1.0), b"S": ("state", 1.0),
-}  # fmt: skip
-_TRANSDUCER_PATHS = {
-    (quantity, name): path
-    for path, quantity, names in (
-        ("environment.outside.temperature", "temperature", "AIRTEMP TEMPAIR AIR"),
-        ("environment.outside.temperature", "temperature", "ENV_OUTAIR_T ENV_OUTSIDE_T"),
-        ("environment.water.temperature", "temperature", "WATERTEMP WTHI WATER ENV_WATER_T"),
-        ("environment.outside.pressure", "pressure", "BARO BAROMETER ENV_ATMOS_P"),
-        ("environment.outside.humidity", "relativeHumidity", "HUMIDITY ENV_OUTSIDE_H"),
-        ("steering.rudderAngle", "offsetAngle", "RUDDER"),
-        ("roll", "offsetAngle", "HEEL ROLL"),
-        ("pitch", "offsetAngle", "TRIM PTCH PITCH"),
-        ("yaw", "offsetAngle", "YAW"),
-    )
-    for name in names.split()
-}  # fmt: skip
-# Groups are found by their shape, not by counting: some instruments send a type letter twice.
-_TRANSDUCER = re.compile(rb"(?:^|,)([A-Z]),([-+]?(?:\d{1,15}(?:\.\d*)?|\.\d+)|),([A-Z]?),([^,]*)")
-
-
-def _xdr(f: Fields) -> Values:
-    found: dict[str, Value] = {}
-    groups = _TRANSDUCER.findall(b",".join(f))
-    if not groups and any(f):
-        raise ValueError(f)
-    for kind, size, unit, label in groups:
-        if not size:
-            continue
-        if kind == b"C" and unit in (b"C", b"F", b"K"):
-            quantity, value = "temperature", kelvin(size, unit)
-        elif known := _TRANSDUCERS.get(kind + unit):
-            quantity, value = known[0], number(size, known[1])
-        else:
-            quantity, value = f"value{(kind + unit).decode()}", number(size)
-        name = re.sub(r"\W+", "_", label.decode("latin_1"), flags=re.A).strip("_") or "unnamed"
-        found[_TRANSDUCER_PATHS.get((quantity, name.upper()), f"sensors.{name}.{quantity}")] = value
-    if attitude := {axis: found.pop(axis) for axis in ("roll", "pitch", "yaw") if axis in found}:
-        found["navigation.attitude"] = as_json(attitude)
-    return list(found.items())
 
 
 SENTENCES: dict[bytes, Sentence] = {
@@ -302,7 +253,7 @@ SENTENCES: dict[bytes, Sentence] = {
     b"MTA": Sentence(2, lambda f: [("environment.outside.temperature", kelvin(f[0], f[1]))]),
     b"MDA": Sentence(20, _mda),
     b"RPM": Sentence(5, _rpm, (4,)),
-    b"XDR": Sentence(4, _xdr),
+    b"XDR": Sentence(4, read_xdr),
     b"PNKEP": Sentence(2, _pnkep),
     **route_sentences.SENTENCES,
 }

@@ -6,13 +6,12 @@ from contextlib import suppress
 
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.marine.log_clock import (
-    SERVER_LOG,
     STAMP,
     LogClock,
     Moment,
-    epoch_time,
     survey_times,
     whole_lines,
+    without_server_prefix,
 )
 from upriver.decode.marine.paths import Pairs, unit_of
 from upriver.decode.message_parts import (
@@ -36,9 +35,7 @@ _NOT_A_DELTA = "not a Signal K delta"
 
 def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
     """The time and the values of each update in a delta, or in an array of deltas."""
-    logged: Moment | None = None
-    if prefix := SERVER_LOG.match(message):
-        logged, message = (epoch_time(prefix[1]), STAMP, ""), message[prefix.end() :]
+    logged, message = without_server_prefix(message)
     parsed = parse_json(message)
     found: list[tuple[Moment | None, Pairs]] = []
     for delta in _objects(parsed if isinstance(parsed, list) else [parsed]):
@@ -112,17 +109,14 @@ class SignalK(MessageDecoder):
         return survey_times(moments(), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
-        for position, message in enumerate(messages, first):
-            try:
-                found = updates(message, self.memory) if message.strip() else []
-            except BadMessage as fault:
-                batch.reject(position, fault)
-                continue
-            for moment, pairs in found:
-                now = clock.time_of(moment, arrivals[position - first] if arrivals else None)
+        clock = LogClock(self.layout, self.memory, self.arrival)
+
+        def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+            for moment, pairs in updates(message, self.memory):
+                now = clock.time_of(moment, arrival)
                 batch.rows += [(position, now, track, value) for track, value in pairs]
-        return batch.output()
+
+        return Batch().read_each(read_one, messages, first, arrivals)
 
     def unit(self, channel: str) -> str | None:
         return unit_of(channel)

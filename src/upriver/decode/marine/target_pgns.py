@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from upriver.decode.marine import targets
 from upriver.decode.marine.paths import Values
-from upriver.decode.marine.pgns import Message
+from upriver.decode.marine.pgn_fields import Message
 from upriver.decode.message_parts import BadMessage
 
 _OWN_TRANSMISSION = (2, 3, 4)

@@ -34,7 +34,7 @@ class Table:
 
     def read(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
         """Columns are by key, and hold text or, if already parsed, numbers."""
-        columns = {key: _trimmed(cells) for key, cells in columns.items()}
+        columns = {key: trimmed(cells) for key, cells in columns.items()}
         written, offset = self.shape.clock.read(columns)
         channels = [
             self._parse(label, position, columns[label.key])
@@ -44,7 +44,7 @@ class Table:
         usable = written.is_not_null()
         if written.has_nulls():
             says_anything = _any([cells.is_not_null() for cells in columns.values()])
-            yield from _rejects("no readable time", positions, ~usable & says_anything)
+            yield from rejected("no readable time", positions, ~usable & says_anything)
 
         measured = [cells for cells in channels if cells.is_measurement]
         quiet = None
@@ -53,11 +53,11 @@ class Table:
             remarks = [cells.text.is_not_null() for cells in measured if cells.text is not None]
             if remarks:
                 noted = usable & quiet & _any(remarks)
-                yield from _rejects("a remark in place of readings", positions, noted)
+                yield from rejected("a remark in place of readings", positions, noted)
         for cells in measured:
             if cells.text is not None:
                 bad = usable & cells.text.is_not_null() & (True if quiet is None else ~quiet)
-                yield from _rejects(f"{cells.label.channel} is not a number", positions, bad)
+                yield from rejected(f"{cells.label.channel} is not a number", positions, bad)
 
         block = Block(
             written,
@@ -134,7 +134,7 @@ class Table:
         parts |= {"device": columns[self.shape.device]} if self.shape.device else {}
         parts |= {"depth": columns[self.shape.depth]} if self.shape.depth else {}
         for part in parts.keys() & {"device", "channel"}:
-            yield from _rejects(f"no {part}", block.position, usable & parts[part].is_null())
+            yield from rejected(f"no {part}", block.position, usable & parts[part].is_null())
             usable = usable & parts[part].is_not_null()
         if long:
             value = self._parse(Label(key=long["value"], channel=""), 0, columns[long["value"]])
@@ -185,7 +185,7 @@ def finite(numbers: pl.Series) -> pl.Series:
     return pl.Series(values + 0.0, nan_to_null=True)  # + 0.0 turns -0 into 0
 
 
-def _trimmed(cells: pl.Series) -> pl.Series:
+def trimmed(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
     cells = cells.str.strip_chars()
@@ -197,6 +197,6 @@ def _any(conditions: list[pl.Series]) -> pl.Series:
     return pl.select(pl.any_horizontal(conditions)).to_series()
 
 
-def _rejects(cause: str, positions: pl.Series, chosen: pl.Series) -> Output:
+def rejected(cause: str, positions: pl.Series, chosen: pl.Series) -> Output:
     if chosen.any():
         yield Rejects(cause, positions.filter(chosen).to_list())

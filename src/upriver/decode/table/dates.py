@@ -62,7 +62,6 @@ _ISO_FORMS = [
     for zone in ("", "Z")
 ]
 _STAMP_PATTERN, _CLOCK_PATTERN = re.compile(_STAMP), re.compile(_CLOCK_ALONE)
-_EARLIEST, _LATEST = (times.parse_time(f"{y}-01-01", "UTC") for y in (1800, times.LAST_YEAR))
 
 
 def is_date(cell: str) -> bool:
@@ -131,10 +130,6 @@ def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
     return pl.Series((first + d - 1) * times.DAY).set(pl.Series(~valid), None)
 
 
-def in_range(written: pl.Series) -> pl.Series:
-    return written.set(~written.is_between(_EARLIEST, _LATEST).fill_null(False), None)
-
-
 def need_an_order(cells: pl.Series) -> bool:
     return not _fields(cells).filter(_depends_on_order()).is_empty()
 
@@ -198,7 +193,7 @@ def _fields(cells: pl.Series) -> pl.DataFrame:
 def _read_iso(cells: pl.Series, form: str) -> pl.Series:
     micro = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False).to_physical()
     whole = cells.str.len_bytes() == len(form) + 2
-    usable = whole & micro.is_between(_EARLIEST // 1000, _LATEST // 1000)
+    usable = whole & micro.is_between(times.EARLIEST // 1000, times.LATEST // 1000)
     return (
         micro * 1000
         if usable.all(ignore_nulls=False)

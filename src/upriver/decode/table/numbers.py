@@ -7,42 +7,11 @@ from collections.abc import Collection
 
 import polars as pl
 
-MISSING_WORDS = frozenset(
-    {
-        "nan",
-        "na",
-        "n/a",
-        "n.a.",
-        "null",
-        "none",
-        "nil",
-        "nd",
-        "mm",
-        "***",
-        "missing",
-        "no data",
-        "error",
-        "err",
-        "inf",
-        "+inf",
-        "-inf",
-        "infinity",
-        "-infinity",
-        "-",
-        "--",
-        "---",
-        ".",
-        "?",
-        "#n/a",
-        "#value!",
-        "#div/0!",
-        "#ref!",
-        "#num!",
-        "#name?",
-        "#null!",
-    }
-)
-
+MISSING_WORDS = frozenset({
+    "nan", "na", "n/a", "n.a.", "null", "none", "nil", "nd", "mm", "***", "missing", "no data",
+    "error", "err", "inf", "+inf", "-inf", "infinity", "-infinity", "-", "--", "---", ".", "?",
+    "#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!",
+})  # fmt: skip
 UNDECIDED = "?"  # No cell has shown the decimal mark yet, so either is one.
 
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)

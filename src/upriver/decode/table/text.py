@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
-from upriver.decode.lines import LineSplitter, all_lines, encoding_for, head_text, line_at
+from upriver.decode.lines import TOO_LONG, LineSplitter, all_lines, encoding_for, head_text, line_at
 from upriver.decode.table import dates, locate
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
@@ -266,7 +266,7 @@ class TextTable(Decoder):
         )
         self._lines.put_back(rows.undecided)
         if rows.too_long:
-            yield Rejects("a line longer than the limit of 1 MiB", rows.too_long)
+            yield Rejects(TOO_LONG, rows.too_long)
         for number, cells in rows.odd.items():
             if not self._repeats_preamble(cells):
                 is_row = any(map(dates.is_date, cells)) or Row(0, 0, cells).values > 1
