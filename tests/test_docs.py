@@ -67,10 +67,11 @@ def test_every_kind_key_and_function_is_documented():
 
 def test_every_format_command_and_method_is_documented():
     assert [name for name in FORMATS if f"| `{name}` |" not in page("files.md")] == []
+    program = typer.main.get_command(app)
     commands = [
         f"{name} {inner}".strip()
-        for name, command in typer.main.get_command(app).commands.items()
-        for inner in getattr(command, "commands", [""])
+        for name in program.list_commands(None)
+        for inner in getattr(program.commands[name], "commands", [""])
     ]
     assert [name for name in commands if f"`{name}" not in page("commands.md")] == []
     methods = [name for name in dir(Workspace) if not name.startswith("_")]

@@ -195,11 +195,6 @@ def test_the_workspace_is_found_from_a_folder_inside_it(tmp_path):
     assert "simulated_meter" in run("series", cwd=tmp_path / "d/simulated").stdout
 
 
-def test_help_loads_no_heavy_library():
-    script = "import sys, upriver.cli; print({'polars', 'numpy', 'pydantic'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
-
-
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_long_work_shows_progress_on_a_terminal(workspace, write):
     script = "from upriver.cli import app as _, main; import sys; sys.modules['upriver.cli.app']._SHOW_PROGRESS_AFTER = 0; main()"

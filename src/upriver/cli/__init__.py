@@ -5,40 +5,8 @@ import os
 import sys
 from collections.abc import Callable
 
-from upriver.cli import (
-    archive,
-    collect,
-    data,
-    demo,
-    git,
-    hazard,
-    history,
-    publish,
-    rules,
-    serve,
-    tokens,
-    upkeep,
-    winddb,
-)
 from upriver.cli.app import app, say
 from upriver.model.errors import UpriverError
-
-for group in (
-    data,
-    demo,
-    rules,
-    history,
-    upkeep,
-    serve,
-    collect,
-    publish,
-    git,
-    tokens,
-    hazard,
-    archive,
-    winddb,
-):
-    app.add_typer(group.commands)
 
 
 def main() -> None:
@@ -46,10 +14,14 @@ def main() -> None:
 
 
 def winddb_main() -> None:
+    from upriver.cli import winddb
+
     _run(winddb.program)
 
 
 def _run(program: Callable[[], object]) -> None:
+    # NumPy would start a thread for each core, for matrix work that Upriver never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")
     if os.environ.get("UPRIVER_DEBUG"):
         logging.getLogger("upriver").setLevel(logging.DEBUG)

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
+import gc
 import json
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 import upriver
+from upriver.cli.groups import OnDemand
 
 if TYPE_CHECKING:
     from upriver.model.progress import Progress
     from upriver.workspace import Workspace
+    from upriver.workspace.base import Verbs
+
+SomeVerbs = TypeVar("SomeVerbs", bound="Verbs")
 
 app = typer.Typer(
+    cls=OnDemand,
     help="Field sensor data, kept raw and corrected by dated rules.",
     no_args_is_help=True,
     add_completion=False,
@@ -73,8 +79,29 @@ def _options(
 
 
 @contextmanager
-def opened(context: typer.Context, *, progress: bool = True) -> Iterator[Workspace]:
-    with upriver.open(context.obj.workspace, author=context.obj.author) as workspace:
+def loading() -> Iterator[None]:
+    """Around heavy imports. Their objects never become garbage, so the collector can skip them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def opened(context: typer.Context, *, progress: bool = True) -> AbstractContextManager[Workspace]:
+    with loading():
+        from upriver.workspace import Workspace
+
+    return opened_as(Workspace, context, progress=progress)
+
+
+@contextmanager
+def opened_as(
+    verbs: type[SomeVerbs], context: typer.Context, *, progress: bool
+) -> Iterator[SomeVerbs]:
+    """With only some of the verbs, a command starts sooner."""
+    with verbs(context.obj.workspace, author=context.obj.author) as workspace:
         if not (progress and sys.stderr.isatty()):
             yield workspace
             return

@@ -7,13 +7,14 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import AsJson, AsOf, From, Through, Until, opened, say, show, show_json
+from upriver.cli.groups import Group
 
 if TYPE_CHECKING:
     from upriver.workspace.archive.pasta import Evaluated
 
 commands = typer.Typer()
 archive = typer.Typer(
-    help="Build a citable data package, and send it to EDI.", no_args_is_help=True
+    cls=Group, help="Build a citable data package, and send it to EDI.", no_args_is_help=True
 )
 commands.add_typer(archive, name="archive")
 

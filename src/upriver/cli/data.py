@@ -17,7 +17,9 @@ from upriver.cli.app import (
     From,
     Through,
     Until,
+    loading,
     opened,
+    opened_as,
     say,
     show,
     show_json,
@@ -186,10 +188,12 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Print or save values, in time order."""
-    from upriver.cli.export import export, writing_to
-    from upriver.cli.maps import MAP_FORMATS
+    with loading():
+        from upriver.cli.export import export, writing_to
+        from upriver.cli.maps import MAP_FORMATS
+        from upriver.workspace.query.positions import PositionVerbs
 
-    with opened(context, progress=output is not None) as workspace:
+    with opened_as(PositionVerbs, context, progress=output is not None) as workspace:
         if as_map := MAP_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
             if agg or level != "corrected":
                 raise typer.BadParameter(

@@ -14,12 +14,13 @@ from typer import Argument, Option
 
 from upriver.cli import hazard_events
 from upriver.cli.app import AsJson, say, show, show_json, show_table
+from upriver.cli.groups import Group
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:
     from upriver.hazards import Impact, Layer, Volcano
 
-hazard_commands = typer.Typer(no_args_is_help=True)
+hazard_commands = typer.Typer(cls=Group, no_args_is_help=True)
 commands = typer.Typer()
 commands.add_typer(hazard_commands, name="hazard")
 hazard_commands.add_typer(hazard_events.commands)

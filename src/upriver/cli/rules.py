@@ -23,10 +23,13 @@ from upriver.cli.app import (
     show_table,
 )
 from upriver.cli.data import Output
+from upriver.cli.groups import Group
 from upriver.cli.reports import report_change, rule_text
 
 commands = typer.Typer()
-rules = typer.Typer(help="Add, list, revoke, import and export rules.", no_args_is_help=True)
+rules = typer.Typer(
+    cls=Group, help="Add, list, revoke, import and export rules.", no_args_is_help=True
+)
 commands.add_typer(rules, name="rules")
 
 OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]

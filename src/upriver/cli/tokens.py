@@ -6,9 +6,12 @@ import typer
 from typer import Option
 
 from upriver.cli.app import AsJson, opened, say, show, show_json, show_table
+from upriver.cli.groups import Group
 
 commands = typer.Typer()
-token = typer.Typer(help="Add, list and revoke tokens for the HTTP server.", no_args_is_help=True)
+token = typer.Typer(
+    cls=Group, help="Add, list and revoke tokens for the HTTP server.", no_args_is_help=True
+)
 commands.add_typer(token, name="token")
 
 

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import AsJson, say, show_json, show_table
+from upriver.cli.groups import Group
 from upriver.model.errors import InputError, nearest
 from upriver.model.extras import require_extra
 from upriver.winddb.registry import Registry
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 program = typer.Typer(
+    cls=Group,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

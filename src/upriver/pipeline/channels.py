@@ -38,7 +38,6 @@ class Channel:
     label: str | None = None
     description: str | None = None
     angle: bool = False
-    ends_interval: bool = False  # its times end the intervals that its values sum up
     winddb: str | None = None
 
     def unit_at(self, level: Level) -> str | None:
@@ -65,15 +64,9 @@ def channels_of(
             found.serial = found.serial or row.serial
             if row.unit and row.unit not in found.file_units:
                 found.file_units.append(row.unit)
-    by_format = {
-        tracks[track].channel
-        for track, format in store.catalog.formats_of(device)
-        if format in FORMATS and FORMATS[format].ends_interval
-    }
     for channel in channels.values():
         channel.tracks = dict(sorted(channel.tracks.items()))
         describe(channel, rulebook)
-        channel.ends_interval = _ends_interval(Track(device, channel.name), rulebook, by_format)
     order = dict.fromkeys([*_column_order(latest_first, tracks), *channels])
     return [channels[name] for name in order if name in channels]
 
@@ -151,6 +144,18 @@ def describe(channel: Channel, rulebook: Rulebook) -> None:
     channel.angle = (
         angle if angle is not None else named_so and bool(_ANGULAR.match(channel.unit or "deg"))
     )
+
+
+def ending_intervals(store: Store, rulebook: Rulebook, channels: Sequence[Channel]) -> set[str]:
+    """Those of one device's channels whose times end the intervals that their values sum up."""
+    by_format = {
+        store.catalog.track(track).channel
+        for track, format in store.catalog.formats_of(channels[0].device)
+        if format in FORMATS and FORMATS[format].ends_interval
+    }
+    return {
+        c.name for c in channels if _ends_interval(Track(c.device, c.name), rulebook, by_format)
+    }
 
 
 def _ends_interval(

@@ -21,7 +21,6 @@ from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
-from upriver.store.history import StoredRule
 from upriver.store.journal import Stream
 
 Kind = TypeVar("Kind", bound=Rule)
@@ -52,27 +51,31 @@ class StreamRules:
         return replace(self, zones=[], default_zone=None)
 
 
-def _parsed(rule: StoredRule) -> Rule:
-    keys = rule.body or {}
-    if keys["kind"] not in KINDS:
-        raise NotFoundError(f"rule {rule.id} needs the package that adds the kind {keys['kind']!r}")
-    return parse_rule(keys)
-
-
 class Rulebook:
     def __init__(self, store: Store, as_of: int | None = None) -> None:
         self._store = store
         self.stored = {rule.id: rule for rule in store.history.rules(as_of) if rule.body}
-        self.rules = [Revision(r.id, r.revision, _parsed(r)) for r in self.stored.values()]
+        # By the one device that they name, or under None if they may select several.
+        self._by_device: dict[str | None, list[int]] = defaultdict(list)
+        for number, rule in self.stored.items():
+            kind, device = map((rule.body or {}).get, ("kind", "device"))
+            if kind not in KINDS:
+                raise NotFoundError(f"rule {number} needs the package that adds the kind {kind!r}")
+            self._by_device[None if device is None or is_glob(device) else device].append(number)
+        self._parsed: dict[int, Revision[Rule]] = {}
         self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
         self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
 
+    @cached_property
+    def rules(self) -> list[Revision[Rule]]:
+        return [*map(self._entry, self.stored)]
+
     def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
-        entries = self.rules
-        if device is not None:
-            candidates = [*self._by_device[None], *self._by_device.get(device, ())]
-            entries = [e for e in candidates if e.rule.selects_device(device)]
-            entries.sort(key=lambda entry: entry.id)
+        if device is None:
+            entries = self.rules
+        else:
+            numbers = sorted([*self._by_device[None], *self._by_device.get(device, ())])
+            entries = [e for e in map(self._entry, numbers) if e.rule.selects_device(device)]
         for entry in entries:
             if isinstance(entry.rule, kind):
                 yield Revision(entry.id, entry.revision, entry.rule)
@@ -140,14 +143,12 @@ class Rulebook:
         }
         return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)
 
-    @cached_property
-    def _by_device(self) -> dict[str | None, list[Revision[Rule]]]:
-        """By the one device that they name, or under None if they may select several."""
-        by_device = defaultdict(list)
-        for entry in self.rules:
-            device = entry.rule.device
-            by_device[None if device is None or is_glob(device) else device].append(entry)
-        return by_device
+    def _entry(self, number: int) -> Revision[Rule]:
+        """Parsed on first use, so that one device's query does not pay for a fleet's rules."""
+        if number not in self._parsed:
+            stored = self.stored[number]
+            self._parsed[number] = Revision(number, stored.revision, parse_rule(stored.body or {}))
+        return self._parsed[number]
 
     @cached_property
     def _file_rules(self) -> dict[int | None, list[Revision[FileRule]]]:

@@ -1,37 +1,17 @@
 """The Python API. The command line is a thin layer over it."""
 
-from upriver.workspace.archive.verbs import ArchiveVerbs
-from upriver.workspace.charts.image_files import PlotVerbs
-from upriver.workspace.charts.verbs import ChartVerbs
-from upriver.workspace.hazard.intake import HazardIntakeVerbs
-from upriver.workspace.hazard.verbs import HazardEventVerbs
-from upriver.workspace.history import HistoryVerbs
-from upriver.workspace.ingest.verbs import IngestVerbs
-from upriver.workspace.query.positions import PositionVerbs
-from upriver.workspace.query.verbs import QueryVerbs
-from upriver.workspace.rules.importing import ImportVerbs
-from upriver.workspace.rules.verbs import RuleVerbs
-from upriver.workspace.status.overview import OverviewVerbs
-from upriver.workspace.status.verbs import StatusVerbs
-from upriver.workspace.tokens import TokenVerbs
-from upriver.workspace.upkeep import UpkeepVerbs
+from typing import TYPE_CHECKING
 
+__all__ = ["Workspace"]
 
-class Workspace(
-    ArchiveVerbs,
-    HazardEventVerbs,
-    HazardIntakeVerbs,
-    ChartVerbs,
-    IngestVerbs,
-    OverviewVerbs,
-    PlotVerbs,
-    PositionVerbs,
-    QueryVerbs,
-    RuleVerbs,
-    ImportVerbs,
-    HistoryVerbs,
-    StatusVerbs,
-    TokenVerbs,
-    UpkeepVerbs,
-):
-    """An open workspace, for use by one thread at a time. Many may share one folder."""
+if TYPE_CHECKING:
+    from upriver.workspace.whole import Workspace
+else:
+
+    def __getattr__(name: str) -> type:
+        """On first use, so that one group of verbs can be loaded without the others."""
+        if name not in __all__:
+            raise AttributeError(name)
+        from upriver.workspace.whole import Workspace
+
+        return Workspace

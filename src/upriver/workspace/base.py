@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
@@ -17,13 +17,14 @@ from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
 from upriver.model.vessels import SELF, only_vessel
 from upriver.pipeline.comparing import Effect
-from upriver.pipeline.processing import Labour, process
-from upriver.pipeline.rule_checks import doubts, refuse_conflicts, refuse_mixing
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.workspace import folder
 from upriver.workspace.folder import PathName
+
+if TYPE_CHECKING:
+    from upriver.pipeline.processing import Labour
 
 CommitLike = int | TimeLike
 
@@ -100,6 +101,10 @@ class Verbs:
         self, commit: Commit, before: Rulebook, change: Change, *, check_names: bool = True
     ) -> None:
         """Applies the rules that the commit has written, checks them, and measures the effect."""
+        # Here and below, so that a command that only reads does not load the pipeline.
+        from upriver.pipeline.processing import process
+        from upriver.pipeline.rule_checks import doubts, refuse_conflicts, refuse_mixing
+
         store, written = self._store, [*change.added, *change.revised]
         revisions = store.history.rules_between(commit.id - 1, commit.id)
         refuse_mixing(
@@ -119,8 +124,10 @@ class Verbs:
         change.effects = labour.effects(processed)
 
     @contextmanager
-    def _labour(self, change: Change) -> Iterator[Labour]:
+    def _labour(self, change: Change) -> Iterator["Labour"]:
         """That of the cluster in the settings, if there is one and it is up."""
+        from upriver.pipeline.processing import Labour
+
         with ExitStack() as stack:
             labour = Labour()
             try:

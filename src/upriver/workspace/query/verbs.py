@@ -2,20 +2,19 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import tau
 from typing import TypedDict, Unpack, cast, get_args
 
 import polars as pl
 
-from upriver.correct.checks.check import Check
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, VALUES, Flag, Level, Track
 from upriver.model.spans import Span
 from upriver.pipeline import levels
-from upriver.pipeline.channels import Channel, channels_of, find_channels
+from upriver.pipeline.channels import Channel, channels_of, ending_intervals, find_channels
 from upriver.pipeline.rulebook import Rulebook
-from upriver.pipeline.targets import ais_targets
 from upriver.store import Store
 from upriver.workspace.base import Allowance, CommitLike, Verbs, typed_span
 from upriver.workspace.query import aggregating, units
@@ -113,6 +112,8 @@ class QueryVerbs(Verbs):
 
     def ais_targets(self) -> list[str]:
         """The devices that are known only because a receiver heard them."""
+        from upriver.pipeline.targets import ais_targets
+
         with self._store.reading():
             return ais_targets(self._store)
 
@@ -224,6 +225,8 @@ class _Query:
         return frame
 
     def _tests(self, track: Track) -> list[str]:
+        from upriver.correct.checks.check import Check
+
         rules = (entry.rule for entry in self.rulebook.for_track(track))
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
@@ -255,10 +258,14 @@ class _Query:
         ones = (frame.with_columns(value=one_each) for frame in frames)
         return aggregating.aggregate(ones, period, self.zone, "count", tau, self.room)
 
+    @cached_property
+    def _ending_intervals(self) -> set[str]:
+        return ending_intervals(self.store, self.rulebook, self.channels)
+
     def _to_aggregate(self, track: Track, *, weighted: bool) -> Iterator[pl.DataFrame]:
         """A time that ends an interval counts as the last moment inside it."""
         number, channel = self.tracks[track]
-        shift = int(channel.ends_interval)
+        shift = int(channel.name in self._ending_intervals)
         span = self.span.widen(-shift, shift)
         for window in levels.windows(self.store, [number], span, self.as_of):
             frame = self._read(track, window)

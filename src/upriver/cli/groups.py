@@ -1,0 +1,61 @@
+"""Groups of commands that load no more than they need."""
+
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+from typer.main import get_group
+
+# In the order of `--help`, which is also the order in which they are searched.
+_MODULES = (
+    "data",
+    "demo",
+    "rules",
+    "history",
+    "upkeep",
+    "serve",
+    "collect",
+    "publish",
+    "git",
+    "tokens",
+    "hazard",
+    "archive",
+    "winddb",
+)
+
+
+class Group(TyperGroup):
+    """Typer loads Pydantic for a group's options even when none is given, which slows `--help`."""
+
+    _has_none = False
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        self._has_none = bool(args) and not args[0].startswith("-")
+        try:
+            return super().parse_args(ctx, args)
+        finally:
+            self._has_none = False
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [] if self._has_none else super().get_params(ctx)
+
+
+class OnDemand(Group):
+    def __init__(self, **keys: Any) -> None:
+        super().__init__(**keys)
+        self._unloaded = list(_MODULES)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        self._load_until(cmd_name)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        self._load_until(None)
+        return super().list_commands(ctx)
+
+    def _load_until(self, name: str | None) -> None:
+        while self._unloaded and name not in self.commands:
+            holder = typer.Typer(rich_markup_mode=self.rich_markup_mode)
+            holder.add_typer(import_module(f"upriver.cli.{self._unloaded.pop(0)}").commands)
+            self.commands.update(get_group(holder).commands)

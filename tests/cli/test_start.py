@@ -1,0 +1,51 @@
+"""What a command loads. `bench/start.py` measures the time."""
+
+import subprocess
+import sys
+
+import upriver
+
+EVERY_HELP = """
+import sys
+before = set(sys.modules)
+from typer.main import get_command
+from upriver.cli import app
+
+def show_help(command, words):
+    assert get_command(app).main([*words, "--help"], standalone_mode=False) == 0
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        show_help(command.commands[name], [*words, name])
+
+show_help(get_command(app), [])
+print(*{name.split(".")[0] for name in sys.modules.keys() - before}, file=sys.stderr)
+"""
+QUERY = """
+import atexit, sys
+from upriver.cli import main
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+main()
+"""
+TYPER = {"typer", "click", "annotated_doc", "shellingham", "typing_extensions"}
+
+
+def run(script, *words):
+    done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout, set(done.stderr.split())
+
+
+def test_no_help_loads_any_library_but_typer():
+    shown, loaded = run(EVERY_HELP)
+    assert shown.count("Usage:") > 40 and "rules revoke" in shown
+    libraries = {name for name in loaded - sys.stdlib_module_names if not name.startswith("_")}
+    assert libraries - TYPER == {"upriver"}
+
+
+def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
+    (table := tmp_path / "t.csv").write_text("time,level\n2025-06-01T00:00Z,1.25\n")
+    with upriver.init(tmp_path) as workspace:
+        workspace.ingest(table, "well")
+    shown, loaded = run(QUERY, "-C", tmp_path, "query", "well")
+    assert "1.25" in shown
+    others = {"upriver.cli.hazard", "upriver.workspace.whole", "upriver.pipeline.processing"}
+    assert loaded & {*others, "asyncio", "fastapi", "matplotlib", "pandas", "pint", "rich"} == set()
