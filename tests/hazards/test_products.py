@@ -11,7 +11,7 @@ from matplotlib.image import imread
 from pytest import approx
 
 from upriver import InputError, hazards
-from upriver.hazards.report import fatality_band, round_up_people
+from upriver.hazards.templating import fatality_band, round_up_people
 
 MARKUP = "<script>$x^{$ & {{ 7 * 7 }} 東京"
 

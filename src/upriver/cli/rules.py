@@ -1,7 +1,6 @@
 """`upriver rules ...`"""
 
 import json
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +24,8 @@ from upriver.cli.app import (
 from upriver.cli.data import Output
 from upriver.cli.groups import Group
 from upriver.cli.reports import report_change, rule_text
+from upriver.model.documents import parse_toml
+from upriver.model.errors import InputError
 
 commands = typer.Typer()
 rules = typer.Typer(
@@ -85,8 +86,8 @@ def _keys(words: list[str]) -> dict[str, Any]:
             raise typer.BadParameter(f"expected --KEY VALUE, not {name!r}")
         text = text if equals else words.pop(0)
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
+            value = parse_toml(f"value = {text}")["value"]
+        except InputError:
             value = text
         keys[name[2:].replace("-", "_")] = value
     return keys

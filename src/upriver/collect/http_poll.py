@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from contextlib import aclosing
 from pathlib import Path, PurePosixPath
 from typing import Annotated, NamedTuple
 from urllib.parse import quote_plus
@@ -21,6 +22,7 @@ from upriver.outside.endpoints import web_url
 
 _WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20
+_MOST_REDIRECTS = 20
 
 
 class HttpSettings(FileCollectorSettings, PollSettings):
@@ -44,14 +46,18 @@ async def fetch(
 ) -> Reply:
     """The limits are on the whole exchange, and on the body once it is decompressed."""
     host, body = httpx.URL(url).host, bytearray()
-    headers = {"User-Agent": f"upriver/{__version__}"}
+    headers = {"User-Agent": f"upriver/{__version__}", "Accept-Encoding": "gzip"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     try:
         async with (
             asyncio.timeout(timeout / SECOND),
-            httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True) as client,
-            client.stream("GET", url) as response,
+            httpx.AsyncClient(headers=headers, timeout=None) as client,
+            aclosing(await _followed(client, url)) as response,
         ):
+            # One layer of gzip makes at most 64 MiB of a read. Anything else has no such bound.
+            packing = response.headers.get("content-encoding", "").lower()
+            if "," in packing or packing in ("br", "zstd"):
+                raise FeedError(f"the reply from {host} is packed as {packing:.40}, not as gzip")
             async for part in response.aiter_bytes():
                 body += part
                 if len(body) > most:
@@ -66,6 +72,17 @@ async def fetch(
         return Reply(bytes(body), f"{host} answered with a web page, and not with data")
     failure = f"{host} answered {response.status_code} {response.reason_phrase}".strip()
     return Reply(bytes(body), None if response.is_success else failure)
+
+
+async def _followed(client: httpx.AsyncClient, url: str) -> httpx.Response:
+    """httpx itself would read the body of each redirect, however large."""
+    request = client.build_request("GET", url)
+    for _ in range(_MOST_REDIRECTS + 1):
+        if not (response := await client.send(request, stream=True)).next_request:
+            return response
+        request = response.next_request
+        await response.aclose()
+    raise httpx.TooManyRedirects(f"more than {_MOST_REDIRECTS} redirects")
 
 
 class HttpCollector(PollingCollector[HttpSettings]):

@@ -20,6 +20,7 @@ from upriver.model.errors import InputError
 
 LARGEST_INPUT = 256 * 2**20
 MOST_XML_ELEMENTS = 10_000
+MOST_JSON_VALUES = 20_000_000
 LONGEST_NAME = 150  # bytes, which leaves room for a time in a folder's name
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -110,6 +111,9 @@ def parse_json(data: bytes | str) -> Any:
     def finite(text: str) -> float | None:
         return number if math.isfinite(number := float(text)) else None
 
+    marks: Any = ",[{" if isinstance(data, str) else b",[{"
+    if sum(map(data.count, marks)) > MOST_JSON_VALUES:
+        raise InputError(f"the JSON has more than the limit of {MOST_JSON_VALUES:,} values")
     try:
         return json.loads(data, parse_constant=finite, parse_float=finite)
     except RecursionError:

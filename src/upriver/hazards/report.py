@@ -1,16 +1,14 @@
 """The one-page report: an HTML file that holds everything it shows."""
 
 import base64
-import math
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
+import pickle
+import subprocess
+import sys
+from dataclasses import asdict
 from importlib.resources import files
-from itertools import pairwise
 
-from jinja2 import StrictUndefined, Template
-from jinja2.sandbox import ImmutableSandboxedEnvironment
-
+from upriver.hazards import templating
 from upriver.hazards.answer import summarise
 from upriver.hazards.ash import ALERT_LEVELS
 from upriver.hazards.classes import EARTHQUAKE
@@ -20,61 +18,39 @@ from upriver.hazards.summary import Fields
 from upriver.model.errors import InputError
 from upriver.model.times import format_time, zone_name
 
-_BANDS = (0, 100, 1_000, 10_000, 100_000)
-
 
 def default_template() -> str:
     return (files("upriver.hazards") / "report.html").read_text(encoding="utf-8")
-
-
-def round_up_people(count: float) -> str:
-    step = 10 if count < 1_000 else 100 if count < 100_000 else 1_000
-    return f"{math.ceil(count / step) * step:,}"
-
-
-def fatality_band(count: float) -> str:
-    for low, high in pairwise(_BANDS):
-        if count <= high:
-            return f"{low:,} to {high:,}"
-    return f"over {_BANDS[-1]:,}"
 
 
 def render_report(impact: Impact, template: str | None = None) -> str:
     """`template` is Jinja text. It runs in a sandbox, and every value is escaped."""
     context = _context(impact)
     if template is None:
-        return _compiled(default_template()).render(context)
-    with _explaining_faults():
-        return _compiled(template).render(context)
+        return templating.compiled(default_template()).render(context)
+    return _in_sandbox(template, context)
 
 
 def check_template(template: str) -> None:
     """Its syntax. A name that does not exist shows only when a report uses it."""
-    with _explaining_faults():
-        _compiled(template)
+    _in_sandbox(template, None)
 
 
-def _compiled(template: str) -> Template:
-    environment = ImmutableSandboxedEnvironment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+def _in_sandbox(template: str, context: Fields | None) -> str:
+    done = subprocess.run(
+        [sys.executable, "-P", templating.__file__],
+        input=pickle.dumps((template, context, templating.MOST_SECONDS)),
+        capture_output=True,
     )
-    environment.filters |= {
-        "people": round_up_people,
-        "band": fatality_band,
-        "number": lambda count: f"{count:,.0f}",
-    }
-    return environment.from_string(template)
-
-
-@contextmanager
-def _explaining_faults() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # a template is a program, and can raise anything
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename in ("<template>", "<unknown>")]
-        place = f" on line {lines[-1]}" if lines else ""
-        raise InputError(f"the report template fails{place}: {error}") from None
+    if done.stderr.startswith(b"Timeout"):
+        raise InputError(
+            f"the report template runs beyond the limit of {templating.MOST_SECONDS} s"
+        )
+    done.check_returncode()
+    answer: dict[str, str] = json.loads(done.stdout)
+    if "fault" in answer:
+        raise InputError(f"the report template {answer['fault']}")
+    return answer["report"]
 
 
 def _context(impact: Impact) -> Fields:
@@ -85,13 +61,14 @@ def _context(impact: Impact) -> Fields:
     picture = footprint and draw_map(
         impact, footprint, (summary.get("places") or {}).get("list", [])
     )
+    classes = [each for n, each in enumerate(layer.hazard.classes, 1) if n in present][::-1]
     return {
         "summary": summary,
         "event": layer.event,
         "title": layer.keywords["title"],
         "local_time": _local_time(impact),
-        "classes": [each for n, each in enumerate(layer.hazard.classes, 1) if n in present][::-1],
-        "needs": impact.needs.needs,
+        "classes": [asdict(each) | {"count_field": each.count_field} for each in classes],
+        "needs": [asdict(need) | {"field": need.field} for need in impact.needs.needs],
         "alert_levels": ALERT_LEVELS,
         "fatality_models": {name: model.title for name, model in FATALITY_MODELS.items()},
         "value_unit": "MMI" if layer.hazard is EARTHQUAKE else "cm",

@@ -139,8 +139,11 @@ def _rows(root: Element, lattice: Lattice) -> Floats:
         if name not in positions:
             raise InputError(f"the grid has no {name} column")
     text = _child(root, "grid_data").text or ""
+    expected = lattice.columns * lattice.rows
+    if text.count("\n") > 4 * expected + 1000:  # with room for blank lines
+        raise InputError(f"the grid is too long: its points need only {expected:,} rows of data")
     lines = [line for line in text.split("\n") if line and not line.isspace()]
-    if len(lines) != (expected := lattice.columns * lattice.rows):
+    if len(lines) != expected:
         raise InputError(
             f"the grid is {'shortened' if len(lines) < expected else 'too long'}: it has "
             f"{len(lines):,} rows of data, and {lattice.columns} by {lattice.rows} points "

@@ -22,6 +22,7 @@ from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_EXPRESSION = 100
+_LONGEST_WRITTEN_OUT = 200_000
 MOST_DECIMALS = 15
 
 # What a register map indexes by address, as in `registers[100]`.
@@ -39,8 +40,9 @@ class Reference(NamedTuple):
 OWN_VALUE = Reference("value")
 
 
-def _unless_missing(pick: Callable[..., pl.Expr]) -> Callable[[pl.Expr, pl.Expr], pl.Expr]:
-    return lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(pick(a, b))
+def _unless_missing(pick: Callable[..., pl.Expr], winner: float) -> Callable[..., pl.Expr]:
+    """A missing value becomes the infinity that is picked, and that is missing again."""
+    return lambda a, b: pick(x.cast(pl.Float64).fill_null(winner) for x in (a, b))
 
 
 FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
@@ -58,8 +60,8 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "floor": lambda x: x.floor(),
     "ceil": lambda x: x.ceil(),
     "round": lambda x, decimals=0: x.round(decimals),
-    "min": _unless_missing(pl.min_horizontal),
-    "max": _unless_missing(pl.max_horizontal),
+    "min": _unless_missing(pl.min_horizontal, -math.inf),
+    "max": _unless_missing(pl.max_horizontal, math.inf),
     "coalesce": lambda a, b: a.fill_null(b),
     "is_missing": lambda x: x.is_null(),
     "specific_conductance": equations.specific_conductance,
@@ -166,7 +168,14 @@ class Expression:
             raise InputError(f"the expression is nested more than {DEEPEST_EXPRESSION} deep")
 
         def build(child: ast.expr) -> pl.Expr:
-            return self._build(child, depth + 1)
+            built = self._build(child, depth + 1)
+            # Some functions repeat their arguments, so each level of nesting multiplies the work.
+            if len(str(built)) > _LONGEST_WRITTEN_OUT:
+                raise InputError(
+                    "the expression nests more functions and conditions than the limit allows; "
+                    "give a part of it a channel of its own"
+                )
+            return built
 
         match node:
             case ast.Constant(value=int() | float() as number) if number < 1e308:

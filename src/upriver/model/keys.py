@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from upriver.model.errors import InputError, nearest
 
+_MOST_FAULTS = 10_000
+
 
 class Keys(BaseModel):
     """A table in which an unknown key is an error."""
@@ -46,6 +48,8 @@ def keys_of(kind: type[Keys]) -> list[str]:
 
 
 def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFault:
+    if error.error_count() > _MOST_FAULTS:  # Listing them would take a kilobyte for each.
+        return KeyFault(f"{subject} has {error.error_count():,} wrong values", None)
     # A misspelt key also shows up as a missing one; the misspelling is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
@@ -58,4 +62,4 @@ def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFau
     if cause := problem.get("ctx", {}).get("error"):
         return KeyFault(f"`{key}`: {cause}" if key else str(cause), key)
     message = problem["msg"].replace("Input should", "it should").replace("Tuple", "the list")
-    return KeyFault(f"`{key}` is {problem['input']!r}, but {message}", key)
+    return KeyFault(f"`{key}` is {problem['input']!r:.200}, but {message}", key)

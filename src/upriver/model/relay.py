@@ -7,7 +7,7 @@ So a repeated or late parcel changes nothing, and the last one stored says where
 import json
 import re
 from itertools import accumulate
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -36,6 +36,9 @@ Text = Annotated[str, Field(min_length=1)]
 Time = Annotated[int, Field(gt=-_FURTHEST_TIME, lt=_FURTHEST_TIME)]
 Uuid = Annotated[str, Field(pattern=r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")]
 
+T = TypeVar("T")
+Many = Annotated[list[T], Field(fail_fast=True)]  # Millions of errors would fill the memory.
+
 
 class BadParcel(InputError):
     """Its text is the cause, by which such messages are counted."""
@@ -61,7 +64,8 @@ class Position(Part):
     workspace: int  # the time of its first commit, which a restored backup shares
     head: tuple[Count, int]  # its latest commit and that one's time, by which a restore shows
     selection: str
-    intervals: tuple[Count, ...]  # every thinning that rows on shore may have been chosen by
+    # Every thinning that rows on shore may have been chosen by.
+    intervals: Annotated[tuple[Count, ...], Field(fail_fast=True)]
     place: Place
     is_repair: bool  # whether everything is being sent again, to a shore that is not empty
     raw_selection: str
@@ -75,11 +79,11 @@ class Series(Part):
     channel: Text
     source: str
     unit: str | None
-    steps: list[int]  # from each time to the next, starting at 0
-    values: list[float | str | None]
-    flags: list[Literal[0, 1, 2, 3, 4, 9]]
-    notes: list[Count]  # places in `words`
-    words: list[Words]
+    steps: Many[int]  # from each time to the next, starting at 0
+    values: Many[float | str | None]
+    flags: Many[Literal[0, 1, 2, 3, 4, 9]]
+    notes: Many[Count]  # places in `words`
+    words: Many[Words]
 
     @property
     def times(self) -> list[int]:
@@ -109,9 +113,9 @@ class Records(Part):
     format: str
     device: Text
     label: str | None
-    ids: list[Uuid]
-    arrivals: list[Time]
-    lengths: list[Count]
+    ids: Many[Uuid]
+    arrivals: Many[Time]
+    lengths: Many[Count]
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
@@ -126,9 +130,9 @@ class Parcel(Part):
     id: str
     follows: str | None = None
     position: Position | None = None
-    series: list[Series] = []
-    records: list[Records] = []
-    own: list[str] | None = None  # Any other device that is named by an MMSI is an AIS target.
+    series: Many[Series] = Field([])
+    records: Many[Records] = Field([])
+    own: Many[str] | None = None  # Any other device that is named by an MMSI is an AIS target.
 
 
 class Receipt(Part):

@@ -1,12 +1,12 @@
 """The keys that entries of `upriver.toml` share."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from pydantic import model_validator
 
+from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.text import read_text
@@ -16,9 +16,9 @@ SETTINGS = "upriver.toml"
 
 def read_tables(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(str(error), file=str(path)) from None
+        return parse_toml(read_text(path), quote=False)
+    except InputError as error:
+        raise error.at(str(path)) from None
 
 
 class Secret(Keys):

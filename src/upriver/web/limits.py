@@ -11,6 +11,7 @@ from upriver.web.refusals import Refusal
 
 LONGEST_HEAD = 16 * 2**10
 LONGEST_WEBSOCKET_MESSAGE = 2**20
+LARGEST_API_JSON = 2 * 2**20  # Parsed, it can take thirty times as much.
 _SPOOLED_PATHS = ("/api/v1/uploads",)  # Their bodies go to disk, not into memory.
 _SLOWEST_BODY = 500  # bytes a second, which a satellite link still manages
 
@@ -26,11 +27,15 @@ class LimitedBody:
     """Stands in for an HTTP request's `receive`."""
 
     def __init__(self, request: Scope, receive: Receive, settings: ServeSettings) -> None:
-        self._key = "max_upload" if request["path"] in _SPOOLED_PATHS else "max_body"
-        self._receive, self._most = receive, getattr(settings, self._key)
+        headers = Headers(scope=request)
+        key = "max_upload" if request["path"] in _SPOOLED_PATHS else "max_body"
+        self._receive, self._most, self._advice = receive, getattr(settings, key), f"see `{key}`"
+        is_json = "json" in headers.get("content-type", "").lower()
+        if is_json and request["path"].startswith("/api/v1/") and self._most > LARGEST_API_JSON:
+            self._most, self._advice = LARGEST_API_JSON, "send it in parts"
         self._patience = self._seconds_left = settings.client_timeout / SECOND
         self._size, self._is_complete = 0, False
-        self._check_size(int(Headers(scope=request).get("content-length", 0)))
+        self._check_size(int(headers.get("content-length", 0)))
 
     async def __call__(self) -> Message:
         if self._is_complete:  # A streamed reply is listening for the client to leave.
@@ -51,4 +56,4 @@ class LimitedBody:
 
     def _check_size(self, size: int) -> None:
         if size > self._most:
-            raise Refusal(413, f"the body is over {self._most} bytes; see `{self._key}`")
+            raise Refusal(413, f"the body is over {self._most} bytes; {self._advice}")

@@ -1,29 +1,28 @@
 """ioos_qc configurations, in JSON or YAML, for one stream, several, or several contexts."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from upriver.correct.checks import TESTS
+from upriver.model.documents import TOO_DEEP, check_marks, check_tree
 from upriver.model.errors import InputError
 from upriver.model.times import format_duration
 from upriver.pipeline.imports.entries import Context, Entry, Keys, attempt
 
 _MOST_TESTS = 10_000
+_LONGEST_YAML = 256 * 2**10  # It is parsed a hundred times more slowly than JSON.
+_MODULES = {"qartod", "tests", "argo", "axds"}
 
 
 def translate(text: str, context: Context) -> list[Entry] | None:
-    import yaml
-
     try:
-        config = json.loads(text) if text.lstrip().startswith("{") else yaml.safe_load(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"the JSON cannot be read: {error.msg}", line=error.lineno) from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        if "qartod" in text:
-            raise InputError(f"the YAML cannot be read: {' '.join(str(error).split())}") from None
-        return None
+        config = _from_json(text) if text.lstrip().startswith("{") else _from_yaml(text)
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
     entries, searched_from = [], 0
     for window in _listed(config.get("contexts") or [config]) if isinstance(config, dict) else ():
         for stream, name, keys in _tests(window):
@@ -36,6 +35,41 @@ def translate(text: str, context: Context) -> list[Entry] | None:
     return entries or None
 
 
+def _from_json(text: str) -> Any:
+    check_marks(text)
+    try:
+        config = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"the JSON cannot be read: {error.msg}", line=error.lineno) from None
+    except ValueError as error:
+        raise InputError(f"the JSON cannot be read: {error}") from None
+    check_tree(config)
+    return config
+
+
+def _from_yaml(text: str) -> Any:
+    import yaml
+
+    def members(node: yaml.Node) -> Iterable[yaml.Node]:
+        if isinstance(node, yaml.MappingNode):
+            return chain.from_iterable(node.value)
+        return node.value if isinstance(node, yaml.SequenceNode) else ()
+
+    if not re.search(rf"\b({'|'.join(_MODULES)})['\"]? *:", text):
+        return None
+    if len(text) > _LONGEST_YAML:
+        raise InputError("the YAML is longer than the limit of 256 KiB; convert it to JSON")
+    try:
+        check_tree(yaml.compose(text, yaml.SafeLoader), members)
+        return yaml.safe_load(text)
+    except (InputError, RecursionError):
+        raise
+    except Exception as error:  # A value that does not fit its tag raises all kinds.
+        if "qartod" in text:
+            raise InputError(f"the YAML cannot be read: {' '.join(str(error).split())}") from None
+        return None
+
+
 def _listed(value: Any) -> list[Keys]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
@@ -43,7 +77,7 @@ def _listed(value: Any) -> list[Keys]:
 def _tests(window: Keys) -> Iterator[tuple[str | None, str, Any]]:
     streams = {None: window} if "qartod" in window else window.get("streams", window)
     for stream, modules in streams.items() if isinstance(streams, dict) else ():
-        if not (isinstance(modules, dict) and modules.keys() & {"qartod", "tests", "argo", "axds"}):
+        if not (isinstance(modules, dict) and modules.keys() & _MODULES):
             continue
         for tests in (tests for tests in modules.values() if isinstance(tests, dict)):
             for name, keys in tests.items():

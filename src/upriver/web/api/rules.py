@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.responses import PlainTextResponse
+from pydantic import FailFast
 from pydantic.json_schema import models_json_schema
 
 from upriver.correct.kinds import KINDS, Variants
@@ -52,7 +53,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.post("/rules")
     async def add_rules(
         request: Request,
-        rules: Annotated[list[dict[str, Any]], Body(min_length=1, examples=[[_EXAMPLE]])],
+        rules: Annotated[
+            list[dict[str, Any]], FailFast(), Body(min_length=1, examples=[[_EXAMPLE]])
+        ],
         dry_run: bool = False,
     ) -> Change:
         """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""

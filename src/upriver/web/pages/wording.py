@@ -158,13 +158,13 @@ def count(amount: float) -> str:
 
 def people(amount: float) -> str:
     """As the report has it. That needs the extra, which is there wherever there are events."""
-    from upriver.hazards.report import round_up_people
+    from upriver.hazards.templating import round_up_people
 
     return round_up_people(amount)
 
 
 def band(fatalities: float) -> str:
-    from upriver.hazards.report import fatality_band
+    from upriver.hazards.templating import fatality_band
 
     return fatality_band(fatalities)
 

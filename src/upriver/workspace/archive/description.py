@@ -1,7 +1,6 @@
 """What only people can say about a package: `archive.toml`."""
 
 import re
-import tomllib
 import unicodedata
 from importlib.resources import files
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import Annotated, Any, NamedTuple, Self
 import tomli_w
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import Keys, parse_keys
 from upriver.model.rules import Name, Names, listed
 from upriver.model.text import read_text
-from upriver.workspace.rules.toml_files import not_toml
 
 SCOPE = r"[a-z][a-z0-9-]*"
 
@@ -104,9 +103,7 @@ def read_description(path: Path) -> Description:
         raise NotFoundError(f"there is no {path}; `upriver archive init DEVICE` writes one")
     text = read_text(path)
     try:
-        return parse_keys(Description, _filled(tomllib.loads(text)), "the package")
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise not_toml(str(error), text).at(str(path)) from None
+        return parse_keys(Description, _filled(parse_toml(text)), "the package")
     except InputError as error:
         raise error.at(str(path)) from None
 

@@ -1,7 +1,6 @@
 """Rules as TOML, in and out."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from upriver.decode.marine.can import check_signals
+from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError, nearest
 from upriver.model.mappings import SignalMapping
 from upriver.model.text import read_text
@@ -51,7 +51,7 @@ def _with_dbc(typed: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """The file's text goes into the rule, which must mean the same when the file is gone."""
     keys = dict(typed)
     name = keys.pop("dbc_file")
-    if "dbc" in keys or not isinstance(name, str):
+    if "dbc" in keys or not (isinstance(name, str) and name.isprintable()):
         raise InputError("give either `dbc_file`, a file's name, or `dbc`, its text")
     try:
         keys["dbc"] = read_text(folder / name)
@@ -68,9 +68,9 @@ def _with_dbc(typed: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 def _drafts_in(path: Path) -> list[Draft]:
     text = read_text(path)
     try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise not_toml(str(error), text).at(str(path)) from None
+        document = parse_toml(text)
+    except InputError as error:
+        raise error.at(str(path)) from None
     for key in document.keys() - {"rule"}:
         hint = nearest(key, ["rule"])
         raise InputError(f"{key!r} is outside any [[rule]] table{hint}", file=str(path))
@@ -101,17 +101,3 @@ def _inline(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_inline, value))}]"
     return tomli_w.dumps({"_": value}).removeprefix("_ = ").rstrip("\n")
-
-
-def not_toml(message: str, text: str) -> InputError:
-    place = re.search(r" \(at line (\d+), column \d+\)", message)
-    if place is None:
-        return InputError(f"this is not valid TOML: {message}")
-    line = text.split("\n")[int(place[1]) - 1]
-    hint = ""
-    if re.search("[\u201c\u201d\u2018\u2019]", line):
-        hint = '; it has curly quotes, where TOML needs straight ones (")'
-    elif re.search(r"= *(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?!:)|\d+[a-z]+|[A-Za-z])", line):
-        hint = '; put the value in "quotes"'
-    cause = message.replace(place[0], "").lower()
-    return InputError(f"this is not valid TOML ({cause}): {line.strip()}{hint}", line=int(place[1]))
