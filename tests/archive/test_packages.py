@@ -210,9 +210,9 @@ def test_text_stays_text_and_disputed_readings_take_a_row_each(workspace, write,
     describe("", ("A thermistor.", "</para> & \\u0007"), tables="[codes]")
     eml, rows = read(workspace.archive())
     assert [(row["'=a,<b>"], row["note"]) for row in rows] == [
-        ("1.0", "'=1+1"),
-        ("2.0", 'x, "y"'),
-        ("5.0", "NA"),
+        ("1", "'=1+1"),
+        ("2", 'x, "y"'),
+        ("5", "NA"),
     ]
     assert eml.findtext(".//methodStep//para").startswith("</para> &")
     assert eml.xpath("//customUnit/text()") == ["microsiemensPerCentimeter", "NTU"]

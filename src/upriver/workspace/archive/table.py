@@ -64,7 +64,8 @@ def write_table(
         file.write(pl.DataFrame([header], orient="row").write_csv(include_header=False).encode())
         for frame in batches():
             texts = (as_text(c.name) for c in frame if c.dtype == pl.String)
-            safe = frame.with_columns(pl.col("time").cast(NANOSECONDS), *texts)
+            numbers = pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0")
+            safe = frame.with_columns(pl.col("time").cast(NANOSECONDS), *texts, numbers)
             text = safe.write_csv(
                 include_header=False, null_value=MISSING, datetime_format=time_format
             )
