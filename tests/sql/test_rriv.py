@@ -131,8 +131,18 @@ def test_everything_waits_for_the_zone(workspace):
     problems = collect(workspace, problems=3).problems
     assert "no zone" in problems[0] and "no `decode` rule gives the collector one" in problems[1]
     workspace.add_rules({"kind": "decode", "collector": "db", "timezone": "America/Los_Angeles"})
-    collect(workspace)
     assert rates(workspace, start="2026-08-23T14:00Z") == AT_FIRST
+    assert collect(workspace).count == 0
+
+
+def test_another_zone_moves_the_calibrations_of_the_latest_table_with_the_rows(workspace, postgres):
+    for keys in ('{"m":1.1, "b":0.12}', '{"m":5, "b":0}', '{"m":1.1, "b":0.12}'):
+        postgres.execute(f"UPDATE calibration SET parameters = '{keys}' WHERE id = 1")
+        collect(workspace)
+    zone = workspace.add_rules({"kind": "decode", "collector": "db", "timezone": "UTC-07:00"})
+    assert rates(workspace, start="2026-08-23T14:00Z") == AT_FIRST
+    workspace.revoke(*zone.added)
+    assert rates(workspace, until="2026-08-23T08:00Z") == AT_FIRST
 
 
 def test_a_meter_whose_clock_is_corrected_does_not_leave_its_old_rows(workspace, postgres):

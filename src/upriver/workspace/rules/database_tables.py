@@ -4,6 +4,7 @@ import io
 import json
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from upriver.model.errors import InputError
 from upriver.model.rules import Rule
@@ -16,7 +17,9 @@ from upriver.store import Store
 from upriver.store.history import Commit, Json
 from upriver.store.journal import Origin
 from upriver.workspace.base import Change, Verbs
-from upriver.workspace.rules.verbs import InForce, summarise
+from upriver.workspace.rules.in_force import InForce, summarise
+
+_LATEST = ("tables of rules", "latest versions")  # a bookmark
 
 
 @dataclass
@@ -24,6 +27,34 @@ class _Row:
     name: str
     rules: list[Rule]
     problem: str | None  # Its earlier rules then stay.
+
+
+class _Table(NamedTuple):
+    """One version of a table: the first `size` bytes of a record's stream."""
+
+    collector: str
+    name: str
+    url: str
+    record: int
+    size: int
+
+    def zone(self, store: Store, rulebook: Rulebook) -> str | None:
+        stream = store.journal.stream(store.journal.record(self.record).stream)
+        about = rulebook.for_stream(stream._replace(collector=self.collector))
+        return next((zone for span, zone in about.zones if span == ALWAYS), about.default_zone)
+
+    def follow(
+        self, store: Store, commit: Commit, before: Rulebook, data: bytes, change: Change
+    ) -> list[str]:
+        rows, own = _rows(data, self.zone(store, before)), Change()
+        origin = {"file": self.name, "url": self.url, "collector": self.collector}
+        origin["record"] = store.journal.record(self.record).id
+        while not _written(store, commit, before, rows, origin, own):
+            pass
+        change.added += own.added
+        change.revised += own.revised
+        change.revoked += own.revoked
+        return [f"{self.name}, {row.name}: {row.problem}" for row in rows if row.problem]
 
 
 class RuleTables(Verbs):
@@ -35,19 +66,29 @@ class RuleTables(Verbs):
         store, change = self._store, Change()
         with self._changing("rules import", change) as (commit, before):
             record = store.journal.deliver(lambda: io.BytesIO(data), source, commit.id)
-            stream = store.journal.stream(record.stream)._replace(collector=source.collector)
-            about = before.for_stream(stream)
-            zone = next((z for span, z in about.zones if span == ALWAYS), about.default_zone)
-            rows = _rows(data, zone)
-            origin = {"file": source.name, "url": source.url, "collector": source.collector}
-            origin["record"] = record.id
-            while not _written(store, commit, before, rows, origin, change):
-                pass
+            table = _Table(source.collector, source.name, source.url, record.number, len(data))
+            problems = table.follow(store, commit, before, data, change)
             if summary := summarise(change):
                 self._apply_rules(commit, before, change, check_names=False)
             if summary or record.commit == commit.id:
                 commit.summary = f"{source.name}: {summary or 'no rule changed'}"
-        return [f"{source.name}, {row.name}: {row.problem}" for row in rows if row.problem]
+        # A table may return to an earlier version, so its newest record is not always its latest.
+        others = [t for t in _latest(store) if (t.collector, t.name) != table[:2]]
+        store.bookmarks.put(*_LATEST, [*others, table])
+        return problems
+
+
+def follow_new_zones(store: Store, commit: Commit, before: Rulebook, change: Change) -> None:
+    """The rule that gives a collector's rows their times dates its calibrations in that commit."""
+    for table in _latest(store):
+        if table.zone(store, now := Rulebook(store)) != table.zone(store, before):
+            records = store.journal.records_of(store.journal.record(table.record).stream)
+            data = b"".join(part for r in records for part in store.journal.read(r.number))
+            change.warnings += table.follow(store, commit, now, data[: table.size], change)
+
+
+def _latest(store: Store) -> list[_Table]:
+    return [_Table(*table) for table in store.bookmarks.get(*_LATEST) or ()]
 
 
 def _rows(data: bytes, zone: str | None) -> list[_Row]:

@@ -23,7 +23,7 @@ from upriver.store.history import Commit, Json, StoredRule
 from upriver.workspace.base import Change, Verbs
 from upriver.workspace.folder import PathName
 from upriver.workspace.ingest.delivery import opener, origin_of
-from upriver.workspace.rules.verbs import InForce, summarise
+from upriver.workspace.rules.in_force import InForce, summarise
 
 
 @dataclass

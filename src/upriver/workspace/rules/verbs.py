@@ -1,7 +1,7 @@
 """Adding, listing, exporting and revoking rules."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,19 @@ from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import KeyFault
-from upriver.model.rules import Revision, Rule, is_glob, matches
+from upriver.model.rules import is_glob, matches
 from upriver.model.times import zone_name
 from upriver.pipeline.rule_checks import RuleConflict
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.history import Commit, StoredRule
-from upriver.workspace.base import Change, CommitLike, Verbs, plural
+from upriver.workspace.base import Change, CommitLike, Verbs
 from upriver.workspace.folder import PathName
+from upriver.workspace.rules.database_tables import follow_new_zones
+from upriver.workspace.rules.in_force import InForce, summarise
 from upriver.workspace.rules.toml_files import Draft, read_rules, write_rules
 
 Keys = Mapping[str, Any]
 
-_OVERRIDING = ("edit", "flag", "order", "channel", "device", "decode")
 _LISTING = pl.Schema(
     {
         **dict.fromkeys(("id", "revision", "commit"), pl.Int64),
@@ -57,6 +58,7 @@ class RuleVerbs(Verbs):
                 if (latest := history.revisions(rule)[-1]).body is None:
                     raise InputError(f"rule {rule} was already revoked, by commit {latest.commit}")
                 change.revoked.append(history.write_rule(commit, None, rule=rule, note=reason))
+            follow_new_zones(self._store, commit, before, change)
             self._apply_rules(commit, before, change)
             commit.summary = summarise(change) + (f": {reason}" if reason and rules else "")
         return change
@@ -129,6 +131,7 @@ class RuleVerbs(Verbs):
                 )
                 change.added.append(self._store.history.write_rule(commit, entry.rule.body()))
         if change.added or change.revised:
+            follow_new_zones(self._store, commit, before, change)
             try:
                 self._apply_rules(commit, before, change)
             except RuleConflict as conflict:
@@ -165,39 +168,6 @@ class RuleVerbs(Verbs):
         return revises
 
 
-class InForce:
-    """Finds the rule that a new one repeats. Adding a drift twice would double it."""
-
-    def __init__(self, rulebook: Rulebook) -> None:
-        self._rules = rulebook.rules
-        self._entries: dict[str, list[Revision[Rule]]] = {}
-        for entry in rulebook.rules:
-            self._entries.setdefault(_identity(entry.rule), []).append(entry)
-
-    def take(self, rule: Rule) -> int | None:
-        found = self._entries.get(_identity(rule))
-        return found.pop(0).id if found else None
-
-    def overruled(self, repeated: Collection[int]) -> list[Revision[Rule]]:
-        """Of these, the ones that some later rule overrides. Saying such a thing again is news."""
-        others = [e for e in self._rules if e.id not in repeated and e.rule.kind in _OVERRIDING]
-        return [
-            entry
-            for entry in self._rules
-            if entry.id in repeated and any(_overrides(other, entry) for other in others)
-        ]
-
-
-def _overrides(later: Revision[Rule], earlier: Revision[Rule]) -> bool:
-    a, b = later.rule, earlier.rule
-    if later.id < earlier.id or a.kind != b.kind or not a.span.overlaps(b.span):
-        return False
-    return all(
-        getattr(a, key, None) == getattr(b, key, None)
-        for key in ("device", "channel", "record", "rename")
-    )
-
-
 class _Zones:
     """Devices' zones, counting those that the new rules give."""
 
@@ -217,20 +187,3 @@ class _Zones:
             ]
             self._known[name] = zone_name(str(given[-1])) if given else self._rulebook.zone_of(name)
         return self._known[name]
-
-
-def summarise(change: Change) -> str:
-    parts = []
-    for verb, ids in (
-        ("added", change.added),
-        ("revised", change.revised),
-        ("revoked", change.revoked),
-    ):
-        if ids:
-            named = f"rule{'s' * (len(ids) > 1)} {', '.join(map(str, ids))}"
-            parts.append(f"{verb} {named if len(ids) <= 5 else plural(len(ids), 'rule')}")
-    return ", ".join(parts)
-
-
-def _identity(rule: Rule) -> str:
-    return json.dumps(rule.body(), sort_keys=True)
