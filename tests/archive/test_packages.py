@@ -100,7 +100,7 @@ def test_a_range_and_a_commit_give_the_same_bytes_later(lake, read, tmp_path):
     eml, rows = read(first)
     assert [(row["time"], row["temp"], row["temp_flag"]) for row in rows] == [
         (at(1), "NA", "9"),
-        (at(2), "12.0", "2"),
+        (at(2), "12", "2"),
     ]
     assert (eml.findtext(".//westBoundingCoordinate"), first.warnings) == ("-79.800000", [])
     rules = tomllib.loads(Path(first.folder, "rules.toml").read_text())["rule"]
