@@ -278,3 +278,16 @@ def test_mistaken_settings(workspace, sqlite, keys, message):
     follow(workspace, sqlite, keys)
     with pytest.raises(UpriverError, match=message):
         collect(workspace)
+
+
+def test_a_withdrawn_row_takes_the_readings_of_a_dropped_column_with_it(workspace, sqlite):
+    create(sqlite, (1, "a", minute(1), 1, "dry"), (2, "a", minute(2), 2, "wet"))
+    follow(workspace, sqlite, WIDE + 'deleted = "withdraw"')
+    collect(workspace)
+    sqlite.execute("ALTER TABLE samples DROP COLUMN note")
+    collect(workspace)
+    assert column(workspace, "a", "note", "text") == ["dry", "wet"]
+    sqlite.execute("DELETE FROM samples WHERE id = 1")
+    collect(workspace)
+    assert column(workspace, "a", "note", "text") == ["wet"]
+    assert workspace.series("a")["channel"].to_list() == ["level", "note"]

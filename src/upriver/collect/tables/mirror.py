@@ -148,7 +148,11 @@ class Mirror:
             if kept := len(gone) - len(moved):
                 log.info("%s: %d deleted rows keep their readings", self._settings.table, kept)
             gone = moved
-        heading = self._heading().model_copy(update={"deleted": True})
+        # With any channel that the table has lost since, whose readings these rows may have given.
+        heading = self._heading()
+        lost = tuple(n for n in self.bookmark.get("channels", ()) if n not in heading.columns)
+        named = {"columns": heading.columns + lost, "channels": heading.channels + lost}
+        heading = heading.model_copy(update={"deleted": True, **named})
         nulls = f"\t{NULL}" * (len(heading.columns) - len(self.table.layout.keys))
         keys = gone.select(pl.col("key").unique())
         return [*_batched(heading, keys.with_columns(line=pl.col("key") + nulls))]
@@ -174,6 +178,8 @@ class Mirror:
         """A column counts from its first value on. Most of WeeWX's 115 never have one."""
         used = {*self.bookmark["columns"], *(c.name for c in cells if c.count())}
         self.bookmark["columns"] = sorted(used)
+        channels = used.intersection(self.table.layout.channels)
+        self.bookmark["channels"] = sorted(channels.union(self.bookmark.get("channels", ())))
         if self._settings.preset == "weewx" and not self.bookmark.get("system"):
             systems = cells.select(column(WEEWX_SYSTEM).cast(pl.Float64, strict=False)).to_series()
             self.bookmark["system"] = next((int(s) for s in systems if s in WEEWX_SYSTEMS), None)
