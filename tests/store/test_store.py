@@ -1,3 +1,6 @@
+from contextlib import closing
+from functools import partial
+
 import apsw
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ from hypothesis import strategies as st
 import upriver
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS
-from upriver.store import migrations, parquet
+from upriver.store import Store, history, migrations, parquet
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
     -(10**6), 10**6, places=4
@@ -132,3 +135,30 @@ def test_a_restored_backup_issues_no_id_twice(workspace, write, tmp_path):
     with upriver.open(tmp_path / "copy") as copy:
         ids = {w.ingest(write(table([1])), "d").files[0].record for w in (workspace, copy)}
     assert len(ids) == 2
+
+
+@pytest.mark.parametrize("packs", [False, True])
+@pytest.mark.parametrize(
+    ("clock", "found"),
+    [
+        # Far ahead for three commits, and then put right.
+        ([1, 2, 9000, 9001, 9002, 6, 7, 8], {1: 1, 5: 2, 6: 6, 7: 7, 10_000: 8}),
+        # Set back, to before the first commit or among the others, and then put right.
+        ([1, 2, 3, 4, 5, -9000, 7, 8], {0: 0, 2: 2, 4: 4, 6: 6, 7: 7}),
+        ([1, 2, 3, 4, 5, 2.5, 7, 8], {3: 3, 4: 4, 6: 6, 7: 7}),
+    ],
+)
+def test_a_time_names_its_commit_though_the_clock_was_wrong(
+    tmp_path, monkeypatch, clock, found, packs
+):
+    def instant(hour):
+        return int((480_000 + hour) * 3600) * 10**9
+
+    monkeypatch.setattr(history, "_PACKED", 2 if packs else 100)
+    with closing(Store(tmp_path, create=True)) as store:
+        for hour in clock:
+            monkeypatch.setattr(history.time, "time_ns", partial(instant, hour))
+            with store.committing(history.TICK, "tester") as commit:
+                commit.summary = "live"
+            store.settle()
+        assert {hour: store.history.commit_at(instant(hour)) for hour in found} == found

@@ -10,6 +10,7 @@ import numpy as np
 
 from upriver.model.errors import NotFoundError
 from upriver.model.spans import Span, union
+from upriver.model.times import MINUTE
 from upriver.store.database import Database
 from upriver.store.packing import pack, unpack
 
@@ -54,9 +55,22 @@ class History:
         return self._database.one("SELECT max(id) FROM commits") or 0
 
     def draft(self, action: str, author: str) -> Commit:
-        # Commit times never go back, even when the clock does, so a time names one commit.
-        latest = self._database.one("SELECT max(time) FROM commits") or 0
-        return Commit(self.head() + 1, max(time.time_ns(), latest + 1), action, "", author)
+        return Commit(self.head() + 1, self._next_time(), action, "", author)
+
+    def _next_time(self) -> int:
+        """The clock's, unless it has been set back: the times of commits then stand still.
+
+        A few that lie far ahead of all before them were dated by a clock that has been put right.
+        """
+        now = time.time_ns()
+        latest: int = self._database.one("SELECT time FROM commits ORDER BY id DESC LIMIT 1") or 0
+        if now > latest:
+            return now
+        if latest - now > MINUTE and (before := self.commit_at(now)):
+            ahead = self.commit(before + 1).time
+            if latest - ahead < ahead - now:
+                return now
+        return latest + 1
 
     def append(self, commit: Commit) -> None:
         changes: list[list[Any]] = [
@@ -113,9 +127,10 @@ class History:
         return [runs[number] for number in commits]
 
     def commit_at(self, time: int) -> int:
-        sql = "SELECT id FROM commits WHERE time <= ? ORDER BY time DESC LIMIT 1"
+        """The last that is dated no later, or 0."""
+        sql = "SELECT id FROM commits WHERE time <= ? ORDER BY id DESC LIMIT 1"
         plain = self._database.one(sql, time) or 0
-        sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY first_time DESC LIMIT 1"
+        sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY last DESC LIMIT 1"
         packed = [row for (data,) in self._database.rows(sql, time) for row in _unpacked(data)]
         return int(max([plain, *(number for number, made, *_ in packed if made <= time)]))
 
@@ -127,7 +142,8 @@ class History:
         if len(rows := self._database.rows(f"SELECT * {chosen} ORDER BY id", *bounds)) >= _PACKED:
             numbers = {"id": np.array([r[0] for r in rows]), "time": np.array([r[1] for r in rows])}
             data = pack(numbers, [row[2:] for row in rows])
-            self._database.insert("commit_packs", (rows[-1][0], rows[0][0], rows[0][1], data))
+            earliest = int(numbers["time"].min())
+            self._database.insert("commit_packs", (rows[-1][0], rows[0][0], earliest, data))
             self._database.run(f"DELETE {chosen}", *bounds)
 
     def rules_version(self) -> int:
