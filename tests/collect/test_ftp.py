@@ -325,6 +325,19 @@ def test_files_that_came_before_their_zone_are_read_once_it_is_given(logger, wor
     assert (records(workspace), logger.state.warning) == (4, None)
 
 
+@pytest.mark.parametrize(
+    ("rows", "option"),
+    [("2024-01-02 10:00,1", "--timezone UTC"), ("01/02/2024 10:00Z,1", "--date-order dmy")],
+)
+def test_the_advice_about_a_collected_file_can_be_followed(logger, workspace, cli, rows, option):
+    workspace.revoke(1)
+    logger.send("STOR t.csv", f"time,x\n{rows}\n")
+    [report] = workspace.status().undecoded
+    assert report.error == logger.state.warning and option.split()[0] in report.error
+    cli(*report.error.partition("`upriver ")[2].partition("`")[0].split(), *option.split())
+    assert workspace.query("lake", "x")["value"].to_list() == [1]
+
+
 def test_a_file_that_cannot_be_decoded_is_acknowledged_kept_and_reported(logger, workspace):
     assert logger.send("STOR notes.txt", "changed the battery\n").startswith("226")
     assert streams(workspace) == [b"changed the battery\n"]

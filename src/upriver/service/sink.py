@@ -10,7 +10,7 @@ from uuid import UUID
 
 from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.decode import formats
-from upriver.decode.placing import NO_ZONE, NoZoneError
+from upriver.decode.placing import NO_ZONE
 from upriver.pipeline.live import Arrived, Source
 from upriver.pipeline.stream_state import StreamState
 from upriver.service.recorder import Recorder
@@ -60,12 +60,7 @@ class RecorderSink:
         )
         if report.new_bytes:
             self._component.count(1)
-        # A collector has no --timezone.
-        return report.error and report.error.replace(
-            str(NoZoneError()),
-            "the file is stored, but its times have no zone; give it with "
-            f"`upriver rules add device --device {source.device} --timezone ZONE`",
-        )
+        return report.error
 
     async def recall(self) -> Any:
         return await self._recorder.with_store(lambda store: store.bookmarks.get(*self._mark))

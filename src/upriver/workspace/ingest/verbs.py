@@ -1,6 +1,7 @@
 """Storing files and bringing values up to date with them."""
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ from upriver.workspace.folder import PathName
 from upriver.workspace.hazard import files as hazard_files
 from upriver.workspace.ingest.delivery import Via, deliver, files_in, origin_of
 from upriver.workspace.query import units
+
+_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 
 
 @dataclass
@@ -247,6 +250,10 @@ def describe_file(
         report.skipped = [Skipped(cause, *found) for cause, found in state.all_rejects().items()]
         if decoding.error:
             report.error = str(InputError(decoding.error, file=name, line=state.error_line))
+            collector = store.journal.stream(record.stream).collector
+            if "--" in decoding.error and collector not in _BY_HAND:
+                command = f"upriver rules add decode --collector {shlex.quote(collector)}"
+                report.error += f"; for collected files, that is an option of `{command}`"
         if yields:
             report.first = times.format_time(min(row.start for row in yields))
             report.last = times.format_time(max(row.stop for row in yields) - 1)
