@@ -1,18 +1,23 @@
 """A service beside a long change of rules, run or ingest, which holds the store's one lock."""
 
+import asyncio
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
+from collecting import in_event_loop, until
 from servers import free_port, wait_for
 from serving import values
 
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Arrived, Source
-from upriver.service import waiting
+from upriver.service import hazard_work, waiting
+from upriver.service.service import Service
+from upriver.service.settings import Settings
 from upriver.store import Store
+from upriver.workspace.status.components import Component
 
 
 def metric(served, name):
@@ -76,3 +81,24 @@ def test_what_is_set_aside_is_bounded_and_comes_back_in_order(tmp_path, monkeypa
     room.add(Arrived(source, [b"again"], [5]))
     assert room.set_aside() and room.take()[0].messages == [b"again"]
     room.close()
+
+
+@in_event_loop
+async def test_hazard_files_are_looked_for_after_a_change_and_not_at_each_tick(
+    workspace, monkeypatch
+):
+    looks = []
+    monkeypatch.setattr(hazard_work, "stamp", looks.append)
+    monkeypatch.setattr(hazard_work, "_FIRST_PAUSE", 0)
+    service = Service(Settings(workspace.path, ["store"], tick="10ms"), "tester")
+    running = asyncio.create_task(service.run())
+    with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as inlet:
+        for number in range(30):
+            await inlet.put([b"d x=%d" % number])
+            await inlet.settled()
+    before = len(looks)
+    workspace.add_rules({"kind": "device", "device": "d", "name": "Buoy"})
+    await until(lambda: len(looks) > before)
+    service.stopping.set()
+    await running
+    assert before <= 2  # at the start, and when the live run began

@@ -9,11 +9,11 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 from upriver.model.errors import UpriverError
+from upriver.outside.waits import within
 from upriver.pipeline.events import work
 from upriver.pipeline.events.inputs import stamp
 from upriver.store import Store
@@ -21,7 +21,7 @@ from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.25
+_FIRST_PAUSE = 0.25
 _RESCAN_SECONDS = 60  # An exposure file can come back without any commit.
 _LONGEST_PAUSE = 60
 _STOP_SECONDS = 2
@@ -29,34 +29,31 @@ _MOST_TRIES = 3
 _BOOKMARK = "hazard work"
 
 
-async def run(folder: Path, author: str, shown_on: Component) -> None:
+async def run(folder: Path, author: str, changed: asyncio.Event, shown_on: Component) -> None:
     """Until cancelled. What is undone then is found again in the store."""
-    thread = ThreadPoolExecutor(1, "hazards")
-    in_thread = asyncio.get_running_loop().run_in_executor
-    store = await in_thread(thread, Store, folder)
-
-    def look(reader: Callable[[Store], object]) -> object:
-        with store.database.reading():  # The store's own would load every tick's rows as well.
-            return reader(store)
-
     seen: object = None
-    scanned, pause = 0.0, _LOOK_SECONDS
-    try:
-        while True:
-            try:
-                now = await in_thread(thread, look, stamp)
-                if now and (now != seen or time.monotonic() - scanned > _RESCAN_SECONDS):
-                    if await in_thread(thread, look, work.waiting):
-                        await _work_in_a_process(folder, author)
-                    seen, scanned = now, time.monotonic()
-                shown_on.warning, pause = None, _LOOK_SECONDS
-            except (UpriverError, OSError) as error:
-                shown_on.warning = f"hazard files are waiting: {error}"
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            await asyncio.sleep(pause)
-    finally:
-        await in_thread(thread, store.close)
-        thread.shutdown()
+    scanned, pause = 0.0, _FIRST_PAUSE
+    while True:
+        changed.clear()
+        try:
+            now = await asyncio.to_thread(_look, folder, stamp)
+            if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
+                if await asyncio.to_thread(_look, folder, work.waiting):
+                    await _work_in_a_process(folder, author)
+                seen, scanned = now, time.monotonic()
+        except (UpriverError, OSError) as error:
+            shown_on.warning = f"hazard files are waiting: {error}"
+            await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+        else:
+            shown_on.warning = None
+            await asyncio.sleep(pause := _FIRST_PAUSE)
+            await within(_RESCAN_SECONDS, changed)
+
+
+def _look(folder: Path, reader: Callable[[Store], object]) -> object:
+    # The store's own `reading` would load every tick's rows as well.
+    with closing(Store(folder)) as store, store.database.reading():
+        return reader(store)
 
 
 async def _work_in_a_process(folder: Path, author: str) -> None:

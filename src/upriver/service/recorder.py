@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
+from upriver.outside.waits import within
 from upriver.pipeline.live import Arrived, LiveRun
 from upriver.publish.outlet import Ticks
 from upriver.service.waiting import Waiting
@@ -39,6 +40,8 @@ class Recorder:
         self._run: LiveRun | None = None
         self._waiting, self._errands = Waiting(store_folder), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
+        self.changed = asyncio.Event()  # set after any process's commit that is not a tick
+        self._noted = 0
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
@@ -56,7 +59,7 @@ class Recorder:
             while self._waiting.is_full and not self.is_stopping:
                 if not (self._is_held_up() and self._waiting.set_aside()):
                     self._room.clear()
-                    await _within(_RECHECK_SECONDS, self._room)
+                    await within(_RECHECK_SECONDS, self._room)
         except asyncio.CancelledError:
             if self.is_stopping:
                 self._add(part)
@@ -140,7 +143,7 @@ class Recorder:
         while True:
             await self.tick()
             due = max(due + period, loop.time())
-            await _within(due - loop.time(), self._full)
+            await within(due - loop.time(), self._full)
             due = min(due, loop.time())
 
     async def tick(self) -> None:
@@ -156,7 +159,10 @@ class Recorder:
             await asyncio.wait([work])
             if not work.exception():
                 self.stored += self._waiting.forget_taken()
-        if work.result():
+        has_committed, has_changed = work.result()
+        if has_changed:
+            self.changed.set()
+        if has_committed:
             self._ticks.ring()
             self._tidy_fault = await self._call(_tidy)
         self.component.report("running", (self._run and self._run.fault) or self._tidy_fault)
@@ -176,13 +182,17 @@ class Recorder:
                 await self._call(lambda _, store: store.close())
             self._thread.shutdown()
 
-    def _commit(self, run: LiveRun, parts: list[Arrived]) -> bool:
-        if not (parts or run.is_behind):
-            return False
-        started = time.perf_counter()
-        run.commit(parts)
-        self.commits, self.seconds = self.commits + 1, self.seconds + time.perf_counter() - started
-        return True
+    def _commit(self, run: LiveRun, parts: list[Arrived]) -> tuple[bool, bool]:
+        """Whether it made a commit, and whether anything but ticks came before that."""
+        history = self._store.history
+        has_changed = bool(history.notable_between(self._noted, head := history.head(), 1))
+        if is_due := bool(parts or run.is_behind):
+            started = time.perf_counter()
+            run.commit(parts)
+            self.commits += 1
+            self.seconds += time.perf_counter() - started
+        self._noted = head
+        return is_due, has_changed
 
     async def _call(self, function: Callable[[LiveRun, Store], T]) -> T:
         def with_store() -> T:
@@ -192,12 +202,6 @@ class Recorder:
             return function(self._run, self._store)
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)
-
-
-async def _within(seconds: float, event: asyncio.Event) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
 
 
 def _tidy(_: LiveRun, store: Store) -> str | None:

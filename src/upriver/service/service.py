@@ -51,7 +51,13 @@ class Service:
 
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
-            making = partial(hazard_work.run, self.store_folder, author, self.recorder.component)
+            making = partial(
+                hazard_work.run,
+                self.store_folder,
+                author,
+                self.recorder.changed,
+                self.recorder.component,
+            )
             self._outputs.append((Component("hazards", STORE), making))
         if STORAGE in self.names:
             self._add_chore(STORAGE, chores.move_out, chores.MOVE_EVERY)
