@@ -5,12 +5,14 @@ from itertools import combinations, pairwise
 
 def amounts(rule, readings):
     """From (time, total) pairs at distinct times, the amount at each time that has one."""
-    glitches = {
-        time
-        for before, after in combinations(range(len(readings)), 2)
-        if is_glitch(rule, readings[before : after + 1])
-        for time, _ in readings[before + 1 : after]
-    }
+    glitches, leads_back_to = set(), {time: {time} for time, _ in readings}
+    for before, after in combinations(range(len(readings)), 2):
+        if is_excursion(rule, readings[before : after + 1]):
+            start, *run = (time for time, _ in readings[before:after])
+            for time in run:
+                leads_back_to[time] |= leads_back_to[start]
+            if start not in glitches or start - min(leads_back_to[start]) > rule["max_gap"]:
+                glitches.update(run)
     found, jumps = {}, []
     for (then, old), (now, new) in pairwise(r for r in readings if r[0] not in glitches):
         most = rule["max_per_hour"] * max(now - then, 5) / 60
@@ -27,7 +29,7 @@ def amounts(rule, readings):
     return found
 
 
-def is_glitch(rule, readings):
+def is_excursion(rule, readings):
     (start, low), *run, (end, high) = readings
     if not run or run[-1][0] - run[0][0] > rule["glitch"] or end - start > rule["max_gap"]:
         return False

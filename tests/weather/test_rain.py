@@ -29,6 +29,9 @@ def every_ten_minutes(totals):
         ([12.4, 0, 0.2, 12.6], [N, N, N, 0.2]),  # It counts on while its total is lost.
         ([12.4, 40, 12.4], [N, N, 0]),
         ([0, 25.5, 0], [N, N, 0]),
+        ([0, 25.5, 0, 25.5, 0, 25.5, 0], [N, N, 0, N, 0, N, 0]),
+        ([12.4, 0, 12.6, 0, 12.9, 0, 0.1], [N, N, 0.2, N, 0.3, 0, 0.1]),  # two, and then a reset
+        ([12.4, 0, 12.6, 999, 12.9, 0, 0], [N, N, 0.2, N, 0.3, 0, 0]),
         ([12.4, 0, 999, 12.4], [N, N, N, 0]),
         ([12.4, 500, 999, 12.4, 12.6], [N, N, N, N, 0.2]),
         ([12.4, *[999] * 9, 12.4], [N, N, *[0] * 8, N]),
@@ -43,6 +46,14 @@ def test_totals_become_amounts(totals, expected, workspace, write):
     workspace.add_rules(RULE)
     assert column(workspace, "d", "x") == expected
     assert column(workspace, "d", "x", level="decoded") == totals
+
+
+def test_a_gauge_that_flickers_for_longer_than_max_gap_makes_no_rain(workspace, write):
+    workspace.add_rules(RULE | {"max_gap": "30m"})
+    for part in range(6):
+        totals = {10 * n: 0 if n % 2 else 9 for n in range(5 * part, 5 * part + 5)}
+        workspace.ingest(write(table(totals), f"{part}.csv"), "d")
+    assert column(workspace, "d", "x") == [N, N, 0, N, 0, *[N] * 25]
 
 
 def test_each_null_says_why(workspace, write):

@@ -1,5 +1,6 @@
 """A total that rises and is reset, as a rain gauge reports it, becomes the amount in each step."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -57,8 +58,8 @@ class Counter(Step):
 
     @property
     def look_back(self) -> Reach:
-        # A jump, the reading before it, and whether that one was a glitch.
-        return Reach(3 * self.max_gap)
+        # A jump, the reading before it, whether that one was a glitch, and the glitches before.
+        return Reach(5 * self.max_gap)
 
     @property
     def look_ahead(self) -> Reach:
@@ -99,14 +100,27 @@ class Counter(Step):
         return rows[~np.isnan(samples.value[rows])]
 
     def _glitches(self, when: Times, total: Floats) -> Mask:
-        """Runs of readings that leave the counter's level abruptly, and come back to it.
+        """Good readings between a glitch and the next, or a reset, look like an excursion too.
+
+        So one that starts from a glitch is none. After `max_gap` of such turns, neither level is
+        believed.
+        """
+        found, unsettled_since = np.zeros(len(total), np.bool_), when.copy()
+        for first, last in sorted(self._excursions(when, total)):
+            run, since = slice(first, last + 1), unsettled_since[first - 1]
+            unsettled_since[run] = np.minimum(unsettled_since[run], since)
+            if not found[first - 1] or when[first - 1] - since > self.max_gap:
+                found[run] = True
+        return found
+
+    def _excursions(self, when: Times, total: Floats) -> Iterator[tuple[int, int]]:
+        """The first and last rows of runs that leave a level abruptly, and come back to it.
 
         Each is further from the readings on either side of the run than those are from each other.
         """
-        found = np.zeros(len(total), np.bool_)
         falls = np.append(False, total[1:] < total[:-1])
         if not falls.any():
-            return found
+            return
         resets = self._are_due(when, falls)
         # Every run has a fall in it or at one of its ends, so most readings can start none.
         next_fall = np.minimum.accumulate(np.where(falls, np.arange(len(when)), len(when))[::-1])
@@ -129,10 +143,9 @@ class Counter(Step):
             # Rain before or after a reset climbs in steps instead.
             out, back = total[first] - low, latest - low
             is_gradual = (out * back > 0) & (np.abs(out - back) > np.minimum(abs(out), abs(back)))
-            for run in np.flatnonzero(comes_back & ~is_gradual).tolist():
-                found[first[run] : last[run] + 1] = True
+            runs = comes_back & ~is_gradual
+            yield from zip(first[runs].tolist(), last[runs].tolist(), strict=True)
             last = last + 1
-        return found
 
     def _are_due(self, when: Times, falls: Mask) -> Mask:
         """Which falls come at the time of day when the counter resets."""
