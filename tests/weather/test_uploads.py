@@ -136,6 +136,16 @@ def test_saved_forms_are_stored_without_their_secrets(workspace, write, saved, s
     assert workspace.ingest(write(saved, "a"), "d", format=format).commit is None
 
 
+@pytest.mark.parametrize("line", ['::1 "GET {} HTTP/1.1" 200\n', '{{"uri": "{}"}}\n'])
+def test_an_upload_late_in_a_log_loses_its_secret(workspace, write, line):
+    upload = "/w.php?ID=a&PASSWORD=hunter22&dateutc=2024-01-01+00:00:00&tempf=70"
+    log = line.format("/index.html") * 15_000 + line.format(upload)
+    with pytest.raises(upriver.InputError) as refused:
+        workspace.ingest(write(log), "d")
+    stored = workspace.raw(refused.value.result.files[0].record)
+    assert stored == log.replace("PASSWORD=hunter22&", "").encode()
+
+
 def test_a_bad_form_or_value_costs_only_itself(workspace, write):
     forms = [
         '::1 "GET /w.php?PASSWORD=x&dateutc=2024-01-01+00:00:00&tempf=--&clouds=OVC&UV=2 HTTP/1.1" 200',

@@ -18,6 +18,8 @@ from upriver.decode.message_parts import (
 from upriver.decode.messages import MessageDecoder
 from upriver.model.readings import Track
 
+UPLOAD_MARK = b"dateutc="
+
 _MOST_FIELDS = 500
 # An Ecowitt station's key is a hash of its MAC address.
 _SECRET = re.compile(rb"(^|[^a-z0-9])(pass(word|key)|mac)\s*=", re.I)
@@ -52,7 +54,7 @@ class Wunderground(MessageDecoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        is_forms = mostly(head, lambda line: b"dateutc=" in line and b"&" in line)
+        is_forms = mostly(head, lambda line: UPLOAD_MARK in line and b"&" in line)
         return is_forms or bool(_LOGGED_UPLOAD.search(head))
 
     @staticmethod

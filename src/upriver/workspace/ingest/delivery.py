@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Decoder
+from upriver.decode.uploads import UPLOAD_MARK
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP
@@ -20,6 +21,8 @@ from upriver.workspace.ingest.weewx import database_of, deliver_archive
 
 # Real logs shrink 3 to 50 times.
 _MOST_EXPANSION, _FREE_EXPANSION = 200, 64 * 2**20
+# What a server's log is taken for, if its first weather upload comes late in it.
+_ANY_LOG = ("csv", "jsonl")
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
 
 
@@ -76,11 +79,12 @@ def deliver(
             head = file.read(HEAD_BYTES)
         if head.startswith(SQLITE_FILE):
             return deliver_archive(store, path, open_file, origin, commit)
+        found = formats.detect(head)
+        if found in _ANY_LOG and _holds(open_file, UPLOAD_MARK):
+            found = "wunderground"
         # Not `format` alone: a wrong one is put right later, by which time the file is stored.
-        cleaners = {
-            formats.decoder_for(name).without_secrets
-            for name in filter(None, (format, formats.detect(head)))
-        } - {Decoder.without_secrets}
+        cleaners = {formats.decoder_for(name).without_secrets for name in (format or found, found)}
+        cleaners.discard(Decoder.without_secrets)
         if not cleaners:
             return store.journal.deliver(open_file, origin, commit, could_be)
         with TemporaryDirectory(prefix="upriver-") as folder:
@@ -104,6 +108,16 @@ def deliver(
 
 def opener(path: Path) -> Opener:
     return lambda: path.open("rb")
+
+
+def _holds(open_file: Opener, mark: bytes) -> bool:
+    seam = b""
+    with open_file() as file:
+        while block := file.read(HEAD_BYTES):
+            if mark in block or mark in seam + block[: len(mark)]:
+                return True
+            seam = block[-len(mark) :]
+    return False
 
 
 def _whole_lines(open_file: Opener) -> Iterator[bytes]:
