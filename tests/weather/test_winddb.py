@@ -277,6 +277,16 @@ def test_an_empty_number_in_the_list_is_null(winddb):
     assert [index(OUT)["a"][key] for key in ("pollrate", "pos_lat", "pos_lon")] == [None] * 3
 
 
+def test_text_in_the_list_never_reaches_apps_as_a_number(winddb):
+    winddb.add("osod", "a")
+    add_osod(("a", 0, 1))
+    typed = "pollrate = '5 min', position_lat = '57,3', position_lon = '11°55E'"
+    execute("wind.db", f"UPDATE stations SET {typed}")
+    warnings = winddb().err
+    assert "pollrate is '5 min'" in warnings and "pos_lon is '11°55E'" in warnings
+    assert [index(OUT)["a"][key] for key in ("pollrate", "pos_lat", "pos_lon")] == [None, 57.3, None]  # fmt: skip
+
+
 def test_the_program_finds_its_files_beside_the_script(winddb, now, tmp_path, monkeypatch):
     winddb.add("osod", "a")
     add_osod(("a", now, 1), path=OUT / "osod.db")

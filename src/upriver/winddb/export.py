@@ -108,6 +108,7 @@ class Exporter:
         shared: dict[str, Source] = {}
         for entry in entries:
             name, handler = entry.station.id, entry.handler
+            report.warnings += [f"{name!r}: {doubt}" for doubt in entry.doubts]
             if handler not in HANDLERS:
                 hint = nearest(str(handler), HANDLERS)
                 report.warnings.append(f"{name!r}: left out, as {handler!r} is no handler{hint}")

@@ -1,9 +1,8 @@
 """`wind.db`: the stations, and the handler that reads each."""
 
-import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,14 +13,13 @@ _TABLE = """CREATE TABLE IF NOT EXISTS stations (
     id varchar(255) PRIMARY KEY, friendlyname varchar(255), pollrate int, position_lat float,
     position_lon float, description text, handler varchar(255))"""
 _COLUMNS = "id, friendlyname, pollrate, position_lat, position_lon, description, handler"
-# A list imported from CSV has empty text where apps expect a number or null.
-_READ = """id, friendlyname, nullif(pollrate, ''), nullif(position_lat, ''),
-    nullif(position_lon, ''), description, handler"""
+_NUMBERS = {"pollrate": (0, 2**63), "pos_lat": (-90, 90), "pos_lon": (-180, 360)}
 
 
 class Entry(NamedTuple):
     station: Station
     handler: str
+    doubts: tuple[str, ...] = ()
 
 
 class Registry:
@@ -37,9 +35,9 @@ class Registry:
     def entries(self, only: list[str] | None = None) -> list[Entry]:
         chosen = f"WHERE id IN ({', '.join('?' * len(only))})" if only else ""
         with self._opened() as database:
-            sql = f"SELECT {_READ} FROM stations {chosen} ORDER BY id"
+            sql = f"SELECT {_COLUMNS} FROM stations {chosen} ORDER BY id"
             rows = database.execute(sql, only or [])
-            return [Entry(Station(*map(_as_json, row[:-1])), row[-1]) for row in rows]
+            return [_entry(*row) for row in rows]
 
     def add(self, station: Station, handler: str, *, replace: bool) -> None:
         check_station_id(station.id)
@@ -76,7 +74,16 @@ def lenient_text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def _as_json(cell: Any) -> Any:
-    if isinstance(cell, bytes):
-        return lenient_text(cell)
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+def _entry(*row: Any) -> Entry:
+    """SQLite lets any column hold text, where apps expect a number or null."""
+    *cells, handler = (lenient_text(cell) if isinstance(cell, bytes) else cell for cell in row)
+    fields, doubts = dict(zip(Station._fields, cells, strict=True)), []
+    for key, (least, most) in _NUMBERS.items():
+        if isinstance(number := (cell := fields[key]), str) and key != "pollrate":
+            with suppress(ValueError):  # No position has thousands, so a comma is decimal.
+                number = float(cell.replace(",", "."))
+        is_usable = isinstance(number, int | float) and least <= number <= most
+        fields[key] = number if is_usable else None
+        if not is_usable and cell not in (None, ""):
+            doubts.append(f"its {key} is {cell!r}, which is no usable number, so null is given")
+    return Entry(Station(**fields), handler, tuple(doubts))
