@@ -89,6 +89,17 @@ def test_the_own_vessel_and_the_latest_others_are_listed(serve, workspace, write
     assert httpx.get(f"{api}/signalk/v1/api/vessels/{names[2]}/a/value").json() == 1
 
 
+def test_a_source_dated_ahead_leads_only_until_another_is_heard(serve, workspace, write):
+    def leader_after(source, time):
+        update = {"$source": source, "timestamp": time, "values": [{"path": "a", "value": 1}]}
+        workspace.ingest(write(json.dumps({"updates": [update]}) + "\n", f"{source}.json"), BOAT)
+        return httpx.get(f"{api}/signalk{SELF}/a").json()["$source"]
+
+    api = serve(workspace, f'[signalk]\nself = "{BOAT}"').url
+    heard = {"first": at(0), "ahead": "2140-01-01T00:00:00Z", "sound": at(2), "older": at(1)}
+    assert [leader_after(*each) for each in heard.items()] == ["first", "ahead", "sound", "sound"]
+
+
 def test_without_any_vessel_the_own_one_is_valid_and_stays_the_same(serve, workspace, faults):
     trees = []
     for _ in range(2):

@@ -2,13 +2,14 @@
 
 import json
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from upriver.model.errors import NotFoundError
 from upriver.model.readings import Track
-from upriver.model.times import format_time
+from upriver.model.times import MINUTE, format_time
 from upriver.publish.deltas import is_plain, json_values, source_reference
 from upriver.web.signalk.identity import SPECIFICATION
 from upriver.web.signalk.state import Latest
@@ -75,8 +76,11 @@ def build_tree(values: Iterable[Latest], own: str, contexts: Iterable[str]) -> N
 
 
 def _leaf(sources: list[Latest]) -> Node:
-    """The newest value leads, whichever source gave it."""
+    """The newest value leads. One dated ahead of the clock does so only until another arrives."""
     ordered = sorted(sources, key=lambda it: (it.value.rows.time[0], it.value.rows.record[0]))
+    horizon = time.time_ns() + MINUTE
+    newest = max(sum(it.value.rows.time[0] < horizon for it in ordered) - 1, 0)
+    ordered[newest:] = sorted(ordered[newest:], key=lambda it: it.value.rows.record[0])
     values: Node = {}
     for fresh, _ in ordered:
         source = source_reference(fresh.track, fresh.stream)
