@@ -17,8 +17,9 @@ from serving import connect, values
 
 import upriver
 from upriver.outside import buckets
-from upriver.store import blobs, moving, storage, store
+from upriver.store import blobs, chunks, moving, storage, store
 from upriver.store.cache import Cache
+from upriver.store.tiers import Tier
 
 DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "b": 0}
 
@@ -26,9 +27,9 @@ DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "
 @pytest.fixture
 def all_moves(monkeypatch):
     """Even the smallest chunk or segment."""
-    monkeypatch.setattr(blobs, "SETTLED_ROWS", 0)
+    monkeypatch.setattr(chunks, "tier_of", lambda *_, **__: Tier.SETTLED)
     monkeypatch.setattr(moving, "BUNDLE_BYTES", 1)
-    monkeypatch.setattr(store, "_TAIL_ROWS", 1)
+    monkeypatch.setattr(store, "_TAIL_COMMITS", 0)
 
 
 def cold(workspace):
@@ -151,7 +152,8 @@ def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, m
 KILLED_AFTER = """
 import os, sys, upriver
 from upriver.outside import buckets
-from upriver.store import blobs, cache, database
+from upriver.store.tiers import Tier
+from upriver.store import blobs, chunks, cache, database
 
 owner, name = sys.argv[2].rsplit(".", 1)
 step = getattr(owner := eval(owner), name)

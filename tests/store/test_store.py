@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import upriver
+from upriver.model.bundles import Bundle
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS
 from upriver.store import Store, history, migrations, parquet
@@ -21,9 +22,13 @@ numbers = st.floats(allow_nan=False, allow_infinity=False) | st.decimals(
 @given(st.lists(st.lists(st.none() | numbers, min_size=1), min_size=1, max_size=4))
 def test_a_chunk_gives_every_number_back_exactly(tracks):
     parts = [Rows.of(np.arange(len(v)), value=np.array(v, float) + 0.0) for v in tracks]
-    data, places = parquet.encode(parts)
-    for values, (group, *place) in zip(tracks, places, strict=True):
-        assert parquet.read_group(data, group).piece(*place, ALWAYS).cells() == values
+    bundle = Bundle.merged([Bundle.of_one(*each) for each in enumerate(parts)])
+    data, [decimals] = parquet.encode([bundle])
+    group, firsts = parquet.read_group(data, 0), bundle.edges[:-1]
+    for values, *place in zip(tracks, firsts, bundle.counts, decimals, strict=True):
+        assert group.piece(*place, ALWAYS).cells() == values
+    backwards = group.pieces(firsts[::-1], bundle.counts[::-1], decimals[::-1])
+    assert backwards.cells() == [value for values in tracks[::-1] for value in values]
 
 
 def contents(folder):

@@ -44,7 +44,9 @@ def instant(time: int) -> Span:
 
 def union(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
-    for span in sorted(span for span in spans if not span.is_empty):
+    for span in sorted(spans):
+        if span.start >= span.stop:
+            continue
         if merged and span.start <= merged[-1].stop:
             merged[-1] = merged[-1].hull(span)
         else:

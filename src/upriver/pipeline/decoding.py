@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,11 @@ from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Rea
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.decode.table.header import NoHeaderError
+from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError, NotFoundError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
-from upriver.model.rows import Column, Rows
+from upriver.model.rows import Column
 from upriver.model.spans import Span
 from upriver.model.text import GZIP
 from upriver.pipeline.intake import Decoded, Intake, RecordOf
@@ -244,7 +246,7 @@ class StreamDecoding:
         state.folds, state.days = dict(placer.folds), dict(placer.days)
         self._decoder.is_from_logger = state.by_ftp
         for output in self._decoder.finish():
-            for track, rows in self._keep(output, self._last, state.end_rejects):
+            for track, rows in chain(*self._keep(output, self._last, state.end_rejects)):
                 position = int(rows.position.min())
                 state.end_position = min(position, state.end_position or position)
                 state.end_spans.append((track, *rows.span))
@@ -255,7 +257,7 @@ class StreamDecoding:
 
     def _keep(
         self, output: Block | Readings | Rejects, record: int | RecordOf, rejects: Tally
-    ) -> list[tuple[int, Rows]]:
+    ) -> list[Bundle]:
         # An excluded record is still decoded, for the header that later ones depend on.
         if record in self._rules.excluded:
             return []
@@ -298,7 +300,9 @@ def _together(batches: Iterator[Batch]) -> Iterator[Batch]:
         yield joined(held)
 
 
-def _record_at(numbers: Column, ends: Column, positions: Column) -> Column:
+def _record_at(numbers: Column, ends: Column, positions: Column) -> Column | int:
+    if len(numbers) == 1:
+        return int(numbers[0])
     return numbers[np.minimum(ends.searchsorted(positions), len(ends) - 1)]
 
 

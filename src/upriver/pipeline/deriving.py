@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from upriver.correct.plan import Plan, changed_spans
+from upriver.model.bundles import Bundle
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Rows, differing_span
@@ -110,5 +111,6 @@ class Derivation:
         if changed := differing_span(old, new):
             if len(old.between(changed)):
                 self._store.chunks.withdraw("corrected", track, changed, self._commit.id)
-            self._store.chunks.add("corrected", track, new.between(changed), self._commit.id)
+            added = Bundle.of_one(track, new.between(changed))
+            self._store.chunks.add("corrected", added, self._commit.id)
             self._commit.changes[track].append(changed)

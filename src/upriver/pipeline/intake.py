@@ -3,25 +3,28 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
 from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
+from upriver.model.bundles import Bundle
 from upriver.model.notes import number_of
 from upriver.model.readings import WITHDRAWN, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
-from upriver.store.catalog import Yield
 from upriver.store.journal import Stream
 
 RecordOf = Callable[[Column], int | Column]
 """From positions to the record, or the records, that hold them."""
 
-About = tuple[int, str | None, str | None]  # a column's position, unit and serial number
+About = tuple[int, str, str | None]  # a column's position, unit and serial number
+Part = tuple[Bundle, list[Track], list[About]]  # The bundle's tracks are indices into the lists.
 
 
 @dataclass
@@ -44,45 +47,43 @@ class Intake:
         self._commit, self._done = commit, done
         self.rules = rulebook.for_stream(stream)
         self.written: Span | None = None
+        self._yields: list[tuple[Any, ...]] = []
 
     def add(
         self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
-    ) -> list[tuple[int, Rows]]:
-        """Returns each track's rows as they were stored."""
-        store, stream, repeats = self._store, self._stream, decoder.repeats
+    ) -> list[Bundle]:
+        """Returns the rows as they were stored."""
+        stream, repeats = self._stream, decoder.repeats
         if isinstance(output, Block):
             parts = self._from_block(output, placer)
             repeats = repeats if output.repeats is None else output.repeats
         else:
             parts = self._from_readings(output, decoder, placer)
-        added, yields = [], []
-        for track, rows, (position, unit, serial) in parts:
-            rows = rows.replace(
-                record=record_of(rows.position), stream=stream.id, repeats=repeats.value
-            )
+        added = []
+        for bundle, tracks, about in parts:
+            records = record_of(bundle.rows.position)
+            bundle = bundle.replace(record=records, stream=stream.id, repeats=repeats.value)
             if self.rules.excluded:
-                rows = rows[~np.isin(rows.record, list(self.rules.excluded))]
-            for channel, part in self._renamed(track, rows.in_time_order()):
-                if len(part):
-                    number = store.catalog.track_id(track._replace(channel=channel))
-                    store.chunks.add("decoded", number, part, self._commit)
-                    self._done.dirty[number].append(span := part.span)
-                    self._done.readings[stream.id] += len(part)
-                    yields.append(
-                        Yield(
-                            stream.id,
-                            number,
-                            span.start,
-                            span.stop,
-                            position,
-                            unit or "",
-                            serial,
-                            self._commit,
-                        )
-                    )
-                    added.append((number, part))
-        store.catalog.add_yields(yields)
+                bundle = bundle.where(~np.isin(bundle.rows.record, list(self.rules.excluded)))
+            added += [self._keep(*p) for p in self._renamed(bundle, tracks, about) if len(p[0])]
+        self._store.catalog.add_yields(self._yields)
+        self._yields.clear()
         return added
+
+    def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
+        stream, commit, indices = self._stream.id, self._commit, bundle.tracks.tolist()
+        numbers = self._store.catalog.track_ids([tracks[index] for index in indices])
+        spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
+        known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
+        for index, number, edges in zip(indices, numbers, spans, strict=True):
+            self._done.dirty[number].append(
+                known.get(edges) or known.setdefault(edges, Span(*edges))
+            )
+            self._yields.append((stream, number, *edges, *about[index], commit))
+        self._done.readings[stream] += len(bundle)
+        bundle = bundle.renumbered(np.array(numbers))
+        self._store.chunks.add("decoded", bundle, commit)
+        return bundle
 
     def withdraw(self, track: int, span: Span, position: int) -> None:
         self._store.chunks.withdraw(
@@ -98,7 +99,7 @@ class Intake:
         self._done.readings[self._stream.id] = 0
         self.written = None
 
-    def _from_block(self, block: Block, placer: Placer) -> Iterator[tuple[Track, Rows, About]]:
+    def _from_block(self, block: Block, placer: Placer) -> Iterator[Part]:
         if not len(block.written):
             return
         self._note_written(written := placer.written(block))
@@ -111,12 +112,13 @@ class Intake:
             rows = times.replace(value=column.value.to_numpy(), text=text)
             rows = rows if column.present is None else rows[column.present.to_numpy()]
             rows = rows[rows.time != END] if placer.unplaced else rows
-            track = self._track(Track(block.device or "", column.channel, column.source))
-            yield track, rows, (column.position, column.unit, column.serial)
+            tracks = self._named([Track(block.device or "", column.channel, column.source)])
+            about = (column.position, column.unit or "", column.serial)
+            yield Bundle.of_one(0, rows), tracks, [about]
 
     def _from_readings(
         self, readings: Readings, decoder: Decoder, placer: Placer
-    ) -> Iterator[tuple[Track, Rows, About]]:
+    ) -> Iterator[Part]:
         if not readings.rows:
             return
         given = readings.rows if isinstance(readings.rows, Columns) else Columns.of(readings.rows)
@@ -126,22 +128,30 @@ class Intake:
         if readings.flags is not None and readings.words is not None:
             notes = np.array([*map(number_of, readings.words)], np.int32)
             rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
-        for track, (_, part) in zip(given.tracks, rows.split(given.track), strict=True):
-            part = part if given.text is None or part.has_text else part.replace(text=None)
-            unit = readings.units[track] if readings.units else decoder.unit(track.channel)
-            yield self._track(track), part, (0, unit, None)
+        if readings.units:
+            units = [readings.units[track] for track in given.tracks]
+        else:
+            of_channel = cache(decoder.unit)
+            units = [of_channel(track.channel) for track in given.tracks]
+        about = [(0, unit or "", None) for unit in units]
+        yield Bundle.of(rows, given.track), self._named(given.tracks), [*about]
 
-    def _track(self, track: Track) -> Track:
-        """Live, the collector's name is part of the source, so that two of one kind stay apart."""
-        stream = self._stream
-        source = ".".join(filter(None, (stream.label, track.source)))
-        return Track(track.device or stream.device, track.channel, source)
+    def _named(self, tracks: list[Track]) -> list[Track]:
+        return [_in_stream(track, self._stream.device, self._stream.label) for track in tracks]
 
     def _note_written(self, written: Column) -> None:
         seen = Span(int(written.min()), int(written.max()) + 1)
         self.written = seen.hull(self.written or seen)
 
-    def _renamed(self, track: Track, rows: Rows) -> list[tuple[str, Rows]]:
+    def _renamed(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Iterator[Part]:
+        if not any(map(self._rulebook.renames, {track.device for track in tracks})):
+            yield bundle, tracks, about
+            return
+        for index, rows in bundle:
+            for channel, part in self._by_name(track := tracks[index], rows):
+                yield Bundle.of_one(0, part), [track._replace(channel=channel)], [about[index]]
+
+    def _by_name(self, track: Track, rows: Rows) -> list[tuple[str, Rows]]:
         """Rows move only once for any one period, so that two sensors can change places."""
         parts = [(track.channel, rows, ALWAYS)]
         for span, old, new in self._rulebook.renames(track.device):
@@ -150,3 +160,10 @@ class Intake:
                     parts[index] = (name, part.only(without([ALWAYS], [span])), moved_for)
                     parts.append((new, part.between(span), span))
         return [(name, part) for name, part, _ in parts]
+
+
+@lru_cache(2**14)
+def _in_stream(track: Track, device: str, label: str | None) -> Track:
+    """Live, the collector's name is part of the source, so that two of one kind stay apart."""
+    source = ".".join(filter(None, (label, track.source)))
+    return Track(track.device or device, track.channel, source)

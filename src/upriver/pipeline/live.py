@@ -162,8 +162,7 @@ class LiveRun:
             decoding.run(silent, restart=False)
         if self._plans is None or self._plans.devices > _MOST_PLANNED_DEVICES:
             self._plans = _Plans(store, self._rulebook)
-        tracks = self._plans.tracks_to_update(decoded)
-        Derivation(store, self._plans.planner, commit, decoded.dirty, None).run(tracks, {}, silent)
+        self._plans.derive(commit, decoded)
 
 
 class _Plans:
@@ -174,22 +173,30 @@ class _Plans:
         self.planner = Planner(store, rulebook)
         self._reaching: set[str] = set()
         self._dependants: dict[str, list[Track]] = {}  # each device's tracks that read others
+        self._bare: dict[int, str] = {}  # the devices of tracks that no rule touches
 
     @property
     def devices(self) -> int:
         return len(self._dependants)
 
-    def tracks_to_update(self, decoded: Decoded) -> list[Track]:
-        store, planner = self._store, self.planner
-        tracks = [*map(store.catalog.track, decoded.dirty)]
-        fed = {track.device for track in tracks}
+    def derive(self, commit: Commit, decoded: Decoded) -> None:
+        store, planner, bare = self._store, self.planner, self._bare
+        tracks = [store.catalog.track(number) for number in decoded.dirty if number not in bare]
+        fed = {track.device for track in tracks} | {bare[n] for n in bare.keys() & decoded.dirty}
         stale = fed if decoded.withdrew else {t.device for t in tracks if not planner.knows(t)}
         if stale := stale | (fed - self._dependants.keys()):
             self._reaching = reaching_devices(store, self._rulebook)
             planner.forget(stale := stale | self._reaching)
+            bare = self._bare = {n: device for n, device in bare.items() if device not in stale}
+        for number in bare.keys() & decoded.dirty:
+            commit.changes[number] += decoded.dirty[number]
         for device in sorted(stale):
             tracks += (own := all_tracks(store, planner, device))
             self._dependants[device] = [
                 track for track in own if any(use.links for use in planner.plan(track).uses)
             ]
-        return tracks + [t for d in sorted(fed | self._reaching) for t in self._dependants[d]]
+        tracks += [t for device in sorted(fed | self._reaching) for t in self._dependants[device]]
+        Derivation(store, planner, commit, decoded.dirty, None).run(tracks, {}, silent)
+        for track in tracks:
+            if planner.knows(track) and not planner.plan(track).cover:
+                bare[store.catalog.track_id(track)] = track.device

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
-from upriver.model.readings import LEVELS
 from upriver.outside.connections import SETTINGS
 from upriver.store.database import Database
 from upriver.store.storage import OBJECTS, Storage, UnavailableError, passing_prefix
+from upriver.store.tiers import Tier
 
 LARGEST_INLINE = 128 * 2**10
-SETTLED_ROWS = 2**17  # A smaller chunk will yet be merged with others.
 
 # Past this, a commit's files go straight to storage, so that one commit can outgrow the disk too.
 _LARGEST_LOCAL_COMMIT = 256 * 2**20
@@ -38,13 +37,13 @@ class Blob(NamedTuple):
     kind: str
     size: int
     sha256: bytes
-    rows: int
+    tier: int
     object: str | None  # in storage
     first_byte: int | None
 
     @property
     def is_settled(self) -> bool:
-        return self.kind not in LEVELS or self.rows >= SETTLED_ROWS
+        return self.tier == Tier.SETTLED
 
 
 BLOB_COLUMNS = ", ".join(Blob._fields)
@@ -100,18 +99,18 @@ class Blobs:
             if self._has_passed:
                 self.storage_to_read().clear(prefix)
 
-    def put(self, kind: str, data: bytes, rows: int = 0) -> int:
-        about = Blob(0, kind, len(data), sha256(data).digest(), rows, None, None)
+    def put(self, kind: str, data: bytes, tier: int = Tier.SETTLED) -> int:
+        about = Blob(0, kind, len(data), sha256(data).digest(), tier, None, None)
         if len(data) <= LARGEST_INLINE:
             return self._database.insert("blobs", (None, *about[1:], data))
         self.files_changed = True
         self._written += len(data)
-        if self._written > _LARGEST_LOCAL_COMMIT and about.is_settled and not self._is_lent:
+        if self._written > _LARGEST_LOCAL_COMMIT and tier <= Tier.THIN and not self._is_lent:
             with suppress(UnavailableError):
                 if storage := self.storage_to_fill():
                     self._has_passed = True
                     name = storage.keep(data, self._passing)
-                    return self.add_moved(about._replace(object=name, first_byte=0))
+                    return self.add_moved(about._replace(tier=0, object=name, first_byte=0))
             self._written = 0
         blob = self._database.insert("blobs", (None, *about[1:], None))
         path = self.folder / place_of(kind, blob)

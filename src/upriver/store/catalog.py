@@ -64,6 +64,9 @@ class Catalog:
             self._ids[track] = known or self._database.insert("tracks", (None, *track))
         return self._ids[track]
 
+    def track_ids(self, tracks: list[Track]) -> list[int]:
+        return [self._ids.get(track) or self.track_id(track) for track in tracks]
+
     def track(self, track: int) -> Track:
         if track not in self._tracks:
             sql = "SELECT device, channel, source FROM tracks WHERE id = ?"
@@ -163,7 +166,8 @@ class Catalog:
         )
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
-    def add_yields(self, yields: Iterable[Yield]) -> None:
+    def add_yields(self, yields: Iterable[tuple[Any, ...]]) -> None:
+        """Each is a Yield, or a plain tuple of its fields."""
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),

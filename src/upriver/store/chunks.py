@@ -1,13 +1,16 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from upriver.model.bundles import Bundle, runs_of
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
 from upriver.model.rows import Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
@@ -15,6 +18,7 @@ from upriver.store import parquet
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.tail import Cut, Tail
+from upriver.store.tiers import tier_of
 
 CHUNK_ROWS = 2**20
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
@@ -59,9 +63,9 @@ class Chunks:
         self.tail = Tail(database)
         self._groups: OrderedDict[tuple[int, int], parquet.Group] = OrderedDict()
 
-    def add(self, level: Level, track: int, rows: Rows, commit: int) -> None:
-        if len(rows):
-            self.tail.add((level, track), rows.replace(from_commit=commit, to_commit=END))
+    def add(self, level: Level, bundle: Bundle, commit: int) -> None:
+        if len(bundle):
+            self.tail.add(level, bundle.replace(from_commit=commit, to_commit=END))
         if self.tail.rows >= CHUNK_ROWS:
             self.empty_tail()
 
@@ -77,7 +81,7 @@ class Chunks:
     ) -> None:
         """Ends the rows in a range: all, or those that one stream gave from a position on."""
         cut = Cut(commit, *span, stream, position)
-        self.tail.cut((level, track), cut)
+        self.tail.cut(level, track, cut)
         for piece in self._pieces(level, track, span, None):
             live = 0
             if stream is not None or piece.span.clip(span) != piece.span:
@@ -92,14 +96,14 @@ class Chunks:
         parts = [
             self.piece_history(piece, span) for piece in self._pieces(level, track, span, as_of)
         ]
-        parts.append(self.tail.history((level, track)).between(span))
+        parts.append(self.tail.history(level, track).between(span))
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
 
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
         """Each time in a range that is sure to have a reading, once and in order."""
         parts = [self.piece_history(p, span) for p in self._pieces("decoded", track, span, as_of)]
         found, withdrawn = [], []
-        for rows in (*parts, self.tail.history(("decoded", track))):
+        for rows in (*parts, self.tail.history("decoded", track)):
             inside = slice(*rows.time.searchsorted(span))
             last = END - 1 if as_of is None else as_of
             visible = (rows.from_commit[inside] <= last) & (rows.to_commit[inside] > last)
@@ -114,7 +118,7 @@ class Chunks:
         """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
         pieces = (Piece(*row) for row in self._database.rows(sql, level, track, *span))
-        recent = self.tail.history((level, track)).between(span)
+        recent = self.tail.history(level, track).between(span)
         return Rows.concat([*(self.piece_history(piece, span) for piece in pieces), recent])
 
     def extents(
@@ -129,7 +133,7 @@ class Chunks:
             )
             for piece in self._pieces(level, track, span, as_of)
         ]
-        if len(recent := _visible(self.tail.history((level, track)).between(span), as_of)):
+        if len(recent := _visible(self.tail.history(level, track).between(span), as_of)):
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
         return sorted(extents)
 
@@ -140,18 +144,18 @@ class Chunks:
         sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND live_rows
                  ORDER BY stop DESC LIMIT 1"""
         stored = self._database.one(sql, level, track)
-        return bool(stored or (self.tail.history((level, track)).to_commit == END).any())
+        return bool(stored or (self.tail.history(level, track).to_commit == END).any())
 
     def ends_by(self, track: int, time: int) -> bool:
         """Whether there has never been a reading at this time or later."""
         sql = "SELECT max(stop) FROM pieces WHERE level = 'decoded' AND track = ?"
-        recent = self.tail.history(("decoded", track)).time[-1:]
+        recent = self.tail.history("decoded", track).time[-1:]
         return not (recent >= time).any() and (self._database.one(sql, track) or time) <= time
 
     def has_text(self, track: int) -> bool:
         """Whether any row, past or present, holds text."""
         stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
-        return bool(stored) or any(self.tail.history((level, track)).has_text for level in LEVELS)
+        return bool(stored) or any(self.tail.history(level, track).has_text for level in LEVELS)
 
     def pieces_in(self, blob: int) -> list[Piece]:
         rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
@@ -167,27 +171,44 @@ class Chunks:
             rows = Cut(*cut).apply(rows)
         return rows
 
-    def empty_tail(self) -> None:
-        taken = list(self.tail.take())
-        for level in LEVELS:
-            self.write(level, {track: rows for (its, track), rows in taken if its == level})
+    def bundled(self, pieces: Sequence[Piece]) -> Bundle:
+        """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
+        sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
+        cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
+        parts, alike = [], defaultdict[tuple[int, ...], list[int]](list)
+        for index, piece in enumerate(pieces):
+            alike[piece.blob, piece.row_group, piece.id if piece.id in cut else 0].append(index)
+        for (*_, is_cut), indices in alike.items():
+            own = [pieces[index] for index in indices]
+            parts.append(self.piece_history(own[0]) if is_cut else self._uncut(own))
+        order = np.array([*chain(*alike.values())])
+        counts = np.array([piece.rows for piece in pieces])
+        firsts = np.empty_like(counts)
+        firsts[order] = counts[order].cumsum() - counts[order]
+        rows = runs_of(Rows.concat(parts), firsts, counts)
+        return Bundle.of_runs(rows, np.array([piece.track for piece in pieces]), counts)
 
-    def write(self, level: Level, tracks: Mapping[int, Rows]) -> None:
-        """One chunk, of rows in time order that carry their own history."""
-        parts = [
-            (track, rows[first : first + parquet.ROW_GROUP])
-            for track, rows in sorted(tracks.items())
-            for first in range(0, len(rows), parquet.ROW_GROUP)
-        ]
-        if not parts:
+    def empty_tail(self) -> None:
+        for level, bundles in self.tail.take().items():
+            self.write(level, bundles)
+
+    def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
+        """One chunk, of rows that carry their own history. Those that no commit saw are left out.
+
+        A `final` one is merged again only if it is small.
+        """
+        seen = (b.where(b.rows.from_commit != b.rows.to_commit) for b in bundles)
+        groups = [group for bundle in seen for group in parquet.row_groups(bundle)]
+        if not groups:
             return
-        data, places = self._encode([part for _, part in parts])
-        blob = self._blobs.put(level, data, sum(place.rows for place in places))
-        for (track, part), place in zip(parts, places, strict=True):
-            live = int((part.to_commit == END).sum())
-            commits = int(part.from_commit.min()), int(part.to_commit.max())
-            about = (live, _repeats(part), part.has_text, *commits)
-            self._database.insert("pieces", (None, level, track, *part.span, blob, *place, *about))
+        data, decimals = self._encode(groups)
+        tier = tier_of(np.concatenate([group.counts for group in groups]), final=final)
+        blob = self._blobs.put(level, data, tier)
+        for number, group in enumerate(groups):
+            self._database.connection.executemany(
+                f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 13})",
+                _pieces_of(group, blob, number, decimals[number]),
+            )
 
     def version(self) -> int:
         """Goes up whenever a chunk is written."""
@@ -198,8 +219,17 @@ class Chunks:
         self.tail.forget()
         self._groups.clear()
 
-    def _encode(self, parts: Sequence[Rows]) -> tuple[bytes, list[parquet.Place]]:
-        return parquet.encode(parts)
+    def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
+        return parquet.encode(groups)
+
+    def _uncut(self, pieces: list[Piece]) -> Rows:
+        """End to end. They are all in one row group."""
+        firsts, counts = np.array([(piece.first_row, piece.rows) for piece in pieces]).T
+        rows = self._group(pieces[0]).pieces(firsts, counts, [piece.decimals for piece in pieces])
+        if rows.from_commit[0] == UNNUMBERED:
+            commits = np.repeat([piece.from_commit for piece in pieces], counts)
+            rows = rows.replace(from_commit=commits)
+        return rows
 
     def _pieces(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
         rows = self._database.rows(
@@ -244,6 +274,25 @@ def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
                 start, held = time, 0.0
             held += weight if time >= span.start else 0
     yield Span(start, span.stop)
+
+
+def _pieces_of(
+    group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
+) -> Iterator[tuple[object, ...]]:
+    """The catalog's rows, from `track` on."""
+    rows, same = group.rows, np.append(group.rows.time[1:] == group.rows.time[:-1], False)
+    same[group.edges[1:] - 1] = False
+    texts = np.not_equal(rows.text, np.array(None)) if rows.has_text else np.zeros_like(same)
+    where = (group.tracks, group.starts, group.stops)
+    about = (
+        group.count_each(rows.to_commit == END),
+        group.each(np.maximum, same | (rows.flag == WITHDRAWN)),
+        group.each(np.maximum, texts),
+        group.each(np.minimum, rows.from_commit),
+        group.each(np.maximum, rows.to_commit),
+    )
+    place = (repeat(blob), repeat(row_group), group.edges.tolist(), group.counts.tolist(), decimals)
+    return zip(*(c.tolist() for c in where), *place, *(c.tolist() for c in about), strict=False)
 
 
 def _visible(rows: Rows, as_of: int | None) -> Rows:

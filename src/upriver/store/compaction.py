@@ -1,47 +1,50 @@
-"""Merges small chunks into large ones, folding withdrawals into the rows. History is kept."""
+"""Merges chunks track by track, folding withdrawals into the rows. History is kept."""
 
-from collections import defaultdict
-from itertools import chain, pairwise
+from collections.abc import Iterator
+from operator import attrgetter
 
 from upriver.model.readings import LEVELS, Level
-from upriver.model.rows import Rows
-from upriver.store.blobs import SETTLED_ROWS, Blobs
-from upriver.store.chunks import Chunks
+from upriver.store.blobs import Blobs
+from upriver.store.chunks import Chunks, Piece
 from upriver.store.database import Database
+from upriver.store.tiers import Tier
 
-# Chunks merge with others of their size class, so each row is rewritten only a few times.
-_SIZE_CLASSES = (0, 2**13, SETTLED_ROWS)
-_MERGE_WHEN = 16
+_MERGE_WHEN, _MOST_MERGED = 16, 32
+_MERGED_ROWS = 2**18  # in a chunk that comes out, and so in memory
 
 
 def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: bool) -> None:
-    """Merges crowded size classes; with `everything`, all small chunks and all with cuts."""
+    """Merges crowded tiers; with `everything`, all unsettled chunks and all with cuts."""
+
+    def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
+        for first in range(0, len(found), _MOST_MERGED):
+            merged = [blob for (blob,) in found[first : first + _MOST_MERGED]]
+            pieces = [piece for blob in merged for piece in chunks.pieces_in(blob)]
+            for some in _by_track(pieces):
+                chunks.write(level, [chunks.bundled(some)], final=final)
+            for blob in merged:
+                database.run("DELETE FROM pieces WHERE blob = ?", blob)
+                blobs.drop(blob)
+
     for level in LEVELS:
         if everything:
-            rows = database.rows(
-                """SELECT id FROM blobs WHERE kind = ?1 AND rows < ?2
-                   UNION SELECT blob FROM pieces JOIN cuts ON piece = id WHERE level = ?1""",
-                level,
-                _SIZE_CLASSES[-1],
-            )
-            _merge(database, blobs, chunks, level, [blob for (blob,) in rows])
+            sql = """SELECT id FROM blobs WHERE kind = ?1 AND tier > 0
+                     UNION SELECT blob FROM pieces JOIN cuts ON piece = id WHERE level = ?1"""
+            merge(level, database.rows(sql, level), final=True)
             continue
-        for smallest, limit in pairwise(_SIZE_CLASSES):
-            sql = "SELECT id FROM blobs WHERE kind = ? AND rows >= ? AND rows < ? ORDER BY id"
-            if len(rows := database.rows(sql, level, smallest, limit)) >= _MERGE_WHEN:
-                _merge(database, blobs, chunks, level, [blob for (blob,) in rows])
+        for tier in (Tier.TINY, Tier.SMALL, Tier.THIN):
+            sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? ORDER BY id"
+            if len(found := database.rows(sql, level, tier)) >= _MERGE_WHEN:
+                merge(level, found, final=tier == Tier.THIN)
 
 
-def _merge(
-    database: Database, blobs: Blobs, chunks: Chunks, level: Level, merged: list[int]
-) -> None:
-    by_track: dict[int, list[Rows]] = defaultdict(list)
-    for blob in merged:
-        for piece in chunks.pieces_in(blob):
-            rows = chunks.piece_history(piece)
-            by_track[piece.track].append(rows[rows.from_commit != rows.to_commit])
-        database.run("DELETE FROM pieces WHERE blob = ?", blob)
-        blobs.drop(blob)
-        if blob == merged[-1] or sum(map(len, chain(*by_track.values()))) >= SETTLED_ROWS:
-            chunks.write(level, {t: Rows.concat(p).in_time_order() for t, p in by_track.items()})
-            by_track.clear()
+def _by_track(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """The pieces of each new chunk: all that there is of a few tracks, so that pieces grow."""
+    pieces.sort(key=attrgetter("track", "start", "id"))
+    first, held, left = 0, 0, sum(piece.rows for piece in pieces)
+    for last, piece in enumerate(pieces, 1):
+        held, left = held + piece.rows, left - piece.rows
+        # A small remainder joins the last chunk, or it would be merged all over again.
+        if not left or (held >= _MERGED_ROWS and left >= _MERGED_ROWS // 2):
+            yield pieces[first:last]
+            first, held = last, 0

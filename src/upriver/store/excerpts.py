@@ -132,7 +132,7 @@ class Additions:
         stored = {
             blob.id: blobs.add_moved(blob)
             if blob.is_settled
-            else blobs.put(blob.kind, blobs.storage_to_read().fetch(blob.object or ""), blob.rows)
+            else blobs.put(blob.kind, blobs.storage_to_read().fetch(blob.object or ""), blob.tier)
             for blob in self.blobs
         }
         pieces = {}

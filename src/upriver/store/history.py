@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,16 +74,17 @@ class History:
         return latest + 1
 
     def append(self, commit: Commit) -> None:
-        changes: list[list[Any]] = [
-            [*s, [track]] for track, spans in commit.changes.items() for s in union(spans)
-        ]
-        if commit.action == TICK and changes:
-            # Most tracks of a tick change at about the same time, so those share one range.
-            recent = [change for change in changes if abs(change[0] - commit.time) < _RECENT]
-            changes = [change for change in changes if abs(change[0] - commit.time) >= _RECENT]
-            if recent:
-                starts, stops, tracks = zip(*recent, strict=True)
-                changes.append([min(starts), max(stops), sorted({track for (track,) in tracks})])
+        alike = defaultdict[Span, list[int]](list)
+        for track, spans in commit.changes.items():
+            for span in union(spans):
+                alike[span].append(track)
+        # Most tracks of a tick change at about the same time, so those share one range.
+        if commit.action == TICK and (
+            recent := [span for span in alike if abs(span.start - commit.time) < _RECENT]
+        ):
+            tracks = {track for span in recent for track in alike.pop(span)}
+            alike[reduce(Span.hull, recent)] = sorted(tracks)
+        changes = [[*span, tracks] for span, tracks in alike.items()]
         row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
         self._database.insert("commits", (*row, json.dumps(changes)))
 
@@ -204,8 +206,9 @@ class History:
 def _commit(row: tuple[Any, ...]) -> Commit:
     commit = Commit(*row[:-1])
     for start, stop, tracks in json.loads(row[-1]):
+        span = Span(start, stop)
         for track in tracks:
-            commit.changes[track].append(Span(start, stop))
+            commit.changes[track].append(span)
     return commit
 
 

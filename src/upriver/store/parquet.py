@@ -1,7 +1,7 @@
 """Chunks: the rows of many tracks as one small Parquet file, and back again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from upriver.model import notes
+from upriver.model.bundles import Bundle, runs_of
 from upriver.model.rows import COLUMNS, Column, Rows, is_constant
 from upriver.model.spans import Span
 
@@ -28,11 +29,7 @@ _TYPES = {
 }
 
 
-class Place(NamedTuple):
-    row_group: int
-    first_row: int
-    rows: int
-    decimals: int | None
+Decimals = list[int | None]  # of each piece in a row group
 
 
 class Group(NamedTuple):
@@ -50,30 +47,31 @@ class Group(NamedTuple):
             numbers = np.where(self.missing[wanted], np.nan, numbers)
         return rows.replace(value=numbers)
 
+    def pieces(self, firsts: Column, counts: Column, decimals: Decimals) -> Rows:
+        """Several, whole and end to end."""
+        stored = self.rows.value
+        marked = stored if self.missing is None else np.where(self.missing, _MISSING, stored)
+        rows = runs_of(self.rows.replace(value=marked), firsts, counts)
+        factors = np.repeat([0 if d is None else 10.0**d for d in decimals], counts)
+        numbers = rows.value.view(np.float64).copy()
+        np.divide(rows.value, factors, out=numbers, where=(factors > 0) & (rows.value != _MISSING))
+        return rows.replace(value=numbers)
 
-def encode(parts: Sequence[Rows]) -> tuple[bytes, list[Place]]:
-    """Small parts share a row group. A column with one value goes in the file's metadata."""
-    groups: list[list[Rows]] = []
-    filled = _SHARED_GROUP
-    for part in parts:
-        if filled + len(part) > _SHARED_GROUP:
-            groups.append([])
-            filled = 0
-        groups[-1].append(part)
-        filled += len(part)
 
-    places: list[Place] = []
-    stored: list[Rows] = []
-    for number, group in enumerate(groups):
-        rows, sizes = Rows.concat(group), np.array([*map(len, group)])
-        missing = np.isnan(rows.value)
-        integers, decimals = _scaled(np.where(missing, 0, rows.value), sizes)
+def row_groups(bundle: Bundle) -> Iterator[Bundle]:
+    """Short pieces share one."""
+    return bundle.divided(_SHARED_GROUP, ROW_GROUP)
+
+
+def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
+    """A column with one value goes in the file's metadata."""
+    stored, decimals = list[Rows](), list[Decimals]()
+    for group in groups:
+        missing = np.isnan(group.rows.value)
+        integers, places = _scaled(np.where(missing, 0, group.rows.value), group.counts)
         integers[missing] = _MISSING
-        stored.append(rows.replace(value=integers))
-        starts = (sizes.cumsum() - sizes).tolist()
-        places += [
-            Place(number, *place) for place in zip(starts, sizes.tolist(), decimals, strict=True)
-        ]
+        stored.append(group.rows.replace(value=integers))
+        decimals.append(places)
 
     constants = {
         name: _plain(name, stored[0].columns[name][0])
@@ -98,7 +96,7 @@ def encode(parts: Sequence[Rows]) -> tuple[bytes, list[Place]]:
         for rows in stored:
             arrays = [_to_arrow(name, rows.columns[name]) for name in names]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(rows))
-    return sink.getvalue().to_pybytes(), places
+    return sink.getvalue().to_pybytes(), decimals
 
 
 def read_group(source: bytes | Path, row_group: int) -> Group:
@@ -169,7 +167,7 @@ def _is_all(column: Column, cell: Any) -> bool:
     return bool(column[-1] == cell and (is_constant(column) or (column == cell).all()))
 
 
-def _scaled(numbers: NDArray[np.float64], sizes: Column) -> tuple[Column, list[int | None]]:
+def _scaled(numbers: NDArray[np.float64], sizes: Column) -> tuple[Column, Decimals]:
     """For each part, the fewest decimals that give every number back exactly, or else the bits.
 
     Loggers write a few digits, which as integers take a third of a double's room.

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
+from upriver.model.bundles import Bundle
 from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, Span
@@ -18,6 +19,7 @@ from upriver.store.journal import Journal
 from upriver.store.storage import Storage
 from upriver.store.store import Store
 from upriver.store.tail import Cut
+from upriver.store.tiers import Tier
 
 
 class LeftOut(Exception):
@@ -67,9 +69,9 @@ class _Blobs(Blobs):
         super().__init__(database, storage)
         self._scratch, self._dry_run = scratch, dry_run
 
-    def put(self, kind: str, data: bytes, rows: int = 0) -> int:
+    def put(self, kind: str, data: bytes, tier: int = Tier.SETTLED) -> int:
         """A chunk that is yet to be merged, or is a dry run's, only passes through storage."""
-        blob = Blob(0, kind, len(data), sha256(data).digest(), rows, None, 0)
+        blob = Blob(0, kind, len(data), sha256(data).digest(), tier, None, 0)
         stays = blob.is_settled and not self._dry_run
         name = self.storage_to_read().keep(data, None if stays else self._scratch)
         return self.add_moved(blob._replace(object=name))
@@ -87,8 +89,12 @@ class _Chunks(Chunks):
             raise LeftOut
         return super().read(level, track, span, as_of)
 
-    def _encode(self, parts: Sequence[Rows]) -> tuple[bytes, list[parquet.Place]]:
-        return parquet.encode([part.replace(from_commit=UNNUMBERED) for part in parts])
+    def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
+        """Large chunks must not pass through the coordinator."""
+        super().write(level, bundles, final=final)
+
+    def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
+        return parquet.encode([group.replace(from_commit=UNNUMBERED) for group in groups])
 
 
 class _Catalog(Catalog):

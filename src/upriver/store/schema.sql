@@ -45,12 +45,12 @@ CREATE TABLE blobs (
     kind TEXT NOT NULL,  -- raw, decoded or corrected
     size INTEGER NOT NULL,
     sha256 BLOB NOT NULL,
-    rows INTEGER NOT NULL,
+    tier INTEGER NOT NULL,  -- above 0 for a chunk that will yet be merged with others
     object TEXT,         -- once it has moved to storage: the object that holds it,
     first_byte INTEGER,  -- and where in that
     data BLOB
 ) STRICT;
-CREATE INDEX chunks_by_rows ON blobs (kind, rows);
+CREATE INDEX blobs_by_tier ON blobs (kind, tier);
 CREATE INDEX local_blobs ON blobs (id) WHERE object IS NULL;
 
 -- Where blobs were last moved to.

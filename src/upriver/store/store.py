@@ -30,6 +30,8 @@ DATABASE = "upriver.db"
 
 # Every process that opens the store reads the whole tail.
 _TAIL_ROWS, _TAIL_COMMITS = 2**15, 256
+# Each track costs a row of the catalog whenever the tail is emptied, so many may wait for longer.
+_TAIL_ROWS_A_TRACK, _LONGEST_TAIL = 256, 2**18
 
 
 class _Discarded(Exception):
@@ -171,8 +173,10 @@ class Store:
                     copy.execute(sql, (data if is_inline else None, blob.id))
 
     def _tail_is_full(self) -> bool:
-        waiting = max(len(self.chunks.tail.commits), self.journal.messages.unpacked)
-        return self.chunks.tail.rows >= _TAIL_ROWS or waiting >= _TAIL_COMMITS
+        tail = self.chunks.tail
+        room = max(_TAIL_ROWS, min(_TAIL_ROWS_A_TRACK * tail.tracks, _LONGEST_TAIL))
+        waiting = max(len(tail.commits), self.journal.messages.unpacked)
+        return tail.rows >= room or waiting >= _TAIL_COMMITS
 
     def _tidy(self, *, everything: bool) -> None:
         self.chunks.empty_tail()

@@ -1,25 +1,25 @@
-"""The newest rows: in memory by track, and in SQLite as one blob for each commit.
+"""The newest rows: in memory, and in SQLite as one blob for each commit.
 
 A commit of a few rows to many tracks then writes a page or two, rather than a catalog entry each.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from upriver.model import notes
+from upriver.model.bundles import Bundle
+from upriver.model.notes import Words, number_of, words_of
 from upriver.model.readings import LEVELS, Level
-from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows
+from upriver.model.rows import COLUMNS, NO_ROWS, Rows, is_constant
 from upriver.model.spans import END
 from upriver.store.database import Database
 from upriver.store.packing import pack, unpack
 
-Key = tuple[Level, int]
-
 _MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
+_LONG_TRACK = 2**12
 _NUMERIC = [name for name in COLUMNS if name not in ("text", "from_commit", "to_commit")]
+_REPEATING = [name for name in _NUMERIC if name not in ("time", "value")]
 
 
 class Cut(NamedTuple):
@@ -45,6 +45,56 @@ class Cut(NamedTuple):
         return rows.replace(to_commit=to_commit)
 
 
+Cuts = list[tuple[Level, int, Cut]]
+
+
+class _Recent:
+    """The rows of one level. They stay in bundles until a track is first asked for by itself."""
+
+    def __init__(self) -> None:
+        self.tracks: set[int] = set()
+        self._bundles: list[Bundle] = []
+        self._apart: dict[int, list[Rows]] = {}  # These outdate what the bundles hold of them.
+
+    def add(self, bundle: Bundle) -> None:
+        self.tracks.update(tracks := bundle.tracks.tolist())
+        if len(tracks) == 1:
+            self._parts(tracks[0])
+        apart = self._apart.keys() & tracks
+        for track in apart:
+            self._apart[track].append(bundle.of_track(track))
+            if len(self._apart[track]) > _MOST_PARTS:
+                self.history(track)
+        if len(apart) < len(tracks):
+            self._bundles.append(bundle)
+            if len(self._bundles) > _MOST_PARTS:
+                self._bundles = [self._bundled()]
+
+    def history(self, track: int) -> Rows:
+        if track not in self.tracks:
+            return NO_ROWS
+        if len(parts := self._parts(track)) != 1:
+            parts[:] = [Rows.concat(parts).in_time_order()]
+        return parts[0]
+
+    def rewrite(self, track: int, rows: Rows) -> None:
+        self._apart[track] = [rows]
+
+    def everything(self) -> list[Bundle]:
+        """No track is in two. Long ones come alone, which saves copying them."""
+        apart = [Bundle.of_one(track, self.history(track)) for track in sorted(self._apart)]
+        short = [self._bundled(), *(bundle for bundle in apart if len(bundle) < _LONG_TRACK)]
+        return [Bundle.merged(short), *(bundle for bundle in apart if len(bundle) >= _LONG_TRACK)]
+
+    def _bundled(self) -> Bundle:
+        return Bundle.merged(self._bundles).without([*self._apart])
+
+    def _parts(self, track: int) -> list[Rows]:
+        if track not in self._apart:
+            self._apart[track] = [bundle.of_track(track) for bundle in self._bundles]
+        return self._apart[track]
+
+
 class Tail:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -53,9 +103,12 @@ class Tail:
     def forget(self) -> None:
         self.rows = 0
         self.commits: list[int] = []
-        self._parts: dict[Key, list[Rows]] = defaultdict(list)
-        self._new_cuts: list[tuple[Key, Cut]] = []
-        self._touched: set[Key] = set()
+        self._levels = {level: _Recent() for level in LEVELS}
+        self._start_commit()
+
+    @property
+    def tracks(self) -> int:
+        return sum(len(recent.tracks) for recent in self._levels.values())
 
     def catch_up(self) -> None:
         """At the start of a transaction, reads what other connections have added."""
@@ -65,86 +118,87 @@ class Tail:
         ):
             self.forget()
         sql = "SELECT commit_id, data FROM tail WHERE commit_id > ? ORDER BY commit_id"
-        loaded: list[tuple[Rows, Column]] = []
-        cuts: list[tuple[Key, Cut]] = []
-        for commit, data in self._database.rows(sql, self.commits[-1] if self.commits else 0):
-            columns, (texts, words, its_cuts) = unpack(data)
-            keys = columns.pop("key")
-            numbers = np.array([notes.number_of(notes.Words(*w)) for w in words], np.int32)
-            columns["note"] = numbers[columns["note"]]
-            text = np.array(texts, object) if texts else None
-            loaded.append((Rows.of(**columns, text=text, from_commit=commit), keys))
-            cuts += [(_key(key), Cut(commit, *cut)) for key, *cut in its_cuts]
-            self.commits.append(commit)
-        if loaded:
-            rows = Rows.concat([part for part, _ in loaded])
-            for key, part in rows.split(np.concatenate([keys for _, keys in loaded])):
-                self._append(_key(key), part)
-            self.rows += len(rows)
-            self._replay(cuts)
+        stored = self._database.rows(sql, self.commits[-1] if self.commits else 0)
+        loaded = [_unpacked(commit, data) for commit, data in stored]
+        self.commits += [commit for commit, _ in stored]
+        for level in LEVELS:
+            bundles = [added[level] for added, _ in loaded if level in added]
+            for bundle in [Bundle.merged(bundles)] if len(bundles) > _MOST_PARTS else bundles:
+                self._levels[level].add(bundle)
+                self.rows += len(bundle)
+        for level, track, cut in (found for _, cuts in loaded for found in cuts):
+            rows = self.history(level, track)
+            # The rows of that commit and later ones were not there to be cut.
+            earlier = rows.from_commit < cut.commit
+            ended = np.where(earlier, cut.apply(rows).to_commit, rows.to_commit)
+            self._levels[level].rewrite(track, rows.replace(to_commit=ended))
 
-    def add(self, key: Key, rows: Rows) -> None:
-        self._append(key, rows)
-        self._touched.add(key)
-        self.rows += len(rows)
+    def add(self, level: Level, bundle: Bundle) -> None:
+        self._levels[level].add(bundle)
+        self._added[level].append(bundle)
+        self.rows += len(bundle)
 
-    def cut(self, key: Key, cut: Cut) -> None:
-        if (after := cut.apply(before := self.history(key))) is not before:
-            self._parts[key] = [after]
-            self._new_cuts.append((key, cut))
+    def cut(self, level: Level, track: int, cut: Cut) -> None:
+        if (after := cut.apply(before := self.history(level, track))) is not before:
+            self._levels[level].rewrite(track, after)
+            self._cuts.append((level, track, cut))
+            if (before.from_commit[after.to_commit != before.to_commit] == cut.commit).any():
+                self._taken_back[level].add(track)
 
-    def history(self, key: Key) -> Rows:
+    def history(self, level: Level, track: int) -> Rows:
         """In time order, withdrawn rows included."""
-        if not (parts := self._parts.get(key)):
-            return NO_ROWS
-        if len(parts) > 1:
-            parts[:] = [Rows.concat(parts).in_time_order()]
-        return parts[0]
+        return self._levels[level].history(track)
 
     def save(self, commit: int) -> None:
         """Stores what a commit did."""
         added = {}
-        for key in self._touched:
-            rows = self.history(key)
-            added[_number(key)] = rows[(rows.from_commit == commit) & (rows.to_commit == END)]
-        cuts = [[_number(key), *cut[1:]] for key, cut in self._new_cuts]
-        self._touched, self._new_cuts = set(), []
-        if added or cuts:
-            rows = Rows.concat([*added.values()])
-            used, note = np.unique(rows.note, return_inverse=True)
-            columns = {name: rows.columns[name] for name in _NUMERIC}
-            columns["note"] = note.astype(np.int32)
-            columns["key"] = np.repeat(np.array([*added], np.int64), [*map(len, added.values())])
-            texts = rows.text.tolist() if rows.has_text else None
-            data = pack(columns, [texts, [*map(notes.words_of, used)], cuts])
-            self._database.insert("tail", (commit, data))
+        for level, bundles in self._added.items():
+            added[level] = Bundle.merged(bundles)
+            if tracks := sorted(self._taken_back[level]):
+                whole = Bundle.merged([Bundle.of_one(t, self.history(level, t)) for t in tracks])
+                left = (whole.rows.from_commit == commit) & (whole.rows.to_commit == END)
+                added[level] = Bundle.merged([added[level].without(tracks), whole.where(left)])
+        if added or self._cuts:
+            self._database.insert("tail", (commit, _packed(added, self._cuts)))
             self.commits.append(commit)
+        self._start_commit()
 
-    def take(self) -> Iterator[tuple[Key, Rows]]:
+    def take(self) -> dict[Level, list[Bundle]]:
         """Empties the tail, for its rows to go into chunks."""
         self._database.run("DELETE FROM tail")
-        for key in sorted(self._parts):
-            rows = self.history(key)
-            yield key, rows[rows.from_commit != rows.to_commit]
+        taken = {level: recent.everything() for level, recent in self._levels.items()}
         self.forget()
+        return taken
 
-    def _append(self, key: Key, rows: Rows) -> None:
-        self._parts[key].append(rows.in_time_order())
-        if len(self._parts[key]) > _MOST_PARTS:
-            self.history(key)
-
-    def _replay(self, cuts: list[tuple[Key, Cut]]) -> None:
-        for key, cut in cuts:
-            rows = self.history(key)
-            ended = cut.apply(rows).to_commit
-            # The rows of that commit and later ones were not there to be cut.
-            earlier = rows.from_commit < cut.commit
-            self._parts[key] = [rows.replace(to_commit=np.where(earlier, ended, rows.to_commit))]
+    def _start_commit(self) -> None:
+        self._added: dict[Level, list[Bundle]] = defaultdict(list)
+        self._cuts: Cuts = []
+        # Tracks that lost rows in the commit that added them.
+        self._taken_back: dict[Level, set[int]] = defaultdict(set)
 
 
-def _number(key: Key) -> int:
-    return key[1] * len(LEVELS) + LEVELS.index(key[0])
+def _packed(added: dict[Level, Bundle], cuts: Cuts) -> bytes:
+    """A column that holds one value is stored as one cell."""
+    columns, about = {}, {}
+    for level, bundle in added.items():
+        if len(rows := bundle.rows):
+            own = {name: rows.columns[name] for name in _NUMERIC}
+            own |= {name: own[name][:1] for name in _REPEATING if is_constant(own[name])}
+            used, note = np.unique(own["note"], return_inverse=True)
+            own |= {"note": note.astype(np.int32), "tracks": bundle.tracks, "edges": bundle.edges}
+            columns |= {f"{level} {name}": column for name, column in own.items()}
+            about[level] = rows.text.tolist() if rows.has_text else None, [*map(words_of, used)]
+    return pack(columns, [about, [[level, track, *cut[1:]] for level, track, cut in cuts]])
 
 
-def _key(number: int) -> Key:
-    return LEVELS[number % len(LEVELS)], number // len(LEVELS)
+def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Cuts]:
+    columns, (about, cuts) = unpack(data)
+    added = {}
+    for level, (texts, words) in about.items():
+        own = {name: columns[f"{level} {name}"] for name in _NUMERIC}
+        own["note"] = np.array([number_of(Words(*each)) for each in words], np.int32)[own["note"]]
+        own |= {name: own[name].item() for name in _REPEATING if len(own[name]) == 1}
+        text = np.array(texts, object) if texts else None
+        rows = Rows.of(**own, text=text, from_commit=commit)
+        added[level] = Bundle(rows, columns[f"{level} tracks"], columns[f"{level} edges"])
+    return added, [(level, track, Cut(commit, *cut)) for level, track, *cut in cuts]
