@@ -70,6 +70,16 @@ def test_a_grid_that_ird_puts_back_is_sent_again(ird, cli, workspace, write):
     assert "every layer" in cli("publish", "ird").out
 
 
+@pytest.mark.parametrize("kind", [b"SCENARIO", b"TEST"])
+def test_an_exercise_is_sent_only_if_asked_for(ird, cli, workspace, write, kind):
+    workspace.ingest(write(grid_xml(GRID).replace(b"ACTUAL", kind)), "bmkg")
+    cli("publish", "ird")
+    assert ird.requests == []
+    with (workspace.path / "upriver.toml").open("a") as settings:
+        settings.write("scenarios = true")
+    assert "1 layer" in cli("publish", "ird").out
+
+
 def test_two_regions_floods_of_one_hour_are_not_silently_one(ird, cli, workspace, write):
     for device, state in (("jbd", 2), ("bdg", 3)):
         workspace.ingest(write(flood_reply(state)), device)
@@ -220,6 +230,12 @@ def test_the_worker_refuses_bad_tasks_and_carries_on(irh):
     assert irh.call("generic.check_broker_connection") is True
     assert "pickle" in irh.log.read_text()
     assert "earthquake/refused/initial/" not in irh.ird.events
+
+
+def test_the_worker_converts_a_scenario_and_does_not_announce_it(irh):
+    grid = irh.drop(grid_xml(GRID, id="drill").replace(b"ACTUAL", b"SCENARIO"), "drop/d/grid.xml")
+    assert Path(irh.call("earthquake.process_shake", grid_file=grid)["hazard_path"]).exists()
+    assert not any("drill" in key for key in irh.ird.events)
 
 
 def test_without_a_source_type_the_folder_decides(irh):

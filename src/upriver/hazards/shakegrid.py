@@ -74,7 +74,7 @@ def read_shake_grid(data: bytes, timezone: str | None = None) -> ShakeGrid:
         magnitude=parse_number(event.get("magnitude"), "the event's magnitude"),
         depth=parse_number(event.get("depth"), "the event's depth"),
         location=event.get("event_description", "").strip(),
-        scenario=root.get("shakemap_event_type", "").upper() == "SCENARIO",
+        scenario=root.get("shakemap_event_type", "").upper() in ("SCENARIO", "TEST"),
         lattice=lattice,
         mmi=Grid(_place(_rows(root, lattice), lattice), left, top, lattice.dx, lattice.dy),
     )

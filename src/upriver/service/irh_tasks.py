@@ -17,7 +17,7 @@ from upriver.model.files import make_folder, write_durably
 from upriver.model.times import HOUR, TimeLike, format_time, parse_time
 from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD
 from upriver.publish.ird.client import FLOOD_SOURCES, Notice, Site
-from upriver.publish.ird.publisher import folder_of
+from upriver.publish.ird.publisher import SCENARIO, folder_of
 
 FROM_IRD = "ird"
 
@@ -44,7 +44,7 @@ class Tasks:
         grid_file: str | None = None,
         source_type: str | None = None,
     ) -> Converted:
-        """The layer goes beside the grid."""
+        """The layer goes beside the grid. IRD is not told of a scenario."""
         source_type = _SOURCE_TYPES.get(source_type or "", source_type)
         if not grid_file:
             name = path_part(str(event_id or ""), "the event id")
@@ -57,7 +57,8 @@ class Tasks:
             layer = hazards.convert_earthquake(read_input(grid), source_type=source_type)
         if grid.name in layer.files():
             raise InputError("the layer would overwrite it; name it grid.xml", file=str(grid))
-        return _written(layer, grid.parent)._replace(grid=grid)
+        converted = _written(layer, grid.parent)._replace(grid=grid)
+        return converted._replace(notice=None) if SCENARIO in layer.event else converted
 
     def process_flood(
         self,

@@ -19,6 +19,8 @@ from upriver.store import Store
 from upriver.store.products import Product
 from upriver.workspace.base import plural
 
+SCENARIO = "earthquake_scenario"  # a keyword
+
 _FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
 _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
 
@@ -37,6 +39,7 @@ class IrdSettings(SyncSettings):
     folder: Path
     folder_in_ird: Name | None = None
     every: Annotated[Duration, Field(ge=SECOND // 10)] = 15 * SECOND
+    scenarios: bool = False  # IRD would show an exercise to the public as an earthquake.
     channel: None = None  # Layers have none.
 
     def purpose(self) -> str:
@@ -95,7 +98,8 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         for event in grouping.events(store):
             for layer in sorted(event.standing, key=grouping.precedence):
                 facts = layer.facts
-                if matches(self.settings.device, facts["device"]):
+                is_wanted = self.settings.scenarios or SCENARIO not in facts["keywords"]
+                if is_wanted and matches(self.settings.device, facts["device"]):
                     place = str(folder_of(facts["hazard"], layer.event or "", facts["source_type"]))
                     if event_in.get(place, event.id) != event.id:
                         left_out.append(event_in[place])
