@@ -5,7 +5,7 @@ import json
 from itertools import permutations
 
 import pytest
-from hazards.made import collection, flood_reply, geotiff, grid_xml
+from hazards.made import collection, eruption, flood_reply, geotiff, grid_xml
 from scaling.support import give_storage
 
 import upriver
@@ -405,3 +405,13 @@ def test_a_sound_reply_ends_the_refusal_of_the_one_before(workspace, write):
     assert len(workspace.status().hazards.refused) == 1
     poll(workspace, write(collection(), "dry"))
     assert workspace.status().hazards.refused == []
+
+
+def test_an_eruption_in_the_future_is_refused(workspace, write):
+    ash, time = geotiff([[20, 0.5]]), "2117-02-21 19:04+07:00"
+    form = {"volcano_name": "Merapi", "alert_level": "awas", "event_time": time}
+    with pytest.raises(FormError, match=r"event_time.*over a day ahead"):
+        workspace.add_ash(write(ash), form)
+    assert workspace.commit_number() == 0
+    with pytest.raises(upriver.InputError, match="over a day ahead"):
+        hazards.convert_ash(ash, eruption(time=time))

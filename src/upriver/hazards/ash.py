@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC
+from time import time_ns
 
 from upriver.hazards.classes import ASH
 from upriver.hazards.inputs import check_choice, check_name, parse_number, path_part, unpack
@@ -11,6 +12,7 @@ from upriver.hazards.rasters import is_tiff, read_grid
 from upriver.hazards.volcanoes import Volcano
 from upriver.model.errors import InputError
 from upriver.model.times import (
+    DAY,
     SECOND,
     TimeLike,
     parse_time,
@@ -49,7 +51,7 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
     zone = zone_name(volcano.timezone) if volcano.timezone else parse_written(eruption.time)[1]
     if zone is None:
         raise InputError(f"the time {eruption.time} has no zone; add an offset or give --timezone")
-    time = parse_time(eruption.time, zone) // SECOND * SECOND
+    time = eruption_time(eruption.time, zone) // SECOND * SECOND
     local = to_datetime(time).replace(tzinfo=UTC).astimezone(zone_info(zone))
     event_id = f"{local:%Y%m%d%H%M%z}_{name}"
     facts = {
@@ -80,6 +82,13 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
         )
     keywords = hazard_keywords(ASH, event_id, extra)
     return Layer(ASH, "ash_fall.tif", data, keywords, event_id, time, notes=tuple(notes))
+
+
+def eruption_time(written: TimeLike, zone: str) -> int:
+    """A mistyped year would head the list of events from then on."""
+    if (time := parse_time(written, zone)) > time_ns() + DAY:
+        raise InputError(f"the eruption's time, {written}, is over a day ahead")
+    return time
 
 
 def _check_form(eruption: Eruption) -> None:

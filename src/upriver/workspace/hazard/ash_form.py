@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from upriver.hazards import Volcano, find_volcano
-from upriver.hazards.ash import FORECAST_DAYS, NUMBERS, alert_level
+from upriver.hazards.ash import FORECAST_DAYS, NUMBERS, alert_level, eruption_time
 from upriver.hazards.inputs import check_choice, check_name, parse_number, path_part, read_input
 from upriver.hazards.rasters import is_tiff
 from upriver.model import times
@@ -53,7 +53,7 @@ def eruption_keys(
     }
     if written := form.need("event_time", _written):
         if zone := keys["timezone"] or written[1]:
-            moment = form.read("event_time", partial(times.parse_time, zone=zone))
+            moment = form.read("event_time", partial(eruption_time, zone=zone))
             keys |= {"timezone": zone, "time": times.format_time(moment or 0)}
         elif volcano.name:
             form.errors.setdefault("event_time_zone_string", "it is needed, such as Asia/Jakarta")
