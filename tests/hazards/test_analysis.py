@@ -230,3 +230,17 @@ def test_an_area_beyond_the_data_is_unknown_and_not_empty(cli, write):
         assert ["East"] in [line.split() for line in shown.splitlines()]
         report = (grid.parent / "out/report.html").read_text()
         assert "beyond the data: East" in " ".join(report.split())
+
+
+def test_a_class_beyond_the_population_data_is_unknown_and_an_empty_one_is_zero(write):
+    north = write(geotiff([[5, 0]], 99.5, 1.5), "people.tif")
+    halves = [(shapely.box(x, -1, x + 0.9, 2), {"name": str(x)}) for x in (99.5, 100.6)]
+    exposure = hazards.Exposure(population=north, areas=write(collection(*halves), "areas.json"))
+    files = hazards.impact_files(hazards.analyse(quake(SQUARE), exposure))
+    summary, keys = json.loads(files["analysis_summary.json"]), ("I", "II", "VI", "VII", "IX")
+    assert [[row[f"{key}_hazard_count"] for key in keys] for row in (summary, *summary["areas"])] == [
+        [5, 0, 0, None, None], [5, 0, 0, None, 0], [0, 0, 0, 0, None],
+    ]  # fmt: skip
+    zones = json.loads(files["hazard_summary.geojson"])["features"]
+    assert [zone["properties"]["population"] for zone in zones] == [None, None, 0, 5]
+    assert files["report.html"].count(b"<td>unknown</td>") == 2

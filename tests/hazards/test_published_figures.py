@@ -196,7 +196,7 @@ def test_inasafes_placing_of_loma_prieta_misses_nearly_everyone(samples, sample_
 
     layer = hazards.load_layer("a.tif", geotiff(mmi, left, top, size), hazard=hazards.EARTHQUAKE)
     found = answer(layer, population=samples / "exposure/population_lomaprieta.tif")
-    assert sum(found[f"{key}_hazard_count"] for key in ("VI", "VII", "VIII", "IX", "X")) == 4
+    assert sum(counts(found).get(key, 0) for key in ("VI", "VII", "VIII", "IX", "X")) == 4
 
 
 def test_merapi(samples):

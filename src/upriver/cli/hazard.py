@@ -265,7 +265,7 @@ def _show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
             for label in ("not exposed", "affected")
         ]
         show()
-        show_table(["class", *kinds], [row for row in rows if any(row[1:])] + totals)
+        show_table(["class", *kinds], [row for row in rows if set(row[1:]) != {0}] + totals)
     if result.population:
         show(f"\nDisplaced: {summary['displaced']}")
         if by_model := summary.get("fatalities_by_model"):

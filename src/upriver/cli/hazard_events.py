@@ -209,11 +209,11 @@ def _show_figures(event: HazardDetail) -> None:
     fields = [field for field in next(iter(found.values())) if field.endswith("_hazard_count")]
     labels = {field: field.removesuffix("_hazard_count") for field in fields}
     rows = [
-        [label, *(round(figures[field]) for figures in found.values())]
+        [label, *(_people(figures[field]) for figures in found.values())]
         for field, label in (labels | {"total_affected": "affected"}).items()
     ]
     show()
-    show_table(["class", *found], [row for row in rows[:-1] if any(row[1:])] + rows[-1:])
+    show_table(["class", *found], [row for row in rows[:-1] if set(row[1:]) != {0}] + rows[-1:])
     for label, count in (("Displaced", event.displaced), ("Fatalities", event.fatalities)):
         if count is not None:
             show(f"{label}: {count}")

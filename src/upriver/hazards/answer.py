@@ -1,15 +1,17 @@
 """An impact as plain values: the JSON that is printed, stored and handed to the report."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from upriver.hazards.classes import EARTHQUAKE
-from upriver.hazards.geometry import within
+from upriver.hazards.geometry import Shapes, within
 from upriver.hazards.impact import Classified, Impact
 from upriver.hazards.layer import Layer
+from upriver.hazards.population import People
 from upriver.hazards.summary import Fields, class_fields, people_fields
 from upriver.model.times import format_time
 
@@ -30,6 +32,7 @@ def summarise(impact: Impact) -> Fields:
     """The figures for people are at the top level. Without overlap they are absent, never zero."""
     counted = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
     figures = _figures(impact, slice(None))
+    _withhold(impact, figures, classes_beyond_the_data(impact))
     for kind in ("buildings", "places"):
         if kind in counted:
             figures.setdefault(kind, None)
@@ -62,6 +65,14 @@ def area_rows(impact: Impact) -> list[Fields]:
         {"aggregation_name": name} | _figures(impact, slice(n, n + 1), beyond[n])
         for n, name in enumerate([*impact.area_names, OUTSIDE_AREAS])
     ]
+    if (footprint := impact.footprint) and len(impact.areas):
+        for kind, ranks in classes_beyond_the_data(impact).items():
+            parts = np.flatnonzero(np.isin(footprint.ranks, list(ranks)))
+            part, area = shapely.STRtree(impact.areas).query(
+                footprint.polygons[parts], "intersects"
+            )
+            for n, rank in set(zip(area, footprint.ranks[parts[part]], strict=True)):
+                _withhold(impact, rows[n], {kind: {rank}})
     found = (impact.population, impact.buildings, impact.places)
     return rows if any(each.counts[-1].any() for each in found if each) else rows[:-1]
 
@@ -96,21 +107,46 @@ def _populations(places: Classified) -> list[int | None]:
     return [int(text) if text.isdecimal() and len(text) < 12 else None for text in digits]
 
 
+def classes_beyond_the_data(impact: Impact) -> dict[str, set[int]]:
+    """For each exposure, the ranks that occur only where its file does not reach."""
+    beyond = {}
+    for kind, found in _bounded(impact).items():
+        assert impact.footprint
+        polygons, ranks = impact.footprint.polygons, impact.footprint.ranks
+        empty = ~found.counts.any(axis=0)[ranks]
+        polygons, ranks = polygons[empty], ranks[empty]
+        beyond[kind] = set(ranks.tolist()) - set(ranks[_reaches(found, polygons)].tolist())
+    return beyond
+
+
 def _beyond_the_data(impact: Impact) -> list[set[str]]:
     """For each row of areas, the exposures whose files do not reach it."""
     beyond = [set[str]() for _ in range(len(impact.areas) + 1)]
-    for kind, found in (("population", impact.population), ("buildings", impact.buildings)):
-        if found:
-            rings = (
-                found.features.frame.outlines() if isinstance(found, Classified) else found.outlines
-            )
-            reached = found.counts[:-1].any(axis=1)
-            for ring in rings:
-                outline = shapely.MultiPoint(ring[np.isfinite(ring).all(axis=1)]).convex_hull
-                reached |= shapely.relate_pattern(impact.areas, outline, "T********")
-            for n in np.flatnonzero(~reached):
-                beyond[n].add(kind)
+    for kind, found in _bounded(impact).items():
+        for n in np.flatnonzero(~found.counts[:-1].any(axis=1) & ~_reaches(found, impact.areas)):
+            beyond[n].add(kind)
     return beyond
+
+
+def _bounded(impact: Impact) -> dict[str, People | Classified]:
+    """The bounds of a list of places say nothing of the region that it covers."""
+    return {kind: found for kind in ("population", "buildings") if (found := getattr(impact, kind))}
+
+
+def _reaches(found: People | Classified, shapes: Shapes) -> NDArray[np.bool_]:
+    rings = found.features.frame.outlines() if isinstance(found, Classified) else found.outlines
+    reached = np.zeros(len(shapes), np.bool_)
+    for ring in rings:
+        outline = shapely.MultiPoint(ring[np.isfinite(ring).all(axis=1)]).convex_hull
+        reached |= shapely.relate_pattern(shapes, outline, "T********")
+    return reached
+
+
+def _withhold(impact: Impact, figures: Fields, unknown: Mapping[str, set[int]]) -> None:
+    for kind, ranks in unknown.items():
+        counts = figures.get(kind, figures) or {}  # Those of people are at the top level.
+        fields = {impact.layer.hazard.classes[rank - 1].count_field for rank in ranks}
+        counts.update(dict.fromkeys(fields & counts.keys()))
 
 
 def _figures(impact: Impact, areas: slice, unknown: Collection[str] = ()) -> Fields:

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from upriver.hazards.answer import summarise
+from upriver.hazards.answer import classes_beyond_the_data, summarise
 from upriver.hazards.classes import EARTHQUAKE
 from upriver.hazards.contours import contour_fields, mmi_contours
 from upriver.hazards.footprint import Footprint, footprint_of
@@ -58,12 +58,13 @@ def class_map(layer: Layer) -> Fields:
 
 def _zones(impact: Impact, footprint: Footprint) -> list[Feature]:
     found = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
-    zones = []
+    zones, beyond = [], classes_beyond_the_data(impact)
     for rank, zone in footprint.zones().items():
         counts = {
             kind: each and round(float(each.counts[:, rank].sum()), 2)
             for kind, each in found.items()
         }
+        counts |= {kind: None for kind, ranks in beyond.items() if rank in ranks}
         colour = {"colour": footprint.hazard.classes[rank - 1].colour}
         zones.append((zone, _class(impact, rank) | colour | counts))
     return zones

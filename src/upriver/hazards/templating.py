@@ -23,7 +23,9 @@ LONGEST_REPORT = 32_000_000  # characters
 _BANDS = (0, 100, 1_000, 10_000, 100_000)
 
 
-def round_up_people(count: float) -> str:
+def round_up_people(count: float | None) -> str:
+    if count is None:
+        return "unknown"
     step = 10 if count < 1_000 else 100 if count < 100_000 else 1_000
     return f"{math.ceil(count / step) * step:,}"
 
@@ -42,7 +44,7 @@ def compiled(template: str) -> Template:
     environment.filters |= {
         "people": round_up_people,
         "band": fatality_band,
-        "number": lambda count: f"{count:,.0f}",
+        "number": lambda count: "unknown" if count is None else f"{count:,.0f}",
     }
     return environment.from_string(template)
 

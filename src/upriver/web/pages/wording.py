@@ -152,11 +152,11 @@ def segment(name: str) -> str:
     return quote(name, safe="")
 
 
-def count(amount: float) -> str:
-    return f"{amount:,.0f}"
+def count(amount: float | None) -> str:
+    return "unknown" if amount is None else f"{amount:,.0f}"
 
 
-def people(amount: float) -> str:
+def people(amount: float | None) -> str:
     """As the report has it. That needs the extra, which is there wherever there are events."""
     from upriver.hazards.templating import round_up_people
 
