@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 from helpers import at
-from lakes import as_csv, as_spreadsheet, processed
+from lakes import as_csv, as_spreadsheet, processed, raw
 
 WAYS = ["merge", "pull", "squash", "rebase"]
 
@@ -56,6 +56,9 @@ def test_she_is_compared_with_the_version_that_she_started_from(lake, gateway, h
     expected[2]["temp"], expected[19]["level"] = "3.5", "8"
 
     ada.merge_request(how)
+    if how in ("squash", "rebase"):  # She may as well have rolled the file back on purpose.
+        assert "5 rows and 9 values" in gateway.attempt().problems[0]
+        ada.answer("Keep")
     assert ("from an older version" in gateway.sync()) == (how in ("squash", "rebase"))
 
     assert edited_cells(gateway) == [("level", at(19)), ("temp", at(2))]
@@ -229,6 +232,52 @@ def test_restoring_the_file_from_before_a_spreadsheet_save_keeps_newer_rows(lake
     ada.push()
     gateway.sync()
     assert gateway.edits().is_empty() and len(lake.rows()) == 23
+
+
+@pytest.mark.parametrize(("answer", "rows"), [("Keep", 23), ("Drop", 20)])
+@pytest.mark.parametrize("edit_first", [True, False])
+def test_a_rollback_that_names_no_edit_is_asked_about(lake, gateway, edit_first, answer, rows):
+    ada, before = lake.clone(), lake.read(processed())
+    steps = [lambda: ada.publish({1: {"temp": "1"}}), lambda: gateway.log(3).sync()]
+    for step in steps if edit_first else steps[::-1]:
+        step()
+    ada.pull().save(before, message="Revert to Tuesday's file: the sonde was out")
+    ada.push()
+    assert "3 rows" in gateway.attempt().problems[0]
+    ada.answer(answer)
+    gateway.sync()
+    assert len(lake.rows()) == rows and edited_cells(gateway).count(("temp", at(1))) == 0
+
+
+def test_reverting_a_delivery_with_a_correction_in_it_is_asked_about(lake, gateway):
+    gateway.rule("formula", channel="temp", expression="value + 1", until=at(3))
+    gateway.log(3).sync()
+    (ada := lake.clone()).revert(lake.tip())
+    assert "3 rows" in gateway.attempt().problems[0]
+    ada.answer("Drop")
+    gateway.sync()
+    assert len(lake.rows()) == 20
+
+
+@pytest.mark.parametrize("came_back", [False, True])
+def test_rows_that_an_adopted_history_still_lacks_are_asked_about(lake, came_back):
+    lines = [f"{at(n)},{n}.5\n" for n in range(9)]
+    old, old_raw = lake.clone("logger"), lake.clone("logger", "raw")
+    old_raw.save("time,temp\n" + "".join(lines), raw(1))
+    old_raw.push()
+    for count in (4, 6):
+        old.save("time,temp\n" + "".join(lines[:count]))
+    old.author, edited = "Ada", f"time,temp\n{at(0)},7\n"
+    old.save(edited + "".join(lines[1:4]))
+    old.author = "logger"
+    old.save(edited + "".join(lines[1:] if came_back else lines[1:4] + lines[6:]))
+    old.push()
+    gateway = lake.gateway()
+    if not came_back:
+        assert "2 rows" in gateway.attempt().problems[0]
+        old.answer("Drop")
+    gateway.sync()
+    assert len(lake.rows()) == (9 if came_back else 7) and lake.column("temp")[0] == "7"
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 6])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from upriver.model.errors import InputError
 from upriver.model.times import format_time
@@ -13,7 +14,13 @@ from upriver.publish.git.origins import UnknownStartError, keeps_newer, older_st
 from upriver.publish.git.refusals import check
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
-from upriver.publish.git.versions import FILE_TRAILER, Versions, is_published, is_revert
+from upriver.publish.git.versions import (
+    FILE_TRAILER,
+    Versions,
+    is_published,
+    is_revert,
+    reverts_an_edit,
+)
 
 
 @dataclass
@@ -28,6 +35,7 @@ class Edited:
     before_upriver: bool
     returned: set[Place] = field(default_factory=set)
     displaced: Sheet | None = None  # what the branch had by then, which a revert puts back
+    overtaken: set[int] = field(default_factory=set)  # rows that a revert lacks for being newer
 
 
 class History:
@@ -88,15 +96,17 @@ class History:
                 versions.refused.pop((name, blob), None)
                 continue
             try:
-                sheet, back = versions.sheet(blob), set[Place]()
+                sheet, back, overtaken = versions.sheet(blob), set[Place](), set[int]()
                 if base and parent:
-                    start, changes = self._start(commit, parent, name, versions.sheet(base), sheet)
+                    start, changes, overtaken = self._start(
+                        commit, parent, name, versions.sheet(base), sheet
+                    )
                     back = returned(versions, commit, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
                     changes = replace(difference(start, sheet), deleted=set(), dropped=set())
                 edit = Edited(commit, name, changes, start, sheet, self._before_upriver, back)
-                edit.displaced = versions.sheet(base)
+                edit.displaced, edit.overtaken = versions.sheet(base), overtaken
                 self._accept(edit, blob)
             except InputError as error:
                 versions.refuse(commit, name, blob, error, files.get(name))
@@ -105,23 +115,45 @@ class History:
 
     def _start(
         self, commit: Commit, parent: str, name: str, base: Sheet, sheet: Sheet
-    ) -> tuple[Sheet, Difference]:
-        """The version that a file was edited from, and the edits."""
+    ) -> tuple[Sheet, Difference, set[int]]:
+        """The version that a file was edited from, the edits, and the rows that overtook it."""
         changes = difference(base, sheet)
-        if not (older := older_start(self._versions, commit, parent, name, base, sheet, changes)):
-            return base, changes
-        # Nobody can be asked about a history that is adopted.
-        if not (older.is_certain or self._before_upriver):
+        older = older_start(self._versions, commit, parent, name, base, sheet, changes)
+        start, own = older or (base, changes)
+        # A revert may reach back past edits, to a version that lacks still more rows.
+        overtaken = {t for t in own.deleted if len(sheet) and t >= sheet.span.stop}
+        if not is_revert(commit) or overtaken == own.times:
+            overtaken = set()
+        if not (older or overtaken):
+            return base, changes, set()
+        meant = replace(own, deleted=own.deleted - overtaken)
+        keeps = keeps_newer(name, [commit])
+        if keeps is None and self._surely_keeps(commit, name, changes.deleted - meant.deleted):
+            keeps = True
+        if keeps is None:
             keeps = keeps_newer(name, self._commits[self._commits.index(commit) :])
-            if keeps is None:
-                raise UnknownStartError(name, changes, older.changes)
-            if not keeps:
-                return base, changes
+        if keeps is None:
+            raise UnknownStartError(name, changes, meant)
+        if not keeps:
+            return base, changes, set()
+        end = format_time((sheet if overtaken else start).span.stop - 1)
         self.notes.append(
             f"{name}: {commit.author}'s {commit.id[:10]} is read as made from an older version, "
-            f"which ends at {format_time(int(older.sheet.times[-1]))}; what came since is kept"
+            f"which ends at {end}; what came since is kept"
         )
-        return older.sheet, older.changes
+        return start, own, overtaken
+
+    def _surely_keeps(self, commit: Commit, name: str, lacking: set[int]) -> bool:
+        """Whether keeping the newer data cannot bring back rows that were deleted on purpose."""
+        if reverts_an_edit(commit) or (is_revert(commit) and not lacking):
+            return True
+        if not self._before_upriver:
+            return False
+        adopted = [commit, *takewhile(lambda c: FILE_TRAILER not in c.message, self._commits)][-1]
+        with suppress(InputError):
+            blob = self._repository.files(adopted.id).get(name)
+            return not blob or lacking <= set(self._versions.sheet(blob).times.tolist())
+        return False
 
     def _merge(self, commit: Commit) -> Iterator[Edited]:
         """The edits that it brought in and kept, then those made in resolving it.

@@ -11,7 +11,6 @@ from upriver.publish.git.entries import Entry
 from upriver.publish.git.history import Edited
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
-from upriver.publish.git.versions import is_revert
 
 
 @dataclass
@@ -42,8 +41,8 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
         intent.deleted, intent.restored = set(), set()
         intent.cells = _not_read(intent.cells, values)
 
-    if is_revert(edit.commit) and len(sheet):
-        intent.deleted -= _newer_rows(edit, values)
+    if edit.overtaken:
+        intent.deleted -= _untouched_readings(edit, values)
 
     by_rule = defaultdict(list)
     for time in intent.restored:
@@ -58,12 +57,9 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
     return intent
 
 
-def _newer_rows(edit: Edited, values: Values) -> set[int]:
+def _untouched_readings(edit: Edited, values: Values) -> set[int]:
     """An old version that is put back lacks the readings since, which nobody had touched."""
-    newer = {time for time in edit.changes.deleted if time >= edit.sheet.span.stop}
-    if not newer or newer == edit.changes.times:
-        return set()
-    history = values.store.history
+    newer, history = set(edit.overtaken), values.store.history
     for revision in history.rules_between(0, history.head()):
         if revision.body and revision.body.get("delete"):
             newer -= set(Edit.model_validate(revision.body).at)

@@ -24,7 +24,6 @@ class Older(NamedTuple):
 
     sheet: Sheet
     changes: Difference
-    is_certain: bool
 
 
 class UnknownStartError(InputError):
@@ -62,7 +61,7 @@ def older_start(
     """A squash, a rebase or a copy can put an older version over `base`, the parent's.
 
     Such a file shows none of the later changes, and has edits or a style of its own. One in which
-    those changes were undone on purpose looks the same, but nobody undoes two unrelated kinds.
+    those changes were undone on purpose looks the same.
     """
     if not (len(sheet) and (changes.cells or changes.deleted or changes.dropped)):
         return None
@@ -70,7 +69,7 @@ def older_start(
         is_revert(commit),
         2 * len(sheet.opening & base.opening) < len(sheet.opening),
     )
-    found, undone, at_first = None, set[str](), changes
+    found, at_first = None, changes
     for (newer, _, by_gateway), (_, older, _) in pairwise(
         versions.before(name, parent, _OLDEST_START)
     ):
@@ -88,16 +87,13 @@ def older_start(
         stale = (changes.cells.keys() - fewer.cells.keys()) or (changes.added - fewer.added)
         # The commits of a gateway from before Upriver are known only by what they do.
         appends = not stale and all(time >= sheet.span.stop for time in lacking)
-        if by_gateway or (appends and not (reverts and lacking)):
-            undone.update(["readings"] * bool(lacking), ["corrections"] * bool(stale))
-        elif reverts or newer.author == commit.author:
+        is_delivery = by_gateway or (appends and not (reverts and lacking))
+        if not is_delivery and (reverts or newer.author == commit.author):
             break
-        else:
-            undone.add("edits")
         changes = fewer
         has_its_end = len(older) and older.times[-1] not in fewer.deleted
         if (fewer or restyled or reverts) and has_its_end and not at_first.is_within(fewer):
-            found = Older(older, fewer, reverts or len(undone) > 1)
+            found = Older(older, fewer)
     return found
 
 

@@ -7,7 +7,7 @@ from upriver.publish.git.branch import Branch
 from upriver.publish.git.draft import Draft, ProcessedMark, Request
 from upriver.publish.git.incoming import Incoming, source_trailer
 from upriver.publish.git.settings import GitSettings
-from upriver.publish.git.versions import FILE_TRAILER
+from upriver.publish.git.versions import FILE_TRAILER, SUBJECT
 from upriver.publish.syncing import Turn
 
 
@@ -38,7 +38,7 @@ class ProcessedSide:
             lines = [f"{FILE_TRAILER}{name} {blob}" for name, blob in draft.blobs.items() if blob]
             trailers = "\n".join([source_trailer(store, draft.mark.commit), *lines])
             body = "".join(f"{note}\n\n" for note in draft.notes)
-            subject = f"Update processed data of {self.settings.series}"
+            subject = SUBJECT + self.settings.series
             branch.push(draft.blobs, f"{subject}\n\n{body}{trailers}\n")
             self.pushed += [name for name, blob in draft.blobs.items() if blob]
         # While a file is stopped, the commits that stopped it are read again each time.

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from upriver.model.errors import InputError
-from upriver.model.rules import Duration, Names, is_glob
-from upriver.model.times import MINUTE, SECOND
+from upriver.model.rules import Names, is_glob
+from upriver.model.times import MINUTE
 from upriver.outside.git import GitUrl
-from upriver.publish.syncing import SyncSettings
+from upriver.publish.syncing import Interval, SyncSettings
 
 Side = Literal["raw", "processed"]
 
@@ -31,7 +31,7 @@ class GitSettings(SyncSettings):
     raw: GitUrl
     processed: GitUrl
     files: Names | None = None
-    every: Annotated[Duration, Field(ge=SECOND // 10)] = 15 * MINUTE
+    every: Interval = 15 * MINUTE
     max_size: Annotated[StrictInt, Field(ge=1000)] = 20_000_000
     carry_rows: Count = 0
     carry_days: Count = 0

@@ -12,7 +12,7 @@ from upriver.publish.git.parsing import read_sheet
 from upriver.publish.git.sheet import NO_SHEET, Sheet
 from upriver.publish.git.values import Values
 
-FILE_TRAILER = "Upriver-File: "
+SUBJECT, FILE_TRAILER = "Update processed data of ", "Upriver-File: "
 
 
 def is_published(commit: Commit, name: str, blob: str) -> bool:
@@ -22,6 +22,11 @@ def is_published(commit: Commit, name: str, blob: str) -> bool:
 
 def is_revert(commit: Commit) -> bool:
     return bool(re.search(r"(?im)^revert\b|^this reverts commit", commit.message))
+
+
+def reverts_an_edit(commit: Commit) -> bool:
+    """As `git revert` words it. That names what is taken back, and newer rows are no part of it."""
+    return commit.message.startswith('Revert "') and SUBJECT not in commit.message
 
 
 @dataclass
