@@ -200,6 +200,34 @@ def test_a_failed_upload_can_be_repeated_and_an_interrupted_one_carries_on(edi, 
     assert edi.changes.count("POST eml") == 2
 
 
+@pytest.mark.parametrize("fate", ["lost", "published", "at work"])
+def test_a_kill_while_the_upload_is_sent_neither_hides_nor_doubles_it(
+    fate, edi, release, cli, lake, monkeypatch
+):
+    folder, send = release(1), pasta.Pasta._send
+
+    def killed(client, verb, path, eml=None):
+        answer = None if (path, fate) == ("eml", "lost") else send(client, verb, path, eml)
+        if path == "eml":
+            raise KeyboardInterrupt
+        return answer
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pasta.Pasta, "_send", killed)
+        lake.archive_upload(folder, server="production")
+    assert "has been uploaded" in cli("archive", "build", "--replace", code=1).err
+    upload, server = (
+        partial(cli, "archive", "upload", folder, "--server", "production"),
+        edi.production,
+    )
+    if fate == "at work":
+        done, server.revisions, server.refusal = server.revisions, {}, "it is being processed"
+        assert "an earlier upload" in upload(code=1).err
+        server.revisions = done
+    assert upload().out == "doi:10.0311/7.1\n"
+    assert server.changes.count("POST eml") == 1 + (fate == "at work")
+
+
 def test_refusals_name_their_cause_and_never_the_key(lake, cli, monkeypatch):
     assert "needs a `url`" in cli("archive", "evaluate", lake.archive().folder, code=1).err
     for server, message in (

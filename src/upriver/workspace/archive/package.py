@@ -59,7 +59,7 @@ def uploads_of(folder: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
-def note_upload(folder: Path, server: str, state: dict[str, str] | None) -> None:
+def note_upload(folder: Path, server: str, state: dict[str, Any] | None) -> None:
     uploads = {key: kept for key, kept in (uploads_of(folder) | {server: state}).items() if kept}
     write_durably(folder / UPLOADS, json.dumps(uploads, indent=2).encode())
 

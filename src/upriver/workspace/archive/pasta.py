@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, quote_plus, urlsplit
 
 import httpx
@@ -26,6 +27,7 @@ KEY = "EDI_API_KEY"
 POLL_SECONDS, PATIENCE_SECONDS = 2.0, 3600.0
 
 _MOST_FAILED_POLLS = 5
+_SENDING = {"sending": True}  # Noted first, since EDI may take a package and its reply be lost.
 
 
 class PastaError(UpriverError):
@@ -107,27 +109,44 @@ class Pasta:
 
     def upload(self, package: Package) -> Evaluated:
         """Evaluates first. Called again after an interruption, it carries on waiting."""
-        path = "/".join(map(str, package.id))
-        if not (state := uploads_of(package.folder).get(self._url)):
-            listed = self._ask("GET", series := f"eml/{path.rpartition('/')[0]}", filter="newest")
-            if (newest := 0 if listed is None else self._number(listed)) >= package.id.revision:
-                raise PastaError(
-                    f"{self._url} has revision {newest} of this package already, and a revision "
-                    f"never changes; build {package.id._replace(revision=newest + 1)}"
-                )
-            if errors := self.evaluate(package).errors:
-                raise PastaError(f"nothing was uploaded: {'; '.join(map(str, errors))}")
-            verb, place = ("PUT", series) if newest else ("POST", "eml")
-            state = {"transaction": self._send(verb, place, package.eml)}
-            note_upload(package.folder, self._url, state)
+        path, found = "/".join(map(str, package.id)), uploads_of(package.folder).get(self._url)
+        state = found if found and found != _SENDING else self._start(package, bool(found))
         try:
-            report = self._await(f"report/eml/{path}", state["transaction"])
-        except _Failed:
-            note_upload(package.folder, self._url, None)
+            report = self._await(f"report/eml/{path}", state.get("transaction"))
+        except _Failed as error:
+            if state.get("repeats"):  # EDI refuses a package that it is working on.
+                note_upload(package.folder, self._url, _SENDING)
+                error.message += "; an earlier upload may yet succeed, so repeat the command later"
+            else:
+                note_upload(package.folder, self._url, None)
             raise
         doi = self._await(f"doi/eml/{path}", None)
         note_upload(package.folder, self._url, state | {"doi": doi})
         return Evaluated(str(package.id), self._url, self._findings(report), doi)
+
+    def _start(self, package: Package, may_be_sent: bool) -> dict[str, Any]:
+        """Sends the package, unless it has arrived already. Returns the upload's state."""
+        series = f"eml/{package.id.scope}/{package.id.number}"
+        listed = self._ask("GET", series, filter="newest")
+        if (newest := 0 if listed is None else self._number(listed)) >= package.id.revision:
+            if may_be_sent:
+                return {}
+            raise PastaError(
+                f"{self._url} has revision {newest} of this package already, and a revision "
+                f"never changes; build {package.id._replace(revision=newest + 1)}"
+            )
+        if errors := self.evaluate(package).errors:
+            raise PastaError(f"nothing was uploaded: {'; '.join(map(str, errors))}")
+        verb, place = ("PUT", series) if newest else ("POST", "eml")
+        note_upload(package.folder, self._url, _SENDING)
+        try:
+            state = {"transaction": self._send(verb, place, package.eml), "repeats": may_be_sent}
+        except PastaError as error:
+            if not (may_be_sent or isinstance(error, _Unreachable)):
+                note_upload(package.folder, self._url, None)
+            raise
+        note_upload(package.folder, self._url, state)
+        return state
 
     def _await(self, path: str, transaction: str | None) -> str:
         deadline, failures = time.monotonic() + PATIENCE_SECONDS, 0
