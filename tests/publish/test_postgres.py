@@ -213,6 +213,15 @@ def test_emptied_lineage_is_filled_again(emptied, database, workspace, write):
     assert database.execute("SELECT serial_number FROM upriver.device_lineage") == [("d",)]
 
 
+@pytest.mark.parametrize("view", ["all_values", "served_values"])
+def test_a_dropped_view_is_made_again(view, database, workspace, write):
+    workspace.ingest(write(table([1])), "d")
+    database.sync(workspace)
+    database.execute(f"DROP VIEW upriver.{view} CASCADE")
+    database.sync(workspace)
+    assert database.execute("SELECT value FROM upriver.served_values") == [(1,)]
+
+
 def test_a_dropped_table_is_named_unless_it_is_no_longer_wanted(database, workspace, write):
     workspace.ingest(write(table([1])), "d")
     database.sync(workspace, gosk=True)

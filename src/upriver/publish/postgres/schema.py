@@ -14,6 +14,13 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Its context is global.
 _TABLES = ("workspaces", "series", "series_values", "lineage", "device_lineage")
 _GOSK_TABLES = ("raw_data", "key_value_data")
+# They hold no data, so they are made whenever they are missing, and a migration may just drop them.
+_VIEWS = {
+    "all_values": """SELECT time, nanosecond, device, channel, source, ordinal,
+                            value, text, is_json, flag, reason, code, lineage, unit
+                     FROM series_values JOIN series ON series.id = series_values.series""",
+    "served_values": "SELECT * FROM all_values WHERE flag <> 9",
+}
 
 
 def prepare(session: Session, *, gosk: bool) -> None:
@@ -27,6 +34,9 @@ def prepare(session: Session, *, gosk: bool) -> None:
         optional = _GOSK_TABLES if gosk else ()
         _require(session, [*_TABLES, *optional])
         _make_hypertables(session, ["series_values", *optional])
+        for name, query in _VIEWS.items():
+            if not session.one("SELECT to_regclass(:name)", name=name):
+                session.run(f"CREATE VIEW {name} AS {query}")
 
 
 def _require(session: Session, tables: list[str]) -> None:

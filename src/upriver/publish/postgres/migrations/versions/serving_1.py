@@ -71,11 +71,6 @@ def upgrade() -> None:
     op.execute(
         """CREATE UNIQUE INDEX device_lineage_once
                ON device_lineage (group_lineage, hashtextextended(serial_number, 0));
-           CREATE VIEW all_values AS
-               SELECT time, nanosecond, device, channel, source, ordinal,
-                      value, text, is_json, flag, reason, code, lineage, unit
-               FROM series_values JOIN series ON series.id = series_values.series;
-           CREATE VIEW served_values AS SELECT * FROM all_values WHERE flag <> 9;
            CREATE FUNCTION delete_series_rows() RETURNS trigger LANGUAGE plpgsql AS $$
            DECLARE target regclass :=
                to_regclass(quote_ident(TG_TABLE_SCHEMA) || '.' || TG_ARGV[0]);
