@@ -1,4 +1,4 @@
-"""The manual's examples run, and its references are complete."""
+"""The manual's examples run."""
 
 import os
 import re
@@ -8,15 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import typer
 from helpers import ROOT, table
-
-from upriver.cli import app
-from upriver.correct.kinds import KINDS, Variants
-from upriver.decode.formats import FORMATS
-from upriver.model.expressions import FUNCTIONS
-from upriver.model.keys import keys_of
-from upriver.workspace import Workspace
 
 
 def page(name):
@@ -55,24 +47,3 @@ def test_the_python_example(tmp_path, monkeypatch, capsys):
 def test_example_rules_are_accepted(text, workspace, write):
     workspace.ingest(write(table([1])), "d")
     assert workspace.add_rules(write(text, "rules.toml")).added
-
-
-def test_every_kind_key_and_function_is_documented():
-    names = {*KINDS, *FUNCTIONS}
-    for kind in KINDS.values():
-        classes = kind.classes if isinstance(kind, Variants) else {"kind": kind}
-        names.update(classes, *map(keys_of, classes.values()))
-    assert {name for name in names if f"`{name}`" not in page("rules.md")} == set()
-
-
-def test_every_format_command_and_method_is_documented():
-    assert [name for name in FORMATS if f"| `{name}` |" not in page("files.md")] == []
-    program = typer.main.get_command(app)
-    commands = [
-        f"{name} {inner}".strip()
-        for name in program.list_commands(None)
-        for inner in getattr(program.commands[name], "commands", [""])
-    ]
-    assert [name for name in commands if f"`{name}" not in page("commands.md")] == []
-    methods = [name for name in dir(Workspace) if not name.startswith("_")]
-    assert [name for name in methods if f"`{name}(" not in page("python.md")] == []

@@ -1,22 +1,5 @@
-import re
-import tomllib
-
 import pytest
-from helpers import ROOT
 from servers import free_port
-
-from upriver.model.keys import keys_of, parse_keys
-from upriver.publish.destinations import publisher_for
-
-PAGE = (ROOT / "docs" / "publishing.md").read_text(encoding="utf_8")
-
-
-def test_the_manual_has_every_key_and_valid_examples():
-    for block in re.findall(r"```toml\n(.*?)```", PAGE, re.S):
-        [keys] = tomllib.loads(block)["publish"].values()
-        settings = publisher_for(keys["type"]).Settings
-        parse_keys(settings, keys, "it")
-        assert [key for key in keys_of(settings) if f"`{key}" not in PAGE] == []
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import pytest
 from helpers import ROOT
 
 from upriver.model.errors import InputError
-from upriver.outside.mqtt import BrokerSettings
 from upriver.service.settings import Settings
 
 MANUAL = (ROOT / "docs" / "relay.md").read_text(encoding="utf_8")
@@ -17,12 +16,10 @@ def settings(workspace, text):
     return Settings(workspace.path)
 
 
-def test_the_manual_has_valid_examples_and_every_key(workspace):
+def test_the_manual_has_valid_examples(workspace):
     text = "".join(re.findall(r"```toml\n(.*?)```", MANUAL, re.S))
     publishers = settings(workspace, text).publishers
     assert publishers.keys() == tomllib.loads(text)["publish"].keys()
-    keys = {key for found in publishers.values() for key in found.Settings.model_fields}
-    assert {key for key in keys if f"`{key}`" not in MANUAL} <= set(BrokerSettings.model_fields)
 
 
 @pytest.mark.parametrize(

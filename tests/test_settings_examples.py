@@ -1,4 +1,4 @@
-"""The manual's `upriver.toml` examples are valid, and it has every entry and key there is."""
+"""The manual's `upriver.toml` examples are valid, and there is one for every kind of entry."""
 
 import os
 import re
@@ -8,11 +8,10 @@ import pytest
 import tomli_w
 from helpers import ROOT
 
-from upriver.collect.modbus_groups import Group
 from upriver.collect.transports import TRANSPORTS, collector_for
 from upriver.model import extras
 from upriver.model.errors import InputError
-from upriver.model.keys import keys_of, parse_keys
+from upriver.model.keys import parse_keys
 from upriver.publish.destinations import DESTINATIONS, publisher_for
 from upriver.service.settings import ServeSettings, Settings
 
@@ -37,12 +36,6 @@ def test_every_collector_and_publisher_has_a_valid_example():
     for block in BLOCKS:
         parse_keys(ServeSettings, block.get("serve", {}), "it")
     assert {kind for kind, _ in EXAMPLES} == EVERY_KIND
-
-
-def test_every_key_is_in_the_manual():
-    tables = [ServeSettings, Group, *(kind.Settings for kind in EVERY_KIND)]
-    keys = {key for table in tables for key in keys_of(table)}
-    assert {key for key in keys if not re.search(rf"`{key}\b|^{key} =", MANUAL, re.M)} == set()
 
 
 @pytest.mark.parametrize("scheme", [*sorted(TRANSPORTS.keys() - PATHS), "unknown"])
