@@ -57,7 +57,7 @@ def test_she_is_compared_with_the_version_that_she_started_from(lake, gateway, h
 
     ada.merge_request(how)
     if how in ("squash", "rebase"):  # She may as well have rolled the file back on purpose.
-        assert "5 rows and 9 values" in gateway.attempt().problems[0]
+        assert "5 rows and 10 values" in gateway.attempt().problems[0]
         ada.answer("Keep")
     assert ("from an older version" in gateway.sync()) == (how in ("squash", "rebase"))
 

@@ -115,7 +115,7 @@ class Story:
         (tip, number, before), self.last_edit = self.last_edit, None
         person = self.dice.choice(self.people).pull()
         person.git("checkout", tip, "--", processed(number))
-        person.git("commit", "--allow-empty", "-m", "Revert the last edit")
+        person.git("commit", "--allow-empty", "-m", 'Revert "Correct values"')
         person.push()
         self.typed, self.deleted = before
 

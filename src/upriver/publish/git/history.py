@@ -1,7 +1,7 @@
 """Reads a branch's new commits, and tells what people changed in the processed files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -101,6 +101,7 @@ class History:
                     start, changes, overtaken = self._start(
                         commit, parent, name, versions.sheet(base), sheet
                     )
+                    self._keep_doubts(name, [files.get(name)], changes)
                     back = returned(versions, commit, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
@@ -183,10 +184,7 @@ class History:
                 sheet = versions.sheet(blob)
                 starts = [versions.sheet(versions.understood(name, old)) for old in earlier]
                 changes = _common([difference(start, sheet) for start in starts])
-                for refused in filter(None, (versions.refused.get((name, old)) for old in earlier)):
-                    doubt = refused.error
-                    if isinstance(doubt, UnknownStartError) and doubt.times & changes.times:
-                        raise doubt
+                self._keep_doubts(name, earlier, changes)
                 start = max(starts, key=lambda start: len(start.repeated()))
                 edit = Edited(commit, name, changes, start, sheet, self._before_upriver)
                 self._accept(edit, blob)
@@ -194,6 +192,13 @@ class History:
                 versions.refuse(commit, name, blob, error, earlier[0])
             else:
                 yield edit
+
+    def _keep_doubts(self, name: str, earlier: Sequence[str | None], changes: Difference) -> None:
+        """A later version that still lacks what was asked about does not answer the question."""
+        for refused in filter(None, (self._versions.refused.get((name, b)) for b in earlier)):
+            doubt = refused.error
+            if isinstance(doubt, UnknownStartError) and doubt.times & changes.times:
+                raise doubt
 
     def _predecessor(self, name: str, files: dict[str, str]) -> str | None:
         """A file that is started by hand may begin with rows of the one before."""
