@@ -6,7 +6,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from upriver.web.sessions import SIGN_IN
+from upriver.web.access.sessions import SIGN_IN
 
 RETRY_SECONDS = 5
 

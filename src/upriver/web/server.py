@@ -17,11 +17,12 @@ from upriver.model.times import SECOND
 from upriver.outside.endpoints import Endpoint
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import influx, lorawan, monitoring, signalk, stations, winddb
+from upriver.web import monitoring, signalk, winddb
+from upriver.web.access.guard import Guard
+from upriver.web.access.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
+from upriver.web.access.permissions import Permissions
 from upriver.web.connections import protocols
-from upriver.web.guard import Guard
-from upriver.web.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
-from upriver.web.permissions import Permissions
+from upriver.web.ingest import influx, lorawan, stations
 from upriver.web.refusals import Refusal, answer, is_a_visit
 from upriver.workspace.status.components import Component
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
+from upriver.web.access.sessions import STATIC
 from upriver.web.refusals import Refusal
-from upriver.web.sessions import STATIC
 
 _PLOTLY = "plotly.min.js"
 _OWN = {path.name: path for path in Path(__file__).with_name("static").iterdir()}

@@ -32,7 +32,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             detail = workspace.hazard_event(event, version)
             classes = workspace.hazard_map(event, detail.version)
             # Only now, since a missing extra has been explained above.
-            from upriver.web.pages.maps import draw_map
+            from upriver.web.pages.hazard_map import draw_map
 
             return {"event": detail, "legend": classes["legend"], "map": draw_map(classes, detail)}
 

@@ -7,13 +7,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from upriver.store.tokens import READ
-from upriver.web import sessions
+from upriver.web.access import sessions
+from upriver.web.access.permissions import Permissions
+from upriver.web.access.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
+from upriver.web.access.sites import is_from_own_page
 from upriver.web.api.hazards import ASH_PATH
 from upriver.web.pages.rendering import page, page_router
-from upriver.web.permissions import Permissions
 from upriver.web.refusals import Refusal
-from upriver.web.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
-from upriver.web.sites import is_from_own_page
 
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 _LONGEST_FORM = 32 * 2**10

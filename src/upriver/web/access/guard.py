@@ -11,11 +11,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from upriver.service.settings import ServeSettings
 from upriver.store.tokens import ADMIN, READ
-from upriver.web.limits import LimitedBody, check_head
-from upriver.web.permissions import Permissions, scope_needed, take_token
+from upriver.web.access.limits import LimitedBody, check_head
+from upriver.web.access.permissions import Permissions, scope_needed, take_token
+from upriver.web.access.sessions import SIGN_IN, stated_name
+from upriver.web.access.sites import Sites
 from upriver.web.refusals import Refusal, answer, is_a_visit
-from upriver.web.sessions import SIGN_IN, stated_name
-from upriver.web.sites import Sites
 
 _RECHECK_SECONDS = 1.0
 _POLICY_VIOLATION = 1008

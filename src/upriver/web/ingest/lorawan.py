@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from upriver.collect.collector import LONGEST_MESSAGE
 from upriver.decode.message_parts import BadMessage, parse_json
 from upriver.service.service import Service
-from upriver.web.intake import Intake
+from upriver.web.ingest.intake import Intake
 from upriver.web.refusals import Refusal
 
 _EVENTS = UUID("5d1c0f0e-7b0a-4f0b-9d55-3c6f6a1e8b42")

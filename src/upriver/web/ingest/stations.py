@@ -14,7 +14,7 @@ from upriver.collect.upload import UploadCollector
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
-from upriver.web.permissions import ECOWITT_PATHS, WUNDERGROUND_PATHS
+from upriver.web.access.permissions import ECOWITT_PATHS, WUNDERGROUND_PATHS
 from upriver.web.refusals import Refusal
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from upriver.decode.lineprotocol import PRECISIONS, BadLine, bad_lines, with_precision
 from upriver.model.version import __version__
 from upriver.service.service import Service
-from upriver.web.intake import Intake
+from upriver.web.ingest.intake import Intake
 from upriver.web.refusals import Refusal
 
 MOST_LINES = 250_000

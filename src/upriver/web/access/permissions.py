@@ -16,8 +16,8 @@ from upriver.service.settings import ServeSettings
 from upriver.store.database import Database
 from upriver.store.store import DATABASE
 from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Holder, Tokens
+from upriver.web.access.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 from upriver.web.refusals import Refusal
-from upriver.web.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 
 # A weather station can send no token. Its route checks the station's own secret instead.
 WUNDERGROUND_PATHS = ("/weatherstation/updateweatherstation.php",)

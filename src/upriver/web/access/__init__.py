@@ -1,0 +1,1 @@
+"""Who may ask for what, and how much. `guard` applies it all to every request."""

@@ -1,0 +1,1 @@
+"""Live data that is pushed over HTTP. A module for each protocol."""
