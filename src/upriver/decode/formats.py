@@ -32,6 +32,7 @@ _OWN = {
     "hobo": "hobo:Hobo",
     "exo": "exo:Exo",
     "minidot": "minidot:MiniDot",
+    "cnv": "seabird:SeaBird",
     "rriv": "rriv:Rriv",
     "array": "campbell:MixedArrays",
     "csv": "table.text:TextTable",

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from upriver.decode.table import dates
 from upriver.decode.table.dates import DateOrder
 from upriver.model import times
+from upriver.model.errors import InputError
 
 Part = Literal[
-    "stamp", "epoch", "serial", "year", "month", "day", "day_of_year", "clock", "hhmm", "hhmmss",
-    "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
+    "stamp", "epoch", "serial", "since", "year", "month", "day", "day_of_year", "clock", "hhmm",
+    "hhmmss", "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
 ]  # fmt: skip
 
 _COUNTED: dict[Part, tuple[int, int]] = {  # the length of one, and how many there can be
@@ -23,6 +24,10 @@ _COUNTED: dict[Part, tuple[int, int]] = {  # the length of one, and how many the
     "millisecond": (10**6, 999),
 }
 _SERIAL_OF_1970 = 25569  # Spreadsheets count days from 1899-12-30.
+_SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+
+# A heading such as `days since 2000-01-01`, after the CF conventions.
+SINCE = re.compile(rf"\b({'|'.join(_SECONDS_IN)})s? since (\d{{4}}-[^)\]]*)", re.I)
 
 EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)", re.A)
 
@@ -31,10 +36,17 @@ class Clock(BaseModel):
     parts: dict[Part, str]  # the column that holds each
     order: DateOrder | None = None
     iso_form: str | None = None
+    six_digits: bool = False  # Its dates are such as 061324.
 
     @property
     def undated(self) -> bool:
-        return not self.parts.keys() & {"stamp", "epoch", "serial", "year"}
+        return not self.parts.keys() & {"stamp", "epoch", "serial", "since", "year"}
+
+    def stamps(self, cells: pl.Series) -> pl.Series:
+        """The column of dates, as `dates` reads it. A spreadsheet drops a leading zero."""
+        if not self.six_digits:
+            return cells
+        return cells.str.replace(r"^([0-9]{1,2})([0-9]{2})([0-9]{2})$", "${1}-${2}-${3}")
 
     def read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
         """Each row's time as written, null if unreadable, and its offset if it states one."""
@@ -43,11 +55,15 @@ class Clock(BaseModel):
         written = pl.zeros(rows, pl.Int64, eager=True)
         offset = pl.repeat(None, rows, dtype=pl.Int64, eager=True)
         if "stamp" in cells:
-            written, offset = dates.read_stamps(cells["stamp"], self.order, self.iso_form)
+            written, offset = dates.read_stamps(
+                self.stamps(cells["stamp"]), self.order, self.iso_form
+            )
+        elif "since" in cells:
+            written, offset = _since(cells["since"], self.parts["since"])
         elif "epoch" in cells:
             written, offset = _epochs(cells["epoch"]), written
         elif "serial" in cells:
-            written = _serials(cells["serial"])
+            written = _elapsed(cells["serial"], 86_400, 1, 90_000) - _SERIAL_OF_1970 * times.DAY
         elif "year" in cells:
             written = _calendar(cells)
 
@@ -97,8 +113,7 @@ def _calendar(cells: Mapping[Part, pl.Series]) -> pl.Series:
         return dates.midnights(year, _whole(cells["month"]), _whole(cells["day"]))
     one = pl.ones(len(year), pl.Int64, eager=True)
     start, end = dates.midnights(year, one, one), dates.midnights(year, one * 12, one * 31)
-    day = _numbers(cells["day_of_year"])
-    elapsed = (_where(day.is_between(1, 367), day - 1) * 86_400_000).round().cast(pl.Int64) * 10**6
+    elapsed = _elapsed(cells["day_of_year"], 86_400, 1, 367) - times.DAY
     return _where(start + elapsed < end + times.DAY, start + elapsed)
 
 
@@ -122,11 +137,25 @@ def _epochs(cells: pl.Series) -> pl.Series:
     ).to_series()
 
 
-def _serials(cells: pl.Series) -> pl.Series:
-    days = _numbers(cells)
-    seconds = _where(days.is_between(1, 90_000), days - _SERIAL_OF_1970) * 86_400
-    # A cell with few decimals is within its own rounding of a whole second, and means that one.
+def _since(cells: pl.Series, heading: str) -> tuple[pl.Series, pl.Series]:
+    [(unit, origin), *_] = SINCE.findall(heading)
+    start, offset = dates.read_stamps(pl.Series([origin]), None, None).row(0)
+    if start is None:
+        raise InputError(f"cannot read the time that {heading!r} counts from")
+    seconds = _SECONDS_IN[unit.lower()]
+    least, most = ((end - start) / times.SECOND / seconds for end in (times.EARLIEST, times.LATEST))
+    written = _elapsed(cells, seconds, least, most) + start
+    return written, pl.repeat(offset, len(cells), dtype=pl.Int64, eager=True)
+
+
+def _elapsed(cells: pl.Series, unit: int, least: float, most: float) -> pl.Series:
+    """Counts of `unit` seconds, to the millisecond."""
+    counts = _numbers(cells)
+    seconds = exact = _where(counts.is_between(least, most), counts) * unit
+    # A cell with few decimals may be within its own rounding of a whole second or minute.
     decimals = cells.str.extract(r"[.,]([0-9]*)$").str.len_bytes().fill_null(0).cast(pl.Float64)
-    blurred = (seconds - seconds.round()).abs() <= 86_400 * 0.1**decimals
-    milliseconds = (seconds.round() * 1000).zip_with(blurred, (seconds * 1000).round())
-    return milliseconds.cast(pl.Int64) * 10**6
+    blur = unit * 0.1**decimals
+    for step, within in ((1, blur), (60, blur / 2)) if unit > 60 else ():
+        whole = (exact / step).round() * step
+        seconds = whole.zip_with((exact - whole).abs() <= within, seconds)
+    return (seconds * 1000).round().cast(pl.Int64) * 10**6

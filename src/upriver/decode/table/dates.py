@@ -13,10 +13,11 @@ from upriver.model.errors import InputError
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _MONTH_NAMES = (
-    "jan january januar janv", "feb february februar févr", "mar march mär märz mrz mars",
-    "apr april avr", "may mai maj", "jun june juni juin", "jul july juli juil", "aug august août",
-    "sep sept september", "oct october okt oktober", "nov november",
-    "dec december dez dezember déc",
+    "jan january januar janv ene gen", "feb february februar févr fev",
+    "mar march mär märz mrz mars mrt", "apr april avr abr", "may mai maj mag mei",
+    "jun june juni juin giu", "jul july juli juil lug", "aug august août ago",
+    "sep sept september set", "oct october okt oktober ott out", "nov november",
+    "dec december dez dezember déc dic des",
 )  # fmt: skip
 _MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
@@ -25,15 +26,15 @@ _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
     rf"(?P<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
-    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
+    rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?\.?[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
 )
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})[:.h](?P<minute>[0-9]{2})"
-    r"(?:[:.](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9})[0-9]*)?)?"
+    r"(?:[:.'](?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9})[0-9]*)?)?"
     r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?)?"
 )
 _ZONE = r"(?: ?(?P<zone>z|(?:utc|gmt)? ?[-+][0-9]{1,2}(?::?[0-9]{2})?|[a-z]{2,3}[tc]))?"
-_STAMP = rf"^{_DATE}(?:(?:t|_|,? +|, ?){_CLOCK}{_ZONE})?$"
+_STAMP = rf"^{_DATE}(?:(?:t|_|,? +(?:(?:-|at|kl\.|klo) )?|, ?){_CLOCK}{_ZONE})?$"
 _CLOCK_ALONE = rf"^{_CLOCK}{_ZONE}$"
 
 # Spellings without separators, rewritten before matching.
@@ -44,7 +45,7 @@ _RESPELLINGS = (
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})", "1-2-3"),
     (rf"^([0-9]{{1,4}})({_MONTH})([0-9]{{2,4}})", "1-2-3"),
 )
-_OTHER_LANGUAGES = (
+_OTHER_FORMS = (
     ("[\u00a0\u202f]", " "),
     (" fm$", " am"),
     (" em$", " pm"),
@@ -52,7 +53,14 @@ _OTHER_LANGUAGES = (
     ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
     ("(?:上午|午前) ?([0-9:]+)", r"\1 am"),
     ("(?:下午|午後) ?([0-9:]+)", r"\1 pm"),
+    ("([0-9])h([0-9]{2})min([0-9]{2})s", r"\1:\2:\3"),
+    ("([0-9][t_ ][0-9]{2})-([0-9]{2})-([0-9]{2}z?)$", r"\1:\2:\3"),  # as in file names
+    ("([a-z]/?[0-9]{4}):([0-9]{2}:)", r"\1 \2"),  # SAS, and web servers
+    (r"(gmt[-+][0-9]{4}) \(.*\)$", r"\1"),  # JavaScript
+    ("^([a-z]{3} [a-z]{3}) +([0-9]+) ([0-9:.]+(?: [a-z]+)?) ([0-9]{4})$", r"\1 \2 \4 \3"),  # C
+    ("^([0-9]+:[0-9:.]+(?: ?[ap]m)?),? +([0-9]+[-/.][0-9a-z]+[-/.][0-9]+)$", r"\2 \1"),
 )
+_OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ -]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
 
 _ISO_FORMS = [
@@ -168,16 +176,16 @@ def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
 
 def _plain(cells: pl.Series) -> pl.Series:
     text = cells.str.strip_chars("' ").str.to_lowercase()
-    if text.str.contains("[^ -~]|[fe]m$").any():
-        for pattern, plain in _OTHER_LANGUAGES:
+    if text.str.contains(_OTHER_FORM.pattern).any():
+        for pattern, plain in _OTHER_FORMS:
             text = text.str.replace_all(pattern, re.sub(r"\\(\d)", r"${\1}", plain))
     return text
 
 
 def _plain_cell(cell: str) -> str:
     text = cell.strip("' ").lower()
-    if not text.isascii() or text.endswith("m"):
-        for pattern, plain in _OTHER_LANGUAGES:
+    if not text.isascii() or (len(text) < 100 and _OTHER_FORM.search(text)):
+        for pattern, plain in _OTHER_FORMS:
             text = re.sub(pattern, plain, text)
     return text
 

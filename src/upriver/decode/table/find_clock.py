@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from upriver.decode.table import dates
-from upriver.decode.table.clock import EPOCH, Clock, Part
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.clock import EPOCH, SINCE, Clock, Part
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 
 Sample = Mapping[str, Sequence[str]]
 
 TIME_NAME = re.compile(
-    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$",
+    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$"
+    r"|mmddyy|ddmmyy|s since \d",
     re.I,
 )
 _OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
@@ -31,6 +32,8 @@ _TIME_OF_DAY = (
     r"hhmm(ss)?|hrmn|hour[ _]?minute(_rtm)?|time|hours?|hr|hh?|"
     r"stunde|klo|utc|gmt|lst|[a-z][sd]t"
 )
+SIX_DIGITS = re.compile("mmddyy(?!y)|ddmmyy(?!y)|(?<!y)yymmdd", re.I)
+_SHORT_DATE = re.compile(r"\d\d(0[1-9]|[12]\d|3[01])\d\d")
 _ORDER_HINTS: dict[dates.DateOrder, str] = {
     "ymd": r"yy?.?mm?.?dd?\b",
     "dmy": r"(\bdd?.mm?m?.y|tt.mm.jj|jj.mm.aa)",
@@ -47,6 +50,8 @@ def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | N
     finder = _Finder({name: cells for name, cells in columns.items() if cells}, bool(chosen))
     candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()] or finder.time_of_day({})
     clocks = [Clock(parts=parts) for parts in candidates if parts]
+    for clock in clocks:
+        clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
     if not clocks:
         if chosen and all(columns.values()):
             raise InputError(f"cannot read a time in {' '.join(c[0] for c in columns.values())!r}")
@@ -121,16 +126,30 @@ class _Finder:
                 found.append(
                     self._with_extras({"stamp": name}) if whole else self._dated({"stamp": name})
                 )
+            elif self.has_six_digits(name):
+                parts = self._dated({"stamp": name})
+                # Without a time of day, 201206 may as well be a month.
+                if len(parts) > 1 or SIX_DIGITS.search(name):
+                    found.append(parts)
         return found
+
+    def has_six_digits(self, name: str) -> bool:
+        """Five digits are a spreadsheet's day number, unless the heading says otherwise."""
+        if SIX_DIGITS.search(name):
+            return self._mostly(name, re.compile(r"\d{5,6}").fullmatch)
+        is_date = self.named_by_user or re.search("date|datum|fecha", name, re.I)
+        return bool(is_date) and self._mostly(name, _SHORT_DATE.fullmatch)
 
     def counts(self) -> list[dict[Part, str]]:
         found: list[dict[Part, str]] = []
         for name in filter(self._may_be_time, self.columns):
-            if self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
+            if SINCE.search(name) and self._mostly(name, numbers.is_number):
+                found.append({"since": name})
+            elif self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
                 found.append({"epoch": name})
             elif self._within(name, 20_000, 70_000) and re.search("date|time|serial", name, re.I):
                 whole_days = all(cell.isdigit() for cell in self.columns[name])
-                if "date" in name.lower() or not whole_days:
+                if ("date" in name.lower() or not whole_days) and not SIX_DIGITS.search(name):
                     found.append(self._dated({"serial": name}) if whole_days else {"serial": name})
         return found
 

@@ -6,13 +6,16 @@ from itertools import zip_longest
 from pydantic import BaseModel
 
 from upriver.decode.decoder import Json
-from upriver.decode.table import locate, numbers
-from upriver.decode.table.find_clock import stated_zone
+from upriver.decode.table import dates, locate, numbers
+from upriver.decode.table.find_clock import TIME_NAME, stated_zone
 from upriver.decode.table.labels import tidy
+from upriver.decode.table.listed import listed_names
 from upriver.decode.table.locate import Located, Row
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import zone_name
+
+_ABOUT_ZONE = r"time ?_?zone|times? (are|is|in) |^instrument number ?= ?utc"  # the last is Diver's
 
 
 class NoHeaderError(InputError):
@@ -28,29 +31,33 @@ class Header(BaseModel):
     names: list[str]
     units: list[str] = []
     groups: list[str] = []  # a row above the names, where they repeat without it
+    joined: list[str] = []  # the names with the row below them, where that completes them
     about: list[str] = []  # the cells of the brand's own line above the names
     rows_below: int = 0  # still expected before the data
 
 
 def read_header(
-    found: Located, settings: FormatSettings, about_line: str | None, *, has_units: bool
+    found: Located,
+    lines: list[str],
+    settings: FormatSettings,
+    about_line: str | None,
+    *,
+    has_units: bool,
 ) -> Header | None:
     """None if the table has none."""
-    separator = found.separator
-    # With only spaces to go by, a name of two words would shift every name after it.
-    shifted = (
-        separator.isspace()
-        and separator != "\t"
-        and found.names
-        and usual_width([found.names]) != usual_width(found.data)
-    )
-    if found.names is None or shifted or settings.columns:
-        if settings.columns and len(settings.columns) != usual_width(found.data):
+    separator, width = found.separator, usual_width(found.data)
+    if settings.columns:
+        if len(settings.columns) != width:
             raise InputError(
-                f"--columns names {len(settings.columns)} columns, "
-                f"but the table has {usual_width(found.data)}"
+                f"--columns names {len(settings.columns)} columns, but the table has {width}"
             )
-        return Header(names=list(settings.columns)) if settings.columns else None
+        return Header(names=list(settings.columns))
+    row = found.names
+    is_plain = row and row.filled > 1 and any(map(TIME_NAME.search, row.cells))
+    if not is_plain and (listed := listed_names(found, lines, width)):
+        return Header(names=listed)
+    if found.names is None or _is_shifted(found, found.names):
+        return None
     below = found.below_names[0].cells if found.below_names else []
     about = [
         row.cells
@@ -59,10 +66,12 @@ def read_header(
     ]
     names = found.names.cells
     width = max(usual_width([found.names]), min(len(names), usual_width(found.data)))
+    units = below if has_units or locate.looks_like_units(below) else []
     return Header(
         names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
-        units=below if has_units or locate.looks_like_units(below) else [],
+        units=units,
         groups=_groups(found, names[:width]),
+        joined=[] if units else _joined(names, below, found.data),
         about=about[-1] if about else [],
     )
 
@@ -71,6 +80,29 @@ def usual_width(rows: list[Row]) -> int:
     """The usual number of cells, not counting empty ones at the end."""
     widths = sorted(max((n + 1 for n, c in enumerate(row.cells) if c), default=0) for row in rows)
     return widths[len(widths) * 9 // 10] if widths else 0
+
+
+def _is_shifted(found: Located, names: Row) -> bool:
+    """With only spaces to go by, a name of two words, or two names run together, shift the rest."""
+    if found.separator[0] != " ":
+        return False
+    pairs = zip(names.cells, found.data[0].cells, strict=False)
+    has_clock = any(dates.is_date(cell) and ":" in cell for cell in found.data[0].cells)
+    stray = has_clock and any(name == "Time" and numbers.is_number(cell) for name, cell in pairs)
+    return stray or usual_width([names]) != usual_width(found.data)
+
+
+def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
+    """A name that spans several columns, each with a name of its own in the next row."""
+    width = min(usual_width(data), len(names))
+    pairs = list(zip_longest(names[:width], below[:width], fillvalue=""))
+    if not any(lower and not upper for upper, lower in pairs[1:]):
+        return []
+    joined, spanning = [], ""
+    for upper, lower in pairs:
+        spanning = upper or spanning
+        joined.append(f"{spanning} {lower}".strip() if lower else upper)
+    return joined
 
 
 def _groups(found: Located, names: list[str]) -> list[str]:
@@ -104,7 +136,7 @@ def splits_decimals(rows: list[Row], width: int) -> bool:
 def preamble_zone(preamble: list[Row]) -> str | None:
     for line in (tidy(" ".join(row.cells)) for row in preamble):
         offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
-        about_zone = re.search(r"time ?_?zone|times? (are|is|in) ", line, re.I)
+        about_zone = re.search(_ABOUT_ZONE, line, re.I)
         if zone := zone_name(offset[3]) if offset else about_zone and stated_zone(line):
             return zone
     return None
@@ -112,4 +144,5 @@ def preamble_zone(preamble: list[Row]) -> str | None:
 
 def names_in(*layout_and_state: Json | None) -> list[list[str]]:
     """The first and the latest header of a stream, if it is a text table."""
-    return [kept["header"]["names"] for kept in layout_and_state if kept and "header" in kept]
+    headers = (Header(**kept["header"]) for kept in layout_and_state if kept and "header" in kept)
+    return [header.joined or header.names for header in headers]

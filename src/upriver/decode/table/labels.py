@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from upriver.decode.table.clock import SINCE
+from upriver.decode.table.find_clock import SIX_DIGITS
 from upriver.decode.table.shape import Label
 
 # `Temp (°C)`, also with a serial number after it; `Temp, °C`; or `°C Soil Temperature`.
@@ -12,6 +14,7 @@ _UNIT_IN_NAME = re.compile(
     r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）](?: \(\d+\))?"
     r"|[^,]+, (\S{1,8})|(\S*[°%/]\S*) .+"
 )
+_COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
 
 
 def tidy(name: str) -> str:
@@ -27,9 +30,10 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
         unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (
             within[within.lastindex or 0] if within else ""
         )
-        # A first column with no name, or the one that pandas gives it, is a row counter.
-        counter = name == "#" or (index == 0 and name in ("", "Unnamed: 0"))
+        counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
         name = name or f"column {index + 1}"
+        if SINCE.search(below) or SIX_DIGITS.search(below):
+            name += f" ({unit})"  # Without it, these times are only numbers.
         unit = "" if unit.lower() in ("none", "-") else unit
         labels.append(Label(key=name, channel=name, unit=unit or None, skip=counter))
     return labels

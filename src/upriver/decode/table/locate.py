@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import EPOCH
+from upriver.decode.table.clock import EPOCH, SINCE
 from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
 from upriver.model.errors import InputError
@@ -20,15 +20,18 @@ _JUDGED_CELLS = 24
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%/^²³µ].*|deg.*|volts?|units?|none|unitless|yyyy.*|dd.mm.*|mm.dd.*|hh:mm.*|"
+    r"mmddyy|ddmmyy|hhmm(ss)?|\w+ since .*|[mn]?secs?|ms|"
     r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
     re.I,
 )
+_DATE_AND_TIME = re.compile(r"date( and | ?[&/] ?|[ _]?)time", re.I)
 _ANCHORS: tuple[Callable[[str], object], ...] = (
     dates.is_date,
     lambda cell: EPOCH.fullmatch(cell) or re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", cell),
     re.compile(r"(18|19|20|21)\d\d(\.0)?").fullmatch,
     re.compile(r"[2-6]\d{4}([.,]\d+)?").fullmatch,
     dates.is_clock,
+    re.compile(r"\d{5,6}").fullmatch,
     re.compile(r"\d\d").fullmatch,
 )
 
@@ -38,6 +41,7 @@ class Row:
     line: int
     last_line: int
     cells: list[str]
+    indented: bool = False
 
     @property
     def filled(self) -> int:
@@ -96,6 +100,7 @@ def candidates(text: str) -> Iterator[Located]:
             ahead = lines[index : index + 4]
             length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
             row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
+            row.indented = ahead[0].startswith(WIDE_SPACE * 4)
             if len(row.cells) > MOST_COLUMNS:
                 raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
             if row.filled:
@@ -121,10 +126,20 @@ def _tables(rows: list[Row]) -> Iterator[Located]:
     for _, rank, index in sorted(options, key=lambda o: (o[0] < best / 2, o[1], -o[0])):
         if located := _around(rows, index, _ANCHORS[rank]):
             yield located
+    # Times that count from a stated start may be any numbers.
+    for number, row in enumerate(rows):
+        for index in (n for n, cell in enumerate(row.cells) if "since" in cell):
+            if SINCE.search(row.cells[index]):
+                body = [r for r in rows[number:] if numbers.is_number(r.cell(index))]
+                if body and (located := _around(rows, index, numbers.is_number, body[0].line)):
+                    yield located
+                return
 
 
-def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) -> Located | None:
-    anchored = [n for n, row in enumerate(rows) if is_anchor(row.cell(anchor))]
+def _around(
+    rows: list[Row], anchor: int, is_anchor: Callable[[str], object], line: int = 1
+) -> Located | None:
+    anchored = [n for n, r in enumerate(rows) if r.line >= line and is_anchor(r.cell(anchor))]
     body = [rows[n] for n in anchored[len(anchored) // 2 :][:50]]
     typical = sorted(row.filled for row in body)[len(body) // 2]
     leading_values = [
@@ -132,6 +147,8 @@ def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) ->
         for index in range(anchor)
         if 2 * sum(is_value(r.cell(index)) for r in body) > len(body)
     ]
+    if dates.is_clock(body[0].cell(anchor + 1)) and ":" not in body[0].cell(anchor):
+        rows = _with_time_heading(rows, anchor, set(anchored))
     for start in anchored:
         row = rows[start]
         labelled = anchor > 0 and row.cell(anchor - 1).endswith((":", "="))
@@ -157,17 +174,35 @@ def _around(rows: list[Row], anchor: int, is_anchor: Callable[[str], object]) ->
     return None
 
 
+def _with_time_heading(rows: list[Row], anchor: int, anchored: set[int]) -> list[Row]:
+    """One heading, `Date and Time`, may stand over two cells, and shift all names after it."""
+    widened, shifted = [], False
+    for number, row in enumerate(rows):
+        heading, following = row.cell(anchor), row.cell(anchor + 1)
+        shifted &= number not in anchored
+        if _DATE_AND_TIME.fullmatch(heading) and following and not TIME_NAME.search(following):
+            cells, shifted = ["Date", "Time"], True
+        else:
+            cells = [heading, ""]
+        cells = [*row.cells[:anchor], *cells, *row.cells[anchor + 1 :]]
+        widened.append(replace(row, cells=cells) if shifted else row)
+    return widened
+
+
 def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: int) -> bool:
-    """A few dated rows about the station, before a longer table under another heading."""
+    """A few dated rows about the station, or notes, before a longer table under another heading."""
     count = next((n for n, index in enumerate(anchored) if index != anchored[0] + n), len(anchored))
     later = anchored[count:]
-    if count > 3 or len(later) <= count:
+    only_notes = 2 * sum(rows[n].values > 1 for n in anchored[:count]) < count
+    if not later or (not only_notes and (count > 3 or len(later) <= count)):
         return False
     following = _header(
         rows, range(anchored[count - 1] + 1, later[0]), anchor, _used([rows[n] for n in later[:50]])
     )
     heading = "" if following is None else rows[following].cell(anchor)
-    return bool(TIME_NAME.search(heading)) and heading != rows[header].cell(anchor)
+    has_readings = only_notes and rows[later[0]].values > 1
+    is_other = heading != rows[header].cell(anchor) and len(later) > count
+    return bool(TIME_NAME.search(heading)) and (has_readings or is_other)
 
 
 def _used(rows: list[Row]) -> set[int]:
@@ -204,4 +239,17 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
             index,
         )
 
-    return max((n for n in above if names_the_columns(rows[n])), key=merit, default=None)
+    def is_setting(index: int) -> bool:
+        """A line of the preamble may have as many cells as the table by chance."""
+        cells = [rows[index].cell(n) for n in used]
+        if any(c in (":", "=") or (":" in c and is_value(c)) for c in cells):
+            return True
+        is_apart = index != above[-1] and not TIME_NAME.search(rows[index].cell(anchor))
+        return is_apart and any(is_value(cell) or "=" in cell for cell in cells)
+
+    options = [n for n in above if names_the_columns(rows[n]) and not is_setting(n)]
+    best = max(options, key=merit, default=None)
+    if best is not None and anchor and _has_numbers(rows[best]):
+        # Columns that are only numbered, and then described row by row.
+        return next((n for n in options if rows[n].cell(0) == "Property"), best)
+    return best

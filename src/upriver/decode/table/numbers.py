@@ -31,6 +31,8 @@ def read_number(cell: str, decimal: str, unit: str | None = None) -> float | Non
     if unit:
         cell = cell.removesuffix(unit)
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if text[:2] in ("+ ", "- "):  # a sign in a place of its own
+        text = text[0] + text[1:].lstrip()
     if text.casefold() in MISSING_WORDS:
         return math.nan
     if text.startswith("(") and text.endswith(")"):

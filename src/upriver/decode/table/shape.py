@@ -102,11 +102,11 @@ def settle_dates(
     """Sets the order of days and months, and of rows. False if later rows could change it."""
     clock, settled = shape.clock, True
     if stamp := clock.parts.get("stamp"):
-        cells = pl.Series(sample[stamp], dtype=pl.String)
+        cells = clock.stamps(pl.Series(sample[stamp], dtype=pl.String))
         orders = dates.possible_orders([cells])
         clock.order = settings.date_order or hinted_order(stamp, hint)
         if clock.order is None and len(orders) != 1 and dates.need_an_order(cells):
-            orders, settled = dates.possible_orders(whole_column()), False
+            orders, settled = dates.possible_orders(map(clock.stamps, whole_column())), False
         if clock.order is None and len(orders) > 1:
             readings = " or ".join(f"{day} (--date-order {o})" for o, day in orders.items())
             raise InputError(f"the dates in {stamp!r} are ambiguous: one could be {readings}")

@@ -63,7 +63,7 @@ class TextTable(Decoder):
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
-        labels = plain_labels(header.names, header.units)
+        labels = plain_labels(header.joined or header.names, header.units)
         for label, group in zip(labels, header.groups, strict=False):
             label.key = label.channel = f"{tidy(group)} {label.key}".strip()
         return labels
@@ -78,19 +78,22 @@ class TextTable(Decoder):
         encoding = encoding_for(content.head)
         text = head_text(content, encoding)
         headless = None
-        for found in locate.candidates(text):
+        for found, header in cls.tables(text, settings):
             separator = found.separator
-            header = read_header(found, settings, cls.about_line, has_units=cls.rows_are_whole)
             if header is None:
-                headless = headless or NoHeaderError(usual_width(found.data))
+                headless = headless or found
                 continue
+            if headless and found.data[-1].line < headless.data[0].line:
+                continue  # dated lines of its preamble
             keys = [label.key for label in told_apart(cls.label(header))]
             sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
             preferred = [key for key in keys if key in (cls.time_columns or ())] or None
             if shape := find_shape(sample, settings, separator=separator, time_columns=preferred):
                 break
         else:
-            raise headless or InputError(
+            if headless:
+                raise NoHeaderError(usual_width(headless.data))
+            raise InputError(
                 "found no table with a time column; if there is one, name it with --time-column"
             )
 
@@ -126,6 +129,13 @@ class TextTable(Decoder):
             shape=shape,
         )
         return Survey(layout.model_dump(mode="json"), settled and not content.fits_in_head)
+
+    @classmethod
+    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header | None]]:
+        """Ways to read a file's opening, the likeliest first."""
+        lines, has_units = text.split("\n"), cls.rows_are_whole
+        for found in locate.candidates(text):
+            yield found, read_header(found, lines, settings, cls.about_line, has_units=has_units)
 
     @classmethod
     def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
@@ -224,8 +234,9 @@ class TextTable(Decoder):
         if not any(cells) or any(map(dates.is_date, cells)):
             return None
         header = Header(names=cells[: usual_width([Row(0, 0, cells)])], about=self._about)
-        if header.names == self._layout.header.names:
-            header.groups = self._layout.header.groups
+        first = self._layout.header
+        if header.names == first.names[: usual_width([Row(0, 0, first.names)])]:
+            header = first.model_copy(update={"about": self._about})
         keys = {label.key for label in self.label(header)}
         return header if keys >= set(self._layout.shape.clock.parts.values()) else None
 

@@ -1,0 +1,76 @@
+"""Sea-Bird's converted files (`.cnv`), whose times count from an origin that they leave unsaid."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from upriver.decode.decoder import Output
+from upriver.decode.table import dates
+from upriver.decode.table.cells import Table
+from upriver.decode.table.header import Header
+from upriver.decode.table.locate import SURVEYED_LINES, Located, Row
+from upriver.decode.table.text import TextTable
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+_BAD = "-9.990e-29"
+_ORIGINS = {  # The best clock comes first.
+    "timeK": "seconds since 2000-01-01",
+    "timeJV2": "days since {new_year}",
+    "timeS": "seconds since {start}",
+    "timeJ": "days since {new_year}",
+    "timeY": "seconds since 1970-01-01T00:00Z",
+    "timeQ": "seconds since 2000-01-01T00:00Z",
+    "timeM": "minutes since {start}",
+    "timeH": "hours since {start}",
+}
+
+
+class SeaBird(TextTable):
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return head.lstrip(b"\xef\xbb\xbf").startswith(b"* Sea-Bird") and b"# name 0 =" in head
+
+    @classmethod
+    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header]]:
+        above, _, body = text.partition("*END*\n")
+        if "# file_type = binary" in above:
+            raise InputError("this .cnv is binary; convert it again with ASCII output")
+        end = above.count("\n") + 1
+        lines = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
+        rows = [Row(number, number, line.split()) for number, line in lines if line.strip()]
+        columns = re.findall(r"^# name \d+ = ([^:\n]+):[^\[\n]*(?:\[([^]\n]*)\])?", above, re.M)
+        names = [name for name, _ in columns]
+        units = [unit.rpartition(", ")[2] for _, unit in columns]  # as in `ITS-90, deg C`
+        if (clock := next((name for name in _ORIGINS if name in names), None)) is None:
+            raise InputError("this .cnv has no time; convert it again with a time variable")
+        origin = _ORIGINS[clock]
+        units[names.index(clock)] = origin.format(**_start(above)) if "{" in origin else origin
+        # The other clocks are left out, as row counters are.
+        names = ["#" if name.startswith("time") and name != clock else name for name in names]
+        if rows:
+            found = Located([Row(end, end, ["*END*"])], None, [], rows, " ")
+            yield found, Header(names=names, units=units)
+
+    def read_cells(
+        self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
+    ) -> Output:
+        bad = {
+            key: cells.replace(_BAD, "NaN")
+            for key, cells in columns.items()
+            if cells.dtype == pl.String
+        }
+        return table.read(positions, columns | bad)
+
+
+def _start(header: str) -> dict[str, str]:
+    """The first scan's time, and the day before its 1 January, which is Julian day 1."""
+    [(stamp, clock), *_] = re.findall(r"^# start_time = ([^\[\n]*)(.*)", header, re.M) or [("", "")]
+    written = dates.read_stamps(pl.Series([stamp.strip()]), None, None)["written"][0]
+    if written is None:
+        raise InputError("this .cnv has no `start_time` that its times could count from")
+    start = datetime(1970, 1, 1) + timedelta(microseconds=written // 1000)
+    zone = "Z" if re.search("UTC|NMEA", clock) else ""
+    return {"start": start.isoformat() + zone, "new_year": f"{start.year - 1}-12-31T00:00{zone}"}
