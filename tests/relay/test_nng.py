@@ -15,6 +15,7 @@ from relay.support import lines, listener, rows
 from servers import free_port, wait_for
 from serving import connect, values
 
+import upriver
 from upriver.model.times import parse_time
 from upriver.pipeline.feed import Feed
 from upriver.store import Store
@@ -92,6 +93,10 @@ def test_mapped_messages_are_read_in_either_dialect(serve, workspace):
     kept = {uuid: data for uuid, _, _, data in records(workspace)}
     assert len(kept) == 2 and all(GPS["uuid"].encode() in data for data in kept.values())
     assert all(len(workspace.trace(uuid)) == 1 for uuid in kept)
+    traces = workspace.trace(GPS["uuid"].upper())
+    assert [(t.time, t.deliveries[0].made_from) for t in traces] == [(at(n), GPS["uuid"]) for n in (0, 1)]  # fmt: skip
+    with pytest.raises(upriver.NotFoundError, match="there is no record"):
+        workspace.trace(ENGINE["uuid"])  # Only the transfer had that one.
 
 
 @in_event_loop

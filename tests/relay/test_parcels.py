@@ -282,6 +282,22 @@ async def test_raw_records_keep_their_id_and_time(decode_raw, workspace, another
 
 
 @in_event_loop
+async def test_relayed_values_and_raw_records_lead_to_each_other(workspace, another):
+    vessel = another("vessel")
+    recorder = Recorder(vessel.path / "store", "tester", Ticks(0.01), decodes=True)
+    source = Source("sounder", "tcp://127.0.0.1:1", "nmea0183", "boat", "sounder")
+    with RecorderSink(recorder, source, Component("sounder", "collector")).open() as inlet:
+        await inlet.forward([b"$SDDBT,,f,12.5,M,,F", b"$SDDBT,,f,13.5,M,,F"], [10**18, 10**18 + 9], None)  # fmt: skip
+    await recorder.close()
+    async with linked(workspace) as link:
+        await link.send(vessel, raw=True)
+    for number, depth in ((1, 12.5), (2, 13.5)):
+        uuid = vessel.trace(number)[0].deliveries[0].record
+        [ashore] = workspace.trace(uuid)
+        assert (ashore.values[0].value, ashore.deliveries[0].made_from) == (depth, uuid)
+
+
+@in_event_loop
 async def test_a_vessels_ais_targets_are_targets_on_shore_too(workspace, another, data):
     vessel, own = another("vessel"), "vessels.urn:mrn:imo:mmsi:234567890"
     vessel.ingest(data / "marine/nmea0183/nais400-merrimac.log", own)

@@ -66,6 +66,8 @@ def show_trace(found: Trace) -> None:
         show(f"raw      {delivery.file}, {delivery.position_name} {delivery.position}")
         show(f"         {delivery.raw}")
         show(f"         record {delivery.record}, arrived {delivery.arrival[:19]}Z")
+        if delivery.made_from:
+            show(f"         made by its sender from record {delivery.made_from}")
         zones = ", ".join(delivery.zones)
         show(f"decoded  {_number(delivery.value)}  ({delivery.decoder}, written in {zones})")
         for rule in delivery.rules:

@@ -1,11 +1,27 @@
 """Formats that are a series of messages. Live, each is a record; in a file, each is a line."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
 from upriver.decode.lines import LONGEST_LINE, TOO_LONG
 from upriver.model.descriptions import FormatSettings
+from upriver.model.readings import Track
+
+
+class Provenance(NamedTuple):
+    """The raw record that another program made a reading of."""
+
+    record: str
+    track: Track  # as the message has it
+    time: int | None  # None if the message has no stamp
+
+    def is_of(self, track: Track, time: int) -> bool:
+        """A stored source starts with its collector's name."""
+        device, channel, source = self.track
+        is_track = device in ("", track.device) and channel == track.channel
+        return is_track and track.source.endswith(source) and self.time in (None, time)
 
 
 class MessageDecoder(Decoder):
@@ -58,6 +74,11 @@ class MessageDecoder(Decoder):
                 return self.show(lines[position - 1])
             position -= len(lines)
         return self.show(rest.rstrip(b"\r"))
+
+    @staticmethod
+    def provenances(message: bytes, record: str) -> Iterable[Provenance]:
+        """Those that name this record's UUID, or with "" any. A search asks every message."""
+        return ()
 
     def show(self, message: bytes) -> str:
         """A message for a person to read."""

@@ -1,11 +1,12 @@
 """What a vessel has relayed: its values as it judged them, and raw records that are only kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from upriver.decode.decoder import Output, Readings, Rejects
-from upriver.decode.messages import MessageDecoder
+from upriver.decode.messages import MessageDecoder, Provenance
 from upriver.model.readings import Repeats, Track
-from upriver.model.relay import BadParcel, Series, unpack
+from upriver.model.relay import BadParcel, Series, decompress, unpack
 
 
 class Relay(MessageDecoder):
@@ -19,6 +20,15 @@ class Relay(MessageDecoder):
                 yield Rejects(str(fault), [position])
             else:
                 yield _readings(parcel.series, position)
+
+    @staticmethod
+    def provenances(message: bytes, record: str) -> Iterator[Provenance]:
+        with suppress(BadParcel):
+            is_named = record.encode() in decompress(message)[0]
+            for part in unpack(message)[0].series if is_named else ():
+                for uuid, time in zip(part.records, part.times, strict=False):
+                    if uuid and record in uuid:
+                        yield Provenance(uuid, Track(part.device, part.channel, part.source), time)
 
     def show(self, message: bytes) -> str:
         series = unpack(message)[0].series

@@ -84,6 +84,7 @@ class Series(Part):
     flags: Many[Literal[0, 1, 2, 3, 4, 9]]
     notes: Many[Count]  # places in `words`
     words: Many[Words]
+    records: Many[Uuid | None] = []  # each row's raw record, where those are relayed too
 
     @property
     def times(self) -> list[int]:
@@ -149,7 +150,8 @@ def pack(parcel: Parcel, raw: bytes = b"") -> bytes:
     return b"".join([_MAGIC, size.to_bytes(4), body])
 
 
-def unpack(message: bytes) -> tuple[Parcel, bytes]:
+def decompress(message: bytes) -> tuple[bytes, bytes]:
+    """A parcel's JSON and its raw records."""
     if not message.startswith(_MAGIC):
         raise BadParcel("not a parcel of this version of the relay")
     _check_size(size := int.from_bytes(message[4:8]))
@@ -159,6 +161,11 @@ def unpack(message: bytes) -> tuple[Parcel, bytes]:
     except (OSError, pa.ArrowException):
         raise BadParcel("a parcel that cannot be decompressed") from None
     _check_size(size, len(text))
+    return text, raw
+
+
+def unpack(message: bytes) -> tuple[Parcel, bytes]:
+    text, raw = decompress(message)
     try:
         parcel = Parcel.model_validate_json(text)
     except (ValidationError, RecursionError):

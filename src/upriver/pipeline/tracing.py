@@ -13,7 +13,8 @@ from upriver.correct.plan import Use
 from upriver.correct.samples import Samples
 from upriver.correct.step import Input
 from upriver.decode import formats
-from upriver.decode.messages import MessageDecoder
+from upriver.decode.messages import MessageDecoder, Provenance
+from upriver.model.errors import NotFoundError
 from upriver.model.expressions import Reference
 from upriver.model.notes import words_of
 from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
@@ -31,6 +32,8 @@ from upriver.store import Store
 from upriver.store.journal import Record
 
 Json = dict[str, Any]
+
+_MAPPED, _UUID_LENGTH = ("signalk", "relay"), 36
 
 
 @dataclass
@@ -52,6 +55,7 @@ class Delivery:
     raw: str
     zones: list[str]
     rules: list[Json]
+    made_from: str | None  # the UUID of the raw record, where another program did the mapping
 
 
 @dataclass
@@ -117,7 +121,7 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
         *track,
         format_time(time),
         [
-            _delivery(store, rulebook, row)
+            _delivery(store, rulebook, track, row)
             for row in sorted(
                 (readings[n : n + 1] for n in range(len(readings))),
                 key=lambda row: (row.record[0], row.position[0]),
@@ -132,17 +136,48 @@ def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | N
     )
 
 
-def trace_record(store: Store, record: Record, as_of: int | None) -> Iterator[Trace]:
-    """Every value that the record gave, each followed by those that formulas made of it."""
+def trace_record(store: Store, name: int | str, as_of: int | None) -> Iterator[Trace]:
+    """Every value that the record gave, each followed by those that formulas made of it.
+
+    A record of another program may also, or only, be known by the values that came with its UUID.
+    """
     seen = set[tuple[int, int]]()
-    for number, span in _ranges_of(store, record, as_of):
-        track = store.catalog.track(number)
-        for window in levels.windows(store, [number], span, as_of):
-            readings = store.chunks.read("decoded", number, window, as_of)
-            for time in np.unique(readings.time[readings.record == record.number]).tolist():
-                if found := trace(store, track, time, as_of):
-                    yield found
-                    yield from _derived_from(store, track, time, as_of, seen)
+    for record, named in _records_for(store, name):
+        for number, span in _ranges_of(store, record, as_of):
+            track = store.catalog.track(number)
+            if named and all(it.track.channel != track.channel for it in named):
+                continue
+            for window in levels.windows(store, [number], span, as_of):
+                readings = store.chunks.read("decoded", number, window, as_of)
+                for time in np.unique(readings.time[readings.record == record.number]).tolist():
+                    is_wanted = not named or any(it.is_of(track, time) for it in named)
+                    if is_wanted and (found := trace(store, track, time, as_of)):
+                        yield found
+                        yield from _derived_from(store, track, time, as_of, seen)
+
+
+def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[Provenance]]]:
+    try:
+        record = store.journal.record(name)
+    except NotFoundError:
+        if not (found := list(_records_naming(store, str(name).strip().lower()))):
+            raise
+        yield from found
+    else:
+        yield record, []
+        if record.id != record.own_id:
+            yield from _records_naming(store, record.id)
+
+
+def _records_naming(store: Store, uuid: str) -> Iterator[tuple[Record, list[Provenance]]]:
+    """By reading them all. An index would cost every mapped value a row, for a rare question."""
+    for stream in store.journal.streams() if len(uuid) == _UUID_LENGTH else ():
+        decoder = formats.decoder_for(stream.format) if stream.format in _MAPPED else None
+        if decoder and issubclass(decoder, MessageDecoder):
+            for batch in store.journal.messages.of(stream.id):
+                for number, message in zip(batch.numbers.tolist(), batch.messages(), strict=True):
+                    if named := list(decoder.provenances(message, uuid)):
+                        yield store.journal.record(number), named
 
 
 def _ranges_of(store: Store, record: Record, as_of: int | None) -> list[tuple[int, Span]]:
@@ -195,7 +230,7 @@ def _states(samples: Samples, time: int) -> list[State]:
     return states
 
 
-def _delivery(store: Store, rulebook: Rulebook, reading: Rows) -> Delivery:
+def _delivery(store: Store, rulebook: Rulebook, track: Track, reading: Rows) -> Delivery:
     record, position = store.journal.record(int(reading.record[0])), int(reading.position[0])
     stream = store.journal.stream(record.stream)
     settings, decoding = rulebook.for_stream(stream).settings, store.catalog.decoding(stream.id)
@@ -206,8 +241,12 @@ def _delivery(store: Store, rulebook: Rulebook, reading: Rows) -> Delivery:
         state.format = settings.format or stream.format or formats.detect(content.head)
         state.layout = formats.decoder_for(state.format).survey(content, settings).layout
     decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
+    made_from, time = None, int(reading.time[0])
     if stream.format and isinstance(decoder, MessageDecoder):
-        raw, position_name = decoder.show(b"".join(store.journal.read(record.number))), "message"
+        message = b"".join(store.journal.read(record.number))
+        raw, position_name = decoder.show(message), "message"
+        named = (it.record for it in decoder.provenances(message, "") if it.is_of(track, time))
+        made_from = next(named, None)
     else:
         raw, position_name = decoder.excerpt(content, position), decoder.position_name
     return Delivery(
@@ -221,4 +260,5 @@ def _delivery(store: Store, rulebook: Rulebook, reading: Rows) -> Delivery:
         raw=raw,
         zones=decoding.zones,
         rules=[describe_rule(rulebook, entry.id) for entry in rulebook.about_stream(stream)],
+        made_from=made_from,
     )

@@ -111,8 +111,8 @@ class HistoryVerbs(Verbs):
         """
         if channel is None and time is None:
             with self._store.reading():
-                record, commit = self._store.journal.record(device), self._commit_number(as_of)
-                return [*islice(tracing.trace_record(self._store, record, commit), limit)]
+                commit = self._commit_number(as_of)
+                return [*islice(tracing.trace_record(self._store, device, commit), limit)]
         if channel is None or time is None:
             raise InputError("give a device, a channel and a time, or only a record's id")
         return self._trace_at(self.device_name(str(device)), channel, time, as_of)[:limit]

@@ -25,19 +25,29 @@ from upriver.decode.message_parts import (
     parse_json,
     rfc3339,
 )
-from upriver.decode.messages import MessageDecoder
+from upriver.decode.messages import MessageDecoder, Provenance
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
 
 _DELTA = re.compile(rb'\[?\s*\{.*?"updates"\s*:\s*\[\s*\{.*"(?:values|meta)"\s*:')
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_A_DELTA = "not a Signal K delta"
 
 
 def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
     """The time and the values of each update in a delta, or in an array of deltas."""
+    found: list[tuple[Moment | None, Pairs]] = []
+    for device, update, logged in _each_update(message, memory):
+        stamp, source = update.get("timestamp"), _source(update)
+        pairs = [(Track(device, path, source), value) for path, value in _values(update)]
+        found.append(((rfc3339(stamp), STAMP, "") if stamp else logged, pairs))
+    return found
+
+
+def _each_update(message: bytes, memory: Json) -> Iterator[tuple[str, Json, Moment | None]]:
+    """With its device, and the time at which a server logged it."""
     logged, message = without_server_prefix(message)
     parsed = parse_json(message)
-    found: list[tuple[Moment | None, Pairs]] = []
     for delta in _objects(parsed if isinstance(parsed, list) else [parsed]):
         if "updates" not in delta:
             _note_hello(delta, memory)
@@ -47,10 +57,7 @@ def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
             raise BadMessage(_NOT_A_DELTA)
         device = "" if context in ("vessels.self", "self", memory.get("self")) else as_text(context)
         for update in _objects(delta["updates"]):
-            stamp, source = update.get("timestamp"), _source(update)
-            pairs = [(Track(device, path, source), value) for path, value in _values(update)]
-            found.append(((rfc3339(stamp), STAMP, "") if stamp else logged, pairs))
-    return found
+            yield device, update, logged
 
 
 def _objects(items: object) -> list[Json]:
@@ -117,6 +124,22 @@ class SignalK(MessageDecoder):
                 batch.rows += [(position, now, track, value) for track, value in pairs]
 
         return Batch().read_each(read_one, messages, first, arrivals)
+
+    @staticmethod
+    def provenances(message: bytes, record: str) -> Iterator[Provenance]:
+        """GOSK puts a `uuid` in each value, or in its later dialect in the source."""
+        if record.encode() not in message.lower():
+            return
+        with suppress(BadMessage):
+            for device, update, _ in _each_update(message, {}):
+                stamp, source = update.get("timestamp"), update.get("source")
+                shared = source.get("uuid") if isinstance(source, dict) else None
+                for entry in _objects(update.get("values")):
+                    uuid = str(entry.get("uuid") or shared or "").lower()
+                    if _UUID.fullmatch(uuid) and record in uuid:
+                        for path, _value in _values({"values": [entry]}):
+                            track = Track(device, path, _source(update))
+                            yield Provenance(uuid, track, rfc3339(stamp) if stamp else None)
 
     def unit(self, channel: str) -> str | None:
         return unit_of(channel)

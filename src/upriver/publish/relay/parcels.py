@@ -164,6 +164,7 @@ class Parcels:
             flags=rows.flag.tolist(),
             notes=notes.tolist(),
             words=[*map(words_of, used.tolist())],
+            records=feed.record_ids(rows) if self._raw else [],
         )
 
     def _unit(self, feed: Feed, device: str, channel: str) -> str | None:
