@@ -146,15 +146,20 @@ def test_self_is_the_own_vessel(name, passage, cli, workspace, write):
     assert f"<name>{BOAT}</name>" in cli("query", name, "--format", "gpx").out
     assert workspace.trace(name, "navigation.log", at(10))
 
+    cli("ingest", write(table([3]), "log.csv"), "--device", name)
+    cli("rules", "add", "mask", "--device", name, "--channel", "x", "--from", at(0)[:16], "--reason", "weed")  # fmt: skip
+    assert "mask: weed" in workspace.query(BOAT, "x")["reason"].item()
+    assert workspace.rules(name).filter(kind="mask")["device"].to_list() == [BOAT]
+
     tender, settings = BOAT[:-1] + "1", workspace.path / "upriver.toml"
     workspace.ingest(write(table([1]), "tender.csv"), tender)
     assert f"give the vessel's name, such as '{BOAT}'" in cli("query", name, code=1).err
+    workspace.ingest(write(table([2]), "namesake.csv"), namesake := "".join({"self", "vessels.self"} - {name}))  # fmt: skip
     settings.write_text(collector := f'[collect.gps]\ndevice = "{tender}"\n')
     assert devices() == {tender}
     settings.write_text(f'{collector}[signalk]\nself = "{BOAT}"')
     assert devices() == {BOAT}
-    workspace.ingest(write(table([2]), "namesake.csv"), name)
-    assert devices() == {name}
+    assert set(workspace.query(namesake)["device"]) == {namesake}
 
 
 def test_part_of_a_name_suggests_the_device(passage, cli):

@@ -14,6 +14,7 @@ from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
 from upriver.model.vessels import SELF
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.targets import ais_targets
 from upriver.store import Store
 from upriver.store.catalog import Yield
 
@@ -106,8 +107,9 @@ def unknown_device(store: Store, name: str) -> NotFoundError:
     recorded = {stream.device for stream in store.journal.streams()}
     # Those with records of their own come before AIS targets.
     devices = sorted({*store.catalog.devices(), *recorded}, key=lambda d: (d not in recorded, d))
-    if name in SELF and recorded:
-        hint = f"; give the vessel's name, such as {_some(devices[: len(recorded)])}"
+    own = set(store.catalog.devices()) - set(ais_targets(store)) if name in SELF else None
+    if own:
+        hint = f"; give the vessel's name, such as {_some(sorted(own))}"
     elif containing := [device for device in devices if name.casefold() in device.casefold()]:
         hint = f"; did you mean {_some(containing)}?"
     else:

@@ -106,7 +106,7 @@ class IngestVerbs(Verbs):
         still committed and UndecodedError is raised. A hazard's layer and impact follow in commits
         of their own, which with `via` are left to the service.
         """
-        device = (device or device_column or "").strip()
+        device = self.device_name((device or device_column or "").strip())
         if not device or is_glob(device) or not device.isprintable():
             raise InputError("name the device with --device: any printable text without * or ?")
         files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import KeyFault
 from upriver.model.rules import is_glob, matches
 from upriver.model.times import zone_name
+from upriver.model.vessels import SELF
 from upriver.pipeline.rule_checks import RuleConflict
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.history import Commit, StoredRule
@@ -101,6 +103,7 @@ class RuleVerbs(Verbs):
     ) -> list[tuple[StoredRule, Keys]]:
         """Each with its keys; for a revocation, those of the revision before it."""
         stored, number = self._store.history, self._commit_number(as_of)
+        device = device and self.device_name(device)
         through = stored.head() if number is None else number
         listed: list[tuple[StoredRule, Keys]] = []
         for rule in stored.rules_between(0, through) if history else stored.rules(number):
@@ -113,6 +116,7 @@ class RuleVerbs(Verbs):
     def _add_drafts(
         self, commit: Commit, before: Rulebook, drafts: list[Draft], change: Change
     ) -> None:
+        drafts = [self._with_device_named(draft) for draft in drafts]
         in_force = InForce(before)
         written: dict[int, Draft] = {}
         zones = _Zones(before, drafts)
@@ -138,6 +142,11 @@ class RuleVerbs(Verbs):
                 draft = written[max(rule for rule in conflict.rules if rule in written)]
                 raise conflict.at(draft.file, draft.line) from None
             commit.summary = summarise(change)
+
+    def _with_device_named(self, draft: Draft) -> Draft:
+        if (device := draft.keys.get("device")) not in SELF:
+            return draft
+        return replace(draft, keys={**draft.keys, "device": self.device_name(device)})
 
     def _write(
         self, commit: Commit, draft: Draft, zones: "_Zones", in_force: "InForce", change: Change
