@@ -202,3 +202,15 @@ def test_a_file_of_awsx_packets_has_the_stations_clocks(workspace, data):
     assert [first[name] for name in names] == [560, 140, 12, 100, "B", 13]
     workspace.add_rules({"kind": "decode", "device": "masts", "wind_unit": "m/s"})
     assert column(workspace, "Vitemolla", "wind_max") == [7, 14, 18]
+
+
+def test_a_rain_rate_is_no_speed_unless_it_is_named(workspace, write):
+    form = "dateutc=2024-01-01+00:00:00&windspeedmph=3&rainratein=1\n"
+    workspace.ingest(write(form, "form"), "garden")
+
+    def units(*wanted):
+        return dict(workspace.query("garden", units=wanted).select("channel", "unit").rows())
+
+    assert units("mm/h", "m/s") == {"windspeedmph": "m/s", "rainratein": "mm/h"}
+    assert units("nautical") == {"windspeedmph": "knot", "rainratein": "in/h"}
+    assert units("rain*=m/s")["rainratein"] == "m/s"

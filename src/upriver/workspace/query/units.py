@@ -72,6 +72,14 @@ def is_convertible(unit: str | None, target: str) -> bool:
     return bool(base(known)[1] == base(wanted)[1])
 
 
+def _is_alike(unit: str | None, target: str) -> bool:
+    """A rain rate has a speed's dimension, but whoever asks for m/s or knots means the wind."""
+    if not (unit and is_convertible(unit, target)):
+        return False
+    rain_rates = [*map(parse_unit, ("mm/h", "cm/h", "in/h", "mm/day", "in/day"))]
+    return (parse_unit(unit) in rain_rates) == (parse_unit(target) in rain_rates)
+
+
 def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
     quantity = _registry().Quantity(values.to_numpy(), require_unit(unit))
     converted = quantity.to(require_unit(target)).magnitude
@@ -131,7 +139,7 @@ def choose_units(
         if pattern:
             chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
         else:
-            chosen = [c for c in channels if is_convertible(unit_of(c, level), unit)]
+            chosen = [c for c in channels if _is_alike(unit_of(c, level), unit)]
         if not chosen:
             fault = f"matches {pattern!r}" if pattern else f"has a unit that converts to {unit}"
             raise InputError(f"none of the channels {fault}")
@@ -151,7 +159,7 @@ def _nautical(channel: Channel, level: Level) -> str | None:
 
 def nautical_unit(channel: str, known: str | None) -> str | None:
     fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel, re.I))
-    return next((unit for unit in fitting if is_convertible(known, unit)), None)
+    return next((unit for unit in fitting if _is_alike(known, unit)), None)
 
 
 def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:
