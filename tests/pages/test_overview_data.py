@@ -109,3 +109,10 @@ def test_a_file_that_gave_nothing_is_listed_though_its_device_has_no_data(worksp
     overview = workspace.overview()
     assert [(u.device, u.report.file) for u in overview.undecoded] == [("new", "lake.dat")]
     assert overview.devices == []
+
+
+def test_a_weather_station_leads_with_the_weather(workspace, write):
+    form = "dateutc=2024-01-01+00:00:00&runtime=9&tempinf=70&humidityin=30&baromrelin=30&tempf=50&windspeedmph=3"
+    workspace.ingest(write(form + "\n", "form"), "garden")
+    shown = {latest.channel for latest in glance(workspace).latest}
+    assert shown == {"tempf", "windspeedmph", "baromrelin", "tempinf"}

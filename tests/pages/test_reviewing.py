@@ -1,5 +1,6 @@
 """Seeing, fixing, tracing and undoing, in a browser."""
 
+import json
 import re
 from urllib.parse import parse_qs, urlencode, urlsplit
 
@@ -109,13 +110,29 @@ def test_flag_drift_and_calibration_by_keyboard(site, visit, write):
     expect(page.get_by_label("Chart of x")).to_be_focused()
 
 
+def test_until_leaves_its_end_out_and_a_silent_source_gets_no_panel(site, visit, write):
+    def delta(source, minute):
+        update = {"$source": source, "timestamp": at(minute), "values": [{"path": "x", "value": minute}]}  # fmt: skip
+        return json.dumps({"updates": [update]}) + "\n"
+
+    log = delta("earlier", -60) + "".join(delta("later", n) for n in range(5))
+    site.workspace.ingest(write(log, "deltas.json"), "two_sources")
+    query = {"device": "two_sources", "from": at(0), "until": at(3)}
+    page = visit(site.url, "/series?" + urlencode(query))
+    drawn(page)
+    expect(page.locator(".panel")).to_have_count(1)
+    assert line(page) == [0, 1, 2]
+    button(page, "All").click()
+    expect(page.locator(".panel")).to_have_count(2)
+
+
 def test_overlaid_channels_in_knots_are_traced_and_fixed_in_the_stored_unit(site, visit, write):
     slow, fast = "navigation.speedOverGround", "navigation.speedThroughWater"
     rows = "".join(f"{at(n)},1,5,7\n" for n in range(5))
     workspace = site.workspace
     workspace.ingest(write(f"time,{slow},{fast},other\n{rows}"), "boat")
     workspace.add_rules({"kind": "channel", "device": "boat", "channel": "nav*", "unit": "m/s"})
-    query = {"device": "boat", "channel": [slow, fast], "until": at(3)}
+    query = {"device": "boat", "channel": [slow, fast], "through": at(3)}
     page = visit(site.url, "/series?" + urlencode(query, True))
     drawn(page)
     page.get_by_label("One chart for each unit").check()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request
 
-from upriver.web.api.routing import AsOf, Device, From, api_router
+from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.charts.verbs import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
@@ -40,6 +40,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         device: Device,
         channel: Channels,
         start: From = None,
+        until: Until = None,
         through: Through = None,
         last: Annotated[str | None, Query(description="`7d` is the data's last week.")] = None,
         as_of: AsOf = None,
@@ -49,8 +50,8 @@ def routes(workspaces: Workspaces) -> APIRouter:
         return await workspaces.call(
             request,
             lambda w: w.chart(
-                device, *channel, start=start, through=through, last=last, as_of=as_of,
-                buckets=buckets,
+                device, *channel, start=start, until=until, through=through, last=last,
+                as_of=as_of, buckets=buckets,
             ),
         )  # fmt: skip
 

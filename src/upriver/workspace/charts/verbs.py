@@ -58,6 +58,7 @@ class ChartVerbs(PositionVerbs, RuleVerbs):
         device: str,
         *channels: str,
         start: TimeLike | None = None,
+        until: TimeLike | None = None,
         through: TimeLike | None = None,
         last: str | None = None,
         as_of: CommitLike | None = None,
@@ -68,7 +69,7 @@ class ChartVerbs(PositionVerbs, RuleVerbs):
         """
         store = self._store
         with store.reading():
-            options = QueryOptions(start=start, through=through, as_of=as_of)
+            options = QueryOptions(start=start, until=until, through=through, as_of=as_of)
             query = self._prepare(device, list(channels), options)
             if len(query.channels) > MOST_CHANNELS:
                 raise InputError(f"a chart shows up to {MOST_CHANNELS} channels; name some")

@@ -34,9 +34,14 @@ _MISSED_ROWS = 3
 _LEAST = 2  # prominence
 # Files come in batches, often daily, so their newest row is older than a message.
 _LATE_FILE, _LATE_MESSAGE = 2 * times.DAY, 10 * times.MINUTE
-_OF_A_VESSEL = re.compile(r"speedOverGround|depth\.|wind\.speed|water\.temperature")
+_OF_A_VESSEL_OR_STATION = re.compile(
+    r"speedOverGround|depth\.|wind\.speed|water\.temperature"
+    r"|^(outTemp|windSpeed|barometer|tempf|windspeedmph|baromrelin|wind_avg|temp_avg)$"
+)
 _HOUSEKEEPING = re.compile(
-    r"^(record|#|line|index)$|batt|^p(anel)?_?temp|gnss|rssi|snr|variation|datetime", re.I
+    r"^(record|#|line|index|runtime|heap|sms_counter|(sample_)?interval)$"
+    r"|batt|^p(anel)?_?temp|gnss|rssi|snr|variation|datetime",
+    re.I,
 )
 
 
@@ -134,7 +139,9 @@ class OverviewVerbs(StatusVerbs):
 
 def prominence(channel: str) -> int:
     """Lower for a channel that says more about its device."""
-    return 0 if _OF_A_VESSEL.search(channel) else _LEAST if _HOUSEKEEPING.search(channel) else 1
+    if _OF_A_VESSEL_OR_STATION.search(channel):
+        return 0
+    return _LEAST if _HOUSEKEEPING.search(channel) else 1
 
 
 def _stop(given: Yield) -> int:

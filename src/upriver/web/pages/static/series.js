@@ -104,7 +104,7 @@ function redraw() {
   const place = $("panels");
   const margin = { l: place.clientWidth < 500 ? 42 : 52, r: 4, t: 4, b: 24 };
   const after = isFixing() && fix.after;
-  const groups = grouped(chart.series.map((series) => layerOf(series, after)));
+  const groups = grouped(chart.series.filter(isWorthAPanel).map((series) => layerOf(series, after)));
   const height = [0.5, 0.24][groups.size - 1] ?? 0.18;
   const sizes = { left: margin.l, right: margin.r, top: margin.t, bottom: margin.b };
   sizes["plot-height"] = Math.round(
@@ -126,6 +126,12 @@ function redraw() {
   showLegend(after || chart, Boolean(after));
   gestures.dragging(dragged);
   gestures.hover(hovered);
+}
+
+/** A source that is silent here, such as last year's log, leaves its channel to the others. */
+function isWorthAPanel(series, _, all) {
+  const sources = all.filter(({ channel }) => channel === series.channel);
+  return series.rows > 0 || (series === sources[0] && !sources.some(({ rows }) => rows));
 }
 
 /** What is drawn for a series: with a preview, how it would be, before how it is. */

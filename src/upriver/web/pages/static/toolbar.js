@@ -5,7 +5,7 @@ import { el, fill } from "./dom.js";
 import { OWN_ZONE, Zone, iso } from "./zones.js";
 
 const AT_FIRST = "30d";
-const KEYS = ["from", "through", "last", "zone", "raw", "overlay", "units"];
+const KEYS = ["from", "until", "through", "last", "zone", "raw", "overlay", "units"];
 const EARLIEST = Date.UTC(1800, 0),
   LATEST = Date.UTC(2150, 0),
   SHORTEST = 10;
@@ -23,12 +23,13 @@ export class Toolbar {
 
   /** The query for the view's data. */
   get query() {
-    const { channel, from, through, last } = this.view;
-    const latest = from || through || last === "all" ? null : (last ?? AT_FIRST);
+    const { channel, from, until, through, last } = this.view;
+    const latest = from || until || through || last === "all" ? null : (last ?? AT_FIRST);
     return {
       device: this.about.device,
       channel,
       from,
+      until,
       through,
       last: latest,
       as_of: this.about.asOf,
@@ -51,7 +52,7 @@ export class Toolbar {
         : view.channel.length >= this.about.mostChannels;
     }
     fill($("#channels .count"), `${view.channel.length}/${boxes.length}`);
-    const last = view.from || view.through ? null : (view.last ?? AT_FIRST);
+    const last = view.from || view.until || view.through ? null : (view.last ?? AT_FIRST);
     for (const button of document.querySelectorAll("[data-last]")) {
       button.ariaPressed = String(button.dataset.last === last);
     }
@@ -80,7 +81,7 @@ export class Toolbar {
   showRange(start, end) {
     const from = Math.floor(Math.min(Math.max(start, EARLIEST), LATEST - SHORTEST));
     const through = Math.ceil(Math.min(Math.max(end, from + SHORTEST), LATEST));
-    this.#go({ from: iso(from), through: iso(through), last: null });
+    this.#go({ from: iso(from), until: null, through: iso(through), last: null });
   }
 
   zoom(factor, centre = (this.shown[0] + this.shown[1]) / 2) {
@@ -99,7 +100,6 @@ export class Toolbar {
     const given = new URLSearchParams(location.search);
     const channel = given.has("channel") ? given.getAll("channel") : this.about.atFirst;
     this.view = { channel, ...Object.fromEntries(KEYS.map((key) => [key, given.get(key)])) };
-    this.view.through ??= given.get("until");
     this.zone = this.#zoneOf(this.view);
   }
 
@@ -164,7 +164,8 @@ export class Toolbar {
     $("#raw").onchange = ({ target }) =>
       this.#go({ raw: target.checked ? null : "no" }, this.restyled);
     for (const button of document.querySelectorAll("[data-last]")) {
-      button.onclick = () => this.#go({ last: button.dataset.last, from: null, through: null });
+      button.onclick = () =>
+        this.#go({ last: button.dataset.last, from: null, until: null, through: null });
     }
     const slide = (share) =>
       this.showRange(...this.shown.map((time) => time + share * (this.shown[1] - this.shown[0])));
