@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from upriver.cli.app import AsJson, say, show_json, show_table
 from upriver.cli.groups import Group
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.extras import require_extra
 from upriver.winddb.registry import Registry
 from upriver.winddb.tree import CALLBACK, INDENT, LARGEST_INDENT, MINUTES, Station, Tree
@@ -114,7 +114,7 @@ def add(
     from upriver.model.stations import STATION_TABLES
 
     if handler not in STATION_TABLES:
-        hint = nearest(handler, STATION_TABLES) or f"; there are {', '.join(STATION_TABLES)}"
+        hint = nearest_or_all(handler, STATION_TABLES)
         raise InputError(f"there is no handler {handler!r}{hint}")
     registry = _registry(context, stations)
     listed = registry.entries([station])

@@ -10,6 +10,7 @@ from upriver.collect.collector import Inlet
 from upriver.collect.feeds import FeedError, SilenceError
 from upriver.model.times import SECOND
 from upriver.outside.cancellation import is_cancelled
+from upriver.outside.waits import within
 
 CAPACITY = 2 * 2**20
 # What Python needs to hold a message, so that tiny ones are bounded too.
@@ -63,9 +64,7 @@ class Backlog:
         """For messages. Raises FeedError after the last one, or after the silence."""
         if not self._messages and not self._ending:
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._silence / SECOND or None):
-                    await self._changed.wait()
+            await within(self._silence / SECOND or None, self._changed)
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
 

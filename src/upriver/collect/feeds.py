@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pydantic import ConfigDict
-
 from upriver.collect.collector import CollectorSettings
 from upriver.model.errors import UpriverError
 from upriver.model.rules import Duration
@@ -13,9 +11,6 @@ from upriver.model.times import MINUTE, format_duration
 
 
 class FeedSettings(CollectorSettings):
-    # A refused URL may hold a password.
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     silence: Duration = MINUTE
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
 
@@ -14,6 +13,7 @@ from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.rules import Duration
 from upriver.model.times import SECOND
+from upriver.outside.waits import within
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,7 @@ class FolderCollector(PollingCollector[FolderSettings]):
             await asyncio.wait([watching])
 
     async def pause(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.settings.every / SECOND):
-                await self._stirred.wait()
+        await within(self.settings.every / SECOND, self._stirred)
         self._stirred.clear()
 
     async def poll(self, sink: Sink) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import quote
 
-from pydantic import ConfigDict, Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, model_validator
 
 from upriver.collect.collector import Collector, FileCollectorSettings, Sink
 from upriver.collect.feeds import trying_to
@@ -33,8 +33,6 @@ Port = Annotated[StrictInt, Field(ge=1024, le=65535)]
 
 
 class FtpSettings(FileCollectorSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     username: Name
     password: Secret
     cert_file: Path | None = None

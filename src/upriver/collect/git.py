@@ -3,11 +3,10 @@
 import asyncio
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, ConfigDict, TypeAdapter
+from pydantic import AfterValidator, TypeAdapter
 
 from upriver.collect.collector import Sink
 from upriver.collect.listing import Patterns, SelectingSettings
@@ -31,8 +30,6 @@ def _checked(url: str) -> str:
 
 
 class GitSettings(SelectingSettings, PollSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     url: Annotated[str, AfterValidator(_checked)]
     branch: Branch
     files: Patterns = ("*-raw_*.csv",)
@@ -88,24 +85,11 @@ class GitCollector(PollingCollector[GitSettings]):
         """Each once, oldest first, with those on branches that were merged."""
         commits = repository.log(tip, followed and repository.resolve(followed))
         found: dict[tuple[str, str], FileVersion] = {}
-        for commit, name, blob in _changes(repository, [commit.id for commit in commits]):
-            if self.settings.selects(name):
-                found.setdefault((name, blob), FileVersion(len(found), commit, name, blob))
+        for commit, changed in repository.changes(commits, thorough=True).items():
+            for name, blob in changed.items():
+                if blob and self.settings.selects(name):
+                    found.setdefault((name, blob), FileVersion(len(found), commit, name, blob))
         return list(found.values())
-
-
-def _changes(repository: Repository, commits: list[str]) -> Iterator[tuple[str, str, str]]:
-    """The commit, name and blob of each ordinary file that is added or changed."""
-    words = ("diff-tree", "--stdin", "-r", "-z", "-m", "--root", "--no-renames")
-    listing = repository.run(*words, data="".join(f"{commit}\n" for commit in commits).encode())
-    fields, commit = iter(listing.decode(errors="replace").split("\0")), ""
-    for field in fields:
-        if not field.startswith(":"):
-            commit = field
-            continue
-        (_, mode, _, blob, _), name = field.split(), next(fields)
-        if mode.startswith("100"):
-            yield commit, name, blob
 
 
 def _fullest(repository: Repository, versions: list[FileVersion]) -> list[FileVersion]:
@@ -113,7 +97,7 @@ def _fullest(repository: Repository, versions: list[FileVersion]) -> list[FileVe
 
     A blob's id is the hash of its bytes, so that shows without unpacking the version.
     """
-    sizes = _sizes(repository, [version.blob for version in versions])
+    sizes = repository.sizes([version.blob for version in versions])
     by_name, kept = defaultdict(list), []
     for version in versions:
         by_name[version.name].append(version)
@@ -130,14 +114,8 @@ def _fullest(repository: Repository, versions: list[FileVersion]) -> list[FileVe
     return sorted(kept)
 
 
-def _sizes(repository: Repository, blobs: list[str]) -> dict[str, int]:
-    asked = "".join(f"{blob}\n" for blob in blobs).encode()
-    sizes = repository.run("cat-file", "--batch-check=%(objectsize)", data=asked).split()
-    return dict(zip(blobs, map(int, sizes), strict=True))
-
-
 def _write_out(repository: Repository, blob: str, path: Path) -> int:
-    if _sizes(repository, [blob])[blob] > _LARGEST_FILE:
+    if repository.sizes([blob])[blob] > _LARGEST_FILE:
         raise InputError("it is larger than 512 MiB; check it out and use `upriver ingest`")
     if (data := repository.read(blob)).startswith(_LFS_POINTER):
         raise InputError("it is kept in Git LFS; check it out and use `upriver ingest`")

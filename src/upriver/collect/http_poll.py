@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 from urllib.parse import quote_plus
 
 import httpx
-from pydantic import AfterValidator, ConfigDict, Field, StrictInt
+from pydantic import AfterValidator, Field, StrictInt
 
 from upriver.collect.collector import LONGEST_MESSAGE, FileCollectorSettings, Relayed, Sink
 from upriver.collect.feeds import FeedError
@@ -19,6 +19,7 @@ from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
 from upriver.model.version import __version__
 from upriver.outside.connections import Secret
 from upriver.outside.endpoints import web_url
+from upriver.outside.waits import next_multiple
 
 _WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20
@@ -26,8 +27,6 @@ _MOST_REDIRECTS = 20
 
 
 class HttpSettings(FileCollectorSettings, PollSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     url: Annotated[str, AfterValidator(web_url)]
     every: Interval = HOUR
     timeout: Interval = MINUTE
@@ -120,11 +119,7 @@ class HttpCollector(PollingCollector[HttpSettings]):
         return [problem] if problem else []
 
     async def pause(self) -> None:
-        """Until the next multiple of `every`, so an hourly poll is on the hour."""
-        every = self.settings.every
-        due = (time.time_ns() // every + 1) * every
-        while 0 < (left := due - time.time_ns()) <= every:  # A timer may wake a little early.
-            await asyncio.sleep(left / SECOND)
+        await next_multiple(self.settings.every)
 
     async def run(self, sink: Sink) -> None:
         if self._asked is not None:  # It failed, and a server in trouble is not to be hurried.

@@ -1,14 +1,14 @@
 """Which collector serves which URL. A new transport is one module and one line here."""
 
 import re
-from pkgutil import resolve_name
 from typing import Any
 
 from upriver.collect.collector import Collector
 from upriver.model.errors import InputError, nearest
+from upriver.model.registry import Registry
 from upriver.outside import databases
 
-TRANSPORTS = {
+_OWN = {
     "tcp": "tcp:TcpCollector",
     "http": "http_poll:HttpCollector",
     "https": "http_poll:HttpCollector",
@@ -35,6 +35,7 @@ TRANSPORTS = {
         "tables.iceberg:IcebergCollector",
     ),
 }
+TRANSPORTS = Registry[type[Collector[Any]]](None, _OWN, "upriver.collect")
 
 
 def collector_for(url: str) -> type[Collector[Any]]:
@@ -47,5 +48,4 @@ def collector_for(url: str) -> type[Collector[Any]]:
         raise InputError(
             f"`url` has the unknown scheme {scheme!r}{nearest(scheme, TRANSPORTS)}{known}"
         )
-    collector: type[Collector[Any]] = resolve_name(f"upriver.collect.{TRANSPORTS[scheme]}")
-    return collector
+    return TRANSPORTS[scheme]

@@ -5,7 +5,7 @@ import hmac
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict, field_validator
+from pydantic import field_validator
 
 from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
 from upriver.model.errors import InputError
@@ -15,8 +15,6 @@ SHORTEST_SECRET = 8  # as Weather Underground's station keys are
 
 
 class UploadSettings(CollectorSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     format: Literal["wunderground", "ecowitt"]
     secret: Secret
 

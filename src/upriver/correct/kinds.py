@@ -15,7 +15,7 @@ from upriver.correct.order import Order
 from upriver.correct.verdict import Verdict
 from upriver.correct.warmup import Warmup
 from upriver.model.descriptions import ChannelRule, ClockRule, DecodeRule, DeviceRule
-from upriver.model.errors import nearest
+from upriver.model.errors import nearest_or_all
 from upriver.model.hazard_rules import EruptionRule, HazardsRule
 from upriver.model.keys import KeyFault, parse_keys
 from upriver.model.registry import Registry
@@ -65,7 +65,7 @@ def _choose(keys: dict[str, Any], key: str, choices: Mapping[str, object]) -> st
         raise KeyFault(f"the rule needs `{key}`: one of {', '.join(choices)}", None)
     choice = str(keys[key]).strip().lower().replace(" ", "_").replace("-", "_")
     if choice not in choices:
-        hint = nearest(choice, choices) or f"; it is one of {', '.join(choices)}"
+        hint = nearest_or_all(choice, choices)
         raise KeyFault(f"there is no {key} {keys[key]!r}{hint}", key)
     keys[key] = choice
     return choice

@@ -1,6 +1,6 @@
 """Errors that a user can act on. Each is one sentence that names the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -51,3 +51,8 @@ def nearest(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     return f"; the nearest is {by_folded[close[0]]!r}" if close else ""
+
+
+def nearest_or_all(name: str, known: Collection[str]) -> str:
+    """The same, for names that are few enough to list when none is close."""
+    return nearest(name, known) or f"; there are {', '.join(known) or 'none'}"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
 
 _MOST_FAULTS = 10_000
 
@@ -15,7 +15,11 @@ class Keys(BaseModel):
     """A table in which an unknown key is an error."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+        hide_input_in_errors=True,  # A refused URL may hold a password.
     )
 
     def fingerprint(self, include: set[str] | None = None, exclude: set[str] | None = None) -> str:
@@ -55,7 +59,7 @@ def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFau
     path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
     key = path[0] if path else None
     if problem["type"] == "extra_forbidden":
-        hint = nearest(path[-1], keys_of(kind)) or f"; the keys are {', '.join(keys_of(kind))}"
+        hint = nearest_or_all(path[-1], keys_of(kind))
         return KeyFault(f"unknown key {path[-1]!r}{hint if len(path) == 1 else ''}", key)
     if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
         return KeyFault(f"{subject} needs `{'.'.join(path)}`", None)

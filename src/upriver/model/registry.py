@@ -13,8 +13,11 @@ T = TypeVar("T")
 class Registry(Mapping[str, T]):
     """Added names come first, and cannot replace Upriver's own."""
 
-    def __init__(self, group: str, own: Mapping[str, T | str], package: str = "") -> None:
-        """One given as `module:name` in the package is imported on first use."""
+    def __init__(self, group: str | None, own: Mapping[str, T | str], package: str = "") -> None:
+        """One given as `module:name` in the package is imported on first use.
+
+        Without a `group` of entry points, no other package can add any.
+        """
         self._group, self._own, self._package = group, own, package
         self._loaded: dict[str, T] = {}
 
@@ -38,6 +41,8 @@ class Registry(Mapping[str, T]):
 
     @cached_property
     def _added(self) -> dict[str, str]:
+        if self._group is None:
+            return {}
         from importlib.metadata import entry_points
 
         found = sorted((point.name, point.value) for point in entry_points(group=self._group))

@@ -1,1 +1,1 @@
-"""How other systems are named and reached, for collectors, publishers and the store alike."""
+"""How other systems are named, reached and waited for, by collectors, publishers and the store."""

@@ -10,7 +10,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Annotated, NamedTuple
 
@@ -141,6 +141,10 @@ class Repository:
     def read(self, blob: str) -> bytes:
         return self.run("cat-file", "blob", blob)
 
+    def sizes(self, blobs: Sequence[str]) -> dict[str, int]:
+        sizes = self.run("cat-file", "--batch-check=%(objectsize)", data=_lines(blobs)).split()
+        return dict(zip(blobs, map(int, sizes), strict=True))
+
     def write(self, data: bytes) -> str:
         return self.run("hash-object", "-w", "--no-filters", "--stdin", data=data).decode().strip()
 
@@ -159,21 +163,23 @@ class Repository:
         options = [f"--max-count={most}", *(["--full-history", "--date-order"] if full else [])]
         return self._commits(*options, "--end-of-options", tip, paths=[path])
 
-    def changes(self, commits: Sequence[Commit]) -> dict[str, dict[str, str | None]]:
-        """The blobs that each commit gave to top-level files, or None where it removed one.
+    def changes(
+        self, commits: Sequence[Commit], *, thorough: bool = False
+    ) -> dict[str, dict[str, str | None]]:
+        """The blobs that each commit gave to ordinary files, or None where it removed one.
 
-        Merges, and commits that changed nothing, are left out.
+        Commits that changed nothing are left out. Unless `thorough`, so are merges and folders.
         """
-        ids = "".join(f"{commit.id}\n" for commit in commits).encode()
-        listing = self.run("diff-tree", "--stdin", "--root", "--no-renames", "-z", data=ids)
+        options = ["--stdin", "--root", "--no-renames", "-z", *(["-r", "-m"] if thorough else [])]
+        listing = self.run("diff-tree", *options, data=_lines(commit.id for commit in commits))
         found: dict[str, dict[str, str | None]] = {}
         fields = iter(listing.decode(errors="replace").split("\0")[:-1])
         for field in fields:
-            if field.startswith(":"):
-                _, mode, _, blob, _ = field.split()
-                found[next(reversed(found))][next(fields)] = blob if mode[:3] == "100" else None
+            if not field.startswith(":"):
+                changed = found.setdefault(field, {})  # A merge comes once for each parent.
             else:
-                found[field] = {}
+                _, mode, _, blob, _ = field.split()
+                changed[next(fields)] = blob if mode[:3] == "100" else None
         return found
 
     def _commits(self, *words: str, paths: Sequence[str] = ()) -> list[Commit]:
@@ -242,6 +248,10 @@ class Repository:
                 lines = said.read().decode(errors="replace").splitlines()
                 raise GitError(f"git {words[0]} failed: {_cause(lines)}")
         return output
+
+
+def _lines(ids: Iterable[str]) -> bytes:
+    return "".join(f"{each}\n" for each in ids).encode()
 
 
 def _wait(

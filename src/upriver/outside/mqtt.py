@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.keys import Keys
@@ -47,8 +47,6 @@ class _TlsSocket(ssl.SSLSocket):
 
 class BrokerSettings(Keys):
     """Relative paths start from the workspace's folder."""
-
-    model_config = ConfigDict(hide_input_in_errors=True)
 
     url: str
     username: Name | None = None

@@ -1,5 +1,6 @@
 """The account of one run: what it read, what it applied, and with which program."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
@@ -19,6 +20,17 @@ from upriver.store.history import Commit
 from upriver.store.journal import Stream
 
 Json = dict[str, Any]
+
+
+def describe_run(run: str, commit: Commit, steps: Iterable[str], range: Json | None = None) -> Json:
+    """What every lineage starts with."""
+    return {
+        "id": run,
+        "created_at": format_time(commit.time),
+        "program": f"upriver {__version__}",
+        "range": range,
+        "steps": list(steps),
+    }
 
 
 def describe_span(span: Span) -> Json:
@@ -96,12 +108,9 @@ class Lineage:
             min((d.span.start for d in devices), default=0),
             max((d.span.stop for d in devices), default=0),
         )
-        return {
-            "id": self.id,
-            "created_at": format_time(commit.time),
-            "program": f"upriver {__version__}",
-            "range": _range(whole, min(d.prelude for d in devices)) if devices else None,
-            "steps": [stage for stage in DEFAULT_ORDER if stage in stages],
+        steps = (stage for stage in DEFAULT_ORDER if stage in stages)
+        covered = _range(whole, min(d.prelude for d in devices)) if devices else None
+        return describe_run(self.id, commit, steps, covered) | {
             "inputs": [
                 found
                 for stream, numbers in sorted(self.records.items())
@@ -131,14 +140,8 @@ class Lineage:
 def describe_live(run: str, rulebook: Rulebook, commit: Commit) -> Json:
     """A live run spans many commits, and lasts until the rules or the program change."""
     stages = {getattr(entry.rule, "stage", None) for entry in rulebook.rules}
-    return {
-        "id": run,
-        "created_at": format_time(commit.time),
-        "program": f"upriver {__version__}",
-        "range": None,
-        "steps": [stage for stage in DEFAULT_ORDER if stage in stages],
-        "rules": [describe_rule(rulebook, entry.id) for entry in rulebook.rules],
-    }
+    about = describe_run(run, commit, (stage for stage in DEFAULT_ORDER if stage in stages))
+    return about | {"rules": [describe_rule(rulebook, entry.id) for entry in rulebook.rules]}
 
 
 def describe_rule(rulebook: Rulebook, rule: int) -> Json:

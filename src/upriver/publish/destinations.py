@@ -1,12 +1,12 @@
 """Which publisher serves which `type`. A new destination is one module and one line here."""
 
-from pkgutil import resolve_name
 from typing import Any
 
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
+from upriver.model.registry import Registry
 from upriver.publish.publisher import Publisher
 
-DESTINATIONS: dict[str, str] = {
+_OWN = {
     "git": "git.publisher:GitPublisher",
     "iceberg": "iceberg.publisher:IcebergPublisher",
     "ird": "ird.publisher:IrdPublisher",
@@ -16,11 +16,11 @@ DESTINATIONS: dict[str, str] = {
     "relay": "relay.publisher:RelayPublisher",
     "winddb": "winddb.publisher:WinddbPublisher",
 }
+DESTINATIONS = Registry[type[Publisher[Any]]](None, _OWN, "upriver.publish")
 
 
 def publisher_for(kind: str) -> type[Publisher[Any]]:
     if kind not in DESTINATIONS:
-        hint = nearest(kind, DESTINATIONS) or f"; the types are {', '.join(DESTINATIONS)}"
+        hint = nearest_or_all(kind, DESTINATIONS)
         raise InputError(f"there is no `type` {kind!r}{hint}")
-    publisher: type[Publisher[Any]] = resolve_name(f"upriver.publish.{DESTINATIONS[kind]}")
-    return publisher
+    return DESTINATIONS[kind]

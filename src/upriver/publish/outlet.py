@@ -7,11 +7,11 @@ destination costs neither memory nor the collectors' time.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from upriver.outside.waits import within
 from upriver.pipeline.feed import Feed, Fresh, Message
 from upriver.store import Store
 from upriver.workspace.status.components import Component
@@ -37,9 +37,7 @@ class Ticks:
 
     async def wait(self, event: asyncio.Event) -> None:
         # Commits by other processes ring no bell.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.seconds):
-                await event.wait()
+        await within(self.seconds, event)
 
 
 class Outlet:

@@ -4,12 +4,14 @@ import asyncio
 import threading
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
+from upriver.outside.waits import in_thread
 from upriver.pipeline.feed import Feed
 from upriver.publish.outlet import Outlet
 from upriver.publish.publisher import Publisher, PublisherSettings
@@ -71,16 +73,10 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
                 )
 
     async def run(self, outlet: Outlet) -> None:
-        stopping = threading.Event()
-        try:
-            while True:
-                synced = await asyncio.to_thread(
-                    self.take_turn, outlet.name, outlet.author, stopping
-                )
-                outlet.connected()
-                outlet.warn("; ".join(synced.problems) or None)
-                if synced.count:
-                    outlet.count(synced.count)
-                await asyncio.sleep(self.settings.every / SECOND)
-        finally:
-            stopping.set()
+        while True:
+            synced = await in_thread(partial(self.take_turn, outlet.name, outlet.author))
+            outlet.connected()
+            outlet.warn("; ".join(synced.problems) or None)
+            if synced.count:
+                outlet.count(synced.count)
+            await asyncio.sleep(self.settings.every / SECOND)

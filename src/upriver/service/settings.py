@@ -13,7 +13,7 @@ from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
 from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
-from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest
+from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest_or_all
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
@@ -117,7 +117,7 @@ class Settings:
         self.kinds |= dict.fromkeys(self._tables.get("collect", {}), "collector")
         self.kinds |= dict.fromkeys(self._tables.get("publish", {}), "publisher")
         for name in (name for name in only if name not in self.kinds):
-            hint = nearest(name, self.kinds) or f"; there are {', '.join(self.kinds)}"
+            hint = nearest_or_all(name, self.kinds)
             raise NotFoundError(f"there is nothing called {name!r} in {SETTINGS}{hint}")
         only = [*only, STORAGE, SCHEDULE] if STORE in only else only
         self.wanted = [name for name in self.kinds if not only or name in only]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from upriver.collect.polling import Interval, PollSettings
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.rules import Name, Names, listed
 from upriver.model.stations import STATION_TABLES
 from upriver.model.times import SECOND
@@ -54,7 +54,7 @@ class TableSettings(PollSettings):
         preset = keys.get("preset", "weewx" if keys.get("format") == "weewx" else None)
         if preset is not None:
             if str(preset) not in PRESETS:
-                hint = nearest(str(preset), PRESETS) or f"; they are {', '.join(PRESETS)}"
+                hint = nearest_or_all(str(preset), PRESETS)
                 raise InputError(f"there is no preset {preset!r}{hint}")
             keys = PRESETS[preset] | keys | {"preset": preset}
         # Rows that name no device of their own go to `device`.

@@ -6,8 +6,6 @@ from uuid import uuid4
 
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
-from upriver.model.times import format_time
-from upriver.model.version import __version__
 from upriver.pipeline.events import making
 from upriver.pipeline.events.inputs import (
     IMPACT,
@@ -20,6 +18,7 @@ from upriver.pipeline.events.inputs import (
     unsettled,
 )
 from upriver.pipeline.events.making import Analysis, Made
+from upriver.pipeline.lineage import describe_run
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
@@ -199,15 +198,10 @@ def _add(store: Store, commit: Commit, all_made: list[Made]) -> None:
         files = {file.name: file.sha256 for file in store.products.files(product)}
         listed.append(about | made.lineage | {"files": files})
     commit.run = str(uuid4())
-    lineage = {
-        "id": commit.run,
-        "created_at": format_time(commit.time),
-        "program": f"upriver {__version__}",
-        "range": None,
-        "steps": list(dict.fromkeys(entry["kind"] for entry in listed)),
-        "products": listed,
-    }
-    store.history.add_run(commit.run, lineage)
+    steps = dict.fromkeys(entry["kind"] for entry in listed)
+    store.history.add_run(
+        commit.run, describe_run(commit.run, commit, steps) | {"products": listed}
+    )
 
 
 def _summary(product: Product, file: str) -> str:

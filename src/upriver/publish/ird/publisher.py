@@ -3,7 +3,7 @@
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from upriver.model.files import make_folder, write_durably
 from upriver.model.rules import Duration, Name, matches
@@ -31,8 +31,6 @@ def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> Pur
 
 
 class IrdSettings(SyncSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     url: Annotated[str, AfterValidator(web_url)]
     username: Name
     password: Secret

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import ConfigDict, field_validator
+from pydantic import field_validator
 
 from upriver.model.extras import require_extra
 from upriver.outside import nng
@@ -26,8 +26,6 @@ _SEND_MILLISECONDS = 10_000
 
 
 class NngSettings(PublisherSettings):
-    model_config = ConfigDict(hide_input_in_errors=True)
-
     url: str
     messages: nng.Kind = "mapped"
     catch_up: str | None = None

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.model.errors import InputError, NotFoundError, nearest_or_all
 from upriver.model.times import SECOND, format_time
 from upriver.pipeline.events import grouping, making, work
 from upriver.pipeline.events.grouping import Event
@@ -129,7 +129,7 @@ class HazardEventVerbs(Verbs):
         files = (f for product in event.made_of(layer) for f in self._store.products.files(product))
         blobs = {file.name: file.blob for file in files}
         if name not in blobs:
-            hint = nearest(name, blobs) or f"; there are {', '.join(blobs)}"
+            hint = nearest_or_all(name, blobs)
             raise NotFoundError(f"{event.id} has no file {name!r:.200}{hint}")
         return self._store.blobs.get(blobs[name])
 

@@ -7,7 +7,7 @@ from math import tau
 import polars as pl
 
 from upriver.model.clocks import NANOSECONDS
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.readings import VALUES, Flag
 from upriver.model.times import fixed_offset
 from upriver.workspace.base import Allowance
@@ -28,7 +28,7 @@ def parse_period(every: str) -> str:
 
 def check_method(method: str) -> None:
     if method not in METHODS:
-        hint = nearest(method, METHODS) or f"; there are {', '.join(METHODS)}"
+        hint = nearest_or_all(method, METHODS)
         raise InputError(f"there is no aggregate {method!r}{hint}")
 
 
