@@ -149,7 +149,7 @@ def test_self_is_the_own_vessel(name, passage, cli, workspace, write):
     cli("ingest", write(table([3]), "log.csv"), "--device", name)
     cli("rules", "add", "mask", "--device", name, "--channel", "x", "--from", at(0)[:16], "--reason", "weed")  # fmt: skip
     assert "mask: weed" in workspace.query(BOAT, "x")["reason"].item()
-    assert workspace.rules(name).filter(kind="mask")["device"].to_list() == [BOAT]
+    assert workspace.rules(name).filter(reason="weed")["device"].to_list() == [BOAT]
 
     tender, settings = BOAT[:-1] + "1", workspace.path / "upriver.toml"
     workspace.ingest(write(table([1]), "tender.csv"), tender)
