@@ -244,8 +244,8 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
         cells = [rows[index].cell(n) for n in used]
         if any(c in (":", "=") or (":" in c and is_value(c)) for c in cells):
             return True
-        is_apart = index != above[-1] and not TIME_NAME.search(rows[index].cell(anchor))
-        return is_apart and any(is_value(cell) or "=" in cell for cell in cells)
+        odd = any("=" in cell or (is_value(cell) and index != above[-1]) for cell in cells)
+        return odd and not TIME_NAME.search(rows[index].cell(anchor))
 
     options = [n for n in above if names_the_columns(rows[n]) and not is_setting(n)]
     best = max(options, key=merit, default=None)
