@@ -16,8 +16,8 @@ from servers import free_port
 from serving import connect, values
 
 import upriver
-from upriver.pipeline import cluster, dividing
-from upriver.pipeline.cluster import ClusterError
+from upriver.pipeline.cluster import client, dividing
+from upriver.pipeline.cluster.client import ClusterError
 from upriver.pipeline.live import Arrived, LiveRun, Source
 
 SPIKE = {"kind": "check", "test": "spike", "channel": "*", "suspect_threshold": 0.4}
@@ -32,13 +32,13 @@ def small_units(monkeypatch):
 @pytest.fixture
 def tasks(monkeypatch):
     """Each unit that is sent, as it travels."""
-    sent, submit = [], cluster.Cluster._submit
+    sent, submit = [], client.Cluster._submit
 
     def watched(self, *task):
         sent.append(pickle.dumps(task))
         return submit(self, *task)
 
-    monkeypatch.setattr(cluster.Cluster, "_submit", watched)
+    monkeypatch.setattr(client.Cluster, "_submit", watched)
     return sent
 
 
@@ -224,20 +224,20 @@ def test_what_is_wrong_with_a_cluster_is_named_and_nothing_changes(
     with pytest.raises(ClusterError, match=r"worker .* ONLY_HERE is empty or not set"):
         workspace.run(cluster=dask.address)
     with monkeypatch.context() as patch:
-        own = cluster.program()
-        patch.setattr(cluster, "program", lambda: own | {"Upriver": "99.0"})
+        own = client.program()
+        patch.setattr(client, "program", lambda: own | {"Upriver": "99.0"})
         with pytest.raises(ClusterError, match=r"worker .* where this machine has 99.0"):
             workspace.run(cluster=dask.address)
 
     with closing(Dask(tmp_path)) as empty:
         with monkeypatch.context() as patch:
-            patch.setattr(cluster, "PATIENCE_SECONDS", 0)
+            patch.setattr(client, "PATIENCE_SECONDS", 0)
             with pytest.raises(ClusterError, match="no workers"):
                 workspace.run(cluster=empty.address)
         with (workspace.path / "upriver.toml").open("a") as settings:
             settings.write(f'[serve]\ncluster = "{empty.address}"')
         assert "computed on this machine" in workspace.add_rules(SPIKE).warnings[0]
-        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr(client, "CONNECT_SECONDS", 2)
         workspace.progress = lambda *_: empty.scheduler.kill()
         for _ in ("midway", "from the start"):
             with pytest.raises(ClusterError, match="does not answer"):
@@ -300,7 +300,7 @@ def test_a_dry_run_leaves_nothing_in_storage(workspace, shared, dask, write):
 def test_a_plain_address_is_refused_at_once_where_dask_requires_encryption():
     required = dask_config.set({"distributed.comm.require-encryption": True})
     with required, pytest.raises(ClusterError, match="so give tls://"):
-        cluster.Cluster(f"127.0.0.1:{free_port()}")
+        client.Cluster(f"127.0.0.1:{free_port()}")
 
 
 def test_a_file_that_is_left_for_a_run_is_not_called_empty(workspace, write, cli):

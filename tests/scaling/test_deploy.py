@@ -14,7 +14,7 @@ from helpers import ROOT, UPRIVER, column, table
 from scaling.support import Processes
 from servers import free_port, program
 
-from upriver.pipeline import cluster
+from upriver.pipeline.cluster import client
 from upriver.service.settings import Settings
 
 FLEET = ROOT / "deploy/fleet"
@@ -45,9 +45,9 @@ def test_the_units_make_a_cluster_that_only_the_key_opens(
             name, *words = shlex.split(start)
             words += [] if "--host" in words else ["--host", "127.0.0.1"]
             processes.start([sys.executable, "-m", Path(name).name, *words], ready, env)
-        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+        monkeypatch.setattr(client, "CONNECT_SECONDS", 1)
         for scheme, cause in (("tcp", "does not answer"), ("tls", "needs a certificate")):
-            with pytest.raises(cluster.ClusterError, match=cause):
+            with pytest.raises(client.ClusterError, match=cause):
                 workspace.run(cluster=f"{scheme}://{address}")
         command = [*UPRIVER, "-C", workspace.path, "run", "--cluster", f"tls://{address}"]
         subprocess.run(command, env=env, check=True)

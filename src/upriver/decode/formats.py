@@ -1,7 +1,7 @@
 """Every format, in the order in which they are asked whether a file is theirs."""
 
 from upriver.decode.decoder import Decoder
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.registry import Registry
 
 _OWN = {
@@ -46,7 +46,7 @@ def detect(head: bytes) -> str:
 
 def decoder_for(name: str) -> type[Decoder]:
     if name not in FORMATS:
-        hint = nearest(name, FORMATS) or f"; the formats are {', '.join(FORMATS)}"
+        hint = nearest_or_all(name, FORMATS)
         alike = sorted(repr(known) for known in FORMATS if known.startswith(name.casefold()))
         if name and len(alike) > 1:
             hint = f"; the nearest are {' and '.join(alike)}"

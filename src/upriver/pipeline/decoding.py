@@ -1,8 +1,6 @@
 """Turns a stream's records into stored readings, carrying on from where it last stopped."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from itertools import chain
@@ -11,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from upriver.decode import formats
-from upriver.decode.decoder import HEAD_BYTES, Block, Content, Json, Output, Readings, Rejects
+from upriver.decode.decoder import HEAD_BYTES, Block, Json, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.decode.table.header import NoHeaderError
@@ -19,20 +17,17 @@ from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError, NotFoundError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
-from upriver.model.rows import Column
 from upriver.model.spans import Span
 from upriver.model.text import GZIP
+from upriver.pipeline.contents import as_lines, content_of, record_at, survey_start, together
 from upriver.pipeline.intake import Decoded, Intake, RecordOf
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.stream_state import StreamState, Tally, count_rejects
 from upriver.store import Store
 from upriver.store.catalog import Decoding
 from upriver.store.journal import Stream
-from upriver.store.messages import Batch, joined
 
 log = logging.getLogger(__name__)
-
-_MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 2**16, 2 * 2**20
 
 # What a fault in a decoder raises, as against a failure of the store.
 _FAULTS = (
@@ -47,24 +42,6 @@ _FAULTS = (
 
 def decoder_names() -> list[str]:
     return [f"{name}/{decoder.version}" for name, decoder in formats.FORMATS.items()]
-
-
-def content_of(store: Store, stream: Stream, through: int | None = None) -> Content:
-    """A stream's bytes, or those up to the end of one of its records. Messages become lines."""
-    last = through or stream.last_record
-    records = [record for record in store.journal.records_of(stream.id) if record.number <= last]
-
-    def read() -> Iterator[bytes]:
-        yield from (data for record in records for data in store.journal.read(record.number))
-        batches = store.journal.messages.of(stream.id)
-        yield from (_as_lines(batch) for batch in batches if batch.numbers[0] <= last)
-
-    head = b""
-    for data in read():
-        head += data
-        if len(head) > HEAD_BYTES:
-            break
-    return Content(head[:HEAD_BYTES], len(head) <= HEAD_BYTES, read)
 
 
 class StreamDecoding:
@@ -181,7 +158,7 @@ class StreamDecoding:
 
     def _feed_messages(self, progress: Progress) -> int | None:
         first, done, state = None, 0, self._state
-        for batch in _together(self._store.journal.messages.of(self._stream.id, self._through)):
+        for batch in together(self._store.journal.messages.of(self._stream.id, self._through)):
             progress(f"Decoding {self._stream.name}", done, self._stream.size)
             first, done = first or int(batch.numbers[0]), done + len(batch.data)
             if isinstance(self._decoder, MessageDecoder):
@@ -189,10 +166,10 @@ class StreamDecoding:
                 outputs = self._receive(batch.messages(), batch.arrivals.tolist())
             else:
                 ends = np.cumsum([len((m + b"\n").splitlines()) for m in batch.messages()])
-                outputs = self._decoder.feed(_as_lines(batch))
+                outputs = self._decoder.feed(as_lines(batch))
             ends += state.positions
             for output in outputs:
-                self._keep(output, partial(_record_at, batch.numbers, ends), state.rejects)
+                self._keep(output, partial(record_at, batch.numbers, ends), state.rejects)
             state.positions = int(ends[-1])
         return first
 
@@ -235,7 +212,7 @@ class StreamDecoding:
                 raise InputError("the gzip file is damaged or cut short")
             name = self._state.format = name or formats.detect(content.head)
             survey = partial(formats.decoder_for(name).survey, settings=settings)
-            layout, settled = _survey_start(survey, content) if stream.format else survey(content)
+            layout, settled = survey_start(survey, content) if stream.format else survey(content)
         if before != (name, layout) or self._state.decoder is None:
             self._start_again(name)
         self._state.layout, self._state.settled = layout, settled
@@ -269,42 +246,3 @@ class StreamDecoding:
         while self._placer.unplaced:
             self._keep(self._placer.unplaced.pop(), record, rejects)
         return added
-
-
-def _survey_start(
-    survey: Callable[[Content], tuple[Json | None, bool]], content: Content
-) -> tuple[Json | None, bool]:
-    """If a line spoils the layout of a live table, the lines before it decide."""
-    try:
-        return survey(content)
-    except InputError:
-        lines = content.head.splitlines(keepends=True)
-        for power in reversed(range((len(lines) - 1).bit_length())):
-            start = b"".join(lines[: 2**power])
-            with suppress(InputError):
-                if layout := survey(Content(start, True, partial(iter, [start])))[0]:
-                    return layout, len(content.head) == HEAD_BYTES
-        raise
-
-
-def _together(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Each batch costs something for each track in it, so a backlog is read in large ones."""
-    held, messages, size = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        messages, size = messages + len(batch.numbers), size + len(batch.data)
-        if messages >= _MESSAGES_AT_ONCE or size >= _BYTES_AT_ONCE:
-            yield joined(held)
-            held, messages, size = [], 0, 0
-    if held:
-        yield joined(held)
-
-
-def _record_at(numbers: Column, ends: Column, positions: Column) -> Column | int:
-    if len(numbers) == 1:
-        return int(numbers[0])
-    return numbers[np.minimum(ends.searchsorted(positions), len(ends) - 1)]
-
-
-def _as_lines(batch: Batch) -> bytes:
-    return b"\n".join([*batch.messages(), b""])

@@ -22,7 +22,7 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, instant, union
 from upriver.model.times import format_time
 from upriver.pipeline import levels
-from upriver.pipeline.decoding import content_of
+from upriver.pipeline.contents import content_of
 from upriver.pipeline.evaluation import Evaluation
 from upriver.pipeline.lineage import describe_rule
 from upriver.pipeline.planner import Planner

@@ -133,8 +133,8 @@ class Verbs:
             try:
                 serve = folder.read_settings(self.path).get("serve", {})
                 if "cluster" in serve and not change.dry_run:
-                    from upriver.pipeline.cluster import Cluster
-                    from upriver.pipeline.delegating import Delegation
+                    from upriver.pipeline.cluster.client import Cluster
+                    from upriver.pipeline.cluster.delegating import Delegation
 
                     delegation = Delegation(self._store, self.progress)
                     workers = stack.enter_context(closing(Cluster(str(serve["cluster"]))))

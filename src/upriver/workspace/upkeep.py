@@ -54,8 +54,8 @@ class UpkeepVerbs(Verbs):
         if cluster is None:
             change = attempt(Labour())
         else:
-            from upriver.pipeline.cluster import Cluster
-            from upriver.pipeline.delegating import Delegation
+            from upriver.pipeline.cluster.client import Cluster
+            from upriver.pipeline.cluster.delegating import Delegation
 
             delegation = Delegation(self._store, self.progress, dry_run=dry_run)
             with closing(Cluster(cluster)) as workers:

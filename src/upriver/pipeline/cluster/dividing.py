@@ -8,10 +8,10 @@ from upriver.correct.formula import FormulaRule
 from upriver.correct.step import Step
 from upriver.model.descriptions import ChannelRule
 from upriver.model.spans import BEGINNING, END, Span
+from upriver.pipeline.cluster.units import Decode, Derive
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.processing import Processing
 from upriver.pipeline.stream_state import StreamState
-from upriver.pipeline.units import Decode, Derive
 from upriver.store.excerpts import Excerpting
 
 # A unit is closed when it reaches either limit. Each takes a worker about a second.

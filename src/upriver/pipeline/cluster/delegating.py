@@ -14,10 +14,10 @@ from upriver.model.errors import InputError
 from upriver.model.progress import Progress
 from upriver.model.spans import Span
 from upriver.outside.connections import SETTINGS
-from upriver.pipeline import dividing
+from upriver.pipeline.cluster import dividing
+from upriver.pipeline.cluster.units import Meeting, Result, Unit
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.processing import Labour, Processing
-from upriver.pipeline.units import Meeting, Result, Unit
 from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.moving import bundles, placed

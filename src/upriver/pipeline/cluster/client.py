@@ -16,7 +16,7 @@ from upriver.model.version import __version__
 from upriver.outside.endpoints import cluster_address
 
 if TYPE_CHECKING:
-    from upriver.pipeline.units import Meeting, Result, Unit
+    from upriver.pipeline.cluster.units import Meeting, Result, Unit
 
 CONNECT_SECONDS = 15
 PATIENCE_SECONDS = 60  # with a cluster that has no workers
@@ -140,7 +140,7 @@ def upriver_unit(wanted: dict[str, str], task: bytes) -> bytes:
 @cache
 def program() -> dict[str, str]:
     """Two checkouts can differ under one version number, so the source counts too."""
-    root, source = Path(__file__).parents[1], sha256()
+    root, source = Path(__file__).parents[2], sha256()
     for path in sorted(path for name in _PACKAGES for path in (root / name).rglob("*.py")):
         source.update(path.read_text("utf-8").encode())
     versions = {"Upriver": f"{__version__} ({source.hexdigest()[:8]})"}
