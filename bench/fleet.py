@@ -10,8 +10,8 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from bench.measure import apart, cpu_seconds, judge, print_table
-from bench.workers import cluster_of, free_port, run, started
+from bench.measure import apart, cpu_seconds, free_port, judge, print_table
+from bench.workers import cluster_of, run, started
 
 DEVICES = int(os.environ.get("UPRIVER_BENCH_DEVICES", 5000))
 FLEET, CONNECTIONS, HOURS = 100_000, 10, 3

@@ -1,12 +1,11 @@
 """A sync that adds a day to a Git repository, on a young workspace and on one ten times as old."""
 
-import os
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
-from bench.measure import apart, judge, print_table
+from bench.measure import apart, judge, own_seconds, print_table
 from bench.series import write_toa5
 
 DAY, DAYS, CHANNELS = 1440, 7, 10
@@ -23,11 +22,6 @@ processed = "../processed.git"
 """
 
 
-def cpu_seconds() -> float:
-    """Of this process and of the `git` programs that it ran, the server's side included."""
-    return sum(os.times()[:4])
-
-
 def seconds_per_sync(months: int) -> tuple[float, float]:
     """For a day of new data, and for an edit of ten thousand cells."""
     import upriver
@@ -40,10 +34,10 @@ def seconds_per_sync(months: int) -> tuple[float, float]:
 
     def sync(rotate: bool = False) -> float:
         publisher = Settings(workspace.path, ["lake"]).publishers["lake"]
-        publisher.request, started = Request(rotate=rotate), cpu_seconds()
+        publisher.request, started = Request(rotate=rotate), own_seconds()
         synced = publisher.take_turn("lake", "bench")
         assert synced.count and not synced.problems, synced
-        return cpu_seconds() - started
+        return own_seconds() - started
 
     def receive(first: int, stop: int) -> None:
         path.write_bytes(b"".join(lines[:4] + lines[4 + first : 4 + stop]))

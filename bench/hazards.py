@@ -1,52 +1,26 @@
 """Hazard conversion against MapIO, how it grows, and a national population raster by window."""
 
 import gzip
-import io
-import multiprocessing
 import os
 import tempfile
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from mapio.shake import ShakeGrid
 
+from bench.measure import apart, judge, print_table, resident_megabytes
+from bench.needs import DATA
+from bench.series import write_grid
 from upriver import hazards
 
-DATA = Path(os.environ.get("UPRIVER_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-FIELDS = ("LON", "LAT", "PGA", "PGV", "MMI", "PSA03", "PSA10", "PSA30", "STDPGA", "URAT", "SVEL")
 SIDES = (250, 500, 1000)
 CELLS_PER_DEGREE = 1200  # about 100 m
-PAIRS = 5
-
-
-def write_grid(path: Path, side: int, span: float = 4) -> Path:
-    """An earthquake at 110 E, 5 S, with the columns of a USGS version 3 grid."""
-    steps = np.linspace(-span / 2, span / 2, side)
-    x, y = (part.ravel() for part in np.meshgrid(steps, steps[::-1]))
-    rows = np.random.default_rng(0).uniform(0, 9, (side**2, len(FIELDS)))
-    rows[:, 0], rows[:, 1], rows[:, 4] = 110 + x, y - 5, 9 - 8 * np.hypot(x, y) / span
-    text = io.StringIO()
-    np.savetxt(text, rows, ["%.4f"] * 2 + ["%.2f"] * (len(FIELDS) - 2))
-    fields = (f'<grid_field index="{n}" name="{f}" units=""/>\n' for n, f in enumerate(FIELDS, 1))
-    step = span / (side - 1)
-    path.write_text(
-        '<?xml version="1.0"?>\n<shakemap_grid event_id="made" shakemap_id="made" '
-        'shakemap_version="1" code_version="3.5" process_timestamp="2020-01-01T00:00:00Z" '
-        'shakemap_originator="us" map_status="RELEASED" shakemap_event_type="ACTUAL">\n'
-        '<event event_id="made" magnitude="7" depth="10" lat="-5" lon="110" event_network="us" '
-        'event_timestamp="2020-01-01T00:00:00UTC" event_description="Made"/>\n'
-        f'<grid_specification lon_min="{110 - span / 2}" lon_max="{110 + span / 2}" '
-        f'lat_min="{-5 - span / 2}" lat_max="{-5 + span / 2}" nlon="{side}" nlat="{side}" '
-        f'nominal_lon_spacing="{step}" nominal_lat_spacing="{step}"/>\n'
-        f"{''.join(fields)}<grid_data>\n{text.getvalue()}</grid_data>\n</shakemap_grid>\n"
-    )
-    return path
+PAIRS = 3
 
 
 def write_population(path: Path, west: int, south: int, east: int, north: int) -> Path:
@@ -89,47 +63,47 @@ def peak_bytes(work: Callable[[Path], object], path: Path) -> int:
 
 
 def compare_conversion(grids: dict[str, Path]) -> None:
-    print("| Grid | Upriver to layer, ms | MapIO load, ms | Ratio | µs a point | Bytes a point |")
-    print("|---|---|---|---|---|---|")
+    rows = []
     for name, path in grids.items():
         pairs = [
             (cpu_seconds(convert, path), cpu_seconds(load_with_mapio, path)) for _ in range(PAIRS)
         ]
-        ours, theirs = np.median(pairs, axis=0)
+        ours, theirs = np.median(pairs, axis=0).tolist()
         with rasterio.open(path.with_name("hazard-use_ascii.tif")) as layer:
             points = layer.width * layer.height
-        print(
-            f"| {name} | {ours * 1e3:.0f} | {theirs * 1e3:.0f} | {ours / theirs:.2f} "
-            f"| {ours * 1e6 / points:.2f} | {peak_bytes(convert, path) / points:.0f} |"
-        )
+        each = ours * 1e6 / points, peak_bytes(convert, path) / points
+        rows.append([name, ours * 1e3, theirs * 1e3, ours / theirs, *each])
+    heads = ["Grid", "Upriver to layer, ms", "MapIO load, ms", "Ratio"]
+    print_table([*heads, "µs a point", "Bytes a point"], rows)
+    print()
+    worst, small, large = max(row[3] for row in rows), rows[-len(SIDES)], rows[-1]
+    judge(f"a layer within twice the time that MapIO takes to load ({worst:.2f})", worst <= 2)
+    for cost, column in (("time", 4), ("memory", 5)):
+        ratio = large[column] / small[column]
+        judge(f"{cost} linear up to 1,000 by 1,000 ({ratio:.2f} times for a point)", ratio <= 1.2)
 
 
-def count_people(grid: Path, population: Path) -> tuple[float, float, int]:
-    """People, CPU seconds, and the process's peak memory in MiB (0 where Linux does not tell)."""
+def count_people(grid: Path, population: Path) -> tuple[float, float, float]:
+    """People, CPU seconds, and the process's peak memory."""
     layer = hazards.convert_earthquake(grid.read_bytes())
     start = time.process_time()
     total = hazards.summarise(hazards.analyse(layer, hazards.Exposure(population)))["total"]
-    seconds, status = time.process_time() - start, Path("/proc/self/status")
-    peak = status.read_text().partition("VmHWM:")[2].split()[0] if status.exists() else 0
-    return total, seconds, int(peak) // 1024
+    return float(total), time.process_time() - start, resident_megabytes(os.getpid())
 
 
 def compare_windows(folder: Path, grid: Path) -> None:
-    print("| Population raster | People counted | CPU s | Ratio | Peak MiB |")
-    print("|---|---|---|---|---|")
-    rasters = {"Cut to the hazard": (108, -7, 112, -3), "National": (95, -11, 141, 6)}
-    baseline = None
+    rows, rasters = [], {"Cut to the hazard": (108, -7, 112, -3), "National": (95, -11, 141, 6)}
     for name, (west, south, east, north) in rasters.items():
         path = write_population(folder / "people.tif", west, south, east, north)
-        # A new process, so that the peak memory is this analysis's own.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            total, seconds, peak = pool.submit(count_people, grid, path).result()
-        baseline = baseline or seconds
         cells = (east - west) * (north - south) * CELLS_PER_DEGREE**2
-        print(
-            f"| {name}, {cells / 1e6:,.0f} million cells | {total:,.0f} | {seconds:.1f} "
-            f"| {seconds / baseline:.2f} | {peak} |"
-        )
+        rows.append([f"{name}, {cells / 1e6:,.0f} million cells", *apart(count_people, grid, path)])
+    print_table(["Population raster", "People counted", "CPU s", "Peak MB"], rows)
+    print()
+    seconds, memory = (rows[1][column] / rows[0][column] for column in (2, 3))
+    judge(
+        f"a national raster is read by window ({seconds:.2f} times the time, {memory:.2f} the memory)",
+        seconds <= 1.5 and memory <= 1.25,
+    )
 
 
 def main() -> None:
@@ -143,7 +117,3 @@ def main() -> None:
         compare_conversion(grids)
         print()
         compare_windows(folder, folder / f"{SIDES[0]}.xml")
-
-
-if __name__ == "__main__":
-    main()

@@ -10,17 +10,19 @@ import sys
 import tempfile
 import time
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from operator import xor
 from pathlib import Path
 from typing import NamedTuple
 
+import httpx
 import numpy as np
 from websockets.exceptions import WebSocketException
 
 from bench.measure import judge, print_table
-from bench.sailing import PARSER, parser_cost, plaka
+from bench.sailing import BOAT, PARSER, parser_cost, plaka
 from bench.servers import PATIENCE, Launch, Running, running, signalk_server, upriver_server
 
 COPIES = 3
@@ -31,6 +33,11 @@ RULES = [
     {"kind": "check", "channel": "sensors.*", "test": "gross_range", "fail_span": [250, 350]},
     {"kind": "check", "channel": "sensors.*", "test": "spike", "suspect_threshold": 5},
 ]
+_SPEED = f"device={BOAT}&channel=navigation.speedOverGround"
+VISITS = (
+    *("/", f"/device?name={BOAT}", "/checks"),
+    *(f"/api/v1/{path}" for path in ("series", "status", f"chart?{_SPEED}", f"values?{_SPEED}")),
+)
 
 
 class Flood(NamedTuple):
@@ -43,8 +50,8 @@ def sentence(body: str) -> bytes:
     return f"${body}*{reduce(xor, body.encode()):02X}\r\n".encode()
 
 
-def flood(launch: Launch, content: bytes) -> Flood:
-    """As fast as the server takes it. One copy of the log goes first, to warm it up."""
+def flood(launch: Launch, content: bytes, visits: Sequence[str] = ()) -> Flood:
+    """As fast as the server takes it. One copy of the log goes first, and then the visits."""
     with ThreadPoolExecutor(1) as sender, running(launch) as server:
 
         def pass_through(lines: bytes) -> int:
@@ -57,15 +64,18 @@ def flood(launch: Launch, content: bytes) -> Flood:
             return values
 
         pass_through(content)
+        with httpx.Client(trust_env=False, timeout=PATIENCE) as client:
+            for path in visits:
+                client.get(f"http://127.0.0.1:{server.port}{path}").raise_for_status()
         before = server.cpu_seconds()
         values = pass_through(content * COPIES)
         rate = content.count(b"\n") * COPIES / (server.cpu_seconds() - before)
-        return Flood(rate, server.megabytes("VmHWM"), values)
+        return Flood(rate, server.megabytes(peak=True), values)
 
 
 def compare_throughput(is_apart: bool) -> None:
     content = plaka()
-    ours = flood(upriver_server, content)
+    ours = flood(upriver_server, content, VISITS)
     try:
         if not is_apart:
             raise OSError("no network namespace could be made for it")
@@ -81,7 +91,10 @@ def compare_throughput(is_apart: bool) -> None:
     print_table(heads, [["Upriver, storing durably", *ours], [peer, *theirs]])
     print()
     judge(f"as many lines a CPU second as {peer}", ours.lines_per_second >= theirs.lines_per_second)
-    judge("under 200 MB", ours.megabytes < 200)
+    judge(
+        f"under 200 MB, with the pages and the API in use ({ours.megabytes:.0f})",
+        ours.megabytes < 200,
+    )
 
 
 def send_steadily(server: Running, lines: int, sent_at: list[deque[float]]) -> list[float]:
@@ -98,7 +111,7 @@ def send_steadily(server: Running, lines: int, sent_at: list[deque[float]]) -> l
             sent_at[number % SERIES].append(due)
         server.feed.sendall(data)
         if first % RATE == 0:
-            sizes.append(server.megabytes("VmRSS"))
+            sizes.append(server.megabytes(peak=False))
     return sizes
 
 

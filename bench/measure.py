@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import re
+import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 Work = Callable[[], object]
+
+MET, MISSED, SKIPPED = "met", "MISSED", "NOT MEASURED"
 
 
 class Cost(NamedTuple):
@@ -30,12 +33,14 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _cost(prepare: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
     work = prepare(*arguments)
-    started = time.process_time()
+    started = own_seconds()
     work()
-    seconds = time.process_time() - started
-    # getrusage would count the parent's peak as well.
-    peak = re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    return Cost(seconds, int(peak[1]) * 1024 / 1e6 if peak else float("nan"))
+    return Cost(own_seconds() - started, resident_megabytes(os.getpid()))
+
+
+def own_seconds() -> float:
+    """The CPU time of this process, and of the programs that it has waited for."""
+    return time.process_time() + sum(os.times()[2:4])
 
 
 def cpu_seconds(pid: int) -> float:
@@ -44,8 +49,20 @@ def cpu_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def resident_megabytes(pid: int, *, peak: bool = True) -> float:
+    """getrusage would count the parent's peak as well."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    found = re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)
+    return int(found[1]) * 1024 / 1e6 if found else float("nan")
+
+
 def megabytes_in(path: Path) -> float:
     return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -58,4 +75,5 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def judge(target: str, met: bool) -> None:
-    print(f"- {'met' if met else 'MISSED'}: {target}")
+    """`python -m bench` lists these lines again at its end."""
+    print(f"- {MET if met else MISSED}: {target}")

@@ -3,7 +3,6 @@
 Each is the CPU time of a real server for one request over HTTP, after one to warm it.
 """
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -12,12 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import numpy as np
 import polars as pl
 
 import upriver
-from bench.measure import Work, apart, cpu_seconds, judge, measure, print_table
-from bench.series import minutes, signal
+from bench.measure import Work, apart, cpu_seconds, judge, measure, print_table, resident_megabytes
+from bench.series import minutes, signal, write_sites
 
 POINTS = 5_000_000  # nine and a half years of minutes
 _RULES = {
@@ -90,13 +88,9 @@ def _reading(path: Path) -> Work:
 
 
 def _make_devices(path: Path, devices: int, days: int) -> None:
-    """Three channels every ten minutes, and a rule for each device."""
-    times, table = minutes(days * 1440)[::10], path.with_suffix(".csv")
+    """Each has a rule."""
+    write_sites(table := path.with_suffix(".csv"), devices, days)
     names = [f"site_{number:04}" for number in range(devices)]
-    columns = {name: signal(devices * len(times), n) for n, name in enumerate("xyz")}
-    pl.DataFrame(
-        {"time": np.tile(times, devices), "site": np.repeat(names, len(times)), **columns}
-    ).fill_nan(None).write_csv(table, datetime_format="%Y-%m-%dT%H:%MZ")
     with upriver.init(path) as workspace:
         workspace.ingest(table, device_column="site")
         workspace.add_rules({"kind": "channel", "device": name, "unit": "degC"} for name in names)
@@ -114,8 +108,7 @@ class _Server:
             while requests < 3 or cpu_seconds(self._pid) - started < 1:
                 client.get(path).raise_for_status()
                 requests += 1
-        peak = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self._pid}/status").read_text())
-        return (cpu_seconds(self._pid) - started) / requests, int(peak[1]) * 1024 / 1e6
+        return (cpu_seconds(self._pid) - started) / requests, resident_megabytes(self._pid)
 
 
 @contextmanager

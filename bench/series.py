@@ -1,5 +1,6 @@
 """Simulated data for the benchmarks."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 START = np.datetime64("2015-01-01T00:00", "ns")
+FIELDS = ("LON", "LAT", "PGA", "PGV", "MMI", "PSA03", "PSA10", "PSA30", "STDPGA", "URAT", "SVEL")
 
 
 def minutes(rows: int) -> NDArray[np.datetime64]:
@@ -47,3 +49,36 @@ def write_toa5(path: Path, rows: int, channels: int) -> None:
             null_value='"NAN"',
             line_terminator="\r\n",
         )
+
+
+def write_sites(path: Path, devices: int, days: int) -> None:
+    """Three channels every ten minutes, with the device in the column `site`."""
+    times = minutes(days * 1440)[::10]
+    names = np.repeat([f"site_{number:04}" for number in range(devices)], len(times))
+    columns = {name: signal(len(names), n) for n, name in enumerate("xyz")}
+    frame = pl.DataFrame({"time": np.tile(times, devices), "site": names, **columns})
+    frame.fill_nan(None).write_csv(path, datetime_format="%Y-%m-%dT%H:%MZ")
+
+
+def write_grid(path: Path, side: int, span: float = 4) -> Path:
+    """An earthquake at 110 E, 5 S, with the columns of a USGS version 3 grid."""
+    steps = np.linspace(-span / 2, span / 2, side)
+    x, y = (part.ravel() for part in np.meshgrid(steps, steps[::-1]))
+    rows = np.random.default_rng(0).uniform(0, 9, (side**2, len(FIELDS)))
+    rows[:, 0], rows[:, 1], rows[:, 4] = 110 + x, y - 5, 9 - 8 * np.hypot(x, y) / span
+    text = io.StringIO()
+    np.savetxt(text, rows, ["%.4f"] * 2 + ["%.2f"] * (len(FIELDS) - 2))
+    fields = (f'<grid_field index="{n}" name="{f}" units=""/>\n' for n, f in enumerate(FIELDS, 1))
+    step = span / (side - 1)
+    path.write_text(
+        '<?xml version="1.0"?>\n<shakemap_grid event_id="made" shakemap_id="made" '
+        'shakemap_version="1" code_version="3.5" process_timestamp="2020-01-01T00:00:00Z" '
+        'shakemap_originator="us" map_status="RELEASED" shakemap_event_type="ACTUAL">\n'
+        '<event event_id="made" magnitude="7" depth="10" lat="-5" lon="110" event_network="us" '
+        'event_timestamp="2020-01-01T00:00:00UTC" event_description="Made"/>\n'
+        f'<grid_specification lon_min="{110 - span / 2}" lon_max="{110 + span / 2}" '
+        f'lat_min="{-5 - span / 2}" lat_max="{-5 + span / 2}" nlon="{side}" nlat="{side}" '
+        f'nominal_lon_spacing="{step}" nominal_lat_spacing="{step}"/>\n'
+        f"{''.join(fields)}<grid_data>\n{text.getvalue()}</grid_data>\n</shakemap_grid>\n"
+    )
+    return path

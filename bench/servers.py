@@ -1,7 +1,6 @@
 """Signal K servers as processes, each with a TCP feed going in and a WebSocket coming out."""
 
 import json
-import re
 import socket
 import subprocess
 import sys
@@ -15,8 +14,9 @@ from typing import Any, NamedTuple
 from websockets.exceptions import InvalidHandshake
 from websockets.sync.client import ClientConnection, connect
 
-from bench.measure import cpu_seconds
-from bench.sailing import BOAT, PEERS, node
+from bench.measure import cpu_seconds, free_port, resident_megabytes
+from bench.needs import PEERS
+from bench.sailing import BOAT
 
 PATIENCE = 60  # seconds
 
@@ -26,16 +26,15 @@ Launch = Callable[[Path, int, int], list[str | Path]]
 
 class Running(NamedTuple):
     pid: int
+    port: int
     feed: socket.socket
     stream: ClientConnection
 
     def cpu_seconds(self) -> float:
         return cpu_seconds(self.pid)
 
-    def megabytes(self, measure: str) -> float:
-        """`VmRSS` is the resident size now, and `VmHWM` its peak."""
-        found = re.search(rf"{measure}:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text())
-        return int(found[1]) * 1024 / 1e6 if found else float("nan")
+    def megabytes(self, *, peak: bool) -> float:
+        return resident_megabytes(self.pid, peak=peak)
 
 
 def upriver_server(
@@ -61,7 +60,7 @@ def signalk_server(folder: Path, feed: int, port: int) -> list[str | Path]:
     provider = {"id": "feed", "pipeElements": [{"type": "providers/simple", "options": options}]}
     settings = {"port": port, "mdns": False, "pipedProviders": [provider]}
     (folder / "settings.json").write_text(json.dumps(settings))
-    return [node(), PEERS / "node_modules/signalk-server/bin/signalk-server", "-c", folder]
+    return ["node", PEERS / "node_modules/signalk-server/bin/signalk-server", "-c", folder]
 
 
 def is_isolated() -> bool:
@@ -76,8 +75,7 @@ def is_isolated() -> bool:
 @contextmanager
 def running(launch: Launch) -> Iterator[Running]:
     with TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         command = launch(Path(folder), listener.getsockname()[1], port)
         log = Path(folder, "log")
         with log.open("wb") as output:
@@ -87,7 +85,7 @@ def running(launch: Launch) -> Iterator[Running]:
             with listener.accept()[0] as feed, _open_stream(port) as stream:
                 feed.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 stream.recv(PATIENCE)  # the hello
-                yield Running(process.pid, feed, stream)
+                yield Running(process.pid, port, feed, stream)
         except Exception:
             print(log.read_text(errors="replace")[-2000:], file=sys.stderr)
             raise

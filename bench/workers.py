@@ -1,8 +1,6 @@
 """A Dask cluster on loopback, and what one run costs each of its processes."""
 
 import os
-import re
-import socket
 import subprocess
 import sys
 import time
@@ -12,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from bench.measure import apart, cpu_seconds
+from bench.measure import apart, cpu_seconds, free_port, resident_megabytes
 
 PATIENCE = 120  # seconds
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -40,11 +38,6 @@ class Run(NamedTuple):
     @property
     def cpu(self) -> float:
         return self.coordinating + sum(self.workers)
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @contextmanager
@@ -88,7 +81,7 @@ def run(workspace: Path, cluster: Cluster | None, **options: Any) -> Run:
     before = [*map(cpu_seconds, processes)]
     done = apart(_run, workspace, options | {"cluster": cluster.address})
     scheduler, *workers = (cpu_seconds(p) - b for p, b in zip(processes, before, strict=True))
-    peak = max(map(peak_megabytes, cluster.workers))
+    peak = max(map(resident_megabytes, cluster.workers))
     return done._replace(scheduler=scheduler, workers=tuple(workers), worker_megabytes=peak)
 
 
@@ -99,9 +92,4 @@ def _run(path: Path, options: dict[str, Any]) -> Run:
         wall, cpu = time.monotonic(), time.process_time()
         summary = workspace.run(**options).summary
         wall, cpu = time.monotonic() - wall, time.process_time() - cpu
-    return Run(summary, wall, cpu, peak_megabytes(os.getpid()))
-
-
-def peak_megabytes(pid: int) -> float:
-    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) * 1024 / 1e6 if found else float("nan")
+    return Run(summary, wall, cpu, resident_megabytes(os.getpid()))

@@ -127,23 +127,23 @@ def _plain_lines(
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """Where lines end, and which have `width` cells and no quotes but those around whole cells."""
     characters = np.frombuffer(data, np.uint8)
-    newline, mark = ord("\n"), ord(separator[0])
-    ends = np.flatnonzero(characters == newline)
-    separators = np.flatnonzero(characters == mark)
-    plain = np.diff(separators.searchsorted(ends), prepend=0) == width - 1
+    newline, mark, quote = ord("\n"), ord(separator[0]), ord('"')
+    places = np.flatnonzero((characters == newline) | (characters == mark) | (characters == quote))
+    signs = characters[places]  # From here on, positions are among these.
+    ends, quotes = np.flatnonzero(signs == newline), np.flatnonzero(signs == quote)
+    counts = np.diff(np.cumsum(signs == quote, dtype=np.int32)[ends], prepend=0)
+    is_paired = counts & 1 == 0
+    plain = is_paired & (np.diff(ends, prepend=-1) - counts == width)
+    if not is_paired.all():
+        quotes = quotes[np.repeat(is_paired, counts)]
+    opening, closing = quotes[::2], quotes[1::2]
+    before, after = characters[places[opening] - 1], characters[places[closing] + 1]
+    simple = ((before == newline) | (before == mark)) & ((after == newline) | (after == mark))
+    plain[ends.searchsorted(opening[~simple | (closing > opening + 1)])] = False
+    ends = places[ends]
     plain &= (
         (np.diff(ends, prepend=-1) <= LONGEST_LINE) & (separator[0] != WHITESPACE) & (width > 1)
     )
-    if b'"' in data:
-        quotes = np.flatnonzero(characters == ord('"'))
-        counts = np.diff(quotes.searchsorted(ends), prepend=0)
-        plain &= counts % 2 == 0
-        quotes = quotes[np.repeat(counts % 2 == 0, counts)]
-        opening, closing = quotes[::2], quotes[1::2]
-        simple = np.isin(characters[opening - 1], (newline, mark))
-        simple &= np.isin(characters[closing + 1], (newline, mark))
-        simple &= separators.searchsorted(opening) == separators.searchsorted(closing)
-        plain[ends.searchsorted(opening[~simple])] = False
     return ends, plain
 
 

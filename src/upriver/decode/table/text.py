@@ -198,6 +198,7 @@ class TextTable(Decoder):
         marked = {
             text.rfind("\n", 0, m.start()) + 1
             for mark in self._marks
+            if _may_match(mark, text)
             for m in mark.finditer(text, start)
         }
         stops = sorted(marked, reverse=True)
@@ -305,3 +306,9 @@ class TextTable(Decoder):
 
     def _repeats_preamble(self, cells: list[str]) -> bool:
         return cells in self._layout.preamble
+
+
+def _may_match(mark: re.Pattern[str], text: str) -> bool:
+    """Rows hold few letters, and looking for one is many times faster than any pattern."""
+    start = re.match(r"\w(?=\w)|\0$", mark.pattern)
+    return not start or "|" in mark.pattern or start[0] in text

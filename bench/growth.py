@@ -1,0 +1,63 @@
+"""Each path at one size and at ten times that: time no worse than linear, and memory flat.
+
+`python -m bench.growth SCENE...` measures only some of the scenes.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.measure import Cost, Work, apart, judge, measure, print_table
+from bench.scenes import SCENES
+
+TIMES = 10
+MOST_TIME, MOST_MEMORY = 12, 1.25  # times
+
+
+def prepared(scene: str, path: str, folder: Path, size: int) -> Work:
+    import upriver
+    from upriver.pipeline.decoding import decoder_names
+
+    workspace = upriver.init(folder / "workspace")
+    decoder_names()  # Loading is the same for any size, and would flatter.
+    return lambda: SCENES[scene].paths[path](workspace, folder, size)
+
+
+def costs_at(name: str, size: int) -> dict[str, Cost]:
+    with TemporaryDirectory() as scratch:
+        apart(SCENES[name].write, folder := Path(scratch), size)
+        return {
+            path: measure(prepared, name, path, folder, size, repeats=1)
+            for path in SCENES[name].paths
+        }
+
+
+def judge_ratios(what: str, cost: str, ratios: dict[str, float], most: float) -> None:
+    """Names the paths that miss, or else the one that comes nearest."""
+    missing = [path for path, ratio in ratios.items() if ratio > most]
+    named = "; ".join(f"{p} {ratios[p]:.2f}" for p in missing or [max(ratios, key=ratios.get)])
+    judge(f"{TIMES} times the {what} take at most {most} times the {cost} ({named})", not missing)
+
+
+def main(*names: str) -> None:
+    for name in names or SCENES:
+        scene = SCENES[name]
+        few, many = costs_at(name, scene.size), costs_at(name, TIMES * scene.size)
+        time = {path: many[path].seconds / few[path].seconds for path in few}
+        memory = {path: many[path].megabytes / few[path].megabytes for path in few}
+        heads = [f"{scene.size:,} {scene.unit}", "CPU s", "At ten times", "Ratio"]
+        print_table(
+            [*heads, "Peak MB", "At ten times", "Ratio"],
+            (
+                (p, a.seconds, b.seconds, time[p], a.megabytes, b.megabytes, memory[p])
+                for p, a, b in zip(few, few.values(), many.values(), strict=True)
+            ),
+        )
+        print()
+        judge_ratios(scene.unit, "time", time, MOST_TIME)
+        judge_ratios(scene.unit, "memory", memory, MOST_MEMORY if scene.is_streamed else TIMES)
+        print(flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
