@@ -101,7 +101,7 @@ def compare_windows(folder: Path, grid: Path) -> None:
     print()
     seconds, memory = (rows[1][column] / rows[0][column] for column in (2, 3))
     judge(
-        f"a national raster is read by window ({seconds:.2f} times the time, {memory:.2f} the memory)",
+        f"a national raster is read by window (time {seconds:.2f}, memory {memory:.2f})",
         seconds <= 1.5 and memory <= 1.25,
     )
 

@@ -35,7 +35,7 @@ RULES = [
 ]
 _SPEED = f"device={BOAT}&channel=navigation.speedOverGround"
 VISITS = (
-    *("/", f"/device?name={BOAT}", "/checks"),
+    *("/", f"/series?device={BOAT}", "/checks"),
     *(f"/api/v1/{path}" for path in ("series", "status", f"chart?{_SPEED}", f"values?{_SPEED}")),
 )
 
@@ -91,10 +91,8 @@ def compare_throughput(is_apart: bool) -> None:
     print_table(heads, [["Upriver, storing durably", *ours], [peer, *theirs]])
     print()
     judge(f"as many lines a CPU second as {peer}", ours.lines_per_second >= theirs.lines_per_second)
-    judge(
-        f"under 200 MB, with the pages and the API in use ({ours.megabytes:.0f})",
-        ours.megabytes < 200,
-    )
+    peak = ours.megabytes
+    judge(f"under 200 MB, with the pages and the API in use ({peak:.0f})", peak < 200)
 
 
 def send_steadily(server: Running, lines: int, sent_at: list[deque[float]]) -> list[float]:

@@ -11,6 +11,7 @@ from bench.series import write_sites, write_toa5
 
 CHANNELS, DAY = 10, 1440
 CALIBRATION = {"kind": "calibration", "equation": "linear", "m": 1.1, "b": 0.1}
+ICEBERG = 'url = "sqlite:///FOLDER/iceberg.db"\nwarehouse = "FOLDER/iceberg"'
 GIT = 'device = "d"\nlake = "l"\nsite = "s"\nseries = "w"\nraw = "raw.git"\nprocessed = "new.git"'
 
 Step = Callable[[Any, Path, int], object]
@@ -22,11 +23,11 @@ class Scene(NamedTuple):
     unit: str
     write: Callable[[Path, int], object]
     paths: dict[str, Step]
-    memory: int | None = None  # how many times it may grow, if it is not meant to be flat
+    is_streamed: bool = True  # or else its memory is meant to be linear
 
 
-def write_table(folder: Path, readings: int) -> None:
-    write_toa5(folder / "in", readings // CHANNELS, CHANNELS)
+def write_table(folder: Path, rows: int) -> None:
+    write_toa5(folder / "in", rows, channels=2)
 
 
 def write_devices(folder: Path, devices: int) -> None:
@@ -48,7 +49,7 @@ def write_log(folder: Path, copies: int) -> None:
 def write_points(folder: Path, lines: int) -> None:
     with (folder / "in").open("w") as file:
         file.writelines(
-            f"logger,site={n % 10} x={n % 997 / 100},y={n % 89} {1_700_000_000 + n // 10}000000000\n"
+            f"logger,site={n % 10} x={n % 997 / 100},y={n % 89} {(1_700_000_000 + n) * 10**9}\n"
             for n in range(lines)
         )
 
@@ -62,7 +63,7 @@ def write_hazard(folder: Path, points: int) -> None:
 def write_stored(folder: Path, readings: int) -> None:
     import upriver
 
-    write_table(folder, readings)
+    write_toa5(folder / "in", readings // CHANNELS, CHANNELS)
     with upriver.init(folder / "workspace") as workspace:
         workspace.add_rules(CALIBRATION | {"channel": "sensor_*"})
         workspace.ingest(folder / "in", "d", timezone="UTC")
@@ -120,8 +121,8 @@ UPKEEP: dict[str, Step] = {
 
 SCENES = {
     "rows": Scene(
-        2_000_000,
-        "readings",
+        1_100_000,
+        "rows of two channels",
         write_table,
         {
             "ingest a table": ingest("d", timezone="UTC"),
@@ -172,12 +173,12 @@ SCENES = {
         write_stored,
         {
             "Parquet": publish("parquet", 'url = "archive"\nlayout = "month"'),
-            "Iceberg": publish(
-                "iceberg", 'url = "sqlite:///FOLDER/ice.db"\nwarehouse = "FOLDER/i"'
-            ),
+            "Iceberg": publish("iceberg", ICEBERG),
             "Git": publish("git", GIT),
         },
     ),
     # A grid is one array, so its memory is linear.
-    "hazards": Scene(100_000, "grid points", write_hazard, {"ingest": ingest("quakes")}, 10),
+    "hazards": Scene(
+        100_000, "grid points", write_hazard, {"ingest": ingest("quakes")}, is_streamed=False
+    ),
 }

@@ -38,7 +38,7 @@ def main() -> None:
             BARE: ["-c", BARE],
             **helps,
             QUERY: [*upriver, "-C", folder, *query],
-            "The same as a Python script": [
+            "The same from Python": [
                 "-c",
                 f"import upriver; upriver.open({folder!r}).{script}",
             ],
