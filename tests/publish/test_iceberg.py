@@ -1,6 +1,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
@@ -60,6 +61,37 @@ def test_a_long_service_piles_up_neither_files_nor_metadata(iceberg, workspace, 
     with iceberg.table() as found:
         assert len(found.snapshots()) == 1 and len(found.scan().plan_files()) < 8
         assert len(found.current_snapshot().manifests(found.io)) < 10
+        assert files_on_disk(found) == files_of(found, found.current_snapshot())
+
+
+def test_expiry_leaves_the_files_of_a_tagged_snapshot(iceberg, workspace, write):
+    workspace.ingest(write(table([1, 2, 3])), "d")
+    iceberg.sync(workspace)
+    with iceberg.table() as found:
+        tagged = found.current_snapshot().snapshot_id
+        found.manage_snapshots().create_tag(tagged, "paper").commit()
+        with found.transaction() as change:
+            change.set_properties({"history.expire.max-snapshot-age-ms": "0"})
+    for minute in (1, 2):
+        workspace.add_rules({"kind": "mask", "until": at(minute)})
+        iceberg.sync(workspace)
+    with iceberg.table() as found:
+        assert found.scan(snapshot_id=tagged).to_arrow()["value"].to_pylist() == [1, 2, 3]
+        first, last = (files_of(found, snapshot) for snapshot in found.snapshots())
+        assert files_on_disk(found) == first | last
+
+
+def files_on_disk(table):
+    found = Path(table.location().removeprefix("file://")).rglob("*")
+    return {path.name for path in found if path.suffix in (".avro", ".parquet")}
+
+
+def files_of(table, snapshot):
+    paths = [snapshot.manifest_list, *(m.manifest_path for m in snapshot.manifests(table.io))]
+    paths += [
+        task.file.file_path for task in table.scan(snapshot_id=snapshot.snapshot_id).plan_files()
+    ]
+    return {Path(path).name for path in paths}
 
 
 def test_a_rollback_or_a_strangers_rows_are_put_right(iceberg, workspace, write):

@@ -1,7 +1,6 @@
 """One atomic change to a table, by whole files, so that every engine can read it."""
 
 import io
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from uuid import uuid4
@@ -12,12 +11,13 @@ from pyiceberg.io.pyarrow import parquet_file_to_data_file, schema_to_pyarrow
 from pyiceberg.manifest import DataFile, ManifestContent
 from pyiceberg.table import Table
 
+from upriver.publish.iceberg.expiring import expire_snapshots
+
 FILE_ROWS = 2**19
 SMALL_FILES = 24  # are merged, once there are so many
 _FILE_BYTES = 2**26  # before compression
 _GROUP_ROWS = 2**17
 _MOST_MANIFESTS = 50
-_SNAPSHOT_AGE = "history.expire.max-snapshot-age-ms", 5 * 86_400_000  # Iceberg's own default
 
 Kept = Callable[[pl.DataFrame], pl.Series]
 
@@ -88,21 +88,13 @@ class Rewrite:
             if self._removed and len(self._manifests) >= _MOST_MANIFESTS:
                 update.merge_append().commit()  # Only an append merges manifests.
             transaction.set_properties(properties)
-        self._expire_snapshots()
+        expire_snapshots(self._table)
 
     def abandon(self) -> None:
         """Not after `commit`, which may have succeeded even if it raised."""
         for file in self._added:
             with suppress(OSError):
                 self._table.io.delete(file.file_path)
-
-    def _expire_snapshots(self) -> None:
-        """Each commit writes the whole list of them again."""
-        table = self._table
-        limit = time.time() * 1000 - int(table.properties.get(*_SNAPSHOT_AGE))
-        named = {ref.snapshot_id for ref in table.refs().values()}
-        if old := {s.snapshot_id for s in table.snapshots() if s.timestamp_ms < limit} - named:
-            table.maintenance.expire_snapshots().by_ids([*old]).commit()
 
     def _read(self, file: DataFile, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         with self._table.io.new_input(file.file_path).open() as stream:
