@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
+import pytest
 from collecting import in_event_loop, until
 from servers import free_port, wait_for
-from serving import values
+from serving import connect, values
 
 from upriver.model.times import SECOND
 from upriver.pipeline.live import Arrived, Source
-from upriver.service import hazard_work, waiting
+from upriver.service import aside, hazard_work, waiting
 from upriver.service.service import Service
 from upriver.service.settings import Settings
 from upriver.store import Store
@@ -48,6 +49,36 @@ def test_udp_loses_nothing_and_keeps_its_times(serve, workspace):
     assert values(workspace, device, "*") == [*range(count)]
     journal = workspace._store.journal
     assert journal.record(journal.messages.next_record() - 1).arrival < freed
+
+
+def test_what_was_set_aside_outlasts_a_kill_and_is_stored_once(serve, workspace):
+    def set_aside():
+        paths = sorted(workspace.path.glob("store/waiting/*/" + "[0-9]" * 12))
+        return {path: [*aside.read(path, {})] for path in paths}
+
+    keys = (
+        f'url = "tcp://127.0.0.1:{(port := free_port())}"\nlisten = true\nformat = "lineprotocol"'
+    )
+    served = serve(workspace, f'[collect.d]\n{keys}\ndevice = "d"')
+    other = Store(workspace.path / "store")
+    with connect(port) as feed, closing(other), other.database.writing():
+        feed.sendall(b"# for the tick that is held up\n")
+        wait_for(lambda: "waiting for another process" in served.messages, "the tick")
+        with pytest.raises(httpx.ReadTimeout):  # It is never acknowledged, so it will come again.
+            httpx.post(
+                f"{served.url}/write?db=d", content="d y=1", timeout=httpx.Timeout(60, read=0.2)
+            )
+        feed.sendall(b"d w=1\nd x=2\n")
+        wait_for(lambda: all(map(str(set_aside()).count, ("x=2", "y=1"))), "the files")
+        served.kill()
+    killed, kept = time.time_ns(), {path: path.read_bytes() for path in set_aside()}
+    last = max(path for path, parts in set_aside().items() if "x=2" in str(parts))
+    for _ in ("a restart", "one after a kill just before the file was removed"):
+        serve(workspace).stop()
+        assert values(workspace, "d", "*") == [1, 2] and not set_aside()
+        last.parent.mkdir()
+        last.write_bytes(kept[last])
+    assert workspace.query("d")["time"].dt.epoch("ns").max() < killed
 
 
 def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):

@@ -12,8 +12,9 @@ from typing import TypeVar
 from upriver.collect.collector import Stored
 from upriver.model.errors import StoreError
 from upriver.outside.waits import within
-from upriver.pipeline.live import Arrived, LiveRun
+from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.publish.outlet import Ticks
+from upriver.service.aside import recover
 from upriver.service.waiting import Waiting
 from upriver.store import Store
 from upriver.store.journal import Origin
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _RECHECK_SECONDS = 0.05  # whether messages can be set aside
+_UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer is in the way
 
 
 class Recorder:
@@ -41,7 +43,7 @@ class Recorder:
         self._waiting, self._errands = Waiting(store_folder), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
-        self._noted = 0
+        self._noted, self._has_recovered = 0, False
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
@@ -75,8 +77,10 @@ class Recorder:
         if self._waiting.is_full:
             self._full.set()
 
-    async def settled(self) -> None:
+    async def settled(self, acknowledging: Source | None = None) -> None:
         """Returns once every message accepted so far is durable."""
+        if acknowledging:
+            self._waiting.acknowledging.add(acknowledging)
         accepted = self.accepted
         while self.stored < accepted:
             await self._ticks.next().wait()
@@ -148,12 +152,16 @@ class Recorder:
 
     async def tick(self) -> None:
         parts = self._waiting.take()
-        if not self._waiting.is_behind:
+        if self._waiting.is_behind:
+            self._full.set()
+        else:
             self._full.clear()
         self._room.set()
         work = asyncio.ensure_future(self._call(lambda run, _: self._commit(run, parts)))
         try:
-            await asyncio.shield(work)
+            while not (await asyncio.wait([work], timeout=_UNSAVED_SECONDS))[0]:
+                if self._is_held_up():
+                    self._waiting.set_aside()
         finally:
             # A commit cannot be called back, so even a shutdown waits to learn how it went.
             await asyncio.wait([work])
@@ -199,6 +207,9 @@ class Recorder:
             if self._run is None:
                 self._store = Store(self._folder)
                 self._run = LiveRun(self._store, self._author, decodes=self._decodes)
+            if not self._has_recovered:
+                recover(self._run, self._store)
+                self._has_recovered = True
             return function(self._run, self._store)
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)

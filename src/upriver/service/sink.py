@@ -39,7 +39,7 @@ class RecorderInlet:
         self._component.count(len(messages))
 
     async def settled(self) -> None:
-        await self._recorder.settled()
+        await self._recorder.settled(self._source)
 
 
 class RecorderSink:

@@ -1,12 +1,13 @@
-"""Messages on their way to a commit: in memory, or in a file while the store is busy."""
+"""Messages on their way to a commit: in memory, or in files while the store is busy."""
 
-import pickle
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, NamedTuple
+from typing import NamedTuple
+from weakref import WeakSet
 
 from upriver.pipeline.live import Arrived, Source
+from upriver.service import aside
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
@@ -14,22 +15,23 @@ MOST_ASIDE_BYTES = 2**30
 
 
 class _Lot(NamedTuple):
-    offset: int
-    sources: list[Source]  # These stay in memory, since each is told its stream by a commit.
+    path: Path
+    size: int
+    sources: dict[int, Source]  # These stay in memory, since each is told its stream by a commit.
 
 
 class Waiting:
     """Oldest first: those that a tick has taken, those set aside, and the newest."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._files = aside.Aside(folder)
         self._taken: list[Arrived] = []
+        self._taken_from: _Lot | None = None
         self._aside: deque[_Lot] = deque()
         self._newest: list[Arrived] = []
-        self._newest_count = self._newest_bytes = 0
-        self._file: IO[bytes] | None = None
-        self._end = 0
+        self._newest_count = self._newest_bytes = self._aside_bytes = 0
         self.count = 0  # of those not yet taken
+        self.acknowledging = WeakSet[Source]()  # Their senders repeat what is not acknowledged.
 
     @property
     def is_full(self) -> bool:
@@ -51,19 +53,15 @@ class Waiting:
         self._newest_bytes += sum(map(len, part.messages))
 
     def set_aside(self) -> bool:
-        """Makes room, if the file can grow."""
-        if self._end >= MOST_ASIDE_BYTES:
+        """Puts the newest on the disk, if there are any and there is room."""
+        if not self._newest or self._aside_bytes >= MOST_ASIDE_BYTES:
             return False
-        data = pickle.dumps([(p.messages, p.arrivals, p.identifiers) for p in self._newest])
         try:
-            self._file = self._file or TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
-            self._file.seek(self._end)
-            if self._file.write(data) != len(data):
-                return False
+            path, size = self._files.write(self._newest, self.acknowledging), self._newest_bytes
         except OSError:
             return False
-        self._aside.append(_Lot(self._end, [part.source for part in self._take_newest()]))
-        self._end += len(data)
+        self._aside.append(_Lot(path, size, {id(p.source): p.source for p in self._take_newest()}))
+        self._aside_bytes += size
         return True
 
     def take(self) -> list[Arrived]:
@@ -75,22 +73,21 @@ class Waiting:
 
     def forget_taken(self) -> int:
         """Once they are stored. Returns how many they were."""
-        taken, self._taken = self._taken, []
+        taken, lot, self._taken, self._taken_from = self._taken, self._taken_from, [], None
+        if lot:
+            self._aside_bytes -= lot.size
+            with suppress(OSError):
+                aside.remove(lot.path)
         return sum(len(part.messages) for part in taken)
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
-        self._file, self._end = None, 0
+        self._files.close()
 
     def _take_newest(self) -> list[Arrived]:
         parts, self._newest, self._newest_count, self._newest_bytes = self._newest, [], 0, 0
         return parts
 
     def _take_aside(self) -> list[Arrived]:
-        assert self._file
-        self._file.seek(self._aside[0].offset)
-        contents, sources = pickle.load(self._file), self._aside.popleft().sources
-        if not self._aside:
-            self.close()
-        return [Arrived(source, *rest) for source, rest in zip(sources, contents, strict=True)]
+        parts = [part for part, _ in aside.read(self._aside[0].path, self._aside[0].sources)]
+        self._taken_from = self._aside.popleft()
+        return parts

@@ -71,19 +71,19 @@ class Component:
 def claimed(store_folder: Path, name: str) -> Iterator[None]:
     """Held while a component runs. SQLite's locks work everywhere, and die with their process."""
     # `status` takes it for a moment to see if it is free.
-    with _locked(_path(store_folder, name, ".lock"), 0.5, name):
+    with locked(_path(store_folder, name, ".lock"), 0.5, name):
         yield
 
 
 @contextmanager
 def exclusively(store_folder: Path, name: str) -> Iterator[None]:
     """Held for one turn of work on a destination. Others wait for it."""
-    with _locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
+    with locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
         yield
 
 
 @contextmanager
-def _locked(path: Path, patience: float, name: str) -> Iterator[None]:
+def locked(path: Path, patience: float, name: str) -> Iterator[None]:
     path.parent.mkdir(exist_ok=True)
     lock = apsw.Connection(str(path))
     try:

@@ -1,0 +1,97 @@
+"""Messages in files while another writer holds the store. They outlast a crash."""
+
+import shutil
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import astuple
+from itertools import count, pairwise
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+
+from upriver.model.errors import InputError, StoreError
+from upriver.model.files import make_folder, sync_folder, write_durably
+from upriver.pipeline.live import Arrived, LiveRun, Source
+from upriver.store import Store
+from upriver.store.packing import pack, unpack
+from upriver.workspace.status.components import locked
+
+_FOLDER, _LOCK = "waiting", "lock"
+
+
+class Aside:
+    """One process's folder. Each file is one tick's messages, and goes once they are stored."""
+
+    def __init__(self, store_folder: Path) -> None:
+        self._folder = store_folder / _FOLDER / uuid4().hex
+        self._numbers, self._lock = count(), ExitStack()
+
+    def write(self, parts: list[Arrived], will_repeat: Container[Source]) -> Path:
+        """After a crash, the parts of the sources that `will_repeat` them are not stored."""
+        if not self._folder.is_dir():
+            make_folder(self._folder)
+            self._lock.enter_context(locked(self._folder / _LOCK, 5, _FOLDER))
+        messages = [message for part in parts for message in part.messages]
+        columns = {
+            "arrivals": np.array([time for part in parts for time in part.arrivals], np.int64),
+            "ends": np.cumsum([0, *map(len, messages)]),
+            "data": np.frombuffer(b"".join(messages), np.uint8),
+        }
+        about = [
+            (id(source), astuple(source)[:-1], source in will_repeat, len(own), identifiers)
+            for source, own, identifiers in ((p.source, p.messages, p.identifiers) for p in parts)
+        ]
+        write_durably(path := self._folder / f"{next(self._numbers):012}", pack(columns, about))
+        return path
+
+    def close(self) -> None:
+        """Any files that are left wait for the next service."""
+        self._lock.close()
+        if not _lots(self._folder):
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def read(path: Path, sources: dict[int, Source]) -> Iterator[tuple[Arrived, bool]]:
+    """Each part, and whether its sender will repeat it. `sources` gains those that it lacks."""
+    try:
+        columns, about = unpack(path.read_bytes())
+    except (OSError, StoreError) as error:
+        raise StoreError(f"the messages in {path} cannot be read; move the file away") from error
+    data, arrivals, first = columns["data"].tobytes(), columns["arrivals"].tolist(), 0
+    messages = [data[start:stop] for start, stop in pairwise(columns["ends"].tolist())]
+    for key, fields, will_repeat, length, identifiers in about:
+        source, own = sources.setdefault(key, Source(*fields)), slice(first, first + length)
+        yield Arrived(source, messages[own], arrivals[own], identifiers), will_repeat
+        first += length
+
+
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def recover(run: LiveRun, store: Store) -> None:
+    """Stores what services that have died had set aside."""
+    for folder in (store.folder / _FOLDER).glob("*"):
+        sources: dict[int, Source] = {}
+        # The lock is refused while the folder's owner lives.
+        with suppress(InputError), locked(folder / _LOCK, 0, _FOLDER):
+            for path in _lots(folder):
+                parts = [part for part, will_repeat in read(path, sources) if not will_repeat]
+                if parts and not _is_stored(store, parts[-1]):
+                    run.commit(parts)
+                remove(path)
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_stored(store: Store, part: Arrived) -> bool:
+    """So it is, if the crash came between its commit and the removal of its file."""
+    source, journal = part.source, store.journal
+    with store.reading():
+        last = journal.messages.last(source.url, source.format, source.label)
+        return bool(last and journal.record(last).arrival == part.arrivals[-1])
+
+
+def _lots(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.name.isdecimal())
