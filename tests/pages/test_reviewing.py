@@ -312,3 +312,42 @@ def test_names_reasons_and_bytes_stay_text(site, visit, write):
             assert "script-src 'self';" in page.goto(path).headers["content-security-policy"]
         expect(page.locator("main")).to_contain_text(text)
         assert page.locator("main :is(img, b)").count() == 0
+
+
+def held(page, pattern):
+    """The requests that match, each waiting to be continued."""
+    routes = []
+    page.route(pattern, lambda route: routes.append(route))
+    return routes
+
+
+def test_a_dry_run_that_typing_has_overtaken_is_not_offered_for_storing(site, visit, write):
+    page = visit(site.url, "/upload?device=slow")
+    waiting = held(page, "**/api/v1/uploads")
+    with page.expect_request("**/api/v1/uploads"):
+        page.get_by_label("Drop files here").set_input_files(write(table([1])))
+    page.get_by_label("Which device").press_sequentially("er")
+    with page.expect_request_finished():
+        waiting.pop().continue_()
+    page.evaluate("fetch('/health')")
+    expect(page.get_by_label("Which device")).to_be_focused(timeout=2000)
+    assert page.locator("[name=store]").is_disabled()
+
+
+def test_a_change_that_is_on_its_way_cannot_be_cancelled(site, visit, write):
+    commit = site.workspace.ingest(write(table([1])), "hasty").commit
+    page = visit(site.url, f"/history/{commit}")
+    button(page, "Undo").click()
+    waiting = held(page, "**/undo")
+    with page.expect_request("**/undo"):
+        page.locator("#confirm [name=go]").click()
+    page.keyboard.press("Escape")
+    assert page.locator("#confirm").is_visible() and button(page, "Cancel").is_disabled()
+    waiting.pop().continue_()
+    page.wait_for_url("**/history")
+
+
+def test_a_reason_cannot_pass_for_an_undo(site, write):
+    commit = site.workspace.ingest(write(table([1])), "standing").commit
+    site.workspace.add_rules({"kind": "mask", "device": "standing", "reason": f"undo of commit {commit}"})  # fmt: skip
+    assert "Undone by" not in httpx.get(f"{site.url}/history/{commit}", trust_env=False).text

@@ -13,23 +13,24 @@ from upriver.service.settings import HTTP, STORE
 from upriver.workspace.status.components import Component
 
 
-def routes(service: Service) -> APIRouter:
-    router = APIRouter()
+async def all_components(service: Service) -> list[Component]:
+    """This process's, and those that other processes should be serving."""
     expected = [
         Component(name, kind)
         for name, kind in service.settings.kinds.items()
         if name not in (HTTP, *service.names)
     ]
+    others = expected and await asyncio.to_thread(elsewhere, service.store_folder, expected)
+    return [*service.components.values(), *others]
 
-    async def others() -> list[Component]:
-        if not expected:
-            return []
-        return await asyncio.to_thread(elsewhere, service.store_folder, expected)
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
 
     @router.get("/health")
     async def health() -> Response:
         """503 only when the store is down. A feed that is down makes it `degraded`."""
-        parts = [service.recorder.component, *service.components.values(), *await others()]
+        parts = [service.recorder.component, *await all_components(service)]
         if any(part.name == STORE and not part.is_up for part in parts):
             return JSONResponse({"status": "failing"}, 503)
         is_well = all(part.is_up and not part.warning for part in parts)
@@ -37,18 +38,15 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/metrics")
     async def metrics() -> Response:
-        text = "".join(_metrics(service, await others()))
+        text = "".join(_metrics(service, await all_components(service)))
         return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
     return router
 
 
-def _metrics(service: Service, others: list[Component]) -> Iterator[str]:
+def _metrics(service: Service, components: list[Component]) -> Iterator[str]:
     recorder = service.recorder
-    parts = {
-        f'{{component="{_label(c.name)}",kind="{c.kind}"}}': c
-        for c in (*service.components.values(), *others)
-    }
+    parts = {f'{{component="{_label(c.name)}",kind="{c.kind}"}}': c for c in components}
     families: dict[str, tuple[str, dict[str, float]]] = {
         "component_up": (
             "1 unless it is failing or stopped",

@@ -1,11 +1,10 @@
 """The trees of `winddb` publishers, for apps that poll them."""
 
-import hashlib
-
 from fastapi import APIRouter, Request, Response
 
 from upriver.publish.winddb.publisher import WinddbSettings
 from upriver.service.service import Service
+from upriver.web.caching import tag_of, unless_known
 from upriver.web.refusals import Refusal
 from upriver.winddb.tree import is_tree_file
 
@@ -26,12 +25,7 @@ def routes(service: Service) -> APIRouter:
             content = (folders[name] / path).read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             raise Refusal(404, "there is no such file now; a silent station has none") from None
-        tag = f'"{hashlib.sha256(content).hexdigest()[:32]}"'
-        headers = {"ETag": tag, "Cache-Control": "no-cache"}
-        known = request.headers.get("if-none-match", "").replace("W/", "").split(",")
-        if {tag, "*"} & set(map(str.strip, known)):
-            return Response(status_code=304, headers=headers)
         kind = "text/javascript" if path.endswith(".jsonp") else "application/json"
-        return Response(content, media_type=kind, headers=headers)
+        return unless_known(request, tag_of(content), content, kind)
 
     return router

@@ -3,6 +3,7 @@
 import asyncio
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.types import Message, Receive, Scope
 
 from upriver.model.times import SECOND
@@ -21,6 +22,15 @@ def check_head(request: Scope) -> None:
     size = sum(len(name) + len(value) + 4 for name, value in request["headers"])
     if size + len(request["raw_path"]) + len(request["query_string"]) > LONGEST_HEAD:
         raise Refusal(431, f"the URL and headers are over {LONGEST_HEAD} bytes")
+
+
+async def short_body(request: Request, most: int, what: str) -> bytes:
+    """For what anyone may send, so that little is read."""
+    body = b""
+    async for part in request.stream():
+        if len(body := body + part) > most:
+            raise Refusal(413, f"{what} is at most {most} bytes")
+    return body
 
 
 class LimitedBody:

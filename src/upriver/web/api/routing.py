@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from upriver.model.errors import NotFoundError, StoreError, UpriverError
-from upriver.web.refusals import Refusal
+from upriver.web.refusals import Refusal, answer
 
 PREFIX = "/api/v1"
 LARGEST_NUMBER = 2**53
@@ -29,26 +29,32 @@ class Problem:
     error: str
 
 
-class _Route(APIRoute):
+class ExplainingRoute(APIRoute):
+    """Whatever is wrong with a request becomes a Refusal."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def explaining(request: Request) -> Response:
             try:
-                self._refuse_unknown_parameters(request)
+                self.check(request)
                 return await handle(request)
             except RequestValidationError as error:
-                raise Refusal(400, explained(error)) from None
+                refusal = Refusal(400, _explained(error))
             except HTTPException as error:
-                raise Refusal(error.status_code, error.detail) from None
+                refusal = Refusal(error.status_code, error.detail)
             except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
-                raise Refusal(400, "the request holds text that is not valid Unicode") from None
+                refusal = Refusal(400, "the request holds text that is not valid Unicode")
             except UpriverError as error:
-                raise Refusal(status_of(error), str(error)) from None
+                refusal = Refusal(_status_of(error), str(error))
+            return await self.refuse(request, refusal)
 
         return explaining
 
-    def _refuse_unknown_parameters(self, request: Request) -> None:
+    async def refuse(self, request: Request, refusal: Refusal) -> Response:
+        return await answer(request, refusal)
+
+    def check(self, request: Request) -> None:
         """A misspelt `dry_run` or `as_of` must not pass for its default."""
         known = [field.alias for field in self.dependant.query_params]
         for name in request.query_params.keys() - known:
@@ -62,19 +68,19 @@ def api_router(tag: str) -> APIRouter:
     return APIRouter(
         prefix=PREFIX,
         tags=[tag],
-        route_class=_Route,
+        route_class=ExplainingRoute,
         responses={"4XX": refused, 503: refused | {"description": "The store is failing"}},
         generate_unique_id_function=lambda route: route.name,
     )
 
 
-def status_of(error: UpriverError) -> int:
+def _status_of(error: UpriverError) -> int:
     return (
         404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
     )
 
 
-def explained(error: RequestValidationError) -> str:
+def _explained(error: RequestValidationError) -> str:
     problem = error.errors()[0]
     where, *path = problem["loc"]
     if problem["type"] == "json_invalid":

@@ -14,6 +14,7 @@ from upriver.collect.upload import UploadCollector
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
+from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import ECOWITT_PATHS, WUNDERGROUND_PATHS
 from upriver.web.refusals import Refusal
 
@@ -49,7 +50,8 @@ def _receiver(
 
     async def receive(request: Request) -> Response:
         nonlocal has_refused
-        form = await _form(request)
+        body = await short_body(request, LONGEST_UPLOAD, "an upload")
+        form = (request.scope["query_string"] + b"&" + body).strip(b"&")
         secret = dict(parse_qsl(form.decode(errors="replace"))).get(field, "").strip()
         station = next((station for station in stations if station.is_known_by(secret)), None)
         if not station:
@@ -63,12 +65,3 @@ def _receiver(
         raise Refusal(503, "the store is behind; try again later")
 
     return receive
-
-
-async def _form(request: Request) -> bytes:
-    form: bytes = request.scope["query_string"] + b"&"
-    async for part in request.stream():
-        form += part
-        if len(form) > LONGEST_UPLOAD:
-            raise Refusal(413, f"an upload is at most {LONGEST_UPLOAD} bytes")
-    return form.strip(b"&")

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from upriver.web.api.hazards import ASH_PATH, Event, Version
 from upriver.web.pages.devices import zone_choices
-from upriver.web.pages.overview import PageNumber, Sheet
+from upriver.web.pages.paging import PageNumber, Sheet
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace

@@ -86,7 +86,8 @@ def _with_their_fate(store: Store, log: list[Json]) -> list[Json]:
         latest = {rule.id: rule for rule in store.history.rules()}
         undone = {}
         for rule in latest.values():
-            if reason := _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", "")):
+            reason = _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", ""))
+            if reason and store.history.commit(rule.commit).action == "undo":
                 undone[int(reason[1])] = rule.commit
         for entry in log:
             for revision in entry["rules"]:

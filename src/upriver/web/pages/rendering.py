@@ -1,19 +1,14 @@
 """Templates into replies, under one content security policy, and errors as pages."""
 
-from collections.abc import Callable, Coroutine
 from functools import cache
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from upriver.model.errors import UpriverError
 from upriver.model.version import __version__
 from upriver.store.tokens import ADMIN, INGEST, READ
-from upriver.web.api.routing import explained, status_of
+from upriver.web.api.routing import ExplainingRoute
 from upriver.web.pages import wording
 from upriver.web.refusals import Refusal
 
@@ -59,22 +54,13 @@ def page_router() -> APIRouter:
     return APIRouter(route_class=_Route)
 
 
-class _Route(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+class _Route(ExplainingRoute):
+    def check(self, request: Request) -> None:
+        """A page's script reads parameters of its own."""
 
-        async def explaining(request: Request) -> Response:
-            try:
-                return await handle(request)
-            except RequestValidationError as error:
-                status, message = 400, explained(error)
-            except Refusal as refusal:
-                status, message = refusal.status_code, refusal.detail
-            except UpriverError as error:
-                status, message = status_of(error), str(error)
-            return page(request, "error", status, code=status, message=message)
-
-        return explaining
+    async def refuse(self, request: Request, refusal: Refusal) -> Response:
+        status = refusal.status_code
+        return page(request, "error", status, code=status, message=refusal.detail)
 
 
 @cache
@@ -87,5 +73,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(wording.FILTERS)
-    templates.globals.update(link=wording.link, version=__version__)
+    templates.globals.update(link=wording.link, symbols=wording.SYMBOLS, version=__version__)
     return templates

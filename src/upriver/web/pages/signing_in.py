@@ -8,6 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from upriver.store.tokens import READ
 from upriver.web.access import sessions
+from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import Permissions
 from upriver.web.access.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
 from upriver.web.access.sites import is_from_own_page
@@ -66,10 +67,7 @@ def _form(request: Request, target: str, problem: str | None = None) -> Response
 async def _fields_from_own_page(request: Request) -> dict[str, str]:
     if not is_from_own_page(request.headers):
         raise Refusal(403, "this form must be sent from this server's own page")
-    body = b""
-    async for block in request.stream():  # Anyone may send this, so little is read.
-        if len(body := body + block) > _LONGEST_FORM:
-            raise Refusal(413, "the form is too long")
+    body = await short_body(request, _LONGEST_FORM, "the form")
     return dict(parse_qsl(body.decode(errors="replace")))
 
 

@@ -16,7 +16,7 @@ from upriver.workspace.base import plural
 from upriver.workspace.status.overview import Latest
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
-_UNITS = {
+SYMBOLS = {
     "degc": "°C", "deg c": "°C", "degf": "°F", "deg f": "°F", "deg": "°", "degree": "°",
     "knot": "kn", "us/cm": "µS/cm",
 }  # fmt: skip
@@ -79,7 +79,7 @@ def words(text: str) -> str:
 
 
 def unit(name: str | None) -> str:
-    return _UNITS.get((name or "").casefold(), name or "")
+    return SYMBOLS.get((name or "").casefold(), name or "")
 
 
 def sentence(text: str) -> str:

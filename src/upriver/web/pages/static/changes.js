@@ -18,16 +18,19 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
   form.reset();
   reason.disabled = reason.parentElement.hidden = !asksWhy;
   go.disabled = true;
+  cancel.disabled = false;
   cancel.onclick = () => dialog.close();
+  // Once it is sent the change is made, and closing the dialog would only hide that.
+  dialog.oncancel = (event) => cancel.disabled && event.preventDefault();
   const submit = async (event) => {
     event.preventDefault();
-    go.disabled = true;
+    go.disabled = cancel.disabled = true;
     try {
       made = await send(asksWhy ? { reason: reason.value.trim() } : {});
       dialog.close();
     } catch (error) {
       fill(place, failure(error));
-      go.disabled = false;
+      go.disabled = cancel.disabled = false;
     }
   };
   form.onsubmit = submit;

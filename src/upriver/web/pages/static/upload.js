@@ -154,6 +154,7 @@ form.onchange = ({ target }) => (target === files ? chosen() : tryOut());
 form.oninput = () => {
   store.disabled = true;
   tried = null;
+  latest(null); // A dry run that is on its way no longer tells of this form.
 };
 form.onsubmit = (event) => {
   event.preventDefault();

@@ -2,22 +2,11 @@ import { el, note } from "./dom.js";
 
 export const FLAGS = { 1: "good", 2: "not evaluated", 3: "suspect", 4: "fail", 9: "missing" };
 
-const UNITS = new Map(
-  Object.entries({
-    degc: "°C",
-    "deg c": "°C",
-    degf: "°F",
-    "deg f": "°F",
-    deg: "°",
-    degree: "°",
-    knot: "kn",
-    "us/cm": "µS/cm",
-  }),
-);
+const SYMBOLS = new Map(Object.entries(JSON.parse(document.body.dataset.symbols)));
 const SHOWN_APART = ["kind", "device", "channel", "from", "until", "through", "reason", "record"];
 const MOST_EFFECTS = 5;
 
-export const unit = (name) => UNITS.get(name?.toLowerCase()) ?? name ?? "";
+export const unit = (name) => SYMBOLS.get(name?.toLowerCase()) ?? name ?? "";
 
 export const plural = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
