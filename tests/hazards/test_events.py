@@ -16,7 +16,7 @@ from upriver.pipeline.events import making, work
 from upriver.service import hazard_work
 from upriver.workspace.base import store_of
 from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.verbs import UndecodedError
+from upriver.workspace.ingest.reports import UndecodedError
 
 STRONG, WEAK = [[7, 7], [7, 5]], [[4, 4], [4, 4]]
 FORM = {"volcano_name": "Merapi", "alert_level": "siaga", "event_time": "2017-02-21 19:04:00"}

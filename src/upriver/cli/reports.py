@@ -11,7 +11,7 @@ from upriver.cli.app import say, show, show_json, show_table
 if TYPE_CHECKING:
     from upriver.pipeline.comparing import Effect
     from upriver.workspace.base import Change
-    from upriver.workspace.ingest.verbs import FileReport
+    from upriver.workspace.ingest.reports import FileReport
 
 _LONGEST_SHOWN = 300  # Some keys hold a whole file.
 

@@ -20,7 +20,7 @@ from upriver.store import Store
 from upriver.store.journal import Origin
 from upriver.workspace import Workspace
 from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.verbs import FileReport, UndecodedError
+from upriver.workspace.ingest.reports import FileReport, UndecodedError
 from upriver.workspace.rules.database_tables import RuleTables
 from upriver.workspace.status.components import Component
 

@@ -5,7 +5,9 @@ from upriver.workspace.charts.image_files import PlotVerbs
 from upriver.workspace.charts.verbs import ChartVerbs
 from upriver.workspace.hazard.intake import HazardIntakeVerbs
 from upriver.workspace.hazard.verbs import HazardEventVerbs
-from upriver.workspace.history import HistoryVerbs
+from upriver.workspace.history.tracing import TraceVerbs
+from upriver.workspace.history.undoing import UndoVerbs
+from upriver.workspace.history.verbs import HistoryVerbs
 from upriver.workspace.ingest.verbs import IngestVerbs
 from upriver.workspace.query.positions import PositionVerbs
 from upriver.workspace.query.verbs import QueryVerbs
@@ -32,6 +34,8 @@ class Workspace(
     HistoryVerbs,
     StatusVerbs,
     TokenVerbs,
+    TraceVerbs,
+    UndoVerbs,
     UpkeepVerbs,
 ):
     """An open workspace, for use by one thread at a time. Many may share one folder."""

@@ -18,7 +18,7 @@ from upriver.publish.git.settings import GitSettings
 from upriver.publish.syncing import Turn
 from upriver.store.journal import Stream
 from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.verbs import UndecodedError
+from upriver.workspace.ingest.reports import UndecodedError
 
 # Git cannot resume a push, so a backlog goes in steps, which double for as long as the link holds.
 _FIRST_PUSH_BYTES = 2**20

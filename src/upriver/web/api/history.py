@@ -14,7 +14,7 @@ from upriver.web.api.values import TABLE, Format, table_reply
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import Change
-from upriver.workspace.history import Difference
+from upriver.workspace.history.verbs import Difference
 
 Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000)]

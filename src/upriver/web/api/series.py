@@ -60,8 +60,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         """The channels of one device, or of all."""
 
         def listed(workspace: Workspace) -> list[Series]:
-            name = device and workspace.device_name(device)
-            frame = with_text_times(workspace.series(name, ais_targets=ais_targets), "UTC")
+            frame = with_text_times(workspace.series(device, ais_targets=ais_targets), "UTC")
             return [Series(**row) for row in frame.to_dicts()]
 
         return await workspaces.call(request, listed)

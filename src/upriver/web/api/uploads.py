@@ -16,7 +16,7 @@ from upriver.web.api.routing import api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.verbs import Ingested, UndecodedError
+from upriver.workspace.ingest.reports import Ingested, UndecodedError
 from upriver.workspace.rules.importing import Imported
 
 _LONGEST_NAME = 255  # bytes

@@ -11,7 +11,6 @@ from fastapi import APIRouter, Query, Request, Response
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.pipeline.channels import Channel, find_channels
-from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.tokens import ADMIN
 from upriver.web.api.routing import Device
@@ -22,7 +21,7 @@ from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
 from upriver.workspace.charts.verbs import MOST_CHANNELS
 from upriver.workspace.hazard.files import refused_files
-from upriver.workspace.ingest.verbs import describe_file
+from upriver.workspace.ingest.reports import describe_file
 from upriver.workspace.query.positions import position_channels
 from upriver.workspace.status.overview import prominence
 
@@ -100,7 +99,7 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
         stream = store.journal.stream(record.stream)
         opening = next(iter(store.journal.read(record.number)), b"")[:_OPENING_BYTES]
         lines = opening.decode(errors="backslashreplace").replace("\0", "").splitlines()
-        report = describe_file(store, stream.name, record, 0, Decoded())
+        report = describe_file(store, stream.name, record)
         refused = {each.record: each.error for each in refused_files(store) if not each.event}
         report.error = report.error or refused.get(record.id)
         return {

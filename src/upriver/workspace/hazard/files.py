@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from upriver.correct.kinds import parse_rule
 from upriver.decode.decoder import HEAD_BYTES
@@ -17,9 +17,7 @@ from upriver.store.history import Commit
 from upriver.store.journal import Origin
 from upriver.store.products import Product
 from upriver.workspace.base import Change, Verbs, store_of
-
-if TYPE_CHECKING:
-    from upriver.workspace.ingest.verbs import Ingested
+from upriver.workspace.ingest.reports import Ingested
 
 
 @dataclass
@@ -56,7 +54,7 @@ def write_eruption(
         change.added.append(store.history.write_rule(commit, body))
 
 
-def make_products(verbs: Verbs, result: "Ingested", eruption: int | None, *, analyse: bool) -> None:
+def make_products(verbs: Verbs, result: Ingested, eruption: int | None, *, analyse: bool) -> None:
     """Notes each file's event, or why it was refused, in its report."""
     store = store_of(verbs)
     if not (reports := [report for report in result.files if report.format in HAZARD_OF_FORMAT]):

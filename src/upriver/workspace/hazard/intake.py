@@ -15,7 +15,8 @@ from upriver.pipeline.rulebook import Rulebook
 from upriver.workspace.base import Change
 from upriver.workspace.folder import PathName
 from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.verbs import Ingested, IngestVerbs, UndecodedError
+from upriver.workspace.ingest.reports import Ingested, UndecodedError
+from upriver.workspace.ingest.verbs import IngestVerbs
 from upriver.workspace.rules.verbs import RuleVerbs
 
 if TYPE_CHECKING:

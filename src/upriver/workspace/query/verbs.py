@@ -63,7 +63,7 @@ class QueryVerbs(Verbs):
             rulebook, left_out = Rulebook(store), set() if ais_targets else set(self.ais_targets())
             devices = [name for name in store.catalog.devices() if name not in left_out]
             found = (
-                find_channels(store, rulebook, device, [])
+                find_channels(store, rulebook, self.device_name(device), [])
                 if device
                 else [c for name in devices for c in channels_of(store, rulebook, name)]
             )

@@ -15,14 +15,13 @@ from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.spans import BEGINNING, Span
 from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, describe
-from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.targets import ais_targets
 from upriver.store import Store
 from upriver.store.catalog import Yield
 from upriver.store.journal import Stream
 from upriver.workspace.hazard.files import Refused, refused_files
-from upriver.workspace.ingest.verbs import FileReport, describe_file
+from upriver.workspace.ingest.reports import FileReport, describe_stream
 from upriver.workspace.status.components import Component, read_components
 from upriver.workspace.status.verbs import Conflict, Disk, Gap, StatusVerbs
 
@@ -281,12 +280,7 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
 
 def _unread(store: Store, streams: Iterable[Stream]) -> list[Unread]:
     return [
-        Unread(
-            stream.device,
-            describe_file(
-                store, stream.name, store.journal.record(stream.last_record), 0, Decoded()
-            ),
-        )
+        Unread(stream.device, describe_stream(store, stream))
         for stream in streams
         if stream.last_record
     ]

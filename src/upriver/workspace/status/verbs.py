@@ -13,14 +13,13 @@ from upriver.model.rows import Column
 from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
-from upriver.pipeline.intake import Decoded
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.targets import ais_targets
 from upriver.store import moving
 from upriver.store.journal import Stream
 from upriver.workspace.base import Verbs
 from upriver.workspace.hazard.files import HazardStatus, hazard_status
-from upriver.workspace.ingest.verbs import FileReport, describe_file
+from upriver.workspace.ingest.reports import FileReport, describe_stream
 from upriver.workspace.query import units
 from upriver.workspace.status.components import Component, read_components
 
@@ -114,9 +113,7 @@ class StatusVerbs(Verbs):
             latest = {(s.collector, s.name, s.format): s for s in streams if s.last_record}
             current = {stream.id for stream in latest.values()}
             files = [
-                describe_file(
-                    store, stream.name, store.journal.record(stream.last_record), 0, Decoded()
-                )
+                describe_stream(store, stream)
                 for stream in streams
                 if not stream.format or stream.id in current or self._has_failed(stream)
             ]
