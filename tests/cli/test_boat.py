@@ -142,7 +142,7 @@ def test_self_is_the_own_vessel(name, passage, cli, workspace, write):
     def devices():
         return {row["device"] for row in cli("query", name, "--json").json}
 
-    assert devices() == {BOAT}
+    assert devices() == {BOAT} == {*workspace.series(name)["device"]}
     assert f"<name>{BOAT}</name>" in cli("query", name, "--format", "gpx").out
     assert workspace.trace(name, "navigation.log", at(10))
 

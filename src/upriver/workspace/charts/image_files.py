@@ -1,6 +1,6 @@
 """A picture of channels before and after their rules."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,10 @@ from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
 from upriver.model.times import TimeLike
 from upriver.workspace.base import CommitLike
+from upriver.workspace.charts.series import ChartSeries, Points
+from upriver.workspace.charts.verbs import ChartVerbs
 from upriver.workspace.folder import PathName
-from upriver.workspace.query.verbs import QueryOptions, QueryVerbs
+from upriver.workspace.query.verbs import QueryOptions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +24,7 @@ _BUCKETS = 2000
 _MARKS = {3: ("suspect", "^", "#E69F00"), 4: ("fail", "x", "#D55E00")}
 
 
-class PlotVerbs(QueryVerbs):
+class PlotVerbs(ChartVerbs):
     def plot(
         self,
         device: str,
@@ -34,7 +36,7 @@ class PlotVerbs(QueryVerbs):
         as_of: CommitLike | None = None,
         timezone: str | None = None,
     ) -> Path:
-        """Writes a PNG, SVG or PDF with a panel for each channel: decoded, corrected and flags."""
+        """Writes a PNG, SVG or PDF with a panel for each series: decoded, corrected and flags."""
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
         from matplotlib.figure import Figure
 
@@ -44,29 +46,17 @@ class PlotVerbs(QueryVerbs):
         options = QueryOptions(
             start=start, until=until, through=through, as_of=as_of, timezone=timezone
         )
-        with self._store.reading():
-            found = self._prepare(device, list(channels), options).channels
-            if not 0 < len(found) <= MOST_PANELS:
-                raise InputError(
-                    f"a plot shows 1 to {MOST_PANELS} channels, not {len(found)}; name some"
-                )
-            figure = Figure(figsize=(11, 0.8 + 2.6 * len(found)), layout="constrained")
-            panels = figure.subplots(len(found), sharex=True, squeeze=False)[:, 0]
-            for channel, panel in zip(found, panels, strict=True):
-                decoded, corrected = (
-                    _thinned(
-                        self.query_batches(
-                            device, channel.name, **options | QueryOptions(level=level)
-                        ),
-                        zone,
-                    )
-                    for level in ("decoded", "corrected")
-                )
-                _draw(panel, decoded, corrected, channel.unit == channel.decoded_unit)
-                panel.set_title(
-                    f"{channel.device}: {channel.name}", loc="left", fontsize=11, parse_math=False
-                )
-                panel.set_ylabel(channel.unit or "", parse_math=False)
+        chart = self._chart(device, list(channels), options, None, _BUCKETS, MOST_PANELS)
+        if not chart.series:
+            raise InputError(f"{chart.device} has no values to plot")
+        figure = Figure(figsize=(11, 0.8 + 2.6 * len(chart.series)), layout="constrained")
+        panels = figure.subplots(len(chart.series), sharex=True, squeeze=False)[:, 0]
+        for series, panel in zip(chart.series, panels, strict=True):
+            _draw(panel, series, zone)
+            source = f" ({series.source})" if series.source else ""
+            title = f"{chart.device}: {series.channel}{source}"
+            panel.set_title(title, loc="left", fontsize=11, parse_math=False)
+            panel.set_ylabel(series.unit or "", parse_math=False)
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
         panels[-1].xaxis.set_major_locator(locator)
         panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
@@ -75,31 +65,23 @@ class PlotVerbs(QueryVerbs):
         return path
 
 
-def _thinned(batches: Iterable[pl.DataFrame], zone: str) -> pl.DataFrame:
-    """Keeps each stretch's lowest and highest value for every flag, so no spike is lost."""
-    parts = []
-    for batch in batches:
-        rows = batch.select(
-            local_times(batch["time"].to_physical(), zone), "value", "flag", "reason"
-        )
-        if rows.height > 4 * _BUCKETS:
-            value, row = pl.col("value"), pl.col("index")
-            stretches = rows.with_row_index().group_by(
-                (row // (rows.height // _BUCKETS)).alias("stretch"), "flag"
-            )
-            picks = stretches.agg(low=row.sort_by(value).first(), high=row.sort_by(value).last())
-            rows = rows[pl.concat([picks["low"], picks["high"]]).unique().sort()]
-        parts.append(rows)
-    return pl.concat(parts)
+def _frame(points: Points, zone: str) -> pl.DataFrame:
+    time = pl.Series("time", points.time, pl.String).str.to_datetime("%+", time_unit="ns")
+    numbers = [None if isinstance(cell, str) else cell for cell in points.value]
+    return pl.DataFrame(
+        [
+            local_times(time.to_physical(), zone),
+            pl.Series("value", numbers, pl.Float64),
+            pl.Series("flag", points.flag, pl.Int8),
+        ]
+    )
 
 
-def _draw(panel: "Axes", decoded: pl.DataFrame, corrected: pl.DataFrame, same_unit: bool) -> None:
-    same_unit |= decoded.is_empty()
+def _draw(panel: "Axes", series: ChartSeries, zone: str) -> None:
+    corrected = _frame(series.corrected, zone)
+    decoded = _frame(series.decoded, zone) if series.decoded else corrected.clear()
+    same_unit = series.unit == series.decoded_unit or decoded.is_empty()
     behind = panel if same_unit else panel.twinx()
-    # A code such as -9999 would flatten everything else.
-    from_code = corrected.filter(pl.col("reason").str.starts_with("missing-value code"))["time"]
-    codes = decoded.filter(pl.col("time").is_in(from_code.implode()))["value"].unique()
-    decoded = decoded.with_columns(pl.when(~pl.col("value").is_in(codes.implode())).then("value"))
     handles = [
         *(
             behind.plot(*_line(decoded), color="#AAAAAA", linewidth=1.6, label="raw")

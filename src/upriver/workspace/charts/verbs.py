@@ -67,12 +67,23 @@ class ChartVerbs(PositionVerbs, RuleVerbs):
         """The first, lowest, highest and last row in each of so many equal stretches of time,
         and one with each of the flags 3, 4 and 9. `last="7d"` is the data's last week.
         """
+        options = QueryOptions(start=start, until=until, through=through, as_of=as_of)
+        return self._chart(device, list(channels), options, last, buckets, MOST_CHANNELS)
+
+    def _chart(
+        self,
+        device: str,
+        channels: list[str],
+        options: QueryOptions,
+        last: str | None,
+        buckets: int,
+        most_channels: int,
+    ) -> Chart:
         store = self._store
         with store.reading():
-            options = QueryOptions(start=start, until=until, through=through, as_of=as_of)
-            query = self._prepare(device, list(channels), options)
-            if len(query.channels) > MOST_CHANNELS:
-                raise InputError(f"a chart shows up to {MOST_CHANNELS} channels; name some")
+            query = self._prepare(device, channels, options)
+            if len(query.channels) > most_channels:
+                raise InputError(f"a chart shows up to {most_channels} channels; name some")
             commit = store.history.head() if query.as_of is None else query.as_of
             whole = _extent(store, (number for number, _ in query.tracks.values()), query.as_of)
             if whole is None:
