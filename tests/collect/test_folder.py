@@ -55,6 +55,37 @@ def test_a_file_grows_is_rewritten_in_place_renamed_and_started_afresh(drop, wor
     ]
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "time,level\n2024-01-01 00:00,7\n2024-01-01 00:01,",
+        TOA5_HEADER + '"2024-01-01 00:00:00",0,1,7\r\n"2024-01-01 00:01:00",1,1,',
+        "101,2024,1,0,7\n101,2024,1,1,",
+        "tank level=7 1704067200000000000\ntank level=",
+    ],
+    ids=["table", "TOA5", "arrays", "line protocol"],
+)
+def test_a_number_that_is_half_written_is_no_reading(start, drop, workspace, cli):
+    for end, expected in (("12", [7]), ("123.5\n", [7, 123.5])):
+        drop(start + end)
+        cli("collect", "drop")
+        device, channel = workspace.series().select("device", "channel").row(-1)
+        assert column(workspace, device, channel) == expected
+        assert bool(workspace.status().partly_decoded) == (end == "12")
+        assert workspace.verify(rebuild=True).problems == []
+
+
+@pytest.mark.parametrize(
+    ("end", "count"), [("1.25", 4), ('"1"', 4), ("1,", 4), ("1.2", 3), ("", 3)]
+)
+def test_an_export_without_a_last_line_ending_is_read_if_plainly_whole(
+    end, count, drop, workspace, cli
+):
+    drop("time,x\n" + "".join(f"2024-01-0{n},1.50\n" for n in (1, 2, 3)) + f"2024-01-04,{end}")
+    cli("collect", "drop")
+    assert len(column(workspace, "lake", "x")) == count
+
+
 def test_old_files_are_not_read_again_but_one_with_the_same_size_and_date_is(drop, cli, read):
     paths = [drop(rows(n, n + 1), f"{n}/t.dat") for n in range(3)]
     for age, path in enumerate(paths):

@@ -74,7 +74,8 @@ class FolderCollector(PollingCollector[FolderSettings]):
                     now = await asyncio.to_thread(path.lstat)
                     if not S_ISREG(now.st_mode) or (Version.of(now) != version and not is_overdue):
                         continue
-                    problems[name] = await sink.deliver(path, name=name, url=path.as_uri())
+                    url = path.as_uri().replace("file", "folder", 1)
+                    problems[name] = await sink.deliver(path, name=name, url=url)
                     stored.add(version.mark(name))
                 except (FileNotFoundError, NotFoundError):
                     pass  # If it was renamed, the next listing has it.

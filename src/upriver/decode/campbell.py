@@ -7,7 +7,7 @@ from itertools import chain, repeat
 import polars as pl
 
 from upriver.decode.decoder import Block, Content, Json, Output, Rejects, Survey
-from upriver.decode.lines import LineDecoder, head_text
+from upriver.decode.lines import UNFINISHED, LineDecoder, head_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
@@ -20,7 +20,6 @@ from upriver.model.errors import InputError
 
 _SERIAL_CELL = 3
 _HEADER_LINES = 4
-_RECENT_LINES = 30
 
 
 def campbell_labels(names: list[str], units: list[str], about: list[str]) -> list[Label]:
@@ -36,10 +35,6 @@ class Toa5(TextTable):
     about_line = r'TOA5"? ?[,;\t]'
     rows_are_whole = True
     time_columns = ("TIMESTAMP",)
-
-    def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
-        super().__init__(layout, settings, state)
-        self._recent: list[int] = state["recent"] if state else []
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -68,24 +63,11 @@ class Toa5(TextTable):
                 if name in shape.roles and re.fullmatch(r'"\d+"', cell):
                     shape.roles[name].holds = "strings"
 
-    def lines_completed(self, text: str) -> None:
-        lines = text[-(2**20) :].rsplit("\n", _RECENT_LINES + 1)[-_RECENT_LINES - 1 : -1]
-        self._recent = [*self._recent, *(len(_last_cell(line)) for line in lines)][-_RECENT_LINES:]
-
-    def state(self) -> Json:
-        return super().state() | {"recent": self._recent}
-
     def looks_cut(self, line: str) -> bool:
-        if self.is_from_logger:  # It ends every line.
-            return True
         # A number that was cut still parses, but is shorter than all those before it.
-        last = _last_cell(line)
-        is_short = len(last) < min(self._recent, default=0) and not last.endswith('"')
+        last = self.last_cell(line)
+        is_short = len(last) < min(map(len, self.last_cells), default=0) and not last.endswith('"')
         return super().looks_cut(line) or is_short or not last
-
-
-def _last_cell(line: str) -> str:
-    return re.split("[,;\t]", line[-40:].rstrip(",;\t"))[-1]
 
 
 class MixedArrays(LineDecoder):
@@ -121,6 +103,11 @@ class MixedArrays(LineDecoder):
             for array, names in layout.items():
                 names[3:] = [f"array {array} {name}" for name in names[3:]]
         return Survey(layout, settled=not content.fits_in_head)
+
+    def finish(self) -> Output:
+        if self.may_continue and self._lines.pending.strip():
+            return iter([Rejects(UNFINISHED, [self._lines.next_line])])
+        return super().finish()
 
     def read(self, first: int, text: str) -> Output:
         lines = pl.DataFrame({"fields": text.split("\n")[:-1]}, {"fields": pl.String})

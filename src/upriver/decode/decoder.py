@@ -104,7 +104,7 @@ class Decoder(ABC):
         self.layout = layout
         self.settings = settings
         self.arrival = 0  # of the record that is being fed
-        self.is_from_logger = False  # whether the end came straight from one, unedited
+        self.may_continue = False  # whether the file may have been taken while it was written
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

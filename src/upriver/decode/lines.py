@@ -13,6 +13,7 @@ from upriver.model.text import encoding_of
 
 LONGEST_LINE = 2**20
 TOO_LONG = "a line longer than the limit of 1 MiB"
+UNFINISHED = "an unfinished last line, which waits for the file to grow"
 
 _NUL_RUN = re.compile("\0+")
 _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed width; nothing is lost

@@ -1,11 +1,12 @@
 """Formats that are a series of messages. Live, each is a record; in a file, each is a line."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
-from upriver.decode.lines import LONGEST_LINE, TOO_LONG
+from upriver.decode.lines import LONGEST_LINE, TOO_LONG, UNFINISHED
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Track
 
@@ -22,6 +23,9 @@ class Provenance(NamedTuple):
         device, channel, source = self.track
         is_track = device in ("", track.device) and channel == track.channel
         return is_track and track.source.endswith(source) and self.time in (None, time)
+
+
+_CLOSED = re.compile(rb"(\r|}|\*[0-9A-Fa-f]{2})$")  # by a return, as JSON, or by a checksum
 
 
 class MessageDecoder(Decoder):
@@ -63,7 +67,11 @@ class MessageDecoder(Decoder):
         return {"position": self._position, "pending": pending, "memory": self.memory}
 
     def finish(self) -> Output:
-        if self._pending:
+        # A file of one message is seldom given a line ending.
+        is_open = self._position > 1 and not _CLOSED.search(self._pending[-8:])
+        if self._pending.strip() and self.may_continue and is_open:
+            yield Rejects(UNFINISHED, [self._position])
+        elif self._pending:
             yield from self.feed(b"\n")
 
     def excerpt(self, content: Content, position: int) -> str:

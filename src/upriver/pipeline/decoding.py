@@ -1,6 +1,7 @@
 """Turns a stream's records into stored readings, carrying on from where it last stopped."""
 
 import logging
+import re
 from copy import deepcopy
 from functools import partial
 from itertools import chain
@@ -28,6 +29,8 @@ from upriver.store.catalog import Decoding
 from upriver.store.journal import Stream
 
 log = logging.getLogger(__name__)
+
+_UNATTENDED = re.compile(r"(ftps?|folder)://|.*#[0-9a-f]{40,}:")  # The last is a file in Git.
 
 # What a fault in a decoder raises, as against a failure of the store.
 _FAULTS = (
@@ -148,7 +151,7 @@ class StreamDecoding:
         done, total = 0, sum(record.size for record in records)
         for record in records:
             self._decoder.arrival = record.arrival
-            self._state.by_ftp = record.url.startswith(("ftp://", "ftps://"))
+            self._state.may_continue = bool(_UNATTENDED.match(record.url))
             for data in self._store.journal.read(record.number):
                 progress(f"Decoding {self._stream.name}", done, total)
                 for output in self._decoder.feed(data):
@@ -221,7 +224,7 @@ class StreamDecoding:
         state, placer = self._state, self._placer
         state.decoder = deepcopy(self._decoder.state())
         state.folds, state.days = dict(placer.folds), dict(placer.days)
-        self._decoder.is_from_logger = state.by_ftp
+        self._decoder.may_continue = state.may_continue
         for output in self._decoder.finish():
             for track, rows in chain(*self._keep(output, self._last, state.end_rejects)):
                 position = int(rows.position.min())

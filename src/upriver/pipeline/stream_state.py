@@ -23,7 +23,7 @@ class StreamState:
     positions: int = 0  # how many a stream of messages has used
     written: tuple[int, int] | None = None
     needs_zone: bool = False  # whether any time came without one
-    by_ftp: bool = False  # whether its last record came that way
+    may_continue: bool = False  # whether its last record may have been taken in mid-write
     rejects: Tally = field(default_factory=dict)
     # What the unterminated end gave, which more bytes withdraw.
     end_position: int | None = None

@@ -8,7 +8,15 @@ import polars as pl
 from pydantic import BaseModel
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects, Survey
-from upriver.decode.lines import TOO_LONG, LineSplitter, all_lines, encoding_for, head_text, line_at
+from upriver.decode.lines import (
+    TOO_LONG,
+    UNFINISHED,
+    LineSplitter,
+    all_lines,
+    encoding_for,
+    head_text,
+    line_at,
+)
 from upriver.decode.table import dates, locate
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
@@ -28,7 +36,7 @@ from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
-UNFINISHED = "an unfinished last line, which waits for the file to grow"
+_RECENT_LINES = 30
 
 
 class Layout(BaseModel):
@@ -56,6 +64,7 @@ class TextTable(Decoder):
         self._layout = Layout.model_validate(layout)
         self._lines = LineSplitter(**state["lines"]) if state else LineSplitter(layout["encoding"])
         self._about: list[str] = state["about"] if state else self._layout.header.about
+        self.last_cells: list[str] = state["last_cells"] if state else []  # of recent rows
         self._use(Header(**state["header"]) if state else self._layout.header.model_copy())
         heading = re.search(r"\w+", next(iter(self._layout.shape.clock.parts.values())))
         marks = [re.escape(heading[0]) if heading else None, self.about_line, self.other_lines]
@@ -144,13 +153,16 @@ class TextTable(Decoder):
     def feed(self, data: bytes) -> Output:
         first, text = self._lines.feed(data)
         yield from self._read(first, text, more_may_follow=True)
-        self.lines_completed(text)
+        lines = text[-(2**20) :].rsplit("\n", _RECENT_LINES + 1)[-_RECENT_LINES - 1 : -1]
+        cells = filter(None, map(self.last_cell, lines))
+        self.last_cells = [*self.last_cells, *cells][-_RECENT_LINES:]
 
     def state(self) -> Json:
         return {
             "lines": self._lines.state(),
             "header": self._header_now.model_dump(),
             "about": self._about,
+            "last_cells": self.last_cells,
         }
 
     def finish(self) -> Output:
@@ -164,13 +176,24 @@ class TextTable(Decoder):
     def excerpt(self, content: Content, position: int) -> str:
         return line_at(content, self._layout.encoding, position)
 
-    def lines_completed(self, text: str) -> None:
-        """For a brand that keeps notes on the lines that have gone by."""
+    def last_cell(self, line: str) -> str:
+        """The last that is not blank, or its end."""
+        mark = self._layout.separator[0]
+        return line[-200:].rstrip(mark + " ").rpartition(mark)[2][-40:]
 
     def looks_cut(self, line: str) -> bool:
         """Whether a last line without a line ending is still being written."""
         cells = split_line(line, self._layout.separator)
-        return line.count('"') % 2 == 1 or (self._fit(cells) is None and len(cells) < self._width)
+        if line.count('"') % 2 == 1 or (self._fit(cells) is None and len(cells) < self._width):
+            return True
+        return self.may_continue and not self._looks_whole(line, cells)
+
+    def _looks_whole(self, line: str, cells: list[str]) -> bool:
+        """A number that was cut still parses. Only its quotes or its decimals show that it ends."""
+        if len(cells) != self._width or line.endswith('"'):
+            return len(cells) >= self._width
+        before = [_decimals(cell) for cell in self.last_cells if locate.is_value(cell)]
+        return len(before) >= 3 and set(before) == {_decimals(cells[-1])} != {""}
 
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
@@ -312,3 +335,8 @@ def _may_match(mark: re.Pattern[str], text: str) -> bool:
     """Rows hold few letters, and looking for one is many times faster than any pattern."""
     start = re.match(r"\w(?=\w)|\0$", mark.pattern)
     return not start or "|" in mark.pattern or start[0] in text
+
+
+def _decimals(number: str) -> str:
+    """Their form, with any exponent: `.000` for 12.345."""
+    return re.sub(r"[-+\d]", "0", re.sub(r"^[^.,]*", "", number.strip()))
