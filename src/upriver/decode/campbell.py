@@ -12,7 +12,7 @@ from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels, tidy, told_apart
-from upriver.decode.table.locate import Located
+from upriver.decode.table.locate import Located, check_width
 from upriver.decode.table.shape import Label, Role, Shape
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
@@ -23,6 +23,7 @@ _HEADER_LINES = 4
 
 
 def campbell_labels(names: list[str], units: list[str], about: list[str]) -> list[Label]:
+    check_width(len(names))
     serial = about[_SERIAL_CELL] if len(about) > _SERIAL_CELL else None
     labels = plain_labels(names)
     for label, unit in zip(labels, chain(units, repeat("")), strict=False):
@@ -144,6 +145,7 @@ def _starts_with_a_time(fields: list[str]) -> bool:
 
 
 def _array_table(names: list[str], settings: FormatSettings) -> Table:
+    check_width(len(names))
     labels = told_apart(plain_labels(names))
     # Only the names are known here, so offer each field a value that any part of a time can have.
     clock = find_clock({label.key: ["1"] for label in labels})

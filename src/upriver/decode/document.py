@@ -4,16 +4,33 @@ import csv
 import io
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from typing import ClassVar
 
 from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Json, Output, Rejects
+from upriver.decode.table.locate import check_width
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
+from upriver.model.text import MOST_EXPANSION
 
 LARGEST_DOCUMENT = 512 * 2**20
+LARGEST_UNPACKED = 2**30
+
+_FREE_EXPANSION = _PIECE = 8 * 2**20
 
 Sheet = Iterable[Sequence[str]]
+
+
+def check_unpacked(unpacked: int, size: int) -> None:
+    if unpacked > LARGEST_UNPACKED:
+        raise InputError("the file unpacks to more than the limit of 1 GiB; save it as CSV")
+    if unpacked > size * MOST_EXPANSION + _FREE_EXPANSION:
+        raise InputError(
+            f"the file unpacks to more than the limit of {MOST_EXPANSION} times its size; "
+            "save it as CSV"
+        )
 
 
 class WholeFile(Decoder):
@@ -42,20 +59,19 @@ class Document(WholeFile):
 
     def finish(self) -> Output:
         passed, tables, refusals = 0, 0, []
-        for sheet in self.sheets(bytes(self.data)):
-            text = _as_text(sheet)
-            data, rows = text.encode("utf_8_sig"), text.count("\n") - 1
-            content = Content(data[:HEAD_BYTES], len(data) <= HEAD_BYTES, [data].__iter__)
+        for data in self._tables():
+            rows = data.count(b"\n") - 1
+            content = Content(data[:HEAD_BYTES], len(data) <= HEAD_BYTES, partial(_pieces, data))
             try:
                 layout = self.table.survey(content, self.settings).layout or {}
             except InputError as error:
                 refusals.append(error)
-                if text.count("\n") > 1:
+                if rows:
                     yield Rejects(f"a sheet that was not read: {error.message}", [passed + 1])
             else:
                 tables += 1
                 reader = self.table(layout, self.settings, None)
-                for output in reader.feed(data):
+                for output in chain.from_iterable(map(reader.feed, content.read())):
                     if isinstance(output, Rejects):
                         yield output._replace(positions=[n + passed - 1 for n in output.positions])
                     elif isinstance(output, Block):
@@ -71,10 +87,20 @@ class Document(WholeFile):
         rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet)
         return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
 
+    def _tables(self) -> Iterator[bytes]:
+        """Blank cells and shared texts take no room in the file, and do here."""
+        size = 0
+        for sheet in self.sheets(bytes(self.data)):
+            text = io.TextIOWrapper(table := io.BytesIO(), "utf_8_sig", newline="")
+            text.write("sep=\t\n")
+            writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+            for row in sheet:
+                check_width(len(row))
+                check_unpacked(size := size + len(row) + sum(map(len, row)), len(self.data))
+                writer.writerow([cell and " ".join(cell.splitlines()) for cell in row])
+            text.flush()
+            yield table.getvalue()
 
-def _as_text(sheet: Sheet) -> str:
-    text = io.StringIO()
-    text.write("sep=\t\n")
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([" ".join(cell.splitlines()) for cell in row] for row in sheet)
-    return text.getvalue()
+
+def _pieces(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from upriver.decode.decoder import Json, Output, Readings, Rejects
 from upriver.model import times
+from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.times import EARLIEST, LATEST
@@ -106,7 +107,7 @@ def _finite(text: str) -> float | None:
 
 
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
-DEEPEST_JSON = 100
+LONGEST_NAME = 255
 
 
 def parse_json(message: bytes) -> Any:
@@ -114,27 +115,28 @@ def parse_json(message: bytes) -> Any:
         parsed = _decode(message.removeprefix(BYTE_ORDER_MARK).decode(errors="replace"))
     except (ValueError, RecursionError):
         raise BadMessage("not JSON") from None
-    if message.count(b"{") + message.count(b"[") > DEEPEST_JSON:
-        level = _nested([parsed])
-        for _ in range(DEEPEST_JSON):
-            level = [inner for part in level for inner in _nested(part)]
-        if level:
-            raise BadMessage(f"JSON nested more than {DEEPEST_JSON} deep")
+    if message.count(b"{") + message.count(b"[") > DEEPEST:
+        try:
+            check_tree(parsed)
+        except InputError as error:
+            raise BadMessage(f"JSON that cannot be read: {error}") from None
     return parsed
 
 
-def _nested(container: Any) -> list[Any]:
-    parts = container.values() if isinstance(container, dict) else container
-    return [part for part in parts if isinstance(part, dict | list)]
+def as_name(text: str) -> str:
+    """A name is repeated for all that lies under it, so a long one would multiply."""
+    if len(text) > LONGEST_NAME:
+        raise BadMessage(f"a name longer than the limit of {LONGEST_NAME} characters")
+    return as_text(text)
 
 
 def flattened(tree: Json, prefix: str = "") -> Iterator[tuple[str, Value]]:
     """The leaves of nested objects, named by their dotted paths."""
     for key, value in tree.items():
         if isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, as_name(f"{prefix}{key}."))
         elif key:
-            yield as_text(prefix + key), as_value(value)
+            yield as_name(prefix + key), as_value(value)
 
 
 def in_range(time: int) -> int:

@@ -1,8 +1,9 @@
 """Formats whose fields have names and types of their own: JSON Lines and Parquet."""
 
-import io
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -10,23 +11,25 @@ import polars as pl
 from upriver.decode.decoder import Content, Json, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
 from upriver.decode.lines import (
+    LONGEST_LINE,
+    TOO_LONG,
     LineDecoder,
     all_lines,
     encoding_for,
     head_text,
     narrowed,
 )
-from upriver.decode.message_parts import as_text
+from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
 from upriver.decode.table.labels import plain_labels, told_apart
-from upriver.decode.table.locate import MOST_COLUMNS, SURVEYED_LINES
+from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.table_rows import as_cell
+from upriver.model.table_rows import MOST_COLUMNS, column
 
-_BATCH_ROWS = 2**16
+_CELLS_AT_ONCE = 2**21
 
 
 def _survey(batches: Iterator[pl.DataFrame], settings: FormatSettings) -> tuple[Shape, bool]:
@@ -58,7 +61,7 @@ def _read(
         *filter(None, [shape.device, shape.depth]),
     ]
     cells = cells.with_columns(
-        pl.col(key).cast(pl.String) if key in cells else pl.lit(None, pl.String).alias(key)
+        column(key).cast(pl.String) if key in cells else pl.lit(None, pl.String).alias(key)
         for key in needed
     )
     labels = told_apart(plain_labels(cells.columns))
@@ -87,56 +90,73 @@ class JsonLines(LineDecoder):
         encoding = encoding_for(content.head)
 
         def batches() -> Iterator[pl.DataFrame]:
-            yield _objects(1, head_text(content, encoding) + "\n")[0]
-            yield from (_objects(*lines)[0] for lines in all_lines(content, encoding))
+            head = (1, head_text(content, encoding) + "\n")
+            for first, text in chain([head], all_lines(content, encoding)):
+                yield from (cells for cells, _ in _objects(first, text, defaultdict(list)))
 
         shape, settled = _survey(batches(), settings)
         layout = {"encoding": encoding, "shape": shape.model_dump(mode="json")}
         return Survey(layout, settled and not content.fits_in_head)
 
     def read(self, first: int, text: str) -> Output:
-        cells, positions, bad = _objects(first, text)
-        if bad:
-            yield Rejects("not a JSON object", bad)
-        if positions:
-            lines = pl.Series(positions)
+        faults = defaultdict[str, list[int]](list)
+        for cells, lines in _objects(first, text, faults):
             yield from _read(self._shape, self.settings, cells, lines, blank_is_missing=False)
+        yield from (Rejects(cause, lines) for cause, lines in faults.items())
 
 
-def _objects(first: int, text: str) -> tuple[pl.DataFrame, list[int], list[int]]:
-    """The lines as a table of text, their numbers, and the numbers of those left out."""
-    rows, positions, bad = [], [], []
+def _objects(
+    first: int, text: str, faults: defaultdict[str, list[int]]
+) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
+    """The lines as tables of text, with their numbers. Those left out are noted in `faults`."""
+    rows: dict[int, dict[str, str]] = {}
+    names: dict[str, str] = {}
+
+    def table() -> tuple[pl.DataFrame, pl.Series]:
+        cells = {name: [row.get(name) for row in rows.values()] for name in names}
+        return pl.DataFrame(cells, dict.fromkeys(names, pl.String)), pl.Series([*rows])
+
     for number, line in enumerate(text.split("\n")[:-1], first):
         try:
-            # Numbers stay as written, so that a time in nanoseconds keeps every digit.
-            parsed = json.loads(
-                line.rstrip(", "), parse_float=str, parse_int=str, parse_constant=str
-            )
-            fields = dict(_flattened(parsed)) if isinstance(parsed, dict) else None
-        except (ValueError, RecursionError):
-            fields = None
-        if fields:
-            rows.append(fields)
-            positions.append(number)
-        elif line.strip("[] \t"):
-            bad.append(number)
-    names = dict.fromkeys(name for row in rows for name in row)
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"the objects have more than the limit of {MOST_COLUMNS:,} fields")
-    columns = [pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names]
-    return pl.DataFrame(columns), positions, bad
+            if line.strip("[] \t"):
+                rows[number] = _fields(line)
+                names |= rows[number]
+        except BadMessage as fault:
+            faults[str(fault)].append(number)
+        # Where each object has fields of its own, the table grows with the square of the lines.
+        if len(rows) * len(names) > _CELLS_AT_ONCE:
+            yield table()
+            rows, names = {}, {}
+    if rows:
+        yield table()
+
+
+def _fields(line: str) -> dict[str, str]:
+    if len(line) > LONGEST_LINE:
+        raise BadMessage(TOO_LONG)
+    try:
+        # Numbers stay as written, so that a time in nanoseconds keeps every digit.
+        parsed = json.loads(line.rstrip(", "), parse_float=str, parse_int=str, parse_constant=str)
+    except (ValueError, RecursionError):
+        parsed = None
+    fields = dict(islice(_flattened(parsed), MOST_COLUMNS + 1)) if isinstance(parsed, dict) else {}
+    if not fields:
+        raise BadMessage("not a JSON object")
+    if len(fields) > MOST_COLUMNS:
+        raise BadMessage(f"an object with more than the limit of {MOST_COLUMNS:,} fields")
+    return fields
 
 
 def _flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in fields.items():
         if isinstance(value, dict | list):
             nested = value if isinstance(value, dict) else dict(enumerate(value))
-            yield from _flattened(nested, f"{prefix}{name}.")
+            yield from _flattened(nested, as_name(f"{prefix}{name}."))
         else:
             text = (
                 "NaN" if value is None else str(value).lower() if isinstance(value, bool) else value
             )
-            yield as_text(f"{prefix}{name}"), as_text(text)
+            yield as_name(f"{prefix}{name}"), as_text(text)
 
 
 class Parquet(WholeFile):
@@ -162,13 +182,6 @@ class Parquet(WholeFile):
 
 
 def _batches(data: bytes) -> Iterator[pl.DataFrame]:
-    """Doubles stay doubles, and every other type becomes the text that it would be in a CSV."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    from upriver.decode.parquet_batches import batches  # PyArrow's reader takes long to load.
 
-    try:
-        for batch in pq.ParquetFile(io.BytesIO(data)).iter_batches(_BATCH_ROWS):
-            frame = pl.DataFrame(pa.Table.from_batches([batch]).flatten())
-            yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"this is not a whole Parquet file ({error})") from error
+    return batches(data)

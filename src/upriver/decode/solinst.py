@@ -12,6 +12,9 @@ from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 
+MOST_TAGS = 5_000_000
+MOST_CHANNELS = 100
+
 
 class _Logs(TextTable):
     about_line = "^Serial"
@@ -33,6 +36,8 @@ class Solinst(Document):
         return b"<Body_xle" in head[:1024].replace(b"\0", b"")
 
     def sheets(self, data: bytes) -> Iterator[Sheet]:
+        if data.count(b"<") + data.count(b"=") > MOST_TAGS:
+            raise InputError(f"the XML has more than the limit of {MOST_TAGS:,} tags")
         try:
             # Decoded first, since older files are Latin-1 without saying so.
             root = ElementTree.fromstring(data.decode(encoding_of(data)).lstrip("\ufeff"))
@@ -45,6 +50,8 @@ class Solinst(Document):
             for element in root
             if element.tag.startswith("Ch") and element.tag.endswith("_data_header")
         }
+        if len(headers) > MOST_CHANNELS:
+            raise InputError(f"the file has more than the limit of {MOST_CHANNELS} channels")
         fields = ["Date", "Time", "ms", *headers]
         yield [
             ["Serial", root.findtext("Instrument_info/Serial_number", "")],

@@ -12,11 +12,14 @@ from upriver.decode.table.cells import finite, rejected, rows_of, trimmed
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.numbers import read_numbers
 from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Repeats
 from upriver.model.stations import AWSX_MISSING, STATION_TABLES, vivad_unit
 from upriver.model.table_rows import MARK, Heading, as_cells
 
 Cells = dict[str, pl.Series]
+
+LONGEST_ROW = 64 * 2**20
 
 _USUAL = r"^(19|20)[0-9-]{8}[ T][0-9:]{8}(\.[0-9]{1,6})?(Z|\+00)?$"
 _FACE = "%Y-%m-%d %H:%M:%S%.f"
@@ -88,6 +91,8 @@ class TableRows(Decoder):
     def _tables(self, data: bytes) -> Iterator[tuple[str, pl.DataFrame]]:
         """The lines that these bytes complete, with their numbers, for each heading in turn."""
         whole, ended, self._pending = (self._pending + data).rpartition(b"\n")
+        if len(self._pending) > LONGEST_ROW:
+            raise InputError("a row is longer than the limit of 64 MiB")
         if not ended:
             return
         text = pl.Series("text", [whole.decode(errors="replace")]).str.split("\n")[0]

@@ -3,13 +3,19 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, time, timedelta
+from itertools import islice
+from typing import Any
 
-from upriver.decode.document import Document, Sheet
+from upriver.decode.document import Document, Sheet, check_unpacked
 from upriver.model.errors import InputError
+from upriver.model.table_rows import MOST_COLUMNS
 
-LARGEST_UNPACKED = 2**30
+MOST_ROWS = 1_048_576  # as in Excel
+
+_ROWS_AT_ONCE = 256
 
 
 class Workbook(Document):
@@ -20,25 +26,41 @@ class Workbook(Document):
     def sheets(self, data: bytes) -> Iterator[Sheet]:
         import openpyxl
 
-        try:
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-            if unpacked > LARGEST_UNPACKED:
-                raise InputError("the workbook unpacks to more than the limit of 1 GiB")
-            # It warns of styles and extensions that it leaves out, none of which holds a value.
-            with warnings.catch_warnings(action="ignore"):
-                book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-                for sheet in book.worksheets:
-                    sheet.reset_dimensions()  # Some exporters get them wrong.
-                sheets = [
-                    [[_as_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
-                    for sheet in book.worksheets
-                ]
-        except InputError:
-            raise
-        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
-            raise InputError(f"this is not a whole Excel workbook ({error})") from error
-        return iter(sheets)
+        with _reading(), zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        return map(_rows, book.worksheets)
+
+
+def _rows(sheet: Any) -> Sheet:
+    sheet.reset_dimensions()  # Some exporters get them wrong.
+    rows = sheet.iter_rows(values_only=True)
+    for _ in range(0, MOST_ROWS + 1, _ROWS_AT_ONCE):
+        with _reading():
+            some = [*islice(rows, _ROWS_AT_ONCE)]
+        yield from map(_cells, some)
+        if not some:
+            return
+    raise InputError(f"a sheet has more than the limit of {MOST_ROWS:,} rows")
+
+
+def _cells(row: Sequence[object]) -> list[str]:
+    # A row that is coloured all the way across has cells out to the sheet's edge.
+    if len(row) > MOST_COLUMNS:
+        row = row[: max((n for n, cell in enumerate(row, 1) if cell is not None), default=0)]
+    return ["" if cell is None else _as_text(cell) for cell in row]
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        # It warns of styles and extensions that it leaves out, none of which holds a value.
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl checks little, so damage raises all kinds.
+        raise InputError(f"this is not a whole Excel workbook ({error!s:.200})") from error
 
 
 def _as_text(cell: object) -> str:
@@ -48,4 +70,4 @@ def _as_text(cell: object) -> str:
         return cell.isoformat()
     if cell == timedelta(days=1):
         return "24:00"
-    return "" if cell is None else str(cell)
+    return str(cell)

@@ -6,26 +6,29 @@ in a cell is escaped.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 MARK = "\\sql "  # No escape makes these characters, so no row starts with them.
 NULL = "\\N"
 SQLITE_FILE = b"SQLite format 3\0"  # how one starts
+MOST_COLUMNS = 10_000  # of any table
 
 _ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+_Names = Annotated[tuple[str, ...], Field(max_length=MOST_COLUMNS, fail_fast=True)]
 
 
 class Heading(BaseModel, frozen=True, defer_build=True):
     table: str
     preset: str | None = None
-    columns: tuple[str, ...]  # without those that have only ever been null
+    columns: _Names  # without those that have only ever been null
     time: str
     device: str | None = None
     long: tuple[str, str] | None = None  # the columns with a row's channel and its value
-    channels: tuple[str, ...] = ()  # of a wide table
+    channels: _Names = ()  # of a wide table
     system: int | None = None  # the one of WeeWX's unit systems that readings are to be in
     snapshot: int | None = None  # of an Iceberg table
     deleted: bool = False  # These rows are gone, and only the cells that name them are given.
@@ -41,6 +44,8 @@ class Heading(BaseModel, frozen=True, defer_build=True):
         named = {heading.time, heading.device or heading.time, *(heading.long or ())}
         if not named.union(heading.channels) <= set(heading.columns):
             raise ValueError("it names a column that it does not list")
+        if len(set(heading.columns)) < len(heading.columns):
+            raise ValueError("it lists a column twice")
         return heading
 
 

@@ -7,6 +7,7 @@ import charset_normalizer
 from upriver.model.errors import InputError
 
 GZIP = b"\x1f\x8b\x08"  # how a gzip file starts
+MOST_EXPANSION = 200  # of a compressed file; real ones shrink 3 to 50 times
 LARGEST_SETTINGS_FILE = 16 * 2**20
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from upriver.model.errors import InputError, nearest
@@ -34,14 +34,22 @@ _TIME = re.compile(
     r"(\d{4})-(\d\d?)-(\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?)? *(\S.*)?",
     re.I | re.A,
 )
-_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ns|us|ms|s|min|m|h|d|w) ?", re.A)
+_DURATION_PART = re.compile(r"(\d{1,30}(?:\.\d{1,30})?) ?(ns|us|ms|s|min|m|h|d|w) ?", re.A)
 _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-@cache
 def zone_name(text: str) -> str:
     """The one spelling of a zone: `UTC`, `UTC-05:00` or an IANA name."""
-    text = text.strip()
+    if (name := _zone_name(text := text.strip())) is None:
+        raise InputError(
+            f"{text!r} is not a time zone such as America/New_York or UTC-05:00"
+            + nearest(text, _iana_zones().values())
+        )
+    return name
+
+
+@lru_cache(256)
+def _zone_name(text: str) -> str | None:
     if text.upper() in ("Z", "UTC", "GMT"):
         return "UTC"
     if text.upper() in ABBREVIATIONS:
@@ -49,13 +57,12 @@ def zone_name(text: str) -> str:
     if (match := _OFFSET.fullmatch(text)) and int(match[2]) <= 14:
         size = int(match[2]) * HOUR + int(match[3] or 0) * MINUTE
         return offset_name(size if match[1] == "+" else -size)
-    known = {name.casefold(): name for name in available_timezones()}
-    if text.casefold() not in known:
-        raise InputError(
-            f"{text!r} is not a time zone such as America/New_York or UTC-05:00"
-            + nearest(text, known.values())
-        )
-    return known[text.casefold()]
+    return _iana_zones().get(text.casefold())
+
+
+@cache
+def _iana_zones() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones()}
 
 
 def offset_name(offset: int) -> str:
@@ -113,9 +120,11 @@ def parse_written(value: TimeLike) -> tuple[int, str | None]:
     midnight_after = (hour, minute, second) == (24, 0, 0)
     try:
         face = datetime(year, month, day, 0 if midnight_after else hour, minute, second)
-        zone = zone_name(match[8]) if match[8] else None
     except ValueError:
         raise refusal from None
+    zone = _zone_name(match[8]) if match[8] else None
+    if match[8] and not zone:
+        raise refusal
     if not FIRST_YEAR <= year <= LAST_YEAR:
         raise InputError(f"{text} is outside the years {FIRST_YEAR} to {LAST_YEAR}")
     fraction = int((match[7] or "").ljust(9, "0"))

@@ -18,6 +18,7 @@ from upriver.decode.message_parts import (
     BadMessage,
     Batch,
     Value,
+    as_name,
     as_text,
     as_value,
     flattened,
@@ -55,7 +56,7 @@ def _each_update(message: bytes, memory: Json) -> Iterator[tuple[str, Json, Mome
         context = delta.get("context") or "vessels.self"
         if not isinstance(context, str):
             raise BadMessage(_NOT_A_DELTA)
-        device = "" if context in ("vessels.self", "self", memory.get("self")) else as_text(context)
+        device = "" if context in ("vessels.self", "self", memory.get("self")) else as_name(context)
         for update in _objects(delta["updates"]):
             yield device, update, logged
 
@@ -78,14 +79,14 @@ def _note_hello(message: Json, memory: Json) -> None:
 
 def _source(update: Json) -> str:
     if isinstance(named := update.get("$source"), str):
-        return as_text(named)
+        return as_name(named)
     source = update.get("source")
     if not isinstance(source, dict):
-        return as_text(source) if isinstance(source, str) else ""
+        return as_name(source) if isinstance(source, str) else ""
     parts = (source.get("label"), source.get("talker") or source.get("src"))
     names = (str(part) for part in parts if isinstance(part, str | int))
     # GOSK puts its collector's URL in `src`, where others put a bus address.
-    return as_text(".".join(name for name in names if name and "://" not in name))
+    return as_name(".".join(name for name in names if name and "://" not in name))
 
 
 def _values(update: Json) -> Iterator[tuple[str, Value]]:
@@ -94,7 +95,7 @@ def _values(update: Json) -> Iterator[tuple[str, Value]]:
         if path == "" and isinstance(value, dict):
             yield from flattened(value)
         elif path and isinstance(path, str):
-            yield as_text(path), as_value(value)
+            yield as_name(path), as_value(value)
         else:
             raise BadMessage("a Signal K value without a path")
 

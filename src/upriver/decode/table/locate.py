@@ -11,9 +11,9 @@ from upriver.decode.table.clock import EPOCH, SINCE
 from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
 from upriver.model.errors import InputError
+from upriver.model.table_rows import MOST_COLUMNS
 
 SURVEYED_LINES = 1000
-MOST_COLUMNS = 10_000
 _SEPARATORS = (",", ";", "\t", "|", WIDE_SPACE, WHITESPACE)
 _HEADER_WITHIN = 8
 _JUDGED_CELLS = 24
@@ -64,6 +64,11 @@ class Located:
     separator: str = ","
 
 
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
+
+
 @lru_cache(maxsize=2**14)
 def is_value(cell: str) -> bool:
     return bool(cell) and (numbers.is_number(cell) or dates.is_date(cell) or dates.is_clock(cell))
@@ -101,8 +106,7 @@ def candidates(text: str) -> Iterator[Located]:
             length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
             row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
             row.indented = ahead[0].startswith(WIDE_SPACE * 4)
-            if len(row.cells) > MOST_COLUMNS:
-                raise InputError(f"the table has more than the limit of {MOST_COLUMNS:,} columns")
+            check_width(len(row.cells))
             if row.filled:
                 rows.append(row)
             index += length

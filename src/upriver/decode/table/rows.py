@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from upriver.decode.lines import LONGEST_LINE
 
 MOST_LINES_IN_A_CELL = 20
 WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
+
+_CELLS_AT_ONCE, _CELLS_A_LINE = 2**20, 8  # A line takes as much memory as that many cells.
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -82,9 +84,29 @@ def split_rows(
     *,
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
-) -> Rows:
+) -> Iterator[Rows]:
     """`fit` brings an irregular row to the right width, or gives None. Columns marked `numeric`
-    come back as numbers if every cell allows it."""
+    come back as numbers if every cell allows it. Only the last Rows has `undecided` lines."""
+    width, start = max(len(numeric), _CELLS_A_LINE), 0
+    # Short lines under a wide header would take many times their size.
+    if text.count("\n") * width > max(len(text), _CELLS_AT_ONCE):
+        count = max(_CELLS_AT_ONCE // width, 2 * MOST_LINES_IN_A_CELL)
+        while lines := re.compile(f"(?:.*+\n){{{count}}}+").match(text, start):
+            rows = _split(lines[0], first_line, separator, numeric, fit, True)
+            yield replace(rows, undecided="")
+            first_line += count - rows.undecided.count("\n")
+            start = lines.end() - len(rows.undecided)
+    yield _split(text[start:], first_line, separator, numeric, fit, more_may_follow)
+
+
+def _split(
+    text: str,
+    first_line: int,
+    separator: str,
+    numeric: Sequence[bool],
+    fit: Callable[[list[str]], list[str] | None],
+    more_may_follow: bool,
+) -> Rows:
     data = text.encode()
     width = len(numeric)
     ends, plain = _plain_lines(data, separator, width)

@@ -31,7 +31,7 @@ from upriver.decode.table.header import (
 )
 from upriver.decode.table.labels import plain_labels, tidy, told_apart
 from upriver.decode.table.locate import Located, Row
-from upriver.decode.table.rows import split_line, split_rows
+from upriver.decode.table.rows import Rows, split_line, split_rows
 from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -110,14 +110,15 @@ class TextTable(Decoder):
 
         def whole_column() -> Iterator[pl.Series]:
             for first, lines in all_lines(content, encoding):
-                yield split_rows(
+                for rows in split_rows(
                     lines,
                     first,
                     separator,
                     [False] * len(keys),
                     fit=lambda cells: (cells + [""] * len(keys))[: len(keys)],
                     more_may_follow=False,
-                ).columns[stamp]
+                ):
+                    yield rows.columns[stamp]
 
         hint = " ".join(header.units[stamp : stamp + 1])
         settled = settle_dates(shape, sample, settings, hint, whole_column)
@@ -257,6 +258,7 @@ class TextTable(Decoder):
         cells = split_line(line, self._layout.separator)
         if not any(cells) or any(map(dates.is_date, cells)):
             return None
+        locate.check_width(len(cells))
         header = Header(names=cells[: usual_width([Row(0, 0, cells)])], about=self._about)
         first = self._layout.header
         if header.names == first.names[: usual_width([Row(0, 0, first.names)])]:
@@ -296,9 +298,13 @@ class TextTable(Decoder):
             role.holds == "numbers" and role.decimal == "." and layout.shape.is_channel(label.key)
             for label, role in zip(labels, roles, strict=True)
         ]
-        rows = split_rows(
+        for rows in split_rows(
             text, first, layout.separator, numeric, fit=self._fit, more_may_follow=more_may_follow
-        )
+        ):
+            yield from self._take(rows)
+
+    def _take(self, rows: Rows) -> Output:
+        labels = self._table.labels
         self._lines.put_back(rows.undecided)
         if rows.too_long:
             yield Rejects(TOO_LONG, rows.too_long)

@@ -13,14 +13,13 @@ from upriver.decode.decoder import HEAD_BYTES, Decoder
 from upriver.decode.uploads import UPLOAD_MARK
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.table_rows import SQLITE_FILE
-from upriver.model.text import GZIP
+from upriver.model.text import GZIP, MOST_EXPANSION
 from upriver.store import Store
 from upriver.store.journal import SEGMENT_BYTES, Opener, Origin, Record, Stream
 from upriver.workspace.folder import SETTINGS, STORE
 from upriver.workspace.ingest.weewx import database_of, deliver_archive
 
-# Real logs shrink 3 to 50 times.
-_MOST_EXPANSION, _FREE_EXPANSION = 200, 64 * 2**20
+_FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
 # What a server's log is taken for, if its first weather upload comes late in it.
 _ANY_LOG = ("csv", "jsonl")
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
@@ -128,19 +127,20 @@ def _whole_lines(open_file: Opener) -> Iterator[bytes]:
             block = rest + block
             end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
             yield block[:end]
-            rest = block[end:]
+            if len(rest := block[end:]) > _LONGEST_CLEANED_LINE:
+                raise InputError("a line is longer than the limit of 64 MiB")
     yield rest
 
 
 class _BoundedGzip(gzip.GzipFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._limit = path.stat().st_size * _MOST_EXPANSION + _FREE_EXPANSION
+        self._limit = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(-1 if size is None else size)
         if self.tell() > self._limit:
-            message = f"it unpacks to over {_MOST_EXPANSION} times its size; unpack it first"
+            message = f"it unpacks to over {MOST_EXPANSION} times its size; unpack it first"
             raise InputError(message, file=self.name)
         return data
 

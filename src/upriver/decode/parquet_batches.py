@@ -1,0 +1,55 @@
+"""A Parquet file as frames of bounded size. A few bytes of it can stand for any number of cells."""
+
+import io
+from collections.abc import Iterator
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from upriver.decode.table.locate import check_width
+from upriver.model.errors import InputError
+from upriver.model.table_rows import as_cell
+
+MOST_CELLS = 1_000_000_000
+LARGEST_ROW_GROUP = 2**30  # unpacked
+MOST_TEXT = 256 * 2**20  # in one batch
+
+_BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
+
+
+def batches(data: bytes) -> Iterator[pl.DataFrame]:
+    """Doubles stay doubles, and every other type becomes the text that it would be in a CSV."""
+    try:
+        about = pq.read_metadata(io.BytesIO(data))
+        check_width(about.num_columns)
+        groups = [about.row_group(n) for n in range(about.num_row_groups)]
+        if any(group.total_byte_size > LARGEST_ROW_GROUP for group in groups):
+            raise InputError("a row group unpacks to more than the limit of 1 GiB")
+        chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+        if (cells := sum(chunk.num_values for chunk in chunks)) > MOST_CELLS:
+            raise InputError(f"the file has more than the limit of {MOST_CELLS:,} cells")
+        check_width(width := max(cells // max(about.num_rows, 1), 1))  # with the items of lists
+        names = about.schema.to_arrow_schema().names
+        coded = {c.path_in_schema for c in chunks if c.has_dictionary_page} & {*names}
+        coded -= {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
+        file = pq.ParquetFile(io.BytesIO(data), metadata=about, read_dictionary=[*coded])
+        for batch in file.iter_batches(min(_BATCH_ROWS, _BATCH_CELLS // width)):
+            frame = pl.DataFrame(_written_out(batch).flatten())
+            yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"this is not a whole Parquet file ({error})") from error
+
+
+def _written_out(batch: pa.RecordBatch) -> pa.Table:
+    """Texts that the file holds once for many rows are measured before they are copied."""
+    batch.validate(full=True)
+    columns, size = batch.columns, 0
+    for place, cells in enumerate(columns):
+        if pa.types.is_dictionary(cells.type):
+            size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
+            if size > MOST_TEXT:
+                raise InputError(f"{len(batch):,} rows hold more text than the limit of 256 MiB")
+            columns[place] = cells.dictionary_decode()
+    return pa.table(columns, batch.schema.names)
