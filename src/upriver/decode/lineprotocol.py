@@ -25,6 +25,7 @@ from upriver.decode.messages import MessageDecoder
 from upriver.decode.plain_points import PlainPoints
 from upriver.model.errors import InputError
 from upriver.model.readings import Repeats, Track
+from upriver.model.rows import constant
 from upriver.model.times import HOUR, MINUTE, SECOND
 
 PRECISIONS = {
@@ -32,6 +33,7 @@ PRECISIONS = {
 }  # fmt: skip
 MOST_LINES_IN_A_POINT = 1000
 LONGEST_SERIES_KEY = 4096
+_WORTH_KEEPING = range(2**14, 2**21)  # bytes
 
 _PRECISION = re.compile(rf"# precision=({'|'.join(PRECISIONS)})\r?")
 # A backslash escapes only the characters that would otherwise end a name.
@@ -75,8 +77,10 @@ def with_precision(body: bytes, precision: str) -> bytes:
 
 def bad_lines(body: bytes, precision: str = "ns") -> list[BadLine]:
     """The lines of a request's body that give no readings, counted from 1."""
-    points = _Points(_text(body).split("\n"), _unit(precision), complete=True)
-    return [BadLine(index + 1, point) for index, point in points if isinstance(point, str)]
+    stored = with_precision(body, precision)
+    first = 1 if stored is body else 0
+    others = _parse_body(stored).others
+    return [BadLine(index + first, point) for index, point in others if isinstance(point, str)]
 
 
 def _unit(precision: str) -> int:
@@ -210,6 +214,30 @@ class _Points:
                 return point
 
 
+class _Parsed(NamedTuple):
+    """Positions are the indices of lines."""
+
+    plain: Columns | None
+    others: list[tuple[int, Point | str]]
+
+    @classmethod
+    def of(cls, points: _Points) -> "_Parsed":
+        others = [*points]
+        return cls(points.plain.columns() if points.plain.is_plain.any() else None, others)
+
+
+def _parse_body(body: bytes) -> _Parsed:
+    """A request is parsed for its answer, and a moment later for its readings."""
+    return (_parse_once if len(body) in _WORTH_KEEPING else _parse_once.__wrapped__)(body)
+
+
+@lru_cache(2)
+def _parse_once(body: bytes) -> _Parsed:
+    lines = _text(body).split("\n")
+    stated = _PRECISION.fullmatch(lines[0])
+    return _Parsed.of(_Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True))
+
+
 class LineProtocol(MessageDecoder):
     repeats = Repeats.LAST_WINS
 
@@ -226,10 +254,7 @@ class LineProtocol(MessageDecoder):
             return self._read_file([_text(line) for line in messages], first, complete=False)
         gathered = _Gathered()
         for position, (body, arrival) in enumerate(zip(messages, arrivals, strict=True), first):
-            lines = _text(body).split("\n")
-            stated = _PRECISION.fullmatch(lines[0])
-            points = _Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True)
-            gathered.add(points, position, 0, arrival)
+            gathered.add(_parse_body(body), position, 0, arrival)
         return gathered.output()
 
     def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
@@ -238,7 +263,7 @@ class LineProtocol(MessageDecoder):
         stated = _PRECISION.fullmatch(lines[0]) if lines else None
         unit = PRECISIONS[stated[1]] if stated else self.memory.get("unit", 1)
         points = _Points(lines, unit, complete=complete, in_file=True)
-        gathered.add(points, first, 1, self.arrival)
+        gathered.add(_Parsed.of(points), first, 1, self.arrival)
         self.memory["unit"] = points.unit
         if points.done < len(lines):
             self.memory["held"] = [first + points.done, lines[points.done :]]
@@ -255,18 +280,19 @@ class _Gathered:
     def __init__(self) -> None:
         self._batch, self._parts = Batch(), list[Columns]()
 
-    def add(self, points: _Points, first: int, step: int, arrival: int) -> None:
+    def add(self, parsed: _Parsed, first: int, step: int, arrival: int) -> None:
         """A line's position is `first` plus `step` times its index."""
         rows: list[Reading] = []
-        for index, point in points:
+        for index, point in parsed.others:
             if isinstance(point, str):
                 self._batch.reject(first + step * index, point)
             else:
                 time = arrival if point.time is None else point.time
                 rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
-        if points.plain.is_plain.any():
-            both = Columns.merged([points.plain.columns(), *([Columns.of(rows)] if rows else [])])
-            self._parts.append(replace(both, position=first + step * both.position))
+        if parsed.plain:
+            both = Columns.merged([parsed.plain, *([Columns.of(rows)] if rows else [])])
+            lines = both.position + first if step else constant("position", first, len(both))
+            self._parts.append(replace(both, position=lines))
         else:
             self._batch.rows += [(first + step * n, time, track, v) for n, time, track, v in rows]
 

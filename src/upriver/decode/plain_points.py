@@ -4,10 +4,10 @@ It gives what the full parser would, ten times as fast, and leaves it every line
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from upriver.decode.columns import Columns
 from upriver.model.readings import Track
@@ -32,40 +32,70 @@ class PlainPoints:
         if len(lines) < _FEWEST_LINES:
             return
         text = pl.Series(lines, dtype=pl.String)
-        fits = text.str.contains(_PLAIN) & (text.str.len_bytes() <= _LONGEST_PLAIN_LINE)
-        self._lines = fits.arg_true().to_numpy().astype(np.int64)
-        keys, self._fields, stamps = text.filter(fits).str.splitn(" ", 3).struct.unnest()
-        key, distinct = _numbered(keys)
+        self._bytes = np.frombuffer("\n".join([*lines, ""]).encode(), np.uint8)
+        ends = np.flatnonzero(self._bytes == ord("\n"))
+        starts = np.append(0, ends[:-1] + 1)
+        fits = text.str.contains(_PLAIN).to_numpy() & (ends - starts <= _LONGEST_PLAIN_LINE)
+        if not fits.any():
+            return
+        self._lines, starts, ends = np.flatnonzero(fits), starts[fits], ends[fits]
+        # A plain line has two spaces, around its fields.
+        spaces = np.flatnonzero(self._bytes == ord(" "))
+        first = spaces.searchsorted(starts)
+        self._opens, self._closes = spaces[first], spaces[first + 1]
+        key, distinct = _numbered(self._cut(starts, self._opens))
         # Keys with their tags in another order are one device.
-        device, self._devices = _numbered(pl.Series([*map(device_of, distinct)], dtype=pl.String))
-        self._device = device[key]
+        devices: dict[str, int] = {}
+        device = [devices.setdefault(device_of(each), len(devices)) for each in distinct]
+        self._device, self._devices = np.array(device)[key], np.array([*devices], object)
+        stamps = self._cut(self._closes + 1, ends - (self._bytes[ends - 1] == ord("\r")))
         # One that does not fit in 64 bits is out of range too.
-        stamps = stamps.str.strip_suffix("\r").cast(pl.Int64, strict=False).fill_null(LATEST)
-        self._stamps, self._unit = stamps.to_numpy(), unit
-        is_known = np.array([*map(bool, self._devices)], np.bool_)
+        whole = pl.Series(stamps).cast(pl.Int64, strict=False).fill_null(LATEST)
+        self._stamps, self._unit = whole.to_numpy()[::2], unit
         in_range = (self._stamps > EARLIEST // unit) & (self._stamps < LATEST // unit)
-        self.is_plain[self._lines] = is_known[self._device] & in_range
+        self.is_plain[self._lines] = (self._device != devices.get("", -1)) & in_range
 
     def columns(self) -> Columns:
         """Each reading's position is the index of its line. There must be a plain line."""
-        taken = self.is_plain[self._lines]
-        fields = self._fields.filter(taken).str.split(",")
-        counts = fields.list.len().to_numpy()
-        names, numbers = fields.explode().str.splitn("=", 2).struct.unnest()
-        name, distinct = _numbered(names)
-        pairs = np.repeat(self._device[taken].astype(np.int64), counts) * len(distinct) + name
-        track, used = _numbered(pl.Series(pairs))
+        taken, data = self.is_plain[self._lines], self._bytes
+        marks = np.flatnonzero((data == ord(" ")) | (data == ord(",")) | (data == ord("=")))
+        # From a line's first space to its second, every other mark is a field's equals sign.
+        opens, closes = (marks.searchsorted(at[taken]) for at in (self._opens, self._closes))
+        counts = (closes - opens) // 2
+        earlier = counts.cumsum() - counts
+        signs = np.repeat(opens - 2 * earlier, counts) + np.arange(1, 2 * counts.sum(), 2)
+        before, equals, after = marks[signs - 1], marks[signs], marks[signs + 1]
+        name, names = _numbered(self._cut(before + 1, equals))
+        numbers = self._cut(equals + 1, after - (data[after - 1] > ord("9")))  # less `i` or `u`
+        track, pairs = _first_seen(np.repeat(self._device[taken] * len(names), counts) + name)
+        channels = np.array(names, object)[pairs % len(names)]
         return Columns(
             np.repeat(self._lines[taken], counts),
             np.repeat(self._stamps[taken] * self._unit, counts),
             track,
-            [Track(self._devices[n // len(distinct)], distinct[n % len(distinct)]) for n in used],
-            numbers.str.strip_chars_end("iu").cast(pl.Float64).to_numpy() + 0.0,
+            [*map(Track, self._devices[pairs // len(names)], channels)],
+            _cells(numbers.cast(pa.float64()), np.float64)[::2] + 0.0,
         )
 
+    def _cut(self, starts: Column, stops: Column) -> pa.Array:
+        """Parts of the text, uncopied. What lies between two of them is a null."""
+        edges, size = np.column_stack((starts, stops)), 2 * len(starts) - 1
+        buffers = (b"\x55" * (size // 8 + 1), edges, self._bytes)
+        return pa.Array.from_buffers(pa.large_string(), size, [*map(pa.py_buffer, buffers)])
 
-def _numbered(cells: pl.Series) -> tuple[Column, list[Any]]:
-    """Each cell's index among the distinct ones, which are in the order that they came."""
-    encoded = cells.to_arrow().dictionary_encode()
-    indices = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(cells))
-    return indices, encoded.dictionary.to_pylist()
+
+def _numbered(parts: pa.Array) -> tuple[Column, list[str]]:
+    """Each part's index among the distinct ones, which are in the order that they came."""
+    encoded = parts.dictionary_encode()
+    return _cells(encoded.indices, np.int32)[::2], encoded.dictionary.to_pylist()
+
+
+def _first_seen(numbers: Column) -> tuple[Column, Column]:
+    """The same for integers."""
+    given = pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
+    encoded = given.dictionary_encode()
+    return _cells(encoded.indices, np.int32), _cells(encoded.dictionary, np.int64)
+
+
+def _cells(array: pa.Array, dtype: type) -> Column:
+    return np.frombuffer(array.buffers()[1], dtype, len(array))

@@ -8,7 +8,7 @@ import numpy as np
 
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 
-_LONG_RUN = 256  # From here on, copying slices beats indexing.
+_LONG_RUN = 1024  # From here on, copying slices beats indexing.
 
 
 @dataclass(slots=True)

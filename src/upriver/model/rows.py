@@ -109,7 +109,7 @@ class Rows:
             rows = rows.nonzero()[0]
         return Rows(
             {
-                name: constant(name, column[0], len(rows)) if is_constant(column) else column[rows]
+                name: constant(name, column[0], len(rows)) if is_constant(column) else column.take(rows)
                 for name, column in self.__dict__.items()
             }
         )

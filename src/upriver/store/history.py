@@ -76,7 +76,7 @@ class History:
     def append(self, commit: Commit) -> None:
         alike = defaultdict[Span, list[int]](list)
         for track, spans in commit.changes.items():
-            for span in union(spans):
+            for span in spans if len(spans) == 1 else union(spans):
                 alike[span].append(track)
         # Most tracks of a tick change at about the same time, so those share one range.
         if commit.action == TICK and (

@@ -11,7 +11,7 @@ import numpy as np
 from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
-from upriver.store.packing import pack, unpack
+from upriver.store.packing import pack, unpack, unpacked_size
 
 _LARGEST_PACK = 2**20
 
@@ -152,6 +152,10 @@ class Messages:
         sql = "SELECT last FROM batches WHERE blob IS NULL ORDER BY last"
         for (last,) in self._database.rows(sql):
             [row] = self._database.rows("DELETE FROM batches WHERE last = ? RETURNING *", last)
+            if unpacked_size(row[-1]) >= _LARGEST_PACK // 4:  # It would shrink no further.
+                self._store_packed(runs.pop((row[2], row[3]), []))
+                self._database.insert("batches", (*row[:-2], self._blobs.put("raw", row[-1]), None))
+                continue
             (run := runs[row[2], row[3]]).append(self._batch(row))
             if sum(len(batch.data) for batch in run) >= _LARGEST_PACK:
                 self._store_packed(runs.pop((row[2], row[3])))
@@ -160,6 +164,8 @@ class Messages:
         self.unpacked = 0
 
     def _store_packed(self, run: list[Batch]) -> None:
+        if not run:
+            return
         columns = dict(zip(_COLUMNS, joined(run)[2:], strict=True))
         first, last = int(columns["numbers"][0]), int(columns["numbers"][-1])
         blob = self._blobs.put("raw", pack(columns))

@@ -16,23 +16,29 @@ _CODEC = pa.Codec("zstd", compression_level=1)
 
 def pack(columns: Mapping[str, Column], notes: Any = None) -> bytes:
     """Length and CRC-32, then compressed: a line of JSON, and each column's little-endian bytes."""
-    stored = {
-        name: np.diff(c, prepend=0) if c.dtype == np.int64 else c for name, c in columns.items()
-    }
+    stored = {name: _steps(c) if c.dtype == np.int64 else c for name, c in columns.items()}
     shapes = {
         name: (column.dtype.newbyteorder("<").str, len(column)) for name, column in stored.items()
     }
-    parts = (
-        column.astype(shapes[name][0], copy=False).tobytes() for name, column in stored.items()
-    )
+    parts = (np.ascontiguousarray(c, shapes[name][0]).data for name, c in stored.items())
     data = b"".join([json.dumps([shapes, notes]).encode(), b"\n", *parts])
     header = len(data).to_bytes(8, "little") + zlib.crc32(data).to_bytes(4, "little")
     return header + bytes(_CODEC.compress(data, asbytes=True))
 
 
+def _steps(column: Column) -> Column:
+    steps = column.copy()
+    steps[1:] -= column[:-1]
+    return steps
+
+
+def unpacked_size(packed: bytes) -> int:
+    return int.from_bytes(packed[:8], "little")
+
+
 def unpack(packed: bytes) -> tuple[dict[str, Column], Any]:
     try:
-        data = _CODEC.decompress(packed[12:], int.from_bytes(packed[:8], "little"), asbytes=True)
+        data = _CODEC.decompress(packed[12:], unpacked_size(packed), asbytes=True)
     except (OSError, MemoryError, OverflowError, pa.ArrowException):
         data = None
     if data is None or zlib.crc32(data).to_bytes(4, "little") != packed[8:12]:

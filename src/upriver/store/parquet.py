@@ -52,9 +52,9 @@ class Group(NamedTuple):
         stored = self.rows.value
         marked = stored if self.missing is None else np.where(self.missing, _MISSING, stored)
         rows = runs_of(self.rows.replace(value=marked), firsts, counts)
-        factors = np.repeat([0 if d is None else 10.0**d for d in decimals], counts)
-        numbers = rows.value.view(np.float64).copy()
-        np.divide(rows.value, factors, out=numbers, where=(factors > 0) & (rows.value != _MISSING))
+        numbers = rows.value / np.repeat([10.0 ** (places or 0) for places in decimals], counts)
+        as_bits = np.repeat([places is None for places in decimals], counts)
+        np.copyto(numbers, rows.value.view(np.float64), where=as_bits | (rows.value == _MISSING))
         return rows.replace(value=numbers)
 
 
@@ -79,7 +79,7 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         if all(_is_all(rows.columns[name], stored[0].columns[name][0]) for rows in stored)
     }
     names = [name for name in COLUMNS if name not in constants]
-    schema = pa.schema((name, _TYPES.get(name, pa.int64())) for name in names)
+    schema = pa.schema(pa.field(n, _TYPES.get(n, pa.int64()), n in ("value", "text")) for n in names)
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
@@ -91,6 +91,7 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
+        write_batch_size=_SHARED_GROUP,
     ) as writer:
         writer.add_key_value_metadata({"constants": json.dumps(constants, sort_keys=True)})
         for rows in stored:
@@ -100,16 +101,16 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
 
 
 def read_group(source: bytes | Path, row_group: int) -> Group:
-    opened = pa.BufferReader(source) if isinstance(source, bytes) else source
-    metadata = pq.read_metadata(opened)
-    columns = json.loads(metadata.metadata[b"constants"])
-    words = [] if "note" in columns else ["note"]
-    options = {"metadata": metadata, "read_dictionary": words, "page_checksum_verification": True}
-    with pq.ParquetFile(opened, **options) as file:
+    with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as opened:
+        metadata = pq.read_metadata(opened)
+        columns = json.loads(metadata.metadata[b"constants"])
+        words = [] if "note" in columns else ["note"]
+        checked = {"page_checksum_verification": True, "pre_buffer": False}
+        file = pq.ParquetFile(opened, metadata=metadata, read_dictionary=words, **checked)
         table = file.read_row_group(row_group, use_threads=False)
     missing = None
-    for name in table.column_names:
-        array = table[name].combine_chunks()
+    for name, chunks in zip(table.column_names, table.columns, strict=True):
+        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         if name == "note":
             numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
             columns[name] = numbers[_numbers(array.indices, np.int32)]
