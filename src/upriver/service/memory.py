@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
 def keep_small() -> None:
@@ -18,4 +18,6 @@ def keep_small() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_ARENA_MAX, 1)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**18)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**20)
+        # A tick's arrays are used again by the next; fresh pages would cost it a quarter more.
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**23)
