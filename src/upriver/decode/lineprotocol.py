@@ -10,7 +10,7 @@ import numpy as np
 
 from upriver.decode.columns import Columns, Reading
 from upriver.decode.decoder import Output, Readings
-from upriver.decode.lines import LONGEST_LINE
+from upriver.decode.lines import LONGEST_LINE, TOO_LONG
 from upriver.decode.message_parts import (
     FALSE,
     TRUE,
@@ -132,7 +132,7 @@ def _bare_value(text: str) -> Value:
 
 def _point(text: str, unit: int) -> Point:
     if len(text) > LONGEST_LINE:
-        raise BadMessage("a line longer than the limit of 1 MiB")
+        raise BadMessage(TOO_LONG)
     if not (key := _KEY.match(text)):
         raise BadMessage("no fields")
     if len(key[1]) > LONGEST_SERIES_KEY:

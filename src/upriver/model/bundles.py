@@ -77,7 +77,7 @@ class Bundle:
 
     @property
     def stops(self) -> Column:
-        return self.rows.time[self.edges[1:] - 1] + 1
+        return self.rows.time.take(self.edges[1:] - 1) + 1
 
     def of_track(self, track: int) -> Rows:
         index = self.tracks.searchsorted(track)

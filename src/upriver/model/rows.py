@@ -109,7 +109,9 @@ class Rows:
             rows = rows.nonzero()[0]
         return Rows(
             {
-                name: constant(name, column[0], len(rows)) if is_constant(column) else column.take(rows)
+                name: constant(name, column[0], len(rows))
+                if is_constant(column)
+                else column.take(rows)
                 for name, column in self.__dict__.items()
             }
         )
@@ -178,26 +180,27 @@ class Rows:
 
     def to_frame(self) -> pl.DataFrame:
         used = self.note[:1] if is_constant(self.note) else np.flatnonzero(np.bincount(self.note))
-        legend = pl.DataFrame(map(notes.words_of, used.tolist()), _WORDS, orient="row")
+        legend = zip(_WORDS.items(), *map(notes.words_of, used.tolist()), strict=True)
+        words = [pl.Series(name, cells, dtype) for (name, dtype), *cells in legend]
         if len(used) > 1:
-            legend = legend[used.searchsorted(self.note)]
+            places = pl.Series(used.searchsorted(self.note))
+            words = [column.gather(places) for column in words]
         elif len(used):
-            legend = pl.select(
-                pl.repeat(c[0], len(self), dtype=c.dtype).alias(c.name) for c in legend
-            )
-        frame = pl.DataFrame(
+            words = [column.new_from_index(0, len(self)) for column in words]
+        texts = self.text.tolist() if self.has_text else None
+        return pl.DataFrame(
             [
                 pl.Series("time", np.ascontiguousarray(self.time)),
                 pl.Series("value", np.ascontiguousarray(self.value), nan_to_null=True),
+                pl.Series("text", texts, pl.String) if texts else _NO_TEXT.clear(len(self)),
                 pl.Series("flag", np.ascontiguousarray(self.flag)),
-                *legend,
+                *words,
             ]
         )
-        text = pl.Series(self.text.tolist(), dtype=pl.String) if self.has_text else None
-        return frame.with_columns(text=pl.lit(text, pl.String)).select(*VALUES)
 
 
 _NONE = np.array(None)
+_NO_TEXT = pl.Series("text", [], pl.String)
 _WORDS = pl.Schema({name: VALUES[name] for name in notes.Words._fields})
 
 NO_ROWS = Rows.of(np.empty(0, np.int64))

@@ -139,6 +139,10 @@ class Chunks:
 
     def has_rows(self, level: Level, track: int, as_of: int | None = None) -> bool:
         if as_of is not None:
+            sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND from_commit <= ?
+                     AND live_rows = rows LIMIT 1"""
+            if self._database.one(sql, level, track, as_of):
+                return True
             spans = (Span(*extent[:2]) for extent in self.extents(level, track, ALWAYS, as_of))
             return any(len(self.read(level, track, span, as_of)) for span in spans)
         sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND live_rows

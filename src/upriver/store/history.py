@@ -88,10 +88,13 @@ class History:
         row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
         self._database.insert("commits", (*row, json.dumps(changes)))
 
-    def commit(self, number: int) -> Commit:
+    def existing(self, number: int) -> int:
         if not 0 < number <= self.head():
             raise NotFoundError(f"there is no commit {number}; the latest is {self.head()}")
-        return self.commits(number - 1, number)[0]
+        return number
+
+    def commit(self, number: int) -> Commit:
+        return self.commits(number - 1, self.existing(number))[0]
 
     def commits(self, after: int, through: int) -> list[Commit]:
         rows = self._database.rows("SELECT * FROM commits WHERE id > ? AND id <= ?", after, through)

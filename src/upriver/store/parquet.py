@@ -79,7 +79,9 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         if all(_is_all(rows.columns[name], stored[0].columns[name][0]) for rows in stored)
     }
     names = [name for name in COLUMNS if name not in constants]
-    schema = pa.schema(pa.field(n, _TYPES.get(n, pa.int64()), n in ("value", "text")) for n in names)
+    schema = pa.schema(
+        pa.field(n, _TYPES.get(n, pa.int64()), n in ("value", "text")) for n in names
+    )
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,

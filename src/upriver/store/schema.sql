@@ -11,7 +11,6 @@ CREATE TABLE commits (
     run TEXT,
     changes TEXT NOT NULL  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
 ) STRICT;
-CREATE INDEX commits_by_time ON commits (time);
 CREATE INDEX live_starts ON commits (id) WHERE action = 'serve';
 
 -- Older commits of the live service, which makes up to ten a second.
@@ -21,7 +20,6 @@ CREATE TABLE commit_packs (
     first_time INTEGER NOT NULL,
     data BLOB NOT NULL
 ) STRICT;
-CREATE INDEX commit_packs_by_time ON commit_packs (first_time);
 
 -- A lineage is packed JSON, since a fleet's repeats itself for each device.
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;

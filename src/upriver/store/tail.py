@@ -11,7 +11,7 @@ import numpy as np
 from upriver.model.bundles import Bundle
 from upriver.model.notes import Words, number_of, words_of
 from upriver.model.readings import LEVELS, Level
-from upriver.model.rows import COLUMNS, NO_ROWS, Rows, is_constant
+from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import END
 from upriver.store.database import Database
 from upriver.store.packing import pack, unpack
@@ -179,7 +179,7 @@ class Tail:
 
 def _packed(added: dict[Level, Bundle], cuts: Cuts) -> bytes:
     """A column that holds one value is stored as one cell."""
-    columns, about = {}, {}
+    columns, about = dict[str, Column](), {}
     for level, bundle in added.items():
         if len(rows := bundle.rows):
             own = {name: rows.columns[name] for name in _NUMERIC}

@@ -149,7 +149,7 @@ class Verbs:
         if as_of is None:
             return None
         if isinstance(as_of, int) or (isinstance(as_of, str) and as_of.strip().isdecimal()):
-            return int(as_of) and self._store.history.commit(int(as_of)).id
+            return int(as_of) and self._store.history.existing(int(as_of))
         return self._store.history.commit_at(times.parse_time(as_of, zone, end_of_day=True))
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from io import BytesIO
 
 import polars as pl
@@ -41,17 +42,26 @@ def as_text(name: str) -> pl.Expr:
     return pl.when(is_formula).then("'" + cell).otherwise(cell).alias(name)
 
 
+def _may_hold_formulas(column: pl.Series) -> bool:
+    return column.dtype == pl.String and column.null_count() < len(column)
+
+
 def as_csv(frames: Frames, zone: str) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     for index, frame in enumerate(frames):
         frame = _without_json_column(frame)
-        frame = frame.with_columns(as_text(c.name) for c in frame if c.dtype == pl.String)
+        frame = frame.with_columns(as_text(c.name) for c in frame if _may_hold_formulas(c))
         for value, text in _text_pairs(frame).items():
             frame = frame.with_columns(pl.coalesce(pl.col(value).cast(pl.String), text)).drop(text)
-        if index == 0:
-            names = pl.DataFrame({"name": frame.columns}).select(as_text("name")).transpose()
-            yield names.write_csv(include_header=False).encode()
-        yield with_text_times(frame, zone).write_csv(include_header=False).encode()
+        header = b"" if index else _header(tuple(frame.columns))
+        with_text_times(frame, zone).write_csv(rows := BytesIO(), include_header=False)
+        yield header + rows.getvalue()
+
+
+@lru_cache(16)
+def _header(names: tuple[str, ...]) -> bytes:
+    row = pl.DataFrame({"name": names}).select(as_text("name")).transpose()
+    return row.write_csv(include_header=False).encode()
 
 
 def heads_of(frame: pl.DataFrame) -> list[str]:
