@@ -180,8 +180,7 @@ class Rows:
 
     def to_frame(self) -> pl.DataFrame:
         used = self.note[:1] if is_constant(self.note) else np.flatnonzero(np.bincount(self.note))
-        legend = zip(_WORDS.items(), *map(notes.words_of, used.tolist()), strict=True)
-        words = [pl.Series(name, cells, dtype) for (name, dtype), *cells in legend]
+        words = _legend(tuple(used.tolist()))
         if len(used) > 1:
             places = pl.Series(used.searchsorted(self.note))
             words = [column.gather(places) for column in words]
@@ -197,6 +196,11 @@ class Rows:
                 *words,
             ]
         )
+
+
+@lru_cache(maxsize=64)
+def _legend(used: tuple[int, ...]) -> list[pl.Series]:
+    return pl.DataFrame(map(notes.words_of, used), _WORDS, orient="row").get_columns()
 
 
 _NONE = np.array(None)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
@@ -20,7 +20,7 @@ from upriver.model.times import format_time
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.query.file_formats import ENCODERS
+from upriver.workspace.query.file_formats import ENCODERS, Frames
 from upriver.workspace.query.verbs import QueryOptions
 
 LONGEST_PAGE = 1_000_000
@@ -46,13 +46,13 @@ TABLE: dict[int | str, dict[str, Any]] = {
 }
 
 
-def table_reply(frames: Iterator[pl.DataFrame], format: Format, zone: str, name: str) -> Response:
+def table_reply(frames: Frames, format: Format, zone: str, name: str) -> Response:
+    """A list of frames is encoded here and now, and anything else as it is sent."""
     saved_as = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
-    return StreamingResponse(
-        ENCODERS[format](frames, zone),
-        headers={} if format == "json" else saved_as,
-        media_type=_MEDIA_TYPES[format],
-    )
+    about = {} if format == "json" else saved_as, _MEDIA_TYPES[format]
+    if isinstance(frames, list):
+        return Response(b"".join(ENCODERS[format](frames, zone)), 200, *about)
+    return StreamingResponse(ENCODERS[format](frames, zone), 200, *about)
 
 
 @dataclass
@@ -76,12 +76,6 @@ class _Reading:
             else:
                 self.is_finished = True
         return pl.concat(found)
-
-
-class _Opening(NamedTuple):
-    commit: int
-    zone: str
-    rows: pl.DataFrame
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
@@ -117,13 +111,24 @@ def routes(workspaces: Workspaces) -> APIRouter:
         )  # fmt: skip
         reading, loop = _Reading(device, channel or [], options), asyncio.get_running_loop()
 
-        def begin(workspace: Workspace) -> _Opening:
+        def answer(workspace: Workspace) -> Response:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
-            options["as_of"] = commit
+            options["as_of"], zone = commit, workspace.zone(device, timezone)
             rows = reading.rows(
                 workspace, resume and min(max(resume, BEGINNING), END), (limit or 0) + 1
             )
-            return _Opening(commit, workspace.zone(device, timezone), rows)
+            has_more = limit is not None and len(rows) > limit
+            if has_more:
+                rows = rows.filter(_last_time(rows[:limit]) >= _TIME)
+            # Streaming costs more than a short answer does.
+            is_short = (limit or reading.is_finished) and len(rows) < _FEWEST_ROWS
+            frames = [rows] if is_short else iter([rows]) if limit else whole(rows)
+            reply = table_reply(frames, format, zone, "values")
+            reply.headers["Upriver-Commit"] = str(commit)
+            if has_more:
+                url = request.url.include_query_params(page=f"{commit}_{_last_time(rows) + 1}")
+                reply.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
+            return reply
 
         def whole(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
             """Runs in the thread that encodes the reply."""
@@ -137,17 +142,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 if len(rows):
                     yield rows.select(columns)  # A logger's later file may reorder them.
 
-        commit, zone, rows = await workspaces.call(request, begin)
-        if limit is None:
-            reply = table_reply(whole(rows), format, zone, "values")
-        else:
-            shown = rows.filter(_last_time(rows[:limit]) >= _TIME) if len(rows) else rows
-            reply = table_reply(iter([shown]), format, zone, "values")
-            if len(rows) > limit:
-                url = request.url.include_query_params(page=f"{commit}_{_last_time(shown) + 1}")
-                reply.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
-        reply.headers["Upriver-Commit"] = str(commit)
-        return reply
+        return await workspaces.call(request, answer)
 
     return router
 
