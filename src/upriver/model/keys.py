@@ -66,4 +66,5 @@ def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFau
     if cause := problem.get("ctx", {}).get("error"):
         return KeyFault(f"`{key}`: {cause}" if key else str(cause), key)
     message = problem["msg"].replace("Input should", "it should").replace("Tuple", "the list")
+    message = message.replace("a valid tuple", "a list in square brackets")
     return KeyFault(f"`{key}` is {problem['input']!r:.200}, but {message}", key)

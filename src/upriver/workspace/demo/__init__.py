@@ -14,7 +14,7 @@ from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.workspace import Workspace, folder
 from upriver.workspace.base import store_of
 from upriver.workspace.demo.earthquake import add_earthquake
-from upriver.workspace.demo.instruments import INSTRUMENTS, METER, STATION, URL, VESSEL
+from upriver.workspace.demo.instruments import INSTRUMENTS, METER, STATION, URL, VESSEL, passage
 from upriver.workspace.folder import PathName
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def create_demo(path: PathName) -> Workspace:
     if Path(path).exists() and any(Path(path).iterdir()) and not files.is_dir():
         raise InputError(f"{path} is not empty; simulated data goes into a folder of its own")
     files.mkdir(parents=True, exist_ok=True)
-    for name, text in {"buoy.dat": _buoy(), "rules.toml": _RULES}.items():
+    for name, text in {"buoy.dat": _buoy(), "passage.log": passage(), "rules.toml": _RULES}.items():
         (files / name).write_bytes(text.encode())
     workspace = Workspace(folder.create(path), author="demo")
     _listen(workspace)

@@ -81,7 +81,20 @@ def _vessel(time: int) -> list[str]:
         f"GPRMC,{clock:%H%M%S},A,{place},{knots:.1f},{course:.1f},{clock:%d%m%y},,,A",
         f"SDDPT,{depth:.1f},",
     )
-    return [f"${body}*{checksum(body.encode()):02X}\r\n" for body in bodies]
+    return [*map(_sentence, bodies)]
+
+
+def passage() -> str:
+    """A log of two hours under way, in which the sounder loses the bottom now and then."""
+    start = times.parse_time("2025-06-07T10:00Z")
+    said = [_vessel(time) for time in range(start, start + 2 * HOUR, 10 * SECOND)]
+    for lines in said[50::100]:
+        lines[1] = _sentence("SDDPT,0.0,")
+    return "".join(line for lines in said for line in lines)
+
+
+def _sentence(body: str) -> str:
+    return f"${body}*{checksum(body.encode()):02X}\r\n"
 
 
 def _degrees(angle: float, digits: int) -> str:

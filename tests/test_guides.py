@@ -1,0 +1,70 @@
+"""The guides for boats, weather stations and hazards give what they promise."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import polars as pl
+import pytest
+from helpers import ROOT
+
+from upriver.workspace import Workspace
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / name).read_text("utf_8"), re.S)
+
+
+@pytest.fixture
+def follow(cli, monkeypatch):
+    """Runs a guide's commands, Upriver's in this process. Returns what the last one printed."""
+
+    def run(name, folder, address=""):
+        monkeypatch.chdir(folder)
+        script = "".join(blocks(name, "sh")).replace("http://127.0.0.1:3000", address)
+        variables = ""
+        for line in script.replace("\\\n", "").splitlines():
+            program, *words = shlex.split(line)
+            if "=" in program:
+                variables += f"{line}\n"
+            elif program == "cd":
+                monkeypatch.chdir(*words)
+            elif program == "upriver":
+                cli.folder = Path.cwd()
+                printed = cli(*words).out
+            else:
+                printed = subprocess.check_output(["bash", "-c", variables + line], text=True)
+        return printed
+
+    return run
+
+
+def test_the_boat_guide_gives_a_logbook_and_a_track(follow, tmp_path):
+    follow("boat.md", tmp_path)
+    logbook = pl.read_csv("logbook.csv")
+    assert logbook["navigation.speedOverGround (GP)_unit"].to_list() == ["knot"] * 4
+    assert Path("passage.gpx").read_text().count("<trkpt") == 720
+    with Workspace() as boat:
+        depths = boat.query("self", "environment.depth.*")
+    assert depths.filter(flag=4)["value"].to_list() == [0] * 7
+
+
+def test_the_station_guide_gives_daily_rain_and_files_for_apps(
+    follow, workspace, serve, monkeypatch
+):
+    monkeypatch.setenv("GARDEN_SECRET", "change-this")
+    served = serve(workspace, *blocks("stations.md", "toml"))
+    assert '"svalue": 4.4704' in follow("stations.md", workspace.path, served.url)
+    assert pl.read_csv("rain.csv")["value"].to_list() == [12.7]
+
+
+def test_the_hazard_guide_gives_a_report_and_a_second_version(follow, tmp_path, cli):
+    follow("response.md", tmp_path)
+    assert "Simulated island" in Path("quake/report.html").read_text("utf_8")
+    assert cli("hazard", "show", "simulated", "--json").json["impact"]["fatality_model"] == "pager"
+
+
+def test_a_span_typed_without_brackets_is_told_of_them(cli):
+    rule = ["check", "--test", "gross_range", "--fail-span", "0.3,200"]
+    assert "a list in square brackets" in cli("rules", "add", *rule, code=1).err
