@@ -107,6 +107,8 @@ def test_own_template(exposure):
         ("{{ ('{0.__class__}' | attr('format'))(summary) }}", "unsafe"),
         ("{{ alert_levels.clear() }}", "unsafe"),
         ("{% include 'upriver.toml' %}", "no loader"),
+        ("{{ title[0] * 10**9 }}", "more than the limit"),
+        ("{{ title[0] * 33000000 }}", "limit of 32,000,000 characters"),
     ):
         with pytest.raises(InputError, match=cause):
             hazards.render_report(impact, broken)

@@ -5,8 +5,9 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from upriver.collect import resending
 from upriver.collect.listing import Version
@@ -31,7 +32,12 @@ class Upload:
         self.name, self.closed, self.size = str(target), False, 0
         self.refusal: OSError | InputError | None = None
         self.began_at = _version(target)
-        self._limit, self._file = limit, waiting.open("xb")
+        self._limit = limit
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        """Only once bytes come: the library forgets an upload whose connection never does."""
+        return self.path.open("xb")
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
@@ -56,7 +62,8 @@ class Upload:
     def close(self) -> None:
         self.closed = True
         with suppress(OSError):
-            self._file.close()
+            if "_file" in vars(self):
+                self._file.close()
         self.path.unlink(missing_ok=True)
 
 

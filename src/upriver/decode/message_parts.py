@@ -108,6 +108,7 @@ def _finite(text: str) -> float | None:
 
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 LONGEST_NAME = 255
+MOST_UNFINISHED = 64
 
 
 def parse_json(message: bytes) -> Any:
@@ -172,7 +173,7 @@ def mostly(head: bytes, fits: Callable[[bytes], object]) -> bool:
     return 2 * sum(bool(fits(line)) for line in lines) >= max(len(lines), 1)
 
 
-def make_room(waiting: Json, most: int) -> None:
+def make_room(waiting: Json, most: int = MOST_UNFINISHED) -> None:
     """Drops the oldest of some unfinished messages, each a list that starts with its time."""
     if len(waiting) >= most:
         del waiting[min(waiting, key=lambda key: (waiting[key][0], key))]

@@ -34,15 +34,18 @@ _CELLS_AT_ONCE = 2**21
 
 def _survey(batches: Iterator[pl.DataFrame], settings: FormatSettings) -> tuple[Shape, bool]:
     first = next(batches, pl.DataFrame())
-    sample = {c.name: c.head(SURVEYED_LINES).cast(pl.String).fill_null("").to_list() for c in first}
+    sample = {
+        name: cells.alias("").head(SURVEYED_LINES).cast(pl.String).fill_null("").to_list()
+        for name, cells in first.to_dict().items()
+    }
     shape = find_shape(sample, settings)
     if shape is None:
         raise InputError("found no field with a time; if there is one, name it with --time-column")
     stamp = next(iter(shape.clock.parts.values()))
 
     def whole_column() -> Iterator[pl.Series]:
-        yield first[stamp]
-        yield from (batch[stamp] for batch in batches if stamp in batch.columns)
+        yield first[stamp].alias("")
+        yield from (batch[stamp].alias("") for batch in batches if stamp in batch.columns)
 
     return shape, settle_dates(shape, sample, settings, "", whole_column)
 

@@ -10,6 +10,7 @@ from upriver.decode.table.header import Header
 from upriver.decode.table.locate import Located
 from upriver.decode.table.shape import Label, Shape
 from upriver.decode.table.text import TextTable
+from upriver.model.errors import InputError
 
 _ABOUT_THE_LOGGER = {"type", "site", "logger", "deployment", "deployed_at", "uid", "uuid", "time.h"}
 
@@ -35,20 +36,21 @@ class Rriv(TextTable):
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
     ) -> Output:
-        cells = pl.DataFrame(columns)
+        if not {"type", "time.s"} <= columns.keys():
+            raise InputError("this is not an RRIV logger's file: it lacks `type` or `time.s`")
+        cells = {key: column.alias("") for key, column in columns.items()}
         # The firmware prints milliseconds without padding: `.5` is 5 ms.
-        seconds, milliseconds = (pl.col("time.s").str.extract(p) for p in (r"^([^.]*)", r"\.(\d+)"))
-        cells = cells.with_columns(seconds + "." + milliseconds.fill_null("").str.pad_start(3, "0"))
+        stamps = cells["time.s"].cast(pl.String)
+        seconds, milliseconds = (stamps.str.extract(p) for p in (r"^([^.]*)", r"\.(\d+)"))
+        cells["time.s"] = seconds + "." + milliseconds.fill_null("").str.pad_start(3, "0")
         for name in columns:
-            raw = name.removesuffix("cal") + "raw"
-            if name.endswith("cal") and raw in columns and columns[raw].dtype == pl.String:
-                failed = pl.col(raw).str.strip_chars() == "Error"
-                cells = cells.with_columns(
-                    pl.when(failed).then(pl.lit("Error")).otherwise(pl.col(name)).alias(name)
-                )
+            raw = cells.get(name.removesuffix("cal") + "raw")
+            if name.endswith("cal") and raw is not None and raw.dtype == pl.String:
+                failed = raw.str.strip_chars().eq_missing("Error")
+                cells[name] = cells[name].cast(pl.String).set(failed, "Error")
 
         serial = columns.get("uid", columns.get("uuid", pl.Series([None])))[0]
-        is_summary = (columns["type"] == "summary").fill_null(False)
+        is_summary = cells["type"].cast(pl.String).eq_missing("summary")
         # A summary is the mean of the burst before it, not one more reading.
         for suffix, chosen in (("", ~is_summary), (" (summary)", is_summary)):
             if chosen.any():
@@ -56,5 +58,5 @@ class Rriv(TextTable):
                     label.model_copy(update={"channel": label.channel + suffix, "serial": serial})
                     for label in table.labels
                 ]
-                rows = cells.filter(chosen).to_dict()
+                rows = {key: column.filter(chosen) for key, column in cells.items()}
                 yield from replace(table, labels=labels).read(positions.filter(chosen), rows)

@@ -187,7 +187,7 @@ def _joined(f: Fields, key: str, memory: Json, now: int) -> bytes | None:
         payload = earlier.encode() + payload
     if part == total:
         return payload
-    make_room(waiting, 64)
+    make_room(waiting)
     waiting[key] = [now, part + 1, payload.decode()]
     return None
 

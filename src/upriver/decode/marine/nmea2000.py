@@ -99,7 +99,7 @@ def _joined(packet: Packet, memory: Json, now: int) -> bytes | None:
         return data[:length]
     if len(packet.data) != 8:
         raise BadMessage("a message that is cut short")
-    make_room(waiting, 64)
+    make_room(waiting)
     waiting[key] = [now, index + 1, length, data.hex()]
     return None
 

@@ -34,7 +34,8 @@ class Table:
 
     def read(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
         """Columns are by key, and hold text or, if already parsed, numbers."""
-        columns = {key: trimmed(cells) for key, cells in columns.items()}
+        # Polars would take a series' name such as `^a$` for a pattern.
+        columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
         written, offset = self.shape.clock.read(columns)
         channels = [
             self._parse(label, position, columns[label.key])

@@ -44,13 +44,14 @@ def told_apart(labels: list[Label]) -> list[Label]:
     names = Counter(label.channel for label in labels)
     serials = Counter((label.channel, label.serial) for label in labels)
     keys: set[str] = set()
+    latest: dict[str, int] = {}
     for label in labels:
         by_serial = names[label.channel] > 1 and serials[label.channel, label.serial] == 1
         if by_serial and label.serial:
             label.source = label.serial
         key, number = label.key, 1
         while label.key in keys:
-            number += 1
+            number = latest[key] = latest.get(key, 1) + 1
             label.key = f"{key} ({number})"
         keys.add(label.key)
         if number > 1 and not label.source:

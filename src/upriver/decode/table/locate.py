@@ -172,7 +172,7 @@ def _around(
         first = next(n for n in range(header + 1, start + 1) if n == start or _has_numbers(rows[n]))
         # Until the next header, which may have other columns.
         heading = rows[header].cell(anchor)
-        end = next((r.line for r in rows[start:] if heading and heading in r.cells), None)
+        end = next((r.line for r in rows[start + 1 :] if heading and heading in r.cells), None)
         data = [row for row in data if end is None or row.line < end]
         return Located(rows[:header], rows[header], rows[header + 1 : first], data)
     return None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from upriver.model.errors import InputError
+from upriver.model.expressions import LONGEST_EXPRESSION
 
 _CELL = r"\w+\[[^\[\]]*?,\s*(?:maintenance_cols|['\"](?P<quoted>[^'\"`]+)['\"])\s*\](?:\[Time\])?"
 _DOLLAR = r"\w+\$(?P<named>[\w.]+)(?:\[Time\])?"
@@ -18,6 +19,11 @@ _WORDS = {
 }  # fmt: skip
 
 
+def _check_length(fragment: str) -> None:
+    if len(fragment) > LONGEST_EXPRESSION:
+        raise InputError(f"the R code is longer than {LONGEST_EXPRESSION} characters")
+
+
 def expression(fragment: str, resolve: Callable[[str], str]) -> str:
     def rewrite(token: re.Match[str]) -> str:
         if token["column"]:
@@ -27,11 +33,13 @@ def expression(fragment: str, resolve: Callable[[str], str]) -> str:
             raise InputError(f"cannot translate {token[0]!r} in the R code {fragment!r}")
         return _WORDS.get(token[0], token[0])
 
+    _check_length(fragment)
     return " ".join(_TOKEN.sub(rewrite, fragment).split())
 
 
 def condition(fragment: str, resolve: Callable[[str], str]) -> str:
     """From the start of an index such as `data[c(which(Time & data[,'x'] > 5)),`."""
+    _check_length(fragment)
     inner = re.fullmatch(
         r"\w+\[\s*(?:c\(\s*which\((.*)\)\s*\)|which\((.*)\))\s*,[^\]]*\]?", fragment
     )

@@ -10,6 +10,7 @@ import polars as pl
 
 from upriver.decode.table.dates import is_date
 from upriver.decode.table.labels import tidy
+from upriver.decode.table.locate import check_width
 from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 from upriver.publish.git.cells import decimal_mark, plain
@@ -18,7 +19,7 @@ from upriver.publish.git.sheet import TIME, Sheet
 from upriver.publish.git.stamps import are_readable, read_times
 from upriver.publish.git.values import Values
 
-LARGEST_FILE = 200 * 10**6
+LARGEST_FILE = MOST_CELLS = 200 * 10**6
 
 _JOINT = "\x1f"
 _OPENING_LINES = 20
@@ -27,10 +28,13 @@ _ZONE = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d)"
 _MERGE_MARK = r"^(<{7}|={7}|>{7}|\|{7})"
 
 
+def check_size(size: int) -> None:
+    if size > LARGEST_FILE:
+        raise InputError(f"the file is larger than the limit of {LARGEST_FILE // 10**6} MB")
+
+
 def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
     """Columns take their channels' current names."""
-    if len(data) > LARGEST_FILE:
-        raise InputError(f"the file is larger than the limit of {LARGEST_FILE // 10**6} MB")
     text = _text(data)
     if not text.strip():
         return Sheet(np.empty(0, np.int64), {})
@@ -40,6 +44,9 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
         raise InputError("it has the marks of an unresolved merge", line=marks.arg_true()[0] + 1)
     head = lines.head(_OPENING_LINES).to_list()
     header, delimiter, names = _header(head, values)
+    check_width(len(names))
+    if len(names) * len(lines) > MOST_CELLS:  # with those that short rows leave out
+        raise InputError(f"the file has more than the limit of {MOST_CELLS:,} cells")
     as_logged = header > 0 and head[header - 1].lstrip('"').startswith("TOA5")
 
     rows = pl.DataFrame({"text": lines}).with_row_index("line", 1)[header + 1 + 2 * as_logged :]

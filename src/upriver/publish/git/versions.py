@@ -8,7 +8,7 @@ from functools import lru_cache
 from upriver.model.errors import InputError
 from upriver.outside.git import Commit, Repository
 from upriver.publish.git.logged import Logged
-from upriver.publish.git.parsing import read_sheet
+from upriver.publish.git.parsing import check_size, read_sheet
 from upriver.publish.git.sheet import NO_SHEET, Sheet
 from upriver.publish.git.values import Values
 
@@ -41,7 +41,7 @@ class Versions:
         self.repository, self.values = repository, values
         self.refused: dict[tuple[str, str | None], Refused] = {}  # by name and blob
         self._logged = Logged(values.store, values.device)
-        self._read: Callable[[str], bytes] = lru_cache(3)(repository.read)
+        self._read: Callable[[str], bytes] = lru_cache(3)(self._read_bounded)
         self.sheet: Callable[[str | None], Sheet] = lru_cache(4)(self._parse)
 
     def understood(self, name: str, blob: str | None) -> str | None:
@@ -70,8 +70,15 @@ class Versions:
             yield commit, sheet, is_published(commit, name, blob)
 
     def only_adds_logged_lines(self, old: str, new: str) -> bool:
-        before, after = self._read(old), self._read(new)
+        try:
+            before, after = self._read(old), self._read(new)
+        except InputError:
+            return False
         return after.startswith(before) and self._logged.has_all(after[before.rfind(b"\n") + 1 :])
+
+    def _read_bounded(self, blob: str) -> bytes:
+        check_size(self.repository.sizes([blob])[blob])
+        return self.repository.read(blob)
 
     def _parse(self, blob: str | None) -> Sheet:
         if not blob:
