@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --no-audit --no-fund
 
-.PHONY: demo test lint bench soak installs
+.PHONY: demo test lint bench soak fuzz installs
 
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
@@ -13,6 +13,9 @@ test: .venv/installed tests/signalk/node_modules/installed
 
 soak: .venv/installed
 	SOAK_KILLS=200 $(BIN)/pytest --capture=no tests/soak
+
+fuzz: .venv-fuzz/installed
+	.venv-fuzz/bin/python -m fuzz $(ONLY)
 
 installs:
 	PYTHON=$(PYTHON) .ci/installs wheel git
@@ -39,6 +42,12 @@ bench: .venv-bench/installed bench/peers/node_modules/installed
 .venv-bench/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(INSTALL) --editable '.[bench]'
+	touch $@
+
+# On some machines atheris must be compiled, with clang, so the tests do without it.
+.venv-fuzz/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-fuzz
+	.venv-fuzz/bin/python $(INSTALL) --constraint constraints.txt --editable '.[all]' 'atheris>=3'
 	touch $@
 
 # Without npm, the tests and benchmarks that need these packages say so.

@@ -1,0 +1,88 @@
+"""Everything that is fuzzed. A target may refuse its input with InputError, and in no other way."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from fuzz import parsers, seeds
+from fuzz.decoders import as_parcel, as_workbook, check_file, check_messages, with_checksums
+from upriver.decode.formats import FORMATS
+from upriver.decode.messages import MessageDecoder
+from upriver.hazards import convert_earthquake
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+
+class Target(NamedTuple):
+    parse: Callable[[bytes], object]
+    seeds: tuple[bytes, ...]  # The first must not be refused.
+    samples: str | None = None  # real files in the data folder
+
+    def run(self, data: bytes) -> None:
+        with suppress(InputError):
+            self.parse(data)
+
+
+def _format(
+    name: str,
+    *starts: bytes,
+    samples: str | None = None,
+    wrap: Callable[[bytes], bytes] = bytes,
+    **keys: object,
+) -> dict[str, Target]:
+    def parse(data: bytes) -> None:
+        settings = FormatSettings.model_validate({"start_date": "2024-05-01", **keys})
+        data = wrap(data)
+        if issubclass(FORMATS[name], MessageDecoder):
+            check_messages(name, settings, [*data.split(b"\n"), data])
+        check_file(name, settings, data)
+
+    return {name: Target(parse, starts, samples)}
+
+
+_REGISTERS = [{"path": "a", "expression": "deltas[0] / timedeltas[0] + registers[0]"}]
+
+TARGETS = {
+    **_format("csv", *seeds.TABLES, samples="[cw]*/*.csv"),
+    **_format("toa5", seeds.TOA5, samples="loggers/*/*.dat"),
+    **_format("hobo", seeds.TABLE, samples="loggers/hobo/*"),
+    **_format("exo", seeds.TABLE, samples="loggers/exo/*"),
+    **_format("minidot", seeds.TABLE, samples="loggers/minidot/*"),
+    **_format("rriv", seeds.RRIV),
+    **_format("cnv", seeds.CNV),
+    **_format("array", seeds.ARRAYS, samples="loggers/campbell/array*"),
+    **_format("tob1", seeds.TOB1, samples="loggers/campbell/tob1_bench.dat"),
+    **_format("jsonl", seeds.JSON_LINES),
+    **_format("parquet", seeds.PARQUET),
+    **_format("xlsx", seeds.SHEET, as_workbook(seeds.SHEET), wrap=as_workbook),
+    **_format("xle", seeds.XLE),
+    **_format("sql", *seeds.SQL),
+    **_format("weewx", *seeds.SQL),
+    **_format("awsx", seeds.AWSX, samples="weather/awsx*", wrap=with_checksums),
+    **_format("ecowitt", seeds.UPLOAD, samples="weather/ecowitt*"),
+    **_format("wunderground", seeds.UPLOAD),
+    **_format("nmea0183", *seeds.NMEA0183, samples="marine/nmea0183/*", wrap=with_checksums),
+    **_format("nmea2000", seeds.NMEA2000, samples="marine/nmea2000/*"),
+    **_format("can", seeds.CAN, dbc=seeds.DBC),
+    **_format("modbus", *seeds.MODBUS, registers=_REGISTERS),
+    **_format("signalk", seeds.DELTA),
+    **_format("lorawan", *seeds.UPLINKS),
+    **_format("lineprotocol", seeds.POINTS),
+    **_format("relay", seeds.PARCEL, as_parcel(seeds.PARCEL), wrap=as_parcel),
+    "shakemap": Target(convert_earthquake, (seeds.GRID,)),
+    "flood": Target(parsers.flood, seeds.FLOODS),
+    "keywords": Target(parsers.keywords, (seeds.SIDECAR,)),
+    "expression": Target(parsers.expression, seeds.EXPRESSIONS),
+    "time": Target(parsers.time, seeds.TIMES),
+    "duration": Target(parsers.duration, (b"-1h30.5min", b"600", b"1w")),
+    "rule_file": Target(parsers.rule_file, (seeds.RULE, *seeds.manual("toml", "[[rule]]"))),
+    "rule_import": Target(parsers.rule_import, seeds.RULE_IMPORTS, "loggers/*/*maintenance*"),
+    "r_fragment": Target(parsers.r_fragment, seeds.R_FRAGMENTS),
+    "settings": Target(parsers.settings, (b"[serve]\n", *seeds.manual("toml", "url = "))),
+    "subscription": Target(parsers.subscription, (seeds.SUBSCRIPTION,)),
+    "signalk_query": Target(parsers.signalk_query, seeds.QUERIES),
+    "nng": Target(parsers.nng_message, (seeds.PAGE, seeds.RAW_MESSAGE)),
+    "ftp": Target(parsers.ftp_commands, (seeds.FTP,)),
+    "winddb": Target(parsers.winddb_configuration, (seeds.WINDDB,)),
+    "git": Target(parsers.edited_sheet, seeds.EDITED),
+}

@@ -1,0 +1,120 @@
+"""Every figure in docs/limits.md is the code's."""
+
+import re
+
+from helpers import ROOT
+
+from upriver.collect import backlog, collector, ftp, git, http_poll, nng, tcp
+from upriver.collect.tables import sql, table
+from upriver.decode import (
+    decoder,
+    document,
+    lineprotocol,
+    lines,
+    message_parts,
+    parquet_batches,
+    solinst,
+    table_rows,
+    uploads,
+    xlsx,
+)
+from upriver.decode.marine import ais, checksums, nmea2000
+from upriver.decode.table import locate, rows
+from upriver.hazards import footprint, inputs, population, rasters, templating, topojson
+from upriver.model import documents, expressions, relay, text, times
+from upriver.model.table_rows import MOST_COLUMNS
+from upriver.outside.nng import LARGEST_QUEUE
+from upriver.pipeline.imports import ioos_qc
+from upriver.publish.git import parsing
+from upriver.service import waiting
+from upriver.service.settings import ServeSettings
+from upriver.web import signalk, workspaces
+from upriver.web.access import limits
+from upriver.web.api import values
+from upriver.web.ingest import influx, intake, stations
+from upriver.web.signalk import client, history, outbox, playback, stream, subscriptions, tree
+from upriver.workspace.charts import image_files, verbs
+from upriver.workspace.ingest import delivery
+
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "MB": 10**6, "million": 10**6}
+SERVE = ServeSettings()
+
+# For each row, how it starts and the figures in it.
+FIGURES = {
+    "gzip": [text.MOST_EXPANSION, delivery._FREE_EXPANSION],
+    "A line |": [lines.LONGEST_LINE],
+    "A line of a log": [delivery._LONGEST_CLEANED_LINE],
+    "Columns": [MOST_COLUMNS],
+    "Lines before": [locate.SURVEYED_LINES, decoder.HEAD_BYTES],
+    "Lines in": [rows.MOST_LINES_IN_A_CELL],
+    "Years": [times.FIRST_YEAR, times.LAST_YEAR],
+    "An Excel,": [document.LARGEST_DOCUMENT],
+    "An Excel or": [text.MOST_EXPANSION, document._FREE_EXPANSION, document.LARGEST_UNPACKED],
+    "A sheet": [xlsx.MOST_ROWS],
+    "A Solinst": [solinst.MOST_TAGS, solinst.MOST_CHANNELS],
+    "A Parquet": [parquet_batches.MOST_CELLS, parquet_batches.LARGEST_ROW_GROUP, parquet_batches.MOST_TEXT, parquet_batches._BATCH_ROWS],
+    "A row from": [table_rows.LONGEST_ROW],
+    "Nesting": [documents.DEEPEST],
+    "A name in JSON": [message_parts.LONGEST_NAME],
+    "An NMEA": [checksums.LONGEST_SENTENCE],
+    "Unfinished AIS": [message_parts.MOST_UNFINISHED, ais._FRAGMENT_LIFE / times.SECOND],
+    "Unfinished fast": [message_parts.MOST_UNFINISHED, nmea2000._PACKET_LIFE / times.SECOND],
+    "A line-protocol": [lines.LONGEST_LINE, lineprotocol.MOST_LINES_IN_A_POINT, lineprotocol.LONGEST_SERIES_KEY],
+    "A weather station's form": [uploads._MOST_FIELDS],
+    "A file's size": [text.LARGEST_SETTINGS_FILE],
+    "Values in": [documents.MOST_VALUES, documents.DEEPEST],
+    "An ioos_qc": [ioos_qc._MOST_TESTS, ioos_qc._LONGEST_YAML],
+    "An expression": [expressions.LONGEST_EXPRESSION, expressions.DEEPEST_EXPRESSION, expressions._LONGEST_WRITTEN_OUT],
+    "A duration": [times.LONGEST_DURATION / (366 * times.DAY)],
+    "A line or payload": [collector.LONGEST_MESSAGE],
+    "Waiting in": [backlog.CAPACITY],
+    "Waiting for a tick": [waiting.MOST_WAITING, waiting.MOST_WAITING_BYTES],
+    "Waiting on disk": [waiting.MOST_ASIDE_BYTES],
+    "Clients": [tcp.TcpSettings.model_fields["max_connections"].default],
+    "An FTP": [ftp.FtpSettings.model_fields["max_upload"].default],
+    "FTP": [ftp._MOST_SOCKETS, ftp._MOST_SESSIONS_A_HOST],
+    "A polled": [http_poll.LARGEST_REPLY, http_poll._MOST_REDIRECTS],
+    "A file collected": [git._LARGEST_FILE],
+    "A processed": [parsing.LARGEST_FILE, MOST_COLUMNS, parsing.MOST_CELLS],
+    "A statement": [sql._STATEMENT_SECONDS],
+    "A database's": [table.MOST_RULE_ROWS],
+    "NNG": [2 * collector.LONGEST_MESSAGE, LARGEST_QUEUE, nng._LARGEST_PAGE],
+    "A relayed": [relay.LARGEST_PARCEL, relay.LARGEST_JSON],
+    "URL": [limits.LONGEST_HEAD],
+    "A body,": [SERVE.max_body],
+    "A body of": [influx.MOST_LINES],
+    "A LoRaWAN": [collector.LONGEST_MESSAGE],
+    "A weather station's upload": [stations.LONGEST_UPLOAD],
+    "A JSON body": [limits.LARGEST_API_JSON],
+    "An upload": [SERVE.max_upload],
+    "A body's pace": [limits._SLOWEST_BODY],
+    "Bodies": [intake._BODIES_HELD],
+    "Connections": [SERVE.max_connections],
+    "API calls": [workspaces._MOST_READS, workspaces._MOST_CHANGES],
+    "A page": [values.LONGEST_PAGE],
+    "An answer": [workspaces._MOST_ROWS],
+    "A chart": [verbs.MOST_CHANNELS, verbs.MOST_BUCKETS, image_files.MOST_PANELS],
+    "A WebSocket": [limits.LONGEST_WEBSOCKET_MESSAGE],
+    "Waiting for one client": [outbox.MOST_BYTES],
+    "A client's message": [stream.LONGEST_MESSAGE],
+    "A client's subscriptions": [subscriptions.MOST_SUBSCRIPTIONS, subscriptions._LONGEST_PATTERN],
+    "Paths": [client._MOST_TRACKS],
+    "Playbacks": [stream.MOST_PLAYBACKS, playback.FASTEST],
+    "A history": [history.MOST_PATHS, history.MOST_VALUES, history.MOST_READINGS],
+    "Waiting requests": [signalk._MOST_WAITING_FOR_PAST, signalk._MOST_WAITING_FOR_PRESENT],
+    "A path": [tree._DEEPEST_PATH],
+    "A hazard file": [inputs.LARGEST_INPUT, inputs.MOST_XML_ELEMENTS, inputs.MOST_JSON_VALUES, topojson.MOST_POINTS],
+    "A hazard raster": [rasters.MOST_CELLS, footprint.MOST_CLASS_EDGES],
+    "Population": [population.MOST_WINDOW_CELLS],
+    "An event's": [inputs.LONGEST_NAME],
+    "A report's": [templating.MOST_SECONDS, templating.MOST_MEMORY, templating.LONGEST_REPORT],
+}  # fmt: skip
+
+
+def test_the_page_gives_the_figures_of_the_code():
+    page, stated = (ROOT / "docs/limits.md").read_text("utf_8"), {}
+    for what, limit in re.findall(r"^\| (?!What \|)(.*? \|) (.*?) \|", page, re.M):
+        start = next((start for start in FIGURES if what.startswith(start)), what)
+        figures = re.findall(rf"(\d+(?:,\d+)*)(?: ({'|'.join(filter(None, UNITS))}))?", limit)
+        stated[start] = [int(number.replace(",", "")) * UNITS[unit] for number, unit in figures]
+    assert stated == FIGURES
