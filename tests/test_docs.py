@@ -39,7 +39,7 @@ def test_the_tutorial_gives_a_cleaned_table(tmp_path):
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(blocks("python.md", "python")[0], {})
+    exec("".join(blocks("python.md", "python")), {})
     assert capsys.readouterr().out.endswith("29.500,0.40 mask: in air\n")
 
 

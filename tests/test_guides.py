@@ -1,4 +1,4 @@
-"""The guides for boats, weather stations and hazards give what they promise."""
+"""The guides give what they promise."""
 
 import re
 import shlex
@@ -24,20 +24,34 @@ def follow(cli, monkeypatch):
         monkeypatch.chdir(folder)
         script = "".join(blocks(name, "sh")).replace("http://127.0.0.1:3000", address)
         variables = ""
-        for line in script.replace("\\\n", "").splitlines():
-            program, *words = shlex.split(line)
-            if "=" in program:
+        for line in re.findall(r".*<<'END'\n(?s:.*?)\nEND|.+", script.replace("\\\n", "")):
+            program, *words = shlex.split(line.partition("\n")[0])
+            if "=" in program or program.endswith("()"):
                 variables += f"{line}\n"
             elif program == "cd":
                 monkeypatch.chdir(*words)
             elif program == "upriver":
                 cli.folder = Path.cwd()
-                printed = cli(*words).out
+                done = cli(*words)
+                printed = done.out
+                assert "warning: rule" not in done.err
             else:
                 printed = subprocess.check_output(["bash", "-c", variables + line], text=True)
         return printed
 
     return run
+
+
+def test_the_gateway_guide_keeps_an_edit_as_the_file_grows(follow, tmp_path):
+    assert "by Colleague" in follow("gateways.md", tmp_path)
+    subprocess.run(["git", "-C", "../laptop", "pull", "--quiet"], check=True)
+    table = pl.read_csv("../laptop/bvre-waterquality-processed_1.csv")
+    assert (table.height, table["conductivity"].is_null().arg_true().to_list()) == (2016, [1])
+
+
+def test_the_fleet_guide_follows_a_new_cutoff_and_calibration(follow, tmp_path):
+    assert "1.22" in follow("fleet.md", tmp_path)
+    assert pl.read_csv("rates.csv")["value"].to_list() == pytest.approx([None, None, 0.1255, 1.23])
 
 
 def test_the_boat_guide_gives_a_logbook_and_a_track(follow, tmp_path):

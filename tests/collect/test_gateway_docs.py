@@ -13,11 +13,10 @@ def page(name):
 
 def test_the_examples_are_accepted(workspace, write, monkeypatch):
     monkeypatch.setenv("LOGGER_PASSWORD", "thermocline")
-    rules, *entries, description = re.findall(
-        r"```toml\n(.*?)```", page("gateways.md") + page("archive.md"), re.S
+    *entries, description = re.findall(
+        r"```toml\n(.*?)```", page("file-collectors.md") + page("archive.md"), re.S
     )
     (workspace.path / "upriver.toml").write_text("".join(entries))
     assert list(Settings(workspace.path).collectors) == ["logger", "drop", "lake"]
-    workspace.add_rules(write(rules, "rules.toml"))
     workspace.ingest(write(table([1])), "bvr")
     assert workspace.archive(write(description, "archive.toml")).rows == 1

@@ -106,7 +106,8 @@ def ingest(
         for file in (file for file in result.files if not file.error):
             if file.readings:
                 span = f"{file.first} to {file.last} (written in {', '.join(file.zones)})"
-                count = f"{file.readings} readings of {file.channels} channels"
+                count = f"{file.readings} readings of {file.channels} channel"
+                count += "s" * (file.channels != 1)
                 show(f"{file.file}: {file.format}, {count}, {span}")
             elif file.event:
                 show(f"{file.file}: {file.format}, event {file.event}")

@@ -1,6 +1,6 @@
 """What can only be judged of rules together, or against the data."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import product
 
 from upriver.correct.calibration import Calibration
@@ -79,8 +79,13 @@ def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> l
     return sorted(left)
 
 
-def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterator[tuple[int, str]]:
-    """Names that match nothing. That is no error: a rule may come before its data."""
+def doubts(
+    store: Store, rulebook: Rulebook, changed: Collection[int], expected: Mapping[str, str] = {}
+) -> Iterator[tuple[int, str]]:
+    """Names that match nothing. That is no error: a rule may come before its data.
+
+    `expected` has the device of each collector in the settings, which may have stored nothing yet.
+    """
     planner, streams = Planner(store, rulebook), store.journal.streams()
     known = sorted({*store.catalog.devices(), *(s.device for s in streams)})
     for entry in (entry for entry in rulebook.rules if entry.id in changed):
@@ -89,12 +94,15 @@ def doubts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> Iterat
         for surprise in _surprises(store, rulebook, rule, devices):
             yield entry.id, surprise
         if rule.device and not devices:
-            yield entry.id, f"no device matches {rule.device!r}{nearest(rule.device, known)}"
+            if not any(map(rule.selects_device, expected.values())):
+                hint = nearest(rule.device, [*known, *expected.values()])
+                yield entry.id, f"no device matches {rule.device!r}{hint}"
         elif isinstance(rule, SeriesRule):
             for doubt in _unknown_channels(rulebook, planner, rule, devices):
                 yield entry.id, doubt
         if isinstance(rule, FileRule) and (name := rule.collector):
             collectors = {s.collector for s in streams if not devices or s.device in devices}
+            collectors |= {name for name, device in expected.items() if rule.selects_device(device)}
             if name not in collectors:
                 whose = f" of {rule.device!r}" if rule.device and devices else ""
                 yield entry.id, f"no collector{whose} matches {name!r}{nearest(name, collectors)}"

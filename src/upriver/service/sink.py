@@ -82,6 +82,8 @@ class RecorderSink:
             source = self._source
             origin = Origin(source.device, source.collector, False, table, source.url)
             self._synced[table] = rows, version, await self._recorder.sync_rules(rows, origin)
+            if await self._recorder.with_store(lambda s: s.history.rules_version()) != version:
+                self._component.count(1)
         return self._synced[table][2]
 
     async def missing_zone(self) -> str | None:

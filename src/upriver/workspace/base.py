@@ -115,13 +115,22 @@ class Verbs:
                 store, commit, before, pending=False, progress=self.progress, labour=labour
             )
         refuse_conflicts(store, processed.rulebook, written)
-        for rule, doubt in doubts(store, processed.rulebook, written if check_names else ()):
+        checked = written if check_names else ()
+        for rule, doubt in doubts(store, processed.rulebook, checked, self._collectors()):
             change.warnings.append(f"rule {rule}: {doubt}")
         for number in processed.decoded.readings:
             if (decoding := store.catalog.decoding(number)) and decoding.error:
                 change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
         self.progress("Comparing", 0, 0)
         change.effects = labour.effects(processed)
+
+    def _collectors(self) -> dict[str, str]:
+        """Each one's device. Faults in the settings are for the service to report."""
+        try:
+            entries = folder.read_settings(self.path).get("collect", {})
+        except UpriverError:
+            return {}
+        return {n: str(e.get("device", "")) for n, e in entries.items() if isinstance(e, dict)}
 
     @contextmanager
     def _labour(self, change: Change) -> Iterator["Labour"]:
