@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import logging
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,12 +12,13 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli import hazard_events
-from upriver.cli.app import AsJson, say, show, show_json, show_table
+from upriver.cli.app import AsJson, say, show, show_json
 from upriver.cli.groups import Group
+from upriver.cli.hazard_reports import headline, show_impact
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:
-    from upriver.hazards import Impact, Layer, Volcano
+    from upriver.hazards import Volcano
 
 hazard_commands = typer.Typer(cls=Group, no_args_is_help=True)
 commands = typer.Typer()
@@ -28,8 +28,6 @@ hazard_commands.add_typer(hazard_events.commands)
 Zone = Annotated[
     str | None, Option("--timezone", "--time-zone", metavar="ZONE", help="For times with no zone.")
 ]
-
-_LISTED = 10
 
 
 def _file(text: str) -> Any:
@@ -79,7 +77,7 @@ def convert(
 ) -> None:
     """Make an InaSAFE layer, with its keywords and QGIS style."""
     from upriver import hazards
-    from upriver.hazards.inputs import naming, read_input
+    from upriver.hazards.inputs import modified, naming, read_input
 
     data = read_input(file)
     with naming(file):
@@ -95,7 +93,7 @@ def convert(
             layer = hazards.convert_flood(
                 data,
                 time=time,
-                received=_modified(file),
+                received=modified(file),
                 duration=duration,
                 level=level,
                 **_given(timezone=timezone, region=region),
@@ -115,7 +113,7 @@ def convert(
         show_json(facts)
         return
     show(paths["layer"])
-    say(_headline(facts))
+    say(headline(facts))
     for note in layer.notes:
         say(f"note: {note}")
     if not layer.important:
@@ -162,7 +160,7 @@ def impact(
         with naming(needs):
             profile = hazards.read_needs_profile(read_text(needs))
     result = hazards.analyse(
-        _open_layer(layer, hazard),
+        hazards.open_layer(layer, hazard),
         hazards.Exposure(population, buildings, places, areas, area_name),
         fatality_model=fatality_model,
         needs=profile,
@@ -175,7 +173,7 @@ def impact(
     if as_json:
         show_json(summary)
         return
-    _show_impact(result, summary)
+    show_impact(result, summary)
     if output:
         say(f"Wrote {', '.join(summary['files'])} in {output}.")
 
@@ -192,10 +190,6 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _modified(file: Path) -> datetime:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC)
-
-
 def _look_up(name: str, listing: Path | None) -> Volcano:
     from upriver.hazards import Volcano, find_volcano, read_volcanoes
     from upriver.hazards.inputs import naming
@@ -205,26 +199,6 @@ def _look_up(name: str, listing: Path | None) -> Volcano:
         return Volcano(name)
     with naming(listing):
         return find_volcano(read_volcanoes(read_text(listing)), name)
-
-
-def _open_layer(path: Path, hazard: str | None) -> Layer:
-    """A raw grid or flood reply says what it is, and is converted on the way."""
-    from upriver import hazards
-    from upriver.hazards.inputs import check_choice, naming, read_input
-    from upriver.hazards.loading import is_raster, sidecar_of
-
-    known = hazards.HAZARDS | {"ash": hazards.ASH}
-    if hazard:
-        check_choice(hazard, "--hazard", known)
-    data = read_input(path)
-    with naming(path):
-        if not is_raster(data):
-            if hazards.detect_hazard(data) is hazards.EARTHQUAKE:
-                source_type = hazards.source_type_of(path.absolute())
-                return hazards.convert_earthquake(data, source_type=source_type)
-            if sidecar_of(path) is None:
-                return hazards.convert_flood(data, received=_modified(path))
-    return hazards.read_layer(path, known[hazard] if hazard else None)
 
 
 def _write(files: Mapping[str, bytes], folder: Path, keep: Path) -> list[Path]:
@@ -238,57 +212,3 @@ def _write(files: Mapping[str, bytes], folder: Path, keep: Path) -> list[Path]:
     for path, data in zip(paths, files.values(), strict=True):
         write_durably(path, data)
     return paths
-
-
-def _headline(facts: Mapping[str, Any]) -> str:
-    kind = facts["hazard"].replace("_", " ").capitalize()
-    return " ".join(
-        filter(None, (kind, facts["event_id"], facts["time"] and f"at {facts['time']}"))
-    )
-
-
-def _show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
-    show(_headline(summary))
-    if summary["message"]:
-        show(summary["message"])
-    kinds = [kind for kind in result.exposure.kinds if getattr(result, kind)]
-
-    def counts(row: Mapping[str, Any], field: str) -> list[int | None]:
-        found = ((row.get(kind, row) or {}).get(field) for kind in kinds)
-        return [None if count is None else round(count) for count in found]
-
-    if kinds:
-        fields = {each.label: each.count_field for each in reversed(result.layer.hazard.classes)}
-        rows = [[label, *counts(summary, field)] for label, field in fields.items()]
-        totals = [
-            [label, *counts(summary, f"total_{label.replace(' ', '_')}")]
-            for label in ("not exposed", "affected")
-        ]
-        show()
-        show_table(["class", *kinds], [row for row in rows if set(row[1:]) != {0}] + totals)
-    if result.population:
-        show(f"\nDisplaced: {summary['displaced']}")
-        if by_model := summary.get("fatalities_by_model"):
-            others = ", ".join(f"{model} {count}" for model, count in by_model.items())
-            show(f"Fatalities: {summary['fatalities']} ({others})")
-        for need in result.needs.needs:
-            show(
-                " ".join(f"{need.name}: {summary[need.field]} {need.unit} {need.frequency}".split())
-            )
-    if kinds and summary.get("areas"):
-        by_area = [[a["aggregation_name"], *counts(a, "total_affected")] for a in summary["areas"]]
-        by_area.sort(key=lambda row: [-1 if n is None else n for n in row[1:]], reverse=True)
-        _show_first(["affected in", *kinds], by_area)
-    if result.places:
-        listed = summary["places"]["list"]
-        by_place = [[each["name"], each["hazard_class"], each["hazard_value"]] for each in listed]
-        _show_first(["place", "class", "value"], by_place)
-    for note in summary["notes"]:
-        say(f"note: {note}")
-
-
-def _show_first(heads: list[str], rows: list[list[Any]]) -> None:
-    show()
-    show_table(heads, rows[:_LISTED])
-    if len(rows) > _LISTED:
-        show(f"and {len(rows) - _LISTED} more, which --json lists")

@@ -9,11 +9,11 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import AsJson, opened, say, show, show_json, show_table
+from upriver.cli.hazard_reports import rounded, show_figures
 from upriver.cli.reports import show_outcome
 
 if TYPE_CHECKING:
     from upriver.workspace.base import Change
-    from upriver.workspace.hazard.verbs import HazardDetail
 
 commands = typer.Typer()
 
@@ -99,7 +99,7 @@ def list_events(
     rows = [
         (
             *(e.event, e.time, e.title, e.version),
-            *(_people(count) for count in (e.affected, e.displaced, e.fatalities)),
+            *(rounded(count) for count in (e.affected, e.displaced, e.fatalities)),
             " ".join(filter(None, (e.receded and f"Receded by {e.receded}.", e.message))),
         )
         for e in events
@@ -120,7 +120,7 @@ def show_event(
     show(f"{found.event}: {found.title}, at {found.time}")
     for note in filter(None, (found.receded and f"Receded by {found.receded}.", found.message)):
         show(note)
-    _show_figures(found)
+    show_figures(found)
     show(f"\nFiles of version {found.version}: {', '.join(file.name for file in found.files)}\n")
     rows = [
         (
@@ -194,26 +194,3 @@ def _report(change: Change, as_json: bool) -> None:
     for warning in change.warnings:
         say(f"warning: {warning}")
     show_json(change) if as_json else show_outcome(change)
-
-
-def _people(count: float | None) -> int | None:
-    return None if count is None else round(count)
-
-
-def _show_figures(event: HazardDetail) -> None:
-    impact = event.impact or {}
-    counted = {"people": impact if "total" in impact else None}
-    counted |= {kind: impact.get(kind) for kind in ("buildings", "places")}
-    if not (found := {kind: figures for kind, figures in counted.items() if figures}):
-        return
-    fields = [field for field in next(iter(found.values())) if field.endswith("_hazard_count")]
-    labels = {field: field.removesuffix("_hazard_count") for field in fields}
-    rows = [
-        [label, *(_people(figures[field]) for figures in found.values())]
-        for field, label in (labels | {"total_affected": "affected"}).items()
-    ]
-    show()
-    show_table(["class", *found], [row for row in rows[:-1] if set(row[1:]) != {0}] + rows[-1:])
-    for label, count in (("Displaced", event.displaced), ("Fatalities", event.fatalities)):
-        if count is not None:
-            show(f"{label}: {count}")

@@ -6,17 +6,17 @@ from upriver.model.extras import require_extra
 
 require_extra("hazards", "jinja2", "pyogrio", "pyproj", "rasterio", "shapely")
 
-from upriver.hazards.answer import describe, summarise
 from upriver.hazards.ash import Eruption, convert_ash
 from upriver.hazards.classes import ASH, EARTHQUAKE, FLOOD, HAZARDS
 from upriver.hazards.earthquake import convert_earthquake, source_type_of
 from upriver.hazards.flood import convert_flood
 from upriver.hazards.impact import Exposure, Impact, analyse, check_exposure
 from upriver.hazards.layer import Layer
-from upriver.hazards.loading import detect_hazard, load_layer, read_layer
+from upriver.hazards.loading import detect_hazard, load_layer, open_layer, read_layer
 from upriver.hazards.needs import NeedsProfile, read_needs_profile
 from upriver.hazards.products import class_map, impact_files
 from upriver.hazards.report import check_template, default_template, render_report
+from upriver.hazards.summary import describe, summarise
 from upriver.hazards.volcanoes import Volcano, find_volcano, read_volcanoes
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "find_volcano",
     "impact_files",
     "load_layer",
+    "open_layer",
     "read_layer",
     "read_needs_profile",
     "read_volcanoes",

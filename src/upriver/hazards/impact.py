@@ -15,7 +15,7 @@ from upriver.hazards.layer import Layer
 from upriver.hazards.needs import BNPB, NeedsProfile
 from upriver.hazards.population import People, count_people
 from upriver.hazards.rasters import open_raster
-from upriver.hazards.summary import Tally, tally
+from upriver.hazards.tallies import Tally, tally
 from upriver.hazards.vectors import Features, read_features
 from upriver.model.errors import InputError
 

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -39,6 +40,10 @@ def naming(file: Path) -> Iterator[None]:
 def read_input(path: Path) -> bytes:
     with naming(path), path.open("rb") as file:
         return unpack(_read_bounded(file))
+
+
+def modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
 def unpack(data: bytes) -> bytes:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from upriver.hazards.classes import ASH, EARTHQUAKE, FLOOD, HAZARDS, Hazard
-from upriver.hazards.flood import read_flood
-from upriver.hazards.inputs import check_choice, naming, read_input, unpack
+from upriver.hazards.earthquake import convert_earthquake, source_type_of
+from upriver.hazards.flood import convert_flood, read_flood
+from upriver.hazards.inputs import check_choice, modified, naming, read_input, unpack
 from upriver.hazards.keywords import Keywords, class_values, hazard_keywords, read_sidecar
 from upriver.hazards.layer import Layer
 from upriver.hazards.rasters import is_ascii_grid, is_tiff
@@ -35,6 +36,21 @@ def detect_hazard(data: bytes) -> Hazard:
 
 def is_raster(data: bytes) -> bool:
     return is_tiff(data) or is_ascii_grid(data)
+
+
+def open_layer(path: Path, hazard: str | None = None) -> Layer:
+    """A layer, or a raw grid or flood reply, which says what it is and is converted on the way."""
+    known = HAZARDS | {"ash": ASH}
+    if hazard:
+        check_choice(hazard, "--hazard", known)
+    data = read_input(path)
+    with naming(path):
+        if not is_raster(data):
+            if detect_hazard(data) is EARTHQUAKE:
+                return convert_earthquake(data, source_type=source_type_of(path.absolute()))
+            if sidecar_of(path) is None:
+                return convert_flood(data, received=modified(path))
+    return read_layer(path, known[hazard] if hazard else None)
 
 
 def read_layer(path: Path, hazard: Hazard | None = None) -> Layer:

@@ -23,7 +23,7 @@ from upriver.hazards.footprint import Footprint
 from upriver.hazards.geometry import KM_PER_DEGREE, Shapes
 from upriver.hazards.impact import Impact
 from upriver.hazards.rasters import Grid
-from upriver.hazards.summary import Fields
+from upriver.hazards.tallies import Fields
 
 _INCHES = (7.4, 4.1)
 _FRAME = (0.065, 0.055, 0.93, 0.94)  # left, bottom, width and height, as shares of the figure

@@ -24,7 +24,7 @@ from upriver.hazards.rasters import (
     open_raster,
     read_band,
 )
-from upriver.hazards.summary import Tally, tally
+from upriver.hazards.tallies import Tally, tally
 from upriver.model.errors import InputError
 
 MOST_WINDOW_CELLS = 2_000_000_000

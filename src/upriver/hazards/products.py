@@ -6,7 +6,6 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from upriver.hazards.answer import classes_beyond_the_data, summarise
 from upriver.hazards.classes import EARTHQUAKE
 from upriver.hazards.contours import contour_fields, mmi_contours
 from upriver.hazards.footprint import Footprint, footprint_of
@@ -14,7 +13,8 @@ from upriver.hazards.geometry import cut_at_antimeridian
 from upriver.hazards.impact import Classified, Impact
 from upriver.hazards.layer import Layer
 from upriver.hazards.report import render_report
-from upriver.hazards.summary import Fields
+from upriver.hazards.summary import classes_beyond_the_data, summarise
+from upriver.hazards.tallies import Fields
 
 Feature = tuple[BaseGeometry, Fields]
 

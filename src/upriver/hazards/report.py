@@ -9,12 +9,12 @@ from dataclasses import asdict
 from importlib.resources import files
 
 from upriver.hazards import templating
-from upriver.hazards.answer import summarise
 from upriver.hazards.ash import ALERT_LEVELS
 from upriver.hazards.classes import EARTHQUAKE
 from upriver.hazards.fatalities import FATALITY_MODELS
 from upriver.hazards.impact import Impact
-from upriver.hazards.summary import Fields
+from upriver.hazards.summary import summarise
+from upriver.hazards.tallies import Fields
 from upriver.model.errors import InputError
 from upriver.model.times import format_time, zone_name
 

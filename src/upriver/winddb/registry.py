@@ -77,7 +77,7 @@ def lenient_text(data: bytes) -> str:
 def _entry(*row: Any) -> Entry:
     """SQLite lets any column hold text, where apps expect a number or null."""
     *cells, handler = (lenient_text(cell) if isinstance(cell, bytes) else cell for cell in row)
-    fields, doubts = dict(zip(Station._fields, cells, strict=True)), []
+    fields, doubts = dict[str, Any](zip(Station._fields, cells, strict=True)), []
     for key, (least, most) in _NUMBERS.items():
         if isinstance(number := (cell := fields[key]), str) and key != "pollrate":
             with suppress(ValueError):  # No position has thousands, so a comma is decimal.
