@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from types import SimpleNamespace
 
@@ -30,6 +31,19 @@ def data():
 @pytest.fixture
 def workspace(tmp_path):
     with upriver.init(tmp_path / "workspace", author="tester") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def made_demo(tmp_path_factory):
+    with upriver.demo(tmp_path_factory.mktemp("made") / "demo") as made:
+        return made.path
+
+
+@pytest.fixture
+def demo(made_demo, tmp_path):
+    """A copy, since making one takes seconds."""
+    with upriver.open(shutil.copytree(made_demo, tmp_path / "demo"), author="demo") as opened:
         yield opened
 
 

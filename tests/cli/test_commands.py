@@ -185,14 +185,12 @@ def test_errors(words, code, message, station, cli):
     assert message in result.err and result.out == ""
 
 
-def test_the_workspace_is_found_from_a_folder_inside_it(tmp_path):
-    def run(*words, cwd):
-        return subprocess.run([*UPRIVER, *words], cwd=cwd, capture_output=True, text=True)
+def test_the_workspace_is_found_from_a_folder_inside_it(station, workspace, tmp_path):
+    def series(folder):
+        return subprocess.run([*UPRIVER, "series"], cwd=folder, capture_output=True, text=True)
 
-    assert "upriver init" in run("series", cwd=tmp_path).stderr
-    shown = run("demo", "d", "--no-serve", cwd=tmp_path).stdout
-    assert "Simulated data" in shown and "drift" in shown and "buoy.dat, line" in shown
-    assert "simulated_meter" in run("series", cwd=tmp_path / "d/simulated").stdout
+    assert "upriver init" in series(tmp_path).stderr
+    assert "wind_dir" in series(workspace.path / "store").stdout
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")

@@ -17,7 +17,8 @@ def test_the_demo_serves_and_its_vessel_keeps_moving(tmp_path):
         process = subprocess.Popen(command, cwd=tmp_path, stdout=output, stderr=output)
     try:
         wait_for(lambda: "Serving" in log.read_text() or process.poll() is not None, "the demo", 90)
-        assert f"http://127.0.0.1:{port}" in log.read_text()
+        shown = (f"http://127.0.0.1:{port}", "Simulated data", "drift", "buoy.dat, line")
+        assert [words for words in shown if words not in log.read_text()] == []
         reply = httpx.get(f"http://127.0.0.1:{port}/api/v1/devices", trust_env=False, timeout=60)
         assert len(reply.json()) == 4
         with upriver.open(tmp_path / "demo") as workspace:
@@ -34,9 +35,8 @@ def test_the_demo_serves_and_its_vessel_keeps_moving(tmp_path):
     assert process.returncode == 0
 
 
-def test_making_it_again_keeps_what_the_user_did(tmp_path):
-    with upriver.demo(tmp_path) as workspace:
-        workspace.undo(3)
-    with upriver.demo(tmp_path) as workspace:
+def test_making_it_again_keeps_what_the_user_did(demo):
+    demo.undo(3)
+    with upriver.demo(demo.path) as workspace:
         assert "mask" not in workspace.rules()["kind"]
         assert workspace.verify(rebuild=True).problems == []

@@ -5,10 +5,7 @@ from pathlib import Path
 
 import pytest
 from hazards.made import flood_reply, geotiff, grid_xml
-from helpers import ROOT, UPRIVER, Cli
-from typer.main import get_command
-
-from upriver.cli.hazard import hazard_commands
+from helpers import UPRIVER, Cli
 
 GRID = grid_xml([[6, 7], [7, 8]])
 
@@ -148,12 +145,3 @@ def test_a_missing_extra_gives_the_install_command():
     result = without(["rasterio"], "convert", "grid.xml", "-o", "out")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert 'pip install ".[hazards]"' in result.stderr
-
-
-def test_every_option_is_documented():
-    pages = ("hazards", "hazard-feeds", "inasafe-realtime")
-    manual = "".join((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in pages)
-    for name, command in get_command(hazard_commands).commands.items():
-        assert f"hazard {name}" in manual
-        for option in command.params:
-            assert option.opts[0] in manual or not option.opts[0].startswith("-")

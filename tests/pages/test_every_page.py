@@ -6,8 +6,6 @@ from browsing import PHONE, drawn, fits
 from playwright.sync_api import expect
 from servers import free_port
 
-import upriver
-
 LISTS = ["/", "/history", "/history?only=fixes", "/checks", "/targets", "/hazards"]
 FORMS = ["/upload", "/ingest/ash", "/sign-in", "/endpoints"]
 
@@ -25,14 +23,11 @@ def test_the_pages_of_an_empty_workspace(site, visit):
     walk(page, LISTS + FORMS)
 
 
-def test_the_pages_of_the_demo_with_a_failing_collector_and_ais_targets(
-    serve, visit, tmp_path, data
-):
+def test_the_pages_of_the_demo_with_a_failing_collector_and_ais_targets(serve, visit, demo, data):
     feed = f'[collect.pier]\nurl = "tcp://127.0.0.1:{free_port()}"\nformat = "nmea0183"\ndevice = "pier"\n'
-    with upriver.demo(tmp_path / "demo") as workspace:
-        [file] = workspace.ingest(data / "marine/nmea0183/nais400-merrimac.log", "receiver").files
-        targets, commits = workspace.ais_targets(), workspace.log()
-        page = visit(serve(workspace, feed).url, color_scheme="dark", **PHONE)
+    [file] = demo.ingest(data / "marine/nmea0183/nais400-merrimac.log", "receiver").files
+    targets, commits = demo.ais_targets(), demo.log()
+    page = visit(serve(demo, feed).url, color_scheme="dark", **PHONE)
     expect(page.locator(".concern", has_text="Collector pier")).to_contain_text("[collect.pier]")
     expect(page.get_by_role("link", name=f"{len(targets)} AIS targets")).to_be_visible()
     assert len(targets) > 100 and not {*page.locator(".device h2").all_inner_texts()} & {*targets}

@@ -8,8 +8,6 @@ import httpx
 import pytest
 from helpers import ROOT
 
-import upriver
-
 # Random names would stop at "no such device", so most requests use real ones.
 SETTINGS = """
 [dictionaries]
@@ -33,33 +31,31 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 
 
 @pytest.fixture
-def demo(tmp_path, serve):
-    with upriver.demo(tmp_path / "demo") as workspace:
-        served = serve(workspace)
-        yield served
-        served.stop()
+def served(demo, serve):
+    yield (started := serve(demo))
+    started.stop()
 
 
-def test_no_generated_request_makes_a_server_error_or_an_undocumented_reply(demo, tmp_path):
+def test_no_generated_request_makes_a_server_error_or_an_undocumented_reply(served, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo.url}/api/v1/openapi.json"]
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{served.url}/api/v1/openapi.json"]
     command += ["--checks", CHECKS, "--max-examples", "15", "--seed", "1"]
     command += ["--request-timeout", "120", "--suppress-health-check", "all"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + demo.messages
+    assert done.returncode == 0, done.stdout + served.messages
     assert int(re.search(r"(\d+) generated", done.stdout)[1]) > 500
 
 
-def test_the_manual_lists_every_route_and_its_examples_run(demo, tmp_path):
+def test_the_manual_lists_every_route_and_its_examples_run(served, tmp_path):
     manual = "".join(page.read_text("utf_8") for page in (ROOT / "docs").glob("*.md"))
-    paths = httpx.get(f"{demo.url}/api/v1/openapi.json", trust_env=False).json()["paths"]
+    paths = httpx.get(f"{served.url}/api/v1/openapi.json", trust_env=False).json()["paths"]
     patterns = [re.sub(r"\{\w+\}", "[A-Z]+", path.removeprefix("/api/v1")) for path in paths]
     assert [
         path for path in patterns if not re.search(rf"[A-Z] (/api/v1)?{path}[`?]", manual)
     ] == []
 
     script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S))
-    script = script.replace("http://127.0.0.1:3000", demo.url)
+    script = script.replace("http://127.0.0.1:3000", served.url)
     script = script.replace("curl ", "curl --noproxy '*' --fail ")
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
