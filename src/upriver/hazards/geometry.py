@@ -1,5 +1,6 @@
 """Coordinate systems, the antimeridian, and points in polygons."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,12 @@ class Frame:
         moved = np.array(self._transformer.transform(xx, yy, direction=direction))
         moved[~np.isfinite(moved)] = np.nan
         return moved[0], moved[1]
+
+
+def round_length(most: float) -> float:
+    """For a scale bar: 1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(most))
+    return max(step * power for step in (1, 2, 5) if step * power <= most)
 
 
 def within(bounds: Bounds, x: Floats, y: Floats) -> NDArray[np.bool_]:

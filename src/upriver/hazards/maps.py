@@ -20,7 +20,7 @@ from matplotlib.transforms import Bbox
 from upriver.hazards.classes import EARTHQUAKE, Floats
 from upriver.hazards.contours import mmi_contours
 from upriver.hazards.footprint import Footprint
-from upriver.hazards.geometry import KM_PER_DEGREE, Shapes
+from upriver.hazards.geometry import KM_PER_DEGREE, Shapes, round_length
 from upriver.hazards.impact import Impact
 from upriver.hazards.rasters import Grid
 from upriver.hazards.tallies import Fields
@@ -150,8 +150,7 @@ def _label_places(axes: Axes, places: Sequence[Fields]) -> None:
 def _draw_scale(axes: Axes) -> None:
     (west, east), latitudes = axes.get_xlim(), axes.get_ylim()
     width = (east - west) * KM_PER_DEGREE * max(math.cos(math.radians(sum(latitudes) / 2)), 0.05)
-    power = 10 ** math.floor(math.log10(width / 5))
-    length = max(step * power for step in (1, 2, 5) if step * power <= width / 5)
+    length = round_length(width / 5)
     ends = [0.025, 0.025 + length / width]
     axes.plot(ends, [0.04, 0.04], color="black", linewidth=2, transform=axes.transAxes, zorder=9)
     axes.text(ends[0], 0.06, f"{length:g} km", fontsize=7, transform=axes.transAxes, zorder=9)

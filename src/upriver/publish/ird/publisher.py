@@ -3,10 +3,10 @@
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from upriver.model.files import make_folder, write_durably
-from upriver.model.rules import Duration, Name, matches
+from upriver.model.rules import Name, matches
 from upriver.model.times import SECOND
 from upriver.outside.connections import Secret
 from upriver.outside.endpoints import web_url
@@ -14,7 +14,7 @@ from upriver.pipeline.events import grouping
 from upriver.pipeline.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
 from upriver.pipeline.events.work import lineage_of
 from upriver.publish.ird.client import Notice, RejectedError, Session, Site
-from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
 from upriver.store import Store
 from upriver.store.products import Product
 from upriver.workspace.base import plural
@@ -36,7 +36,7 @@ class IrdSettings(SyncSettings):
     password: Secret
     folder: Path
     folder_in_ird: Name | None = None
-    every: Annotated[Duration, Field(ge=SECOND // 10)] = 15 * SECOND
+    every: Interval = 15 * SECOND
     scenarios: bool = False  # IRD would show an exercise to the public as an earthquake.
     channel: None = None  # Layers have none.
 

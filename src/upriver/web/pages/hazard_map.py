@@ -9,11 +9,11 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry import shape
 
+from upriver.hazards.geometry import KM_PER_DEGREE, round_length
 from upriver.workspace.hazard.verbs import HazardDetail
 
 WIDTH, HEIGHT = 1000, 750
 
-_KM_A_DEGREE = 111.2
 _MARGIN = 0.94
 _MOST_PLACES = 10
 _LETTER, _LINE = 12, 34  # the room that a label takes, in the map's units
@@ -73,9 +73,8 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
     for town in ((event.impact or {}).get("places") or {}).get("list", [])[:_MOST_PLACES]:
         position = [town["longitude"], town["latitude"]]
         place("place", str(town["name"] or ""), *projection(np.array([position]))[0])
-    quarter = WIDTH / 4 / projection.scale * _KM_A_DEGREE
-    power = 10.0 ** math.floor(math.log10(quarter))
-    length = max(size * power for size in (1, 2, 5) if size * power <= quarter)
+    quarter = WIDTH / 4 / projection.scale * KM_PER_DEGREE
+    length = round_length(quarter)
     return Map(zones, labels, source, length, length / quarter / 4)
 
 

@@ -12,8 +12,8 @@ from upriver.pipeline.channels import Channel
 from upriver.store import Store
 from upriver.web.signalk import statistics
 from upriver.web.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
+from upriver.workspace.query.positions import POSITION
 
-_POSITION = "navigation.position"
 _MOST_SAMPLES = 100_000
 
 
@@ -42,7 +42,7 @@ def column(
     """The method that was used, and a value for each period. All sources count together."""
     path, given, smoothing = expression
     tracks = [*channel.tracks.values()] if channel else []
-    is_text = path == _POSITION or any(map(store.chunks.has_text, tracks))
+    is_text = path == POSITION or any(map(store.chunks.has_text, tracks))
     method = given or ("first" if is_text else "average")
     if is_text and (smoothing or method not in PICKS):
         raise InputError(f"{path} is not a number, so its methods are {', '.join(PICKS)}")
@@ -59,7 +59,7 @@ def column(
         values = statistics.summarise(scan, periods, method, turn)
     if smoothing:
         return given or smoothing[0], statistics.smooth(values, *smoothing, turn)
-    return method, [*map(_as_pair, values)] if path == _POSITION else values
+    return method, [*map(_as_pair, values)] if path == POSITION else values
 
 
 def _parameter(smoothing: str, text: str = "") -> float:

@@ -7,7 +7,6 @@ from pathlib import Path
 from string import Template
 from typing import Annotated, Any, NamedTuple, Self
 
-import tomli_w
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from upriver.model.documents import parse_toml
@@ -15,6 +14,7 @@ from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import Keys, parse_keys
 from upriver.model.rules import Name, Names, listed
 from upriver.model.text import read_text
+from upriver.workspace.rules.toml_files import inline
 
 SCOPE = r"[a-z][a-z0-9-]*"
 
@@ -94,8 +94,7 @@ class Description(Keys):
 
 def template(device: str) -> str:
     text = files(__package__).joinpath("template.toml").read_text(encoding="utf_8")
-    quoted = tomli_w.dumps({"_": device}).removeprefix("_ = ").strip()
-    return Template(text).substitute(device=quoted)
+    return Template(text).substitute(device=inline(device))
 
 
 def read_description(path: Path) -> Description:

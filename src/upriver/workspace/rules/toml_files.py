@@ -89,15 +89,15 @@ def _drafts_in(path: Path) -> list[Draft]:
 def write_rules(rules: Iterable[StoredRule]) -> str:
     tables = []
     for rule in rules:
-        keys = (f"{key} = {_inline(value)}\n" for key, value in (rule.body or {}).items())
+        keys = (f"{key} = {inline(value)}\n" for key, value in (rule.body or {}).items())
         tables.append(f"[[rule]]  # id = {rule.id}\n{''.join(keys)}")
     return "\n".join(tables)
 
 
-def _inline(value: Any) -> str:
+def inline(value: Any) -> str:
     if isinstance(value, dict):
-        pairs = (f"{_inline(key)} = {_inline(item)}" for key, item in value.items())
+        pairs = (f"{inline(key)} = {inline(item)}" for key, item in value.items())
         return f"{{ {', '.join(pairs)} }}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_inline, value))}]"
+        return f"[{', '.join(map(inline, value))}]"
     return tomli_w.dumps({"_": value}).removeprefix("_ = ").rstrip("\n")
