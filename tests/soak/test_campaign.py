@@ -2,11 +2,9 @@
 
 import json
 import os
-import shutil
 import subprocess
-import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from random import Random
 
 import polars as pl
@@ -15,24 +13,15 @@ from hazards.made import grid_xml
 from helpers import UPRIVER
 from publishing import Archive, Iceberg, Postgres, queried
 from relay.support import rows
+from repair.harming import blobs_of, harm
 from servers import free_port
+from soak.faults import ROOM, Gateway, full, moved_away, refusing, stopped
 from soak.senders import Logger, Station, Technician
 from standins import Ird
 
 import upriver
 
 KILLS, SEED = int(os.environ.get("SOAK_KILLS", 5)), int(os.environ.get("SOAK_SEED", 0))
-ROOM = 2 * 2**30
-
-# The machine's clock is not ours to set, so the service's reads an offset from a file.
-STEPPED = """
-import os, sys, time
-offset, true = sys.argv.pop(1), time.time_ns
-time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
-time.time = lambda: time.time_ns() / 1e9
-from upriver.cli import main
-main()
-"""
 
 SETTINGS = """
 [serve]
@@ -96,63 +85,6 @@ def eventually(condition, what):
         time.sleep(0.2)
 
 
-class Gateway:
-    def __init__(self, workspace, folder):
-        self.path, self.folder, self.process = workspace.path, folder, None
-        self.log, self.offset = folder / "serve.log", 0
-        self.step_clock(0)
-
-    def step_clock(self, seconds):
-        self.offset += seconds
-        (self.folder / "next").symlink_to(str(self.offset))
-        (self.folder / "next").replace(self.folder / "offset")
-
-    def launch(self, *words):
-        command = [sys.executable, "-c", STEPPED, self.folder / "offset", "-C", self.path, *words]
-        with self.log.open("a") as log:
-            return subprocess.Popen(command, stdout=log, stderr=log)
-
-    def restart(self):
-        self.kill()
-        self.process = self.launch("serve")
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-
-
-@contextmanager
-def full(disk):
-    disk.resize(shutil.disk_usage(disk.folder).used + 2**26)
-    with suppress(OSError), (disk.folder / "ballast").open("wb", buffering=0) as ballast:
-        while ballast.write(bytes(2**20)):
-            pass
-    try:
-        yield
-    finally:
-        (disk.folder / "ballast").unlink()
-        disk.resize(ROOM)
-
-
-@contextmanager
-def moved_away(folder):
-    aside = folder.rename(folder.with_suffix(".away"))
-    try:
-        yield
-    finally:
-        aside.rename(folder)
-
-
-@contextmanager
-def stopped(broker):
-    broker.stop()
-    try:
-        yield
-    finally:
-        broker.start()
-
-
 @pytest.fixture
 def receivers(tmp_path):
     with upriver.init(tmp_path / "shore") as shore, upriver.init(tmp_path / "bus") as subscriber:
@@ -185,7 +117,7 @@ def test_nothing_acknowledged_is_lost_or_doubled(
             workspace.add_rules({"kind": "channel", "channel": "windSpeed", "unit": "m/s"})
         settings = SETTINGS.format(folder=tmp_path, ird=ird, broker=broker, **ports)
         settings += "".join(table.toml(name, every="1s") for name, table in tables.items())
-        (workspace.path / "upriver.toml").write_text(settings)
+        (workspace.path / "upriver.toml").write_text(f"{settings}[storage]\n{s3.toml('storage')}")
         serve(shore, f'[collect.fleet]\nurl = "relay+{broker.url}"\ntopic = "soak"\n')
         serve(subscriber, SUBSCRIBER.format(**ports))
         gateway = Gateway(workspace, tmp_path)
@@ -206,28 +138,51 @@ def test_nothing_acknowledged_is_lost_or_doubled(
             s3.down,
             lambda: moved_away(tmp_path / "git"),
             lambda: stopped(broker),
+            lambda: refusing(ird),
+            lambda: full(small_disk),
         ]
-        backups = []
-        gateway.restart()
+        backups, repairs = [], []
+        gateway.start()
         for kill in range(KILLS):
             # Most kills come in the thick of work; some while it starts and recovers.
-            if kill % 7 != 6:
+            if kill % 8 != 6:
                 advances(senders[kill % 3])
             if kill % 10 == 0:
                 (tmp_path / f"grids/{kill}.xml").write_bytes(grid_xml([[7, 6], [6, 5]], id=f"q{kill}", time=f"2020-01-02T03:{kill // 10 % 60:02}:00WIB"))  # fmt: skip
             before = station.acknowledged, logger.acknowledged
             backup = tmp_path / f"backup{kill}"
             job = gateway.launch(*(["compact"] if kill % 2 else ["backup", backup]))
+            # The outage ends while the service is dead, or under the old one, or under the new.
+            ends_under = random.choice([None, None, "old", "new"])
             with outages[kill % len(outages)]():
                 if kill % 3 == 1:
                     gateway.step_clock(-random.choice([5, 3600, 86400]))
-                time.sleep(random.uniform(0.2, 3))
-                gateway.kill()
+                time.sleep(random.uniform(0.2, 2))
+                if ends_under != "old":
+                    gateway.crash()
+                if ends_under == "new":
+                    gateway.start()
+                    time.sleep(random.uniform(0.2, 2))
+            if ends_under == "old":
+                advances(station)
+                gateway.crash()
             if random.random() < 0.4:
                 job.kill()
             if job.wait() == 0 and backup.exists():
                 backups.append((backup, *before))
-            gateway.restart()
+            if ends_under == "new" and gateway.process.poll() is None:
+                continue  # On a full disk it may have refused to start.
+            is_harmed = kill % 6 == 3 and harm_a_chunk(workspace.path, random)
+            gateway.start()
+            if is_harmed:
+                if kill % 12 == 9:
+                    job = gateway.launch("verify", "--repair")
+                    time.sleep(random.uniform(1, 5))
+                    job.kill()
+                    job.wait()
+                with upriver.open(workspace.path) as mender:
+                    repairs += (result := mender.verify(repair=True)).repairs
+                    assert result.problems == []
 
         for sender in senders:
             advances(sender)
@@ -255,16 +210,25 @@ def test_nothing_acknowledged_is_lost_or_doubled(
         [latest] = (tmp_path / "wind").glob("mast/*/avg/samples.json")
         usable = workspace.query("mast")["value"].drop_nulls()
         assert len(json.loads(latest.read_text())["samples"]) == len(usable)
+        workspace.compact()
         assert workspace.verify(rebuild=True).problems == []
+        assert workspace.status().storage.moved_bytes or KILLS < 20
 
     assert "Traceback" not in gateway.log.read_text()
     for backup, *acknowledged in backups[:: max(len(backups) // 5, 1)]:
         with upriver.open(backup) as copy:
             assert copy.verify().problems == []
             assert_holds(copy, *acknowledged, exactly=False)
-    print(
-        f"{KILLS} kills, {len(backups)} backups; acknowledged:", [s.acknowledged for s in senders]
-    )
+    exact = sum("byte for byte" in repair for repair in repairs)
+    print(f"{KILLS} kills, {len(backups)} backups, {len(repairs)} repairs ({exact} exact)")
+    print("Acknowledged:", {type(sender).__name__: sender.acknowledged for sender in senders})
+
+
+def harm_a_chunk(folder, random):
+    with upriver.open(folder) as workspace:
+        if chunks := [blob for blob in blobs_of(workspace) if not blob.object]:
+            harm(workspace, random.choice(chunks), random)
+    return bool(chunks)
 
 
 def assert_holds(workspace, written, logged, *, exactly):

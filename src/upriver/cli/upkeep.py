@@ -129,11 +129,20 @@ def verify(
     rebuild: Annotated[
         bool, Option("--rebuild", help="Also compare with a run from scratch.")
     ] = False,
+    repair: Annotated[
+        bool, Option("--repair", help="Rebuild damaged chunks from the raw data.")
+    ] = False,
+    backup: Annotated[
+        Path | None,
+        Option("--from", metavar="BACKUP", help="With --repair, first put back what this has."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check every checksum."""
+    """Check every checksum, and repair what is damaged."""
     with opened(context) as workspace:
-        result = workspace.verify(rebuild=rebuild)
+        result = workspace.verify(rebuild=rebuild, repair=repair, backup=backup)
+    for done in () if as_json else result.repairs:
+        show(done)
     if as_json:
         show_json(result)
     elif not result.problems:
@@ -141,8 +150,8 @@ def verify(
         if result.rebuilt_products:
             compared += f" So do {result.rebuilt_products} hazard products."
         show(f"Verified at commit {result.commit}.{compared}")
-    for skipped in result.skipped:
-        say(f"warning: {skipped}")
+    for warning in (*result.lost, *result.skipped):
+        say(f"warning: {warning}")
     for problem in result.problems:
         say(f"error: {problem}")
     raise typer.Exit(bool(result.problems))

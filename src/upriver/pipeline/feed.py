@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from upriver.model import ids
-from upriver.model.readings import Track
+from upriver.model.readings import LEVELS, Track
 from upriver.model.rows import Rows
-from upriver.model.spans import ALWAYS, Span, union
+from upriver.model.spans import ALWAYS, Span, union, without
 from upriver.pipeline import levels
 from upriver.store import Store
 from upriver.store.journal import Stream
@@ -78,8 +77,32 @@ class Feed:
         }
 
     def replaced(self, track: int, span: Span, as_of: int) -> Replaced:
-        rows = levels.read(self.store, track, "corrected", span, as_of)
+        """Without what is `withheld`."""
+        parts = without([span], lost) if (lost := self.withheld(track, span, as_of)) else [span]
+        rows = Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
         return Replaced(self.store.catalog.track(track), span, rows)
+
+    def withheld(self, track: int, span: Span, as_of: int) -> list[Span]:
+        """Where a commit's values were lost. A copy is left alone there until it is `rewritten`."""
+        losses = self.store.losses.after(as_of, track, span)
+        return union(loss.span for loss in losses if not loss.is_restored)
+
+    def rewritten(self, track: int, span: Span, after: int, through: int) -> list[Span]:
+        """Where a repair lies between two commits, so that what a copy holds is not known."""
+        losses = self.store.losses.after(after, track, span) if after else []
+        spans = [loss.span for loss in losses if loss.commit <= through]
+        return spans and without(spans, self.withheld(track, span, through))
+
+    def ever(self, track: int, span: Span, through: int) -> Rows:
+        """A row for every time that has had one. Where history was lost, only its time is known."""
+        store, lost = self.store, self.store.blobs.lost()
+        rows = Rows.concat([store.chunks.history(level, track, span, lost) for level in LEVELS])
+        rows = rows[rows.from_commit <= through].in_time_order()
+        if not (unknown := union(loss.span for loss in store.losses.after(0, track, span))):
+            return rows
+        times = np.union1d(rows.only(unknown).time, store.losses.former_times(track, span))
+        known = rows.only(without([span], unknown))
+        return Rows.concat([known, Rows.of(times, to_commit=0)]).in_time_order()
 
     def skip_to_now(self) -> int:
         """Makes `fresh` start from here, and returns the latest commit."""
@@ -113,9 +136,8 @@ class Feed:
         stream = int(rows.stream[0])
         return Fresh(track, rows, self.stream(stream) if stream else None, self.record_ids(rows))
 
-    def _values(self, track: int, spans: list[Span], as_of: int | None) -> Rows:
-        read = partial(levels.read, self.store, track, "corrected", as_of=as_of)
-        return Rows.concat([*map(read, union(spans))])
+    def _values(self, track: int, spans: list[Span], as_of: int) -> Rows:
+        return Rows.concat([self.replaced(track, span, as_of).rows for span in union(spans)])
 
     def messages(self, after: int, most: int) -> list[Message]:
         """Live records by number: the next ones that are stored, up to about `most`."""

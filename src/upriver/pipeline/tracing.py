@@ -207,9 +207,13 @@ def _derived_from(
 
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
     """The last commit that added or withdrew a row at this time."""
-    rows = Rows.concat([store.chunks.history(level, track, instant(time)) for level in LEVELS])
-    commits = np.concatenate([rows.from_commit, rows.to_commit])
-    return int(commits[commits <= (store.history.head() if as_of is None else as_of)].max())
+    moment, last = instant(time), store.history.head() if as_of is None else as_of
+    # A repair is a change, so whatever it gave up cannot have been the last one.
+    repairs = [loss.commit for loss in store.losses.after(0, track, moment)]
+    skipped = {blob.id for blob in store.blobs.select("lost <= ?", last)}
+    rows = Rows.concat([store.chunks.history(level, track, moment, skipped) for level in LEVELS])
+    commits = np.concatenate([rows.from_commit, rows.to_commit, np.array(repairs, np.int64)])
+    return int(commits[commits <= last].max())
 
 
 def _final(values: Rows) -> list[State]:

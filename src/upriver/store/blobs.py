@@ -3,7 +3,7 @@
 Where the workspace has storage, both kinds move on to it, and are still read from here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -12,8 +12,9 @@ from typing import NamedTuple
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
 from upriver.outside.connections import SETTINGS
+from upriver.store.damage import lost_history, remedy
 from upriver.store.database import Database
-from upriver.store.storage import OBJECTS, Storage, UnavailableError, passing_prefix
+from upriver.store.storage import OBJECTS, LostError, Storage, UnavailableError, passing_prefix
 from upriver.store.tiers import Tier
 
 LARGEST_INLINE = 128 * 2**10
@@ -40,6 +41,7 @@ class Blob(NamedTuple):
     tier: int
     object: str | None  # in storage
     first_byte: int | None
+    lost: int | None = None  # the commit of the repair that gave it up
 
     @property
     def is_settled(self) -> bool:
@@ -71,7 +73,8 @@ class Blobs:
         """The same, once it is seen to be the place that holds what was moved before."""
         if not (storage := self.storage()):
             return None
-        sql = "SELECT DISTINCT object FROM blobs WHERE object NOT NULL ORDER BY id DESC LIMIT ?"
+        sql = """SELECT DISTINCT object FROM blobs WHERE object NOT NULL AND lost IS NULL
+                 ORDER BY id DESC LIMIT ?"""
         if (former := self.moved_to()) == storage.url:
             latest = [name for (name,) in self._database.rows(sql, 3)]
             if latest and not any(map(storage.has, latest)):
@@ -113,18 +116,29 @@ class Blobs:
                     return self.add_moved(about._replace(tier=0, object=name, first_byte=0))
             self._written = 0
         blob = self._database.insert("blobs", (None, *about[1:], None))
-        path = self.folder / place_of(kind, blob)
-        try:
-            if not path.parent.is_dir():
-                path.parent.mkdir()
-                sync_folder(self.folder)
-            write_durably(path, data)
-        except OSError as error:
-            raise StoreError(
-                f"cannot write to {self.folder} ({error.strerror}); nothing was changed. "
-                "Free some space and repeat the command"
-            ) from error
+        self._write(self.folder / place_of(kind, blob), data)
         return blob
+
+    def put_back(self, blob: Blob, data: bytes) -> bool:
+        """If these are its very bytes. One that was in storage will move there again."""
+        if sha256(data).digest() != blob.sha256:
+            return False
+        inline = data if blob.size <= LARGEST_INLINE else None
+        with self._database.writing():
+            if inline is None:
+                self._write(self.folder / place_of(blob.kind, blob.id), data)
+            sql = """UPDATE blobs SET object = NULL, first_byte = NULL, lost = NULL, data = ?
+                     WHERE id = ?"""
+            self._database.run(sql, inline, blob.id)
+        return True
+
+    def give_up(self, blobs: Iterable[int], commit: int) -> None:
+        """Whatever is left of them stays."""
+        for blob in blobs:
+            self._database.run("UPDATE blobs SET lost = ? WHERE id = ?", commit, blob)
+
+    def lost(self) -> set[int]:
+        return {blob for (blob,) in self._database.rows("SELECT id FROM blobs WHERE lost NOT NULL")}
 
     def add_moved(self, blob: Blob) -> int:
         """One that is in storage already. It gets a new id."""
@@ -143,15 +157,20 @@ class Blobs:
 
     def locate(self, blob: int) -> bytes | Path:
         """The bytes, or the file that holds them, unchecked."""
-        sql = "SELECT kind, size, object, first_byte, data FROM blobs WHERE id = ?"
-        [(kind, size, name, first, data)] = self._database.rows(sql, blob)
+        sql = "SELECT kind, size, object, first_byte, lost, data FROM blobs WHERE id = ?"
+        [(kind, size, name, first, lost, data)] = self._database.rows(sql, blob)
+        if lost:
+            raise lost_history(self._database, blob)
         if name:
-            return self.storage_to_read().fetch(name)[first : first + size]
+            try:
+                return self.storage_to_read().fetch(name)[first : first + size]
+            except LostError as error:
+                raise LostError(f"{error}. {remedy(self._database, blob)}") from None
         return self.folder / place_of(kind, blob) if data is None else bytes(data)
 
     def cached_file(self, blob: int) -> Path | None:
         """A file with just this moved blob, which was whole when last read but may be gone."""
-        sql = "SELECT object FROM blobs WHERE id = ? AND size > ?"
+        sql = "SELECT object FROM blobs WHERE id = ? AND size > ? AND lost IS NULL"
         if self._storage and (name := self._database.one(sql, blob, LARGEST_INLINE)):
             return self._storage.cached_file(name)
         return None
@@ -176,9 +195,18 @@ class Blobs:
             raise self.damaged(blob, "its checksum is wrong")
         return data
 
-    def damaged(self, blob: int, cause: str) -> StoreError:
+    def remains(self, blob: Blob) -> bytes:
+        """Unchecked. It may be the sound part of a damaged object, or a file that has come back."""
+        with suppress(OSError, LostError):
+            if blob.object:
+                return self.storage_to_read().remains(blob.object)[blob.first_byte :][: blob.size]
+            data: bytes | None = self._database.one("SELECT data FROM blobs WHERE id = ?", blob.id)
+            return data or (self.folder / place_of(blob.kind, blob.id)).read_bytes()
+        return b""
+
+    def damaged(self, blob: int, cause: str) -> LostError:
         name = self._file(blob) or f"blob {blob} in {self._database.path}"
-        return StoreError(f"{name} is damaged: {cause}")
+        return LostError(f"{name} is damaged: {cause}. {remedy(self._database, blob)}")
 
     def drop(self, blob: int) -> None:
         """Its file stays until `sweep`, for readers of an older snapshot."""
@@ -216,6 +244,18 @@ class Blobs:
             for path in replaced:
                 path.unlink(missing_ok=True)
         self.files_changed, self._written = False, 0
+
+    def _write(self, path: Path, data: bytes) -> None:
+        try:
+            if not path.parent.is_dir():
+                path.parent.mkdir()
+                sync_folder(self.folder)
+            write_durably(path, data)
+        except OSError as error:
+            raise StoreError(
+                f"cannot write to {self.folder} ({error.strerror}); nothing was changed. "
+                "Free some space and repeat the command"
+            ) from error
 
     def _file(self, blob: int) -> Path | None:
         kind = self._database.one(f"SELECT kind FROM blobs WHERE id = ? AND {_IN_FILE}", blob)

@@ -2,13 +2,12 @@
 
 import json
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from upriver.model.bundles import Bundle, runs_of
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
@@ -16,6 +15,7 @@ from upriver.model.rows import Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
+from upriver.store.damage import LostHistoryError
 from upriver.store.database import Database
 from upriver.store.tail import Cut, Tail
 from upriver.store.tiers import tier_of
@@ -114,10 +114,11 @@ class Chunks:
         times = np.concatenate([times[:1], times[1:][times[1:] != times[:-1]]])
         return np.setdiff1d(times, np.concatenate(withdrawn)) if any(map(len, withdrawn)) else times
 
-    def history(self, level: Level, track: int, span: Span) -> Rows:
+    def history(self, level: Level, track: int, span: Span, except_in: Container[int] = ()) -> Rows:
         """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
-        pieces = (Piece(*row) for row in self._database.rows(sql, level, track, *span))
+        found = map(Piece._make, self._database.rows(sql, level, track, *span))
+        pieces = (piece for piece in found if piece.blob not in except_in)
         recent = self.tail.history(level, track).between(span)
         return Rows.concat([*(self.piece_history(piece, span) for piece in pieces), recent])
 
@@ -144,7 +145,10 @@ class Chunks:
             if self._database.one(sql, level, track, as_of):
                 return True
             spans = (Span(*extent[:2]) for extent in self.extents(level, track, ALWAYS, as_of))
-            return any(len(self.read(level, track, span, as_of)) for span in spans)
+            try:
+                return any(len(self.read(level, track, span, as_of)) for span in spans)
+            except LostHistoryError:  # Only a read of that very range should fail.
+                return True
         sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND live_rows
                  ORDER BY stop DESC LIMIT 1"""
         stored = self._database.one(sql, level, track)
@@ -254,11 +258,12 @@ class Chunks:
 
     def _read_group(self, piece: Piece) -> parquet.Group:
         if cached := self._blobs.cached_file(piece.blob):
-            with suppress(OSError, pa.ArrowException):
+            with suppress(*parquet.FAULTS):
                 return parquet.read_group(cached, piece.row_group)
         try:
             return parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
-        except (OSError, pa.ArrowException) as error:
+        except parquet.FAULTS as error:
+            self._blobs.get(piece.blob)  # It says best what is wrong, if the bytes have changed.
             raise self._blobs.damaged(piece.blob, str(error).strip()) from error
 
 

@@ -19,6 +19,8 @@ def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: boo
     def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
         for first in range(0, len(found), _MOST_MERGED):
             merged = [blob for (blob,) in found[first : first + _MOST_MERGED]]
+            for blob in merged:
+                blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
             pieces = [piece for blob in merged for piece in chunks.pieces_in(blob)]
             for some in _by_track(pieces):
                 chunks.write(level, [chunks.bundled(some)], final=final)
@@ -29,11 +31,12 @@ def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: boo
     for level in LEVELS:
         if everything:
             sql = """SELECT id FROM blobs WHERE kind = ?1 AND tier > 0
-                     UNION SELECT blob FROM pieces JOIN cuts ON piece = id WHERE level = ?1"""
+                     UNION SELECT blob FROM pieces JOIN cuts ON piece = id WHERE level = ?1
+                     EXCEPT SELECT id FROM blobs WHERE lost NOT NULL"""
             merge(level, database.rows(sql, level), final=True)
             continue
         for tier in (Tier.TINY, Tier.SMALL, Tier.THIN):
-            sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? ORDER BY id"
+            sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? AND lost IS NULL ORDER BY id"
             if len(found := database.rows(sql, level, tier)) >= _MERGE_WHEN:
                 merge(level, found, final=tier == Tier.THIN)
 

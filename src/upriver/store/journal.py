@@ -159,6 +159,13 @@ class Journal:
         sql = "SELECT * FROM streams WHERE ?1 IS NULL OR device = ?1 ORDER BY id"
         return [Stream(*row) for row in self._database.rows(sql, device)]
 
+    def streams_in(self, blobs: list[int]) -> set[int]:
+        """Those with bytes in any of these."""
+        sql = """SELECT stream FROM json_each(?1) JOIN batches ON blob = value UNION
+                 SELECT stream FROM json_each(?1) JOIN segments ON blob = value
+                 JOIN records ON record = records.id"""
+        return {stream for (stream,) in self._database.rows(sql, json.dumps(blobs))}
+
     def record(self, name: int | str) -> Record:
         """By its UUID or its number."""
         text = str(name).strip().lower()

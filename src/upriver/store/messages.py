@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -163,17 +163,25 @@ class Messages:
             self._store_packed(run)
         self.unpacked = 0
 
+    def packed(self, stream: int, first: int, last: int) -> bytes:
+        """The blob that some of a stream's messages make, however they are stored here."""
+        run = takewhile(lambda batch: batch.numbers[0] <= last, self.of(stream, first - 1))
+        return _packed(found) if (found := [*run]) else b""
+
     def _store_packed(self, run: list[Batch]) -> None:
         if not run:
             return
-        columns = dict(zip(_COLUMNS, joined(run)[2:], strict=True))
-        first, last = int(columns["numbers"][0]), int(columns["numbers"][-1])
-        blob = self._blobs.put("raw", pack(columns))
+        first, last = int(run[0].numbers[0]), int(run[-1].numbers[-1])
+        blob = self._blobs.put("raw", _packed(run))
         self._database.insert("batches", (last, first, run[0].stream, run[0].epoch, blob, None))
 
     def _batch(self, row: tuple[Any, ...]) -> Batch:
         _, _, stream, epoch, blob, data = row
         return Batch(stream, epoch, **unpack(self._blobs.get(blob) if data is None else data)[0])
+
+
+def _packed(run: list[Batch]) -> bytes:
+    return pack(dict(zip(_COLUMNS, joined(run)[2:], strict=True)))
 
 
 def _within(batch: Batch, after: int, through: int) -> Batch:

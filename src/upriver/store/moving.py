@@ -38,7 +38,7 @@ def placed(bundle: list[Blob], name: str) -> list[Blob]:
 
 
 def due(blobs: Blobs) -> list[list[Blob]]:
-    local = blobs.select(f"object IS NULL AND id NOT IN ({_STAYING})")
+    local = blobs.select(f"object IS NULL AND lost IS NULL AND id NOT IN ({_STAYING})")
     return [
         bundle
         for bundle in bundles(blob for blob in local if blob.is_settled)

@@ -1,6 +1,7 @@
 """Chunks: the rows of many tracks as one small Parquet file, and back again."""
 
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ _TYPES = {
     "note": pa.dictionary(pa.int32(), pa.large_string()),
 }
 
+# What reading a damaged file raises.
+FAULTS = (OSError, pa.ArrowException, ValueError, LookupError, TypeError)
 
 Decimals = list[int | None]  # of each piece in a row group
 
@@ -95,7 +98,8 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         store_schema=False,
         write_batch_size=_SHARED_GROUP,
     ) as writer:
-        writer.add_key_value_metadata({"constants": json.dumps(constants, sort_keys=True)})
+        text = json.dumps(constants, sort_keys=True)
+        writer.add_key_value_metadata({"constants": text, "crc": _crc(text.encode(), names)})
         for rows in stored:
             arrays = [_to_arrow(name, rows.columns[name]) for name in names]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(rows))
@@ -105,11 +109,13 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
 def read_group(source: bytes | Path, row_group: int) -> Group:
     with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as opened:
         metadata = pq.read_metadata(opened)
-        columns = json.loads(metadata.metadata[b"constants"])
+        columns = json.loads(constants := metadata.metadata[b"constants"])
         words = [] if "note" in columns else ["note"]
         checked = {"page_checksum_verification": True, "pre_buffer": False}
         file = pq.ParquetFile(opened, metadata=metadata, read_dictionary=words, **checked)
         table = file.read_row_group(row_group, use_threads=False)
+    if metadata.metadata[b"crc"].decode() != _crc(constants, table.column_names):
+        raise ValueError("its footer's checksum is wrong")
     missing = None
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
@@ -128,6 +134,11 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
     return Group(Rows.of(**columns), missing)
 
 
+def _crc(constants: bytes, names: list[str]) -> str:
+    """Parquet's own checksums cover only the pages."""
+    return f"{zlib.crc32(constants + ','.join(names).encode()):08x}"
+
+
 # These go by way of buffers: PyArrow's own conversions import pandas, if it is installed, which
 # costs every process a third of a second and 45 MB.
 def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
@@ -137,9 +148,12 @@ def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
 def _to_arrow(name: str, column: Column) -> pa.Array:
     if name == "note":
         counts = np.bincount(column)
-        texts = [_plain(name, number) for number in np.flatnonzero(counts)]
-        indices = (np.cumsum(counts > 0, dtype=np.int32) - 1)[column]
-        return pa.DictionaryArray.from_arrays(_from_numbers(indices), _from_texts(texts))
+        # By their words: their numbers differ between processes, and a repair needs equal bytes.
+        used = sorted((_plain(name, number), number) for number in np.flatnonzero(counts))
+        places = np.zeros(len(counts), np.int32)
+        places[[number for _, number in used]] = range(len(used))
+        texts = _from_texts([text for text, _ in used])
+        return pa.DictionaryArray.from_arrays(_from_numbers(places[column]), texts)
     if name == "text":
         return _from_texts(column.tolist())
     numbers = np.ascontiguousarray(column, np.int8 if name in _TYPES else np.int64)

@@ -46,10 +46,12 @@ CREATE TABLE blobs (
     tier INTEGER NOT NULL,  -- above 0 for a chunk that will yet be merged with others
     object TEXT,         -- once it has moved to storage: the object that holds it,
     first_byte INTEGER,  -- and where in that
+    lost INTEGER,        -- the commit of the repair that gave it up
     data BLOB
 ) STRICT;
 CREATE INDEX blobs_by_tier ON blobs (kind, tier);
 CREATE INDEX local_blobs ON blobs (id) WHERE object IS NULL;
+CREATE INDEX lost_blobs ON blobs (lost) WHERE lost NOT NULL;
 
 -- Where blobs were last moved to.
 CREATE TABLE storage (id INTEGER PRIMARY KEY CHECK (id = 1), url TEXT NOT NULL) STRICT;
@@ -227,6 +229,16 @@ CREATE TABLE cuts (
     position INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX cuts_by_piece ON cuts (piece);
+
+-- Ranges that a repair wrote again, without the history that a damaged chunk held.
+CREATE TABLE losses (
+    track INTEGER NOT NULL REFERENCES tracks,
+    commit_id INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    former_times BLOB NOT NULL  -- packed: those that once had a row, and then no reading
+) STRICT;
+CREATE INDEX losses_by_track ON losses (track);
 
 -- The steps behind a track's values from a commit on, and the ranges where values are stored.
 CREATE TABLE plans (

@@ -36,7 +36,7 @@ class UnavailableError(StoreError):
 
 
 class LostError(UnavailableError):
-    """The bucket answers, but an object is missing from it or damaged."""
+    """A blob is damaged or missing, on the disk or in a bucket that answers."""
 
 
 class StorageSettings(BucketKeys):
@@ -103,10 +103,15 @@ class Storage:
         try:
             self._hold(name, self._download(name))
         except LostError as error:
-            if (spare := self._cache.get(_digest_in(name))) is None:
+            if (spare := self._held.get(name) or self._cache.get(_digest_in(name))) is None:
                 raise
             self.keep(spare)
             raise LostError(f"{error}; it has been put back from the cache") from None
+
+    def remains(self, name: str) -> bytes:
+        """Whatever the bucket has under the name."""
+        with self._trying():
+            return self._bucket.get(name)
 
     def has(self, name: str) -> bool:
         with self._trying():

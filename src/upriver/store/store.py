@@ -11,22 +11,25 @@ from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import LEVELS
-from upriver.model.spans import END
 from upriver.store.blobs import LARGEST_INLINE, Blobs, place_of
 from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
+from upriver.store.damage import REPAIR
 from upriver.store.database import Database
 from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
+from upriver.store.losses import Losses
 from upriver.store.moving import move_out
 from upriver.store.products import Products
-from upriver.store.storage import LostError, Storage, UnavailableError
+from upriver.store.storage import Storage
 
 log = logging.getLogger(__name__)
 
 DATABASE = "upriver.db"
+
+_DERIVED = ("tail", "cuts", "pieces", "losses", "plans", "yields", "decodings")
 
 # Every process that opens the store reads the whole tail.
 _TAIL_ROWS, _TAIL_COMMITS = 2**15, 256
@@ -46,12 +49,13 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.database = Database(folder / DATABASE, create=create)
-        self.blobs = Blobs(self.database, lent)
+        self.blobs = self._open_blobs(lent)
         self.journal = Journal(self.database, self.blobs)
         self.chunks = Chunks(self.database, self.blobs)
         self.history = History(self.database)
         self.catalog = Catalog(self.database)
         self.bookmarks = Bookmarks(self.database)
+        self.losses = Losses(self.database)
         self.products = Products(self.database, self.blobs)
 
     def close(self) -> None:
@@ -63,7 +67,7 @@ class Store:
         outermost = not self.database.connection.in_transaction
         with self.database.reading():
             if outermost:
-                self.chunks.tail.catch_up()
+                self._catch_up()
             yield
 
     @contextmanager
@@ -104,42 +108,6 @@ class Store:
         if self.blobs.storage():
             move_out(self.database, self.blobs, progress)
 
-    def problems(self, progress: Progress = silent) -> Iterator[str]:
-        """Checks the database, every checksum, and the catalog against the chunks."""
-        yield from (m for (m,) in self.database.rows("PRAGMA integrity_check") if m != "ok")
-        for table, *_ in self.database.rows("PRAGMA foreign_key_check"):
-            yield f"a row of {table} points at nothing"
-        blobs, found = self.blobs.select("1"), set()
-        checked: set[str] = set()
-        for done, blob in enumerate(blobs):
-            progress("Checking chunks", done, len(blobs))
-            try:
-                if blob.object and blob.object not in checked:
-                    checked.add(blob.object)
-                    self.blobs.storage_to_read().check(blob.object)
-                self.blobs.get(blob.id)
-                for piece in self.chunks.pieces_in(blob.id):
-                    rows = self.chunks.piece_history(piece)
-                    if (len(rows), (rows.to_commit == END).sum()) != (
-                        piece.rows,
-                        piece.live_rows,
-                    ):
-                        raise self.blobs.damaged(blob.id, "its rows are not those in the catalog")
-            except StoreError as error:
-                if isinstance(error, UnavailableError) and not isinstance(error, LostError):
-                    raise
-                if str(error) not in found:
-                    found.add(str(error))
-                    yield str(error)
-        streams = self.journal.streams()
-        for done, stream in enumerate(streams):
-            progress("Checking records", done, len(streams))
-            try:
-                self.journal.check(stream)
-            except StoreError as error:
-                if str(error) not in found:
-                    yield str(error)
-
     def copy_to(
         self, folder: Path, progress: Progress = silent, *, derived: bool = True, thin: bool = False
     ) -> None:
@@ -147,18 +115,12 @@ class Store:
 
         A `thin` copy refers to what is in storage. Any other holds that too.
         """
-        folder.mkdir(parents=True)
-        with self.reading(), closing(apsw.Connection(str(folder / DATABASE))) as copy:
-            with copy.backup("main", self.database.connection, "main") as backup:
-                backup.step()
-            with copy:
-                if not derived:
-                    for table in ("tail", "cuts", "pieces", "plans", "yields", "decodings"):
-                        copy.execute(f"DELETE FROM {table}")
-                    copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
+        with self.reading():
+            self.copy_catalog_to(folder, derived=derived)
+            with closing(apsw.Connection(str(folder / DATABASE))) as copy, copy:
                 if not thin:
                     copy.execute("DELETE FROM storage")
-                outside = "typeof(data) = 'null' AND (object IS NULL OR NOT ?)"
+                outside = "typeof(data) = 'null' AND lost IS NULL AND (object IS NULL OR NOT ?)"
                 blobs = [
                     b for b in self.blobs.select(outside, thin) if derived or b.kind not in LEVELS
                 ]
@@ -171,6 +133,30 @@ class Store:
                         write_durably(path, data)
                     sql = "UPDATE blobs SET object = NULL, first_byte = NULL, data = ? WHERE id = ?"
                     copy.execute(sql, (data if is_inline else None, blob.id))
+
+    def copy_catalog_to(self, folder: Path, *, derived: bool) -> None:
+        """The database alone, as the snapshot that is being read has it."""
+        folder.mkdir(parents=True)
+        with closing(apsw.Connection(str(folder / DATABASE))) as copy:
+            with copy.backup("main", self.database.connection, "main") as backup:
+                backup.step()
+            if not derived:
+                with copy:
+                    for table in _DERIVED:
+                        copy.execute(f"DELETE FROM {table}")
+                    copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
+
+    def _open_blobs(self, lent: Storage | None) -> Blobs:
+        return Blobs(self.database, lent)
+
+    def _catch_up(self) -> None:
+        try:
+            self.chunks.tail.catch_up()
+        except StoreError as error:
+            raise StoreError(
+                f"the latest readings and values in {self.database.path} are damaged; "
+                f"{REPAIR} rebuilds them"
+            ) from error
 
     def _tail_is_full(self) -> bool:
         tail = self.chunks.tail
@@ -196,7 +182,7 @@ class Store:
     def _writing(self) -> Iterator[None]:
         try:
             with self.database.writing():
-                self.chunks.tail.catch_up()
+                self._catch_up()
                 yield
         except BaseException:
             self.chunks.forget()

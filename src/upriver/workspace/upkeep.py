@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,14 +21,19 @@ from upriver.pipeline.events import checking, work
 from upriver.pipeline.processing import Labour, process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
+from upriver.store.checking import problems
+from upriver.store.damage import lost_history
 from upriver.workspace.base import Change, Verbs, plural, typed_span
-from upriver.workspace.folder import SETTINGS, STORE, PathName
+from upriver.workspace.folder import SETTINGS, STORE, PathName, find
+from upriver.workspace.status.components import exclusively
 
 
 @dataclass
 class Verification:
     commit: int
     problems: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # history that this or an earlier repair gave up
     rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
     rebuilt_products: int | None = None
     skipped: list[str] = field(default_factory=list)  # products that could not be compared
@@ -120,11 +125,19 @@ class UpkeepVerbs(Verbs):
         self._store.compact()
         self._store.move_out(self.progress)
 
-    def verify(self, *, rebuild: bool = False) -> Verification:
-        """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
-        store = self._store
+    def verify(
+        self, *, rebuild: bool = False, repair: bool = False, backup: PathName | None = None
+    ) -> Verification:
+        """Checks every checksum. With `rebuild`, compares all values with a run from scratch.
+
+        `repair` first mends what is damaged, with the help of a `backup` if one is given.
+        """
+        if backup is not None and not repair:
+            raise InputError("a backup is only read by a repair; add `--repair`")
+        store, repairs = self._store, self._repair(backup) if repair else []
         with store.reading():
-            result = Verification(store.history.head(), list(store.problems(self.progress)))
+            result = Verification(store.history.head(), [*problems(store, self.progress)], repairs)
+            result.lost = [str(lost_history(store.database, n)) for n in sorted(store.blobs.lost())]
             if rebuild and not result.problems:
                 # Beside the store: the system's temporary folder may be too small for a copy.
                 with tempfile.TemporaryDirectory(prefix=".verify-", dir=self.path) as scratch:
@@ -157,6 +170,16 @@ class UpkeepVerbs(Verbs):
             shutil.rmtree(target / STORE if existed else target, ignore_errors=True)
             raise
         return commit
+
+    def _repair(self, backup: PathName | None) -> list[str]:
+        from upriver.pipeline.repair.mending import Mending
+
+        with ExitStack() as stack:
+            copy = None
+            if backup is not None:
+                copy = stack.enter_context(closing(Store(find(backup) / STORE)))
+            stack.enter_context(exclusively(self._store.folder, "a repair"))
+            return Mending(self._store, copy, self.author, self.progress).run()
 
     def _compare_with_rebuild(self, fresh: Store, result: Verification) -> None:
         store = self._store

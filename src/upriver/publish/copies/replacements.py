@@ -144,6 +144,10 @@ def _replacement(
 ) -> Replacement | None:
     new = _attributed(feed, track, window, through)
     old = _attributed(feed, track, window, after) if after else NO_ROWS
+    if unknown := feed.rewritten(track, window, after, through):
+        # These stand for whatever the copy has there, and are like no real row.
+        maybe = feed.ever(track, window, through).only(unknown)
+        old = Rows.concat([old.only(without([window], unknown)), maybe]).in_time_order()
     if not (span := differing_span(old, new, _COMPARED) if after else window):
         return None
     name = feed.store.catalog.track(track)

@@ -16,6 +16,7 @@ from upriver.publish.git.difference import Change, Place
 from upriver.publish.git.history import Edited
 from upriver.publish.git.sheet import Cells, Sheet
 from upriver.publish.git.values import Values
+from upriver.store.damage import LostHistoryError
 from upriver.store.history import StoredRule
 
 
@@ -84,7 +85,10 @@ class Entry:
         values = self.values
         if not self.git_commit:
             commit = values.store.history.revisions(self.stored.id)[0].commit
-            yield values.reference(values.tracks, self.rule.span, "corrected", commit - 1)
+            try:
+                yield values.reference(values.tracks, self.rule.span, "corrected", commit - 1)
+            except LostHistoryError:
+                yield values.reference(values.tracks, self.rule.span, "decoded")
             return
         for view in self._record["deleted"]:
             columns = {

@@ -1,6 +1,7 @@
 """What a subscriber has missed, as the messages that it would have been sent."""
 
 import re
+from bisect import bisect
 from functools import partial
 
 import numpy as np
@@ -71,9 +72,21 @@ def _place(cursor: str, feed: Feed) -> Place | None:
     return place if is_sound and has_been(feed, (head, time)) else None
 
 
+def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
+    """Where the commit's own values were lost, the present ones of the records that it had."""
+    store, parts = feed.store, [feed.replaced(track, span, commit).rows]
+    for lost in feed.withheld(track, span, commit) if commit else ():
+        rows = feed.replaced(track, lost, store.history.head()).rows
+        records = [*filter(None, np.unique(rows.record).tolist())]
+        count = bisect(records, commit, key=lambda number: store.journal.record(number).commit)
+        was_past = rows.time <= store.history.commit(commit).time  # for rows that a rule made
+        parts.append(rows[np.where(rows.record, np.isin(rows.record, records[:count]), was_past)])
+    return Rows.concat(parts).in_time_order()
+
+
 def _new_rows(feed: Feed, track: int, span: Span, place: Place) -> Rows:
     """As in a broadcast, revisions and the values of files are left out."""
-    old, new = (feed.replaced(track, span, commit).rows for commit in (place.after, place.through))
+    old, new = (_arrived_by(feed, track, span, commit) for commit in (place.after, place.through))
     is_known = np.where(new.record, np.isin(new.record, old.record), np.isin(new.time, old.time))
     files = [n for n in np.unique(new.stream).tolist() if n and not feed.stream(n).format]
     return new[~is_known & ~np.isin(new.stream, files)]

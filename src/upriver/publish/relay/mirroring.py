@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from upriver.model.readings import LEVELS, Repeats
+from upriver.model.readings import Repeats
 from upriver.model.relay import Place
 from upriver.model.rows import NO_ROWS, Column, Rows
-from upriver.model.spans import ALWAYS, END, Span
+from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.pipeline.feed import Feed
 from upriver.publish.copies.differences import updates, with_withdrawals
 
@@ -22,11 +22,13 @@ def thinned(rows: Rows, every: int) -> Rows:
 def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -> Rows:
     """For a copy that is as commit `place.after` left the track."""
     span = _whole_intervals(span, every)
+    if feed.rewritten(track, span, place.after, place.through):
+        return all_rows(feed, every, [every], track, span, place)
     old, new = (
         thinned(feed.replaced(track, span, commit).rows, every) if commit else NO_ROWS
         for commit in (place.after, place.through)
     )
-    return updates(old, new, _COMPARED)
+    return updates(old, new, _COMPARED).only(_known(feed, every, track, span, place))
 
 
 def all_rows(
@@ -35,10 +37,15 @@ def all_rows(
     """For a copy that was made at unknown commits, thinned to any of `intervals`."""
     span = _whole_intervals(span, every)
     new = thinned(feed.replaced(track, span, place.through).rows, every)
-    ever = Rows.concat([feed.store.chunks.history(level, track, span) for level in LEVELS])
-    ever = ever[ever.from_commit <= place.through]
+    ever = feed.ever(track, span, place.through)
     sent = np.concatenate([_ever_first(ever, interval) for interval in intervals])
-    return with_withdrawals(new, np.setdiff1d(sent, new.time))
+    rows = with_withdrawals(new, np.setdiff1d(sent, new.time))
+    return rows.only(_known(feed, every, track, span, place))
+
+
+def _known(feed: Feed, every: int, track: int, span: Span, place: Place) -> list[Span]:
+    withheld = feed.withheld(track, span, place.through)
+    return without([span], (_whole_intervals(part, every) for part in withheld))
 
 
 def _ever_first(history: Rows, every: int) -> Column:

@@ -1,0 +1,85 @@
+"""Places where a damaged blob's bytes may still be had. Its checksum says whether they are."""
+
+from collections import defaultdict
+from collections.abc import Container, Generator
+from contextlib import suppress
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from upriver.model.bundles import Bundle
+from upriver.model.errors import StoreError
+from upriver.model.rows import Rows
+from upriver.model.spans import END, Span
+from upriver.store import Store, parquet
+from upriver.store.blobs import Blob
+from upriver.store.chunks import Piece
+
+
+def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[str, bytes]]:
+    """Each with where it is from."""
+    if blob.object or blob.lost:
+        yield "storage" if blob.object else "its own file", store.blobs.remains(blob)
+    if backup:
+        with backup.reading():
+            for copy in backup.blobs.select("sha256 = ?", blob.sha256):
+                with suppress(StoreError):
+                    yield "the backup", backup.blobs.remains(copy)
+            sql = "SELECT stream, first, last FROM batches WHERE blob = ?"
+            for stream, first, last in store.database.rows(sql, blob.id):
+                # The backup may be from before these messages were packed together.
+                with suppress(StoreError):
+                    yield "the backup", backup.journal.messages.packed(stream, first, last)
+
+
+def from_replay(store: Store, replay: Store, blob: Blob, unreadable: Container[int]) -> bytes:
+    """The chunk as it was written, if the replay has taken the same course as the original."""
+    groups, pieces = defaultdict[int, list[Bundle]](list), sorted(store.chunks.pieces_in(blob.id))
+    for own in ([*group] for _, group in groupby(pieces, lambda piece: piece.track)):
+        level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
+        rows = _as_ticked(replay, replay.chunks.history(level, track, span))
+        rows = rows[rows.from_commit >= min(piece.from_commit for piece in own)]
+        rows = _without(rows, store.chunks.history(level, track, span, except_in=unreadable))
+        # Any that are left over went into later chunks.
+        as_made = np.lexsort((rows.position, rows.stream, rows.from_commit))
+        rows = rows[as_made[: sum(piece.rows for piece in own)]].in_time_order()
+        for piece in own:
+            if len(rows) < piece.rows:
+                return b""
+            part = _before_cuts(store, piece, rows[: piece.rows])
+            groups[piece.row_group].append(Bundle.of_one(track, part))
+            rows = rows[piece.rows :]
+    return parquet.encode([*map(Bundle.merged, groups.values())])[0]
+
+
+def _as_ticked(replay: Store, rows: Rows) -> Rows:
+    """The replay had every message from its start, but no row is older than its message."""
+    made = np.array(rows.from_commit)
+    for stream in filter(None, np.unique(rows.stream).tolist()):
+        places = np.flatnonzero(rows.stream == stream)
+        places = places[rows.record[places].argsort()]
+        records = rows.record[places]
+        for batch in replay.journal.messages.of(stream, int(records[0]) - 1):
+            if batch.numbers[0] > records[-1]:
+                break
+            inside = slice(*records.searchsorted(Span(batch.numbers[0], batch.numbers[-1] + 1)))
+            arrived = batch.commits[batch.numbers.searchsorted(records[inside])]
+            made[places[inside]] = np.maximum(made[places[inside]], arrived)
+    return rows.replace(from_commit=made)[made < rows.to_commit]
+
+
+def _without(rows: Rows, others: Rows) -> Rows:
+    key = ("time", "stream", "position", "from_commit")
+    ours, theirs = (
+        pl.DataFrame({name: np.ascontiguousarray(side.columns[name]) for name in key})
+        for side in (rows, others)
+    )
+    kept = ours.with_row_index().join(theirs, on=key, how="anti", maintain_order="left")
+    return rows[kept["index"].to_numpy()]
+
+
+def _before_cuts(store: Store, piece: Piece, rows: Rows) -> Rows:
+    """Rows that were withdrawn after the chunk was written still stand in it."""
+    first = store.database.one("SELECT min(commit_id) FROM cuts WHERE piece = ?", piece.id) or END
+    return rows.replace(to_commit=np.where(rows.to_commit < first, rows.to_commit, END))

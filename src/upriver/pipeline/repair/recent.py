@@ -1,0 +1,58 @@
+"""Damage to the tail, which keeps a store from being read at all."""
+
+from upriver.model.errors import StoreError
+from upriver.model.readings import LEVELS
+from upriver.model.spans import END, union
+from upriver.store import Store
+from upriver.store.chunks import Piece
+from upriver.store.packing import unpack
+
+
+def mend_tail(store: Store, backup: Store | None) -> list[str]:
+    """A commit's rows come from the backup, or else become damaged chunks like any other."""
+    database, done = store.database, []
+    try:
+        with database.writing():
+            rows = database.rows("SELECT commit_id, data FROM tail")
+            damaged = [commit for commit, data in rows if not _is_sound(data)]
+            for commit in damaged:
+                database.run("DELETE FROM tail WHERE commit_id = ?", commit)
+                if backup and (copy := _copy_in(backup, commit, store.history.commit(commit).time)):
+                    database.insert("tail", (commit, copy))
+                    done.append(f"Put back the rows of commit {commit} from the backup.")
+                else:
+                    _add_empty_chunks(store, commit)
+            if damaged:  # Other processes read the tail afresh only once it has been emptied.
+                store.chunks.forget()
+                store.chunks.tail.catch_up()
+                store.chunks.empty_tail()
+    finally:
+        store.chunks.forget()
+    return done
+
+
+def _is_sound(data: bytes) -> bool:
+    try:
+        unpack(data)
+    except StoreError:
+        return False
+    return True
+
+
+def _copy_in(backup: Store, commit: int, time: int) -> bytes | None:
+    data: bytes | None = backup.database.one("SELECT data FROM tail WHERE commit_id = ?", commit)
+    is_same = data and backup.history.commit(commit).time == time
+    return data if data and is_same and _is_sound(data) else None
+
+
+def _add_empty_chunks(store: Store, commit: int) -> None:
+    """They claim a row in each range that the commit changed."""
+    changes = store.history.commit(commit).changes
+    for level in LEVELS if changes else ():
+        blob = store.blobs.put(level, b"")
+        for track, spans in changes.items():
+            for span in union(spans):
+                piece = Piece(
+                    0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, commit, END
+                )
+                store.database.insert("pieces", (None, *piece[1:]))

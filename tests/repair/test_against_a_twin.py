@@ -1,0 +1,133 @@
+"""Random histories with random damage. A copy made just before each is the undamaged twin."""
+
+import os
+import random
+import shutil
+
+import pytest
+from collecting import in_event_loop
+from publish.test_destinations import Published
+from publishing import Archive, Iceberg, Postgres, queried
+from relay.support import rows
+from relay.test_parcels import first_of_each, linked
+from repair.harming import blobs_of, harm, harm_tail
+
+import upriver
+from upriver.pipeline.repair import originals
+from upriver.store.damage import LostHistoryError
+from upriver.workspace.base import store_of
+
+SEEDS = int(os.environ.get("EXAMPLES", 0))
+
+
+@pytest.fixture(autouse=True)
+def many_chunks(monkeypatch):
+    sizes = {
+        "pipeline.levels.WINDOW_ROWS": 40,
+        "store.store._TAIL_COMMITS": 3,
+        "store.blobs.LARGEST_INLINE": 1100,
+    }
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"upriver.{name}", size)
+
+
+def answer(workspace, device, **options):
+    try:
+        return workspace.query(device, **options).rows()
+    except upriver.NotFoundError:
+        return []
+
+
+class Damaged(Published):
+    def wander(self, steps):
+        moves = [self.deliver, self.add_rule] * 4 + [self.undo_an_ingest, self.revoke] * 2
+        for _ in range(steps):
+            self.chance.choice([*moves, self.speak, self.change_zone, self.compact])()
+
+    def suffer(self, *, rebuilds_exactly=True):
+        """Returns the twin's folder."""
+        workspace, chance = self.workspace, self.chance
+        workspace.backup(twin := self.folder / f"twin{workspace.commit_number()}-{chance.random()}")
+        chunks = blobs_of(workspace)
+        for blob in chance.sample(chunks, min(len(chunks), chance.choice([1, 2, 5]))):
+            harm(workspace, blob, chance)
+        if chance.random() < 0.3:
+            harm_tail(workspace, chance)
+        with upriver.open(workspace.path) as mender, pytest.MonkeyPatch.context() as patch:
+            if not rebuilds_exactly:
+                patch.setattr(originals, "from_replay", lambda *_: b"")
+            assert mender.verify(repair=True).problems == []
+        return twin
+
+
+def compare_pasts(path, twin, chance):
+    """Returns how many answers were refused. None may differ."""
+    refused = 0
+    with upriver.open(path) as mended, upriver.open(twin) as sound:
+        commits = range(1, sound.commit_number() + 1)
+        for device in store_of(sound).catalog.devices():
+            for level in ("decoded", "corrected"):
+                assert answer(mended, device, level=level) == answer(sound, device, level=level)
+            for commit in chance.sample(commits, min(len(commits), 6)):
+                try:
+                    found = answer(mended, device, as_of=commit)
+                except LostHistoryError:
+                    refused += 1
+                else:
+                    assert found == answer(sound, device, as_of=commit)
+    return refused
+
+
+@pytest.mark.parametrize("seed", range(SEEDS or 4))
+def test_the_present_is_whole_and_the_past_is_true_or_refused(seed, workspace, tmp_path):
+    history = Damaged(workspace, tmp_path, chance := random.Random(seed), None)
+    history.deliver()
+    history.wander(12)
+    first = history.suffer(rebuilds_exactly=seed % 2)
+    compare_pasts(workspace.path, first, chance)
+    history.check_traces()
+    history.wander(5)
+    second = history.suffer()
+    compare_pasts(workspace.path, second, chance)
+    workspace.compact()
+    assert workspace.verify(rebuild=True).problems == []
+
+    for twin in (first, second):
+        workspace.verify(repair=True, backup=twin)
+    for twin in (first, second) if not workspace.verify().lost else ():
+        with upriver.open(twin) as sound, upriver.open(workspace.path) as mended:
+            commit = sound.commit_number()
+            assert answer(mended, "d", as_of=commit) == answer(sound, "d")
+
+
+@pytest.mark.parametrize("seed", range(SEEDS or 2))
+@in_event_loop
+async def test_destinations_end_with_the_present_values(seed, workspace, tmp_path, postgres):
+    history = Damaged(workspace, tmp_path, chance := random.Random(seed), None)
+    tables = [Postgres(postgres), Archive(tmp_path / "archive"), Iceberg(tmp_path / "iceberg")]
+    every = seed % 2 * 4
+    with upriver.init(tmp_path / "shore") as shore:
+        async with linked(shore) as link:
+            history.deliver()
+            for _ in range(2):
+                history.wander(6)
+                for table in chance.sample(tables, 2):
+                    table.sync(workspace)
+                await link.send(workspace, every=every, room=300, most=chance.choice([2, 1000]))
+                history.undo_an_ingest()
+                history.wander(3)
+                twin = history.suffer(rebuilds_exactly=False)
+                if chance.random() < 0.3:
+                    await link.send(workspace, every=every, room=300, most=1)
+                    workspace.verify(repair=True, backup=twin)
+                shutil.rmtree(twin)
+            await link.send(workspace, every=every)
+        for device in ("d", "local"):
+            expected = rows(workspace, device)
+            found = rows(shore, device)
+            if every:  # Which of two rows at one time comes first is not in question here.
+                expected, found = ([row[:2] for row in r] for r in (first_of_each(expected, every), found))  # fmt: skip
+            assert found == expected
+    for table in tables:
+        table.sync(workspace)
+        assert table.rows() == queried(workspace)

@@ -1,0 +1,91 @@
+"""The service under test, and what happens to it and to its destinations."""
+
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+ROOM = 2 * 2**30
+
+# The machine's clock is not ours to set, so the service's reads an offset from a file.
+# With the usual thresholds, so little data would seldom be packed, merged or moved to storage.
+STEPPED = """
+import os, sys, time
+offset, true = sys.argv.pop(1), time.time_ns
+time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
+time.time = lambda: time.time_ns() / 1e9
+from upriver.cli import main
+from upriver.store import moving, store
+moving.BUNDLE_BYTES, store._TAIL_COMMITS = 2**12, 32
+main()
+"""
+
+
+class Gateway:
+    def __init__(self, workspace, folder):
+        self.path, self.folder, self.process = workspace.path, folder, None
+        self.log, self.offset = folder / "serve.log", 0
+        self.step_clock(0)
+
+    def step_clock(self, seconds):
+        self.offset += seconds
+        (self.folder / "next").symlink_to(str(self.offset))
+        (self.folder / "next").replace(self.folder / "offset")
+
+    def launch(self, *words):
+        command = [sys.executable, "-c", STEPPED, self.folder / "offset", "-C", self.path, *words]
+        with self.log.open("a") as log:
+            return subprocess.Popen(command, stdout=log, stderr=log)
+
+    def start(self):
+        self.process = self.launch("serve")
+
+    def crash(self):
+        """Nothing else may have ended it."""
+        assert self.process.poll() is None, self.log.read_text()[-2000:]
+        self.kill()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@contextmanager
+def full(disk):
+    disk.resize(shutil.disk_usage(disk.folder).used + 2**26)
+    with suppress(OSError), (disk.folder / "ballast").open("wb", buffering=0) as ballast:
+        while ballast.write(bytes(2**20)):
+            pass
+    try:
+        yield
+    finally:
+        (disk.folder / "ballast").unlink()
+        disk.resize(ROOM)
+
+
+@contextmanager
+def moved_away(folder):
+    aside = folder.rename(folder.with_suffix(".away"))
+    try:
+        yield
+    finally:
+        aside.rename(folder)
+
+
+@contextmanager
+def stopped(broker):
+    broker.stop()
+    try:
+        yield
+    finally:
+        broker.start()
+
+
+@contextmanager
+def refusing(stand_in):
+    stand_in.is_down = True
+    try:
+        yield
+    finally:
+        stand_in.is_down = False
