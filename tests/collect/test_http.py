@@ -59,6 +59,25 @@ def test_the_size_limit_is_on_the_decompressed_reply(site, cli, workspace):
     assert workspace.log() == []
 
 
+def test_gzip_inside_gzip_is_not_unpacked(site, cli):
+    site.body = gzip.compress(gzip.compress(table([1]).encode()))
+    site.headers = [("Content-Encoding", "gzip, gzip")]
+    assert "packed as gzip, gzip" in cli("collect", "lake", code=1).err
+
+
+def test_redirects_are_followed_without_reading_them(site, cli, workspace):
+    moved = (
+        302,
+        b"this would fail to unpack",
+        [("Location", "/new"), ("Content-Encoding", "gzip")],
+    )
+    site.answer = lambda asked: (200, table([1]).encode(), ()) if asked.path == "/new" else moved
+    cli("collect", "lake")
+    assert column(workspace, "lake", "x") == [1]
+    site.answer = lambda _: moved
+    assert "more than 20 redirects" in cli("collect", "lake", code=1).err
+
+
 def test_a_server_that_does_not_answer(site, cli):
     site.configure('timeout = "200ms"')
     released = threading.Event()

@@ -177,6 +177,12 @@ def test_refusals_name_their_cause_and_change_nothing(local, method, path, body,
     assert numbers(local, "known") == [1, 2]
 
 
+def test_json_has_a_lower_limit_than_other_bodies(local):
+    head = f"POST {API}/rules HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    with local.connect(f"{head}Content-Length: {2**21 + 1}\r\n\r\n".encode()) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
 def test_scopes_apply_and_the_author_is_the_token(guarded):
     def headers(name):
         return {"Authorization": f"Bearer {guarded.tokens[name]}"}

@@ -1,0 +1,41 @@
+"""Tables of shapes that no logger means to write."""
+
+import json
+
+import pytest
+from helpers import at, column, table
+
+from upriver.decode import named_columns
+from upriver.decode.table import rows
+
+
+@pytest.mark.parametrize("name", ["^a$", "*"])
+def test_a_column_named_like_a_pattern(name, workspace, write):
+    lines = "".join(json.dumps({"time": at(n), name: text}) + "\n" for n, text in enumerate("ab"))
+    workspace.ingest(write(table(["a", "b"], name)), "csv")
+    workspace.ingest(write(lines, "data.jsonl"), "jsonl")
+    for device in ("csv", "jsonl"):
+        assert workspace.query(device).select("channel", "text").rows() == [
+            (name, "a"),
+            (name, "b"),
+        ]
+        assert workspace.query(device, wide=True).height == 2
+
+
+def test_short_rows_under_a_wide_header_are_read_a_few_at_a_time(workspace, write, monkeypatch):
+    monkeypatch.setattr(rows, "_CELLS_AT_ONCE", 1)
+    lines = [f'{at(n)},{n},"one\ntwo"{"," * 97}\n' if n % 7 == 4 else f"{at(n)},{n}\n" for n in range(100)]  # fmt: skip
+    text = "time,x,note," + ",".join(f"c{n}" for n in range(97)) + "\n" + "".join(lines)
+    parts = rows.split_rows(text, 1, ",", [False] * 100, fit=lambda _: None, more_may_follow=False)
+    assert len([*parts]) == 3
+    assert workspace.ingest(write(text), "d").files[0].skipped == []
+    assert column(workspace, "d", "x") == [*range(100)]
+    assert column(workspace, "d", "note", "text") == ["one\ntwo"] * 14
+
+
+def test_objects_with_fields_of_their_own_are_read_a_few_at_a_time(workspace, write, monkeypatch):
+    monkeypatch.setattr(named_columns, "_CELLS_AT_ONCE", 50)
+    text = "".join(json.dumps({"time": at(n), f"f{n}": n}) + "\n" for n in range(20))
+    assert [cells.height for cells, _ in named_columns._objects(1, text, {})] == [7, 7, 6]
+    workspace.ingest(write(text, "data.jsonl"), "d")
+    assert workspace.query("d").select("channel", "value").rows() == [(f"f{n}", n) for n in range(20)]  # fmt: skip
