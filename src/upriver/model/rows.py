@@ -178,13 +178,18 @@ class Rows:
         pairs = zip(self.value.tolist(), self.text.tolist(), strict=True)
         return [(text and text.removeprefix(JSON_MARK)) if isnan(n) else n for n, text in pairs]
 
+    def notes_used(self) -> list[int]:
+        """In rising order."""
+        note = self.note[:1] if is_constant(self.note) else self.note
+        changes = np.append(note[:1], note[1:][note[1:] != note[:-1]])  # Most rows repeat the last.
+        return [*np.flatnonzero(np.bincount(changes)).tolist()]
+
     def to_frame(self) -> pl.DataFrame:
-        used = self.note[:1] if is_constant(self.note) else np.flatnonzero(np.bincount(self.note))
-        words = _legend(tuple(used.tolist()))
+        words = _legend(used := tuple(self.notes_used()))
         if len(used) > 1:
-            places = pl.Series(used.searchsorted(self.note))
+            places = pl.Series(np.searchsorted(used, self.note))
             words = [column.gather(places) for column in words]
-        elif len(used):
+        elif used:
             words = [column.new_from_index(0, len(self)) for column in words]
         texts = self.text.tolist() if self.has_text else None
         return pl.DataFrame(

@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from upriver.model.readings import Track
+from upriver.model.notes import words_of
+from upriver.model.readings import Flag, Track
+from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span, union, within
 from upriver.model.times import format_time
 from upriver.pipeline import levels
@@ -14,6 +18,27 @@ from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 
 COMPARED = ("value", "text", "flag", "reason", "code")
+
+
+_ABSENT = 0  # as a flag
+_NO_ROW = Rows.of(np.zeros(1, np.int64), flag=_ABSENT)
+
+
+class Differences(NamedTuple):
+    """Rows side by side."""
+
+    time: Column
+    old: Rows
+    new: Rows
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row that is absent on one side has no flag there."""
+        old, new = (
+            rows.to_frame().select(COMPARED).with_columns(pl.col("flag").replace(_ABSENT, None))
+            for rows in (self.old, self.new)
+        )
+        before = old.select(pl.all().name.suffix("_before"))
+        return pl.DataFrame([pl.Series("time", self.time), *new, *before])
 
 
 @dataclass
@@ -32,29 +57,27 @@ class Effect:
     largest_change_at: str | None = None
     flag_transitions: dict[str, int] = field(default_factory=dict)
 
-    def add(self, rows: pl.DataFrame) -> None:
-        old_flag, new_flag = pl.col("flag_before"), pl.col("flag")
-        both = old_flag.is_not_null() & new_flag.is_not_null()
-        differs = [pl.col(n).ne_missing(pl.col(f"{n}_before")) for n in ("value", "text")]
-        change = pl.col("value") - pl.col("value_before")
-        largest = change.abs().arg_max()
-        totals = rows.select(
-            rows_changed=both.sum(),
-            rows_added=old_flag.is_null().sum(),
-            rows_removed=new_flag.is_null().sum(),
-            values_changed=(both & pl.any_horizontal(differs)).sum(),
-            made_null=((old_flag != 9) & (new_flag == 9)).sum(),
-            uncalibrated=pl.col("reason").drop_nulls().cat.starts_with("uncalibrated").sum(),
-            row=largest,
-        ).row(0, named=True)
-        if (row := totals.pop("row")) is not None:
-            size = rows["value"][row] - rows["value_before"][row]
-            if abs(size) > abs(self.largest_change or 0):
-                self.largest_change, self.largest_change_at = size, format_time(rows["time"][row])
-        for name, count in totals.items():
-            setattr(self, name, getattr(self, name) + count)
-        pairs = (rows["flag_before"] * 10 + rows["flag"]).drop_nulls().value_counts()
-        moves = {f"{n // 10} to {n % 10}": count for n, count in pairs.rows() if n // 10 != n % 10}
+    def add(self, rows: Differences) -> None:
+        time, old, new = rows
+        pairs = np.bincount(old.flag * 10 + new.flag, minlength=100).reshape(10, 10)
+        self.rows_changed += int(pairs[1:, 1:].sum())
+        self.rows_added += int(pairs[_ABSENT].sum())
+        self.rows_removed += int(pairs[:, _ABSENT].sum())
+        self.made_null += int(pairs[1 : Flag.MISSING, Flag.MISSING].sum())
+        for note in new.notes_used():
+            if (words_of(note).reason or "").startswith("uncalibrated"):
+                self.uncalibrated += int(np.count_nonzero(new.note == note))
+        is_changed = old.differs_from(new, ("value", "text")) & (old.flag * new.flag != _ABSENT)
+        self.values_changed += int(np.count_nonzero(is_changed))
+        if is_changed.any():
+            with np.errstate(over="ignore"):
+                change = new.value - old.value
+            row = np.fmax(np.abs(change), 0).argmax()
+            if abs(change[row]) > abs(self.largest_change or 0):
+                self.largest_change = float(change[row])
+                self.largest_change_at = format_time(int(time[row]))
+        moved = np.argwhere(pairs[1:, 1:]) + 1
+        moves = {f"{was} to {now}": int(pairs[was, now]) for was, now in moved if was != now}
         self.flag_transitions = dict(
             sorted((Counter(self.flag_transitions) + Counter(moves)).items())
         )
@@ -66,7 +89,7 @@ def changed_rows(
     before: int,
     after: int | None,
     rulebook: Rulebook,
-) -> Iterator[tuple[Track, pl.DataFrame]]:
+) -> Iterator[tuple[Track, Differences]]:
     """The rows that differ between two commits, given the ranges that changed between them.
 
     A channel that `rulebook` renames is compared with what it was under its old name.
@@ -91,33 +114,47 @@ def changed_rows(
                 span = parts[0].hull(parts[-1])
                 was = levels.read(store, earlier, "corrected", span, before)
                 now = levels.read(store, number, "corrected", span, after)
-                if (rows := differences(was.to_frame(), now.to_frame())).height:
+                if len((rows := differences(was, now)).time):
                     yield store.catalog.track(number), rows
 
 
-def effects(changes: Iterator[tuple[Track, pl.DataFrame]]) -> list[Effect]:
+def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
     found: dict[tuple[str, str], Effect] = {}
     for (device, channel, _), rows in changes:
         found.setdefault((device, channel), Effect(device, channel)).add(rows)
     return list(found.values())
 
 
-def differences(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """Rows side by side; one that is absent on a side has no flag there."""
-    old = old.select("time", pl.col(COMPARED).name.suffix("_before"))
-    new = new.select("time", *COMPARED)
-    if old["time"].equals(new["time"]):
-        paired = new.hstack(old.drop("time"))
-    elif old.is_empty():
-        paired = new.hstack(old.drop("time").clear(new.height))
-    else:
-        # Of the rows at one time. Both sides are in time order, and a window costs far more.
-        time = pl.col("time")
-        rank = (pl.int_range(pl.len()) - time.search_sorted(time, "left")).alias("rank")
-        paired = new.with_columns(rank).join(
-            old.with_columns(rank), on=["time", "rank"], how="full", coalesce=True
+def differences(old: Rows, new: Rows) -> Differences:
+    """Of rows in time order. Several at one time are paired in the order that they have."""
+    time = new.time
+    if not np.array_equal(old.time, time):
+        times = np.union1d(old.time, time)
+        slots = [times.searchsorted(rows.time) for rows in (old, new)]
+        most = np.maximum(*(np.bincount(slot, minlength=len(times)) for slot in slots))
+        time, firsts = np.repeat(times, most), most.cumsum() - most
+        old, new = (
+            _spread(rows, firsts[slot], len(time))
+            for rows, slot in zip((old, new), slots, strict=True)
         )
-        paired = paired.sort("time", "rank").drop("rank")
-    return paired.filter(
-        pl.any_horizontal(pl.col(n).ne_missing(pl.col(f"{n}_before")) for n in COMPARED)
-    )
+    differs = old.flag != new.flag
+    if (alike := ~differs).any():
+        was, now = old[alike], new[alike]
+        differs[alike] = was.differs_from(now, ("value", "text")) | _worded_differently(was, now)
+    old, new = old[differs], new[differs]
+    return Differences(time if differs.all() else time[differs], old, new)
+
+
+def _spread(rows: Rows, firsts: Column, size: int) -> Rows:
+    """Over more places, given the first place of each row's time."""
+    index, taken = np.arange(len(rows)), np.full(size, len(rows))
+    taken[firsts + index - firsts.searchsorted(firsts)] = index
+    return Rows.concat([rows, _NO_ROW])[taken]
+
+
+def _worded_differently(old: Rows, new: Rows) -> Column:
+    """Each check's own flag does not count."""
+    used, kinds = old.notes_used() + new.notes_used(), dict[tuple[str | None, ...], int]()
+    kind = np.zeros(max(used) + 1, np.int32)
+    kind[used] = [kinds.setdefault(words_of(note)[:2], len(kinds)) for note in used]
+    return np.not_equal(kind.take(old.note), kind.take(new.note))

@@ -95,7 +95,7 @@ def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
 
 
 def in_conflict(rows: Rows) -> Column:
-    reasons = {n: words_of(n).reason or "" for n in np.flatnonzero(np.bincount(rows.note)).tolist()}
+    reasons = {n: words_of(n).reason or "" for n in rows.notes_used()}
     return np.isin(
         rows.note, [n for n, text in reasons.items() if text.split("; ")[-1] == "conflict"]
     )

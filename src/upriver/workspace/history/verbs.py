@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from upriver.model import times
-from upriver.model.readings import JSON_MARK, VALUES, Track
+from upriver.model.readings import JSON_MARK, Track
+from upriver.model.rows import NO_ROWS
 from upriver.pipeline import comparing
 from upriver.pipeline.comparing import Effect
 from upriver.pipeline.feed import Feed
@@ -72,8 +73,8 @@ class HistoryVerbs(Verbs):
         room = Allowance(self.most_rows, "compare nearer commits, or use `upriver diff --rows`")
         with self._store.reading():
             found = self._changed_rows(*self._between(before, after))
-            changes = [(track, room.hold(rows)) for track, rows in found]
-        nothing = comparing.differences(*[VALUES.to_frame()] * 2)
+            changes = [(track, room.hold(rows.to_frame())) for track, rows in found]
+        nothing = comparing.differences(NO_ROWS, NO_ROWS).to_frame()
         frames = [
             rows.select(
                 pl.col("time").cast(pl.Datetime("ns", "UTC")),
@@ -93,7 +94,7 @@ class HistoryVerbs(Verbs):
         new = self._store.history.head() if after is None else self._commit_number(after)
         return self._commit_number(before) or 0, new or 0
 
-    def _changed_rows(self, old: int, new: int) -> Iterator[tuple[Track, pl.DataFrame]]:
+    def _changed_rows(self, old: int, new: int) -> Iterator[tuple[Track, comparing.Differences]]:
         store = self._store
         changes = Feed(store).changed_spans(min(old, new), max(old, new), lambda _: True)
         return comparing.changed_rows(store, changes, old, new, Rulebook(store, new))
