@@ -214,16 +214,14 @@ class _Points:
                 return point
 
 
-class _Parsed(NamedTuple):
+class _Parsed:
     """Positions are the indices of lines."""
 
-    plain: Columns | None
-    others: list[tuple[int, Point | str]]
+    def __init__(self, points: _Points) -> None:
+        self.others, self._plain = [*points], points.plain
 
-    @classmethod
-    def of(cls, points: _Points) -> "_Parsed":
-        others = [*points]
-        return cls(points.plain.columns() if points.plain.is_plain.any() else None, others)
+    def plain(self) -> Columns | None:
+        return self._plain.columns() if self._plain.is_plain.any() else None
 
 
 def _parse_body(body: bytes) -> _Parsed:
@@ -235,7 +233,7 @@ def _parse_body(body: bytes) -> _Parsed:
 def _parse_once(body: bytes) -> _Parsed:
     lines = _text(body).split("\n")
     stated = _PRECISION.fullmatch(lines[0])
-    return _Parsed.of(_Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True))
+    return _Parsed(_Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True))
 
 
 class LineProtocol(MessageDecoder):
@@ -263,7 +261,7 @@ class LineProtocol(MessageDecoder):
         stated = _PRECISION.fullmatch(lines[0]) if lines else None
         unit = PRECISIONS[stated[1]] if stated else self.memory.get("unit", 1)
         points = _Points(lines, unit, complete=complete, in_file=True)
-        gathered.add(_Parsed.of(points), first, 1, self.arrival)
+        gathered.add(_Parsed(points), first, 1, self.arrival)
         self.memory["unit"] = points.unit
         if points.done < len(lines):
             self.memory["held"] = [first + points.done, lines[points.done :]]
@@ -289,8 +287,8 @@ class _Gathered:
             else:
                 time = arrival if point.time is None else point.time
                 rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
-        if parsed.plain:
-            both = Columns.merged([parsed.plain, *([Columns.of(rows)] if rows else [])])
+        if plain := parsed.plain():
+            both = Columns.merged([plain, *([Columns.of(rows)] if rows else [])])
             lines = both.position + first if step else constant("position", first, len(both))
             self._parts.append(replace(both, position=lines))
         else:

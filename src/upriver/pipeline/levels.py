@@ -16,6 +16,7 @@ from upriver.model.times import SECOND
 from upriver.store import Store, chunks
 
 WINDOW_ROWS = 2**18
+_BRIEF = 2 * SECOND
 
 _AS_DECODED = Plan([], {DEFAULT_ORDER: [ALWAYS]})
 
@@ -46,6 +47,8 @@ def windows(
     store: Store, tracks: Iterable[int], span: Span = ALWAYS, as_of: int | None = None
 ) -> Iterator[Span]:
     """Divides a range into parts whose rows fit in memory together."""
+    if span.stop - span.start <= _BRIEF:  # as in most live ticks
+        return iter([span])
     extents = [found for track in tracks for found in extents_of(store, track, span, as_of)]
     return chunks.windows(extents, span, WINDOW_ROWS)
 
