@@ -207,8 +207,8 @@ class UpkeepVerbs(Verbs):
             for level, stored, rebuilt in _side_by_side(store, fresh, track, number):
                 result.rebuilt_rows += len(rebuilt) * (level == "corrected")
                 if len(stored) != len(rebuilt) or stored.differs_from(rebuilt, CONTENT).any():
-                    rows = comparing.differences(stored.to_frame(), rebuilt.to_frame())
-                    where = f", first at {format_time(rows['time'][0])}" if rows.height else ""
+                    times = comparing.differences(stored, rebuilt).time
+                    where = f", first at {format_time(int(times[0]))}" if len(times) else ""
                     result.problems.append(
                         f"{track}: the {level} level differs from a run from scratch{where}"
                     )
