@@ -415,3 +415,10 @@ def test_an_eruption_in_the_future_is_refused(workspace, write):
     assert workspace.commit_number() == 0
     with pytest.raises(upriver.InputError, match="over a day ahead"):
         hazards.convert_ash(ash, eruption(time=time))
+
+
+@pytest.mark.parametrize("content", [bytes(5000), b"<!DOCTYPE html><html><p>Not found</html>", b"<html><p>404<br></html>"], ids=["zeros", "page", "bare page"])  # fmt: skip
+def test_a_grid_file_that_holds_no_grid_is_refused_as_one(workspace, write, content):
+    with pytest.raises(UndecodedError, match="not a ShakeMap grid"):
+        workspace.ingest(write(content, "grid.xml"), "bmkg")
+    assert len(workspace.status().hazards.refused) == 1

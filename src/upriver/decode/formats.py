@@ -40,8 +40,11 @@ _OWN = {
 FORMATS = Registry[type[Decoder]]("upriver.formats", _OWN, "upriver.decode")
 
 
-def detect(head: bytes) -> str:
-    return next(name for name, decoder in FORMATS.items() if decoder.recognises(head))
+def detect(head: bytes, file: str = "") -> str:
+    """A grid.xml that holds nothing known, such as an error page, is a grid that went wrong."""
+    found = next(name for name, decoder in FORMATS.items() if decoder.recognises(head))
+    is_named_a_grid = file.lower().removesuffix(".gz").endswith("grid.xml")
+    return "shakemap" if found == "csv" and is_named_a_grid else found
 
 
 def decoder_for(name: str) -> type[Decoder]:

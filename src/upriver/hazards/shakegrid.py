@@ -56,7 +56,12 @@ class ShakeGrid:
 
 def read_shake_grid(data: bytes, timezone: str | None = None) -> ShakeGrid:
     """`timezone` is used only where the time's suffix is absent or unknown."""
-    root = parse_xml(unpack(data))
+    opening = (data := unpack(data))[:1024]
+    if opening and not opening.strip(b"\0"):
+        raise InputError("this is not a ShakeMap grid: it starts with zeros, as a failed copy does")
+    if re.match(rb"\s*<(!doctype )?html", opening, re.I):
+        raise InputError("this is not a ShakeMap grid but a web page, perhaps a server's error")
+    root = parse_xml(data)
     if root.tag != "shakemap_grid":
         raise InputError(f"this is not a ShakeMap grid: its root element is <{root.tag:.60}>")
     event = _child(root, "event")

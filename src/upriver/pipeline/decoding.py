@@ -213,7 +213,7 @@ class StreamDecoding:
             content = content_of(self._store, stream, self._last)
             if content.head.startswith(GZIP):
                 raise InputError("the gzip file is damaged or cut short")
-            name = self._state.format = name or formats.detect(content.head)
+            name = self._state.format = name or formats.detect(content.head, stream.name)
             survey = partial(formats.decoder_for(name).survey, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
         if before != (name, layout) or self._state.decoder is None:
