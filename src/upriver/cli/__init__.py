@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Callable
 
-from upriver.cli.app import app, say
+from upriver.cli.app import app
+from upriver.cli.terminal import say
 from upriver.model.errors import UpriverError
 
 

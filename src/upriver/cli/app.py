@@ -1,14 +1,11 @@
-"""What commands share: the global options, opening the workspace, and printing."""
+"""The program, its global options, and opening the workspace."""
 
 from __future__ import annotations
 
 import dataclasses
 import gc
-import json
-import re
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -17,9 +14,9 @@ import typer
 
 import upriver
 from upriver.cli.groups import OnDemand
+from upriver.cli.terminal import progress_bar, show
 
 if TYPE_CHECKING:
-    from upriver.model.progress import Progress
     from upriver.workspace import Workspace
     from upriver.workspace.base import Verbs
 
@@ -34,17 +31,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the effect and change nothing.")]
-From = Annotated[str | None, typer.Option("--from", metavar="TIME", help="Start of the range.")]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="End of the range, left out.")]
-Through = Annotated[str | None, typer.Option(metavar="TIME", help="End of the range, included.")]
-AsOf = Annotated[str | None, typer.Option(metavar="COMMIT|TIME", help="As it was stored then.")]
-DateOrder = Annotated[str | None, typer.Option(metavar="dmy|mdy|ymd", help="For ambiguous dates.")]
-
-_SHOW_PROGRESS_AFTER = 0.5  # seconds
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclasses.dataclass
@@ -105,76 +91,5 @@ def opened_as(
         if not (progress and sys.stderr.isatty()):
             yield workspace
             return
-        with _progress_bar() as workspace.progress:
+        with progress_bar() as workspace.progress:
             yield workspace
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
-    )
-    bar = bars.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
-    )
-    task, started = bar.add_task(""), time.monotonic()
-
-    def update(name: str, done: int, total: int) -> None:
-        bar.update(task, description=harmless(name), completed=done, total=total or 1)
-        if time.monotonic() - started > _SHOW_PROGRESS_AFTER:
-            bar.start()
-
-    try:
-        yield update
-    finally:
-        if bar.live.is_started:
-            bar.stop()
-
-
-def harmless(text: str) -> str:
-    """Names and raw lines come from files, and must not be able to steer the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def show(text: str = "") -> None:
-    """A result, on standard output."""
-    typer.echo(harmless(text))
-
-
-def say(text: str) -> None:
-    """A message, on standard error."""
-    typer.echo(harmless(text), err=True)
-
-
-def show_json(result: object) -> None:
-    typer.echo(json.dumps(result, indent=2, default=dataclasses.asdict))
-
-
-def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for line in table_lines(heads, rows):
-        show(line)
-
-
-def table_lines(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Aligned and never cut short, so that it can be searched and copied from."""
-    rows = list(rows)
-    numeric = [any(isinstance(row[n], int | float) for row in rows) for n in range(len(heads))]
-    lines = [heads, *([cell_text(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, widths, numeric, strict=True)
-        yield "  ".join(
-            c.rjust(width) if right else c.ljust(width) for c, width, right in cells
-        ).rstrip()
-
-
-def cell_text(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.10g}"
-    return "" if cell is None else harmless(" ".join(str(cell).splitlines()))

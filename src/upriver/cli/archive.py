@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import AsJson, AsOf, From, Through, Until, opened, say, show, show_json
+from upriver.cli.app import opened
 from upriver.cli.groups import Group
+from upriver.cli.options import AsJson, AsOf, From, Through, Until
+from upriver.cli.terminal import say, show, show_json, warn
 
 if TYPE_CHECKING:
     from upriver.workspace.archive.pasta import Evaluated
@@ -62,8 +64,7 @@ def build(
     period = f"{built.first} through {built.last}"
     show(f"{built.folder}: {built.rows:,} rows, {period}, as of commit {built.commit}")
     show(built.changes.replace("\n\n", "\n  "))
-    for warning in built.warnings:
-        say(f"warning: {warning}")
+    warn(built.warnings)
 
 
 @archive.command()

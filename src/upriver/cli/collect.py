@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from upriver.cli.app import AsJson, opened, say, show, show_json
+from upriver.cli.app import opened
+from upriver.cli.options import AsJson
+from upriver.cli.terminal import fail_on, show, show_json
 
 commands = typer.Typer()
 
@@ -24,6 +26,4 @@ def collect(
     with opened(context, progress=False) as workspace:
         collected = asyncio.run(collect_once(workspace.path, name, workspace.author))
     show_json(collected) if as_json else show(f"{name}: {plural(collected.count, 'new record')}")
-    for problem in collected.problems:
-        say(f"error: {problem}")
-    raise typer.Exit(1 if collected.problems else 0)
+    fail_on(collected.problems)

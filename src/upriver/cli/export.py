@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from upriver.cli.app import table_lines
+from upriver.cli.terminal import table_lines
 from upriver.model.errors import InputError
 from upriver.workspace.query.file_formats import ENCODERS, Encoder, Frames, heads_of, rows_of
 

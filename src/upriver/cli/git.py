@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import AsJson
 from upriver.cli.groups import Group
+from upriver.cli.options import AsJson
 from upriver.cli.publish import publisher_named, report_sync
 from upriver.model.errors import InputError
 

@@ -9,7 +9,8 @@ from typer.main import get_group
 
 # In the order of `--help`, which is also the order in which they are searched.
 _MODULES = (
-    "data",
+    "ingest",
+    "query",
     "demo",
     "rules",
     "history",

@@ -12,9 +12,10 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli import hazard_events
-from upriver.cli.app import AsJson, say, show, show_json
 from upriver.cli.groups import Group
 from upriver.cli.hazard_reports import headline, show_impact
+from upriver.cli.options import AsJson
+from upriver.cli.terminal import say, show, show_json
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:

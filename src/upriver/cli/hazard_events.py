@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import AsJson, opened, say, show, show_json, show_table
+from upriver.cli.app import opened
 from upriver.cli.hazard_reports import rounded, show_figures
+from upriver.cli.options import AsJson
 from upriver.cli.reports import show_outcome
+from upriver.cli.terminal import say, show, show_json, show_table, warn
 
 if TYPE_CHECKING:
     from upriver.workspace.base import Change
@@ -191,6 +193,5 @@ def worker(
 
 
 def _report(change: Change, as_json: bool) -> None:
-    for warning in change.warnings:
-        say(f"warning: {warning}")
+    warn(change.warnings)
     show_json(change) if as_json else show_outcome(change)

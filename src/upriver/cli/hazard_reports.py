@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from upriver.cli.app import say, show, show_table
+from upriver.cli.terminal import say, show, show_table
 
 if TYPE_CHECKING:
     from upriver.hazards import Impact

@@ -8,18 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import (
-    AsJson,
-    AsOf,
-    DryRun,
-    cell_text,
-    opened,
-    say,
-    show,
-    show_json,
-)
-from upriver.cli.data import Format, Output
+from upriver.cli.app import opened
+from upriver.cli.options import AsJson, AsOf, DryRun, Format, Output
 from upriver.cli.reports import report_change, rule_text, show_effects
+from upriver.cli.terminal import cell_text, say, show, show_json
 
 if TYPE_CHECKING:
     from upriver.pipeline.tracing import State, Trace

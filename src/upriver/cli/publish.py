@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from upriver.cli.app import AsJson, opened, say, show, show_json
+from upriver.cli.app import opened
+from upriver.cli.options import AsJson
+from upriver.cli.terminal import fail_on, show, show_json
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,6 +40,4 @@ def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublishe
 
 def report_sync(synced: "Synced", as_json: bool) -> None:
     show_json(synced) if as_json else show(synced.summary)
-    for problem in synced.problems:
-        say(f"error: {problem}")
-    raise typer.Exit(1 if synced.problems else 0)
+    fail_on(synced.problems)

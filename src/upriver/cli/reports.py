@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from upriver.cli.app import say, show, show_json, show_table
+from upriver.cli.terminal import show, show_json, show_table, warn
 
 if TYPE_CHECKING:
     from upriver.pipeline.comparing import Effect
@@ -17,8 +17,7 @@ _LONGEST_SHOWN = 300  # Some keys hold a whole file.
 
 
 def report_change(change: Change, as_json: bool) -> None:
-    for warning in change.warnings:
-        say(f"warning: {warning}")
+    warn(change.warnings)
     if as_json:
         show_json(change)
         return

@@ -7,23 +7,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import (
-    AsJson,
-    AsOf,
-    DateOrder,
-    DryRun,
-    From,
-    Through,
-    Until,
-    opened,
-    say,
-    show,
-    show_json,
-    show_table,
-)
-from upriver.cli.data import Output
+from upriver.cli.app import opened
 from upriver.cli.groups import Group
+from upriver.cli.options import AsJson, AsOf, DateOrder, DryRun, From, Output, Through, Until
 from upriver.cli.reports import report_change, rule_text
+from upriver.cli.terminal import say, show, show_json, show_table
 from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError
 

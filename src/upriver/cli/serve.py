@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from upriver.cli.app import opened, say
+from upriver.cli.app import opened
+from upriver.cli.terminal import say
 from upriver.cli.upkeep import ClusterAddress
 from upriver.service.memory import keep_small
 

@@ -5,8 +5,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from upriver.cli.app import AsJson, opened, say, show, show_json, show_table
+from upriver.cli.app import opened
 from upriver.cli.groups import Group
+from upriver.cli.options import AsJson
+from upriver.cli.terminal import say, show, show_json, show_table
 
 commands = typer.Typer()
 token = typer.Typer(

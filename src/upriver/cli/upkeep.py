@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import AsJson, DryRun, From, Until, opened, say, show, show_json
+from upriver.cli.app import opened
+from upriver.cli.options import AsJson, DryRun, From, Until
 from upriver.cli.reports import report_change, show_skipped
+from upriver.cli.terminal import fail_on, say, show, show_json
 
 if TYPE_CHECKING:
     from upriver.workspace.status.components import Component
@@ -152,9 +154,7 @@ def verify(
         show(f"Verified at commit {result.commit}.{compared}")
     for warning in (*result.lost, *result.skipped):
         say(f"warning: {warning}")
-    for problem in result.problems:
-        say(f"error: {problem}")
-    raise typer.Exit(bool(result.problems))
+    fail_on(result.problems)
 
 
 @commands.command()

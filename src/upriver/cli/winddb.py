@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import AsJson, say, show_json, show_table
 from upriver.cli.groups import Group
+from upriver.cli.options import AsJson
+from upriver.cli.terminal import say, show_json, show_table, warn
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.extras import require_extra
 from upriver.winddb.registry import Registry
@@ -172,7 +173,6 @@ def _usual(name: str) -> Path:
 
 
 def _tell(report: Report) -> None:
-    for warning in report.warnings:
-        say(f"warning: {warning}")
+    warn(report.warnings)
     for error in report.errors:
         say(f"error: {error}")

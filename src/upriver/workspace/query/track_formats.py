@@ -6,7 +6,6 @@ from xml.sax.saxutils import escape
 
 import polars as pl
 
-from upriver.cli.app import harmless
 from upriver.model.clocks import rfc3339
 from upriver.model.times import MINUTE
 from upriver.workspace.query.aggregating import parse_period
@@ -15,9 +14,10 @@ _NEW_SEGMENT_AFTER = 10 * MINUTE
 
 
 def gpx(device: str, fixes: pl.DataFrame, every: str | None) -> Iterator[str]:
+    name = "".join(filter(str.isprintable, device))  # XML cannot hold control characters.
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<gpx version="1.1" creator="Upriver" xmlns="http://www.topografix.com/GPX/1/1">\n'
-    yield f"<trk><name>{escape(harmless(device))}</name>\n<trkseg>\n"
+    yield f"<trk><name>{escape(name)}</name>\n<trkseg>\n"
     # The gaps that thinning leaves are not silences.
     due = fixes["time"].shift().dt.offset_by(parse_period(every) if every else "0s")
     silences = (fixes["time"] - due).to_physical().fill_null(0)
@@ -45,4 +45,4 @@ def _points(fixes: pl.DataFrame) -> Iterator[tuple[str, float, float]]:
     return fixes.with_columns(rfc3339(fixes["time"].to_physical(), "UTC")).iter_rows()
 
 
-MAP_FORMATS = {"gpx": gpx, "geojson": geojson}
+TRACK_FORMATS = {"gpx": gpx, "geojson": geojson}

@@ -1,0 +1,103 @@
+"""Printing: results, messages, tables and progress."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from upriver.model.progress import Progress
+
+_SHOW_PROGRESS_AFTER = 0.5  # seconds
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    bar = bars.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    )
+    task, started = bar.add_task(""), time.monotonic()
+
+    def update(name: str, done: int, total: int) -> None:
+        bar.update(task, description=harmless(name), completed=done, total=total or 1)
+        if time.monotonic() - started > _SHOW_PROGRESS_AFTER:
+            bar.start()
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def harmless(text: str) -> str:
+    """Names and raw lines come from files, and must not be able to steer the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def show(text: str = "") -> None:
+    """A result, on standard output."""
+    typer.echo(harmless(text))
+
+
+def say(text: str) -> None:
+    """A message, on standard error."""
+    typer.echo(harmless(text), err=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
+def fail_on(problems: Sequence[str]) -> None:
+    """If there are any, says them and exits with 1."""
+    for problem in problems:
+        say(f"error: {problem}")
+    if problems:
+        raise typer.Exit(1)
+
+
+def show_json(result: object) -> None:
+    typer.echo(json.dumps(result, indent=2, default=dataclasses.asdict))
+
+
+def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for line in table_lines(heads, rows):
+        show(line)
+
+
+def table_lines(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Aligned and never cut short, so that it can be searched and copied from."""
+    rows = list(rows)
+    numeric = [any(isinstance(row[n], int | float) for row in rows) for n in range(len(heads))]
+    lines = [heads, *([cell_text(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, numeric, strict=True)
+        yield "  ".join(
+            c.rjust(width) if right else c.ljust(width) for c, width, right in cells
+        ).rstrip()
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.10g}"
+    return "" if cell is None else harmless(" ".join(str(cell).splitlines()))
