@@ -5,8 +5,10 @@ import json
 import pytest
 from helpers import at, column, table
 
+from upriver import InputError
 from upriver.decode import named_columns
 from upriver.decode.table import rows
+from upriver.pipeline import intake
 
 
 @pytest.mark.parametrize("name", ["^a$", "*"])
@@ -31,6 +33,14 @@ def test_short_rows_under_a_wide_header_are_read_a_few_at_a_time(workspace, writ
     assert workspace.ingest(write(text), "d").files[0].skipped == []
     assert column(workspace, "d", "x") == [*range(100)]
     assert column(workspace, "d", "note", "text") == ["one\ntwo"] * 14
+
+
+def test_the_limit_of_channels_counts_those_of_earlier_records(workspace, write, monkeypatch):
+    monkeypatch.setattr(intake, "MOST_COLUMNS", 2)
+    text = "time,channel,value\n" + "".join(f"{at(n)},c{n % 2},1\n" for n in range(9))
+    workspace.ingest(write(text), "d")
+    with pytest.raises(InputError, match="gives d more than the limit of 2 channels"):
+        workspace.ingest(write(f"{text}{at(9)},c2,1\n"), "d")
 
 
 def test_objects_with_fields_of_their_own_are_read_a_few_at_a_time(workspace, write, monkeypatch):

@@ -79,6 +79,7 @@ CASES = {
     "gzip": ("ingest", lambda: gzipped(b"", b"\0", 4000)[: 2**17], "200 times its size"),
     "a wide header": ("ingest", lambda: b"time" + numbered(b",c%d", 20_000) + b"\n%s,1\n" % TIME, "10,000 columns"),
     "a wide header later": ("ingest", lambda: seeds.TABLE + b"time" + numbered(b",c%d", 90_000) + b"\n", "10,000 columns"),
+    "channels": ("ingest", lambda: numbered(b"m f%d=1 1714564800000000000\n", 20_000), "10,000 channels"),
     "a wide array": ("ingest", lambda: b"115,2024,60,2350" + b",1" * 100_000 + b"\n", "10,000 columns"),
     "a wide sheet": ("ingest", lambda: sheet(b'<row><c r="XFD1"><v>1</v></c></row>' * 100_000), "10,000 columns"),
     "blank cells": ("ingest", lambda: sheet(b'<row><c r="MAA1"/></row>' * 100_000), "200 times its size"),

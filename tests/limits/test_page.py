@@ -45,6 +45,7 @@ FIGURES = {
     "A line |": [lines.LONGEST_LINE],
     "A line of a log": [delivery._LONGEST_CLEANED_LINE],
     "Columns": [MOST_COLUMNS],
+    "Channels": [MOST_COLUMNS],
     "Lines before": [locate.SURVEYED_LINES, decoder.HEAD_BYTES],
     "Lines in": [rows.MOST_LINES_IN_A_CELL],
     "Years": [times.FIRST_YEAR, times.LAST_YEAR],

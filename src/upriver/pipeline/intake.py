@@ -12,10 +12,12 @@ from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
 from upriver.model.bundles import Bundle
+from upriver.model.errors import InputError
 from upriver.model.notes import number_of
 from upriver.model.readings import WITHDRAWN, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
+from upriver.model.table_rows import MOST_COLUMNS
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.journal import Stream
@@ -48,6 +50,7 @@ class Intake:
         self.rules = rulebook.for_stream(stream)
         self.written: Span | None = None
         self._yields: list[tuple[Any, ...]] = []
+        self._channels: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(
         self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
@@ -72,7 +75,10 @@ class Intake:
 
     def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
         stream, commit, indices = self._stream.id, self._commit, bundle.tracks.tolist()
-        numbers = self._store.catalog.track_ids([tracks[index] for index in indices])
+        used = [tracks[index] for index in indices]
+        if not self._stream.format:
+            self._count_channels(used)
+        numbers = self._store.catalog.track_ids(used)
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
         for index, number, edges in zip(indices, numbers, spans, strict=True):
@@ -84,6 +90,16 @@ class Intake:
         bundle = bundle.renumbered(np.array(numbers))
         self._store.chunks.add("decoded", bundle, commit)
         return bundle
+
+    def _count_channels(self, tracks: list[Track]) -> None:
+        """A file whose every row names a new channel would swamp the store."""
+        earlier = [] if self._channels else self._store.catalog.series_fed_by(self._stream.id)
+        for device, channel in (*earlier, *(track[:2] for track in tracks)):
+            (known := self._channels[device]).add(channel)
+            if len(known) > MOST_COLUMNS:
+                raise InputError(
+                    f"it gives {device} more than the limit of {MOST_COLUMNS:,} channels"
+                )
 
     def withdraw(self, track: int, span: Span, position: int) -> None:
         self._store.chunks.withdraw(
@@ -97,6 +113,7 @@ class Intake:
             self.withdraw(row.track, row.span, 0)
         self._store.catalog.drop_yields(self._stream.id)
         self._done.readings[self._stream.id] = 0
+        self._channels.clear()
         self.written = None
 
     def _from_block(self, block: Block, placer: Placer) -> Iterator[Part]:

@@ -144,6 +144,10 @@ class Catalog:
         rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
         return [Yield(*row) for row in rows]
 
+    def series_fed_by(self, stream: int) -> list[tuple[str, str]]:
+        sql = "SELECT device, channel FROM yields JOIN tracks ON track = id WHERE stream = ?"
+        return self._database.rows(sql, stream)
+
     def devices_fed_by(self, stream: int) -> list[str]:
         sql = "SELECT DISTINCT device FROM yields JOIN tracks ON track = id WHERE stream = ?"
         return [device for (device,) in self._database.rows(sql, stream)]
