@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from messages.support import ARRIVAL, from_file, live
 
-from upriver.decode import plain_points
 from upriver.decode.formats import detect
-from upriver.decode.lineprotocol import bad_lines, with_precision
+from upriver.decode.lineprotocol import plain
+from upriver.decode.lineprotocol.decoder import bad_lines, with_precision
 from upriver.model.errors import InputError
 
 
@@ -96,7 +96,7 @@ LINES = st.lists(
 @settings(max_examples=150)
 def test_reading_many_lines_at_once_gives_what_one_by_one_gives(bodies, cuts):
     def read(fewest):
-        with patch.object(plain_points, "_FEWEST_LINES", fewest):
+        with patch.object(plain, "_FEWEST_LINES", fewest):
             whole = from_file("lineprotocol", "\n".join(bodies), cuts)
             return whole, live("lineprotocol", bodies), [bad_lines(b.encode()) for b in bodies]
 

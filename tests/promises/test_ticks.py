@@ -9,7 +9,7 @@ import pytest
 from helpers import at, column
 
 import upriver
-from upriver.decode.lineprotocol import LineProtocol
+from upriver.decode.lineprotocol.decoder import LineProtocol
 from upriver.model.spans import END
 from upriver.model.times import MINUTE, parse_time
 from upriver.pipeline.deriving import Derivation

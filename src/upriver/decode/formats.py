@@ -23,7 +23,7 @@ _OWN = {
     "modbus": "marine.modbus:Modbus",
     "signalk": "marine.signalk:SignalK",
     "lorawan": "lorawan:LoRaWan",
-    "lineprotocol": "lineprotocol:LineProtocol",
+    "lineprotocol": "lineprotocol.decoder:LineProtocol",
     "relay": "relay:Relay",
     "undecoded": "relay:Undecoded",
     "flood": "hazard_files:FloodReply",

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.datastructures import QueryParams
 
-from upriver.decode.lineprotocol import PRECISIONS, BadLine, bad_lines, with_precision
+from upriver.decode.lineprotocol.decoder import BadLine, bad_lines, with_precision
+from upriver.decode.lineprotocol.syntax import PRECISIONS
 from upriver.model.version import __version__
 from upriver.service.service import Service
 from upriver.web.ingest.intake import Intake

@@ -1,31 +1,22 @@
-"""InfluxDB line protocol. A device is a measurement with its tags, and a channel is a field."""
+"""Any line of line protocol, read one by one."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from upriver.decode.columns import Columns, Reading
-from upriver.decode.decoder import Output, Readings
+from upriver.decode.lineprotocol.plain import PlainPoints
 from upriver.decode.lines import LONGEST_LINE, TOO_LONG
 from upriver.decode.message_parts import (
     FALSE,
     TRUE,
     BadMessage,
-    Batch,
     Value,
     as_value,
     in_range,
-    mostly,
 )
-from upriver.decode.messages import MessageDecoder
-from upriver.decode.plain_points import PlainPoints
-from upriver.model.errors import InputError
-from upriver.model.readings import Repeats, Track
-from upriver.model.rows import constant
 from upriver.model.times import HOUR, MINUTE, SECOND
 
 PRECISIONS = {
@@ -33,9 +24,9 @@ PRECISIONS = {
 }  # fmt: skip
 MOST_LINES_IN_A_POINT = 1000
 LONGEST_SERIES_KEY = 4096
-_WORTH_KEEPING = range(2**14, 2**21)  # bytes
 
-_PRECISION = re.compile(rf"# precision=({'|'.join(PRECISIONS)})\r?")
+
+STATED_PRECISION = re.compile(rf"# precision=({'|'.join(PRECISIONS)})\r?")
 # A backslash escapes only the characters that would otherwise end a name.
 _NAME = r"(?:\\[ ,=]|[^ ,=\n])++"
 _KEY = re.compile(r"((?:\\ |[^ \n])++) ++")
@@ -58,39 +49,8 @@ class Point(NamedTuple):
     time: int | None
 
 
-class BadLine(NamedTuple):
-    line: int
-    error: str
-
-
 class _OpenString(BadMessage):
     """The point may go on in the next line."""
-
-
-def with_precision(body: bytes, precision: str) -> bytes:
-    """A request's body as it is stored, so that it can be decoded without the request."""
-    # A body that happens to start with such a comment must not overrule its request.
-    if _unit(precision) == 1 and not body.startswith(b"# precision="):
-        return body
-    return f"# precision={precision}\n".encode() + body
-
-
-def bad_lines(body: bytes, precision: str = "ns") -> list[BadLine]:
-    """The lines of a request's body that give no readings, counted from 1."""
-    stored = with_precision(body, precision)
-    first = 1 if stored is body else 0
-    others = _parse_body(stored).others
-    return [BadLine(index + first, point) for index, point in others if isinstance(point, str)]
-
-
-def _unit(precision: str) -> int:
-    if precision not in PRECISIONS:
-        raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
-    return PRECISIONS[precision]
-
-
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace").removeprefix("\ufeff")
 
 
 @lru_cache(4096)
@@ -152,7 +112,7 @@ def _point(text: str, unit: int) -> Point:
     return Point(device, fields, in_range(int(stamp[1]) * unit) if stamp[1] else None)
 
 
-class _Points:
+class Points:
     """Goes through lines, giving each point or error with the index of its first line.
 
     It leaves out those that are `plain`. Unless the lines are `complete`, it stops at a point
@@ -186,7 +146,7 @@ class _Points:
                 if self.done > index + 1:
                     is_plain[index : self.done] = False
                 yield index, point
-            elif self._in_file and (stated := _PRECISION.fullmatch(text)):
+            elif self._in_file and (stated := STATED_PRECISION.fullmatch(text)):
                 if self.unit != PRECISIONS[stated[1]] and is_plain[index:].any():
                     waiting, is_plain[index:] = [*range(len(self._lines) - 1, index, -1)], False
                 self.unit = PRECISIONS[stated[1]]
@@ -212,92 +172,3 @@ class _Points:
             else:
                 self.done = stop
                 return point
-
-
-class _Parsed:
-    """Positions are the indices of lines."""
-
-    def __init__(self, points: _Points) -> None:
-        self.others, self._plain = [*points], points.plain
-
-    def plain(self) -> Columns | None:
-        return self._plain.columns() if self._plain.is_plain.any() else None
-
-
-def _parse_body(body: bytes) -> _Parsed:
-    """A request is parsed for its answer, and a moment later for its readings."""
-    return (_parse_once if len(body) in _WORTH_KEEPING else _parse_once.__wrapped__)(body)
-
-
-@lru_cache(2)
-def _parse_once(body: bytes) -> _Parsed:
-    lines = _text(body).split("\n")
-    stated = _PRECISION.fullmatch(lines[0])
-    return _Parsed(_Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True))
-
-
-class LineProtocol(MessageDecoder):
-    repeats = Repeats.LAST_WINS
-
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        def is_point(line: bytes) -> bool:
-            # A log of `time key=value` lines has the same shape.
-            return line[:1].isalpha() and not bad_lines(line)
-
-        return mostly(head, is_point)
-
-    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        if arrivals is None:
-            return self._read_file([_text(line) for line in messages], first, complete=False)
-        gathered = _Gathered()
-        for position, (body, arrival) in enumerate(zip(messages, arrivals, strict=True), first):
-            gathered.add(_parse_body(body), position, 0, arrival)
-        return gathered.output()
-
-    def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
-        first, held = self.memory.pop("held", (first, []))
-        lines, gathered = held + lines, _Gathered()
-        stated = _PRECISION.fullmatch(lines[0]) if lines else None
-        unit = PRECISIONS[stated[1]] if stated else self.memory.get("unit", 1)
-        points = _Points(lines, unit, complete=complete, in_file=True)
-        gathered.add(_Parsed(points), first, 1, self.arrival)
-        self.memory["unit"] = points.unit
-        if points.done < len(lines):
-            self.memory["held"] = [first + points.done, lines[points.done :]]
-        return gathered.output()
-
-    def finish(self) -> Output:
-        yield from super().finish()
-        yield from self._read_file([], 0, complete=True)
-
-
-class _Gathered:
-    """Readings in the order of their lines, however each was read, since the last write wins."""
-
-    def __init__(self) -> None:
-        self._batch, self._parts = Batch(), list[Columns]()
-
-    def add(self, parsed: _Parsed, first: int, step: int, arrival: int) -> None:
-        """A line's position is `first` plus `step` times its index."""
-        rows: list[Reading] = []
-        for index, point in parsed.others:
-            if isinstance(point, str):
-                self._batch.reject(first + step * index, point)
-            else:
-                time = arrival if point.time is None else point.time
-                rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
-        if plain := parsed.plain():
-            both = Columns.merged([plain, *([Columns.of(rows)] if rows else [])])
-            lines = both.position + first if step else constant("position", first, len(both))
-            self._parts.append(replace(both, position=lines))
-        else:
-            self._batch.rows += [(first + step * n, time, track, v) for n, time, track, v in rows]
-
-    def output(self) -> Output:
-        if self._parts:
-            others, self._batch.rows = self._batch.rows, []
-            yield Readings(
-                Columns.merged([*self._parts, *([Columns.of(others)] if others else [])])
-            )
-        yield from self._batch.output()
