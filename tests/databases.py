@@ -10,15 +10,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from servers import free_port, program, wait_for
+from servers import Daemon, program
 
 USER, PASSWORD, PASSWORD_VARIABLE = "station", "p@ss:wörd/1", "TEST_DATABASE_PASSWORD"
 
 
-class Server:
+class Server(Daemon):
     def __init__(self, folder):
-        self.folder, self.port, self.process = folder, free_port(), None
-        self.log = folder / "server.log"
+        super().__init__(folder)
         self.numbers = itertools.count()
         # PostgreSQL refuses to run as root.
         self.account = {"user": "nobody", "cwd": folder} if os.getuid() == 0 else {}
@@ -28,26 +27,6 @@ class Server:
     def set_up(self, *command):
         done = subprocess.run(command, capture_output=True, text=True, **self.account)
         assert done.returncode == 0, done.stdout + done.stderr
-
-    def start(self):
-        """Does nothing while it runs. Otherwise it comes back on the same port, with its data."""
-        if not self.process:
-            with self.log.open("wb") as log:
-                self.process = subprocess.Popen(
-                    self.command(), stdout=log, stderr=log, **self.account
-                )
-            wait_for(self._is_ready, f"{self.scheme} to start")
-
-    def _is_ready(self):
-        assert self.process.poll() is None, self.log.read_text()
-        return self.ready in self.log.read_text()
-
-    def stop(self):
-        """Ends the server, and with it every open connection."""
-        if self.process:
-            self.process.send_signal(self.stop_signal)
-            self.process.wait(60)
-            self.process = None
 
 
 class Postgres(Server):
@@ -77,7 +56,7 @@ class Postgres(Server):
 
 
 class MariaDB(Server):
-    scheme, ready, stop_signal = "mysql", "ready for connections", signal.SIGTERM
+    scheme, ready = "mysql", "ready for connections"
     first_database = None
 
     def _options(self):

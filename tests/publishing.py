@@ -1,7 +1,6 @@
 """Each destination as its users see it, so that one suite can hold all of them to `query`."""
 
 import json
-import re
 import shutil
 import tomllib
 from contextlib import closing, contextmanager
@@ -9,7 +8,7 @@ from contextlib import closing, contextmanager
 import duckdb
 import polars as pl
 import tomli_w
-from helpers import ROOT
+from manual import blocks
 
 from upriver.outside.iceberg import IcebergKeys
 from upriver.pipeline.live import Arrived, LiveRun, Source
@@ -21,8 +20,7 @@ SHOWN = "device, channel, source, value, text, is_json, flag, reason"
 
 def documented(first_line):
     """The block of the manual that starts with this line."""
-    page = (ROOT / "docs" / "publishing.md").read_text(encoding="utf_8")
-    [block] = [b for b in re.findall(r"```\w+\n(.*?)```", page, re.S) if b.startswith(first_line)]
+    [block] = [text for text in blocks("publishing.md") if text.startswith(first_line)]
     return block
 
 

@@ -29,26 +29,63 @@ def program(name):
 
 
 def wait_for(condition, what, seconds=60):
-    deadline = time.monotonic() + seconds
+    """A costly condition is asked less often, so that the cores go to what it waits for."""
+    deadline, before = time.monotonic() + seconds, time.thread_time()
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(min(0.01 + 2 * (time.thread_time() - before), 0.1))
+        before = time.thread_time()
 
 
-class Broker:
+class Daemon:
+    """A server's process. A subclass has its `command`, and the words that its log says when `ready`."""
+
+    process, stop_signal = None, signal.SIGTERM
+
+    def __init__(self, folder):
+        self.folder, self.port, self.log, self.account = folder, free_port(), folder / "log", {}
+
+    def start(self):
+        """Does nothing while it runs. Otherwise it comes back on the same port, with its data."""
+        if not self.process:
+            with self.log.open("wb") as log:
+                self.process = subprocess.Popen(
+                    self.command(), stdout=log, stderr=log, **self.account
+                )
+            wait_for(self._is_ready, f"{type(self).__name__} to start")
+
+    def _is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return self.ready in self.log.read_text()
+
+    def stop(self):
+        """An orderly end, which saves what it holds and closes every connection."""
+        self._end(self.stop_signal)
+
+    def kill(self):
+        self._end(signal.SIGKILL)
+
+    def _end(self, number):
+        if self.process:
+            self.process.send_signal(number)
+            self.process.wait(60)
+            self.process = None
+
+
+class Broker(Daemon):
     """Mosquitto with persistence. `url` is open to all; `tls_url` needs `username` and `password`."""
 
     username, password = "skipper", "fair-winds"
+    ready = " running"
 
     def __init__(self, folder):
-        self.folder, self.process = folder, None
-        self.port = self.tls_port = free_port()
+        super().__init__(folder)
+        self.tls_port = self.port
         while self.tls_port == self.port:
             self.tls_port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self.tls_url = f"mqtts://127.0.0.1:{self.tls_port}"
         self.ca_file = folder / "certificate.pem"
-        self.log = folder / "mosquitto.log"
         self._configure()
 
     def _configure(self):
@@ -74,32 +111,8 @@ class Broker:
         ]
         (self.folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
 
-    def start(self):
-        """Does nothing while it runs. Otherwise it comes back on the same ports."""
-        if self.process:
-            return
-        with self.log.open("wb") as log:
-            command = [program("mosquitto"), "-c", self.folder / "mosquitto.conf"]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        wait_for(self._is_running, "Mosquitto to start")
-
-    def _is_running(self):
-        assert self.process.poll() is None, self.log.read_text()
-        return " running" in self.log.read_text()
-
-    def stop(self):
-        """An orderly end, which saves sessions and queued messages."""
-        self._end(signal.SIGTERM)
-
-    def kill(self):
-        """A crash, which loses all since the last orderly end."""
-        self._end(signal.SIGKILL)
-
-    def _end(self, number):
-        if self.process:
-            self.process.send_signal(number)
-            self.process.wait(20)
-            self.process = None
+    def command(self):
+        return [program("mosquitto"), "-c", self.folder / "mosquitto.conf"]
 
 
 @pytest.fixture(scope="session")

@@ -1,34 +1,13 @@
 """The manual's examples run."""
 
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
-
 import polars as pl
 import pytest
-from helpers import ROOT, table
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf_8")
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.S)
+from helpers import table
+from manual import blocks, shell
 
 
 def test_the_tutorial_gives_a_cleaned_table(tmp_path):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    script = "".join(blocks("tutorial.md", "sh"))
-    done = subprocess.run(
-        ["bash", "-ec", script],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
+    done = shell("".join(blocks("tutorial.md", "sh")), tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     clean = pl.read_csv(tmp_path / "lake/clean.csv")
     assert dict(clean["water_temp_flag"].value_counts().rows()) == {1: 2008, 4: 1, 9: 7}

@@ -1,19 +1,13 @@
 """The package of docs/extending.md, found through its entry points."""
 
-import os
 import re
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
-from helpers import ROOT
-
-PAGE = (ROOT / "docs/extending.md").read_text("utf_8")
+from manual import blocks, shell
 
 
 def block(language):
-    return re.search(rf"```{language}\n(.*?)```", PAGE, re.S)[1]
+    return blocks("extending.md", language)[0]
 
 
 def install(folder):
@@ -29,17 +23,6 @@ def install(folder):
     ]
     (about / "entry_points.txt").write_text("".join(lines))
     return folder
-
-
-def shell(script, folder, packages=None):
-    paths = filter(None, [packages and str(packages), os.environ.get("PYTHONPATH")])
-    env = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": os.pathsep.join(paths),
-    }
-    return subprocess.run(
-        ["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True
-    )
 
 
 def levels(done):

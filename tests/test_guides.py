@@ -7,13 +7,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import ROOT
+from manual import blocks
 
 from upriver.workspace import Workspace
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / name).read_text("utf_8"), re.S)
 
 
 @pytest.fixture

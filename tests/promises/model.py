@@ -5,6 +5,7 @@ It is written from docs/rules.md and shares no code with the product. Times are 
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 
 from promises.counter import amounts
@@ -54,6 +55,7 @@ class Model:
     def __init__(self, readings, rules):
         """`readings` are (channel, time, value, record), and `rules` are in the order added."""
         self.readings, self.rules = readings, rules
+        self.values = cache(self.values)  # Formulas ask for them again and again.
 
     def values(self, channel):
         """(time, value, flag) in time order."""

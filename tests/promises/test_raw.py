@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -71,25 +72,22 @@ GROWING = {
 }
 
 
+@cache
+def read_in_steps(kind, *cuts):
+    content = GROWING[kind]
+    with scratch() as (workspace, path):
+        for size in [*cuts, len(content)]:
+            [report] = deliver(workspace, path, content[:size], timezone="America/New_York").files
+        assert report.error is None
+        assert workspace.verify(rebuild=True).problems == []
+        rows = workspace.query("d", level="decoded").select("time", "channel", "value", "flag")
+        return rows.sort("time", "channel").rows(), report.skipped
+
+
 @pytest.mark.parametrize("kind", GROWING)
 @settings(max_examples=12)
 @given(st.lists(st.floats(0, 1), max_size=8))
 def test_a_file_that_grows_in_any_steps_reads_as_the_whole_file(kind, fractions):
-    content, frames = GROWING[kind], []
-    for cuts in ([], sorted(int(fraction * len(content)) for fraction in fractions)):
-        with scratch() as (workspace, path):
-            for size in [*cuts, len(content)]:
-                [report] = deliver(
-                    workspace, path, content[:size], timezone="America/New_York"
-                ).files
-            assert report.error is None
-            rows = workspace.query("d", level="decoded")
-            frames.append(
-                (
-                    rows.select("time", "channel", "value", "flag").sort("time", "channel").rows(),
-                    report.skipped,
-                )
-            )
-            assert workspace.verify(rebuild=True).problems == []
-    assert frames[0] == frames[1]
-    assert frames[0][0]
+    cuts = sorted(int(fraction * len(GROWING[kind])) for fraction in fractions)
+    assert read_in_steps(kind, *cuts) == read_in_steps(kind)
+    assert read_in_steps(kind)[0]

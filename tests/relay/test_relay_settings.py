@@ -1,13 +1,11 @@
-import re
 import tomllib
 
 import pytest
-from helpers import ROOT
+from manual import blocks
 
 from upriver.model.errors import InputError
 from upriver.service.settings import Settings
 
-MANUAL = (ROOT / "docs" / "relay.md").read_text(encoding="utf_8")
 RELAY = '[publish.a]\ntype = "relay"\nurl = "mqtt://127.0.0.1"\n'
 
 
@@ -17,7 +15,7 @@ def settings(workspace, text):
 
 
 def test_the_manual_has_valid_examples(workspace):
-    text = "".join(re.findall(r"```toml\n(.*?)```", MANUAL, re.S))
+    text = "".join(blocks("relay.md", "toml"))
     publishers = settings(workspace, text).publishers
     assert publishers.keys() == tomllib.loads(text)["publish"].keys()
 

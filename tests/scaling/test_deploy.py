@@ -11,6 +11,7 @@ from string import Template
 
 import pytest
 from helpers import ROOT, UPRIVER, column, table
+from manual import blocks
 from scaling.support import Processes
 from servers import free_port, program
 
@@ -29,8 +30,7 @@ def test_the_units_make_a_cluster_that_only_the_key_opens(
     workspace, shared, write, tmp_path, monkeypatch
 ):
     program("openssl")
-    manual = (ROOT / "docs/scaling.md").read_text()
-    [certify] = [b for b in re.findall(r"```sh\n(.*?)```", manual, re.S) if "openssl" in b]
+    [certify] = [text for text in blocks("scaling.md", "sh") if "openssl" in text]
     subprocess.run(["bash", "-ec", certify], cwd=tmp_path, check=True, capture_output=True)
     address = f"127.0.0.1:{free_port()}"
     lines = (FLEET / "upriver.env").read_text().replace("/etc/upriver/", f"{tmp_path}/")

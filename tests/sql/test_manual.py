@@ -1,18 +1,17 @@
-import re
 import tomllib
 
 import pytest
-from helpers import ROOT
+from manual import blocks, page
 
 from upriver.collect.tables.settings import PRESETS
 from upriver.collect.tables.sql import SqlSettings
 from upriver.model.keys import keys_of
 from upriver.service.settings import Settings
 
-PAGE = (ROOT / "docs/databases.md").read_text(encoding="utf_8")
+COLLECTORS = [text for text in blocks("databases.md", "toml") if text.startswith("[collect")]
 
 
-@pytest.mark.parametrize("text", re.findall(r"```toml\n(\[collect.*?)```", PAGE, re.S))
+@pytest.mark.parametrize("text", COLLECTORS)
 def test_example_settings_are_accepted(workspace, monkeypatch, text):
     monkeypatch.setenv("CATALOG_TOKEN", "dummy")
     (workspace.path / "upriver.toml").write_text(text)
@@ -21,4 +20,4 @@ def test_example_settings_are_accepted(workspace, monkeypatch, text):
 
 def test_every_key_and_preset_is_documented():
     names = {*keys_of(SqlSettings), *PRESETS} - {"format"}  # which follows from the preset
-    assert {name for name in names if f"`{name}`" not in PAGE} == set()
+    assert {name for name in names if f"`{name}`" not in page("databases.md")} == set()

@@ -7,6 +7,7 @@ import sys
 import httpx
 import pytest
 from helpers import ROOT
+from manual import blocks
 
 # Random names would stop at "no such device", so most requests use real ones.
 SETTINGS = """
@@ -54,7 +55,7 @@ def test_the_manual_lists_every_route_and_its_examples_run(served, tmp_path):
         path for path in patterns if not re.search(rf"[A-Z] (/api/v1)?{path}[`?]", manual)
     ] == []
 
-    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S))
+    script = "".join(blocks("api.md", "sh"))
     script = script.replace("http://127.0.0.1:3000", served.url)
     script = script.replace("curl ", "curl --noproxy '*' --fail ")
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)

@@ -56,7 +56,7 @@ def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | N
         if chosen and all(columns.values()):
             raise InputError(f"cannot read a time in {' '.join(c[0] for c in columns.values())!r}")
         return None
-    clock = max(clocks, key=lambda clock: _merit(clock, sample))
+    clock = max(clocks, key=lambda clock: _merit(clock, sample)) if clocks[1:] else clocks[0]
     _refuse_lost_time_of_day(clock, sample)
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
