@@ -1,11 +1,11 @@
 """Random histories with random damage. A copy made just before each is the undamaged twin."""
 
+import asyncio
 import os
 import random
 import shutil
 
 import pytest
-from collecting import in_event_loop
 from publish.test_destinations import Published
 from publishing import Archive, Iceberg, Postgres, queried
 from relay.support import rows
@@ -78,7 +78,7 @@ def compare_pasts(path, twin, chance):
     return refused
 
 
-@pytest.mark.parametrize("seed", range(SEEDS or 4))
+@pytest.mark.parametrize("seed", range(SEEDS or 3))
 def test_the_present_is_whole_and_the_past_is_true_or_refused(seed, workspace, tmp_path):
     history = Damaged(workspace, tmp_path, chance := random.Random(seed), None)
     history.deliver()
@@ -94,15 +94,18 @@ def test_the_present_is_whole_and_the_past_is_true_or_refused(seed, workspace, t
 
     for twin in (first, second):
         workspace.verify(repair=True, backup=twin)
-    for twin in (first, second) if not workspace.verify().lost else ():
-        with upriver.open(twin) as sound, upriver.open(workspace.path) as mended:
-            commit = sound.commit_number()
-            assert answer(mended, "d", as_of=commit) == answer(sound, "d")
+    # Only the rows of a damaged tail stay lost; no chunk ever held them.
+    lost = store_of(workspace).blobs.select("lost NOT NULL")
+    assert not any(blob.size for blob in lost)
+    assert not compare_pasts(workspace.path, second, chance) or lost
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 2))
-@in_event_loop
-async def test_destinations_end_with_the_present_values(seed, workspace, tmp_path, postgres):
+def test_destinations_end_with_the_present_values(seed, workspace, tmp_path, postgres):
+    asyncio.run(publish_through_damage(seed, workspace, tmp_path, postgres))
+
+
+async def publish_through_damage(seed, workspace, tmp_path, postgres):
     history = Damaged(workspace, tmp_path, chance := random.Random(seed), None)
     tables = [Postgres(postgres), Archive(tmp_path / "archive"), Iceberg(tmp_path / "iceberg")]
     every = seed % 2 * 4

@@ -26,10 +26,10 @@ def lost_history(database: Database, blob: int) -> LostHistoryError:
     sql = "SELECT min(from_commit), max(to_commit) - 1 FROM pieces WHERE blob = ?"
     [(first, last)] = database.rows(sql, blob)
     when = f"commits {first} to {last}" if first < last else f"commit {first}"
-    return LostHistoryError(
-        f"the past of {contents(database, blob)}, as of {when}, was lost with the damaged chunk "
-        f"{blob}; {RESTORE} puts it back"
-    )
+    lost = f"the past of {contents(database, blob)}, as of {when}, was lost"
+    if database.one("SELECT size FROM blobs WHERE id = ?", blob):
+        return LostHistoryError(f"{lost} with the damaged chunk {blob}; {RESTORE} puts it back")
+    return LostHistoryError(f"{lost} to damage before it had gone into a chunk")
 
 
 def contents(database: Database, blob: int) -> str:
