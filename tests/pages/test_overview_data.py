@@ -1,10 +1,12 @@
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
 import pytest
 from helpers import TOA5_HEADER, at, table, toa5_rows
 
 import upriver
-from upriver.web.pages.nautical import nautical
+from upriver.web.pages.nautical import FROM_SI, nautical
+from upriver.workspace.query.units import convert
 
 DAY = 1440
 
@@ -89,6 +91,13 @@ def test_a_retired_device_is_not_stale_until_it_has_newer_readings(workspace, wr
 def test_only_a_boats_channels_are_shown_in_nautical_units(channel, unit, stored, shown):
     found = nautical(channel, unit)
     assert (found and (stored * found.factor + found.offset, found.unit)) == pytest.approx(shown)
+
+
+@pytest.mark.parametrize(("unit", "target"), FROM_SI)
+def test_the_pages_convert_a_boats_units_as_queries_do(unit, target):
+    factor, offset = FROM_SI[unit, target]
+    converted = convert(pl.Series([0.0, 7.0]), unit, target).to_list()
+    assert [offset, 7 * factor + offset] == pytest.approx(converted, rel=1e-9)
 
 
 def test_gaps_and_conflicts_of_the_last_week_are_found_and_older_ones_are_left_to_status(

@@ -16,6 +16,7 @@ CAPACITY = 2 * 2**20
 # What Python needs to hold a message, so that tiny ones are bounded too.
 MESSAGE_OVERHEAD = 48
 _SHUTDOWN_SECONDS = 2
+_AT_ONCE = 4000  # A tick needs twenty times the memory of its messages.
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Backlog:
         if messages:
             self._messages += messages
             self._arrivals += [time.time_ns()] * len(messages)
-            self._size += sum(map(len, messages)) + MESSAGE_OVERHEAD * len(messages)
+            self._size += _size_of(messages)
             self._changed.set()
 
     def offer(self, messages: list[bytes]) -> None:
@@ -68,11 +69,13 @@ class Backlog:
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
 
-    async def empty_into(self, inlet: Inlet) -> None:
+    async def pass_on(self, inlet: Inlet) -> None:
+        """The oldest, as many as make one tick."""
         if self._dropped:
             log.warning("%s: lost %d messages", self.origin, self._dropped)
-        messages, arrivals = self._messages, self._arrivals
-        self._messages, self._arrivals, self._size, self._dropped = [], [], 0, 0
+        messages, arrivals = self._messages[:_AT_ONCE], self._arrivals[:_AT_ONCE]
+        del self._messages[:_AT_ONCE], self._arrivals[:_AT_ONCE]
+        self._size, self._dropped = self._size - _size_of(messages), 0
         await inlet.forward(messages, arrivals, None)
 
     async def forward(self, inlet: Inlet) -> None:
@@ -80,13 +83,17 @@ class Backlog:
         try:
             while True:
                 await self.wait()
-                await self.empty_into(inlet)
+                await self.pass_on(inlet)
         finally:
             await self.flush(inlet)
 
     async def flush(self, inlet: Inlet) -> None:
         """Stores what is left. A store that hangs does not hold up a shutdown."""
-        if self._messages:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):
-                    await self.empty_into(inlet)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):
+                while self._messages:
+                    await self.pass_on(inlet)
+
+
+def _size_of(messages: list[bytes]) -> int:
+    return sum(map(len, messages)) + MESSAGE_OVERHEAD * len(messages)

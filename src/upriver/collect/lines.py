@@ -75,9 +75,10 @@ class LineConnection(asyncio.Protocol):
         with sink.open() as inlet:
             try:
                 while True:
+                    if not self._backlog.is_full:
+                        self.transport.resume_reading()
                     await self._backlog.wait()
-                    self.transport.resume_reading()
-                    await self._backlog.empty_into(inlet)
+                    await self._backlog.pass_on(inlet)
             finally:
                 self.close()
                 self._backlog.add(self._splitter.finish())

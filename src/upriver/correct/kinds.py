@@ -1,6 +1,7 @@
 """Every kind of rule, and how a table of keys becomes one."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from upriver.correct.calibration import EQUATIONS
@@ -58,6 +59,14 @@ def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:
     if isinstance(chosen, Variants):
         chosen = chosen.classes[_choose(keys, chosen.key, chosen.classes)]
     return parse_keys(chosen, keys, "the rule", zone=zone)
+
+
+@cache
+def may_be(name: str, base: type[Rule]) -> bool:
+    """Whether any rule of the kind with this name is of that class."""
+    kind = KINDS[name]
+    classes = kind.classes.values() if isinstance(kind, Variants) else [kind]
+    return any(issubclass(each, base) for each in classes)
 
 
 def _choose(keys: dict[str, Any], key: str, choices: Mapping[str, object]) -> str:

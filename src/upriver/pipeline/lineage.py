@@ -103,7 +103,7 @@ class Lineage:
     def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
         devices = self._devices.values()
         applied = {rule for device in devices for rule in device.channels}
-        stages = {getattr(e.rule, "stage", None) for e in rulebook.rules if e.id in applied}
+        stages = {getattr(e.rule, "stage", None) for e in rulebook.numbered(applied)}
         whole = Span(
             min((d.span.start for d in devices), default=0),
             max((d.span.stop for d in devices), default=0),

@@ -75,7 +75,7 @@ def process(
     rules_changed = store.history.rules_between(commit.id - 1, commit.id)
     rulebook = Rulebook(store) if rules_changed else before
     touched = {rule.id for rule in rules_changed}
-    changed = [e.rule for book in (before, rulebook) for e in book.rules if e.id in touched]
+    changed = [e.rule for book in (before, rulebook) for e in book.numbered(touched)]
 
     run, labour = Processing(store, commit, rulebook, progress), labour or Labour()
     decoded, lineage = run.decoded, run.lineage

@@ -88,7 +88,7 @@ def doubts(
     """
     planner, streams = Planner(store, rulebook), store.journal.streams()
     known = sorted({*store.catalog.devices(), *(s.device for s in streams)})
-    for entry in (entry for entry in rulebook.rules if entry.id in changed):
+    for entry in rulebook.numbered(changed):
         rule = entry.rule
         devices = [device for device in known if rule.selects_device(device)]
         for surprise in _surprises(store, rulebook, rule, devices):

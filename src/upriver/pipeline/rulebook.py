@@ -1,12 +1,12 @@
 """The rules in force at one commit, arranged for the questions that are asked of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from upriver.correct.kinds import KINDS, parse_rule
+from upriver.correct.kinds import KINDS, may_be, parse_rule
 from upriver.model.descriptions import (
     ChannelRule,
     ClockRule,
@@ -70,14 +70,21 @@ class Rulebook:
     def rules(self) -> list[Revision[Rule]]:
         return [*map(self._entry, self.stored)]
 
+    def numbered(self, ids: Iterable[int]) -> list[Revision[Rule]]:
+        """Those of them that are in force."""
+        return [self._entry(number) for number in sorted(set(ids)) if number in self.stored]
+
+    def newest_naming(self, device: str) -> Iterator[Revision[Rule]]:
+        """Those for just this device."""
+        return map(self._entry, reversed(self._by_device.get(device, [])))
+
     def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
-        if device is None:
-            entries = self.rules
-        else:
+        numbers: Iterable[int] = self.stored
+        if device is not None:
             numbers = sorted([*self._by_device[None], *self._by_device.get(device, ())])
-            entries = [e for e in map(self._entry, numbers) if e.rule.selects_device(device)]
-        for entry in entries:
-            if isinstance(entry.rule, kind):
+        for entry in map(self._entry, self._that_may_be(kind, numbers)):
+            is_selected = device is None or entry.rule.selects_device(device)
+            if is_selected and isinstance(entry.rule, kind):
                 yield Revision(entry.id, entry.revision, entry.rule)
 
     def for_device(self, device: str) -> list[Revision[SeriesRule]]:
@@ -107,7 +114,10 @@ class Rulebook:
         return self._renaming(device)[0]
 
     def about_stream(self, stream: Stream) -> list[Revision[FileRule]]:
-        entries = [*self._file_rules[None], *self._file_rules[stream.id]]
+        found = self.numbered(self._file_rules[None] | self._file_rules[stream.id])
+        entries = [
+            Revision(e.id, e.revision, e.rule) for e in found if isinstance(e.rule, FileRule)
+        ]
         chosen = [e for e in entries if e.rule.record or e.rule.selects_device(stream.device)]
         chosen = [e for e in chosen if e.rule.collector in (None, stream.collector)]
         return sorted(
@@ -150,14 +160,22 @@ class Rulebook:
             self._parsed[number] = Revision(number, stored.revision, parse_rule(stored.body or {}))
         return self._parsed[number]
 
+    def _that_may_be(self, kind: type[Rule], numbers: Iterable[int]) -> Iterator[int]:
+        """Without parsing them: a device that has had years of files has a rule for each."""
+        return (n for n in numbers if may_be((self.stored[n].body or {})["kind"], kind))
+
     @cached_property
-    def _file_rules(self) -> dict[int | None, list[Revision[FileRule]]]:
+    def _file_rules(self) -> dict[int | None, set[int]]:
         """By the stream of each record that they name, or under None if they name none."""
-        by_stream = defaultdict(list)
-        for entry in self.of_kind(FileRule):
-            streams = {self._store.journal.record(record).stream for record in entry.rule.records}
-            for stream in streams or [None]:
-                by_stream[stream].append(entry)
+        named: dict[int, list[int]] = {}
+        for rule in self._that_may_be(FileRule, self.stored):
+            given = (self.stored[rule].body or {}).get("record", [])
+            named[rule] = [*map(record_number, [given] if isinstance(given, str) else given)]
+        streams = self._store.journal.streams_of({n for each in named.values() for n in each})
+        by_stream: dict[int | None, set[int]] = defaultdict(set)
+        for rule, records in named.items():
+            for stream in [streams[record] for record in records] or [None]:
+                by_stream[stream].add(rule)
         return by_stream
 
     def _renaming(self, device: str) -> tuple[list[Rename], dict[str, str]]:

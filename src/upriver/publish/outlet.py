@@ -19,6 +19,7 @@ from upriver.workspace.status.components import Component
 T = TypeVar("T")
 
 _LIVE_BACKLOG = 100  # commits; a live stream that is further behind skips to the present
+_LIVE_AT_ONCE = 4  # commits, whose values are all in memory as text
 
 
 class Ticks:
@@ -75,13 +76,13 @@ class Outlet:
 
     async def live(self) -> AsyncIterator[list[Fresh]]:
         """New values from now on, each already durable. Nothing is repeated or revised."""
-        seen = await self.read(Feed.skip_to_now)
+        seen = head = await self.read(Feed.skip_to_now)
 
         def news(feed: Feed) -> list[Fresh]:
-            nonlocal seen
-            after, seen = seen, feed.store.history.head()
-            if seen - after > _LIVE_BACKLOG:
-                after = feed.skip_to_now()
+            nonlocal seen, head
+            if (head := feed.store.history.head()) - seen > _LIVE_BACKLOG:
+                seen = feed.skip_to_now()
+            after, seen = seen, min(head, seen + _LIVE_AT_ONCE)
             return feed.fresh(after, seen) if seen > after else []
 
         while True:
@@ -89,7 +90,8 @@ class Outlet:
             if found := await self.read(news):
                 self._component.count(sum(len(part.rows) for part in found))
                 yield found
-            await self._ticks.wait(tick)
+            if seen == head:
+                await self._ticks.wait(tick)
 
     async def records(self, after: int, most: int = 2000) -> AsyncIterator[list[Message]]:
         """Every live record with a higher number, in order."""

@@ -5,6 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, repeat
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from upriver.store.tiers import tier_of
 CHUNK_ROWS = 2**20
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
 _CACHED_ROWS = 2 * parquet.ROW_GROUP
+_CACHED_SECONDS = 1
 
 
 class Piece(NamedTuple):
@@ -62,6 +64,7 @@ class Chunks:
         self._blobs = blobs
         self.tail = Tail(database)
         self._groups: OrderedDict[tuple[int, int], parquet.Group] = OrderedDict()
+        self._used_at: dict[tuple[int, int], float] = {}
 
     def add(self, level: Level, bundle: Bundle, commit: int) -> None:
         if len(bundle):
@@ -226,6 +229,13 @@ class Chunks:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
         self._groups.clear()
+        self._used_at.clear()
+
+    def release(self) -> None:
+        """Between transactions. A service looks at each new chunk once, and would keep many."""
+        expired = monotonic() - _CACHED_SECONDS
+        while self._groups and self._used_at[next(iter(self._groups))] < expired:
+            del self._used_at[self._groups.popitem(last=False)[0]]
 
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
@@ -252,8 +262,9 @@ class Chunks:
         if key not in self._groups:
             self._groups[key] = self._read_group(piece)
             while sum(len(group.rows) for group in self._groups.values()) > _CACHED_ROWS:
-                self._groups.popitem(last=False)
+                del self._used_at[self._groups.popitem(last=False)[0]]
         self._groups.move_to_end(key)
+        self._used_at[key] = monotonic()
         return self._groups[key]
 
     def _read_group(self, piece: Piece) -> parquet.Group:

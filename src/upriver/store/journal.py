@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, suppress
 from io import BufferedIOBase
 from typing import Any, NamedTuple
@@ -183,6 +183,15 @@ class Journal:
 
     def records_of(self, stream: int, after: int = 0) -> list[Record]:
         return self._records("stream = ? AND id > ?", stream, after)
+
+    def first_record(self, stream: int) -> Record:
+        return self._records("id = (SELECT min(id) FROM records WHERE stream = ?)", stream)[0]
+
+    def streams_of(self, records: Collection[int]) -> dict[int, int]:
+        """The stream of each record, by their numbers."""
+        sql = "SELECT id, stream FROM records WHERE id IN (SELECT value FROM json_each(?))"
+        of_files = dict(self._database.rows(sql, json.dumps([*records])))
+        return {n: of_files.get(n) or self.record(n).stream for n in records}
 
     def records_in(self, commit: int) -> list[Record]:
         return self._records("commit_id = ?", commit)

@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,7 +124,7 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
             numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
             columns[name] = numbers[_numbers(array.indices, np.int32)]
         elif name == "text":
-            columns[name] = pl.Series(array).to_numpy()
+            columns[name] = _texts(array)
         else:
             columns[name] = _numbers(array, np.int8 if name in _TYPES else np.int64)
             if array.null_count:
@@ -143,6 +144,11 @@ def _crc(constants: bytes, names: list[str]) -> str:
 # costs every process a third of a second and 45 MB.
 def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
     return np.frombuffer(array.buffers()[1], dtype, len(array))
+
+
+def _texts(array: pa.Array) -> Column:
+    """Given the array itself, Polars would import PyArrow's 5 MB of compute functions."""
+    return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)).to_numpy()
 
 
 def _to_arrow(name: str, column: Column) -> pa.Array:

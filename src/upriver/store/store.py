@@ -69,6 +69,8 @@ class Store:
             if outermost:
                 self._catch_up()
             yield
+        if outermost:
+            self.chunks.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
@@ -189,6 +191,7 @@ class Store:
             self.catalog.forget()
             raise
         finally:
+            self.chunks.release()
             if self.blobs.files_changed:
                 with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
                     self.blobs.sweep()

@@ -65,24 +65,26 @@ def add_server(service: Service) -> Endpoint:
             permissions.close()
 
     service.add(component, serve)
-    app = _application(service, permissions, ROUTES)
+    app = _application(permissions, [routes(service) for routes in ROUTES])
 
     @cache
     def for_people() -> FastAPI:
         """On first use, since many a gateway is never looked at."""
         from upriver.web import api, pages
+        from upriver.web.workspaces import Workspaces
 
-        return _application(service, permissions, [pages.routes, api.routes])
+        shared = Workspaces(service)
+        return _application(permissions, [pages.routes(service, shared), api.routes(shared)])
 
     app.router.default = lambda *request: for_people()(*request)
     return Endpoint(*listener.getsockname()[:2])
 
 
-def _application(service: Service, permissions: Permissions, groups: list[Routes]) -> FastAPI:
+def _application(permissions: Permissions, routers: list[APIRouter]) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers={Refusal: answer, HTTPException: _no_route})
     app.state.permissions = permissions
-    for routes in groups:
-        app.include_router(routes(service))
+    for router in routers:
+        app.include_router(router)
     return app
 
 

@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 _MOST_READS, _MOST_CHANGES = 4, 2
 _MOST_ROWS = 1_000_000
+_IDLE_SECONDS = 5
 
 
 class Workspaces:
@@ -22,8 +23,9 @@ class Workspaces:
         self._service = service
         # Changes can wait long for the store's lock, and must not crowd out reading.
         self._reads, self._changes = map(asyncio.Semaphore, (_MOST_READS, _MOST_CHANGES))
-        # One stays open, since opening costs more than a small query. More would cost memory.
+        # One stays open a while, since opening costs more than a small query.
         self._idle = queue.Queue[Workspace](1)
+        self._closing: asyncio.TimerHandle | None = None
         service.at_exit.callback(self._close)
 
     @contextmanager
@@ -49,7 +51,12 @@ class Workspaces:
                 return verb(workspace)
 
         async with self._reads if request.scope.get("method") == "GET" else self._changes:
-            return await asyncio.to_thread(in_thread)
+            try:
+                return await asyncio.to_thread(in_thread)
+            finally:
+                if self._closing:
+                    self._closing.cancel()
+                self._closing = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._close)
 
     def _close(self) -> None:
         with suppress(queue.Empty):

@@ -78,7 +78,9 @@ def read_header(
 
 def usual_width(rows: list[Row]) -> int:
     """The usual number of cells, not counting empty ones at the end."""
-    widths = sorted(max((n + 1 for n, c in enumerate(row.cells) if c), default=0) for row in rows)
+    widths = sorted(
+        next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0) for row in rows
+    )
     return widths[len(widths) * 9 // 10] if widths else 0
 
 

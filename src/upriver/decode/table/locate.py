@@ -196,9 +196,10 @@ def _with_time_heading(rows: list[Row], anchor: int, anchored: set[int]) -> list
 def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: int) -> bool:
     """A few dated rows about the station, or notes, before a longer table under another heading."""
     count = next((n for n, index in enumerate(anchored) if index != anchored[0] + n), len(anchored))
-    later = anchored[count:]
+    if not (later := anchored[count:]):
+        return False
     only_notes = 2 * sum(rows[n].values > 1 for n in anchored[:count]) < count
-    if not later or (not only_notes and (count > 3 or len(later) <= count)):
+    if not only_notes and (count > 3 or len(later) <= count):
         return False
     following = _header(
         rows, range(anchored[count - 1] + 1, later[0]), anchor, _used([rows[n] for n in later[:50]])

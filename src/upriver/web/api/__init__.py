@@ -8,7 +8,6 @@ from fastapi import APIRouter
 from fastapi.openapi.utils import get_openapi
 
 from upriver.model.version import __version__
-from upriver.service.service import Service
 from upriver.web.api import charts, hazards, history, rules, series, uploads, values
 from upriver.web.api.routing import PREFIX
 from upriver.web.workspaces import Workspaces
@@ -25,8 +24,8 @@ ROUTES: list[Callable[[Workspaces], APIRouter]] = [
 ]
 
 
-def routes(service: Service) -> APIRouter:
-    router, workspaces = APIRouter(), Workspaces(service)
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = APIRouter()
     for group in ROUTES:
         router.include_router(group(workspaces))
 

@@ -7,8 +7,8 @@ from upriver.web.pages import assets, devices, hazards, history, overview, signi
 from upriver.web.workspaces import Workspaces
 
 
-def routes(service: Service) -> APIRouter:
-    router, workspaces = APIRouter(), Workspaces(service)
+def routes(service: Service, workspaces: Workspaces) -> APIRouter:
+    router = APIRouter()
     router.include_router(assets.routes())
     router.include_router(signing_in.routes())
     router.include_router(overview.routes(service, workspaces))

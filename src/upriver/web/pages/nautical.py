@@ -2,13 +2,21 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
-import polars as pl
-
-from upriver.workspace.query.units import convert, nautical_unit
+from upriver.workspace.query.units import nautical_candidates
 
 _OF_A_BOAT = re.compile(r"(environment|navigation|performance|propulsion|steering)\.")
+
+# Pint gives the same, as a test checks, but would cost a serving process 12 MB.
+FROM_SI = {
+    ("m", "nmi"): (5.399568035e-4, 0.0),
+    ("Hz", "1/min"): (60.0, 0.0),
+    ("m/s", "knot"): (1.943844492, 0.0),
+    ("rad", "degree"): (57.29577951, 0.0),
+    ("rad/s", "degree/min"): (3437.746771, 0.0),
+    ("K", "degC"): (1.0, -273.15),
+    ("Pa", "hPa"): (0.01, 0.0),
+}
 
 
 @dataclass(frozen=True)
@@ -18,10 +26,8 @@ class Conversion:
     offset: float
 
 
-@lru_cache(maxsize=4096)
 def nautical(channel: str, unit: str | None) -> Conversion | None:
-    if not (unit and _OF_A_BOAT.match(channel) and (target := nautical_unit(channel, unit))):
-        return None
-    zero, one = convert(pl.Series([0.0, 1.0]), unit, target)
-    factor = float(f"{one - zero:.10g}")  # or 273.15 K would not come out as 0 °C
-    return Conversion(target, factor, zero) if (factor, zero) != (1, 0) else None
+    for target in nautical_candidates(channel) if unit and _OF_A_BOAT.match(channel) else ():
+        if found := FROM_SI.get((unit or "", target)):
+            return Conversion(target, *found)
+    return None

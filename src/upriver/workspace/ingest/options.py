@@ -28,7 +28,7 @@ class OptionRules:
         for record in {record.stream: record for record in records}.values():
             now = self._before.for_stream(journal.stream(record.stream))
             zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
-            is_new = journal.records_of(record.stream)[0].commit == self._commit.id
+            is_new = journal.first_record(record.stream).commit == self._commit.id
             lacks_default = now.default_zone is None or (
                 is_new and now.default_zone != default_zone
             )
@@ -43,11 +43,13 @@ class OptionRules:
     def include_again(self, records: Iterable[Record]) -> None:
         """Ingesting a file after its ingest was undone brings it back."""
         journal = self._store.journal
+        origins = {
+            n: r.origin for n, r in self._before.stored.items() if "undo" in (r.origin or {})
+        }
         undone = [
-            (entry, origin)
-            for entry in self._before.of_kind(DecodeRule)
-            if entry.rule.exclude
-            and "undo" in (origin := self._before.stored[entry.id].origin or {})
+            (entry, origins[entry.id])
+            for entry in self._before.numbered(origins)
+            if isinstance(entry.rule, DecodeRule) and entry.rule.exclude
         ]
         wanted = {
             earlier.id
@@ -77,13 +79,12 @@ class OptionRules:
 
     def _default_zone(self, device: str) -> str | None:
         """The zone most recently given for the device or for any of its files."""
-        zones = [
+        zones = (
             rule.timezone
-            for rule in (entry.rule for entry in self._before.rules)
-            if isinstance(rule, DecodeRule | DeviceRule) and rule.device == device
-            if rule.timezone and rule.span == ALWAYS
-        ]
-        return zones[-1] if zones else None
+            for rule in (entry.rule for entry in self._before.newest_naming(device))
+            if isinstance(rule, DecodeRule | DeviceRule) and rule.timezone and rule.span == ALWAYS
+        )
+        return next(zones, None)
 
     def _write(self, keys: dict[str, Any]) -> None:
         self._change.added.append(

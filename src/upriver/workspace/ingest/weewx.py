@@ -128,7 +128,7 @@ def _earlier(store: Store, origin: Origin) -> Iterator[_Copy]:
     streams = [stream for stream in journal.streams(origin.device) if not stream.format]
     names = {stream.name for stream in streams if not stream.holds_readings}
     for stream in (stream for stream in streams if stream.holds_readings and stream.name in names):
-        start = next(journal.read(journal.records_of(stream.id)[0].number), b"")
+        start = next(journal.read(journal.first_record(stream.id).number), b"")
         if start.startswith(MARK.encode()):
             end = b""
             for block in journal.read(stream.last_record):

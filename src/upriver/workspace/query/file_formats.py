@@ -83,7 +83,7 @@ def rows_of(frame: pl.DataFrame, zone: str, *, parse_json: bool = True) -> list[
 def as_json(frames: Frames, zone: str) -> Iterator[bytes]:
     opening = "[\n"
     for frame in frames:
-        for part in frame.iter_slices():
+        for part in frame.iter_slices(1000):
             yield (opening + ",\n".join(map(json.dumps, rows_of(part, zone)))).encode()
             opening = ",\n"
     yield b"[]\n" if opening == "[\n" else b"\n]\n"

@@ -154,12 +154,12 @@ def choose_units(
 
 def _nautical(channel: Channel, level: Level) -> str | None:
     refuse_mixed(channel, level)
-    return nautical_unit(channel.name, unit_of(channel, level))
+    known = unit_of(channel, level)
+    return next((u for u in nautical_candidates(channel.name) if _is_alike(known, u)), None)
 
 
-def nautical_unit(channel: str, known: str | None) -> str | None:
-    fitting = (unit for name, unit in _NAUTICAL if re.search(name, channel, re.I))
-    return next((unit for unit in fitting if _is_alike(known, unit)), None)
+def nautical_candidates(channel: str) -> list[str]:
+    return [unit for name, unit in _NAUTICAL if re.search(name, channel, re.I)]
 
 
 def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:
