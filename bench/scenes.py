@@ -31,7 +31,8 @@ def write_table(folder: Path, rows: int) -> None:
 
 
 def write_devices(folder: Path, devices: int) -> None:
-    write_sites(folder / "in", devices, days=2)
+    """The readings are as many for any number, so that what grows is the cost of a device."""
+    write_sites(folder / "in", devices, days=3000 // devices)
 
 
 def write_days(folder: Path, days: int) -> None:
@@ -113,7 +114,8 @@ def verify(*, rebuild: bool) -> Step:
 UPKEEP: dict[str, Step] = {
     "series": lambda w, *_: w.series(),
     "status": lambda w, *_: w.status(),
-    "overview": lambda w, *_: w.overview(),
+    "status again": lambda w, *_: w.status(),
+    "overview": lambda w, *_: w.overview(lambda devices: devices[:24]),
     "compact": lambda w, *_: w.compact(),
     "verify": verify(rebuild=False),
     "backup": lambda w, folder, _: w.backup(folder / "copy"),
@@ -138,7 +140,7 @@ SCENES = {
         },
     ),
     "devices": Scene(
-        200,
+        150,
         "devices",
         write_devices,
         {
@@ -151,7 +153,7 @@ SCENES = {
         },
     ),
     "files": Scene(
-        40,
+        20,
         "daily files",
         write_days,
         {

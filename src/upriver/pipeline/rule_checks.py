@@ -87,10 +87,13 @@ def doubts(
     `expected` has the device of each collector in the settings, which may have stored nothing yet.
     """
     planner, streams = Planner(store, rulebook), store.journal.streams()
-    known = sorted({*store.catalog.devices(), *(s.device for s in streams)})
+    known = dict.fromkeys(sorted({*store.catalog.devices(), *(s.device for s in streams)}))
     for entry in rulebook.numbered(changed):
         rule = entry.rule
-        devices = [device for device in known if rule.selects_device(device)]
+        if rule.device and not is_glob(rule.device):
+            devices = [rule.device] if rule.device in known else []
+        else:
+            devices = [device for device in known if rule.selects_device(device)]
         for surprise in _surprises(store, rulebook, rule, devices):
             yield entry.id, surprise
         if rule.device and not devices:

@@ -174,7 +174,7 @@ class Rulebook:
         streams = self._store.journal.streams_of({n for each in named.values() for n in each})
         by_stream: dict[int | None, set[int]] = defaultdict(set)
         for rule, records in named.items():
-            for stream in [streams[record] for record in records] or [None]:
+            for stream in [*map(streams.get, records)] or [None]:
                 by_stream[stream].add(rule)
         return by_stream
 

@@ -9,6 +9,7 @@ from upriver.web.pages.paging import PageNumber, Sheet
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
+from upriver.workspace.status.overview import DeviceGlance
 
 _CARDS, _NAMES = 24, 120
 
@@ -18,16 +19,19 @@ def routes(service: Service, workspaces: Workspaces) -> APIRouter:
 
     @router.get("/")
     async def overview(request: Request, q: str = "", number: PageNumber = 1) -> Response:
-        found = await workspaces.call(request, Workspace.overview)
+        def sheet(devices: list[DeviceGlance]) -> Sheet[DeviceGlance]:
+            matching = [d for d in devices if _holds(f"{d.device} {d.name or ''}", q)]
+            return Sheet(matching, _CARDS, number)
+
+        found = await workspaces.call(request, lambda w: w.overview(lambda d: sheet(d).shown))
         parts = await all_components(service)
-        matching = [d for d in found.devices if _holds(f"{d.device} {d.name or ''}", q)]
         return page(
             request,
             "overview",
             overview=found,
             troubled=[part for part in parts if not part.is_up or part.warning],
             connections=[part for part in parts if part.name not in (HTTP, STORE)],
-            sheet=Sheet(matching, _CARDS, number),
+            sheet=sheet(found.devices),
             q=q,
         )
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -111,8 +111,13 @@ class _Reach:
 
 
 class OverviewVerbs(StatusVerbs):
-    def overview(self) -> Overview:
-        """Each device's latest values, and what needs attention in its last week of data."""
+    def overview(
+        self, cards: Callable[[list[DeviceGlance]], Iterable[DeviceGlance]] | None = None
+    ) -> Overview:
+        """Each device's latest values, and what needs attention in its last week of data.
+
+        With `cards`, only the devices that it picks get their latest values.
+        """
         store, devices, streams = self._store, [], dict[int, Stream]()
         with store.reading():
             rulebook, targets = Rulebook(store), set(ais_targets(store))
@@ -120,9 +125,13 @@ class OverviewVerbs(StatusVerbs):
                 reaches = [] if device in targets else _reaches(store, device)
                 given = max((r.given for r in reaches if r.given), key=_stop, default=None)
                 stream = given and store.journal.stream(given.stream)
-                if glance := _glance(store, rulebook, reaches, stream):
+                if glance := _glance(store, rulebook, reaches, stream, with_latest=not cards):
                     devices.append(glance)
                     streams.update({stream.id: stream} if stream else {})
+            for glance in cards(devices) if cards else ():
+                shown = _headline(store, _reaches(store, glance.device))
+                span = _newest(shown).span
+                glance.latest = [_latest(store, rulebook, *each, span) for each in shown]
             failed = [store.journal.stream(d.stream) for d in store.catalog.failed_decodings()]
             return Overview(
                 commit=store.history.head(),
@@ -178,14 +187,18 @@ def _recent_rows(store: Store, reach: _Reach) -> Rows:
 
 
 def _glance(
-    store: Store, rulebook: Rulebook, reaches: list[_Reach], stream: Stream | None
+    store: Store,
+    rulebook: Rulebook,
+    reaches: list[_Reach],
+    stream: Stream | None,
+    *,
+    with_latest: bool,
 ) -> DeviceGlance | None:
     if not (shown := _headline(store, reaches)):
         return None
     device = reaches[0].track.device
-    stop = max(rows.span.stop for _, rows in shown)
-    newest = max((rows for _, rows in shown), key=lambda rows: rows.span.stop)
-    span = Span(newest.span.start, stop)
+    newest = _newest(shown)
+    span, stop = newest.span, newest.span.stop
     usual, age = thinning.usual_step(np.diff(newest.time)), time.time_ns() - (stop - 1)
     is_live = bool(stream and stream.format)
     by_hand = stream and stream.collector in ("ingest", "upload")
@@ -207,7 +220,9 @@ def _glance(
         span_seconds=(stop - 1 - span.start) / times.SECOND,
         collector=None if by_hand or not stream else stream.collector,
         is_uploaded=bool(by_hand and stream and stream.device == device),
-        latest=[_latest(store, rulebook, reach, rows, span) for reach, rows in shown],
+        latest=[
+            _latest(store, rulebook, reach, rows, span) for reach, rows in shown if with_latest
+        ],
     )
     gaps: dict[tuple[int, int], list[str]] = {}
     for reach, rows in shown:
@@ -218,6 +233,10 @@ def _glance(
         if disputed := levels.disputed_times(store, reach.number, span):
             glance.conflicts.append(Conflict.at(reach.track.channel, disputed))
     return glance
+
+
+def _newest(shown: list[tuple[_Reach, Rows]]) -> Rows:
+    return max((rows for _, rows in shown), key=lambda rows: rows.span.stop)
 
 
 def _gaps(store: Store, reach: _Reach, rows: Rows, usual: float) -> list[list[int]]:

@@ -10,7 +10,6 @@ import numpy as np
 from upriver.model import times
 from upriver.model.errors import StoreError
 from upriver.model.rows import Column
-from upriver.pipeline import levels, thinning
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import decoder_names
 from upriver.pipeline.rulebook import Rulebook
@@ -22,6 +21,7 @@ from upriver.workspace.hazard.files import HazardStatus, hazard_status
 from upriver.workspace.ingest.reports import FileReport, describe_stream
 from upriver.workspace.query import units
 from upriver.workspace.status.components import Component, read_components
+from upriver.workspace.status.findings import Findings
 
 _LISTED = 20
 _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
@@ -101,13 +101,14 @@ class StatusVerbs(Verbs):
     def status(self) -> Status:
         store = self._store
         with store.reading():
-            rulebook, devices = Rulebook(store), []
+            rulebook, findings, devices = Rulebook(store), Findings(store), []
             targets = set(ais_targets(store))
             names = [device for device in store.catalog.devices() if device not in targets]
             for done, device in enumerate(names):
                 self.progress("Looking for gaps and conflicts", done, len(names))
                 if channels := channels_of(store, rulebook, device):
-                    devices.append(self._device_status(device, channels))
+                    devices.append(self._device_status(device, channels, findings))
+            findings.save()
             # A collector has a stream for each connection; its latest says how it is doing.
             streams = store.journal.streams()
             latest = {(s.collector, s.name, s.format): s for s in streams if s.last_record}
@@ -158,23 +159,20 @@ class StatusVerbs(Verbs):
         )
         return Disk(free, days_left, low)
 
-    def _device_status(self, device: str, channels: list[Channel]) -> DeviceStatus:
+    def _device_status(
+        self, device: str, channels: list[Channel], findings: Findings
+    ) -> DeviceStatus:
         status = DeviceStatus(device, len(channels))
         gaps: list[tuple[str, Column]] = []
-        latest = []
+        latest: list[int] = []
         for channel in channels:
             if mixed := units.mixed(channel, "corrected"):
                 status.mixed_units[channel.name] = mixed
             disputed, ends = 0, list[int]()
-            for track in channel.tracks.values():
-                previous = np.empty(0, np.int64)
-                for rows in levels.scan(self._store, track, "corrected"):
-                    if len(found := np.unique(rows.time[levels.in_conflict(rows)])):
-                        disputed, ends = disputed + len(found), [*ends, *found[[0, -1]].tolist()]
-                    moments, previous = np.concatenate([previous, rows.time]), rows.time[-1:]
-                    if not rows.has_text:
-                        gaps.append((channel.name, thinning.gaps(moments)))
-                latest += previous.tolist()
+            for found in (f for track in channel.tracks.values() for f in findings.of(track)):
+                disputed, ends = disputed + found.disputed, ends + found.first_and_last
+                gaps += [(channel.name, found.gaps)] if len(found.gaps) else []
+                latest += found.latest
             if disputed:
                 status.conflicts.append(replace(Conflict.at(channel.name, ends), times=disputed))
         if latest:
