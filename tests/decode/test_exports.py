@@ -1,5 +1,6 @@
 """The same readings, laid out as other makers' programs export them. The samples are constructed."""
 
+import json
 from datetime import datetime, timedelta
 
 import pytest
@@ -44,6 +45,9 @@ SERIES = (
 COUNTED = rows("{n}\t{t:%d-%m-%Y %H:%M:%S}\t{a}\t{b}")
 NOTES = "".join(f"6/13/2024 10:0{n}:00 PM,Used battery: {n}%\n" for n in range(8))
 SONDE = '"Setup Date (MMDDYY) : 061324"\n\nDate,Time,,Temp,,pH,\nMMDDYY,HHMMSS,,°C,,Units,\n\n'
+OBJECTS = [
+    {"time": str(t), "a": a, "b": {"c": b}} for t, a, b in zip(TIMES, FIRST, SECOND, strict=True)
+]
 
 EXPORTS = {
     "Hydrolab": (SONDE + rows("{t:%m%d%y,%H%M%S},,{a},,{b},"), "Temp", "pH"),
@@ -69,6 +73,18 @@ EXPORTS = {
     "decimal day of the year": ("Year,DOY,a,b\n" + rows("2024,{julian:.4f},{a},{b}"), "a", "b"),
     "counted in the name": ("seconds since 2000-01-01,a,b\n" + rows("{y2k:.0f},{a},{b}"), "a", "b"),
     "counted in the unit": ("time,a,b\nseconds since 2024-06-14T01:00+02:00,m,m\n" + rows("{elapsed},{a},{b}"), "a", "b"),
+    "fields in one line": ("#Software: logger\n#Fields: date time a b\n" + rows("{t} {a} {b}"), "a", "b"),
+    "fields in a setting": ("[HEADER]\nfields = timestamp a b\n[DATA]\n" + rows("{t:%Y-%m-%dT%H:%M}  {a}  {b}"), "a", "b"),
+    "repeated above distinct names": ("Time,Node,Node\n,Upper,Lower\n" + rows("{t},{a},{b}"), "Node Upper", "Node Lower"),
+    "calendar in French": ("Année;Mois;Jour;Heure;Minute;a;b\n" + rows("{t:%Y;%m;%d;%H;%M};{a};{b}"), "a", "b"),
+    "JSON, indented": (json.dumps(OBJECTS, indent=2), "a", "b.c"),
+    "JSON in one line": (json.dumps(OBJECTS), "a", "b.c"),
+    "JSON with a heading": (json.dumps({"about": {"created_at": "2020-01-01"}, "feeds": OBJECTS}), "a", "b.c"),
+    "JSON objects, indented": ("\n".join(json.dumps(each, indent=1) for each in OBJECTS), "a", "b.c"),
+    "VuSitu": (
+        "<html><style>td {}</style><table><tr><td colspan=3><b>Time Offset</b> = +00:00:00</td></tr>"
+        "<tr><td>Date Time</td><td>T (&deg;C)</td><td><span>pH</span></td></tr>"
+        + rows("<tr><td>{t}</td> <td>{a}<td>{b}</td></tr>") + "<tr><td>2024-06-15<td>1<td>1", "T (°C)", "pH"),
     "Sea-Bird, moored": (cnv(["timeK: Time", "timeQ: Time"], "{y2k:.0f} {y2k:.0f}"), "tv290C", "prdM"),
     "Sea-Bird, Julian": (cnv(["timeJV2: Time [julian days]"], "{julian:.6f}"), "tv290C", "prdM"),
     "Sea-Bird, a cast": (cnv(["timeS: Time, Elapsed [seconds]"], "{elapsed:.3f}"), "tv290C", "prdM"),
@@ -119,9 +135,12 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         ("Date,x\n201206,1\n201207,2\n", "--time-column"),
         ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "--date-order"),
         ("  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"), "--"),
+        ("Time,a,Time,b\n" + rows("{t},{a},{t:%Y-%m-%d %H}:07,{b}"), "different times"),
+        (json.dumps(OBJECTS, indent=2)[:-20], "cut short"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as .xlsx"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
-def test_names_and_times_are_never_made_up_from_the_preamble(content, message, workspace, write):
+def test_what_would_be_misread_is_refused(content, message, workspace, write):
     with pytest.raises(upriver.InputError, match=message):
         workspace.ingest(write(content), "d", timezone="UTC")

@@ -27,6 +27,8 @@ _OWN = {
     "relay": "relay:Relay",
     "undecoded": "relay:Undecoded",
     "flood": "hazard_files:FloodReply",
+    "json": "markup:JsonDocument",
+    "html": "markup:WebPage",
     "jsonl": "named_columns:JsonLines",
     "toa5": "campbell:Toa5",
     "hobo": "hobo:Hobo",

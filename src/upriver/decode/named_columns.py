@@ -142,7 +142,7 @@ def _fields(line: str) -> dict[str, str]:
         parsed = json.loads(line.rstrip(", "), parse_float=str, parse_int=str, parse_constant=str)
     except (ValueError, RecursionError):
         parsed = None
-    fields = dict(islice(_flattened(parsed), MOST_COLUMNS + 1)) if isinstance(parsed, dict) else {}
+    fields = dict(islice(flattened(parsed), MOST_COLUMNS + 1)) if isinstance(parsed, dict) else {}
     if not fields:
         raise BadMessage("not a JSON object")
     if len(fields) > MOST_COLUMNS:
@@ -150,11 +150,11 @@ def _fields(line: str) -> dict[str, str]:
     return fields
 
 
-def _flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in fields.items():
         if isinstance(value, dict | list):
             nested = value if isinstance(value, dict) else dict(enumerate(value))
-            yield from _flattened(nested, as_name(f"{prefix}{name}."))
+            yield from flattened(nested, as_name(f"{prefix}{name}."))
         else:
             text = (
                 "NaN" if value is None else str(value).lower() if isinstance(value, bool) else value

@@ -19,18 +19,18 @@ TIME_NAME = re.compile(
 )
 _OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
 _PART_NAMES: dict[Part, str] = {
-    "year": r"years?|yr|yyyy|yy|jahr|year_rtm",
-    "month": r"months?|mon?|mm|monat",
-    "day": r"days?|dd|dy|tag|dom",
+    "year": r"years?|yr|yyyy|yy|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|vuosi|year_rtm",
+    "month": r"months?|mon?|mm|monat|mois|m[eê]s|mese|maand|månad|kk|kuukausi",
+    "day": r"days?|dd|dy|tag|dom|jour|d[ií]a|giorno|dag|pv|päivä",
     "day_of_year": r"doy|jday|yday|ddd|day ?_?of ?_?(the )?year|julian[ _]?(day|date)?|"
     r"days?|day_rtm",
-    "minute": r"minutes?|mins?|mn|mi|mm",
+    "minute": r"minut[eo]?s?|mins?|mn|mi|mm",
     "second": r"seconds?|secs?|ss|time \(fract\. sec\)",
     "millisecond": r"ms|msec|millis(econds?)?",
 }
 _TIME_OF_DAY = (
     r"hhmm(ss)?|hrmn|hour[ _]?minute(_rtm)?|time|hours?|hr|hh?|"
-    r"stunde|klo|utc|gmt|lst|[a-z][sd]t"
+    r"stunde|heure|hora|ora|uur|klo|utc|gmt|lst|[a-z][sd]t"
 )
 SIX_DIGITS = re.compile("mmddyy(?!y)|ddmmyy(?!y)|(?<!y)yymmdd", re.I)
 _SHORT_DATE = re.compile(r"\d\d(0[1-9]|[12]\d|3[01])\d\d")
@@ -58,6 +58,8 @@ def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | N
         return None
     clock = max(clocks, key=lambda clock: _merit(clock, sample)) if clocks[1:] else clocks[0]
     _refuse_lost_time_of_day(clock, sample)
+    if not chosen:
+        _refuse_two_tables(clock, sample)
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
     return clock
@@ -92,6 +94,20 @@ def _refuse_lost_time_of_day(clock: Clock, sample: Sample) -> None:
                 and any(cells)
             ):
                 raise InputError(f"cannot read the time of day {max(cells)!r} in {name!r}")
+
+
+def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
+    """Tables side by side, each with its own times, would all be given the first one's."""
+    stamp, names = clock.parts.get("stamp", ""), list(sample)
+    first = re.sub(r" \(\d+\)$", "", stamp)
+    second = f"{first} (2)"
+    if {first, second} <= sample.keys() and names.index(second) > names.index(first) + 1:
+        pairs = [pair for pair in zip(sample[first], sample[second], strict=True) if all(pair)]
+        if any(one != other and dates.is_date(other) for one, other in pairs):
+            raise InputError(
+                f"two columns named {first!r} hold different times; save each table on its own, "
+                f"or read all at one's times with --time-column"
+            )
 
 
 def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:

@@ -53,10 +53,11 @@ def read_header(
             )
         return Header(names=list(settings.columns))
     row = found.names
-    is_plain = row and row.filled > 1 and any(map(TIME_NAME.search, row.cells))
+    is_shifted = row and _is_shifted(found, row)
+    is_plain = row and row.filled > 1 and any(map(TIME_NAME.search, row.cells)) and not is_shifted
     if not is_plain and (listed := listed_names(found, lines, width)):
         return Header(names=listed)
-    if found.names is None or _is_shifted(found, found.names):
+    if found.names is None or is_shifted:
         return None
     below = found.below_names[0].cells if found.below_names else []
     about = [
@@ -70,8 +71,8 @@ def read_header(
     return Header(
         names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
         units=units,
-        groups=_groups(found, names[:width]),
-        joined=[] if units else _joined(names, below, found.data),
+        groups=(groups := _groups(found, names[:width])),
+        joined=[] if units or groups else _joined(names, below, found.data),
         about=about[-1] if about else [],
     )
 
@@ -95,10 +96,12 @@ def _is_shifted(found: Located, names: Row) -> bool:
 
 
 def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
-    """A name that spans several columns, each with a name of its own in the next row."""
+    """A name that stands over several columns, each with a name of its own in the next row."""
     width = min(usual_width(data), len(names))
     pairs = list(zip_longest(names[:width], below[:width], fillvalue=""))
-    if not any(lower and not upper for upper, lower in pairs[1:]):
+    spans = any(lower and not upper for upper, lower in pairs[1:])
+    named = [pair for pair in pairs if pair[0]]
+    if not spans and len(set(named)) == len(dict(named)):
         return []
     joined, spanning = [], ""
     for upper, lower in pairs:

@@ -11,6 +11,8 @@ _NUMBERED = re.compile(
     r"(?:#\w*\t|\W*)(?:channel|column|field|name|series)[ \t]?(\d{1,4}) ?[:=\t][ \t]*([^\t]+)",
     re.I,
 )
+# `#Fields: date time temp`, or `fields = timestamp,TA`.
+_IN_ONE_LINE = re.compile(r"\W*(?:fields|columns|layout)\s*[:=(]\s*([^|]*?)\)?(?:\|.*)?", re.I)
 _SECTION = re.compile(r"\[channel ?(\d{1,4})\b", re.I)
 _NAME = re.compile(r"(?:identification|name)\s*=\s*(.+)", re.I)
 _UNIT = re.compile(r"(?:unit\s*=|range\s*=\s*[-\d.,]+)\s*(.+)", re.I)
@@ -21,7 +23,11 @@ def listed_names(found: Located, lines: list[str], width: int) -> list[str] | No
     first = found.data[0]
     leading = _leading_names(first)
     above = [line.strip() for line in lines[: first.line - 1]]
-    options = [_numbered(above)]
+    lists = filter(None, (_IN_ONE_LINE.fullmatch(line[:2000]) for line in above))
+    options = [
+        _numbered(above),
+        *(re.split(r"\s*,\s*" if "," in m[1] else r"\s+", m[1]) for m in lists),
+    ]
     last = found.names or next(reversed(found.preamble), None)
     if last and (last.filled == 1 or last.indented or not found.names):
         # Names between spaces over cells between commas, or only over the readings.

@@ -24,7 +24,7 @@ _UNIT = re.compile(
     r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
     re.I,
 )
-_DATE_AND_TIME = re.compile(r"date( and | ?[&/] ?|[ _]?)time", re.I)
+_DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time", re.I)
 _ANCHORS: tuple[Callable[[str], object], ...] = (
     dates.is_date,
     lambda cell: EPOCH.fullmatch(cell) or re.fullmatch(r"(19|20)\d{6}(\d\d){0,3}", cell),

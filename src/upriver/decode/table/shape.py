@@ -172,7 +172,7 @@ def _settle_decimals(
 def _long_columns(roles: dict[str, Role]) -> dict[str, str]:
     found: dict[str, str] = {}
     for part, names in _LONG_NAMES.items():
-        pattern = re.compile(rf"_?({names})([ _]?(id|name|code))?(/.*)?", re.I)
+        pattern = re.compile(rf"_?({names})([ _]?(id|name|code|type))?(/.*)?", re.I)
         options = [key for key in roles if pattern.fullmatch(key) and key not in found.values()]
         if part == "channel":
             # A table may name both the instrument and the quantity; the quantity is the channel.

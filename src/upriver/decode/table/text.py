@@ -37,6 +37,11 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
 _RECENT_LINES = 30
+_BINARY = {
+    (b"\xd0\xcf\x11\xe0",): "an old Office file, such as .xls; save it as .xlsx or CSV",
+    (b'"TOB2"', b'"TOB3"'): "a Campbell card's own format; convert it to TOA5 with CardConvert",
+    (b"CDF\x01", b"CDF\x02", b"\x89HDF"): "NetCDF or HDF; export it as CSV or Parquet",
+}
 
 
 class Layout(BaseModel):
@@ -84,6 +89,9 @@ class TextTable(Decoder):
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        for start, advice in _BINARY.items():
+            if content.head.startswith(start):
+                raise InputError(f"this is {advice}")
         encoding = encoding_for(content.head)
         text = head_text(content, encoding)
         headless = None
