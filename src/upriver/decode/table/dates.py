@@ -87,7 +87,8 @@ def is_clock(cell: str) -> bool:
 def iso_form(cell: str) -> str | None:
     """The strptime format that reads cells like this one many times faster, if there is one."""
     sample = pl.Series([cell])
-    return next((form for form in _ISO_FORMS if not _read_iso(sample, form).has_nulls()), None)
+    as_long = (form for form in _ISO_FORMS if len(cell) == len(form) + 2)
+    return next((form for form in as_long if not _read_iso(sample, form).has_nulls()), None)
 
 
 def read_stamps(cells: pl.Series, order: DateOrder | None, form: str | None) -> pl.DataFrame:
@@ -152,6 +153,8 @@ def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
         for cells in columns
     ]
     dates = pl.concat(distinct).unique(maintain_order=True).filter(_depends_on_order())
+    if dates.is_empty():
+        return {}
     read = {order: _midnights(dates, order) for order in ("dmy", "mdy", "ymd")}
     most = max(days.count() for days in read.values())
     fitting = {order: days for order, days in read.items() if most and days.count() == most}
