@@ -222,7 +222,8 @@ def _unpacked(data: bytes) -> list[tuple[Any, ...]]:
 
 
 def _dump(value: Json | None) -> str | None:
-    return None if value is None else json.dumps(value)
+    """Unescaped, so that half a surrogate pair is refused here and not by every later query."""
+    return None if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _load(text: str | None) -> Json | None:
