@@ -79,6 +79,8 @@ XLE = b"<Body_xle><Ch1_data_header><Identification>L</Identification><Unit>m</Un
 XLE += b"</Ch1_data_header><Data><Log><Date>2024/01/13</Date><Time>10:00:00</Time><ms>0</ms>"
 XLE += b"<ch1>1.5</ch1></Log></Data></Body_xle>"
 JSON_LINES = b'{"time":"2024-01-01T00:00:00Z","a":1,"b":{"c":[1,"x"]}}\n{"time":"2024-01-01T00:01:00Z","d":null}\n'
+JSON_DOCUMENT = b'{"feeds":[{"time":"2024-01-01T00:00:00Z","a":1,"b":{"c":[1,"x"]}},{"d":null}]}'
+WEB_PAGE = b'<table><tr><td colspan="2">Pond<tr><th>time<th>t<tr><td>2024-01-13<td>1.5</table>'
 SQL = (
     b'\\sql {"table":"archive","preset":"weewx","columns":["t","usUnits","outTemp"],"time":"t",'
     b'"channels":["outTemp"],"system":1}\n1714564800\t16\t1.5\n1714564860\t1\t\\N\n',

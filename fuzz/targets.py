@@ -53,6 +53,8 @@ TARGETS = {
     **_format("array", seeds.ARRAYS, samples="loggers/campbell/array*"),
     **_format("tob1", seeds.TOB1, samples="loggers/campbell/tob1_bench.dat"),
     **_format("jsonl", seeds.JSON_LINES),
+    **_format("json", seeds.JSON_DOCUMENT),
+    **_format("html", seeds.WEB_PAGE),
     **_format("parquet", seeds.PARQUET),
     **_format("xlsx", seeds.SHEET, as_workbook(seeds.SHEET), wrap=as_workbook),
     **_format("xle", seeds.XLE),

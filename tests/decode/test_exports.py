@@ -73,6 +73,7 @@ EXPORTS = {
     "decimal day of the year": ("Year,DOY,a,b\n" + rows("2024,{julian:.4f},{a},{b}"), "a", "b"),
     "counted in the name": ("seconds since 2000-01-01,a,b\n" + rows("{y2k:.0f},{a},{b}"), "a", "b"),
     "counted in the unit": ("time,a,b\nseconds since 2024-06-14T01:00+02:00,m,m\n" + rows("{elapsed},{a},{b}"), "a", "b"),
+    "a name that only looks like a count": ("time,days since 2020-spring,b\n" + rows("{t},{a},{b}"), "days since 2020-spring", "b"),
     "fields in one line": ("#Software: logger\n#Fields: date time a b\n" + rows("{t} {a} {b}"), "a", "b"),
     "fields in a setting": ("[HEADER]\nfields = timestamp a b\n[DATA]\n" + rows("{t:%Y-%m-%dT%H:%M}  {a}  {b}"), "a", "b"),
     "repeated above distinct names": ("Time,Node,Node\n,Upper,Lower\n" + rows("{t},{a},{b}"), "Node Upper", "Node Lower"),

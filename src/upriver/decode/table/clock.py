@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from upriver.decode.table import dates
 from upriver.decode.table.dates import DateOrder
 from upriver.model import times
-from upriver.model.errors import InputError
 
 Part = Literal[
     "stamp", "epoch", "serial", "since", "year", "month", "day", "day_of_year", "clock", "hhmm",
@@ -137,14 +136,21 @@ def _epochs(cells: pl.Series) -> pl.Series:
     ).to_series()
 
 
+def origins(heading: str) -> list[tuple[int, int, int | None]]:
+    """For `hours since TIME`: the seconds in one count, and that time with its offset."""
+    found = []
+    for unit, origin in SINCE.findall(heading):
+        start, offset = dates.read_stamps(pl.Series([origin]), None, None).row(0)
+        found += [(_SECONDS_IN[unit.lower()], start, offset)] if start is not None else []
+    return found
+
+
 def _since(cells: pl.Series, heading: str) -> tuple[pl.Series, pl.Series]:
-    [(unit, origin), *_] = SINCE.findall(heading)
-    start, offset = dates.read_stamps(pl.Series([origin]), None, None).row(0)
-    if start is None:
-        raise InputError(f"cannot read the time that {heading!r} counts from")
-    seconds = _SECONDS_IN[unit.lower()]
+    [(seconds, start, offset), *_] = origins(heading)
     least, most = ((end - start) / times.SECOND / seconds for end in (times.EARLIEST, times.LATEST))
-    written = _elapsed(cells, seconds, least, most) + start
+    # Counts of more than 292 years do not fit in nanoseconds.
+    reach = 9e9 / seconds
+    written = _elapsed(cells, seconds, max(least, -reach), min(most, reach)) + start
     return written, pl.repeat(offset, len(cells), dtype=pl.Int64, eager=True)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import EPOCH, SINCE, Clock, Part
+from upriver.decode.table.clock import EPOCH, Clock, Part, origins
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 
@@ -159,7 +159,7 @@ class _Finder:
     def counts(self) -> list[dict[Part, str]]:
         found: list[dict[Part, str]] = []
         for name in filter(self._may_be_time, self.columns):
-            if SINCE.search(name) and self._mostly(name, numbers.is_number):
+            if origins(name) and self._mostly(name, numbers.is_number):
                 found.append({"since": name})
             elif self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
                 found.append({"epoch": name})
