@@ -17,7 +17,7 @@ from serving import connect, values
 
 import upriver
 from upriver.outside import buckets
-from upriver.store import blobs, chunks, moving, storage, store
+from upriver.store import blobs, moving, pieces, storage, store
 from upriver.store.cache import Cache
 from upriver.store.tiers import Tier
 
@@ -27,7 +27,7 @@ DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "
 @pytest.fixture
 def all_moves(monkeypatch):
     """Even the smallest chunk or segment."""
-    monkeypatch.setattr(chunks, "tier_of", lambda *_, **__: Tier.SETTLED)
+    monkeypatch.setattr(pieces, "tier_of", lambda *_, **__: Tier.SETTLED)
     monkeypatch.setattr(moving, "BUNDLE_BYTES", 1)
     monkeypatch.setattr(store, "_TAIL_COMMITS", 0)
 
@@ -153,7 +153,7 @@ KILLED_AFTER = """
 import os, sys, upriver
 from upriver.outside import buckets
 from upriver.store.tiers import Tier
-from upriver.store import blobs, chunks, cache, database
+from upriver.store import blobs, pieces, cache, database
 
 owner, name = sys.argv[2].rsplit(".", 1)
 step = getattr(owner := eval(owner), name)

@@ -3,6 +3,7 @@
 Where the workspace has storage, both kinds move on to it, and are still read from here.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -227,19 +228,21 @@ class Blobs:
         """Removes files that were replaced or moved, or that an interrupted writer left behind."""
         with self._database.writing():
             rows = self._database.rows(f"SELECT kind, id FROM blobs WHERE {_IN_FILE}")
-            needed = {self.folder / place_of(*row) for row in rows}
+            needed = {place_of(*row) for row in rows}
             last = self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'blobs'") or 0
             replaced = []
-            for path in (path for name in FOLDERS for path in (self.folder / name).glob("*")):
-                number = path.name.partition(".")[0]
-                if path in needed or not number.isdecimal():
-                    continue
-                # An id that was never committed will be used again, so its file must go now,
-                # under the lock. No reader can know of it.
-                if int(number) > last:
-                    path.unlink()
-                else:
-                    replaced.append(path)
+            # Names, since a Path for each of years of files would hold up the next writer.
+            for folder in filter(Path.is_dir, (self.folder / name for name in FOLDERS)):
+                prefix = f"{folder.name}/"
+                for name in os.listdir(folder):  # noqa: PTH208
+                    if prefix + name in needed or not (number := name.split(".")[0]).isdecimal():
+                        continue
+                    # An id that was never committed will be used again, so its file must go now,
+                    # under the lock. No reader can know of it.
+                    if int(number) > last:
+                        (folder / name).unlink()
+                    else:
+                        replaced.append(folder / name)
         if replaced and self._database.readers_are_current():
             for path in replaced:
                 path.unlink(missing_ok=True)

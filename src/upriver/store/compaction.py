@@ -5,15 +5,15 @@ from operator import attrgetter
 
 from upriver.model.readings import LEVELS, Level
 from upriver.store.blobs import Blobs
-from upriver.store.chunks import Chunks, Piece
 from upriver.store.database import Database
+from upriver.store.pieces import Piece, Pieces
 from upriver.store.tiers import Tier
 
 _MERGE_WHEN, _MOST_MERGED = 16, 32
 _MERGED_ROWS = 2**18  # in a chunk that comes out, and so in memory
 
 
-def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: bool) -> None:
+def compact(database: Database, blobs: Blobs, pieces: Pieces, *, everything: bool) -> None:
     """Merges crowded tiers; with `everything`, all unsettled chunks and all with cuts."""
 
     def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
@@ -21,9 +21,9 @@ def compact(database: Database, blobs: Blobs, chunks: Chunks, *, everything: boo
             merged = [blob for (blob,) in found[first : first + _MOST_MERGED]]
             for blob in merged:
                 blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
-            pieces = [piece for blob in merged for piece in chunks.pieces_in(blob)]
-            for some in _by_track(pieces):
-                chunks.write(level, [chunks.bundled(some)], final=final)
+            held = [piece for blob in merged for piece in pieces.in_chunk(blob)]
+            for some in _by_track(held):
+                pieces.write(level, [pieces.bundled(some)], final=final)
             for blob in merged:
                 database.run("DELETE FROM pieces WHERE blob = ?", blob)
                 blobs.drop(blob)

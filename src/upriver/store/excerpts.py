@@ -11,7 +11,7 @@ from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import END, Span
 from upriver.store.blobs import Blob
 from upriver.store.catalog import Decoding, StoredPlan, Yield
-from upriver.store.chunks import Piece
+from upriver.store.pieces import Piece
 from upriver.store.store import Store
 from upriver.store.tail import Cut
 

@@ -11,11 +11,12 @@ from upriver.model.spans import ALWAYS, BEGINNING, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blob, Blobs
 from upriver.store.catalog import Catalog, Yield
-from upriver.store.chunks import UNNUMBERED, Chunks, Piece
+from upriver.store.chunks import Chunks
 from upriver.store.database import Database
 from upriver.store.excerpts import Additions, Excerpt
 from upriver.store.history import History
 from upriver.store.journal import Journal
+from upriver.store.pieces import UNNUMBERED, Piece, Pieces
 from upriver.store.storage import Storage
 from upriver.store.store import Store
 from upriver.store.tail import Cut
@@ -37,7 +38,8 @@ class PartialStore(Store):
                 database.insert(table, row)
         self.blobs = _Blobs(database, storage, scratch, dry_run)
         self.journal = Journal(database, self.blobs)
-        self.chunks = _Chunks(database, self.blobs, excerpt)
+        self.pieces = _Pieces(database, self.blobs)
+        self.chunks = _Chunks(database, self.pieces, excerpt)
         self.history = History(database)
         self.catalog = _Catalog(database, excerpt)
 
@@ -78,8 +80,8 @@ class _Blobs(Blobs):
 
 
 class _Chunks(Chunks):
-    def __init__(self, database: Database, blobs: Blobs, excerpt: Excerpt) -> None:
-        super().__init__(database, blobs)
+    def __init__(self, database: Database, pieces: Pieces, excerpt: Excerpt) -> None:
+        super().__init__(database, pieces)
         self._horizons = excerpt.horizons
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
@@ -89,6 +91,8 @@ class _Chunks(Chunks):
             raise LeftOut
         return super().read(level, track, span, as_of)
 
+
+class _Pieces(Pieces):
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
         """Large chunks must not pass through the coordinator."""
         super().write(level, bundles, final=final)

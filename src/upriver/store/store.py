@@ -22,6 +22,7 @@ from upriver.store.history import TICK, Commit, History
 from upriver.store.journal import Journal
 from upriver.store.losses import Losses
 from upriver.store.moving import move_out
+from upriver.store.pieces import Pieces
 from upriver.store.products import Products
 from upriver.store.storage import Storage
 
@@ -51,7 +52,8 @@ class Store:
         self.database = Database(folder / DATABASE, create=create)
         self.blobs = self._open_blobs(lent)
         self.journal = Journal(self.database, self.blobs)
-        self.chunks = Chunks(self.database, self.blobs)
+        self.pieces = Pieces(self.database, self.blobs)
+        self.chunks = Chunks(self.database, self.pieces)
         self.history = History(self.database)
         self.catalog = Catalog(self.database)
         self.bookmarks = Bookmarks(self.database)
@@ -70,7 +72,7 @@ class Store:
                 self._catch_up()
             yield
         if outermost:
-            self.chunks.release()
+            self.pieces.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
@@ -172,7 +174,7 @@ class Store:
         self.history.pack_ticks()
         try:
             with self.database.savepoint():
-                compact(self.database, self.blobs, self.chunks, everything=everything)
+                compact(self.database, self.blobs, self.pieces, everything=everything)
         except StoreError as error:
             if everything:
                 raise
@@ -191,7 +193,7 @@ class Store:
             self.catalog.forget()
             raise
         finally:
-            self.chunks.release()
+            self.pieces.release()
             if self.blobs.files_changed:
                 with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
                     self.blobs.sweep()

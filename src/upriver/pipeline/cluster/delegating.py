@@ -141,7 +141,7 @@ class Delegation(Labour):
         return self._version != self._present_version()
 
     def _present_version(self) -> tuple[int, int]:
-        return self._store.history.rules_version(), self._store.chunks.version()
+        return self._store.history.rules_version(), self._store.pieces.version()
 
     def _pass_stage(
         self, run: Processing, name: str, contents: Callable[[], list[Any]], divide: _Divide

@@ -13,8 +13,8 @@ from upriver.pipeline.repair.rewriting import Overtaken, ranges_of, rewrite
 from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.checking import damaged_blobs
-from upriver.store.chunks import Piece
 from upriver.store.damage import contents
+from upriver.store.pieces import Piece
 
 _ATTEMPTS = 5
 
@@ -48,7 +48,7 @@ class Mending:
         left = [blob for blob in found if not self._restore(blob) and not blob.lost]
         with store.reading():
             spoilt = store.journal.streams_in([blob.id for blob in left])
-            pieces = [piece for blob in left for piece in store.chunks.pieces_in(blob.id)]
+            pieces = [piece for blob in left for piece in store.pieces.in_chunk(blob.id)]
             if not (pieces := self._within_reach(pieces, spoilt)):
                 return
             ranges = ranges_of(pieces)

@@ -4,8 +4,8 @@ from upriver.model.errors import StoreError
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END, union
 from upriver.store import Store
-from upriver.store.chunks import Piece
 from upriver.store.packing import unpack
+from upriver.store.pieces import Piece
 
 
 def mend_tail(store: Store, backup: Store | None) -> list[str]:

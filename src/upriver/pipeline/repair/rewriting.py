@@ -17,8 +17,8 @@ from upriver.pipeline.processing import process
 from upriver.pipeline.repair.replay import Ranges, Replay
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
-from upriver.store.chunks import Piece
 from upriver.store.history import Commit
+from upriver.store.pieces import Piece
 
 
 class Overtaken(Exception):
@@ -38,7 +38,7 @@ def rewrite(
 ) -> None:
     """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
     blobs = {piece.blob for piece in pieces}
-    if {piece for blob in blobs for piece in store.chunks.pieces_in(blob)} != {*pieces}:
+    if {piece for blob in blobs for piece in store.pieces.in_chunk(blob)} != {*pieces}:
         raise Overtaken
     store.blobs.give_up(blobs, commit.id)
     outdated = _outdated_streams(replay)

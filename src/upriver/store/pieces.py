@@ -1,0 +1,177 @@
+"""Chunks, written and read by the piece: some rows of one track, in time order."""
+
+import json
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, repeat
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.model.bundles import Bundle, runs_of
+from upriver.model.readings import WITHDRAWN, Level
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, END, Span
+from upriver.store import parquet
+from upriver.store.blobs import Blobs
+from upriver.store.database import Database
+from upriver.store.tail import Cut
+from upriver.store.tiers import tier_of
+
+UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
+_CACHED_ROWS = 2 * parquet.ROW_GROUP
+_CACHED_SECONDS = 1
+
+
+class Piece(NamedTuple):
+    id: int
+    level: Level
+    track: int
+    start: int
+    stop: int
+    blob: int
+    row_group: int
+    first_row: int
+    rows: int
+    decimals: int | None
+    live_rows: int
+    repeats: bool
+    has_text: bool
+    from_commit: int
+    to_commit: int
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.stop)
+
+
+class Pieces:
+    def __init__(self, database: Database, blobs: Blobs) -> None:
+        self._database, self._blobs = database, blobs
+        self._groups: OrderedDict[tuple[int, int], parquet.Group] = OrderedDict()
+        self._used_at: dict[tuple[int, int], float] = {}
+
+    def seen(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
+        """Those of which a commit may have seen rows in a range."""
+        rows = self._database.rows(
+            """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
+               AND from_commit <= ?5 AND to_commit > ?5 ORDER BY start, id""",
+            level, track, *span, END - 1 if as_of is None else as_of,
+        )  # fmt: skip
+        return [Piece(*row) for row in rows]
+
+    def in_chunk(self, blob: int) -> list[Piece]:
+        rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
+        return [Piece(*row) for row in rows]
+
+    def history(self, piece: Piece, span: Span = ALWAYS) -> Rows:
+        rows = self._group(piece).piece(piece.first_row, piece.rows, piece.decimals, span)
+        if len(rows) and rows.from_commit[0] == UNNUMBERED:
+            rows = rows.replace(from_commit=piece.from_commit)
+        sql = """SELECT commit_id, start, stop, stream, position FROM cuts
+                 WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
+        for cut in self._database.rows(sql, piece.id, *span):
+            rows = Cut(*cut).apply(rows)
+        return rows
+
+    def bundled(self, pieces: Sequence[Piece]) -> Bundle:
+        """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
+        sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
+        cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
+        parts, alike = [], defaultdict[tuple[int, ...], list[int]](list)
+        for index, piece in enumerate(pieces):
+            alike[piece.blob, piece.row_group, piece.id if piece.id in cut else 0].append(index)
+        for (*_, is_cut), indices in alike.items():
+            own = [pieces[index] for index in indices]
+            parts.append(self.history(own[0]) if is_cut else self._uncut(own))
+        order = np.array([*chain(*alike.values())])
+        counts = np.array([piece.rows for piece in pieces])
+        firsts = np.empty_like(counts)
+        firsts[order] = counts[order].cumsum() - counts[order]
+        rows = runs_of(Rows.concat(parts), firsts, counts)
+        return Bundle.of_runs(rows, np.array([piece.track for piece in pieces]), counts)
+
+    def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
+        """One chunk, of rows that carry their own history. Those that no commit saw are left out.
+
+        A `final` one is merged again only if it is small.
+        """
+        seen = (b.where(b.rows.from_commit != b.rows.to_commit) for b in bundles)
+        groups = [group for bundle in seen for group in parquet.row_groups(bundle)]
+        if not groups:
+            return
+        data, decimals = self._encode(groups)
+        tier = tier_of(np.concatenate([group.counts for group in groups]), final=final)
+        blob = self._blobs.put(level, data, tier)
+        for number, group in enumerate(groups):
+            self._database.connection.executemany(
+                f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 13})",
+                _pieces_of(group, blob, number, decimals[number]),
+            )
+
+    def version(self) -> int:
+        """Goes up whenever a chunk is written."""
+        return self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'pieces'") or 0
+
+    def forget(self) -> None:
+        self._groups.clear()
+        self._used_at.clear()
+
+    def release(self) -> None:
+        """Between transactions. A service looks at each new chunk once, and would keep many."""
+        expired = monotonic() - _CACHED_SECONDS
+        while self._groups and self._used_at[next(iter(self._groups))] < expired:
+            del self._used_at[self._groups.popitem(last=False)[0]]
+
+    def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
+        return parquet.encode(groups)
+
+    def _uncut(self, pieces: list[Piece]) -> Rows:
+        """End to end. They are all in one row group."""
+        firsts, counts = np.array([(piece.first_row, piece.rows) for piece in pieces]).T
+        rows = self._group(pieces[0]).pieces(firsts, counts, [piece.decimals for piece in pieces])
+        if rows.from_commit[0] == UNNUMBERED:
+            commits = np.repeat([piece.from_commit for piece in pieces], counts)
+            rows = rows.replace(from_commit=commits)
+        return rows
+
+    def _group(self, piece: Piece) -> parquet.Group:
+        key = (piece.blob, piece.row_group)
+        if key not in self._groups:
+            self._groups[key] = self._read_group(piece)
+            while sum(len(group.rows) for group in self._groups.values()) > _CACHED_ROWS:
+                del self._used_at[self._groups.popitem(last=False)[0]]
+        self._groups.move_to_end(key)
+        self._used_at[key] = monotonic()
+        return self._groups[key]
+
+    def _read_group(self, piece: Piece) -> parquet.Group:
+        if cached := self._blobs.cached_file(piece.blob):
+            with suppress(*parquet.FAULTS):
+                return parquet.read_group(cached, piece.row_group)
+        try:
+            return parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
+        except parquet.FAULTS as error:
+            self._blobs.get(piece.blob)  # It says best what is wrong, if the bytes have changed.
+            raise self._blobs.damaged(piece.blob, str(error).strip()) from error
+
+
+def _pieces_of(
+    group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
+) -> Iterator[tuple[object, ...]]:
+    """The catalog's rows, from `track` on."""
+    rows, same = group.rows, np.append(group.rows.time[1:] == group.rows.time[:-1], False)
+    same[group.edges[1:] - 1] = False
+    texts = np.not_equal(rows.text, np.array(None)) if rows.has_text else np.zeros_like(same)
+    where = (group.tracks, group.starts, group.stops)
+    about = (
+        group.count_each(rows.to_commit == END),
+        group.each(np.maximum, same | (rows.flag == WITHDRAWN)),
+        group.each(np.maximum, texts),
+        group.each(np.minimum, rows.from_commit),
+        group.each(np.maximum, rows.to_commit),
+    )
+    place = (repeat(blob), repeat(row_group), group.edges.tolist(), group.counts.tolist(), decimals)
+    return zip(*(c.tolist() for c in where), *place, *(c.tolist() for c in about), strict=False)
