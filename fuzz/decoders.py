@@ -26,6 +26,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import SECOND, parse_time
 
 Fact = tuple[Any, ...]
+Outcome = Counter[Fact] | InputError
 
 ARRIVAL = parse_time("2024-05-01T12:00:00Z")
 
@@ -68,12 +69,12 @@ def with_checksums(log: bytes) -> bytes:
     )
 
 
-def check_file(name: str, settings: FormatSettings, data: bytes) -> None:
-    """The same comes out of it whole and in pieces, with the decoder saved between them."""
+def check_file(name: str, settings: FormatSettings, data: bytes) -> int:
+    """Counts the readings, which are the same in pieces, with the decoder saved between them."""
     formats.detect(data)
     kind, content = formats.FORMATS[name], Content(data, True, lambda: iter([data]))
     if (layout := kind.survey(content, settings).layout) is None:
-        return
+        return 0
 
     def read(cuts: list[int]) -> Iterator[Fact]:
         decoder = kind(json.loads(json.dumps(layout)), settings, None)
@@ -85,12 +86,15 @@ def check_file(name: str, settings: FormatSettings, data: bytes) -> None:
 
     whole = _outcome(read([]))
     _assert_same(whole, _outcome(read(_cuts(data, len(data)))))
-    if positions := [fact[0] for fact in whole or () if len(fact) > 2]:
+    if isinstance(whole, InputError):
+        raise whole
+    if positions := [fact[0] for fact in whole if len(fact) > 2]:
         kind(layout, settings, None).excerpt(content, max(positions))
+    return len(positions)
 
 
-def check_messages(name: str, settings: FormatSettings, messages: list[bytes]) -> None:
-    """Live, nothing is refused, and batching changes nothing."""
+def check_messages(name: str, settings: FormatSettings, messages: list[bytes]) -> int:
+    """Counts the readings. Live, nothing is refused, and batching changes nothing."""
     arrivals = range(ARRIVAL, ARRIVAL + len(messages) * SECOND, SECOND)
 
     def read(cuts: list[int]) -> Iterator[Fact]:
@@ -101,8 +105,9 @@ def check_messages(name: str, settings: FormatSettings, messages: list[bytes]) -
             decoder = _reopened(decoder)
 
     whole = _outcome(read([]))
-    assert whole is not None, "it is refused"
+    assert isinstance(whole, Counter), whole
     _assert_same(whole, _outcome(read(_cuts(b"".join(messages), len(messages)))))
+    return sum(len(fact) > 2 for fact in whole)
 
 
 def _cuts(data: bytes, length: int) -> list[int]:
@@ -117,17 +122,19 @@ def _reopened(decoder: Decoder) -> Decoder:
     return again
 
 
-def _outcome(facts: Iterator[Fact]) -> Counter[Fact] | None:
+def _outcome(facts: Iterator[Fact]) -> Outcome:
     try:
         return Counter(facts)
     except InputError as refusal:
         str(refusal).encode()
-        return None
+        return refusal
 
 
-def _assert_same(whole: Counter | None, parts: Counter | None) -> None:
-    assert (whole is None) == (parts is None), "only one of them is refused"
-    assert whole == parts, f"whole: {[*whole - parts][:3]}; in pieces: {[*parts - whole][:3]}"
+def _assert_same(whole: Outcome, parts: Outcome) -> None:
+    if isinstance(whole, Counter) and isinstance(parts, Counter):
+        assert whole == parts, f"whole: {[*whole - parts][:3]}; in pieces: {[*parts - whole][:3]}"
+    else:
+        assert type(whole) is type(parts), "only one of them is refused"
 
 
 def _facts(outputs: Output) -> Iterator[Fact]:

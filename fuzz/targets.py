@@ -15,7 +15,7 @@ from upriver.model.errors import InputError
 
 class Target(NamedTuple):
     parse: Callable[[bytes], object]
-    seeds: tuple[bytes, ...]  # The first must not be refused.
+    seeds: tuple[bytes, ...]  # The first must not be refused, and must give a decoder readings.
     samples: str | None = None  # real files in the data folder
 
     def run(self, data: bytes) -> None:
@@ -30,12 +30,12 @@ def _format(
     wrap: Callable[[bytes], bytes] = bytes,
     **keys: object,
 ) -> dict[str, Target]:
-    def parse(data: bytes) -> None:
+    def parse(data: bytes) -> int:
         settings = FormatSettings.model_validate({"start_date": "2024-05-01", **keys})
-        data = wrap(data)
+        data, live = wrap(data), 0
         if issubclass(FORMATS[name], MessageDecoder):
-            check_messages(name, settings, [*data.split(b"\n"), data])
-        check_file(name, settings, data)
+            live = check_messages(name, settings, [*data.split(b"\n"), data])
+        return check_file(name, settings, data) + live
 
     return {name: Target(parse, starts, samples)}
 

@@ -1,21 +1,42 @@
 """The fuzzer's targets still reach their parsers, and hold for a few mutations."""
 
+from contextlib import nullcontext
 from random import Random
 
 import pytest
 
+from fuzz import seeds
 from fuzz.seeds import with_awkward_token
 from fuzz.targets import TARGETS
+from upriver import InputError
 from upriver.decode.formats import FORMATS
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_a_target(name):
     target, chance = TARGETS[name], Random(name)
-    target.parse(target.seeds[0])
+    assert target.parse(target.seeds[0]) != 0
     for _ in range(3):
         target.run(with_awkward_token(chance.choice(target.seeds), chance))
 
 
 def test_every_format_that_reads_has_a_target():
     assert FORMATS.keys() - TARGETS.keys() == {"shakemap-corrected", "ash", "undecoded"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "refusal"),
+    [
+        ("rriv", seeds.RRIV.replace(b"type", b"kind"), "lacks `type`"),
+        ("rriv", seeds.RRIV.replace(b"uuid", b"^a$"), None),
+        ("csv", b"a,a,time.s\n1,time.s,1714564800\n", None),
+        ("rule_file", seeds.RULE + b'"a[1]" = 1', "unknown key 'a.1.'"),
+        ("rule_file", b"a = " + b"9" * 5000, "not valid TOML"),
+        ("duration", b"9" * 5000, "not a duration"),
+        ("r_fragment", b"&" * 10**5, "longer than 2000"),
+    ],
+    ids=lambda case: case if isinstance(case, str) else "",
+)  # fmt: skip
+def test_what_once_failed(name, data, refusal):
+    with pytest.raises(InputError, match=refusal) if refusal else nullcontext():
+        TARGETS[name].parse(data)

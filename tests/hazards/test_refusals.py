@@ -60,7 +60,8 @@ def test_bad_grid(cause, given):
 @cases([
     ("error 400: wrong format", b'{"statusCode": 400, "message": "wrong format"}'),
     ("malformed or cut short", flood_reply(2)[:-5]),
-    ("nested too deeply", b'{"a":' * 100_000),
+    ("limit of 100 levels", b'{"a":' * 100_000),
+    ("limit of 100 levels", b'{"a":' * 600 + b"1" + b"}" * 600),
     ("not a flood reply", b'{"statusCode": 200, "result": []}'),
     ("no `state`", collection((shapely.box(0, 0, 1, 1), {"name": "a district"}))),
     ("feature 2 has the state 7", flood_reply(2, 7)),

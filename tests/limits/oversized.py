@@ -90,6 +90,7 @@ CASES = {
     "Parquet lists": ("ingest", lambda: parquet(x=pa.ListArray.from_arrays([0, 10**5], np.zeros(10**5))), "10,000 columns"),
     "XML tags": ("ingest", lambda: gzipped(b"<Body_xle>", b"<a/>", 50), "5,000,000 tags"),
     "XML channels": ("ingest", lambda: b"<Body_xle>%s<Data>%s</Data></Body_xle>" % (numbered(b"<Ch%d_data_header/>", 5000), b"<Log/>" * 50_000), "100 channels"),
+    "JSON objects": ("ingest", lambda: gzipped(b"[", b"{},", 30), "10,000,000 values"),
     "a JSON key": ("ingest", lambda: seeds.JSON_LINES + b'{"%s":[%s1]}\n' % (b"k" * 10**5, b"1," * 10**5), "255 characters"),
     "JSON fields": ("ingest", lambda: seeds.JSON_LINES + b'{"a":[%s1]}\n' % (b"1," * 10**5), "10,000 fields"),
     "an uplink's key": ("ingest", lambda: seeds.UPLINKS[1] + seeds.UPLINKS[1].replace(b'"t":1', b'"%s":{%s"a":1}' % (b"k" * 10**5, numbered(b'"%d":1,', 50_000))), "255 characters"),

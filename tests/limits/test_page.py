@@ -9,8 +9,8 @@ from upriver.collect.tables import sql, table
 from upriver.decode import (
     decoder,
     document,
-    lineprotocol,
     lines,
+    markup,
     message_parts,
     parquet_batches,
     solinst,
@@ -18,6 +18,7 @@ from upriver.decode import (
     uploads,
     xlsx,
 )
+from upriver.decode.lineprotocol import syntax
 from upriver.decode.marine import ais, checksums, nmea2000
 from upriver.decode.table import locate, rows
 from upriver.hazards import footprint, inputs, population, rasters, templating, topojson
@@ -51,6 +52,7 @@ FIGURES = {
     "Years": [times.FIRST_YEAR, times.LAST_YEAR],
     "An Excel,": [document.LARGEST_DOCUMENT],
     "An Excel or": [text.MOST_EXPANSION, document._FREE_EXPANSION, document.LARGEST_UNPACKED],
+    "A JSON document": [markup.LARGEST_MARKUP, markup.MOST_PARTS],
     "A sheet": [xlsx.MOST_ROWS],
     "A Solinst": [solinst.MOST_TAGS, solinst.MOST_CHANNELS],
     "A Parquet": [parquet_batches.MOST_CELLS, parquet_batches.LARGEST_ROW_GROUP, parquet_batches.MOST_TEXT, parquet_batches._BATCH_ROWS],
@@ -60,7 +62,7 @@ FIGURES = {
     "An NMEA": [checksums.LONGEST_SENTENCE],
     "Unfinished AIS": [message_parts.MOST_UNFINISHED, ais._FRAGMENT_LIFE / times.SECOND],
     "Unfinished fast": [message_parts.MOST_UNFINISHED, nmea2000._PACKET_LIFE / times.SECOND],
-    "A line-protocol": [lines.LONGEST_LINE, lineprotocol.MOST_LINES_IN_A_POINT, lineprotocol.LONGEST_SERIES_KEY],
+    "A line-protocol": [lines.LONGEST_LINE, syntax.MOST_LINES_IN_A_POINT, syntax.LONGEST_SERIES_KEY],
     "A weather station's form": [uploads._MOST_FIELDS],
     "A file's size": [text.LARGEST_SETTINGS_FILE],
     "Values in": [documents.MOST_VALUES, documents.DEEPEST],
@@ -104,7 +106,7 @@ FIGURES = {
     "A history": [history.MOST_PATHS, history.MOST_VALUES, history.MOST_READINGS],
     "Waiting requests": [signalk._MOST_WAITING_FOR_PAST, signalk._MOST_WAITING_FOR_PRESENT],
     "A path": [tree._DEEPEST_PATH],
-    "A hazard file": [inputs.LARGEST_INPUT, inputs.MOST_XML_ELEMENTS, inputs.MOST_JSON_VALUES, topojson.MOST_POINTS],
+    "A hazard file": [inputs.LARGEST_INPUT, inputs.MOST_XML_ELEMENTS, inputs.MOST_JSON_VALUES, documents.DEEPEST, topojson.MOST_POINTS],
     "A hazard raster": [rasters.MOST_CELLS, footprint.MOST_CLASS_EDGES],
     "Population": [population.MOST_WINDOW_CELLS],
     "An event's": [inputs.LONGEST_NAME],

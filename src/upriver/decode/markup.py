@@ -16,6 +16,7 @@ from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 
 LARGEST_MARKUP = 64 * 2**20
+MOST_PARTS = 10_000_000
 
 # An array of objects, or an object over several lines; neither is a line of JSON Lines.
 _DOCUMENT = re.compile(rb'\s*(\[[ \t]*\{|(\[\s*)?\{[ \t]*[\r\n]|\{\s*"\w+": ?\[[ \t]*[\r\n])')
@@ -121,4 +122,6 @@ class _Tables(HTMLParser):
 def _text(data: bytes) -> str:
     if len(data) > LARGEST_MARKUP:
         raise InputError("the file is larger than this format's limit of 64 MiB")
+    if sum(map(data.count, b",[{<")) > MOST_PARTS:  # Each takes a hundred bytes once parsed.
+        raise InputError(f"the file has more than the limit of {MOST_PARTS:,} values or tags")
     return data.decode(encoding_of(data), "replace").lstrip("\ufeff")

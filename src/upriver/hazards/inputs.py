@@ -17,6 +17,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import XMLParser
 
+from upriver.model.documents import TOO_DEEP, check_marks, check_tree
 from upriver.model.errors import InputError
 
 LARGEST_INPUT = 256 * 2**20
@@ -116,15 +117,15 @@ def parse_json(data: bytes | str) -> Any:
     def finite(text: str) -> float | None:
         return number if math.isfinite(number := float(text)) else None
 
-    marks: Any = ",[{" if isinstance(data, str) else b",[{"
-    if sum(map(data.count, marks)) > MOST_JSON_VALUES:
-        raise InputError(f"the JSON has more than the limit of {MOST_JSON_VALUES:,} values")
+    check_marks(data, MOST_JSON_VALUES)
     try:
-        return json.loads(data, parse_constant=finite, parse_float=finite)
+        document = json.loads(data, parse_constant=finite, parse_float=finite)
     except RecursionError:
-        raise InputError("the JSON is nested too deeply") from None
+        raise InputError(TOO_DEEP) from None
     except ValueError as error:
         raise InputError(f"the JSON is malformed or cut short ({error})") from None
+    check_tree(document, most=MOST_JSON_VALUES)
+    return document
 
 
 def parse_number(text: object, what: str, low: float = -math.inf, high: float = math.inf) -> float:

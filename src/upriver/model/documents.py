@@ -12,7 +12,7 @@ DEEPEST = 100
 MOST_VALUES = 2_000_000
 TOO_DEEP = f"it is nested deeper than the limit of {DEEPEST} levels"
 
-_TOO_MANY = f"it holds more than the limit of {MOST_VALUES:,} values"
+_TOO_MANY = "it holds more than the limit of {:,} values"
 # tomllib's memory grows with the square of a key's parts.
 _LONG_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){{{DEEPEST}}}"""
@@ -23,21 +23,24 @@ def _members(value: Any) -> Iterable[Any]:
     return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
 
 
-def check_tree(root: Any, members: Callable[[Any], Iterable[Any]] = _members) -> None:
+def check_tree(
+    root: Any, members: Callable[[Any], Iterable[Any]] = _members, most: int = MOST_VALUES
+) -> None:
     """A part that is shared, as by YAML's aliases, counts each time."""
-    level, room = [root], MOST_VALUES
+    level, room = [root], most
     for _ in range(DEEPEST + 1):
         if not (level := [*islice(chain.from_iterable(map(members, level)), room + 1)]):
             return
         if (room := room - len(level)) < 0:
-            raise InputError(_TOO_MANY)
+            raise InputError(_TOO_MANY.format(most))
     raise InputError(TOO_DEEP)
 
 
-def check_marks(text: str) -> None:
+def check_marks(text: str | bytes, most: int = MOST_VALUES) -> None:
     """Before parsing, since a value of two characters can take a hundred bytes."""
-    if sum(map(text.count, ",=[{")) > MOST_VALUES:
-        raise InputError(_TOO_MANY)
+    marks: Any = ",=[{" if isinstance(text, str) else b",=[{"
+    if sum(map(text.count, marks)) > most:
+        raise InputError(_TOO_MANY.format(most))
 
 
 def parse_toml(text: str, *, quote: bool = True) -> dict[str, Any]:

@@ -59,8 +59,9 @@ def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFau
     path = [str(part) for part in problem["loc"] if isinstance(part, str) and "[" not in part]
     key = path[0] if path else None
     if problem["type"] == "extra_forbidden":
-        hint = nearest_or_all(path[-1], keys_of(kind))
-        return KeyFault(f"unknown key {path[-1]!r}{hint if len(path) == 1 else ''}", key)
+        *outer, unknown = map(str, problem["loc"])
+        hint = "" if outer else nearest_or_all(unknown, keys_of(kind))
+        return KeyFault(f"unknown key {unknown!r}{hint}", key or unknown)
     if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
         return KeyFault(f"{subject} needs `{'.'.join(path)}`", None)
     if cause := problem.get("ctx", {}).get("error"):

@@ -12,6 +12,7 @@ from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
 from upriver.model.notes import Words
 from upriver.model.readings import JSON_MARK, Flag
@@ -102,7 +103,9 @@ class Series(Part):
                 raise ValueError("the results of checks are not flags")
         for value in self.values:
             if isinstance(value, str) and value.startswith(JSON_MARK):
-                json.loads(value.removeprefix(JSON_MARK))
+                parsed = json.loads(value.removeprefix(JSON_MARK))
+                if len(value) > 2 * DEEPEST:
+                    check_tree(parsed)
         return self
 
 
