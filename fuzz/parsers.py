@@ -128,6 +128,8 @@ class _Control(socket.socket):
     def getpeername(self) -> tuple[str, int]:
         return "127.0.0.1", 0
 
+    getsockname = getpeername
+
 
 def ftp_commands(data: bytes) -> None:
     """After a login, and without the commands that open a data connection."""

@@ -32,6 +32,8 @@ def test_every_format_that_reads_has_a_target():
         ("csv", b"a,a,time.s\n1,time.s,1714564800\n", None),
         ("rule_file", seeds.RULE + b'"a[1]" = 1', "unknown key 'a.1.'"),
         ("rule_file", b"a = " + b"9" * 5000, "not valid TOML"),
+        ("winddb", b'{"awsxd": {"user": "\\ud800"}}', "not Unicode"),
+        ("winddb", b'{"osod": {"db": "~nobody at all/a.db"}}', None),
         ("duration", b"9" * 5000, "not a duration"),
         ("r_fragment", b"&" * 10**5, "longer than 2000"),
     ],

@@ -1,5 +1,6 @@
 """TOML, JSON and YAML from outside, within limits that keep their parsers and readers safe."""
 
+import json
 import re
 import tomllib
 from collections.abc import Callable, Iterable
@@ -41,6 +42,23 @@ def check_marks(text: str | bytes, most: int = MOST_VALUES) -> None:
     marks: Any = ",=[{" if isinstance(text, str) else b",=[{"
     if sum(map(text.count, marks)) > most:
         raise InputError(_TOO_MANY.format(most))
+
+
+def parse_json(text: str) -> Any:
+    """Of a file that a person keeps."""
+    check_marks(text)
+    try:
+        check_tree(document := json.loads(text))
+        json.dumps(document, ensure_ascii=False).encode()  # JSON can spell half a character.
+    except InputError:
+        raise
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"this is not JSON: {error.msg}", line=error.lineno) from None
+    except ValueError:
+        raise InputError("the JSON has an endless number, or text that is not Unicode") from None
+    return document
 
 
 def parse_toml(text: str, *, quote: bool = True) -> dict[str, Any]:

@@ -3,7 +3,16 @@
 import os
 from pathlib import Path
 
+from upriver.model.errors import InputError
+
 UNFINISHED = ".part"
+
+
+def expand_home(path: str | Path) -> Path:
+    try:
+        return Path(path).expanduser()
+    except (RuntimeError, ValueError):
+        raise InputError(f"{str(path)!r} starts with ~, but names no user's home") from None
 
 
 def write_durably(path: Path, data: bytes) -> None:

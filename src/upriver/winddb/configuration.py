@@ -1,12 +1,13 @@
 """`winddb.conf`: where each handler's database is."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from upriver.model.documents import parse_json
 from upriver.model.errors import InputError, nearest
+from upriver.model.files import expand_home
 from upriver.model.keys import Keys, keys_of, parse_keys
 from upriver.model.stations import STATION_TABLES
 from upriver.model.text import read_text
@@ -44,18 +45,14 @@ class Configuration:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            self._sections = json.loads(read_text(path))
+            self._sections = parse_json(read_text(path))
         except FileNotFoundError:
             raise InputError(
                 f"there is no configuration file {path}; name it with -x, or create it with {{}} "
                 "in it to use the defaults"
             ) from None
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"this is not JSON: {error.msg}", file=str(path), line=error.lineno
-            ) from None
-        except RecursionError:
-            raise InputError("this is nested too deeply", file=str(path)) from None
+        except InputError as error:
+            raise error.at(str(path)) from None
         if not isinstance(self._sections, dict):
             raise InputError(
                 "this is not a JSON object with a key for each handler", file=str(path)
@@ -82,10 +79,9 @@ class Configuration:
             if handler == "awsxd" or (handler == "weewx" and keys.keys() & {"host", "socket"}):
                 return _server(parse_keys(ServerKeys, _known(keys, ServerKeys), "it"), handler)
             file = parse_keys(FileKeys, _known(keys, FileKeys), "it").db
+            path = expand_home(file or ("weewx.sdb" if handler == "weewx" else f"{handler}.db"))
         except InputError as error:
             raise InputError(f"{handler}: {error}", file=str(self._path)) from None
-        default = "weewx.sdb" if handler == "weewx" else f"{handler}.db"
-        path = Path(file or default).expanduser()
         return Database(_url("sqlite", database=str(path)), time_limit=_STATEMENT_SECONDS)
 
 

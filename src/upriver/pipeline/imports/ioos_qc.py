@@ -1,6 +1,5 @@
 """ioos_qc configurations, in JSON or YAML, for one stream, several, or several contexts."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -8,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from upriver.correct.checks import TESTS
-from upriver.model.documents import TOO_DEEP, check_marks, check_tree
+from upriver.model.documents import TOO_DEEP, check_tree, parse_json
 from upriver.model.errors import InputError
 from upriver.model.times import format_duration
 from upriver.pipeline.imports.entries import Context, Entry, Keys, attempt
@@ -20,7 +19,7 @@ _MODULES = {"qartod", "tests", "argo", "axds"}
 
 def translate(text: str, context: Context) -> list[Entry] | None:
     try:
-        config = _from_json(text) if text.lstrip().startswith("{") else _from_yaml(text)
+        config = parse_json(text) if text.lstrip().startswith("{") else _from_yaml(text)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     entries, searched_from = [], 0
@@ -33,18 +32,6 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             if len(entries) > _MOST_TESTS:
                 raise InputError(f"the file has more than the limit of {_MOST_TESTS:,} tests")
     return entries or None
-
-
-def _from_json(text: str) -> Any:
-    check_marks(text)
-    try:
-        config = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"the JSON cannot be read: {error.msg}", line=error.lineno) from None
-    except ValueError as error:
-        raise InputError(f"the JSON cannot be read: {error}") from None
-    check_tree(config)
-    return config
 
 
 def _from_yaml(text: str) -> Any:
