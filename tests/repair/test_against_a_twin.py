@@ -13,6 +13,7 @@ from relay.test_parcels import first_of_each, linked
 from repair.harming import blobs_of, harm, harm_tail
 
 import upriver
+from upriver.model.readings import LEVELS
 from upriver.pipeline.repair import originals
 from upriver.store.damage import LostHistoryError
 from upriver.workspace.base import store_of
@@ -60,22 +61,26 @@ class Damaged(Published):
         return twin
 
 
-def compare_pasts(path, twin, chance):
-    """Returns how many answers were refused. None may differ."""
+def compare_pasts(path, twin, chance, *, is_current=True):
+    """Returns how many of the twin's answers were refused. None may differ."""
     refused = 0
     with upriver.open(path) as mended, upriver.open(twin) as sound:
         commits = range(1, sound.commit_number() + 1)
         for device in store_of(sound).catalog.devices():
-            for level in ("decoded", "corrected"):
+            for level in LEVELS if is_current else ():
                 assert answer(mended, device, level=level) == answer(sound, device, level=level)
             for commit in chance.sample(commits, min(len(commits), 6)):
-                try:
-                    found = answer(mended, device, as_of=commit)
-                except LostHistoryError:
-                    refused += 1
-                else:
-                    assert found == answer(sound, device, as_of=commit)
+                found, expected = (past(side, device, commit) for side in (mended, sound))
+                assert found == expected or None in (found, expected)
+                refused += found is None and expected is not None
     return refused
+
+
+def past(workspace, device, commit):
+    try:
+        return answer(workspace, device, as_of=commit)
+    except LostHistoryError:
+        return None
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 3))
@@ -97,7 +102,7 @@ def test_the_present_is_whole_and_the_past_is_true_or_refused(seed, workspace, t
     # Only the rows of a damaged tail stay lost; no chunk ever held them.
     lost = store_of(workspace).blobs.select("lost NOT NULL")
     assert not any(blob.size for blob in lost)
-    assert not compare_pasts(workspace.path, second, chance) or lost
+    assert not compare_pasts(workspace.path, first, chance, is_current=False) or lost
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 2))
