@@ -8,10 +8,12 @@ import pytest
 
 from upriver.model import bundles
 from upriver.model.bundles import Bundle
+from upriver.model.progress import silent
 from upriver.model.readings import LEVELS, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 from upriver.store import Store, compaction, parquet, store, tail, tiers
+from upriver.store.checking import problems
 
 TRACKS = 12
 
@@ -91,7 +93,7 @@ def test_every_commit_reads_as_a_plain_list_of_rows_would(seed, small, workspace
             with opened(workspace) as newcomer:
                 for number in [*chance.sample(sorted(seen), 4), commit.id]:
                     check(newcomer, number, tracks)
-                assert not [*newcomer.problems()]
+                assert not [*problems(newcomer, silent)]
             writer.compact()
 
 

@@ -152,8 +152,7 @@ def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, m
 KILLED_AFTER = """
 import os, sys, upriver
 from upriver.outside import buckets
-from upriver.store.tiers import Tier
-from upriver.store import blobs, pieces, cache, database
+from upriver.store import blobs, cache, database
 
 owner, name = sys.argv[2].rsplit(".", 1)
 step = getattr(owner := eval(owner), name)
