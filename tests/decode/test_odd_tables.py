@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import at, column, table
 
@@ -49,3 +51,10 @@ def test_objects_with_fields_of_their_own_are_read_a_few_at_a_time(workspace, wr
     assert [cells.height for cells, _ in named_columns._objects(1, text, {})] == [7, 7, 6]
     workspace.ingest(write(text, "data.jsonl"), "d")
     assert workspace.query("d").select("channel", "value").rows() == [(f"f{n}", n) for n in range(20)]  # fmt: skip
+
+
+def test_parquet_columns_of_extension_types(workspace, tmp_path):
+    cells = {"time": [at(0)], "j": pa.array(["{}"], pa.json_()), "u": pa.array([b"\xaa" * 16], pa.uuid())}  # fmt: skip
+    pq.write_table(pa.table(cells), tmp_path / "data.parquet")
+    workspace.ingest(tmp_path / "data.parquet", "d")
+    assert workspace.query("d")["text"].to_list() == ["{}", "a" * 32]

@@ -47,7 +47,9 @@ def _written_out(batch: pa.RecordBatch) -> pa.Table:
     batch.validate(full=True)
     columns, size = batch.columns, 0
     for place, cells in enumerate(columns):
-        if pa.types.is_dictionary(cells.type):
+        if isinstance(cells, pa.ExtensionArray):  # such as JSON, which Polars cannot make text of
+            columns[place] = cells.storage
+        elif pa.types.is_dictionary(cells.type):
             size += pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
             if size > MOST_TEXT:
                 raise InputError(f"{len(batch):,} rows hold more text than the limit of 256 MiB")
