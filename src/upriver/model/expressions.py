@@ -22,7 +22,7 @@ from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_EXPRESSION = 100
-_LONGEST_WRITTEN_OUT = 200_000
+_LONGEST_WRITTEN_OUT = 1_000_000  # The longest tank table takes 140,000.
 MOST_DECIMALS = 15
 
 # What a register map indexes by address, as in `registers[100]`.
