@@ -88,6 +88,9 @@ def run(workspace: Path, cluster: Cluster | None, **options: Any) -> Run:
 def _run(path: Path, options: dict[str, Any]) -> Run:
     import upriver
 
+    if "cluster" in options:
+        import distributed  # noqa: F401  Imports are not timed, here or on the workers.
+
     with upriver.open(path) as workspace:
         wall, cpu = time.monotonic(), time.process_time()
         summary = workspace.run(**options).summary

@@ -146,6 +146,7 @@ def program() -> dict[str, str]:
     versions = {"Upriver": f"{__version__} ({source.hexdigest()[:8]})"}
     for name in _LIBRARIES:
         versions[name] = next((d.version for d in metadata.distributions(name=name)), "(none)")
-    added = (point.dist for group in _EXTENSIONS for point in metadata.entry_points(group=group))
+    points = metadata.entry_points()
+    added = (point.dist for group in _EXTENSIONS for point in points.select(group=group))
     packages = sorted({f"{package.name} {package.version}" for package in added if package})
     return versions | {"the extensions": ", ".join(packages) or "(none)"}
