@@ -116,7 +116,6 @@ UPKEEP: dict[str, Step] = {
     "status": lambda w, *_: w.status(),
     "status again": lambda w, *_: w.status(),
     "overview": lambda w, *_: w.overview(lambda devices: devices[:24]),
-    "compact": lambda w, *_: w.compact(),
     "verify": verify(rebuild=False),
     "backup": lambda w, folder, _: w.backup(folder / "copy"),
 }
@@ -134,6 +133,7 @@ SCENES = {
             "export CSV": export("out.csv", wide=True, flags="none"),
             "export Parquet": export("out.parquet"),
             "hourly means": export("hours.csv", every="1h"),
+            "compact": lambda w, *_: w.compact(),
             "chart": lambda w, *_: w.chart("d", "sensor_1"),
             **UPKEEP,
             "verify --rebuild": verify(rebuild=True),
@@ -162,13 +162,13 @@ SCENES = {
             "log": lambda w, *_: w.log(),
             "query a day": lambda w, *_: w.query("each", until="2015-01-02"),
             "status": UPKEEP["status"],
-            "compact": UPKEEP["compact"],
+            "compact": lambda w, *_: w.compact(),
         },
     ),
     "nmea": Scene(
         3, "copies of an NMEA log", write_log, {"ingest": ingest(BOAT, start="2014-08-15")}
     ),
-    "points": Scene(300_000, "lines of line protocol", write_points, {"ingest": ingest("d")}),
+    "points": Scene(600_000, "lines of line protocol", write_points, {"ingest": ingest("d")}),
     "publishers": Scene(
         400_000,
         "values to publish",
