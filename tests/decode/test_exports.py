@@ -29,7 +29,7 @@ def cnv(times, cells):
     names = ["tv290C: Temperature [ITS-90, deg C]", "prdM: Pressure [db]", *times]
     listed = "".join(f"# name {n} = {name}\n" for n, name in enumerate(names))
     start = "# start_time = Jun 13 2024 23:00:00 [Instrument's time stamp, header]\n"
-    return f"* Sea-Bird SBE37 Data File:\n{listed}{start}*END*\n" + rows("   {a}   {b}  " + cells)
+    return f"* Sea-Bird SBE37 Data File:\n{listed}{start}*END* \n" + rows("   {a}   {b}  " + cells)
 
 
 SECTIONS = (

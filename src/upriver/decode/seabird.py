@@ -35,7 +35,8 @@ class SeaBird(TextTable):
 
     @classmethod
     def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header]]:
-        above, _, body = text.partition("*END*\n")
+        above, _, rest = text.partition("*END*")
+        body = rest.partition("\n")[2]
         if "# file_type = binary" in above:
             raise InputError("this .cnv is binary; convert it again with ASCII output")
         end = above.count("\n") + 1
