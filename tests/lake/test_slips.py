@@ -74,7 +74,7 @@ def test_a_forgotten_zone_is_explained_by_collect_and_publish(lake, cli):
     (gateway.path / "in").mkdir()
     (gateway.path / "in" / "logger.dat").write_text(TOA5_HEADER + toa5_rows(0, 3))
     said = cli("-C", gateway.path, "collect", "drop", code=1).err
-    assert "`upriver rules add device --device bvr --timezone ZONE`" in said
+    assert "--timezone" in said and "`upriver rules add decode --collector drop`" in said
     assert "`upriver status` says why" in gateway.sync()
 
 
