@@ -58,3 +58,12 @@ def test_parquet_columns_of_extension_types(workspace, tmp_path):
     pq.write_table(pa.table(cells), tmp_path / "data.parquet")
     workspace.ingest(tmp_path / "data.parquet", "d")
     assert workspace.query("d")["text"].to_list() == ["{}", "a" * 32]
+
+
+def test_a_rarely_filled_column_after_names_of_two_rows(workspace, write):
+    lines = "".join(f"{at(n)},0,1,2\n" for n in range(11))
+    workspace.ingest(
+        write(f"time,level,wind,,note\n,,speed,gust\n{lines}{at(11)},0,1,2,iced\n"), "d"
+    )
+    assert column(workspace, "d", "wind gust") == [2] * 12
+    assert column(workspace, "d", "note", "text") == ["iced"]

@@ -72,7 +72,7 @@ def read_header(
         names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
         units=units,
         groups=(groups := _groups(found, names[:width])),
-        joined=[] if units or groups else _joined(names, below, found.data),
+        joined=[] if units or groups else _joined(names[:width], below, found.data),
         about=about[-1] if about else [],
     )
 
@@ -107,7 +107,7 @@ def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
     for upper, lower in pairs:
         spanning = upper or spanning
         joined.append(f"{spanning} {lower}".strip() if lower else upper)
-    return joined
+    return joined + names[width:]
 
 
 def _groups(found: Located, names: list[str]) -> list[str]:
