@@ -12,7 +12,14 @@ from bench.series import write_sites, write_toa5
 CHANNELS, DAY = 10, 1440
 CALIBRATION = {"kind": "calibration", "equation": "linear", "m": 1.1, "b": 0.1}
 ICEBERG = 'url = "sqlite:///FOLDER/iceberg.db"\nwarehouse = "FOLDER/iceberg"'
-GIT = 'device = "d"\nlake = "l"\nsite = "s"\nseries = "w"\nraw = "raw.git"\nprocessed = "new.git"'
+# A file is in memory whole, so this is flat only once files rotate: by default at 20 MB.
+GIT = """device = "d"
+lake = "lake"
+site = "buoy"
+series = "water"
+raw = "raw.git"
+processed = "new.git"
+max_size = 2_000_000"""
 
 Step = Callable[[Any, Path, int], object]
 """From the workspace, the scene's folder and its size."""
@@ -166,7 +173,7 @@ SCENES = {
         },
     ),
     "nmea": Scene(
-        3, "copies of an NMEA log", write_log, {"ingest": ingest(BOAT, start="2014-08-15")}
+        13, "copies of an NMEA log", write_log, {"ingest": ingest(BOAT, start="2014-08-15")}
     ),
     "points": Scene(600_000, "lines of line protocol", write_points, {"ingest": ingest("d")}),
     "publishers": Scene(

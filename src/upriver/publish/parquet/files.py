@@ -16,7 +16,7 @@ from upriver.publish.copies.replacements import Batch
 
 Layout = Literal["hour", "day", "month", "year"]
 
-FILE_ROWS = 2**19
+FILE_ROWS = 2**18
 _FOLDERS = {"hour": "%Y/%m/%d/%H", "day": "%Y/%m/%d", "month": "%Y/%m", "year": "%Y"}
 _PERIODS = {"hour": "1h", "day": "1d", "month": "1mo", "year": "1y"}
 _LONGEST_FOLDER = 120
