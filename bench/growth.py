@@ -4,14 +4,16 @@
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.measure import Cost, Work, apart, judge, measure, print_table
-from bench.scenes import SCENES
+from bench.scenes import SCENES, Scene
 
 TIMES = 10
 MOST_TIME, MOST_MEMORY = 12, 1.25  # times
+NOISE = 0.01  # seconds, as of one garbage collection. A shorter time counts as this.
 
 
 def prepared(scene: str, path: str, folder: Path, size: int) -> Work:
@@ -40,23 +42,31 @@ def judge_ratios(what: str, cost: str, ratios: dict[str, float], most: float) ->
 
 
 def main(*names: str) -> None:
-    for name in names or SCENES:
-        scene = SCENES[name]
-        few, many = costs_at(name, scene.size), costs_at(name, TIMES * scene.size)
-        time = {path: many[path].seconds / few[path].seconds for path in few}
-        memory = {path: many[path].megabytes / few[path].megabytes for path in few}
-        heads = [f"{scene.size:,} {scene.unit}", "CPU s", "At ten times", "Ratio"]
-        print_table(
-            [*heads, "Peak MB", "At ten times", "Ratio"],
-            (
-                (p, a.seconds, b.seconds, time[p], a.megabytes, b.megabytes, memory[p])
-                for p, a, b in zip(few, few.values(), many.values(), strict=True)
-            ),
-        )
-        print()
-        judge_ratios(scene.unit, "time", time, MOST_TIME)
-        judge_ratios(scene.unit, "memory", memory, MOST_MEMORY if scene.is_streamed else TIMES)
-        print(flush=True)
+    chosen = names or [*SCENES]
+    with ThreadPoolExecutor(2) as pool:
+        for name, (few, many) in zip(chosen, pool.map(costs, chosen), strict=True):
+            report(SCENES[name], few, many)
+
+
+def costs(name: str) -> tuple[dict[str, Cost], dict[str, Cost]]:
+    return costs_at(name, SCENES[name].size), costs_at(name, TIMES * SCENES[name].size)
+
+
+def report(scene: Scene, few: dict[str, Cost], many: dict[str, Cost]) -> None:
+    time = {path: many[path].seconds / max(few[path].seconds, NOISE) for path in few}
+    memory = {path: many[path].megabytes / few[path].megabytes for path in few}
+    heads = [f"{scene.size:,} {scene.unit}", "CPU s", "At ten times", "Ratio"]
+    print_table(
+        [*heads, "Peak MB", "At ten times", "Ratio"],
+        (
+            (p, a.seconds, b.seconds, time[p], a.megabytes, b.megabytes, memory[p])
+            for p, a, b in zip(few, few.values(), many.values(), strict=True)
+        ),
+    )
+    print()
+    judge_ratios(scene.unit, "time", time, MOST_TIME)
+    judge_ratios(scene.unit, "memory", memory, MOST_MEMORY if scene.is_streamed else TIMES)
+    print(flush=True)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def write_devices(folder: Path, devices: int) -> None:
 
 
 def write_days(folder: Path, days: int) -> None:
-    write_toa5(whole := folder / "whole", days * DAY, CHANNELS)
+    write_toa5(whole := folder / "whole", days * DAY, channels=40)
     lines = whole.read_bytes().splitlines(keepends=True)
     (folder / "in").mkdir()
     for first in range(4, len(lines), DAY):
