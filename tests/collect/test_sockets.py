@@ -129,6 +129,15 @@ async def test_a_store_that_is_behind_holds_the_sender_back_and_loses_nothing():
 
 
 @in_event_loop
+async def test_a_backlog_of_short_lines_reaches_the_store_a_tick_at_a_time():
+    lines = [b"%d" % number for number in range(100_000)]
+    async with gateway() as (sink, peer):
+        await send(peer, b"\n".join(lines) + b"\n")
+        assert await sink.received(len(lines)) == lines
+    assert max(map(len, sink.streams[0].batches)) <= 4000
+
+
+@in_event_loop
 async def test_failures_to_connect_and_to_listen_name_the_address():
     with socket.socket() as taken:
         taken.bind(("127.0.0.1", 0))
