@@ -27,6 +27,7 @@ _SETTINGS = (
     "gc.auto=200",
     "gc.autoDetach=false",
     "i18n.commitEncoding=UTF-8",
+    "pack.window=2",  # Only versions of one file are alike, and those are sorted side by side.
     "maintenance.auto=false",
     "push.followTags=false",
     "push.gpgSign=false",
