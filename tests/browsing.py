@@ -1,10 +1,9 @@
 """Chromium, driven as a person would."""
 
-import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
+from servers import program
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -22,11 +21,10 @@ _FLAGS = [
 
 @contextmanager
 def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.fail("these tests need `chromium` on the PATH")
+    executable = program("chromium")
     expect.set_options(timeout=_PATIENCE)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        browser = playwright.chromium.launch(executable_path=executable, args=_FLAGS)
         yield browser
         browser.close()
 
