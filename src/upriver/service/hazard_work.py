@@ -5,6 +5,7 @@ The service itself then stays small and quick, and outlives a file that crashes 
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 import time
@@ -105,7 +106,8 @@ def main(folder: str, author: str) -> int:
         with closing(Store(Path(folder))) as store:
             work_off(store, author)
     except UpriverError as error:
-        print(error)
+        with suppress(BrokenPipeError):  # The service may have been killed meanwhile.
+            os.write(sys.stdout.fileno(), f"{error}\n".encode(errors="replace"))
         return 1
     return 0
 
