@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 
-from bench.measure import cpu_seconds, judge, megabytes_in, print_table
+from bench.measure import cpu_seconds, free_port, judge, megabytes_in, print_table
 
 READINGS = int(os.environ.get("BENCH_READINGS", 10_000_000))
 BATCH, STEP, START = 5000, 10, 1_700_006_400  # lines; seconds; a midnight
@@ -66,7 +65,7 @@ def _upriver_size(folder: Path) -> tuple[float, float]:
 
 def _influx(folder: Path, port: int) -> list[str]:
     settings = folder / "influxdb.conf"
-    settings.write_text(_INFLUX.format(folder=folder, port=port, rpc=_free_port()))
+    settings.write_text(_INFLUX.format(folder=folder, port=port, rpc=free_port()))
     return ["influxd", "run", "-config", str(settings)]
 
 
@@ -112,14 +111,9 @@ def bodies(devices: int, fields: int) -> Iterator[bytes]:
         ).encode()
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 @contextmanager
 def _running(server: Server, folder: Path) -> Iterator[tuple[int, httpx.Client]]:
-    port = _free_port()
+    port = free_port()
     process = subprocess.Popen(server.command(folder, port), stderr=subprocess.DEVNULL)
     options = {"trust_env": False, "timeout": 120, "headers": {"Accept": "application/csv"}}
     try:

@@ -45,7 +45,7 @@ def test_grids_that_come_late_partial_and_broken(serve, workspace, people):
     drop(workspace, "shakemaps/20200102030500/output", initial)
     wait_for(lambda: workspace.hazard_events()[0].event == "20200102030500", "the initial grid")
     api = f"{served.url.rstrip('/')}/api/v1/hazards"
-    [event] = httpx.get(api).json()
+    [event] = httpx.get(api, timeout=60).json()
     assert (event["source_type"], event["displaced"]) == ("corrected", 30)
     assert httpx.post(f"{api}/20200102030500/recalculate", timeout=60).json()["commit"]
     detail = httpx.get(f"{api}/20200102030405_50").json()

@@ -39,7 +39,7 @@ def small_parts(monkeypatch):
         "pipeline.levels.WINDOW_ROWS": 24,
         "store.store._TAIL_COMMITS": 4,
         "store.history._PACKED": 3,
-        "publish.replacements.BATCH_ROWS": 20,
+        "publish.copies.replacements.BATCH_ROWS": 20,
         "publish.postgres.loading.LOADED_AT_ONCE": 30,
         "publish.postgres.loading.COMMITS_AT_ONCE": 5,
         "publish.postgres.gosk.RECORDS_AT_ONCE": 4,

@@ -107,7 +107,7 @@ def _finite(text: str) -> float | None:
 
 
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
-LONGEST_NAME = 255
+LONGEST_NAME = 1024
 MOST_UNFINISHED = 64
 
 
