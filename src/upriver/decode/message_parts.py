@@ -127,7 +127,7 @@ def parse_json(message: bytes) -> Any:
 def as_name(text: str) -> str:
     """A name is repeated for all that lies under it, so a long one would multiply."""
     if len(text) > LONGEST_NAME:
-        raise BadMessage(f"a name longer than the limit of {LONGEST_NAME} characters")
+        raise BadMessage(f"a name longer than the limit of {LONGEST_NAME:,} characters")
     return as_text(text)
 
 
