@@ -12,7 +12,7 @@ test: .venv/installed tests/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 soak: .venv/installed
-	SOAK_KILLS=200 $(BIN)/pytest --capture=no tests/soak
+	SOAK_KILLS=200 $(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak
 
 fuzz: .venv-fuzz/installed
 	.venv-fuzz/bin/python -m fuzz $(ONLY)

@@ -159,7 +159,7 @@ def test_a_collector_and_the_store_run_as_separate_processes(serve, workspace):
             collector("a", 1).replace("listen", "lisen"),
             "[collect.a]: unknown key 'lisen'; the nearest is 'listen'",
         ),
-        (collector("a", 1).replace("jsonl", "json"), "[collect.a]: there is no format 'json'"),
+        (collector("a", 1).replace("jsonl", "yaml"), "[collect.a]: there is no format 'yaml'"),
         (collector("a", 1).replace("jsonl", "nmea"), "the nearest are 'nmea0183' and 'nmea2000'"),
         (collector("store", 1), "that name is taken"),
         ("[colect.a]\n", "the nearest is 'collect'"),

@@ -38,11 +38,24 @@ class Gateway:
             return subprocess.Popen(command, stdout=log, stderr=log)
 
     def start(self):
+        self._logged = self.log.stat().st_size if self.log.exists() else 0
         self.process = self.launch("serve")
+
+    def was_refused(self):
+        """On a full disk it does not start."""
+        if self.process.poll() != 1:
+            return False
+        said = self.log.read_bytes()[self._logged :]
+        return b"Serving" not in said and b"error: cannot write" in said
+
+    def revive(self):
+        """As systemd would."""
+        if self.was_refused():
+            self.start()
 
     def crash(self):
         """Nothing else may have ended it."""
-        assert self.process.poll() is None, self.log.read_text()[-2000:]
+        assert self.process.poll() is None or self.was_refused(), self.log.read_text()[-2000:]
         self.kill()
 
     def kill(self):

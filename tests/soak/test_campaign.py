@@ -129,7 +129,10 @@ def test_nothing_acknowledged_is_lost_or_doubled(
 
         def advances(sender):
             had = sender.acknowledged
-            eventually(lambda: sender.acknowledged > had or sender.failure, type(sender).__name__)
+            eventually(
+                lambda: gateway.revive() or sender.acknowledged > had or sender.failure,
+                type(sender).__name__,
+            )
             assert not sender.failure
 
         outages = [
@@ -170,8 +173,9 @@ def test_nothing_acknowledged_is_lost_or_doubled(
                 job.kill()
             if job.wait() == 0 and backup.exists():
                 backups.append((backup, *before))
-            if ends_under == "new" and gateway.process.poll() is None:
-                continue  # On a full disk it may have refused to start.
+            if ends_under == "new":
+                gateway.revive()
+                continue
             is_harmed = kill % 6 == 3 and harm_a_chunk(workspace.path, random)
             gateway.start()
             if is_harmed:
