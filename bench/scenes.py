@@ -177,15 +177,15 @@ SCENES = {
     ),
     "points": Scene(600_000, "lines of line protocol", write_points, {"ingest": ingest("d")}),
     "publishers": Scene(
-        400_000,
+        1_200_000,
         "values to publish",
         write_stored,
         {
             "Parquet": publish("parquet", 'url = "archive"\nlayout = "month"'),
             "Iceberg": publish("iceberg", ICEBERG),
-            "Git": publish("git", GIT),
         },
     ),
+    "git": Scene(400_000, "values to publish to Git", write_stored, {"Git": publish("git", GIT)}),
     # A grid is one array, so its memory is linear.
     "hazards": Scene(
         100_000, "grid points", write_hazard, {"ingest": ingest("quakes")}, is_streamed=False

@@ -8,7 +8,14 @@ from typing import BinaryIO
 
 from upriver.cli.terminal import table_lines
 from upriver.model.errors import InputError
-from upriver.workspace.query.file_formats import ENCODERS, Encoder, Frames, heads_of, rows_of
+from upriver.workspace.query.file_formats import (
+    ENCODERS,
+    Encoder,
+    Frames,
+    heads_of,
+    in_slices,
+    rows_of,
+)
 
 
 def export(frames: Frames, format: str | None, output: Path | None, zone: str = "UTC") -> None:
@@ -46,11 +53,10 @@ def writing_to(output: Path | None) -> Iterator[BinaryIO]:
 
 
 def _as_table(frames: Frames, zone: str) -> Iterator[bytes]:
-    for index, frame in enumerate(frames):
-        for number, part in enumerate(frame.iter_slices(50_000) if frame.height else [frame]):
-            rows = ([*row.values()] for row in rows_of(part, zone, parse_json=False))
-            lines = list(table_lines(heads_of(frame), rows))
-            yield "".join(f"{line}\n" for line in lines[bool(index or number) :]).encode()
+    for index, frame in enumerate(in_slices(frames)):
+        rows = ([*row.values()] for row in rows_of(frame, zone, parse_json=False))
+        lines = list(table_lines(heads_of(frame), rows))
+        yield "".join(f"{line}\n" for line in lines[bool(index) :]).encode()
 
 
 _WRITERS: dict[str, Encoder] = {"table": _as_table, **ENCODERS}

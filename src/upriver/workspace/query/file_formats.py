@@ -42,13 +42,19 @@ def as_text(name: str) -> pl.Expr:
     return pl.when(is_formula).then("'" + cell).otherwise(cell).alias(name)
 
 
+def in_slices(frames: Frames) -> Iterator[pl.DataFrame]:
+    """Rows take several times their size as text. An empty frame stays, for its columns."""
+    for frame in frames:
+        yield from frame.iter_slices(50_000) if frame.height else [frame]
+
+
 def _may_hold_formulas(column: pl.Series) -> bool:
     return column.dtype == pl.String and column.null_count() < len(column)
 
 
 def as_csv(frames: Frames, zone: str) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    for index, frame in enumerate(frames):
+    for index, frame in enumerate(in_slices(frames)):
         frame = _without_json_column(frame)
         frame = frame.with_columns(as_text(c.name) for c in frame if _may_hold_formulas(c))
         for value, text in _text_pairs(frame).items():
