@@ -127,9 +127,12 @@ def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
 
 def differences(old: Rows, new: Rows) -> Differences:
     """Of rows in time order. Several at one time are paired in the order that they have."""
-    time = new.time
-    if not np.array_equal(old.time, time):
-        times = np.union1d(old.time, time)
+    time = new.time if len(new) else old.time
+    if not (len(old) and len(new)):
+        old, new = (rows if len(rows) else Rows.of(time, flag=_ABSENT) for rows in (old, new))
+    elif not np.array_equal(old.time, time):
+        times = np.sort(np.append(old.time, time), kind="stable")  # `union1d` is 20 times slower.
+        times = times[np.append(True, times[1:] != times[:-1])]
         slots = [times.searchsorted(rows.time) for rows in (old, new)]
         most = np.maximum(*(np.bincount(slot, minlength=len(times)) for slot in slots))
         time, firsts = np.repeat(times, most), most.cumsum() - most

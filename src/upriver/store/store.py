@@ -25,6 +25,7 @@ from upriver.store.moving import move_out
 from upriver.store.pieces import Pieces
 from upriver.store.products import Products
 from upriver.store.storage import Storage
+from upriver.store.tiers import SETTLED_ROWS
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ _DERIVED = ("tail", "cuts", "pieces", "losses", "plans", "yields", "decodings")
 _TAIL_ROWS, _TAIL_COMMITS = 2**15, 256
 # Each track costs a row of the catalog whenever the tail is emptied, so many may wait for longer.
 _TAIL_ROWS_A_TRACK, _LONGEST_TAIL = 256, 2**18
+_BULK_ROWS = 2**13
 
 
 class _Discarded(Exception):
@@ -94,7 +96,10 @@ class Store:
 
     def tidy(self) -> None:
         """Moves the tail into chunks and packs what is small, if it is time to."""
-        if self._tail_is_full():
+        tail = self.chunks.tail
+        # Large ticks soon fill a chunk that needs no merging, which saves writing them twice.
+        is_bulk = 0 < len(tail.commits) * _BULK_ROWS <= tail.rows < SETTLED_ROWS
+        if self._tail_is_full() and not is_bulk:
             self.settle()
 
     def settle(self) -> None:
