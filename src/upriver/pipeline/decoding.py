@@ -12,7 +12,7 @@ import polars as pl
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Block, Json, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
-from upriver.decode.placing import Placer
+from upriver.decode.placing import NoZoneError, Placer
 from upriver.decode.table.header import NoHeaderError
 from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError, NotFoundError, UpriverError
@@ -92,6 +92,7 @@ class StreamDecoding:
         if error:
             self._start_again(self._state.format)
             self._state.error_line = error.line
+            self._state.needs_zone = isinstance(error, NoZoneError)
             self._state.columns_wanted = error.width if isinstance(error, NoHeaderError) else None
 
         state, known = self._state, formats.FORMATS.get(self._state.format or "")

@@ -22,7 +22,7 @@ class StreamState:
     days: dict[str, tuple[int, int]] = field(default_factory=dict)
     positions: int = 0  # how many a stream of messages has used
     written: tuple[int, int] | None = None
-    needs_zone: bool = False  # whether any time came without one
+    needs_zone: bool = False  # whether any time came without one; with an error, whether that is it
     may_continue: bool = False  # whether its last record may have been taken in mid-write
     rejects: Tally = field(default_factory=dict)
     # What the unterminated end gave, which more bytes withdraw.

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from upriver.decode.placing import NoZoneError
 from upriver.model.errors import InputError
 from upriver.model.times import format_time
 from upriver.outside.git import Commit
+from upriver.pipeline.stream_state import StreamState
 from upriver.publish.git.branch import Branch
 from upriver.publish.git.difference import difference
 from upriver.publish.git.history import History
@@ -40,7 +40,8 @@ class Incoming:
         seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
         with store.reading():
             values = Values(store, device)
-            unplaced = [d for d in store.catalog.decodings(device) if d.error == str(NoZoneError())]
+            failed = [d for d in store.catalog.decodings(device) if d.error]
+        unplaced = [d for d in failed if StreamState(**d.progress).needs_zone]
         self._versions = versions = Versions(branch.repository, values)
         if not branch.tip or seen == branch.tip:
             return True
