@@ -72,6 +72,7 @@ RRIV = b"type,site,logger,deployment,deployed_at,uuid,time.s,time.h,battery.V,t\
 RRIV += b"summary,a,b,c,1714564000,00AB,1714564800,2024-05-01 12:00:00,3.7,1.5\n"
 CNV = b"* Sea-Bird SBE37\n# name 0 = tv290C: T [ITS-90, deg C]\n# name 1 = timeJV2: Time\n"
 CNV += b"# start_time = Jun 13 2024 23:00:00 [header]\n*END*\n 1.5 165.95\n -9.990e-29 165.96\n"
+CNV += CNV.replace(b"timeJV2", b"timeS")
 PARQUET = _parquet()
 SHEET = b'<row r="1"><c r="A1" t="str"><v>time</v></c><c t="str"><v>t</v></c></row><row r="2">'
 SHEET += b'<c r="A2" t="d"><v>2024-01-01T10:00:00</v></c><c r="B2" s="0"><v>1.5</v></c></row>'

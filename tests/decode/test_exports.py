@@ -119,6 +119,21 @@ def test_a_diver_states_its_zone(workspace, write):
     assert moments(workspace.query("d"))[0] == "2024-06-14 07:00:00"
 
 
+@pytest.mark.parametrize("split", [None, -300, -20])
+def test_joined_casts_each_have_their_own_start_and_columns(workspace, write, split):
+    first = EXPORTS["Sea-Bird, a cast"][0]
+    later = first.replace("Jun 13", "Jul 13")
+    swapped = EXPORTS["Sea-Bird, Julian"][0].replace("2024", "2028").replace("tv290C", "t090C")
+    content = first + later + swapped
+    for part in (content[:split], content):
+        [report] = workspace.ingest(write(part), "d", timezone="UTC").files
+    starts = [(2024, 6), (2024, 7), (2028, 6)]
+    expected = [str(time.replace(*start)) for start in starts for time in TIMES]
+    assert (moments(workspace.query("d", "prdM")), report.skipped) == (expected, [])
+    assert column(workspace, "d", "tv290C") == FIRST * 2
+    assert column(workspace, "d", "t090C") == FIRST
+
+
 def test_sea_birds_bad_flag_is_missing(workspace, write):
     content = EXPORTS["Sea-Bird, moored"][0].replace("12.25", "-9.990e-29")
     workspace.ingest(write(content), "d", timezone="UTC")
@@ -133,6 +148,7 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         (EXPORTS["Diver"][0].replace("Identification", "Kind"), "--columns"),
         (EXPORTS["RBR"][0].replace("Temp     Pres", ""), "--columns"),
         (cnv(["scan: Scan Count"], "{n}"), "has no time"),
+        (EXPORTS["Sea-Bird, a cast"][0] + cnv(["scan: Scan Count"], "{n}"), "has no time"),
         ("Date,x\n201206,1\n201207,2\n", "--time-column"),
         ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "--date-order"),
         ("  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"), "--"),
@@ -140,7 +156,7 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         (json.dumps(OBJECTS, indent=2)[:-20], "cut short"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as .xlsx"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_would_be_misread_is_refused(content, message, workspace, write):
     with pytest.raises(upriver.InputError, match=message):

@@ -9,8 +9,10 @@ import polars as pl
 from upriver.decode.decoder import Output
 from upriver.decode.table import dates
 from upriver.decode.table.cells import Table
+from upriver.decode.table.clock import Clock
 from upriver.decode.table.header import Header
-from upriver.decode.table.locate import SURVEYED_LINES, Located, Row
+from upriver.decode.table.labels import told_apart
+from upriver.decode.table.locate import SURVEYED_LINES, Located, Row, check_width
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -29,6 +31,10 @@ _ORIGINS = {  # The best clock comes first.
 
 
 class SeaBird(TextTable):
+    """Casts may have been joined into one file. Each has its own columns and origin."""
+
+    other_lines = "[*#]"
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.lstrip(b"\xef\xbb\xbf").startswith(b"* Sea-Bird") and b"# name 0 =" in head
@@ -36,24 +42,12 @@ class SeaBird(TextTable):
     @classmethod
     def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header]]:
         above, _, rest = text.partition("*END*")
-        body = rest.partition("\n")[2]
-        if "# file_type = binary" in above:
-            raise InputError("this .cnv is binary; convert it again with ASCII output")
-        end = above.count("\n") + 1
+        body = rest.partition("\n")[2].partition("* Sea-Bird")[0]
+        header, end = _header(above), above.count("\n") + 1
         lines = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
         rows = [Row(number, number, line.split()) for number, line in lines if line.strip()]
-        columns = re.findall(r"^# name \d+ = ([^:\n]+):[^\[\n]*(?:\[([^]\n]*)\])?", above, re.M)
-        names = [name for name, _ in columns]
-        units = [unit.rpartition(", ")[2] for _, unit in columns]  # as in `ITS-90, deg C`
-        if (clock := next((name for name in _ORIGINS if name in names), None)) is None:
-            raise InputError("this .cnv has no time; convert it again with a time variable")
-        origin = _ORIGINS[clock]
-        units[names.index(clock)] = origin.format(**_start(above)) if "{" in origin else origin
-        # The other clocks are left out, as row counters are.
-        names = ["#" if name.startswith("time") and name != clock else name for name in names]
         if rows:
-            found = Located([Row(end, end, ["*END*"])], None, [], rows, " ")
-            yield found, Header(names=names, units=units)
+            yield Located([Row(end, end, ["*END*"])], None, [], rows, " "), header
 
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
@@ -64,6 +58,36 @@ class SeaBird(TextTable):
             if cells.dtype == pl.String
         }
         return table.read(positions, columns | bad)
+
+    def _use(self, header: Header) -> None:
+        keys = [label.key for label in told_apart(self.label(header))]
+        origin = next(n for n, name in enumerate(header.names) if name in _ORIGINS)
+        self._layout.shape.clock = Clock(parts={"since": keys[origin]})
+        super()._use(header)
+
+    def _take_heading(self, line: str) -> bool:
+        if "*END*" in line:
+            self._use(_header("\n".join(self._about)))
+            self._about = []
+        elif re.match("# (name|start_time|file_type) ", line):
+            self._about = [line] if line.startswith("# name 0 ") else [*self._about, line]
+            check_width(len(self._about))
+        return line.startswith(("*", "#"))
+
+
+def _header(above: str) -> Header:
+    if "# file_type = binary" in above:
+        raise InputError("this .cnv is binary; convert it again with ASCII output")
+    columns = re.findall(r"^# name \d+ = ([^:\n]+):[^\[\n]*(?:\[([^]\n]*)\])?", above, re.M)
+    names = [name for name, _ in columns]
+    units = [unit.rpartition(", ")[2] for _, unit in columns]  # as in `ITS-90, deg C`
+    if (clock := next((name for name in _ORIGINS if name in names), None)) is None:
+        raise InputError("this .cnv has no time; convert it again with a time variable")
+    origin = _ORIGINS[clock]
+    units[names.index(clock)] = origin.format(**_start(above)) if "{" in origin else origin
+    # The other clocks are left out, as row counters are.
+    names = ["#" if name.startswith("time") and name != clock else name for name in names]
+    return Header(names=names, units=units)
 
 
 def _start(header: str) -> dict[str, str]:
