@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -32,15 +33,44 @@ _BOOKMARK = "hazard work"
 
 async def run(folder: Path, author: str, changed: asyncio.Event, shown_on: Component) -> None:
     """Until cancelled. What is undone then is found again in the store."""
+    with closing(_Lookout(folder)) as lookout:
+        await _follow(lookout, author, changed, shown_on)
+
+
+class _Lookout:
+    """One connection to the store, on a thread of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._thread = folder, ThreadPoolExecutor(1, "hazards")
+        self._store: Store | None = None
+
+    async def look(self, reader: Callable[[Store], object]) -> object:
+        def read() -> object:
+            self._store = self._store or Store(self.folder)
+            # The store's own `reading` would load every tick's rows as well.
+            with self._store.database.reading():
+                return reader(self._store)
+
+        return await asyncio.wrap_future(self._thread.submit(read))
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        if self._store:
+            self._store.close()
+
+
+async def _follow(
+    lookout: _Lookout, author: str, changed: asyncio.Event, shown_on: Component
+) -> None:
     seen: object = None
     scanned, pause = 0.0, _FIRST_PAUSE
     while True:
         changed.clear()
         try:
-            now = await asyncio.to_thread(_look, folder, stamp)
+            now = await lookout.look(stamp)
             if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
-                if await asyncio.to_thread(_look, folder, work.waiting):
-                    await _work_in_a_process(folder, author)
+                if await lookout.look(work.waiting):
+                    await _work_in_a_process(lookout.folder, author)
                 seen, scanned = now, time.monotonic()
         except (UpriverError, OSError) as error:
             shown_on.warning = f"hazard files are waiting: {error}"
@@ -49,12 +79,6 @@ async def run(folder: Path, author: str, changed: asyncio.Event, shown_on: Compo
             shown_on.warning = None
             await asyncio.sleep(pause := _FIRST_PAUSE)
             await within(_RESCAN_SECONDS, changed)
-
-
-def _look(folder: Path, reader: Callable[[Store], object]) -> object:
-    # The store's own `reading` would load every tick's rows as well.
-    with closing(Store(folder)) as store, store.database.reading():
-        return reader(store)
 
 
 async def _work_in_a_process(folder: Path, author: str) -> None:
