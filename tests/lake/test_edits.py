@@ -136,6 +136,16 @@ def test_only_what_she_touched_is_an_edit(lake, style):
     assert edited_cells(gateway) == [("*", "2024-03-04T17:02:27Z"), ("x", "2024-03-04T17:01:27Z")]
 
 
+def after_retyping(lake, old, new):
+    gateway = lake.gateway()
+    gateway.receive(
+        "time,x\n" + "".join(f"{at(n)},{x}\n" for n, x in enumerate(old.split()))
+    ).sync()
+    lake.clone().publish({n: {"x": x} for n, x in enumerate(new.split())})
+    gateway.sync()
+    return gateway
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -150,12 +160,7 @@ def test_only_what_she_touched_is_an_edit(lake, style):
     ],
 )
 def test_a_small_change_is_not_mistaken_for_rounding(lake, old, new):
-    gateway = lake.gateway()
-    gateway.receive(
-        "time,x\n" + "".join(f"{at(n)},{x}\n" for n, x in enumerate(old.split()))
-    ).sync()
-    lake.clone().publish({n: {"x": x} for n, x in enumerate(new.split())})
-    gateway.sync()
+    after_retyping(lake, old, new)
     assert lake.column("x") == new.split()
 
 
@@ -169,13 +174,7 @@ def test_a_small_change_is_not_mistaken_for_rounding(lake, old, new):
     ids=["an exponent", "a narrow column", "newer rows merged in"],
 )
 def test_a_spreadsheet_may_round_only_part_of_a_column(lake, old, new):
-    gateway = lake.gateway()
-    gateway.receive(
-        "time,x\n" + "".join(f"{at(n)},{x}\n" for n, x in enumerate(old.split()))
-    ).sync()
-    lake.clone().publish({n: {"x": x} for n, x in enumerate(new.split())})
-    gateway.sync()
-    assert edited_cells(gateway) == []
+    assert edited_cells(after_retyping(lake, old, new)) == []
 
 
 def test_text_stays_text(lake):
