@@ -3,6 +3,7 @@
 import asyncio
 import ftplib
 import io
+import shlex
 import ssl
 import subprocess
 import threading
@@ -321,21 +322,42 @@ def test_files_that_came_before_their_zone_are_read_once_it_is_given(logger, wor
     logger.send("APPE t.dat", whole(3))
     assert "zone" in logger.state.warning
     set_zone(workspace)
+    wait_for(lambda: logger.state.warning is None, "the warning to go")
     logger.send("APPE t.dat", toa5_rows(3, 4))
     assert (records(workspace), logger.state.warning) == (4, None)
 
 
 @pytest.mark.parametrize(
-    ("rows", "option"),
-    [("2024-01-02 10:00,1", "--timezone UTC"), ("01/02/2024 10:00Z,1", "--date-order dmy")],
+    ("text", "advice", "option"),
+    [
+        ("time,a\n2024-01-02 10:00,1", "--timezone UTC-05:00", None),
+        ("time,a\n01/02/2024 10:00Z,1", "--date-order dmy", None),
+        ("time,a\n10:00:00Z,1", "--start-date DATE", "--start-date 2024-01-02"),
+        ("2024-01-02 10:00Z,1,2", """--columns '["time", "a", "b"]'""", None),
+    ],
 )
-def test_the_advice_about_a_collected_file_can_be_followed(logger, workspace, cli, rows, option):
+def test_the_advice_about_a_collected_file_can_be_followed(
+    logger, workspace, cli, text, advice, option
+):
     workspace.revoke(1)
-    logger.send("STOR t.csv", f"time,x\n{rows}\n")
+    logger.send("STOR t.csv", f"{text}\n")
     [report] = workspace.status().undecoded
-    assert report.error == logger.state.warning and option.split()[0] in report.error
-    cli(*report.error.partition("`upriver ")[2].partition("`")[0].split(), *option.split())
-    assert workspace.query("lake", "x")["value"].to_list() == [1]
+    assert report.error == logger.state.warning and advice in report.error
+    follow(cli, report.error, option or advice)
+    assert workspace.query("lake", "a")["value"].to_list() == [1]
+    wait_for(lambda: logger.state.warning is None, "the warning to go")
+
+
+def test_the_advice_about_a_collected_array_can_be_followed(logger, workspace, cli):
+    logger.send("STOR t.dat", "115,2024,60,2350,1\n" * 9 + "116,7,2024,60,2350\n")
+    [[skipped]] = (report.skipped for report in workspace.status().partly_decoded)
+    assert """--arrays '{116 = ["year", "day", "..."]}'""" in skipped.cause
+    follow(cli, skipped.cause, """--arrays '{116 = ["a", "year", "day", "hhmm"]}'""")
+    assert workspace.query("lake", "a")["value"].to_list() == [7]
+
+
+def follow(cli, advice, option):
+    cli(*shlex.split(f"{advice.partition('`upriver ')[2].partition('`')[0]} {option}"))
 
 
 def test_a_file_that_cannot_be_decoded_is_acknowledged_kept_and_reported(logger, workspace):

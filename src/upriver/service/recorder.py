@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +43,7 @@ class Recorder:
         self._waiting, self._errands = Waiting(store_folder), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
+        self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited then
         self._noted, self._has_recovered = 0, False
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
@@ -170,6 +171,8 @@ class Recorder:
         has_committed, has_changed = work.result()
         if has_changed:
             self.changed.set()
+            for follow in [*self.after_change]:
+                await follow()
         if has_committed:
             self._ticks.ring()
             self._tidy_fault = await self._call(_tidy)

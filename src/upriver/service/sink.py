@@ -9,6 +9,7 @@ from typing import Any
 from uuid import UUID
 
 from upriver.collect.collector import DETECTED, Relayed, Stored
+from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
 from upriver.pipeline.live import Arrived, Source
@@ -17,6 +18,7 @@ from upriver.service.recorder import Recorder
 from upriver.store import Store
 from upriver.store.journal import Origin
 from upriver.workspace.ingest.delivery import Via
+from upriver.workspace.ingest.reports import FileReport, describe_file
 from upriver.workspace.status.components import Component
 
 
@@ -51,6 +53,9 @@ class RecorderSink:
         self._recorder, self._source, self._component = recorder, source, component
         self._mark, self._open = (source.collector, purpose), 0
         self._synced: dict[str, tuple[bytes, int, list[str]]] = {}  # by table of rules
+        # Files that gave no readings: since the last warning, and those that it is about.
+        self._undecoded: list[FileReport] = []
+        self._warned_of: list[FileReport] = []
 
     async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
         source = self._source
@@ -60,6 +65,8 @@ class RecorderSink:
         )
         if report.new_bytes:
             self._component.count(1)
+        if report.error:
+            self._undecoded.append(report)
         return report.error
 
     async def recall(self) -> Any:
@@ -114,7 +121,24 @@ class RecorderSink:
         self._component.lost += messages
 
     def warn(self, problem: str | None) -> None:
+        files, self._undecoded = self._undecoded, []
         self._component.warning = problem
+        self._warned_of = files if problem == _causes(files) else []
+        if self._warned_of:
+            self._recorder.after_change.add(self._warn_afresh)
+
+    async def _warn_afresh(self) -> None:
+        """A rule can mend a stored file long before the next one comes."""
+
+        def describe(store: Store) -> list[FileReport]:
+            with store.reading():
+                return [describe_file(store, f.file, store.journal.record(f.record)) for f in files]
+
+        if files := self._warned_of:
+            now = await self._recorder.with_store(describe)
+            if files is self._warned_of:
+                self._warned_of = [file for file in now if file.error]
+                self._component.warning = _causes(now)
 
     @contextmanager
     def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:
@@ -131,3 +155,7 @@ class RecorderSink:
             self._open -= 1
             if not self._open:
                 self._component.report("waiting")
+
+
+def _causes(files: list[FileReport]) -> str | None:
+    return in_brief([*dict.fromkeys(file.error for file in files if file.error)])

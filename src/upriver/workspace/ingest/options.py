@@ -13,8 +13,6 @@ from upriver.store.history import Commit
 from upriver.store.journal import Record
 from upriver.workspace.base import Change
 
-_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
-
 
 class OptionRules:
     def __init__(self, store: Store, commit: Commit, before: Rulebook, change: Change) -> None:

@@ -1,6 +1,5 @@
 """What became of each file, and what is newly in doubt."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -15,9 +14,8 @@ from upriver.pipeline.stream_state import StreamState
 from upriver.store import Store
 from upriver.store.journal import Record, Stream
 from upriver.workspace.base import Change, plural
+from upriver.workspace.ingest.advice import followable
 from upriver.workspace.query import units
-
-_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 
 
 @dataclass
@@ -73,13 +71,14 @@ def describe_file(
             len({row.track for row in yields}),
         )
         report.readings = decoded.readings.get(record.stream, 0) if decoded else 0
-        report.skipped = [Skipped(cause, *found) for cause, found in state.all_rejects().items()]
+        collector = store.journal.stream(record.stream).collector
+        report.skipped = [
+            Skipped(followable(cause, collector, record.id), *found)
+            for cause, found in state.all_rejects().items()
+        ]
         if decoding.error:
-            report.error = str(InputError(decoding.error, file=name, line=state.error_line))
-            collector = store.journal.stream(record.stream).collector
-            if "--" in decoding.error and collector not in _BY_HAND:
-                command = f"upriver rules add decode --collector {shlex.quote(collector)}"
-                report.error += f"; for collected files, that is an option of `{command}`"
+            cause = followable(decoding.error, collector, record.id)
+            report.error = str(InputError(cause, file=name, line=state.error_line))
         if yields:
             report.first = times.format_time(min(row.start for row in yields))
             report.last = times.format_time(max(row.stop for row in yields) - 1)

@@ -25,8 +25,6 @@ from upriver.workspace.ingest.delivery import Via, deliver, files_in, origin_of
 from upriver.workspace.ingest.options import OptionRules
 from upriver.workspace.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
 
-_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
-
 
 class IngestVerbs(Verbs):
     def ingest(

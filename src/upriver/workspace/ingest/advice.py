@@ -1,0 +1,26 @@
+"""Decoders advise options of `ingest`, which a file that a collector brought never went through."""
+
+import json
+import re
+import shlex
+
+_BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
+_OPTION = re.compile(r"(?<![\w-])--[a-z]")
+# True of one file alone. Later files without a header borrow the names from it.
+_OF_ONE_FILE = re.compile(r"--(start|columns)\b")
+
+
+def followable(cause: str, collector: str, record: str) -> str:
+    """With its options as `rules add decode` takes them, if a collector brought the record."""
+    if collector in _BY_HAND or not _OPTION.search(cause):
+        return cause
+    is_of_one = _OF_ONE_FILE.search(cause)
+    files = f"--record {record}" if is_of_one else f"--collector {shlex.quote(collector)}"
+    cause = re.sub(r"--start$", "--start-date DATE", cause)
+    cause = re.sub(r"--columns$", """--columns '["time", "a", "b"]'""", cause)
+    cause = re.sub(r"--array (\d+)=(\S+)$", _as_arrays, cause)
+    return f"{cause}; for collected files, that is an option of `upriver rules add decode {files}`"
+
+
+def _as_arrays(option: re.Match[str]) -> str:
+    return f"--arrays '{{{option[1]} = {json.dumps(option[2].split(','))}}}'"
