@@ -64,6 +64,17 @@ def repeated_parquet(groups):
     return file.getvalue()
 
 
+def parquet_of_a_large_group():
+    """Its footer says 2 GiB. There a row group's size is a Thrift varint, doubled for its sign."""
+    small = parquet(x=[1])
+    stated = 2 * pq.read_metadata(io.BytesIO(small)).row_group(0).total_byte_size
+    varint = bytes([stated % 128 + 128, stated // 128] if stated >= 128 else [stated])
+    before, _, after = small[:-8].rpartition(b"\x16%s\x16\x02" % varint)  # then its one row
+    large = before + b"\x16\x80\x80\x80\x80\x10\x16\x02" + after
+    footer = int.from_bytes(small[-8:-4], "little") + len(large) - len(small[:-8])
+    return large + footer.to_bytes(4, "little") + b"PAR1"
+
+
 def formula(opening, closing, depth):
     text = opening * depth + b"value" + closing * depth
     return b'[[rule]]\nkind = "formula"\nchannel = "temp"\nexpression = "%s"' % text
@@ -86,6 +97,8 @@ CASES = {
     "a far row": ("ingest", lambda: sheet(b'<row r="2000000000"><c/></row>'), "1,048,576 rows"),
     "a packed sheet": ("ingest", lambda: sheet(b"<row>%s</row>" % (b"<c/>" * 5_000_000)), "200 times its size"),
     "Parquet cells": ("ingest", lambda: repeated_parquet(1000), "1,000,000,000 cells"),
+    "a Parquet row group": ("ingest", parquet_of_a_large_group, "limit of 1 GiB"),
+    "a database's row": ("ingest", lambda: gzipped(seeds.SQL[0], b"1", 65), "a row is longer than the limit of 64 MiB"),
     "Parquet texts": ("ingest", lambda: parquet(x=pa.DictionaryArray.from_arrays(np.zeros(60_000, "i4"), ["a" * 10**6])), "limit of 256 MiB"),
     "Parquet lists": ("ingest", lambda: parquet(x=pa.ListArray.from_arrays([0, 10**5], np.zeros(10**5))), "10,000 columns"),
     "XML tags": ("ingest", lambda: gzipped(b"<Body_xle>", b"<a/>", 50), "5,000,000 tags"),

@@ -1,0 +1,1 @@
+from lakes import gateway, lake  # noqa: F401
