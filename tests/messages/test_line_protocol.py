@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from messages.support import ARRIVAL, from_file, live
 
 from upriver.decode.formats import detect
-from upriver.decode.lineprotocol import plain
+from upriver.decode.lineprotocol import decoder, plain
 from upriver.decode.lineprotocol.decoder import bad_lines, with_precision
 from upriver.model.errors import InputError
 
@@ -101,3 +101,17 @@ def test_reading_many_lines_at_once_gives_what_one_by_one_gives(bodies, cuts):
             return whole, live("lineprotocol", bodies), [bad_lines(b.encode()) for b in bodies]
 
     assert read(0) == read(10**9)
+
+
+@given(st.lists(LINES.map("\n".join), max_size=2), st.integers(0, 200), st.integers(0, 4))
+@settings(max_examples=100)
+def test_a_body_in_slices_gives_what_it_gives_whole(bodies, size, fewest):
+    def read():
+        return live("lineprotocol", bodies), [bad_lines(body.encode()) for body in bodies]
+
+    whole = read()
+    with (
+        patch.multiple(decoder, _LARGEST_WHOLE=0, _SLICE=size),
+        patch.object(plain, "_FEWEST_LINES", fewest),
+    ):
+        assert read() == whole

@@ -1,6 +1,6 @@
 """Requests and files of line protocol, as readings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from upriver.model.errors import InputError
 from upriver.model.readings import Repeats, Track
 from upriver.model.rows import constant
 
-_WORTH_KEEPING = range(2**14, 2**21)  # bytes
+# Bytes of a body. Parsing takes many times its size, so a larger one is parsed in slices.
+_WORTH_KEEPING, _LARGEST_WHOLE, _SLICE = 2**14, 2**21, 2**19
 
 
 class BadLine(NamedTuple):
@@ -37,8 +38,12 @@ def bad_lines(body: bytes, precision: str = "ns") -> list[BadLine]:
     """The lines of a request's body that give no readings, counted from 1."""
     stored = with_precision(body, precision)
     first = 1 if stored is body else 0
-    others = _parse_body(stored).others
-    return [BadLine(index + first, point) for index, point in others if isinstance(point, str)]
+    return [
+        BadLine(first + (parsed.lines_before or 0) + index, point)
+        for parsed in _parse_body(stored)
+        for index, point in parsed.others
+        if isinstance(point, str)
+    ]
 
 
 def _unit(precision: str) -> int:
@@ -54,23 +59,47 @@ def _text(data: bytes) -> str:
 class _Parsed:
     """Positions are the indices of lines."""
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Points, lines_before: int | None = None) -> None:
         self.others, self._plain = [*points], points.plain
+        self.lines_before = lines_before  # if it is a slice of a body
 
     def plain(self) -> Columns | None:
         return self._plain.columns() if self._plain.is_plain.any() else None
 
 
-def _parse_body(body: bytes) -> _Parsed:
+def _parse_body(body: bytes) -> Iterable[_Parsed]:
     """A request is parsed for its answer, and a moment later for its readings."""
-    return (_parse_once if len(body) in _WORTH_KEEPING else _parse_once.__wrapped__)(body)
+    if len(body) > _LARGEST_WHOLE:
+        return _parse_slices(body)
+    return [(_parse_once if len(body) >= _WORTH_KEEPING else _parse_once.__wrapped__)(body)]
 
 
 @lru_cache(2)
 def _parse_once(body: bytes) -> _Parsed:
     lines = _text(body).split("\n")
-    stated = STATED_PRECISION.fullmatch(lines[0])
-    return _Parsed(Points(lines, PRECISIONS[stated[1]] if stated else 1, complete=True))
+    return _Parsed(Points(lines, _stated_unit(lines[0]), complete=True))
+
+
+def _parse_slices(body: bytes) -> Iterator[_Parsed]:
+    """A point whose string is open at the end of a slice goes with the next."""
+    stop = _line_end(body, 0)
+    lines, done = [_text(body[:stop])], 0
+    unit = _stated_unit(lines[0])
+    while lines or stop < len(body):
+        if (start := stop + 1) <= len(body):
+            stop = _line_end(body, start + _SLICE)
+            lines += body[start:stop].decode(errors="replace").split("\n")
+        points = Points(lines, unit, complete=stop == len(body))
+        yield _Parsed(points, done)
+        lines, done = lines[points.done :], done + points.done
+
+
+def _line_end(body: bytes, start: int) -> int:
+    return found if (found := body.find(b"\n", start)) >= 0 else len(body)
+
+
+def _stated_unit(first_line: str) -> int:
+    return PRECISIONS[stated[1]] if (stated := STATED_PRECISION.fullmatch(first_line)) else 1
 
 
 class LineProtocol(MessageDecoder):
@@ -89,7 +118,8 @@ class LineProtocol(MessageDecoder):
             return self._read_file([_text(line) for line in messages], first, complete=False)
         gathered = _Gathered()
         for position, (body, arrival) in enumerate(zip(messages, arrivals, strict=True), first):
-            gathered.add(_parse_body(body), position, 0, arrival)
+            for parsed in _parse_body(body):
+                gathered.add(parsed, position, 0, arrival)
         return gathered.output()
 
     def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
@@ -124,8 +154,9 @@ class _Gathered:
             else:
                 time = arrival if point.time is None else point.time
                 rows += [(index, time, Track(point.device, name), v) for name, v in point.fields]
-        if plain := parsed.plain():
-            both = Columns.merged([plain, *([Columns.of(rows)] if rows else [])])
+        # Slices share a position, so only their order among the parts tells which came last.
+        if (plain := parsed.plain()) or (rows and parsed.lines_before is not None):
+            both = Columns.merged([*filter(None, [plain]), *([Columns.of(rows)] if rows else [])])
             lines = both.position + first if step else constant("position", first, len(both))
             self._parts.append(replace(both, position=lines))
         else:
