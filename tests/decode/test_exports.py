@@ -134,6 +134,14 @@ def test_joined_casts_each_have_their_own_start_and_columns(workspace, write, sp
     assert column(workspace, "d", "t090C") == FIRST
 
 
+def test_joined_minidot_files_each_name_their_logger(workspace, write):
+    day = "{}\nOS REV: 1.05 Sensor Cal: 1624981093\nTime (sec),  {} (mg/l),  Q ()\n{},+3.5,+0.9\n"
+    joined = "".join(day.format(f"7450-00000{n}", f"DO{n}", 1671033600 + n) for n in (1, 2))
+    assert workspace.ingest(write(joined), "d").files[0].skipped == []
+    serials = dict(workspace.series().select("channel", "serial").rows())
+    assert [serials[f"DO{n} (mg/l)"] for n in (1, 2)] == ["7450-000001", "7450-000002"]
+
+
 def test_sea_birds_bad_flag_is_missing(workspace, write):
     content = EXPORTS["Sea-Bird, moored"][0].replace("12.25", "-9.990e-29")
     workspace.ingest(write(content), "d", timezone="UTC")

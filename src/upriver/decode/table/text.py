@@ -38,7 +38,7 @@ class TextTable(TableFormat):
         self._use(Header(**state["header"]) if state else self._layout.header.model_copy())
         heading = re.search(r"\w+", next(iter(self._layout.shape.clock.parts.values())))
         marks = [re.escape(heading[0]) if heading else None, self.about_line, self.other_lines]
-        self._marks = [re.compile(mark) for mark in ["\0", *marks] if mark]
+        self._marks = [re.compile(mark, re.M) for mark in ["\0", *marks] if mark]
 
     def feed(self, data: bytes) -> Output:
         first, text = self._lines.feed(data)
