@@ -356,6 +356,12 @@ def test_the_advice_about_a_collected_array_can_be_followed(logger, workspace, c
     assert workspace.query("lake", "a")["value"].to_list() == [7]
 
 
+def test_a_rule_that_leaves_a_collected_file_unread_gives_the_same_advice(logger, workspace):
+    logger.send("STOR t.csv", "time,a\n10:00:00,1\n")
+    [warning] = workspace.add_rules({"kind": "decode", "timezone": "UTC-05:00"}).warnings
+    assert "--start-date" in warning and warning == workspace.status().undecoded[0].error
+
+
 def follow(cli, advice, option):
     cli(*shlex.split(f"{advice.partition('`upriver ')[2].partition('`')[0]} {option}"))
 

@@ -22,6 +22,7 @@ from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.workspace import folder
 from upriver.workspace.folder import PathName
+from upriver.workspace.ingest.advice import refusals
 
 if TYPE_CHECKING:
     from upriver.pipeline.processing import Labour
@@ -118,9 +119,7 @@ class Verbs:
         checked = written if check_names else ()
         for rule, doubt in doubts(store, processed.rulebook, checked, self._collectors()):
             change.warnings.append(f"rule {rule}: {doubt}")
-        for number in processed.decoded.readings:
-            if (decoding := store.catalog.decoding(number)) and decoding.error:
-                change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
+        change.warnings += refusals(store, processed.decoded.readings)
         self.progress("Comparing", 0, 0)
         change.effects = labour.effects(processed)
 

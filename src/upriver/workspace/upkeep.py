@@ -25,6 +25,7 @@ from upriver.store.checking import problems
 from upriver.store.damage import lost_history
 from upriver.workspace.base import Change, Verbs, plural, typed_span
 from upriver.workspace.folder import SETTINGS, STORE, PathName, find
+from upriver.workspace.ingest.advice import refusals
 from upriver.workspace.status.components import exclusively
 
 
@@ -99,9 +100,7 @@ class UpkeepVerbs(Verbs):
                 progress=self.progress,
                 labour=labour,
             )
-            for number in done.decoded.readings:
-                if (decoding := store.catalog.decoding(number)) and decoding.error:
-                    change.warnings.append(f"{store.journal.stream(number).name}: {decoding.error}")
+            change.warnings += refusals(store, done.decoded.readings)
             if commit.run or done.decoded.readings:
                 readings = plural(sum(done.decoded.readings.values()), "reading")
                 commit.summary = (

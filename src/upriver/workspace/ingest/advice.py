@@ -3,6 +3,9 @@
 import json
 import re
 import shlex
+from collections.abc import Iterable, Iterator
+
+from upriver.store import Store
 
 _BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 _OPTION = re.compile(r"(?<![\w-])--[a-z]")
@@ -20,6 +23,15 @@ def followable(cause: str, collector: str, record: str) -> str:
     cause = re.sub(r"--columns$", """--columns '["time", "a", "b"]'""", cause)
     cause = re.sub(r"--array (\d+)=(\S+)$", _as_arrays, cause)
     return f"{cause}; for collected files, that is an option of `upriver rules add decode {files}`"
+
+
+def refusals(store: Store, streams: Iterable[int]) -> Iterator[str]:
+    """Why any of these could not be decoded."""
+    for number in streams:
+        if (decoding := store.catalog.decoding(number)) and decoding.error:
+            stream = store.journal.stream(number)
+            record = store.journal.record(stream.last_record).id
+            yield f"{stream.name}: {followable(decoding.error, stream.collector, record)}"
 
 
 def _as_arrays(option: re.Match[str]) -> str:
