@@ -5,6 +5,7 @@ import pickle
 import random
 import shutil
 import signal
+import socket
 from contextlib import closing
 
 import pytest
@@ -16,6 +17,7 @@ from servers import free_port
 from serving import connect, values
 
 import upriver
+from upriver.outside.endpoints import cluster_address
 from upriver.pipeline.cluster import client, dividing
 from upriver.pipeline.cluster.client import ClusterError
 from upriver.pipeline.live import Arrived, LiveRun, Source
@@ -243,6 +245,19 @@ def test_what_is_wrong_with_a_cluster_is_named_and_nothing_changes(
             with pytest.raises(ClusterError, match="does not answer"):
                 workspace.run(cluster=empty.address)
     assert len(workspace.log()) == 2 and workspace.series().is_empty()
+
+
+def test_a_port_that_accepts_and_is_silent_is_given_up(monkeypatch):
+    monkeypatch.setattr(client, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(ClusterError, match="does not answer"):
+            client.Cluster(address)
+
+
+def test_a_port_alone_is_not_taken_for_a_host():
+    with pytest.raises(upriver.InputError, match="only a number"):
+        cluster_address("8786")
 
 
 def test_a_worker_that_sees_another_place_is_refused(workspace, dask, write, shared):

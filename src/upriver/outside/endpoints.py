@@ -40,6 +40,9 @@ def endpoint(url: str, default_port: int | None = None) -> Endpoint:
         raise InputError("the URL needs the form HOST:PORT, with a port from 1 to 65535") from None
     if parts.path.strip("/"):
         raise InputError("the URL takes a host and a port, but no path")
+    # The system would take a bare number for an IP address.
+    if parts.port is None and (parts.hostname or "").isdecimal():
+        raise InputError("the URL needs the form HOST:PORT, and has only a number")
     if not port:
         raise InputError("the URL needs a port from 1 to 65535")
     return Endpoint(parts.hostname or "", port)

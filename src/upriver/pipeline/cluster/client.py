@@ -1,8 +1,10 @@
 """Dask's workers, as those of a run."""
 
+import asyncio
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
@@ -48,6 +50,8 @@ class Cluster:
                 raise ClusterError("it needs a certificate in Dask's settings; see docs/scaling.md")
             if security.require_encryption and not is_encrypted:
                 raise ClusterError("Dask's settings require encryption, so give tls://HOST:PORT")
+            with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has a loop already.
+                thread.submit(asyncio.run, _greet(self._address, security)).result()
             self._client: Any = Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
 
     def close(self) -> None:
@@ -98,8 +102,6 @@ class Cluster:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker
 
         try:
@@ -114,6 +116,15 @@ class Cluster:
             else:
                 cause = f"{error!r}; is this Upriver installed on the scheduler and every worker?"
             raise ClusterError(f"cannot run on {self._address}: {cause}") from error
+
+
+async def _greet(address: str, security: Any) -> None:
+    """Dask's client waits for ever at a port that accepts and is silent, as its dashboard's is."""
+    from distributed.comm import connect
+
+    async with asyncio.timeout(CONNECT_SECONDS):
+        connection = await connect(address, **security.get_connection_args("client"))
+        await connection.close()
 
 
 def _is_unreachable(error: Exception) -> bool:
