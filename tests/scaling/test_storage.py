@@ -226,19 +226,31 @@ def test_settings_that_lose_sight_of_the_data_move_no_more(workspace, shared, wr
     (workspace.path / "upriver.toml").write_text("")
     assert f"was moved to {workspace.path}/../shared; put that back" in complaint(1)
     give_storage(workspace, 'url = "../elsewhere"')
-    assert "lacks 1 of the objects" in complaint(2)
+    assert "lacks 1 of the objects" in (both := complaint(2))
+    assert "/shared, so first change `url`" in both
     give_storage(workspace, 'url = "store/cache"')
     assert "must not be inside" in complaint(3)
     give_storage(workspace, 'url = "../shared"\ncash = 1')
     assert "the nearest is 'cache'" in complaint(4)
     give_storage(workspace, 'url = "../shared"')
     shared.rename(tmp_path / "elsewhere")
-    assert "is it mounted" in complaint(5)
+    assert complaint(5).count("is it mounted") == 2
 
     give_storage(workspace, 'url = "../elsewhere"')
     with cold(workspace) as changed:
         assert changed.run().warnings == [] and not files_in(changed, "raw")
         assert changed.verify().problems == []
+
+
+def test_a_repair_mends_the_object_that_a_thin_backup_reads(workspace, shared, write, tmp_path):
+    workspace.ingest(write(noise(0)), "d")
+    workspace.backup(tmp_path / "full")
+    [kept] = objects_in(shared)
+    whole = kept.read_bytes()
+    kept.write_bytes(b"rot")
+    with cold(workspace) as damaged:
+        assert damaged.verify(repair=True, backup=tmp_path / "full").problems == []
+    assert kept.read_bytes() == whole
 
 
 def test_damage_in_the_cache_is_harmless_and_in_storage_is_named(workspace, shared, write):

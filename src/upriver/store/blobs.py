@@ -74,16 +74,13 @@ class Blobs:
         """The same, once it is seen to be the place that holds what was moved before."""
         if not (storage := self.storage()):
             return None
-        sql = """SELECT DISTINCT object FROM blobs WHERE object NOT NULL AND lost IS NULL
-                 ORDER BY id DESC LIMIT ?"""
         if (former := self.moved_to()) == storage.url:
-            latest = [name for (name,) in self._database.rows(sql, 3)]
-            if latest and not any(map(storage.has, latest)):
+            if self._looks_empty(storage):
                 raise UnavailableError(
                     f"{storage.url} does not hold what was moved to it, so nothing more is moved; "
                     "is it mounted, and is `endpoint` right?"
                 )
-        elif (moved := {name for (name,) in self._database.rows(sql, -1)}) and (
+        elif (moved := {name for (name,) in self._database.rows(_LATEST_OBJECTS, -1)}) and (
             missing := moved - storage.names(OBJECTS)
         ):
             raise UnavailableError(
@@ -166,7 +163,7 @@ class Blobs:
             try:
                 return self.storage_to_read().fetch(name)[first : first + size]
             except LostError as error:
-                raise LostError(f"{error}. {remedy(self._database, blob)}") from None
+                raise LostError(f"{error}. {self._remedy_in_storage(blob)}") from None
         return self.folder / place_of(kind, blob) if data is None else bytes(data)
 
     def cached_file(self, blob: int) -> Path | None:
@@ -248,6 +245,21 @@ class Blobs:
                 path.unlink(missing_ok=True)
         self.files_changed, self._written = False, 0
 
+    def _remedy_in_storage(self, blob: int) -> str:
+        """More often than an object is lost, it is looked for in the wrong place."""
+        storage, advice = self.storage_to_read(), remedy(self._database, blob)
+        if (former := self.moved_to()) != storage.url:
+            first = f"It was moved to {former}, so first change `url` back or copy `{OBJECTS}`."
+        elif self._looks_empty(storage):
+            first = "The newest objects are all missing; is it mounted, and is `endpoint` right?"
+        else:
+            return advice
+        return f"{first} {advice} if it is really gone"
+
+    def _looks_empty(self, storage: Storage) -> bool:
+        latest = [name for (name,) in self._database.rows(_LATEST_OBJECTS, 3)]
+        return bool(latest) and not any(map(storage.has, latest))
+
     def _write(self, path: Path, data: bytes) -> None:
         try:
             if not path.parent.is_dir():
@@ -269,6 +281,8 @@ class Blobs:
 
 
 _IN_FILE = "object IS NULL AND typeof(data) = 'null'"
+_LATEST_OBJECTS = """SELECT DISTINCT object FROM blobs WHERE object NOT NULL AND lost IS NULL
+                     ORDER BY id DESC LIMIT ?"""
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

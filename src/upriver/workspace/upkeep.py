@@ -3,12 +3,12 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, StoreError
 from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
@@ -178,7 +178,11 @@ class UpkeepVerbs(Verbs):
             if backup is not None:
                 copy = stack.enter_context(closing(Store(find(backup) / STORE)))
             stack.enter_context(exclusively(self._store.folder, "a repair"))
-            return Mending(self._store, copy, self.author, self.progress).run()
+            repairs = Mending(self._store, copy, self.author, self.progress).run()
+        # Thin backups read the damaged objects too. What cannot move now waits on the disk.
+        with suppress(StoreError):
+            self._store.move_out(self.progress)
+        return repairs
 
     def _compare_with_rebuild(self, fresh: Store, result: Verification) -> None:
         store = self._store
