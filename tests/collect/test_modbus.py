@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import termios
 from contextlib import asynccontextmanager
 
 import pytest
@@ -80,10 +81,11 @@ async def test_failing_groups_are_reported_once_and_the_others_go_on(caplog):
     async with over_tcp(*mute, ENGINE | {"address": 7}, ENGINE, timeout="100ms") as (sink, _):
         await sink.until(lambda: caplog.text.count(": no answer") >= len(mute))
         assert set(await sink.received(len(sink.messages) + 2)) == {EXAMPLE}
-        assert "address 7: refused with exception code 2" in sink.warning
+        assert "address 7: refused with exception code 2 (it lacks some of" in sink.warning
         assert sink.warning.count("no answer") == len(mute)
     assert sink.warning is None
     assert caplog.text.count("slave 1, function 4, address 7: refused with exception code 2") == 1
+    assert not [record for record in caplog.records if record.name.startswith("pymodbus")]
 
 
 @in_event_loop
@@ -104,8 +106,46 @@ async def test_a_server_that_is_gone_ends_the_run():
         with pytest.raises(UpriverError, match="was closed"):
             await sink.task
     async with collecting(f"modbus+tcp://127.0.0.1:{free_port()}", groups=[ENGINE]) as sink:
-        with pytest.raises(UpriverError, match="cannot connect"):
+        with pytest.raises(UpriverError, match=r"cannot connect.*Connection refused"):
             await sink.task
+
+
+@in_event_loop
+async def test_a_port_that_cannot_be_opened_says_why(tmp_path):
+    async with collecting(f"modbus+rtu://{tmp_path}/ttyUSB0", groups=[ENGINE]) as sink:
+        with pytest.raises(UpriverError, match="No such file"):
+            await sink.task
+
+
+@in_event_loop
+async def test_a_port_that_refuses_its_settings_says_so(monkeypatch):
+    def refuse(*_):
+        raise termios.error(22, "Invalid argument")
+
+    with terminal() as (_, port):
+        monkeypatch.setattr(termios, "tcsetattr", refuse)
+        for url, keys in (("modbus+rtu", {"groups": [ENGINE]}), ("serial", {})):
+            async with collecting(f"{url}://{port}", **keys) as sink:
+                with pytest.raises(UpriverError, match="does not take that `baud_rate`"):
+                    await sink.task
+
+
+def test_an_entry_that_no_group_reads_is_warned_of(workspace):
+    (workspace.path / "upriver.toml").write_text(
+        """[collect.engine]
+        groups = [{ slave = 1, function = 3, address = 0, count = 2 },
+                  { slave = 1, function = 3, address = 2, count = 2 }]"""
+    )
+    entries = [
+        {"path": "read", "expression": "registers[2] + registers[3]"},
+        {"path": "split", "expression": "registers[1] + registers[2]"},
+        {"path": "beyond", "expression": "registers[40001]"},
+        {"path": "coil", "expression": "coils[0]"},
+        {"path": "other", "expression": "registers[0]", "slave": 2},
+    ]
+    rule = {"kind": "decode", "collector": "engine", "registers": entries}
+    warned = [text.split("all that ")[1].split()[0] for text in workspace.add_rules(rule).warnings]
+    assert warned == ["split", "beyond", "coil", "other"]
 
 
 @in_event_loop

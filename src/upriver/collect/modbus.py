@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from abc import abstractmethod
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 from pydantic import Field, StrictInt, field_validator
 
 from upriver.collect.collector import Collector, Inlet, Sink
-from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings
+from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings, trying_to
 from upriver.collect.modbus_groups import Group
-from upriver.collect.serial_port import Parity, SerialSettings
+from upriver.collect.serial_port import Parity, SerialSettings, opening
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration
@@ -28,6 +28,15 @@ if TYPE_CHECKING:
 
 _TCP_PORT = 502
 _LONGEST_REST_IN_TIMEOUTS = 30
+_REFUSALS = {
+    1: "it lacks that function",
+    2: "it lacks some of those addresses, which count from 0",
+    3: "it does not take that count",
+    4: "it has a fault",
+    6: "it is busy",
+    10: "the gateway has no path to it",
+    11: "it does not answer the gateway",
+}
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +91,8 @@ async def _read(client: "ModbusBaseClient", group: Group) -> bytes:
     finally:
         honour_cancellation()
     if answer.isError():
-        raise _ReadError(f"refused with exception code {answer.exception_code}")
+        meaning = f" ({_REFUSALS[code]})" if (code := answer.exception_code) in _REFUSALS else ""
+        raise _ReadError(f"refused with exception code {code}{meaning}")
     values = answer.bits if group.reads_bits else answer.registers
     # Bits come in whole bytes.
     expected = group.count + (-group.count % 8 if group.reads_bits else 0)
@@ -115,10 +125,15 @@ class ModbusCollector(Collector[SettingsT]):
         require_extra("marine", *self.libraries)
         super().__init__(settings, folder)
         self._timeout = settings.timeout / SECOND
+        # It would log the latest frames at every unanswered read.
+        logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
     @abstractmethod
     def _client(self) -> "ModbusBaseClient":
         """A client that neither retries nor reconnects by itself."""
+
+    def _connecting(self) -> AbstractContextManager[None]:
+        return trying_to(f"connect to {self.settings.url}")
 
     def _seconds_between_frames(self) -> float:
         return 0
@@ -127,10 +142,10 @@ class ModbusCollector(Collector[SettingsT]):
         with closing(self._client()) as client:
             # By default a few reads of one dead slave would close the connection of all.
             client.set_max_no_responses(sys.maxsize)
-            connected = await client.connect()
-            honour_cancellation()
-            if not connected:
-                raise FeedError(f"cannot connect to {self.settings.url}")
+            # `client.connect()` would only log why it failed.
+            with self._connecting():
+                async with asyncio.timeout(self._timeout):
+                    client.ctx.transport, _ = await client.ctx.call_create()
             with sink.open() as inlet:
                 try:
                     await self._poll(client, inlet, sink)
@@ -211,6 +226,9 @@ class ModbusRtuCollector(ModbusCollector[ModbusRtuSettings]):
             reconnect_delay=0,
             **self.settings.line_options,
         )
+
+    def _connecting(self) -> AbstractContextManager[None]:
+        return opening(self.settings.port)
 
     def _seconds_between_frames(self) -> float:
         # The standard's pause, which pymodbus omits: 3.5 characters of 11 bits, at least 1.75 ms.

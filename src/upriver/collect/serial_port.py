@@ -1,13 +1,15 @@
 """Lines from a serial port."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field, StrictInt, field_validator
 
 from upriver.collect.collector import Collector, Sink
-from upriver.collect.feeds import FeedSettings, trying_to
+from upriver.collect.feeds import FeedError, FeedSettings, trying_to
 from upriver.collect.lines import LineConnection
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
@@ -46,6 +48,19 @@ class SerialSettings(FeedSettings):
         }
 
 
+@contextmanager
+def opening(port: str) -> Iterator[None]:
+    import termios
+
+    with trying_to(f"open and lock {port}"):
+        try:
+            yield
+        except termios.error as error:  # pyserial passes it on, and it is no OSError.
+            raise FeedError(
+                f"{port} does not take that `baud_rate`, `parity`, `data_bits` or `stop_bits`"
+            ) from error
+
+
 class SerialCollector(Collector[SerialSettings]):
     Settings = SerialSettings
 
@@ -58,7 +73,7 @@ class SerialCollector(Collector[SerialSettings]):
 
         port = self.settings.port
         connection = LineConnection(port, self.settings.silence)
-        with trying_to(f"open and lock {port}"):
+        with opening(port):
             # Two readers of one port would each get half of every line.
             await create_serial_connection(
                 asyncio.get_running_loop(),

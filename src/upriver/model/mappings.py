@@ -11,6 +11,7 @@ from upriver.model.keys import Keys
 from upriver.model.rules import Name
 
 _REGISTER = re.compile(rf"({'|'.join(REGISTER_TABLES)})\[([0-9]{{1,5}})\]")
+_COIL_FUNCTIONS = (1, 2, 5, 15)
 
 
 class PathMapping(Keys):
@@ -46,6 +47,17 @@ class RegisterMapping(PathMapping):
                 )
             found.append((match[1], int(match[2])))
         return found
+
+    def lies_within(self, slave: int, function: int, first: int, count: int) -> bool:
+        return (
+            self.slave == slave
+            and self.function in (None, function)
+            and all(
+                first <= address < first + count
+                and (table == "coils") == (function in _COIL_FUNCTIONS)
+                for table, address in self.inputs()
+            )
+        )
 
 
 class SignalMapping(PathMapping):

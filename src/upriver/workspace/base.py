@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -105,6 +105,7 @@ class Verbs:
         # Here and below, so that a command that only reads does not load the pipeline.
         from upriver.pipeline.processing import process
         from upriver.pipeline.rule_checks import doubts, refuse_conflicts, refuse_mixing
+        from upriver.workspace.rules.register_maps import unread_entries
 
         store, written = self._store, [*change.added, *change.revised]
         revisions = store.history.rules_between(commit.id - 1, commit.id)
@@ -117,19 +118,24 @@ class Verbs:
             )
         refuse_conflicts(store, processed.rulebook, written)
         checked = written if check_names else ()
-        for rule, doubt in doubts(store, processed.rulebook, checked, self._collectors()):
+        collectors = self._collectors()
+        devices = {name: str(keys.get("device", "")) for name, keys in collectors.items()}
+        for rule, doubt in (
+            *doubts(store, processed.rulebook, checked, devices),
+            *unread_entries(processed.rulebook, checked, collectors),
+        ):
             change.warnings.append(f"rule {rule}: {doubt}")
         change.warnings += refusals(store, processed.decoded.readings)
         self.progress("Comparing", 0, 0)
         change.effects = labour.effects(processed)
 
-    def _collectors(self) -> dict[str, str]:
-        """Each one's device. Faults in the settings are for the service to report."""
+    def _collectors(self) -> dict[str, dict[str, Any]]:
+        """Each one's keys. Faults in the settings are for the service to report."""
         try:
             entries = folder.read_settings(self.path).get("collect", {})
         except UpriverError:
             return {}
-        return {n: str(e.get("device", "")) for n, e in entries.items() if isinstance(e, dict)}
+        return {name: keys for name, keys in entries.items() if isinstance(keys, dict)}
 
     @contextmanager
     def _labour(self, change: Change) -> Iterator["Labour"]:

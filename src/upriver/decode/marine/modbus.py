@@ -14,7 +14,6 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats
 
 _HEADER = struct.Struct(">BHHH")  # slave, function, first address, count
-_COIL_FUNCTIONS = (1, 2, 5, 15)
 
 
 def _unpacked(payload: bytes) -> tuple[int, int, int, tuple[int, ...]]:
@@ -52,13 +51,7 @@ class Modbus(MessageDecoder):
         return [
             (index, mapping.inputs())
             for index, mapping in enumerate(self._mappings)
-            if mapping.slave == slave
-            and mapping.function in (None, function)
-            and all(
-                first <= address < first + count
-                and (table == "coils") == (function in _COIL_FUNCTIONS)
-                for table, address in mapping.inputs()
-            )
+            if mapping.lies_within(slave, function, first, count)
         ]
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
