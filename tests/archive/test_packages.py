@@ -92,6 +92,21 @@ def test_the_template_names_what_is_missing_until_it_is_filled_in(lake, cli, sch
     assert eml.findtext(".//contact/userId") == "https://orcid.org/0000-0002-1825-0097"
 
 
+@pytest.mark.parametrize(
+    ("typed", "identifier"),
+    [("CC BY 4.0", "CC-BY-4.0"), ("cc0-1.0", "CC0-1.0"), ("CC-BY-NC-4.0", None)],
+)
+def test_a_licence_is_known_however_it_is_spelt(typed, identifier, lake, describe):
+    describe("", ("CC-BY-4.0", typed))
+    eml = etree.parse(f"{lake.archive().folder}/eml.xml")
+    assert eml.findtext(".//licensed/identifier") == identifier
+
+
+def test_a_key_added_at_the_end_is_said_to_be_in_the_last_table(lake, describe, cli):
+    describe(tables='url = "https://example.org"')
+    assert "unknown key 'url' in `creator`" in cli("archive", "build", code=1).err
+
+
 def test_a_range_and_a_commit_give_the_same_bytes_later(lake, read, tmp_path):
     lake.add_rules(
         [{"kind": "mask", "channel": "temp", "from": at(n), "through": at(n)} for n in (1, 4)]

@@ -60,7 +60,7 @@ def _explained(error: ValidationError, kind: type[Keys], subject: str) -> KeyFau
     key = path[0] if path else None
     if problem["type"] == "extra_forbidden":
         *outer, unknown = map(str, problem["loc"])
-        hint = "" if outer else nearest_or_all(unknown, keys_of(kind))
+        hint = f" in `{key}`" if outer else nearest_or_all(unknown, keys_of(kind))
         return KeyFault(f"unknown key {unknown!r}{hint}", key or unknown)
     if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
         return KeyFault(f"{subject} needs `{'.'.join(path)}`", None)

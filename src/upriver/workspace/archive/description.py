@@ -17,6 +17,10 @@ from upriver.model.text import read_text
 from upriver.workspace.rules.toml_files import inline
 
 SCOPE = r"[a-z][a-z0-9-]*"
+LICENSES = {
+    "CC0-1.0": "Creative Commons Zero v1.0 Universal",
+    "CC-BY-4.0": "Creative Commons Attribution 4.0 International",
+}
 
 # Composed, so that a search of the archive finds an accented name however it was typed.
 Text = Annotated[Name, AfterValidator(lambda text: unicodedata.normalize("NFC", text))]
@@ -47,6 +51,12 @@ def _orcid(text: str) -> str:
     raise InputError(f"{text!r} is not an ORCID iD; is a digit mistyped?")
 
 
+def _licence(text: str) -> str:
+    """A known one however it is spelt, or "CC BY 4.0" would pass for the user's own terms."""
+    by_letters = {re.sub(r"\W", "", name): name for name in LICENSES}
+    return by_letters.get(re.sub(r"\W", "", text).upper(), text)
+
+
 def _public_url(url: str) -> str:
     if not re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", url):
         raise InputError("it is published, so it must be a plain web address without a password")
@@ -75,7 +85,7 @@ class Description(Keys):
     abstract: Text
     methods: Text
     keywords: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
-    license: Text
+    license: Annotated[Text, AfterValidator(_licence)]
     funding: Text | None = None
     url: Annotated[Name, AfterValidator(_public_url)] | None = None
     creator: Annotated[tuple[Party, ...], BeforeValidator(listed), Field(min_length=1)]

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, indent, tostring
 
 from upriver.model.descriptions import DeviceRule
 from upriver.model.times import format_time
-from upriver.workspace.archive.description import Description, Party
+from upriver.workspace.archive.description import LICENSES, Description, Party
 from upriver.workspace.archive.eml_units import Unit, eml_unit
 from upriver.workspace.archive.table import MISSING, Column, Table
 
@@ -22,10 +22,6 @@ _QARTOD = {
 
 _EML = "https://eml.ecoinformatics.org/eml-2.2.0"
 _STMML = "http://www.xml-cml.org/schema/stmml-1.2"
-_LICENSES = {
-    "CC0-1.0": "Creative Commons Zero v1.0 Universal",
-    "CC-BY-4.0": "Creative Commons Attribution 4.0 International",
-}
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Content = Element | str | int | float | None
@@ -78,7 +74,7 @@ def write_eml(contents: Contents) -> bytes:
 
 
 def _dataset(contents: Contents) -> Element:
-    about, licence = contents.description, _LICENSES.get(contents.description.license)
+    about, licence = contents.description, LICENSES.get(contents.description.license)
     contact, title = about.contact or about.creator[0], " ".join(about.title.split())
     licence_url = f"https://spdx.org/licenses/{about.license}.html"
     terms = f"These data are released under {licence} ({licence_url})."
