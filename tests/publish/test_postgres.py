@@ -173,12 +173,17 @@ def test_tables_become_hypertables_once_timescale_is_there(database, workspace, 
 
 def test_a_role_needs_only_its_own_schema(database, postgres, workspace, write):
     role = f"writer_{postgres.name}"
-    database.execute(
-        f"""CREATE ROLE {role} LOGIN PASSWORD '{postgres.password.replace("'", "''")}';
-            CREATE SCHEMA upriver AUTHORIZATION {role}"""
-    )
+    password = postgres.password.replace("'", "''")
+    database.execute(f"CREATE ROLE {role} LOGIN PASSWORD '{password}'")
     workspace.ingest(write(table([1])), "d")
-    database.sync(workspace, url=postgres.url.replace(f"//{postgres.user}@", f"//{role}@"))
+    url = postgres.url.replace(f"//{postgres.user}@", f"//{role}@")
+    with pytest.raises(DatabaseError, match=f'CREATE SCHEMA "upriver" AUTHORIZATION {role}'):
+        database.sync(workspace, url=url)
+    database.execute("CREATE SCHEMA upriver")
+    with pytest.raises(DatabaseError, match="may not use the schema") as refusal:
+        database.sync(workspace, url=url)
+    database.execute(str(refusal.value).partition("run: ")[2])
+    database.sync(workspace, url=url)
     assert database.rows() == queried(workspace)
 
 

@@ -171,3 +171,10 @@ def test_settings_are_checked_before_anything_starts(settings, message, workspac
     (workspace.path / "upriver.toml").write_text(settings)
     error = cli("serve", code=1).err
     assert message in error and "upriver.toml" in error
+
+
+def test_a_name_of_the_other_kind_is_said_to_be_so(workspace, cli):
+    archive = '\n[publish.out]\ntype = "parquet"\nurl = "out"\n'
+    (workspace.path / "upriver.toml").write_text(collector("in", 1) + archive)
+    assert "not a publisher; those in upriver.toml are: out" in cli("publish", "in", code=1).err
+    assert "not a collector; those in upriver.toml are: in" in cli("collect", "out", code=1).err

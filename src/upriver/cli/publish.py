@@ -32,7 +32,9 @@ def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublishe
     from upriver.service.settings import Settings
 
     with opened(context, progress=False) as workspace:
-        publisher = Settings(workspace.path, [name]).publishers.get(name)
+        settings = Settings(workspace.path, [name])
+    settings.require_kind(name, "publisher")
+    publisher = settings.publishers[name]
     if not isinstance(publisher, SyncingPublisher):
         raise InputError(f"{name} does not work in turns; `upriver serve --only {name}` runs it")
     return publisher, workspace.author

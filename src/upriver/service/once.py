@@ -24,7 +24,8 @@ class Collected:
 
 async def collect_once(folder: Path, name: str, author: str) -> Collected:
     settings = Settings(folder, [name, STORE])
-    collector = settings.collectors.get(name)
+    settings.require_kind(name, "collector")
+    collector = settings.collectors[name]
     if not isinstance(collector, PollingCollector):
         raise InputError(f"{name} is not a collector that polls; `upriver serve` runs it")
     service, keys = Service(settings, author), collector.settings

@@ -142,6 +142,11 @@ class Settings:
                 if name in self.wanted:
                     self.publishers[name] = publisher(publishing, folder)
 
+    def require_kind(self, name: str, kind: str) -> None:
+        if self.kinds[name] != kind:
+            others = ", ".join(other for other, its in self.kinds.items() if its == kind)
+            raise InputError(f"{name} is not a {kind}; those in {SETTINGS} are: {others or 'none'}")
+
     def table(self, name: str, kind: type[KeysT]) -> KeysT:
         with self._about(name):
             return parse_keys(kind, self._tables.get(name, {}), "it")

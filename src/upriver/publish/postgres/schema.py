@@ -29,7 +29,7 @@ def prepare(session: Session, *, gosk: bool) -> None:
         session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
         # A role may have been given its schema without the right to make one.
         if not session.one("SELECT current_schema()"):
-            session.run(f'CREATE SCHEMA "{session.schema}"')
+            _make_schema(session)
         _migrate(session, ["serving", "gosk"] if gosk else ["serving"])
         optional = _GOSK_TABLES if gosk else ()
         _require(session, [*_TABLES, *optional])
@@ -37,6 +37,22 @@ def prepare(session: Session, *, gosk: bool) -> None:
         for name, query in _VIEWS.items():
             if not session.one("SELECT to_regclass(:name)", name=name):
                 session.run(f"CREATE VIEW {name} AS {query}")
+
+
+def _make_schema(session: Session) -> None:
+    """A schema that the role may not use looks missing, and the server would blame the database."""
+    name, role = f'"{session.schema}"', session.one("SELECT quote_ident(current_user)")
+    if session.one("SELECT to_regnamespace(:name)", name=name):
+        action, grant = "use", f"GRANT USAGE, CREATE ON SCHEMA {name} TO {role}"
+    elif not session.one("SELECT has_database_privilege(current_database(), 'CREATE')"):
+        action, grant = "make", f"CREATE SCHEMA {name} AUTHORIZATION {role}"
+    else:
+        session.run(f"CREATE SCHEMA {name}")
+        return
+    raise DatabaseError(
+        f"the role {role} may not {action} the schema {session.schema}; "
+        f"as an administrator, run: {grant}"
+    )
 
 
 def _require(session: Session, tables: list[str]) -> None:
