@@ -18,10 +18,10 @@ NOISE = 0.01  # seconds, as of one garbage collection. A shorter time counts as 
 
 def prepared(scene: str, path: str, folder: Path, size: int) -> Work:
     import upriver
-    from upriver.pipeline.decoding import decoder_names
+    from upriver.decode.formats import FORMATS
 
     workspace = upriver.init(folder / "workspace")
-    decoder_names()  # Loading is the same for any size, and would flatter.
+    list(FORMATS.values())  # Loading is the same for any size, and would flatter.
     return lambda: SCENES[scene].paths[path](workspace, folder, size)
 
 

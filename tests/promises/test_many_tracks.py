@@ -99,7 +99,7 @@ def test_every_commit_reads_as_a_plain_list_of_rows_would(seed, small, workspace
 
 def test_a_series_among_many_ends_up_in_long_pieces(small, workspace):
     with opened(workspace) as writer:
-        for minute in range(0, 48, 2):
+        for minute in range(0, 56, 2):
             with writer.committing("test", "tester") as commit:
                 tracks, commit.summary = new_tracks(writer), "rows"
                 rows = Rows.of(np.tile([minute, minute + 1], TRACKS), value=1.0)
@@ -107,7 +107,5 @@ def test_a_series_among_many_ends_up_in_long_pieces(small, workspace):
             if minute % 8 == 6:
                 writer.settle()
         with writer.reading():
-            assert [extent.rows for extent in writer.chunks.extents("decoded", tracks[5])] == [
-                24,
-                24,
-            ]
+            extents = writer.chunks.extents("decoded", tracks[5])
+            assert [extent.rows for extent in extents] == [24, 24, 8]

@@ -149,10 +149,16 @@ def runs_of(rows: Rows, firsts: Column, counts: Column) -> Rows:
     lasts = firsts + counts
     if (firsts[1:] == lasts[:-1]).all():
         return rows[firsts[0] : lasts[-1]]
-    edges = _edges(counts)
-    if edges[-1] >= _LONG_RUN * len(counts):
+    if counts.sum() >= _LONG_RUN * len(counts):
         return Rows.concat([rows[a:b] for a, b in zip(firsts, lasts, strict=True)])
-    return rows[np.repeat(firsts - edges[:-1], counts) + np.arange(edges[-1])]
+    return rows[places_of(firsts, counts)]
+
+
+def places_of(firsts: Column, counts: Column) -> Column:
+    """The index of each row in some runs."""
+    edges = _edges(counts)
+    places: Column = np.repeat(firsts - edges[:-1], counts) + np.arange(edges[-1])
+    return places
 
 
 def _edges(counts: Column) -> Column:

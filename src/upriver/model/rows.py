@@ -4,7 +4,7 @@ A live tick handles a few rows of many tracks, where each Polars call would cost
 work. Frames are made only at the edge, for the user.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import isnan
@@ -95,6 +95,18 @@ class Rows:
                 columns[name] = constant(name, pieces[0][0], rows)
             else:
                 columns[name] = np.concatenate(pieces)
+        return cls(columns)
+
+    @classmethod
+    def placed(cls, parts: Iterable[tuple["Rows", Column]], rows: int) -> "Rows":
+        """From parts with the index that each row is to have. Only one is held at a time."""
+        columns: dict[str, Column] = {}
+        for part, places in parts:
+            for name, column in part.__dict__.items():
+                whole = columns.setdefault(name, constant(name, column[0], rows))
+                if not _are_one_constant([whole, column]):
+                    columns[name] = whole.copy() if is_constant(whole) else whole
+                    columns[name][places] = column
         return cls(columns)
 
     def __len__(self) -> int:

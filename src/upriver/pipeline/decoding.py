@@ -43,8 +43,10 @@ _FAULTS = (
 )
 
 
-def decoder_names() -> list[str]:
-    return [f"{name}/{decoder.version}" for name, decoder in formats.FORMATS.items()]
+def is_current(decoder: str) -> bool:
+    """Whether a `format/version` is the installed one. No other format is loaded."""
+    name = decoder.partition("/")[0]
+    return name in formats.FORMATS and decoder == f"{name}/{formats.FORMATS[name].version}"
 
 
 class StreamDecoding:
@@ -72,7 +74,7 @@ class StreamDecoding:
                 raise NotFoundError(problem)
             log.warning("%s", problem)
             return
-        if before and not restart and before.decoder in decoder_names():
+        if before and not restart and is_current(before.decoder):
             if before.error and stream.format and stream.size > HEAD_BYTES:
                 # More messages will not mend it, and each tick would read them all again.
                 catalog.save_decoding(before._replace(through_record=stream.last_record))

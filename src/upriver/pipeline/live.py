@@ -11,7 +11,7 @@ from upriver.decode.formats import FORMATS
 from upriver.model.errors import StoreError
 from upriver.model.progress import silent
 from upriver.model.readings import Track
-from upriver.pipeline.decoding import StreamDecoding, decoder_names
+from upriver.pipeline.decoding import StreamDecoding, is_current
 from upriver.pipeline.deriving import Derivation
 from upriver.pipeline.intake import Decoded
 from upriver.pipeline.lineage import describe_live
@@ -144,7 +144,7 @@ class LiveRun:
         others = self._store.history.commits(self._head, commit.id - 1) if self._plans else []
         if any(other.changes or not other.is_live for other in others):
             self._plans = None
-        return set(self._store.catalog.streams_to_decode(decoder_names()))
+        return set(self._store.catalog.streams_to_decode(is_current))
 
     def _process(self, commit: Commit, streams: set[int]) -> None:
         store = self._store

@@ -10,7 +10,7 @@ from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
 from upriver.model.spans import ALWAYS, Span
 from upriver.pipeline.comparing import Effect, changed_rows, effects
-from upriver.pipeline.decoding import StreamDecoding, decoder_names
+from upriver.pipeline.decoding import StreamDecoding, is_current
 from upriver.pipeline.deriving import Derivation
 from upriver.pipeline.events.inputs import withdraw_orphans
 from upriver.pipeline.headers import lend_headers
@@ -80,7 +80,7 @@ def process(
     run, labour = Processing(store, commit, rulebook, progress), labour or Labour()
     decoded, lineage = run.decoded, run.lineage
     misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
-    waiting = store.catalog.streams_to_decode(decoder_names()) if pending else []
+    waiting = store.catalog.streams_to_decode(is_current) if pending else []
 
     labour.decode(run, sorted({*waiting, *misread}), misread)
     if lent := lend_headers(store, commit) if waiting else {}:

@@ -19,7 +19,7 @@ from upriver.workspace.status.components import Component
 T = TypeVar("T")
 
 _LIVE_BACKLOG = 100  # commits; a live stream that is further behind skips to the present
-_LIVE_AT_ONCE = 4  # commits, whose values are all in memory as text
+_LIVE_AT_ONCE = 2  # commits, whose values are all in memory as text
 
 
 class Ticks:

@@ -1,7 +1,7 @@
 """What was derived from what: tracks, each stream's decoding and yield, each track's plan."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from upriver.model.readings import Track
@@ -116,8 +116,10 @@ class Catalog:
         row = (*decoding[:-2], json.dumps(decoding.zones), json.dumps(decoding.progress))
         self._database.insert("decodings", row, replace=True)
 
-    def streams_to_decode(self, decoders: list[str]) -> list[int]:
-        """Those with new records, and those last read by a decoder that is not one of these."""
+    def streams_to_decode(self, is_current: Callable[[str], bool]) -> list[int]:
+        """Those with new records, and those last read by a decoder that is not current."""
+        used = self._database.rows("SELECT DISTINCT decoder FROM decodings")
+        decoders = [decoder for (decoder,) in used if is_current(decoder)]
         rows = self._database.rows(
             """SELECT id FROM streams LEFT JOIN decodings ON stream = id
                WHERE holds_readings AND last_record AND (through_record IS NOT last_record

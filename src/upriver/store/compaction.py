@@ -7,10 +7,10 @@ from upriver.model.readings import LEVELS, Level
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.pieces import Piece, Pieces
-from upriver.store.tiers import Tier
+from upriver.store.tiers import SETTLED_ROWS, Tier
 
 _MERGE_WHEN, _MOST_MERGED = 16, 32
-_MERGED_ROWS = 2**18  # in a chunk that comes out, and so in memory
+_MERGED_ROWS = SETTLED_ROWS  # the least in a chunk that comes out, which is in memory whole
 
 
 def compact(database: Database, blobs: Blobs, pieces: Pieces, *, everything: bool) -> None:
@@ -37,7 +37,8 @@ def compact(database: Database, blobs: Blobs, pieces: Pieces, *, everything: boo
             continue
         for tier in (Tier.TINY, Tier.SMALL, Tier.THIN):
             sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? AND lost IS NULL ORDER BY id"
-            if len(found := database.rows(sql, level, tier)) >= _MERGE_WHEN:
+            # The newest waits: the next tick reads each track's end, which is cheaper there.
+            if len(found := database.rows(sql, level, tier)[:-1]) >= _MERGE_WHEN:
                 merge(level, found, final=tier == Tier.THIN)
 
 
@@ -48,6 +49,6 @@ def _by_track(pieces: list[Piece]) -> Iterator[list[Piece]]:
     for last, piece in enumerate(pieces, 1):
         held, left = held + piece.rows, left - piece.rows
         # A small remainder joins the last chunk, or it would be merged all over again.
-        if not left or (held >= _MERGED_ROWS and left >= _MERGED_ROWS // 2):
+        if not left or min(held, left) >= _MERGED_ROWS:
             yield pieces[first:last]
             first, held = last, 0

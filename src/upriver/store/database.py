@@ -32,6 +32,8 @@ class Database:
             self.connection.pragma("journal_mode", "wal")
             self.connection.pragma("synchronous", "full")
             self.connection.pragma("foreign_keys", True)
+            # A service has many connections, and the system caches the file once for all.
+            self.connection.pragma("cache_size", -512)
             self.connection.pragma("journal_size_limit", 4 * 2**20)
             if migrations.stored_version(self.connection) < len(migrations.MIGRATIONS):
                 with self.writing():

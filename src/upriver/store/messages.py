@@ -1,6 +1,6 @@
 """The journal's messages: records so small and so many that they are stored in batches."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
@@ -149,18 +149,22 @@ class Messages:
     def pack_recent(self) -> None:
         """Joins each stream's recent batches, which then compress several times better."""
         runs: dict[tuple[int, bytes], list[Batch]] = defaultdict(list)
+        sizes = Counter[tuple[int, bytes]]()
         sql = "SELECT last FROM batches WHERE blob IS NULL ORDER BY last"
         for (last,) in self._database.rows(sql):
             [row] = self._database.rows("DELETE FROM batches WHERE last = ? RETURNING *", last)
-            if unpacked_size(row[-1]) >= _LARGEST_PACK // 4:  # It would shrink no further.
-                self._store_packed(runs.pop((row[2], row[3]), []))
+            run, size = row[2:4], unpacked_size(row[-1])
+            is_large = size >= _LARGEST_PACK // 8  # It would shrink no further.
+            if is_large or sizes[run] + size > _LARGEST_PACK:
+                self._store_packed(runs.pop(run, []))
+                del sizes[run]
+            if is_large:
                 self._database.insert("batches", (*row[:-2], self._blobs.put("raw", row[-1]), None))
-                continue
-            (run := runs[row[2], row[3]]).append(self._batch(row))
-            if sum(len(batch.data) for batch in run) >= _LARGEST_PACK:
-                self._store_packed(runs.pop((row[2], row[3])))
-        for run in runs.values():
-            self._store_packed(run)
+            else:
+                runs[run].append(self._batch(row))
+                sizes[run] += size
+        for batches in runs.values():
+            self._store_packed(batches)
         self.unpacked = 0
 
     def packed(self, stream: int, first: int, last: int) -> bytes:

@@ -4,11 +4,9 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -63,24 +61,17 @@ class Group(NamedTuple):
 
 
 def row_groups(bundle: Bundle) -> Iterator[Bundle]:
-    """Short pieces share one."""
-    return bundle.divided(_SHARED_GROUP, ROW_GROUP)
+    """Short pieces share one. Text takes several times a number's memory, so it gets fewer rows."""
+    return bundle.divided(_SHARED_GROUP, _SHARED_GROUP if bundle.rows.has_text else ROW_GROUP)
 
 
 def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
     """A column with one value goes in the file's metadata."""
-    stored, decimals = list[Rows](), list[Decimals]()
-    for group in groups:
-        missing = np.isnan(group.rows.value)
-        integers, places = _scaled(np.where(missing, 0, group.rows.value), group.counts)
-        integers[missing] = _MISSING
-        stored.append(group.rows.replace(value=integers))
-        decimals.append(places)
-
+    first, decimals = groups[0].rows.columns, list[Decimals]()
     constants = {
-        name: _plain(name, stored[0].columns[name][0])
+        name: _plain(name, first[name][0])
         for name in COLUMNS.keys() - {"time", "value"}
-        if all(_is_all(rows.columns[name], stored[0].columns[name][0]) for rows in stored)
+        if all(_is_all(group.rows.columns[name], first[name][0]) for group in groups)
     }
     names = [name for name in COLUMNS if name not in constants]
     schema = pa.schema(
@@ -101,9 +92,14 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
     ) as writer:
         text = json.dumps(constants, sort_keys=True)
         writer.add_key_value_metadata({"constants": text, "crc": _crc(text.encode(), names)})
-        for rows in stored:
-            arrays = [_to_arrow(name, rows.columns[name]) for name in names]
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(rows))
+        for group in groups:
+            missing = np.isnan(group.rows.value)
+            integers, places = _scaled(np.where(missing, 0, group.rows.value), group.counts)
+            integers[missing] = _MISSING
+            decimals.append(places)
+            columns = group.rows.columns | {"value": integers}
+            arrays = [_to_arrow(name, columns[name]) for name in names]
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(group))
     return sink.getvalue().to_pybytes(), decimals
 
 
@@ -124,7 +120,7 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
             numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
             columns[name] = numbers[_numbers(array.indices, np.int32)]
         elif name == "text":
-            columns[name] = _texts(array)
+            columns[name] = np.array(array.to_pylist(), object)
         else:
             columns[name] = _numbers(array, np.int8 if name in _TYPES else np.int64)
             if array.null_count:
@@ -144,11 +140,6 @@ def _crc(constants: bytes, names: list[str]) -> str:
 # costs every process a third of a second and 45 MB.
 def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
     return np.frombuffer(array.buffers()[1], dtype, len(array))
-
-
-def _texts(array: pa.Array) -> Column:
-    """Given the array itself, Polars would import PyArrow's 5 MB of compute functions."""
-    return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)).to_numpy()
 
 
 def _to_arrow(name: str, column: Column) -> pa.Array:
@@ -173,7 +164,10 @@ def _from_numbers(numbers: Column, valid: Column | None = None) -> pa.Array:
 
 
 def _from_texts(texts: list[str | None]) -> pa.Array:
-    return pl.Series(texts, dtype=pl.String).to_arrow()
+    valid = np.packbits([text is not None for text in texts], bitorder="little")
+    cells = [text.encode() if text else b"" for text in texts]
+    buffers = (valid, np.array([0, *map(len, cells)]).cumsum(), b"".join(cells))
+    return pa.Array.from_buffers(_TYPES["text"], len(texts), [*map(pa.py_buffer, buffers)])
 
 
 def _plain(name: str, cell: Any) -> Any:

@@ -4,13 +4,13 @@ import json
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, repeat
+from itertools import repeat
 from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 
-from upriver.model.bundles import Bundle, runs_of
+from upriver.model.bundles import Bundle, places_of
 from upriver.model.readings import WITHDRAWN, Level
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, END, Span
@@ -78,19 +78,10 @@ class Pieces:
 
     def bundled(self, pieces: Sequence[Piece]) -> Bundle:
         """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
-        sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
-        cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
-        parts, alike = [], defaultdict[tuple[int, ...], list[int]](list)
-        for index, piece in enumerate(pieces):
-            alike[piece.blob, piece.row_group, piece.id if piece.id in cut else 0].append(index)
-        for (*_, is_cut), indices in alike.items():
-            own = [pieces[index] for index in indices]
-            parts.append(self.history(own[0]) if is_cut else self._uncut(own))
-        order = np.array([*chain(*alike.values())])
         counts = np.array([piece.rows for piece in pieces])
-        firsts = np.empty_like(counts)
-        firsts[order] = counts[order].cumsum() - counts[order]
-        rows = runs_of(Rows.concat(parts), firsts, counts)
+        firsts = counts.cumsum() - counts
+        parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in self._read(pieces))
+        rows = Rows.placed(parts, int(counts.sum()))
         return Bundle.of_runs(rows, np.array([piece.track for piece in pieces]), counts)
 
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
@@ -127,6 +118,22 @@ class Pieces:
 
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
+
+    def _read(self, pieces: Sequence[Piece]) -> Iterator[tuple[list[int], Rows]]:
+        """A row group at a time: which of the pieces, and their histories end to end."""
+        sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
+        cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
+        groups = defaultdict[tuple[int, int], list[int]](list)
+        for index, piece in enumerate(pieces):
+            groups[piece.blob, piece.row_group].append(index)
+        for key, indices in groups.items():
+            if uncut := [index for index in indices if pieces[index].id not in cut]:
+                yield uncut, self._uncut([pieces[index] for index in uncut])
+            yield from (([n], self.history(pieces[n])) for n in indices if pieces[n].id in cut)
+            # A merge goes through the tracks in order, and does not come back.
+            last = pieces[indices[-1]]
+            if last.first_row + last.rows == len(self._group(last).rows):
+                del self._groups[key], self._used_at[key]
 
     def _uncut(self, pieces: list[Piece]) -> Rows:
         """End to end. They are all in one row group."""

@@ -90,16 +90,13 @@ class Store:
                 raise _Discarded
             self.history.append(commit)
             # A live tick leaves this for `tidy`, after its values have been published.
-            if self._tail_is_full() and action != TICK:
+            if action != TICK and self._tail_is_full(is_live=False):
                 self._tidy(everything=False)
             self.chunks.tail.save(commit.id)
 
     def tidy(self) -> None:
         """Moves the tail into chunks and packs what is small, if it is time to."""
-        tail = self.chunks.tail
-        # Large ticks soon fill a chunk that needs no merging, which saves writing them twice.
-        is_bulk = 0 < len(tail.commits) * _BULK_ROWS <= tail.rows < SETTLED_ROWS
-        if self._tail_is_full() and not is_bulk:
+        if self._tail_is_full(is_live=True):
             self.settle()
 
     def settle(self) -> None:
@@ -167,9 +164,12 @@ class Store:
                 f"{REPAIR} rebuilds them"
             ) from error
 
-    def _tail_is_full(self) -> bool:
+    def _tail_is_full(self, *, is_live: bool) -> bool:
         tail = self.chunks.tail
         room = max(_TAIL_ROWS, min(_TAIL_ROWS_A_TRACK * tail.tracks, _LONGEST_TAIL))
+        if is_live and tail.rows >= _BULK_ROWS * len(tail.commits):
+            # Large ticks soon fill a chunk that needs no merging, which saves writing them twice.
+            room = max(room, SETTLED_ROWS)
         waiting = max(len(tail.commits), self.journal.messages.unpacked)
         return tail.rows >= room or waiting >= _TAIL_COMMITS
 

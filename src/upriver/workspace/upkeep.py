@@ -16,7 +16,7 @@ from upriver.model.spans import Span
 from upriver.model.times import TimeLike, format_time
 from upriver.pipeline import comparing, levels
 from upriver.pipeline.channels import unknown_device
-from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.decoding import is_current
 from upriver.pipeline.events import checking, work
 from upriver.pipeline.processing import Labour, process
 from upriver.pipeline.rulebook import Rulebook
@@ -186,7 +186,7 @@ class UpkeepVerbs(Verbs):
 
     def _compare_with_rebuild(self, fresh: Store, result: Verification) -> None:
         store = self._store
-        if store.catalog.streams_to_decode(decoder_names()):
+        if store.catalog.streams_to_decode(is_current):
             result.problems.append(
                 "some records are waiting to be decoded; `upriver run` does that"
             )

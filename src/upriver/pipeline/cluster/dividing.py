@@ -9,7 +9,7 @@ from upriver.correct.step import Step
 from upriver.model.descriptions import ChannelRule
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.pipeline.cluster.units import Decode, Derive
-from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.decoding import is_current
 from upriver.pipeline.processing import Processing
 from upriver.pipeline.stream_state import StreamState
 from upriver.store.excerpts import Excerpting
@@ -37,7 +37,7 @@ def decode_units(
 def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[int, Span]]]:
     """The record that decoding carries on after, and the ranges of tracks that it may withdraw."""
     before = run.store.catalog.decoding(stream)
-    if before and not (whole or before.error) and before.decoder in decoder_names():
+    if before and not (whole or before.error) and is_current(before.decoder):
         state = StreamState(**before.progress)
         if state.settled and state.decoder:
             return before.through_record, [(n, Span(*span)) for n, *span in state.end_spans]

@@ -12,7 +12,7 @@ from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import END, Span, union
 from upriver.pipeline import levels
-from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.decoding import is_current
 from upriver.pipeline.processing import process
 from upriver.pipeline.repair.replay import Ranges, Replay
 from upriver.pipeline.rulebook import Rulebook
@@ -67,7 +67,7 @@ def _outdated_streams(replay: Replay) -> list[int]:
     outdated = []
     for stream, then in replay.decodings.items():
         now = replay.catalog.decoding(stream)
-        if then.decoder and then.decoder not in decoder_names():
+        if then.decoder and not is_current(then.decoder):
             outdated.append(stream)
         elif now and now.error and not then.error:
             name = replay.journal.stream(stream).name

@@ -11,7 +11,7 @@ from upriver.model import times
 from upriver.model.errors import StoreError
 from upriver.model.rows import Column
 from upriver.pipeline.channels import Channel, channels_of
-from upriver.pipeline.decoding import decoder_names
+from upriver.pipeline.decoding import is_current
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.targets import ais_targets
 from upriver.store import moving
@@ -118,7 +118,7 @@ class StatusVerbs(Verbs):
                 for stream in streams
                 if not stream.format or stream.id in current or self._has_failed(stream)
             ]
-            pending = store.catalog.streams_to_decode(decoder_names())
+            pending = store.catalog.streams_to_decode(is_current)
             return Status(
                 commit=store.history.head(),
                 devices=devices,
