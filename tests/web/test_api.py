@@ -200,12 +200,13 @@ def test_scopes_apply_and_the_author_is_the_token(guarded):
     assert rule["author"] == "admin"
 
 
-def test_an_answer_too_large_to_hold_is_refused(local, tmp_path):
+def test_a_long_answer_is_streamed_or_refused(local, tmp_path):
     seconds = pl.int_range(260_000)
     frame = pl.select(time=seconds + 1_600_000_000, **dict.fromkeys("abcd", seconds % 7))
     frame.write_csv(tmp_path / "large.csv")
     commit = local.workspace.ingest(tmp_path / "large.csv", "large").commit
-    for path in ("/values?device=large&every=1s&limit=1", f"/diff/rows?before={commit - 1}"):
-        reply = local.http.get(API + path, timeout=120)
-        assert reply.status_code == 400 and "over 1,000,000 rows" in reply.json()["error"]
-    assert len(get(local, "/values", device="large", every="1d")) == 16
+    reply = local.http.get(f"{API}/diff/rows?before={commit - 1}", timeout=120)
+    assert reply.status_code == 400 and "over 1,000,000 rows" in reply.json()["error"]
+    reply = local.http.get(f"{API}/values?device=large&every=1s&format=parquet", timeout=120)
+    periods = pl.read_parquet(reply.content)
+    assert periods.height == periods.n_unique(["time", "channel"]) == 1_040_000

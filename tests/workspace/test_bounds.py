@@ -1,12 +1,18 @@
 """No read holds a whole history in memory."""
 
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
 import pytest
 from helpers import at, table
 
 import upriver
+from upriver.model.spans import BEGINNING, END, Span, within
+from upriver.model.times import DAY, SECOND
 from upriver.pipeline import feed, levels
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.store.history import History
+from upriver.workspace.query import aggregating
 
 
 @pytest.fixture
@@ -48,15 +54,39 @@ def test_a_difference_goes_through_live_ticks_some_at_a_time(workspace, monkeypa
     assert max(asked) == 5
 
 
-@pytest.mark.parametrize("cells", [range(1600), ["on", "off"] * 800])
-def test_too_many_rows_to_hold_are_refused_before_all_are_read(workspace, write, reads, cells):
-    workspace.ingest(write(table(cells)), "d")
+def test_too_many_rows_to_hold_are_refused_before_all_are_read(workspace, write, reads):
+    workspace.ingest(write(table(range(1600))), "d")
     workspace.compact()
     workspace.most_rows = 300
     assert workspace.query("d").height == 1600
-    assert workspace.query("d", every="10m").height == 160
-    for ask in (lambda: workspace.query("d", every="1m"), lambda: workspace.diff_rows(0)):
-        reads.clear()
-        with pytest.raises(upriver.InputError, match="over 300 rows"):
-            ask()
-        assert sum(reads) < 800
+    reads.clear()
+    with pytest.raises(upriver.InputError, match="over 300 rows"):
+        workspace.diff_rows(0)
+    assert sum(reads) < 800
+
+
+@pytest.mark.parametrize("every", ["7m", "90m", "1d"])
+@pytest.mark.parametrize("wide", [False, True])
+def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypatch, every, wide):
+    # Ten days around the night when New York's clocks go back, and a channel that starts late.
+    start, words = datetime(2021, 11, 2, tzinfo=UTC), ("on", "off", "NAN")
+    lines = (
+        f"{start + timedelta(minutes=5 * n)},{n % 13},{n if n > 2000 else ''},{words[n % 3]}\n"
+        for n in range(2880)
+    )
+    workspace.ingest(write("time,x,late,state\n" + "".join(lines)), "d")
+    options = {"every": every, "wide": wide, "timezone": "America/New_York"}
+    [whole] = workspace.query_batches("d", **options)
+
+    # One window starts just as the hour repeats.
+    edges = [BEGINNING, *range(1636264800 * SECOND - 4 * DAY, 1636264800 * SECOND + 4 * DAY, DAY)]
+    parts = [*map(Span, edges, [*edges[1:], END])]
+    monkeypatch.setattr(levels, "windows", lambda _, __, span, ___: iter(within(parts, span)))
+    monkeypatch.setattr(aggregating, "_BATCH_ROWS", 1)
+    batches = [*workspace.query_batches("d", **options)]
+    assert len(batches) > 5 and pl.concat(batches).equals(whole)
+
+    after = whole["time"].to_physical()[len(whole) // 2]
+    rest = whole.filter(pl.col("time").to_physical() > after)
+    assert workspace.query("d", after=after, **options).equals(rest)
+    assert workspace.query("d", after=END - 1, until="2021-11-05", **options).equals(whole.clear())

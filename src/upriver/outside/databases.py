@@ -1,6 +1,5 @@
 """Connections to other programs' databases: SQLite, MySQL or MariaDB, and PostgreSQL."""
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,8 @@ from upriver.model.extras import require_extra
 from upriver.outside.connections import Secret
 
 if TYPE_CHECKING:
+    import sqlite3
+
     from sqlalchemy import URL, Connection, Engine
 
 CONNECT_SECONDS = 10
@@ -129,7 +130,9 @@ class Database:
             connection.read_only = True
         return connection
 
-    def _open_file(self, file: Path) -> sqlite3.Connection:
+    def _open_file(self, file: Path) -> "sqlite3.Connection":
+        import sqlite3
+
         if not self._writable and not file.is_file():
             raise DatabaseError(f"there is no database file {file}")
         connection = sqlite3.connect(

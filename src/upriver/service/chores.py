@@ -1,4 +1,4 @@
-"""What a service does for its store between ticks: runs on a schedule, and moving to storage."""
+"""What a service does between ticks: runs on a schedule, and upkeep."""
 
 import threading
 from collections.abc import Callable
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from upriver.model.times import SECOND
 from upriver.outside.waits import in_thread, next_multiple
+from upriver.service.memory import release_freed
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
 from upriver.workspace.status.components import Component
 
-MOVE_EVERY = 5 * SECOND
+MOVE_EVERY = _RELEASE_EVERY = 5 * SECOND
 
 
 class _Stopped(Exception):
@@ -19,6 +20,12 @@ class _Stopped(Exception):
 
 def move_out(workspace: Workspace) -> None:
     store_of(workspace).move_out(workspace.progress)
+
+
+async def release_memory() -> None:
+    while True:
+        await next_multiple(_RELEASE_EVERY)
+        release_freed()
 
 
 async def repeat(

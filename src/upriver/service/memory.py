@@ -15,9 +15,18 @@ def keep_small() -> None:
     # PyArrow would load these clients with Parquet, at 7 MB. Upriver never uses them.
     for client in ("azurefs", "gcsfs", "hdfs"):
         sys.modules.setdefault(f"pyarrow._{client}", None)  # type: ignore[arg-type]
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
+    if libc := _glibc():
         libc.mallopt(_M_ARENA_MAX, 1)
         libc.mallopt(_M_MMAP_THRESHOLD, 2**20)
         # A tick's arrays are used again by the next; fresh pages would cost it a quarter more.
         libc.mallopt(_M_TRIM_THRESHOLD, 2**23)
+
+
+def release_freed() -> None:
+    """By itself glibc gives back only the end of its heap, which one small object can pin."""
+    if libc := _glibc():
+        libc.malloc_trim(0)
+
+
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

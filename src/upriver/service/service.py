@@ -111,9 +111,8 @@ class Service:
                 stack.callback(components.forget, self.store_folder, name)
             for outlet in self.outlets:
                 stack.push_async_callback(outlet.close)
-            self._start(
-                stack, [self._report, *(partial(_supervise, *job) for job in self._outputs)]
-            )
+            self._start(stack, [self._report, chores.release_memory])
+            self._start(stack, [partial(_supervise, *job) for job in self._outputs])
             stack.push_async_callback(self.recorder.close)
             self._start(stack, [partial(_supervise, self.recorder.component, self.recorder.run)])
             self._start(stack, [partial(_supervise, *job) for job in self._inputs])

@@ -16,7 +16,6 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from upriver.model.spans import BEGINNING, END
-from upriver.model.times import format_time
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -62,15 +61,12 @@ class _Reading:
     options: QueryOptions
     is_finished: bool = False
 
-    def rows(self, workspace: Workspace, start: int | None, enough: int) -> pl.DataFrame:
-        """From a time on: at least `enough` rows if there are, and never part of one time's."""
-        options, found = self.options.copy(), list[pl.DataFrame]()
-        # A period's first value can lie before the time that the period is labelled with.
-        if start is not None and not options.get("every"):
-            options["start"] = format_time(start)
+    def rows(self, workspace: Workspace, after: int | None, enough: int) -> pl.DataFrame:
+        """At least `enough` rows if there are, and never part of one time's."""
+        options, found = self.options | {"after": after}, list[pl.DataFrame]()
         with closing(workspace.query_batches(self.device, self.channels, **options)) as batches:
             for batch in batches:
-                found.append(batch if start is None else batch.filter(start <= _TIME))
+                found.append(batch)
                 if sum(map(len, found)) >= max(enough, _FEWEST_ROWS):
                     break
             else:
@@ -115,7 +111,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
             options["as_of"], zone = commit, workspace.zone(device, timezone)
             rows = reading.rows(
-                workspace, resume and min(max(resume, BEGINNING), END), (limit or 0) + 1
+                workspace, resume and min(max(resume, BEGINNING), END - 1), (limit or 0) + 1
             )
             has_more = limit is not None and len(rows) > limit
             if has_more:
@@ -126,7 +122,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             reply = table_reply(frames, format, zone, "values")
             reply.headers["Upriver-Commit"] = str(commit)
             if has_more:
-                url = request.url.include_query_params(page=f"{commit}_{_last_time(rows) + 1}")
+                url = request.url.include_query_params(page=f"{commit}_{_last_time(rows)}")
                 reply.headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
             return reply
 
@@ -134,8 +130,8 @@ def routes(workspaces: Workspaces) -> APIRouter:
             """Runs in the thread that encodes the reply."""
             columns = rows.columns
             yield rows
-            while not (reading.is_finished or every):
-                more = partial(reading.rows, start=_last_time(rows) + 1, enough=1)
+            while not reading.is_finished:
+                more = partial(reading.rows, after=_last_time(rows), enough=1)
                 rows = asyncio.run_coroutine_threadsafe(
                     workspaces.call(request, more), loop
                 ).result()

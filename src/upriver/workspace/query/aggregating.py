@@ -1,7 +1,7 @@
 """Statistics over calendar periods. Failed values are left out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import tau
 
 import polars as pl
@@ -9,14 +9,16 @@ import polars as pl
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.readings import VALUES, Flag
-from upriver.model.times import fixed_offset
-from upriver.workspace.base import Allowance
+from upriver.model.spans import BEGINNING
+from upriver.model.times import DAY, fixed_offset
 from upriver.workspace.query.units import DIGITS
 
 METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
 
 # Opposite directions cancel, up to rounding, and then have no mean.
 _NO_DIRECTION = 1e-9
+_BATCH_ROWS = 2**15
+_USABLE = pl.col("flag") != Flag.FAIL
 
 
 def parse_period(every: str) -> str:
@@ -33,18 +35,13 @@ def check_method(method: str) -> None:
 
 
 def aggregate(
-    frames: Iterable[pl.DataFrame],
-    period: str,
-    zone: str,
-    method: str,
-    turn: float,
-    room: Allowance,
-) -> pl.DataFrame:
+    frames: Iterable[pl.DataFrame], period: str, zone: str, method: str, turn: float
+) -> Iterator[pl.DataFrame]:
     """A row for each period that has readings, at its start. `turn` is a full circle.
 
     For the method `weighted`, the frames have a `weight` column.
     """
-    used = pl.when(pl.col("flag") != Flag.FAIL).then(pl.col("value"))
+    used = pl.when(_USABLE).then(pl.col("value"))
     weight = pl.col("weight") if method == "weighted" else pl.lit(1.0)
     used = pl.when(weight.is_not_null()).then(used)
     angle, flags = used * (tau / turn), pl.col("flag").filter(used.is_not_null())
@@ -52,19 +49,13 @@ def aggregate(
     sums |= {"suspect": (flags == Flag.SUSPECT).sum(), "good": (flags == Flag.GOOD).sum()}
     if method in ("circular", "weighted"):
         sums |= {"east": (weight * angle.sin()).sum(), "north": (weight * angle.cos()).sum()}
-    parts = [
-        room.hold(
-            _one_per_conflict(frame)
-            .group_by(period_start(period, zone))
-            .agg(min=used.min(), max=used.max(), **sums)
-        )
-        for frame in frames
-    ]
-    if not parts:
-        return VALUES.to_frame()
-    totals = (
-        pl.concat(parts).group_by("time").agg(pl.min("min"), pl.max("max"), pl.col(*sums).sum())
-    )
+
+    def summed(frame: pl.DataFrame) -> pl.DataFrame:
+        periods = _one_per_conflict(frame).group_by(period_start(period, zone))
+        return periods.agg(min=used.min(), max=used.max(), **sums)
+
+    def joined(parts: pl.DataFrame) -> pl.DataFrame:
+        return parts.group_by("time").agg(pl.min("min"), pl.max("max"), pl.col(*sums).sum())
 
     count, east, north = pl.col("count"), pl.col("east"), pl.col("north")
     direction = pl.when(east.abs() + north.abs() > _NO_DIRECTION * count).then(
@@ -81,41 +72,91 @@ def aggregate(
     reason = pl.when(value.is_null()).then(
         pl.when(count > 0).then(pl.lit("no mean direction")).otherwise(pl.lit("no usable values"))
     )
-    rows = totals.sort("time").select(
-        "time",
-        value=value.cast(pl.Float64).round_sig_figs(DIGITS),
-        flag=flag.cast(pl.Int8),
-        reason=reason.cast(pl.Categorical),
-    )
-    return pl.concat([VALUES.to_frame(), rows], how="diagonal")
-
-
-def has_numbers(rows: pl.DataFrame, method: str | None) -> bool:
-    """Whether any number went into these results of `aggregate`."""
-    return bool(rows["value"].sum() if method == "count" else rows["value"].count())
+    columns = {
+        "value": value.cast(pl.Float64).round_sig_figs(DIGITS),
+        "flag": flag.cast(pl.Int8),
+        "reason": reason.cast(pl.Categorical),
+    }
+    return _finished(map(summed, frames), joined, columns, period, zone)
 
 
 def first_readings(
-    frames: Iterable[pl.DataFrame], period: str, zone: str, room: Allowance
-) -> pl.DataFrame:
+    frames: Iterable[pl.DataFrame], period: str, zone: str
+) -> Iterator[pl.DataFrame]:
     """For what has no mean, such as positions: each period's first usable reading, at its start."""
-    usable = (pl.col("flag") != Flag.FAIL) & pl.col("text").is_not_null()
+    usable = _USABLE & pl.col("text").is_not_null()
 
     def firsts(rows: pl.DataFrame) -> pl.DataFrame:
         ranked = rows.sort(~usable, maintain_order=True)
         return ranked.unique("time", keep="first", maintain_order=True)
 
-    parts = [room.hold(firsts(frame.with_columns(period_start(period, zone)))) for frame in frames]
-    rows = firsts(pl.concat(parts or [VALUES.to_frame()])).sort("time")
+    def by_period(frame: pl.DataFrame) -> pl.DataFrame:
+        return firsts(frame.with_columns(period_start(period, zone)))
+
     reason = pl.when(usable).then(pl.col("reason").cast(pl.String))
-    chosen = rows.select(
-        "time",
-        text=pl.when(usable).then("text"),
-        flag=pl.when(usable).then("flag").otherwise(Flag.MISSING.value).cast(pl.Int8),
-        reason=reason.otherwise(pl.lit("no usable values")).cast(pl.Categorical),
-        code=pl.when(usable).then("code"),
-    )
-    return pl.concat([VALUES.to_frame(), chosen], how="diagonal")
+    columns = {
+        "text": pl.when(usable).then("text"),
+        "flag": pl.when(usable).then("flag").otherwise(Flag.MISSING.value).cast(pl.Int8),
+        "reason": reason.otherwise(pl.lit("no usable values")).cast(pl.Categorical),
+        "code": pl.when(usable).then("code"),
+    }
+    return _finished(map(by_period, frames), firsts, columns, period, zone)
+
+
+def is_all_text(frames: Iterable[pl.DataFrame]) -> bool:
+    """Whether there is text to give, and no number."""
+    has_text = False
+    for frame in frames:
+        usable = frame.filter(_USABLE)
+        if usable["value"].count():
+            return False
+        has_text |= bool(usable["text"].count())
+    return has_text
+
+
+def side_by_side(tracks: Sequence[Iterator[pl.DataFrame]]) -> Iterator[list[pl.DataFrame]]:
+    """The periods of several tracks, in batches that end at one time. There is at least one."""
+    held, unsent = [VALUES.to_frame() for _ in tracks], 0
+    reached = dict.fromkeys(range(len(tracks)), BEGINNING)
+    while reached:
+        behind = min(reached, key=reached.__getitem__)
+        if unsent >= _BATCH_ROWS and reached[behind] > BEGINNING:
+            ready = [rows["time"].search_sorted(reached[behind], "right") for rows in held]
+            yield [rows[:count] for rows, count in zip(held, ready, strict=True)]
+            held, unsent = [rows[count:] for rows, count in zip(held, ready, strict=True)], 0
+        if (rows := next(tracks[behind], None)) is None:
+            del reached[behind]
+        else:
+            held[behind], unsent = pl.concat([held[behind], rows]), unsent + len(rows)
+            reached[behind] = rows["time"][-1]
+    yield held
+
+
+def _finished(
+    parts: Iterator[pl.DataFrame],
+    join: Callable[[pl.DataFrame], pl.DataFrame],
+    columns: dict[str, pl.Expr],
+    period: str,
+    zone: str,
+) -> Iterator[pl.DataFrame]:
+    """Periods in order, each once no later part can add to it. No frame is empty."""
+
+    def as_values(totals: pl.DataFrame) -> pl.DataFrame:
+        rows = totals.sort("time").select("time", **columns)
+        return pl.concat([VALUES.to_frame(), rows], how="diagonal")
+
+    held = None
+    for part in filter(len, parts):
+        if held is not None:
+            # A clock that is set back returns to a period, but never by more than a day.
+            earliest = part.select((pl.min("time") - DAY).clip(BEGINNING + DAY))
+            is_over = pl.col("time") < earliest.select(period_start(period, zone)).item()
+            if len(over := held.filter(is_over)):
+                yield as_values(over)
+            part = join(pl.concat([held.filter(~is_over), part]))
+        held = part
+    if held is not None:
+        yield as_values(held)
 
 
 def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of, ending_intervals, find_channels
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
-from upriver.workspace.base import Allowance, CommitLike, Verbs, typed_span
+from upriver.workspace.base import CommitLike, Verbs, typed_span
 from upriver.workspace.query import aggregating, units
 from upriver.workspace.query.layout import FlagStyle, Layout
 
@@ -53,6 +53,7 @@ class QueryOptions(TypedDict, total=False):
     wide: bool
     flags: str  # "qartod", "site" or "none"
     tests: bool
+    after: int | None  # only rows later than this time of an earlier answer, in nanoseconds
 
 
 class QueryVerbs(Verbs):
@@ -145,10 +146,7 @@ class QueryVerbs(Verbs):
         level = cast(Level, options.get("level", "corrected"))
         speed = options.get("speed")
         weights = find_channels(store, rulebook, device, [speed], as_of) if speed else []
-        room = Allowance(
-            self.most_rows, "choose a longer period, a shorter range or fewer channels"
-        )
-        return _Query(store, rulebook, channels, weights, level, span, as_of, zone, options, room)
+        return _Query(store, rulebook, channels, weights, level, span, as_of, zone, options)
 
 
 @dataclass
@@ -162,10 +160,10 @@ class _Query:
     as_of: int | None
     zone: str
     options: QueryOptions
-    room: Allowance  # for periods; single rows come in batches
 
     def __post_init__(self) -> None:
-        wanted = self.options.get("units") or ()
+        after, wanted = self.options.get("after"), self.options.get("units") or ()
+        self.unsent = self.span if after is None else self.span.clip(Span(after + 1))
         self.targets = units.choose_units(wanted, self.channels, self.level, self.rulebook)
         self.tracks = {
             Track(channel.device, channel.name, source): (number, channel)
@@ -179,19 +177,18 @@ class _Query:
         if every := options.get("every"):
             if options.get("tests"):
                 raise InputError("tests judge single values; leave out --every to see them")
-            period = aggregating.parse_period(every)
-            results = {track: self._aggregate(track, period) for track in self.tracks}
-            for track in with_text:
-                if not aggregating.has_numbers(results[track], options.get("agg")):
-                    self.room.held -= results[track].height
-                    results[track] = self._aggregate_text(track, period)
-            groups: Iterator[list[pl.DataFrame]] = iter([[*results.values()]])
-            with_text = {track for track, rows in results.items() if rows["text"].count()}
+            period, method = aggregating.parse_period(every), self._method()
+            with_text = {
+                t for t in with_text if aggregating.is_all_text(self._to_aggregate(t, self.span))
+            }
+            found = [self._periods(t, period, as_text=t in with_text) for t in tracks]
+            groups = aggregating.side_by_side(found)
+            with_text = set() if method == "count" else with_text
         elif options.get("agg") or options.get("speed"):
             raise InputError("an aggregate needs a period; give --every, such as --every 1h")
         else:
             numbers = [number for number, _ in self.tracks.values()]
-            windows = levels.windows(self.store, numbers, self.span, self.as_of)
+            windows = levels.windows(self.store, numbers, self.unsent, self.as_of)
             groups = ([self._read(track, window) for track in tracks] for window in windows)
 
         flags = cast(FlagStyle, options.get("flags", "qartod"))
@@ -230,14 +227,24 @@ class _Query:
         rules = (entry.rule for entry in self.rulebook.for_track(track))
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
-    def _aggregate(self, track: Track, period: str) -> pl.DataFrame:
-        channel = self.tracks[track][1]
+    def _method(self) -> str:
         method = self.options.get("agg") or ("weighted" if self.weights else "mean")
         aggregating.check_method(method)
-        if method != "count":
-            units.refuse_mixed(channel, self.level)
         if (method == "weighted") != (len(self.weights) == 1):
             raise InputError("--agg weighted goes with --speed, which names one speed channel")
+        return method
+
+    def _periods(self, track: Track, period: str, *, as_text: bool) -> Iterator[pl.DataFrame]:
+        found = self._aggregate_text(track, period) if as_text else self._aggregate(track, period)
+        if (after := self.options.get("after")) is None:
+            return found
+        # The rest of the period that was sent last would come again under its start.
+        return filter(len, (rows.filter(pl.col("time") > after) for rows in found))
+
+    def _aggregate(self, track: Track, period: str) -> Iterator[pl.DataFrame]:
+        channel, method = self.tracks[track][1], self._method()
+        if method != "count":
+            units.refuse_mixed(channel, self.level)
         is_angle = channel.angle or (
             method in ("circular", "weighted")
             and not any(c.angle for c in self.channels)
@@ -246,32 +253,39 @@ class _Query:
         if method in ("mean", "circular", "weighted"):
             method = "mean" if not is_angle else "weighted" if self.weights else "circular"
         unit = self.targets.get(channel.name) or channel.unit_at(self.level) or ""
-        frames = self._to_aggregate(track, weighted=method == "weighted")
+        frames = self._to_aggregate(track, self.unsent, weighted=method == "weighted")
         turn = tau if unit.lower().startswith("rad") else 360
-        return aggregating.aggregate(frames, period, self.zone, method, turn, self.room)
+        return aggregating.aggregate(frames, period, self.zone, method, turn)
 
-    def _aggregate_text(self, track: Track, period: str) -> pl.DataFrame:
-        frames = self._to_aggregate(track, weighted=False)
+    def _aggregate_text(self, track: Track, period: str) -> Iterator[pl.DataFrame]:
+        frames = self._to_aggregate(track, self.unsent)
         if self.options.get("agg") != "count":
-            return aggregating.first_readings(frames, period, self.zone, self.room)
+            return aggregating.first_readings(frames, period, self.zone)
         one_each = pl.when(pl.col("text").is_not_null()).then(1.0)
         ones = (frame.with_columns(value=one_each) for frame in frames)
-        return aggregating.aggregate(ones, period, self.zone, "count", tau, self.room)
+        return aggregating.aggregate(ones, period, self.zone, "count", tau)
 
     @cached_property
     def _ending_intervals(self) -> set[str]:
         return ending_intervals(self.store, self.rulebook, self.channels)
 
-    def _to_aggregate(self, track: Track, *, weighted: bool) -> Iterator[pl.DataFrame]:
+    def _to_aggregate(
+        self, track: Track, span: Span, *, weighted: bool = False
+    ) -> Iterator[pl.DataFrame]:
         """A time that ends an interval counts as the last moment inside it."""
         number, channel = self.tracks[track]
         shift = int(channel.name in self._ending_intervals)
-        span = self.span.widen(-shift, shift)
-        for window in levels.windows(self.store, [number], span, self.as_of):
+
+        def read(window: Span) -> pl.DataFrame:
             frame = self._read(track, window)
             if weighted:
                 frame = frame.join(self._speeds(window), on="time", how="left")
-            yield frame.with_columns(pl.col("time") - shift)
+            return frame.with_columns(pl.col("time") - shift)
+
+        # A generator would keep its last frame while the other tracks take their turns.
+        return map(
+            read, levels.windows(self.store, [number], span.widen(-shift, shift), self.as_of)
+        )
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()
