@@ -114,7 +114,7 @@ def test_writers_wait_for_each_other_while_a_reader_keeps_its_snapshot(
         ]
         assert [process.wait() for process in processes] == [0] * 5
         workspace.compact()
-        reader._store.pieces.forget()
+        reader._store.pieces.unpacked.clear()
         assert reader.query("d", "temp").equals(before)
     assert workspace.series()["device"].to_list() == ["d0", "d1", "d2"]
     with upriver.open(workspace.path.parent / "copy") as copy:

@@ -169,6 +169,7 @@ def test_any_history_gives_the_values_of_one_run_and_keeps_its_past(
     if seed % 2:  # Tiny windows and pieces, so that every boundary between them is crossed.
         monkeypatch.setattr(levels, "WINDOW_ROWS", 7)
         monkeypatch.setattr(parquet, "ROW_GROUP", 5)
+        monkeypatch.setattr(parquet, "_SHARED_GROUP", 5)
         monkeypatch.setattr(chunks, "CHUNK_ROWS", 40)
         monkeypatch.setattr(store, "_TAIL_COMMITS", 3)
     history = History(workspace, tmp_path, chance)

@@ -1,8 +1,9 @@
 """The rows of many tracks in one set of columns, so that a thousand cost little more than one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
@@ -113,18 +114,19 @@ class Bundle:
     def without(self, tracks: Sequence[int]) -> "Bundle":
         return self.where(np.repeat(~np.isin(self.tracks, tracks), self.counts)) if tracks else self
 
-    def divided(self, shared: int, alone: int) -> Iterator["Bundle"]:
-        """Into parts of up to `shared` rows, or of up to `alone` rows of one track."""
+    def divided(self, shared: int, longest: Callable[[int, Rows], int]) -> Iterator["Bundle"]:
+        """Into parts of up to `shared` rows, and longer tracks evenly, as `longest` allows."""
         first, edges = 0, self.edges
         while first < len(self.tracks):
             start = int(edges[first])
-            last = max(first + 1, int(edges.searchsorted(start + min(shared, alone), "right")) - 1)
+            last = max(first + 1, int(edges.searchsorted(start + shared, "right")) - 1)
             rows, tracks = self.rows[start : edges[last]], self.tracks[first:last]
-            if len(rows) <= alone:
+            if len(rows) <= shared:
                 yield Bundle(rows, tracks, edges[first : last + 1] - start)
             else:
-                for at in range(0, len(rows), alone):
-                    yield Bundle.of_one(tracks[0], rows[at : at + alone])
+                size = ceil(len(rows) / ceil(len(rows) / longest(int(tracks[0]), rows)))
+                for at in range(0, len(rows), size):
+                    yield Bundle.of_one(tracks[0], rows[at : at + size])
             first = last
 
     def _between(self, first: int, last: int) -> Rows:

@@ -197,18 +197,20 @@ class Rows:
         return [*np.flatnonzero(np.bincount(changes)).tolist()]
 
     def to_frame(self) -> pl.DataFrame:
-        words = _legend(used := tuple(self.notes_used()))
+        legend = _legend(used := tuple(self.notes_used()))
+        words: Iterable[pl.Series] = legend
         if len(used) > 1:
-            places = pl.Series(np.searchsorted(used, self.note))
-            words = [column.gather(places) for column in words]
+            words = legend[pl.Series(np.searchsorted(used, self.note).astype(np.uint32))]
         elif used:
-            words = [column.new_from_index(0, len(self)) for column in words]
-        texts = self.text.tolist() if self.has_text else None
+            words = [column.new_from_index(0, len(self)) for column in legend]
+        text = _NO_TEXT.new_from_index(0, len(self))
+        if self.has_text:
+            text = pl.Series("text", self.text.tolist(), pl.String)
         return pl.DataFrame(
             [
                 pl.Series("time", np.ascontiguousarray(self.time)),
                 pl.Series("value", np.ascontiguousarray(self.value), nan_to_null=True),
-                pl.Series("text", texts, pl.String) if texts else _NO_TEXT.clear(len(self)),
+                text,
                 pl.Series("flag", np.ascontiguousarray(self.flag)),
                 *words,
             ]
@@ -216,12 +218,12 @@ class Rows:
 
 
 @lru_cache(maxsize=64)
-def _legend(used: tuple[int, ...]) -> list[pl.Series]:
-    return pl.DataFrame(map(notes.words_of, used), _WORDS, orient="row").get_columns()
+def _legend(used: tuple[int, ...]) -> pl.DataFrame:
+    return pl.DataFrame(map(notes.words_of, used), _WORDS, orient="row")
 
 
 _NONE = np.array(None)
-_NO_TEXT = pl.Series("text", [], pl.String)
+_NO_TEXT = pl.Series("text", [None], pl.String)
 _WORDS = pl.Schema({name: VALUES[name] for name in notes.Words._fields})
 
 NO_ROWS = Rows.of(np.empty(0, np.int64))

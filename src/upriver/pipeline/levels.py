@@ -1,7 +1,7 @@
 """Reading a track at either level, as any commit saw it."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -49,8 +49,9 @@ def windows(
     """Divides a range into parts whose rows fit in memory together."""
     if span.stop - span.start <= _BRIEF:  # as in most live ticks
         return iter([span])
-    extents = [found for track in tracks for found in extents_of(store, track, span, as_of)]
-    return chunks.windows(extents, span, WINDOW_ROWS)
+    extents = [found for track in tracks if (found := extents_of(store, track, span, as_of))]
+    store.pieces.unpacked.expect(len(extents))
+    return chunks.windows([*chain(*extents)], span, WINDOW_ROWS)
 
 
 def windows_to_compare(

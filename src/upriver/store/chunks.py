@@ -155,7 +155,7 @@ class Chunks:
     def forget(self) -> None:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
-        self.pieces.forget()
+        self.pieces.unpacked.clear()
 
 
 def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from math import sqrt
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,9 +61,16 @@ class Group(NamedTuple):
         return rows.replace(value=numbers)
 
 
-def row_groups(bundle: Bundle) -> Iterator[Bundle]:
-    """Short pieces share one. Text takes several times a number's memory, so it gets fewer rows."""
-    return bundle.divided(_SHARED_GROUP, _SHARED_GROUP if bundle.rows.has_text else ROW_GROUP)
+def row_groups(bundle: Bundle, width_of: Callable[[int], int]) -> Iterator[Bundle]:
+    """Short pieces share one. `width_of` a track is how many there are on its device."""
+
+    def longest(track: int, rows: Rows) -> int:
+        if rows.has_text:  # It takes several times a number's memory.
+            return _SHARED_GROUP
+        # Long groups are quicker, but a query of a whole device holds one of each track.
+        return max(_SHARED_GROUP, int(ROW_GROUP * min(1, sqrt(2 / width_of(track)))))
+
+    return bundle.divided(_SHARED_GROUP, longest)
 
 
 def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:

@@ -1,11 +1,10 @@
 """Chunks, written and read by the piece: some rows of one track, in time order."""
 
 import json
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
-from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +18,9 @@ from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.tail import Cut
 from upriver.store.tiers import tier_of
+from upriver.store.unpacked import Unpacked
 
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
-_CACHED_ROWS = 2 * parquet.ROW_GROUP
-_CACHED_SECONDS = 1
 
 
 class Piece(NamedTuple):
@@ -46,12 +44,15 @@ class Piece(NamedTuple):
     def span(self) -> Span:
         return Span(self.start, self.stop)
 
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.blob, self.row_group
+
 
 class Pieces:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
-        self._groups: OrderedDict[tuple[int, int], parquet.Group] = OrderedDict()
-        self._used_at: dict[tuple[int, int], float] = {}
+        self.unpacked = Unpacked()
 
     def seen(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
         """Those of which a commit may have seen rows in a range."""
@@ -67,7 +68,10 @@ class Pieces:
         return [Piece(*row) for row in rows]
 
     def history(self, piece: Piece, span: Span = ALWAYS) -> Rows:
-        rows = self._group(piece).piece(piece.first_row, piece.rows, piece.decimals, span)
+        group = self._group(piece)
+        rows = group.piece(piece.first_row, piece.rows, piece.decimals, span)
+        if span.stop >= piece.stop and piece.rows == len(group.rows):
+            self.unpacked.passed(piece.place)
         if len(rows) and rows.from_commit[0] == UNNUMBERED:
             rows = rows.replace(from_commit=piece.from_commit)
         sql = """SELECT commit_id, start, stop, stream, position FROM cuts
@@ -90,7 +94,7 @@ class Pieces:
         A `final` one is merged again only if it is small.
         """
         seen = (b.where(b.rows.from_commit != b.rows.to_commit) for b in bundles)
-        groups = [group for bundle in seen for group in parquet.row_groups(bundle)]
+        groups = [group for bundle in seen for group in parquet.row_groups(bundle, self._width_of)]
         if not groups:
             return
         data, decimals = self._encode(groups)
@@ -106,15 +110,9 @@ class Pieces:
         """Goes up whenever a chunk is written."""
         return self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'pieces'") or 0
 
-    def forget(self) -> None:
-        self._groups.clear()
-        self._used_at.clear()
-
-    def release(self) -> None:
-        """Between transactions. A service looks at each new chunk once, and would keep many."""
-        expired = monotonic() - _CACHED_SECONDS
-        while self._groups and self._used_at[next(iter(self._groups))] < expired:
-            del self._used_at[self._groups.popitem(last=False)[0]]
+    def _width_of(self, track: int) -> int:
+        sql = "SELECT count(*) FROM tracks WHERE device = (SELECT device FROM tracks WHERE id = ?)"
+        return self._database.one(sql, track) or 1
 
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
@@ -125,7 +123,7 @@ class Pieces:
         cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
         groups = defaultdict[tuple[int, int], list[int]](list)
         for index, piece in enumerate(pieces):
-            groups[piece.blob, piece.row_group].append(index)
+            groups[piece.place].append(index)
         for key, indices in groups.items():
             if uncut := [index for index in indices if pieces[index].id not in cut]:
                 yield uncut, self._uncut([pieces[index] for index in uncut])
@@ -133,7 +131,7 @@ class Pieces:
             # A merge goes through the tracks in order, and does not come back.
             last = pieces[indices[-1]]
             if last.first_row + last.rows == len(self._group(last).rows):
-                del self._groups[key], self._used_at[key]
+                self.unpacked.drop(key)
 
     def _uncut(self, pieces: list[Piece]) -> Rows:
         """End to end. They are all in one row group."""
@@ -145,14 +143,9 @@ class Pieces:
         return rows
 
     def _group(self, piece: Piece) -> parquet.Group:
-        key = (piece.blob, piece.row_group)
-        if key not in self._groups:
-            self._groups[key] = self._read_group(piece)
-            while sum(len(group.rows) for group in self._groups.values()) > _CACHED_ROWS:
-                del self._used_at[self._groups.popitem(last=False)[0]]
-        self._groups.move_to_end(key)
-        self._used_at[key] = monotonic()
-        return self._groups[key]
+        if not (group := self.unpacked.get(piece.place)):
+            self.unpacked.add(piece.place, group := self._read_group(piece))
+        return group
 
     def _read_group(self, piece: Piece) -> parquet.Group:
         if cached := self._blobs.cached_file(piece.blob):

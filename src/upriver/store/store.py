@@ -74,7 +74,7 @@ class Store:
                 self._catch_up()
             yield
         if outermost:
-            self.pieces.release()
+            self.pieces.unpacked.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
@@ -198,7 +198,7 @@ class Store:
             self.catalog.forget()
             raise
         finally:
-            self.pieces.release()
+            self.pieces.unpacked.release()
             if self.blobs.files_changed:
                 with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
                     self.blobs.sweep()

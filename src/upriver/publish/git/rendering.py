@@ -45,8 +45,7 @@ class Renderer:
         return self._joined(parts, span), False
 
     def first_time(self, span: Span) -> int | None:
-        sheets = self.values.windows(self.names, span) if not span.is_empty else ()
-        return next((sheet.span.start for sheet in sheets if len(sheet)), None)
+        return None if span.is_empty else self.values.first_time(self.names, span)
 
     def following(self, part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
         """The next file, which repeats the end of this one, in at most half of its size."""

@@ -11,7 +11,7 @@ import polars as pl
 from upriver.correct.edit import Edit
 from upriver.correct.samples import Times
 from upriver.decode.table.labels import tidy
-from upriver.model.readings import Level, Track
+from upriver.model.readings import Flag, Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 from upriver.pipeline import levels
@@ -70,6 +70,18 @@ class Values:
                     filled |= (column.gather(gone).fill_null("") != "").to_numpy()
                 sheet = sheet.take(np.delete(np.arange(len(sheet)), gone[~filled]))
             yield sheet
+
+    def first_time(self, names: Sequence[str], span: Span) -> int | None:
+        """Of those rows, without making text of any."""
+        numbers = [self.store.catalog.track_id(self.tracks[name]) for name in names]
+        for window in levels.windows(self.store, numbers, span):
+            firsts = []
+            for rows in (levels.read(self.store, n, "corrected", window) for n in numbers):
+                is_null = rows.flag == Flag.MISSING
+                firsts += rows.time[~(is_null & np.isin(rows.time, self.deleted))][:1].tolist()
+            if firsts:
+                return int(min(firsts))
+        return None
 
     def reference(
         self, names: Collection[str], span: Span, level: Level, as_of: int | None = None

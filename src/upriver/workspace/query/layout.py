@@ -77,10 +77,10 @@ class Layout:
             own |= {
                 f"{name}_test_{test}": _test_flag(frame, test) for test in self.tests.get(track, ())
             }
-            for title, column in own.items():
+            for title, column in zip(own, frame.select_seq(**own), strict=True):
                 while title in columns:  # The logger has a column of that name too.
                     title += "_"
-                columns[title] = frame.select(column).to_series()
+                columns[title] = column
         return pl.DataFrame(columns)
 
 

@@ -1,0 +1,49 @@
+"""The row groups that a connection has read lately, so that it need not unpack them again."""
+
+from collections import OrderedDict
+from time import monotonic
+
+from upriver.store.parquet import ROW_GROUP, Group
+
+Key = tuple[int, int]  # a blob, and a row group in it
+
+_USUAL_ROWS, _MOST_ROWS = 2 * ROW_GROUP, 2**21
+_SECONDS = 1
+
+
+class Unpacked:
+    def __init__(self) -> None:
+        self._groups: OrderedDict[Key, tuple[Group, float]] = OrderedDict()  # the first goes first
+        self._rows = self._side_by_side = 0
+
+    def get(self, key: Key) -> Group | None:
+        if found := self._groups.pop(key, None):
+            self._groups[key] = found[0], monotonic()
+        return found[0] if found else None
+
+    def add(self, key: Key, group: Group) -> None:
+        self._groups[key] = group, monotonic()
+        self._rows += len(group.rows)
+        while self._rows > (_USUAL_ROWS if len(self._groups) > self._side_by_side else _MOST_ROWS):
+            self.drop(next(iter(self._groups)))
+
+    def passed(self, key: Key) -> None:
+        """A read has reached its end, so it is the first to make room."""
+        self._groups.move_to_end(key, last=False)
+
+    def drop(self, key: Key) -> None:
+        self._rows -= len(self._groups.pop(key)[0].rows)
+
+    def expect(self, tracks: int) -> None:
+        """Until `release`, keeps a group for each of the tracks that are read side by side."""
+        self._side_by_side = max(self._side_by_side, tracks)
+
+    def release(self) -> None:
+        """Between transactions. A service looks at each new chunk once, and would keep many."""
+        self._side_by_side, expired = 0, monotonic() - _SECONDS
+        for key in [key for key, (_, used_at) in self._groups.items() if used_at < expired]:
+            self.drop(key)
+
+    def clear(self) -> None:
+        self._groups.clear()
+        self._rows = 0
