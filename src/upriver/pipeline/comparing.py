@@ -25,7 +25,7 @@ _NO_ROW = Rows.of(np.zeros(1, np.int64), flag=_ABSENT)
 
 
 class Differences(NamedTuple):
-    """Rows side by side."""
+    """Rows side by side, without their own times or origins."""
 
     time: Column
     old: Rows
@@ -140,6 +140,7 @@ def differences(old: Rows, new: Rows) -> Differences:
             _spread(rows, firsts[slot], len(time))
             for rows, slot in zip((old, new), slots, strict=True)
         )
+    old, new = (rows.replace(time=0, record=0, position=0) for rows in (old, new))
     differs = old.flag != new.flag
     if (alike := ~differs).any():
         was, now = old[alike], new[alike]

@@ -10,7 +10,7 @@ import numpy as np
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import Plan
 from upriver.model.readings import Track
-from upriver.model.rows import Rows
+from upriver.model.rows import Rows, is_constant
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import format_time
 from upriver.model.version import __version__
@@ -77,6 +77,8 @@ class Lineage:
         device.prelude = min(
             device.prelude, span.start if context.start == BEGINNING else context.start
         )
+        if is_constant(values.stream) and is_constant(values.record):
+            values = values[:1]
         ends = np.flatnonzero(values.stream[1:] != values.stream[:-1])
         for stream in np.unique(values.stream[np.append(ends, -1)]).tolist():
             records = values.record[values.stream == stream]

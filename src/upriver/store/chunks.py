@@ -7,7 +7,7 @@ import numpy as np
 
 from upriver.model.bundles import Bundle
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
-from upriver.model.rows import Column, Rows, is_constant
+from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store.damage import LostHistoryError
 from upriver.store.database import Database
@@ -66,7 +66,7 @@ class Chunks:
             self.pieces.history(piece, span)
             for piece in self.pieces.seen(level, track, span, as_of)
         ]
-        parts.append(self.tail.history(level, track).between(span))
+        parts.append(self.tail.between(level, track, span))
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
 
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
@@ -91,7 +91,7 @@ class Chunks:
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
         found = map(Piece._make, self._database.rows(sql, level, track, *span))
         pieces = (piece for piece in found if piece.blob not in except_in)
-        recent = self.tail.history(level, track).between(span)
+        recent = self.tail.between(level, track, span)
         return Rows.concat([*(self.pieces.history(piece, span) for piece in pieces), recent])
 
     def extents(
@@ -106,13 +106,13 @@ class Chunks:
             )
             for piece in self.pieces.seen(level, track, span, as_of)
         ]
-        if len(recent := _visible(self.tail.history(level, track).between(span), as_of)):
+        if len(recent := _visible(self.tail.between(level, track, span), as_of)):
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
         return sorted(extents)
 
     def fingerprint(self, level: Level, track: int, span: Span) -> list[tuple[object, ...]] | None:
         """Differs whenever the present rows in a range do. None while some are in the tail."""
-        if len(self.tail.history(level, track).between(span)):
+        if len(self.tail.between(level, track, span)):
             return None
         return self._database.rows(
             """SELECT sha256, row_group, first_row, live_rows FROM pieces JOIN blobs
@@ -177,6 +177,9 @@ def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
 
 
 def _visible(rows: Rows, as_of: int | None) -> Rows:
+    last = END - 1 if as_of is None else as_of
+    if is_constant(rows.from_commit) and is_constant(rows.to_commit):
+        return rows if rows.from_commit[0] <= last < rows.to_commit[0] else NO_ROWS
     if as_of is None:
         return rows[rows.to_commit == END]
     return rows[(rows.from_commit <= as_of) & (rows.to_commit > as_of)]

@@ -12,7 +12,7 @@ from upriver.model.bundles import Bundle
 from upriver.model.notes import Words, number_of, words_of
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows, is_constant
-from upriver.model.spans import END
+from upriver.model.spans import END, Span
 from upriver.store.database import Database
 from upriver.store.packing import pack, unpack
 
@@ -76,6 +76,12 @@ class _Recent:
         if len(parts := self._parts(track)) != 1:
             parts[:] = [Rows.concat(parts).in_time_order()]
         return parts[0]
+
+    def between(self, track: int, span: Span) -> Rows:
+        """Long parts stay apart, or a run would copy all that it has made for each new window."""
+        if len(parts := self._apart.get(track, [])) > 1 and len(parts[-1]) >= _LONG_TRACK:
+            return Rows.concat([part.between(span) for part in parts]).in_time_order()
+        return self.history(track).between(span)
 
     def rewrite(self, track: int, rows: Rows) -> None:
         self._apart[track] = [rows]
@@ -148,6 +154,9 @@ class Tail:
     def history(self, level: Level, track: int) -> Rows:
         """In time order, withdrawn rows included."""
         return self._levels[level].history(track)
+
+    def between(self, level: Level, track: int, span: Span) -> Rows:
+        return self._levels[level].between(track, span)
 
     def save(self, commit: int) -> None:
         """Stores what a commit did."""
