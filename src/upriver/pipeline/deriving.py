@@ -32,7 +32,12 @@ class Derivation:
         self._updated: set[Track] = set()
 
     def run(self, tracks: Sequence[Track], again: Mapping[str, Span], progress: Progress) -> None:
-        """Updates these tracks. The devices' ranges in `again` are recomputed regardless."""
+        """Updates these tracks. The devices' ranges in `again` are recomputed regardless.
+
+        Tracks that are known to have no rules may be left out.
+        """
+        for number, spans in self._new_readings.items():
+            self._commit.changes[number] += spans
         for done, track in enumerate(tracks):
             progress("Applying rules", done, len(tracks))
             self._update(track, again)
@@ -56,7 +61,6 @@ class Derivation:
                 if before.cover and after.cover
                 else [*before.cover, *after.cover]
             )
-        commit.changes[number] += new_readings
         if self._lineage:
             self._lineage.note_readings(track, new_readings)
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.table_rows import MOST_COLUMNS
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
+from upriver.store.catalog import YieldFields
 from upriver.store.journal import Stream
 
 RecordOf = Callable[[Column], int | Column]
@@ -49,7 +49,6 @@ class Intake:
         self._commit, self._done = commit, done
         self.rules = rulebook.for_stream(stream)
         self.written: Span | None = None
-        self._yields: list[tuple[Any, ...]] = []
         self._channels: defaultdict[str, set[str]] = defaultdict(set)
 
     def add(
@@ -69,8 +68,6 @@ class Intake:
             if self.rules.excluded:
                 bundle = bundle.where(~np.isin(bundle.rows.record, list(self.rules.excluded)))
             added += [self._keep(*p) for p in self._renamed(bundle, tracks, about) if len(p[0])]
-        self._store.catalog.add_yields(self._yields)
-        self._yields.clear()
         return added
 
     def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
@@ -81,11 +78,13 @@ class Intake:
         numbers = self._store.catalog.track_ids(used)
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
+        yields: list[YieldFields] = []
         for index, number, edges in zip(indices, numbers, spans, strict=True):
             self._done.dirty[number].append(
                 known.get(edges) or known.setdefault(edges, Span(*edges))
             )
-            self._yields.append((stream, number, *edges, *about[index], commit))
+            yields.append((stream, number, *edges, *about[index], commit))
+        self._store.catalog.add_yields(yields)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))
         self._store.chunks.add("decoded", bundle, commit)

@@ -188,8 +188,6 @@ class _Plans:
             self._reaching = reaching_devices(store, self._rulebook)
             planner.forget(stale := stale | self._reaching)
             bare = self._bare = {n: device for n, device in bare.items() if device not in stale}
-        for number in bare.keys() & decoded.dirty:
-            commit.changes[number] += decoded.dirty[number]
         for device in sorted(stale):
             tracks += (own := all_tracks(store, planner, device))
             self._dependants[device] = [

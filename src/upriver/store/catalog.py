@@ -23,6 +23,9 @@ class Decoding(NamedTuple):
     progress: dict[str, Any]
 
 
+YieldFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
+
+
 class Yield(NamedTuple):
     """What one stream gave one track."""
 
@@ -172,8 +175,7 @@ class Catalog:
         )
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
-    def add_yields(self, yields: Iterable[tuple[Any, ...]]) -> None:
-        """Each is a Yield, or a plain tuple of its fields."""
+    def add_yields(self, yields: Iterable[YieldFields]) -> None:
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
