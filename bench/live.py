@@ -21,6 +21,7 @@ import httpx
 import numpy as np
 from websockets.exceptions import WebSocketException
 
+from bench.growth import MOST_MEMORY, MOST_TIME, TIMES, judge_ratios
 from bench.measure import judge, print_table
 from bench.sailing import BOAT, PARSER, parser_cost, plaka
 from bench.servers import PATIENCE, Launch, Running, running, signalk_server, upriver_server
@@ -50,7 +51,9 @@ def sentence(body: str) -> bytes:
     return f"${body}*{reduce(xor, body.encode()):02X}\r\n".encode()
 
 
-def flood(launch: Launch, content: bytes, visits: Sequence[str] = ()) -> Flood:
+def flood(
+    launch: Launch, content: bytes, visits: Sequence[str] = (), copies: int = COPIES
+) -> Flood:
     """As fast as the server takes it. One copy of the log goes first, and then the visits."""
     with ThreadPoolExecutor(1) as sender, running(launch) as server:
 
@@ -68,14 +71,14 @@ def flood(launch: Launch, content: bytes, visits: Sequence[str] = ()) -> Flood:
             for path in visits:
                 client.get(f"http://127.0.0.1:{server.port}{path}").raise_for_status()
         before = server.cpu_seconds()
-        values = pass_through(content * COPIES)
-        rate = content.count(b"\n") * COPIES / (server.cpu_seconds() - before)
+        values = pass_through(content * copies)
+        rate = content.count(b"\n") * copies / (server.cpu_seconds() - before)
         return Flood(rate, server.megabytes(peak=True), values)
 
 
 def compare_throughput(is_apart: bool) -> None:
     content = plaka()
-    ours = flood(upriver_server, content, VISITS)
+    ours, longer = (flood(upriver_server, content, VISITS, n) for n in (COPIES, TIMES * COPIES))
     try:
         if not is_apart:
             raise OSError("no network namespace could be made for it")
@@ -88,11 +91,15 @@ def compare_throughput(is_apart: bool) -> None:
         rate = content.count(b"\n") * COPIES / cost.seconds
         peer, theirs = f"{PARSER}, only decoding", Flood(rate, cost.megabytes, "none")
     heads = ["Program", "Lines per CPU s", "Peak MB", "Values sent"]
-    print_table(heads, [["Upriver, storing durably", *ours], [peer, *theirs]])
+    rows = {"Upriver, storing durably": ours, f"The same, {TIMES} times as long": longer}
+    print_table(heads, ([name, *row] for name, row in (rows | {peer: theirs}).items()))
     print()
     judge(f"as many lines a CPU second as {peer}", ours.lines_per_second >= theirs.lines_per_second)
     peak = ours.megabytes
     judge(f"under 200 MB, with the pages and the API in use ({peak:.0f})", peak < 200)
+    slowing = ours.lines_per_second / longer.lines_per_second
+    judge_ratios("flood", "time", {"live": TIMES * slowing}, MOST_TIME)
+    judge_ratios("flood", "memory", {"live": longer.megabytes / peak}, MOST_MEMORY)
 
 
 def send_steadily(server: Running, lines: int, sent_at: list[deque[float]]) -> list[float]:

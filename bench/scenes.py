@@ -166,6 +166,10 @@ SCENES = {
         {
             "ingest one by one": ingest_each,
             "ingest the folder": ingest("d", timezone="UTC"),
+            "calibrate every channel": lambda w, *_: w.add_rules(
+                CALIBRATION | {"device": "d", "channel": "sensor_*"}
+            ),
+            "export CSV": export("out.csv", wide=True),
             "log": lambda w, *_: w.log(),
             "query a day": lambda w, *_: w.query("each", until="2015-01-02"),
             "status": UPKEEP["status"],

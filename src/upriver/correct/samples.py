@@ -176,7 +176,7 @@ class Samples:
             value=self.value,
             text=self.text,
             flag=self.flag,
-            note=numbers[self.note],
+            note=numbers.take(self.note),
         )
 
     def _origins(self) -> NDArray[np.int64]:

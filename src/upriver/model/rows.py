@@ -50,6 +50,13 @@ def is_constant(column: Column) -> bool:
     return column.strides == (0,) and len(column) > 0
 
 
+def notes_in(note: Column) -> list[int]:
+    """Those that a column has, in rising order."""
+    note = note[:1] if is_constant(note) else note
+    changes = np.append(note[:1], note[1:][note[1:] != note[:-1]])  # Most rows repeat the last.
+    return [*np.flatnonzero(np.bincount(changes)).tolist()]
+
+
 def _are_one_constant(columns: list[Column]) -> bool:
     first = columns[0]
     # Equal constants are nearly always views of one array, which is quicker to see.
@@ -191,10 +198,7 @@ class Rows:
         return [(text and text.removeprefix(JSON_MARK)) if isnan(n) else n for n, text in pairs]
 
     def notes_used(self) -> list[int]:
-        """In rising order."""
-        note = self.note[:1] if is_constant(self.note) else self.note
-        changes = np.append(note[:1], note[1:][note[1:] != note[:-1]])  # Most rows repeat the last.
-        return [*np.flatnonzero(np.bincount(changes)).tolist()]
+        return notes_in(self.note)
 
     def to_frame(self) -> pl.DataFrame:
         legend = _legend(used := tuple(self.notes_used()))

@@ -80,10 +80,10 @@ class Intake:
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
         yields: list[YieldFields] = []
         for index, number, edges in zip(indices, numbers, spans, strict=True):
-            self._done.dirty[number].append(
-                known.get(edges) or known.setdefault(edges, Span(*edges))
-            )
-            yields.append((stream, number, *edges, *about[index], commit))
+            span = known.get(edges) or known.setdefault(edges, Span(*edges))
+            self._done.dirty[number].append(span)
+            position, unit, serial = about[index]
+            yields.append((stream, number, *span, position, unit, serial, commit))
         self._store.catalog.add_yields(yields)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))

@@ -15,7 +15,8 @@ from upriver.model.spans import ALWAYS, END, Span, within, without
 from upriver.model.times import SECOND
 from upriver.store import Store, chunks
 
-WINDOW_ROWS = 2**18
+WINDOW_ROWS = 2**17
+_FEW_TRACKS = 8
 _BRIEF = 2 * SECOND
 
 _AS_DECODED = Plan([], {DEFAULT_ORDER: [ALWAYS]})
@@ -51,7 +52,9 @@ def windows(
         return iter([span])
     extents = [found for track in tracks if (found := extents_of(store, track, span, as_of))]
     store.pieces.unpacked.expect(len(extents))
-    return chunks.windows([*chain(*extents)], span, WINDOW_ROWS)
+    # Each track costs something in each window, so many get larger ones.
+    rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
+    return chunks.windows([*chain(*extents)], span, rows)
 
 
 def windows_to_compare(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from upriver.model import notes
 from upriver.model.bundles import Bundle, runs_of
-from upriver.model.rows import COLUMNS, Column, Rows, is_constant
+from upriver.model.rows import COLUMNS, Column, Rows, is_constant, notes_in
 from upriver.model.spans import Span
 
 ROW_GROUP = 2**17
@@ -126,7 +126,7 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
         array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         if name == "note":
             numbers = np.array([*map(_note_number, array.dictionary.to_pylist())], np.int32)
-            columns[name] = numbers[_numbers(array.indices, np.int32)]
+            columns[name] = numbers.take(_numbers(array.indices, np.int32))
         elif name == "text":
             columns[name] = np.array(array.to_pylist(), object)
         else:
@@ -152,13 +152,13 @@ def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
 
 def _to_arrow(name: str, column: Column) -> pa.Array:
     if name == "note":
-        counts = np.bincount(column)
+        found = notes_in(column)
         # By their words: their numbers differ between processes, and a repair needs equal bytes.
-        used = sorted((_plain(name, number), number) for number in np.flatnonzero(counts))
-        places = np.zeros(len(counts), np.int32)
+        used = sorted((_plain(name, number), number) for number in found)
+        places = np.zeros(found[-1] + 1, np.int32)
         places[[number for _, number in used]] = range(len(used))
         texts = _from_texts([text for text, _ in used])
-        return pa.DictionaryArray.from_arrays(_from_numbers(places[column]), texts)
+        return pa.DictionaryArray.from_arrays(_from_numbers(places.take(column)), texts)
     if name == "text":
         return _from_texts(column.tolist())
     numbers = np.ascontiguousarray(column, np.int8 if name in _TYPES else np.int64)

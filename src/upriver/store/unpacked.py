@@ -7,7 +7,8 @@ from upriver.store.parquet import ROW_GROUP, Group
 
 Key = tuple[int, int]  # a blob, and a row group in it
 
-_USUAL_ROWS, _MOST_ROWS = 2 * ROW_GROUP, 2**21
+_USUAL_ROWS = 3 * ROW_GROUP  # A window's checks look into the groups on both sides.
+_MOST_ROWS = 2**21
 _SECONDS = 1
 
 
