@@ -25,7 +25,7 @@ def small(monkeypatch):
         tail: {"_MOST_PARTS": 2, "_LONG_TRACK": 8},
         tiers: {"_SMALL_ROWS": 40, "SETTLED_ROWS": 80, "_LONG_PIECE": 20},
         compaction: {"_MERGE_WHEN": 3, "_MOST_MERGED": 4, "_MERGED_ROWS": 100},
-        parquet: {"ROW_GROUP": 25, "_SHARED_GROUP": 15},
+        parquet: {"ROW_GROUP": 60, "_SHARED_GROUP": 15},
         bundles: {"_LONG_RUN": 6},
     }.items():
         for name, size in sizes.items():

@@ -11,6 +11,7 @@ from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import DAY, SECOND
 from upriver.pipeline import feed, levels
 from upriver.pipeline.live import Arrived, LiveRun, Source
+from upriver.store import parquet, unpacked
 from upriver.store.history import History
 from upriver.workspace.query import aggregating
 
@@ -90,3 +91,23 @@ def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypat
     rest = whole.filter(pl.col("time").to_physical() > after)
     assert workspace.query("d", after=after, **options).equals(rest)
     assert workspace.query("d", after=END - 1, until="2021-11-05", **options).equals(whole.clear())
+
+
+def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write, monkeypatch):
+    monkeypatch.setattr(parquet, "ROW_GROUP", 250)
+    monkeypatch.setattr(parquet, "_SHARED_GROUP", 20)
+    monkeypatch.setattr(unpacked, "_USUAL_ROWS", 300)
+    monkeypatch.setattr(levels, "WINDOW_ROWS", 100)
+    lines = (f"{at(n)}{f',{n}' * 12}\n" for n in range(400))
+    workspace.ingest(write("time," + ",".join("abcdefghijkl") + "\n" + "".join(lines)), "d")
+    workspace.compact()
+    held, read = [], parquet.read_group
+
+    def counted(*arguments):
+        held.append(workspace._store.pieces.unpacked._rows)
+        return read(*arguments)
+
+    monkeypatch.setattr(parquet, "read_group", counted)
+    with upriver.open(workspace.path) as workspace:
+        assert len([*workspace.query_batches("d", wide=True)]) > 12
+    assert len(held) == 12 * 4 and max(held) == 12 * 100
