@@ -49,3 +49,11 @@ def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
     assert "1.25" in shown
     others = {"upriver.cli.hazard", "upriver.workspace.whole", "upriver.pipeline.processing"}
     assert loaded & {*others, "asyncio", "fastapi", "matplotlib", "pandas", "pint", "rich"} == set()
+
+
+def test_a_run_loads_only_the_formats_in_use(tmp_path):
+    (table := tmp_path / "t.csv").write_text("time,level\n2025-06-01T00:00Z,1.25\n")
+    with upriver.init(tmp_path) as workspace:
+        workspace.ingest(table, "well")
+    loaded = run(QUERY, "-C", tmp_path, "run")[1]
+    assert "upriver.decode.table.text" in loaded and "upriver.decode.marine.modbus" not in loaded
