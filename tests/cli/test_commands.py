@@ -153,6 +153,14 @@ def test_status_shows_what_needs_attention(cli, write):
     assert cli("status", "--json").json["pending"] == []
 
 
+def test_status_names_a_device_that_only_rules_know(station, cli, write):
+    for device in ("w", "w*", "flow_001"):
+        cli("rules", "add", "low_cutoff", "--device", device, "--channel", "x", "--cutoff", "1")
+    assert "devices that have no data yet: flow_001\n" in cli("status").out
+    cli("ingest", write(table([1]), "flow.csv"), "--device", "flow_001")
+    assert "no data yet" not in cli("status").out
+
+
 def test_a_bad_file_in_a_folder_does_not_stop_the_others(cli, write):
     write(table([1]), "in/a.csv"), write("hello\n", "in/deeper/b.txt"), write("", "in/.hidden")
     result = cli("ingest", write(table([2], "y"), "in/c.csv").parent, "--device", "d", code=1)

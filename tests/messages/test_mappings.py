@@ -136,6 +136,7 @@ def test_without_a_signal_map_every_signal_is_a_channel():
         '{"id":291,"data":"ff0001"}',
         '{"id":291,"data":"64ff9c","extended":true}',
         '{"id":291,"data":"64"}',
+        "can0 123#R",
     ]
     decoded = live("can", frames, dbc=DBC)
     assert [(row.channel, row.value) for row in decoded.rows] == [
@@ -143,7 +144,8 @@ def test_without_a_signal_map_every_signal_is_a_channel():
         ("Tank.Heat", -10),
         ("Tank.Heat", 0.1),
     ]
-    assert list(decoded.rejects.values()) == [[2], [3], [4]]
+    assert list(decoded.rejects.values()) == [[2], [3], [4], [5]]
+    assert decoded.rejects["a request for Tank, which holds no data"] == [5]
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,9 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             show(f"  {channel} has different units in different files: {', '.join(units)}")
     if found.ais_targets:
         show(f"and {found.ais_targets} AIS targets")
+    if awaited := found.awaited:
+        more = f" and {len(awaited) - _LISTED} more" if len(awaited) > _LISTED else ""
+        show(f"rules name devices that have no data yet: {', '.join(awaited[:_LISTED])}{more}")
     for report in found.undecoded:
         show(f"undecoded record {report.record}: {report.error}")
     for report in found.partly_decoded:

@@ -52,6 +52,8 @@ class Dbc:
             message = self._by_pgn.get(frame.id & _WITHOUT_PRIORITY_AND_SENDER)
         if message is None:
             raise BadMessage("a frame that the DBC does not describe")
+        if message.length and not frame.data:
+            raise BadMessage(f"a request for {message.name}, which holds no data")
         try:
             return message, message.decode(frame.data, decode_choices=False)
         except self._errors:

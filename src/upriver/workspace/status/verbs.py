@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from upriver.correct.step import Step
 from upriver.model import times
 from upriver.model.errors import StoreError
 from upriver.model.rows import Column
+from upriver.model.rules import is_glob
 from upriver.pipeline.channels import Channel, channels_of
 from upriver.pipeline.decoding import is_current
 from upriver.pipeline.rulebook import Rulebook
@@ -91,6 +93,7 @@ class Status:
     undecoded: list[FileReport]
     partly_decoded: list[FileReport]
     pending: list[str]  # files that `run` would decode
+    awaited: list[str]  # devices that corrections name but that have no data: new, or misspelt
     hazards: HazardStatus
     service: list[Component]
     disk: Disk
@@ -119,6 +122,7 @@ class StatusVerbs(Verbs):
                 if not stream.format or stream.id in current or self._has_failed(stream)
             ]
             pending = store.catalog.streams_to_decode(is_current)
+            corrected = {entry.rule.device for entry in rulebook.of_kind(Step)}
             return Status(
                 commit=store.history.head(),
                 devices=devices,
@@ -126,6 +130,7 @@ class StatusVerbs(Verbs):
                 undecoded=[report for report in files if report.error],
                 partly_decoded=[report for report in files if report.skipped],
                 pending=[store.journal.stream(stream).name for stream in pending],
+                awaited=sorted(n for n in corrected - {*names, *targets} if n and not is_glob(n)),
                 hazards=hazard_status(store),
                 service=read_components(store.folder),
                 disk=self._disk(),
