@@ -141,6 +141,12 @@ def test_history_commands(station, cli, tmp_path):
     assert "equal a run from scratch" in cli("verify", "--rebuild").out
 
 
+def test_a_speed_weights_only_what_is_a_direction(station, cli):
+    words = ("query", "w", "temp", "--every", "1d", "--speed", "speed")
+    assert "none of these channels is known to be one" in cli(*words, code=1).err
+    assert cli(*words, "--agg", "weighted", "--json").json[0]["value"] == pytest.approx(17.5, 0.01)
+
+
 def test_status_shows_what_needs_attention(cli, write):
     cli("ingest", write(table([1, 2, 3, 4]) + f"{at(30)},5\n{at(30)},6\n"), "--device", "d")
     cli("ingest", write("hello\n", "notes.txt"), "--device", "d", code=1)

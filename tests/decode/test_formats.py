@@ -186,8 +186,9 @@ def test_solinst_in_undeclared_latin_1(ingest, workspace):
         (b"PK\x03\x04 and no more", "not a whole Excel workbook"),
         (b"PAR1 and no more", "not a whole Parquet file"),
         (b'"TOB1","a"\r\n', "header is cut short"),
+        (b'"TOB1"\r\n"SECONDS","NANOSECONDS"\r\n\r\n\r\n"IEEE4","ULONG"\r\n', "no SECONDS"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_damaged_files_name_their_fault(content, message, ingest):
     with pytest.raises(upriver.InputError, match=message):

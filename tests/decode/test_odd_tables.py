@@ -1,5 +1,6 @@
 """Tables of shapes that no logger means to write."""
 
+import io
 import json
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pytest
 from helpers import at, column, table
 
 from upriver import InputError
-from upriver.decode import named_columns
+from upriver.decode import named_columns, parquet_batches
 from upriver.decode.table import rows
 from upriver.pipeline import intake
 
@@ -51,6 +52,19 @@ def test_objects_with_fields_of_their_own_are_read_a_few_at_a_time(workspace, wr
     assert [cells.height for cells, _ in named_columns._objects(1, text, {})] == [7, 7, 6]
     workspace.ingest(write(text, "data.jsonl"), "d")
     assert workspace.query("d").select("channel", "value").rows() == [(f"f{n}", n) for n in range(20)]  # fmt: skip
+
+
+def test_no_damage_to_a_parquet_footer_ends_the_process():
+    pq.write_table(pa.table({"x": [1.0, None, 3.0]}), buffer := io.BytesIO(), store_schema=False)
+    whole, causes = buffer.getvalue(), ""
+    for place in range(len(whole) - 8 - int.from_bytes(whole[-8:-4], "little"), len(whole) - 8):
+        damaged = bytearray(whole)
+        damaged[place] ^= 2
+        try:
+            list(parquet_batches.batches(bytes(damaged)))
+        except InputError as error:
+            causes += str(error)
+    assert "histogram size mismatch" in causes
 
 
 def test_parquet_columns_of_extension_types(workspace, tmp_path):

@@ -1,6 +1,6 @@
 """No read holds a whole history in memory."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
@@ -8,7 +8,7 @@ from helpers import at, table
 
 import upriver
 from upriver.model.spans import BEGINNING, END, Span, within
-from upriver.model.times import DAY, SECOND
+from upriver.model.times import DAY, HOUR, parse_time
 from upriver.pipeline import feed, levels
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.store import parquet, unpacked
@@ -66,31 +66,57 @@ def test_too_many_rows_to_hold_are_refused_before_all_are_read(workspace, write,
     assert sum(reads) < 800
 
 
-@pytest.mark.parametrize("every", ["7m", "90m", "1d"])
-@pytest.mark.parametrize("wide", [False, True])
-def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypatch, every, wide):
-    # Ten days around the night when New York's clocks go back, and a channel that starts late.
-    start, words = datetime(2021, 11, 2, tzinfo=UTC), ("on", "off", "NAN")
+@pytest.mark.parametrize("every", ["7m", "40m", "90m", "1d"])
+@pytest.mark.parametrize("change", ["2021-03-14T07:00Z", "2021-11-07T06:00Z"])
+def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypatch, every, change):
+    # Ten days around a change of New York's clocks, and a channel that starts late.
+    start, words = datetime.fromisoformat(change) - timedelta(days=5), ("on", "off", "NAN")
     lines = (
         f"{start + timedelta(minutes=5 * n)},{n % 13},{n if n > 2000 else ''},{words[n % 3]}\n"
         for n in range(2880)
     )
     workspace.ingest(write("time,x,late,state\n" + "".join(lines)), "d")
-    options = {"every": every, "wide": wide, "timezone": "America/New_York"}
+    options = {"every": every, "wide": every == "90m", "timezone": "America/New_York"}
     [whole] = workspace.query_batches("d", **options)
+    changed = parse_time(change)
+    first = workspace.query("d", "x", start=change, **options)["time"].dt.epoch("ns")[0]
+    assert first <= changed
 
-    # One window starts just as the hour repeats.
-    edges = [BEGINNING, *range(1636264800 * SECOND - 4 * DAY, 1636264800 * SECOND + 4 * DAY, DAY)]
+    # One window starts just as the clocks change.
+    edges = [BEGINNING, *range(changed - 4 * DAY, changed + 4 * DAY, DAY)]
     parts = [*map(Span, edges, [*edges[1:], END])]
-    monkeypatch.setattr(levels, "windows", lambda _, __, span, ___: iter(within(parts, span)))
+    monkeypatch.setattr(levels, "windows_of", lambda _, __, span, *___: within(parts, span))
+    monkeypatch.setattr(levels, "WINDOW_ROWS", 1)
     monkeypatch.setattr(aggregating, "_BATCH_ROWS", 1)
     batches = [*workspace.query_batches("d", **options)]
     assert len(batches) > 5 and pl.concat(batches).equals(whole)
 
-    after = whole["time"].to_physical()[len(whole) // 2]
-    rest = whole.filter(pl.col("time").to_physical() > after)
-    assert workspace.query("d", after=after, **options).equals(rest)
-    assert workspace.query("d", after=END - 1, until="2021-11-05", **options).equals(whole.clear())
+    monkeypatch.undo()
+    times = whole["time"].dt.epoch("ns")
+    near = times.filter((times - changed).abs() < 2 * HOUR).unique().sort().to_numpy()[::3]
+    for after in (times[0], *near, END):
+        assert workspace.query("d", after=after, **options).equals(whole.filter(times > after))
+
+
+def test_a_batch_of_periods_is_no_larger_with_many_channels(workspace, write, reads, monkeypatch):
+    monkeypatch.setattr(parquet, "ROW_GROUP", 40)
+    monkeypatch.setattr(parquet, "_SHARED_GROUP", 40)
+    monkeypatch.setattr(aggregating, "_BATCH_ROWS", 20)
+    lines = (f"{at(n)}{f',{n}' * 10}\n" for n in range(200))
+    workspace.ingest(write("time," + ",".join("abcdefghij") + "\n" + "".join(lines)), "d")
+    workspace.compact()
+    sizes = [*map(len, workspace.query_batches("d", every="1m"))]
+    assert sum(sizes) == 2000 and max(sizes) <= 300
+    reads.clear()
+    assert len(workspace.query("d", every="1d")) == 10 and max(reads) >= 100
+
+
+def test_carrying_on_with_text_does_not_read_the_whole_range_again(workspace, write, reads):
+    workspace.ingest(write(table(["on", "off"] * 800)), "d")
+    workspace.compact()
+    reads.clear()
+    assert len(workspace.query("d", every="1m", after=parse_time(at(1589)))) == 10
+    assert sum(reads) < 400
 
 
 def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write, monkeypatch):

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 import polars as pl
 import pyarrow as pa
@@ -27,6 +28,7 @@ def batches(data: bytes) -> Iterator[pl.DataFrame]:
         groups = [about.row_group(n) for n in range(about.num_row_groups)]
         if any(group.total_byte_size > LARGEST_ROW_GROUP for group in groups):
             raise InputError("a row group unpacks to more than the limit of 1 GiB")
+        _check_footer(data, about)
         chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
         if (cells := sum(chunk.num_values for chunk in chunks)) > MOST_CELLS:
             raise InputError(f"the file has more than the limit of {MOST_CELLS:,} cells")
@@ -40,6 +42,24 @@ def batches(data: bytes) -> Iterator[pl.DataFrame]:
             yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"this is not a whole Parquet file ({error})") from error
+
+
+class _FooterPassed(Exception):
+    pass
+
+
+class _Unread(io.BytesIO):
+    def read(self, size: int | None = -1) -> bytes:
+        raise _FooterPassed
+
+
+def _check_footer(data: bytes, about: pq.FileMetaData) -> None:
+    """PyArrow ends the process if asked about a damaged column, but raises if asked to read it.
+
+    To plan its reads it goes through every column, so it is stopped before the first.
+    """
+    with suppress(_FooterPassed):
+        next(pq.ParquetFile(_Unread(data), metadata=about, pre_buffer=True).iter_batches(), None)
 
 
 def _written_out(batch: pa.RecordBatch) -> pa.Table:

@@ -96,7 +96,8 @@ def _header_at_start(data: bytes) -> Json | None:
     header = data[:HEAD_BYTES].removesuffix(body)
     text = header.decode(encoding_of(header))
     about, names, units, _, types = (split_line(line, ",") for line in text.split("\r\n")[:-1])
-    if names[:2] != ["SECONDS", "NANOSECONDS"] or len(names) != len(types):
+    is_whole = {kind.upper() for kind in types[:2]} <= {"ULONG", "LONG", "UINT4"}
+    if names[:2] != ["SECONDS", "NANOSECONDS"] or not is_whole or len(names) != len(types):
         raise InputError("this TOB1 file has no SECONDS and NANOSECONDS to date its records")
     layout = {"header_size": len(header), "about": about, "names": names, "units": units}
     return layout | {"types": [kind.upper() for kind in types]}

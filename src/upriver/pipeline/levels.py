@@ -57,6 +57,13 @@ def windows(
     return chunks.windows([*chain(*extents)], span, rows)
 
 
+def windows_of(
+    store: Store, track: int, span: Span, as_of: int | None, rows: int
+) -> Iterator[Span]:
+    """The same for one track, with a size of the caller's."""
+    return chunks.windows(extents_of(store, track, span, as_of), span, rows)
+
+
 def windows_to_compare(
     store: Store, tracks: Collection[int], span: Span, before: int, after: int | None
 ) -> Iterator[Span]:

@@ -148,6 +148,15 @@ class Chunks:
         stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
         return bool(stored) or any(self.tail.history(level, track).has_text for level in LEVELS)
 
+    def has_numbers(self, track: int) -> bool:
+        """The same for numbers."""
+        sql = "SELECT 1 FROM pieces WHERE level = ? AND track = ? AND has_numbers LIMIT 1"
+        return any(
+            self._database.one(sql, level, track)
+            or not np.isnan(self.tail.history(level, track).value).all()
+            for level in LEVELS
+        )
+
     def empty_tail(self) -> None:
         for level, bundles in self.tail.take().items():
             self.pieces.write(level, bundles)

@@ -37,6 +37,7 @@ class Piece(NamedTuple):
     live_rows: int
     repeats: bool
     has_text: bool
+    has_numbers: bool
     from_commit: int
     to_commit: int
 
@@ -102,7 +103,7 @@ class Pieces:
         blob = self._blobs.put(level, data, tier)
         for number, group in enumerate(groups):
             self._database.connection.executemany(
-                f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 13})",
+                f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 14})",
                 _pieces_of(group, blob, number, decimals[number]),
             )
 
@@ -170,6 +171,7 @@ def _pieces_of(
         group.count_each(rows.to_commit == END),
         group.each(np.maximum, same | (rows.flag == WITHDRAWN)),
         group.each(np.maximum, texts),
+        ~group.each(np.minimum, np.isnan(rows.value)),
         group.each(np.minimum, rows.from_commit),
         group.each(np.maximum, rows.to_commit),
     )

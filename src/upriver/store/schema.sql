@@ -209,6 +209,7 @@ CREATE TABLE pieces (
     live_rows INTEGER NOT NULL,
     repeats INTEGER NOT NULL,   -- whether a time occurs twice
     has_text INTEGER NOT NULL,
+    has_numbers INTEGER NOT NULL,
     from_commit INTEGER NOT NULL,
     to_commit INTEGER NOT NULL  -- when its last live row was withdrawn, or else 2^63 - 1
 ) STRICT;

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -179,9 +179,10 @@ class UpkeepVerbs(Verbs):
                 copy = stack.enter_context(closing(Store(find(backup) / STORE)))
             stack.enter_context(exclusively(self._store.folder, "a repair"))
             repairs = Mending(self._store, copy, self.author, self.progress).run()
-        # Thin backups read the damaged objects too. What cannot move now waits on the disk.
-        with suppress(StoreError):
-            self._store.move_out(self.progress)
+        try:
+            self._store.move_out(self.progress)  # Thin backups read the damaged objects too.
+        except StoreError as error:
+            repairs.append(f"what was repaired stays on this disk for now: {error}")
         return repairs
 
     def _compare_with_rebuild(self, fresh: Store, result: Verification) -> None:

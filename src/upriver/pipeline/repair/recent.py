@@ -53,6 +53,6 @@ def _add_empty_chunks(store: Store, commit: int) -> None:
         for track, spans in changes.items():
             for span in union(spans):
                 piece = Piece(
-                    0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, commit, END
+                    0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, False, commit, END
                 )
                 store.database.insert("pieces", (None, *piece[1:]))

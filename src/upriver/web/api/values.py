@@ -15,7 +15,6 @@ import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from upriver.model.spans import BEGINNING, END
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -110,9 +109,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def answer(workspace: Workspace) -> Response:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
             options["as_of"], zone = commit, workspace.zone(device, timezone)
-            rows = reading.rows(
-                workspace, resume and min(max(resume, BEGINNING), END - 1), (limit or 0) + 1
-            )
+            rows = reading.rows(workspace, resume, (limit or 0) + 1)
             has_more = limit is not None and len(rows) > limit
             if has_more:
                 rows = rows.filter(_last_time(rows[:limit]) >= _TIME)

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import tau
+from string import digits
 
 import polars as pl
 
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.readings import VALUES, Flag
-from upriver.model.spans import BEGINNING
-from upriver.model.times import DAY, fixed_offset
+from upriver.model.spans import BEGINNING, Span
+from upriver.model.times import DAY, HOUR, MINUTE, SECOND, fixed_offset
 from upriver.workspace.query.units import DIGITS
 
 METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
@@ -18,6 +19,8 @@ METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
 # Opposite directions cancel, up to rounding, and then have no mean.
 _NO_DIRECTION = 1e-9
 _BATCH_ROWS = 2**15
+_SHORTEST = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_SHORTEST |= {"mo": 28 * DAY, "y": 365 * DAY}
 _USABLE = pl.col("flag") != Flag.FAIL
 
 
@@ -26,6 +29,16 @@ def parse_period(every: str) -> str:
     if not match or (match[2] in ("w", "mo", "y") and int(match[1]) > 100):
         raise InputError(f"{every!r} is not a period such as 15m, 1h, 1d, 1w, 1mo or 1y")
     return match[1] + match[2].replace("min", "m")
+
+
+def length_of(period: str) -> int:
+    unit = period.lstrip(digits)
+    return int(period.removesuffix(unit)) * _SHORTEST[unit]
+
+
+def clock_change(zone: str) -> int:
+    """How far from its period a reading can lie, once the clocks have been changed."""
+    return 3 * HOUR if fixed_offset(zone) is None else 0
 
 
 def check_method(method: str) -> None:
@@ -103,7 +116,7 @@ def first_readings(
     return _finished(map(by_period, frames), firsts, columns, period, zone)
 
 
-def is_all_text(frames: Iterable[pl.DataFrame]) -> bool:
+def is_all_text(frames: Iterable[pl.DataFrame], *, may_have_numbers: bool) -> bool:
     """Whether there is text to give, and no number."""
     has_text = False
     for frame in frames:
@@ -111,7 +124,20 @@ def is_all_text(frames: Iterable[pl.DataFrame]) -> bool:
         if usable["value"].count():
             return False
         has_text |= bool(usable["text"].count())
+        if has_text and not may_have_numbers:
+            break
     return has_text
+
+
+def joined_windows(windows: Iterable[Span], longest: int, most: int) -> Iterator[Span]:
+    """Up to `most` make one, where that stays short enough to give few periods."""
+    held: list[Span] = []
+    for window in windows:
+        if held and (len(held) >= most or window.stop - held[0].start > longest):
+            yield held[0].hull(held[-1])
+            held = []
+        held.append(window)
+    yield held[0].hull(held[-1])
 
 
 def side_by_side(tracks: Sequence[Iterator[pl.DataFrame]]) -> Iterator[list[pl.DataFrame]]:
@@ -148,8 +174,7 @@ def _finished(
     held = None
     for part in filter(len, parts):
         if held is not None:
-            # A clock that is set back returns to a period, but never by more than a day.
-            earliest = part.select((pl.min("time") - DAY).clip(BEGINNING + DAY))
+            earliest = part.select(pl.min("time") - clock_change(zone))
             is_over = pl.col("time") < earliest.select(period_start(period, zone)).item()
             if len(over := held.filter(is_over)):
                 yield as_values(over)
@@ -175,7 +200,13 @@ def period_start(period: str, zone: str) -> pl.Expr:
         return (time + offset).cast(NANOSECONDS).dt.truncate(period).to_physical() - offset
     local = time.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone)
     if period[-1] in "smh":
-        return local.dt.truncate(period).to_physical()
+        start, length = local.dt.truncate(period), length_of(period)
+        if HOUR % length and length % HOUR:
+            # Polars puts a start that the clocks skip an hour later, after its first readings.
+            as_written = local.dt.replace_time_zone(None).dt.truncate(period)
+            is_skipped = start.dt.replace_time_zone(None) != as_written
+            start = pl.when(is_skipped).then(start.dt.truncate("1h")).otherwise(start)
+        return start.to_physical()
     # Where daylight saving skips midnight, the day starts at one o'clock.
     midnight = local.dt.replace_time_zone(None).dt.truncate(period)
     starts = (

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import tau
+from numbers import Integral
 from typing import TypedDict, Unpack, cast, get_args
 
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, VALUES, Flag, Level, Track
-from upriver.model.spans import Span
+from upriver.model.spans import BEGINNING, Span
 from upriver.pipeline import levels
 from upriver.pipeline.channels import Channel, channels_of, ending_intervals, find_channels
 from upriver.pipeline.rulebook import Rulebook
@@ -121,7 +122,7 @@ class QueryVerbs(Verbs):
     def zone(self, device: str, name: str | None = "device") -> str:
         """A zone's name as Upriver spells it. `device` stands for the device's own."""
         if name not in ("device", "local"):
-            return times.zone_name(name or "UTC")
+            return times.zone_name(str(name or "UTC"))
         with self._store.reading():
             if zone := Rulebook(self._store).zone_of(self.device_name(device)):
                 return zone
@@ -162,8 +163,14 @@ class _Query:
     options: QueryOptions
 
     def __post_init__(self) -> None:
-        after, wanted = self.options.get("after"), self.options.get("units") or ()
-        self.unsent = self.span if after is None else self.span.clip(Span(after + 1))
+        self.after, self.unsent = self.options.get("after"), self.span
+        if self.after is not None:
+            if not isinstance(self.after, Integral):
+                raise InputError('after is nanoseconds, as in frame["time"].dt.epoch("ns")[-1]')
+            self.after = min(max(int(self.after), BEGINNING), times.LATEST)
+            early = aggregating.clock_change(self.zone) if self.options.get("every") else 0
+            self.unsent = self.span.clip(Span(self.after + 1).widen(early, 0))
+        wanted = self.options.get("units") or ()
         self.targets = units.choose_units(wanted, self.channels, self.level, self.rulebook)
         self.tracks = {
             Track(channel.device, channel.name, source): (number, channel)
@@ -177,10 +184,9 @@ class _Query:
         if every := options.get("every"):
             if options.get("tests"):
                 raise InputError("tests judge single values; leave out --every to see them")
-            period, method = aggregating.parse_period(every), self._method()
-            with_text = {
-                t for t in with_text if aggregating.is_all_text(self._to_aggregate(t, self.span))
-            }
+            period, method = aggregating.parse_period(str(every)), self._method()
+            with_text = {track for track in with_text if self._is_all_text(track, period)}
+            self.store.pieces.unpacked.expect(len(tracks))
             found = [self._periods(t, period, as_text=t in with_text) for t in tracks]
             groups = aggregating.side_by_side(found)
             with_text = set() if method == "count" else with_text
@@ -202,7 +208,7 @@ class _Query:
             with_text,
             tests,
             flags,
-            shown if options.get("units") else {},
+            shown if options.get("units") and options.get("agg") != "count" else {},
         )
         for frames in groups:
             if options.get("wide"):
@@ -228,18 +234,29 @@ class _Query:
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
     def _method(self) -> str:
-        method = self.options.get("agg") or ("weighted" if self.weights else "mean")
+        method = str(self.options.get("agg") or ("weighted" if self.weights else "mean"))
         aggregating.check_method(method)
         if (method == "weighted") != (len(self.weights) == 1):
             raise InputError("--agg weighted goes with --speed, which names one speed channel")
+        if self.weights and not (self.options.get("agg") or any(c.angle for c in self.channels)):
+            raise InputError(
+                "--speed weights directions, and none of these channels is known to be one; "
+                "if they are, add --agg weighted"
+            )
         return method
+
+    def _is_all_text(self, track: Track, period: str) -> bool:
+        """Judged by the whole range, so that the rest of an answer has the same columns."""
+        frames = self._to_aggregate(track, self.span, period)
+        has_numbers = self.store.chunks.has_numbers(self.tracks[track][0])
+        return aggregating.is_all_text(frames, may_have_numbers=has_numbers)
 
     def _periods(self, track: Track, period: str, *, as_text: bool) -> Iterator[pl.DataFrame]:
         found = self._aggregate_text(track, period) if as_text else self._aggregate(track, period)
-        if (after := self.options.get("after")) is None:
+        if self.after is None:
             return found
         # The rest of the period that was sent last would come again under its start.
-        return filter(len, (rows.filter(pl.col("time") > after) for rows in found))
+        return filter(len, (rows.filter(pl.col("time") > self.after) for rows in found))
 
     def _aggregate(self, track: Track, period: str) -> Iterator[pl.DataFrame]:
         channel, method = self.tracks[track][1], self._method()
@@ -253,12 +270,12 @@ class _Query:
         if method in ("mean", "circular", "weighted"):
             method = "mean" if not is_angle else "weighted" if self.weights else "circular"
         unit = self.targets.get(channel.name) or channel.unit_at(self.level) or ""
-        frames = self._to_aggregate(track, self.unsent, weighted=method == "weighted")
+        frames = self._to_aggregate(track, self.unsent, period, weighted=method == "weighted")
         turn = tau if unit.lower().startswith("rad") else 360
         return aggregating.aggregate(frames, period, self.zone, method, turn)
 
     def _aggregate_text(self, track: Track, period: str) -> Iterator[pl.DataFrame]:
-        frames = self._to_aggregate(track, self.unsent)
+        frames = self._to_aggregate(track, self.unsent, period)
         if self.options.get("agg") != "count":
             return aggregating.first_readings(frames, period, self.zone)
         one_each = pl.when(pl.col("text").is_not_null()).then(1.0)
@@ -270,7 +287,7 @@ class _Query:
         return ending_intervals(self.store, self.rulebook, self.channels)
 
     def _to_aggregate(
-        self, track: Track, span: Span, *, weighted: bool = False
+        self, track: Track, span: Span, period: str, *, weighted: bool = False
     ) -> Iterator[pl.DataFrame]:
         """A time that ends an interval counts as the last moment inside it."""
         number, channel = self.tracks[track]
@@ -282,10 +299,12 @@ class _Query:
                 frame = frame.join(self._speeds(window), on="time", how="left")
             return frame.with_columns(pl.col("time") - shift)
 
+        # Every track holds a window's periods at once, so each has a share of the room.
+        share = max(levels.WINDOW_ROWS // len(self.tracks), 1)
+        small = levels.windows_of(self.store, number, span.widen(-shift, shift), self.as_of, share)
+        longest = share * aggregating.length_of(period)
         # A generator would keep its last frame while the other tracks take their turns.
-        return map(
-            read, levels.windows(self.store, [number], span.widen(-shift, shift), self.as_of)
-        )
+        return map(read, aggregating.joined_windows(small, longest, len(self.tracks)))
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()
