@@ -175,6 +175,7 @@ class Tail:
     def take(self) -> dict[Level, list[Bundle]]:
         """Empties the tail, for its rows to go into chunks."""
         self._database.run("DELETE FROM tail")
+        self._start_commit()  # It holds the parts that are about to be joined.
         taken = {level: recent.everything() for level, recent in self._levels.items()}
         self.forget()
         return taken
