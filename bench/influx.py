@@ -129,12 +129,24 @@ def _running(server: Server, folder: Path) -> Iterator[tuple[int, httpx.Client]]
         process.wait()
 
 
-def _measure(server: Server, devices: int, fields: int) -> tuple[float, ...]:
+def _ingest(pid: int, http: httpx.Client, requests: list[bytes]) -> float:
+    started = cpu_seconds(pid)
+    for body in requests:
+        http.post("/write?db=bench", content=body).raise_for_status()
+    return READINGS / (cpu_seconds(pid) - started) / 1e6
+
+
+def _ingest_afresh(server: Server, requests: list[bytes]) -> float:
     with TemporaryDirectory() as scratch, _running(server, Path(scratch)) as (pid, http):
-        started = cpu_seconds(pid)
-        for body in bodies(devices, fields):
-            http.post("/write?db=bench", content=body).raise_for_status()
-        rate = READINGS / (cpu_seconds(pid) - started) / 1e6
+        return _ingest(pid, http, requests)
+
+
+def _measure(server: Server, devices: int, fields: int) -> tuple[float, ...]:
+    """Ingest varies by a tenth, so it is the best of three servers."""
+    requests = [*bodies(devices, fields)]
+    earlier = [_ingest_afresh(server, requests) for _ in range(2)]
+    with TemporaryDirectory() as scratch, _running(server, Path(scratch)) as (pid, http):
+        rate = max(*earlier, _ingest(pid, http, requests))
         sizes = server.settle(Path(scratch))
         path, parameters = server.one_day
         rows = min(DAY // STEP, READINGS // (devices * fields))

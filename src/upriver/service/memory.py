@@ -17,9 +17,9 @@ def keep_small() -> None:
         sys.modules.setdefault(f"pyarrow._{client}", None)  # type: ignore[arg-type]
     if libc := _glibc():
         libc.mallopt(_M_ARENA_MAX, 1)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**23)
         # A tick's arrays are used again by the next; fresh pages would cost it a quarter more.
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**23)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**25)
 
 
 def release_freed() -> None:
