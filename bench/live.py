@@ -98,8 +98,8 @@ def compare_throughput(is_apart: bool) -> None:
     peak = ours.megabytes
     judge(f"under 200 MB, with the pages and the API in use ({peak:.0f})", peak < 200)
     slowing = ours.lines_per_second / longer.lines_per_second
-    judge_ratios("flood", "time", {"live": TIMES * slowing}, MOST_TIME)
-    judge_ratios("flood", "memory", {"live": longer.megabytes / peak}, MOST_MEMORY)
+    judge_ratios("lines", "time", {"live": TIMES * slowing}, MOST_TIME)
+    judge_ratios("lines", "memory", {"live": longer.megabytes / peak}, MOST_MEMORY)
 
 
 def send_steadily(server: Running, lines: int, sent_at: list[deque[float]]) -> list[float]:
