@@ -1,6 +1,7 @@
 """No read holds a whole history in memory."""
 
 from datetime import datetime, timedelta
+from string import ascii_lowercase
 
 import polars as pl
 import pytest
@@ -28,6 +29,11 @@ def reads(monkeypatch):
     monkeypatch.setattr(levels, "WINDOW_ROWS", 100)
     monkeypatch.setattr(levels, "read", counted)
     return sizes
+
+
+def wide_table(channels, rows):
+    lines = (f"{at(n)}{f',{n}' * channels}\n" for n in range(rows))
+    return f"time,{','.join(ascii_lowercase[:channels])}\n" + "".join(lines)
 
 
 def test_what_an_undo_took_away_is_read_a_window_at_a_time(workspace, write, reads):
@@ -102,8 +108,7 @@ def test_a_batch_of_periods_is_no_larger_with_many_channels(workspace, write, re
     monkeypatch.setattr(parquet, "ROW_GROUP", 40)
     monkeypatch.setattr(parquet, "_SHARED_GROUP", 40)
     monkeypatch.setattr(aggregating, "_BATCH_ROWS", 20)
-    lines = (f"{at(n)}{f',{n}' * 10}\n" for n in range(200))
-    workspace.ingest(write("time," + ",".join("abcdefghij") + "\n" + "".join(lines)), "d")
+    workspace.ingest(write(wide_table(channels=10, rows=200)), "d")
     workspace.compact()
     sizes = [*map(len, workspace.query_batches("d", every="1m"))]
     assert sum(sizes) == 2000 and max(sizes) <= 300
@@ -124,8 +129,7 @@ def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write
     monkeypatch.setattr(parquet, "_SHARED_GROUP", 20)
     monkeypatch.setattr(unpacked, "_USUAL_ROWS", 300)
     monkeypatch.setattr(levels, "WINDOW_ROWS", 100)
-    lines = (f"{at(n)}{f',{n}' * 12}\n" for n in range(400))
-    workspace.ingest(write("time," + ",".join("abcdefghijkl") + "\n" + "".join(lines)), "d")
+    workspace.ingest(write(wide_table(channels=12, rows=400)), "d")
     workspace.compact()
     held, read = [], parquet.read_group
 

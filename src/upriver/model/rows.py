@@ -207,9 +207,10 @@ class Rows:
             words = legend[pl.Series(np.searchsorted(used, self.note).astype(np.uint32))]
         elif used:
             words = [column.new_from_index(0, len(self)) for column in legend]
-        text = _NO_TEXT.new_from_index(0, len(self))
         if self.has_text:
             text = pl.Series("text", self.text.tolist(), pl.String)
+        else:
+            text = _NO_TEXT.new_from_index(0, len(self))
         return pl.DataFrame(
             [
                 pl.Series("time", np.ascontiguousarray(self.time)),

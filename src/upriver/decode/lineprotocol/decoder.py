@@ -98,8 +98,8 @@ def _line_end(body: bytes, start: int) -> int:
     return found if (found := body.find(b"\n", start)) >= 0 else len(body)
 
 
-def _stated_unit(first_line: str) -> int:
-    return PRECISIONS[stated[1]] if (stated := STATED_PRECISION.fullmatch(first_line)) else 1
+def _stated_unit(first_line: str, usual: int = 1) -> int:
+    return PRECISIONS[stated[1]] if (stated := STATED_PRECISION.fullmatch(first_line)) else usual
 
 
 class LineProtocol(MessageDecoder):
@@ -125,8 +125,7 @@ class LineProtocol(MessageDecoder):
     def _read_file(self, lines: list[str], first: int, *, complete: bool) -> Output:
         first, held = self.memory.pop("held", (first, []))
         lines, gathered = held + lines, _Gathered()
-        stated = STATED_PRECISION.fullmatch(lines[0]) if lines else None
-        unit = PRECISIONS[stated[1]] if stated else self.memory.get("unit", 1)
+        unit = _stated_unit(lines[0] if lines else "", self.memory.get("unit", 1))
         points = Points(lines, unit, complete=complete, in_file=True)
         gathered.add(_Parsed(points), first, 1, self.arrival)
         self.memory["unit"] = points.unit

@@ -48,10 +48,10 @@ class Values:
         return next(iter(found)) if len(found) == 1 else None
 
     def holds_text(self, name: str) -> bool:
-        return self.store.chunks.has_text(self.store.catalog.track_id(self.tracks[name]))
+        return self.store.chunks.has_text(self._number(name))
 
     def has_rows(self, name: str, span: Span) -> bool:
-        track = self.store.catalog.track_id(self.tracks[name])
+        track = self._number(name)
         return any(map(len, levels.scan(self.store, track, "corrected", span)))
 
     @cached_property
@@ -61,7 +61,7 @@ class Values:
 
     def windows(self, names: Sequence[str], span: Span) -> Iterator[Sheet]:
         """Corrected rows for a file. A null value is "", to tell it from there being none."""
-        numbers = [self.store.catalog.track_id(self.tracks[name]) for name in names]
+        numbers = [*map(self._number, names)]
         for window in levels.windows(self.store, numbers, span):
             sheet = self._sheet(names, window, "corrected", None)
             if len(gone := np.flatnonzero(np.isin(sheet.times, self.deleted))):
@@ -73,7 +73,7 @@ class Values:
 
     def first_time(self, names: Sequence[str], span: Span) -> int | None:
         """Of those rows, without making text of any."""
-        numbers = [self.store.catalog.track_id(self.tracks[name]) for name in names]
+        numbers = [*map(self._number, names)]
         for window in levels.windows(self.store, numbers, span):
             firsts = []
             for rows in (levels.read(self.store, n, "corrected", window) for n in numbers):
@@ -90,10 +90,13 @@ class Values:
         sheet = self._sheet([name for name in names if name in self.tracks], span, level, as_of)
         return Sheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
 
+    def _number(self, name: str) -> int:
+        return self.store.catalog.track_id(self.tracks[name])
+
     def _sheet(self, names: Sequence[str], span: Span, level: Level, as_of: int | None) -> Sheet:
         if not names:
             return NO_SHEET
-        numbers = [self.store.catalog.track_id(self.tracks[name]) for name in names]
+        numbers = [*map(self._number, names)]
         tracks = [levels.read(self.store, number, level, span, as_of) for number in numbers]
         times = tracks[0].time
         if others := [rows.time for rows in tracks if not np.array_equal(rows.time, times)]:

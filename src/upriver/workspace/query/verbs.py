@@ -184,7 +184,7 @@ class _Query:
         if every := options.get("every"):
             if options.get("tests"):
                 raise InputError("tests judge single values; leave out --every to see them")
-            period, method = aggregating.parse_period(str(every)), self._method()
+            period, method = aggregating.parse_period(str(every)), self._method
             with_text = {track for track in with_text if self._is_all_text(track, period)}
             self.store.pieces.unpacked.expect(len(tracks))
             found = [self._periods(t, period, as_text=t in with_text) for t in tracks]
@@ -233,6 +233,7 @@ class _Query:
         rules = (entry.rule for entry in self.rulebook.for_track(track))
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
+    @cached_property
     def _method(self) -> str:
         method = str(self.options.get("agg") or ("weighted" if self.weights else "mean"))
         aggregating.check_method(method)
@@ -259,7 +260,7 @@ class _Query:
         return filter(len, (rows.filter(pl.col("time") > self.after) for rows in found))
 
     def _aggregate(self, track: Track, period: str) -> Iterator[pl.DataFrame]:
-        channel, method = self.tracks[track][1], self._method()
+        channel, method = self.tracks[track][1], self._method
         if method != "count":
             units.refuse_mixed(channel, self.level)
         is_angle = channel.angle or (
