@@ -140,8 +140,8 @@ class Gateway:
         self.logged += rows
         return self.receive(TOA5_HEADER + toa5_rows(0, self.logged))
 
-    def rule(self, kind, **keys):
-        return self.workspace.add_rules({"kind": kind, "device": "bvr"} | keys)
+    def rule(self, kind, stack=False, **keys):
+        return self.workspace.add_rules({"kind": kind, "device": "bvr"} | keys, stack=stack)
 
     def attempt(self, **request):
         publisher = Settings(self.path, ["lake"]).publishers["lake"]

@@ -63,7 +63,9 @@ class Story:
             self.deliver([self.late.pop(self.dice.randrange(len(self.late)))])
 
     def rule(self):
-        self.gateway.rule("formula", channel="*", expression="value + 8", reason=str(self.offset))
+        self.gateway.rule(
+            "formula", channel="*", expression="value + 8", reason=str(self.offset), stack=True
+        )
         self.offset += 8
 
     def rotate(self):
@@ -74,7 +76,9 @@ class Story:
         self.count += 1
         self.gateway = self.lake.gateway(f"gateway{self.count}", max_size=1000, carry_rows=3)
         for step in range(0, self.offset, 8):
-            self.gateway.rule("formula", channel="*", expression="value + 8", reason=str(step))
+            self.gateway.rule(
+                "formula", channel="*", expression="value + 8", reason=str(step), stack=True
+            )
         self.sync()
 
     def edit(self):

@@ -104,7 +104,7 @@ class History:
     def add_rule(self):
         rule = random_rule(self.chance, list(self.lines))
         try:
-            change = self.workspace.add_rules(typed(rule))
+            change = self.workspace.add_rules(typed(rule), stack=True)
         except upriver.InputError as error:
             assert "overlap" in str(error)
         else:

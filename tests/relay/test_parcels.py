@@ -91,7 +91,7 @@ async def test_any_history_ends_with_the_vessels_rows(seed, workspace, another, 
                 vessel.ingest(write(table(dict(sorted(readings.items()))), f"{step}.csv"), "boat")
             elif action == "rule":
                 rule = chance.choice([{"kind": "mask", "reason": "fouled"}, {"kind": "flag", "flag": 3}, {"kind": "formula", "channel": f"y{step}", "expression": "x / 3"}])  # fmt: skip
-                vessel.add_rules(rule | period)
+                vessel.add_rules(rule | period, stack=True)
             elif action == "undo" and undoable:
                 vessel.undo(undoable.pop(chance.randrange(len(undoable))))
             elif action == "thin":

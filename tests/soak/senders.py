@@ -86,7 +86,7 @@ class Technician(Sender):
         kind = self.random.choice(
             [
                 {"kind": "mask"},
-                {"kind": "drift", "offset": 0.5},
+                {"kind": "drift", "offset": 0.5 + self.acknowledged / 1000},
                 {"kind": "check", "test": "spike", "suspect_threshold": 0.2},
             ]
         )

@@ -22,6 +22,7 @@ rules = typer.Typer(
 commands.add_typer(rules, name="rules")
 
 OfDevice = Annotated[str | None, Option(help="Only this device's rules, and the defaults.")]
+Stack = Annotated[bool, Option("--stack", help="Apply it on top of a like correction in force.")]
 
 
 @rules.command(context_settings={"ignore_unknown_options": True})
@@ -34,6 +35,7 @@ def add(
     until: Until = None,
     through: Through = None,
     reason: Annotated[str | None, Option(help="Why.")] = None,
+    stack: Stack = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +63,7 @@ def add(
     else:
         given = Path(first)
     with opened(context) as workspace:
-        change = workspace.add_rules(given, dry_run=dry_run)
+        change = workspace.add_rules(given, stack=stack, dry_run=dry_run)
     report_change(change, as_json)
 
 
@@ -145,6 +147,10 @@ def import_rules(
         str | None, Option(metavar="ZONE", help="For times without one. Default: the device's.")
     ] = None,
     date_order: DateOrder = None,
+    replaces: Annotated[
+        str | None, Option(metavar="FILE", help="The imported file that this is a new version of.")
+    ] = None,
+    stack: Stack = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -153,7 +159,7 @@ def import_rules(
     with opened(context) as workspace:
         result = workspace.import_rules(
             file, device, names=names, settle=lengths, channel=channel, timezone=timezone,
-            date_order=date_order, dry_run=dry_run,
+            date_order=date_order, replaces=replaces, stack=stack, dry_run=dry_run,
         )  # fmt: skip
     for entry in result.untranslated:
         say(f"not imported: {file}, line {entry.line}: {entry.problem}")

@@ -28,7 +28,12 @@ def read_text(path: Path) -> str:
     if len(data) > LARGEST_SETTINGS_FILE:
         raise InputError("the file is larger than the limit of 16 MiB", file=str(path))
     try:
-        text = data.decode(encoding_of(data))
+        return decode_text(data)
     except InputError as error:
         raise error.at(str(path)) from None
+
+
+def decode_text(data: bytes) -> str:
+    """The text of such a file, with plain line ends."""
+    text = data.decode(encoding_of(data))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

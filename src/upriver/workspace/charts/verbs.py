@@ -16,9 +16,10 @@ from upriver.pipeline import levels, thinning
 from upriver.store import Store
 from upriver.workspace.base import Change, CommitLike
 from upriver.workspace.charts.series import ROWS_A_BUCKET, ChartSeries, Drawing, formatted
+from upriver.workspace.folder import PathName
 from upriver.workspace.query.positions import PositionVerbs, position_channels
 from upriver.workspace.query.verbs import QueryOptions
-from upriver.workspace.rules.toml_files import Draft
+from upriver.workspace.rules.toml_files import drafts_of
 from upriver.workspace.rules.verbs import Keys, RuleVerbs
 
 MOST_CHANNELS = 24
@@ -97,17 +98,18 @@ class ChartVerbs(PositionVerbs, RuleVerbs):
 
     def preview(
         self,
-        rules: Iterable[Keys],
+        rules: PathName | Keys | Iterable[Keys],
         device: str,
         *channels: str,
         start: TimeLike | None = None,
         through: TimeLike | None = None,
         buckets: int = BUCKETS,
+        stack: bool = False,
     ) -> Preview:
         """A dry run of `add_rules`, with the chart as it would then be."""
         change = Change(dry_run=True)
         with self._changing("rules add", change) as (commit, before):
-            self._add_drafts(commit, before, [*map(Draft, rules)], change)
+            self._add_drafts(commit, before, drafts_of(rules), change, stack=stack)
             after = self.chart(device, *channels, start=start, through=through, buckets=buckets)
         return Preview(change, after)
 

@@ -3,6 +3,8 @@
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import InputError
 from upriver.pipeline.events import work
+from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stacking import refuse_repeats
 from upriver.store.history import Commit, StoredRule
 from upriver.workspace.base import Change, Verbs
 
@@ -46,6 +48,8 @@ class UndoVerbs(Verbs):
             withdrew = work.undo(store, undone, undoing.id)
             if not (change.added or change.revised or change.revoked or withdrew):
                 raise InputError(f"commit {commit} ({undone.action}) leaves nothing to undo")
+            # A correction that comes back may have been entered again since.
+            refuse_repeats(store, Rulebook(store, commit - 1), change.revised)
             self._apply_rules(undoing, before, change)
             undoing.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"
         return change

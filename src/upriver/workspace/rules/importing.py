@@ -1,7 +1,8 @@
 """Importing logs and tables of corrections, and keeping their rules in step as they are edited."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -12,18 +13,20 @@ from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
-from upriver.model.text import read_text
+from upriver.model.text import decode_text, read_text
 from upriver.pipeline import imports, levels
 from upriver.pipeline.channels import channels_of, merged_order
 from upriver.pipeline.imports.entries import Context, Entry
 from upriver.pipeline.imports.names import read_names
 from upriver.pipeline.rule_checks import RuleConflict
 from upriver.pipeline.rulebook import Rulebook
-from upriver.store.history import Commit, Json, StoredRule
+from upriver.pipeline.stacking import refuse_repeats
+from upriver.store.history import Commit
 from upriver.workspace.base import Change, Verbs
 from upriver.workspace.folder import PathName
 from upriver.workspace.ingest.delivery import opener, origin_of
 from upriver.workspace.rules.in_force import InForce, summarise
+from upriver.workspace.rules.log_versions import EarlierFiles, ImportedFile, entry_key
 
 
 @dataclass
@@ -51,12 +54,16 @@ class ImportVerbs(Verbs):
         channel: str | None = None,
         timezone: str | None = None,
         date_order: str | None = None,
+        replaces: PathName | None = None,
+        stack: bool = False,
         dry_run: bool = False,
     ) -> Imported:
         """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules.
 
         Importing it again after editing it updates them. `names` is a table of logger columns
         and published names. `settle` extends maintenance entries, for all channels or by glob.
+        `replaces` names the imported file that this is a new version of, where that is in doubt.
+        `stack` settles such a doubt the other way, and lets a correction apply twice.
         """
         if date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(f"the date order is dmy, mdy or ymd, not {date_order!r}")
@@ -81,13 +88,27 @@ class ImportVerbs(Verbs):
                 message = f"{first.problem} (no entry could be imported)"
                 raise InputError(message, file=str(path), line=first.line)
 
-            in_force = InForce(before)
+            sync = partial(self._sync, commit, before, InForce(before), context, result)
             if names:
                 renames = _renames(context.the_device(), published)
-                self._sync(commit, before, in_force, Path(names), context, renames, result)
-            lines = self._sync(commit, before, in_force, path, context, entries, result)
+                # A column has one published name, so a table for the same columns is a version.
+                sync(Path(names), renames, EarlierFiles.alike)
+            entries_of = cache(partial(self._stored_entries, context))
+
+            def versions(earlier: EarlierFiles) -> list[ImportedFile]:
+                found = earlier.versions(entries_of, replaces and str(replaces), stack)
+                if not found and not stack:
+                    result.warnings += [
+                        f"{file.name} has entries like these, and its rules stay in force too"
+                        for file in earlier.alike()
+                    ]
+                return found
+
+            lines = sync(path, entries, versions)
             if summary := summarise(result):
                 try:
+                    if not stack:
+                        refuse_repeats(self._store, before, [*result.added, *result.revised])
                     # With a device, importers have checked names, against more than the data.
                     self._apply_rules(commit, before, result, check_names=not device)
                 except RuleConflict as conflict:
@@ -132,15 +153,27 @@ class ImportVerbs(Verbs):
             interval_of,
         )
 
+    def _stored_entries(self, context: Context, record: str) -> list[Entry]:
+        """Translates a file as it was once imported. Empty if these options cannot read it."""
+        journal = self._store.journal
+        last = journal.record(record)
+        records = [r for r in journal.records_of(last.stream) if r.number <= last.number]
+        data = b"".join(part for r in records for part in journal.read(r.number))
+        try:
+            return imports.translate(decode_text(data), context)[1]
+        except InputError:
+            return []
+
     def _sync(
         self,
         commit: Commit,
         before: Rulebook,
         in_force: InForce,
-        path: Path,
         context: Context,
-        entries: list[Entry],
         change: Change,
+        path: Path,
+        entries: list[Entry],
+        versions: Callable[[EarlierFiles], list[ImportedFile]],
     ) -> dict[int, int | None]:
         """Makes the rules from a file match its entries, and returns each rule's line."""
         store = self._store
@@ -151,7 +184,8 @@ class ImportVerbs(Verbs):
         wanted = [
             (entry.line, rule, in_force.take(rule)) for entry in entries for rule in entry.rules
         ]
-        earlier = _imported_before(before, origin, [rule.body() for _, rule, _ in wanted])
+        files = versions(EarlierFiles(before, origin, [rule.body() for _, rule, _ in wanted]))
+        earlier = sorted((rule for file in files for rule in file.rules), key=lambda rule: rule.id)
         kept = {same for *_, same in wanted}
         edited = {rule.id: rule for rule in earlier if rule.id not in kept}
         owned = {rule.id for rule in earlier}
@@ -161,7 +195,7 @@ class ImportVerbs(Verbs):
         for line, rule, same in wanted:
             body = rule.body()
             number = same or next(
-                (n for n, old in edited.items() if _entry_key(old.body) == _entry_key(body)), None
+                (n for n, old in edited.items() if entry_key(old.body) == entry_key(body)), None
             )
             # Rules apply in the order of their ids, so one that now follows a newer rule is
             # issued again.
@@ -195,28 +229,3 @@ def _renames(device: str, published: dict[str, str]) -> list[Entry]:
     keys = {"kind": "channel", "device": device}
     rules = [parse_rule(keys | {"channel": a, "rename": b}) for a, b in published.items() if a != b]
     return [Entry(None, rules)]
-
-
-def _imported_before(rulebook: Rulebook, origin: Json, bodies: list[Json]) -> list[StoredRule]:
-    """The rules from earlier versions of a file: one at its path, or with most of its entries."""
-    by_url: dict[str, list[StoredRule]] = {}
-    for rule in rulebook.stored.values():
-        if rule.origin and all(
-            rule.origin.get(key) == origin[key] for key in ("device", "channel")
-        ):
-            by_url.setdefault(rule.origin["url"], []).append(rule)
-    entries = set(map(_entry_key, bodies))
-
-    def is_version(url: str) -> bool:
-        # Tables for different meters have the row of defaults in common.
-        telling = [r for r in by_url[url] if (r.body or {}).get("device")] or by_url[url]
-        shared = sum(_entry_key(r.body) in entries for r in telling)
-        return url == origin["url"] or 2 * shared > len(telling)
-
-    return [rule for url in filter(is_version, by_url) for rule in by_url[url]]
-
-
-def _entry_key(body: Json | None) -> str:
-    """What stays the same when an entry's numbers or notes are edited."""
-    keys = ("kind", "device", "channel", "from", "test", "name")
-    return repr([(body or {}).get(key) for key in keys])

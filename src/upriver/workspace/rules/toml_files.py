@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,19 @@ class Draft:
         pattern = re.compile(rf"""\s*["']?{re.escape(key or "")}["']?\s*=""")
         offset = next((n for n, line in enumerate(self.lines) if pattern.match(line)), 0)
         return self.line and self.line + offset
+
+
+def drafts_of(rules: object) -> list[Draft]:
+    """The rules in a TOML file, in one dictionary, or in several."""
+    if isinstance(rules, str | PathLike):
+        return read_rules(Path(rules))
+    listed = [rules] if isinstance(rules, Mapping) or not isinstance(rules, Iterable) else rules
+    drafts = []
+    for keys in listed:
+        if not isinstance(keys, Mapping):
+            raise InputError(f"a rule is a dictionary of its keys, not {keys!r}")
+        drafts.append(Draft(keys))
+    return drafts
 
 
 def read_rules(path: Path) -> list[Draft]:

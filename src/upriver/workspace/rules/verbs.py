@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -18,12 +16,13 @@ from upriver.model.times import zone_name
 from upriver.model.vessels import SELF
 from upriver.pipeline.rule_checks import RuleConflict
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stacking import refuse_repeats
 from upriver.store.history import Commit, StoredRule
 from upriver.workspace.base import Change, CommitLike, Verbs
 from upriver.workspace.folder import PathName
 from upriver.workspace.rules.database_tables import follow_new_zones
 from upriver.workspace.rules.in_force import InForce, summarise
-from upriver.workspace.rules.toml_files import Draft, read_rules, write_rules
+from upriver.workspace.rules.toml_files import Draft, drafts_of, write_rules
 
 Keys = Mapping[str, Any]
 
@@ -38,19 +37,16 @@ _LISTING = pl.Schema(
 
 class RuleVerbs(Verbs):
     def add_rules(
-        self, rules: PathName | Keys | Iterable[Keys], *, dry_run: bool = False
+        self, rules: PathName | Keys | Iterable[Keys], *, stack: bool = False, dry_run: bool = False
     ) -> Change:
         """Adds rules from a TOML file or from dictionaries, all in one commit or none of them.
 
         A rule that is already in force is left alone. One with an `id` revises that rule.
+        A correction that another rule already makes is refused, unless `stack` asks for both.
         """
-        if isinstance(rules, str | PathLike):
-            drafts = read_rules(Path(rules))
-        else:
-            drafts = [Draft(keys) for keys in ([rules] if isinstance(rules, Mapping) else rules)]
-        change = Change(dry_run=dry_run)
+        drafts, change = drafts_of(rules), Change(dry_run=dry_run)
         with self._changing("rules add", change) as (commit, before):
-            self._add_drafts(commit, before, drafts, change)
+            self._add_drafts(commit, before, drafts, change, stack=stack)
         return change
 
     def revoke(self, *rules: int, reason: str | None = None, dry_run: bool = False) -> Change:
@@ -114,7 +110,13 @@ class RuleVerbs(Verbs):
         ]
 
     def _add_drafts(
-        self, commit: Commit, before: Rulebook, drafts: list[Draft], change: Change
+        self,
+        commit: Commit,
+        before: Rulebook,
+        drafts: list[Draft],
+        change: Change,
+        *,
+        stack: bool = False,
     ) -> None:
         drafts = [self._with_device_named(draft) for draft in drafts]
         in_force = InForce(before)
@@ -137,6 +139,8 @@ class RuleVerbs(Verbs):
         if change.added or change.revised:
             follow_new_zones(self._store, commit, before, change)
             try:
+                if not stack:
+                    refuse_repeats(self._store, before, written.keys() - set(change.unchanged))
                 self._apply_rules(commit, before, change)
             except RuleConflict as conflict:
                 draft = written[max(rule for rule in conflict.rules if rule in written)]
