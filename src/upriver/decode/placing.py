@@ -19,7 +19,11 @@ Times = NDArray[np.int64]
 NO_ZONE = "the time has no zone; give it with a decode rule's `timezone`"
 
 
-class NoZoneError(InputError):
+class ZoneError(InputError):
+    """The zone is missing, or cannot be the clock's."""
+
+
+class NoZoneError(ZoneError):
     def __init__(self) -> None:
         super().__init__(
             "the times have no zone; give the zone of the logger's clock with --timezone, "
@@ -114,7 +118,7 @@ class Placer:
                 placed[row] = END
                 continue
             if before < after:
-                raise InputError(
+                raise ZoneError(
                     f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so "
                     "this clock did not follow daylight saving; "
                     f"try --timezone {times.offset_name(before)}",

@@ -11,7 +11,7 @@ from upriver.model.errors import InputError
 from upriver.model.rows import Column
 from upriver.store import Store
 from upriver.store.journal import Stream
-from upriver.store.messages import Batch, joined
+from upriver.store.messages import Batch, joined, within
 
 _MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 2**16, 2 * 2**20
 
@@ -23,8 +23,7 @@ def content_of(store: Store, stream: Stream, through: int | None = None) -> Cont
 
     def read() -> Iterator[bytes]:
         yield from (data for record in records for data in store.journal.read(record.number))
-        batches = store.journal.messages.of(stream.id)
-        yield from (as_lines(batch) for batch in batches if batch.numbers[0] <= last)
+        yield from map(as_lines, messages_between(store, stream, 0, last))
 
     head = b""
     for data in read():
@@ -32,6 +31,13 @@ def content_of(store: Store, stream: Stream, through: int | None = None) -> Cont
         if len(head) > HEAD_BYTES:
             break
     return Content(head[:HEAD_BYTES], len(head) <= HEAD_BYTES, read)
+
+
+def messages_between(store: Store, stream: Stream, after: int, through: int) -> Iterator[Batch]:
+    for batch in store.journal.messages.of(stream.id, after):
+        if batch.numbers[0] > through:
+            return
+        yield batch if batch.numbers[-1] <= through else within(batch, after, through)
 
 
 def survey_start(

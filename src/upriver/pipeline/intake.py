@@ -49,7 +49,9 @@ class Intake:
         self._commit, self._done = commit, done
         self.rules = rulebook.for_stream(stream)
         self.written: Span | None = None
+        self.has_stored = False  # whether it has added or withdrawn anything
         self._channels: defaultdict[str, set[str]] = defaultdict(set)
+        self._is_afresh = False
 
     def add(
         self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
@@ -73,8 +75,8 @@ class Intake:
     def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
         stream, commit, indices = self._stream.id, self._commit, bundle.tracks.tolist()
         used = [tracks[index] for index in indices]
-        if not self._stream.format:
-            self._count_channels(used)
+        self._count_channels(used)
+        self.has_stored = True
         numbers = self._store.catalog.track_ids(used)
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
@@ -92,7 +94,10 @@ class Intake:
 
     def _count_channels(self, tracks: list[Track]) -> None:
         """A file whose every row names a new channel would swamp the store."""
-        earlier = [] if self._channels else self._store.catalog.series_fed_by(self._stream.id)
+        if self._stream.format:
+            return
+        is_counted = self._channels or self._is_afresh
+        earlier = [] if is_counted else self._store.catalog.series_fed_by(self._stream.id)
         for device, channel in (*earlier, *(track[:2] for track in tracks)):
             (known := self._channels[device]).add(channel)
             if len(known) > MOST_COLUMNS:
@@ -105,15 +110,18 @@ class Intake:
             "decoded", track, span, self._commit, stream=self._stream.id, position=position
         )
         self._done.dirty[track].append(span)
-        self._done.withdrew = True
+        self._done.withdrew = self.has_stored = True
 
     def withdraw_all(self) -> None:
         for row in self._store.catalog.yields_of(self._stream.id):
             self.withdraw(row.track, row.span, 0)
         self._store.catalog.drop_yields(self._stream.id)
         self._done.readings[self._stream.id] = 0
+        self._forget()
+
+    def _forget(self) -> None:
         self._channels.clear()
-        self.written = None
+        self.written, self._is_afresh = None, True
 
     def _from_block(self, block: Block, placer: Placer) -> Iterator[Part]:
         if not len(block.written):
@@ -176,6 +184,26 @@ class Intake:
                     parts[index] = (name, part.only(without([ALWAYS], [span])), moved_for)
                     parts.append((new, part.between(span), span))
         return [(name, part) for name, part, _ in parts]
+
+
+class TrialIntake(Intake):
+    """Stores and withdraws nothing, to find out whether a stream can be read."""
+
+    def __init__(self, store: Store, rulebook: Rulebook, stream: Stream) -> None:
+        super().__init__(store, rulebook, stream, 0, Decoded())
+        self.placed: Span | None = None  # of the readings, in UTC
+
+    def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
+        self._count_channels([tracks[index] for index in bundle.tracks.tolist()])
+        span = Span(int(bundle.starts.min()), int(bundle.stops.max()))
+        self.placed = span.hull(self.placed or span)
+        return bundle
+
+    def withdraw(self, track: int, span: Span, position: int) -> None:
+        pass
+
+    def withdraw_all(self) -> None:
+        self._forget()
 
 
 @lru_cache(2**14)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from upriver.correct.step import Step
 from upriver.model.descriptions import DeviceRule, FileRule
+from upriver.model.errors import InputError
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
@@ -18,7 +19,7 @@ from upriver.pipeline.intake import Decoded
 from upriver.pipeline.lineage import Lineage
 from upriver.pipeline.planner import Planner
 from upriver.pipeline.rulebook import Rulebook
-from upriver.pipeline.stream_state import StreamState
+from upriver.pipeline.stream_state import StreamState, read_through
 from upriver.store import Store
 from upriver.store.history import Commit
 
@@ -34,6 +35,19 @@ class Processing:
     decoded: Decoded = field(default_factory=Decoded)
     lineage: Lineage = field(default_factory=Lineage)
     notices: list[str] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)  # why, for streams that lost readings
+
+    def refuse_losses(self) -> None:
+        """Raises if records that had been read can no longer be."""
+        if self.unreadable:
+            raise LostReadingsError(self.unreadable)
+
+
+class LostReadingsError(InputError):
+    def __init__(self, causes: dict[int, str]) -> None:
+        first = next(iter(causes.values()))
+        super().__init__(f"nothing was changed, since readings would be lost: {first}")
+        self.causes = causes  # by stream
 
 
 class Labour:
@@ -82,11 +96,13 @@ def process(
     misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(is_current) if pending else []
 
+    were_read = _last_records_read(store, misread)
     labour.decode(run, sorted({*waiting, *misread}), misread)
     if lent := lend_headers(store, commit) if waiting else {}:
         rulebook = run.rulebook = Rulebook(store)
         run.notices += lent.values()
-        labour.decode(run, sorted(lent), misread)
+        labour.decode(run, sorted(lent), lent)
+    run.unreadable = _no_longer_read(store, before, rulebook, were_read)
     if rules_changed:
         withdraw_orphans(store, rulebook, commit.id)
 
@@ -100,6 +116,27 @@ def process(
         commit.run = lineage.id
         store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
     return run
+
+
+def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
+    """For those of the streams that have readings."""
+    decodings = filter(None, map(store.catalog.decoding, streams))
+    return {d.stream: read_through(d) for d in decodings if store.catalog.yields_of(d.stream)}
+
+
+def _no_longer_read(
+    store: Store, before: Rulebook, after: Rulebook, were_read: dict[int, int]
+) -> dict[int, str]:
+    """Why any of these streams now stops earlier, unless it is because records were left out."""
+    causes = {}
+    for number, last in were_read.items():
+        now, stream = store.catalog.decoding(number), store.journal.stream(number)
+        if not (now and now.error and read_through(now) < last):
+            continue
+        if after.for_stream(stream).excluded == before.for_stream(stream).excluded:
+            line = now.progress["error_line"]
+            causes[number] = str(InputError(now.error, file=stream.name, line=line))
+    return causes
 
 
 def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:

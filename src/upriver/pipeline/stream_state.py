@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from upriver.store.catalog import Decoding
+
 _EXAMPLES = 10
 _MOST_CAUSES = 100
 
@@ -30,6 +32,7 @@ class StreamState:
     end_spans: list[tuple[int, int, int]] = field(default_factory=list)
     end_rejects: Tally = field(default_factory=dict)
     error_line: int | None = None
+    read_through: int | None = None  # with an error, the last record whose readings are stored
     columns_wanted: int | None = None  # for a table without a header
 
     def all_rejects(self) -> Tally:
@@ -37,6 +40,13 @@ class StreamState:
         for cause, (count, positions) in self.end_rejects.items():
             count_rejects(tally, cause, count, positions)
         return tally
+
+
+def read_through(decoding: Decoding) -> int:
+    """The last record of a stream that was read, or 0."""
+    if decoding.error:
+        return int(decoding.progress.get("read_through") or 0)
+    return decoding.through_record
 
 
 def count_rejects(tally: Tally, cause: str, count: int, positions: list[int]) -> None:

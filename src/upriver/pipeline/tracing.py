@@ -27,7 +27,7 @@ from upriver.pipeline.evaluation import Evaluation
 from upriver.pipeline.lineage import describe_rule
 from upriver.pipeline.planner import Planner
 from upriver.pipeline.rulebook import Rulebook
-from upriver.pipeline.stream_state import StreamState
+from upriver.pipeline.stream_state import StreamState, read_through
 from upriver.store import Store
 from upriver.store.journal import Record
 
@@ -239,7 +239,8 @@ def _delivery(store: Store, rulebook: Rulebook, track: Track, reading: Rows) -> 
     stream = store.journal.stream(record.stream)
     settings, decoding = rulebook.for_stream(stream).settings, store.catalog.decoding(stream.id)
     assert decoding is not None
-    state, content = StreamState(**decoding.progress), content_of(store, stream)
+    state = StreamState(**decoding.progress)
+    content = content_of(store, stream, max(read_through(decoding), record.number))
     if state.layout is None:  # It has been excluded or has failed since the commit in question.
         content = content_of(store, stream, through=record.number)
         state.format = settings.format or stream.format or formats.detect(content.head)

@@ -120,13 +120,19 @@ class Catalog:
         self._database.insert("decodings", row, replace=True)
 
     def streams_to_decode(self, is_current: Callable[[str], bool]) -> list[int]:
-        """Those with new records, and those last read by a decoder that is not current."""
+        """Those with new records, and those last read by a decoder that is not current.
+
+        Also those that failed after growing, of which release 0.1.0 kept no readings.
+        """
         used = self._database.rows("SELECT DISTINCT decoder FROM decodings")
         decoders = [decoder for (decoder,) in used if is_current(decoder)]
         rows = self._database.rows(
             """SELECT id FROM streams LEFT JOIN decodings ON stream = id
                WHERE holds_readings AND last_record AND (through_record IS NOT last_record
-                  OR decoder NOT IN (SELECT value FROM json_each(?))) ORDER BY id""",
+                  OR decoder NOT IN (SELECT value FROM json_each(?))
+                  OR (error NOT NULL AND progress ->> 'read_through' IS NULL AND NOT EXISTS
+                      (SELECT 1 FROM records r WHERE r.id = last_record AND r.size = streams.size)))
+               ORDER BY id""",
             json.dumps(["", *decoders]),
         )
         return [stream for (stream,) in rows]

@@ -98,7 +98,7 @@ class Messages:
         """A stream's messages with higher numbers."""
         sql = "SELECT * FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
         while rows := self._database.rows(sql, stream, after):
-            yield from (_within(self._batch(row), after, row[0]) for row in rows)
+            yield from (within(self._batch(row), after, row[0]) for row in rows)
             after = rows[-1][0]
 
     def between(self, after: int, through: int) -> Iterator[Batch]:
@@ -109,7 +109,7 @@ class Messages:
                      (SELECT max(last - first) FROM batches WHERE blob IS NOT NULL) ORDER BY 1"""
         for (last,) in self._database.rows(sql, after, through):
             [row] = self._database.rows("SELECT * FROM batches WHERE last = ?", last)
-            if len((batch := _within(self._batch(row), after, through)).numbers):
+            if len((batch := within(self._batch(row), after, through)).numbers):
                 yield batch
 
     def find(self, record: int) -> Batch | None:
@@ -188,7 +188,7 @@ def _packed(run: list[Batch]) -> bytes:
     return pack(dict(zip(_COLUMNS, joined(run)[2:], strict=True)))
 
 
-def _within(batch: Batch, after: int, through: int) -> Batch:
+def within(batch: Batch, after: int, through: int) -> Batch:
     first, last = batch.numbers.searchsorted((after, through), "right")
     if last - first == len(batch.numbers):
         return batch

@@ -116,6 +116,8 @@ class Verbs:
             processed = process(
                 store, commit, before, pending=False, progress=self.progress, labour=labour
             )
+        if written and commit.action != "undo":  # An answer may be taken back.
+            processed.refuse_losses()
         refuse_conflicts(store, processed.rulebook, written)
         checked = written if check_names else ()
         collectors = self._collectors()

@@ -100,6 +100,7 @@ class UpkeepVerbs(Verbs):
                 progress=self.progress,
                 labour=labour,
             )
+            done.refuse_losses()
             change.warnings += refusals(store, done.decoded.readings)
             if commit.run or done.decoded.readings:
                 readings = plural(sum(done.decoded.readings.values()), "reading")

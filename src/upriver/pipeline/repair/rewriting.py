@@ -16,6 +16,7 @@ from upriver.pipeline.decoding import is_current
 from upriver.pipeline.processing import process
 from upriver.pipeline.repair.replay import Ranges, Replay
 from upriver.pipeline.rulebook import Rulebook
+from upriver.pipeline.stream_state import read_through
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.pieces import Piece
@@ -69,7 +70,7 @@ def _outdated_streams(replay: Replay) -> list[int]:
         now = replay.catalog.decoding(stream)
         if then.decoder and not is_current(then.decoder):
             outdated.append(stream)
-        elif now and now.error and not then.error:
+        elif now and now.error and read_through(now) < read_through(then):
             name = replay.journal.stream(stream).name
             raise StoreError(f"nothing was rebuilt, since {name} cannot be read now: {now.error}")
     return outdated

@@ -5,7 +5,10 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
+from upriver.model.descriptions import DecodeRule
+from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
+from upriver.store.journal import Stream
 
 _BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 _OPTION = re.compile(r"(?<![\w-])--[a-z]")
@@ -13,12 +16,11 @@ _OPTION = re.compile(r"(?<![\w-])--[a-z]")
 _OF_ONE_FILE = re.compile(r"--(start|columns)\b")
 
 
-def followable(cause: str, collector: str, record: str) -> str:
+def followable(cause: str, store: Store, stream: Stream, record: str) -> str:
     """With its options as `rules add decode` takes them, if a collector brought the record."""
-    if collector in _BY_HAND or not _OPTION.search(cause):
+    if stream.collector in _BY_HAND or not _OPTION.search(cause):
         return cause
-    is_of_one = _OF_ONE_FILE.search(cause)
-    files = f"--record {record}" if is_of_one else f"--collector {shlex.quote(collector)}"
+    files = f"--record {record}" if _OF_ONE_FILE.search(cause) else _collected(store, stream)
     cause = re.sub(r"--start$", "--start-date DATE", cause)
     cause = re.sub(r"--columns$", """--columns '["time", "a", "b"]'""", cause)
     cause = re.sub(r"--array (\d+)=(\S+)$", _as_arrays, cause)
@@ -31,7 +33,17 @@ def refusals(store: Store, streams: Iterable[int]) -> Iterator[str]:
         if (decoding := store.catalog.decoding(number)) and decoding.error:
             stream = store.journal.stream(number)
             record = store.journal.record(stream.last_record).id
-            yield f"{stream.name}: {followable(decoding.error, stream.collector, record)}"
+            yield f"{stream.name}: {followable(decoding.error, store, stream, record)}"
+
+
+def _collected(store: Store, stream: Stream) -> str:
+    """Selects a collector's files. Only a rule that names the device overrides one that does."""
+    files = f"--collector {shlex.quote(stream.collector)}"
+    for rule in (entry.rule for entry in Rulebook(store).about_stream(stream)):
+        is_specific = rule.device or rule.record
+        if is_specific and isinstance(rule, DecodeRule) and (rule.timezone or rule.settings()):
+            return f"{files} --device {shlex.quote(stream.device)}"
+    return files
 
 
 def _as_arrays(option: re.Match[str]) -> str:

@@ -40,7 +40,7 @@ class FileReport:
     zones: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     event: str | None = None  # of a hazard file
-    error: str | None = None  # why nothing could be decoded; the bytes are stored all the same
+    error: str | None = None  # why it, or its newest part, is not decoded; it is stored anyway
 
 
 @dataclass
@@ -71,13 +71,15 @@ def describe_file(
             len({row.track for row in yields}),
         )
         report.readings = decoded.readings.get(record.stream, 0) if decoded else 0
-        collector = store.journal.stream(record.stream).collector
+        stream = store.journal.stream(record.stream)
         report.skipped = [
-            Skipped(followable(cause, collector, record.id), *found)
+            Skipped(followable(cause, store, stream, record.id), *found)
             for cause, found in state.all_rejects().items()
         ]
         if decoding.error:
-            cause = followable(decoding.error, collector, record.id)
+            cause = followable(decoding.error, store, stream, record.id)
+            if yields:
+                cause += " (the readings of its earlier deliveries are kept)"
             report.error = str(InputError(cause, file=name, line=state.error_line))
         if yields:
             report.first = times.format_time(min(row.start for row in yields))

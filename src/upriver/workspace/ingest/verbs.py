@@ -13,8 +13,9 @@ from upriver.decode.table.numbers import read_number
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.rules import is_glob
+from upriver.pipeline.decoding import retry
 from upriver.pipeline.events.inputs import HAZARD_OF_FORMAT
-from upriver.pipeline.processing import process
+from upriver.pipeline.processing import LostReadingsError, process
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.journal import Stream
 from upriver.store.storage import UnavailableError
@@ -77,9 +78,16 @@ class IngestVerbs(Verbs):
 
         wanted_start = None if start is None else times.parse_written(start)[0]
         numbers = [n for n in codes.values() if n is not None and math.isfinite(n)]
-        commit = partial(
+        attempt = partial(
             self._commit_files, files, device, given, numbers, wanted_start, via, eruption
         )
+
+        def commit(*, run: bool, dry_run: bool) -> Ingested:
+            try:
+                return attempt(run=run, dry_run=dry_run)
+            except LostReadingsError as error:
+                return attempt(run=run, dry_run=dry_run, refused=error.causes)
+
         try:
             result = commit(run=run, dry_run=dry_run)
         except UnavailableError as error:
@@ -106,7 +114,9 @@ class IngestVerbs(Verbs):
         *,
         run: bool,
         dry_run: bool,
+        refused: Mapping[int, str] = {},
     ) -> Ingested:
+        """`refused` has the streams that the options would make unreadable, and why."""
         result, store = Ingested(dry_run=dry_run), self._store
         with self._changing("ingest", result) as (commit, before):
             records = {}
@@ -123,19 +133,19 @@ class IngestVerbs(Verbs):
             options.include_again(
                 record for path, record in records.items() if not (via and via[path].is_automatic)
             )
-            options.bind(given, records.values())
+            options.bind(given, (r for r in records.values() if r.stream not in refused))
             options.add_missing(device, missing)
             if eruption:
                 keys = {**eruption, "record": [record.id for record in records.values()]}
                 hazard_files.write_eruption(store, commit, before, keys, result)
 
-            had_readings = {r.stream for r in records.values() if store.catalog.yields_of(r.stream)}
+            changed = {r.stream for r in records.values() if r.commit == commit.id}
             # What failed before may work now, say with a library that was missing.
-            failed = {decoding.stream for decoding in store.catalog.failed_decodings()}
-            retry = failed & {record.stream for record in records.values() if run}
-            processed = process(
-                store, commit, before, pending=run, restart=retry, progress=self.progress
-            )
+            for stream in {record.stream for record in records.values() if run} - changed:
+                retry(store, stream)
+            processed = process(store, commit, before, pending=run, progress=self.progress)
+            if not refused:
+                processed.refuse_losses()
             decoded = processed.decoded
             result.files = [
                 describe_file(
@@ -144,12 +154,11 @@ class IngestVerbs(Verbs):
                 for path, record in records.items()
             ]
             for report, record in zip(result.files, records.values(), strict=True):
-                if report.error and record.stream in had_readings:
-                    report.error += " (until then, none of this file's readings are shown)"
+                if cause := refused.get(record.stream):
+                    report.error = f"{cause} (the options were not applied to this file)"
                 if report.readings and given.get("timezone") not in (None, *report.zones):
                     result.warnings.append(f"{report.file} states its own zone, which was used")
             result.warnings += processed.notices + new_doubts(store, processed.rulebook, decoded)
-            changed = {r.stream for r in records.values() if r.commit == commit.id}
             if changed or commit.run or result.added or result.revised or result.revoked:
                 names = origin.name if len(files) == 1 else plural(len(files), "file")
                 readings = plural(sum(decoded.readings.values()), "reading")
