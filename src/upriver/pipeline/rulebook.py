@@ -74,10 +74,6 @@ class Rulebook:
         """Those of them that are in force."""
         return [self._entry(number) for number in sorted(set(ids)) if number in self.stored]
 
-    def newest_naming(self, device: str) -> Iterator[Revision[Rule]]:
-        """Those for just this device."""
-        return map(self._entry, reversed(self._by_device.get(device, [])))
-
     def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
         numbers: Iterable[int] = self.stored
         if device is not None:

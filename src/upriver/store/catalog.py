@@ -43,6 +43,18 @@ class Yield(NamedTuple):
         return Span(self.start, self.stop)
 
 
+class FileTimes(NamedTuple):
+    """How one file's times were read. `stop` ends its readings, and is None without any."""
+
+    stream: int
+    last_record: int
+    stop: int | None
+    decoder: str | None
+    has_failed: bool
+    needs_zone: bool
+    zones: list[str]
+
+
 class StoredPlan(NamedTuple):
     commit: int
     cover: list[Span]
@@ -114,6 +126,16 @@ class Catalog:
             device,
         )
         return {zone for (zone,) in rows}
+
+    def file_times(self, device: str) -> list[FileTimes]:
+        rows = self._database.rows(
+            """SELECT id, last_record, (SELECT max(stop) FROM yields WHERE stream = id), decoder,
+                      error NOT NULL, progress ->> 'needs_zone', coalesce(zones, '[]')
+               FROM streams LEFT JOIN decodings ON decodings.stream = id
+               WHERE device = ? AND holds_readings AND format IS NULL""",
+            device,
+        )
+        return [FileTimes._make((*row[:-1], json.loads(row[-1]))) for row in rows]
 
     def save_decoding(self, decoding: Decoding) -> None:
         row = (*decoding[:-2], json.dumps(decoding.zones), json.dumps(decoding.progress))

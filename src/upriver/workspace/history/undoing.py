@@ -24,10 +24,16 @@ class UndoVerbs(Verbs):
             still_read = {
                 r.id for r in records if store.journal.stream(r.stream).last_record > r.number
             }
+            has_later_files = any(
+                stream.last_record > records[-1].number
+                and stream.last_record not in before.for_stream(stream).excluded
+                for device in {store.journal.stream(r.stream).device for r in records}
+                for stream in store.journal.streams(device)
+            )
             for revision in store.history.rules_between(commit - 1, commit):
                 named = (revision.body or {}).get("record", ())
                 # Codes from --missing are the device's, and later files may rely on them.
-                shared = bool(records) and (revision.body or {}).get("kind") == "channel"
+                shared = has_later_files and (revision.body or {}).get("kind") == "channel"
                 if not shared and not still_read & (
                     {named} if isinstance(named, str) else set(named)
                 ):

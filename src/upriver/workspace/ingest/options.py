@@ -1,17 +1,19 @@
 """The rules that an ingest's options stand for."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from typing import Any
 
 from upriver.correct.baseline import DEFAULT_MISSING
 from upriver.correct.kinds import parse_rule
-from upriver.model.descriptions import ChannelRule, DecodeRule, DeviceRule
+from upriver.model.descriptions import ChannelRule, DecodeRule, FormatSettings
 from upriver.model.spans import ALWAYS
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.store.journal import Record
 from upriver.workspace.base import Change
+from upriver.workspace.ingest.zones import DeviceZones
 
 
 class OptionRules:
@@ -21,17 +23,17 @@ class OptionRules:
     def bind(self, given: dict[str, Any], records: Iterable[Record]) -> None:
         """Ties the options to those files that they would read differently."""
         journal, wanted = self._store.journal, DecodeRule.model_validate(given)
-        default_zone = self._default_zone(given["device"])
+        zones = cache(partial(DeviceZones, self._store, self._before, given["device"]))
         groups: dict[str | None, list[str]] = {}
         for record in {record.stream: record for record in records}.values():
-            now = self._before.for_stream(journal.stream(record.stream))
+            now = self._before.for_stream(stream := journal.stream(record.stream))
             zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
             is_new = journal.first_record(record.stream).commit == self._commit.id
-            lacks_default = now.default_zone is None or (
-                is_new and now.default_zone != default_zone
-            )
-            inherited = default_zone if lacks_default and not (zone or wanted.timezone) else None
-            settings = now.settings.model_dump()
+            settings, inherited = now.settings.model_dump(), None
+            if (is_new or not now.default_zone) and not (zone or wanted.timezone):
+                read_with = FormatSettings.model_validate(settings | wanted.settings())
+                followed = zones().for_file(stream, read_with)
+                inherited = followed if followed != now.default_zone else None
             same = wanted.timezone in (None, zone) and settings | wanted.settings() == settings
             if not same or inherited or (is_new and wanted.timezone):
                 groups.setdefault(inherited, []).append(record.id)
@@ -74,15 +76,6 @@ class OptionRules:
                 current = entry.rule.missing
         if new := [code for code in codes if code not in current]:
             self._write({"kind": "channel", "device": device, "missing": [*current, *new]})
-
-    def _default_zone(self, device: str) -> str | None:
-        """The zone most recently given for the device or for any of its files."""
-        zones = (
-            rule.timezone
-            for rule in (entry.rule for entry in self._before.newest_naming(device))
-            if isinstance(rule, DecodeRule | DeviceRule) and rule.timezone and rule.span == ALWAYS
-        )
-        return next(zones, None)
 
     def _write(self, keys: dict[str, Any]) -> None:
         self._change.added.append(
