@@ -214,3 +214,28 @@ def test_a_rain_rate_is_no_speed_unless_it_is_named(workspace, write):
     assert units("mm/h", "m/s") == {"windspeedmph": "m/s", "rainratein": "mm/h"}
     assert units("nautical") == {"windspeedmph": "knot", "rainratein": "in/h"}
     assert units("rain*=m/s")["rainratein"] == "m/s"
+
+
+def test_a_field_has_its_own_unit_and_not_that_of_its_prefix(workspace, write):
+    fields = {
+        "°F": "tf_ch1 tf_ch16 tf_co2 soiltemp2f soiltemp1 dewptf bgt",
+        "V": "tf_batt1 leaf_batt2 soilbatt3 bgtbatt wh85batt ws85cap_volt",
+        "µg/m³": "pm25 pm25_ch1 pm25_avg_24h_ch1 pm10_24h_co2 pm25_in_24h",
+        "°": "winddir_avg10m windgustdir_10m",
+        "mph": "windspdmph_avg2m windgustmph_10m",
+        None: "pm25_aqi_ch1 pm25_batt pm25batt1 co2_batt wh57batt srain_piezo lightning_num tf_ch1c",
+    }
+    expected = {name: unit for unit, names in fields.items() for name in names.split()}
+    form = "dateutc=2024-01-01+00:00:00" + "".join(f"&{name}=1.52" for name in expected)
+    workspace.ingest(write(form, "form"), "d")
+    assert dict(workspace.series("d").select("channel", "unit").rows()) == expected
+    converted = dict(workspace.query("d", units="degC").select("channel", "value").rows())
+    assert converted["tf_batt1"] == 1.52
+
+
+@pytest.mark.parametrize(("station", "unit"), [("AMBWeatherV4.2.9", "in/h"), ("GW2000A", "in")])
+def test_hourly_rain_is_a_rate_from_ambient_weather(workspace, write, station, unit):
+    workspace.ingest(
+        write(f"stationtype={station}&dateutc=2024-01-01+00:00:00&hourlyrainin=1"), "d"
+    )
+    assert workspace.series("d")["unit"].to_list() == [unit]

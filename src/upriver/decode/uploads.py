@@ -32,25 +32,28 @@ _ABOUT_THE_UPLOAD = re.compile(
 )
 _TIME = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)[ T+](\d\d?): ?(\d\d?): ?(\d\d?)Z?", re.A)
 _UNITS = (
-    (r"\w*temp(in|feels|\d*)f|dew(pt|point)\w*f|(windchill|heatindex)f|tf_\w+\d|w?bgt", "°F"),
-    (r"(indoor)?humidity(in|\d*)|humi_co2|(soilmoisture|leafwetness)(_ch)?\d*", "%"),
-    (r"wind(gust)?dir(_\w+)?", "°"),
-    (r"wind\w*mph(_\w+)?|maxdailygust", "mph"),
+    (r"\w*temp(in|feels|\d*)f|dew(pt|point)\w*f|(windchill|heatindex)f|tf_(ch\d+|co2)", "°F"),
+    (r"w?bgt|soiltemp\d+", "°F"),
+    (r"(indoor)?humidity(in|\d*)|humi_co2|(soilmoisture|soilhum|leafwetness)(_ch)?\d*", "%"),
+    (r"wind(gust)?dir(_(avg)?\d+m)?", "°"),
+    (r"wind(speed|spd|gust)mph(_(avg)?\d+m)?|maxdailygust", "mph"),
     (r"(abs)?barom(rel|abs)?in", "inHg"),
     (r"rainratein|rrain_piezo", "in/h"),
     (r"\w*rainin|[ehdwmy]rain_piezo", "in"),
     (r"solarradiation", "W/m²"),
     (r"visibility", "nmi"),
     (r"lightning", "km"),
-    (r"pm(25|10)_\w+|aqpm(2\.5|10)", "µg/m³"),
-    (r"co2(in)?(_24h)?", "ppm"),
-    (r"wh(40|68|80|90)batt|console_batt|(soil|tf_|leaf_)batt\d+|ws90cap_volt", "V"),
+    (r"pm(1|4|25|10)(_(ch\d+|avg|24h|co2|in|aqin))*|aqpm(2\.5|10)", "µg/m³"),
+    (r"co2(_?in)?(_24h)?(_aqin)?", "ppm"),
+    (r"(wh(40|68|80|85|90)|bgt|console_)batt|(soil|tf_|leaf_|lds)batt\d+|ws\d\dcap_volt", "V"),
     (r"runtime|interval", "s"),
 )
 
 
 class Wunderground(MessageDecoder):
     """A message is the form: a request's query or body. Channels keep its names and units."""
+
+    version = 2
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -69,6 +72,9 @@ class Wunderground(MessageDecoder):
     def _read_one(self, batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
         fields = self._fields(message)
         time = _time(fields.get("dateutc", ""), arrival)
+        if "hourlyrainin" in fields:
+            is_ambient = fields.get("stationtype", "").startswith("AMBWeather")
+            self.memory.setdefault("is_ambient", is_ambient)
         for name, text in fields.items():
             if name and not _ABOUT_THE_UPLOAD.fullmatch(name):
                 number = decimal(text)
@@ -77,7 +83,9 @@ class Wunderground(MessageDecoder):
                 batch.rows.append((position, time, Track("", name), value))
 
     def unit(self, channel: str) -> str | None:
-        return _unit(channel)
+        # Ambient Weather sends a rate under the name of Ecowitt's total for the hour.
+        is_rate = channel == "hourlyrainin" and self.memory.get("is_ambient")
+        return "in/h" if is_rate else _unit(channel)
 
     def show(self, message: bytes) -> str:
         return super().show(self.without_secrets(message))
