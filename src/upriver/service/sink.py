@@ -12,6 +12,7 @@ from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
+from upriver.decode.station_secrets import masked
 from upriver.pipeline.live import Arrived, Source
 from upriver.pipeline.stream_state import StreamState
 from upriver.service.recorder import Recorder
@@ -36,7 +37,7 @@ class RecorderInlet:
         if not messages:
             return
         given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
-        kept = list(map(self._clean, messages))
+        kept = [masked(self._clean(message)) for message in messages]
         await self._recorder.accept(Arrived(self._source, kept, list(arrivals), given))
         self._component.count(len(messages))
 

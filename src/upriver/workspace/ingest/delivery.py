@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Decoder
-from upriver.decode.uploads import UPLOAD_MARK
+from upriver.decode.station_secrets import masked
+from upriver.decode.uploads import UPLOAD_MARK, Wunderground
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP, MOST_EXPANSION
 from upriver.store import Store
-from upriver.store.journal import SEGMENT_BYTES, Opener, Origin, Record, Stream
+from upriver.store.journal import Opener, Origin, Record, Stream
 from upriver.workspace.folder import SETTINGS, STORE
+from upriver.workspace.ingest import containers
 from upriver.workspace.ingest.weewx import database_of, deliver_archive
 
 _FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
+_BLOCK = 2**20
 # What a server's log is taken for, if its first weather upload comes late in it.
 _ANY_LOG = ("csv", "jsonl")
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
@@ -70,31 +73,44 @@ def deliver(
 ) -> Record:
     """A gzip file is stored as its content, so that it and the plain file are one stream.
 
-    One that is damaged is stored as it is. A format that has credentials inside loses them first.
+    One that is damaged is stored as it is. Stations' secrets are taken out of any file first.
     """
+    most = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION
 
     def keep(open_file: Opener) -> Record:
         with open_file() as file:
             head = file.read(HEAD_BYTES)
-        if head.startswith(SQLITE_FILE):
+        is_database, is_packed = head.startswith(SQLITE_FILE), containers.is_container(head)
+        has_secrets = containers.holds_secrets(_blocks(open_file))
+        is_hiding = is_packed and containers.hides_secrets(_blocks(open_file), most)
+        if is_hiding and head.startswith(GZIP) and open_file is as_it_is:
+            return keep_cleaned(_salvaged(path, most, origin.name))
+        if is_hiding or (has_secrets and (is_packed or is_database)):
+            raise _cannot_clean(origin.name)
+        if is_database:
             return deliver_archive(store, path, open_file, origin, commit)
         found = formats.detect(head)
-        if found in _ANY_LOG and _holds(open_file, UPLOAD_MARK):
+        if found in _ANY_LOG and not is_packed and _holds(open_file, UPLOAD_MARK):
             found = "wunderground"
         # Not `format` alone: a wrong one is put right later, by which time the file is stored.
         cleaners = {formats.decoder_for(name).without_secrets for name in (format or found, found)}
         cleaners.discard(Decoder.without_secrets)
-        if not cleaners:
+        if not (cleaners or has_secrets):
             return store.journal.deliver(open_file, origin, commit, could_be)
+        clean = cleaners.pop() if cleaners else Decoder.without_secrets
+        return keep_cleaned(masked(clean(lines)) for lines in _whole_lines(_blocks(open_file)))
+
+    def keep_cleaned(blocks: Iterable[bytes]) -> Record:
         with TemporaryDirectory(prefix="upriver-") as folder:
             with (cleaned := Path(folder, "cleaned")).open("wb") as target:
-                target.writelines(map(cleaners.pop(), _whole_lines(open_file)))
+                target.writelines(blocks)
             return store.journal.deliver(opener(cleaned), origin, commit, could_be)
 
     if ending := path.name.removeprefix(database_of(path).name):
         name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
         path, origin = database_of(path), origin._replace(name=name, url=url)
-    with path.open("rb") as file:
+    as_it_is = opener(path)
+    with as_it_is() as file:
         is_gzip = file.read(len(GZIP)) == GZIP
     if is_gzip:
         try:
@@ -102,7 +118,7 @@ def deliver(
                 return keep(partial(_BoundedGzip, path))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             pass
-    return keep(opener(path))
+    return keep(as_it_is)
 
 
 def opener(path: Path) -> Opener:
@@ -119,17 +135,41 @@ def _holds(open_file: Opener, mark: bytes) -> bool:
     return False
 
 
-def _whole_lines(open_file: Opener) -> Iterator[bytes]:
+def _blocks(open_file: Opener) -> Iterator[bytes]:
+    with open_file() as file:
+        yield from iter(partial(file.read, _BLOCK), b"")
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Many at a time."""
     rest = b""
-    with open_file() as file:
-        while block := file.read(SEGMENT_BYTES):
-            block = rest + block
-            end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
-            yield block[:end]
-            if len(rest := block[end:]) > _LONGEST_CLEANED_LINE:
-                raise InputError("a line is longer than the limit of 64 MiB")
+    for block in blocks:
+        end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+        if end:
+            yield rest + block[:end]
+            rest = b""
+        if len(rest := rest + block[end:]) > _LONGEST_CLEANED_LINE:
+            raise InputError("a line is longer than the limit of 64 MiB")
     yield rest
+
+
+def _salvaged(path: Path, most: int, name: str) -> Iterator[bytes]:
+    """What can be read of a damaged gzip file, without secrets, as a gzip file that has no end."""
+    packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    with path.open("rb") as file:
+        if containers.hides_secrets(containers.unpacked(file.fileno(), most), most):
+            raise _cannot_clean(name)
+        for lines in _whole_lines(containers.unpacked(file.fileno(), most)):
+            yield packer.compress(masked(Wunderground.without_secrets(lines)))
+    yield packer.flush(zlib.Z_SYNC_FLUSH)
+
+
+def _cannot_clean(name: str) -> InputError:
+    return InputError(
+        "it was not stored, since it holds station passwords that cannot be removed in this "
+        "kind of file; unpack or export the log, and send that",
+        file=name,
+    )
 
 
 class _BoundedGzip(gzip.GzipFile):

@@ -1,0 +1,132 @@
+"""Stations' passwords stay out of the store, whatever a log of uploads comes in."""
+
+import bz2
+import gzip
+import io
+import lzma
+import socket
+import sqlite3
+import tarfile
+import zipfile
+import zlib
+from contextlib import closing, suppress
+
+import pyarrow as pa
+import pytest
+from helpers import TOA5_HEADER, toa5_rows
+from servers import free_port, wait_for
+
+import upriver
+
+FORM = "ID=a&PASSWORD=hunter22&dateutc=2024-01-01+00:00:00&tempf={}"
+LOG = "".join(f'::1 "GET /w.php?{FORM.format(n)} HTTP/1.1" 200\n' for n in range(3000)).encode()
+OTHER_REQUESTS = b'::1 "GET /index.html HTTP/1.1" 200\n' * 9000
+
+
+def stored(workspace, path):
+    try:
+        result = workspace.ingest(path, "d", timezone="UTC")
+    except upriver.InputError as error:
+        result = error.result
+    return result.files[0], workspace.raw(result.files[0].record)
+
+
+def zipped(content, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        archive.writestr("notes.txt", "notes")
+        archive.writestr("access.log", content)
+    return buffer.getvalue()
+
+
+def tarred(content):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        member = tarfile.TarInfo("access.log")
+        member.size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+DAMAGED = {
+    "cut off": lambda: gzip.compress(LOG)[:-2000],
+    "late upload": lambda: gzip.compress(OTHER_REQUESTS + LOG)[:-2000],
+    "wrong checksum": lambda: gzip.compress(LOG)[:-8] + bytes(8),
+    "bytes after it": lambda: gzip.compress(LOG) + b"rest",
+    "second member": lambda: gzip.compress(OTHER_REQUESTS)[:-8] + bytes(8) + gzip.compress(LOG),
+    "not compressed": lambda: gzip.compress(LOG, 0)[:-2000],
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGED)
+def test_a_damaged_gzip_file_is_kept_without_its_passwords(workspace, write, damage):
+    report, raw = stored(workspace, path := write(DAMAGED[damage](), "log.gz"))
+    assert "damaged or cut short" in report.error
+    content = zlib.decompressobj(31).decompress(raw)
+    assert b"tempf=1500 " in content and b"hunter" not in content + raw
+    assert stored(workspace, path)[0].new_bytes == 0
+
+
+ARCHIVES = {
+    "zip": zipped,
+    "zip, cut off": lambda log: zipped(log)[:-300],
+    "zip of gzip": lambda log: zipped(gzip.compress(log), zipfile.ZIP_STORED),
+    "tar": tarred,
+    "tar.gz of gzip": lambda log: gzip.compress(tarred(gzip.compress(log))),
+    "gzip twice": lambda log: gzip.compress(gzip.compress(log)),
+    "gzip twice, cut off": lambda log: gzip.compress(gzip.compress(log))[:-20],
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zstandard": lambda log: pa.compress(log, "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("kind", ARCHIVES)
+def test_an_archive_is_refused_only_if_it_holds_passwords(workspace, write, kind):
+    with pytest.raises(upriver.InputError, match=r"station passwords.*unpack"):
+        workspace.ingest(write(ARCHIVES[kind](OTHER_REQUESTS + LOG), "logs"), "d")
+    assert workspace.commit_number() == 0
+    assert stored(workspace, write(ARCHIVES[kind](OTHER_REQUESTS), "logs"))[0].new_bytes
+
+
+def test_a_database_of_requests_is_refused(workspace, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "log.db")) as database:
+        database.executescript(f"CREATE TABLE log (url); INSERT INTO log VALUES ('{FORM}')")
+    with pytest.raises(upriver.InputError, match="station passwords"):
+        workspace.ingest(tmp_path / "log.db", "d")
+
+
+LOGS = {
+    "after NMEA": b"$IIMTW,15.2,C*15\n" * 20_000 + LOG,
+    "after a table": (TOA5_HEADER + toa5_rows(0, 9000)).encode() + LOG,
+    "in a page": b"<html><body>" + LOG.replace(b"&", b"&amp;"),
+    "escaped in JSON": b'{"uri": "/w.php?%s"}\n' % FORM.replace("&", r"\u0026").encode(),
+    "UTF-16": (OTHER_REQUESTS + LOG).decode().encode("utf_16"),
+    "without dateutc": OTHER_REQUESTS + b"PASSKEY=hunter22&tempf=1\n",
+    "cut in its first password": OTHER_REQUESTS + b'::1 "GET /w.php?ID=a&PASSWORD=hunter2',
+}
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_a_log_that_looks_like_something_else_loses_its_passwords(workspace, write, kind):
+    _, raw = stored(workspace, write(LOGS[kind], "log"))
+    assert b"hunter" not in raw.replace(b"\0", b"")
+    assert raw[:10] == LOGS[kind][:10] and raw.count(b"\n") == LOGS[kind].count(b"\n")
+
+
+def test_other_data_keeps_its_bytes(workspace, write):
+    points = b'air,mac=aa:bb,PASSKEY=7 dateutc="now",t=1 1704067200000000000\n'
+    assert stored(workspace, write(points, "points"))[1] == points
+
+
+def test_a_collector_of_another_format_stores_no_password(workspace, serve):
+    port = free_port(socket.SOCK_DGRAM)
+    entry = f'[collect.any]\nurl = "udp://127.0.0.1:{port}"\nformat = "undecoded"\ndevice = "d"\n'
+    serve(workspace, entry)
+    with socket.socket(type=socket.SOCK_DGRAM) as sender:
+
+        def first_record():
+            sender.sendto(FORM.encode(), ("127.0.0.1", port))
+            with suppress(upriver.NotFoundError):
+                return workspace.raw(1)
+
+        wait_for(first_record, "the message")
+    assert workspace.raw(1) == FORM.replace("hunter22", "xxxxxxxx").encode()
