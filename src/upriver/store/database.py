@@ -3,14 +3,15 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from upriver.model.errors import StoreError
-from upriver.store import migrations
+from upriver.store import locks, migrations
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class Database:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.is_waiting = False  # for another writer; any thread may look
+        self._locks = locks.Locks()
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         with self._explained():
             self.connection = apsw.Connection(str(path), flags=flags)
@@ -35,12 +37,25 @@ class Database:
             # A service has many connections, and the system caches the file once for all.
             self.connection.pragma("cache_size", -512)
             self.connection.pragma("journal_size_limit", 4 * 2**20)
-            if migrations.stored_version(self.connection) < len(migrations.MIGRATIONS):
+            version = migrations.stored_version(self.connection)
+            self._locks = locks.join(path)
+        if version < len(migrations.MIGRATIONS):
+            try:
                 with self.writing():
                     migrations.migrate(self.connection)
+            except BaseException:
+                self.close()
+                raise
 
     def close(self) -> None:
-        self.connection.close()
+        held, self._locks = self._locks, locks.Locks()
+        with held.leaving():
+            self.connection.close()
+
+    def __del__(self) -> None:
+        """Releases the locks of a workspace that a program dropped without closing it."""
+        with suppress(Exception):
+            self.close()
 
     def rows(self, sql: str, *bindings: Any) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, bindings).fetchall()
@@ -64,7 +79,7 @@ class Database:
         if self.connection.in_transaction:
             yield
         else:
-            with self._transaction("BEGIN"):
+            with self._locks.reading(), self._transaction("BEGIN"):
                 yield
 
     @contextmanager
@@ -72,8 +87,16 @@ class Database:
         """Waits for any other writer. Commits durably, or on an exception changes nothing."""
         if self.connection.in_transaction:
             raise StoreError("finish reading the open query before changing the workspace")
-        with self._transaction("BEGIN IMMEDIATE"):
-            yield
+        held = self._locks
+        for polls in count():
+            if held.try_to_write():
+                break
+            self._wait_for_writer(polls)
+        try:
+            with self._transaction("BEGIN IMMEDIATE"):
+                yield
+        finally:
+            held.stop_writing()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -83,6 +106,8 @@ class Database:
 
     def readers_are_current(self) -> bool:
         """Whether no process still reads a snapshot older than the last commit."""
+        if not self._locks.try_to_write():
+            return False
         self.connection.set_busy_handler(None)
         try:
             self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
@@ -90,6 +115,7 @@ class Database:
             return False
         finally:
             self.connection.set_busy_handler(self._wait_for_writer)
+            self._locks.stop_writing()
         return True
 
     @contextmanager

@@ -9,8 +9,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import apsw
-
 from upriver.model.errors import InputError
 from upriver.model.times import format_time
 
@@ -69,7 +67,7 @@ class Component:
 
 @contextmanager
 def claimed(store_folder: Path, name: str) -> Iterator[None]:
-    """Held while a component runs. SQLite's locks work everywhere, and die with their process."""
+    """Held while a component runs."""
     # `status` takes it for a moment to see if it is free.
     with locked(_path(store_folder, name, ".lock"), 0.5, name):
         yield
@@ -84,17 +82,19 @@ def exclusively(store_folder: Path, name: str) -> Iterator[None]:
 
 @contextmanager
 def locked(path: Path, patience: float, name: str) -> Iterator[None]:
+    """Holds a lock that only the end of the block or of the process releases."""
+    from filelock import FileLock, Timeout
+
     path.parent.mkdir(exist_ok=True)
-    lock = apsw.Connection(str(path))
+    lock = FileLock(path, thread_local=False)
     try:
-        lock.set_busy_timeout(int(patience * 1000))
-        try:
-            lock.execute("PRAGMA journal_mode = off; BEGIN EXCLUSIVE").fetchall()
-        except apsw.BusyError:
-            raise InputError(f"{name} is already being served by another process") from None
+        lock.acquire(patience)
+    except Timeout:
+        raise InputError(f"{name} is already being served by another process") from None
+    try:
         yield
     finally:
-        lock.close()
+        lock.release()
 
 
 def read_components(store_folder: Path) -> list[Component]:
@@ -106,14 +106,9 @@ def read_components(store_folder: Path) -> list[Component]:
             # Had the counts changed, an older file would have been replaced.
             age = int(time.time() - path.stat().st_mtime)
             component.age_seconds = age if 0 < age <= COUNTS_SECONDS else 0
-            lock = apsw.Connection(str(path.with_suffix(".lock")))
-            with suppress(apsw.BusyError):
-                lock.pragma("schema_version")
-                component.state, component.error = (
-                    "stopped",
-                    "its process ended without shutting down",
-                )
-            lock.close()
+            with suppress(InputError), locked(path.with_suffix(".lock"), 0, component.name):
+                component.state = "stopped"
+                component.error = "its process ended without shutting down"
     return components
 
 

@@ -1,0 +1,159 @@
+"""Locks on the database that last, whatever else this process opens or closes.
+
+SQLite's own are POSIX locks, which a process loses when it closes any descriptor of the file, as
+copying the folder does. Other processes would then delete the write-ahead log, write at the same
+time, or overwrite pages that are being read. So the three locks that matter are held a second time
+as open file description locks, which only their own descriptor can release.
+
+The byte ranges are those of https://www.sqlite.org/walformat.html#locks.
+"""
+
+import os
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+if sys.platform != "win32":  # There a lock belongs to its handle, so SQLite's are enough.
+    import fcntl
+
+_AVAILABLE = sys.platform != "win32" and hasattr(fcntl, "F_OFD_SETLK")
+
+
+class _Bytes(NamedTuple):
+    start: int
+    length: int
+
+
+# In the database. While anyone shares the first, nobody deletes the log. SQLite ignores the second.
+_IN_USE, _WRITER = _Bytes(2**30 + 2, 510), _Bytes(2**30 + 512, 1)
+# In the log's index. While these are shared, nobody clears the index, or runs a checkpoint.
+_INDEX_IN_USE, _NO_CHECKPOINT = _Bytes(128, 1), _Bytes(123, 1)
+
+
+class Locks:
+    """This base holds none, which suits a database in memory."""
+
+    def try_to_write(self) -> bool:
+        """Takes the one writer's lock if it is free."""
+        return True
+
+    def stop_writing(self) -> None:
+        """Releases the writer's lock."""
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Keeps checkpoints from changing what is being read. Waits for one that has begun."""
+        yield
+
+    @contextmanager
+    def leaving(self) -> Iterator[None]:
+        """Goes around the closing of a connection."""
+        yield
+
+
+class _FileLocks(Locks):
+    """Shared by a process's connections to one database, since closing these files drops locks."""
+
+    def __init__(self, path: Path, key: tuple[int, int]) -> None:
+        self.connections, self._readers, self._key = 0, 0, key
+        self._writer, self._counting = threading.Lock(), threading.Lock()
+        self._database = os.open(path, os.O_RDWR)
+        self._index = os.open(f"{path.resolve()}-shm", os.O_RDWR)
+        _lock(self._database, fcntl.F_RDLCK, _IN_USE)
+        _lock(self._index, fcntl.F_RDLCK, _INDEX_IN_USE)
+
+    def try_to_write(self) -> bool:
+        if not self._writer.acquire(blocking=False):
+            return False
+        try:
+            _lock(self._database, fcntl.F_WRLCK, _WRITER, wait=False)
+        except BaseException as error:
+            self._writer.release()
+            if isinstance(error, BlockingIOError):
+                return False
+            raise
+        return True
+
+    def stop_writing(self) -> None:
+        _lock(self._database, fcntl.F_UNLCK, _WRITER)
+        self._writer.release()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        with self._counting:
+            if not self._readers:
+                _lock(self._index, fcntl.F_RDLCK, _NO_CHECKPOINT)
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._readers -= 1
+                if not self._readers and self.connections:
+                    _lock(self._index, fcntl.F_UNLCK, _NO_CHECKPOINT)
+
+    @contextmanager
+    def leaving(self) -> Iterator[None]:
+        with _joining:
+            self.connections -= 1
+            if self.connections or _held.get(self._key) is not self:
+                yield
+                return
+            del _held[self._key]
+            try:
+                # SQLite gets its own locks back, so that the last to leave can remove the log.
+                for descriptor, where in ((self._database, _IN_USE), (self._index, _INDEX_IN_USE)):
+                    fcntl.lockf(descriptor, fcntl.LOCK_SH, where.length, where.start)
+                    _lock(descriptor, fcntl.F_UNLCK, where)
+                _lock(self._index, fcntl.F_UNLCK, _NO_CHECKPOINT)
+                yield
+            finally:
+                self.close()
+
+    def close(self) -> None:
+        os.close(self._database)
+        os.close(self._index)
+        self._database = self._index = -1
+
+
+_held: dict[tuple[int, int], _FileLocks] = {}
+_joining = threading.RLock()
+
+
+def join(path: Path) -> Locks:
+    """Returns the locks for a new connection, which must have read the database in WAL mode."""
+    if not _AVAILABLE or str(path) == ":memory:":
+        return Locks()
+    about = path.stat()
+    key = about.st_dev, about.st_ino
+    with _joining:
+        if key not in _held:
+            _held[key] = _FileLocks(path, key)
+        _held[key].connections += 1
+        return _held[key]
+
+
+def _lock(descriptor: int, kind: int, where: _Bytes, *, wait: bool = True) -> None:
+    if sys.platform == "linux":
+        request = struct.pack("hhqqi", kind, os.SEEK_SET, *where, 0)
+    else:
+        request = struct.pack("qqihh", *where, 0, kind, os.SEEK_SET)
+    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW if wait else fcntl.F_OFD_SETLK, request)
+
+
+def _forget_after_fork() -> None:
+    """A child takes locks of its own, and must not keep its parent's alive."""
+    global _joining
+    _joining = threading.RLock()
+    for locks in _held.values():
+        with suppress(OSError):
+            locks.close()
+    _held.clear()
+
+
+if _AVAILABLE:
+    os.register_at_fork(after_in_child=_forget_after_fork)

@@ -1,0 +1,108 @@
+"""Copying an open workspace closes descriptors of its files, which must release no lock."""
+
+import gc
+import multiprocessing
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import UPRIVER, column, table
+
+import upriver
+from upriver.workspace.base import store_of
+from upriver.workspace.status.components import claimed
+
+
+def command(workspace, *words):
+    line = [*UPRIVER, "-C", workspace.path, *words]
+    return subprocess.run(line, check=True, capture_output=True, text=True).stdout
+
+
+def test_no_commit_is_lost_after_the_folder_was_copied(workspace, write, tmp_path):
+    workspace.ingest(write(table([1]), "a.csv"), "a")
+    shutil.copytree(workspace.path, tmp_path / "copy")
+    command(workspace, "status")
+    assert workspace.ingest(write(table([2]), "b.csv"), "b").commit == 2
+    assert "Commit 3" in command(workspace, "ingest", write(table([3]), "c.csv"), "--device", "c")
+    workspace.close()
+    assert [path.name for path in (workspace.path / "store").glob("*.db*")] == ["upriver.db"]
+    with upriver.open(workspace.path) as again:
+        assert [column(again, device, "x") for device in "abc"] == [[1], [2], [3]]
+        assert again.verify(rebuild=True).problems == []
+
+
+def test_a_writer_stays_alone_when_the_folder_is_copied_meanwhile(workspace, write, tmp_path):
+    words = ["-C", workspace.path, "ingest", write(table([2]), "b.csv"), "--device", "b"]
+    others = []
+
+    def copy_and_compete(*_):
+        if not others and store_of(workspace).database.connection.in_transaction:
+            shutil.copytree(workspace.path, tmp_path / "copy")
+            others.append(subprocess.Popen([*UPRIVER, *words], stderr=subprocess.PIPE, text=True))
+            assert "waiting for another process" in others[0].stderr.readline()
+
+    workspace.progress = copy_and_compete
+    assert workspace.ingest(write(table([1]), "a.csv"), "a").commit == 1
+    with others[0] as other:
+        assert other.wait() == 0
+    assert [column(workspace, device, "x") for device in "ab"] == [[1], [2]]
+
+
+def test_a_reader_keeps_its_snapshot_when_the_folder_is_copied(workspace, write, tmp_path):
+    workspace.ingest(write(table(range(2000)), "a.csv"), "a")
+    store, count = store_of(workspace), "SELECT count(*) FROM rules"
+    rule = "{'kind': 'mask', 'device': 'a', 'until': '2024-01-01T01:00:00Z'}"
+    change = f"import upriver; w = upriver.open(); w.add_rules({rule}); w.compact(); w.close()"
+    checkpoint = "import apsw; apsw.Connection('store/upriver.db').wal_checkpoint()"
+    with store.reading():
+        shutil.copytree(workspace.path, tmp_path / "copy")
+        for program in (change, checkpoint):
+            subprocess.run([sys.executable, "-c", program], cwd=workspace.path, check=True)
+        store.database.connection.release_memory()
+        assert store.database.one(count) == 0
+    assert store.database.one(count) == 1
+
+
+def test_a_component_stays_claimed_when_the_folder_is_copied(workspace, tmp_path):
+    claim = (
+        "import pathlib; from upriver.workspace.status.components import claimed\n"
+        "with claimed(pathlib.Path('store'), 'gps'): pass"
+    )
+    with claimed(workspace.path / "store", "gps"):
+        shutil.copytree(workspace.path, tmp_path / "copy")
+        other = subprocess.run([sys.executable, "-c", claim], cwd=workspace.path, capture_output=True)  # fmt: skip
+    assert b"already being served" in other.stderr
+
+
+def _commit_in_child(path, is_open, may_commit):
+    with upriver.open(path) as workspace:
+        is_open.set()
+        may_commit.wait()
+        workspace.add_token("child", "read")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_has_locks_of_its_own(workspace):
+    forking = multiprocessing.get_context("fork")
+    is_open, may_commit = forking.Event(), forking.Event()
+    child = forking.Process(
+        target=_commit_in_child, args=(workspace.path, is_open, may_commit), daemon=True
+    )
+    child.start()
+    assert is_open.wait(60)
+    workspace.close()
+    command(workspace, "token", "add", "other", "--scope", "read")
+    may_commit.set()
+    child.join()
+    assert child.exitcode == 0
+    listed = command(workspace, "token", "list")
+    assert "child" in listed and "other" in listed
+
+
+def test_a_workspace_that_is_never_closed_keeps_no_descriptor(tmp_path):
+    upriver.init(tmp_path / "dropped").series()
+    gc.collect()
+    opened = [str(link.resolve()) for link in Path("/proc/self/fd").iterdir()]
+    assert not [name for name in opened if name.startswith(str(tmp_path))]
