@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from upriver.cli.terminal import table_lines
 from upriver.model.errors import InputError
+from upriver.model.files import local_path
 from upriver.workspace.query.file_formats import (
     ENCODERS,
     Encoder,
@@ -40,7 +41,7 @@ def writing_to(output: Path | None) -> Iterator[BinaryIO]:
         with output.open("wb") as device:
             yield device
     else:
-        output = output.resolve()
+        output = local_path(output).resolve()
         if not output.parent.is_dir():
             raise InputError(f"there is no folder {output.parent}")
         unfinished = output.with_name(f".{output.name}.part")

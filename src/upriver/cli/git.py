@@ -10,6 +10,7 @@ from upriver.cli.groups import Group
 from upriver.cli.options import AsJson
 from upriver.cli.publish import publisher_named, report_sync
 from upriver.model.errors import InputError
+from upriver.model.files import local_path
 
 commands = typer.Typer()
 git = typer.Typer(cls=Group, help="Manage the files of a Git publisher.", no_args_is_help=True)
@@ -40,7 +41,7 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Copy older processed files to a folder, verify the copies, and remove the files."""
-    _sync(context, name, as_json, archive=folder, keep=keep)
+    _sync(context, name, as_json, archive=local_path(folder), keep=keep)
 
 
 @git.command()

@@ -203,13 +203,14 @@ def _look_up(name: str, listing: Path | None) -> Volcano:
 
 
 def _write(files: Mapping[str, bytes], folder: Path, keep: Path) -> list[Path]:
-    from upriver.model.files import write_durably
+    from upriver.model.files import local_path, make_folder, write_durably
 
-    paths = [folder.absolute() / name for name in files]
+    folder = local_path(folder).absolute()
+    paths = [folder / name for name in files]
     for path, data in zip(paths, files.values(), strict=True):
         if path.exists() and path.samefile(keep) and path.read_bytes() != data:
             raise InputError("the output would overwrite it; choose another -o", file=str(keep))
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     for path, data in zip(paths, files.values(), strict=True):
         write_durably(path, data)
     return paths

@@ -13,6 +13,7 @@ from upriver.cli.hazard_reports import rounded, show_figures
 from upriver.cli.options import AsJson
 from upriver.cli.reports import show_outcome
 from upriver.cli.terminal import say, show, show_json, show_table, warn
+from upriver.model.files import local_path
 
 if TYPE_CHECKING:
     from upriver.workspace.base import Change
@@ -145,6 +146,7 @@ def export(
     """Write an event's layer, impact layers and report."""
     from upriver.model.files import make_folder, write_durably
 
+    output = local_path(output)
     with opened(context) as workspace:
         found = workspace.hazard_event(event, version)
         make_folder(output)
@@ -188,7 +190,7 @@ def worker(
         return Secret.model_validate({"env": f"UPRIVER_{name}"}).reveal(folder)
 
     site = Site(web_url(ird), secret("IRD_USER"), secret("IRD_PASSWORD")) if ird else None
-    tasks = Tasks(folder.absolute(), drop or [], web_url(flood_url), site)
+    tasks = Tasks(local_path(folder).absolute(), drop or [], web_url(flood_url), site)
     irh_worker.run(tasks, secret("BROKER_URL"))
 
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from upriver.collect.collector import FileCollectorSettings
 from upriver.collect.feeds import cause
 from upriver.model.errors import InputError
-from upriver.model.files import expand_home
+from upriver.model.files import local_path
 from upriver.model.rules import Name, listed
 
 # Hidden names, which include rsync's, and what other programs call a file until it is whole.
@@ -39,7 +39,7 @@ def is_passing(name: str) -> bool:
 
 def data_folder(workspace: Path, path: str | Path) -> Path:
     """Refuses one that would take in the workspace's own store, settings or secrets."""
-    folder, workspace = (workspace / expand_home(path)).resolve(), workspace.resolve()
+    folder, workspace = (workspace / local_path(path)).resolve(), workspace.resolve()
     if workspace.is_relative_to(folder) or folder.is_relative_to(workspace / "store"):
         raise InputError("the files need a folder of their own, apart from the workspace's")
     return folder

@@ -1,11 +1,28 @@
 """Files that are either whole and on the disk, or absent."""
 
 import os
+import re
 from pathlib import Path
 
 from upriver.model.errors import InputError
 
 UNFINISHED = ".part"
+
+# A URL, or a place as scp, rclone or Windows write it. The colon of a time of day makes none.
+_ADDRESS = re.compile(r"[^/:]*@[^/:]*:|[^/:]*(?<!\d):|[^/:]*:(?!\d\d(?!\d))|\\\\")
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """Returns a path that a user gave, with `~` expanded. Refuses another machine's address."""
+    text = os.fspath(path)
+    if not Path(text).drive and (address := _ADDRESS.match(text)):
+        # Only its start is repeated, since the rest may hold a password.
+        raise InputError(
+            f"a path that starts with {address[0]!r} looks like an address, and only a place on "
+            "this machine will do here; mount the other place, or copy the result there. "
+            "If it is a local name, give its full path"
+        )
+    return expand_home(text)
 
 
 def expand_home(path: str | Path) -> Path:

@@ -12,7 +12,7 @@ from pydantic import field_validator
 
 from upriver.model.errors import InputError, NotFoundError, UpriverError
 from upriver.model.extras import require_extra
-from upriver.model.files import UNFINISHED, expand_home, make_folder, write_durably
+from upriver.model.files import UNFINISHED, local_path, make_folder, write_durably
 from upriver.outside.endpoints import location
 from upriver.outside.s3 import S3, S3Access, S3Keys
 
@@ -30,6 +30,7 @@ class BucketKeys(S3Keys):
         if not url.strip() or ("://" in url and not url.startswith(S3)):
             raise InputError("give a folder, or s3://BUCKET/PREFIX")
         if not url.startswith(S3):
+            local_path(url)
             return url
         name, *prefix = location(url).rstrip("/").split("/")
         if not re.fullmatch(r"[A-Za-z0-9._-]+", name) or {"", ".", ".."} & set(prefix):
@@ -45,7 +46,7 @@ class BucketKeys(S3Keys):
 
 def folder_from(workspace: Path, url: str) -> Path:
     """The store clears what it does not know, so nothing else may be kept in it."""
-    path = (workspace / expand_home(url)).absolute()
+    path = (workspace / local_path(url)).absolute()
     if path.resolve().is_relative_to((workspace / "store").resolve()):
         raise InputError(f"{url} must not be inside the workspace's own store")
     return path

@@ -12,6 +12,7 @@ from pydantic import field_validator, model_validator
 
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
+from upriver.model.files import make_folder
 from upriver.outside.buckets import folder_from
 from upriver.outside.connections import Secret
 from upriver.outside.databases import CONNECT_SECONDS, Database
@@ -109,7 +110,7 @@ class IcebergKeys(S3Keys):
         if (file := Database(self.url, folder=folder).file) and not file.is_file():
             if not create:
                 raise IcebergError(f"there is no catalog {file}")
-            file.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(file.parent)
         return SqlCatalog(self.catalog, init_catalog_tables=str(create), **properties)
 
     def _properties(self, folder: Path) -> dict[str, str]:

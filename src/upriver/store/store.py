@@ -49,7 +49,7 @@ class Store:
 
     def __init__(self, folder: Path, *, create: bool = False, lent: Storage | None = None) -> None:
         if create:
-            folder.mkdir(parents=True, exist_ok=True)
+            make_folder(folder)
         self.folder = folder
         self.database = Database(folder / DATABASE, create=create)
         self.blobs = self._open_blobs(lent)
@@ -142,7 +142,7 @@ class Store:
 
     def copy_catalog_to(self, folder: Path, *, derived: bool) -> None:
         """The database alone, as the snapshot that is being read has it."""
-        folder.mkdir(parents=True)
+        make_folder(folder)
         with closing(apsw.Connection(str(folder / DATABASE))) as copy:
             with copy.backup("main", self.database.connection, "main") as backup:
                 backup.step()

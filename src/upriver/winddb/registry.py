@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.model.files import local_path
 from upriver.winddb.tree import Station, check_station_id
 
 _TABLE = """CREATE TABLE IF NOT EXISTS stations (
@@ -26,7 +27,7 @@ class Registry:
     """The file is created if it is absent. Another program's database is not written to."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = local_path(path)
 
     @property
     def is_blank(self) -> bool:

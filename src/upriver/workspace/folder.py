@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from upriver.model.errors import InputError, NotFoundError, nearest
-from upriver.model.files import write_durably
+from upriver.model.files import local_path, sync_folder, write_durably
 from upriver.model.vessels import only_vessel
 from upriver.outside.connections import SETTINGS as SETTINGS
 from upriver.outside.connections import read_tables
@@ -31,15 +31,18 @@ _NEW_SETTINGS = b"""\
 
 
 def create(path: PathName) -> Path:
-    folder = Path(path)
+    folder = local_path(path)
     if not (folder / SETTINGS).exists():
         Store(folder / STORE, create=True).close()
+        sync_folder(folder / STORE)
         write_durably(folder / SETTINGS, _NEW_SETTINGS)
     return folder
 
 
 def find(path: PathName | None) -> Path:
-    candidates = [Path.cwd(), *Path.cwd().parents] if path is None else [Path(path).absolute()]
+    candidates = (
+        [Path.cwd(), *Path.cwd().parents] if path is None else [local_path(path).absolute()]
+    )
     for folder in candidates:
         if (folder / SETTINGS).is_file():
             return folder

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from upriver.model.errors import InputError, StoreError
-from upriver.model.files import sync_folder, write_durably
+from upriver.model.files import local_path, sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import Span
@@ -155,7 +155,7 @@ class UpkeepVerbs(Verbs):
 
         A `thin` copy leaves out what has moved to storage, and reads it from there.
         """
-        target = Path(path).absolute()
+        target = local_path(path).absolute()
         if target.exists() and (target.is_file() or any(target.iterdir())):
             raise InputError(f"{path} is not empty; a backup goes into a new folder")
         existed = target.exists()

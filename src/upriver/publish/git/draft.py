@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from upriver.model.errors import InputError, nearest
-from upriver.model.files import write_durably
+from upriver.model.files import make_folder, write_durably
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, format_time
 from upriver.pipeline.channels import merged_order
@@ -177,7 +177,7 @@ class Draft:
                 continue
             data = self._branch.repository.read(blob)
             digest = hashlib.sha256(data).hexdigest()
-            folder.mkdir(parents=True, exist_ok=True)
+            make_folder(folder)
             copy = folder / name
             if copy.exists() and copy.read_bytes() != data:
                 copy = copy.with_stem(f"{copy.stem}.{digest[:12]}")

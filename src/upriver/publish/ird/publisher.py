@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from upriver.model.files import make_folder, write_durably
+from upriver.model.files import local_path, make_folder, write_durably
 from upriver.model.rules import Name, matches
 from upriver.model.times import SECOND
 from upriver.outside.connections import Secret
@@ -50,7 +50,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
     def __init__(self, settings: IrdSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
-        self._shared = (folder / settings.folder).absolute()
+        self._shared = (folder / local_path(settings.folder)).absolute()
 
     def sync(self, turn: Turn) -> Synced:
         # For each folder, the layer that IRD was told of, and the date of the grid there then.

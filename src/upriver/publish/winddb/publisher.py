@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, StrictInt, field_validator
 
 from upriver.model.descriptions import DeviceRule
 from upriver.model.errors import InputError, nearest
+from upriver.model.files import local_path
 from upriver.model.readings import JSON_MARK, Flag, Track
 from upriver.model.rows import Rows
 from upriver.model.rules import Duration, Name, is_glob, matches
@@ -45,6 +46,7 @@ class WinddbSettings(SyncSettings):
     def _is_a_folder(cls, url: str) -> str:
         if "://" in url:
             raise InputError("give the path of a folder, such as www/wind")
+        local_path(url)
         return url
 
 
@@ -55,7 +57,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
 
     def sync(self, turn: Turn) -> Synced:
         settings, store = self.settings, turn.feed.store
-        files = Tree(self.folder / settings.url, settings.callback, settings.indent)
+        files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
         files.folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, tuple[Station, list[str]]] = {}
         with store.reading():

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upriver.model.errors import InputError
+from upriver.model.files import local_path
 from upriver.model.times import TimeLike
 from upriver.pipeline.channels import find_channels
 from upriver.pipeline.rulebook import Rulebook
@@ -24,7 +25,7 @@ class ArchiveVerbs(QueryVerbs):
         from upriver.workspace.archive.description import template
 
         self.series(device := self.device_name(device))  # It refuses an unknown device.
-        if (path := Path(description or self.path / DESCRIPTION)).exists():
+        if (path := local_path(description or self.path / DESCRIPTION)).exists():
             raise InputError(f"{path} exists already")
         path.write_text(template(device), encoding="utf_8")
         return path
@@ -58,7 +59,7 @@ class ArchiveVerbs(QueryVerbs):
             commit = store.history.commit(query.as_of or store.history.head())
             snapshot = Snapshot(commit, query.rulebook, query.channels, query.batches, codes)
             about = about.model_copy(update={"device": query.channels[0].device})
-            built = build(about, snapshot, Path(output or self.path / SHELF), replace=replace)
+            built = build(about, snapshot, local_path(output or self.path / SHELF), replace=replace)
             failed = (store.journal.stream(d.stream) for d in store.catalog.failed_decodings())
             if count := sum(stream.device == about.device for stream in failed):
                 built.warnings.append(

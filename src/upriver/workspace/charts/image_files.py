@@ -8,6 +8,7 @@ import polars as pl
 
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
+from upriver.model.files import local_path
 from upriver.model.times import TimeLike
 from upriver.workspace.base import CommitLike
 from upriver.workspace.charts.series import ChartSeries, Points
@@ -40,7 +41,7 @@ class PlotVerbs(ChartVerbs):
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
         from matplotlib.figure import Figure
 
-        if (path := Path(output)).suffix.lower() not in (".png", ".svg", ".pdf"):
+        if (path := local_path(output)).suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{output} should end in .png, .svg or .pdf")
         zone = self.zone(device, timezone)
         options = QueryOptions(

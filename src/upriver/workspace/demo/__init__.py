@@ -4,12 +4,12 @@ import logging
 import time
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 
 from upriver.model.errors import InputError
 from upriver.model.extras import MissingExtraError
+from upriver.model.files import local_path, make_folder
 from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.workspace import Workspace, folder
 from upriver.workspace.base import store_of
@@ -98,10 +98,11 @@ _DESCRIPTIONS: list[Mapping[str, object]] = [
 
 def create_demo(path: PathName) -> Workspace:
     """Making it again in the same folder only brings its instruments up to the present."""
-    files = Path(path, "simulated")
-    if Path(path).exists() and any(Path(path).iterdir()) and not files.is_dir():
+    path = local_path(path)
+    files = path / "simulated"
+    if path.exists() and any(path.iterdir()) and not files.is_dir():
         raise InputError(f"{path} is not empty; simulated data goes into a folder of its own")
-    files.mkdir(parents=True, exist_ok=True)
+    make_folder(files)
     for name, text in {"buoy.dat": _buoy(), "passage.log": passage(), "rules.toml": _RULES}.items():
         (files / name).write_bytes(text.encode())
     workspace = Workspace(folder.create(path), author="demo")
