@@ -56,6 +56,8 @@ export class Panel {
   show(layers, frame, wanted = this.series && keyOf(this.series)) {
     const front = layers.find(({ series }) => keyOf(series) === wanted) ?? layers[0];
     const { series } = front;
+    // First, since the chart's height depends on it.
+    this.chips.hidden = layers.length === 1;
     const drawn = plot(this.drawing, layers, front, frame);
     Object.assign(this, { layers, series, frame, at: timesOf(series.corrected) }, drawn);
     const name = nameOf(series);
@@ -67,6 +69,12 @@ export class Panel {
     this.point(null);
   }
 
+  /** Whether the chart was drawn at the size that its place has now. */
+  get fits() {
+    const { layout, clientWidth, clientHeight } = this.drawing;
+    return layout.width === clientWidth && layout.height === clientHeight;
+  }
+
   bring(series) {
     if (series === this.series) return;
     this.show(this.layers, this.frame, keyOf(series));
@@ -76,7 +84,6 @@ export class Panel {
   /** The buttons stay from one drawing to the next, and so does the keyboard's place among them. */
   #showChips() {
     const { chips, layers } = this;
-    chips.hidden = layers.length === 1;
     const blank = () => el("button", el("i.key.line"), el("span"), el("span.quiet"));
     if (chips.children.length !== layers.length) fill(chips, layers.map(blank));
     layers.forEach(({ series }, n) => {
