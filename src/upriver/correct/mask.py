@@ -1,10 +1,12 @@
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
+from upriver.model.errors import InputError
 from upriver.model.expressions import Condition, Reference, parse_expression
 from upriver.model.ids import record_number
 from upriver.model.readings import Level
@@ -16,7 +18,14 @@ class Conditional(Step):
 
     where: Condition | None = None
     record: Names | None = None
+    line: Annotated[int, Field(ge=0)] | None = None
     tolerance: Duration = 0
+
+    @model_validator(mode="after")
+    def _line_is_of_one_record(self) -> Self:
+        if self.line is not None and len(self.records) != 1:
+            raise InputError("`line` needs the one `record` that it is in")
+        return self
 
     @property
     def references(self) -> Mapping[Reference, Level]:
@@ -30,8 +39,11 @@ class Conditional(Step):
 
     def chosen(self, scope: Scope) -> Selection:
         rows = np.ones(scope.rows.stop - scope.rows.start, np.bool_)
-        if self.record:
-            rows &= scope.samples.delivered_by([*map(record_number, self.record)])[scope.rows]
+        records = [*map(record_number, self.records)]
+        if self.line is not None:
+            rows &= scope.samples.read_from(records[0], self.line)[scope.rows]
+        elif records:
+            rows &= scope.samples.delivered_by(records)[scope.rows]
         if self.where:
             operands = {reference: scope.operand(reference) for reference in self.references}
             rows &= parse_expression(self.where).evaluate(operands, len(rows)) == 1

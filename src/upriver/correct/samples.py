@@ -145,6 +145,16 @@ class Samples:
             vouched[row] = not reading.differs_from(rivals, ("value", "text")).all()
         return np.append(~vouched, False)[self._origins()]
 
+    def read_from(self, record: int, line: int) -> Mask:
+        """Whether each row is a reading of this line, even if other lines repeat it."""
+        deliveries, found = self.deliveries, np.zeros(len(self.readings) + 1, np.bool_)
+        own = deliveries[(deliveries.record == record) & (deliveries.position == line)]
+        for index, time in enumerate(own.time.tolist()):
+            rows = np.arange(*self.readings.time.searchsorted(instant(time)))
+            given = own[np.full(len(rows), index)]
+            found[rows] |= ~self.readings[rows].differs_from(given, ("value", "text"))
+        return found[self._origins()]
+
     def reset(self, times: Times) -> Indices:
         """Leaves a fresh, empty row for each time, whatever was there. Returns their indices."""
         self.reading = self._origins()

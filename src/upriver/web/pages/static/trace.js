@@ -121,12 +121,13 @@ function marked({ raw, value }) {
   return [parts.slice(0, n).join(""), el("mark", parts[n]), parts.slice(n + 1).join("")];
 }
 
-/** Settles a conflict at this time against one of the files. */
-function masker({ device, channel, time }, given, on) {
-  const rule = { kind: "mask", device, channel, record: given.record, from: time, through: time };
+/** Settles a conflict at this time against the reading on one line. */
+function masker({ device, channel, source, time }, given, on) {
+  const reading = { record: given.record, line: given.position, from: time, through: time };
+  const rule = { kind: "mask", device, channel, source: source || undefined, ...reading };
   const onclick = async () => {
     const change = await confirmChange({
-      title: `Mask the value from ${given.file}?`,
+      title: `Mask the value from ${given.file}, ${given.position_name} ${given.position}?`,
       verb: "Mask",
       asksWhy: true,
       send: ({ reason, ...query }) => api("rules", query, { body: [{ ...rule, reason }] }),
