@@ -338,8 +338,8 @@ def test_a_change_that_is_on_its_way_cannot_be_cancelled(site, visit, write):
     commit = site.workspace.ingest(write(table([1])), "hasty").commit
     page = visit(site.url, f"/history/{commit}")
     button(page, "Undo").click()
-    waiting = held(page, "**/undo")
-    with page.expect_request("**/undo"):
+    waiting = held(page, "**/undo?*")
+    with page.expect_request("**/undo?*"):
         page.locator("#confirm [name=go]").click()
     page.keyboard.press("Escape")
     assert page.locator("#confirm").is_visible() and button(page, "Cancel").is_disabled()

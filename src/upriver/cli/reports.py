@@ -22,7 +22,10 @@ def report_change(change: Change, as_json: bool) -> None:
         show_json(change)
         return
     if change.summary:
-        show_effects(change.effects)
+        if change.effects or not change.events:
+            show_effects(change.effects)
+        for effect in change.events:
+            show(f"{effect.summary[0].upper()}{effect.summary[1:]}.")
     show_outcome(change)
 
 

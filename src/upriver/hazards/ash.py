@@ -67,10 +67,9 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
     }
     extra = {f"volcano_{key}": fact for key, fact in facts.items()}
     extra |= {"time_zone": zone, "region": volcano.region or ""}
-    if not is_tiff(data := unpack(data)):
-        raise InputError("the file is not a GeoTIFF")
+    data = unpack(data)
     notes: list[str] = []
-    west, south, east, north = read_grid(data, notes).bounds
+    west, south, east, north = _bounds(data, notes)
     x, y = volcano.longitude, volcano.latitude
     if (
         x is not None
@@ -82,6 +81,17 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
         )
     keywords = hazard_keywords(ASH, event_id, extra)
     return Layer(ASH, "ash_fall.tif", data, keywords, event_id, time, notes=tuple(notes))
+
+
+def check_raster(data: bytes) -> None:
+    """Raises InputError unless the bytes are a whole GeoTIFF that can be an ash fall."""
+    _bounds(unpack(data), [])
+
+
+def _bounds(data: bytes, notes: list[str]) -> tuple[float, float, float, float]:
+    if not is_tiff(data):
+        raise InputError("the file is not a GeoTIFF")
+    return read_grid(data, notes).bounds
 
 
 def eruption_time(written: TimeLike, zone: str) -> int:

@@ -57,9 +57,9 @@ class Products:
         for product in products:
             self._database.run(sql, commit, product.id)
 
-    def all(self) -> list[Product]:
+    def all(self, stream: int | None = None) -> list[Product]:
         """Oldest first, withdrawn ones included."""
-        return self._where("true")
+        return self._where("true") if stream is None else self._where("stream = ?", stream)
 
     def standing(self, stream: int | None = None) -> list[Product]:
         if stream is None:

@@ -45,9 +45,11 @@ class Workspaces:
             workspace.close()
             raise
 
-    async def call(self, request: HTTPConnection, verb: Callable[[Workspace], T]) -> T:
+    async def call(
+        self, request: HTTPConnection, verb: Callable[[Workspace], T], preview: str | None = None
+    ) -> T:
         def in_thread() -> T:
-            with self._opened(request) as workspace:
+            with self._opened(request) as workspace, workspace.as_previewed(preview):
                 return verb(workspace)
 
         async with self._reads if request.scope.get("method") == "GET" else self._changes:

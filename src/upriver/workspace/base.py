@@ -17,11 +17,13 @@ from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
 from upriver.model.vessels import SELF, only_vessel
 from upriver.pipeline.comparing import Effect
+from upriver.pipeline.events.effects import EventEffect, event_effects, new_conversions
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 from upriver.store.history import Commit
 from upriver.workspace import folder
 from upriver.workspace.folder import PathName
+from upriver.workspace.history.previews import PreviewToken
 from upriver.workspace.ingest.advice import refusals
 
 if TYPE_CHECKING:
@@ -43,7 +45,9 @@ class Change:
     revoked: list[int] = field(default_factory=list)
     unchanged: list[int] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
+    events: list[EventEffect] = field(default_factory=list)  # hazard events
     warnings: list[str] = field(default_factory=list)
+    preview: str | None = None  # of a dry run: the token that `as_previewed` takes
 
     def note_commit(self, commit: Commit) -> None:
         self.summary = commit.summary
@@ -58,6 +62,7 @@ class Verbs:
         self.progress: Progress = silent
         self.moves_out = True  # to storage, after each change; a service does that by itself
         self.most_rows: int | None = None  # of an answer that cannot be given in pieces
+        self._previewed: PreviewToken | None = None
         self._store = Store(self.path / folder.STORE)
 
     def close(self) -> None:
@@ -87,10 +92,27 @@ class Verbs:
         return folder.named_vessel(self.path) or only_vessel(recorded) or name
 
     @contextmanager
+    def as_previewed(self, preview: str | None) -> Iterator[None]:
+        """Refuses the change inside unless it is the one whose dry run gave this `preview`."""
+        self._previewed = None if preview is None else PreviewToken.parse(preview)
+        try:
+            yield
+        finally:
+            self._previewed = None
+
+    @contextmanager
     def _changing(self, action: str, change: Change) -> Iterator[tuple[Commit, Rulebook]]:
         """A commit, and the rules as it finds them."""
-        with self._store.committing(action, self.author, keep=not change.dry_run) as commit:
-            yield commit, Rulebook(self._store)
+        store, previewed = self._store, self._previewed
+        with store.committing(action, self.author, keep=not change.dry_run) as commit:
+            if previewed:
+                previewed.check_rules(store)
+            before = Rulebook(store)
+            yield commit, before
+            if previewed:
+                previewed.check_outcome(store, commit, before, change)
+            if change.dry_run:
+                change.preview = str(PreviewToken.of(store, commit, change))
             change.note_commit(commit)
         if self.moves_out and not change.dry_run:
             try:
@@ -130,6 +152,7 @@ class Verbs:
         change.warnings += refusals(store, processed.decoded.readings)
         self.progress("Comparing", 0, 0)
         change.effects = labour.effects(processed)
+        change.events = event_effects(store, commit.id) + new_conversions(store, before)
 
     def _collectors(self) -> dict[str, dict[str, Any]]:
         """Each one's keys. Faults in the settings are for the service to report."""

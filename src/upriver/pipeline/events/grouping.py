@@ -40,9 +40,12 @@ def precedence(layer: Product) -> tuple[bool, str, int, int, int, int]:
     return (source == "corrected", (source and layer.event) or "", *_issue(layer), layer.id)
 
 
-def events(store: Store) -> list[Event]:
+def events(store: Store, as_of: int | None = None) -> list[Event]:
     """The latest first."""
     products = store.products.all()
+    if as_of is not None:
+        made = (p for p in products if p.commit <= as_of)
+        products = [p._replace(withdrawn=None) if (p.withdrawn or 0) > as_of else p for p in made]
     layers = [p for p in products if p.kind == LAYER and p.event]
     impacts = {p.parent: p for p in products if p.kind == IMPACT}
     dry, groups = defaultdict(list), defaultdict(list)

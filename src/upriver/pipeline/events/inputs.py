@@ -93,6 +93,11 @@ def merged(rules: Collection[Revision[HazardsRule]], keys: Collection[str]) -> J
     return {key: value for key, value in given if value is not None}
 
 
+def came_with_file(store: Store, rule: int) -> bool:
+    """Whether a rule was first written by an ingest, from its options or its form."""
+    return store.history.commit(store.history.revisions(rule)[0].commit).action == "ingest"
+
+
 def withdraw_orphans(store: Store, rulebook: Rulebook, commit: int) -> None:
     """Products go with their record or their eruption, in the commit that takes that away."""
     if layers := [product for product in store.products.standing() if product.kind == LAYER]:
@@ -123,10 +128,12 @@ def _inputs(
         # A reply's own times stand still, or go back, as areas dry. The poll's time does not.
         settings["time" if is_polled(last.url) else "received"] = format_time(last.arrival)
         settings |= merged(settings_for(rulebook, FLOOD, stream.device), FLOOD_KEYS)
-    elif forms := [entry for record in records for entry in eruptions.get(record.number, ())]:
-        for entry in forms:
+    elif forms := [(r, entry) for r in records for entry in eruptions.get(r.number, ())]:
+        for record, entry in forms:
             keys = EruptionRule.model_fields.keys() - {*Rule.model_fields, "record"}
             form = entry.rule.model_dump(mode="json", include=keys, exclude_none=True)
-            yield Input(stream, last, hazard, form, entry.id)
+            # A form describes the bytes that it was sent with, not a longer file sent later.
+            end = record if record is last or came_with_file(store, entry.id) else last
+            yield Input(stream, end, hazard, form, entry.id)
         return
     yield Input(stream, last, hazard, {} if hazard == ASH else settings)

@@ -13,7 +13,6 @@ from upriver.model.errors import InputError, UpriverError
 from upriver.model.hazard_rules import ANALYSIS_KEYS, EXPOSURE_FILES, HazardsRule
 from upriver.model.rules import Revision
 from upriver.pipeline.events.inputs import (
-    ASH,
     EARTHQUAKE,
     FLOOD,
     IMPACT,
@@ -102,10 +101,6 @@ def unconverted(store: Store, source: Input) -> Made:
 def convert(store: Store, source: Input) -> Made:
     """A flood reply with no important class gives its facts, and no files."""
     made, blocks, size = unconverted(store, source), [], 0
-    if source.hazard == ASH and not source.settings:
-        return made.refused(
-            "an ash fall needs its volcano and time; `upriver hazard ash` takes them"
-        )
     from upriver.hazards.inputs import LARGEST_INPUT
 
     with store.reading():
@@ -173,11 +168,15 @@ def load_layer(layer: Product, files: Mapping[str, bytes]) -> "Layer":
 
 def _layer(data: bytes, hazard: str, settings: Json) -> "Layer":
     from upriver import hazards
+    from upriver.hazards.ash import check_raster
 
     if hazard == EARTHQUAKE:
         return hazards.convert_earthquake(data, **settings)
     if hazard == FLOOD:
         return hazards.convert_flood(data, **settings)
+    if not settings:
+        check_raster(data)
+        raise InputError("an ash fall needs its volcano and time; `upriver hazard ash` takes them")
     form = dict(settings)
     place = {key.name: form.pop(key.name, None) for key in fields(hazards.Volcano)[1:]}
     volcano = hazards.Volcano(form.pop("volcano"), **place)

@@ -9,7 +9,16 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from upriver.pipeline.tracing import Trace
-from upriver.web.api.routing import LARGEST_NUMBER, AsOf, Device, From, Number, Until, api_router
+from upriver.web.api.routing import (
+    LARGEST_NUMBER,
+    AsOf,
+    Device,
+    From,
+    Number,
+    Previewed,
+    Until,
+    api_router,
+)
 from upriver.web.api.values import TABLE, Format, table_reply
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -54,9 +63,11 @@ def routes(workspaces: Workspaces) -> APIRouter:
         return LogEntry(**await workspaces.call(request, lambda w: w.commit(commit)))
 
     @router.post("/commits/{commit}/undo")
-    async def undo_commit(request: Request, commit: Number, dry_run: bool = False) -> Change:
+    async def undo_commit(
+        request: Request, commit: Number, dry_run: bool = False, preview: Previewed = None
+    ) -> Change:
         """A new commit that puts that one's rules back and leaves its files out. Raw stays."""
-        return await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run))
+        return await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run), preview)
 
     @router.post("/runs")
     async def start_run(

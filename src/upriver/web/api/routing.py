@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from upriver.model.errors import NotFoundError, StoreError, UpriverError
 from upriver.web.refusals import Refusal, answer
+from upriver.workspace.history.previews import OutdatedPreviewError
 
 PREFIX = "/api/v1"
 LARGEST_NUMBER = 2**53
@@ -20,6 +21,9 @@ Device = Annotated[str, Query(min_length=1, examples=["simulated_buoy"])]
 AsOf = Annotated[str | None, Query(description="A commit's number, or a time.")]
 From = Annotated[
     str | None, Query(alias="from", description="Without a zone, a time is in the device's.")
+]
+Previewed = Annotated[
+    str | None, Query(description="A dry run's `preview`. If the change now differs: 409.")
 ]
 Until = Annotated[str | None, Query(description="The end of the range, left out.")]
 
@@ -75,6 +79,8 @@ def api_router(tag: str) -> APIRouter:
 
 
 def _status_of(error: UpriverError) -> int:
+    if isinstance(error, OutdatedPreviewError):
+        return 409
     return (
         404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
     )

@@ -11,7 +11,7 @@ from pydantic.json_schema import models_json_schema
 
 from upriver.correct.kinds import KINDS, Variants
 from upriver.model.errors import NotFoundError
-from upriver.web.api.routing import PREFIX, AsOf, Number, api_router
+from upriver.web.api.routing import PREFIX, AsOf, Number, Previewed, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import Change
@@ -57,9 +57,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
             list[dict[str, Any]], FailFast(), Body(min_length=1, examples=[[_EXAMPLE]])
         ],
         dry_run: bool = False,
+        preview: Previewed = None,
     ) -> Change:
         """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
-        return await workspaces.call(request, lambda w: w.add_rules(rules, dry_run=dry_run))
+        return await workspaces.call(
+            request, lambda w: w.add_rules(rules, dry_run=dry_run), preview
+        )
 
     @router.get("/rules/export", response_class=Response, responses=_TEXT)
     async def export_rules(
@@ -79,11 +82,15 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.delete("/rules/{rule}")
     async def revoke_rule(
-        request: Request, rule: Number, reason: str | None = None, dry_run: bool = False
+        request: Request,
+        rule: Number,
+        reason: str | None = None,
+        dry_run: bool = False,
+        preview: Previewed = None,
     ) -> Change:
         """Takes a rule out of force. Its history stays."""
         return await workspaces.call(
-            request, lambda w: w.revoke(rule, reason=reason, dry_run=dry_run)
+            request, lambda w: w.revoke(rule, reason=reason, dry_run=dry_run), preview
         )
 
     return router

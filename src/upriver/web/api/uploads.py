@@ -12,7 +12,7 @@ from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from upriver.model.errors import InputError, UpriverError
-from upriver.web.api.routing import api_router
+from upriver.web.api.routing import Previewed, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.ingest.delivery import Via
@@ -59,7 +59,10 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.post("/uploads")
     async def upload_files(
-        request: Request, form: Annotated[Upload, _MULTIPART], dry_run: bool = False
+        request: Request,
+        form: Annotated[Upload, _MULTIPART],
+        dry_run: bool = False,
+        preview: Previewed = None,
     ) -> Ingested:
         """Stores files in one commit. One that gave no readings is kept too, and has an `error`."""
 
@@ -79,11 +82,14 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 except UndecodedError as error:
                     return error.result
 
-        return await workspaces.call(request, ingest)
+        return await workspaces.call(request, ingest, preview)
 
     @router.post("/rules/import")
     async def import_rules(
-        request: Request, form: Annotated[Log, _MULTIPART], dry_run: bool = False
+        request: Request,
+        form: Annotated[Log, _MULTIPART],
+        dry_run: bool = False,
+        preview: Previewed = None,
     ) -> Imported:
         """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules."""
 
@@ -95,7 +101,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                     dry_run=dry_run or form.dry_run,
                 )  # fmt: skip
 
-        return await workspaces.call(request, translate)
+        return await workspaces.call(request, translate, preview)
 
     return router
 

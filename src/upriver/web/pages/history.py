@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
+from upriver.pipeline.events.effects import event_effects
 from upriver.pipeline.events.work import RECALCULATE
 from upriver.store import Store
 from upriver.store.history import LIVE_START
@@ -55,6 +56,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 return {
                     "entry": entry,
                     "effects": workspace.diff(number - 1, number).effects,
+                    "events": event_effects(store, number),
                     "ranges": _ranges(store, number),
                     "devices": own_devices(workspace),
                 }

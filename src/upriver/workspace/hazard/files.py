@@ -85,11 +85,12 @@ def refused_files(store: Store) -> list[Refused]:
     def is_made_good(refusal: Product) -> bool:
         url = journal.record(refusal.record).url
         is_feed = refusal.facts.get("hazard") == FLOOD and is_polled(url)
+        later = [p for p in sound if p.record > refusal.record and refusal.kind == LAYER]
+        if any(p.stream == refusal.stream for p in later):  # The rest of the file has come.
+            return True
         # One path may take many events in turn, unless it names this one.
-        return refusal.kind == LAYER and any(
-            journal.record(p.record).url == url
-            for p in sound
-            if p.record > refusal.record and (is_feed or f"/{p.event}/" in url)
+        return any(
+            journal.record(p.record).url == url for p in later if is_feed or f"/{p.event}/" in url
         )
 
     return [

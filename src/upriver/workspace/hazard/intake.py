@@ -1,6 +1,8 @@
 """What hazard files need beside themselves: the workspace's exposure, and an eruption's form."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,18 +62,26 @@ class HazardIntakeVerbs(IngestVerbs, RuleVerbs):
     ) -> Ingested:
         """Stores an ash fall with its form, and makes its layer. Raises FormError, by field.
 
-        A GeoTIFF that turns out to be unusable stays stored. With `via`, the analysis is left
-        to the service.
+        An unusable GeoTIFF is stored without its form. With `via`, the analysis is left to the
+        service.
         """
+        from upriver.hazards.ash import check_raster
+        from upriver.hazards.inputs import read_input
         from upriver.workspace.hazard.ash_form import FILE, eruption_keys
 
         path = Path(file) if file else None
         eruption = eruption_keys(path, form, self.volcanoes())
         assert path
+        store = partial(self.ingest, path, ASH_DEVICE, format="ash", via=via and {path: via})
         try:
-            return self.ingest(
-                path, ASH_DEVICE, format="ash", eruption=eruption, via=via and {path: via}
-            )
+            check_raster(read_input(path))
+        except InputError as error:
+            # The journal would join a cut-short file, and so its form, to any that starts alike.
+            with suppress(UndecodedError):
+                store()
+            raise FormError({FILE: error.message}) from None
+        try:
+            return store(eruption=eruption)
         except UndecodedError as error:
             cause = error.message.removeprefix(f"{error.result.files[0].file}: ")
             raise FormError({FILE: cause}) from None

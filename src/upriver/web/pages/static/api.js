@@ -1,3 +1,5 @@
+const UNREACHABLE = "the server cannot be reached";
+
 export function address(path, query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
     [values]
@@ -21,15 +23,15 @@ export async function api(path, query, { method, body } = {}) {
   try {
     reply = await fetch(url, { method: method ?? (body ? "POST" : "GET"), headers, body });
   } catch {
-    throw new Error("the server cannot be reached");
+    throw new Error(UNREACHABLE);
   }
   if (reply.status === 401) {
     location.assign(address("/sign-in", { next: location.pathname + location.search }));
   }
-  if (reply.ok) return reply.json();
+  if (reply.ok) return reply.json().catch(() => Promise.reject(new Error(UNREACHABLE)));
   const refusal = await reply.json().catch(() => ({}));
   const error = new Error(refusal.error ?? `the server answered ${reply.status}`);
-  throw Object.assign(error, { fields: refusal.fields });
+  throw Object.assign(error, { ...refusal, status: reply.status });
 }
 
 /** Wraps a request, so that an answer which a later one has overtaken gives null. */

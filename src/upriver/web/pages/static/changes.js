@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 import { busy, fill } from "./dom.js";
-import { failure, outcome } from "./words.js";
+import { failure, outcome, whyPreviewedAgain } from "./words.js";
 
 /** Gives the change that was made, or null. `send` takes the query to add to its request. */
 export function confirmChange({ title, verb, asksWhy = false, send }) {
@@ -11,10 +11,10 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
   const { go, cancel, reason } = form.elements;
   const place = form.querySelector(".outcome");
   let made = null;
+  let preview; // The server makes the change only if it is still the one with this token.
 
   fill(form.querySelector("h2"), title);
   fill(go, verb);
-  fill(place, busy("Working out what would change…"));
   form.reset();
   reason.disabled = reason.parentElement.hidden = !asksWhy;
   go.disabled = true;
@@ -22,28 +22,38 @@ export function confirmChange({ title, verb, asksWhy = false, send }) {
   cancel.onclick = () => dialog.close();
   // Once it is sent the change is made, and closing the dialog would only hide that.
   dialog.oncancel = (event) => cancel.disabled && event.preventDefault();
-  const submit = async (event) => {
+  const why = () => (asksWhy ? { reason: reason.value.trim() || undefined } : {});
+  const isStillAsked = () => form.onsubmit === submit;
+
+  async function tryOut(notice) {
+    fill(place, notice, busy("Working out what would change…"));
+    try {
+      const change = await send({ ...why(), dry_run: true });
+      if (!isStillAsked()) return;
+      fill(place, notice, outcome(change));
+      preview = change.preview;
+      go.disabled = !change.summary;
+    } catch (error) {
+      if (isStillAsked()) fill(place, notice, failure(error));
+    }
+  }
+
+  async function submit(event) {
     event.preventDefault();
+    if (go.disabled) return;
     go.disabled = cancel.disabled = true;
     try {
-      made = await send(asksWhy ? { reason: reason.value.trim() } : {});
+      made = await send({ ...why(), preview });
       dialog.close();
     } catch (error) {
-      fill(place, failure(error));
-      go.disabled = cancel.disabled = false;
+      cancel.disabled = false;
+      tryOut(whyPreviewedAgain(error));
     }
-  };
+  }
+
   form.onsubmit = submit;
   dialog.showModal();
-  const isStillAsked = () => form.onsubmit === submit;
-  send({ dry_run: true }).then(
-    (change) => {
-      if (!isStillAsked()) return;
-      fill(place, outcome(change));
-      go.disabled = false;
-    },
-    (error) => isStillAsked() && fill(place, failure(error)),
-  );
+  tryOut();
   return new Promise((resolve) => {
     dialog.onclose = () => resolve(made);
   });

@@ -2,19 +2,20 @@
 
 import { api, latestOnly } from "./api.js";
 import { busy, el, fill, note } from "./dom.js";
-import { failure, outcome } from "./words.js";
+import { failure, outcome, whyPreviewedAgain } from "./words.js";
 import { iso } from "./zones.js";
 
 const SECOND = 1000,
   MINUTE = 60 * SECOND;
 
 export class Fix {
-  /** `on` has `view()`, the chart's query; `zone()`; `redraw()`; and `changed(change)`. */
+  /** `on` has `view()`, the chart's query; `zone()`; `redraw()`; `reload()`; `changed(change)`. */
   constructor(form, on) {
     Object.assign(this, { form, on, fields: form.elements, latest: latestOnly() });
     this.place = form.querySelector(".outcome");
     this.ends = {}; // `from` and `through` in UTC. The fields cannot hold a nanosecond or a zone.
     this.after = null; // the chart as the rule would leave it
+    this.token = null; // of the preview. The server saves only the change that it stands for.
     form.oninput = ({ target }) => this.#edited(target);
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -76,23 +77,25 @@ export class Fix {
     }
   }
 
-  async preview() {
+  /** `notice` stays above the outcome. */
+  async preview(notice) {
     if (!this.#channels.length && !this.#isForEvery)
       return fill(this.place, note("warn", "Choose at least one channel."));
     if (!this.range) return fill(this.place, note("warn", "The range ends before it starts."));
     this.#forgetPreview();
-    fill(this.place, busy("Working out what would change…"));
+    fill(this.place, notice, busy("Working out what would change…"));
     try {
       const preview = await this.latest(
         api("chart/preview", this.on.view(), { body: [this.#rule()] }),
       );
       if (!preview) return;
       this.after = preview.after;
-      fill(this.place, outcome(preview.change));
-      this.fields.apply.disabled = false;
+      fill(this.place, notice, outcome(preview.change));
+      this.token = preview.change.summary ? preview.change.preview : null;
+      this.fields.apply.disabled = !this.token;
       this.on.redraw();
     } catch (error) {
-      fill(this.place, failure(error));
+      fill(this.place, notice, failure(error));
     }
     this.form.querySelector(".actions").scrollIntoView({ block: "nearest" });
   }
@@ -145,7 +148,9 @@ export class Fix {
   }
 
   #edited(field) {
-    if (field.name === "reason") return field.setCustomValidity("");
+    this.fields.reason.setCustomValidity("");
+    // The reason may be written last, unless it is all that sets the rule apart from one in force.
+    if (field.name === "reason" && (this.token || !this.after)) return;
     if (field.type === "datetime-local") {
       const time = this.on.zone().fromInput(field.value);
       this.ends[field.name] = Number.isNaN(time) ? undefined : iso(time);
@@ -170,7 +175,7 @@ export class Fix {
 
   #forgetPreview() {
     this.latest(null);
-    this.after = null;
+    this.after = this.token = null;
     this.fields.apply.disabled = true;
     fill(this.place);
   }
@@ -184,9 +189,10 @@ export class Fix {
     }
     apply.disabled = true;
     try {
-      this.on.changed(await api("rules", {}, { body: [this.#rule()] }));
+      this.on.changed(await api("rules", { preview: this.token }, { body: [this.#rule()] }));
     } catch (error) {
-      fill(this.place, failure(error));
+      await this.preview(whyPreviewedAgain(error));
+      this.on.reload();
     }
   }
 }

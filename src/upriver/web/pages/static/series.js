@@ -22,6 +22,7 @@ const fix = about.mayFix
       view: shownView,
       zone: () => toolbar.zone,
       redraw,
+      reload: () => load({ quietly: true }),
       changed,
     })
   : null;
@@ -80,7 +81,7 @@ async function load({ quietly = false } = {}) {
     [chart, buckets] = [found, wanted];
     complain(null);
     if (fix) fix.offer([...new Set(chart.series.map((series) => series.channel))]);
-    if (fix?.after) fix.preview();
+    if (fix?.after && !quietly) fix.preview();
     redraw();
     listRules();
     await course?.load({ ...shownView(), as_of: about.asOf });
@@ -126,6 +127,10 @@ function redraw() {
   showLegend(after || chart, Boolean(after));
   gestures.dragging(dragged);
   gestures.hover(hovered);
+}
+
+function refit() {
+  if ([...panels.values()].some((panel) => !panel.fits)) redraw();
 }
 
 /** A source that is silent here, such as last year's log, leaves its channel to the others. */
@@ -265,7 +270,6 @@ function changed(change) {
   if (!change) return;
   if (side) openSide(null);
   load();
-  if (!change.commit) return toast("That rule is already in force.");
   const onclick = async () => changed(await undo(change.commit));
   toast(
     `Saved. ${plural(rowsAffected(change), "row")} changed.`,
@@ -288,11 +292,8 @@ for (const aside of document.querySelectorAll(".side")) {
   aside.addEventListener("keydown", ({ key }) => key === "Escape" && openSide(null));
 }
 if (fix) $("start-fix").onclick = () => openSide("fix");
-let width;
-new ResizeObserver(([{ contentRect }]) => {
-  if (width !== contentRect.width) requestAnimationFrame(redraw);
-  width = contentRect.width;
-}).observe($("panels"));
+// A chart is drawn at a fixed size, so it follows the window's height as well as its width.
+new ResizeObserver(() => requestAnimationFrame(refit)).observe($("panels"));
 matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
 load();
 if (about.asOf === null) repeat(2, () => chart && follow());

@@ -3,7 +3,7 @@
 import { address, api, latestOnly } from "./api.js";
 import { busy, el, fill, icon, note } from "./dom.js";
 import { answers, ask, askAbout, forgetQuestions, withoutOptions } from "./questions.js";
-import { failure, plural, sentence } from "./words.js";
+import { failure, plural, sentence, whyPreviewedAgain } from "./words.js";
 import { Zone } from "./zones.js";
 
 const form = document.getElementById("upload");
@@ -14,15 +14,16 @@ const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) =>
 const HAZARD = /^(shakemap|flood)/;
 const latest = latestOnly();
 let tried = null; // the fields of the last dry run
+let preview; // its token. The server stores only what it showed.
 
 const fields = () => ({ device: device.value.trim(), ...answers(form) });
 
-function send(given) {
+function send(given, query) {
   const body = new FormData();
   for (const [name, values] of Object.entries({ ...given, files: [...files.files] })) {
     for (const value of [values].flat()) body.append(name, value);
   }
-  return api("uploads", {}, { body });
+  return api("uploads", query, { body });
 }
 
 async function tryOut() {
@@ -41,7 +42,9 @@ async function tryOut() {
   actions.hidden = false;
   try {
     const result = await latest(send({ ...fields(), dry_run: true }));
-    if (result) show(result);
+    if (!result) return;
+    preview = result.preview;
+    show(result);
   } catch (error) {
     tried = null;
     check.hidden = false;
@@ -120,7 +123,7 @@ store.onclick = async () => {
   fill(found, busy("Storing…"));
   try {
     const given = JSON.parse(tried);
-    const { files: reports } = await send(given);
+    const { files: reports } = await send(given, { preview });
     const done = document.getElementById("stored");
     const readings = reports.reduce((sum, report) => sum + report.readings, 0);
     const times = reports.flatMap((report) => [report.first, report.last]).filter(Boolean);
@@ -139,8 +142,8 @@ store.onclick = async () => {
     done.focus();
   } catch (error) {
     tried = null;
-    check.hidden = false;
-    fill(found, failure(error));
+    await tryOut();
+    found.prepend(whyPreviewedAgain(error));
   }
 };
 

@@ -16,6 +16,12 @@ export const sentence = (text) =>
 
 export const failure = (error) => note("bad", sentence(error.message));
 
+/** Why a change that was sent is being previewed again. Only a 4xx says that it was not made. */
+export function whyPreviewedAgain({ status, message }) {
+  const doubt = status < 500 ? "" : " The change may have been saved all the same.";
+  return note("warn", sentence(message) + doubt);
+}
+
 export function cell(value, digits = 7) {
   if (typeof value === "number") return String(Number(value.toPrecision(digits)));
   return value ?? "no value";
@@ -38,15 +44,18 @@ export const rowsAffected = (change) => total(change.effects, rowsOf);
 
 /** What a dry run says that a change would do. */
 export function outcome(change) {
-  const { effects, warnings } = change;
+  const { effects, events, warnings } = change;
   const rows = rowsAffected(change);
   const uncalibrated = total(effects, (effect) => effect.uncalibrated);
   const others = effects.length - MOST_EFFECTS;
   return [
-    note(
-      "info",
-      el("strong", rows ? `${plural(rows, "row")} will change.` : "No row will change."),
-    ),
+    (rows > 0 || !events.length) &&
+      note(
+        "info",
+        el("strong", rows ? `${plural(rows, "row")} will change.` : "No row will change."),
+        !change.summary && " That rule is already in force.",
+      ),
+    ...events.map(({ summary }) => note("warn", el("strong", sentence(summary)))),
     rows > 0 &&
       el(
         "ul",
