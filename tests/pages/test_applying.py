@@ -52,12 +52,25 @@ def forget_lost_reply(visit):
     visit.problems.remove("Failed to load resource: net::ERR_FAILED")
 
 
-def test_a_drift_in_force_is_not_applied_again_by_rewording_it(site, previewed):
+def test_a_drift_in_force_is_applied_again_only_if_stacking_is_chosen(site, visit, previewed):
     page, form = previewed("again", drift("again", "fouling"))
     expect(form).to_contain_text("No row will change. That rule is already in force.")
     assert button(page, "Apply").is_disabled()
     form.get_by_label("Why?").fill("biofouling")
     assert button(page, "Apply").is_disabled() and "No row" not in form.inner_text()
+    stack = form.get_by_label("on top of the rule in force")
+    assert stack.is_hidden()
+
+    button(page, "Preview").click()
+    expect(form).to_contain_text("(by tester: fouling) already makes this correction")
+    visit.expect_refusal(400)
+    assert button(page, "Apply").is_disabled() and "--" not in form.inner_text()
+    stack.check()
+    expect(form).to_contain_text("2 rows will change")
+    assert column(site.workspace, "again", "x") == [10, 11, 12]
+    button(page, "Apply").click()
+    expect(page.locator("#toast")).to_contain_text("2 rows changed")
+    assert column(site.workspace, "again", "x") == [10, 12, 14]
 
 
 def test_a_lost_reply_and_a_double_click_save_once(site, visit, previewed):

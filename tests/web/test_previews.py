@@ -12,8 +12,8 @@ class Request:
             method, f"/api/v1/{path}", params=query, **body
         )
 
-    def preview(self):
-        return self.send(dry_run=True).raise_for_status().json()["preview"]
+    def preview(self, **query):
+        return self.send(dry_run=True, **query).raise_for_status().json()["preview"]
 
 
 @pytest.fixture
@@ -42,6 +42,18 @@ def test_a_preview_of_no_change_saves_none(local, device):
     token = drift(local, device).preview()
     assert drift(local, device, reason="reworded").send(preview=token).is_client_error
     assert column(local.workspace, device, "x") == [10, 11, 12]
+
+
+def test_a_repeated_drift_is_refused_and_stacks_once_if_asked(local, device):
+    [rule] = drift(local, device).send().json()["added"]
+    again = drift(local, device, reason="algae")
+    refusal = again.send().json()
+    assert (refusal["in_force"], refusal["can_stack"]) == (rule, True)
+    assert f"rule {rule}" in refusal["error"] and "--" not in refusal["error"]
+    token = again.preview(stack=True)
+    assert again.send(preview=token, stack=True).status_code == 200
+    assert drift(local, device, reason="slime").send(preview=token, stack=True).status_code == 409
+    assert column(local.workspace, device, "x") == [10, 12, 14]
 
 
 @pytest.mark.parametrize("between", ["edit", "rule", "file"])

@@ -26,8 +26,9 @@ _TRIAL_VALUES = np.concatenate([-_MAGNITUDES, np.arange(10.0), _MAGNITUDES])
 class RepeatedCorrection(RuleConflict):
     """A rule would make a correction that another makes. `stack=True` allows it."""
 
-    def __init__(self, message: str, rule: int, in_force: int | None) -> None:
-        super().__init__(message, [rule])
+    def __init__(self, problem: str, rule: int, in_force: int | None) -> None:
+        super().__init__(f"{problem}, or add it with --stack to apply both", [rule])
+        self.problem = problem  # without the command line's option
         self.in_force = in_force  # None if both rules are new
 
 
@@ -53,8 +54,7 @@ def refuse_repeats(store: Store, before: Rulebook, written: Collection[int]) -> 
             cause = f"rule {in_force} ({about}) already makes this correction"
             remedy = f"revise or revoke rule {in_force}"
         raise RepeatedCorrection(
-            f"{cause}, so it would apply twice where they overlap; "
-            f"{remedy}, or add it with --stack to apply both",
+            f"{cause}, so it would apply twice where they overlap; {remedy}",
             entry.id,
             in_force,
         )

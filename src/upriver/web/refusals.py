@@ -27,8 +27,9 @@ _INFLUX_CODES = {
 class Refusal(HTTPException):
     """A route may raise it too."""
 
-    def __init__(self, status: int, reason: str) -> None:
+    def __init__(self, status: int, reason: str, **facts: object) -> None:
         super().__init__(status, reason, _HEADERS.get(status))
+        self.facts = facts  # further keys of the reply
 
 
 async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
@@ -37,7 +38,7 @@ async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
         query = connection.scope["query_string"].decode("latin_1")
         wanted = quote(connection.scope["path"]) + (f"?{query}" if query else "")
         return RedirectResponse(f"{SIGN_IN}?next={quote(wanted)}", 303)
-    body = {"error": refusal.detail}
+    body = {"error": refusal.detail, **refusal.facts}
     if connection.scope["path"].startswith("/api/v2/"):
         code = _INFLUX_CODES.get(refusal.status_code, "invalid")
         body = {"code": code, "message": refusal.detail}

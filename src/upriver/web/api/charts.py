@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request
 
-from upriver.web.api.routing import AsOf, Device, From, Until, api_router
+from upriver.web.api.routing import AsOf, Device, From, Stack, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.charts.verbs import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
@@ -64,12 +64,13 @@ def routes(workspaces: Workspaces) -> APIRouter:
         start: From = None,
         through: Through = None,
         buckets: Buckets = BUCKETS,
+        stack: Stack = False,
     ) -> Preview:
         """What these rules would change, and the chart as it would be. Nothing is stored."""
         return await workspaces.call(
             request,
             lambda w: w.preview(
-                rules, device, *channel, start=start, through=through, buckets=buckets
+                rules, device, *channel, start=start, through=through, buckets=buckets, stack=stack
             ),
         )
 

@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from upriver.model.errors import NotFoundError, StoreError, UpriverError
+from upriver.pipeline.stacking import RepeatedCorrection
 from upriver.web.refusals import Refusal, answer
 from upriver.workspace.history.previews import OutdatedPreviewError
 
@@ -25,12 +26,16 @@ From = Annotated[
 Previewed = Annotated[
     str | None, Query(description="A dry run's `preview`. If the change now differs: 409.")
 ]
+Stack = Annotated[bool, Query(description="Apply a correction on top of a like one in force.")]
 Until = Annotated[str | None, Query(description="The end of the range, left out.")]
 
 
 @dataclass
 class Problem:
     error: str
+    # These two come when a correction would apply twice.
+    in_force: int | None = None  # the rule that already makes it
+    can_stack: bool = False  # whether `stack=true` would allow it
 
 
 class ExplainingRoute(APIRoute):
@@ -49,6 +54,10 @@ class ExplainingRoute(APIRoute):
                 refusal = Refusal(error.status_code, error.detail)
             except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
                 refusal = Refusal(400, "the request holds text that is not valid Unicode")
+            except RepeatedCorrection as error:
+                cause = str(UpriverError(error.problem, file=error.file, line=error.line))
+                can_stack = any(field.alias == "stack" for field in self.dependant.query_params)
+                refusal = Refusal(400, cause, in_force=error.in_force, can_stack=can_stack)
             except UpriverError as error:
                 refusal = Refusal(_status_of(error), str(error))
             return await self.refuse(request, refusal)

@@ -11,7 +11,7 @@ from pydantic.json_schema import models_json_schema
 
 from upriver.correct.kinds import KINDS, Variants
 from upriver.model.errors import NotFoundError
-from upriver.web.api.routing import PREFIX, AsOf, Number, Previewed, api_router
+from upriver.web.api.routing import PREFIX, AsOf, Number, Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.base import Change
@@ -56,12 +56,13 @@ def routes(workspaces: Workspaces) -> APIRouter:
         rules: Annotated[
             list[dict[str, Any]], FailFast(), Body(min_length=1, examples=[[_EXAMPLE]])
         ],
+        stack: Stack = False,
         dry_run: bool = False,
         preview: Previewed = None,
     ) -> Change:
         """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
         return await workspaces.call(
-            request, lambda w: w.add_rules(rules, dry_run=dry_run), preview
+            request, lambda w: w.add_rules(rules, stack=stack, dry_run=dry_run), preview
         )
 
     @router.get("/rules/export", response_class=Response, responses=_TEXT)

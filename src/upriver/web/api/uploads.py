@@ -12,7 +12,7 @@ from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from upriver.model.errors import InputError, UpriverError
-from upriver.web.api.routing import Previewed, api_router
+from upriver.web.api.routing import Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 from upriver.workspace.ingest.delivery import Via
@@ -52,6 +52,8 @@ class Log(_Sent):
     names: UploadFile | None = None
     settle: str | None = None
     channel: str | None = None
+    replaces: str | None = None
+    stack: bool = False
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
@@ -88,6 +90,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def import_rules(
         request: Request,
         form: Annotated[Log, _MULTIPART],
+        stack: Stack = False,
         dry_run: bool = False,
         preview: Previewed = None,
     ) -> Imported:
@@ -98,6 +101,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 return workspace.import_rules(
                     log, form.device, names=next(iter(names), None), settle=form.settle,
                     channel=form.channel, timezone=form.timezone, date_order=form.date_order,
+                    replaces=form.replaces, stack=stack or form.stack,
                     dry_run=dry_run or form.dry_run,
                 )  # fmt: skip
 

@@ -34,6 +34,7 @@ export class Fix {
   reset() {
     this.form.reset();
     this.ends = {};
+    this.#offerStacking(false);
     this.#showKind();
     this.#forgetPreview();
   }
@@ -62,6 +63,7 @@ export class Fix {
 
   choose(from, through, channel) {
     this.ends = { from, through };
+    this.#offerStacking(false);
     if (!this.#channels.includes(channel)) {
       for (const box of this.#boxes) box.checked = box.value === channel;
     }
@@ -86,7 +88,7 @@ export class Fix {
     fill(this.place, notice, busy("Working out what would change…"));
     try {
       const preview = await this.latest(
-        api("chart/preview", this.on.view(), { body: [this.#rule()] }),
+        api("chart/preview", { ...this.on.view(), stack: this.#stack }, { body: [this.#rule()] }),
       );
       if (!preview) return;
       this.after = preview.after;
@@ -96,6 +98,7 @@ export class Fix {
       this.on.redraw();
     } catch (error) {
       fill(this.place, notice, failure(error));
+      if (error.can_stack) this.#offerStacking(true);
     }
     this.form.querySelector(".actions").scrollIntoView({ block: "nearest" });
   }
@@ -114,6 +117,16 @@ export class Fix {
 
   get #isOpenEnded() {
     return this.fields.kind.value === "calibration" && this.fields.open.checked;
+  }
+
+  get #stack() {
+    return this.fields.stack.checked || undefined;
+  }
+
+  /** Stacking is agreed to for one correction, so any other starts without it. */
+  #offerStacking(isOffered) {
+    this.fields.stack.checked = false;
+    this.fields.stack.parentElement.hidden = !isOffered;
   }
 
   #rule() {
@@ -151,6 +164,8 @@ export class Fix {
     this.fields.reason.setCustomValidity("");
     // The reason may be written last, unless it is all that sets the rule apart from one in force.
     if (field.name === "reason" && (this.token || !this.after)) return;
+    if (field.name === "stack") return this.preview();
+    if (field.name !== "reason") this.#offerStacking(false);
     if (field.type === "datetime-local") {
       const time = this.on.zone().fromInput(field.value);
       this.ends[field.name] = Number.isNaN(time) ? undefined : iso(time);
@@ -189,7 +204,8 @@ export class Fix {
     }
     apply.disabled = true;
     try {
-      this.on.changed(await api("rules", { preview: this.token }, { body: [this.#rule()] }));
+      const query = { preview: this.token, stack: this.#stack };
+      this.on.changed(await api("rules", query, { body: [this.#rule()] }));
     } catch (error) {
       await this.preview(whyPreviewedAgain(error));
       this.on.reload();
