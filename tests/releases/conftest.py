@@ -27,7 +27,7 @@ class Release:
         replace_in(self.folder / name / "upriver.toml", old, new)
 
     def sql(self, statement, *values, name="workspace"):
-        """For before the workspace is first opened, while its store is as the release left it."""
+        """Only while the workspace is not open."""
         return sql(self.folder / name / "store/upriver.db", statement, *values)
 
     def set_bookmark(self, name, value):

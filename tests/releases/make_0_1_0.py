@@ -19,8 +19,10 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import openpyxl
 import polars as pl
@@ -162,7 +164,7 @@ def _whole_files():
 
 
 def make_files():
-    """Every format of file: in mid-stream, waiting for an answer, or not yet decoded."""
+    """Every format of file: whole, in mid-stream, or waiting for an answer."""
     with create() as workspace:
         workspace.add_rules(logger_files.MAPS)
         for device, content in (logger_files.DOCUMENTS | _whole_files()).items():
@@ -482,6 +484,12 @@ INSERT INTO samples VALUES (1714564800, 'well_1', 'ph', 7), (1714564860, 'well_1
             return {"workspace": questions(workspace), "ports": ports, "s3": s3.endpoint, "site": site.url}  # fmt: skip
 
 
+def dump(database):
+    words = [database.server.programs / "pg_dump", "--inserts", "--no-owner", database.url]
+    text = subprocess.check_output(words, env=os.environ | {"PGPASSWORD": PASSWORD}, text=True)
+    write(ROOT / "database.sql", re.sub(r"(?m)^\\(un)?restrict .*\n", "", text))
+
+
 def make_copies():
     """The publishers that keep a copy of the values, each one correction and one row behind."""
     with closing(S3Server()) as s3, running(Postgres) as server:
@@ -523,10 +531,62 @@ age = "36500d"
             workspace.add_rules(mask | {"from": at(1), "until": at(2)})
             ingest(workspace, logger_file(6), "buoy")
             peers.save_bucket(s3.endpoint, ROOT / "values-0-1-0")
-            dump = [server.programs / "pg_dump", "--inserts", "--no-owner", database.url]
-            text = subprocess.check_output(dump, env=os.environ | {"PGPASSWORD": PASSWORD}).decode()
-            write(ROOT / "database.sql", re.sub(r"(?m)^\\(un)?restrict .*\n", "", text))
+            dump(database)
             return {"workspace": questions(workspace), "s3": s3.endpoint, "database": database.url}
+
+
+def _stop_a_first_load(workspace, name, loading, method):
+    """After its first part. A real part has millions of rows, so this reaches into the release."""
+    from upriver.service.settings import Settings
+
+    stopping, part = threading.Event(), getattr(loading.Loading, method)
+
+    def last_part(*arguments):
+        result = part(*arguments)
+        stopping.set()
+        return result
+
+    with (
+        patch("upriver.publish.copies.replacements.BATCH_ROWS", 1),
+        patch.object(loading, "LOADED_AT_ONCE", 1),
+        patch.object(loading.Loading, method, last_part),
+    ):
+        publisher = Settings(workspace.path).publishers[name]
+        return publisher.take_turn(name, "fixture", stopping).count
+
+
+def make_unfinished():
+    """First loads that were stopped halfway, and files that are stored but not yet read."""
+    from upriver.publish.iceberg import loading as iceberg
+    from upriver.publish.postgres import loading as postgres
+
+    with closing(S3Server()) as s3, running(Postgres) as server:
+        database = FreshDatabase(server)
+        settings = f"""[publish.database]
+type = "postgresql"
+{database.settings}
+[publish.lake]
+type = "iceberg"
+url = "sqlite:///catalog.db"
+warehouse = "s3://halfway-0-1-0/lake"
+endpoint = "{s3.endpoint}"
+{S3_KEYS}
+"""
+        with create(settings=settings) as workspace:
+            peers.fill_bucket(s3.endpoint, ROOT / "halfway-0-1-0")
+            for device in ("first", "second"):
+                ingest(workspace, table([1, 2, 3]), device)
+            sent = {
+                "database": _stop_a_first_load(workspace, "database", postgres, "_load"),
+                "lake": _stop_a_first_load(workspace, "lake", iceberg, "_step"),
+            }
+            assert all(0 < count < 6 for count in sent.values()), sent
+            peers.save_bucket(s3.endpoint, ROOT / "halfway-0-1-0")
+            dump(database)
+            ingest(workspace, table([1, 2, 3, 4]), "first", run=False)
+            ingest(workspace, logger_file(2), "buoy", timezone="UTC", run=False)
+            ingest(workspace, grid_xml([[7, 7], [7, 5]]), "quakes", "grid.xml", run=False)
+            return {"sent": sent, "s3": s3.endpoint, "database": database.url}
 
 
 def make_git():

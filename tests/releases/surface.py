@@ -96,9 +96,9 @@ class _Description:
 
 
 def _rules(description, schema):
+    """The keys of all checks come together, as do those of all equations."""
     for rule in description.variants(schema):
-        choices = (rule["properties"].get(key, {}) for key in ("kind", "equation", "test"))
-        name = " ".join(each["const"] for each in choices if "const" in each)
+        name = rule["properties"]["kind"]["const"]
         yield from (f"rule {name}: {key}" for key in description.fields(rule))
 
 

@@ -75,6 +75,37 @@ def test_iceberg(release, s3_server):
     assert found.sort_by("time")["value"].to_pylist() == TEMPERATURES
 
 
+def test_first_loads_go_on_from_halfway(release, postgres, s3_server):
+    old, endpoint = release("unfinished"), s3_server.endpoint
+    postgres.execute((old.folder / "database.sql").read_text())
+    old.move(old.expected["database"], postgres.url)
+    peers.fill_bucket(endpoint, old.folder / "halfway-0-1-0")
+    old.move(old.expected["s3"], endpoint)
+    for name, sent in old.expected["sent"].items():
+        assert sent + publish(old, name) == 6
+    found = postgres.execute("SELECT value FROM upriver.all_values ORDER BY device, time")
+    assert [value for (value,) in found] == [1, 2, 3] * 2
+    with peers.iceberg_catalog(old.folder / "workspace", endpoint, "halfway-0-1-0") as catalog:
+        rows = catalog.load_table("upriver.all_values").scan().to_arrow()
+    assert sorted(rows["value"].to_pylist()) == [1, 1, 2, 2, 3, 3]
+
+
+@pytest.mark.parametrize(("fixture", "name"), [("git", "lake"), ("copies", "archive")])
+def test_a_bookmark_keeps_its_digest_and_its_keys(release, fixture, name):
+    """These two recover from a bookmark that they cannot read, so only the store shows that."""
+
+    def keys(value):
+        inner = value.items() if isinstance(value, dict) else ()
+        return {(key, *rest) for key, part in inner for rest in ((), *keys(part))}
+
+    old, statement = release(fixture), "SELECT purpose, value FROM bookmarks WHERE name = ?"
+    [(digest, before)] = old.sql(statement, name)
+    publish(old, name)
+    [(digest_now, now)] = old.sql(statement, name)
+    assert now != before
+    assert (digest_now, keys(json.loads(before)) - keys(json.loads(now))) == (digest, set())
+
+
 def test_winddb(release):
     old = release("copies")
     tree = old.folder / "workspace/www"

@@ -85,6 +85,15 @@ def test_a_file_past_the_survey_goes_on(release, write):
     assert (len(found), found[-2:]) == (20_002, [12, 3])
 
 
+def test_files_that_were_only_stored_are_read_by_the_next_run(release):
+    workspace = release("unfinished").open()
+    assert (column(workspace, "first", "x"), workspace.hazard_events()) == ([1, 2, 3], [])
+    workspace.run()
+    assert column(workspace, "first", "x") == [1, 2, 3, 4]
+    assert column(workspace, "buoy", "RECORD") == [0, 1]
+    assert [event.event for event in workspace.hazard_events()] == ["quake"]
+
+
 def test_questions_are_still_open_and_their_answers_work(release, write):
     workspace = release("files").open()
     waiting = {report.file: report for report in workspace.status().undecoded}
