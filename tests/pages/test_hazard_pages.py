@@ -1,4 +1,5 @@
 import re
+from itertools import combinations
 
 import httpx
 from browsing import PHONE, button, fits
@@ -43,6 +44,11 @@ def test_an_officer_reports_ash_and_its_map_figures_and_report_follow(site, visi
         ["very high", "high", "medium", "low", "very low"]
     )
     assert page.locator(".sheet path").count() == 5
+    page.set_viewport_size(PHONE["viewport"])
+    boxes = [label.bounding_box() for label in page.locator(".sheet .zone").all()]
+    for a, b in combinations(boxes, 2):
+        ways = (("x", "width"), ("y", "height"))
+        assert any(a[at] + a[size] <= b[at] or b[at] + b[size] <= a[at] for at, size in ways)
 
     button(page, "Recalculate").click()
     expect(page.locator(".heading")).to_contain_text("version 2")

@@ -16,7 +16,7 @@ WIDTH, HEIGHT = 1000, 750
 
 _MARGIN = 0.94
 _MOST_PLACES = 10
-_LETTER, _LINE = 12, 34  # the room that a label takes, in the map's units
+_LETTER, _LINE = 19, 44  # the room that a label takes on a phone, in the map's units
 _ROOM = 9
 _SOURCES = {"earthquake": "Epicentre", "volcano": "Vent"}
 
