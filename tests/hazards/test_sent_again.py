@@ -1,6 +1,7 @@
 """Files that are sent more than once or cut short, and what undoing each sending does."""
 
 import random
+import zipfile
 
 import pytest
 from hazards.made import flood_reply, geotiff, grid_xml
@@ -46,6 +47,15 @@ def test_undoing_a_wrong_date_leaves_the_right_one(cli, workspace, people, write
     assert outcomes(workspace.undo(right)) == [(name(21), "withdrawn")]
     workspace.run()
     assert (events(workspace), workspace.status().hazards.refused) == (set(), [])
+
+
+def test_a_zipped_raster_is_still_read_when_its_first_form_is_undone(workspace, tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "ash.zip", "w") as archive:
+        archive.writestr("ash.tif", ASH)
+    wrong = workspace.add_ash(path, form(12)).commit
+    workspace.add_ash(path, form(21))
+    workspace.undo(wrong)
+    assert events(workspace) == {name(21)}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -18,6 +18,11 @@ def records_named(rule: StoredRule) -> list[str]:
     return [named] if isinstance(named, str) else named
 
 
+def is_ash_format(rule: StoredRule) -> bool:
+    """Whether a rule says that a file is an ash fall, which all of that file's forms rely on."""
+    return (rule.body or {}).get("format") == "ash"
+
+
 def hazard_files_of(store: Store, rules: list[int]) -> list[Record]:
     """The hazard files that these rules name, or named before they were revoked."""
     firsts = (store.history.revisions(rule)[0] for rule in rules)
@@ -28,7 +33,8 @@ def hazard_files_of(store: Store, rules: list[int]) -> list[Record]:
 def sendings(store: Store, rulebook: Rulebook, record: Record) -> set[int]:
     """The commits whose forms or options for this file are in force."""
     about = rulebook.about_stream(store.journal.stream(record.stream))
-    options = [entry for entry in about if came_with_file(store, entry.id)]
+    own = (entry for entry in about if not is_ash_format(rulebook.stored[entry.id]))
+    options = [entry for entry in own if came_with_file(store, entry.id)]
     return {
         store.history.revisions(entry.id)[0].commit
         for entry in (*rulebook.of_kind(EruptionRule), *options)
@@ -49,7 +55,8 @@ def later_sendings(store: Store, rulebook: Rulebook, record: Record) -> list[int
 def is_abandoned(store: Store, rulebook: Rulebook, record: Record) -> bool:
     """Whether every sending of this hazard file has been undone, the first included."""
     written = store.history.rules_between(record.commit - 1, record.commit)
-    first = {rule.id for rule in written if rule.revision == 1 and record.id in records_named(rule)}
+    new = (rule for rule in written if rule.revision == 1 and not is_ash_format(rule))
+    first = {rule.id for rule in new if record.id in records_named(rule)}
     is_first_undone = bool(first) and not rulebook.numbered(first)
     return is_first_undone and not later_sendings(store, rulebook, record)
 

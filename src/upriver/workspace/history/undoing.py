@@ -12,6 +12,7 @@ from upriver.workspace.base import Change, Verbs
 from upriver.workspace.history.resent_files import (
     hazard_files_of,
     is_abandoned,
+    is_ash_format,
     later_sendings,
     records_named,
     sendings,
@@ -59,8 +60,11 @@ class UndoVerbs(Verbs):
             for device in {store.journal.stream(r.stream).device for r in records}
             for stream in store.journal.streams(device)
         )
-        for revision in store.history.rules_between(commit - 1, commit):
-            kind = (revision.body or {}).get("kind")
+        revisions = store.history.rules_between(commit - 1, commit)
+        kinds = [(revision.body or {}).get("kind") for revision in revisions]
+        for revision, kind in zip(revisions, kinds, strict=True):
+            if "eruption" in kinds and is_ash_format(revision):
+                continue
             # Codes from --missing are the device's, and later files may rely on them.
             is_shared = has_later_files and kind == "channel"
             is_needed = kind != "eruption" and still_read & {*records_named(revision)}
