@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from upriver.model.notes import words_of
+from upriver.model.notes import says_uncalibrated, words_of
 from upriver.model.readings import Flag, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span, union, within
@@ -65,8 +65,8 @@ class Effect:
         self.rows_removed += int(pairs[:, _ABSENT].sum())
         self.made_null += int(pairs[1 : Flag.MISSING, Flag.MISSING].sum())
         for note in new.notes_used():
-            if (words_of(note).reason or "").startswith("uncalibrated"):
-                self.uncalibrated += int(np.count_nonzero(new.note == note))
+            if says_uncalibrated(words_of(note)):
+                self.uncalibrated += int(np.sum((new.note == note) & (new.flag == Flag.MISSING)))
         is_changed = old.differs_from(new, ("value", "text")) & (old.flag * new.flag != _ABSENT)
         self.values_changed += int(np.count_nonzero(is_changed))
         if is_changed.any():

@@ -8,8 +8,8 @@ import numpy as np
 from upriver.correct.engine import correct, uncorrected
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import ADDS_ROWS, Plan
-from upriver.model.notes import words_of
-from upriver.model.readings import LEVELS, Level
+from upriver.model.notes import says_conflict, words_of
+from upriver.model.readings import LEVELS, Flag, Level, Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, within, without
 from upriver.model.times import SECOND
@@ -109,10 +109,13 @@ def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
 
 
 def in_conflict(rows: Rows) -> Column:
-    reasons = {n: words_of(n).reason or "" for n in rows.notes_used()}
-    return np.isin(
-        rows.note, [n for n, text in reasons.items() if text.split("; ")[-1] == "conflict"]
-    )
+    """Which of some rows in time order disagree with another at their time."""
+    found = np.isin(rows.note, [n for n in rows.notes_used() if says_conflict(words_of(n))])
+    if found.any():
+        repeats = rows.time[1:] == rows.time[:-1]
+        found &= np.append(repeats, False) | np.append(False, repeats)
+        found &= np.isin(rows.flag, (Flag.SUSPECT, Flag.FAIL)) & (rows.repeats != Repeats.SEVERAL)
+    return found
 
 
 def _are_distinct(extents: list[chunks.Extent]) -> bool:

@@ -9,6 +9,7 @@ import polars as pl
 
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest_or_all
+from upriver.model.notes import Words, says_conflict
 from upriver.model.readings import VALUES, Flag
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, HOUR, MINUTE, SECOND, fixed_offset
@@ -186,10 +187,11 @@ def _finished(
 
 def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
     """Readings that disagree are one measurement, and must not be summed or counted twice."""
-    disputed = pl.col("reason").cat.ends_with("conflict") & (pl.col("flag") == Flag.SUSPECT)
-    disputed = disputed.fill_null(False)
-    if not frame.select(disputed.any()).item():
+    suspect = pl.col("flag") == Flag.SUSPECT
+    said = frame.lazy().filter(suspect).select(Words._fields).unique().collect().rows()
+    if not (reasons := [words[0] for words in said if says_conflict(Words(*words))]):
         return frame
+    disputed = (suspect & pl.col("reason").is_in(reasons)).fill_null(False)
     merged = frame.filter(disputed).with_columns(pl.mean("value").over("time")).unique("time")
     return pl.concat([frame.filter(~disputed), merged])
 
