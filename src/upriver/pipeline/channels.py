@@ -155,28 +155,33 @@ def ending_intervals(store: Store, rulebook: Rulebook, channels: Sequence[Channe
         for track, format in store.catalog.formats_of(channels[0].device)
         if format in FORMATS and FORMATS[format].ends_interval
     }
-    return {
-        c.name for c in channels if _ends_interval(Track(c.device, c.name), rulebook, by_format)
-    }
+    device, names = channels[0].device, {channel.name for channel in channels}
+    queue, queued = [*names], set(names)
+    ending, followers = [], defaultdict(list)
+    for name in queue:
+        ends, leads = _ends_interval(Track(device, name), rulebook, by_format)
+        if ends:
+            ending.append(name)
+        for lead in leads:
+            followers[lead].append(name)
+        queue += leads - queued
+        queued |= leads
+    for name in ending:  # It passes along a chain of formulas.
+        ending += followers.pop(name, ())
+    return names.intersection(ending)
 
 
-def _ends_interval(
-    series: Track, rulebook: Rulebook, by_format: set[str], seen: tuple[Track, ...] = ()
-) -> bool:
-    """As a rule says, or else as its format has it, or the channel whose times a formula takes."""
-    ends = series.channel in by_format
-    entries = rulebook.for_device(series.device)
-    names = rulebook.names_of(series)
-    rules = [e.rule for e in entries if any(matches(e.rule.channel, name) for name in names)]
-    for rule in reversed(rules):
+def _ends_interval(series: Track, rulebook: Rulebook, by_format: set[str]) -> tuple[bool, set[str]]:
+    """As a rule says, or else as its format has it; and the channels whose times it takes."""
+    ends, leads = series.channel in by_format, set()
+    for rule in (entry.rule for entry in reversed(rulebook.for_series(series))):
         if isinstance(rule, ChannelRule) and rule.ends_interval is not None:
-            return rule.ends_interval
+            return rule.ends_interval, set()
         ends |= isinstance(rule, Counter)
         lead = next(iter(rule.references), None) if isinstance(rule, FormulaRule) else None
-        if lead and lead.device in (None, series.device) and series not in seen:
-            other = Track(series.device, rulebook.current_name(series.device, lead.channel))
-            ends = ends or _ends_interval(other, rulebook, by_format, (*seen, series))
-    return ends
+        if lead and lead.device in (None, series.device):
+            leads.add(rulebook.current_name(series.device, lead.channel))
+    return ends, leads
 
 
 def _column_order(latest_first: list[Yield], tracks: dict[int, Track]) -> list[str]:

@@ -1,9 +1,10 @@
 """Brings stored values up to date, recomputing only what a change can reach."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from upriver.correct.plan import Plan, changed_spans
 from upriver.model.bundles import Bundle
+from upriver.model.graphs import inputs_first
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Rows, differing_span
@@ -40,18 +41,23 @@ class Derivation:
             self._commit.changes[number] += spans
         for done, track in enumerate(tracks):
             progress("Applying rules", done, len(tracks))
-            self._update(track, again)
+            for each in inputs_first(track, self._corrected_inputs, self._updated):
+                self._update(each, again)
+
+    def _corrected_inputs(self, track: Track) -> Iterator[Track]:
+        self._store.catalog.track_id(track)  # Channels are listed in the order of their numbers.
+        for use in self._planner.plan(track).uses:
+            for link in use.links.values():
+                if link and link.level == "corrected":
+                    yield from link.tracks
 
     def _update(self, track: Track, again: Mapping[str, Span]) -> None:
-        if track in self._updated:
-            return
-        self._updated.add(track)
         store, commit = self._store, self._commit
         number, plan = store.catalog.track_id(track), self._planner.plan(track)
         before = store.catalog.plan(number)
         after = StoredPlan(commit.id, plan.cover, plan.signature if plan.cover else {})
         new_readings = union(self._new_readings.get(number, ()))
-        dirty = [*new_readings, *self._changed_inputs(plan, again)]
+        dirty = [*new_readings, *self._changed_inputs(plan)]
         dirty += [again[track.device]] if track.device in again else []
         if before[1:] != after[1:]:
             store.catalog.save_plan(number, after)
@@ -71,15 +77,13 @@ class Derivation:
             wanted = common(affected, stored)
             self._recompute(track, number, plan, evaluation, wanted)
 
-    def _changed_inputs(self, plan: Plan, again: Mapping[str, Span]) -> list[Span]:
+    def _changed_inputs(self, plan: Plan) -> list[Span]:
         changed = []
         for use in plan.uses:
             tolerance = use.step.input_tolerance
             for link in filter(None, use.links.values()):
                 for track in link.tracks:
                     number = self._store.catalog.track_id(track)
-                    if link.level == "corrected":
-                        self._update(track, again)
                     source = (
                         self._commit.changes if link.level == "corrected" else self._new_readings
                     )

@@ -7,6 +7,7 @@ from upriver.correct.formula import FormulaRule
 from upriver.correct.plan import Link, Plan, make_plan
 from upriver.correct.step import Step
 from upriver.model.expressions import OWN_VALUE, Reference
+from upriver.model.graphs import inputs_first
 from upriver.model.readings import Level, Track
 from upriver.model.rules import is_glob
 from upriver.pipeline.rulebook import Rulebook
@@ -23,27 +24,36 @@ class Planner:
         self._measured: dict[str, dict[str, list[Track]]] = {}
         self._needs: dict[Series, set[Series]] = {}
         self._plans: dict[Track, Plan] = {}
+        self._tracks: dict[str, list[Track]] = {}
+        self._derivable: dict[Series, bool] = {}
+        self._cyclic: dict[Series, bool] = {}
 
     def tracks(self, device: str) -> list[Track]:
         """Those with readings, and those that formulas derive."""
-        measured = self._measured_by(device)
-        named = {
-            self._rulebook.current_name(device, name): None
-            for entry in self._rulebook.for_device(device)
-            if isinstance(entry.rule, FormulaRule)
-            for name in entry.rule.channel
-            if not is_glob(name)
-        }
-        channels = measured | named
-        return [track for channel in channels for track in self.sources(Series(device, channel))]
+        if device not in self._tracks:
+            named = {
+                self._rulebook.current_name(device, name): None
+                for entry in self._rulebook.for_device(device)
+                if isinstance(entry.rule, FormulaRule)
+                for name in entry.rule.channel
+                if not is_glob(name)
+            }
+            channels = self._measured_by(device) | named
+            self._tracks[device] = [t for c in channels for t in self.sources(Series(device, c))]
+        return self._tracks[device]
 
     def sources(self, series: Series) -> list[Track]:
         if measured := self._measured_by(series.device).get(series.channel):
             return measured
-        leads = (
-            self._link(series, *next(iter(f.references.items()))) for f in self._deriving(series)
-        )
-        return [series] if any(link and link.tracks for link in leads) else []
+        if series not in self._derivable:
+            # Inputs first, so that each formula finds the answer for its input ready.
+            for each in inputs_first(series, self._undecided_leads, set()):
+                leads = (
+                    self._link(each, *next(iter(formula.references.items())))
+                    for formula in self._deriving(each)
+                )
+                self._derivable[each] = any(link and link.tracks for link in leads)
+        return [series] if self._derivable[series] else []
 
     def knows(self, track: Track) -> bool:
         """Whether it has already counted this track as one with readings."""
@@ -52,8 +62,10 @@ class Planner:
     def forget(self, devices: set[str]) -> None:
         """For devices whose tracks have changed, together with any that read other devices."""
         self._measured = {d: found for d, found in self._measured.items() if d not in devices}
-        self._needs = {s: found for s, found in self._needs.items() if s.device not in devices}
-        self._plans = {t: found for t, found in self._plans.items() if t.device not in devices}
+        self._tracks = {d: found for d, found in self._tracks.items() if d not in devices}
+        for known in (self._needs, self._plans, self._derivable, self._cyclic):
+            for track in [track for track in known if track.device in devices]:
+                del known[track]
 
     def plan(self, track: Track) -> Plan:
         if track not in self._plans:
@@ -69,15 +81,21 @@ class Planner:
             series = Series(device, self._rulebook.current_name(device, reference.channel))
         return None if series[:2] == track[:2] and reference.level is None else series
 
-    def cycle(self, start: Series, end: Series) -> list[Series] | None:
-        """A chain of dependence from one series to another, if there is one."""
-        chains, seen = [[start]], {start}
-        for chain in chains:
-            if chain[-1] == end:
-                return chain
-            for needed in sorted(self.needs(chain[-1]) - seen):
-                seen.add(needed)
-                chains.append([*chain, needed])
+    def cycle(self, series: Series, needed: Series) -> list[Series] | None:
+        """The chain by which one of a series' inputs depends on that series, if it does."""
+        if not self._leads_to_cycle(needed):
+            return None
+        queue, needed_by = [needed], {needed: needed}
+        for each in queue:
+            if each == series:
+                chain = [series]
+                while chain[-1] != needed:
+                    chain.append(needed_by[chain[-1]])
+                return chain[::-1]
+            for further in sorted(self.needs(each)):
+                if further not in needed_by:
+                    needed_by[further] = each
+                    queue.append(further)
         return None
 
     def needs(self, series: Series) -> set[Series]:
@@ -91,6 +109,28 @@ class Planner:
                 and self._level(target, reference.level or level) == "corrected"
             }
         return self._needs[series]
+
+    def _undecided_leads(self, series: Series) -> Iterator[Series]:
+        """The inputs whose times its formulas take, if it is not yet known whether they exist."""
+        for formula in self._deriving(series):
+            lead = self.target(series, next(iter(formula.references)))
+            if (
+                lead
+                and lead not in self._derivable
+                and lead.channel not in self._measured_by(lead.device)
+            ):
+                yield lead
+
+    def _leads_to_cycle(self, series: Series) -> bool:
+        """Whether it is part of a cycle, or depends on one."""
+        known = self._cyclic
+        if series not in known:
+            for each in inputs_first(
+                series, lambda s: [n for n in self.needs(s) if n not in known], set()
+            ):
+                # An input that is not known by now is still waiting for this series.
+                known[each] = any(known.get(needed, True) for needed in self.needs(each))
+        return known[series]
 
     def _plan(self, track: Track) -> Plan:
         series = Series(track.device, track.channel)
@@ -112,7 +152,7 @@ class Planner:
             return None
         level = self._level(target, reference.level or default)
         # Cycles are refused with the rule. One that arises later, as data comes or goes, is cut.
-        if level == "corrected" and self.cycle(target, Series(track.device, track.channel)):
+        if level == "corrected" and self.cycle(Series(track.device, track.channel), target):
             return Link((), level)
         tracks = self.sources(target)
         own_source = [t for t in tracks if (t.device, t.source) == (track.device, track.source)]

@@ -1,6 +1,7 @@
 """What can only be judged of rules together, or against the data."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import product
 
 from upriver.correct.calibration import Calibration
@@ -18,6 +19,7 @@ from upriver.pipeline.rulebook import Rulebook
 from upriver.store import Store
 
 _ANY = "*"  # Stands for a device or channel that does not exist yet.
+_LONGEST_CYCLE_SHOWN = 12
 
 
 class RuleConflict(InputError):
@@ -88,6 +90,13 @@ def doubts(
     """
     planner, streams = Planner(store, rulebook), store.journal.streams()
     known = dict.fromkeys(sorted({*store.catalog.devices(), *(s.device for s in streams)}))
+
+    @cache
+    def names_and_sources(*devices: str) -> tuple[set[str], set[str]]:
+        tracks = [track for device in devices for track in planner.tracks(device)]
+        names = {name for track in tracks for name in rulebook.names_of(track)}
+        return names, {track.source for track in tracks}
+
     for entry in rulebook.numbered(changed):
         rule = entry.rule
         if rule.device and not is_glob(rule.device):
@@ -101,7 +110,7 @@ def doubts(
                 hint = nearest(rule.device, [*known, *expected.values()])
                 yield entry.id, f"no device matches {rule.device!r}{hint}"
         elif isinstance(rule, SeriesRule):
-            for doubt in _unknown_channels(rulebook, planner, rule, devices):
+            for doubt in _unknown_channels(planner, rule, devices, *names_and_sources(*devices)):
                 yield entry.id, doubt
         if isinstance(rule, FileRule) and (name := rule.collector):
             collectors = {s.collector for s in streams if not devices or s.device in devices}
@@ -130,10 +139,8 @@ def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str])
 
 
 def _unknown_channels(
-    rulebook: Rulebook, planner: Planner, rule: SeriesRule, devices: list[str]
+    planner: Planner, rule: SeriesRule, devices: list[str], names: set[str], sources: set[str]
 ) -> Iterator[str]:
-    tracks = [track for device in devices for track in planner.tracks(device)]
-    names = {name for track in tracks for name in rulebook.names_of(track)}
     for reference in rule.references if isinstance(rule, Step) else ():
         targets = [planner.target(Track(device, _ANY), reference) for device in devices]
         if not any(t is None or t.channel == _ANY or planner.sources(t) for t in targets):
@@ -144,9 +151,8 @@ def _unknown_channels(
             yield f"there is no channel {reference.channel!r} to read{hint}"
     moved = isinstance(rule, ChannelRule) and rule.rename in names
     for pattern in rule.channel or ():
-        if not (moved or any(matches([pattern], name) for name in names)):
+        if not (moved or pattern in names or any(matches([pattern], name) for name in names)):
             yield f"no channel matches {pattern!r}{nearest(pattern, names)}"
-    sources = {track.source for track in tracks}
     if rule.source and rule.source not in sources:
         yield f"there is no source {rule.source!r}{nearest(rule.source, sources)}"
 
@@ -182,11 +188,15 @@ def _refuse_cycles(
 ) -> None:
     patterns = entry.rule.channel or [_ANY]
     channels = {rulebook.current_name(device, name) for name in patterns if not is_glob(name)}
-    channels |= {t.channel for t in planner.tracks(device) if matches(patterns, t.channel)}
+    if any(map(is_glob, patterns)):
+        channels |= {t.channel for t in planner.tracks(device) if matches(patterns, t.channel)}
     for series in (Series(device, channel) for channel in sorted(channels)):
         for needed in sorted(planner.needs(series)):
-            if chain := planner.cycle(needed, series):
-                circle = " needs ".join(link.channel for link in [series, *chain])
+            if chain := planner.cycle(series, needed):
+                names = [link.channel for link in [series, *chain]]
+                if len(names) > _LONGEST_CYCLE_SHOWN:
+                    names[_LONGEST_CYCLE_SHOWN - 2 : -1] = ["..."]
+                circle = " needs ".join(names)
                 raise RuleConflict(
                     f"the rules form a cycle: {circle}; write decoded({needed.channel}) "
                     "to use that channel's uncorrected readings",

@@ -65,6 +65,7 @@ class Rulebook:
         self._parsed: dict[int, Revision[Rule]] = {}
         self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
         self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
+        self._channel_rules: dict[str, dict[str | None, list[Revision[SeriesRule]]]] = {}
 
     @cached_property
     def rules(self) -> list[Revision[Rule]]:
@@ -88,14 +89,17 @@ class Rulebook:
             self._series_rules[device] = list(self.of_kind(SeriesRule, device))
         return self._series_rules[device]
 
+    def for_series(self, series: Track) -> list[Revision[SeriesRule]]:
+        """Those for its device and channel, whatever source they name."""
+        names, by_channel = self.names_of(series), self._by_channel(series.device)
+        found = {entry.id: entry for name in names for entry in by_channel.get(name, ())}
+        for entry in by_channel.get(None, ()):
+            if any(matches(entry.rule.channel, name) for name in names):
+                found[entry.id] = entry
+        return [found[number] for number in sorted(found)]
+
     def for_track(self, track: Track) -> list[Revision[SeriesRule]]:
-        names = self.names_of(track)
-        return [
-            entry
-            for entry in self.for_device(track.device)
-            if entry.rule.source in (None, track.source)
-            and any(matches(entry.rule.channel, name) for name in names)
-        ]
+        return [e for e in self.for_series(track) if e.rule.source in (None, track.source)]
 
     def names_of(self, track: Track) -> list[str]:
         """A renamed channel still answers to its old names, so no rule silently lapses."""
@@ -155,6 +159,15 @@ class Rulebook:
             stored = self.stored[number]
             self._parsed[number] = Revision(number, stored.revision, parse_rule(stored.body or {}))
         return self._parsed[number]
+
+    def _by_channel(self, device: str) -> dict[str | None, list[Revision[SeriesRule]]]:
+        """By each channel that they name, or under None if they select by a glob."""
+        if device not in self._channel_rules:
+            found = self._channel_rules[device] = {}
+            for entry in self.for_device(device):
+                for name in entry.rule.channel or ["*"]:
+                    found.setdefault(None if is_glob(name) else name, []).append(entry)
+        return self._channel_rules[device]
 
     def _that_may_be(self, kind: type[Rule], numbers: Iterable[int]) -> Iterator[int]:
         """Without parsing them: a device that has had years of files has a rule for each."""

@@ -60,28 +60,40 @@ def refuse_repeats(store: Store, before: Rulebook, written: Collection[int]) -> 
         )
 
 
+class _Group:
+    """Rules with their ranges as columns, so that thousands are searched at once."""
+
+    def __init__(self, entries: list[Revision[Rule]]) -> None:
+        self.entries = entries
+        self.starts, self.stops = np.array([entry.rule.span for entry in entries], np.int64).T
+
+
 class _Corrections:
     """A rulebook's corrections, found by their size."""
 
     def __init__(self, store: Store, rulebook: Rulebook) -> None:
         self._store, self._rulebook = store, rulebook
-        self._found: dict[Hashable, dict[Hashable, list[Revision[Rule]]]] = {}
+        self._found: dict[Hashable, dict[Hashable, _Group]] = {}
 
     def like(self, rule: Rule) -> Iterator[int]:
         """The ids of the rules that make the same correction to some of the same readings."""
         if (size := _size(rule)) is None:
             return
-        for entry in self._by_size(rule)[size]:
+        if not (group := self._by_size(rule).get(size)):
+            return
+        overlapping = (group.starts < rule.span.stop) & (group.stops > rule.span.start)
+        for entry in map(group.entries.__getitem__, np.flatnonzero(overlapping).tolist()):
             if _same_period(rule, entry.rule) and self._same_readings(rule, entry.rule):
                 yield entry.id
 
-    def _by_size(self, rule: Rule) -> dict[Hashable, list[Revision[Rule]]]:
+    def _by_size(self, rule: Rule) -> dict[Hashable, _Group]:
         device = None if rule.device is None or is_glob(rule.device) else rule.device
         key = (rule.kind, device)
         if key not in self._found:
-            self._found[key] = defaultdict(list)
+            by_size = defaultdict(list)
             for entry in self._rulebook.of_kind(type(rule), device):
-                self._found[key][_size(entry.rule)].append(entry)
+                by_size[_size(entry.rule)].append(entry)
+            self._found[key] = {size: _Group(entries) for size, entries in by_size.items()}
         return self._found[key]
 
     def _same_readings(self, a: Rule, b: Rule) -> bool:

@@ -83,12 +83,17 @@ class Trace:
 
 
 def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | None:
+    return _Tracer(store, as_of).trace(track, time)
+
+
+def _trace(
+    store: Store, rulebook: Rulebook, planner: Planner, track: Track, time: int, as_of: int | None
+) -> Trace | None:
     number, moment = store.catalog.track_id(track), instant(time)
     stored = levels.read(store, number, "corrected", moment, as_of)
     if not len(stored):
         return None
-    rulebook = Rulebook(store, as_of)
-    plan = Planner(store, rulebook, as_of).plan(track)
+    plan = planner.plan(track)
     steps: list[TracedStep] = []
     current: list[State] = []
 
@@ -141,7 +146,7 @@ def trace_record(store: Store, name: int | str, as_of: int | None) -> Iterator[T
 
     A record of another program may also, or only, be known by the values that came with its UUID.
     """
-    seen = set[tuple[int, int]]()
+    tracer = _Tracer(store, as_of)
     for record, named in _records_for(store, name):
         for number, span in _ranges_of(store, record, as_of):
             track = store.catalog.track(number)
@@ -151,9 +156,9 @@ def trace_record(store: Store, name: int | str, as_of: int | None) -> Iterator[T
                 readings = store.chunks.read("decoded", number, window, as_of)
                 for time in np.unique(readings.time[readings.record == record.number]).tolist():
                     is_wanted = not named or any(it.is_of(track, time) for it in named)
-                    if is_wanted and (found := trace(store, track, time, as_of)):
+                    if is_wanted and (found := tracer.trace(track, time)):
                         yield found
-                        yield from _derived_from(store, track, time, as_of, seen)
+                        yield from tracer.derived_from(track, time)
 
 
 def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[Provenance]]]:
@@ -190,19 +195,44 @@ def _ranges_of(store: Store, record: Record, as_of: int | None) -> list[tuple[in
     return [(track, span) for track, found in spans.items() for span in union(found)]
 
 
-def _derived_from(
-    store: Store, origin: Track, time: int, as_of: int | None, seen: set[tuple[int, int]]
-) -> Iterator[Trace]:
-    """A derived channel's rows have no record. These are the device's own, at the same time."""
-    for track, number in store.catalog.tracks(origin.device).items():
-        rows = store.chunks.read("corrected", number, instant(time), as_of)
-        if (number, time) in seen or not (rows.record == 0).any():
-            continue
-        found = trace(store, track, time, as_of)
-        if found and any(origin.channel in step.inputs for step in found.steps):
-            seen.add((number, time))
-            yield found
-            yield from _derived_from(store, track, time, as_of, seen)
+class _Tracer:
+    """Traces many values as of one commit, with one reading of the rules."""
+
+    def __init__(self, store: Store, as_of: int | None) -> None:
+        self._store, self._as_of = store, as_of
+        self._rulebook = Rulebook(store, as_of)
+        self._planner = Planner(store, self._rulebook, as_of)
+        self._readers: dict[str, dict[str, list[Track]]] = {}
+        self._seen: set[tuple[Track, int]] = set()
+
+    def trace(self, track: Track, time: int) -> Trace | None:
+        return _trace(self._store, self._rulebook, self._planner, track, time, self._as_of)
+
+    def derived_from(self, origin: Track, time: int) -> Iterator[Trace]:
+        """A derived channel's rows have no record. These are the device's own, at the same time."""
+        store = self._store
+        stack = [(origin, track) for track in reversed(self._reading(origin))]
+        while stack:
+            source, track = stack.pop()
+            number = store.catalog.track_id(track)
+            rows = store.chunks.read("corrected", number, instant(time), self._as_of)
+            if (track, time) in self._seen or not (rows.record == 0).any():
+                continue
+            found = self.trace(track, time)
+            if found and any(source.channel in step.inputs for step in found.steps):
+                self._seen.add((track, time))
+                yield found
+                stack += [(track, reader) for reader in reversed(self._reading(track))]
+
+    def _reading(self, origin: Track) -> list[Track]:
+        """The device's tracks that have a rule which names this one's channel."""
+        if origin.device not in self._readers:
+            readers = self._readers[origin.device] = {}
+            for track in self._store.catalog.tracks(origin.device):
+                uses = self._planner.plan(track).uses
+                for channel in {name.channel for use in uses for name in use.links}:
+                    readers.setdefault(channel, []).append(track)
+        return self._readers[origin.device].get(origin.channel, [])
 
 
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
