@@ -1,10 +1,13 @@
 import base64
 import json
+import re
 from uuid import UUID
 
+import httpx
 import pytest
 from helpers import at, table
 from publishing import delta, documented, queried, tick
+from servers import wait_for
 
 import upriver
 from upriver.outside.databases import DatabaseError
@@ -169,6 +172,59 @@ def test_tables_become_hypertables_once_timescale_is_there(database, workspace, 
         ("raw_data",),
         ("series_values",),
     ]
+
+
+def test_compressed_rows_are_changed_whatever_timescales_limit(
+    database, postgres, workspace, write, tmp_path
+):
+    """A trigger stands in for compression: it refuses every change unless the limit is 0."""
+    limit = "timescaledb.max_tuples_decompressed_per_dml_transaction"
+    workspace.ingest(write(table([1, 2])), "d")
+    database.sync(workspace, gosk=True)
+    database.execute(
+        f"""ALTER DATABASE {postgres.name} SET {limit} = 100000;
+            CREATE FUNCTION limited() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                ASSERT current_setting('{limit}') = '0', 'tuple decompression limit exceeded';
+                RETURN NULL;
+            END $$"""
+    )
+    for name in ("series_values", "key_value_data", "raw_data"):
+        database.execute(
+            f"""CREATE TRIGGER limited AFTER INSERT OR UPDATE OR DELETE ON upriver.{name}
+                EXECUTE FUNCTION limited()"""
+        )
+    workspace.add_rules(DOUBLE)
+    workspace.ingest(write(table([3])), "e")
+    database.sync(workspace, gosk=True)
+    assert database.rows() == queried(workspace)
+    database.sync(workspace, gosk=True, device="d")
+    assert database.rows() == queried(workspace, devices=["d"])
+    with upriver.init(tmp_path / "successor") as successor:
+        successor.ingest(write(table([4])), "d")
+        with pytest.raises(upriver.InputError, match="another workspace") as refusal:
+            database.sync(successor, gosk=True)
+    database.execute(str(refusal.value).partition("run: ")[2])
+    assert database.rows() == []
+
+
+def test_a_sync_that_keeps_failing_shows_in_status_and_health(
+    database, workspace, write, serve, cli
+):
+    workspace.ingest(write(table([1, 2])), "d")
+    database.sync(workspace)
+    database.execute("ALTER TABLE upriver.series_values ADD CONSTRAINT small CHECK (value < 3)")
+    workspace.add_rules(DOUBLE)
+    served = serve(workspace, database.toml(every="1s"))
+
+    def health():
+        return httpx.get(f"{served.url}/health").json()["status"]
+
+    wait_for(lambda: any(c.restarts > 1 for c in workspace.status().service), "a second failure")
+    assert health() == "degraded"
+    assert re.search("publisher out: failing.*small", cli("status").out)
+    database.execute("ALTER TABLE upriver.series_values DROP CONSTRAINT small")
+    wait_for(lambda: health() == "ok", "the recovery")
+    assert database.rows() == queried(workspace)
 
 
 def test_a_role_needs_only_its_own_schema(database, postgres, workspace, write):

@@ -114,10 +114,13 @@ class Serving:
             found = self._session.run(sql, keys=[*tracks]).all()
         for key, _, owner in found:
             if owner != self.workspace and tracks[key] in filled:
+                delete = f"DELETE FROM {self._session.schema}.workspaces WHERE id = '{owner}'"
+                if unlimited := self._session.no_decompression_limit():
+                    delete = f"BEGIN; {unlimited}; {delete}; COMMIT"
                 raise InputError(
                     f"another workspace already publishes {tracks[key]} here; leave it out with "
                     "`device`, or use another `schema`; or, if that workspace is gone, run: "
-                    f"DELETE FROM {self._session.schema}.workspaces WHERE id = '{owner}'"
+                    + delete
                 )
         return {tracks[key]: id for key, id, owner in found if owner == self.workspace}
 

@@ -14,6 +14,8 @@ from upriver.model.times import to_datetime
 from upriver.publish.postgres import binary
 
 _JSON_ESCAPE = re.compile(r"\\(u0000|.)")
+# By default TimescaleDB refuses to change over 100,000 compressed rows. 0 is no limit.
+_DECOMPRESSION_LIMIT = "timescaledb.max_tuples_decompressed_per_dml_transaction"
 _COPIED_AT_ONCE = 2**14  # rows; the server loads some while the next are written out
 
 
@@ -38,7 +40,15 @@ class Session:
                 f"""SET LOCAL search_path = "{self.schema}";
                     SET LOCAL enable_seqscan = off; SET LOCAL jit = off"""
             )
+            if unlimited := self.no_decompression_limit():
+                self.run(unlimited)
             yield
+
+    def no_decompression_limit(self) -> str:
+        """SQL that lifts the limit for one transaction. Empty where the server has no limit."""
+        if self.one("SELECT current_setting(:name, true)", name=_DECOMPRESSION_LIMIT) is None:
+            return ""
+        return f"SET LOCAL {_DECOMPRESSION_LIMIT} = 0"
 
     def run(self, sql: str, **values: Any) -> Any:
         return self.connection.execute(text(sql), values)
