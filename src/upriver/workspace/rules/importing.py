@@ -96,7 +96,7 @@ class ImportVerbs(Verbs):
             entries_of = cache(partial(self._stored_entries, context))
 
             def versions(earlier: EarlierFiles) -> list[ImportedFile]:
-                found = earlier.versions(entries_of, replaces and str(replaces), stack)
+                found = earlier.versions(entries_of, str(replaces) if replaces else None, stack)
                 if not found and not stack:
                     result.warnings += [
                         f"{file.name} has entries like these, and its rules stay in force too"
