@@ -37,8 +37,12 @@ def harm(workspace, blob, chance, storage=None):
 
 
 def harm_tail(workspace, chance):
-    if commits := store_of(workspace).database.rows("SELECT commit_id FROM tail"):
-        _spoil(workspace, "tail", "commit_id", *chance.choice(commits), chance)
+    """Returns the commit whose rows it spoilt, if the tail has any."""
+    if not (commits := store_of(workspace).database.rows("SELECT commit_id FROM tail")):
+        return None
+    [commit] = chance.choice(commits)
+    _spoil(workspace, "tail", "commit_id", commit, chance)
+    return commit
 
 
 def _spoil(workspace, table, key, number, chance):

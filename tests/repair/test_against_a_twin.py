@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import shutil
+from itertools import product
 
 import pytest
 from publish.test_destinations import Published
@@ -40,6 +41,8 @@ def answer(workspace, device, **options):
 
 
 class Damaged(Published):
+    unanswerable = frozenset()  # the devices and commits that needed the rows of a damaged tail
+
     def wander(self, steps):
         moves = [self.deliver, self.add_rule] * 4 + [self.undo_an_ingest, self.revoke] * 2
         for _ in range(steps):
@@ -53,17 +56,25 @@ class Damaged(Published):
         for blob in chance.sample(chunks, min(len(chunks), chance.choice([1, 2, 5]))):
             harm(workspace, blob, chance)
         if chance.random() < 0.3:
-            harm_tail(workspace, chance)
+            self._note_loss(harm_tail(workspace, chance))
         with upriver.open(workspace.path) as mender, pytest.MonkeyPatch.context() as patch:
             if not rebuilds_exactly:
                 patch.setattr(originals, "from_replay", lambda *_: b"")
             assert mender.verify(repair=True).problems == []
         return twin
 
+    def _note_loss(self, damaged):
+        """A commit's rows count for the devices that it changed, from then until the repair."""
+        if damaged:
+            store = store_of(self.workspace)
+            changed = store.history.commit(damaged).changes.keys()
+            devices = [d for d in store.catalog.devices() if changed & store.catalog.tracks(d).values()]  # fmt: skip
+            self.unanswerable |= {*product(devices, range(damaged, store.history.head() + 1))}
+
 
 def compare_pasts(path, twin, chance, *, is_current=True):
-    """Returns how many of the twin's answers were refused. None may differ."""
-    refused = 0
+    """Returns the devices and commits at which the twin's answer was refused. None may differ."""
+    refused = set()
     with upriver.open(path) as mended, upriver.open(twin) as sound:
         commits = range(1, sound.commit_number() + 1)
         for device in store_of(sound).catalog.devices():
@@ -72,7 +83,8 @@ def compare_pasts(path, twin, chance, *, is_current=True):
             for commit in chance.sample(commits, min(len(commits), 6)):
                 found, expected = (past(side, device, commit) for side in (mended, sound))
                 assert found == expected or None in (found, expected)
-                refused += found is None and expected is not None
+                if found is None and expected is not None:
+                    refused.add((device, commit))
     return refused
 
 
@@ -100,9 +112,8 @@ def test_the_present_is_whole_and_the_past_is_true_or_refused(seed, workspace, t
     for twin in (first, second):
         workspace.verify(repair=True, backup=twin)
     # Only the rows of a damaged tail stay lost; no chunk ever held them.
-    lost = store_of(workspace).blobs.select("lost NOT NULL")
-    assert not any(blob.size for blob in lost)
-    assert not compare_pasts(workspace.path, first, chance, is_current=False) or lost
+    assert not any(blob.size for blob in store_of(workspace).blobs.select("lost NOT NULL"))
+    assert compare_pasts(workspace.path, first, chance, is_current=False) <= history.unanswerable
 
 
 @pytest.mark.parametrize("seed", range(SEEDS or 2))

@@ -94,4 +94,4 @@ class Technician(Sender):
         return [kind | where | {"reason": str(self.acknowledged)}], 1
 
     def send(self, rules):
-        return self.post("/api/v1/rules", json=rules)
+        return self.post("/api/v1/rules?stack=true", json=rules)

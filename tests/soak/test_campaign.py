@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 from hazards.made import grid_xml
 from helpers import UPRIVER
+from helpers import table as csv_table
 from publishing import Archive, Iceberg, Postgres, queried
 from relay.support import rows
 from repair.harming import blobs_of, harm
@@ -115,6 +116,10 @@ def test_nothing_acknowledged_is_lost_or_doubled(
         with upriver.init(small_disk.folder / "gateway") as workspace:
             workspace.add_rules({"kind": "device", "device": "buoy", "timezone": "UTC"})
             workspace.add_rules({"kind": "channel", "channel": "windSpeed", "unit": "m/s"})
+            # However short the campaign, this is large enough to be due in storage.
+            notes = [f"x{random.randbytes(500).hex()}" for _ in range(400)]
+            (bulky := tmp_path / "bulky.csv").write_text(csv_table(notes))
+            [report] = workspace.ingest(bulky, "bulky").files
         settings = SETTINGS.format(folder=tmp_path, ird=ird, broker=broker, **ports)
         settings += "".join(table.toml(name, every="1s") for name, table in tables.items())
         (workspace.path / "upriver.toml").write_text(f"{settings}[storage]\n{s3.toml('storage')}")
@@ -216,7 +221,8 @@ def test_nothing_acknowledged_is_lost_or_doubled(
         assert len(json.loads(latest.read_text())["samples"]) == len(usable)
         workspace.compact()
         assert workspace.verify(rebuild=True).problems == []
-        assert workspace.status().storage.moved_bytes or KILLS < 20
+        assert workspace.status().storage.moved_bytes >= 400 * 500
+        assert workspace.raw(report.record) == bulky.read_bytes()
 
     assert "Traceback" not in gateway.log.read_text()
     for backup, *acknowledged in backups[:: max(len(backups) // 5, 1)]:
