@@ -115,11 +115,11 @@ def test_an_iceberg_table(release, s3_server):
     old, endpoint = release("collectors"), s3_server.endpoint
     peers.fill_bucket(endpoint, old.folder / "wells-0-1-0")
     old.move(old.expected["s3"], endpoint)
-    assert collect(old, "wells") == 0
     with peers.iceberg_catalog(old.folder / "workspace", endpoint, "wells-0-1-0") as catalog:
         for minute in (2, 3):
             catalog.load_table("field.wells").append(peers.well_rows(minute))
-    assert collect(old, "wells") == 2  # Without its place, it would take both snapshots as one.
+    # Without its place, it would take both snapshots as one record.
+    assert [collect(old, "wells"), collect(old, "wells")] == [2, 0]
     assert column(old.open(), "wells", "level") == [0, 1, 2, 3]
 
 
