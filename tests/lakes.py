@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 from datetime import datetime
 
@@ -59,6 +60,12 @@ def as_spreadsheet(rows, form="{0.month}/{0.day}/{0.year} {0.hour}:{0:%M}", digi
     return "\ufeff" + as_csv(saved, lineterminator="\r\n", **dialect)
 
 
+def offers(problem):
+    """The answers that a stopped file offers, with how many rows each says that it deletes."""
+    found = re.findall(r'"([^"]+)"[^"(]*\(deletes ([\d,]+) row', problem)
+    return {message: int(count.replace(",", "")) for message, count in found}
+
+
 class Lake:
     def __init__(self, folder):
         self.folder, self._open = folder, []
@@ -83,15 +90,20 @@ class Lake:
     def rows(self, number=1):
         return rows_of(self.read(processed(number)))
 
-    def table(self):
-        """All the processed files, read as the manual says."""
+    def table(self, shelf=None):
+        """All the processed files, read as the manual says, with those retired to `shelf`."""
         index = "bvre-wq-processed.json"
         files = json.loads(self.read(index))["files"] if index in self.names() else [{"id": 1}]
+
+        def rows(file):
+            if "archived" not in file:
+                return self.rows(file["id"])
+            return rows_of((shelf / file["archived"]["as"]).read_bytes()) if shelf else []
+
         return [
             row
             for file in files
-            if "archived" not in file
-            for row in self.rows(file["id"])
+            for row in rows(file)
             if "from" not in file or parse_time(row["time"]) >= parse_time(file["from"])
         ]
 
@@ -133,6 +145,10 @@ class Gateway:
         path = self.path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         self.workspace.ingest(path, "bvr")
+        return self
+
+    def undo(self):
+        self.workspace.undo(self.workspace.log()[0]["commit"])
         return self
 
     def log(self, rows):
@@ -203,7 +219,9 @@ class Clone:
 
     def answer(self, verb, number=1):
         where = {"Keep": "in", "Drop": "from"}[verb]
-        message = f"{verb} newer data {where} {processed(number)}"
+        self.say(f"{verb} newer data {where} {processed(number)}")
+
+    def say(self, message):
         self.pull().git("commit", "--allow-empty", "-m", message)
         self.push()
 
@@ -211,7 +229,15 @@ class Clone:
         """Brings her commits onto the server's branch. In a conflict, one whole side is kept."""
         own = self.git("rev-parse", "HEAD")
         self.git("fetch")
-        if how == "pull":
+        if how in ("upload", "squash by line"):
+            changed = self.git("diff", "--name-only", f"origin/{BRANCH}...{own}").split()
+            self.git("reset", "--hard", f"origin/{BRANCH}")
+            if how == "upload":
+                self.git("checkout", own, "--", *changed)
+            else:
+                self.git("merge", "--squash", "-X", keep, own)
+            self.git("commit", "--allow-empty", "-m", "Fix")
+        elif how == "pull":
             self.git("pull", "--no-rebase", "origin", BRANCH, check=False)
             keep = {"theirs": "ours", "ours": "theirs"}[keep]
         elif how == "rebase":

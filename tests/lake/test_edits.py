@@ -280,10 +280,12 @@ def test_rows_that_an_adopted_history_still_lacks_are_asked_about(lake, came_bac
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 6])
-def test_deleting_the_newest_rows_is_not_mistaken_for_an_old_version(lake, gateway, count):
+def test_deleting_a_whole_delivery_takes_a_word_that_it_is_meant(lake, gateway, count):
     gateway.log(3).sync()
     gateway.log(1).sync()
-    lake.clone().publish(dict.fromkeys(range(24 - count, 24)))
+    (ada := lake.clone()).publish(dict.fromkeys(range(24 - count, 24)))
+    assert gateway.attempt().problems  # An older copy, uploaded, is the very same commit.
+    ada.answer("Drop")
     gateway.log(1).sync()
     assert lake.column("RECORD") == [*map(str, range(24 - count)), "24"]
 

@@ -1,4 +1,7 @@
-"""Random histories of data, edits, reverts, rotation and kills, against a table in a dictionary."""
+"""Random histories of data, edits, reverts, rotation and kills, against a table in a dictionary.
+
+Edits come from older copies, some files are no data, and gateways are rebuilt without their rules.
+"""
 
 import os
 import random
@@ -8,13 +11,16 @@ from functools import partial
 
 import pytest
 from helpers import at
-from lakes import as_csv, as_spreadsheet, processed
+from lakes import as_csv, as_spreadsheet, offers, processed
 
+from upriver.model.errors import InputError
 from upriver.outside.git import Repository
 from upriver.publish.git import ledger
 from upriver.publish.syncing import Turn
 
 COLUMNS = ("a", "b")
+WAYS = ["merge", "pull", "squash", "rebase", "upload", "squash by line"]
+PRIVATE = "salary"
 SPREADSHEET = partial(as_spreadsheet, form="{0:%m/%d/%Y %H:%M:%S}")
 SEEDS = range(int(os.environ["EXAMPLES"])) if "EXAMPLES" in os.environ else (18, 32, 64, 71)
 
@@ -35,6 +41,7 @@ class Story:
         self.gateway = lake.gateway(max_size=1000, carry_rows=3)
         self.readings, self.typed, self.deleted, self.offset = {}, {}, set(), 0
         self.late, self.minute, self.count, self.last_edit = [], 0, 0, None
+        self.shelf = lake.folder / "shelf"
         self.new_data()
         self.gateway.sync()
         self.people = [lake.clone("Ada"), lake.clone("Bo")]
@@ -45,6 +52,9 @@ class Story:
         } | self.typed
         times = sorted({time for time, _ in cells} - self.deleted)
         return [{"time": t} | {c: cells.get((t, c), "") for c in COLUMNS} for t in times]
+
+    def table(self):
+        return self.lake.table(self.shelf)
 
     def deliver(self, minutes):
         rows = {at(m): [self.dice.randrange(10**6, 10**7) / 2**4 for _ in COLUMNS] for m in minutes}
@@ -57,6 +67,12 @@ class Story:
         first, self.minute = self.minute, self.minute + self.dice.randint(6, 12)
         self.late.append(first + 2)
         self.deliver([m for m in range(first, self.minute) if m != first + 2])
+
+    def trickle(self):
+        for _ in range(2):
+            self.minute += 1
+            self.deliver([self.minute - 1])
+            self.gateway.sync()
 
     def backfill(self):
         if self.late:
@@ -71,10 +87,26 @@ class Story:
     def rotate(self):
         self.gateway.sync(rotate=True)
 
+    def stray_file(self):
+        """One that cannot be read, or that is undone before the next sync."""
+        self.count += 1
+        if self.dice.random() < 0.5:
+            self.gateway.receive(f"time,{PRIVATE}\n{at(0)},{self.count}\n", "stray.csv").undo()
+        else:
+            with pytest.raises(InputError):
+                self.gateway.receive(f"name,{PRIVATE}\nAda,{self.count}\n", "stray.csv")
+
+    def retire(self):
+        self.gateway.sync(rotate=True, archive=self.shelf)
+        self.last_edit = None
+
     def rebuild(self):
         self.sync()
         self.count += 1
         self.gateway = self.lake.gateway(f"gateway{self.count}", max_size=1000, carry_rows=3)
+        if self.offset:  # Without the rules, it must leave the values as they are.
+            assert self.gateway.attempt().problems
+            assert self.table() == self.expected()
         for step in range(0, self.offset, 8):
             self.gateway.rule(
                 "formula", channel="*", expression="value + 8", reason=str(step), stack=True
@@ -88,29 +120,45 @@ class Story:
         if len(rows := [*map(in_own_style, person.rows(number))]) < 5:
             return
         before, self.count = (dict(self.typed), set(self.deleted)), self.count + 1
+        start = person.git("rev-parse", "HEAD")
         changed, blanked, gone = dice.sample(rows[1:-1], 3)
-        self.typed[changed["time"], "a"] = changed["a"] = str(self.count)
-        if blanked["b"] and (blanked["time"], "b") not in self.typed:
+        tail = rows[len(rows) - dice.choice([0, 0, 1, 2, 3]) :]
+        if dice.random() < 0.8 and changed not in tail:
+            self.typed[changed["time"], "a"] = changed["a"] = str(self.count)
+        if blanked["b"] and (blanked["time"], "b") not in self.typed and blanked not in tail:
             self.typed[blanked["time"], "b"] = blanked["b"] = ""
-        if gone["time"].endswith(":00Z") and dice.random() < 0.5:
-            rows.remove(gone)
-            self.deleted.add(gone["time"])
+        for row in [gone] * (dice.random() < 0.5) + tail:
+            if row["time"].endswith(":00Z") and row in rows:
+                rows.remove(row)
+                self.deleted.add(row["time"])
         write = dice.choice([as_csv, as_csv, SPREADSHEET])
         if dice.random() < 0.3 and rows[0]["time"] < rows[-1]["time"][:16]:
             time = f"{rows[0]['time'][:17]}{self.count:02}Z"
             rows.append({"time": time, "a": "7", "b": ""})
             self.typed[time, "a"] = "7"
+        if before == (self.typed, self.deleted):
+            return
         person.save(write(rows), processed(number))
-        if dice.random() < 0.5:  # The gateway is quicker than her pull request.
-            after, (self.typed, self.deleted) = (self.typed, self.deleted), before
-            dice.choice([self.new_data, self.rule, self.rotate, self.backfill])()
+        after, (self.typed, self.deleted) = (self.typed, self.deleted), before
+        meanwhile = [self.new_data, self.trickle, self.rule, self.rotate, self.backfill]
+        for step in dice.choices(meanwhile, k=dice.randrange(3)):  # The gateway is quicker.
+            step()
             self.sync()
-            self.typed, self.deleted = after
+        self.typed, self.deleted = after
         tip = self.lake.tip()
-        person.merge_request(how := dice.choice(["merge", "pull", "squash", "rebase"]))
-        if how in ("squash", "rebase"):
-            person.answer("Keep", number)
+        person.merge_request(dice.choice(WAYS))
+        self.answer(person, number, start, len(self.deleted - before[1]))
         self.last_edit = (tip, number, before)
+
+    def answer(self, person, number, start, deleted):
+        """She names her start, at once or when asked, or takes an offer that fits what she did."""
+        truth = f"Edited {processed(number)} from {start}"
+        if self.dice.random() < 0.5:
+            person.say(truth)
+        elif problems := self.gateway.attempt().problems:
+            fitting = [text for text, rows in offers(problems[0]).items() if rows == deleted]
+            assert fitting
+            person.say(fitting[0] if len(fitting) == 1 else truth)
 
     def revert(self):
         """Puts the file back as it was before the last edit, which is what a revert does."""
@@ -142,18 +190,20 @@ class Story:
 
     def sync(self):
         self.gateway.sync()
-        assert self.lake.table() == self.expected()
+        assert self.table() == self.expected()
+        assert not any(PRIVATE.encode() in self.lake.read(name) for name in self.lake.names("raw"))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_files_are_the_readings_with_every_standing_edit(lake, seed, monkeypatch):
     story = Story(lake, seed, monkeypatch)
     weights = {"new_data": 3, "edit": 5, "revert": 2, "kill": 3, "sync": 2}
-    weights |= {"backfill": 1, "rule": 1, "rotate": 1, "rebuild": 0.5}
+    weights |= {"backfill": 1, "rule": 1, "rotate": 1, "rebuild": 1.5}
+    weights |= {"trickle": 1, "stray_file": 1, "retire": 1}
     for step in story.dice.choices([*weights], [*weights.values()], k=14):
         print(step)
         getattr(story, step)()
     story.sync()
     rules = story.gateway.edits()["rule"]
     assert rules.is_unique().all()
-    assert story.gateway.sync() == "nothing to push"
+    assert story.gateway.sync().splitlines()[-1] == "nothing to push"

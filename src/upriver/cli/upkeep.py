@@ -93,6 +93,9 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show(f"rules name devices that have no data yet: {', '.join(awaited[:_LISTED])}{more}")
     for report in found.undecoded:
         show(f"undecoded record {report.record}: {report.error}")
+    for publisher, reasons in found.withheld.items():
+        for reason in reasons:
+            show(f"publisher {publisher}: {reason}")
     for report in found.partly_decoded:
         show(f"{report.file}:")
         show_skipped(report)

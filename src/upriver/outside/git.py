@@ -156,12 +156,13 @@ class Repository:
         options = ["--reverse", "--topo-order", *(["--first-parent"] if first_parent else [])]
         return self._commits(*options, "--end-of-options", tip, *([f"^{after}"] if after else []))
 
-    def history_of(self, path: str, tip: str, most: int, *, full: bool) -> list[Commit]:
+    def history_of(self, path: str, tip: str, most: int | None, *, full: bool) -> list[Commit]:
         """The latest commits that changed a file, newest first.
 
         Unless `full`, a side of a merge is left out if the merge took the other side's file.
         """
-        options = [f"--max-count={most}", *(["--full-history", "--date-order"] if full else [])]
+        options = ["--full-history", "--date-order"] if full else []
+        options += [f"--max-count={most}"] if most else []
         return self._commits(*options, "--end-of-options", tip, paths=[path])
 
     def changes(

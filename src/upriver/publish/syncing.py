@@ -18,6 +18,7 @@ from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.workspace import Workspace
 from upriver.workspace.base import store_of
 from upriver.workspace.status import components
+from upriver.workspace.status.withheld import save_withheld
 
 Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 
@@ -53,6 +54,10 @@ class Turn:
     def remember(self, bookmark: Any) -> None:
         """Any JSON. Call it outside `reading()`, once the destination has the data for good."""
         self.feed.store.bookmarks.put(self.name, self.purpose, bookmark)
+
+    def withhold(self, reasons: list[str]) -> None:
+        """Tells `status` what is kept back, until the next call. Call it outside `reading()`."""
+        save_withheld(self.feed.store, self.name, reasons)
 
 
 SettingsT = TypeVar("SettingsT", bound=SyncSettings)

@@ -51,8 +51,11 @@ class Difference:
         )
 
 
-def difference(old: Sheet, new: Sheet, *, excerpt: bool = False) -> Difference:
-    """An `excerpt` need not have all the rows that `old` has at one time."""
+def difference(old: Sheet, new: Sheet, *, excerpt: bool = False, exact: bool = False) -> Difference:
+    """Compares two versions. Rounding is no difference, unless `exact`.
+
+    An `excerpt` need not have all the rows that `old` has at one time.
+    """
     found = Difference(
         added=set(np.setdiff1d(new.times, old.times).tolist()),
         deleted=set(np.setdiff1d(old.times, new.times).tolist()),
@@ -73,7 +76,7 @@ def difference(old: Sheet, new: Sheet, *, excerpt: bool = False) -> Difference:
     old_extra, new_extra = np.array(pairs, np.intp).reshape(-1, 2).T
     before = old.take(np.concatenate([old_rows[is_single], old_extra]))
     after = new.take(np.concatenate([new_rows[is_single], new_extra]))
-    singles, changed = int(is_single.sum()), _changed(before, after)
+    singles, changed = int(is_single.sum()), _changed(before, after, exact)
 
     for name, differs in changed.items():
         rows = np.flatnonzero(differs[:singles])
@@ -115,7 +118,7 @@ def filled(rows: Sheet) -> dict[Place, Change]:
     }
 
 
-def _changed(old: Sheet, new: Sheet) -> dict[str, Mask]:
+def _changed(old: Sheet, new: Sheet, exact: bool) -> dict[str, Mask]:
     """For each column, which of the paired rows hold another value."""
     changed, roundings = {}, []
     for name, now in new.columns.items():
@@ -127,7 +130,7 @@ def _changed(old: Sheet, new: Sheet) -> dict[str, Mask]:
         changed[name] = mask = differs.to_numpy().copy()
         if not mask.any():
             continue
-        if (differs & a.is_not_null() & b.is_not_null()).any():
+        if not exact and (differs & a.is_not_null() & b.is_not_null()).any():
             roundings.append((mask, rounding := Rounding(was, now)))
             mask &= ~rounding.certain
         if len(rows := (differs & a.is_null() & b.is_null()).arg_true()):

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, format_time
 from upriver.pipeline.channels import merged_order
 from upriver.publish.git.incoming import Incoming
-from upriver.publish.git.layout import Archived, Layout, Part
+from upriver.publish.git.layout import Archived, Part
 from upriver.publish.git.rendering import Renderer, unfinished_time
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
@@ -70,7 +70,7 @@ class Draft:
         )
 
     def write(self) -> None:
-        settings, files = self._settings, self._branch.files
+        settings = self._settings
         if not self._renderer.names:
             device, others = settings.device[0], self._feed.store.catalog.devices()
             hint = "" if device in others else nearest(device, others)
@@ -78,10 +78,7 @@ class Draft:
                 hint = "; `upriver status` says why its files could not be decoded"
             self.notes.append(f"{device} has no values to publish{hint}")
             return
-        index = f"{settings.stem('processed')}.json"
-        written = self._branch.repository.read(files[index]) if index in files else None
-        self._layout = layout = Layout() if written is None else Layout.parse(written, index)
-        layout.adopt(settings, files, self._incoming.sheet)
+        self._layout = layout = self._incoming.layout()
         self._changed = self._changed_spans()
         newest = layout.files[-1]
         for part in layout.files[:-1]:
@@ -90,8 +87,8 @@ class Draft:
         self.mark.spans = {self._name(part): layout.span(part) for part in layout.files}
         if self._request.archive:
             self._archive(self._request.archive)
-        if (data := layout.to_json()) and data != written:
-            self._set(index, data)
+        if data := layout.to_json():
+            self._set(settings.index, data)
         if self.mark.until < self.mark.horizon:
             self.notes.append(
                 f"the row at {format_time(self.mark.until)} waits for the end of its line"
@@ -129,12 +126,8 @@ class Draft:
             part.archived = None
         if not self._is_due(part):
             return
-        if archived := part.archived:
-            # The columns are as they were then, unless that period has gained or lost some.
-            kept = [column for column in archived.columns if column in renderer.names]
-            renderer = replace(renderer, names=merged_order([kept, renderer.names]))
-        sheet = renderer.rows(self._layout.span(part))
-        if archived and hashlib.sha256(sheet.to_csv()).hexdigest() == archived.sha256:
+        sheet, archived = renderer.closed(self._layout, part), part.archived
+        if archived and archived.is_of(sheet.to_csv()):
             self.mark.blobs[name] = None
             return
         if archived:

@@ -7,13 +7,16 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from upriver.model.errors import InputError
+from upriver.model.spans import BEGINNING
 from upriver.model.times import format_time
 from upriver.outside.git import Commit
 from upriver.publish.git.difference import Difference, Place, difference
-from upriver.publish.git.origins import UnknownStartError, keeps_newer, older_start, returned
+from upriver.publish.git.origins import Start, Upload, returned, starts_with_old_values
+from upriver.publish.git.questions import Answer, UnknownStartError, answer_in
 from upriver.publish.git.refusals import check
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
+from upriver.publish.git.unseen_rows import starts_without_rows
 from upriver.publish.git.versions import (
     FILE_TRAILER,
     Versions,
@@ -53,8 +56,10 @@ class History:
         for commit in commits:
             earlier = max((self._pushes.get(parent, 0) for parent in commit.parents), default=0)
             self._pushes[commit.id] = earlier + (FILE_TRAILER in commit.message)
+        self._used = set[tuple[str, str]]()  # by file and commit: an answer settles one question
         self.unread, self.notes = set(self._waiting), list[str]()
         self.published: dict[str, tuple[Commit, str]] = {}  # each file as a gateway last wrote it
+        self.indexes: list[tuple[Commit, str]] = []  # each version of the list of files
 
     def edits(self) -> Iterator[Edited]:
         """In the order in which they took effect on the branch."""
@@ -80,6 +85,10 @@ class History:
         versions, changed = self._versions, self._changes.get(commit.id, {})
         # After a purge of the history, the new first commit follows on from the last one read.
         parent = commit.parents[0] if commit.parents else self._seen
+        if (index := changed.get(self._settings.index)) and (
+            commit.parents or index != self._repository.files(parent).get(self._settings.index)
+        ):
+            self.indexes.append((commit, index))
         for name in self._settings.numbered("processed", changed):
             if not (blob := changed[name]):
                 continue
@@ -98,10 +107,10 @@ class History:
             try:
                 sheet, back, overtaken = versions.sheet(blob), set[Place](), set[int]()
                 if base and parent:
-                    start, changes, overtaken = self._start(
-                        commit, parent, name, versions.sheet(base), sheet
-                    )
-                    self._keep_doubts(name, [files.get(name)], changes)
+                    old = versions.sheet(base)
+                    upload = Upload(commit, parent, name, old, sheet, difference(old, sheet))
+                    self._keep_doubts(name, [files.get(name)], upload.changes)
+                    start, changes, overtaken = self._start(upload)
                     back = returned(versions, commit, parent, name, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
@@ -114,35 +123,66 @@ class History:
             else:
                 yield edit
 
-    def _start(
-        self, commit: Commit, parent: str, name: str, base: Sheet, sheet: Sheet
-    ) -> tuple[Sheet, Difference, set[int]]:
+    def _start(self, upload: Upload) -> tuple[Sheet, Difference, set[int]]:
         """The version that a file was edited from, the edits, and the rows that overtook it."""
-        changes = difference(base, sheet)
-        older = older_start(self._versions, commit, parent, name, base, sheet, changes)
-        start, own = older or (base, changes)
-        # A revert may reach back past edits, to a version that lacks still more rows.
-        overtaken = {t for t in own.deleted if len(sheet) and t >= sheet.span.stop}
-        if not is_revert(commit) or overtaken == own.times:
-            overtaken = set()
-        if not (older or overtaken):
+        commit, parent, name, base, sheet, changes = upload
+        without_rows = self._starts_without_rows(upload)
+        starts = [] if is_revert(commit) else without_rows
+        starts = starts or starts_with_old_values(self._versions, upload)
+        start, own = (starts[0].sheet, starts[0].changes) if starts else (base, changes)
+        overtaken = set[int]()
+        if is_revert(commit):  # It may reach back past edits, to a version that lacks more rows.
+            overtaken = {t for t in own.deleted if len(sheet) and t >= sheet.span.stop}
+            overtaken |= own.deleted - without_rows[0].changes.deleted if without_rows else set()
+            if overtaken == own.times and f"This reverts commit {parent}" in commit.message:
+                overtaken = set()
+        if not (starts or overtaken):
             return base, changes, set()
-        meant = replace(own, deleted=own.deleted - overtaken)
-        keeps = keeps_newer(name, [commit])
-        if keeps is None and self._surely_keeps(commit, name, changes.deleted - meant.deleted):
-            keeps = True
-        if keeps is None:
-            keeps = keeps_newer(name, self._commits[self._commits.index(commit) :])
-        if keeps is None:
-            raise UnknownStartError(name, changes, meant)
-        if not keeps:
+
+        kept = replace(own, deleted=own.deleted - overtaken)
+        answer = self._answer(upload, changes.deleted - kept.deleted)
+        if answer is None:
+            raise UnknownStartError(upload, kept, [*starts, *without_rows])
+        if answer == "drop":
             return base, changes, set()
+        if isinstance(answer, Start):
+            start, own, overtaken = answer.sheet, answer.changes, set()
         end = format_time((sheet if overtaken else start).span.stop - 1)
         self.notes.append(
             f"{name}: {commit.author}'s {commit.id[:10]} is read as made from an older version, "
             f"which ends at {end}; what came since is kept"
         )
         return start, own, overtaken
+
+    def _starts_without_rows(self, upload: Upload) -> list[Start]:
+        # The commits of a gateway from before Upriver are known only by what they do.
+        last = max(upload.changes.added, default=BEGINNING)
+        if self._before_upriver and (upload.base.times < last).all():
+            return []
+        return starts_without_rows(self._versions, upload, trust_author=not self._before_upriver)
+
+    def _answer(self, upload: Upload, lacking: set[int]) -> Answer | None:
+        """The first one given, from this commit up to the next that a gateway built on it."""
+        commit, name, versions = upload.commit, upload.name, self._versions
+        if answer := answer_in(commit, versions, upload):
+            return answer
+        if self._surely_keeps(commit, name, lacking):
+            return "keep"
+        descendants = {commit.id}
+        for later in self._commits[self._commits.index(commit) + 1 :]:
+            if (name, later.id) not in self._used and (
+                answer := answer_in(later, versions, upload)
+            ):
+                self._used.add((name, later.id))
+                return answer
+            if descendants.isdisjoint(later.parents):
+                continue
+            descendants.add(later.id)
+            blob = self._changes.get(later.id, {}).get(name)
+            if blob and is_published(later, name, blob):  # That gateway had settled it.
+                dropped = lacking and lacking.isdisjoint(versions.sheet(blob).times.tolist())
+                return "drop" if dropped else None
+        return None
 
     def _surely_keeps(self, commit: Commit, name: str, lacking: set[int]) -> bool:
         """Whether keeping the newer data cannot bring back rows that were deleted on purpose."""
@@ -186,6 +226,10 @@ class History:
                 changes = _common([difference(start, sheet) for start in starts])
                 self._keep_doubts(name, earlier, changes)
                 start = max(starts, key=lambda start: len(start.repeated()))
+                if changes.deleted:  # A conflict may have been settled with a still older copy.
+                    shared = start.only({*sheet.times.tolist(), *changes.deleted})
+                    upload = Upload(commit, parents[0], name, shared, sheet, changes)
+                    start, changes, _ = self._start(upload)
                 edit = Edited(commit, name, changes, start, sheet, self._before_upriver)
                 self._accept(edit, blob)
             except InputError as error:

@@ -1,23 +1,28 @@
 """Takes the edits in a branch's new commits, and finds the files that must be left alone."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from upriver.model.errors import InputError
+from upriver.model.spans import END
 from upriver.model.times import format_time
 from upriver.outside.git import Commit
 from upriver.pipeline.stream_state import StreamState
+from upriver.publish.git.adoption import Edits, Predecessor
 from upriver.publish.git.branch import Branch
-from upriver.publish.git.difference import difference
 from upriver.publish.git.history import History
+from upriver.publish.git.layout import Archived, Layout
 from upriver.publish.git.ledger import Ledger
+from upriver.publish.git.raw import RawSide
+from upriver.publish.git.rendering import Renderer
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
 from upriver.publish.git.versions import Versions
 from upriver.publish.syncing import Turn
 from upriver.store import Store
-from upriver.workspace.base import plural
 
 SOURCE_TRAILER = "Upriver-Commit: "
 
@@ -32,6 +37,7 @@ class Incoming:
     turn: Turn
     settings: GitSettings
     branch: Branch
+    raw: RawSide
     stopped: dict[str, str] = field(default_factory=dict)  # why, for each file
 
     def take(self, seen: str | None, notes: list[str], *, take_over: bool) -> bool:
@@ -52,12 +58,14 @@ class Incoming:
                 f"it with `upriver rules add device --device {device} --timezone ZONE`"
             )
 
-        ledger, touched = Ledger(store, self.settings, self.turn.name), set[int]()
+        ledger = Ledger(store, self.settings, self.turn.name)
         history = History(versions, self.settings, seen, branch.tip)
+        since = defaultdict[str, Edits](Edits)  # by a gateway's commit
         for edit in history.edits():
             if self.turn.stopping.is_set():
                 return False
-            touched |= edit.changes.times
+            for id_ in {commit.id for commit, _ in [*history.published.values(), *history.indexes]}:
+                since[id_].add(edit.changes)
             notes.extend(filter(None, [ledger.take(edit, history.unread)]))
         notes += history.notes
         for name in self.settings.numbered("processed", branch.files):
@@ -66,11 +74,19 @@ class Incoming:
                     f"{refused.error.at(name)}. The file stays as {refused.commit.author} left it "
                     f"in {refused.commit.id[:10]}, and gets no new data, until a commit mends it"
                 )
-            elif name in history.published and not take_over:
-                commit, blob = history.published[name]
-                if not self._is_own(commit):
-                    self._compare(name, versions.sheet(blob), touched)
+        if not take_over:
+            with store.reading():
+                self._keep_corrections(history, since)
         return True
+
+    def layout(self) -> Layout:
+        """The branch's list of files, with those that were started by hand."""
+        files, index = self.branch.files, self.settings.index
+        layout = Layout()
+        if index in files:
+            layout = Layout.parse(self.branch.repository.read(files[index]), index)
+        layout.adopt(self.settings, files, self.sheet)
+        return layout
 
     def sheet(self, name: str) -> Sheet:
         """A file as it was last understood."""
@@ -84,24 +100,51 @@ class Incoming:
             return False
         return found[0] == source_trailer(store, int(found[1]))
 
-    def _compare(self, name: str, published: Sheet, touched: set[int]) -> None:
-        """A workspace that was rebuilt or restored may lack rules, and must not undo them."""
-        if not len(published):
+    def _keep_corrections(self, history: History, since: Mapping[str, Edits]) -> None:
+        """Stops each file, retired or not, whose values from another workspace would be lost."""
+        published = {n: v for n, v in history.published.items() if not self._is_own(v[0])}
+        indexes = [version for version in history.indexes if not self._is_own(version[0])]
+        if not (published or indexes):
             return
-        with self.turn.feed.store.reading():
-            ours = self._versions.values.reference(published.columns, published.span, "corrected")
-        found = difference(published, ours)
-        times = found.deleted | {t for (t, _), c in found.cells.items() if len(c.after) == 1}
-        if lost := sorted(found.dropped):
-            what = f"lacks its column {lost[0]!r}"
-        elif differing := times - touched:
-            what = (
-                f"differs in {plural(len(differing), 'row')} from {format_time(min(differing))} on"
-            )
-        else:
-            return
-        self.stopped[name] = (
-            f"{name} was published from another workspace or a later state of this one, and this "
-            f"one {what}. Add the rules or data that it lacks, or publish it as it is with "
-            f"`upriver git take-over {self.turn.name}`"
-        )
+        values, layout = Values(self.turn.feed.store, self.settings.device[0]), self.layout()
+        chosen = [name for name, track in values.tracks.items() if self.settings.selects(track)]
+        for part in layout.files:
+            name = self.settings.file_name("processed", part.id)
+            if name in self.stopped:
+                continue
+            if (archived := part.archived) and name not in self.branch.files:
+                if not (commit := self._retired_in(indexes, archived)):
+                    continue
+                if archived.is_of(Renderer(values, chosen, END).closed(layout, part).to_csv()):
+                    continue
+                blob = self._last_blob(name, archived)
+            elif name in published:
+                commit, blob = published[name]
+            else:
+                continue
+            loss: str | None = "has other values for its period"
+            if blob:
+                theirs = self._versions.sheet(blob)
+                names = [n for n in values.tracks if n in chosen or n in theirs.columns]
+                ours = Renderer(values, names, END).closed(layout, part)
+                loss = Predecessor(commit, since[commit.id], values, self.raw).loss(theirs, ours)
+            if loss:
+                self.stopped[name] = (
+                    f"{name} was published from another workspace or a later state of this one, "
+                    f"and this one {loss}. Add the rules or data that it lacks, or publish it as "
+                    f"it is with `upriver git take-over {self.turn.name}`"
+                )
+
+    def _retired_in(self, indexes: list[tuple[Commit, str]], archived: Archived) -> Commit | None:
+        """The first of these versions of the list of files that has this copy."""
+        read, digest = self.branch.repository.read, archived.sha256.encode()
+        return next((commit for commit, blob in indexes if digest in read(blob)), None)
+
+    def _last_blob(self, name: str, archived: Archived) -> str | None:
+        """A retired file as it was copied, if the history has that version."""
+        repository = self.branch.repository
+        for commit in repository.history_of(name, self.branch.tip or "", 2, full=False):
+            blob = repository.files(commit.id).get(name)
+            if blob and archived.is_of(repository.read(blob)):
+                return blob
+        return None

@@ -63,7 +63,7 @@ def _untouched_readings(edit: Edited, values: Values) -> set[int]:
     for revision in history.rules_between(0, history.head()):
         if revision.body and revision.body.get("delete"):
             newer -= set(Edit.model_validate(revision.body).at)
-    span = Span(edit.sheet.span.stop, edit.start.span.stop)
+    span = Span(min(edit.overtaken), max(edit.overtaken) + 1)
     return newer & set(values.reference(edit.sheet.columns, span, "decoded").times.tolist())
 
 

@@ -3,6 +3,7 @@
 Once there is a second file, this is kept in the repository, for its readers and for other gateways.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -19,6 +20,9 @@ class Archived(BaseModel):
     copy_name: str = Field(alias="as")
     sha256: str
     columns: list[str]
+
+    def is_of(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
 
 
 class Part(BaseModel):

@@ -1,11 +1,12 @@
 """The processed repository: takes the edits made there, then brings its files up to date."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from upriver.publish.git.adoption import RAW_TRAILER
 from upriver.publish.git.branch import Branch
 from upriver.publish.git.draft import Draft, ProcessedMark, Request
 from upriver.publish.git.incoming import Incoming, source_trailer
+from upriver.publish.git.raw import RawSide
 from upriver.publish.git.settings import GitSettings
 from upriver.publish.git.versions import FILE_TRAILER, SUBJECT
 from upriver.publish.syncing import Turn
@@ -17,7 +18,7 @@ class ProcessedSide:
     settings: GitSettings
     request: Request
     mark: ProcessedMark
-    before_push: Callable[[], None]
+    raw: RawSide
     pushed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -27,15 +28,19 @@ class ProcessedSide:
         branch.update(lambda: self._exchange(branch))
 
     def _exchange(self, branch: Branch) -> None:
-        store, incoming = self.turn.feed.store, Incoming(self.turn, self.settings, branch)
+        store = self.turn.feed.store
+        incoming = Incoming(self.turn, self.settings, branch, self.raw)
         if not incoming.take(self.mark.seen, self.notes, take_over=self.request.take_over):
             return
         with store.reading():
             draft = Draft(incoming, self.request, self.mark)
             draft.write()
         if draft.blobs:
-            self.before_push()
+            raw_tip = self.raw.mark.tip  # Bytes that follow now may be newer than the draft.
+            if self.raw.is_behind():
+                self.raw.sync()
             lines = [f"{FILE_TRAILER}{name} {blob}" for name, blob in draft.blobs.items() if blob]
+            lines += [RAW_TRAILER + raw_tip] if raw_tip else []
             trailers = "\n".join([source_trailer(store, draft.mark.commit), *lines])
             body = "".join(f"{note}\n\n" for note in draft.notes)
             subject = SUBJECT + self.settings.series

@@ -32,12 +32,7 @@ class GitPublisher(SyncingPublisher[GitSettings]):
         """Raw goes first, so that no value is ever published before its bytes."""
         bookmark = _Bookmark.model_validate(turn.recall() or {})
         raw = RawSide(turn, self.settings, bookmark.raw)
-
-        def catch_up() -> None:
-            if raw.is_behind():
-                raw.sync()
-
-        processed = ProcessedSide(turn, self.settings, self.request, bookmark.processed, catch_up)
+        processed = ProcessedSide(turn, self.settings, self.request, bookmark.processed, raw)
         try:
             raw.sync()
             if not turn.stopping.is_set():
@@ -49,8 +44,11 @@ class GitPublisher(SyncingPublisher[GitSettings]):
             bookmark.processed = processed.mark
             if (reached := bookmark.model_dump(mode="json")) != turn.recall():
                 turn.remember(reached)
+            turn.withhold(withheld := raw.withheld())
         pushed = [*dict.fromkeys([*raw.pushed, *processed.pushed])]
         names = ", ".join(pushed) if len(pushed) <= _NAMED else plural(len(pushed), "file")
         outcome = f"pushed {names} to {self.settings.branch}" if pushed else "nothing to push"
-        summary = "\n".join([*raw.notes, *processed.notes, outcome])
+        if len(withheld) > _NAMED:
+            withheld = [f"{len(withheld)} files wait to be pushed; `upriver status` says why"]
+        summary = "\n".join([*raw.notes, *withheld, *processed.notes, outcome])
         return Synced(summary, len(pushed), processed.problems)

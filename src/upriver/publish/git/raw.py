@@ -15,6 +15,7 @@ from upriver.model.rules import matches
 from upriver.pipeline.rulebook import Rulebook
 from upriver.publish.git.branch import Branch
 from upriver.publish.git.settings import GitSettings
+from upriver.publish.git.withholding import Release, release
 from upriver.publish.syncing import Turn
 from upriver.store.journal import Stream
 from upriver.workspace.ingest.delivery import Via
@@ -55,6 +56,25 @@ class RawSide:
     def is_behind(self) -> bool:
         return bool(self._due())
 
+    def withheld(self) -> list[str]:
+        """Names each file of which some bytes must not be pushed, and says why."""
+        return [
+            f"{'the rest of ' if allowed.size else ''}{stream.name} waits, and is not pushed to "
+            f"the raw repository: {allowed.reason}"
+            for stream, _, allowed in self._unpushed()
+            if allowed.reason
+        ]
+
+    def contents(self, commit: str | None, seconds: int) -> Iterator[tuple[int, bytes]]:
+        """Each stream's file as a commit had it, or else as the branch had it at a time."""
+        repository, tip = self._branch.repository, self._branch.tip
+        if tip and not (commit := commit and repository.resolve(commit)):
+            earlier = [c.id for c in repository.log(tip) if c.seconds <= seconds]
+            commit = earlier[-1] if earlier else None
+        for name, blob in repository.files(commit if tip else None).items():
+            if (file := self.mark.files.get(name)) and file.stream:
+                yield file.stream, repository.read(blob)
+
     def _exchange(self) -> None:
         self._take_stock()
         room, due = _FIRST_PUSH_BYTES, self._due()
@@ -78,7 +98,7 @@ class RawSide:
             if batch and stream.size - had > room:
                 break
             with self._store.reading():
-                data = b"".join(self._blocks(stream.id))
+                data = b"".join(self._blocks(stream.id))[: stream.size]
             if len(data) > (limit := had + room):
                 data = data[: data.rfind(b"\n", had, limit) + 1 or limit]
             blob = self._branch.repository.write(data)
@@ -135,24 +155,36 @@ class RawSide:
         return self._store.journal.record(report.record).stream
 
     def _due(self) -> dict[str, Stream]:
-        """The streams that the repository lacks some of, by the name that each is to have."""
-        files = sorted(self.mark.files.items(), key=lambda pair: pair[1].size)
-        names = {file.stream: name for name, file in files}
+        """The streams to push, cut to what may leave, by the name that each is to have."""
         number = max(self.settings.numbered("raw", self.mark.files).values(), default=0)
         due = {}
-        with self._store.reading():
-            streams = self._streams()
-            new = [s for s in streams if s.id not in names and matches(self.settings.files, s.name)]
-            for stream in streams:
-                if (name := names.get(stream.id)) and self.mark.files[name].size < stream.size:
-                    due[name] = stream
-            rulebook = Rulebook(self._store) if new else None
-            for stream in new:
-                records = {record.number for record in self._store.journal.records_of(stream.id)}
-                if rulebook and records - rulebook.for_stream(stream).excluded:  # not undone
-                    number += 1
-                    due[self.settings.file_name("raw", number)] = stream
+        for stream, name, allowed in self._unpushed():
+            if allowed.size > (self.mark.files[name].size if name else 0):
+                number += not name
+                name = name or self.settings.file_name("raw", number)
+                due[name] = stream._replace(size=allowed.size)
         return due
+
+    def _unpushed(self) -> list[tuple[Stream, str | None, Release]]:
+        """The chosen streams that the repository lacks some of. Those with a file come first."""
+        files = sorted(self.mark.files.items(), key=lambda pair: pair[1].size)
+        names = {file.stream: name for name, file in files}
+        sizes = {file.stream: file.size for _, file in files}
+        store, settings = self._store, self.settings
+        with store.reading():
+            behind = [
+                stream
+                for stream in sorted(self._streams(), key=lambda stream: stream.id not in names)
+                if stream.size > sizes.get(stream.id, 0)
+                and (stream.id in names or matches(settings.files, stream.name))
+            ]
+            if not behind:
+                return []
+            rulebook = Rulebook(store)
+            return [
+                (s, names.get(s.id), release(store, rulebook, settings, s, sizes.get(s.id, 0)))
+                for s in behind
+            ]
 
     def _streams(self) -> list[Stream]:
         streams = self._store.journal.streams(self.settings.device[0])

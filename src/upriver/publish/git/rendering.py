@@ -1,14 +1,15 @@
 """The processed files' content, and where one ends and the next begins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from upriver.model.spans import Span
 from upriver.model.times import DAY, HOUR
+from upriver.pipeline.channels import merged_order
 from upriver.pipeline.stream_state import StreamState
-from upriver.publish.git.layout import Part, new_part, whole_second
+from upriver.publish.git.layout import Layout, Part, new_part, whole_second
 from upriver.publish.git.sheet import Sheet
 from upriver.publish.git.values import Values
 from upriver.store import Store
@@ -23,8 +24,12 @@ class Renderer:
     names: list[str]  # of the columns
     until: int  # Later rows are held back.
 
-    def rows(self, span: Span) -> Sheet:
-        return self.fitting(span, span.stop, 0)[0]
+    def closed(self, layout: Layout, part: Part) -> Sheet:
+        """All the rows of a file's period, whatever their size."""
+        names, span = self.names, layout.span(part)
+        if part.archived:  # The columns are as they were then, unless it has gained or lost some.
+            names = merged_order([[n for n in part.archived.columns if n in names], names])
+        return replace(self, names=names).fitting(span, span.stop, 0)[0]
 
     def fitting(self, span: Span, keep_until: int, size: int) -> tuple[Sheet, bool]:
         """The rows that fit in a file of this size, and whether more follow.

@@ -31,6 +31,7 @@ class GitSettings(SyncSettings):
     raw: GitUrl
     processed: GitUrl
     files: Names | None = None
+    send_unread: Names | None = None
     every: Interval = 15 * MINUTE
     max_size: Annotated[StrictInt, Field(ge=1000)] = 20_000_000
     carry_rows: Count = 0
@@ -46,8 +47,15 @@ class GitSettings(SyncSettings):
     def branch(self) -> str:
         return f"{self.lake}-{self.site}-data"
 
+    @property
+    def index(self) -> str:
+        """The name of the file that lists the processed files."""
+        return f"{self.stem('processed')}.json"
+
     def purpose(self) -> str:
-        return self.fingerprint(exclude={"every", "max_size", "carry_rows", "carry_days"})
+        return self.fingerprint(
+            exclude={"every", "send_unread", "max_size", "carry_rows", "carry_days"}
+        )
 
     def stem(self, side: Side) -> str:
         return f"{self.lake}-{self.series}-{side}"

@@ -11,7 +11,7 @@ import polars as pl
 from upriver.correct.edit import Edit
 from upriver.correct.samples import Times
 from upriver.decode.table.labels import tidy
-from upriver.model.readings import Flag, Level, Track
+from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 from upriver.pipeline import levels
@@ -61,25 +61,15 @@ class Values:
 
     def windows(self, names: Sequence[str], span: Span) -> Iterator[Sheet]:
         """Corrected rows for a file. A null value is "", to tell it from there being none."""
-        numbers = [*map(self._number, names)]
-        for window in levels.windows(self.store, numbers, span):
-            sheet = self._sheet(names, window, "corrected", None)
-            if len(gone := np.flatnonzero(np.isin(sheet.times, self.deleted))):
-                filled = np.zeros(len(gone), np.bool_)
-                for column in sheet.columns.values():
-                    filled |= (column.gather(gone).fill_null("") != "").to_numpy()
-                sheet = sheet.take(np.delete(np.arange(len(sheet)), gone[~filled]))
-            yield sheet
+        for tracks in self._corrected(names, span):
+            sheet = self._sheet(names, tracks, None)
+            yield sheet.take(np.flatnonzero(~np.isin(sheet.times, self._left_out(tracks))))
 
     def first_time(self, names: Sequence[str], span: Span) -> int | None:
-        """Of those rows, without making text of any."""
-        numbers = [*map(self._number, names)]
-        for window in levels.windows(self.store, numbers, span):
-            firsts = []
-            for rows in (levels.read(self.store, n, "corrected", window) for n in numbers):
-                is_null = rows.flag == Flag.MISSING
-                firsts += rows.time[~(is_null & np.isin(rows.time, self.deleted))][:1].tolist()
-            if firsts:
+        """The time of the first row of `windows`, without laying the rows out."""
+        for tracks in self._corrected(names, span):
+            gone = self._left_out(tracks)
+            if firsts := [t for rows in tracks for t in rows.time[~np.isin(rows.time, gone)][:1]]:
                 return int(min(firsts))
         return None
 
@@ -87,17 +77,34 @@ class Values:
         self, names: Collection[str], span: Span, level: Level, as_of: int | None = None
     ) -> Sheet:
         """Rows to compare a file with, as they would be read from one."""
-        sheet = self._sheet([name for name in names if name in self.tracks], span, level, as_of)
+        known = [name for name in names if name in self.tracks]
+        sheet = self._sheet(known, self._read(known, level, span, as_of), as_of)
         return Sheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
 
     def _number(self, name: str) -> int:
         return self.store.catalog.track_id(self.tracks[name])
 
-    def _sheet(self, names: Sequence[str], span: Span, level: Level, as_of: int | None) -> Sheet:
+    def _read(
+        self, names: Sequence[str], level: Level, span: Span, as_of: int | None = None
+    ) -> list[Rows]:
+        return [levels.read(self.store, self._number(n), level, span, as_of) for n in names]
+
+    def _corrected(self, names: Sequence[str], span: Span) -> Iterator[list[Rows]]:
+        for window in levels.windows(self.store, [*map(self._number, names)], span):
+            yield self._read(names, "corrected", window)
+
+    def _left_out(self, tracks: list[Rows]) -> Times:
+        """The times that have no row in a file: those deleted, unless a column has a value."""
+        gone = self.deleted
+        for rows in tracks if len(gone) else ():
+            rows = rows[np.isin(rows.time, gone)]
+            gone = np.setdiff1d(gone, rows.time[(_texts(rows) != "").to_numpy()])
+        return gone
+
+    def _sheet(self, names: Sequence[str], tracks: list[Rows], as_of: int | None) -> Sheet:
         if not names:
             return NO_SHEET
         numbers = [*map(self._number, names)]
-        tracks = [levels.read(self.store, number, level, span, as_of) for number in numbers]
         times = tracks[0].time
         if others := [rows.time for rows in tracks if not np.array_equal(rows.time, times)]:
             times = np.concatenate([times, *others])

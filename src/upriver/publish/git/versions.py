@@ -49,6 +49,10 @@ class Versions:
         refused = self.refused.get((name, blob))
         return refused.last_understood if refused else blob
 
+    def at(self, name: str, commit: str) -> Sheet:
+        """A file as a commit has it. It has no rows if it is not there."""
+        return self.sheet(self.repository.files(commit).get(name))
+
     def refuse(
         self, commit: Commit, name: str, blob: str, error: InputError, earlier: str | None
     ) -> None:

@@ -24,6 +24,7 @@ from upriver.workspace.ingest.reports import FileReport, describe_stream
 from upriver.workspace.query import units
 from upriver.workspace.status.components import Component, read_components
 from upriver.workspace.status.findings import Findings
+from upriver.workspace.status.withheld import read_withheld
 
 _LISTED = 20
 _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
@@ -94,6 +95,7 @@ class Status:
     partly_decoded: list[FileReport]
     pending: list[str]  # files that `run` would decode
     awaited: list[str]  # devices that corrections name but that have no data: new, or misspelt
+    withheld: dict[str, list[str]]  # what each publisher kept back at its last sync
     hazards: HazardStatus
     service: list[Component]
     disk: Disk
@@ -131,6 +133,7 @@ class StatusVerbs(Verbs):
                 partly_decoded=[report for report in files if report.skipped],
                 pending=[store.journal.stream(stream).name for stream in pending],
                 awaited=sorted(n for n in corrected - {*names, *targets} if n and not is_glob(n)),
+                withheld=read_withheld(store, self.path),
                 hazards=hazard_status(store),
                 service=read_components(store.folder),
                 disk=self._disk(),

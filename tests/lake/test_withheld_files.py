@@ -1,0 +1,80 @@
+"""Only what was read as the device's data goes to the raw repository."""
+
+from contextlib import suppress
+
+import pytest
+from helpers import TOA5_HEADER, table, toa5_rows
+from lakes import raw
+
+from upriver.model.errors import InputError, UpriverError
+
+
+def offer(gateway, content, name):
+    with suppress(InputError):
+        gateway.receive(content, name)
+    return gateway
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,salary\nAda,100\nBo,90\n",
+        "time,name,salary\n",
+        "a note without a line ending",
+        b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
+        b"\x1f\x8b\x08 cut short",
+        '{"password": "hunter2"}\n',
+        "door,device=office open=1 1704067200000000000\n",
+    ],
+)
+def test_a_file_that_is_not_the_devices_data_waits(lake, gateway, cli, content):
+    offer(gateway, content, "private.csv").log(1)
+    assert "private.csv waits" in gateway.sync()
+    assert lake.names("raw") == [raw(1)] and len(lake.rows()) == 21
+    assert "publisher lake: private.csv waits" in cli("-C", gateway.path, "status").out
+
+
+def test_a_file_goes_once_it_is_read(lake):
+    gateway = offer(lake.gateway(zone=None), TOA5_HEADER + toa5_rows(0, 3), "logger.dat")
+    gateway.sync()
+    assert lake.names("raw") == [] and len(gateway.workspace.status().withheld["lake"]) == 1
+    gateway.rule("device", timezone="UTC")
+    gateway.sync()
+    assert lake.read(raw()).decode() == TOA5_HEADER + toa5_rows(0, 3)
+    assert gateway.workspace.status().withheld == {}
+
+
+def test_an_unread_file_goes_when_it_is_named_and_stops_waiting_when_undone(lake, gateway):
+    offer(gateway, "'CR6 program\n", "lake.cr6")
+    offer(gateway, "name,salary\nAda,100\n", "staff.csv").undo()
+    gateway.configure(send_unread="*")
+    gateway.sync()
+    assert lake.names("raw") == [raw(1), raw(2)] and lake.read(raw(2)) == b"'CR6 program\n"
+    assert gateway.workspace.status().withheld == {}
+
+
+@pytest.mark.parametrize("pushed_first", [True, False])
+def test_an_undone_delivery_to_a_growing_file_waits(lake, pushed_first):
+    gateway = lake.gateway().log(20)
+    if pushed_first:
+        gateway.sync()
+    gateway.log(5).undo()
+    assert "the rest of logger.dat waits" in gateway.sync()
+    assert lake.read(raw()).decode() == TOA5_HEADER + toa5_rows(0, 20)
+    gateway.undo().sync()
+    assert lake.read(raw()).decode() == TOA5_HEADER + toa5_rows(0, 25)
+
+
+def test_undoing_what_is_already_pushed_holds_nothing_back(lake, gateway):
+    gateway.log(5).sync()
+    gateway.undo().log(5).sync()
+    assert lake.read(raw()).decode() == TOA5_HEADER + toa5_rows(0, 30)
+
+
+def test_status_knows_while_offline_and_forgets_a_removed_publisher(lake):
+    gateway = offer(lake.gateway(raw="../nowhere.git").receive(table([1])), "a,b\nc,d\n", "x.csv")
+    with pytest.raises(UpriverError, match="waits in the workspace"):
+        gateway.sync()
+    assert "x.csv" in gateway.workspace.status().withheld["lake"][0]
+    (gateway.path / "upriver.toml").write_text("")
+    assert gateway.workspace.status().withheld == {}
