@@ -27,7 +27,9 @@ def delete(minute):
 
 CORRECTIONS = {
     "mask": mask,
-    "small offset": lambda g: g.rule("formula", channel="level", expression="value + 0.001"),
+    "small offset": lambda g: g.rule(
+        "formula", channel="level", expression="value + 0.001", until=at(20)
+    ),
     "deleted row": delete(7),
     "deleted last row": delete(19),
     "undone rival": wrong_file([4]),
@@ -49,9 +51,10 @@ def purge(lake):
 )
 def test_a_lost_correction_stops_its_file(lake, gateway, tmp_path, correction, state):
     CORRECTIONS[correction](gateway)
+    gateway.sync()
     if state != "newest":
-        gateway.log(1)
-    gateway.sync(rotate=state != "newest")
+        gateway.log(1).sync(rotate=True)
+        gateway.log(1).sync()
     if state == "retired":
         gateway.sync(archive=tmp_path / "shelf")
     if state == "removed by hand":

@@ -65,6 +65,14 @@ def test_an_undone_delivery_to_a_growing_file_waits(lake, pushed_first):
     assert lake.read(raw()).decode() == TOA5_HEADER + toa5_rows(0, 25)
 
 
+def test_the_start_of_a_file_goes_while_its_end_raises_a_question(lake):
+    start = "time,temp\n2024-03-10 01:40:00,1\n2024-03-10 01:50:00,2\n"
+    gateway = lake.gateway(zone="America/New_York").receive(start)
+    offer(gateway, start + "2024-03-10 02:00:00,3\n", "logger.dat")
+    assert "the rest of logger.dat waits" in gateway.sync()
+    assert lake.read(raw()).decode() == start and len(lake.rows()) == 2
+
+
 def test_undoing_what_is_already_pushed_holds_nothing_back(lake, gateway):
     gateway.log(5).sync()
     gateway.undo().log(5).sync()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from upriver.model.rules import matches
 from upriver.pipeline.rulebook import Rulebook
-from upriver.pipeline.stream_state import StreamState
+from upriver.pipeline.stream_state import StreamState, read_through
 from upriver.publish.git.settings import GitSettings
 from upriver.store import Store
 from upriver.store.journal import Stream
@@ -28,7 +28,8 @@ def release(
     decoding = store.catalog.decoding(stream.id)
     if not decoding:
         return Release(pushed, "it has not been read yet")
-    if decoding.error:
+    last_read = read_through(decoding)
+    if decoding.error and not last_read:
         return Release(pushed, "it could not be read")
     devices = set(store.catalog.devices_fed_by(stream.id))
     if others := sorted(devices - {stream.device}):
@@ -41,7 +42,7 @@ def release(
         if size + record.size > pushed:
             if record.number in excluded:
                 return Release(max(size, pushed), "a delivery to it was undone")
-            if record.number > decoding.through_record:
-                return Release(max(size, pushed), "its end has not been read yet")
+            if record.number > last_read:
+                return Release(max(size, pushed), "its latest bytes have not been read")
         size += record.size
     return Release(size)
