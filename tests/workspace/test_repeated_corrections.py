@@ -73,6 +73,13 @@ def test_an_edited_or_grown_copy_replaces_its_own_rules(name, gaps, load, worksp
     assert column(workspace, "d", "a") == [10 + gap for gap in (*gaps, 0)[:3]]
 
 
+def test_a_file_that_was_taken_as_another_log_can_still_replace_the_first(load, workspace):
+    load("field.csv", 1, 2)
+    load("office.csv", 3, 4)
+    assert load("office.csv", 3, 4, replaces="field.csv").revoked == [1, 2]
+    assert column(workspace, "d", "a") == [13, 14, 10]
+
+
 def test_a_copy_with_a_start_put_right(load, workspace, write, tmp_path):
     load("drift.csv", 1, 2)
     text = (tmp_path / "drift.csv").read_text().replace(at(10), at(15))
@@ -106,7 +113,8 @@ def test_a_file_that_could_be_either_asks(name, answer, value, load, workspace):
     with pytest.raises(upriver.NotFoundError, match=r"nearest is 'drift\.csv'"):
         load(name, 3, 4, note="visit", replaces="drfit.csv")
     load(name, 3, 4, note="visit", **answer)
-    assert load(name, 3, 4, note="visit").commit is None
+    for options in ({}, answer):
+        assert load(name, 3, 4, note="visit", **options).commit is None
     assert column(workspace, "d", "a")[0] == value
 
 

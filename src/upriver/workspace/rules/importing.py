@@ -10,7 +10,7 @@ from upriver.correct.kinds import parse_rule
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.labels import tidy
 from upriver.model import times
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, NotFoundError, nearest_or_all
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.text import decode_text, read_text
@@ -73,6 +73,8 @@ class ImportVerbs(Verbs):
         text = read_text(path)
         published = read_names(Path(names)) if names else {}
         with self._changing("rules import", result) as (commit, before):
+            if replaces:
+                self._require_imported(Path(replaces).name)
             context = self._context(before, device, published, timezone)
             context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
             lengths = {"*": settle} if isinstance(settle, str) else settle or {}
@@ -99,7 +101,8 @@ class ImportVerbs(Verbs):
                 found = earlier.versions(entries_of, str(replaces) if replaces else None, stack)
                 if not found and not stack:
                     result.warnings += [
-                        f"{file.name} has entries like these, and its rules stay in force too"
+                        f"{file.name} has entries like these, and its rules stay in force too; "
+                        "if this file supersedes it, import it again with --replaces"
                         for file in earlier.alike()
                     ]
                 return found
@@ -152,6 +155,14 @@ class ImportVerbs(Verbs):
             names_of,
             interval_of,
         )
+
+    def _require_imported(self, name: str) -> None:
+        """Its rules may all have been replaced since, as when one command is run twice."""
+        history = self._store.history
+        origins = (rule.origin or {} for rule in history.rules_between(0, history.head()))
+        known = {origin["file"]: None for origin in origins if "line" in origin}
+        if name not in known:
+            raise NotFoundError(f"no rules came from {name!r}{nearest_or_all(name, known)}")
 
     def _stored_entries(self, context: Context, record: str) -> list[Entry]:
         """Translates a file as it was once imported. Empty if these options cannot read it."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from upriver.model.errors import InputError, NotFoundError, nearest_or_all
+from upriver.model.errors import InputError
 from upriver.pipeline.imports.entries import Entry
 from upriver.pipeline.rulebook import Rulebook
 from upriver.store.history import Json, StoredRule
@@ -90,9 +90,6 @@ class EarlierFiles:
     def _named(self, name: str) -> list[ImportedFile]:
         at_path = [file for file in self._files if file.path == Path(name).resolve()]
         found = at_path or [file for file in self._files if file.name == name]
-        if not found:
-            hint = nearest_or_all(name, {file.name: None for file in self._files})
-            raise NotFoundError(f"no rules in force were imported from {name!r}{hint}")
         return ([file for file in found if self._pairs(file)] or found)[-1:]
 
     def _pairs(self, file: ImportedFile) -> list[tuple[Json, Json]]:

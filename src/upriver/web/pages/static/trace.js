@@ -27,7 +27,9 @@ export async function showTrace(place, { device, asOf }, series, time, zone, on)
 }
 
 function story(trace, series, zone, on) {
-  const isDisputed = trace.values.some((value) => value.reason?.endsWith("conflict"));
+  const isDisputed =
+    trace.values.length > 1 &&
+    trace.values.some((value) => value.reason?.split("; ").includes("conflict"));
   const steps = [
     ...trace.steps.toReversed().map(step),
     ...trace.deliveries.map((given) =>
