@@ -136,13 +136,13 @@ def test_changes_of_rules_go_to_the_cluster_in_the_settings(
             assert tasks and derived(workspace) == derived(local)
 
 
-def test_a_stream_that_a_new_record_spoils_is_withdrawn_whole(workspace, shared, dask, write):
+def test_a_stream_that_a_new_record_spoils_keeps_its_readings(workspace, shared, dask, write):
     rows = TOA5_HEADER + toa5_rows(0, 8000)
     workspace.ingest(write(rows), "d", timezone="America/New_York")
     skipped_hour = '"2024-03-10 02:30:00",1,1,1\r\n'
     workspace.ingest(write(rows + skipped_hour), "d", run=False)
     assert run_both_ways(workspace, dask.address).warnings
-    assert workspace.series().is_empty()
+    assert len(workspace.query("d", "temp")) == 8000
 
 
 def test_a_turn_sends_recent_addresses_only_until_a_rule_needs_more(workspace, shared, dask, tasks):

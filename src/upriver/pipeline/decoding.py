@@ -16,6 +16,7 @@ from upriver.decode.placing import ZoneError
 from upriver.decode.table.header import NoHeaderError
 from upriver.model.errors import NotFoundError, UpriverError
 from upriver.model.progress import Progress, silent
+from upriver.model.spans import ALWAYS
 from upriver.pipeline.intake import Decoded, Intake, TrialIntake
 from upriver.pipeline.rulebook import Rulebook
 from upriver.pipeline.stream_reader import BadRecord, StreamReader
@@ -73,9 +74,13 @@ class StreamDecoding:
                 # More messages will not mend it, and each tick would read them all again.
                 catalog.save_decoding(before._replace(through_record=stream.last_record))
                 return
+            elif catalog.yields_of(stream.id):
+                # A failure's state lacks the times written, which trials only need to exist.
+                kept = before.progress | {"written": ALWAYS}
+                self._resume = before._replace(through_record=read_through(before), progress=kept)
 
         # A trial leaves stored readings untouched by a failure. A live tick has no time for one.
-        is_tick = stream.format and self._resume
+        is_tick = stream.format and self._resume and not self._resume.error
         if before and read_through(before) and not is_tick:
             trial = self._trial(stream.last_record)
             if not trial.read(progress):
@@ -86,7 +91,7 @@ class StreamDecoding:
             self._save(whole.state, whole.zones, whole.first)
         else:
             before = before and catalog.decoding(stream.id)  # The reader has changed our copy.
-            self._resume = self._resume and before
+            self._resume = before if self._resume and not self._resume.error else None
             self._fall_back(whole, before, progress)
 
     def _fall_back(self, failed: StreamReader, before: Decoding | None, progress: Progress) -> None:
@@ -108,7 +113,10 @@ class StreamDecoding:
         if last and (reader := self._reader(last)).read(progress):
             self._save(reader.state, reader.zones, reader.first, failed.error, last)
         elif before and kept and not last:
-            self._save(StreamState(**before.progress), {*before.zones}, None, failed.error, kept)
+            state = StreamState(**before.progress)
+            if is_stale:  # Another version of the decoder may have left it.
+                state.decoder = None
+            self._save(state, {*before.zones}, None, failed.error, kept)
         else:
             self._reader(0).intake.withdraw_all()
             self._save(StreamState(failed.state.format), set(), None, failed.error)
@@ -149,7 +157,8 @@ class StreamDecoding:
 
     def _reader(self, last: int) -> StreamReader:
         intake = Intake(self._store, self._rulebook, self._stream, self._commit, self._done)
-        return StreamReader(self._store, self._stream, intake, last, self._resume)
+        resume = None if self._resume and self._resume.error else self._resume
+        return StreamReader(self._store, self._stream, intake, last, resume)
 
     def _trial(self, last: int) -> StreamReader:
         intake = TrialIntake(self._store, self._rulebook, self._stream)
