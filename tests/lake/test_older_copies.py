@@ -181,6 +181,18 @@ def test_one_answer_settles_one_question(lake, gateway):
     assert records(lake) == [*range(25)] and lake.column("temp")[1] == "1"
 
 
+def test_an_upload_that_was_taken_back_uses_up_no_answer(lake, gateway):
+    old = lake.read(processed())
+    gateway.log(5).sync()
+    (ada := lake.clone()).save(old.replace(b"10.001", b"1"))
+    ada.git("revert", "--no-edit", "HEAD")
+    ada.save(old.replace(b"10.002", b"2"))
+    ada.push()
+    ada.answer("Keep")
+    gateway.sync()
+    assert records(lake) == [*range(25)] and lake.column("temp")[1:3] == ["10.001", "2"]
+
+
 def test_a_revert_that_was_overtaken_takes_back_only_the_added_row(lake, gateway):
     ada = lake.clone()
     commit = ada.save(lake.read(processed()) + f"{at(19)[:-3]}30Z,,1,\n".encode())

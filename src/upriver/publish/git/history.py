@@ -162,13 +162,13 @@ class History:
         return starts_without_rows(self._versions, upload, trust_author=not self._before_upriver)
 
     def _answer(self, upload: Upload, lacking: set[int]) -> Answer | None:
-        """The first one given, from this commit up to the next that a gateway built on it."""
+        """The first one given, from this commit until the file is put back or published."""
         commit, name, versions = upload.commit, upload.name, self._versions
         if answer := answer_in(commit, versions, upload):
             return answer
         if self._surely_keeps(commit, name, lacking):
             return "keep"
-        descendants = {commit.id}
+        descendants, base = {commit.id}, self._repository.files(upload.parent).get(name)
         for later in self._commits[self._commits.index(commit) + 1 :]:
             if (name, later.id) not in self._used and (
                 answer := answer_in(later, versions, upload)
@@ -179,7 +179,8 @@ class History:
                 continue
             descendants.add(later.id)
             blob = self._changes.get(later.id, {}).get(name)
-            if blob and is_published(later, name, blob):  # That gateway had settled it.
+            if blob and (blob == base or is_published(later, name, blob)):
+                # Release 0.1.0 took some of these as deletions without asking, and those stand.
                 dropped = lacking and lacking.isdisjoint(versions.sheet(blob).times.tolist())
                 return "drop" if dropped else None
         return None

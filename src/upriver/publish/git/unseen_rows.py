@@ -45,10 +45,11 @@ def starts_without_rows(versions: Versions, upload: Upload, *, trust_author: boo
     # Git merges line by line, so a squash may take some new rows and drop others. It drops only
     # those beside a line that was edited.
     seen = moved.union(*(run.neighbours for run in runs))
-    earliest, edited = past.first_seen(seen), {time for time, _ in changes.cells}
+    had, in_copy = past.times(past.first_seen(seen)), past.times(copied)
+    edited = {time for time, _ in changes.cells}
     for run in runs:
-        is_apart = not (run.neighbours & edited or run.times & past.times(earliest))
-        if is_apart and run.times <= past.times(copied) and base.times[-1] not in run.times:
+        is_apart = not (run.neighbours & edited or run.times & had)
+        if is_apart and run.times <= in_copy and int(base.times[-1]) not in run.times:
             seen |= run.times
     earliest = past.first_seen(seen)
 
