@@ -110,6 +110,18 @@ def test_an_edit_in_one_column_does_not_excuse_a_loss_in_another(lake, gateway, 
     assert "differs in 3 rows" in lake.gateway("rebuilt").attempt().problems[0]
 
 
+def test_a_commit_that_names_no_raw_commit_is_matched_by_its_date(lake, gateway):
+    """As release 0.1.0 wrote them."""
+    delete(7)(gateway)
+    gateway.sync()
+    ada = lake.clone()
+    message, _, raw_commit = ada.git("log", "-1", "--format=%B").partition("Upriver-Raw: ")
+    assert raw_commit == lake.tip("raw")
+    ada.git("commit", "--amend", "-m", message)
+    ada.push("--force")
+    assert "differs in 1 row" in lake.gateway("rebuilt").attempt().problems[0]
+
+
 def test_an_edit_that_was_revoked_does_not_return(lake, gateway):
     lake.clone().publish({1: {"temp": "1"}})
     gateway.sync()

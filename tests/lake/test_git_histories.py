@@ -22,7 +22,7 @@ COLUMNS = ("a", "b")
 WAYS = ["merge", "pull", "squash", "rebase", "upload", "squash by line"]
 PRIVATE = "salary"
 SPREADSHEET = partial(as_spreadsheet, form="{0:%m/%d/%Y %H:%M:%S}")
-SEEDS = range(int(os.environ["EXAMPLES"])) if "EXAMPLES" in os.environ else (18, 32, 64, 71)
+SEEDS = range(int(os.environ["EXAMPLES"])) if "EXAMPLES" in os.environ else (0, 2, 3, 4, 7, 23)
 
 
 def in_own_style(row):
@@ -99,6 +99,10 @@ class Story:
     def retire(self):
         self.gateway.sync(rotate=True, archive=self.shelf)
         self.last_edit = None
+
+    def retire_and_rebuild(self):
+        for step in (self.rule, self.retire, self.rebuild):
+            step()
 
     def rebuild(self):
         self.sync()
@@ -198,8 +202,8 @@ class Story:
 def test_the_files_are_the_readings_with_every_standing_edit(lake, seed, monkeypatch):
     story = Story(lake, seed, monkeypatch)
     weights = {"new_data": 3, "edit": 5, "revert": 2, "kill": 3, "sync": 2}
-    weights |= {"backfill": 1, "rule": 1, "rotate": 1, "rebuild": 1.5}
-    weights |= {"trickle": 1, "stray_file": 1, "retire": 1}
+    weights |= {"backfill": 1, "rule": 1, "rotate": 1, "rebuild": 0.5}
+    weights |= {"trickle": 1, "stray_file": 1, "retire": 0.5, "retire_and_rebuild": 1}
     for step in story.dice.choices([*weights], [*weights.values()], k=14):
         print(step)
         getattr(story, step)()

@@ -193,6 +193,20 @@ def test_an_upload_that_was_taken_back_uses_up_no_answer(lake, gateway):
     assert records(lake) == [*range(25)] and lake.column("temp")[1:3] == ["10.001", "2"]
 
 
+def test_rows_that_a_revert_brings_back_still_follow_later_rules(lake, gateway):
+    gateway.rule("formula", channel="level", expression="value + 1")
+    gateway.sync()
+    (ada := lake.clone()).edit({3: {"temp": ""}})
+    gateway.log(5).sync()
+    ada.merge_request("upload")
+    upload = lake.tip()
+    ada.answer("Keep")
+    ada.revert(upload)
+    gateway.rule("formula", channel="level", expression="value * 2")
+    gateway.sync()
+    assert gateway.edits().is_empty() and lake.column("level")[20] == "4.4"
+
+
 def test_a_revert_that_was_overtaken_takes_back_only_the_added_row(lake, gateway):
     ada = lake.clone()
     commit = ada.save(lake.read(processed()) + f"{at(19)[:-3]}30Z,,1,\n".encode())

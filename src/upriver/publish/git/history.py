@@ -111,7 +111,7 @@ class History:
                     upload = Upload(commit, parent, name, old, sheet, difference(old, sheet))
                     self._keep_doubts(name, [files.get(name)], upload.changes)
                     start, changes, overtaken = self._start(upload)
-                    back = returned(versions, commit, parent, name, changes)
+                    back = returned(versions, upload, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
                     changes = replace(difference(start, sheet), deleted=set(), dropped=set())

@@ -76,22 +76,25 @@ def starts_with_old_values(versions: Versions, upload: Upload) -> list[Start]:
     return found
 
 
-def returned(
-    versions: Versions, commit: Commit, parent: str, name: str, changes: Difference
-) -> set[Place]:
+def returned(versions: Versions, upload: Upload, changes: Difference) -> set[Place]:
     """The cells that go back to what they were when last published, or at some time since.
 
-    Reverting a commit that had rounded or stale values changes those too, and a revert that puts
-    back a whole old version reaches further.
+    Reverting a commit that had rounded or stale values changes those too, and brings back the rows
+    that it lacked. A revert that puts back a whole old version reaches further.
     """
-    found, times = set[Place](), {time for time, _ in changes.cells}
-    names = {column for _, column in changes.cells}
+    commit, parent, name, _, sheet, _ = upload
+    cells = {place: change.after for place, change in changes.cells.items()}
+    if is_revert(commit):
+        rows = sheet.only(changes.added)
+        cells |= {(t, n): after for n in rows.columns for t, after in rows.by_time(n).items()}
+    found, times = set[Place](), {time for time, _ in cells}
+    names = {column for _, column in cells}
     earlier = versions.before(name, parent, _UNPUBLISHED, full=True) if times else ()
-    for count, (_, sheet, by_gateway) in enumerate(earlier):
+    for count, (_, older, by_gateway) in enumerate(earlier):
         if count or not by_gateway:
-            rows = sheet.only(times)
+            rows = older.only(times)
             was = {column: rows.by_time(column) for column in names}
-            found.update(p for p, c in changes.cells.items() if was[p[1]].get(p[0]) == c.after)
-        if (by_gateway and not is_revert(commit)) or len(found) == len(changes.cells):
+            found.update(p for p, after in cells.items() if was[p[1]].get(p[0]) == after)
+        if (by_gateway and not is_revert(commit)) or len(found) == len(cells):
             break
     return found
