@@ -8,7 +8,7 @@ NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --n
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
-test: .venv/installed tests/signalk/node_modules/installed
+test: .venv/installed tests/features/marine/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 soak: .venv/installed

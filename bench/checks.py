@@ -18,9 +18,9 @@ RULES = [{"kind": "check", "test": test, "interval": 60, **keys} for test, keys 
 
 
 def in_memory() -> Work:
-    from upriver.correct.engine import correct
     from upriver.correct.kinds import parse_rule
     from upriver.correct.plan import make_plan
+    from upriver.correct.runner import correct
     from upriver.model.rows import Rows
     from upriver.model.rules import Revision
 

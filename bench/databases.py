@@ -49,7 +49,7 @@ def ingesting(archive: Path, folder: Path) -> Work:
 
 
 def fetching(url: str, password: str | None, table: str) -> Work:
-    from upriver.outside.databases import Database
+    from upriver.clients.databases import Database
 
     connection = Database(url, password).engine.connect()
     return lambda: connection.exec_driver_sql(f"SELECT * FROM {table}").fetchall()

@@ -45,7 +45,7 @@ def create(path: Path) -> None:
 
 
 def store_hour(path: Path, hour: int) -> None:
-    from upriver.pipeline.live import Arrived, LiveRun, Source
+    from upriver.engine.live import Arrived, LiveRun, Source
     from upriver.store import Store
 
     with closing(Store(path / "store")) as store:

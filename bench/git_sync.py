@@ -25,7 +25,7 @@ processed = "../processed.git"
 def seconds_per_sync(months: int) -> tuple[float, float]:
     """For a day of new data, and for an edit of ten thousand cells."""
     import upriver
-    from upriver.publish.git.draft import Request
+    from upriver.features.git.publish.draft import Request
     from upriver.service.settings import Settings
 
     def git(*words: str) -> None:

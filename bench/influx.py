@@ -55,7 +55,7 @@ def _upriver(folder: Path, port: int) -> list[str]:
 
 def _upriver_size(folder: Path) -> tuple[float, float]:
     import upriver
-    from upriver.workspace.base import store_of
+    from upriver.api.base import store_of
 
     with upriver.open(folder) as workspace:
         workspace.compact()

@@ -38,10 +38,10 @@ def add_samples(folder: Path, numbers: range, times: range) -> None:
 
 def milliseconds(count: int) -> list[float]:
     """Of CPU: a first export, one with nothing new, and the mean update of one station."""
-    from upriver.winddb.configuration import Configuration
-    from upriver.winddb.export import Exporter, Report
-    from upriver.winddb.registry import Registry
-    from upriver.winddb.tree import Station, Tree
+    from upriver.features.weather.winddb.configuration import Configuration
+    from upriver.features.weather.winddb.export import Exporter, Report
+    from upriver.features.weather.winddb.registry import Registry
+    from upriver.features.weather.winddb.tree import Station, Tree
 
     with tempfile.TemporaryDirectory() as scratch:
         folder, now = Path(scratch), int(time.time())

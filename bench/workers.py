@@ -64,7 +64,7 @@ def cluster_of(workers: int) -> Iterator[Cluster]:
     address = f"tcp://127.0.0.1:{(port := free_port())}"
     scheduler = ["distributed.cli.dask_scheduler", *LOOPBACK, "--port", port]
     worker = ["distributed.cli.dask_worker", *LOOPBACK, "--no-nanny", "--nthreads", 1, address]
-    worker += ["--preload", "upriver.pipeline.cluster.units"]
+    worker += ["--preload", "upriver.engine.cluster.units"]
     with ExitStack() as stack:
         first = stack.enter_context(started(scheduler, "Scheduler at"))
         others = [

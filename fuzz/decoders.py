@@ -18,9 +18,9 @@ import pyarrow as pa
 from upriver.decode import formats
 from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Content, Decoder, Output, Readings
-from upriver.decode.marine.checksums import checksum
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
+from upriver.features.marine.decode.checksums import checksum
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND, parse_time

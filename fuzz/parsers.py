@@ -14,29 +14,29 @@ from starlette.requests import HTTPConnection
 
 import upriver
 from fuzz.seeds import TABLE
+from upriver.api.query.aggregating import parse_period
+from upriver.api.rules import importers as imports
+from upriver.api.rules.importers import r_fragments
+from upriver.api.rules.toml_files import read_rules
 from upriver.collect import ftp_protocol, resending
 from upriver.collect.inbox import Inbox, Limits
 from upriver.correct.kinds import parse_rule
-from upriver.hazards.flood import convert_flood
-from upriver.hazards.loading import load_layer
+from upriver.features.git.publish.logged import Logged
+from upriver.features.git.publish.parsing import read_sheet
+from upriver.features.git.publish.values import Values
+from upriver.features.hazards.analysis.flood import convert_flood
+from upriver.features.hazards.analysis.loading import load_layer
+from upriver.features.marine.nng import protocol as nng
+from upriver.features.marine.signalk import columns, parameters, stream
+from upriver.features.marine.signalk.subscriptions import Subscriptions, parse_subscriptions
+from upriver.features.weather.stations import STATION_TABLES
+from upriver.features.weather.winddb.configuration import Configuration
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.expressions import Expression
 from upriver.model.readings import Track
-from upriver.model.stations import STATION_TABLES
-from upriver.outside import nng
-from upriver.pipeline import imports
-from upriver.pipeline.imports import r_fragments
-from upriver.publish.git.logged import Logged
-from upriver.publish.git.parsing import read_sheet
-from upriver.publish.git.values import Values
 from upriver.service.settings import HTTP, Settings
-from upriver.web.signalk import columns, parameters, stream
-from upriver.web.signalk.subscriptions import Subscriptions, parse_subscriptions
-from upriver.winddb.configuration import Configuration
 from upriver.workspace import Workspace
-from upriver.workspace.query.aggregating import parse_period
-from upriver.workspace.rules.toml_files import read_rules
 
 _scratch = cache(lambda: TemporaryDirectory(prefix="upriver-fuzz-"))
 

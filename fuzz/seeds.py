@@ -11,8 +11,8 @@ from random import Random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from upriver.hazards.classes import EARTHQUAKE
-from upriver.hazards.keywords import hazard_keywords, write_sidecar
+from upriver.features.hazards.analysis.classes import EARTHQUAKE
+from upriver.features.hazards.analysis.keywords import hazard_keywords, write_sidecar
 
 _TOKEN = re.compile(rb'"[^"\n]*"|\[[^\[\]]*\]|\{[^{}]*\}|[\w.]+')
 _AWKWARD = [

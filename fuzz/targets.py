@@ -8,7 +8,7 @@ from fuzz import parsers, seeds
 from fuzz.decoders import as_parcel, as_workbook, check_file, check_messages, with_checksums
 from upriver.decode.formats import FORMATS
 from upriver.decode.messages import MessageDecoder
-from upriver.hazards import convert_earthquake
+from upriver.features.hazards.analysis import convert_earthquake
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 

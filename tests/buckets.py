@@ -10,7 +10,7 @@ import httpx
 import pytest
 import tomli_w
 
-from upriver.outside.buckets import BucketKeys
+from upriver.clients.buckets import BucketKeys
 
 REGION, ACCESS_KEY, SECRET_KEY = "us-east-1", "dummy-access-key", "dummy-secret-key"
 

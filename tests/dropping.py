@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 from serving import connect
 
-from upriver.workspace.base import store_of
+from upriver.api.base import store_of
 
 PASSWORD = "thermocline"
 

@@ -12,8 +12,8 @@ import pytest
 from helpers import TOA5_HEADER, toa5_rows
 
 import upriver
+from upriver.features.git.publish.draft import Request
 from upriver.model.times import parse_time
-from upriver.publish.git.draft import Request
 from upriver.service.settings import Settings
 
 BRANCH = "bvre-platform-data"

@@ -10,8 +10,8 @@ import polars as pl
 import tomli_w
 from manual import blocks
 
-from upriver.outside.iceberg import IcebergKeys
-from upriver.pipeline.live import Arrived, LiveRun, Source
+from upriver.clients.iceberg import IcebergKeys
+from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.service.settings import Settings
 from upriver.store import Store
 

@@ -34,13 +34,14 @@ def open(path: str | PathLike[str] | None = None, *, author: str | None = None) 
 
 def init(path: str | PathLike[str] = ".", *, author: str | None = None) -> Workspace:
     """Creates a workspace and opens it. One that exists already is left as it is."""
-    from upriver.workspace import Workspace, folder
+    from upriver.engine import folder
+    from upriver.workspace import Workspace
 
     return Workspace(folder.create(path), author=author)
 
 
 def demo(path: str | PathLike[str] = "demo") -> Workspace:
     """Creates a workspace of simulated data, with some corrections, and opens it."""
-    from upriver.workspace.demo import create_demo
+    from upriver.features.demo import create_demo
 
     return create_demo(path)

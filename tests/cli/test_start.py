@@ -47,7 +47,11 @@ def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
         workspace.ingest(table, "well")
     shown, loaded = run(QUERY, "-C", tmp_path, "query", "well")
     assert "1.25" in shown
-    others = {"upriver.cli.hazard", "upriver.workspace.whole", "upriver.pipeline.processing"}
+    others = {
+        "upriver.features.hazards.cli.files",
+        "upriver.workspace",
+        "upriver.engine.processing",
+    }
     assert loaded & {*others, "asyncio", "fastapi", "matplotlib", "pandas", "pint", "rich"} == set()
 
 
@@ -56,4 +60,7 @@ def test_a_run_loads_only_the_formats_in_use(tmp_path):
     with upriver.init(tmp_path) as workspace:
         workspace.ingest(table, "well")
     loaded = run(QUERY, "-C", tmp_path, "run")[1]
-    assert "upriver.decode.table.text" in loaded and "upriver.decode.marine.modbus" not in loaded
+    assert (
+        "upriver.decode.table.text" in loaded
+        and "upriver.features.marine.decode.modbus" not in loaded
+    )

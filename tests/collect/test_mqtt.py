@@ -7,9 +7,9 @@ from uuid import uuid4
 import pytest
 from collecting import collecting, in_event_loop, until
 
+from upriver.clients.mqtt import BrokerSettings, connect
 from upriver.collect import mqtt
 from upriver.model.errors import UpriverError
-from upriver.outside.mqtt import BrokerSettings, connect
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from helpers import at, column, table
 from upriver import InputError
 from upriver.decode import named_columns, parquet_batches
 from upriver.decode.table import rows
-from upriver.pipeline import intake
+from upriver.engine import intake
 
 
 @pytest.mark.parametrize("name", ["^a$", "*"])

@@ -17,10 +17,10 @@ import pytest
 import upriver
 from fuzz import seeds
 from fuzz.decoders import as_parcel, as_workbook
-from upriver import hazards
-from upriver.hazards import templating
-from upriver.hazards.flood import read_flood
-from upriver.model import relay
+from upriver.features.hazards import analysis as hazards
+from upriver.features.hazards.analysis import templating
+from upriver.features.hazards.analysis.flood import read_flood
+from upriver.features.relay import protocol as relay
 from upriver.model.errors import UpriverError
 from upriver.service.settings import Settings
 

@@ -5,9 +5,9 @@ from dropping import streams
 from helpers import TOA5_HEADER, toa5_rows
 from lakes import BRANCH, processed, raw
 
-from upriver.collect import git
-from upriver.outside.git import Repository
-from upriver.publish.git import parsing
+from upriver.clients.git import Repository
+from upriver.features.git import collector as git
+from upriver.features.git.publish import parsing
 
 LIMIT = 5000
 

@@ -4,7 +4,10 @@ import re
 
 from helpers import ROOT
 
-from upriver.collect import backlog, collector, ftp, git, http_poll, nng, tcp
+from upriver.api.charts import image_files, verbs
+from upriver.api.ingest import delivery
+from upriver.api.rules.importers import ioos_qc
+from upriver.collect import backlog, collector, ftp, http_poll, tcp
 from upriver.collect.tables import sql, table
 from upriver.decode import (
     decoder,
@@ -15,27 +18,44 @@ from upriver.decode import (
     parquet_batches,
     solinst,
     table_rows,
-    uploads,
     xlsx,
 )
 from upriver.decode.lineprotocol import syntax
-from upriver.decode.marine import ais, checksums, nmea2000
 from upriver.decode.table import locate, rows
-from upriver.hazards import footprint, inputs, population, rasters, templating, topojson
-from upriver.model import documents, expressions, relay, text, times
+from upriver.features.git import collector as git
+from upriver.features.git.publish import parsing
+from upriver.features.hazards.analysis import (
+    footprint,
+    inputs,
+    population,
+    rasters,
+    templating,
+    topojson,
+)
+from upriver.features.marine import signalk
+from upriver.features.marine.decode import ais, checksums, nmea2000
+from upriver.features.marine.nng import collector as nng
+from upriver.features.marine.nng.protocol import LARGEST_QUEUE
+from upriver.features.marine.signalk import (
+    client,
+    history,
+    outbox,
+    playback,
+    stream,
+    subscriptions,
+    tree,
+)
+from upriver.features.relay import protocol as relay
+from upriver.features.weather.uploads import formats as uploads
+from upriver.features.weather.uploads import routes as stations
+from upriver.model import documents, expressions, text, times
 from upriver.model.table_rows import MOST_COLUMNS
-from upriver.outside.nng import LARGEST_QUEUE
-from upriver.pipeline.imports import ioos_qc
-from upriver.publish.git import parsing
 from upriver.service import waiting
 from upriver.service.settings import ServeSettings
-from upriver.web import signalk, workspaces
+from upriver.web import workspaces
 from upriver.web.access import limits
 from upriver.web.api import values
-from upriver.web.ingest import influx, intake, stations
-from upriver.web.signalk import client, history, outbox, playback, stream, subscriptions, tree
-from upriver.workspace.charts import image_files, verbs
-from upriver.workspace.ingest import delivery
+from upriver.web.ingest import influx, intake
 
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "MB": 10**6, "million": 10**6}
 SERVE = ServeSettings()

@@ -8,7 +8,7 @@ from helpers import START, at
 from promises.model import ORDER, Model
 
 import upriver
-from upriver.pipeline import levels
+from upriver.engine import levels
 from upriver.store import chunks, parquet, store
 
 CHANNELS = ("a", "b", "sum")

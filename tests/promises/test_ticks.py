@@ -10,14 +10,14 @@ from helpers import at, column
 
 import upriver
 from upriver.decode.lineprotocol.decoder import LineProtocol
+from upriver.engine.deriving import Derivation
+from upriver.engine.feed import Feed
+from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.features.marine.signalk.state import latest_values
+from upriver.features.marine.signalk.tree import Branch
 from upriver.model.spans import END
 from upriver.model.times import MINUTE, parse_time
-from upriver.pipeline.deriving import Derivation
-from upriver.pipeline.feed import Feed
-from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.store import Store, history, store
-from upriver.web.signalk.state import latest_values
-from upriver.web.signalk.tree import Branch
 
 START = parse_time(at(0))
 
@@ -129,7 +129,7 @@ def test_a_fault_in_a_decoder_costs_only_the_message_that_provokes_it(live, work
 def test_messages_are_stored_even_when_values_cannot_be_made(live, workspace, monkeypatch):
     source = Source("in", "tcp://test", "lineprotocol", "d", None)
     with monkeypatch.context() as broken:
-        broken.setattr("upriver.pipeline.live.Derivation", lambda *_: 1 / 0)
+        broken.setattr("upriver.engine.live.Derivation", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in live((source, [point(0, 1)])).fault
     assert (workspace.raw(1), workspace.series().height) == (point(0, 1), 0)
     assert live((source, [point(1, 2)])).fault is None
@@ -174,7 +174,7 @@ def test_one_odd_line_costs_a_live_table_only_that_line(odd, together, live, wor
 
 def test_a_zone_rule_leaves_alone_a_stream_whose_times_have_zones(live, workspace, monkeypatch):
     live((Source("in", "tcp://test", "signalk", "d", None), [delta(0, 1)]))
-    monkeypatch.delattr("upriver.pipeline.processing.StreamDecoding")
+    monkeypatch.delattr("upriver.engine.processing.StreamDecoding")
     workspace.add_rules({"kind": "decode", "device": "d", "timezone": "America/New_York"})
     assert column(workspace, "d", "x") == [1]
 

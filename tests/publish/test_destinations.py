@@ -16,8 +16,8 @@ from servers import free_port, wait_for
 from serving import connect, values
 
 import upriver
+from upriver.clients.iceberg import IcebergError
 from upriver.model.errors import InputError
-from upriver.outside.iceberg import IcebergError
 
 
 class Killed(BaseException):
@@ -29,7 +29,7 @@ EFFECTS = [
     "upriver.publish.postgres.session.Session.copy",
     "upriver.publish.postgres.loading.Loading._lock",
     "upriver.publish.postgres.loading.Loading._save",
-    "upriver.outside.buckets._Folder.create",
+    "upriver.clients.buckets._Folder.create",
     "upriver.publish.iceberg.rewriting.Rewrite._flush",
     "pyiceberg.catalog.sql.SqlCatalog.commit_table",
 ]

@@ -16,7 +16,7 @@ from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update import snapshot as snapshots
 
 import upriver
-from upriver.outside.iceberg import IcebergError, IcebergKeys
+from upriver.clients.iceberg import IcebergError, IcebergKeys
 from upriver.publish.iceberg import rewriting
 
 

@@ -10,8 +10,8 @@ from publishing import delta, documented, queried, tick
 from servers import wait_for
 
 import upriver
-from upriver.outside.databases import DatabaseError
-from upriver.publish.postgres import gosk
+from upriver.clients.databases import DatabaseError
+from upriver.features.marine import gosk_tables as gosk
 from upriver.publish.postgres.session import Session
 
 DOUBLE = {"kind": "calibration", "equation": "linear", "m": 2, "b": 0}

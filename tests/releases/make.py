@@ -10,15 +10,15 @@ from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
-from hazards.made import geotiff, grid_xml
+from features.hazards.made import geotiff, grid_xml
 from helpers import at, table, toa5_rows
 from publishing import delta, tick
 from soak.senders import HEADER
 
 import upriver
+from upriver.api.base import store_of
+from upriver.api.ingest.delivery import Via
 from upriver.store.migrations import MIGRATIONS
-from upriver.workspace.base import store_of
-from upriver.workspace.ingest.delivery import Via
 
 HERE = Path(__file__).parent
 RANGE = {"device": "buoy", "channel": "x", "from": at(10), "until": at(30)}

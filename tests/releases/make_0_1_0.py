@@ -29,7 +29,7 @@ import polars as pl
 import shapely
 from buckets import ACCESS_KEY, REGION, SECRET_KEY, S3Server
 from databases import PASSWORD, PASSWORD_VARIABLE, FreshDatabase, Postgres, running
-from hazards.made import collection, flood_reply, geotiff, grid_xml
+from features.hazards.made import collection, flood_reply, geotiff, grid_xml
 from helpers import UPRIVER, at, table
 from releases import corrections, logger_files, peers
 from releases.answers import FIXTURES, ask, devices, present_values

@@ -4,7 +4,7 @@ import json
 
 import duckdb
 import pytest
-from hazards.made import grid_xml
+from features.hazards.made import grid_xml
 from helpers import column
 from releases import peers
 from releases.peers import git, logger_file

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import httpx
 import pytest
 import tomli_w
-from hazards.made import geotiff, grid_xml
+from features.hazards.made import geotiff, grid_xml
 from helpers import ROOT, at, table
 from manual import shell
 from releases import surface

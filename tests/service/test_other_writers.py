@@ -12,13 +12,14 @@ from collecting import in_event_loop, until
 from servers import free_port, wait_for
 from serving import connect, values
 
+from upriver.api.status.components import Component
+from upriver.engine.live import Arrived, Source
+from upriver.features.hazards import service as hazard_work
 from upriver.model.times import SECOND
-from upriver.pipeline.live import Arrived, Source
-from upriver.service import aside, hazard_work, waiting
+from upriver.service import aside, waiting
 from upriver.service.service import Service
 from upriver.service.settings import Settings
 from upriver.store import Store
-from upriver.workspace.status.components import Component
 
 
 def metric(served, name):

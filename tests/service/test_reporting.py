@@ -10,9 +10,9 @@ import pytest
 from servers import free_port, wait_for
 from serving import connect
 
+from upriver.api.status.components import Component, claimed, read_components
+from upriver.engine import folder
 from upriver.service.reporting import Reporter
-from upriver.workspace import folder
-from upriver.workspace.status.components import Component, claimed, read_components
 
 LINE = b'{"time": "2024-01-01T00:00:00Z", "x": 1}\n'
 

@@ -9,12 +9,12 @@ from random import Random
 
 import polars as pl
 import pytest
-from hazards.made import grid_xml
+from engine.repair.harming import blobs_of, harm
+from features.hazards.made import grid_xml
+from features.relay.support import rows
 from helpers import UPRIVER
 from helpers import table as csv_table
 from publishing import Archive, Iceberg, Postgres, queried
-from relay.support import rows
-from repair.harming import blobs_of, harm
 from servers import free_port
 from soak.faults import ROOM, Gateway, full, moved_away, refusing, stopped
 from soak.senders import Logger, Station, Technician

@@ -1,8 +1,8 @@
 import pytest
 
+from upriver.clients.buckets import BucketError, BucketKeys
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import parse_keys
-from upriver.outside.buckets import BucketError, BucketKeys
 
 
 @pytest.fixture(params=["folder", "s3"])

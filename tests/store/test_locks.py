@@ -11,8 +11,8 @@ import pytest
 from helpers import UPRIVER, column, table
 
 import upriver
-from upriver.workspace.base import store_of
-from upriver.workspace.status.components import claimed
+from upriver.api.base import store_of
+from upriver.api.status.components import claimed
 
 
 def command(workspace, *words):

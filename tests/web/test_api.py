@@ -138,7 +138,7 @@ def test_pages_add_up_to_the_whole_while_the_data_changes(local, options):
 
 
 def test_a_stream_longer_than_one_read_is_whole_in_each_format(local, tmp_path):
-    from upriver.pipeline.levels import WINDOW_ROWS
+    from upriver.engine.levels import WINDOW_ROWS
 
     count = 2 * WINDOW_ROWS + 1000
     frame = pl.select(time=pl.int_range(count) + 1_600_000_000, x=pl.int_range(count) % 977)

@@ -15,7 +15,7 @@ def main() -> None:
 
 
 def winddb_main() -> None:
-    from upriver.cli import winddb
+    from upriver.features.weather.winddb import cli as winddb
 
     _run(winddb.program)
 

@@ -17,8 +17,8 @@ from upriver.cli.groups import OnDemand
 from upriver.cli.terminal import progress_bar, show
 
 if TYPE_CHECKING:
+    from upriver.api.base import Verbs
     from upriver.workspace import Workspace
-    from upriver.workspace.base import Verbs
 
 SomeVerbs = TypeVar("SomeVerbs", bound="Verbs")
 

@@ -20,8 +20,8 @@ def collect(
     """Take in what is new in one folder, repository or database, and exit."""
     import asyncio
 
+    from upriver.api.base import plural
     from upriver.service.once import collect_once
-    from upriver.workspace.base import plural
 
     with opened(context, progress=False) as workspace:
         collected = asyncio.run(collect_once(workspace.path, name, workspace.author))

@@ -6,17 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from upriver.api.query.file_formats import ENCODERS, Encoder, Frames, heads_of, in_slices, rows_of
 from upriver.cli.terminal import table_lines
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
-from upriver.workspace.query.file_formats import (
-    ENCODERS,
-    Encoder,
-    Frames,
-    heads_of,
-    in_slices,
-    rows_of,
-)
 
 
 def export(frames: Frames, format: str | None, output: Path | None, zone: str = "UTC") -> None:

@@ -14,7 +14,7 @@ from upriver.cli.reports import report_change, rule_text, show_effects
 from upriver.cli.terminal import cell_text, say, show, show_json
 
 if TYPE_CHECKING:
-    from upriver.pipeline.tracing import State, Trace
+    from upriver.engine.tracing import State, Trace
 
 commands = typer.Typer()
 

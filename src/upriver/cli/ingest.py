@@ -57,7 +57,7 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Store files, decode them, and bring values up to date."""
-    from upriver.workspace.ingest.reports import UndecodedError
+    from upriver.api.ingest.reports import UndecodedError
 
     if not (device or device_column):
         raise typer.BadParameter("say which device the files are from", param_hint="--device")

@@ -30,7 +30,7 @@ def series(
     as_json: AsJson = False,
 ) -> None:
     """List channels with their units, counts, and first and last times."""
-    from upriver.workspace.query.file_formats import with_text_times
+    from upriver.api.query.file_formats import with_text_times
 
     with opened(context) as workspace:
         folded = [] if device or everything or as_json else workspace.ais_targets()
@@ -89,9 +89,9 @@ def query(
 ) -> None:
     """Print or save values, in time order."""
     with loading():
+        from upriver.api.query.positions import PositionVerbs
+        from upriver.api.query.track_formats import TRACK_FORMATS
         from upriver.cli.export import export, writing_to
-        from upriver.workspace.query.positions import PositionVerbs
-        from upriver.workspace.query.track_formats import TRACK_FORMATS
 
     with opened_as(PositionVerbs, context, progress=output is not None) as workspace:
         if as_track := TRACK_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from upriver.cli.terminal import show, show_json, show_table, warn
 
 if TYPE_CHECKING:
-    from upriver.pipeline.comparing import Effect
-    from upriver.workspace.base import Change
-    from upriver.workspace.ingest.reports import FileReport
+    from upriver.api.base import Change
+    from upriver.api.ingest.reports import FileReport
+    from upriver.engine.comparing import Effect
 
 _LONGEST_SHOWN = 300  # Some keys hold a whole file.
 

@@ -12,7 +12,7 @@ from upriver.cli.reports import report_change, show_skipped
 from upriver.cli.terminal import fail_on, say, show, show_json
 
 if TYPE_CHECKING:
-    from upriver.workspace.status.components import Component
+    from upriver.api.status.components import Component
 
 commands = typer.Typer()
 

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from upriver.clients.cancellation import is_cancelled
+from upriver.clients.waits import within
 from upriver.collect.collector import Inlet
 from upriver.collect.feeds import FeedError, SilenceError
 from upriver.model.times import SECOND
-from upriver.outside.cancellation import is_cancelled
-from upriver.outside.waits import within
 
 CAPACITY = 2 * 2**20
 # What Python needs to hold a message, so that tiny ones are bounded too.

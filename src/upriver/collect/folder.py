@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from stat import S_ISREG
 
+from upriver.clients.waits import within
 from upriver.collect.collector import Sink
 from upriver.collect.feeds import cause, trying_to
 from upriver.collect.listing import Listing, SelectingSettings, Version, data_folder, list_files
@@ -13,7 +14,6 @@ from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.rules import Duration
 from upriver.model.times import SECOND
-from upriver.outside.waits import within
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,8 @@ from urllib.parse import quote
 
 from pydantic import Field, StrictInt, model_validator
 
+from upriver.clients.connections import Secret
+from upriver.clients.endpoints import listening_endpoint
 from upriver.collect.collector import Collector, FileCollectorSettings, Sink
 from upriver.collect.feeds import trying_to
 from upriver.collect.inbox import Inbox, Limits
@@ -20,8 +22,6 @@ from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration, Name
 from upriver.model.times import DAY, SECOND
-from upriver.outside.connections import Secret
-from upriver.outside.endpoints import listening_endpoint
 
 T = TypeVar("T")
 

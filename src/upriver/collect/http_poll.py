@@ -11,15 +11,15 @@ from urllib.parse import quote_plus
 import httpx
 from pydantic import AfterValidator, Field, StrictInt
 
+from upriver.clients.connections import Secret
+from upriver.clients.endpoints import web_url
+from upriver.clients.waits import next_multiple
 from upriver.collect.collector import LONGEST_MESSAGE, FileCollectorSettings, Relayed, Sink
 from upriver.collect.feeds import FeedError
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
 from upriver.model.rules import Name
 from upriver.model.times import HOUR, MINUTE, SECOND, format_duration
 from upriver.model.version import __version__
-from upriver.outside.connections import Secret
-from upriver.outside.endpoints import web_url
-from upriver.outside.waits import next_multiple
 
 _WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20

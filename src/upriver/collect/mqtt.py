@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import field_validator
 
+from upriver.clients.mqtt import BrokerSettings, acknowledge, connect, subscribe
 from upriver.collect.backlog import CAPACITY, MESSAGE_OVERHEAD
 from upriver.collect.collector import Collector, CollectorSettings, Sink
 from upriver.collect.lines import pieces
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Names
-from upriver.outside.mqtt import BrokerSettings, acknowledge, connect, subscribe
 
 if TYPE_CHECKING:
     import aiomqtt

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from pydantic import Field, StrictInt, field_validator
 
+from upriver.clients.endpoints import location
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, trying_to
 from upriver.collect.lines import LineConnection
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.outside.endpoints import location
 
 Parity = Literal["none", "even", "odd"]
 

@@ -9,11 +9,11 @@ from typing import Self
 
 from pydantic import Field, StrictInt, field_validator, model_validator
 
+from upriver.clients.endpoints import endpoint, listening_endpoint
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, trying_to
 from upriver.collect.lines import LineConnection
 from upriver.model.errors import InputError
-from upriver.outside.endpoints import endpoint, listening_endpoint
 
 _CONNECT_SECONDS = 10
 _HTTP_REQUEST = re.compile(rb"(?:GET|HEAD|POST|OPTIONS) /")  # all that a page can send unasked

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from upriver.clients import databases
 from upriver.collect.collector import Collector
 from upriver.model.errors import InputError, nearest
 from upriver.model.registry import Registry
-from upriver.outside import databases
 
 _OWN = {
     "tcp": "tcp:TcpCollector",

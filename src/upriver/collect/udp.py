@@ -9,11 +9,11 @@ from contextlib import closing, suppress
 
 from pydantic import field_validator
 
+from upriver.clients.endpoints import listening_endpoint
 from upriver.collect.backlog import Backlog
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedSettings, SilenceError, trying_to
 from upriver.collect.lines import split_lines
-from upriver.outside.endpoints import listening_endpoint
 
 RECEIVE_BUFFER = 4 * 2**20
 _BATCH, _LONGEST_DATAGRAM = 1000, 2**16

@@ -15,9 +15,9 @@ from upriver.correct.mask import Mask
 from upriver.correct.order import Order
 from upriver.correct.verdict import Verdict
 from upriver.correct.warmup import Warmup
+from upriver.features.hazards.rules import EruptionRule, HazardsRule
 from upriver.model.descriptions import ChannelRule, ClockRule, DecodeRule, DeviceRule
 from upriver.model.errors import nearest_or_all
-from upriver.model.hazard_rules import EruptionRule, HazardsRule
 from upriver.model.keys import KeyFault, parse_keys
 from upriver.model.registry import Registry
 from upriver.model.rules import Rule

@@ -11,10 +11,10 @@ from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output
 from upriver.decode.table.cells import finite, rejected, rows_of, trimmed
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.numbers import read_numbers
+from upriver.features.weather.stations import AWSX_MISSING, STATION_TABLES, vivad_unit
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Repeats
-from upriver.model.stations import AWSX_MISSING, STATION_TABLES, vivad_unit
 from upriver.model.table_rows import MARK, Heading, as_cells
 
 Cells = dict[str, pl.Series]

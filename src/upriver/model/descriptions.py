@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
+from upriver.features.weather.winddb.capabilities import capability_or_none
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.mappings import RegisterMapping, SignalMapping
@@ -21,7 +22,6 @@ from upriver.model.rules import (
     listed,
 )
 from upriver.model.spans import ALWAYS
-from upriver.model.winddb import capability_or_none
 
 
 class DeviceRule(Rule):

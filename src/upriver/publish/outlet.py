@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from upriver.outside.waits import within
-from upriver.pipeline.feed import Feed, Fresh, Message
+from upriver.api.status.components import Component
+from upriver.clients.waits import within
+from upriver.engine.feed import Feed, Fresh, Message
 from upriver.store import Store
-from upriver.workspace.status.components import Component
 
 T = TypeVar("T")
 

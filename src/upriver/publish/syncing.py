@@ -9,16 +9,16 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
+from upriver.api.base import store_of
+from upriver.api.status import components
+from upriver.api.status.withheld import save_withheld
+from upriver.clients.waits import in_thread
+from upriver.engine.feed import Feed
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
-from upriver.outside.waits import in_thread
-from upriver.pipeline.feed import Feed
 from upriver.publish.outlet import Outlet
 from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.workspace import Workspace
-from upriver.workspace.base import store_of
-from upriver.workspace.status import components
-from upriver.workspace.status.withheld import save_withheld
 
 Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 

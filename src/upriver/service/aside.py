@@ -10,12 +10,12 @@ from uuid import uuid4
 
 import numpy as np
 
+from upriver.api.status.components import locked
+from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import InputError, StoreError
 from upriver.model.files import make_folder, sync_folder, write_durably
-from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.store import Store
 from upriver.store.packing import pack, unpack
-from upriver.workspace.status.components import locked
 
 _FOLDER, _LOCK = "waiting", "lock"
 

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from upriver.api.base import store_of
+from upriver.api.status.components import Component
+from upriver.clients.waits import in_thread, next_multiple
 from upriver.model.times import SECOND
-from upriver.outside.waits import in_thread, next_multiple
 from upriver.service.memory import release_freed
 from upriver.workspace import Workspace
-from upriver.workspace.base import store_of
-from upriver.workspace.status.components import Component
 
 MOVE_EVERY = _RELEASE_EVERY = 5 * SECOND
 

@@ -4,16 +4,16 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from upriver.api.base import store_of
+from upriver.api.status import components
 from upriver.collect.polling import PollingCollector
+from upriver.features.hazards.events import work
 from upriver.model.errors import InputError, StoreError
 from upriver.model.progress import silent
-from upriver.pipeline.events import work
 from upriver.service import chores
 from upriver.service.service import Service
 from upriver.service.settings import STORE, Settings
 from upriver.workspace import Workspace
-from upriver.workspace.base import store_of
-from upriver.workspace.status import components
 
 
 @dataclass

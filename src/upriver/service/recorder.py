@@ -9,20 +9,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.reports import FileReport, UndecodedError
+from upriver.api.rules.database_tables import RuleTables
+from upriver.api.status.components import Component
+from upriver.clients.waits import within
 from upriver.collect.collector import Stored
+from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import StoreError
-from upriver.outside.waits import within
-from upriver.pipeline.live import Arrived, LiveRun, Source
 from upriver.publish.outlet import Ticks
 from upriver.service.aside import recover
 from upriver.service.waiting import Waiting
 from upriver.store import Store
 from upriver.store.journal import Origin
 from upriver.workspace import Workspace
-from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.reports import FileReport, UndecodedError
-from upriver.workspace.rules.database_tables import RuleTables
-from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from upriver.workspace.status.components import COUNTS_SECONDS, Component, read_components
+from upriver.api.status.components import COUNTS_SECONDS, Component, read_components
 
 _QUICK_SECONDS, _QUICK_WRITES = 1.0, 120
 

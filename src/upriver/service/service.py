@@ -9,20 +9,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
+from upriver.api.status import components
+from upriver.api.status.components import Component
+from upriver.clients.cancellation import honour_cancellation
 from upriver.collect.feeds import DeadFeedError, FeedError
+from upriver.engine import folder
+from upriver.engine.live import Source
+from upriver.features.hazards import service as hazard_work
 from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
-from upriver.outside.cancellation import honour_cancellation
-from upriver.pipeline.live import Source
 from upriver.publish.outlet import Outlet, Ticks
-from upriver.service import chores, hazard_work
+from upriver.service import chores
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
 from upriver.service.sink import RecorderSink
-from upriver.workspace import Workspace, folder
-from upriver.workspace.status import components
-from upriver.workspace.status.components import Component
+from upriver.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -8,21 +8,21 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
+from upriver.clients.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.collect.collector import DETECTED, Collector, CollectorSettings, FileCollectorSettings
 from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
 from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
+from upriver.engine.folder import SETTINGS, read_settings
+from upriver.features.marine.nng.publisher import NngSettings
 from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest_or_all
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
-from upriver.outside.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.publish.destinations import publisher_for
-from upriver.publish.nng.publisher import NngSettings
 from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.store.storage import StorageSettings
-from upriver.workspace.folder import SETTINGS, read_settings
 
 STORE, HTTP = "store", "http"  # the parts that every service has
 STORAGE, SCHEDULE = "storage", "schedule"  # those that settings can add to the store's process

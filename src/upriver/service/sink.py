@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.reports import FileReport, describe_file
+from upriver.api.status.components import Component
 from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
-from upriver.decode.station_secrets import masked
-from upriver.pipeline.live import Arrived, Source
-from upriver.pipeline.stream_state import StreamState
+from upriver.engine.live import Arrived, Source
+from upriver.engine.stream_state import StreamState
+from upriver.features.weather.uploads.secrets import masked
 from upriver.service.recorder import Recorder
 from upriver.store import Store
 from upriver.store.journal import Origin
-from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.reports import FileReport, describe_file
-from upriver.workspace.status.components import Component
 
 
 class RecorderInlet:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
-from upriver.pipeline.live import Arrived, Source
+from upriver.engine.live import Arrived, Source
 from upriver.service import aside
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.

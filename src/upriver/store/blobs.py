@@ -10,9 +10,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from upriver.clients.connections import SETTINGS
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
-from upriver.outside.connections import SETTINGS
 from upriver.store.damage import lost_history, remedy
 from upriver.store.database import Database
 from upriver.store.storage import OBJECTS, LostError, Storage, UnavailableError, passing_prefix

@@ -15,10 +15,10 @@ from uuid import uuid4
 
 from pydantic import ByteSize
 
+from upriver.clients.buckets import BucketError, BucketKeys
+from upriver.clients.connections import SETTINGS, read_tables
 from upriver.model.errors import NotFoundError, StoreError, UpriverError
 from upriver.model.keys import parse_keys
-from upriver.outside.buckets import BucketError, BucketKeys
-from upriver.outside.connections import SETTINGS, read_tables
 from upriver.store.cache import Cache
 
 OBJECTS, _PASSING = "objects", "passing"

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
+from upriver.api.status.components import Component
 from upriver.service.reporting import elsewhere
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
-from upriver.workspace.status.components import Component
 
 
 async def all_components(service: Service) -> list[Component]:

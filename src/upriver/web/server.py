@@ -12,19 +12,22 @@ import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
+from upriver.api.status.components import Component
+from upriver.clients.endpoints import Endpoint
+from upriver.features.marine import signalk
+from upriver.features.weather.uploads import routes as stations
+from upriver.features.weather.winddb import routes as winddb
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
-from upriver.outside.endpoints import Endpoint
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import monitoring, signalk, winddb
+from upriver.web import monitoring
 from upriver.web.access.guard import Guard
 from upriver.web.access.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
 from upriver.web.access.permissions import Permissions
 from upriver.web.connections import protocols
-from upriver.web.ingest import influx, lorawan, stations
+from upriver.web.ingest import influx, lorawan
 from upriver.web.refusals import Refusal, answer, is_a_visit
-from upriver.workspace.status.components import Component
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 from pydantic import field_validator
 
+from upriver.clients.iceberg import IcebergKeys
 from upriver.collect.tables.following import TableCollector
 from upriver.collect.tables.iceberg_table import IcebergTable, as_text
 from upriver.collect.tables.mirror import Mirror
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
 from upriver.model.spans import Span, union
-from upriver.outside.iceberg import IcebergKeys
 
 
 class IcebergSettings(TableSettings, IcebergKeys):

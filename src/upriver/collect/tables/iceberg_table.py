@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from upriver.clients.iceberg import IcebergError, IcebergKeys
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import Bound, Chunk, lay_out
 from upriver.model.errors import InputError
 from upriver.model.spans import ALWAYS, Span, union
 from upriver.model.table_rows import as_cell, column
-from upriver.outside.iceberg import IcebergError, IcebergKeys
 
 if TYPE_CHECKING:
     from pyiceberg.expressions import BooleanExpression

@@ -12,7 +12,7 @@ from upriver.collect.tables import ledger
 from upriver.collect.tables.ledger import Page
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import Bound, Chunk, Table
-from upriver.model.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS
+from upriver.features.weather.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.table_rows import NULL, Heading, as_lines, column
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from upriver.collect.polling import Interval, PollSettings
+from upriver.features.weather.stations import STATION_TABLES
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.rules import Name, Names, listed
-from upriver.model.stations import STATION_TABLES
 from upriver.model.times import SECOND
 
 PRESETS: dict[str, dict[str, Any]] = {

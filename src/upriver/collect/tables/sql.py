@@ -8,6 +8,8 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field, StrictInt
 
+from upriver.clients.connections import Secret
+from upriver.clients.databases import Database
 from upriver.collect.tables.following import TableCollector
 from upriver.collect.tables.mirror import Mirror
 from upriver.collect.tables.patrol import Patrol
@@ -15,8 +17,6 @@ from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.sql_table import Relation, SqlTable
 from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
 from upriver.model.times import SECOND
-from upriver.outside.connections import Secret
-from upriver.outside.databases import Database
 
 _STATEMENT_SECONDS = 120
 _REST = 9  # times as long as a poll spent in finding nothing

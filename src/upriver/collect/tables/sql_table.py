@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from upriver.clients.databases import Database
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import Bound, Chunk, lay_out
 from upriver.model.errors import InputError, nearest
 from upriver.model.table_rows import column, written_out
-from upriver.outside.databases import Database
 
 _UTC = "+00"
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import polars as pl
 
 from upriver.collect.tables.settings import TableSettings
+from upriver.features.weather.stations import STATION_TABLES, WEEWX_SYSTEM
 from upriver.model.errors import InputError, nearest
-from upriver.model.stations import STATION_TABLES, WEEWX_SYSTEM
 
 MOST_RULE_ROWS = 500_000
 

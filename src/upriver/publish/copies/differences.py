@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from upriver.engine.feed import Feed, Selects
+from upriver.features.relay.protocol import Place
 from upriver.model.readings import WITHDRAWN
-from upriver.model.relay import Place
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
-from upriver.pipeline.feed import Feed, Selects
 
 Difference = Callable[[int, Span, Place], Rows]
 """What to send of a track's range, in time order. It may reach beyond the range."""

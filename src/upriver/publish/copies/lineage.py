@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from upriver.engine.feed import Feed
+from upriver.engine.lineage import Json
 from upriver.model.rules import is_glob, matches
-from upriver.pipeline.feed import Feed
-from upriver.pipeline.lineage import Json
 from upriver.publish.publisher import PublisherSettings
 from upriver.store.history import Commit
 

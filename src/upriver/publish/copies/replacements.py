@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from upriver.engine import levels
+from upriver.engine.feed import Feed, Selects
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
 from upriver.model.spans import END, Span, common, without
-from upriver.pipeline import levels
-from upriver.pipeline.feed import Feed, Selects
 from upriver.publish.copies.differences import ordinals, updates
 
 BATCH_ROWS = 2**17

@@ -4,13 +4,13 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from upriver.api.base import plural
+from upriver.engine.feed import Feed, Selects
+from upriver.engine.folder import read_settings
 from upriver.model.errors import InputError
 from upriver.model.times import format_time
-from upriver.pipeline.feed import Feed, Selects
 from upriver.publish.copies.differences import has_been
 from upriver.publish.syncing import Synced, Turn
-from upriver.workspace.base import plural
-from upriver.workspace.folder import read_settings
 
 _NOT_THE_ADDRESS = {"device", "channel", "every", "gosk", "layout"}
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from upriver.clients.iceberg import IcebergError, IcebergKeys
 from upriver.model.errors import InputError
 from upriver.model.times import MINUTE
-from upriver.outside.iceberg import IcebergError, IcebergKeys
 from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
 
 

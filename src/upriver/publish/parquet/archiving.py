@@ -10,7 +10,7 @@ from contextlib import suppress
 import polars as pl
 from pydantic import BaseModel
 
-from upriver.outside.buckets import Bucket
+from upriver.clients.buckets import Bucket
 from upriver.publish.copies.differences import has_been
 from upriver.publish.copies.lineage import notable_commits, run_of
 from upriver.publish.copies.replacements import batches

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from upriver.clients.buckets import BucketKeys
 from upriver.model.errors import InputError
 from upriver.model.times import HOUR
-from upriver.outside.buckets import BucketKeys
 from upriver.publish.parquet.archiving import Archiving
 from upriver.publish.parquet.files import Layout
 from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, ValidationError
 
+from upriver.clients.buckets import Bucket
 from upriver.model.errors import InputError, UpriverError
-from upriver.outside.buckets import Bucket
 from upriver.publish.copies.resuming import Place
 
 _FOLDER = "_steps"

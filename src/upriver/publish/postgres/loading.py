@@ -5,6 +5,7 @@ from operator import ge
 
 from pydantic import BaseModel
 
+from upriver.features.marine import gosk_tables as gosk
 from upriver.publish.copies.differences import has_been, head_of
 from upriver.publish.copies.replacements import Batch, Position, batches
 from upriver.publish.copies.resuming import (
@@ -15,7 +16,6 @@ from upriver.publish.copies.resuming import (
     stop_if_asked,
     workspace_id,
 )
-from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.serving import Serving
 from upriver.publish.postgres.session import Session

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import Field, StrictBool, field_validator
 
+from upriver.clients.connections import Secret
+from upriver.clients.databases import Database
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.outside.connections import Secret
-from upriver.outside.databases import Database
 from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
 
 _STATEMENT_SECONDS = 3600  # Replacing a long series is one statement.

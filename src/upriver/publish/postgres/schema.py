@@ -7,7 +7,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from upriver.outside.databases import DatabaseError
+from upriver.clients.databases import DatabaseError
 from upriver.publish.postgres.session import Session
 
 _MIGRATIONS = Path(__file__).with_name("migrations")

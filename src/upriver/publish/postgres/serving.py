@@ -5,15 +5,15 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 
 import polars as pl
 
+from upriver.engine.channels import channels_of
+from upriver.engine.feed import Feed
+from upriver.engine.rulebook import Rulebook
+from upriver.features.marine import gosk_tables as gosk
 from upriver.model.errors import InputError
 from upriver.model.readings import Track
 from upriver.model.times import parse_time, to_datetime
-from upriver.pipeline.channels import channels_of
-from upriver.pipeline.feed import Feed
-from upriver.pipeline.rulebook import Rulebook
 from upriver.publish.copies.lineage import Run, lineage_of, notable_commits, runs_between
 from upriver.publish.copies.replacements import Batch
-from upriver.publish.postgres import gosk
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.session import Session, storable, storable_json
 

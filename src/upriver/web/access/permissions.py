@@ -10,8 +10,8 @@ from urllib.parse import unquote_plus
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from upriver.clients.endpoints import is_loopback
 from upriver.model.errors import InputError, StoreError
-from upriver.outside.endpoints import is_loopback
 from upriver.service.settings import ServeSettings
 from upriver.store.database import Database
 from upriver.store.store import DATABASE

@@ -7,8 +7,9 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.openapi.utils import get_openapi
 
+from upriver.features.hazards.web import api as hazards
 from upriver.model.version import __version__
-from upriver.web.api import charts, hazards, history, rules, series, uploads, values
+from upriver.web.api import charts, history, rules, series, uploads, values
 from upriver.web.api.routing import PREFIX
 from upriver.web.workspaces import Workspaces
 

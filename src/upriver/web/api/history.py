@@ -8,7 +8,9 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from upriver.pipeline.tracing import Trace
+from upriver.api.base import Change
+from upriver.api.history.verbs import Difference
+from upriver.engine.tracing import Trace
 from upriver.web.api.routing import (
     LARGEST_NUMBER,
     AsOf,
@@ -22,8 +24,6 @@ from upriver.web.api.routing import (
 from upriver.web.api.values import TABLE, Format, table_reply
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.base import Change
-from upriver.workspace.history.verbs import Difference
 
 Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -9,10 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
+from upriver.engine.previews import OutdatedPreviewError
+from upriver.engine.stacking import RepeatedCorrection
 from upriver.model.errors import NotFoundError, StoreError, UpriverError
-from upriver.pipeline.stacking import RepeatedCorrection
 from upriver.web.refusals import Refusal, answer
-from upriver.workspace.history.previews import OutdatedPreviewError
 
 PREFIX = "/api/v1"
 LARGEST_NUMBER = 2**53

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 from fastapi import APIRouter, Request
 
+from upriver.api.query.file_formats import with_text_times
+from upriver.api.status.verbs import Status
 from upriver.web.api.routing import api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.query.file_formats import with_text_times
-from upriver.workspace.status.verbs import Status
 
 
 @dataclass

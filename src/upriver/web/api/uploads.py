@@ -11,13 +11,13 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.reports import Ingested, UndecodedError
+from upriver.api.rules.importing import Imported
 from upriver.model.errors import InputError, UpriverError
 from upriver.web.api.routing import Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.ingest.delivery import Via
-from upriver.workspace.ingest.reports import Ingested, UndecodedError
-from upriver.workspace.rules.importing import Imported
 
 _LONGEST_NAME = 255  # bytes
 _MULTIPART = Form(media_type="multipart/form-data")

@@ -15,11 +15,11 @@ import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from upriver.api.query.file_formats import ENCODERS, Frames
+from upriver.api.query.verbs import QueryOptions
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.query.file_formats import ENCODERS, Frames
-from upriver.workspace.query.verbs import QueryOptions
 
 LONGEST_PAGE = 1_000_000
 

@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter
 
+from upriver.features.hazards.web import pages as hazards
 from upriver.service.service import Service
-from upriver.web.pages import assets, devices, hazards, history, overview, signing_in
+from upriver.web.pages import assets, devices, history, overview, signing_in
 from upriver.web.workspaces import Workspaces
 
 

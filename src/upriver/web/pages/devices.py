@@ -8,22 +8,22 @@ from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Query, Request, Response
 
+from upriver.api.base import store_of
+from upriver.api.charts.verbs import MOST_CHANNELS
+from upriver.api.ingest.reports import describe_file
+from upriver.api.query.positions import position_channels
+from upriver.api.status.overview import prominence
+from upriver.engine.channels import Channel, find_channels
+from upriver.engine.rulebook import Rulebook
+from upriver.features.hazards.api.files import refused_files
+from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
-from upriver.pipeline.channels import Channel, find_channels
-from upriver.pipeline.rulebook import Rulebook
 from upriver.store.tokens import ADMIN
 from upriver.web.api.routing import Device
-from upriver.web.pages.nautical import nautical
 from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.base import store_of
-from upriver.workspace.charts.verbs import MOST_CHANNELS
-from upriver.workspace.hazard.files import refused_files
-from upriver.workspace.ingest.reports import describe_file
-from upriver.workspace.query.positions import position_channels
-from upriver.workspace.status.overview import prominence
 
 _AT_FIRST = 3
 _PLACES = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")

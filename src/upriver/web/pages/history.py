@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
+from upriver.api.base import store_of
+from upriver.features.hazards.events.effects import event_effects
+from upriver.features.hazards.events.work import RECALCULATE
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
-from upriver.pipeline.events.effects import event_effects
-from upriver.pipeline.events.work import RECALCULATE
 from upriver.store import Store
 from upriver.store.history import LIVE_START
 from upriver.web.api.routing import LARGEST_NUMBER, Number
@@ -19,7 +20,6 @@ from upriver.web.pages.rendering import page, page_router
 from upriver.web.pages.wording import around
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.base import store_of
 
 Json = dict[str, Any]
 

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from upriver.api.status.overview import DeviceGlance
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
 from upriver.web.monitoring import all_components
@@ -9,7 +10,6 @@ from upriver.web.pages.paging import PageNumber, Sheet
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
-from upriver.workspace.status.overview import DeviceGlance
 
 _CARDS, _NAMES = 24, 120
 

@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl, quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from upriver.features.hazards.web.api import ASH_PATH
 from upriver.store.tokens import READ
 from upriver.web.access import sessions
 from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import Permissions
 from upriver.web.access.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
 from upriver.web.access.sites import is_from_own_page
-from upriver.web.api.hazards import ASH_PATH
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.refusals import Refusal
 

@@ -8,12 +8,12 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup
 
+from upriver.api.base import plural
+from upriver.api.status.overview import Latest
+from upriver.engine.comparing import Effect
+from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.readings import Flag
-from upriver.pipeline.comparing import Effect
-from upriver.web.pages.nautical import nautical
-from upriver.workspace.base import plural
-from upriver.workspace.status.overview import Latest
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 SYMBOLS = {
@@ -158,13 +158,13 @@ def count(amount: float | None) -> str:
 
 def people(amount: float | None) -> str:
     """As the report has it. That needs the extra, which is there wherever there are events."""
-    from upriver.hazards.templating import round_up_people
+    from upriver.features.hazards.analysis.templating import round_up_people
 
     return round_up_people(amount)
 
 
 def band(fatalities: float) -> str:
-    from upriver.hazards.templating import fatality_band
+    from upriver.features.hazards.analysis.templating import fatality_band
 
     return fatality_band(fatalities)
 

@@ -1,0 +1,1 @@
+"""What users can do with a workspace, as plain functions on an `Engine`."""

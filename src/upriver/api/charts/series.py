@@ -1,0 +1,187 @@
+"""One series as a chart shows it, read a window at a time."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from upriver.api.query.verbs import UTC_TIME
+from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.repeats import merge_repeats
+from upriver.correct.step import Step
+from upriver.engine import levels, thinning
+from upriver.engine.channels import Channel
+from upriver.engine.lineage import describe_span
+from upriver.engine.rulebook import Rulebook
+from upriver.model.notes import words_of
+from upriver.model.readings import Flag, Level, Track
+from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
+from upriver.model.spans import Span, within
+from upriver.store import Store
+
+ROWS_A_BUCKET = 4  # which `thinning.extremes` keeps
+_WINDOW_ROWS = 2**15
+_MARKED = (Flag.SUSPECT, Flag.FAIL, Flag.MISSING)
+
+
+@dataclass
+class Points:
+    """Columns of one length. Each point is a stored row, which `trace` finds by its time."""
+
+    time: list[str]
+    value: list[float | str | None]
+    flag: list[int]
+    reason: list[str | None]
+
+
+@dataclass
+class Silence:
+    after: str
+    before: str
+
+
+@dataclass
+class RuleRange:
+    id: int
+    commit: int
+    author: str
+    start: str | None
+    through: str | None
+    rule: dict[str, Any]
+
+
+@dataclass
+class ChartSeries:
+    channel: str
+    source: str
+    name: str | None
+    unit: str | None
+    decoded_unit: str | None
+    rows: int
+    is_thinned: bool
+    corrected: Points
+    decoded: Points | None  # None where no rule is in force
+    gap_count: int
+    gaps: list[Silence]  # the longest that starts in each bucket
+    rules: list[RuleRange]
+
+
+@dataclass
+class Drawing:
+    store: Store
+    rulebook: Rulebook
+    span: Span
+    as_of: int | None
+    edges: Column
+
+    def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
+        store, as_of = self.store, self.as_of
+        cover = within(store.catalog.plan(number, as_of).cover, self.span)
+        windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
+        corrected, silences = [], np.empty((0, 2), np.int64)
+        count, gap_count, previous = 0, 0, NO_ROWS
+        for window in windows:
+            if not (rows := levels.read(store, number, "corrected", window, as_of)):
+                continue
+            corrected.append(self._thinned(rows, len(windows)))
+            if not rows.has_text:
+                before = previous or self._before(number, rows)
+                after = self._after(number, rows) if window == windows[-1] else NO_ROWS
+                found = thinning.gaps(np.concatenate([before.time, rows.time, after.time]))
+                silences = self._longest_in_each(np.concatenate([silences, found]))
+                gap_count, previous = gap_count + len(found), rows[-1:]
+            count += len(rows)
+        shown = Rows.concat(corrected)
+        return ChartSeries(
+            channel=channel.name,
+            source=track.source,
+            name=channel.label,
+            unit=channel.unit,
+            decoded_unit=channel.decoded_unit,
+            rows=count,
+            is_thinned=len(shown) < count,
+            corrected=_points(shown),
+            decoded=_points(self._decoded(number, cover, shown)) if cover else None,
+            gap_count=gap_count,
+            gaps=[*map(Silence, *map(formatted, silences.T))],
+            rules=self._rules(track),
+        )
+
+    def _windows(self, number: int, level: Level) -> list[Span]:
+        """They end where stored pieces do, so that rows are seldom copied to join two."""
+        edges, held = [self.span.start], 0
+        for extent in self.store.chunks.extents(level, number, self.span, self.as_of):
+            if held >= _WINDOW_ROWS and extent.start > edges[-1]:
+                edges.append(extent.start)
+                held = 0
+            held += extent.rows
+        parts = (Span(*pair) for pair in pairwise([*edges, self.span.stop]))
+        return [w for part in parts for w in levels.windows(self.store, [number], part, self.as_of)]
+
+    def _before(self, number: int, rows: Rows) -> Rows:
+        """The row before the range, if the range may begin in a gap."""
+        if not self._would_show(rows.span.start - self.span.start):
+            return NO_ROWS
+        return levels.latest(self.store, number, self.span.start, self.as_of)
+
+    def _after(self, number: int, rows: Rows) -> Rows:
+        if not self._would_show(self.span.stop - rows.span.stop):
+            return NO_ROWS
+        later = levels.scan(self.store, number, "corrected", Span(self.span.stop), self.as_of)
+        return next(later, NO_ROWS)[:1]
+
+    def _would_show(self, length: int) -> bool:
+        return length * len(self.edges) > self.span.stop - self.span.start
+
+    def _decoded(self, number: int, cover: list[Span], corrected: Rows) -> Rows:
+        """Where no rule is in force the levels are alike, and nothing is read again."""
+        windows, parts = self._windows(number, "decoded"), []
+        for window in windows:
+            if not within(cover, window):
+                parts.append(corrected.between(window))
+                continue
+            rows = merge_repeats(self.store.chunks.read("decoded", number, window, self.as_of))
+            kept = self._thinned(rows, len(windows))
+            # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
+            if np.isin(kept.value, DEFAULT_MISSING).any():
+                values = np.where(np.isin(rows.value, DEFAULT_MISSING), np.nan, rows.value)
+                kept = self._thinned(rows.replace(value=values), len(windows))
+            parts.append(kept)
+        return Rows.concat(parts)
+
+    def _thinned(self, rows: Rows, windows: int) -> Rows:
+        if len(rows) * windows <= ROWS_A_BUCKET * len(self.edges):
+            return rows
+        starts = thinning.bucket_starts(rows.time, self.edges)
+        chosen = [thinning.extremes(rows.value, starts)]
+        if not is_constant(rows.flag):
+            marked = np.flatnonzero(rows.flag >= Flag.SUSPECT.value)
+            flags = rows.flag[marked]
+            chosen += [thinning.first_in_each(marked[flags == f.value], starts) for f in _MARKED]
+        return rows[np.unique(np.concatenate(chosen))]
+
+    def _longest_in_each(self, silences: Column) -> Column:
+        silences = silences[np.argsort(silences[:, 0] - silences[:, 1], kind="stable")]
+        buckets = self.edges.searchsorted(silences[:, 0], "right")
+        return silences[np.unique(buckets, return_index=True)[1]]
+
+    def _rules(self, track: Track) -> list[RuleRange]:
+        ranges = []
+        for entry in self.rulebook.for_track(track):
+            if isinstance(entry.rule, Step) and entry.rule.span.overlaps(self.span):
+                stored, ends = self.rulebook.stored[entry.id], describe_span(entry.rule.span)
+                about = (entry.id, stored.commit, stored.author)
+                ranges.append(RuleRange(*about, ends["from"], ends["through"], stored.body or {}))
+        return ranges
+
+
+def _points(rows: Rows) -> Points:
+    reasons = [words_of(note).reason for note in rows.note.tolist()]
+    return Points(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
+
+
+def formatted(time: Column) -> list[str]:
+    column = pl.Series(np.ascontiguousarray(time), dtype=pl.Int64).cast(UTC_TIME)
+    return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ").to_list()

@@ -1,0 +1,97 @@
+"""A device's track over the ground."""
+
+import polars as pl
+
+from upriver.api.base import CommitLike
+from upriver.api.query import aggregating
+from upriver.api.query.verbs import QueryOptions, QueryVerbs
+from upriver.engine.channels import Channel
+from upriver.model import times
+from upriver.model.errors import NotFoundError
+from upriver.model.readings import Flag
+from upriver.model.times import TimeLike
+
+POSITION = "navigation.position"
+
+# A receiver reports each fix in several sentences, which arrive one after another.
+_SAME_BURST, _SAME_FIX = times.SECOND // 20, times.SECOND // 2
+_SOURCE_SILENCE = 5 * times.SECOND
+
+
+class PositionVerbs(QueryVerbs):
+    def positions(
+        self,
+        device: str,
+        *,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        every: str | None = None,
+        timezone: str | None = None,
+    ) -> pl.DataFrame:
+        """Time, latitude and longitude, with one row for each fix that is not masked or failed.
+
+        With `every`, only each period's first fix, at its own time.
+        """
+        period = every and aggregating.parse_period(every)
+        options = QueryOptions(
+            start=start, until=until, through=through, as_of=as_of, timezone=timezone
+        )
+        with self._store.reading():
+            names = [c.name for c in position_channels(self._prepare(device, [], options).channels)]
+            if len(names) == 1:
+                rows = _usable(self.query(device, names, **options))
+                text = pl.col("text") if "text" in rows else pl.lit(None, pl.String)
+                fixes = rows.with_columns(
+                    text.str.json_path_match(f"$.{name}").cast(pl.Float64, strict=False).alias(name)
+                    for name in ("latitude", "longitude")
+                )
+            elif names:
+                north, east = (_usable(self.query(device, n, **options)) for n in names)
+                fixes = north.rename({"value": "latitude"}).join(
+                    east.select("time", "source", longitude="value"), on=["time", "source"]
+                )
+            else:
+                raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
+        fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
+        track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
+        if not period:
+            return track
+        start_of = aggregating.period_start(period, self.zone(device, timezone))
+        starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
+        return track.filter(starts.is_first_distinct())
+
+
+def position_channels(channels: list[Channel]) -> list[Channel]:
+    """One that holds positions, a latitude and a longitude, or none."""
+    by_name = {channel.name.lower(): channel for channel in channels}
+    for names in ((POSITION,), ("latitude", "longitude"), ("lat", "lon")):
+        if set(names) <= set(by_name):
+            return [by_name[name] for name in names]
+    return []
+
+
+def _usable(rows: pl.DataFrame) -> pl.DataFrame:
+    source = pl.col("source").fill_null("") if "source" in rows else pl.lit("")
+    return rows.filter(pl.col("flag") < Flag.FAIL).with_columns(source=source)
+
+
+def _from_one_source(fixes: pl.DataFrame) -> pl.DataFrame:
+    """Two antennas would make the track zigzag. The others only fill the main one's silences."""
+    sources = fixes.partition_by("source", maintain_order=True)
+    track, *others = sorted(sources, key=len, reverse=True) or [fixes]
+    for other in others:
+        known = track.select("time", nearby=True).sort("time")
+        near = other.sort("time").join_asof(
+            known, on="time", strategy="nearest", tolerance=_SOURCE_SILENCE
+        )
+        track = pl.concat([track, near.filter(pl.col("nearby").is_null()).drop("nearby")])
+    return track.sort("time", maintain_order=True)
+
+
+def _one_for_each_fix(fixes: pl.DataFrame) -> pl.DataFrame:
+    step = pl.col("time").to_physical().diff()
+    unmoved = (pl.col("latitude").diff() == 0) & (pl.col("longitude").diff() == 0)
+    repeated = (step < _SAME_BURST) | (unmoved & (step < _SAME_FIX))
+    return fixes.filter(~repeated.fill_null(False))

@@ -1,0 +1,168 @@
+"""Unit conversion through Pint, which is taught how loggers spell units."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from upriver.engine.channels import Channel
+from upriver.engine.rulebook import Rulebook
+from upriver.model.errors import InputError
+from upriver.model.readings import JSON_MARK, Level, Track
+from upriver.model.rules import matches
+
+DIGITS = 13  # More would only show the noise of floating-point arithmetic.
+
+_SPELLINGS = (
+    (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
+    (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
+    (r"^(deg(rees?)?( from N)?|°)$", "degree"),
+    (r"^(volts?|vdc)$", "volt"),
+    (r"^(mbar|mb)$", "millibar"),
+    (r"^(kts?|kn)$", "knot"),
+    (r"^psi ?[ag]?$", "psi"),
+    (r"^% ?\w*$", "percent"),
+    (r"^ratio$", "dimensionless"),
+)
+# What a navigator expects, for channels whose names match and whose units convert.
+_NAUTICAL = (
+    (r"\blog$|distance|crossTrackError", "nmi"),
+    (r"revolutions", "1/min"),
+    *(("", unit) for unit in ("knot", "degree", "degree/min", "degC", "hPa")),
+)
+# Signal K gives the unit to this object's members, so the channel itself has none.
+_MEMBER_UNITS = {"navigation.attitude": "rad"}
+_SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+@cache
+def parse_unit(text: str) -> Any:
+    """None if it is not a unit that Pint knows."""
+    spelt = next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
+    if not _SIMPLE.fullmatch(spelt):  # Pint would work out any arithmetic in it.
+        return None
+    try:
+        return _registry().parse_units(re.sub(r"(?<=[a-z])([23])\b", r"^\1", spelt))
+    except Exception:  # Pint's parser raises errors of half a dozen unrelated types.
+        return None
+
+
+def require_unit(text: str) -> Any:
+    if (unit := parse_unit(text)) is None:
+        raise InputError(f"{text!r} is not a unit such as degF, m/s, ft or mg/L")
+    return unit
+
+
+def is_convertible(unit: str | None, target: str) -> bool:
+    """For choosing among channels. Angles, percentages and counts are all dimensionless."""
+    known, wanted = parse_unit(unit) if unit else None, require_unit(target)
+    if known is None:
+        return False
+    base = _registry().get_base_units
+    return bool(base(known)[1] == base(wanted)[1])
+
+
+def _is_alike(unit: str | None, target: str) -> bool:
+    """A rain rate has a speed's dimension, but whoever asks for m/s or knots means the wind."""
+    if not (unit and is_convertible(unit, target)):
+        return False
+    rain_rates = [*map(parse_unit, ("mm/h", "cm/h", "in/h", "mm/day", "in/day"))]
+    return (parse_unit(unit) in rain_rates) == (parse_unit(target) in rain_rates)
+
+
+def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
+    quantity = _registry().Quantity(values.to_numpy(), require_unit(unit))
+    converted = quantity.to(require_unit(target)).magnitude
+    return pl.Series(values.name, converted, nan_to_null=True).round_sig_figs(DIGITS)
+
+
+def convert_members(texts: pl.Series, unit: str, target: str) -> pl.Series:
+    """The numbers inside objects, such as an attitude's roll, pitch and yaw."""
+    distinct = texts.filter(texts.str.starts_with(JSON_MARK + "{")).unique()
+    if distinct.is_empty():
+        return texts
+    objects = [json.loads(text.removeprefix(JSON_MARK)) for text in distinct]
+    places = [(it, key) for it in objects for key in it if type(it[key]) in (int, float)]
+    numbers = pl.Series([it[key] for it, key in places], dtype=pl.Float64, strict=False)
+    for (it, key), number in zip(places, convert(numbers, unit, target), strict=True):
+        it[key] = number
+    written = [JSON_MARK + json.dumps(it, separators=(",", ":")) for it in objects]
+    return texts.replace(distinct, written)
+
+
+def unit_of(channel: Channel, level: Level) -> str | None:
+    return channel.unit_at(level) or _MEMBER_UNITS.get(channel.name)
+
+
+def mixed(channel: Channel, level: Level) -> list[str]:
+    """The channel's units, if its values are not all in the same one."""
+    said = (level == "corrected" and channel.rule_units) or channel.file_units
+    known = {parse_unit(unit): unit for unit in said} if len(set(said)) > 1 else {}
+    known.pop(None, None)
+    return list(known.values()) if len(known) > 1 else []
+
+
+def refuse_mixed(channel: Channel, level: Level) -> None:
+    if found := mixed(channel, level):
+        raise InputError(
+            f"{channel.name} is in several units ({', '.join(found)}); convert one period with a "
+            "formula, then name the unit in a `channel` rule"
+        )
+
+
+def choose_units(
+    given: str | Sequence[str] | Mapping[str, str],
+    channels: list[Channel],
+    level: Level,
+    rulebook: Rulebook,
+) -> dict[str, str]:
+    """`unit` converts every channel that it can; `channel=unit` must convert that one."""
+    texts = [given] if isinstance(given, str) else given
+    wanted = (
+        given.items() if isinstance(given, Mapping) else [t.rpartition("=")[::2] for t in texts]
+    )
+    targets: dict[str, str] = {}
+    for pattern, unit in wanted:
+        if (pattern, unit) == ("", "nautical"):
+            targets |= {c.name: found for c in channels if (found := _nautical(c, level))}
+            continue
+        if pattern:
+            chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
+        else:
+            chosen = [c for c in channels if _is_alike(unit_of(c, level), unit)]
+        if not chosen:
+            fault = f"matches {pattern!r}" if pattern else f"has a unit that converts to {unit}"
+            raise InputError(f"none of the channels {fault}")
+        for channel in chosen:
+            if not is_convertible(known := unit_of(channel, level), unit):
+                has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
+                raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
+            refuse_mixed(channel, level)
+            targets[channel.name] = unit
+    return targets
+
+
+def _nautical(channel: Channel, level: Level) -> str | None:
+    refuse_mixed(channel, level)
+    known = unit_of(channel, level)
+    return next((u for u in nautical_candidates(channel.name) if _is_alike(known, u)), None)
+
+
+def nautical_candidates(channel: str) -> list[str]:
+    return [unit for name, unit in _NAUTICAL if re.search(name, channel, re.I)]
+
+
+def _answers_to(channel: Channel, pattern: str, rulebook: Rulebook) -> bool:
+    return any(
+        matches([pattern], n) for n in rulebook.names_of(Track(channel.device, channel.name))
+    )

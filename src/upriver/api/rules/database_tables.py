@@ -1,0 +1,180 @@
+"""Keeping rules in step with a table in someone's database, row by row."""
+
+import io
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from upriver.api.base import Change, Verbs
+from upriver.api.rules.importers import calibration_table, control_table
+from upriver.api.rules.importers.entries import Context, Entry, LogTable, heading
+from upriver.api.rules.in_force import InForce, summarise
+from upriver.engine.rule_checks import RuleConflict, refuse_conflicts
+from upriver.engine.rulebook import Rulebook
+from upriver.model.errors import InputError
+from upriver.model.rules import Rule
+from upriver.model.spans import ALWAYS
+from upriver.store import Store
+from upriver.store.history import Commit, Json
+from upriver.store.journal import Origin
+
+_LATEST = ("tables of rules", "latest versions")  # a bookmark
+
+
+@dataclass
+class _Row:
+    name: str
+    rules: list[Rule]
+    problem: str | None  # Its earlier rules then stay.
+
+
+class _Table(NamedTuple):
+    """One version of a table: the first `size` bytes of a record's stream."""
+
+    collector: str
+    name: str
+    url: str
+    record: int
+    size: int
+
+    def zone(self, store: Store, rulebook: Rulebook) -> str | None:
+        stream = store.journal.stream(store.journal.record(self.record).stream)
+        about = rulebook.for_stream(stream._replace(collector=self.collector))
+        return next((zone for span, zone in about.zones if span == ALWAYS), about.default_zone)
+
+    def follow(
+        self, store: Store, commit: Commit, before: Rulebook, data: bytes, change: Change
+    ) -> list[str]:
+        rows, own = _rows(data, self.zone(store, before)), Change()
+        origin = {"file": self.name, "url": self.url, "collector": self.collector}
+        origin["record"] = store.journal.record(self.record).id
+        while not _written(store, commit, before, rows, origin, own):
+            pass
+        change.added += own.added
+        change.revised += own.revised
+        change.revoked += own.revoked
+        return [f"{self.name}, {row.name}: {row.problem}" for row in rows if row.problem]
+
+
+class RuleTables(Verbs):
+    def sync(self, data: bytes, source: Origin) -> list[str]:
+        """One commit, if anything has changed. Returns what is wrong with any rows.
+
+        `data` is JSON arrays, a line each: the names of the columns, and then every row.
+        """
+        store, change = self._store, Change()
+        with self._changing("rules import", change) as (commit, before):
+            record = store.journal.deliver(lambda: io.BytesIO(data), source, commit.id)
+            table = _Table(source.collector, source.name, source.url, record.number, len(data))
+            problems = table.follow(store, commit, before, data, change)
+            if summary := summarise(change):
+                self._apply_rules(commit, before, change, check_names=False)
+            if summary or record.commit == commit.id:
+                commit.summary = f"{source.name}: {summary or 'no rule changed'}"
+        # A table may return to an earlier version, so its newest record is not always its latest.
+        others = [t for t in _latest(store) if (t.collector, t.name) != table[:2]]
+        store.bookmarks.put(*_LATEST, [*others, table])
+        return problems
+
+
+def follow_new_zones(store: Store, commit: Commit, before: Rulebook, change: Change) -> None:
+    """The rule that gives a collector's rows their times dates its calibrations in that commit."""
+    for table in _latest(store):
+        if table.zone(store, now := Rulebook(store)) != table.zone(store, before):
+            records = store.journal.records_of(store.journal.record(table.record).stream)
+            data = b"".join(part for r in records for part in store.journal.read(r.number))
+            change.warnings += table.follow(store, commit, now, data[: table.size], change)
+
+
+def _latest(store: Store) -> list[_Table]:
+    return [_Table(*table) for table in store.bookmarks.get(*_LATEST) or ()]
+
+
+def _rows(data: bytes, zone: str | None) -> list[_Row]:
+    names, *cells = map(json.loads, data.splitlines())
+    lines = {n: [(cell or "").strip() for cell in row] for n, row in enumerate(cells, 2)}
+    table = LogTable([], "\t", [*map(heading, names)], lines)
+    context = Context(None, [], str, lambda _: zone, lambda _: [], lambda _: None)
+    entries: list[Entry]
+    if set(calibration_table.COLUMNS) <= set(table.names):
+        entries = calibration_table.entries(table, context)
+        keys = ["id"] if "id" in table.names else ["serial_number", "start_date"]
+    elif set(control_table.COLUMNS) <= set(table.names):
+        entries, keys = control_table.entries(table, context), ["serial_number"]
+    else:
+        raise InputError(
+            f"a table of rules has the columns {', '.join(calibration_table.COLUMNS)}, "
+            f"or else {' and '.join(control_table.COLUMNS)}"
+        )
+    titles = [" ".join(f"{key} {table.cell(line, key)}" for key in keys) for line in lines]
+    counts = Counter(titles)
+    rows = {}
+    for title, entry in zip(titles, entries, strict=True):
+        problem = entry.problem and entry.problem.replace(
+            "the device has no one zone; give --timezone",
+            "no `decode` rule gives the collector one",
+        )
+        rows[title] = _Row(
+            title, entry.rules, "it is there twice" if counts[title] > 1 else problem
+        )
+    return [*rows.values()]
+
+
+def _written(
+    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
+) -> bool:
+    """If the rules conflict, writes none, and gives the row at fault its problem."""
+    change.added, change.revised, change.revoked = [], [], []
+    try:
+        with store.database.savepoint():
+            by_rule = _write(store, commit, before, rows, origin, change)
+            if by_rule:
+                refuse_conflicts(store, Rulebook(store), by_rule.keys())
+    except RuleConflict as conflict:
+        newer = max(by_rule.keys() & set(conflict.rules))
+        [other] = set(conflict.rules) - {newer}
+        if other in by_rule:
+            name = by_rule[other].name
+        else:
+            name = (before.stored[other].origin or {}).get("row", f"rule {other}")
+        by_rule[newer].problem = f"its period overlaps that of {name}"
+        return False
+    return True
+
+
+def _write(
+    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
+) -> dict[int, _Row]:
+    """Returns the row of each rule that it added or revised."""
+    owned = {
+        (rule.origin["row"], rule.body["kind"]): rule
+        for rule in before.stored.values()
+        if rule.body and rule.origin and "row" in rule.origin
+        if rule.origin["file"] == origin["file"]
+        if any(rule.origin[key] == origin[key] for key in ("collector", "url"))
+    }
+    names, in_force, by_rule = {row.name for row in rows}, InForce(before), {}
+    for row in (row for row in rows if not row.problem):
+        for rule in row.rules:
+            if earlier := owned.pop((row.name, rule.kind), None):
+                if earlier.body == rule.body():
+                    continue
+            # The same rule may have been imported from a file, or its row have had another id.
+            elif (same := in_force.take(rule)) is not None:
+                title = (before.stored[same].origin or {}).get("row")
+                if title is None:
+                    earlier = before.stored[same]
+                elif title not in names:
+                    earlier = owned.pop((title, rule.kind), None)
+            number = store.history.write_rule(
+                commit, rule.body(), rule=earlier and earlier.id, origin=origin | {"row": row.name}
+            )
+            (change.revised if earlier else change.added).append(number)
+            by_rule[number] = row
+    faulty = {row.name for row in rows if row.problem}
+    for (name, _), stored in owned.items():
+        if name not in faulty:
+            note = f"no longer in {origin['file']}"
+            change.revoked.append(store.history.write_rule(commit, None, rule=stored.id, note=note))
+    return by_rule

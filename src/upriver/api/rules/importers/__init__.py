@@ -1,0 +1,29 @@
+"""Corrections that were made elsewhere, turned into rules. One module for each kind of file."""
+
+from collections.abc import Callable
+
+from upriver.api.rules.importers import (
+    calibration_table,
+    control_table,
+    drift_log,
+    ioos_qc,
+    maintenance_log,
+)
+from upriver.api.rules.importers.entries import Context, Entry
+from upriver.model.errors import InputError
+
+# Each gives None for a file that is not of its kind.
+IMPORTERS: dict[str, Callable[[str, Context], list[Entry] | None]] = {
+    "FLARE maintenance log": maintenance_log.translate,
+    "calibration table": calibration_table.translate,
+    "correction control table": control_table.translate,
+    "drift log": drift_log.translate,
+    "ioos_qc configuration": ioos_qc.translate,
+}
+
+
+def translate(text: str, context: Context) -> tuple[str, list[Entry]]:
+    for kind, importer in IMPORTERS.items():
+        if (entries := importer(text, context)) is not None:
+            return kind, entries
+    raise InputError(f"this is none of the files that can be imported: {', '.join(IMPORTERS)}")

@@ -1,0 +1,176 @@
+"""Tells a new version of an imported log from another log."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from upriver.api.rules.importers.entries import Entry
+from upriver.engine.rulebook import Rulebook
+from upriver.model.errors import InputError
+from upriver.store.history import Json, StoredRule
+
+# What browsers, file managers and people add to the name of a copy.
+_COPY_MARK = re.compile(r"^copy of |([ _-]+(copy( \d+)?|v\d+)| ?\(\d+\))+$")
+# A channel has one of each at a time, so a second table cannot simply add to the first.
+_EXCLUSIVE = ("calibration", "warmup", "low_cutoff")
+
+
+class DoubtfulLog(InputError):
+    """A file may be a new version of `earlier`, or another log. `replaces` or `stack` says."""
+
+    def __init__(self, name: str, earlier: str) -> None:
+        super().__init__(
+            f"it has entries like those of {earlier}, with other numbers; give --replaces "
+            f"{earlier!r} if it is a new version of that log, or --stack if it is another log",
+            file=name,
+        )
+        self.earlier = earlier
+
+
+@dataclass
+class ImportedFile:
+    """The rules in force that came from one path."""
+
+    origin: Json  # of its latest import
+    commit: int
+    rules: list[StoredRule]
+
+    @property
+    def name(self) -> str:
+        return str(self.origin["file"])
+
+    @property
+    def path(self) -> Path:
+        return Path(url2pathname(urlsplit(self.origin["url"]).path))
+
+
+class EarlierFiles:
+    """The files that were imported for the same device and channel as a new one."""
+
+    def __init__(self, rulebook: Rulebook, origin: Json, bodies: list[Json]) -> None:
+        self._origin, self._bodies = origin, bodies
+        by_url: dict[str, ImportedFile] = {}
+        for rule in sorted(rulebook.stored.values(), key=lambda rule: rule.commit):
+            if rule.origin and all(rule.origin.get(k) == origin[k] for k in ("device", "channel")):
+                file = by_url.setdefault(rule.origin["url"], ImportedFile({}, 0, []))
+                file.origin, file.commit = rule.origin, rule.commit
+                file.rules.append(rule)
+        self._files = sorted(by_url.values(), key=lambda file: file.commit)
+
+    def alike(self) -> list[ImportedFile]:
+        """Those at the same path, or with mostly the same dates and channels."""
+        return [file for file in self._files if self._is_here(file) or self._pairs(file)]
+
+    def versions(
+        self, entries_of: Callable[[str], list[Entry]], replaces: str | None, stack: bool
+    ) -> list[ImportedFile]:
+        """Those that are earlier versions of the new file. `entries_of` reads a stored record."""
+        found = [file for file in self._files if self._is_here(file)]
+        if replaces is not None:
+            found += self._named(replaces)
+        verdicts = [] if found else [(file, self._is_version(file)) for file in self._files]
+        found += [file for file, verdict in verdicts if verdict]
+        if not found:
+            doubtful = [file for file, verdict in verdicts if verdict is None]
+            if doubtful and not stack:
+                raise DoubtfulLog(self._origin["file"], doubtful[-1].name)
+            return []
+        # A rule keeps the path that it last changed under, so one log's rules have several paths.
+        latest = max(found, key=lambda file: file.commit)
+        return [f for f in self._files if f in found or _are_one_log(f, latest, entries_of)]
+
+    def _is_here(self, file: ImportedFile) -> bool:
+        return bool(file.origin["url"] == self._origin["url"])
+
+    def _named(self, name: str) -> list[ImportedFile]:
+        at_path = [file for file in self._files if file.path == Path(name).resolve()]
+        found = at_path or [file for file in self._files if file.name == name]
+        return ([file for file in found if self._pairs(file)] or found)[-1:]
+
+    def _pairs(self, file: ImportedFile) -> list[tuple[Json, Json]]:
+        return _paired([rule.body or {} for rule in file.rules], self._bodies)
+
+    def _is_version(self, file: ImportedFile) -> bool | None:
+        """None if the evidence does not settle it."""
+        if not (pairs := self._pairs(file)):
+            return False
+        unchanged = sum(old == new for old, new in pairs)
+        if 2 * unchanged >= len(pairs):
+            return True
+        reworded = sum(old.get("reason") != new.get("reason") for old, new in pairs)
+        if 2 * reworded > len(pairs) and not unchanged:
+            return False
+        name = self._origin["file"]
+        if name == file.name:
+            # Two folders may each have a log of that name. An upload's path is gone at once.
+            with suppress(PermissionError):
+                if not file.path.exists():
+                    return True
+            return None
+        if _original(name) == _original(file.name):
+            return True
+        if unchanged or any(old.get("reason") or old["kind"] in _EXCLUSIVE for old, _ in pairs):
+            return None
+        return False
+
+
+def entry_key(body: Json | None) -> str:
+    """What stays the same when an entry's numbers or notes are edited."""
+    keys = ("kind", "device", "channel", "from", "test", "name")
+    return repr([(body or {}).get(key) for key in keys])
+
+
+def _paired(older: list[Json], newer: list[Json]) -> list[tuple[Json, Json]]:
+    """Each older rule with what it has become; nothing unless most of them have become one."""
+    # Any two logs may have these in common: a row of defaults, or a visit that found no drift.
+    telling = [body for body in older if body.get("device") and body.get("offset") != 0] or older
+    keys = (_whole, entry_key, _without_start)
+    indexes = [{key(body): body for body in newer} for key in keys]
+    pairs = []
+    for old in telling:
+        matches = [
+            index[key(old)] for key, index in zip(keys, indexes, strict=True) if key(old) in index
+        ]
+        if matches:
+            pairs.append((old, matches[0]))
+    return pairs if 2 * len(pairs) > len(telling) else []
+
+
+def _whole(body: Json) -> str:
+    return json.dumps(body, sort_keys=True)
+
+
+def _without_start(body: Json) -> str:
+    """What stays the same when the start of an entry that has an end is put right."""
+    has_end = "through" in body or "until" in body
+    return _whole(body | {"from": None} if has_end else body)
+
+
+def _are_one_log(
+    a: ImportedFile, b: ImportedFile, entries_of: Callable[[str], list[Entry]]
+) -> bool:
+    """Whether the file that was imported later held most of the rules from the other."""
+    older, newer = sorted((a, b), key=lambda file: file.commit)
+    # Both are read again, so that it does not matter which options each was imported with.
+    lines = {(rule.origin["record"], rule.origin["line"]) for rule in older.rules if rule.origin}
+    kept = _bodies(
+        entry
+        for record in {record for record, _ in lines}
+        for entry in entries_of(record)
+        if (record, entry.line) in lines
+    )
+    pairs = _paired(kept, _bodies(entries_of(newer.origin["record"])))
+    return bool(pairs) and 2 * sum(old == new for old, new in pairs) >= len(pairs)
+
+
+def _bodies(entries: Iterable[Entry]) -> list[Json]:
+    return [rule.body() for entry in entries for rule in entry.rules]
+
+
+def _original(name: str) -> str:
+    return _COPY_MARK.sub("", Path(name).stem.casefold())

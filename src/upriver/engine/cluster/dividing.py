@@ -1,0 +1,140 @@
+"""Divides a run's decoding by stream, and its derivation by series, into units of like size."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from upriver.correct.formula import FormulaRule
+from upriver.correct.step import Step
+from upriver.engine.cluster.units import Decode, Derive
+from upriver.engine.decoding import is_current
+from upriver.engine.processing import Processing
+from upriver.engine.stream_state import StreamState
+from upriver.model.descriptions import ChannelRule
+from upriver.model.spans import BEGINNING, END, Span
+from upriver.store.excerpts import Excerpting
+
+# A unit is closed when it reaches either limit. Each takes a worker about a second.
+UNIT_BYTES, UNIT_STREAMS = 8 * 2**20, 500
+UNIT_READINGS, UNIT_TRACKS = 2**20, 1000
+
+
+def decode_units(
+    run: Processing, streams: Iterable[int], restart: Collection[int], *, whole: bool
+) -> Iterator[tuple[list[int], Decode]]:
+    """Unless they are to be `whole`, excerpts leave out what is unlikely to be needed."""
+    store, rulebook, waiting = run.store, run.rulebook, [*streams][::-1]
+    renames = [entry.id for entry in rulebook.of_kind(ChannelRule) if entry.rule.rename]
+    while waiting:
+        excerpt, size, taken = Excerpting(store, run.commit.id), 0, list[int]()
+        while waiting and size < UNIT_BYTES and len(taken) < UNIT_STREAMS:
+            taken.append(stream := waiting.pop())
+            size += excerpt.add_stream(stream, *_needs(run, stream, whole or stream in restart))
+        rules = {stream: rulebook.for_stream(store.journal.stream(stream)) for stream in taken}
+        yield taken, Decode(excerpt.finish(renames), rules, {s for s in taken if s in restart})
+
+
+def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[int, Span]]]:
+    """The record that decoding carries on after, and the ranges of tracks that it may withdraw."""
+    before = run.store.catalog.decoding(stream)
+    if before and not (whole or before.error) and is_current(before.decoder):
+        state = StreamState(**before.progress)
+        if state.settled and state.decoder:
+            return before.through_record, [(n, Span(*span)) for n, *span in state.end_spans]
+    return 0, [(row.track, row.span) for row in run.store.catalog.yields_of(stream)]
+
+
+class Lot(NamedTuple):
+    """Series that one unit must derive together."""
+
+    devices: list[str]  # with any that are only read
+    tracks: list[int]
+
+
+def lots(run: Processing, devices: list[str]) -> Iterator[Lot]:
+    """A series stands alone, unless a rule of its device reads others or another device's does."""
+    neighbours, seen = _neighbours(run, devices), set[str]()
+    for device in devices:
+        if device not in neighbours:
+            by_channel = defaultdict(list)
+            for track, number in run.store.catalog.tracks(device).items():
+                by_channel[track.channel].append(number)
+            yield from (Lot([device], tracks) for tracks in by_channel.values())
+        elif device not in seen:
+            seen.update(group := [device])
+            for member in group:
+                group += (found := sorted(neighbours[member] - seen))
+                seen.update(found)
+            yield Lot(group, [n for d in group for n in run.store.catalog.tracks(d).values()])
+
+
+def _neighbours(run: Processing, devices: list[str]) -> dict[str, set[str]]:
+    """Each device whose series depend on others or are depended on, and the devices concerned."""
+    neighbours: dict[str, set[str]] = defaultdict(set)
+    queue, queued = [*devices], set(devices)
+    for device in queue:
+        if run.rulebook.renames(device):  # A channel is compared with what it was called before.
+            neighbours[device].add(device)
+        for step in _steps(run, device):
+            read = {reference.device or device for reference in step.references}
+            for other in read | ({device} if isinstance(step, FormulaRule) else set()):
+                neighbours[device].add(other)
+                neighbours[other].add(device)
+            queue += read - queued
+            queued |= read
+    return neighbours
+
+
+def derive_units(
+    run: Processing,
+    todo: Iterable[Lot],
+    devices: Collection[str],
+    again: Mapping[str, Span],
+    *,
+    whole: bool,
+) -> Iterator[tuple[list[Lot], Derive]]:
+    waiting, dirty = [*todo][::-1], run.decoded.dirty
+    reaches: dict[tuple[str, ...], tuple[int, int]] = {}
+    while waiting:
+        excerpt, taken = Excerpting(run.store, run.commit.id), list[Lot]()
+        readings, tracks = 0, list[int]()
+        while waiting and readings < UNIT_READINGS and len(tracks) < UNIT_TRACKS:
+            taken.append(lot := waiting.pop())
+            tracks += lot.tracks
+            if (key := tuple(lot.devices)) not in reaches:
+                reaches[key] = _reach(run, lot.devices)
+            time, rows = reaches[key]
+            spans = [span for track in lot.tracks for span in dirty.get(track, ())]
+            spans += [again[device] for device in lot.devices if device in again]
+            since = BEGINNING if whole else min((s.start - time for s in spans), default=END)
+            # Each piece holds a row at least, and one is needed to show that the track has any.
+            readings += sum(excerpt.add_track(track, since, rows + 1) for track in lot.tracks)
+        named = sorted({device for lot in taken for device in lot.devices})
+        rules = {entry.id for device in named for entry in run.rulebook.for_device(device)}
+        yield (
+            taken,
+            Derive(
+                excerpt.finish(rules),
+                [device for device in named if device in devices],
+                {track: dirty[track] for track in tracks if track in dirty},
+                {device: again[device] for device in named if device in again},
+            ),
+        )
+
+
+def _reach(run: Processing, devices: list[str]) -> tuple[int, int]:
+    """An estimate of how far back from a change the work reads: a time, then rows."""
+    farthest: dict[str, tuple[int, int]] = {}
+    for step in (step for device in devices for step in _steps(run, device)):
+        back, ahead = step.look_back, step.look_ahead
+        time, rows = farthest.get(step.stage, (0, 0))
+        farthest[step.stage] = (
+            max(time, back.time + ahead.time + 2 * step.input_tolerance),
+            max(rows, back.rows + ahead.rows),
+        )
+    return sum(time for time, _ in farthest.values()), sum(rows for _, rows in farthest.values())
+
+
+def _steps(run: Processing, device: str) -> Iterator[Step]:
+    rules = (entry.rule for entry in run.rulebook.for_device(device))
+    return (rule for rule in rules if isinstance(rule, Step))

@@ -1,0 +1,107 @@
+"""Units of work for other machines. Each is a function of addresses and rules alone."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from upriver.engine.comparing import Effect
+from upriver.engine.intake import Decoded
+from upriver.engine.lineage import Lineage
+from upriver.engine.processing import Labour, Processing
+from upriver.engine.rulebook import Rulebook, StreamRules
+from upriver.model.errors import InputError
+from upriver.model.progress import silent
+from upriver.model.spans import Span, union
+from upriver.store import Store
+from upriver.store.excerpts import Additions, Excerpt
+from upriver.store.history import Commit
+from upriver.store.journal import Stream
+from upriver.store.partial import LeftOut, PartialStore
+from upriver.store.storage import Storage, StorageSettings
+
+
+@dataclass
+class Result:
+    additions: Additions
+    decoded: Decoded
+    lineage: Lineage
+    changes: dict[int, list[Span]]
+    effects: list[Effect]
+
+    def add_to(self, run: Processing) -> None:
+        tracks = self.additions.add_to(run.store, run.commit.id)
+        for decoding in self.additions.decodings:
+            ends = [(tracks[track], *span) for track, *span in decoding.progress["end_spans"]]
+            progress = decoding.progress | {"end_spans": ends}
+            run.store.catalog.save_decoding(decoding._replace(progress=progress))
+        for track, spans in self.decoded.dirty.items():
+            run.decoded.dirty[tracks[track]] += spans
+        run.decoded.readings |= self.decoded.readings
+        run.decoded.records |= self.decoded.records
+        run.lineage.add(self.lineage)
+        for track, spans in self.changes.items():
+            run.commit.changes[tracks[track]] += spans
+
+
+@dataclass
+class Decode:
+    excerpt: Excerpt
+    rules: dict[int, StreamRules]  # by stream
+    restart: set[int]
+
+    def work(self, store: PartialStore, commit: Commit) -> Result:
+        run = Processing(store, commit, _DecodingRules(store, self.rules), silent)
+        Labour().decode(run, [*self.rules], self.restart)
+        run.decoded.dirty = {track: union(spans) for track, spans in run.decoded.dirty.items()}
+        return Result(store.additions(), run.decoded, run.lineage, {}, [])
+
+
+@dataclass
+class Derive:
+    excerpt: Excerpt
+    devices: list[str]
+    new_readings: dict[int, list[Span]]
+    again: Mapping[str, Span]
+
+    def work(self, store: PartialStore, commit: Commit) -> Result:
+        run = Processing(store, commit, Rulebook(store), silent, Decoded(self.new_readings))
+        Labour().derive(run, self.devices, self.again)
+        effects = Labour().effects(run)
+        return Result(store.additions(), Decoded(), run.lineage, commit.changes, effects)
+
+
+Unit = Decode | Derive
+
+
+class _DecodingRules(Rulebook):
+    """Rules can name the records of other streams, so each stream's come ready made."""
+
+    def __init__(self, store: Store, by_stream: dict[int, StreamRules]) -> None:
+        super().__init__(store)
+        self._by_stream = by_stream
+
+    def for_stream(self, stream: Stream) -> StreamRules:
+        return self._by_stream[stream.id]
+
+
+@dataclass
+class Meeting:
+    """The storage that a run's machines share. It says where secrets are, and holds none."""
+
+    settings: StorageSettings
+    workspace: Path
+    scratch: str  # what the names of the run's passing objects start with
+    mark: str  # one of those
+    dry_run: bool
+
+    def perform(self, unit: Unit, cache_folder: Path) -> Result | None:
+        """None if the unit's excerpt proves too short."""
+        storage = Storage(self.settings, self.workspace, cache_folder)
+        if not storage.has(self.mark):
+            raise InputError(f"{storage.url} is not the same place there as here")
+        with closing(PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)) as store:
+            try:
+                return unit.work(store, Commit(unit.excerpt.commit, 0, "run", "", ""))
+            except LeftOut:
+                return None

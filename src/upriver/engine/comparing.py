@@ -1,0 +1,164 @@
+"""What differs between the values of two commits."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.engine import levels
+from upriver.engine.rulebook import Rulebook
+from upriver.model.notes import says_uncalibrated, words_of
+from upriver.model.readings import Flag, Track
+from upriver.model.rows import Column, Rows
+from upriver.model.spans import Span, union, within
+from upriver.model.times import format_time
+from upriver.store import Store
+
+COMPARED = ("value", "text", "flag", "reason", "code")
+
+
+_ABSENT = 0  # as a flag
+_NO_ROW = Rows.of(np.zeros(1, np.int64), flag=_ABSENT)
+
+
+class Differences(NamedTuple):
+    """Rows side by side, without their own times or origins."""
+
+    time: Column
+    old: Rows
+    new: Rows
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row that is absent on one side has no flag there."""
+        old, new = (
+            rows.to_frame().select(COMPARED).with_columns(pl.col("flag").replace(_ABSENT, None))
+            for rows in (self.old, self.new)
+        )
+        before = old.select(pl.all().name.suffix("_before"))
+        return pl.DataFrame([pl.Series("time", self.time), *new, *before])
+
+
+@dataclass
+class Effect:
+    """How one series changed. A row changes if its value, flag, reason or code does."""
+
+    device: str
+    channel: str
+    rows_changed: int = 0
+    rows_added: int = 0
+    rows_removed: int = 0
+    values_changed: int = 0
+    made_null: int = 0
+    uncalibrated: int = 0
+    largest_change: float | None = None
+    largest_change_at: str | None = None
+    flag_transitions: dict[str, int] = field(default_factory=dict)
+
+    def add(self, rows: Differences) -> None:
+        time, old, new = rows
+        pairs = np.bincount(old.flag * 10 + new.flag, minlength=100).reshape(10, 10)
+        self.rows_changed += int(pairs[1:, 1:].sum())
+        self.rows_added += int(pairs[_ABSENT].sum())
+        self.rows_removed += int(pairs[:, _ABSENT].sum())
+        self.made_null += int(pairs[1 : Flag.MISSING, Flag.MISSING].sum())
+        for note in new.notes_used():
+            if says_uncalibrated(words_of(note)):
+                self.uncalibrated += int(np.sum((new.note == note) & (new.flag == Flag.MISSING)))
+        is_changed = old.differs_from(new, ("value", "text")) & (old.flag * new.flag != _ABSENT)
+        self.values_changed += int(np.count_nonzero(is_changed))
+        if is_changed.any():
+            with np.errstate(over="ignore"):
+                change = new.value - old.value
+            row = np.fmax(np.abs(change), 0).argmax()
+            if abs(change[row]) > abs(self.largest_change or 0):
+                self.largest_change = float(change[row])
+                self.largest_change_at = format_time(int(time[row]))
+        moved = np.argwhere(pairs[1:, 1:]) + 1
+        moves = {f"{was} to {now}": int(pairs[was, now]) for was, now in moved if was != now}
+        self.flag_transitions = dict(
+            sorted((Counter(self.flag_transitions) + Counter(moves)).items())
+        )
+
+
+def changed_rows(
+    store: Store,
+    changes: Mapping[int, list[Span]],
+    before: int,
+    after: int | None,
+    rulebook: Rulebook,
+) -> Iterator[tuple[Track, Differences]]:
+    """The rows that differ between two commits, given the ranges that changed between them.
+
+    A channel that `rulebook` renames is compared with what it was under its old name.
+    """
+    former = {}
+    for number in (number for number, spans in changes.items() if spans):
+        old = store.catalog.track(number)
+        new = old._replace(channel=rulebook.current_name(old.device, old.channel))
+        renamed = store.catalog.tracks(old.device).get(new, number) if new != old else number
+        if (
+            renamed != number
+            and renamed not in former
+            and not store.chunks.has_rows("decoded", renamed, before)
+        ):
+            former[renamed] = number
+    for number, spans in sorted(changes.items()):
+        if number in former.values() or not (spans := union(spans)):
+            continue
+        earlier, whole = former.get(number, number), spans[0].hull(spans[-1])
+        for window in levels.windows_to_compare(store, {number, earlier}, whole, before, after):
+            if parts := within(spans, window):
+                span = parts[0].hull(parts[-1])
+                was = levels.read(store, earlier, "corrected", span, before)
+                now = levels.read(store, number, "corrected", span, after)
+                if len((rows := differences(was, now)).time):
+                    yield store.catalog.track(number), rows
+
+
+def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
+    found: dict[tuple[str, str], Effect] = {}
+    for (device, channel, _), rows in changes:
+        found.setdefault((device, channel), Effect(device, channel)).add(rows)
+    return list(found.values())
+
+
+def differences(old: Rows, new: Rows) -> Differences:
+    """Of rows in time order. Several at one time are paired in the order that they have."""
+    time = new.time if len(new) else old.time
+    if not (len(old) and len(new)):
+        old, new = (rows if len(rows) else Rows.of(time, flag=_ABSENT) for rows in (old, new))
+    elif not np.array_equal(old.time, time):
+        times = np.sort(np.append(old.time, time), kind="stable")  # `union1d` is 20 times slower.
+        times = times[np.append(True, times[1:] != times[:-1])]
+        slots = [times.searchsorted(rows.time) for rows in (old, new)]
+        most = np.maximum(*(np.bincount(slot, minlength=len(times)) for slot in slots))
+        time, firsts = np.repeat(times, most), most.cumsum() - most
+        old, new = (
+            _spread(rows, firsts[slot], len(time))
+            for rows, slot in zip((old, new), slots, strict=True)
+        )
+    old, new = (rows.replace(time=0, record=0, position=0) for rows in (old, new))
+    differs = old.flag != new.flag
+    if (alike := ~differs).any():
+        was, now = old[alike], new[alike]
+        differs[alike] = was.differs_from(now, ("value", "text")) | _worded_differently(was, now)
+    old, new = old[differs], new[differs]
+    return Differences(time if differs.all() else time[differs], old, new)
+
+
+def _spread(rows: Rows, firsts: Column, size: int) -> Rows:
+    """Over more places, given the first place of each row's time."""
+    index, taken = np.arange(len(rows)), np.full(size, len(rows))
+    taken[firsts + index - firsts.searchsorted(firsts)] = index
+    return Rows.concat([rows, _NO_ROW])[taken]
+
+
+def _worded_differently(old: Rows, new: Rows) -> Column:
+    """Each check's own flag does not count."""
+    used, kinds = old.notes_used() + new.notes_used(), dict[tuple[str | None, ...], int]()
+    kind = np.zeros(max(used) + 1, np.int32)
+    kind[used] = [kinds.setdefault(words_of(note)[:2], len(kinds)) for note in used]
+    return np.not_equal(kind.take(old.note), kind.take(new.note))

@@ -1,0 +1,192 @@
+"""Turns a stream's records into stored readings.
+
+A stream that cannot be read to its end reads as it did at the last record at which it could be.
+That depends only on the journal and the rules, so a run from scratch finds the same record.
+"""
+
+import logging
+from bisect import bisect_left
+from copy import deepcopy
+
+import numpy as np
+
+from upriver.decode import formats
+from upriver.decode.decoder import HEAD_BYTES
+from upriver.decode.placing import ZoneError
+from upriver.decode.table.header import NoHeaderError
+from upriver.engine.intake import Decoded, Intake, TrialIntake
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.stream_reader import BadRecord, StreamReader
+from upriver.engine.stream_state import StreamState, read_through
+from upriver.model.errors import NotFoundError, UpriverError
+from upriver.model.progress import Progress, silent
+from upriver.store import Store
+from upriver.store.catalog import Decoding
+from upriver.store.journal import Stream
+
+log = logging.getLogger(__name__)
+
+_OPENING_MESSAGES = 64
+
+
+def is_current(decoder: str) -> bool:
+    """Whether a `format/version` is the installed one. No other format is loaded."""
+    name = decoder.partition("/")[0]
+    return name in formats.FORMATS and decoder == f"{name}/{formats.FORMATS[name].version}"
+
+
+def retry(store: Store, stream: int) -> None:
+    """Makes the records that a stream failed on wait for the next run again."""
+    if (decoding := store.catalog.decoding(stream)) and decoding.error:
+        store.catalog.save_decoding(decoding._replace(through_record=read_through(decoding)))
+
+
+class StreamDecoding:
+    def __init__(
+        self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
+    ) -> None:
+        self._store, self._rulebook, self._stream = store, rulebook, stream
+        self._commit, self._done = commit, done
+        self._resume: Decoding | None = None
+
+    def run(self, progress: Progress, *, restart: bool) -> None:
+        """Reads what is new, or with `restart` everything. A failure is kept with the stream."""
+        stream, catalog = self._stream, self._store.catalog
+        before = catalog.decoding(stream.id)
+        if (
+            before
+            and before.decoder
+            and (used := before.decoder.split("/")[0]) not in formats.FORMATS
+        ):
+            # Another format would misread it, so its readings stay and its new bytes wait.
+            problem = f"{stream.name} needs the package that adds the format {used!r}"
+            if restart:
+                raise NotFoundError(problem)
+            log.warning("%s", problem)
+            return
+        if restart:
+            before = None
+        if before and is_current(before.decoder):
+            if not before.error:
+                self._resume = before
+            elif stream.format and stream.size > HEAD_BYTES and _was_searched(before):
+                # More messages will not mend it, and each tick would read them all again.
+                catalog.save_decoding(before._replace(through_record=stream.last_record))
+                return
+            elif catalog.yields_of(stream.id):
+                # A failure's state lacks the times written, which trials only need to exist.
+                kept = before.progress | {"written": ALWAYS}
+                self._resume = before._replace(through_record=read_through(before), progress=kept)
+
+        # A trial leaves stored readings untouched by a failure. A live tick has no time for one.
+        is_tick = stream.format and self._resume and not self._resume.error
+        if before and read_through(before) and not is_tick:
+            trial = self._trial(stream.last_record)
+            if not trial.read(progress):
+                self._fall_back(trial, before, progress)
+                return
+        whole = self._reader(stream.last_record)
+        if whole.read(progress):
+            self._save(whole.state, whole.zones, whole.first)
+        else:
+            before = before and catalog.decoding(stream.id)  # The reader has changed our copy.
+            self._resume = before if self._resume and not self._resume.error else None
+            self._fall_back(whole, before, progress)
+
+    def _fall_back(self, failed: StreamReader, before: Decoding | None, progress: Progress) -> None:
+        """Leaves the stream with the readings of its longest start that can be read."""
+        kept = searched = read_through(before) if before else 0
+        is_stale = failed.intake.has_stored
+        if before and _was_searched(before) and (is_current(before.decoder) or not before.decoder):
+            searched = before.through_record
+        else:
+            is_stale = True
+
+        search = self._last_readable_message if self._stream.format else self._last_readable_record
+        last = search(searched, failed)
+        if is_stale:
+            self._resume = None
+            if not last and kept and self._trial(kept).read(silent):
+                last = kept
+
+        if last and (reader := self._reader(last)).read(progress):
+            self._save(reader.state, reader.zones, reader.first, failed.error, last)
+        elif before and kept and not last:
+            state = StreamState(**before.progress)
+            if is_stale:  # Another version of the decoder may have left it.
+                state.decoder = None
+            self._save(state, {*before.zones}, None, failed.error, kept)
+        else:
+            self._reader(0).intake.withdraw_all()
+            self._save(StreamState(failed.state.format), set(), None, failed.error)
+
+    def _last_readable_record(self, after: int, failed: StreamReader) -> int | None:
+        """Tries each, from the end: a later row can settle a question as well as raise one."""
+        records = self._store.journal.records_of(self._stream.id, after)
+        size, known_bad = self._stream.size, list[BadRecord]()
+        for record in reversed(records):
+            bad = failed.bad_record
+            has_same_layout = failed.state.settled and size > HEAD_BYTES
+            size -= record.size
+            if record.number >= failed.last or (
+                bad and has_same_layout and bad.number <= record.number
+            ):
+                continue
+            known_bad += [bad] if bad else []
+            trial = self._trial(record.number)
+            if trial.read(silent, known_bad):
+                return record.number
+            failed = trial
+        return None
+
+    def _last_readable_message(self, after: int, _: StreamReader) -> int | None:
+        """Bisects, since there may be millions."""
+        batches = self._store.journal.messages.of(self._stream.id)
+        numbers = np.concatenate([batch.numbers for batch in batches])[:-1]
+
+        def fails(number: int) -> bool:
+            return not self._trial(int(number)).read(silent)
+
+        new = numbers[numbers > after]
+        if readable := bisect_left(new, True, key=fails):
+            return int(new[readable - 1])
+        # A table's header alone fails too, which can mislead the bisection.
+        opening = numbers[:_OPENING_MESSAGES][::-1]
+        return next((int(n) for n in opening if n > after and not fails(n)), None)
+
+    def _reader(self, last: int) -> StreamReader:
+        intake = Intake(self._store, self._rulebook, self._stream, self._commit, self._done)
+        resume = None if self._resume and self._resume.error else self._resume
+        return StreamReader(self._store, self._stream, intake, last, resume)
+
+    def _trial(self, last: int) -> StreamReader:
+        intake = TrialIntake(self._store, self._rulebook, self._stream)
+        return StreamReader(self._store, self._stream, intake, last, deepcopy(self._resume))
+
+    def _save(
+        self,
+        state: StreamState,
+        zones: set[str],
+        first: int | None,
+        error: UpriverError | None = None,
+        last_read: int = 0,
+    ) -> None:
+        stream, known = self._stream, formats.FORMATS.get(state.format or "")
+        if first:
+            self._done.records[stream.id] = (first, last_read or stream.last_record)
+        if error:
+            self._done.readings.setdefault(stream.id, 0)
+            state.read_through, state.error_line = last_read, error.line
+            state.written = None  # A rule for any period may be the answer.
+            state.needs_zone = isinstance(error, ZoneError)
+            state.columns_wanted = error.width if isinstance(error, NoHeaderError) else None
+        name = f"{state.format}/{known.version}" if known else ""
+        message = error.message if error else None
+        self._store.catalog.save_decoding(
+            Decoding(stream.id, stream.last_record, name, message, sorted(zones), vars(state))
+        )
+
+
+def _was_searched(decoding: Decoding) -> bool:
+    """False for a failure stored by release 0.1.0, which kept no readings of such a stream."""
+    return not decoding.error or decoding.progress.get("read_through") is not None

@@ -1,0 +1,105 @@
+"""Gathers what a plan needs to correct one range, and no more."""
+
+import numpy as np
+
+from upriver.correct.plan import Link, Plan
+from upriver.correct.repeats import merge_repeats
+from upriver.correct.runner import Observer, correct, uncorrected
+from upriver.engine import levels
+from upriver.model.readings import Track
+from upriver.model.rows import Rows
+from upriver.model.spans import BEGINNING, END, Span, within
+from upriver.model.times import SECOND
+from upriver.store import Store
+
+
+class Evaluation:
+    def __init__(self, store: Store, track: Track, plan: Plan, as_of: int | None = None) -> None:
+        self._store, self._plan, self._as_of = store, plan, as_of
+        self._track = store.catalog.track_id(track)
+        self._leads = [(use, use.lead) for use in plan.uses if use.lead]
+
+    def values(self, span: Span, observe: Observer | None = None) -> tuple[Rows, Span]:
+        """The corrected rows of a range, and the wider range that they depend on."""
+        context = self._spread(span, backwards=True)
+        tolerances: dict[Link, int] = {}
+        for use in self._plan.uses:
+            for link in filter(None, use.links.values() if within(use.spans, context) else ()):
+                tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
+        inputs = {link: self._read(link, context.widen(t, t)) for link, t in tolerances.items()}
+        return correct(self._rows(context), self._plan, span, inputs, observe, context), context
+
+    def affected_by(self, changed: Span) -> Span:
+        """The values that may change when what goes into a range does."""
+        return self._spread(changed, backwards=False)
+
+    def sized_by(self) -> list[int]:
+        """The stored tracks that tell how many rows a range of this one holds."""
+        leads = (track for _, link in self._leads for track in link.tracks)
+        return [*dict.fromkeys([self._track, *map(self._store.catalog.track_id, leads)])]
+
+    def _spread(self, span: Span, *, backwards: bool) -> Span:
+        """Follows each chain from results back to inputs, or from inputs on to results."""
+        whole = span
+        for chain in self._plan.reaching:
+            reached = span
+            for use in reversed(chain) if backwards else chain:
+                back, ahead = use.step.look_back, use.step.look_ahead
+                if backwards and within(use.spans, reached):
+                    reached = self._by_rows(
+                        reached.widen(back.time, ahead.time), back.rows, ahead.rows
+                    )
+                elif not backwards:
+                    wider = self._by_rows(reached, ahead.rows, back.rows).widen(
+                        ahead.time, back.time
+                    )
+                    for part in within(use.spans, wider):
+                        reached = reached.hull(part)
+            whole = whole.hull(reached)
+        return whole
+
+    def _by_rows(self, span: Span, before: int, after: int) -> Span:
+        start = self._nth_time(span.start, before, BEGINNING) if before else span.start
+        stop = min(self._nth_time(span.stop, after, END) + 1, END) if after else span.stop
+        return Span(start, stop)
+
+    def _nth_time(self, origin: int, count: int, limit: int) -> int:
+        """The time of the count-th row from the origin towards a limit, or else the limit."""
+        # At the end of a series, as with every live reading, there is nothing to search for.
+        if limit > origin and not self._leads and self._store.chunks.ends_by(self._track, origin):
+            return limit
+        width, searched = 2 * SECOND, Span(origin, origin)
+        while limit not in searched:
+            searched = Span(origin, origin).widen(
+                width * (limit < origin), width * (limit > origin)
+            )
+            if self._leads:
+                times = np.unique(merge_repeats(self._rows(searched)).time)
+            else:
+                times = self._store.chunks.times(self._track, searched, self._as_of)
+            if len(times) >= count:
+                return int(times[-count if limit < origin else count - 1])
+            width *= 64
+        return limit
+
+    def _rows(self, span: Span) -> Rows:
+        """The readings, and empty rows at the other times that a formula gives a value for."""
+        readings = self._store.chunks.read("decoded", self._track, span, self._as_of)
+        if not self._leads:
+            return readings
+        parts = [
+            self._read(link, part) for use, link in self._leads for part in within(use.spans, span)
+        ]
+        empty = Rows.of(np.setdiff1d(Rows.concat(parts).time, readings.time))
+        return Rows.concat([readings, empty]).in_time_order()
+
+    def _read(self, link: Link, span: Span) -> Rows:
+        store, as_of = self._store, self._as_of
+        parts = [
+            levels.read(store, track, "corrected", span, as_of)
+            if link.level == "corrected"
+            # Not the decoded level itself: a missing-value code is never an operand.
+            else uncorrected(store.chunks.read("decoded", track, span, as_of))
+            for track in map(store.catalog.track_id, link.tracks)
+        ]
+        return Rows.concat(parts).in_time_order()

@@ -1,0 +1,196 @@
+"""What has changed in the store, for those who publish it. Use it inside `store.reading()`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.engine import levels
+from upriver.model import ids
+from upriver.model.readings import LEVELS, Track
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, Span, union, without
+from upriver.store import Store
+from upriver.store.journal import Stream
+
+Selects = Callable[[Track], bool]
+
+_COMMITS_AT_ONCE = 2000
+
+
+class Replaced(NamedTuple):
+    """A range of a track now holds these corrected rows, and no others."""
+
+    track: Track
+    span: Span
+    rows: Rows
+
+
+class Fresh(NamedTuple):
+    """Corrected rows that have just been measured, with the id of each one's record."""
+
+    track: Track
+    rows: Rows
+    stream: Stream | None  # None for a derived channel, whose rows have no record
+    record_ids: list[str | None]
+
+
+class Message(NamedTuple):
+    number: int
+    id: str
+    stream: Stream
+    arrival: int
+    data: bytes
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._streams: dict[int, tuple[Stream, bytes | None]] = {}
+        self._newest_record: int | None = None
+
+    def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
+        """The tracks and ranges that some commits touched, each small enough to read at once."""
+        return [
+            (track, window)
+            for track, spans in self.changed_spans(after, through, selects).items()
+            for span in spans
+            for window in levels.windows_to_compare(self.store, [track], span, after, through)
+        ]
+
+    def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:
+        """By track. From commit 0 that is everything, without going through the commits."""
+        store, changes = self.store, defaultdict[int, list[Span]](list)
+        if after == 0:
+            for device in store.catalog.devices():
+                changes.update({track: [ALWAYS] for track in store.catalog.tracks(device).values()})
+        for first in range(after, through, _COMMITS_AT_ONCE) if after else ():
+            touched = defaultdict[int, list[Span]](list)
+            for commit in store.history.commits(first, min(through, first + _COMMITS_AT_ONCE)):
+                for track, spans in commit.changes.items():
+                    touched[track] += spans
+            for track, spans in touched.items():
+                changes[track] = _joined(union(changes[track] + spans))
+        return {
+            n: spans for n, spans in changes.items() if spans and selects(store.catalog.track(n))
+        }
+
+    def replaced(self, track: int, span: Span, as_of: int) -> Replaced:
+        """Without what is `withheld`."""
+        parts = without([span], lost) if (lost := self.withheld(track, span, as_of)) else [span]
+        rows = Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
+        return Replaced(self.store.catalog.track(track), span, rows)
+
+    def withheld(self, track: int, span: Span, as_of: int) -> list[Span]:
+        """Where a commit's values were lost. A copy is left alone there until it is `rewritten`."""
+        losses = self.store.losses.after(as_of, track, span)
+        return union(loss.span for loss in losses if not loss.is_restored)
+
+    def rewritten(self, track: int, span: Span, after: int, through: int) -> list[Span]:
+        """Where a repair lies between two commits, so that what a copy holds is not known."""
+        losses = self.store.losses.after(after, track, span) if after else []
+        spans = [loss.span for loss in losses if loss.commit <= through]
+        return spans and without(spans, self.withheld(track, span, through))
+
+    def ever(self, track: int, span: Span, through: int) -> Rows:
+        """A row for every time that has had one. Where history was lost, only its time is known."""
+        store, lost = self.store, self.store.blobs.lost()
+        rows = Rows.concat([store.chunks.history(level, track, span, lost) for level in LEVELS])
+        rows = rows[rows.from_commit <= through].in_time_order()
+        if not (unknown := union(loss.span for loss in store.losses.after(0, track, span))):
+            return rows
+        times = np.union1d(rows.only(unknown).time, store.losses.former_times(track, span))
+        known = rows.only(without([span], unknown))
+        return Rows.concat([known, Rows.of(times, to_commit=0)]).in_time_order()
+
+    def skip_to_now(self) -> int:
+        """Makes `fresh` start from here, and returns the latest commit."""
+        self._newest_record = self.store.journal.messages.next_record() - 1
+        return self.store.history.head()
+
+    def fresh(self, after: int, through: int) -> list[Fresh]:
+        """New values from live messages. Revisions of earlier ones, and files, are left out."""
+        store, seen, found = self.store, self._newest_record or 0, []
+        changes = defaultdict[int, list[Span]](list)
+        for commit in store.history.commits(after, through):
+            for number, spans in commit.changes.items() if commit.is_live else ():
+                changes[number] += spans
+        for number, spans in changes.items():
+            track = store.catalog.track(number)
+            rows = self._values(number, spans, through)
+            if (is_derived := rows.record == 0).any():
+                is_derived &= ~np.isin(rows.time, self._values(number, spans, after).time)
+            rows = rows[(rows.record > seen) | is_derived]
+            if not len(rows):
+                continue
+            self._newest_record = max(self._newest_record or 0, int(rows.record.max()))
+            alike = (rows.stream == rows.stream[0]).all()
+            for stream, part in [(int(rows.stream[0]), rows)] if alike else rows.split(rows.stream):
+                if not stream or self.stream(stream).format:
+                    found.append(self.with_origin(track, part))
+        return found
+
+    def with_origin(self, track: Track, rows: Rows) -> Fresh:
+        """For rows that are all of one stream, or all derived."""
+        stream = int(rows.stream[0])
+        return Fresh(track, rows, self.stream(stream) if stream else None, self.record_ids(rows))
+
+    def _values(self, track: int, spans: list[Span], as_of: int) -> Rows:
+        return Rows.concat([self.replaced(track, span, as_of).rows for span in union(spans)])
+
+    def messages(self, after: int, most: int) -> list[Message]:
+        """Live records by number: the next ones that are stored, up to about `most`."""
+        journal, found = self.store.journal.messages, list[Message]()
+        last = journal.next_record() - 1
+        while not found and after < last:
+            forwarded = journal.forwarded_ids(after + 1, after + most)
+            for batch in journal.between(after, after + most):
+                stream = self.stream(batch.stream)
+                rows = zip(
+                    batch.numbers.tolist(), batch.arrivals.tolist(), batch.messages(), strict=True
+                )
+                found += [
+                    Message(
+                        n, forwarded.get(n) or ids.record_id(batch.epoch, n), stream, arrival, data
+                    )
+                    for n, arrival, data in rows
+                ]
+            after += most
+        return sorted(found)
+
+    def stream(self, number: int) -> Stream:
+        """Where it came from. Its size and last record are not kept up to date."""
+        if number not in self._streams:
+            journal = self.store.journal
+            self._streams[number] = journal.stream(number), journal.messages.own_epoch(number)
+        return self._streams[number][0]
+
+    def record_ids(self, rows: Rows) -> list[str | None]:
+        """The UUID of each row's raw record."""
+        found: list[str | None] = [None] * len(rows)
+        for stream in filter(None, np.unique(rows.stream).tolist()):
+            self.stream(stream)
+            epoch, journal = self._streams[stream][1], self.store.journal
+            places = np.flatnonzero(rows.stream == stream)
+            numbers = rows.record[places].tolist()
+            if epoch:
+                texts = ids.record_ids(epoch, numbers)
+            else:
+                known = journal.messages.forwarded_ids(min(numbers), max(numbers))
+                known |= {n: journal.record(n).id for n in set(numbers) - known.keys()}
+                texts = [known[number] for number in numbers]
+            if len(places) == len(rows):
+                return [*texts]
+            for place, text in zip(places.tolist(), texts, strict=True):
+                found[place] = text
+        return found
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    """Ticks leave ranges a moment apart, which are cheaper to send as one."""
+    reach = 60 * 10**9
+    return [
+        span.widen(0, -reach) if span.stop < 2**62 else span
+        for span in union(s.widen(0, reach) for s in spans)
+    ]

@@ -1,0 +1,35 @@
+"""A file that was split from a longer one has no header, and borrows its device's."""
+
+from upriver.decode.table.header import names_in
+from upriver.engine.stream_state import StreamState
+from upriver.store import Store
+from upriver.store.history import Commit
+
+
+def lend_headers(store: Store, commit: Commit) -> dict[int, str]:
+    """Gives such streams a `decode` rule, if just one known header has their width."""
+    lent = {}
+    for failed in store.catalog.failed_decodings():
+        if (width := StreamState(**failed.progress).columns_wanted) is None:
+            continue
+        if store.catalog.yields_of(failed.stream):  # It has been read with a header of its own.
+            continue
+        stream = store.journal.stream(failed.stream)
+        headers = {
+            tuple(names): known.stream
+            for known in store.catalog.decodings(stream.device)
+            for names in names_in(known.progress["layout"], known.progress["decoder"])
+            if len(names) == width
+        }
+        if len(headers) == 1:
+            [(names, lender)] = headers.items()
+            rule = {
+                "kind": "decode",
+                "device": stream.device,
+                "columns": list(names),
+                "record": store.journal.record(stream.last_record).id,
+                "reason": f"the header of {store.journal.stream(lender).name}",
+            }
+            store.history.write_rule(commit, rule)
+            lent[stream.id] = f"{stream.name} has no header, and was read with {rule['reason']}"
+    return lent

@@ -1,0 +1,213 @@
+"""Puts what a decoder hands back into the store: dated in UTC, renamed, and track by track."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+import numpy as np
+
+from upriver.decode.columns import Columns
+from upriver.decode.decoder import Block, Decoder, Readings
+from upriver.decode.placing import Placer
+from upriver.engine.rulebook import Rulebook
+from upriver.model.bundles import Bundle
+from upriver.model.errors import InputError
+from upriver.model.notes import number_of
+from upriver.model.readings import WITHDRAWN, Track
+from upriver.model.rows import Column, Rows
+from upriver.model.spans import ALWAYS, END, Span, without
+from upriver.model.table_rows import MOST_COLUMNS
+from upriver.store import Store
+from upriver.store.catalog import YieldFields
+from upriver.store.journal import Stream
+
+RecordOf = Callable[[Column], int | Column]
+"""From positions to the record, or the records, that hold them."""
+
+About = tuple[int, str, str | None]  # a column's position, unit and serial number
+Part = tuple[Bundle, list[Track], list[About]]  # The bundle's tracks are indices into the lists.
+
+
+@dataclass
+class Decoded:
+    """What one commit's decoding did."""
+
+    dirty: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
+    readings: dict[int, int] = field(default_factory=lambda: defaultdict(int))  # by stream
+    records: dict[int, tuple[int, int]] = field(
+        default_factory=dict
+    )  # each stream's first and last
+    withdrew: bool = False
+
+
+class Intake:
+    def __init__(
+        self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
+    ) -> None:
+        self._store, self._rulebook, self._stream = store, rulebook, stream
+        self._commit, self._done = commit, done
+        self.rules = rulebook.for_stream(stream)
+        self.written: Span | None = None
+        self.has_stored = False  # whether it has added or withdrawn anything
+        self._channels: defaultdict[str, set[str]] = defaultdict(set)
+        self._is_afresh = False
+
+    def add(
+        self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
+    ) -> list[Bundle]:
+        """Returns the rows as they were stored."""
+        stream, repeats = self._stream, decoder.repeats
+        if isinstance(output, Block):
+            parts = self._from_block(output, placer)
+            repeats = repeats if output.repeats is None else output.repeats
+        else:
+            parts = self._from_readings(output, decoder, placer)
+        added = []
+        for bundle, tracks, about in parts:
+            records = record_of(bundle.rows.position)
+            bundle = bundle.replace(record=records, stream=stream.id, repeats=repeats.value)
+            if self.rules.excluded:
+                bundle = bundle.where(~np.isin(bundle.rows.record, list(self.rules.excluded)))
+            added += [self._keep(*p) for p in self._renamed(bundle, tracks, about) if len(p[0])]
+        return added
+
+    def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
+        stream, commit, indices = self._stream.id, self._commit, bundle.tracks.tolist()
+        used = [tracks[index] for index in indices]
+        self._count_channels(used)
+        self.has_stored = True
+        numbers = self._store.catalog.track_ids(used)
+        spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
+        known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
+        yields: list[YieldFields] = []
+        for index, number, edges in zip(indices, numbers, spans, strict=True):
+            span = known.get(edges) or known.setdefault(edges, Span(*edges))
+            self._done.dirty[number].append(span)
+            position, unit, serial = about[index]
+            yields.append((stream, number, *span, position, unit, serial, commit))
+        self._store.catalog.add_yields(yields)
+        self._done.readings[stream] += len(bundle)
+        bundle = bundle.renumbered(np.array(numbers))
+        self._store.chunks.add("decoded", bundle, commit)
+        return bundle
+
+    def _count_channels(self, tracks: list[Track]) -> None:
+        """A file whose every row names a new channel would swamp the store."""
+        if self._stream.format:
+            return
+        is_counted = self._channels or self._is_afresh
+        earlier = [] if is_counted else self._store.catalog.series_fed_by(self._stream.id)
+        for device, channel in (*earlier, *(track[:2] for track in tracks)):
+            (known := self._channels[device]).add(channel)
+            if len(known) > MOST_COLUMNS:
+                raise InputError(
+                    f"it gives {device} more than the limit of {MOST_COLUMNS:,} channels"
+                )
+
+    def withdraw(self, track: int, span: Span, position: int) -> None:
+        self._store.chunks.withdraw(
+            "decoded", track, span, self._commit, stream=self._stream.id, position=position
+        )
+        self._done.dirty[track].append(span)
+        self._done.withdrew = self.has_stored = True
+
+    def withdraw_all(self) -> None:
+        for row in self._store.catalog.yields_of(self._stream.id):
+            self.withdraw(row.track, row.span, 0)
+        self._store.catalog.drop_yields(self._stream.id)
+        self._done.readings[self._stream.id] = 0
+        self._forget()
+
+    def _forget(self) -> None:
+        self._channels.clear()
+        self.written, self._is_afresh = None, True
+
+    def _from_block(self, block: Block, placer: Placer) -> Iterator[Part]:
+        if not len(block.written):
+            return
+        self._note_written(written := placer.written(block))
+        times = Rows.of(placer.place(block, written), position=block.position.to_numpy())
+        times = times.replace(flag=WITHDRAWN) if block.withdraws else times
+        for column in block.columns:
+            text = (
+                column.text.to_numpy() if column.text is not None and column.text.count() else None
+            )
+            rows = times.replace(value=column.value.to_numpy(), text=text)
+            rows = rows if column.present is None else rows[column.present.to_numpy()]
+            rows = rows[rows.time != END] if placer.unplaced else rows
+            tracks = self._named([Track(block.device or "", column.channel, column.source)])
+            about = (column.position, column.unit or "", column.serial)
+            yield Bundle.of_one(0, rows), tracks, [about]
+
+    def _from_readings(
+        self, readings: Readings, decoder: Decoder, placer: Placer
+    ) -> Iterator[Part]:
+        if not readings.rows:
+            return
+        given = readings.rows if isinstance(readings.rows, Columns) else Columns.of(readings.rows)
+        self._note_written(given.time)
+        time = placer.place_utc(given.time, given.position)
+        rows = Rows.of(time, position=given.position, value=given.value, text=given.text)
+        if readings.flags is not None and readings.words is not None:
+            notes = np.array([*map(number_of, readings.words)], np.int32)
+            rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
+        if readings.units:
+            units = [readings.units[track] for track in given.tracks]
+        else:
+            of_channel = cache(decoder.unit)
+            units = [of_channel(track.channel) for track in given.tracks]
+        about = [(0, unit or "", None) for unit in units]
+        yield Bundle.of(rows, given.track), self._named(given.tracks), [*about]
+
+    def _named(self, tracks: list[Track]) -> list[Track]:
+        return [_in_stream(track, self._stream.device, self._stream.label) for track in tracks]
+
+    def _note_written(self, written: Column) -> None:
+        seen = Span(int(written.min()), int(written.max()) + 1)
+        self.written = seen.hull(self.written or seen)
+
+    def _renamed(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Iterator[Part]:
+        if not any(map(self._rulebook.renames, {track.device for track in tracks})):
+            yield bundle, tracks, about
+            return
+        for index, rows in bundle:
+            for channel, part in self._by_name(track := tracks[index], rows):
+                yield Bundle.of_one(0, part), [track._replace(channel=channel)], [about[index]]
+
+    def _by_name(self, track: Track, rows: Rows) -> list[tuple[str, Rows]]:
+        """Rows move only once for any one period, so that two sensors can change places."""
+        parts = [(track.channel, rows, ALWAYS)]
+        for span, old, new in self._rulebook.renames(track.device):
+            for index, (name, part, moved_for) in enumerate(list(parts)):
+                if name == old and (span == ALWAYS or span != moved_for):
+                    parts[index] = (name, part.only(without([ALWAYS], [span])), moved_for)
+                    parts.append((new, part.between(span), span))
+        return [(name, part) for name, part, _ in parts]
+
+
+class TrialIntake(Intake):
+    """Stores and withdraws nothing, to find out whether a stream can be read."""
+
+    def __init__(self, store: Store, rulebook: Rulebook, stream: Stream) -> None:
+        super().__init__(store, rulebook, stream, 0, Decoded())
+        self.placed: Span | None = None  # of the readings, in UTC
+
+    def _keep(self, bundle: Bundle, tracks: list[Track], about: list[About]) -> Bundle:
+        self._count_channels([tracks[index] for index in bundle.tracks.tolist()])
+        span = Span(int(bundle.starts.min()), int(bundle.stops.max()))
+        self.placed = span.hull(self.placed or span)
+        return bundle
+
+    def withdraw(self, track: int, span: Span, position: int) -> None:
+        pass
+
+    def withdraw_all(self) -> None:
+        self._forget()
+
+
+@lru_cache(2**14)
+def _in_stream(track: Track, device: str, label: str | None) -> Track:
+    """Live, the collector's name is part of the source, so that two of one kind stay apart."""
+    source = ".".join(filter(None, (label, track.source)))
+    return Track(track.device or device, track.channel, source)

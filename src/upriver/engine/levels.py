@@ -1,0 +1,146 @@
+"""Reading a track at either level, as any commit saw it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, pairwise
+
+import numpy as np
+
+from upriver.correct.order import DEFAULT_ORDER
+from upriver.correct.plan import ADDS_ROWS, Plan
+from upriver.correct.runner import correct, uncorrected
+from upriver.model.notes import says_conflict, words_of
+from upriver.model.readings import LEVELS, Flag, Level, Repeats
+from upriver.model.rows import NO_ROWS, Column, Rows
+from upriver.model.spans import ALWAYS, END, Span, within, without
+from upriver.model.times import SECOND
+from upriver.store import Store, chunks
+
+WINDOW_ROWS = 2**17
+_FEW_TRACKS = 8
+_BRIEF = 2 * SECOND
+
+_AS_DECODED = Plan([], {DEFAULT_ORDER: [ALWAYS]})
+
+
+def read(
+    store: Store, track: int, level: Level, span: Span = ALWAYS, as_of: int | None = None
+) -> Rows:
+    """Repeated deliveries are one row, and conflicts are flagged."""
+    if level == "decoded":
+        return correct(store.chunks.read("decoded", track, span, as_of), _AS_DECODED)
+    cover = within(store.catalog.plan(track, as_of).cover, span)
+    parts = [store.chunks.read("corrected", track, span, as_of)] if cover else []
+    if bare := without([span], cover):
+        readings = store.chunks.read("decoded", track, bare[0].hull(bare[-1]), as_of)
+        parts.append(uncorrected(readings.only(bare)))
+    return Rows.concat(parts).in_time_order()
+
+
+def extents_of(
+    store: Store, track: int, span: Span, as_of: int | None = None
+) -> list[chunks.Extent]:
+    """Where a track's rows lie, at the level that has more, without reading them."""
+    by_level = (store.chunks.extents(level, track, span, as_of) for level in LEVELS)
+    return max(by_level, key=lambda found: sum(extent.rows for extent in found))
+
+
+def windows(
+    store: Store, tracks: Iterable[int], span: Span = ALWAYS, as_of: int | None = None
+) -> Iterator[Span]:
+    """Divides a range into parts whose rows fit in memory together."""
+    if span.stop - span.start <= _BRIEF:  # as in most live ticks
+        return iter([span])
+    extents = [found for track in tracks if (found := extents_of(store, track, span, as_of))]
+    store.pieces.unpacked.expect(len(extents))
+    # Each track costs something in each window, so many get larger ones.
+    rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
+    return chunks.windows([*chain(*extents)], span, rows)
+
+
+def windows_of(
+    store: Store, track: int, span: Span, as_of: int | None, rows: int
+) -> Iterator[Span]:
+    """The same for one track, with a size of the caller's."""
+    return chunks.windows(extents_of(store, track, span, as_of), span, rows)
+
+
+def windows_to_compare(
+    store: Store, tracks: Collection[int], span: Span, before: int, after: int | None
+) -> Iterator[Span]:
+    """The same for the rows of two commits: an undo leaves few where there were many."""
+    for wide in windows(store, tracks, span, after):
+        yield from windows(store, tracks, wide, before)
+
+
+def scan(
+    store: Store, track: int, level: Level, span: Span = ALWAYS, as_of: int | None = None
+) -> Iterator[Rows]:
+    for window in windows(store, [track], span, as_of):
+        if len(rows := read(store, track, level, window, as_of)):
+            yield rows
+
+
+def latest(store: Store, track: int, until: int = END, as_of: int | None = None) -> Rows:
+    """The last corrected row before a time, if there is one."""
+    before = Span(stop=until)
+    extents = [e for level in LEVELS for e in store.chunks.extents(level, track, before, as_of)]
+    for start in sorted({extent.start for extent in extents}, reverse=True):
+        if len(rows := read(store, track, "corrected", Span(start, until), as_of)):
+            return rows[-1:]
+    return NO_ROWS
+
+
+def conflicts(store: Store, track: int, span: Span) -> int:
+    """How many values in a range are flagged as a conflict."""
+    return sum(map(len, _conflicting(store, track, span)))
+
+
+def disputed_times(store: Store, track: int, span: Span) -> list[int]:
+    """The times of those values, each once."""
+    return [
+        time for found in _conflicting(store, track, span) for time in np.unique(found).tolist()
+    ]
+
+
+def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
+    if not _are_distinct(store.chunks.extents("decoded", track, span)):
+        for rows in scan(store, track, "corrected", span):
+            yield rows.time[in_conflict(rows)]
+
+
+def in_conflict(rows: Rows) -> Column:
+    """Which of some rows in time order disagree with another at their time."""
+    found = np.isin(rows.note, [n for n in rows.notes_used() if says_conflict(words_of(n))])
+    if found.any():
+        repeats = rows.time[1:] == rows.time[:-1]
+        found &= np.append(repeats, False) | np.append(False, repeats)
+        found &= np.isin(rows.flag, (Flag.SUSPECT, Flag.FAIL)) & (rows.repeats != Repeats.SEVERAL)
+    return found
+
+
+def _are_distinct(extents: list[chunks.Extent]) -> bool:
+    apart = all(a.stop <= b.start for a, b in pairwise(extents))
+    return apart and all(extent.is_exact for extent in extents)
+
+
+def extent(store: Store, track: int) -> tuple[int, int, int]:
+    """How many corrected rows there are, and the first and last time."""
+    extents = store.chunks.extents("decoded", track)
+    # The catalog knows, unless deliveries overlap or a rule may have added rows.
+    adds_rows = ADDS_ROWS in store.catalog.plan(track).steps
+    if extents and _are_distinct(extents) and not adds_rows:
+        return sum(extent.rows for extent in extents), extents[0].start, extents[-1].stop - 1
+    found = [(len(rows), *rows.span) for rows in scan(store, track, "corrected")]
+    return (
+        (sum(rows for rows, _, _ in found), found[0][1], found[-1][2] - 1) if found else (0, 0, 0)
+    )
+
+
+def usual_interval(store: Store, track: int) -> int | None:
+    """The median time between rows, in whole seconds if it is that long."""
+    steps = [np.diff(rows.time) for rows in scan(store, track, "corrected")]
+    medians = [np.median(found[found > 0]) for found in steps if found.any()]
+    if not medians:
+        return None
+    interval = int(np.median(medians))
+    return interval - interval % SECOND or interval

@@ -1,0 +1,200 @@
+"""The live service's commits: the same decoding and derivation, with plans kept between ticks."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+from uuid import uuid4
+
+from upriver.decode.formats import FORMATS
+from upriver.engine.decoding import StreamDecoding, is_current
+from upriver.engine.deriving import Derivation
+from upriver.engine.intake import Decoded
+from upriver.engine.lineage import describe_live
+from upriver.engine.planner import Planner
+from upriver.engine.processing import all_tracks, reaching_devices
+from upriver.engine.rulebook import Rulebook
+from upriver.model.errors import StoreError
+from upriver.model.progress import silent
+from upriver.model.readings import Track
+from upriver.store import Store
+from upriver.store.history import LIVE_START, TICK, Commit
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE = 60  # seconds before a stream that fails is tried again
+_MOST_PLANNED_DEVICES = 5000  # Passing ships would otherwise add up for ever.
+
+
+@dataclass(eq=False)
+class Source:
+    """A stream of messages. It enters the journal with its first."""
+
+    collector: str
+    url: str
+    format: str
+    device: str
+    label: str | None
+    stream: int | None = None
+
+    @classmethod
+    def of_collector(cls, name: str, url: str, format: str, device: str) -> Self:
+        """Where several instruments may feed one series, the collector's name tells them apart."""
+        is_labelled = format in FORMATS and FORMATS[format].one_of_several
+        return cls(name, url, format, device, name if is_labelled else None)
+
+
+@dataclass
+class Arrived:
+    source: Source
+    messages: list[bytes] = field(default_factory=list)
+    arrivals: list[int] = field(default_factory=list)
+    identifiers: list[str] | None = None  # those that forwarded messages came with
+
+
+class _Failure(NamedTuple):
+    cause: str
+    pause: float
+    retry_at: float
+
+
+class LiveRun:
+    def __init__(self, store: Store, author: str, *, decodes: bool) -> None:
+        """Without `decodes` it only stores, and another process makes the values."""
+        self._store, self._author, self._decodes = store, author, decodes
+        self._failed: dict[int, _Failure] = {}  # by stream
+        self._forget()
+
+    @property
+    def fault(self) -> str | None:
+        """Why some messages have only been stored."""
+        return next((failure.cause for failure in self._failed.values()), None)
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether something may need decoding, though nothing has arrived here."""
+        return self._decodes and (self._store.history.head() != self._head or bool(self._due()))
+
+    def commit(self, arrived: Sequence[Arrived]) -> None:
+        """Raises StoreError, and has then stored nothing, if the store cannot be written."""
+        try:
+            self._commit(arrived, lambda waiting: waiting if self._decodes else set())
+        except Exception:
+            self._forget()
+            if not self._decodes:
+                raise
+            # Whatever went wrong in making values, the bytes come first.
+            for stream in sorted(self._commit(arrived, lambda _: set())):
+                self._try_alone(stream)
+
+    def _try_alone(self, stream: int) -> None:
+        try:
+            self._commit([], lambda _: {stream})
+        except Exception as error:
+            log.debug("processing failed", exc_info=True)
+            self._forget()
+            before = self._failed.get(stream)
+            pause = min(2 * before.pause + 1, _LONGEST_PAUSE) if before else 0
+            cause = str(error) if isinstance(error, StoreError) else repr(error)
+            self._failed[stream] = _Failure(cause, pause, time.monotonic() + pause)
+
+    def _due(self) -> set[int]:
+        now = time.monotonic()
+        return {stream for stream, failure in self._failed.items() if failure.retry_at <= now}
+
+    def _forget(self) -> None:
+        self._head = self._rules_version = -1
+        self._run: str | None = None
+        self._plans: _Plans | None = None
+
+    def _commit(
+        self, arrived: Sequence[Arrived], choose: Callable[[set[int]], set[int]]
+    ) -> set[int]:
+        """Stores, and processes the chosen of the streams that wait. Returns all of those."""
+        store, opened = self._store, dict[Source, int]()
+        with store.committing(TICK, self._author) as commit:
+            fed = {stream for part in arrived if (stream := self._append(part, commit, opened))}
+            others = self._since(commit) if self._decodes else set()
+            waiting = (fed | others) - self._failed.keys() | self._due()
+            if chosen := choose(waiting):
+                self._process(commit, chosen)
+            commit.summary = commit.summary or ("live" if fed or opened or chosen else "")
+        self._head = commit.id if commit.summary else commit.id - 1
+        for source, stream in opened.items():
+            source.stream = stream
+        for stream in chosen:
+            self._failed.pop(stream, None)
+        return waiting
+
+    def _append(self, part: Arrived, commit: Commit, opened: dict[Source, int]) -> int | None:
+        """Returns the stream, if any of the messages was new."""
+        journal, source = self._store.journal.messages, part.source
+        stream = source.stream or opened.get(source)
+        if stream is None:
+            about = source.device, source.collector, source.url, source.format, source.label
+            stream = opened[source] = journal.open_stream(*about)
+        is_new = journal.append(stream, commit.id, part.messages, part.arrivals, part.identifiers)
+        return stream if is_new else None
+
+    def _since(self, commit: Commit) -> set[int]:
+        """Takes note of other processes' commits, and returns the streams that they left."""
+        if commit.id - 1 == self._head:
+            return set()
+        others = self._store.history.commits(self._head, commit.id - 1) if self._plans else []
+        if any(other.changes or not other.is_live for other in others):
+            self._plans = None
+        return set(self._store.catalog.streams_to_decode(is_current))
+
+    def _process(self, commit: Commit, streams: set[int]) -> None:
+        store = self._store
+        if (version := store.history.rules_version()) != self._rules_version:
+            self._rulebook, self._rules_version, self._plans = Rulebook(store), version, None
+            self._run = str(uuid4())
+            store.history.add_run(self._run, describe_live(self._run, self._rulebook, commit))
+            commit.action = LIVE_START
+            commit.summary = "a live run starts; its ticks are not listed"
+        commit.run = self._run
+
+        decoded = Decoded()
+        for stream in map(store.journal.stream, sorted(streams)):
+            decoding = StreamDecoding(store, self._rulebook, stream, commit.id, decoded)
+            decoding.run(silent, restart=False)
+        if self._plans is None or self._plans.devices > _MOST_PLANNED_DEVICES:
+            self._plans = _Plans(store, self._rulebook)
+        self._plans.derive(commit, decoded)
+
+
+class _Plans:
+    """A device is planned again only when its set of tracks may have changed."""
+
+    def __init__(self, store: Store, rulebook: Rulebook) -> None:
+        self._store, self._rulebook = store, rulebook
+        self.planner = Planner(store, rulebook)
+        self._reaching: set[str] = set()
+        self._dependants: dict[str, list[Track]] = {}  # each device's tracks that read others
+        self._bare: dict[int, str] = {}  # the devices of tracks that no rule touches
+
+    @property
+    def devices(self) -> int:
+        return len(self._dependants)
+
+    def derive(self, commit: Commit, decoded: Decoded) -> None:
+        store, planner, bare = self._store, self.planner, self._bare
+        tracks = [store.catalog.track(number) for number in decoded.dirty if number not in bare]
+        fed = {track.device for track in tracks} | {bare[n] for n in bare.keys() & decoded.dirty}
+        stale = fed if decoded.withdrew else {t.device for t in tracks if not planner.knows(t)}
+        if stale := stale | (fed - self._dependants.keys()):
+            self._reaching = reaching_devices(store, self._rulebook)
+            planner.forget(stale := stale | self._reaching)
+            bare = self._bare = {n: device for n, device in bare.items() if device not in stale}
+        for device in sorted(stale):
+            tracks += (own := all_tracks(store, planner, device))
+            self._dependants[device] = [
+                track for track in own if any(use.links for use in planner.plan(track).uses)
+            ]
+        tracks += [t for device in sorted(fed | self._reaching) for t in self._dependants[device]]
+        Derivation(store, planner, commit, decoded.dirty, None).run(tracks, {}, silent)
+        for track in tracks:
+            if planner.knows(track) and not planner.plan(track).cover:
+                bare[store.catalog.track_id(track)] = track.device

@@ -1,0 +1,189 @@
+"""One run: decode what is new or reads differently now, then derive what that touches."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from upriver.correct.step import Step
+from upriver.engine.comparing import Effect, changed_rows, effects
+from upriver.engine.decoding import StreamDecoding, is_current
+from upriver.engine.deriving import Derivation
+from upriver.engine.headers import lend_headers
+from upriver.engine.intake import Decoded
+from upriver.engine.lineage import Lineage
+from upriver.engine.planner import Planner
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.stream_state import StreamState, read_through
+from upriver.features.hazards.events.inputs import withdraw_orphans
+from upriver.model.descriptions import DeviceRule, FileRule
+from upriver.model.errors import InputError
+from upriver.model.progress import Progress, silent
+from upriver.model.readings import Track
+from upriver.model.rules import Rule, is_glob
+from upriver.model.spans import ALWAYS, Span
+from upriver.store import Store
+from upriver.store.history import Commit
+
+
+@dataclass
+class Processing:
+    """A run, and what it has done so far."""
+
+    store: Store
+    commit: Commit
+    rulebook: Rulebook
+    progress: Progress
+    decoded: Decoded = field(default_factory=Decoded)
+    lineage: Lineage = field(default_factory=Lineage)
+    notices: list[str] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)  # why, for streams that lost readings
+
+    def refuse_losses(self) -> None:
+        """Raises if records that had been read can no longer be."""
+        if self.unreadable:
+            raise LostReadingsError(self.unreadable)
+
+
+class LostReadingsError(InputError):
+    def __init__(self, causes: dict[int, str]) -> None:
+        first = next(iter(causes.values()))
+        super().__init__(f"nothing was changed, since readings would be lost: {first}")
+        self.causes = causes  # by stream
+
+
+class Labour:
+    """The parts of a run that go through the data, done in this thread."""
+
+    def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
+        for stream in map(run.store.journal.stream, streams):
+            decoding = StreamDecoding(run.store, run.rulebook, stream, run.commit.id, run.decoded)
+            decoding.run(run.progress, restart=stream.id in restart)
+
+    def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
+        planner = Planner(run.store, run.rulebook)
+        tracks = [track for device in devices for track in all_tracks(run.store, planner, device)]
+        derivation = Derivation(run.store, planner, run.commit, run.decoded.dirty, run.lineage)
+        derivation.run(tracks, again, run.progress)
+
+    def effects(self, run: Processing) -> list[Effect]:
+        before = run.commit.id - 1
+        return effects(changed_rows(run.store, run.commit.changes, before, None, run.rulebook))
+
+
+def process(
+    store: Store,
+    commit: Commit,
+    before: Rulebook,
+    *,
+    pending: bool = True,
+    again: Mapping[str, Span] | None = None,
+    restart: Iterable[int] = (),
+    progress: Progress = silent,
+    labour: Labour | None = None,
+) -> Processing:
+    """Brings readings and values up to date with what the commit has recorded.
+
+    `before` holds the rules as the commit found them. `again` names ranges to recompute even if
+    nothing has changed, and `restart` streams to decode afresh. Without `pending`, records that
+    were never decoded stay that way.
+    """
+    rules_changed = store.history.rules_between(commit.id - 1, commit.id)
+    rulebook = Rulebook(store) if rules_changed else before
+    touched = {rule.id for rule in rules_changed}
+    changed = [e.rule for book in (before, rulebook) for e in book.numbered(touched)]
+
+    run, labour = Processing(store, commit, rulebook, progress), labour or Labour()
+    decoded, lineage = run.decoded, run.lineage
+    misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
+    waiting = store.catalog.streams_to_decode(is_current) if pending else []
+
+    were_read = _last_records_read(store, misread)
+    labour.decode(run, sorted({*waiting, *misread}), misread)
+    if lent := lend_headers(store, commit) if waiting else {}:
+        rulebook = run.rulebook = Rulebook(store)
+        run.notices += lent.values()
+        labour.decode(run, sorted(lent), lent)
+    run.unreadable = _no_longer_read(store, before, rulebook, were_read)
+    if rules_changed:
+        withdraw_orphans(store, rulebook, commit.id)
+
+    devices = {store.catalog.track(track).device for track in decoded.dirty}
+    devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))
+    labour.derive(run, sorted(devices), again or {})
+
+    for stream, numbers in decoded.records.items():
+        lineage.note_records(stream, *numbers)
+    if decoded.records or decoded.dirty or lineage.values or any(commit.changes.values()):
+        commit.run = lineage.id
+        store.history.add_run(lineage.id, lineage.describe(store, rulebook, commit))
+    return run
+
+
+def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
+    """For those of the streams that have readings."""
+    decodings = filter(None, map(store.catalog.decoding, streams))
+    return {d.stream: read_through(d) for d in decodings if store.catalog.yields_of(d.stream)}
+
+
+def _no_longer_read(
+    store: Store, before: Rulebook, after: Rulebook, were_read: dict[int, int]
+) -> dict[int, str]:
+    """Why any of these streams now stops earlier, unless it is because records were left out."""
+    causes = {}
+    for number, last in were_read.items():
+        now, stream = store.catalog.decoding(number), store.journal.stream(number)
+        if not (now and now.error and read_through(now) < last):
+            continue
+        if after.for_stream(stream).excluded == before.for_stream(stream).excluded:
+            line = now.progress["error_line"]
+            causes[number] = str(InputError(now.error, file=stream.name, line=line))
+    return causes
+
+
+def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:
+    """Those that it has had, and those that it should have now."""
+    return [*dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])]
+
+
+def reaching_devices(store: Store, rulebook: Rulebook) -> set[str]:
+    """Those with a rule that reads another device."""
+    rules = (entry.rule for entry in rulebook.of_kind(Step))
+    return selected_devices(store, (r for r in rules if any(n.device for n in r.references)))
+
+
+def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:
+    """The known devices that the rules select, and any others that they name."""
+    devices: set[str] = set()
+    for rule in {rule.device: rule for rule in rules}.values():
+        if rule.device is None or is_glob(rule.device):
+            devices.update(filter(rule.selects_device, store.catalog.devices()))
+        else:
+            devices.add(rule.device)
+    return devices
+
+
+def _streams_read_differently(
+    store: Store, before: Rulebook, after: Rulebook, changed: list[Rule]
+) -> set[int]:
+    streams: set[int] = set()
+    for rule in (rule for rule in changed if isinstance(rule, FileRule | DeviceRule)):
+        if rule.records:
+            streams.update(store.journal.record(record).stream for record in rule.records)
+        else:
+            streams.update(s.id for s in store.journal.streams() if rule.selects_device(s.device))
+    misread = set()
+    for stream in map(store.journal.stream, streams):
+        if decoding := store.catalog.decoding(stream.id):
+            state = StreamState(**decoding.progress)
+            written, zoned = Span(*state.written or ALWAYS), state.needs_zone or decoding.error
+            was, now = (book.for_stream(stream).during(written) for book in (before, after))
+            if (was != now) if zoned else (was.without_zones() != now.without_zones()):
+                misread.add(stream.id)
+
+    for device in selected_devices(store, (r for r in changed if getattr(r, "rename", None))):
+        old, new = before.renames(device), after.renames(device)
+        different = set(old) ^ set(new) or (set(new) if old != new else set())
+        # An earlier rename decides what a later one finds, so any that overlaps a stream counts.
+        for row in store.catalog.yields_to(device):
+            if any(rename.span.overlaps(row.span) for rename in different):
+                misread.add(row.stream)
+    return misread

@@ -1,0 +1,103 @@
+"""Gives up damaged chunks in one commit, which writes the present rows of their ranges again."""
+
+from collections import defaultdict
+from functools import reduce
+
+import numpy as np
+
+from upriver.engine import levels
+from upriver.engine.decoding import is_current
+from upriver.engine.processing import process
+from upriver.engine.repair.replay import Ranges, Replay
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.stream_state import read_through
+from upriver.model.bundles import Bundle
+from upriver.model.errors import StoreError
+from upriver.model.progress import Progress
+from upriver.model.readings import LEVELS, Level
+from upriver.model.rows import Column, Rows
+from upriver.model.spans import END, Span, union
+from upriver.store import Store
+from upriver.store.history import Commit
+from upriver.store.pieces import Piece
+
+
+class Overtaken(Exception):
+    """Another writer has withdrawn or mended some of the same rows since the replay began."""
+
+
+def ranges_of(pieces: list[Piece], level: Level | None = None) -> Ranges:
+    spans = defaultdict[int, list[Span]](list)
+    for piece in pieces:
+        if level in (None, piece.level):
+            spans[piece.track].append(piece.span)
+    return {track: union(found) for track, found in spans.items()}
+
+
+def rewrite(
+    store: Store, replay: Replay, commit: Commit, pieces: list[Piece], progress: Progress
+) -> None:
+    """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
+    blobs = {piece.blob for piece in pieces}
+    if {piece for blob in blobs for piece in store.pieces.in_chunk(blob)} != {*pieces}:
+        raise Overtaken
+    store.blobs.give_up(blobs, commit.id)
+    outdated = _outdated_streams(replay)
+    for track, spans in ranges_of(pieces, "decoded").items():
+        for span in spans:
+            _replace_readings(store, replay, commit.id, track, span, outdated)
+    for track, spans in ranges_of(pieces, "corrected").items():
+        for span in spans:
+            store.chunks.withdraw("corrected", track, span, commit.id)
+
+    again: dict[str, Span] = {}
+    for track, spans in ranges_of(pieces).items():
+        commit.changes[track] += spans
+        device = store.catalog.track(track).device
+        again[device] = reduce(Span.hull, spans, again.get(device, spans[0]))
+        for span in spans:
+            store.losses.add(commit.id, track, span, _former_times(replay, track, span))
+    rulebook = Rulebook(store)
+    process(
+        store, commit, rulebook, pending=False, again=again, restart=outdated, progress=progress
+    )
+
+
+def _outdated_streams(replay: Replay) -> list[int]:
+    """Those that an earlier decoder read. They are decoded again whole, as `run` would."""
+    outdated = []
+    for stream, then in replay.decodings.items():
+        now = replay.catalog.decoding(stream)
+        if then.decoder and not is_current(then.decoder):
+            outdated.append(stream)
+        elif now and now.error and read_through(now) < read_through(then):
+            name = replay.journal.stream(stream).name
+            raise StoreError(f"nothing was rebuilt, since {name} cannot be read now: {now.error}")
+    return outdated
+
+
+def _replace_readings(
+    store: Store, replay: Replay, commit: int, track: int, span: Span, outdated: list[int]
+) -> None:
+    """With the replay's, and any that have come since."""
+    lost, newer = store.blobs.lost(), []
+    for window in levels.windows(store, [track], span):
+        rows = store.chunks.history("decoded", track, window, except_in=lost)
+        if ((rows.to_commit > replay.head) & (rows.to_commit < END)).any():
+            raise Overtaken
+        newer.append(rows[rows.from_commit > replay.head])
+    store.chunks.withdraw("decoded", track, span, commit)
+    for window in levels.windows(replay, [track], span):
+        rows = replay.chunks.read("decoded", track, window)
+        rows = rows[~np.isin(rows.stream, outdated)]
+        store.chunks.add("decoded", Bundle.of_one(track, rows), commit)
+    store.chunks.add("decoded", Bundle.of_one(track, Rows.concat(newer)), commit)
+
+
+def _former_times(replay: Replay, track: int, span: Span) -> Column:
+    """A destination that is behind may have rows at these, which it must be told to withdraw."""
+    found = []
+    for window in levels.windows(replay, [track], span):
+        ever = Rows.concat([replay.chunks.history(level, track, window) for level in LEVELS])
+        found.append(np.setdiff1d(ever.time, replay.chunks.read("decoded", track, window).time))
+    return np.concatenate(found)

@@ -1,0 +1,242 @@
+"""One pass of a decoder over a stream's records, carrying on from where another stopped."""
+
+import logging
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.decode import formats
+from upriver.decode.decoder import Block, Json, Output, Readings, Rejects
+from upriver.decode.messages import MessageDecoder
+from upriver.decode.placing import Placer
+from upriver.engine.contents import (
+    as_lines,
+    content_of,
+    messages_between,
+    record_at,
+    survey_start,
+    together,
+)
+from upriver.engine.intake import Intake, RecordOf
+from upriver.engine.stream_state import StreamState, Tally, count_rejects
+from upriver.model.bundles import Bundle
+from upriver.model.errors import InputError, UpriverError
+from upriver.model.extras import MissingExtraError
+from upriver.model.progress import Progress
+from upriver.model.spans import Span
+from upriver.model.text import GZIP
+from upriver.store import Store
+from upriver.store.catalog import Decoding
+from upriver.store.journal import Stream
+
+log = logging.getLogger(__name__)
+
+_UNATTENDED = re.compile(r"(ftps?|folder)://|.*#[0-9a-f]{40,}:")  # The last is a file in Git.
+
+# What a fault in a decoder raises, as against a failure of the store.
+_FAULTS = (
+    ArithmeticError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    pl.exceptions.PolarsError,
+)
+
+
+class BadRecord(NamedTuple):
+    """A file's record at which decoding stops whenever the file has this format and layout."""
+
+    number: int
+    format: str | None
+    layout: Json | None
+
+
+class StreamReader:
+    """Reads a stream as it was when the record `last` had arrived."""
+
+    def __init__(
+        self, store: Store, stream: Stream, intake: Intake, last: int, resume: Decoding | None
+    ) -> None:
+        self._store, self._stream, self._rules = store, stream, intake.rules
+        self.intake, self.last = intake, last
+        self.state, self.zones, self._through = StreamState(), set[str](), 0
+        if resume:
+            self.state, self.zones = StreamState(**resume.progress), set(resume.zones)
+            self._through = resume.through_record
+            intake.written = self.state.written and Span(*self.state.written)
+        self.first: int | None = None  # the first record that it fed to the decoder
+        self.error: UpriverError | None = None
+        self.bad_record: BadRecord | None = None
+
+    def read(self, progress: Progress, known_bad: Sequence[BadRecord] = ()) -> bool:
+        """Returns whether it came to the end. If not, `error` says why."""
+        try:
+            self._decode(progress, known_bad)
+        except (InputError, MissingExtraError) as refusal:
+            self.error = refusal
+        except _FAULTS as fault:
+            log.debug("decoding %s failed", self._stream.name, exc_info=True)
+            self.error = InputError(f"Upriver failed on this file ({fault!r}); please report it")
+        self.state.written = self.intake.written
+        return not self.error
+
+    def _decode(self, progress: Progress, known_bad: Sequence[BadRecord]) -> None:
+        stream, rules = self._stream, self._rules
+        if rules.excluded and not stream.format:
+            numbers = (record.number for record in self._store.journal.records_of(stream.id))
+            # The file reads as it did before the excluded records at its end arrived.
+            included = (n for n in numbers if n <= self.last and n not in rules.excluded)
+            self.last = max(included, default=0)
+            self._start_again(None)
+            if not self.last:
+                return
+        if not (self.state.settled and self.state.decoder):
+            self._survey()
+        state = self.state
+        if state.layout is None or state.format is None:
+            return
+        for bad in known_bad:
+            if bad.number <= self.last and (bad.format, bad.layout) == (state.format, state.layout):
+                raise InputError(f"record {bad.number} cannot be read")
+        for track, start, stop in state.end_spans:
+            self.intake.withdraw(track, Span(start, stop), state.end_position or 0)
+        state.end_position, state.end_spans, state.end_rejects = None, [], {}
+
+        self._decoder = formats.decoder_for(state.format)(
+            state.layout, rules.settings, state.decoder
+        )
+        self._placer = Placer(
+            rules.zones,
+            rules.default_zone,
+            rules.clocks,
+            rules.settings.start_date,
+            state.folds,
+            state.days,
+            self.zones,
+            # A file's question is asked and answered. A live stream must outlast one bad line.
+            [] if stream.format else None,
+        )
+        self.first = self._feed_messages(progress) if stream.format else self._feed_file(progress)
+        self._finish()
+        state.needs_zone |= self._placer.needs_zone
+        if self.last < stream.last_record:
+            state.decoder = None
+        if state.rejects and not (self.intake.written or stream.format):
+            cause, (count, positions) = max(state.rejects.items(), key=lambda found: found[1])
+            raise InputError(f"nothing could be read; {count} skipped: {cause}", line=positions[0])
+
+    def _feed_file(self, progress: Progress) -> int | None:
+        records = self._store.journal.records_of(self._stream.id, after=self._through)
+        records = [record for record in records if record.number <= self.last]
+        done, total = 0, sum(record.size for record in records)
+        for record in records:
+            self.bad_record = BadRecord(record.number, self.state.format, self.state.layout)
+            self._decoder.arrival = record.arrival
+            self.state.may_continue = bool(_UNATTENDED.match(record.url))
+            for data in self._store.journal.read(record.number):
+                progress(f"Decoding {self._stream.name}", done, total)
+                for output in self._decoder.feed(data):
+                    self._keep(output, record.number, self.state.rejects)
+                done += len(data)
+        self.bad_record = None
+        return records[0].number if records else None
+
+    def _feed_messages(self, progress: Progress) -> int | None:
+        first, done, state = None, 0, self.state
+        for batch in together(
+            messages_between(self._store, self._stream, self._through, self.last)
+        ):
+            progress(f"Decoding {self._stream.name}", done, self._stream.size)
+            first, done = first or int(batch.numbers[0]), done + len(batch.data)
+            if isinstance(self._decoder, MessageDecoder):
+                ends = np.arange(1, len(batch.numbers) + 1)
+                outputs = self._receive(batch.messages(), batch.arrivals.tolist())
+            else:
+                ends = np.cumsum([len((m + b"\n").splitlines()) for m in batch.messages()])
+                outputs = self._decoder.feed(as_lines(batch))
+            ends += state.positions
+            for output in outputs:
+                self._keep(output, partial(record_at, batch.numbers, ends), state.rejects)
+            state.positions = int(ends[-1])
+        return first
+
+    def _receive(self, messages: list[bytes], arrivals: list[int]) -> Output:
+        """If the decoder has a fault, only the message that provokes it is lost."""
+        decoder = self._decoder
+        assert isinstance(decoder, MessageDecoder)
+        before = deepcopy(decoder.state())
+        try:
+            yield from list(decoder.receive(messages, arrivals))
+        except InputError:
+            raise
+        except (*_FAULTS, MissingExtraError) as fault:
+            alone = len(messages) == 1
+            after = before | {"position": before["position"] + alone}
+            self._decoder = type(decoder)(decoder.layout, decoder.settings, after)
+            if alone:
+                bug = f"Upriver failed on it ({type(fault).__name__}); please report it"
+                yield Rejects(
+                    str(fault) if isinstance(fault, UpriverError) else bug, [before["position"]]
+                )
+            else:
+                half = len(messages) // 2
+                yield from self._receive(messages[:half], arrivals[:half])
+                yield from self._receive(messages[half:], arrivals[half:])
+
+    def _survey(self) -> None:
+        """Looks at the stream afresh. If it now reads differently, all of it is read again."""
+        stream, settings = self._stream, self._rules.settings
+        name = settings.format or stream.format
+        layout: Json | None = {}
+        settled = True
+        before = (self.state.format, self.state.layout)
+        # Live messages have their times of arrival, so there is nothing to look ahead for.
+        if not (stream.format and name and issubclass(formats.decoder_for(name), MessageDecoder)):
+            if not stream.size:
+                raise InputError("the file is empty")
+            content = content_of(self._store, stream, self.last)
+            if content.head.startswith(GZIP):
+                raise InputError("the gzip file is damaged or cut short")
+            name = self.state.format = name or formats.detect(content.head, stream.name)
+            survey = partial(formats.decoder_for(name).survey, settings=settings)
+            layout, settled = survey_start(survey, content) if stream.format else survey(content)
+        if before != (name, layout) or self.state.decoder is None:
+            self._start_again(name)
+        self.state.layout, self.state.settled = layout, settled
+
+    def _finish(self) -> None:
+        state, placer = self.state, self._placer
+        state.decoder = deepcopy(self._decoder.state())
+        state.folds, state.days = dict(placer.folds), dict(placer.days)
+        self._decoder.may_continue = state.may_continue
+        for output in self._decoder.finish():
+            for track, rows in chain(*self._keep(output, self.last, state.end_rejects)):
+                position = int(rows.position.min())
+                state.end_position = min(position, state.end_position or position)
+                state.end_spans.append((track, *rows.span))
+
+    def _start_again(self, format_name: str | None) -> None:
+        self.intake.withdraw_all()
+        self.state, self.zones, self._through = StreamState(format_name), set(), 0
+
+    def _keep(
+        self, output: Block | Readings | Rejects, record: int | RecordOf, rejects: Tally
+    ) -> list[Bundle]:
+        # An excluded record is still decoded, for the header that later ones depend on.
+        if record in self._rules.excluded:
+            return []
+        if isinstance(output, Rejects):
+            count_rejects(rejects, output.cause, len(output.positions), output.positions)
+            return []
+        record_of: RecordOf = (lambda _: record) if isinstance(record, int) else record
+        added = self.intake.add(output, record_of, self._decoder, self._placer)
+        while self._placer.unplaced:
+            self._keep(self._placer.unplaced.pop(), record, rejects)
+        return added

@@ -1,0 +1,299 @@
+"""The story of one value: the bytes that it came from, and each step since."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from upriver.correct.plan import Use
+from upriver.correct.samples import Samples
+from upriver.correct.step import Input
+from upriver.decode import formats
+from upriver.decode.messages import MessageDecoder, Provenance
+from upriver.engine import levels
+from upriver.engine.contents import content_of
+from upriver.engine.evaluation import Evaluation
+from upriver.engine.lineage import describe_rule
+from upriver.engine.planner import Planner
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.stream_state import StreamState, read_through
+from upriver.model.errors import NotFoundError
+from upriver.model.expressions import Reference
+from upriver.model.notes import words_of
+from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, Span, instant, union
+from upriver.model.times import format_time
+from upriver.store import Store
+from upriver.store.journal import Record
+
+Json = dict[str, Any]
+
+_MAPPED, _UUID_LENGTH = ("signalk", "relay"), 36
+
+
+@dataclass
+class State:
+    value: float | str | None
+    flag: int
+    reason: str | None = None
+
+
+@dataclass
+class Delivery:
+    value: float | str | None
+    record: str
+    file: str
+    arrival: str
+    decoder: str
+    position_name: str
+    position: int
+    raw: str
+    zones: list[str]
+    rules: list[Json]
+    made_from: str | None  # the UUID of the raw record, where another program did the mapping
+
+
+@dataclass
+class TracedStep:
+    kind: str
+    rule: Json | None
+    before: list[State]  # more than one while deliveries disagree
+    after: list[State]
+    inputs: dict[str, float | None]
+
+
+@dataclass
+class Trace:
+    device: str
+    channel: str
+    source: str
+    time: str
+    deliveries: list[Delivery]
+    steps: list[TracedStep]
+    values: list[State]
+    tests: dict[str, int]
+    commit: int
+    run: str | None
+    reproduced: bool  # whether the steps, run now, give the stored values
+
+
+def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | None:
+    return _Tracer(store, as_of).trace(track, time)
+
+
+def _trace(
+    store: Store, rulebook: Rulebook, planner: Planner, track: Track, time: int, as_of: int | None
+) -> Trace | None:
+    number, moment = store.catalog.track_id(track), instant(time)
+    stored = levels.read(store, number, "corrected", moment, as_of)
+    if not len(stored):
+        return None
+    plan = planner.plan(track)
+    steps: list[TracedStep] = []
+    current: list[State] = []
+
+    def observe(
+        use: Use | None, samples: Samples, aligned: Mapping[Reference, Input | None]
+    ) -> None:
+        nonlocal current
+        before, current = current, _states(samples, time)
+        if (
+            use
+            and any(span.holds(time) for span in use.spans)
+            and (use.rule_id or before != current)
+            and (part := use.step.narrowed(time))
+        ):
+            rule = describe_rule(rulebook, use.rule_id) if use.rule_id else None
+            if rule and part is not use.step:
+                rule["rule"] = part.body()
+            rows = samples.rows_in(moment)
+            inputs = {
+                name.channel: next((float(v) for v in given.value[rows] if not math.isnan(v)), None)
+                for name, given in aligned.items()
+                if given
+            }
+            steps.append(TracedStep(use.step.kind, rule, before, current, inputs))
+
+    again, _ = Evaluation(store, track, plan, as_of).values(moment, observe)
+    readings = store.chunks.read("decoded", number, moment, as_of)
+    commit = store.history.commit(_last_change(store, number, time, as_of))
+    return Trace(
+        *track,
+        format_time(time),
+        [
+            _delivery(store, rulebook, track, row)
+            for row in sorted(
+                (readings[n : n + 1] for n in range(len(readings))),
+                key=lambda row: (row.record[0], row.position[0]),
+            )
+        ],
+        steps,
+        _final(stored),
+        json.loads(words_of(stored.note[0]).tests or "{}"),
+        commit.id,
+        commit.run,
+        reproduced=_final(again) == _final(stored),
+    )
+
+
+def trace_record(store: Store, name: int | str, as_of: int | None) -> Iterator[Trace]:
+    """Every value that the record gave, each followed by those that formulas made of it.
+
+    A record of another program may also, or only, be known by the values that came with its UUID.
+    """
+    tracer = _Tracer(store, as_of)
+    for record, named in _records_for(store, name):
+        for number, span in _ranges_of(store, record, as_of):
+            track = store.catalog.track(number)
+            if named and all(it.track.channel != track.channel for it in named):
+                continue
+            for window in levels.windows(store, [number], span, as_of):
+                readings = store.chunks.read("decoded", number, window, as_of)
+                for time in np.unique(readings.time[readings.record == record.number]).tolist():
+                    is_wanted = not named or any(it.is_of(track, time) for it in named)
+                    if is_wanted and (found := tracer.trace(track, time)):
+                        yield found
+                        yield from tracer.derived_from(track, time)
+
+
+def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[Provenance]]]:
+    try:
+        record = store.journal.record(name)
+    except NotFoundError:
+        if not (found := list(_records_naming(store, str(name).strip().lower()))):
+            raise
+        yield from found
+    else:
+        yield record, []
+        if record.id != record.own_id:
+            yield from _records_naming(store, record.id)
+
+
+def _records_naming(store: Store, uuid: str) -> Iterator[tuple[Record, list[Provenance]]]:
+    """By reading them all. An index would cost every mapped value a row, for a rare question."""
+    for stream in store.journal.streams() if len(uuid) == _UUID_LENGTH else ():
+        decoder = formats.decoder_for(stream.format) if stream.format in _MAPPED else None
+        if decoder and issubclass(decoder, MessageDecoder):
+            for batch in store.journal.messages.of(stream.id):
+                for number, message in zip(batch.numbers.tolist(), batch.messages(), strict=True):
+                    if named := list(decoder.provenances(message, uuid)):
+                        yield store.journal.record(number), named
+
+
+def _ranges_of(store: Store, record: Record, as_of: int | None) -> list[tuple[int, Span]]:
+    spans = defaultdict[int, list[Span]](list)
+    for row in store.catalog.yields_of(record.stream):
+        spans[row.track].append(row.span)
+    if as_of is not None:  # The stream may have given other tracks then.
+        own = store.catalog.tracks(store.journal.stream(record.stream).device).values()
+        return [(track, ALWAYS) for track in sorted({*spans, *own})]
+    return [(track, span) for track, found in spans.items() for span in union(found)]
+
+
+class _Tracer:
+    """Traces many values as of one commit, with one reading of the rules."""
+
+    def __init__(self, store: Store, as_of: int | None) -> None:
+        self._store, self._as_of = store, as_of
+        self._rulebook = Rulebook(store, as_of)
+        self._planner = Planner(store, self._rulebook, as_of)
+        self._readers: dict[str, dict[str, list[Track]]] = {}
+        self._seen: set[tuple[Track, int]] = set()
+
+    def trace(self, track: Track, time: int) -> Trace | None:
+        return _trace(self._store, self._rulebook, self._planner, track, time, self._as_of)
+
+    def derived_from(self, origin: Track, time: int) -> Iterator[Trace]:
+        """A derived channel's rows have no record. These are the device's own, at the same time."""
+        store = self._store
+        stack = [(origin, track) for track in reversed(self._reading(origin))]
+        while stack:
+            source, track = stack.pop()
+            number = store.catalog.track_id(track)
+            rows = store.chunks.read("corrected", number, instant(time), self._as_of)
+            if (track, time) in self._seen or not (rows.record == 0).any():
+                continue
+            found = self.trace(track, time)
+            if found and any(source.channel in step.inputs for step in found.steps):
+                self._seen.add((track, time))
+                yield found
+                stack += [(track, reader) for reader in reversed(self._reading(track))]
+
+    def _reading(self, origin: Track) -> list[Track]:
+        """The device's tracks that have a rule which names this one's channel."""
+        if origin.device not in self._readers:
+            readers = self._readers[origin.device] = {}
+            for track in self._store.catalog.tracks(origin.device):
+                uses = self._planner.plan(track).uses
+                for channel in {name.channel for use in uses for name in use.links}:
+                    readers.setdefault(channel, []).append(track)
+        return self._readers[origin.device].get(origin.channel, [])
+
+
+def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
+    """The last commit that added or withdrew a row at this time."""
+    moment, last = instant(time), store.history.head() if as_of is None else as_of
+    # A repair is a change, so whatever it gave up cannot have been the last one.
+    repairs = [loss.commit for loss in store.losses.after(0, track, moment)]
+    skipped = {blob.id for blob in store.blobs.select("lost <= ?", last)}
+    rows = Rows.concat([store.chunks.history(level, track, moment, skipped) for level in LEVELS])
+    commits = np.concatenate([rows.from_commit, rows.to_commit, np.array(repairs, np.int64)])
+    return int(commits[commits <= last].max())
+
+
+def _final(values: Rows) -> list[State]:
+    rows = zip(values.cells(), values.flag.tolist(), values.note.tolist(), strict=True)
+    return [State(cell, flag, words_of(note).reason) for cell, flag, note in rows]
+
+
+def _states(samples: Samples, time: int) -> list[State]:
+    states, rows = [], samples.rows_in(instant(time))
+    for row in range(rows.start, rows.stop):
+        number = float(samples.value[row])
+        text = None if samples.text is None else samples.text[row]
+        value = (text and text.removeprefix(JSON_MARK)) if math.isnan(number) else number
+        flag = Flag.MISSING if value is None else samples.flag[row]
+        states.append(
+            State(value, int(flag), "; ".join(samples.notes[samples.note[row]].reasons) or None)
+        )
+    return states
+
+
+def _delivery(store: Store, rulebook: Rulebook, track: Track, reading: Rows) -> Delivery:
+    record, position = store.journal.record(int(reading.record[0])), int(reading.position[0])
+    stream = store.journal.stream(record.stream)
+    settings, decoding = rulebook.for_stream(stream).settings, store.catalog.decoding(stream.id)
+    assert decoding is not None
+    state = StreamState(**decoding.progress)
+    content = content_of(store, stream, max(read_through(decoding), record.number))
+    if state.layout is None:  # It has been excluded or has failed since the commit in question.
+        content = content_of(store, stream, through=record.number)
+        state.format = settings.format or stream.format or formats.detect(content.head)
+        state.layout = formats.decoder_for(state.format).survey(content, settings).layout
+    decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
+    made_from, time = None, int(reading.time[0])
+    if stream.format and isinstance(decoder, MessageDecoder):
+        message = b"".join(store.journal.read(record.number))
+        raw, position_name = decoder.show(message), "message"
+        named = (it.record for it in decoder.provenances(message, "") if it.is_of(track, time))
+        made_from = next(named, None)
+    else:
+        raw, position_name = decoder.excerpt(content, position), decoder.position_name
+    return Delivery(
+        value=reading.cells()[0],
+        record=record.id,
+        file=stream.name,
+        arrival=format_time(record.arrival),
+        decoder=f"{state.format}/{decoder.version}",
+        position_name=position_name,
+        position=position,
+        raw=raw,
+        zones=decoding.zones,
+        rules=[describe_rule(rulebook, entry.id) for entry in rulebook.about_stream(stream)],
+        made_from=made_from,
+    )

@@ -1,0 +1,169 @@
+"""From a range of values at one commit to the files of a package."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from upriver.api.query import units
+from upriver.api.rules.toml_files import write_rules
+from upriver.engine.channels import Channel
+from upriver.engine.rulebook import Rulebook
+from upriver.features.edi import eml, package
+from upriver.features.edi.changes import describe_changes
+from upriver.features.edi.description import Description, PackageId
+from upriver.features.edi.eml_units import eml_unit
+from upriver.features.edi.package import CHANGES, RULES, TABLE, Package
+from upriver.features.edi.pasta import SERVERS
+from upriver.features.edi.table import Batches, Table, write_table
+from upriver.model.descriptions import DeviceRule, FileRule
+from upriver.model.errors import InputError
+from upriver.model.files import make_folder, sync_folder, write_durably
+from upriver.model.spans import Span
+from upriver.model.times import format_time
+from upriver.model.version import __version__
+from upriver.store.history import Commit
+
+_NAMED = 8  # columns in a warning
+
+
+@dataclass
+class Snapshot:
+    commit: Commit
+    rulebook: Rulebook
+    channels: list[Channel]
+    flags: Batches
+    codes: Batches | None
+
+
+@dataclass
+class Built:
+    package: str
+    folder: str
+    commit: int
+    rows: int
+    first: str
+    last: str
+    changes: str
+    warnings: list[str]
+
+
+def build(about: Description, snapshot: Snapshot, shelf: Path, *, replace: bool) -> Built:
+    """The same commit, range and description give the same bytes."""
+    identity, commit = PackageId.parse(about.id), snapshot.commit
+    for channel in snapshot.channels:
+        units.refuse_mixed(channel, "corrected")
+    before = package.release_before(identity, shelf)
+    previous = Package(before) if before else None
+    with _replacing(shelf / about.id, replace=replace) as folder:
+        table = write_table(folder / TABLE, snapshot.channels, snapshot.flags, snapshot.codes)
+        span, codes = Span(table.first, table.last + 1), _code_meanings(about, table)
+        write_durably(folder / RULES, _rules_applied(about, snapshot.rulebook, span).encode())
+        warnings = about.doubts() + _undescribed(table)
+        if previous:
+            numbers = (column for column in table.columns if not column.is_text)
+            named = {column.name: eml_unit(column.channel.unit).name for column in numbers}
+            changes = describe_changes(previous, folder, named)
+        elif identity.revision == 1:
+            changes = "This is the first release."
+        else:
+            changes = "This release was not compared with the one before it."
+            warnings.append(f"no earlier revision is in {shelf}, so no changes are listed")
+        write_durably(folder / CHANGES, f"{changes}\n".encode())
+
+        devices = (entry.rule for entry in snapshot.rulebook.of_kind(DeviceRule, about.device))
+        places = _places([rule for rule in devices if rule.span.overlaps(span)])
+        if any(all(getattr(p, key) is None for p in places) for key in ("latitude", "longitude")):
+            warnings.append("there is no position; a `device` rule gives latitude and longitude")
+        first, last = format_time(table.first), format_time(table.last)
+        processing = (
+            f"Upriver {__version__} derived the values of {about.device} from the raw files, by "
+            f"the rules in {RULES}. The table runs from {first} through {last}, as of commit "
+            f"{commit.id} of its workspace, made at {format_time(commit.time)}."
+        )
+        purposes = {
+            TABLE: f"Corrected values of {about.device}, each with its quality flag",
+            RULES: "The dated rules that turned raw readings into these values",
+            CHANGES: "What changed since the previous release",
+        }
+        files = [
+            eml.File(
+                name, text, (folder / name).stat().st_size, package.digest(folder / name, "md5")
+            )
+            for name, text in purposes.items()
+        ]
+        date = format_time(commit.time)[:10]
+        contents = eml.Contents(about, date, table, codes, places, processing, changes, files)
+        write_durably(folder / package.EML, eml.write_eml(contents))
+        package.write_checksums(folder)
+    return Built(
+        about.id, str(shelf / about.id), commit.id, table.rows, first, last, changes, warnings
+    )
+
+
+@contextmanager
+def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
+    """A folder to fill, which takes the target's place only once it is whole."""
+    if set(package.uploads_of(target)) - {SERVERS["staging"]}:
+        raise InputError(f"{target} has been uploaded; raise the revision in `id`")
+    if target.exists() and not replace:
+        raise InputError(f"{target} exists; raise the revision in `id`, or give --replace")
+    own = {*package.CONTENTS, package.CHECKSUMS, package.UPLOADS}
+    for path in (path for path in target.glob("[!.]*") if path.name not in own):
+        raise InputError(f"{path} is no part of a package, and replacing it would remove that")
+    make_folder(folder := target.with_name(f".{target.name}.{os.urandom(4).hex()}"))
+    try:
+        yield folder
+        if target.exists():
+            shutil.rmtree(target)
+        folder.rename(target)
+        sync_folder(target.parent)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _code_meanings(about: Description, table: Table) -> dict[str, str]:
+    meanings = {"0": "No rule with a code applies"} | (about.codes or {})
+    if unknown := table.codes - meanings.keys():
+        raise InputError(f"[codes] does not say what {', '.join(sorted(unknown))} means")
+    return meanings
+
+
+def _rules_applied(about: Description, rulebook: Rulebook, span: Span) -> str:
+    """Calibrations bound each other, and a file rule's times are the logger's, so all of those."""
+    return write_rules(
+        rulebook.stored[entry.id]
+        for entry in rulebook.rules
+        if (rule := entry.rule).selects_device(about.device)
+        if rule.span.overlaps(span) or rule.kind == "calibration" or isinstance(rule, FileRule)
+    )
+
+
+def _places(rules: list[DeviceRule]) -> list[DeviceRule]:
+    """A later rule for the same period corrects an earlier one. For another period, it moved."""
+    merged: dict[Span, DeviceRule] = {}
+    for rule in sorted(rules, key=lambda rule: rule.device is not None):
+        given = {key: value for key, value in rule if value is not None}
+        merged[rule.span] = merged.get(rule.span, rule).model_copy(update=given)
+    return list(merged.values())
+
+
+def _undescribed(table: Table) -> list[str]:
+    columns = table.columns
+    lacking = {
+        "no unit (a `channel` rule gives one)": [
+            c.name for c in columns if not (c.channel.unit or c.is_text)
+        ],
+        "no description (a `channel` rule gives one)": [
+            c.name for c in columns if not (c.channel.description or c.channel.label)
+        ],
+        "no values in the range": [c.name for c in columns if not c.count],
+    }
+    return [
+        f"{lack}: {', '.join(names[:_NAMED])}"
+        + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+        for lack, names in lacking.items()
+        if names
+    ]

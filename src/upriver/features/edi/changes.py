@@ -1,0 +1,102 @@
+"""What differs from an earlier release.
+
+The files are compared, not the commits, so the earlier one may come from another workspace.
+"""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from upriver.api.base import plural
+from upriver.features.edi.package import RULES, TABLE, Package
+from upriver.features.edi.table import MISSING
+
+_KEYS = ["time", "rank"]
+_COLUMNS_AT_ONCE = 8
+_LISTED_RULES = 50
+_LISTED_ITEMS = 20
+
+
+def describe_changes(previous: Package, folder: Path, units: dict[str, str]) -> str:
+    """In paragraphs. `units` are those of the new table's columns."""
+    old_units = previous.units()
+    found = [
+        *_table_changes(previous.folder / TABLE, folder / TABLE),
+        *(
+            f"{name}: the unit was {old_units[name]} and is {unit}."
+            for name, unit in units.items()
+            if old_units.get(name, unit) != unit
+        ),
+        *_rule_changes(previous.folder / RULES, folder / RULES),
+    ]
+    lines = found or ["None in the table or the rules."]
+    return "\n\n".join([f"Changes since {previous.id}:", *lines])
+
+
+def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:
+    old, new = (_scan(path) for path in (old_path, new_path))
+    was, now = (frame.collect_schema().names()[1:] for frame in (old, new))
+    old_rows, new_rows = (_row_keys(frame).with_row_index("row") for frame in (old, new))
+    for verb, one, other in (("added", new_rows, old_rows), ("removed", old_rows, new_rows)):
+        if len(times := one.join(other, _KEYS, "anti")["time"]):
+            yield f"{plural(len(times), 'row')} {verb}, {_when(times)}."
+    for verb, names, others in (("added", now, was), ("removed", was, now)):
+        if only := [name for name in names if name not in others]:
+            yield f"Columns {verb}: {', '.join(only)}."
+
+    pairs = new_rows.join(old_rows, _KEYS, suffix="_before")
+    shared = [name for name in now if name in was]
+    for start in range(0, len(shared), _COLUMNS_AT_ONCE):
+        names = shared[start : start + _COLUMNS_AT_ONCE]
+        before, after = (
+            f.select(pl.selectors.by_name(names)).collect(engine="streaming") for f in (old, new)
+        )
+        for name in names:
+            # Polars takes some names, such as ^a$, for patterns.
+            old_cells = before[name].alias("before").gather(pairs["row_before"])
+            cells = after[name].alias("after").gather(pairs["row"])
+            if len(times := pairs["time"].filter(cells.ne_missing(old_cells))):
+                blanked = (cells.is_null() & old_cells.is_not_null()).sum()
+                emptied = f" ({blanked:,} to {MISSING})" if blanked else ""
+                count = plural(len(times), "value")
+                yield f"{name}: {count} changed{emptied}, {_when(times)}."
+
+
+def _scan(path: Path) -> pl.LazyFrame:
+    return pl.scan_csv(path, infer_schema=False, null_values=MISSING, glob=False)
+
+
+def _row_keys(table: pl.LazyFrame) -> pl.DataFrame:
+    time = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ns")
+    return table.select(time).with_columns(rank=pl.int_range(pl.len()).over("time")).collect()
+
+
+def _when(times: pl.Series) -> str:
+    first, last = times.sort().gather([0, -1]).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    return f"at {first}" if first == last else f"from {first} through {last}"
+
+
+def _rule_changes(old_path: Path, new_path: Path) -> Iterator[str]:
+    old, new = (_rules(path) for path in (old_path, new_path))
+    for verb, rules, others in (("added", new, old), ("withdrawn", old, new)):
+        only = [rule for rule in rules if rule not in others]
+        yield from (f"Rule {verb}: {_abridged(rule)}" for rule in only[:_LISTED_RULES])
+        if more := len(only[_LISTED_RULES:]):
+            yield f"{plural(more, 'more rule')} {verb}; compare {RULES} of the two releases."
+
+
+def _abridged(rule: str) -> str:
+    """One edit may list thousands of times, which the rules' own file has."""
+    keys = json.loads(rule)
+    for key, items in keys.items():
+        if isinstance(items, list) and len(items) > _LISTED_ITEMS:
+            keys[key] = [items[0], f"{len(items) - 2} more", items[-1]]
+    return json.dumps(keys, ensure_ascii=False)
+
+
+def _rules(path: Path) -> dict[str, None]:
+    rules = tomllib.loads(path.read_text(encoding="utf_8")).get("rule", [])
+    return dict.fromkeys(json.dumps(rule, ensure_ascii=False) for rule in rules)

@@ -1,0 +1,112 @@
+"""`upriver archive ...`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from upriver.cli.app import opened
+from upriver.cli.groups import Group
+from upriver.cli.options import AsJson, AsOf, From, Through, Until
+from upriver.cli.terminal import say, show, show_json, warn
+
+if TYPE_CHECKING:
+    from upriver.features.edi.pasta import Evaluated
+
+commands = typer.Typer()
+archive = typer.Typer(
+    cls=Group, help="Build a citable data package, and send it to EDI.", no_args_is_help=True
+)
+commands.add_typer(archive, name="archive")
+
+DescriptionFile = Annotated[Path | None, Argument(help="Default: the workspace's archive.toml.")]
+PackageFolder = Annotated[Path, Argument(help="A folder that `archive build` made.")]
+Server = Annotated[str, Option(metavar="staging|production|URL", help="The key is EDI_API_KEY.")]
+
+
+@archive.command()
+def init(context: typer.Context, device: str, file: DescriptionFile = None) -> None:
+    """Write a description of a package, for you to fill in."""
+    with opened(context) as workspace:
+        say(f"Fill in {workspace.archive_init(device, file)}, then run `upriver archive build`.")
+
+
+@archive.command()
+def build(
+    context: typer.Context,
+    file: DescriptionFile = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The folder of releases. Default: the workspace's packages."),
+    ] = None,
+    start: From = None,
+    until: Until = None,
+    through: Through = None,
+    as_of: AsOf = None,
+    replace: Annotated[bool, Option("--replace", help="Build a draft again.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write the table, its EML, the rules, and the changes since the previous release."""
+    with opened(context) as workspace:
+        built = workspace.archive(
+            file,
+            output=output,
+            start=start,
+            until=until,
+            through=through,
+            as_of=as_of,
+            replace=replace,
+        )
+    if as_json:
+        show_json(built)
+        return
+    period = f"{built.first} through {built.last}"
+    show(f"{built.folder}: {built.rows:,} rows, {period}, as of commit {built.commit}")
+    show(built.changes.replace("\n\n", "\n  "))
+    warn(built.warnings)
+
+
+@archive.command()
+def reserve(
+    context: typer.Context, scope: Annotated[str, Argument()] = "edi", server: Server = "staging"
+) -> None:
+    """Reserve the id of a new package at EDI, and print it."""
+    with opened(context) as workspace:
+        show(workspace.archive_reserve(scope, server=server))
+
+
+@archive.command()
+def evaluate(
+    context: typer.Context,
+    package: PackageFolder,
+    server: Server = "staging",
+    as_json: AsJson = False,
+) -> None:
+    """Have EDI check a package, without publishing it."""
+    with opened(context) as workspace:
+        _report(workspace.archive_evaluate(package, server=server), as_json)
+
+
+@archive.command()
+def upload(
+    context: typer.Context,
+    package: PackageFolder,
+    server: Server = "staging",
+    as_json: AsJson = False,
+) -> None:
+    """Publish a package or its new revision at EDI, and print the DOI."""
+    with opened(context) as workspace:
+        _report(workspace.archive_upload(package, server=server), as_json)
+
+
+def _report(result: "Evaluated", as_json: bool) -> None:
+    for finding in result.findings:
+        say(f"{'error' if finding in result.errors else 'warning'}: {finding}")
+    outcome = "is published" if result.doi else "has errors" if result.errors else "passes"
+    say(f"{result.package} {outcome} at {result.server}.")
+    if as_json:
+        show_json(result)
+    elif result.doi:
+        show(result.doi)
+    raise typer.Exit(1 if result.errors else 0)

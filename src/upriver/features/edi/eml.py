@@ -1,0 +1,267 @@
+"""A package's metadata in EML 2.2, where the order of elements counts."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, indent, tostring
+
+from upriver.features.edi.description import LICENSES, Description, Party
+from upriver.features.edi.eml_units import Unit, eml_unit
+from upriver.features.edi.table import MISSING, Column, Table
+from upriver.model.descriptions import DeviceRule
+from upriver.model.times import format_time
+
+_QARTOD = {
+    "1": "Good: it passed every check, or a person judged it good",
+    "2": "Not evaluated",
+    "3": "Suspect",
+    "4": "Failed a check, or was judged bad; the value is given but should not be used",
+    "9": "Missing: not measured, or removed by a rule",
+}
+
+_EML = "https://eml.ecoinformatics.org/eml-2.2.0"
+_STMML = "http://www.xml-cml.org/schema/stmml-1.2"
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+Content = Element | str | int | float | None
+
+
+class File(NamedTuple):
+    name: str
+    about: str
+    size: int
+    md5: str
+
+
+@dataclass
+class Contents:
+    description: Description
+    date: str
+    table: Table
+    codes: Mapping[str, str]
+    places: Sequence[DeviceRule]
+    processing: str
+    changes: str
+    files: Sequence[File]  # the table's first
+
+
+def write_eml(contents: Contents) -> bytes:
+    about = contents.description
+    numbers = (column for column in contents.table.columns if not column.is_text)
+    units = {unit.name: unit for unit in (eml_unit(column.channel.unit) for column in numbers)}
+    root = _tag(
+        "eml:eml",
+        _tag(
+            "access",
+            _tag("allow", _tag("principal", "public"), _tag("permission", "read")),
+            authSystem="https://pasta.edirepository.org/authentication",
+            order="allowFirst",
+        ),
+        _dataset(contents),
+        _custom_units([unit for unit in units.values() if unit.definition]),
+        packageId=about.id,
+        system="https://pasta.edirepository.org",
+        **{
+            "xmlns:eml": _EML,
+            "xmlns:stmml": _STMML,
+            "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
+            "xsi:schemaLocation": f"{_EML} {_EML}/eml.xsd",
+        },
+    )
+    indent(root)
+    return bytes(tostring(root, "UTF-8", xml_declaration=True)) + b"\n"
+
+
+def _dataset(contents: Contents) -> Element:
+    about, licence = contents.description, LICENSES.get(contents.description.license)
+    contact, title = about.contact or about.creator[0], " ".join(about.title.split())
+    licence_url = f"https://spdx.org/licenses/{about.license}.html"
+    terms = f"These data are released under {licence} ({licence_url})."
+    return _tag(
+        "dataset",
+        _tag("title", title),
+        *(_party("creator", party) for party in about.creator),
+        _tag("pubDate", contents.date),
+        _prose("abstract", about.abstract),
+        _optional("keywordSet", *(_tag("keyword", word) for word in about.keywords)),
+        _prose("intellectualRights", terms if licence else about.license),
+        licence
+        and _tag(
+            "licensed",
+            _tag("licenseName", licence),
+            _tag("url", licence_url),
+            _tag("identifier", about.license),
+        ),
+        _tag("coverage", _place(contents), _period(contents.table)),
+        _tag("maintenance", _prose("description", contents.changes)),
+        _party("contact", contact),
+        _tag(
+            "methods",
+            _tag("methodStep", _prose("description", about.methods)),
+            _tag("methodStep", _prose("description", contents.processing)),
+        ),
+        about.funding
+        and _tag(
+            "project",
+            _tag("title", title),
+            _party("personnel", contact, _tag("role", "pointOfContact")),
+            _prose("funding", about.funding),
+        ),
+        _data_table(contents),
+        *(_other_entity(about, file) for file in contents.files[1:]),
+    )
+
+
+def _party(role: str, party: Party, *more: Element) -> Element:
+    return _tag(
+        role,
+        _optional(
+            "individualName",
+            _optional("givenName", party.given),
+            _optional("surName", party.family),
+        ),
+        _optional("organizationName", party.organization),
+        _optional("electronicMailAddress", party.email),
+        party.orcid and _tag("userId", party.orcid, directory="https://orcid.org"),
+        *more,
+    )
+
+
+def _place(contents: Contents) -> Element | None:
+    places = contents.places
+    norths = [place.latitude for place in places if place.latitude is not None]
+    easts = [place.longitude for place in places if place.longitude is not None]
+    if not (norths and easts):
+        return None
+    sides = {"west": min(easts), "east": max(easts), "north": max(norths), "south": min(norths)}
+    words = dict.fromkeys(filter(None, (w for p in places for w in (p.name, p.description))))
+    return _tag(
+        "geographicCoverage",
+        _tag("geographicDescription", "; ".join(words) or contents.description.device),
+        _tag(
+            "boundingCoordinates",
+            *(_tag(f"{side}BoundingCoordinate", f"{at:.6f}") for side, at in sides.items()),
+        ),
+    )
+
+
+def _period(table: Table) -> Element:
+    ends = {"beginDate": table.first, "endDate": table.last}
+    dates = (_tag(end, _tag("calendarDate", format_time(at)[:10])) for end, at in ends.items())
+    return _tag("temporalCoverage", _tag("rangeOfDates", *dates))
+
+
+def _data_table(contents: Contents) -> Element:
+    table, seconds = contents.table, f"ss.{'s' * contents.table.decimals}".rstrip(".")
+    layout = _tag(
+        "textFormat",
+        _tag("numHeaderLines", 1),
+        _tag("recordDelimiter", r"\n"),
+        _tag("attributeOrientation", "column"),
+        _tag("simpleDelimited", _tag("fieldDelimiter", ","), _tag("quoteCharacter", '"')),
+    )
+    time = _attribute(
+        "time",
+        "Time of the reading in UTC. Readings that disagree at one time take a row each.",
+        _tag("dateTime", _tag("formatString", f"YYYY-MM-DDThh:mm:{seconds}Z")),
+    )
+    columns = (part for c in table.columns for part in (_values(c), *_flags(c, contents.codes)))
+    return _tag(
+        "dataTable",
+        *_entity(contents.description, contents.files[0], layout),
+        _tag("attributeList", time, *columns),
+        _tag("numberOfRecords", table.rows),
+    )
+
+
+def _other_entity(about: Description, file: File) -> Element:
+    layout = _tag("externallyDefinedFormat", _tag("formatName", "text/plain"))
+    return _tag("otherEntity", *_entity(about, file, layout), _tag("entityType", "text"))
+
+
+def _entity(about: Description, file: File, layout: Element) -> list[Element]:
+    url = _tag("url", f"{about.url}/{about.id}/{file.name}", function="download")
+    physical = _tag(
+        "physical",
+        _tag("objectName", file.name),
+        _tag("size", file.size, unit="byte"),
+        _tag("authentication", file.md5, method="MD5"),
+        _tag("characterEncoding", "UTF-8"),
+        _tag("dataFormat", layout),
+        about.url and _tag("distribution", _tag("online", url)),
+    )
+    return [_tag("entityName", file.name), _tag("entityDescription", file.about), physical]
+
+
+def _values(column: Column) -> Element:
+    channel, unit = column.channel, eml_unit(column.channel.unit)
+    notes = {"unit": channel.unit, "source": column.source, "latest serial number": channel.serial}
+    said = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
+    meaning = ": ".join(filter(None, (channel.label, channel.description))) or channel.name
+    if column.is_text:
+        text = _tag("textDomain", _tag("definition", "Text as the instrument gave it"))
+        scale = _tag("nominal", _tag("nonNumericDomain", text))
+    else:
+        scale = _tag(
+            unit.scale,
+            _tag("unit", _tag("customUnit" if unit.definition else "standardUnit", unit.name)),
+            _tag("numericDomain", _tag("numberType", "real")),
+        )
+    definition = f"{meaning} ({said})" if said else meaning
+    return _attribute(column.name, definition, scale, "Not measured, or removed; see its flag")
+
+
+def _flags(column: Column, codes: Mapping[str, str]) -> Iterator[Element]:
+    _, flag, *coded = column.names
+    yield _attribute(flag, f"QARTOD quality flag of {column.name}", _enumerated(_QARTOD))
+    for name in coded:
+        definition = f"The site's own code for what was done to {column.name}"
+        yield _attribute(name, definition, _enumerated(codes), "No value, and no code")
+
+
+def _enumerated(meanings: Mapping[str, str]) -> Element:
+    codes = (
+        _tag("codeDefinition", _tag("code", code), _tag("definition", meaning))
+        for code, meaning in meanings.items()
+    )
+    return _tag("nominal", _tag("nonNumericDomain", _tag("enumeratedDomain", *codes)))
+
+
+def _attribute(name: str, definition: str, scale: Element, missing: str | None = None) -> Element:
+    return _tag(
+        "attribute",
+        _tag("attributeName", name),
+        _tag("attributeDefinition", definition),
+        _tag("measurementScale", scale),
+        missing
+        and _tag("missingValueCode", _tag("code", MISSING), _tag("codeExplanation", missing)),
+    )
+
+
+def _custom_units(units: list[Unit]) -> Element | None:
+    defined = (
+        _tag("stmml:unit", _tag("stmml:description", unit.definition), id=unit.name, name=unit.name)
+        for unit in units
+    )
+    return _optional(
+        "additionalMetadata", _optional("metadata", _optional("stmml:unitList", *defined))
+    )
+
+
+def _prose(name: str, text: str) -> Element:
+    return _tag(name, *(_tag("para", part.strip()) for part in re.split(r"\n\s*\n", text.strip())))
+
+
+def _optional(name: str, *contents: Content) -> Element | None:
+    return _tag(name, *contents) if any(content is not None for content in contents) else None
+
+
+def _tag(tag: str, /, *contents: Content, **attributes: str) -> Element:
+    element = Element(tag, attributes)
+    for content in contents:
+        if isinstance(content, Element):
+            element.append(content)
+        elif content is not None:
+            element.text = _NOT_IN_XML.sub(" ", str(content))
+    return element

@@ -1,0 +1,220 @@
+"""A client of PASTA, the service behind the Environmental Data Initiative's repository."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, quote_plus, urlsplit
+
+import httpx
+from defusedxml.ElementTree import ParseError, fromstring
+
+from upriver.clients.connections import Secret
+from upriver.clients.endpoints import is_loopback
+from upriver.features.edi.description import SCOPE, PackageId
+from upriver.features.edi.package import Package, note_upload, uploads_of
+from upriver.model.errors import InputError, UpriverError
+
+SERVERS = {
+    "staging": "https://pasta-s.lternet.edu/package",
+    "production": "https://pasta.lternet.edu/package",
+}
+KEY = "EDI_API_KEY"
+POLL_SECONDS, PATIENCE_SECONDS = 2.0, 3600.0
+
+_MOST_FAILED_POLLS = 5
+_SENDING = {"sending": True}  # Noted first, since EDI may take a package and its reply be lost.
+
+
+class PastaError(UpriverError):
+    """PASTA refused something, or could not be reached."""
+
+
+class _Unreachable(PastaError):
+    pass
+
+
+class _Failed(PastaError):
+    pass
+
+
+@dataclass
+class Finding:
+    status: str  # "warn" or "error"
+    check: str
+    entity: str | None
+    found: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.entity, self.check, self.found)))
+
+
+@dataclass
+class Evaluated:
+    package: str
+    server: str
+    findings: list[Finding]
+    doi: str | None = None  # once it is uploaded
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "error"]
+
+
+@contextmanager
+def connected(server: str) -> Iterator["Pasta"]:
+    """`server` is staging, production or an address."""
+    url = SERVERS.get(server, server).rstrip("/")
+    is_plain = re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", url)
+    is_local = bool(is_plain) and is_loopback(urlsplit(url).hostname or "")
+    if not (is_local or (is_plain and url.startswith("https:"))):
+        raise InputError("the server is staging, production, or a plain https:// address")
+    key = Secret(env=KEY).reveal(Path())
+    with httpx.Client(base_url=url, timeout=60, trust_env=not is_local) as client:
+        pasta, log = Pasta(client, url, key), logging.getLogger("httpx")
+        log.addFilter(pasta.hide_key)
+        try:
+            yield pasta
+        finally:
+            log.removeFilter(pasta.hide_key)
+
+
+class Pasta:
+    def __init__(self, client: httpx.Client, url: str, key: str) -> None:
+        self._client, self._url, self._key = client, url, key
+
+    def hide_key(self, record: logging.LogRecord) -> bool:
+        """The key goes in each URL, and httpx logs those."""
+        record.msg, record.args = self._without_key(record.getMessage()), ()
+        return True
+
+    def reserve(self, scope: str) -> PackageId:
+        if not re.fullmatch(SCOPE, scope):
+            raise InputError(f"{scope!r} is not a scope such as edi")
+        return PackageId(scope, self._number(self._send("POST", f"reservations/eml/{scope}")), 1)
+
+    def evaluate(self, package: Package) -> Evaluated:
+        if not package.is_hosted:
+            raise InputError(
+                "EDI downloads the files, so the package needs a `url`: add one and build it "
+                "again, or upload the files by hand in EDI's portal"
+            )
+        transaction = self._send("POST", "evaluate/eml", package.eml)
+        report = self._await(f"evaluate/report/eml/{quote(transaction, safe='')}", transaction)
+        return Evaluated(str(package.id), self._url, self._findings(report))
+
+    def upload(self, package: Package) -> Evaluated:
+        """Evaluates first. Called again after an interruption, it carries on waiting."""
+        path, found = "/".join(map(str, package.id)), uploads_of(package.folder).get(self._url)
+        state = found if found and found != _SENDING else self._start(package, bool(found))
+        try:
+            report = self._await(f"report/eml/{path}", state.get("transaction"))
+        except _Failed as error:
+            if state.get("repeats"):  # EDI refuses a package that it is working on.
+                note_upload(package.folder, self._url, _SENDING)
+                error.message += "; an earlier upload may yet succeed, so repeat the command later"
+            else:
+                note_upload(package.folder, self._url, None)
+            raise
+        doi = self._await(f"doi/eml/{path}", None)
+        note_upload(package.folder, self._url, state | {"doi": doi})
+        return Evaluated(str(package.id), self._url, self._findings(report), doi)
+
+    def _start(self, package: Package, may_be_sent: bool) -> dict[str, Any]:
+        """Sends the package, unless it has arrived already. Returns the upload's state."""
+        series = f"eml/{package.id.scope}/{package.id.number}"
+        listed = self._ask("GET", series, filter="newest")
+        if (newest := 0 if listed is None else self._number(listed)) >= package.id.revision:
+            if may_be_sent:
+                return {}
+            raise PastaError(
+                f"{self._url} has revision {newest} of this package already, and a revision "
+                f"never changes; build {package.id._replace(revision=newest + 1)}"
+            )
+        if errors := self.evaluate(package).errors:
+            raise PastaError(f"nothing was uploaded: {'; '.join(map(str, errors))}")
+        verb, place = ("PUT", series) if newest else ("POST", "eml")
+        note_upload(package.folder, self._url, _SENDING)
+        try:
+            state = {"transaction": self._send(verb, place, package.eml), "repeats": may_be_sent}
+        except PastaError as error:
+            if not (may_be_sent or isinstance(error, _Unreachable)):
+                note_upload(package.folder, self._url, None)
+            raise
+        note_upload(package.folder, self._url, state)
+        return state
+
+    def _await(self, path: str, transaction: str | None) -> str:
+        deadline, failures = time.monotonic() + PATIENCE_SECONDS, 0
+        errors = transaction and f"error/eml/{quote(transaction, safe='')}"
+        while time.monotonic() < deadline:
+            try:
+                if errors and (error := self._ask("GET", errors)) is not None:
+                    raise _Failed(f"EDI refused the package: {_brief(error)}")
+                if answer := self._ask("GET", path):
+                    return answer
+                failures = 0
+            except _Unreachable:
+                if (failures := failures + 1) == _MOST_FAILED_POLLS:
+                    raise
+            time.sleep(POLL_SECONDS)
+        raise PastaError("EDI is still working on the package; repeat the command later")
+
+    def _send(self, verb: str, path: str, eml: bytes | None = None) -> str:
+        if not (answer := self._ask(verb, path, eml)):
+            raise PastaError(f"{self._url} did not accept {verb} {path}")
+        return answer
+
+    def _ask(self, verb: str, path: str, eml: bytes | None = None, **query: str) -> str | None:
+        """None stands for 404, which mostly means not yet."""
+        headers = {"Content-Type": "application/xml"} if eml else {}
+        try:
+            reply = self._client.request(
+                verb, path, content=eml, headers=headers, params={**query, "key": self._key}
+            )
+        except httpx.HTTPError as error:
+            cause = self._without_key(str(error)) or type(error).__name__
+            raise _Unreachable(f"cannot reach {self._url}: {cause}") from None
+        text, status = self._without_key(reply.text).strip(), reply.status_code
+        if reply.is_success or status == 404:
+            return text if reply.is_success else None
+        hint = f"; check {KEY}, and that it is a key for this server" * (status in (401, 403))
+        kind = _Unreachable if reply.is_server_error or status == 429 else PastaError
+        raise kind(f"{self._url} answered {status} to {verb} {path}: {_brief(text)}{hint}")
+
+    def _number(self, text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,18}", text):
+            raise PastaError(f"{self._url} gave no number, but: {_brief(text)}")
+        return int(text)
+
+    def _findings(self, report: str) -> list[Finding]:
+        try:
+            root = fromstring(report)
+        except (ParseError, ValueError):
+            root = None
+        if root is None or root.find("*/{*}qualityCheck") is None:
+            raise PastaError(f"{self._url} gave no quality report, but: {_brief(report)}")
+        return [
+            Finding(
+                status,
+                check.findtext("{*}name") or check.findtext("{*}identifier", ""),
+                part.findtext("{*}entityName"),
+                _brief(" ".join(check.findtext(f"{{*}}{t}", "") for t in ("found", "explanation"))),
+            )
+            for part in root
+            for check in part.findall("{*}qualityCheck")
+            if (status := check.findtext("{*}status", "").strip()) in ("warn", "error")
+        ]
+
+    def _without_key(self, text: str) -> str:
+        for spelling in (self._key, quote(self._key, safe=""), quote_plus(self._key)):
+            text = text.replace(spelling, "(hidden)")
+        return text
+
+
+def _brief(text: str) -> str:
+    return " ".join(text.split())[:600]

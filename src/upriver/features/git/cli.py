@@ -1,0 +1,61 @@
+"""`upriver git ...`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from upriver.cli.groups import Group
+from upriver.cli.options import AsJson
+from upriver.cli.publish import publisher_named, report_sync
+from upriver.model.errors import InputError
+from upriver.model.files import local_path
+
+commands = typer.Typer()
+git = typer.Typer(cls=Group, help="Manage the files of a Git publisher.", no_args_is_help=True)
+commands.add_typer(git, name="git")
+
+Name = Annotated[str, Argument(help="An entry [publish.NAME] of upriver.toml.")]
+
+
+@git.command()
+def rotate(
+    context: typer.Context,
+    name: Name,
+    rows: Annotated[int | None, Option(min=0, help="Carry over the last N rows.")] = None,
+    days: Annotated[int | None, Option(min=0, help="Carry over the last N days.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sync, and start the next processed file."""
+    carry = None if rows is None and days is None else (rows or 0, days or 0)
+    _sync(context, name, as_json, rotate=True, carry=carry)
+
+
+@git.command()
+def retire(
+    context: typer.Context,
+    name: Name,
+    folder: Annotated[Path, Argument(help="Where the copies go.")],
+    keep: Annotated[int, Option(min=1, help="How many of the newest files stay.")] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Copy older processed files to a folder, verify the copies, and remove the files."""
+    _sync(context, name, as_json, archive=local_path(folder), keep=keep)
+
+
+@git.command()
+def take_over(context: typer.Context, name: Name, as_json: AsJson = False) -> None:
+    """Publish this workspace's values where another's differ. Manual edits are kept."""
+    _sync(context, name, as_json, take_over=True)
+
+
+def _sync(context: typer.Context, name: str, as_json: bool, **wishes: Any) -> None:
+    from upriver.features.git.publish.draft import Request
+    from upriver.features.git.publish.publisher import GitPublisher
+
+    publisher, author = publisher_named(context, name)
+    if not isinstance(publisher, GitPublisher):
+        raise InputError(f'{name} is not a publisher with type = "git"')
+    publisher.request = Request(**wishes)
+    report_sync(publisher.take_turn(name, author), as_json)

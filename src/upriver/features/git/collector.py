@@ -1,0 +1,122 @@
+"""Follows a branch of a Git repository, with every version of its files."""
+
+import asyncio
+import hashlib
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, TypeAdapter
+
+from upriver.clients.git import Branch, GitUrl, Repository, require_git
+from upriver.collect.collector import Sink
+from upriver.collect.listing import Patterns, SelectingSettings
+from upriver.collect.polling import Interval, PollingCollector, PollSettings
+from upriver.model.errors import InputError, NotFoundError
+from upriver.model.times import MINUTE
+
+_LARGEST_FILE = 2**29
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def _address(url: str) -> str:
+    """As Git takes it, which has no file:// for a relative path."""
+    return url.removeprefix("git+").removeprefix("file://")
+
+
+def _checked(url: str) -> str:
+    TypeAdapter(GitUrl).validate_python(_address(url))
+    return url
+
+
+class GitSettings(SelectingSettings, PollSettings):
+    url: Annotated[str, AfterValidator(_checked)]
+    branch: Branch
+    files: Patterns = ("*-raw_*.csv",)
+    every: Interval = 10 * MINUTE
+
+    def purpose(self) -> str:
+        return self.fingerprint(exclude={"every"})
+
+
+class FileVersion(NamedTuple):
+    place: int  # in the history
+    commit: str
+    name: str
+    blob: str
+
+
+class GitCollector(PollingCollector[GitSettings]):
+    Settings = GitSettings
+
+    def __init__(self, settings: GitSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        require_git()
+
+    async def poll(self, sink: Sink) -> list[str]:
+        keys, address = self.settings, _address(self.settings.url)
+        place = self.folder / "store" / "git" / keys.purpose()[:16]
+        repository = await asyncio.to_thread(Repository, place, address, self.folder)
+        if not (tip := await asyncio.to_thread(repository.fetch, keys.branch)):
+            raise NotFoundError(f"there is no branch {keys.branch}", file=address)
+        if tip == (followed := await sink.recall()):
+            return []
+        versions = await asyncio.to_thread(self._versions, repository, tip, followed)
+        if not (versions or followed):
+            return [f"no file on {keys.branch} matches `files` ({', '.join(keys.files)})"]
+        problems, path = [], place / "delivery"
+        try:
+            for _, commit, name, blob in await asyncio.to_thread(_fullest, repository, versions):
+                try:
+                    if await asyncio.to_thread(_write_out, repository, blob, path):
+                        url = f"{keys.url}#{commit}:{name}"
+                        problems.append(await sink.deliver(path, name=name, url=url))
+                except InputError as error:
+                    problems.append(f"{name} in commit {commit[:8]}: {error.message}")
+        finally:
+            path.unlink(missing_ok=True)
+        await sink.remember(tip)
+        await asyncio.to_thread(repository.tidy)
+        return list(dict.fromkeys(filter(None, problems)))
+
+    def _versions(
+        self, repository: Repository, tip: str, followed: str | None
+    ) -> list[FileVersion]:
+        """Each once, oldest first, with those on branches that were merged."""
+        commits = repository.log(tip, followed and repository.resolve(followed))
+        found: dict[tuple[str, str], FileVersion] = {}
+        for commit, changed in repository.changes(commits, thorough=True).items():
+            for name, blob in changed.items():
+                if blob and self.settings.selects(name):
+                    found.setdefault((name, blob), FileVersion(len(found), commit, name, blob))
+        return list(found.values())
+
+
+def _fullest(repository: Repository, versions: list[FileVersion]) -> list[FileVersion]:
+    """Leaves out each version that a later one only added to, which is nearly all of them.
+
+    A blob's id is the hash of its bytes, so that shows without unpacking the version.
+    """
+    sizes = repository.sizes([version.blob for version in versions])
+    by_name, kept = defaultdict(list), []
+    for version in versions:
+        by_name[version.name].append(version)
+    for history in by_name.values():
+        later, unread = memoryview(b""), None
+        for version in reversed(history):
+            if unread and sizes[unread] <= _LARGEST_FILE:
+                later, unread = memoryview(repository.read(unread)), None
+            digest = hashlib.sha1(b"blob %d\0" % sizes[version.blob], usedforsecurity=False)
+            digest.update(later[: sizes[version.blob]])
+            if digest.hexdigest() != version.blob:
+                kept.append(version)
+                unread = version.blob
+    return sorted(kept)
+
+
+def _write_out(repository: Repository, blob: str, path: Path) -> int:
+    if repository.sizes([blob])[blob] > _LARGEST_FILE:
+        raise InputError("it is larger than 512 MiB; check it out and use `upriver ingest`")
+    if (data := repository.read(blob)).startswith(_LFS_POINTER):
+        raise InputError("it is kept in Git LFS; check it out and use `upriver ingest`")
+    return path.write_bytes(data)

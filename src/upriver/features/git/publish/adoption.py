@@ -1,0 +1,108 @@
+"""Keeps a workspace that was rebuilt or restored from undoing the corrections of another."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from upriver.api.base import plural
+from upriver.clients.git import Commit
+from upriver.features.git.publish.cells import plain
+from upriver.features.git.publish.difference import Change, Difference, Place, difference
+from upriver.features.git.publish.raw import RawSide
+from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.values import Values
+from upriver.model.spans import Span
+from upriver.model.times import DAY, SECOND, format_time
+
+RAW_TRAILER = "Upriver-Raw: "  # the raw repository's commit that the values were made from
+
+_LAST_BITS = 1e-12  # in which two machines' arithmetic may differ
+
+
+@dataclass
+class Edits:
+    """What people have changed since a version was published."""
+
+    cells: set[Place] = field(default_factory=set)
+    rows: set[int] = field(default_factory=set)
+
+    def add(self, changes: Difference) -> None:
+        self.cells.update(changes.cells)
+        self.rows |= changes.added | changes.deleted
+
+
+@dataclass
+class Predecessor:
+    """The workspace that made a commit, or the later state of this one that did."""
+
+    commit: Commit
+    edits: Edits
+    values: Values  # of this workspace
+    raw: RawSide
+
+    def loss(self, published: Sheet, ours: Sheet) -> str | None:
+        """Says what would be lost if `ours` replaced `published`. New data is no loss."""
+        ours = Sheet(ours.times, {name: plain(cells) for name, cells in ours.columns.items()})
+        found = difference(published, ours, exact=True)
+        if lost := sorted(found.dropped):
+            return f"lacks its column {lost[0]!r}"
+        for name in (name for name in ours.columns if name not in published.columns):
+            if len(ours) and self._readings([name], ours.span, published)[0]:
+                return f"has a column {name!r} that the other left out"
+        changed = {
+            place: change
+            for place, change in found.cells.items()
+            if place[1] in published.columns and place not in self.edits.cells
+            if not _are_close(change)
+        }
+        rivalled = {p for p, change in changed.items() if set(change.before) < set(change.after)}
+        times = found.deleted | {time for time, _ in changed.keys() - rivalled}
+        # A row or a rival that the other had and did not publish was deleted, undone or settled.
+        if extra := found.added | {time for time, _ in rivalled}:
+            had, lacked = self._readings(ours.columns, Span(min(extra), max(extra) + 1), published)
+            times |= (found.added & had) | (extra - found.added - lacked)
+        if times := times - self.edits.rows:
+            return f"differs in {plural(len(times), 'row')} from {format_time(min(times))} on"
+        return None
+
+    def _readings(
+        self, names: Iterable[str], span: Span, published: Sheet
+    ) -> tuple[set[int], set[int]]:
+        """The times of the readings that the other workspace had, and of those that it lacked."""
+        store, had, lacked = self.values.store, set[int](), set[int]()
+        end = published.span.stop if len(published) else span.start
+        future = self.commit.seconds * SECOND + 2 * DAY  # Later rows were held back.
+        for name in names:
+            track = store.catalog.track_id(self.values.tracks[name])
+            rows = store.chunks.read("decoded", track, span)
+            known = np.zeros(len(rows), np.bool_)
+            for stream, (lines, is_whole) in self._raw_lines.items():
+                # A last line without its ending was held back too.
+                in_lines = (rows.position <= lines) | (is_whole & (rows.time < end))
+                known |= (rows.stream == stream) & in_lines & (rows.time < future)
+            had.update(rows.time[known].tolist())
+            lacked.update(rows.time[~known].tolist())
+        return had, lacked
+
+    @cached_property
+    def _raw_lines(self) -> dict[int, tuple[int, bool]]:
+        """For each stream, how many lines of it the other had, and whether that was all of it."""
+        named = re.search(rf"^{RAW_TRAILER}([0-9a-f]+)", self.commit.message, re.M)
+        journal = self.values.store.journal
+        return {
+            stream: (data.count(b"\n"), len(data) >= journal.stream(stream).size)
+            for stream, data in self.raw.contents(named and named[1], self.commit.seconds)
+        }
+
+
+def _are_close(change: Change) -> bool:
+    return len(change.before) == len(change.after) and all(
+        math.isclose(a, b, rel_tol=_LAST_BITS)
+        if isinstance(a, float) and isinstance(b, float)
+        else a == b
+        for a, b in zip(change.before, change.after, strict=True)
+    )

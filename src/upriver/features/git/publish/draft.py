@@ -1,0 +1,202 @@
+"""What the next commit to the processed repository holds: changed files, rotation and removal."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from upriver.api.base import plural
+from upriver.engine.channels import merged_order
+from upriver.features.git.publish.incoming import Incoming
+from upriver.features.git.publish.layout import Archived, Part
+from upriver.features.git.publish.rendering import Renderer, unfinished_time
+from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.values import Values
+from upriver.model.errors import InputError, nearest
+from upriver.model.files import make_folder, write_durably
+from upriver.model.spans import BEGINNING, Span
+from upriver.model.times import DAY, format_time
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a command wants done besides the sync."""
+
+    rotate: bool = False
+    carry: tuple[int, int] | None = None  # rows and days, in place of the settings'
+    archive: Path | None = None
+    keep: int = 1  # the newest files, which are not archived
+    take_over: bool = False
+
+
+class ProcessedMark(BaseModel):
+    seen: str | None = None  # The edits up to this Git commit are rules.
+    commit: int = 0  # The blobs have the workspace's values as of this one.
+    blobs: dict[str, str | None] = {}
+    spans: dict[str, Span] = {}
+    stop: int = BEGINNING  # where the rows of the newest file end
+    columns: list[str] = []
+    horizon: int = 0  # Later times cannot be right. It stays when the clock goes back.
+    until: int = 0  # the horizon, or else the time of an unfinished last line
+
+
+class Draft:
+    """The next commit, from one snapshot. It is dropped if someone else pushes first."""
+
+    def __init__(self, incoming: Incoming, request: Request, old: ProcessedMark) -> None:
+        self._settings, self._request, self._old = incoming.settings, request, old
+        self._branch, self._incoming, self._feed = incoming.branch, incoming, incoming.turn.feed
+        self.blobs: dict[str, str | None] = {}
+        self.notes: list[str] = []
+
+        store = self._feed.store
+        values = Values(store, self._settings.device[0])
+        names = [name for name, track in values.tracks.items() if self._settings.selects(track)]
+        # New columns find their place, but the others keep theirs, or every line would change.
+        names = merged_order([[name for name in self._old.columns if name in names], names])
+        horizon = max(old.horizon, ((now := time.time_ns()) // DAY + 3) * DAY)
+        self._renderer = renderer = Renderer(values, names, horizon)
+        last = unfinished_time(store, values.device, now)
+        if last and old.stop <= last < horizon and not renderer.first_time(Span(last + 1, horizon)):
+            renderer.until = last
+        self.mark = ProcessedMark(
+            commit=store.history.head(),
+            stop=old.stop,
+            columns=names,
+            horizon=horizon,
+            until=renderer.until,
+        )
+
+    def write(self) -> None:
+        settings = self._settings
+        if not self._renderer.names:
+            device, others = settings.device[0], self._feed.store.catalog.devices()
+            hint = "" if device in others else nearest(device, others)
+            if any(d.error for d in self._feed.store.catalog.decodings(device)):
+                hint = "; `upriver status` says why its files could not be decoded"
+            self.notes.append(f"{device} has no values to publish{hint}")
+            return
+        self._layout = layout = self._incoming.layout()
+        self._changed = self._changed_spans()
+        newest = layout.files[-1]
+        for part in layout.files[:-1]:
+            self._write_closed(part)
+        self._write_newest(newest)
+        self.mark.spans = {self._name(part): layout.span(part) for part in layout.files}
+        if self._request.archive:
+            self._archive(self._request.archive)
+        if data := layout.to_json():
+            self._set(settings.index, data)
+        if self.mark.until < self.mark.horizon:
+            self.notes.append(
+                f"the row at {format_time(self.mark.until)} waits for the end of its line"
+            )
+        if held := self._renderer.first_time(Span(self.mark.horizon)):
+            self.notes.append(
+                f"rows from {format_time(held)} on are dated in the future and held back; "
+                "a `clock` rule corrects them"
+            )
+
+    def _changed_spans(self) -> list[Span]:
+        old, new = self._old, self.mark
+        spans = [
+            span for _, span in self._feed.changed(old.commit, new.commit, self._settings.selects)
+        ]
+        if old.commit and self._renderer.first_time(come := Span(old.until, new.until)):
+            spans.append(come)
+        return spans
+
+    def _is_due(self, part: Part) -> bool:
+        """If not, the file is noted as up to date, unless it is stopped."""
+        name, span = self._name(part), self._layout.span(part)
+        if name in self._incoming.stopped:
+            return False
+        blob = self._branch.files.get(name)
+        was = self._old.blobs.get(name, ""), self._old.spans.get(name)
+        if was != (blob, span) or any(map(span.overlaps, self._changed)):
+            return True
+        self.mark.blobs[name] = blob
+        return False
+
+    def _write_closed(self, part: Part) -> None:
+        name, renderer = self._name(part), self._renderer
+        if name in self._branch.files:
+            part.archived = None
+        if not self._is_due(part):
+            return
+        sheet, archived = renderer.closed(self._layout, part), part.archived
+        if archived and archived.is_of(sheet.to_csv()):
+            self.mark.blobs[name] = None
+            return
+        if archived:
+            self.notes.append(f"{name} has changed since it was archived, and is published again")
+        part.archived = None
+        self._put(name, sheet)
+
+    def _write_newest(self, part: Part) -> None:
+        settings, request, name = self._settings, self._request, self._name(part)
+        if not (self._is_due(part) or (request.rotate and name not in self._incoming.stopped)):
+            return
+        # Rows that are published stay in their file, where someone may be editing them.
+        stop = self._old.stop
+        if self._old.blobs.get(name, "") != self._branch.files.get(name):
+            stop = sheet.span.stop if len(sheet := self._incoming.sheet(name)) else BEGINNING
+        carry = request.carry or (settings.carry_rows, settings.carry_days)
+        rotate = request.rotate
+        while True:
+            span = self._layout.span(part)
+            first = self._renderer.first_time(Span(part.start or BEGINNING, self.mark.until))
+            keep_until = max(stop, span.start if first is None else first + 1)
+            sheet, overflows = self._renderer.fitting(span, keep_until, settings.max_size)
+            self._put(self._name(part), sheet)
+            self.mark.stop = sheet.span.stop if len(sheet) else part.start or BEGINNING
+            if first is None and request.rotate and rotate:
+                self.notes.append(
+                    f"{self._name(part)} has no rows of its own yet, so it stays the newest"
+                )
+            if first is None or not (overflows or rotate):
+                return
+            rotate &= overflows
+            part = self._renderer.following(part, sheet, *carry, settings.max_size)
+            self._layout.files.append(part)
+            self.notes.append(f"started {self._name(part)}")
+
+    def _archive(self, folder: Path) -> None:
+        for part in self._layout.files[: -self._request.keep]:
+            name = self._name(part)
+            if not (blob := self.mark.blobs.get(name)):
+                continue
+            data = self._branch.repository.read(blob)
+            digest = hashlib.sha256(data).hexdigest()
+            make_folder(folder)
+            copy = folder / name
+            if copy.exists() and copy.read_bytes() != data:
+                copy = copy.with_stem(f"{copy.stem}.{digest[:12]}")
+            write_durably(copy, data)
+            if copy.read_bytes() != data:
+                raise InputError(
+                    "the copy is not as it was written, so nothing is removed", file=str(copy)
+                )
+            about = {"as": copy.name, "sha256": digest, "columns": self.mark.columns}
+            part.archived = Archived.model_validate(about)
+            self.mark.blobs[name] = self.blobs[name] = None
+            self.notes.append(f"removed {name}, whose copy {copy} is verified")
+
+    def _put(self, name: str, sheet: Sheet) -> None:
+        self.mark.blobs[name] = self._set(name, sheet.to_csv())
+        if name in self.blobs and len(repeated := sheet.repeated()):
+            self.notes.append(
+                f"{name} has rows that disagree at {plural(len(repeated), 'time')}, "
+                f"the first at {format_time(int(repeated[0]))}"
+            )
+
+    def _set(self, name: str, data: bytes) -> str:
+        blob = self._branch.repository.write(data)
+        if blob != self._branch.files.get(name):
+            self.blobs[name] = blob
+        return blob
+
+    def _name(self, part: Part) -> str:
+        return self._settings.file_name("processed", part.id)

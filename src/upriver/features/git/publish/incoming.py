@@ -1,0 +1,150 @@
+"""Takes the edits in a branch's new commits, and finds the files that must be left alone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from upriver.clients.git import Commit
+from upriver.engine.stream_state import StreamState
+from upriver.features.git.publish.adoption import Edits, Predecessor
+from upriver.features.git.publish.branch import Branch
+from upriver.features.git.publish.history import History
+from upriver.features.git.publish.layout import Archived, Layout
+from upriver.features.git.publish.ledger import Ledger
+from upriver.features.git.publish.raw import RawSide
+from upriver.features.git.publish.rendering import Renderer
+from upriver.features.git.publish.settings import GitSettings
+from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.versions import Versions
+from upriver.model.errors import InputError
+from upriver.model.spans import END
+from upriver.model.times import format_time
+from upriver.publish.syncing import Turn
+from upriver.store import Store
+
+SOURCE_TRAILER = "Upriver-Commit: "
+
+
+def source_trailer(store: Store, commit: int) -> str:
+    """Names a commit of this workspace. Its time tells it from another's of the same number."""
+    return f"{SOURCE_TRAILER}{commit} {format_time(store.history.commit(commit).time)}"
+
+
+@dataclass
+class Incoming:
+    turn: Turn
+    settings: GitSettings
+    branch: Branch
+    raw: RawSide
+    stopped: dict[str, str] = field(default_factory=dict)  # why, for each file
+
+    def take(self, seen: str | None, notes: list[str], *, take_over: bool) -> bool:
+        """Returns whether it came to the end."""
+        store, branch, device = self.turn.feed.store, self.branch, self.settings.device[0]
+        seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
+        with store.reading():
+            values = Values(store, device)
+            failed = [d for d in store.catalog.decodings(device) if d.error]
+        unplaced = [d for d in failed if StreamState(**d.progress).needs_zone]
+        self._versions = versions = Versions(branch.repository, values)
+        if not branch.tip or seen == branch.tip:
+            return True
+        if unplaced and not seen and self.settings.numbered("processed", branch.files):
+            # The rows of those files would all look as if someone had typed them.
+            raise InputError(
+                f"the times in {store.journal.stream(unplaced[0].stream).name} have no zone; give "
+                f"it with `upriver rules add device --device {device} --timezone ZONE`"
+            )
+
+        ledger = Ledger(store, self.settings, self.turn.name)
+        history = History(versions, self.settings, seen, branch.tip)
+        since = defaultdict[str, Edits](Edits)  # by a gateway's commit
+        for edit in history.edits():
+            if self.turn.stopping.is_set():
+                return False
+            for id_ in {commit.id for commit, _ in [*history.published.values(), *history.indexes]}:
+                since[id_].add(edit.changes)
+            notes.extend(filter(None, [ledger.take(edit, history.unread)]))
+        notes += history.notes
+        for name in self.settings.numbered("processed", branch.files):
+            if refused := versions.refused.get((name, branch.files[name])):
+                self.stopped[name] = (
+                    f"{refused.error.at(name)}. The file stays as {refused.commit.author} left it "
+                    f"in {refused.commit.id[:10]}, and gets no new data, until a commit mends it"
+                )
+        if not take_over:
+            with store.reading():
+                self._keep_corrections(history, since)
+        return True
+
+    def layout(self) -> Layout:
+        """The branch's list of files, with those that were started by hand."""
+        files, index = self.branch.files, self.settings.index
+        layout = Layout()
+        if index in files:
+            layout = Layout.parse(self.branch.repository.read(files[index]), index)
+        layout.adopt(self.settings, files, self.sheet)
+        return layout
+
+    def sheet(self, name: str) -> Sheet:
+        """A file as it was last understood."""
+        blob = self.branch.files.get(name)
+        return self._versions.sheet(self._versions.understood(name, blob))
+
+    def _is_own(self, commit: Commit) -> bool:
+        store = self.turn.feed.store
+        found = re.search(rf"^{SOURCE_TRAILER}([1-9]\d*) \S+", commit.message, re.M)
+        if not found or int(found[1]) > store.history.head():
+            return False
+        return found[0] == source_trailer(store, int(found[1]))
+
+    def _keep_corrections(self, history: History, since: Mapping[str, Edits]) -> None:
+        """Stops each file, retired or not, whose values from another workspace would be lost."""
+        published = {n: v for n, v in history.published.items() if not self._is_own(v[0])}
+        indexes = [version for version in history.indexes if not self._is_own(version[0])]
+        if not (published or indexes):
+            return
+        values, layout = Values(self.turn.feed.store, self.settings.device[0]), self.layout()
+        chosen = [name for name, track in values.tracks.items() if self.settings.selects(track)]
+        for part in layout.files:
+            name = self.settings.file_name("processed", part.id)
+            if name in self.stopped:
+                continue
+            if (archived := part.archived) and name not in self.branch.files:
+                if not (commit := self._retired_in(indexes, archived)):
+                    continue
+                if archived.is_of(Renderer(values, chosen, END).closed(layout, part).to_csv()):
+                    continue
+                blob = self._last_blob(name, archived)
+            elif name in published:
+                commit, blob = published[name]
+            else:
+                continue
+            loss: str | None = "has other values for its period"
+            if blob:
+                theirs = self._versions.sheet(blob)
+                names = [n for n in values.tracks if n in chosen or n in theirs.columns]
+                ours = Renderer(values, names, END).closed(layout, part)
+                loss = Predecessor(commit, since[commit.id], values, self.raw).loss(theirs, ours)
+            if loss:
+                self.stopped[name] = (
+                    f"{name} was published from another workspace or a later state of this one, "
+                    f"and this one {loss}. Add the rules or data that it lacks, or publish it as "
+                    f"it is with `upriver git take-over {self.turn.name}`"
+                )
+
+    def _retired_in(self, indexes: list[tuple[Commit, str]], archived: Archived) -> Commit | None:
+        """The first of these versions of the list of files that has this copy."""
+        read, digest = self.branch.repository.read, archived.sha256.encode()
+        return next((commit for commit, blob in indexes if digest in read(blob)), None)
+
+    def _last_blob(self, name: str, archived: Archived) -> str | None:
+        """A retired file as it was copied, if the history has that version."""
+        repository = self.branch.repository
+        for commit in repository.history_of(name, self.branch.tip or "", 2, full=False):
+            blob = repository.files(commit.id).get(name)
+            if blob and archived.is_of(repository.read(blob)):
+                return blob
+        return None

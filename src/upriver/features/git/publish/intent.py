@@ -1,0 +1,112 @@
+"""Which of a commit's differences are a person's own, and not the logger's or a rule's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from upriver.correct.edit import BLANK, Edit
+from upriver.features.git.publish.difference import Change, Place, difference, filled
+from upriver.features.git.publish.entries import Entry
+from upriver.features.git.publish.history import Edited
+from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.values import Values
+from upriver.model.spans import Span
+
+
+@dataclass
+class Intent:
+    cells: dict[Place, Change]
+    deleted: set[int]
+    added: set[int] = field(default_factory=set)  # rows that the workspace does not have
+    restored: set[int] = field(default_factory=set)  # rows that had been deleted
+
+    def __bool__(self) -> bool:
+        return bool(self.cells or self.deleted or self.restored)
+
+
+def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> Intent:
+    """`deletions` has the rule that deleted each time."""
+    sheet, changes = edit.sheet, edit.changes
+    intent = Intent(dict(changes.cells), set(changes.deleted))
+    intent.restored = changes.added & deletions.keys()
+    new = changes.added - intent.restored
+    if edit.before_upriver:  # A line that was copied while it was being written still parses.
+        new -= {sheet.unfinished}
+    from_logger = _take_new_rows(intent, sheet.only(new), values)
+
+    # Another gateway's commit brings new readings at the end. If it also puts back what someone
+    # had changed, as copying the logger's file over hers does, that is nobody's wish.
+    appends = len(edit.start) and max(from_logger, default=0) > edit.start.times[-1]
+    if appends and (edit.before_upriver or sheet.as_logged):
+        intent.deleted, intent.restored = set(), set()
+        intent.cells = _not_read(intent.cells, values)
+
+    if edit.overtaken:
+        intent.deleted -= _untouched_readings(edit, values)
+
+    by_rule = defaultdict(list)
+    for time in intent.restored:
+        by_rule[deletions[time]].append(time)
+    for deletion, times in by_rule.items():
+        views = [_against(sheet.only(times), view)[0] for view in deletion.deleted_rows()]
+        intent.cells |= {
+            place: change
+            for place, change in views[0].items()
+            if all(place in view and not view[place].lengthens for view in views)
+        }
+    return intent
+
+
+def _untouched_readings(edit: Edited, values: Values) -> set[int]:
+    """An old version that is put back lacks the readings since, which nobody had touched."""
+    newer, history = set(edit.overtaken), values.store.history
+    for revision in history.rules_between(0, history.head()):
+        if revision.body and revision.body.get("delete"):
+            newer -= set(Edit.model_validate(revision.body).at)
+    span = Span(min(edit.overtaken), max(edit.overtaken) + 1)
+    return newer & set(values.reference(edit.sheet.columns, span, "decoded").times.tolist())
+
+
+def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
+    """Adds the cells that are neither readings nor values. Returns the logger's own rows."""
+    if not len(rows):
+        return set()
+    cells, unread = _against(rows, values.reference(rows.columns, rows.span, "decoded"))
+    differing = Counter(time for (time, _), change in cells.items() if change.after != (BLANK,))
+    blanked = Counter(time for (time, _), change in cells.items() if change.after == (BLANK,))
+    from_logger = {
+        time
+        for time in set(rows.times.tolist()) - unread
+        if 2 * differing[time] <= len(rows.columns) - blanked[time] > 0
+    }
+    if cells:
+        corrected, absent = _against(rows, values.reference(rows.columns, rows.span, "corrected"))
+        # In a row that fills a gap, a blank must not hide readings that have arrived since.
+        own = {
+            place: change
+            for place, change in corrected.items()
+            if place in cells and (change.after != (BLANK,) or place[0] in from_logger)
+        }
+        intent.cells |= own
+        intent.added = absent & {time for time, _ in own}
+    return from_logger
+
+
+def _against(rows: Sheet, known: Sheet) -> tuple[dict[Place, Change], set[int]]:
+    """The cells that are not known, and the times that are not known at all."""
+    found = difference(known, rows, excerpt=True)
+    return found.cells | filled(rows.only(found.added)), found.added
+
+
+def _not_read(cells: dict[Place, Change], values: Values) -> dict[Place, Change]:
+    """Those whose new value is not exactly a reading."""
+    if not cells:
+        return {}
+    times, names = {time for time, _ in cells}, {name for _, name in cells}
+    stored = values.reference(names, Span(min(times), max(times) + 1), "decoded").only(times)
+    columns = {name: stored.by_time(name) for name in names}
+    return {
+        (time, name): change
+        for (time, name), change in cells.items()
+        if not set(change.after) <= set(columns[name].get(time, ()))
+    }

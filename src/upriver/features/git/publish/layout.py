@@ -1,0 +1,93 @@
+"""Which processed file holds which times.
+
+Once there is a second file, this is kept in the repository, for its readers and for other gateways.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from upriver.features.git.publish.settings import GitSettings
+from upriver.features.git.publish.sheet import Sheet
+from upriver.model.errors import InputError
+from upriver.model.rules import Time
+from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.times import SECOND
+
+
+class Archived(BaseModel):
+    copy_name: str = Field(alias="as")
+    sha256: str
+    columns: list[str]
+
+    def is_of(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    id: int = Field(ge=0)
+    start: Time | None = Field(None, alias="from")
+    overlap_from: Time | None = None  # rows before `from` repeat the end of the file before
+    archived: Archived | None = None
+
+
+class Layout(BaseModel):
+    files: list[Part] = []
+
+    @classmethod
+    def parse(cls, data: bytes, name: str) -> "Layout":
+        try:
+            layout = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+        except ValidationError:
+            layout = cls()
+        ids = [part.id for part in layout.files]
+        starts = [BEGINNING if part.start is None else part.start for part in layout.files]
+        if not ids or ids != sorted(set(ids)) or starts != sorted(starts):
+            raise InputError("only Upriver writes this file; revert the change to it", file=name)
+        return layout
+
+    def to_json(self) -> bytes | None:
+        """Nothing while the first file is the only one."""
+        if self.files == [Part(id=1)]:
+            return None
+        return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
+
+    def span(self, part: Part) -> Span:
+        """With the overlap."""
+        first = part.start if part.overlap_from is None else part.overlap_from
+        stop = next((later.start for later in self.files if later.id > part.id), None)
+        return Span(BEGINNING if first is None else first, END if stop is None else stop)
+
+    def adopt(
+        self, settings: GitSettings, files: Mapping[str, str], read: Callable[[str], Sheet]
+    ) -> None:
+        """Adds the files that were started by hand, each from where the one before it ends."""
+        names = {number: name for name, number in settings.numbered("processed", files).items()}
+        for number, name in names.items():
+            if self.files and number <= self.files[-1].id:
+                continue
+            if not self.files and number <= 1:
+                self.files.append(Part(id=number))
+                continue
+            first = sheet.span.start if len(sheet := read(name)) else None
+            start = first  # The earlier ones have been removed, and are to stay away.
+            if self.files:
+                last = self.files[-1]
+                if last.id in names and len(before := read(names[last.id])):
+                    start = whole_second(before.span.stop)
+                start = max((t for t in (start, last.start) if t is not None), default=0)
+            overlaps = first is not None and start is not None and first < start
+            self.files.append(new_part(number, start, first if overlaps else None))
+        self.files = self.files or [Part(id=1)]
+
+
+def whole_second(time: int) -> int:
+    """Rounded up. R and Python drop nanoseconds from a file's start, and would read a row twice."""
+    return time + -time % SECOND
+
+
+def new_part(number: int, start: int | None, overlap_from: int | None) -> Part:
+    return Part.model_construct(id=number, start=start, overlap_from=overlap_from)

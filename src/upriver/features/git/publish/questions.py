@@ -1,0 +1,72 @@
+"""The question which version a file was edited from, and its answers in commit messages."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from upriver.api.base import plural
+from upriver.clients.git import Commit
+from upriver.features.git.publish.difference import Difference
+from upriver.features.git.publish.origins import Start, Upload
+from upriver.features.git.publish.versions import Versions
+from upriver.model.errors import InputError
+from upriver.model.times import format_time
+
+_KEEP, _DROP, _FROM = "Keep newer data in {}", "Drop newer data from {}", "Edited {} from {}"
+_COMMAND = '`git commit --allow-empty -m "{}"`'
+_OFFERED = 5
+
+Answer = Literal["keep", "drop"] | Start
+
+
+class UnknownStartError(InputError):
+    """`kept` are the edits if the newer data is kept. `starts` may give other readings."""
+
+    def __init__(self, upload: Upload, kept: Difference, starts: Sequence[Start]) -> None:
+        name, whole = upload.name, upload.changes
+        rows = (whole.deleted - kept.deleted) | (whole.added - kept.added)
+        cells = whole.cells.keys() - kept.cells.keys()
+        self.times = rows | {time for time, _ in cells}
+        since = f" from {format_time(min(self.times))} on" if self.times else ""
+        what = _listed((len(rows), "row"), (len(cells), "value")) or "a column"
+        others: list[Start] = []
+        for start in starts:
+            if start.changes not in (kept, whole, *(other.changes for other in others)):
+                others.append(start)
+        offers = "".join(
+            f' Say "{_FROM.format(name, start.commit[:10])}" if the copy ended at '
+            f"{format_time(start.sheet.span.stop - 1)} ({_effect(start.changes)})."
+            for start in others[:_OFFERED]
+        )
+        super().__init__(
+            f"it undoes later changes ({what}{since}), as an edit of an older copy would. "
+            f"To keep them, push {_COMMAND.format(_KEEP.format(name))} ({_effect(kept)}). "
+            f'If undoing them was meant, say "{_DROP.format(name)}" ({_effect(whole)}).{offers} '
+            f"For any other copy, name the commit that it came from: "
+            f"{_FROM.format(name, 'COMMIT')}"
+        )
+
+
+def answer_in(commit: Commit, versions: Versions, upload: Upload) -> Answer | None:
+    """What a commit's message says. An id that names no version of the file is no answer."""
+    name, message = upload.name, commit.message
+    if _KEEP.format(name) in message:
+        return "keep"
+    if _DROP.format(name) in message:
+        return "drop"
+    named = re.search(_FROM.format(re.escape(name), "([0-9a-f]{4,40})"), message)
+    if named and (found := versions.repository.resolve(named[1])):
+        with suppress(InputError):
+            if len(older := versions.at(name, found)):
+                return upload.edited_from(found, older)
+    return None
+
+
+def _effect(changes: Difference) -> str:
+    rows = f"deletes {plural(len(changes.deleted), 'row')}"
+    return f"{rows} and changes {plural(len(changes.cells), 'value')}" if changes.cells else rows
+
+
+def _listed(*counts: tuple[int, str]) -> str:
+    return " and ".join(plural(count, noun) for count, noun in counts if count)

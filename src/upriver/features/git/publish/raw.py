@@ -1,0 +1,207 @@
+"""The raw repository: a file for each stream of the journal, byte for byte.
+
+Which file holds which stream is worked out from their content, so a gateway that was rebuilt,
+restored or is new to a repository never writes over a file with anything but its continuation.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.reports import UndecodedError
+from upriver.engine.rulebook import Rulebook
+from upriver.features.git.publish.branch import Branch
+from upriver.features.git.publish.settings import GitSettings
+from upriver.features.git.publish.withholding import Release, release
+from upriver.model.rules import matches
+from upriver.publish.syncing import Turn
+from upriver.store.journal import Stream
+
+# Git cannot resume a push, so a backlog goes in steps, which double for as long as the link holds.
+_FIRST_PUSH_BYTES = 2**20
+_HEAD_BYTES = 4096
+
+
+class RawFile(BaseModel):
+    blob: str | None  # None once someone has removed it
+    stream: int | None  # None if it is not the logger's
+    size: int
+
+
+class RawMark(BaseModel):
+    tip: str | None = None
+    files: dict[str, RawFile] = {}
+
+
+@dataclass
+class RawSide:
+    turn: Turn
+    settings: GitSettings
+    mark: RawMark
+    pushed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._store = self.turn.feed.store
+        self._branch = Branch(self.turn, self.settings, "raw")
+        self._heads: dict[int, bytes] = {}
+
+    def sync(self) -> None:
+        self._branch.update(self._exchange)
+
+    def is_behind(self) -> bool:
+        return bool(self._due())
+
+    def withheld(self) -> list[str]:
+        """Names each file of which some bytes must not be pushed, and says why."""
+        return [
+            f"{'the rest of ' if allowed.size else ''}{stream.name} waits, and is not pushed to "
+            f"the raw repository: {allowed.reason}"
+            for stream, _, allowed in self._unpushed()
+            if allowed.reason
+        ]
+
+    def contents(self, commit: str | None, seconds: int) -> Iterator[tuple[int, bytes]]:
+        """Each stream's file as a commit had it, or else as the branch had it at a time."""
+        repository, tip = self._branch.repository, self._branch.tip
+        if tip and not (commit := commit and repository.resolve(commit)):
+            earlier = [c.id for c in repository.log(tip) if c.seconds <= seconds]
+            commit = earlier[-1] if earlier else None
+        for name, blob in repository.files(commit if tip else None).items():
+            if (file := self.mark.files.get(name)) and file.stream:
+                yield file.stream, repository.read(blob)
+
+    def _exchange(self) -> None:
+        self._take_stock()
+        room, due = _FIRST_PUSH_BYTES, self._due()
+        while due:
+            batch = self._next_batch(due, room)
+            sources = "".join(f"{file}: {due[file].name!r}\n" for file in batch)
+            message = f"Add raw data of {self.settings.series}\n\n{sources}"
+            self._branch.push({file: raw.blob for file, raw in batch.items()}, message)
+            self.mark.tip, self.mark.files = self._branch.tip, self.mark.files | batch
+            self.pushed += batch
+            if self.turn.stopping.is_set():
+                return
+            due = {n: s for n, s in due.items() if n not in batch or batch[n].size < s.size}
+            room *= 2
+
+    def _next_batch(self, due: dict[str, Stream], room: int) -> dict[str, RawFile]:
+        """With about `room` new bytes. Only the first file may be cut, at the end of a line."""
+        batch: dict[str, RawFile] = {}
+        for name, stream in due.items():
+            had = known.size if (known := self.mark.files.get(name)) else 0
+            if batch and stream.size - had > room:
+                break
+            with self._store.reading():
+                data = b"".join(self._blocks(stream.id))[: stream.size]
+            if len(data) > (limit := had + room):
+                data = data[: data.rfind(b"\n", had, limit) + 1 or limit]
+            blob = self._branch.repository.write(data)
+            batch[name] = RawFile(blob=blob, stream=stream.id, size=len(data))
+            if len(data) < stream.size or (room := room - (len(data) - had)) <= 0:
+                break
+        return batch
+
+    def _take_stock(self) -> None:
+        """Brings the mark up to date with what is in the repository."""
+        branch, files = self._branch, self.mark.files
+        for name in self.settings.numbered("raw", branch.files):
+            known, blob = files.get(name), branch.files[name]
+            if not known or known.blob != blob:
+                data = branch.repository.read(blob)
+                stream = self._identify(name, data, known)
+                files[name] = RawFile(blob=blob, stream=stream, size=len(data))
+        if gone := [file for name, file in files.items() if file.blob and name not in branch.files]:
+            on_purpose = branch.continues(self.mark.tip)  # or else the server has lost them
+            for file in gone:
+                file.blob, file.size = None, file.size if on_purpose else 0
+        self.mark.tip = branch.tip
+
+    def _identify(self, name: str, data: bytes, known: RawFile | None) -> int | None:
+        """The stream that a file holds, after taking in whatever the journal lacks of it."""
+        with self._store.reading():
+            if known and known.stream and self._starts_with(known.stream, data):
+                return known.stream
+            if not data:
+                return None
+            taken = {file.stream for file in self.mark.files.values()}
+            for stream in sorted(self._streams(), key=lambda stream: stream.id in taken):
+                if stream.size >= len(data) and self._starts_with(stream.id, data):
+                    return stream.id
+            if known and known.size:
+                ours = b"".join(self._blocks(known.stream)) if known.stream else None
+                if ours is None or not data.startswith(ours[: known.size]):
+                    self.notes.append(
+                        f"{name} was changed by hand; it is neither read nor replaced"
+                    )
+                    return None
+        return self._ingest(name, data)
+
+    def _ingest(self, name: str, data: bytes) -> int:
+        via = Via(self.turn.name, name, f"{self.settings.raw}#{self._branch.tip}:{name}")
+        with tempfile.TemporaryDirectory() as scratch:
+            (path := Path(scratch, name)).write_bytes(data)
+            try:
+                result = self.turn.workspace.ingest(path, self.settings.device[0], via={path: via})
+            except UndecodedError as error:
+                result = error.result
+        [report] = result.files
+        self.notes.append(report.error or f"took in {name}, which the workspace lacked")
+        return self._store.journal.record(report.record).stream
+
+    def _due(self) -> dict[str, Stream]:
+        """The streams to push, cut to what may leave, by the name that each is to have."""
+        number = max(self.settings.numbered("raw", self.mark.files).values(), default=0)
+        due = {}
+        for stream, name, allowed in self._unpushed():
+            if allowed.size > (self.mark.files[name].size if name else 0):
+                number += not name
+                name = name or self.settings.file_name("raw", number)
+                due[name] = stream._replace(size=allowed.size)
+        return due
+
+    def _unpushed(self) -> list[tuple[Stream, str | None, Release]]:
+        """The chosen streams that the repository lacks some of. Those with a file come first."""
+        files = sorted(self.mark.files.items(), key=lambda pair: pair[1].size)
+        names = {file.stream: name for name, file in files}
+        sizes = {file.stream: file.size for _, file in files}
+        store, settings = self._store, self.settings
+        with store.reading():
+            behind = [
+                stream
+                for stream in sorted(self._streams(), key=lambda stream: stream.id not in names)
+                if stream.size > sizes.get(stream.id, 0)
+                and (stream.id in names or matches(settings.files, stream.name))
+            ]
+            if not behind:
+                return []
+            rulebook = Rulebook(store)
+            return [
+                (s, names.get(s.id), release(store, rulebook, settings, s, sizes.get(s.id, 0)))
+                for s in behind
+            ]
+
+    def _streams(self) -> list[Stream]:
+        streams = self._store.journal.streams(self.settings.device[0])
+        return [s for s in streams if s.holds_readings and not s.format and s.size]
+
+    def _blocks(self, stream: int) -> Iterator[bytes]:
+        for record in self._store.journal.records_of(stream):
+            yield from self._store.journal.read(record.number)
+
+    def _starts_with(self, stream: int, data: bytes) -> bool:
+        if stream not in self._heads:
+            self._heads[stream] = next(self._blocks(stream), b"")[:_HEAD_BYTES]
+        if not data.startswith(self._heads[stream][: len(data)]):
+            return False
+        done = 0
+        for block in self._blocks(stream):
+            if not block.startswith(data[done : done + len(block)]):
+                return False
+            done += len(block)
+        return done >= len(data)

@@ -1,0 +1,94 @@
+"""The processed files' content, and where one ends and the next begins."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from upriver.engine.channels import merged_order
+from upriver.engine.stream_state import StreamState
+from upriver.features.git.publish.layout import Layout, Part, new_part, whole_second
+from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.values import Values
+from upriver.model.spans import Span
+from upriver.model.times import DAY, HOUR
+from upriver.store import Store
+
+_LINE_PATIENCE = 6 * HOUR
+_STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
+
+
+@dataclass
+class Renderer:
+    values: Values
+    names: list[str]  # of the columns
+    until: int  # Later rows are held back.
+
+    def closed(self, layout: Layout, part: Part) -> Sheet:
+        """All the rows of a file's period, whatever their size."""
+        names, span = self.names, layout.span(part)
+        if part.archived:  # The columns are as they were then, unless it has gained or lost some.
+            names = merged_order([[n for n in part.archived.columns if n in names], names])
+        return replace(self, names=names).fitting(span, span.stop, 0)[0]
+
+    def fitting(self, span: Span, keep_until: int, size: int) -> tuple[Sheet, bool]:
+        """The rows that fit in a file of this size, and whether more follow.
+
+        All before `keep_until` are taken, whatever their size.
+        """
+        parts: list[Sheet] = []
+        room = size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
+        span = span.clip(Span(stop=self.until))
+        for sheet in self.values.windows(self.names, span):
+            ends = _line_lengths(sheet).cumsum()
+            over = np.flatnonzero((ends > room) & (sheet.times >= keep_until))
+            if len(over):
+                span = Span(span.start, int(sheet.times[over[0]]))
+                return self._joined([*parts, sheet.between(span)], span), True
+            parts.append(sheet)
+            room -= int(ends[-1]) if len(ends) else 0
+        return self._joined(parts, span), False
+
+    def first_time(self, span: Span) -> int | None:
+        return None if span.is_empty else self.values.first_time(self.names, span)
+
+    def following(self, part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
+        """The next file, which repeats the end of this one, in at most half of its size."""
+        times, last = sheet.times, int(sheet.times[-1])
+        count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
+        count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
+        gap = Span(last + 1, whole_second(last + 1))
+        start = self.first_time(gap) or gap.stop
+        return new_part(part.id + 1, start, int(times[-count]) if count else None)
+
+    def _joined(self, parts: list[Sheet], span: Span) -> Sheet:
+        """A sensor that was added later does not change the earlier files."""
+        sheet = Sheet.concat(parts)
+        used = {
+            name: cells
+            for name, cells in sheet.columns.items()
+            if cells.count() or self.values.has_rows(name, span)  # which were all deleted
+        }
+        return Sheet(sheet.times, used or sheet.columns)
+
+
+def _line_lengths(sheet: Sheet) -> np.ndarray:
+    lengths = np.full(len(sheet), _STAMP_BYTES + len(sheet.columns), np.int64)
+    lengths += 10 * (sheet.times % 10**9 != 0)
+    for column in sheet.columns.values():
+        lengths += column.str.len_bytes().fill_null(0).cast(pl.Int64).to_numpy()
+    return lengths
+
+
+def unfinished_time(store: Store, device: str, now: int) -> int | None:
+    """The time of the latest row whose line a logger seems still to be writing."""
+    times = []
+    for decoding in store.catalog.decodings(device):
+        if (state := StreamState(**decoding.progress)).end_spans:
+            stream = store.journal.stream(decoding.stream)
+            records = store.journal.records_of(stream.id)
+            is_upload = state.format == "toa5" and stream.collector != "ingest"
+            grows = len(records) > 1 or state.end_rejects or is_upload
+            if records and grows and now - records[-1].arrival < _LINE_PATIENCE:
+                times += [start for _, start, _ in state.end_spans]
+    return max(times, default=None)

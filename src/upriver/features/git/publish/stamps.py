@@ -1,0 +1,172 @@
+"""The times of an edited file, whose zone, order of day and month, or seconds may be gone.
+
+Each way to read them is tried, and the one under which the rows match the workspace's is taken.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from upriver.correct.samples import Times
+from upriver.decode.decoder import Block
+from upriver.decode.placing import Placer
+from upriver.decode.table.dates import DateOrder, iso_form, need_an_order, read_stamps
+from upriver.engine import levels
+from upriver.features.git.publish.sheet import numbers_of
+from upriver.features.git.publish.values import Values
+from upriver.model.errors import InputError
+from upriver.model.readings import LEVELS
+from upriver.model.spans import END, Span
+from upriver.model.times import MINUTE, SECOND, format_time
+
+_ORDERS: tuple[DateOrder, ...] = ("mdy", "dmy", "ymd")
+_WITNESSES = 12  # columns
+
+Columns = dict[str, pl.Series]
+
+
+def are_readable(stamps: pl.Series) -> pl.Series:
+    readable = pl.repeat(False, len(stamps), eager=True)
+    for order in _ORDERS:
+        if not readable.all():
+            readable |= _read(stamps, order)["written"].is_not_null()
+    return readable
+
+
+def read_times(stamps: pl.Series, lines: Times, columns: Columns, values: Values) -> Times:
+    if stamps.is_empty():
+        return np.empty(0, np.int64)
+    readings = {times.tobytes(): times for times in _ways_to_read(stamps, lines, values)}
+    if not readings:
+        raise InputError("its dates are not all written in one order of day, month and year")
+    options = [*readings.values()]
+    if len(options) == 1 and stamps.str.contains(r":\d\d:\d\d(\.\d+)?Z$").all():
+        return options[0]
+
+    span = Span(min(int(t.min()) for t in options), max(int(t.max()) for t in options) + MINUTE)
+    known = _Known(values, columns, span)
+    disputed = np.flatnonzero(np.any([times != options[0] for times in options], axis=0))
+    best = options[0]
+    if len(disputed):
+        # A few rows typed into a gap match nothing, and must not be drawn to times that exist.
+        scores = [known.score(t, disputed, 2 * len(disputed) > len(t)) for t in options]
+        best, *rivals = (t for t, s in zip(options, scores, strict=True) if s == max(scores))
+        if rivals:
+            row = int((best != rivals[0]).argmax())
+            raise InputError(
+                f"{stamps[row]!r} may be {format_time(int(best[row]))} or "
+                f"{format_time(int(rivals[0][row]))}; write it in that form",
+                line=int(lines[row]),
+            )
+    return known.restored(best, lines)
+
+
+def _read(stamps: pl.Series, order: DateOrder | None) -> pl.DataFrame:
+    return read_stamps(stamps, order, iso_form(stamps[0]))
+
+
+def _ways_to_read(stamps: pl.Series, lines: Times, values: Values) -> Iterator[Times]:
+    unusual = stamps.filter(~stamps.str.contains(r"^\d{4}-"))
+    for order in _ORDERS if len(unusual) and need_an_order(unusual) else [None]:
+        written, offset = _read(stamps, order)
+        if written.has_nulls():
+            continue
+        if not offset.has_nulls():
+            yield (written - offset).to_numpy()
+            continue
+        block = Block(written=written, position=pl.Series(lines), columns=[], offset=offset)
+        for placer in _clocks(values):
+            if END not in (times := placer.place(block, written.to_numpy())):
+                yield times
+
+
+def _clocks(values: Values) -> Iterator[Placer]:
+    """UTC, as published, and the logger's clock, as in a file from before Upriver."""
+    store, device = values.store, values.device
+    for zone in sorted({"UTC", *store.catalog.zones(device)}):
+        yield Placer([], zone, [], None, unplaced=[])
+    for stream in [s for s in store.journal.streams(device) if s.holds_readings][-1:]:
+        rules = values.rulebook.for_stream(stream)
+        clocks = [c for c in rules.clocks if not (c.from_line or c.through_line)]
+        yield Placer(rules.zones, rules.default_zone, clocks, None, unplaced=[])
+
+
+class _Known:
+    """Some of the file's columns, and what the workspace has in them."""
+
+    def __init__(self, values: Values, columns: Columns, span: Span) -> None:
+        names = [name for name in columns if name in values.tracks]
+        names = sorted(names, key=lambda name: -columns[name].n_unique())[:_WITNESSES]
+        store = values.store
+        self._pairs = [
+            (
+                numbers_of(columns[name]).to_numpy(),
+                levels.read(store, store.catalog.track_id(values.tracks[name]), level, span),
+            )
+            for name, level in product(names, LEVELS)
+        ]
+        self._times = np.unique(np.concatenate([[END], *(rows.time for _, rows in self._pairs)]))
+
+    def score(self, times: Times, rows: Times, by_time_too: bool) -> tuple[float, int]:
+        first, stop = self._candidates(times, _grain(times))
+        rows = rows[stop[rows] > first[rows]]
+        likeness = self._likeness(rows, self._times[first[rows]])
+        return round(float(likeness.sum()), 3), len(rows) * by_time_too
+
+    def restored(self, times: Times, lines: Times) -> Times:
+        """With the seconds, or their fractions, that a spreadsheet did not write."""
+        grain = _grain(times)
+        first, stop = self._candidates(times, grain)
+        if grain == 1 or not (self._times[:-1] % grain).any():
+            return times
+        order = times.argsort(kind="stable")
+        rank, count = np.empty_like(times), np.empty_like(times)
+        rank[order] = np.arange(len(times)) - times[order].searchsorted(times[order])
+        count = times[order].searchsorted(times, "right") - times[order].searchsorted(times)
+        exact, room = times.copy(), stop - first
+        # Sorting in a spreadsheet may have put the rows of one minute in any order.
+        in_turn = np.flatnonzero((room == 1) | (room == count))
+        exact[in_turn] = self._times[first[in_turn] + np.minimum(rank, room - 1)[in_turn]]
+        unsure = (room > 1) & (room != count)
+        several = in_turn[room[in_turn] > 1]
+        unsure[several] = self._likeness(several, exact[several]) < self._likeness(
+            several, self._times[first[several] + (room - 1 - rank)[several]]
+        )
+        for start in np.unique(times[unsure]).tolist():
+            rows = np.flatnonzero(times == start)
+            exact[rows] = self._matched(rows, self._times[first[rows[0]] : stop[rows[0]]], lines)
+        return exact
+
+    def _matched(self, rows: Times, times: Times, lines: Times) -> Times:
+        """By their values, where some rows of a minute were deleted, added or moved."""
+        table = self._likeness(np.repeat(rows, len(times)), np.tile(times, len(rows)))
+        table = table.reshape(len(rows), len(times))
+        chosen = table.argmax(axis=1)
+        tied = (table == table.max(axis=1, keepdims=True)).sum(axis=1) > 1
+        if tied.any() or len(set(chosen.tolist())) < len(rows):
+            raise InputError(
+                "the times have lost their seconds, and this row could be any of several; "
+                "save the file with its times in full",
+                line=int(lines[rows[tied.argmax()]]),
+            )
+        return np.asarray(times[chosen])
+
+    def _candidates(self, times: Times, grain: int) -> tuple[Times, Times]:
+        return self._times.searchsorted(times), self._times.searchsorted(times + grain)
+
+    def _likeness(self, rows: Times, times: Times) -> np.ndarray:
+        """For each row, a point for each equal cell, and less for one that may be rounded."""
+        points = np.zeros(len(rows))
+        for typed, stored in self._pairs:
+            place = stored.time.searchsorted(times)
+            there = np.append(stored.time, END)[place] == times
+            value = np.where(there, np.append(stored.value, np.nan)[place], np.nan)
+            error = np.abs(typed[rows] - value) / np.maximum(np.abs(value), 1e-300)
+            points += np.nan_to_num(np.clip(-np.log10(error + 1e-9) / 9, 0, 1) ** 2)
+        return points
+
+
+def _grain(times: Times) -> int:
+    return next(grain for grain in (MINUTE, SECOND, 1) if not (times % grain).any())

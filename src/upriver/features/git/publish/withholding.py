@@ -1,0 +1,48 @@
+"""Which raw bytes may leave the workspace: those that were read as the device's data."""
+
+from typing import NamedTuple
+
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.stream_state import StreamState, read_through
+from upriver.features.git.publish.settings import GitSettings
+from upriver.model.rules import matches
+from upriver.store import Store
+from upriver.store.journal import Stream
+
+
+class Release(NamedTuple):
+    size: int  # of the start of the file that may be pushed
+    reason: str | None = None  # why the rest waits
+
+
+def release(
+    store: Store, rulebook: Rulebook, settings: GitSettings, stream: Stream, pushed: int
+) -> Release:
+    """How much of a file may be in the raw repository, which has its first `pushed` bytes."""
+    excluded, size = rulebook.for_stream(stream).excluded, 0
+    records = store.journal.records_of(stream.id)
+    if all(record.number in excluded for record in records):
+        return Release(pushed)
+    if settings.send_unread and matches(settings.send_unread, stream.name):
+        return Release(stream.size)
+    decoding = store.catalog.decoding(stream.id)
+    if not decoding:
+        return Release(pushed, "it has not been read yet")
+    last_read = read_through(decoding)
+    if decoding.error and not last_read:
+        return Release(pushed, "it could not be read")
+    devices = set(store.catalog.devices_fed_by(stream.id))
+    if others := sorted(devices - {stream.device}):
+        return Release(pushed, f"it holds data of {others[0]}")
+    # A Campbell logger starts a file with its header, and that format is no guess.
+    if not devices and StreamState(**decoding.progress).format != "toa5":
+        return Release(pushed, "it has given no readings")
+    # A raw file has no holes, so all that follows such a delivery waits with it.
+    for record in records:
+        if size + record.size > pushed:
+            if record.number in excluded:
+                return Release(max(size, pushed), "a delivery to it was undone")
+            if record.number > last_read:
+                return Release(max(size, pushed), "its latest bytes have not been read")
+        size += record.size
+    return Release(size)

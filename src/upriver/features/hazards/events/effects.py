@@ -1,0 +1,60 @@
+"""What a commit does to the hazard events that were there before it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from upriver.engine.rulebook import Rulebook
+from upriver.features.hazards.events import grouping, work
+from upriver.features.hazards.events.grouping import Event
+from upriver.features.hazards.events.inputs import inputs, stamp
+from upriver.store import Store
+
+Outcome = Literal["withdrawn", "reverted", "version_withdrawn", "renamed", "reopened", "converted"]
+
+
+@dataclass
+class EventEffect:
+    name: str  # the event's id; for `converted`, the file's name
+    outcome: Outcome
+    summary: str  # the same, as a sentence
+
+
+def event_effects(store: Store, commit: int) -> list[EventEffect]:
+    """Of a commit that is stored, or that is being made."""
+    products = store.products.all()
+    if all(product.withdrawn != commit for product in products):
+        return []
+    before, after = (grouping.events(store, number) for number in (commit - 1, commit))
+    by_layer = {layer.id: event for event in after for layer in event.standing}
+    found = []
+    for old in before:
+        left = [by_layer[layer.id] for layer in old.standing if layer.id in by_layer]
+        for outcome, words in _differences(old, next(iter(left), None)):
+            found.append(EventEffect(old.id, outcome, f"event {old.id} {words}"))
+    return found
+
+
+def new_conversions(store: Store, before: Rulebook) -> list[EventEffect]:
+    """The files that need a new layer because the rules are no longer those of `before`."""
+    if stamp(store) is None:
+        return []
+    sources = [job.source for job in work.waiting(store) if not job.layer]
+    earlier = {source.recipe for source in inputs(store, before, [s.stream.id for s in sources])}
+    names = [source.stream.name for source in sources if source.recipe not in earlier]
+    words = "is converted again, by the service or `upriver run`"
+    return [EventEffect(name, "converted", f"the hazard file {name} {words}") for name in names]
+
+
+def _differences(old: Event, new: Event | None) -> list[tuple[Outcome, str]]:
+    if new is None:
+        return [("withdrawn", "is withdrawn")]
+    found: list[tuple[Outcome, str]] = []
+    if new.current.id != old.current.id:
+        found.append(("reverted", f"goes back to version {new.layers.index(new.current) + 1}"))
+    elif len(new.standing) < len(old.standing):
+        found.append(("version_withdrawn", "loses a version, and keeps its current one"))
+    if new.id != old.id:
+        found.append(("renamed", f"takes the id {new.id}"))
+    if old.receded and not new.receded:
+        found.append(("reopened", "is no longer marked as receded"))
+    return found

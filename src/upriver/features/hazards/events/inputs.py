@@ -1,0 +1,139 @@
+"""Which records are hazard files, and what the rules say about each."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from hashlib import sha256
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from upriver.engine.rulebook import Rulebook
+from upriver.features.hazards.rules import FLOOD_KEYS, EruptionRule, HazardsRule
+from upriver.model.ids import record_number
+from upriver.model.rules import Revision, Rule
+from upriver.model.spans import ALWAYS
+from upriver.model.times import format_time
+from upriver.store import Store
+from upriver.store.journal import Record, Stream
+
+Json = dict[str, Any]
+
+LAYER, IMPACT = "layer", "impact"  # the kinds of product
+EARTHQUAKE, FLOOD, ASH = "earthquake", "flood", "volcanic_ash"
+HAZARD_OF_FORMAT = {
+    "shakemap": EARTHQUAKE,
+    "shakemap-corrected": EARTHQUAKE,
+    "flood": FLOOD,
+    "ash": ASH,
+}
+
+
+class Input(NamedTuple):
+    """All that a layer is made from."""
+
+    stream: Stream
+    record: Record  # the file's last part
+    hazard: str
+    settings: Json
+    eruption: int = 0  # the rule that holds the form; one ash fall may be given with several
+
+    @property
+    def recipe(self) -> str:
+        return digest(self.record.number, self.hazard, self.settings, self.eruption)
+
+
+def digest(*parts: object) -> str:
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def is_polled(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
+def stamp(store: Store) -> object:
+    """Differs whenever the inputs may, and is quick to get. None while there are none."""
+    records = store.catalog.records_read_as(HAZARD_OF_FORMAT)
+    return (store.history.rules_version(), records) if records else None
+
+
+def inputs(store: Store, rulebook: Rulebook, only: Collection[int] | None = None) -> list[Input]:
+    eruptions = defaultdict(list)
+    for entry in rulebook.of_kind(EruptionRule):
+        eruptions[record_number(entry.rule.record[0])].append(entry)
+    return [
+        found
+        for stream, format in store.catalog.files_read_as(HAZARD_OF_FORMAT, only)
+        for found in _inputs(store, rulebook, store.journal.stream(stream), format, eruptions)
+    ]
+
+
+def unsettled(store: Store) -> list[int]:
+    """The files that may need work. Dry polls pile up by the hour, and no rule makes one wet."""
+    dry = {stream for stream, url in store.products.without_files() if is_polled(url)}
+    return [s for s, _ in store.catalog.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
+
+
+def settings_for(
+    rulebook: Rulebook, hazard: str, device: str | None = None, time: int | None = None
+) -> list[Revision[HazardsRule]]:
+    """The general before the particular, which therefore prevails."""
+    chosen = [
+        entry
+        for entry in rulebook.of_kind(HazardsRule, device)
+        if entry.rule.hazard in (None, hazard) and (time is None or entry.rule.span.holds(time))
+    ]
+    return sorted(
+        chosen, key=lambda e: (bool(e.rule.device), bool(e.rule.hazard), e.rule.span != ALWAYS)
+    )
+
+
+def merged(rules: Collection[Revision[HazardsRule]], keys: Collection[str]) -> Json:
+    given = ((key, getattr(entry.rule, key)) for entry in rules for key in keys)
+    return {key: value for key, value in given if value is not None}
+
+
+def came_with_file(store: Store, rule: int) -> bool:
+    """Whether a rule was first written by an ingest, from its options or its form."""
+    return store.history.commit(store.history.revisions(rule)[0].commit).action == "ingest"
+
+
+def withdraw_orphans(store: Store, rulebook: Rulebook, commit: int) -> None:
+    """Products go with their record or their eruption, in the commit that takes that away."""
+    if layers := [product for product in store.products.standing() if product.kind == LAYER]:
+        ends = {(i.stream.id, i.eruption): i.record.number for i in inputs(store, rulebook)}
+        orphans = (p for p in layers if p.record > ends.get((p.stream, p.facts["eruption"]), 0))
+        store.products.withdraw(orphans, commit)
+
+
+def _inputs(
+    store: Store,
+    rulebook: Rulebook,
+    stream: Stream,
+    format: str,
+    eruptions: dict[int, list[Revision[EruptionRule]]],
+) -> Iterator[Input]:
+    rules, hazard = rulebook.for_stream(stream), HAZARD_OF_FORMAT[format]
+    records = [r for r in store.journal.records_of(stream.id) if r.number not in rules.excluded]
+    if not records:
+        return
+    last = records[-1]
+    zone = next((zone for span, zone in rules.zones if span == ALWAYS), rules.default_zone)
+    settings: Json = {"timezone": zone} if zone else {}
+    if hazard == EARTHQUAKE:
+        folders = PurePosixPath(unquote(urlsplit(last.url).path)).parts
+        is_corrected = format == "shakemap-corrected" or "shakemaps-corrected" in folders
+        settings["source_type"] = "corrected" if is_corrected else "initial"
+    elif hazard == FLOOD:
+        # A reply's own times stand still, or go back, as areas dry. The poll's time does not.
+        settings["time" if is_polled(last.url) else "received"] = format_time(last.arrival)
+        settings |= merged(settings_for(rulebook, FLOOD, stream.device), FLOOD_KEYS)
+    elif forms := [(r, entry) for r in records for entry in eruptions.get(r.number, ())]:
+        for record, entry in forms:
+            keys = EruptionRule.model_fields.keys() - {*Rule.model_fields, "record"}
+            form = entry.rule.model_dump(mode="json", include=keys, exclude_none=True)
+            # A form describes the bytes that it was sent with, not a longer file sent later.
+            end = record if record is last or came_with_file(store, entry.id) else last
+            yield Input(stream, end, hazard, form, entry.id)
+        return
+    yield Input(stream, last, hazard, {} if hazard == ASH else settings)

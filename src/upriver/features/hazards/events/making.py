@@ -1,0 +1,226 @@
+"""Conversion and analysis of what is stored. Both are slow, so they run outside any transaction."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upriver.engine.rulebook import Rulebook
+from upriver.features.hazards.events.inputs import (
+    EARTHQUAKE,
+    FLOOD,
+    IMPACT,
+    LAYER,
+    Input,
+    Json,
+    digest,
+    merged,
+    settings_for,
+)
+from upriver.features.hazards.rules import ANALYSIS_KEYS, EXPOSURE_FILES, HazardsRule
+from upriver.model.errors import InputError, UpriverError
+from upriver.model.rules import Revision
+from upriver.store import Store
+from upriver.store.products import Product
+
+if TYPE_CHECKING:
+    from upriver.features.hazards.analysis import Layer
+
+log = logging.getLogger(__name__)
+
+SUMMARY = "analysis_summary.json"
+
+_HEADLINE = ("overlap", "message", "total_affected", "displaced", "fatalities")
+_SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+
+
+@dataclass
+class Made:
+    """A product that is not stored yet."""
+
+    product: Product
+    lineage: Json
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def refused(self, cause: str) -> "Made":
+        self.product, self.files = self.product._replace(error=cause), {}
+        return self
+
+
+@dataclass
+class Analysis:
+    """What the rules ask of one layer."""
+
+    folder: Path
+    rules: list[Revision[HazardsRule]]
+
+    @classmethod
+    def of(cls, store: Store, rulebook: Rulebook, layer: Product) -> "Analysis | None":
+        """None if there is no layer, or nothing to count."""
+        if not (facts := layer.facts).get("important"):
+            return None
+        rules = settings_for(rulebook, facts["hazard"], facts["device"], facts["time"])
+        counts = merged(rules, ("population", "buildings", "places"))
+        return cls(store.folder.parent, rules) if counts else None
+
+    @property
+    def settings(self) -> Json:
+        return merged(self.rules, ANALYSIS_KEYS)
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {key: self.folder / name for key, name in merged(self.rules, EXPOSURE_FILES).items()}
+
+    @property
+    def recipe(self) -> str:
+        """An analysis that failed is tried again when a rule or an exposure file changes."""
+        return digest(self.settings, [*map(_state_of, self.paths.values())])
+
+    def checksums(self, store: Store) -> list[Json]:
+        return [
+            {"exposure": key, "file": part.name, "sha256": _checksum(store, part)}
+            for key, path in self.paths.items()
+            for part in _parts(path)
+        ]
+
+
+def unconverted(store: Store, source: Input) -> Made:
+    stream, record = source.stream, source.record
+    facts = {"hazard": source.hazard, "device": stream.device, "eruption": source.eruption}
+    with store.reading():
+        records = [r for r in store.journal.records_of(stream.id) if r.number <= record.number]
+    listed = [{"record": r.id, "sha256": r.sha256.hex(), "name": stream.name} for r in records]
+    product = Product(LAYER, None, stream.id, record.number, source.recipe, facts)
+    return Made(product, {"records": listed, "settings": source.settings})
+
+
+def convert(store: Store, source: Input) -> Made:
+    """A flood reply with no important class gives its facts, and no files."""
+    made, blocks, size = unconverted(store, source), [], 0
+    from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
+
+    with store.reading():
+        numbers = [store.journal.record(part["record"]).number for part in made.lineage["records"]]
+        for block in (block for number in numbers for block in store.journal.read(number)):
+            blocks.append(block)
+            if (size := size + len(block)) > LARGEST_INPUT:
+                break  # That is enough for the conversion to refuse it.
+    with _noting_refusal(made):
+        layer = _layer(b"".join(blocks), source.hazard, source.settings)
+        made.files = layer.files() if layer.important else {}
+        facts = made.product.facts | {
+            "time": layer.time,
+            "issued": layer.issued or layer.time,
+            "source_type": source.settings.get("source_type"),
+            "important": layer.important,
+            "file": layer.name,
+            "title": layer.keywords["title"],
+            "keywords": layer.event,
+            "notes": layer.notes,
+        }
+        made.product = made.product._replace(event=layer.event_id, facts=facts)
+    return made
+
+
+def unanalysed(layer: Product, analysis: Analysis) -> Made:
+    product = Product(
+        IMPACT, layer.event, layer.stream, layer.record, analysis.recipe, {}, parent=layer.id
+    )
+    texts = ("needs", "template")  # These are long, and are in the rules.
+    lineage = {
+        "rules": [{"id": entry.id, "revision": entry.revision} for entry in analysis.rules],
+        "settings": {key: value for key, value in analysis.settings.items() if key not in texts},
+    }
+    return Made(product, lineage)
+
+
+def analyse(store: Store, layer: Product, files: Mapping[str, bytes], analysis: Analysis) -> Made:
+    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards.analysis.needs import BNPB
+
+    made, settings = unanalysed(layer, analysis), analysis.settings
+    with _noting_refusal(made):
+        impact = hazards.analyse(
+            load_layer(layer, files),
+            hazards.Exposure(**analysis.paths, area_name=settings.get("area_name")),
+            needs=hazards.read_needs_profile(settings["needs"]) if "needs" in settings else BNPB,
+            **merged(analysis.rules, ["fatality_model"]),
+        )
+        # Only now, since a rule can name any file, and a password's checksum would give it away.
+        made.lineage["exposure"] = analysis.checksums(store)
+        impact.notes[:0] = layer.facts["notes"]
+        made.files = hazards.impact_files(impact, settings.get("template"))
+        summary = json.loads(made.files[SUMMARY])
+        made.product = made.product._replace(facts={key: summary.get(key) for key in _HEADLINE})
+    return made
+
+
+def load_layer(layer: Product, files: Mapping[str, bytes]) -> "Layer":
+    from upriver.features.hazards import analysis as hazards
+
+    name = layer.facts["file"]
+    return hazards.load_layer(name, files[name], files[str(Path(name).with_suffix(".xml"))])
+
+
+def _layer(data: bytes, hazard: str, settings: Json) -> "Layer":
+    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards.analysis.ash import check_raster
+
+    if hazard == EARTHQUAKE:
+        return hazards.convert_earthquake(data, **settings)
+    if hazard == FLOOD:
+        return hazards.convert_flood(data, **settings)
+    if not settings:
+        check_raster(data)
+        raise InputError("an ash fall needs its volcano and time; `upriver hazard ash` takes them")
+    form = dict(settings)
+    place = {key.name: form.pop(key.name, None) for key in fields(hazards.Volcano)[1:]}
+    volcano = hazards.Volcano(form.pop("volcano"), **place)
+    return hazards.convert_ash(data, hazards.Eruption(volcano, **form))
+
+
+@contextmanager
+def _noting_refusal(made: Made) -> Iterator[None]:
+    """Whatever one event does to the libraries, those behind it still get their turn."""
+    try:
+        yield
+        return
+    except InputError as refusal:
+        cause = str(refusal)
+    except UpriverError:
+        raise  # The store or the installation is at fault, so the work is still to do.
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except Exception as fault:
+        log.debug("making a %s failed", made.product.kind, exc_info=True)
+        cause = f"Upriver failed on it ({fault!r}); please report it"
+    made.refused(cause)
+
+
+def _parts(path: Path) -> list[Path]:
+    if path.suffix.lower() != ".shp":
+        return [path]
+    beside = (part for part in path.parent.iterdir() if part.stem == path.stem and part != path)
+    return [path, *sorted(part for part in beside if part.suffix.lower() in _SHAPEFILE_PARTS)]
+
+
+def _state_of(path: Path) -> str:
+    try:
+        about = path.stat()
+    except OSError:
+        return ""
+    return f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+
+
+def _checksum(store: Store, path: Path) -> str:
+    """Remembered, since reading a national raster whole takes longer than the analysis."""
+    name, state = f"checksum of {path}", _state_of(path)
+    if (known := store.bookmarks.get(name, state)) is None:
+        with path.open("rb") as file:
+            known = hashlib.file_digest(file, "sha256").hexdigest()
+        store.bookmarks.put(name, state, known)
+    return str(known)

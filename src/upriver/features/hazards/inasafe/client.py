@@ -1,0 +1,181 @@
+"""The REST calls that tell InaSAFE Realtime's Django site (IRD) of a hazard layer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD, Json
+from upriver.model.errors import UpriverError
+from upriver.model.times import to_datetime, zone_info
+
+FLOOD_SOURCES = {
+    "petabencana": "PetaBencana",
+    "petabencana-dev": "PetaBencana - Development API",
+    "petajakarta": "PetaJakarta",
+    "hazard_file": "Hazard File",
+}
+
+_SECONDS = 60
+
+
+class IrdError(UpriverError):
+    """IRD cannot be reached, or will not let us in."""
+
+
+class RejectedError(IrdError):
+    """IRD answers, but not with success. Other events may still get through."""
+
+
+@dataclass
+class Notice:
+    """It holds only what JSON can, so that it can wait in a queue."""
+
+    hazard: str
+    event_id: str
+    time: int
+    keywords: Json  # InaSAFE's extra keywords
+    hazard_path: str  # as IRD sees it
+    arrival: int
+    flood_source: str = "petabencana"
+    region: str = "Jakarta"
+
+
+@dataclass(frozen=True)
+class Site:
+    url: str  # of the API, such as https://example.org/realtime/api/v1/
+    username: str
+    password: str
+
+    def __repr__(self) -> str:
+        return self.url
+
+    @property
+    def base(self) -> httpx.URL:
+        return httpx.URL(self.url.rstrip("/") + "/")
+
+    def flood_data_url(self, event_id: str) -> str:
+        """The download is one of the site's pages, beside the API."""
+        return str(self.base.join(f"../../flood/flood-data/{_part(event_id)}/"))
+
+    @contextmanager
+    def session(self) -> Iterator["Session"]:
+        # Over HTTPS, Django checks the referrer as well as the token.
+        headers = {"Referer": str(self.base)}
+        try:
+            with httpx.Client(base_url=self.base, headers=headers, timeout=_SECONDS) as client:
+                session = Session(client)
+                session.log_in(self.username, self.password)
+                yield session
+        except httpx.HTTPError as error:
+            raise IrdError(f"cannot reach IRD: {error or type(error).__name__}") from None
+
+
+class Session:
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def log_in(self, username: str, password: str) -> None:
+        page = self._client.get("auth/login/")
+        if not self._token:
+            raise IrdError(f"{page.url} is not IRD's login page (status {page.status_code})")
+        form = {"username": username, "password": password, "csrfmiddlewaretoken": self._token}
+        before = {cookie.name for cookie in self._client.cookies.jar}
+        reply = self._client.post("auth/login/", data=form | {"next": str(self._client.base_url)})
+        if reply.is_server_error:
+            raise IrdError(f"IRD answered {reply.status_code} to the login")
+        # Django answers a wrong password with 200 and the form again.
+        if not (reply.is_redirect or (reply.is_success and reply.cookies.keys() - before)):
+            raise IrdError(f"IRD did not accept the password of {username}")
+
+    def inform(self, notice: Notice, grid: bytes | None = None) -> None:
+        """It can be repeated. An earthquake's raw `grid` is uploaded after it."""
+        if notice.hazard == EARTHQUAKE:
+            self._earthquake(notice, grid)
+        elif notice.hazard == FLOOD:
+            self._flood(notice)
+        else:
+            name, time = notice.keywords["volcano_name"], _local(notice)
+            form = {"volcano_name": name, "event_time": str(time)}
+            path = f"ash/{_part(name)}/{time:%Y%m%d%H%M%S%z}/"
+            self._send("PUT", path, data=form | {"hazard_path": notice.hazard_path})
+
+    def flood(self, event_id: str) -> Json:
+        """What IRD has recorded of one."""
+        reply = self._send("GET", f"flood/{_part(event_id)}/")
+        with suppress(ValueError, TypeError):
+            return dict(reply.json())
+        raise RejectedError(f"IRD's record of {event_id} is not a JSON object")
+
+    def _earthquake(self, notice: Notice, grid: bytes | None) -> None:
+        said = {key.removeprefix("earthquake_"): fact for key, fact in notice.keywords.items()}
+        identity = {"shake_id": notice.event_id, "source_type": said["source"]}
+        path = f"earthquake/{_part(notice.event_id)}/{said['source']}/"
+        facts = {
+            "hazard_path": notice.hazard_path,
+            "magnitude": said["magnitude"],
+            "depth": said["depth"],
+            "time": str(_local(notice)),
+            "location": {"type": "Point", "coordinates": [said["longitude"], said["latitude"]]},
+            "location_description": said["location"],
+        }
+        self._put_or_post(path, "earthquake/", json=identity | facts)
+        if grid:
+            upload = {"shake_grid": (f"{notice.event_id}-grid.xml", grid)}
+            self._send("PUT", path, data=identity, files=upload)
+        # Only IRD's health page depends on this, and a repeat would restart its analysis.
+        with suppress(RejectedError):
+            beat = {"timestamp": f"{to_datetime(notice.arrival):%Y-%m-%d %H:%M:%S}"}
+            self._send("POST", "indicator/notify_shakemap_push/", data=beat)
+
+    def _flood(self, notice: Notice) -> None:
+        form = {
+            "event_id": notice.event_id,
+            "hazard_path": notice.hazard_path,
+            "data_source": FLOOD_SOURCES.get(notice.flood_source, notice.flood_source),
+            "source": notice.flood_source,
+            # The hour that its id names.
+            "time": str(to_datetime(notice.time).replace(minute=0, second=0, tzinfo=UTC)),
+            "interval": notice.event_id.split("-")[1],
+            "region": notice.region,
+        }
+        self._put_or_post(f"flood/{_part(notice.event_id)}/", "flood/", data=form)
+
+    def _put_or_post(self, path: str, collection: str, **body: Any) -> None:
+        if (known := self._client.get(path)).status_code == httpx.codes.NOT_FOUND:
+            self._send("POST", collection, **body)
+        else:
+            _check(known)
+            self._send("PUT", path, **body)
+
+    def _send(self, method: str, path: str, **body: Any) -> httpx.Response:
+        headers = {"X-CSRFTOKEN": self._token}
+        return _check(self._client.request(method, path, headers=headers, **body))
+
+    @property
+    def _token(self) -> str:
+        """Logging in replaces it."""
+        cookies = self._client.cookies.jar
+        return next((cookie.value or "" for cookie in cookies if cookie.name == "csrftoken"), "")
+
+
+def _check(reply: httpx.Response) -> httpx.Response:
+    if not reply.is_success:
+        is_json = "json" in reply.headers.get("content-type", "")
+        call = f"{reply.request.method} {reply.url.path}"
+        cause = f": {reply.text:.300}" if is_json else ""
+        raise RejectedError(f"IRD answered {reply.status_code} to {call}{cause}")
+    return reply
+
+
+def _local(notice: Notice) -> datetime:
+    zone = zone_info(notice.keywords["time_zone"])
+    return to_datetime(notice.time).replace(microsecond=0, tzinfo=UTC).astimezone(zone)
+
+
+def _part(name: str) -> str:
+    return quote(name, safe="")

@@ -1,0 +1,129 @@
+"""Puts each hazard layer on a file system that IRD shares, and tells IRD until it has heard."""
+
+from pathlib import Path, PurePosixPath
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from upriver.api.base import plural
+from upriver.clients.connections import Secret
+from upriver.clients.endpoints import web_url
+from upriver.features.hazards.events import grouping
+from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
+from upriver.features.hazards.events.work import lineage_of
+from upriver.features.hazards.inasafe.client import Notice, RejectedError, Session, Site
+from upriver.model.files import local_path, make_folder, write_durably
+from upriver.model.rules import Name, matches
+from upriver.model.times import SECOND
+from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.store import Store
+from upriver.store.products import Product
+
+SCENARIO = "earthquake_scenario"  # a keyword
+
+_FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
+_ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
+
+
+def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> PurePosixPath:
+    """As InaSAFE Realtime lays them out."""
+    return PurePosixPath(_FOLDERS[hazard] + "-corrected" * (source_type == "corrected"), event_id)
+
+
+class IrdSettings(SyncSettings):
+    url: Annotated[str, AfterValidator(web_url)]
+    username: Name
+    password: Secret
+    folder: Path
+    folder_in_ird: Name | None = None
+    every: Interval = 15 * SECOND
+    scenarios: bool = False  # IRD would show an exercise to the public as an earthquake.
+    channel: None = None  # Layers have none.
+
+    def purpose(self) -> str:
+        return self.fingerprint(include={"url", "folder", "folder_in_ird"})
+
+
+class IrdPublisher(SyncingPublisher[IrdSettings]):
+    Settings = IrdSettings
+
+    def __init__(self, settings: IrdSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
+        self._shared = (folder / local_path(settings.folder)).absolute()
+
+    def sync(self, turn: Turn) -> Synced:
+        # For each folder, the layer that IRD was told of, and the date of the grid there then.
+        store, told = turn.feed.store, dict[str, list[int]](turn.recall() or {})
+        with store.reading():
+            layers, problems = self._layers(store)
+        due = {}
+        for place, layer in layers.items():
+            sent, dated = told.get(place, (0, 0))
+            if (grid := self._grid_date(place)) not in (0, dated) or sent != layer.id:
+                due[place] = layer, grid
+        if not due:
+            return Synced(
+                "nothing more to tell IRD" if problems else "IRD has every layer", 0, problems
+            )
+        count = 0
+        try:
+            with self._site.session() as session:
+                for place, (layer, grid) in due.items():
+                    if turn.stopping.is_set():
+                        break
+                    try:
+                        self._tell(session, store, layer, place)
+                    except RejectedError as error:
+                        problems.append(f"{layer.event}: {error}")
+                    else:
+                        told[place], count = [layer.id, grid], count + 1
+        finally:
+            if count:
+                turn.remember(told)
+        return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
+
+    def _grid_date(self, place: str) -> int:
+        """IRD asks for an earthquake again by putting the same grid back in its folder."""
+        try:
+            return (self._shared / place / "grid.xml").stat().st_mtime_ns
+        except OSError:
+            return 0
+
+    def _layers(self, store: Store) -> tuple[dict[str, Product], list[str]]:
+        """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
+        layers, event_in, left_out = {}, dict[str, str](), []
+        for event in grouping.events(store):
+            for layer in sorted(event.standing, key=grouping.precedence):
+                facts = layer.facts
+                is_wanted = self.settings.scenarios or SCENARIO not in facts["keywords"]
+                if is_wanted and matches(self.settings.device, facts["device"]):
+                    place = str(folder_of(facts["hazard"], layer.event or "", facts["source_type"]))
+                    if event_in.get(place, event.id) != event.id:
+                        left_out.append(event_in[place])
+                    layers[place], event_in[place] = layer, event.id
+        return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
+
+    def _tell(self, session: Session, store: Store, layer: Product, place: str) -> None:
+        facts, journal, grid = layer.facts, store.journal, None
+        with store.reading():
+            files, lineage = store.products.read(layer), lineage_of(store, layer)
+            records = [journal.record(part["record"]) for part in lineage["records"]]
+            if facts["hazard"] == EARTHQUAKE:
+                grid = b"".join(block for part in records for block in journal.read(part.number))
+        shared = self._shared
+        make_folder(shared / place)
+        for name, data in files.items():
+            write_durably(shared / place / name, data)
+        path = PurePosixPath(self.settings.folder_in_ird or shared.as_posix(), place, facts["file"])
+        notice = Notice(
+            hazard=facts["hazard"],
+            event_id=layer.event or "",
+            time=facts["time"],
+            keywords=facts["keywords"],
+            hazard_path=str(path),
+            arrival=records[-1].arrival,
+            flood_source="petabencana" if is_polled(records[-1].url) else "hazard_file",
+            region=lineage["settings"].get("region", Notice.region),
+        )
+        session.inform(notice, grid)

@@ -1,0 +1,86 @@
+"""A Celery worker under the queue and task names of InaSAFE Realtime's hazard service."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from celery import Celery
+
+from upriver.features.hazards.analysis.inputs import read_input
+from upriver.features.hazards.inasafe.client import IrdError, Notice
+from upriver.features.hazards.inasafe.tasks import Converted, Tasks
+from upriver.model.errors import InputError, UpriverError
+
+log = logging.getLogger(__name__)
+
+QUEUE = "inasafe-realtime"
+
+_PREFIX = "realtime.tasks."
+_LONGEST_PAUSE = 300  # seconds
+
+
+def check_broker_connection() -> bool:
+    return True
+
+
+def make_app(tasks: Tasks, broker: str) -> Celery:
+    results = "rpc://" if broker.startswith(("amqp", "pyamqp")) else broker
+    app = Celery("upriver", broker=broker, backend=results)
+    app.conf.update(
+        accept_content=["json"],  # A pickle would run any code that reached the broker.
+        task_default_queue=QUEUE,
+        task_acks_late=True,
+        worker_prefetch_multiplier=1,
+        broker_connection_retry_on_startup=True,
+    )
+
+    def inform(notice: dict[str, Any], grid: str | None) -> None:
+        if tasks.site:
+            data = None
+            try:
+                data = read_input(tasks.allowed(grid)) if grid else None
+            except InputError as error:  # IRD clears the folder, perhaps before a retry.
+                log.warning("the grid is not uploaded: %s", error)
+            with tasks.site.session() as session:
+                session.inform(Notice(**notice), data)
+
+    inform_later = app.task(
+        inform,
+        name="upriver.inform_ird",
+        autoretry_for=(IrdError,),
+        max_retries=None,
+        retry_backoff=True,
+        retry_backoff_max=_LONGEST_PAUSE,
+        ignore_result=True,
+    )
+
+    def register(name: str, convert: Callable[..., Converted]) -> None:
+        def process(*args: Any, **kwargs: Any) -> dict[str, Any]:
+            try:
+                path, notice, grid = convert(*args, **kwargs)
+            except UpriverError as error:
+                log.warning("%s refused: %s", name, error)
+                return {"success": False, "hazard_path": None, "message": str(error)}
+            if notice:
+                news = asdict(notice), str(grid) if grid else None
+                try:
+                    inform(*news)
+                except IrdError as error:
+                    log.warning("%s will be sent again: %s", notice.event_id, error)
+                    inform_later.delay(*news)
+            return {"success": True, "hazard_path": path and str(path)}
+
+        app.task(process, name=_PREFIX + name, trail=False)
+
+    register("earthquake.process_shake", tasks.process_shake)
+    register("flood.process_flood", tasks.process_flood)
+    register("ash.process_ash", tasks.process_ash)
+    app.task(check_broker_connection, name=f"{_PREFIX}generic.check_broker_connection")
+    return app
+
+
+def run(tasks: Tasks, broker: str) -> None:
+    """Until SIGTERM or Ctrl-C. A child process does the work, so a crash costs only one task."""
+    options = ["--concurrency=1", "--loglevel=INFO", "--without-gossip", "--without-mingle"]
+    make_app(tasks, broker).worker_main(["--quiet", "worker", *options])

@@ -1,0 +1,47 @@
+"""Hazard events with their maps, and the ash form."""
+
+from fastapi import APIRouter, Request, Response
+
+from upriver.api.base import store_of
+from upriver.features.hazards.api.files import hazard_status
+from upriver.features.hazards.web.api import ASH_PATH, Event, Version
+from upriver.web.pages.devices import zone_choices
+from upriver.web.pages.paging import PageNumber, Sheet
+from upriver.web.pages.rendering import page, page_router
+from upriver.web.workspaces import Workspaces
+from upriver.workspace import Workspace
+
+_LISTED = 30
+
+
+def routes(workspaces: Workspaces) -> APIRouter:
+    router = page_router()
+
+    @router.get("/hazards")
+    async def events(request: Request, number: PageNumber = 1) -> Response:
+        def read(workspace: Workspace) -> dict[str, object]:
+            with store_of(workspace).reading():
+                sheet = Sheet(workspace.hazard_events(), _LISTED, number)
+                return {"sheet": sheet, "work": hazard_status(store_of(workspace))}
+
+        return page(request, "hazards", 200, **await workspaces.call(request, read))
+
+    @router.get("/hazards/{event}")
+    async def event(request: Request, event: Event, version: Version = None) -> Response:
+        def read(workspace: Workspace) -> dict[str, object]:
+            detail = workspace.hazard_event(event, version)
+            classes = workspace.hazard_map(event, detail.version)
+            # Only now, since a missing extra has been explained above.
+            from upriver.features.hazards.web.maps import draw_map
+
+            return {"event": detail, "legend": classes["legend"], "map": draw_map(classes, detail)}
+
+        return page(request, "hazard", 200, **await workspaces.call(request, read))
+
+    @router.get(ASH_PATH)
+    async def ash_form(request: Request) -> Response:
+        """At the address that it is sent to, so that the scope `ingest` is enough for both."""
+        volcanoes = await workspaces.call(request, Workspace.volcanoes)
+        return page(request, "ash", volcanoes=volcanoes, zones=zone_choices())
+
+    return router

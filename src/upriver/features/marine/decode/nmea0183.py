@@ -1,0 +1,281 @@
+"""NMEA 0183: finds the sentences in a line, checks them, and gives their values a time."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import islice
+
+from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.message_parts import (
+    BYTE_ORDER_MARK,
+    BadMessage,
+    Batch,
+    gc_paused,
+    mostly,
+    rfc3339,
+)
+from upriver.decode.messages import MessageDecoder
+from upriver.features.marine.decode import nmea2000, signalk
+from upriver.features.marine.decode.ais import read_ais
+from upriver.features.marine.decode.checksums import LONGEST_SENTENCE, are_regular, checksum
+from upriver.features.marine.decode.dsc import read_dsc
+from upriver.features.marine.decode.fields import Fields, Sentence
+from upriver.features.marine.decode.log_clock import (
+    GROUP,
+    SERVER_LOG,
+    STAMP,
+    LogClock,
+    Moment,
+    epoch_time,
+    survey_times,
+    whole_lines,
+)
+from upriver.features.marine.decode.paths import Pairs, unit_of
+from upriver.features.marine.decode.satellites import read_gsv
+from upriver.features.marine.decode.seatalk import read_seatalk
+from upriver.features.marine.decode.sentences import SENTENCES
+from upriver.model.descriptions import FormatSettings
+from upriver.model.readings import Repeats, Track
+
+Sequel = Callable[[Json, int], Pairs]
+"""Reads a sentence that needs the decoder's memory or the time."""
+
+Said = tuple[Pairs, Moment | None, Sequel | str | None]
+"""A sentence's values, the time that it tells, and either its sequel or its fault."""
+
+# Each with the fields that it has when it is whole.
+_SEQUELS: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
+    b"GSV": (3, read_gsv),
+    b"DSC": (9, read_dsc),
+    b"ALK": (3, read_seatalk),
+    b"PSMDST": (3, read_seatalk),
+}
+_AIS = (b"VDM", b"VDO")
+_PADDING = [b""] * 20
+_ADDRESS = re.compile(rb"[A-Z0-9]{3,10}")
+_START = re.compile(rb"[$!][A-Z0-9]{4,10}[,*]")
+_ENDING = re.compile(rb"([^*]*)(?:\*([0-9A-Fa-f]{0,2})(.*))?", re.S)
+_TAG_BLOCK = re.compile(rb"\\([^\\*]*)(?:\*([0-9A-Fa-f]{1,2}))?\\")
+_EPOCH = rb"[12]\d{9}(?:\d{3})?(?:\.\d+)?"
+_STAMP_BEFORE = re.compile(
+    rb"[\[(]?(?:(%b)|(\d{4}-\d\d-\d\d[T ][\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)))[\])]?[ \t,;:]*" % _EPOCH
+)
+_STAMP_AFTER = re.compile(rb"[,; \t](%b)\s*$" % _EPOCH)
+_LOG_LINE = re.compile(rb"(?:\\[^\\]*\\|NMEA,|[\d\s:.TZ+/\[\]();,-])*+[$!][A-Z0-9]{4,10},")
+_MAY_TELL_TIME = re.compile(rb"^[^$!]|RMC|ZDA|GGA|GLL|GNS|\d{10}\s*$|\\")
+
+
+class _Tracks(dict[str, Track]):
+    """One talker's tracks by path, made once."""
+
+    def __init__(self, talker: str) -> None:
+        self.talker = talker
+
+    def __missing__(self, path: str) -> Track:
+        if len(self) > 1000:
+            self.clear()
+        track = self[path] = Track("", path, self.talker)
+        return track
+
+
+@lru_cache(1024)
+def _addressed(address: bytes) -> tuple[Sentence | None, _Tracks, bytes]:
+    """A sentence's entry in the table, its talker's tracks, and its type."""
+    if not _ADDRESS.fullmatch(address):
+        return None, _Tracks(""), b""
+    talker, kind = ("P", address) if address[:1] == b"P" else (address[:2].decode(), address[2:])
+    return SENTENCES.get(kind), _Tracks(talker), kind
+
+
+def _sentence(body: bytes, checked: bool = True, station: str = "") -> Said:
+    fields = body.split(b",")
+    sentence, tracks, kind = _addressed(fields.pop(0))
+    if sentence is None:
+        return (), None, _sequel(kind, tracks.talker, fields, checked, station)
+    width, read, status, clock = sentence
+    if not checked and len(fields) < width:
+        return (), None, "a sentence that is cut short"
+    fields += _PADDING
+    try:
+        moment = clock(fields) if clock else None
+        pairs = []
+        for path, value in read(fields):  # Before Python 3.12 a comprehension costs a call.
+            if value is not None:
+                pairs.append((tracks[path], value))
+    except (ValueError, KeyError):
+        return (), None, f"an unreadable field in {kind.decode()}"
+    for at in status:
+        if fields[at] == b"V" and pairs:
+            return (), moment, f"{kind.decode()} marked invalid by its sender"
+    return pairs, moment, None
+
+
+def _sequel(
+    kind: bytes, talker: str, fields: Fields, checked: bool, station: str
+) -> Sequel | str | None:
+    if not kind:
+        return "not an NMEA 0183 sentence"
+    if not any(fields):
+        return None
+    if kind in _AIS:
+        if len(fields) < 6:
+            return "a sentence that is cut short"
+        return partial(read_ais, talker, fields, own=kind == b"VDO", station=station)
+    if kind not in _SEQUELS:
+        return f"{kind.decode()} sentences are not decoded"
+    width, read = _SEQUELS[kind]
+    if not checked and len(fields) < width:
+        return "a sentence that is cut short"
+    return partial(read, talker, fields)
+
+
+def _parse_all(lines: Sequence[bytes]) -> dict[bytes, Sequence[Said]]:
+    """Instruments repeat themselves, and a line that is there twice is parsed once."""
+    distinct = list(dict.fromkeys(lines))
+    return {
+        line: (_sentence(line[1:-3]),) if regular else _parse(line)
+        for line, regular in zip(distinct, are_regular(distinct), strict=True)
+    }
+
+
+def _parse(line: bytes) -> Sequence[Said]:
+    found: list[Said] = []
+    for part in line.splitlines():  # A datagram may hold several lines.
+        try:
+            found += _irregular(part.removeprefix(BYTE_ORDER_MARK).strip(b" \t\0\x1a"))
+        except BadMessage as fault:
+            found.append(((), None, str(fault)))
+    # A garbled line counts once, however many pieces it falls into.
+    faults = [said for said in found if isinstance(said[2], str) and not said[1]]
+    return [said for said in found if said[1] or not isinstance(said[2], str)] + faults[:1]
+
+
+def _irregular(line: bytes) -> Iterator[Said]:
+    """A line with anything around its sentence, with several, or with a doubtful checksum."""
+    if not line or line.startswith(b"#"):
+        return
+    stamp: Moment | None = None
+    if logged := SERVER_LOG.match(line):
+        stamp, line = (epoch_time(logged[1]), STAMP, ""), line[logged.end() :]
+        if logged[2] == b"A":
+            yield (), stamp, partial(nmea2000.read_line, line)
+            return
+        if logged[2] == b"I":
+            yield from ((pairs, told or stamp, None) for told, pairs in signalk.updates(line, {}))
+            return
+    starts = [start.start() for start in _START.finditer(line)]
+    if not starts:
+        raise BadMessage("not an NMEA 0183 sentence")
+    tagged, station = _preamble(line[: starts[0]])
+    stamp = tagged if tagged and (tagged[1] is STAMP or not stamp) else stamp
+    for start, stop in zip(starts, [*starts[1:], len(line)], strict=True):
+        ending = _ENDING.fullmatch(line, start + 1, stop)
+        assert ending  # The pattern fits anything.
+        body, stated, rest = ending.groups()
+        if rest and not stamp and (after := _STAMP_AFTER.search(rest[-32:])):
+            stamp = epoch_time(after[1]), STAMP, ""
+        if len(body) > LONGEST_SENTENCE:
+            yield (), stamp, f"a sentence longer than the limit of {LONGEST_SENTENCE} bytes"
+        elif stated and int(stated, 16) != checksum(body):
+            yield (), stamp, "a wrong checksum"
+        elif not stated and (rest or len(starts) > 1):
+            yield (), stamp, "a sentence that is cut short"
+        else:
+            trimmed = (
+                b",".join(field.strip() for field in body.split(b",")) if b" " in body else body
+            )
+            pairs, moment, sequel = _sentence(trimmed, bool(stated), station)
+            yield pairs, stamp or moment, sequel
+
+
+def _preamble(text: bytes) -> tuple[Moment | None, str]:
+    """The time and the receiving station, from tag blocks or a logger's own stamp."""
+    tags: dict[bytes, bytes] = {}
+    for block in _TAG_BLOCK.finditer(text[:LONGEST_SENTENCE]):
+        if block[2] and int(block[2], 16) != checksum(block[1]):
+            raise BadMessage("a wrong checksum in a tag block")
+        tags.update(tag.partition(b":")[::2] for tag in block[1].split(b","))
+    group = tags.get(b"g", b"").rpartition(b"-")[2][:16].decode("latin_1")
+    # Only a group's first line need name the station.
+    station = group or tags.get(b"s", b"")[:32].decode("latin_1")
+    if re.fullmatch(rb"\d{9,13}(\.\d+)?", tags.get(b"c", b"")):
+        return (epoch_time(tags[b"c"]), STAMP, group), station
+    if before := _STAMP_BEFORE.match(text):
+        return (
+            epoch_time(before[1]) if before[1] else rfc3339(before[2].decode()),
+            STAMP,
+            "",
+        ), station
+    return ((0, GROUP, group) if group and tags[b"g"][:2] != b"1-" else None), station
+
+
+def _moments(content: Content) -> Iterator[Moment]:
+    candidates = filter(_MAY_TELL_TIME.search, whole_lines(content))
+    while lines := list(islice(candidates, 256)):
+        parsed = _parse_all(lines)
+        yield from (moment for line in lines for _, moment, _ in parsed[line] if moment)
+
+
+class Nmea0183(MessageDecoder):
+    repeats = Repeats.SEVERAL
+    one_of_several = True
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        """Some loggers write their own tables as sentences, so a known one must be among them."""
+        if not mostly(head, lambda line: _LOG_LINE.match(line) or _is_server_log(line)):
+            return False
+        kinds = {_addressed(start[0][1:-1])[2] for start in _START.finditer(head)}
+        return bool(kinds & {*SENTENCES, *_SEQUELS, *_AIS} or SERVER_LOG.search(head))
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        return survey_times(_moments(content), settings)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        with gc_paused():
+            return self._read(messages, first, arrivals).output()
+
+    def _read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Batch:
+        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
+        for position, sentences in enumerate(map(parsed.__getitem__, messages), first):
+            for pairs, moment, sequel in sentences:
+                if arrivals is not None:
+                    now = arrivals[position - first]
+                    if moment:
+                        now = clock.stamp(moment, now)
+                elif moment:
+                    now = clock.advance(moment)
+                if sequel:
+                    pairs = self._follow(sequel, now, batch, position)
+                for track, value in pairs:
+                    append((position, now, track, value))
+        return batch
+
+    def _follow(self, sequel: Sequel | str, now: int, batch: Batch, position: int) -> Pairs:
+        if isinstance(sequel, str):
+            batch.reject(position, sequel)
+            return ()
+        try:
+            return sequel(self.memory, now)
+        except BadMessage as fault:
+            batch.reject(position, fault)
+        except (ValueError, IndexError):
+            batch.reject(position, "an unreadable field")
+        return ()
+
+    def unit(self, channel: str) -> str | None:
+        return unit_of(channel)
+
+
+def _is_server_log(line: bytes) -> bool:
+    logged = SERVER_LOG.match(line)
+    if logged is None:
+        return False
+    kind, rest = logged[2], line[logged.end() :]
+    return bool(
+        _LOG_LINE.match(rest)
+        or (kind, rest[:1]) == (b"I", b"{")
+        or (kind == b"A" and rest.count(b",") > 6)
+    )

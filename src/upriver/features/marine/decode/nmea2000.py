@@ -1,0 +1,170 @@
+"""NMEA 2000: frames and fast packets are joined here, and the nmea2000 library unpacks them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.message_parts import (
+    BadMessage,
+    Batch,
+    make_room,
+    mostly,
+    opening_lines,
+    rfc3339,
+)
+from upriver.decode.messages import MessageDecoder
+from upriver.features.marine.decode import frames, paths
+from upriver.features.marine.decode.log_clock import (
+    STAMP,
+    LogClock,
+    Moment,
+    epoch_time,
+    survey_times,
+    without_server_prefix,
+)
+from upriver.features.marine.decode.paths import Pairs
+from upriver.features.marine.decode.pgn_fields import Message
+from upriver.features.marine.decode.pgns import PGNS
+from upriver.features.marine.decode.target_pgns import TARGET_PGNS, read_target
+from upriver.model.descriptions import FormatSettings
+from upriver.model.extras import require_extra
+from upriver.model.readings import Repeats
+from upriver.model.times import SECOND
+
+# canboat's plain form: time, priority, PGN, source, destination, length and bytes.
+_PLAIN = re.compile(
+    rb"([^,]{0,40}),[0-7],(\d{1,6}),(\d{1,3}),\d{1,3},(\d{1,4})((?:,[0-9A-Fa-f]{2}){1,1785}),?"
+)
+_DATED = re.compile(rb"(\d{4}-\d\d-\d\d)[-TZ ](\d\d:.*)")
+_MARINE_PGNS = range(126208, 131072)
+_PACKET_LIFE = 2 * SECOND
+
+
+class Packet(NamedTuple):
+    moment: Moment | None
+    pgn: int
+    sender: int
+    data: bytes
+    is_frame: bool  # If not, it is either a frame or a whole message.
+
+
+def _packet(line: bytes) -> Packet:
+    logged, line = without_server_prefix(line)
+    if plain := _PLAIN.fullmatch(line):
+        data, length = bytes.fromhex(plain[5].replace(b",", b"").decode()), int(plain[4])
+        if len(data) < length:
+            raise BadMessage("a message that is cut short")
+        moment = logged or _moment(plain[1])
+        return Packet(moment, int(plain[2]), int(plain[3]), data[:length], is_frame=False)
+    frame = frames.frame_in(line)
+    if frame is None or not frame.extended:
+        raise BadMessage("not an NMEA 2000 message")
+    return Packet(logged or frame.moment, frame.pgn, frame.sender, frame.data, is_frame=True)
+
+
+def _moment(text: bytes) -> Moment | None:
+    if dated := _DATED.fullmatch(text):
+        return rfc3339((dated[1] + b"T" + dated[2]).decode("latin_1")), STAMP, ""
+    if re.fullmatch(rb"[12]\d{9}(\d{3})?(\.\d+)?", text):
+        return epoch_time(text), STAMP, ""
+    return frames.clock_moment(text)
+
+
+@cache
+def _library() -> Any:
+    require_extra("marine", "nmea2000")
+    from nmea2000 import backend
+
+    return backend
+
+
+def _joined(packet: Packet, memory: Json, now: int) -> bytes | None:
+    """A fast packet's bytes, once its last frame is in. The library's own state cannot be saved."""
+    if len(packet.data) < 2:
+        raise BadMessage("a message that is cut short")
+    waiting = memory.setdefault("packets", {})
+    sequence, index = divmod(packet.data[0], 32)
+    key = f"{packet.sender} {packet.pgn} {sequence}"
+    since, expected, length, earlier = waiting.pop(key, (now, 0, 0, ""))
+    if index == 0:
+        length, data = packet.data[1], packet.data[2:]
+    elif index == expected and abs(now - since) <= _PACKET_LIFE:
+        data = bytes.fromhex(earlier) + packet.data[1:]
+    else:
+        raise BadMessage("a fast-packet frame without those before it")
+    if len(data) >= length:
+        return data[:length]
+    if len(packet.data) != 8:
+        raise BadMessage("a message that is cut short")
+    make_room(waiting)
+    waiting[key] = [now, index + 1, length, data.hex()]
+    return None
+
+
+def _read(packet: Packet, memory: Json, now: int) -> Pairs:
+    if not packet.is_frame and len(packet.data) > 8:
+        memory["whole"] = True  # This log's writer joins fast packets itself.
+    pgn, data = packet.pgn, packet.data
+    if pgn not in PGNS and pgn not in TARGET_PGNS:
+        raise BadMessage(f"PGN {pgn} is not decoded")
+    library = _library()
+    if library.is_fast_pgn(pgn):
+        if packet.is_frame or (len(data) == 8 and not memory.get("whole")):
+            if (joined := _joined(packet, memory, now)) is None:
+                return ()
+            data = joined
+    elif packet.is_frame and len(data) < 8:
+        raise BadMessage("a message that is cut short")
+    decoded = library.decode(pgn, data, units="si")
+    if decoded is None:
+        raise BadMessage(f"an unreadable PGN {pgn}")
+    message = Message({field.id: field for field in decoded.fields})
+    device, values = ("", PGNS[pgn](message)) if pgn in PGNS else read_target(pgn, message)
+    return paths.on_tracks(device, str(packet.sender), values)
+
+
+def read_line(line: bytes, memory: Json, now: int) -> Pairs:
+    return _read(_packet(line), memory, now)
+
+
+class Nmea2000(MessageDecoder):
+    repeats = Repeats.SEVERAL
+    one_of_several = True
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        """J1939 and other CAN traffic is framed alike, so some PGNs must be marine ones."""
+        if not mostly(head, lambda line: _PLAIN.fullmatch(line) or frames.frame_in(line)):
+            return False
+        lines, marine = opening_lines(head, 1000), 0
+        for line in lines:
+            with suppress(BadMessage):
+                marine += _packet(line).pgn in _MARINE_PGNS
+        return 10 * marine >= len(lines)
+
+    @classmethod
+    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+        return survey_times(frames.moments_in(content, lambda line: _packet(line).moment), settings)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        for position, message in enumerate(messages, first):
+            # A gateway's datagram may hold several lines.
+            lines = [message] if message.startswith(b"{") else message.splitlines()
+            for line in filter(None, map(frames.stripped, lines)):
+                try:
+                    packet = _packet(line)
+                    now = clock.time_of(
+                        packet.moment, arrivals[position - first] if arrivals else None
+                    )
+                    pairs = _read(packet, self.memory, now)
+                    batch.rows += [(position, now, track, value) for track, value in pairs]
+                except BadMessage as fault:
+                    batch.reject(position, fault)
+        return batch.output()
+
+    def unit(self, channel: str) -> str | None:
+        return paths.unit_of(channel)

@@ -1,0 +1,264 @@
+"""The NMEA 2000 messages about the own vessel, and the Signal K paths of their fields."""
+
+from collections.abc import Callable, Mapping
+
+from upriver.decode.message_parts import FALSE, TRUE, as_json
+from upriver.features.marine.decode import paths
+from upriver.features.marine.decode.paths import Values
+from upriver.features.marine.decode.pgn_fields import Message
+
+_NORTHS = {0: "True", 1: "Magnetic"}
+_GNSS_TYPES = dict(enumerate((
+    "GPS", "GLONASS", "Combined GPS/GLONASS", "GPS+SBAS/WAAS", "GPS+SBAS/WAAS+GLONASS", "Chayka",
+    "Integrated", "Surveyed", "Galileo",
+)))  # fmt: skip
+_INTEGRITY = {0: "no Integrity checking", 1: "Safe", 2: "Caution", 3: "Unsafe"}
+_WINDS = {
+    0: ("directionTrue", "speedOverGround"),
+    1: ("directionMagnetic", "speedOverGround"),
+    2: ("angleApparent", "speedApparent"),
+    3: ("angleTrueGround", "speedOverGround"),
+    4: ("angleTrueWater", "speedTrue"),
+}
+_TEMPERATURES = dict(enumerate((
+    "environment.water.temperature", "environment.outside.temperature",
+    "environment.inside.temperature", "environment.inside.engineRoom.temperature",
+    "environment.inside.mainCabin.temperature", "tanks.liveWell.{}.temperature",
+    "tanks.baitWell.{}.temperature", "environment.inside.refrigerator.temperature",
+    "environment.inside.heating.temperature", "environment.outside.dewPointTemperature",
+    "environment.outside.apparentWindChillTemperature",
+    "environment.outside.theoreticalWindChillTemperature",
+    "environment.outside.heatIndexTemperature", "environment.inside.freezer.temperature",
+    "propulsion.{}.exhaustTemperature",
+)))  # fmt: skip
+_HUMIDITIES = {0: "environment.inside.relativeHumidity", 1: "environment.outside.humidity"}
+_TANKS = dict(
+    enumerate(("fuel", "freshWater", "wasteWater", "liveWell", "lubrication", "blackWater"))
+)
+
+
+def _from_north(path: str, m: Message, field: str, reference: str) -> Values:
+    north = _NORTHS.get(m.code(reference))
+    return [(path + north, m.number(field))] if north else ()
+
+
+def _heading(m: Message) -> Values:
+    errors = m.under(
+        "navigation", {"magneticDeviation": "deviation", "magneticVariation": "variation"}
+    )
+    return [*_from_north("navigation.heading", m, "heading", "reference"), *errors]
+
+
+def _course(m: Message) -> Values:
+    course = _from_north("navigation.courseOverGround", m, "cog", "cogReference")
+    return [*course, ("navigation.speedOverGround", m.number("sog"))]
+
+
+def _current(m: Message, reference: str) -> Values:
+    north = _NORTHS.get(m.code(reference))
+    parts = ({f"set{north}": m.number("set")} if north else {}) | {"drift": m.number("drift")}
+    return [("environment.current", paths.composite(parts))]
+
+
+def _speed(m: Message) -> Values:
+    through_water = m.number("speedWaterReferenced")
+    sensor = None if through_water is None else m.text("speedWaterReferencedType")
+    return (
+        ("navigation.speedThroughWater", through_water),
+        ("navigation.speedThroughWaterReferenceType", sensor),
+        ("navigation.speedOverGround", m.number("speedGroundReferenced")),
+    )
+
+
+def _fix(m: Message) -> Values:
+    figures = {
+        "antennaAltitude": "altitude", "satellites": "numberOfSvs", "horizontalDilution": "hdop",
+        "positionDilution": "pdop", "geoidalSeparation": "geoidalSeparation",
+        "differentialAge": "ageOfDgnssCorrections", "differentialReference": "referenceStationId",
+    }  # fmt: skip
+    return [
+        ("navigation.position", m.position() if m.code("method") != 0 else None),
+        ("navigation.datetime", m.datetime()),
+        ("navigation.gnss.type", _GNSS_TYPES.get(m.code("gnssType"))),
+        ("navigation.gnss.methodQuality", paths.FIX_QUALITIES.get(m.code("method"))),
+        ("navigation.gnss.integrity", _INTEGRITY.get(m.code("integrity"))),
+        *m.under("navigation.gnss", figures),
+    ]
+
+
+def _satellites(m: Message) -> Values:
+    names = {"elevation": "elevation", "azimuth": "azimuth", "SNR": "snr"}
+    seen = [
+        {"id": one.code("prn")} | {name: one.number(field) for name, field in names.items()}
+        for one in m.group()
+        if one.code("prn") >= 0
+    ]
+    view = as_json({"count": m.code("satsInView"), "satellites": seen})
+    return [("navigation.gnss.satellitesInView", view if m.code("satsInView") >= 0 else None)]
+
+
+def _wind(m: Message) -> Values:
+    if m.code("reference") not in _WINDS:
+        return ()
+    (angle_name, speed_name), angle = _WINDS[m.code("reference")], m.number("windAngle")
+    if angle is not None and angle_name.startswith("angle"):
+        angle = paths.signed(angle)
+    return (
+        (f"environment.wind.{angle_name}", angle),
+        (f"environment.wind.{speed_name}", m.number("windSpeed")),
+    )
+
+
+def _sensed(m: Message, known: dict[int, str], source: str, field: str, quantity: str) -> Values:
+    """A reading whose place is a code. Further sensors of one place get paths of their own."""
+    place, instance = m.code(source), max(m.code("instance"), 0)
+    path = known.get(place, f"sensors.source{place}.{{}}.{quantity}")
+    if instance and "{}" not in path:
+        path = "{}.{{}}.{}".format(*path.rsplit(".", 1))
+    return [(path.format(instance), m.number(field))]
+
+
+def _weather(m: Message) -> Values:
+    return [
+        *_sensed(m, _TEMPERATURES, "temperatureSource", "temperature", "temperature"),
+        *_sensed(m, _HUMIDITIES, "humiditySource", "humidity", "humidity"),
+        ("environment.outside.pressure", m.number("atmosphericPressure")),
+    ]
+
+
+def _engine(names: Mapping[str, str]) -> Callable[[Message], Values]:
+    def read(m: Message) -> Values:
+        instance = m.code("instance")
+        return m.under(f"propulsion.{ {0: 'port', 1: 'starboard'}.get(instance, instance) }", names)
+
+    return read
+
+
+def _battery(m: Message) -> str:
+    return f"electrical.batteries.{max(m.code('instance'), 0)}"
+
+
+def _battery_setup(m: Message) -> Values:
+    labels = ("batteryType", "nominalVoltage", "chemistry")
+    texts = {name: m.text(name) for name in labels}
+    equalizes = {0: FALSE, 1: TRUE}.get(m.code("supportsEqualization"))
+    figures = ("temperatureCoefficient", "peukertExponent", "chargeEfficiencyFactor")
+    return [
+        *(
+            (f"{_battery(m)}.{name}", text if name == "nominalVoltage" else text and text.lower())
+            for name, text in texts.items()
+        ),
+        (f"{_battery(m)}.supportsEqualization", equalizes),
+        *m.under(
+            _battery(m), {"capacity.nominalCharge": "capacity"} | {name: name for name in figures}
+        ),
+    ]
+
+
+def _tank(m: Message) -> Values:
+    tank = f"tanks.{_TANKS.get(m.code('type'), 'other')}.{max(m.code('instance'), 0)}"
+    return m.under(tank, {"currentLevel": "level", "capacity": "capacity"})
+
+
+def _waypoint(m: Message) -> Values:
+    course = "navigation.course" + (
+        "Rhumbline" if m.code("calculationType") == 1 else "GreatCircle"
+    )
+    north = "courseBearingReference"
+    return [
+        *_from_north(f"{course}.bearingTrack", m, "bearingOriginToDestinationWaypoint", north),
+        *_from_north(
+            f"{course}.nextPoint.bearing", m, "bearingPositionToDestinationWaypoint", north
+        ),
+        (f"{course}.nextPoint.position", m.position("destinationLatitude", "destinationLongitude")),
+        (f"{course}.nextPoint.distance", m.number("distanceToWaypoint")),
+        (f"{course}.nextPoint.velocityMadeGood", m.number("waypointClosingVelocity")),
+    ]
+
+
+def _rudder(m: Message) -> Values:
+    return [
+        ("steering.rudderAngle", m.number("position")),
+        ("steering.rudderAngleTarget", m.number("angleOrder")),
+    ]
+
+
+PGNS: dict[int, Callable[[Message], Values]] = {
+    126992: lambda m: [("navigation.datetime", m.datetime())],
+    127237: lambda m: _from_north(
+        "steering.autopilot.target.heading", m, "headingToSteerCourse", "headingReference"
+    ),
+    127245: _rudder,
+    127250: _heading,
+    127251: lambda m: [("navigation.rateOfTurn", m.number("rate"))],
+    127257: lambda m: [
+        (
+            "navigation.attitude",
+            paths.composite({axis: m.number(axis) for axis in ("roll", "pitch", "yaw")}),
+        )
+    ],
+    127258: lambda m: [("navigation.magneticVariation", m.number("variation"))],
+    127488: _engine(
+        {"revolutions": "speed", "boostPressure": "boostPressure", "drive.trimState": "tiltTrim"}
+    ),
+    127489: _engine(
+        {
+            "oilPressure": "oilPressure",
+            "oilTemperature": "oilTemperature",
+            "temperature": "temperature",
+            "alternatorVoltage": "alternatorPotential",
+            "fuel.rate": "fuelRate",
+            "runTime": "totalEngineHours",
+            "fuel.pressure": "fuelPressure",
+            "coolantPressure": "coolantPressure",
+            "engineLoad": "engineLoad",
+            "engineTorque": "engineTorque",
+        }
+    ),
+    127493: _engine(
+        {"transmission.oilPressure": "oilPressure", "transmission.oilTemperature": "oilTemperature"}
+    ),
+    127505: _tank,
+    127506: lambda m: m.under(
+        f"{_battery(m)}.capacity",
+        {
+            "stateOfCharge": "stateOfCharge",
+            "stateOfHealth": "stateOfHealth",
+            "timeRemaining": "timeRemaining",
+            "remainingCharge": "remainingCapacity",
+        },
+    ),
+    127508: lambda m: m.under(
+        _battery(m), {name: name for name in ("voltage", "current", "temperature")}
+    ),
+    127513: _battery_setup,
+    128259: _speed,
+    128267: lambda m: paths.depths(m.number("depth"), m.number("offset")),
+    128275: lambda m: m.under("navigation", {"log": "log", "trip.log": "tripLog"}),
+    129025: lambda m: [("navigation.position", m.position())],
+    129026: _course,
+    129029: _fix,
+    129033: lambda m: [("navigation.datetime", m.datetime())],
+    129283: lambda m: [("navigation.courseRhumbline.crossTrackError", m.number("xte"))],
+    129284: _waypoint,
+    129291: lambda m: _current(m, "setReference"),
+    129539: lambda m: [("navigation.gnss.horizontalDilution", m.number("hdop"))],
+    129540: _satellites,
+    130306: _wind,
+    130310: lambda m: m.under(
+        "environment",
+        {
+            "water.temperature": "waterTemperature",
+            "outside.pressure": "atmosphericPressure",
+            "outside.temperature": "outsideAmbientAirTemperature",
+        },
+    ),
+    130311: _weather,
+    130312: lambda m: _sensed(m, _TEMPERATURES, "source", "actualTemperature", "temperature"),
+    130313: lambda m: _sensed(m, _HUMIDITIES, "source", "actualHumidity", "humidity"),
+    130314: lambda m: _sensed(
+        m, {0: "environment.outside.pressure"}, "source", "pressure", "pressure"
+    ),
+    130316: lambda m: _sensed(m, _TEMPERATURES, "source", "temperature", "temperature"),
+    130577: lambda m: [*_course(m), *_current(m, "cogReference")],
+}

@@ -1,0 +1,113 @@
+"""GOSK's tables: `raw_data` has the records, and `key_value_data` the values made of them."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.engine.feed import Feed
+from upriver.features.marine.deltas import gosk_source, json_values
+from upriver.model.readings import Flag
+from upriver.model.rows import Rows
+from upriver.model.rules import matches
+from upriver.publish.copies.replacements import Batch
+from upriver.publish.postgres.session import Session, storable_json
+from upriver.publish.publisher import PublisherSettings
+from upriver.store.journal import Stream
+
+LARGEST_RECORD = 16 * 2**20
+RECORDS_AT_ONCE = 200_000  # in a transaction
+_MESSAGES_AT_ONCE = 2000
+_COPIED_BYTES = 4 * 2**20
+
+
+def key_values(batch: Batch, frame: pl.DataFrame) -> pl.DataFrame:
+    """A value that is masked or missing has no row, and one that failed a check is JSON's null."""
+    feed, rows = batch.feed, Rows.concat([part.rows for part in batch.parts])
+    streams, which = np.unique(rows.stream, return_inverse=True)
+    with feed.store.reading():
+        records = feed.record_ids(rows)
+        sources = [gosk_source(feed.stream(n) if n else None) for n in streams.tolist()]
+    table = frame.select(
+        "time",
+        "nanosecond",
+        "series",
+        context="device",
+        source=pl.Series([*map(storable_json, sources)], dtype=pl.String).gather(which),
+        path="channel",
+        value=pl.Series(json_values(rows), dtype=pl.String),
+        uuid=pl.Series(records, dtype=pl.String),
+    )
+    return table.filter(frame["flag"] != Flag.MISSING)
+
+
+def add_records(
+    session: Session, feed: Feed, settings: PublisherSettings, after: int, last: int
+) -> int:
+    """Some of the records in a range of numbers, each once. Returns how far it came."""
+    session.run("CREATE TEMP TABLE arriving (LIKE raw_data) ON COMMIT DROP")
+    last, waiting, size = min(last, after + RECORDS_AT_ONCE), list[_Raw](), 0
+    for record in _records(feed, settings, after, last):
+        waiting.append(record)
+        size += len(record.value) + len(record.extra_info)
+        if size >= _COPIED_BYTES:
+            session.copy("pg_temp.arriving", _frame(waiting))
+            waiting, size = [], 0
+    session.copy("pg_temp.arriving", _frame(waiting))
+    session.run("INSERT INTO raw_data SELECT * FROM pg_temp.arriving ON CONFLICT DO NOTHING")
+    return last
+
+
+class _Raw(NamedTuple):
+    time: int
+    collector: str
+    extra_info: str
+    value: str
+    uuid: str
+
+
+def _frame(records: list[_Raw]) -> pl.DataFrame:
+    schema = dict.fromkeys(_Raw._fields, pl.String()) | {"time": pl.Int64()}
+    return pl.DataFrame(records, schema, orient="row").with_columns(
+        (pl.col("time") // 1000).cast(pl.Datetime("us", "UTC")), nanosecond=pl.col("time") % 1000
+    )
+
+
+def _records(feed: Feed, settings: PublisherSettings, after: int, last: int) -> Iterator[_Raw]:
+    """Files and messages are numbered together, so a number that is no message's is a file's."""
+    for first in range(after, last, _MESSAGES_AT_ONCE):
+        with feed.store.reading():
+            messages = {m.number: m for m in feed.messages(first, _MESSAGES_AT_ONCE)}
+        for number in range(first + 1, min(first + _MESSAGES_AT_ONCE, last) + 1):
+            if message := messages.get(number):
+                if matches(settings.device, message.stream.device):
+                    about = _about(message.stream)
+                    yield _raw(message.arrival, message.stream, about, message.data, message.id)
+            elif file := _file(feed, settings, number):
+                yield file
+
+
+def _file(feed: Feed, settings: PublisherSettings, number: int) -> _Raw | None:
+    journal = feed.store.journal
+    with feed.store.reading():
+        record = journal.record(number)
+        stream = feed.stream(record.stream)
+        if not (stream.holds_readings and matches(settings.device, stream.device)):
+            return None
+        if record.size > LARGEST_RECORD:
+            about, data = _about(stream, omitted_bytes=record.size), b""
+        else:
+            about, data = _about(stream), b"".join(journal.read(number))
+    return _raw(record.arrival, stream, about, data, record.id)
+
+
+def _raw(arrival: int, stream: Stream, about: str, data: bytes, uuid: str) -> _Raw:
+    return _Raw(arrival, stream.collector, about, b64encode(data).decode(), uuid)
+
+
+@lru_cache(256)
+def _about(stream: Stream, **more: int) -> str:
+    return storable_json(gosk_source(stream) | {"device": stream.device} | more)

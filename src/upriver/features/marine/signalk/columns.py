@@ -1,0 +1,88 @@
+"""A path expression of the history API, and the values that it stands for."""
+
+from collections.abc import Iterator
+from math import nan, tau
+from typing import Any, NamedTuple
+
+from upriver.api.query.positions import POSITION
+from upriver.engine import levels
+from upriver.engine.channels import Channel
+from upriver.features.marine.signalk import statistics
+from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
+from upriver.model.errors import InputError
+from upriver.model.rows import Rows
+from upriver.model.spans import Span
+from upriver.store import Store
+
+_MOST_SAMPLES = 100_000
+
+
+class Expression(NamedTuple):
+    """`path`, `path:max`, `path:sma:5` or `path:max:sma:5`."""
+
+    path: str
+    method: str | None
+    smoothing: tuple[str, float] | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Expression":
+        path, *rest = text.strip().split(":")
+        method = rest.pop(0) if rest and rest[0] in (*SUMMARIES, *PICKS) else None
+        if "|" in path:
+            raise InputError("choosing a source with `|` is not supported")
+        if not path or len(rest) > 2 or (rest and rest[0] not in SMOOTHINGS):
+            methods = ", ".join([*SUMMARIES, *PICKS, "sma:5", "ema:0.2"])
+            raise InputError(f"{text[:100]!r} is not PATH or PATH:METHOD; methods are {methods}")
+        return cls(path, method, (rest[0], _parameter(*rest)) if rest else None)
+
+
+def column(
+    store: Store, expression: Expression, channel: Channel | None, span: Span, periods: Periods
+) -> tuple[str, list[Any]]:
+    """The method that was used, and a value for each period. All sources count together."""
+    path, given, smoothing = expression
+    tracks = [*channel.tracks.values()] if channel else []
+    is_text = path == POSITION or any(map(store.chunks.has_text, tracks))
+    method = given or ("first" if is_text else "average")
+    if is_text and (smoothing or method not in PICKS):
+        raise InputError(f"{path} is not a number, so its methods are {', '.join(PICKS)}")
+
+    def scan() -> Iterator[Rows]:
+        for window in levels.windows(store, tracks, span):
+            parts = [levels.read(store, track, "corrected", window) for track in tracks]
+            yield Rows.concat(parts).in_time_order()
+
+    turn = _turn(channel) if channel else None
+    if method in PICKS:
+        values = statistics.pick(scan, periods, method)
+    else:
+        values = statistics.summarise(scan, periods, method, turn)
+    if smoothing:
+        return given or smoothing[0], statistics.smooth(values, *smoothing, turn)
+    return method, [*map(_as_pair, values)] if path == POSITION else values
+
+
+def _parameter(smoothing: str, text: str = "") -> float:
+    try:
+        number = float(text or {"sma": 5, "ema": 0.2}[smoothing])
+    except ValueError:
+        number = nan
+    if smoothing == "sma" and not (1 <= number <= _MOST_SAMPLES and number.is_integer()):
+        raise InputError(f"`sma` takes a whole number of samples, from 1 to {_MOST_SAMPLES:,}")
+    if smoothing == "ema" and not 0 < number <= 1:
+        raise InputError("`ema` takes a weight above 0 and up to 1")
+    return number
+
+
+def _turn(channel: Channel) -> float | None:
+    unit = (channel.unit or "rad").lower()
+    if channel.unit == "rad" or channel.angle:
+        return tau if unit.startswith("rad") else 360
+    return None
+
+
+def _as_pair(position: Any) -> Any:
+    """The history API gives positions in GeoJSON's order."""
+    if isinstance(position, dict):
+        return [position.get("longitude"), position.get("latitude")]
+    return position

@@ -1,0 +1,119 @@
+"""The v2 history API."""
+
+from functools import partial
+
+from fastapi import APIRouter, Request
+
+from upriver.engine import levels
+from upriver.engine.channels import channels_of
+from upriver.engine.feed import Feed
+from upriver.engine.rulebook import Rulebook
+from upriver.features.marine.deltas import as_json, is_context
+from upriver.features.marine.signalk import state
+from upriver.features.marine.signalk.columns import Expression, column
+from upriver.features.marine.signalk.identity import Identity, real_context
+from upriver.features.marine.signalk.parameters import duration, time_range
+from upriver.features.marine.signalk.reader import Reader, answering
+from upriver.features.marine.signalk.statistics import Periods
+from upriver.model.errors import InputError
+from upriver.model.spans import Span
+from upriver.model.times import SECOND, format_time
+
+MOST_PATHS, MOST_VALUES, MOST_READINGS = 50, 200_000, 50_000_000
+_USUAL_PERIODS = 1000
+_FILTERS = ("bbox", "radius", "distance", "position", "sourcePolicy")
+
+
+def routes(identity: Identity, past: Reader) -> APIRouter:
+    async def values(request: Request) -> str:
+        for name in (name for name in _FILTERS if name in request.query_params):
+            raise InputError(f"`{name}` is not supported")
+        span, expressions = time_range(request), _expressions(request)
+        periods = _periods(span, duration(request, "resolution"), len(expressions))
+        given = request.query_params.get("context") or "self"
+        context = real_context(given, await identity.own())
+        return await past.read(partial(_values, context, expressions, span, periods))
+
+    async def paths(request: Request) -> str:
+        context = real_context(request.query_params.get("context", ""), await identity.own())
+        return await past.read(partial(_paths, context, time_range(request)))
+
+    async def contexts(request: Request) -> str:
+        return await past.read(partial(_contexts, time_range(request)))
+
+    router = APIRouter(prefix="/signalk/v2/api/history")
+    for handler in (values, paths, contexts):
+        router.add_api_route(f"/{handler.__name__}", answering(handler), response_model=None)
+    return router
+
+
+def _expressions(request: Request) -> list[Expression]:
+    if not (texts := request.query_params.get("paths", "")):
+        raise InputError("`paths` is needed, such as paths=navigation.speedOverGround:max")
+    if texts.count(",") >= MOST_PATHS:
+        raise InputError(f"the limit is {MOST_PATHS} paths")
+    return [*map(Expression.parse, texts.split(","))]
+
+
+def _periods(span: Span, resolution: int | None, paths: int) -> Periods:
+    whole = span.stop - 1 - span.start
+    length = resolution or max(1, -(-whole // (_USUAL_PERIODS * SECOND))) * SECOND
+    periods = Periods(span.start, length, whole // length + 1)
+    if periods.number * paths > MOST_VALUES:
+        raise InputError(
+            f"that is {periods.number * paths:,} values, and the limit is {MOST_VALUES:,}; "
+            "use a longer `resolution` or a shorter range"
+        )
+    return periods
+
+
+def _values(
+    context: str, expressions: list[Expression], span: Span, periods: Periods, feed: Feed
+) -> str:
+    if not is_context(context):
+        raise InputError("`context` must be a Signal K context, such as vessels.self")
+    store = feed.store
+    channels = {channel.name: channel for channel in channels_of(store, Rulebook(store), context)}
+    tracks = [
+        t for e in expressions if e.path in channels for t in channels[e.path].tracks.values()
+    ]
+    readings = sum(
+        extent.rows for track in tracks for extent in levels.extents_of(store, track, span)
+    )
+    if readings > MOST_READINGS:
+        raise InputError(
+            f"that reads about {readings:,} values, and the limit is {MOST_READINGS:,}; "
+            "ask for fewer paths or a shorter range"
+        )
+    found = [column(store, e, channels.get(e.path), span, periods) for e in expressions]
+    rows = [*zip(*(values for _, values in found), strict=True)]
+    filled = [n for n, row in enumerate(rows) if any(value is not None for value in row)]
+    shown = range(filled[0], filled[-1] + 1) if filled else ()
+    return as_json(
+        {
+            "context": context,
+            "range": {"from": format_time(span.start), "to": format_time(span.stop - 1)},
+            "values": [
+                {"path": expression.path, "method": method}
+                for expression, (method, _) in zip(expressions, found, strict=True)
+            ],
+            "data": [[format_time(periods.start + n * periods.length), *rows[n]] for n in shown],
+        }
+    )
+
+
+def _paths(only: str, span: Span, feed: Feed) -> str:
+    found = set[str]()
+    for context in (context for context in state.all_contexts(feed) if only in ("", context)):
+        for track, number in feed.store.catalog.tracks(context).items():
+            if track.channel not in found and state.has_values(feed, span, number):
+                found.add(track.channel)
+    return as_json(sorted(found))
+
+
+def _contexts(span: Span, feed: Feed) -> str:
+    def has_values(context: str) -> bool:
+        tracks = feed.store.catalog.tracks(context).values()
+        return any(state.has_values(feed, span, track) for track in tracks)
+
+    return as_json([*filter(has_values, state.all_contexts(feed))])

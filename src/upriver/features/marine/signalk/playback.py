@@ -1,0 +1,84 @@
+"""Stored values, offered to a client as if they were being measured."""
+
+import asyncio
+import time
+from functools import partial
+
+from fastapi import WebSocket
+
+from upriver.engine import levels
+from upriver.engine.feed import Feed, Fresh
+from upriver.features.marine.signalk import state
+from upriver.features.marine.signalk.client import Batch, Client
+from upriver.features.marine.signalk.parameters import required_time
+from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription, Subscriptions
+from upriver.model.errors import InputError
+from upriver.model.spans import Span
+from upriver.model.times import SECOND, format_time
+from upriver.publish.outlet import Outlet
+from upriver.store import chunks
+
+FASTEST = 10_000
+_STEP_SECONDS = 0.1
+_ROWS_AT_ONCE = 20_000
+
+
+class Playback:
+    def __init__(self, request: WebSocket, outlet: Outlet, tick_seconds: float) -> None:
+        self.start = self.position = required_time(request, "startTime")
+        try:
+            self.rate = float(request.query_params.get("playbackRate", 1))
+        except ValueError:
+            self.rate = 0
+        if not 0 < self.rate <= FASTEST:
+            raise InputError(f"`playbackRate` must be a number above 0 and up to {FASTEST:,}")
+        self._outlet = outlet
+        # What has just arrived is not stored yet, and would be passed over.
+        self._lag = SECOND + round(2 * tick_seconds * SECOND)
+
+    async def check(self) -> None:
+        def has_values(feed: Feed) -> bool:
+            everything = Subscriptions((Subscription("*", "*", AT_ONCE),))
+            tracks = state.tracks_in(feed, everything).values()
+            return any(state.has_values(feed, Span(self.start), track) for track in tracks)
+
+        if not await self._outlet.read(has_values):
+            raise InputError(f"there are no values at {format_time(self.start)} or after")
+
+    async def play(self, client: Client) -> None:
+        """A slow client slows its own playback, and misses nothing."""
+        began = time.monotonic()
+        while True:
+            await client.outbox.emptied.wait()
+            played = round((time.monotonic() - began) * self.rate * SECOND)
+            due = Span(self.position, min(self.start + played + 1, time.time_ns() - self._lag))
+            if not due.is_empty:
+                self.position, parts = await self._outlet.read(
+                    partial(_read, client.subscriptions, due)
+                )
+                client.offer(Batch(parts))
+            if self.position >= due.stop:
+                await asyncio.sleep(_STEP_SECONDS)
+
+
+def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fresh]]:
+    """The start of a range, and where that ends."""
+    tracks = state.tracks_in(feed, wanted)
+    extents = {
+        track: levels.extents_of(feed.store, number, span) for track, number in tracks.items()
+    }
+    inside = [_share(extent, span) for found in extents.values() for extent in found]
+    window = next(chunks.windows(inside, span, _ROWS_AT_ONCE))
+    return window.stop, [
+        part
+        for track, number in tracks.items()
+        if extents[track]
+        for part in state.values_in(feed, track, number, window)
+    ]
+
+
+def _share(extent: chunks.Extent, span: Span) -> chunks.Extent:
+    """The part inside a range, as if its rows were evenly spread."""
+    start, stop = span.clip(Span(extent.start, extent.stop))
+    rows = extent.rows * (stop - start) // (extent.stop - extent.start)
+    return chunks.Extent(start, stop, rows + 1, is_exact=False)

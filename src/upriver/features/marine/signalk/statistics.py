@@ -1,0 +1,125 @@
+"""One value for each period of a range. Missing and failed values are left out."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from math import atan2, cos, isfinite, nan, pi, sin, tau
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from upriver.features.marine.deltas import json_values
+from upriver.model.readings import Flag
+from upriver.model.rows import Column, Rows
+
+Scan = Callable[[], Iterable[Rows]]
+"""Goes through the rows in time order, a part at a time."""
+
+# Which of a period's rows, given how many it has.
+PICKS: dict[str, Callable[[Column], Column]] = {
+    "first": np.zeros_like,
+    "last": lambda counts: counts - 1,
+    "middle_index": lambda counts: counts // 2,
+}
+SUMMARIES = ("average", "min", "max", "mid")
+
+_CANCELLED = 1e-9  # Opposite directions have no mean, though rounding leaves a little.
+
+
+class Periods(NamedTuple):
+    start: int
+    length: int
+    number: int
+
+    def of(self, rows: Rows) -> Column:
+        # Unsigned, since three centuries of nanoseconds overflow a signed difference.
+        since = rows.time.astype(np.uint64) - np.uint64(self.start % 2**64)
+        return (since // np.uint64(self.length)).astype(np.intp)
+
+
+def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
+    """Works for text and objects too."""
+    counts = np.zeros(periods.number, np.int64)
+    for rows in _usable(scan):
+        counts += np.bincount(periods.of(rows), minlength=periods.number)
+    wanted = (counts.cumsum() - counts + PICKS[method](counts))[counts > 0]
+    values: list[Any] = [None] * periods.number
+    for rows in _usable(scan):
+        chosen = rows[wanted[(wanted >= 0) & (wanted < len(rows))]]
+        for period, text in zip(periods.of(chosen).tolist(), json_values(chosen), strict=True):
+            values[period] = json.loads(text)
+        wanted = wanted - len(rows)
+    return values
+
+
+def summarise(scan: Scan, periods: Periods, method: str, turn: float | None) -> list[float | None]:
+    """`turn` is a full circle, if the values are angles."""
+    count, total, east, north = np.zeros((4, periods.number))
+    lowest, highest = np.full((2, periods.number), nan)
+    with np.errstate(all="ignore"):
+        for rows in _usable(scan):
+            period, value = periods.of(rows), rows.value
+            np.add.at(count, period, 1)
+            np.add.at(total, period, value)
+            np.fmin.at(lowest, period, value)
+            np.fmax.at(highest, period, value)
+            if turn:
+                np.add.at(east, period, np.sin(value * (tau / turn)))
+                np.add.at(north, period, np.cos(value * (tau / turn)))
+        if turn and method == "average":
+            signed = bool((lowest < 0).any())
+            means = zip((east / count).tolist(), (north / count).tolist(), strict=True)
+            return [_direction(*mean, turn, signed) for mean in means]
+        middle = lowest / 2 + highest / 2
+        found = {"average": total / count, "min": lowest, "max": highest, "mid": middle}[method]
+    return [value if isfinite(value) else None for value in found.tolist()]
+
+
+def moving_average(values: list[float], samples: float) -> list[float]:
+    """Over fewer samples at the start."""
+    totals = np.concatenate([[0], np.cumsum(values)])
+    stops = np.arange(1, len(totals))
+    starts = np.maximum(stops - int(samples), 0)
+    means: list[float] = ((totals[stops] - totals[starts]) / (stops - starts)).tolist()
+    return means
+
+
+def exponential_average(values: list[float], alpha: float) -> list[float]:
+    means = values[:1]
+    for value in values[1:]:
+        means.append(alpha * value + (1 - alpha) * means[-1])
+    return means
+
+
+SMOOTHINGS = {"sma": moving_average, "ema": exponential_average}
+
+
+def smooth(
+    values: list[float | None], method: str, parameter: float, turn: float | None
+) -> list[float | None]:
+    """A gap stays a gap, and does not count as a sample."""
+    known, average = [value for value in values if value is not None], SMOOTHINGS[method]
+    means: Iterator[float | None]
+    if turn:
+        signed = any(value < 0 for value in known)
+        east, north = (average([f(v * tau / turn) for v in known], parameter) for f in (sin, cos))
+        means = (_direction(*mean, turn, signed) for mean in zip(east, north, strict=True))
+    else:
+        means = (mean if isfinite(mean) else None for mean in average(known, parameter))
+    return [None if value is None else next(means) for value in values]
+
+
+def _direction(east: float, north: float, turn: float, signed: bool) -> float | None:
+    """From minus half a turn if `signed`, otherwise from 0."""
+    if not abs(east) + abs(north) > _CANCELLED:
+        return None
+    # A mean a rounding error west of north is north, and not a full turn.
+    angle = atan2(east if abs(east) > 1e-12 else 0.0, north) * (turn / 2 / pi)
+    return angle if signed else angle % turn
+
+
+def _usable(scan: Scan) -> Iterator[Rows]:
+    for rows in scan():
+        has_value = np.isfinite(rows.value)
+        if rows.has_text:
+            has_value |= np.not_equal(rows.text, np.array(None))
+        yield rows[has_value & (rows.flag != Flag.FAIL.value)]

@@ -1,0 +1,56 @@
+"""What a vessel has relayed: its values as it judged them, and raw records that are only kept."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from upriver.decode.decoder import Output, Readings, Rejects
+from upriver.decode.messages import MessageDecoder, Provenance
+from upriver.features.relay.protocol import BadParcel, Series, decompress, unpack
+from upriver.model.readings import Repeats, Track
+
+
+class Relay(MessageDecoder):
+    repeats = Repeats.REPLACED
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        for position, message in enumerate(messages, first):
+            try:
+                parcel, _ = unpack(message)
+            except BadParcel as fault:
+                yield Rejects(str(fault), [position])
+            else:
+                yield _readings(parcel.series, position)
+
+    @staticmethod
+    def provenances(message: bytes, record: str) -> Iterator[Provenance]:
+        with suppress(BadParcel):
+            is_named = record.encode() in decompress(message)[0]
+            for part in unpack(message)[0].series if is_named else ():
+                for uuid, time in zip(part.records, part.times, strict=False):
+                    if uuid and record in uuid:
+                        yield Provenance(uuid, Track(part.device, part.channel, part.source), time)
+
+    def show(self, message: bytes) -> str:
+        series = unpack(message)[0].series
+        return f"a parcel of {sum(len(part.steps) for part in series)} rows in {len(message)} bytes"
+
+
+def _readings(series: list[Series], position: int) -> Readings:
+    tracks = [Track(part.device, part.channel, part.source) for part in series]
+    return Readings(
+        [
+            (position, time, track, value)
+            for track, part in zip(tracks, series, strict=True)
+            for time, value in zip(part.times, part.values, strict=True)
+        ],
+        [flag for part in series for flag in part.flags],
+        [part.words[note] for part in series for note in part.notes],
+        {track: part.unit for track, part in zip(tracks, series, strict=True)},
+    )
+
+
+class Undecoded(MessageDecoder):
+    """Gives nothing, until a `decode` rule names the real format."""
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        return iter(())

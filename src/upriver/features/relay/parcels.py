@@ -1,0 +1,194 @@
+"""Makes the parcel that takes a shore on from its position."""
+
+import hashlib
+import logging
+import secrets
+from collections import defaultdict
+from functools import partial
+from math import isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.engine.channels import channels_of
+from upriver.engine.feed import Feed, Message
+from upriver.engine.rulebook import Rulebook
+from upriver.features.marine.ais_targets import ais_targets
+from upriver.features.relay import mirroring
+from upriver.features.relay import protocol as relay
+from upriver.features.relay.protocol import Parcel, Place, Position, Records, Series
+from upriver.model.errors import UpriverError
+from upriver.model.notes import words_of
+from upriver.model.rows import Rows
+from upriver.model.rules import matches
+from upriver.publish.copies.differences import Difference, has_been, head_of, next_changes
+from upriver.publish.publisher import PublisherSettings
+
+log = logging.getLogger(__name__)
+
+# Bytes of values before compression, and as many of raw records.
+_LEAST_ROOM, _MOST_ROOM = 2**13, 2**20
+_RECORDS_AT_ONCE = 8000
+_ABOUT_A_RECORD = 64  # bytes: its id, time and length
+_LARGEST_RECORD = relay.LARGEST_PARCEL - relay.LARGEST_JSON - 2 * _MOST_ROOM
+
+
+class Packed(NamedTuple):
+    position: Position  # of the shore, once it has this
+    message: bytes | None  # None if nothing that was selected has changed
+    rows: int
+    is_all: bool
+
+
+def new_id() -> str:
+    return secrets.token_urlsafe(12)
+
+
+class Parcels:
+    def __init__(self, settings: PublisherSettings, every: int, *, raw: bool) -> None:
+        self._settings, self._every, self._raw = settings, every, raw
+        self._selection = _digest(settings.device, settings.channel, every)
+        self._raw_selection = _digest(settings.device)
+        self._units: dict[tuple[str, str], str | None] = {}
+        self._rules_version = -1
+        self._devices: list[str] = []
+        self._own: list[str] = []
+        self.room = _LEAST_ROOM
+
+    def fit_to_link(self, took: int, patience: int) -> None:
+        """A parcel that a slow link cannot carry before it counts as dead would never arrive."""
+        if took < patience / 8:
+            self.room = min(2 * self.room, _MOST_ROOM)
+        elif took > patience / 3:
+            self.room = max(self.room // 2, _LEAST_ROOM)
+
+    def after(self, shore: Position | None, feed: Feed) -> Packed | None:
+        """None while the workspace is empty."""
+        if not (head := head_of(feed))[0]:
+            return None
+        start = self._start(shore, feed)
+        difference: Difference = (
+            partial(mirroring.all_rows, feed, self._every, start.intervals)
+            if start.is_repair
+            else partial(mirroring.changed_rows, feed, self._every)
+        )
+        changes, place = next_changes(
+            feed, start.place, self._settings.selects, difference, self.room
+        )
+        messages, record = self._records(start.record, feed)
+        is_all = place.after == head[0] and not (
+            self._raw and record < feed.store.journal.messages.next_record() - 1
+        )
+        is_repair = start.is_repair and not place.after
+        position = start.model_copy(
+            update={"head": head, "place": place, "record": record, "is_repair": is_repair}
+        )
+        if start is shore and not (changes or messages):
+            return Packed(position, None, 0, is_all)
+
+        by_stream = defaultdict[int, list[Message]](list)
+        for message in messages:
+            by_stream[message.stream.id].append(message)
+        position = position.model_copy(update={"parcel": new_id()})
+        parcel = Parcel(
+            id=position.parcel,
+            follows=shore.parcel if shore else None,
+            position=position,
+            series=[self._series(feed, track, rows) for track, rows in changes],
+            records=[*map(_described, by_stream.values())],
+            own=self._own_devices(feed),
+        )
+        raw = b"".join(message.data for part in by_stream.values() for message in part)
+        count = sum(len(rows) for _, rows in changes) + len(messages)
+        return Packed(position, relay.pack(parcel, raw), count, is_all)
+
+    def _start(self, shore: Position | None, feed: Feed) -> Position:
+        """The shore's own position, if this workspace and this selection led to it."""
+        workspace = feed.store.history.commit(1).time
+        if shore and shore.workspace != workspace:
+            raise UpriverError(relay.NAME_TAKEN)
+        is_ours = shore is not None and has_been(feed, shore.head)
+        if shore and is_ours and shore.selection == self._selection:
+            return shore
+        keeps_raw = is_ours and shore is not None and shore.raw_selection == self._raw_selection
+        return Position(
+            parcel="",
+            workspace=workspace,
+            head=(0, 0),
+            selection=self._selection,
+            intervals=tuple(sorted({self._every, *(shore.intervals if shore else ())})),
+            place=Place(),
+            is_repair=shore is not None,
+            raw_selection=self._raw_selection,
+            record=shore.record if shore and keeps_raw else 0,
+        )
+
+    def _own_devices(self, feed: Feed) -> list[str]:
+        """The selected devices that have an MMSI and are not AIS targets."""
+        if (devices := feed.store.catalog.devices()) != self._devices:
+            self._devices, targets = devices, set(ais_targets(feed.store))
+            self._own = [
+                device
+                for device in devices
+                if relay.MMSI_MARK in device
+                and device not in targets
+                and matches(self._settings.device, device)
+            ]
+        return self._own
+
+    def _records(self, after: int, feed: Feed) -> tuple[list[Message], int]:
+        if not self._raw:
+            return [], after
+        if not (waiting := feed.messages(after, _RECORDS_AT_ONCE)):
+            return [], feed.store.journal.messages.next_record() - 1
+        chosen, room = [], self.room
+        for message in waiting:
+            after = message.number
+            if len(message.data) > _LARGEST_RECORD:
+                log.warning("record %s is too large to relay, and stays on board", message.id)
+            elif matches(self._settings.device, message.stream.device):
+                chosen.append(message)
+                if (room := room - len(message.data) - _ABOUT_A_RECORD) <= 0:
+                    break
+        return chosen, after
+
+    def _series(self, feed: Feed, number: int, rows: Rows) -> Series:
+        track = feed.store.catalog.track(number)
+        used, notes = np.unique(rows.note, return_inverse=True)
+        times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
+        return Series(
+            **track._asdict(),
+            unit=self._unit(feed, track.device, track.channel),
+            steps=[time - before for before, time in zip([0, *times], times, strict=False)],
+            values=[text if isnan(value) else value for value, text in cells],
+            flags=rows.flag.tolist(),
+            notes=notes.tolist(),
+            words=[*map(words_of, used.tolist())],
+            records=feed.record_ids(rows) if self._raw else [],
+        )
+
+    def _unit(self, feed: Feed, device: str, channel: str) -> str | None:
+        if (version := feed.store.history.rules_version()) != self._rules_version:
+            self._units, self._rules_version, self._rulebook = {}, version, Rulebook(feed.store)
+        if (device, channel) not in self._units:
+            known = channels_of(feed.store, self._rulebook, device)
+            self._units |= {(device, found.name): found.unit for found in known}
+        return self._units.get((device, channel))
+
+
+def _described(messages: list[Message]) -> Records:
+    stream = messages[0].stream
+    return Records(
+        collector=stream.collector,
+        url=stream.name,
+        format=stream.format or relay.UNDECODED,
+        device=stream.device,
+        label=stream.label,
+        ids=[message.id for message in messages],
+        arrivals=[message.arrival for message in messages],
+        lengths=[len(message.data) for message in messages],
+    )
+
+
+def _digest(*keys: object) -> str:
+    return hashlib.sha256(repr(keys).encode()).hexdigest()[:12]

@@ -1,0 +1,95 @@
+"""The packets of DPS-Promatic's AWS-X weather stations, each of which names its station."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import NamedTuple
+
+import polars as pl
+
+from upriver.decode.decoder import Block, Column, Output
+from upriver.decode.message_parts import BadMessage, Batch, Value, decimal, mostly, rfc3339
+from upriver.decode.messages import MessageDecoder
+from upriver.features.marine.decode.checksums import checksum
+from upriver.features.weather.stations import AWSX_MISSING, AWSX_UNITS
+from upriver.model.readings import Track
+
+_START = b"$DPTAW,"
+_PACKET = re.compile(rb"(DPTAW,[^*]*)\*([0-9A-Fa-f]{2})")
+_TEXT = "power_supply"
+_SPEEDS = {channel for channel, unit in AWSX_UNITS.items() if unit == "m/s"}
+_METRES_A_SECOND = {"km/h": 1 / 3.6, "knots": 1852 / 3600, "m/s": 1.0}
+
+
+class _Packet(NamedTuple):
+    position: int
+    time: int
+    values: list[Value]
+
+
+class Awsx(MessageDecoder):
+    """Live, a packet is dated by its arrival, as awsxd does: stations' clocks can be years out."""
+
+    ends_interval = True
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        return mostly(head, lambda line: _START in line)
+
+    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        by_station = defaultdict[str, list[_Packet]](list)
+
+        def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+            date, clock, station, *cells = _fields(message)
+            values = [*map(self._value, AWSX_UNITS, cells)]
+            if arrival:
+                tracks = (Track(station, channel) for channel in AWSX_UNITS)
+                batch.rows += zip(repeat(position), repeat(arrival), tracks, values)
+            else:
+                time = rfc3339(f"{date.replace('/', '-')} {clock}")
+                by_station[station].append(_Packet(position, time, values))
+
+        yield from Batch().read_each(read_one, messages, first, arrivals)
+        yield from _blocks(by_station)
+
+    def unit(self, channel: str) -> str | None:
+        return AWSX_UNITS[channel]
+
+    def _value(self, channel: str, cell: str) -> Value:
+        if channel == _TEXT:
+            return cell if cell.isalnum() else None
+        number = decimal(cell)
+        if number is None or number == AWSX_MISSING.get(channel):
+            return None
+        if channel in _SPEEDS:
+            return round(number * _METRES_A_SECOND[self.settings.wind_unit or "km/h"], 6)
+        return number
+
+
+def _fields(message: bytes) -> list[str]:
+    """A log may put something before the packet."""
+    if not (packet := _PACKET.match(message, message.find(_START) + 1)):
+        raise BadMessage("not a whole $DPTAW packet")
+    if checksum(packet[1]) != int(packet[2], 16):
+        raise BadMessage("a wrong checksum")
+    fields = [field.strip() for field in packet[1].decode("latin_1").split(",")]
+    if len(fields) != len(AWSX_UNITS) + 5:
+        raise BadMessage("not the 29 fields of a $DPTAW packet")
+    return fields[1:-1]
+
+
+def _blocks(by_station: dict[str, list[_Packet]]) -> Iterator[Block]:
+    """A file has only the stations' own clocks, which a rule places in a zone."""
+    for station, packets in by_station.items():
+        positions, times, rows = zip(*packets, strict=True)
+        columns = []
+        for place, (channel, unit) in enumerate(AWSX_UNITS.items()):
+            cells = [row[place] for row in rows]
+            numbers = pl.Series(
+                [None] * len(cells) if channel == _TEXT else cells, dtype=pl.Float64
+            )
+            text = pl.Series(cells, dtype=pl.String) if channel == _TEXT else None
+            columns.append(Column(channel, numbers, text, position=place, unit=unit))
+        written, position = pl.Series(times, dtype=pl.Int64), pl.Series(positions, dtype=pl.Int64)
+        yield Block(written, position, columns, device=station or None, sequence=station)

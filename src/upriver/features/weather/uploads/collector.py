@@ -1,0 +1,62 @@
+"""A weather station that sends its readings to the HTTP server, with a secret of its own."""
+
+import asyncio
+import hmac
+from pathlib import Path
+from typing import Literal
+
+from pydantic import field_validator
+
+from upriver.clients.connections import Secret
+from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
+from upriver.model.errors import InputError
+
+SHORTEST_SECRET = 8  # as Weather Underground's station keys are
+
+
+class UploadSettings(CollectorSettings):
+    format: Literal["wunderground", "ecowitt"]
+    secret: Secret
+
+    @field_validator("url")
+    @classmethod
+    def _is_only_the_scheme(cls, url: str) -> str:
+        if url != "upload://":
+            raise InputError("write upload:// with no address or password; the port is [serve]'s")
+        return url
+
+
+class UploadCollector(Collector[UploadSettings]):
+    """It listens to nothing itself: the server's route hands it each upload."""
+
+    Settings = UploadSettings
+
+    def __init__(self, settings: UploadSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._secret = settings.secret.reveal(folder)
+        if len(self._secret) < SHORTEST_SECRET:
+            raise InputError(f"a station's secret has at least {SHORTEST_SECRET} characters")
+        self._inlet: Inlet | None = None
+
+    def is_known_by(self, secret: str) -> bool:
+        given, own = secret.encode(errors="replace"), self._secret.encode()
+        if self.settings.format == "ecowitt":  # hexadecimal, which md5sum prints in lower case
+            given, own = given.upper(), own.upper()
+        return hmac.compare_digest(given, own)
+
+    def shares_secret_with(self, other: "UploadCollector") -> bool:
+        return self.settings.format == other.settings.format and other.is_known_by(self._secret)
+
+    async def run(self, sink: Sink) -> None:
+        try:
+            with sink.open() as self._inlet:
+                await asyncio.Event().wait()
+        finally:
+            self._inlet = None
+
+    async def store(self, form: bytes) -> bool:
+        """Returns once it is durable, or False while the collector is not running."""
+        if inlet := self._inlet:
+            await inlet.put([form])
+            await inlet.settled()
+        return inlet is not None

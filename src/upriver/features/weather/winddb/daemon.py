@@ -1,0 +1,90 @@
+"""Exports one station whenever its id arrives on a loopback port, and all of them every minute."""
+
+import asyncio
+import signal
+import socket
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+from upriver.features.weather.winddb.export import Exporter, Report, Source
+from upriver.model.errors import InputError
+
+HOST = "127.0.0.1"
+ROUND_SECONDS = 60.0  # A silent station sends no id, yet its samples must leave the window.
+
+_LONGEST_LINE, _PATIENCE = 1024, 10.0
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port), backlog=1024)
+    except OSError as error:
+        raise InputError(f"cannot listen on {HOST}:{port}: {error.strerror}") from None
+
+
+class Daemon:
+    """Each database has a queue of its own, so a dead one delays only its stations."""
+
+    def __init__(self, exporter: Exporter, tell: Callable[[Report], None], told: Report) -> None:
+        """The exporter has made its first export, of which `told` is the report."""
+        self._exporter, self._tell = exporter, tell
+        self._queues = defaultdict[Source, asyncio.Lock](asyncio.Lock)
+        self._waiting: set[str] = set()
+        self._told = {*told.errors, *told.warnings}
+
+    async def run(self, listener: socket.socket, started: Callable[[], None]) -> None:
+        """Until SIGTERM or SIGINT."""
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
+                asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        with closing(await asyncio.start_server(self._answer, sock=listener, limit=_LONGEST_LINE)):
+            started()
+            while not stopping.is_set():
+                try:
+                    await asyncio.wait_for(stopping.wait(), ROUND_SECONDS)
+                except TimeoutError:
+                    await self._export_all()
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(asyncio.CancelledError):  # Python 3.11 would log it as an error.
+            with closing(writer):
+                try:
+                    line = await asyncio.wait_for(reader.readline(), _PATIENCE)
+                except (OSError, ValueError):  # silent, gone, or no id at all
+                    return
+            if station := line.decode(errors="replace").rstrip():
+                await self._update(station)
+
+    async def _update(self, station: str) -> None:
+        report = Report()
+        if not (source := self._exporter.source_of.get(station)):
+            report.warnings.append(f"{station!r} is not one of the stations")
+        elif station not in self._waiting:
+            self._waiting.add(station)
+            async with self._queues[source]:
+                self._waiting.remove(station)
+                await asyncio.to_thread(source.update, station, report)
+        self._tell_news(report)
+
+    async def _export_all(self) -> None:
+        exporter, report = self._exporter, Report()
+        with report.failing("index"):
+            report = await asyncio.to_thread(exporter.load)
+        await asyncio.gather(*map(partial(self._export, report), exporter.sources))
+        with report.failing("index"):
+            await asyncio.to_thread(exporter.write_index)
+        self._tell_news(report)
+        self._told = {*report.errors, *report.warnings}
+
+    async def _export(self, report: Report, source: Source) -> None:
+        async with self._queues[source]:
+            await asyncio.to_thread(source.export, report)
+
+    def _tell_news(self, report: Report) -> None:
+        """What lasts is said once."""
+        news = ([m for m in said if m not in self._told] for said in vars(report).values())
+        self._tell(Report(*news))
+        self._told.update(report.errors, report.warnings)

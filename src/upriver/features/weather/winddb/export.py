@@ -1,0 +1,164 @@
+"""From the stations' databases to the tree. What goes wrong with one station stays with it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from upriver.features.weather.winddb.configuration import Configuration
+from upriver.features.weather.winddb.handlers import HANDLERS, Handler, Window
+from upriver.features.weather.winddb.registry import Entry, Registry
+from upriver.features.weather.winddb.tree import Station, Tree, check_station_id
+from upriver.model.errors import InputError, UpriverError, nearest
+
+
+@dataclass
+class Report:
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def failing(self, *stations: object) -> Iterator[None]:
+        """Notes a failure as these stations', and carries on."""
+        try:
+            yield
+        except (UpriverError, OSError) as error:
+            self.errors.append(f"{', '.join(map(repr, stations))}: {error}")
+
+
+class Source:
+    """The stations that one database holds. For one thread at a time."""
+
+    def __init__(self, handler: Handler, tree: Tree, minutes: int) -> None:
+        self.handler, self._tree, self._minutes = handler, tree, minutes
+        self.stations: list[str] = []
+        self.capabilities: dict[str, set[str]] = {}  # of those that have been read
+
+    def export(self, report: Report) -> None:
+        since, stations, windows = _since(self._minutes), self.stations, dict[str, Window]()
+        with report.failing(*stations):
+            windows = self.handler.read(stations, since)
+        for station in stations:
+            self._write(station, windows.get(station), since, report)
+
+    def update(self, station: str, report: Report) -> None:
+        since, window = _since(self._minutes), None
+        with report.failing(station):
+            window = self.handler.read_again(station, since)
+            window = window or self.handler.read({station, *self.stations}, since)[station]
+        self._write(station, window, since, report)
+
+    def _write(self, station: str, window: Window | None, since: int, report: Report) -> None:
+        with report.failing(station):
+            if window is None:
+                self._tree.expire(station, since)
+                return
+            self.capabilities[station] = set(window.capabilities)
+            self._tree.write_station(station, window.samples)
+            for fault, rows in window.faults.items():
+                report.errors.append(f"{station!r}: {fault} in {_rows(rows)}, left out")
+            for channel, rows in window.nulls.items():
+                report.warnings.append(f"{station!r}: {channel} is null in {_rows(rows)}, left out")
+            if not window.samples:
+                report.warnings.append(f"{station!r}: no samples in {self._minutes} minutes")
+
+
+class Exporter:
+    """`load` reads the list of stations; then `sources` are exported, and then the index."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        configuration: Configuration,
+        tree: Tree,
+        *,
+        minutes: int,
+        only: Sequence[str] = (),
+        index: bool = True,
+    ) -> None:
+        self._registry, self._configuration, self._tree = registry, configuration, tree
+        self._minutes, self._only, self._index = minutes, list(only), index
+        self._stations: list[Station] = []
+        self._known: dict[tuple[str, str], Source] = {}
+        self.source_of: dict[str, Source] = {}
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys(self.source_of.values()))
+
+    def export(self) -> Report:
+        report = self.load()
+        for source in self.sources:
+            source.export(report)
+        self.write_index()
+        return report
+
+    def load(self) -> Report:
+        report = Report(warnings=self._configuration.doubts())
+        if self._registry.is_blank:
+            absent = f"there is no list of stations in {self._registry.path}; name it with -f"
+            if self._tree.listed():  # An empty list would remove every station's files.
+                raise InputError(absent)
+            report.warnings.append(f"{absent}, or add a first station")
+        entries = self._registry.entries(self._only)
+        for station in sorted(set(self._only) - {entry.station.id for entry in entries}):
+            report.errors.append(str(self._registry.unknown(station)))
+        stations, members = [], defaultdict[Source, list[str]](list)
+        shared: dict[str, Source] = {}
+        for entry in entries:
+            name, handler = entry.station.id, entry.handler
+            report.warnings += [f"{name!r}: {doubt}" for doubt in entry.doubts]
+            if handler not in HANDLERS:
+                hint = nearest(str(handler), HANDLERS)
+                report.warnings.append(f"{name!r}: left out, as {handler!r} is no handler{hint}")
+                continue
+            with report.failing(name):
+                check_station_id(name)
+                stations.append(entry.station)
+                source = shared.get(handler) or self._source(entry)
+                members[source].append(name)
+                if handler != "weewx":
+                    shared[handler] = source
+        for source, names in members.items():
+            source.stations = names
+        self._stations = stations
+        self.source_of = {name: source for source, names in members.items() for name in names}
+        for name in (station.id for station in stations if station.id not in self.source_of):
+            with report.failing(name):
+                self._tree.expire(name, _since(self._minutes))
+        return report
+
+    def write_index(self) -> None:
+        """Also removes the files of stations that have left the list."""
+        if not self._index or (self._only and not self._stations):
+            return
+        before = self._tree.listed()
+        self._tree.write_index((s, self._capabilities(s.id, before)) for s in self._stations)
+        if not self._only:
+            for station in before.keys() - {station.id for station in self._stations}:
+                self._tree.write_station(station, {})
+
+    def close(self) -> None:
+        for source in self._known.values():
+            source.handler.database.close()
+
+    def _source(self, entry: Entry) -> Source:
+        database = self._configuration.database(entry.handler, entry.station.id)
+        fresh = Source(Handler(entry.handler, database), self._tree, self._minutes)
+        return self._known.setdefault((entry.handler, str(database.url)), fresh)
+
+    def _capabilities(self, station: str, before: dict[str, list[str]]) -> set[str]:
+        """A station that cannot be read keeps those that it had."""
+        source = self.source_of.get(station)
+        if source and station in source.capabilities:
+            return source.capabilities[station]
+        return set(before.get(station) or (source.handler.usual_capabilities if source else ()))
+
+
+def _since(minutes: int) -> int:
+    return max(int(time.time()) - 60 * minutes, 0)
+
+
+def _rows(count: int) -> str:
+    return f"{count} row{'s' * (count != 1)}"

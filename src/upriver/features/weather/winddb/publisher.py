@@ -1,0 +1,188 @@
+"""Any device's weather, corrected, as the tree of files that winddb's apps read."""
+
+import json
+import time
+from collections import defaultdict
+from contextlib import suppress
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import AfterValidator, Field, StrictInt, field_validator
+
+from upriver.api.query import units
+from upriver.api.query.positions import POSITION
+from upriver.engine import levels
+from upriver.engine.channels import Channel, channels_of
+from upriver.engine.rulebook import Rulebook
+from upriver.features.marine.ais_targets import ais_targets
+from upriver.features.weather.winddb import tree
+from upriver.features.weather.winddb.capabilities import NOT_SHOWN, SAMPLE_UNITS
+from upriver.features.weather.winddb.channel_names import usual_capabilities
+from upriver.features.weather.winddb.tree import Sample, Station, Tree
+from upriver.model.descriptions import DeviceRule
+from upriver.model.errors import InputError, nearest
+from upriver.model.files import local_path
+from upriver.model.readings import JSON_MARK, Flag, Track
+from upriver.model.rows import Rows
+from upriver.model.rules import Duration, Name, is_glob, matches
+from upriver.model.spans import Span
+from upriver.model.times import MINUTE, SECOND
+from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.store import Store
+
+_USUAL_POLLRATE = 600
+_INDEX_KEYS = {"name", "description", "latitude", "longitude", "winddb_id", "pollrate"}
+
+
+class WinddbSettings(SyncSettings):
+    url: Name
+    age: Duration = tree.MINUTES * MINUTE
+    indent: Annotated[StrictInt, Field(ge=0, le=tree.LARGEST_INDENT)] = tree.INDENT
+    callback: Annotated[str, AfterValidator(tree.check_callback)] = tree.CALLBACK
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_folder(cls, url: str) -> str:
+        if "://" in url:
+            raise InputError("give the path of a folder, such as www/wind")
+        local_path(url)
+        return url
+
+
+class WinddbPublisher(SyncingPublisher[WinddbSettings]):
+    """Every turn looks at the whole window, since that moves even when nothing is committed."""
+
+    Settings = WinddbSettings
+
+    def sync(self, turn: Turn) -> Synced:
+        settings, store = self.settings, turn.feed.store
+        files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
+        files.folder.mkdir(parents=True, exist_ok=True)
+        index: dict[str, tuple[Station, list[str]]] = {}
+        with store.reading():
+            reader = _Reader(store, settings)
+            for device in reader.devices():
+                if turn.stopping.is_set():
+                    return Synced("Stopped.", files.changed)
+                if not (samples := reader.samples(device)):
+                    continue
+                station = reader.station(device, samples)
+                try:
+                    if station.id in index:
+                        raise InputError(f"another device is the station {station.id!r}")
+                    index[tree.check_station_id(station.id)] = station, list(samples)
+                    files.write_station(station.id, samples)
+                except InputError as error:
+                    reader.problems.append(f"{device}: {error}; a `device` rule sets `winddb_id`")
+                except OSError as error:
+                    reader.problems.append(f"{device}: {error}")
+        for gone in files.listed().keys() - index.keys():
+            files.write_station(gone, {})
+        files.write_index(index.values())
+        summary = f"Stations in {files.folder}: {len(index)}. Files changed: {files.changed}."
+        return Synced(summary, files.changed, reader.problems)
+
+
+class _Reader:
+    """What the devices have to show, as of one commit."""
+
+    def __init__(self, store: Store, settings: WinddbSettings) -> None:
+        self._store, self._settings, self._rulebook = store, settings, Rulebook(store)
+        now = int(time.time()) * SECOND
+        self._window = Span(now - settings.age, now + tree.FURTHEST_AHEAD * SECOND)
+        self._named = [name for name in settings.device or () if not is_glob(name)]
+        self.problems: list[str] = []
+
+    def devices(self) -> list[str]:
+        known = self._store.catalog.devices()
+        for name in (name for name in self._named if name not in known):
+            self.problems.append(f"there is no device {name!r}{nearest(name, known)}")
+        overheard = set(ais_targets(self._store)).difference(self._named)
+        return [d for d in known if matches(self._settings.device, d) and d not in overheard]
+
+    def samples(self, device: str) -> dict[str, list[Sample]]:
+        """By capability, also for those that have none in the window."""
+        found: dict[str, list[Sample]] = {}
+        for capability, channels in self._candidates(device).items():
+            faults = []
+            for channel in channels:
+                try:
+                    found[capability] = self._read(channel, capability)
+                except InputError as error:
+                    faults.append(f"{device}: {error}")
+                if found.get(capability):
+                    break
+            else:
+                self.problems += faults
+        if not found and device in self._named:
+            self.problems.append(f"{device} has no weather to show; a `channel` rule sets `winddb`")
+        return found
+
+    def station(self, device: str, samples: dict[str, list[Sample]]) -> Station:
+        rules = [entry.rule for entry in self._rulebook.of_kind(DeviceRule, device)]
+        now, said = time.time_ns(), dict[str, Any]()
+        for rule in sorted(rules, key=lambda rule: rule.device == device):
+            if rule.span.holds(now):
+                said |= rule.model_dump(include=_INDEX_KEYS, exclude_none=True)
+        place = self._position(device) if "latitude" not in said else {}
+        return Station(
+            said.get("winddb_id", device),
+            said.get("name", device),
+            said.get("pollrate") or self._pollrate(samples),
+            said.get("latitude", place.get("latitude")),
+            said.get("longitude", place.get("longitude")),
+            said.get("description"),
+        )
+
+    def _candidates(self, device: str) -> dict[str, list[Channel]]:
+        """The channels that could supply each capability, the best first."""
+        channels = {c.name: c for c in channels_of(self._store, self._rulebook, device)}
+        ruled, usual = defaultdict[str, list[Channel]](list), defaultdict[str, list[Channel]](list)
+        for name, capability in usual_capabilities(list(channels)).items():
+            if self._settings.selects(Track(device, name)) and not channels[name].winddb:
+                usual[capability].append(channels[name])
+        for name, channel in channels.items():
+            if self._settings.selects(Track(device, name)) and channel.winddb:
+                ruled[channel.winddb].append(channel)
+        ruled.pop(NOT_SHOWN, None)
+        return usual | ruled
+
+    def _read(self, channel: Channel, capability: str) -> list[Sample]:
+        """From the source that has the most: two instruments' readings would zigzag."""
+        wanted = SAMPLE_UNITS[capability.partition("/")[0]]
+        unit = channel.unit or (wanted if wanted == "°" else None)
+        units.refuse_mixed(channel, "corrected")
+        if not unit or not units.is_convertible(unit, wanted):
+            raise InputError(
+                f"{channel.name} {f'is in {unit!r}' if unit else 'has no unit'}, and {capability} "
+                f'is in {wanted}; a `channel` rule sets its `unit`, or `winddb = "{NOT_SHOWN}"`'
+            )
+        rows = max(map(self._usable, channel.tracks.values()), key=len)
+        values = units.convert(pl.Series(rows.value), unit, wanted)
+        by_second = dict(zip((rows.time // SECOND).tolist(), values, strict=True))
+        return [(second, value) for second, value in by_second.items() if np.isfinite(value)]
+
+    def _usable(self, track: int) -> Rows:
+        rows = levels.read(self._store, track, "corrected", self._window)
+        return rows[(rows.flag != Flag.FAIL) & ~np.isnan(rows.value)]
+
+    def _pollrate(self, samples: dict[str, list[Sample]]) -> int:
+        """No app need ask more often than the files are written."""
+        seconds = [second for second, _ in max(samples.values(), key=len)]
+        usual = np.median(np.diff(seconds)) if len(seconds) > 1 else _USUAL_POLLRATE
+        return max(round(float(usual)), self._settings.every // SECOND, 1)
+
+    def _position(self, device: str) -> dict[str, float]:
+        """A vessel's latest fix in the window."""
+        fixes = [
+            levels.latest(self._store, number, self._window.stop)
+            for track, number in self._store.catalog.tracks(device).items()
+            if track.channel == POSITION and self._settings.selects(track)
+        ]
+        rows = Rows.concat(fixes).in_time_order().between(self._window)
+        for text in rows[rows.flag < Flag.FAIL].to_frame()["text"].drop_nulls().reverse():
+            with suppress(ValueError, TypeError, KeyError):
+                fix = json.loads(text.removeprefix(JSON_MARK))
+                return {key: float(fix[key]) for key in ("latitude", "longitude")}
+        return {}
