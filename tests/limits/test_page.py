@@ -50,7 +50,7 @@ from upriver.features.weather.uploads import formats as uploads
 from upriver.features.weather.uploads import routes as stations
 from upriver.model import documents, expressions, text, times
 from upriver.model.table_rows import MOST_COLUMNS
-from upriver.service import waiting
+from upriver.service import ingest_queue as waiting
 from upriver.service.settings import ServeSettings
 from upriver.web import workspaces
 from upriver.web.access import limits

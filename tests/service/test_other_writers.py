@@ -16,7 +16,8 @@ from upriver.api.status.components import Component
 from upriver.engine.live import Arrived, Source
 from upriver.features.hazards import service as hazard_work
 from upriver.model.times import SECOND
-from upriver.service import aside, waiting
+from upriver.service import ingest_queue as waiting
+from upriver.service import spool as aside
 from upriver.service.service import Service
 from upriver.service.settings import Settings
 from upriver.store import Store
@@ -96,7 +97,7 @@ def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):
 
 def test_what_is_set_aside_is_bounded_and_comes_back_in_order(tmp_path, monkeypatch):
     monkeypatch.setattr(waiting, "MOST_ASIDE_BYTES", 2500)
-    room, source = waiting.Waiting(tmp_path), Source("c", "udp://:1", "jsonl", "d", None)
+    room, source = waiting.IngestQueue(tmp_path), Source("c", "udp://:1", "jsonl", "d", None)
     answers = []
     for n in range(5):
         room.add(Arrived(source, [bytes([n]) * 1000], [n]))

@@ -19,15 +19,15 @@ from upriver.engine.rulebook import Rulebook
 from upriver.features.hazards.events.effects import EventEffect, event_effects, new_conversions
 from upriver.features.marine.vessels import SELF, only_vessel
 from upriver.model import times
+from upriver.model.commits import Commit
 from upriver.model.errors import InputError, StoreError, UpriverError
 from upriver.model.progress import Progress, silent
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import TimeLike
 from upriver.store import Store
-from upriver.store.history import Commit
 
 if TYPE_CHECKING:
-    from upriver.engine.processing import Labour
+    from upriver.engine.processing import LocalExecutor
 
 CommitLike = int | TimeLike
 
@@ -163,19 +163,19 @@ class Verbs:
         return {name: keys for name, keys in entries.items() if isinstance(keys, dict)}
 
     @contextmanager
-    def _labour(self, change: Change) -> Iterator["Labour"]:
+    def _labour(self, change: Change) -> Iterator["LocalExecutor"]:
         """That of the cluster in the settings, if there is one and it is up."""
-        from upriver.engine.processing import Labour
+        from upriver.engine.processing import LocalExecutor
 
         with ExitStack() as stack:
-            labour = Labour()
+            labour = LocalExecutor()
             try:
                 serve = folder.read_settings(self.path).get("serve", {})
                 if "cluster" in serve and not change.dry_run:
                     from upriver.engine.cluster.client import Cluster
-                    from upriver.engine.cluster.delegating import Delegation
+                    from upriver.engine.cluster.executor import ClusterExecutor
 
-                    delegation = Delegation(self._store, self.progress)
+                    delegation = ClusterExecutor(self._store, self.progress)
                     workers = stack.enter_context(closing(Cluster(str(serve["cluster"]))))
                     workers.require_workers()
                     labour = stack.enter_context(delegation.within_commit(workers))
@@ -223,10 +223,6 @@ def typed_span(
     if span.stop < span.start:
         raise InputError(f"the range ends ({until or through}) before it starts ({start})")
     return span
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
 
 
 def _login() -> str:

@@ -4,7 +4,8 @@ import polars as pl
 
 from upriver.api.base import Verbs
 from upriver.model.errors import InputError
-from upriver.store.tokens import SCOPES, Tokens
+from upriver.model.tokens import SCOPES
+from upriver.store.tokens import Tokens
 
 _COLUMNS = pl.Schema(
     {"name": pl.String(), "scopes": pl.List(pl.String), "created": pl.Datetime("ns", "UTC")}

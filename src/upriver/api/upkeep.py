@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from upriver.api.base import Change, Verbs, plural, typed_span
+from upriver.api.base import Change, Verbs, typed_span
 from upriver.api.status.components import exclusively
 from upriver.engine import comparing, levels
 from upriver.engine.advice import refusals
 from upriver.engine.channels import unknown_device
 from upriver.engine.decoding import is_current
 from upriver.engine.folder import SETTINGS, STORE, PathName, find
-from upriver.engine.processing import Labour, process
+from upriver.engine.processing import LocalExecutor, process
 from upriver.engine.rulebook import Rulebook
 from upriver.features.hazards.events import checking, work
 from upriver.model.errors import InputError, StoreError
@@ -23,6 +23,7 @@ from upriver.model.files import local_path, sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.spans import Span
+from upriver.model.text import plural
 from upriver.model.times import TimeLike, format_time
 from upriver.store import Store
 from upriver.store.checking import problems
@@ -58,12 +59,12 @@ class UpkeepVerbs(Verbs):
         """
         attempt = partial(self._run, device, start, until, decode=decode, dry_run=dry_run)
         if cluster is None:
-            change = attempt(Labour())
+            change = attempt(LocalExecutor())
         else:
             from upriver.engine.cluster.client import Cluster
-            from upriver.engine.cluster.delegating import Delegation
+            from upriver.engine.cluster.executor import ClusterExecutor
 
-            delegation = Delegation(self._store, self.progress, dry_run=dry_run)
+            delegation = ClusterExecutor(self._store, self.progress, dry_run=dry_run)
             with closing(Cluster(cluster)) as workers:
                 change = delegation.carry_out(attempt, workers)
         if not dry_run:
@@ -75,7 +76,7 @@ class UpkeepVerbs(Verbs):
         device: str | None,
         start: TimeLike | None,
         until: TimeLike | None,
-        labour: Labour,
+        labour: LocalExecutor,
         *,
         decode: bool,
         dry_run: bool,
@@ -172,14 +173,14 @@ class UpkeepVerbs(Verbs):
         return commit
 
     def _repair(self, backup: PathName | None) -> list[str]:
-        from upriver.engine.repair.mending import Mending
+        from upriver.engine.repair.repair import Repair
 
         with ExitStack() as stack:
             copy = None
             if backup is not None:
                 copy = stack.enter_context(closing(Store(find(backup) / STORE)))
             stack.enter_context(exclusively(self._store.folder, "a repair"))
-            repairs = Mending(self._store, copy, self.author, self.progress).run()
+            repairs = Repair(self._store, copy, self.author, self.progress).run()
         try:
             self._store.move_out(self.progress)  # Thin backups read the damaged objects too.
         except StoreError as error:

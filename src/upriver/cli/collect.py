@@ -20,7 +20,7 @@ def collect(
     """Take in what is new in one folder, repository or database, and exit."""
     import asyncio
 
-    from upriver.api.base import plural
+    from upriver.model.text import plural
     from upriver.service.once import collect_once
 
     with opened(context, progress=False) as workspace:

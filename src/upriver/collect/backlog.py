@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from upriver.clients.cancellation import is_cancelled
 from upriver.clients.waits import within
-from upriver.collect.collector import Inlet
+from upriver.collect.collector import StreamWriter
 from upriver.collect.feeds import FeedError, SilenceError
 from upriver.model.times import SECOND
 
@@ -69,7 +69,7 @@ class Backlog:
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
 
-    async def pass_on(self, inlet: Inlet) -> None:
+    async def pass_on(self, inlet: StreamWriter) -> None:
         """The oldest, as many as make one tick."""
         if self._dropped:
             log.warning("%s: lost %d messages", self.origin, self._dropped)
@@ -78,7 +78,7 @@ class Backlog:
         self._size, self._dropped = self._size - _size_of(messages), 0
         await inlet.forward(messages, arrivals, None)
 
-    async def forward(self, inlet: Inlet) -> None:
+    async def forward(self, inlet: StreamWriter) -> None:
         """Stores messages until the feed ends, and then raises FeedError."""
         try:
             while True:
@@ -87,7 +87,7 @@ class Backlog:
         finally:
             await self.flush(inlet)
 
-    async def flush(self, inlet: Inlet) -> None:
+    async def flush(self, inlet: StreamWriter) -> None:
         """Stores what is left. A store that hangs does not hold up a shutdown."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):

@@ -46,7 +46,7 @@ class Stored(NamedTuple):
     forwarded_as: str | None  # the UUID that it came with
 
 
-class Inlet(Protocol):
+class StreamWriter(Protocol):
     """One stream: messages that belong in order, such as those of one connection."""
 
     async def put(self, messages: Sequence[bytes]) -> None:
@@ -65,7 +65,7 @@ class Inlet(Protocol):
 
 
 class Sink(Protocol):
-    def open(self, origin: Relayed | None = None) -> AbstractContextManager[Inlet]:
+    def open(self, origin: Relayed | None = None) -> AbstractContextManager[StreamWriter]:
         """Starts a stream. While any is open, the collector counts as connected."""
 
     async def last(

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from upriver.collect.collector import Inlet, Relayed, Sink
+from upriver.collect.collector import Relayed, Sink, StreamWriter
 
 _MOST_OPEN = 1000  # Senders choose the origins, so there may be any number.
 
@@ -10,9 +10,9 @@ _MOST_OPEN = 1000  # Senders choose the origins, so there may be any number.
 class Inlets:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
-        self._open: dict[Relayed, tuple[Inlet, ExitStack]] = {}
+        self._open: dict[Relayed, tuple[StreamWriter, ExitStack]] = {}
 
-    def of(self, origin: Relayed) -> Inlet:
+    def of(self, origin: Relayed) -> StreamWriter:
         if not (entry := self._open.pop(origin, None)):
             stack = ExitStack()
             entry = stack.enter_context(self._sink.open(origin)), stack

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import DecodeRule
+from upriver.model.records import Stream
 from upriver.store import Store
-from upriver.store.journal import Stream
 
 _BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
 _OPTION = re.compile(r"(?<![\w-])--[a-z]")

@@ -13,10 +13,10 @@ from upriver.features.marine.ais_targets import ais_targets
 from upriver.features.marine.vessels import SELF
 from upriver.model.descriptions import ChannelRule
 from upriver.model.errors import NotFoundError, nearest
+from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
 from upriver.store import Store
-from upriver.store.catalog import Yield
 
 _DIRECTION = re.compile(
     r"wind.?dir|gust.?dir|direction|heading|bearing|azimuth|course|(^|[\W_])(wd|w?dir|cog)($|[\W_])",
@@ -184,7 +184,7 @@ def _ends_interval(series: Track, rulebook: Rulebook, by_format: set[str]) -> tu
     return ends, leads
 
 
-def _column_order(latest_first: list[Yield], tracks: dict[int, Track]) -> list[str]:
+def _column_order(latest_first: list[StreamExtent], tracks: dict[int, Track]) -> list[str]:
     by_stream: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for row in latest_first:
         by_stream[row.stream].append((row.position, row.track))

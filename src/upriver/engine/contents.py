@@ -8,9 +8,9 @@ import numpy as np
 
 from upriver.decode.decoder import HEAD_BYTES, Content, Json
 from upriver.model.errors import InputError
+from upriver.model.records import Stream
 from upriver.model.rows import Column
 from upriver.store import Store
-from upriver.store.journal import Stream
 from upriver.store.messages import Batch, joined, within
 
 _MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 2**16, 2 * 2**20

@@ -18,11 +18,11 @@ from upriver.engine.intake import Decoded, Intake, TrialIntake
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_reader import BadRecord, StreamReader
 from upriver.engine.stream_state import StreamState, read_through
+from upriver.model.decodings import Decoding
 from upriver.model.errors import NotFoundError, UpriverError
 from upriver.model.progress import Progress, silent
+from upriver.model.records import Stream
 from upriver.store import Store
-from upriver.store.catalog import Decoding
-from upriver.store.journal import Stream
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from upriver.engine.evaluation import Evaluation
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
 from upriver.model.bundles import Bundle
+from upriver.model.commits import Commit
 from upriver.model.graphs import inputs_first
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
@@ -15,7 +16,6 @@ from upriver.model.rows import NO_ROWS, Rows, differing_span
 from upriver.model.spans import END, Span, common, union, within
 from upriver.store import Store
 from upriver.store.catalog import StoredPlan
-from upriver.store.history import Commit
 
 
 class Derivation:

@@ -9,10 +9,10 @@ import numpy as np
 from upriver.engine import levels
 from upriver.model import ids
 from upriver.model.readings import LEVELS, Track
+from upriver.model.records import Stream
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, union, without
 from upriver.store import Store
-from upriver.store.journal import Stream
 
 Selects = Callable[[Track], bool]
 

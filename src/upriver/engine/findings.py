@@ -10,12 +10,12 @@ import numpy as np
 from upriver.engine import levels, thinning
 from upriver.model.errors import StoreError
 from upriver.model.files import write_whole
+from upriver.model.packing import pack, unpack
 from upriver.model.readings import LEVELS
 from upriver.model.rows import Column
 from upriver.model.spans import END, Span, within
 from upriver.model.version import __version__
 from upriver.store import Store
-from upriver.store.packing import pack, unpack
 
 FILE = "findings"  # in the store's folder; it can be deleted
 

@@ -2,8 +2,8 @@
 
 from upriver.decode.table.header import names_in
 from upriver.engine.stream_state import StreamState
+from upriver.model.commits import Commit
 from upriver.store import Store
-from upriver.store.history import Commit
 
 
 def lend_headers(store: Store, commit: Commit) -> dict[int, str]:

@@ -15,12 +15,12 @@ from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError
 from upriver.model.notes import number_of
 from upriver.model.readings import WITHDRAWN, Track
+from upriver.model.records import Stream
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.table_rows import MOST_COLUMNS
 from upriver.store import Store
-from upriver.store.catalog import YieldFields
-from upriver.store.journal import Stream
+from upriver.store.catalog import StreamExtentFields
 
 RecordOf = Callable[[Column], int | Column]
 """From positions to the record, or the records, that hold them."""
@@ -80,7 +80,7 @@ class Intake:
         numbers = self._store.catalog.track_ids(used)
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
-        yields: list[YieldFields] = []
+        yields: list[StreamExtentFields] = []
         for index, number, edges in zip(indices, numbers, spans, strict=True):
             span = known.get(edges) or known.setdefault(edges, Span(*edges))
             self._done.dirty[number].append(span)

@@ -10,14 +10,14 @@ import numpy as np
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import Plan
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Commit
 from upriver.model.readings import Track
+from upriver.model.records import Stream
 from upriver.model.rows import Rows, is_constant
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import format_time
 from upriver.model.version import __version__
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.journal import Stream
 
 Json = dict[str, Any]
 

@@ -15,11 +15,11 @@ from upriver.engine.lineage import describe_live
 from upriver.engine.planner import Planner
 from upriver.engine.processing import all_tracks, reaching_devices
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import LIVE_START, TICK, Commit
 from upriver.model.errors import StoreError
 from upriver.model.progress import silent
 from upriver.model.readings import Track
 from upriver.store import Store
-from upriver.store.history import LIVE_START, TICK, Commit
 
 log = logging.getLogger(__name__)
 

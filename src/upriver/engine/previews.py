@@ -11,9 +11,9 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Commit
 from upriver.model.errors import InputError
 from upriver.store import Store
-from upriver.store.history import Commit
 
 if TYPE_CHECKING:
     from upriver.api.base import Change

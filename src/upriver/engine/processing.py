@@ -14,6 +14,7 @@ from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, read_through
 from upriver.features.hazards.events.inputs import withdraw_orphans
+from upriver.model.commits import Commit
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress, silent
@@ -21,7 +22,6 @@ from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
-from upriver.store.history import Commit
 
 
 @dataclass
@@ -50,7 +50,7 @@ class LostReadingsError(InputError):
         self.causes = causes  # by stream
 
 
-class Labour:
+class LocalExecutor:
     """The parts of a run that go through the data, done in this thread."""
 
     def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
@@ -78,7 +78,7 @@ def process(
     again: Mapping[str, Span] | None = None,
     restart: Iterable[int] = (),
     progress: Progress = silent,
-    labour: Labour | None = None,
+    labour: LocalExecutor | None = None,
 ) -> Processing:
     """Brings readings and values up to date with what the commit has recorded.
 
@@ -91,7 +91,7 @@ def process(
     touched = {rule.id for rule in rules_changed}
     changed = [e.rule for book in (before, rulebook) for e in book.numbered(touched)]
 
-    run, labour = Processing(store, commit, rulebook, progress), labour or Labour()
+    run, labour = Processing(store, commit, rulebook, progress), labour or LocalExecutor()
     decoded, lineage = run.decoded, run.lineage
     misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(is_current) if pending else []

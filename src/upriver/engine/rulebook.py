@@ -18,10 +18,10 @@ from upriver.model.descriptions import (
 from upriver.model.errors import NotFoundError
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
+from upriver.model.records import Stream
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
-from upriver.store.journal import Stream
 
 Kind = TypeVar("Kind", bound=Rule)
 

@@ -26,14 +26,14 @@ from upriver.engine.contents import (
 from upriver.engine.intake import Intake, RecordOf
 from upriver.engine.stream_state import StreamState, Tally, count_rejects
 from upriver.model.bundles import Bundle
+from upriver.model.decodings import Decoding
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
+from upriver.model.records import Stream
 from upriver.model.spans import Span
 from upriver.model.text import GZIP
 from upriver.store import Store
-from upriver.store.catalog import Decoding
-from upriver.store.journal import Stream
 
 log = logging.getLogger(__name__)
 

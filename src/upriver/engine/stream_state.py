@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from upriver.store.catalog import Decoding
+from upriver.model.decodings import Decoding
 
 _EXAMPLES = 10
 _MOST_CAUSES = 100

@@ -25,11 +25,11 @@ from upriver.model.errors import NotFoundError
 from upriver.model.expressions import Reference
 from upriver.model.notes import words_of
 from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
+from upriver.model.records import Record
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, instant, union
 from upriver.model.times import format_time
 from upriver.store import Store
-from upriver.store.journal import Record
 
 Json = dict[str, Any]
 

@@ -56,3 +56,11 @@ def nearest(name: str, known: Iterable[str]) -> str:
 def nearest_or_all(name: str, known: Collection[str]) -> str:
     """The same, for names that are few enough to list when none is close."""
     return nearest(name, known) or f"; there are {', '.join(known) or 'none'}"
+
+
+class LostHistoryError(StoreError):
+    """A read of the past needs a chunk of which a repair could rebuild only the present rows."""
+
+
+class UnavailableError(StoreError):
+    """Bytes that have left the disk cannot be had now. Nothing is wrong with what needed them."""

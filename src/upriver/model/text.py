@@ -37,3 +37,7 @@ def decode_text(data: bytes) -> str:
     """The text of such a file, with plain line ends."""
     text = data.decode(encoding_of(data))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"

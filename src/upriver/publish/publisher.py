@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from upriver.model.keys import Keys
 from upriver.model.readings import Track
 from upriver.model.rules import Names, matches
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 
 
 class PublisherSettings(Keys):
@@ -33,7 +33,7 @@ class Publisher(ABC, Generic[SettingsT]):
         self.folder = folder
 
     @abstractmethod
-    async def run(self, outlet: Outlet) -> None:
+    async def run(self, outlet: PublisherContext) -> None:
         """Publishes until cancelled, and must not block the event loop.
 
         When the destination fails, raise: `run` is called again after a pause.

@@ -16,7 +16,7 @@ from upriver.clients.waits import in_thread
 from upriver.engine.feed import Feed
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 from upriver.publish.publisher import Publisher, PublisherSettings
 from upriver.workspace import Workspace
 
@@ -39,7 +39,7 @@ class Synced:
 
 
 @dataclass
-class Turn:
+class SyncContext:
     """What one sync works with. It has its thread to itself."""
 
     name: str
@@ -65,7 +65,7 @@ SettingsT = TypeVar("SettingsT", bound=SyncSettings)
 
 class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
     @abstractmethod
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         """Brings the destination up to date, or raises. It may be killed and run again."""
 
     def take_turn(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
@@ -74,10 +74,10 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
             feed, purpose = Feed(store_of(workspace)), self.settings.purpose()
             with components.exclusively(feed.store.folder, name):
                 return self.sync(
-                    Turn(name, workspace, feed, purpose, stopping or threading.Event())
+                    SyncContext(name, workspace, feed, purpose, stopping or threading.Event())
                 )
 
-    async def run(self, outlet: Outlet) -> None:
+    async def run(self, outlet: PublisherContext) -> None:
         while True:
             synced = await in_thread(partial(self.take_turn, outlet.name, outlet.author))
             outlet.connected()

@@ -17,11 +17,11 @@ from upriver.clients.waits import within
 from upriver.collect.collector import Stored
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import StoreError
-from upriver.publish.outlet import Ticks
-from upriver.service.aside import recover
-from upriver.service.waiting import Waiting
+from upriver.model.records import Origin
+from upriver.publish.context import Ticks
+from upriver.service.ingest_queue import IngestQueue
+from upriver.service.spool import recover
 from upriver.store import Store
-from upriver.store.journal import Origin
 from upriver.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Recorder:
         self._tidy_fault: str | None = None
         self._thread = ThreadPoolExecutor(1, "store")
         self._run: LiveRun | None = None
-        self._waiting, self._errands = Waiting(store_folder), 0
+        self._waiting, self._errands = IngestQueue(store_folder), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited then

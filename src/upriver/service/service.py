@@ -18,7 +18,7 @@ from upriver.engine.live import Source
 from upriver.features.hazards import service as hazard_work
 from upriver.model.errors import UpriverError
 from upriver.model.times import SECOND
-from upriver.publish.outlet import Outlet, Ticks
+from upriver.publish.context import PublisherContext, Ticks
 from upriver.service import chores
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
@@ -46,7 +46,7 @@ class Service:
         decodes = STORE in self.names and not settings.serve.schedule
         self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=decodes)
         self.components: dict[str, Component] = {}
-        self.outlets: list[Outlet] = []
+        self.outlets: list[PublisherContext] = []
         self.stopping, self.at_exit = asyncio.Event(), ExitStack()
         self._inputs: list[tuple[Component, Task]] = []
         self._outputs: list[tuple[Component, Task]] = []
@@ -86,9 +86,9 @@ class Service:
         source = Source.of_collector(component.name, url, format, device)
         return RecorderSink(self.recorder, source, component, purpose)
 
-    def outlet(self, name: str, component: Component | None = None) -> Outlet:
+    def outlet(self, name: str, component: Component | None = None) -> PublisherContext:
         """It is closed when the service stops."""
-        outlet = Outlet(
+        outlet = PublisherContext(
             name,
             self.author,
             self.store_folder,

@@ -18,12 +18,12 @@ from upriver.decode.placing import NO_ZONE
 from upriver.engine.live import Arrived, Source
 from upriver.engine.stream_state import StreamState
 from upriver.features.weather.uploads.secrets import masked
+from upriver.model.records import Origin
 from upriver.service.recorder import Recorder
 from upriver.store import Store
-from upriver.store.journal import Origin
 
 
-class RecorderInlet:
+class RecorderStreamWriter:
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
         self._clean = formats.decoder_for(source.format).without_secrets
@@ -142,7 +142,7 @@ class RecorderSink:
                 self._component.warning = _causes(now)
 
     @contextmanager
-    def open(self, origin: Relayed | None = None) -> Iterator[RecorderInlet]:
+    def open(self, origin: Relayed | None = None) -> Iterator[RecorderStreamWriter]:
         source = replace(self._source)
         if origin:
             source = Source(
@@ -151,7 +151,7 @@ class RecorderSink:
         self._open += 1
         self._component.report("running")
         try:
-            yield RecorderInlet(self._recorder, source, self._component)
+            yield RecorderStreamWriter(self._recorder, source, self._component)
         finally:
             self._open -= 1
             if not self._open:

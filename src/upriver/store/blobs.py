@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upriver.clients.connections import SETTINGS
-from upriver.model.errors import StoreError
+from upriver.model.errors import StoreError, UnavailableError
 from upriver.model.files import sync_folder, write_durably
 from upriver.store.damage import lost_history, remedy
 from upriver.store.database import Database
-from upriver.store.storage import OBJECTS, LostError, Storage, UnavailableError, passing_prefix
+from upriver.store.storage import OBJECTS, LostError, Storage, passing_prefix
 from upriver.store.tiers import Tier
 
 LARGEST_INLINE = 128 * 2**10

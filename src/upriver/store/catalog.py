@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from upriver.model.decodings import Decoding, FileTimes
+from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
 from upriver.model.spans import BEGINNING, Span
 from upriver.store.database import Database
@@ -14,45 +16,7 @@ _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
                     WHERE streams.format IS NULL AND error IS NULL"""
 
 
-class Decoding(NamedTuple):
-    stream: int
-    through_record: int
-    decoder: str
-    error: str | None
-    zones: list[str]
-    progress: dict[str, Any]
-
-
-YieldFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
-
-
-class Yield(NamedTuple):
-    """What one stream gave one track."""
-
-    stream: int
-    track: int
-    start: int
-    stop: int
-    position: int
-    unit: str
-    serial: str | None
-    commit: int
-
-    @property
-    def span(self) -> Span:
-        return Span(self.start, self.stop)
-
-
-class FileTimes(NamedTuple):
-    """How one file's times were read. `stop` ends its readings, and is None without any."""
-
-    stream: int
-    last_record: int
-    stop: int | None
-    decoder: str | None
-    has_failed: bool
-    needs_zone: bool
-    zones: list[str]
+StreamExtentFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
 
 
 class StoredPlan(NamedTuple):
@@ -173,9 +137,9 @@ class Catalog:
         sql = f"SELECT sum(last_record) FROM ({_FILES_READ_AS})"
         return self._database.one(sql, json.dumps(list(formats))) or 0
 
-    def yields_of(self, stream: int) -> list[Yield]:
+    def yields_of(self, stream: int) -> list[StreamExtent]:
         rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
-        return [Yield(*row) for row in rows]
+        return [StreamExtent(*row) for row in rows]
 
     def series_fed_by(self, stream: int) -> list[tuple[str, str]]:
         sql = "SELECT device, channel FROM yields JOIN tracks ON track = id WHERE stream = ?"
@@ -185,14 +149,14 @@ class Catalog:
         sql = "SELECT DISTINCT device FROM yields JOIN tracks ON track = id WHERE stream = ?"
         return [device for (device,) in self._database.rows(sql, stream)]
 
-    def yields_to(self, device: str) -> list[Yield]:
+    def yields_to(self, device: str) -> list[StreamExtent]:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
-        return [Yield(*row) for row in self._database.rows(sql, device)]
+        return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
-    def last_yield(self, track: int, *, reaching: int = BEGINNING) -> Yield | None:
+    def last_yield(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
         """That of the last stream to begin, among those whose rows end no earlier than this."""
         sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
-        return next((Yield(*row) for row in self._database.rows(sql, track, reaching)), None)
+        return next((StreamExtent(*row) for row in self._database.rows(sql, track, reaching)), None)
 
     def formats_of(self, device: str) -> set[tuple[int, str]]:
         """Each of its tracks, with each format that gave it readings."""
@@ -203,7 +167,7 @@ class Catalog:
         )
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
-    def add_yields(self, yields: Iterable[YieldFields]) -> None:
+    def add_yields(self, yields: Iterable[StreamExtentFields]) -> None:
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),

@@ -1,33 +1,24 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
 from collections.abc import Container, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from upriver.model.bundles import Bundle
+from upriver.model.errors import LostHistoryError
+from upriver.model.extents import Extent
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
-from upriver.store.damage import LostHistoryError
 from upriver.store.database import Database
-from upriver.store.pieces import Piece, Pieces
-from upriver.store.tail import Cut, Tail
+from upriver.store.slices import ChunkSlice, ChunkSlices
+from upriver.store.tail import Tail, Tombstone
 
 CHUNK_ROWS = 2**20
 
 
-class Extent(NamedTuple):
-    """Where some of a track's rows lie, as far as is known without reading them."""
-
-    start: int
-    stop: int
-    rows: int
-    is_exact: bool  # no row is withdrawn, and no time occurs twice
-
-
 class Chunks:
-    def __init__(self, database: Database, pieces: Pieces) -> None:
+    def __init__(self, database: Database, pieces: ChunkSlices) -> None:
         self._database = database
         self.pieces = pieces
         self.tail = Tail(database)
@@ -49,7 +40,7 @@ class Chunks:
         position: int = 0,
     ) -> None:
         """Ends the rows in a range: all, or those that one stream gave from a position on."""
-        cut = Cut(commit, *span, stream, position)
+        cut = Tombstone(commit, *span, stream, position)
         self.tail.cut(level, track, cut)
         for piece in self.pieces.seen(level, track, span, None):
             live = 0
@@ -89,7 +80,7 @@ class Chunks:
     def history(self, level: Level, track: int, span: Span, except_in: Container[int] = ()) -> Rows:
         """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
-        found = map(Piece._make, self._database.rows(sql, level, track, *span))
+        found = map(ChunkSlice._make, self._database.rows(sql, level, track, *span))
         pieces = (piece for piece in found if piece.blob not in except_in)
         recent = self.tail.between(level, track, span)
         return Rows.concat([*(self.pieces.history(piece, span) for piece in pieces), recent])

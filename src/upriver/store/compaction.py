@@ -6,14 +6,14 @@ from operator import attrgetter
 from upriver.model.readings import LEVELS, Level
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
-from upriver.store.pieces import Piece, Pieces
+from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.tiers import SETTLED_ROWS, Tier
 
 _MERGE_WHEN, _MOST_MERGED = 16, 32
 _MERGED_ROWS = SETTLED_ROWS  # the least in a chunk that comes out, which is in memory whole
 
 
-def compact(database: Database, blobs: Blobs, pieces: Pieces, *, everything: bool) -> None:
+def compact(database: Database, blobs: Blobs, pieces: ChunkSlices, *, everything: bool) -> None:
     """Merges crowded tiers; with `everything`, all unsettled chunks and all with cuts."""
 
     def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
@@ -42,7 +42,7 @@ def compact(database: Database, blobs: Blobs, pieces: Pieces, *, everything: boo
                 merge(level, found, final=tier == Tier.THIN)
 
 
-def _by_track(pieces: list[Piece]) -> Iterator[list[Piece]]:
+def _by_track(pieces: list[ChunkSlice]) -> Iterator[list[ChunkSlice]]:
     """The pieces of each new chunk: all that there is of a few tracks, so that pieces grow."""
     pieces.sort(key=attrgetter("track", "start", "id"))
     first, held, left = 0, 0, sum(piece.rows for piece in pieces)

@@ -1,6 +1,6 @@
 """What a blob held and how to get it back, in words for the user."""
 
-from upriver.model.errors import StoreError
+from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
 from upriver.model.times import format_time
 from upriver.store.database import Database
@@ -9,10 +9,6 @@ REPAIR = "`upriver verify --repair`"
 RESTORE = "`upriver verify --repair --from BACKUP`"
 
 _NAMED = 4
-
-
-class LostHistoryError(StoreError):
-    """A read of the past needs a chunk of which a repair could rebuild only the present rows."""
 
 
 def remedy(database: Database, blob: int) -> str:

@@ -7,13 +7,15 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+from upriver.model.decodings import Decoding
+from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import END, Span
 from upriver.store.blobs import Blob
-from upriver.store.catalog import Decoding, StoredPlan, Yield
-from upriver.store.pieces import Piece
+from upriver.store.catalog import StoredPlan
+from upriver.store.slices import ChunkSlice
 from upriver.store.store import Store
-from upriver.store.tail import Cut
+from upriver.store.tail import Tombstone
 
 Row = tuple[Any, ...]
 
@@ -77,7 +79,7 @@ class Excerpting:
             left = earlier
             with closing(connection.execute(sql, (level, track, self._excerpt.commit))) as rows:
                 for row in rows:
-                    piece = Piece(*row)
+                    piece = ChunkSlice(*row)
                     if piece.stop > since:
                         readings += piece.live_rows * (level == "decoded")
                     elif not left:
@@ -106,7 +108,7 @@ class Excerpting:
         return rows
 
 
-_BLOB = Piece._fields.index("blob")
+_BLOB = ChunkSlice._fields.index("blob")
 _PACKING = 5  # about how much messages shrink
 
 
@@ -117,12 +119,12 @@ class Additions:
     commit: int
     tracks: dict[int, Track]
     blobs: list[Blob]
-    pieces: list[Piece]
-    cuts: list[tuple[int, Cut]]
+    pieces: list[ChunkSlice]
+    cuts: list[tuple[int, Tombstone]]
     withdrawn: dict[int, int]  # how many rows each earlier piece has lost
     plans: dict[int, StoredPlan]
     decodings: list[Decoding]
-    yields: list[Yield]
+    yields: list[StreamExtent]
     continued: set[int]
 
     def add_to(self, store: Store, commit: int) -> dict[int, int]:

@@ -3,49 +3,21 @@
 import json
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from upriver.model.commits import LIVE_START, TICK, Commit, Json, StoredRule
 from upriver.model.errors import NotFoundError
+from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
 from upriver.model.times import MINUTE
 from upriver.store.database import Database
-from upriver.store.packing import pack, unpack
 
-Json = dict[str, Any]
-
-LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit and of the rest
 _LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
 _PACKED = 200
 _RECENT = 10**9
-
-
-@dataclass
-class Commit:
-    id: int
-    time: int
-    action: str
-    summary: str
-    author: str
-    run: str | None = None
-    changes: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
-
-    @property
-    def is_live(self) -> bool:
-        return self.action in (TICK, LIVE_START)
-
-
-class StoredRule(NamedTuple):
-    id: int
-    revision: int
-    commit: int
-    author: str
-    body: Json | None
-    note: str | None
-    origin: Json | None
 
 
 class History:

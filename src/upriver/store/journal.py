@@ -4,67 +4,21 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from io import BufferedIOBase
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from upriver.model import ids
-from upriver.model.errors import InputError, NotFoundError, StoreError
+from upriver.model.errors import InputError, NotFoundError, StoreError, UnavailableError
+from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
 from upriver.store.messages import Messages
-from upriver.store.storage import UnavailableError
 
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
-
-Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
-
-
-class Origin(NamedTuple):
-    """Where a file came from, and for whom."""
-
-    device: str
-    collector: str
-    holds_readings: bool
-    name: str
-    url: str
-
-
-class Stream(NamedTuple):
-    id: int
-    device: str
-    collector: str
-    holds_readings: bool
-    name: str
-    format: str | None  # a stream of messages has one; a file has none
-    label: str | None  # goes before the sources of its readings
-    size: int
-    last_record: int
-
-
-class Record(NamedTuple):
-    number: int
-    epoch: bytes
-    stream: int
-    commit: int
-    arrival: int
-    url: str
-    size: int
-    sha256: bytes
-    stream_sha256: bytes
-    forwarded_as: str | None = None
-
-    @property
-    def id(self) -> str:
-        return self.forwarded_as or self.own_id
-
-    @property
-    def own_id(self) -> str:
-        """Rules name a record by this, since it holds the record's number."""
-        return ids.record_id(self.epoch, self.number)
 
 
 class Journal:

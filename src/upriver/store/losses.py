@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upriver.model.packing import pack, unpack
 from upriver.model.rows import Column
 from upriver.model.spans import Span
 from upriver.store.database import Database
-from upriver.store.packing import pack, unpack
 
 _OVERLAPPING = "FROM losses WHERE track = ? AND stop > ? AND start < ?"
 

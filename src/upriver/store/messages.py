@@ -8,10 +8,10 @@ from uuid import UUID
 
 import numpy as np
 
+from upriver.model.packing import pack, unpack, unpacked_size
 from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
-from upriver.store.packing import pack, unpack, unpacked_size
 
 _LARGEST_PACK = 2**20
 

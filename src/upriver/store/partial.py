@@ -5,21 +5,22 @@ from hashlib import sha256
 from pathlib import Path
 
 from upriver.model.bundles import Bundle
+from upriver.model.extents import StreamExtent
 from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blob, Blobs
-from upriver.store.catalog import Catalog, Yield
+from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.database import Database
 from upriver.store.excerpts import Additions, Excerpt
 from upriver.store.history import History
 from upriver.store.journal import Journal
-from upriver.store.pieces import UNNUMBERED, Piece, Pieces
+from upriver.store.slices import UNNUMBERED, ChunkSlice, ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.store import Store
-from upriver.store.tail import Cut
+from upriver.store.tail import Tombstone
 from upriver.store.tiers import Tier
 
 
@@ -47,8 +48,8 @@ class PartialStore(Store):
         """Ends the work."""
         self.chunks.empty_tail()
         excerpt, rows = self._excerpt, self.database.rows
-        given = {row[0]: Piece(*row).live_rows for row in excerpt.tables["pieces"]}
-        pieces = [Piece(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
+        given = {row[0]: ChunkSlice(*row).live_rows for row in excerpt.tables["pieces"]}
+        pieces = [ChunkSlice(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
         cuts = rows("SELECT * FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"]))
         planned = rows("SELECT track FROM plans WHERE commit_id = ?", excerpt.commit)
         decodings = (self.catalog.decoding(row[0]) for row in excerpt.tables["streams"])
@@ -57,11 +58,11 @@ class PartialStore(Store):
             {row[0]: Track(*row[1:]) for row in rows("SELECT * FROM tracks ORDER BY id")},
             self.blobs.select("id > ?", max((blob.id for blob in excerpt.blobs), default=0)),
             [piece for piece in pieces if piece.id not in given],
-            [(piece, Cut(*cut)) for piece, *cut in cuts],
+            [(piece, Tombstone(*cut)) for piece, *cut in cuts],
             {p.id: given[p.id] - p.live_rows for p in pieces if p.live_rows < given.get(p.id, 0)},
             {track: self.catalog.plan(track) for (track,) in planned},
             [decoding for decoding in decodings if decoding],
-            [Yield(*row) for row in rows("SELECT * FROM yields")],
+            [StreamExtent(*row) for row in rows("SELECT * FROM yields")],
             excerpt.continued,
         )
 
@@ -80,7 +81,7 @@ class _Blobs(Blobs):
 
 
 class _Chunks(Chunks):
-    def __init__(self, database: Database, pieces: Pieces, excerpt: Excerpt) -> None:
+    def __init__(self, database: Database, pieces: ChunkSlices, excerpt: Excerpt) -> None:
         super().__init__(database, pieces)
         self._horizons = excerpt.horizons
 
@@ -92,7 +93,7 @@ class _Chunks(Chunks):
         return super().read(level, track, span, as_of)
 
 
-class _Pieces(Pieces):
+class _Pieces(ChunkSlices):
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
         """Large chunks must not pass through the coordinator."""
         super().write(level, bundles, final=final)
@@ -106,7 +107,7 @@ class _Catalog(Catalog):
         super().__init__(database)
         self._continued = excerpt.continued
 
-    def yields_of(self, stream: int) -> list[Yield]:
+    def yields_of(self, stream: int) -> list[StreamExtent]:
         """Asked when a stream has to start again."""
         if stream in self._continued:
             raise LeftOut

@@ -17,7 +17,7 @@ from pydantic import ByteSize
 
 from upriver.clients.buckets import BucketError, BucketKeys
 from upriver.clients.connections import SETTINGS, read_tables
-from upriver.model.errors import NotFoundError, StoreError, UpriverError
+from upriver.model.errors import NotFoundError, UnavailableError, UpriverError
 from upriver.model.keys import parse_keys
 from upriver.store.cache import Cache
 
@@ -29,10 +29,6 @@ _SLOW_SECONDS, _PAUSE_SECONDS = 4, 120
 
 # By bucket: until when it is not tried again, and why.
 _outages: dict[str, tuple[float, str]] = {}
-
-
-class UnavailableError(StoreError):
-    """Bytes that have left the disk cannot be had now. Nothing is wrong with what needed them."""
 
 
 class LostError(UnavailableError):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import apsw
 
+from upriver.model.commits import TICK, Commit
 from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
@@ -18,12 +19,12 @@ from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
 from upriver.store.damage import REPAIR
 from upriver.store.database import Database
-from upriver.store.history import TICK, Commit, History
+from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.losses import Losses
 from upriver.store.moving import move_out
-from upriver.store.pieces import Pieces
 from upriver.store.products import Products
+from upriver.store.slices import ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.tiers import SETTLED_ROWS
 
@@ -54,7 +55,7 @@ class Store:
         self.database = Database(folder / DATABASE, create=create)
         self.blobs = self._open_blobs(lent)
         self.journal = Journal(self.database, self.blobs)
-        self.pieces = Pieces(self.database, self.blobs)
+        self.pieces = ChunkSlices(self.database, self.blobs)
         self.chunks = Chunks(self.database, self.pieces)
         self.history = History(self.database)
         self.catalog = Catalog(self.database)

@@ -10,11 +10,11 @@ import numpy as np
 
 from upriver.model.bundles import Bundle
 from upriver.model.notes import Words, number_of, words_of
+from upriver.model.packing import pack, unpack
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import END, Span
 from upriver.store.database import Database
-from upriver.store.packing import pack, unpack
 
 _MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
 _LONG_TRACK = 2**12
@@ -22,7 +22,7 @@ _NUMERIC = [name for name in COLUMNS if name not in ("text", "from_commit", "to_
 _REPEATING = [name for name in _NUMERIC if name not in ("time", "value")]
 
 
-class Cut(NamedTuple):
+class Tombstone(NamedTuple):
     """Withdraws the rows in a range: all, or those that one stream gave from a position on."""
 
     commit: int
@@ -45,7 +45,7 @@ class Cut(NamedTuple):
         return rows.replace(to_commit=to_commit)
 
 
-Cuts = list[tuple[Level, int, Cut]]
+Cuts = list[tuple[Level, int, Tombstone]]
 
 
 class _Recent:
@@ -144,7 +144,7 @@ class Tail:
         self._added[level].append(bundle)
         self.rows += len(bundle)
 
-    def cut(self, level: Level, track: int, cut: Cut) -> None:
+    def cut(self, level: Level, track: int, cut: Tombstone) -> None:
         if (after := cut.apply(before := self.history(level, track))) is not before:
             self._levels[level].rewrite(track, after)
             self._cuts.append((level, track, cut))
@@ -211,4 +211,4 @@ def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Cuts]:
         text = np.array(texts, object) if texts else None
         rows = Rows.of(**own, text=text, from_commit=commit)
         added[level] = Bundle(rows, columns[f"{level} tracks"], columns[f"{level} edges"])
-    return added, [(level, track, Cut(commit, *cut)) for level, track, *cut in cuts]
+    return added, [(level, track, Tombstone(commit, *cut)) for level, track, *cut in cuts]

@@ -3,25 +3,12 @@
 import hashlib
 import secrets
 import time
-from typing import NamedTuple
 
 from upriver.model.errors import InputError, NotFoundError, nearest
+from upriver.model.tokens import ADMIN, SCOPES, Holder, Token
 from upriver.store.database import Database
 
-READ, INGEST, ADMIN = SCOPES = ("read", "ingest", "admin")
-
 _PREFIX = "upriver_"  # so that one can be recognised where it should not be
-
-
-class Token(NamedTuple):
-    name: str
-    scopes: list[str]
-    created: int
-
-
-class Holder(NamedTuple):
-    name: str
-    scopes: frozenset[str]  # all that the token allows
 
 
 class Tokens:

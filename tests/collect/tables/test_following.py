@@ -5,7 +5,8 @@ from servers import wait_for
 from serving import values
 from tables import collect, follow
 
-from upriver.collect.tables import mirror, patrol
+from upriver.collect.tables import mirror
+from upriver.collect.tables import rescan as patrol
 from upriver.collect.tables.sql import SqlCollector
 from upriver.collect.tables.sql_table import Relation
 from upriver.service.sink import RecorderSink

@@ -16,8 +16,8 @@ from publishing import Archive, Iceberg, Postgres, queried
 import upriver
 from upriver.api.base import store_of
 from upriver.engine.repair import originals
+from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
-from upriver.store.damage import LostHistoryError
 
 SEEDS = int(os.environ.get("EXAMPLES", 0))
 

@@ -17,7 +17,8 @@ from serving import connect, values
 
 import upriver
 from upriver.clients import buckets
-from upriver.store import blobs, moving, pieces, storage, store
+from upriver.store import blobs, moving, storage, store
+from upriver.store import slices as pieces
 from upriver.store.cache import Cache
 from upriver.store.tiers import Tier
 

@@ -16,7 +16,7 @@ from lakes import as_csv, as_spreadsheet, offers, processed
 from upriver.clients.git import Repository
 from upriver.features.git.publish import ledger
 from upriver.model.errors import InputError
-from upriver.publish.syncing import Turn
+from upriver.publish.syncing import SyncContext
 
 COLUMNS = ("a", "b")
 WAYS = ["merge", "pull", "squash", "rebase", "upload", "squash by line"]
@@ -188,7 +188,11 @@ class Story:
             return call
 
         with self.monkeypatch.context() as patch, suppress(Killed):
-            for owner, name in ((Repository, "run"), (ledger, "process"), (Turn, "remember")):
+            for owner, name in (
+                (Repository, "run"),
+                (ledger, "process"),
+                (SyncContext, "remember"),
+            ):
                 patch.setattr(owner, name, fragile(getattr(owner, name)))
             self.gateway.sync()
 

@@ -18,7 +18,7 @@ from upriver.features.relay.collector import Shore, ShoreSettings
 from upriver.features.relay.protocol import BadParcel, Parcel
 from upriver.model.errors import UpriverError
 from upriver.model.times import MINUTE
-from upriver.publish.outlet import Ticks
+from upriver.publish.context import Ticks
 from upriver.publish.publisher import PublisherSettings
 from upriver.service.recorder import Recorder
 from upriver.service.sink import RecorderSink

@@ -14,10 +14,10 @@ from upriver.features.hazards.api.resent_files import (
 )
 from upriver.features.hazards.events import work
 from upriver.features.hazards.events.inputs import came_with_file
+from upriver.model.commits import Commit, StoredRule
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import InputError
-from upriver.store.history import Commit, StoredRule
-from upriver.store.journal import Record
+from upriver.model.records import Record
 
 
 class UndoVerbs(Verbs):

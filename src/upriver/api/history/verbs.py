@@ -12,9 +12,9 @@ from upriver.engine.comparing import Effect
 from upriver.engine.feed import Feed
 from upriver.engine.rulebook import Rulebook
 from upriver.model import times
+from upriver.model.commits import Commit, StoredRule
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.rows import NO_ROWS
-from upriver.store.history import Commit, StoredRule
 
 Json = dict[str, Any]
 

@@ -16,10 +16,10 @@ from upriver.features.weather.uploads.formats import UPLOAD_MARK, Wunderground
 from upriver.features.weather.uploads.secrets import masked
 from upriver.features.weather.weewx.archives import database_of, deliver_archive
 from upriver.model.errors import InputError, NotFoundError
+from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP, MOST_EXPANSION
 from upriver.store import Store
-from upriver.store.journal import Opener, Origin, Record, Stream
 
 _FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
 _BLOCK = 2**20

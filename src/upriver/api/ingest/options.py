@@ -9,11 +9,11 @@ from upriver.api.ingest.zones import DeviceZones
 from upriver.correct.baseline import DEFAULT_MISSING
 from upriver.correct.kinds import parse_rule
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Commit
 from upriver.model.descriptions import ChannelRule, DecodeRule, FormatSettings
+from upriver.model.records import Record
 from upriver.model.spans import ALWAYS
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.journal import Record
 
 
 class OptionRules:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from upriver.api.base import Change, plural
+from upriver.api.base import Change
 from upriver.api.query import units
 from upriver.engine import levels
 from upriver.engine.advice import followable
@@ -13,9 +13,10 @@ from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState
 from upriver.model import times
 from upriver.model.errors import InputError
+from upriver.model.records import Record, Stream
 from upriver.model.spans import union
+from upriver.model.text import plural
 from upriver.store import Store
-from upriver.store.journal import Record, Stream
 
 
 @dataclass

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from upriver.api.base import Verbs, plural
+from upriver.api.base import Verbs
 from upriver.api.ingest.delivery import Via, deliver, files_in, origin_of
 from upriver.api.ingest.options import OptionRules
 from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
@@ -21,10 +21,10 @@ from upriver.engine.rulebook import Rulebook
 from upriver.features.hazards.api import files as hazard_files
 from upriver.features.hazards.events.inputs import HAZARD_OF_FORMAT
 from upriver.model import times
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, UnavailableError
+from upriver.model.records import Stream
 from upriver.model.rules import is_glob
-from upriver.store.journal import Stream
-from upriver.store.storage import UnavailableError
+from upriver.model.text import plural
 
 
 class IngestVerbs(Verbs):

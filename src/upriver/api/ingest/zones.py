@@ -5,12 +5,12 @@ from dataclasses import replace
 from upriver.engine.intake import TrialIntake
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_reader import StreamReader
+from upriver.model.decodings import FileTimes
 from upriver.model.descriptions import DecodeRule, DeviceRule, FormatSettings
 from upriver.model.progress import silent
+from upriver.model.records import Stream
 from upriver.model.spans import ALWAYS
 from upriver.store import Store
-from upriver.store.catalog import FileTimes
-from upriver.store.journal import Stream
 
 
 class DeviceZones:

@@ -12,12 +12,12 @@ from upriver.api.rules.importers.entries import Context, Entry, LogTable, headin
 from upriver.api.rules.in_force import InForce, summarise
 from upriver.engine.rule_checks import RuleConflict, refuse_conflicts
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Commit, Json
 from upriver.model.errors import InputError
+from upriver.model.records import Origin
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
 from upriver.store import Store
-from upriver.store.history import Commit, Json
-from upriver.store.journal import Origin
 
 _LATEST = ("tables of rules", "latest versions")  # a bookmark
 

@@ -23,11 +23,11 @@ from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stacking import refuse_repeats
 from upriver.model import times
+from upriver.model.commits import Commit
 from upriver.model.errors import InputError, NotFoundError, nearest_or_all
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.text import decode_text, read_text
-from upriver.store.history import Commit
 
 
 @dataclass

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Collection
 
-from upriver.api.base import Change, plural
+from upriver.api.base import Change
 from upriver.engine.rulebook import Rulebook
 from upriver.model.rules import Revision, Rule
+from upriver.model.text import plural
 
 _OVERRIDING = ("edit", "flag", "order", "channel", "device", "decode")
 

@@ -11,8 +11,8 @@ from urllib.request import url2pathname
 
 from upriver.api.rules.importers.entries import Entry
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Json, StoredRule
 from upriver.model.errors import InputError
-from upriver.store.history import Json, StoredRule
 
 # What browsers, file managers and people add to the name of a copy.
 _COPY_MARK = re.compile(r"^copy of |([ _-]+(copy( \d+)?|v\d+)| ?\(\d+\))+$")

@@ -11,11 +11,11 @@ import tomli_w
 from pydantic import TypeAdapter, ValidationError
 
 from upriver.features.marine.decode.can import check_signals
+from upriver.model.commits import StoredRule
 from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError, nearest
 from upriver.model.mappings import SignalMapping
 from upriver.model.text import read_text
-from upriver.store.history import StoredRule
 
 _TABLE_START = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 

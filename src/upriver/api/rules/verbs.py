@@ -18,11 +18,11 @@ from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stacking import refuse_repeats
 from upriver.features.marine.vessels import SELF
+from upriver.model.commits import Commit, StoredRule
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.keys import KeyFault
 from upriver.model.rules import is_glob, matches
 from upriver.model.times import zone_name
-from upriver.store.history import Commit, StoredRule
 
 Keys = Mapping[str, Any]
 

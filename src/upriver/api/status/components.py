@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from upriver.model.errors import InputError
+from upriver.model.locks import locked
 from upriver.model.times import format_time
 
 log = logging.getLogger(__name__)
@@ -78,23 +79,6 @@ def exclusively(store_folder: Path, name: str) -> Iterator[None]:
     """Held for one turn of work on a destination. Others wait for it."""
     with locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
         yield
-
-
-@contextmanager
-def locked(path: Path, patience: float, name: str) -> Iterator[None]:
-    """Holds a lock that only the end of the block or of the process releases."""
-    from filelock import FileLock, Timeout
-
-    path.parent.mkdir(exist_ok=True)
-    lock = FileLock(path, thread_local=False)
-    try:
-        lock.acquire(patience)
-    except Timeout:
-        raise InputError(f"{name} is already being served by another process") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def read_components(store_folder: Path) -> list[Component]:

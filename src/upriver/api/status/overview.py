@@ -17,13 +17,13 @@ from upriver.features.hazards.api.files import Refused, refused_files
 from upriver.features.marine.ais_targets import ais_targets
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
+from upriver.model.extents import StreamExtent
 from upriver.model.notes import words_of
 from upriver.model.readings import LEVELS, Flag, Track
+from upriver.model.records import Stream
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.spans import BEGINNING, Span
 from upriver.store import Store
-from upriver.store.catalog import Yield
-from upriver.store.journal import Stream
 
 _WEEK = 7 * times.DAY
 _YEAR = 366 * times.DAY
@@ -107,7 +107,7 @@ class _Reach:
     track: Track
     number: int
     stop: int
-    given: Yield | None
+    given: StreamExtent | None
 
 
 class OverviewVerbs(StatusVerbs):
@@ -152,7 +152,7 @@ def prominence(channel: str) -> int:
     return _LEAST if _HOUSEKEEPING.search(channel) else 1
 
 
-def _stop(given: Yield) -> int:
+def _stop(given: StreamExtent) -> int:
     return given.stop
 
 

@@ -21,10 +21,10 @@ from upriver.features.hazards.api.files import HazardStatus, hazard_status
 from upriver.features.marine.ais_targets import ais_targets
 from upriver.model import times
 from upriver.model.errors import StoreError
+from upriver.model.records import Stream
 from upriver.model.rows import Column
 from upriver.model.rules import is_glob
 from upriver.store import moving
-from upriver.store.journal import Stream
 
 _LISTED = 20
 _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from upriver.collect.collector import Inlet, Sink
+from upriver.collect.collector import Sink, StreamWriter
 from upriver.collect.tables import ledger
 from upriver.collect.tables.ledger import Page
 from upriver.collect.tables.settings import TableSettings
@@ -26,7 +26,9 @@ _UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 class Mirror:
     """Rows are durable before the ledger lists them, so a crash can only store some twice."""
 
-    def __init__(self, settings: TableSettings, table: Table, sink: Sink, inlet: Inlet) -> None:
+    def __init__(
+        self, settings: TableSettings, table: Table, sink: Sink, inlet: StreamWriter
+    ) -> None:
         self._settings, self._sink, self._inlet = settings, sink, inlet
         self.table = table
         self.snapshot: int | None = None  # to name in records

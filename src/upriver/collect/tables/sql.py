@@ -12,7 +12,7 @@ from upriver.clients.connections import Secret
 from upriver.clients.databases import Database
 from upriver.collect.tables.following import TableCollector
 from upriver.collect.tables.mirror import Mirror
-from upriver.collect.tables.patrol import Patrol
+from upriver.collect.tables.rescan import Rescan
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.sql_table import Relation, SqlTable
 from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
@@ -39,7 +39,7 @@ class SqlCollector(TableCollector[SqlSettings]):
         )
 
     def open_table(self) -> SqlTable:
-        self._patrol: Patrol | None = None
+        self._patrol: Rescan | None = None
         self._rule_tables: dict[str, Relation] = {}
         self._surveyed_at: float | None = None
         self._table = SqlTable(self._database, self.settings)
@@ -62,7 +62,7 @@ class SqlCollector(TableCollector[SqlSettings]):
         if thoroughly:
             await mirror.compare_between(0, len(mirror.pages))
         else:
-            self._patrol = self._patrol or Patrol(mirror, self.settings.recheck)
+            self._patrol = self._patrol or Rescan(mirror, self.settings.recheck)
             await self._patrol.look()
         if is_due:
             self._surveyed_at, self._untimed = now, await asyncio.to_thread(table.count_untimed)

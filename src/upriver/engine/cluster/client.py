@@ -18,7 +18,7 @@ from upriver.model.extras import require_extra
 from upriver.model.version import __version__
 
 if TYPE_CHECKING:
-    from upriver.engine.cluster.units import Meeting, Result, Unit
+    from upriver.engine.cluster.units import Result, SharedStorage, Unit
 
 CONNECT_SECONDS = 15
 PATIENCE_SECONDS = 60  # with a cluster that has no workers
@@ -64,7 +64,7 @@ class Cluster:
                 raise ClusterError("it has no workers")
 
     def perform(
-        self, meeting: "Meeting", units: Sequence["Unit"], waiting: Callable[[int], None]
+        self, meeting: "SharedStorage", units: Sequence["Unit"], waiting: Callable[[int], None]
     ) -> list["Result | None"]:
         """Dask gives the units of a worker that dies to another."""
         from distributed import wait
@@ -96,7 +96,7 @@ class Cluster:
                 future.release()
         return [results[number] for number in range(len(units))]
 
-    def _submit(self, meeting: "Meeting", unit: "Unit") -> Any:
+    def _submit(self, meeting: "SharedStorage", unit: "Unit") -> Any:
         task = pickle.dumps((meeting, unit))
         return self._client.submit(upriver_unit, program(), task, pure=False)
 

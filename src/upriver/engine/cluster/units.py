@@ -8,15 +8,15 @@ from pathlib import Path
 from upriver.engine.comparing import Effect
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
-from upriver.engine.processing import Labour, Processing
+from upriver.engine.processing import LocalExecutor, Processing
 from upriver.engine.rulebook import Rulebook, StreamRules
+from upriver.model.commits import Commit
 from upriver.model.errors import InputError
 from upriver.model.progress import silent
+from upriver.model.records import Stream
 from upriver.model.spans import Span, union
 from upriver.store import Store
 from upriver.store.excerpts import Additions, Excerpt
-from upriver.store.history import Commit
-from upriver.store.journal import Stream
 from upriver.store.partial import LeftOut, PartialStore
 from upriver.store.storage import Storage, StorageSettings
 
@@ -52,7 +52,7 @@ class Decode:
 
     def work(self, store: PartialStore, commit: Commit) -> Result:
         run = Processing(store, commit, _DecodingRules(store, self.rules), silent)
-        Labour().decode(run, [*self.rules], self.restart)
+        LocalExecutor().decode(run, [*self.rules], self.restart)
         run.decoded.dirty = {track: union(spans) for track, spans in run.decoded.dirty.items()}
         return Result(store.additions(), run.decoded, run.lineage, {}, [])
 
@@ -66,8 +66,8 @@ class Derive:
 
     def work(self, store: PartialStore, commit: Commit) -> Result:
         run = Processing(store, commit, Rulebook(store), silent, Decoded(self.new_readings))
-        Labour().derive(run, self.devices, self.again)
-        effects = Labour().effects(run)
+        LocalExecutor().derive(run, self.devices, self.again)
+        effects = LocalExecutor().effects(run)
         return Result(store.additions(), Decoded(), run.lineage, commit.changes, effects)
 
 
@@ -86,7 +86,7 @@ class _DecodingRules(Rulebook):
 
 
 @dataclass
-class Meeting:
+class SharedStorage:
     """The storage that a run's machines share. It says where secrets are, and holds none."""
 
     settings: StorageSettings

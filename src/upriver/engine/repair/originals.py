@@ -14,7 +14,7 @@ from upriver.model.rows import Rows
 from upriver.model.spans import END, Span
 from upriver.store import Store, parquet
 from upriver.store.blobs import Blob
-from upriver.store.pieces import Piece
+from upriver.store.slices import ChunkSlice
 
 
 def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[str, bytes]]:
@@ -79,7 +79,7 @@ def _without(rows: Rows, others: Rows) -> Rows:
     return rows[kept["index"].to_numpy()]
 
 
-def _before_cuts(store: Store, piece: Piece, rows: Rows) -> Rows:
+def _before_cuts(store: Store, piece: ChunkSlice, rows: Rows) -> Rows:
     """Rows that were withdrawn after the chunk was written still stand in it."""
     first = store.database.one("SELECT min(commit_id) FROM cuts WHERE piece = ?", piece.id) or END
     return rows.replace(to_commit=np.where(rows.to_commit < first, rows.to_commit, END))

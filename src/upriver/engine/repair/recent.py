@@ -1,11 +1,11 @@
 """Damage to the tail, which keeps a store from being read at all."""
 
 from upriver.model.errors import StoreError
+from upriver.model.packing import unpack
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END, union
 from upriver.store import Store
-from upriver.store.packing import unpack
-from upriver.store.pieces import Piece
+from upriver.store.slices import ChunkSlice
 
 
 def mend_tail(store: Store, backup: Store | None) -> list[str]:
@@ -52,7 +52,7 @@ def _add_empty_chunks(store: Store, commit: int) -> None:
         blob = store.blobs.put(level, b"")
         for track, spans in changes.items():
             for span in union(spans):
-                piece = Piece(
+                piece = ChunkSlice(
                     0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, False, commit, END
                 )
                 store.database.insert("pieces", (None, *piece[1:]))

@@ -7,12 +7,13 @@ from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
 from upriver.engine.processing import process
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import StoredRule
 from upriver.model.progress import Progress
 from upriver.model.spans import Span, common, union
 from upriver.store import Store
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
-from upriver.store.history import History, StoredRule
+from upriver.store.history import History
 from upriver.store.storage import Storage
 
 Ranges = Mapping[int, list[Span]]  # by track

@@ -12,21 +12,21 @@ from upriver.engine.repair.replay import Ranges, Replay
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import read_through
 from upriver.model.bundles import Bundle
+from upriver.model.commits import Commit
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import END, Span, union
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.pieces import Piece
+from upriver.store.slices import ChunkSlice
 
 
 class Overtaken(Exception):
     """Another writer has withdrawn or mended some of the same rows since the replay began."""
 
 
-def ranges_of(pieces: list[Piece], level: Level | None = None) -> Ranges:
+def ranges_of(pieces: list[ChunkSlice], level: Level | None = None) -> Ranges:
     spans = defaultdict[int, list[Span]](list)
     for piece in pieces:
         if level in (None, piece.level):
@@ -35,7 +35,7 @@ def ranges_of(pieces: list[Piece], level: Level | None = None) -> Ranges:
 
 
 def rewrite(
-    store: Store, replay: Replay, commit: Commit, pieces: list[Piece], progress: Progress
+    store: Store, replay: Replay, commit: Commit, pieces: list[ChunkSlice], progress: Progress
 ) -> None:
     """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
     blobs = {piece.blob for piece in pieces}

@@ -18,13 +18,13 @@ from upriver.features.edi.eml_units import eml_unit
 from upriver.features.edi.package import CHANGES, RULES, TABLE, Package
 from upriver.features.edi.pasta import SERVERS
 from upriver.features.edi.table import Batches, Table, write_table
+from upriver.model.commits import Commit
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.errors import InputError
 from upriver.model.files import make_folder, sync_folder, write_durably
 from upriver.model.spans import Span
 from upriver.model.times import format_time
 from upriver.model.version import __version__
-from upriver.store.history import Commit
 
 _NAMED = 8  # columns in a warning
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from upriver.api.base import plural
 from upriver.features.edi.package import RULES, TABLE, Package
 from upriver.features.edi.table import MISSING
+from upriver.model.text import plural
 
 _KEYS = ["time", "rank"]
 _COLUMNS_AT_ONCE = 8

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from upriver.api.base import CommitLike, plural
+from upriver.api.base import CommitLike
 from upriver.api.query.verbs import QueryOptions, QueryVerbs
 from upriver.engine.channels import find_channels
 from upriver.engine.folder import PathName
 from upriver.engine.rulebook import Rulebook
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
+from upriver.model.text import plural
 from upriver.model.times import TimeLike
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 
 from upriver.engine.feed import Fresh
 from upriver.model.readings import JSON_MARK, Flag, Track
+from upriver.model.records import Stream
 from upriver.model.rows import Column, Rows
 from upriver.model.times import format_time
-from upriver.store.journal import Stream
 
 DERIVED = "derived"  # the source of values that a rule made
 

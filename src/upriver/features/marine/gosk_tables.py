@@ -11,12 +11,12 @@ import polars as pl
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import gosk_source, json_values
 from upriver.model.readings import Flag
+from upriver.model.records import Stream
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.publish.copies.replacements import Batch
 from upriver.publish.postgres.session import Session, storable_json
 from upriver.publish.publisher import PublisherSettings
-from upriver.store.journal import Stream
 
 LARGEST_RECORD = 16 * 2**20
 RECORDS_AT_ONCE = 200_000  # in a transaction

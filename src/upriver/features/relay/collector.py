@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from upriver.clients.mqtt import connect, send, subscribe
-from upriver.collect.collector import Collector, CollectorSettings, Inlet, Relayed, Sink
+from upriver.collect.collector import Collector, CollectorSettings, Relayed, Sink, StreamWriter
 from upriver.collect.inlets import Inlets
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.protocol import BadParcel, Parcel, Position, Receipt, Records
@@ -57,7 +57,9 @@ class ShoreCollector(Collector[ShoreSettings]):
 
 
 class Shore:
-    def __init__(self, settings: ShoreSettings, sink: Sink, own: Inlet, inlets: Inlets) -> None:
+    def __init__(
+        self, settings: ShoreSettings, sink: Sink, own: StreamWriter, inlets: Inlets
+    ) -> None:
         self._settings, self._sink, self._own, self._inlets = settings, sink, own, inlets
         self._positions: dict[str, Position | None] = {}
 
@@ -98,7 +100,7 @@ class Shore:
             [message]
         )
 
-    def _raw_inlet(self, vessel: str, part: Records) -> Inlet:
+    def _raw_inlet(self, vessel: str, part: Records) -> StreamWriter:
         label = ".".join(filter(None, (f"{vessel}:raw", part.label)))
         origin = Relayed(part.collector, part.url, part.format, part.device, label)
         if self._settings.decode_raw:

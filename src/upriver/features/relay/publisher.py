@@ -18,8 +18,8 @@ from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration
 from upriver.model.times import DAY, MINUTE, SECOND, format_duration
+from upriver.publish.context import PublisherContext
 from upriver.publish.copies.differences import has_been
-from upriver.publish.outlet import Outlet
 from upriver.publish.publisher import Publisher, PublisherSettings
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class RelayPublisher(Publisher[VesselSettings]):
         require_extra("marine", "aiomqtt")
         super().__init__(settings, folder)
 
-    async def run(self, outlet: Outlet) -> None:
+    async def run(self, outlet: PublisherContext) -> None:
         settings = self.settings
         parcels = Parcels(settings, settings.every, raw=settings.raw)
         async with connect(settings, self.folder, max_queued_incoming_messages=100) as client:
@@ -59,7 +59,7 @@ class RelayPublisher(Publisher[VesselSettings]):
                     position = await self._carry_on(position, parcels, link, outlet)
 
     async def _carry_on(
-        self, position: Position | None, parcels: Parcels, link: "_Link", outlet: Outlet
+        self, position: Position | None, parcels: Parcels, link: "_Link", outlet: PublisherContext
     ) -> Position | None:
         packed = await outlet.read(partial(parcels.after, position))
         if packed and packed.message:

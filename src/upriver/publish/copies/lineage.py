@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from upriver.engine.feed import Feed
 from upriver.engine.lineage import Json
+from upriver.model.commits import Commit
 from upriver.model.rules import is_glob, matches
 from upriver.publish.publisher import PublisherSettings
-from upriver.store.history import Commit
 
 _COMMITS_AT_ONCE = 200
 

@@ -4,13 +4,13 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from upriver.api.base import plural
 from upriver.engine.feed import Feed, Selects
 from upriver.engine.folder import read_settings
 from upriver.model.errors import InputError
+from upriver.model.text import plural
 from upriver.model.times import format_time
 from upriver.publish.copies.differences import has_been
-from upriver.publish.syncing import Synced, Turn
+from upriver.publish.syncing import SyncContext, Synced
 
 _NOT_THE_ADDRESS = {"device", "channel", "every", "gosk", "layout"}
 
@@ -19,7 +19,7 @@ class Stopped(Exception):
     """Ends a sync early, and with it whatever the destination has not yet committed."""
 
 
-def stop_if_asked(turn: Turn) -> None:
+def stop_if_asked(turn: SyncContext) -> None:
     if turn.stopping.is_set():
         raise Stopped
 
@@ -64,7 +64,7 @@ def latest_commit(feed: Feed) -> int:
         return feed.store.history.head()
 
 
-def resume(turn: Turn, selection: str, found: Place | None, destination: str) -> Place:
+def resume(turn: SyncContext, selection: str, found: Place | None, destination: str) -> Place:
     """Where to go on from: the place found, or the start. Refuses what is another's."""
     start = Place(workspace=workspace_id(turn.feed), entry=turn.name, selection=selection)
     if found is None:
@@ -92,7 +92,7 @@ def resume(turn: Turn, selection: str, found: Place | None, destination: str) ->
     return start.model_copy(update={"abandoned": Abandoned(found.entry, found.head)})
 
 
-def _is_rival(turn: Turn, other: str) -> bool:
+def _is_rival(turn: SyncContext, other: str) -> bool:
     """Whether another entry has the same address, and so is not just this one's old name."""
     entries = read_settings(turn.workspace.path).get("publish", {})
     ours, theirs = (

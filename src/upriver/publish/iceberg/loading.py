@@ -30,7 +30,7 @@ from upriver.publish.copies.resuming import (
 from upriver.publish.iceberg.publisher import IcebergSettings
 from upriver.publish.iceberg.rewriting import Rewrite
 from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
-from upriver.publish.syncing import Synced, Turn
+from upriver.publish.syncing import SyncContext, Synced
 
 LOADED_AT_ONCE = 2**23  # rows in a snapshot of a first load
 COMMITS_AT_ONCE = 100_000
@@ -47,7 +47,7 @@ class _Progress(BaseModel):
 
 
 class Loading:
-    def __init__(self, catalog: Catalog, turn: Turn, settings: IcebergSettings) -> None:
+    def __init__(self, catalog: Catalog, turn: SyncContext, settings: IcebergSettings) -> None:
         self._turn, self._feed, self._settings = turn, turn.feed, settings
         self._values = open_table(catalog, settings.table, VALUES)
         self._lineage = open_table(catalog, f"{settings.table}_lineage", LINEAGE)

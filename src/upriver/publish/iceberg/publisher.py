@@ -5,7 +5,7 @@ from pathlib import Path
 from upriver.clients.iceberg import IcebergError, IcebergKeys
 from upriver.model.errors import InputError
 from upriver.model.times import MINUTE
-from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 
 
 class IcebergSettings(SyncSettings, IcebergKeys):
@@ -22,7 +22,7 @@ class IcebergPublisher(SyncingPublisher[IcebergSettings]):
         if not (settings.is_rest or settings.warehouse):
             raise InputError("it needs `warehouse`: a folder, or s3://BUCKET/PREFIX")
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         from upriver.publish.iceberg.loading import Loading
 
         with self.settings.connect(self.folder, create=True) as catalog:

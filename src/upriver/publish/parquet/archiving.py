@@ -11,6 +11,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from upriver.clients.buckets import Bucket
+from upriver.model.commits import Commit
 from upriver.publish.copies.differences import has_been
 from upriver.publish.copies.lineage import notable_commits, run_of
 from upriver.publish.copies.replacements import batches
@@ -25,8 +26,7 @@ from upriver.publish.copies.resuming import (
 from upriver.publish.parquet.files import Layout, changes_in, files
 from upriver.publish.parquet.steps import Step, Steps
 from upriver.publish.publisher import PublisherSettings
-from upriver.publish.syncing import Synced, Turn
-from upriver.store.history import Commit
+from upriver.publish.syncing import SyncContext, Synced
 
 TICKS_AT_ONCE = 100_000
 _UPLOADS = 8
@@ -42,7 +42,7 @@ class _Bookmark(BaseModel):
 
 class Archiving:
     def __init__(
-        self, bucket: Bucket, turn: Turn, settings: PublisherSettings, layout: Layout
+        self, bucket: Bucket, turn: SyncContext, settings: PublisherSettings, layout: Layout
     ) -> None:
         self._bucket, self._steps = bucket, Steps(bucket)
         self._turn, self._feed = turn, turn.feed

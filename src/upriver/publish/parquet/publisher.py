@@ -7,7 +7,7 @@ from upriver.model.errors import InputError
 from upriver.model.times import HOUR
 from upriver.publish.parquet.archiving import Archiving
 from upriver.publish.parquet.files import Layout
-from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 
 
 class ParquetSettings(SyncSettings, BucketKeys):
@@ -24,6 +24,6 @@ class ParquetPublisher(SyncingPublisher[ParquetSettings]):
         if folder.resolve().is_relative_to(Path(settings.open(folder).url).resolve()):
             raise InputError("`url` must not hold the workspace; give the archive its own folder")
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         bucket = self.settings.open(self.folder)
         return Archiving(bucket, turn, self.settings, self.settings.layout).catch_up()

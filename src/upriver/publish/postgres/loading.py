@@ -19,7 +19,7 @@ from upriver.publish.copies.resuming import (
 from upriver.publish.postgres.publisher import PostgresSettings
 from upriver.publish.postgres.serving import Serving
 from upriver.publish.postgres.session import Session
-from upriver.publish.syncing import Synced, Turn
+from upriver.publish.syncing import SyncContext, Synced
 
 LOADED_AT_ONCE = 2**21  # rows in a transaction of a first load
 COMMITS_AT_ONCE = 20_000
@@ -36,7 +36,7 @@ class _Progress(BaseModel):
 
 class Loading:
     def __init__(
-        self, session: Session, turn: Turn, settings: PostgresSettings, destination: str
+        self, session: Session, turn: SyncContext, settings: PostgresSettings, destination: str
     ) -> None:
         self._session, self._turn, self._feed = session, turn, turn.feed
         self._settings, self._destination = settings, destination

@@ -9,7 +9,7 @@ from upriver.clients.connections import Secret
 from upriver.clients.databases import Database
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
 
 _STATEMENT_SECONDS = 3600  # Replacing a long series is one statement.
 
@@ -40,7 +40,7 @@ class PostgresPublisher(SyncingPublisher[PostgresSettings]):
         if self._database.kind != "postgresql":
             raise InputError("the URL needs the form postgresql://USER@HOST/DATABASE")
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         from upriver.publish.postgres import schema
         from upriver.publish.postgres.loading import Loading
         from upriver.publish.postgres.session import Session

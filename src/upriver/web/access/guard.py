@@ -9,8 +9,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from upriver.model.tokens import ADMIN, READ
 from upriver.service.settings import ServeSettings
-from upriver.store.tokens import ADMIN, READ
 from upriver.web.access.limits import LimitedBody, check_head
 from upriver.web.access.permissions import Permissions, scope_needed, take_token
 from upriver.web.access.sessions import SIGN_IN, stated_name

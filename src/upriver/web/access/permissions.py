@@ -12,10 +12,11 @@ from starlette.types import Scope
 
 from upriver.clients.endpoints import is_loopback
 from upriver.model.errors import InputError, StoreError
+from upriver.model.tokens import ADMIN, INGEST, READ, SCOPES, Holder
 from upriver.service.settings import ServeSettings
 from upriver.store.database import Database
 from upriver.store.store import DATABASE
-from upriver.store.tokens import ADMIN, INGEST, READ, SCOPES, Holder, Tokens
+from upriver.store.tokens import Tokens
 from upriver.web.access.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 from upriver.web.refusals import Refusal
 

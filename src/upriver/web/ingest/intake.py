@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from upriver.collect.collector import Inlet, Relayed
+from upriver.collect.collector import Relayed, StreamWriter
 from upriver.collect.inlets import Inlets
 from upriver.model.times import SECOND
 from upriver.service.service import Service
@@ -76,7 +76,7 @@ class Intake:
         await inlet.forward([message], [time.time_ns()], [identifier])
         await inlet.settled()
 
-    def _inlet(self, source: str | None) -> Inlet:
+    def _inlet(self, source: str | None) -> StreamWriter:
         return self._inlets.of(self._origin._replace(label=source))
 
     def _hold(self, data: bytes, holding: ExitStack) -> bytes:

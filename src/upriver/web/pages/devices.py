@@ -19,7 +19,7 @@ from upriver.features.hazards.api.files import refused_files
 from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
-from upriver.store.tokens import ADMIN
+from upriver.model.tokens import ADMIN
 from upriver.web.api.routing import Device
 from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces

@@ -10,10 +10,10 @@ from fastapi import APIRouter, Query, Request, Response
 from upriver.api.base import store_of
 from upriver.features.hazards.events.effects import event_effects
 from upriver.features.hazards.events.work import RECALCULATE
+from upriver.model.commits import LIVE_START
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
 from upriver.store import Store
-from upriver.store.history import LIVE_START
 from upriver.web.api.routing import LARGEST_NUMBER, Number
 from upriver.web.pages.devices import own_devices
 from upriver.web.pages.rendering import page, page_router

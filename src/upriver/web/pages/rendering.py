@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from upriver.model.tokens import ADMIN, INGEST, READ
 from upriver.model.version import __version__
-from upriver.store.tokens import ADMIN, INGEST, READ
 from upriver.web.api.routing import ExplainingRoute
 from upriver.web.pages import wording
 from upriver.web.refusals import Refusal

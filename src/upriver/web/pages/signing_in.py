@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from upriver.features.hazards.web.api import ASH_PATH
-from upriver.store.tokens import READ
+from upriver.model.tokens import READ
 from upriver.web.access import sessions
 from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import Permissions

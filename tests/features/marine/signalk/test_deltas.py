@@ -7,9 +7,9 @@ import numpy as np
 from upriver.engine.feed import Fresh
 from upriver.features.marine.deltas import deltas, entries_of, json_values, mapped_messages
 from upriver.model.readings import JSON_MARK, Track
+from upriver.model.records import Stream
 from upriver.model.rows import Rows
 from upriver.model.times import parse_time
-from upriver.store.journal import Stream
 
 BOAT = "vessels.urn:mrn:imo:mmsi:234567890"
 UUID = "05a2ce62-6c52-4ce9-bb4f-07bb47cfa348"

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 
-from upriver.api.base import plural
 from upriver.clients.git import Commit
 from upriver.features.git.publish.cells import plain
 from upriver.features.git.publish.difference import Change, Difference, Place, difference
@@ -16,6 +15,7 @@ from upriver.features.git.publish.raw import RawSide
 from upriver.features.git.publish.sheet import Sheet
 from upriver.features.git.publish.values import Values
 from upriver.model.spans import Span
+from upriver.model.text import plural
 from upriver.model.times import DAY, SECOND, format_time
 
 RAW_TRAILER = "Upriver-Raw: "  # the raw repository's commit that the values were made from

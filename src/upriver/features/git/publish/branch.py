@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from upriver.clients.git import GitError, Repository
 from upriver.features.git.publish.settings import GitSettings, Side
-from upriver.publish.syncing import Turn
+from upriver.publish.syncing import SyncContext
 
 _ATTEMPTS = 8
 
@@ -19,7 +19,7 @@ class _Overtaken(Exception):
 
 
 class Branch:
-    def __init__(self, turn: Turn, settings: GitSettings, side: Side) -> None:
+    def __init__(self, turn: SyncContext, settings: GitSettings, side: Side) -> None:
         url = getattr(settings, side)
         copy = hashlib.sha256(f"{turn.name} {side} {url}".encode()).hexdigest()[:16]
         self.repository = Repository(

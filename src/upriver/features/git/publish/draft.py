@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from upriver.api.base import plural
 from upriver.engine.channels import merged_order
 from upriver.features.git.publish.incoming import Incoming
 from upriver.features.git.publish.layout import Archived, Part
@@ -17,6 +16,7 @@ from upriver.features.git.publish.values import Values
 from upriver.model.errors import InputError, nearest
 from upriver.model.files import make_folder, write_durably
 from upriver.model.spans import BEGINNING, Span
+from upriver.model.text import plural
 from upriver.model.times import DAY, format_time
 
 

@@ -15,9 +15,9 @@ from upriver.features.git.publish.difference import Change, Place
 from upriver.features.git.publish.history import Edited
 from upriver.features.git.publish.sheet import Cells, Sheet
 from upriver.features.git.publish.values import Values
+from upriver.model.commits import StoredRule
+from upriver.model.errors import LostHistoryError
 from upriver.model.times import format_time, parse_time
-from upriver.store.damage import LostHistoryError
-from upriver.store.history import StoredRule
 
 
 def describe(

@@ -21,7 +21,7 @@ from upriver.features.git.publish.versions import Versions
 from upriver.model.errors import InputError
 from upriver.model.spans import END
 from upriver.model.times import format_time
-from upriver.publish.syncing import Turn
+from upriver.publish.syncing import SyncContext
 from upriver.store import Store
 
 SOURCE_TRAILER = "Upriver-Commit: "
@@ -34,7 +34,7 @@ def source_trailer(store: Store, commit: int) -> str:
 
 @dataclass
 class Incoming:
-    turn: Turn
+    turn: SyncContext
     settings: GitSettings
     branch: Branch
     raw: RawSide

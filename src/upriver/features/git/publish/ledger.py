@@ -11,7 +11,6 @@ from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
-from upriver.api.base import plural
 from upriver.correct.edit import Edit
 from upriver.correct.kinds import parse_rule
 from upriver.engine.processing import process
@@ -23,11 +22,12 @@ from upriver.features.git.publish.settings import GitSettings
 from upriver.features.git.publish.sheet import Cells
 from upriver.features.git.publish.values import Values
 from upriver.features.git.publish.versions import is_revert
+from upriver.model.commits import Commit
+from upriver.model.records import Origin
 from upriver.model.spans import Span
+from upriver.model.text import plural
 from upriver.model.times import format_time
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.journal import Origin
 
 _SUBJECT_LENGTH = 80
 

@@ -9,12 +9,12 @@ from upriver.features.git.publish.incoming import Incoming, source_trailer
 from upriver.features.git.publish.raw import RawSide
 from upriver.features.git.publish.settings import GitSettings
 from upriver.features.git.publish.versions import FILE_TRAILER, SUBJECT
-from upriver.publish.syncing import Turn
+from upriver.publish.syncing import SyncContext
 
 
 @dataclass
 class ProcessedSide:
-    turn: Turn
+    turn: SyncContext
     settings: GitSettings
     request: Request
     mark: ProcessedMark

@@ -2,13 +2,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from upriver.api.base import plural
 from upriver.clients.git import GitError, require_git
 from upriver.features.git.publish.draft import ProcessedMark, Request
 from upriver.features.git.publish.processed import ProcessedSide
 from upriver.features.git.publish.raw import RawMark, RawSide
 from upriver.features.git.publish.settings import GitSettings
-from upriver.publish.syncing import Synced, SyncingPublisher, Turn
+from upriver.model.text import plural
+from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher
 
 _NAMED = 4
 
@@ -28,7 +28,7 @@ class GitPublisher(SyncingPublisher[GitSettings]):
         super().__init__(settings, folder)
         self.request = Request()
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         """Raw goes first, so that no value is ever published before its bytes."""
         bookmark = _Bookmark.model_validate(turn.recall() or {})
         raw = RawSide(turn, self.settings, bookmark.raw)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from upriver.api.base import plural
 from upriver.clients.git import Commit
 from upriver.features.git.publish.difference import Difference
 from upriver.features.git.publish.origins import Start, Upload
 from upriver.features.git.publish.versions import Versions
 from upriver.model.errors import InputError
+from upriver.model.text import plural
 from upriver.model.times import format_time
 
 _KEEP, _DROP, _FROM = "Keep newer data in {}", "Drop newer data from {}", "Edited {} from {}"

@@ -17,9 +17,9 @@ from upriver.engine.rulebook import Rulebook
 from upriver.features.git.publish.branch import Branch
 from upriver.features.git.publish.settings import GitSettings
 from upriver.features.git.publish.withholding import Release, release
+from upriver.model.records import Stream
 from upriver.model.rules import matches
-from upriver.publish.syncing import Turn
-from upriver.store.journal import Stream
+from upriver.publish.syncing import SyncContext
 
 # Git cannot resume a push, so a backlog goes in steps, which double for as long as the link holds.
 _FIRST_PUSH_BYTES = 2**20
@@ -39,7 +39,7 @@ class RawMark(BaseModel):
 
 @dataclass
 class RawSide:
-    turn: Turn
+    turn: SyncContext
     settings: GitSettings
     mark: RawMark
     pushed: list[str] = field(default_factory=list)

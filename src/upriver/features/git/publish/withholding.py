@@ -5,9 +5,9 @@ from typing import NamedTuple
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, read_through
 from upriver.features.git.publish.settings import GitSettings
+from upriver.model.records import Stream
 from upriver.model.rules import matches
 from upriver.store import Store
-from upriver.store.journal import Stream
 
 
 class Release(NamedTuple):

@@ -14,10 +14,10 @@ from upriver.features.hazards.events import work
 from upriver.features.hazards.events.inputs import FLOOD, HAZARD_OF_FORMAT, LAYER, is_polled
 from upriver.features.hazards.formats import FloodReply
 from upriver.features.hazards.rules import EruptionRule
+from upriver.model.commits import Commit
+from upriver.model.products import Product
+from upriver.model.records import Origin
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.journal import Origin
-from upriver.store.products import Product
 
 
 @dataclass

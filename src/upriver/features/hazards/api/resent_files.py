@@ -7,10 +7,10 @@ other options, or the rest of a file that was cut short. The file counts while a
 from upriver.engine.rulebook import Rulebook
 from upriver.features.hazards.events.inputs import HAZARD_OF_FORMAT, came_with_file
 from upriver.features.hazards.rules import EruptionRule
+from upriver.model.commits import StoredRule
 from upriver.model.ids import record_number
+from upriver.model.records import Record
 from upriver.store import Store
-from upriver.store.history import StoredRule
-from upriver.store.journal import Record
 
 
 def records_named(rule: StoredRule) -> list[str]:

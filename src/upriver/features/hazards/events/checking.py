@@ -9,9 +9,9 @@ from upriver.features.hazards.events.inputs import Input, Json
 from upriver.features.hazards.events.making import Analysis, Made
 from upriver.features.hazards.events.work import lineage_of
 from upriver.features.hazards.rules import HazardsRule
+from upriver.model.products import Product
 from upriver.model.progress import Progress
 from upriver.store import Store
-from upriver.store.products import Product
 
 _PICTURES = {"report.html"}  # Its map's pixels depend on the fonts and libraries installed.
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, IMPACT, LAYER
 from upriver.model.errors import NotFoundError, nearest
+from upriver.model.products import Product
 from upriver.model.times import MINUTE
 from upriver.store import Store
-from upriver.store.products import Product
 
 _SAME_QUAKE = 5  # degrees between two epicentres; an early one can be far out
 

@@ -11,11 +11,11 @@ from urllib.parse import unquote, urlsplit
 from upriver.engine.rulebook import Rulebook
 from upriver.features.hazards.rules import FLOOD_KEYS, EruptionRule, HazardsRule
 from upriver.model.ids import record_number
+from upriver.model.records import Record, Stream
 from upriver.model.rules import Revision, Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.times import format_time
 from upriver.store import Store
-from upriver.store.journal import Record, Stream
 
 Json = dict[str, Any]
 

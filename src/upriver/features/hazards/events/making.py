@@ -23,9 +23,9 @@ from upriver.features.hazards.events.inputs import (
 )
 from upriver.features.hazards.rules import ANALYSIS_KEYS, EXPOSURE_FILES, HazardsRule
 from upriver.model.errors import InputError, UpriverError
+from upriver.model.products import Product
 from upriver.model.rules import Revision
 from upriver.store import Store
-from upriver.store.products import Product
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Layer

@@ -18,11 +18,11 @@ from upriver.features.hazards.events.inputs import (
     unsettled,
 )
 from upriver.features.hazards.events.making import Analysis, Made
+from upriver.model.commits import Commit
 from upriver.model.errors import InputError
+from upriver.model.products import Product
 from upriver.model.progress import Progress
 from upriver.store import Store
-from upriver.store.history import Commit
-from upriver.store.products import Product
 
 MAKE, RECALCULATE = "hazard", "recalculate"  # the actions of commits
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from upriver.api.base import plural
 from upriver.clients.connections import Secret
 from upriver.clients.endpoints import web_url
 from upriver.features.hazards.events import grouping
@@ -13,11 +12,12 @@ from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, is_po
 from upriver.features.hazards.events.work import lineage_of
 from upriver.features.hazards.inasafe.client import Notice, RejectedError, Session, Site
 from upriver.model.files import local_path, make_folder, write_durably
+from upriver.model.products import Product
 from upriver.model.rules import Name, matches
+from upriver.model.text import plural
 from upriver.model.times import SECOND
-from upriver.publish.syncing import Interval, Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 from upriver.store import Store
-from upriver.store.products import Product
 
 SCENARIO = "earthquake_scenario"  # a keyword
 
@@ -52,7 +52,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
         self._shared = (folder / local_path(settings.folder)).absolute()
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
         store, told = turn.feed.store, dict[str, list[int]](turn.recall() or {})
         with store.reading():

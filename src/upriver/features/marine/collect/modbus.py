@@ -14,7 +14,7 @@ from pydantic import Field, StrictInt, field_validator
 
 from upriver.clients.cancellation import honour_cancellation
 from upriver.clients.endpoints import remote_endpoint
-from upriver.collect.collector import Collector, Inlet, Sink
+from upriver.collect.collector import Collector, Sink, StreamWriter
 from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings, trying_to
 from upriver.collect.serial_port import Parity, SerialSettings, opening
 from upriver.features.marine.collect.modbus_groups import Group
@@ -152,7 +152,7 @@ class ModbusCollector(Collector[SettingsT]):
                 finally:
                     sink.warn(None)
 
-    async def _poll(self, client: "ModbusBaseClient", inlet: Inlet, sink: Sink) -> None:
+    async def _poll(self, client: "ModbusBaseClient", inlet: StreamWriter, sink: Sink) -> None:
         url, silence = self.settings.url, self.settings.silence
         polls = [_Poll(group, monotonic()) for group in self.settings.groups]
         failing_since: float | None = None

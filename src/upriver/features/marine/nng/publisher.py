@@ -14,7 +14,7 @@ from upriver.features.marine.deltas import mapped_messages
 from upriver.features.marine.nng import catch_up
 from upriver.features.marine.nng import protocol as nng
 from upriver.model.extras import require_extra
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 from upriver.publish.publisher import Publisher, PublisherSettings
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class NngPublisher(Publisher[NngSettings]):
         require_extra("marine", "pynng")
         super().__init__(settings, folder)
 
-    async def run(self, outlet: Outlet) -> None:
+    async def run(self, outlet: PublisherContext) -> None:
         import pynng
 
         settings = self.settings
@@ -67,14 +67,14 @@ class NngPublisher(Publisher[NngSettings]):
                 for job in jobs:
                     group.create_task(job())
 
-    async def _broadcast(self, socket: "pynng.Pub0", outlet: Outlet, after: int) -> None:
+    async def _broadcast(self, socket: "pynng.Pub0", outlet: PublisherContext, after: int) -> None:
         async for messages in self._news(outlet, after):
             for count, message in enumerate(messages, 1):
                 socket.send(message.encode())  # PUB never waits: it drops what does not fit.
                 if count % _SENT_AT_ONCE == 0:
                     await asyncio.sleep(0)
 
-    async def _news(self, outlet: Outlet, after: int) -> AsyncIterator[list[str]]:
+    async def _news(self, outlet: PublisherContext, after: int) -> AsyncIterator[list[str]]:
         settings = self.settings
         if settings.messages == "raw":
             async for records in outlet.records(after):
@@ -84,7 +84,7 @@ class NngPublisher(Publisher[NngSettings]):
                 chosen = [part for part in found if settings.selects(part.track)]
                 yield await asyncio.to_thread(mapped_messages, chosen)
 
-    async def _answer(self, socket: "pynng.Rep0", outlet: Outlet) -> None:
+    async def _answer(self, socket: "pynng.Rep0", outlet: PublisherContext) -> None:
         import pynng
 
         page = catch_up.raw_page if self.settings.messages == "raw" else catch_up.mapped_page

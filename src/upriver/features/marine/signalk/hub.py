@@ -9,7 +9,7 @@ from upriver.engine.feed import Feed
 from upriver.features.marine.signalk.client import Batch, Client
 from upriver.features.marine.signalk.outbox import INTERNAL_ERROR
 from upriver.features.marine.signalk.reader import BusyError
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _RULES_SECONDS = 0.5
 
 
 class Hub:
-    def __init__(self, outlet: Outlet) -> None:
+    def __init__(self, outlet: PublisherContext) -> None:
         self._outlet = outlet
         self._clients: set[Client] = set()
         self._task: asyncio.Task[None] | None = None

@@ -15,7 +15,7 @@ from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription,
 from upriver.model.errors import InputError
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 from upriver.store import chunks
 
 FASTEST = 10_000
@@ -24,7 +24,7 @@ _ROWS_AT_ONCE = 20_000
 
 
 class Playback:
-    def __init__(self, request: WebSocket, outlet: Outlet, tick_seconds: float) -> None:
+    def __init__(self, request: WebSocket, outlet: PublisherContext, tick_seconds: float) -> None:
         self.start = self.position = required_time(request, "startTime")
         try:
             self.rate = float(request.query_params.get("playbackRate", 1))

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from upriver.engine.feed import Feed
 from upriver.model.errors import InputError, NotFoundError, UpriverError
-from upriver.publish.outlet import Outlet
+from upriver.publish.context import PublisherContext
 
 T = TypeVar("T")
 Handler = Callable[[Request], Awaitable[str]]
@@ -22,7 +22,7 @@ class BusyError(UpriverError):
 class Reader:
     """An outlet with a bounded line of requests."""
 
-    def __init__(self, outlet: Outlet, most_waiting: int) -> None:
+    def __init__(self, outlet: PublisherContext, most_waiting: int) -> None:
         self._outlet, self._room = outlet, most_waiting
 
     async def read(self, reader: Callable[[Feed], T]) -> T:

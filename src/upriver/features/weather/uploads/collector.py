@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from upriver.clients.connections import Secret
-from upriver.collect.collector import Collector, CollectorSettings, Inlet, Sink
+from upriver.collect.collector import Collector, CollectorSettings, Sink, StreamWriter
 from upriver.model.errors import InputError
 
 SHORTEST_SECRET = 8  # as Weather Underground's station keys are
@@ -36,7 +36,7 @@ class UploadCollector(Collector[UploadSettings]):
         self._secret = settings.secret.reveal(folder)
         if len(self._secret) < SHORTEST_SECRET:
             raise InputError(f"a station's secret has at least {SHORTEST_SECRET} characters")
-        self._inlet: Inlet | None = None
+        self._inlet: StreamWriter | None = None
 
     def is_known_by(self, secret: str) -> bool:
         given, own = secret.encode(errors="replace"), self._secret.encode()

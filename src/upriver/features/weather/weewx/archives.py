@@ -17,9 +17,9 @@ import polars as pl
 
 from upriver.features.weather.stations import STATION_TABLES, WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.errors import InputError
+from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import MARK, SQLITE_FILE, Heading, as_lines, written_out
 from upriver.store import Store
-from upriver.store.journal import Opener, Origin, Record, Stream
 
 _LOGS = ("-wal", "-journal")  # They hold changes that the file itself lacks, or half has.
 _ARCHIVE = STATION_TABLES["weewx"]

@@ -28,7 +28,7 @@ from upriver.model.rows import Rows
 from upriver.model.rules import Duration, Name, is_glob, matches
 from upriver.model.spans import Span
 from upriver.model.times import MINUTE, SECOND
-from upriver.publish.syncing import Synced, SyncingPublisher, SyncSettings, Turn
+from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
 from upriver.store import Store
 
 _USUAL_POLLRATE = 600
@@ -55,7 +55,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
 
     Settings = WinddbSettings
 
-    def sync(self, turn: Turn) -> Synced:
+    def sync(self, turn: SyncContext) -> Synced:
         settings, store = self.settings, turn.feed.store
         files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
         files.folder.mkdir(parents=True, exist_ok=True)

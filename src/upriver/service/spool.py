@@ -10,17 +10,17 @@ from uuid import uuid4
 
 import numpy as np
 
-from upriver.api.status.components import locked
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import InputError, StoreError
 from upriver.model.files import make_folder, sync_folder, write_durably
+from upriver.model.locks import locked
+from upriver.model.packing import pack, unpack
 from upriver.store import Store
-from upriver.store.packing import pack, unpack
 
 _FOLDER, _LOCK = "waiting", "lock"
 
 
-class Aside:
+class Spool:
     """One process's folder. Each file is one tick's messages, and goes once they are stored."""
 
     def __init__(self, store_folder: Path) -> None:

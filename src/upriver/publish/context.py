@@ -41,7 +41,7 @@ class Ticks:
         await within(self.seconds, event)
 
 
-class Outlet:
+class PublisherContext:
     """It has a thread and a connection of its own. Close it when done."""
 
     def __init__(

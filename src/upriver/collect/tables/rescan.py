@@ -11,7 +11,7 @@ _NEWEST_PAGES, _WATCHED_PAGES = 2, 4
 _RECENT_POLLS = 30  # what the round of recent rows takes
 
 
-class Patrol:
+class Rescan:
     def __init__(self, mirror: Mirror, rows: int | None) -> None:
         self._mirror, self._rows = mirror, rows
         self._watched: list[Bound] = []  # where the pages start that last had a late change

@@ -14,12 +14,12 @@ from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.checking import damaged_blobs
 from upriver.store.damage import contents
-from upriver.store.pieces import Piece
+from upriver.store.slices import ChunkSlice
 
 _ATTEMPTS = 5
 
 
-class Mending:
+class Repair:
     """Only one may run at a time, since they share a scratch folder."""
 
     def __init__(self, store: Store, backup: Store | None, author: str, progress: Progress) -> None:
@@ -70,7 +70,7 @@ class Mending:
         self._done.append(f"Put back {held}, byte for byte, from {origin}.")
         return True
 
-    def _within_reach(self, pieces: list[Piece], spoilt: set[int]) -> list[Piece]:
+    def _within_reach(self, pieces: list[ChunkSlice], spoilt: set[int]) -> list[ChunkSlice]:
         """Without the chunks of any device whose lost readings came from damaged raw bytes."""
         catalog, readings = self._store.catalog, ranges_of(pieces, "decoded")
         devices = {
@@ -82,7 +82,7 @@ class Mending:
         stuck = {piece.blob for piece in pieces if catalog.track(piece.track).device in devices}
         return [piece for piece in pieces if piece.blob not in stuck]
 
-    def _rebuild(self, replay: Replay, damaged: list[Blob], pieces: list[Piece]) -> None:
+    def _rebuild(self, replay: Replay, damaged: list[Blob], pieces: list[ChunkSlice]) -> None:
         store, wanted = self._store, {piece.blob for piece in pieces}
         unreadable = {blob.id for blob in damaged if blob.kind in LEVELS} | store.blobs.lost()
         for blob in (blob for blob in damaged if blob.id in wanted):

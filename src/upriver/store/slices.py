@@ -16,14 +16,14 @@ from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
 from upriver.store.database import Database
-from upriver.store.tail import Cut
+from upriver.store.tail import Tombstone
 from upriver.store.tiers import tier_of
 from upriver.store.unpacked import Unpacked
 
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
 
 
-class Piece(NamedTuple):
+class ChunkSlice(NamedTuple):
     id: int
     level: Level
     track: int
@@ -50,25 +50,25 @@ class Piece(NamedTuple):
         return self.blob, self.row_group
 
 
-class Pieces:
+class ChunkSlices:
     def __init__(self, database: Database, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
         self.unpacked = Unpacked()
 
-    def seen(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Piece]:
+    def seen(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
         """Those of which a commit may have seen rows in a range."""
         rows = self._database.rows(
             """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
                AND from_commit <= ?5 AND to_commit > ?5 ORDER BY start, id""",
             level, track, *span, END - 1 if as_of is None else as_of,
         )  # fmt: skip
-        return [Piece(*row) for row in rows]
+        return [ChunkSlice(*row) for row in rows]
 
-    def in_chunk(self, blob: int) -> list[Piece]:
+    def in_chunk(self, blob: int) -> list[ChunkSlice]:
         rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
-        return [Piece(*row) for row in rows]
+        return [ChunkSlice(*row) for row in rows]
 
-    def history(self, piece: Piece, span: Span = ALWAYS) -> Rows:
+    def history(self, piece: ChunkSlice, span: Span = ALWAYS) -> Rows:
         group = self._group(piece)
         rows = group.piece(piece.first_row, piece.rows, piece.decimals, span)
         if span.stop >= piece.stop and piece.rows == len(group.rows):
@@ -78,10 +78,10 @@ class Pieces:
         sql = """SELECT commit_id, start, stop, stream, position FROM cuts
                  WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
         for cut in self._database.rows(sql, piece.id, *span):
-            rows = Cut(*cut).apply(rows)
+            rows = Tombstone(*cut).apply(rows)
         return rows
 
-    def bundled(self, pieces: Sequence[Piece]) -> Bundle:
+    def bundled(self, pieces: Sequence[ChunkSlice]) -> Bundle:
         """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
         counts = np.array([piece.rows for piece in pieces])
         firsts = counts.cumsum() - counts
@@ -118,7 +118,7 @@ class Pieces:
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
 
-    def _read(self, pieces: Sequence[Piece]) -> Iterator[tuple[list[int], Rows]]:
+    def _read(self, pieces: Sequence[ChunkSlice]) -> Iterator[tuple[list[int], Rows]]:
         """A row group at a time: which of the pieces, and their histories end to end."""
         sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
         cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
@@ -134,7 +134,7 @@ class Pieces:
             if last.first_row + last.rows == len(self._group(last).rows):
                 self.unpacked.drop(key)
 
-    def _uncut(self, pieces: list[Piece]) -> Rows:
+    def _uncut(self, pieces: list[ChunkSlice]) -> Rows:
         """End to end. They are all in one row group."""
         firsts, counts = np.array([(piece.first_row, piece.rows) for piece in pieces]).T
         rows = self._group(pieces[0]).pieces(firsts, counts, [piece.decimals for piece in pieces])
@@ -143,12 +143,12 @@ class Pieces:
             rows = rows.replace(from_commit=commits)
         return rows
 
-    def _group(self, piece: Piece) -> parquet.Group:
+    def _group(self, piece: ChunkSlice) -> parquet.Group:
         if not (group := self.unpacked.get(piece.place)):
             self.unpacked.add(piece.place, group := self._read_group(piece))
         return group
 
-    def _read_group(self, piece: Piece) -> parquet.Group:
+    def _read_group(self, piece: ChunkSlice) -> parquet.Group:
         if cached := self._blobs.cached_file(piece.blob):
             with suppress(*parquet.FAULTS):
                 return parquet.read_group(cached, piece.row_group)

@@ -12,9 +12,9 @@ from typing import Any, Protocol, TypeVar
 
 from upriver.clients.connections import SETTINGS
 from upriver.engine.cluster import dividing
-from upriver.engine.cluster.units import Meeting, Result, Unit
+from upriver.engine.cluster.units import Result, SharedStorage, Unit
 from upriver.engine.comparing import Effect
-from upriver.engine.processing import Labour, Processing
+from upriver.engine.processing import LocalExecutor, Processing
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
 from upriver.model.spans import Span
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 class Workers(Protocol):
     def perform(
-        self, meeting: Meeting, units: Sequence[Unit], waiting: Callable[[int], None]
+        self, meeting: SharedStorage, units: Sequence[Unit], waiting: Callable[[int], None]
     ) -> list[Result | None]:
         """Calls `waiting` often with the number done. That may raise, which ends the work."""
 
@@ -51,7 +51,7 @@ class _Overtaken(Exception):
     pass
 
 
-class Delegation(Labour):
+class ClusterExecutor(LocalExecutor):
     def __init__(self, store: Store, progress: Progress, *, dry_run: bool = False) -> None:
         self._store, self._progress, self._dry_run = store, progress, dry_run
         with store.reading():
@@ -69,7 +69,7 @@ class Delegation(Labour):
         self._keeps_lock = False
         self._head, self._version = 0, (-1, -1)
 
-    def carry_out(self, attempt: Callable[[Labour], T], workers: Workers) -> T:
+    def carry_out(self, attempt: Callable[[LocalExecutor], T], workers: Workers) -> T:
         """`attempt` makes the commit."""
         self._store.settle()
         self._store.move_out(self._progress)
@@ -81,17 +81,17 @@ class Delegation(Labour):
                 with suppress(_Overtaken):
                     self._work()
 
-    def within_commit(self, workers: Workers) -> AbstractContextManager[Labour]:
+    def within_commit(self, workers: Workers) -> AbstractContextManager[LocalExecutor]:
         """For a commit that has begun, and so keeps the lock."""
         self._keeps_lock = True
         return self._meeting_with(workers)
 
     @contextmanager
-    def _meeting_with(self, workers: Workers) -> Iterator[Labour]:
+    def _meeting_with(self, workers: Workers) -> Iterator[LocalExecutor]:
         self._workers = workers
         settings = self._storage.settings.model_copy(update={"url": self._storage.url})
         mark = self._storage.keep(b"", self._scratch)
-        self._meeting = Meeting(
+        self._meeting = SharedStorage(
             settings, self._storage.workspace, self._scratch, mark, self._dry_run
         )
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 from upriver.engine.live import Arrived, Source
-from upriver.service import aside
+from upriver.service import spool as aside
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
@@ -20,11 +20,11 @@ class _Lot(NamedTuple):
     sources: dict[int, Source]  # These stay in memory, since each is told its stream by a commit.
 
 
-class Waiting:
+class IngestQueue:
     """Oldest first: those that a tick has taken, those set aside, and the newest."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = aside.Aside(folder)
+        self._files = aside.Spool(folder)
         self._taken: list[Arrived] = []
         self._taken_from: _Lot | None = None
         self._aside: deque[_Lot] = deque()

@@ -1,0 +1,37 @@
+"""Commits, and the revisions of rules that they hold."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from upriver.model.spans import Span
+
+Json = dict[str, Any]
+
+
+LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit and of the rest
+
+
+@dataclass
+class Commit:
+    id: int
+    time: int
+    action: str
+    summary: str
+    author: str
+    run: str | None = None
+    changes: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def is_live(self) -> bool:
+        return self.action in (TICK, LIVE_START)
+
+
+class StoredRule(NamedTuple):
+    id: int
+    revision: int
+    commit: int
+    author: str
+    body: Json | None
+    note: str | None
+    origin: Json | None

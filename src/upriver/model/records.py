@@ -1,0 +1,54 @@
+"""Records, which are bytes as they arrived, and the streams that they form."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from io import BufferedIOBase
+from typing import NamedTuple
+
+from upriver.model import ids
+
+Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
+
+
+class Origin(NamedTuple):
+    """Where a file came from, and for whom."""
+
+    device: str
+    collector: str
+    holds_readings: bool
+    name: str
+    url: str
+
+
+class Stream(NamedTuple):
+    id: int
+    device: str
+    collector: str
+    holds_readings: bool
+    name: str
+    format: str | None  # a stream of messages has one; a file has none
+    label: str | None  # goes before the sources of its readings
+    size: int
+    last_record: int
+
+
+class Record(NamedTuple):
+    number: int
+    epoch: bytes
+    stream: int
+    commit: int
+    arrival: int
+    url: str
+    size: int
+    sha256: bytes
+    stream_sha256: bytes
+    forwarded_as: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.forwarded_as or self.own_id
+
+    @property
+    def own_id(self) -> str:
+        """Rules name a record by this, since it holds the record's number."""
+        return ids.record_id(self.epoch, self.number)
