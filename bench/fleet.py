@@ -35,21 +35,23 @@ def create(path: Path) -> None:
 
     own = {"kind": "calibration", "channel": "rate", "equation": "linear", "b": 0.12}
     calibrations = [own | {"device": f"flow_{n:06}", "m": 1 + n / 1e6} for n in range(DEVICES)]
+    from upriver.workspace import engine_of
+
     with upriver.init(path) as workspace:
         (path / "upriver.toml").write_text(STORAGE)
         # As the rules are stored, without the search for a misspelt name that each would get.
-        with workspace._store.committing("rules add", "bench") as commit:
+        with engine_of(workspace)._store.committing("rules add", "bench") as commit:
             for rule in (*DEFAULTS, *calibrations):
-                workspace._store.history.write_rule(commit, rule)
+                engine_of(workspace)._store.history.write_rule(commit, rule)
             commit.summary = "the fleet's rules"
 
 
 def store_hour(path: Path, hour: int) -> None:
+    from upriver.engine.engine import Engine
     from upriver.engine.live import Arrived, LiveRun, Source
-    from upriver.store import Store
 
-    with closing(Store(path / "store")) as store:
-        live = LiveRun(store, "bench", decodes=False)
+    with Engine(path, "bench") as engine:
+        live = LiveRun(engine, decodes=False)
         sources = [
             Source(
                 "fleet", "tcp://127.0.0.1:1", "lineprotocol", "fleet", None, n + 1 if hour else None
@@ -62,7 +64,7 @@ def store_hour(path: Path, hour: int) -> None:
                 for first in range(CONNECTIONS)
             ]
             live.commit([Arrived(s, p, [0] * len(p)) for s, p in zip(sources, parts, strict=True)])
-            store.settle()
+            engine._store.flush()
 
 
 def catalog_bytes(path: Path) -> int:

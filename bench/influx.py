@@ -55,11 +55,13 @@ def _upriver(folder: Path, port: int) -> list[str]:
 
 def _upriver_size(folder: Path) -> tuple[float, float]:
     import upriver
-    from upriver.api.base import store_of
+    from upriver.workspace import engine_of
 
     with upriver.open(folder) as workspace:
         workspace.compact()
-        raw = store_of(workspace).database.one("SELECT sum(size) FROM blobs WHERE kind = 'raw'")
+        raw = engine_of(workspace)._store.database.one(
+            "SELECT sum(size) FROM blobs WHERE kind = 'raw'"
+        )
     return megabytes_in(folder) - raw / 1e6, megabytes_in(folder)
 
 

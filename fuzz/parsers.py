@@ -36,7 +36,7 @@ from upriver.model.errors import InputError
 from upriver.model.expressions import Expression
 from upriver.model.readings import Track
 from upriver.service.settings import HTTP, Settings
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 _scratch = cache(lambda: TemporaryDirectory(prefix="upriver-fuzz-"))
 
@@ -174,6 +174,6 @@ def _lake() -> Workspace:
 
 
 def edited_sheet(data: bytes) -> None:
-    store = _lake()._store
+    store = engine_of(_lake())._store
     with store.reading():
         read_sheet(data, Values(store, "lake"), Logged(store, "lake"))

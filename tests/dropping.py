@@ -6,9 +6,8 @@ import socket
 import struct
 from contextlib import closing, contextmanager
 
+from helpers import store_of
 from serving import connect
-
-from upriver.api.base import store_of
 
 PASSWORD = "thermocline"
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import pytest
 
+from upriver.api.ingest.ingesting import ingest
 from upriver.cli import main
+from upriver.workspace import engine_of
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("UPRIVER_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -41,6 +43,16 @@ def toa5_rows(first, stop):
 
 def column(workspace, device, channel, name="value", **options):
     return workspace.query(device, channel, **options)[name].to_list()
+
+
+def store_of(workspace):
+    """For tests of the store itself, and for those that must damage it."""
+    return engine_of(workspace)._store
+
+
+def ingest_via(workspace, path, device, via, **options):
+    """Ingests a file as a collector or an upload does."""
+    return ingest(engine_of(workspace), path, device, options, via={path: via})
 
 
 def moments(frame):

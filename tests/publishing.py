@@ -8,12 +8,13 @@ from contextlib import closing, contextmanager
 import duckdb
 import polars as pl
 import tomli_w
+from helpers import store_of
 from manual import blocks
 
 from upriver.clients.iceberg import IcebergKeys
+from upriver.engine.engine import Engine
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.service.settings import Settings
-from upriver.store import Store
 
 SHOWN = "device, channel, source, value, text, is_json, flag, reason"
 
@@ -32,7 +33,7 @@ def duck():
 def queried(workspace, as_of=None, devices=None):
     """Rows of (nanoseconds, ordinal, the columns shown), in the order of `in_order`."""
     rows = []
-    for device in devices or workspace._store.catalog.devices():
+    for device in devices or store_of(workspace).catalog.devices():
         frame = workspace.query(device, as_of=as_of)
         absent = [pl.lit(None).alias(n) for n in SHOWN.split(", ") if n not in frame.columns]
         ordinal = pl.int_range(pl.len()).over("time", "channel", "source")
@@ -47,12 +48,12 @@ def in_order(rows):
 
 def tick(workspace, *messages, format="signalk", device="d", collector="in"):
     """Live commits, as the service makes them: one for each message."""
-    with closing(Store(workspace.path / "store")) as store:
-        run = LiveRun(store, "tester", decodes=True)
+    with Engine(workspace.path, "tester") as engine:
+        run = LiveRun(engine, decodes=True)
         source = Source(collector, "tcp://127.0.0.1:1", format, device, None)
         for message in messages:
             run.commit([Arrived(source, [message], [1_700_000_000_123_456_789])])
-            store.tidy()
+            engine.flush_if_due()
         assert run.fault is None
 
 

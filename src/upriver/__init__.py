@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -9,20 +10,78 @@ from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverE
 from upriver.model.version import __version__
 
 if TYPE_CHECKING:
+    from upriver.api.charts.charts import Chart, Course, Preview
+    from upriver.api.history.log import Difference
+    from upriver.api.ingest.reports import FileReport, Ingested
+    from upriver.api.rules.importing import Imported
+    from upriver.api.status.overview import Overview
+    from upriver.api.status.status import Status
+    from upriver.engine.change import Change
+    from upriver.engine.comparing import Effect
+    from upriver.engine.tracing import Trace
+    from upriver.engine.upkeep import Verification
+    from upriver.features.edi.building import Built
+    from upriver.features.edi.pasta import Evaluated
+    from upriver.features.hazards.api.events import HazardDetail, HazardEvent
     from upriver.workspace import Workspace
 
 __all__ = [
+    "Built",
+    "Change",
+    "Chart",
+    "Course",
+    "Difference",
+    "Effect",
+    "Evaluated",
+    "FileReport",
+    "HazardDetail",
+    "HazardEvent",
+    "Imported",
+    "Ingested",
     "InputError",
     "NotFoundError",
+    "Overview",
+    "Preview",
+    "Status",
     "StoreError",
+    "Trace",
     "UpriverError",
+    "Verification",
+    "Workspace",
     "__version__",
     "demo",
     "init",
     "open",
 ]
 
-# The imports are inside the functions so that `upriver --help` loads no heavy library.
+# These and the imports inside the functions wait, so that `upriver --help` loads no heavy library.
+_TYPES = {
+    "Built": "features.edi.building",
+    "Change": "engine.change",
+    "Chart": "api.charts.charts",
+    "Course": "api.charts.charts",
+    "Difference": "api.history.log",
+    "Effect": "engine.comparing",
+    "Evaluated": "features.edi.pasta",
+    "FileReport": "api.ingest.reports",
+    "HazardDetail": "features.hazards.api.events",
+    "HazardEvent": "features.hazards.api.events",
+    "Imported": "api.rules.importing",
+    "Ingested": "api.ingest.reports",
+    "Overview": "api.status.overview",
+    "Preview": "api.charts.charts",
+    "Status": "api.status.status",
+    "Trace": "engine.tracing",
+    "Verification": "engine.upkeep",
+    "Workspace": "workspace",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> type:
+        if name not in _TYPES:
+            raise AttributeError(f"module 'upriver' has no attribute {name!r}")
+        return getattr(import_module(f"upriver.{_TYPES[name]}"), name)
 
 
 def open(path: str | PathLike[str] | None = None, *, author: str | None = None) -> Workspace:

@@ -1,41 +1,688 @@
-"""Every group of verbs, as one class."""
+"""The Python API: one class over the functions in `upriver.api`.
 
-from upriver.api.charts.image_files import PlotVerbs
-from upriver.api.charts.verbs import ChartVerbs
-from upriver.api.history.tracing import TraceVerbs
-from upriver.api.history.undoing import UndoVerbs
-from upriver.api.history.verbs import HistoryVerbs
-from upriver.api.ingest.verbs import IngestVerbs
-from upriver.api.query.positions import PositionVerbs
-from upriver.api.query.verbs import QueryVerbs
-from upriver.api.rules.importing import ImportVerbs
-from upriver.api.rules.verbs import RuleVerbs
-from upriver.api.status.overview import OverviewVerbs
-from upriver.api.status.verbs import StatusVerbs
-from upriver.api.tokens import TokenVerbs
-from upriver.api.upkeep import UpkeepVerbs
-from upriver.features.edi.verbs import ArchiveVerbs
-from upriver.features.hazards.api.intake import HazardIntakeVerbs
-from upriver.features.hazards.api.verbs import HazardEventVerbs
+Each method imports what it needs, so that a small query does not load the code that ingests.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import polars as pl
+
+from upriver.engine.engine import Engine
+from upriver.engine.folder import PathName
+from upriver.engine.snapshot import CommitLike
+from upriver.model.errors import InputError
+from upriver.model.progress import Progress
+from upriver.model.times import TimeLike
+
+if TYPE_CHECKING:
+    from upriver.api.charts.charts import Chart, Course, Preview
+    from upriver.api.history.log import Difference
+    from upriver.api.ingest.reports import Ingested
+    from upriver.api.query.values import QueryOptions
+    from upriver.api.rules.adding import Rules
+    from upriver.api.rules.importing import Imported
+    from upriver.api.status.overview import DeviceGlance, Overview
+    from upriver.api.status.status import Status
+    from upriver.engine.change import Change
+    from upriver.engine.tracing import Trace
+    from upriver.engine.upkeep import Verification
+    from upriver.features.edi.building import Built
+    from upriver.features.edi.pasta import Evaluated
+    from upriver.features.hazards.analysis import Volcano
+    from upriver.features.hazards.api.events import HazardDetail, HazardEvent
+
+BUCKETS = 600
 
 
-class Workspace(
-    ArchiveVerbs,
-    HazardEventVerbs,
-    HazardIntakeVerbs,
-    HistoryVerbs,
-    ImportVerbs,
-    OverviewVerbs,
-    PlotVerbs,
-    ChartVerbs,
-    IngestVerbs,
-    PositionVerbs,
-    QueryVerbs,
-    RuleVerbs,
-    StatusVerbs,
-    TokenVerbs,
-    TraceVerbs,
-    UndoVerbs,
-    UpkeepVerbs,
-):
-    """An open workspace, for use by one thread at a time. Many may share one folder."""
+class Workspace:
+    """An open workspace, for use by one thread at a time. Many may share one folder.
+
+    A time may be a `datetime` or text; one without a zone is in the device's. `start` and `through`
+    are included in a range, and `until` is not. `as_of` is a commit's number, or a time that means
+    the last commit made by then. With `dry_run`, a method tells what it would do and does nothing.
+    """
+
+    def __init__(self, path: PathName | None = None, *, author: str | None = None) -> None:
+        """Opens the workspace in a folder; without one, the nearest from here upward."""
+        self._engine = Engine(path, author)
+
+    def close(self) -> None:
+        """Closes the workspace. Every change is already on the disk."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def path(self) -> Path:
+        """The workspace's folder."""
+        return self._engine.path
+
+    @property
+    def author(self) -> str:
+        """Who makes the changes. By default `UPRIVER_AUTHOR`, or else the login."""
+        return self._engine.author
+
+    @author.setter
+    def author(self, name: str) -> None:
+        self._engine.author = name
+
+    @property
+    def progress(self) -> Progress:
+        """A function of (task, done, total) that long work calls as it goes."""
+        return self._engine.progress
+
+    @progress.setter
+    def progress(self, report: Progress) -> None:
+        self._engine.progress = report
+
+    # Files
+
+    def ingest(
+        self,
+        paths: PathName | Iterable[PathName],
+        device: str | None = None,
+        *,
+        timezone: str | None = None,
+        format: str | None = None,
+        start: TimeLike | None = None,
+        missing: Sequence[float | str] = (),
+        date_order: str | None = None,
+        decimal: str | None = None,
+        time_column: str | Sequence[str] | None = None,
+        device_column: str | None = None,
+        columns: Sequence[str] | None = None,
+        arrays: Mapping[str, Sequence[str]] | None = None,
+        run: bool = True,
+        dry_run: bool = False,
+    ) -> Ingested:
+        """Stores files or folders, decodes them, and brings values up to date, in one commit.
+
+        The options say what a file cannot say about itself, and become rules about these files:
+        its clock's `timezone`, its `format`, the `start` of a log without dates, its `missing`
+        value codes, its `date_order` (dmy, mdy or ymd) and `decimal` mark, which column holds the
+        time or the device, the names of its `columns`, and those of a CR10X's `arrays`.
+
+        Without `run`, the files are only stored. If any file cannot be decoded, the rest are still
+        committed, and the InputError has every file's report in its `result`.
+        """
+        from upriver.api.ingest.ingesting import ReadOptions, ingest
+
+        options = ReadOptions(
+            timezone=timezone, format=format, start=start, missing=missing, date_order=date_order,
+            decimal=decimal, time_column=time_column, device_column=device_column, columns=columns,
+            arrays=arrays,
+        )  # fmt: skip
+        return ingest(self._engine, paths, device, options, run=run, dry_run=dry_run)
+
+    def raw(self, record: int | str) -> bytes:
+        """Returns a record's bytes, by its id or its number."""
+        return b"".join(self.raw_blocks(record))
+
+    def raw_blocks(self, record: int | str) -> Generator[bytes, None, None]:
+        """Yields a record's bytes, a few megabytes at a time."""
+        with self._engine.snapshot() as snapshot:
+            yield from snapshot.raw(snapshot.record(record).number)
+
+    # Values
+
+    def series(self, device: str | None = None, *, ais_targets: bool = True) -> pl.DataFrame:
+        """Lists each channel with its unit, its number of rows, and its first and last time."""
+        from upriver.api.query.values import series
+
+        with self._engine.snapshot() as snapshot:
+            return series(snapshot, device, passing_devices=ais_targets)
+
+    def query(
+        self,
+        device: str,
+        *channels: str | Sequence[str],
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        level: str = "corrected",
+        as_of: CommitLike | None = None,
+        every: str | None = None,
+        agg: str | None = None,
+        speed: str | None = None,
+        timezone: str | None = None,
+        units: str | Sequence[str] | Mapping[str, str] | None = None,
+        wide: bool = False,
+        flags: str = "qartod",
+        tests: bool = False,
+        after: int | None = None,
+    ) -> pl.DataFrame:
+        """Returns values in time order. Channels are names or globs; none means all.
+
+        The columns are time (UTC), device, channel, value, flag and reason, with `source` and
+        `text` if any of the channels has them.
+
+        level: "corrected", or "decoded" for the readings before any rule.
+        every: a period to aggregate over, such as "15m", "1d" or "1mo".
+        agg: "mean" (the default), "min", "max", "sum", "count", "circular" or "weighted".
+        speed: the channel that weights directions.
+        timezone: the zone that periods follow; "device" is the device's own.
+        units: the unit to convert to, for all channels or by channel; or "nautical".
+        wide: gives a column for each channel.
+        flags: "qartod", "site" for the rules' own codes, or "none".
+        tests: adds each check's own flag.
+        after: gives only rows later than this time of an earlier answer, in nanoseconds.
+        """
+        batches = self.query_batches(
+            device, *channels, start=start, until=until, through=through, level=level, as_of=as_of,
+            every=every, agg=agg, speed=speed, timezone=timezone, units=units, wide=wide,
+            flags=flags, tests=tests, after=after,
+        )  # fmt: skip
+        return pl.concat(batches)
+
+    def query_batches(
+        self,
+        device: str,
+        *channels: str | Sequence[str],
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        level: str = "corrected",
+        as_of: CommitLike | None = None,
+        every: str | None = None,
+        agg: str | None = None,
+        speed: str | None = None,
+        timezone: str | None = None,
+        units: str | Sequence[str] | Mapping[str, str] | None = None,
+        wide: bool = False,
+        flags: str = "qartod",
+        tests: bool = False,
+        after: int | None = None,
+    ) -> Generator[pl.DataFrame, None, None]:
+        """Yields what `query` returns, in frames of bounded size. There is always at least one."""
+        from upriver.api.query.values import QueryOptions, batches
+
+        names = [n for given in channels for n in ([given] if isinstance(given, str) else given)]
+        options = QueryOptions(
+            start=start, until=until, through=through, level=level, as_of=as_of, every=every,
+            agg=agg, speed=speed, timezone=timezone, units=units, wide=wide, flags=flags,
+            tests=tests, after=after,
+        )  # fmt: skip
+        with self._engine.snapshot() as snapshot:
+            yield from batches(snapshot, device, names, options)
+
+    def positions(
+        self,
+        device: str,
+        *,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        every: str | None = None,
+        timezone: str | None = None,
+    ) -> pl.DataFrame:
+        """Returns time, latitude and longitude for each fix that is not masked or failed.
+
+        With `every`, it keeps only each period's first fix, at its own time.
+        """
+        from upriver.api.query.positions import positions
+
+        options = _range(start, until, through, as_of, timezone)
+        with self._engine.snapshot() as snapshot:
+            return positions(snapshot, device, options, every)
+
+    def device_name(self, name: str) -> str:
+        """Returns the own vessel's name for `self` or `vessels.self`, or else the name itself."""
+        with self._engine.snapshot(rows=False) as snapshot:
+            return snapshot.device_name(name)
+
+    def ais_targets(self) -> list[str]:
+        """Lists the devices that are known only because a receiver heard them."""
+        with self._engine.snapshot() as snapshot:
+            return snapshot.passing_devices()
+
+    def zone(self, device: str, name: str | None = "device") -> str:
+        """Returns the device's zone, or the zone with another `name` as Upriver spells it."""
+        from upriver.api.query.values import zone_named
+
+        with self._engine.snapshot(rows=False) as snapshot:
+            return zone_named(snapshot, device, name)
+
+    # Charts
+
+    def plot(
+        self,
+        device: str,
+        *channels: str,
+        output: PathName,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        timezone: str | None = None,
+    ) -> Path:
+        """Writes a PNG, SVG or PDF with a panel for each series: decoded, corrected and flags."""
+        from upriver.api.charts.image_files import plot
+
+        options = _range(start, until, through, as_of, timezone)
+        return plot(self._engine, device, channels, options, output)
+
+    def chart(
+        self,
+        device: str,
+        *channels: str,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        last: str | None = None,
+        as_of: CommitLike | None = None,
+        buckets: int = BUCKETS,
+    ) -> Chart:
+        """Returns the points that draw some channels, before and after their rules.
+
+        Each of `buckets` equal stretches of time keeps its first, lowest, highest and last row, and
+        one with each of the flags 3, 4 and 9. `last="7d"` shows the data's last week.
+        """
+        from upriver.api.charts.charts import chart
+
+        options = _range(start, until, through, as_of)
+        with self._engine.snapshot() as snapshot:
+            return chart(snapshot, device, channels, options, last=last, buckets=buckets)
+
+    def course(
+        self,
+        device: str,
+        *,
+        start: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        buckets: int = BUCKETS,
+    ) -> Course:
+        """Returns `positions`, thinned to the ends and the furthest fixes of each bucket."""
+        from upriver.api.charts.charts import course
+
+        with self._engine.snapshot() as snapshot:
+            return course(snapshot, device, _range(start, None, through, as_of), buckets)
+
+    # Rules
+
+    def add_rules(self, rules: Rules, *, stack: bool = False, dry_run: bool = False) -> Change:
+        """Adds rules from a TOML file or from dictionaries, all in one commit or none of them.
+
+        A rule that is already in force is left alone. One with an `id` revises that rule.
+        A correction that another rule already makes is refused, unless `stack` asks for both.
+        """
+        from upriver.api.rules.adding import add_rules
+
+        return add_rules(self._engine, rules, stack=stack, dry_run=dry_run)
+
+    def preview(
+        self,
+        rules: Rules,
+        device: str,
+        *channels: str,
+        start: TimeLike | None = None,
+        through: TimeLike | None = None,
+        buckets: int = BUCKETS,
+        stack: bool = False,
+    ) -> Preview:
+        """Does a dry run of `add_rules`, and draws the chart as it would then be."""
+        from upriver.api.charts.charts import preview
+
+        options = _range(start, None, through)
+        return preview(self._engine, rules, device, channels, options, buckets=buckets, stack=stack)
+
+    @contextmanager
+    def as_previewed(self, preview: str | None) -> Iterator[None]:
+        """Refuses the change inside the block unless it is the one whose dry run gave `preview`."""
+        from upriver.engine.previews import PreviewToken
+
+        self._engine.previewed = None if preview is None else PreviewToken.parse(preview)
+        try:
+            yield
+        finally:
+            self._engine.previewed = None
+
+    def import_rules(
+        self,
+        path: PathName,
+        device: str | None = None,
+        *,
+        names: PathName | None = None,
+        settle: str | Mapping[str, str] | None = None,
+        channel: str | None = None,
+        timezone: str | None = None,
+        date_order: str | None = None,
+        replaces: PathName | None = None,
+        stack: bool = False,
+        dry_run: bool = False,
+    ) -> Imported:
+        """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules.
+
+        Importing it again after editing it updates them. `names` is a table of logger columns
+        and published names. `settle` extends maintenance entries, for all channels or by glob.
+        `replaces` names the imported file that this is a new version of, where that is in doubt.
+        `stack` settles such a doubt the other way, and lets a correction apply twice.
+        """
+        from upriver.api.rules.importing import import_rules
+
+        return import_rules(
+            self._engine, path, device, names=names, settle=settle, channel=channel,
+            timezone=timezone, date_order=date_order, replaces=replaces, stack=stack,
+            dry_run=dry_run,
+        )  # fmt: skip
+
+    def revoke(self, *rules: int, reason: str | None = None, dry_run: bool = False) -> Change:
+        """Takes rules out of force, by their ids. Their revisions stay in the history."""
+        from upriver.api.rules.adding import revoke
+
+        return revoke(self._engine, rules, reason, dry_run=dry_run)
+
+    def rules(
+        self, device: str | None = None, *, as_of: CommitLike | None = None, history: bool = False
+    ) -> pl.DataFrame:
+        """Lists the rules in force, or with `history` every revision. `rule` is the keys' JSON."""
+        from upriver.api.rules.listing import list_rules
+
+        with self._engine.snapshot() as snapshot:
+            return list_rules(snapshot.at(as_of), device, history=history)
+
+    def export_rules(self, device: str | None = None, *, as_of: CommitLike | None = None) -> str:
+        """Returns the rules as TOML for `add_rules`, here or in another workspace.
+
+        Rules that name a record mean nothing elsewhere, so they are written as comments.
+        """
+        from upriver.api.rules.listing import export_rules
+
+        with self._engine.snapshot() as snapshot:
+            return export_rules(snapshot.at(as_of), device)
+
+    # History
+
+    def trace(
+        self,
+        device: str | int,
+        channel: str | None = None,
+        time: TimeLike | None = None,
+        *,
+        as_of: CommitLike | None = None,
+        limit: int | None = None,
+    ) -> list[Trace]:
+        """Follows the value at one time back to its raw bytes, once for each source.
+
+        Given only a record's id or number, it traces each value that came from that record.
+        """
+        from upriver.api.history.tracing import trace_at
+
+        with self._engine.snapshot() as snapshot:
+            if channel is None and time is None:
+                return [*islice(snapshot.at(as_of).trace_record(device), limit)]
+            if channel is None or time is None:
+                raise InputError("give a device, a channel and a time, or only a record's id")
+            return trace_at(snapshot, str(device), channel, time, as_of)[:limit]
+
+    def log(self, limit: int | None = None, *, before: int | None = None) -> list[dict[str, Any]]:
+        """Lists commits, newest first, each with its records, its rules and its run's lineage."""
+        from upriver.api.history.log import log
+
+        with self._engine.snapshot() as snapshot:
+            return log(snapshot, limit, before)
+
+    def commit(self, number: int) -> dict[str, Any]:
+        """Returns one entry of the log, or a live tick, which the log leaves out."""
+        from upriver.api.history.log import entry
+
+        with self._engine.snapshot() as snapshot:
+            return entry(snapshot, snapshot.commit(number))
+
+    def commit_number(self, as_of: CommitLike | None = None, device: str | None = None) -> int:
+        """Returns the commit that `as_of` means, or the latest. A time is in `device`'s zone."""
+        with self._engine.snapshot(rows=False) as snapshot:
+            zone = snapshot.rules.zone_of(snapshot.device_name(device)) if device else None
+            return snapshot.at(as_of, zone).number
+
+    def lineage(self, run: str) -> dict[str, Any]:
+        """Returns what a run did, by its UUID."""
+        with self._engine.snapshot() as snapshot:
+            return snapshot.lineage(run.strip().lower())
+
+    def diff(self, before: CommitLike, after: CommitLike | None = None) -> Difference:
+        """Sums up what changed between two commits, or since one. Commit 0 is empty."""
+        from upriver.api.history.log import diff
+
+        with self._engine.snapshot() as snapshot:
+            return diff(snapshot.at(before), snapshot.at(after))
+
+    def diff_rows(self, before: CommitLike, after: CommitLike | None = None) -> pl.DataFrame:
+        """Returns every row that differs, with its value, flag, reason and code at both."""
+        from upriver.api.history.log import diff_rows
+
+        with self._engine.snapshot() as snapshot:
+            return diff_rows(snapshot.at(before), snapshot.at(after), self._engine.row_limit)
+
+    def undo(self, commit: int, *, dry_run: bool = False) -> Change:
+        """Makes a commit that puts another's rules back and leaves its files out. Raw stays."""
+        from upriver.api.history.undoing import undo
+
+        return undo(self._engine, commit, dry_run=dry_run)
+
+    # Upkeep
+
+    def status(self) -> Status:
+        """Reports gaps, conflicts, bytes that gave no readings, lag, and how the service is."""
+        from upriver.api.status.status import status
+
+        with self._engine.snapshot() as snapshot:
+            return status(snapshot, self.progress)
+
+    def overview(
+        self, cards: Callable[[list[DeviceGlance]], Iterable[DeviceGlance]] | None = None
+    ) -> Overview:
+        """Reports each device's latest values, and what needs attention in its last week of data.
+
+        `cards` picks, from the list of devices, those whose latest values are wanted.
+        """
+        from upriver.api.status.overview import overview
+
+        with self._engine.snapshot() as snapshot:
+            return overview(snapshot, cards)
+
+    def run(
+        self,
+        device: str | None = None,
+        *,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        decode: bool = False,
+        cluster: str | None = None,
+        dry_run: bool = False,
+    ) -> Change:
+        """Does any pending work. Given a device or a range, it also computes that again.
+
+        With `decode`, the device's records, or all, are decoded again too. With the address of
+        a Dask `cluster`, its workers do the work.
+        """
+        from upriver.api.upkeep import run
+
+        return run(
+            self._engine, device, start=start, until=until, decode=decode, cluster=cluster,
+            dry_run=dry_run,
+        )  # fmt: skip
+
+    def verify(
+        self, *, rebuild: bool = False, repair: bool = False, backup: PathName | None = None
+    ) -> Verification:
+        """Checks every checksum. With `rebuild`, it compares all values with a run from scratch.
+
+        `repair` first mends what is damaged, with the help of a `backup` if one is given.
+        """
+        from upriver.api.upkeep import verify
+
+        return verify(self._engine, rebuild=rebuild, repair=repair, backup=backup)
+
+    def backup(self, path: PathName, *, thin: bool = False) -> int:
+        """Copies the workspace as of its latest commit, and returns that commit's number.
+
+        A `thin` copy leaves out what has moved to storage, and reads it from there.
+        """
+        from upriver.api.upkeep import backup
+
+        return backup(self._engine, path, thin=thin)
+
+    def compact(self) -> None:
+        """Merges all small chunks now. That also happens by itself, and changes no answer."""
+        self._engine.compact()
+        self._engine.move_to_storage()
+
+    def add_token(self, name: str, *scopes: str) -> str:
+        """Makes a token for the HTTP server. Only its hash is stored, so it is shown just once."""
+        from upriver.api.tokens import add_token
+
+        return add_token(self._engine, name, scopes)
+
+    def tokens(self) -> pl.DataFrame:
+        """Lists the tokens' names and scopes, and when each was made."""
+        from upriver.api.tokens import list_tokens
+
+        return list_tokens(self._engine)
+
+    def revoke_token(self, name: str) -> None:
+        """Removes a token. A running service refuses it from its next request."""
+        self._engine.tokens.revoke(name)
+
+    # Hazards
+
+    def hazard_setup(self, hazard: str | None = None, **keys: PathName | int | None) -> Change:
+        """Sets keys of the `hazards` rule, for all hazards or for one, and does what then waits.
+
+        `needs`, `template` and `volcanoes` are files to read. An empty text takes a key away.
+        """
+        from upriver.features.hazards.api.intake import set_up
+
+        return set_up(self._engine, hazard, keys)
+
+    def volcanoes(self) -> list[Volcano]:
+        """Lists the volcanoes that the ash form offers."""
+        from upriver.features.hazards.api.intake import volcanoes
+
+        return volcanoes(self._engine)
+
+    def add_ash(self, file: PathName | None, form: Mapping[str, object]) -> Ingested:
+        """Stores an ash fall with its form, and makes its layer and impact.
+
+        A wrong form raises an InputError whose `fields` say what is wrong with each.
+        """
+        from upriver.features.hazards.api.intake import add_ash
+
+        return add_ash(self._engine, file, form)
+
+    def hazard_events(
+        self, hazard: str | None = None, *, limit: int | None = None
+    ) -> list[HazardEvent]:
+        """Lists events, the latest first. `hazard` is earthquake, flood or ash."""
+        from upriver.features.hazards.api.events import list_events
+
+        with self._engine.snapshot() as snapshot:
+            return list_events(snapshot, hazard, limit)
+
+    def hazard_event(self, event: str, version: int | None = None) -> HazardDetail:
+        """Returns an event with its impact, its files, and the lineage of every version."""
+        from upriver.features.hazards.api.events import describe_event
+
+        with self._engine.snapshot() as snapshot:
+            return describe_event(snapshot, event, version)
+
+    def hazard_file(self, event: str, name: str, version: int | None = None) -> bytes:
+        """Returns one of the files that `hazard_event` lists."""
+        from upriver.features.hazards.api.events import read_file
+
+        with self._engine.snapshot() as snapshot:
+            return read_file(snapshot, event, name, version)
+
+    def hazard_map(self, event: str, version: int | None = None) -> dict[str, Any]:
+        """Returns GeoJSON with a coloured shape for each class of the layer, and a `legend`."""
+        from upriver.features.hazards.api.events import draw_classes
+
+        return draw_classes(self._engine, event, version)
+
+    def recalculate(self, event: str) -> Change:
+        """Converts and analyses an event again from its raw data, under today's rules."""
+        from upriver.features.hazards.api.events import recalculate
+
+        return recalculate(self._engine, event)
+
+    # Data packages
+
+    def archive_init(self, device: str, description: PathName | None = None) -> Path:
+        """Writes a package's description to fill in, by default the workspace's `archive.toml`."""
+        from upriver.features.edi.api import write_description
+
+        with self._engine.snapshot() as snapshot:
+            return write_description(snapshot, device, description)
+
+    def archive(
+        self,
+        description: PathName | None = None,
+        *,
+        output: PathName | None = None,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+        through: TimeLike | None = None,
+        as_of: CommitLike | None = None,
+        replace: bool = False,
+    ) -> Built:
+        """Builds a package in `output`/ID, and compares it with the revision before it there."""
+        from upriver.features.edi.api import build_package
+
+        options = _range(start, until, through, as_of)
+        with self._engine.snapshot() as snapshot:
+            return build_package(snapshot, description, output, options, replace=replace)
+
+    def archive_reserve(self, scope: str = "edi", *, server: str = "staging") -> str:
+        """Reserves a new package's id. `server` is staging, production or a PASTA address."""
+        from upriver.features.edi.pasta import connected
+
+        with connected(server) as pasta:
+            return str(pasta.reserve(scope))
+
+    def archive_evaluate(self, package: PathName, *, server: str = "staging") -> Evaluated:
+        """Has EDI check a built package, and publishes nothing."""
+        from upriver.features.edi.package import Package
+        from upriver.features.edi.pasta import connected
+
+        with connected(server) as pasta:
+            return pasta.evaluate(Package(Path(package)))
+
+    def archive_upload(self, package: PathName, *, server: str = "staging") -> Evaluated:
+        """Publishes a built package or its new revision, and waits for the DOI."""
+        from upriver.features.edi.package import Package
+        from upriver.features.edi.pasta import connected
+
+        with connected(server) as pasta:
+            return pasta.upload(Package(Path(package)))
+
+
+def engine_of(workspace: Workspace) -> Engine:
+    """Returns a workspace's engine, for Upriver's own front ends. It is no part of the API."""
+    return workspace._engine
+
+
+def _range(
+    start: TimeLike | None,
+    until: TimeLike | None,
+    through: TimeLike | None,
+    as_of: CommitLike | None = None,
+    timezone: str | None = None,
+) -> QueryOptions:
+    return {
+        "start": start,
+        "until": until,
+        "through": through,
+        "as_of": as_of,
+        "timezone": timezone,
+    }

@@ -5,7 +5,7 @@ from string import ascii_lowercase
 
 import polars as pl
 import pytest
-from helpers import at, table
+from helpers import at, store_of, table
 
 import upriver
 from upriver.api.query import aggregating
@@ -15,6 +15,7 @@ from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import DAY, HOUR, parse_time
 from upriver.store import parquet, unpacked
 from upriver.store.history import History
+from upriver.workspace import engine_of
 
 
 @pytest.fixture
@@ -43,13 +44,13 @@ def test_what_an_undo_took_away_is_read_a_window_at_a_time(workspace, write, rea
     undone = workspace.undo(added)
     assert undone.effects[0].rows_removed == workspace.diff_rows(added).height == 1600
     assert max(reads) <= 400
-    with workspace._store.reading():
-        ranges = feed.Feed(workspace._store).changed(added, undone.commit, lambda _: True)
+    with store_of(workspace).reading():
+        ranges = feed.Feed(store_of(workspace)).changed(added, undone.commit, lambda _: True)
     assert len(ranges) >= 4
 
 
 def test_a_difference_goes_through_live_ticks_some_at_a_time(workspace, monkeypatch):
-    run = LiveRun(workspace._store, "tester", decodes=True)
+    run = LiveRun(engine_of(workspace), decodes=True)
     source = Source("c", "udp://127.0.0.1:1", "jsonl", "d", None)
     for n in range(20):
         run.commit([Arrived(source, [f'{{"time": "{at(n)}", "x": 1}}'.encode()], [0])])
@@ -64,7 +65,7 @@ def test_a_difference_goes_through_live_ticks_some_at_a_time(workspace, monkeypa
 def test_too_many_rows_to_hold_are_refused_before_all_are_read(workspace, write, reads):
     workspace.ingest(write(table(range(1600))), "d")
     workspace.compact()
-    workspace.most_rows = 300
+    engine_of(workspace).row_limit = 300
     assert workspace.query("d").height == 1600
     reads.clear()
     with pytest.raises(upriver.InputError, match="over 300 rows"):
@@ -134,7 +135,7 @@ def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write
     held, read = [], parquet.read_group
 
     def counted(*arguments):
-        held.append(workspace._store.pieces.unpacked._rows)
+        held.append(store_of(workspace).slices.unpacked._rows)
         return read(*arguments)
 
     monkeypatch.setattr(parquet, "read_group", counted)

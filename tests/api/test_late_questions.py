@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import upriver
-from upriver.api.base import store_of
 from upriver.decode.table.text import TextTable
 from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.workspace import engine_of
 
 NEW_YORK = "America/New_York"
 SKIPPED_HOUR = "2024-03-10 02:30:00,-1\n"
@@ -123,7 +123,7 @@ def test_the_answer_for_a_collected_file_overrides_the_devices_rule(workspace, c
 
 @pytest.mark.parametrize("rows", [1, 12_000])
 def test_a_live_stream_keeps_what_came_before_a_line_that_stops_it(workspace, rows):
-    live = LiveRun(store_of(workspace), "tester", decodes=True)
+    live = LiveRun(engine_of(workspace), decodes=True)
     source = Source("tcp", "tcp://x", "csv", "d", None)
     *good, last, later = table(range(rows + 2)).encode().splitlines()
     too_wide = b"time," + b",".join(b"c%d" % n for n in range(20_000))

@@ -49,7 +49,7 @@ def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
     assert "1.25" in shown
     others = {
         "upriver.features.hazards.cli.files",
-        "upriver.workspace",
+        "upriver.api.ingest.ingesting",
         "upriver.engine.processing",
     }
     assert loaded & {*others, "asyncio", "fastapi", "matplotlib", "pandas", "pint", "rich"} == set()

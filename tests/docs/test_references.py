@@ -10,6 +10,7 @@ import typer
 from helpers import ROOT
 
 from upriver.cli import app
+from upriver.clients.buckets import StorageSettings
 from upriver.collect.transports import TRANSPORTS, collector_for
 from upriver.correct.kinds import KINDS, Variants
 from upriver.correct.step import Step
@@ -20,7 +21,6 @@ from upriver.model.expressions import FUNCTIONS
 from upriver.model.keys import Keys, keys_of
 from upriver.publish.destinations import DESTINATIONS, publisher_for
 from upriver.service.settings import ServeSettings
-from upriver.store.storage import StorageSettings
 from upriver.workspace import Workspace
 
 PAGES = {p.name: p.read_text("utf_8") for p in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}

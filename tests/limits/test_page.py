@@ -4,7 +4,8 @@ import re
 
 from helpers import ROOT
 
-from upriver.api.charts import image_files, verbs
+from upriver.api.charts import charts as verbs
+from upriver.api.charts import image_files
 from upriver.api.ingest import delivery
 from upriver.api.rules.importers import ioos_qc
 from upriver.collect import backlog, collector, ftp, http_poll, tcp

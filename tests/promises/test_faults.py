@@ -8,7 +8,7 @@ import time
 
 import apsw
 import pytest
-from helpers import TOA5_HEADER, UPRIVER, column, table, toa5_rows
+from helpers import TOA5_HEADER, UPRIVER, column, store_of, table, toa5_rows
 
 import upriver
 
@@ -103,7 +103,7 @@ def test_writers_wait_for_each_other_while_a_reader_keeps_its_snapshot(
 ):
     workspace.ingest(large_file, "d", timezone="UTC")
     workspace.add_rules({"kind": "mask", "record": 1, "where": "value < 0"})
-    with upriver.open(workspace.path) as reader, reader._store.reading():
+    with upriver.open(workspace.path) as reader, store_of(reader).reading():
         before = reader.query("d", "temp")
         commands = [
             ["ingest", write(table([n]), f"{n}.csv"), "--device", f"d{n}"] for n in range(3)
@@ -114,7 +114,7 @@ def test_writers_wait_for_each_other_while_a_reader_keeps_its_snapshot(
         ]
         assert [process.wait() for process in processes] == [0] * 5
         workspace.compact()
-        reader._store.pieces.unpacked.clear()
+        store_of(reader).slices.unpacked.clear()
         assert reader.query("d", "temp").equals(before)
     assert workspace.series()["device"].to_list() == ["d0", "d1", "d2"]
     with upriver.open(workspace.path.parent / "copy") as copy:

@@ -11,6 +11,7 @@ from helpers import at, column
 import upriver
 from upriver.decode.lineprotocol.decoder import LineProtocol
 from upriver.engine.deriving import Derivation
+from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.features.marine.signalk.state import latest_values
@@ -35,8 +36,8 @@ def point(minute, value):
 def live(workspace, monkeypatch):
     monkeypatch.setattr(store, "_TAIL_COMMITS", 4)
     monkeypatch.setattr(history, "_PACKED", 3)
-    with closing(Store(workspace.path / "store")) as opened:
-        run = LiveRun(opened, "tester", decodes=True)
+    with Engine(workspace.path, "tester") as opened:
+        run = LiveRun(opened, decodes=True)
 
         def tick(*parts):
             run.commit(
@@ -45,7 +46,7 @@ def live(workspace, monkeypatch):
                     for source, messages, *ids in parts
                 ]
             )
-            opened.tidy()
+            opened.flush_if_due()
             return run
 
         yield tick

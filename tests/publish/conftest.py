@@ -36,13 +36,13 @@ def destination(request):
 def small_parts(monkeypatch):
     """So that every boundary between windows, batches, files and transactions is crossed."""
     sizes = {
-        "pipeline.levels.WINDOW_ROWS": 24,
+        "engine.levels.WINDOW_ROWS": 24,
         "store.store._TAIL_COMMITS": 4,
         "store.history._PACKED": 3,
         "publish.copies.replacements.BATCH_ROWS": 20,
         "publish.postgres.loading.LOADED_AT_ONCE": 30,
         "publish.postgres.loading.COMMITS_AT_ONCE": 5,
-        "publish.postgres.gosk.RECORDS_AT_ONCE": 4,
+        "features.marine.gosk_tables.RECORDS_AT_ONCE": 4,
         "publish.parquet.archiving.TICKS_AT_ONCE": 3,
         "publish.parquet.files.FILE_ROWS": 25,
         "publish.iceberg.loading.LOADED_AT_ONCE": 30,

@@ -11,12 +11,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from features.hazards.made import geotiff, grid_xml
-from helpers import at, table, toa5_rows
+from helpers import at, ingest_via, store_of, table, toa5_rows
 from publishing import delta, tick
 from soak.senders import HEADER
 
 import upriver
-from upriver.api.base import store_of
 from upriver.api.ingest.delivery import Via
 from upriver.store.migrations import MIGRATIONS
 
@@ -39,7 +38,7 @@ RULES = [
 def fill(workspace):
     def ingest(name, content, device, **options):
         (path := workspace.path / name).write_bytes(content)
-        result = workspace.ingest(path, device, via={path: Via("ingest", name, name)}, **options)
+        result = ingest_via(workspace, path, device, Via("ingest", name, name), **options)
         path.unlink()
         return result
 

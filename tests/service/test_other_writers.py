@@ -9,6 +9,7 @@ from contextlib import closing
 import httpx
 import pytest
 from collecting import in_event_loop, until
+from helpers import store_of
 from servers import free_port, wait_for
 from serving import connect, values
 
@@ -49,7 +50,7 @@ def test_udp_loses_nothing_and_keeps_its_times(serve, workspace):
     assert "lost" not in served.messages
     [device] = workspace.series()["device"]
     assert values(workspace, device, "*") == [*range(count)]
-    journal = workspace._store.journal
+    journal = store_of(workspace).journal
     assert journal.record(journal.messages.next_record() - 1).arrival < freed
 
 

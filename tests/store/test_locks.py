@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import UPRIVER, column, table
+from helpers import UPRIVER, column, store_of, table
 
 import upriver
-from upriver.api.base import store_of
 from upriver.api.status.components import claimed
 
 

@@ -4,7 +4,7 @@ from functools import partial
 import apsw
 import numpy as np
 import pytest
-from helpers import TOA5_HEADER, column, table, toa5_rows
+from helpers import TOA5_HEADER, column, store_of, table, toa5_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -59,10 +59,10 @@ def test_a_migration_happens_whole_or_not_at_all(workspace, write, monkeypatch):
     monkeypatch.setattr(migrations, "MIGRATIONS", [*steps, lambda connection: 1 / 0])
     with pytest.raises(ZeroDivisionError):
         upriver.open(workspace.path)
-    assert workspace._store.database.one("PRAGMA user_version") == len(steps) - 1
+    assert store_of(workspace).database.one("PRAGMA user_version") == len(steps) - 1
     monkeypatch.setattr(migrations, "MIGRATIONS", steps)
     with upriver.open(workspace.path) as upgraded:
-        assert upgraded._store.database.rows("SELECT * FROM later") == []
+        assert store_of(upgraded).database.rows("SELECT * FROM later") == []
         assert column(upgraded, "d", "x") == [1]
 
 
@@ -94,7 +94,9 @@ def test_small_commits_and_tiny_series_do_not_become_many_files(workspace, write
     for day in range(1, 20):
         workspace.ingest(write(f"time,{names}\n2024-01-{day:02}T00:00Z{',1' * 300}\n"), "d")
         workspace.compact()
-    assert workspace._store.database.one("SELECT count(*) FROM blobs WHERE kind = 'decoded'") == 1
+    assert (
+        store_of(workspace).database.one("SELECT count(*) FROM blobs WHERE kind = 'decoded'") == 1
+    )
     assert not (workspace.path / "store/chunks").exists()
     assert column(workspace, "d", "c7", as_of=5) == [1] * 5
 
@@ -104,7 +106,8 @@ def test_a_series_without_rules_is_not_copied(workspace, write):
     workspace.add_rules({"kind": "mask", "device": "d", "until": "2024-01-01 00:03"})
     workspace.compact()
     assert (
-        workspace._store.database.one("SELECT sum(rows) FROM pieces WHERE level = 'corrected'") == 3
+        store_of(workspace).database.one("SELECT sum(rows) FROM pieces WHERE level = 'corrected'")
+        == 3
     )
 
 
@@ -128,7 +131,7 @@ def test_damage_is_found_and_named(folder, workspace, write):
 def test_a_rebuild_notices_values_that_the_rules_do_not_give(workspace, write):
     workspace.ingest(write(table([1, 2])), "d")
     workspace.add_rules({"kind": "low_cutoff", "cutoff": 1.5})
-    workspace._store.database.run("UPDATE rules SET body = replace(body, '1.5', '0.5')")
+    store_of(workspace).database.run("UPDATE rules SET body = replace(body, '1.5', '0.5')")
     assert workspace.verify().problems == []
     assert "differs from a run from scratch" in workspace.verify(rebuild=True).problems[0]
     assert not workspace.trace("d", "x", "2024-01-01")[0].reproduced
@@ -165,5 +168,5 @@ def test_a_time_names_its_commit_though_the_clock_was_wrong(
             monkeypatch.setattr(history.time, "time_ns", partial(instant, hour))
             with store.committing(history.TICK, "tester") as commit:
                 commit.summary = "live"
-            store.settle()
+            store.flush()
         assert {hour: store.history.commit_at(instant(hour)) for hour in found} == found

@@ -1,30 +1,27 @@
 """Adding, listing and revoking the tokens of the HTTP server."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
-from upriver.api.base import Verbs
+from upriver.engine.engine import Engine
 from upriver.model.errors import InputError
 from upriver.model.tokens import SCOPES
-from upriver.store.tokens import Tokens
 
 _COLUMNS = pl.Schema(
     {"name": pl.String(), "scopes": pl.List(pl.String), "created": pl.Datetime("ns", "UTC")}
 )
 
 
-class TokenVerbs(Verbs):
-    def add_token(self, name: str, *scopes: str) -> str:
-        """Returns the secret. Only its hash is stored, so it cannot be shown again."""
-        if not (name.strip() and name.isprintable()):
-            raise InputError("a token needs a printable name, such as that of who will use it")
-        if not scopes or not set(scopes) <= set(SCOPES):
-            given = f", not {', '.join(map(repr, scopes))}" if scopes else ""
-            raise InputError(f"a token needs some of the scopes {', '.join(SCOPES)}{given}")
-        return Tokens(self._store.database).add(name, [s for s in SCOPES if s in scopes])
+def add_token(engine: Engine, name: str, scopes: Sequence[str]) -> str:
+    """Stores a new token's hash, and returns its secret."""
+    if not (name.strip() and name.isprintable()):
+        raise InputError("a token needs a printable name, such as that of who will use it")
+    if not scopes or not set(scopes) <= set(SCOPES):
+        given = f", not {', '.join(map(repr, scopes))}" if scopes else ""
+        raise InputError(f"a token needs some of the scopes {', '.join(SCOPES)}{given}")
+    return engine.tokens.add(name, [scope for scope in SCOPES if scope in scopes])
 
-    def tokens(self) -> pl.DataFrame:
-        return pl.DataFrame(Tokens(self._store.database).all(), _COLUMNS, orient="row")
 
-    def revoke_token(self, name: str) -> None:
-        """A running service refuses it from its next request."""
-        Tokens(self._store.database).revoke(name)
+def list_tokens(engine: Engine) -> pl.DataFrame:
+    return pl.DataFrame(engine.tokens.all(), _COLUMNS, orient="row")

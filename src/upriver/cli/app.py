@@ -6,9 +6,9 @@ import dataclasses
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,10 +17,8 @@ from upriver.cli.groups import OnDemand
 from upriver.cli.terminal import progress_bar, show
 
 if TYPE_CHECKING:
-    from upriver.api.base import Verbs
     from upriver.workspace import Workspace
 
-SomeVerbs = TypeVar("SomeVerbs", bound="Verbs")
 
 app = typer.Typer(
     cls=OnDemand,
@@ -75,19 +73,13 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
-def opened(context: typer.Context, *, progress: bool = True) -> AbstractContextManager[Workspace]:
+@contextmanager
+def opened(context: typer.Context, *, progress: bool = True) -> Iterator[Workspace]:
+    """Opens the command's workspace, with a progress bar if a person is watching."""
     with loading():
         from upriver.workspace import Workspace
 
-    return opened_as(Workspace, context, progress=progress)
-
-
-@contextmanager
-def opened_as(
-    verbs: type[SomeVerbs], context: typer.Context, *, progress: bool
-) -> Iterator[SomeVerbs]:
-    """With only some of the verbs, a command starts sooner."""
-    with verbs(context.obj.workspace, author=context.obj.author) as workspace:
+    with Workspace(context.obj.workspace, author=context.obj.author) as workspace:
         if not (progress and sys.stderr.isatty()):
             yield workspace
             return

@@ -1,29 +1,13 @@
 """Groups of commands that load no more than they need."""
 
-from importlib import import_module
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 from typer.main import get_group
 
-# In the order of `--help`, which is also the order in which they are searched.
-_MODULES = (
-    "ingest",
-    "query",
-    "demo",
-    "rules",
-    "history",
-    "upkeep",
-    "serve",
-    "collect",
-    "publish",
-    "git",
-    "tokens",
-    "hazard",
-    "archive",
-    "winddb",
-)
+from upriver import registries
+from upriver.model.registry import Hooks
 
 
 class Group(TyperGroup):
@@ -45,7 +29,7 @@ class Group(TyperGroup):
 class OnDemand(Group):
     def __init__(self, **keys: Any) -> None:
         super().__init__(**keys)
-        self._unloaded = list(_MODULES)
+        self._unloaded = iter(Hooks[typer.Typer](registries.COMMANDS))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         self._load_until(cmd_name)
@@ -56,7 +40,7 @@ class OnDemand(Group):
         return super().list_commands(ctx)
 
     def _load_until(self, name: str | None) -> None:
-        while self._unloaded and name not in self.commands:
+        while name not in self.commands and (group := next(self._unloaded, None)):
             holder = typer.Typer(rich_markup_mode=self.rich_markup_mode)
-            holder.add_typer(import_module(f"upriver.cli.{self._unloaded.pop(0)}").commands)
+            holder.add_typer(group)
             self.commands.update(get_group(holder).commands)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import loading, opened, opened_as
+from upriver.cli.app import loading, opened
 from upriver.cli.options import AsJson, AsOf, From, Output, Through, Until
 from upriver.cli.terminal import show, show_json, show_table
 
@@ -89,11 +89,11 @@ def query(
 ) -> None:
     """Print or save values, in time order."""
     with loading():
-        from upriver.api.query.positions import PositionVerbs
+        import upriver.api.query.values  # noqa: F401
         from upriver.api.query.track_formats import TRACK_FORMATS
         from upriver.cli.export import export, writing_to
 
-    with opened_as(PositionVerbs, context, progress=output is not None) as workspace:
+    with opened(context, progress=output is not None) as workspace:
         if as_track := TRACK_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
             if agg or level != "corrected":
                 raise typer.BadParameter(

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from upriver.cli.terminal import show, show_json, show_table, warn
 
 if TYPE_CHECKING:
-    from upriver.api.base import Change
     from upriver.api.ingest.reports import FileReport
+    from upriver.engine.change import Change
     from upriver.engine.comparing import Effect
 
 _LONGEST_SHOWN = 300  # Some keys hold a whole file.

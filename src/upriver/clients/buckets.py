@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from pydantic import field_validator
+from pydantic import ByteSize, field_validator
 
 from upriver.clients.endpoints import location
 from upriver.clients.s3 import S3, S3Access, S3Keys
@@ -231,3 +231,7 @@ _CAUSES = {
     "PermanentRedirect": _WRONG_REGION,
     "AuthorizationHeaderMalformed": _WRONG_REGION,
 }
+
+
+class StorageSettings(BucketKeys):
+    cache: ByteSize = ByteSize(2 * 10**9)

@@ -1,41 +1,14 @@
-"""Which collector serves which URL. A new transport is one module and one line here."""
+"""Finds the collector for a URL."""
 
 import re
 from typing import Any
 
-from upriver.clients import databases
+from upriver import registries
 from upriver.collect.collector import Collector
 from upriver.model.errors import InputError, nearest
 from upriver.model.registry import Registry
 
-_OWN = {
-    "tcp": "tcp:TcpCollector",
-    "http": "http_poll:HttpCollector",
-    "https": "http_poll:HttpCollector",
-    "udp": "udp:UdpCollector",
-    "serial": "serial_port:SerialCollector",
-    "modbus+tcp": "modbus:ModbusTcpCollector",
-    "modbus+rtu": "modbus:ModbusRtuCollector",
-    "can": "can_bus:CanCollector",
-    "mqtt": "mqtt:MqttCollector",
-    "mqtts": "mqtt:MqttCollector",
-    "relay+mqtt": "relay:ShoreCollector",
-    "relay+mqtts": "relay:ShoreCollector",
-    "nng+tcp": "nng:NngCollector",
-    "upload": "upload:UploadCollector",
-    "folder": "folder:FolderCollector",
-    "ftp": "ftp:FtpCollector",
-    "ftps": "ftp:FtpCollector",
-    "git+ssh": "git:GitCollector",
-    "git+https": "git:GitCollector",
-    "git+file": "git:GitCollector",
-    **dict.fromkeys(databases.SCHEMES, "tables.sql:SqlCollector"),
-    **dict.fromkeys(
-        (f"iceberg+{catalog}" for catalog in ("https", "http", "postgresql", "sqlite")),
-        "tables.iceberg:IcebergCollector",
-    ),
-}
-TRANSPORTS = Registry[type[Collector[Any]]](None, _OWN, "upriver.collect")
+TRANSPORTS = Registry[type[Collector[Any]]](registries.COLLECTORS)
 
 
 def collector_for(url: str) -> type[Collector[Any]]:

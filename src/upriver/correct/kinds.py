@@ -1,22 +1,12 @@
-"""Every kind of rule, and how a table of keys becomes one."""
+"""Turns a table of keys into a rule of the kind that it names."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+from upriver import registries
 from upriver.correct.calibration import EQUATIONS
 from upriver.correct.checks import TESTS
-from upriver.correct.counter import Counter
-from upriver.correct.drift import Drift
-from upriver.correct.edit import Edit
-from upriver.correct.formula import FormulaRule
-from upriver.correct.low_cutoff import LowCutoff
-from upriver.correct.mask import Mask
-from upriver.correct.order import Order
-from upriver.correct.verdict import Verdict
-from upriver.correct.warmup import Warmup
-from upriver.features.hazards.rules import EruptionRule, HazardsRule
-from upriver.model.descriptions import ChannelRule, ClockRule, DecodeRule, DeviceRule
 from upriver.model.errors import nearest_or_all
 from upriver.model.keys import KeyFault, parse_keys
 from upriver.model.registry import Registry
@@ -30,26 +20,8 @@ class Variants(NamedTuple):
     classes: Mapping[str, type[Rule]]
 
 
-_OWN: dict[str, type[Rule] | Variants] = {
-    "mask": Mask,
-    "warmup": Warmup,
-    "counter": Counter,
-    "low_cutoff": LowCutoff,
-    "drift": Drift,
-    "calibration": Variants("equation", EQUATIONS),
-    "formula": FormulaRule,
-    "edit": Edit,
-    "check": Variants("test", TESTS),
-    "flag": Verdict,
-    "order": Order,
-    "device": DeviceRule,
-    "channel": ChannelRule,
-    "decode": DecodeRule,
-    "clock": ClockRule,
-    "hazards": HazardsRule,
-    "eruption": EruptionRule,
-}
-KINDS = Registry[type[Rule] | Variants]("upriver.rules", _OWN)
+CALIBRATIONS, CHECKS = Variants("equation", EQUATIONS), Variants("test", TESTS)
+KINDS = Registry[type[Rule] | Variants](registries.RULE_KINDS, "upriver.rules")
 
 
 def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:

@@ -1,45 +1,11 @@
-"""Every format, in the order in which they are asked whether a file is theirs."""
+"""Finds a format's decoder by its name, or by a file's first bytes."""
 
+from upriver import registries
 from upriver.decode.decoder import Decoder
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.registry import Registry
 
-_OWN = {
-    "tob1": "tob1:Tob1",
-    "parquet": "named_columns:Parquet",
-    "weewx": "weewx:Weewx",
-    "sql": "table_rows:TableRows",
-    "xlsx": "xlsx:Workbook",
-    "xle": "solinst:Solinst",
-    "shakemap": "hazard_files:ShakeMap",
-    "shakemap-corrected": "hazard_files:HazardFile",
-    "ash": "hazard_files:AshFall",
-    "awsx": "awsx:Awsx",
-    "ecowitt": "uploads:Ecowitt",
-    "wunderground": "uploads:Wunderground",
-    "nmea0183": "marine.nmea0183:Nmea0183",
-    "nmea2000": "marine.nmea2000:Nmea2000",
-    "can": "marine.can:Can",
-    "modbus": "marine.modbus:Modbus",
-    "signalk": "marine.signalk:SignalK",
-    "lorawan": "lorawan:LoRaWan",
-    "lineprotocol": "lineprotocol.decoder:LineProtocol",
-    "relay": "relay:Relay",
-    "undecoded": "relay:Undecoded",
-    "flood": "hazard_files:FloodReply",
-    "json": "markup:JsonDocument",
-    "html": "markup:WebPage",
-    "jsonl": "named_columns:JsonLines",
-    "toa5": "campbell:Toa5",
-    "hobo": "hobo:Hobo",
-    "exo": "exo:Exo",
-    "minidot": "minidot:MiniDot",
-    "cnv": "seabird:SeaBird",
-    "rriv": "rriv:Rriv",
-    "array": "campbell:MixedArrays",
-    "csv": "table.text:TextTable",
-}
-FORMATS = Registry[type[Decoder]]("upriver.formats", _OWN, "upriver.decode")
+FORMATS = Registry[type[Decoder]](registries.FORMATS, "upriver.formats")
 
 
 def detect(head: bytes, file: str = "") -> str:

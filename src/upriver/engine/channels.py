@@ -9,10 +9,7 @@ from upriver.correct.counter import Counter
 from upriver.correct.formula import FormulaRule
 from upriver.decode.formats import FORMATS
 from upriver.engine.rulebook import Rulebook
-from upriver.features.marine.ais_targets import ais_targets
-from upriver.features.marine.vessels import SELF
 from upriver.model.descriptions import ChannelRule
-from upriver.model.errors import NotFoundError, nearest
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
@@ -57,7 +54,11 @@ def channels_of(
             channel.tracks[track.source] = number
 
     latest_first = sorted(
-        (row for row in store.catalog.yields_to(device) if as_of is None or row.commit <= as_of),
+        (
+            row
+            for row in store.catalog.extents_of_device(device)
+            if as_of is None or row.commit <= as_of
+        ),
         key=lambda row: (-row.stop, row.stream),
     )
     for row in latest_first:
@@ -72,53 +73,14 @@ def channels_of(
     return [channels[name] for name in order if name in channels]
 
 
-def find_channels(
-    store: Store, rulebook: Rulebook, device: str, names: list[str], as_of: int | None = None
-) -> list[Channel]:
-    """By name, former name, glob, or name without its unit. No names at all means every channel."""
-    known = channels_of(store, rulebook, device, as_of)
-    if not known:
-        if device in store.catalog.devices() or store.journal.streams(device):
-            if not names:
-                return []
-            if as_of is None:
-                raise NotFoundError(f"{device} has no readings; `upriver status` may say why")
-            return []
-        raise unknown_device(store, device)
-    found: dict[str, Channel] = {}
-    for name in names or ["*"]:
-        current = rulebook.current_name(device, name)
-        chosen = [c for c in known if c.name == current] or [
-            c for c in known if is_glob(name) and matches([name], c.name)
-        ]
-        if not chosen and len(close := [c for c in known if _bare(c.name) == name.casefold()]) == 1:
-            chosen = close
-        # A channel that came later had no rows then, which is an answer and not an error.
-        if not chosen and not (
-            as_of is not None and find_channels(store, rulebook, device, [name])
-        ):
-            hint = nearest(name, (channel.name for channel in known))
-            raise NotFoundError(f"{device} has no channel {name!r}{hint}")
-        found |= {channel.name: channel for channel in chosen}
-    return list(found.values())
-
-
-def unknown_device(store: Store, name: str) -> NotFoundError:
-    recorded = {stream.device for stream in store.journal.streams()}
-    # Those with records of their own come before AIS targets.
-    devices = sorted({*store.catalog.devices(), *recorded}, key=lambda d: (d not in recorded, d))
-    own = set(store.catalog.devices()) - set(ais_targets(store)) if name in SELF else None
-    if own:
-        hint = f"; give the vessel's name, such as {_some(sorted(own))}"
-    elif containing := [device for device in devices if name.casefold() in device.casefold()]:
-        hint = f"; did you mean {_some(containing)}?"
-    else:
-        hint = nearest(name, devices)
-    return NotFoundError(f"there is no device {name!r}{hint}")
-
-
-def _some(devices: list[str]) -> str:
-    return " or ".join(map(repr, devices[:3]))
+def named(known: list[Channel], name: str, current_name: str) -> list[Channel]:
+    """Picks the channels that a name means: itself, a glob, or a name without its unit."""
+    if exact := [channel for channel in known if channel.name == current_name]:
+        return exact
+    if is_glob(name) and (matching := [c for c in known if matches([name], c.name)]):
+        return matching
+    close = [channel for channel in known if _bare(channel.name) == name.casefold()]
+    return close if len(close) == 1 else []
 
 
 def _bare(name: str) -> str:

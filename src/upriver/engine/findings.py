@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.engine import levels, thinning
+from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import StoreError
 from upriver.model.files import write_whole
 from upriver.model.packing import pack, unpack
@@ -15,7 +16,6 @@ from upriver.model.readings import LEVELS
 from upriver.model.rows import Column
 from upriver.model.spans import END, Span, within
 from upriver.model.version import __version__
-from upriver.store import Store
 
 FILE = "findings"  # in the store's folder; it can be deleted
 
@@ -32,8 +32,8 @@ class Finding(NamedTuple):
 class Findings:
     """Each is remembered under a digest of all that it depends on, so none can be out of date."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._path = store, store.folder / FILE
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._store, self._path = snapshot._store, snapshot._store.folder / FILE
         self._known: dict[str, Finding] = {}
         self._used: dict[str, Finding] = {}
         with suppress(OSError, StoreError):

@@ -6,7 +6,6 @@ from typing import Any
 
 from upriver.clients.connections import SETTINGS as SETTINGS
 from upriver.clients.connections import read_tables
-from upriver.features.marine.vessels import only_vessel
 from upriver.model.errors import InputError, NotFoundError, nearest
 from upriver.model.files import local_path, sync_folder, write_durably
 from upriver.store import Store
@@ -63,12 +62,3 @@ def read_settings(folder: Path) -> dict[str, Any]:
                 f"{key!r} is not one of the tables {', '.join(_TABLES)}{hint}", file=str(path)
             )
     return settings
-
-
-def named_vessel(folder: Path) -> str | None:
-    """The own vessel, if `upriver.toml` says which it is."""
-    settings = read_settings(folder)
-    if own := settings.get("signalk", {}).get("self"):
-        return str(own)
-    entries = settings.get("collect", {}).values()
-    return only_vessel(str(keys.get("device")) for keys in entries if isinstance(keys, dict))

@@ -12,7 +12,7 @@ def lend_headers(store: Store, commit: Commit) -> dict[int, str]:
     for failed in store.catalog.failed_decodings():
         if (width := StreamState(**failed.progress).columns_wanted) is None:
             continue
-        if store.catalog.yields_of(failed.stream):  # It has been read with a header of its own.
+        if store.catalog.extents_from(failed.stream):  # It has been read with a header of its own.
             continue
         stream = store.journal.stream(failed.stream)
         headers = {

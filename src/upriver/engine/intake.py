@@ -86,7 +86,7 @@ class Intake:
             self._done.dirty[number].append(span)
             position, unit, serial = about[index]
             yields.append((stream, number, *span, position, unit, serial, commit))
-        self._store.catalog.add_yields(yields)
+        self._store.catalog.add_extents(yields)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))
         self._store.chunks.add("decoded", bundle, commit)
@@ -113,9 +113,9 @@ class Intake:
         self._done.withdrew = self.has_stored = True
 
     def withdraw_all(self) -> None:
-        for row in self._store.catalog.yields_of(self._stream.id):
+        for row in self._store.catalog.extents_from(self._stream.id):
             self.withdraw(row.track, row.span, 0)
-        self._store.catalog.drop_yields(self._stream.id)
+        self._store.catalog.drop_extents(self._stream.id)
         self._done.readings[self._stream.id] = 0
         self._forget()
 

@@ -8,6 +8,7 @@ import numpy as np
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import ADDS_ROWS, Plan
 from upriver.correct.runner import correct, uncorrected
+from upriver.model.extents import Extent
 from upriver.model.notes import says_conflict, words_of
 from upriver.model.readings import LEVELS, Flag, Level, Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
@@ -36,9 +37,7 @@ def read(
     return Rows.concat(parts).in_time_order()
 
 
-def extents_of(
-    store: Store, track: int, span: Span, as_of: int | None = None
-) -> list[chunks.Extent]:
+def extents_of(store: Store, track: int, span: Span, as_of: int | None = None) -> list[Extent]:
     """Where a track's rows lie, at the level that has more, without reading them."""
     by_level = (store.chunks.extents(level, track, span, as_of) for level in LEVELS)
     return max(by_level, key=lambda found: sum(extent.rows for extent in found))
@@ -51,7 +50,7 @@ def windows(
     if span.stop - span.start <= _BRIEF:  # as in most live ticks
         return iter([span])
     extents = [found for track in tracks if (found := extents_of(store, track, span, as_of))]
-    store.pieces.unpacked.expect(len(extents))
+    store.slices.unpacked.expect(len(extents))
     # Each track costs something in each window, so many get larger ones.
     rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
     return chunks.windows([*chain(*extents)], span, rows)
@@ -118,7 +117,7 @@ def in_conflict(rows: Rows) -> Column:
     return found
 
 
-def _are_distinct(extents: list[chunks.Extent]) -> bool:
+def _are_distinct(extents: list[Extent]) -> bool:
     apart = all(a.stop <= b.start for a, b in pairwise(extents))
     return apart and all(extent.is_exact for extent in extents)
 

@@ -10,6 +10,7 @@ from uuid import uuid4
 from upriver.decode.formats import FORMATS
 from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.deriving import Derivation
+from upriver.engine.engine import Engine
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import describe_live
 from upriver.engine.planner import Planner
@@ -60,9 +61,9 @@ class _Failure(NamedTuple):
 
 
 class LiveRun:
-    def __init__(self, store: Store, author: str, *, decodes: bool) -> None:
+    def __init__(self, engine: Engine, *, decodes: bool) -> None:
         """Without `decodes` it only stores, and another process makes the values."""
-        self._store, self._author, self._decodes = store, author, decodes
+        self._engine, self._store, self._decodes = engine, engine._store, decodes
         self._failed: dict[int, _Failure] = {}  # by stream
         self._forget()
 
@@ -112,8 +113,9 @@ class LiveRun:
         self, arrived: Sequence[Arrived], choose: Callable[[set[int]], set[int]]
     ) -> set[int]:
         """Stores, and processes the chosen of the streams that wait. Returns all of those."""
-        store, opened = self._store, dict[Source, int]()
-        with store.committing(TICK, self._author) as commit:
+        opened: dict[Source, int] = {}
+        with self._engine.transaction(TICK) as transaction:
+            commit = transaction._commit
             fed = {stream for part in arrived if (stream := self._append(part, commit, opened))}
             others = self._since(commit) if self._decodes else set()
             waiting = (fed | others) - self._failed.keys() | self._due()

@@ -10,13 +10,10 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from upriver.engine.rulebook import Rulebook
-from upriver.model.commits import Commit
 from upriver.model.errors import InputError
-from upriver.store import Store
 
 if TYPE_CHECKING:
-    from upriver.api.base import Change
+    from upriver.engine.transaction import Transaction
 
 _TOKEN = re.compile(r"([0-9]{1,16})-([0-9a-f]{16})-([0-9a-f]{16})")
 # These differ from one try to the next, or hold ids that any new file's rule moves on.
@@ -45,55 +42,51 @@ class PreviewToken(NamedTuple):
         return cls(int(parts[1]), parts[2], parts[3])
 
     @classmethod
-    def of(cls, store: Store, commit: Commit, change: "Change") -> Self:
-        """Leaves out the reason, which a person may write after seeing the preview."""
-        checksums = {r.id: r.sha256.hex() for r in store.journal.records_in(commit.id)}
+    def of(cls, transaction: "Transaction") -> Self:
+        """Digests a dry run. The reason is left out, since a person may write it afterwards."""
+        checksums = {r.id: r.sha256.hex() for r in transaction.records_in(transaction.id)}
         rules = [
             (rule.id if rule.revision > 1 else None, rule.body and rule.body | {"reason": None})
-            for rule in store.history.rules_between(commit.id - 1, commit.id)
+            for rule in transaction.written_rules()
         ]
-        writes = [commit.action, rules, [*checksums]]
-        effects = {key: value for key, value in asdict(change).items() if key not in _UNCOMPARED}
-        return cls(commit.id - 1, _digest(writes, checksums), _digest(effects, checksums))
+        writes = [transaction.action, rules, [*checksums]]
+        effects = {k: v for k, v in asdict(transaction.change).items() if k not in _UNCOMPARED}
+        return cls(transaction.number, _digest(writes, checksums), _digest(effects, checksums))
 
-    def check_rules(self, store: Store) -> None:
+    def check_rules(self, transaction: "Transaction") -> None:
         """Refuses once the rules have changed, which also keeps a token from being used twice.
 
         A new file's own rules do not count, since collectors add those all day.
         """
-        history = store.history
-        numbers = {rule.commit for rule in history.rules_between(self.head, history.head())}
-        for commit in map(history.commit, sorted(numbers)):
+        since = transaction.revisions_between(self.head, transaction.number)
+        for commit in map(transaction.commit, sorted({rule.commit for rule in since})):
             if commit.action != "ingest":
                 raise OutdatedPreviewError(
                     f"commit {commit.id} by {commit.author} ({commit.summary}) "
                     "came after the preview"
                 )
 
-    def check_outcome(
-        self, store: Store, commit: Commit, before: Rulebook, change: "Change"
-    ) -> None:
+    def check_outcome(self, transaction: "Transaction") -> None:
         """Refuses a commit that writes something else, or that has other effects."""
-        now = self.of(store, commit, change)
+        now = self.of(transaction)
         if now.writes != self.writes:
             raise OutdatedPreviewError("this is not the change that was previewed")
-        if now.effects != self.effects and not self._follows_live_data(store, commit, before):
+        if now.effects != self.effects and not self._follows_live_data(transaction):
             raise OutdatedPreviewError("the change would now have another effect than its preview")
 
-    def _follows_live_data(self, store: Store, commit: Commit, before: Rulebook) -> bool:
+    def _follows_live_data(self, transaction: "Transaction") -> bool:
         """Whether only live readings have come since, and a changed rule is open to new ones.
 
         Such a rule covers more rows at every tick, so no preview of it could ever be current.
         """
-        history = store.history
-        if not 0 < self.head < history.head():
+        if not 0 < self.head < transaction.number:
             return False
-        if not all(c.is_live for c in history.notable_between(self.head, history.head(), -1)):
+        if not all(c.is_live for c in transaction.commits_between(self.head, transaction.number)):
             return False
-        changed = {rule.id for rule in history.rules_between(commit.id - 1, commit.id)}
-        rules = [e.rule for book in (before, Rulebook(store)) for e in book.numbered(changed)]
-        seen_until = history.commit(self.head).time
-        return any(rule.span.stop > seen_until for rule in rules)
+        changed = {rule.id for rule in transaction.written_rules()}
+        books = transaction.rules_before, transaction.rules
+        seen_until = transaction.commit(self.head).time
+        return any(e.rule.span.stop > seen_until for book in books for e in book.numbered(changed))
 
 
 def _digest(content: Any, checksums: dict[str, str]) -> str:

@@ -13,7 +13,6 @@ from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, read_through
-from upriver.features.hazards.events.inputs import withdraw_orphans
 from upriver.model.commits import Commit
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.errors import InputError
@@ -78,7 +77,7 @@ def process(
     again: Mapping[str, Span] | None = None,
     restart: Iterable[int] = (),
     progress: Progress = silent,
-    labour: LocalExecutor | None = None,
+    executor: LocalExecutor | None = None,
 ) -> Processing:
     """Brings readings and values up to date with what the commit has recorded.
 
@@ -91,24 +90,22 @@ def process(
     touched = {rule.id for rule in rules_changed}
     changed = [e.rule for book in (before, rulebook) for e in book.numbered(touched)]
 
-    run, labour = Processing(store, commit, rulebook, progress), labour or LocalExecutor()
+    run, executor = Processing(store, commit, rulebook, progress), executor or LocalExecutor()
     decoded, lineage = run.decoded, run.lineage
     misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(is_current) if pending else []
 
     were_read = _last_records_read(store, misread)
-    labour.decode(run, sorted({*waiting, *misread}), misread)
+    executor.decode(run, sorted({*waiting, *misread}), misread)
     if lent := lend_headers(store, commit) if waiting else {}:
         rulebook = run.rulebook = Rulebook(store)
         run.notices += lent.values()
-        labour.decode(run, sorted(lent), lent)
+        executor.decode(run, sorted(lent), lent)
     run.unreadable = _no_longer_read(store, before, rulebook, were_read)
-    if rules_changed:
-        withdraw_orphans(store, rulebook, commit.id)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}
     devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))
-    labour.derive(run, sorted(devices), again or {})
+    executor.derive(run, sorted(devices), again or {})
 
     for stream, numbers in decoded.records.items():
         lineage.note_records(stream, *numbers)
@@ -121,7 +118,7 @@ def process(
 def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
     """For those of the streams that have readings."""
     decodings = filter(None, map(store.catalog.decoding, streams))
-    return {d.stream: read_through(d) for d in decodings if store.catalog.yields_of(d.stream)}
+    return {d.stream: read_through(d) for d in decodings if store.catalog.extents_from(d.stream)}
 
 
 def _no_longer_read(
@@ -183,7 +180,7 @@ def _streams_read_differently(
         old, new = before.renames(device), after.renames(device)
         different = set(old) ^ set(new) or (set(new) if old != new else set())
         # An earlier rename decides what a later one finds, so any that overlaps a stream counts.
-        for row in store.catalog.yields_to(device):
+        for row in store.catalog.extents_of_device(device):
             if any(rename.span.overlaps(row.span) for rename in different):
                 misread.add(row.stream)
     return misread

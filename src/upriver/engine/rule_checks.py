@@ -53,7 +53,7 @@ def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> No
             tracks = {n: t for t, n in store.catalog.tracks(device).items() if t.channel in names}
             fed = [
                 (tracks[row.track], row.span)
-                for row in store.catalog.yields_to(device)
+                for row in store.catalog.extents_of_device(device)
                 if row.track in tracks
             ]
             steps = {

@@ -178,8 +178,7 @@ class Rulebook:
         """By the stream of each record that they name, or under None if they name none."""
         named: dict[int, list[int]] = {}
         for rule in self._that_may_be(FileRule, self.stored):
-            given = (self.stored[rule].body or {}).get("record", [])
-            named[rule] = [*map(record_number, [given] if isinstance(given, str) else given)]
+            named[rule] = [*map(record_number, self.stored[rule].records)]
         streams = self._store.journal.streams_of({n for each in named.values() for n in each})
         by_stream: dict[int | None, set[int]] = defaultdict(set)
         for rule, records in named.items():

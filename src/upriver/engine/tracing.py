@@ -187,7 +187,7 @@ def _records_naming(store: Store, uuid: str) -> Iterator[tuple[Record, list[Prov
 
 def _ranges_of(store: Store, record: Record, as_of: int | None) -> list[tuple[int, Span]]:
     spans = defaultdict[int, list[Span]](list)
-    for row in store.catalog.yields_of(record.stream):
+    for row in store.catalog.extents_from(record.stream):
         spans[row.track].append(row.span)
     if as_of is not None:  # The stream may have given other tracks then.
         own = store.catalog.tracks(store.journal.stream(record.stream).device).values()

@@ -35,3 +35,9 @@ class StoredRule(NamedTuple):
     body: Json | None
     note: str | None
     origin: Json | None
+
+    @property
+    def records(self) -> list[str]:
+        """The ids of the records that it names."""
+        named = (self.body or {}).get("record", [])
+        return [named] if isinstance(named, str) else list(named)

@@ -1,6 +1,9 @@
 """Products: versioned files that are derived from records, such as a map layer."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from upriver.model.commits import Json
 
 
 class Product(NamedTuple):
@@ -24,3 +27,33 @@ class ProductFile(NamedTuple):
     size: int
     sha256: str
     blob: int
+
+
+Outcome = Literal["withdrawn", "reverted", "version_withdrawn", "renamed", "reopened", "converted"]
+
+
+@dataclass
+class EventEffect:
+    """What a change does to an event, which is a group of products."""
+
+    name: str  # the event's id; for `converted`, the file's name
+    outcome: Outcome
+    summary: str  # the same, as a sentence
+
+
+@dataclass
+class Refused:
+    """A file that gave no product."""
+
+    record: str
+    file: str
+    event: str | None  # if it gave a layer, and it is the analysis that failed
+    error: str
+
+
+@dataclass
+class ProductStatus:
+    """The work on products that needs attention."""
+
+    refused: list[Refused]
+    waiting: int  # conversions and analyses that `run` or `serve` would do

@@ -1,33 +1,39 @@
-"""Classes by name: Upriver's own, and those that other packages add through entry points."""
+"""Things that are found by name and imported on first use. `upriver.registries` lists them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import TypeVar, cast
+from typing import Generic, TypeVar
 
 from upriver.model.errors import UpriverError
 
 T = TypeVar("T")
 
 
+class Hooks(Generic[T]):
+    """A list of functions or objects. Each is imported when a loop first reaches it."""
+
+    def __init__(self, places: Sequence[str]) -> None:
+        self._registry = Registry[T]({place: place for place in places})
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self._registry.values())
+
+
 class Registry(Mapping[str, T]):
-    """Added names come first, and cannot replace Upriver's own."""
+    """Upriver's own entries, and those that other packages add through a group of entry points.
 
-    def __init__(self, group: str | None, own: Mapping[str, T | str], package: str = "") -> None:
-        """One given as `module:name` in the package is imported on first use.
+    Added names come first, and cannot replace Upriver's own.
+    """
 
-        Without a `group` of entry points, no other package can add any.
-        """
-        self._group, self._own, self._package = group, own, package
+    def __init__(self, own: Mapping[str, str], group: str | None = None) -> None:
+        self._own, self._group = own, group
         self._loaded: dict[str, T] = {}
 
     def __getitem__(self, name: str) -> T:
         if name not in self._loaded:
-            found = self._own[name] if name in self._own else self._load_added(name)
-            is_place = isinstance(found, str)
-            self._loaded[name] = (
-                resolve_name(f"{self._package}.{found}") if is_place else cast(T, found)
-            )
+            own = self._own.get(name)
+            self._loaded[name] = resolve_name(f"upriver.{own}") if own else self._load_added(name)
         return self._loaded[name]
 
     def __contains__(self, name: object) -> bool:

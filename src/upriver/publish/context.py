@@ -6,7 +6,6 @@ destination costs neither memory nor the collectors' time.
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +13,8 @@ from typing import TypeVar
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
 from upriver.engine.feed import Feed, Fresh, Message
-from upriver.store import Store
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.thread import EngineThread
 
 T = TypeVar("T")
 
@@ -45,11 +45,11 @@ class PublisherContext:
     """It has a thread and a connection of its own. Close it when done."""
 
     def __init__(
-        self, name: str, author: str, store_folder: Path, ticks: Ticks, component: Component
+        self, name: str, author: str, folder: Path, ticks: Ticks, component: Component
     ) -> None:
         self.name, self.author = name, author
-        self._folder, self._ticks = store_folder, ticks
-        self._thread = ThreadPoolExecutor(1, f"read {name}")
+        self._ticks = ticks
+        self._thread = EngineThread(f"read {name}", folder, author)
         self._feed: Feed | None = None
         self._component = component
 
@@ -68,11 +68,11 @@ class PublisherContext:
     async def read(self, reader: Callable[[Feed], T]) -> T:
         """Runs a function on one snapshot of the store, off the event loop."""
 
-        def on_snapshot(feed: Feed) -> T:
-            with feed.store.reading():
-                return reader(feed)
+        def on_snapshot(snapshot: Snapshot) -> T:
+            self._feed = self._feed or Feed(snapshot._store)
+            return reader(self._feed)
 
-        return await self._call(on_snapshot)
+        return await self._thread.read(on_snapshot)
 
     async def live(self) -> AsyncIterator[list[Fresh]]:
         """New values from now on, each already durable. Nothing is repeated or revised."""
@@ -105,12 +105,4 @@ class PublisherContext:
                 await self._ticks.wait(tick)
 
     async def close(self) -> None:
-        await self._call(lambda feed: feed.store.close())
-        self._thread.shutdown()
-
-    async def _call(self, function: Callable[[Feed], T]) -> T:
-        def with_feed() -> T:
-            self._feed = self._feed or Feed(Store(self._folder))
-            return function(self._feed)
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, with_feed)
+        await self._thread.close()

@@ -9,16 +9,15 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Field
 
-from upriver.api.base import store_of
 from upriver.api.status import components
 from upriver.api.status.withheld import save_withheld
 from upriver.clients.waits import in_thread
+from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.context import PublisherContext
 from upriver.publish.publisher import Publisher, PublisherSettings
-from upriver.workspace import Workspace
 
 Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 
@@ -43,21 +42,21 @@ class SyncContext:
     """What one sync works with. It has its thread to itself."""
 
     name: str
-    workspace: Workspace
+    engine: Engine
     feed: Feed
     purpose: str
     stopping: threading.Event  # A long sync looks at it between steps, and returns early.
 
     def recall(self) -> Any:
-        return self.feed.store.bookmarks.get(self.name, self.purpose)
+        return self.engine.bookmarks.get(self.name, self.purpose)
 
     def remember(self, bookmark: Any) -> None:
         """Any JSON. Call it outside `reading()`, once the destination has the data for good."""
-        self.feed.store.bookmarks.put(self.name, self.purpose, bookmark)
+        self.engine.bookmarks.put(self.name, self.purpose, bookmark)
 
     def withhold(self, reasons: list[str]) -> None:
         """Tells `status` what is kept back, until the next call. Call it outside `reading()`."""
-        save_withheld(self.feed.store, self.name, reasons)
+        save_withheld(self.engine, self.name, reasons)
 
 
 SettingsT = TypeVar("SettingsT", bound=SyncSettings)
@@ -70,11 +69,11 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
 
     def take_turn(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
         """Waits while another process syncs the same destination."""
-        with Workspace(self.folder, author=author) as workspace:
-            feed, purpose = Feed(store_of(workspace)), self.settings.purpose()
+        with Engine(self.folder, author) as engine:
+            feed, purpose = Feed(engine._store), self.settings.purpose()
             with components.exclusively(feed.store.folder, name):
                 return self.sync(
-                    SyncContext(name, workspace, feed, purpose, stopping or threading.Event())
+                    SyncContext(name, engine, feed, purpose, stopping or threading.Event())
                 )
 
     async def run(self, outlet: PublisherContext) -> None:

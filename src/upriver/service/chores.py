@@ -4,22 +4,17 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from upriver.api.base import store_of
 from upriver.api.status.components import Component
 from upriver.clients.waits import in_thread, next_multiple
+from upriver.engine.engine import Engine
 from upriver.model.times import SECOND
 from upriver.service.memory import release_freed
-from upriver.workspace import Workspace
 
 MOVE_EVERY = _RELEASE_EVERY = 5 * SECOND
 
 
 class _Stopped(Exception):
     pass
-
-
-def move_out(workspace: Workspace) -> None:
-    store_of(workspace).move_out(workspace.progress)
 
 
 async def release_memory() -> None:
@@ -29,7 +24,7 @@ async def release_memory() -> None:
 
 
 async def repeat(
-    chore: Callable[[Workspace], object], every: int, folder: Path, author: str, part: Component
+    chore: Callable[[Engine], object], every: int, folder: Path, author: str, part: Component
 ) -> None:
     """At once, and then whenever the clock is at a multiple of `every`. Failures are raised."""
 
@@ -38,9 +33,9 @@ async def repeat(
             if stopping.is_set():
                 raise _Stopped
 
-        with Workspace(folder, author=author) as workspace:
-            workspace.progress, workspace.moves_out = unless_stopping, False
-            chore(workspace)
+        with Engine(folder, author) as engine:
+            engine.progress, engine.moves_to_storage = unless_stopping, False
+            chore(engine)
 
     while True:
         await in_thread(turn)

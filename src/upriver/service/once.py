@@ -4,16 +4,13 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from upriver.api.base import store_of
 from upriver.api.status import components
 from upriver.collect.polling import PollingCollector
-from upriver.features.hazards.events import work
+from upriver.engine.engine import Engine
+from upriver.engine.products import PRODUCT_MAKERS
 from upriver.model.errors import InputError, StoreError
-from upriver.model.progress import silent
-from upriver.service import chores
 from upriver.service.service import Service
 from upriver.service.settings import STORE, Settings
-from upriver.workspace import Workspace
 
 
 @dataclass
@@ -43,10 +40,11 @@ async def collect_once(folder: Path, name: str, author: str) -> Collected:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await service.recorder.close()
-    with Workspace(folder, author=author) as workspace:
-        problems = problems + work.causes(work.finish(store_of(workspace), author, silent))
+    with Engine(folder, author) as engine:
+        for maker in PRODUCT_MAKERS:
+            problems = problems + maker.finish(engine).warnings
         try:
-            chores.move_out(workspace)
+            engine.move_to_storage()
         except StoreError as error:
             problems.append(f"new data stays on this disk for now: {error}")
     fault = service.recorder.component.error

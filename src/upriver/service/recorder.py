@@ -4,25 +4,27 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import FileReport, UndecodedError
-from upriver.api.rules.database_tables import RuleTables
+from upriver.api.rules.database_tables import sync_table
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
 from upriver.collect.collector import Stored
+from upriver.engine.engine import Engine
+from upriver.engine.folder import STORE
 from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.thread import EngineThread
 from upriver.model.errors import StoreError
 from upriver.model.records import Origin
 from upriver.publish.context import Ticks
 from upriver.service.ingest_queue import IngestQueue
 from upriver.service.spool import recover
-from upriver.store import Store
-from upriver.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +35,13 @@ _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer 
 
 
 class Recorder:
-    def __init__(self, store_folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
-        self._folder, self._author = store_folder, author
+    def __init__(self, folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
         self._ticks, self._decodes = ticks, decodes
         self.is_stopping = False  # Nothing then waits for room, as it would be lost.
-        self._tidy_fault: str | None = None
-        self._thread = ThreadPoolExecutor(1, "store")
+        self._flush_fault: str | None = None
+        self._thread = EngineThread("store", folder, author)
         self._run: LiveRun | None = None
-        self._waiting, self._errands = IngestQueue(store_folder), 0
+        self._waiting, self._errands = IngestQueue(folder / STORE), 0
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited then
@@ -70,7 +71,7 @@ class Recorder:
         self._add(part)
 
     def _is_held_up(self) -> bool:
-        return bool(self._errands or (self._run and self._store.database.is_waiting))
+        return bool(self._errands) or self._thread.is_waiting
 
     def _add(self, part: Arrived) -> None:
         self._waiting.add(part)
@@ -87,59 +88,64 @@ class Recorder:
             await self._ticks.next().wait()
 
     async def last(self, url: str | None, format: str | None, label: str | None) -> Stored | None:
-        def find(_: LiveRun, store: Store) -> Stored | None:
-            with store.reading():
-                if not (number := store.journal.messages.last(url, format, label)):
-                    return None
-                data = b"".join(store.journal.read(number))
-                return Stored(data, store.journal.record(number).forwarded_as)
+        def find(snapshot: Snapshot) -> Stored | None:
+            if not (number := snapshot.last_message(url, format, label)):
+                return None
+            return Stored(b"".join(snapshot.raw(number)), snapshot.record(number).forwarded_as)
 
         await self.settled()
-        return await self._call(find)
+        return await self.read(find)
 
     async def deliver(self, path: Path, device: str, format: str | None, via: Via) -> FileReport:
-        """A file is a commit of its own, between ticks."""
+        """Stores a file in a commit of its own, between ticks."""
 
-        def ingest(*, run: bool) -> FileReport:
-            with Workspace(self._folder.parent, author=self._author) as workspace:
-                workspace.moves_out = False  # An upload would hold up the ticks.
-                try:
-                    result = workspace.ingest(path, device, format=format, run=run, via={path: via})
-                except UndecodedError as error:
-                    result = error.result
+        def attempt(engine: Engine, *, run: bool) -> FileReport:
+            try:
+                result = ingest(engine, path, device, {"format": format}, run=run, via={path: via})
+            except UndecodedError as error:
+                result = error.result
             return result.files[0]
 
-        def keep(*_: object) -> FileReport:
+        def keep(engine: Engine) -> FileReport:
             try:
-                return ingest(run=self._decodes)
+                return attempt(engine, run=self._decodes)
             except Exception:  # Whatever went wrong in making values, the bytes come first.
                 log.debug("processing failed", exc_info=True)
-                return ingest(run=False)
+                return attempt(engine, run=False)
 
         return await self._between_ticks(keep)
 
     async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
-        """A table of rules is a commit of its own too."""
+        """Follows a table of rules in a commit of its own, between ticks."""
+        return await self._between_ticks(lambda engine: sync_table(engine, rows, origin))
 
-        def sync(*_: object) -> list[str]:
-            with RuleTables(self._folder.parent, author=self._author) as tables:
-                tables.moves_out = False
-                return tables.sync(rows, origin)
+    async def _between_ticks(self, change: Callable[[Engine], T]) -> T:
+        def on_its_own(engine: Engine) -> T:
+            # The ticks' engine would keep what a large file made it cache.
+            with Engine(engine.path, engine.author) as own:
+                own.moves_to_storage = False
+                return change(own)
 
-        return await self._between_ticks(sync)
-
-    async def _between_ticks(self, change: Callable[[LiveRun, Store], T]) -> T:
         self._errands += 1
         try:
-            result = await self._call(change)
+            result = await self.call(on_its_own)
         finally:
             self._errands -= 1
         self._ticks.ring()
         return result
 
-    async def with_store(self, function: Callable[[Store], T]) -> T:
-        """Between ticks."""
-        return await self._call(lambda _, store: function(store))
+    async def call(self, function: Callable[[Engine], T]) -> T:
+        """Runs a function between ticks."""
+        return await self._call(lambda _, engine: function(engine))
+
+    async def read(self, reader: Callable[[Snapshot], T]) -> T:
+        """Runs a function on a snapshot, between ticks."""
+
+        def on_snapshot(engine: Engine) -> T:
+            with engine.snapshot() as snapshot:
+                return reader(snapshot)
+
+        return await self.call(on_snapshot)
 
     async def run(self) -> None:
         """When the store fails this raises, and what is waiting stays for the next call."""
@@ -158,7 +164,7 @@ class Recorder:
         else:
             self._full.clear()
         self._room.set()
-        work = asyncio.ensure_future(self._call(lambda run, _: self._commit(run, parts)))
+        work = asyncio.ensure_future(self._call(partial(self._commit, parts)))
         try:
             while not (await asyncio.wait([work], timeout=_UNSAVED_SECONDS))[0]:
                 if self._is_held_up():
@@ -175,8 +181,8 @@ class Recorder:
                 await follow()
         if has_committed:
             self._ticks.ring()
-            self._tidy_fault = await self._call(_tidy)
-        self.component.report("running", (self._run and self._run.fault) or self._tidy_fault)
+            self._flush_fault = await self.call(_flush)
+        self.component.report("running", (self._run and self._run.fault) or self._flush_fault)
 
     async def close(self) -> None:
         """Stores what is still waiting."""
@@ -189,14 +195,13 @@ class Recorder:
             raise StoreError(f"{left} messages were not stored: {error}") from error
         finally:
             self._waiting.close()
-            with suppress(StoreError):
-                await self._call(lambda _, store: store.close())
-            self._thread.shutdown()
+            await self._thread.close()
 
-    def _commit(self, run: LiveRun, parts: list[Arrived]) -> tuple[bool, bool]:
-        """Whether it made a commit, and whether anything but ticks came before that."""
-        history = self._store.history
-        has_changed = bool(history.notable_between(self._noted, head := history.head(), 1))
+    def _commit(self, parts: list[Arrived], run: LiveRun, engine: Engine) -> tuple[bool, bool]:
+        """Returns whether it made a commit, and whether anything but ticks came before that."""
+        with engine.snapshot(rows=False) as snapshot:
+            head = snapshot.number
+            has_changed = bool(snapshot.commits_between(self._noted, head, 1))
         if is_due := bool(parts or run.is_behind):
             started = time.perf_counter()
             run.commit(parts)
@@ -205,23 +210,21 @@ class Recorder:
         self._noted = head
         return is_due, has_changed
 
-    async def _call(self, function: Callable[[LiveRun, Store], T]) -> T:
-        def with_store() -> T:
-            if self._run is None:
-                self._store = Store(self._folder)
-                self._run = LiveRun(self._store, self._author, decodes=self._decodes)
+    async def _call(self, function: Callable[[LiveRun, Engine], T]) -> T:
+        def with_run(engine: Engine) -> T:
+            self._run = self._run or LiveRun(engine, decodes=self._decodes)
             if not self._has_recovered:
-                recover(self._run, self._store)
+                recover(self._run, engine)
                 self._has_recovered = True
-            return function(self._run, self._store)
+            return function(self._run, engine)
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, with_store)
+        return await self._thread.call(with_run)
 
 
-def _tidy(_: LiveRun, store: Store) -> str | None:
-    """The messages are safe by now, so a failure here is only reported."""
+def _flush(engine: Engine) -> str | None:
+    """Flushes if it is time. The messages are safe by now, so a failure is only returned."""
     try:
-        store.tidy()
+        engine.flush_if_due()
     except StoreError as error:
         return str(error)
     return None

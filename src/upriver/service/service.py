@@ -9,14 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 
+from upriver import registries
+from upriver.api import upkeep
 from upriver.api.status import components
 from upriver.api.status.components import Component
 from upriver.clients.cancellation import honour_cancellation
 from upriver.collect.feeds import DeadFeedError, FeedError
 from upriver.engine import folder
+from upriver.engine.engine import Engine
 from upriver.engine.live import Source
-from upriver.features.hazards import service as hazard_work
 from upriver.model.errors import UpriverError
+from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
 from upriver.publish.context import PublisherContext, Ticks
 from upriver.service import chores
@@ -24,11 +27,12 @@ from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
 from upriver.service.sink import RecorderSink
-from upriver.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 Task = Callable[[], Awaitable[None]]
+
+_TASKS = Hooks[Callable[["Service"], None]](registries.SERVICE_TASKS)
 
 _PATIENCE = 5.0  # seconds that stopping takes before it says why
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
@@ -44,7 +48,7 @@ class Service:
         self.store_folder = settings.folder / folder.STORE
         self.ticks = Ticks(settings.serve.tick / SECOND)
         decodes = STORE in self.names and not settings.serve.schedule
-        self.recorder = Recorder(self.store_folder, author, self.ticks, decodes=decodes)
+        self.recorder = Recorder(settings.folder, author, self.ticks, decodes=decodes)
         self.components: dict[str, Component] = {}
         self.outlets: list[PublisherContext] = []
         self.stopping, self.at_exit = asyncio.Event(), ExitStack()
@@ -53,18 +57,12 @@ class Service:
 
         if STORE in self.names:
             self.components[STORE] = self.recorder.component
-            making = partial(
-                hazard_work.run,
-                self.store_folder,
-                author,
-                self.recorder.changed,
-                self.recorder.component,
-            )
-            self._outputs.append((Component("hazards", STORE), making))
+            for add_task in _TASKS:
+                add_task(self)
         if STORAGE in self.names:
-            self._add_chore(STORAGE, chores.move_out, chores.MOVE_EVERY)
+            self._add_chore(STORAGE, Engine.move_to_storage, chores.MOVE_EVERY)
         if SCHEDULE in self.names and settings.serve.schedule:
-            run = partial(Workspace.run, cluster=settings.serve.cluster)
+            run = partial(upkeep.run, cluster=settings.serve.cluster)
             self._add_chore(SCHEDULE, run, settings.serve.schedule)
         for name, collector in settings.collectors.items():
             component, keys = Component(name, "collector"), collector.settings
@@ -73,12 +71,16 @@ class Service:
         for name, publisher in settings.publishers.items():
             component = self.components[name] = Component(name, "publisher")
             outlet = self.outlet(name, component)
-            self._outputs.append((component, partial(publisher.run, outlet)))
+            self.add_output(component, partial(publisher.run, outlet))
 
     def add(self, component: Component, task: Task) -> None:
         """Supervises something that takes input. It stops before the last commit."""
         self.components[component.name] = component
         self._inputs.append((component, task))
+
+    def add_output(self, component: Component, task: Task) -> None:
+        """Supervises something that follows the store. It stops after the last commit."""
+        self._outputs.append((component, task))
 
     def sink(
         self, component: Component, url: str, format: str, device: str, purpose: str = ""
@@ -91,7 +93,7 @@ class Service:
         outlet = PublisherContext(
             name,
             self.author,
-            self.store_folder,
+            self.settings.folder,
             self.ticks,
             component or Component(name, "publisher"),
         )
@@ -123,7 +125,7 @@ class Service:
             self.recorder.is_stopping = True
             loop.call_later(_PATIENCE, _let_signals_kill)
 
-    def _add_chore(self, name: str, chore: Callable[[Workspace], object], every: int) -> None:
+    def _add_chore(self, name: str, chore: Callable[[Engine], object], every: int) -> None:
         part = Component(name, name)
         self.add(
             part, partial(chores.repeat, chore, every, self.settings.folder, self.author, part)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
+from upriver.clients.buckets import StorageSettings
 from upriver.clients.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.collect.collector import DETECTED, Collector, CollectorSettings, FileCollectorSettings
 from upriver.collect.tcp import TcpSettings
@@ -22,7 +23,6 @@ from upriver.model.rules import Duration, Name
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.destinations import publisher_for
 from upriver.publish.publisher import Publisher, PublisherSettings
-from upriver.store.storage import StorageSettings
 
 STORE, HTTP = "store", "http"  # the parts that every service has
 STORAGE, SCHEDULE = "storage", "schedule"  # those that settings can add to the store's process

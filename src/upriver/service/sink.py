@@ -16,11 +16,11 @@ from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
 from upriver.engine.live import Arrived, Source
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.features.weather.uploads.secrets import masked
 from upriver.model.records import Origin
 from upriver.service.recorder import Recorder
-from upriver.store import Store
 
 
 class RecorderStreamWriter:
@@ -71,39 +71,38 @@ class RecorderSink:
         return report.error
 
     async def recall(self) -> Any:
-        return await self._recorder.with_store(lambda store: store.bookmarks.get(*self._mark))
+        return await self._recorder.call(lambda e: e.bookmarks.get(*self._mark))
 
     async def remember(self, bookmark: Any, pages: Mapping[str, bytes | None] = {}) -> None:
         await self._recorder.settled()
-        await self._recorder.with_store(lambda s: s.bookmarks.put(*self._mark, bookmark, pages))
+        await self._recorder.call(lambda e: e.bookmarks.put(*self._mark, bookmark, pages))
 
     async def page_names(self) -> list[str]:
-        return await self._recorder.with_store(lambda s: s.bookmarks.page_names(*self._mark))
+        return await self._recorder.call(lambda e: e.bookmarks.page_names(*self._mark))
 
     async def pages(self, names: Sequence[str]) -> dict[str, bytes]:
-        return await self._recorder.with_store(lambda s: s.bookmarks.pages(*self._mark, names))
+        return await self._recorder.call(lambda e: e.bookmarks.pages(*self._mark, names))
 
     async def sync_rules(self, table: str, rows: bytes) -> list[str]:
         """Any change of rules may mend a row, as a zone does, or undo what the table says."""
-        version = await self._recorder.with_store(lambda store: store.history.rules_version())
+        version = await self._recorder.read(Snapshot.rules_version)
         if self._synced.get(table, ())[:2] != (rows, version):
             source = self._source
             origin = Origin(source.device, source.collector, False, table, source.url)
             self._synced[table] = rows, version, await self._recorder.sync_rules(rows, origin)
-            if await self._recorder.with_store(lambda s: s.history.rules_version()) != version:
+            if await self._recorder.read(Snapshot.rules_version) != version:
                 self._component.count(1)
         return self._synced[table][2]
 
     async def missing_zone(self) -> str | None:
         source = self._source
 
-        def is_missing(store: Store) -> bool:
-            with store.reading():
-                stream = store.journal.messages.latest_stream(source.device, source.collector)
-                decoding = store.catalog.decoding(stream) if stream else None
+        def is_missing(snapshot: Snapshot) -> bool:
+            stream = snapshot.latest_stream(source.device, source.collector)
+            decoding = snapshot.decoding(stream) if stream else None
             return bool(decoding and NO_ZONE in StreamState(**decoding.progress).rejects)
 
-        if not await self._recorder.with_store(is_missing):
+        if not await self._recorder.read(is_missing):
             return None
         return (
             "the rows are stored, but their times have no zone; give it with a `decode` rule that "
@@ -131,12 +130,11 @@ class RecorderSink:
     async def _warn_afresh(self) -> None:
         """A rule can mend a stored file long before the next one comes."""
 
-        def describe(store: Store) -> list[FileReport]:
-            with store.reading():
-                return [describe_file(store, f.file, store.journal.record(f.record)) for f in files]
+        def describe(snapshot: Snapshot) -> list[FileReport]:
+            return [describe_file(snapshot, f.file, snapshot.record(f.record)) for f in files]
 
         if files := self._warned_of:
-            now = await self._recorder.with_store(describe)
+            now = await self._recorder.read(describe)
             if files is self._warned_of:
                 self._warned_of = [file for file in now if file.error]
                 self._component.warning = _causes(now)

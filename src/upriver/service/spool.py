@@ -10,12 +10,13 @@ from uuid import uuid4
 
 import numpy as np
 
+from upriver.engine.engine import Engine
+from upriver.engine.folder import STORE
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.errors import InputError, StoreError
 from upriver.model.files import make_folder, sync_folder, write_durably
 from upriver.model.locks import locked
 from upriver.model.packing import pack, unpack
-from upriver.store import Store
 
 _FOLDER, _LOCK = "waiting", "lock"
 
@@ -71,26 +72,26 @@ def remove(path: Path) -> None:
     sync_folder(path.parent)
 
 
-def recover(run: LiveRun, store: Store) -> None:
+def recover(run: LiveRun, engine: Engine) -> None:
     """Stores what services that have died had set aside."""
-    for folder in (store.folder / _FOLDER).glob("*"):
+    for folder in (engine.path / STORE / _FOLDER).glob("*"):
         sources: dict[int, Source] = {}
         # The lock is refused while the folder's owner lives.
         with suppress(InputError), locked(folder / _LOCK, 0, _FOLDER):
             for path in _lots(folder):
                 parts = [part for part, will_repeat in read(path, sources) if not will_repeat]
-                if parts and not _is_stored(store, parts[-1]):
+                if parts and not _is_stored(engine, parts[-1]):
                     run.commit(parts)
                 remove(path)
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _is_stored(store: Store, part: Arrived) -> bool:
-    """So it is, if the crash came between its commit and the removal of its file."""
-    source, journal = part.source, store.journal
-    with store.reading():
-        last = journal.messages.last(source.url, source.format, source.label)
-        return bool(last and journal.record(last).arrival == part.arrivals[-1])
+def _is_stored(engine: Engine, part: Arrived) -> bool:
+    """Tells whether a crash came between the part's commit and the removal of its file."""
+    source = part.source
+    with engine.snapshot() as snapshot:
+        last = snapshot.last_message(source.url, source.format, source.label)
+        return bool(last and snapshot.record(last).arrival == part.arrivals[-1])
 
 
 def _lots(folder: Path) -> list[Path]:

@@ -90,7 +90,7 @@ class Blobs:
         return storage
 
     @contextmanager
-    def on_trial(self) -> Iterator[None]:
+    def dry_run(self) -> Iterator[None]:
         """Around a commit that will not be kept, so that it leaves nothing in storage."""
         self._passing, self._has_passed = (prefix := passing_prefix()), False
         try:

@@ -61,16 +61,18 @@ class Catalog:
         sql = "SELECT DISTINCT device FROM tracks ORDER BY device"
         return [device for (device,) in self._database.rows(sql)]
 
-    def overheard_devices(self) -> list[str]:
-        """Those named by an MMSI and fed only by NMEA streams that belong to other devices."""
+    def guest_devices(self, glob: str) -> dict[str, set[str]]:
+        """Finds the devices that have no stream of their own, with the formats that feed each."""
         rows = self._database.rows(
-            """SELECT tracks.device FROM tracks
+            """SELECT DISTINCT tracks.device, decoder FROM tracks
                JOIN yields ON track = tracks.id JOIN decodings USING (stream)
-               WHERE tracks.device GLOB '*.urn:mrn:imo:mmsi:*'
-                 AND tracks.device NOT IN (SELECT device FROM streams)
-               GROUP BY tracks.device HAVING min(decoder GLOB 'nmea*')"""
+               WHERE tracks.device GLOB ? AND tracks.device NOT IN (SELECT device FROM streams)""",
+            glob,
         )
-        return [device for (device,) in rows]
+        formats: dict[str, set[str]] = {}
+        for device, decoder in rows:
+            formats.setdefault(device, set()).add(decoder.partition("/")[0])
+        return formats
 
     def decoding(self, stream: int) -> Decoding | None:
         found = self._decodings("stream = ?", stream)
@@ -137,7 +139,7 @@ class Catalog:
         sql = f"SELECT sum(last_record) FROM ({_FILES_READ_AS})"
         return self._database.one(sql, json.dumps(list(formats))) or 0
 
-    def yields_of(self, stream: int) -> list[StreamExtent]:
+    def extents_from(self, stream: int) -> list[StreamExtent]:
         rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
         return [StreamExtent(*row) for row in rows]
 
@@ -149,11 +151,11 @@ class Catalog:
         sql = "SELECT DISTINCT device FROM yields JOIN tracks ON track = id WHERE stream = ?"
         return [device for (device,) in self._database.rows(sql, stream)]
 
-    def yields_to(self, device: str) -> list[StreamExtent]:
+    def extents_of_device(self, device: str) -> list[StreamExtent]:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
-    def last_yield(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
+    def last_extent(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
         """That of the last stream to begin, among those whose rows end no earlier than this."""
         sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
         return next((StreamExtent(*row) for row in self._database.rows(sql, track, reaching)), None)
@@ -167,7 +169,7 @@ class Catalog:
         )
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
-    def add_yields(self, yields: Iterable[StreamExtentFields]) -> None:
+    def add_extents(self, yields: Iterable[StreamExtentFields]) -> None:
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
@@ -183,7 +185,7 @@ class Catalog:
             json.dumps(list(tracks)),
         )
 
-    def drop_yields(self, stream: int) -> None:
+    def drop_extents(self, stream: int) -> None:
         self._database.run("DELETE FROM yields WHERE stream = ?", stream)
 
     def plan(self, track: int, as_of: int | None = None) -> StoredPlan:

@@ -40,8 +40,8 @@ def damaged_blobs(store: Store, progress: Progress) -> Iterator[tuple[Blob, Lost
                     store.blobs.get(blob.id)  # Unless the cache mended it, this says what it held.
                     raise
             store.blobs.get(blob.id)
-            for piece in store.pieces.in_chunk(blob.id):
-                rows = store.pieces.history(piece)
+            for piece in store.slices.in_chunk(blob.id):
+                rows = store.slices.history(piece)
                 if (len(rows), (rows.to_commit == END).sum()) != (piece.rows, piece.live_rows):
                     raise store.blobs.damaged(blob.id, "its rows are not those in the catalog")
         except LostError as error:

@@ -20,7 +20,7 @@ CHUNK_ROWS = 2**20
 class Chunks:
     def __init__(self, database: Database, pieces: ChunkSlices) -> None:
         self._database = database
-        self.pieces = pieces
+        self.slices = pieces
         self.tail = Tail(database)
 
     def add(self, level: Level, bundle: Bundle, commit: int) -> None:
@@ -42,10 +42,10 @@ class Chunks:
         """Ends the rows in a range: all, or those that one stream gave from a position on."""
         cut = Tombstone(commit, *span, stream, position)
         self.tail.cut(level, track, cut)
-        for piece in self.pieces.seen(level, track, span, None):
+        for piece in self.slices.seen(level, track, span, None):
             live = 0
             if stream is not None or piece.span.clip(span) != piece.span:
-                live = int((cut.apply(self.pieces.history(piece)).to_commit == END).sum())
+                live = int((cut.apply(self.slices.history(piece)).to_commit == END).sum())
             if live < piece.live_rows:
                 self._database.insert("cuts", (piece.id, *cut))
                 sql = "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?"
@@ -54,8 +54,8 @@ class Chunks:
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
         """The rows that a commit saw, or the present ones, in time order."""
         parts = [
-            self.pieces.history(piece, span)
-            for piece in self.pieces.seen(level, track, span, as_of)
+            self.slices.history(piece, span)
+            for piece in self.slices.seen(level, track, span, as_of)
         ]
         parts.append(self.tail.between(level, track, span))
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
@@ -63,7 +63,7 @@ class Chunks:
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
         """Each time in a range that is sure to have a reading, once and in order."""
         parts = [
-            self.pieces.history(p, span) for p in self.pieces.seen("decoded", track, span, as_of)
+            self.slices.history(p, span) for p in self.slices.seen("decoded", track, span, as_of)
         ]
         found, withdrawn = [], []
         for rows in (*parts, self.tail.history("decoded", track)):
@@ -83,7 +83,7 @@ class Chunks:
         found = map(ChunkSlice._make, self._database.rows(sql, level, track, *span))
         pieces = (piece for piece in found if piece.blob not in except_in)
         recent = self.tail.between(level, track, span)
-        return Rows.concat([*(self.pieces.history(piece, span) for piece in pieces), recent])
+        return Rows.concat([*(self.slices.history(piece, span) for piece in pieces), recent])
 
     def extents(
         self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
@@ -95,7 +95,7 @@ class Chunks:
                 piece.rows,
                 piece.live_rows == piece.rows and not piece.repeats,
             )
-            for piece in self.pieces.seen(level, track, span, as_of)
+            for piece in self.slices.seen(level, track, span, as_of)
         ]
         if len(recent := _visible(self.tail.between(level, track, span), as_of)):
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
@@ -150,12 +150,12 @@ class Chunks:
 
     def empty_tail(self) -> None:
         for level, bundles in self.tail.take().items():
-            self.pieces.write(level, bundles)
+            self.slices.write(level, bundles)
 
     def forget(self) -> None:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
-        self.pieces.unpacked.clear()
+        self.slices.unpacked.clear()
 
 
 def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:

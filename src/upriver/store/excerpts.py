@@ -157,8 +157,8 @@ class Additions:
         for number, plan in self.plans.items():
             catalog.save_plan(tracks[number], plan._replace(commit=commit))
         for stream in {decoding.stream for decoding in self.decodings} - self.continued:
-            catalog.drop_yields(stream)
-        catalog.add_yields(
+            catalog.drop_extents(stream)
+        catalog.add_extents(
             row._replace(
                 track=tracks[row.track], commit=commit if row.commit == self.commit else row.commit
             )

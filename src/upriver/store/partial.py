@@ -39,8 +39,8 @@ class PartialStore(Store):
                 database.insert(table, row)
         self.blobs = _Blobs(database, storage, scratch, dry_run)
         self.journal = Journal(database, self.blobs)
-        self.pieces = _Pieces(database, self.blobs)
-        self.chunks = _Chunks(database, self.pieces, excerpt)
+        self.slices = _Pieces(database, self.blobs)
+        self.chunks = _Chunks(database, self.slices, excerpt)
         self.history = History(database)
         self.catalog = _Catalog(database, excerpt)
 
@@ -107,8 +107,8 @@ class _Catalog(Catalog):
         super().__init__(database)
         self._continued = excerpt.continued
 
-    def yields_of(self, stream: int) -> list[StreamExtent]:
+    def extents_from(self, stream: int) -> list[StreamExtent]:
         """Asked when a stream has to start again."""
         if stream in self._continued:
             raise LeftOut
-        return super().yields_of(stream)
+        return super().extents_from(stream)

@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
-from pydantic import ByteSize
-
-from upriver.clients.buckets import BucketError, BucketKeys
+from upriver.clients.buckets import BucketError, StorageSettings
 from upriver.clients.connections import SETTINGS, read_tables
 from upriver.model.errors import NotFoundError, UnavailableError, UpriverError
 from upriver.model.keys import parse_keys
@@ -33,10 +31,6 @@ _outages: dict[str, tuple[float, str]] = {}
 
 class LostError(UnavailableError):
     """A blob is damaged or missing, on the disk or in a bucket that answers."""
-
-
-class StorageSettings(BucketKeys):
-    cache: ByteSize = ByteSize(2 * 10**9)
 
 
 def passing_prefix() -> str:

@@ -55,8 +55,8 @@ class Store:
         self.database = Database(folder / DATABASE, create=create)
         self.blobs = self._open_blobs(lent)
         self.journal = Journal(self.database, self.blobs)
-        self.pieces = ChunkSlices(self.database, self.blobs)
-        self.chunks = Chunks(self.database, self.pieces)
+        self.slices = ChunkSlices(self.database, self.blobs)
+        self.chunks = Chunks(self.database, self.slices)
         self.history = History(self.database)
         self.catalog = Catalog(self.database)
         self.bookmarks = Bookmarks(self.database)
@@ -75,13 +75,13 @@ class Store:
                 self._catch_up()
             yield
         if outermost:
-            self.pieces.unpacked.release()
+            self.slices.unpacked.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
         """One atomic commit. It is dropped unless it is given a summary and `keep` is set."""
         with (
-            nullcontext() if keep else self.blobs.on_trial(),
+            nullcontext() if keep else self.blobs.dry_run(),
             suppress(_Discarded),
             self._writing(),
         ):
@@ -90,27 +90,27 @@ class Store:
             if not (keep and commit.summary):
                 raise _Discarded
             self.history.append(commit)
-            # A live tick leaves this for `tidy`, after its values have been published.
+            # A live tick leaves this for `flush_if_due`, after its values have been published.
             if action != TICK and self._tail_is_full(is_live=False):
-                self._tidy(everything=False)
+                self._flush(everything=False)
             self.chunks.tail.save(commit.id)
 
-    def tidy(self) -> None:
-        """Moves the tail into chunks and packs what is small, if it is time to."""
+    def flush_if_due(self) -> None:
+        """Writes the tail to a chunk if it is full."""
         if self._tail_is_full(is_live=True):
-            self.settle()
+            self.flush()
 
-    def settle(self) -> None:
-        """The same, whether or not it is time."""
+    def flush(self) -> None:
+        """Writes the tail to a chunk now, and packs recent messages and ticks."""
         with self._writing():
-            self._tidy(everything=False)
+            self._flush(everything=False)
 
     def compact(self) -> None:
         with self._writing():
             self.blobs.files_changed = True
-            self._tidy(everything=True)
+            self._flush(everything=True)
 
-    def move_out(self, progress: Progress = silent) -> None:
+    def move_to_storage(self, progress: Progress = silent) -> None:
         """Moves what is due to storage, if there is any."""
         if self.blobs.storage():
             move_out(self.database, self.blobs, progress)
@@ -174,13 +174,13 @@ class Store:
         waiting = max(len(tail.commits), self.journal.messages.unpacked)
         return tail.rows >= room or waiting >= _TAIL_COMMITS
 
-    def _tidy(self, *, everything: bool) -> None:
+    def _flush(self, *, everything: bool) -> None:
         self.chunks.empty_tail()
         self.journal.messages.pack_recent()
         self.history.pack_ticks()
         try:
             with self.database.savepoint():
-                compact(self.database, self.blobs, self.pieces, everything=everything)
+                compact(self.database, self.blobs, self.slices, everything=everything)
         except StoreError as error:
             if everything:
                 raise
@@ -199,7 +199,7 @@ class Store:
             self.catalog.forget()
             raise
         finally:
-            self.pieces.unpacked.release()
+            self.slices.unpacked.release()
             if self.blobs.files_changed:
                 with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
                     self.blobs.sweep()

@@ -12,35 +12,23 @@ import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
+from upriver import registries
 from upriver.api.status.components import Component
 from upriver.clients.endpoints import Endpoint
-from upriver.features.marine import signalk
-from upriver.features.weather.uploads import routes as stations
-from upriver.features.weather.winddb import routes as winddb
 from upriver.model.errors import InputError
+from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, ServeSettings
-from upriver.web import monitoring
 from upriver.web.access.guard import Guard
 from upriver.web.access.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
 from upriver.web.access.permissions import Permissions
 from upriver.web.connections import protocols
-from upriver.web.ingest import influx, lorawan
 from upriver.web.refusals import Refusal, answer, is_a_visit
 
 log = logging.getLogger(__name__)
 
-Routes = Callable[[Service], APIRouter]
-
-ROUTES: list[Routes] = [
-    monitoring.routes,
-    influx.routes,
-    lorawan.routes,
-    stations.routes,
-    winddb.routes,
-    signalk.routes,
-]
+_ROUTES = Hooks[Callable[[Service], APIRouter]](registries.ROUTES)
 
 
 class _Server(uvicorn.Server):
@@ -52,7 +40,7 @@ class _Server(uvicorn.Server):
 def add_server(service: Service) -> Endpoint:
     """Takes the port at once, so that a clash stops the service from starting. Returns it."""
     settings = service.settings.serve
-    permissions = Permissions(settings, service.store_folder)
+    permissions = Permissions(settings, service.settings.folder)
     listener = _listen(Endpoint(settings.host, settings.port))
     component = Component(HTTP, HTTP)
 
@@ -65,10 +53,10 @@ def add_server(service: Service) -> Endpoint:
         finally:
             server.should_exit = True
             await serving
-            permissions.close()
+            await permissions.close()
 
     service.add(component, serve)
-    app = _application(permissions, [routes(service) for routes in ROUTES])
+    app = _application(permissions, [routes(service) for routes in _ROUTES])
 
     @cache
     def for_people() -> FastAPI:
@@ -77,7 +65,7 @@ def add_server(service: Service) -> Endpoint:
         from upriver.web.workspaces import Workspaces
 
         shared = Workspaces(service)
-        return _application(permissions, [pages.routes(service, shared), api.routes(shared)])
+        return _application(permissions, [pages.routes(shared), api.routes(shared)])
 
     app.router.default = lambda *request: for_people()(*request)
     return Endpoint(*listener.getsockname()[:2])

@@ -9,7 +9,7 @@ from typing import TypeVar
 from starlette.requests import HTTPConnection
 
 from upriver.service.service import Service
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ _IDLE_SECONDS = 5
 
 class Workspaces:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self.service = service
         # Changes can wait long for the store's lock, and must not crowd out reading.
         self._reads, self._changes = map(asyncio.Semaphore, (_MOST_READS, _MOST_CHANGES))
         # One stays open a while, since opening costs more than a small query.
@@ -33,9 +33,9 @@ class Workspaces:
         try:
             workspace = self._idle.get_nowait()
         except queue.Empty:
-            workspace = Workspace(self._service.settings.folder)
-            workspace.most_rows = _MOST_ROWS
-        workspace.author = request.state.author or self._service.author
+            workspace = Workspace(self.service.settings.folder)
+            engine_of(workspace).row_limit = _MOST_ROWS
+        workspace.author = request.state.author or self.service.author
         try:
             yield workspace
             self._idle.put_nowait(workspace)

@@ -4,8 +4,8 @@ import shutil
 from contextlib import closing
 
 import apsw
+from helpers import store_of
 
-from upriver.api.base import store_of
 from upriver.model.readings import LEVELS
 from upriver.store.blobs import place_of
 

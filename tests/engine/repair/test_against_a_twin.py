@@ -10,11 +10,11 @@ import pytest
 from engine.repair.harming import blobs_of, harm, harm_tail
 from features.relay.support import rows
 from features.relay.test_parcels import first_of_each, linked
+from helpers import store_of
 from publish.test_destinations import Published
 from publishing import Archive, Iceberg, Postgres, queried
 
 import upriver
-from upriver.api.base import store_of
 from upriver.engine.repair import originals
 from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
@@ -25,7 +25,7 @@ SEEDS = int(os.environ.get("EXAMPLES", 0))
 @pytest.fixture(autouse=True)
 def many_chunks(monkeypatch):
     sizes = {
-        "pipeline.levels.WINDOW_ROWS": 40,
+        "engine.levels.WINDOW_ROWS": 40,
         "store.store._TAIL_COMMITS": 3,
         "store.blobs.LARGEST_INLINE": 1100,
     }

@@ -10,11 +10,10 @@ import numpy as np
 import pytest
 from engine.repair.harming import blobs_of, harm, harm_tail
 from engine.scaling.support import files_in, give_storage
-from helpers import at, column, table
+from helpers import at, column, store_of, table
 from publishing import delta, tick
 
 import upriver
-from upriver.api.base import store_of
 from upriver.engine.feed import Feed
 from upriver.engine.repair import originals, replay
 from upriver.features.marine.nng import protocol as nng
@@ -119,7 +118,7 @@ def test_raw_bytes_come_only_from_a_backup(filled, cli, write, tmp_path):
     for path in (*files_in(filled, "raw"), min(files_in(filled, "chunks"))):
         path.unlink()
     filled.ingest(write(table([7]), "other.csv"), "other")
-    store_of(filled).settle()
+    store_of(filled).flush()
     harm(filled, blobs_of(filled, ["corrected"])[-1], Random(0))
 
     repair = cli("verify", "--repair", code=1)
@@ -228,9 +227,9 @@ def test_a_repair_may_be_killed_at_any_step(filled):
     for path in files_in(filled, "chunks"):
         path.unlink()
     steps = [
-        "pipeline.repair.replay.Replay.play",
+        "engine.repair.replay.Replay.play",
         "store.blobs.Blobs._write",
-        "pipeline.repair.mending.rewrite",
+        "engine.repair.repair.rewrite",
     ]
     killed = subprocess.run(
         [sys.executable, "-c", KILLED_AFTER, filled.path, *steps], capture_output=True, text=True

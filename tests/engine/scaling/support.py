@@ -6,7 +6,7 @@ import sys
 import time
 
 import numpy as np
-from helpers import table
+from helpers import store_of, table
 from servers import free_port
 
 from upriver.model.notes import words_of
@@ -73,7 +73,7 @@ def files_in(workspace, *folders):
 
 def derived(workspace):
     """All that runs have stored, with its history, however it is laid out in chunks."""
-    store, found = workspace._store, {}
+    store, found = store_of(workspace), {}
     with store.reading():
         for name in ("tracks", "yields", "plans", "decodings", "rules"):
             found[name] = store.database.rows(f"SELECT * FROM {name} ORDER BY 1, 2")

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from dask import config as dask_config
 from engine.scaling.support import Dask, derived, give_storage, noise, until
-from helpers import TOA5_HEADER, at, column, table, toa5_rows
+from helpers import TOA5_HEADER, at, column, store_of, table, toa5_rows
 from promises.test_histories import random_rule, typed
 from servers import free_port
 from serving import connect, values
@@ -21,6 +21,7 @@ from upriver.clients.endpoints import cluster_address
 from upriver.engine.cluster import client, dividing
 from upriver.engine.cluster.client import ClusterError
 from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.workspace import engine_of
 
 SPIKE = {"kind": "check", "test": "spike", "channel": "*", "suspect_threshold": 0.4}
 
@@ -60,7 +61,7 @@ def run_both_ways(workspace, address, *arguments, **options):
 def store_lines(workspace, *lines, source=None):
     source = source or Source("fleet", "tcp://127.0.0.1:1", "lineprotocol", "fleet", None)
     messages = [line.encode() for line in lines]
-    run = LiveRun(workspace._store, "tester", decodes=False)
+    run = LiveRun(engine_of(workspace), decodes=False)
     run.commit([Arrived(source, messages, [0] * len(messages))])
     return source
 
@@ -157,7 +158,7 @@ def test_a_turn_sends_recent_addresses_only_until_a_rule_needs_more(workspace, s
     assert sizes[-1] == sizes[-2] and len(sizes[-1]) == 2
 
     # No rule was changed, so only a worker can find that the stored plan is out of date.
-    workspace._store.database.run("UPDATE plans SET steps = '{}'")
+    store_of(workspace).database.run("UPDATE plans SET steps = '{}'")
     store_lines(workspace, f"m x=7 {9 * 3600}000000000", source=source)
     tasks.clear()
     run_both_ways(workspace, dask.address)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from engine.scaling.support import files_in, give_storage, noise, until
-from helpers import at, column, table
+from helpers import at, column, store_of, table
 from promises.test_histories import History
 from servers import free_port
 from serving import connect, values
@@ -21,6 +21,7 @@ from upriver.store import blobs, moving, storage, store
 from upriver.store import slices as pieces
 from upriver.store.cache import Cache
 from upriver.store.tiers import Tier
+from upriver.workspace import engine_of
 
 DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "b": 0}
 
@@ -106,7 +107,7 @@ def test_ingest_carries_on_through_an_outage(workspace, s3, write, all_moves):
             cut_off.query("d")
         with pytest.raises(upriver.StoreError, match="does not answer"):
             cut_off.verify()
-        assert cut_off._store.catalog.failed_decodings() == []
+        assert store_of(cut_off).catalog.failed_decodings() == []
     assert workspace.run().warnings == []
     assert column(workspace, "d", "x")[-1] == 1
     assert files_in(workspace, "raw", "chunks") == []
@@ -181,7 +182,7 @@ def test_a_kill_after_any_step_of_a_move_loses_nothing(workspace, write):
 
 def test_a_reader_keeps_its_snapshot_while_files_move(workspace, write):
     workspace.ingest(write(noise(0)), "d")
-    with upriver.open(workspace.path) as reader, reader._store.reading():
+    with upriver.open(workspace.path) as reader, store_of(reader).reading():
         give_storage(workspace, 'url = "../shared"')
         workspace.run()
         assert reader.raw(1) == noise(0).encode()
@@ -280,7 +281,7 @@ def test_a_cached_chunk_may_go_or_rot_between_two_reads(workspace, shared, write
         with upriver.open(workspace.path) as reader:
             assert reader.query("d").equals(expected)
             harm(min(files_in(reader, "cache"), key=lambda path: path.read_bytes()[:4] != b"PAR1"))
-            reader._store.chunks.forget()
+            store_of(reader).chunks.forget()
             assert reader.query("d").equals(expected)
         with upriver.open(workspace.path) as reader:
             assert reader.query("d").equals(expected)
@@ -297,7 +298,7 @@ def test_a_damaged_file_stays_and_the_others_move(workspace, write):
 
 def test_one_commit_can_outgrow_the_disk(workspace, shared, write, monkeypatch):
     monkeypatch.setattr(blobs, "_LARGEST_LOCAL_COMMIT", 400_000)
-    workspace.moves_out = False
+    engine_of(workspace).moves_to_storage = False
     workspace.ingest([write(noise(seed), f"{seed}.csv") for seed in range(3)], "d", run=False)
     assert (len(files_in(workspace, "raw")), len(objects_in(shared))) == (1, 2)
     with cold(workspace) as moved:

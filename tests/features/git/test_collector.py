@@ -5,12 +5,11 @@ import subprocess
 
 import pytest
 from dropping import set_zone, streams
-from helpers import TOA5_HEADER, column, toa5_rows
+from helpers import TOA5_HEADER, column, store_of, toa5_rows
 from servers import program, wait_for
 from serving import values
 
 import upriver
-from upriver.api.base import store_of
 from upriver.collect.transports import collector_for
 from upriver.features.git.collector import GitCollector
 from upriver.service.settings import Settings

@@ -7,9 +7,9 @@ from itertools import permutations
 import pytest
 from engine.scaling.support import give_storage
 from features.hazards.made import collection, eruption, flood_reply, geotiff, grid_xml
+from helpers import ingest_via, store_of
 
 import upriver
-from upriver.api.base import store_of
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.reports import UndecodedError
 from upriver.decode import formats
@@ -29,7 +29,7 @@ def issued(grid, time):
 
 
 def poll(workspace, path):
-    workspace.ingest(path, "jakarta", via={path: Via("floods", "floods", "http://feed/floods")})
+    ingest_via(workspace, path, "jakarta", Via("floods", "floods", "http://feed/floods"))
     workspace.run()
 
 
@@ -363,7 +363,7 @@ def test_a_file_that_keeps_killing_the_work_is_given_up(workspace, write, monkey
 
     for name in ("fatal", "sound"):
         path = write(grid_xml(WEAK, id=name), name)
-        workspace.ingest(path, "bmkg", via={path: Via("folder", name, path.as_uri())})
+        ingest_via(workspace, path, "bmkg", Via("folder", name, path.as_uri()))
     monkeypatch.setattr(work.Job, "make", make)
     for _ in range(3):
         with pytest.raises(Killed):

@@ -2,13 +2,17 @@
 
 import random
 import zipfile
+from functools import partial
 
 import pytest
 from features.hazards.made import flood_reply, geotiff, grid_xml
 
 import upriver
+from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
+from upriver.features.hazards.api.intake import write_eruption
 from upriver.model.errors import FormError
+from upriver.workspace import engine_of
 
 ASH = geotiff([[20, 0.5]], 99.5, 1.5)
 GRID = grid_xml([[7, 7], [7, 5]], time="2020-01-02T03:04:05")
@@ -92,8 +96,9 @@ def test_a_refused_form_never_becomes_an_event(workspace, samples, write, volcan
 
 def test_a_form_that_was_stored_with_a_cut_short_file_stays_refused(workspace, write):
     keys = {"volcano": "Merapi", "time": "2017-02-12T12:04Z"}
-    with pytest.raises(UndecodedError):
-        workspace.ingest(write(ASH[:-6]), "ash", format="ash", eruption=keys)
+    form_too = partial(write_eruption, keys)  # as release 0.1.0 stored it
+    ingest(engine_of(workspace), write(ASH[:-6]), "ash", {"format": "ash"}, write_rules=form_too)
+    assert workspace.run().warnings
     workspace.add_ash(write(ASH), form(21, "Sinabung"))
     workspace.run()
     assert (events(workspace), workspace.status().hazards.refused) == ({name(21, "Sinabung")}, [])

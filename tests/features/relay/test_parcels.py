@@ -58,7 +58,7 @@ class Link:
 @asynccontextmanager
 async def linked(workspace, **keys):
     settings = ShoreSettings(url="relay+mqtt://127.0.0.1", **keys)
-    recorder = Recorder(workspace.path / "store", "tester", Ticks(0.01), decodes=True)
+    recorder = Recorder(workspace.path, "tester", Ticks(0.01), decodes=True)
     source = Source("fleet", settings.url, settings.format, settings.device, None)
     sink = RecorderSink(recorder, source, Component("fleet", "collector"))
     with sink.open() as own, closing(Inlets(sink)) as inlets:
@@ -263,7 +263,7 @@ def test_a_damaged_or_oversized_parcel_is_refused(message, cause):
 @in_event_loop
 async def test_raw_records_keep_their_id_and_time(decode_raw, workspace, another):
     vessel, sentence = another("vessel"), b"$SDDBT,,f,12.5,M,,F"
-    recorder = Recorder(vessel.path / "store", "tester", Ticks(0.01), decodes=True)
+    recorder = Recorder(vessel.path, "tester", Ticks(0.01), decodes=True)
     source = Source("sounder", "tcp://127.0.0.1:1", "nmea0183", "boat", "sounder")
     with RecorderSink(recorder, source, Component("sounder", "collector")).open() as inlet:
         await inlet.put([sentence, b"\xff\n"])
@@ -284,7 +284,7 @@ async def test_raw_records_keep_their_id_and_time(decode_raw, workspace, another
 @in_event_loop
 async def test_relayed_values_and_raw_records_lead_to_each_other(workspace, another):
     vessel = another("vessel")
-    recorder = Recorder(vessel.path / "store", "tester", Ticks(0.01), decodes=True)
+    recorder = Recorder(vessel.path, "tester", Ticks(0.01), decodes=True)
     source = Source("sounder", "tcp://127.0.0.1:1", "nmea0183", "boat", "sounder")
     with RecorderSink(recorder, source, Component("sounder", "collector")).open() as inlet:
         await inlet.forward([b"$SDDBT,,f,12.5,M,,F", b"$SDDBT,,f,13.5,M,,F"], [10**18, 10**18 + 9], None)  # fmt: skip

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from upriver.api.base import CommitLike
+from upriver.api.charts import charts
 from upriver.api.charts.series import ChartSeries, Points
-from upriver.api.charts.verbs import ChartVerbs
-from upriver.api.query.verbs import QueryOptions
+from upriver.api.query.values import QueryOptions, zone_named
+from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
-from upriver.model.times import TimeLike
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,45 +24,36 @@ _BUCKETS = 2000
 _MARKS = {3: ("suspect", "^", "#E69F00"), 4: ("fail", "x", "#D55E00")}
 
 
-class PlotVerbs(ChartVerbs):
-    def plot(
-        self,
-        device: str,
-        *channels: str,
-        output: PathName,
-        start: TimeLike | None = None,
-        until: TimeLike | None = None,
-        through: TimeLike | None = None,
-        as_of: CommitLike | None = None,
-        timezone: str | None = None,
-    ) -> Path:
-        """Writes a PNG, SVG or PDF with a panel for each series: decoded, corrected and flags."""
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-        from matplotlib.figure import Figure
+def plot(
+    engine: Engine, device: str, channels: Sequence[str], options: QueryOptions, output: PathName
+) -> Path:
+    """Writes a PNG, SVG or PDF with a panel for each series: decoded, corrected and flags."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+    from matplotlib.figure import Figure
 
-        if (path := local_path(output)).suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise InputError(f"{output} should end in .png, .svg or .pdf")
-        zone = self.zone(device, timezone)
-        options = QueryOptions(
-            start=start, until=until, through=through, as_of=as_of, timezone=timezone
+    if (path := local_path(output)).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{output} should end in .png, .svg or .pdf")
+    with engine.snapshot() as snapshot:
+        zone = zone_named(snapshot, device, options.get("timezone"))
+        chart = charts.chart(
+            snapshot, device, channels, options, buckets=_BUCKETS, most_channels=MOST_PANELS
         )
-        chart = self._chart(device, list(channels), options, None, _BUCKETS, MOST_PANELS)
-        if not chart.series:
-            raise InputError(f"{chart.device} has no values to plot")
-        figure = Figure(figsize=(11, 0.8 + 2.6 * len(chart.series)), layout="constrained")
-        panels = figure.subplots(len(chart.series), sharex=True, squeeze=False)[:, 0]
-        for series, panel in zip(chart.series, panels, strict=True):
-            _draw(panel, series, zone)
-            source = f" ({series.source})" if series.source else ""
-            title = f"{chart.device}: {series.channel}{source}"
-            panel.set_title(title, loc="left", fontsize=11, parse_math=False)
-            panel.set_ylabel(series.unit or "", parse_math=False)
-        locator = AutoDateLocator()  # type: ignore[no-untyped-call]
-        panels[-1].xaxis.set_major_locator(locator)
-        panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        panels[-1].set_xlabel(f"time ({zone})")
-        figure.savefig(path, dpi=130)
-        return path
+    if not chart.series:
+        raise InputError(f"{chart.device} has no values to plot")
+    figure = Figure(figsize=(11, 0.8 + 2.6 * len(chart.series)), layout="constrained")
+    panels = figure.subplots(len(chart.series), sharex=True, squeeze=False)[:, 0]
+    for series, panel in zip(chart.series, panels, strict=True):
+        _draw(panel, series, zone)
+        source = f" ({series.source})" if series.source else ""
+        title = f"{chart.device}: {series.channel}{source}"
+        panel.set_title(title, loc="left", fontsize=11, parse_math=False)
+        panel.set_ylabel(series.unit or "", parse_math=False)
+    locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+    panels[-1].xaxis.set_major_locator(locator)
+    panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    panels[-1].set_xlabel(f"time ({zone})")
+    figure.savefig(path, dpi=130)
+    return path
 
 
 def _frame(points: Points, zone: str) -> pl.DataFrame:

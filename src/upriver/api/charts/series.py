@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from upriver.api.query.verbs import UTC_TIME
+from upriver.api.query.values import UTC_TIME
 from upriver.correct.baseline import DEFAULT_MISSING
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
-from upriver.engine import levels, thinning
+from upriver.engine import thinning
 from upriver.engine.channels import Channel
 from upriver.engine.lineage import describe_span
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.model.notes import words_of
 from upriver.model.readings import Flag, Level, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import Span, within
-from upriver.store import Store
 
 ROWS_A_BUCKET = 4  # which `thinning.extremes` keeps
 _WINDOW_ROWS = 2**15
@@ -70,20 +69,19 @@ class ChartSeries:
 
 @dataclass
 class Drawing:
-    store: Store
-    rulebook: Rulebook
+    """Draws series over one range, which `edges` divides into buckets."""
+
+    snapshot: Snapshot
     span: Span
-    as_of: int | None
     edges: Column
 
     def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
-        store, as_of = self.store, self.as_of
-        cover = within(store.catalog.plan(number, as_of).cover, self.span)
+        cover = within(self.snapshot.corrected_spans(number), self.span)
         windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
         corrected, silences = [], np.empty((0, 2), np.int64)
         count, gap_count, previous = 0, 0, NO_ROWS
         for window in windows:
-            if not (rows := levels.read(store, number, "corrected", window, as_of)):
+            if not (rows := self.snapshot.rows(number, "corrected", window)):
                 continue
             corrected.append(self._thinned(rows, len(windows)))
             if not rows.has_text:
@@ -112,24 +110,24 @@ class Drawing:
     def _windows(self, number: int, level: Level) -> list[Span]:
         """They end where stored pieces do, so that rows are seldom copied to join two."""
         edges, held = [self.span.start], 0
-        for extent in self.store.chunks.extents(level, number, self.span, self.as_of):
+        for extent in self.snapshot.extents(number, level, self.span):
             if held >= _WINDOW_ROWS and extent.start > edges[-1]:
                 edges.append(extent.start)
                 held = 0
             held += extent.rows
         parts = (Span(*pair) for pair in pairwise([*edges, self.span.stop]))
-        return [w for part in parts for w in levels.windows(self.store, [number], part, self.as_of)]
+        return [w for part in parts for w in self.snapshot.windows([number], part)]
 
     def _before(self, number: int, rows: Rows) -> Rows:
         """The row before the range, if the range may begin in a gap."""
         if not self._would_show(rows.span.start - self.span.start):
             return NO_ROWS
-        return levels.latest(self.store, number, self.span.start, self.as_of)
+        return self.snapshot.latest_row(number, self.span.start)
 
     def _after(self, number: int, rows: Rows) -> Rows:
         if not self._would_show(self.span.stop - rows.span.stop):
             return NO_ROWS
-        later = levels.scan(self.store, number, "corrected", Span(self.span.stop), self.as_of)
+        later = self.snapshot.scan(number, "corrected", Span(self.span.stop))
         return next(later, NO_ROWS)[:1]
 
     def _would_show(self, length: int) -> bool:
@@ -142,7 +140,7 @@ class Drawing:
             if not within(cover, window):
                 parts.append(corrected.between(window))
                 continue
-            rows = merge_repeats(self.store.chunks.read("decoded", number, window, self.as_of))
+            rows = merge_repeats(self.snapshot.deliveries(number, window))
             kept = self._thinned(rows, len(windows))
             # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
             if np.isin(kept.value, DEFAULT_MISSING).any():
@@ -169,9 +167,9 @@ class Drawing:
 
     def _rules(self, track: Track) -> list[RuleRange]:
         ranges = []
-        for entry in self.rulebook.for_track(track):
+        for entry in self.snapshot.rules.for_track(track):
             if isinstance(entry.rule, Step) and entry.rule.span.overlaps(self.span):
-                stored, ends = self.rulebook.stored[entry.id], describe_span(entry.rule.span)
+                stored, ends = self.snapshot.rules.stored[entry.id], describe_span(entry.rule.span)
                 about = (entry.id, stored.commit, stored.author)
                 ranges.append(RuleRange(*about, ends["from"], ends["through"], stored.body or {}))
         return ranges

@@ -12,6 +12,7 @@ from upriver.api.ingest import containers
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Decoder
 from upriver.engine.folder import SETTINGS, STORE
+from upriver.engine.transaction import Transaction
 from upriver.features.weather.uploads.formats import UPLOAD_MARK, Wunderground
 from upriver.features.weather.uploads.secrets import masked
 from upriver.features.weather.weewx.archives import database_of, deliver_archive
@@ -19,7 +20,6 @@ from upriver.model.errors import InputError, NotFoundError
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP, MOST_EXPANSION
-from upriver.store import Store
 
 _FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
 _BLOCK = 2**20
@@ -64,10 +64,9 @@ def origin_of(
 
 
 def deliver(
-    store: Store,
+    transaction: Transaction,
     path: Path,
     origin: Origin,
-    commit: int,
     could_be: Callable[[Stream], bool],
     format: str | None = None,
 ) -> Record:
@@ -88,7 +87,7 @@ def deliver(
         if is_hiding or (has_secrets and (is_packed or is_database)):
             raise _cannot_clean(origin.name)
         if is_database:
-            return deliver_archive(store, path, open_file, origin, commit)
+            return deliver_archive(transaction, path, open_file, origin)
         found = formats.detect(head)
         if found in _ANY_LOG and not is_packed and _holds(open_file, UPLOAD_MARK):
             found = "wunderground"
@@ -96,7 +95,7 @@ def deliver(
         cleaners = {formats.decoder_for(name).without_secrets for name in (format or found, found)}
         cleaners.discard(Decoder.without_secrets)
         if not (cleaners or has_secrets):
-            return store.journal.deliver(open_file, origin, commit, could_be)
+            return transaction.add_file(open_file, origin, could_be)
         clean = cleaners.pop() if cleaners else Decoder.without_secrets
         return keep_cleaned(masked(clean(lines)) for lines in _whole_lines(_blocks(open_file)))
 
@@ -104,7 +103,7 @@ def deliver(
         with TemporaryDirectory(prefix="upriver-") as folder:
             with (cleaned := Path(folder, "cleaned")).open("wb") as target:
                 target.writelines(blocks)
-            return store.journal.deliver(opener(cleaned), origin, commit, could_be)
+            return transaction.add_file(opener(cleaned), origin, could_be)
 
     if ending := path.name.removeprefix(database_of(path).name):
         name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
@@ -114,7 +113,7 @@ def deliver(
         is_gzip = file.read(len(GZIP)) == GZIP
     if is_gzip:
         try:
-            with store.database.savepoint():
+            with transaction.savepoint():
                 return keep(partial(_BoundedGzip, path))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             pass

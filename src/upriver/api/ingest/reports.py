@@ -3,20 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from upriver.api.base import Change
 from upriver.api.query import units
-from upriver.engine import levels
 from upriver.engine.advice import followable
-from upriver.engine.channels import find_channels
+from upriver.engine.change import Change
 from upriver.engine.intake import Decoded
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.records import Record, Stream
 from upriver.model.spans import union
 from upriver.model.text import plural
-from upriver.store import Store
 
 
 @dataclass
@@ -30,6 +27,8 @@ class Skipped:
 
 @dataclass
 class FileReport:
+    """What became of one file."""
+
     file: str
     record: str
     new_bytes: int = 0
@@ -46,6 +45,8 @@ class FileReport:
 
 @dataclass
 class Ingested(Change):
+    """What an ingest did, with a report on each file."""
+
     files: list[FileReport] = field(default_factory=list)
 
 
@@ -60,25 +61,25 @@ class UndecodedError(InputError):
 
 
 def describe_file(
-    store: Store, name: str, record: Record, commit: int = 0, decoded: Decoded | None = None
+    snapshot: Snapshot, name: str, record: Record, commit: int = 0, decoded: Decoded | None = None
 ) -> FileReport:
     """As it stands. `commit` and `decoded` are those of the change to report on, if any."""
     report = FileReport(name, record.id, record.size if record.commit == commit else 0)
-    if decoding := store.catalog.decoding(record.stream):
-        state, yields = StreamState(**decoding.progress), store.catalog.yields_of(record.stream)
+    if decoding := snapshot.decoding(record.stream):
+        state, yields = StreamState(**decoding.progress), snapshot.stream_extents(record.stream)
         report.format, report.zones, report.channels = (
             state.format,
             decoding.zones,
             len({row.track for row in yields}),
         )
         report.readings = decoded.readings.get(record.stream, 0) if decoded else 0
-        stream = store.journal.stream(record.stream)
+        stream = snapshot.stream(record.stream)
         report.skipped = [
-            Skipped(followable(cause, store, stream, record.id), *found)
+            Skipped(followable(cause, snapshot, stream, record.id), *found)
             for cause, found in state.all_rejects().items()
         ]
         if decoding.error:
-            cause = followable(decoding.error, store, stream, record.id)
+            cause = followable(decoding.error, snapshot, stream, record.id)
             if yields:
                 cause += " (the readings of its earlier deliveries are kept)"
             report.error = str(InputError(cause, file=name, line=state.error_line))
@@ -88,22 +89,22 @@ def describe_file(
     return report
 
 
-def describe_stream(store: Store, stream: Stream) -> FileReport:
-    return describe_file(store, stream.name, store.journal.record(stream.last_record))
+def describe_stream(snapshot: Snapshot, stream: Stream) -> FileReport:
+    return describe_file(snapshot, stream.name, snapshot.record(stream.last_record))
 
 
-def new_doubts(store: Store, rulebook: Rulebook, decoded: Decoded) -> list[str]:
+def new_doubts(snapshot: Snapshot, decoded: Decoded) -> list[str]:
     doubts, disputed = [], Counter[str]()
     for number, spans in decoded.dirty.items():
-        if count := sum(levels.conflicts(store, number, span) for span in union(spans)):
-            disputed[store.catalog.track(number).device] += count
+        if count := sum(snapshot.conflict_count(number, span) for span in union(spans)):
+            disputed[snapshot.track(number).device] += count
     for device, count in disputed.items():
         doubts.append(
             f"{plural(count, 'reading')} of {device} disagree with others at the same time; "
             "see `upriver status`"
         )
-    for device, channel in store.catalog.in_several_units(decoded.dirty):
-        [found] = find_channels(store, rulebook, device, [channel])
+    for device, channel in snapshot.in_several_units(decoded.dirty):
+        [found] = snapshot.find_channels(device, [channel])
         if mixed := units.mixed(found, "decoded"):
             doubts.append(f"{device} {channel} is now in several units: {', '.join(mixed)}")
     return doubts

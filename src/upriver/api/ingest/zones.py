@@ -2,23 +2,19 @@
 
 from dataclasses import replace
 
-from upriver.engine.intake import TrialIntake
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.stream_reader import StreamReader
+from upriver.engine.transaction import Transaction
 from upriver.model.decodings import FileTimes
 from upriver.model.descriptions import DecodeRule, DeviceRule, FormatSettings
-from upriver.model.progress import silent
 from upriver.model.records import Stream
 from upriver.model.spans import ALWAYS
-from upriver.store import Store
 
 
 class DeviceZones:
     """The zones of a device's files, as a commit finds them."""
 
-    def __init__(self, store: Store, rulebook: Rulebook, device: str) -> None:
-        self._store, self._rulebook = store, rulebook
-        self._files = store.catalog.file_times(device)
+    def __init__(self, transaction: Transaction, device: str) -> None:
+        self._transaction, self._rulebook = transaction, transaction.rules_before
+        self._files = transaction.file_times(device)
         self._described, self._described_at = self._device_rule(device)
         # Of a file that has failed, `needs_zone` only tells whether the zone is the cause.
         self._zoned = [f for f in self._files if f.stop and (f.needs_zone or f.has_failed)]
@@ -31,14 +27,13 @@ class DeviceZones:
         others = [file.stop or 0 for file in self._zoned if zone not in file.zones]
         if zone is None or zone == self._described or not (newest and others):
             return zone
-        if (decoding := self._store.catalog.decoding(stream.id)) and not decoding.error:
+        if (decoding := self._transaction.decoding(stream.id)) and not decoding.error:
             return None
 
         # The clock has been in several zones, so only what continues the newest data follows it.
-        intake = TrialIntake(self._store, self._rulebook, stream)
-        intake.rules = replace(intake.rules, settings=settings, default_zone=zone)
-        is_read = StreamReader(self._store, stream, intake, stream.last_record, None).read(silent)
-        if (span := intake.placed) is None:
+        rules = replace(self._rulebook.for_stream(stream), settings=settings, default_zone=zone)
+        is_read, span = self._transaction.try_decoding(stream, rules)
+        if span is None:
             return zone if is_read else None
         return zone if span.start >= max(others) and span.stop >= (newest.stop or 0) else None
 
@@ -68,7 +63,7 @@ class DeviceZones:
 
     def _given(self, file: FileTimes) -> tuple[str | None, int]:
         """The zone that rules give a file, and the commit that gave it. An undone file has none."""
-        stream = self._store.journal.stream(file.stream)
+        stream = self._transaction.stream(file.stream)
         rules = self._rulebook.for_stream(stream)
         if not file.stop and stream.last_record in rules.excluded:
             return None, 0
@@ -87,7 +82,7 @@ class DeviceZones:
         for entry in reversed([*self._rulebook.of_kind(DeviceRule, device)]):
             if entry.rule.device == device and (zone := entry.rule.timezone):
                 since = 0
-                for revision in reversed(self._store.history.revisions(entry.id)):
+                for revision in reversed(self._transaction.revisions(entry.id)):
                     if (revision.body or {}).get("timezone") != zone:
                         break
                     since = revision.commit

@@ -2,14 +2,13 @@
 
 import polars as pl
 
-from upriver.api.base import CommitLike
 from upriver.api.query import aggregating
-from upriver.api.query.verbs import QueryOptions, QueryVerbs
+from upriver.api.query.values import QueryOptions, batches, prepare
 from upriver.engine.channels import Channel
+from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.errors import NotFoundError
 from upriver.model.readings import Flag
-from upriver.model.times import TimeLike
 
 POSITION = "navigation.position"
 
@@ -18,49 +17,32 @@ _SAME_BURST, _SAME_FIX = times.SECOND // 20, times.SECOND // 2
 _SOURCE_SILENCE = 5 * times.SECOND
 
 
-class PositionVerbs(QueryVerbs):
-    def positions(
-        self,
-        device: str,
-        *,
-        start: TimeLike | None = None,
-        until: TimeLike | None = None,
-        through: TimeLike | None = None,
-        as_of: CommitLike | None = None,
-        every: str | None = None,
-        timezone: str | None = None,
-    ) -> pl.DataFrame:
-        """Time, latitude and longitude, with one row for each fix that is not masked or failed.
-
-        With `every`, only each period's first fix, at its own time.
-        """
-        period = every and aggregating.parse_period(every)
-        options = QueryOptions(
-            start=start, until=until, through=through, as_of=as_of, timezone=timezone
+def positions(
+    snapshot: Snapshot, device: str, options: QueryOptions, every: str | None = None
+) -> pl.DataFrame:
+    """Returns each usable fix's time, latitude and longitude; with `every`, each period's first."""
+    period = every and aggregating.parse_period(every)
+    query = prepare(snapshot, device, [], options)
+    names = [channel.name for channel in position_channels(query.channels)]
+    if not names:
+        raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
+    first, *others = (_usable(pl.concat(batches(snapshot, device, [n], options))) for n in names)
+    if others:
+        east = others[0].select("time", "source", longitude="value")
+        fixes = first.rename({"value": "latitude"}).join(east, on=["time", "source"])
+    else:
+        text = pl.col("text") if "text" in first else pl.lit(None, pl.String)
+        fixes = first.with_columns(
+            text.str.json_path_match(f"$.{name}").cast(pl.Float64, strict=False).alias(name)
+            for name in ("latitude", "longitude")
         )
-        with self._store.reading():
-            names = [c.name for c in position_channels(self._prepare(device, [], options).channels)]
-            if len(names) == 1:
-                rows = _usable(self.query(device, names, **options))
-                text = pl.col("text") if "text" in rows else pl.lit(None, pl.String)
-                fixes = rows.with_columns(
-                    text.str.json_path_match(f"$.{name}").cast(pl.Float64, strict=False).alias(name)
-                    for name in ("latitude", "longitude")
-                )
-            elif names:
-                north, east = (_usable(self.query(device, n, **options)) for n in names)
-                fixes = north.rename({"value": "latitude"}).join(
-                    east.select("time", "source", longitude="value"), on=["time", "source"]
-                )
-            else:
-                raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
-        fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
-        track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
-        if not period:
-            return track
-        start_of = aggregating.period_start(period, self.zone(device, timezone))
-        starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
-        return track.filter(starts.is_first_distinct())
+    fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
+    track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
+    if not period:
+        return track
+    start_of = aggregating.period_start(period, query.zone)
+    starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
+    return track.filter(starts.is_first_distinct())
 
 
 def position_channels(channels: list[Channel]) -> list[Channel]:

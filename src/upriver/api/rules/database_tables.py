@@ -6,18 +6,20 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from upriver.api.base import Change, Verbs
 from upriver.api.rules.importers import calibration_table, control_table
 from upriver.api.rules.importers.entries import Context, Entry, LogTable, heading
 from upriver.api.rules.in_force import InForce, summarise
-from upriver.engine.rule_checks import RuleConflict, refuse_conflicts
+from upriver.engine.change import Change
+from upriver.engine.engine import Engine
+from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
-from upriver.model.commits import Commit, Json
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import Transaction
+from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.records import Origin
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
-from upriver.store import Store
 
 _LATEST = ("tables of rules", "latest versions")  # a bookmark
 
@@ -38,57 +40,55 @@ class _Table(NamedTuple):
     record: int
     size: int
 
-    def zone(self, store: Store, rulebook: Rulebook) -> str | None:
-        stream = store.journal.stream(store.journal.record(self.record).stream)
+    def zone(self, snapshot: Snapshot, rulebook: Rulebook) -> str | None:
+        """Returns the zone of the collector's rows, which also dates the table's rules."""
+        stream = snapshot.stream(snapshot.record(self.record).stream)
         about = rulebook.for_stream(stream._replace(collector=self.collector))
         return next((zone for span, zone in about.zones if span == ALWAYS), about.default_zone)
 
-    def follow(
-        self, store: Store, commit: Commit, before: Rulebook, data: bytes, change: Change
-    ) -> list[str]:
-        rows, own = _rows(data, self.zone(store, before)), Change()
+    def follow(self, transaction: Transaction, data: bytes) -> list[str]:
+        """Makes the table's rules match its rows, and returns what is wrong with any."""
+        before = transaction.rules
+        rows = _rows(data, self.zone(transaction, before))
         origin = {"file": self.name, "url": self.url, "collector": self.collector}
-        origin["record"] = store.journal.record(self.record).id
-        while not _written(store, commit, before, rows, origin, own):
+        origin["record"] = transaction.record(self.record).id
+        while not _written(transaction, before, rows, origin):
             pass
-        change.added += own.added
-        change.revised += own.revised
-        change.revoked += own.revoked
         return [f"{self.name}, {row.name}: {row.problem}" for row in rows if row.problem]
 
 
-class RuleTables(Verbs):
-    def sync(self, data: bytes, source: Origin) -> list[str]:
-        """One commit, if anything has changed. Returns what is wrong with any rows.
+def sync_table(engine: Engine, data: bytes, source: Origin) -> list[str]:
+    """Makes a commit if a table of rules has changed, and returns what is wrong with any rows.
 
-        `data` is JSON arrays, a line each: the names of the columns, and then every row.
-        """
-        store, change = self._store, Change()
-        with self._changing("rules import", change) as (commit, before):
-            record = store.journal.deliver(lambda: io.BytesIO(data), source, commit.id)
-            table = _Table(source.collector, source.name, source.url, record.number, len(data))
-            problems = table.follow(store, commit, before, data, change)
-            if summary := summarise(change):
-                self._apply_rules(commit, before, change, check_names=False)
-            if summary or record.commit == commit.id:
-                commit.summary = f"{source.name}: {summary or 'no rule changed'}"
-        # A table may return to an earlier version, so its newest record is not always its latest.
-        others = [t for t in _latest(store) if (t.collector, t.name) != table[:2]]
-        store.bookmarks.put(*_LATEST, [*others, table])
-        return problems
-
-
-def follow_new_zones(store: Store, commit: Commit, before: Rulebook, change: Change) -> None:
-    """The rule that gives a collector's rows their times dates its calibrations in that commit."""
-    for table in _latest(store):
-        if table.zone(store, now := Rulebook(store)) != table.zone(store, before):
-            records = store.journal.records_of(store.journal.record(table.record).stream)
-            data = b"".join(part for r in records for part in store.journal.read(r.number))
-            change.warnings += table.follow(store, commit, now, data[: table.size], change)
+    `data` is JSON arrays, a line each: the names of the columns, and then every row.
+    """
+    change = Change()
+    with engine.changing("rules import", change) as transaction:
+        record = transaction.add_file(lambda: io.BytesIO(data), source)
+        table = _Table(source.collector, source.name, source.url, record.number, len(data))
+        problems = table.follow(transaction, data)
+        if summary := summarise(change):
+            transaction.apply_rules(check_names=False)
+        if summary or record.commit == transaction.id:
+            transaction.summary = f"{source.name}: {summary or 'no rule changed'}"
+    # A table may return to an earlier version, so its newest record is not always its latest.
+    with engine.snapshot(rows=False) as snapshot:
+        others = [t for t in _latest(snapshot) if (t.collector, t.name) != table[:2]]
+    engine.bookmarks.put(*_LATEST, [*others, table])
+    return problems
 
 
-def _latest(store: Store) -> list[_Table]:
-    return [_Table(*table) for table in store.bookmarks.get(*_LATEST) or ()]
+def follow_new_zones(transaction: Transaction) -> None:
+    """Dates a table's rules again in the commit that gives its collector another zone."""
+    for table in _latest(transaction):
+        was = table.zone(transaction, transaction.rules_before)
+        if table.zone(transaction, transaction.rules) != was:
+            data = transaction.file_through(transaction.record(table.record))
+            transaction.change.warnings += table.follow(transaction, data[: table.size])
+
+
+def _latest(snapshot: Snapshot) -> list[_Table]:
+    return [_Table(*table) for table in snapshot.bookmark(*_LATEST) or ()]
 
 
 def _rows(data: bytes, zone: str | None) -> list[_Row]:
@@ -121,16 +121,13 @@ def _rows(data: bytes, zone: str | None) -> list[_Row]:
     return [*rows.values()]
 
 
-def _written(
-    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
-) -> bool:
+def _written(transaction: Transaction, before: Rulebook, rows: list[_Row], origin: Json) -> bool:
     """If the rules conflict, writes none, and gives the row at fault its problem."""
-    change.added, change.revised, change.revoked = [], [], []
     try:
-        with store.database.savepoint():
-            by_rule = _write(store, commit, before, rows, origin, change)
+        with transaction.savepoint():
+            by_rule = _write(transaction, before, rows, origin)
             if by_rule:
-                refuse_conflicts(store, Rulebook(store), by_rule.keys())
+                transaction.refuse_conflicts(by_rule.keys())
     except RuleConflict as conflict:
         newer = max(by_rule.keys() & set(conflict.rules))
         [other] = set(conflict.rules) - {newer}
@@ -144,7 +141,7 @@ def _written(
 
 
 def _write(
-    store: Store, commit: Commit, before: Rulebook, rows: list[_Row], origin: Json, change: Change
+    transaction: Transaction, before: Rulebook, rows: list[_Row], origin: Json
 ) -> dict[int, _Row]:
     """Returns the row of each rule that it added or revised."""
     owned = {
@@ -167,14 +164,13 @@ def _write(
                     earlier = before.stored[same]
                 elif title not in names:
                     earlier = owned.pop((title, rule.kind), None)
-            number = store.history.write_rule(
-                commit, rule.body(), rule=earlier and earlier.id, origin=origin | {"row": row.name}
+            number = transaction.write_rule(
+                rule.body(), rule=earlier and earlier.id, origin=origin | {"row": row.name}
             )
-            (change.revised if earlier else change.added).append(number)
             by_rule[number] = row
     faulty = {row.name for row in rows if row.problem}
     for (name, _), stored in owned.items():
         if name not in faulty:
             note = f"no longer in {origin['file']}"
-            change.revoked.append(store.history.write_rule(commit, None, rule=stored.id, note=note))
+            transaction.write_rule(None, rule=stored.id, note=note)
     return by_rule

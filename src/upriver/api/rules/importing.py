@@ -6,7 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
-from upriver.api.base import Change, Verbs
 from upriver.api.ingest.delivery import opener, origin_of
 from upriver.api.rules import importers as imports
 from upriver.api.rules.importers.entries import Context, Entry
@@ -16,14 +15,14 @@ from upriver.api.rules.log_versions import EarlierFiles, ImportedFile, entry_key
 from upriver.correct.kinds import parse_rule
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.labels import tidy
-from upriver.engine import levels
-from upriver.engine.channels import channels_of, merged_order
+from upriver.engine.change import Change
+from upriver.engine.channels import merged_order
+from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.engine.rule_checks import RuleConflict
-from upriver.engine.rulebook import Rulebook
-from upriver.engine.stacking import refuse_repeats
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import Transaction
 from upriver.model import times
-from upriver.model.commits import Commit
 from upriver.model.errors import InputError, NotFoundError, nearest_or_all
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
@@ -38,203 +37,188 @@ class Untranslated:
 
 @dataclass
 class Imported(Change):
+    """What an import did, and which entries it could not translate."""
+
     kind: str = ""
     entries: int = 0
     imported: int = 0
     untranslated: list[Untranslated] = field(default_factory=list)
 
 
-class ImportVerbs(Verbs):
-    def import_rules(
-        self,
-        path: PathName,
-        device: str | None = None,
-        *,
-        names: PathName | None = None,
-        settle: str | Mapping[str, str] | None = None,
-        channel: str | None = None,
-        timezone: str | None = None,
-        date_order: str | None = None,
-        replaces: PathName | None = None,
-        stack: bool = False,
-        dry_run: bool = False,
-    ) -> Imported:
-        """Turns a maintenance log, drift log, calibration table or ioos_qc file into rules.
-
-        Importing it again after editing it updates them. `names` is a table of logger columns
-        and published names. `settle` extends maintenance entries, for all channels or by glob.
-        `replaces` names the imported file that this is a new version of, where that is in doubt.
-        `stack` settles such a doubt the other way, and lets a correction apply twice.
-        """
-        if date_order not in (None, "dmy", "mdy", "ymd"):
-            raise InputError(f"the date order is dmy, mdy or ymd, not {date_order!r}")
-        path, result = Path(path), Imported(dry_run=dry_run)
-        if path.suffix.lower() == ".toml":
-            raise InputError("rules in TOML are read by `upriver rules add`", file=str(path))
-        text = read_text(path)
-        published = read_names(Path(names)) if names else {}
-        with self._changing("rules import", result) as (commit, before):
-            if replaces:
-                self._require_imported(Path(replaces).name)
-            context = self._context(before, device, published, timezone)
-            context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
-            lengths = {"*": settle} if isinstance(settle, str) else settle or {}
-            context.settle = {glob: abs(times.parse_duration(d)) for glob, d in lengths.items()}
-            try:
-                result.kind, entries = imports.translate(text, context)
-            except InputError as error:
-                raise error.at(str(path)) from None
-            result.untranslated = [Untranslated(e.line, e.problem) for e in entries if e.problem]
-            result.entries, result.imported = len(entries), len(entries) - len(result.untranslated)
-            if result.untranslated and not result.imported:
-                first = result.untranslated[0]
-                message = f"{first.problem} (no entry could be imported)"
-                raise InputError(message, file=str(path), line=first.line)
-
-            sync = partial(self._sync, commit, before, InForce(before), context, result)
-            if names:
-                renames = _renames(context.the_device(), published)
-                # A column has one published name, so a table for the same columns is a version.
-                sync(Path(names), renames, EarlierFiles.alike)
-            entries_of = cache(partial(self._stored_entries, context))
-
-            def versions(earlier: EarlierFiles) -> list[ImportedFile]:
-                found = earlier.versions(entries_of, str(replaces) if replaces else None, stack)
-                if not found and not stack:
-                    result.warnings += [
-                        f"{file.name} has entries like these, and its rules stay in force too; "
-                        "if this file supersedes it, import it again with --replaces"
-                        for file in earlier.alike()
-                    ]
-                return found
-
-            lines = sync(path, entries, versions)
-            if summary := summarise(result):
-                try:
-                    if not stack:
-                        refuse_repeats(self._store, before, [*result.added, *result.revised])
-                    # With a device, importers have checked names, against more than the data.
-                    self._apply_rules(commit, before, result, check_names=not device)
-                except RuleConflict as conflict:
-                    raise conflict.at(str(path), lines.get(max(conflict.rules))) from None
-                commit.summary = f"{path.name}: {summary}"
-        return result
-
-    def _context(
-        self,
-        rulebook: Rulebook,
-        device: str | None,
-        published: dict[str, str],
-        timezone: str | None,
-    ) -> Context:
-        store, zone = self._store, timezone and times.zone_name(timezone)
-
-        def current_name(name: str) -> str:
-            name = tidy(name)
-            return published.get(name) or rulebook.current_name(device or "", name)
-
-        def names_of(device: str) -> list[str]:
-            return [channel.name for channel in channels_of(store, rulebook, device)]
-
-        def interval_of(name: str) -> int | None:
-            for channel in channels_of(store, rulebook, device or ""):
-                if current_name(channel.name) == name:
-                    return levels.usual_interval(store, next(iter(channel.tracks.values())))
-            return None
-
-        # Names from an earlier import count too: the log may cover columns that no file has yet.
-        renamed = [new for span, _, new in rulebook.renames(device or "") if span == ALWAYS]
-        listed = [*published.values()] or [*map(current_name, renamed)]
-        in_files = [*map(current_name, names_of(device or ""))]
-        known = merged_order([listed, in_files] if published else [in_files, listed])
-
-        return Context(
-            device,
-            known,
-            current_name,
-            lambda device: zone or rulebook.zone_of(device),
-            names_of,
-            interval_of,
-        )
-
-    def _require_imported(self, name: str) -> None:
-        """Its rules may all have been replaced since, as when one command is run twice."""
-        history = self._store.history
-        origins = (rule.origin or {} for rule in history.rules_between(0, history.head()))
-        known = {origin["file"]: None for origin in origins if "line" in origin}
-        if name not in known:
-            raise NotFoundError(f"no rules came from {name!r}{nearest_or_all(name, known)}")
-
-    def _stored_entries(self, context: Context, record: str) -> list[Entry]:
-        """Translates a file as it was once imported. Empty if these options cannot read it."""
-        journal = self._store.journal
-        last = journal.record(record)
-        records = [r for r in journal.records_of(last.stream) if r.number <= last.number]
-        data = b"".join(part for r in records for part in journal.read(r.number))
+def import_rules(
+    engine: Engine,
+    path: PathName,
+    device: str | None = None,
+    *,
+    names: PathName | None = None,
+    settle: str | Mapping[str, str] | None = None,
+    channel: str | None = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    replaces: PathName | None = None,
+    stack: bool = False,
+    dry_run: bool = False,
+) -> Imported:
+    """Turns a log or a table of corrections into rules. See `Workspace.import_rules`."""
+    if date_order not in (None, "dmy", "mdy", "ymd"):
+        raise InputError(f"the date order is dmy, mdy or ymd, not {date_order!r}")
+    path, result = Path(path), Imported(dry_run=dry_run)
+    if path.suffix.lower() == ".toml":
+        raise InputError("rules in TOML are read by `upriver rules add`", file=str(path))
+    text = read_text(path)
+    published = read_names(Path(names)) if names else {}
+    with engine.changing("rules import", result) as transaction:
+        if replaces:
+            _require_imported(transaction, Path(replaces).name)
+        context = _context(transaction, device, published, timezone)
+        context.channel, context.date_order = channel, cast(DateOrder | None, date_order)
+        lengths = {"*": settle} if isinstance(settle, str) else settle or {}
+        context.settle = {glob: abs(times.parse_duration(d)) for glob, d in lengths.items()}
         try:
-            return imports.translate(decode_text(data), context)[1]
-        except InputError:
-            return []
+            result.kind, entries = imports.translate(text, context)
+        except InputError as error:
+            raise error.at(str(path)) from None
+        result.untranslated = [Untranslated(e.line, e.problem) for e in entries if e.problem]
+        result.entries, result.imported = len(entries), len(entries) - len(result.untranslated)
+        if result.untranslated and not result.imported:
+            first = result.untranslated[0]
+            message = f"{first.problem} (no entry could be imported)"
+            raise InputError(message, file=str(path), line=first.line)
 
-    def _sync(
-        self,
-        commit: Commit,
-        before: Rulebook,
-        in_force: InForce,
-        context: Context,
-        change: Change,
-        path: Path,
-        entries: list[Entry],
-        versions: Callable[[EarlierFiles], list[ImportedFile]],
-    ) -> dict[int, int | None]:
-        """Makes the rules from a file match its entries, and returns each rule's line."""
-        store = self._store
-        source = origin_of(path, context.device or "", holds_readings=False)
-        record = store.journal.deliver(opener(path), source, commit.id)
-        origin = {"file": source.name, "url": source.url, "record": record.id}
-        origin |= {"device": context.device or "", "channel": context.channel or ""}
-        wanted = [
-            (entry.line, rule, in_force.take(rule)) for entry in entries for rule in entry.rules
-        ]
-        files = versions(EarlierFiles(before, origin, [rule.body() for _, rule, _ in wanted]))
-        earlier = sorted((rule for file in files for rule in file.rules), key=lambda rule: rule.id)
-        kept = {same for *_, same in wanted}
-        edited = {rule.id: rule for rule in earlier if rule.id not in kept}
-        owned = {rule.id for rule in earlier}
+        sync = partial(_sync, transaction, InForce(transaction.rules_before), context)
+        if names:
+            renames = _renames(context.the_device(), published)
+            # A column has one published name, so a table for the same columns is a version.
+            sync(Path(names), renames, EarlierFiles.alike)
+        entries_of = cache(partial(_stored_entries, transaction, context))
 
-        placed: list[tuple[int, Rule]] = []
-        lines, reissued = {}, set[int]()
-        for line, rule, same in wanted:
-            body = rule.body()
-            number = same or next(
-                (n for n, old in edited.items() if entry_key(old.body) == entry_key(body)), None
-            )
-            # Rules apply in the order of their ids, so one that now follows a newer rule is
-            # issued again.
-            if number in owned and any(
-                n > number and r.span.overlaps(rule.span) for n, r in placed
-            ):
-                reissued.add(number)
-                edited[number], number = before.stored[number], None
-            if number is None or number != same:
-                tally = change.added if number is None else change.revised
-                about = origin | {"line": line}
-                number = store.history.write_rule(commit, body, rule=number, origin=about)
-                tally.append(number)
-                edited.pop(number, None)
-            else:
-                change.unchanged.append(number)
-            placed.append((number, rule))
-            lines[number] = line
-        # A slip of the keyboard in an entry must not take its correction away.
-        unreadable = {entry.line for entry in entries if entry.problem}
-        for number, old in edited.items():
-            if (line := (old.origin or {}).get("line")) in unreadable and number not in reissued:
-                change.warnings.append(f"rule {number}, from line {line}, stays as it was")
-                continue
-            note = f"no longer in {source.name}"
-            change.revoked.append(store.history.write_rule(commit, None, rule=number, note=note))
-        return lines
+        def versions(earlier: EarlierFiles) -> list[ImportedFile]:
+            found = earlier.versions(entries_of, str(replaces) if replaces else None, stack)
+            if not found and not stack:
+                result.warnings += [
+                    f"{file.name} has entries like these, and its rules stay in force too; "
+                    "if this file supersedes it, import it again with --replaces"
+                    for file in earlier.alike()
+                ]
+            return found
+
+        lines = sync(path, entries, versions)
+        if summary := summarise(result):
+            try:
+                if not stack:
+                    transaction.refuse_repeats([*result.added, *result.revised])
+                # With a device, importers have checked names, against more than the data.
+                transaction.apply_rules(check_names=not device)
+            except RuleConflict as conflict:
+                raise conflict.at(str(path), lines.get(max(conflict.rules))) from None
+            transaction.summary = f"{path.name}: {summary}"
+    return result
+
+
+def _context(
+    snapshot: Snapshot,
+    device: str | None,
+    published: dict[str, str],
+    timezone: str | None,
+) -> Context:
+    rulebook, zone = snapshot.rules, timezone and times.zone_name(timezone)
+
+    def current_name(name: str) -> str:
+        name = tidy(name)
+        return published.get(name) or rulebook.current_name(device or "", name)
+
+    def names_of(device: str) -> list[str]:
+        return [channel.name for channel in snapshot.channels(device)]
+
+    def interval_of(name: str) -> int | None:
+        for channel in snapshot.channels(device or ""):
+            if current_name(channel.name) == name:
+                return snapshot.usual_interval(next(iter(channel.tracks.values())))
+        return None
+
+    # Names from an earlier import count too: the log may cover columns that no file has yet.
+    renamed = [new for span, _, new in rulebook.renames(device or "") if span == ALWAYS]
+    listed = [*published.values()] or [*map(current_name, renamed)]
+    in_files = [*map(current_name, names_of(device or ""))]
+    known = merged_order([listed, in_files] if published else [in_files, listed])
+
+    return Context(
+        device,
+        known,
+        current_name,
+        lambda device: zone or rulebook.zone_of(device),
+        names_of,
+        interval_of,
+    )
+
+
+def _require_imported(snapshot: Snapshot, name: str) -> None:
+    """Its rules may all have been replaced since, as when one command is run twice."""
+    origins = (rule.origin or {} for rule in snapshot.revisions_between(0, snapshot.number))
+    known = {origin["file"]: None for origin in origins if "line" in origin}
+    if name not in known:
+        raise NotFoundError(f"no rules came from {name!r}{nearest_or_all(name, known)}")
+
+
+def _stored_entries(snapshot: Snapshot, context: Context, record: str) -> list[Entry]:
+    """Translates a file as it was once imported. Empty if these options cannot read it."""
+    data = snapshot.file_through(snapshot.record(record))
+    try:
+        return imports.translate(decode_text(data), context)[1]
+    except InputError:
+        return []
+
+
+def _sync(
+    transaction: Transaction,
+    in_force: InForce,
+    context: Context,
+    path: Path,
+    entries: list[Entry],
+    versions: Callable[[EarlierFiles], list[ImportedFile]],
+) -> dict[int, int | None]:
+    """Makes the rules from a file match its entries, and returns each rule's line."""
+    before, change = transaction.rules_before, transaction.change
+    source = origin_of(path, context.device or "", holds_readings=False)
+    record = transaction.add_file(opener(path), source)
+    origin = {"file": source.name, "url": source.url, "record": record.id}
+    origin |= {"device": context.device or "", "channel": context.channel or ""}
+    wanted = [(entry.line, rule, in_force.take(rule)) for entry in entries for rule in entry.rules]
+    files = versions(EarlierFiles(before, origin, [rule.body() for _, rule, _ in wanted]))
+    earlier = sorted((rule for file in files for rule in file.rules), key=lambda rule: rule.id)
+    kept = {same for *_, same in wanted}
+    edited = {rule.id: rule for rule in earlier if rule.id not in kept}
+    owned = {rule.id for rule in earlier}
+
+    placed: list[tuple[int, Rule]] = []
+    lines, reissued = {}, set[int]()
+    for line, rule, same in wanted:
+        body = rule.body()
+        number = same or next(
+            (n for n, old in edited.items() if entry_key(old.body) == entry_key(body)), None
+        )
+        # Rules apply in the order of their ids, so one that now follows a newer rule is
+        # issued again.
+        if number in owned and any(n > number and r.span.overlaps(rule.span) for n, r in placed):
+            reissued.add(number)
+            edited[number], number = before.stored[number], None
+        if number is None or number != same:
+            about = origin | {"line": line}
+            number = transaction.write_rule(body, rule=number, origin=about)
+            edited.pop(number, None)
+        else:
+            change.unchanged.append(number)
+        placed.append((number, rule))
+        lines[number] = line
+    # A slip of the keyboard in an entry must not take its correction away.
+    unreadable = {entry.line for entry in entries if entry.problem}
+    for number, old in edited.items():
+        if (line := (old.origin or {}).get("line")) in unreadable and number not in reissued:
+            change.warnings.append(f"rule {number}, from line {line}, stays as it was")
+            continue
+        note = f"no longer in {source.name}"
+        transaction.write_rule(None, rule=number, note=note)
+    return lines
 
 
 def _renames(device: str, published: dict[str, str]) -> list[Entry]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from upriver.api.base import Change
+from upriver.engine.change import Change
 from upriver.engine.rulebook import Rulebook
 from upriver.model.rules import Revision, Rule
 from upriver.model.text import plural

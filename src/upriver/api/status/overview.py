@@ -9,21 +9,20 @@ import numpy as np
 
 from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.status.components import Component, read_components
-from upriver.api.status.verbs import Conflict, Disk, Gap, StatusVerbs
-from upriver.engine import levels, thinning
+from upriver.api.status.status import Conflict, Disk, Gap, disk_status, refused_files
+from upriver.engine import thinning
 from upriver.engine.channels import Channel, describe
-from upriver.engine.rulebook import Rulebook
-from upriver.features.hazards.api.files import Refused, refused_files
-from upriver.features.marine.ais_targets import ais_targets
+from upriver.engine.folder import STORE
+from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.model.extents import StreamExtent
 from upriver.model.notes import words_of
+from upriver.model.products import Refused
 from upriver.model.readings import LEVELS, Flag, Track
 from upriver.model.records import Stream
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.spans import BEGINNING, Span
-from upriver.store import Store
 
 _WEEK = 7 * times.DAY
 _YEAR = 366 * times.DAY
@@ -90,6 +89,8 @@ class Unread:
 
 @dataclass
 class Overview:
+    """Every device at a glance, and what needs attention."""
+
     commit: int
     devices: list[DeviceGlance]
     ais_targets: int
@@ -110,39 +111,33 @@ class _Reach:
     given: StreamExtent | None
 
 
-class OverviewVerbs(StatusVerbs):
-    def overview(
-        self, cards: Callable[[list[DeviceGlance]], Iterable[DeviceGlance]] | None = None
-    ) -> Overview:
-        """Each device's latest values, and what needs attention in its last week of data.
-
-        With `cards`, only the devices that it picks get their latest values.
-        """
-        store, devices, streams = self._store, [], dict[int, Stream]()
-        with store.reading():
-            rulebook, targets = Rulebook(store), set(ais_targets(store))
-            for device in store.catalog.devices():
-                reaches = [] if device in targets else _reaches(store, device)
-                given = max((r.given for r in reaches if r.given), key=_stop, default=None)
-                stream = given and store.journal.stream(given.stream)
-                if glance := _glance(store, rulebook, reaches, stream, with_latest=not cards):
-                    devices.append(glance)
-                    streams.update({stream.id: stream} if stream else {})
-            for glance in cards(devices) if cards else ():
-                shown = _headline(store, _reaches(store, glance.device))
-                span = _newest(shown).span
-                glance.latest = [_latest(store, rulebook, *each, span) for each in shown]
-            failed = [store.journal.stream(d.stream) for d in store.catalog.failed_decodings()]
-            return Overview(
-                commit=store.history.head(),
-                devices=devices,
-                ais_targets=len(targets),
-                undecoded=_unread(store, failed),
-                partly_decoded=[u for u in _unread(store, streams.values()) if u.report.skipped],
-                refused=refused_files(store),
-                service=read_components(store.folder),
-                disk=self._disk(),
-            )
+def overview(
+    snapshot: Snapshot, cards: Callable[[list[DeviceGlance]], Iterable[DeviceGlance]] | None
+) -> Overview:
+    """Finds each device's latest values, and what needs attention in its last week of data."""
+    devices, streams, passing = [], dict[int, Stream](), set(snapshot.passing_devices())
+    for device in snapshot.devices():
+        reaches = [] if device in passing else _reaches(snapshot, device)
+        given = max((r.given for r in reaches if r.given), key=_stop, default=None)
+        stream = given and snapshot.stream(given.stream)
+        if glance := _glance(snapshot, reaches, stream, with_latest=not cards):
+            devices.append(glance)
+            streams.update({stream.id: stream} if stream else {})
+    for glance in cards(devices) if cards else ():
+        shown = _headline(snapshot, _reaches(snapshot, glance.device))
+        span = _newest(shown).span
+        glance.latest = [_latest(snapshot, *each, span) for each in shown]
+    failed = [snapshot.stream(decoding.stream) for decoding in snapshot.failed_decodings()]
+    return Overview(
+        commit=snapshot.number,
+        devices=devices,
+        ais_targets=len(passing),
+        undecoded=_unread(snapshot, failed),
+        partly_decoded=[u for u in _unread(snapshot, streams.values()) if u.report.skipped],
+        refused=refused_files(snapshot),
+        service=read_components(snapshot.path / STORE),
+        disk=disk_status(snapshot),
+    )
 
 
 def prominence(channel: str) -> int:
@@ -156,24 +151,24 @@ def _stop(given: StreamExtent) -> int:
     return given.stop
 
 
-def _reaches(store: Store, device: str) -> list[_Reach]:
+def _reaches(snapshot: Snapshot, device: str) -> list[_Reach]:
     reaches = []
-    for track, number in store.catalog.tracks(device).items():
-        given = store.catalog.last_yield(number)
+    for track, number in snapshot.tracks(device).items():
+        given = snapshot.last_stream_extent(number)
         # The file that came last is mostly the newest, so few pieces end later than it does.
         later = Span(given.stop - 1 if given else BEGINNING)
-        if stops := [e.stop for lv in LEVELS for e in store.chunks.extents(lv, number, later)]:
+        if stops := [e.stop for lv in LEVELS for e in snapshot.extents(number, lv, later)]:
             reaches.append(_Reach(track, number, max(stops), given))
     return reaches
 
 
-def _recent_rows(store: Store, reach: _Reach) -> Rows:
+def _recent_rows(snapshot: Snapshot, reach: _Reach) -> Rows:
     def read(stop: int, length: int) -> Rows:
-        extents = levels.extents_of(store, reach.number, Span(stop - length, stop))
+        extents = snapshot.extents(reach.number, None, Span(stop - length, stop))
         if sum(extent.rows for extent in extents) > _MOST_ROWS:
             largest = max(extents, key=lambda extent: extent.rows)
             length = min(length, (largest.stop - largest.start) * _MOST_ROWS // largest.rows + 1)
-        return levels.read(store, reach.number, "corrected", Span(stop - length, stop))
+        return snapshot.rows(reach.number, "corrected", Span(stop - length, stop))
 
     def ending(stop: int) -> Rows:
         week = read(stop, _WEEK)
@@ -182,19 +177,18 @@ def _recent_rows(store: Store, reach: _Reach) -> Rows:
     rows = ending(reach.stop)
     if len(rows) and rows.span.stop == reach.stop:
         return rows
-    last = rows or levels.latest(store, reach.number)  # Later rows were withdrawn.
+    last = rows or snapshot.latest_row(reach.number)  # Later rows were withdrawn.
     return ending(last.span.stop) if last else NO_ROWS
 
 
 def _glance(
-    store: Store,
-    rulebook: Rulebook,
+    snapshot: Snapshot,
     reaches: list[_Reach],
     stream: Stream | None,
     *,
     with_latest: bool,
 ) -> DeviceGlance | None:
-    if not (shown := _headline(store, reaches)):
+    if not (shown := _headline(snapshot, reaches)):
         return None
     device = reaches[0].track.device
     newest = _newest(shown)
@@ -202,7 +196,7 @@ def _glance(
     usual, age = thinning.usual_step(np.diff(newest.time)), time.time_ns() - (stop - 1)
     is_live = bool(stream and stream.format)
     by_hand = stream and stream.collector in ("ingest", "upload")
-    rules = [entry.rule for entry in rulebook.of_kind(DeviceRule, device)]
+    rules = [entry.rule for entry in snapshot.rules.of_kind(DeviceRule, device)]
     names = [rule.name for rule in rules if rule.name]
     is_late = age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE)
     is_retired = is_late and any(r.retired is not None and r.retired >= stop - 1 for r in rules)
@@ -220,17 +214,15 @@ def _glance(
         span_seconds=(stop - 1 - span.start) / times.SECOND,
         collector=None if by_hand or not stream else stream.collector,
         is_uploaded=bool(by_hand and stream and stream.device == device),
-        latest=[
-            _latest(store, rulebook, reach, rows, span) for reach, rows in shown if with_latest
-        ],
+        latest=[_latest(snapshot, reach, rows, span) for reach, rows in shown if with_latest],
     )
     gaps: dict[tuple[int, int], list[str]] = {}
     for reach, rows in shown:
-        for after, before in () if rows.has_text else _gaps(store, reach, rows, usual):
+        for after, before in () if rows.has_text else _gaps(snapshot, reach, rows, usual):
             gaps.setdefault((after, before), []).append(reach.track.channel)
     glance.gap_count, glance.gaps = len(gaps), Gap.longest(gaps, _LISTED)
     for reach in reaches:
-        if disputed := levels.disputed_times(store, reach.number, span):
+        if disputed := snapshot.conflict_times(reach.number, span):
             glance.conflicts.append(Conflict.at(reach.track.channel, disputed))
     return glance
 
@@ -239,22 +231,22 @@ def _newest(shown: list[tuple[_Reach, Rows]]) -> Rows:
     return max((rows for _, rows in shown), key=lambda rows: rows.span.stop)
 
 
-def _gaps(store: Store, reach: _Reach, rows: Rows, usual: float) -> list[list[int]]:
+def _gaps(snapshot: Snapshot, reach: _Reach, rows: Rows, usual: float) -> list[list[int]]:
     """With any that began before these rows, and ended among them."""
     start = rows.span.start
     just_before = Span(start - 2 * int(usual), start)
-    is_continued = store.chunks.read("decoded", reach.number, just_before) or not reach.given
-    earlier = NO_ROWS if is_continued else levels.latest(store, reach.number, start)
+    is_continued = snapshot.deliveries(reach.number, just_before) or not reach.given
+    earlier = NO_ROWS if is_continued else snapshot.latest_row(reach.number, start)
     return list(thinning.gaps(np.concatenate([earlier.time, rows.time])).tolist())
 
 
-def _headline(store: Store, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
+def _headline(snapshot: Snapshot, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
     """A few channels with their recent rows: first those that are still heard, and are numbers."""
     newest = max((reach.stop for reach in reaches), default=0)
 
     def rank(reach: _Reach) -> tuple[bool, bool, bool, int, int]:
         is_silent = reach.stop < newest - times.HOUR
-        weight, is_text = prominence(reach.track.channel), store.chunks.has_text(reach.number)
+        weight, is_text = prominence(reach.track.channel), snapshot.has_text(reach.number)
         column = reach.given.position if reach.given else 0
         return is_silent, weight == _LEAST, is_text, weight, column
 
@@ -263,17 +255,17 @@ def _headline(store: Store, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
         name = reach.track.channel
         is_filler = prominence(name) == _LEAST and len(shown) > 1
         is_wanted = name not in shown and len(shown) < _SHOWN and not is_filler
-        if is_wanted and (rows := _recent_rows(store, reach)):
+        if is_wanted and (rows := _recent_rows(snapshot, reach)):
             shown[name] = reach, rows
     return list(shown.values())
 
 
-def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: Span) -> Latest:
+def _latest(snapshot: Snapshot, reach: _Reach, rows: Rows, span: Span) -> Latest:
     track, last = reach.track, rows[-1:]
     channel = Channel(track.device, track.channel, {track.source: reach.number})
-    given = store.catalog.last_yield(reach.number, reaching=last.span.stop)
+    given = snapshot.last_stream_extent(reach.number, reaching=last.span.stop)
     channel.file_units = [given.unit] if given and given.unit else []
-    describe(channel, rulebook)
+    describe(channel, snapshot.rules)
     behind = span.stop - last.span.stop
     usual = max(_MISSED_ROWS * thinning.usual_step(np.diff(rows.time)), _LATE_MESSAGE)
     places, numbers = [], []
@@ -297,9 +289,9 @@ def _latest(store: Store, rulebook: Rulebook, reach: _Reach, rows: Rows, span: S
     )
 
 
-def _unread(store: Store, streams: Iterable[Stream]) -> list[Unread]:
+def _unread(snapshot: Snapshot, streams: Iterable[Stream]) -> list[Unread]:
     return [
-        Unread(stream.device, describe_stream(store, stream))
+        Unread(stream.device, describe_stream(snapshot, stream))
         for stream in streams
         if stream.last_record
     ]

@@ -1,27 +1,27 @@
 """What each publisher kept back at its last sync, and why."""
 
 from contextlib import suppress
-from pathlib import Path
 
+from upriver.engine.engine import Engine
 from upriver.engine.folder import read_settings
+from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError
-from upriver.store import Store
 
 _PURPOSE = "withheld"
 
 
-def save_withheld(store: Store, publisher: str, reasons: list[str]) -> None:
-    if reasons != _saved(store, publisher):
-        store.bookmarks.put(f"{_PURPOSE} by {publisher}", _PURPOSE, reasons)
+def save_withheld(engine: Engine, publisher: str, reasons: list[str]) -> None:
+    if reasons != (engine.bookmarks.get(*_bookmark(publisher)) or []):
+        engine.bookmarks.put(*_bookmark(publisher), reasons)
 
 
-def read_withheld(store: Store, folder: Path) -> dict[str, list[str]]:
-    """For each publisher that `upriver.toml` still has, if it kept anything back."""
+def read_withheld(snapshot: Snapshot) -> dict[str, list[str]]:
+    """Returns what each publisher kept back, for those that are still in the settings."""
     with suppress(InputError):  # Broken settings must not hide the rest of the status.
-        names = read_settings(folder).get("publish", {})
-        return {name: reasons for name in names if (reasons := _saved(store, name))}
+        names = read_settings(snapshot.path).get("publish", {})
+        return {name: found for name in names if (found := snapshot.bookmark(*_bookmark(name)))}
     return {}
 
 
-def _saved(store: Store, publisher: str) -> list[str]:
-    return store.bookmarks.get(f"{_PURPOSE} by {publisher}", _PURPOSE) or []
+def _bookmark(publisher: str) -> tuple[str, str]:
+    return f"{_PURPOSE} by {publisher}", _PURPOSE

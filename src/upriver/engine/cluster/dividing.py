@@ -41,7 +41,7 @@ def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[i
         state = StreamState(**before.progress)
         if state.settled and state.decoder:
             return before.through_record, [(n, Span(*span)) for n, *span in state.end_spans]
-    return 0, [(row.track, row.span) for row in run.store.catalog.yields_of(stream)]
+    return 0, [(row.track, row.span) for row in run.store.catalog.extents_from(stream)]
 
 
 class Lot(NamedTuple):

@@ -6,7 +6,7 @@ change readings or rules meanwhile does the run start afresh, and keep the lock 
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -14,6 +14,7 @@ from upriver.clients.connections import SETTINGS
 from upriver.engine.cluster import dividing
 from upriver.engine.cluster.units import Result, SharedStorage, Unit
 from upriver.engine.comparing import Effect
+from upriver.engine.engine import Engine
 from upriver.engine.processing import LocalExecutor, Processing
 from upriver.model.errors import InputError
 from upriver.model.progress import Progress
@@ -71,8 +72,8 @@ class ClusterExecutor(LocalExecutor):
 
     def carry_out(self, attempt: Callable[[LocalExecutor], T], workers: Workers) -> T:
         """`attempt` makes the commit."""
-        self._store.settle()
-        self._store.move_out(self._progress)
+        self._store.flush()
+        self._store.move_to_storage(self._progress)
         with self._meeting_with(workers):
             while True:
                 self._stage = 0
@@ -141,7 +142,7 @@ class ClusterExecutor(LocalExecutor):
         return self._version != self._present_version()
 
     def _present_version(self) -> tuple[int, int]:
-        return self._store.history.rules_version(), self._store.pieces.version()
+        return self._store.history.rules_version(), self._store.slices.version()
 
     def _pass_stage(
         self, run: Processing, name: str, contents: Callable[[], list[Any]], divide: _Divide
@@ -201,3 +202,14 @@ class ClusterExecutor(LocalExecutor):
                 b if b.object else self._passed[b.sha256]._replace(id=b.id, kind=b.kind)
                 for b in excerpt.blobs
             ]
+
+
+def run_on_cluster(
+    engine: Engine, address: str, attempt: Callable[[LocalExecutor], T], *, dry_run: bool
+) -> T:
+    """Makes the commit that `attempt` makes, with its work done by a Dask cluster."""
+    from upriver.engine.cluster.client import Cluster
+
+    executor = ClusterExecutor(engine._store, engine.progress, dry_run=dry_run)
+    with closing(Cluster(address)) as workers:
+        return executor.carry_out(attempt, workers)

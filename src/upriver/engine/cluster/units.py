@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from upriver.clients.buckets import StorageSettings
 from upriver.engine.comparing import Effect
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
@@ -18,7 +19,7 @@ from upriver.model.spans import Span, union
 from upriver.store import Store
 from upriver.store.excerpts import Additions, Excerpt
 from upriver.store.partial import LeftOut, PartialStore
-from upriver.store.storage import Storage, StorageSettings
+from upriver.store.storage import Storage
 
 
 @dataclass

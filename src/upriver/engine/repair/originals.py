@@ -35,7 +35,7 @@ def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[st
 
 def from_replay(store: Store, replay: Store, blob: Blob, unreadable: Container[int]) -> bytes:
     """The chunk as it was written, if the replay has taken the same course as the original."""
-    groups, pieces = defaultdict[int, list[Bundle]](list), sorted(store.pieces.in_chunk(blob.id))
+    groups, pieces = defaultdict[int, list[Bundle]](list), sorted(store.slices.in_chunk(blob.id))
     for own in ([*group] for _, group in groupby(pieces, lambda piece: piece.track)):
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
         rows = _as_ticked(replay, replay.chunks.history(level, track, span))

@@ -7,6 +7,7 @@ from upriver.engine.repair import originals
 from upriver.engine.repair.recent import mend_tail
 from upriver.engine.repair.replay import Replay, streams_behind
 from upriver.engine.repair.rewriting import Overtaken, ranges_of, rewrite
+from upriver.engine.transaction import begin
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS
@@ -48,7 +49,7 @@ class Repair:
         left = [blob for blob in found if not self._restore(blob) and not blob.lost]
         with store.reading():
             spoilt = store.journal.streams_in([blob.id for blob in left])
-            pieces = [piece for blob in left for piece in store.pieces.in_chunk(blob.id)]
+            pieces = [piece for blob in left for piece in store.slices.in_chunk(blob.id)]
             if not (pieces := self._within_reach(pieces, spoilt)):
                 return
             ranges = ranges_of(pieces)
@@ -76,7 +77,7 @@ class Repair:
         devices = {
             catalog.track(row.track).device
             for stream in spoilt
-            for row in catalog.yields_of(stream)
+            for row in catalog.extents_from(stream)
             if any(map(row.span.overlaps, readings.get(row.track, ())))
         }
         stuck = {piece.blob for piece in pieces if catalog.track(piece.track).device in devices}
@@ -92,7 +93,8 @@ class Repair:
                 unreadable.remove(blob.id)
         if pieces := [piece for piece in pieces if piece.blob in unreadable]:
             blobs = sorted(wanted & unreadable)
-            with store.committing("repair", self._author) as commit:
+            with begin(store, "repair", self._author) as transaction:
+                commit = transaction._commit
                 rewrite(store, replay, commit, pieces, self._progress)
                 commit.summary = f"rebuilt from raw, without history: chunk {str(blobs)[1:-1]}"
             for number in blobs:

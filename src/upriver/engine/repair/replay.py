@@ -7,6 +7,7 @@ from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
 from upriver.engine.processing import process
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.transaction import begin
 from upriver.model.commits import StoredRule
 from upriver.model.progress import Progress
 from upriver.model.spans import Span, common, union
@@ -26,7 +27,7 @@ def streams_behind(store: Store, tracks: Iterable[int]) -> set[int]:
     for rule in (parse_rule(revision.body) for revision in revisions if revision.body):
         if isinstance(rule, Step):
             devices.update(name.device for name in rule.references if name.device)
-    streams = {row.stream for device in devices for row in catalog.yields_to(device)}
+    streams = {row.stream for device in devices for row in catalog.extents_of_device(device)}
     return streams | {
         stream.id
         for stream in store.journal.streams()
@@ -63,7 +64,8 @@ class Replay(Store):
         self._admit_messages()
         for done, step in enumerate(sorted(steps - {0})):
             progress("Rebuilding from raw", done, len(steps))
-            with self.committing("run", "") as commit:
+            with begin(self, "run", "") as transaction:
+                commit = transaction._commit
                 before, commit.id, commit.summary = Rulebook(self), step, "played again"
                 self._past.advance(step)
                 self._admit_files(step)

@@ -39,7 +39,7 @@ def rewrite(
 ) -> None:
     """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
     blobs = {piece.blob for piece in pieces}
-    if {piece for blob in blobs for piece in store.pieces.in_chunk(blob)} != {*pieces}:
+    if {piece for blob in blobs for piece in store.slices.in_chunk(blob)} != {*pieces}:
         raise Overtaken
     store.blobs.give_up(blobs, commit.id)
     outdated = _outdated_streams(replay)

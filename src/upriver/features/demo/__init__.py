@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from upriver.api.base import store_of
 from upriver.engine import folder
 from upriver.engine.folder import PathName
 from upriver.engine.live import Arrived, LiveRun, Source
@@ -16,7 +15,7 @@ from upriver.features.demo.instruments import INSTRUMENTS, METER, STATION, URL, 
 from upriver.model.errors import InputError
 from upriver.model.extras import MissingExtraError
 from upriver.model.files import local_path, make_folder
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +124,7 @@ def _listen(workspace: Workspace) -> None:
     for each in INSTRUMENTS:
         source = Source.of_collector(each.name, URL, each.format, each.device)
         arrived.append(Arrived(source, *each.messages(each.last_heard(workspace), now)))
-    run = LiveRun(store_of(workspace), workspace.author, decodes=True)
+    run = LiveRun(engine_of(workspace), decodes=True)
     run.commit([part for part in arrived if part.messages])
 
 

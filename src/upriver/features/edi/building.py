@@ -30,7 +30,7 @@ _NAMED = 8  # columns in a warning
 
 
 @dataclass
-class Snapshot:
+class Release:
     commit: Commit
     rulebook: Rulebook
     channels: list[Channel]
@@ -50,17 +50,17 @@ class Built:
     warnings: list[str]
 
 
-def build(about: Description, snapshot: Snapshot, shelf: Path, *, replace: bool) -> Built:
+def build(about: Description, release: Release, shelf: Path, *, replace: bool) -> Built:
     """The same commit, range and description give the same bytes."""
-    identity, commit = PackageId.parse(about.id), snapshot.commit
-    for channel in snapshot.channels:
+    identity, commit = PackageId.parse(about.id), release.commit
+    for channel in release.channels:
         units.refuse_mixed(channel, "corrected")
     before = package.release_before(identity, shelf)
     previous = Package(before) if before else None
     with _replacing(shelf / about.id, replace=replace) as folder:
-        table = write_table(folder / TABLE, snapshot.channels, snapshot.flags, snapshot.codes)
+        table = write_table(folder / TABLE, release.channels, release.flags, release.codes)
         span, codes = Span(table.first, table.last + 1), _code_meanings(about, table)
-        write_durably(folder / RULES, _rules_applied(about, snapshot.rulebook, span).encode())
+        write_durably(folder / RULES, _rules_applied(about, release.rulebook, span).encode())
         warnings = about.doubts() + _undescribed(table)
         if previous:
             numbers = (column for column in table.columns if not column.is_text)
@@ -73,7 +73,7 @@ def build(about: Description, snapshot: Snapshot, shelf: Path, *, replace: bool)
             warnings.append(f"no earlier revision is in {shelf}, so no changes are listed")
         write_durably(folder / CHANGES, f"{changes}\n".encode())
 
-        devices = (entry.rule for entry in snapshot.rulebook.of_kind(DeviceRule, about.device))
+        devices = (entry.rule for entry in release.rulebook.of_kind(DeviceRule, about.device))
         places = _places([rule for rule in devices if rule.span.overlaps(span)])
         if any(all(getattr(p, key) is None for p in places) for key in ("latitude", "longitude")):
             warnings.append("there is no position; a `device` rule gives latitude and longitude")

@@ -10,16 +10,19 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
+from upriver.engine.engine import Engine
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.thread import EngineThread
 from upriver.features.hazards.events import work
 from upriver.features.hazards.events.inputs import stamp
 from upriver.model.errors import UpriverError
-from upriver.store import Store
+from upriver.service.service import Service
+from upriver.service.settings import STORE
 
 log = logging.getLogger(__name__)
 
@@ -31,46 +34,33 @@ _MOST_TRIES = 3
 _BOOKMARK = "hazard work"
 
 
-async def run(folder: Path, author: str, changed: asyncio.Event, shown_on: Component) -> None:
-    """Until cancelled. What is undone then is found again in the store."""
-    with closing(_Lookout(folder)) as lookout:
-        await _follow(lookout, author, changed, shown_on)
+def add_task(service: Service) -> None:
+    """Has a service make hazard products. What is undone when it stops is found again later."""
+
+    async def run() -> None:
+        lookout = EngineThread("hazards", service.settings.folder, service.author)
+        try:
+            await _follow(service, lookout)
+        finally:
+            await lookout.close()
+
+    service.add_output(Component("hazards", STORE), run)
 
 
-class _Lookout:
-    """One connection to the store, on a thread of its own."""
+async def _follow(service: Service, lookout: EngineThread) -> None:
+    async def look(reader: Callable[[Snapshot], object]) -> object:
+        return await lookout.read(reader, rows=False)
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._thread = folder, ThreadPoolExecutor(1, "hazards")
-        self._store: Store | None = None
-
-    async def look(self, reader: Callable[[Store], object]) -> object:
-        def read() -> object:
-            self._store = self._store or Store(self.folder)
-            # The store's own `reading` would load every tick's rows as well.
-            with self._store.database.reading():
-                return reader(self._store)
-
-        return await asyncio.wrap_future(self._thread.submit(read))
-
-    def close(self) -> None:
-        self._thread.shutdown()
-        if self._store:
-            self._store.close()
-
-
-async def _follow(
-    lookout: _Lookout, author: str, changed: asyncio.Event, shown_on: Component
-) -> None:
+    changed, shown_on = service.recorder.changed, service.recorder.component
     seen: object = None
     scanned, pause = 0.0, _FIRST_PAUSE
     while True:
         changed.clear()
         try:
-            now = await lookout.look(stamp)
+            now = await look(stamp)
             if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
-                if await lookout.look(work.waiting):
-                    await _work_in_a_process(lookout.folder, author)
+                if await look(work.waiting):
+                    await _work_in_a_process(service.settings.folder, service.author)
                 seen, scanned = now, time.monotonic()
         except (UpriverError, OSError) as error:
             shown_on.warning = f"hazard files are waiting: {error}"
@@ -102,22 +92,22 @@ async def _work_in_a_process(folder: Path, author: str) -> None:
         raise UpriverError(cause or f"their process ended with status {process.returncode}")
 
 
-def work_off(store: Store, author: str) -> None:
+def work_off(engine: Engine) -> None:
     """Each try is counted before it starts, since a crash leaves no other trace."""
-    for job in work.each_waiting(store):
-        tries = store.bookmarks.get(_BOOKMARK, job.key) or 0
-        store.bookmarks.put(_BOOKMARK, job.key, tries + 1)
+    for job in work.each_waiting(engine):
+        tries = engine.bookmarks.get(_BOOKMARK, job.key) or 0
+        engine.bookmarks.put(_BOOKMARK, job.key, tries + 1)
         try:
             if tries < _MOST_TRIES:
-                made = job.make(store)
+                made = job.make(engine)
             else:
                 cause = f"the work on it was cut short {tries} times, perhaps for lack of memory"
-                made = job.refuse(store, cause)
-            done = work.keep(store, author, job, made)
+                made = job.refuse(engine, cause)
+            done = work.keep(engine, job, made)
         except (UpriverError, SystemExit):  # Neither is the file's fault.
-            store.bookmarks.put(_BOOKMARK, job.key, tries)
+            engine.bookmarks.put(_BOOKMARK, job.key, tries)
             raise
-        store.bookmarks.put(_BOOKMARK, job.key, 0)
+        engine.bookmarks.put(_BOOKMARK, job.key, 0)
         for cause in work.causes([done]):
             log.warning("hazards: %s", cause)
 
@@ -127,8 +117,8 @@ def main(folder: str, author: str) -> int:
     logging.getLogger("rasterio").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("hazards: stopped; the rest will wait"))
     try:
-        with closing(Store(Path(folder))) as store:
-            work_off(store, author)
+        with Engine(folder, author) as engine:
+            work_off(engine)
     except UpriverError as error:
         with suppress(BrokenPipeError):  # The service may have been killed meanwhile.
             os.write(sys.stdout.fileno(), f"{error}\n".encode(errors="replace"))

@@ -13,6 +13,7 @@ import numpy as np
 from upriver.engine.channels import channels_of
 from upriver.engine.feed import Feed, Message
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.ais_targets import ais_targets
 from upriver.features.relay import mirroring
 from upriver.features.relay import protocol as relay
@@ -126,7 +127,7 @@ class Parcels:
     def _own_devices(self, feed: Feed) -> list[str]:
         """The selected devices that have an MMSI and are not AIS targets."""
         if (devices := feed.store.catalog.devices()) != self._devices:
-            self._devices, targets = devices, set(ais_targets(feed.store))
+            self._devices, targets = devices, set(ais_targets(Snapshot(feed.store)))
             self._own = [
                 device
                 for device in devices

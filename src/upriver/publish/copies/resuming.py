@@ -94,7 +94,7 @@ def resume(turn: SyncContext, selection: str, found: Place | None, destination: 
 
 def _is_rival(turn: SyncContext, other: str) -> bool:
     """Whether another entry has the same address, and so is not just this one's old name."""
-    entries = read_settings(turn.workspace.path).get("publish", {})
+    entries = read_settings(turn.engine.path).get("publish", {})
     ours, theirs = (
         {key: value for key, value in entries.get(name, {}).items() if key not in _NOT_THE_ADDRESS}
         for name in (turn.name, other)

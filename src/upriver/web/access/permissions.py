@@ -1,9 +1,6 @@
 """What a request needs, and what its token gives."""
 
-import asyncio
 import base64
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import unquote_plus
 
@@ -11,12 +8,11 @@ from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from upriver.clients.endpoints import is_loopback
+from upriver.engine.engine import Engine
+from upriver.engine.thread import EngineThread
 from upriver.model.errors import InputError, StoreError
 from upriver.model.tokens import ADMIN, INGEST, READ, SCOPES, Holder
 from upriver.service.settings import ServeSettings
-from upriver.store.database import Database
-from upriver.store.store import DATABASE
-from upriver.store.tokens import Tokens
 from upriver.web.access.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 from upriver.web.refusals import Refusal
 
@@ -74,15 +70,14 @@ def _token_in(authorization: str) -> str | None:
 
 
 class Permissions:
-    def __init__(self, settings: ServeSettings, store_folder: Path) -> None:
+    def __init__(self, settings: ServeSettings, folder: Path) -> None:
         """Refuses settings under which the server must not start."""
-        self._settings, self._path = settings, store_folder / DATABASE
-        self._thread = ThreadPoolExecutor(1, "tokens")
-        self._database: Database | None = None
+        self._settings, self._folder = settings, folder
+        self._thread = EngineThread("tokens", folder)
         self.sessions = Sessions()
         self._always_asks = settings.require_tokens or not is_loopback(settings.host)
-        with closing(Database(self._path)) as database:
-            if self._always_asks and not Tokens(database).all():
+        with Engine(folder) as engine:
+            if self._always_asks and not engine.tokens.all():
                 why = "`require_tokens`" if settings.require_tokens else f"host {settings.host}"
                 raise InputError(
                     f"with {why} the server needs a token, and there is none; "
@@ -99,19 +94,11 @@ class Permissions:
     async def of_token(self, token: str) -> Holder | None:
         """Asks the store each time, so that another process's changes count at once."""
         try:
-            return await asyncio.wrap_future(self._thread.submit(self._look_up, token))
+            return await self._thread.call(lambda engine: engine.tokens.holder_of(token))
         except StoreError:
             raise Refusal(503, "the tokens cannot be read; try again later") from None
 
-    def close(self) -> None:
-        """The next look-up opens the store again."""
-        self._thread.submit(self._close).result()
-
-    def _look_up(self, token: str) -> Holder | None:
-        self._database = self._database or Database(self._path)
-        return Tokens(self._database).holder_of(token)
-
-    def _close(self) -> None:
-        if self._database:
-            self._database.close()
-        self._database = None
+    async def close(self) -> None:
+        """Closes the store. The next look-up opens it again."""
+        thread, self._thread = self._thread, EngineThread("tokens", self._folder)
+        await thread.close()

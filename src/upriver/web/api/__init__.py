@@ -7,27 +7,19 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.openapi.utils import get_openapi
 
-from upriver.features.hazards.web import api as hazards
+from upriver import registries
+from upriver.model.registry import Hooks
 from upriver.model.version import __version__
-from upriver.web.api import charts, history, rules, series, uploads, values
+from upriver.web.api import rules
 from upriver.web.api.routing import PREFIX
 from upriver.web.workspaces import Workspaces
 
-ROUTES: list[Callable[[Workspaces], APIRouter]] = [
-    series.routes,
-    values.routes,
-    charts.routes,
-    uploads.routes,
-    rules.routes,
-    history.routes,
-    hazards.routes,
-    hazards.ash_routes,
-]
+_ROUTES = Hooks[Callable[[Workspaces], APIRouter]](registries.API_ROUTES)
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
     router = APIRouter()
-    for group in ROUTES:
+    for group in _ROUTES:
         router.include_router(group(workspaces))
 
     @router.get(f"{PREFIX}/openapi.json", include_in_schema=False)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request
 
-from upriver.api.charts.verbs import BUCKETS, MOST_BUCKETS, Chart, Course, Preview
+from upriver.api.charts.charts import MOST_BUCKETS, Chart, Course, Preview
 from upriver.api.status.overview import Overview
 from upriver.web.api.routing import AsOf, Device, From, Stack, Until, api_router
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import BUCKETS, Workspace
 
 Channels = Annotated[list[str], Query(default_factory=list, examples=[["water_temp"]])]
 Through = Annotated[str | None, Query(description="The end of the range, included.")]

@@ -8,8 +8,8 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from upriver.api.base import Change
-from upriver.api.history.verbs import Difference
+from upriver.api.history.log import Difference
+from upriver.engine.change import Change
 from upriver.engine.tracing import Trace
 from upriver.web.api.routing import (
     LARGEST_NUMBER,

@@ -9,8 +9,8 @@ from fastapi.responses import PlainTextResponse
 from pydantic import FailFast
 from pydantic.json_schema import models_json_schema
 
-from upriver.api.base import Change
 from upriver.correct.kinds import KINDS, Variants
+from upriver.engine.change import Change
 from upriver.model.errors import NotFoundError
 from upriver.web.api.routing import PREFIX, AsOf, Number, Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces

@@ -6,7 +6,7 @@ import polars as pl
 from fastapi import APIRouter, Request
 
 from upriver.api.query.file_formats import with_text_times
-from upriver.api.status.verbs import Status
+from upriver.api.status.status import Status
 from upriver.web.api.routing import api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace

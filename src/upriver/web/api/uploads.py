@@ -11,13 +11,15 @@ from urllib.parse import quote
 from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from upriver.api.ingest import ingesting
 from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.ingesting import ReadOptions
 from upriver.api.ingest.reports import Ingested, UndecodedError
 from upriver.api.rules.importing import Imported
 from upriver.model.errors import InputError, UpriverError
 from upriver.web.api.routing import Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 _LONGEST_NAME = 255  # bytes
 _MULTIPART = Form(media_type="multipart/form-data")
@@ -73,14 +75,17 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 via = {
                     path: Via("upload", path.name, f"upload:{quote(path.name)}") for path in paths
                 }
+                options = ReadOptions(
+                    timezone=form.timezone, format=form.format, start=form.start,
+                    missing=form.missing, date_order=form.date_order, decimal=form.decimal,
+                    time_column=form.time_column or None, device_column=form.device_column,
+                    columns=form.columns or None,
+                )  # fmt: skip
+                engine, is_dry = engine_of(workspace), dry_run or form.dry_run
                 try:
-                    return workspace.ingest(
-                        paths, form.device, timezone=form.timezone, format=form.format,
-                        start=form.start, missing=form.missing, date_order=form.date_order,
-                        decimal=form.decimal, time_column=form.time_column or None,
-                        device_column=form.device_column, columns=form.columns or None,
-                        dry_run=dry_run or form.dry_run, via=via,
-                    )  # fmt: skip
+                    return ingesting.ingest(
+                        engine, paths, form.device, options, dry_run=is_dry, via=via
+                    )
                 except UndecodedError as error:
                     return error.result
 

@@ -8,14 +8,12 @@ from zoneinfo import available_timezones
 
 from fastapi import APIRouter, Query, Request, Response
 
-from upriver.api.base import store_of
-from upriver.api.charts.verbs import MOST_CHANNELS
+from upriver.api.charts.charts import MOST_CHANNELS
 from upriver.api.ingest.reports import describe_file
 from upriver.api.query.positions import position_channels
 from upriver.api.status.overview import prominence
-from upriver.engine.channels import Channel, find_channels
-from upriver.engine.rulebook import Rulebook
-from upriver.features.hazards.api.files import refused_files
+from upriver.api.status.status import refused_files
+from upriver.engine.channels import Channel
 from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
@@ -23,7 +21,7 @@ from upriver.model.tokens import ADMIN
 from upriver.web.api.routing import Device
 from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 _AT_FIRST = 3
 _PLACES = re.compile(r"(Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")
@@ -73,15 +71,14 @@ def zone_choices() -> list[str]:
 
 
 def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
-    store, device = store_of(workspace), workspace.device_name(device)
-    with store.reading():
-        commit = workspace.commit_number(as_of, device) if as_of else None
-        rulebook = Rulebook(store, commit)
-        channels = find_channels(store, rulebook, device, [], commit)
+    with engine_of(workspace).snapshot() as snapshot:
+        device = snapshot.device_name(device)
+        then = snapshot.at(as_of or None, snapshot.rules.zone_of(device))
+        commit, rulebook, channels = then.as_of, then.rules, then.find_channels(device)
         placing = position_channels(channels)
 
         def rank(channel: Channel) -> tuple[bool, int]:
-            is_text = any(map(store.chunks.has_text, channel.tracks.values()))
+            is_text = any(map(snapshot.has_text, channel.tracks.values()))
             return is_text or channel in placing, prominence(channel.name)
 
         ranked = sorted(channels, key=rank)[:_AT_FIRST]
@@ -93,18 +90,17 @@ def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
 
 
 def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
-    store = store_of(workspace)
-    with store.reading():
-        record = store.journal.record(name)
-        stream = store.journal.stream(record.stream)
-        opening = next(iter(store.journal.read(record.number)), b"")[:_OPENING_BYTES]
+    with engine_of(workspace).snapshot() as snapshot:
+        record = snapshot.record(name)
+        stream = snapshot.stream(record.stream)
+        opening = next(iter(snapshot.raw(record.number)), b"")[:_OPENING_BYTES]
         lines = opening.decode(errors="backslashreplace").replace("\0", "").splitlines()
-        report = describe_file(store, stream.name, record)
-        refused = {each.record: each.error for each in refused_files(store) if not each.event}
+        report = describe_file(snapshot, stream.name, record)
+        refused = {each.record: each.error for each in refused_files(snapshot) if not each.event}
         report.error = report.error or refused.get(record.id)
         return {
             "stream": stream,
-            "parts": [part.own_id for part in store.journal.records_of(stream.id)],
+            "parts": [part.own_id for part in snapshot.records_of(stream.id)],
             "arrival": times.format_time(record.arrival),
             "report": report,
             "opening": "\n".join(lines[:_OPENING_LINES]),
@@ -112,6 +108,5 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
 
 
 def own_devices(workspace: Workspace) -> list[str]:
-    store = store_of(workspace)
-    with store.reading():
-        return sorted(set(store.catalog.devices()) - set(workspace.ais_targets()))
+    with engine_of(workspace).snapshot() as snapshot:
+        return sorted(set(snapshot.devices()) - set(snapshot.passing_devices()))

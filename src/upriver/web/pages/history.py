@@ -7,19 +7,18 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from upriver.api.base import store_of
-from upriver.features.hazards.events.effects import event_effects
-from upriver.features.hazards.events.work import RECALCULATE
+from upriver.api.history import log as history_log
+from upriver.engine.products import PRODUCT_MAKERS
+from upriver.engine.snapshot import Snapshot
 from upriver.model.commits import LIVE_START
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
-from upriver.store import Store
 from upriver.web.api.routing import LARGEST_NUMBER, Number
 from upriver.web.pages.devices import own_devices
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.pages.wording import around
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 Json = dict[str, Any]
 
@@ -37,9 +36,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
         only: Literal["fixes"] | None = None,
     ) -> Response:
         def listed(workspace: Workspace) -> list[Json]:
-            entries = (_fixes if only else _changes)(workspace, before)
-            with store_of(workspace).reading():
-                return _with_their_fate(store_of(workspace), [*islice(entries, _LISTED + 1)])
+            with engine_of(workspace).snapshot() as snapshot:
+                entries = (_fixes if only else _changes)(snapshot, before)
+                return _with_their_fate(snapshot, [*islice(entries, _LISTED + 1)])
 
         log = await workspaces.call(request, listed)
         has_more = len(log) > _LISTED
@@ -50,14 +49,15 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.get("/history/{number}")
     async def commit(request: Request, number: Number) -> Response:
         def read(workspace: Workspace) -> Json:
-            store = store_of(workspace)
-            with store.reading():
-                [entry] = _with_their_fate(store, [workspace.commit(number)])
+            with engine_of(workspace).snapshot() as snapshot:
+                [entry] = _with_their_fate(snapshot, [workspace.commit(number)])
                 return {
                     "entry": entry,
                     "effects": workspace.diff(number - 1, number).effects,
-                    "events": event_effects(store, number),
-                    "ranges": _ranges(store, number),
+                    "events": [
+                        e for maker in PRODUCT_MAKERS for e in maker.effects(snapshot, number)
+                    ],
+                    "ranges": _ranges(snapshot, number),
                     "devices": own_devices(workspace),
                 }
 
@@ -66,51 +66,49 @@ def routes(workspaces: Workspaces) -> APIRouter:
     return router
 
 
-def _changes(workspace: Workspace, before: int | None) -> Iterator[Json]:
+def _changes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
     """Newest first. The start of a live run, which follows each change of rules, is no news."""
-    while log := workspace.log(_LISTED + 1, before=before):
+    while log := history_log.log(snapshot, _LISTED + 1, before):
         yield from (entry for entry in log if entry["action"] != LIVE_START)
         before = log[-1]["commit"]
 
 
-def _fixes(workspace: Workspace, before: int | None) -> Iterator[Json]:
+def _fixes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
     """Changes of rules, which a collector's many files would otherwise bury."""
-    history = store_of(workspace).history
-    revisions = history.rules_between(0, before - 1 if before else history.head())
+    revisions = snapshot.revisions_between(0, before - 1 if before else snapshot.number)
     for number in sorted({revision.commit for revision in revisions}, reverse=True):
-        if history.commit(number).action != "ingest":
-            yield workspace.commit(number)
+        if (commit := snapshot.commit(number)).action != "ingest":
+            yield history_log.entry(snapshot, commit)
 
 
-def _with_their_fate(store: Store, log: list[Json]) -> list[Json]:
+def _with_their_fate(snapshot: Snapshot, log: list[Json]) -> list[Json]:
     """Adds whether each commit was undone or can be, and what each revoked rule had said."""
-    with store.reading():
-        latest = {rule.id: rule for rule in store.history.rules()}
-        undone = {}
-        for rule in latest.values():
-            reason = _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", ""))
-            if reason and store.history.commit(rule.commit).action == "undo":
-                undone[int(reason[1])] = rule.commit
-        for entry in log:
-            for revision in entry["rules"]:
-                revision["is_in_force"] = latest[revision["id"]].body == revision["rule"]
-                if revision["revoked"]:
-                    revisions = store.history.revisions(revision["id"])
-                    revision["rule"] = revisions[revision["revision"] - 2].body
-            entry["undone_by"] = undone.get(entry["commit"])
-            stands = any(revision["is_in_force"] for revision in entry["rules"])
-            made_data = entry["action"] == RECALCULATE or (
-                entry["action"] == "ingest" and entry["records"]
-            )
-            entry["can_be_undone"] = stands or made_data
+    latest = {rule.id: rule for rule in snapshot.revisions_between(0, snapshot.number)}
+    undone = {}
+    for rule in latest.values():
+        reason = _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", ""))
+        if reason and snapshot.commit(rule.commit).action == "undo":
+            undone[int(reason[1])] = rule.commit
+    for entry in log:
+        for revision in entry["rules"]:
+            revision["is_in_force"] = latest[revision["id"]].body == revision["rule"]
+            if revision["revoked"]:
+                revisions = snapshot.revisions(revision["id"])
+                revision["rule"] = revisions[revision["revision"] - 2].body
+        entry["undone_by"] = undone.get(entry["commit"])
+        stands = any(revision["is_in_force"] for revision in entry["rules"])
+        commit = snapshot.commit(entry["commit"])
+        has_files = commit.action == "ingest" and entry["records"]
+        has_products = any(maker.can_undo(commit) for maker in PRODUCT_MAKERS)
+        entry["can_be_undone"] = stands or has_files or has_products
     return log
 
 
-def _ranges(store: Store, commit: int) -> dict[tuple[str, str], dict[str, str]]:
+def _ranges(snapshot: Snapshot, commit: int) -> dict[tuple[str, str], dict[str, str]]:
     """For each series, a view of where the commit changed it."""
     ranges = {}
-    for track, spans in store.history.commit(commit).changes.items():
+    for track, spans in snapshot.commit(commit).changes.items():
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)
         view = around(*map(format_time, (start, stop))) if start > BEGINNING and stop < END else {}
-        ranges[store.catalog.track(track)[:2]] = view
+        ranges[snapshot.track(track)[:2]] = view
     return ranges

@@ -3,7 +3,6 @@
 from fastapi import APIRouter, Request, Response
 
 from upriver.api.status.overview import DeviceGlance
-from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
 from upriver.web.monitoring import all_components
 from upriver.web.pages.paging import PageNumber, Sheet
@@ -14,7 +13,7 @@ from upriver.workspace import Workspace
 _CARDS, _NAMES = 24, 120
 
 
-def routes(service: Service, workspaces: Workspaces) -> APIRouter:
+def routes(workspaces: Workspaces) -> APIRouter:
     router = page_router()
 
     @router.get("/")
@@ -24,7 +23,7 @@ def routes(service: Service, workspaces: Workspaces) -> APIRouter:
             return Sheet(matching, _CARDS, number)
 
         found = await workspaces.call(request, lambda w: w.overview(lambda d: sheet(d).shown))
-        parts = await all_components(service)
+        parts = await all_components(workspaces.service)
         return page(
             request,
             "overview",

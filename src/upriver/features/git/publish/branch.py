@@ -22,9 +22,7 @@ class Branch:
     def __init__(self, turn: SyncContext, settings: GitSettings, side: Side) -> None:
         url = getattr(settings, side)
         copy = hashlib.sha256(f"{turn.name} {side} {url}".encode()).hexdigest()[:16]
-        self.repository = Repository(
-            turn.feed.store.folder / "git" / copy, url, turn.workspace.path
-        )
+        self.repository = Repository(turn.feed.store.folder / "git" / copy, url, turn.engine.path)
         self.name = settings.branch
         self.tip: str | None = None
         self.files: dict[str, str] = {}

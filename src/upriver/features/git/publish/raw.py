@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from upriver.api.ingest.delivery import Via
+from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
 from upriver.engine.rulebook import Rulebook
 from upriver.features.git.publish.branch import Branch
@@ -147,7 +148,9 @@ class RawSide:
         with tempfile.TemporaryDirectory() as scratch:
             (path := Path(scratch, name)).write_bytes(data)
             try:
-                result = self.turn.workspace.ingest(path, self.settings.device[0], via={path: via})
+                result = ingest(
+                    self.turn.engine, path, self.settings.device[0], {}, via={path: via}
+                )
             except UndecodedError as error:
                 result = error.result
         [report] = result.files

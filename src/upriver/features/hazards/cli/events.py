@@ -16,7 +16,7 @@ from upriver.features.hazards.cli.reports import rounded, show_figures
 from upriver.model.files import local_path
 
 if TYPE_CHECKING:
-    from upriver.api.base import Change
+    from upriver.engine.change import Change
 
 commands = typer.Typer()
 

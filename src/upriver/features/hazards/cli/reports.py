@@ -9,7 +9,7 @@ from upriver.cli.terminal import say, show, show_table
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Impact
-    from upriver.features.hazards.api.verbs import HazardDetail
+    from upriver.features.hazards.api.events import HazardDetail
 
 _LISTED = 10
 

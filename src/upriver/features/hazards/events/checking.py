@@ -1,43 +1,34 @@
 """Makes the standing products again as their lineage says, and compares."""
 
-from dataclasses import dataclass, field
 from hashlib import sha256
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.engine import Engine
+from upriver.engine.products import Rebuilt
 from upriver.features.hazards.events import making
 from upriver.features.hazards.events.inputs import Input, Json
 from upriver.features.hazards.events.making import Analysis, Made
 from upriver.features.hazards.events.work import lineage_of
 from upriver.features.hazards.rules import HazardsRule
 from upriver.model.products import Product
-from upriver.model.progress import Progress
-from upriver.store import Store
 
 _PICTURES = {"report.html"}  # Its map's pixels depend on the fonts and libraries installed.
 
 
-@dataclass
-class Rebuilt:
-    compared: int = 0
-    problems: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-
-
-def rebuild(store: Store, progress: Progress) -> Rebuilt:
+def rebuild(engine: Engine) -> Rebuilt:
     """The latest layer from each file, and its analysis. Use it outside any transaction."""
-    with store.reading():
-        standing = {p.id: p for p in store.products.standing() if not p.error}
+    with engine.snapshot() as snapshot:
+        standing = {p.id: p for p in snapshot.standing_products() if not p.error}
         layers = {p.id for p in {p.recipe: p for p in standing.values() if not p.parent}.values()}
         latest = [p for p in standing.values() if (p.parent or p.id) in layers]
-        lineages = [lineage_of(store, product) for product in latest]
+        lineages = [lineage_of(snapshot, product) for product in latest]
     result = Rebuilt()
     for done, (product, lineage) in enumerate(zip(latest, lineages, strict=True)):
-        progress("Comparing products", done, len(latest))
+        engine.progress("Comparing products", done, len(latest))
         subject = f"the {product.kind} of {product.event}"
         if product.parent:
-            made = _analyse_again(store, product, standing[product.parent], lineage)
+            made = _analyse_again(engine, product, standing[product.parent], lineage)
         else:
-            made = _convert_again(store, product, lineage)
+            made = _convert_again(engine, product, lineage)
         if made is None:
             result.skipped.append(f"{subject} was not compared: its exposure has changed or gone")
             continue
@@ -51,20 +42,20 @@ def rebuild(store: Store, progress: Progress) -> Rebuilt:
     return result
 
 
-def _convert_again(store: Store, layer: Product, lineage: Json) -> Made:
-    with store.reading():
-        stream, record = store.journal.stream(layer.stream), store.journal.record(layer.record)
-    return making.convert(store, Input(stream, record, layer.facts["hazard"], lineage["settings"]))
+def _convert_again(engine: Engine, layer: Product, lineage: Json) -> Made:
+    with engine.snapshot() as snapshot:
+        stream, record = snapshot.stream(layer.stream), snapshot.record(layer.record)
+    return making.convert(engine, Input(stream, record, layer.facts["hazard"], lineage["settings"]))
 
 
-def _analyse_again(store: Store, impact: Product, layer: Product, lineage: Json) -> Made | None:
-    with store.reading():
-        then, files = Rulebook(store, impact.commit), store.products.read(layer)
+def _analyse_again(engine: Engine, impact: Product, layer: Product, lineage: Json) -> Made | None:
+    with engine.snapshot() as snapshot:
+        then, files = snapshot.at(impact.commit).rules, snapshot.read_product(layer)
     rules = {entry.id: entry for entry in then.of_kind(HazardsRule)}
-    analysis = Analysis(store.folder.parent, [rules[used["id"]] for used in lineage["rules"]])
+    analysis = Analysis(engine.path, [rules[used["id"]] for used in lineage["rules"]])
     try:
-        if analysis.checksums(store) != lineage["exposure"]:
+        if analysis.checksums(engine) != lineage["exposure"]:
             return None
     except OSError:
         return None
-    return making.analyse(store, layer, files, analysis)
+    return making.analyse(engine, layer, files, analysis)

@@ -1,30 +1,19 @@
 """What a commit does to the hazard events that were there before it."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping, work
 from upriver.features.hazards.events.grouping import Event
 from upriver.features.hazards.events.inputs import inputs, stamp
-from upriver.store import Store
-
-Outcome = Literal["withdrawn", "reverted", "version_withdrawn", "renamed", "reopened", "converted"]
+from upriver.model.products import EventEffect, Outcome
 
 
-@dataclass
-class EventEffect:
-    name: str  # the event's id; for `converted`, the file's name
-    outcome: Outcome
-    summary: str  # the same, as a sentence
-
-
-def event_effects(store: Store, commit: int) -> list[EventEffect]:
+def event_effects(snapshot: Snapshot, commit: int) -> list[EventEffect]:
     """Of a commit that is stored, or that is being made."""
-    products = store.products.all()
+    products = snapshot.products()
     if all(product.withdrawn != commit for product in products):
         return []
-    before, after = (grouping.events(store, number) for number in (commit - 1, commit))
+    before, after = (grouping.events(snapshot, number) for number in (commit - 1, commit))
     by_layer = {layer.id: event for event in after for layer in event.standing}
     found = []
     for old in before:
@@ -34,12 +23,12 @@ def event_effects(store: Store, commit: int) -> list[EventEffect]:
     return found
 
 
-def new_conversions(store: Store, before: Rulebook) -> list[EventEffect]:
+def new_conversions(snapshot: Snapshot, before: Rulebook) -> list[EventEffect]:
     """The files that need a new layer because the rules are no longer those of `before`."""
-    if stamp(store) is None:
+    if stamp(snapshot) is None:
         return []
-    sources = [job.source for job in work.waiting(store) if not job.layer]
-    earlier = {source.recipe for source in inputs(store, before, [s.stream.id for s in sources])}
+    sources = [job.source for job in work.waiting(snapshot) if not job.layer]
+    earlier = {source.recipe for source in inputs(snapshot, before, [s.stream.id for s in sources])}
     names = [source.stream.name for source in sources if source.recipe not in earlier]
     words = "is converted again, by the service or `upriver run`"
     return [EventEffect(name, "converted", f"the hazard file {name} {words}") for name in names]

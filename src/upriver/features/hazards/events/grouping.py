@@ -5,11 +5,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, IMPACT, LAYER
 from upriver.model.errors import NotFoundError, nearest
 from upriver.model.products import Product
 from upriver.model.times import MINUTE
-from upriver.store import Store
 
 _SAME_QUAKE = 5  # degrees between two epicentres; an early one can be far out
 
@@ -40,9 +40,9 @@ def precedence(layer: Product) -> tuple[bool, str, int, int, int, int]:
     return (source == "corrected", (source and layer.event) or "", *_issue(layer), layer.id)
 
 
-def events(store: Store, as_of: int | None = None) -> list[Event]:
+def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
     """The latest first."""
-    products = store.products.all()
+    products = snapshot.products()
     if as_of is not None:
         made = (p for p in products if p.commit <= as_of)
         products = [p._replace(withdrawn=None) if (p.withdrawn or 0) > as_of else p for p in made]
@@ -73,9 +73,9 @@ def events(store: Store, as_of: int | None = None) -> list[Event]:
     return sorted(paired, key=lambda event: (event.current.facts["time"], event.id), reverse=True)
 
 
-def find(store: Store, name: str) -> Event:
+def find(snapshot: Snapshot, name: str) -> Event:
     """By its id, or that of any of its grids."""
-    known = events(store)
+    known = events(snapshot)
     by_name = {layer.event or "": event for event in known for layer in event.standing}
     by_name |= {event.id: event for event in known}
     if name not in by_name:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import Transaction
 from upriver.features.hazards.rules import FLOOD_KEYS, EruptionRule, HazardsRule
 from upriver.model.ids import record_number
 from upriver.model.records import Record, Stream
 from upriver.model.rules import Revision, Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.times import format_time
-from upriver.store import Store
 
 Json = dict[str, Any]
 
@@ -51,27 +52,29 @@ def is_polled(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
-def stamp(store: Store) -> object:
+def stamp(snapshot: Snapshot) -> object:
     """Differs whenever the inputs may, and is quick to get. None while there are none."""
-    records = store.catalog.records_read_as(HAZARD_OF_FORMAT)
-    return (store.history.rules_version(), records) if records else None
+    records = snapshot.files_version(HAZARD_OF_FORMAT)
+    return (snapshot.rules_version(), records) if records else None
 
 
-def inputs(store: Store, rulebook: Rulebook, only: Collection[int] | None = None) -> list[Input]:
+def inputs(
+    snapshot: Snapshot, rulebook: Rulebook, only: Collection[int] | None = None
+) -> list[Input]:
     eruptions = defaultdict(list)
     for entry in rulebook.of_kind(EruptionRule):
         eruptions[record_number(entry.rule.record[0])].append(entry)
     return [
         found
-        for stream, format in store.catalog.files_read_as(HAZARD_OF_FORMAT, only)
-        for found in _inputs(store, rulebook, store.journal.stream(stream), format, eruptions)
+        for stream, format in snapshot.files_read_as(HAZARD_OF_FORMAT, only)
+        for found in _inputs(snapshot, rulebook, snapshot.stream(stream), format, eruptions)
     ]
 
 
-def unsettled(store: Store) -> list[int]:
+def unsettled(snapshot: Snapshot) -> list[int]:
     """The files that may need work. Dry polls pile up by the hour, and no rule makes one wet."""
-    dry = {stream for stream, url in store.products.without_files() if is_polled(url)}
-    return [s for s, _ in store.catalog.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
+    dry = {stream for stream, url in snapshot.streams_without_products() if is_polled(url)}
+    return [s for s, _ in snapshot.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
 
 
 def settings_for(
@@ -93,28 +96,29 @@ def merged(rules: Collection[Revision[HazardsRule]], keys: Collection[str]) -> J
     return {key: value for key, value in given if value is not None}
 
 
-def came_with_file(store: Store, rule: int) -> bool:
+def came_with_file(snapshot: Snapshot, rule: int) -> bool:
     """Whether a rule was first written by an ingest, from its options or its form."""
-    return store.history.commit(store.history.revisions(rule)[0].commit).action == "ingest"
+    return snapshot.commit(snapshot.revisions(rule)[0].commit).action == "ingest"
 
 
-def withdraw_orphans(store: Store, rulebook: Rulebook, commit: int) -> None:
-    """Products go with their record or their eruption, in the commit that takes that away."""
-    if layers := [product for product in store.products.standing() if product.kind == LAYER]:
-        ends = {(i.stream.id, i.eruption): i.record.number for i in inputs(store, rulebook)}
+def withdraw_orphans(transaction: Transaction) -> None:
+    """Withdraws the layers whose record or eruption the transaction has taken away."""
+    if layers := [p for p in transaction.standing_products() if p.kind == LAYER]:
+        sources = inputs(transaction, transaction.rules)
+        ends = {(source.stream.id, source.eruption): source.record.number for source in sources}
         orphans = (p for p in layers if p.record > ends.get((p.stream, p.facts["eruption"]), 0))
-        store.products.withdraw(orphans, commit)
+        transaction.withdraw_products(orphans)
 
 
 def _inputs(
-    store: Store,
+    snapshot: Snapshot,
     rulebook: Rulebook,
     stream: Stream,
     format: str,
     eruptions: dict[int, list[Revision[EruptionRule]]],
 ) -> Iterator[Input]:
     rules, hazard = rulebook.for_stream(stream), HAZARD_OF_FORMAT[format]
-    records = [r for r in store.journal.records_of(stream.id) if r.number not in rules.excluded]
+    records = [r for r in snapshot.records_of(stream.id) if r.number not in rules.excluded]
     if not records:
         return
     last = records[-1]
@@ -133,7 +137,7 @@ def _inputs(
             keys = EruptionRule.model_fields.keys() - {*Rule.model_fields, "record"}
             form = entry.rule.model_dump(mode="json", include=keys, exclude_none=True)
             # A form describes the bytes that it was sent with, not a longer file sent later.
-            end = record if record is last or came_with_file(store, entry.id) else last
+            end = record if record is last or came_with_file(snapshot, entry.id) else last
             yield Input(stream, end, hazard, form, entry.id)
         return
     yield Input(stream, last, hazard, {} if hazard == ASH else settings)

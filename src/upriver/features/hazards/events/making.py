@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.engine import Engine
+from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events.inputs import (
     EARTHQUAKE,
     FLOOD,
@@ -25,7 +26,6 @@ from upriver.features.hazards.rules import ANALYSIS_KEYS, EXPOSURE_FILES, Hazard
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
 from upriver.model.rules import Revision
-from upriver.store import Store
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Layer
@@ -59,13 +59,13 @@ class Analysis:
     rules: list[Revision[HazardsRule]]
 
     @classmethod
-    def of(cls, store: Store, rulebook: Rulebook, layer: Product) -> "Analysis | None":
+    def of(cls, snapshot: Snapshot, layer: Product) -> "Analysis | None":
         """None if there is no layer, or nothing to count."""
         if not (facts := layer.facts).get("important"):
             return None
-        rules = settings_for(rulebook, facts["hazard"], facts["device"], facts["time"])
+        rules = settings_for(snapshot.rules, facts["hazard"], facts["device"], facts["time"])
         counts = merged(rules, ("population", "buildings", "places"))
-        return cls(store.folder.parent, rules) if counts else None
+        return cls(snapshot.path, rules) if counts else None
 
     @property
     def settings(self) -> Json:
@@ -80,32 +80,32 @@ class Analysis:
         """An analysis that failed is tried again when a rule or an exposure file changes."""
         return digest(self.settings, [*map(_state_of, self.paths.values())])
 
-    def checksums(self, store: Store) -> list[Json]:
+    def checksums(self, engine: Engine) -> list[Json]:
         return [
-            {"exposure": key, "file": part.name, "sha256": _checksum(store, part)}
+            {"exposure": key, "file": part.name, "sha256": _checksum(engine, part)}
             for key, path in self.paths.items()
             for part in _parts(path)
         ]
 
 
-def unconverted(store: Store, source: Input) -> Made:
+def unconverted(engine: Engine, source: Input) -> Made:
     stream, record = source.stream, source.record
     facts = {"hazard": source.hazard, "device": stream.device, "eruption": source.eruption}
-    with store.reading():
-        records = [r for r in store.journal.records_of(stream.id) if r.number <= record.number]
+    with engine.snapshot() as snapshot:
+        records = [r for r in snapshot.records_of(stream.id) if r.number <= record.number]
     listed = [{"record": r.id, "sha256": r.sha256.hex(), "name": stream.name} for r in records]
     product = Product(LAYER, None, stream.id, record.number, source.recipe, facts)
     return Made(product, {"records": listed, "settings": source.settings})
 
 
-def convert(store: Store, source: Input) -> Made:
+def convert(engine: Engine, source: Input) -> Made:
     """A flood reply with no important class gives its facts, and no files."""
-    made, blocks, size = unconverted(store, source), [], 0
+    made, blocks, size = unconverted(engine, source), [], 0
     from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
 
-    with store.reading():
-        numbers = [store.journal.record(part["record"]).number for part in made.lineage["records"]]
-        for block in (block for number in numbers for block in store.journal.read(number)):
+    with engine.snapshot() as snapshot:
+        numbers = [snapshot.record(part["record"]).number for part in made.lineage["records"]]
+        for block in (block for number in numbers for block in snapshot.raw(number)):
             blocks.append(block)
             if (size := size + len(block)) > LARGEST_INPUT:
                 break  # That is enough for the conversion to refuse it.
@@ -138,7 +138,7 @@ def unanalysed(layer: Product, analysis: Analysis) -> Made:
     return Made(product, lineage)
 
 
-def analyse(store: Store, layer: Product, files: Mapping[str, bytes], analysis: Analysis) -> Made:
+def analyse(engine: Engine, layer: Product, files: Mapping[str, bytes], analysis: Analysis) -> Made:
     from upriver.features.hazards import analysis as hazards
     from upriver.features.hazards.analysis.needs import BNPB
 
@@ -151,7 +151,7 @@ def analyse(store: Store, layer: Product, files: Mapping[str, bytes], analysis: 
             **merged(analysis.rules, ["fatality_model"]),
         )
         # Only now, since a rule can name any file, and a password's checksum would give it away.
-        made.lineage["exposure"] = analysis.checksums(store)
+        made.lineage["exposure"] = analysis.checksums(engine)
         impact.notes[:0] = layer.facts["notes"]
         made.files = hazards.impact_files(impact, settings.get("template"))
         summary = json.loads(made.files[SUMMARY])
@@ -216,11 +216,11 @@ def _state_of(path: Path) -> str:
     return f"{about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
 
 
-def _checksum(store: Store, path: Path) -> str:
+def _checksum(engine: Engine, path: Path) -> str:
     """Remembered, since reading a national raster whole takes longer than the analysis."""
     name, state = f"checksum of {path}", _state_of(path)
-    if (known := store.bookmarks.get(name, state)) is None:
+    if (known := engine.bookmarks.get(name, state)) is None:
         with path.open("rb") as file:
             known = hashlib.file_digest(file, "sha256").hexdigest()
-        store.bookmarks.put(name, state, known)
+        engine.bookmarks.put(name, state, known)
     return str(known)

@@ -7,6 +7,8 @@ from pydantic import AfterValidator
 
 from upriver.clients.connections import Secret
 from upriver.clients.endpoints import web_url
+from upriver.engine.engine import Engine
+from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
 from upriver.features.hazards.events.work import lineage_of
@@ -17,7 +19,6 @@ from upriver.model.rules import Name, matches
 from upriver.model.text import plural
 from upriver.model.times import SECOND
 from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
-from upriver.store import Store
 
 SCENARIO = "earthquake_scenario"  # a keyword
 
@@ -54,9 +55,9 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
 
     def sync(self, turn: SyncContext) -> Synced:
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
-        store, told = turn.feed.store, dict[str, list[int]](turn.recall() or {})
-        with store.reading():
-            layers, problems = self._layers(store)
+        told = dict[str, list[int]](turn.recall() or {})
+        with turn.engine.snapshot() as snapshot:
+            layers, problems = self._layers(snapshot)
         due = {}
         for place, layer in layers.items():
             sent, dated = told.get(place, (0, 0))
@@ -73,7 +74,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     if turn.stopping.is_set():
                         break
                     try:
-                        self._tell(session, store, layer, place)
+                        self._tell(session, turn.engine, layer, place)
                     except RejectedError as error:
                         problems.append(f"{layer.event}: {error}")
                     else:
@@ -90,10 +91,10 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         except OSError:
             return 0
 
-    def _layers(self, store: Store) -> tuple[dict[str, Product], list[str]]:
+    def _layers(self, snapshot: Snapshot) -> tuple[dict[str, Product], list[str]]:
         """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
         layers, event_in, left_out = {}, dict[str, str](), []
-        for event in grouping.events(store):
+        for event in grouping.events(snapshot):
             for layer in sorted(event.standing, key=grouping.precedence):
                 facts = layer.facts
                 is_wanted = self.settings.scenarios or SCENARIO not in facts["keywords"]
@@ -104,13 +105,13 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     layers[place], event_in[place] = layer, event.id
         return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _tell(self, session: Session, store: Store, layer: Product, place: str) -> None:
-        facts, journal, grid = layer.facts, store.journal, None
-        with store.reading():
-            files, lineage = store.products.read(layer), lineage_of(store, layer)
-            records = [journal.record(part["record"]) for part in lineage["records"]]
+    def _tell(self, session: Session, engine: Engine, layer: Product, place: str) -> None:
+        facts, grid = layer.facts, None
+        with engine.snapshot() as snapshot:
+            files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)
+            records = [snapshot.record(part["record"]) for part in lineage["records"]]
             if facts["hazard"] == EARTHQUAKE:
-                grid = b"".join(block for part in records for block in journal.read(part.number))
+                grid = b"".join(block for part in records for block in snapshot.raw(part.number))
         shared = self._shared
         make_folder(shared / place)
         for name, data in files.items():

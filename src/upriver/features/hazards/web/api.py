@@ -8,14 +8,15 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 
-from upriver.api.base import Change
 from upriver.api.ingest.delivery import Via
-from upriver.features.hazards.api.verbs import HazardDetail, HazardEvent
+from upriver.engine.change import Change
+from upriver.features.hazards.api.events import HazardDetail, HazardEvent
+from upriver.features.hazards.api.intake import add_ash
 from upriver.model.errors import FormError, InputError
 from upriver.web.api.routing import LARGEST_NUMBER, api_router
 from upriver.web.api.uploads import saved
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 ASH_PATH = "/ingest/ash"
 
@@ -115,7 +116,7 @@ def _add_ash(workspace: Workspace, uploads: list[UploadFile], fields: dict[str, 
         with saved(uploads) as paths:  # type: ignore[arg-type]
             file = next(iter(paths), None)
             via = Via("ash", file.name, ASH_PATH) if file else None
-            result = workspace.add_ash(file, fields, via=via)
+            result = add_ash(engine_of(workspace), file, fields, via)
     except FormError:
         raise
     except InputError as error:

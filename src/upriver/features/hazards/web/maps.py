@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shapely.geometry import shape
 
 from upriver.features.hazards.analysis.geometry import KM_PER_DEGREE, round_length
-from upriver.features.hazards.api.verbs import HazardDetail
+from upriver.features.hazards.api.events import HazardDetail
 
 WIDTH, HEIGHT = 1000, 750
 

@@ -2,14 +2,13 @@
 
 from fastapi import APIRouter, Request, Response
 
-from upriver.api.base import store_of
-from upriver.features.hazards.api.files import hazard_status
+from upriver.api.status.status import product_status
 from upriver.features.hazards.web.api import ASH_PATH, Event, Version
 from upriver.web.pages.devices import zone_choices
 from upriver.web.pages.paging import PageNumber, Sheet
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
-from upriver.workspace import Workspace
+from upriver.workspace import Workspace, engine_of
 
 _LISTED = 30
 
@@ -20,9 +19,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.get("/hazards")
     async def events(request: Request, number: PageNumber = 1) -> Response:
         def read(workspace: Workspace) -> dict[str, object]:
-            with store_of(workspace).reading():
+            with engine_of(workspace).snapshot() as snapshot:
                 sheet = Sheet(workspace.hazard_events(), _LISTED, number)
-                return {"sheet": sheet, "work": hazard_status(store_of(workspace))}
+                return {"sheet": sheet, "work": product_status(snapshot)}
 
         return page(request, "hazards", 200, **await workspaces.call(request, read))
 

@@ -13,6 +13,7 @@ from upriver.features.marine.signalk.client import Batch, Client
 from upriver.features.marine.signalk.parameters import required_time
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription, Subscriptions
 from upriver.model.errors import InputError
+from upriver.model.extents import Extent
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
 from upriver.publish.context import PublisherContext
@@ -77,8 +78,8 @@ def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fres
     ]
 
 
-def _share(extent: chunks.Extent, span: Span) -> chunks.Extent:
+def _share(extent: Extent, span: Span) -> Extent:
     """The part inside a range, as if its rows were evenly spread."""
     start, stop = span.clip(Span(extent.start, extent.stop))
     rows = extent.rows * (stop - start) // (extent.stop - extent.start)
-    return chunks.Extent(start, stop, rows + 1, is_exact=False)
+    return Extent(start, stop, rows + 1, is_exact=False)

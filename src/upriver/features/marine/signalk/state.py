@@ -78,7 +78,7 @@ def values_in(feed: Feed, track: Track, number: int, span: Span) -> Iterator[Fre
 
 
 def _last_heard(feed: Feed, context: str, until: int) -> int:
-    given = feed.store.catalog.yields_to(context)
+    given = feed.store.catalog.extents_of_device(context)
     return max((min(part.stop, until) for part in given if part.start < until), default=BEGINNING)
 
 

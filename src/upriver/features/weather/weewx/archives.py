@@ -15,11 +15,11 @@ from typing import NamedTuple
 import apsw
 import polars as pl
 
+from upriver.engine.transaction import Transaction
 from upriver.features.weather.stations import STATION_TABLES, WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.errors import InputError
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import MARK, SQLITE_FILE, Heading, as_lines, written_out
-from upriver.store import Store
 
 _LOGS = ("-wal", "-journal")  # They hold changes that the file itself lacks, or half has.
 _ARCHIVE = STATION_TABLES["weewx"]
@@ -49,7 +49,7 @@ def database_of(path: Path) -> Path:
 
 
 def deliver_archive(
-    store: Store, path: Path, open_file: Opener, origin: Origin, commit: int
+    transaction: Transaction, path: Path, open_file: Opener, origin: Origin
 ) -> Record:
     """Returns the record with the last row. Another kind of database is stored as any file."""
     with TemporaryDirectory(prefix="upriver-") as folder:
@@ -58,14 +58,14 @@ def deliver_archive(
         endings = _copy_steadily(path.resolve(), open_file, copy)
 
         def keep(source: Path, origin: Origin, could_be: Callable[[Stream], bool] = bool) -> Record:
-            return store.journal.deliver(lambda: source.open("rb"), origin, commit, could_be)
+            return transaction.add_file(lambda: source.open("rb"), origin, could_be)
 
         unreadable = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, _NoArchiveError)
-        with suppress(*unreadable), store.database.savepoint():
+        with suppress(*unreadable), transaction.savepoint():
             kept = [
                 keep(Path(f"{copy}{ending}"), _beside(origin, ending)) for ending in ("", *endings)
             ]
-            if before := _rows_from(store, kept, commit):
+            if before := _rows_from(transaction, kept):
                 return before
             with closing(apsw.Connection(str(copy))) as connection:
                 connection.pragma("trusted_schema", False)
@@ -73,13 +73,13 @@ def deliver_archive(
                 is_cut = copy.stat().st_size % connection.pragma("page_size")
                 if is_cut or connection.pragma("quick_check", _ARCHIVE.name) != "ok":
                     raise _NoArchiveError
-                heading = _heading(connection, earlier := list(_earlier(store, origin)))
+                heading = _heading(connection, earlier := list(_earlier(transaction, origin)))
                 with rows.open("wb") as file:
                     file.writelines(_lines(connection, heading))
             # Rows that are again as in some copy before the last must still replace the last's.
             last = max((c.last_record for c in earlier if not c.heading.outdated), default=0)
             return keep(rows, origin, lambda stream: heading.outdated or stream.last_record >= last)
-    return store.journal.deliver(open_file, origin, commit)
+    return transaction.add_file(open_file, origin)
 
 
 def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
@@ -113,25 +113,24 @@ def _beside(origin: Origin, ending: str) -> Origin:
     return origin._replace(holds_readings=False, name=origin.name + ending, url=origin.url + ending)
 
 
-def _rows_from(store: Store, kept: list[Record], commit: int) -> Record | None:
+def _rows_from(transaction: Transaction, kept: list[Record]) -> Record | None:
     """The record that these very files gave, if they came before."""
     latest = max(kept, key=lambda record: record.number)
-    if latest.commit == commit:
+    if latest.commit == transaction.id:
         return None
-    later = (r for r in store.journal.records_in(latest.commit) if r.number > latest.number)
-    rows = next((r for r in later if store.journal.stream(r.stream).holds_readings), None)
+    later = (r for r in transaction.records_in(latest.commit) if r.number > latest.number)
+    rows = next((r for r in later if transaction.stream(r.stream).holds_readings), None)
     return rows if rows and latest.url.removeprefix(rows.url) in ("", *_LOGS) else None
 
 
-def _earlier(store: Store, origin: Origin) -> Iterator[_Copy]:
-    journal = store.journal
-    streams = [stream for stream in journal.streams(origin.device) if not stream.format]
+def _earlier(transaction: Transaction, origin: Origin) -> Iterator[_Copy]:
+    streams = [stream for stream in transaction.streams(origin.device) if not stream.format]
     names = {stream.name for stream in streams if not stream.holds_readings}
     for stream in (stream for stream in streams if stream.holds_readings and stream.name in names):
-        start = next(journal.read(journal.first_record(stream.id).number), b"")
+        start = next(transaction.raw(transaction.first_record(stream.id).number), b"")
         if start.startswith(MARK.encode()):
             end = b""
-            for block in journal.read(stream.last_record):
+            for block in transaction.raw(stream.last_record):
                 end = end[-(2**16) :] + block
             with suppress(ValueError):
                 heading = Heading.read(start.partition(b"\n")[0].decode())

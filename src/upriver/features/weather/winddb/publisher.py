@@ -15,7 +15,7 @@ from upriver.api.query.positions import POSITION
 from upriver.engine import levels
 from upriver.engine.channels import Channel, channels_of
 from upriver.engine.rulebook import Rulebook
-from upriver.features.marine.ais_targets import ais_targets
+from upriver.engine.snapshot import Snapshot
 from upriver.features.weather.winddb import tree
 from upriver.features.weather.winddb.capabilities import NOT_SHOWN, SAMPLE_UNITS
 from upriver.features.weather.winddb.channel_names import usual_capabilities
@@ -98,7 +98,7 @@ class _Reader:
         known = self._store.catalog.devices()
         for name in (name for name in self._named if name not in known):
             self.problems.append(f"there is no device {name!r}{nearest(name, known)}")
-        overheard = set(ais_targets(self._store)).difference(self._named)
+        overheard = set(Snapshot(self._store).passing_devices()).difference(self._named)
         return [d for d in known if matches(self._settings.device, d) and d not in overheard]
 
     def samples(self, device: str) -> dict[str, list[Sample]]:

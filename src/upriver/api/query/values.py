@@ -1,25 +1,24 @@
-"""Listing series and reading their values."""
+"""Lists series and reads their values."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import tau
 from numbers import Integral
-from typing import TypedDict, Unpack, cast, get_args
+from typing import TypedDict, cast, get_args
 
 import polars as pl
 
-from upriver.api.base import CommitLike, Verbs, typed_span
 from upriver.api.query import aggregating, units
 from upriver.api.query.layout import FlagStyle, Layout
+from upriver.api.ranges import typed_span
 from upriver.engine import levels
-from upriver.engine.channels import Channel, channels_of, ending_intervals, find_channels
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.channels import Channel
+from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, VALUES, Flag, Level, Track
 from upriver.model.spans import BEGINNING, Span
-from upriver.store import Store
 
 UTC_TIME = pl.Datetime("ns", "UTC")
 
@@ -57,108 +56,83 @@ class QueryOptions(TypedDict, total=False):
     after: int | None  # only rows later than this time of an earlier answer, in nanoseconds
 
 
-class QueryVerbs(Verbs):
-    def series(self, device: str | None = None, *, ais_targets: bool = True) -> pl.DataFrame:
-        """Each channel with its unit, its number of rows, and its first and last time."""
-        store, rows = self._store, []
-        with store.reading():
-            rulebook, left_out = Rulebook(store), set() if ais_targets else set(self.ais_targets())
-            devices = [name for name in store.catalog.devices() if name not in left_out]
-            found = (
-                find_channels(store, rulebook, self.device_name(device), [])
-                if device
-                else [c for name in devices for c in channels_of(store, rulebook, name)]
-            )
-            for channel in found:
-                counts, firsts, lasts = zip(
-                    *(levels.extent(store, t) for t in channel.tracks.values()), strict=True
-                )
-                rows.append(
-                    (
-                        channel.device,
-                        channel.name,
-                        channel.unit,
-                        sum(counts),
-                        min(firsts),
-                        max(lasts),
-                        channel.angle,
-                        channel.serial,
-                        list(filter(None, channel.tracks)),
-                        channel.label,
-                        channel.description,
-                    )
-                )
-        return pl.DataFrame(rows, _SERIES, orient="row").cast({"first": UTC_TIME, "last": UTC_TIME})
+def series(snapshot: Snapshot, device: str | None, *, passing_devices: bool) -> pl.DataFrame:
+    """Lists each channel with its unit, its number of rows, and its first and last time."""
+    if device:
+        channels = snapshot.find_channels(snapshot.device_name(device))
+    else:
+        left_out = set() if passing_devices else set(snapshot.passing_devices())
+        devices = [name for name in snapshot.devices() if name not in left_out]
+        channels = [channel for name in devices for channel in snapshot.channels(name)]
+    rows = [_series_row(snapshot, channel) for channel in channels]
+    return pl.DataFrame(rows, _SERIES, orient="row").cast({"first": UTC_TIME, "last": UTC_TIME})
 
-    def query(
-        self, device: str, *channels: str | Sequence[str], **options: Unpack[QueryOptions]
-    ) -> pl.DataFrame:
-        """Values in time order. Channels are names or globs; none means all.
 
-        The columns are time (UTC), device, channel, value, flag and reason, with `source` and
-        `text` if any of the channels has them.
-        """
-        return pl.concat(self.query_batches(device, *channels, **options))
+def _series_row(snapshot: Snapshot, channel: Channel) -> tuple[object, ...]:
+    counts, firsts, lasts = zip(*map(snapshot.count_and_ends, channel.tracks.values()), strict=True)
+    return (
+        channel.device,
+        channel.name,
+        channel.unit,
+        sum(counts),
+        min(firsts),
+        max(lasts),
+        channel.angle,
+        channel.serial,
+        list(filter(None, channel.tracks)),
+        channel.label,
+        channel.description,
+    )
 
-    def query_batches(
-        self, device: str, *channels: str | Sequence[str], **options: Unpack[QueryOptions]
-    ) -> Generator[pl.DataFrame, None, None]:
-        """The same from one snapshot, in pieces of bounded size. There is always at least one."""
-        for key in options.keys() - QueryOptions.__annotations__.keys():
-            raise TypeError(f"query() got an unexpected keyword argument {key!r}")
-        names = [n for given in channels for n in ([given] if isinstance(given, str) else given)]
-        with self._store.reading():
-            query = self._prepare(device, names, options)
-            for frame in query.batches():
-                yield frame.with_columns(pl.col("time").cast(UTC_TIME))
 
-    def ais_targets(self) -> list[str]:
-        """The devices that are known only because a receiver heard them."""
-        from upriver.features.marine.ais_targets import ais_targets
+def batches(
+    snapshot: Snapshot, device: str, channels: Sequence[str], options: QueryOptions
+) -> Iterator[pl.DataFrame]:
+    """Yields a query's answer in frames of bounded size. There is always at least one."""
+    for frame in prepare(snapshot, device, channels, options).batches():
+        yield frame.with_columns(pl.col("time").cast(UTC_TIME))
 
-        with self._store.reading():
-            return ais_targets(self._store)
 
-    def zone(self, device: str, name: str | None = "device") -> str:
-        """A zone's name as Upriver spells it. `device` stands for the device's own."""
-        if name not in ("device", "local"):
-            return times.zone_name(str(name or "UTC"))
-        with self._store.reading():
-            if zone := Rulebook(self._store).zone_of(self.device_name(device)):
-                return zone
-        raise InputError(f"{device} does not have one known zone; name the zone to use")
+def zone_named(snapshot: Snapshot, device: str, name: str | None) -> str:
+    """Returns a zone's name as Upriver spells it. The name `device` means the device's own."""
+    if name not in ("device", "local"):
+        return times.zone_name(str(name or "UTC"))
+    if zone := snapshot.rules.zone_of(snapshot.device_name(device)):
+        return zone
+    raise InputError(f"{device} does not have one known zone; name the zone to use")
 
-    def _prepare(self, device: str, names: list[str], options: QueryOptions) -> "_Query":
-        store, latest, device = self._store, Rulebook(self._store), self.device_name(device)
-        zone = self.zone(device, options.get("timezone"))
-        typed_in = latest.zone_of(device)
-        # Readings stamped in UTC say nothing of where the device is.
-        if options.get("timezone") and typed_in in (None, "UTC"):
-            typed_in = latest.described_zone(device) or zone
-        as_of = self._commit_number(options.get("as_of"), typed_in)
-        rulebook = latest if as_of is None else Rulebook(store, as_of)
-        for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
-            if options.get(key, choices[0]) not in choices:
-                raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
-        span = typed_span(
-            options.get("start"), options.get("until"), options.get("through"), typed_in
-        )
-        channels = find_channels(store, rulebook, device, names, as_of)
-        level = cast(Level, options.get("level", "corrected"))
-        speed = options.get("speed")
-        weights = find_channels(store, rulebook, device, [speed], as_of) if speed else []
-        return _Query(store, rulebook, channels, weights, level, span, as_of, zone, options)
+
+def prepare(
+    snapshot: Snapshot, device: str, names: Sequence[str], options: QueryOptions
+) -> "Query":
+    """Checks a query's options, and finds its commit, its range and its channels."""
+    device = snapshot.device_name(device)
+    zone = zone_named(snapshot, device, options.get("timezone"))
+    typed_in = snapshot.rules.zone_of(device)
+    # Readings stamped in UTC say nothing of where the device is.
+    if options.get("timezone") and typed_in in (None, "UTC"):
+        typed_in = snapshot.rules.described_zone(device) or zone
+    then = snapshot.at(options.get("as_of"), typed_in)
+    for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
+        if options.get(key, choices[0]) not in choices:
+            raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
+    span = typed_span(options.get("start"), options.get("until"), options.get("through"), typed_in)
+    channels = then.find_channels(device, names)
+    level = cast(Level, options.get("level", "corrected"))
+    speed = options.get("speed")
+    weights = then.find_channels(device, [speed]) if speed else []
+    return Query(then, channels, weights, level, span, zone, options)
 
 
 @dataclass
-class _Query:
-    store: Store
-    rulebook: Rulebook
+class Query:
+    """A checked query, ready to be read from the snapshot of its commit."""
+
+    snapshot: Snapshot
     channels: list[Channel]
     weights: list[Channel]
     level: Level
     span: Span
-    as_of: int | None
     zone: str
     options: QueryOptions
 
@@ -171,7 +145,7 @@ class _Query:
             early = aggregating.clock_change(self.zone) if self.options.get("every") else 0
             self.unsent = self.span.clip(Span(self.after + 1).widen(early, 0))
         wanted = self.options.get("units") or ()
-        self.targets = units.choose_units(wanted, self.channels, self.level, self.rulebook)
+        self.targets = units.choose_units(wanted, self.channels, self.level, self.snapshot.rules)
         self.tracks = {
             Track(channel.device, channel.name, source): (number, channel)
             for channel in self.channels
@@ -180,13 +154,13 @@ class _Query:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         options, tracks = self.options, list(self.tracks)
-        with_text = {t for t, (n, _) in self.tracks.items() if self.store.chunks.has_text(n)}
+        with_text = {t for t, (n, _) in self.tracks.items() if self.snapshot.has_text(n)}
         if every := options.get("every"):
             if options.get("tests"):
                 raise InputError("tests judge single values; leave out --every to see them")
             period, method = aggregating.parse_period(str(every)), self._method
             with_text = {track for track in with_text if self._is_all_text(track, period)}
-            self.store.pieces.unpacked.expect(len(tracks))
+            self.snapshot.expect_tracks(len(tracks))
             found = [self._periods(t, period, as_text=t in with_text) for t in tracks]
             groups = aggregating.side_by_side(found)
             with_text = set() if method == "count" else with_text
@@ -194,7 +168,7 @@ class _Query:
             raise InputError("an aggregate needs a period; give --every, such as --every 1h")
         else:
             numbers = [number for number, _ in self.tracks.values()]
-            windows = levels.windows(self.store, numbers, self.unsent, self.as_of)
+            windows = self.snapshot.windows(numbers, self.unsent)
             groups = ([self._read(track, window) for track in tracks] for window in windows)
 
         flags = cast(FlagStyle, options.get("flags", "qartod"))
@@ -218,7 +192,7 @@ class _Query:
 
     def _read(self, track: Track, span: Span) -> pl.DataFrame:
         number, channel = self.tracks[track]
-        frame = levels.read(self.store, number, self.level, span, self.as_of).to_frame()
+        frame = self.snapshot.rows(number, self.level, span).to_frame()
         if target := self.targets.get(channel.name):
             unit = units.unit_of(channel, self.level) or ""
             frame = frame.with_columns(
@@ -230,7 +204,7 @@ class _Query:
     def _tests(self, track: Track) -> list[str]:
         from upriver.correct.checks.check import Check
 
-        rules = (entry.rule for entry in self.rulebook.for_track(track))
+        rules = (entry.rule for entry in self.snapshot.rules.for_track(track))
         return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
     @cached_property
@@ -249,7 +223,7 @@ class _Query:
     def _is_all_text(self, track: Track, period: str) -> bool:
         """Judged by the whole range, so that the rest of an answer has the same columns."""
         frames = self._to_aggregate(track, self.span, period)
-        has_numbers = self.store.chunks.has_numbers(self.tracks[track][0])
+        has_numbers = self.snapshot.has_numbers(self.tracks[track][0])
         return aggregating.is_all_text(frames, may_have_numbers=has_numbers)
 
     def _periods(self, track: Track, period: str, *, as_text: bool) -> Iterator[pl.DataFrame]:
@@ -285,7 +259,7 @@ class _Query:
 
     @cached_property
     def _ending_intervals(self) -> set[str]:
-        return ending_intervals(self.store, self.rulebook, self.channels)
+        return self.snapshot.ending_intervals(self.channels)
 
     def _to_aggregate(
         self, track: Track, span: Span, period: str, *, weighted: bool = False
@@ -302,15 +276,13 @@ class _Query:
 
         # Every track holds a window's periods at once, so each has a share of the room.
         share = max(levels.WINDOW_ROWS // len(self.tracks), 1)
-        small = levels.windows_of(self.store, number, span.widen(-shift, shift), self.as_of, share)
+        small = self.snapshot.windows_of(number, span.widen(-shift, shift), share)
         longest = share * aggregating.length_of(period)
         # A generator would keep its last frame while the other tracks take their turns.
         return map(read, aggregating.joined_windows(small, longest, len(self.tracks)))
 
     def _speeds(self, span: Span) -> pl.DataFrame:
         tracks = self.weights[0].tracks.values()
-        speeds = pl.concat(
-            levels.read(self.store, t, self.level, span, self.as_of).to_frame() for t in tracks
-        )
+        speeds = pl.concat(self.snapshot.rows(t, self.level, span).to_frame() for t in tracks)
         usable = speeds.filter(pl.col("flag") != Flag.FAIL)
         return usable.group_by("time").agg(weight=pl.mean("value"))

@@ -1,0 +1,198 @@
+"""Stores files, and brings values up to date with them."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict
+
+from upriver.api.ingest.delivery import Via, deliver, files_in, origin_of
+from upriver.api.ingest.options import add_missing, bind_options, include_again
+from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
+from upriver.correct.kinds import parse_rule
+from upriver.decode import formats
+from upriver.decode.table.numbers import read_number
+from upriver.engine.engine import Engine
+from upriver.engine.folder import PathName
+from upriver.engine.processing import LostReadingsError
+from upriver.engine.products import PRODUCT_MAKERS
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.transaction import Transaction
+from upriver.model import times
+from upriver.model.errors import InputError, UnavailableError
+from upriver.model.records import Record, Stream
+from upriver.model.rules import is_glob
+from upriver.model.text import plural
+
+WriteRules = Callable[[Transaction, list[Record]], None]
+
+
+class ReadOptions(TypedDict, total=False):
+    """What files cannot say about themselves. `Workspace.ingest` describes each."""
+
+    timezone: str | None
+    format: str | None
+    start: times.TimeLike | None
+    missing: Sequence[float | str]
+    date_order: str | None
+    decimal: str | None
+    time_column: str | Sequence[str] | None
+    device_column: str | None
+    columns: Sequence[str] | None
+    arrays: Mapping[str, Sequence[str]] | None
+
+
+def ingest(
+    engine: Engine,
+    paths: PathName | Iterable[PathName],
+    device: str | None,
+    options: ReadOptions,
+    *,
+    run: bool = True,
+    dry_run: bool = False,
+    via: Mapping[Path, Via] | None = None,
+    write_rules: WriteRules | None = None,
+) -> Ingested:
+    """Stores files or folders, decodes them, and derives their values, in one commit.
+
+    If any file cannot be decoded, the rest are still committed and UndecodedError is raised.
+    Products follow in commits of their own, except for files that came `via` a service, which
+    makes them itself. `write_rules` adds rules about the files' records to the same commit.
+    """
+    with engine.snapshot(rows=False) as snapshot:
+        device = snapshot.device_name((device or options.get("device_column") or "").strip())
+    if not device or is_glob(device) or not device.isprintable():
+        raise InputError("name the device with --device: any printable text without * or ?")
+    files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
+    request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
+    try:
+        result = request.commit(run=run, dry_run=dry_run)
+    except UnavailableError as error:
+        if dry_run or not run:
+            raise
+        result = request.commit(run=False, dry_run=False)
+        result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
+    if run and not dry_run and not (via or write_rules):
+        _make_products(engine, result)
+    if any(report.error for report in result.files):
+        raise UndecodedError(result)
+    return result
+
+
+def _parse(options: ReadOptions, device: str) -> tuple[dict[str, Any], list[float], int | None]:
+    """Returns a `decode` rule's keys, the numbers that mean missing, and the start as written."""
+    start, format = options.get("start"), (options.get("format") or "").lower()
+    codes = {str(code): read_number(str(code), ".") for code in options.get("missing", ())}
+    keys = {
+        **options,
+        "format": format or None,
+        "start": None,
+        "start_date": start,
+        "missing": [word for word, number in codes.items() if number is None] or None,
+    }
+    given = {key: value for key, value in keys.items() if value is not None}
+    rule = parse_rule({"kind": "decode", "device": device, **given})
+    if format:
+        formats.decoder_for(format)
+    numbers = [n for n in codes.values() if n is not None and math.isfinite(n)]
+    return rule.body(), numbers, None if start is None else times.parse_written(start)[0]
+
+
+@dataclass
+class _Ingest:
+    engine: Engine
+    files: list[Path]
+    device: str
+    given: dict[str, Any]
+    missing: list[float]
+    start: int | None
+    via: Mapping[Path, Via] | None
+    write_rules: WriteRules | None
+
+    def commit(self, *, run: bool, dry_run: bool) -> Ingested:
+        """Commits the files. Options that would make a file unreadable are not applied to it."""
+        try:
+            return self._attempt({}, run=run, dry_run=dry_run)
+        except LostReadingsError as error:
+            return self._attempt(error.causes, run=run, dry_run=dry_run)
+
+    def _attempt(self, refused: Mapping[int, str], *, run: bool, dry_run: bool) -> Ingested:
+        result, via = Ingested(dry_run=dry_run), self.via
+        with self.engine.changing("ingest", result) as transaction:
+            records = self._store_files(transaction)
+            chosen = (r for path, r in records.items() if not (via and via[path].is_automatic))
+            include_again(transaction, chosen)
+            accepted = (record for record in records.values() if record.stream not in refused)
+            bind_options(transaction, self.given, accepted)
+            add_missing(transaction, self.device, self.missing)
+            if self.write_rules:
+                self.write_rules(transaction, [*records.values()])
+
+            changed = {r.stream for r in records.values() if r.commit == transaction.id}
+            # What failed before may work now, say with a library that was missing.
+            for stream in {record.stream for record in records.values() if run} - changed:
+                transaction.retry_decoding(stream)
+            done = transaction.derive(pending=run)
+            if not refused:
+                done.refuse_losses()
+
+            for path, record in records.items():
+                name = via[path].name if via else str(path)
+                report = describe_file(transaction, name, record, transaction.id, done.decoded)
+                if cause := refused.get(record.stream):
+                    report.error = f"{cause} (the options were not applied to this file)"
+                if report.readings and self.given.get("timezone") not in (None, *report.zones):
+                    result.warnings.append(f"{report.file} states its own zone, which was used")
+                result.files.append(report)
+            result.warnings += done.notices + new_doubts(transaction, done.decoded)
+            if changed or transaction.has_run or result.writes_rules:
+                transaction.summary = self._summary(result, sum(done.decoded.readings.values()))
+        return result
+
+    def _store_files(self, transaction: Transaction) -> dict[Path, Record]:
+        records = {}
+        for done, path in enumerate(self.files):
+            self.engine.progress("Storing", done, len(self.files))
+            origin = origin_of(path, self.device, self.via[path] if self.via else None)
+            could_be: Callable[[Stream], bool]
+            if any(maker.is_always_new(path, origin) for maker in PRODUCT_MAKERS):
+                could_be = _is_never
+            else:
+                could_be = partial(_could_be, transaction.rules_before, origin.name, self.start)
+            records[path] = deliver(transaction, path, origin, could_be, self.given.get("format"))
+        return records
+
+    def _summary(self, result: Ingested, readings: int) -> str:
+        first = self.via[self.files[0]].name if self.via else self.files[0].name
+        names = first if len(self.files) == 1 else plural(len(self.files), "file")
+        of_products = {format for maker in PRODUCT_MAKERS for format in maker.formats}
+        has_readings = any(report.format not in of_products for report in result.files)
+        outcome = plural(readings, "reading") if has_readings else "stored"
+        return f"{self.device}: {names}, {outcome}".encode(errors="replace").decode()
+
+
+def _make_products(engine: Engine, result: Ingested) -> None:
+    """Makes the files' products, and notes in each report its event or why it was refused."""
+    for maker in PRODUCT_MAKERS:
+        if not (reports := [report for report in result.files if report.format in maker.formats]):
+            continue
+        with engine.snapshot(rows=False) as snapshot:
+            streams = [snapshot.record(report.record).stream for report in reports]
+        finished = maker.finish(engine, streams)
+        result.warnings += finished.warnings
+        for report, stream in zip(reports, streams, strict=True):
+            if stream in finished.files:
+                report.event, cause = finished.files[stream]
+                report.error = cause and f"{report.file}: {cause}"
+
+
+def _could_be(rulebook: Rulebook, name: str, start: int | None, stream: Stream) -> bool:
+    """Tells whether a file may be that stream. Two days of a log without dates can be alike."""
+    known = start and rulebook.for_stream(stream).settings.start_date
+    return known in (None, start) or stream.name == name
+
+
+def _is_never(stream: Stream) -> bool:
+    return False

@@ -1,0 +1,130 @@
+"""Adds, revises and revokes rules."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from upriver.api.rules.database_tables import follow_new_zones
+from upriver.api.rules.in_force import InForce, summarise
+from upriver.api.rules.toml_files import Draft, drafts_of
+from upriver.correct.kinds import parse_rule
+from upriver.decode import formats
+from upriver.engine.change import Change
+from upriver.engine.engine import Engine
+from upriver.engine.folder import PathName
+from upriver.engine.rule_checks import RuleConflict
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import Transaction
+from upriver.model.errors import InputError, NotFoundError
+from upriver.model.keys import KeyFault
+from upriver.model.rules import is_glob, matches
+from upriver.model.times import zone_name
+
+Keys = Mapping[str, Any]
+
+Rules = PathName | Keys | Iterable[Keys]
+
+
+def add_rules(
+    engine: Engine, rules: Rules, *, stack: bool = False, dry_run: bool = False
+) -> Change:
+    """Adds rules from a TOML file or from dictionaries, all in one commit or none of them."""
+    drafts, change = drafts_of(rules), Change(dry_run=dry_run)
+    with engine.changing("rules add", change) as transaction:
+        add_drafts(transaction, drafts, stack=stack)
+    return change
+
+
+def revoke(engine: Engine, rules: Sequence[int], reason: str | None, *, dry_run: bool) -> Change:
+    change = Change(dry_run=dry_run)
+    with engine.changing("rules revoke", change) as transaction:
+        for rule in dict.fromkeys(rules):
+            if (latest := transaction.revisions(rule)[-1]).body is None:
+                raise InputError(f"rule {rule} was already revoked, by commit {latest.commit}")
+            transaction.write_rule(None, rule=rule, note=reason)
+        follow_new_zones(transaction)
+        transaction.apply_rules()
+        transaction.summary = summarise(change) + (f": {reason}" if reason and rules else "")
+    return change
+
+
+def add_drafts(transaction: Transaction, drafts: list[Draft], *, stack: bool) -> None:
+    """Writes and applies the rules that are not in force yet. An error names its draft's line."""
+    drafts = [_with_device_named(transaction, draft) for draft in drafts]
+    change, in_force = transaction.change, InForce(transaction.rules_before)
+    written: dict[int, Draft] = {}
+    zones = _Zones(transaction.rules_before, drafts)
+    for draft in drafts:
+        try:
+            written[_write(transaction, draft, zones, in_force)] = draft
+        except (InputError, NotFoundError) as error:
+            key = error.key if isinstance(error, KeyFault) else None
+            raise error.at(draft.file, draft.line_of(key)) from None
+    for entry in in_force.overruled({*change.unchanged, *change.revised}):
+        if entry.id in change.unchanged:
+            change.unchanged.remove(entry.id)
+            transaction.write_rule(None, rule=entry.id, note="added again")
+            transaction.write_rule(entry.rule.body())
+    if change.writes_rules:
+        follow_new_zones(transaction)
+        try:
+            if not stack:
+                transaction.refuse_repeats(written.keys() - set(change.unchanged))
+            transaction.apply_rules()
+        except RuleConflict as conflict:
+            draft = written[max(rule for rule in conflict.rules if rule in written)]
+            raise conflict.at(draft.file, draft.line) from None
+        transaction.summary = summarise(change)
+
+
+def _with_device_named(snapshot: Snapshot, draft: Draft) -> Draft:
+    device = draft.keys.get("device")
+    if not isinstance(device, str) or (name := snapshot.device_name(device)) == device:
+        return draft
+    return replace(draft, keys={**draft.keys, "device": name})
+
+
+def _write(transaction: Transaction, draft: Draft, zones: "_Zones", in_force: InForce) -> int:
+    keys, unchanged = dict(draft.keys), transaction.change.unchanged
+    revises = keys.pop("id", None)
+    if records := keys.get("record"):
+        names = records if isinstance(records, list | tuple) else [records]
+        keys["record"] = [transaction.record(name).own_id for name in names]
+    rule = parse_rule(keys, zones.of(keys.get("device")))
+    if name := getattr(rule, "format", None):
+        formats.decoder_for(name)
+    if revises is None:
+        if (same := in_force.take(rule)) is None:
+            return transaction.write_rule(rule.body())
+        unchanged.append(same)
+        return same
+    if type(revises) is not int:
+        raise KeyFault("`id` is the number of the rule to revise", "id")
+    latest = transaction.revisions(revises)[-1]
+    if latest.body == rule.body():
+        unchanged.append(revises)
+    else:
+        transaction.write_rule(rule.body(), rule=revises, origin=latest.origin)
+    return revises
+
+
+class _Zones:
+    """Devices' zones, counting those that the new rules give."""
+
+    def __init__(self, rulebook: Rulebook, drafts: list[Draft]) -> None:
+        self._rulebook = rulebook
+        self._known: dict[str, str | None] = {}
+        self._given = [draft.keys for draft in drafts if draft.keys.get("kind") == "device"]
+
+    def of(self, device: object) -> str | None:
+        if device is None or is_glob(name := str(device).strip()):
+            return None
+        if name not in self._known:
+            given = [
+                k["timezone"]
+                for k in self._given
+                if "timezone" in k and matches([str(k.get("device", "*"))], name)
+            ]
+            self._known[name] = zone_name(str(given[-1])) if given else self._rulebook.zone_of(name)
+        return self._known[name]

@@ -1,0 +1,104 @@
+"""One thread's connection to a workspace. It hands out snapshots and transactions."""
+
+import getpass
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Self
+
+from upriver.engine import folder
+from upriver.engine.folder import PathName
+from upriver.engine.snapshot import Snapshot
+from upriver.model.errors import StoreError
+from upriver.model.progress import Progress, silent
+from upriver.store import Store
+from upriver.store.tokens import Tokens
+
+if TYPE_CHECKING:
+    from upriver.engine.change import Change
+    from upriver.engine.previews import PreviewToken
+    from upriver.engine.transaction import Transaction
+
+
+class Engine:
+    """Any number of engines, in any processes, may share a workspace. Each needs its own thread."""
+
+    def __init__(self, path: PathName | None = None, author: str | None = None) -> None:
+        """Opens the workspace in a folder; without one, the nearest from here upward."""
+        self.path = folder.find(path)
+        self.author = author or os.environ.get("UPRIVER_AUTHOR") or _login()
+        self.progress: Progress = silent
+        self.moves_to_storage = True  # after each change; a service does that on its own schedule
+        self.row_limit: int | None = None  # of an answer that cannot be given in parts
+        self.previewed: PreviewToken | None = None  # what the next change must match
+        self._store = Store(self.path / folder.STORE)
+        # These two belong to no commit and change no value, so they need no transaction.
+        self.bookmarks = self._store.bookmarks
+        self.tokens = Tokens(self._store.database)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def snapshot(self, *, rows: bool = True) -> Iterator[Snapshot]:
+        """Reads the latest commit. Inside another snapshot or a transaction, reads what that sees.
+
+        Without `rows` it is quicker to open, and must read no readings or values.
+        """
+        with self._store.reading() if rows else self._store.database.reading():
+            yield Snapshot(self._store)
+
+    def transaction(
+        self, action: str, change: "Change | None" = None
+    ) -> AbstractContextManager["Transaction"]:
+        """Makes one commit, after waiting for any other writer. `change` is told what it did."""
+        # Imported here so that a command that only reads does not load the code that derives.
+        from upriver.engine.transaction import begin
+
+        return begin(self._store, action, self.author, change, self.progress)
+
+    @contextmanager
+    def changing(self, action: str, change: "Change") -> Iterator["Transaction"]:
+        """Makes a transaction that a user asked for.
+
+        It must match `previewed`, if that is set. What is then due moves to storage.
+        """
+        from upriver.engine.transaction import begin
+
+        with begin(self._store, action, self.author, change, self.progress, self.previewed) as tx:
+            yield tx
+        if self.moves_to_storage and not change.dry_run:
+            try:
+                self.move_to_storage()
+            except StoreError as error:
+                change.warnings.append(f"new data stays on this disk for now: {error}")
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether it waits for another writer. Any thread may ask."""
+        return self._store.database.is_waiting
+
+    def flush_if_due(self) -> None:
+        """Writes the rows of recent ticks to a chunk, if there are enough of them."""
+        self._store.flush_if_due()
+
+    def compact(self) -> None:
+        """Merges all small chunks now. No answer changes."""
+        self._store.compact()
+
+    def move_to_storage(self) -> None:
+        """Moves the blobs that are due to `[storage]`, if the workspace has any."""
+        self._store.move_to_storage(self.progress)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user, who has no name
+        return "unknown"

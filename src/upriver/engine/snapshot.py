@@ -1,0 +1,373 @@
+"""The only way to read a workspace."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from upriver import registries
+from upriver.engine import channels, levels
+from upriver.engine.channels import Channel
+from upriver.engine.rulebook import Rulebook
+from upriver.model import times
+from upriver.model.commits import Commit, Json, StoredRule
+from upriver.model.decodings import Decoding, FileTimes
+from upriver.model.errors import NotFoundError, nearest
+from upriver.model.extents import Extent, StreamExtent
+from upriver.model.products import Product, ProductFile
+from upriver.model.readings import Level, Track
+from upriver.model.records import Record, Stream
+from upriver.model.registry import Hooks, Registry
+from upriver.model.rows import Rows
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span
+from upriver.store import Store
+
+if TYPE_CHECKING:
+    from upriver.engine.comparing import Differences
+    from upriver.engine.tracing import Trace
+
+CommitLike = int | times.TimeLike
+
+_ALIASES = Registry[Callable[["Snapshot"], str | None]](registries.DEVICE_ALIASES)
+_PASSING = Hooks[Callable[["Snapshot"], Iterable[str]]](registries.PASSING_DEVICES)
+
+
+class Snapshot:
+    """A workspace at one commit. Use it only inside the `with` that gave it.
+
+    Rules, channels, rows and traces are those of that commit. The journal and the list of commits
+    only ever grow, so they are given whole. Tracks are named by their ids.
+    """
+
+    def __init__(self, store: Store, as_of: int | None = None) -> None:
+        self._store = store
+        self.as_of = as_of  # None for the latest commit
+
+    @property
+    def path(self) -> Path:
+        """The workspace's folder."""
+        return self._store.folder.parent
+
+    # Commits
+
+    @property
+    def number(self) -> int:
+        """The commit that it reads."""
+        return self._store.history.head() if self.as_of is None else self.as_of
+
+    def at(self, as_of: CommitLike | None, zone: str | None = None) -> "Snapshot":
+        """Returns the view at a commit, or at the last one made by a time. None means this one.
+
+        `zone` is for a time that was typed without one.
+        """
+        history = self._store.history
+        if as_of is None:
+            return self
+        if isinstance(as_of, int) or (isinstance(as_of, str) and as_of.strip().isdecimal()):
+            return Snapshot(self._store, int(as_of) and history.existing(int(as_of)))
+        time = times.parse_time(as_of, zone, end_of_day=True)
+        return Snapshot(self._store, history.commit_at(time))
+
+    def commit(self, number: int) -> Commit:
+        return self._store.history.commit(number)
+
+    def latest_commits(self, limit: int | None, before: int | None = None) -> list[Commit]:
+        """Lists commits other than live ticks, newest first."""
+        return self._store.history.notable(limit, before)
+
+    def commits_between(self, after: int, through: int, limit: int = -1) -> list[Commit]:
+        """Lists commits other than live ticks, oldest first."""
+        return self._store.history.notable_between(after, through, limit)
+
+    def lineage(self, run: str) -> Json:
+        """Returns what a run did, by its UUID."""
+        return self._store.history.lineage(run)
+
+    # Rules
+
+    @cached_property
+    def rules(self) -> Rulebook:
+        """The rules in force."""
+        return Rulebook(self._store, self.as_of)
+
+    def rules_version(self) -> int:
+        """Returns a number that goes up with every change of rules."""
+        return self._store.history.rules_version()
+
+    def revisions(self, rule: int) -> list[StoredRule]:
+        """Lists every revision of one rule, oldest first."""
+        return self._store.history.revisions(rule)
+
+    def revisions_between(self, after: int, through: int) -> list[StoredRule]:
+        """Lists the revisions that a range of commits wrote, by rule."""
+        return self._store.history.rules_between(after, through)
+
+    # The journal
+
+    def streams(self, device: str | None = None) -> list[Stream]:
+        return self._store.journal.streams(device)
+
+    def stream(self, stream: int) -> Stream:
+        return self._store.journal.stream(stream)
+
+    def latest_stream(self, device: str, collector: str) -> int | None:
+        """Returns the last stream of messages that a collector opened for a device."""
+        return self._store.journal.messages.latest_stream(device, collector)
+
+    def record(self, name: int | str) -> Record:
+        """Finds a record by its number or its UUID."""
+        return self._store.journal.record(name)
+
+    def first_record(self, stream: int) -> Record:
+        return self._store.journal.first_record(stream)
+
+    def records_of(self, stream: int, after: int = 0) -> list[Record]:
+        """Lists the parts of a file, oldest first."""
+        return self._store.journal.records_of(stream, after)
+
+    def records_in(self, commit: int) -> list[Record]:
+        """Lists the files, or parts of files, that a commit stored."""
+        return self._store.journal.records_in(commit)
+
+    def last_message(self, url: str | None, format: str | None, label: str | None) -> int | None:
+        """Returns the number of the newest message in the streams that match."""
+        return self._store.journal.messages.last(url, format, label)
+
+    def raw(self, record: int) -> Iterator[bytes]:
+        """Reads a record's bytes, a few megabytes at a time."""
+        return self._store.journal.read(record)
+
+    def file_through(self, record: Record) -> bytes:
+        """Reads a whole file as it was when one of its parts had arrived."""
+        parts = (r.number for r in self.records_of(record.stream) if r.number <= record.number)
+        return b"".join(block for part in parts for block in self.raw(part))
+
+    # Decoding
+
+    def decoding(self, stream: int) -> Decoding | None:
+        return self._store.catalog.decoding(stream)
+
+    def failed_decodings(self) -> list[Decoding]:
+        return self._store.catalog.failed_decodings()
+
+    def pending_streams(self) -> list[int]:
+        """Lists the streams that the next run would decode."""
+        from upriver.engine.decoding import is_current
+
+        return self._store.catalog.streams_to_decode(is_current)
+
+    def file_times(self, device: str) -> list[FileTimes]:
+        """Tells how the times in each of a device's files were read."""
+        return self._store.catalog.file_times(device)
+
+    def files_read_as(
+        self, formats: Iterable[str], only: Iterable[int] | None = None
+    ) -> list[tuple[int, str]]:
+        """Lists the files in some formats, each as its stream and its format."""
+        return self._store.catalog.files_read_as(formats, only)
+
+    def files_version(self, formats: Iterable[str]) -> int:
+        """Returns a number that goes up whenever a file in these formats arrives or grows."""
+        return self._store.catalog.records_read_as(formats)
+
+    def stream_extents(self, stream: int) -> list[StreamExtent]:
+        """Tells what a stream gave each track."""
+        return self._store.catalog.extents_from(stream)
+
+    def last_stream_extent(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
+        """Tells what the newest stream gave a track, of those whose rows reach a time."""
+        return self._store.catalog.last_extent(track, reaching=reaching)
+
+    # Devices and channels
+
+    def devices(self) -> list[str]:
+        """Lists every device that has ever had a reading."""
+        return self._store.catalog.devices()
+
+    def device_name(self, name: str) -> str:
+        """Returns the device that an alias such as `self` stands for, or else the name itself."""
+        if name not in _ALIASES or self.streams(name) or self.tracks(name):
+            return name
+        return _ALIASES[name](self) or name
+
+    def passing_devices(self) -> list[str]:
+        """Lists the devices that come and go, such as ships heard through AIS."""
+        return sorted({device for find in _PASSING for device in find(self)})
+
+    def guest_devices(self, glob: str) -> dict[str, set[str]]:
+        """Finds the devices that have no stream of their own, with the formats that feed each."""
+        return self._store.catalog.guest_devices(glob)
+
+    def unknown_device(self, name: str) -> NotFoundError:
+        """Returns the error for a device that does not exist, with the likeliest names."""
+        recorded = {stream.device for stream in self.streams()}
+        devices = sorted({*self.devices(), *recorded}, key=lambda d: (d not in recorded, d))
+        own = sorted({*self.devices()} - {*self.passing_devices()}) if name in _ALIASES else []
+        if own:
+            hint = f"; give its full name, such as {_first_few(own)}"
+        elif containing := [device for device in devices if name.casefold() in device.casefold()]:
+            hint = f"; did you mean {_first_few(containing)}?"
+        else:
+            hint = nearest(name, devices)
+        return NotFoundError(f"there is no device {name!r}{hint}")
+
+    def file_zones(self, device: str) -> set[str]:
+        """Returns the zones that a device's readings were written in."""
+        return self._store.catalog.zones(device)
+
+    def tracks(self, device: str) -> dict[Track, int]:
+        """Returns every track that a device has ever had, with its id."""
+        return self._store.catalog.tracks(device)
+
+    def track(self, track: int) -> Track:
+        return self._store.catalog.track(track)
+
+    def channels(self, device: str) -> list[Channel]:
+        """Lists the channels that have rows: the logger's columns in order, then derived ones."""
+        return channels.channels_of(self._store, self.rules, device, self.as_of)
+
+    def find_channels(self, device: str, names: Sequence[str] = ()) -> list[Channel]:
+        """Finds channels by name, former name, glob, or name without its unit. None means all."""
+        if not (known := self.channels(device)):
+            if not (self.tracks(device) or self.streams(device)):
+                raise self.unknown_device(device)
+            if names and self.as_of is None:
+                raise NotFoundError(f"{device} has no readings; `upriver status` may say why")
+            return []
+        found: dict[str, Channel] = {}
+        for name in names or ["*"]:
+            chosen = channels.named(known, name, self.rules.current_name(device, name))
+            # A channel that came later had no rows then, which is an answer and not an error.
+            if not chosen and not self._came_later(device, name):
+                hint = nearest(name, (channel.name for channel in known))
+                raise NotFoundError(f"{device} has no channel {name!r}{hint}")
+            found |= {channel.name: channel for channel in chosen}
+        return list(found.values())
+
+    def _came_later(self, device: str, channel: str) -> bool:
+        present = Snapshot(self._store)
+        present.rules = self.rules
+        return self.as_of is not None and bool(present.find_channels(device, [channel]))
+
+    def ending_intervals(self, of: Sequence[Channel]) -> set[str]:
+        """Names those of one device's channels whose times end the intervals that they sum up."""
+        return channels.ending_intervals(self._store, self.rules, of)
+
+    def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
+        """Lists the device and channel of each track whose files give different units."""
+        return self._store.catalog.in_several_units(tracks)
+
+    # Rows
+
+    def rows(self, track: int, level: Level, span: Span = ALWAYS) -> Rows:
+        """Reads a range that fits in memory. Repeats are one row, and conflicts are flagged."""
+        return levels.read(self._store, track, level, span, self.as_of)
+
+    def scan(self, track: int, level: Level, span: Span = ALWAYS) -> Iterator[Rows]:
+        """Reads a range of any length, a window at a time."""
+        return levels.scan(self._store, track, level, span, self.as_of)
+
+    def deliveries(self, track: int, span: Span) -> Rows:
+        """Reads a range's readings as each record gave them, repeats included."""
+        return self._store.chunks.read("decoded", track, span, self.as_of)
+
+    def latest_row(self, track: int, until: int = END) -> Rows:
+        """Reads the last value before a time, if there is one."""
+        return levels.latest(self._store, track, until, self.as_of)
+
+    def windows(self, tracks: Iterable[int], span: Span = ALWAYS) -> Iterator[Span]:
+        """Divides a range into parts in which the rows of all these tracks fit in memory."""
+        return levels.windows(self._store, tracks, span, self.as_of)
+
+    def windows_of(self, track: int, span: Span, rows: int) -> Iterator[Span]:
+        """Divides a range into parts that each hold about this many rows of one track."""
+        return levels.windows_of(self._store, track, span, self.as_of, rows)
+
+    def expect_tracks(self, count: int) -> None:
+        """Makes room in the cache for reading this many tracks side by side."""
+        self._store.slices.unpacked.expect(count)
+
+    def extents(self, track: int, level: Level | None = None, span: Span = ALWAYS) -> list[Extent]:
+        """Tells where rows are stored, without reading them. By default, of the fuller level."""
+        if level is None:
+            return levels.extents_of(self._store, track, span, self.as_of)
+        return self._store.chunks.extents(level, track, span, self.as_of)
+
+    def corrected_spans(self, track: int) -> list[Span]:
+        """Lists the ranges in which any rule is in force on a track."""
+        return self._store.catalog.plan(track, self.as_of).cover
+
+    def has_text(self, track: int) -> bool:
+        return self._store.chunks.has_text(track)
+
+    def has_numbers(self, track: int) -> bool:
+        return self._store.chunks.has_numbers(track)
+
+    def count_and_ends(self, track: int) -> tuple[int, int, int]:
+        """Returns how many values a track has now, and its first and last time."""
+        return levels.extent(self._store, track)
+
+    def usual_interval(self, track: int) -> int | None:
+        """Returns the median time between a track's present rows."""
+        return levels.usual_interval(self._store, track)
+
+    def conflict_count(self, track: int, span: Span) -> int:
+        """Counts the present values in a range whose deliveries disagree."""
+        return levels.conflicts(self._store, track, span)
+
+    def conflict_times(self, track: int, span: Span) -> list[int]:
+        """Lists the times in a range at which deliveries now disagree."""
+        return levels.disputed_times(self._store, track, span)
+
+    def differences_from(self, other: "Snapshot") -> Iterator[tuple[Track, "Differences"]]:
+        """Yields the rows that differ between another commit's values and this one's."""
+        from upriver.engine.comparing import changed_rows
+        from upriver.engine.feed import Feed
+
+        old, new = other.number, self.number
+        changes = Feed(self._store).changed_spans(min(old, new), max(old, new), lambda _: True)
+        return changed_rows(self._store, changes, old, new, self.rules)
+
+    def trace(self, track: Track, time: int) -> "Trace | None":
+        """Follows one value back to its raw bytes. None if there is no value at that time."""
+        from upriver.engine import tracing
+
+        return tracing.trace(self._store, track, time, self.as_of)
+
+    def trace_record(self, record: int | str) -> Iterator["Trace"]:
+        """Yields the trace of every value that came from a record."""
+        from upriver.engine import tracing
+
+        return tracing.trace_record(self._store, record, self.as_of)
+
+    def bookmark(self, name: str, purpose: str) -> Any:
+        """Returns what `Engine.bookmarks` holds under a name and a purpose, or None."""
+        return self._store.bookmarks.get(name, purpose)
+
+    # Products
+
+    def products(self, stream: int | None = None) -> list[Product]:
+        """Lists every product, or those of one file, oldest first and withdrawn ones included."""
+        return self._store.products.all(stream)
+
+    def standing_products(self, stream: int | None = None) -> list[Product]:
+        """Lists the products that are not withdrawn now."""
+        return self._store.products.standing(stream)
+
+    def streams_without_products(self) -> list[tuple[int, str]]:
+        """Lists the files that were converted and gave nothing, each with its last URL."""
+        return self._store.products.without_files()
+
+    def product_files(self, product: Product) -> list[ProductFile]:
+        return self._store.products.files(product)
+
+    def read_product_file(self, file: ProductFile) -> bytes:
+        return self._store.blobs.get(file.blob)
+
+    def read_product(self, product: Product) -> dict[str, bytes]:
+        """Reads all of a product's files, by name."""
+        return self._store.products.read(product)
+
+
+def _first_few(devices: list[str]) -> str:
+    return " or ".join(map(repr, devices[:3]))

@@ -1,0 +1,275 @@
+"""The only way to change a workspace: write, validate, derive, guard, and commit."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+from upriver import registries
+from upriver.correct.kinds import parse_rule
+from upriver.engine import folder, rule_checks
+from upriver.engine.advice import refusals
+from upriver.engine.change import Change
+from upriver.engine.decoding import retry
+from upriver.engine.intake import TrialIntake
+from upriver.engine.lineage import describe_run
+from upriver.engine.previews import PreviewToken
+from upriver.engine.processing import LocalExecutor, Processing, process
+from upriver.engine.products import PRODUCT_MAKERS
+from upriver.engine.rulebook import Rulebook, StreamRules
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.stacking import refuse_repeats
+from upriver.engine.stream_reader import StreamReader
+from upriver.model.commits import Commit, Json, StoredRule
+from upriver.model.errors import UpriverError
+from upriver.model.products import Product
+from upriver.model.progress import Progress, silent
+from upriver.model.records import Opener, Origin, Record, Stream
+from upriver.model.registry import Hooks
+from upriver.model.spans import Span
+from upriver.store import Store
+
+_Collectors = Mapping[str, Mapping[str, Any]]
+_RULE_WARNINGS = Hooks[
+    Callable[[Rulebook, Collection[int], _Collectors], Iterable[tuple[int, str]]]
+](registries.RULE_WARNINGS)
+
+
+@contextmanager
+def begin(
+    store: Store,
+    action: str,
+    author: str,
+    change: Change | None = None,
+    progress: Progress = silent,
+    previewed: PreviewToken | None = None,
+) -> Iterator["Transaction"]:
+    """Opens a transaction, and commits it at the end of the block.
+
+    Nothing is kept after an exception, on a dry run, or if it was given no `summary`.
+    """
+    change = change or Change()
+    with store.committing(action, author, keep=not change.dry_run) as commit:
+        transaction = Transaction(store, commit, change, progress)
+        if previewed:
+            previewed.check_rules(transaction)
+        yield transaction
+        if commit.summary and transaction._has_unapplied_rules:
+            transaction.apply_rules()
+        if previewed:
+            previewed.check_outcome(transaction)
+        if change.dry_run:
+            change.preview = str(PreviewToken.of(transaction))
+    change.summary = commit.summary
+    if commit.summary and not change.dry_run:
+        change.commit, change.run = commit.id, commit.run
+
+
+class Transaction(Snapshot):
+    """A commit in the making. It holds the one write lock, and reads its own writes.
+
+    No commit leaves values out of date: rules that were written and not applied are applied at
+    the end.
+    """
+
+    def __init__(self, store: Store, commit: Commit, change: Change, progress: Progress) -> None:
+        super().__init__(store)
+        self.change = change
+        self._commit, self._progress = commit, progress
+        self._has_unapplied_rules = False
+
+    @property
+    def id(self) -> int:
+        """The number that the commit will have."""
+        return self._commit.id
+
+    @property
+    def action(self) -> str:
+        return self._commit.action
+
+    @property
+    def summary(self) -> str:
+        """The commit's line in the log. Without one, nothing is committed."""
+        return self._commit.summary
+
+    @summary.setter
+    def summary(self, text: str) -> None:
+        self._commit.summary = text
+
+    @property
+    def has_run(self) -> bool:
+        """Whether it has decoded, derived or made anything."""
+        return self._commit.run is not None
+
+    @cached_property
+    def rules_before(self) -> Rulebook:
+        """The rules as the transaction found them."""
+        return Rulebook(self._store, self.id - 1)
+
+    @cached_property
+    def rules(self) -> Rulebook:
+        """The rules with those written so far."""
+        return Rulebook(self._store) if self.written_rules() else self.rules_before
+
+    def written_rules(self) -> list[StoredRule]:
+        return self.revisions_between(self.id - 1, self.id)
+
+    # Writing
+
+    def write_rule(
+        self,
+        body: Json | None,
+        *,
+        rule: int | None = None,
+        note: str | None = None,
+        origin: Json | None = None,
+    ) -> int:
+        """Adds a rule, or revises `rule`, or with no body revokes it. Returns its id."""
+        change, history = self.change, self._store.history
+        number = history.write_rule(self._commit, body, rule=rule, note=note, origin=origin)
+        tally = change.added if rule is None else change.revised if body else change.revoked
+        tally.append(number)
+        self._has_unapplied_rules = True
+        self._forget_rules()
+        return number
+
+    def add_file(
+        self, open_file: Opener, origin: Origin, could_be: Callable[[Stream], bool] = bool
+    ) -> Record:
+        """Stores whatever is new in a file, and returns the record that holds its end.
+
+        `could_be` tells which known streams the file may repeat or continue.
+        """
+        return self._store.journal.deliver(open_file, origin, self.id, could_be)
+
+    def retry_decoding(self, stream: int) -> None:
+        """Makes the next `derive` try the records that a stream failed on again."""
+        retry(self._store, stream)
+
+    def add_product(self, product: Product, files: Mapping[str, bytes]) -> Product:
+        return self._store.products.add(product, files, self.id)
+
+    def withdraw_products(self, products: Iterable[Product]) -> None:
+        """Withdraws products, with all that was made from them."""
+        self._store.products.withdraw(products, self.id)
+
+    def add_run(self, steps: Iterable[str], lineage: Json) -> None:
+        """Records the lineage of work that `derive` did not do, such as making products."""
+        run = self._commit.run = str(uuid4())
+        self._store.history.add_run(run, describe_run(run, self._commit, steps) | lineage)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Undoes just the writes inside it on an exception."""
+        tallies = (self.change.added, self.change.revised, self.change.revoked)
+        lengths = [len(tally) for tally in tallies]
+        try:
+            with self._store.database.savepoint():
+                yield
+        except BaseException:
+            for tally, length in zip(tallies, lengths, strict=True):
+                del tally[length:]
+            self._forget_rules()
+            raise
+
+    # Validating
+
+    def try_decoding(self, stream: Stream, rules: StreamRules) -> tuple[bool, Span | None]:
+        """Tells whether a stream can be read under some rules, and where its readings would lie."""
+        intake = TrialIntake(self._store, self.rules_before, stream)
+        intake.rules = rules
+        is_read = StreamReader(self._store, stream, intake, stream.last_record, None).read(silent)
+        return is_read, intake.placed
+
+    def refuse_repeats(self, rules: Collection[int], before: Rulebook | None = None) -> None:
+        """Raises if any of these rules makes a correction apply more often than it did."""
+        refuse_repeats(self._store, before or self.rules_before, rules)
+
+    def refuse_conflicts(self, rules: Collection[int]) -> None:
+        """Raises if any of these rules overlaps another calibration or closes a cycle."""
+        rule_checks.refuse_conflicts(self._store, self.rules, rules)
+
+    # Deriving
+
+    def derive(
+        self,
+        *,
+        pending: bool = True,
+        again: Mapping[str, Span] | None = None,
+        restart: Iterable[int] = (),
+        executor: LocalExecutor | None = None,
+    ) -> Processing:
+        """Brings readings and values up to date with what has been written.
+
+        Without `pending`, records that were never decoded stay so. `again` has ranges to compute
+        even if nothing changed, by device, and `restart` has streams to decode from their start.
+        """
+        done = process(
+            self._store,
+            self._commit,
+            self.rules_before,
+            pending=pending,
+            again=again,
+            restart=restart,
+            progress=self._progress,
+            executor=executor,
+        )
+        self.rules, self._has_unapplied_rules = done.rulebook, False
+        if self.written_rules():
+            for maker in PRODUCT_MAKERS:
+                maker.withdraw_orphans(self)
+        return done
+
+    def apply_rules(self, *, check_names: bool = True, may_lose_readings: bool = False) -> None:
+        """Validates the rules written so far, derives their values, and tells `change` the effect.
+
+        With `check_names` it warns of devices and channels that match nothing.
+        """
+        change, written = self.change, [*self.change.added, *self.change.revised]
+        renames = (r.body for r in self.written_rules() if r.body and "rename" in r.body)
+        rule_checks.refuse_mixing(self._store, self.rules_before, map(parse_rule, renames))
+        with self._executor() as executor:
+            done = self.derive(pending=False, executor=executor)
+        if written and not may_lose_readings:
+            done.refuse_losses()
+        self.refuse_conflicts(written)
+        change.warnings += self._warnings_about(written if check_names else ())
+        change.warnings += refusals(self, done.decoded.readings)
+        self._progress("Comparing", 0, 0)
+        change.effects = executor.effects(done)
+        change.events = [each for maker in PRODUCT_MAKERS for each in maker.effects(self, self.id)]
+
+    def _warnings_about(self, rules: Collection[int]) -> list[str]:
+        try:
+            entries = folder.read_settings(self.path).get("collect", {})
+        except UpriverError:  # Faults in the settings are for the service to report.
+            entries = {}
+        collectors = {name: keys for name, keys in entries.items() if isinstance(keys, dict)}
+        devices = {name: str(keys.get("device", "")) for name, keys in collectors.items()}
+        found = [*rule_checks.doubts(self._store, self.rules, rules, devices)]
+        for find in _RULE_WARNINGS:
+            found += find(self.rules, rules, collectors)
+        return [f"rule {rule}: {warning}" for rule, warning in found]
+
+    @contextmanager
+    def _executor(self) -> Iterator[LocalExecutor]:
+        """Gives the cluster in the settings, if there is one and it is up, or else this thread."""
+        with ExitStack() as stack:
+            executor = LocalExecutor()
+            try:
+                serve = folder.read_settings(self.path).get("serve", {})
+                if "cluster" in serve and not self.change.dry_run:
+                    from upriver.engine.cluster.client import Cluster
+                    from upriver.engine.cluster.executor import ClusterExecutor
+
+                    on_cluster = ClusterExecutor(self._store, self._progress)
+                    workers = stack.enter_context(closing(Cluster(str(serve["cluster"]))))
+                    workers.require_workers()
+                    executor = stack.enter_context(on_cluster.within_commit(workers))
+            except UpriverError as error:
+                self.change.warnings.append(f"the values were computed on this machine: {error}")
+            yield executor
+
+    def _forget_rules(self) -> None:
+        vars(self).pop("rules", None)

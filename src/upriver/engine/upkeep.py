@@ -1,0 +1,139 @@
+"""Verifying, repairing and copying a store, and how much room it takes."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from upriver.engine import comparing, levels
+from upriver.engine.engine import Engine
+from upriver.engine.folder import SETTINGS, STORE, PathName, find
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import begin
+from upriver.model.errors import StoreError
+from upriver.model.files import sync_folder, write_durably
+from upriver.model.readings import LEVELS, Level, Track
+from upriver.model.rows import CONTENT, NO_ROWS, Rows
+from upriver.model.times import format_time
+from upriver.store import Store, moving
+from upriver.store.checking import problems
+from upriver.store.damage import lost_history
+
+
+@dataclass
+class Verification:
+    """What `verify` found. All is well if there are no `problems`."""
+
+    commit: int
+    problems: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # history that this or an earlier repair gave up
+    rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
+    rebuilt_products: int | None = None
+    skipped: list[str] = field(default_factory=list)  # products that could not be compared
+
+
+@dataclass
+class StorageStatus:
+    """How much of the workspace is in `[storage]`."""
+
+    url: str
+    moved_bytes: int
+    waiting_bytes: int
+
+
+def verify(engine: Engine, *, rebuild: bool) -> Verification:
+    """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
+    store = engine._store
+    with engine.snapshot() as snapshot:
+        result = Verification(snapshot.number, [*problems(store, engine.progress)])
+        result.lost = [str(lost_history(store.database, n)) for n in sorted(store.blobs.lost())]
+        if not rebuild or result.problems:
+            return result
+        if snapshot.pending_streams():
+            result.problems.append(
+                "some records are waiting to be decoded; `upriver run` does that"
+            )
+            return result
+        # Beside the store: the system's temporary folder may be too small for a copy.
+        with tempfile.TemporaryDirectory(prefix=".verify-", dir=engine.path) as scratch:
+            store.copy_to(Path(scratch, STORE), engine.progress, derived=False, thin=True)
+            with closing(Store(Path(scratch, STORE), lent=store.blobs.storage())) as fresh:
+                with begin(fresh, "run", engine.author, progress=engine.progress) as transaction:
+                    transaction.derive()
+                    transaction.summary = "from scratch"
+                with fresh.reading():
+                    _compare(engine, fresh, result)
+    return result
+
+
+def repair(engine: Engine, backup: PathName | None) -> list[str]:
+    """Mends what is damaged, and says what it did. Only one repair may run at a time."""
+    from upriver.engine.repair.repair import Repair
+
+    with ExitStack() as stack:
+        copy = None if backup is None else stack.enter_context(closing(Store(find(backup) / STORE)))
+        return Repair(engine._store, copy, engine.author, engine.progress).run()
+
+
+def copy_workspace(engine: Engine, target: Path, *, thin: bool) -> int:
+    """Copies the latest commit into an empty or new folder, and returns its number."""
+    existed = target.exists()
+    try:
+        with engine.snapshot() as snapshot:
+            engine._store.copy_to(target / STORE, engine.progress, thin=thin)
+            commit = snapshot.number
+        sync_folder(target / STORE)
+        # Last, so that a backup that was interrupted is not taken for a workspace.
+        write_durably(target / SETTINGS, (engine.path / SETTINGS).read_bytes())
+    except BaseException:
+        shutil.rmtree(target / STORE if existed else target, ignore_errors=True)
+        raise
+    return commit
+
+
+def local_bytes(snapshot: Snapshot) -> int:
+    """Returns the size of the store on this disk."""
+    store = snapshot._store
+    return store.database.path.stat().st_size + store.blobs.file_bytes()
+
+
+def storage_status(snapshot: Snapshot) -> StorageStatus | None:
+    """Returns None for a workspace without `[storage]`."""
+    blobs = snapshot._store.blobs
+    url = blobs.moved_to()
+    with suppress(StoreError):  # The secrets may be the service's alone.
+        url = storage.url if (storage := blobs.storage()) else url
+    if url is None:
+        return None
+    waiting = sum(blob.size for bundle in moving.due(blobs) for blob in bundle)
+    return StorageStatus(url, blobs.moved_bytes(), waiting)
+
+
+def _compare(engine: Engine, fresh: Store, result: Verification) -> None:
+    tracks = [
+        pair for name in fresh.catalog.devices() for pair in fresh.catalog.tracks(name).items()
+    ]
+    result.rebuilt_rows = 0
+    for done, (track, number) in enumerate(tracks):
+        engine.progress("Comparing", done, len(tracks))
+        for level, stored, rebuilt in _side_by_side(engine._store, fresh, track, number):
+            result.rebuilt_rows += len(rebuilt) * (level == "corrected")
+            if len(stored) != len(rebuilt) or stored.differs_from(rebuilt, CONTENT).any():
+                times = comparing.differences(stored, rebuilt).time
+                where = f", first at {format_time(int(times[0]))}" if len(times) else ""
+                result.problems.append(
+                    f"{track}: the {level} level differs from a run from scratch{where}"
+                )
+
+
+def _side_by_side(
+    store: Store, fresh: Store, track: Track, number: int
+) -> Iterator[tuple[Level, Rows, Rows]]:
+    known = store.catalog.tracks(track.device).get(track)
+    for level in LEVELS:
+        for window in levels.windows(fresh, [number]):
+            stored = NO_ROWS if known is None else levels.read(store, known, level, window)
+            yield level, stored, levels.read(fresh, number, level, window)

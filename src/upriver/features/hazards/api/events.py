@@ -1,0 +1,183 @@
+"""Earthquakes, floods and ash falls: their versions and files, and making them again."""
+
+import json
+from dataclasses import dataclass
+
+from upriver.engine.change import Change
+from upriver.engine.engine import Engine
+from upriver.engine.snapshot import Snapshot
+from upriver.features.hazards.events import grouping, making, work
+from upriver.features.hazards.events.grouping import Event
+from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD, HAZARD_OF_FORMAT, Json, inputs
+from upriver.model.errors import InputError, NotFoundError, nearest_or_all
+from upriver.model.products import Product
+from upriver.model.times import SECOND, format_time
+
+
+@dataclass
+class HazardEvent:
+    """As one version has it, by default the current one."""
+
+    event: str
+    hazard: str
+    title: str
+    time: str
+    device: str
+    version: int
+    source_type: str | None  # of an earthquake: initial or corrected
+    receded: str | None  # when a flood's feed first showed none
+    analysed: bool
+    message: str  # why there are no figures, or what they leave out
+    # People. They are null, and not 0, where they are not known.
+    affected: float | None
+    displaced: int | None
+    fatalities: int | None
+
+
+@dataclass
+class HazardFile:
+    name: str
+    size: int
+    sha256: str
+
+
+@dataclass
+class HazardVersion:
+    version: int
+    event_id: str  # as its own file gives it
+    source_type: str | None
+    commit: int
+    current: bool
+    withdrawn: int | None  # by this commit
+    files: list[HazardFile]
+    lineage: list[Json]  # of the layer, and of the impact
+
+
+@dataclass
+class HazardDetail(HazardEvent):
+    keywords: Json  # InaSAFE's extra keywords
+    files: list[HazardFile]
+    impact: Json | None  # the analysis's summary
+    versions: list[HazardVersion]
+
+
+def list_events(snapshot: Snapshot, hazard: str | None, limit: int | None) -> list[HazardEvent]:
+    """Lists events, the latest first."""
+    wanted = HAZARD_OF_FORMAT.get(hazard or "", hazard)
+    if wanted not in (None, *HAZARD_OF_FORMAT.values()):
+        raise InputError(f"the hazard is {hazard!r:.60}, not earthquake, flood or ash")
+    chosen = [e for e in grouping.events(snapshot) if wanted in (None, e.current.facts["hazard"])]
+    return [_event_summary(snapshot, event, event.current) for event in chosen[:limit]]
+
+
+def describe_event(snapshot: Snapshot, event: str, version: int | None) -> HazardDetail:
+    """Returns an event with its impact, its files, and the lineage of every version."""
+    found, layer = _event_version(snapshot, event, version)
+    files = _event_files(snapshot, found, layer)
+    has_summary = any(file.name == making.SUMMARY for file in files)
+    summary = has_summary and _event_file(snapshot, found, layer, making.SUMMARY)
+    return HazardDetail(
+        **vars(_event_summary(snapshot, found, layer)),
+        keywords=layer.facts["keywords"],
+        files=files,
+        impact=json.loads(summary) if summary else None,
+        versions=[_version_summary(snapshot, found, each) for each in found.layers],
+    )
+
+
+def read_file(snapshot: Snapshot, event: str, name: str, version: int | None) -> bytes:
+    return _event_file(snapshot, *_event_version(snapshot, event, version), name)
+
+
+def draw_classes(engine: Engine, event: str, version: int | None) -> Json:
+    """Returns GeoJSON with a coloured shape for each class of the layer, and a `legend`."""
+    from upriver.features.hazards.analysis import class_map
+
+    with engine.snapshot() as snapshot:
+        _, layer = _event_version(snapshot, event, version)
+        files = snapshot.read_product(layer)
+    return class_map(making.load_layer(layer, files))
+
+
+def recalculate(engine: Engine, event: str) -> Change:
+    """Converts and analyses an event again from its raw data, under today's rules."""
+    with engine.snapshot() as snapshot:
+        found = grouping.find(snapshot, event)
+        by_source = sorted(found.standing, key=grouping.precedence)
+        layers = {layer.facts["source_type"]: layer for layer in by_source}.values()
+        recipes = [layer.recipe for layer in layers]
+        now = inputs(snapshot, snapshot.rules, [layer.stream for layer in layers])
+    if len(sources := [source for source in now if source.recipe in recipes]) < len(recipes):
+        raise InputError(f"{found.id} has a change waiting; `upriver run` makes that version")
+    return work.recalculate(engine, found.id, sources)
+
+
+def _event_version(snapshot: Snapshot, event: str, version: int | None) -> tuple[Event, Product]:
+    found = grouping.find(snapshot, event)
+    if version is not None and not 0 < version <= len(found.layers):
+        raise NotFoundError(f"{found.id} has no version {version}, only {len(found.layers)}")
+    return found, found.current if version is None else found.layers[version - 1]
+
+
+def _event_files(snapshot: Snapshot, event: Event, layer: Product) -> list[HazardFile]:
+    files = (f for product in event.made_of(layer) for f in snapshot.product_files(product))
+    return [HazardFile(file.name, file.size, file.sha256) for file in files]
+
+
+def _event_file(snapshot: Snapshot, event: Event, layer: Product, name: str) -> bytes:
+    files = (f for product in event.made_of(layer) for f in snapshot.product_files(product))
+    by_name = {file.name: file for file in files}
+    if name not in by_name:
+        hint = nearest_or_all(name, by_name)
+        raise NotFoundError(f"{event.id} has no file {name!r:.200}{hint}")
+    return snapshot.read_product_file(by_name[name])
+
+
+def _version_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardVersion:
+    return HazardVersion(
+        version=event.layers.index(layer) + 1,
+        event_id=layer.event or "",
+        source_type=layer.facts["source_type"],
+        commit=layer.commit,
+        current=layer is event.current,
+        withdrawn=layer.withdrawn,
+        files=_event_files(snapshot, event, layer),
+        lineage=[work.lineage_of(snapshot, product) for product in event.made_of(layer)],
+    )
+
+
+def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEvent:
+    facts, impact = layer.facts, event.impacts.get(layer.id)
+    figures = impact.facts if impact else {}
+    if impact:
+        message = f"The analysis failed: {impact.error}" if impact.error else figures["message"]
+    elif layer.withdrawn:
+        message = "It was withdrawn before it was analysed."
+    elif making.Analysis.of(snapshot, layer):
+        message = "The analysis is waiting."
+    else:
+        message = "There is nothing to count until `upriver hazard setup` names the exposure."
+    return HazardEvent(
+        event=event.id,
+        hazard=facts["hazard"],
+        title=_title(facts),
+        time=format_time(facts["time"]),
+        device=facts["device"],
+        version=event.layers.index(layer) + 1,
+        source_type=facts["source_type"],
+        receded=format_time(event.receded // SECOND * SECOND) if event.receded else None,
+        analysed=bool(figures),
+        message=message,
+        affected=figures.get("total_affected"),
+        displaced=figures.get("displaced"),
+        fatalities=figures.get("fatalities"),
+    )
+
+
+def _title(facts: Json) -> str:
+    said = facts["keywords"]
+    if facts["hazard"] == EARTHQUAKE:
+        kind = "scenario" if said.get("earthquake_scenario") else "earthquake"
+        parts = (f"M{said['earthquake_magnitude']:.1f} {kind}", said["earthquake_location"])
+        return ", ".join(filter(None, parts))
+    return str(facts["title"]) if facts["hazard"] == FLOOD else f"Ash from {said['volcano_name']}"

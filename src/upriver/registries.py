@@ -1,0 +1,184 @@
+"""Everything that Upriver finds by name. This is where the core meets its features.
+
+Each entry is `module:name`, relative to this package, and is imported on first use. Without a
+feature's folder and the lines here that name it, the rest of Upriver runs.
+"""
+
+# Subclasses of `Decoder`, in the order in which they are asked whether a file is theirs.
+FORMATS = {
+    "tob1": "decode.tob1:Tob1",
+    "parquet": "decode.named_columns:Parquet",
+    "weewx": "features.weather.weewx.format:Weewx",
+    "sql": "decode.table_rows:TableRows",
+    "xlsx": "decode.xlsx:Workbook",
+    "xle": "decode.solinst:Solinst",
+    "shakemap": "features.hazards.formats:ShakeMap",
+    "shakemap-corrected": "features.hazards.formats:HazardFile",
+    "ash": "features.hazards.formats:AshFall",
+    "awsx": "features.weather.awsx:Awsx",
+    "ecowitt": "features.weather.uploads.formats:Ecowitt",
+    "wunderground": "features.weather.uploads.formats:Wunderground",
+    "nmea0183": "features.marine.decode.nmea0183:Nmea0183",
+    "nmea2000": "features.marine.decode.nmea2000:Nmea2000",
+    "can": "features.marine.decode.can:Can",
+    "modbus": "features.marine.decode.modbus:Modbus",
+    "signalk": "features.marine.decode.signalk:SignalK",
+    "lorawan": "decode.lorawan:LoRaWan",
+    "lineprotocol": "decode.lineprotocol.decoder:LineProtocol",
+    "relay": "features.relay.formats:Relay",
+    "undecoded": "features.relay.formats:Undecoded",
+    "flood": "features.hazards.formats:FloodReply",
+    "json": "decode.markup:JsonDocument",
+    "html": "decode.markup:WebPage",
+    "jsonl": "decode.named_columns:JsonLines",
+    "toa5": "decode.campbell:Toa5",
+    "hobo": "decode.hobo:Hobo",
+    "exo": "decode.exo:Exo",
+    "minidot": "decode.minidot:MiniDot",
+    "cnv": "decode.seabird:SeaBird",
+    "rriv": "decode.rriv:Rriv",
+    "array": "decode.campbell:MixedArrays",
+    "csv": "decode.table.text:TextTable",
+}
+
+# Subclasses of `Rule`, or `Variants` of them, by a rule's `kind`.
+RULE_KINDS = {
+    "mask": "correct.mask:Mask",
+    "warmup": "correct.warmup:Warmup",
+    "counter": "correct.counter:Counter",
+    "low_cutoff": "correct.low_cutoff:LowCutoff",
+    "drift": "correct.drift:Drift",
+    "calibration": "correct.kinds:CALIBRATIONS",
+    "formula": "correct.formula:FormulaRule",
+    "edit": "correct.edit:Edit",
+    "check": "correct.kinds:CHECKS",
+    "flag": "correct.verdict:Verdict",
+    "order": "correct.order:Order",
+    "device": "model.descriptions:DeviceRule",
+    "channel": "model.descriptions:ChannelRule",
+    "decode": "model.descriptions:DecodeRule",
+    "clock": "model.descriptions:ClockRule",
+    "hazards": "features.hazards.rules:HazardsRule",
+    "eruption": "features.hazards.rules:EruptionRule",
+}
+
+# Subclasses of `Collector`, by the scheme of an entry's `url`.
+COLLECTORS = {
+    "tcp": "collect.tcp:TcpCollector",
+    "http": "collect.http_poll:HttpCollector",
+    "https": "collect.http_poll:HttpCollector",
+    "udp": "collect.udp:UdpCollector",
+    "serial": "collect.serial_port:SerialCollector",
+    "modbus+tcp": "features.marine.collect.modbus:ModbusTcpCollector",
+    "modbus+rtu": "features.marine.collect.modbus:ModbusRtuCollector",
+    "can": "features.marine.collect.can_bus:CanCollector",
+    "mqtt": "collect.mqtt:MqttCollector",
+    "mqtts": "collect.mqtt:MqttCollector",
+    "relay+mqtt": "features.relay.collector:ShoreCollector",
+    "relay+mqtts": "features.relay.collector:ShoreCollector",
+    "nng+tcp": "features.marine.nng.collector:NngCollector",
+    "upload": "features.weather.uploads.collector:UploadCollector",
+    "folder": "collect.folder:FolderCollector",
+    "ftp": "collect.ftp:FtpCollector",
+    "ftps": "collect.ftp:FtpCollector",
+    "git+ssh": "features.git.collector:GitCollector",
+    "git+https": "features.git.collector:GitCollector",
+    "git+file": "features.git.collector:GitCollector",
+    "sqlite": "collect.tables.sql:SqlCollector",
+    "mysql": "collect.tables.sql:SqlCollector",
+    "mysql+pymysql": "collect.tables.sql:SqlCollector",
+    "mariadb": "collect.tables.sql:SqlCollector",
+    "postgresql": "collect.tables.sql:SqlCollector",
+    "postgresql+psycopg": "collect.tables.sql:SqlCollector",
+    "postgres": "collect.tables.sql:SqlCollector",
+    "iceberg+https": "collect.tables.iceberg:IcebergCollector",
+    "iceberg+http": "collect.tables.iceberg:IcebergCollector",
+    "iceberg+postgresql": "collect.tables.iceberg:IcebergCollector",
+    "iceberg+sqlite": "collect.tables.iceberg:IcebergCollector",
+}
+
+# Subclasses of `Publisher`, by an entry's `type`.
+PUBLISHERS = {
+    "git": "features.git.publish.publisher:GitPublisher",
+    "iceberg": "publish.iceberg.publisher:IcebergPublisher",
+    "ird": "features.hazards.inasafe.publisher:IrdPublisher",
+    "nng": "features.marine.nng.publisher:NngPublisher",
+    "parquet": "publish.parquet.publisher:ParquetPublisher",
+    "postgresql": "publish.postgres.publisher:PostgresPublisher",
+    "relay": "features.relay.publisher:RelayPublisher",
+    "winddb": "features.weather.winddb.publisher:WinddbPublisher",
+}
+
+# Groups of commands, in the order of `--help`. They are searched in this order too.
+COMMANDS = [
+    "cli.ingest:commands",
+    "cli.query:commands",
+    "features.demo.cli:commands",
+    "cli.rules:commands",
+    "cli.history:commands",
+    "cli.upkeep:commands",
+    "cli.serve:commands",
+    "cli.collect:commands",
+    "cli.publish:commands",
+    "features.git.cli:commands",
+    "cli.tokens:commands",
+    "features.hazards.cli.files:commands",
+    "features.edi.cli:commands",
+    "features.weather.winddb.cli:commands",
+]
+
+# Routes for other programs, which are set up when the server starts: (Service) -> APIRouter.
+ROUTES = [
+    "web.monitoring:routes",
+    "web.ingest.influx:routes",
+    "web.ingest.lorawan:routes",
+    "features.weather.uploads.routes:routes",
+    "features.weather.winddb.routes:routes",
+    "features.marine.signalk:routes",
+]
+
+# Routes of the JSON API, which are set up on first use: (Workspaces) -> APIRouter.
+API_ROUTES = [
+    "web.api.series:routes",
+    "web.api.values:routes",
+    "web.api.charts:routes",
+    "web.api.uploads:routes",
+    "web.api.rules:routes",
+    "web.api.history:routes",
+    "features.hazards.web.api:routes",
+    "features.hazards.web.api:ash_routes",
+]
+
+# Pages, which are set up on first use too: (Workspaces) -> APIRouter.
+PAGES = [
+    "web.pages.overview:routes",
+    "web.pages.devices:routes",
+    "web.pages.history:routes",
+    "features.hazards.web.pages:routes",
+]
+
+# Work that a service does beside its store: (Service) -> None.
+SERVICE_TASKS = [
+    "features.hazards.service:add_task",
+]
+
+# Instances of `ProductMaker`, which turn files into other files instead of readings.
+PRODUCT_MAKERS = [
+    "features.hazards.products:HAZARD_PRODUCTS",
+]
+
+# Words that stand for a device: (Snapshot) -> the device's name, or None.
+DEVICE_ALIASES = {
+    "self": "features.marine.vessels:own_vessel",
+    "vessels.self": "features.marine.vessels:own_vessel",
+}
+
+# Devices that come and go, and that lists fold away: (Snapshot) -> their names.
+PASSING_DEVICES = [
+    "features.marine.ais_targets:ais_targets",
+]
+
+# Warnings about new rules: (Rulebook, their ids, each collector's keys) -> (id, warning) pairs.
+RULE_WARNINGS = [
+    "features.marine.register_maps:unread_entries",
+]
