@@ -22,6 +22,7 @@ from upriver.model.decodings import Decoding
 from upriver.model.errors import NotFoundError, UpriverError
 from upriver.model.progress import Progress, silent
 from upriver.model.records import Stream
+from upriver.model.spans import ALWAYS
 from upriver.store import Store
 
 log = logging.getLogger(__name__)
