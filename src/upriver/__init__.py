@@ -101,6 +101,6 @@ def init(path: str | PathLike[str] = ".", *, author: str | None = None) -> Works
 
 def demo(path: str | PathLike[str] = "demo") -> Workspace:
     """Creates a workspace of simulated data, with some corrections, and opens it."""
-    from upriver.features.demo import create_demo
+    from upriver.features.demo.creating import create_demo
 
     return create_demo(path)

@@ -66,7 +66,7 @@ def test_a_reader_keeps_its_snapshot_when_the_folder_is_copied(workspace, write,
 
 def test_a_component_stays_claimed_when_the_folder_is_copied(workspace, tmp_path):
     claim = (
-        "import pathlib; from upriver.workspace.status.components import claimed\n"
+        "import pathlib; from upriver.api.status.components import claimed\n"
         "with claimed(pathlib.Path('store'), 'gps'): pass"
     )
     with claimed(workspace.path / "store", "gps"):

@@ -74,7 +74,7 @@ class StreamDecoding:
                 # More messages will not mend it, and each tick would read them all again.
                 catalog.save_decoding(before._replace(through_record=stream.last_record))
                 return
-            elif catalog.yields_of(stream.id):
+            elif catalog.extents_from(stream.id):
                 # A failure's state lacks the times written, which trials only need to exist.
                 kept = before.progress | {"written": ALWAYS}
                 self._resume = before._replace(through_record=read_through(before), progress=kept)

@@ -1,1 +1,1 @@
-"""TODO"""
+"""A folder for each feature. They join the core through `upriver.registries`."""

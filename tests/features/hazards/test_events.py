@@ -7,7 +7,7 @@ from itertools import permutations
 import pytest
 from engine.scaling.support import give_storage
 from features.hazards.made import collection, eruption, flood_reply, geotiff, grid_xml
-from helpers import ingest_via, store_of
+from helpers import ingest_via
 
 import upriver
 from upriver.api.ingest.delivery import Via
@@ -17,6 +17,7 @@ from upriver.features.hazards import analysis as hazards
 from upriver.features.hazards import service as hazard_work
 from upriver.features.hazards.events import making, work
 from upriver.model.errors import FormError
+from upriver.workspace import engine_of
 
 STRONG, WEAK = [[7, 7], [7, 5]], [[4, 4], [4, 4]]
 FORM = {"volcano_name": "Merapi", "alert_level": "siaga", "event_time": "2017-02-21 19:04:00"}
@@ -367,8 +368,8 @@ def test_a_file_that_keeps_killing_the_work_is_given_up(workspace, write, monkey
     monkeypatch.setattr(work.Job, "make", make)
     for _ in range(3):
         with pytest.raises(Killed):
-            hazard_work.work_off(store_of(workspace), "service")
-    hazard_work.work_off(store_of(workspace), "service")
+            hazard_work.work_off(engine_of(workspace))
+    hazard_work.work_off(engine_of(workspace))
     assert [event.event for event in workspace.hazard_events()] == ["sound"]
     assert "cut short 3 times" in workspace.status().hazards.refused[0].error
     monkeypatch.undo()

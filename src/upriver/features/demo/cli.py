@@ -25,7 +25,7 @@ def demo(
 ) -> None:
     """Create a workspace of simulated data, and serve its pages."""
     keep_small()
-    from upriver.features.demo import CORRECTED, SHOWN
+    from upriver.features.demo.creating import CORRECTED, SHOWN
     from upriver.features.demo.simulator import add_simulator
     from upriver.service.settings import Settings
 

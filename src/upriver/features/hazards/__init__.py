@@ -1,1 +1,1 @@
-"""TODO"""
+"""Earthquakes, floods and volcanic ash: from feeds' files to layers, impact and InaSAFE."""

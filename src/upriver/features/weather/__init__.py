@@ -1,1 +1,1 @@
-"""TODO"""
+"""Weather stations: their uploads and databases, and winddb's files."""

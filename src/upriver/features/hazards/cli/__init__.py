@@ -1,1 +1,1 @@
-"""TODO"""
+"""The `upriver hazard` commands."""

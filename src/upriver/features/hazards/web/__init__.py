@@ -1,1 +1,1 @@
-"""TODO"""
+"""The routes and pages of hazard events."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""Collectors for Modbus and CAN."""

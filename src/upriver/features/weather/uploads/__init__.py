@@ -1,1 +1,1 @@
-"""TODO"""
+"""What home weather stations send to Weather Underground and Ecowitt."""

@@ -1,1 +1,1 @@
-"""TODO"""
+"""WeeWX's archives."""
