@@ -669,7 +669,7 @@ class Workspace:
 
 def engine_of(workspace: Workspace) -> Engine:
     """Returns a workspace's engine, for Upriver's own front ends. It is no part of the API."""
-    return workspace._engine
+    return workspace._engine  # noqa: SLF001
 
 
 def _range(

@@ -114,7 +114,7 @@ async def _enter(client: "aiomqtt.Client") -> None:
     def hang_up(attempt: asyncio.Task[Any]) -> None:
         if not attempt.cancelled():
             attempt.exception()  # Marks it as seen.
-            client._client.disconnect()
+            client._client.disconnect()  # noqa: SLF001
 
     entering = asyncio.create_task(client.__aenter__())
     try:
@@ -126,7 +126,7 @@ async def _enter(client: "aiomqtt.Client") -> None:
 
 def _write_while_open(client: "aiomqtt.Client") -> None:
     """aiomqtt watches a socket by its number a moment later, when that may be another's."""
-    loop, paho = asyncio.get_running_loop(), client._client
+    loop, paho = asyncio.get_running_loop(), client._client  # noqa: SLF001
 
     def watch(socket: Any) -> None:
         if socket.fileno() >= 0:
@@ -154,7 +154,7 @@ async def connect(
         **{"identifier": settings.client_id, **options},
     )
     # aiomqtt has no manual acknowledgement of its own, but the paho client inside it has.
-    client._client.manual_ack_set(manual_ack)
+    client._client.manual_ack_set(manual_ack)  # noqa: SLF001
     _write_while_open(client)
     try:
         async with AsyncExitStack() as stack:
@@ -183,8 +183,8 @@ async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
 
 def send(client: "aiomqtt.Client", topic: str, payload: bytes) -> None:
     """Does not wait for the broker: aiomqtt's `publish` would go on waiting after it is gone."""
-    client._client.publish(topic, payload, qos=1)
+    client._client.publish(topic, payload, qos=1)  # noqa: SLF001
 
 
 def acknowledge(client: "aiomqtt.Client", message: "aiomqtt.Message") -> None:
-    client._client.ack(message.mid, message.qos)
+    client._client.ack(message.mid, message.qos)  # noqa: SLF001

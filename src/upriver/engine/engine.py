@@ -16,6 +16,7 @@ from upriver.store.tokens import Tokens
 
 if TYPE_CHECKING:
     from upriver.engine.change import Change
+    from upriver.engine.feed import Feed
     from upriver.engine.previews import PreviewToken
     from upriver.engine.transaction import Transaction
 
@@ -78,6 +79,12 @@ class Engine:
                 self.move_to_storage()
             except StoreError as error:
                 change.warnings.append(f"new data stays on this disk for now: {error}")
+
+    def feed(self) -> "Feed":
+        """Returns a reader of what commits changed, for publishers. Use it inside snapshots."""
+        from upriver.engine.feed import Feed
+
+        return Feed(self._store)
 
     @property
     def is_waiting(self) -> bool:

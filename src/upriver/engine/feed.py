@@ -1,4 +1,4 @@
-"""What has changed in the store, for those who publish it. Use it inside `store.reading()`."""
+"""What has changed in the store, for those who publish it. Use it inside a snapshot."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.engine import levels
+from upriver.engine.snapshot import Snapshot
 from upriver.model import ids
 from upriver.model.readings import LEVELS, Track
 from upriver.model.records import Stream
@@ -49,6 +50,11 @@ class Feed:
         self.store = store
         self._streams: dict[int, tuple[Stream, bytes | None]] = {}
         self._newest_record: int | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """Everything else in the snapshot that is open now."""
+        return Snapshot(self.store)
 
     def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
         """The tracks and ranges that some commits touched, each small enough to read at once."""

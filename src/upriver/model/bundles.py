@@ -38,7 +38,7 @@ class Bundle:
             kind="stable"
         )
         used = np.flatnonzero(counts)
-        return cls(rows[order], used, _edges(counts[used]))._in_time_order()
+        return cls(rows[order], used, _edges(counts[used]))._in_time_order()  # noqa: SLF001
 
     @classmethod
     def of_runs(cls, rows: Rows, tracks: Column, counts: Column) -> "Bundle":
@@ -49,7 +49,7 @@ class Bundle:
         rows, tracks = runs_of(rows, _edges(counts)[order], counts[order]), tracks[order]
         firsts = np.flatnonzero(np.append(True, tracks[1:] != tracks[:-1]))
         edges = np.append(_edges(counts[order])[firsts], len(rows))
-        return cls(rows, tracks[firsts], edges)._in_time_order()
+        return cls(rows, tracks[firsts], edges)._in_time_order()  # noqa: SLF001
 
     @classmethod
     def merged(cls, parts: Sequence["Bundle"]) -> "Bundle":

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
+from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed, Fresh, Message
-from upriver.engine.snapshot import Snapshot
 from upriver.engine.thread import EngineThread
 
 T = TypeVar("T")
@@ -68,11 +68,12 @@ class PublisherContext:
     async def read(self, reader: Callable[[Feed], T]) -> T:
         """Runs a function on one snapshot of the store, off the event loop."""
 
-        def on_snapshot(snapshot: Snapshot) -> T:
-            self._feed = self._feed or Feed(snapshot._store)
-            return reader(self._feed)
+        def on_snapshot(engine: Engine) -> T:
+            self._feed = self._feed or engine.feed()
+            with engine.snapshot():
+                return reader(self._feed)
 
-        return await self._thread.read(on_snapshot)
+        return await self._thread.call(on_snapshot)
 
     async def live(self) -> AsyncIterator[list[Fresh]]:
         """New values from now on, each already durable. Nothing is repeated or revised."""

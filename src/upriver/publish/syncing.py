@@ -70,7 +70,7 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
     def take_turn(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
         """Waits while another process syncs the same destination."""
         with Engine(self.folder, author) as engine:
-            feed, purpose = Feed(engine._store), self.settings.purpose()
+            feed, purpose = engine.feed(), self.settings.purpose()
             with components.exclusively(feed.store.folder, name):
                 return self.sync(
                     SyncContext(name, engine, feed, purpose, stopping or threading.Event())

@@ -207,7 +207,7 @@ def test_a_process_that_still_has_the_rows_may_write_during_a_repair(
 
 KILLED_AFTER = """
 import os, pkgutil, sys, upriver
-from upriver.pipeline.repair import originals
+from upriver.engine.repair import originals
 from upriver.store import blobs
 
 blobs.LARGEST_INLINE, exact = 0, originals.from_replay

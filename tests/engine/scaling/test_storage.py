@@ -153,7 +153,7 @@ def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, m
 
 KILLED_AFTER = """
 import os, sys, upriver
-from upriver.outside import buckets
+from upriver.clients import buckets
 from upriver.store import blobs, cache, database
 
 owner, name = sys.argv[2].rsplit(".", 1)

@@ -92,7 +92,7 @@ class Relation:
             return name if self.kind == "sqlite" else f"CAST({name} AS text)"
         if self._type_is(column, "mysql", "TIMESTAMP"):
             return f"CONCAT({name}, '{_UTC}')"
-        if isinstance(self.types[column], types._Binary):
+        if isinstance(self.types[column], types._Binary):  # noqa: SLF001
             return f"HEX({name})"
         # MySQL would write only six of a FLOAT's digits.
         widened = {"FLOAT": " + 0e0", "BIT": " + 0"}.get(type(self.types[column]).__name__, "")
@@ -117,7 +117,7 @@ class SqlTable:
         from sqlalchemy import types
 
         (relation := self._relation).refresh(fully=fully)
-        no_readings = (types.DateTime, types.Date, types.Time, types.Uuid, types._Binary)
+        no_readings = (types.DateTime, types.Date, types.Time, types.Uuid, types._Binary)  # noqa: SLF001
         passive = [name for name, kind in relation.types.items() if isinstance(kind, no_readings)]
         self.layout = lay_out(self._settings, relation.names, relation.primary, passive)
         self.is_indexed = relation.is_view or self.layout.time in relation.indexed
