@@ -16,11 +16,11 @@ from typing import Any
 import pyarrow as pa
 
 from upriver.decode import formats
+from upriver.decode.checksums import checksum
 from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Content, Decoder, Output, Readings
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
-from upriver.features.marine.decode.checksums import checksum
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND, parse_time

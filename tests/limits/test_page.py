@@ -11,6 +11,7 @@ from upriver.api.rules.importers import ioos_qc
 from upriver.collect import backlog, collector, ftp, http_poll, tcp
 from upriver.collect.tables import sql, table
 from upriver.decode import (
+    checksums,
     decoder,
     document,
     lines,
@@ -34,7 +35,7 @@ from upriver.features.hazards.analysis import (
     topojson,
 )
 from upriver.features.marine import signalk
-from upriver.features.marine.decode import ais, checksums, nmea2000
+from upriver.features.marine.decode import ais, nmea2000
 from upriver.features.marine.nng import collector as nng
 from upriver.features.marine.nng.protocol import LARGEST_QUEUE
 from upriver.features.marine.signalk import (

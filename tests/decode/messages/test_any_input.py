@@ -8,7 +8,7 @@ from decode.messages.support import from_file, live, sample, sentence
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from upriver.features.marine.decode.checksums import are_regular
+from upriver.decode.checksums import are_regular
 from upriver.features.marine.decode.pgns import PGNS
 from upriver.features.marine.decode.sentences import SENTENCES
 from upriver.features.marine.decode.target_pgns import TARGET_PGNS

@@ -11,7 +11,7 @@ from servers import free_port, wait_for
 from serving import values
 
 import upriver
-from upriver.features.marine.decode.checksums import checksum
+from upriver.decode.checksums import checksum
 
 PASSWORD, PASSKEY = "s3cret/key 1", "00000000000000000000000000000002"
 WUNDERGROUND = "/weatherstation/updateweatherstation.php"

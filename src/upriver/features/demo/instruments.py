@@ -5,7 +5,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from upriver.features.marine.decode.checksums import checksum
+from upriver.decode.checksums import checksum
 from upriver.model import times
 from upriver.model.errors import NotFoundError
 from upriver.model.times import DAY, HOUR, MINUTE, SECOND

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from upriver.decode.checksums import checksum
 from upriver.decode.decoder import Block, Column, Output
 from upriver.decode.message_parts import BadMessage, Batch, Value, decimal, mostly, rfc3339
 from upriver.decode.messages import MessageDecoder
-from upriver.features.marine.decode.checksums import checksum
 from upriver.features.weather.stations import AWSX_MISSING, AWSX_UNITS
 from upriver.model.readings import Track
 

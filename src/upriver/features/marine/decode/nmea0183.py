@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
 
+from upriver.decode.checksums import LONGEST_SENTENCE, are_regular, checksum
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.message_parts import (
     BYTE_ORDER_MARK,
@@ -17,7 +18,6 @@ from upriver.decode.message_parts import (
 from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import nmea2000, signalk
 from upriver.features.marine.decode.ais import read_ais
-from upriver.features.marine.decode.checksums import LONGEST_SENTENCE, are_regular, checksum
 from upriver.features.marine.decode.dsc import read_dsc
 from upriver.features.marine.decode.fields import Fields, Sentence
 from upriver.features.marine.decode.log_clock import (
