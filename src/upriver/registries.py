@@ -157,6 +157,11 @@ PAGES = [
     "features.hazards.web.pages:routes",
 ]
 
+# Instances of `PageKit`: a feature's templates, static files, filters and navigation.
+PAGE_KITS = [
+    "features.hazards.web.pages:KIT",
+]
+
 # Work that a service does beside its store: (Service) -> None.
 SERVICE_TASKS = [
     "features.hazards.service:add_task",

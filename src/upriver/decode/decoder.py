@@ -111,6 +111,11 @@ class Decoder(ABC):
         """A format that no file shows by its content has to be named."""
         return False
 
+    @classmethod
+    def claims_name(cls, file: str) -> bool:
+        """Tells whether a file of this name is in this format even if its content is unknown."""
+        return False
+
     @staticmethod
     def without_secrets(message: bytes) -> bytes:
         """What is stored of a live message, for a format that has its credential inside."""

@@ -9,10 +9,11 @@ FORMATS = Registry[type[Decoder]](registries.FORMATS, "upriver.formats")
 
 
 def detect(head: bytes, file: str = "") -> str:
-    """A grid.xml that holds nothing known, such as an error page, is a grid that went wrong."""
+    """Returns a file's format. Its name counts only if its first bytes show none but plain text."""
     found = next(name for name, decoder in FORMATS.items() if decoder.recognises(head))
-    is_named_a_grid = file.lower().removesuffix(".gz").endswith("grid.xml")
-    return "shakemap" if found == "csv" and is_named_a_grid else found
+    if found != "csv":  # which takes whatever the others leave
+        return found
+    return next((name for name, decoder in FORMATS.items() if decoder.claims_name(file)), found)
 
 
 def decoder_for(name: str) -> type[Decoder]:

@@ -45,7 +45,7 @@ def contents(database: Database, blob: int) -> str:
            WHERE blob = ?1 UNION ALL
            SELECT format('raw messages from %s (records %d to %d)', name, first, last)
            FROM batches JOIN streams ON stream = id WHERE blob = ?1 UNION ALL
-           SELECT format('%s of the hazard event %s', name, event)
+           SELECT format('%s of the event %s', name, event)
            FROM product_files JOIN products ON product = id WHERE blob = ?1""",
         blob,
     )

@@ -27,6 +27,11 @@ class ShakeMap(HazardFile):
     def recognises(cls, head: bytes) -> bool:
         return bool(_GRID.match(narrowed(head[:4096])))
 
+    @classmethod
+    def claims_name(cls, file: str) -> bool:
+        # A grid.xml that holds something else, such as an error page, is a grid that went wrong.
+        return file.lower().removesuffix(".gz").endswith("grid.xml")
+
 
 class FloodReply(HazardFile):
     @classmethod

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Request, Response
 
 from upriver.web.access.sessions import STATIC
 from upriver.web.caching import tag_of, unless_known
+from upriver.web.pages.kits import folders
 from upriver.web.refusals import Refusal
 
 _PLOTLY = "plotly.min.js"
-_OWN = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
@@ -21,7 +21,7 @@ def routes() -> APIRouter:
 
     @router.get(STATIC + "{name}")
     def asset(request: Request, name: str) -> Response:
-        if name != _PLOTLY and name not in _OWN:
+        if name != _PLOTLY and name not in _own_files():
             raise Refusal(404, "there is no such file")
         body, tag = _load(name)
         takes_gzip = "gzip" in request.headers.get("accept-encoding", "")
@@ -36,7 +36,12 @@ def routes() -> APIRouter:
 
 
 @cache
+def _own_files() -> dict[str, Path]:
+    return {path.name: path for folder in folders("static") for path in folder.iterdir()}
+
+
+@cache
 def _load(name: str) -> tuple[bytes, str]:
     """Compressed, and with its tag."""
-    data = (_OWN.get(name) or files("plotly") / "package_data" / _PLOTLY).read_bytes()
+    data = (_own_files().get(name) or files("plotly") / "package_data" / _PLOTLY).read_bytes()
     return gzip.compress(data, 6), f"W/{tag_of(data)}"

@@ -4,12 +4,13 @@ from functools import cache
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from upriver.engine.products import PRODUCT_MAKERS
 from upriver.model.tokens import ADMIN, INGEST, READ
 from upriver.model.version import __version__
 from upriver.web.api.routing import ExplainingRoute
-from upriver.web.pages import wording
+from upriver.web.pages import kits, wording
 from upriver.web.refusals import Refusal
 
 # Plotly and the maps write styles into the page. No inline script runs.
@@ -66,7 +67,7 @@ class _Route(ExplainingRoute):
 @cache
 def _templates() -> Environment:
     templates = Environment(
-        loader=PackageLoader(__package__),
+        loader=FileSystemLoader(kits.folders("templates")),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -74,4 +75,12 @@ def _templates() -> Environment:
     )
     templates.filters.update(wording.FILTERS)
     templates.globals.update(link=wording.link, symbols=wording.SYMBOLS, version=__version__)
+    for kit in kits.kits():
+        templates.filters.update(kit.filters)
+    templates.globals.update(
+        kits=kits.kits(),
+        action_style=kits.action_style,
+        products_page=kits.products_page(),
+        product_formats=[name for maker in PRODUCT_MAKERS for name in maker.formats],
+    )
     return templates

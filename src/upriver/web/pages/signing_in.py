@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl, quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from upriver.features.hazards.web.api import ASH_PATH
 from upriver.model.tokens import READ
 from upriver.web.access import sessions
 from upriver.web.access.limits import short_body
 from upriver.web.access.permissions import Permissions
 from upriver.web.access.sessions import NAME_COOKIE, SIGN_IN, SIGN_OUT, session_cookie
 from upriver.web.access.sites import is_from_own_page
+from upriver.web.pages.kits import sender_page
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.refusals import Refusal
 
@@ -43,7 +43,7 @@ def routes() -> APIRouter:
         if not (holder := await permissions.of_token(token := fields.get("token", "").strip())):
             return _form(request, target, "That token is not known here. It may have been revoked.")
         if READ not in holder.scopes | permissions.without_token(request.headers):
-            reply = RedirectResponse(ASH_PATH, 303)  # the one page for those who may only send
+            reply = RedirectResponse(sender_page() or SIGN_IN, 303)  # The others need `read`.
         permissions.sessions.close(request)
         _set_cookie(request, reply, session_cookie(request), permissions.sessions.open(token))
         return reply

@@ -14,6 +14,7 @@ from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.readings import Flag
 from upriver.model.text import plural
+from upriver.web.pages.kits import action_style
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 SYMBOLS = {
@@ -131,8 +132,8 @@ def headline(entry: Mapping[str, Any]) -> str:
         return f"Stored for {summary.removesuffix(', stored')}"
     if entry["action"] == "rules revoke":
         summary = summary.partition(":")[0]
-    if entry["action"] == "hazard":
-        return f"Event {summary}"
+    if style := action_style(entry["action"]):
+        summary = style.prefix + summary
     return summary[:1].upper() + summary[1:]
 
 
@@ -156,23 +157,10 @@ def count(amount: float | None) -> str:
     return "unknown" if amount is None else f"{amount:,.0f}"
 
 
-def people(amount: float | None) -> str:
-    """As the report has it. That needs the extra, which is there wherever there are events."""
-    from upriver.features.hazards.analysis.templating import round_up_people
-
-    return round_up_people(amount)
-
-
-def band(fatalities: float) -> str:
-    from upriver.features.hazards.analysis.templating import fatality_band
-
-    return fatality_band(fatalities)
-
-
 FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
-        ago, around, band, breakable, cause, count, duration, flag_name, headline, nautical, number,
-        outcome, people, plural, segment, sentence, settings, sparkline, unit, when, words,
+        ago, around, breakable, cause, count, duration, flag_name, headline, nautical, number,
+        outcome, plural, segment, sentence, settings, sparkline, unit, when, words,
     )
 }  # fmt: skip

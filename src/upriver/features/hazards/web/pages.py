@@ -1,16 +1,44 @@
 """Hazard events with their maps, and the ash form."""
 
+from pathlib import Path
+
 from fastapi import APIRouter, Request, Response
 
 from upriver.api.status.status import product_status
+from upriver.features.hazards.events.work import MAKE, RECALCULATE
 from upriver.features.hazards.web.api import ASH_PATH, Event, Version
 from upriver.web.pages.devices import zone_choices
+from upriver.web.pages.kits import ActionStyle, PageKit, Tab
 from upriver.web.pages.paging import PageNumber, Sheet
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace, engine_of
 
 _LISTED = 30
+_ICON = "hazards.svg#volcano"
+
+
+# These two word numbers as the report does. They import late, since that needs the `hazards` extra.
+def _people(amount: float | None) -> str:
+    from upriver.features.hazards.analysis.templating import round_up_people
+
+    return round_up_people(amount)
+
+
+def _band(fatalities: float) -> str:
+    from upriver.features.hazards.analysis.templating import fatality_band
+
+    return fatality_band(fatalities)
+
+
+KIT = PageKit(
+    Path(__file__).parent,
+    filters={"people": _people, "band": _band},
+    tabs=[Tab("/hazards", "Hazards", _ICON)],
+    actions={MAKE: ActionStyle(_ICON, "Event "), RECALCULATE: ActionStyle(_ICON)},
+    products_page="/hazards",
+    sender_page=ASH_PATH,
+)
 
 
 def routes(workspaces: Workspaces) -> APIRouter:

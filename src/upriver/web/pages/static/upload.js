@@ -11,7 +11,7 @@ const { device, files, check, store, other_zone: otherZone } = form.elements;
 const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) =>
   form.querySelector(part),
 );
-const HAZARD = /^(shakemap|flood)/;
+const products = JSON.parse(form.dataset.products);
 const latest = latestOnly();
 let tried = null; // the fields of the last dry run
 let preview; // its token. The server stores only what it showed.
@@ -134,8 +134,8 @@ store.onclick = async () => {
       `Every byte of ${plural(reports.length, "file")} is kept. You can undo this in the history.`,
     );
     const view = { device: given.device, from: times[0], through: times.at(-1) };
-    const isHazard = reports.some((report) => HAZARD.test(report.format));
-    const href = times.length ? address("/series", view) : isHazard ? "/hazards" : "/";
+    const hasProducts = reports.some((report) => products.formats.includes(report.format));
+    const href = times.length ? address("/series", view) : (hasProducts && products.page) || "/";
     done.querySelector(".primary").href = href;
     if (href === "/") fill(done.querySelector(".primary"), "Go to the overview");
     [form.hidden, done.hidden] = [true, false];
