@@ -42,7 +42,7 @@ def samples(folder: Path, pattern: str | None, size: int) -> Iterator[bytes]:
 
 def manual(language: str, mark: str) -> tuple[bytes, ...]:
     """The examples in docs/ that hold `mark`."""
-    pages = sorted((Path(__file__).parents[1] / "docs").glob("*.md"))
+    pages = sorted((Path(__file__).parents[1] / "docs").rglob("*.md"))
     text = "".join(page.read_text(encoding="utf_8") for page in pages)
     blocks = re.findall(rf"```{language}\n(.*?)```", text, re.S)
     return tuple(block.encode() for block in blocks if mark in block)

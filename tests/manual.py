@@ -10,7 +10,9 @@ from helpers import ROOT
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf_8")
+    """Returns the text of the page with this file name, in whichever folder of docs/ it is."""
+    [path] = (ROOT / "docs").rglob(name)
+    return path.read_text(encoding="utf_8")
 
 
 def blocks(name, language=r"\w+"):

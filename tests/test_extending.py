@@ -1,4 +1,4 @@
-"""The package of docs/extending.md, found through its entry points."""
+"""The package of docs/guides/extending.md, found through its entry points."""
 
 import re
 import tomllib

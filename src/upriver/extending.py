@@ -1,4 +1,4 @@
-"""What another package needs to add a format or a kind of rule. See docs/extending.md."""
+"""What another package needs to add a format or a kind of rule. See docs/guides/extending.md."""
 
 from upriver.correct.samples import Selection
 from upriver.correct.step import Reach, Scope, Step

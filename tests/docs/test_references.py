@@ -23,7 +23,8 @@ from upriver.publish.destinations import DESTINATIONS, publisher_for
 from upriver.service.settings import ServeSettings
 from upriver.workspace import Workspace
 
-PAGES = {p.name: p.read_text("utf_8") for p in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+PAGES = {path.name: path.read_text("utf_8") for path in (ROOT / "docs").rglob("*.md")}
+PAGES["../README.md"] = (ROOT / "README.md").read_text("utf_8")
 TABLES = {"serve": ServeSettings, "storage": StorageSettings, "signalk": SignalKSettings}
 RULES = [
     variant

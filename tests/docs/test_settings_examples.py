@@ -15,7 +15,7 @@ from upriver.model.keys import parse_keys
 from upriver.publish.destinations import DESTINATIONS, publisher_for
 from upriver.service.settings import ServeSettings, Settings
 
-MANUAL = "".join(page.read_text("utf_8") for page in sorted((ROOT / "docs").glob("*.md")))
+MANUAL = "".join(page.read_text("utf_8") for page in sorted((ROOT / "docs").rglob("*.md")))
 BLOCKS = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", MANUAL, re.S)]
 COLLECTORS = [entry for block in BLOCKS for entry in block.get("collect", {}).values()]
 PUBLISHERS = [entry for block in BLOCKS for entry in block.get("publish", {}).values()]

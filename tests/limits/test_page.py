@@ -1,4 +1,4 @@
-"""Every figure in docs/limits.md is the code's."""
+"""Every figure in docs/reference/limits.md is the code's."""
 
 import re
 
@@ -137,7 +137,7 @@ FIGURES = {
 
 
 def test_the_page_gives_the_figures_of_the_code():
-    page, stated = (ROOT / "docs/limits.md").read_text("utf_8"), {}
+    page, stated = (ROOT / "docs/reference/limits.md").read_text("utf_8"), {}
     for what, limit in re.findall(r"^\| (?!What \|)(.*? \|) (.*?) \|", page, re.M):
         start = next((start for start in FIGURES if what.startswith(start)), what)
         figures = re.findall(rf"(\d+(?:,\d+)*)(?: ({'|'.join(filter(None, UNITS))}))?", limit)

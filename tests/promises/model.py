@@ -1,6 +1,6 @@
 """A brute-force model of the rules: plain Python, one row at a time, everything from scratch.
 
-It is written from docs/rules.md and shares no code with the product. Times are minutes.
+It is written from docs/reference/rules.md and shares no code with the product. Times are minutes.
 """
 
 import math

@@ -247,5 +247,5 @@ def test_bodies_in_progress_are_bounded(start):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs/http.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/http.md").read_text()
     assert [key for key in keys_of(ServeSettings) if f"`{key}`" not in page] == []

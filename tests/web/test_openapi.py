@@ -48,7 +48,7 @@ def test_no_generated_request_makes_a_server_error_or_an_undocumented_reply(serv
 
 
 def test_the_manual_lists_every_route_and_its_examples_run(served, tmp_path):
-    manual = "".join(page.read_text("utf_8") for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text("utf_8") for page in (ROOT / "docs").rglob("*.md"))
     paths = httpx.get(f"{served.url}/api/v1/openapi.json", trust_env=False).json()["paths"]
     patterns = [re.sub(r"\{\w+\}", "[A-Z]+", path.removeprefix("/api/v1")) for path in paths]
     assert [

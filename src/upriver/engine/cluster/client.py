@@ -47,7 +47,9 @@ class Cluster:
         with self._explained():
             is_encrypted, security = self._address.startswith("tls:"), Security()
             if is_encrypted and not security.tls_client_cert:
-                raise ClusterError("it needs a certificate in Dask's settings; see docs/scaling.md")
+                raise ClusterError(
+                    "it needs a certificate in Dask's settings; see docs/guides/scaling.md"
+                )
             if security.require_encryption and not is_encrypted:
                 raise ClusterError("Dask's settings require encryption, so give tls://HOST:PORT")
             with ThreadPoolExecutor(1) as thread:  # A notebook's own thread has a loop already.
