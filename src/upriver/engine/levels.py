@@ -8,13 +8,13 @@ import numpy as np
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import ADDS_ROWS, Plan
 from upriver.correct.runner import correct, uncorrected
-from upriver.model.extents import Extent
+from upriver.model.extents import Extent, split_by_rows
 from upriver.model.notes import says_conflict, words_of
 from upriver.model.readings import LEVELS, Flag, Level, Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, within, without
 from upriver.model.times import SECOND
-from upriver.store import Store, chunks
+from upriver.store import Store
 
 WINDOW_ROWS = 2**17
 _FEW_TRACKS = 8
@@ -53,14 +53,14 @@ def windows(
     store.slices.unpacked.expect(len(extents))
     # Each track costs something in each window, so many get larger ones.
     rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
-    return chunks.windows([*chain(*extents)], span, rows)
+    return split_by_rows([*chain(*extents)], span, rows)
 
 
 def windows_of(
     store: Store, track: int, span: Span, as_of: int | None, rows: int
 ) -> Iterator[Span]:
     """The same for one track, with a size of the caller's."""
-    return chunks.windows(extents_of(store, track, span, as_of), span, rows)
+    return split_by_rows(extents_of(store, track, span, as_of), span, rows)
 
 
 def windows_to_compare(

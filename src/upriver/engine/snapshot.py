@@ -133,6 +133,10 @@ class Snapshot:
         """Returns the number of the newest message in the streams that match."""
         return self._store.journal.messages.last(url, format, label)
 
+    def last_record(self) -> int:
+        """Returns the number of the newest record, or 0 if there is none."""
+        return self._store.journal.messages.next_record() - 1
+
     def raw(self, record: int) -> Iterator[bytes]:
         """Reads a record's bytes, a few megabytes at a time."""
         return self._store.journal.read(record)
@@ -173,6 +177,10 @@ class Snapshot:
     def stream_extents(self, stream: int) -> list[StreamExtent]:
         """Tells what a stream gave each track."""
         return self._store.catalog.extents_from(stream)
+
+    def device_extents(self, device: str) -> list[StreamExtent]:
+        """Tells what each stream gave each of a device's tracks."""
+        return self._store.catalog.extents_of_device(device)
 
     def last_stream_extent(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
         """Tells what the newest stream gave a track, of those whose rows reach a time."""

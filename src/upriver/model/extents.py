@@ -1,5 +1,6 @@
 """Where a track's rows lie in time, as far as is known without reading them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from upriver.model.spans import Span
@@ -29,3 +30,21 @@ class StreamExtent(NamedTuple):
     @property
     def span(self) -> Span:
         return Span(self.start, self.stop)
+
+
+def split_by_rows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
+    """Divides a range so that each part holds about this many rows."""
+    start, held = span.start, 0.0
+    if sum(extent.rows for extent in extents) > rows:
+        # An extent counts in eighths, since those of a wide table all start and stop together.
+        marks = sorted(
+            (extent.start + (extent.stop - extent.start) * eighth // 8, extent.rows / 8)
+            for extent in extents
+            for eighth in range(8)
+        )
+        for time, weight in marks:
+            if held >= rows and start < time < span.stop:
+                yield Span(start, time)
+                start, held = time, 0.0
+            held += weight if time >= span.start else 0
+    yield Span(start, span.stop)

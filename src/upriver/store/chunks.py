@@ -1,6 +1,6 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 import numpy as np
 
@@ -156,24 +156,6 @@ class Chunks:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
         self.slices.unpacked.clear()
-
-
-def windows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
-    """Divides a range so that each part holds about this many rows."""
-    start, held = span.start, 0.0
-    if sum(extent.rows for extent in extents) > rows:
-        # An extent counts in eighths, since those of a wide table all start and stop together.
-        marks = sorted(
-            (extent.start + (extent.stop - extent.start) * eighth // 8, extent.rows / 8)
-            for extent in extents
-            for eighth in range(8)
-        )
-        for time, weight in marks:
-            if held >= rows and start < time < span.stop:
-                yield Span(start, time)
-                start, held = time, 0.0
-            held += weight if time >= span.start else 0
-    yield Span(start, span.stop)
 
 
 def _visible(rows: Rows, as_of: int | None) -> Rows:

@@ -10,11 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upriver.engine.channels import channels_of
 from upriver.engine.feed import Feed, Message
-from upriver.engine.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
-from upriver.features.marine.ais_targets import ais_targets
 from upriver.features.relay import mirroring
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.protocol import Parcel, Place, Position, Records, Series
@@ -67,7 +64,7 @@ class Parcels:
         """None while the workspace is empty."""
         if not (head := head_of(feed))[0]:
             return None
-        start = self._start(shore, feed)
+        snapshot, start = feed.snapshot, self._start(shore, feed)
         difference: Difference = (
             partial(mirroring.all_rows, feed, self._every, start.intervals)
             if start.is_repair
@@ -77,9 +74,7 @@ class Parcels:
             feed, start.place, self._settings.selects, difference, self.room
         )
         messages, record = self._records(start.record, feed)
-        is_all = place.after == head[0] and not (
-            self._raw and record < feed.store.journal.messages.next_record() - 1
-        )
+        is_all = place.after == head[0] and not (self._raw and record < snapshot.last_record())
         is_repair = start.is_repair and not place.after
         position = start.model_copy(
             update={"head": head, "place": place, "record": record, "is_repair": is_repair}
@@ -95,9 +90,9 @@ class Parcels:
             id=position.parcel,
             follows=shore.parcel if shore else None,
             position=position,
-            series=[self._series(feed, track, rows) for track, rows in changes],
+            series=[self._series(feed, snapshot, track, rows) for track, rows in changes],
             records=[*map(_described, by_stream.values())],
-            own=self._own_devices(feed),
+            own=self._own_devices(snapshot),
         )
         raw = b"".join(message.data for part in by_stream.values() for message in part)
         count = sum(len(rows) for _, rows in changes) + len(messages)
@@ -105,7 +100,7 @@ class Parcels:
 
     def _start(self, shore: Position | None, feed: Feed) -> Position:
         """The shore's own position, if this workspace and this selection led to it."""
-        workspace = feed.store.history.commit(1).time
+        workspace = feed.snapshot.commit(1).time
         if shore and shore.workspace != workspace:
             raise UpriverError(relay.NAME_TAKEN)
         is_ours = shore is not None and has_been(feed, shore.head)
@@ -124,10 +119,11 @@ class Parcels:
             record=shore.record if shore and keeps_raw else 0,
         )
 
-    def _own_devices(self, feed: Feed) -> list[str]:
+    def _own_devices(self, snapshot: Snapshot) -> list[str]:
         """The selected devices that have an MMSI and are not AIS targets."""
-        if (devices := feed.store.catalog.devices()) != self._devices:
-            self._devices, targets = devices, set(ais_targets(Snapshot(feed.store)))
+        devices = snapshot.devices()
+        if devices != self._devices:
+            self._devices, targets = devices, set(snapshot.passing_devices())
             self._own = [
                 device
                 for device in devices
@@ -141,7 +137,7 @@ class Parcels:
         if not self._raw:
             return [], after
         if not (waiting := feed.messages(after, _RECORDS_AT_ONCE)):
-            return [], feed.store.journal.messages.next_record() - 1
+            return [], feed.snapshot.last_record()
         chosen, room = [], self.room
         for message in waiting:
             after = message.number
@@ -153,13 +149,13 @@ class Parcels:
                     break
         return chosen, after
 
-    def _series(self, feed: Feed, number: int, rows: Rows) -> Series:
-        track = feed.store.catalog.track(number)
+    def _series(self, feed: Feed, snapshot: Snapshot, number: int, rows: Rows) -> Series:
+        track = snapshot.track(number)
         used, notes = np.unique(rows.note, return_inverse=True)
         times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
         return Series(
             **track._asdict(),
-            unit=self._unit(feed, track.device, track.channel),
+            unit=self._unit(snapshot, track.device, track.channel),
             steps=[time - before for before, time in zip([0, *times], times, strict=False)],
             values=[text if isnan(value) else value for value, text in cells],
             flags=rows.flag.tolist(),
@@ -168,11 +164,12 @@ class Parcels:
             records=feed.record_ids(rows) if self._raw else [],
         )
 
-    def _unit(self, feed: Feed, device: str, channel: str) -> str | None:
-        if (version := feed.store.history.rules_version()) != self._rules_version:
-            self._units, self._rules_version, self._rulebook = {}, version, Rulebook(feed.store)
+    def _unit(self, snapshot: Snapshot, device: str, channel: str) -> str | None:
+        version = snapshot.rules_version()
+        if version != self._rules_version:
+            self._units, self._rules_version = {}, version
         if (device, channel) not in self._units:
-            known = channels_of(feed.store, self._rulebook, device)
+            known = snapshot.channels(device)
             self._units |= {(device, found.name): found.unit for found in known}
         return self._units.get((device, channel))
 

@@ -35,13 +35,13 @@ def raw_messages(records: list[Message], settings: PublisherSettings) -> list[st
 def raw_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> bytes:
     """The cursor is a record's UUID."""
     try:
-        after = feed.store.journal.record(cursor).number if cursor and cursor.isascii() else 0
+        after = feed.snapshot.record(cursor).number if cursor and cursor.isascii() else 0
     except NotFoundError:
         after = 0
     records = feed.messages(after, _RECORDS_AT_ONCE)
     sizes = np.cumsum([len(record.data) for record in records])
     records = records[: sizes.searchsorted(_RECORD_BYTES) + 1]
-    more = bool(records) and records[-1].number < feed.store.journal.messages.next_record() - 1
+    more = bool(records) and records[-1].number < feed.snapshot.last_record()
     last = records[-1].id if records else cursor if after else None
     return Page("raw", last, more, bool(cursor and not after)).holding(
         raw_messages(records, settings)
@@ -54,7 +54,7 @@ def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> 
         feed, known or Place(), settings.selects, partial(_new_rows, feed), _ROOM_FOR_VALUES
     )
     found = [
-        feed.with_origin(feed.store.catalog.track(track), part)
+        feed.with_origin(feed.snapshot.track(track), part)
         for track, rows in changes
         for _, part in rows.split(rows.stream)
     ]
@@ -74,12 +74,13 @@ def _place(cursor: str, feed: Feed) -> Place | None:
 
 def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
     """Where the commit's own values were lost, the present ones of the records that it had."""
-    store, parts = feed.store, [feed.replaced(track, span, commit).rows]
-    for lost in feed.withheld(track, span, commit) if commit else ():
-        rows = feed.replaced(track, lost, store.history.head()).rows
+    snapshot, parts = feed.snapshot, [feed.replaced(track, span, commit).rows]
+    withheld = feed.withheld(track, span, commit) if commit else []
+    for lost in withheld:
+        rows = feed.replaced(track, lost, snapshot.number).rows
         records = [*filter(None, np.unique(rows.record).tolist())]
-        count = bisect(records, commit, key=lambda number: store.journal.record(number).commit)
-        was_past = rows.time <= store.history.commit(commit).time  # for rows that a rule made
+        count = bisect(records, commit, key=lambda number: snapshot.record(number).commit)
+        was_past = rows.time <= snapshot.commit(commit).time  # for rows that a rule made
         parts.append(rows[np.where(rows.record, np.isin(rows.record, records[:count]), was_past)])
     return Rows.concat(parts).in_time_order()
 

@@ -5,14 +5,13 @@ from math import nan, tau
 from typing import Any, NamedTuple
 
 from upriver.api.query.positions import POSITION
-from upriver.engine import levels
 from upriver.engine.channels import Channel
+from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.signalk import statistics
 from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
 from upriver.model.errors import InputError
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
-from upriver.store import Store
 
 _MOST_SAMPLES = 100_000
 
@@ -37,19 +36,23 @@ class Expression(NamedTuple):
 
 
 def column(
-    store: Store, expression: Expression, channel: Channel | None, span: Span, periods: Periods
+    snapshot: Snapshot,
+    expression: Expression,
+    channel: Channel | None,
+    span: Span,
+    periods: Periods,
 ) -> tuple[str, list[Any]]:
     """The method that was used, and a value for each period. All sources count together."""
     path, given, smoothing = expression
     tracks = [*channel.tracks.values()] if channel else []
-    is_text = path == POSITION or any(map(store.chunks.has_text, tracks))
+    is_text = path == POSITION or any(map(snapshot.has_text, tracks))
     method = given or ("first" if is_text else "average")
     if is_text and (smoothing or method not in PICKS):
         raise InputError(f"{path} is not a number, so its methods are {', '.join(PICKS)}")
 
     def scan() -> Iterator[Rows]:
-        for window in levels.windows(store, tracks, span):
-            parts = [levels.read(store, track, "corrected", window) for track in tracks]
+        for window in snapshot.windows(tracks, span):
+            parts = [snapshot.rows(track, "corrected", window) for track in tracks]
             yield Rows.concat(parts).in_time_order()
 
     turn = _turn(channel) if channel else None

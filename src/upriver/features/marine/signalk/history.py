@@ -4,10 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Request
 
-from upriver.engine import levels
-from upriver.engine.channels import channels_of
 from upriver.engine.feed import Feed
-from upriver.engine.rulebook import Rulebook
 from upriver.features.marine.deltas import as_json, is_context
 from upriver.features.marine.signalk import state
 from upriver.features.marine.signalk.columns import Expression, column
@@ -26,8 +23,9 @@ _FILTERS = ("bbox", "radius", "distance", "position", "sourcePolicy")
 
 def routes(identity: Identity, past: Reader) -> APIRouter:
     async def values(request: Request) -> str:
-        for name in (name for name in _FILTERS if name in request.query_params):
-            raise InputError(f"`{name}` is not supported")
+        for name in _FILTERS:
+            if name in request.query_params:
+                raise InputError(f"`{name}` is not supported")
         span, expressions = time_range(request), _expressions(request)
         periods = _periods(span, duration(request, "resolution"), len(expressions))
         given = request.query_params.get("context") or "self"
@@ -72,20 +70,18 @@ def _values(
 ) -> str:
     if not is_context(context):
         raise InputError("`context` must be a Signal K context, such as vessels.self")
-    store = feed.store
-    channels = {channel.name: channel for channel in channels_of(store, Rulebook(store), context)}
+    snapshot = feed.snapshot
+    channels = {channel.name: channel for channel in snapshot.channels(context)}
     tracks = [
         t for e in expressions if e.path in channels for t in channels[e.path].tracks.values()
     ]
-    readings = sum(
-        extent.rows for track in tracks for extent in levels.extents_of(store, track, span)
-    )
+    readings = sum(extent.rows for track in tracks for extent in snapshot.extents(track, span=span))
     if readings > MOST_READINGS:
         raise InputError(
             f"that reads about {readings:,} values, and the limit is {MOST_READINGS:,}; "
             "ask for fewer paths or a shorter range"
         )
-    found = [column(store, e, channels.get(e.path), span, periods) for e in expressions]
+    found = [column(snapshot, e, channels.get(e.path), span, periods) for e in expressions]
     rows = [*zip(*(values for _, values in found), strict=True)]
     filled = [n for n, row in enumerate(rows) if any(value is not None for value in row)]
     shown = range(filled[0], filled[-1] + 1) if filled else ()
@@ -103,17 +99,21 @@ def _values(
 
 
 def _paths(only: str, span: Span, feed: Feed) -> str:
-    found = set[str]()
-    for context in (context for context in state.all_contexts(feed) if only in ("", context)):
-        for track, number in feed.store.catalog.tracks(context).items():
-            if track.channel not in found and state.has_values(feed, span, number):
+    snapshot, found = feed.snapshot, set[str]()
+    for context in state.all_contexts(snapshot):
+        if only and context != only:
+            continue
+        for track, number in snapshot.tracks(context).items():
+            if track.channel not in found and state.has_values(snapshot, span, number):
                 found.add(track.channel)
     return as_json(sorted(found))
 
 
 def _contexts(span: Span, feed: Feed) -> str:
-    def has_values(context: str) -> bool:
-        tracks = feed.store.catalog.tracks(context).values()
-        return any(state.has_values(feed, span, track) for track in tracks)
+    snapshot = feed.snapshot
 
-    return as_json([*filter(has_values, state.all_contexts(feed))])
+    def has_values(context: str) -> bool:
+        tracks = snapshot.tracks(context).values()
+        return any(state.has_values(snapshot, span, track) for track in tracks)
+
+    return as_json([*filter(has_values, state.all_contexts(snapshot))])

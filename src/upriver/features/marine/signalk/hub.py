@@ -73,4 +73,4 @@ class Hub:
 
 
 def _rules_version(feed: Feed) -> int:
-    return feed.store.history.rules_version()
+    return feed.snapshot.rules_version()

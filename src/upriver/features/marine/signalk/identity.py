@@ -52,7 +52,7 @@ class Identity:
         return self._own
 
     def _default(self, feed: Feed) -> str:
-        recorded = only_vessel(stream.device for stream in feed.store.journal.streams())
+        recorded = only_vessel(stream.device for stream in feed.snapshot.streams())
         return recorded or _made_up(self._folder)
 
 

@@ -6,18 +6,16 @@ from functools import partial
 
 from fastapi import WebSocket
 
-from upriver.engine import levels
 from upriver.engine.feed import Feed, Fresh
 from upriver.features.marine.signalk import state
 from upriver.features.marine.signalk.client import Batch, Client
 from upriver.features.marine.signalk.parameters import required_time
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription, Subscriptions
 from upriver.model.errors import InputError
-from upriver.model.extents import Extent
+from upriver.model.extents import Extent, split_by_rows
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
 from upriver.publish.context import PublisherContext
-from upriver.store import chunks
 
 FASTEST = 10_000
 _STEP_SECONDS = 0.1
@@ -40,8 +38,9 @@ class Playback:
     async def check(self) -> None:
         def has_values(feed: Feed) -> bool:
             everything = Subscriptions((Subscription("*", "*", AT_ONCE),))
-            tracks = state.tracks_in(feed, everything).values()
-            return any(state.has_values(feed, Span(self.start), track) for track in tracks)
+            snapshot = feed.snapshot
+            tracks = state.tracks_in(snapshot, everything).values()
+            return any(state.has_values(snapshot, Span(self.start), track) for track in tracks)
 
         if not await self._outlet.read(has_values):
             raise InputError(f"there are no values at {format_time(self.start)} or after")
@@ -64,12 +63,11 @@ class Playback:
 
 def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fresh]]:
     """The start of a range, and where that ends."""
-    tracks = state.tracks_in(feed, wanted)
-    extents = {
-        track: levels.extents_of(feed.store, number, span) for track, number in tracks.items()
-    }
+    snapshot = feed.snapshot
+    tracks = state.tracks_in(snapshot, wanted)
+    extents = {track: snapshot.extents(number, span=span) for track, number in tracks.items()}
     inside = [_share(extent, span) for found in extents.values() for extent in found]
-    window = next(chunks.windows(inside, span, _ROWS_AT_ONCE))
+    window = next(split_by_rows(inside, span, _ROWS_AT_ONCE))
     return window.stop, [
         part
         for track, number in tracks.items()

@@ -24,7 +24,8 @@ def routes(identity: Identity, present: Reader, past: Reader) -> APIRouter:
         if until != END and not values:
             raise InputError(f"there are no values for that at {format_time(until - 1)} or before")
         # A context's identifiers can be asked for without any of its values.
-        named = filter(branch.has_context, all_contexts(feed)) if len(branch.keys) > 2 else ()
+        contexts = all_contexts(feed.snapshot) if len(branch.keys) > 2 else []
+        named = filter(branch.has_context, contexts)
         return as_json(branch.of(build_tree(values, own, named)))
 
     async def discovery(request: Request) -> str:

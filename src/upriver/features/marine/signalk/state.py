@@ -4,16 +4,14 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from upriver.engine import levels
-from upriver.engine.channels import Channel, channels_of
+from upriver.engine.channels import Channel
 from upriver.engine.feed import Feed, Fresh
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import is_context
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import DAY, MINUTE
-from upriver.store import Store
 
 
 class Selection(Protocol):
@@ -31,54 +29,60 @@ def latest_values(
     feed: Feed, selection: Selection, own: str, most_contexts: int, until: int
 ) -> list[Latest]:
     """Each track's last value before a time, in the contexts that were heard most recently."""
-    store, found = feed.store, []
-    contexts = [context for context in all_contexts(feed) if selection.has_context(context)]
+    snapshot, found = feed.snapshot, []
+    contexts = [context for context in all_contexts(snapshot) if selection.has_context(context)]
     if len(contexts) > most_contexts:
-        contexts.sort(key=lambda context: (context == own, _last_heard(feed, context, until)))
-    rulebook = Rulebook(store)
+        contexts.sort(key=lambda context: (context == own, _last_heard(snapshot, context, until)))
     for context in contexts[-most_contexts:]:
-        for channel in channels_of(store, rulebook, context):
+        for channel in snapshot.channels(context):
             for source, number in channel.tracks.items():
                 track = Track(context, channel.name, source)
-                if selection.has_track(track) and len(rows := _last(store, number, until)):
+                if not selection.has_track(track):
+                    continue
+                rows = _last(snapshot, number, until)
+                if len(rows):
                     found.append(Latest(feed.with_origin(track, rows), _meta(channel)))
     return found
 
 
-def _last(store: Store, track: int, until: int) -> Rows:
+def _last(snapshot: Snapshot, track: int, until: int) -> Rows:
     """A value dated ahead of the clock is the present one only until another arrives."""
-    found, now = [levels.latest(store, track, until)], time.time_ns()
-    for horizon in (now + DAY, now + MINUTE) if until == END else ():
-        if (found[-1].time >= horizon).any() and len(rows := levels.latest(store, track, horizon)):
-            found.append(rows)
+    found, now = [snapshot.latest_row(track, until)], time.time_ns()
+    if until != END:
+        return found[0]
+    for horizon in (now + DAY, now + MINUTE):
+        if (found[-1].time >= horizon).any():
+            rows = snapshot.latest_row(track, horizon)
+            if len(rows):
+                found.append(rows)
     return max(found, key=lambda rows: (*rows.record, *rows.from_commit))
 
 
-def all_contexts(feed: Feed) -> list[str]:
-    return [device for device in feed.store.catalog.devices() if is_context(device)]
+def all_contexts(snapshot: Snapshot) -> list[str]:
+    return [device for device in snapshot.devices() if is_context(device)]
 
 
-def tracks_in(feed: Feed, selection: Selection) -> dict[Track, int]:
+def tracks_in(snapshot: Snapshot, selection: Selection) -> dict[Track, int]:
     return {
         track: number
-        for context in filter(selection.has_context, all_contexts(feed))
-        for track, number in feed.store.catalog.tracks(context).items()
+        for context in filter(selection.has_context, all_contexts(snapshot))
+        for track, number in snapshot.tracks(context).items()
         if selection.has_track(track)
     }
 
 
-def has_values(feed: Feed, span: Span, track: int) -> bool:
-    return next(levels.scan(feed.store, track, "corrected", span), None) is not None
+def has_values(snapshot: Snapshot, span: Span, track: int) -> bool:
+    return next(snapshot.scan(track, "corrected", span), None) is not None
 
 
 def values_in(feed: Feed, track: Track, number: int, span: Span) -> Iterator[Fresh]:
-    rows = levels.read(feed.store, number, "corrected", span)
+    rows = feed.snapshot.rows(number, "corrected", span)
     for _, part in rows.split(rows.stream):
         yield feed.with_origin(track, part)
 
 
-def _last_heard(feed: Feed, context: str, until: int) -> int:
-    given = feed.store.catalog.extents_of_device(context)
+def _last_heard(snapshot: Snapshot, context: str, until: int) -> int:
+    given = snapshot.device_extents(context)
     return max((min(part.stop, until) for part in given if part.start < until), default=BEGINNING)
 
 
