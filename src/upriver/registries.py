@@ -181,7 +181,24 @@ DEVICE_ALIASES = {
 # Devices that come and go, and that lists fold away: (Snapshot) -> their names.
 PASSING_DEVICES = [
     "features.marine.ais_targets:ais_targets",
+    "features.relay.ais_targets:relayed_targets",
 ]
+
+# Compiled patterns for the names of the channels that an overview shows first.
+HEADLINE_CHANNELS = [
+    "features.marine.vessels:HEADLINE_CHANNELS",
+    "features.weather.headlines:HEADLINE_CHANNELS",
+]
+
+# Further tables of `upriver.toml`, each with the subclass of `Keys` that its feature reads it as.
+SETTINGS_TABLES = {
+    "signalk": "features.marine.signalk.identity:SignalKSettings",
+}
+
+# Keys that name a file beside a rules file: (a rule's keys, that folder) -> the keys to store.
+RULE_FILE_KEYS = {
+    "dbc_file": "features.marine.dbc_files:embed_dbc",
+}
 
 # Warnings about new rules: (Rulebook, their ids, each collector's keys) -> (id, warning) pairs.
 RULE_WARNINGS = [

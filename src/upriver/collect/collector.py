@@ -24,6 +24,10 @@ class CollectorSettings(Keys):
         """What is collected, and from where. When this changes, the bookmark starts afresh."""
         return self.fingerprint(include={"url", "format", "device"})
 
+    def listening_urls(self) -> list[str]:
+        """Lists the addresses on which it accepts anyone, without a credential."""
+        return []
+
 
 class FileCollectorSettings(CollectorSettings):
     """For a collector that delivers whole files, whose format shows in their content."""

@@ -39,6 +39,9 @@ class TcpSettings(FeedSettings):
             raise InputError("`max_connections` needs `listen = true`")
         return self
 
+    def listening_urls(self) -> list[str]:
+        return [self.url] if self.listen else []
+
 
 class _Accepted(LineConnection):
     def __init__(self, silence: int, admit: Callable[[LineConnection], None]) -> None:

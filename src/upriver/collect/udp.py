@@ -30,6 +30,9 @@ class UdpSettings(FeedSettings):
         listening_endpoint(url)
         return url
 
+    def listening_urls(self) -> list[str]:
+        return [self.url]
+
 
 def _dropped_so_far(receiver: socket.socket) -> int:
     """Datagrams that the system had no room for. Only Linux tells."""

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
 from upriver.decode.lines import LONGEST_LINE, TOO_LONG, UNFINISHED
@@ -29,6 +29,8 @@ _CLOSED = re.compile(rb"(\r|}|\*[0-9A-Fa-f]{2})$")  # by a return, as JSON, or b
 
 
 class MessageDecoder(Decoder):
+    has_provenances: ClassVar[bool] = False  # whether a message can name its raw record
+
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
         state = state or {"position": 1, "pending": "", "memory": {}}

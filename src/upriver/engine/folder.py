@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from upriver import registries
 from upriver.clients.connections import SETTINGS as SETTINGS
 from upriver.clients.connections import read_tables
 from upriver.model.errors import InputError, NotFoundError, nearest
@@ -12,7 +13,7 @@ from upriver.store import Store
 
 STORE = "store"
 
-_TABLES = ("serve", "storage", "signalk", "collect", "publish")
+_TABLES = ("serve", "storage", *registries.SETTINGS_TABLES, "collect", "publish")
 
 PathName = str | PathLike[str]
 

@@ -33,7 +33,7 @@ from upriver.store import Store
 
 Json = dict[str, Any]
 
-_MAPPED, _UUID_LENGTH = ("signalk", "relay"), 36
+_UUID_LENGTH = 36
 
 
 @dataclass
@@ -176,9 +176,11 @@ def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[P
 
 def _records_naming(store: Store, uuid: str) -> Iterator[tuple[Record, list[Provenance]]]:
     """By reading them all. An index would cost every mapped value a row, for a rare question."""
-    for stream in store.journal.streams() if len(uuid) == _UUID_LENGTH else ():
-        decoder = formats.decoder_for(stream.format) if stream.format in _MAPPED else None
-        if decoder and issubclass(decoder, MessageDecoder):
+    if len(uuid) != _UUID_LENGTH:
+        return
+    for stream in store.journal.streams():
+        decoder = formats.FORMATS.get(stream.format or "")
+        if decoder and issubclass(decoder, MessageDecoder) and decoder.has_provenances:
             for batch in store.journal.messages.of(stream.id):
                 for number, message in zip(batch.numbers.tolist(), batch.messages(), strict=True):
                     if named := list(decoder.provenances(message, uuid)):

@@ -20,6 +20,10 @@ class PublisherSettings(Keys):
     def selects(self, track: Track) -> bool:
         return matches(self.device, track.device) and matches(self.channel, track.channel)
 
+    def listening_urls(self) -> list[str]:
+        """Lists the addresses on which it accepts anyone, without a credential."""
+        return []
+
 
 SettingsT = TypeVar("SettingsT", bound=PublisherSettings)
 

@@ -11,12 +11,9 @@ from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validat
 from upriver.clients.buckets import StorageSettings
 from upriver.clients.endpoints import cluster_address, is_loopback, listening_endpoint
 from upriver.collect.collector import DETECTED, Collector, CollectorSettings, FileCollectorSettings
-from upriver.collect.tcp import TcpSettings
 from upriver.collect.transports import collector_for
-from upriver.collect.udp import UdpSettings
 from upriver.decode import formats
 from upriver.engine.folder import SETTINGS, read_settings
-from upriver.features.marine.nng.publisher import NngSettings
 from upriver.model.errors import InputError, NotFoundError, UpriverError, nearest_or_all
 from upriver.model.keys import Keys, KeysT, parse_keys
 from upriver.model.rules import Duration, Name
@@ -74,16 +71,14 @@ class ServeSettings(Keys):
         return self.process_every or (MINUTE if self.cluster else None)
 
     def check_collector(self, name: str, keys: CollectorSettings) -> None:
-        """TCP and UDP carry no credential, so opening one to a network must be meant."""
-        listens = isinstance(keys, UdpSettings) or (isinstance(keys, TcpSettings) and keys.listen)
-        if listens:
-            self._check_listener(name, keys.url, "add records")
+        """Refuses a collector that anyone on a network could write to, unless that is allowed."""
+        for url in keys.listening_urls():
+            self._check_listener(name, url, "add records")
 
     def check_publisher(self, name: str, keys: PublisherSettings) -> None:
-        """Nor does NNG carry one."""
-        if isinstance(keys, NngSettings):
-            for url in filter(None, (keys.url, keys.catch_up)):
-                self._check_listener(name, url, "read the data")
+        """Refuses a publisher that anyone on a network could read, unless that is allowed."""
+        for url in keys.listening_urls():
+            self._check_listener(name, url, "read the data")
 
     def _check_listener(self, name: str, url: str, risk: str) -> None:
         if not is_loopback(listening_endpoint(url).host) and name not in self.open_listeners:

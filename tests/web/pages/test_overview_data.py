@@ -6,7 +6,7 @@ from helpers import TOA5_HEADER, at, table, toa5_rows
 
 import upriver
 from upriver.api.query.units import convert
-from upriver.features.marine.nautical import FROM_SI, nautical
+from upriver.web.pages.display_units import FROM_SI, nautical
 
 DAY = 1440
 

@@ -1,22 +1,24 @@
 """Rules as TOML, in and out."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import TypeAdapter, ValidationError
 
-from upriver.features.marine.decode.can import check_signals
+from upriver import registries
 from upriver.model.commits import StoredRule
 from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError, nearest
-from upriver.model.mappings import SignalMapping
+from upriver.model.registry import Registry
 from upriver.model.text import read_text
 
+_FILE_KEYS = Registry[Callable[[Mapping[str, Any], Path], dict[str, Any]]](
+    registries.RULE_FILE_KEYS
+)
 _TABLE_START = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 
 
@@ -51,32 +53,12 @@ def drafts_of(rules: object) -> list[Draft]:
 def read_rules(path: Path) -> list[Draft]:
     drafts = _drafts_in(path)
     for draft in drafts:
-        if "dbc_file" in draft.keys:
+        for key in draft.keys.keys() & _FILE_KEYS.keys():
             try:
-                draft.keys = _with_dbc(draft.keys, path.parent)
+                draft.keys = _FILE_KEYS[key](draft.keys, path.parent)
             except InputError as error:
-                raise InputError(
-                    str(error), file=draft.file, line=draft.line_of("dbc_file")
-                ) from None
+                raise InputError(str(error), file=draft.file, line=draft.line_of(key)) from None
     return drafts
-
-
-def _with_dbc(typed: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The file's text goes into the rule, which must mean the same when the file is gone."""
-    keys = dict(typed)
-    name = keys.pop("dbc_file")
-    if "dbc" in keys or not (isinstance(name, str) and name.isprintable()):
-        raise InputError("give either `dbc_file`, a file's name, or `dbc`, its text")
-    try:
-        keys["dbc"] = read_text(folder / name)
-    except OSError as error:
-        raise InputError(f"cannot read {folder / name}: {error.strerror}") from None
-    try:
-        signals = TypeAdapter(list[SignalMapping]).validate_python(keys.get("signals", []))
-    except ValidationError:
-        return keys  # Parsing the rule explains this better.
-    check_signals(keys["dbc"], signals)
-    return keys
 
 
 def _drafts_in(path: Path) -> list[Draft]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from upriver import registries
 from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.status import Conflict, Disk, Gap, disk_status, refused_files
@@ -21,6 +22,7 @@ from upriver.model.notes import words_of
 from upriver.model.products import Refused
 from upriver.model.readings import LEVELS, Flag, Track
 from upriver.model.records import Stream
+from upriver.model.registry import Hooks
 from upriver.model.rows import NO_ROWS, Rows
 from upriver.model.spans import BEGINNING, Span
 
@@ -32,10 +34,7 @@ _MISSED_ROWS = 3
 _LEAST = 2  # prominence
 # Files come in batches, often daily, so their newest row is older than a message.
 _LATE_FILE, _LATE_MESSAGE = 2 * times.DAY, 10 * times.MINUTE
-_OF_A_VESSEL_OR_STATION = re.compile(
-    r"speedOverGround|depth\.|wind\.speed|water\.temperature"
-    r"|^(outTemp|windSpeed|barometer|tempf|windspeedmph|baromrelin|wind_avg|temp_avg)$"
-)
+_HEADLINES = Hooks[re.Pattern[str]](registries.HEADLINE_CHANNELS)
 _HOUSEKEEPING = re.compile(
     r"^(record|#|line|index|runtime|heap|sms_counter|(sample_)?interval)$"
     r"|batt|^p(anel)?_?temp|gnss|rssi|snr|variation|datetime",
@@ -142,7 +141,7 @@ def overview(
 
 def prominence(channel: str) -> int:
     """Lower for a channel that says more about its device."""
-    if _OF_A_VESSEL_OR_STATION.search(channel):
+    if any(pattern.search(channel) for pattern in _HEADLINES):
         return 0
     return _LEAST if _HOUSEKEEPING.search(channel) else 1
 

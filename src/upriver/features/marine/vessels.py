@@ -8,6 +8,7 @@ from upriver.engine.folder import read_settings
 from upriver.engine.snapshot import Snapshot
 
 SELF = ("self", "vessels.self")
+HEADLINE_CHANNELS = re.compile(r"speedOverGround|depth\.|wind\.speed|water\.temperature")
 
 _VESSEL = re.compile(
     r"vessels\.(urn:mrn:(imo:mmsi:\d{9}|signalk:uuid:[0-9A-Fa-f-]{36})|(https?|mailto|tel):\S+)",

@@ -11,6 +11,7 @@ from upriver.model.readings import Repeats, Track
 
 class Relay(MessageDecoder):
     repeats = Repeats.REPLACED
+    has_provenances = True
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         for position, message in enumerate(messages, first):

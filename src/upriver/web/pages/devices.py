@@ -14,11 +14,11 @@ from upriver.api.query.positions import position_channels
 from upriver.api.status.overview import prominence
 from upriver.api.status.status import refused_files
 from upriver.engine.channels import Channel
-from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.model.tokens import ADMIN
 from upriver.web.api.routing import Device
+from upriver.web.pages.display_units import nautical
 from upriver.web.pages.rendering import page, page_router, require
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace, engine_of

@@ -10,10 +10,10 @@ from markupsafe import Markup
 
 from upriver.api.status.overview import Latest
 from upriver.engine.comparing import Effect
-from upriver.features.marine.nautical import nautical
 from upriver.model import times
 from upriver.model.readings import Flag
 from upriver.model.text import plural
+from upriver.web.pages.display_units import nautical
 from upriver.web.pages.kits import action_style
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}

@@ -102,6 +102,7 @@ def _values(update: Json) -> Iterator[tuple[str, Value]]:
 
 class SignalK(MessageDecoder):
     repeats = Repeats.SEVERAL
+    has_provenances = True
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

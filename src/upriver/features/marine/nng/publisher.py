@@ -36,6 +36,9 @@ class NngSettings(PublisherSettings):
         listening_endpoint(nng.over_tcp(url))
         return url
 
+    def listening_urls(self) -> list[str]:
+        return [self.url, self.catch_up] if self.catch_up else [self.url]
+
 
 class NngPublisher(Publisher[NngSettings]):
     Settings = NngSettings
@@ -49,7 +52,7 @@ class NngPublisher(Publisher[NngSettings]):
 
         settings = self.settings
         # Those who are there for a broadcast want the present; the past is for catching up.
-        newest = await outlet.read(lambda feed: feed.store.journal.messages.next_record() - 1)
+        newest = await outlet.read(lambda feed: feed.snapshot.last_record())
         with ExitStack() as stack:
             broadcaster = stack.enter_context(
                 pynng.Pub0(send_buffer_size=nng.LARGEST_QUEUE, recv_max_size=_LONGEST_REQUEST)
