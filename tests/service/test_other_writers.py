@@ -123,7 +123,7 @@ async def test_hazard_files_are_looked_for_after_a_change_and_not_at_each_tick(
 ):
     looks = []
     monkeypatch.setattr(hazard_work, "stamp", looks.append)
-    monkeypatch.setattr(hazard_work, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(hazard_work, "LOOK_SECONDS", 0)
     service = Service(Settings(workspace.path, ["store"], tick="10ms"), "tester")
     running = asyncio.create_task(service.run())
     with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as inlet:

@@ -16,6 +16,7 @@ from upriver.engine.lineage import describe_live
 from upriver.engine.planner import Planner
 from upriver.engine.processing import all_tracks, reaching_devices
 from upriver.engine.rulebook import Rulebook
+from upriver.model.backoff import Backoff
 from upriver.model.commits import LIVE_START, TICK, Commit
 from upriver.model.errors import StoreError
 from upriver.model.progress import silent
@@ -56,7 +57,7 @@ class Arrived:
 
 class _Failure(NamedTuple):
     cause: str
-    pause: float
+    backoff: Backoff
     retry_at: float
 
 
@@ -96,9 +97,10 @@ class LiveRun:
             log.debug("processing failed", exc_info=True)
             self._forget()
             before = self._failed.get(stream)
-            pause = min(2 * before.pause + 1, _LONGEST_PAUSE) if before else 0
+            backoff = before.backoff if before else Backoff(1, _LONGEST_PAUSE)
+            pause = backoff.next_pause() if before else 0  # The first retry is at the next tick.
             cause = str(error) if isinstance(error, StoreError) else repr(error)
-            self._failed[stream] = _Failure(cause, pause, time.monotonic() + pause)
+            self._failed[stream] = _Failure(cause, backoff, time.monotonic() + pause)
 
     def _due(self) -> set[int]:
         now = time.monotonic()

@@ -18,6 +18,7 @@ from upriver.collect.feeds import DeadFeedError, FeedError
 from upriver.engine import folder
 from upriver.engine.engine import Engine
 from upriver.engine.live import Source
+from upriver.model.backoff import Backoff
 from upriver.model.errors import UpriverError
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
@@ -157,7 +158,7 @@ def _let_signals_kill() -> None:
 
 
 async def _supervise(component: Component, task: Task) -> None:
-    pause = FIRST_PAUSE
+    backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
     while True:
         started, component.is_mute = time.monotonic(), False
         try:
@@ -171,9 +172,9 @@ async def _supervise(component: Component, task: Task) -> None:
         honour_cancellation()  # It may have failed while stopping.
         component.report("failing", cause)
         component.restarts += 1
-        pause = FIRST_PAUSE if time.monotonic() - started > LONGEST_PAUSE else pause
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE)
+        if time.monotonic() - started > LONGEST_PAUSE:
+            backoff.reset()
+        await asyncio.sleep(backoff.next_pause())
 
 
 def _cause(error: BaseException) -> str:

@@ -20,15 +20,16 @@ from upriver.engine.snapshot import Snapshot
 from upriver.engine.thread import EngineThread
 from upriver.features.hazards.events import work
 from upriver.features.hazards.events.inputs import stamp
+from upriver.model.backoff import Backoff
 from upriver.model.errors import UpriverError
 from upriver.service.service import Service
 from upriver.service.settings import STORE
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE = 0.25
+LOOK_SECONDS = 0.25  # the least time between two looks for work
 _RESCAN_SECONDS = 60  # An exposure file can come back without any commit.
-_LONGEST_PAUSE = 60
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 60  # seconds, after a failure
 _STOP_SECONDS = 2
 _MOST_TRIES = 3
 _BOOKMARK = "hazard work"
@@ -53,7 +54,7 @@ async def _follow(service: Service, lookout: EngineThread) -> None:
 
     changed, shown_on = service.recorder.changed, service.recorder.component
     seen: object = None
-    scanned, pause = 0.0, _FIRST_PAUSE
+    scanned, backoff = 0.0, Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
     while True:
         changed.clear()
         try:
@@ -64,10 +65,11 @@ async def _follow(service: Service, lookout: EngineThread) -> None:
                 seen, scanned = now, time.monotonic()
         except (UpriverError, OSError) as error:
             shown_on.warning = f"hazard files are waiting: {error}"
-            await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+            await asyncio.sleep(backoff.next_pause())
         else:
             shown_on.warning = None
-            await asyncio.sleep(pause := _FIRST_PAUSE)
+            backoff.reset()
+            await asyncio.sleep(LOOK_SECONDS)
             await within(_RESCAN_SECONDS, changed)
 
 
