@@ -29,7 +29,7 @@ class Ticks:
         self.seconds = seconds
         self._event = asyncio.Event()
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         self._event.set()
         self._event = asyncio.Event()
 
@@ -37,7 +37,7 @@ class Ticks:
         return self._event
 
     async def wait(self, event: asyncio.Event) -> None:
-        # Commits by other processes ring no bell.
+        # Other processes give no notice of their commits.
         await within(self.seconds, event)
 
 

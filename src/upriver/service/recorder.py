@@ -131,7 +131,7 @@ class Recorder:
             result = await self.call(on_its_own)
         finally:
             self._errands -= 1
-        self._ticks.ring()
+        self._ticks.notify()
         return result
 
     async def call(self, function: Callable[[Engine], T]) -> T:
@@ -180,7 +180,7 @@ class Recorder:
             for follow in [*self.after_change]:
                 await follow()
         if has_committed:
-            self._ticks.ring()
+            self._ticks.notify()
             self._flush_fault = await self.call(_flush)
         self.component.report("running", (self._run and self._run.fault) or self._flush_fault)
 

@@ -51,7 +51,7 @@ class Service:
         decodes = STORE in self.names and not settings.serve.schedule
         self.recorder = Recorder(settings.folder, author, self.ticks, decodes=decodes)
         self.components: dict[str, Component] = {}
-        self.outlets: list[PublisherContext] = []
+        self._contexts: list[PublisherContext] = []
         self.stopping, self.at_exit = asyncio.Event(), ExitStack()
         self._inputs: list[tuple[Component, Task]] = []
         self._outputs: list[tuple[Component, Task]] = []
@@ -71,8 +71,8 @@ class Service:
             self.add(component, partial(collector.run, sink))
         for name, publisher in settings.publishers.items():
             component = self.components[name] = Component(name, "publisher")
-            outlet = self.outlet(name, component)
-            self.add_output(component, partial(publisher.run, outlet))
+            context = self.publisher_context(name, component)
+            self.add_output(component, partial(publisher.run, context))
 
     def add(self, component: Component, task: Task) -> None:
         """Supervises something that takes input. It stops before the last commit."""
@@ -89,17 +89,17 @@ class Service:
         source = Source.of_collector(component.name, url, format, device)
         return RecorderSink(self.recorder, source, component, purpose)
 
-    def outlet(self, name: str, component: Component | None = None) -> PublisherContext:
+    def publisher_context(self, name: str, component: Component | None = None) -> PublisherContext:
         """It is closed when the service stops."""
-        outlet = PublisherContext(
+        context = PublisherContext(
             name,
             self.author,
             self.settings.folder,
             self.ticks,
             component or Component(name, "publisher"),
         )
-        self.outlets.append(outlet)
-        return outlet
+        self._contexts.append(context)
+        return context
 
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Until SIGTERM, SIGINT, or `stopping` is set."""
@@ -114,8 +114,8 @@ class Service:
             for name in self.components:
                 stack.enter_context(components.claimed(self.store_folder, name))
                 stack.callback(components.forget, self.store_folder, name)
-            for outlet in self.outlets:
-                stack.push_async_callback(outlet.close)
+            for context in self._contexts:
+                stack.push_async_callback(context.close)
             self._start(stack, [self._report, chores.release_memory])
             self._start(stack, [partial(_supervise, *job) for job in self._outputs])
             stack.push_async_callback(self.recorder.close)

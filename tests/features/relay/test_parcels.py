@@ -9,7 +9,7 @@ from features.relay.support import rows
 from helpers import at, table
 
 from upriver.api.status.components import Component
-from upriver.collect.inlets import Inlets
+from upriver.collect.stream_writers import StreamWriters
 from upriver.engine.feed import Feed
 from upriver.engine.live import Source
 from upriver.features.relay import parcels
@@ -61,7 +61,7 @@ async def linked(workspace, **keys):
     recorder = Recorder(workspace.path, "tester", Ticks(0.01), decodes=True)
     source = Source("fleet", settings.url, settings.format, settings.device, None)
     sink = RecorderSink(recorder, source, Component("fleet", "collector"))
-    with sink.open() as own, closing(Inlets(sink)) as inlets:
+    with sink.open() as own, closing(StreamWriters(sink)) as inlets:
         yield Link(Shore(settings, sink, own, inlets), recorder)
     await recorder.close()
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from upriver.clients.mqtt import connect, send, subscribe
 from upriver.collect.collector import Collector, CollectorSettings, Relayed, Sink, StreamWriter
-from upriver.collect.inlets import Inlets
+from upriver.collect.stream_writers import StreamWriters
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.protocol import BadParcel, Parcel, Position, Receipt, Records
 from upriver.features.relay.topics import RelaySettings
@@ -42,7 +42,7 @@ class ShoreCollector(Collector[ShoreSettings]):
             settings, self.folder, max_queued_incoming_messages=_MOST_WAITING
         ) as client:
             await subscribe(client, settings.to_shore("+"))
-            with sink.open() as own, closing(Inlets(sink)) as inlets:
+            with sink.open() as own, closing(StreamWriters(sink)) as inlets:
                 shore = Shore(settings, sink, own, inlets)
                 send(client, settings.to_all, b"connected")
                 async for first in client.messages:
@@ -58,7 +58,7 @@ class ShoreCollector(Collector[ShoreSettings]):
 
 class Shore:
     def __init__(
-        self, settings: ShoreSettings, sink: Sink, own: StreamWriter, inlets: Inlets
+        self, settings: ShoreSettings, sink: Sink, own: StreamWriter, inlets: StreamWriters
     ) -> None:
         self._settings, self._sink, self._own, self._inlets = settings, sink, own, inlets
         self._positions: dict[str, Position | None] = {}

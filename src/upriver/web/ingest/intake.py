@@ -13,7 +13,7 @@ from typing import TypeVar
 from starlette.requests import Request
 
 from upriver.collect.collector import Relayed, StreamWriter
-from upriver.collect.inlets import Inlets
+from upriver.collect.stream_writers import StreamWriters
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.service.settings import HTTP
@@ -34,7 +34,9 @@ class Intake:
         self._recorder, self._most = service.recorder, settings.max_body
         self._seconds = (settings.tick + settings.store_timeout) / SECOND
         self._origin = Relayed(collector, path, format, collector, None)
-        self._inlets = Inlets(service.sink(service.components[HTTP], path, format, collector))
+        self._inlets = StreamWriters(
+            service.sink(service.components[HTTP], path, format, collector)
+        )
         self._thread = ThreadPoolExecutor(1, collector)
         self._held = 0
 

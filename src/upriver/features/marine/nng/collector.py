@@ -13,7 +13,7 @@ from pydantic import field_validator
 from upriver.clients.endpoints import remote_endpoint
 from upriver.collect.collector import LONGEST_MESSAGE, Collector, Relayed, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, SilenceError
-from upriver.collect.inlets import Inlets
+from upriver.collect.stream_writers import StreamWriters
 from upriver.features.marine.nng import protocol as nng
 from upriver.features.marine.nng.protocol import RawMessage
 from upriver.model.extras import require_extra
@@ -126,7 +126,7 @@ class _Streams:
 
     def __init__(self, settings: NngSettings, sink: Sink) -> None:
         self._settings, self._sink = settings, sink
-        self._inlets, self._stack = Inlets(sink), ExitStack()
+        self._inlets, self._stack = StreamWriters(sink), ExitStack()
         for name in settings.formats:  # A misspelt format shows before any message comes.
             with sink.open(self._origin(name, None)):
                 pass

@@ -12,8 +12,8 @@ _MOST_WAITING_FOR_PRESENT, _MOST_WAITING_FOR_PAST = 256, 32
 
 def routes(service: Service) -> APIRouter:
     # Each outlet has its own thread, so a long query delays neither the stream nor the tree.
-    present = Reader(service.outlet("signalk-present"), _MOST_WAITING_FOR_PRESENT)
-    past = Reader(service.outlet("signalk-history"), _MOST_WAITING_FOR_PAST)
+    present = Reader(service.publisher_context("signalk-present"), _MOST_WAITING_FOR_PRESENT)
+    past = Reader(service.publisher_context("signalk-history"), _MOST_WAITING_FOR_PAST)
     identity = Identity(service.settings.table("signalk", SignalKSettings), service, present)
     router = APIRouter()
     router.include_router(rest.routes(identity, present, past))

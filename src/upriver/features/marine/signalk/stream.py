@@ -39,8 +39,11 @@ _CLOSING_SECONDS = 30
 
 def routes(identity: Identity, present: Reader, service: Service) -> APIRouter:
     router = APIRouter()
-    hub = Hub(service.outlet("signalk-stream"))
-    playing, room_to_play = service.outlet("signalk-playback"), asyncio.Semaphore(MOST_PLAYBACKS)
+    hub = Hub(service.publisher_context("signalk-stream"))
+    playing, room_to_play = (
+        service.publisher_context("signalk-playback"),
+        asyncio.Semaphore(MOST_PLAYBACKS),
+    )
 
     def new_client(own: str, until: Callable[[], int]) -> Client:
         async def read_latest(wanted: Subscriptions) -> list[Latest]:

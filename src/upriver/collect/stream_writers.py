@@ -7,7 +7,7 @@ from upriver.collect.collector import Relayed, Sink, StreamWriter
 _MOST_OPEN = 1000  # Senders choose the origins, so there may be any number.
 
 
-class Inlets:
+class StreamWriters:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._open: dict[Relayed, tuple[StreamWriter, ExitStack]] = {}
