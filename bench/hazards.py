@@ -16,7 +16,7 @@ from mapio.shake import ShakeGrid
 from bench.measure import apart, judge, print_table, resident_megabytes
 from bench.needs import DATA
 from bench.series import write_grid
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 
 SIDES = (250, 500, 1000)
 CELLS_PER_DEGREE = 1200  # about 100 m

@@ -20,19 +20,18 @@ if TYPE_CHECKING:
     from upriver.engine.comparing import Effect
     from upriver.engine.tracing import Trace
     from upriver.engine.upkeep import Verification
-    from upriver.features.edi.building import Built
-    from upriver.features.edi.pasta import Evaluated
+    from upriver.features.edi.building import BuiltPackage
+    from upriver.features.edi.pasta import PackageEvaluation
     from upriver.features.hazards.api.events import HazardDetail, HazardEvent
     from upriver.workspace import Workspace
 
 __all__ = [
-    "Built",
+    "BuiltPackage",
     "Change",
     "Chart",
     "Course",
     "Difference",
     "Effect",
-    "Evaluated",
     "FileReport",
     "HazardDetail",
     "HazardEvent",
@@ -41,6 +40,7 @@ __all__ = [
     "InputError",
     "NotFoundError",
     "Overview",
+    "PackageEvaluation",
     "Preview",
     "Status",
     "StoreError",
@@ -56,19 +56,19 @@ __all__ = [
 
 # These and the imports inside the functions wait, so that `upriver --help` loads no heavy library.
 _TYPES = {
-    "Built": "features.edi.building",
+    "BuiltPackage": "features.edi.building",
     "Change": "engine.change",
     "Chart": "api.charts.charts",
     "Course": "api.charts.charts",
     "Difference": "api.history.log",
     "Effect": "engine.comparing",
-    "Evaluated": "features.edi.pasta",
     "FileReport": "api.ingest.reports",
     "HazardDetail": "features.hazards.api.events",
     "HazardEvent": "features.hazards.api.events",
     "Imported": "api.rules.importing",
     "Ingested": "api.ingest.reports",
     "Overview": "api.status.overview",
+    "PackageEvaluation": "features.edi.pasta",
     "Preview": "api.charts.charts",
     "Status": "api.status.status",
     "Trace": "engine.tracing",

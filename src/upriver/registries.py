@@ -12,9 +12,9 @@ FORMATS = {
     "sql": "decode.table_rows:TableRows",
     "xlsx": "decode.xlsx:Workbook",
     "xle": "decode.solinst:Solinst",
-    "shakemap": "features.hazards.formats:ShakeMap",
-    "shakemap-corrected": "features.hazards.formats:HazardFile",
-    "ash": "features.hazards.formats:AshFall",
+    "shakemap": "features.hazards.formats:ShakeMapFormat",
+    "shakemap-corrected": "features.hazards.formats:HazardFormat",
+    "ash": "features.hazards.formats:AshFormat",
     "awsx": "features.weather.awsx:Awsx",
     "ecowitt": "features.weather.uploads.formats:Ecowitt",
     "wunderground": "features.weather.uploads.formats:Wunderground",
@@ -27,7 +27,7 @@ FORMATS = {
     "lineprotocol": "decode.lineprotocol.decoder:LineProtocol",
     "relay": "features.relay.formats:Relay",
     "undecoded": "features.relay.formats:Undecoded",
-    "flood": "features.hazards.formats:FloodReply",
+    "flood": "features.hazards.formats:FloodFormat",
     "json": "decode.markup:JsonDocument",
     "html": "decode.markup:WebPage",
     "jsonl": "decode.named_columns:JsonLines",
@@ -122,7 +122,7 @@ COMMANDS = [
     "cli.publish:commands",
     "features.git.cli:commands",
     "cli.tokens:commands",
-    "features.hazards.cli.files:commands",
+    "features.hazards.cli:commands",
     "features.edi.cli:commands",
     "features.weather.winddb.cli:commands",
 ]
@@ -164,7 +164,7 @@ PAGE_KITS = [
 
 # Work that a service does beside its store: (Service) -> None.
 SERVICE_TASKS = [
-    "features.hazards.service:add_task",
+    "features.hazards.background:add_task",
 ]
 
 # Instances of `ProductMaker`, which turn files into other files instead of readings.

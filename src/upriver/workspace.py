@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from upriver.engine.change import Change
     from upriver.engine.tracing import Trace
     from upriver.engine.upkeep import Verification
-    from upriver.features.edi.building import Built
-    from upriver.features.edi.pasta import Evaluated
+    from upriver.features.edi.building import BuiltPackage
+    from upriver.features.edi.pasta import PackageEvaluation
     from upriver.features.hazards.analysis import Volcano
     from upriver.features.hazards.api.events import HazardDetail, HazardEvent
 
@@ -562,13 +562,13 @@ class Workspace:
 
         `needs`, `template` and `volcanoes` are files to read. An empty text takes a key away.
         """
-        from upriver.features.hazards.api.intake import set_up
+        from upriver.features.hazards.api.setup import set_up
 
         return set_up(self._engine, hazard, keys)
 
     def volcanoes(self) -> list[Volcano]:
         """Lists the volcanoes that the ash form offers."""
-        from upriver.features.hazards.api.intake import volcanoes
+        from upriver.features.hazards.api.ash import volcanoes
 
         return volcanoes(self._engine)
 
@@ -577,7 +577,7 @@ class Workspace:
 
         A wrong form raises an InputError whose `fields` say what is wrong with each.
         """
-        from upriver.features.hazards.api.intake import add_ash
+        from upriver.features.hazards.api.ash import add_ash
 
         return add_ash(self._engine, file, form)
 
@@ -635,7 +635,7 @@ class Workspace:
         through: TimeLike | None = None,
         as_of: CommitLike | None = None,
         replace: bool = False,
-    ) -> Built:
+    ) -> BuiltPackage:
         """Builds a package in `output`/ID, and compares it with the revision before it there."""
         from upriver.features.edi.api import build_package
 
@@ -650,7 +650,7 @@ class Workspace:
         with connected(server) as pasta:
             return str(pasta.reserve(scope))
 
-    def archive_evaluate(self, package: PathName, *, server: str = "staging") -> Evaluated:
+    def archive_evaluate(self, package: PathName, *, server: str = "staging") -> PackageEvaluation:
         """Has EDI check a built package, and publishes nothing."""
         from upriver.features.edi.package import Package
         from upriver.features.edi.pasta import connected
@@ -658,7 +658,7 @@ class Workspace:
         with connected(server) as pasta:
             return pasta.evaluate(Package(Path(package)))
 
-    def archive_upload(self, package: PathName, *, server: str = "staging") -> Evaluated:
+    def archive_upload(self, package: PathName, *, server: str = "staging") -> PackageEvaluation:
         """Publishes a built package or its new revision, and waits for the DOI."""
         from upriver.features.edi.package import Package
         from upriver.features.edi.pasta import connected

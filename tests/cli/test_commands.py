@@ -209,7 +209,7 @@ def test_the_workspace_is_found_from_a_folder_inside_it(station, workspace, tmp_
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_long_work_shows_progress_on_a_terminal(workspace, write):
-    script = "from upriver.cli import main, terminal; terminal._SHOW_PROGRESS_AFTER = 0; main()"
+    script = "from upriver.cli import main, terminal; terminal.SHOW_PROGRESS_AFTER = 0; main()"
     words = ["-C", workspace.path, "ingest", write(table([1])), "--device", "d"]
     terminal, its_other_end = os.openpty()
     subprocess.run(

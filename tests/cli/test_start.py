@@ -48,7 +48,7 @@ def test_a_query_loads_nothing_that_only_other_commands_need(tmp_path):
     shown, loaded = run(QUERY, "-C", tmp_path, "query", "well")
     assert "1.25" in shown
     others = {
-        "upriver.features.hazards.cli.files",
+        "upriver.features.hazards.cli",
         "upriver.api.ingest.ingesting",
         "upriver.engine.processing",
     }

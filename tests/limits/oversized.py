@@ -17,7 +17,7 @@ import pytest
 import upriver
 from fuzz import seeds
 from fuzz.decoders import as_parcel, as_workbook
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 from upriver.features.hazards.analysis import templating
 from upriver.features.hazards.analysis.flood import read_flood
 from upriver.features.relay import protocol as relay

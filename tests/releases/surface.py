@@ -46,7 +46,7 @@ def parameters(name, function):
 
 _FUNCTIONS = {
     "upriver": "open init demo",
-    "upriver.features.hazards.analysis": "convert_earthquake convert_flood convert_ash analyse summarise impact_files detect_hazard load_layer read_layer open_layer class_map Exposure Eruption Volcano",
+    "upriver.hazards": "convert_earthquake convert_flood convert_ash analyse summarise impact_files detect_hazard load_layer read_layer open_layer class_map Exposure Eruption Volcano",
 }
 
 

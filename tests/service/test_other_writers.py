@@ -15,7 +15,7 @@ from serving import connect, values
 
 from upriver.api.status.components import Component
 from upriver.engine.live import Arrived, Source
-from upriver.features.hazards import service as hazard_work
+from upriver.features.hazards import background
 from upriver.model.times import SECOND
 from upriver.service import ingest_queue as waiting
 from upriver.service import spool as aside
@@ -122,8 +122,8 @@ async def test_hazard_files_are_looked_for_after_a_change_and_not_at_each_tick(
     workspace, monkeypatch
 ):
     looks = []
-    monkeypatch.setattr(hazard_work, "stamp", looks.append)
-    monkeypatch.setattr(hazard_work, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(background, "inputs_version", looks.append)
+    monkeypatch.setattr(background, "LOOK_SECONDS", 0)
     service = Service(Settings(workspace.path, ["store"], tick="10ms"), "tester")
     running = asyncio.create_task(service.run())
     with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as inlet:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import upriver
-from upriver.cli.groups import OnDemand
+from upriver.cli.groups import LazyGroup
 from upriver.cli.terminal import progress_bar, show
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 app = typer.Typer(
-    cls=OnDemand,
+    cls=LazyGroup,
     help="Field sensor data, kept raw and corrected by dated rules.",
     no_args_is_help=True,
     add_completion=False,
@@ -32,7 +32,7 @@ app = typer.Typer(
 
 
 @dataclasses.dataclass
-class Globals:
+class GlobalOptions:
     workspace: Path | None
     author: str | None
 
@@ -59,11 +59,11 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    context.obj = Globals(workspace, author)
+    context.obj = GlobalOptions(workspace, author)
 
 
 @contextmanager
-def loading() -> Iterator[None]:
+def heavy_imports() -> Iterator[None]:
     """Around heavy imports. Their objects never become garbage, so the collector can skip them."""
     gc.disable()
     try:
@@ -76,7 +76,7 @@ def loading() -> Iterator[None]:
 @contextmanager
 def opened(context: typer.Context, *, progress: bool = True) -> Iterator[Workspace]:
     """Opens the command's workspace, with a progress bar if a person is watching."""
-    with loading():
+    with heavy_imports():
         from upriver.workspace import Workspace
 
     with Workspace(context.obj.workspace, author=context.obj.author) as workspace:

@@ -10,7 +10,7 @@ from upriver import registries
 from upriver.model.registry import Hooks
 
 
-class Group(TyperGroup):
+class CommandGroup(TyperGroup):
     """Typer loads Pydantic for a group's options even when none is given, which slows `--help`."""
 
     _has_none = False
@@ -26,7 +26,7 @@ class Group(TyperGroup):
         return [] if self._has_none else super().get_params(ctx)
 
 
-class OnDemand(Group):
+class LazyGroup(CommandGroup):
     def __init__(self, **keys: Any) -> None:
         super().__init__(**keys)
         self._unloaded = iter(Hooks[typer.Typer](registries.COMMANDS))

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from upriver.cli.app import loading, opened
+from upriver.cli.app import heavy_imports, opened
 from upriver.cli.options import AsJson, AsOf, From, Output, Through, Until
 from upriver.cli.terminal import show, show_json, show_table
 
@@ -88,7 +88,7 @@ def query(
     as_json: AsJson = False,
 ) -> None:
     """Print or save values, in time order."""
-    with loading():
+    with heavy_imports():
         import upriver.api.query.values  # noqa: F401
         from upriver.api.query.track_formats import TRACK_FORMATS
         from upriver.cli.export import export, writing_to

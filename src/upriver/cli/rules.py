@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import Group
+from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson, AsOf, DateOrder, DryRun, From, Output, Through, Until
 from upriver.cli.reports import report_change, rule_text
 from upriver.cli.terminal import say, show, show_json, show_table
@@ -17,7 +17,7 @@ from upriver.model.errors import InputError
 
 commands = typer.Typer()
 rules = typer.Typer(
-    cls=Group, help="Add, list, revoke, import and export rules.", no_args_is_help=True
+    cls=CommandGroup, help="Add, list, revoke, import and export rules.", no_args_is_help=True
 )
 commands.add_typer(rules, name="rules")
 

@@ -15,7 +15,7 @@ import typer
 if TYPE_CHECKING:
     from upriver.model.progress import Progress
 
-_SHOW_PROGRESS_AFTER = 0.5  # seconds
+SHOW_PROGRESS_AFTER = 0.5  # seconds; quicker commands show no bar
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -36,8 +36,8 @@ def progress_bar() -> Iterator[Progress]:
     task, started = bar.add_task(""), time.monotonic()
 
     def update(name: str, done: int, total: int) -> None:
-        bar.update(task, description=harmless(name), completed=done, total=total or 1)
-        if time.monotonic() - started > _SHOW_PROGRESS_AFTER:
+        bar.update(task, description=escape_controls(name), completed=done, total=total or 1)
+        if time.monotonic() - started > SHOW_PROGRESS_AFTER:
             bar.start()
 
     try:
@@ -47,19 +47,19 @@ def progress_bar() -> Iterator[Progress]:
             bar.stop()
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Names and raw lines come from files, and must not be able to steer the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def show(text: str = "") -> None:
     """A result, on standard output."""
-    typer.echo(harmless(text))
+    typer.echo(escape_controls(text))
 
 
 def say(text: str) -> None:
     """A message, on standard error."""
-    typer.echo(harmless(text), err=True)
+    typer.echo(escape_controls(text), err=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -100,4 +100,4 @@ def table_lines(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Itera
 def cell_text(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.10g}"
-    return "" if cell is None else harmless(" ".join(str(cell).splitlines()))
+    return "" if cell is None else escape_controls(" ".join(str(cell).splitlines()))

@@ -6,13 +6,13 @@ import typer
 from typer import Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import Group
+from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show, show_json, show_table
 
 commands = typer.Typer()
 token = typer.Typer(
-    cls=Group, help="Add, list and revoke tokens for the HTTP server.", no_args_is_help=True
+    cls=CommandGroup, help="Add, list and revoke tokens for the HTTP server.", no_args_is_help=True
 )
 commands.add_typer(token, name="token")
 

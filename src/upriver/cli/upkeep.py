@@ -100,10 +100,10 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show(f"{report.file}:")
         show_skipped(report)
     for refused in found.hazards.refused:
-        what = f"analysis of {refused.event}" if refused.event else f"hazard file {refused.file}"
+        what = f"analysis of {refused.event}" if refused.event else f"file {refused.file}"
         show(f"refused {what} (record {refused.record}): {refused.error}")
     if found.hazards.waiting:
-        show(f"{found.hazards.waiting} hazard products are waiting for `upriver run` or `serve`")
+        show(f"{found.hazards.waiting} products are waiting for `upriver run` or `serve`")
     if found.pending:
         show(f"{len(found.pending)} stored files are waiting for `upriver run`")
 
@@ -156,7 +156,7 @@ def verify(
     elif not result.problems:
         compared = f" All {result.rebuilt_rows} values equal a run from scratch." if rebuild else ""
         if result.rebuilt_products:
-            compared += f" So do {result.rebuilt_products} hazard products."
+            compared += f" So do {result.rebuilt_products} products."
         show(f"Verified at commit {result.commit}.{compared}")
     for warning in (*result.lost, *result.skipped):
         say(f"warning: {warning}")

@@ -7,7 +7,7 @@ import rasterio
 import shapely
 from rasterio.io import MemoryFile
 
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 
 GEOJSON = "__geo_interface__"
 

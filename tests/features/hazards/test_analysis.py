@@ -23,8 +23,7 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from pytest import approx
 
-from upriver import InputError
-from upriver.features.hazards import analysis as hazards
+from upriver import InputError, hazards
 from upriver.features.hazards.analysis import population
 
 # Cells of one degree, from 99.5 to 101.5 E and from 0.5 S to 1.5 N.
@@ -52,7 +51,7 @@ def test_counts_equal_a_loop_over_cells(tmp_path_factory, seed, batch, offset):
             everywhere[key] += count
             west[key] += count * (x < 101)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(population, "_BATCH", batch)
+        patch.setattr(population, "BATCH_CELLS", batch)
         found = answer(quake(mmi), population=folder / "people.tif", areas=folder / "areas.json")
     assert counts(found) == everywhere
     assert counts(found["areas"][0]) == +west

@@ -18,7 +18,7 @@ from features.hazards.made import (
 )
 from pytest import approx
 
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 from upriver.features.hazards.analysis.flood import read_flood
 from upriver.features.hazards.analysis.keywords import read_sidecar
 

@@ -10,11 +10,11 @@ from features.hazards.made import collection, eruption, flood_reply, geotiff, gr
 from helpers import ingest_via
 
 import upriver
+from upriver import hazards
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.reports import UndecodedError
 from upriver.decode import formats
-from upriver.features.hazards import analysis as hazards
-from upriver.features.hazards import service as hazard_work
+from upriver.features.hazards import background
 from upriver.features.hazards.events import making, work
 from upriver.model.errors import FormError
 from upriver.workspace import engine_of
@@ -57,7 +57,7 @@ def test_a_real_earthquake_from_the_command_line(cli, samples, sample_grid, writ
         for name in ("kept", "19891018000415")
     )
     assert kept == desktop
-    assert "So do 2 hazard products" in cli("verify", "--rebuild").out
+    assert "So do 2 products" in cli("verify", "--rebuild").out
 
 
 def test_the_real_pair_of_grids_is_one_event(workspace, sample_grid, write):
@@ -239,7 +239,9 @@ def test_backups_and_verification_cover_products(workspace, samples, tmp_path, m
     with upriver.open(tmp_path / "copy") as copy:
         assert copy.hazard_file("2017022104-6-rw", "flood_data.json") == layer
         assert copy.verify(rebuild=True).problems == []
-        monkeypatch.setattr(hazards.layer, "write_style", lambda _: b"another style")
+        monkeypatch.setattr(
+            "upriver.features.hazards.analysis.layer.write_style", lambda _: b"another style"
+        )
         assert "from scratch in flood_data.qml" in copy.verify(rebuild=True).problems[0]
         [file] = [p for p in copy.path.glob("store/*/*") if p.read_bytes() == layer]
         file.write_bytes(layer[:-1])
@@ -365,11 +367,11 @@ def test_a_file_that_keeps_killing_the_work_is_given_up(workspace, write, monkey
     for name in ("fatal", "sound"):
         path = write(grid_xml(WEAK, id=name), name)
         ingest_via(workspace, path, "bmkg", Via("folder", name, path.as_uri()))
-    monkeypatch.setattr(work.Job, "make", make)
+    monkeypatch.setattr(work.HazardJob, "make", make)
     for _ in range(3):
         with pytest.raises(Killed):
-            hazard_work.work_off(engine_of(workspace))
-    hazard_work.work_off(engine_of(workspace))
+            background.do_waiting_jobs(engine_of(workspace))
+    background.do_waiting_jobs(engine_of(workspace))
     assert [event.event for event in workspace.hazard_events()] == ["sound"]
     assert "cut short 3 times" in workspace.status().hazards.refused[0].error
     monkeypatch.undo()

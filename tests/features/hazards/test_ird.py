@@ -14,7 +14,7 @@ from helpers import UPRIVER
 from servers import free_port, program, wait_for
 from standins import Ird, StandIn
 
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 
 GRID = [[7, 7], [7, 5]]
 ASH = geotiff([[20, 0.5]])

@@ -10,8 +10,7 @@ from features.hazards.made import collection, eruption, flood_reply, geotiff, gr
 from matplotlib.image import imread
 from pytest import approx
 
-from upriver import InputError
-from upriver.features.hazards import analysis as hazards
+from upriver import InputError, hazards
 from upriver.features.hazards.analysis.templating import fatality_band, round_up_people
 
 MARKUP = "<script>$x^{$ & {{ 7 * 7 }} 東京"

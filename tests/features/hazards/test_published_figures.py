@@ -11,12 +11,14 @@ from features.hazards.made import answer, counts, eruption, geotiff, opened
 from pyproj import Geod
 from pytest import approx
 
-from upriver.features.hazards import analysis as hazards
+from upriver import hazards
 from upriver.features.hazards.analysis.fatalities import FATALITY_MODELS
 from upriver.features.hazards.analysis.flood import read_flood
 from upriver.features.hazards.analysis.footprint import footprint_of
+from upriver.features.hazards.analysis.needs import BNPB
 from upriver.features.hazards.analysis.rasters import read_grid
 from upriver.features.hazards.analysis.shakegrid import read_shake_grid
+from upriver.features.hazards.analysis.vectors import read_features
 
 # Time, shape, peak, its place or number of cells, mean, and cells in each class from I.
 GRIDS = {
@@ -55,7 +57,7 @@ def assert_agrees_with_inasafe(found, samples, name):
     expected = json.loads((samples / "expected" / f"{name}.json").read_text())
     del expected["analysis_name"]
     # InaSAFE cuts to whole people in each class and group, which loses up to one person in each.
-    rations = {need.field: need.per_person for need in hazards.needs.BNPB.needs}
+    rations = {need.field: need.per_person for need in BNPB.needs}
     rations["additional_rice"] = 2 * 2.72  # kg, for two groups
     for field, value in expected.items():
         counted = field.endswith("_hazard_count") or field.startswith("total")
@@ -230,7 +232,7 @@ def test_jakarta_buildings_by_district(samples, flood):
 
 def test_jakarta_buildings_by_centroid_are_fewer(samples, flood):
     path = samples / "exposure/buildings_jakarta.geojson.gz"
-    buildings = hazards.vectors.read_features(path, (100, -10, 110, 0), "buildings", []).shapes
+    buildings = read_features(path, (100, -10, 110, 0), "buildings", []).shapes
     assert len(buildings) == 7689
     x, y = shapely.get_coordinates(shapely.centroid(buildings)).T
     assert np.bincount(footprint_of(flood, []).rank_at(x, y))[1:].tolist() == [5, 2162]
@@ -256,7 +258,7 @@ def test_places(samples, sample_grid, name, manado, bitung):
     places = answer(layer, places=path)["places"]
     mmi = {place["name"]: place["hazard_value"] for place in places["list"]}
     assert (places["total"], len(mmi), mmi["Manado"], mmi["Bitung"]) == (7, 7, manado, bitung)
-    assert len(hazards.vectors.read_features(path, (90, -15, 145, 10), "places", []).shapes) == 447
+    assert len(read_features(path, (90, -15, 145, 10), "places", []).shapes) == 447
 
 
 def test_itb_reference_case(samples, itb):

@@ -19,8 +19,7 @@ from features.hazards.made import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upriver import InputError
-from upriver.features.hazards import analysis as hazards
+from upriver import InputError, hazards
 
 MMI = [[1, 2, 3], [4, 5, 6]]
 GRID = grid_xml(MMI)

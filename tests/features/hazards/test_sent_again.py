@@ -10,7 +10,7 @@ from features.hazards.made import flood_reply, geotiff, grid_xml
 import upriver
 from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
-from upriver.features.hazards.api.intake import write_eruption
+from upriver.features.hazards.api.ash import write_eruption
 from upriver.model.errors import FormError
 from upriver.workspace import engine_of
 

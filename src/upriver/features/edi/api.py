@@ -5,13 +5,13 @@ from pathlib import Path
 from upriver.api.query.values import QueryOptions, prepare
 from upriver.engine.folder import PathName
 from upriver.engine.snapshot import Snapshot
-from upriver.features.edi.building import Built, Release, build
+from upriver.features.edi.building import BuiltPackage, PackageValues, build
 from upriver.features.edi.description import read_description, template
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
 from upriver.model.text import plural
 
-DESCRIPTION, SHELF = "archive.toml", "packages"
+DESCRIPTION, RELEASES = "archive.toml", "packages"
 
 
 def write_description(snapshot: Snapshot, device: str, description: PathName | None) -> Path:
@@ -30,7 +30,7 @@ def build_package(
     options: QueryOptions,
     *,
     replace: bool,
-) -> Built:
+) -> BuiltPackage:
     """Builds a package in `output`/ID, and compares it with the revision before it there."""
     about = read_description(Path(description or snapshot.path / DESCRIPTION))
     names, options = list(about.channels), options | {"wide": True}
@@ -42,9 +42,9 @@ def build_package(
     coded = prepare(snapshot, about.device, names, options | {"flags": "site"})
     codes = None if about.codes is None else coded.batches
     commit = snapshot.commit(query.snapshot.number)
-    release = Release(commit, query.snapshot.rules, query.channels, query.batches, codes)
+    release = PackageValues(commit, query.snapshot.rules, query.channels, query.batches, codes)
     about = about.model_copy(update={"device": query.channels[0].device})
-    built = build(about, release, local_path(output or snapshot.path / SHELF), replace=replace)
+    built = build(about, release, local_path(output or snapshot.path / RELEASES), replace=replace)
     failed = (snapshot.stream(decoding.stream) for decoding in snapshot.failed_decodings())
     if count := sum(stream.device == about.device for stream in failed):
         built.warnings.append(

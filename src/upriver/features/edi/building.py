@@ -17,7 +17,7 @@ from upriver.features.edi.description import Description, PackageId
 from upriver.features.edi.eml_units import eml_unit
 from upriver.features.edi.package import CHANGES, RULES, TABLE, Package
 from upriver.features.edi.pasta import SERVERS
-from upriver.features.edi.table import Batches, Table, write_table
+from upriver.features.edi.table import Batches, PackageTable, write_table
 from upriver.model.commits import Commit
 from upriver.model.descriptions import DeviceRule, FileRule
 from upriver.model.errors import InputError
@@ -30,7 +30,7 @@ _NAMED = 8  # columns in a warning
 
 
 @dataclass
-class Release:
+class PackageValues:
     commit: Commit
     rulebook: Rulebook
     channels: list[Channel]
@@ -39,7 +39,7 @@ class Release:
 
 
 @dataclass
-class Built:
+class BuiltPackage:
     package: str
     folder: str
     commit: int
@@ -50,14 +50,16 @@ class Built:
     warnings: list[str]
 
 
-def build(about: Description, release: Release, shelf: Path, *, replace: bool) -> Built:
+def build(
+    about: Description, release: PackageValues, releases: Path, *, replace: bool
+) -> BuiltPackage:
     """The same commit, range and description give the same bytes."""
     identity, commit = PackageId.parse(about.id), release.commit
     for channel in release.channels:
         units.refuse_mixed(channel, "corrected")
-    before = package.release_before(identity, shelf)
+    before = package.release_before(identity, releases)
     previous = Package(before) if before else None
-    with _replacing(shelf / about.id, replace=replace) as folder:
+    with _replacing(releases / about.id, replace=replace) as folder:
         table = write_table(folder / TABLE, release.channels, release.flags, release.codes)
         span, codes = Span(table.first, table.last + 1), _code_meanings(about, table)
         write_durably(folder / RULES, _rules_applied(about, release.rulebook, span).encode())
@@ -70,7 +72,7 @@ def build(about: Description, release: Release, shelf: Path, *, replace: bool) -
             changes = "This is the first release."
         else:
             changes = "This release was not compared with the one before it."
-            warnings.append(f"no earlier revision is in {shelf}, so no changes are listed")
+            warnings.append(f"no earlier revision is in {releases}, so no changes are listed")
         write_durably(folder / CHANGES, f"{changes}\n".encode())
 
         devices = (entry.rule for entry in release.rulebook.of_kind(DeviceRule, about.device))
@@ -89,17 +91,17 @@ def build(about: Description, release: Release, shelf: Path, *, replace: bool) -
             CHANGES: "What changed since the previous release",
         }
         files = [
-            eml.File(
+            eml.PackageFile(
                 name, text, (folder / name).stat().st_size, package.digest(folder / name, "md5")
             )
             for name, text in purposes.items()
         ]
         date = format_time(commit.time)[:10]
-        contents = eml.Contents(about, date, table, codes, places, processing, changes, files)
+        contents = eml.EmlContents(about, date, table, codes, places, processing, changes, files)
         write_durably(folder / package.EML, eml.write_eml(contents))
         package.write_checksums(folder)
-    return Built(
-        about.id, str(shelf / about.id), commit.id, table.rows, first, last, changes, warnings
+    return BuiltPackage(
+        about.id, str(releases / about.id), commit.id, table.rows, first, last, changes, warnings
     )
 
 
@@ -124,7 +126,7 @@ def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _code_meanings(about: Description, table: Table) -> dict[str, str]:
+def _code_meanings(about: Description, table: PackageTable) -> dict[str, str]:
     meanings = {"0": "No rule with a code applies"} | (about.codes or {})
     if unknown := table.codes - meanings.keys():
         raise InputError(f"[codes] does not say what {', '.join(sorted(unknown))} means")
@@ -150,7 +152,7 @@ def _places(rules: list[DeviceRule]) -> list[DeviceRule]:
     return list(merged.values())
 
 
-def _undescribed(table: Table) -> list[str]:
+def _undescribed(table: PackageTable) -> list[str]:
     columns = table.columns
     lacking = {
         "no unit (a `channel` rule gives one)": [

@@ -7,16 +7,16 @@ import typer
 from typer import Argument, Option
 
 from upriver.cli.app import opened
-from upriver.cli.groups import Group
+from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson, AsOf, From, Through, Until
 from upriver.cli.terminal import say, show, show_json, warn
 
 if TYPE_CHECKING:
-    from upriver.features.edi.pasta import Evaluated
+    from upriver.features.edi.pasta import PackageEvaluation
 
 commands = typer.Typer()
 archive = typer.Typer(
-    cls=Group, help="Build a citable data package, and send it to EDI.", no_args_is_help=True
+    cls=CommandGroup, help="Build a citable data package, and send it to EDI.", no_args_is_help=True
 )
 commands.add_typer(archive, name="archive")
 
@@ -100,7 +100,7 @@ def upload(
         _report(workspace.archive_upload(package, server=server), as_json)
 
 
-def _report(result: "Evaluated", as_json: bool) -> None:
+def _report(result: "PackageEvaluation", as_json: bool) -> None:
     for finding in result.findings:
         say(f"{'error' if finding in result.errors else 'warning'}: {finding}")
     outcome = "is published" if result.doi else "has errors" if result.errors else "passes"

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, indent, tostring
 
 from upriver.features.edi.description import LICENSES, Description, Party
-from upriver.features.edi.eml_units import Unit, eml_unit
-from upriver.features.edi.table import MISSING, Column, Table
+from upriver.features.edi.eml_units import EmlUnit, eml_unit
+from upriver.features.edi.table import MISSING, PackageColumn, PackageTable
 from upriver.model.descriptions import DeviceRule
 from upriver.model.times import format_time
 
@@ -27,7 +27,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 Content = Element | str | int | float | None
 
 
-class File(NamedTuple):
+class PackageFile(NamedTuple):
     name: str
     about: str
     size: int
@@ -35,18 +35,18 @@ class File(NamedTuple):
 
 
 @dataclass
-class Contents:
+class EmlContents:
     description: Description
     date: str
-    table: Table
+    table: PackageTable
     codes: Mapping[str, str]
     places: Sequence[DeviceRule]
     processing: str
     changes: str
-    files: Sequence[File]  # the table's first
+    files: Sequence[PackageFile]  # the table's first
 
 
-def write_eml(contents: Contents) -> bytes:
+def write_eml(contents: EmlContents) -> bytes:
     about = contents.description
     numbers = (column for column in contents.table.columns if not column.is_text)
     units = {unit.name: unit for unit in (eml_unit(column.channel.unit) for column in numbers)}
@@ -73,7 +73,7 @@ def write_eml(contents: Contents) -> bytes:
     return bytes(tostring(root, "UTF-8", xml_declaration=True)) + b"\n"
 
 
-def _dataset(contents: Contents) -> Element:
+def _dataset(contents: EmlContents) -> Element:
     about, licence = contents.description, LICENSES.get(contents.description.license)
     contact, title = about.contact or about.creator[0], " ".join(about.title.split())
     licence_url = f"https://spdx.org/licenses/{about.license}.html"
@@ -128,7 +128,7 @@ def _party(role: str, party: Party, *more: Element) -> Element:
     )
 
 
-def _place(contents: Contents) -> Element | None:
+def _place(contents: EmlContents) -> Element | None:
     places = contents.places
     norths = [place.latitude for place in places if place.latitude is not None]
     easts = [place.longitude for place in places if place.longitude is not None]
@@ -146,13 +146,13 @@ def _place(contents: Contents) -> Element | None:
     )
 
 
-def _period(table: Table) -> Element:
+def _period(table: PackageTable) -> Element:
     ends = {"beginDate": table.first, "endDate": table.last}
     dates = (_tag(end, _tag("calendarDate", format_time(at)[:10])) for end, at in ends.items())
     return _tag("temporalCoverage", _tag("rangeOfDates", *dates))
 
 
-def _data_table(contents: Contents) -> Element:
+def _data_table(contents: EmlContents) -> Element:
     table, seconds = contents.table, f"ss.{'s' * contents.table.decimals}".rstrip(".")
     layout = _tag(
         "textFormat",
@@ -175,12 +175,12 @@ def _data_table(contents: Contents) -> Element:
     )
 
 
-def _other_entity(about: Description, file: File) -> Element:
+def _other_entity(about: Description, file: PackageFile) -> Element:
     layout = _tag("externallyDefinedFormat", _tag("formatName", "text/plain"))
     return _tag("otherEntity", *_entity(about, file, layout), _tag("entityType", "text"))
 
 
-def _entity(about: Description, file: File, layout: Element) -> list[Element]:
+def _entity(about: Description, file: PackageFile, layout: Element) -> list[Element]:
     url = _tag("url", f"{about.url}/{about.id}/{file.name}", function="download")
     physical = _tag(
         "physical",
@@ -194,7 +194,7 @@ def _entity(about: Description, file: File, layout: Element) -> list[Element]:
     return [_tag("entityName", file.name), _tag("entityDescription", file.about), physical]
 
 
-def _values(column: Column) -> Element:
+def _values(column: PackageColumn) -> Element:
     channel, unit = column.channel, eml_unit(column.channel.unit)
     notes = {"unit": channel.unit, "source": column.source, "latest serial number": channel.serial}
     said = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
@@ -212,7 +212,7 @@ def _values(column: Column) -> Element:
     return _attribute(column.name, definition, scale, "Not measured, or removed; see its flag")
 
 
-def _flags(column: Column, codes: Mapping[str, str]) -> Iterator[Element]:
+def _flags(column: PackageColumn, codes: Mapping[str, str]) -> Iterator[Element]:
     _, flag, *coded = column.names
     yield _attribute(flag, f"QARTOD quality flag of {column.name}", _enumerated(_QARTOD))
     for name in coded:
@@ -239,7 +239,7 @@ def _attribute(name: str, definition: str, scale: Element, missing: str | None =
     )
 
 
-def _custom_units(units: list[Unit]) -> Element | None:
+def _custom_units(units: list[EmlUnit]) -> Element | None:
     defined = (
         _tag("stmml:unit", _tag("stmml:description", unit.definition), id=unit.name, name=unit.name)
         for unit in units

@@ -68,7 +68,7 @@ _AS_WRITTEN = {"RN": "number", "count": "number", "counts": "number", "unitless"
 _WITHOUT_TRUE_ZERO = ("celsius", "fahrenheit", "degree", "radian", "pH")
 
 
-class Unit(NamedTuple):
+class EmlUnit(NamedTuple):
     name: str
     definition: str | None  # A custom unit has one.
 
@@ -77,16 +77,16 @@ class Unit(NamedTuple):
         return "interval" if self.name in _WITHOUT_TRUE_ZERO else "ratio"
 
 
-def eml_unit(written: str | None) -> Unit:
+def eml_unit(written: str | None) -> EmlUnit:
     """A unit that is not known keeps its spelling, and a missing one is never guessed."""
     if not written:
-        return Unit("unspecified", "Neither the instrument nor the authors gave a unit.")
+        return EmlUnit("unspecified", "Neither the instrument nor the authors gave a unit.")
     name = _AS_WRITTEN.get(written) or _known().get(parse_unit(written))
     if name and name not in _CUSTOM.values():
-        return Unit(name, None)
+        return EmlUnit(name, None)
     # Escaped, so that two spellings never share an id.
     escaped = re.sub(r"[^A-Za-z0-9]", lambda found: f"_{ord(found[0]):x}_", written)
-    return Unit(name or escaped, f"The unit written {written}.")
+    return EmlUnit(name or escaped, f"The unit written {written}.")
 
 
 @cache

@@ -64,9 +64,9 @@ def note_upload(folder: Path, server: str, state: dict[str, Any] | None) -> None
     write_durably(folder / UPLOADS, json.dumps(uploads, indent=2).encode())
 
 
-def release_before(wanted: PackageId, shelf: Path) -> Path | None:
+def release_before(wanted: PackageId, releases: Path) -> Path | None:
     found = {}
-    for folder in shelf.glob(f"{wanted.scope}.{wanted.number}.*"):
+    for folder in releases.glob(f"{wanted.scope}.{wanted.number}.*"):
         with suppress(InputError):
             found[PackageId.parse(folder.name).revision] = folder
     return found.get(max((revision for revision in found if revision < wanted.revision), default=0))

@@ -43,7 +43,7 @@ class _Failed(PastaError):
 
 
 @dataclass
-class Finding:
+class QualityFinding:
     status: str  # "warn" or "error"
     check: str
     entity: str | None
@@ -54,14 +54,14 @@ class Finding:
 
 
 @dataclass
-class Evaluated:
+class PackageEvaluation:
     package: str
     server: str
-    findings: list[Finding]
+    findings: list[QualityFinding]
     doi: str | None = None  # once it is uploaded
 
     @property
-    def errors(self) -> list[Finding]:
+    def errors(self) -> list[QualityFinding]:
         return [finding for finding in self.findings if finding.status == "error"]
 
 
@@ -97,7 +97,7 @@ class Pasta:
             raise InputError(f"{scope!r} is not a scope such as edi")
         return PackageId(scope, self._number(self._send("POST", f"reservations/eml/{scope}")), 1)
 
-    def evaluate(self, package: Package) -> Evaluated:
+    def evaluate(self, package: Package) -> PackageEvaluation:
         if not package.is_hosted:
             raise InputError(
                 "EDI downloads the files, so the package needs a `url`: add one and build it "
@@ -105,9 +105,9 @@ class Pasta:
             )
         transaction = self._send("POST", "evaluate/eml", package.eml)
         report = self._await(f"evaluate/report/eml/{quote(transaction, safe='')}", transaction)
-        return Evaluated(str(package.id), self._url, self._findings(report))
+        return PackageEvaluation(str(package.id), self._url, self._findings(report))
 
-    def upload(self, package: Package) -> Evaluated:
+    def upload(self, package: Package) -> PackageEvaluation:
         """Evaluates first. Called again after an interruption, it carries on waiting."""
         path, found = "/".join(map(str, package.id)), uploads_of(package.folder).get(self._url)
         state = found if found and found != _SENDING else self._start(package, bool(found))
@@ -122,7 +122,7 @@ class Pasta:
             raise
         doi = self._await(f"doi/eml/{path}", None)
         note_upload(package.folder, self._url, state | {"doi": doi})
-        return Evaluated(str(package.id), self._url, self._findings(report), doi)
+        return PackageEvaluation(str(package.id), self._url, self._findings(report), doi)
 
     def _start(self, package: Package, may_be_sent: bool) -> dict[str, Any]:
         """Sends the package, unless it has arrived already. Returns the upload's state."""
@@ -191,7 +191,7 @@ class Pasta:
             raise PastaError(f"{self._url} gave no number, but: {_brief(text)}")
         return int(text)
 
-    def _findings(self, report: str) -> list[Finding]:
+    def _findings(self, report: str) -> list[QualityFinding]:
         try:
             root = fromstring(report)
         except (ParseError, ValueError):
@@ -199,7 +199,7 @@ class Pasta:
         if root is None or root.find("*/{*}qualityCheck") is None:
             raise PastaError(f"{self._url} gave no quality report, but: {_brief(report)}")
         return [
-            Finding(
+            QualityFinding(
                 status,
                 check.findtext("{*}name") or check.findtext("{*}identifier", ""),
                 part.findtext("{*}entityName"),

@@ -21,7 +21,7 @@ Batches = Callable[[], Iterator[pl.DataFrame]]
 
 
 @dataclass
-class Column:
+class PackageColumn:
     """One channel from one source."""
 
     channel: Channel
@@ -36,8 +36,8 @@ class Column:
 
 
 @dataclass
-class Table:
-    columns: list[Column]
+class PackageTable:
+    columns: list[PackageColumn]
     first: int
     last: int = 0
     rows: int = 0
@@ -47,7 +47,7 @@ class Table:
 
 def write_table(
     path: Path, channels: list[Channel], flags: Batches, codes: Batches | None
-) -> Table:
+) -> PackageTable:
     """The values are read twice, since all times must share one format."""
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -87,11 +87,11 @@ def _with_codes(flagged: pl.DataFrame, coded: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _survey(channels: list[Channel], batches: Iterator[pl.DataFrame]) -> Table:
+def _survey(channels: list[Channel], batches: Iterator[pl.DataFrame]) -> PackageTable:
     table = None
     for frame in (frame for frame in batches if frame.height):
         times = frame["time"]
-        table = table or Table(_columns(channels, frame), times[0])
+        table = table or PackageTable(_columns(channels, frame), times[0])
         table.rows, table.last = table.rows + frame.height, times[-1]
         while (times % (SECOND // 10**table.decimals) != 0).any():
             table.decimals += 3
@@ -104,11 +104,11 @@ def _survey(channels: list[Channel], batches: Iterator[pl.DataFrame]) -> Table:
     return table
 
 
-def _columns(channels: list[Channel], frame: pl.DataFrame) -> list[Column]:
+def _columns(channels: list[Channel], frame: pl.DataFrame) -> list[PackageColumn]:
     tracks = [(channel, source) for channel in channels for source in channel.tracks]
     width = (frame.width - 1) // len(tracks)
     groups = (frame.columns[start : start + width] for start in range(1, frame.width, width))
     return [
-        Column(*track, names, frame[names[0]].dtype == pl.String)
+        PackageColumn(*track, names, frame[names[0]].dtype == pl.String)
         for track, names in zip(tracks, groups, strict=True)
     ]

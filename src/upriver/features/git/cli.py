@@ -6,14 +6,16 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.groups import Group
+from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson
 from upriver.cli.publish import publisher_named, report_sync
 from upriver.model.errors import InputError
 from upriver.model.files import local_path
 
 commands = typer.Typer()
-git = typer.Typer(cls=Group, help="Manage the files of a Git publisher.", no_args_is_help=True)
+git = typer.Typer(
+    cls=CommandGroup, help="Manage the files of a Git publisher.", no_args_is_help=True
+)
 commands.add_typer(git, name="git")
 
 Name = Annotated[str, Argument(help="An entry [publish.NAME] of upriver.toml.")]

@@ -14,7 +14,7 @@ _FLOOD = re.compile(
 )
 
 
-class HazardFile(Decoder):
+class HazardFormat(Decoder):
     def feed(self, data: bytes) -> Output:
         return iter(())
 
@@ -22,7 +22,7 @@ class HazardFile(Decoder):
         return ""
 
 
-class ShakeMap(HazardFile):
+class ShakeMapFormat(HazardFormat):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return bool(_GRID.match(narrowed(head[:4096])))
@@ -33,7 +33,7 @@ class ShakeMap(HazardFile):
         return file.lower().removesuffix(".gz").endswith("grid.xml")
 
 
-class FloodReply(HazardFile):
+class FloodFormat(HazardFormat):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         text = narrowed(head)
@@ -41,7 +41,7 @@ class FloodReply(HazardFile):
         return is_one_object and bool(_FLOOD.search(text))
 
 
-class AshFall(HazardFile):
+class AshFormat(HazardFormat):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(_TIFF)

@@ -9,10 +9,10 @@ from upriver.engine.engine import Engine
 from upriver.engine.products import Finished, ProductMaker, ProductUndo, Rebuilt
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
-from upriver.features.hazards.events import checking, inputs, resent_files, work
+from upriver.features.hazards.events import inputs, rebuilding, resent_files, work
 from upriver.features.hazards.events.effects import event_effects, new_conversions
 from upriver.features.hazards.events.inputs import FLOOD, HAZARD_OF_FORMAT, LAYER, is_polled
-from upriver.features.hazards.formats import FloodReply
+from upriver.features.hazards.formats import FloodFormat
 from upriver.model.commits import Commit, StoredRule
 from upriver.model.products import EventEffect, Product, Refused
 from upriver.model.records import Origin, Record
@@ -27,7 +27,7 @@ class HazardProducts(ProductMaker):
         if not is_polled(origin.url):
             return False
         with path.open("rb") as file:
-            return FloodReply.recognises(file.read(HEAD_BYTES))
+            return FloodFormat.recognises(file.read(HEAD_BYTES))
 
     def finish(
         self, engine: Engine, streams: Sequence[int] | None = None, *, retry: Collection[int] = ()
@@ -109,7 +109,7 @@ class HazardProducts(ProductMaker):
         return len(work.waiting(snapshot))
 
     def rebuild(self, engine: Engine) -> Rebuilt:
-        return checking.rebuild(engine)
+        return rebuilding.rebuild(engine)
 
 
 HAZARD_PRODUCTS = HazardProducts()

@@ -19,7 +19,7 @@ from upriver.features.hazards.analysis.loading import (
     read_layer,
 )
 from upriver.features.hazards.analysis.needs import NeedsProfile, read_needs_profile
-from upriver.features.hazards.analysis.products import class_map, impact_files
+from upriver.features.hazards.analysis.outputs import class_map, impact_files
 from upriver.features.hazards.analysis.report import check_template, default_template, render_report
 from upriver.features.hazards.analysis.summary import describe, summarise
 from upriver.features.hazards.analysis.volcanoes import Volcano, find_volcano, read_volcanoes

@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from upriver.features.hazards.analysis.classes import FLOOD, Floats, Hazard, Ranks
 from upriver.features.hazards.analysis.flood import read_flood
-from upriver.features.hazards.analysis.geometry import Frame, Shapes, locate, repaired
+from upriver.features.hazards.analysis.geometry import ExposureFrame, Shapes, locate, repaired
 from upriver.features.hazards.analysis.layer import Layer
 from upriver.features.hazards.analysis.rasters import Bounds, Grid, read_grid
 from upriver.model.errors import InputError
@@ -64,7 +64,7 @@ class Footprint:
         by_rank = [self.hazard.is_affected(rank) for rank in range(len(self.hazard.classes) + 1)]
         return np.array(by_rank)[ranks]
 
-    def share_covered(self, frame: Frame) -> float:
+    def share_covered(self, frame: ExposureFrame) -> float:
         """How much of the affected area lies within an exposure file's bounds."""
         if self.grid is None:
             polygons = self.polygons[self.affected(self.ranks)]

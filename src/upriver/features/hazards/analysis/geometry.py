@@ -21,7 +21,7 @@ _TURNS = (0, -360, 360)
 _SAMPLES = 33
 
 
-class Frame:
+class ExposureFrame:
     """An exposure file's coordinate system and bounds, seen from a hazard's extent."""
 
     def __init__(self, crs: str, bounds: Bounds, extent: Bounds) -> None:

@@ -11,7 +11,13 @@ from rasterio.windows import Window, intersect, union
 
 from upriver.features.hazards.analysis.classes import Floats
 from upriver.features.hazards.analysis.footprint import Footprint
-from upriver.features.hazards.analysis.geometry import KM_PER_DEGREE, Frame, Shapes, locate, within
+from upriver.features.hazards.analysis.geometry import (
+    KM_PER_DEGREE,
+    ExposureFrame,
+    Shapes,
+    locate,
+    within,
+)
 from upriver.features.hazards.analysis.inputs import naming
 from upriver.features.hazards.analysis.rasters import (
     Bounds,
@@ -28,7 +34,7 @@ from upriver.features.hazards.analysis.tallies import Tally, tally
 from upriver.model.errors import InputError
 
 MOST_WINDOW_CELLS = 2_000_000_000
-_BATCH = 2**18
+BATCH_CELLS = 2**18  # cells that are counted at once, which bounds the memory used
 _MOST_PIECES = 16_000_000
 _MAP_CELLS = 400
 _IMPLAUSIBLE_COUNT = 2e9  # in one cell; the largest 32-bit integer is a common fill value
@@ -51,7 +57,9 @@ def count_people(
         if raster.count > 1:
             notes.append(f"The population raster has {raster.count} bands; the first was used.")
         check_size(*raster.block_shapes[0])
-        frame = Frame(crs_of(raster, "population", notes), bounds_of(raster), footprint.extent)
+        frame = ExposureFrame(
+            crs_of(raster, "population", notes), bounds_of(raster), footprint.extent
+        )
         if not (windows := _windows(raster, frame)):
             return None
         cell_size = math.sqrt(abs(raster.transform.determinant)) * frame.degrees_per_unit
@@ -85,7 +93,7 @@ def count_people(
     return People(counts, footprint.share_covered(frame), frame.outlines(), settlement)
 
 
-def _windows(raster: DatasetReader, frame: Frame) -> list[Window]:
+def _windows(raster: DatasetReader, frame: ExposureFrame) -> list[Window]:
     windows: list[Window] = []
     for box in frame.boxes():
         left, top, right, bottom = envelope((~raster.transform)[:6], box)
@@ -109,7 +117,7 @@ def _cells(windows: list[Window]) -> int:
 
 def _split(cell_size: float, detail: float, windows: list[Window]) -> int:
     """Into how many parts each way a cell is cut, so that one class does not take it whole."""
-    affordable = math.isqrt(min(_BATCH, _MOST_PIECES // _cells(windows)))
+    affordable = math.isqrt(min(BATCH_CELLS, _MOST_PIECES // _cells(windows)))
     return max(1, min(affordable, int(cell_size / max(detail, 1e-9) + 1e-6)))
 
 
@@ -118,7 +126,7 @@ def _pieces(
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Batches of the parts of cells with data: each one's centre in cell units, and its people."""
     across, down = (part.ravel() for part in np.meshgrid(*[(np.arange(split) + 0.5) / split] * 2))
-    batch = _BATCH // split**2
+    batch = BATCH_CELLS // split**2
     for strip in _strips(windows):
         values = read_band(raster, window=strip)
         # Negative counts are no-data codes that the file does not declare.
@@ -135,8 +143,8 @@ def _pieces(
 def _strips(windows: list[Window]) -> Iterator[Window]:
     for window in windows:
         (top, bottom), (left, right) = (map(int, span) for span in window.toranges())
-        width = min(right - left, _BATCH)
-        height = _BATCH // width
+        width = min(right - left, BATCH_CELLS)
+        height = BATCH_CELLS // width
         for row in range(top, bottom, height):
             for column in range(left, right, width):
                 yield Window(column, row, min(width, right - column), min(height, bottom - row))

@@ -32,7 +32,7 @@ def summarise(impact: Impact) -> Fields:
     """The figures for people are at the top level. Without overlap they are absent, never zero."""
     counted = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
     figures = _figures(impact, slice(None))
-    _withhold(impact, figures, classes_beyond_the_data(impact))
+    _mark_unknown(impact, figures, classes_beyond_the_data(impact))
     for kind in ("buildings", "places"):
         if kind in counted:
             figures.setdefault(kind, None)
@@ -72,7 +72,7 @@ def area_rows(impact: Impact) -> list[Fields]:
                 footprint.polygons[parts], "intersects"
             )
             for n, rank in set(zip(area, footprint.ranks[parts[part]], strict=True)):
-                _withhold(impact, rows[n], {kind: {rank}})
+                _mark_unknown(impact, rows[n], {kind: {rank}})
     found = (impact.population, impact.buildings, impact.places)
     return rows if any(each.counts[-1].any() for each in found if each) else rows[:-1]
 
@@ -142,7 +142,7 @@ def _reaches(found: People | Classified, shapes: Shapes) -> NDArray[np.bool_]:
     return reached
 
 
-def _withhold(impact: Impact, figures: Fields, unknown: Mapping[str, set[int]]) -> None:
+def _mark_unknown(impact: Impact, figures: Fields, unknown: Mapping[str, set[int]]) -> None:
     for kind, ranks in unknown.items():
         counts = figures.get(kind, figures) or {}  # Those of people are at the top level.
         fields = {impact.layer.hazard.classes[rank - 1].count_field for rank in ranks}

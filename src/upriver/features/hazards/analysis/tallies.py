@@ -38,7 +38,7 @@ def class_fields(hazard: Hazard, by_rank: Floats) -> Fields:
         "total_not_exposed": by_rank[0],
         "total": by_rank.sum(),
     }
-    return {field: _tidy(float(count)) for field, count in counts.items()}
+    return {field: _rounded(float(count)) for field, count in counts.items()}
 
 
 def people_fields(hazard: Hazard, by_rank: Floats, model: str, profile: NeedsProfile) -> Fields:
@@ -55,6 +55,6 @@ def people_fields(hazard: Hazard, by_rank: Floats, model: str, profile: NeedsPro
     return fields | {"displaced": displaced} | relief_fields(displaced, profile)
 
 
-def _tidy(count: float) -> float:
+def _rounded(count: float) -> float:
     count = round(count, 2)
     return int(count) if count.is_integer() else count

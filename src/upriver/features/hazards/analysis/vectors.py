@@ -19,7 +19,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from shapely.errors import ShapelyError
 
-from upriver.features.hazards.analysis.geometry import Frame, Shapes
+from upriver.features.hazards.analysis.geometry import ExposureFrame, Shapes
 from upriver.features.hazards.analysis.inputs import naming
 from upriver.features.hazards.analysis.rasters import OFFLINE, Bounds, assume_degrees, gdal_name
 from upriver.model.errors import InputError, nearest
@@ -36,7 +36,7 @@ _gdal_options = threading.Lock()  # pyogrio sets them for the whole process.
 class Features:
     shapes: Shapes  # in degrees
     fields: dict[str, list[Any]]
-    frame: Frame
+    frame: ExposureFrame
 
     def names(self, field: str | None = None) -> list[str]:
         """From `field`, or else the field that looks most like a name."""
@@ -119,7 +119,7 @@ def _read(source: str, extent: Bounds, what: str, notes: list[str]) -> Features:
     if not about["features"] or about["total_bounds"] is None:
         raise InputError(f"the file holds no {what}")
     bounds = about["total_bounds"]
-    frame = Frame(about["crs"] or assume_degrees(bounds, what, notes), bounds, extent)
+    frame = ExposureFrame(about["crs"] or assume_degrees(bounds, what, notes), bounds, extent)
     if not (boxes := frame.boxes()):
         return Features(np.array([], object), {name: [] for name in about["fields"]}, frame)
     west, south, east, north = zip(*boxes, strict=True)

@@ -153,7 +153,7 @@ def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEv
         message = f"The analysis failed: {impact.error}" if impact.error else figures["message"]
     elif layer.withdrawn:
         message = "It was withdrawn before it was analysed."
-    elif making.Analysis.of(snapshot, layer):
+    elif making.AnalysisPlan.of(snapshot, layer):
         message = "The analysis is waiting."
     else:
         message = "There is nothing to count until `upriver hazard setup` names the exposure."

@@ -182,16 +182,16 @@ def worker(
     from upriver.model.extras import require_extra
 
     require_extra("hazards", "celery", "redis")
-    from upriver.features.hazards.inasafe import worker as irh_worker
-    from upriver.features.hazards.inasafe.client import Site
+    from upriver.features.hazards.inasafe.client import IrdSite
     from upriver.features.hazards.inasafe.tasks import Tasks
+    from upriver.features.hazards.inasafe.worker import run_worker
 
     def secret(name: str) -> str:
         return Secret.model_validate({"env": f"UPRIVER_{name}"}).reveal(folder)
 
-    site = Site(web_url(ird), secret("IRD_USER"), secret("IRD_PASSWORD")) if ird else None
+    site = IrdSite(web_url(ird), secret("IRD_USER"), secret("IRD_PASSWORD")) if ird else None
     tasks = Tasks(local_path(folder).absolute(), drop or [], web_url(flood_url), site)
-    irh_worker.run(tasks, secret("BROKER_URL"))
+    run_worker(tasks, secret("BROKER_URL"))
 
 
 def _report(change: Change, as_json: bool) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,20 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from upriver.cli.groups import Group
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show, show_json
-from upriver.features.hazards.cli import events as hazard_events
 from upriver.features.hazards.cli.reports import headline, show_impact
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Volcano
 
-hazard_commands = typer.Typer(cls=Group, no_args_is_help=True)
 commands = typer.Typer()
-commands.add_typer(hazard_commands, name="hazard")
-hazard_commands.add_typer(hazard_events.commands)
 
 Zone = Annotated[
     str | None, Option("--timezone", "--time-zone", metavar="ZONE", help="For times with no zone.")
@@ -35,14 +29,7 @@ def _file(text: str) -> Any:
     return Option(metavar="FILE", help=text)
 
 
-@hazard_commands.callback()
-def _hazard() -> None:
-    """Earthquakes, floods and volcanic ash: layers and their impact."""
-    # GDAL logs its own account of a bad file, which the refusal already covers.
-    logging.getLogger("rasterio").setLevel(logging.CRITICAL)
-
-
-@hazard_commands.command()
+@commands.command()
 def convert(
     file: Annotated[Path, Argument(metavar="FILE", help="A grid.xml, flood reply or ash GeoTIFF.")],
     output: Annotated[
@@ -77,21 +64,21 @@ def convert(
     as_json: AsJson = False,
 ) -> None:
     """Make an InaSAFE layer, with its keywords and QGIS style."""
-    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.inputs import modified, naming, read_input
 
     data = read_input(file)
     with naming(file):
-        hazard = hazards.detect_hazard(data)
-        if volcano is not None and hazard is not hazards.ASH:
+        hazard = analysis.detect_hazard(data)
+        if volcano is not None and hazard is not analysis.ASH:
             raise InputError("the file is not a GeoTIFF, which an ash fall must be")
-        if hazard is hazards.EARTHQUAKE:
+        if hazard is analysis.EARTHQUAKE:
             if time:
                 raise InputError("a grid states its own time; leave out --time")
-            source_type = source_type or hazards.source_type_of(file.absolute())
-            layer = hazards.convert_earthquake(data, source_type=source_type, timezone=timezone)
-        elif hazard is hazards.FLOOD:
-            layer = hazards.convert_flood(
+            source_type = source_type or analysis.source_type_of(file.absolute())
+            layer = analysis.convert_earthquake(data, source_type=source_type, timezone=timezone)
+        elif hazard is analysis.FLOOD:
+            layer = analysis.convert_flood(
                 data,
                 time=time,
                 received=modified(file),
@@ -105,11 +92,11 @@ def convert(
             known = _given(latitude=latitude, longitude=longitude, vent_height=vent_height)
             known |= _given(region=region, timezone=timezone)
             source = dataclasses.replace(_look_up(volcano, volcanoes), **known)
-            form = hazards.Eruption(source, time, alert_level, eruption_height, forecast_duration)
-            layer = hazards.convert_ash(data, form)
+            form = analysis.Eruption(source, time, alert_level, eruption_height, forecast_duration)
+            layer = analysis.convert_ash(data, form)
     written = _write(layer.files(), output / layer.event_id, keep=file)
     paths = dict(zip(("layer", "keywords", "style"), map(str, written), strict=True))
-    facts = paths | hazards.describe(layer) | {"notes": layer.notes}
+    facts = paths | analysis.describe(layer) | {"notes": layer.notes}
     if as_json:
         show_json(facts)
         return
@@ -121,7 +108,7 @@ def convert(
         say("note: No area is in state 2 or above, so there is no flood to report.")
 
 
-@hazard_commands.command()
+@commands.command()
 def impact(
     layer: Annotated[
         Path, Argument(metavar="LAYER", help="A layer, or a raw grid.xml or flood reply.")
@@ -149,7 +136,7 @@ def impact(
     as_json: AsJson = False,
 ) -> None:
     """Count the people, buildings and places that a hazard reaches."""
-    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.inputs import naming
     from upriver.features.hazards.analysis.needs import BNPB
     from upriver.model.text import read_text
@@ -159,16 +146,16 @@ def impact(
     profile = BNPB
     if needs:
         with naming(needs):
-            profile = hazards.read_needs_profile(read_text(needs))
-    result = hazards.analyse(
-        hazards.open_layer(layer, hazard),
-        hazards.Exposure(population, buildings, places, areas, area_name),
+            profile = analysis.read_needs_profile(read_text(needs))
+    result = analysis.analyse(
+        analysis.open_layer(layer, hazard),
+        analysis.Exposure(population, buildings, places, areas, area_name),
         fatality_model=fatality_model,
         needs=profile,
     )
-    summary = hazards.summarise(result)
+    summary = analysis.summarise(result)
     if output:
-        files = hazards.impact_files(result, read_text(template) if template else None)
+        files = analysis.impact_files(result, read_text(template) if template else None)
         written = _write(files, output, keep=template or layer)
         summary["files"] = dict(zip(files, map(str, written), strict=True))
     if as_json:
@@ -179,7 +166,7 @@ def impact(
         say(f"Wrote {', '.join(summary['files'])} in {output}.")
 
 
-@hazard_commands.command("template")
+@commands.command("template")
 def print_template() -> None:
     """Print the report's template, as a start for your own."""
     from upriver.features.hazards.analysis import default_template

@@ -4,7 +4,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping, work
 from upriver.features.hazards.events.grouping import Event
-from upriver.features.hazards.events.inputs import inputs, stamp
+from upriver.features.hazards.events.inputs import inputs, inputs_version
 from upriver.model.products import EventEffect, Outcome
 
 
@@ -25,7 +25,7 @@ def event_effects(snapshot: Snapshot, commit: int) -> list[EventEffect]:
 
 def new_conversions(snapshot: Snapshot, before: Rulebook) -> list[EventEffect]:
     """The files that need a new layer because the rules are no longer those of `before`."""
-    if stamp(snapshot) is None:
+    if inputs_version(snapshot) is None:
         return []
     sources = [job.source for job in work.waiting(snapshot) if not job.layer]
     earlier = {source.recipe for source in inputs(snapshot, before, [s.stream.id for s in sources])}

@@ -30,7 +30,7 @@ HAZARD_OF_FORMAT = {
 }
 
 
-class Input(NamedTuple):
+class LayerInput(NamedTuple):
     """All that a layer is made from."""
 
     stream: Stream
@@ -52,7 +52,7 @@ def is_polled(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
-def stamp(snapshot: Snapshot) -> object:
+def inputs_version(snapshot: Snapshot) -> object:
     """Differs whenever the inputs may, and is quick to get. None while there are none."""
     records = snapshot.files_version(HAZARD_OF_FORMAT)
     return (snapshot.rules_version(), records) if records else None
@@ -60,7 +60,7 @@ def stamp(snapshot: Snapshot) -> object:
 
 def inputs(
     snapshot: Snapshot, rulebook: Rulebook, only: Collection[int] | None = None
-) -> list[Input]:
+) -> list[LayerInput]:
     eruptions = defaultdict(list)
     for entry in rulebook.of_kind(EruptionRule):
         eruptions[record_number(entry.rule.record[0])].append(entry)
@@ -71,7 +71,7 @@ def inputs(
     ]
 
 
-def unsettled(snapshot: Snapshot) -> list[int]:
+def files_to_check(snapshot: Snapshot) -> list[int]:
     """The files that may need work. Dry polls pile up by the hour, and no rule makes one wet."""
     dry = {stream for stream, url in snapshot.streams_without_products() if is_polled(url)}
     return [s for s, _ in snapshot.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
@@ -116,7 +116,7 @@ def _inputs(
     stream: Stream,
     format: str,
     eruptions: dict[int, list[Revision[EruptionRule]]],
-) -> Iterator[Input]:
+) -> Iterator[LayerInput]:
     rules, hazard = rulebook.for_stream(stream), HAZARD_OF_FORMAT[format]
     records = [r for r in snapshot.records_of(stream.id) if r.number not in rules.excluded]
     if not records:
@@ -138,6 +138,6 @@ def _inputs(
             form = entry.rule.model_dump(mode="json", include=keys, exclude_none=True)
             # A form describes the bytes that it was sent with, not a longer file sent later.
             end = record if record is last or came_with_file(snapshot, entry.id) else last
-            yield Input(stream, end, hazard, form, entry.id)
+            yield LayerInput(stream, end, hazard, form, entry.id)
         return
-    yield Input(stream, last, hazard, {} if hazard == ASH else settings)
+    yield LayerInput(stream, last, hazard, {} if hazard == ASH else settings)

@@ -16,8 +16,8 @@ from upriver.features.hazards.events.inputs import (
     FLOOD,
     IMPACT,
     LAYER,
-    Input,
     Json,
+    LayerInput,
     digest,
     merged,
     settings_for,
@@ -39,27 +39,27 @@ _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 
 
 @dataclass
-class Made:
+class NewProduct:
     """A product that is not stored yet."""
 
     product: Product
     lineage: Json
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def refused(self, cause: str) -> "Made":
+    def refused(self, cause: str) -> "NewProduct":
         self.product, self.files = self.product._replace(error=cause), {}
         return self
 
 
 @dataclass
-class Analysis:
+class AnalysisPlan:
     """What the rules ask of one layer."""
 
     folder: Path
     rules: list[Revision[HazardsRule]]
 
     @classmethod
-    def of(cls, snapshot: Snapshot, layer: Product) -> "Analysis | None":
+    def of(cls, snapshot: Snapshot, layer: Product) -> "AnalysisPlan | None":
         """None if there is no layer, or nothing to count."""
         if not (facts := layer.facts).get("important"):
             return None
@@ -88,19 +88,19 @@ class Analysis:
         ]
 
 
-def unconverted(engine: Engine, source: Input) -> Made:
+def blank_layer(engine: Engine, source: LayerInput) -> NewProduct:
     stream, record = source.stream, source.record
     facts = {"hazard": source.hazard, "device": stream.device, "eruption": source.eruption}
     with engine.snapshot() as snapshot:
         records = [r for r in snapshot.records_of(stream.id) if r.number <= record.number]
     listed = [{"record": r.id, "sha256": r.sha256.hex(), "name": stream.name} for r in records]
     product = Product(LAYER, None, stream.id, record.number, source.recipe, facts)
-    return Made(product, {"records": listed, "settings": source.settings})
+    return NewProduct(product, {"records": listed, "settings": source.settings})
 
 
-def convert(engine: Engine, source: Input) -> Made:
+def convert(engine: Engine, source: LayerInput) -> NewProduct:
     """A flood reply with no important class gives its facts, and no files."""
-    made, blocks, size = unconverted(engine, source), [], 0
+    made, blocks, size = blank_layer(engine, source), [], 0
     from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
 
     with engine.snapshot() as snapshot:
@@ -126,65 +126,67 @@ def convert(engine: Engine, source: Input) -> Made:
     return made
 
 
-def unanalysed(layer: Product, analysis: Analysis) -> Made:
+def blank_impact(layer: Product, plan: AnalysisPlan) -> NewProduct:
     product = Product(
-        IMPACT, layer.event, layer.stream, layer.record, analysis.recipe, {}, parent=layer.id
+        IMPACT, layer.event, layer.stream, layer.record, plan.recipe, {}, parent=layer.id
     )
     texts = ("needs", "template")  # These are long, and are in the rules.
     lineage = {
-        "rules": [{"id": entry.id, "revision": entry.revision} for entry in analysis.rules],
-        "settings": {key: value for key, value in analysis.settings.items() if key not in texts},
+        "rules": [{"id": entry.id, "revision": entry.revision} for entry in plan.rules],
+        "settings": {key: value for key, value in plan.settings.items() if key not in texts},
     }
-    return Made(product, lineage)
+    return NewProduct(product, lineage)
 
 
-def analyse(engine: Engine, layer: Product, files: Mapping[str, bytes], analysis: Analysis) -> Made:
-    from upriver.features.hazards import analysis as hazards
+def analyse(
+    engine: Engine, layer: Product, files: Mapping[str, bytes], plan: AnalysisPlan
+) -> NewProduct:
+    from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.needs import BNPB
 
-    made, settings = unanalysed(layer, analysis), analysis.settings
+    made, settings = blank_impact(layer, plan), plan.settings
     with _noting_refusal(made):
-        impact = hazards.analyse(
+        impact = analysis.analyse(
             load_layer(layer, files),
-            hazards.Exposure(**analysis.paths, area_name=settings.get("area_name")),
-            needs=hazards.read_needs_profile(settings["needs"]) if "needs" in settings else BNPB,
-            **merged(analysis.rules, ["fatality_model"]),
+            analysis.Exposure(**plan.paths, area_name=settings.get("area_name")),
+            needs=analysis.read_needs_profile(settings["needs"]) if "needs" in settings else BNPB,
+            **merged(plan.rules, ["fatality_model"]),
         )
         # Only now, since a rule can name any file, and a password's checksum would give it away.
-        made.lineage["exposure"] = analysis.checksums(engine)
+        made.lineage["exposure"] = plan.checksums(engine)
         impact.notes[:0] = layer.facts["notes"]
-        made.files = hazards.impact_files(impact, settings.get("template"))
+        made.files = analysis.impact_files(impact, settings.get("template"))
         summary = json.loads(made.files[SUMMARY])
         made.product = made.product._replace(facts={key: summary.get(key) for key in _HEADLINE})
     return made
 
 
 def load_layer(layer: Product, files: Mapping[str, bytes]) -> "Layer":
-    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards import analysis
 
     name = layer.facts["file"]
-    return hazards.load_layer(name, files[name], files[str(Path(name).with_suffix(".xml"))])
+    return analysis.load_layer(name, files[name], files[str(Path(name).with_suffix(".xml"))])
 
 
 def _layer(data: bytes, hazard: str, settings: Json) -> "Layer":
-    from upriver.features.hazards import analysis as hazards
+    from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.ash import check_raster
 
     if hazard == EARTHQUAKE:
-        return hazards.convert_earthquake(data, **settings)
+        return analysis.convert_earthquake(data, **settings)
     if hazard == FLOOD:
-        return hazards.convert_flood(data, **settings)
+        return analysis.convert_flood(data, **settings)
     if not settings:
         check_raster(data)
         raise InputError("an ash fall needs its volcano and time; `upriver hazard ash` takes them")
     form = dict(settings)
-    place = {key.name: form.pop(key.name, None) for key in fields(hazards.Volcano)[1:]}
-    volcano = hazards.Volcano(form.pop("volcano"), **place)
-    return hazards.convert_ash(data, hazards.Eruption(volcano, **form))
+    place = {key.name: form.pop(key.name, None) for key in fields(analysis.Volcano)[1:]}
+    volcano = analysis.Volcano(form.pop("volcano"), **place)
+    return analysis.convert_ash(data, analysis.Eruption(volcano, **form))
 
 
 @contextmanager
-def _noting_refusal(made: Made) -> Iterator[None]:
+def _noting_refusal(made: NewProduct) -> Iterator[None]:
     """Whatever one event does to the libraries, those behind it still get their turn."""
     try:
         yield

@@ -11,14 +11,14 @@ from upriver.features.hazards.events import making
 from upriver.features.hazards.events.inputs import (
     IMPACT,
     LAYER,
-    Input,
     Json,
+    LayerInput,
     digest,
+    files_to_check,
     inputs,
-    stamp,
-    unsettled,
+    inputs_version,
 )
-from upriver.features.hazards.events.making import Analysis, Made
+from upriver.features.hazards.events.making import AnalysisPlan, NewProduct
 from upriver.model.commits import Commit
 from upriver.model.errors import InputError
 from upriver.model.products import Product
@@ -26,78 +26,78 @@ from upriver.model.products import Product
 MAKE, RECALCULATE = "hazard", "recalculate"  # the actions of commits
 
 
-class Job(NamedTuple):
+class HazardJob(NamedTuple):
     """A file to convert or, given its layer, to analyse."""
 
-    source: Input
+    source: LayerInput
     layer: Product | None = None
-    analysis: Analysis | None = None
+    plan: AnalysisPlan | None = None
 
     @property
     def key(self) -> str:
-        if not (self.layer and self.analysis):
+        if not (self.layer and self.plan):
             return self.source.recipe
-        rules = [(entry.id, entry.revision) for entry in self.analysis.rules]
+        rules = [(entry.id, entry.revision) for entry in self.plan.rules]
         return digest(self.layer.id, rules)
 
-    def make(self, engine: Engine) -> Made:
-        if not (self.layer and self.analysis):
+    def make(self, engine: Engine) -> NewProduct:
+        if not (self.layer and self.plan):
             return making.convert(engine, self.source)
         with engine.snapshot() as snapshot:
             files = snapshot.read_product(self.layer)
-        return making.analyse(engine, self.layer, files, self.analysis)
+        return making.analyse(engine, self.layer, files, self.plan)
 
-    def refuse(self, engine: Engine, cause: str) -> Made:
-        if self.layer and self.analysis:
-            return making.unanalysed(self.layer, self.analysis).refused(cause)
-        return making.unconverted(engine, self.source).refused(cause)
+    def refuse(self, engine: Engine, cause: str) -> NewProduct:
+        if self.layer and self.plan:
+            return making.blank_impact(self.layer, self.plan).refused(cause)
+        return making.blank_layer(engine, self.source).refused(cause)
 
 
-class Done(NamedTuple):
+class JobResult(NamedTuple):
     commit: int | None  # None if the job had become needless
     summary: str
     product: Product
 
 
-def waiting(snapshot: Snapshot, streams: Collection[int] | None = None) -> list[Job]:
+def waiting(snapshot: Snapshot, streams: Collection[int] | None = None) -> list[HazardJob]:
     """Lists the jobs in the order to do them: the quick conversions, then the newest layers."""
-    if stamp(snapshot) is None:
+    if inputs_version(snapshot) is None:
         return []
     conversions, analyses = [], []
-    chosen = unsettled(snapshot) if streams is None else streams
+    chosen = files_to_check(snapshot) if streams is None else streams
     for source in inputs(snapshot, snapshot.rules, chosen):
         products = snapshot.standing_products(source.stream.id)
         layers = [p for p in products if p.kind == LAYER and p.recipe == source.recipe]
         if not layers:
-            conversions.append(Job(source))
+            conversions.append(HazardJob(source))
             continue
         tried = [p for p in products if p.parent == layers[-1].id]
-        analysis = Analysis.of(snapshot, layers[-1])
-        if analysis and all(p.error and p.recipe != analysis.recipe for p in tried):
-            analyses.append(Job(source, layers[-1], analysis))
+        plan = AnalysisPlan.of(snapshot, layers[-1])
+        if plan and all(p.error and p.recipe != plan.recipe for p in tried):
+            analyses.append(HazardJob(source, layers[-1], plan))
     return conversions + analyses[::-1]
 
 
-def each_waiting(engine: Engine, streams: Collection[int] | None = None) -> Iterator[Job]:
+def each_waiting(engine: Engine, streams: Collection[int] | None = None) -> Iterator[HazardJob]:
     """Yields jobs until none is left. A file that arrives meanwhile goes before old analyses."""
     given = set[str]()  # An exposure file that is being copied in would fail again and again.
     while True:
         with engine.snapshot(rows=False) as snapshot:
             jobs = [job for job in waiting(snapshot, streams) if job.key not in given]
-            before = stamp(snapshot)
+            before = inputs_version(snapshot)
         if not jobs:
             return
         for job in jobs:
             given.add(job.key)
             yield job
             with engine.snapshot(rows=False) as snapshot:
-                if stamp(snapshot) != before:
+                if inputs_version(snapshot) != before:
                     break
 
 
 def finish(
     engine: Engine, streams: Collection[int] | None = None, *, analyse: bool = True
-) -> list[Done]:
+) -> list[JobResult]:
     """Does the jobs that wait, each in a commit of its own."""
     done = []
     for job in each_waiting(engine, streams):
@@ -105,16 +105,16 @@ def finish(
             break
         task = "Analysing" if job.layer else "Converting"
         engine.progress(f"{task} {job.source.stream.name}", 0, 0)
-        done.append(keep(engine, job, job.make(engine)))
+        done.append(commit_result(engine, job, job.make(engine)))
     return [each for each in done if each.commit]
 
 
-def causes(done: list[Done]) -> list[str]:
+def causes(done: list[JobResult]) -> list[str]:
     """Says why any of the jobs failed."""
     return [each.summary for each in done if each.commit and each.product.error]
 
 
-def keep(engine: Engine, job: Job, made: Made) -> Done:
+def commit_result(engine: Engine, job: HazardJob, made: NewProduct) -> JobResult:
     """Commits a job's result, unless another process has done it or the rules have changed it."""
     source, change = job.source, Change()
     with engine.transaction(MAKE, change) as transaction:
@@ -128,10 +128,10 @@ def keep(engine: Engine, job: Job, made: Made) -> Done:
             transaction.withdraw_products(outdated)
             _add(transaction, [made])
             transaction.summary = _summary(made.product, source.stream.name)
-    return Done(change.commit, change.summary, made.product)
+    return JobResult(change.commit, change.summary, made.product)
 
 
-def recalculate(engine: Engine, event: str, sources: Sequence[Input]) -> Change:
+def recalculate(engine: Engine, event: str, sources: Sequence[LayerInput]) -> Change:
     """Makes new versions of all of an event's products in one commit, or on a refusal none."""
     with engine.snapshot() as snapshot:
         rules = snapshot.rules_version()
@@ -139,9 +139,9 @@ def recalculate(engine: Engine, event: str, sources: Sequence[Input]) -> Change:
     for source in sources:
         all_made.append(layer := making.convert(engine, source))
         with engine.snapshot() as snapshot:
-            analysis = Analysis.of(snapshot, layer.product)
-        if analysis:
-            all_made.append(making.analyse(engine, layer.product, layer.files, analysis))
+            plan = AnalysisPlan.of(snapshot, layer.product)
+        if plan:
+            all_made.append(making.analyse(engine, layer.product, layer.files, plan))
     if causes := [made.product.error for made in all_made if made.product.error]:
         raise InputError(f"{event} was not recalculated: {causes[0]}")
     with engine.transaction(RECALCULATE, change) as transaction:
@@ -192,7 +192,7 @@ def lineage_of(snapshot: Snapshot, product: Product) -> Json:
     return {"run": run["id"], "created_at": run["created_at"], "program": run["program"], **own}
 
 
-def _add(transaction: Transaction, all_made: list[Made]) -> None:
+def _add(transaction: Transaction, all_made: list[NewProduct]) -> None:
     listed: list[Json] = []
     for made in all_made:
         product = made.product

@@ -46,7 +46,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class Site:
+class IrdSite:
     url: str  # of the API, such as https://example.org/realtime/api/v1/
     username: str
     password: str
@@ -63,19 +63,19 @@ class Site:
         return str(self.base.join(f"../../flood/flood-data/{_part(event_id)}/"))
 
     @contextmanager
-    def session(self) -> Iterator["Session"]:
+    def session(self) -> Iterator["IrdSession"]:
         # Over HTTPS, Django checks the referrer as well as the token.
         headers = {"Referer": str(self.base)}
         try:
             with httpx.Client(base_url=self.base, headers=headers, timeout=_SECONDS) as client:
-                session = Session(client)
+                session = IrdSession(client)
                 session.log_in(self.username, self.password)
                 yield session
         except httpx.HTTPError as error:
             raise IrdError(f"cannot reach IRD: {error or type(error).__name__}") from None
 
 
-class Session:
+class IrdSession:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 

@@ -12,7 +12,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
 from upriver.features.hazards.events.work import lineage_of
-from upriver.features.hazards.inasafe.client import Notice, RejectedError, Session, Site
+from upriver.features.hazards.inasafe.client import IrdSession, IrdSite, Notice, RejectedError
 from upriver.model.files import local_path, make_folder, write_durably
 from upriver.model.products import Product
 from upriver.model.rules import Name, matches
@@ -50,7 +50,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
 
     def __init__(self, settings: IrdSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        self._site = Site(settings.url, settings.username, settings.password.reveal(folder))
+        self._site = IrdSite(settings.url, settings.username, settings.password.reveal(folder))
         self._shared = (folder / local_path(settings.folder)).absolute()
 
     def sync(self, turn: SyncContext) -> Synced:
@@ -105,7 +105,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     layers[place], event_in[place] = layer, event.id
         return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _tell(self, session: Session, engine: Engine, layer: Product, place: str) -> None:
+    def _tell(self, session: IrdSession, engine: Engine, layer: Product, place: str) -> None:
         facts, grid = layer.facts, None
         with engine.snapshot() as snapshot:
             files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from upriver.collect.feeds import FeedError
 from upriver.collect.http_poll import fetch
-from upriver.features.hazards import analysis as hazards
+from upriver.features.hazards import analysis
 from upriver.features.hazards.analysis.inputs import check_choice, naming, path_part, read_input
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD
-from upriver.features.hazards.inasafe.client import FLOOD_SOURCES, Notice, Site
+from upriver.features.hazards.inasafe.client import FLOOD_SOURCES, IrdSite, Notice
 from upriver.features.hazards.inasafe.publisher import SCENARIO, folder_of
 from upriver.model.errors import InputError
 from upriver.model.files import make_folder, write_durably
@@ -36,7 +36,7 @@ class Tasks:
     folder: Path
     drops: Sequence[Path]  # other folders whose files a task may name
     flood_url: str
-    site: Site | None
+    site: IrdSite | None
 
     def process_shake(
         self,
@@ -52,9 +52,9 @@ class Tasks:
             older = folder / "output" / "grid.xml"
             grid_file = str(older if older.is_file() else folder / "grid.xml")
         grid = self.allowed(grid_file)
-        source_type = source_type or hazards.source_type_of(grid)
+        source_type = source_type or analysis.source_type_of(grid)
         with naming(grid):
-            layer = hazards.convert_earthquake(read_input(grid), source_type=source_type)
+            layer = analysis.convert_earthquake(read_input(grid), source_type=source_type)
         if grid.name in layer.files():
             raise InputError("the layer would overwrite it; name it grid.xml", file=str(grid))
         converted = _written(layer, grid.parent)._replace(grid=grid)
@@ -87,7 +87,7 @@ class Tasks:
             data = _download(self.flood_url)
         make_folder(folder := self.folder / folder_of(FLOOD, flood_id))
         write_durably(folder / "reply.json", data)
-        layer = hazards.convert_flood(
+        layer = analysis.convert_flood(
             data,
             time=format_time(hour),
             timezone=time_zone or "Asia/Jakarta",
@@ -113,11 +113,11 @@ class Tasks:
         vent_height: float | None,
         forecast_duration: int = 1,
     ) -> Converted:
-        volcano = hazards.Volcano(volcano_name, latitude, longitude, vent_height, region)
+        volcano = analysis.Volcano(volcano_name, latitude, longitude, vent_height, region)
         form = (alert_level, eruption_height or 0, forecast_duration)
         with naming(file := self.allowed(ash_file_path)):
             data = read_input(file)
-            layer = hazards.convert_ash(data, hazards.Eruption(volcano, event_time, *form))
+            layer = analysis.convert_ash(data, analysis.Eruption(volcano, event_time, *form))
         return _written(layer, self.folder / folder_of(ASH, layer.event_id))
 
     def allowed(self, name: str) -> Path:
@@ -137,7 +137,7 @@ def _download(url: str) -> bytes:
     return reply.body
 
 
-def _written(layer: hazards.Layer, folder: Path, **flood: str) -> Converted:
+def _written(layer: analysis.Layer, folder: Path, **flood: str) -> Converted:
     make_folder(folder)
     for name, data in layer.files().items():
         write_durably(folder / name, data)

@@ -80,7 +80,7 @@ def make_app(tasks: Tasks, broker: str) -> Celery:
     return app
 
 
-def run(tasks: Tasks, broker: str) -> None:
+def run_worker(tasks: Tasks, broker: str) -> None:
     """Until SIGTERM or Ctrl-C. A child process does the work, so a crash costs only one task."""
     options = ["--concurrency=1", "--loglevel=INFO", "--without-gossip", "--without-mingle"]
     make_app(tasks, broker).worker_main(["--quiet", "worker", *options])

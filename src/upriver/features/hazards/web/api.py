@@ -10,8 +10,8 @@ from starlette.datastructures import UploadFile
 
 from upriver.api.ingest.delivery import Via
 from upriver.engine.change import Change
+from upriver.features.hazards.api.ash import add_ash
 from upriver.features.hazards.api.events import HazardDetail, HazardEvent
-from upriver.features.hazards.api.intake import add_ash
 from upriver.model.errors import FormError, InputError
 from upriver.web.api.routing import LARGEST_NUMBER, api_router
 from upriver.web.api.uploads import saved

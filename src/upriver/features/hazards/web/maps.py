@@ -21,13 +21,13 @@ _ROOM = 9
 _SOURCES = {"earthquake": "Epicentre", "volcano": "Vent"}
 
 
-class Zone(NamedTuple):
+class MapZone(NamedTuple):
     label: str
     colour: str
     path: str
 
 
-class Label(NamedTuple):
+class MapLabel(NamedTuple):
     kind: str  # source, zone or place
     text: str
     x: float
@@ -36,8 +36,8 @@ class Label(NamedTuple):
 
 @dataclass
 class Map:
-    zones: list[Zone]
-    labels: list[Label]
+    zones: list[MapZone]
+    labels: list[MapLabel]
     source: str | None  # what the diamond marks
     scale_km: float
     scale_share: float  # of the width
@@ -48,10 +48,10 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
     if not len(corners := shapely.get_coordinates(shapes)):
         return None
     projection = _Projection(corners)
-    zones, labels, source = [], list[Label](), None
+    zones, labels, source = [], list[MapLabel](), None
 
     def place(kind: str, text: str, x: float, y: float) -> bool:
-        new = Label(kind, text, round(x, 1), round(y, 1))
+        new = MapLabel(kind, text, round(x, 1), round(y, 1))
         if fits := 0 < x < WIDTH and 0 < y < HEIGHT and not any(_collide(new, o) for o in labels):
             labels.append(new)
         return fits
@@ -64,7 +64,7 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
             )
     for feature, outline in zip(classes["features"], shapes, strict=True):
         drawn, about = shapely.transform(outline, projection), feature["properties"]
-        zones.append(Zone(about["label"], about["colour"], _path(drawn)))
+        zones.append(MapZone(about["label"], about["colour"], _path(drawn)))
         for x, y, room in _spots(drawn):
             # A label would hide a small zone, so it points at it from above.
             kind, lift = ("zone", 0) if room > _ROOM else ("zone above", _LINE * 0.7)
@@ -116,6 +116,6 @@ def _spots(outline: shapely.Geometry) -> list[list[float]]:
     return list(spots[np.argsort(-room)].tolist())
 
 
-def _collide(one: Label, other: Label) -> bool:
+def _collide(one: MapLabel, other: MapLabel) -> bool:
     reach = _LETTER * (len(one.text) + len(other.text) + 2) / 2
     return abs(one.x - other.x) < reach and abs(one.y - other.y) < _LINE

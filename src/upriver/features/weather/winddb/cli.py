@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from upriver.cli.groups import Group
+from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show_json, show_table, warn
 from upriver.features.weather.winddb.registry import Registry
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 program = typer.Typer(
-    cls=Group,
+    cls=CommandGroup,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

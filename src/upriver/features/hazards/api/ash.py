@@ -9,43 +9,20 @@ from typing import TYPE_CHECKING, Any
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import Ingested, UndecodedError
-from upriver.api.rules.adding import add_rules
 from upriver.correct.kinds import parse_rule
-from upriver.engine.change import Change
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.engine.transaction import Transaction
-from upriver.features.hazards.events import work
-from upriver.features.hazards.events.inputs import ASH, HAZARD_OF_FORMAT, merged, settings_for
+from upriver.features.hazards.events.inputs import ASH, merged, settings_for
 from upriver.features.hazards.products import finish_files
-from upriver.features.hazards.rules import EXPOSURE_FILES, EruptionRule, HazardsRule
+from upriver.features.hazards.rules import EruptionRule
 from upriver.model.errors import FormError, InputError
-from upriver.model.keys import parse_keys
 from upriver.model.records import Record
-from upriver.model.spans import ALWAYS
-from upriver.model.text import read_text
 
 if TYPE_CHECKING:
     from upriver.features.hazards.analysis import Volcano
 
 ASH_DEVICE = "ash"
-
-
-def set_up(engine: Engine, hazard: str | None, keys: Mapping[str, PathName | int | None]) -> Change:
-    """Sets keys of the `hazards` rule for all hazards or for one, and does what then waits."""
-    hazard = HAZARD_OF_FORMAT.get(hazard or "", hazard)
-    with engine.snapshot() as snapshot:
-        same = [
-            entry
-            for entry in snapshot.rules.of_kind(HazardsRule)
-            if (entry.rule.hazard, entry.rule.device, entry.rule.span) == (hazard, None, ALWAYS)
-        ]
-    body: dict[str, Any] = same[-1].rule.body() if same else {"kind": "hazards"}
-    body |= {k: _hazard_setting(engine.path, k, v) for k, v in keys.items() if v is not None}
-    rule = parse_keys(HazardsRule, body | {"hazard": hazard}, "the setup")
-    change = add_rules(engine, rule.body() | ({"id": same[-1].id} if same else {}))
-    change.warnings += work.causes(work.finish(engine))
-    return change
 
 
 def volcanoes(engine: Engine) -> list["Volcano"]:
@@ -101,25 +78,3 @@ def write_eruption(
         transaction.change.unchanged.append(earlier[-1].id)
     else:
         transaction.write_rule(body)
-
-
-def _hazard_setting(folder: Path, key: str, value: PathName | int) -> object:
-    """Files are tried now, and not first in the middle of an emergency."""
-    from upriver.features.hazards import analysis as hazards
-    from upriver.features.hazards.analysis.inputs import naming
-
-    readers = {
-        "needs": hazards.read_needs_profile,
-        "template": hazards.check_template,
-        "volcanoes": hazards.read_volcanoes,
-    }
-    if value == "" or isinstance(value, int) or key not in (*readers, *EXPOSURE_FILES):
-        return None if value == "" else value
-    if not (path := Path(value).absolute()).is_file():
-        raise InputError("there is no such file", file=str(value))
-    with naming(Path(value)):
-        if key in readers:
-            readers[key](text := read_text(path))
-            return text
-        hazards.check_exposure(key, path)
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

@@ -19,7 +19,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.thread import EngineThread
 from upriver.features.hazards.events import work
-from upriver.features.hazards.events.inputs import stamp
+from upriver.features.hazards.events.inputs import inputs_version
 from upriver.model.backoff import Backoff
 from upriver.model.errors import UpriverError
 from upriver.service.service import Service
@@ -58,7 +58,7 @@ async def _follow(service: Service, lookout: EngineThread) -> None:
     while True:
         changed.clear()
         try:
-            now = await look(stamp)
+            now = await look(inputs_version)
             if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
                 if await look(work.waiting):
                     await _work_in_a_process(service.settings.folder, service.author)
@@ -94,7 +94,7 @@ async def _work_in_a_process(folder: Path, author: str) -> None:
         raise UpriverError(cause or f"their process ended with status {process.returncode}")
 
 
-def work_off(engine: Engine) -> None:
+def do_waiting_jobs(engine: Engine) -> None:
     """Each try is counted before it starts, since a crash leaves no other trace."""
     for job in work.each_waiting(engine):
         tries = engine.bookmarks.get(_BOOKMARK, job.key) or 0
@@ -105,7 +105,7 @@ def work_off(engine: Engine) -> None:
             else:
                 cause = f"the work on it was cut short {tries} times, perhaps for lack of memory"
                 made = job.refuse(engine, cause)
-            done = work.keep(engine, job, made)
+            done = work.commit_result(engine, job, made)
         except (UpriverError, SystemExit):  # Neither is the file's fault.
             engine.bookmarks.put(_BOOKMARK, job.key, tries)
             raise
@@ -120,7 +120,7 @@ def main(folder: str, author: str) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("hazards: stopped; the rest will wait"))
     try:
         with Engine(folder, author) as engine:
-            work_off(engine)
+            do_waiting_jobs(engine)
     except UpriverError as error:
         with suppress(BrokenPipeError):  # The service may have been killed meanwhile.
             os.write(sys.stdout.fileno(), f"{error}\n".encode(errors="replace"))

@@ -5,8 +5,8 @@ from hashlib import sha256
 from upriver.engine.engine import Engine
 from upriver.engine.products import Rebuilt
 from upriver.features.hazards.events import making
-from upriver.features.hazards.events.inputs import Input, Json
-from upriver.features.hazards.events.making import Analysis, Made
+from upriver.features.hazards.events.inputs import Json, LayerInput
+from upriver.features.hazards.events.making import AnalysisPlan, NewProduct
 from upriver.features.hazards.events.work import lineage_of
 from upriver.features.hazards.rules import HazardsRule
 from upriver.model.products import Product
@@ -42,20 +42,24 @@ def rebuild(engine: Engine) -> Rebuilt:
     return result
 
 
-def _convert_again(engine: Engine, layer: Product, lineage: Json) -> Made:
+def _convert_again(engine: Engine, layer: Product, lineage: Json) -> NewProduct:
     with engine.snapshot() as snapshot:
         stream, record = snapshot.stream(layer.stream), snapshot.record(layer.record)
-    return making.convert(engine, Input(stream, record, layer.facts["hazard"], lineage["settings"]))
+    return making.convert(
+        engine, LayerInput(stream, record, layer.facts["hazard"], lineage["settings"])
+    )
 
 
-def _analyse_again(engine: Engine, impact: Product, layer: Product, lineage: Json) -> Made | None:
+def _analyse_again(
+    engine: Engine, impact: Product, layer: Product, lineage: Json
+) -> NewProduct | None:
     with engine.snapshot() as snapshot:
         then, files = snapshot.at(impact.commit).rules, snapshot.read_product(layer)
     rules = {entry.id: entry for entry in then.of_kind(HazardsRule)}
-    analysis = Analysis(engine.path, [rules[used["id"]] for used in lineage["rules"]])
+    plan = AnalysisPlan(engine.path, [rules[used["id"]] for used in lineage["rules"]])
     try:
-        if analysis.checksums(engine) != lineage["exposure"]:
+        if plan.checksums(engine) != lineage["exposure"]:
             return None
     except OSError:
         return None
-    return making.analyse(engine, layer, files, analysis)
+    return making.analyse(engine, layer, files, plan)
