@@ -11,16 +11,11 @@ from upriver.model.errors import UpriverError
 
 
 def main() -> None:
-    _run(app)
+    run_program(app)
 
 
-def winddb_main() -> None:
-    from upriver.features.weather.winddb import cli as winddb
-
-    _run(winddb.program)
-
-
-def _run(program: Callable[[], object]) -> None:
+def run_program(program: Callable[[], object]) -> None:
+    """Runs a command-line program. Any error is printed on one line, and the exit status is 1."""
     # NumPy would start a thread for each core, for matrix work that Upriver never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(message)s")

@@ -15,8 +15,8 @@ from features.weather.stations import AWSX, add_osod, add_vivad, execute, files,
 from helpers import UPRIVER, Cli
 from servers import free_port, wait_for
 
-from upriver.cli import winddb_main
 from upriver.features.weather.winddb import daemon
+from upriver.features.weather.winddb.cli import main
 from upriver.features.weather.winddb.configuration import Configuration
 from upriver.features.weather.winddb.export import Exporter
 from upriver.features.weather.winddb.registry import Registry
@@ -293,7 +293,7 @@ def test_the_program_finds_its_files_beside_the_script(winddb, now, tmp_path, mo
     monkeypatch.chdir(OUT)
     monkeypatch.setattr(sys, "argv", [str(tmp_path / "winddb.py"), "-s", "a"])
     with pytest.raises(SystemExit, match="0"):
-        winddb_main()
+        main()
     assert samples(Path(), "a") == [(now, 1)]
 
 

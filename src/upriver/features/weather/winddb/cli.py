@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from upriver.cli import run_program
 from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show_json, show_table, warn
@@ -42,6 +43,11 @@ commands.add_typer(program, name="winddb")
 StationsFile = Annotated[
     Path | None, Option("-f", metavar="FILE", help="The list of stations. Default: wind.db.")
 ]
+
+
+def main() -> None:
+    """Runs `winddb` as a program of its own."""
+    run_program(program)
 
 
 @program.callback(invoke_without_command=True)
