@@ -111,7 +111,7 @@ def subscription(data: bytes) -> None:
 def signalk_query(data: bytes) -> None:
     request = HTTPConnection({"type": "http", "query_string": data})
     with suppress(InputError):
-        columns.Expression.parse(request.query_params.get("paths", ""))
+        columns.PathExpression.parse(request.query_params.get("paths", ""))
     np.array(parameters.time_range(request), np.int64)
 
 

@@ -19,9 +19,9 @@ def checksum(body: bytes) -> int:
 
 
 def are_regular(lines: Sequence[bytes]) -> list[bool]:
-    """Which lines are one sentence with a right checksum, no spaces and nothing around it.
+    """Tells which lines are one sentence with a right checksum, and nothing else.
 
-    Judging them together takes a fifth of the time that a loop over each one's bytes does.
+    Checking them together takes a fifth of the time of a loop over each one's bytes.
     """
     sizes = np.fromiter(map(len, lines), np.int64, len(lines))
     stops = sizes.cumsum()

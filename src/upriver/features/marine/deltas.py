@@ -1,4 +1,4 @@
-"""Corrected rows as Signal K deltas. The JSON is spliced as text, so each value is written once."""
+"""Writes corrected rows as Signal K deltas. JSON is joined as text, to encode each value once."""
 
 import json
 import re
@@ -38,20 +38,22 @@ class Entries(NamedTuple):
 
 
 def is_context(device: str) -> bool:
+    """Tells whether a device's name is a Signal K context, such as `vessels.…`."""
     return bool(_CONTEXT.fullmatch(device))
 
 
 def is_plain(path: str) -> bool:
-    """Whether Signal K keeps it in a vessel's root, with neither time nor source."""
+    """Tells whether Signal K keeps a path in a vessel's root, with neither time nor source."""
     return bool(_PLAIN.fullmatch(path))
 
 
 def source_reference(track: Track, stream: Stream | None) -> str:
-    """A `$source`, which allows few characters."""
+    """Returns a track's `$source`, with the characters that Signal K forbids replaced."""
     return _reference(track.source or (stream.collector if stream else DERIVED))
 
 
 def gosk_source(stream: Stream | None) -> dict[str, str]:
+    """Returns the `source` of one of GOSK's mapped messages."""
     if stream is None:
         return {"label": DERIVED, "type": "RULE", "src": ""}
     protocol = (stream.format or "file").upper()
@@ -59,7 +61,7 @@ def gosk_source(stream: Stream | None) -> dict[str, str]:
 
 
 def json_values(rows: Rows) -> list[str]:
-    """Signal K has no flags, so a value that failed a check is null, like one that is missing."""
+    """Encodes each row's value. Signal K has no flags, so a failed value becomes null."""
     values = [repr(number).removesuffix(".0") for number in rows.value.tolist()]
     failed = rows.flag == Flag.FAIL.value
     others = (failed | ~np.isfinite(rows.value)).nonzero()[0]
@@ -80,7 +82,7 @@ def entries_of(fresh: Fresh) -> Entries:
 
 
 def deltas(parts: Iterable[Entries]) -> Iterator[str]:
-    """For Signal K clients: each context's updates in time order, many to a delta."""
+    """Yields deltas for Signal K clients: each context's updates in time order, many to a delta."""
     for context, its_parts in _by_context(parts).items():
         updates = _updates(its_parts, _signalk_source)
         for first in range(0, len(updates), _UPDATES_IN_A_DELTA):
@@ -88,7 +90,7 @@ def deltas(parts: Iterable[Entries]) -> Iterator[str]:
 
 
 def described_deltas(values: Iterable[tuple[Fresh, dict[str, str]]]) -> Iterator[str]:
-    """Single values, each with its path's metadata, oldest first."""
+    """Yields deltas of single values, each with its path's metadata, oldest first."""
     contexts = defaultdict[str, list[str]](list)
     for fresh, meta in sorted(values, key=lambda pair: int(pair[0].rows.time[0])):
         entries, path = entries_of(fresh), fresh.track.channel
@@ -101,7 +103,7 @@ def described_deltas(values: Iterable[tuple[Fresh, dict[str, str]]]) -> Iterator
 
 
 def mapped_messages(found: Iterable[Fresh]) -> list[str]:
-    """GOSK's mapped messages: a delta for each raw record, context and time."""
+    """Returns GOSK's mapped messages: a delta for each raw record, context and time."""
     return [
         _delta(context, [update])
         for context, parts in _by_context(map(entries_of, found)).items()
@@ -121,7 +123,7 @@ def _by_context(parts: Iterable[Entries]) -> dict[str, list[Entries]]:
 
 
 def _updates(parts: Sequence[Entries], source_of: Callable[[Entries], str]) -> list[str]:
-    """One for each time, record and source."""
+    """Returns an update for each time, record and source."""
     heads: dict[str, int] = {}
     numbers = [heads.setdefault(source_of(part), len(heads)) for part in parts]
     keys = np.array(
@@ -160,6 +162,7 @@ def _reference(name: str) -> str:
 
 @lru_cache(4096)
 def _around_value(path: str) -> tuple[str, str]:
+    """Returns the JSON that comes before and after a path's value."""
     if not is_plain(path):
         return f'{{"path":{as_json(path)},"value":', ""
     keys = path.split(".")

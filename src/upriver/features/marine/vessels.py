@@ -1,4 +1,4 @@
-"""Which device names Signal K takes for a vessel, and what stands for the own one."""
+"""Recognises the names of vessels, and finds the own vessel."""
 
 import re
 from collections.abc import Iterable
@@ -21,6 +21,7 @@ def is_vessel(device: str) -> bool:
 
 
 def only_vessel(devices: Iterable[str]) -> str | None:
+    """Returns the vessel among some devices, if there is exactly one."""
     vessels = set(filter(is_vessel, devices))
     return vessels.pop() if len(vessels) == 1 else None
 

@@ -1,1 +1,1 @@
-"""The vessel's end of the relay to shore."""
+"""The relay, which sends a vessel's values to shore over MQTT and survives a poor link."""

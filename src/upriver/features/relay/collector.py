@@ -1,4 +1,4 @@
-"""The shore's end of the relay: stores each vessel's parcels in order, and then says so."""
+"""The shore's end of the relay: stores each vessel's parcels in order, and acknowledges them."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from upriver.clients.mqtt import connect, send, subscribe
 from upriver.collect.collector import Collector, CollectorSettings, Relayed, Sink, StreamWriter
 from upriver.collect.stream_writers import StreamWriters
 from upriver.features.relay import protocol as relay
-from upriver.features.relay.protocol import BadParcel, Parcel, Position, Receipt, Records
+from upriver.features.relay.protocol import BadParcel, Parcel, ParcelRecords, Receipt, ShorePosition
 from upriver.features.relay.topics import RelaySettings
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
@@ -23,6 +23,8 @@ _MOST_WAITING = 1000  # A vessel has one parcel under way, and sends it again if
 
 
 class ShoreSettings(RelaySettings, CollectorSettings):
+    """The keys of a collector with a `relay+mqtt` URL."""
+
     format: Literal["relay"] = "relay"
     device: Name = "relay"  # Only the parcels are filed under it. Values keep their devices.
     vessels: Names | None = None
@@ -30,6 +32,8 @@ class ShoreSettings(RelaySettings, CollectorSettings):
 
 
 class ShoreCollector(Collector[ShoreSettings]):
+    """Receives vessels' parcels from a broker, and answers each once it is durable."""
+
     Settings = ShoreSettings
 
     def __init__(self, settings: ShoreSettings, folder: Path) -> None:
@@ -42,8 +46,8 @@ class ShoreCollector(Collector[ShoreSettings]):
             settings, self.folder, max_queued_incoming_messages=_MOST_WAITING
         ) as client:
             await subscribe(client, settings.to_shore("+"))
-            with sink.open() as own, closing(StreamWriters(sink)) as inlets:
-                shore = Shore(settings, sink, own, inlets)
+            with sink.open() as own, closing(StreamWriters(sink)) as writers:
+                shore = Shore(settings, sink, own, writers)
                 send(client, settings.to_all, b"connected")
                 async for first in client.messages:
                     others = [await anext(client.messages) for _ in range(len(client.messages))]
@@ -57,14 +61,19 @@ class ShoreCollector(Collector[ShoreSettings]):
 
 
 class Shore:
+    """Decides which parcels to store, and keeps each vessel's position."""
+
     def __init__(
-        self, settings: ShoreSettings, sink: Sink, own: StreamWriter, inlets: StreamWriters
+        self, settings: ShoreSettings, sink: Sink, own: StreamWriter, writers: StreamWriters
     ) -> None:
-        self._settings, self._sink, self._own, self._inlets = settings, sink, own, inlets
-        self._positions: dict[str, Position | None] = {}
+        self._settings, self._sink, self._own, self._writers = settings, sink, own, writers
+        self._positions: dict[str, ShorePosition | None] = {}
 
     async def receive(self, vessel: str, message: bytes) -> Receipt:
-        """The receipt holds only once the store has settled."""
+        """Stores a parcel if it is the vessel's next one, and returns the receipt.
+
+        Send the receipt only once the writes are durable.
+        """
         try:
             parcel, raw = await asyncio.to_thread(relay.unpack, message)
         except BadParcel as fault:
@@ -81,7 +90,7 @@ class Shore:
             position = self._positions[vessel] = parcel.position
         return Receipt(answers=parcel.id, position=position)
 
-    async def _position(self, vessel: str) -> Position | None:
+    async def _position(self, vessel: str) -> ShorePosition | None:
         if vessel in self._positions:
             return self._positions[vessel]
         if not (last := await self._sink.last(format=relay.FORMAT, label=vessel)):
@@ -93,22 +102,22 @@ class Shore:
         data, settings = BytesIO(raw), self._settings
         for part in parcel.records:
             messages = [data.read(length) for length in part.lengths]
-            await self._raw_inlet(vessel, part).forward(messages, part.arrivals, part.ids)
-        # Last, since a stored parcel vouches for its records. The label keeps vessels apart.
+            await self._raw_writer(vessel, part).forward(messages, part.arrivals, part.ids)
+        # The parcel goes last, since it implies that its records are stored.
         url = f"{settings.url.rstrip('/')}/{settings.to_shore(vessel)}"
-        await self._inlets.of(Relayed(vessel, url, relay.FORMAT, settings.device, vessel)).put(
+        await self._writers.of(Relayed(vessel, url, relay.FORMAT, settings.device, vessel)).put(
             [message]
         )
 
-    def _raw_inlet(self, vessel: str, part: Records) -> StreamWriter:
+    def _raw_writer(self, vessel: str, part: ParcelRecords) -> StreamWriter:
         label = ".".join(filter(None, (f"{vessel}:raw", part.label)))
         origin = Relayed(part.collector, part.url, part.format, part.device, label)
         if self._settings.decode_raw:
             try:
-                return self._inlets.of(origin)
+                return self._writers.of(origin)
             except InputError as unknown:  # The vessel runs a later version.
                 log.warning("%s: %s", vessel, unknown)
-        return self._inlets.of(origin._replace(format=relay.UNDECODED))
+        return self._writers.of(origin._replace(format=relay.UNDECODED))
 
 
 def _refused(vessel: str, parcel: str | None, why: str) -> Receipt:

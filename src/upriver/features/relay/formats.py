@@ -1,15 +1,17 @@
-"""What a vessel has relayed: its values as it judged them, and raw records that are only kept."""
+"""The formats of what a vessel relays: its corrected values, and its raw records."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder, Provenance
-from upriver.features.relay.protocol import BadParcel, Series, decompress, unpack
+from upriver.features.relay.protocol import BadParcel, ParcelSeries, decompress, unpack
 from upriver.model.readings import Repeats, Track
 
 
 class Relay(MessageDecoder):
+    """Decodes parcels into the values, flags and reasons that the vessel sent."""
+
     repeats = Repeats.REPLACED
     has_provenances = True
 
@@ -36,7 +38,7 @@ class Relay(MessageDecoder):
         return f"a parcel of {sum(len(part.steps) for part in series)} rows in {len(message)} bytes"
 
 
-def _readings(series: list[Series], position: int) -> Readings:
+def _readings(series: list[ParcelSeries], position: int) -> Readings:
     tracks = [Track(part.device, part.channel, part.source) for part in series]
     return Readings(
         [
@@ -51,7 +53,7 @@ def _readings(series: list[Series], position: int) -> Readings:
 
 
 class Undecoded(MessageDecoder):
-    """Gives nothing, until a `decode` rule names the real format."""
+    """Keeps records without decoding them, until a `decode` rule names their real format."""
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         return iter(())

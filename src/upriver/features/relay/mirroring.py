@@ -1,4 +1,4 @@
-"""Which rows make a copy of a track, thinned or whole, equal to what the track has become."""
+"""Finds the rows that bring the shore's copy of a track, thinned or whole, up to date."""
 
 from collections.abc import Sequence
 
@@ -15,12 +15,12 @@ _COMPARED = ("value", "text", "flag", "note")
 
 
 def thinned(rows: Rows, every: int) -> Rows:
-    """The first row of each interval, counted from 1970, so the choice never depends on batches."""
+    """Keeps the first row of each interval. Intervals count from 1970, whatever the batches."""
     return rows[np.unique(rows.time // every, return_index=True)[1]] if every else rows
 
 
 def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -> Rows:
-    """For a copy that is as commit `place.after` left the track."""
+    """Returns the rows that update a copy which matches commit `place.after`."""
     span = _whole_intervals(span, every)
     if feed.rewritten(track, span, place.after, place.through):
         return all_rows(feed, every, [every], track, span, place)
@@ -34,7 +34,7 @@ def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -
 def all_rows(
     feed: Feed, every: int, intervals: Sequence[int], track: int, span: Span, place: Place
 ) -> Rows:
-    """For a copy that was made at unknown commits, thinned to any of `intervals`."""
+    """Returns the rows that replace a copy of unknown age, thinned to any of `intervals`."""
     span = _whole_intervals(span, every)
     new = thinned(feed.replaced(track, span, place.through).rows, every)
     ever = feed.ever(track, span, place.through)
@@ -44,12 +44,13 @@ def all_rows(
 
 
 def _known(feed: Feed, every: int, track: int, span: Span, place: Place) -> list[Span]:
+    """Returns the parts of a range in which no interval has lost values."""
     withheld = feed.withheld(track, span, place.through)
     return without([span], (_whole_intervals(part, every) for part in withheld))
 
 
 def _ever_first(history: Rows, every: int) -> Column:
-    """Leaves out the times that have always had an earlier one in their interval."""
+    """Returns the times that may once have been the first of their interval."""
     may_be_withdrawn = np.isin(history.repeats, (Repeats.REPLACED, Repeats.REVISED))
     standing = history[(history.to_commit == END) & ~may_be_withdrawn]
     if not (every and len(standing)):

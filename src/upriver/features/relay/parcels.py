@@ -1,4 +1,4 @@
-"""Makes the parcel that takes a shore on from its position."""
+"""Packs what the shore does not have yet into parcels."""
 
 import hashlib
 import logging
@@ -14,7 +14,13 @@ from upriver.engine.feed import Feed, Message
 from upriver.engine.snapshot import Snapshot
 from upriver.features.relay import mirroring
 from upriver.features.relay import protocol as relay
-from upriver.features.relay.protocol import Parcel, Place, Position, Records, Series
+from upriver.features.relay.protocol import (
+    Parcel,
+    ParcelRecords,
+    ParcelSeries,
+    Place,
+    ShorePosition,
+)
 from upriver.model.errors import UpriverError
 from upriver.model.notes import words_of
 from upriver.model.rows import Rows
@@ -24,18 +30,20 @@ from upriver.publish.publisher import PublisherSettings
 
 log = logging.getLogger(__name__)
 
-# Bytes of values before compression, and as many of raw records.
-_LEAST_ROOM, _MOST_ROOM = 2**13, 2**20
+# A parcel's target size: bytes of values before compression, and as many again of raw records.
+_SMALLEST_SIZE, _LARGEST_SIZE = 2**13, 2**20
 _RECORDS_AT_ONCE = 8000
-_ABOUT_A_RECORD = 64  # bytes: its id, time and length
-_LARGEST_RECORD = relay.LARGEST_PARCEL - relay.LARGEST_JSON - 2 * _MOST_ROOM
+_RECORD_OVERHEAD = 64  # bytes: its id, time and length
+_LARGEST_RECORD = relay.LARGEST_PARCEL - relay.LARGEST_JSON - 2 * _LARGEST_SIZE
 
 
 class Packed(NamedTuple):
-    position: Position  # of the shore, once it has this
+    """A parcel that is ready to send, and whether it brings the shore up to date."""
+
+    position: ShorePosition  # of the shore, once it has this
     message: bytes | None  # None if nothing that was selected has changed
     rows: int
-    is_all: bool
+    is_last: bool
 
 
 def new_id() -> str:
@@ -43,6 +51,8 @@ def new_id() -> str:
 
 
 class Parcels:
+    """Makes one publisher's parcels, in a size that suits the link."""
+
     def __init__(self, settings: PublisherSettings, every: int, *, raw: bool) -> None:
         self._settings, self._every, self._raw = settings, every, raw
         self._selection = _digest(settings.device, settings.channel, every)
@@ -51,18 +61,22 @@ class Parcels:
         self._rules_version = -1
         self._devices: list[str] = []
         self._own: list[str] = []
-        self.room = _LEAST_ROOM
+        self.target_size = _SMALLEST_SIZE
 
-    def fit_to_link(self, took: int, patience: int) -> None:
-        """A parcel that a slow link cannot carry before it counts as dead would never arrive."""
-        if took < patience / 8:
-            self.room = min(2 * self.room, _MOST_ROOM)
-        elif took > patience / 3:
-            self.room = max(self.room // 2, _LEAST_ROOM)
+    def fit_to_link(self, took: int, time_limit: int) -> None:
+        """Adjusts the size of parcels to how long the last one took.
 
-    def after(self, shore: Position | None, feed: Feed) -> Packed | None:
-        """None while the workspace is empty."""
-        if not (head := head_of(feed))[0]:
+        A parcel that takes longer than the time limit would never arrive.
+        """
+        if took < time_limit / 8:
+            self.target_size = min(2 * self.target_size, _LARGEST_SIZE)
+        elif took > time_limit / 3:
+            self.target_size = max(self.target_size // 2, _SMALLEST_SIZE)
+
+    def after(self, shore: ShorePosition | None, feed: Feed) -> Packed | None:
+        """Packs the parcel that follows the shore's position, or None in an empty workspace."""
+        head = head_of(feed)
+        if not head[0]:
             return None
         snapshot, start = feed.snapshot, self._start(shore, feed)
         difference: Difference = (
@@ -71,16 +85,16 @@ class Parcels:
             else partial(mirroring.changed_rows, feed, self._every)
         )
         changes, place = next_changes(
-            feed, start.place, self._settings.selects, difference, self.room
+            feed, start.place, self._settings.selects, difference, self.target_size
         )
         messages, record = self._records(start.record, feed)
-        is_all = place.after == head[0] and not (self._raw and record < snapshot.last_record())
+        is_last = place.after == head[0] and not (self._raw and record < snapshot.last_record())
         is_repair = start.is_repair and not place.after
         position = start.model_copy(
             update={"head": head, "place": place, "record": record, "is_repair": is_repair}
         )
         if start is shore and not (changes or messages):
-            return Packed(position, None, 0, is_all)
+            return Packed(position, None, 0, is_last)
 
         by_stream = defaultdict[int, list[Message]](list)
         for message in messages:
@@ -91,15 +105,15 @@ class Parcels:
             follows=shore.parcel if shore else None,
             position=position,
             series=[self._series(feed, snapshot, track, rows) for track, rows in changes],
-            records=[*map(_described, by_stream.values())],
+            records=[*map(_describe_records, by_stream.values())],
             own=self._own_devices(snapshot),
         )
         raw = b"".join(message.data for part in by_stream.values() for message in part)
         count = sum(len(rows) for _, rows in changes) + len(messages)
-        return Packed(position, relay.pack(parcel, raw), count, is_all)
+        return Packed(position, relay.pack(parcel, raw), count, is_last)
 
-    def _start(self, shore: Position | None, feed: Feed) -> Position:
-        """The shore's own position, if this workspace and this selection led to it."""
+    def _start(self, shore: ShorePosition | None, feed: Feed) -> ShorePosition:
+        """Returns the shore's position, or a new one if the history or selection differs."""
         workspace = feed.snapshot.commit(1).time
         if shore and shore.workspace != workspace:
             raise UpriverError(relay.NAME_TAKEN)
@@ -107,7 +121,7 @@ class Parcels:
         if shore and is_ours and shore.selection == self._selection:
             return shore
         keeps_raw = is_ours and shore is not None and shore.raw_selection == self._raw_selection
-        return Position(
+        return ShorePosition(
             parcel="",
             workspace=workspace,
             head=(0, 0),
@@ -120,7 +134,7 @@ class Parcels:
         )
 
     def _own_devices(self, snapshot: Snapshot) -> list[str]:
-        """The selected devices that have an MMSI and are not AIS targets."""
+        """Lists the selected devices that have an MMSI and are not AIS targets."""
         devices = snapshot.devices()
         if devices != self._devices:
             self._devices, targets = devices, set(snapshot.passing_devices())
@@ -134,26 +148,28 @@ class Parcels:
         return self._own
 
     def _records(self, after: int, feed: Feed) -> tuple[list[Message], int]:
+        """Returns the next raw records to send, and the number of the last one looked at."""
         if not self._raw:
             return [], after
         if not (waiting := feed.messages(after, _RECORDS_AT_ONCE)):
             return [], feed.snapshot.last_record()
-        chosen, room = [], self.room
+        chosen, bytes_left = [], self.target_size
         for message in waiting:
             after = message.number
             if len(message.data) > _LARGEST_RECORD:
                 log.warning("record %s is too large to relay, and stays on board", message.id)
             elif matches(self._settings.device, message.stream.device):
                 chosen.append(message)
-                if (room := room - len(message.data) - _ABOUT_A_RECORD) <= 0:
+                bytes_left -= len(message.data) + _RECORD_OVERHEAD
+                if bytes_left <= 0:
                     break
         return chosen, after
 
-    def _series(self, feed: Feed, snapshot: Snapshot, number: int, rows: Rows) -> Series:
+    def _series(self, feed: Feed, snapshot: Snapshot, number: int, rows: Rows) -> ParcelSeries:
         track = snapshot.track(number)
         used, notes = np.unique(rows.note, return_inverse=True)
         times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
-        return Series(
+        return ParcelSeries(
             **track._asdict(),
             unit=self._unit(snapshot, track.device, track.channel),
             steps=[time - before for before, time in zip([0, *times], times, strict=False)],
@@ -174,9 +190,9 @@ class Parcels:
         return self._units.get((device, channel))
 
 
-def _described(messages: list[Message]) -> Records:
+def _describe_records(messages: list[Message]) -> ParcelRecords:
     stream = messages[0].stream
-    return Records(
+    return ParcelRecords(
         collector=stream.collector,
         url=stream.name,
         format=stream.format or relay.UNDECODED,

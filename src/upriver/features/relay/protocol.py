@@ -42,10 +42,12 @@ Many = Annotated[list[T], Field(fail_fast=True)]  # Millions of errors would fil
 
 
 class BadParcel(InputError):
-    """Its text is the cause, by which such messages are counted."""
+    """A message that is not a valid parcel. Rejected messages are counted by its text."""
 
 
-class Part(BaseModel):
+class WireModel(BaseModel):
+    """The base of the relay's messages and their parts, which are validated strictly."""
+
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -58,8 +60,8 @@ class Place(NamedTuple):
     time: int = BEGINNING
 
 
-class Position(Part):
-    """How far the shore has come, once it has stored a parcel."""
+class ShorePosition(WireModel):
+    """How far the shore's copy has come, once it has stored a parcel."""
 
     parcel: str
     workspace: int  # the time of its first commit, which a restored backup shares
@@ -73,7 +75,7 @@ class Position(Part):
     record: Count
 
 
-class Series(Part):
+class ParcelSeries(WireModel):
     """Rows of one track. Those of one time replace all that the shore has at that time."""
 
     device: Text
@@ -109,7 +111,7 @@ class Series(Part):
         return self
 
 
-class Records(Part):
+class ParcelRecords(WireModel):
     """Raw records of one stream. Their bytes follow the parcel's JSON."""
 
     collector: str
@@ -128,25 +130,30 @@ class Records(Part):
         return self
 
 
-class Parcel(Part):
-    """One without a position only asks for the shore's."""
+class Parcel(WireModel):
+    """A vessel's message to shore. One without a position only asks for the shore's."""
 
     id: str
     follows: str | None = None
-    position: Position | None = None
-    series: Many[Series] = Field([])
-    records: Many[Records] = Field([])
+    position: ShorePosition | None = None
+    series: Many[ParcelSeries] = Field([])
+    records: Many[ParcelRecords] = Field([])
     own: Many[str] | None = None  # Any other device that is named by an MMSI is an AIS target.
 
 
-class Receipt(Part):
+class Receipt(WireModel):
+    """The shore's answer to a parcel: its position now, or why it refuses."""
+
     answers: str | None  # None if the parcel could not be read
-    position: Position | None = None
+    position: ShorePosition | None = None
     refusal: str | None = None
 
 
 def pack(parcel: Parcel, raw: bytes = b"") -> bytes:
-    """A mark, the size before compression, and then as Zstandard: a line of JSON, raw records."""
+    """Encodes a parcel as a marker, its uncompressed size, and a Zstandard frame.
+
+    The frame holds a line of JSON and then the raw records.
+    """
     text = parcel.model_dump_json().encode()
     _check_size(size := len(text) + 1 + len(raw), len(text))
     body = _CODEC.compress(b"\n".join([text, raw]), asbytes=True)
@@ -154,7 +161,7 @@ def pack(parcel: Parcel, raw: bytes = b"") -> bytes:
 
 
 def decompress(message: bytes) -> tuple[bytes, bytes]:
-    """A parcel's JSON and its raw records."""
+    """Returns a parcel's JSON and its raw records, without validating them."""
     if not message.startswith(_MAGIC):
         raise BadParcel("not a parcel of this version of the relay")
     _check_size(size := int.from_bytes(message[4:8]))
@@ -168,6 +175,7 @@ def decompress(message: bytes) -> tuple[bytes, bytes]:
 
 
 def unpack(message: bytes) -> tuple[Parcel, bytes]:
+    """Returns a validated parcel and its raw records, or raises `BadParcel`."""
     text, raw = decompress(message)
     try:
         parcel = Parcel.model_validate_json(text)

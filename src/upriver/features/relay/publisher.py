@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError, field_validator
 from upriver.clients.mqtt import connect, send, subscribe
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.parcels import Parcels, new_id
-from upriver.features.relay.protocol import Parcel, Position, Receipt
+from upriver.features.relay.protocol import Parcel, Receipt, ShorePosition
 from upriver.features.relay.topics import RelaySettings
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 
 class VesselSettings(RelaySettings, PublisherSettings):
+    """The keys of a publisher of the type `relay`."""
+
     vessel: str
     every: Annotated[Duration, Field(le=DAY)] = 0
     raw: bool = False
@@ -42,46 +44,53 @@ class VesselSettings(RelaySettings, PublisherSettings):
 
 
 class RelayPublisher(Publisher[VesselSettings]):
+    """Sends a vessel's values, and optionally its raw records, to shore."""
+
     Settings = VesselSettings
 
     def __init__(self, settings: VesselSettings, folder: Path) -> None:
         require_extra("marine", "aiomqtt")
         super().__init__(settings, folder)
 
-    async def run(self, outlet: PublisherContext) -> None:
+    async def run(self, context: PublisherContext) -> None:
         settings = self.settings
         parcels = Parcels(settings, settings.every, raw=settings.raw)
         async with connect(settings, self.folder, max_queued_incoming_messages=100) as client:
             await subscribe(client, settings.to_vessel(settings.vessel), settings.to_all)
-            with closing(_Link(client, settings)) as link:
-                position = await link.ask()
+            with closing(_ShoreLink(client, settings)) as link:
+                position = await link.ask_position()
                 while True:
-                    position = await self._carry_on(position, parcels, link, outlet)
+                    position = await self._send_next(position, parcels, link, context)
 
-    async def _carry_on(
-        self, position: Position | None, parcels: Parcels, link: "_Link", outlet: PublisherContext
-    ) -> Position | None:
-        packed = await outlet.read(partial(parcels.after, position))
+    async def _send_next(
+        self,
+        position: ShorePosition | None,
+        parcels: Parcels,
+        link: "_ShoreLink",
+        context: PublisherContext,
+    ) -> ShorePosition | None:
+        """Sends the next parcel, or waits if there is none. Returns the shore's position."""
+        packed = await context.read(partial(parcels.after, position))
         if packed and packed.message:
             started, settings = time.monotonic_ns(), self.settings
             shore = await link.exchange(packed.position.parcel, packed.message)
-            if not packed.is_all:  # Only a full parcel measures the link.
-                patience = min(settings.keepalive, settings.timeout)
-                parcels.fit_to_link(time.monotonic_ns() - started, patience)
+            if not packed.is_last:  # Only a full parcel measures the link.
+                time_limit = min(settings.keepalive, settings.timeout)
+                parcels.fit_to_link(time.monotonic_ns() - started, time_limit)
             if shore != packed.position:
                 # A copy of this workspace passes for a restored backup, until both are running.
-                if shore and not await outlet.read(partial(has_been, head=shore.head)):
+                if shore and not await context.read(partial(has_been, head=shore.head)):
                     raise UpriverError(relay.NAME_TAKEN)
                 return shore
-            outlet.count(packed.rows)
-        outlet.connected()
-        if (not packed or packed.is_all) and await link.shore_reconnects(self.settings.interval):
-            return await link.ask()
+            context.count(packed.rows)
+        context.connected()
+        if (not packed or packed.is_last) and await link.shore_reconnects(self.settings.interval):
+            return await link.ask_position()
         return packed.position if packed else position
 
 
-class _Link:
-    """One parcel at a time, each answered by the shore."""
+class _ShoreLink:
+    """Sends one parcel at a time, and waits for the shore's receipt."""
 
     def __init__(self, client: "aiomqtt.Client", settings: VesselSettings) -> None:
         self._client, self._settings = client, settings
@@ -92,12 +101,12 @@ class _Link:
         if not self._incoming.cancel():
             self._incoming.exception()  # Marks it as seen.
 
-    async def ask(self) -> Position | None:
+    async def ask_position(self) -> ShorePosition | None:
         question = Parcel(id=new_id())
         return await self.exchange(question.id, relay.pack(question))
 
-    async def exchange(self, parcel: str, message: bytes) -> Position | None:
-        """The shore's position after it has seen a parcel."""
+    async def exchange(self, parcel: str, message: bytes) -> ShorePosition | None:
+        """Sends a parcel, and returns the position in its receipt."""
         settings = self._settings
         send(self._client, settings.to_shore(settings.vessel), message)
         deadline = self._deadline(settings.timeout)
@@ -116,10 +125,10 @@ class _Link:
         raise UpriverError(f"no answer from the shore for {format_duration(settings.timeout)}")
 
     async def shore_reconnects(self, within: int) -> bool:
-        """It may then be another shore, or one restored from a backup."""
+        """Waits, and tells whether a shore has connected: it may be a new or restored one."""
         deadline = self._deadline(within)
-        while news := await self._next(deadline):
-            if news.topic.value == self._settings.to_all:
+        while message := await self._next(deadline):
+            if message.topic.value == self._settings.to_all:
                 return True
         return False
 

@@ -1,4 +1,4 @@
-"""The topics under which a vessel and its shore meet on a broker."""
+"""The MQTT topics that a vessel and its shore use."""
 
 from typing import Annotated
 
@@ -15,6 +15,8 @@ def _without_wildcards(topic: str) -> str:
 
 
 class RelaySettings(BrokerSettings):
+    """The keys that both ends of the relay share: the broker, and the root of the topics."""
+
     topic: Annotated[str, AfterValidator(_without_wildcards)] = "upriver"
 
     def to_shore(self, vessel: str) -> str:
@@ -25,5 +27,5 @@ class RelaySettings(BrokerSettings):
 
     @property
     def to_all(self) -> str:
-        """Where a shore says that it has just connected."""
+        """The topic on which a shore announces that it has connected."""
         return f"{self.topic}/shore"

@@ -1,4 +1,4 @@
-"""A boat's channels are stored in SI units, and shown in those that a navigator reads."""
+"""Chooses the units in which pages show channels that are stored in SI units."""
 
 import re
 from dataclasses import dataclass
@@ -21,13 +21,18 @@ FROM_SI = {
 
 @dataclass(frozen=True)
 class Conversion:
+    """A unit to show, which is reached by `value * factor + offset`."""
+
     unit: str
     factor: float
     offset: float
 
 
 def nautical(channel: str, unit: str | None) -> Conversion | None:
-    for target in nautical_candidates(channel) if unit and _OF_A_BOAT.match(channel) else ():
-        if found := FROM_SI.get((unit or "", target)):
+    """Returns the conversion to the unit that a navigator reads, if the channel has one."""
+    if not (unit and _OF_A_BOAT.match(channel)):
+        return None
+    for target in nautical_candidates(channel):
+        if found := FROM_SI.get((unit, target)):
             return Conversion(target, *found)
     return None

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from upriver.engine.feed import Fresh
-from upriver.features.marine.signalk.client import Batch, Client
-from upriver.features.marine.signalk.state import Latest
+from upriver.features.marine.signalk.client import Client, DeltaBatch
+from upriver.features.marine.signalk.state import LatestValue
 from upriver.features.marine.signalk.subscriptions import fits, parse_subscriptions
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
@@ -38,8 +38,8 @@ async def sent_to(subscriptions, meanwhile=None):
 
     async def read_latest(_):
         if meanwhile:
-            client.offer(Batch([fresh(meanwhile)]))
-        return [Latest(fresh([0]), {})] if meanwhile else []
+            client.offer(DeltaBatch([fresh(meanwhile)]))
+        return [LatestValue(fresh([0]), {})] if meanwhile else []
 
     async def send(text):
         for update in json.loads(text)["updates"]:
@@ -50,7 +50,7 @@ async def sent_to(subscriptions, meanwhile=None):
     await client.change(parse_subscriptions({"subscribe": subscriptions}, BOAT), send_latest=True)
     for loop.now in range(16):
         if loop.now in ARRIVALS:
-            client.offer(Batch([fresh(ARRIVALS[loop.now])]))
+            client.offer(DeltaBatch([fresh(ARRIVALS[loop.now])]))
         for _ in range(4):
             await asyncio.sleep(0)
     sending.cancel()

@@ -1,4 +1,4 @@
-"""Frames from a CAN bus."""
+"""Collects frames from a CAN bus."""
 
 import asyncio
 import threading
@@ -24,6 +24,8 @@ _STOP_CHECK_SECONDS = 0.1
 
 
 class CanSettings(FeedSettings):
+    """The keys of a collector with a `can` URL."""
+
     interface: Name = "socketcan"
     bitrate: StrictInt | None = Field(None, gt=0)
     fd: bool = False
@@ -42,6 +44,8 @@ def _message(frame: "can.Message") -> bytes:
 
 
 class CanCollector(Collector[CanSettings]):
+    """Reads a bus through python-can, and stores each frame as JSON."""
+
     Settings = CanSettings
 
     def __init__(self, settings: CanSettings, folder: Path) -> None:
@@ -71,8 +75,8 @@ class CanCollector(Collector[CanSettings]):
         try:
             bus = await asyncio.wrap_future(opening)
             loop.run_in_executor(thread, self._read, bus, deliver, stop).add_done_callback(end)
-            with sink.open() as inlet:
-                await backlog.forward(inlet)
+            with sink.open() as writer:
+                await backlog.forward(writer)
         finally:
             stop.set()
             closed = loop.run_in_executor(thread, lambda: opening.result().shutdown())

@@ -17,7 +17,7 @@ from upriver.clients.endpoints import remote_endpoint
 from upriver.collect.collector import Collector, Sink, StreamWriter
 from upriver.collect.feeds import DeadFeedError, FeedError, FeedSettings, trying_to
 from upriver.collect.serial_port import Parity, SerialSettings, opening
-from upriver.features.marine.collect.modbus_groups import Group
+from upriver.features.marine.collect.modbus_groups import ModbusGroup
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Duration
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from pymodbus.client import ModbusBaseClient
 
 _TCP_PORT = 502
-_LONGEST_REST_IN_TIMEOUTS = 30
+_LONGEST_PAUSE_IN_TIMEOUTS = 30
 _REFUSALS = {
     1: "it lacks that function",
     2: "it lacks some of those addresses, which count from 0",
@@ -42,11 +42,15 @@ log = logging.getLogger(__name__)
 
 
 class ModbusSettings(FeedSettings):
-    groups: tuple[Group, ...] = Field(min_length=1)
+    """The keys that Modbus collectors share: what to read, and how long to wait."""
+
+    groups: tuple[ModbusGroup, ...] = Field(min_length=1)
     timeout: Duration = Field(SECOND, gt=0)
 
 
 class ModbusTcpSettings(ModbusSettings):
+    """The keys of a collector with a `modbus+tcp` URL."""
+
     @field_validator("url")
     @classmethod
     def _names_a_host(cls, url: str) -> str:
@@ -55,13 +59,15 @@ class ModbusTcpSettings(ModbusSettings):
 
 
 class ModbusRtuSettings(ModbusSettings, SerialSettings):
+    """The keys of a collector with a `modbus+rtu` URL."""
+
     baud_rate: StrictInt = Field(19200, gt=0)
     data_bits: Literal[8] = 8
     parity: Parity = "even"
 
     @field_validator("groups")
     @classmethod
-    def _slaves_can_answer(cls, groups: tuple[Group, ...]) -> tuple[Group, ...]:
+    def _slaves_can_answer(cls, groups: tuple[ModbusGroup, ...]) -> tuple[ModbusGroup, ...]:
         if not all(1 <= group.slave <= 247 for group in groups):
             raise InputError("on a serial line, `slave` is from 1 to 247")
         return groups
@@ -75,7 +81,7 @@ class _NoAnswerError(_ReadError):
     pass
 
 
-async def _read(client: "ModbusBaseClient", group: Group) -> bytes:
+async def _read(client: "ModbusBaseClient", group: ModbusGroup) -> bytes:
     from pymodbus import ModbusException
 
     request = {
@@ -91,7 +97,8 @@ async def _read(client: "ModbusBaseClient", group: Group) -> bytes:
     finally:
         honour_cancellation()
     if answer.isError():
-        meaning = f" ({_REFUSALS[code]})" if (code := answer.exception_code) in _REFUSALS else ""
+        code = answer.exception_code
+        meaning = f" ({_REFUSALS[code]})" if code in _REFUSALS else ""
         raise _ReadError(f"refused with exception code {code}{meaning}")
     values = answer.bits if group.reads_bits else answer.registers
     # Bits come in whole bytes.
@@ -103,10 +110,10 @@ async def _read(client: "ModbusBaseClient", group: Group) -> bytes:
 
 @dataclass
 class _Poll:
-    group: Group
+    group: ModbusGroup
     due: float
     problem: str | None = None
-    rest_in_timeouts: int = 1
+    pause_in_timeouts: int = 1
 
 
 def _problems(polls: list[_Poll]) -> str | None:
@@ -117,7 +124,10 @@ SettingsT = TypeVar("SettingsT", bound=ModbusSettings)
 
 
 class ModbusCollector(Collector[SettingsT]):
-    """One read at a time, the most overdue first: a serial line and many devices take no more."""
+    """Polls groups of registers, the most overdue first.
+
+    It makes one read at a time, since a serial line and many devices allow no more.
+    """
 
     libraries: ClassVar[tuple[str, ...]] = ("pymodbus",)
 
@@ -130,7 +140,7 @@ class ModbusCollector(Collector[SettingsT]):
 
     @abstractmethod
     def _client(self) -> "ModbusBaseClient":
-        """A client that neither retries nor reconnects by itself."""
+        """Returns a client that neither retries nor reconnects by itself."""
 
     def _connecting(self) -> AbstractContextManager[None]:
         return trying_to(f"connect to {self.settings.url}")
@@ -146,20 +156,20 @@ class ModbusCollector(Collector[SettingsT]):
             with self._connecting():
                 async with asyncio.timeout(self._timeout):
                     client.ctx.transport, _ = await client.ctx.call_create()
-            with sink.open() as inlet:
+            with sink.open() as writer:
                 try:
-                    await self._poll(client, inlet, sink)
+                    await self._poll(client, writer, sink)
                 finally:
                     sink.warn(None)
 
-    async def _poll(self, client: "ModbusBaseClient", inlet: StreamWriter, sink: Sink) -> None:
+    async def _poll(self, client: "ModbusBaseClient", writer: StreamWriter, sink: Sink) -> None:
         url, silence = self.settings.url, self.settings.silence
         polls = [_Poll(group, monotonic()) for group in self.settings.groups]
         failing_since: float | None = None
         while True:
             poll = min(polls, key=lambda poll: poll.due)
             await asyncio.sleep(max(poll.due - monotonic(), self._seconds_between_frames()))
-            # Missed turns are not made up for.
+            # A poll that was missed is skipped.
             poll.due = max(poll.due + poll.group.interval / SECOND, monotonic())
             try:
                 message = await _read(client, poll.group)
@@ -169,7 +179,7 @@ class ModbusCollector(Collector[SettingsT]):
                 self._report(poll, str(error))
                 sink.warn(_problems(polls))
                 if isinstance(error, _NoAnswerError):
-                    self._rest(poll, polls)
+                    self._back_off(poll, polls)
                 failing_since = failing_since or monotonic()
                 if silence and monotonic() - failing_since >= silence / SECOND:
                     raise DeadFeedError(
@@ -179,16 +189,16 @@ class ModbusCollector(Collector[SettingsT]):
             else:
                 self._report(poll, None)
                 sink.warn(_problems(polls))
-                failing_since, poll.rest_in_timeouts = None, 1
-                await inlet.put([message])
+                failing_since, poll.pause_in_timeouts = None, 1
+                await writer.put([message])
 
-    def _rest(self, unanswered: _Poll, polls: list[_Poll]) -> None:
-        """Each unanswered read holds up all groups for a timeout, so it is tried ever less."""
+    def _back_off(self, unanswered: _Poll, polls: list[_Poll]) -> None:
+        """Postpones an unanswered read ever longer, since each try holds up all groups."""
         now, group = monotonic(), unanswered.group
-        rest = unanswered.rest_in_timeouts = min(
-            2 * unanswered.rest_in_timeouts, _LONGEST_REST_IN_TIMEOUTS
+        pause = unanswered.pause_in_timeouts = min(
+            2 * unanswered.pause_in_timeouts, _LONGEST_PAUSE_IN_TIMEOUTS
         )
-        unanswered.due = max(unanswered.due, now + rest * self._timeout)
+        unanswered.due = max(unanswered.due, now + pause * self._timeout)
         # An RTU answer names no address, so a late one could pass for that of a similar read.
         for poll in polls:
             if (poll.group.slave, poll.group.function) == (group.slave, group.function):
@@ -201,6 +211,8 @@ class ModbusCollector(Collector[SettingsT]):
 
 
 class ModbusTcpCollector(ModbusCollector[ModbusTcpSettings]):
+    """Polls slaves over TCP."""
+
     Settings = ModbusTcpSettings
 
     def _client(self) -> "ModbusBaseClient":
@@ -213,6 +225,8 @@ class ModbusTcpCollector(ModbusCollector[ModbusTcpSettings]):
 
 
 class ModbusRtuCollector(ModbusCollector[ModbusRtuSettings]):
+    """Polls slaves on a serial line."""
+
     Settings = ModbusRtuSettings
     libraries = ("pymodbus", "serial")
 

@@ -17,7 +17,9 @@ _ADDRESSES = 2**16
 _ON = 0xFF00
 
 
-class Group(Keys):
+class ModbusGroup(Keys):
+    """Adjacent registers or bits that are read with one request."""
+
     slave: StrictInt = Field(ge=0, le=255)
     function: Literal[1, 2, 3, 4]
     address: StrictInt = Field(ge=0, lt=_ADDRESSES)
@@ -43,6 +45,7 @@ class Group(Keys):
         return self.function in (1, 2)
 
     def message(self, values: Sequence[int]) -> bytes:
+        """Encodes the values that were read, in GOSK's layout."""
         words = [_ON * bit for bit in values] if self.reads_bits else values
         head = (self.slave, self.function, self.address, self.count)
         return struct.pack(f">BHHH{self.count}H", *head, *words)

@@ -1,1 +1,1 @@
-"""What vessels send, as Signal K paths in SI units."""
+"""Decodes what vessels send into Signal K paths in SI units."""

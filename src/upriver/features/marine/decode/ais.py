@@ -20,13 +20,15 @@ _ARMOURED = re.compile(rb"[0-W`-w]{1,200}")
 _FRAGMENT_LIFE = times.MINUTE
 
 
-class Report(NamedTuple):
+class AisReport(NamedTuple):
+    """A whole AIS message, with its payload and its time."""
+
     message: Any  # as pyais gives it
     payload: bytes
     now: int
 
     def bits(self, start: int, count: int) -> int:
-        """For fields that pyais rounds, or folds into a smaller set of codes."""
+        """Reads a field from the payload, where pyais would round it or merge its codes."""
         first, stop = start // 6, (start + count + 5) // 6
         value = 0
         for letter in self.payload[first:stop]:
@@ -34,7 +36,7 @@ class Report(NamedTuple):
         return value >> stop * 6 - start - count & (1 << count) - 1
 
 
-def _place(report: Report) -> Values:
+def _place(report: AisReport) -> Values:
     # pyais rounds to six decimals, which is fine enough to give the 1/10,000 minutes back.
     latitude, longitude = (
         round(degrees * 600_000) / 600_000 for degrees in (report.message.lat, report.message.lon)
@@ -42,7 +44,7 @@ def _place(report: Report) -> Values:
     return [("navigation.position", paths.position(latitude, longitude))]
 
 
-def _motion(report: Report, unknown_speed: float = 102.3) -> Values:
+def _motion(report: AisReport, unknown_speed: float = 102.3) -> Values:
     speed, course = report.message.speed, report.message.course
     heading = getattr(report.message, "heading", 511)
     return [
@@ -60,7 +62,7 @@ def _hull(message: Any) -> Values:
     return targets.hull(length, beam, message.to_bow, message.to_starboard)
 
 
-def _class_a(report: Report) -> Values:
+def _class_a(report: AisReport) -> Values:
     turn = (report.bits(42, 8) ^ 128) - 128
     rate = math.copysign((turn / 4.733) ** 2, turn) * DEGREE / 60 if abs(turn) < 127 else None
     return [
@@ -72,7 +74,7 @@ def _class_a(report: Report) -> Values:
 
 
 def _arrival(message: Any, now: int) -> str | None:
-    """The estimate has no year, so it takes the one that puts it nearest."""
+    """Returns the estimated time of arrival, in the year that puts it nearest to now."""
     epoch, this_year, candidates = datetime(1970, 1, 1), times.to_datetime(now).year, []
     for year in range(this_year - 1, this_year + 2):
         try:
@@ -83,7 +85,7 @@ def _arrival(message: Any, now: int) -> str | None:
     return paths.datetime_text(min(candidates, key=lambda t: abs(t - now))) if candidates else None
 
 
-def _voyage(report: Report) -> Values:
+def _voyage(report: AisReport) -> Values:
     m, ship_type = report.message, report.bits(232, 8)
     return [
         *targets.particulars(m.shipname, m.callsign, ship_type, m.imo, m.destination, m.draught),
@@ -92,19 +94,19 @@ def _voyage(report: Report) -> Values:
     ]
 
 
-def _class_b_extended(report: Report) -> Values:
+def _class_b_extended(report: AisReport) -> Values:
     named = targets.particulars(report.message.shipname, ship_type=report.bits(263, 8))
     return [*_motion(report), *named, *_hull(report.message)]
 
 
-def _class_b_static(report: Report) -> Values:
+def _class_b_static(report: AisReport) -> Values:
     m = report.message
     if m.partno == 0:
         return targets.particulars(m.shipname)
     return [*targets.particulars(callsign=m.callsign, ship_type=report.bits(40, 8)), *_hull(m)]
 
 
-def _aid(report: Report) -> Values:
+def _aid(report: AisReport) -> Values:
     m = report.message
     # pyais trims each part, so a space where the name continues has to be put back.
     name = (m.name or "").ljust(20) + (m.name_ext or "") if report.bits(157, 6) else m.name
@@ -116,18 +118,18 @@ def _aid(report: Report) -> Values:
     ]
 
 
-def _aircraft(report: Report) -> Values:
+def _aircraft(report: AisReport) -> Values:
     altitude = report.message.alt
     height = ("navigation.gnss.antennaAltitude", float(altitude) if altitude < 4095 else None)
     return [*_motion(report, unknown_speed=1023), height]
 
 
-def _long_range(report: Report) -> Values:
+def _long_range(report: AisReport) -> Values:
     state = ("navigation.state", targets.STATES.get(report.bits(40, 4)))
     return [*_motion(report, unknown_speed=63), state]
 
 
-def _broadcast(report: Report) -> Values:
+def _broadcast(report: AisReport) -> Values:
     m = report.message
     application = [
         ("sensors.ais.designatedAreaCode", float(m.dac)),
@@ -143,7 +145,7 @@ class _Kind(NamedTuple):
     bits: int  # the fewest that hold the fields that are read
     group: str
     station_class: str | None
-    read: Callable[[Report], Values]
+    read: Callable[[AisReport], Values]
 
 
 _KINDS = {
@@ -170,6 +172,7 @@ def _pyais() -> ModuleType:
 
 
 def _joined(f: Fields, key: str, memory: Json, now: int) -> bytes | None:
+    """Returns a message's payload once its last fragment has come."""
     total, part, payload = int(f[0]), int(f[1]), f[4]
     if not payload:
         raise BadMessage("an AIS sentence with no payload")
@@ -193,10 +196,11 @@ def _joined(f: Fields, key: str, memory: Json, now: int) -> bytes | None:
 
 
 def read_ais(talker: str, f: Fields, memory: Json, now: int, *, own: bool, station: str) -> Pairs:
+    """Reads a VDM or VDO sentence. A fragment gives nothing until its message is whole."""
     payload = _joined(f, f"{talker} {own:d} {station}", memory, now)
     if payload is None:
         return ()
-    number = Report(None, payload, now).bits(0, 6)
+    number = AisReport(None, payload, now).bits(0, 6)
     if (kind := _KINDS.get(number)) is None:
         raise BadMessage(f"AIS messages of type {number} are not decoded")
     if 6 * len(payload) < kind.bits:
@@ -204,7 +208,7 @@ def read_ais(talker: str, f: Fields, memory: Json, now: int, *, own: bool, stati
     pyais = _pyais()
     try:
         message = pyais.decode(b"!AIVDM,1,1,,A,%b,%d*00" % (payload, int(f[5] or 0)))
-        values = kind.read(Report(message, payload, now))
+        values = kind.read(AisReport(message, payload, now))
     except (pyais.exceptions.AISBaseException, TypeError) as error:
         raise ValueError(payload) from error
     identity = [("mmsi", f"{message.mmsi:09}"), ("sensors.ais.class", kind.station_class)]

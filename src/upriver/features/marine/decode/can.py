@@ -1,4 +1,4 @@
-"""CAN frames, through the DBC text and the signal map of a `decode` rule."""
+"""Decodes CAN frames with the DBC text and the signal map of a `decode` rule."""
 
 import math
 from collections import defaultdict
@@ -10,8 +10,8 @@ from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.message_parts import BadMessage, mostly
 from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import frames
-from upriver.features.marine.decode.frames import Frame
-from upriver.features.marine.decode.log_clock import LogClock, survey_times
+from upriver.features.marine.decode.frames import CanFrame
+from upriver.features.marine.decode.log_clock import MessageClock, survey_times
 from upriver.features.marine.decode.mapped import MappedBatch, mapped_unit
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
@@ -24,6 +24,8 @@ _WITHOUT_PRIORITY_AND_SENDER = 0x3FFFF00
 
 
 class Dbc:
+    """A parsed DBC file, which describes the signals in each kind of frame."""
+
     def __init__(self, text: str) -> None:
         require_extra("marine", "cantools")
         from cantools import database
@@ -45,8 +47,8 @@ class Dbc:
             if m.protocol == "j1939"
         }
 
-    def decode(self, frame: Frame) -> tuple[Any, dict[str, float]]:
-        """The frame's description, and its scaled signals."""
+    def decode(self, frame: CanFrame) -> tuple[Any, dict[str, float]]:
+        """Returns a frame's description and its scaled signals."""
         message = self._by_id.get((frame.id, frame.extended))
         if message is None and frame.extended:
             message = self._by_pgn.get(frame.id & _WITHOUT_PRIORITY_AND_SENDER)
@@ -81,6 +83,8 @@ def _is_within(value: float, signal: Any) -> bool:
 
 
 class Can(MessageDecoder):
+    """The format `can`."""
+
     repeats = Repeats.SEVERAL
     one_of_several = True
 
@@ -106,7 +110,7 @@ class Can(MessageDecoder):
         return survey_times(moments, settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        clock = LogClock(self.layout, self.memory, self.arrival)
+        clock = MessageClock(self.layout, self.memory, self.arrival)
 
         def read_one(batch: MappedBatch, position: int, line: bytes, arrival: int | None) -> None:
             frame = frames.parse_frame(line)
@@ -115,7 +119,7 @@ class Can(MessageDecoder):
         lines = [*map(frames.stripped, messages)]
         return MappedBatch(self._mappings).read_each(read_one, lines, first, arrivals)
 
-    def _read_frame(self, batch: MappedBatch, position: int, now: int, frame: Frame) -> None:
+    def _read_frame(self, batch: MappedBatch, position: int, now: int, frame: CanFrame) -> None:
         if self._dbc is None:
             raise BadMessage(_NO_DBC)
         message, values = self._dbc.decode(frame)

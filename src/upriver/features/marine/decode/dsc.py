@@ -37,7 +37,7 @@ def read_dsc(talker: str, f: Fields, memory: Json, now: int) -> Pairs:
 
 
 def _position(digits: bytes) -> str | None:
-    """A quadrant, then ddmm and dddmm. All nines mean unknown."""
+    """Reads a position from a quadrant, ddmm and dddmm. All nines mean unknown."""
     if len(digits) != 10 or not digits.isdigit() or (quadrant := int(digits[:1])) > 3:
         return None
     latitude = int(digits[1:3]) + int(digits[3:5]) / 60

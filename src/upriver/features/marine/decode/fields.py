@@ -1,4 +1,4 @@
-"""The fields of NMEA 0183 sentences. An unreadable one raises ValueError; an empty one is None."""
+"""Reads the fields of NMEA 0183 sentences. An empty one is None; a bad one raises ValueError."""
 
 from collections.abc import Callable
 from datetime import date
@@ -16,6 +16,8 @@ _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
 class Sentence(NamedTuple):
+    """How to read one type of sentence."""
+
     width: int  # Without a checksum, a sentence with fewer fields counts as cut short.
     read: Callable[[Fields], Values]
     status: tuple[int, ...] = ()  # the fields in which V means invalid
@@ -32,12 +34,12 @@ def number(field: bytes, scale: float = 1.0) -> float | None:
 
 
 def either(first: bytes, scale: float, second: bytes, other_scale: float) -> float | None:
-    """One quantity in two units, of which the first is preferred."""
+    """Reads a quantity that is given in two units, preferring the first."""
     return number(first, scale) if first else number(second, other_scale)
 
 
 def sided(field: bytes, side: bytes, scale: float, plus: bytes, minus: bytes) -> float | None:
-    """A size whose sign is a letter. Without the letter, only zero means anything."""
+    """Reads a number whose sign is a letter. Without the letter, only zero is accepted."""
     size = number(field, scale)
     if not size or side == plus:
         return size
@@ -45,6 +47,7 @@ def sided(field: bytes, side: bytes, scale: float, plus: bytes, minus: bytes) ->
 
 
 def east(field: bytes, side: bytes) -> float | None:
+    """Reads an angle in radians, with east positive."""
     return sided(field, side, DEGREE, b"E", b"W")
 
 
@@ -96,7 +99,7 @@ def time_of_day(field: bytes) -> int | None:
 
 @lru_cache(16)
 def midnight(day: bytes, month: bytes, year: bytes) -> int | None:
-    """None also for zeros, which some receivers send until they know the date."""
+    """Returns the start of a date, or None for the zeros that a receiver sends without one."""
     if not (day and month and year and int(day) and int(month)):
         return None
     full_year = int(year)

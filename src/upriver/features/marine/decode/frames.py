@@ -1,4 +1,4 @@
-"""CAN frames as collectors and logging tools write them."""
+"""Parses CAN frames as collectors and logging tools write them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -32,7 +32,9 @@ _CLOCK = re.compile(rb"([01]?\d|2[0-3]):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _ID_BITS = 29
 
 
-class Frame(NamedTuple):
+class CanFrame(NamedTuple):
+    """A CAN frame, with the time that its log gave it."""
+
     moment: Moment | None
     id: int
     extended: bool
@@ -44,13 +46,13 @@ class Frame(NamedTuple):
 
     @property
     def pgn(self) -> int:
-        """Below 240 in its middle byte, the low byte is a destination and no part of it."""
+        """The parameter group. If its middle byte is below 240, the low byte is left out."""
         number = self.id >> 8 & 0x3FFFF
         return number if number >> 8 & 0xFF >= 240 else number & 0x3FF00
 
 
 def stripped(line: bytes) -> bytes:
-    """Nothing for a comment."""
+    """Returns a line without surrounding space, or nothing if it is a comment."""
     line = line.removeprefix(BYTE_ORDER_MARK).strip()
     return b"" if line.startswith(b"#") else line
 
@@ -61,7 +63,7 @@ def clock_moment(text: bytes) -> Moment | None:
     return (int(face[1]) * 60 + int(face[2])) * 60 * SECOND + epoch_time(face[3]), TIME_OF_DAY, ""
 
 
-def parse_frame(line: bytes) -> Frame:
+def parse_frame(line: bytes) -> CanFrame:
     if line.startswith(b"{"):
         return _from_json(line)
     found = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
@@ -78,19 +80,20 @@ def parse_frame(line: bytes) -> Frame:
     if number >> _ID_BITS:
         raise BadMessage("a CAN error frame")
     data = bytes.fromhex((parts["data"] or b"").decode())
-    return Frame(moment, number, len(parts["id"]) == 8, data)
+    return CanFrame(moment, number, len(parts["id"]) == 8, data)
 
 
-def _from_json(message: bytes) -> Frame:
+def _from_json(message: bytes) -> CanFrame:
     match parse_json(message):
         case {"id": int(number), "data": str(digits), **rest} if 0 <= number < 1 << _ID_BITS:
             with suppress(ValueError):
                 extended = bool(rest.get("extended")) or number > 0x7FF
-                return Frame(None, number, extended, bytes.fromhex(digits))
+                return CanFrame(None, number, extended, bytes.fromhex(digits))
     raise BadMessage("not a CAN frame")
 
 
-def frame_in(line: bytes) -> Frame | None:
+def frame_in(line: bytes) -> CanFrame | None:
+    """Returns the frame in a line, or None if there is none."""
     try:
         return parse_frame(line)
     except BadMessage:
@@ -98,6 +101,7 @@ def frame_in(line: bytes) -> Frame | None:
 
 
 def moments_in(content: Content, moment_of: Callable[[bytes], Moment | None]) -> Iterator[Moment]:
+    """Yields the times that a log's readable lines state."""
     for line in filter(None, map(stripped, whole_lines(content))):
         with suppress(BadMessage):
             if moment := moment_of(line):

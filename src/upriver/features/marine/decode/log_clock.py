@@ -1,4 +1,4 @@
-"""When each line of a log was written, where only some lines say so."""
+"""Works out when each line of a log was written, where only some lines state a time."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,8 +18,8 @@ SERVER_LOG = re.compile(rb"(\d{13});([\w-]{1,32});")
 """How signalk-server starts each line of its raw log: epoch milliseconds, and a kind."""
 
 
-class Told(Enum):
-    """How a message tells its time."""
+class TimeKind(Enum):
+    """The way in which a message states its time."""
 
     STAMP = auto()  # A full time, put on it by whoever received it.
     GROUP = auto()  # That of an earlier line of its group.
@@ -28,14 +28,14 @@ class Told(Enum):
     DOUBTFUL = auto()  # A time of day from a receiver without a fix, whose clock may be unset.
 
 
-STAMP, GROUP, DATED, TIME_OF_DAY, DOUBTFUL = Told
+STAMP, GROUP, DATED, TIME_OF_DAY, DOUBTFUL = TimeKind
 
-Moment = tuple[int, Told, str]
-"""A time, how it was told, and the group of lines that shares it."""
+Moment = tuple[int, TimeKind, str]
+"""A time, its kind, and the group of lines that shares it."""
 
 
 def epoch_time(digits: bytes) -> int:
-    """Seconds with an optional fraction or, from 13 digits, milliseconds."""
+    """Reads Unix time: seconds with an optional fraction or, from 13 digits, milliseconds."""
     whole, _, fraction = digits.partition(b".")
     time = int(whole) * SECOND + int(fraction[:9].ljust(9, b"0"))
     return in_range(time // 1000 if len(whole) > 12 else time)
@@ -48,11 +48,12 @@ def without_server_prefix(line: bytes) -> tuple[Moment | None, bytes]:
 
 
 def nearest_day(time_of_day: int, now: int) -> int:
+    """Returns the instant nearest to `now` that has this time of day."""
     return now + (time_of_day - now + DAY // 2) % DAY - DAY // 2
 
 
-class LogClock:
-    """Follows the times that a file's lines tell. A log that tells none takes `arrival`."""
+class MessageClock:
+    """Follows the times that a file's lines state. A log with none takes `arrival`."""
 
     def __init__(self, layout: Json, memory: Json, arrival: int) -> None:
         self._memory = memory
@@ -61,32 +62,33 @@ class LogClock:
         self._is_set = known is not None
 
     def time_of(self, moment: Moment | None, arrival: int | None) -> int:
-        """The time of the next message. Only a live one has an arrival."""
+        """Returns the time of the next message. Only a live message has an arrival."""
         if arrival is None:
             return self.advance(moment) if moment else self.now
         return self.stamp(moment, arrival) if moment else arrival
 
     def advance(self, moment: Moment) -> int:
-        time, told, _ = moment
-        if told is TIME_OF_DAY:
+        """Moves the clock to the time that a line states, if it is believable."""
+        time, kind, _ = moment
+        if kind is TIME_OF_DAY:
             time = nearest_day(time, self.now)
-        elif told is DOUBTFUL:
+        elif kind is DOUBTFUL:
             time = nearest_day(time, self.now)
             if not (self._is_set and 0 <= time - self.now <= HOUR):
                 return self.now
-        elif told is not DATED:
+        elif kind is not DATED:
             time = self.stamp(moment, self.now)
-        if EARLIEST <= time < LATEST and (self._is_set or told is not GROUP):
+        if EARLIEST <= time < LATEST and (self._is_set or kind is not GROUP):
             self.now = self._memory["now"] = time
             self._is_set = True
         return self.now
 
     def stamp(self, moment: Moment, otherwise: int) -> int:
-        """The time at which a message was received, if it says."""
-        time, told, group = moment
-        if told is GROUP:
+        """Returns the time at which a message says it was received, or `otherwise`."""
+        time, kind, group = moment
+        if kind is GROUP:
             return int(self._memory.get("groups", {}).get(group, [otherwise])[0])
-        if told is not STAMP:
+        if kind is not STAMP:
             return otherwise
         if group:
             groups = self._memory.setdefault("groups", {})
@@ -107,16 +109,16 @@ def whole_lines(content: Content) -> Iterator[bytes]:
 
 def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
     """Finds a log's first time, dated by the first date that follows or else by the settings."""
-    told_times = (moment for moment in moments if moment[1] not in (GROUP, DOUBTFUL))
+    stated_times = (moment for moment in moments if moment[1] not in (GROUP, DOUBTFUL))
     start = None if settings.start_date is None else settings.start_date // DAY * DAY
     first: int | None = None
     latest = 0
-    for count, (time, told, _) in enumerate(told_times):
-        if told is not TIME_OF_DAY:
+    for count, (time, kind, _) in enumerate(stated_times):
+        if kind is not TIME_OF_DAY:
             if first is not None:
                 time -= nearest_day(time % DAY, latest) - first
             # The stream's last line may be cut short, so it settles nothing.
-            return Survey({"first": time}, settled=next(told_times, None) is not None)
+            return Survey({"first": time}, settled=next(stated_times, None) is not None)
         if first is None:
             first = latest = time
         latest = nearest_day(time, latest)

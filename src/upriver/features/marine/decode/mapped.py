@@ -1,4 +1,4 @@
-"""Registers and signals become readings through expressions, a whole batch at a time."""
+"""Turns registers and signals into readings through expressions, a whole batch at a time."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,13 +15,15 @@ from upriver.model.readings import Track
 
 
 class MappedBatch(Batch):
+    """A batch that gathers each mapping's inputs, and evaluates them together at the end."""
+
     def __init__(self, mappings: Sequence[PathMapping]) -> None:
         super().__init__()
         self._mappings = mappings
         self._inputs: list[list[tuple[int, int, str, list[float]]]] = [[] for _ in mappings]
 
     def add(self, mapping: int, position: int, time: int, source: str, inputs: list[float]) -> None:
-        """`inputs` are in the order of the expression's references."""
+        """Adds one reading's inputs, in the order of the expression's references."""
         self._inputs[mapping].append((position, time, source, inputs))
 
     def output(self) -> Output:

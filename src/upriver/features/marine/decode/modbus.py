@@ -1,4 +1,4 @@
-"""Modbus reads in GOSK's layout, through the register map of a `decode` rule."""
+"""Decodes Modbus reads in GOSK's layout with the register map of a `decode` rule."""
 
 import base64
 import math
@@ -25,7 +25,7 @@ def _unpacked(payload: bytes) -> tuple[int, int, int, tuple[int, ...]]:
 
 
 def _logged(line: bytes) -> tuple[int, bytes]:
-    """A file cannot hold the payloads as lines, so it holds GOSK's raw messages."""
+    """Returns the time and payload of a file's line, which is one of GOSK's raw messages."""
     match parse_json(line):
         case {"timestamp": stamp, "value": str(encoded)}:
             try:
@@ -36,6 +36,8 @@ def _logged(line: bytes) -> tuple[int, bytes]:
 
 
 class Modbus(MessageDecoder):
+    """The format `modbus`."""
+
     repeats = Repeats.SEVERAL
     one_of_several = True
 
@@ -47,7 +49,7 @@ class Modbus(MessageDecoder):
     def _find_covered(
         self, slave: int, function: int, first: int, count: int
     ) -> list[tuple[int, list[tuple[str, int]]]]:
-        """The mappings that such a read serves, each by its index and with its inputs."""
+        """Lists the mappings that a read covers, each as its index and its inputs."""
         return [
             (index, mapping.inputs())
             for index, mapping in enumerate(self._mappings)

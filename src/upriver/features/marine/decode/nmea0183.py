@@ -24,7 +24,7 @@ from upriver.features.marine.decode.log_clock import (
     GROUP,
     SERVER_LOG,
     STAMP,
-    LogClock,
+    MessageClock,
     Moment,
     epoch_time,
     survey_times,
@@ -37,14 +37,14 @@ from upriver.features.marine.decode.sentences import SENTENCES
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
 
-Sequel = Callable[[Json, int], Pairs]
+DeferredRead = Callable[[Json, int], Pairs]
 """Reads a sentence that needs the decoder's memory or the time."""
 
-Said = tuple[Pairs, Moment | None, Sequel | str | None]
-"""A sentence's values, the time that it tells, and either its sequel or its fault."""
+ParsedSentence = tuple[Pairs, Moment | None, DeferredRead | str | None]
+"""A sentence's values, the time that it states, and either the rest of its reading or its fault."""
 
-# Each with the fields that it has when it is whole.
-_SEQUELS: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
+# Sentences that need the decoder's memory, each with its number of fields when it is whole.
+_DEFERRED: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = {
     b"GSV": (3, read_gsv),
     b"DSC": (9, read_dsc),
     b"ALK": (3, read_seatalk),
@@ -79,19 +79,19 @@ class _Tracks(dict[str, Track]):
 
 
 @lru_cache(1024)
-def _addressed(address: bytes) -> tuple[Sentence | None, _Tracks, bytes]:
-    """A sentence's entry in the table, its talker's tracks, and its type."""
+def _look_up(address: bytes) -> tuple[Sentence | None, _Tracks, bytes]:
+    """Returns a sentence's entry in the table, its talker's tracks, and its type."""
     if not _ADDRESS.fullmatch(address):
         return None, _Tracks(""), b""
     talker, kind = ("P", address) if address[:1] == b"P" else (address[:2].decode(), address[2:])
     return SENTENCES.get(kind), _Tracks(talker), kind
 
 
-def _sentence(body: bytes, checked: bool = True, station: str = "") -> Said:
+def _sentence(body: bytes, checked: bool = True, station: str = "") -> ParsedSentence:
     fields = body.split(b",")
-    sentence, tracks, kind = _addressed(fields.pop(0))
+    sentence, tracks, kind = _look_up(fields.pop(0))
     if sentence is None:
-        return (), None, _sequel(kind, tracks.talker, fields, checked, station)
+        return (), None, _deferred_read(kind, tracks.talker, fields, checked, station)
     width, read, status, clock = sentence
     if not checked and len(fields) < width:
         return (), None, "a sentence that is cut short"
@@ -110,9 +110,10 @@ def _sentence(body: bytes, checked: bool = True, station: str = "") -> Said:
     return pairs, moment, None
 
 
-def _sequel(
+def _deferred_read(
     kind: bytes, talker: str, fields: Fields, checked: bool, station: str
-) -> Sequel | str | None:
+) -> DeferredRead | str | None:
+    """Returns the reader of a sentence that needs memory, or why it cannot be read."""
     if not kind:
         return "not an NMEA 0183 sentence"
     if not any(fields):
@@ -121,16 +122,16 @@ def _sequel(
         if len(fields) < 6:
             return "a sentence that is cut short"
         return partial(read_ais, talker, fields, own=kind == b"VDO", station=station)
-    if kind not in _SEQUELS:
+    if kind not in _DEFERRED:
         return f"{kind.decode()} sentences are not decoded"
-    width, read = _SEQUELS[kind]
+    width, read = _DEFERRED[kind]
     if not checked and len(fields) < width:
         return "a sentence that is cut short"
     return partial(read, talker, fields)
 
 
-def _parse_all(lines: Sequence[bytes]) -> dict[bytes, Sequence[Said]]:
-    """Instruments repeat themselves, and a line that is there twice is parsed once."""
+def _parse_all(lines: Sequence[bytes]) -> dict[bytes, Sequence[ParsedSentence]]:
+    """Parses each distinct line once, since instruments repeat themselves."""
     distinct = list(dict.fromkeys(lines))
     return {
         line: (_sentence(line[1:-3]),) if regular else _parse(line)
@@ -138,20 +139,20 @@ def _parse_all(lines: Sequence[bytes]) -> dict[bytes, Sequence[Said]]:
     }
 
 
-def _parse(line: bytes) -> Sequence[Said]:
-    found: list[Said] = []
+def _parse(line: bytes) -> Sequence[ParsedSentence]:
+    found: list[ParsedSentence] = []
     for part in line.splitlines():  # A datagram may hold several lines.
         try:
-            found += _irregular(part.removeprefix(BYTE_ORDER_MARK).strip(b" \t\0\x1a"))
+            found += _parse_irregular(part.removeprefix(BYTE_ORDER_MARK).strip(b" \t\0\x1a"))
         except BadMessage as fault:
             found.append(((), None, str(fault)))
     # A garbled line counts once, however many pieces it falls into.
-    faults = [said for said in found if isinstance(said[2], str) and not said[1]]
-    return [said for said in found if said[1] or not isinstance(said[2], str)] + faults[:1]
+    faults = [parsed for parsed in found if isinstance(parsed[2], str) and not parsed[1]]
+    return [parsed for parsed in found if parsed[1] or not isinstance(parsed[2], str)] + faults[:1]
 
 
-def _irregular(line: bytes) -> Iterator[Said]:
-    """A line with anything around its sentence, with several, or with a doubtful checksum."""
+def _parse_irregular(line: bytes) -> Iterator[ParsedSentence]:
+    """Parses a line with several sentences, other text, or a doubtful checksum."""
     if not line or line.startswith(b"#"):
         return
     stamp: Moment | None = None
@@ -161,7 +162,9 @@ def _irregular(line: bytes) -> Iterator[Said]:
             yield (), stamp, partial(nmea2000.read_line, line)
             return
         if logged[2] == b"I":
-            yield from ((pairs, told or stamp, None) for told, pairs in signalk.updates(line, {}))
+            yield from (
+                (pairs, own_time or stamp, None) for own_time, pairs in signalk.updates(line, {})
+            )
             return
     starts = [start.start() for start in _START.finditer(line)]
     if not starts:
@@ -184,12 +187,12 @@ def _irregular(line: bytes) -> Iterator[Said]:
             trimmed = (
                 b",".join(field.strip() for field in body.split(b",")) if b" " in body else body
             )
-            pairs, moment, sequel = _sentence(trimmed, bool(stated), station)
-            yield pairs, stamp or moment, sequel
+            pairs, moment, deferred = _sentence(trimmed, bool(stated), station)
+            yield pairs, stamp or moment, deferred
 
 
 def _preamble(text: bytes) -> tuple[Moment | None, str]:
-    """The time and the receiving station, from tag blocks or a logger's own stamp."""
+    """Reads the time and the receiving station from tag blocks or a logger's own stamp."""
     tags: dict[bytes, bytes] = {}
     for block in _TAG_BLOCK.finditer(text[:LONGEST_SENTENCE]):
         if block[2] and int(block[2], 16) != checksum(block[1]):
@@ -217,16 +220,18 @@ def _moments(content: Content) -> Iterator[Moment]:
 
 
 class Nmea0183(MessageDecoder):
+    """The format `nmea0183`."""
+
     repeats = Repeats.SEVERAL
     one_of_several = True
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        """Some loggers write their own tables as sentences, so a known one must be among them."""
+        """Looks for a known sentence, since some loggers write their tables as sentences."""
         if not mostly(head, lambda line: _LOG_LINE.match(line) or _is_server_log(line)):
             return False
-        kinds = {_addressed(start[0][1:-1])[2] for start in _START.finditer(head)}
-        return bool(kinds & {*SENTENCES, *_SEQUELS, *_AIS} or SERVER_LOG.search(head))
+        kinds = {_look_up(start[0][1:-1])[2] for start in _START.finditer(head)}
+        return bool(kinds & {*SENTENCES, *_DEFERRED, *_AIS} or SERVER_LOG.search(head))
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
@@ -237,28 +242,30 @@ class Nmea0183(MessageDecoder):
             return self._read(messages, first, arrivals).output()
 
     def _read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Batch:
-        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        batch, clock = Batch(), MessageClock(self.layout, self.memory, self.arrival)
         parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
         for position, sentences in enumerate(map(parsed.__getitem__, messages), first):
-            for pairs, moment, sequel in sentences:
+            for pairs, moment, deferred in sentences:
                 if arrivals is not None:
                     now = arrivals[position - first]
                     if moment:
                         now = clock.stamp(moment, now)
                 elif moment:
                     now = clock.advance(moment)
-                if sequel:
-                    pairs = self._follow(sequel, now, batch, position)
+                if deferred:
+                    pairs = self._run_deferred(deferred, now, batch, position)
                 for track, value in pairs:
                     append((position, now, track, value))
         return batch
 
-    def _follow(self, sequel: Sequel | str, now: int, batch: Batch, position: int) -> Pairs:
-        if isinstance(sequel, str):
-            batch.reject(position, sequel)
+    def _run_deferred(
+        self, deferred: DeferredRead | str, now: int, batch: Batch, position: int
+    ) -> Pairs:
+        if isinstance(deferred, str):
+            batch.reject(position, deferred)
             return ()
         try:
-            return sequel(self.memory, now)
+            return deferred(self.memory, now)
         except BadMessage as fault:
             batch.reject(position, fault)
         except (ValueError, IndexError):

@@ -19,14 +19,14 @@ from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import frames, paths
 from upriver.features.marine.decode.log_clock import (
     STAMP,
-    LogClock,
+    MessageClock,
     Moment,
     epoch_time,
     survey_times,
     without_server_prefix,
 )
 from upriver.features.marine.decode.paths import Pairs
-from upriver.features.marine.decode.pgn_fields import Message
+from upriver.features.marine.decode.pgn_fields import PgnMessage
 from upriver.features.marine.decode.pgns import PGNS
 from upriver.features.marine.decode.target_pgns import TARGET_PGNS, read_target
 from upriver.model.descriptions import FormatSettings
@@ -43,7 +43,9 @@ _MARINE_PGNS = range(126208, 131072)
 _PACKET_LIFE = 2 * SECOND
 
 
-class Packet(NamedTuple):
+class PgnPacket(NamedTuple):
+    """One line of NMEA 2000: a frame or a whole message."""
+
     moment: Moment | None
     pgn: int
     sender: int
@@ -51,18 +53,18 @@ class Packet(NamedTuple):
     is_frame: bool  # If not, it is either a frame or a whole message.
 
 
-def _packet(line: bytes) -> Packet:
+def _packet(line: bytes) -> PgnPacket:
     logged, line = without_server_prefix(line)
     if plain := _PLAIN.fullmatch(line):
         data, length = bytes.fromhex(plain[5].replace(b",", b"").decode()), int(plain[4])
         if len(data) < length:
             raise BadMessage("a message that is cut short")
         moment = logged or _moment(plain[1])
-        return Packet(moment, int(plain[2]), int(plain[3]), data[:length], is_frame=False)
+        return PgnPacket(moment, int(plain[2]), int(plain[3]), data[:length], is_frame=False)
     frame = frames.frame_in(line)
     if frame is None or not frame.extended:
         raise BadMessage("not an NMEA 2000 message")
-    return Packet(logged or frame.moment, frame.pgn, frame.sender, frame.data, is_frame=True)
+    return PgnPacket(logged or frame.moment, frame.pgn, frame.sender, frame.data, is_frame=True)
 
 
 def _moment(text: bytes) -> Moment | None:
@@ -81,8 +83,11 @@ def _library() -> Any:
     return backend
 
 
-def _joined(packet: Packet, memory: Json, now: int) -> bytes | None:
-    """A fast packet's bytes, once its last frame is in. The library's own state cannot be saved."""
+def _joined(packet: PgnPacket, memory: Json, now: int) -> bytes | None:
+    """Returns a fast packet's bytes once its last frame has come.
+
+    The library can join frames too, but its state cannot be saved.
+    """
     if len(packet.data) < 2:
         raise BadMessage("a message that is cut short")
     waiting = memory.setdefault("packets", {})
@@ -104,7 +109,7 @@ def _joined(packet: Packet, memory: Json, now: int) -> bytes | None:
     return None
 
 
-def _read(packet: Packet, memory: Json, now: int) -> Pairs:
+def _read(packet: PgnPacket, memory: Json, now: int) -> Pairs:
     if not packet.is_frame and len(packet.data) > 8:
         memory["whole"] = True  # This log's writer joins fast packets itself.
     pgn, data = packet.pgn, packet.data
@@ -121,7 +126,7 @@ def _read(packet: Packet, memory: Json, now: int) -> Pairs:
     decoded = library.decode(pgn, data, units="si")
     if decoded is None:
         raise BadMessage(f"an unreadable PGN {pgn}")
-    message = Message({field.id: field for field in decoded.fields})
+    message = PgnMessage({field.id: field for field in decoded.fields})
     device, values = ("", PGNS[pgn](message)) if pgn in PGNS else read_target(pgn, message)
     return paths.on_tracks(device, str(packet.sender), values)
 
@@ -131,12 +136,14 @@ def read_line(line: bytes, memory: Json, now: int) -> Pairs:
 
 
 class Nmea2000(MessageDecoder):
+    """The format `nmea2000`."""
+
     repeats = Repeats.SEVERAL
     one_of_several = True
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        """J1939 and other CAN traffic is framed alike, so some PGNs must be marine ones."""
+        """Looks for marine PGNs, since J1939 and other CAN traffic is framed alike."""
         if not mostly(head, lambda line: _PLAIN.fullmatch(line) or frames.frame_in(line)):
             return False
         lines, marine = opening_lines(head, 1000), 0
@@ -150,7 +157,7 @@ class Nmea2000(MessageDecoder):
         return survey_times(frames.moments_in(content, lambda line: _packet(line).moment), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, clock = Batch(), LogClock(self.layout, self.memory, self.arrival)
+        batch, clock = Batch(), MessageClock(self.layout, self.memory, self.arrival)
         for position, message in enumerate(messages, first):
             # A gateway's datagram may hold several lines.
             lines = [message] if message.startswith(b"{") else message.splitlines()

@@ -60,18 +60,19 @@ def unit_of(path: str) -> str | None:
 
 
 def on_tracks(device: str, source: str, values: Values) -> Pairs:
+    """Pairs each value that is present with its track."""
     return [(Track(device, path, source), value) for path, value in values if value is not None]
 
 
 def position(latitude: float | None, longitude: float | None) -> str | None:
-    """None unless both are there and on the globe: 91 and 181 are how AIS says unknown."""
+    """Encodes a position, or returns None if a part is missing or out of range, as in AIS's 91°."""
     if latitude is None or longitude is None or abs(latitude) > 90 or abs(longitude) > 180:
         return None
     return f'{JSON_MARK}{{"latitude":{latitude!r},"longitude":{longitude!r}}}'
 
 
 def signed(angle: float) -> float:
-    """Port is negative."""
+    """Converts an angle to the range from −π to π, in which port is negative."""
     return angle - math.tau if angle > math.pi else angle
 
 
@@ -88,7 +89,10 @@ def _date_text(days: int) -> str:
 
 
 def depths(below_transducer: float | None, offset: float | None) -> Values:
-    """A positive offset is from the surface to the transducer, a negative one on to the keel."""
+    """Returns the depths that a sounding and its transducer's offset give.
+
+    A positive offset is from the surface to the transducer, a negative one on to the keel.
+    """
     values = [("environment.depth.belowTransducer", below_transducer)]
     if below_transducer is not None and offset:
         gap, depth = (
@@ -104,6 +108,6 @@ def depths(below_transducer: float | None, offset: float | None) -> Values:
 
 
 def composite(parts: Mapping[str, float | None]) -> str | None:
-    """An object of the parts that are known, if any is."""
+    """Encodes the parts that are known as an object, or returns None if none is."""
     known = {name: value for name, value in parts.items() if value is not None}
     return as_json(known) if known else None

@@ -8,7 +8,7 @@ from upriver.features.marine.decode import paths
 from upriver.model.times import DAY, LATEST
 
 
-class Message:
+class PgnMessage:
     """A message's fields, by canboat's names. One that is absent or unavailable gives None."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
@@ -30,10 +30,10 @@ class Message:
         value = self._fields[name].value if name in self._fields else None
         return value if isinstance(value, str) else None
 
-    def group(self) -> list["Message"]:
-        """The repeating part."""
+    def group(self) -> list["PgnMessage"]:
+        """Returns the repetitions of the message's repeating fields."""
         listed = self._fields.get("##list##")
-        return [Message(fields) for fields in listed.value] if listed else []
+        return [PgnMessage(fields) for fields in listed.value] if listed else []
 
     def position(self, latitude: str = "latitude", longitude: str = "longitude") -> str | None:
         return paths.position(self.number(latitude), self.number(longitude))
@@ -45,5 +45,5 @@ class Message:
         return paths.datetime_text(int(days) * DAY + round(seconds * 10**4) * 10**5)
 
     def under(self, prefix: str, names: Mapping[str, str]) -> list[tuple[str, Value]]:
-        """Numbers that need nothing but a path. `names` has each path's end, and its field."""
+        """Returns numeric fields as paths under a prefix. `names` maps endings to fields."""
         return [(f"{prefix}.{end}", self.number(field)) for end, field in names.items()]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from upriver.decode.message_parts import FALSE, TRUE, as_json
 from upriver.features.marine.decode import paths
 from upriver.features.marine.decode.paths import Values
-from upriver.features.marine.decode.pgn_fields import Message
+from upriver.features.marine.decode.pgn_fields import PgnMessage
 
 _NORTHS = {0: "True", 1: "Magnetic"}
 _GNSS_TYPES = dict(enumerate((
@@ -37,30 +37,30 @@ _TANKS = dict(
 )
 
 
-def _from_north(path: str, m: Message, field: str, reference: str) -> Values:
+def _from_north(path: str, m: PgnMessage, field: str, reference: str) -> Values:
     north = _NORTHS.get(m.code(reference))
     return [(path + north, m.number(field))] if north else ()
 
 
-def _heading(m: Message) -> Values:
+def _heading(m: PgnMessage) -> Values:
     errors = m.under(
         "navigation", {"magneticDeviation": "deviation", "magneticVariation": "variation"}
     )
     return [*_from_north("navigation.heading", m, "heading", "reference"), *errors]
 
 
-def _course(m: Message) -> Values:
+def _course(m: PgnMessage) -> Values:
     course = _from_north("navigation.courseOverGround", m, "cog", "cogReference")
     return [*course, ("navigation.speedOverGround", m.number("sog"))]
 
 
-def _current(m: Message, reference: str) -> Values:
+def _current(m: PgnMessage, reference: str) -> Values:
     north = _NORTHS.get(m.code(reference))
     parts = ({f"set{north}": m.number("set")} if north else {}) | {"drift": m.number("drift")}
     return [("environment.current", paths.composite(parts))]
 
 
-def _speed(m: Message) -> Values:
+def _speed(m: PgnMessage) -> Values:
     through_water = m.number("speedWaterReferenced")
     sensor = None if through_water is None else m.text("speedWaterReferencedType")
     return (
@@ -70,7 +70,7 @@ def _speed(m: Message) -> Values:
     )
 
 
-def _fix(m: Message) -> Values:
+def _fix(m: PgnMessage) -> Values:
     figures = {
         "antennaAltitude": "altitude", "satellites": "numberOfSvs", "horizontalDilution": "hdop",
         "positionDilution": "pdop", "geoidalSeparation": "geoidalSeparation",
@@ -86,7 +86,7 @@ def _fix(m: Message) -> Values:
     ]
 
 
-def _satellites(m: Message) -> Values:
+def _satellites(m: PgnMessage) -> Values:
     names = {"elevation": "elevation", "azimuth": "azimuth", "SNR": "snr"}
     seen = [
         {"id": one.code("prn")} | {name: one.number(field) for name, field in names.items()}
@@ -97,7 +97,7 @@ def _satellites(m: Message) -> Values:
     return [("navigation.gnss.satellitesInView", view if m.code("satsInView") >= 0 else None)]
 
 
-def _wind(m: Message) -> Values:
+def _wind(m: PgnMessage) -> Values:
     if m.code("reference") not in _WINDS:
         return ()
     (angle_name, speed_name), angle = _WINDS[m.code("reference")], m.number("windAngle")
@@ -109,8 +109,10 @@ def _wind(m: Message) -> Values:
     )
 
 
-def _sensed(m: Message, known: dict[int, str], source: str, field: str, quantity: str) -> Values:
-    """A reading whose place is a code. Further sensors of one place get paths of their own."""
+def _sensor_reading(
+    m: PgnMessage, known: dict[int, str], source: str, field: str, quantity: str
+) -> Values:
+    """Reads a value whose place is a code. Further sensors of a place get their own paths."""
     place, instance = m.code(source), max(m.code("instance"), 0)
     path = known.get(place, f"sensors.source{place}.{{}}.{quantity}")
     if instance and "{}" not in path:
@@ -118,27 +120,27 @@ def _sensed(m: Message, known: dict[int, str], source: str, field: str, quantity
     return [(path.format(instance), m.number(field))]
 
 
-def _weather(m: Message) -> Values:
+def _weather(m: PgnMessage) -> Values:
     return [
-        *_sensed(m, _TEMPERATURES, "temperatureSource", "temperature", "temperature"),
-        *_sensed(m, _HUMIDITIES, "humiditySource", "humidity", "humidity"),
+        *_sensor_reading(m, _TEMPERATURES, "temperatureSource", "temperature", "temperature"),
+        *_sensor_reading(m, _HUMIDITIES, "humiditySource", "humidity", "humidity"),
         ("environment.outside.pressure", m.number("atmosphericPressure")),
     ]
 
 
-def _engine(names: Mapping[str, str]) -> Callable[[Message], Values]:
-    def read(m: Message) -> Values:
+def _engine(names: Mapping[str, str]) -> Callable[[PgnMessage], Values]:
+    def read(m: PgnMessage) -> Values:
         instance = m.code("instance")
         return m.under(f"propulsion.{ {0: 'port', 1: 'starboard'}.get(instance, instance) }", names)
 
     return read
 
 
-def _battery(m: Message) -> str:
+def _battery(m: PgnMessage) -> str:
     return f"electrical.batteries.{max(m.code('instance'), 0)}"
 
 
-def _battery_setup(m: Message) -> Values:
+def _battery_setup(m: PgnMessage) -> Values:
     labels = ("batteryType", "nominalVoltage", "chemistry")
     texts = {name: m.text(name) for name in labels}
     equalizes = {0: FALSE, 1: TRUE}.get(m.code("supportsEqualization"))
@@ -155,12 +157,12 @@ def _battery_setup(m: Message) -> Values:
     ]
 
 
-def _tank(m: Message) -> Values:
+def _tank(m: PgnMessage) -> Values:
     tank = f"tanks.{_TANKS.get(m.code('type'), 'other')}.{max(m.code('instance'), 0)}"
     return m.under(tank, {"currentLevel": "level", "capacity": "capacity"})
 
 
-def _waypoint(m: Message) -> Values:
+def _waypoint(m: PgnMessage) -> Values:
     course = "navigation.course" + (
         "Rhumbline" if m.code("calculationType") == 1 else "GreatCircle"
     )
@@ -176,14 +178,14 @@ def _waypoint(m: Message) -> Values:
     ]
 
 
-def _rudder(m: Message) -> Values:
+def _rudder(m: PgnMessage) -> Values:
     return [
         ("steering.rudderAngle", m.number("position")),
         ("steering.rudderAngleTarget", m.number("angleOrder")),
     ]
 
 
-PGNS: dict[int, Callable[[Message], Values]] = {
+PGNS: dict[int, Callable[[PgnMessage], Values]] = {
     126992: lambda m: [("navigation.datetime", m.datetime())],
     127237: lambda m: _from_north(
         "steering.autopilot.target.heading", m, "headingToSteerCourse", "headingReference"
@@ -254,11 +256,13 @@ PGNS: dict[int, Callable[[Message], Values]] = {
         },
     ),
     130311: _weather,
-    130312: lambda m: _sensed(m, _TEMPERATURES, "source", "actualTemperature", "temperature"),
-    130313: lambda m: _sensed(m, _HUMIDITIES, "source", "actualHumidity", "humidity"),
-    130314: lambda m: _sensed(
+    130312: lambda m: _sensor_reading(
+        m, _TEMPERATURES, "source", "actualTemperature", "temperature"
+    ),
+    130313: lambda m: _sensor_reading(m, _HUMIDITIES, "source", "actualHumidity", "humidity"),
+    130314: lambda m: _sensor_reading(
         m, {0: "environment.outside.pressure"}, "source", "pressure", "pressure"
     ),
-    130316: lambda m: _sensed(m, _TEMPERATURES, "source", "temperature", "temperature"),
+    130316: lambda m: _sensor_reading(m, _TEMPERATURES, "source", "temperature", "temperature"),
     130577: lambda m: [*_course(m), *_current(m, "cogReference")],
 }

@@ -110,8 +110,8 @@ def _coordinate(d: bytes) -> float:
     return d[2] + (_word(d, 3) & 0x7FFF) / 6000
 
 
-def _halves(d: bytes, held: Json, now: int) -> Values:
-    """A position comes as latitude and then longitude, and a time apart from its date."""
+def _join_pairs(d: bytes, held: Json, now: int) -> Values:
+    """Joins the datagrams that come in pairs: latitude and longitude, or time and date."""
     if d[0] == 0x50:
         held["latitude"] = [now, -_coordinate(d) if d[4] & 0x80 else _coordinate(d)]
     elif d[0] == 0x51:
@@ -135,7 +135,7 @@ def read_seatalk(talker: str, f: Fields, memory: Json, now: int) -> Pairs:
     if len(datagram) < 3 + (datagram[1] & 15):
         raise BadMessage("a SeaTalk datagram that is cut short")
     if datagram[0] in (0x50, 0x51, 0x54, 0x56):
-        values = _halves(datagram, memory.setdefault("seatalk", {}), now)
+        values = _join_pairs(datagram, memory.setdefault("seatalk", {}), now)
     elif datagram[0] in _DATAGRAMS:
         values = _DATAGRAMS[datagram[0]](datagram)
     else:

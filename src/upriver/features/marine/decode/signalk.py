@@ -1,4 +1,4 @@
-"""Signal K deltas, which is also what GOSK's mappers send."""
+"""Decodes Signal K deltas, which GOSK's mapped messages are too."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from upriver.decode.message_parts import (
 from upriver.decode.messages import MessageDecoder, Provenance
 from upriver.features.marine.decode.log_clock import (
     STAMP,
-    LogClock,
+    MessageClock,
     Moment,
     survey_times,
     whole_lines,
@@ -36,7 +36,7 @@ _NOT_A_DELTA = "not a Signal K delta"
 
 
 def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
-    """The time and the values of each update in a delta, or in an array of deltas."""
+    """Returns the time and the values of each update in a delta, or in an array of deltas."""
     found: list[tuple[Moment | None, Pairs]] = []
     for device, update, logged in _each_update(message, memory):
         stamp, source = update.get("timestamp"), _source(update)
@@ -46,7 +46,7 @@ def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
 
 
 def _each_update(message: bytes, memory: Json) -> Iterator[tuple[str, Json, Moment | None]]:
-    """With its device, and the time at which a server logged it."""
+    """Yields each update with its device, and the time at which a server logged it."""
     logged, message = without_server_prefix(message)
     parsed = parse_json(message)
     for delta in _objects(parsed if isinstance(parsed, list) else [parsed]):
@@ -70,7 +70,7 @@ def _objects(items: object) -> list[Json]:
 
 
 def _note_hello(message: Json, memory: Json) -> None:
-    """A server's greeting says which context is its own vessel."""
+    """Remembers which context a server's greeting calls its own vessel."""
     if "roles" not in message and "self" not in message:
         raise BadMessage(_NOT_A_DELTA)
     if isinstance(own := message.get("self"), str) and len(own) < 256:
@@ -101,6 +101,8 @@ def _values(update: Json) -> Iterator[tuple[str, Value]]:
 
 
 class SignalK(MessageDecoder):
+    """The format `signalk`."""
+
     repeats = Repeats.SEVERAL
     has_provenances = True
 
@@ -118,7 +120,7 @@ class SignalK(MessageDecoder):
         return survey_times(moments(), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        clock = LogClock(self.layout, self.memory, self.arrival)
+        clock = MessageClock(self.layout, self.memory, self.arrival)
 
         def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
             for moment, pairs in updates(message, self.memory):
@@ -129,7 +131,7 @@ class SignalK(MessageDecoder):
 
     @staticmethod
     def provenances(message: bytes, record: str) -> Iterator[Provenance]:
-        """GOSK puts a `uuid` in each value, or in its later dialect in the source."""
+        """Finds GOSK's `uuid` in each value or, in its later dialect, in the source."""
         if record.encode() not in message.lower():
             return
         with suppress(BadMessage):

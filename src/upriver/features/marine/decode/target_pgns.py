@@ -5,22 +5,22 @@ from collections.abc import Callable
 from upriver.decode.message_parts import BadMessage
 from upriver.features.marine.decode import targets
 from upriver.features.marine.decode.paths import Values
-from upriver.features.marine.decode.pgn_fields import Message
+from upriver.features.marine.decode.pgn_fields import PgnMessage
 
 _OWN_TRANSMISSION = (2, 3, 4)
 
 
-def _place(m: Message) -> Values:
+def _place(m: PgnMessage) -> Values:
     return [("navigation.position", m.position())]
 
 
-def _motion(m: Message) -> Values:
+def _motion(m: PgnMessage) -> Values:
     heading = "heading" if m.raw("trueHeading") is None else "trueHeading"
     names = {"speedOverGround": "sog", "courseOverGroundTrue": "cog", "headingTrue": heading}
     return [*_place(m), *m.under("navigation", names)]
 
 
-def _class_a(m: Message) -> Values:
+def _class_a(m: PgnMessage) -> Values:
     return [
         *_motion(m),
         ("navigation.rateOfTurn", m.number("rateOfTurn")),
@@ -29,7 +29,7 @@ def _class_a(m: Message) -> Values:
     ]
 
 
-def _static(m: Message) -> Values:
+def _static(m: PgnMessage) -> Values:
     sizes = ("length", "beam", "positionReferenceFromBow", "positionReferenceFromStarboard")
     return [
         *targets.particulars(
@@ -45,7 +45,7 @@ def _static(m: Message) -> Values:
     ]
 
 
-def _aid(m: Message) -> Values:
+def _aid(m: PgnMessage) -> Values:
     off_position, virtual = (
         m.code(flag) == 1 for flag in ("offPositionIndicator", "virtualAtonFlag")
     )
@@ -58,7 +58,7 @@ def _aid(m: Message) -> Values:
 
 
 # Each with the context's group and the station's class.
-TARGET_PGNS: dict[int, tuple[str, str | None, Callable[[Message], Values]]] = {
+TARGET_PGNS: dict[int, tuple[str, str | None, Callable[[PgnMessage], Values]]] = {
     129038: ("vessels", "A", _class_a),
     129039: ("vessels", "B", _motion),
     129040: ("vessels", "B", lambda m: [*_motion(m), *_static(m)]),
@@ -71,8 +71,8 @@ TARGET_PGNS: dict[int, tuple[str, str | None, Callable[[Message], Values]]] = {
 }
 
 
-def read_target(pgn: int, m: Message) -> tuple[str, Values]:
-    """The device, which is empty for the own vessel's transponder, and its values."""
+def read_target(pgn: int, m: PgnMessage) -> tuple[str, Values]:
+    """Returns an AIS message's device and values. The device is empty for the own vessel."""
     group, station_class, read = TARGET_PGNS[pgn]
     if (mmsi := m.code("userId")) <= 0:
         raise BadMessage("an AIS message without an MMSI")

@@ -60,7 +60,7 @@ def context(group: str, mmsi: int) -> str:
 
 
 def words(padded: str | None) -> str | None:
-    """AIS text ends at its first @."""
+    """Returns AIS text without its padding, which starts at the first @."""
     return (padded or "").partition("@")[0].replace("\x1e", "").strip() or None
 
 
@@ -76,7 +76,7 @@ def particulars(
     destination: str | None = None,
     draft: float | None = None,
 ) -> Values:
-    """Here and in `hull`, zero means unknown."""
+    """Returns a target's name and other static data. Zero means unknown."""
     return (
         ("name", words(name)),
         ("communication.callsignVhf", words(callsign)),
@@ -93,6 +93,7 @@ def hull(
     from_bow: float | None = None,
     from_starboard: float | None = None,
 ) -> Values:
+    """Returns a target's dimensions and its antenna's place. Zero means unknown."""
     return (
         ("design.length", as_json({"overall": float(length)}) if length else None),
         ("design.beam", float(beam) if beam else None),
@@ -102,6 +103,7 @@ def hull(
 
 
 def aid(kind: int | None, off_position: bool, virtual: bool) -> Values:
+    """Returns the type and state of an aid to navigation."""
     return (
         ("atonType", _coded(kind, _AID_TYPES)),
         ("offPosition", TRUE if off_position else FALSE),

@@ -1,1 +1,1 @@
-"""The NNG publisher: GOSK's broadcast, and catching up on it."""
+"""GOSK's messages over NNG: a collector, a publisher, and catching up on missed messages."""

@@ -1,4 +1,4 @@
-"""What a subscriber has missed, as the messages that it would have been sent."""
+"""Answers a subscriber that catches up with the messages that it has missed."""
 
 import re
 from bisect import bisect
@@ -8,7 +8,7 @@ import numpy as np
 
 from upriver.engine.feed import Feed, Message
 from upriver.features.marine.deltas import mapped_messages
-from upriver.features.marine.nng.protocol import Page, RawMessage
+from upriver.features.marine.nng.protocol import CatchUpPage, RawMessage
 from upriver.features.relay.protocol import Place
 from upriver.model.errors import NotFoundError
 from upriver.model.rows import Rows
@@ -18,13 +18,14 @@ from upriver.publish.copies.differences import has_been, head_of, next_changes
 from upriver.publish.publisher import PublisherSettings
 
 _RECORDS_AT_ONCE, _RECORD_BYTES = 5000, 2**20
-_ROOM_FOR_VALUES = 2**17
+_VALUE_BYTES = 2**17
 
 # A commit and its time, then a Place.
 _MAPPED_CURSOR = re.compile(r"\d{1,18}:\d{1,19}(?::\d{1,18}){3}:-?\d{1,19}", re.A)
 
 
 def raw_messages(records: list[Message], settings: PublisherSettings) -> list[str]:
+    """Returns the records of the selected devices as GOSK's raw messages."""
     return [
         RawMessage(record.stream.collector, record.arrival, record.id, record.data).as_json()
         for record in records
@@ -33,7 +34,7 @@ def raw_messages(records: list[Message], settings: PublisherSettings) -> list[st
 
 
 def raw_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> bytes:
-    """The cursor is a record's UUID."""
+    """Returns the page of raw messages after a cursor, which is a record's UUID."""
     try:
         after = feed.snapshot.record(cursor).number if cursor and cursor.isascii() else 0
     except NotFoundError:
@@ -43,15 +44,16 @@ def raw_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> byt
     records = records[: sizes.searchsorted(_RECORD_BYTES) + 1]
     more = bool(records) and records[-1].number < feed.snapshot.last_record()
     last = records[-1].id if records else cursor if after else None
-    return Page("raw", last, more, bool(cursor and not after)).holding(
+    return CatchUpPage("raw", last, more, bool(cursor and not after)).encode(
         raw_messages(records, settings)
     )
 
 
 def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> bytes:
+    """Returns the page of mapped messages after a cursor."""
     known = _place(cursor, feed) if cursor else Place()
     changes, place = next_changes(
-        feed, known or Place(), settings.selects, partial(_new_rows, feed), _ROOM_FOR_VALUES
+        feed, known or Place(), settings.selects, partial(_new_rows, feed), _VALUE_BYTES
     )
     found = [
         feed.with_origin(feed.snapshot.track(track), part)
@@ -59,21 +61,24 @@ def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> 
         for _, part in rows.split(rows.stream)
     ]
     head = head_of(feed)
-    page = Page("mapped", ":".join(map(str, (*head, *place))), place.after < head[0], not known)
-    return page.holding(mapped_messages(found))
+    page = CatchUpPage(
+        "mapped", ":".join(map(str, (*head, *place))), place.after < head[0], not known
+    )
+    return page.encode(mapped_messages(found))
 
 
 def _place(cursor: str, feed: Feed) -> Place | None:
+    """Parses a cursor. Returns None if it is not from this workspace's history."""
     if not _MAPPED_CURSOR.fullmatch(cursor):
         return None
     head, time, *numbers = map(int, cursor.split(":"))
     place = Place(*numbers)
-    is_sound = place.after <= place.through <= head and abs(place.time) < 2**63
-    return place if is_sound and has_been(feed, (head, time)) else None
+    is_valid = place.after <= place.through <= head and abs(place.time) < 2**63
+    return place if is_valid and has_been(feed, (head, time)) else None
 
 
 def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
-    """Where the commit's own values were lost, the present ones of the records that it had."""
+    """Returns a commit's values. Where those were lost, the present values of its records."""
     snapshot, parts = feed.snapshot, [feed.replaced(track, span, commit).rows]
     withheld = feed.withheld(track, span, commit) if commit else []
     for lost in withheld:
@@ -86,7 +91,7 @@ def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
 
 
 def _new_rows(feed: Feed, track: int, span: Span, place: Place) -> Rows:
-    """As in a broadcast, revisions and the values of files are left out."""
+    """Returns the rows that a broadcast would have had: no revisions, and none from files."""
     old, new = (_arrived_by(feed, track, span, commit) for commit in (place.after, place.through))
     is_known = np.where(new.record, np.isin(new.record, old.record), np.isin(new.time, old.time))
     files = [n for n in np.unique(new.stream).tolist() if n and not feed.stream(n).format]

@@ -1,4 +1,4 @@
-"""GOSK's raw and mapped messages, from an NNG publisher."""
+"""Collects GOSK's raw and mapped messages from an NNG publisher."""
 
 import asyncio
 import json
@@ -29,7 +29,9 @@ _WAKE_MILLISECONDS, _ANSWER_MILLISECONDS = 1000, 60_000
 _DIAL_SECONDS = 5
 
 
-class NngSettings(FeedSettings):
+class NngCollectorSettings(FeedSettings):
+    """The keys of a collector with an `nng+tcp` URL."""
+
     formats: dict[str, Name] = {}  # noqa: RUF012
     catch_up: str | None = None
 
@@ -40,10 +42,12 @@ class NngSettings(FeedSettings):
         return url
 
 
-class NngCollector(Collector[NngSettings]):
-    Settings = NngSettings
+class NngCollector(Collector[NngCollectorSettings]):
+    """Subscribes to a broadcast, and with `catch_up` also fetches what it has missed."""
 
-    def __init__(self, settings: NngSettings, folder: Path) -> None:
+    Settings = NngCollectorSettings
+
+    def __init__(self, settings: NngCollectorSettings, folder: Path) -> None:
         require_extra("marine", "pynng")
         super().__init__(settings, folder)
 
@@ -69,9 +73,9 @@ class NngCollector(Collector[NngSettings]):
                     recv_timeout=_ANSWER_MILLISECONDS,
                     send_timeout=_ANSWER_MILLISECONDS,
                     recv_max_size=_LARGEST_PAGE,
-                ) as asker:
-                    await _dial(asker, settings.catch_up)
-                    await self._follow(subscriber, asker, streams, await self._cursor(sink))
+                ) as requester:
+                    await _dial(requester, settings.catch_up)
+                    await self._follow(subscriber, requester, streams, await self._cursor(sink))
 
     async def _listen(self, subscriber: "pynng.Sub0", streams: "_Streams") -> None:
         heard, silence = time.monotonic_ns(), self.settings.silence
@@ -86,12 +90,16 @@ class NngCollector(Collector[NngSettings]):
                 raise SilenceError(self.settings.url, silence)
 
     async def _follow(
-        self, subscriber: "pynng.Sub0", asker: "pynng.Req0", streams: "_Streams", cursor: str | None
+        self,
+        subscriber: "pynng.Sub0",
+        requester: "pynng.Req0",
+        streams: "_Streams",
+        cursor: str | None,
     ) -> None:
-        """Takes everything from pages, which have no gaps. A broadcast only says when to ask."""
+        """Stores messages from pages, which have no gaps. A broadcast only says when to ask."""
         while True:
-            await asker.asend(json.dumps({"after": cursor}).encode())
-            if (answer := await nng.receive(asker)) is None:
+            await requester.asend(json.dumps({"after": cursor}).encode())
+            if (answer := await nng.receive(requester)) is None:
                 raise SilenceError(
                     str(self.settings.catch_up), _ANSWER_MILLISECONDS * SECOND // 1000
                 )
@@ -111,10 +119,11 @@ class NngCollector(Collector[NngSettings]):
             cursor = page.cursor
             if not page.more:
                 await nng.receive(subscriber)
-                if not asker.pipes:
+                if not requester.pipes:
                     raise FeedError(f"{self.settings.catch_up} closed the connection")
 
     async def _cursor(self, sink: Sink) -> str | None:
+        """Returns where to carry on, from the last message that was stored."""
         if not (last := await sink.last(url=self.settings.url)):
             return None
         found = None if last.forwarded_as else nng.read_page(last.data)
@@ -122,27 +131,27 @@ class NngCollector(Collector[NngSettings]):
 
 
 class _Streams:
-    """Raw messages go to a stream for each collector, and all others to this collector's own."""
+    """Stores raw messages in a stream for each collector, and all others in one of its own."""
 
-    def __init__(self, settings: NngSettings, sink: Sink) -> None:
+    def __init__(self, settings: NngCollectorSettings, sink: Sink) -> None:
         self._settings, self._sink = settings, sink
-        self._inlets, self._stack = StreamWriters(sink), ExitStack()
+        self._writers, self._stack = StreamWriters(sink), ExitStack()
         for name in settings.formats:  # A misspelt format shows before any message comes.
             with sink.open(self._origin(name, None)):
                 pass
         self.start_again()
 
     def start_again(self) -> None:
-        """Readings that come again are merged only if they come in another stream."""
+        """Opens a new stream, since repeated readings are merged only across streams."""
         self._stack.close()
         self._own = self._stack.enter_context(self._sink.open())
 
     def close(self) -> None:
-        self._inlets.close()
+        self._writers.close()
         self._stack.close()
 
     async def store(self, messages: list[tuple[bytes, RawMessage | None]]) -> None:
-        """In order, so that the last record stored vouches for all before it."""
+        """Stores messages in order, so that the last one stored shows where to carry on."""
         for origin, run in groupby(
             messages, lambda pair: pair[1] and self._origin(pair[1].collector, pair[1].type)
         ):
@@ -150,7 +159,7 @@ class _Streams:
                 await self._own.put([message for message, _ in run if message])
             else:
                 _, arrivals, uuids, values, _ = zip(*(raw for _, raw in run), strict=True)
-                await self._inlets.of(origin).forward(values, arrivals, uuids)
+                await self._writers.of(origin).forward(values, arrivals, uuids)
 
     def _origin(self, collector: str, kind: str | None) -> Relayed:
         settings = self._settings

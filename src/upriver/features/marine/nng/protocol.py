@@ -22,6 +22,8 @@ _as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class RawMessage(NamedTuple):
+    """A raw record as GOSK sends it."""
+
     collector: str
     time: int
     uuid: str
@@ -40,7 +42,7 @@ class RawMessage(NamedTuple):
 
 
 def parsed(message: bytes) -> Any:
-    """None for what is not JSON."""
+    """Parses JSON, or returns None if the message is not JSON."""
     try:
         return json.loads(message)
     except (ValueError, RecursionError):
@@ -48,7 +50,7 @@ def parsed(message: bytes) -> Any:
 
 
 def raw_message(keys: Any) -> RawMessage | None:
-    """Of either dialect. None for anything else."""
+    """Reads a raw message in either of GOSK's dialects. Returns None for anything else."""
     if not isinstance(keys, dict):
         return None
     kind = keys.get("type")
@@ -69,20 +71,22 @@ def raw_message(keys: Any) -> RawMessage | None:
         return None
 
 
-class Page(NamedTuple):
-    """An answer to `{"after": CURSOR}`: a JSON array of a heading and then messages."""
+class CatchUpPage(NamedTuple):
+    """The heading of an answer to `{"after": CURSOR}`."""
 
     kind: Kind
     cursor: str | None
     more: bool
     starts_over: bool  # The cursor was unknown, as after a backup has been restored.
 
-    def holding(self, messages: Sequence[str]) -> bytes:
+    def encode(self, messages: Sequence[str]) -> bytes:
+        """Returns the answer: a JSON array of this heading and then the messages."""
         # With `updates`, a page of mapped messages is a plain array of Signal K deltas.
         return f"[{','.join([_as_json(self._asdict() | {'updates': []}), *messages])}]".encode()
 
 
-def read_page(message: bytes) -> tuple[Page, list[Any]] | None:
+def read_page(message: bytes) -> tuple[CatchUpPage, list[Any]] | None:
+    """Returns a page's heading and messages, or None if the message is not a page."""
     match parsed(message):
         case [
             {
@@ -93,11 +97,12 @@ def read_page(message: bytes) -> tuple[Page, list[Any]] | None:
             },
             *messages,
         ]:
-            return Page(kind, cursor, more, starts_over), messages
+            return CatchUpPage(kind, cursor, more, starts_over), messages
     return None
 
 
 def over_tcp(url: str, scheme: str = "tcp") -> str:
+    """Returns the URL, after checking its scheme."""
     if not url.lower().startswith(f"{scheme}://"):
         raise InputError(f"it must start with {scheme}://")
     return url
@@ -105,6 +110,7 @@ def over_tcp(url: str, scheme: str = "tcp") -> str:
 
 @contextmanager
 def nng_errors(action: str) -> Iterator[None]:
+    """Turns NNG's exceptions into errors that name the action."""
     import pynng
 
     try:
@@ -114,7 +120,7 @@ def nng_errors(action: str) -> Iterator[None]:
 
 
 async def receive(socket: "pynng.Socket") -> bytes | None:
-    """None once the socket's `recv_timeout` has passed."""
+    """Returns the next message, or None once the socket's `recv_timeout` has passed."""
     import pynng
 
     try:
@@ -127,7 +133,7 @@ async def receive(socket: "pynng.Socket") -> bytes | None:
 
 
 def waiting(socket: "pynng.Socket", most: int) -> list[bytes]:
-    """Messages that have already arrived."""
+    """Returns the messages that have already arrived, without blocking."""
     import pynng
 
     messages: list[bytes] = []

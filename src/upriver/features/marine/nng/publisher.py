@@ -1,4 +1,4 @@
-"""GOSK's raw or mapped messages on an NNG PUB socket, read back from the store."""
+"""Publishes stored records or values as GOSK's raw or mapped messages over NNG."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -25,7 +25,9 @@ _SENT_AT_ONCE = 500
 _SEND_MILLISECONDS = 10_000
 
 
-class NngSettings(PublisherSettings):
+class NngPublisherSettings(PublisherSettings):
+    """The keys of a publisher of the type `nng`."""
+
     url: str
     messages: nng.Kind = "mapped"
     catch_up: str | None = None
@@ -40,64 +42,68 @@ class NngSettings(PublisherSettings):
         return [self.url, self.catch_up] if self.catch_up else [self.url]
 
 
-class NngPublisher(Publisher[NngSettings]):
-    Settings = NngSettings
+class NngPublisher(Publisher[NngPublisherSettings]):
+    """Broadcasts new messages, and with `catch_up` answers requests for earlier ones."""
 
-    def __init__(self, settings: NngSettings, folder: Path) -> None:
+    Settings = NngPublisherSettings
+
+    def __init__(self, settings: NngPublisherSettings, folder: Path) -> None:
         require_extra("marine", "pynng")
         super().__init__(settings, folder)
 
-    async def run(self, outlet: PublisherContext) -> None:
+    async def run(self, context: PublisherContext) -> None:
         import pynng
 
         settings = self.settings
-        # Those who are there for a broadcast want the present; the past is for catching up.
-        newest = await outlet.read(lambda feed: feed.snapshot.last_record())
+        # The broadcast starts with the next record. Earlier ones are sent by `catch_up`.
+        newest = await context.read(lambda feed: feed.snapshot.last_record())
         with ExitStack() as stack:
             broadcaster = stack.enter_context(
                 pynng.Pub0(send_buffer_size=nng.LARGEST_QUEUE, recv_max_size=_LONGEST_REQUEST)
             )
             _listen(broadcaster, settings.url)
-            jobs = [partial(self._broadcast, broadcaster, outlet, newest)]
+            jobs = [partial(self._broadcast, broadcaster, context, newest)]
             if settings.catch_up:
-                answerer = stack.enter_context(
+                replier = stack.enter_context(
                     pynng.Rep0(recv_max_size=_LONGEST_REQUEST, send_timeout=_SEND_MILLISECONDS)
                 )
-                _listen(answerer, settings.catch_up)
-                jobs.append(partial(self._answer, answerer, outlet))
-            outlet.connected()
+                _listen(replier, settings.catch_up)
+                jobs.append(partial(self._answer, replier, context))
+            context.connected()
             async with asyncio.TaskGroup() as group:
                 for job in jobs:
                     group.create_task(job())
 
-    async def _broadcast(self, socket: "pynng.Pub0", outlet: PublisherContext, after: int) -> None:
-        async for messages in self._news(outlet, after):
+    async def _broadcast(self, socket: "pynng.Pub0", context: PublisherContext, after: int) -> None:
+        async for messages in self._new_messages(context, after):
             for count, message in enumerate(messages, 1):
                 socket.send(message.encode())  # PUB never waits: it drops what does not fit.
                 if count % _SENT_AT_ONCE == 0:
                     await asyncio.sleep(0)
 
-    async def _news(self, outlet: PublisherContext, after: int) -> AsyncIterator[list[str]]:
+    async def _new_messages(
+        self, context: PublisherContext, after: int
+    ) -> AsyncIterator[list[str]]:
         settings = self.settings
         if settings.messages == "raw":
-            async for records in outlet.records(after):
+            async for records in context.records(after):
                 yield catch_up.raw_messages(records, settings)
         else:
-            async for found in outlet.live():
+            async for found in context.live():
                 chosen = [part for part in found if settings.selects(part.track)]
                 yield await asyncio.to_thread(mapped_messages, chosen)
 
-    async def _answer(self, socket: "pynng.Rep0", outlet: PublisherContext) -> None:
+    async def _answer(self, socket: "pynng.Rep0", context: PublisherContext) -> None:
         import pynng
 
         page = catch_up.raw_page if self.settings.messages == "raw" else catch_up.mapped_page
         while True:
             match nng.parsed(await nng.receive(socket) or b""):
                 case {"after": str() | None as cursor}:
-                    answer = await outlet.read(partial(page, self.settings, cursor))
+                    answer = await context.read(partial(page, self.settings, cursor))
                 case _:
                     answer = b'{"error":"ask with {\\"after\\": a cursor or null}"}'
-            with suppress(pynng.Timeout):  # The one who asked does not read.
+            with suppress(pynng.Timeout):  # The requester has stopped reading.
                 await socket.asend(answer)
 
 

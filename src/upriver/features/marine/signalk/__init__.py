@@ -4,16 +4,16 @@ from fastapi import APIRouter
 
 from upriver.features.marine.signalk import history, rest, stream
 from upriver.features.marine.signalk.identity import Identity, SignalKSettings
-from upriver.features.marine.signalk.reader import Reader
+from upriver.features.marine.signalk.reader import BoundedReader
 from upriver.service.service import Service
 
 _MOST_WAITING_FOR_PRESENT, _MOST_WAITING_FOR_PAST = 256, 32
 
 
 def routes(service: Service) -> APIRouter:
-    # Each outlet has its own thread, so a long query delays neither the stream nor the tree.
-    present = Reader(service.publisher_context("signalk-present"), _MOST_WAITING_FOR_PRESENT)
-    past = Reader(service.publisher_context("signalk-history"), _MOST_WAITING_FOR_PAST)
+    # Each reader has its own thread, so a long query delays neither the stream nor the tree.
+    present = BoundedReader(service.publisher_context("signalk-present"), _MOST_WAITING_FOR_PRESENT)
+    past = BoundedReader(service.publisher_context("signalk-history"), _MOST_WAITING_FOR_PAST)
     identity = Identity(service.settings.table("signalk", SignalKSettings), service, present)
     router = APIRouter()
     router.include_router(rest.routes(identity, present, past))

@@ -9,18 +9,18 @@ from math import inf
 from upriver.engine.feed import Fresh
 from upriver.features.marine.deltas import Entries, deltas, described_deltas, entries_of
 from upriver.features.marine.signalk.outbox import Outbox
-from upriver.features.marine.signalk.state import Latest
+from upriver.features.marine.signalk.state import LatestValue
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Pace, Subscription, Subscriptions
 from upriver.model.readings import Track
 
-ReadLatest = Callable[[Subscriptions], Awaitable[list[Latest]]]
+ReadLatest = Callable[[Subscriptions], Awaitable[list[LatestValue]]]
 
 _MOST_TRACKS = 20_000  # that one client's timers follow; the longest silent is dropped
 _SHORTEST_WAIT = 0.02
 
 
-class Batch:
-    """One tick's values. Each is written once, and so is each selection of them."""
+class DeltaBatch:
+    """One tick's values. Each is encoded once, however many clients it is sent to."""
 
     def __init__(self, parts: Sequence[Fresh]) -> None:
         self.parts = parts
@@ -40,7 +40,7 @@ class Batch:
 
 
 @dataclass(slots=True)
-class _Held:
+class _TimedValue:
     """The last value of a track whose policy may send it later."""
 
     value: Entries
@@ -54,12 +54,14 @@ class _Held:
 
 
 class Client:
+    """One client's subscriptions, and the timers that send values at the pace it asked for."""
+
     def __init__(self, read_latest: ReadLatest) -> None:
         self.outbox = Outbox()
         self._read_latest = read_latest
         self._loop = asyncio.get_running_loop()
-        self._held: dict[Track, _Held] = {}
-        self._overtaken: set[Track] | None = None
+        self._held: dict[Track, _TimedValue] = {}
+        self._superseded: set[Track] | None = None
         self._reading = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
         self._use(Subscriptions())
@@ -71,11 +73,11 @@ class Client:
             found, now = await self._latest(Subscriptions(added)), self._loop.time()
             for value, _ in found:
                 if (pace := self._pace_of(value.track)) and pace != AT_ONCE:
-                    self._hold(_Held(_last(value), pace, now))
+                    self._hold(_TimedValue(_last(value), pace, now))
             self.outbox.put([*described_deltas(found)])
 
     async def revise(self) -> None:
-        """After a change of rules, so that a value since masked or failed is not repeated."""
+        """Reads the held values again after a change of rules, which may have masked some."""
         if self._held:
             stale = set(self._held)
             found = await self._latest(self.subscriptions, stale)
@@ -86,21 +88,24 @@ class Client:
             for track in stale:
                 self._held.pop(track, None)
 
-    def offer(self, batch: Batch) -> None:
+    def offer(self, batch: DeltaBatch) -> None:
+        """Sends the new values that the client has subscribed to, or holds them until due."""
         now, chosen = self._loop.time(), list[tuple[int, bool]]()
         for index, part in enumerate(batch.parts):
             if not (pace := self._pace_of(part.track)):
                 continue
-            if self._overtaken is not None:
-                self._overtaken.add(part.track)
+            if self._superseded is not None:
+                self._superseded.add(part.track)
             if pace == AT_ONCE:
                 chosen.append((index, False))
                 continue
             before = self._held.get(part.track)
             if before and now < before.sent_at + pace.least:
-                self._hold(_Held(batch.entries(index, True), pace, before.sent_at, is_sent=False))
+                self._hold(
+                    _TimedValue(batch.entries(index, True), pace, before.sent_at, is_sent=False)
+                )
             else:
-                self._hold(_Held(batch.entries(index, True), pace, now))
+                self._hold(_TimedValue(batch.entries(index, True), pace, now))
                 chosen.append((index, pace.least > 0))
         self.outbox.put(batch.deltas(tuple(chosen)))
 
@@ -118,19 +123,21 @@ class Client:
                 held.pace = pace
                 self._hold(held)
 
-    async def _latest(self, wanted: Subscriptions, stale: set[Track] | None = None) -> list[Latest]:
-        """Without the tracks that had a newer value while the store was being read."""
+    async def _latest(
+        self, wanted: Subscriptions, stale: set[Track] | None = None
+    ) -> list[LatestValue]:
+        """Reads the latest values, leaving out tracks that got a newer one during the read."""
         async with self._reading:
-            self._overtaken = overtaken = set[Track]()
+            self._superseded = superseded = set[Track]()
             try:
                 found = await self._read_latest(wanted)
             finally:
-                self._overtaken = None
+                self._superseded = None
         if stale:
-            stale -= overtaken
-        return [latest for latest in found if latest.value.track not in overtaken]
+            stale -= superseded
+        return [latest for latest in found if latest.value.track not in superseded]
 
-    def _hold(self, held: _Held) -> None:
+    def _hold(self, held: _TimedValue) -> None:
         self._held.pop(held.value.track, None)
         self._held[held.value.track] = held
         if len(self._held) > _MOST_TRACKS:
@@ -154,6 +161,6 @@ class Client:
 
 
 def _last(part: Fresh) -> Entries:
-    """It keeps no other rows in memory."""
+    """Returns the last row's entry, as a copy that keeps no other rows in memory."""
     entries = entries_of(part._replace(rows=part.rows[-1:], record_ids=part.record_ids[-1:]))
     return entries._replace(times=entries.times.copy(), records=entries.records.copy())

@@ -16,15 +16,15 @@ from upriver.model.spans import Span
 _MOST_SAMPLES = 100_000
 
 
-class Expression(NamedTuple):
-    """`path`, `path:max`, `path:sma:5` or `path:max:sma:5`."""
+class PathExpression(NamedTuple):
+    """A path with a method: `path`, `path:max`, `path:sma:5` or `path:max:sma:5`."""
 
     path: str
     method: str | None
     smoothing: tuple[str, float] | None
 
     @classmethod
-    def parse(cls, text: str) -> "Expression":
+    def parse(cls, text: str) -> "PathExpression":
         path, *rest = text.strip().split(":")
         method = rest.pop(0) if rest and rest[0] in (*SUMMARIES, *PICKS) else None
         if "|" in path:
@@ -37,12 +37,12 @@ class Expression(NamedTuple):
 
 def column(
     snapshot: Snapshot,
-    expression: Expression,
+    expression: PathExpression,
     channel: Channel | None,
     span: Span,
     periods: Periods,
 ) -> tuple[str, list[Any]]:
-    """The method that was used, and a value for each period. All sources count together."""
+    """Returns the method that was used, and a value for each period, over all sources."""
     path, given, smoothing = expression
     tracks = [*channel.tracks.values()] if channel else []
     is_text = path == POSITION or any(map(snapshot.has_text, tracks))
@@ -55,7 +55,7 @@ def column(
             parts = [snapshot.rows(track, "corrected", window) for track in tracks]
             yield Rows.concat(parts).in_time_order()
 
-    turn = _turn(channel) if channel else None
+    turn = _full_circle(channel) if channel else None
     if method in PICKS:
         values = statistics.pick(scan, periods, method)
     else:
@@ -77,7 +77,8 @@ def _parameter(smoothing: str, text: str = "") -> float:
     return number
 
 
-def _turn(channel: Channel) -> float | None:
+def _full_circle(channel: Channel) -> float | None:
+    """Returns a full circle in the channel's unit, or None if it is not an angle."""
     unit = (channel.unit or "rad").lower()
     if channel.unit == "rad" or channel.angle:
         return tau if unit.startswith("rad") else 360
@@ -85,7 +86,7 @@ def _turn(channel: Channel) -> float | None:
 
 
 def _as_pair(position: Any) -> Any:
-    """The history API gives positions in GeoJSON's order."""
+    """Returns a position as longitude and latitude, which is the history API's order."""
     if isinstance(position, dict):
         return [position.get("longitude"), position.get("latitude")]
     return position

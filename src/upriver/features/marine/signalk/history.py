@@ -1,4 +1,4 @@
-"""The v2 history API."""
+"""Signal K's v2 history API."""
 
 from functools import partial
 
@@ -7,10 +7,10 @@ from fastapi import APIRouter, Request
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import as_json, is_context
 from upriver.features.marine.signalk import state
-from upriver.features.marine.signalk.columns import Expression, column
+from upriver.features.marine.signalk.columns import PathExpression, column
 from upriver.features.marine.signalk.identity import Identity, real_context
 from upriver.features.marine.signalk.parameters import duration, time_range
-from upriver.features.marine.signalk.reader import Reader, answering
+from upriver.features.marine.signalk.reader import BoundedReader, answering
 from upriver.features.marine.signalk.statistics import Periods
 from upriver.model.errors import InputError
 from upriver.model.spans import Span
@@ -21,7 +21,7 @@ _USUAL_PERIODS = 1000
 _FILTERS = ("bbox", "radius", "distance", "position", "sourcePolicy")
 
 
-def routes(identity: Identity, past: Reader) -> APIRouter:
+def routes(identity: Identity, past: BoundedReader) -> APIRouter:
     async def values(request: Request) -> str:
         for name in _FILTERS:
             if name in request.query_params:
@@ -45,12 +45,12 @@ def routes(identity: Identity, past: Reader) -> APIRouter:
     return router
 
 
-def _expressions(request: Request) -> list[Expression]:
+def _expressions(request: Request) -> list[PathExpression]:
     if not (texts := request.query_params.get("paths", "")):
         raise InputError("`paths` is needed, such as paths=navigation.speedOverGround:max")
     if texts.count(",") >= MOST_PATHS:
         raise InputError(f"the limit is {MOST_PATHS} paths")
-    return [*map(Expression.parse, texts.split(","))]
+    return [*map(PathExpression.parse, texts.split(","))]
 
 
 def _periods(span: Span, resolution: int | None, paths: int) -> Periods:
@@ -66,7 +66,7 @@ def _periods(span: Span, resolution: int | None, paths: int) -> Periods:
 
 
 def _values(
-    context: str, expressions: list[Expression], span: Span, periods: Periods, feed: Feed
+    context: str, expressions: list[PathExpression], span: Span, periods: Periods, feed: Feed
 ) -> str:
     if not is_context(context):
         raise InputError("`context` must be a Signal K context, such as vessels.self")

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import is_context
-from upriver.features.marine.signalk.reader import Reader
+from upriver.features.marine.signalk.reader import BoundedReader
 from upriver.features.marine.vessels import SELF, is_vessel, only_vessel
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
@@ -26,6 +26,8 @@ _ALSO_ON_LAND = {"modbus", "can"}
 
 
 class SignalKSettings(Keys):
+    """The table `[signalk]` of `upriver.toml`."""
+
     own: Annotated[str | None, Field(alias="self")] = None
     contexts: Annotated[int, Field(ge=1)] = 500
 
@@ -38,7 +40,9 @@ class SignalKSettings(Keys):
 
 
 class Identity:
-    def __init__(self, settings: SignalKSettings, service: Service, reader: Reader) -> None:
+    """Knows the own vessel: from the settings, from the records, or by a generated name."""
+
+    def __init__(self, settings: SignalKSettings, service: Service, reader: BoundedReader) -> None:
         self.most_contexts = settings.contexts
         self._reader, self._folder = reader, service.settings.folder
         collected = {keys.device for keys in service.settings.collector_settings.values()}
@@ -46,34 +50,36 @@ class Identity:
         _warn_of_misnamed(service.settings, self._own)
 
     async def own(self) -> str:
-        """The own vessel's context. It does not change while the service runs."""
+        """Returns the own vessel's context, which does not change while the service runs."""
         if self._own is None:
             self._own = await self._reader.read(self._default)
         return self._own
 
     def _default(self, feed: Feed) -> str:
         recorded = only_vessel(stream.device for stream in feed.snapshot.streams())
-        return recorded or _made_up(self._folder)
+        return recorded or _generated_context(self._folder)
 
 
 def real_context(context: str, own: str) -> str:
+    """Replaces `self` with the own vessel's context."""
     return own if context in SELF else context
 
 
-def _made_up(folder: Path) -> str:
+def _generated_context(folder: Path) -> str:
+    """Returns a vessel's name that depends only on the workspace's path."""
     digest = hashlib.sha256(bytes(folder.resolve())).digest()
     return f"vessels.urn:mrn:signalk:uuid:{UUID(bytes=digest[:16], version=4)}"
 
 
 def _warn_of_misnamed(settings: Settings, own: str | None) -> None:
-    """Such a device is stored like any other, so nothing else shows why a plotter stays empty."""
+    """Warns of marine collectors whose device is not a vessel, which plotters do not show."""
     entries = settings.collector_settings
     is_aboard = own or any(keys.format in _MARINE for keys in entries.values())
     remedy = (
         f'device = "{own}"'
         if own
         else 'device = "vessels.urn:mrn:imo:mmsi:234567890" with your own MMSI, '
-        f'or without one, device = "{_made_up(settings.folder)}"'
+        f'or without one, device = "{_generated_context(settings.folder)}"'
     )
     for name, keys in entries.items():
         is_other_kind = is_context(keys.device) and not keys.device.startswith("vessels.")

@@ -1,4 +1,4 @@
-"""What waits to be sent to one client."""
+"""The queue of messages for one client."""
 
 import asyncio
 from collections import deque
@@ -9,7 +9,7 @@ INTERNAL_ERROR, TRY_AGAIN_LATER = 1011, 1013  # WebSocket close codes
 
 
 class Outbox:
-    """Putting never waits. A client that falls too far behind is let go, and told why."""
+    """A queue that never blocks. A client that falls too far behind is disconnected."""
 
     def __init__(self) -> None:
         self._messages = deque[str]()
@@ -29,6 +29,7 @@ class Outbox:
             self.emptied.clear()
 
     def end(self, code: int, reason: str) -> None:
+        """Drops what is waiting, and asks for the connection to be closed with this reason."""
         self._messages.clear()
         if not self.ended.done():
             self.ended.set_result((code, reason))

@@ -1,4 +1,4 @@
-"""The parameters of a URL."""
+"""Reads and checks the query parameters of Signal K's requests."""
 
 import re
 import time
@@ -39,6 +39,7 @@ def required_time(request: HTTPConnection, name: str) -> int:
 
 
 def duration(request: HTTPConnection, name: str) -> int | None:
+    """Reads a duration, in seconds, with a unit, or in ISO 8601's form."""
     if not (text := _short(request, name)):
         return None
     if iso := _ISO_DURATION.fullmatch(text):
@@ -55,7 +56,7 @@ def duration(request: HTTPConnection, name: str) -> int | None:
 
 
 def time_range(request: HTTPConnection) -> Span:
-    """Both `from` and `to` are inside it."""
+    """Reads a range from `from`, `to` and `duration`. It includes both ends."""
     first, last = optional_time(request, "from"), optional_time(request, "to")
     length = duration(request, "duration")
     if length is None:

@@ -1,4 +1,4 @@
-"""Stored values, offered to a client as if they were being measured."""
+"""Replays stored values to a client as if they were being measured."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from fastapi import WebSocket
 
 from upriver.engine.feed import Feed, Fresh
 from upriver.features.marine.signalk import state
-from upriver.features.marine.signalk.client import Batch, Client
+from upriver.features.marine.signalk.client import Client, DeltaBatch
 from upriver.features.marine.signalk.parameters import required_time
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription, Subscriptions
 from upriver.model.errors import InputError
@@ -23,7 +23,11 @@ _ROWS_AT_ONCE = 20_000
 
 
 class Playback:
-    def __init__(self, request: WebSocket, outlet: PublisherContext, tick_seconds: float) -> None:
+    """One client's replay, from `startTime` at `playbackRate`."""
+
+    def __init__(
+        self, request: WebSocket, publisher_context: PublisherContext, tick_seconds: float
+    ) -> None:
         self.start = self.position = required_time(request, "startTime")
         try:
             self.rate = float(request.query_params.get("playbackRate", 1))
@@ -31,42 +35,44 @@ class Playback:
             self.rate = 0
         if not 0 < self.rate <= FASTEST:
             raise InputError(f"`playbackRate` must be a number above 0 and up to {FASTEST:,}")
-        self._outlet = outlet
+        self._publisher_context = publisher_context
         # What has just arrived is not stored yet, and would be passed over.
         self._lag = SECOND + round(2 * tick_seconds * SECOND)
 
     async def check(self) -> None:
+        """Raises if there is nothing to replay."""
+
         def has_values(feed: Feed) -> bool:
             everything = Subscriptions((Subscription("*", "*", AT_ONCE),))
             snapshot = feed.snapshot
             tracks = state.tracks_in(snapshot, everything).values()
             return any(state.has_values(snapshot, Span(self.start), track) for track in tracks)
 
-        if not await self._outlet.read(has_values):
+        if not await self._publisher_context.read(has_values):
             raise InputError(f"there are no values at {format_time(self.start)} or after")
 
     async def play(self, client: Client) -> None:
-        """A slow client slows its own playback, and misses nothing."""
+        """Offers values as they fall due. A slow client slows the replay and misses nothing."""
         began = time.monotonic()
         while True:
             await client.outbox.emptied.wait()
             played = round((time.monotonic() - began) * self.rate * SECOND)
             due = Span(self.position, min(self.start + played + 1, time.time_ns() - self._lag))
             if not due.is_empty:
-                self.position, parts = await self._outlet.read(
+                self.position, parts = await self._publisher_context.read(
                     partial(_read, client.subscriptions, due)
                 )
-                client.offer(Batch(parts))
+                client.offer(DeltaBatch(parts))
             if self.position >= due.stop:
                 await asyncio.sleep(_STEP_SECONDS)
 
 
 def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fresh]]:
-    """The start of a range, and where that ends."""
+    """Reads as much of a range as fits in memory. Returns where that ends, and the values."""
     snapshot = feed.snapshot
     tracks = state.tracks_in(snapshot, wanted)
     extents = {track: snapshot.extents(number, span=span) for track, number in tracks.items()}
-    inside = [_share(extent, span) for found in extents.values() for extent in found]
+    inside = [_part_within(extent, span) for found in extents.values() for extent in found]
     window = next(split_by_rows(inside, span, _ROWS_AT_ONCE))
     return window.stop, [
         part
@@ -76,8 +82,8 @@ def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fres
     ]
 
 
-def _share(extent: Extent, span: Span) -> Extent:
-    """The part inside a range, as if its rows were evenly spread."""
+def _part_within(extent: Extent, span: Span) -> Extent:
+    """Estimates the part of an extent inside a range, as if its rows were evenly spread."""
     start, stop = span.clip(Span(extent.start, extent.stop))
     rows = extent.rows * (stop - start) // (extent.stop - extent.start)
     return Extent(start, stop, rows + 1, is_exact=False)

@@ -1,4 +1,4 @@
-"""Reading the store for a request, and refusing what cannot be answered."""
+"""Reads the store for a request, and turns errors into responses."""
 
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -19,30 +19,31 @@ class BusyError(UpriverError):
     """Too much is being asked at once."""
 
 
-class Reader:
-    """An outlet with a bounded line of requests."""
+class BoundedReader:
+    """Reads the store on another thread, and refuses when too many reads are waiting."""
 
-    def __init__(self, outlet: PublisherContext, most_waiting: int) -> None:
-        self._outlet, self._room = outlet, most_waiting
+    def __init__(self, publisher_context: PublisherContext, most_waiting: int) -> None:
+        self._publisher_context, self._free_slots = publisher_context, most_waiting
 
     async def read(self, reader: Callable[[Feed], T]) -> T:
-        if not self._room:
+        if not self._free_slots:
             raise BusyError("too many requests are waiting; try again in a moment")
-        self._room -= 1
+        self._free_slots -= 1
         try:
-            return await self._outlet.read(reader)
+            return await self._publisher_context.read(reader)
         finally:
-            self._room += 1
+            self._free_slots += 1
 
 
 def refusal(error: UpriverError) -> Response:
+    """Returns the HTTP response for an error."""
     status = {InputError: 400, NotFoundError: 404}
     code = next((code for kind, code in status.items() if isinstance(error, kind)), 503)
     return JSONResponse({"message": str(error)}, code)
 
 
 def answering(handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-    """For a handler that returns JSON text."""
+    """Makes an endpoint of a handler that returns JSON text."""
 
     @wraps(handler, assigned=("__name__",))
     async def answer(request: Request) -> Response:

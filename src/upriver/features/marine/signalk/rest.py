@@ -8,18 +8,18 @@ from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import as_json
 from upriver.features.marine.signalk.identity import SERVER, SPECIFICATION, Identity
 from upriver.features.marine.signalk.parameters import required_time
-from upriver.features.marine.signalk.reader import Reader, answering
+from upriver.features.marine.signalk.reader import BoundedReader, answering
 from upriver.features.marine.signalk.state import all_contexts, latest_values
-from upriver.features.marine.signalk.tree import Branch, build_tree
+from upriver.features.marine.signalk.tree import TreeBranch, build_tree
 from upriver.model.errors import InputError
 from upriver.model.spans import END
 from upriver.model.times import format_time
 from upriver.model.version import __version__
 
 
-def routes(identity: Identity, present: Reader, past: Reader) -> APIRouter:
+def routes(identity: Identity, present: BoundedReader, past: BoundedReader) -> APIRouter:
     def read_branch(path: str, own: str, until: int, feed: Feed) -> str:
-        branch = Branch.at(path, own)
+        branch = TreeBranch.at(path, own)
         values = latest_values(feed, branch, own, identity.most_contexts, until)
         if until != END and not values:
             raise InputError(f"there are no values for that at {format_time(until - 1)} or before")

@@ -1,4 +1,4 @@
-"""What the store holds for Signal K's contexts: the last values, and those of a range."""
+"""Reads the values of Signal K's contexts: the latest ones, and those of a range."""
 
 import time
 from collections.abc import Iterator
@@ -15,20 +15,24 @@ from upriver.model.times import DAY, MINUTE
 
 
 class Selection(Protocol):
+    """The contexts and tracks that a request or a subscription asks for."""
+
     def has_context(self, context: str) -> bool: ...
 
     def has_track(self, track: Track) -> bool: ...
 
 
-class Latest(NamedTuple):
+class LatestValue(NamedTuple):
+    """A track's last value, with its path's metadata."""
+
     value: Fresh  # of one row
     meta: dict[str, str]
 
 
 def latest_values(
     feed: Feed, selection: Selection, own: str, most_contexts: int, until: int
-) -> list[Latest]:
-    """Each track's last value before a time, in the contexts that were heard most recently."""
+) -> list[LatestValue]:
+    """Returns each track's last value before a time, in the most recently heard contexts."""
     snapshot, found = feed.snapshot, []
     contexts = [context for context in all_contexts(snapshot) if selection.has_context(context)]
     if len(contexts) > most_contexts:
@@ -41,12 +45,12 @@ def latest_values(
                     continue
                 rows = _last(snapshot, number, until)
                 if len(rows):
-                    found.append(Latest(feed.with_origin(track, rows), _meta(channel)))
+                    found.append(LatestValue(feed.with_origin(track, rows), _meta(channel)))
     return found
 
 
 def _last(snapshot: Snapshot, track: int, until: int) -> Rows:
-    """A value dated ahead of the clock is the present one only until another arrives."""
+    """Returns a track's last row. One dated in the future counts only until another arrives."""
     found, now = [snapshot.latest_row(track, until)], time.time_ns()
     if until != END:
         return found[0]

@@ -1,4 +1,4 @@
-"""One value for each period of a range. Missing and failed values are left out."""
+"""Computes one value for each period of a range. Missing and failed values are left out."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -26,18 +26,21 @@ _CANCELLED = 1e-9  # Opposite directions have no mean, though rounding leaves a 
 
 
 class Periods(NamedTuple):
+    """Equal periods that follow each other."""
+
     start: int
     length: int
     number: int
 
     def of(self, rows: Rows) -> Column:
+        """Returns the index of each row's period."""
         # Unsigned, since three centuries of nanoseconds overflow a signed difference.
         since = rows.time.astype(np.uint64) - np.uint64(self.start % 2**64)
         return (since // np.uint64(self.length)).astype(np.intp)
 
 
 def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
-    """Works for text and objects too."""
+    """Returns each period's first, last or middle value, which may be text or an object."""
     counts = np.zeros(periods.number, np.int64)
     for rows in _usable(scan):
         counts += np.bincount(periods.of(rows), minlength=periods.number)
@@ -52,7 +55,7 @@ def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
 
 
 def summarise(scan: Scan, periods: Periods, method: str, turn: float | None) -> list[float | None]:
-    """`turn` is a full circle, if the values are angles."""
+    """Returns a statistic of each period. `turn` is a full circle, if the values are angles."""
     count, total, east, north = np.zeros((4, periods.number))
     lowest, highest = np.full((2, periods.number), nan)
     with np.errstate(all="ignore"):
@@ -75,7 +78,7 @@ def summarise(scan: Scan, periods: Periods, method: str, turn: float | None) -> 
 
 
 def moving_average(values: list[float], samples: float) -> list[float]:
-    """Over fewer samples at the start."""
+    """Returns the mean of each value and those before it, over fewer samples at the start."""
     totals = np.concatenate([[0], np.cumsum(values)])
     stops = np.arange(1, len(totals))
     starts = np.maximum(stops - int(samples), 0)
@@ -96,7 +99,7 @@ SMOOTHINGS = {"sma": moving_average, "ema": exponential_average}
 def smooth(
     values: list[float | None], method: str, parameter: float, turn: float | None
 ) -> list[float | None]:
-    """A gap stays a gap, and does not count as a sample."""
+    """Smooths the periods' values. A gap stays a gap, and does not count as a sample."""
     known, average = [value for value in values if value is not None], SMOOTHINGS[method]
     means: Iterator[float | None]
     if turn:
@@ -109,7 +112,7 @@ def smooth(
 
 
 def _direction(east: float, north: float, turn: float, signed: bool) -> float | None:
-    """From minus half a turn if `signed`, otherwise from 0."""
+    """Returns a vector's direction: from minus half a turn if `signed`, otherwise from 0."""
     if not abs(east) + abs(north) > _CANCELLED:
         return None
     # A mean a rounding error west of north is north, and not a full turn.

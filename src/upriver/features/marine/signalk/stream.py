@@ -17,8 +17,8 @@ from upriver.features.marine.signalk.identity import SERVER, SPECIFICATION, Iden
 from upriver.features.marine.signalk.outbox import TRY_AGAIN_LATER
 from upriver.features.marine.signalk.parameters import choice
 from upriver.features.marine.signalk.playback import Playback
-from upriver.features.marine.signalk.reader import BusyError, Reader, refusal
-from upriver.features.marine.signalk.state import Latest, latest_values
+from upriver.features.marine.signalk.reader import BoundedReader, BusyError, refusal
+from upriver.features.marine.signalk.state import LatestValue, latest_values
 from upriver.features.marine.signalk.subscriptions import (
     AT_ONCE,
     Subscription,
@@ -37,16 +37,16 @@ MOST_PLAYBACKS = 8
 _CLOSING_SECONDS = 30
 
 
-def routes(identity: Identity, present: Reader, service: Service) -> APIRouter:
+def routes(identity: Identity, present: BoundedReader, service: Service) -> APIRouter:
     router = APIRouter()
     hub = Hub(service.publisher_context("signalk-stream"))
-    playing, room_to_play = (
+    playing, playback_slots = (
         service.publisher_context("signalk-playback"),
         asyncio.Semaphore(MOST_PLAYBACKS),
     )
 
     def new_client(own: str, until: Callable[[], int]) -> Client:
-        async def read_latest(wanted: Subscriptions) -> list[Latest]:
+        async def read_latest(wanted: Subscriptions) -> list[LatestValue]:
             most, moment = identity.most_contexts, until()
             return await present.read(lambda feed: latest_values(feed, wanted, own, most, moment))
 
@@ -56,7 +56,9 @@ def routes(identity: Identity, present: Reader, service: Service) -> APIRouter:
     async def stream(socket: WebSocket) -> None:
         try:
             own = await identity.own()
-            session = Session(socket, own, new_client(own, lambda: END), cached_by_default=True)
+            session = StreamSession(
+                socket, own, new_client(own, lambda: END), cached_by_default=True
+            )
         except UpriverError as error:
             await socket.send_denial_response(refusal(error))
             return
@@ -68,10 +70,10 @@ def routes(identity: Identity, present: Reader, service: Service) -> APIRouter:
         try:
             own, player = await identity.own(), Playback(socket, playing, service.ticks.seconds)
             client = new_client(own, lambda: player.position)
-            session = Session(socket, own, client, cached_by_default=False)
-            if room_to_play.locked():
+            session = StreamSession(socket, own, client, cached_by_default=False)
+            if playback_slots.locked():
                 raise BusyError(f"{MOST_PLAYBACKS} playbacks are running, which is the limit")
-            async with room_to_play:
+            async with playback_slots:
                 await player.check()
                 hello = {"startTime": format_time(player.start), "playbackRate": player.rate}
                 await session.run(hello, partial(player.play, client))
@@ -81,7 +83,7 @@ def routes(identity: Identity, present: Reader, service: Service) -> APIRouter:
     return router
 
 
-class Session:
+class StreamSession:
     """One connection, from its hello to its close."""
 
     def __init__(
@@ -131,12 +133,12 @@ class Session:
             message: dict[str, Any] = {}
             try:
                 message = _parse(event.get("text") or event.get("bytes") or "")
-                await self._obey(message)
+                await self._handle(message)
             except InputError as error:
                 self._reply(message, 400, str(error))
             await asyncio.sleep(0)  # Receiving does not yield while messages are waiting.
 
-    async def _obey(self, message: dict[str, Any]) -> None:
+    async def _handle(self, message: dict[str, Any]) -> None:
         if "subscribe" in message or "unsubscribe" in message:
             await self.client.change(parse_subscriptions(message, self._own), send_latest=True)
             self._reply(message, 200, "done")

@@ -25,17 +25,20 @@ AT_ONCE = Pace()
 
 
 class Subscription(NamedTuple):
+    """Patterns for contexts and paths, and how often to send their values."""
+
     context: str
     path: str
     pace: Pace | None  # None takes these paths out of the subscriptions before it
 
 
 class Subscriptions(NamedTuple):
-    """It never changes, so a reading thread may use it."""
+    """A client's subscriptions, in order. Immutable, so a reading thread may use them."""
 
     entries: tuple[Subscription, ...] = ()
 
     def plus(self, entries: Iterable[Subscription]) -> "Subscriptions":
+        """Returns these subscriptions after starting or ending some."""
         kept = list(self.entries)
         for new in entries:
             if new.pace:
@@ -49,9 +52,11 @@ class Subscriptions(NamedTuple):
         return Subscriptions(tuple(kept))
 
     def pace_of(self, track: Track) -> Pace | None:
-        """Where subscriptions overlap, the most eager one holds."""
+        """Returns how often to send a track, if at all. The fastest subscription wins."""
+        if not is_context(track.device):
+            return None
         found: Pace | None = None
-        for context, path, pace in self.entries if is_context(track.device) else ():
+        for context, path, pace in self.entries:
             has_path = fits(path, track.channel) if path else is_plain(track.channel)
             if has_path and fits(context, track.device):
                 found = Pace(*map(min, found, pace)) if found and pace else pace
@@ -65,7 +70,7 @@ class Subscriptions(NamedTuple):
 
 
 def fits(pattern: str, text: str) -> bool:
-    """`*` stands for any characters, dots included. No pattern can make this slow."""
+    """Matches a pattern in which `*` stands for any characters, without backtracking."""
     if "*" not in pattern:
         return pattern == text
     first, *middle, last = pattern.split("*")
@@ -80,7 +85,7 @@ def fits(pattern: str, text: str) -> bool:
 
 
 def parse_subscriptions(message: dict[str, Any], own: str) -> list[Subscription]:
-    """Those that a message ends, then those that it starts."""
+    """Returns the subscriptions that a message ends, and then those that it starts."""
     context = real_context(_pattern(message, "context", "vessels.self"), own)
     found = []
     for verb in ("unsubscribe", "subscribe"):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from upriver.features.marine.deltas import is_plain, json_values, source_reference
 from upriver.features.marine.signalk.identity import SPECIFICATION
-from upriver.features.marine.signalk.state import Latest
+from upriver.features.marine.signalk.state import LatestValue
 from upriver.model.errors import NotFoundError
 from upriver.model.readings import Track
 from upriver.model.times import MINUTE, format_time
@@ -22,13 +22,13 @@ _COAST_STATION = "vessels.urn:mrn:imo:mmsi:00"
 _IMO_NUMBER = re.compile(r"IMO \d{7}")
 
 
-class Branch(NamedTuple):
-    """The keys from the root, and which tracks must be read to answer for them."""
+class TreeBranch(NamedTuple):
+    """A place in the tree, as its keys from the root. It selects the tracks under it."""
 
     keys: list[str]
 
     @classmethod
-    def at(cls, path: str, own: str) -> "Branch":
+    def at(cls, path: str, own: str) -> "TreeBranch":
         keys = [key for key in path.split("/") if key]
         if keys[:2] == ["vessels", "self"]:
             keys[1] = own.partition(".")[2]
@@ -37,12 +37,13 @@ class Branch(NamedTuple):
     def has_context(self, context: str) -> bool:
         if len(self.keys) < 2 and context.startswith(_COAST_STATION):
             return False
-        return self._is_about_all() or _on_one_line(self.keys[:2], context.split(".", 1))
+        return self._is_about_all() or _share_a_prefix(self.keys[:2], context.split(".", 1))
 
     def has_track(self, track: Track) -> bool:
-        return self._is_about_all() or _on_one_line(self.keys[2:], track.channel.split("."))
+        return self._is_about_all() or _share_a_prefix(self.keys[2:], track.channel.split("."))
 
     def of(self, tree: Node) -> Any:
+        """Returns this branch of a tree, or raises `NotFoundError`."""
         node: Any = tree
         for key in self.keys:
             if not isinstance(node, dict) or key not in node:
@@ -54,9 +55,10 @@ class Branch(NamedTuple):
         return self.keys[:1] == ["sources"]
 
 
-def build_tree(values: Iterable[Latest], own: str, contexts: Iterable[str]) -> Node:
+def build_tree(values: Iterable[LatestValue], own: str, contexts: Iterable[str]) -> Node:
+    """Builds the full model from the latest values. `contexts` appear even without values."""
     tree: Node = {"version": SPECIFICATION, "self": own, "vessels": {}, "sources": {}}
-    paths = defaultdict[tuple[str, str], list[Latest]](list)
+    paths = defaultdict[tuple[str, str], list[LatestValue]](list)
     for latest in values:
         paths[latest.value.track[:2]].append(latest)
         _add_source(tree["sources"], latest)
@@ -75,8 +77,11 @@ def build_tree(values: Iterable[Latest], own: str, contexts: Iterable[str]) -> N
     return tree
 
 
-def _leaf(sources: list[Latest]) -> Node:
-    """The newest value leads. One dated ahead of the clock does so only until another arrives."""
+def _leaf(sources: list[LatestValue]) -> Node:
+    """Builds a path's node from its sources, with the newest value on top.
+
+    A value that is dated in the future counts as the newest only until another arrives.
+    """
     ordered = sorted(sources, key=lambda it: (it.value.rows.time[0], it.value.rows.record[0]))
     horizon = time.time_ns() + MINUTE
     newest = max(sum(it.value.rows.time[0] < horizon for it in ordered) - 1, 0)
@@ -93,7 +98,7 @@ def _leaf(sources: list[Latest]) -> Node:
 
 
 def _place(node: Node, keys: Sequence[str], leaf: object) -> None:
-    """It displaces nothing that is already there."""
+    """Puts a leaf into the tree, unless something is in its way."""
     for key in keys[:-1]:
         node = node.setdefault(key, {})
         if not isinstance(node, dict):
@@ -101,7 +106,7 @@ def _place(node: Node, keys: Sequence[str], leaf: object) -> None:
     node.setdefault(keys[-1], leaf)
 
 
-def _add_source(sources: Node, latest: Latest) -> None:
+def _add_source(sources: Node, latest: LatestValue) -> None:
     stream = latest.value.stream
     label, _, instrument = source_reference(latest.value.track, stream).partition(".")
     about = {"label": label} | ({"type": stream.format.upper()} if stream and stream.format else {})
@@ -116,6 +121,6 @@ def _identifiers(name: str) -> Node:
     return {"uuid" if name.startswith("urn:") else "url": name}
 
 
-def _on_one_line(first: Sequence[str], second: Sequence[str]) -> bool:
-    """Whether one leads to the other."""
+def _share_a_prefix(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Tells whether one list of keys starts with the other."""
     return all(a == b for a, b in zip(first, second, strict=False))
