@@ -155,11 +155,13 @@ PAGES = [
     "web.pages.devices:routes",
     "web.pages.history:routes",
     "features.hazards.web.pages:routes",
+    "features.marine.pages:routes",
 ]
 
 # Instances of `PageKit`: a feature's templates, static files, filters and navigation.
 PAGE_KITS = [
     "features.hazards.web.pages:KIT",
+    "features.marine.pages:KIT",
 ]
 
 # Work that a service does beside its store: (Service) -> None.

@@ -45,6 +45,7 @@ class PageKit:
     endpoints: Sequence[ListedEndpoint] = ()
     actions: Mapping[str, ActionStyle] = field(default_factory=dict)
     products_page: str | None = None  # It lists events, and each is at `<this page>/<event>`.
+    passing_devices_page: str | None = None  # It lists the devices that the overview leaves out.
     sender_page: str | None = None  # Signing in leads here if the token may only send.
 
 
@@ -65,6 +66,10 @@ def action_style(action: str) -> ActionStyle | None:
 
 def products_page() -> str | None:
     return next((kit.products_page for kit in kits() if kit.products_page), None)
+
+
+def passing_devices_page() -> str | None:
+    return next((kit.passing_devices_page for kit in kits() if kit.passing_devices_page), None)
 
 
 def sender_page() -> str | None:

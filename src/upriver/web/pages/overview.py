@@ -5,12 +5,12 @@ from fastapi import APIRouter, Request, Response
 from upriver.api.status.overview import DeviceGlance
 from upriver.service.settings import HTTP, STORE
 from upriver.web.monitoring import all_components
-from upriver.web.pages.paging import PageNumber, Sheet
+from upriver.web.pages.paging import PageNumber, Sheet, has_words
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 
-_CARDS, _NAMES = 24, 120
+_CARDS = 24
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
@@ -19,7 +19,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.get("/")
     async def overview(request: Request, q: str = "", number: PageNumber = 1) -> Response:
         def sheet(devices: list[DeviceGlance]) -> Sheet[DeviceGlance]:
-            matching = [d for d in devices if _holds(f"{d.device} {d.name or ''}", q)]
+            matching = [d for d in devices if has_words(f"{d.device} {d.name or ''}", q)]
             return Sheet(matching, _CARDS, number)
 
         found = await workspaces.call(request, lambda w: w.overview(lambda d: sheet(d).shown))
@@ -34,12 +34,6 @@ def routes(workspaces: Workspaces) -> APIRouter:
             q=q,
         )
 
-    @router.get("/targets")
-    async def targets(request: Request, q: str = "", number: PageNumber = 1) -> Response:
-        names = await workspaces.call(request, Workspace.ais_targets)
-        matching = sorted(name for name in names if _holds(name, q))
-        return page(request, "targets", sheet=Sheet(matching, _NAMES, number), q=q)
-
     @router.get("/checks")
     async def checks(request: Request) -> Response:
         return page(request, "checks", found=await workspaces.call(request, Workspace.status))
@@ -49,7 +43,3 @@ def routes(workspaces: Workspaces) -> APIRouter:
         return page(request, "endpoints")
 
     return router
-
-
-def _holds(text: str, words: str) -> bool:
-    return all(word in text.casefold() for word in words.casefold().split())

@@ -80,6 +80,7 @@ def _templates() -> Environment:
     templates.globals.update(
         kits=kits.kits(),
         action_style=kits.action_style,
+        passing_devices_page=kits.passing_devices_page(),
         products_page=kits.products_page(),
         product_formats=[name for maker in PRODUCT_MAKERS for name in maker.formats],
     )
