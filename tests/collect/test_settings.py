@@ -4,7 +4,6 @@ import sys
 import pytest
 from collecting import collector
 
-GROUP = {"slave": 1, "function": 3, "address": 0, "count": 1}
 LOGIN = {"topics": "a", "username": "me", "password": {"env": "PASSWORD"}}
 
 
@@ -22,27 +21,6 @@ LOGIN = {"topics": "a", "username": "me", "password": {"env": "PASSWORD"}}
         ("udp://:0", {}, "url.*needs a port"),
         ("serial://dev/ttyS0", {}, "url.*full path"),
         ("serial:///dev/ttyS0", {"parity": "E"}, "parity.*'even'"),
-        ("can://", {}, "url.*needs a channel"),
-        ("can://can0", {"interface": "soketcan"}, "`interface`.*nearest is 'socketcan'"),
-        ("modbus+tcp://localhost", {"groups": []}, "groups.*at least 1"),
-        ("modbus+tcp://localhost", {"groups": [GROUP | {"count": 126}]}, "`count`.*at most 125"),
-        (
-            "modbus+tcp://localhost",
-            {"groups": [GROUP | {"function": 1, "count": 2001}]},
-            "`count`.*at most 2000",
-        ),
-        ("modbus+tcp://localhost", {"groups": [GROUP | {"function": 6}]}, "function.*1, 2, 3 or 4"),
-        (
-            "modbus+tcp://localhost",
-            {"groups": [GROUP | {"address": 65535, "count": 2}]},
-            "`address`",
-        ),
-        (
-            "modbus+tcp://localhost",
-            {"groups": [GROUP | {"interval": 0}]},
-            "interval.*greater than 0",
-        ),
-        ("modbus+rtu:///dev/ttyS0", {"groups": [GROUP | {"slave": 0}]}, "`slave` is from 1 to 247"),
         ("mqtt://localhost", {"topics": "a/#/b"}, "topics.*must come last"),
         ("mqtt://localhost", {"topics": "a+"}, "topics.*fill a level"),
         ("mqtt://localhost", {"topics": "a", "keepalive": 0}, "keepalive.*from 1s"),

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from engine.repair.harming import blobs_of, harm
 from features.hazards.made import grid_xml
-from features.relay.support import rows
+from feeds import rows
 from helpers import UPRIVER
 from helpers import table as csv_table
 from publishing import Archive, Iceberg, Postgres, queried

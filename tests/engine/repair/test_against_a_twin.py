@@ -8,8 +8,8 @@ from itertools import product
 
 import pytest
 from engine.repair.harming import blobs_of, harm, harm_tail
-from features.relay.support import rows
 from features.relay.test_parcels import first_of_each, linked
+from feeds import rows
 from helpers import store_of
 from publish.test_destinations import Published
 from publishing import Archive, Iceberg, Postgres, queried

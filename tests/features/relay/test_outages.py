@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from collecting import Recorder, in_event_loop, until
-from features.relay.support import lines, listener, rows
+from feeds import lines, listener, rows
 from helpers import at, table
 from servers import free_port, wait_for
 from serving import connect

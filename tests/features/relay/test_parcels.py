@@ -3,9 +3,10 @@
 import random
 from contextlib import asynccontextmanager, closing
 
+import pyarrow as pa
 import pytest
 from collecting import in_event_loop
-from features.relay.support import rows
+from feeds import rows
 from helpers import at, table
 
 from upriver.api.status.components import Component
@@ -37,7 +38,7 @@ class Link:
 
     async def send(self, vessel, name="ada", *, most=1000, every=0, raw=False, room=2**16, **keys):
         maker = parcels.Parcels(PublisherSettings(type="relay", **keys), every * MINUTE, raw=raw)
-        maker.room = room
+        maker.target_size = room
         position = (await self.deliver(relay.pack(Parcel(id="?")), name)).position
         with closing(Store(vessel.path / "store")) as store:
             for _ in range(most):
@@ -47,7 +48,7 @@ class Link:
                     self.sent.append(packed.message)
                     assert (await self.deliver(packed.message, name)).position == packed.position
                 position = packed.position
-                if packed.is_all:
+                if packed.is_last:
                     break
 
     def flags_sent(self, first=0):
@@ -223,12 +224,12 @@ def test_parcels_grow_on_a_quick_link_and_shrink_on_a_slow_one():
     maker, rooms = parcels.Parcels(PublisherSettings(type="relay"), 0, raw=False), []
     for seconds in [20, 1, 1, 5, 20, *[1] * 20]:
         maker.fit_to_link(seconds, 30)
-        rooms.append(maker.room // 1024)
+        rooms.append(maker.target_size // 1024)
     assert (rooms[:5], rooms[-1]) == ([8, 16, 32, 32, 16], 1024)
 
 
 def framed(body, size=None):
-    return b"UPR1" + (size or len(body)).to_bytes(4) + relay._CODEC.compress(body, asbytes=True)
+    return b"UPR1" + (size or len(body)).to_bytes(4) + pa.compress(body, "zstd", asbytes=True)
 
 
 SERIES = b'{"id":"a","series":[{"device":"d","channel":"c","source":"","unit":null,"steps":[1],"values":[1],"flags":[2],"notes":[0],"words":[[null,null,null]]}]}'

@@ -1,3 +1,5 @@
+"""A small live feed, and its rows in a form that compares one workspace with another."""
+
 import json
 
 from helpers import at

@@ -8,7 +8,7 @@ from contextlib import closing
 import pynng
 import pytest
 from collecting import in_event_loop
-from features.relay.support import lines, listener, rows
+from feeds import lines, listener, rows
 from helpers import at
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
