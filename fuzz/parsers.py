@@ -174,6 +174,6 @@ def _lake() -> Workspace:
 
 
 def edited_sheet(data: bytes) -> None:
-    store = engine_of(_lake())._store
-    with store.reading():
-        read_sheet(data, Values(store, "lake"), Logged(store, "lake"))
+    feed = engine_of(_lake()).feed()
+    with feed.open_snapshot():
+        read_sheet(data, Values(feed, "lake"), Logged(feed, "lake"))

@@ -109,6 +109,11 @@ PUBLISHERS = {
     "winddb": "features.weather.winddb.publisher:WinddbPublisher",
 }
 
+# Instances of `ExtraTables`, by the setting of a PostgreSQL publisher that switches them on.
+POSTGRES_TABLES = {
+    "gosk": "features.marine.gosk_tables:GOSK_TABLES",
+}
+
 # Groups of commands, in the order of `--help`. They are searched in this order too.
 COMMANDS = [
     "cli.ingest:commands",

@@ -13,6 +13,7 @@ from upriver.engine import feed, levels
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import DAY, HOUR, parse_time
+from upriver.publish.copies.walk import by_track, walk
 from upriver.store import parquet, unpacked
 from upriver.store.history import History
 from upriver.workspace import engine_of
@@ -44,9 +45,8 @@ def test_what_an_undo_took_away_is_read_a_window_at_a_time(workspace, write, rea
     undone = workspace.undo(added)
     assert undone.effects[0].rows_removed == workspace.diff_rows(added).height == 1600
     assert max(reads) <= 400
-    with store_of(workspace).reading():
-        ranges = feed.Feed(store_of(workspace)).changed(added, undone.commit, lambda _: True)
-    assert len(ranges) >= 4
+    windows = walk(engine_of(workspace).feed(), lambda _: True, added, undone.commit, by_track)
+    assert sum(len(window.ranges) for window in windows) >= 4
 
 
 def test_a_difference_goes_through_live_ticks_some_at_a_time(workspace, monkeypatch):

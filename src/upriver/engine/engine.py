@@ -56,13 +56,13 @@ class Engine:
             yield Snapshot(self._store)
 
     def transaction(
-        self, action: str, change: "Change | None" = None
+        self, action: str, change: "Change | None" = None, *, author: str | None = None
     ) -> AbstractContextManager["Transaction"]:
         """Makes one commit, after waiting for any other writer. `change` is told what it did."""
         # Imported here so that a command that only reads does not load the code that derives.
         from upriver.engine.transaction import begin
 
-        return begin(self._store, action, self.author, change, self.progress)
+        return begin(self._store, action, author or self.author, change, self.progress)
 
     @contextmanager
     def changing(self, action: str, change: "Change") -> Iterator["Transaction"]:

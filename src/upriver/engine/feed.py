@@ -1,7 +1,8 @@
 """What has changed in the store, for those who publish it. Use it inside a snapshot."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -56,14 +57,15 @@ class Feed:
         """Everything else in the snapshot that is open now."""
         return Snapshot(self.store)
 
-    def changed(self, after: int, through: int, selects: Selects) -> list[tuple[int, Span]]:
-        """The tracks and ranges that some commits touched, each small enough to read at once."""
-        return [
-            (track, window)
-            for track, spans in self.changed_spans(after, through, selects).items()
-            for span in spans
-            for window in levels.windows_to_compare(self.store, [track], span, after, through)
-        ]
+    @contextmanager
+    def open_snapshot(self) -> Iterator[Snapshot]:
+        """Opens a snapshot, as `Engine.snapshot` does, for code that holds only the feed."""
+        with self.store.reading():
+            yield self.snapshot
+
+    def windows(self, tracks: Collection[int], span: Span, after: int, through: int) -> list[Span]:
+        """Divides a range into parts in which both commits' rows of these tracks fit in memory."""
+        return [*levels.windows_to_compare(self.store, tracks, span, after, through)]
 
     def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:
         """By track. From commit 0 that is everything, without going through the commits."""

@@ -79,6 +79,14 @@ class Snapshot:
         """Lists commits other than live ticks, oldest first."""
         return self._store.history.notable_between(after, through, limit)
 
+    def live_run_start(self, commit: int) -> Commit | None:
+        """Returns the commit that began the last live run up to this one."""
+        return self._store.history.live_start(commit)
+
+    def runs_of(self, commits: list[int]) -> list[str]:
+        """Returns the run of each commit. They must have changed values, and be in rising order."""
+        return self._store.history.runs_of(commits)
+
     def lineage(self, run: str) -> Json:
         """Returns what a run did, by its UUID."""
         return self._store.history.lineage(run)
@@ -150,6 +158,14 @@ class Snapshot:
 
     def decoding(self, stream: int) -> Decoding | None:
         return self._store.catalog.decoding(stream)
+
+    def decodings(self, device: str) -> list[Decoding]:
+        """Lists the decodings of a device's own streams."""
+        return self._store.catalog.decodings(device)
+
+    def devices_fed_by(self, stream: int) -> list[str]:
+        """Lists the devices that a stream gave readings."""
+        return self._store.catalog.devices_fed_by(stream)
 
     def failed_decodings(self) -> list[Decoding]:
         return self._store.catalog.failed_decodings()
@@ -304,6 +320,10 @@ class Snapshot:
     def corrected_spans(self, track: int) -> list[Span]:
         """Lists the ranges in which any rule is in force on a track."""
         return self._store.catalog.plan(track, self.as_of).cover
+
+    def corrected_span_history(self, track: int, since: int) -> list[tuple[int, list[Span]]]:
+        """Lists `corrected_spans` as of a commit, and after each later commit that changed them."""
+        return self._store.catalog.covers(track, since, self.number)
 
     def has_text(self, track: int) -> bool:
         return self._store.chunks.has_text(track)

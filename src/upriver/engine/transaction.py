@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from uuid import uuid4
@@ -124,10 +125,15 @@ class Transaction(Snapshot):
         rule: int | None = None,
         note: str | None = None,
         origin: Json | None = None,
+        author: str | None = None,
     ) -> int:
-        """Adds a rule, or revises `rule`, or with no body revokes it. Returns its id."""
+        """Adds a rule, or revises `rule`, or with no body revokes it. Returns its id.
+
+        `author` is for a revision that is not the work of the commit's author.
+        """
+        commit = replace(self._commit, author=author) if author else self._commit
         change, history = self.change, self._store.history
-        number = history.write_rule(self._commit, body, rule=rule, note=note, origin=origin)
+        number = history.write_rule(commit, body, rule=rule, note=note, origin=origin)
         tally = change.added if rule is None else change.revised if body else change.revoked
         tally.append(number)
         self._has_unapplied_rules = True

@@ -81,7 +81,8 @@ class PublisherContext:
 
         def news(feed: Feed) -> list[Fresh]:
             nonlocal seen, head
-            if (head := feed.store.history.head()) - seen > _LIVE_BACKLOG:
+            head = feed.snapshot.number
+            if head - seen > _LIVE_BACKLOG:
                 seen = feed.skip_to_now()
             after, seen = seen, min(head, seen + _LIVE_AT_ONCE)
             return feed.fresh(after, seen) if seen > after else []

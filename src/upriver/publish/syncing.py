@@ -14,6 +14,7 @@ from upriver.api.status.withheld import save_withheld
 from upriver.clients.waits import in_thread
 from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
+from upriver.engine.folder import STORE
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.context import PublisherContext
@@ -71,7 +72,7 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
         """Waits while another process syncs the same destination."""
         with Engine(self.folder, author) as engine:
             feed, purpose = engine.feed(), self.settings.purpose()
-            with components.exclusively(feed.store.folder, name):
+            with components.exclusively(engine.path / STORE, name):
                 return self.sync(
                     SyncContext(name, engine, feed, purpose, stopping or threading.Event())
                 )

@@ -14,7 +14,7 @@ from helpers import at
 from lakes import as_csv, as_spreadsheet, offers, processed
 
 from upriver.clients.git import Repository
-from upriver.features.git.publish import ledger
+from upriver.engine.transaction import Transaction
 from upriver.model.errors import InputError
 from upriver.publish.syncing import SyncContext
 
@@ -190,7 +190,7 @@ class Story:
         with self.monkeypatch.context() as patch, suppress(Killed):
             for owner, name in (
                 (Repository, "run"),
-                (ledger, "process"),
+                (Transaction, "derive"),
                 (SyncContext, "remember"),
             ):
                 patch.setattr(owner, name, fragile(getattr(owner, name)))

@@ -12,6 +12,7 @@ from upriver.clients.git import Branch, GitUrl, Repository, require_git
 from upriver.collect.collector import Sink
 from upriver.collect.listing import Patterns, SelectingSettings
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
+from upriver.engine.folder import STORE
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.times import MINUTE
 
@@ -55,7 +56,7 @@ class GitCollector(PollingCollector[GitSettings]):
 
     async def poll(self, sink: Sink) -> list[str]:
         keys, address = self.settings, _address(self.settings.url)
-        place = self.folder / "store" / "git" / keys.purpose()[:16]
+        place = self.folder / STORE / "git" / keys.purpose()[:16]
         repository = await asyncio.to_thread(Repository, place, address, self.folder)
         if not (tip := await asyncio.to_thread(repository.fetch, keys.branch)):
             raise NotFoundError(f"there is no branch {keys.branch}", file=address)

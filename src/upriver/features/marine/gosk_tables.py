@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from upriver.model.records import Stream
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.publish.copies.replacements import Batch
+from upriver.publish.postgres.extra_tables import ExtraTables
 from upriver.publish.postgres.session import Session, storable_json
 from upriver.publish.publisher import PublisherSettings
 
@@ -22,13 +24,14 @@ LARGEST_RECORD = 16 * 2**20
 RECORDS_AT_ONCE = 200_000  # in a transaction
 _MESSAGES_AT_ONCE = 2000
 _COPIED_BYTES = 4 * 2**20
+_RAW_COLUMNS = "time, collector, extra_info, value, uuid, nanosecond"
 
 
 def key_values(batch: Batch, frame: pl.DataFrame) -> pl.DataFrame:
     """A value that is masked or missing has no row, and one that failed a check is JSON's null."""
     feed, rows = batch.feed, Rows.concat([part.rows for part in batch.parts])
     streams, which = np.unique(rows.stream, return_inverse=True)
-    with feed.store.reading():
+    with feed.open_snapshot():
         records = feed.record_ids(rows)
         sources = [gosk_source(feed.stream(n) if n else None) for n in streams.tolist()]
     table = frame.select(
@@ -57,8 +60,21 @@ def add_records(
             session.copy("pg_temp.arriving", _frame(waiting))
             waiting, size = [], 0
     session.copy("pg_temp.arriving", _frame(waiting))
-    session.run("INSERT INTO raw_data SELECT * FROM pg_temp.arriving ON CONFLICT DO NOTHING")
+    session.run(
+        f"""INSERT INTO raw_data ({_RAW_COLUMNS})
+            SELECT {_RAW_COLUMNS} FROM pg_temp.arriving ON CONFLICT DO NOTHING"""
+    )
     return last
+
+
+GOSK_TABLES = ExtraTables(
+    migrations=Path(__file__).with_name("gosk_migrations"),
+    branch="gosk",
+    record_table="raw_data",
+    value_table="key_value_data",
+    add_records=add_records,
+    value_rows=key_values,
+)
 
 
 class _Raw(NamedTuple):
@@ -79,7 +95,7 @@ def _frame(records: list[_Raw]) -> pl.DataFrame:
 def _records(feed: Feed, settings: PublisherSettings, after: int, last: int) -> Iterator[_Raw]:
     """Files and messages are numbered together, so a number that is no message's is a file's."""
     for first in range(after, last, _MESSAGES_AT_ONCE):
-        with feed.store.reading():
+        with feed.open_snapshot():
             messages = {m.number: m for m in feed.messages(first, _MESSAGES_AT_ONCE)}
         for number in range(first + 1, min(first + _MESSAGES_AT_ONCE, last) + 1):
             if message := messages.get(number):
@@ -91,16 +107,15 @@ def _records(feed: Feed, settings: PublisherSettings, after: int, last: int) -> 
 
 
 def _file(feed: Feed, settings: PublisherSettings, number: int) -> _Raw | None:
-    journal = feed.store.journal
-    with feed.store.reading():
-        record = journal.record(number)
+    with feed.open_snapshot() as snapshot:
+        record = snapshot.record(number)
         stream = feed.stream(record.stream)
         if not (stream.holds_readings and matches(settings.device, stream.device)):
             return None
         if record.size > LARGEST_RECORD:
             about, data = _about(stream, omitted_bytes=record.size), b""
         else:
-            about, data = _about(stream), b"".join(journal.read(number))
+            about, data = _about(stream), b"".join(snapshot.raw(number))
     return _raw(record.arrival, stream, about, data, record.id)
 
 

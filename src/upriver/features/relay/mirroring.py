@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from upriver.engine.feed import Feed
-from upriver.features.relay.protocol import Place
 from upriver.model.readings import Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.publish.copies.differences import updates, with_withdrawals
+from upriver.publish.copies.walk import Cursor
 
 _COMPARED = ("value", "text", "flag", "note")
 
@@ -19,7 +19,7 @@ def thinned(rows: Rows, every: int) -> Rows:
     return rows[np.unique(rows.time // every, return_index=True)[1]] if every else rows
 
 
-def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -> Rows:
+def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Cursor) -> Rows:
     """Returns the rows that update a copy which matches commit `place.after`."""
     span = _whole_intervals(span, every)
     if feed.rewritten(track, span, place.after, place.through):
@@ -32,7 +32,7 @@ def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Place) -
 
 
 def all_rows(
-    feed: Feed, every: int, intervals: Sequence[int], track: int, span: Span, place: Place
+    feed: Feed, every: int, intervals: Sequence[int], track: int, span: Span, place: Cursor
 ) -> Rows:
     """Returns the rows that replace a copy of unknown age, thinned to any of `intervals`."""
     span = _whole_intervals(span, every)
@@ -43,7 +43,7 @@ def all_rows(
     return rows.only(_known(feed, every, track, span, place))
 
 
-def _known(feed: Feed, every: int, track: int, span: Span, place: Place) -> list[Span]:
+def _known(feed: Feed, every: int, track: int, span: Span, place: Cursor) -> list[Span]:
     """Returns the parts of a range in which no interval has lost values."""
     withheld = feed.withheld(track, span, place.through)
     return without([span], (_whole_intervals(part, every) for part in withheld))

@@ -18,7 +18,6 @@ from upriver.features.relay.protocol import (
     Parcel,
     ParcelRecords,
     ParcelSeries,
-    Place,
     ShorePosition,
 )
 from upriver.model.errors import UpriverError
@@ -26,6 +25,7 @@ from upriver.model.notes import words_of
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.publish.copies.differences import Difference, has_been, head_of, next_changes
+from upriver.publish.copies.walk import Cursor
 from upriver.publish.publisher import PublisherSettings
 
 log = logging.getLogger(__name__)
@@ -127,7 +127,7 @@ class Parcels:
             head=(0, 0),
             selection=self._selection,
             intervals=tuple(sorted({self._every, *(shore.intervals if shore else ())})),
-            place=Place(),
+            place=Cursor(),
             is_repair=shore is not None,
             raw_selection=self._raw_selection,
             record=shore.record if shore and keeps_raw else 0,

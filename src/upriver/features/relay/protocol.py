@@ -7,7 +7,7 @@ So a repeated or late parcel changes nothing, and the last one stored says where
 import json
 import re
 from itertools import accumulate
-from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -16,7 +16,7 @@ from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
 from upriver.model.notes import Words
 from upriver.model.readings import JSON_MARK, Flag
-from upriver.model.spans import BEGINNING
+from upriver.publish.copies.walk import Cursor
 
 FORMAT = "relay"
 UNDECODED = "undecoded"  # the format of records that are only kept
@@ -51,15 +51,6 @@ class WireModel(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class Place(NamedTuple):
-    """What comes before `track` and `time` is as of commit `through`, the rest as of `after`."""
-
-    after: Count = 0
-    through: Count = 0
-    track: Count = 0
-    time: int = BEGINNING
-
-
 class ShorePosition(WireModel):
     """How far the shore's copy has come, once it has stored a parcel."""
 
@@ -69,7 +60,7 @@ class ShorePosition(WireModel):
     selection: str
     # Every thinning that rows on shore may have been chosen by.
     intervals: Annotated[tuple[Count, ...], Field(fail_fast=True)]
-    place: Place
+    place: Cursor
     is_repair: bool  # whether everything is being sent again, to a shore that is not empty
     raw_selection: str
     record: Count

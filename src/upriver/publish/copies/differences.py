@@ -1,16 +1,17 @@
 """What differs between two commits, a little at a time, from a place that the receiver keeps."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
 from upriver.engine.feed import Feed, Selects
-from upriver.features.relay.protocol import Place
 from upriver.model.readings import WITHDRAWN
 from upriver.model.rows import Column, Rows
-from upriver.model.spans import Span
+from upriver.model.spans import BEGINNING, Span
+from upriver.publish.copies.walk import Cursor, by_track, walk
 
-Difference = Callable[[int, Span, Place], Rows]
+Difference = Callable[[int, Span, Cursor], Rows]
 """What to send of a track's range, in time order. It may reach beyond the range."""
 
 _COMMITS_AT_ONCE = 2000
@@ -18,34 +19,38 @@ _ROW_BYTES, _TRACK_BYTES = 40, 200  # roughly, as JSON
 
 
 def next_changes(
-    feed: Feed, place: Place, selects: Selects, difference: Difference, room: int
-) -> tuple[list[tuple[int, Rows]], Place]:
-    """Rows by track, of about `room` bytes, and the place after them. No time is divided."""
-    if place.after == place.through:
-        head = feed.store.history.head()
-        place = Place(
-            place.after, min(head, place.after + _COMMITS_AT_ONCE) if place.after else head
-        )
-        if place.after == place.through:
-            return [], place
+    feed: Feed, cursor: Cursor, selects: Selects, difference: Difference, room: int
+) -> tuple[list[tuple[int, Rows]], Cursor]:
+    """Returns about `room` bytes of rows, by track, and the cursor after them.
+
+    The rows of one time are never divided.
+    """
+    if cursor.after == cursor.through:
+        head = feed.snapshot.number
+        through = min(head, cursor.after + _COMMITS_AT_ONCE) if cursor.after else head
+        cursor = Cursor(cursor.after, through)
+        if cursor.after == through:
+            return [], cursor
+    # A difference may reach beyond its range, so the ranges before `cursor.time` are read too.
+    start = cursor.track, BEGINNING
+    windows = walk(feed, selects, cursor.after, cursor.through, by_track, start)
     found: list[tuple[int, Rows]] = []
-    for track, span in sorted(feed.changed(place.after, place.through, selects)):
-        if track < place.track:
-            continue
-        rows = difference(track, span, place)
-        rows = rows.between(Span(place.time)) if track == place.track else rows
+    for track, span in chain.from_iterable(window.ranges for window in windows):
+        rows = difference(track, span, cursor)
+        if track == cursor.track:
+            rows = rows.between(Span(cursor.time))
         if not len(rows):
             continue
         sizes = np.full(len(rows), _ROW_BYTES)
         if rows.has_text:
             sizes += [len(text or "") for text in rows.text]
         last = min(int(sizes.cumsum().searchsorted(room)), len(rows) - 1)
-        place = place._replace(track=track, time=int(rows.time[last]) + 1)
-        found.append((track, rows.between(Span(stop=place.time))))
+        cursor = cursor._replace(track=track, time=int(rows.time[last]) + 1)
+        found.append((track, rows.between(Span(stop=cursor.time))))
         room -= int(sizes[: last + 1].sum()) + _TRACK_BYTES
         if room <= 0:
-            return found, place
-    return found, Place(place.through, place.through)
+            return found, cursor
+    return found, Cursor(cursor.through, cursor.through)
 
 
 def updates(old: Rows, new: Rows, compared: Sequence[str], commit: int = 0) -> Rows:
@@ -74,11 +79,12 @@ def ordinals(times: Column) -> Column:
 
 def head_of(feed: Feed) -> tuple[int, int]:
     """The latest commit and its time."""
-    head = feed.store.history.head()
-    return head, feed.store.history.commit(head).time if head else 0
+    snapshot = feed.snapshot
+    head = snapshot.number
+    return head, snapshot.commit(head).time if head else 0
 
 
 def has_been(feed: Feed, head: tuple[int, int]) -> bool:
     """False once a backup is restored, which gives the same numbers to other commits."""
-    history, (number, time) = feed.store.history, head
-    return not number or (number <= history.head() and history.commit(number).time == time)
+    snapshot, (number, time) = feed.snapshot, head
+    return not number or (number <= snapshot.number and snapshot.commit(number).time == time)

@@ -37,8 +37,8 @@ def _selects(rule: Json, device: str) -> bool:
 def notable_commits(feed: Feed, after: int, through: int) -> Iterator[Commit]:
     """Those other than live ticks, in order."""
     while True:
-        with feed.store.reading():
-            commits = feed.store.history.notable_between(after, through, _COMMITS_AT_ONCE)
+        with feed.open_snapshot() as snapshot:
+            commits = snapshot.commits_between(after, through, _COMMITS_AT_ONCE)
         if not commits:
             return
         yield from commits
@@ -58,8 +58,8 @@ def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
     """Of a commit that has a run."""
     assert commit.run
     lineage = lineage_of(feed, settings, commit.run)
-    with feed.store.reading():
-        tracks = [*map(feed.store.catalog.track, commit.changes)]
+    with feed.open_snapshot() as snapshot:
+        tracks = [*map(snapshot.track, commit.changes)]
     devices = {track.device for track in tracks if settings.selects(track)}
     devices.update(entry["device"] for entry in lineage.get("devices", ()))
     about = {"commit": commit.id, "action": commit.action}
@@ -68,7 +68,6 @@ def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
 
 def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
     """Without the files and rules of devices that are not published."""
-    store = feed.store
 
     def is_chosen(device: str) -> bool:
         return is_glob(device) or matches(settings.device, device)
@@ -76,16 +75,16 @@ def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
     @cache
     def feeds_any(stream: int) -> bool:
         """One file or table may hold many devices."""
-        own = store.journal.stream(stream).device
-        return is_chosen(own) or any(map(is_chosen, store.catalog.devices_fed_by(stream)))
+        own = feed.snapshot.stream(stream).device
+        return is_chosen(own) or any(map(is_chosen, feed.snapshot.devices_fed_by(stream)))
 
     is_kept: dict[str, Callable[[Json], bool]] = {
         "devices": lambda entry: is_chosen(entry["device"]),
-        "inputs": lambda entry: feeds_any(store.journal.record(entry["record"]).stream),
+        "inputs": lambda entry: feeds_any(feed.snapshot.record(entry["record"]).stream),
         "rules": lambda entry: is_chosen(entry["rule"].get("device", "*")),
     }
-    with store.reading():
-        lineage = store.history.lineage(run)
+    with feed.open_snapshot() as snapshot:
+        lineage = snapshot.lineage(run)
         for key in lineage.keys() & is_kept if settings.device else ():
             lineage[key] = [*filter(is_kept[key], lineage[key])]
     # A rule may hold an infinite limit, which JSON has no number for.

@@ -4,33 +4,24 @@ Each row names the run that made it, so a copy depends on the commit alone, and 
 was brought up to date. Every read is as of a commit and has a short transaction of its own.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from upriver.engine import levels
 from upriver.engine.feed import Feed, Selects
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
-from upriver.model.spans import END, Span, common, without
+from upriver.model.spans import Span, without
 from upriver.publish.copies.differences import ordinals, updates
+from upriver.publish.copies.walk import Position, by_device, walk
 
 BATCH_ROWS = 2**17
 _RANGE_ROWS = 64  # what a range counts for besides its rows
 _COMPARED = ("time", "value", "text", "flag", "note", "record", "from_commit")
-
-
-class Position(NamedTuple):
-    """In a walk, which goes by device and then by time."""
-
-    device: str
-    time: int
 
 
 class Replacement(NamedTuple):
@@ -95,8 +86,8 @@ class Batch:
 
     def _runs(self, commits: Column) -> pl.Series:
         numbers = pl.Series(np.ascontiguousarray(commits)).unique().sort().to_numpy()
-        with self.feed.store.reading():
-            runs = self.feed.store.history.runs_of(numbers.tolist())
+        with self.feed.open_snapshot() as snapshot:
+            runs = snapshot.runs_of(numbers.tolist())
         return pl.Series("lineage", runs, pl.String).gather(numbers.searchsorted(commits))
 
 
@@ -105,8 +96,9 @@ def batches(
 ) -> Iterator[Batch]:
     """From commit 0, the ranges cover all time on every track, so they replace any copy."""
     parts, size, end = list[Replacement](), 0, None
-    for end, ranges in _windows(feed, selects, after, through, start):
-        with feed.store.reading():
+    for device, stop, ranges in walk(feed, selects, after, through, by_device, start):
+        end = Position(device, stop)
+        with feed.open_snapshot():
             found = [_replacement(feed, track, span, after, through) for track, span in ranges]
         for part in filter(None, found):
             parts.append(part)
@@ -116,27 +108,6 @@ def batches(
             parts, size = [], 0
     if parts and end:
         yield Batch(feed, parts, end)
-
-
-def _windows(
-    feed: Feed, selects: Selects, after: int, through: int, start: Position | None
-) -> Iterator[tuple[Position, list[tuple[int, Span]]]]:
-    """The tracks and ranges to read together, each with the position that follows them."""
-    store, devices = feed.store, defaultdict[str, dict[int, list[Span]]](dict)
-    with store.reading():
-        for track, spans in feed.changed_spans(after, through, selects).items():
-            devices[store.catalog.track(track).device][track] = spans
-    for device, changes in sorted(devices.items()):
-        whole = reduce(Span.hull, (spans[0].hull(spans[-1]) for spans in changes.values()))
-        if start and device <= start.device:
-            whole = whole.clip(Span(start.time if device == start.device else END))
-        if whole.is_empty:
-            continue
-        with store.reading():
-            windows = [*levels.windows_to_compare(store, changes, whole, after, through)]
-        for window in windows:
-            ranges = [(n, span) for n, spans in changes.items() for span in common([window], spans)]
-            yield Position(device, window.stop), ranges
 
 
 def _replacement(
@@ -150,7 +121,7 @@ def _replacement(
         old = Rows.concat([old.only(without([window], unknown)), maybe]).in_time_order()
     if not (span := differing_span(old, new, _COMPARED) if after else window):
         return None
-    name = feed.store.catalog.track(track)
+    name = feed.snapshot.track(track)
     return Replacement(name, span, new.between(span), old.between(span))
 
 
@@ -159,7 +130,7 @@ def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
     rows = feed.replaced(track, span, as_of).rows
     if not len(rows):
         return rows
-    plans = feed.store.catalog.covers(track, int(rows.from_commit.min()), as_of)
+    plans = feed.snapshot.at(as_of).corrected_span_history(track, int(rows.from_commit.min()))
     if len(plans) < 2:
         return rows
     made = np.array(rows.from_commit)

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from upriver import registries
 from upriver.engine.feed import Feed, Selects
 from upriver.engine.folder import read_settings
 from upriver.model.errors import InputError
@@ -12,7 +13,7 @@ from upriver.model.times import format_time
 from upriver.publish.copies.differences import has_been
 from upriver.publish.syncing import SyncContext, Synced
 
-_NOT_THE_ADDRESS = {"device", "channel", "every", "gosk", "layout"}
+_NOT_THE_ADDRESS = {"device", "channel", "every", "layout", *registries.POSTGRES_TABLES}
 
 
 class Stopped(Exception):
@@ -48,20 +49,20 @@ class Place(BaseModel):
         return self.commit, self.commit_time
 
     def at(self, feed: Feed, commit: int) -> Self:
-        with feed.store.reading():
-            time = feed.store.history.commit(commit).time if commit else 0
+        with feed.open_snapshot() as snapshot:
+            time = snapshot.commit(commit).time if commit else 0
         return self.model_copy(update={"commit": commit, "commit_time": time})
 
 
 def workspace_id(feed: Feed) -> str:
     """The time of the first commit, to the nanosecond, which a backup shares."""
-    with feed.store.reading():
-        return format_time(feed.store.history.commit(1).time)
+    with feed.open_snapshot() as snapshot:
+        return format_time(snapshot.commit(1).time)
 
 
 def latest_commit(feed: Feed) -> int:
-    with feed.store.reading():
-        return feed.store.history.head()
+    with feed.open_snapshot() as snapshot:
+        return snapshot.number
 
 
 def resume(turn: SyncContext, selection: str, found: Place | None, destination: str) -> Place:
@@ -79,7 +80,7 @@ def resume(turn: SyncContext, selection: str, found: Place | None, destination: 
             f"[publish.{found.entry}] already writes to {destination}; "
             "list all the devices and channels in one entry, or give each entry its own"
         )
-    with turn.feed.store.reading():
+    with turn.engine.snapshot():
         if has_been(turn.feed, found.head):
             kept = found if found.selection == selection else start
             return kept.model_copy(update={"entry": turn.name, "abandoned": found.abandoned})
@@ -106,9 +107,8 @@ def report(
     feed: Feed, selects: Selects, destination: str, commit: int, written: int, withdrawn: int
 ) -> Synced:
     done = f"{plural(written, 'row')} written" + (f", {withdrawn:,} withdrawn" if withdrawn else "")
-    with feed.store.reading():
-        catalog = feed.store.catalog
-        tracks = (track for device in catalog.devices() for track in catalog.tracks(device))
+    with feed.open_snapshot() as snapshot:
+        tracks = (track for device in snapshot.devices() for track in snapshot.tracks(device))
         if commit and not written and not any(map(selects, tracks)):
             done += ", since no series matches its `device` and `channel`"
     return Synced(f"{done}; {destination} is at commit {commit}", written + withdrawn)

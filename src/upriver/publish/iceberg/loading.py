@@ -18,7 +18,7 @@ from pyiceberg.types import LongType, StringType
 from upriver.model.readings import Track
 from upriver.model.times import parse_time
 from upriver.publish.copies.lineage import runs_between
-from upriver.publish.copies.replacements import Position, batches
+from upriver.publish.copies.replacements import batches
 from upriver.publish.copies.resuming import (
     Place,
     Stopped,
@@ -27,8 +27,9 @@ from upriver.publish.copies.resuming import (
     resume,
     stop_if_asked,
 )
-from upriver.publish.iceberg.publisher import IcebergSettings
+from upriver.publish.copies.walk import Position
 from upriver.publish.iceberg.rewriting import Rewrite
+from upriver.publish.iceberg.settings import IcebergSettings
 from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
 from upriver.publish.syncing import SyncContext, Synced
 

@@ -2,15 +2,10 @@
 
 from pathlib import Path
 
-from upriver.clients.iceberg import IcebergError, IcebergKeys
+from upriver.clients.iceberg import IcebergError
 from upriver.model.errors import InputError
-from upriver.model.times import MINUTE
-from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
-
-
-class IcebergSettings(SyncSettings, IcebergKeys):
-    every: Interval = 15 * MINUTE
-    table: str = "upriver.all_values"
+from upriver.publish.iceberg.settings import IcebergSettings
+from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher
 
 
 class IcebergPublisher(SyncingPublisher[IcebergSettings]):
@@ -23,6 +18,7 @@ class IcebergPublisher(SyncingPublisher[IcebergSettings]):
             raise InputError("it needs `warehouse`: a folder, or s3://BUCKET/PREFIX")
 
     def sync(self, turn: SyncContext) -> Synced:
+        # Imported here because PyIceberg is optional, and slow to load.
         from upriver.publish.iceberg.loading import Loading
 
         with self.settings.connect(self.folder, create=True) as catalog:

@@ -92,7 +92,7 @@ class Archiving:
         return step.newest_file is None or self._bucket.exists(step.newest_file)
 
     def _has_been(self, head: tuple[int, int]) -> bool:
-        with self._feed.store.reading():
+        with self._feed.open_snapshot():
             return has_been(self._feed, head)
 
     def _advance(self, place: Place, goal: int) -> Place:
@@ -103,8 +103,8 @@ class Archiving:
 
     def _add_ticks(self, place: Place, through: int) -> Place:
         while place.commit < through:
-            with self._feed.store.reading():
-                start = self._feed.store.history.live_start(through)
+            with self._feed.open_snapshot() as snapshot:
+                start = snapshot.live_run_start(through)
             place = self._add(place, min(through, place.commit + TICKS_AT_ONCE), start)
         return place
 

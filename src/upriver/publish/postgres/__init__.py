@@ -1,1 +1,1 @@
-"""The PostgreSQL publisher: serving tables, their lineage, and GOSK's two tables."""
+"""The PostgreSQL publisher: serving tables, and their lineage."""

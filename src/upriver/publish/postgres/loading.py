@@ -5,9 +5,8 @@ from operator import ge
 
 from pydantic import BaseModel
 
-from upriver.features.marine import gosk_tables as gosk
 from upriver.publish.copies.differences import has_been, head_of
-from upriver.publish.copies.replacements import Batch, Position, batches
+from upriver.publish.copies.replacements import Batch, batches
 from upriver.publish.copies.resuming import (
     Place,
     Stopped,
@@ -16,9 +15,11 @@ from upriver.publish.copies.resuming import (
     stop_if_asked,
     workspace_id,
 )
-from upriver.publish.postgres.publisher import PostgresSettings
+from upriver.publish.copies.walk import Position
+from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraTables
 from upriver.publish.postgres.serving import Serving
 from upriver.publish.postgres.session import Session
+from upriver.publish.postgres.settings import PostgresSettings
 from upriver.publish.syncing import SyncContext, Synced
 
 LOADED_AT_ONCE = 2**21  # rows in a transaction of a first load
@@ -29,32 +30,37 @@ class _Progress(BaseModel):
     place: Place
     is_loaded: bool = False  # If not, only what comes before `position` is as of the place.
     position: Position | None = None
-    record: int = 0  # the last that `raw_data` has been offered
+    record: int = 0  # the last that the table of records has been offered
     record_head: tuple[int, int] = (0, 0)  # a commit that had it
     witness: list[int] = []  # what the tables held then, by which to notice that they were emptied
 
 
 class Loading:
     def __init__(
-        self, session: Session, turn: SyncContext, settings: PostgresSettings, destination: str
+        self,
+        session: Session,
+        turn: SyncContext,
+        settings: PostgresSettings,
+        extra: ExtraTables | None,
+        destination: str,
     ) -> None:
         self._session, self._turn, self._feed = session, turn, turn.feed
-        self._settings, self._destination = settings, destination
+        self._settings, self._extra, self._destination = settings, extra, destination
         self._written = self._withdrawn = 0
 
     def catch_up(self) -> Synced:
         """As far as the commit that is the latest now."""
         session, feed, reached = self._session, self._feed, 0
-        with feed.store.reading():
-            goal, last_record = head_of(feed), feed.store.journal.messages.next_record() - 1
+        with feed.open_snapshot() as snapshot:
+            goal, last_record = head_of(feed), snapshot.last_record()
         while reached < goal[0] and not self._turn.stopping.is_set():
             with suppress(Stopped), session.transaction():
-                serving = Serving(session, feed, self._settings, workspace_id(feed))
+                serving = Serving(session, feed, self._settings, self._extra, workspace_id(feed))
                 progress = self._lock(serving, goal[0])
                 # Records go first, so that a value's uuid always leads somewhere.
-                if self._settings.gosk and progress.record < last_record:
+                if self._extra and progress.record < last_record:
                     progress.record_head = goal
-                    progress.record = gosk.add_records(
+                    progress.record = self._extra.add_records(
                         session, feed, self._settings, progress.record, last_record
                     )
                 elif progress.is_loaded:
@@ -104,11 +110,11 @@ class Loading:
             id=serving.workspace,
         )
         found = _Progress.model_validate(stored) if stored else None
-        selection = self._settings.fingerprint(include={"device", "channel", "gosk"})
+        selection = self._settings.fingerprint(include={"device", "channel", *EXTRA_TABLES})
         place = resume(self._turn, selection, found.place if found else None, self._destination)
         if not (found and place.commit and all(map(ge, serving.witness(), found.witness))):
             return _Progress(place=place.at(self._feed, goal))
-        with self._feed.store.reading():
+        with self._feed.open_snapshot():
             record = found.record if has_been(self._feed, found.record_head) else 0
         return found.model_copy(update={"place": place, "record": record})
 

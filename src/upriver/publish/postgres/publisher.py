@@ -1,31 +1,14 @@
 """`type = "postgresql"`"""
 
-import re
 from pathlib import Path
 
-from pydantic import Field, StrictBool, field_validator
-
-from upriver.clients.connections import Secret
 from upriver.clients.databases import Database
 from upriver.model.errors import InputError
 from upriver.model.extras import require_extra
-from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
+from upriver.publish.postgres.settings import PostgresSettings
+from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher
 
 _STATEMENT_SECONDS = 3600  # Replacing a long series is one statement.
-
-
-class PostgresSettings(SyncSettings):
-    url: str
-    password: Secret | None = None
-    schema_name: str = Field("upriver", alias="schema")
-    gosk: StrictBool = False
-
-    @field_validator("schema_name")
-    @classmethod
-    def _is_plain(cls, name: str) -> str:
-        if not re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,62}", name):
-            raise InputError("a schema's name has up to 63 small letters, digits and underscores")
-        return name
 
 
 class PostgresPublisher(SyncingPublisher[PostgresSettings]):
@@ -41,16 +24,18 @@ class PostgresPublisher(SyncingPublisher[PostgresSettings]):
             raise InputError("the URL needs the form postgresql://USER@HOST/DATABASE")
 
     def sync(self, turn: SyncContext) -> Synced:
+        # Imported here because SQLAlchemy and Alembic are optional, and slow to load.
         from upriver.publish.postgres import schema
+        from upriver.publish.postgres.extra_tables import chosen_tables
         from upriver.publish.postgres.loading import Loading
         from upriver.publish.postgres.session import Session
 
-        settings = self.settings
+        settings, extra = self.settings, chosen_tables(self.settings)
         try:
             with self._database.connect() as connection:
                 session = Session(connection, settings.schema_name)
-                schema.prepare(session, gosk=settings.gosk)
+                schema.prepare(session, extra)
                 destination = f"the schema {settings.schema_name} of {self._database}"
-                return Loading(session, turn, settings, destination).catch_up()
+                return Loading(session, turn, settings, extra, destination).catch_up()
         finally:
             self._database.close()

@@ -8,30 +8,31 @@ from alembic.config import Config
 from alembic.util import CommandError
 
 from upriver.clients.databases import DatabaseError
+from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraTables
 from upriver.publish.postgres.session import Session
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Its context is global.
 _TABLES = ("workspaces", "series", "series_values", "lineage", "device_lineage")
-_GOSK_TABLES = ("raw_data", "key_value_data")
-# They hold no data, so they are made whenever they are missing, and a migration may just drop them.
+_VIEW_COLUMNS = """time, nanosecond, device, channel, source, ordinal,
+                   value, text, is_json, flag, reason, code, lineage, unit"""
+# Views hold no data, so they are made whenever they are missing, and a migration may drop them.
 _VIEWS = {
-    "all_values": """SELECT time, nanosecond, device, channel, source, ordinal,
-                            value, text, is_json, flag, reason, code, lineage, unit
-                     FROM series_values JOIN series ON series.id = series_values.series""",
-    "served_values": "SELECT * FROM all_values WHERE flag <> 9",
+    "all_values": f"""SELECT {_VIEW_COLUMNS}
+                      FROM series_values JOIN series ON series.id = series_values.series""",
+    "served_values": f"SELECT {_VIEW_COLUMNS} FROM all_values WHERE flag <> 9",
 }
 
 
-def prepare(session: Session, *, gosk: bool) -> None:
+def prepare(session: Session, extra: ExtraTables | None) -> None:
     """In one transaction, which other publishers to this schema wait for."""
     with session.transaction():
         session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
         # A role may have been given its schema without the right to make one.
         if not session.one("SELECT current_schema()"):
             _make_schema(session)
-        _migrate(session, ["serving", "gosk"] if gosk else ["serving"])
-        optional = _GOSK_TABLES if gosk else ()
+        _migrate(session, ["serving", extra.branch] if extra else ["serving"])
+        optional = (extra.record_table, extra.value_table) if extra else ()
         _require(session, [*_TABLES, *optional])
         _make_hypertables(session, ["series_values", *optional])
         for name, query in _VIEWS.items():
@@ -73,7 +74,15 @@ def _migrate(session: Session, branches: list[str]) -> None:
             "version_table_schema": session.schema,
         }
     )
-    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    # Alembic must know every revision that the schema has, also of tables that are now off.
+    folders = [_MIGRATIONS / "versions", *(extra.migrations for extra in EXTRA_TABLES.values())]
+    options = {
+        "script_location": str(_MIGRATIONS),
+        "version_locations": "\n".join(map(str, folders)),
+        "path_separator": "newline",
+    }
+    for name, value in options.items():
+        config.set_main_option(name, value.replace("%", "%%"))
     try:
         with _ALEMBIC:
             for branch in branches:

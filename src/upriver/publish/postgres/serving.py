@@ -5,17 +5,17 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 
 import polars as pl
 
-from upriver.engine.channels import channels_of
 from upriver.engine.feed import Feed
-from upriver.engine.rulebook import Rulebook
-from upriver.features.marine import gosk_tables as gosk
 from upriver.model.errors import InputError
 from upriver.model.readings import Track
 from upriver.model.times import parse_time, to_datetime
 from upriver.publish.copies.lineage import Run, lineage_of, notable_commits, runs_between
 from upriver.publish.copies.replacements import Batch
-from upriver.publish.postgres.publisher import PostgresSettings
+from upriver.publish.postgres.extra_tables import ExtraTables
 from upriver.publish.postgres.session import Session, storable, storable_json
+from upriver.publish.postgres.settings import PostgresSettings
+
+_IN_OTHER_COLUMNS = ("id", "created_at", "devices")
 
 
 def _key(track: Track) -> UUID:
@@ -24,23 +24,28 @@ def _key(track: Track) -> UUID:
 
 class Serving:
     def __init__(
-        self, session: Session, feed: Feed, settings: PostgresSettings, workspace: str
+        self,
+        session: Session,
+        feed: Feed,
+        settings: PostgresSettings,
+        extra: ExtraTables | None,
+        workspace: str,
     ) -> None:
         self._session, self._feed, self._settings = session, feed, settings
-        self.workspace = workspace
+        self._extra, self.workspace = extra, workspace
         self._devices_with_new_series: set[str] = set()
 
     def witness(self) -> list[int]:
         """How many series there are, and whether each table has anything of theirs."""
         own = "FROM series WHERE workspace = :workspace"
         any_row = f"SELECT 1 FROM (SELECT id {own}) own, LATERAL"
-        tables = ["series_values", *(["key_value_data"] if self._settings.gosk else [])]
+        tables = ["series_values", *([self._extra.value_table] if self._extra else [])]
         questions = [
             f"(SELECT count(*) {own})",
             *(f"EXISTS ({any_row} (SELECT FROM {t} WHERE series = id LIMIT 1) r)" for t in tables),
             """EXISTS (SELECT FROM lineage JOIN device_lineage ON group_lineage = id
                        WHERE workspace = :workspace)""",
-            *(["EXISTS (SELECT FROM raw_data)"] if self._settings.gosk else []),
+            *([f"EXISTS (SELECT FROM {self._extra.record_table})"] if self._extra else []),
         ]
         answers = self._session.run(f"SELECT {', '.join(questions)}", workspace=self.workspace)
         return [*map(int, answers.one())]
@@ -48,9 +53,8 @@ class Serving:
     def start_afresh(self) -> None:
         """Deletes the runs, and the series of another selection or of a history that was lost."""
         self._session.run("DELETE FROM lineage WHERE workspace = :id", id=self.workspace)
-        with self._feed.store.reading():
-            catalog = self._feed.store.catalog
-            tracks = [track for device in catalog.devices() for track in catalog.tracks(device)]
+        with self._feed.open_snapshot() as snapshot:
+            tracks = [track for device in snapshot.devices() for track in snapshot.tracks(device)]
         self._session.run(
             """DELETE FROM series WHERE workspace = :workspace
                AND NOT EXISTS (SELECT FROM unnest(CAST(:keys AS uuid[])) own WHERE own = key)""",
@@ -67,9 +71,9 @@ class Serving:
         session.delete("series_values", ranges)
         session.copy("series_values", frame.drop(Track._fields))
         self._add_live_devices(frame)
-        if self._settings.gosk:
-            session.delete("key_value_data", ranges)
-            session.copy("key_value_data", gosk.key_values(batch, frame))
+        if self._extra:
+            session.delete(self._extra.value_table, ranges)
+            session.copy(self._extra.value_table, self._extra.value_rows(batch, frame))
 
     def add_runs(self, after: int, through: int) -> None:
         for run in runs_between(self._feed, self._settings, after, through):
@@ -77,16 +81,16 @@ class Serving:
 
     def note_units(self, after: int, through: int) -> None:
         """Units come from rules and from the headers of files, and may change with no value."""
-        store, devices = self._feed.store, set(self._devices_with_new_series)
+        devices = set(self._devices_with_new_series)
         commits = notable_commits(self._feed, after, through)
-        with store.reading():
-            if not after or store.history.rules_between(after, through):
-                devices.update(store.catalog.devices())
+        with self._feed.open_snapshot() as snapshot:
+            if not after or snapshot.revisions_between(after, through):
+                devices.update(snapshot.devices())
             else:
-                devices.update(store.catalog.track(t).device for c in commits for t in c.changes)
+                devices.update(snapshot.track(t).device for c in commits for t in c.changes)
             if not devices:
                 return
-            rulebook = Rulebook(store, through)
+            published = snapshot.at(through)
             units = [
                 {
                     "key": _key(Track(device, channel.name, source)),
@@ -94,7 +98,7 @@ class Serving:
                     "workspace": self.workspace,
                 }
                 for device in devices
-                for channel in channels_of(store, rulebook, device)
+                for channel in published.channels(device)
                 for source in channel.tracks
             ]
         self._session.run_each(
@@ -150,7 +154,8 @@ class Serving:
     def _add_run(self, run: Run) -> None:
         attributes = {k: v for k, v in run.lineage.items() if k not in _IN_OTHER_COLUMNS}
         self._session.run(
-            """INSERT INTO lineage VALUES (:id, :time, CAST(:attributes AS jsonb), :workspace)
+            """INSERT INTO lineage (id, created_at, attributes, workspace)
+               VALUES (:id, :time, CAST(:attributes AS jsonb), :workspace)
                ON CONFLICT DO NOTHING""",
             id=run.id,
             workspace=self.workspace,
@@ -158,13 +163,11 @@ class Serving:
             attributes=storable_json(attributes),
         )
         self._session.run_each(
-            """INSERT INTO device_lineage VALUES (:id, :device, CAST(:attributes AS jsonb))
+            """INSERT INTO device_lineage (group_lineage, serial_number, attributes)
+               VALUES (:id, :device, CAST(:attributes AS jsonb))
                ON CONFLICT DO NOTHING""",
             [
                 {"id": run.id, "device": storable(device), "attributes": storable_json(about)}
                 for device, about in run.by_device().items()
             ],
         )
-
-
-_IN_OTHER_COLUMNS = ("id", "created_at", "devices")

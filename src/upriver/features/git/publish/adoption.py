@@ -73,12 +73,11 @@ class Predecessor:
         self, names: Iterable[str], span: Span, published: Sheet
     ) -> tuple[set[int], set[int]]:
         """The times of the readings that the other workspace had, and of those that it lacked."""
-        store, had, lacked = self.values.store, set[int](), set[int]()
+        had, lacked = set[int](), set[int]()
         end = published.span.stop if len(published) else span.start
         future = self.commit.seconds * SECOND + 2 * DAY  # Later rows were held back.
         for name in names:
-            track = store.catalog.track_id(self.values.tracks[name])
-            rows = store.chunks.read("decoded", track, span)
+            rows = self.values.snapshot.deliveries(self.values.track_id(name), span)
             known = np.zeros(len(rows), np.bool_)
             for stream, (lines, is_whole) in self._raw_lines.items():
                 # A last line without its ending was held back too.
@@ -92,9 +91,9 @@ class Predecessor:
     def _raw_lines(self) -> dict[int, tuple[int, bool]]:
         """For each stream, how many lines of it the other had, and whether that was all of it."""
         named = re.search(rf"^{RAW_TRAILER}([0-9a-f]+)", self.commit.message, re.M)
-        journal = self.values.store.journal
+        snapshot = self.values.snapshot
         return {
-            stream: (data.count(b"\n"), len(data) >= journal.stream(stream).size)
+            stream: (data.count(b"\n"), len(data) >= snapshot.stream(stream).size)
             for stream, data in self.raw.contents(named and named[1], self.commit.seconds)
         }
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from upriver.clients.git import GitError, Repository
+from upriver.engine.folder import STORE
 from upriver.features.git.publish.settings import GitSettings, Side
 from upriver.publish.syncing import SyncContext
 
@@ -22,7 +23,8 @@ class Branch:
     def __init__(self, turn: SyncContext, settings: GitSettings, side: Side) -> None:
         url = getattr(settings, side)
         copy = hashlib.sha256(f"{turn.name} {side} {url}".encode()).hexdigest()[:16]
-        self.repository = Repository(turn.feed.store.folder / "git" / copy, url, turn.engine.path)
+        workspace = turn.engine.path
+        self.repository = Repository(workspace / STORE / "git" / copy, url, workspace)
         self.name = settings.branch
         self.tip: str | None = None
         self.files: dict[str, str] = {}

@@ -51,18 +51,19 @@ class Draft:
         self.blobs: dict[str, str | None] = {}
         self.notes: list[str] = []
 
-        store = self._feed.store
-        values = Values(store, self._settings.device[0])
+        snapshot = self._feed.snapshot
+        values = Values(self._feed, self._settings.device[0])
         names = [name for name, track in values.tracks.items() if self._settings.selects(track)]
         # New columns find their place, but the others keep theirs, or every line would change.
         names = merged_order([[name for name in self._old.columns if name in names], names])
-        horizon = max(old.horizon, ((now := time.time_ns()) // DAY + 3) * DAY)
+        now = time.time_ns()
+        horizon = max(old.horizon, (now // DAY + 3) * DAY)
         self._renderer = renderer = Renderer(values, names, horizon)
-        last = unfinished_time(store, values.device, now)
+        last = unfinished_time(snapshot, values.device, now)
         if last and old.stop <= last < horizon and not renderer.first_time(Span(last + 1, horizon)):
             renderer.until = last
         self.mark = ProcessedMark(
-            commit=store.history.head(),
+            commit=snapshot.number,
             stop=old.stop,
             columns=names,
             horizon=horizon,
@@ -72,9 +73,9 @@ class Draft:
     def write(self) -> None:
         settings = self._settings
         if not self._renderer.names:
-            device, others = settings.device[0], self._feed.store.catalog.devices()
+            device, others = settings.device[0], self._feed.snapshot.devices()
             hint = "" if device in others else nearest(device, others)
-            if any(d.error for d in self._feed.store.catalog.decodings(device)):
+            if any(d.error for d in self._feed.snapshot.decodings(device)):
                 hint = "; `upriver status` says why its files could not be decoded"
             self.notes.append(f"{device} has no values to publish{hint}")
             return
@@ -101,11 +102,11 @@ class Draft:
 
     def _changed_spans(self) -> list[Span]:
         old, new = self._old, self.mark
-        spans = [
-            span for _, span in self._feed.changed(old.commit, new.commit, self._settings.selects)
-        ]
-        if old.commit and self._renderer.first_time(come := Span(old.until, new.until)):
-            spans.append(come)
+        changes = self._feed.changed_spans(old.commit, new.commit, self._settings.selects)
+        spans = [span for of_track in changes.values() for span in of_track]
+        released = Span(old.until, new.until)  # rows that were held back until now
+        if old.commit and self._renderer.first_time(released):
+            spans.append(released)
         return spans
 
     def _is_due(self, part: Part) -> bool:

@@ -84,7 +84,7 @@ class Entry:
         """As its author saw them and as the branch had them, or else as the workspace had."""
         values = self.values
         if not self.git_commit:
-            commit = values.store.history.revisions(self.stored.id)[0].commit
+            commit = values.snapshot.revisions(self.stored.id)[0].commit
             try:
                 yield values.reference(values.tracks, self.rule.span, "corrected", commit - 1)
             except LostHistoryError:
@@ -99,6 +99,6 @@ class Entry:
 
     @cached_property
     def _record(self) -> Any:
-        journal = self.values.store.journal
-        record = journal.record((self.stored.origin or {})["record"])
-        return json.loads(b"".join(journal.read(record.number)))
+        snapshot = self.values.snapshot
+        record = snapshot.record((self.stored.origin or {})["record"])
+        return json.loads(b"".join(snapshot.raw(record.number)))

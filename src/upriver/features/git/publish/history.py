@@ -256,7 +256,7 @@ class History:
         changes, values = edit.changes, self._versions.values
         if edit.before_upriver:  # A logger's program changed, or its file was started afresh.
             changes.dropped, changes.deleted = set(), changes.deleted if len(edit.sheet) else set()
-        with values.store.reading():
+        with values.feed.open_snapshot():
             check(changes, edit.start, edit.sheet, values)
         self._versions.refused.pop((edit.name, blob), None)
 

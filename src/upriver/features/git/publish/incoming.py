@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from upriver.clients.git import Commit
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.features.git.publish.adoption import Edits, Predecessor
 from upriver.features.git.publish.branch import Branch
@@ -22,14 +23,13 @@ from upriver.model.errors import InputError
 from upriver.model.spans import END
 from upriver.model.times import format_time
 from upriver.publish.syncing import SyncContext
-from upriver.store import Store
 
 SOURCE_TRAILER = "Upriver-Commit: "
 
 
-def source_trailer(store: Store, commit: int) -> str:
+def source_trailer(snapshot: Snapshot, commit: int) -> str:
     """Names a commit of this workspace. Its time tells it from another's of the same number."""
-    return f"{SOURCE_TRAILER}{commit} {format_time(store.history.commit(commit).time)}"
+    return f"{SOURCE_TRAILER}{commit} {format_time(snapshot.commit(commit).time)}"
 
 
 @dataclass
@@ -42,11 +42,11 @@ class Incoming:
 
     def take(self, seen: str | None, notes: list[str], *, take_over: bool) -> bool:
         """Returns whether it came to the end."""
-        store, branch, device = self.turn.feed.store, self.branch, self.settings.device[0]
+        feed, branch, device = self.turn.feed, self.branch, self.settings.device[0]
         seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
-        with store.reading():
-            values = Values(store, device)
-            failed = [d for d in store.catalog.decodings(device) if d.error]
+        with self.turn.engine.snapshot() as snapshot:
+            values = Values(feed, device)
+            failed = [d for d in snapshot.decodings(device) if d.error]
         unplaced = [d for d in failed if StreamState(**d.progress).needs_zone]
         self._versions = versions = Versions(branch.repository, values)
         if not branch.tip or seen == branch.tip:
@@ -54,11 +54,11 @@ class Incoming:
         if unplaced and not seen and self.settings.numbered("processed", branch.files):
             # The rows of those files would all look as if someone had typed them.
             raise InputError(
-                f"the times in {store.journal.stream(unplaced[0].stream).name} have no zone; give "
+                f"the times in {feed.stream(unplaced[0].stream).name} have no zone; give "
                 f"it with `upriver rules add device --device {device} --timezone ZONE`"
             )
 
-        ledger = Ledger(store, self.settings, self.turn.name)
+        ledger = Ledger(self.turn, self.settings)
         history = History(versions, self.settings, seen, branch.tip)
         since = defaultdict[str, Edits](Edits)  # by a gateway's commit
         for edit in history.edits():
@@ -75,7 +75,7 @@ class Incoming:
                     f"in {refused.commit.id[:10]}, and gets no new data, until a commit mends it"
                 )
         if not take_over:
-            with store.reading():
+            with self.turn.engine.snapshot():
                 self._keep_corrections(history, since)
         return True
 
@@ -94,11 +94,11 @@ class Incoming:
         return self._versions.sheet(self._versions.understood(name, blob))
 
     def _is_own(self, commit: Commit) -> bool:
-        store = self.turn.feed.store
+        snapshot = self.turn.feed.snapshot
         found = re.search(rf"^{SOURCE_TRAILER}([1-9]\d*) \S+", commit.message, re.M)
-        if not found or int(found[1]) > store.history.head():
+        if not found or int(found[1]) > snapshot.number:
             return False
-        return found[0] == source_trailer(store, int(found[1]))
+        return found[0] == source_trailer(snapshot, int(found[1]))
 
     def _keep_corrections(self, history: History, since: Mapping[str, Edits]) -> None:
         """Stops each file, retired or not, whose values from another workspace would be lost."""
@@ -106,7 +106,7 @@ class Incoming:
         indexes = [version for version in history.indexes if not self._is_own(version[0])]
         if not (published or indexes):
             return
-        values, layout = Values(self.turn.feed.store, self.settings.device[0]), self.layout()
+        values, layout = Values(self.turn.feed, self.settings.device[0]), self.layout()
         chosen = [name for name, track in values.tracks.items() if self.settings.selects(track)]
         for part in layout.files:
             name = self.settings.file_name("processed", part.id)

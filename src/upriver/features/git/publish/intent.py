@@ -59,8 +59,8 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
 
 def _untouched_readings(edit: Edited, values: Values) -> set[int]:
     """An old version that is put back lacks the readings since, which nobody had touched."""
-    newer, history = set(edit.overtaken), values.store.history
-    for revision in history.rules_between(0, history.head()):
+    newer, snapshot = set(edit.overtaken), values.snapshot
+    for revision in snapshot.revisions_between(0, snapshot.number):
         if revision.body and revision.body.get("delete"):
             newer -= set(Edit.model_validate(revision.body).at)
     span = Span(min(edit.overtaken), max(edit.overtaken) + 1)

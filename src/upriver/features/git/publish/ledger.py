@@ -7,13 +7,12 @@ kill can part the two.
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
 from upriver.correct.edit import Edit
 from upriver.correct.kinds import parse_rule
-from upriver.engine.processing import process
+from upriver.engine.transaction import Transaction
 from upriver.features.git.publish.difference import Change
 from upriver.features.git.publish.entries import Entry, describe
 from upriver.features.git.publish.history import Edited
@@ -22,20 +21,20 @@ from upriver.features.git.publish.settings import GitSettings
 from upriver.features.git.publish.sheet import Cells
 from upriver.features.git.publish.values import Values
 from upriver.features.git.publish.versions import is_revert
-from upriver.model.commits import Commit
 from upriver.model.records import Origin
 from upriver.model.spans import Span
 from upriver.model.text import plural
 from upriver.model.times import format_time
-from upriver.store import Store
+from upriver.publish.syncing import SyncContext
 
 _SUBJECT_LENGTH = 80
 
 
 class Ledger:
-    def __init__(self, store: Store, settings: GitSettings, publisher: str) -> None:
-        self._store, self._settings, self._publisher = store, settings, publisher
-        streams = store.journal.streams(settings.device[0])
+    def __init__(self, turn: SyncContext, settings: GitSettings) -> None:
+        self._turn, self._settings = turn, settings
+        with turn.engine.snapshot(rows=False) as snapshot:
+            streams = snapshot.streams(settings.device[0])
         self._taken = {stream.name for stream in streams if not stream.holds_readings}
 
     def take(self, edit: Edited, unread: Collection[str]) -> str | None:
@@ -45,8 +44,8 @@ class Ledger:
         if name in self._taken or not edit.changes:
             return None
         author = git.author or git.email or "unknown"
-        with self._store.committing("git edit", author) as commit:
-            values = Values(self._store, device)
+        with self._turn.engine.transaction("git edit", author=author) as transaction:
+            values = Values(self._turn.feed, device, transaction)
             entries = {
                 entry.id: Entry(values.rulebook.stored[entry.id], entry.rule, values)
                 for entry in values.rulebook.of_kind(Edit, device)
@@ -58,25 +57,24 @@ class Ledger:
                 return None
             data = describe(edit, intent.cells, intent.added, intent.deleted, intent.restored)
             url = f"{self._settings.processed}#{git.id}:{edit.name}"
-            origin = Origin(device, self._publisher, False, name, url)
-            record = self._store.journal.deliver(lambda: BytesIO(data), origin, commit.id)
+            origin = Origin(device, self._turn.name, False, name, url)
+            record = transaction.add_file(lambda: BytesIO(data), origin)
 
             subject = git.message.partition("\n")[0][:_SUBJECT_LENGTH]
             reason = f"{author} in Git commit {git.id}" + (f": {subject}" if subject else "")
             about = {"git": git.id, "file": edit.name, "url": url, "record": record.id}
             for column, keys in self._new_rules(edit, intent, values, entries).items():
                 rule = parse_rule({"kind": "edit", "device": device, **keys, "reason": reason})
-                self._store.history.write_rule(
-                    commit, rule.body(), origin=about | {"column": column}
-                )
+                transaction.write_rule(rule.body(), origin=about | {"column": column})
             for entry in deleting:
                 entry.withdrawn |= intent.restored & entry.cells.keys()
-            for entry in (entry for entry in entries.values() if entry.withdrawn):
-                self._shrink(commit, entry, f"reverted by {reason}")
-            process(self._store, commit, values.rulebook, pending=False)
-            commit.summary = f"{edit.name}: {_tally(intent)} by {author} in {git.id[:10]}"
+            for entry in entries.values():
+                if entry.withdrawn:
+                    self._shrink(transaction, entry, f"reverted by {reason}")
+            transaction.derive(pending=False)
+            transaction.summary = f"{edit.name}: {_tally(intent)} by {author} in {git.id[:10]}"
         self._taken.add(name)
-        return commit.summary
+        return transaction.summary
 
     def _new_rules(
         self, edit: Edited, intent: Intent, values: Values, entries: dict[int, Entry]
@@ -129,30 +127,27 @@ class Ledger:
             unadded -= set(values.reference(values.tracks, span, "decoded").times.tolist())
         return left - unadded
 
-    def _shrink(self, commit: Commit, entry: Entry, note: str) -> None:
+    def _shrink(self, transaction: Transaction, entry: Entry, note: str) -> None:
         rule, body = entry.rule, None
         if kept := [n for n, time in enumerate(rule.at) if time not in entry.withdrawn]:
             value = tuple(rule.value[n] for n in kept) if len(rule.value) > 1 else rule.value
             at = tuple(rule.at[n] for n in kept)
             body = rule.model_copy(update={"at": at, "value": value}).body()
         # What is left of an edit is still its author's.
-        by = replace(commit, author=entry.stored.author) if body else commit
-        self._store.history.write_rule(
-            by, body, rule=entry.stored.id, note=note, origin=entry.stored.origin
-        )
+        stored = entry.stored
+        author = stored.author if body else None
+        transaction.write_rule(body, rule=stored.id, note=note, origin=stored.origin, author=author)
 
 
 def _drop_returned(intent: Intent, edit: Edited, values: Values, entries: dict[int, Entry]) -> None:
     """A value that comes back is no edit, unless an edit took it away or had put it there."""
     columns = {column for _, column in edit.returned}
     rules = {column: _setting(values, column, entries) for column in columns}
-    history, ever = values.store.history, defaultdict(list)
-    for stored in history.rules_between(0, history.head()) if columns else ():
-        if (
-            stored.body
-            and stored.body["kind"] == "edit"
-            and (origin := stored.origin or {}).get("column")
-        ):
+    snapshot, ever = values.snapshot, defaultdict(list)
+    revisions = snapshot.revisions_between(0, snapshot.number) if columns else []
+    for stored in revisions:
+        origin = stored.origin or {}
+        if stored.body and stored.body["kind"] == "edit" and origin.get("column"):
             entry = Entry(stored, Edit.model_validate(stored.body), values)
             ever[values.column_for(origin["column"])].append(entry)
     for time, column in edit.returned & intent.cells.keys():

@@ -4,14 +4,14 @@ from functools import cached_property
 
 import polars as pl
 
-from upriver.store import Store
+from upriver.engine.feed import Feed
 
 
 class Logged:
     """Reads the journal when first asked, which only a file from before Upriver makes necessary."""
 
-    def __init__(self, store: Store, device: str) -> None:
-        self._store, self._device = store, device
+    def __init__(self, feed: Feed, device: str) -> None:
+        self._feed, self._device = feed, device
 
     def has(self, lines: pl.Series) -> pl.Series:
         return _hashes(lines).is_in(self._known.implode())
@@ -21,11 +21,11 @@ class Logged:
 
     @cached_property
     def _known(self) -> pl.Series:
-        journal, hashes = self._store.journal, [_hashes(pl.Series([""]))]
-        for stream in journal.streams(self._device):
+        snapshot, hashes = self._feed.snapshot, [_hashes(pl.Series([""]))]
+        for stream in snapshot.streams(self._device):
             rest = b""
-            for record in journal.records_of(stream.id) if stream.holds_readings else ():
-                for block in journal.read(record.number):
+            for record in snapshot.records_of(stream.id) if stream.holds_readings else ():
+                for block in snapshot.raw(record.number):
                     # The end of a delivery may have been copied before its line was complete.
                     hashes.append(_hashes(_lines(rest + block)))
                     rest = (rest + block).rpartition(b"\n")[2]

@@ -28,20 +28,20 @@ class ProcessedSide:
         branch.update(lambda: self._exchange(branch))
 
     def _exchange(self, branch: Branch) -> None:
-        store = self.turn.feed.store
         incoming = Incoming(self.turn, self.settings, branch, self.raw)
         if not incoming.take(self.mark.seen, self.notes, take_over=self.request.take_over):
             return
-        with store.reading():
+        with self.turn.engine.snapshot() as snapshot:
             draft = Draft(incoming, self.request, self.mark)
             draft.write()
+            source = source_trailer(snapshot, draft.mark.commit) if draft.blobs else ""
         if draft.blobs:
             raw_tip = self.raw.mark.tip  # Bytes that follow now may be newer than the draft.
             if self.raw.is_behind():
                 self.raw.sync()
             lines = [f"{FILE_TRAILER}{name} {blob}" for name, blob in draft.blobs.items() if blob]
             lines += [RAW_TRAILER + raw_tip] if raw_tip else []
-            trailers = "\n".join([source_trailer(store, draft.mark.commit), *lines])
+            trailers = "\n".join([source, *lines])
             body = "".join(f"{note}\n\n" for note in draft.notes)
             subject = SUBJECT + self.settings.series
             branch.push(draft.blobs, f"{subject}\n\n{body}{trailers}\n")

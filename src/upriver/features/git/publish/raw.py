@@ -14,7 +14,6 @@ from pydantic import BaseModel
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
-from upriver.engine.rulebook import Rulebook
 from upriver.features.git.publish.branch import Branch
 from upriver.features.git.publish.settings import GitSettings
 from upriver.features.git.publish.withholding import Release, release
@@ -47,7 +46,7 @@ class RawSide:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._store = self.turn.feed.store
+        self._engine, self._feed = self.turn.engine, self.turn.feed
         self._branch = Branch(self.turn, self.settings, "raw")
         self._heads: dict[int, bytes] = {}
 
@@ -98,7 +97,7 @@ class RawSide:
             had = known.size if (known := self.mark.files.get(name)) else 0
             if batch and stream.size - had > room:
                 break
-            with self._store.reading():
+            with self._engine.snapshot():
                 data = b"".join(self._blocks(stream.id))[: stream.size]
             if len(data) > (limit := had + room):
                 data = data[: data.rfind(b"\n", had, limit) + 1 or limit]
@@ -125,7 +124,7 @@ class RawSide:
 
     def _identify(self, name: str, data: bytes, known: RawFile | None) -> int | None:
         """The stream that a file holds, after taking in whatever the journal lacks of it."""
-        with self._store.reading():
+        with self._engine.snapshot():
             if known and known.stream and self._starts_with(known.stream, data):
                 return known.stream
             if not data:
@@ -148,14 +147,13 @@ class RawSide:
         with tempfile.TemporaryDirectory() as scratch:
             (path := Path(scratch, name)).write_bytes(data)
             try:
-                result = ingest(
-                    self.turn.engine, path, self.settings.device[0], {}, via={path: via}
-                )
+                result = ingest(self._engine, path, self.settings.device[0], {}, via={path: via})
             except UndecodedError as error:
                 result = error.result
         [report] = result.files
         self.notes.append(report.error or f"took in {name}, which the workspace lacked")
-        return self._store.journal.record(report.record).stream
+        with self._engine.snapshot(rows=False) as snapshot:
+            return snapshot.record(report.record).stream
 
     def _due(self) -> dict[str, Stream]:
         """The streams to push, cut to what may leave, by the name that each is to have."""
@@ -173,29 +171,26 @@ class RawSide:
         files = sorted(self.mark.files.items(), key=lambda pair: pair[1].size)
         names = {file.stream: name for name, file in files}
         sizes = {file.stream: file.size for _, file in files}
-        store, settings = self._store, self.settings
-        with store.reading():
+        settings = self.settings
+        with self._engine.snapshot() as snapshot:
             behind = [
                 stream
                 for stream in sorted(self._streams(), key=lambda stream: stream.id not in names)
                 if stream.size > sizes.get(stream.id, 0)
                 and (stream.id in names or matches(settings.files, stream.name))
             ]
-            if not behind:
-                return []
-            rulebook = Rulebook(store)
             return [
-                (s, names.get(s.id), release(store, rulebook, settings, s, sizes.get(s.id, 0)))
+                (s, names.get(s.id), release(snapshot, settings, s, sizes.get(s.id, 0)))
                 for s in behind
             ]
 
     def _streams(self) -> list[Stream]:
-        streams = self._store.journal.streams(self.settings.device[0])
+        streams = self._feed.snapshot.streams(self.settings.device[0])
         return [s for s in streams if s.holds_readings and not s.format and s.size]
 
     def _blocks(self, stream: int) -> Iterator[bytes]:
-        for record in self._store.journal.records_of(stream):
-            yield from self._store.journal.read(record.number)
+        for record in self._feed.snapshot.records_of(stream):
+            yield from self._feed.snapshot.raw(record.number)
 
     def _starts_with(self, stream: int, data: bytes) -> bool:
         if stream not in self._heads:

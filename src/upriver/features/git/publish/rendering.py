@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from upriver.engine.channels import merged_order
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.features.git.publish.layout import Layout, Part, new_part, whole_second
 from upriver.features.git.publish.sheet import Sheet
 from upriver.features.git.publish.values import Values
 from upriver.model.spans import Span
 from upriver.model.times import DAY, HOUR
-from upriver.store import Store
 
 _LINE_PATIENCE = 6 * HOUR
 _STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
@@ -80,13 +80,13 @@ def _line_lengths(sheet: Sheet) -> np.ndarray:
     return lengths
 
 
-def unfinished_time(store: Store, device: str, now: int) -> int | None:
+def unfinished_time(snapshot: Snapshot, device: str, now: int) -> int | None:
     """The time of the latest row whose line a logger seems still to be writing."""
     times = []
-    for decoding in store.catalog.decodings(device):
+    for decoding in snapshot.decodings(device):
         if (state := StreamState(**decoding.progress)).end_spans:
-            stream = store.journal.stream(decoding.stream)
-            records = store.journal.records_of(stream.id)
+            stream = snapshot.stream(decoding.stream)
+            records = snapshot.records_of(stream.id)
             is_upload = state.format == "toa5" and stream.collector != "ingest"
             grows = len(records) > 1 or state.end_rejects or is_upload
             if records and grows and now - records[-1].arrival < _LINE_PATIENCE:

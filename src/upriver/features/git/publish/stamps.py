@@ -13,7 +13,6 @@ from upriver.correct.samples import Times
 from upriver.decode.decoder import Block
 from upriver.decode.placing import Placer
 from upriver.decode.table.dates import DateOrder, iso_form, need_an_order, read_stamps
-from upriver.engine import levels
 from upriver.features.git.publish.sheet import numbers_of
 from upriver.features.git.publish.values import Values
 from upriver.model.errors import InputError
@@ -84,10 +83,10 @@ def _ways_to_read(stamps: pl.Series, lines: Times, values: Values) -> Iterator[T
 
 def _clocks(values: Values) -> Iterator[Placer]:
     """UTC, as published, and the logger's clock, as in a file from before Upriver."""
-    store, device = values.store, values.device
-    for zone in sorted({"UTC", *store.catalog.zones(device)}):
+    snapshot, device = values.snapshot, values.device
+    for zone in sorted({"UTC", *snapshot.file_zones(device)}):
         yield Placer([], zone, [], None, unplaced=[])
-    for stream in [s for s in store.journal.streams(device) if s.holds_readings][-1:]:
+    for stream in [s for s in snapshot.streams(device) if s.holds_readings][-1:]:
         rules = values.rulebook.for_stream(stream)
         clocks = [c for c in rules.clocks if not (c.from_line or c.through_line)]
         yield Placer(rules.zones, rules.default_zone, clocks, None, unplaced=[])
@@ -99,11 +98,10 @@ class _Known:
     def __init__(self, values: Values, columns: Columns, span: Span) -> None:
         names = [name for name in columns if name in values.tracks]
         names = sorted(names, key=lambda name: -columns[name].n_unique())[:_WITNESSES]
-        store = values.store
         self._pairs = [
             (
                 numbers_of(columns[name]).to_numpy(),
-                levels.read(store, store.catalog.track_id(values.tracks[name]), level, span),
+                values.snapshot.rows(values.track_id(name), level, span),
             )
             for name, level in product(names, LEVELS)
         ]

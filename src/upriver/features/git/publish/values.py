@@ -12,32 +12,44 @@ from upriver.api.query.file_formats import as_text
 from upriver.correct.edit import Edit
 from upriver.correct.samples import Times
 from upriver.decode.table.labels import tidy
-from upriver.engine import levels
-from upriver.engine.channels import channels_of
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.feed import Feed
+from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.cells import plain
 from upriver.features.git.publish.sheet import NO_SHEET, TIME, Sheet
 from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
-from upriver.store import Store
 
 Line = tuple[int, int]  # a stream, and a position in it
 
 
 class Values:
-    """Read inside `store.reading()`. Its names and rules are those at the time it was made."""
+    """One device's rows, by column name. Make it and read it inside a snapshot.
 
-    def __init__(self, store: Store, device: str) -> None:
-        self.store, self.device, self.rulebook = store, device, Rulebook(store)
+    Its columns and rules stay as they were when it was made. Its rows are the open snapshot's.
+    """
+
+    def __init__(self, feed: Feed, device: str, snapshot: Snapshot | None = None) -> None:
+        """Takes the columns and rules from `snapshot`, if the caller has already read its rules."""
+        snapshot = snapshot or feed.snapshot
+        self.feed, self.device, self.rulebook = feed, device, snapshot.rules
         self.tracks: dict[str, Track] = {}
-        for channel in channels_of(store, self.rulebook, device):
-            for source in channel.tracks:
+        self._ids: dict[str, int] = {}
+        for channel in snapshot.channels(device):
+            for source, number in channel.tracks.items():
                 track = Track(device, channel.name, source)
                 name = _column_name(track)
                 while name in self.tracks or name == TIME:
                     name += "_"
-                self.tracks[name] = track
+                self.tracks[name], self._ids[name] = track, number
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The snapshot that is open now."""
+        return self.feed.snapshot
+
+    def track_id(self, name: str) -> int:
+        return self._ids[name]
 
     def column_for(self, heading: str) -> str | None:
         """By its name, a former one, or what R and spreadsheets make of either."""
@@ -48,11 +60,11 @@ class Values:
         return next(iter(found)) if len(found) == 1 else None
 
     def holds_text(self, name: str) -> bool:
-        return self.store.chunks.has_text(self._number(name))
+        return self.snapshot.has_text(self.track_id(name))
 
     def has_rows(self, name: str, span: Span) -> bool:
-        track = self._number(name)
-        return any(map(len, levels.scan(self.store, track, "corrected", span)))
+        track = self.track_id(name)
+        return any(map(len, self.snapshot.scan(track, "corrected", span)))
 
     @cached_property
     def deleted(self) -> Times:
@@ -81,16 +93,14 @@ class Values:
         sheet = self._sheet(known, self._read(known, level, span, as_of), as_of)
         return Sheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
 
-    def _number(self, name: str) -> int:
-        return self.store.catalog.track_id(self.tracks[name])
-
     def _read(
         self, names: Sequence[str], level: Level, span: Span, as_of: int | None = None
     ) -> list[Rows]:
-        return [levels.read(self.store, self._number(n), level, span, as_of) for n in names]
+        snapshot = self.snapshot.at(as_of)
+        return [snapshot.rows(self.track_id(name), level, span) for name in names]
 
     def _corrected(self, names: Sequence[str], span: Span) -> Iterator[list[Rows]]:
-        for window in levels.windows(self.store, [*map(self._number, names)], span):
+        for window in self.snapshot.windows([*map(self.track_id, names)], span):
             yield self._read(names, "corrected", window)
 
     def _left_out(self, tracks: list[Rows]) -> Times:
@@ -104,7 +114,7 @@ class Values:
     def _sheet(self, names: Sequence[str], tracks: list[Rows], as_of: int | None) -> Sheet:
         if not names:
             return NO_SHEET
-        numbers = [*map(self._number, names)]
+        numbers = [*map(self.track_id, names)]
         times = tracks[0].time
         if others := [rows.time for rows in tracks if not np.array_equal(rows.time, times)]:
             times = np.concatenate([times, *others])
@@ -126,7 +136,7 @@ class Values:
                 rows.time.tolist(), _lines(rows), _texts(rows), strict=True
             ):
                 disputes[time][place].values.append((line, text))
-            rows = self.store.chunks.read("decoded", number, around, as_of)
+            rows = self.snapshot.at(as_of).deliveries(number, around)
             rows = rows[np.isin(rows.time, repeated)]
             for time, line, text in zip(
                 rows.time.tolist(), _lines(rows), _texts(rows), strict=True

@@ -40,7 +40,7 @@ class Versions:
     def __init__(self, repository: Repository, values: Values) -> None:
         self.repository, self.values = repository, values
         self.refused: dict[tuple[str, str | None], Refused] = {}  # by name and blob
-        self._logged = Logged(values.store, values.device)
+        self._logged = Logged(values.feed, values.device)
         self._read: Callable[[str], bytes] = lru_cache(3)(self._read_bounded)
         self.sheet: Callable[[str | None], Sheet] = lru_cache(4)(self._parse)
 
@@ -87,5 +87,5 @@ class Versions:
     def _parse(self, blob: str | None) -> Sheet:
         if not blob:
             return NO_SHEET
-        with self.values.store.reading():
+        with self.values.feed.open_snapshot():
             return read_sheet(self._read(blob), self.values, self._logged)

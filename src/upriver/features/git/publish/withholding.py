@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState, read_through
 from upriver.features.git.publish.settings import GitSettings
 from upriver.model.records import Stream
 from upriver.model.rules import matches
-from upriver.store import Store
 
 
 class Release(NamedTuple):
@@ -15,23 +14,21 @@ class Release(NamedTuple):
     reason: str | None = None  # why the rest waits
 
 
-def release(
-    store: Store, rulebook: Rulebook, settings: GitSettings, stream: Stream, pushed: int
-) -> Release:
+def release(snapshot: Snapshot, settings: GitSettings, stream: Stream, pushed: int) -> Release:
     """How much of a file may be in the raw repository, which has its first `pushed` bytes."""
-    excluded, size = rulebook.for_stream(stream).excluded, 0
-    records = store.journal.records_of(stream.id)
+    excluded, size = snapshot.rules.for_stream(stream).excluded, 0
+    records = snapshot.records_of(stream.id)
     if all(record.number in excluded for record in records):
         return Release(pushed)
     if settings.send_unread and matches(settings.send_unread, stream.name):
         return Release(stream.size)
-    decoding = store.catalog.decoding(stream.id)
+    decoding = snapshot.decoding(stream.id)
     if not decoding:
         return Release(pushed, "it has not been read yet")
     last_read = read_through(decoding)
     if decoding.error and not last_read:
         return Release(pushed, "it could not be read")
-    devices = set(store.catalog.devices_fed_by(stream.id))
+    devices = set(snapshot.devices_fed_by(stream.id))
     if others := sorted(devices - {stream.device}):
         return Release(pushed, f"it holds data of {others[0]}")
     # A Campbell logger starts a file with its header, and that format is no guess.

@@ -9,18 +9,18 @@ import numpy as np
 from upriver.engine.feed import Feed, Message
 from upriver.features.marine.deltas import mapped_messages
 from upriver.features.marine.nng.protocol import CatchUpPage, RawMessage
-from upriver.features.relay.protocol import Place
 from upriver.model.errors import NotFoundError
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.model.spans import Span
 from upriver.publish.copies.differences import has_been, head_of, next_changes
+from upriver.publish.copies.walk import Cursor
 from upriver.publish.publisher import PublisherSettings
 
 _RECORDS_AT_ONCE, _RECORD_BYTES = 5000, 2**20
 _VALUE_BYTES = 2**17
 
-# A commit and its time, then a Place.
+# A commit and its time, then a Cursor.
 _MAPPED_CURSOR = re.compile(r"\d{1,18}:\d{1,19}(?::\d{1,18}){3}:-?\d{1,19}", re.A)
 
 
@@ -51,9 +51,9 @@ def raw_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> byt
 
 def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> bytes:
     """Returns the page of mapped messages after a cursor."""
-    known = _place(cursor, feed) if cursor else Place()
+    known = _place(cursor, feed) if cursor else Cursor()
     changes, place = next_changes(
-        feed, known or Place(), settings.selects, partial(_new_rows, feed), _VALUE_BYTES
+        feed, known or Cursor(), settings.selects, partial(_new_rows, feed), _VALUE_BYTES
     )
     found = [
         feed.with_origin(feed.snapshot.track(track), part)
@@ -67,12 +67,12 @@ def mapped_page(settings: PublisherSettings, cursor: str | None, feed: Feed) -> 
     return page.encode(mapped_messages(found))
 
 
-def _place(cursor: str, feed: Feed) -> Place | None:
+def _place(cursor: str, feed: Feed) -> Cursor | None:
     """Parses a cursor. Returns None if it is not from this workspace's history."""
     if not _MAPPED_CURSOR.fullmatch(cursor):
         return None
     head, time, *numbers = map(int, cursor.split(":"))
-    place = Place(*numbers)
+    place = Cursor(*numbers)
     is_valid = place.after <= place.through <= head and abs(place.time) < 2**63
     return place if is_valid and has_been(feed, (head, time)) else None
 
@@ -90,7 +90,7 @@ def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
     return Rows.concat(parts).in_time_order()
 
 
-def _new_rows(feed: Feed, track: int, span: Span, place: Place) -> Rows:
+def _new_rows(feed: Feed, track: int, span: Span, place: Cursor) -> Rows:
     """Returns the rows that a broadcast would have had: no revisions, and none from files."""
     old, new = (_arrived_by(feed, track, span, commit) for commit in (place.after, place.through))
     is_known = np.where(new.record, np.isin(new.record, old.record), np.isin(new.time, old.time))

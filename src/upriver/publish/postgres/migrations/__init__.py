@@ -1,1 +1,1 @@
-"""Alembic revisions of the published tables. The branch `gosk` is applied only on request."""
+"""Alembic revisions of the published tables. Extra tables bring their own."""

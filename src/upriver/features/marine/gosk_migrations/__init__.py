@@ -1,0 +1,1 @@
+"""Alembic revisions of GOSK's tables. A released one is never changed."""
