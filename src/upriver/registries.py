@@ -211,3 +211,32 @@ RULE_FILE_KEYS = {
 RULE_WARNINGS = [
     "features.marine.register_maps:unread_entries",
 ]
+
+# Checks of the keys in a `channel` rule that only a feature reads: (the value) -> the value.
+CHANNEL_KEY_CHECKS = {
+    "winddb": "features.weather.winddb.capabilities:capability_or_none",
+}
+
+# Instances of `EmbeddedSecrets`: passwords that are removed from all data before it is stored.
+EMBEDDED_SECRETS = [
+    "features.weather.uploads.secrets:STATION_SECRETS",
+]
+
+# Importers of SQLite files: (Transaction, Path, Opener, Origin) -> the Record, or None to pass.
+SQLITE_IMPORTERS = [
+    "features.weather.weewx.archives:deliver_archive",
+]
+
+# Instances of `TablePreset`, by the `preset` of a collector that follows a table.
+TABLE_PRESETS = {
+    "awsxd": "features.weather.presets:AWSXD",
+    "osod": "features.weather.presets:OSOD",
+    "vivad": "features.weather.presets:VIVAD",
+    "weewx": "features.weather.presets:WEEWX",
+    "rriv": "model.table_presets:RRIV",
+}
+
+# Tuples of paths at which GET and POST need no token, since the route checks a secret of its own.
+TOKENLESS_PATHS = [
+    "features.weather.uploads.paths:UPLOAD_PATHS",
+]

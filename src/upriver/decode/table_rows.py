@@ -1,4 +1,4 @@
-"""Rows of database tables, as collectors and WeeWX archives give them."""
+"""Rows of database tables, as collectors and imported SQLite files give them."""
 
 import json
 from collections.abc import Iterator
@@ -11,10 +11,10 @@ from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output
 from upriver.decode.table.cells import finite, rejected, rows_of, trimmed
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.numbers import read_numbers
-from upriver.features.weather.stations import AWSX_MISSING, STATION_TABLES, vivad_unit
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Repeats
+from upriver.model.table_presets import preset_named
 from upriver.model.table_rows import MARK, Heading, as_cells
 
 Cells = dict[str, pl.Series]
@@ -72,10 +72,7 @@ class TableRows(Decoder):
         return ""
 
     def unit_of(self, heading: Heading, channel: str) -> str | None:
-        if heading.preset == "vivad":
-            return vivad_unit(channel)
-        station = STATION_TABLES.get(heading.preset or "")
-        return station.units.get(channel) if station else None
+        return preset_named(heading.preset).unit_of(channel)
 
     def _pass_over(self, data: bytes, position: int) -> bool:
         """Takes in bytes that end before a line, without the cost of splitting them."""
@@ -186,8 +183,9 @@ class TableRows(Decoder):
             else:
                 numbers = cells.replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False)
             text = cells.set(numbers.is_not_null(), None)
-        if heading.preset == "awsxd" and channel in AWSX_MISSING:
-            numbers = numbers.replace(AWSX_MISSING[channel], None)
+        missing = preset_named(heading.preset).missing
+        if channel in missing:
+            numbers = numbers.replace(missing[channel], None)
         return Column(channel, finite(numbers), text, unit=unit)
 
 

@@ -1,13 +1,22 @@
 """Rules that describe devices, channels, files and clocks, rather than changing values."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictInt,
+    ValidationInfo,
+    model_validator,
+)
 
-from upriver.features.weather.winddb.capabilities import capability_or_none
+from upriver import registries
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.mappings import RegisterMapping, SignalMapping
+from upriver.model.registry import Registry
 from upriver.model.rules import (
     Name,
     Names,
@@ -22,6 +31,14 @@ from upriver.model.rules import (
     listed,
 )
 from upriver.model.spans import ALWAYS
+
+_KEY_CHECKS = Registry[Callable[[str], str]](registries.CHANNEL_KEY_CHECKS)
+
+
+def _checked_by_feature(value: str, info: ValidationInfo) -> str:
+    """Has the feature that reads a key check its value. Without the feature, any value passes."""
+    key = info.field_name or ""
+    return _KEY_CHECKS[key](value) if key in _KEY_CHECKS else value
 
 
 class DeviceRule(Rule):
@@ -50,7 +67,7 @@ class ChannelRule(SeriesRule):
     unit: str | None = None
     angle: bool | None = None
     ends_interval: bool | None = None
-    winddb: Annotated[str, AfterValidator(capability_or_none)] | None = None
+    winddb: Annotated[str, AfterValidator(_checked_by_feature)] | None = None
     missing: Annotated[tuple[Number, ...], BeforeValidator(listed)] | None = None
     rename: Name | None = None
 

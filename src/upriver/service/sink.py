@@ -15,10 +15,10 @@ from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
+from upriver.decode.secrets import masked
 from upriver.engine.live import Arrived, Source
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
-from upriver.features.weather.uploads.secrets import masked
 from upriver.model.records import Origin
 from upriver.service.recorder import Recorder
 

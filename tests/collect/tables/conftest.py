@@ -19,4 +19,4 @@ def tiny_pages(monkeypatch):
     """A few dozen rows then make several pages, statements and records."""
     monkeypatch.setattr(mirror, "PAGE_ROWS", 3)
     monkeypatch.setattr(mirror, "CHUNK_CELLS", 60)
-    monkeypatch.setattr(mirror, "_RECORD_BYTES", 150)
+    monkeypatch.setattr(mirror, "RECORD_BYTES", 150)

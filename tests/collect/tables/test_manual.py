@@ -3,9 +3,9 @@ import tomllib
 import pytest
 from manual import blocks, page
 
-from upriver.collect.tables.settings import PRESETS
 from upriver.collect.tables.sql import SqlSettings
 from upriver.model.keys import keys_of
+from upriver.model.table_presets import PRESETS
 from upriver.service.settings import Settings
 
 COLLECTORS = [text for text in blocks("databases.md", "toml") if text.startswith("[collect")]

@@ -269,7 +269,8 @@ def test_a_file_that_disagrees_with_the_table_is_a_conflict(workspace, sqlite, w
         (WIDE + 'timezone = "UTC"', "is a rule"),
         (WIDE.replace("probe", "AT"), "more than one of"),
         ('table = "samples"\ntime_column = "at"', "needs `device`"),
-        ('preset = "weewix"', "the nearest is 'weewx'"),
+        ('preset = "rrivv"', "the nearest is 'rriv'"),
+        (WIDE + 'format = "csv"', "a table's format is 'sql'"),
         ('device_column = "probe"', "needs `table`"),
     ],
 )

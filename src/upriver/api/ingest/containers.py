@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from upriver.features.weather.uploads.secrets import masked
+from upriver.decode.secrets import masked
 from upriver.model.text import GZIP
 
 _ZIP, _ZSTANDARD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"

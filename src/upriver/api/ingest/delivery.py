@@ -9,13 +9,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from upriver.api.ingest import containers
+from upriver.api.ingest.sqlite_files import database_of, deliver_database
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES, Decoder
+from upriver.decode.secrets import embedded_secrets, masked, stripped
 from upriver.engine.folder import SETTINGS, STORE
 from upriver.engine.transaction import Transaction
-from upriver.features.weather.uploads.formats import UPLOAD_MARK, Wunderground
-from upriver.features.weather.uploads.secrets import masked
-from upriver.features.weather.weewx.archives import database_of, deliver_archive
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import SQLITE_FILE
@@ -23,7 +22,7 @@ from upriver.model.text import GZIP, MOST_EXPANSION
 
 _FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
 _BLOCK = 2**20
-# What a server's log is taken for, if its first weather upload comes late in it.
+# What a server's log is taken for, if its first message with a password comes late in it.
 _ANY_LOG = ("csv", "jsonl")
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
 
@@ -87,10 +86,11 @@ def deliver(
         if is_hiding or (has_secrets and (is_packed or is_database)):
             raise _cannot_clean(origin.name)
         if is_database:
-            return deliver_archive(transaction, path, open_file, origin)
+            return deliver_database(transaction, path, open_file, origin)
         found = formats.detect(head)
-        if found in _ANY_LOG and not is_packed and _holds(open_file, UPLOAD_MARK):
-            found = "wunderground"
+        if found in _ANY_LOG and not is_packed:
+            logged = (kind.format for kind in embedded_secrets() if _holds(open_file, kind.mark))
+            found = next(logged, found)
         # Not `format` alone: a wrong one is put right later, by which time the file is stored.
         cleaners = {formats.decoder_for(name).without_secrets for name in (format or found, found)}
         cleaners.discard(Decoder.without_secrets)
@@ -159,7 +159,7 @@ def _salvaged(path: Path, most: int, name: str) -> Iterator[bytes]:
         if containers.hides_secrets(containers.unpacked(file.fileno(), most), most):
             raise _cannot_clean(name)
         for lines in _whole_lines(containers.unpacked(file.fileno(), most)):
-            yield packer.compress(masked(Wunderground.without_secrets(lines)))
+            yield packer.compress(stripped(lines))
     yield packer.flush(zlib.Z_SYNC_FLUSH)
 
 

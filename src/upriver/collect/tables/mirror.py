@@ -12,13 +12,13 @@ from upriver.collect.tables import ledger
 from upriver.collect.tables.ledger import Page
 from upriver.collect.tables.settings import TableSettings
 from upriver.collect.tables.table import Bound, Chunk, Table
-from upriver.features.weather.stations import WEEWX_SYSTEM, WEEWX_SYSTEMS
-from upriver.model.table_rows import NULL, Heading, as_lines, column
+from upriver.model.table_presets import preset_named
+from upriver.model.table_rows import NULL, Heading, as_lines
 
 log = logging.getLogger(__name__)
 
 CHUNK_CELLS, PAGE_CELLS, PAGE_ROWS = 2**18, 2**14, 2**10
-_RECORD_BYTES = 2**19
+RECORD_BYTES = 2**19  # about the most in one record
 _SOUGHT_AT_ONCE = 30_000  # SQLite takes 32,766 parameters.
 _UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 
@@ -177,14 +177,15 @@ class Mirror:
         return pairs.filter(is_same & (pl.col("key") != pl.col("key_right")))
 
     def _note_columns(self, cells: pl.DataFrame) -> None:
-        """A column counts from its first value on. Most of WeeWX's 115 never have one."""
+        """Notes which columns have had a value. In a wide table, most may never have one."""
         used = {*self.bookmark["columns"], *(c.name for c in cells if c.count())}
         self.bookmark["columns"] = sorted(used)
         channels = used.intersection(self.table.layout.channels)
         self.bookmark["channels"] = sorted(channels.union(self.bookmark.get("channels", ())))
-        if self._settings.preset == "weewx" and not self.bookmark.get("system"):
-            systems = cells.select(column(WEEWX_SYSTEM).cast(pl.Float64, strict=False)).to_series()
-            self.bookmark["system"] = next((int(s) for s in systems if s in WEEWX_SYSTEMS), None)
+        preset = preset_named(self._settings.preset)
+        if preset.system_column and not self.bookmark.get("system"):
+            systems = cells[preset.system_column].cast(pl.Float64, strict=False)
+            self.bookmark["system"] = next((int(s) for s in systems if s in preset.systems), None)
 
     def _heading(self) -> Heading:
         layout = self.table.layout
@@ -206,7 +207,7 @@ def _batched(heading: Heading, rows: pl.DataFrame) -> Iterator[bytes]:
     """The rows of one key stay in one record, since a later record would replace them."""
     rows = rows.sort("key", "line")
     size = pl.col("line").str.len_bytes().cast(pl.Int64).cum_sum()
-    batch = pl.when(pl.col("key").ne_missing(pl.col("key").shift())).then(size // _RECORD_BYTES)
+    batch = pl.when(pl.col("key").ne_missing(pl.col("key").shift())).then(size // RECORD_BYTES)
     batches = rows.group_by(batch=batch.forward_fill(), maintain_order=True)
     for lines in batches.agg(pl.col("line").str.join("\n"))["line"].cast(pl.Binary):
         yield heading.line() + b"\n" + lines

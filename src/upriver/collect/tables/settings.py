@@ -2,37 +2,25 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from upriver.collect.polling import Interval, PollSettings
-from upriver.features.weather.stations import STATION_TABLES
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.rules import Name, Names, listed
+from upriver.model.table_presets import PLAIN_FORMAT, PRESETS, preset_named
 from upriver.model.times import SECOND
 
-PRESETS: dict[str, dict[str, Any]] = {
-    name: {
-        "table": table.name,
-        "time_column": table.time,
-        "device_column": table.station,
-        "channel_column": table.long and table.long[0],
-        "value_column": table.long and table.long[1],
-        "format": "weewx" if name == "weewx" else "sql",
-    }
-    for name, table in STATION_TABLES.items()
-} | {
-    "rriv": {
-        "table": "meter",
-        "time_column": "measured_at",
-        "device_column": "serial_number",
-        "rule_tables": ("calibration", "correction_control"),
-    }
-}
+
+def _table_format(name: str) -> str:
+    if name != PLAIN_FORMAT and not preset_named(name).has_own_format:
+        known = [PLAIN_FORMAT, *(own for own in PRESETS if PRESETS[own].has_own_format)]
+        raise InputError(f"a table's format is {' or '.join(map(repr, known))}, not {name!r}")
+    return name
 
 
 class TableSettings(PollSettings):
     every: Interval = 10 * SECOND
-    format: Literal["sql", "weewx"] = "sql"
+    format: Annotated[str, AfterValidator(_table_format)] = PLAIN_FORMAT
     preset: str | None = None
     table: Name
     time_column: Name
@@ -51,23 +39,26 @@ class TableSettings(PollSettings):
                 "the zone of a table's times is a rule, so that it can be corrected later; add a "
                 "`decode` rule with `timezone`, and this collector's name as its `collector`"
             )
-        preset = keys.get("preset", "weewx" if keys.get("format") == "weewx" else None)
+        format = str(keys.get("format", ""))
+        preset = keys.get("preset", format if preset_named(format).has_own_format else None)
         if preset is not None:
             if str(preset) not in PRESETS:
                 hint = nearest_or_all(str(preset), PRESETS)
                 raise InputError(f"there is no preset {preset!r}{hint}")
-            keys = PRESETS[preset] | keys | {"preset": preset}
+            format = preset if PRESETS[preset].has_own_format else PLAIN_FORMAT
+            keys = {"format": format, **PRESETS[preset].keys, **keys, "preset": preset}
         # Rows that name no device of their own go to `device`.
-        return (
-            {"device": keys.get("table") or "table"} | keys if keys.get("device_column") else keys
-        )
+        if keys.get("device_column"):
+            return {"device": keys.get("table") or "table"} | keys
+        return keys
 
     @model_validator(mode="after")
     def _has_distinct_roles(self) -> Self:
         if (self.channel_column is None) != (self.value_column is None):
             raise InputError("a long table needs both `channel_column` and `value_column`")
-        if self.preset == "weewx" and (self.format != "weewx" or self.channel_column):
-            raise InputError('the preset "weewx" reads a wide table, in the format "weewx"')
+        name = self.preset
+        if preset_named(name).has_own_format and (self.format != name or self.channel_column):
+            raise InputError(f'the preset "{name}" reads a wide table, in the format "{name}"')
         named = [self.time_column, self.device_column, self.channel_column, self.value_column]
         if len({name.casefold() for name in named if name}) < len([*filter(None, named)]):
             raise InputError(

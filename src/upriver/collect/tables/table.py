@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 import polars as pl
 
 from upriver.collect.tables.settings import TableSettings
-from upriver.features.weather.stations import STATION_TABLES, WEEWX_SYSTEM
 from upriver.model.errors import InputError, nearest
+from upriver.model.table_presets import preset_named
 
 MOST_RULE_ROWS = 500_000
 
@@ -71,12 +71,13 @@ def lay_out(
     is_sole = len(primary) == 1 and primary[0] not in keys
     identities = primary if is_sole else [n for n in names if n.lower() == "id" and n not in keys]
     needed = [*keys, *(long or ()), *identities]
-    needed += [spelt(WEEWX_SYSTEM)] if settings.preset == "weewx" else []
+    preset = preset_named(settings.preset)
+    if preset.system_column:
+        needed.append(spelt(preset.system_column))
     chosen = [*map(spelt, settings.columns or names)]
 
-    station = STATION_TABLES.get(settings.preset or "")
-    if station and station.units and not settings.columns:
-        channels = [name for name in chosen if name in station.units]
+    if preset.channels and not settings.columns:
+        channels = [name for name in chosen if name in preset.channels]
     else:
         channels = [name for name in chosen if name not in {*needed, *primary, *passive}]
     if not (channels or long):

@@ -7,19 +7,20 @@ from urllib.parse import unquote_plus
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from upriver import registries
 from upriver.clients.endpoints import is_loopback
 from upriver.engine.engine import Engine
 from upriver.engine.thread import EngineThread
 from upriver.model.errors import InputError, StoreError
+from upriver.model.registry import Hooks
 from upriver.model.tokens import ADMIN, INGEST, READ, SCOPES, Holder
 from upriver.service.settings import ServeSettings
 from upriver.web.access.sessions import SIGN_IN, SIGN_OUT, STATIC, Sessions
 from upriver.web.refusals import Refusal
 
-# A weather station can send no token. Its route checks the station's own secret instead.
-WUNDERGROUND_PATHS = ("/weatherstation/updateweatherstation.php",)
-ECOWITT_PATHS = ("/data/report", "/data/report/")
-
+_TOKENLESS_PATHS = {
+    p for paths in Hooks[tuple[str, ...]](registries.TOKENLESS_PATHS) for p in paths
+}
 _OPEN_PATHS = ("/health", "/ping")
 _INFLUX_1_PATHS = ("/write", "/query")
 _INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write")
@@ -29,7 +30,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 
 def scope_needed(request: Scope) -> str | None:
     path, method = request["path"], request.get("method")
-    if method in ("GET", "POST") and path in (*WUNDERGROUND_PATHS, *ECOWITT_PATHS):
+    if method in ("GET", "POST") and path in _TOKENLESS_PATHS:
         return None
     if path in (SIGN_IN, SIGN_OUT) or (method == "GET" and path.startswith(STATIC)):
         return None

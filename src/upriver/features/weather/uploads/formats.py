@@ -16,9 +16,8 @@ from upriver.decode.message_parts import (
     rfc3339,
 )
 from upriver.decode.messages import MessageDecoder
+from upriver.features.weather.uploads.secrets import UPLOAD_MARK
 from upriver.model.readings import Track
-
-UPLOAD_MARK = b"dateutc="
 
 _MOST_FIELDS = 500
 # An Ecowitt station's key is a hash of its MAC address.

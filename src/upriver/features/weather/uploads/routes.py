@@ -11,11 +11,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from upriver.features.weather.uploads.collector import UploadCollector
+from upriver.features.weather.uploads.paths import ECOWITT_PATHS, WUNDERGROUND_PATHS
 from upriver.model.errors import InputError
 from upriver.model.times import SECOND
 from upriver.service.service import Service
 from upriver.web.access.limits import short_body
-from upriver.web.access.permissions import ECOWITT_PATHS, WUNDERGROUND_PATHS
 from upriver.web.refusals import Refusal
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,15 @@ import re
 
 import numpy as np
 
+from upriver.decode.secrets import EmbeddedSecrets
+
+UPLOAD_MARK = b"dateutc="
+
 _UPLOAD = re.compile(
     rb"(?:[?&]|&amp;|\\u0026)dateutc=|dateutc=[^&\n]{0,40}(?:&|\\u0026)|updateweatherstation"
     rb"|(?:^|[?&\"])PASSKEY=|PASSKEY=\w*(?:&|\\u0026)|\bID=[^&\n]{0,40}&PASSWORD="
 )
-_UPLOAD_WORDS = (b"dateutc=", b"updateweatherstation", b"PASSKEY=", b"PASSWORD=")
+_UPLOAD_WORDS = (UPLOAD_MARK, b"updateweatherstation", b"PASSKEY=", b"PASSWORD=")
 # A value ends at the next field, or else where a quote, a space or a separator ends the form.
 _SECRET = re.compile(
     rb"(?:(?<![a-z0-9])|(?<=\\u0026))(?:password|passkey|mac)="
@@ -18,7 +22,7 @@ _SECRET = re.compile(
 _LINE = re.compile(rb"[^\r\n]+")
 
 
-def masked(data: bytes) -> bytes:
+def _mask(data: bytes) -> bytes:
     """Puts `x` over the secrets in each line that holds an upload. Nothing else moves."""
     if b"=" not in data:
         return data
@@ -33,3 +37,6 @@ def masked(data: bytes) -> bytes:
                 span = slice(*secret.span(1))
                 result[span if places is None else places[span]] = ord("x")
     return result.tobytes()
+
+
+STATION_SECRETS = EmbeddedSecrets("wunderground", UPLOAD_MARK, _mask)

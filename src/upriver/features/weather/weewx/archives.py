@@ -15,13 +15,13 @@ from typing import NamedTuple
 import apsw
 import polars as pl
 
+from upriver.api.ingest.sqlite_files import LOG_ENDINGS
 from upriver.engine.transaction import Transaction
 from upriver.features.weather.stations import STATION_TABLES, WEEWX_SYSTEM, WEEWX_SYSTEMS
 from upriver.model.errors import InputError
 from upriver.model.records import Opener, Origin, Record, Stream
-from upriver.model.table_rows import MARK, SQLITE_FILE, Heading, as_lines, written_out
+from upriver.model.table_rows import MARK, Heading, as_lines, written_out
 
-_LOGS = ("-wal", "-journal")  # They hold changes that the file itself lacks, or half has.
 _ARCHIVE = STATION_TABLES["weewx"]
 _CELLS_AT_ONCE = 2**19
 _TRIES = 5
@@ -39,19 +39,10 @@ class _Copy(NamedTuple):
     last_record: int
 
 
-def database_of(path: Path) -> Path:
-    """The SQLite file that this one belongs to, or else this one."""
-    for ending in (*_LOGS, "-shm"):
-        if path.name.endswith(ending) and (main := Path(str(path).removesuffix(ending))).is_file():
-            with main.open("rb") as file:
-                return main if file.read(len(SQLITE_FILE)) == SQLITE_FILE else path
-    return path
-
-
 def deliver_archive(
     transaction: Transaction, path: Path, open_file: Opener, origin: Origin
-) -> Record:
-    """Returns the record with the last row. Another kind of database is stored as any file."""
+) -> Record | None:
+    """Stores an archive, and returns the record with its last row. None if it is no archive."""
     with TemporaryDirectory(prefix="upriver-") as folder:
         # SQLite is only let at a copy: it would lock the station out, and leave files beside it.
         copy, rows = Path(folder, "database"), Path(folder, "rows")
@@ -79,7 +70,7 @@ def deliver_archive(
             # Rows that are again as in some copy before the last must still replace the last's.
             last = max((c.last_record for c in earlier if not c.heading.outdated), default=0)
             return keep(rows, origin, lambda stream: heading.outdated or stream.last_record >= last)
-    return transaction.add_file(open_file, origin)
+    return None
 
 
 def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
@@ -87,7 +78,7 @@ def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
 
     def versions() -> dict[str, tuple[int, int]]:
         found = {}
-        for ending in ("", *_LOGS):
+        for ending in ("", *LOG_ENDINGS):
             with suppress(FileNotFoundError):
                 if (status := Path(f"{path}{ending}").stat()).st_size:
                     found[ending] = status.st_size, status.st_mtime_ns
@@ -95,7 +86,7 @@ def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
 
     for _ in range(_TRIES):
         before = versions()
-        for ending in _LOGS:
+        for ending in LOG_ENDINGS:
             Path(f"{copy}{ending}").unlink(missing_ok=True)
             if ending in before:
                 with suppress(FileNotFoundError):
@@ -103,7 +94,7 @@ def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
         with open_file() as source, copy.open("wb") as target:
             shutil.copyfileobj(source, target)
         if versions() == before:
-            return [ending for ending in _LOGS if ending in before]
+            return [ending for ending in LOG_ENDINGS if ending in before]
     raise InputError(
         "the database kept changing while it was copied; follow it with a collector", file=str(path)
     )
@@ -120,7 +111,7 @@ def _rows_from(transaction: Transaction, kept: list[Record]) -> Record | None:
         return None
     later = (r for r in transaction.records_in(latest.commit) if r.number > latest.number)
     rows = next((r for r in later if transaction.stream(r.stream).holds_readings), None)
-    return rows if rows and latest.url.removeprefix(rows.url) in ("", *_LOGS) else None
+    return rows if rows and latest.url.removeprefix(rows.url) in ("", *LOG_ENDINGS) else None
 
 
 def _earlier(transaction: Transaction, origin: Origin) -> Iterator[_Copy]:

@@ -12,9 +12,7 @@ from pydantic import AfterValidator, Field, StrictInt, field_validator
 
 from upriver.api.query import units
 from upriver.api.query.positions import POSITION
-from upriver.engine import levels
-from upriver.engine.channels import Channel, channels_of
-from upriver.engine.rulebook import Rulebook
+from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.features.weather.winddb import tree
 from upriver.features.weather.winddb.capabilities import NOT_SHOWN, SAMPLE_UNITS
@@ -29,7 +27,6 @@ from upriver.model.rules import Duration, Name, is_glob, matches
 from upriver.model.spans import Span
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
-from upriver.store import Store
 
 _USUAL_POLLRATE = 600
 _INDEX_KEYS = {"name", "description", "latitude", "longitude", "winddb_id", "pollrate"}
@@ -56,12 +53,12 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
     Settings = WinddbSettings
 
     def sync(self, turn: SyncContext) -> Synced:
-        settings, store = self.settings, turn.feed.store
+        settings = self.settings
         files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
         files.folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, tuple[Station, list[str]]] = {}
-        with store.reading():
-            reader = _Reader(store, settings)
+        with turn.engine.snapshot() as snapshot:
+            reader = _Reader(snapshot, settings)
             for device in reader.devices():
                 if turn.stopping.is_set():
                     return Synced("Stopped.", files.changed)
@@ -87,18 +84,18 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
 class _Reader:
     """What the devices have to show, as of one commit."""
 
-    def __init__(self, store: Store, settings: WinddbSettings) -> None:
-        self._store, self._settings, self._rulebook = store, settings, Rulebook(store)
+    def __init__(self, snapshot: Snapshot, settings: WinddbSettings) -> None:
+        self._snapshot, self._settings = snapshot, settings
         now = int(time.time()) * SECOND
         self._window = Span(now - settings.age, now + tree.FURTHEST_AHEAD * SECOND)
         self._named = [name for name in settings.device or () if not is_glob(name)]
         self.problems: list[str] = []
 
     def devices(self) -> list[str]:
-        known = self._store.catalog.devices()
+        known = self._snapshot.devices()
         for name in (name for name in self._named if name not in known):
             self.problems.append(f"there is no device {name!r}{nearest(name, known)}")
-        overheard = set(Snapshot(self._store).passing_devices()).difference(self._named)
+        overheard = set(self._snapshot.passing_devices()).difference(self._named)
         return [d for d in known if matches(self._settings.device, d) and d not in overheard]
 
     def samples(self, device: str) -> dict[str, list[Sample]]:
@@ -120,7 +117,7 @@ class _Reader:
         return found
 
     def station(self, device: str, samples: dict[str, list[Sample]]) -> Station:
-        rules = [entry.rule for entry in self._rulebook.of_kind(DeviceRule, device)]
+        rules = [entry.rule for entry in self._snapshot.rules.of_kind(DeviceRule, device)]
         now, said = time.time_ns(), dict[str, Any]()
         for rule in sorted(rules, key=lambda rule: rule.device == device):
             if rule.span.holds(now):
@@ -137,7 +134,7 @@ class _Reader:
 
     def _candidates(self, device: str) -> dict[str, list[Channel]]:
         """The channels that could supply each capability, the best first."""
-        channels = {c.name: c for c in channels_of(self._store, self._rulebook, device)}
+        channels = {c.name: c for c in self._snapshot.channels(device)}
         ruled, usual = defaultdict[str, list[Channel]](list), defaultdict[str, list[Channel]](list)
         for name, capability in usual_capabilities(list(channels)).items():
             if self._settings.selects(Track(device, name)) and not channels[name].winddb:
@@ -164,7 +161,7 @@ class _Reader:
         return [(second, value) for second, value in by_second.items() if np.isfinite(value)]
 
     def _usable(self, track: int) -> Rows:
-        rows = levels.read(self._store, track, "corrected", self._window)
+        rows = self._snapshot.rows(track, "corrected", self._window)
         return rows[(rows.flag != Flag.FAIL) & ~np.isnan(rows.value)]
 
     def _pollrate(self, samples: dict[str, list[Sample]]) -> int:
@@ -176,8 +173,8 @@ class _Reader:
     def _position(self, device: str) -> dict[str, float]:
         """A vessel's latest fix in the window."""
         fixes = [
-            levels.latest(self._store, number, self._window.stop)
-            for track, number in self._store.catalog.tracks(device).items()
+            self._snapshot.latest_row(number, self._window.stop)
+            for track, number in self._snapshot.tracks(device).items()
             if track.channel == POSITION and self._settings.selects(track)
         ]
         rows = Rows.concat(fixes).in_time_order().between(self._window)

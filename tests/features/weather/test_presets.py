@@ -6,6 +6,7 @@ import pytest
 from helpers import column, moments
 from tables import collect, follow
 
+from upriver import UpriverError
 from upriver.features.weather.stations import AWSX_UNITS
 
 
@@ -95,3 +96,24 @@ def test_vivad_has_a_row_of_text_for_each_reading(workspace, sqlite):
     assert units(workspace, "Vinga") == {"AVG_WIND": "m/s", "WATER_LEVEL": "cm"}
     assert workspace.query("Vinga")["value"].to_list() == [7.5, -12, None]
     assert workspace.status().partly_decoded[0].skipped[0].cause == "AVG_WIND is not a number"
+
+
+def test_the_format_weewx_implies_its_preset(workspace, sqlite):
+    sqlite.execute("CREATE TABLE archive (dateTime int, usUnits int, outTemp real)")
+    sqlite.execute("INSERT INTO archive VALUES (1700000000, 1, 50)")
+    follow(workspace, sqlite, 'format = "weewx"\ndevice = "wx"', None)
+    collect(workspace)
+    assert units(workspace, "wx") == {"outTemp": "°F"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('preset = "weewix"', "the nearest is 'weewx'"),
+        ('preset = "weewx"\nformat = "sql"\ndevice = "wx"', 'in the format "weewx"'),
+    ],
+)
+def test_mistaken_settings(workspace, sqlite, keys, message):
+    follow(workspace, sqlite, keys)
+    with pytest.raises(UpriverError, match=message):
+        collect(workspace)

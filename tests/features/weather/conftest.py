@@ -1,0 +1,1 @@
+from collect.tables.conftest import sqlite, tiny_pages  # noqa: F401
