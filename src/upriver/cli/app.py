@@ -33,6 +33,8 @@ app = typer.Typer(
 
 @dataclasses.dataclass
 class GlobalOptions:
+    """The options that come before a command's name."""
+
     workspace: Path | None
     author: str | None
 
@@ -64,7 +66,7 @@ def _options(
 
 @contextmanager
 def heavy_imports() -> Iterator[None]:
-    """Around heavy imports. Their objects never become garbage, so the collector can skip them."""
+    """Pauses garbage collection during imports, and exempts their objects from it afterwards."""
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""`upriver collect`"""
+"""The `upriver collect` command."""
 
 from typing import Annotated
 
@@ -25,5 +25,8 @@ def collect(
 
     with opened(context, progress=False) as workspace:
         collected = asyncio.run(collect_once(workspace.path, name, workspace.author))
-    show_json(collected) if as_json else show(f"{name}: {plural(collected.count, 'new record')}")
+    if as_json:
+        show_json(collected)
+    else:
+        show(f"{name}: {plural(collected.count, 'new record')}")
     fail_on(collected.problems)

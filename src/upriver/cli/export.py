@@ -1,4 +1,4 @@
-"""Frames to a file or to standard output."""
+"""Writes tables of values to a file or to standard output."""
 
 import sys
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from upriver.model.files import local_path
 
 
 def export(frames: Frames, format: str | None, output: Path | None, zone: str = "UTC") -> None:
-    """Without a format: that of the file's extension, or on the terminal a table."""
+    """Writes frames in a format. By default that is the file's extension, or else a table."""
     suffix = output.suffix.lower().lstrip(".") if output else "table"
     if format is None and suffix not in (*_WRITERS, "txt", ""):
         raise InputError(f"cannot write .{suffix}; use .csv, .json or .parquet, or give --format")
@@ -26,7 +26,10 @@ def export(frames: Frames, format: str | None, output: Path | None, zone: str = 
 
 @contextmanager
 def writing_to(output: Path | None) -> Iterator[BinaryIO]:
-    """A file is replaced only once the new one is whole."""
+    """Yields a file to write, or standard output.
+
+    A file is replaced only once the new one is whole.
+    """
     if output is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

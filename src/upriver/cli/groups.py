@@ -11,22 +11,27 @@ from upriver.model.registry import Hooks
 
 
 class CommandGroup(TyperGroup):
-    """Typer loads Pydantic for a group's options even when none is given, which slows `--help`."""
+    """A group of commands that skips its own options when none is given.
 
-    _has_none = False
+    Typer would load Pydantic to process them, which slows `--help`.
+    """
+
+    _has_no_options = False
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        self._has_none = bool(args) and not args[0].startswith("-")
+        self._has_no_options = bool(args) and not args[0].startswith("-")
         try:
             return super().parse_args(ctx, args)
         finally:
-            self._has_none = False
+            self._has_no_options = False
 
     def get_params(self, ctx: Any) -> list[Any]:
-        return [] if self._has_none else super().get_params(ctx)
+        return [] if self._has_no_options else super().get_params(ctx)
 
 
 class LazyGroup(CommandGroup):
+    """The top group, which imports the registered commands only until it has the one asked for."""
+
     def __init__(self, **keys: Any) -> None:
         super().__init__(**keys)
         self._unloaded = iter(Hooks[typer.Typer](registries.COMMANDS))

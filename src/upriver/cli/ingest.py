@@ -1,4 +1,4 @@
-"""`upriver init` and `upriver ingest`"""
+"""The `upriver init` and `upriver ingest` commands."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`upriver publish`"""
+"""The `upriver publish` command."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,7 +27,7 @@ def publish(
 
 
 def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublisher[Any]", str]:
-    """With the author of what it changes."""
+    """Returns a publisher of upriver.toml, and the author of any changes that it makes."""
     from upriver.publish.syncing import SyncingPublisher
     from upriver.service.settings import Settings
 
@@ -41,5 +41,8 @@ def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublishe
 
 
 def report_sync(synced: "Synced", as_json: bool) -> None:
-    show_json(synced) if as_json else show(synced.summary)
+    if as_json:
+        show_json(synced)
+    else:
+        show(synced.summary)
     fail_on(synced.problems)

@@ -1,4 +1,4 @@
-"""Commands that take values out."""
+"""The commands that list, print and plot values."""
 
 import json
 from contextlib import closing

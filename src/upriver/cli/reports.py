@@ -1,4 +1,4 @@
-"""The results of changes, in words."""
+"""Prints the results of changes."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def _are_texts(values: list[Any]) -> bool:
 
 
 def rule_text(body: Mapping[str, Any], *leave_out: str) -> str:
-    """A rule's keys on one line, with long lists cut short."""
+    """Returns a rule's keys on one line, with long lists cut short."""
     parts = []
     for key, value in body.items():
         if key not in leave_out:

@@ -1,4 +1,4 @@
-"""`upriver rules ...`"""
+"""The `upriver rules` commands."""
 
 import json
 from pathlib import Path
@@ -68,7 +68,10 @@ def add(
 
 
 def _keys(words: list[str]) -> dict[str, Any]:
-    """`--fail-span "[0, 5]"` is `fail_span = [0, 5]`. What is not a TOML value is text."""
+    """Parses options as a rule's keys: `--fail-span "[0, 5]"` is `fail_span = [0, 5]`.
+
+    Anything that is not a TOML value is text.
+    """
     keys = {}
     while words:
         name, equals, text = words.pop(0).partition("=")

@@ -1,4 +1,4 @@
-"""`upriver serve`"""
+"""The `upriver serve` command."""
 
 from __future__ import annotations
 
@@ -45,6 +45,7 @@ def serve(
 def run_service(
     settings: Settings, author: str, extend: Callable[[Service], None] = lambda _: None
 ) -> None:
+    """Runs a service until it is stopped. `extend` may add components before it starts."""
     import asyncio
     import gc
 

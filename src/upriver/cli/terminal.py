@@ -1,4 +1,4 @@
-"""Printing: results, messages, tables and progress."""
+"""Prints results, messages, tables and progress."""
 
 from __future__ import annotations
 
@@ -48,17 +48,17 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def escape_controls(text: str) -> str:
-    """Names and raw lines come from files, and must not be able to steer the terminal."""
+    """Escapes control characters, so that text from a file cannot steer the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def show(text: str = "") -> None:
-    """A result, on standard output."""
+    """Prints a result on standard output."""
     typer.echo(escape_controls(text))
 
 
 def say(text: str) -> None:
-    """A message, on standard error."""
+    """Prints a message on standard error."""
     typer.echo(escape_controls(text), err=True)
 
 
@@ -68,7 +68,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def fail_on(problems: Sequence[str]) -> None:
-    """If there are any, says them and exits with 1."""
+    """Prints the problems and exits with status 1, if there are any."""
     for problem in problems:
         say(f"error: {problem}")
     if problems:
@@ -85,7 +85,7 @@ def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def table_lines(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Aligned and never cut short, so that it can be searched and copied from."""
+    """Yields a table's aligned lines. No cell is cut short, so it can be searched and copied."""
     rows = list(rows)
     numeric = [any(isinstance(row[n], int | float) for row in rows) for n in range(len(heads))]
     lines = [heads, *([cell_text(cell) for cell in row] for row in rows)]

@@ -1,4 +1,4 @@
-"""`upriver token ...`"""
+"""The `upriver token` commands."""
 
 from typing import Annotated
 

@@ -54,11 +54,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         return
     show(f"At commit {found.commit}." + ("" if found.commit else " `upriver ingest` adds data."))
     if found.disk.is_low:
-        left = (
-            ""
-            if found.disk.days_left is None
-            else f", about {found.disk.days_left:.0f} days at this rate"
-        )
+        days = found.disk.days_left
+        left = "" if days is None else f", about {days:.0f} days at this rate"
         show(f"warning: the disk is filling: {found.disk.free_bytes / 1e6:,.0f} MB are free{left}")
     if storage := found.storage:
         moved, waiting = storage.moved_bytes / 1e6, storage.waiting_bytes / 1e6
@@ -66,13 +63,12 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     for part in found.service:
         _show_component(part)
     for device in found.devices:
-        lag = _length(abs(device.lag_seconds or 0)) + (
-            " ahead" if (device.lag_seconds or 0) < 0 else " ago"
-        )
+        seconds = device.lag_seconds or 0
+        lag = _duration(abs(seconds)) + (" ahead" if seconds < 0 else " ago")
         show(f"{device.device}: {device.channels} channels, latest reading {device.last} ({lag})")
         for gap in sorted(device.gaps, key=lambda gap: -gap.seconds)[:_LISTED]:
             which = gap.channels[0] if len(gap.channels) == 1 else f"{len(gap.channels)} channels"
-            show(f"  gap of {_length(gap.seconds)} in {which}, {gap.after} to {gap.before}")
+            show(f"  gap of {_duration(gap.seconds)} in {which}, {gap.after} to {gap.before}")
         if device.gap_count > _LISTED:
             show(f"  and {device.gap_count - _LISTED} shorter gaps")
         for conflict in device.conflicts[:_LISTED]:
@@ -110,21 +106,21 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 def _show_component(part: "Component") -> None:
     name = part.name if part.name == part.kind else f"{part.kind} {part.name}"
-    news = [f"{part.state} ({part.error})" if part.error else part.state]
+    facts = [f"{part.state} ({part.error})" if part.error else part.state]
     if part.messages:
         is_behind = part.age_seconds > 1 and part.state != "stopped"
         age = f" as of {part.age_seconds} s ago" if is_behind else ""
-        news.append(f"{part.messages} messages{age}, the last at {part.last_message}")
+        facts.append(f"{part.messages} messages{age}, the last at {part.last_message}")
     if part.lost:
-        news.append(f"{part.lost} lost")
+        facts.append(f"{part.lost} lost")
     if part.restarts:
-        news.append(f"restarted {part.restarts} times")
-    show(f"{name}: {', '.join(news)}")
+        facts.append(f"restarted {part.restarts} times")
+    show(f"{name}: {', '.join(facts)}")
     if part.warning:
         show(f"  warning: {part.warning}")
 
 
-def _length(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     units = (("days", 86400), ("h", 3600), ("min", 60))
     unit, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("s", 1))
     amount = seconds / size
@@ -149,8 +145,9 @@ def verify(
     """Check every checksum, and repair what is damaged."""
     with opened(context) as workspace:
         result = workspace.verify(rebuild=rebuild, repair=repair, backup=backup)
-    for done in () if as_json else result.repairs:
-        show(done)
+    if not as_json:
+        for repair_made in result.repairs:
+            show(repair_made)
     if as_json:
         show_json(result)
     elif not result.problems:

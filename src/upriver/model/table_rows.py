@@ -29,9 +29,7 @@ class Heading(BaseModel, frozen=True, defer_build=True):
     device: str | None = None
     long: tuple[str, str] | None = None  # the columns with a row's channel and its value
     channels: _Names = ()  # of a wide table
-    system: int | None = (
-        None  # the system of units for the readings, if rows name their own
-    )
+    system: int | None = None  # the system of units for the readings, if rows name their own
     snapshot: int | None = None  # of an Iceberg table
     deleted: bool = False  # These rows are gone, and only the cells that name them are given.
     outdated: bool = False  # These rows are from an older copy, and replace nothing.

@@ -204,16 +204,16 @@ def test_a_failed_upload_can_be_repeated_and_an_interrupted_one_carries_on(edi, 
 def test_a_kill_while_the_upload_is_sent_neither_hides_nor_doubles_it(
     fate, edi, release, cli, lake, monkeypatch
 ):
-    folder, send = release(1), pasta.Pasta._send
+    folder, send = release(1), httpx.Client.request
 
-    def killed(client, verb, path, eml=None):
-        answer = None if (path, fate) == ("eml", "lost") else send(client, verb, path, eml)
+    def killed(client, verb, path, **options):
+        answer = None if (path, fate) == ("eml", "lost") else send(client, verb, path, **options)
         if path == "eml":
             raise KeyboardInterrupt
         return answer
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(pasta.Pasta, "_send", killed)
+        patch.setattr(httpx.Client, "request", killed)
         lake.archive_upload(folder, server="production")
     assert "has been uploaded" in cli("archive", "build", "--replace", code=1).err
     upload, server = (

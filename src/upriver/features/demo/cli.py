@@ -1,4 +1,4 @@
-"""`upriver demo`"""
+"""The `upriver demo` command."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""A workspace of simulated data. Nothing in it was measured."""
+"""Creates a workspace of simulated data. Nothing in it was measured."""
 
 import logging
 import time
@@ -97,7 +97,7 @@ _DESCRIPTIONS: list[Mapping[str, object]] = [
 
 
 def create_demo(path: PathName) -> Workspace:
-    """Making it again in the same folder only brings its instruments up to the present."""
+    """Creates the demo. In a folder that has one, it only brings the instruments up to date."""
     path = local_path(path)
     files = path / "simulated"
     if path.exists() and any(path.iterdir()) and not files.is_dir():
@@ -106,8 +106,8 @@ def create_demo(path: PathName) -> Workspace:
     for name, text in {"buoy.dat": _buoy(), "passage.log": passage(), "rules.toml": _RULES}.items():
         (files / name).write_bytes(text.encode())
     workspace = Workspace(folder.create(path), author="demo")
-    _listen(workspace)
-    if workspace.commit_number() < CORRECTED:  # Later, these would undo the user's undoing.
+    _catch_up(workspace)
+    if workspace.commit_number() < CORRECTED:  # Only once, so that what a user undid stays undone.
         workspace.ingest(files / "buoy.dat", BUOY, timezone="UTC-05:00")
         workspace.add_rules(files / "rules.toml")
         workspace.add_rules(_DESCRIPTIONS)
@@ -119,11 +119,12 @@ def create_demo(path: PathName) -> Workspace:
     return workspace
 
 
-def _listen(workspace: Workspace) -> None:
+def _catch_up(workspace: Workspace) -> None:
+    """Stores what each instrument would have sent since its last reading."""
     now, arrived = time.time_ns(), []
     for each in INSTRUMENTS:
         source = Source.of_collector(each.name, URL, each.format, each.device)
-        arrived.append(Arrived(source, *each.messages(each.last_heard(workspace), now)))
+        arrived.append(Arrived(source, *each.messages(each.last_reading_time(workspace), now)))
     run = LiveRun(engine_of(workspace), decodes=True)
     run.commit([part for part in arrived if part.messages])
 

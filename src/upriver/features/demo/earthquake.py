@@ -20,7 +20,10 @@ _TOWNS = {
 
 
 def add_earthquake(workspace: Workspace, folder: Path) -> None:
-    """Raises MissingExtraError, before it changes anything, without the hazards extra."""
+    """Adds the earthquake and its exposure to a workspace.
+
+    Without the hazards extra, it raises MissingExtraError before it changes anything.
+    """
     require_extra("hazards", "rasterio")
     steps = np.arange(_CELLS) * _STEP
     east, north = np.meshgrid(_WEST + steps, _NORTH - steps)

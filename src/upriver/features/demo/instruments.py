@@ -1,4 +1,4 @@
-"""Simulated instruments that go on sending. What each says depends only on the time."""
+"""Simulated instruments that go on sending. What each sends depends only on the time."""
 
 import math
 from collections.abc import Callable
@@ -19,21 +19,24 @@ _METRES_A_DEGREE, _KNOTS = 111_320, 3600 / 1852
 
 
 class Instrument(NamedTuple):
+    """A simulated device that sends lines at a fixed interval."""
+
     name: str
     format: str
     device: str
     interval: int
     history: int  # how far back a new demo starts
-    says: Callable[[int], list[str]]
+    lines_at: Callable[[int], list[str]]
 
     def messages(self, after: int, through: int) -> tuple[list[bytes], list[int]]:
-        """With their times of arrival."""
+        """Returns the messages that it sends in a period, and their times of arrival."""
         first = max(after, through - self.history) // self.interval + 1
         moments = range(first * self.interval, through + 1, self.interval)
-        said = [(line.encode(), moment) for moment in moments for line in self.says(moment)]
-        return [line for line, _ in said], [moment for _, moment in said]
+        sent = [(line.encode(), moment) for moment in moments for line in self.lines_at(moment)]
+        return [line for line, _ in sent], [moment for _, moment in sent]
 
-    def last_heard(self, workspace: Workspace) -> int:
+    def last_reading_time(self, workspace: Workspace) -> int:
+        """Returns the time of its latest stored reading, or 0 if there is none."""
         try:
             return int(workspace.series(self.device)["last"].to_physical().sort()[-1])
         except NotFoundError:
@@ -63,7 +66,7 @@ def _station(time: int) -> list[str]:
 
 
 def _offset(time: int) -> tuple[float, float]:
-    """Metres east and north, on a figure of eight."""
+    """Returns the vessel's position on a figure of eight, in metres east and north."""
     turn = math.tau * (time % (2 * HOUR)) / (2 * HOUR)
     return 3600 * math.sin(turn), 1300 * math.sin(2 * turn) + 500 * math.cos(turn)
 
@@ -85,12 +88,12 @@ def _vessel(time: int) -> list[str]:
 
 
 def passage() -> str:
-    """A log of two hours under way, in which the sounder loses the bottom now and then."""
+    """Returns a log of two hours under way, in which the sounder sometimes loses the bottom."""
     start = times.parse_time("2025-06-07T10:00Z")
-    said = [_vessel(time) for time in range(start, start + 2 * HOUR, 10 * SECOND)]
-    for lines in said[50::100]:
+    sent = [_vessel(time) for time in range(start, start + 2 * HOUR, 10 * SECOND)]
+    for lines in sent[50::100]:
         lines[1] = _sentence("SDDPT,0.0,")
-    return "".join(line for lines in said for line in lines)
+    return "".join(line for lines in sent for line in lines)
 
 
 def _sentence(body: str) -> str:

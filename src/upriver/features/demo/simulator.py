@@ -15,13 +15,15 @@ def add_simulator(service: Service, workspace: Workspace) -> None:
     for instrument in INSTRUMENTS:
         component = Component(instrument.name, "collector")
         sink = service.sink(component, URL, instrument.format, instrument.device)
-        service.add(component, partial(_send, instrument, sink, instrument.last_heard(workspace)))
+        service.add(
+            component, partial(_send, instrument, sink, instrument.last_reading_time(workspace))
+        )
 
 
 async def _send(instrument: Instrument, sink: Sink, sent: int) -> None:
-    with sink.open() as inlet:
+    with sink.open() as writer:
         while True:
             now = time.time_ns()
-            await inlet.forward(*instrument.messages(sent, now), None)
+            await writer.forward(*instrument.messages(sent, now), None)
             sent = max(sent, now)
             await asyncio.sleep(0.5)

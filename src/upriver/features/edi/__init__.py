@@ -1,1 +1,1 @@
-"""Data packages for a long-term archive: the table, its EML, and the way to EDI."""
+"""Builds data packages for a long-term archive, with EML metadata, and uploads them to EDI."""

@@ -16,8 +16,10 @@ DESCRIPTION, RELEASES = "archive.toml", "packages"
 
 def write_description(snapshot: Snapshot, device: str, description: PathName | None) -> Path:
     """Writes a description to fill in: by default, `archive.toml` in the workspace."""
-    snapshot.find_channels(device := snapshot.device_name(device))  # It refuses an unknown device.
-    if (path := local_path(description or snapshot.path / DESCRIPTION)).exists():
+    device = snapshot.device_name(device)
+    snapshot.find_channels(device)  # It refuses an unknown device.
+    path = local_path(description or snapshot.path / DESCRIPTION)
+    if path.exists():
         raise InputError(f"{path} exists already")
     path.write_text(template(device), encoding="utf_8")
     return path

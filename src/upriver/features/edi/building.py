@@ -1,4 +1,4 @@
-"""From a range of values at one commit to the files of a package."""
+"""Writes the files of a package, from a range of values at one commit."""
 
 import os
 import shutil
@@ -31,6 +31,8 @@ _NAMED = 8  # columns in a warning
 
 @dataclass
 class PackageValues:
+    """The values that go into a package, and the commit and rules that gave them."""
+
     commit: Commit
     rulebook: Rulebook
     channels: list[Channel]
@@ -40,6 +42,8 @@ class PackageValues:
 
 @dataclass
 class BuiltPackage:
+    """A package that has been built: where it is, what it holds, and what changed."""
+
     package: str
     folder: str
     commit: int
@@ -53,7 +57,7 @@ class BuiltPackage:
 def build(
     about: Description, release: PackageValues, releases: Path, *, replace: bool
 ) -> BuiltPackage:
-    """The same commit, range and description give the same bytes."""
+    """Builds a package. The same commit, range and description give the same bytes."""
     identity, commit = PackageId.parse(about.id), release.commit
     for channel in release.channels:
         units.refuse_mixed(channel, "corrected")
@@ -63,7 +67,7 @@ def build(
         table = write_table(folder / TABLE, release.channels, release.flags, release.codes)
         span, codes = Span(table.first, table.last + 1), _code_meanings(about, table)
         write_durably(folder / RULES, _rules_applied(about, release.rulebook, span).encode())
-        warnings = about.doubts() + _undescribed(table)
+        warnings = about.warnings() + _undescribed(table)
         if previous:
             numbers = (column for column in table.columns if not column.is_text)
             named = {column.name: eml_unit(column.channel.unit).name for column in numbers}
@@ -107,15 +111,18 @@ def build(
 
 @contextmanager
 def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
-    """A folder to fill, which takes the target's place only once it is whole."""
+    """Yields a folder to fill, which takes the target's place only once it is whole."""
     if set(package.uploads_of(target)) - {SERVERS["staging"]}:
         raise InputError(f"{target} has been uploaded; raise the revision in `id`")
     if target.exists() and not replace:
         raise InputError(f"{target} exists; raise the revision in `id`, or give --replace")
     own = {*package.CONTENTS, package.CHECKSUMS, package.UPLOADS}
-    for path in (path for path in target.glob("[!.]*") if path.name not in own):
-        raise InputError(f"{path} is no part of a package, and replacing it would remove that")
-    make_folder(folder := target.with_name(f".{target.name}.{os.urandom(4).hex()}"))
+    if foreign := [path for path in target.glob("[!.]*") if path.name not in own]:
+        raise InputError(
+            f"{foreign[0]} is no part of a package, and replacing it would remove that"
+        )
+    folder = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    make_folder(folder)
     try:
         yield folder
         if target.exists():
@@ -134,7 +141,11 @@ def _code_meanings(about: Description, table: PackageTable) -> dict[str, str]:
 
 
 def _rules_applied(about: Description, rulebook: Rulebook, span: Span) -> str:
-    """Calibrations bound each other, and a file rule's times are the logger's, so all of those."""
+    """Returns, as TOML, the rules that bear on a device in a span.
+
+    All calibrations are included, since one ends where the next starts. So are all file rules,
+    whose times are on the logger's clock.
+    """
     return write_rules(
         rulebook.stored[entry.id]
         for entry in rulebook.rules
@@ -144,7 +155,11 @@ def _rules_applied(about: Description, rulebook: Rulebook, span: Span) -> str:
 
 
 def _places(rules: list[DeviceRule]) -> list[DeviceRule]:
-    """A later rule for the same period corrects an earlier one. For another period, it moved."""
+    """Merges `device` rules into one for each period.
+
+    A later rule for the same period corrects an earlier one. A rule for another period means that
+    the device moved.
+    """
     merged: dict[Span, DeviceRule] = {}
     for rule in sorted(rules, key=lambda rule: rule.device is not None):
         given = {key: value for key, value in rule if value is not None}
@@ -153,6 +168,7 @@ def _places(rules: list[DeviceRule]) -> list[DeviceRule]:
 
 
 def _undescribed(table: PackageTable) -> list[str]:
+    """Returns warnings about columns that lack a unit, a description or values."""
     columns = table.columns
     lacking = {
         "no unit (a `channel` rule gives one)": [

@@ -21,7 +21,7 @@ _LISTED_ITEMS = 20
 
 
 def describe_changes(previous: Package, folder: Path, units: dict[str, str]) -> str:
-    """In paragraphs. `units` are those of the new table's columns."""
+    """Describes the changes in paragraphs. `units` are those of the new table's columns."""
     old_units = previous.units()
     found = [
         *_table_changes(previous.folder / TABLE, folder / TABLE),
@@ -41,7 +41,8 @@ def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:
     was, now = (frame.collect_schema().names()[1:] for frame in (old, new))
     old_rows, new_rows = (_row_keys(frame).with_row_index("row") for frame in (old, new))
     for verb, one, other in (("added", new_rows, old_rows), ("removed", old_rows, new_rows)):
-        if len(times := one.join(other, _KEYS, "anti")["time"]):
+        times = one.join(other, _KEYS, "anti")["time"]
+        if len(times):
             yield f"{plural(len(times), 'row')} {verb}, {_when(times)}."
     for verb, names, others in (("added", now, was), ("removed", was, now)):
         if only := [name for name in names if name not in others]:
@@ -58,7 +59,8 @@ def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:
             # Polars takes some names, such as ^a$, for patterns.
             old_cells = before[name].alias("before").gather(pairs["row_before"])
             cells = after[name].alias("after").gather(pairs["row"])
-            if len(times := pairs["time"].filter(cells.ne_missing(old_cells))):
+            times = pairs["time"].filter(cells.ne_missing(old_cells))
+            if len(times):
                 blanked = (cells.is_null() & old_cells.is_not_null()).sum()
                 emptied = f" ({blanked:,} to {MISSING})" if blanked else ""
                 count = plural(len(times), "value")
@@ -89,7 +91,7 @@ def _rule_changes(old_path: Path, new_path: Path) -> Iterator[str]:
 
 
 def _abridged(rule: str) -> str:
-    """One edit may list thousands of times, which the rules' own file has."""
+    """Shortens a rule's long lists. One edit may list thousands of times."""
     keys = json.loads(rule)
     for key, items in keys.items():
         if isinstance(items, list) and len(items) > _LISTED_ITEMS:

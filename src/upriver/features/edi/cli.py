@@ -1,4 +1,4 @@
-"""`upriver archive ...`"""
+"""The `upriver archive` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

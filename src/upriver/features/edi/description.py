@@ -1,4 +1,4 @@
-"""What only people can say about a package: `archive.toml`."""
+"""Reads `archive.toml`, in which the authors describe a package."""
 
 import re
 import unicodedata
@@ -27,6 +27,8 @@ Text = Annotated[Name, AfterValidator(lambda text: unicodedata.normalize("NFC", 
 
 
 class PackageId(NamedTuple):
+    """The id of one revision of a package, such as edi.725.1."""
+
     scope: str
     number: int
     revision: int
@@ -52,7 +54,10 @@ def _orcid(text: str) -> str:
 
 
 def _licence(text: str) -> str:
-    """A known one however it is spelt, or "CC BY 4.0" would pass for the user's own terms."""
+    """Returns a known licence's SPDX id however it is spelt, as in "CC BY 4.0".
+
+    Any other text is the user's own terms.
+    """
     by_letters = {re.sub(r"\W", "", name): name for name in LICENSES}
     return by_letters.get(re.sub(r"\W", "", text).upper(), text)
 
@@ -64,6 +69,8 @@ def _public_url(url: str) -> str:
 
 
 class Party(Keys):
+    """A person or an organization that made a package, or is its contact."""
+
     given: Text | None = None
     family: Text | None = None
     organization: Text | None = None
@@ -78,6 +85,8 @@ class Party(Keys):
 
 
 class Description(Keys):
+    """The keys of `archive.toml`."""
+
     id: Annotated[Name, AfterValidator(lambda text: str(PackageId.parse(text)))]
     device: Name
     channels: Names = ()
@@ -92,14 +101,14 @@ class Description(Keys):
     contact: Party | None = None
     codes: dict[str, Text] | None = None
 
-    def doubts(self) -> list[str]:
-        """What EDI's checks would warn of."""
+    def warnings(self) -> list[str]:
+        """Lists what EDI's checks would warn of."""
         found = {
             "the title should have 7 to 20 words": not 7 <= len(self.title.split()) <= 20,
             "the abstract should have 20 words or more": len(self.abstract.split()) < 20,
             "there are no keywords": not self.keywords,
         }
-        return [doubt for doubt, holds in found.items() if holds]
+        return [warning for warning, holds in found.items() if holds]
 
 
 def template(device: str) -> str:
@@ -118,7 +127,7 @@ def read_description(path: Path) -> Description:
 
 
 def _filled(value: Any) -> Any:
-    """A key that is left blank, as in the template, is not given."""
+    """Drops the keys that are left blank, as they are in the template."""
     if isinstance(value, dict):
         stripped = {key: v.strip() if isinstance(v, str) else v for key, v in value.items()}
         return {key: _filled(item) for key, item in stripped.items() if item not in ("", [])}

@@ -1,4 +1,4 @@
-"""A package's metadata in EML 2.2, where the order of elements counts."""
+"""Writes a package's metadata in EML 2.2. The order of the elements matters."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +28,8 @@ Content = Element | str | int | float | None
 
 
 class PackageFile(NamedTuple):
+    """A file of a package, as the metadata lists it."""
+
     name: str
     about: str
     size: int
@@ -36,6 +38,8 @@ class PackageFile(NamedTuple):
 
 @dataclass
 class EmlContents:
+    """Everything that goes into a package's metadata."""
+
     description: Description
     date: str
     table: PackageTable
@@ -197,7 +201,7 @@ def _entity(about: Description, file: PackageFile, layout: Element) -> list[Elem
 def _values(column: PackageColumn) -> Element:
     channel, unit = column.channel, eml_unit(column.channel.unit)
     notes = {"unit": channel.unit, "source": column.source, "latest serial number": channel.serial}
-    said = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
+    details = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
     meaning = ": ".join(filter(None, (channel.label, channel.description))) or channel.name
     if column.is_text:
         text = _tag("textDomain", _tag("definition", "Text as the instrument gave it"))
@@ -208,7 +212,7 @@ def _values(column: PackageColumn) -> Element:
             _tag("unit", _tag("customUnit" if unit.definition else "standardUnit", unit.name)),
             _tag("numericDomain", _tag("numberType", "real")),
         )
-    definition = f"{meaning} ({said})" if said else meaning
+    definition = f"{meaning} ({details})" if details else meaning
     return _attribute(column.name, definition, scale, "Not measured, or removed; see its flag")
 
 

@@ -69,6 +69,8 @@ _WITHOUT_TRUE_ZERO = ("celsius", "fahrenheit", "degree", "radian", "pH")
 
 
 class EmlUnit(NamedTuple):
+    """A unit from EML's standard list, or a custom one with its definition."""
+
     name: str
     definition: str | None  # A custom unit has one.
 
@@ -78,7 +80,10 @@ class EmlUnit(NamedTuple):
 
 
 def eml_unit(written: str | None) -> EmlUnit:
-    """A unit that is not known keeps its spelling, and a missing one is never guessed."""
+    """Returns EML's unit for a written one.
+
+    An unknown unit keeps its spelling, and a missing one is never guessed.
+    """
     if not written:
         return EmlUnit("unspecified", "Neither the instrument nor the authors gave a unit.")
     name = _AS_WRITTEN.get(written) or _known().get(parse_unit(written))

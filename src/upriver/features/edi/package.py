@@ -30,8 +30,9 @@ def write_checksums(folder: Path) -> None:
 
 
 class Package:
+    """A built package's folder. Opening it checks that its files are as they were built."""
+
     def __init__(self, folder: Path) -> None:
-        """Refuses one whose files are not as they were built."""
         if not (folder / CHECKSUMS).is_file():
             raise NotFoundError(f"{folder} is not a package that `upriver archive build` made")
         sums = (folder / CHECKSUMS).read_text(encoding="utf_8", errors="replace").splitlines()
@@ -46,6 +47,7 @@ class Package:
         self.is_hosted = self._root.find(".//dataTable/physical/distribution") is not None
 
     def units(self) -> dict[str, str]:
+        """Returns the EML unit of each numeric column."""
         return {
             attribute.findtext("attributeName", ""): unit
             for attribute in self._root.iter("attribute")
@@ -54,17 +56,19 @@ class Package:
 
 
 def uploads_of(folder: Path) -> dict[str, Any]:
-    """By server: the upload's transaction, and its DOI once there is one."""
+    """Returns, by server, each upload's transaction, and its DOI once there is one."""
     path = folder / UPLOADS
     return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 def note_upload(folder: Path, server: str, state: dict[str, Any] | None) -> None:
+    """Saves the state of the upload to a server. None forgets it."""
     uploads = {key: kept for key, kept in (uploads_of(folder) | {server: state}).items() if kept}
     write_durably(folder / UPLOADS, json.dumps(uploads, indent=2).encode())
 
 
 def release_before(wanted: PackageId, releases: Path) -> Path | None:
+    """Finds the folder of the latest revision before this one."""
     found = {}
     for folder in releases.glob(f"{wanted.scope}.{wanted.number}.*"):
         with suppress(InputError):

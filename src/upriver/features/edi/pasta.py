@@ -35,15 +35,17 @@ class PastaError(UpriverError):
 
 
 class _Unreachable(PastaError):
-    pass
+    """PASTA gave no answer, or one that may differ next time."""
 
 
 class _Failed(PastaError):
-    pass
+    """PASTA took a package, and then reported an error."""
 
 
 @dataclass
 class QualityFinding:
+    """A warning or an error in EDI's quality report."""
+
     status: str  # "warn" or "error"
     check: str
     entity: str | None
@@ -55,6 +57,8 @@ class QualityFinding:
 
 @dataclass
 class PackageEvaluation:
+    """What EDI's checks found in a package, and its DOI if it was uploaded."""
+
     package: str
     server: str
     findings: list[QualityFinding]
@@ -67,7 +71,7 @@ class PackageEvaluation:
 
 @contextmanager
 def connected(server: str) -> Iterator["Pasta"]:
-    """`server` is staging, production or an address."""
+    """Yields a client for a server, which is staging, production or an address."""
     url = SERVERS.get(server, server).rstrip("/")
     is_plain = re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", url)
     is_local = bool(is_plain) and is_loopback(urlsplit(url).hostname or "")
@@ -84,11 +88,13 @@ def connected(server: str) -> Iterator["Pasta"]:
 
 
 class Pasta:
+    """A client of one PASTA server."""
+
     def __init__(self, client: httpx.Client, url: str, key: str) -> None:
         self._client, self._url, self._key = client, url, key
 
     def hide_key(self, record: logging.LogRecord) -> bool:
-        """The key goes in each URL, and httpx logs those."""
+        """Removes the key from a log record. The key is in each URL, and httpx logs those."""
         record.msg, record.args = self._without_key(record.getMessage()), ()
         return True
 
@@ -108,7 +114,7 @@ class Pasta:
         return PackageEvaluation(str(package.id), self._url, self._findings(report))
 
     def upload(self, package: Package) -> PackageEvaluation:
-        """Evaluates first. Called again after an interruption, it carries on waiting."""
+        """Evaluates a package and publishes it. After an interruption, it carries on waiting."""
         path, found = "/".join(map(str, package.id)), uploads_of(package.folder).get(self._url)
         state = found if found and found != _SENDING else self._start(package, bool(found))
         try:
@@ -128,7 +134,8 @@ class Pasta:
         """Sends the package, unless it has arrived already. Returns the upload's state."""
         series = f"eml/{package.id.scope}/{package.id.number}"
         listed = self._ask("GET", series, filter="newest")
-        if (newest := 0 if listed is None else self._number(listed)) >= package.id.revision:
+        newest = 0 if listed is None else self._number(listed)
+        if newest >= package.id.revision:
             if may_be_sent:
                 return {}
             raise PastaError(
@@ -149,6 +156,7 @@ class Pasta:
         return state
 
     def _await(self, path: str, transaction: str | None) -> str:
+        """Polls until `path` has an answer, or the transaction has an error."""
         deadline, failures = time.monotonic() + PATIENCE_SECONDS, 0
         errors = transaction and f"error/eml/{quote(transaction, safe='')}"
         while time.monotonic() < deadline:
@@ -159,7 +167,8 @@ class Pasta:
                     return answer
                 failures = 0
             except _Unreachable:
-                if (failures := failures + 1) == _MOST_FAILED_POLLS:
+                failures += 1
+                if failures == _MOST_FAILED_POLLS:
                     raise
             time.sleep(POLL_SECONDS)
         raise PastaError("EDI is still working on the package; repeat the command later")
@@ -170,7 +179,7 @@ class Pasta:
         return answer
 
     def _ask(self, verb: str, path: str, eml: bytes | None = None, **query: str) -> str | None:
-        """None stands for 404, which mostly means not yet."""
+        """Makes a request and returns its text, or None for 404, which mostly means not yet."""
         headers = {"Content-Type": "application/xml"} if eml else {}
         try:
             reply = self._client.request(

@@ -17,12 +17,12 @@ MISSING = "NA"
 
 
 Batches = Callable[[], Iterator[pl.DataFrame]]
-"""Gives a wide query with flags."""
+"""A function that yields the batches of a wide query with flags."""
 
 
 @dataclass
 class PackageColumn:
-    """One channel from one source."""
+    """The columns of one channel from one source."""
 
     channel: Channel
     source: str
@@ -37,6 +37,8 @@ class PackageColumn:
 
 @dataclass
 class PackageTable:
+    """What a package's table holds: its columns, its range of time and its number of rows."""
+
     columns: list[PackageColumn]
     first: int
     last: int = 0
@@ -48,7 +50,7 @@ class PackageTable:
 def write_table(
     path: Path, channels: list[Channel], flags: Batches, codes: Batches | None
 ) -> PackageTable:
-    """The values are read twice, since all times must share one format."""
+    """Writes the table as CSV. It reads the values twice, since all times share one format."""
 
     def batches() -> Iterator[pl.DataFrame]:
         return map(_with_codes, flags(), codes()) if codes else flags()
@@ -76,7 +78,10 @@ def write_table(
 
 
 def _with_codes(flagged: pl.DataFrame, coded: pl.DataFrame) -> pl.DataFrame:
-    """Beside the flags and not in their place: a value can fail a check that has no code."""
+    """Adds a column of the site's codes after each column of flags.
+
+    The flags stay, since a value can fail a check that has no code.
+    """
     columns, taken = [flagged["time"]], set(flagged.columns)
     for values, flags in zip(flagged.columns[1::2], flagged.columns[2::2], strict=True):
         name = f"{values}_code"

@@ -1,6 +1,6 @@
-"""Makes hazard products as their files arrive, in a process that lasts while there is work.
+"""Makes hazard products as their files arrive, in a child process that runs while there is work.
 
-The service itself then stays small and quick, and outlives a file that crashes a library.
+The service itself then stays small and quick, and survives a file that crashes a library.
 """
 
 import asyncio
@@ -36,38 +36,40 @@ _BOOKMARK = "hazard work"
 
 
 def add_task(service: Service) -> None:
-    """Has a service make hazard products. What is undone when it stops is found again later."""
+    """Has a service make hazard products. Work left over at a stop is found again later."""
 
     async def run() -> None:
-        lookout = EngineThread("hazards", service.settings.folder, service.author)
+        thread = EngineThread("hazards", service.settings.folder, service.author)
         try:
-            await _follow(service, lookout)
+            await _follow(service, thread)
         finally:
-            await lookout.close()
+            await thread.close()
 
     service.add_output(Component("hazards", STORE), run)
 
 
-async def _follow(service: Service, lookout: EngineThread) -> None:
-    async def look(reader: Callable[[Snapshot], object]) -> object:
-        return await lookout.read(reader, rows=False)
+async def _follow(service: Service, thread: EngineThread) -> None:
+    """Starts the child process whenever a commit or a rescan shows that jobs are waiting."""
 
-    changed, shown_on = service.recorder.changed, service.recorder.component
+    async def read(reader: Callable[[Snapshot], object]) -> object:
+        return await thread.read(reader, rows=False)
+
+    changed, component = service.recorder.changed, service.recorder.component
     seen: object = None
     scanned, backoff = 0.0, Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
     while True:
         changed.clear()
         try:
-            now = await look(inputs_version)
+            now = await read(inputs_version)
             if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
-                if await look(work.waiting):
+                if await read(work.waiting):
                     await _work_in_a_process(service.settings.folder, service.author)
                 seen, scanned = now, time.monotonic()
         except (UpriverError, OSError) as error:
-            shown_on.warning = f"hazard files are waiting: {error}"
+            component.warning = f"hazard files are waiting: {error}"
             await asyncio.sleep(backoff.next_pause())
         else:
-            shown_on.warning = None
+            component.warning = None
             backoff.reset()
             await asyncio.sleep(LOOK_SECONDS)
             await within(_RESCAN_SECONDS, changed)
@@ -81,7 +83,7 @@ async def _work_in_a_process(folder: Path, author: str) -> None:
         start_new_session=True,  # Ctrl-C is for the service, which then ends this.
     )
     try:
-        said, _ = await process.communicate()
+        output, _ = await process.communicate()
     finally:
         with suppress(ProcessLookupError):
             process.terminate()
@@ -90,12 +92,15 @@ async def _work_in_a_process(folder: Path, author: str) -> None:
             process.kill()
         await process.wait()
     if process.returncode:
-        cause = said.decode(errors="replace").strip()
+        cause = output.decode(errors="replace").strip()
         raise UpriverError(cause or f"their process ended with status {process.returncode}")
 
 
 def do_waiting_jobs(engine: Engine) -> None:
-    """Each try is counted before it starts, since a crash leaves no other trace."""
+    """Does every waiting job, and gives up on one that keeps crashing the process.
+
+    Each try is counted before it starts, since a crash leaves no other trace.
+    """
     for job in work.each_waiting(engine):
         tries = engine.bookmarks.get(_BOOKMARK, job.key) or 0
         engine.bookmarks.put(_BOOKMARK, job.key, tries + 1)
@@ -115,6 +120,7 @@ def do_waiting_jobs(engine: Engine) -> None:
 
 
 def main(folder: str, author: str) -> int:
+    """Runs the child process. It tells the service of an error on standard output."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rasterio").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("hazards: stopped; the rest will wait"))

@@ -1,4 +1,4 @@
-"""Files that hold a hazard. They give no readings: layers are made of them in later commits."""
+"""The formats of hazard files. They give no readings: their layers are made in later commits."""
 
 import re
 
@@ -15,6 +15,8 @@ _FLOOD = re.compile(
 
 
 class HazardFormat(Decoder):
+    """A format that gives no readings. By itself, it stands for a data-informed ShakeMap grid."""
+
     def feed(self, data: bytes) -> Output:
         return iter(())
 
@@ -23,17 +25,21 @@ class HazardFormat(Decoder):
 
 
 class ShakeMapFormat(HazardFormat):
+    """A ShakeMap grid.xml."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return bool(_GRID.match(narrowed(head[:4096])))
 
     @classmethod
     def claims_name(cls, file: str) -> bool:
-        # A grid.xml that holds something else, such as an error page, is a grid that went wrong.
+        """Claims any grid.xml, so that an error page under that name is refused as a bad grid."""
         return file.lower().removesuffix(".gz").endswith("grid.xml")
 
 
 class FloodFormat(HazardFormat):
+    """A PetaBencana reply, in GeoJSON or TopoJSON."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         text = narrowed(head)
@@ -42,6 +48,8 @@ class FloodFormat(HazardFormat):
 
 
 class AshFormat(HazardFormat):
+    """A GeoTIFF of the thickness of an ash fall."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(_TIFF)

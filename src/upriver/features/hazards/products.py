@@ -20,6 +20,8 @@ from upriver.model.text import plural
 
 
 class HazardProducts(ProductMaker):
+    """Makes a layer from each hazard file, and an impact from each layer."""
+
     formats = HAZARD_OF_FORMAT.keys()
 
     def is_always_new(self, path: Path, origin: Origin) -> bool:
@@ -76,7 +78,7 @@ class HazardProducts(ProductMaker):
         return result
 
     def refused(self, snapshot: Snapshot) -> list[Refused]:
-        # One that a sound delivery to the same place has made good needs no attention.
+        # A refusal needs no attention once a good file has arrived at the same place.
         refusals = work.refusals(snapshot)
         sound = (
             [p for p in snapshot.standing_products() if p.kind == LAYER and p.event]
@@ -118,7 +120,10 @@ HAZARD_PRODUCTS = HazardProducts()
 def finish_files(
     engine: Engine, streams: Sequence[int], eruption: int | None = None, *, analyse: bool = True
 ) -> Finished:
-    """Makes the products of some files. `eruption` picks one of an ash fall's forms to tell of."""
+    """Makes the products of some files.
+
+    If an ash fall has several forms, `eruption` picks the one to report on.
+    """
     done = work.finish(engine, streams, analyse=analyse)
     finished = Finished(warnings=work.causes([each for each in done if each.product.parent]))
     with engine.snapshot() as snapshot:

@@ -16,7 +16,10 @@ FLOOD_KEYS = ("region", "duration", "level")
 
 
 class HazardsRule(Rule):
-    """Of those that select an event, the most particular one to give a key decides it."""
+    """What hazard events are analysed with.
+
+    If several rules select an event, the most specific one that gives a key decides that key.
+    """
 
     kind: Literal["hazards"]
     hazard: HazardName | None = None

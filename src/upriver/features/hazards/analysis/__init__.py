@@ -1,4 +1,4 @@
-"""Hazard feeds to InaSAFE layers, and layers to an impact. Nothing is kept between calls."""
+"""Converts hazard files to InaSAFE layers, and works out their impact. It keeps no state."""
 
 # ruff: noqa: E402
 

@@ -1,4 +1,4 @@
-"""An ash fall GeoTIFF and the facts of its eruption become a layer."""
+"""Converts an ash fall GeoTIFF and the facts of its eruption into a layer."""
 
 from dataclasses import dataclass
 from datetime import UTC
@@ -40,7 +40,7 @@ NUMBERS = {
 
 @dataclass(frozen=True)
 class Eruption:
-    """The fields of the upload form."""
+    """The facts of an eruption, as the upload form gives them."""
 
     volcano: Volcano
     time: TimeLike  # with an offset, or in the volcano's zone
@@ -50,7 +50,7 @@ class Eruption:
 
 
 def convert_ash(data: bytes, eruption: Eruption) -> Layer:
-    """The raster is checked to its last cell, and kept unchanged."""
+    """Makes the layer of an ash fall. The whole raster is checked, and kept unchanged."""
     volcano = eruption.volcano
     name = path_part(volcano.name, "the volcano's name")
     _check_form(eruption)
@@ -101,7 +101,10 @@ def _bounds(data: bytes, notes: list[str]) -> tuple[float, float, float, float]:
 
 
 def eruption_time(written: TimeLike, zone: str) -> int:
-    """A mistyped year would head the list of events from then on."""
+    """Parses an eruption's time, and refuses one over a day ahead.
+
+    A mistyped year would otherwise stay at the top of the list of events.
+    """
     if (time := parse_time(written, zone)) > time_ns() + DAY:
         raise InputError(f"the eruption's time, {written}, is over a day ahead")
     return time
@@ -120,10 +123,12 @@ def _check_form(eruption: Eruption) -> None:
 
 
 def alert_level(text: str | None) -> str:
+    """Returns the Indonesian name of an alert level, which may be given in English."""
     if not text:
         return ""
     from_english = {english.lower(): key for key, english in ALERT_LEVELS.items()}
-    level = from_english.get(folded := text.strip().lower(), folded)
+    folded = text.strip().lower()
+    level = from_english.get(folded, folded)
     check_choice(level, "the alert level", ALERT_LEVELS)
     return level
 

@@ -16,7 +16,7 @@ NOT_EXPOSED = "not exposed"
 
 @dataclass(frozen=True)
 class HazardClass:
-    """Holds the values with `above < value <= through`."""
+    """One class of a hazard's scale. It holds the values with `above < value <= through`."""
 
     key: str
     label: str
@@ -33,12 +33,15 @@ class HazardClass:
 
 @dataclass(frozen=True)
 class Hazard:
+    """A kind of hazard, and its scale of classes."""
+
     key: str
     classification: str
     classes: tuple[HazardClass, ...]  # mildest first
     unit: str | None  # None where the layer holds classified polygons
 
     def rank(self, values: NDArray[np.floating[Any]]) -> Ranks:
+        """Returns the rank of each value's class, or 0 for a value off the scale."""
         # Edges take the values' precision: a 0.1 stored in 32 bits is on the edge, not above it.
         edges = [self.classes[0].above, *(each.through for each in self.classes)]
         ranks = np.searchsorted(np.array(edges, values.dtype), values)

@@ -11,7 +11,10 @@ from upriver.features.hazards.analysis.rasters import Grid
 
 
 def mmi_contours(grid: Grid) -> dict[float, shapely.MultiLineString]:
-    """Every 0.5 MMI that the grid crosses, interpolated between cell centres and not smoothed."""
+    """Traces a line at every 0.5 MMI that the grid crosses.
+
+    Lines are interpolated between cell centres, and not smoothed.
+    """
     if min(grid.values.shape) < 2:
         return {}
     tracer = contour_generator(
@@ -27,6 +30,6 @@ def mmi_contours(grid: Grid) -> dict[float, shapely.MultiLineString]:
 
 
 def contour_fields(mmi: float) -> dict[str, object]:
-    """Under InaSAFE's names. Only a whole intensity has a numeral."""
+    """Returns a contour's fields under InaSAFE's names. Only a whole intensity has a numeral."""
     enclosed = EARTHQUAKE.classes[math.floor(mmi + 0.5) - 1]
     return {"MMI": mmi, "ROMAN": enclosed.key if mmi.is_integer() else "", "RGB": enclosed.colour}

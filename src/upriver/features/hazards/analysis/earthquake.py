@@ -1,4 +1,4 @@
-"""A ShakeMap grid becomes a raster of intensity."""
+"""Converts a ShakeMap grid into a raster of intensity."""
 
 from pathlib import PurePath
 
@@ -14,14 +14,17 @@ SOURCE_TYPES = ("initial", "corrected")
 
 
 def source_type_of(path: PurePath) -> str:
-    """The folder that a grid is delivered to says whether it is data-informed."""
+    """Returns `corrected` for a grid in the folder of data-informed ones, else `initial`."""
     return "corrected" if "shakemaps-corrected" in path.parts else "initial"
 
 
 def convert_earthquake(
     data: bytes, *, source_type: str = "initial", timezone: str | None = None
 ) -> Layer:
-    """`timezone` is used only where the event time's suffix is absent or unknown."""
+    """Makes the layer of a ShakeMap grid.xml.
+
+    `timezone` is used only if the event time's suffix is absent or unknown.
+    """
     check_choice(source_type, "the source type", SOURCE_TYPES)
     grid = read_shake_grid(data, timezone)
     facts: Keywords = {

@@ -16,6 +16,8 @@ _LOWEST_FATAL_INTENSITY = 4
 
 
 class FatalityModel(NamedTuple):
+    """A model's title, and its share of people killed as a function of intensity."""
+
     title: str
     rate: Callable[[int], float]
 

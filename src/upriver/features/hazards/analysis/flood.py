@@ -1,4 +1,4 @@
-"""A PetaBencana reply becomes a layer of polygons with a `state`."""
+"""Converts a PetaBencana reply into a layer of polygons with a `state`."""
 
 import json
 from contextlib import suppress
@@ -37,6 +37,8 @@ _STATES = {spelling: n for n in range(5) for spelling in (str(n), f"{n}.0")}
 
 @dataclass(frozen=True)
 class FloodReply:
+    """The areas of a parsed reply, each with its shape and its state."""
+
     features: list[Json]
     polygons: list[BaseGeometry]
     states: list[int]  # 0 is dry
@@ -59,7 +61,10 @@ def convert_flood(
     region: str = "Jakarta",
     source: str = "PetaBencana",
 ) -> Layer:
-    """The event's time is `time`, else the latest that the reply states, else `received`."""
+    """Makes the layer of a PetaBencana reply.
+
+    The event's time is `time`, else the latest that the reply states, else `received`.
+    """
     check_choice(duration, "the duration in hours", DURATIONS)
     check_choice(level, "the level", LEVELS)
     check_name(region, "the region")
@@ -94,7 +99,7 @@ def convert_flood(
 
 
 def read_flood(data: bytes) -> FloodReply:
-    """GeoJSON or TopoJSON, in the server's wrapper or bare."""
+    """Parses a reply in GeoJSON or TopoJSON, with or without the server's wrapper."""
     document = _unwrap(parse_json(unpack(data)))
     listed = topology_features(document) if document["type"] == "Topology" else _features(document)
     features, polygons, states = [], [], []
@@ -161,6 +166,7 @@ def _polygon(geometry: Any) -> BaseGeometry | None:
 
 
 def _stated_time(reply: FloodReply, zone: str, notes: list[str]) -> int | None:
+    """Returns the latest time that the reply states, if it states any."""
     updates = (feature["properties"].get("last_updated") for feature in reply.features)
     times = {}
     for text in {str(stamp) for stamp in (reply.query_time, *updates) if stamp}:

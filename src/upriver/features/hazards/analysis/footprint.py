@@ -22,6 +22,8 @@ _COVERAGE_SAMPLES = 250_000
 
 @dataclass(frozen=True)
 class Footprint:
+    """The area that a hazard covers, by class."""
+
     hazard: Hazard
     extent: Bounds
     polygons: Shapes  # worst class first
@@ -30,7 +32,7 @@ class Footprint:
     grid: Grid | None = None
 
     def rank_at(self, x: Floats, y: Floats) -> Ranks:
-        """For points within the extent."""
+        """Returns the rank at each point. The points must lie within the extent."""
         if self.grid is not None:
             return self.hazard.rank(self.grid.values.ravel()[self.grid.cell_at(x, y)])
         return np.append(self.ranks, np.uint8(0))[locate(self.polygons, x, y)]
@@ -49,7 +51,7 @@ class Footprint:
         return worst
 
     def zones(self) -> dict[int, BaseGeometry]:
-        """One shape for each rank that occurs. They do not overlap."""
+        """Returns one shape for each rank that occurs. The shapes do not overlap."""
         zones: dict[int, BaseGeometry] = {}
         for rank in np.unique(self.ranks)[::-1].tolist():
             parts = self.polygons[self.ranks == rank]
@@ -65,7 +67,7 @@ class Footprint:
         return np.array(by_rank)[ranks]
 
     def share_covered(self, frame: ExposureFrame) -> float:
-        """How much of the affected area lies within an exposure file's bounds."""
+        """Returns the share of the affected area that lies within an exposure's bounds."""
         if self.grid is None:
             polygons = self.polygons[self.affected(self.ranks)]
             x, y = shapely.get_coordinates(shapely.point_on_surface(polygons)).T
@@ -81,7 +83,7 @@ class Footprint:
 
 
 def footprint_of(layer: Layer, notes: list[str]) -> Footprint | None:
-    """None for a flood in which no area has any state."""
+    """Returns a layer's footprint, or None for a flood in which no area has any state."""
     if layer.hazard is FLOOD:
         return _from_polygons(layer.data)
     grid = read_grid(layer.data, notes, layer.keywords.get("active_band", 1))

@@ -41,18 +41,22 @@ class ExposureFrame:
         self._turns = _TURNS if self.geographic else (0,)
 
     def to_degrees(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Each longitude is given in the turn of the globe that is nearest the hazard."""
+        """Converts points to degrees.
+
+        Longitudes are shifted by whole turns to lie nearest the hazard.
+        """
         longitude, latitude = self._convert(x, y, "FORWARD")
         middle = (self._extent[0] + self._extent[2]) / 2
         return longitude + 360 * np.round((middle - longitude) / 360), latitude
 
     def covers(self, longitude: Floats, latitude: Floats) -> NDArray[np.bool_]:
+        """Tells for each point whether it lies within the file's bounds."""
         x, y = self._convert(longitude, latitude, "INVERSE")
         inside = [within(self._bounds, x + turn, y) for turn in self._turns]
         return np.asarray(np.any(inside, axis=0))
 
     def boxes(self) -> list[Bounds]:
-        """The parts of the file that hold the hazard's extent, in the file's coordinates."""
+        """Returns the parts of the file under the hazard, in the file's coordinates."""
         west, south, east, north = self._extent
         across, up = np.meshgrid(
             np.linspace(west, east, _SAMPLES), np.linspace(south, north, _SAMPLES)
@@ -72,13 +76,13 @@ class ExposureFrame:
         return [(low, bottom, high, top) for low, high in spans if low <= high and bottom <= top]
 
     def outlines(self) -> list[Floats]:
-        """The edges of `boxes`, as points in degrees."""
+        """Returns the edges of `boxes`, as points in degrees."""
         rings = (shapely.box(*box).exterior for box in self.boxes())
         edges = (ring.segmentize(ring.length / 200) for ring in rings if ring.length)
         return [np.column_stack(self.to_degrees(*np.array(edge.coords).T)) for edge in edges]
 
     def place(self, shapes: Shapes) -> Shapes:
-        """In degrees beside the hazard; None for each shape that is outside its extent."""
+        """Converts shapes to degrees. Those outside the hazard's extent become None."""
 
         def convert(points: Floats) -> Floats:
             x, y = points.T
@@ -99,7 +103,7 @@ class ExposureFrame:
         return placed
 
     def _convert(self, x: Floats, y: Floats, direction: str) -> tuple[Floats, Floats]:
-        """NaN where the projection is not defined."""
+        """Transforms points. They become NaN where the projection is not defined."""
         # pyproj takes an array of one number for a scalar, with a warning; a list is safe.
         xx, yy = (x.tolist(), y.tolist()) if len(x) == 1 else (x, y)
         moved = np.array(self._transformer.transform(xx, yy, direction=direction))
@@ -108,7 +112,7 @@ class ExposureFrame:
 
 
 def round_length(most: float) -> float:
-    """For a scale bar: 1, 2 or 5 times a power of ten."""
+    """Rounds a scale bar's length down to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(most))
     return max(step * power for step in (1, 2, 5) if step * power <= most)
 
@@ -130,7 +134,7 @@ def repaired(shapes: Shapes) -> Shapes:
 
 
 def cut_at_antimeridian(shapes: Shapes) -> Shapes:
-    """GeoJSON wants longitudes within 180 degrees, and a shape that crosses there cut in two."""
+    """Brings longitudes within 180 degrees and splits shapes that cross, as GeoJSON requires."""
     west, _, east, _ = shapely.bounds(shapes).T
     cut = shapes.copy()
     for turn in _TURNS[1:]:
@@ -155,7 +159,10 @@ def _cut_in_two(shape: BaseGeometry) -> BaseGeometry:
 
 
 def locate(polygons: Shapes, x: Floats, y: Floats) -> Indices:
-    """The first polygon that holds each point, or the number of polygons if none does."""
+    """Returns the index of the first polygon that holds each point.
+
+    A point in no polygon gets `len(polygons)`.
+    """
     found = np.full(len(x), len(polygons), np.intp)
     if not (len(x) and len(polygons)):
         return found

@@ -22,7 +22,10 @@ from upriver.model.errors import InputError
 
 @dataclass(frozen=True)
 class Exposure:
-    """Files, not bytes: they can be of national size, and only a part is read."""
+    """The files of what a hazard may affect.
+
+    They are paths, since they can be of national size and only a part is read.
+    """
 
     population: Path | None = None  # a raster of people per cell
     buildings: Path | None = None
@@ -48,7 +51,10 @@ class Classified:
 
 @dataclass
 class Impact:
-    """An exposure is None if it was not given, or if it does not overlap the hazard."""
+    """The result of an analysis.
+
+    An exposure is None if it was not given, or if it does not overlap the hazard.
+    """
 
     layer: Layer
     exposure: Exposure
@@ -70,6 +76,7 @@ def analyse(
     fatality_model: str = "itb_bayesian",
     needs: NeedsProfile = BNPB,
 ) -> Impact:
+    """Counts the people, buildings and places in each class of a hazard layer."""
     check_choice(fatality_model, "the fatality model", FATALITY_MODELS)
     if not exposure.kinds:
         raise InputError("there is nothing to count; give --population, --buildings or --places")
@@ -92,7 +99,7 @@ def analyse(
 
 
 def check_exposure(key: str, path: Path) -> None:
-    """Opens one of an Exposure's files, and reads next to nothing of it."""
+    """Raises InputError if one of an Exposure's files cannot be opened. It reads very little."""
     if key == "population":
         with naming(path), open_raster(path):
             return

@@ -1,4 +1,4 @@
-"""Bytes and names from outside, checked before any parser or path sees them."""
+"""Checks bytes and names from outside, before any parser or path sees them."""
 
 import gzip
 import io
@@ -31,7 +31,7 @@ _NOT_IN_FILE_NAMES = re.compile(r'[/<>:"|?*]')
 
 @contextmanager
 def naming(file: Path) -> Iterator[None]:
-    """Puts the file's name on any refusal."""
+    """Adds the file's name to any InputError raised inside."""
     try:
         yield
     except InputError as error:
@@ -39,6 +39,7 @@ def naming(file: Path) -> Iterator[None]:
 
 
 def read_input(path: Path) -> bytes:
+    """Reads and unpacks a file, within the limit on size."""
     with naming(path), path.open("rb") as file:
         return unpack(_read_bounded(file))
 
@@ -48,7 +49,7 @@ def modified(path: Path) -> datetime:
 
 
 def unpack(data: bytes) -> bytes:
-    """The content of a gzip file or of a zip of one file. Other bytes come back as they are."""
+    """Returns the content of a gzip file or a zip of one file. Other bytes are unchanged."""
     try:
         if data.startswith(b"\x1f\x8b"):
             with gzip.open(io.BytesIO(data)) as content:
@@ -86,7 +87,7 @@ def _within_limit(data: bytes) -> bytes:
 
 
 class _BoundedTree(TreeBuilder):
-    """Drops namespaces, which differ between producers of one format."""
+    """Builds an XML tree of limited size, without namespaces, which differ between producers."""
 
     elements = 0
 
@@ -112,7 +113,7 @@ def parse_xml(data: bytes) -> Element:
 
 
 def parse_json(data: bytes | str) -> Any:
-    """Numbers that JSON cannot hold, such as NaN, become null."""
+    """Parses JSON within the limits. Numbers that JSON cannot hold, such as NaN, become null."""
 
     def finite(text: str) -> float | None:
         return number if math.isfinite(number := float(text)) else None
@@ -157,7 +158,10 @@ def check_name(name: str, what: str) -> None:
 
 
 def path_part(name: str, what: str) -> str:
-    """A name as one part of a path. An inner slash, as in Rinjani/Barujari, becomes a hyphen."""
+    """Makes a name safe as one part of a path.
+
+    An inner slash, as in Rinjani/Barujari, becomes a hyphen.
+    """
     check_name(name, what)
     if ".." in name or "\\" in name or name.strip().startswith((".", "/")):
         raise InputError(f"{what} {name!r} looks like a path; it must be a plain name")

@@ -45,7 +45,7 @@ def hazard_keywords(hazard: Hazard, title: str, extra: Keywords) -> Keywords:
 
 
 def class_values(hazard: Hazard) -> dict[str, list[float]]:
-    """Each class's range, or for a flood its states."""
+    """Returns each class's range of values, or for a flood its states."""
     if hazard is FLOOD:
         return {each.key: [each.through] for each in hazard.classes}
     return {each.key: [each.above, each.through] for each in hazard.classes}

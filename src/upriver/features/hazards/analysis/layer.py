@@ -10,6 +10,8 @@ from upriver.features.hazards.analysis.styles import write_style
 
 @dataclass(frozen=True)
 class Layer:
+    """A hazard's data file, with its keywords and the id and time of its event."""
+
     hazard: Hazard
     name: str  # of the data file
     data: bytes
@@ -26,7 +28,7 @@ class Layer:
         return dict(self.keywords.get("extra_keywords", {}))
 
     def files(self) -> dict[str, bytes]:
-        """The data, the keyword sidecar and the QGIS style, by file name."""
+        """Returns the data, the keyword sidecar and the QGIS style, by file name."""
         stem = PurePath(self.name).stem
         return {
             self.name: self.data,

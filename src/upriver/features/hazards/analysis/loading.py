@@ -1,4 +1,4 @@
-"""Tells what a file is, and takes back layers that were written earlier or by InaSAFE."""
+"""Detects a file's hazard, and loads layers that Upriver or InaSAFE wrote."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -33,7 +33,7 @@ _EVENT_KEYWORDS = {
 
 
 def detect_hazard(data: bytes) -> Hazard:
-    """Which feed some raw bytes are from, going by how they start."""
+    """Returns the hazard that some raw bytes are of, going by how they start."""
     data = unpack(data)
     if is_tiff(data):
         return ASH
@@ -50,7 +50,7 @@ def is_raster(data: bytes) -> bool:
 
 
 def open_layer(path: Path, hazard: str | None = None) -> Layer:
-    """A layer, or a raw grid or flood reply, which says what it is and is converted on the way."""
+    """Reads a layer. A raw grid or flood reply is converted into one."""
     known = HAZARDS | {"ash": ASH}
     if hazard:
         check_choice(hazard, "--hazard", known)
@@ -65,7 +65,7 @@ def open_layer(path: Path, hazard: str | None = None) -> Layer:
 
 
 def read_layer(path: Path, hazard: Hazard | None = None) -> Layer:
-    """A layer and the sidecar beside it; with `hazard` given, the sidecar is not read."""
+    """Reads a layer and the sidecar beside it. If `hazard` is given, the sidecar is not read."""
     data, sidecar = read_input(path), None if hazard else sidecar_of(path)
     with naming(path):
         return load_layer(path.name, data, read_input(sidecar) if sidecar else None, hazard)
@@ -79,7 +79,10 @@ def sidecar_of(layer: Path) -> Path | None:
 def load_layer(
     name: str, data: bytes, sidecar: bytes | None = None, hazard: Hazard | None = None
 ) -> Layer:
-    """The reverse of `Layer.files`. Without a sidecar, `hazard` says what the values are."""
+    """Makes a layer from the bytes that `Layer.files` gave.
+
+    Without a sidecar, `hazard` says what the values are.
+    """
     if sidecar is not None:
         keywords = read_sidecar(sidecar)
     elif hazard is not None:
@@ -101,7 +104,7 @@ def load_layer(
 
 
 def _check_meaning(hazard: Hazard, keywords: Keywords) -> None:
-    """Analysis uses the standard classes, so a sidecar that defines others is not passed over."""
+    """Refuses a sidecar with its own unit or classes, since analysis uses the standard ones."""
     unit = keywords.get("continuous_hazard_unit", hazard.unit)
     if hazard.unit and unit != hazard.unit:
         raise InputError(f"the sidecar gives the unit as {unit!r:.40}, not {hazard.unit}")
@@ -120,7 +123,8 @@ def _check_meaning(hazard: Hazard, keywords: Keywords) -> None:
 
 def _table(keywords: Any, *path: str) -> Keywords:
     for key in path:
-        if not isinstance(keywords := keywords.get(key, {}), dict):
+        keywords = keywords.get(key, {})
+        if not isinstance(keywords, dict):
             raise InputError(f"the sidecar's {key:.40} is not a JSON object")
     return dict(keywords)
 

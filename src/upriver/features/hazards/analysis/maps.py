@@ -32,7 +32,7 @@ _MOST_DOTS = 20_000
 
 
 def draw_map(impact: Impact, footprint: Footprint, places: Sequence[Fields]) -> bytes:
-    """A PNG. Places are labelled in the order given, as far as there is room."""
+    """Draws the map as a PNG. Places are labelled in the order given, while there is room."""
     figure = Figure(figsize=_INCHES, dpi=200)
     FigureCanvasAgg(figure)
     axes = figure.add_axes(_FRAME)

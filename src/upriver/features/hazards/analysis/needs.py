@@ -19,6 +19,8 @@ _LARGEST_RATION = 1e6
 
 @dataclass(frozen=True)
 class Need:
+    """One relief supply, and how much of it a displaced person needs."""
+
     name: str
     per_person: float
     unit: str = ""
@@ -31,6 +33,8 @@ class Need:
 
 @dataclass(frozen=True)
 class NeedsProfile:
+    """A named list of minimum needs."""
+
     name: str
     needs: tuple[Need, ...]
 
@@ -48,7 +52,7 @@ BNPB = NeedsProfile(
 
 
 def read_needs_profile(text: str) -> NeedsProfile:
-    """A profile in the JSON form that InaSAFE exports."""
+    """Parses a profile in the JSON form that InaSAFE exports."""
     document = parse_json(text)
     resources = document.get("resources") if isinstance(document, dict) else None
     if not (resources and isinstance(resources, list)):
@@ -74,7 +78,10 @@ def _need(resource: object, which: str) -> Need:
 
 
 def relief_fields(displaced: int, profile: NeedsProfile) -> dict[str, int]:
-    """People are rounded to the nearest, and supplies up."""
+    """Returns the displaced by group, and their supplies.
+
+    People are rounded to the nearest whole number, and supplies are rounded up.
+    """
     groups = {group: displaced * share for group, share in _SHARES.items()}
     supplies = {need.field: displaced * need.per_person for need in profile.needs} | {
         "hygiene_packs": groups["female"] * _HYGIENE_PACKS_PER_WOMAN,

@@ -1,4 +1,4 @@
-"""The files that an analysis leaves, named as InaSAFE names its layers."""
+"""The files that an analysis gives, named as InaSAFE names its layers."""
 
 import json
 
@@ -22,7 +22,7 @@ _DECIMALS = 7  # about a centimetre
 
 
 def impact_files(impact: Impact, template: str | None = None) -> dict[str, bytes]:
-    """The summary, the report and the GeoJSON layers, by file name."""
+    """Returns the summary, the report and the GeoJSON layers, by file name."""
     summary, layers = summarise(impact), {}
     footprint = impact.footprint
     layers["hazard_summary"] = _zones(impact, footprint) if footprint else []
@@ -45,7 +45,7 @@ def impact_files(impact: Impact, template: str | None = None) -> dict[str, bytes
 
 
 def class_map(layer: Layer) -> Fields:
-    """GeoJSON that a browser can draw without an analysis. Its `legend` has the worst first."""
+    """Returns a layer's classes as coloured GeoJSON. Its `legend` has the worst class first."""
     footprint = footprint_of(layer, [])
     features: list[Feature] = []
     for rank, zone in (footprint.zones() if footprint else {}).items():
@@ -87,7 +87,7 @@ def _class(impact: Impact, rank: int) -> Fields:
 
 
 def _flat(row: Fields) -> Fields:
-    """A GIS shows nested values badly."""
+    """Flattens nested fields, which a GIS shows badly."""
     flat: Fields = {}
     for key, value in row.items():
         nested = isinstance(value, dict)

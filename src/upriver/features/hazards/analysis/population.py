@@ -43,6 +43,8 @@ _IMPLAUSIBLE_DENSITY = 200_000  # people per km², as the mean of all inhabited 
 
 @dataclass(frozen=True)
 class People:
+    """The people under a hazard, by area and class."""
+
     counts: Tally
     coverage: float
     outlines: list[Floats]  # of the part of the raster that was read
@@ -52,7 +54,7 @@ class People:
 def count_people(
     path: Path, footprint: Footprint, areas: Shapes, notes: list[str]
 ) -> People | None:
-    """None if the raster has no data within the hazard's extent."""
+    """Counts the people under a hazard. Returns None if the raster has no data there."""
     with naming(path), open_raster(path) as raster:
         if raster.count > 1:
             notes.append(f"The population raster has {raster.count} bands; the first was used.")
@@ -116,7 +118,7 @@ def _cells(windows: list[Window]) -> int:
 
 
 def _split(cell_size: float, detail: float, windows: list[Window]) -> int:
-    """Into how many parts each way a cell is cut, so that one class does not take it whole."""
+    """Returns into how many parts to cut a cell each way, so that classes can share it."""
     affordable = math.isqrt(min(BATCH_CELLS, _MOST_PIECES // _cells(windows)))
     return max(1, min(affordable, int(cell_size / max(detail, 1e-9) + 1e-6)))
 
@@ -124,7 +126,7 @@ def _split(cell_size: float, detail: float, windows: list[Window]) -> int:
 def _pieces(
     raster: DatasetReader, windows: list[Window], split: int
 ) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Batches of the parts of cells with data: each one's centre in cell units, and its people."""
+    """Yields batches of the parts of cells with data: centres in cell units, and people."""
     across, down = (part.ravel() for part in np.meshgrid(*[(np.arange(split) + 0.5) / split] * 2))
     batch = BATCH_CELLS // split**2
     for strip in _strips(windows):
@@ -151,7 +153,10 @@ def _strips(windows: list[Window]) -> Iterator[Window]:
 
 
 def _blank_map(extent: Bounds, piece_size: float) -> Grid:
-    """Its cells are larger than the population's, so that none is left empty by chance."""
+    """Returns an empty grid for the settlement map.
+
+    Its cells are larger than the population's, so that none is left empty by chance.
+    """
     west, south, east, north = extent
     size = max(piece_size * 1.5, (east - west) / _MAP_CELLS, (north - south) / _MAP_CELLS)
     shape = [max(1, math.ceil(span / size)) for span in (north - south, east - west)]

@@ -1,4 +1,4 @@
-"""Rasters in and out, through GDAL."""
+"""Reads and writes rasters, through GDAL."""
 
 import warnings
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ _FILL_VALUES_FROM = 1e30  # NetCDF's and ArcGIS's fill values often go undeclare
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells in degrees, northern row first. NaN is no data."""
+    """A raster in degrees, northern row first. NaN means no data."""
 
     values: NDArray[np.floating[Any]]
     left: float
@@ -57,12 +57,12 @@ class Grid:
         return rasterio.Affine(self.dx, 0, self.left, 0, -self.dy, self.top)
 
     def centres(self) -> tuple[Floats, Floats]:
-        """The longitude of each column and the latitude of each row."""
+        """Returns the longitude of each column and the latitude of each row."""
         rows, columns = (np.arange(size, dtype=np.float64) + 0.5 for size in self.values.shape)
         return self.left + columns * self.dx, self.top - rows * self.dy
 
     def cell_at(self, x: Floats, y: Floats) -> NDArray[np.intp]:
-        """Flat indices for points within the bounds."""
+        """Returns the flat index of each point's cell. The points must lie within the bounds."""
         rows, columns = self.values.shape
         row = np.clip((self.top - y) / self.dy, 0, rows - 1).astype(np.intp)
         column = np.clip((x - self.left) / self.dx, 0, columns - 1).astype(np.intp)
@@ -103,7 +103,10 @@ def to_geotiff(grid: Grid) -> bytes:
 
 
 def gdal_name(path: Path) -> str:
-    """Absolute, so that it is never taken for a URL; a gzipped file is read in place."""
+    """Returns the name under which GDAL opens a file, gzipped or not.
+
+    It is absolute, so that it is never taken for a URL.
+    """
     name = str(path.resolve(strict=True))
     return f"/vsigzip/{name}" if path.suffix.lower() == ".gz" else name
 
@@ -140,13 +143,14 @@ def apply_transform(transform: tuple[float, ...], u: Floats, v: Floats) -> tuple
 
 
 def envelope(transform: tuple[float, ...], box: Bounds) -> Bounds:
+    """Returns the bounds of a box after an affine transform."""
     left, bottom, right, top = box
     x, y = apply_transform(transform, np.array([left, right] * 2), np.repeat([bottom, top], 2))
     return x.min(), y.min(), x.max(), y.max()
 
 
 def bounds_of(raster: DatasetReader) -> Bounds:
-    """Right also for a raster that is rotated, or stored south row first."""
+    """Returns a raster's bounds, even if it is rotated or stored south row first."""
     return envelope(raster.transform[:6], (0, 0, raster.width, raster.height))
 
 
@@ -162,7 +166,7 @@ def assume_degrees(bounds: Bounds, what: str, notes: list[str]) -> str:
 
 
 def in_degrees(bounds: Bounds) -> bool:
-    """With room for an edge cell that is centred on a pole."""
+    """Tells whether bounds can be degrees, allowing for an edge cell centred on a pole."""
     west, south, east, north = bounds
     return all(abs(x) <= 540 for x in (west, east)) and all(abs(y) <= 91 for y in (south, north))
 
@@ -170,7 +174,7 @@ def in_degrees(bounds: Bounds) -> bool:
 def read_band(
     raster: DatasetReader, band: int = 1, window: Window | None = None
 ) -> NDArray[np.floating[Any]]:
-    """In the band's real units, with NaN for no data."""
+    """Reads a band in its real units, with NaN for no data."""
     stored = raster.read(band, window=window, masked=True)
     precision = np.float32 if stored.dtype == np.float32 else np.float64
     values: NDArray[np.floating[Any]] = stored.astype(precision, copy=False).filled(np.nan)
@@ -180,7 +184,7 @@ def read_band(
 
 
 def read_grid(data: bytes, notes: list[str], band: int = 1) -> Grid:
-    """A whole hazard raster, from a GeoTIFF or an ASCII grid."""
+    """Reads a whole hazard raster, from a GeoTIFF or an ASCII grid."""
     with MemoryFile(data) as memory, open_raster(memory) as raster:
         check_size(raster.height, raster.width)
         block_rows, block_columns = raster.block_shapes[0]
@@ -196,7 +200,10 @@ def read_grid(data: bytes, notes: list[str], band: int = 1) -> Grid:
 
 
 def _warped(raster: DatasetReader, crs: rasterio.CRS, band: int) -> Grid:
-    """On finer cells where that is affordable, so that no cell of the original is passed over."""
+    """Resamples a raster to WGS 84.
+
+    If size allows, the new cells are finer, so that no cell of the original is skipped.
+    """
     west, south, east, north = transform_bounds(crs, WGS84, *bounds_of(raster))
     east += 360 * (east < west)
     if not (in_degrees((west, south, east, north)) and west < east and south < north):

@@ -24,7 +24,10 @@ def default_template() -> str:
 
 
 def render_report(impact: Impact, template: str | None = None) -> str:
-    """`template` is Jinja text. It runs in a sandbox, and every value is escaped."""
+    """Returns the report as HTML.
+
+    `template` is Jinja text. It runs in a sandbox, and every value is escaped.
+    """
     context = _context(impact)
     if template is None:
         return templating.compiled(default_template()).render(context)
@@ -32,7 +35,7 @@ def render_report(impact: Impact, template: str | None = None) -> str:
 
 
 def check_template(template: str) -> None:
-    """Its syntax. A name that does not exist shows only when a report uses it."""
+    """Checks a template's syntax. An unknown name shows only when a report uses it."""
     _in_sandbox(template, None)
 
 

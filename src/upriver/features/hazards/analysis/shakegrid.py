@@ -20,7 +20,7 @@ _COLUMNS = ("LON", "LAT", "MMI")
 
 @dataclass(frozen=True)
 class Lattice:
-    """The outermost cell centres. Across the antimeridian, `east` is beyond 180."""
+    """A grid's size and outermost cell centres. Across the antimeridian, `east` is beyond 180."""
 
     west: float
     south: float
@@ -40,6 +40,8 @@ class Lattice:
 
 @dataclass(frozen=True)
 class ShakeGrid:
+    """A parsed grid.xml: the earthquake's facts, and its intensities."""
+
     event_id: str
     time: int
     issued: int | None
@@ -55,8 +57,9 @@ class ShakeGrid:
 
 
 def read_shake_grid(data: bytes, timezone: str | None = None) -> ShakeGrid:
-    """`timezone` is used only where the time's suffix is absent or unknown."""
-    opening = (data := unpack(data))[:1024]
+    """Parses a grid.xml. `timezone` is used only if the time's suffix is absent or unknown."""
+    data = unpack(data)
+    opening = data[:1024]
     if opening and not opening.strip(b"\0"):
         raise InputError("this is not a ShakeMap grid: it starts with zeros, as a failed copy does")
     if re.match(rb"\s*<(!doctype )?html", opening, re.I):
@@ -132,7 +135,7 @@ def _lattice(specification: Element) -> Lattice:
 
 
 def _rows(root: Element, lattice: Lattice) -> Floats:
-    """Longitude, latitude and intensity, a row for each line of data."""
+    """Returns the longitude, latitude and intensity of each line of data."""
     fields = root.findall("grid_field")
     positions = {
         field.get("name", "").strip().upper(): (
@@ -165,6 +168,7 @@ def _rows(root: Element, lattice: Lattice) -> Floats:
 
 
 def _bad_row(lines: list[str], width: int) -> InputError:
+    """Returns the error for the first row that cannot be read."""
     for number, line in enumerate(lines, 1):
         if len(cells := line.split()) != width:
             return InputError(f"row {number} of the data has {len(cells)} values, not {width}")

@@ -19,6 +19,7 @@ OUTSIDE_AREAS = "Outside all areas"
 
 
 def describe(layer: Layer) -> Fields:
+    """Returns the facts that identify a layer's event."""
     return {
         "hazard": layer.hazard.key,
         "event_id": layer.event_id or None,
@@ -29,7 +30,10 @@ def describe(layer: Layer) -> Fields:
 
 
 def summarise(impact: Impact) -> Fields:
-    """The figures for people are at the top level. Without overlap they are absent, never zero."""
+    """Returns an impact's figures as JSON values.
+
+    Those for people are at the top level. Without overlap they are absent, never zero.
+    """
     counted = {kind: getattr(impact, kind) for kind in impact.exposure.kinds}
     figures = _figures(impact, slice(None))
     _mark_unknown(impact, figures, classes_beyond_the_data(impact))
@@ -59,7 +63,7 @@ def summarise(impact: Impact) -> Fields:
 
 
 def area_rows(impact: Impact) -> list[Fields]:
-    """In the file's order, then a row for what lies in no area, if anything does."""
+    """Returns a row for each area in the file's order, and one for anything outside them all."""
     beyond = _beyond_the_data(impact)
     rows = [
         {"aggregation_name": name} | _figures(impact, slice(n, n + 1), beyond[n])
@@ -78,7 +82,7 @@ def area_rows(impact: Impact) -> list[Fields]:
 
 
 def place_rows(impact: Impact, places: Classified) -> list[Fields]:
-    """Worst class first, and within a class the largest."""
+    """Returns a row for each place: the worst class first, and within a class the largest."""
     hazard, footprint = impact.layer.hazard, impact.footprint
     x, y = shapely.get_coordinates(places.points).T
     values = np.full(len(x), np.nan)
@@ -108,7 +112,7 @@ def _populations(places: Classified) -> list[int | None]:
 
 
 def classes_beyond_the_data(impact: Impact) -> dict[str, set[int]]:
-    """For each exposure, the ranks that occur only where its file does not reach."""
+    """Returns, for each exposure, the ranks that occur only where its file does not reach."""
     beyond = {}
     for kind, found in _bounded(impact).items():
         assert impact.footprint
@@ -120,7 +124,7 @@ def classes_beyond_the_data(impact: Impact) -> dict[str, set[int]]:
 
 
 def _beyond_the_data(impact: Impact) -> list[set[str]]:
-    """For each row of areas, the exposures whose files do not reach it."""
+    """Returns, for each row of areas, the exposures whose files do not reach it."""
     beyond = [set[str]() for _ in range(len(impact.areas) + 1)]
     for kind, found in _bounded(impact).items():
         for n in np.flatnonzero(~found.counts[:-1].any(axis=1) & ~_reaches(found, impact.areas)):
@@ -129,7 +133,7 @@ def _beyond_the_data(impact: Impact) -> list[set[str]]:
 
 
 def _bounded(impact: Impact) -> dict[str, People | Classified]:
-    """The bounds of a list of places say nothing of the region that it covers."""
+    """Returns the exposures whose bounds show what they cover. A list of places is not one."""
     return {kind: found for kind in ("population", "buildings") if (found := getattr(impact, kind))}
 
 
@@ -143,6 +147,7 @@ def _reaches(found: People | Classified, shapes: Shapes) -> NDArray[np.bool_]:
 
 
 def _mark_unknown(impact: Impact, figures: Fields, unknown: Mapping[str, set[int]]) -> None:
+    """Sets to None the counts of classes that an exposure's file does not reach."""
     for kind, ranks in unknown.items():
         counts = figures.get(kind, figures) or {}  # Those of people are at the top level.
         fields = {impact.layer.hazard.classes[rank - 1].count_field for rank in ranks}

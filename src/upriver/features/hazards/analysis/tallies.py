@@ -1,4 +1,4 @@
-"""Counts by class become the fields of InaSAFE's summary tables."""
+"""Turns counts by class into the fields of InaSAFE's summary tables."""
 
 from typing import Any
 
@@ -23,6 +23,7 @@ Tally = Floats
 def tally(
     shape: tuple[int, ...], areas: Indices, ranks: Ranks, weights: Floats | None = None
 ) -> Tally:
+    """Counts items, or sums their weights, by area and rank."""
     rows, columns = shape
     counts = np.bincount(areas * columns + ranks, weights, minlength=rows * columns)
     return counts.reshape(shape).astype(np.float64)

@@ -50,6 +50,7 @@ def compiled(template: str) -> Template:
 
 
 def _attempt(template: str, context: dict[str, Any] | None) -> dict[str, str]:
+    """Compiles a template and, given a context, renders it. Returns a `report` or a `fault`."""
     try:
         program = compiled(template)
         report = "" if context is None else program.render(context)

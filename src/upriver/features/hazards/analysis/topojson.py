@@ -1,4 +1,4 @@
-"""TopoJSON polygons as GeoJSON features."""
+"""Converts TopoJSON polygons into GeoJSON features."""
 
 from collections.abc import Iterator
 from typing import Any

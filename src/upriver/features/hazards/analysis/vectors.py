@@ -34,12 +34,14 @@ _gdal_options = threading.Lock()  # pyogrio sets them for the whole process.
 
 @dataclass(frozen=True)
 class Features:
+    """The shapes of a vector file that lie under a hazard, with their fields."""
+
     shapes: Shapes  # in degrees
     fields: dict[str, list[Any]]
     frame: ExposureFrame
 
     def names(self, field: str | None = None) -> list[str]:
-        """From `field`, or else the field that looks most like a name."""
+        """Returns each shape's name, from `field` or else from the likeliest field."""
         if field and field not in self.fields:
             hint = nearest(field, self.fields) or f"; it has {', '.join(self.fields) or 'none'}"
             raise InputError(f"the file has no field {field!r}{hint}")
@@ -59,7 +61,11 @@ class Features:
 
 
 def read_features(path: Path, extent: Bounds, what: str, notes: list[str]) -> Features:
-    """A GeoJSON, GeoPackage, Shapefile or FlatGeobuf of one layer, also gzipped or zipped."""
+    """Reads the shapes within an extent.
+
+    The file is a GeoJSON, GeoPackage, Shapefile or FlatGeobuf of one layer, and may be gzipped or
+    zipped.
+    """
     if "!" in gdal_name(path):  # pyogrio would read what follows as a file inside an archive
         raise InputError("a path with `!` cannot be read; rename it", file=str(path))
     # GDAL warns of trifles, such as repeated ids; whatever matters raises.
@@ -76,6 +82,7 @@ def read_features(path: Path, extent: Bounds, what: str, notes: list[str]) -> Fe
 
 @contextmanager
 def _offline() -> Iterator[None]:
+    """Keeps GDAL from following any URL that a file holds."""
     with _gdal_options:
         before = {key: pyogrio.get_gdal_config_option(key) for key in OFFLINE}
         pyogrio.set_gdal_config_options(OFFLINE)
@@ -86,7 +93,10 @@ def _offline() -> Iterator[None]:
 
 
 def _source(path: Path) -> str:
-    """A name that leaves GDAL no choice of format: some, such as VRT, stand for other files."""
+    """Returns a name for GDAL that fixes the file's format.
+
+    Left to choose, GDAL might take a format such as VRT, which can stand for other files.
+    """
     name = gdal_name(path)
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
@@ -140,7 +150,7 @@ def _read(source: str, extent: Bounds, what: str, notes: list[str]) -> Features:
 
 
 def _plain(cell: object) -> object:
-    """As JSON can hold it."""
+    """Converts a cell to a value that JSON can hold."""
     if isinstance(cell, float):
         return cell if math.isfinite(cell) else None
     if isinstance(cell, np.ndarray):

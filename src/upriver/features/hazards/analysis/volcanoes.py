@@ -21,6 +21,8 @@ _UNKNOWN = ("", "-", "na", "nan", "n/a", "#n/a", "null")
 
 @dataclass(frozen=True)
 class Volcano:
+    """A volcano's name and, where they are known, its place and time zone."""
+
     name: str
     latitude: float | None = None
     longitude: float | None = None
@@ -30,7 +32,10 @@ class Volcano:
 
 
 def read_volcanoes(text: str) -> list[Volcano]:
-    """A CSV with Name, Latitude and Longitude, and optionally Elevation, Province and TimeZone."""
+    """Parses a CSV list of volcanoes.
+
+    It has the columns Name, Latitude and Longitude, and may have Elevation, Province and TimeZone.
+    """
     volcanoes = []
     for line, row in _rows(text):
         try:

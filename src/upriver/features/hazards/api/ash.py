@@ -1,4 +1,4 @@
-"""What hazard files need beside themselves: the workspace's exposure, and an eruption's form."""
+"""Takes in ash falls, each with the form that describes its eruption."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,7 +26,7 @@ ASH_DEVICE = "ash"
 
 
 def volcanoes(engine: Engine) -> list["Volcano"]:
-    """Lists those that the ash form offers."""
+    """Lists the volcanoes that the ash form offers."""
     from upriver.features.hazards.analysis import read_volcanoes
 
     with engine.snapshot() as snapshot:

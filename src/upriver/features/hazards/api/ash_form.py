@@ -33,7 +33,7 @@ _FIELDS = (
 def eruption_keys(
     file: Path | None, typed: Mapping[str, object], volcanoes: Sequence[Volcano]
 ) -> dict[str, Any]:
-    """The keys of an `eruption` rule. Raises FormError with every field that is wrong."""
+    """Turns a form into the keys of an `eruption` rule. FormError names every wrong field."""
     form = _Form(typed)
     name = "volcano" if "volcano_name" not in form.given and "volcano" in form.given else None
     # A position makes the list unnecessary, so that a new vent can be reported at once.
@@ -74,6 +74,8 @@ def eruption_keys(
 
 
 class _Form:
+    """Reads a form's fields, and collects an error for each wrong one."""
+
     def __init__(self, typed: Mapping[str, object]) -> None:
         texts = {key: str(value).strip() for key, value in typed.items() if value is not None}
         self.given = {key: text for key, text in texts.items() if text}

@@ -16,7 +16,7 @@ from upriver.model.times import SECOND, format_time
 
 @dataclass
 class HazardEvent:
-    """As one version has it, by default the current one."""
+    """An event as one of its versions shows it, by default the current one."""
 
     event: str
     hazard: str
@@ -36,6 +36,8 @@ class HazardEvent:
 
 @dataclass
 class HazardFile:
+    """A file of a layer or of its impact."""
+
     name: str
     size: int
     sha256: str
@@ -43,6 +45,8 @@ class HazardFile:
 
 @dataclass
 class HazardVersion:
+    """One version of an event, with its files and their lineage."""
+
     version: int
     event_id: str  # as its own file gives it
     source_type: str | None
@@ -55,6 +59,8 @@ class HazardVersion:
 
 @dataclass
 class HazardDetail(HazardEvent):
+    """An event with its impact, its files and all of its versions."""
+
     keywords: Json  # InaSAFE's extra keywords
     files: list[HazardFile]
     impact: Json | None  # the analysis's summary
@@ -107,7 +113,8 @@ def recalculate(engine: Engine, event: str) -> Change:
         layers = {layer.facts["source_type"]: layer for layer in by_source}.values()
         recipes = [layer.recipe for layer in layers]
         now = inputs(snapshot, snapshot.rules, [layer.stream for layer in layers])
-    if len(sources := [source for source in now if source.recipe in recipes]) < len(recipes):
+    sources = [source for source in now if source.recipe in recipes]
+    if len(sources) < len(recipes):
         raise InputError(f"{found.id} has a change waiting; `upriver run` makes that version")
     return work.recalculate(engine, found.id, sources)
 
@@ -175,9 +182,11 @@ def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEv
 
 
 def _title(facts: Json) -> str:
-    said = facts["keywords"]
+    keywords = facts["keywords"]
     if facts["hazard"] == EARTHQUAKE:
-        kind = "scenario" if said.get("earthquake_scenario") else "earthquake"
-        parts = (f"M{said['earthquake_magnitude']:.1f} {kind}", said["earthquake_location"])
+        kind = "scenario" if keywords.get("earthquake_scenario") else "earthquake"
+        parts = (f"M{keywords['earthquake_magnitude']:.1f} {kind}", keywords["earthquake_location"])
         return ", ".join(filter(None, parts))
-    return str(facts["title"]) if facts["hazard"] == FLOOD else f"Ash from {said['volcano_name']}"
+    return (
+        str(facts["title"]) if facts["hazard"] == FLOOD else f"Ash from {keywords['volcano_name']}"
+    )

@@ -35,7 +35,10 @@ def set_up(engine: Engine, hazard: str | None, keys: Mapping[str, PathName | int
 
 
 def _hazard_setting(folder: Path, key: str, value: PathName | int) -> object:
-    """Files are tried now, and not first in the middle of an emergency."""
+    """Returns the value to store for one key of the setup.
+
+    Files are checked now, so that a bad one is not first noticed in an emergency.
+    """
     from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.inputs import naming
 
@@ -50,7 +53,8 @@ def _hazard_setting(folder: Path, key: str, value: PathName | int) -> object:
         raise InputError("there is no such file", file=str(value))
     with naming(Path(value)):
         if key in readers:
-            readers[key](text := read_text(path))
+            text = read_text(path)
+            readers[key](text)
             return text
         analysis.check_exposure(key, path)
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()

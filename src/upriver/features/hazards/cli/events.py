@@ -196,4 +196,7 @@ def worker(
 
 def _report(change: Change, as_json: bool) -> None:
     warn(change.warnings)
-    show_json(change) if as_json else show_outcome(change)
+    if as_json:
+        show_json(change)
+    else:
+        show_outcome(change)

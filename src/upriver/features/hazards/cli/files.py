@@ -190,6 +190,7 @@ def _look_up(name: str, listing: Path | None) -> Volcano:
 
 
 def _write(files: Mapping[str, bytes], folder: Path, keep: Path) -> list[Path]:
+    """Writes files into a folder, but refuses to overwrite the input file `keep`."""
     from upriver.model.files import local_path, make_folder, write_durably
 
     folder = local_path(folder).absolute()

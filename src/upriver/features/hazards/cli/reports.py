@@ -22,6 +22,7 @@ def headline(facts: Mapping[str, Any]) -> str:
 
 
 def show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
+    """Prints the result of `hazard impact`."""
     show(headline(summary))
     if summary["message"]:
         show(summary["message"])
@@ -54,6 +55,7 @@ def show_impact(result: Impact, summary: Mapping[str, Any]) -> None:
 
 
 def show_figures(event: HazardDetail) -> None:
+    """Prints a stored event's counts by class."""
     impact = event.impact or {}
     kinds = ["people"] * ("total" in impact) + [k for k in ("buildings", "places") if impact.get(k)]
     if not kinds:
@@ -70,7 +72,7 @@ def rounded(count: float | None) -> int | None:
 
 
 def _counts(figures: Mapping[str, Any], kinds: list[str], field: str) -> list[int | None]:
-    """Those of people are at the top level."""
+    """Returns one field's count for each kind of exposure. People's are at the top level."""
     return [rounded((figures.get(kind, figures) or {}).get(field)) for kind in kinds]
 
 

@@ -1,1 +1,1 @@
-"""Hazard files in the journal become layers, impacts and events."""
+"""Turns the hazard files in the journal into layers, impacts and events."""

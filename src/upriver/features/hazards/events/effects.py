@@ -9,7 +9,7 @@ from upriver.model.products import EventEffect, Outcome
 
 
 def event_effects(snapshot: Snapshot, commit: int) -> list[EventEffect]:
-    """Of a commit that is stored, or that is being made."""
+    """Lists what a commit does to earlier events. The commit may still be open."""
     products = snapshot.products()
     if all(product.withdrawn != commit for product in products):
         return []
@@ -24,7 +24,7 @@ def event_effects(snapshot: Snapshot, commit: int) -> list[EventEffect]:
 
 
 def new_conversions(snapshot: Snapshot, before: Rulebook) -> list[EventEffect]:
-    """The files that need a new layer because the rules are no longer those of `before`."""
+    """Lists the files that need a new layer because the rules have changed since `before`."""
     if inputs_version(snapshot) is None:
         return []
     sources = [job.source for job in work.waiting(snapshot) if not job.layer]

@@ -1,4 +1,4 @@
-"""Layers become events. Nothing of this is stored, so the order of deliveries cannot matter."""
+"""Groups layers into events. The grouping is not stored, so the order of arrival cannot matter."""
 
 import math
 from bisect import bisect_right
@@ -16,6 +16,8 @@ _SAME_QUAKE = 5  # degrees between two epicentres; an early one can be far out
 
 @dataclass
 class Event:
+    """One earthquake, flood or eruption, with every version of its layer."""
+
     id: str
     layers: list[Product]  # its versions, oldest first
     impacts: dict[int | None, Product] = field(default_factory=dict)  # by layer
@@ -23,6 +25,7 @@ class Event:
 
     @property
     def standing(self) -> list[Product]:
+        """The layers that have not been withdrawn."""
         return [layer for layer in self.layers if not layer.withdrawn]
 
     @property
@@ -30,18 +33,21 @@ class Event:
         return max(self.standing, key=precedence)
 
     def made_of(self, layer: Product) -> list[Product]:
-        """One version: its layer, and its impact if it has one."""
+        """Returns the products of one version: its layer, and its impact if it has one."""
         return [layer, *filter(None, [self.impacts.get(layer.id)])]
 
 
 def precedence(layer: Product) -> tuple[bool, str, int, int, int, int]:
-    """Data-informed before initial, then the greatest id, then the last to be issued."""
+    """Returns the sort key by which the greatest of an event's layers is the current one.
+
+    Data-informed beats initial, then the greatest id wins, then the last to be issued.
+    """
     source = layer.facts["source_type"]  # Only grids have one.
     return (source == "corrected", (source and layer.event) or "", *_issue(layer), layer.id)
 
 
 def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
-    """The latest first."""
+    """Lists the events, the latest first."""
     products = snapshot.products()
     if as_of is not None:
         made = (p for p in products if p.commit <= as_of)
@@ -62,19 +68,21 @@ def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
 
     found: dict[str, Event] = {}
     for (hazard, _, feed), members in groups.items():
-        if (event := Event("", members, impacts)).standing:
+        event = Event("", members, impacts)
+        if event.standing:
             name = event.standing[0].event or ""
             event.id = f"{name}_{feed or hazard}" if name in found else name
             found[event.id] = event
             issues = dry[feed]
-            if later := issues[bisect_right(issues, _issue(event.current)) :][:1]:
-                event.receded = later[0][0]
+            first_later = bisect_right(issues, _issue(event.current))
+            if first_later < len(issues):
+                event.receded = issues[first_later][0]
     paired = _paired(list(found.values()))
     return sorted(paired, key=lambda event: (event.current.facts["time"], event.id), reverse=True)
 
 
 def find(snapshot: Snapshot, name: str) -> Event:
-    """By its id, or that of any of its grids."""
+    """Finds an event by its id, or by the id of any of its grids."""
     known = events(snapshot)
     by_name = {layer.event or "": event for event in known for layer in event.standing}
     by_name |= {event.id: event for event in known}
@@ -85,20 +93,30 @@ def find(snapshot: Snapshot, name: str) -> Event:
 
 
 def _identity(layer: Product) -> object:
-    """An eruption's id holds its zone, and one moment can be typed in several."""
-    if (facts := layer.facts)["hazard"] == ASH:
+    """Returns what the layers of one event have in common.
+
+    An eruption's id will not do: it holds the zone, and one moment can be typed in several zones.
+    """
+    facts = layer.facts
+    if facts["hazard"] == ASH:
         return facts["keywords"]["volcano_name"].casefold(), facts["time"] // MINUTE
     return layer.event
 
 
 def _issue(layer: Product) -> tuple[int, int, int]:
-    """Of an eruption's forms the last counts, whatever seconds it gives."""
+    """Returns a sort key for when a layer was issued.
+
+    Among an eruption's forms, the last one sent counts, whatever seconds it gives.
+    """
     form = layer.facts["eruption"]
     return 0 if form else layer.facts["issued"], form, layer.record
 
 
 def _paired(separate: list[Event]) -> list[Event]:
-    """A data-informed grid has an id and an epicentre of its own, but its earthquake's time."""
+    """Merges each data-informed grid into the event of its earthquake.
+
+    Such a grid has an id and an epicentre of its own, but the same time.
+    """
     result, by_time = [], defaultdict[int, list[Event]](list)
     for event in sorted(separate, key=lambda event: (not _has_initial(event), event.id)):
         facts = event.current.facts

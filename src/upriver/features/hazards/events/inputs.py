@@ -41,6 +41,7 @@ class LayerInput(NamedTuple):
 
     @property
     def recipe(self) -> str:
+        """A digest that changes whenever the layer would."""
         return digest(self.record.number, self.hazard, self.settings, self.eruption)
 
 
@@ -49,11 +50,15 @@ def digest(*parts: object) -> str:
 
 
 def is_polled(url: str) -> bool:
+    """Tells whether a record came from polling a feed."""
     return url.lower().startswith(("http://", "https://"))
 
 
 def inputs_version(snapshot: Snapshot) -> object:
-    """Differs whenever the inputs may, and is quick to get. None while there are none."""
+    """Returns a value that changes whenever the inputs may have, or None if there are none.
+
+    It is quick to get.
+    """
     records = snapshot.files_version(HAZARD_OF_FORMAT)
     return (snapshot.rules_version(), records) if records else None
 
@@ -61,6 +66,7 @@ def inputs_version(snapshot: Snapshot) -> object:
 def inputs(
     snapshot: Snapshot, rulebook: Rulebook, only: Collection[int] | None = None
 ) -> list[LayerInput]:
+    """Lists the inputs of every hazard file, or of the streams in `only`."""
     eruptions = defaultdict(list)
     for entry in rulebook.of_kind(EruptionRule):
         eruptions[record_number(entry.rule.record[0])].append(entry)
@@ -72,7 +78,10 @@ def inputs(
 
 
 def files_to_check(snapshot: Snapshot) -> list[int]:
-    """The files that may need work. Dry polls pile up by the hour, and no rule makes one wet."""
+    """Lists the files that may need work.
+
+    Polls that showed no flood are left out: they pile up by the hour, and no rule can change them.
+    """
     dry = {stream for stream, url in snapshot.streams_without_products() if is_polled(url)}
     return [s for s, _ in snapshot.files_read_as(HAZARD_OF_FORMAT) if s not in dry]
 
@@ -80,7 +89,7 @@ def files_to_check(snapshot: Snapshot) -> list[int]:
 def settings_for(
     rulebook: Rulebook, hazard: str, device: str | None = None, time: int | None = None
 ) -> list[Revision[HazardsRule]]:
-    """The general before the particular, which therefore prevails."""
+    """Lists the `hazards` rules that apply, from the most general to the most specific."""
     chosen = [
         entry
         for entry in rulebook.of_kind(HazardsRule, device)
@@ -92,12 +101,13 @@ def settings_for(
 
 
 def merged(rules: Collection[Revision[HazardsRule]], keys: Collection[str]) -> Json:
+    """Returns the values that the rules give for these keys. A later rule overrides an earlier."""
     given = ((key, getattr(entry.rule, key)) for entry in rules for key in keys)
     return {key: value for key, value in given if value is not None}
 
 
 def came_with_file(snapshot: Snapshot, rule: int) -> bool:
-    """Whether a rule was first written by an ingest, from its options or its form."""
+    """Tells whether a rule was first written by an ingest, from its options or its form."""
     return snapshot.commit(snapshot.revisions(rule)[0].commit).action == "ingest"
 
 

@@ -1,4 +1,4 @@
-"""Conversion and analysis of what is stored. Both are slow, so they run outside any transaction."""
+"""Converts and analyses stored files. Both are slow, so they run outside any transaction."""
 
 import hashlib
 import json
@@ -47,21 +47,23 @@ class NewProduct:
     files: dict[str, bytes] = field(default_factory=dict)
 
     def refused(self, cause: str) -> "NewProduct":
+        """Marks the product as failed, and drops its files."""
         self.product, self.files = self.product._replace(error=cause), {}
         return self
 
 
 @dataclass
 class AnalysisPlan:
-    """What the rules ask of one layer."""
+    """The analysis that the rules ask for of one layer."""
 
     folder: Path
     rules: list[Revision[HazardsRule]]
 
     @classmethod
     def of(cls, snapshot: Snapshot, layer: Product) -> "AnalysisPlan | None":
-        """None if there is no layer, or nothing to count."""
-        if not (facts := layer.facts).get("important"):
+        """Returns a layer's plan, or None if it shows no hazard or there is nothing to count."""
+        facts = layer.facts
+        if not facts.get("important"):
             return None
         rules = settings_for(snapshot.rules, facts["hazard"], facts["device"], facts["time"])
         counts = merged(rules, ("population", "buildings", "places"))
@@ -77,7 +79,7 @@ class AnalysisPlan:
 
     @property
     def recipe(self) -> str:
-        """An analysis that failed is tried again when a rule or an exposure file changes."""
+        """A digest that changes with a rule or an exposure file, so a failure is tried again."""
         return digest(self.settings, [*map(_state_of, self.paths.values())])
 
     def checksums(self, engine: Engine) -> list[Json]:
@@ -89,6 +91,7 @@ class AnalysisPlan:
 
 
 def blank_layer(engine: Engine, source: LayerInput) -> NewProduct:
+    """Returns a layer's product and lineage, without files."""
     stream, record = source.stream, source.record
     facts = {"hazard": source.hazard, "device": stream.device, "eruption": source.eruption}
     with engine.snapshot() as snapshot:
@@ -99,7 +102,7 @@ def blank_layer(engine: Engine, source: LayerInput) -> NewProduct:
 
 
 def convert(engine: Engine, source: LayerInput) -> NewProduct:
-    """A flood reply with no important class gives its facts, and no files."""
+    """Makes a layer from a stored file. A reply that shows no flood gives facts, but no files."""
     made, blocks, size = blank_layer(engine, source), [], 0
     from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
 
@@ -107,7 +110,8 @@ def convert(engine: Engine, source: LayerInput) -> NewProduct:
         numbers = [snapshot.record(part["record"]).number for part in made.lineage["records"]]
         for block in (block for number in numbers for block in snapshot.raw(number)):
             blocks.append(block)
-            if (size := size + len(block)) > LARGEST_INPUT:
+            size += len(block)
+            if size > LARGEST_INPUT:
                 break  # That is enough for the conversion to refuse it.
     with _noting_refusal(made):
         layer = _layer(b"".join(blocks), source.hazard, source.settings)
@@ -127,6 +131,7 @@ def convert(engine: Engine, source: LayerInput) -> NewProduct:
 
 
 def blank_impact(layer: Product, plan: AnalysisPlan) -> NewProduct:
+    """Returns an impact's product and lineage, without files."""
     product = Product(
         IMPACT, layer.event, layer.stream, layer.record, plan.recipe, {}, parent=layer.id
     )
@@ -141,6 +146,7 @@ def blank_impact(layer: Product, plan: AnalysisPlan) -> NewProduct:
 def analyse(
     engine: Engine, layer: Product, files: Mapping[str, bytes], plan: AnalysisPlan
 ) -> NewProduct:
+    """Makes the impact of a layer, given the layer's files."""
     from upriver.features.hazards import analysis
     from upriver.features.hazards.analysis.needs import BNPB
 
@@ -152,7 +158,8 @@ def analyse(
             needs=analysis.read_needs_profile(settings["needs"]) if "needs" in settings else BNPB,
             **merged(plan.rules, ["fatality_model"]),
         )
-        # Only now, since a rule can name any file, and a password's checksum would give it away.
+        # Only after the files have proved to be exposures: a rule can name any file, and the
+        # checksum of a password file would give the password away.
         made.lineage["exposure"] = plan.checksums(engine)
         impact.notes[:0] = layer.facts["notes"]
         made.files = analysis.impact_files(impact, settings.get("template"))
@@ -187,7 +194,7 @@ def _layer(data: bytes, hazard: str, settings: Json) -> "Layer":
 
 @contextmanager
 def _noting_refusal(made: NewProduct) -> Iterator[None]:
-    """Whatever one event does to the libraries, those behind it still get their turn."""
+    """Records a failure as the product's error, so that the jobs after it still run."""
     try:
         yield
         return
@@ -204,6 +211,7 @@ def _noting_refusal(made: NewProduct) -> Iterator[None]:
 
 
 def _parts(path: Path) -> list[Path]:
+    """Lists the files that make up an exposure. A Shapefile has several."""
     if path.suffix.lower() != ".shp":
         return [path]
     beside = (part for part in path.parent.iterdir() if part.stem == path.stem and part != path)
@@ -211,6 +219,7 @@ def _parts(path: Path) -> list[Path]:
 
 
 def _state_of(path: Path) -> str:
+    """Returns a text that changes when the file does. It is empty if there is no file."""
     try:
         about = path.stat()
     except OSError:
@@ -219,7 +228,10 @@ def _state_of(path: Path) -> str:
 
 
 def _checksum(engine: Engine, path: Path) -> str:
-    """Remembered, since reading a national raster whole takes longer than the analysis."""
+    """Returns a file's SHA-256.
+
+    It is cached, since reading a national raster takes longer than the analysis.
+    """
     name, state = f"checksum of {path}", _state_of(path)
     if (known := engine.bookmarks.get(name, state)) is None:
         with path.open("rb") as file:

@@ -15,10 +15,14 @@ _PICTURES = {"report.html"}  # Its map's pixels depend on the fonts and librarie
 
 
 def rebuild(engine: Engine) -> Rebuilt:
-    """The latest layer from each file, and its analysis. Use it outside any transaction."""
+    """Makes each file's latest layer and its analysis again, and compares them.
+
+    Call it outside any transaction.
+    """
     with engine.snapshot() as snapshot:
         standing = {p.id: p for p in snapshot.standing_products() if not p.error}
-        layers = {p.id for p in {p.recipe: p for p in standing.values() if not p.parent}.values()}
+        by_recipe = {p.recipe: p for p in standing.values() if not p.parent}
+        layers = {layer.id for layer in by_recipe.values()}
         latest = [p for p in standing.values() if (p.parent or p.id) in layers]
         lineages = [lineage_of(snapshot, product) for product in latest]
     result = Rebuilt()
@@ -53,6 +57,7 @@ def _convert_again(engine: Engine, layer: Product, lineage: Json) -> NewProduct:
 def _analyse_again(
     engine: Engine, impact: Product, layer: Product, lineage: Json
 ) -> NewProduct | None:
+    """Repeats an analysis. Returns None if its exposure files have changed or gone."""
     with engine.snapshot() as snapshot:
         then, files = snapshot.at(impact.commit).rules, snapshot.read_product(layer)
     rules = {entry.id: entry for entry in then.of_kind(HazardsRule)}

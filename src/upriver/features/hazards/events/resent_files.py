@@ -13,19 +13,19 @@ from upriver.model.records import Record
 
 
 def is_ash_format(rule: StoredRule) -> bool:
-    """Whether a rule says that a file is an ash fall, which all of that file's forms rely on."""
+    """Tells whether a rule marks a file as an ash fall. All of the file's forms rely on it."""
     return (rule.body or {}).get("format") == "ash"
 
 
 def hazard_files_of(snapshot: Snapshot, rules: list[int]) -> list[Record]:
-    """The hazard files that these rules name, or named before they were revoked."""
+    """Lists the hazard files that these rules name, or named before they were revoked."""
     firsts = (snapshot.revisions(rule)[0] for rule in rules)
     names = dict.fromkeys(name for rule in firsts for name in rule.records)
     return [record for record in map(snapshot.record, names) if _is_hazard_file(snapshot, record)]
 
 
 def sendings(snapshot: Snapshot, record: Record) -> set[int]:
-    """The commits whose forms or options for this file are in force."""
+    """Returns the commits whose forms or options for this file are in force."""
     about = snapshot.rules.about_stream(snapshot.stream(record.stream))
     own = (entry for entry in about if not is_ash_format(snapshot.rules.stored[entry.id]))
     options = [entry for entry in own if came_with_file(snapshot, entry.id)]
@@ -37,7 +37,7 @@ def sendings(snapshot: Snapshot, record: Record) -> set[int]:
 
 
 def later_sendings(snapshot: Snapshot, record: Record) -> list[int]:
-    """The commits that sent this hazard file again and still stand, oldest first."""
+    """Lists the commits that sent this hazard file again and still stand, oldest first."""
     if not _is_hazard_file(snapshot, record):
         return []
     stream = snapshot.stream(record.stream)
@@ -47,7 +47,7 @@ def later_sendings(snapshot: Snapshot, record: Record) -> list[int]:
 
 
 def is_abandoned(snapshot: Snapshot, record: Record) -> bool:
-    """Whether every sending of this hazard file has been undone, the first included."""
+    """Tells whether every sending of this hazard file has been undone, the first included."""
     written = snapshot.revisions_between(record.commit - 1, record.commit)
     new = (rule for rule in written if rule.revision == 1 and not is_ash_format(rule))
     first = {rule.id for rule in new if record.id in rule.records}
@@ -56,6 +56,6 @@ def is_abandoned(snapshot: Snapshot, record: Record) -> bool:
 
 
 def _is_hazard_file(snapshot: Snapshot, record: Record) -> bool:
-    """One that is left out has no format any more, but its products still tell."""
+    """Tells whether a record is a hazard file. An excluded one is known by its products."""
     is_read = bool(snapshot.files_read_as(HAZARD_OF_FORMAT, [record.stream]))
     return is_read or bool(snapshot.products(record.stream))

@@ -1,4 +1,4 @@
-"""The layers and analyses that are still to make. Any number of processes may work on them."""
+"""Finds and does the jobs of making layers and impacts. Several processes may do so at once."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class HazardJob(NamedTuple):
 
     @property
     def key(self) -> str:
+        """A digest that identifies the job across processes."""
         if not (self.layer and self.plan):
             return self.source.recipe
         rules = [(entry.id, entry.revision) for entry in self.plan.rules]
@@ -54,6 +55,8 @@ class HazardJob(NamedTuple):
 
 
 class JobResult(NamedTuple):
+    """The commit and the product that a job gave."""
+
     commit: int | None  # None if the job had become needless
     summary: str
     product: Product
@@ -110,7 +113,7 @@ def finish(
 
 
 def causes(done: list[JobResult]) -> list[str]:
-    """Says why any of the jobs failed."""
+    """Returns the reason of each job that failed."""
     return [each.summary for each in done if each.commit and each.product.error]
 
 
@@ -187,12 +190,14 @@ def retry_refusals(engine: Engine, streams: Collection[int]) -> None:
 
 
 def lineage_of(snapshot: Snapshot, product: Product) -> Json:
+    """Returns a product's entry in the lineage of the run that made it."""
     run = snapshot.lineage(snapshot.commit(product.commit).run or "")
     [own] = [entry for entry in run["products"] if entry["id"] == product.id]
     return {"run": run["id"], "created_at": run["created_at"], "program": run["program"], **own}
 
 
 def _add(transaction: Transaction, all_made: list[NewProduct]) -> None:
+    """Stores products, and the lineage of their run."""
     listed: list[Json] = []
     for made in all_made:
         product = made.product

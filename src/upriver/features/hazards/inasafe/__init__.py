@@ -1,1 +1,1 @@
-"""The publisher to InaSAFE Realtime's Django site (IRD)."""
+"""Works with InaSAFE Realtime's Django site (IRD), as a publisher or as its Celery worker."""

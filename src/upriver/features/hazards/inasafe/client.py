@@ -24,7 +24,7 @@ _SECONDS = 60
 
 
 class IrdError(UpriverError):
-    """IRD cannot be reached, or will not let us in."""
+    """IRD cannot be reached, or refuses the login."""
 
 
 class RejectedError(IrdError):
@@ -33,7 +33,7 @@ class RejectedError(IrdError):
 
 @dataclass
 class Notice:
-    """It holds only what JSON can, so that it can wait in a queue."""
+    """What IRD is told of a layer. Its fields are plain JSON, so that it can wait in a queue."""
 
     hazard: str
     event_id: str
@@ -47,6 +47,8 @@ class Notice:
 
 @dataclass(frozen=True)
 class IrdSite:
+    """The address of an IRD site, and the login for it."""
+
     url: str  # of the API, such as https://example.org/realtime/api/v1/
     username: str
     password: str
@@ -59,7 +61,7 @@ class IrdSite:
         return httpx.URL(self.url.rstrip("/") + "/")
 
     def flood_data_url(self, event_id: str) -> str:
-        """The download is one of the site's pages, beside the API."""
+        """Returns the address of a flood's data. It is a page beside the API."""
         return str(self.base.join(f"../../flood/flood-data/{_part(event_id)}/"))
 
     @contextmanager
@@ -76,6 +78,8 @@ class IrdSite:
 
 
 class IrdSession:
+    """A connection to IRD's REST API."""
+
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 
@@ -93,7 +97,7 @@ class IrdSession:
             raise IrdError(f"IRD did not accept the password of {username}")
 
     def inform(self, notice: Notice, grid: bytes | None = None) -> None:
-        """It can be repeated. An earthquake's raw `grid` is uploaded after it."""
+        """Tells IRD of a layer, and uploads an earthquake's raw `grid`. It can be repeated."""
         if notice.hazard == EARTHQUAKE:
             self._earthquake(notice, grid)
         elif notice.hazard == FLOOD:
@@ -105,23 +109,23 @@ class IrdSession:
             self._send("PUT", path, data=form | {"hazard_path": notice.hazard_path})
 
     def flood(self, event_id: str) -> Json:
-        """What IRD has recorded of one."""
+        """Returns IRD's record of a flood."""
         reply = self._send("GET", f"flood/{_part(event_id)}/")
         with suppress(ValueError, TypeError):
             return dict(reply.json())
         raise RejectedError(f"IRD's record of {event_id} is not a JSON object")
 
     def _earthquake(self, notice: Notice, grid: bytes | None) -> None:
-        said = {key.removeprefix("earthquake_"): fact for key, fact in notice.keywords.items()}
-        identity = {"shake_id": notice.event_id, "source_type": said["source"]}
-        path = f"earthquake/{_part(notice.event_id)}/{said['source']}/"
+        quake = {key.removeprefix("earthquake_"): fact for key, fact in notice.keywords.items()}
+        identity = {"shake_id": notice.event_id, "source_type": quake["source"]}
+        path = f"earthquake/{_part(notice.event_id)}/{quake['source']}/"
         facts = {
             "hazard_path": notice.hazard_path,
-            "magnitude": said["magnitude"],
-            "depth": said["depth"],
+            "magnitude": quake["magnitude"],
+            "depth": quake["depth"],
             "time": str(_local(notice)),
-            "location": {"type": "Point", "coordinates": [said["longitude"], said["latitude"]]},
-            "location_description": said["location"],
+            "location": {"type": "Point", "coordinates": [quake["longitude"], quake["latitude"]]},
+            "location_description": quake["location"],
         }
         self._put_or_post(path, "earthquake/", json=identity | facts)
         if grid:
@@ -158,7 +162,7 @@ class IrdSession:
 
     @property
     def _token(self) -> str:
-        """Logging in replaces it."""
+        """Django's current CSRF token. Logging in replaces it."""
         cookies = self._client.cookies.jar
         return next((cookie.value or "" for cookie in cookies if cookie.name == "csrftoken"), "")
 

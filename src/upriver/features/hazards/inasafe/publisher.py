@@ -1,4 +1,4 @@
-"""Puts each hazard layer on a file system that IRD shares, and tells IRD until it has heard."""
+"""Puts each hazard layer on a file system that IRD shares, and notifies IRD until it accepts."""
 
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -27,11 +27,13 @@ _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a regio
 
 
 def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> PurePosixPath:
-    """As InaSAFE Realtime lays them out."""
+    """Returns an event's folder, as InaSAFE Realtime lays them out."""
     return PurePosixPath(_FOLDERS[hazard] + "-corrected" * (source_type == "corrected"), event_id)
 
 
 class IrdSettings(SyncSettings):
+    """The keys of a publisher of type `ird`."""
+
     url: Annotated[str, AfterValidator(web_url)]
     username: Name
     password: Secret
@@ -46,6 +48,8 @@ class IrdSettings(SyncSettings):
 
 
 class IrdPublisher(SyncingPublisher[IrdSettings]):
+    """Sends IRD each layer that it does not have yet."""
+
     Settings = IrdSettings
 
     def __init__(self, settings: IrdSettings, folder: Path) -> None:
@@ -61,7 +65,8 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         due = {}
         for place, layer in layers.items():
             sent, dated = told.get(place, (0, 0))
-            if (grid := self._grid_date(place)) not in (0, dated) or sent != layer.id:
+            grid = self._grid_date(place)
+            if grid not in (0, dated) or sent != layer.id:
                 due[place] = layer, grid
         if not due:
             return Synced(
@@ -74,7 +79,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     if turn.stopping.is_set():
                         break
                     try:
-                        self._tell(session, turn.engine, layer, place)
+                        self._send_layer(session, turn.engine, layer, place)
                     except RejectedError as error:
                         problems.append(f"{layer.event}: {error}")
                     else:
@@ -85,14 +90,20 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
 
     def _grid_date(self, place: str) -> int:
-        """IRD asks for an earthquake again by putting the same grid back in its folder."""
+        """Returns when a folder's grid.xml was last written, or 0 if there is none.
+
+        IRD asks for an earthquake again by putting the same grid back in its folder.
+        """
         try:
             return (self._shared / place / "grid.xml").stat().st_mtime_ns
         except OSError:
             return 0
 
     def _layers(self, snapshot: Snapshot) -> tuple[dict[str, Product], list[str]]:
-        """By folder, the latest event first. IRD keeps every grid, and pairs them itself."""
+        """Returns the layers to publish by folder, the latest event first, and any problems.
+
+        Every grid of an event is included, since IRD pairs them itself.
+        """
         layers, event_in, left_out = {}, dict[str, str](), []
         for event in grouping.events(snapshot):
             for layer in sorted(event.standing, key=grouping.precedence):
@@ -105,7 +116,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                     layers[place], event_in[place] = layer, event.id
         return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _tell(self, session: IrdSession, engine: Engine, layer: Product, place: str) -> None:
+    def _send_layer(self, session: IrdSession, engine: Engine, layer: Product, place: str) -> None:
         facts, grid = layer.facts, None
         with engine.snapshot() as snapshot:
             files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)

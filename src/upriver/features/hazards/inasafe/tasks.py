@@ -26,6 +26,8 @@ _SOURCE_TYPES = {"post-processed": "corrected"}  # as InaSAFE's desktop calls it
 
 
 class Converted(NamedTuple):
+    """The layer that a task wrote, and what to tell IRD of it."""
+
     path: Path | None  # None where there is no flood
     notice: Notice | None = None
     grid: Path | None = None
@@ -33,6 +35,8 @@ class Converted(NamedTuple):
 
 @dataclass
 class Tasks:
+    """Converts the files that IRD's tasks name."""
+
     folder: Path
     drops: Sequence[Path]  # other folders whose files a task may name
     flood_url: str
@@ -44,7 +48,7 @@ class Tasks:
         grid_file: str | None = None,
         source_type: str | None = None,
     ) -> Converted:
-        """The layer goes beside the grid. IRD is not told of a scenario."""
+        """Converts a grid, and writes the layer beside it. IRD is not told of a scenario."""
         source_type = _SOURCE_TYPES.get(source_type or "", source_type)
         if not grid_file:
             name = path_part(str(event_id or ""), "the event id")
@@ -67,7 +71,10 @@ class Tasks:
         data_source: str | None = None,
         data_source_args: Mapping[str, Any] | None = None,
     ) -> Converted:
-        """The feed knows only the present, so an earlier flood is fetched back from IRD."""
+        """Fetches and converts a flood.
+
+        The feed knows only the present, so an earlier flood is fetched back from IRD.
+        """
         now, source = time.time_ns(), data_source or "petabencana"
         check_choice(source, "the data source", (*FLOOD_SOURCES, FROM_IRD))
         flood_id = flood_id or re.sub(r"\D", "", format_time(now))[:10] + "-6-rw"
@@ -113,6 +120,7 @@ class Tasks:
         vent_height: float | None,
         forecast_duration: int = 1,
     ) -> Converted:
+        """Converts an ash fall, and writes the layer into its event's folder."""
         volcano = analysis.Volcano(volcano_name, latitude, longitude, vent_height, region)
         form = (alert_level, eruption_height or 0, forecast_duration)
         with naming(file := self.allowed(ash_file_path)):
@@ -121,7 +129,10 @@ class Tasks:
         return _written(layer, self.folder / folder_of(ASH, layer.event_id))
 
     def allowed(self, name: str) -> Path:
-        """Anyone who reaches the broker can name a file, which would then be sent to IRD."""
+        """Returns a file's path, and refuses one outside the worker's folders.
+
+        Otherwise anyone who reaches the broker could have any file sent to IRD.
+        """
         path, roots = self.folder / name, (self.folder, *self.drops)
         if not any(path.resolve().is_relative_to(root.resolve()) for root in roots):
             raise InputError("it is outside the worker's --folder and --drop", file=name)

@@ -63,12 +63,12 @@ def make_app(tasks: Tasks, broker: str) -> Celery:
                 log.warning("%s refused: %s", name, error)
                 return {"success": False, "hazard_path": None, "message": str(error)}
             if notice:
-                news = asdict(notice), str(grid) if grid else None
+                arguments = asdict(notice), str(grid) if grid else None
                 try:
-                    inform(*news)
+                    inform(*arguments)
                 except IrdError as error:
                     log.warning("%s will be sent again: %s", notice.event_id, error)
-                    inform_later.delay(*news)
+                    inform_later.delay(*arguments)
             return {"success": True, "hazard_path": path and str(path)}
 
         app.task(process, name=_PREFIX + name, trail=False)
@@ -81,6 +81,9 @@ def make_app(tasks: Tasks, broker: str) -> Celery:
 
 
 def run_worker(tasks: Tasks, broker: str) -> None:
-    """Until SIGTERM or Ctrl-C. A child process does the work, so a crash costs only one task."""
+    """Does tasks until SIGTERM or Ctrl-C.
+
+    A child process does the work, so a crash costs only one task.
+    """
     options = ["--concurrency=1", "--loglevel=INFO", "--without-gossip", "--without-mingle"]
     make_app(tasks, broker).worker_main(["--quiet", "worker", *options])

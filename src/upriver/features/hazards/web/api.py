@@ -39,6 +39,8 @@ _FILE = "hazard_file"
 
 @dataclass
 class AshReceipt:
+    """The reply to an ash upload."""
+
     event: str | None
     record: str
     commit: int | None  # null if it repeats the last upload
@@ -53,21 +55,21 @@ def routes(workspaces: Workspaces) -> APIRouter:
         hazard: Literal["earthquake", "flood", "volcanic_ash"] | None = None,
         limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
     ) -> list[HazardEvent]:
-        """The latest first."""
+        """Lists events, the latest first."""
         return await workspaces.call(request, lambda w: w.hazard_events(hazard, limit=limit))
 
     @router.get("/hazards/{event}")
     async def get_hazard_event(
         request: Request, event: Event, version: Version = None
     ) -> HazardDetail:
-        """With its impact, its files, and the lineage of every version."""
+        """Returns an event with its impact, its files, and the lineage of every version."""
         return await workspaces.call(request, lambda w: w.hazard_event(event, version))
 
     @router.get("/hazards/{event}/map")
     async def get_hazard_map(
         request: Request, event: Event, version: Version = None
     ) -> dict[str, Any]:
-        """GeoJSON with a coloured shape for each class of the layer, and a `legend`."""
+        """Returns GeoJSON with a coloured shape for each class of the layer, and a `legend`."""
         return await workspaces.call(request, lambda w: w.hazard_map(event, version))
 
     @router.get(
@@ -78,7 +80,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def get_hazard_file(
         request: Request, event: Event, name: str, version: Version = None
     ) -> Response:
-        """The layer, its keywords and style, the impact layers, or `report.html`."""
+        """Returns one file: the layer, its keywords or style, an impact layer, or the report."""
         data = await workspaces.call(request, lambda w: w.hazard_file(event, name, version))
         headers = {"Content-Security-Policy": _REPORT_POLICY}
         return Response(data, headers=headers, media_type=_TYPES.get(FilePath(name).suffix, _BYTES))
@@ -92,7 +94,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
 
 def ash_routes(workspaces: Workspaces) -> APIRouter:
-    """Under `/ingest/`, so that an officer's token needs no more than the `ingest` scope."""
+    """Returns the ash upload's route. It is under `/ingest/`, so the `ingest` scope is enough."""
     router = api_router("hazards")
     router.prefix = ""
 

@@ -1,4 +1,4 @@
-"""A hazard's classes as SVG paths, with labels, so that colour is not all that tells them apart."""
+"""Draws a hazard's classes as SVG paths, with labels for readers who cannot tell the colours."""
 
 import math
 from dataclasses import dataclass
@@ -22,12 +22,16 @@ _SOURCES = {"earthquake": "Epicentre", "volcano": "Vent"}
 
 
 class MapZone(NamedTuple):
+    """The area of one hazard class, as an SVG path."""
+
     label: str
     colour: str
     path: str
 
 
 class MapLabel(NamedTuple):
+    """A text on the map, at a position in the map's units."""
+
     kind: str  # source, zone or place
     text: str
     x: float
@@ -36,6 +40,8 @@ class MapLabel(NamedTuple):
 
 @dataclass
 class Map:
+    """All that the template needs to draw a map."""
+
     zones: list[MapZone]
     labels: list[MapLabel]
     source: str | None  # what the diamond marks
@@ -44,6 +50,7 @@ class Map:
 
 
 def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
+    """Lays out the GeoJSON of an event's classes. Returns None if it has no shapes."""
     shapes = [shape(feature["geometry"]) for feature in classes["features"]]
     if not len(corners := shapely.get_coordinates(shapes)):
         return None
@@ -52,7 +59,8 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
 
     def place(kind: str, text: str, x: float, y: float) -> bool:
         new = MapLabel(kind, text, round(x, 1), round(y, 1))
-        if fits := 0 < x < WIDTH and 0 < y < HEIGHT and not any(_collide(new, o) for o in labels):
+        fits = 0 < x < WIDTH and 0 < y < HEIGHT and not any(_collide(new, o) for o in labels)
+        if fits:
             labels.append(new)
         return fits
 
@@ -79,7 +87,10 @@ def draw_map(classes: dict[str, Any], event: HazardDetail) -> Map | None:
 
 
 class _Projection:
-    """Longitudes shrink with the middle latitude. A layer across the 180th meridian stays whole."""
+    """Turns degrees into the map's units.
+
+    Longitudes shrink with the middle latitude. A layer across the 180th meridian stays whole.
+    """
 
     def __init__(self, corners: NDArray[np.float64]) -> None:
         self._is_across = bool(np.ptp(corners[:, 0] % 360) < np.ptp(corners[:, 0]) - 1)
@@ -106,7 +117,7 @@ def _path(outline: shapely.Geometry) -> str:
 
 
 def _spots(outline: shapely.Geometry) -> list[list[float]]:
-    """Points inside a zone, each with its distance from the edge, the furthest first."""
+    """Lists points inside a zone, each with its distance from the edge, the furthest first."""
     west, north, east, south = shapely.bounds(outline)
     x, y = np.meshgrid(np.linspace(west, east, 25), np.linspace(north, south, 25))
     points = np.asarray(shapely.points(np.column_stack([x.ravel(), y.ravel()])))

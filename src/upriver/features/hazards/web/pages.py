@@ -18,14 +18,16 @@ _LISTED = 30
 _ICON = "hazards.svg#volcano"
 
 
-# These two word numbers as the report does. They import late, since that needs the `hazards` extra.
+# These two import late, since Jinja's sandbox is needed only where there are events.
 def _people(amount: float | None) -> str:
+    """Rounds a number of people as the report does."""
     from upriver.features.hazards.analysis.templating import round_up_people
 
     return round_up_people(amount)
 
 
 def _band(fatalities: float) -> str:
+    """Gives the range that holds a number of fatalities, as the report does."""
     from upriver.features.hazards.analysis.templating import fatality_band
 
     return fatality_band(fatalities)
@@ -67,7 +69,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get(ASH_PATH)
     async def ash_form(request: Request) -> Response:
-        """At the address that it is sent to, so that the scope `ingest` is enough for both."""
+        """Shows the form at the address that it is sent to, so one scope covers both."""
         volcanoes = await workspaces.call(request, Workspace.volcanoes)
         return page(request, "ash", volcanoes=volcanoes, zones=zone_choices())
 
