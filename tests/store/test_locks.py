@@ -2,9 +2,11 @@
 
 import gc
 import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -105,3 +107,57 @@ def test_a_workspace_that_is_never_closed_keeps_no_descriptor(tmp_path):
     gc.collect()
     opened = [str(link.resolve()) for link in Path("/proc/self/fd").iterdir()]
     assert not [name for name in opened if name.startswith(str(tmp_path))]
+
+
+def _use_inherited(workspace):
+    with pytest.raises(upriver.StoreError, match="open it again"):
+        workspace.series()
+    with upriver.open(workspace.path) as own:
+        own.add_token("child", "read")
+
+
+def in_child(function, argument):
+    child = multiprocessing.get_context("fork").Process(target=function, args=[argument], daemon=True)  # fmt: skip
+    child.start()
+    child.join(60)
+    return child.exitcode
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_is_told_to_open_the_workspace_itself(workspace):
+    assert in_child(_use_inherited, workspace) == 0
+
+
+def test_a_user_who_may_only_read_can_query_an_open_workspace(write):
+    if os.geteuid():
+        pytest.skip("becoming another user needs privileges")
+    program = (
+        "import os, sys, upriver; upriver.open(sys.argv[1]).query('a'); import gc; gc.collect()\n"
+        "os.setuid(65534); w = upriver.open(sys.argv[1]); print(w.query('a')['value'].to_list())\n"
+        "w.add_token('nobody', 'read')"
+    )
+    with tempfile.TemporaryDirectory() as folder, upriver.init(folder) as workspace:
+        Path(folder).chmod(0o755)
+        workspace.ingest(write(table([1])), "a")
+        done = subprocess.run([sys.executable, "-c", program, folder], capture_output=True, text=True)  # fmt: skip
+    assert done.stdout == "[1.0]\n" and "StoreError: cannot open" in done.stderr
+
+
+@pytest.mark.parametrize("after", ["try_to_write", "stop_writing"])
+def test_an_interrupt_leaves_the_write_lock_free(after, workspace, monkeypatch):
+    held = store_of(workspace).database._locks
+    step = getattr(held, after)
+
+    def interrupted(writer):
+        monkeypatch.undo()
+        if after == "try_to_write":
+            step(writer)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(held, after, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        workspace.add_token("first", "read")
+    with upriver.open(workspace.path) as other:
+        workspace.close()
+        other.add_token("second", "read")
+        assert "second" in other.tokens()["name"]

@@ -23,7 +23,7 @@ class Database:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.is_waiting = False  # for another writer; any thread may look
-        self._locks = locks.Locks()
+        self._locks, self._id = locks.Locks(), object()
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         with self._explained():
             self.connection = apsw.Connection(str(path), flags=flags)
@@ -49,6 +49,7 @@ class Database:
 
     def close(self) -> None:
         held, self._locks = self._locks, locks.Locks()
+        held.stop_writing(self._id)
         with held.leaving():
             self.connection.close()
 
@@ -79,7 +80,7 @@ class Database:
         if self.connection.in_transaction:
             yield
         else:
-            with self._locks.reading(), self._transaction("BEGIN"):
+            with self._locks.reading(self._id), self._transaction("BEGIN"):
                 yield
 
     @contextmanager
@@ -88,15 +89,15 @@ class Database:
         if self.connection.in_transaction:
             raise StoreError("finish reading the open query before changing the workspace")
         held = self._locks
-        for polls in count():
-            if held.try_to_write():
-                break
-            self._wait_for_writer(polls)
         try:
+            for polls in count():
+                if held.try_to_write(self._id):
+                    break
+                self._wait_for_writer(polls)
             with self._transaction("BEGIN IMMEDIATE"):
                 yield
         finally:
-            held.stop_writing()
+            held.stop_writing(self._id)
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -106,16 +107,16 @@ class Database:
 
     def readers_are_current(self) -> bool:
         """Whether no process still reads a snapshot older than the last commit."""
-        if not self._locks.try_to_write():
-            return False
         self.connection.set_busy_handler(None)
         try:
+            if not self._locks.try_to_write(self._id):
+                return False
             self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         except apsw.BusyError:
             return False
         finally:
             self.connection.set_busy_handler(self._wait_for_writer)
-            self._locks.stop_writing()
+            self._locks.stop_writing(self._id)
         return True
 
     @contextmanager

@@ -17,6 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from upriver.model.errors import StoreError
+
 if sys.platform != "win32":  # There a lock belongs to its handle, so SQLite's are enough.
     import fcntl
 
@@ -35,17 +37,17 @@ _INDEX_IN_USE, _NO_CHECKPOINT = _Bytes(128, 1), _Bytes(123, 1)
 
 
 class Locks:
-    """This base holds none, which suits a database in memory."""
+    """A connection's locks. This base holds none, which suits a database in memory."""
 
-    def try_to_write(self) -> bool:
-        """Takes the one writer's lock if it is free."""
+    def try_to_write(self, writer: object) -> bool:
+        """Takes the one write lock for `writer`, unless another holds it."""
         return True
 
-    def stop_writing(self) -> None:
-        """Releases the writer's lock."""
+    def stop_writing(self, writer: object) -> None:
+        """Releases the write lock if `writer` holds it, so that it is safe after any interrupt."""
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self, reader: object) -> Iterator[None]:
         """Keeps checkpoints from changing what is being read. Waits for one that has begun."""
         yield
 
@@ -59,42 +61,53 @@ class _FileLocks(Locks):
     """Shared by a process's connections to one database, since closing these files drops locks."""
 
     def __init__(self, path: Path, key: tuple[int, int]) -> None:
-        self.connections, self._readers, self._key = 0, 0, key
-        self._writer, self._counting = threading.Lock(), threading.Lock()
-        self._database = os.open(path, os.O_RDWR)
-        self._index = os.open(f"{path.resolve()}-shm", os.O_RDWR)
+        self.connections, self._key = 0, key
+        self._writers: dict[None, object] = {}  # `setdefault` takes it and names its holder at once
+        self._readers: set[object] = set()
+        self._counting = threading.Lock()
+        # Shared locks need no more than reading, which is all that another user may be allowed.
+        self._may_write = os.access(path, os.W_OK)
+        self._database = os.open(path, os.O_RDWR if self._may_write else os.O_RDONLY)
+        self._index = os.open(f"{path.resolve()}-shm", os.O_RDONLY)
         _lock(self._database, fcntl.F_RDLCK, _IN_USE)
         _lock(self._index, fcntl.F_RDLCK, _INDEX_IN_USE)
 
-    def try_to_write(self) -> bool:
-        if not self._writer.acquire(blocking=False):
+    def try_to_write(self, writer: object) -> bool:
+        self._refuse_if_inherited()
+        if not self._may_write:
+            return True  # SQLite then refuses the write.
+        if self._writers.setdefault(None, writer) is not writer:
             return False
         try:
             _lock(self._database, fcntl.F_WRLCK, _WRITER, wait=False)
-        except BaseException as error:
-            self._writer.release()
-            if isinstance(error, BlockingIOError):
-                return False
-            raise
+        except BlockingIOError:
+            self._writers.clear()
+            return False
         return True
 
-    def stop_writing(self) -> None:
-        _lock(self._database, fcntl.F_UNLCK, _WRITER)
-        self._writer.release()
+    def stop_writing(self, writer: object) -> None:
+        if self._writers.get(None) is writer:
+            _lock(self._database, fcntl.F_UNLCK, _WRITER)
+            self._writers.clear()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        with self._counting:
-            if not self._readers:
-                _lock(self._index, fcntl.F_RDLCK, _NO_CHECKPOINT)
-            self._readers += 1
+    def reading(self, reader: object) -> Iterator[None]:
+        self._refuse_if_inherited()
         try:
+            with self._counting:
+                if self._readers <= {reader}:
+                    _lock(self._index, fcntl.F_RDLCK, _NO_CHECKPOINT)
+                self._readers.add(reader)
             yield
         finally:
             with self._counting:
-                self._readers -= 1
-                if not self._readers and self.connections:
+                self._readers.discard(reader)
+                if not self._readers and self._index >= 0:
                     _lock(self._index, fcntl.F_UNLCK, _NO_CHECKPOINT)
+
+    def _refuse_if_inherited(self) -> None:
+        if self._database < 0:
+            raise StoreError("this workspace was opened before a fork; open it again in the child")
 
     @contextmanager
     def leaving(self) -> Iterator[None]:
