@@ -57,19 +57,29 @@ def test_another_file_with_the_same_dates_is_another_log(first, second, notes, l
     assert column(workspace, "d", "a") == [15, 17, 10]
 
 
+@pytest.mark.parametrize("gaps", [(1, 2, 3, 4), (1, 2, 5, 4)])
+def test_a_copy_that_is_mostly_unchanged_replaces_its_own_rules(gaps, load, workspace):
+    load("drift.csv", 1, 2, 3, *([4] if 5 in gaps else []))
+    load("june.csv", *gaps)
+    assert column(workspace, "d", "a") == [10 + gap for gap in gaps[:3]]
+
+
 @pytest.mark.parametrize(
     ("name", "gaps"),
     [
         ("june.csv", (1, 5)),
-        ("june.csv", (1, 2, 3)),
         ("drift (1).csv", (4, 5)),
         ("Copy of drift.csv", (4, 5, 6)),
         ("drift_v2.csv", (4, 5)),
+        ("drift_corrected.csv", (4, 5)),
     ],
 )
-def test_an_edited_or_grown_copy_replaces_its_own_rules(name, gaps, load, workspace):
+def test_a_name_or_one_equal_entry_is_only_a_reason_to_ask(name, gaps, load, workspace):
     load("drift.csv", 1, 2)
-    load(name, *gaps)
+    with pytest.raises(upriver.InputError, match="replaces"):
+        load(name, *gaps)
+    assert column(workspace, "d", "a") == [11, 12, 10]
+    load(name, *gaps, replaces="drift.csv")
     assert column(workspace, "d", "a") == [10 + gap for gap in (*gaps, 0)[:3]]
 
 
@@ -83,18 +93,18 @@ def test_a_file_that_was_taken_as_another_log_can_still_replace_the_first(load, 
 def test_a_copy_with_a_start_put_right(load, workspace, write, tmp_path):
     load("drift.csv", 1, 2)
     text = (tmp_path / "drift.csv").read_text().replace(at(10), at(15))
-    workspace.import_rules(write(text, "checked.csv"), "d")
+    workspace.import_rules(write(text, "checked.csv"), "d", replaces="drift.csv")
     assert column(workspace, "d", "a") == [11, 12, 10]
 
 
 def test_a_log_is_followed_through_copies_with_any_names(load, workspace):
     load("may.csv", 1, 2)
     load("june.csv", 1, 2, 3)
-    load("july.csv", 1, 2, 4)
+    load("july.csv", 1, 2, 4, replaces="june.csv")
     assert column(workspace, "d", "a") == [11, 12, 14]
     load("july.csv", 5, 6, 4)
     assert column(workspace, "d", "a") == [15, 16, 14]
-    load("august.csv", 5, 7)
+    load("august.csv", 5, 7, replaces="july.csv")
     assert column(workspace, "d", "a") == [15, 17, 10]
 
 

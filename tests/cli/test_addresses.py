@@ -9,7 +9,7 @@ from helpers import table
 import upriver
 from upriver.model.files import local_path
 
-ADDRESSES = ["s3://bucket/gw", "me@office:/backups", "office:backups", "nas1:/b", "10.0.0.7:b", "me@nas1:2026", "https://host/x", "D:\\b", "\\\\nas\\share"]  # fmt: skip
+ADDRESSES = ["s3://bucket/gw", "me@office:/backups", "office:backups", "nas1:/b", "10.0.0.7:b", "10.0.0.5:22/b", "nas1:80/b", "me@nas1:2026", "https://host/x", "D:\\b", "\\\\nas\\share"]  # fmt: skip
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from upriver.model.errors import InputError
 UNFINISHED = ".part"
 
 # A URL, or a place as scp, rclone or Windows write it. The colon of a time of day makes none.
-_ADDRESS = re.compile(r"[^/:]*@[^/:]*:|[^/:]*(?<!\d):|[^/:]*:(?!\d\d(?!\d))|\\\\")
+_ADDRESS = re.compile(r"[^/:]*@[^/:]*:|[\d.]{7,}:|[^/:]*(?<!\d):|[^/:]*:(?![0-5]\d(?!\d))|\\\\")
 
 
 def local_path(path: str | os.PathLike[str]) -> Path:

@@ -16,6 +16,7 @@ from upriver.model.errors import InputError
 
 # What browsers, file managers and people add to the name of a copy.
 _COPY_MARK = re.compile(r"^copy of |([ _-]+(copy( \d+)?|v\d+)| ?\(\d+\))+$")
+_NO_COINCIDENCE = 3  # Two logs may have fewer equal entries than this by chance.
 # A channel has one of each at a time, so a second table cannot simply add to the first.
 _EXCLUSIVE = ("calibration", "warmup", "low_cutoff")
 
@@ -96,11 +97,11 @@ class EarlierFiles:
         return _paired([rule.body or {} for rule in file.rules], self._bodies)
 
     def _is_version(self, file: ImportedFile) -> bool | None:
-        """None if the evidence does not settle it."""
+        """Tells whether the new file is a version of this one. None if that is in doubt."""
         if not (pairs := self._pairs(file)):
             return False
         unchanged = sum(old == new for old, new in pairs)
-        if 2 * unchanged >= len(pairs):
+        if unchanged == len(pairs) or unchanged >= max(_NO_COINCIDENCE, len(pairs) / 2):
             return True
         reworded = sum(old.get("reason") != new.get("reason") for old, new in pairs)
         if 2 * reworded > len(pairs) and not unchanged:
@@ -111,10 +112,9 @@ class EarlierFiles:
             with suppress(PermissionError):
                 if not file.path.exists():
                     return True
+        if unchanged or _are_related(name, file.name):
             return None
-        if _original(name) == _original(file.name):
-            return True
-        if unchanged or any(old.get("reason") or old["kind"] in _EXCLUSIVE for old, _ in pairs):
+        if any(old.get("reason") or old["kind"] in _EXCLUSIVE for old, _ in pairs):
             return None
         return False
 
@@ -172,5 +172,8 @@ def _bodies(entries: Iterable[Entry]) -> list[Json]:
     return [rule.body() for entry in entries for rule in entry.rules]
 
 
-def _original(name: str) -> str:
-    return _COPY_MARK.sub("", Path(name).stem.casefold())
+def _are_related(*names: str) -> bool:
+    """Tells whether one name looks made from the other, as `drift_corrected` is from `drift`."""
+    stems = (_COPY_MARK.sub("", Path(name).stem.casefold()) for name in names)
+    shorter, longer = sorted(stems, key=len)
+    return shorter in longer
