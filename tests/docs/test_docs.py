@@ -16,6 +16,14 @@ def test_the_tutorial_gives_a_cleaned_table(tmp_path):
     assert pl.read_csv(tmp_path / "lake/daily.csv").height == 14
 
 
+def test_the_example_of_the_concepts_gives_what_the_page_shows(tmp_path):
+    example, history = blocks("concepts.md", "sh")
+    [shown] = blocks("concepts.md", "csv")
+    assert shell(example, tmp_path).stdout.endswith(shown)
+    done = shell(history + "upriver query sonde --format csv", tmp_path / "pond")
+    assert "2025-06-05T10:10:00Z,sonde,water_temp,29.5,2," in done.stdout.splitlines()[-3:]
+
+
 def test_the_python_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("".join(blocks("python.md", "python")), {})
