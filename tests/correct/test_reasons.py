@@ -2,6 +2,9 @@
 
 import pytest
 from helpers import at, table
+from publishing import delta, tick
+
+import upriver
 
 CHECK = {"kind": "check", "test": "gross_range", "fail_span": [0, 100], "suspect_span": [0, 2]}
 CALIBRATION = {"kind": "calibration", "equation": "linear", "m": 1, "b": 0, "unit": "m", "from": at(3)}  # fmt: skip
@@ -57,3 +60,32 @@ def test_a_flag_settles_a_conflict_whatever_its_reason(reason, workspace, write)
     workspace.add_rules({"kind": "flag", "flag": 3, "reason": reason})
     assert conflicts(workspace) == 0
     assert workspace.query("d", every="1h", agg="sum")["value"].to_list() == [10]
+
+
+def test_readings_at_one_time_are_not_merged_by_a_check_named_conflict(workspace):
+    tick(workspace, delta(at(0), x=4), delta(at(0), x=6))
+    workspace.add_rules(CHECK | {"name": "conflict"})
+    [device] = workspace.series()["device"]
+    assert workspace.query(device)["reason"].to_list() == ["conflict"] * 2
+    assert workspace.query(device, every="1h", agg="sum")["value"].to_list() == [10]
+    assert not workspace.trace(device, "x", at(0))[0].in_conflict
+
+
+def test_a_conflict_is_found_behind_a_check_that_already_says_the_word(workspace, write):
+    workspace.add_rules(CHECK | {"name": "conflict"})
+    for value in (4, 6):
+        workspace.ingest(write(table([value]), f"{value}.csv"), "d")
+    assert workspace.query("d")["reason"].to_list() == ["conflict"] * 2
+    assert workspace.query("d", every="1h", agg="sum")["value"].to_list() == [5]
+    assert workspace.trace("d", "x", at(0))[0].in_conflict
+    assert workspace.verify(rebuild=True).problems == []
+
+
+def test_a_check_whose_name_resembles_a_flag_settles_nothing(workspace, write):
+    for value in (4, 6):
+        workspace.ingest(write(table([value]), f"{value}.csv"), "d")
+    workspace.add_rules(CHECK | {"name": "high; flag: ask Ann"})
+    workspace.compact()
+    with upriver.open(workspace.path) as reopened:
+        assert reopened.query("d")["reason"].to_list() == ["high; flag: ask Ann; conflict"] * 2
+        assert conflicts(reopened) == 1

@@ -4,13 +4,13 @@ Values outside any rule's range are not stored but worked out on reading, so thi
 store's format: a change here needs a migration that first stores the old results.
 """
 
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Note, Samples, Selection, worst
+from upriver.correct.samples import Samples, Selection, worst
 from upriver.correct.step import Scope, Step
+from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag, Repeats
 
 DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0, -2147483648.0)
@@ -34,8 +34,7 @@ class MissingCodes(Step):
             if self.codes is DEFAULT_MISSING:  # Another workspace has judged its values already.
                 rows = rows[samples.readings.repeats[rows] != Repeats.REPLACED]
             samples.value[rows] = np.nan
-            reason = f"missing-value code {code:.15g}"
-            samples.annotate(rows, partial(Note.because, reason=reason))
+            samples.add_reason(rows, f"missing-value code {code:.15g}", ReasonKind.MISSING_CODE)
         return slice(0)
 
 
@@ -48,4 +47,4 @@ def flag_conflicts(samples: Samples) -> None:
     repeated = np.isin(times, times[1:][times[1:] == times[:-1]])
     rows = standing[repeated & ~samples.judged[standing] & ~samples.is_null()[standing]]
     samples.flag[rows] = worst(samples.flag[rows], np.full(len(rows), Flag.SUSPECT, np.int8))
-    samples.annotate(rows, lambda note: note.because("conflict"))
+    samples.add_reason(rows, "conflict", ReasonKind.CONFLICT)

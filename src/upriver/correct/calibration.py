@@ -9,6 +9,7 @@ from upriver.correct.knots import Knots, Outside, interpolate
 from upriver.correct.samples import Floats, Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.equations import ZERO_CELSIUS
+from upriver.model.notes import ReasonKind
 from upriver.model.rules import Number
 
 
@@ -113,5 +114,5 @@ class Uncalibrated(Step):
 
     def apply(self, scope: Scope) -> Selection:
         rows = scope.where(~np.isnan(scope.samples.value[scope.rows]))
-        scope.samples.blank(rows, "uncalibrated")
+        scope.samples.blank(rows, "uncalibrated", ReasonKind.UNCALIBRATED)
         return rows

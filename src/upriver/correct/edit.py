@@ -107,5 +107,5 @@ class Edit(Step):
             if samples.text is None:
                 samples.text = np.full(len(samples.time), None, object)
             samples.text[rows[list(texts)]] = list(texts.values())
-        samples.annotate(rows, lambda note: note.because(self.explain("edit")))
+        samples.add_reason(rows, self.explain("edit"))
         return rows

@@ -1,12 +1,12 @@
 from collections.abc import Mapping
-from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Indices, Note, Selection, worst
+from upriver.correct.samples import Indices, Selection, worst
 from upriver.correct.step import Input, Scope, Step
 from upriver.model.expressions import Formula, Reference, parse_expression
+from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag, Level
 from upriver.model.rules import Duration, Names
 
@@ -42,9 +42,8 @@ class FormulaRule(Step):
             unexplained &= ~np.isnan(operand)
             if reference in others:
                 absent = rows[np.isnan(results) & np.isnan(operand)]
-                reason = f"no value of {reference.channel}"
-                samples.annotate(absent, partial(Note.because, reason=reason))
-        samples.blank(rows[unexplained], "out of domain")
+                samples.add_reason(absent, f"no value of {reference.channel}", ReasonKind.INPUT)
+        samples.blank(rows[unexplained], "out of domain", ReasonKind.OUT_OF_DOMAIN)
         _inherit_flags(scope, rows[~np.isnan(results)], others)
         return rows[~np.isnan(results)]
 
@@ -58,6 +57,6 @@ def _inherit_flags(scope: Scope, rows: Indices, inputs: Mapping[Reference, Input
         all_good &= flags == Flag.GOOD
         doubtful = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
         samples.flag[doubtful] = worst(samples.flag[doubtful], given.flag[doubtful])
-        samples.annotate(doubtful, partial(Note.because, reason=f"{reference.channel} is flagged"))
+        samples.add_reason(doubtful, f"{reference.channel} is flagged", ReasonKind.INPUT)
     good = rows[all_good]
     samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))

@@ -19,5 +19,5 @@ class LowCutoff(Step):
         rows = scope.where(samples.value[scope.rows] < self.cutoff)
         samples.value[rows] = 0
         samples.held[rows] |= self.hold
-        samples.annotate(rows, lambda note: note.because(self.explain("low_cutoff")))
+        samples.add_reason(rows, self.explain("low_cutoff"))
         return rows

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upriver.correct.repeats import merge_repeats
-from upriver.model import notes
+from upriver.model.notes import Note, Reason, ReasonKind, note_of, number_of
 from upriver.model.readings import Flag, Repeats
 from upriver.model.rows import Rows, is_constant
 from upriver.model.spans import Span, instant
@@ -24,24 +24,25 @@ Selection = slice | Indices
 
 # QARTOD's aggregate is the highest in the order 9 < 2 < 1 < 3 < 4, not the numeric maximum.
 _RANK = np.array([0, 2, 1, 3, 4, 0, 0, 0, 0, 0], np.int8)
+_MISSING = Reason(ReasonKind.MISSING, "missing")
 
 
 def worst(first: Flags, second: Flags) -> Flags:
     return np.where(_RANK[second] > _RANK[first], second, first)
 
 
-class Note(NamedTuple):
-    """What the rules have to say about a row. Few differ, so rows share them by number."""
+class DraftNote(NamedTuple):
+    """A row's note while the rules add to it. Few differ, so rows share them by number."""
 
-    reasons: tuple[str, ...] = ()
+    reasons: tuple[Reason, ...] = ()
     tests: tuple[tuple[str, int], ...] = ()
     code: str | None = None
     code_rule: int = 0
 
-    def because(self, reason: str) -> "Note":
+    def because(self, reason: Reason) -> "DraftNote":
         return self if reason in self.reasons else self._replace(reasons=(*self.reasons, reason))
 
-    def tested(self, name: str, flag: int) -> "Note":
+    def tested(self, name: str, flag: int) -> "DraftNote":
         tests = dict(self.tests)
         tests[name] = max(flag, tests.get(name, flag), key=_RANK.__getitem__)
         return self._replace(tests=tuple(tests.items()))
@@ -62,13 +63,13 @@ class Samples:
     text: NDArray[Any] | None
     readings: Rows
     deliveries: Rows
-    notes: list[Note]
+    notes: list[DraftNote]
 
     @classmethod
     def of(cls, deliveries: Rows) -> "Samples":
         readings = merge_repeats(deliveries)
         rows = len(readings)
-        # Readings have words of their own only if they are another workspace's values.
+        # Readings have notes of their own only if they are another workspace's values.
         note: NDArray[Any]
         if is_constant(readings.note) or not rows:
             used, note = readings.note[:1], np.zeros(rows, np.int32)
@@ -86,7 +87,7 @@ class Samples:
             text=readings.text.copy() if readings.has_text else None,
             readings=readings,
             deliveries=deliveries,
-            notes=[*map(_note_from, used.tolist())],
+            notes=[*map(_draft_of, used.tolist())],
         )
 
     def rows_in(self, span: Span) -> slice:
@@ -98,7 +99,10 @@ class Samples:
         return no_number if self.text is None else no_number & np.equal(self.text, np.array(None))
 
     def annotate(
-        self, rows: Selection, change: Callable[[Note], Note], except_for: Indices | None = None
+        self,
+        rows: Selection,
+        change: Callable[[DraftNote], DraftNote],
+        except_for: Indices | None = None,
     ) -> None:
         if isinstance(rows, slice) and rows == slice(0, len(self.note)):
             # Rewriting the few notes is far cheaper than renumbering every row.
@@ -118,20 +122,25 @@ class Samples:
         if kept is not None:
             self.note[except_for] = kept
 
-    def blank(self, rows: Selection, reason: str) -> None:
+    def add_reason(self, rows: Selection, words: str, kind: ReasonKind = ReasonKind.RULE) -> None:
+        reason = Reason(kind, words)
+        self.annotate(rows, lambda note: note.because(reason))
+
+    def blank(self, rows: Selection, reason: str, kind: ReasonKind = ReasonKind.RULE) -> None:
+        """Takes the rows' values away, and says why."""
         self.value[rows] = np.nan
         if self.text is not None:
             self.text[rows] = None
         self.blanked[rows] = True
         self.held[rows] = False
-        self.annotate(rows, lambda note: note.because(reason))
+        self.add_reason(rows, reason, kind)
 
     def assign(self, rows: Indices, results: Floats) -> None:
         """Where a number goes in and none comes out, the row says so."""
         undefined = ~np.isfinite(results)
         lost = rows[undefined & ~np.isnan(self.value[rows])]
         self.value[rows] = np.where(undefined, np.nan, results)
-        self.blank(lost, "out of domain")
+        self.blank(lost, "out of domain", ReasonKind.OUT_OF_DOMAIN)
 
     def delivered_by(self, records: list[int]) -> Mask:
         """Whether each row came in these records and in no other."""
@@ -163,7 +172,7 @@ class Samples:
         origins = np.where(was_there, np.append(self.reading, -1)[first], -1)
         fresh = {"time": times, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origins}
         fresh |= {"note": len(self.notes), "text": None}
-        self.notes.append(Note())
+        self.notes.append(DraftNote())
         kept = np.flatnonzero(~np.isin(self.time, times))
         order = np.concatenate([self.time[kept], times]).argsort(kind="stable")
         for name, column in self._columns().items():
@@ -174,7 +183,7 @@ class Samples:
     def to_rows(self) -> Rows:
         """Ends the work: the result shares the columns' memory."""
         null = np.flatnonzero(self.is_null())
-        self.annotate(null, lambda note: note if note.reasons else note.because("missing"))
+        self.annotate(null, lambda note: note if note.reasons else note.because(_MISSING))
         self.flag[null] = Flag.MISSING
         self.value += 0.0  # turns -0 into 0
         origins = self.readings
@@ -198,12 +207,12 @@ class Samples:
 
 
 @lru_cache(maxsize=4096)
-def _number_of(note: Note) -> int:
+def _number_of(note: DraftNote) -> int:
     tests = json.dumps(dict(note.tests)) if note.tests else None
-    return notes.number_of(notes.Words("; ".join(note.reasons) or None, note.code, tests))
+    return number_of(Note(note.reasons, note.code, tests))
 
 
 @lru_cache(maxsize=4096)
-def _note_from(number: int) -> Note:
-    reason, code, tests = notes.words_of(number)
-    return Note((reason,) if reason else (), tuple(json.loads(tests or "{}").items()), code)
+def _draft_of(number: int) -> DraftNote:
+    reasons, code, tests = note_of(number)
+    return DraftNote(reasons, tuple(json.loads(tests or "{}").items()), code)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upriver.correct.order import DEFAULT_ORDER
-from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Samples, Selection
+from upriver.correct.samples import DraftNote, Flags, Floats, Indices, Mask, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
 from upriver.model.rules import SeriesRule
@@ -101,7 +101,7 @@ class Step(SeriesRule):
     def leave_code(self, scope: Scope, rows: Selection) -> None:
         """The code of the rule that was added last wins, as in a field log."""
 
-        def coded(note: Note) -> Note:
+        def coded(note: DraftNote) -> DraftNote:
             newer = scope.rule_id >= note.code_rule
             return note._replace(code=self.code, code_rule=scope.rule_id) if newer else note
 

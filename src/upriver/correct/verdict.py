@@ -5,6 +5,7 @@ from pydantic import BeforeValidator
 from upriver.correct.mask import Conditional
 from upriver.correct.samples import Selection
 from upriver.correct.step import Scope
+from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag
 
 
@@ -23,5 +24,5 @@ class Verdict(Conditional):
         rows = self.chosen(scope)
         scope.samples.flag[rows] = self.flag
         scope.samples.judged[rows] = True
-        scope.samples.annotate(rows, lambda note: note.because(self.explain("flag")))
+        scope.samples.add_reason(rows, self.explain("flag"), ReasonKind.FLAG)
         return rows

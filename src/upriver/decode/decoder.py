@@ -9,7 +9,7 @@ import polars as pl
 
 from upriver.decode.columns import Columns, Reading
 from upriver.model.descriptions import FormatSettings
-from upriver.model.notes import Words
+from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
 
 HEAD_BYTES = 256 * 2**10
@@ -80,9 +80,9 @@ class Readings(NamedTuple):
     """
 
     rows: list[Reading] | Columns
-    # Only for values that another workspace has already judged: each row's flag and words.
+    # Only for values that another workspace has already judged: each row's flag and note.
     flags: list[int] | None = None
-    words: list[Words] | None = None
+    notes: list[Note] | None = None
     units: dict[Track, str | None] | None = None  # in place of the decoder's `unit`
 
 

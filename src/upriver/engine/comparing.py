@@ -10,7 +10,7 @@ import polars as pl
 
 from upriver.engine import levels
 from upriver.engine.rulebook import Rulebook
-from upriver.model.notes import says_uncalibrated, words_of
+from upriver.model.notes import ReasonKind, note_of
 from upriver.model.readings import Flag, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span, union, within
@@ -65,7 +65,7 @@ class Effect:
         self.rows_removed += int(pairs[:, _ABSENT].sum())
         self.made_null += int(pairs[1 : Flag.MISSING, Flag.MISSING].sum())
         for note in new.notes_used():
-            if says_uncalibrated(words_of(note)):
+            if note_of(note).has(ReasonKind.UNCALIBRATED):
                 self.uncalibrated += int(np.sum((new.note == note) & (new.flag == Flag.MISSING)))
         is_changed = old.differs_from(new, ("value", "text")) & (old.flag * new.flag != _ABSENT)
         self.values_changed += int(np.count_nonzero(is_changed))
@@ -160,5 +160,5 @@ def _worded_differently(old: Rows, new: Rows) -> Column:
     """Each check's own flag does not count."""
     used, kinds = old.notes_used() + new.notes_used(), dict[tuple[str | None, ...], int]()
     kind = np.zeros(max(used) + 1, np.int32)
-    kind[used] = [kinds.setdefault(words_of(note)[:2], len(kinds)) for note in used]
+    kind[used] = [kinds.setdefault(note_of(note).as_text()[:2], len(kinds)) for note in used]
     return np.not_equal(kind.take(old.note), kind.take(new.note))

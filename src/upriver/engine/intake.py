@@ -149,8 +149,8 @@ class Intake:
         self._note_written(given.time)
         time = placer.place_utc(given.time, given.position)
         rows = Rows.of(time, position=given.position, value=given.value, text=given.text)
-        if readings.flags is not None and readings.words is not None:
-            notes = np.array([*map(number_of, readings.words)], np.int32)
+        if readings.flags is not None and readings.notes is not None:
+            notes = np.array([*map(number_of, readings.notes)], np.int32)
             rows = rows.replace(flag=np.array(readings.flags, np.int8), note=notes)
         if readings.units:
             units = [readings.units[track] for track in given.tracks]

@@ -9,7 +9,7 @@ from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import ADDS_ROWS, Plan
 from upriver.correct.runner import correct, uncorrected
 from upriver.model.extents import Extent, split_by_rows
-from upriver.model.notes import says_conflict, words_of
+from upriver.model.notes import note_of
 from upriver.model.readings import LEVELS, Flag, Level, Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, END, Span, within, without
@@ -109,8 +109,10 @@ def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
 
 def in_conflict(rows: Rows) -> Column:
     """Which of some rows in time order disagree with another at their time."""
-    found = np.isin(rows.note, [n for n in rows.notes_used() if says_conflict(words_of(n))])
-    if found.any():
+    conflicts = [number for number in rows.notes_used() if note_of(number).is_conflict]
+    found = np.zeros(len(rows), np.bool_)
+    if conflicts:
+        found = np.isin(rows.note, conflicts)
         repeats = rows.time[1:] == rows.time[:-1]
         found &= np.append(repeats, False) | np.append(False, repeats)
         found &= np.isin(rows.flag, (Flag.SUSPECT, Flag.FAIL)) & (rows.repeats != Repeats.SEVERAL)

@@ -23,7 +23,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, read_through
 from upriver.model.errors import NotFoundError
 from upriver.model.expressions import Reference
-from upriver.model.notes import words_of
+from upriver.model.notes import note_of, reason_text
 from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
 from upriver.model.records import Record
 from upriver.model.rows import Rows
@@ -80,6 +80,7 @@ class Trace:
     commit: int
     run: str | None
     reproduced: bool  # whether the steps, run now, give the stored values
+    in_conflict: bool  # whether deliveries disagree, and nobody has settled it
 
 
 def trace(store: Store, track: Track, time: int, as_of: int | None) -> Trace | None:
@@ -134,10 +135,11 @@ def _trace(
         ],
         steps,
         _final(stored),
-        json.loads(words_of(stored.note[0]).tests or "{}"),
+        json.loads(note_of(stored.note[0]).tests or "{}"),
         commit.id,
         commit.run,
         reproduced=_final(again) == _final(stored),
+        in_conflict=bool(levels.in_conflict(stored).any()),
     )
 
 
@@ -250,7 +252,7 @@ def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
 
 def _final(values: Rows) -> list[State]:
     rows = zip(values.cells(), values.flag.tolist(), values.note.tolist(), strict=True)
-    return [State(cell, flag, words_of(note).reason) for cell, flag, note in rows]
+    return [State(cell, flag, note_of(note).reason) for cell, flag, note in rows]
 
 
 def _states(samples: Samples, time: int) -> list[State]:
@@ -260,9 +262,8 @@ def _states(samples: Samples, time: int) -> list[State]:
         text = None if samples.text is None else samples.text[row]
         value = (text and text.removeprefix(JSON_MARK)) if math.isnan(number) else number
         flag = Flag.MISSING if value is None else samples.flag[row]
-        states.append(
-            State(value, int(flag), "; ".join(samples.notes[samples.note[row]].reasons) or None)
-        )
+        reason = reason_text(samples.notes[samples.note[row]].reasons)
+        states.append(State(value, int(flag), reason))
     return states
 
 

@@ -26,7 +26,7 @@ COLUMNS: dict[str, tuple[type, Any]] = {
     "value": (np.float64, np.nan),  # NaN if the row is missing, or holds text
     "text": (object, None),
     "flag": (np.int8, Flag.NOT_EVALUATED.value),
-    "note": (np.int32, notes.NO_WORDS),
+    "note": (np.int32, notes.NO_NOTE),
     "record": (np.int64, 0),  # the one that completed the reading; 0 for a row that a rule made
     "position": (np.int64, 0),  # the line or row within the stream
     "stream": (np.int64, 0),
@@ -187,9 +187,11 @@ class Rows:
             if is_constant(ours) and is_constant(theirs):
                 ours, theirs = ours[:1], theirs[:1]
             unequal = ours != theirs
-            differs |= (
-                unequal & ~(np.isnan(ours) & np.isnan(theirs)) if name == "value" else unequal
-            )
+            if name == "value":
+                unequal &= ~(np.isnan(ours) & np.isnan(theirs))
+            elif name == "note" and unequal.any():
+                unequal = _notes_differ(ours, theirs, unequal)
+            differs |= unequal
         return differs
 
     def cells(self) -> list[float | str | None]:
@@ -222,14 +224,27 @@ class Rows:
         )
 
 
+def _notes_differ(ours: Column, theirs: Column, unequal: Column) -> Column:
+    """Narrows `unequal`: a note that 0.1.0 stored as text equals any note that reads the same."""
+    used = {number: notes.note_of(number) for number in notes_in(ours) + notes_in(theirs)}
+    text_only = [number for number, note in used.items() if note.has(notes.ReasonKind.TEXT)]
+    if not text_only:
+        return unequal
+    first_with_text: dict[object, int] = {}
+    text = np.zeros(max(used) + 1, np.int32)
+    text[list(used)] = [first_with_text.setdefault(used[n].as_text(), n) for n in used]
+    by_text = np.isin(ours, text_only) | np.isin(theirs, text_only)
+    return np.where(by_text, text.take(ours) != text.take(theirs), unequal)
+
+
 @lru_cache(maxsize=64)
 def _legend(used: tuple[int, ...]) -> pl.DataFrame:
-    return pl.DataFrame(map(notes.words_of, used), _WORDS, orient="row")
+    return pl.DataFrame([notes.note_of(n).as_text() for n in used], _NOTE_COLUMNS, orient="row")
 
 
 _NONE = np.array(None)
 _NO_TEXT = pl.Series("text", [None], pl.String)
-_WORDS = pl.Schema({name: VALUES[name] for name in notes.Words._fields})
+_NOTE_COLUMNS = pl.Schema({name: VALUES[name] for name in ("reason", "code", "tests")})
 
 NO_ROWS = Rows.of(np.empty(0, np.int64))
 

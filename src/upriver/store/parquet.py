@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from upriver.model import notes
 from upriver.model.bundles import Bundle, runs_of
 from upriver.model.rows import COLUMNS, Column, Rows, is_constant, notes_in
 from upriver.model.spans import Span
+from upriver.store.notes import decode_note, encode_note
 
 ROW_GROUP = 2**17
 _SHARED_GROUP = 2**14
@@ -180,12 +180,12 @@ def _from_texts(texts: list[str | None]) -> pa.Array:
 
 def _plain(name: str, cell: Any) -> Any:
     if name == "note":
-        return json.dumps(notes.words_of(cell))
+        return json.dumps(encode_note(cell))
     return cell if name == "text" else int(cell)
 
 
 def _note_number(text: str) -> int:
-    return notes.number_of(notes.Words(*json.loads(text)))
+    return decode_note(json.loads(text))
 
 
 def _is_all(column: Column, cell: Any) -> bool:

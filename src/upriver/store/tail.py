@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.model.bundles import Bundle
-from upriver.model.notes import Words, number_of, words_of
 from upriver.model.packing import pack, unpack
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import END, Span
 from upriver.store.database import Database
+from upriver.store.notes import decode_note, encode_note
 
 _MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
 _LONG_TRACK = 2**12
@@ -197,16 +197,16 @@ def _packed(added: dict[Level, Bundle], cuts: Cuts) -> bytes:
             used, note = np.unique(own["note"], return_inverse=True)
             own |= {"note": note.astype(np.int32), "tracks": bundle.tracks, "edges": bundle.edges}
             columns |= {f"{level} {name}": column for name, column in own.items()}
-            about[level] = rows.text.tolist() if rows.has_text else None, [*map(words_of, used)]
+            about[level] = rows.text.tolist() if rows.has_text else None, [*map(encode_note, used)]
     return pack(columns, [about, [[level, track, *cut[1:]] for level, track, cut in cuts]])
 
 
 def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Cuts]:
     columns, (about, cuts) = unpack(data)
     added = {}
-    for level, (texts, words) in about.items():
+    for level, (texts, notes) in about.items():
         own = {name: columns[f"{level} {name}"] for name in _NUMERIC}
-        own["note"] = np.array([number_of(Words(*each)) for each in words], np.int32)[own["note"]]
+        own["note"] = np.array([*map(decode_note, notes)], np.int32)[own["note"]]
         own |= {name: own[name].item() for name in _REPEATING if len(own[name]) == 1}
         text = np.array(texts, object) if texts else None
         rows = Rows.of(**own, text=text, from_commit=commit)

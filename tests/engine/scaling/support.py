@@ -9,7 +9,7 @@ import numpy as np
 from helpers import store_of, table
 from servers import free_port
 
-from upriver.model.notes import words_of
+from upriver.model.notes import note_of
 from upriver.model.readings import LEVELS
 from upriver.model.spans import ALWAYS
 
@@ -82,7 +82,7 @@ def derived(workspace):
                 rows = store.chunks.history(level, track, ALWAYS)
                 rows = rows[rows.from_commit != rows.to_commit]
                 columns = {name: column.tolist() for name, column in rows.columns.items()}
-                columns["note"] = [*map(words_of, columns["note"])]
+                columns["note"] = [*map(note_of, columns["note"])]
                 found[level, track] = sorted(map(repr, zip(*columns.values(), strict=True)))
         commit = store.history.commit(store.history.head())
         lineage = store.history.lineage(commit.run) if commit.run else {}

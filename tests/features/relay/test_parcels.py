@@ -8,6 +8,7 @@ import pytest
 from collecting import in_event_loop
 from feeds import rows
 from helpers import at, table
+from publishing import delta, tick
 
 from upriver.api.status.components import Component
 from upriver.collect.stream_writers import StreamWriters
@@ -228,6 +229,23 @@ def test_parcels_grow_on_a_quick_link_and_shrink_on_a_slow_one():
     assert (rooms[:5], rooms[-1]) == ([8, 16, 32, 32, 16], 1024)
 
 
+@in_event_loop
+async def test_the_shore_tells_a_conflict_from_a_check_of_that_name(workspace, another, write):
+    vessel = another("vessel")
+    for value in (4, 6):
+        vessel.ingest(write(table([value]), f"{value}.csv"), "disputed")
+    tick(vessel, delta(at(0), x=4), delta(at(0), x=6))
+    spans = {"fail_span": [0, 9], "suspect_span": [0, 2]}
+    vessel.add_rules({"kind": "check", "test": "gross_range", "name": "conflict", **spans})
+    async with linked(workspace) as link:
+        await link.send(vessel)
+    sums = {
+        device: workspace.query(device, every="1h", agg="sum")["value"].item()
+        for device in workspace.series()["device"]
+    }
+    assert (sums.pop("disputed"), *sums.values()) == (5, 10)
+
+
 def framed(body, size=None):
     return b"UPR1" + (size or len(body)).to_bytes(4) + pa.compress(body, "zstd", asbytes=True)
 
@@ -250,9 +268,10 @@ SERIES = b'{"id":"a","series":[{"device":"d","channel":"c","source":"","unit":nu
         (framed(SERIES.replace(b'"values":[1]', b'"values":[1e999]')), "malformed"),
         (framed(SERIES.replace(b'"values":[1]', b'"values":["\\u001e{"]')), "malformed"),
         (framed(SERIES.replace(b'"steps":[1]', b'"steps":[10000000000000000000]')), "malformed"),
+        (framed(SERIES.replace(b"null]]", b'null]],"kinds":[[],[]]')), "malformed"),
         (framed(SERIES.replace(b"null]]", b'"[]"]]')), "malformed"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_damaged_or_oversized_parcel_is_refused(message, cause):
     assert relay.unpack(framed(SERIES))[0].series[0].values == [1]

@@ -15,7 +15,7 @@ from upriver.engine import thinning
 from upriver.engine.channels import Channel
 from upriver.engine.lineage import describe_span
 from upriver.engine.snapshot import Snapshot
-from upriver.model.notes import words_of
+from upriver.model.notes import note_of
 from upriver.model.readings import Flag, Level, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import Span, within
@@ -176,7 +176,7 @@ class Drawing:
 
 
 def _points(rows: Rows) -> Points:
-    reasons = [words_of(note).reason for note in rows.note.tolist()]
+    reasons = [note_of(note).reason for note in rows.note.tolist()]
     return Points(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
 
 

@@ -10,7 +10,6 @@ import polars as pl
 from upriver.api.query.units import DIGITS
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest_or_all
-from upriver.model.notes import Words, says_conflict
 from upriver.model.readings import VALUES, Flag
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, HOUR, MINUTE, SECOND, fixed_offset
@@ -53,7 +52,7 @@ def aggregate(
 ) -> Iterator[pl.DataFrame]:
     """A row for each period that has readings, at its start. `turn` is a full circle.
 
-    For the method `weighted`, the frames have a `weight` column.
+    The frames have an `in_conflict` column, and for the method `weighted` a `weight` column.
     """
     used = pl.when(_USABLE).then(pl.col("value"))
     weight = pl.col("weight") if method == "weighted" else pl.lit(1.0)
@@ -187,11 +186,9 @@ def _finished(
 
 def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
     """Readings that disagree are one measurement, and must not be summed or counted twice."""
-    suspect = pl.col("flag") == Flag.SUSPECT
-    said = frame.lazy().filter(suspect).select(Words._fields).unique().collect().rows()
-    if not (reasons := [words[0] for words in said if says_conflict(Words(*words))]):
+    if not frame["in_conflict"].any():
         return frame
-    disputed = (suspect & pl.col("reason").is_in(reasons)).fill_null(False)
+    disputed = pl.col("in_conflict") & (pl.col("flag") == Flag.SUSPECT)
     merged = frame.filter(disputed).with_columns(pl.mean("value").over("time")).unique("time")
     return pl.concat([frame.filter(~disputed), merged])
 

@@ -190,9 +190,12 @@ class Query:
             else:
                 yield layout.long(frames or [VALUES.to_frame()])
 
-    def _read(self, track: Track, span: Span) -> pl.DataFrame:
+    def _read(self, track: Track, span: Span, *, mark_conflicts: bool = False) -> pl.DataFrame:
         number, channel = self.tracks[track]
-        frame = self.snapshot.rows(number, self.level, span).to_frame()
+        rows = self.snapshot.rows(number, self.level, span)
+        frame = rows.to_frame()
+        if mark_conflicts:
+            frame = frame.with_columns(pl.Series("in_conflict", levels.in_conflict(rows)))
         if target := self.targets.get(channel.name):
             unit = units.unit_of(channel, self.level) or ""
             frame = frame.with_columns(
@@ -269,7 +272,7 @@ class Query:
         shift = int(channel.name in self._ending_intervals)
 
         def read(window: Span) -> pl.DataFrame:
-            frame = self._read(track, window)
+            frame = self._read(track, window, mark_conflicts=True)
             if weighted:
                 frame = frame.join(self._speeds(window), on="time", how="left")
             return frame.with_columns(pl.col("time") - shift)

@@ -18,7 +18,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.model.extents import StreamExtent
-from upriver.model.notes import words_of
+from upriver.model.notes import note_of
 from upriver.model.products import Refused
 from upriver.model.readings import LEVELS, Flag, Track
 from upriver.model.records import Stream
@@ -282,7 +282,7 @@ def _latest(snapshot: Snapshot, reach: _Reach, rows: Rows, span: Span) -> Latest
         behind_seconds=behind / times.SECOND if behind > usual else 0,
         value=last.cells()[0],
         flag=int(last.flag[0]),
-        reason=words_of(last.note[0]).reason,
+        reason=note_of(last.note[0]).reason,
         places=places,
         values=numbers,
     )

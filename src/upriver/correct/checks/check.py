@@ -6,8 +6,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from upriver.correct.samples import Flags, Floats, Indices, Mask, Note, Selection, Times, worst
+from upriver.correct.samples import DraftNote, Flags, Floats, Indices, Mask, Selection, Times, worst
 from upriver.correct.step import Scope, Step
+from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag
 from upriver.model.rules import Duration, Name, Number
 from upriver.model.spans import END, Span
@@ -59,11 +60,11 @@ class Check(Step):
         their_flags = worst(samples.flag[rows], flags)
         samples.flag[scope.rows] -= samples.flag[scope.rows] == Flag.NOT_EVALUATED.value
         samples.flag[rows] = their_flags
-        samples.annotate(scope.rows, partial(Note.tested, name=label, flag=1), except_for=rows)
+        samples.annotate(scope.rows, partial(DraftNote.tested, name=label, flag=1), except_for=rows)
         for flag in np.unique(flags).tolist():
-            samples.annotate(rows[flags == flag], partial(Note.tested, name=label, flag=flag))
+            samples.annotate(rows[flags == flag], partial(DraftNote.tested, name=label, flag=flag))
         flagged: Selection = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
-        samples.annotate(flagged, partial(Note.because, reason=label))
+        samples.add_reason(flagged, label, ReasonKind.CHECK)
         return flagged
 
     def _blocks(self, rows: slice) -> list[slice]:

@@ -1,7 +1,8 @@
 """Places where a damaged blob's bytes may still be had. Its checksum says whether they are."""
 
+import hashlib
 from collections import defaultdict
-from collections.abc import Container, Generator
+from collections.abc import Container, Generator, Iterator
 from contextlib import suppress
 from itertools import groupby
 
@@ -10,11 +11,15 @@ import polars as pl
 
 from upriver.model.bundles import Bundle
 from upriver.model.errors import StoreError
+from upriver.model.notes import note_of, number_of
 from upriver.model.rows import Rows
 from upriver.model.spans import END, Span
+from upriver.model.text_notes import note_from_text
 from upriver.store import Store, parquet
 from upriver.store.blobs import Blob
 from upriver.store.slices import ChunkSlice
+
+_MOST_TRIES = 256  # Each one encodes the whole chunk.
 
 
 def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[str, bytes]]:
@@ -34,7 +39,42 @@ def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[st
 
 
 def from_replay(store: Store, replay: Store, blob: Blob, unreadable: Container[int]) -> bytes:
-    """The chunk as it was written, if the replay has taken the same course as the original."""
+    """Returns the chunk as it was written, if the replay took the same course as the original."""
+    groups = _row_groups(store, replay, blob, unreadable)
+    for data in _encodings(groups) if groups else ():
+        if hashlib.sha256(data).digest() == blob.sha256:
+            return data
+    return b""
+
+
+def _encodings(groups: list[Bundle]) -> Iterator[bytes]:
+    """Yields the bytes that these rows may have been stored as.
+
+    Release 0.1.0 stored reasons as text, and nothing records which commit was its last.
+    """
+    yield parquet.encode(groups)[0]
+    commits = sorted({commit for group in groups for commit in _commits_with_reasons(group.rows)})
+    for last in reversed(commits[-_MOST_TRIES:]):
+        yield parquet.encode([_with_text_notes(group, last) for group in groups])[0]
+
+
+def _commits_with_reasons(rows: Rows) -> list[int]:
+    with_reasons = [number for number in rows.notes_used() if note_of(number).reasons]
+    return [*np.unique(rows.from_commit[np.isin(rows.note, with_reasons)]).tolist()]
+
+
+def _with_text_notes(group: Bundle, last: int) -> Bundle:
+    """Gives the rows of the commits up to `last` their notes as 0.1.0 stored them."""
+    rows, used = group.rows, group.rows.notes_used()
+    as_text = np.zeros(used[-1] + 1, np.int32)
+    as_text[used] = [number_of(note_from_text(*note_of(n).as_text())) for n in used]
+    return group.replace(note=np.where(rows.from_commit <= last, as_text[rows.note], rows.note))
+
+
+def _row_groups(
+    store: Store, replay: Store, blob: Blob, unreadable: Container[int]
+) -> list[Bundle]:
+    """Returns the chunk's rows as the replay has them, or nothing if it has too few."""
     groups, pieces = defaultdict[int, list[Bundle]](list), sorted(store.slices.in_chunk(blob.id))
     for own in ([*group] for _, group in groupby(pieces, lambda piece: piece.track)):
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
@@ -46,11 +86,11 @@ def from_replay(store: Store, replay: Store, blob: Blob, unreadable: Container[i
         rows = rows[as_made[: sum(piece.rows for piece in own)]].in_time_order()
         for piece in own:
             if len(rows) < piece.rows:
-                return b""
+                return []
             part = _before_cuts(store, piece, rows[: piece.rows])
             groups[piece.row_group].append(Bundle.of_one(track, part))
             rows = rows[piece.rows :]
-    return parquet.encode([*map(Bundle.merged, groups.values())])[0]
+    return [*map(Bundle.merged, groups.values())]
 
 
 def _as_ticked(replay: Store, rows: Rows) -> Rows:

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder, Provenance
-from upriver.features.relay.protocol import BadParcel, ParcelSeries, decompress, unpack
+from upriver.features.relay.protocol import BadParcel, ParcelSeries, Words, decompress, unpack
+from upriver.model.notes import Note, Reason, ReasonKind
 from upriver.model.readings import Repeats, Track
+from upriver.model.text_notes import note_from_text
 
 
 class Relay(MessageDecoder):
@@ -47,9 +49,26 @@ def _readings(series: list[ParcelSeries], position: int) -> Readings:
             for time, value in zip(part.times, part.values, strict=True)
         ],
         [flag for part in series for flag in part.flags],
-        [part.words[note] for part in series for note in part.notes],
+        [note for part in series for note in _notes(part)],
         {track: part.unit for track, part in zip(tracks, series, strict=True)},
     )
+
+
+def _notes(series: ParcelSeries) -> list[Note]:
+    """Returns each row's note."""
+    if series.kinds:
+        notes = [*map(_relayed_note, series.words, series.kinds)]
+    else:
+        notes = [note_from_text(*words) for words in series.words]
+    return [notes[place] for place in series.notes]
+
+
+def _relayed_note(words: Words, kinds: list[str]) -> Note:
+    """Keeps the vessel's text whole. Kinds that only a later release knows are left out."""
+    if not words.reason:
+        return Note((), words.code, words.tests)
+    known = [Reason(kind) for kind in ReasonKind if kind in kinds]
+    return Note((Reason(ReasonKind.RELAYED, words.reason), *known), words.code, words.tests)
 
 
 class Undecoded(MessageDecoder):

@@ -19,9 +19,10 @@ from upriver.features.relay.protocol import (
     ParcelRecords,
     ParcelSeries,
     ShorePosition,
+    Words,
 )
 from upriver.model.errors import UpriverError
-from upriver.model.notes import words_of
+from upriver.model.notes import note_of
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.publish.copies.differences import Difference, has_been, head_of, next_changes
@@ -167,7 +168,8 @@ class Parcels:
 
     def _series(self, feed: Feed, snapshot: Snapshot, number: int, rows: Rows) -> ParcelSeries:
         track = snapshot.track(number)
-        used, notes = np.unique(rows.note, return_inverse=True)
+        used, places = np.unique(rows.note, return_inverse=True)
+        notes = [*map(note_of, used.tolist())]
         times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
         return ParcelSeries(
             **track._asdict(),
@@ -175,8 +177,9 @@ class Parcels:
             steps=[time - before for before, time in zip([0, *times], times, strict=False)],
             values=[text if isnan(value) else value for value, text in cells],
             flags=rows.flag.tolist(),
-            notes=notes.tolist(),
-            words=[*map(words_of, used.tolist())],
+            notes=places.tolist(),
+            words=[Words(*note.as_text()) for note in notes],
+            kinds=[[reason.kind.value for reason in note.reasons] for note in notes],
             records=feed.record_ids(rows) if self._raw else [],
         )
 

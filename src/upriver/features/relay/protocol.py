@@ -7,14 +7,13 @@ So a repeated or late parcel changes nothing, and the last one stored says where
 import json
 import re
 from itertools import accumulate
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
-from upriver.model.notes import Words
 from upriver.model.readings import JSON_MARK, Flag
 from upriver.publish.copies.walk import Cursor
 
@@ -66,6 +65,14 @@ class ShorePosition(WireModel):
     record: Count
 
 
+class Words(NamedTuple):
+    """A value's note as text."""
+
+    reason: str | None = None
+    code: str | None = None
+    tests: str | None = None  # a JSON object of each check's own flag
+
+
 class ParcelSeries(WireModel):
     """Rows of one track. Those of one time replace all that the shore has at that time."""
 
@@ -78,6 +85,7 @@ class ParcelSeries(WireModel):
     flags: Many[Literal[0, 1, 2, 3, 4, 9]]
     notes: Many[Count]  # places in `words`
     words: Many[Words]
+    kinds: Many[Many[str]] = []  # of the reasons in each of `words`; release 0.1.0 sends none
     records: Many[Uuid | None] = []  # each row's raw record, where those are relayed too
 
     @property
@@ -88,6 +96,8 @@ class ParcelSeries(WireModel):
     def _can_be_stored(self) -> Self:
         if not len(self.steps) == len(self.values) == len(self.flags) == len(self.notes) > 0:
             raise ValueError("the columns differ in length")
+        if len(self.kinds) not in (0, len(self.words)):
+            raise ValueError("the notes and their kinds differ in number")
         if max(self.notes) >= len(self.words) or max(map(abs, self.times)) >= _FURTHEST_TIME:
             raise ValueError("a note or a time is out of range")
         for words in self.words:

@@ -27,13 +27,10 @@ export async function showTrace(place, { device, asOf }, series, time, zone, on)
 }
 
 function story(trace, series, zone, on) {
-  const isDisputed =
-    trace.values.length > 1 &&
-    trace.values.some((value) => value.reason?.split("; ").includes("conflict"));
   const steps = [
     ...trace.steps.toReversed().map(step),
     ...trace.deliveries.map((given) =>
-      delivery(given, zone, on && isDisputed && masker(trace, given, on)),
+      delivery(given, zone, on && trace.in_conflict && masker(trace, given, on)),
     ),
   ];
   return [
