@@ -84,7 +84,12 @@ def _derive(
 def verify(engine: Engine, *, rebuild: bool, repair: bool, backup: PathName | None) -> Verification:
     """Checks every checksum, after a `repair` if asked. `rebuild` also derives all afresh."""
     if backup is not None and not repair:
-        raise InputError("a backup is only read by a repair; add `--repair`")
+        raise InputError(
+            "a backup is only read by a repair",
+            advice="add {choices}",
+            setting="repair",
+            choices=[True],
+        )
     repairs = _repair(engine, backup) if repair else []
     result = upkeep.verify(engine, rebuild=rebuild)
     result.repairs = repairs

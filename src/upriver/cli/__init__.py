@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from upriver.cli.app import app
 from upriver.cli.terminal import say
+from upriver.cli.wording import as_flag
 from upriver.model.errors import UpriverError
 
 
@@ -32,7 +33,7 @@ def run_program(program: Callable[[], object]) -> None:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, UpriverError):
-        return str(error)
+        return error.details.worded(as_flag)
     if isinstance(error, UnicodeEncodeError):
         return f"{error.object!a} is not valid text; is the terminal's encoding UTF-8?"
     if isinstance(error, OSError) and error.strerror:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from upriver.cli.terminal import show, show_json, show_table, warn
+from upriver.cli.wording import with_flags
 
 if TYPE_CHECKING:
     from upriver.api.ingest.reports import FileReport
@@ -71,7 +72,7 @@ def show_skipped(report: FileReport) -> None:
     for skipped in report.skipped:
         more = ", ..." if skipped.count > len(skipped.positions) else ""
         places = f"line{'s' * (skipped.count > 1)} {', '.join(map(str, skipped.positions))}{more}"
-        show(f"  skipped {skipped.count}: {skipped.cause} ({places})")
+        show(f"  skipped {skipped.count}: {with_flags(skipped.cause)} ({places})")
 
 
 def _are_texts(values: list[Any]) -> bool:

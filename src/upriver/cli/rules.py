@@ -12,6 +12,7 @@ from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson, AsOf, DateOrder, DryRun, From, Output, Through, Until
 from upriver.cli.reports import report_change, rule_text
 from upriver.cli.terminal import say, show, show_json, show_table
+from upriver.cli.wording import with_flags
 from upriver.model.documents import parse_toml
 from upriver.model.errors import InputError
 
@@ -165,7 +166,7 @@ def import_rules(
             date_order=date_order, replaces=replaces, stack=stack, dry_run=dry_run,
         )  # fmt: skip
     for entry in result.untranslated:
-        say(f"not imported: {file}, line {entry.line}: {entry.problem}")
+        say(f"not imported: {file}, line {entry.line}: {with_flags(entry.problem)}")
     if not as_json:
         show(f"{file}: {result.kind}, {result.imported} of {result.entries} entries imported.")
     report_change(result, as_json)

@@ -8,9 +8,12 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
+
+from upriver.cli.wording import with_flags
+from upriver.model.errors import Message
 
 if TYPE_CHECKING:
     from upriver.model.progress import Progress
@@ -64,19 +67,30 @@ def say(text: str) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        say(f"warning: {warning}")
+        say(f"warning: {with_flags(warning)}")
 
 
 def fail_on(problems: Sequence[str]) -> None:
     """Prints the problems and exits with status 1, if there are any."""
     for problem in problems:
-        say(f"error: {problem}")
+        say(f"error: {with_flags(problem)}")
     if problems:
         raise typer.Exit(1)
 
 
 def show_json(result: object) -> None:
-    typer.echo(json.dumps(result, indent=2, default=dataclasses.asdict))
+    typer.echo(json.dumps(result, indent=2, default=_fields))
+
+
+def _fields(result: Any) -> dict[str, object]:
+    """Returns a dataclass's fields, with the messages among them worded with flags."""
+
+    def worded(value: object) -> object:
+        if isinstance(value, list):
+            return [*map(worded, value)]
+        return with_flags(value) if isinstance(value, Message) else value
+
+    return {field.name: worded(getattr(result, field.name)) for field in dataclasses.fields(result)}
 
 
 def show_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -10,6 +10,7 @@ from upriver.cli.app import opened
 from upriver.cli.options import AsJson, DryRun, From, Until
 from upriver.cli.reports import report_change, show_skipped
 from upriver.cli.terminal import fail_on, say, show, show_json
+from upriver.cli.wording import with_flags
 
 if TYPE_CHECKING:
     from upriver.api.status.components import Component
@@ -88,7 +89,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         more = f" and {len(awaited) - _LISTED} more" if len(awaited) > _LISTED else ""
         show(f"rules name devices that have no data yet: {', '.join(awaited[:_LISTED])}{more}")
     for report in found.undecoded:
-        show(f"undecoded record {report.record}: {report.error}")
+        show(f"undecoded record {report.record}: {with_flags(report.error or '')}")
     for publisher, reasons in found.withheld.items():
         for reason in reasons:
             show(f"publisher {publisher}: {reason}")
@@ -97,7 +98,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show_skipped(report)
     for refused in found.hazards.refused:
         what = f"analysis of {refused.event}" if refused.event else f"file {refused.file}"
-        show(f"refused {what} (record {refused.record}): {refused.error}")
+        show(f"refused {what} (record {refused.record}): {with_flags(refused.error)}")
     if found.hazards.waiting:
         show(f"{found.hazards.waiting} products are waiting for `upriver run` or `serve`")
     if found.pending:

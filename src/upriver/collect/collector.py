@@ -111,7 +111,7 @@ class Sink(Protocol):
     def lost(self, messages: int) -> None:
         """Counts messages that were sent to this collector and will never be stored."""
 
-    def warn(self, problem: str | None) -> None:
+    def warn(self, problem: str | Sequence[str] | None) -> None:
         """Shows in `status` what is wrong while the collector carries on. None ends it."""
 
 

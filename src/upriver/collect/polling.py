@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
@@ -36,10 +37,12 @@ class PollingCollector(Collector[SettingsT], Generic[SettingsT]):
         while True:
             problems = await self.poll(sink)
             sink.connected()
-            sink.warn(in_brief(problems))
+            sink.warn(problems)
             await self.pause()
 
 
-def in_brief(problems: list[str]) -> str | None:
+def in_brief(problems: Sequence[str]) -> str | None:
+    """Returns the first few different problems on one line, or None if there are none."""
+    problems = [*dict.fromkeys(problems)]
     more = len(problems) - _SHOWN_PROBLEMS
     return "; ".join([*problems[:_SHOWN_PROBLEMS], *[f"and {more} more"] * (more > 0)]) or None

@@ -16,7 +16,7 @@ from upriver.decode.table.locate import Located, check_width
 from upriver.decode.table.shape import Label, Role, Shape
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError
 
 _SERIAL_CELL = 3
 _HEADER_LINES = 4
@@ -99,7 +99,13 @@ class MixedArrays(LineDecoder):
             if sum(map(_starts_with_a_time, fields)) >= 0.9 * len(fields)
         }
         if not layout:
-            raise InputError("name the fields of each array, as in --array 115=year,day,hhmm,temp")
+            raise InputError(
+                "the arrays have no layout",
+                code="no_array_layout",
+                advice="name the fields of each, as in {choices}",
+                setting="arrays",
+                choices=[{"115": ["year", "day", "hhmm", "temp"]}],
+            )
         if len(layout) > 1:
             for array, names in layout.items():
                 names[3:] = [f"array {array} {name}" for name in names[3:]]
@@ -123,7 +129,13 @@ class MixedArrays(LineDecoder):
         for (array, width), group in rows.group_by("array", "width", maintain_order=True):
             table, positions = self._tables.get(array), group["position"]
             if table is None:
-                cause = f"array {array} has no layout; give one with --array {array}=year,day,..."
+                cause = ErrorDetails(
+                    f"array {array} has no layout",
+                    "no_array_layout",
+                    advice="give one with {choices}",
+                    setting="arrays",
+                    choices=[{array: ["year", "day", "..."]}],
+                ).message()
                 yield Rejects(
                     cause if array.isdigit() else "not a row of an array", positions.to_list()
                 )

@@ -4,11 +4,13 @@ import csv
 import io
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import ClassVar
 
 from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Json, Output, Rejects
+from upriver.decode.table.find_clock import NO_TIME_COLUMN
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
@@ -67,7 +69,9 @@ class Document(WholeFile):
             except InputError as error:
                 refusals.append(error)
                 if rows:
-                    yield Rejects(f"a sheet that was not read: {error.message}", [passed + 1])
+                    cause = f"a sheet that was not read: {error.message}"
+                    details = replace(error.details, cause=cause, line=None)
+                    yield Rejects(details.message(), [passed + 1])
             else:
                 tables += 1
                 reader = self.table(layout, self.settings, None)
@@ -80,7 +84,7 @@ class Document(WholeFile):
             passed += rows
         if not tables:
             # An ambiguous date says more than a sheet of notes without a table.
-            refusals.sort(key=lambda error: error.message.startswith("found no table"))
+            refusals.sort(key=lambda error: error.details.code == NO_TIME_COLUMN)
             raise refusals[0] if refusals else InputError("the file holds no table")
 
     def excerpt(self, content: Content, position: int) -> str:

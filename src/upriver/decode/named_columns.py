@@ -21,7 +21,7 @@ from upriver.decode.lines import (
 )
 from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
-from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
+from upriver.decode.table.find_clock import NO_TIME_COLUMN, abbreviated_zone, stated_zone
 from upriver.decode.table.labels import plain_labels, told_apart
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
@@ -40,7 +40,12 @@ def _survey(batches: Iterator[pl.DataFrame], settings: FormatSettings) -> tuple[
     }
     shape = find_shape(sample, settings)
     if shape is None:
-        raise InputError("found no field with a time; if there is one, name it with --time-column")
+        raise InputError(
+            "found no field with a time",
+            code=NO_TIME_COLUMN,
+            advice="if there is one, name it with {time_column}",
+            setting="time_column",
+        )
     stamp = next(iter(shape.clock.parts.values()))
 
     def whole_column() -> Iterator[pl.Series]:

@@ -11,24 +11,16 @@ from upriver.decode.decoder import Block, Rejects
 from upriver.model import times
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.descriptions import ClockRule
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.spans import END, Span
 
 Times = NDArray[np.int64]
 
-NO_ZONE = "the time has no zone; give it with a decode rule's `timezone`"
+NO_ZONE = "no_zone"  # the code of a time for which nothing gives a zone
 
-
-class ZoneError(InputError):
-    """The zone is missing, or cannot be the clock's."""
-
-
-class NoZoneError(ZoneError):
-    def __init__(self) -> None:
-        super().__init__(
-            "the times have no zone; give the zone of the logger's clock with --timezone, "
-            "such as --timezone UTC-05:00 or --timezone America/New_York"
-        )
+_NO_ZONE_REJECT = ErrorDetails(
+    "the time has no zone", NO_ZONE, advice="give it with a decode rule's `timezone`"
+).message()
 
 
 @dataclass
@@ -54,7 +46,12 @@ class Placer:
         if not block.undated:
             return written
         if self.start_date is None:
-            raise InputError("the times have no date; give the first row's with --start")
+            raise InputError(
+                "the times have no date",
+                code="no_date",
+                advice="give the first row's with {start}",
+                setting="start",
+            )
         previous, days = self.days.get(block.sequence, (written[0], 0))
         passed = days + np.cumsum(np.diff(written, prepend=previous) < -times.DAY // 2)
         self.days[block.sequence] = (int(written[-1]), int(passed[-1]))
@@ -81,8 +78,16 @@ class Placer:
                 self.zones_used.add(zone)
         if open_rows.any():
             if self.unplaced is None:
-                raise NoZoneError
-            self.unplaced.append(Rejects(NO_ZONE, block.position.filter(open_rows).to_list()))
+                raise InputError(
+                    "the times have no zone",
+                    code=NO_ZONE,
+                    advice="give the zone of the logger's clock with {timezone}, such as {choices}",
+                    setting="timezone",
+                    choices=["UTC-05:00", "America/New_York"],
+                )
+            self.unplaced.append(
+                Rejects(_NO_ZONE_REJECT, block.position.filter(open_rows).to_list())
+            )
             placed[open_rows] = END
         return placed
 
@@ -118,10 +123,14 @@ class Placer:
                 placed[row] = END
                 continue
             if before < after:
-                raise ZoneError(
+                kept = times.offset_name(before)
+                raise InputError(
                     f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so "
-                    "this clock did not follow daylight saving; "
-                    f"try --timezone {times.offset_name(before)}",
+                    f"this clock did not follow daylight saving, and may have kept {kept}",
+                    code="time_does_not_exist",
+                    advice="try {choices}",
+                    setting="timezone",
+                    choices=[kept],
                     line=block.position[int(rows[row])],
                 )
             second_pass = self._has_turned_back(block, face) != block.newest_first

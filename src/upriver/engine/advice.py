@@ -1,49 +1,47 @@
-"""Decoders advise options of `ingest`, which a file that a collector brought never went through."""
+"""Explains why a stream was not decoded, with advice that fits how its files arrive."""
 
-import json
-import re
-import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.stream_state import TEXT_ONLY, error_of
 from upriver.model.descriptions import DecodeRule
+from upriver.model.errors import ErrorDetails
 from upriver.model.records import Stream
 
 _BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
-_OPTION = re.compile(r"(?<![\w-])--[a-z]")
-# True of one file alone. Later files without a header borrow the names from it.
-_OF_ONE_FILE = re.compile(r"--(start|columns)\b")
+# These are true of one file alone. Later files without a header borrow the names from it.
+_OF_ONE_FILE = ("start", "columns")
 
 
-def followable(cause: str, snapshot: Snapshot, stream: Stream, record: str) -> str:
-    """With its options as `rules add decode` takes them, if a collector brought the record."""
-    if stream.collector in _BY_HAND or not _OPTION.search(cause):
-        return cause
-    files = f"--record {record}" if _OF_ONE_FILE.search(cause) else _collected(snapshot, stream)
-    cause = re.sub(r"--start$", "--start-date DATE", cause)
-    cause = re.sub(r"--columns$", """--columns '["time", "a", "b"]'""", cause)
-    cause = re.sub(r"--array (\d+)=(\S+)$", _as_arrays, cause)
-    return f"{cause}; for collected files, that is an option of `upriver rules add decode {files}`"
+def explain(details: ErrorDetails, snapshot: Snapshot, stream: Stream, record: str) -> str:
+    """Returns the message about a record. For a collected one, it advises a `decode` rule."""
+    # Release 0.1.0 stored only text, which may advise an option of `ingest`.
+    may_have_setting = details.setting or details.code == TEXT_ONLY
+    if stream.collector in _BY_HAND or not may_have_setting:
+        return details.message()
+    from upriver.collect.wording import as_rule_command
+
+    if details.setting in _OF_ONE_FILE:
+        return as_rule_command(details, {"record": record})
+    return as_rule_command(details, _collected_files(snapshot, stream))
 
 
 def refusals(snapshot: Snapshot, streams: Iterable[int]) -> Iterator[str]:
-    """Why any of these could not be decoded."""
+    """Yields a message for each of these streams that could not be decoded."""
     for number in streams:
-        if (decoding := snapshot.decoding(number)) and decoding.error:
+        decoding = snapshot.decoding(number)
+        if decoding and decoding.error:
             stream = snapshot.stream(number)
-            record = snapshot.record(stream.last_record).id
-            yield f"{stream.name}: {followable(decoding.error, snapshot, stream, record)}"
+            details = replace(error_of(decoding), file=stream.name)
+            yield explain(details, snapshot, stream, snapshot.record(stream.last_record).id)
 
 
-def _collected(snapshot: Snapshot, stream: Stream) -> str:
-    """Selects a collector's files. Only a rule that names the device overrides one that does."""
-    files = f"--collector {shlex.quote(stream.collector)}"
+def _collected_files(snapshot: Snapshot, stream: Stream) -> dict[str, str]:
+    """Returns the keys that select a collector's files in a rule that overrides the others."""
     for rule in (entry.rule for entry in snapshot.rules.about_stream(stream)):
         is_specific = rule.device or rule.record
+        # Only a rule that names the device overrides one that does.
         if is_specific and isinstance(rule, DecodeRule) and (rule.timezone or rule.settings()):
-            return f"{files} --device {shlex.quote(stream.device)}"
-    return files
-
-
-def _as_arrays(option: re.Match[str]) -> str:
-    return f"--arrays '{{{option[1]} = {json.dumps(option[2].split(','))}}}'"
+            return {"collector": stream.collector, "device": stream.device}
+    return {"collector": stream.collector}

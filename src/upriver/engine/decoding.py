@@ -7,12 +7,12 @@ That depends only on the journal and the rules, so a run from scratch finds the 
 import logging
 from bisect import bisect_left
 from copy import deepcopy
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES
-from upriver.decode.placing import ZoneError
 from upriver.decode.table.header import NoHeaderError
 from upriver.engine.intake import Decoded, Intake, TrialIntake
 from upriver.engine.rulebook import Rulebook
@@ -42,7 +42,17 @@ def retry(store: Store, stream: int) -> None:
         store.catalog.save_decoding(decoding._replace(through_record=read_through(decoding)))
 
 
+def trial_error(store: Store, rulebook: Rulebook, stream: Stream) -> UpriverError | None:
+    """Decodes a stream without storing anything, and returns why that fails, if it does."""
+    intake = TrialIntake(store, rulebook, stream)
+    reader = StreamReader(store, stream, intake, stream.last_record, None)
+    reader.read(silent)
+    return reader.error
+
+
 class StreamDecoding:
+    """The decoding of one stream in one commit."""
+
     def __init__(
         self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
     ) -> None:
@@ -175,14 +185,16 @@ class StreamDecoding:
         stream, known = self._stream, formats.FORMATS.get(state.format or "")
         if first:
             self._done.records[stream.id] = (first, last_read or stream.last_record)
+        message = None
         if error:
+            details = replace(error.details, file=None)
+            message, state.error_details = replace(details, line=None).message(), asdict(details)
             self._done.readings.setdefault(stream.id, 0)
             state.read_through, state.error_line = last_read, error.line
             state.written = None  # A rule for any period may be the answer.
-            state.needs_zone = isinstance(error, ZoneError)
+            state.needs_zone = details.setting == "timezone"
             state.columns_wanted = error.width if isinstance(error, NoHeaderError) else None
         name = f"{state.format}/{known.version}" if known else ""
-        message = error.message if error else None
         self._store.catalog.save_decoding(
             Decoding(stream.id, stream.last_record, name, message, sorted(zones), vars(state))
         )

@@ -1,7 +1,7 @@
 """One run: decode what is new or reads differently now, then derive what that touches."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from upriver.correct.step import Step
 from upriver.engine.comparing import Effect, changed_rows, effects
@@ -12,10 +12,10 @@ from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
-from upriver.engine.stream_state import StreamState, read_through
+from upriver.engine.stream_state import StreamState, error_of, read_through
 from upriver.model.commits import Commit
 from upriver.model.descriptions import DeviceRule, FileRule
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import Track
 from upriver.model.rules import Rule, is_glob
@@ -34,7 +34,8 @@ class Processing:
     decoded: Decoded = field(default_factory=Decoded)
     lineage: Lineage = field(default_factory=Lineage)
     notices: list[str] = field(default_factory=list)
-    unreadable: dict[int, str] = field(default_factory=dict)  # why, for streams that lost readings
+    # Why streams have lost readings.
+    unreadable: dict[int, ErrorDetails] = field(default_factory=dict)
 
     def refuse_losses(self) -> None:
         """Raises if records that had been read can no longer be."""
@@ -43,9 +44,10 @@ class Processing:
 
 
 class LostReadingsError(InputError):
-    def __init__(self, causes: dict[int, str]) -> None:
+    def __init__(self, causes: dict[int, ErrorDetails]) -> None:
         first = next(iter(causes.values()))
-        super().__init__(f"nothing was changed, since readings would be lost: {first}")
+        super().__init__(f"nothing was changed, since readings would be lost: {first.statement()}")
+        self.caused_by(first)
         self.causes = causes  # by stream
 
 
@@ -123,7 +125,7 @@ def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
 
 def _no_longer_read(
     store: Store, before: Rulebook, after: Rulebook, were_read: dict[int, int]
-) -> dict[int, str]:
+) -> dict[int, ErrorDetails]:
     """Why any of these streams now stops earlier, unless it is because records were left out."""
     causes = {}
     for number, last in were_read.items():
@@ -131,8 +133,7 @@ def _no_longer_read(
         if not (now and now.error and read_through(now) < last):
             continue
         if after.for_stream(stream).excluded == before.for_stream(stream).excluded:
-            line = now.progress["error_line"]
-            causes[number] = str(InputError(now.error, file=stream.name, line=line))
+            causes[number] = replace(error_of(now), file=stream.name)
     return causes
 
 

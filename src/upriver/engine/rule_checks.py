@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import product
+from typing import Any
 
 from upriver.correct.calibration import Calibration
 from upriver.correct.plan import overlapping_calibrations
@@ -11,7 +12,7 @@ from upriver.engine.planner import Planner, Series
 from upriver.engine.processing import selected_devices
 from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
-from upriver.model.errors import InputError, nearest
+from upriver.model.errors import ErrorDetails, InputError, nearest
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, BEGINNING
@@ -25,8 +26,8 @@ _LONGEST_CYCLE_SHOWN = 12
 class RuleConflict(InputError):
     """Names the rules at fault, so that a file's line can be found."""
 
-    def __init__(self, message: str, rules: Collection[int]) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, rules: Collection[int], **details: Any) -> None:
+        super().__init__(message, **details)
         self.rules = rules
 
 
@@ -125,10 +126,10 @@ def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str])
     if isinstance(rule, DeviceRule) and rule.timezone:
         zones = {zone for device in devices for zone in store.catalog.zones(device)}
         if others := ", ".join(sorted(zones - {rule.timezone, "UTC"})):
-            yield (
-                f"typed times are now in {rule.timezone}, but files stay in {others}; "
-                "ingest them again with --timezone to change that"
-            )
+            yield ErrorDetails(
+                f"typed times are now in {rule.timezone}, but files stay in {others}",
+                advice="ingest them again with {timezone} to change that",
+            ).message()
     elif (
         isinstance(rule, ChannelRule)
         and rule.rename

@@ -12,7 +12,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.model import times
 from upriver.model.commits import Commit, Json, StoredRule
 from upriver.model.decodings import Decoding, FileTimes
-from upriver.model.errors import NotFoundError, nearest
+from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.extents import Extent, StreamExtent
 from upriver.model.products import Product, ProductFile
 from upriver.model.readings import Level, Track
@@ -169,6 +169,12 @@ class Snapshot:
 
     def failed_decodings(self) -> list[Decoding]:
         return self._store.catalog.failed_decodings()
+
+    def trial_error(self, stream: Stream) -> UpriverError | None:
+        """Decodes a stream without storing anything, and returns why that fails, if it does."""
+        from upriver.engine.decoding import trial_error
+
+        return trial_error(self._store, self.rules, stream)
 
     def pending_streams(self) -> list[int]:
         """Lists the streams that the next run would decode."""

@@ -27,8 +27,14 @@ class RepeatedCorrection(RuleConflict):
     """A rule would make a correction that another makes. `stack=True` allows it."""
 
     def __init__(self, problem: str, rule: int, in_force: int | None) -> None:
-        super().__init__(f"{problem}, or add it with --stack to apply both", [rule])
-        self.problem = problem  # without the command line's option
+        super().__init__(
+            problem,
+            [rule],
+            code="repeated_correction",
+            advice="or add it with {choices} to apply both",
+            setting="stack",
+            choices=[True],
+        )
         self.in_force = in_force  # None if both rules are new
 
 

@@ -24,7 +24,7 @@ from upriver.engine.contents import (
     together,
 )
 from upriver.engine.intake import Intake, RecordOf
-from upriver.engine.stream_state import StreamState, Tally, count_rejects
+from upriver.engine.stream_state import StreamState, Tally
 from upriver.model.bundles import Bundle
 from upriver.model.decodings import Decoding
 from upriver.model.errors import InputError, UpriverError
@@ -130,7 +130,9 @@ class StreamReader:
             state.decoder = None
         if state.rejects and not (self.intake.written or stream.format):
             cause, (count, positions) = max(state.rejects.items(), key=lambda found: found[1])
-            raise InputError(f"nothing could be read; {count} skipped: {cause}", line=positions[0])
+            reject = state.reject(cause)
+            message = f"nothing could be read; {count} skipped: {reject.cause}"
+            raise InputError(message, line=positions[0]).caused_by(reject)
 
     def _feed_file(self, progress: Progress) -> int | None:
         records = self._store.journal.records_of(self._stream.id, after=self._through)
@@ -233,7 +235,7 @@ class StreamReader:
         if record in self._rules.excluded:
             return []
         if isinstance(output, Rejects):
-            count_rejects(rejects, output.cause, len(output.positions), output.positions)
+            self.state.add_rejects(rejects, output.cause, output.positions)
             return []
         record_of: RecordOf = (lambda _: record) if isinstance(record, int) else record
         added = self.intake.add(output, record_of, self._decoder, self._placer)

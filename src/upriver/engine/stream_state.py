@@ -1,9 +1,12 @@
-"""What is kept with a stream's readings."""
+"""The state that is stored with a stream's readings."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from upriver.model.decodings import Decoding
+from upriver.model.errors import ErrorDetails, Message
+
+TEXT_ONLY = "text_only"  # the code of an error that release 0.1.0 stored, without its details
 
 _EXAMPLES = 10
 _MOST_CAUSES = 100
@@ -34,16 +37,36 @@ class StreamState:
     error_line: int | None = None
     read_through: int | None = None  # with an error, the last record whose readings are stored
     columns_wanted: int | None = None  # for a table without a header
+    error_details: dict[str, Any] | None = None
+    reject_details: dict[str, dict[str, Any]] = field(default_factory=dict)  # by cause, if any
+
+    def add_rejects(self, tally: Tally, cause: str, positions: list[int]) -> None:
+        """Counts rejects in one of this state's tallies, and keeps their cause's details."""
+        count_rejects(tally, cause, len(positions), positions)
+        if isinstance(cause, Message) and cause in tally and cause not in self.reject_details:
+            self.reject_details[cause] = asdict(cause.details)
+
+    def reject(self, cause: str) -> ErrorDetails:
+        """Returns the details of a cause in the tallies."""
+        return ErrorDetails(**self.reject_details.get(cause, {"cause": cause}))
 
     def all_rejects(self) -> Tally:
+        """Returns the rejects of the whole stream, with those of its unterminated end."""
         tally = dict(self.rejects)
         for cause, (count, positions) in self.end_rejects.items():
             count_rejects(tally, cause, count, positions)
         return tally
 
 
+def error_of(decoding: Decoding) -> ErrorDetails:
+    """Returns why a stream's decoding failed."""
+    if details := decoding.progress.get("error_details"):
+        return ErrorDetails(**details)
+    return ErrorDetails(decoding.error or "", TEXT_ONLY, line=decoding.progress.get("error_line"))
+
+
 def read_through(decoding: Decoding) -> int:
-    """The last record of a stream that was read, or 0."""
+    """Returns the last record of a stream that was read, or 0."""
     if decoding.error:
         return int(decoding.progress.get("read_through") or 0)
     return decoding.through_record

@@ -1,28 +1,117 @@
-"""Errors that a user can act on. Each is one sentence that names the cause and the remedy."""
+"""Errors that a user can act on, as data that each front end words in its own terms.
 
-from collections.abc import Collection, Iterable
+An error's `cause` is true wherever it is shown. Its `advice` mentions settings by their Python
+names, in braces, and a front end spells them as its users would type them:
+
+    InputError(
+        "the times have no zone",
+        code="no_zone",
+        advice="give {timezone}, such as {choices}",
+        setting="timezone",
+        choices=["UTC"],
+    )
+
+`{choices}` is `setting` with each of its choices, and `{agg:mean}` is a setting with a fixed value.
+Advice is always a constant: text from a user or a file belongs in the cause or the choices.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from string import Formatter
+from typing import Any, Self
+
+Spelling = Callable[[str, Any], str]
+"""Spells a setting for one front end, given its name and a value or None."""
+
+
+def as_keyword(setting: str, value: Any) -> str:
+    """Spells a setting as a keyword argument."""
+    return f"`{setting}`" if value is None else f"`{setting}={value!r}`"
+
+
+@dataclass(frozen=True)
+class ErrorDetails:
+    """What went wrong, where, and what would settle it. The fields' names are stored."""
+
+    cause: str
+    code: str | None = None  # for programs; the words of a cause may change
+    file: str | None = None
+    line: int | None = None
+    setting: str | None = None  # the one that would settle it
+    choices: list[Any] = field(default_factory=list)  # likely values; others may do too
+    advice: str | None = None
+    note: str | None = None  # what became of the request
+
+    def statement(self) -> str:
+        """Returns the place and the cause, without advice."""
+        place = ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+        return f"{place}: {self.cause}" if place else self.cause
+
+    def worded(self, spell: Spelling) -> str:
+        """Returns the whole message, with its settings spelt for one front end."""
+        text = self.statement() + ("; " if self.advice else "")
+        for words, name, value, _ in Formatter().parse(self.advice or ""):
+            text += words
+            if name == "choices" and self.setting:
+                text += " or ".join(spell(self.setting, choice) for choice in self.choices)
+            elif name:
+                text += spell(name, value or None)
+        return f"{text} ({self.note})" if self.note else text
+
+    def message(self) -> "Message":
+        """Returns the message as Python words it, still carrying these details."""
+        message = Message(self.worded(as_keyword))
+        message.details = self
+        return message
+
+
+class Message(str):
+    """The text of a warning or a report, with the details from which a front end can word it."""
+
+    details: ErrorDetails
+
+
+def details_of(text: str) -> ErrorDetails:
+    """Returns a message's details. Plain text has only a cause."""
+    return text.details if isinstance(text, Message) else ErrorDetails(text)
 
 
 class UpriverError(Exception):
-    """A refusal or failure whose message is meant for the user."""
+    """A refusal or failure that is meant for the user. `message` is its cause alone."""
 
-    def __init__(self, message: str, *, file: str | None = None, line: int | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        file: str | None = None,
+        line: int | None = None,
+        code: str | None = None,
+        setting: str | None = None,
+        choices: Sequence[Any] = (),
+        advice: str | None = None,
+    ) -> None:
         super().__init__(message)
-        self.message = message
-        self.file = file
-        self.line = line
+        self.message, self.file, self.line = message, file, line
+        self._details = ErrorDetails(message, code, None, None, setting, [*choices], advice)
+
+    @property
+    def details(self) -> ErrorDetails:
+        """The error as data."""
+        return replace(self._details, cause=self.message, file=self.file, line=self.line)
 
     def __str__(self) -> str:
-        place = [self.file] if self.file else []
-        if self.line:
-            place.append(f"line {self.line}")
-        return f"{', '.join(place)}: {self.message}" if place else self.message
+        return self.details.worded(as_keyword)
 
-    def at(self, file: str | None, line: int | None = None) -> "UpriverError":
+    def at(self, file: str | None, line: int | None = None) -> Self:
         """Adds whichever part of the place is not known yet."""
         self.file = self.file or file
         self.line = self.line or line
+        return self
+
+    def caused_by(self, details: ErrorDetails, note: str | None = None) -> Self:
+        """Takes over the code and the advice of the error that led to this one."""
+        self._details = replace(details, note=note or details.note)
         return self
 
 
@@ -31,7 +120,7 @@ class InputError(UpriverError, ValueError):
 
 
 class FormError(InputError):
-    """Says what is wrong with each field, so that a form can show it there."""
+    """A refused form. `fields` says what is wrong with each field, to be shown there."""
 
     def __init__(self, fields: dict[str, str]) -> None:
         super().__init__("; ".join(f"{field}: {cause}" for field, cause in fields.items()))
@@ -47,14 +136,14 @@ class StoreError(UpriverError):
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A hint to append to a message, or nothing when no known name is close."""
+    """Returns a hint to append to a message, or nothing when no known name is close."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     close = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     return f"; the nearest is {by_folded[close[0]]!r}" if close else ""
 
 
 def nearest_or_all(name: str, known: Collection[str]) -> str:
-    """The same, for names that are few enough to list when none is close."""
+    """Returns a hint that names the nearest known name, or lists them all if none is close."""
     return nearest(name, known) or f"; there are {', '.join(known) or 'none'}"
 
 

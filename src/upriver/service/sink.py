@@ -23,7 +23,28 @@ from upriver.model.records import Origin
 from upriver.service.recorder import Recorder
 
 
+class _FileProblem(str):
+    """The message about a file that gave no readings. It remembers the file."""
+
+    report: FileReport
+
+    @classmethod
+    def of(cls, report: FileReport) -> str | None:
+        if not report.error:
+            return None
+        problem = cls(report.error)
+        problem.report = report
+        return problem
+
+    def now(self, snapshot: Snapshot) -> str | None:
+        """Returns what is wrong with the file now, if anything is."""
+        record = snapshot.record(self.report.record)
+        return self.of(describe_file(snapshot, self.report.file, record))
+
+
 class RecorderStreamWriter:
+    """Hands one stream's messages to the recorder, without their credentials."""
+
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
         self._clean = formats.decoder_for(source.format).without_secrets
@@ -54,9 +75,7 @@ class RecorderSink:
         self._recorder, self._source, self._component = recorder, source, component
         self._mark, self._open = (source.collector, purpose), 0
         self._synced: dict[str, tuple[bytes, int, list[str]]] = {}  # by table of rules
-        # Files that gave no readings: since the last warning, and those that it is about.
-        self._undecoded: list[FileReport] = []
-        self._warned_of: list[FileReport] = []
+        self._problems: Sequence[str] = ()  # those that the component's warning tells of
 
     async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
         source = self._source
@@ -66,9 +85,7 @@ class RecorderSink:
         )
         if report.new_bytes:
             self._component.count(1)
-        if report.error:
-            self._undecoded.append(report)
-        return report.error
+        return _FileProblem.of(report)
 
     async def recall(self) -> Any:
         return await self._recorder.call(lambda e: e.bookmarks.get(*self._mark))
@@ -100,7 +117,8 @@ class RecorderSink:
         def is_missing(snapshot: Snapshot) -> bool:
             stream = snapshot.latest_stream(source.device, source.collector)
             decoding = snapshot.decoding(stream) if stream else None
-            return bool(decoding and NO_ZONE in StreamState(**decoding.progress).rejects)
+            state = StreamState(**decoding.progress) if decoding else StreamState()
+            return any(state.reject(cause).code == NO_ZONE for cause in state.rejects)
 
         if not await self._recorder.read(is_missing):
             return None
@@ -120,24 +138,24 @@ class RecorderSink:
     def lost(self, messages: int) -> None:
         self._component.lost += messages
 
-    def warn(self, problem: str | None) -> None:
-        files, self._undecoded = self._undecoded, []
-        self._component.warning = problem
-        self._warned_of = files if problem == _causes(files) else []
-        if self._warned_of:
+    def warn(self, problem: str | Sequence[str] | None) -> None:
+        self._problems = [problem] if isinstance(problem, str) else problem or ()
+        self._component.warning = in_brief(self._problems)
+        if any(isinstance(each, _FileProblem) for each in self._problems):
             self._recorder.after_change.add(self._warn_afresh)
 
     async def _warn_afresh(self) -> None:
-        """A rule can mend a stored file long before the next one comes."""
+        """Brings the warning up to date: a rule can mend a file long before the next one comes."""
+        problems = self._problems
 
-        def describe(snapshot: Snapshot) -> list[FileReport]:
-            return [describe_file(snapshot, f.file, snapshot.record(f.record)) for f in files]
+        def remaining(snapshot: Snapshot) -> list[str]:
+            now = (p.now(snapshot) if isinstance(p, _FileProblem) else p for p in problems)
+            return [*filter(None, now)]
 
-        if files := self._warned_of:
-            now = await self._recorder.read(describe)
-            if files is self._warned_of:
-                self._warned_of = [file for file in now if file.error]
-                self._component.warning = _causes(now)
+        if any(isinstance(each, _FileProblem) for each in problems):
+            left = await self._recorder.read(remaining)
+            if problems is self._problems:
+                self._problems, self._component.warning = left, in_brief(left)
 
     @contextmanager
     def open(self, origin: Relayed | None = None) -> Iterator[RecorderStreamWriter]:
@@ -154,7 +172,3 @@ class RecorderSink:
             self._open -= 1
             if not self._open:
                 self._component.report("waiting")
-
-
-def _causes(files: list[FileReport]) -> str | None:
-    return in_brief([*dict.fromkeys(file.error for file in files if file.error)])

@@ -1,11 +1,14 @@
-"""Saying no to a request, in the form that its sender can read."""
+"""Refuses a request, in the form that its sender can read."""
 
+from dataclasses import asdict
+from typing import Any, Self
 from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from upriver.model.errors import ErrorDetails
 from upriver.web.access.sessions import SIGN_IN
 
 RETRY_SECONDS = 5
@@ -25,14 +28,27 @@ _INFLUX_CODES = {
 
 
 class Refusal(HTTPException):
-    """A route may raise it too."""
+    """A refused request, with its status and reason. The guard or a route may raise it."""
 
     def __init__(self, status: int, reason: str, **facts: object) -> None:
         super().__init__(status, reason, _HEADERS.get(status))
         self.facts = facts  # further keys of the reply
 
+    @classmethod
+    def of(cls, status: int, details: ErrorDetails) -> Self:
+        """Returns the refusal for an error. One that has a code is also sent as data."""
+        facts = {"details": asdict(details)} if details.code else {}
+        return cls(status, details.worded(_as_parameter), **facts)
+
+
+def _as_parameter(setting: str, value: Any) -> str:
+    if value is None:
+        return f"`{setting}`"
+    return f"`{setting}={'true' if value is True else value}`"
+
 
 async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
+    """Returns the reply for a refusal: JSON, or for a browser the way to sign in."""
     assert isinstance(refusal, Refusal)
     if refusal.status_code == 401 and is_a_visit(connection):
         query = connection.scope["query_string"].decode("latin_1")
@@ -48,7 +64,8 @@ async def answer(connection: HTTPConnection, refusal: Exception) -> Response:
 
 
 def is_a_visit(connection: HTTPConnection) -> bool:
-    """A browser's. Java's client also accepts HTML first, but not as browsers spell it."""
+    """Tells whether a browser is asking for a page."""
+    # Java's client also accepts HTML first, but not as browsers spell it.
     accepted = connection.headers.get("accept", "")
     is_get = connection.scope.get("method") == "GET"
     return is_get and accepted.startswith("text/html,application/xhtml+xml")

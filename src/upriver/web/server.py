@@ -118,7 +118,7 @@ def _listen(address: Endpoint) -> socket.socket:
         listener = socket.create_server(address, family=family)
     except OSError as error:
         raise InputError(
-            f"cannot listen on {address}: {error.strerror}; try another --port"
+            f"cannot listen on {address}: {error.strerror}", advice="try another {port}"
         ) from None
     # Connections inherit it. Without it each reply waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

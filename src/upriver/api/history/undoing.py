@@ -3,6 +3,7 @@
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine
 from upriver.engine.products import PRODUCT_MAKERS, ProductUndo
+from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import StoredRule
 from upriver.model.descriptions import DecodeRule
@@ -31,6 +32,29 @@ def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
     return change
 
 
+def undone_commits(snapshot: Snapshot) -> dict[int, int]:
+    """Returns, for each commit that is undone now, the commit that undid it."""
+    by_rule: dict[int, dict[int, StoredRule]] = {}
+    for revision in snapshot.revisions_between(0, snapshot.number):
+        by_rule.setdefault(revision.id, {})[revision.commit] = revision
+    undone = {}
+    for revisions in by_rule.values():
+        *earlier, latest = revisions.values()
+        target = _reversed_by(latest, earlier) if earlier else (latest.origin or {}).get("undo")
+        if target and snapshot.commit(latest.commit).action == "undo":
+            undone[target] = latest.commit
+    return undone
+
+
+def _reversed_by(latest: StoredRule, earlier: list[StoredRule]) -> int | None:
+    """Returns the last commit that changed a rule in the opposite way to its latest revision."""
+    bodies_before = [None, *(revision.body for revision in earlier[:-1])]
+    for before, revision in reversed([*zip(bodies_before, earlier, strict=True)]):
+        if (before, revision.body) == (latest.body, earlier[-1].body):
+            return revision.commit
+    return None
+
+
 def _put_rules_back(transaction: Transaction, commit: int, records: list[Record]) -> None:
     streams = {record: transaction.stream(record.stream) for record in records}
     # Later parts of a file still need the settings that came with its first.
@@ -44,7 +68,7 @@ def _put_rules_back(transaction: Transaction, commit: int, records: list[Record]
     revisions = transaction.revisions_between(commit - 1, commit)
     for revision in revisions:
         kind = (revision.body or {}).get("kind")
-        # Codes from --missing are the device's, and later files may rely on them.
+        # Codes for missing values are the device's, and later files may rely on them.
         is_shared = kind == "channel" and has_later_files
         is_needed = kind == "decode" and still_read & {*revision.records}
         stays = any(maker.outlasts_undo(revision, revisions) for maker in PRODUCT_MAKERS)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,7 @@ from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model import times
-from upriver.model.errors import InputError, UnavailableError
+from upriver.model.errors import ErrorDetails, InputError, UnavailableError, details_of
 from upriver.model.records import Record, Stream
 from upriver.model.rules import is_glob
 from upriver.model.text import plural
@@ -64,7 +64,12 @@ def ingest(
     with engine.snapshot(rows=False) as snapshot:
         device = snapshot.device_name((device or options.get("device_column") or "").strip())
     if not device or is_glob(device) or not device.isprintable():
-        raise InputError("name the device with --device: any printable text without * or ?")
+        raise InputError(
+            "the device needs a name",
+            code="no_device",
+            advice="name the device with {device}: any printable text without * or ?",
+            setting="device",
+        )
     files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
     request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
     try:
@@ -118,7 +123,9 @@ class _Ingest:
         except LostReadingsError as error:
             return self._attempt(error.causes, run=run, dry_run=dry_run)
 
-    def _attempt(self, refused: Mapping[int, str], *, run: bool, dry_run: bool) -> Ingested:
+    def _attempt(
+        self, refused: Mapping[int, ErrorDetails], *, run: bool, dry_run: bool
+    ) -> Ingested:
         result, via = Ingested(dry_run=dry_run), self.via
         with self.engine.changing("ingest", result) as transaction:
             records = self._store_files(transaction)
@@ -142,7 +149,7 @@ class _Ingest:
                 name = via[path].name if via else str(path)
                 report = describe_file(transaction, name, record, transaction.id, done.decoded)
                 if cause := refused.get(record.stream):
-                    report.error = f"{cause} (the options were not applied to this file)"
+                    report.fail(replace(cause, note="the options were not applied to this file"))
                 if report.readings and self.given.get("timezone") not in (None, *report.zones):
                     result.warnings.append(f"{report.file} states its own zone, which was used")
                 result.files.append(report)
@@ -185,7 +192,7 @@ def _make_products(engine: Engine, result: Ingested) -> None:
         for report, stream in zip(reports, streams, strict=True):
             if stream in finished.files:
                 report.event, cause = finished.files[stream]
-                report.error = cause and f"{report.file}: {cause}"
+                report.fail(replace(details_of(cause), file=report.file) if cause else None)
 
 
 def _could_be(rulebook: Rulebook, name: str, start: int | None, stream: Stream) -> bool:

@@ -1,16 +1,16 @@
 """What became of each file, and what is newly in doubt."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from upriver.api.query import units
-from upriver.engine.advice import followable
+from upriver.engine.advice import explain
 from upriver.engine.change import Change
 from upriver.engine.intake import Decoded
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.stream_state import StreamState
+from upriver.engine.stream_state import TEXT_ONLY, StreamState, error_of
 from upriver.model import times
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.records import Record, Stream
 from upriver.model.spans import union
 from upriver.model.text import plural
@@ -23,6 +23,7 @@ class Skipped:
     cause: str
     count: int
     positions: list[int]  # the first ten
+    details: ErrorDetails | None = None  # the cause as data
 
 
 @dataclass
@@ -41,6 +42,11 @@ class FileReport:
     skipped: list[Skipped] = field(default_factory=list)
     event: str | None = None  # of a hazard file
     error: str | None = None  # why it, or its newest part, is not decoded; it is stored anyway
+    details: ErrorDetails | None = None  # the error as data
+
+    def fail(self, details: ErrorDetails | None) -> None:
+        """Sets the error, as text and as data."""
+        self.error, self.details = details.message() if details else None, details
 
 
 @dataclass
@@ -54,38 +60,47 @@ class UndecodedError(InputError):
     """Some files are stored but could not be decoded. `result` tells of all of them."""
 
     def __init__(self, result: Ingested) -> None:
-        errors = [report.error for report in result.files if report.error]
-        more = f" (and {plural(len(errors) - 1, 'other file')})" if len(errors) > 1 else ""
-        super().__init__(errors[0] + more)
+        first, *others = [report for report in result.files if report.error]
+        details = details_of(first.error or "")
+        notes = [details.note, others and f"and {plural(len(others), 'other file')}"]
+        super().__init__(details.cause, file=details.file, line=details.line)
+        self.caused_by(details, note="; ".join(map(str, filter(None, notes))))
         self.result = result
 
 
 def describe_file(
     snapshot: Snapshot, name: str, record: Record, commit: int = 0, decoded: Decoded | None = None
 ) -> FileReport:
-    """As it stands. `commit` and `decoded` are those of the change to report on, if any."""
+    """Reports on a file. `commit` and `decoded` are those of the change to report on, if any."""
     report = FileReport(name, record.id, record.size if record.commit == commit else 0)
-    if decoding := snapshot.decoding(record.stream):
-        state, yields = StreamState(**decoding.progress), snapshot.stream_extents(record.stream)
-        report.format, report.zones, report.channels = (
-            state.format,
-            decoding.zones,
-            len({row.track for row in yields}),
-        )
-        report.readings = decoded.readings.get(record.stream, 0) if decoded else 0
-        stream = snapshot.stream(record.stream)
-        report.skipped = [
-            Skipped(followable(cause, snapshot, stream, record.id), *found)
-            for cause, found in state.all_rejects().items()
-        ]
-        if decoding.error:
-            cause = followable(decoding.error, snapshot, stream, record.id)
-            if yields:
-                cause += " (the readings of its earlier deliveries are kept)"
-            report.error = str(InputError(cause, file=name, line=state.error_line))
-        if yields:
-            report.first = times.format_time(min(row.start for row in yields))
-            report.last = times.format_time(max(row.stop for row in yields) - 1)
+    if not (decoding := snapshot.decoding(record.stream)):
+        return report
+    state, stream = StreamState(**decoding.progress), snapshot.stream(record.stream)
+    extents = snapshot.stream_extents(record.stream)
+    report.format, report.zones = state.format, decoding.zones
+    report.channels = len({row.track for row in extents})
+    report.readings = decoded.readings.get(record.stream, 0) if decoded else 0
+    for cause, (count, positions) in state.all_rejects().items():
+        details = state.reject(cause)
+        text = explain(details, snapshot, stream, record.id)
+        report.skipped.append(Skipped(text, count, positions, details))
+    if decoding.error:
+        note = "the readings of its earlier deliveries are kept" if extents else None
+        report.details = replace(error_of(decoding), file=name, note=note)
+        report.error = explain(report.details, snapshot, stream, record.id)
+    if extents:
+        report.first = times.format_time(min(row.start for row in extents))
+        report.last = times.format_time(max(row.stop for row in extents) - 1)
+    return report
+
+
+def describe_with_question(snapshot: Snapshot, stream: Stream, record: Record) -> FileReport:
+    """Reports on a file, and tries it again if its error was stored without the details."""
+    report = describe_file(snapshot, stream.name, record)
+    if report.details and report.details.code == TEXT_ONLY:
+        error = snapshot.trial_error(stream)
+        if error:
+            report.fail(replace(error.details, file=stream.name, note=report.details.note))
     return report
 
 
@@ -94,15 +109,14 @@ def describe_stream(snapshot: Snapshot, stream: Stream) -> FileReport:
 
 
 def new_doubts(snapshot: Snapshot, decoded: Decoded) -> list[str]:
-    doubts, disputed = [], Counter[str]()
+    """Returns warnings about the conflicts and mixed units among newly decoded readings."""
+    doubts, disputed = list[str](), Counter[str]()
     for number, spans in decoded.dirty.items():
         if count := sum(snapshot.conflict_count(number, span) for span in union(spans)):
             disputed[snapshot.track(number).device] += count
     for device, count in disputed.items():
-        doubts.append(
-            f"{plural(count, 'reading')} of {device} disagree with others at the same time; "
-            "see `upriver status`"
-        )
+        cause = f"{plural(count, 'reading')} of {device} disagree with others at the same time"
+        doubts.append(ErrorDetails(cause, "conflict", advice="see `upriver status`").message())
     for device, channel in snapshot.in_several_units(decoded.dirty):
         [found] = snapshot.find_channels(device, [channel])
         if mixed := units.mixed(found, "decoded"):

@@ -157,7 +157,9 @@ class Query:
         with_text = {t for t, (n, _) in self.tracks.items() if self.snapshot.has_text(n)}
         if every := options.get("every"):
             if options.get("tests"):
-                raise InputError("tests judge single values; leave out --every to see them")
+                raise InputError(
+                    "tests judge single values", advice="leave out {every} to see them"
+                )
             period, method = aggregating.parse_period(str(every)), self._method
             with_text = {track for track in with_text if self._is_all_text(track, period)}
             self.snapshot.expect_tracks(len(tracks))
@@ -165,7 +167,13 @@ class Query:
             groups = aggregating.side_by_side(found)
             with_text = set() if method == "count" else with_text
         elif options.get("agg") or options.get("speed"):
-            raise InputError("an aggregate needs a period; give --every, such as --every 1h")
+            raise InputError(
+                "an aggregate needs a period",
+                code="no_period",
+                advice="give {every}, such as {choices}",
+                setting="every",
+                choices=["1h"],
+            )
         else:
             numbers = [number for number, _ in self.tracks.values()]
             windows = self.snapshot.windows(numbers, self.unsent)
@@ -215,11 +223,14 @@ class Query:
         method = str(self.options.get("agg") or ("weighted" if self.weights else "mean"))
         aggregating.check_method(method)
         if (method == "weighted") != (len(self.weights) == 1):
-            raise InputError("--agg weighted goes with --speed, which names one speed channel")
+            raise InputError(
+                "only a weighted mean has weights, and it needs them",
+                advice="{agg:weighted} goes with {speed}, which names one speed channel",
+            )
         if self.weights and not (self.options.get("agg") or any(c.angle for c in self.channels)):
             raise InputError(
-                "--speed weights directions, and none of these channels is known to be one; "
-                "if they are, add --agg weighted"
+                "none of these channels is known to be a direction",
+                advice="{speed} weights directions, so if they are, add {agg:weighted}",
             )
         return method
 

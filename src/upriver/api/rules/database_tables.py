@@ -9,6 +9,7 @@ from typing import NamedTuple
 from upriver.api.rules.importers import calibration_table, control_table
 from upriver.api.rules.importers.entries import Context, Entry, LogTable, heading
 from upriver.api.rules.in_force import InForce, summarise
+from upriver.decode.placing import NO_ZONE
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine
 from upriver.engine.rule_checks import RuleConflict
@@ -16,7 +17,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import Json
-from upriver.model.errors import InputError
+from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.records import Origin
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
@@ -111,14 +112,18 @@ def _rows(data: bytes, zone: str | None) -> list[_Row]:
     counts = Counter(titles)
     rows = {}
     for title, entry in zip(titles, entries, strict=True):
-        problem = entry.problem and entry.problem.replace(
-            "the device has no one zone; give --timezone",
-            "no `decode` rule gives the collector one",
-        )
+        problem = entry.problem and _for_collector(details_of(entry.problem))
         rows[title] = _Row(
             title, entry.rules, "it is there twice" if counts[title] > 1 else problem
         )
     return [*rows.values()]
+
+
+def _for_collector(details: ErrorDetails) -> str:
+    """Words a row's problem for a collector, which has none of the options of `rules import`."""
+    if details.code == NO_ZONE:
+        return f"{details.cause}, and no `decode` rule gives the collector one"
+    return details.cause
 
 
 def _written(transaction: Transaction, before: Rulebook, rows: list[_Row], origin: Json) -> bool:

@@ -23,7 +23,7 @@ from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model import times
-from upriver.model.errors import InputError, NotFoundError, nearest_or_all
+from upriver.model.errors import ErrorDetails, InputError, NotFoundError, details_of, nearest_or_all
 from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.text import decode_text, read_text
@@ -82,8 +82,9 @@ def import_rules(
         result.entries, result.imported = len(entries), len(entries) - len(result.untranslated)
         if result.untranslated and not result.imported:
             first = result.untranslated[0]
-            message = f"{first.problem} (no entry could be imported)"
-            raise InputError(message, file=str(path), line=first.line)
+            details = details_of(first.problem)
+            refusal = InputError(details.cause, file=str(path), line=first.line)
+            raise refusal.caused_by(details, note="no entry could be imported")
 
         sync = partial(_sync, transaction, InForce(transaction.rules_before), context)
         if names:
@@ -96,8 +97,10 @@ def import_rules(
             found = earlier.versions(entries_of, str(replaces) if replaces else None, stack)
             if not found and not stack:
                 result.warnings += [
-                    f"{file.name} has entries like these, and its rules stay in force too; "
-                    "if this file supersedes it, import it again with --replaces"
+                    ErrorDetails(
+                        f"{file.name} has entries like these, and its rules stay in force too",
+                        advice="if this file supersedes it, import it again with {replaces}",
+                    ).message()
                     for file in earlier.alike()
                 ]
             return found

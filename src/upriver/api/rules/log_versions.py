@@ -26,8 +26,11 @@ class DoubtfulLog(InputError):
 
     def __init__(self, name: str, earlier: str) -> None:
         super().__init__(
-            f"it has entries like those of {earlier}, with other numbers; give --replaces "
-            f"{earlier!r} if it is a new version of that log, or --stack if it is another log",
+            f"it has entries like those of {earlier}, with other numbers",
+            code="doubtful_log",
+            advice="give {choices} if it is a new version of that log, or {stack} if it is another",
+            setting="replaces",
+            choices=[earlier],
             file=name,
         )
         self.earlier = earlier

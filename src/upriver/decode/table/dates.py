@@ -1,7 +1,7 @@
 """Dates and times of day as text, in all their spellings, read a column at a time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -245,3 +245,15 @@ def _clock(fields: pl.DataFrame) -> pl.DataFrame:
     total = hours * times.HOUR + minute * times.MINUTE + second * times.SECOND + fraction
     valid = (minute < 60) & (second <= 60) & (total <= times.DAY)
     return fields.select(written=pl.when(valid).then(total), offset=read_offsets(fields["zone"]))
+
+
+def ambiguous_order(subject: str, orders: Mapping[DateOrder, object]) -> InputError:
+    """Returns the error that asks which of several possible orders some dates are in."""
+    readings = " or ".join(f"{day} ({order})" for order, day in orders.items())
+    return InputError(
+        f"{subject} are ambiguous: one could be {readings}",
+        code="ambiguous_date_order",
+        advice="say which with {choices}",
+        setting="date_order",
+        choices=[*orders],
+    )

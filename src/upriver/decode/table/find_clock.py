@@ -12,6 +12,7 @@ from upriver.model.errors import InputError, nearest
 
 Sample = Mapping[str, Sequence[str]]
 
+NO_TIME_COLUMN = "no_time_column"  # an error's code
 TIME_NAME = re.compile(
     r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$"
     r"|mmddyy|ddmmyy|s since \d",
@@ -105,8 +106,10 @@ def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
         pairs = [pair for pair in zip(sample[first], sample[second], strict=True) if all(pair)]
         if any(one != other and dates.is_date(other) for one, other in pairs):
             raise InputError(
-                f"two columns named {first!r} hold different times; save each table on its own, "
-                f"or read all at one's times with --time-column"
+                f"two columns named {first!r} hold different times; save each table on its own",
+                code="two_time_columns",
+                advice="or read all at one's times with {time_column}",
+                setting="time_column",
             )
 
 

@@ -21,8 +21,10 @@ _ABOUT_ZONE = r"time ?_?zone|times? (are|is|in) |^instrument number ?= ?utc"  # 
 class NoHeaderError(InputError):
     def __init__(self, width: int) -> None:
         super().__init__(
-            f"the table has no header, and the device has no one known header of {width} columns; "
-            "name them with --columns"
+            f"the table has no header, and the device has no one known header of {width} columns",
+            code="no_header",
+            advice="name them with {columns}",
+            setting="columns",
         )
         self.width = width
 
@@ -49,7 +51,10 @@ def read_header(
     if settings.columns:
         if len(settings.columns) != width:
             raise InputError(
-                f"--columns names {len(settings.columns)} columns, but the table has {width}"
+                f"{len(settings.columns)} columns are named, but the table has {width}",
+                code="wrong_column_count",
+                advice="name each with {columns}",
+                setting="columns",
             )
         return Header(names=list(settings.columns))
     row = found.names

@@ -108,12 +108,15 @@ def settle_dates(
         if clock.order is None and len(orders) != 1 and dates.need_an_order(cells):
             orders, settled = dates.possible_orders(map(clock.stamps, whole_column())), False
         if clock.order is None and len(orders) > 1:
-            readings = " or ".join(f"{day} (--date-order {o})" for o, day in orders.items())
-            raise InputError(f"the dates in {stamp!r} are ambiguous: one could be {readings}")
+            raise dates.ambiguous_order(f"the dates in {stamp!r}", orders)
         if settings.date_order and len(orders) == 1 and clock.order not in orders:
             raise InputError(
-                f"the dates in {stamp!r} do not fit --date-order {clock.order}; "
-                f"they fit {next(iter(orders))}"
+                f"the dates in {stamp!r} do not fit the order {clock.order}, "
+                f"but fit {next(iter(orders))}",
+                code="wrong_date_order",
+                advice="try {choices}",
+                setting="date_order",
+                choices=[*orders],
             )
         clock.order = settings.date_order or (
             next(iter(orders)) if len(orders) == 1 else clock.order
@@ -160,7 +163,13 @@ def _settle_decimals(
     overall = sum(votes.values(), Counter[str]()).most_common(1)
     comma = next((cell for cell in doubtful.values() if "," in cell), None)
     if comma and not (overall or settings.decimal) and separator not in ",;":
-        raise InputError(f"{comma} is ambiguous: say which with --decimal , or --decimal .")
+        raise InputError(
+            f"{comma} is ambiguous",
+            code="ambiguous_decimal",
+            advice="say which with {choices}",
+            setting="decimal",
+            choices=[",", "."],
+        )
     unproven = "." if separator == "," or doubtful else numbers.UNDECIDED
     usual = overall[0][0] if overall else "," if comma and separator == ";" else unproven
     for key, role in roles.items():
@@ -212,6 +221,9 @@ def _refuse_mixed_devices(shape: Shape, sample: Sample) -> None:
             if changes and (overlap or changes > len(set(names))):
                 listed = ", ".join(sorted(set(names))[:3])
                 raise InputError(
-                    f"the rows come from several devices ({listed}); "
-                    f"keep them apart with --device-column {key!r}"
+                    f"the rows come from several devices ({listed})",
+                    code="several_devices",
+                    advice="keep them apart with {choices}",
+                    setting="device_column",
+                    choices=[key],
                 )

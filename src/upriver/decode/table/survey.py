@@ -14,6 +14,7 @@ from upriver.decode.lines import (
     head_text,
 )
 from upriver.decode.table import locate
+from upriver.decode.table.find_clock import NO_TIME_COLUMN
 from upriver.decode.table.header import (
     Header,
     NoHeaderError,
@@ -94,7 +95,10 @@ class TableFormat(Decoder):
             if headless:
                 raise NoHeaderError(usual_width(headless.data))
             raise InputError(
-                "found no table with a time column; if there is one, name it with --time-column"
+                "found no table with a time column",
+                code=NO_TIME_COLUMN,
+                advice="if there is one, name it with {time_column}",
+                setting="time_column",
             )
 
         stamp = keys.index(next(iter(shape.clock.parts.values())))

@@ -115,7 +115,7 @@ def _replacing(target: Path, *, replace: bool) -> Iterator[Path]:
     if set(package.uploads_of(target)) - {SERVERS["staging"]}:
         raise InputError(f"{target} has been uploaded; raise the revision in `id`")
     if target.exists() and not replace:
-        raise InputError(f"{target} exists; raise the revision in `id`, or give --replace")
+        raise InputError(f"{target} exists", advice="raise the revision in `id`, or give {replace}")
     own = {*package.CONTENTS, package.CHECKSUMS, package.UPLOADS}
     if foreign := [path for path in target.glob("[!.]*") if path.name not in own]:
         raise InputError(

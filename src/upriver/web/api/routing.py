@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from upriver.engine.previews import OutdatedPreviewError
 from upriver.engine.stacking import RepeatedCorrection
-from upriver.model.errors import NotFoundError, StoreError, UpriverError
+from upriver.model.errors import ErrorDetails, NotFoundError, StoreError, UpriverError
 from upriver.web.refusals import Refusal, answer
 
 PREFIX = "/api/v1"
@@ -33,6 +33,7 @@ Until = Annotated[str | None, Query(description="The end of the range, left out.
 @dataclass
 class Problem:
     error: str
+    details: ErrorDetails | None = None  # for an error that has a code
     # These two come when a correction would apply twice.
     in_force: int | None = None  # the rule that already makes it
     can_stack: bool = False  # whether `stack=true` would allow it
@@ -55,11 +56,11 @@ class ExplainingRoute(APIRoute):
             except UnicodeEncodeError:  # JSON can spell half of a surrogate pair.
                 refusal = Refusal(400, "the request holds text that is not valid Unicode")
             except RepeatedCorrection as error:
-                cause = str(UpriverError(error.problem, file=error.file, line=error.line))
                 can_stack = any(field.alias == "stack" for field in self.dependant.query_params)
+                cause = error.details.statement()
                 refusal = Refusal(400, cause, in_force=error.in_force, can_stack=can_stack)
             except UpriverError as error:
-                refusal = Refusal(_status_of(error), str(error))
+                refusal = Refusal.of(_status_of(error), error.details)
             return await self.refuse(request, refusal)
 
         return explaining

@@ -16,7 +16,7 @@ from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.ingesting import ReadOptions
 from upriver.api.ingest.reports import Ingested, UndecodedError
 from upriver.api.rules.importing import Imported
-from upriver.model.errors import InputError, UpriverError
+from upriver.model.errors import InputError, UpriverError, details_of
 from upriver.web.api.routing import Previewed, Stack, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace, engine_of
@@ -83,11 +83,14 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 )  # fmt: skip
                 engine, is_dry = engine_of(workspace), dry_run or form.dry_run
                 try:
-                    return ingesting.ingest(
+                    result = ingesting.ingest(
                         engine, paths, form.device, options, dry_run=is_dry, via=via
                     )
                 except UndecodedError as error:
-                    return error.result
+                    result = error.result
+            # Their advice names commands, which a sender of forms has no use for.
+            result.warnings = [details_of(warning).statement() for warning in result.warnings]
+            return result
 
         return await workspaces.call(request, ingest, preview)
 

@@ -9,13 +9,14 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Query, Request, Response
 
 from upriver.api.charts.charts import MOST_CHANNELS
-from upriver.api.ingest.reports import describe_file
+from upriver.api.ingest.reports import describe_with_question
 from upriver.api.query.positions import position_channels
 from upriver.api.status.overview import prominence
 from upriver.api.status.status import refused_files
 from upriver.engine.channels import Channel
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
+from upriver.model.errors import details_of
 from upriver.model.tokens import ADMIN
 from upriver.web.api.routing import Device
 from upriver.web.pages.display_units import nautical
@@ -95,9 +96,10 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
         stream = snapshot.stream(record.stream)
         opening = next(iter(snapshot.raw(record.number)), b"")[:_OPENING_BYTES]
         lines = opening.decode(errors="backslashreplace").replace("\0", "").splitlines()
-        report = describe_file(snapshot, stream.name, record)
+        report = describe_with_question(snapshot, stream, record)
         refused = {each.record: each.error for each in refused_files(snapshot) if not each.event}
-        report.error = report.error or refused.get(record.id)
+        if record.id in refused and not report.error:
+            report.fail(details_of(refused[record.id]))
         return {
             "stream": stream,
             "parts": [part.own_id for part in snapshot.records_of(stream.id)],

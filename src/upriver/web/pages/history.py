@@ -1,6 +1,5 @@
 """Who changed what and why."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from upriver.api.history import log as history_log
+from upriver.api.history.undoing import undone_commits
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
 from upriver.model.commits import LIVE_START
@@ -23,7 +23,6 @@ from upriver.workspace import Workspace, engine_of
 Json = dict[str, Any]
 
 _LISTED = 40
-_UNDO = re.compile(r"undo of commit (\d{1,16})")
 
 
 def routes(workspaces: Workspaces) -> APIRouter:
@@ -84,11 +83,7 @@ def _fixes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
 def _with_their_fate(snapshot: Snapshot, log: list[Json]) -> list[Json]:
     """Adds whether each commit was undone or can be, and what each revoked rule had said."""
     latest = {rule.id: rule for rule in snapshot.revisions_between(0, snapshot.number)}
-    undone = {}
-    for rule in latest.values():
-        reason = _UNDO.fullmatch(rule.note or (rule.body or {}).get("reason", ""))
-        if reason and snapshot.commit(rule.commit).action == "undo":
-            undone[int(reason[1])] = rule.commit
+    undone = undone_commits(snapshot)
     for entry in log:
         for revision in entry["rules"]:
             revision["is_in_force"] = latest[revision["id"]].body == revision["rule"]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -11,6 +12,7 @@ from markupsafe import Markup
 from upriver.api.status.overview import Latest
 from upriver.engine.comparing import Effect
 from upriver.model import times
+from upriver.model.errors import ErrorDetails, details_of
 from upriver.model.readings import Flag
 from upriver.model.text import plural
 from upriver.web.pages.display_units import nautical
@@ -114,10 +116,10 @@ def sparkline(latest: Latest) -> str:
     return "".join(steps)
 
 
-def cause(error: str, file: str) -> str:
-    """A file's error without its name, or the advice for the command line."""
-    error = re.sub(r" \(--date-order \w+\)", "", error.removeprefix(file).lstrip(",: "))
-    return re.sub(r"[;:] [^;:]*--[a-z].*", "", error)
+def cause(error: ErrorDetails | str) -> str:
+    """Returns a file's error without the file's name, or the advice that a question replaces."""
+    details = details_of(error) if isinstance(error, str) else error
+    return replace(details, file=None, advice=None if details.setting else details.advice).message()
 
 
 def breakable(name: str) -> Markup:

@@ -35,7 +35,11 @@ def entries(table: LogTable, context: Context) -> list[Entry]:
     def rules(line: int) -> Iterator[Keys]:
         serial = table.cell(line, "serial_number", "device")
         if context.device and len(serials) > 1 and serial != context.device:
-            raise InputError(f"it is for {serial}; leave out --device to import every device's")
+            raise InputError(
+                f"it is for {serial}",
+                code="other_device",
+                advice="leave out {device} to import every device's",
+            )
         device = context.device or serial or context.the_device()
         zone = context.zone_of(device)
         channel = table.cell(line, "channel") or context.channel or _only_channel(context, device)
@@ -61,7 +65,13 @@ def _only_channel(context: Context, device: str) -> str:
     """The table names no channel: RRIV calibrates a meter's `rate`."""
     channels = context.channels_of(device)
     if len(channels) > 1 and "rate" not in channels:
-        raise InputError(f"say which channel of {device} is calibrated with --channel")
+        raise InputError(
+            f"{device} has several channels",
+            code="no_channel",
+            advice="say which is calibrated with {channel}",
+            setting="channel",
+            choices=channels,
+        )
     return channels[0] if len(channels) == 1 else "rate"
 
 

@@ -26,7 +26,11 @@ def entries(table: LogTable, context: Context) -> list[Entry]:
         if not (serial := table.cell(line, "serial_number")):
             raise InputError("it has no serial number")
         if context.device and serial not in (context.device, DEFAULT):
-            raise InputError(f"it is for {serial}; leave out --device to import every device's")
+            raise InputError(
+                f"it is for {serial}",
+                code="other_device",
+                advice="leave out {device} to import every device's",
+            )
         device = device_of(serial)
         if (seconds := table.number(line, "warmup_prelude_seconds")) is not None:
             gap = table.number(line, "warmup_interval") or _RESTART_SECONDS

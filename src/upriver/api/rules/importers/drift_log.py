@@ -20,7 +20,13 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             default = default or context.resolve(title)
     if not default and not set(_CHANNEL) & set(table.names):
         title = f" is headed {table.titles[0]!r} and" if table.titles else ""
-        raise InputError(f"the log{title} names no channel of {device}; give one with --channel")
+        raise InputError(
+            f"the log{title} names no channel of {device}",
+            code="no_channel",
+            advice="give one with {channel}",
+            setting="channel",
+            choices=context.channels,
+        )
 
     def rules(line: int) -> Iterator[Keys]:
         if (gap := table.number(line, "gap")) is None:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from upriver.correct.kinds import parse_rule
+from upriver.decode.placing import NO_ZONE
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.rows import row_length, split_line
@@ -35,7 +36,12 @@ class Context:
 
     def the_device(self) -> str:
         if self.device is None:
-            raise InputError("say which device this is about with --device")
+            raise InputError(
+                "no device is named",
+                code="no_device",
+                advice="say which device this is about with {device}",
+                setting="device",
+            )
         return self.device
 
     def resolve(self, name: str) -> str:
@@ -63,7 +69,7 @@ def attempt(
         bodies = ({key: v for key, v in keys.items() if v is not None} for keys in translate())
         return Entry(line, [parse_rule(body, zone) for body in bodies])
     except InputError as error:
-        return Entry(line, problem=error.message)
+        return Entry(line, problem=replace(error.details, file=None, line=None).message())
 
 
 def heading(name: str) -> str:
@@ -107,8 +113,7 @@ class LogTable:
         )
         orders = dates.possible_orders([cells])
         if order is None and len(orders) > 1:
-            readings = " or ".join(f"{day} (--date-order {o})" for o, day in orders.items())
-            raise InputError(f"the dates are ambiguous: one could be {readings}")
+            raise dates.ambiguous_order("the dates", orders)
         stamps = dates.read_stamps(cells, order or next(iter(orders), None), None)
         return LogClock(self, dict(zip(cells, stamps.rows(), strict=True)))
 
@@ -126,7 +131,12 @@ class LogClock:
         if written is None:
             raise InputError(f"{name} is {text!r}, which is not a time")
         if offset is None and zone is None:
-            raise InputError(f"{text} has no zone, and the device has no one zone; give --timezone")
+            raise InputError(
+                f"{text} has no zone",
+                code=NO_ZONE,
+                advice="the device has no one zone, so give {timezone}",
+                setting="timezone",
+            )
         typed = times.format_written(written)[: None if ":" in text else 10]
         zone = zone if offset is None else times.offset_name(offset)
         return times.parse_time(typed, zone, end_of_day=included)

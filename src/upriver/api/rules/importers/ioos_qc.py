@@ -82,7 +82,13 @@ def _rules(
     if window.get("region"):
         raise InputError("a test that is limited to a region cannot be imported")
     if (named := stream or context.channel) is None:
-        raise InputError("the configuration names no stream; give the channel with --channel")
+        raise InputError(
+            "the configuration names no stream",
+            code="no_channel",
+            advice="give the channel with {channel}",
+            setting="channel",
+            choices=context.channels,
+        )
     channel = context.resolve(str(named))
     period = window["window"] if isinstance(window.get("window"), dict) else {}
     body = {

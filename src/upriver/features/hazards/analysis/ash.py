@@ -56,7 +56,12 @@ def convert_ash(data: bytes, eruption: Eruption) -> Layer:
     _check_form(eruption)
     zone = zone_name(volcano.timezone) if volcano.timezone else parse_written(eruption.time)[1]
     if zone is None:
-        raise InputError(f"the time {eruption.time} has no zone; add an offset or give --timezone")
+        raise InputError(
+            f"the time {eruption.time} has no zone",
+            code="no_zone",
+            advice="add an offset or give {timezone}",
+            setting="timezone",
+        )
     time = eruption_time(eruption.time, zone) // SECOND * SECOND
     local = to_datetime(time).replace(tzinfo=UTC).astimezone(zone_info(zone))
     event_id = f"{local:%Y%m%d%H%M%z}_{name}"

@@ -74,7 +74,12 @@ def convert_flood(
     moment = parse_time(time, zone) if time else _stated_time(reply, zone, notes)
     if moment is None:
         if received is None:
-            raise InputError("the flood reply states no time; give one with --time")
+            raise InputError(
+                "the flood reply states no time",
+                code="no_time",
+                advice="give one with {time}",
+                setting="time",
+            )
         moment = parse_time(received, zone)
         notes.append("The reply states no time, so the event has the time when it was received.")
     moment -= moment % SECOND

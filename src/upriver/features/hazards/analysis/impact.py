@@ -79,7 +79,9 @@ def analyse(
     """Counts the people, buildings and places in each class of a hazard layer."""
     check_choice(fatality_model, "the fatality model", FATALITY_MODELS)
     if not exposure.kinds:
-        raise InputError("there is nothing to count; give --population, --buildings or --places")
+        raise InputError(
+            "there is nothing to count", advice="give {population}, {buildings} or {places}"
+        )
     for path in (exposure.population, exposure.buildings, exposure.places, exposure.areas):
         if path and not path.is_file():
             raise InputError("there is no such file", file=str(path))

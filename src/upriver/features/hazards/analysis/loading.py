@@ -53,7 +53,7 @@ def open_layer(path: Path, hazard: str | None = None) -> Layer:
     """Reads a layer. A raw grid or flood reply is converted into one."""
     known = HAZARDS | {"ash": ASH}
     if hazard:
-        check_choice(hazard, "--hazard", known)
+        check_choice(hazard, "the hazard", known)
     data = read_input(path)
     with naming(path):
         if not is_raster(data):
@@ -89,8 +89,8 @@ def load_layer(
         keywords = hazard_keywords(hazard, name, {})
     else:
         raise InputError(
-            "the layer has no .xml sidecar to say what its values are; "
-            "make one with `upriver hazard convert`, or give --hazard"
+            "the layer has no .xml sidecar to say what its values are",
+            advice="make one with `upriver hazard convert`, or give {hazard}",
         )
     check_choice(str(keywords.get("hazard")), "the sidecar's hazard", HAZARDS)
     hazard = HAZARDS[keywords["hazard"]]
@@ -116,8 +116,8 @@ def _check_meaning(hazard: Hazard, keywords: Keywords) -> None:
         classes = _table(by_exposure, exposure, hazard.classification, "classes")
         if any(standard.get(key) != values for key, values in classes.items() if values):
             raise InputError(
-                f"the sidecar sets its own class limits for {exposure:.40}; "
-                "give --hazard to use the standard ones"
+                f"the sidecar sets its own class limits for {exposure:.40}",
+                advice="give {hazard} to use the standard ones",
             )
 
 

@@ -104,8 +104,10 @@ def _event_time(text: str, timezone: str | None) -> tuple[int, str]:
     except InputError:
         if fallback is None:
             raise InputError(
-                f"event_timestamp ends in the unknown time zone {suffix!r:.60}; "
-                "say which zone it means with --timezone"
+                f"event_timestamp ends in the unknown time zone {suffix!r:.60}",
+                code="unknown_zone",
+                advice="say which zone it means with {timezone}",
+                setting="timezone",
             ) from None
         zone = fallback
     return parse_time(face, zone), zone

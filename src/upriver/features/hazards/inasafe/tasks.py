@@ -85,7 +85,9 @@ class Tasks:
             data = read_input(self.allowed(str((data_source_args or {}).get("filename", ""))))
         elif source == FROM_IRD or not 0 <= now - hour < 2 * HOUR:
             if not self.site:
-                raise InputError(f"only IRD has {flood_id}, and the worker was given no --ird")
+                raise InputError(
+                    f"only IRD has {flood_id}, so start `upriver hazard worker --ird URL`"
+                )
             with self.site.session() as session:
                 known = session.flood(flood_id)
             source, region = known.get("source") or "hazard_file", known.get("region") or region
@@ -135,7 +137,9 @@ class Tasks:
         """
         path, roots = self.folder / name, (self.folder, *self.drops)
         if not any(path.resolve().is_relative_to(root.resolve()) for root in roots):
-            raise InputError("it is outside the worker's --folder and --drop", file=name)
+            raise InputError(
+                "it is outside the folders of `upriver hazard worker --folder --drop`", file=name
+            )
         if not path.is_file():
             raise InputError("there is no such file", file=str(path))
         return path

@@ -127,5 +127,10 @@ def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
     if first is None:
         return Survey({"first": None}, settled=False)
     if start is None:
-        raise InputError("the log has times but no date; give its first day, in UTC, with --start")
+        raise InputError(
+            "the log has times but no date",
+            code="no_date",
+            advice="give its first day, in UTC, with {start}",
+            setting="start",
+        )
     return Survey({"first": start + first}, settled=False)

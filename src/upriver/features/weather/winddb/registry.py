@@ -46,7 +46,9 @@ class Registry:
         with self._opened() as database:
             sql = f"{verb} INTO stations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
             if not database.execute(sql, (*station, handler)).rowcount:
-                raise InputError(f"there is already a station {station.id!r}; --replace changes it")
+                raise InputError(
+                    f"there is already a station {station.id!r}", advice="{replace} changes it"
+                )
 
     def remove(self, station: str) -> None:
         with self._opened() as database:

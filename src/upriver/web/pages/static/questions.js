@@ -1,22 +1,21 @@
-// What a file cannot say about itself. An error names the command line's option that settles it.
+// What a file cannot say about itself. An error's `setting` says which question settles it.
 
 const fieldsOf = (question) => question.querySelectorAll("input");
+const questionAbout = (form, setting) => form.querySelector(`[data-option="${setting}"]`);
 
-export function ask(form, option) {
-  const question = form.querySelector(`[data-option=${option}]`);
+/** Tells whether the form has a question about a setting. */
+export const canAsk = (form, setting) => Boolean(questionAbout(form, setting));
+
+/** Shows the question about a setting and returns it, or null if the form has none. */
+export function ask(form, setting) {
+  const question = questionAbout(form, setting);
+  if (!question) return null;
   question.hidden = false;
   for (const field of fieldsOf(question)) field.disabled = false;
   return question;
 }
 
-/** Shows the questions that an error raises, and gives them. */
-export function askAbout(form, error) {
-  return [...form.querySelectorAll(".question")]
-    .map((question) => question.dataset.option)
-    .filter((option) => error.includes(`--${option.replace("_", "-")}`))
-    .map((option) => ask(form, option));
-}
-
+/** Hides every question, and clears its answer. */
 export function forgetQuestions(form) {
   for (const question of form.querySelectorAll(".question")) {
     question.hidden = true;
@@ -28,6 +27,7 @@ export function forgetQuestions(form) {
   }
 }
 
+/** Returns the answers given so far, by setting. */
 export function answers(form) {
   const given = new FormData(form);
   const pairs = [...form.querySelectorAll(".question")]
@@ -35,13 +35,4 @@ export function answers(form) {
     .filter(([, answer]) => answer)
     .map(([option, answer]) => [option, option === "columns" ? answer.split(/\s*,\s*/) : answer]);
   return Object.fromEntries(pairs);
-}
-
-/** An error without its advice for the command line, which the question replaces. */
-export function withoutOptions(error) {
-  return error
-    .replaceAll(/ \(--date-order \w+\)/g, "")
-    .replace(/do not fit --date-order \w+/, "do not fit that order")
-    .replace("try --timezone", "try")
-    .replace(/[;:] [^;:]*--[a-z].*$/, "");
 }

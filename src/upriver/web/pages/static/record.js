@@ -2,10 +2,10 @@
 
 import { api } from "./api.js";
 import { confirmChange } from "./changes.js";
-import { answers, askAbout } from "./questions.js";
+import { answers, ask } from "./questions.js";
 
 const form = document.getElementById("settle");
-const { records, device, error } = form.dataset;
+const { records, device, setting } = form.dataset;
 const record = records.split(" ");
 
 async function settle(keys, dialog) {
@@ -14,7 +14,7 @@ async function settle(keys, dialog) {
   if (await confirmChange({ ...dialog, send })) location.reload();
 }
 
-form.querySelector(".primary").hidden = !askAbout(form, error).length;
+form.querySelector(".primary").hidden = !ask(form, setting);
 for (const field of form.querySelectorAll("input")) field.required = true;
 form.onsubmit = (event) => {
   event.preventDefault();

@@ -2,7 +2,7 @@
 
 import { address, api, latestOnly } from "./api.js";
 import { busy, el, fill, icon, note } from "./dom.js";
-import { answers, ask, askAbout, forgetQuestions, withoutOptions } from "./questions.js";
+import { answers, ask, canAsk, forgetQuestions } from "./questions.js";
 import { failure, plural, sentence, whyPreviewedAgain } from "./words.js";
 import { Zone } from "./zones.js";
 
@@ -53,7 +53,7 @@ async function tryOut() {
 }
 
 function show({ files: reports, warnings, added, revised, revoked }) {
-  const questions = reports.flatMap((report) => askAbout(form, report.error ?? ""));
+  const questions = reports.flatMap((report) => ask(form, report.details?.setting) ?? []);
   const isKnown = [...form.querySelectorAll("#devices option")].some(
     (o) => o.value === fields().device,
   );
@@ -64,9 +64,7 @@ function show({ files: reports, warnings, added, revised, revoked }) {
   fill(
     found,
     reports.map(described),
-    warnings.map((warning) =>
-      note("warn", sentence(warning.replace("; see `upriver status`", ""))),
-    ),
+    warnings.map((warning) => note("warn", sentence(warning))),
     !isKnown &&
       !questions.length &&
       note("info", el("strong", fields().device), " will be a new device."),
@@ -83,9 +81,12 @@ function show({ files: reports, warnings, added, revised, revoked }) {
   (questions[0]?.querySelector("input") ?? (isUnread ? files : store)).focus();
 }
 
+const causeOf = ({ line, cause, note }) =>
+  (line ? `line ${line}: ` : "") + cause + (note ? ` (${note})` : "");
+
 function described(report) {
-  const error = report.error?.replace(report.file, "").replace(/^[,:] /, "");
-  const isQuestion = error && askAbout(form, error).length > 0;
+  const error = report.details;
+  const isQuestion = canAsk(form, error?.setting);
   const [level, state] = error
     ? isQuestion
       ? ["warn", "One question"]
@@ -111,9 +112,7 @@ function described(report) {
   return el(
     "div.file.stack",
     el("div.spread", el("h2", report.file), el(`span.pill.${level}`, icon(level), state)),
-    error
-      ? el("p", sentence(withoutOptions(error)))
-      : el("dl.facts", Object.entries(facts).map(fact)),
+    error ? el("p", sentence(causeOf(error))) : el("dl.facts", Object.entries(facts).map(fact)),
     report.skipped.map(skipped),
   );
 }
