@@ -81,7 +81,7 @@ def test_a_calibration_table_as_csv(workspace, write):
         f'2,d,piecewise_linear_4,"{knots.replace(chr(34), chr(34) * 2)}",{at(2)},\n',
         "calibrations.csv",
     )
-    with pytest.raises(upriver.InputError, match="--channel"):
+    with pytest.raises(upriver.InputError, match="`channel`"):
         workspace.import_rules(path)
     workspace.import_rules(path, channel="a")
     assert column(workspace, "d", "a") == [2, 5, 9]

@@ -40,7 +40,7 @@ def test_a_row_in_the_skipped_hour_leaves_the_rest_until_it_is_answered(workspac
     workspace.ingest(write(text := winter(rows)), "d", timezone=NEW_YORK)
     for more in (SKIPPED_HOUR, "2024-03-10 03:30:00,-2\n", ""):
         question = asked(workspace, write(text := text + more))
-        assert f"line {rows + 2}" in question and "--timezone UTC-05:00" in question
+        assert f"line {rows + 2}" in question and "timezone='UTC-05:00'" in question
         assert column(workspace, "d", "x") == [*range(rows)]
         assert len(workspace.status().undecoded) == 1
         assert agrees(workspace)
@@ -67,7 +67,7 @@ def test_a_row_in_the_skipped_hour_leaves_the_rest_until_it_is_answered(workspac
 def test_other_questions_leave_the_readings_too(workspace, write, start, more, answer):
     workspace.ingest(write(start), "d")
     workspace.ingest(write(start + more), "d", run=False)
-    assert f"--{next(iter(answer))}" in workspace.run().warnings[0]
+    assert f"`{next(iter(answer))}=" in workspace.run().warnings[0]
     assert column(workspace, "d", "x") == [1]
     assert agrees(workspace)
     workspace.ingest(write(start + more), "d", **answer)

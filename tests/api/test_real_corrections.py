@@ -41,7 +41,7 @@ def test_drift_logs_name_their_channel_in_a_title(workspace, data):
     ph = workspace.import_rules(folder / "logan_main_street_ph_calib_dates.csv", "logan")
     assert (ph.imported, [effect.channel for effect in ph.effects]) == (45, ["ph"])
     conductance = folder / "logan_main_street_cond_calib_dates.csv"
-    with pytest.raises(ValueError, match=r"headed 'SpCond'.*--channel"):
+    with pytest.raises(ValueError, match=r"headed 'SpCond'.*`channel`"):
         workspace.import_rules(conductance, "logan")
     result = workspace.import_rules(conductance, "logan", channel="cond")
     assert (result.imported, result.revoked) == (45, [])

@@ -118,7 +118,7 @@ def test_a_log_that_has_moved_is_known_by_its_name(load, workspace, tmp_path):
 @pytest.mark.parametrize(("answer", "value"), [({"stack": True}, 14), ({"replaces": "drift.csv"}, 13)])  # fmt: skip
 def test_a_file_that_could_be_either_asks(name, answer, value, load, workspace):
     load("drift.csv", 1, 2, note="visit")
-    with pytest.raises(upriver.InputError, match=r"--replaces 'drift.csv'.*--stack"):
+    with pytest.raises(upriver.InputError, match=r"replaces='drift.csv'.*`stack`"):
         load(name, 3, 4, note="visit")
     with pytest.raises(upriver.NotFoundError, match=r"nearest is 'drift\.csv'"):
         load(name, 3, 4, note="visit", replaces="drfit.csv")
@@ -149,7 +149,7 @@ def test_other_importers_keep_the_first_files_rules(texts, workspace, write):
 @pytest.mark.parametrize("table", [CALIBRATION, CONTROL])
 def test_a_second_table_for_the_same_meters_asks(table, workspace, write):
     workspace.import_rules(write(table % 2, "field.csv"))
-    with pytest.raises(upriver.InputError, match="--replaces"):
+    with pytest.raises(upriver.InputError, match="replaces="):
         workspace.import_rules(write(table % 3, "lab.csv"))
     assert workspace.import_rules(write(table % 3, "lab.csv"), replaces="field.csv").revised == [1]
 
@@ -170,7 +170,7 @@ def test_the_same_correction_is_refused_unless_stacked(first, second, workspace)
     workspace.add_rules(first | {"reason": "fouling"})
     once, again = workspace.query("d", "a").select("time", "value"), second | {"reason": "biofilm"}
     with upriver.open(workspace.path, author="ben") as colleague:
-        with pytest.raises(upriver.InputError, match=r"rule 1 \(by tester: fouling\).*--stack"):
+        with pytest.raises(upriver.InputError, match=r"rule 1 \(by tester: fouling\).*stack=True"):
             colleague.add_rules(again)
         with pytest.raises(upriver.InputError, match="rule 1"):
             colleague.preview(again, "d", "a")

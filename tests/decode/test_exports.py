@@ -152,13 +152,13 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (SERIES.replace("Series", "Plot") + COUNTED, "--columns"),
-        (EXPORTS["Diver"][0].replace("Identification", "Kind"), "--columns"),
-        (EXPORTS["RBR"][0].replace("Temp     Pres", ""), "--columns"),
+        (SERIES.replace("Series", "Plot") + COUNTED, "`columns`"),
+        (EXPORTS["Diver"][0].replace("Identification", "Kind"), "`columns`"),
+        (EXPORTS["RBR"][0].replace("Temp     Pres", ""), "`columns`"),
         (cnv(["scan: Scan Count"], "{n}"), "has no time"),
         (EXPORTS["Sea-Bird, a cast"][0] + cnv(["scan: Scan Count"], "{n}"), "has no time"),
-        ("Date,x\n201206,1\n201207,2\n", "--time-column"),
-        ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "--date-order"),
+        ("Date,x\n201206,1\n201207,2\n", "`time_column`"),
+        ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "date_order="),
         ("  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"), "--"),
         ("Time,a,Time,b\n" + rows("{t},{a},{t:%Y-%m-%d %H}:07,{b}"), "different times"),
         (json.dumps(OBJECTS, indent=2)[:-20], "cut short"),

@@ -169,15 +169,15 @@ def test_missing_codes_stay_decoded_and_are_null_when_corrected(workspace, write
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (CLEAN, {"timezone": None}, "--timezone"),
-        ("time,x\n01/02/2024 10:00,1\n02/02/2024 10:00,2\n", {}, "2024-02-01 .--date-order dmy. or 2024-01-02"),
-        ("time,x\n13/02/2024 10:00,1\n", {"date_order": "mdy"}, "do not fit --date-order mdy"),
-        ("time\tx\n2024-01-01\t1,234\n", {}, "--decimal"),
-        ("time,x\n10:00,1\n", {}, "--start"),
-        ("time,x\n2024-03-10 02:30,1\n", {"timezone": "America/New_York"}, "line 2.*try --timezone UTC-05:00"),
-        ("time,station,x\n2024-01-01,A,1\n2024-01-01,B,2\n", {}, "--device-column"),
-        ("2024-01-01,1,2\n2024-01-02,1,2\n", {}, "--columns"),
-        ("a,b\n1,2\n", {}, "--time-column"),
+        (CLEAN, {"timezone": None}, "`timezone`"),
+        ("time,x\n01/02/2024 10:00,1\n02/02/2024 10:00,2\n", {}, "2024-02-01 .dmy. or 2024-01-02.*date_order='dmy'"),
+        ("time,x\n13/02/2024 10:00,1\n", {"date_order": "mdy"}, "do not fit the order mdy.*date_order='dmy'"),
+        ("time\tx\n2024-01-01\t1,234\n", {}, "decimal="),
+        ("time,x\n10:00,1\n", {}, "`start`"),
+        ("time,x\n2024-03-10 02:30,1\n", {"timezone": "America/New_York"}, "line 2.*try `timezone='UTC-05:00'"),
+        ("time,station,x\n2024-01-01,A,1\n2024-01-01,B,2\n", {}, "device_column='station'"),
+        ("2024-01-01,1,2\n2024-01-02,1,2\n", {}, "`columns`"),
+        ("a,b\n1,2\n", {}, "`time_column`"),
         (CLEAN, {"time_column": "tiem"}, "nearest is 'time'"),
         ("", {}, "empty"),
         (bytes(range(256)) * 4, {}, "not text"),
@@ -197,7 +197,7 @@ def test_what_is_ambiguous_names_its_setting_and_is_kept(
 def test_the_whole_column_settles_the_order_of_day_and_month(workspace, write):
     times = [datetime(2024, 2, 1) + timedelta(minutes=n) for n in range(13 * 1440)]
     lines = [f"{time:%d/%m/%Y %H:%M:%S},1.2345\n" for time in times]
-    with pytest.raises(upriver.InputError, match="--date-order"):
+    with pytest.raises(upriver.InputError, match="date_order="):
         workspace.ingest(write("time,x\n" + "".join(lines[:-1440])), "d", timezone="UTC")
     workspace.ingest(write("time,x\n" + "".join(lines)), "d")
     assert moments(workspace.query("d")) == [str(time) for time in times]
@@ -276,9 +276,9 @@ def test_layouts_that_would_otherwise_mix_or_lose_values(content, expected, work
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Date Time Water Temp\n2024-01-01 10:00 1\n", "--columns"),
+        ("Date Time Water Temp\n2024-01-01 10:00 1\n", "`columns`"),
         ("Date,Time,x\n2024-01-01,ten,1\n2024-01-01,two,2\n", "cannot read the time of day 'two'"),
-        ("time,x\n2024-01-01,1,2.5\n2024-01-02,1,2.5\n", "line 2: nothing could be read|--columns"),
+        ("time,x\n2024-01-01,1,2.5\n2024-01-02,1,2.5\n", "line 2: nothing could be read|`columns`"),
     ],
 )
 def test_a_table_that_would_be_misread_is_refused(content, message, workspace, write):

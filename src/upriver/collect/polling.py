@@ -37,7 +37,7 @@ class PollingCollector(Collector[SettingsT], Generic[SettingsT]):
         while True:
             problems = await self.poll(sink)
             sink.connected()
-            sink.warn(problems)
+            sink.warn(problems or None)
             await self.pause()
 
 

@@ -1,9 +1,10 @@
 """Products: versioned files that are derived from records, such as a map layer."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal, NamedTuple
 
 from upriver.model.commits import Json
+from upriver.model.errors import ErrorDetails, details_of
 
 
 class Product(NamedTuple):
@@ -20,6 +21,17 @@ class Product(NamedTuple):
     id: int = 0
     commit: int = 0
     withdrawn: int | None = None  # by this commit
+
+    def failed(self, message: str) -> "Product":
+        """Returns this attempt with an error. If a setting would settle it, that is kept too."""
+        details = details_of(message)
+        question = {"error_details": asdict(details)} if details.setting else {}
+        return self._replace(error=message, facts=self.facts | question)
+
+    def error_message(self) -> str | None:
+        """Returns the error, with its details if they were kept."""
+        details = self.facts.get("error_details")
+        return ErrorDetails(**details).message() if details else self.error
 
 
 class ProductFile(NamedTuple):

@@ -101,7 +101,10 @@ class HazardProducts(ProductMaker):
 
         return [
             Refused(
-                snapshot.record(p.record).id, snapshot.stream(p.stream).name, p.event, p.error or ""
+                snapshot.record(p.record).id,
+                snapshot.stream(p.stream).name,
+                p.event,
+                p.error_message() or "",
             )
             for p in refusals
             if not is_made_good(p)
@@ -130,5 +133,5 @@ def finish_files(
         for layer in (product for n in streams for product in snapshot.standing_products(n)):
             if layer.kind == LAYER and eruption in (None, layer.facts["eruption"]):
                 event = layer.event if layer.facts.get("important") else None
-                finished.files[layer.stream] = event, layer.error
+                finished.files[layer.stream] = event, layer.error_message()
     return finished

@@ -185,7 +185,7 @@ def test_an_undated_log_needs_its_first_day():
         gll("000002"),
         DEPTH,
     ]
-    with pytest.raises(InputError, match="--start"):
+    with pytest.raises(InputError, match="`start`"):
         times_of(lines)
     assert times_of(lines, start_date="2020-02-28") == ["2020-02-28T23:59:59Z"] * 2 + [
         "2020-02-29T00:00:01Z",
@@ -255,7 +255,7 @@ def test_every_number_in_the_logs_has_a_unit(data):
 
 def test_ingest(data, workspace, write):
     log = write(b"\n".join(sample(data, "nmea0183/plaka.log.gz").splitlines()[:320]), "plaka.log")
-    with pytest.raises(InputError, match="--start"):
+    with pytest.raises(InputError, match="`start`"):
         workspace.ingest(log, "boat")
     report = workspace.ingest(log, "boat", start="2014-08-15").files[0]
     assert (report.format, report.first, report.skipped) == ("nmea0183", "2014-08-15T09:55:59Z", [])

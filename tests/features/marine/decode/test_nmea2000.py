@@ -45,7 +45,7 @@ def test_the_plain_form_may_hold_frames():
 
 def test_a_gateway_log_needs_its_first_day():
     log = "23:59:59.900 R 09F11213 00 16 3A FF 7F FF 7F FD\n00:00:00.000 R 09F11213 00 16 3A FF 7F FF 7F FD\n"
-    with pytest.raises(InputError, match="--start"):
+    with pytest.raises(InputError, match="`start`"):
         from_file("nmea2000", log)
     assert from_file("nmea2000", log, start_date="2020-12-31").times == [
         "2020-12-31T23:59:59.900Z",

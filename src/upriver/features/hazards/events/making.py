@@ -48,7 +48,7 @@ class NewProduct:
 
     def refused(self, cause: str) -> "NewProduct":
         """Marks the product as failed, and drops its files."""
-        self.product, self.files = self.product._replace(error=cause), {}
+        self.product, self.files = self.product.failed(cause), {}
         return self
 
 
@@ -199,7 +199,7 @@ def _noting_refusal(made: NewProduct) -> Iterator[None]:
         yield
         return
     except InputError as refusal:
-        cause = str(refusal)
+        cause = refusal.details.message()
     except UpriverError:
         raise  # The store or the installation is at fault, so the work is still to do.
     except OSError as error:
