@@ -25,7 +25,7 @@ processed = "../processed.git"
 def seconds_per_sync(months: int) -> tuple[float, float]:
     """For a day of new data, and for an edit of ten thousand cells."""
     import upriver
-    from upriver.features.git.publish.draft import Request
+    from upriver.features.git.publish.draft import SyncRequest
     from upriver.service.settings import Settings
 
     def git(*words: str) -> None:
@@ -34,8 +34,8 @@ def seconds_per_sync(months: int) -> tuple[float, float]:
 
     def sync(rotate: bool = False) -> float:
         publisher = Settings(workspace.path, ["lake"]).publishers["lake"]
-        publisher.request, started = Request(rotate=rotate), own_seconds()
-        synced = publisher.take_turn("lake", "bench")
+        publisher.request, started = SyncRequest(rotate=rotate), own_seconds()
+        synced = publisher.sync_once("lake", "bench")
         assert synced.count and not synced.problems, synced
         return own_seconds() - started
 

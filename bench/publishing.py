@@ -38,7 +38,7 @@ def publishing(folder: Path, keys: str) -> Work:
 
     (folder / "upriver.toml").write_text(f"[publish.out]\n{keys}")
     publisher: Any = Settings(folder).publishers["out"]
-    return lambda: publisher.take_turn("out", "bench")
+    return lambda: publisher.sync_once("out", "bench")
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -105,7 +105,7 @@ def publish(kind: str, keys: str) -> Step:
         text = f'[publish.{kind}]\ntype = "{kind}"\n{keys}'.replace("FOLDER", str(folder))
         (workspace.path / "upriver.toml").write_text(text)
         publisher: Any = Settings(workspace.path).publishers[kind]
-        synced = publisher.take_turn(kind, "bench")
+        synced = publisher.sync_once(kind, "bench")
         assert synced.count and not synced.problems, synced
 
     return sync

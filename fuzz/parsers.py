@@ -21,9 +21,9 @@ from upriver.api.rules.toml_files import read_rules
 from upriver.collect import ftp_protocol, resending
 from upriver.collect.inbox import Inbox, Limits
 from upriver.correct.kinds import parse_rule
-from upriver.features.git.publish.logged import Logged
+from upriver.features.git.publish.logged_lines import LoggedLines
 from upriver.features.git.publish.parsing import read_sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.values import DeviceValues
 from upriver.features.hazards.analysis.flood import convert_flood
 from upriver.features.hazards.analysis.loading import load_layer
 from upriver.features.marine.nng import protocol as nng
@@ -176,4 +176,4 @@ def _lake() -> Workspace:
 def edited_sheet(data: bytes) -> None:
     feed = engine_of(_lake()).feed()
     with feed.open_snapshot():
-        read_sheet(data, Values(feed, "lake"), Logged(feed, "lake"))
+        read_sheet(data, DeviceValues(feed, "lake"), LoggedLines(feed, "lake"))

@@ -12,7 +12,7 @@ import pytest
 from helpers import TOA5_HEADER, toa5_rows
 
 import upriver
-from upriver.features.git.publish.draft import Request
+from upriver.features.git.publish.draft import SyncRequest
 from upriver.model.times import parse_time
 from upriver.service.settings import Settings
 
@@ -161,8 +161,8 @@ class Gateway:
 
     def attempt(self, **request):
         publisher = Settings(self.path, ["lake"]).publishers["lake"]
-        publisher.request = Request(**request)
-        return publisher.take_turn("lake", "gateway")
+        publisher.request = SyncRequest(**request)
+        return publisher.sync_once("lake", "gateway")
 
     def sync(self, **request):
         synced = self.attempt(**request)

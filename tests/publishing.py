@@ -71,7 +71,7 @@ class Destination:
 
     def sync(self, workspace, name="out", stopping=None, **keys):
         (workspace.path / "upriver.toml").write_text(self.toml(name, **keys))
-        return Settings(workspace.path).publishers[name].take_turn(name, "tester", stopping)
+        return Settings(workspace.path).publishers[name].sync_once(name, "tester", stopping)
 
     def rows(self, **choices):
         return in_order(self.select(SHOWN, **choices))

@@ -55,7 +55,7 @@ def test_a_difference_goes_through_live_ticks_some_at_a_time(workspace, monkeypa
     for n in range(20):
         run.commit([Arrived(source, [f'{{"time": "{at(n)}", "x": 1}}'.encode()], [0])])
     asked, commits = [], History.commits
-    monkeypatch.setattr(feed, "_COMMITS_AT_ONCE", 5)
+    monkeypatch.setattr(feed, "COMMITS_AT_ONCE", 5)
     monkeypatch.setattr(History, "commits", lambda h, a, b: asked.append(b - a) or commits(h, a, b))
     assert [workspace.diff(n).effects[0].rows_added for n in (0, 1)] == [20, 19]
     assert workspace.diff(20, 3).effects[0].rows_removed == 17

@@ -26,11 +26,10 @@ class Killed(BaseException):
 
 # Every call that changes a destination. A kill comes just before or after one of them.
 EFFECTS = [
-    "upriver.publish.postgres.session.Session.copy",
-    "upriver.publish.postgres.loading.Loading._lock",
-    "upriver.publish.postgres.loading.Loading._save",
+    "upriver.publish.postgres.session.SchemaSession.copy",
+    "upriver.publish.postgres.serving.ServingTables.content_counts",  # at each transaction's ends
     "upriver.clients.buckets._Folder.create",
-    "upriver.publish.iceberg.rewriting.Rewrite._flush",
+    "upriver.publish.iceberg.rewriting.parquet_file_to_data_file",
     "pyiceberg.catalog.sql.SqlCatalog.commit_table",
 ]
 

@@ -48,7 +48,7 @@ def test_a_sync_is_one_snapshot_and_only_touched_files_are_rewritten(iceberg, wo
 
 def test_a_long_service_piles_up_neither_files_nor_metadata(iceberg, workspace, monkeypatch):
     monkeypatch.setattr(rewriting, "SMALL_FILES", 4)
-    monkeypatch.setattr(rewriting, "_MOST_MANIFESTS", 5)
+    monkeypatch.setattr(rewriting, "MOST_MANIFESTS", 5)
     iceberg.sync(workspace)
     with iceberg.table() as found, found.transaction() as change:
         change.set_properties(

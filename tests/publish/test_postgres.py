@@ -12,7 +12,7 @@ from servers import wait_for
 import upriver
 from upriver.clients.databases import DatabaseError
 from upriver.features.marine import gosk_tables as gosk
-from upriver.publish.postgres.session import Session
+from upriver.publish.postgres.session import SchemaSession
 
 DOUBLE = {"kind": "calibration", "equation": "linear", "m": 2, "b": 0}
 
@@ -23,10 +23,10 @@ def test_readers_see_a_run_whole_or_not_at_all(
     for device in "ab":
         workspace.ingest(write(table(range(1, 101))), device)
     database.sync(workspace)
-    before, seen, copy = database.rows(), [], Session.copy
+    before, seen, copy = database.rows(), [], SchemaSession.copy
     workspace.add_rules([DOUBLE, {"kind": "mask", "until": at(10)}])
     monkeypatch.setattr(
-        Session, "copy", lambda *given: (copy(*given), seen.append(database.rows()))
+        SchemaSession, "copy", lambda *given: (copy(*given), seen.append(database.rows()))
     )
     database.sync(workspace)
     assert len(seen) > 2 and all(rows == before for rows in seen)

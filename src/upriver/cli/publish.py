@@ -23,7 +23,7 @@ def publish(
 ) -> None:
     """Bring one destination up to date, and exit."""
     publisher, author = publisher_named(context, name)
-    report_sync(publisher.take_turn(name, author), as_json)
+    report_sync(publisher.sync_once(name, author), as_json)
 
 
 def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublisher[Any]", str]:

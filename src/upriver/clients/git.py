@@ -73,7 +73,7 @@ def _checked_branch(name: str) -> str:
 
 
 GitUrl = Annotated[str, AfterValidator(_checked_url)]
-Branch = Annotated[str, AfterValidator(_checked_branch)]
+BranchName = Annotated[str, AfterValidator(_checked_branch)]
 
 
 def require_git() -> None:
@@ -81,7 +81,7 @@ def require_git() -> None:
         raise GitError("this needs the `git` program, which is not installed")
 
 
-class Commit(NamedTuple):
+class GitCommit(NamedTuple):
     id: str
     parents: tuple[str, ...]
     author: str
@@ -100,8 +100,8 @@ class Repository:
         self.folder, self.url, self._base = folder.absolute(), _checked_url(url), base
         self.folder.mkdir(parents=True, exist_ok=True)
         for pattern in ("*.lock", "gc.pid", "refs/**/*.lock", "objects/info/**/*.lock"):
-            for left_by_a_kill in self.folder.glob(pattern):
-                left_by_a_kill.unlink(missing_ok=True)
+            for stale_lock in self.folder.glob(pattern):
+                stale_lock.unlink(missing_ok=True)
         if not (self.folder / "objects" / "pack").is_dir():  # the last thing that `init` makes
             self.run("init", "--bare", "--template=")
 
@@ -151,12 +151,12 @@ class Repository:
 
     def log(
         self, tip: str, after: str | None = None, *, first_parent: bool = False
-    ) -> list[Commit]:
+    ) -> list[GitCommit]:
         """The commits that lead to `tip` and not to `after`, parents before children."""
         options = ["--reverse", "--topo-order", *(["--first-parent"] if first_parent else [])]
         return self._commits(*options, "--end-of-options", tip, *([f"^{after}"] if after else []))
 
-    def history_of(self, path: str, tip: str, most: int | None, *, full: bool) -> list[Commit]:
+    def history_of(self, path: str, tip: str, most: int | None, *, full: bool) -> list[GitCommit]:
         """The latest commits that changed a file, newest first.
 
         Unless `full`, a side of a merge is left out if the merge took the other side's file.
@@ -166,7 +166,7 @@ class Repository:
         return self._commits(*options, "--end-of-options", tip, paths=[path])
 
     def changes(
-        self, commits: Sequence[Commit], *, thorough: bool = False
+        self, commits: Sequence[GitCommit], *, thorough: bool = False
     ) -> dict[str, dict[str, str | None]]:
         """The blobs that each commit gave to ordinary files, or None where it removed one.
 
@@ -184,14 +184,16 @@ class Repository:
                 changed[next(fields)] = blob if mode[:3] == "100" else None
         return found
 
-    def _commits(self, *words: str, paths: Sequence[str] = ()) -> list[Commit]:
+    def _commits(self, *words: str, paths: Sequence[str] = ()) -> list[GitCommit]:
         layout = "--format=%x00%H%x00%P%x00%an%x00%ae%x00%at%x00%B%x00"
         listing = self.run("rev-list", "--encoding=UTF-8", layout, *words, "--", *paths)
         text = listing.decode(errors="replace")
         fields = text.split("\0")
         rows = (fields[start : start + 6] for start in range(1, len(fields), 7))
         return [
-            Commit(id_, tuple(parents.split()), author, email, int(seconds or 0), message.strip())
+            GitCommit(
+                id_, tuple(parents.split()), author, email, int(seconds or 0), message.strip()
+            )
             for id_, parents, author, email, seconds, message in rows
         ]
 
@@ -213,7 +215,7 @@ class Repository:
         made = self.run(*words, made.decode().strip(), data=message.encode(), variables=identity)
         return made.decode().strip()
 
-    def tidy(self) -> None:
+    def pack_if_due(self) -> None:
         """Packs the copy when that is due, since each version of a file is first stored whole."""
         self.run("gc", "--auto")
 
@@ -229,25 +231,25 @@ class Repository:
             name: text for name, text in os.environ.items() if not _FOREIGN.fullmatch(name)
         }
         with (
-            tempfile.TemporaryFile() as said,
+            tempfile.TemporaryFile() as stderr,
             subprocess.Popen(
                 ["git", f"--git-dir={self.folder}", *settings, *words],
                 cwd=self._base,
                 env={**inherited, **_ENVIRONMENT, **variables},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=said,
+                stderr=stderr,
                 start_new_session=True,  # Without a terminal, SSH cannot ask anything.
             ) as process,
         ):
             try:
-                output = _wait(process, data, said, words[0])
+                output = _wait(process, data, stderr, words[0])
             finally:
                 if process.poll() is None:
                     _stop(process)
             if process.returncode:
-                said.seek(0)
-                lines = said.read().decode(errors="replace").splitlines()
+                stderr.seek(0)
+                lines = stderr.read().decode(errors="replace").splitlines()
                 raise GitError(f"git {words[0]} failed: {_cause(lines)}")
         return output
 
@@ -257,16 +259,16 @@ def _lines(ids: Iterable[str]) -> bytes:
 
 
 def _wait(
-    process: "subprocess.Popen[bytes]", data: bytes | None, said: IO[bytes], verb: str
+    process: "subprocess.Popen[bytes]", data: bytes | None, stderr: IO[bytes], verb: str
 ) -> bytes:
-    heard = 0
+    written = 0
     while True:
         try:
             # Packing says nothing until it is done.
             return process.communicate(data, None if verb == "gc" else SILENCE_SECONDS)[0]
         except subprocess.TimeoutExpired:
-            data, before, heard = None, heard, os.fstat(said.fileno()).st_size
-            if heard == before:
+            data, before, written = None, written, os.fstat(stderr.fileno()).st_size
+            if written == before:
                 raise GitError(f"git {verb} made no progress in {SILENCE_SECONDS} s") from None
 
 
@@ -278,7 +280,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _cause(lines: Sequence[str]) -> str:
-    telling = [" ".join(line.split()) for line in lines if not _PROGRESS.search(line)]
-    text = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in telling if line)
+    relevant = [" ".join(line.split()) for line in lines if not _PROGRESS.search(line)]
+    text = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in relevant if line)
     # The user's Git settings can rewrite a URL into one with a token.
     return re.sub(r"://[^/\s]*@", "://", text)[:600]

@@ -18,15 +18,7 @@ from upriver.store import Store
 
 Selects = Callable[[Track], bool]
 
-_COMMITS_AT_ONCE = 2000
-
-
-class Replaced(NamedTuple):
-    """A range of a track now holds these corrected rows, and no others."""
-
-    track: Track
-    span: Span
-    rows: Rows
+COMMITS_AT_ONCE = 2000  # how many commits' changes are in memory together
 
 
 class Fresh(NamedTuple):
@@ -73,9 +65,9 @@ class Feed:
         if after == 0:
             for device in store.catalog.devices():
                 changes.update({track: [ALWAYS] for track in store.catalog.tracks(device).values()})
-        for first in range(after, through, _COMMITS_AT_ONCE) if after else ():
+        for first in range(after, through, COMMITS_AT_ONCE) if after else ():
             touched = defaultdict[int, list[Span]](list)
-            for commit in store.history.commits(first, min(through, first + _COMMITS_AT_ONCE)):
+            for commit in store.history.commits(first, min(through, first + COMMITS_AT_ONCE)):
                 for track, spans in commit.changes.items():
                     touched[track] += spans
             for track, spans in touched.items():
@@ -84,24 +76,24 @@ class Feed:
             n: spans for n, spans in changes.items() if spans and selects(store.catalog.track(n))
         }
 
-    def replaced(self, track: int, span: Span, as_of: int) -> Replaced:
-        """Without what is `withheld`."""
-        parts = without([span], lost) if (lost := self.withheld(track, span, as_of)) else [span]
-        rows = Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
-        return Replaced(self.store.catalog.track(track), span, rows)
+    def values(self, track: int, span: Span, as_of: int) -> Rows:
+        """Reads a range's values as of a commit, leaving out its `lost_spans`."""
+        lost = self.lost_spans(track, span, as_of)
+        parts = without([span], lost) if lost else [span]
+        return Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
 
-    def withheld(self, track: int, span: Span, as_of: int) -> list[Span]:
+    def lost_spans(self, track: int, span: Span, as_of: int) -> list[Span]:
         """Where a commit's values were lost. A copy is left alone there until it is `rewritten`."""
         losses = self.store.losses.after(as_of, track, span)
         return union(loss.span for loss in losses if not loss.is_restored)
 
-    def rewritten(self, track: int, span: Span, after: int, through: int) -> list[Span]:
+    def repaired_spans(self, track: int, span: Span, after: int, through: int) -> list[Span]:
         """Where a repair lies between two commits, so that what a copy holds is not known."""
         losses = self.store.losses.after(after, track, span) if after else []
         spans = [loss.span for loss in losses if loss.commit <= through]
-        return spans and without(spans, self.withheld(track, span, through))
+        return spans and without(spans, self.lost_spans(track, span, through))
 
-    def ever(self, track: int, span: Span, through: int) -> Rows:
+    def all_versions(self, track: int, span: Span, through: int) -> Rows:
         """A row for every time that has had one. Where history was lost, only its time is known."""
         store, lost = self.store, self.store.blobs.lost()
         rows = Rows.concat([store.chunks.history(level, track, span, lost) for level in LEVELS])
@@ -126,9 +118,9 @@ class Feed:
                 changes[number] += spans
         for number, spans in changes.items():
             track = store.catalog.track(number)
-            rows = self._values(number, spans, through)
+            rows = self._values_in(number, spans, through)
             if (is_derived := rows.record == 0).any():
-                is_derived &= ~np.isin(rows.time, self._values(number, spans, after).time)
+                is_derived &= ~np.isin(rows.time, self._values_in(number, spans, after).time)
             rows = rows[(rows.record > seen) | is_derived]
             if not len(rows):
                 continue
@@ -144,8 +136,8 @@ class Feed:
         stream = int(rows.stream[0])
         return Fresh(track, rows, self.stream(stream) if stream else None, self.record_ids(rows))
 
-    def _values(self, track: int, spans: list[Span], as_of: int) -> Rows:
-        return Rows.concat([self.replaced(track, span, as_of).rows for span in union(spans)])
+    def _values_in(self, track: int, spans: list[Span], as_of: int) -> Rows:
+        return Rows.concat([self.values(track, span, as_of) for span in union(spans)])
 
     def messages(self, after: int, most: int) -> list[Message]:
         """Live records by number: the next ones that are stored, up to about `most`."""

@@ -37,7 +37,7 @@ class Publisher(ABC, Generic[SettingsT]):
         self.folder = folder
 
     @abstractmethod
-    async def run(self, outlet: PublisherContext) -> None:
+    async def run(self, context: PublisherContext) -> None:
         """Publishes until cancelled, and must not block the event loop.
 
         When the destination fails, raise: `run` is called again after a pause.

@@ -65,10 +65,10 @@ SettingsT = TypeVar("SettingsT", bound=SyncSettings)
 
 class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
     @abstractmethod
-    def sync(self, turn: SyncContext) -> Synced:
+    def sync(self, context: SyncContext) -> Synced:
         """Brings the destination up to date, or raises. It may be killed and run again."""
 
-    def take_turn(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
+    def sync_once(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
         """Waits while another process syncs the same destination."""
         with Engine(self.folder, author) as engine:
             feed, purpose = engine.feed(), self.settings.purpose()
@@ -77,11 +77,11 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
                     SyncContext(name, engine, feed, purpose, stopping or threading.Event())
                 )
 
-    async def run(self, outlet: PublisherContext) -> None:
+    async def run(self, context: PublisherContext) -> None:
         while True:
-            synced = await in_thread(partial(self.take_turn, outlet.name, outlet.author))
-            outlet.connected()
-            outlet.warn("; ".join(synced.problems) or None)
+            synced = await in_thread(partial(self.sync_once, context.name, context.author))
+            context.connected()
+            context.warn("; ".join(synced.problems) or None)
             if synced.count:
-                outlet.count(synced.count)
+                context.count(synced.count)
             await asyncio.sleep(self.settings.every / SECOND)

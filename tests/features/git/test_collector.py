@@ -145,7 +145,7 @@ def test_a_laptop_rebuilds_what_a_gateway_published(remote, workspace, cli, data
         for name in ("waterlevel_nul_tail.csv", "waterlevel_nul_middle.csv"):
             gateway.ingest(data / "loggers/fcr" / name, "lake")
             assert (
-                Settings(gateway.path).publishers["lake"].take_turn("lake", "gateway").problems
+                Settings(gateway.path).publishers["lake"].sync_once("lake", "gateway").problems
                 == []
             )
         following = SETTINGS.replace("../raw", "../raw.git").replace('"data"', '"fcre-weir-data"')

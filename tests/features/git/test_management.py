@@ -84,7 +84,7 @@ def test_offline_and_refused_pushes_lose_nothing(lake, gateway, cli):
 
 
 def test_a_backlog_gets_through_a_link_that_carries_only_one_small_push(lake, gateway, monkeypatch):
-    monkeypatch.setattr(raw_side, "_FIRST_PUSH_BYTES", 2000)
+    monkeypatch.setattr(raw_side, "FIRST_PUSH_BYTES", 2000)
     hook = lake.hook("raw", "pre-receive", "mkdir used")
     whole, sizes = (TOA5_HEADER + toa5_rows(0, 220)).encode(), []
     gateway.log(200)

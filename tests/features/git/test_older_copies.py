@@ -4,8 +4,7 @@ import pytest
 from helpers import TOA5_HEADER, at, toa5_rows
 from lakes import BRANCH, as_csv, as_spreadsheet, offers, processed
 
-from upriver.features.git.publish import origins
-from upriver.features.git.publish.versions import Versions
+from upriver.features.git.publish import origins, versions
 
 WAYS = ["squash by line", "squash", "rebase", "upload"]
 
@@ -145,9 +144,9 @@ def test_a_copy_of_any_age_is_found_by_reading_few_versions(lake, gateway, monke
     for _ in range(45):
         gateway.log(1).sync()
     ada.merge_request("upload")
-    monkeypatch.setattr(origins, "_OLDEST_START", 5)
-    read, parse = set(), Versions._parse
-    monkeypatch.setattr(Versions, "_parse", lambda self, blob: read.add(blob) or parse(self, blob))
+    monkeypatch.setattr(origins, "START_VERSIONS", 5)
+    read, parse = set(), versions.read_sheet
+    monkeypatch.setattr(versions, "read_sheet", lambda *given: read.add(given[0]) or parse(*given))
     ada.answer("Keep")
     gateway.sync()
     assert records(lake) == [*range(65)] and lake.column("temp")[3] == "" and len(read) < 25

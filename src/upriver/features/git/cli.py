@@ -52,12 +52,12 @@ def take_over(context: typer.Context, name: Name, as_json: AsJson = False) -> No
     _sync(context, name, as_json, take_over=True)
 
 
-def _sync(context: typer.Context, name: str, as_json: bool, **wishes: Any) -> None:
-    from upriver.features.git.publish.draft import Request
+def _sync(context: typer.Context, name: str, as_json: bool, **options: Any) -> None:
+    from upriver.features.git.publish.draft import SyncRequest
     from upriver.features.git.publish.publisher import GitPublisher
 
     publisher, author = publisher_named(context, name)
     if not isinstance(publisher, GitPublisher):
         raise InputError(f'{name} is not a publisher with type = "git"')
-    publisher.request = Request(**wishes)
-    report_sync(publisher.take_turn(name, author), as_json)
+    publisher.request = SyncRequest(**options)
+    report_sync(publisher.sync_once(name, author), as_json)

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, TypeAdapter
 
-from upriver.clients.git import Branch, GitUrl, Repository, require_git
+from upriver.clients.git import BranchName, GitUrl, Repository, require_git
 from upriver.collect.collector import Sink
 from upriver.collect.listing import Patterns, SelectingSettings
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
@@ -30,9 +30,9 @@ def _checked(url: str) -> str:
     return url
 
 
-class GitSettings(SelectingSettings, PollSettings):
+class GitCollectorSettings(SelectingSettings, PollSettings):
     url: Annotated[str, AfterValidator(_checked)]
-    branch: Branch
+    branch: BranchName
     files: Patterns = ("*-raw_*.csv",)
     every: Interval = 10 * MINUTE
 
@@ -47,10 +47,10 @@ class FileVersion(NamedTuple):
     blob: str
 
 
-class GitCollector(PollingCollector[GitSettings]):
-    Settings = GitSettings
+class GitCollector(PollingCollector[GitCollectorSettings]):
+    Settings = GitCollectorSettings
 
-    def __init__(self, settings: GitSettings, folder: Path) -> None:
+    def __init__(self, settings: GitCollectorSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         require_git()
 
@@ -67,7 +67,9 @@ class GitCollector(PollingCollector[GitSettings]):
             return [f"no file on {keys.branch} matches `files` ({', '.join(keys.files)})"]
         problems, path = [], place / "delivery"
         try:
-            for _, commit, name, blob in await asyncio.to_thread(_fullest, repository, versions):
+            for _, commit, name, blob in await asyncio.to_thread(
+                _without_prefixes, repository, versions
+            ):
                 try:
                     if await asyncio.to_thread(_write_out, repository, blob, path):
                         url = f"{keys.url}#{commit}:{name}"
@@ -77,7 +79,7 @@ class GitCollector(PollingCollector[GitSettings]):
         finally:
             path.unlink(missing_ok=True)
         await sink.remember(tip)
-        await asyncio.to_thread(repository.tidy)
+        await asyncio.to_thread(repository.pack_if_due)
         return list(dict.fromkeys(filter(None, problems)))
 
     def _versions(
@@ -93,7 +95,7 @@ class GitCollector(PollingCollector[GitSettings]):
         return list(found.values())
 
 
-def _fullest(repository: Repository, versions: list[FileVersion]) -> list[FileVersion]:
+def _without_prefixes(repository: Repository, versions: list[FileVersion]) -> list[FileVersion]:
     """Leaves out each version that a later one only added to, which is nearly all of them.
 
     A blob's id is the hash of its bytes, so that shows without unpacking the version.

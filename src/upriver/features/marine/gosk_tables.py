@@ -15,9 +15,9 @@ from upriver.model.readings import Flag
 from upriver.model.records import Stream
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
-from upriver.publish.copies.replacements import Batch
+from upriver.publish.copies.replacements import ReplacementBatch
 from upriver.publish.postgres.extra_tables import ExtraTables
-from upriver.publish.postgres.session import Session, storable_json
+from upriver.publish.postgres.session import SchemaSession, storable_json
 from upriver.publish.publisher import PublisherSettings
 
 LARGEST_RECORD = 16 * 2**20
@@ -27,7 +27,7 @@ _COPIED_BYTES = 4 * 2**20
 _RAW_COLUMNS = "time, collector, extra_info, value, uuid, nanosecond"
 
 
-def key_values(batch: Batch, frame: pl.DataFrame) -> pl.DataFrame:
+def key_values(batch: ReplacementBatch, frame: pl.DataFrame) -> pl.DataFrame:
     """A value that is masked or missing has no row, and one that failed a check is JSON's null."""
     feed, rows = batch.feed, Rows.concat([part.rows for part in batch.parts])
     streams, which = np.unique(rows.stream, return_inverse=True)
@@ -48,7 +48,7 @@ def key_values(batch: Batch, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def add_records(
-    session: Session, feed: Feed, settings: PublisherSettings, after: int, last: int
+    session: SchemaSession, feed: Feed, settings: PublisherSettings, after: int, last: int
 ) -> int:
     """Some of the records in a range of numbers, each once. Returns how far it came."""
     session.run("CREATE TEMP TABLE arriving (LIKE raw_data) ON COMMIT DROP")

@@ -22,10 +22,10 @@ def thinned(rows: Rows, every: int) -> Rows:
 def changed_rows(feed: Feed, every: int, track: int, span: Span, place: Cursor) -> Rows:
     """Returns the rows that update a copy which matches commit `place.after`."""
     span = _whole_intervals(span, every)
-    if feed.rewritten(track, span, place.after, place.through):
+    if feed.repaired_spans(track, span, place.after, place.through):
         return all_rows(feed, every, [every], track, span, place)
     old, new = (
-        thinned(feed.replaced(track, span, commit).rows, every) if commit else NO_ROWS
+        thinned(feed.values(track, span, commit), every) if commit else NO_ROWS
         for commit in (place.after, place.through)
     )
     return updates(old, new, _COMPARED).only(_known(feed, every, track, span, place))
@@ -36,8 +36,8 @@ def all_rows(
 ) -> Rows:
     """Returns the rows that replace a copy of unknown age, thinned to any of `intervals`."""
     span = _whole_intervals(span, every)
-    new = thinned(feed.replaced(track, span, place.through).rows, every)
-    ever = feed.ever(track, span, place.through)
+    new = thinned(feed.values(track, span, place.through), every)
+    ever = feed.all_versions(track, span, place.through)
     sent = np.concatenate([_ever_first(ever, interval) for interval in intervals])
     rows = with_withdrawals(new, np.setdiff1d(sent, new.time))
     return rows.only(_known(feed, every, track, span, place))
@@ -45,7 +45,7 @@ def all_rows(
 
 def _known(feed: Feed, every: int, track: int, span: Span, place: Cursor) -> list[Span]:
     """Returns the parts of a range in which no interval has lost values."""
-    withheld = feed.withheld(track, span, place.through)
+    withheld = feed.lost_spans(track, span, place.through)
     return without([span], (_whole_intervals(part, every) for part in withheld))
 
 

@@ -25,7 +25,7 @@ from upriver.model.errors import UpriverError
 from upriver.model.notes import note_of
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
-from upriver.publish.copies.differences import Difference, has_been, head_of, next_changes
+from upriver.publish.copies.differences import Difference, head_of, is_in_history, next_changes
 from upriver.publish.copies.walk import Cursor
 from upriver.publish.publisher import PublisherSettings
 
@@ -118,7 +118,7 @@ class Parcels:
         workspace = feed.snapshot.commit(1).time
         if shore and shore.workspace != workspace:
             raise UpriverError(relay.NAME_TAKEN)
-        is_ours = shore is not None and has_been(feed, shore.head)
+        is_ours = shore is not None and is_in_history(feed, shore.head)
         if shore and is_ours and shore.selection == self._selection:
             return shore
         keeps_raw = is_ours and shore is not None and shore.raw_selection == self._raw_selection

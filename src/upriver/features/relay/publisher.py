@@ -19,7 +19,7 @@ from upriver.model.extras import require_extra
 from upriver.model.rules import Duration
 from upriver.model.times import DAY, MINUTE, SECOND, format_duration
 from upriver.publish.context import PublisherContext
-from upriver.publish.copies.differences import has_been
+from upriver.publish.copies.differences import is_in_history
 from upriver.publish.publisher import Publisher, PublisherSettings
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class RelayPublisher(Publisher[VesselSettings]):
                 parcels.fit_to_link(time.monotonic_ns() - started, time_limit)
             if shore != packed.position:
                 # A copy of this workspace passes for a restored backup, until both are running.
-                if shore and not await context.read(partial(has_been, head=shore.head)):
+                if shore and not await context.read(partial(is_in_history, head=shore.head)):
                     raise UpriverError(relay.NAME_TAKEN)
                 return shore
             context.count(packed.rows)

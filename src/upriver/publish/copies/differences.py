@@ -84,7 +84,7 @@ def head_of(feed: Feed) -> tuple[int, int]:
     return head, snapshot.commit(head).time if head else 0
 
 
-def has_been(feed: Feed, head: tuple[int, int]) -> bool:
+def is_in_history(feed: Feed, head: tuple[int, int]) -> bool:
     """False once a backup is restored, which gives the same numbers to other commits."""
     snapshot, (number, time) = feed.snapshot, head
     return not number or (number <= snapshot.number and snapshot.commit(number).time == time)

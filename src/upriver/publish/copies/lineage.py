@@ -14,7 +14,7 @@ from upriver.publish.publisher import PublisherSettings
 _COMMITS_AT_ONCE = 200
 
 
-class Run(NamedTuple):
+class PublishedRun(NamedTuple):
     id: str
     lineage: Json
     devices: list[str]  # those published that it is known to have touched
@@ -47,14 +47,14 @@ def notable_commits(feed: Feed, after: int, through: int) -> Iterator[Commit]:
 
 def runs_between(
     feed: Feed, settings: PublisherSettings, after: int, through: int
-) -> Iterator[Run]:
+) -> Iterator[PublishedRun]:
     """Those that start in these commits, and concern what is published."""
     for commit in notable_commits(feed, after, through):
         if commit.run and ((run := run_of(feed, settings, commit)).devices or commit.is_live):
             yield run
 
 
-def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
+def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> PublishedRun:
     """Of a commit that has a run."""
     assert commit.run
     lineage = lineage_of(feed, settings, commit.run)
@@ -63,7 +63,7 @@ def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Run:
     devices = {track.device for track in tracks if settings.selects(track)}
     devices.update(entry["device"] for entry in lineage.get("devices", ()))
     about = {"commit": commit.id, "action": commit.action}
-    return Run(commit.run, lineage | about, sorted(devices))
+    return PublishedRun(commit.run, lineage | about, sorted(devices))
 
 
 def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:

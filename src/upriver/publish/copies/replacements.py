@@ -37,7 +37,7 @@ class Replacement(NamedTuple):
 
 
 @dataclass
-class Batch:
+class ReplacementBatch:
     """Replacements that fit in memory together. No time of a track is divided between two."""
 
     feed: Feed
@@ -93,7 +93,7 @@ class Batch:
 
 def batches(
     feed: Feed, selects: Selects, after: int, through: int, start: Position | None = None
-) -> Iterator[Batch]:
+) -> Iterator[ReplacementBatch]:
     """From commit 0, the ranges cover all time on every track, so they replace any copy."""
     parts, size, end = list[Replacement](), 0, None
     for device, stop, ranges in walk(feed, selects, after, through, by_device, start):
@@ -104,10 +104,10 @@ def batches(
             parts.append(part)
             size += len(part.rows) + len(part.former) + _RANGE_ROWS
         if size >= BATCH_ROWS:
-            yield Batch(feed, parts, end)
+            yield ReplacementBatch(feed, parts, end)
             parts, size = [], 0
     if parts and end:
-        yield Batch(feed, parts, end)
+        yield ReplacementBatch(feed, parts, end)
 
 
 def _replacement(
@@ -115,9 +115,9 @@ def _replacement(
 ) -> Replacement | None:
     new = _attributed(feed, track, window, through)
     old = _attributed(feed, track, window, after) if after else NO_ROWS
-    if unknown := feed.rewritten(track, window, after, through):
+    if unknown := feed.repaired_spans(track, window, after, through):
         # These stand for whatever the copy has there, and are like no real row.
-        maybe = feed.ever(track, window, through).only(unknown)
+        maybe = feed.all_versions(track, window, through).only(unknown)
         old = Rows.concat([old.only(without([window], unknown)), maybe]).in_time_order()
     if not (span := differing_span(old, new, _COMPARED) if after else window):
         return None
@@ -127,7 +127,7 @@ def _replacement(
 
 def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
     """Where no rule is left a value is its reading, but was made by the commit that freed it."""
-    rows = feed.replaced(track, span, as_of).rows
+    rows = feed.values(track, span, as_of)
     if not len(rows):
         return rows
     plans = feed.snapshot.at(as_of).corrected_span_history(track, int(rows.from_commit.min()))

@@ -10,19 +10,19 @@ from upriver.engine.folder import read_settings
 from upriver.model.errors import InputError
 from upriver.model.text import plural
 from upriver.model.times import format_time
-from upriver.publish.copies.differences import has_been
+from upriver.publish.copies.differences import is_in_history
 from upriver.publish.syncing import SyncContext, Synced
 
 _NOT_THE_ADDRESS = {"device", "channel", "every", "layout", *registries.POSTGRES_TABLES}
 
 
-class Stopped(Exception):
+class SyncStopped(Exception):
     """Ends a sync early, and with it whatever the destination has not yet committed."""
 
 
-def stop_if_asked(turn: SyncContext) -> None:
-    if turn.stopping.is_set():
-        raise Stopped
+def stop_if_asked(context: SyncContext) -> None:
+    if context.stopping.is_set():
+        raise SyncStopped
 
 
 class Abandoned(NamedTuple):
@@ -65,9 +65,9 @@ def latest_commit(feed: Feed) -> int:
         return snapshot.number
 
 
-def resume(turn: SyncContext, selection: str, found: Place | None, destination: str) -> Place:
+def resume(context: SyncContext, selection: str, found: Place | None, destination: str) -> Place:
     """Where to go on from: the place found, or the start. Refuses what is another's."""
-    start = Place(workspace=workspace_id(turn.feed), entry=turn.name, selection=selection)
+    start = Place(workspace=workspace_id(context.feed), entry=context.name, selection=selection)
     if found is None:
         return start
     if found.workspace != start.workspace:
@@ -75,32 +75,32 @@ def resume(turn: SyncContext, selection: str, found: Place | None, destination: 
             f"{destination} holds the values of another workspace, begun {found.workspace}; "
             "give each workspace its own"
         )
-    if found.selection != selection and _is_rival(turn, found.entry):
+    if found.selection != selection and _is_rival(context, found.entry):
         raise InputError(
             f"[publish.{found.entry}] already writes to {destination}; "
             "list all the devices and channels in one entry, or give each entry its own"
         )
-    with turn.engine.snapshot():
-        if has_been(turn.feed, found.head):
+    with context.engine.snapshot():
+        if is_in_history(context.feed, found.head):
             kept = found if found.selection == selection else start
-            return kept.model_copy(update={"entry": turn.name, "abandoned": found.abandoned})
+            return kept.model_copy(update={"entry": context.name, "abandoned": found.abandoned})
         left = found.abandoned
-        if left and left.entry == turn.name and has_been(turn.feed, left.head):
+        if left and left.entry == context.name and is_in_history(context.feed, left.head):
             raise InputError(
                 f"a copy of this workspace has taken over {destination}, and the two would undo "
-                f"each other's work; to take it back, give [publish.{turn.name}] a new name"
+                f"each other's work; to take it back, give [publish.{context.name}] a new name"
             )
     return start.model_copy(update={"abandoned": Abandoned(found.entry, found.head)})
 
 
-def _is_rival(turn: SyncContext, other: str) -> bool:
+def _is_rival(context: SyncContext, other: str) -> bool:
     """Whether another entry has the same address, and so is not just this one's old name."""
-    entries = read_settings(turn.engine.path).get("publish", {})
+    entries = read_settings(context.engine.path).get("publish", {})
     ours, theirs = (
         {key: value for key, value in entries.get(name, {}).items() if key not in _NOT_THE_ADDRESS}
-        for name in (turn.name, other)
+        for name in (context.name, other)
     )
-    return other != turn.name and other in entries and ours == theirs
+    return other != context.name and other in entries and ours == theirs
 
 
 def report(

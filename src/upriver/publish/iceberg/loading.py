@@ -21,7 +21,7 @@ from upriver.publish.copies.lineage import runs_between
 from upriver.publish.copies.replacements import batches
 from upriver.publish.copies.resuming import (
     Place,
-    Stopped,
+    SyncStopped,
     latest_commit,
     report,
     resume,
@@ -29,7 +29,7 @@ from upriver.publish.copies.resuming import (
 )
 from upriver.publish.copies.walk import Position
 from upriver.publish.iceberg.rewriting import Rewrite
-from upriver.publish.iceberg.settings import IcebergSettings
+from upriver.publish.iceberg.settings import IcebergPublisherSettings
 from upriver.publish.iceberg.tables import LINEAGE, VALUES, open_table
 from upriver.publish.syncing import SyncContext, Synced
 
@@ -40,16 +40,18 @@ _PROGRESS, _TOKEN = "upriver.progress", "upriver.token"
 _RANGES = dict.fromkeys(Track._fields, pl.String()) | {"start": pl.Int64(), "stop": pl.Int64()}
 
 
-class _Progress(BaseModel):
+class _IcebergProgress(BaseModel):
     place: Place
     position: Position | None = None  # where a first load goes on
     token: str = ""  # also in the snapshot's summary, which a rollback takes with it
     rows: int = 0
 
 
-class Loading:
-    def __init__(self, catalog: Catalog, turn: SyncContext, settings: IcebergSettings) -> None:
-        self._turn, self._feed, self._settings = turn, turn.feed, settings
+class IcebergLoader:
+    def __init__(
+        self, catalog: Catalog, context: SyncContext, settings: IcebergPublisherSettings
+    ) -> None:
+        self._context, self._feed, self._settings = context, context.feed, settings
         self._values = open_table(catalog, settings.table, VALUES)
         self._lineage = open_table(catalog, f"{settings.table}_lineage", LINEAGE)
         self._destination = f"the Iceberg table {settings.table}"
@@ -61,22 +63,22 @@ class Loading:
             progress = self._resume()
             if progress.place.commit and not _rows_in(self._lineage):
                 self._add_runs(0, progress.place.commit)
-            with suppress(Stopped):
+            with suppress(SyncStopped):
                 while (reached := 0 if progress.position else progress.place.commit) < goal:
                     progress = self._step(progress, goal)
         rows = self._written, self._withdrawn
         return report(self._feed, self._settings.selects, self._destination, reached, *rows)
 
-    def _resume(self) -> _Progress:
+    def _resume(self) -> _IcebergProgress:
         stored = self._values.properties.get(_PROGRESS)
-        found = _Progress.model_validate_json(stored) if stored else None
+        found = _IcebergProgress.model_validate_json(stored) if stored else None
         selection = self._settings.fingerprint(include={"device", "channel"})
-        place = resume(self._turn, selection, found.place if found else None, self._destination)
-        if found and place.commit and self._is_as_left(found):
+        place = resume(self._context, selection, found.place if found else None, self._destination)
+        if found and place.commit and self._is_unaltered(found):
             return found.model_copy(update={"place": place})
-        return _Progress(place=place.at(self._feed, 0))
+        return _IcebergProgress(place=place.at(self._feed, 0))
 
-    def _is_as_left(self, progress: _Progress) -> bool:
+    def _is_unaltered(self, progress: _IcebergProgress) -> bool:
         """Others may compact the table and expire its snapshots, but not change its rows."""
         table = self._values
         for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
@@ -86,7 +88,7 @@ class Loading:
                 break
         return _rows_in(table) == progress.rows
 
-    def _step(self, progress: _Progress, goal: int) -> _Progress:
+    def _step(self, progress: _IcebergProgress, goal: int) -> _IcebergProgress:
         commit, rewrite = progress.place.commit, Rewrite(self._values)
         if progress.position:
             after, through = 0, commit
@@ -102,7 +104,7 @@ class Loading:
             for batch in batches(
                 self._feed, self._settings.selects, after, through, progress.position
             ):
-                stop_if_asked(self._turn)
+                stop_if_asked(self._context)
                 rewrite.add(batch.frame())
                 ranges += [(*part.track, *part.span) for part in batch.parts if len(part.former)]
                 written, withdrawn = written + batch.written, withdrawn + batch.withdrawn
@@ -117,7 +119,7 @@ class Loading:
         except Exception:
             rewrite.abandon()
             raise
-        progress = _Progress(place=place, position=position, token=str(uuid4()), rows=rows)
+        progress = _IcebergProgress(place=place, position=position, token=str(uuid4()), rows=rows)
         summary = {_TOKEN: progress.token, "upriver.commit": str(through)}
         rewrite.commit(summary, {_PROGRESS: progress.model_dump_json()})
         self._written, self._withdrawn = self._written + written, self._withdrawn + withdrawn

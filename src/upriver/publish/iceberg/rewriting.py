@@ -17,7 +17,7 @@ FILE_ROWS = 2**19
 SMALL_FILES = 24  # are merged, once there are so many
 _FILE_BYTES = 2**26  # before compression
 _GROUP_ROWS = 2**17
-_MOST_MANIFESTS = 50
+MOST_MANIFESTS = 50  # A table with this many has them merged.
 
 Kept = Callable[[pl.DataFrame], pl.Series]
 
@@ -85,7 +85,7 @@ class Rewrite:
                     snapshot.delete_data_file(file)
                 for file in self._added:
                     snapshot.append_data_file(file)
-            if self._removed and len(self._manifests) >= _MOST_MANIFESTS:
+            if self._removed and len(self._manifests) >= MOST_MANIFESTS:
                 update.merge_append().commit()  # Only an append merges manifests.
             transaction.set_properties(properties)
         expire_snapshots(self._table)

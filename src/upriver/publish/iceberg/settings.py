@@ -5,7 +5,7 @@ from upriver.model.times import MINUTE
 from upriver.publish.syncing import Interval, SyncSettings
 
 
-class IcebergSettings(SyncSettings, IcebergKeys):
+class IcebergPublisherSettings(SyncSettings, IcebergKeys):
     """An entry with `type = "iceberg"`."""
 
     every: Interval = 15 * MINUTE

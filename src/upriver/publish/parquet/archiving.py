@@ -12,19 +12,19 @@ from pydantic import BaseModel
 
 from upriver.clients.buckets import Bucket
 from upriver.model.commits import Commit
-from upriver.publish.copies.differences import has_been
+from upriver.publish.copies.differences import is_in_history
 from upriver.publish.copies.lineage import notable_commits, run_of
 from upriver.publish.copies.replacements import batches
 from upriver.publish.copies.resuming import (
     Place,
-    Stopped,
+    SyncStopped,
     latest_commit,
     report,
     resume,
     stop_if_asked,
 )
 from upriver.publish.parquet.files import Layout, changes_in, files
-from upriver.publish.parquet.steps import Step, Steps
+from upriver.publish.parquet.steps import ArchiveStep, StepLog
 from upriver.publish.publisher import PublisherSettings
 from upriver.publish.syncing import SyncContext, Synced
 
@@ -32,7 +32,7 @@ TICKS_AT_ONCE = 100_000
 _UPLOADS = 8
 
 
-class _Bookmark(BaseModel):
+class _ArchiveBookmark(BaseModel):
     """Only saves work: the archive's own log decides."""
 
     step: int = 0
@@ -40,22 +40,22 @@ class _Bookmark(BaseModel):
     goal: int = 0  # of a turn that did not finish, whose files the next can then use
 
 
-class Archiving:
+class ArchiveWriter:
     def __init__(
-        self, bucket: Bucket, turn: SyncContext, settings: PublisherSettings, layout: Layout
+        self, bucket: Bucket, context: SyncContext, settings: PublisherSettings, layout: Layout
     ) -> None:
-        self._bucket, self._steps = bucket, Steps(bucket)
-        self._turn, self._feed = turn, turn.feed
+        self._bucket, self._steps = bucket, StepLog(bucket)
+        self._context, self._feed = context, context.feed
         self._settings, self._layout = settings, layout
-        self._last: Step | None = None
+        self._last: ArchiveStep | None = None
         self._written = self._withdrawn = 0
 
     def catch_up(self) -> Synced:
-        turn, head, reached = self._turn, latest_commit(self._feed), 0
+        context, head, reached = self._context, latest_commit(self._feed), 0
         if head:
-            mark = _Bookmark.model_validate(turn.recall() or {})
+            mark = _ArchiveBookmark.model_validate(context.recall() or {})
             place = self._resume(mark)
-            with suppress(Stopped):
+            with suppress(SyncStopped):
                 for goal in (min(mark.goal, head), head):
                     if goal > place.commit:
                         self._remember(place, goal)
@@ -67,33 +67,37 @@ class Archiving:
 
     def _remember(self, place: Place, goal: int) -> None:
         step = self._last.step if self._last else 0
-        self._turn.remember(_Bookmark(step=step, quiet_until=place.head, goal=goal).model_dump())
+        self._context.remember(
+            _ArchiveBookmark(step=step, quiet_until=place.head, goal=goal).model_dump()
+        )
 
-    def _resume(self, mark: _Bookmark) -> Place:
+    def _resume(self, mark: _ArchiveBookmark) -> Place:
         last = self._last = self._steps.last(mark.step)
         selection = self._settings.fingerprint(include={"device", "channel"})
-        place = resume(self._turn, selection, last.place if last else None, self._bucket.url)
+        place = resume(self._context, selection, last.place if last else None, self._bucket.url)
         if not last:
             return place
         if place.head == last.place.head and last.place.selection == selection and self._has(last):
-            is_quiet = mark.step == last.step and self._has_been(mark.quiet_until)
+            is_quiet = mark.step == last.step and self._is_in_history(mark.quiet_until)
             return place.at(self._feed, max(place.commit, mark.quiet_until[0] * is_quiet))
         # After a restore, the steps up to the backup still hold.
-        base: Step | None = last if last.place.selection == selection else None
-        while base and not self._has_been(base.place.head):
+        base: ArchiveStep | None = last if last.place.selection == selection else None
+        while base and not self._is_in_history(base.place.head):
             base = self._steps.read(base.follows)
         base = base if base and self._has(base) else None
         place = place.at(self._feed, base.place.commit if base else 0)
         follows, newest = (base.step, base.newest_file) if base else (0, None)
-        self._write(Step(step=last.step + 1, follows=follows, newest_file=newest, place=place))
+        self._write(
+            ArchiveStep(step=last.step + 1, follows=follows, newest_file=newest, place=place)
+        )
         return place
 
-    def _has(self, step: Step) -> bool:
+    def _has(self, step: ArchiveStep) -> bool:
         return step.newest_file is None or self._bucket.exists(step.newest_file)
 
-    def _has_been(self, head: tuple[int, int]) -> bool:
+    def _is_in_history(self, head: tuple[int, int]) -> bool:
         with self._feed.open_snapshot():
-            return has_been(self._feed, head)
+            return is_in_history(self._feed, head)
 
     def _advance(self, place: Place, goal: int) -> Place:
         for commit in notable_commits(self._feed, place.commit, goal):
@@ -111,7 +115,7 @@ class Archiving:
     def _add(self, before: Place, through: int, start: Commit | None) -> Place:
         """A step for some commits of the run that `start` began, if they concern the archive."""
         place = before.at(self._feed, through)
-        stop_if_asked(self._turn)
+        stop_if_asked(self._context)
         if not (start and start.run):
             return place
         follows = self._last.step if self._last else 0
@@ -130,10 +134,10 @@ class Archiving:
             self._bucket.create(lineage, f"{json.dumps(run.lineage, indent=1)}\n".encode())
             newest = newest or (self._last.newest_file if self._last else None)
             about = {"batch": batch, "run": run.id, "lineage": lineage, "newest_file": newest}
-            self._write(Step(step=follows + 1, follows=follows, place=place, **about))
+            self._write(ArchiveStep(step=follows + 1, follows=follows, place=place, **about))
         return place
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: ArchiveStep) -> None:
         self._steps.write(step)
         self._last = step
 
@@ -150,7 +154,7 @@ class Archiving:
         name, waiting = None, deque[Future[bool]]()
         with ThreadPoolExecutor(_UPLOADS) as pool:
             for name, data in found:
-                stop_if_asked(self._turn)
+                stop_if_asked(self._context)
                 waiting.append(pool.submit(self._bucket.create, name, data))
                 if len(waiting) >= _UPLOADS:
                     waiting.popleft().result()

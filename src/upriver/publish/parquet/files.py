@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from upriver.model.readings import WITHDRAWN
-from upriver.publish.copies.replacements import Batch
+from upriver.publish.copies.replacements import ReplacementBatch
 
 Layout = Literal["hour", "day", "month", "year"]
 
@@ -36,10 +36,10 @@ def _digest(device: str) -> str:
     return hashlib.sha256(device.encode()).hexdigest()[:8]
 
 
-def changes_in(batch: Batch, commit: int) -> pl.DataFrame:
+def changes_in(batch: ReplacementBatch, commit: int) -> pl.DataFrame:
     """The rows of each time that changed, or one marked `withdrawn` if it has none left."""
     parts = [part._replace(rows=part.updates(commit)) for part in batch.parts]
-    frame = Batch(batch.feed, parts, batch.end).frame()
+    frame = ReplacementBatch(batch.feed, parts, batch.end).frame()
     return frame.with_columns(
         pl.col("flag").replace(WITHDRAWN, None), withdrawn=pl.col("flag") == WITHDRAWN
     ).sort("device", "time", "nanosecond", "channel", "source", "ordinal")

@@ -5,7 +5,7 @@ from pathlib import Path
 from upriver.clients.buckets import BucketKeys
 from upriver.model.errors import InputError
 from upriver.model.times import HOUR
-from upriver.publish.parquet.archiving import Archiving
+from upriver.publish.parquet.archiving import ArchiveWriter
 from upriver.publish.parquet.files import Layout
 from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 
@@ -24,6 +24,6 @@ class ParquetPublisher(SyncingPublisher[ParquetSettings]):
         if folder.resolve().is_relative_to(Path(settings.open(folder).url).resolve()):
             raise InputError("`url` must not hold the workspace; give the archive its own folder")
 
-    def sync(self, turn: SyncContext) -> Synced:
+    def sync(self, context: SyncContext) -> Synced:
         bucket = self.settings.open(self.folder)
-        return Archiving(bucket, turn, self.settings, self.settings.layout).catch_up()
+        return ArchiveWriter(bucket, context, self.settings, self.settings.layout).catch_up()

@@ -9,7 +9,7 @@ from upriver.publish.copies.resuming import Place
 _FOLDER = "_steps"
 
 
-class Step(BaseModel):
+class ArchiveStep(BaseModel):
     step: int
     follows: int  # Any steps between the two are void from here on.
     batch: str | None = None  # as in the rows and names of its files
@@ -19,11 +19,11 @@ class Step(BaseModel):
     place: Place
 
 
-class Steps:
+class StepLog:
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
 
-    def last(self, hint: int) -> Step | None:
+    def last(self, hint: int) -> ArchiveStep | None:
         """Listing a long log is slow, so it is only done where the hint is wrong."""
         if not (hint and self._bucket.exists(_name(hint))) or self._bucket.exists(_name(hint + 1)):
             names = (name.removeprefix(f"{_FOLDER}/") for name in self._bucket.names(_FOLDER))
@@ -31,15 +31,17 @@ class Steps:
             hint = max((int(number) for number in numbers if number.isdecimal()), default=0)
         return self.read(hint)
 
-    def read(self, number: int) -> Step | None:
+    def read(self, number: int) -> ArchiveStep | None:
         try:
-            return Step.model_validate_json(self._bucket.get(_name(number))) if number else None
+            return (
+                ArchiveStep.model_validate_json(self._bucket.get(_name(number))) if number else None
+            )
         except ValidationError:
             raise InputError(
                 f"{_name(number)} in {self._bucket.url} is damaged; restore it, or use a new folder"
             ) from None
 
-    def write(self, step: Step) -> None:
+    def write(self, step: ArchiveStep) -> None:
         data = f"{step.model_dump_json()}\n".encode()
         name = _name(step.step)
         # A request that is repeated because its answer was lost finds its own file.

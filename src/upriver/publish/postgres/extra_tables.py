@@ -9,8 +9,8 @@ import polars as pl
 from upriver import registries
 from upriver.engine.feed import Feed
 from upriver.model.registry import Registry
-from upriver.publish.copies.replacements import Batch
-from upriver.publish.postgres.session import Session
+from upriver.publish.copies.replacements import ReplacementBatch
+from upriver.publish.postgres.session import SchemaSession
 from upriver.publish.postgres.settings import PostgresSettings
 from upriver.publish.publisher import PublisherSettings
 
@@ -23,9 +23,9 @@ class ExtraTables(NamedTuple):
     record_table: str
     value_table: str  # has the columns `series`, `time` and `nanosecond`
     # Inserts some of the records after one number and up to another. Returns how far it came.
-    add_records: Callable[[Session, Feed, PublisherSettings, int, int], int]
+    add_records: Callable[[SchemaSession, Feed, PublisherSettings, int, int], int]
     # Turns a batch and its rows for `series_values` into rows for `value_table`.
-    value_rows: Callable[[Batch, pl.DataFrame], pl.DataFrame]
+    value_rows: Callable[[ReplacementBatch, pl.DataFrame], pl.DataFrame]
 
 
 EXTRA_TABLES = Registry[ExtraTables](registries.POSTGRES_TABLES)

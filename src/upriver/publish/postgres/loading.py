@@ -5,11 +5,11 @@ from operator import ge
 
 from pydantic import BaseModel
 
-from upriver.publish.copies.differences import has_been, head_of
-from upriver.publish.copies.replacements import Batch, batches
+from upriver.publish.copies.differences import head_of, is_in_history
+from upriver.publish.copies.replacements import ReplacementBatch, batches
 from upriver.publish.copies.resuming import (
     Place,
-    Stopped,
+    SyncStopped,
     report,
     resume,
     stop_if_asked,
@@ -17,8 +17,8 @@ from upriver.publish.copies.resuming import (
 )
 from upriver.publish.copies.walk import Position
 from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraTables
-from upriver.publish.postgres.serving import Serving
-from upriver.publish.postgres.session import Session
+from upriver.publish.postgres.serving import ServingTables
+from upriver.publish.postgres.session import SchemaSession
 from upriver.publish.postgres.settings import PostgresSettings
 from upriver.publish.syncing import SyncContext, Synced
 
@@ -26,7 +26,7 @@ LOADED_AT_ONCE = 2**21  # rows in a transaction of a first load
 COMMITS_AT_ONCE = 20_000
 
 
-class _Progress(BaseModel):
+class _PostgresProgress(BaseModel):
     place: Place
     is_loaded: bool = False  # If not, only what comes before `position` is as of the place.
     position: Position | None = None
@@ -35,16 +35,16 @@ class _Progress(BaseModel):
     witness: list[int] = []  # what the tables held then, by which to notice that they were emptied
 
 
-class Loading:
+class PostgresLoader:
     def __init__(
         self,
-        session: Session,
-        turn: SyncContext,
+        session: SchemaSession,
+        context: SyncContext,
         settings: PostgresSettings,
         extra: ExtraTables | None,
         destination: str,
     ) -> None:
-        self._session, self._turn, self._feed = session, turn, turn.feed
+        self._session, self._context, self._feed = session, context, context.feed
         self._settings, self._extra, self._destination = settings, extra, destination
         self._written = self._withdrawn = 0
 
@@ -53,9 +53,11 @@ class Loading:
         session, feed, reached = self._session, self._feed, 0
         with feed.open_snapshot() as snapshot:
             goal, last_record = head_of(feed), snapshot.last_record()
-        while reached < goal[0] and not self._turn.stopping.is_set():
-            with suppress(Stopped), session.transaction():
-                serving = Serving(session, feed, self._settings, self._extra, workspace_id(feed))
+        while reached < goal[0] and not self._context.stopping.is_set():
+            with suppress(SyncStopped), session.transaction():
+                serving = ServingTables(
+                    session, feed, self._settings, self._extra, workspace_id(feed)
+                )
                 progress = self._lock(serving, goal[0])
                 # Records go first, so that a value's uuid always leads somewhere.
                 if self._extra and progress.record < last_record:
@@ -73,53 +75,55 @@ class Loading:
         rows = self._written, self._withdrawn
         return report(self._feed, self._settings.selects, self._destination, reached, *rows)
 
-    def _apply_changes(self, serving: Serving, progress: _Progress, goal: int) -> None:
+    def _apply_changes(
+        self, serving: ServingTables, progress: _PostgresProgress, goal: int
+    ) -> None:
         after = progress.place.commit
         if (through := min(goal, after + COMMITS_AT_ONCE)) > after:
             serving.add_runs(after, through)
             for batch in batches(self._feed, self._settings.selects, after, through):
-                stop_if_asked(self._turn)
+                stop_if_asked(self._context)
                 self._replace(serving, batch)
-            serving.note_units(after, through)
+            serving.update_units(after, through)
             progress.place = progress.place.at(self._feed, through)
 
-    def _load(self, serving: Serving, progress: _Progress) -> None:
+    def _load(self, serving: ServingTables, progress: _PostgresProgress) -> None:
         """Replaces everything, in parts, so that a long history need not arrive in one go."""
         commit, limit = progress.place.commit, self._written + LOADED_AT_ONCE
         if progress.position is None:
-            serving.start_afresh()
+            serving.delete_stale()
             serving.add_runs(0, commit)
         for batch in batches(self._feed, self._settings.selects, 0, commit, progress.position):
             self._replace(serving, batch)
-            if self._written >= limit or self._turn.stopping.is_set():
+            if self._written >= limit or self._context.stopping.is_set():
                 progress.position = batch.end
                 return
-        serving.note_units(0, commit)
+        serving.update_units(0, commit)
         progress.is_loaded, progress.position = True, None
 
-    def _replace(self, serving: Serving, batch: Batch) -> None:
+    def _replace(self, serving: ServingTables, batch: ReplacementBatch) -> None:
         serving.replace(batch)
         self._written += batch.written
         self._withdrawn += batch.withdrawn
 
-    def _lock(self, serving: Serving, goal: int) -> _Progress:
+    def _lock(self, serving: ServingTables, goal: int) -> _PostgresProgress:
         """Waits for any other transaction of this workspace, such as that of a killed process."""
         stored = self._session.one(
             """INSERT INTO workspaces (id) VALUES (:id)
                ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING place""",
             id=serving.workspace,
         )
-        found = _Progress.model_validate(stored) if stored else None
+        found = _PostgresProgress.model_validate(stored) if stored else None
         selection = self._settings.fingerprint(include={"device", "channel", *EXTRA_TABLES})
-        place = resume(self._turn, selection, found.place if found else None, self._destination)
-        if not (found and place.commit and all(map(ge, serving.witness(), found.witness))):
-            return _Progress(place=place.at(self._feed, goal))
+        place = resume(self._context, selection, found.place if found else None, self._destination)
+        if not (found and place.commit and all(map(ge, serving.content_counts(), found.witness))):
+            return _PostgresProgress(place=place.at(self._feed, goal))
         with self._feed.open_snapshot():
-            record = found.record if has_been(self._feed, found.record_head) else 0
+            record = found.record if is_in_history(self._feed, found.record_head) else 0
         return found.model_copy(update={"place": place, "record": record})
 
-    def _save(self, serving: Serving, progress: _Progress) -> None:
-        progress.witness = serving.witness()
+    def _save(self, serving: ServingTables, progress: _PostgresProgress) -> None:
+        progress.witness = serving.content_counts()
         self._session.run(
             """UPDATE workspaces SET place = CAST(:place AS json), synced_at = clock_timestamp()
                WHERE id = :id""",

@@ -23,19 +23,19 @@ class PostgresPublisher(SyncingPublisher[PostgresSettings]):
         if self._database.kind != "postgresql":
             raise InputError("the URL needs the form postgresql://USER@HOST/DATABASE")
 
-    def sync(self, turn: SyncContext) -> Synced:
+    def sync(self, context: SyncContext) -> Synced:
         # Imported here because SQLAlchemy and Alembic are optional, and slow to load.
         from upriver.publish.postgres import schema
         from upriver.publish.postgres.extra_tables import chosen_tables
-        from upriver.publish.postgres.loading import Loading
-        from upriver.publish.postgres.session import Session
+        from upriver.publish.postgres.loading import PostgresLoader
+        from upriver.publish.postgres.session import SchemaSession
 
         settings, extra = self.settings, chosen_tables(self.settings)
         try:
             with self._database.connect() as connection:
-                session = Session(connection, settings.schema_name)
+                session = SchemaSession(connection, settings.schema_name)
                 schema.prepare(session, extra)
                 destination = f"the schema {settings.schema_name} of {self._database}"
-                return Loading(session, turn, settings, extra, destination).catch_up()
+                return PostgresLoader(session, context, settings, extra, destination).catch_up()
         finally:
             self._database.close()

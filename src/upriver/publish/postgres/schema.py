@@ -9,7 +9,7 @@ from alembic.util import CommandError
 
 from upriver.clients.databases import DatabaseError
 from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraTables
-from upriver.publish.postgres.session import Session
+from upriver.publish.postgres.session import SchemaSession
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Its context is global.
@@ -24,7 +24,7 @@ _VIEWS = {
 }
 
 
-def prepare(session: Session, extra: ExtraTables | None) -> None:
+def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
     """In one transaction, which other publishers to this schema wait for."""
     with session.transaction():
         session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
@@ -40,7 +40,7 @@ def prepare(session: Session, extra: ExtraTables | None) -> None:
                 session.run(f"CREATE VIEW {name} AS {query}")
 
 
-def _make_schema(session: Session) -> None:
+def _make_schema(session: SchemaSession) -> None:
     """A schema that the role may not use looks missing, and the server would blame the database."""
     name, role = f'"{session.schema}"', session.one("SELECT quote_ident(current_user)")
     if session.one("SELECT to_regnamespace(:name)", name=name):
@@ -56,7 +56,7 @@ def _make_schema(session: Session) -> None:
     )
 
 
-def _require(session: Session, tables: list[str]) -> None:
+def _require(session: SchemaSession, tables: list[str]) -> None:
     sql = """SELECT string_agg(name, ', ') FROM unnest(CAST(:tables AS text[])) name
              WHERE to_regclass(name) IS NULL"""
     if lost := session.one(sql, tables=tables):
@@ -66,7 +66,7 @@ def _require(session: Session, tables: list[str]) -> None:
         )
 
 
-def _migrate(session: Session, branches: list[str]) -> None:
+def _migrate(session: SchemaSession, branches: list[str]) -> None:
     config = Config(
         attributes={
             "connection": session.connection,
@@ -93,7 +93,7 @@ def _migrate(session: Session, branches: list[str]) -> None:
         ) from None
 
 
-def _make_hypertables(session: Session, tables: list[str]) -> None:
+def _make_hypertables(session: SchemaSession, tables: list[str]) -> None:
     """Wherever TimescaleDB is installed, also if that was after the tables were made."""
     sql = "SELECT pronamespace::regnamespace::text FROM pg_proc WHERE proname = 'create_hypertable'"
     if home := session.one(sql):

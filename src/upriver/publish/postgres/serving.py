@@ -9,10 +9,10 @@ from upriver.engine.feed import Feed
 from upriver.model.errors import InputError
 from upriver.model.readings import Track
 from upriver.model.times import parse_time, to_datetime
-from upriver.publish.copies.lineage import Run, lineage_of, notable_commits, runs_between
-from upriver.publish.copies.replacements import Batch
+from upriver.publish.copies.lineage import PublishedRun, lineage_of, notable_commits, runs_between
+from upriver.publish.copies.replacements import ReplacementBatch
 from upriver.publish.postgres.extra_tables import ExtraTables
-from upriver.publish.postgres.session import Session, storable, storable_json
+from upriver.publish.postgres.session import SchemaSession, storable, storable_json
 from upriver.publish.postgres.settings import PostgresSettings
 
 _IN_OTHER_COLUMNS = ("id", "created_at", "devices")
@@ -22,10 +22,10 @@ def _key(track: Track) -> UUID:
     return uuid5(NAMESPACE_OID, json.dumps(track))
 
 
-class Serving:
+class ServingTables:
     def __init__(
         self,
-        session: Session,
+        session: SchemaSession,
         feed: Feed,
         settings: PostgresSettings,
         extra: ExtraTables | None,
@@ -35,7 +35,7 @@ class Serving:
         self._extra, self.workspace = extra, workspace
         self._devices_with_new_series: set[str] = set()
 
-    def witness(self) -> list[int]:
+    def content_counts(self) -> list[int]:
         """How many series there are, and whether each table has anything of theirs."""
         own = "FROM series WHERE workspace = :workspace"
         any_row = f"SELECT 1 FROM (SELECT id {own}) own, LATERAL"
@@ -50,7 +50,7 @@ class Serving:
         answers = self._session.run(f"SELECT {', '.join(questions)}", workspace=self.workspace)
         return [*map(int, answers.one())]
 
-    def start_afresh(self) -> None:
+    def delete_stale(self) -> None:
         """Deletes the runs, and the series of another selection or of a history that was lost."""
         self._session.run("DELETE FROM lineage WHERE workspace = :id", id=self.workspace)
         with self._feed.open_snapshot() as snapshot:
@@ -62,7 +62,7 @@ class Serving:
             keys=[_key(track) for track in tracks if self._settings.selects(track)],
         )
 
-    def replace(self, batch: Batch) -> None:
+    def replace(self, batch: ReplacementBatch) -> None:
         session, ids = self._session, self._series_ids(batch)
         ranges = [(ids[part.track], part.span) for part in batch.parts if part.track in ids]
         frame = batch.frame().with_columns(
@@ -79,7 +79,7 @@ class Serving:
         for run in runs_between(self._feed, self._settings, after, through):
             self._add_run(run)
 
-    def note_units(self, after: int, through: int) -> None:
+    def update_units(self, after: int, through: int) -> None:
         """Units come from rules and from the headers of files, and may change with no value."""
         devices = set(self._devices_with_new_series)
         commits = notable_commits(self._feed, after, through)
@@ -107,7 +107,7 @@ class Serving:
             units,
         )
 
-    def _series_ids(self, batch: Batch) -> dict[Track, int]:
+    def _series_ids(self, batch: ReplacementBatch) -> dict[Track, int]:
         """A series is made with its first row, and belongs to the workspace that made it."""
         tracks = {_key(part.track): part.track for part in batch.parts}
         filled = {part.track for part in batch.parts if len(part.rows)}
@@ -149,9 +149,9 @@ class Serving:
         for identifier, devices in pairs.group_by(run).agg(device).rows():
             lineage = lineage_of(self._feed, self._settings, identifier)
             if "devices" not in lineage:
-                self._add_run(Run(identifier, lineage, devices))
+                self._add_run(PublishedRun(identifier, lineage, devices))
 
-    def _add_run(self, run: Run) -> None:
+    def _add_run(self, run: PublishedRun) -> None:
         attributes = {k: v for k, v in run.lineage.items() if k not in _IN_OTHER_COLUMNS}
         self._session.run(
             """INSERT INTO lineage (id, created_at, attributes, workspace)

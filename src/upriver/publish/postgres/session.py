@@ -28,7 +28,7 @@ def storable_json(value: object) -> str:
     return _JSON_ESCAPE.sub(lambda found: r"\ufffd" if found[1] == "u0000" else found[0], dumped)
 
 
-class Session:
+class SchemaSession:
     def __init__(self, connection: Connection, schema: str) -> None:
         self.connection, self.schema = connection, schema
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from upriver.clients.git import GitError, Repository
 from upriver.engine.folder import STORE
-from upriver.features.git.publish.settings import GitSettings, Side
+from upriver.features.git.publish.settings import GitPublisherSettings, Side
 from upriver.publish.syncing import SyncContext
 
 _ATTEMPTS = 8
@@ -15,15 +15,15 @@ _ATTEMPTS = 8
 T = TypeVar("T")
 
 
-class _Overtaken(Exception):
+class _BranchMoved(Exception):
     pass
 
 
-class Branch:
-    def __init__(self, turn: SyncContext, settings: GitSettings, side: Side) -> None:
+class RemoteBranch:
+    def __init__(self, context: SyncContext, settings: GitPublisherSettings, side: Side) -> None:
         url = getattr(settings, side)
-        copy = hashlib.sha256(f"{turn.name} {side} {url}".encode()).hexdigest()[:16]
-        workspace = turn.engine.path
+        copy = hashlib.sha256(f"{context.name} {side} {url}".encode()).hexdigest()[:16]
+        workspace = context.engine.path
         self.repository = Repository(workspace / STORE / "git" / copy, url, workspace)
         self.name = settings.branch
         self.tip: str | None = None
@@ -37,7 +37,7 @@ class Branch:
             self.files = self.repository.files(self.tip)
             try:
                 return work()
-            except _Overtaken:
+            except _BranchMoved:
                 continue
         raise GitError(
             f"someone else pushed first, {_ATTEMPTS} times running", file=self.repository.url
@@ -52,10 +52,10 @@ class Branch:
             before, self.tip = self.tip, self.repository.fetch(self.name)
             if self.tip == before:
                 raise
-            raise _Overtaken from None
+            raise _BranchMoved from None
         self.tip = commit
         self.files = {name: blob for name, blob in {**self.files, **blobs}.items() if blob}
-        self.repository.tidy()
+        self.repository.pack_if_due()
 
     def continues(self, earlier: str | None) -> bool:
         """Whether the branch still has that commit in its history."""

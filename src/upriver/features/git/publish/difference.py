@@ -12,13 +12,13 @@ from upriver.correct.edit import BLANK
 from upriver.correct.samples import Mask
 from upriver.decode.table.dates import read_stamps
 from upriver.features.git.publish.rounding import Rounding, is_rounding
-from upriver.features.git.publish.sheet import Cells, Sheet, cells_of, collapsed, numbers_of
+from upriver.features.git.publish.sheet import Cells, DataSheet, cells_of, collapsed, numbers_of
 from upriver.model.times import MINUTE
 
-Place = tuple[int, str]  # a time and a column
+CellKey = tuple[int, str]  # a time and a column
 
 
-class Change(NamedTuple):
+class CellChange(NamedTuple):
     before: Cells
     after: Cells
 
@@ -29,8 +29,8 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Difference:
-    cells: dict[Place, Change] = field(default_factory=dict)  # in rows that both have
+class SheetDifference:
+    cells: dict[CellKey, CellChange] = field(default_factory=dict)  # in rows that both have
     added: set[int] = field(default_factory=set)
     deleted: set[int] = field(default_factory=set)
     dropped: set[str] = field(default_factory=set)  # columns that had values
@@ -42,7 +42,7 @@ class Difference:
     def times(self) -> set[int]:
         return {time for time, _ in self.cells} | self.added | self.deleted
 
-    def is_within(self, other: "Difference") -> bool:
+    def is_within(self, other: "SheetDifference") -> bool:
         return (
             self.cells.keys() <= other.cells.keys()
             and self.added <= other.added
@@ -51,12 +51,14 @@ class Difference:
         )
 
 
-def difference(old: Sheet, new: Sheet, *, excerpt: bool = False, exact: bool = False) -> Difference:
+def difference(
+    old: DataSheet, new: DataSheet, *, excerpt: bool = False, exact: bool = False
+) -> SheetDifference:
     """Compares two versions. Rounding is no difference, unless `exact`.
 
     An `excerpt` need not have all the rows that `old` has at one time.
     """
-    found = Difference(
+    found = SheetDifference(
         added=set(np.setdiff1d(new.times, old.times).tolist()),
         deleted=set(np.setdiff1d(old.times, new.times).tolist()),
         dropped={n for n, cells in old.columns.items() if n not in new.columns and cells.count()},
@@ -82,7 +84,7 @@ def difference(old: Sheet, new: Sheet, *, excerpt: bool = False, exact: bool = F
         rows = np.flatnonzero(differs[:singles])
         was, now = (cells_of(sheet.column(name).gather(rows)) for sheet in (before, after))
         for time, a, b in zip(after.times[rows].tolist(), was, now, strict=True):
-            found.cells[time, name] = Change((a,), (b,))
+            found.cells[time, name] = CellChange((a,), (b,))
     start = singles
     for time, theirs, ours in groups:
         stop = start + len(theirs) * len(ours)
@@ -96,8 +98,8 @@ def difference(old: Sheet, new: Sheet, *, excerpt: bool = False, exact: bool = F
 
 
 def _regrouped(
-    old: Sheet, new: Sheet, theirs: range, ours: range, differs: Mask
-) -> Iterator[tuple[str, Change]]:
+    old: DataSheet, new: DataSheet, theirs: range, ours: range, differs: Mask
+) -> Iterator[tuple[str, CellChange]]:
     """Every column in which the rows of one time disagree, so that they stay whole rows."""
     nearest = differs.sum(axis=0).argmin(axis=0).tolist()
     for name, table in zip(new.columns, differs, strict=True):
@@ -105,20 +107,20 @@ def _regrouped(
         typed = cells_of(new.column(name)[ours.start : ours.stop])
         now = [typed[row] if table[near, row] else was[near] for row, near in enumerate(nearest)]
         if len({*was, *now}) > 1:
-            yield name, Change(collapsed(was), collapsed(now))
+            yield name, CellChange(collapsed(was), collapsed(now))
 
 
-def filled(rows: Sheet) -> dict[Place, Change]:
+def filled(rows: DataSheet) -> dict[CellKey, CellChange]:
     """New rows, as changes to blank cells."""
     return {
-        (time, name): Change((BLANK,), cells)
+        (time, name): CellChange((BLANK,), cells)
         for name in rows.columns
         for time, cells in rows.by_time(name).items()
         if cells != (BLANK,)
     }
 
 
-def _changed(old: Sheet, new: Sheet, exact: bool) -> dict[str, Mask]:
+def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Mask]:
     """For each column, which of the paired rows hold another value."""
     changed, roundings = {}, []
     for name, now in new.columns.items():

@@ -8,11 +8,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from upriver.engine.channels import merged_order
-from upriver.features.git.publish.incoming import Incoming
-from upriver.features.git.publish.layout import Archived, Part
+from upriver.features.git.publish.file_index import ArchivedCopy, IndexedFile
+from upriver.features.git.publish.incoming import IncomingEdits
 from upriver.features.git.publish.rendering import Renderer, unfinished_time
-from upriver.features.git.publish.sheet import Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError, nearest
 from upriver.model.files import make_folder, write_durably
 from upriver.model.spans import BEGINNING, Span
@@ -21,7 +21,7 @@ from upriver.model.times import DAY, format_time
 
 
 @dataclass(frozen=True)
-class Request:
+class SyncRequest:
     """What a command wants done besides the sync."""
 
     rotate: bool = False
@@ -31,7 +31,7 @@ class Request:
     take_over: bool = False
 
 
-class ProcessedMark(BaseModel):
+class ProcessedBookmark(BaseModel):
     seen: str | None = None  # The edits up to this Git commit are rules.
     commit: int = 0  # The blobs have the workspace's values as of this one.
     blobs: dict[str, str | None] = {}
@@ -42,17 +42,19 @@ class ProcessedMark(BaseModel):
     until: int = 0  # the horizon, or else the time of an unfinished last line
 
 
-class Draft:
+class CommitDraft:
     """The next commit, from one snapshot. It is dropped if someone else pushes first."""
 
-    def __init__(self, incoming: Incoming, request: Request, old: ProcessedMark) -> None:
+    def __init__(
+        self, incoming: IncomingEdits, request: SyncRequest, old: ProcessedBookmark
+    ) -> None:
         self._settings, self._request, self._old = incoming.settings, request, old
-        self._branch, self._incoming, self._feed = incoming.branch, incoming, incoming.turn.feed
+        self._branch, self._incoming, self._feed = incoming.branch, incoming, incoming.context.feed
         self.blobs: dict[str, str | None] = {}
         self.notes: list[str] = []
 
         snapshot = self._feed.snapshot
-        values = Values(self._feed, self._settings.device[0])
+        values = DeviceValues(self._feed, self._settings.device[0])
         names = [name for name, track in values.tracks.items() if self._settings.selects(track)]
         # New columns find their place, but the others keep theirs, or every line would change.
         names = merged_order([[name for name in self._old.columns if name in names], names])
@@ -62,7 +64,7 @@ class Draft:
         last = unfinished_time(snapshot, values.device, now)
         if last and old.stop <= last < horizon and not renderer.first_time(Span(last + 1, horizon)):
             renderer.until = last
-        self.mark = ProcessedMark(
+        self.bookmark = ProcessedBookmark(
             commit=snapshot.number,
             stop=old.stop,
             columns=names,
@@ -79,29 +81,29 @@ class Draft:
                 hint = "; `upriver status` says why its files could not be decoded"
             self.notes.append(f"{device} has no values to publish{hint}")
             return
-        self._layout = layout = self._incoming.layout()
+        self._index = index = self._incoming.index()
         self._changed = self._changed_spans()
-        newest = layout.files[-1]
-        for part in layout.files[:-1]:
+        newest = index.files[-1]
+        for part in index.files[:-1]:
             self._write_closed(part)
         self._write_newest(newest)
-        self.mark.spans = {self._name(part): layout.span(part) for part in layout.files}
+        self.bookmark.spans = {self._name(part): index.span(part) for part in index.files}
         if self._request.archive:
             self._archive(self._request.archive)
-        if data := layout.to_json():
+        if data := index.to_json():
             self._set(settings.index, data)
-        if self.mark.until < self.mark.horizon:
+        if self.bookmark.until < self.bookmark.horizon:
             self.notes.append(
-                f"the row at {format_time(self.mark.until)} waits for the end of its line"
+                f"the row at {format_time(self.bookmark.until)} waits for the end of its line"
             )
-        if held := self._renderer.first_time(Span(self.mark.horizon)):
+        if held := self._renderer.first_time(Span(self.bookmark.horizon)):
             self.notes.append(
                 f"rows from {format_time(held)} on are dated in the future and held back; "
                 "a `clock` rule corrects them"
             )
 
     def _changed_spans(self) -> list[Span]:
-        old, new = self._old, self.mark
+        old, new = self._old, self.bookmark
         changes = self._feed.changed_spans(old.commit, new.commit, self._settings.selects)
         spans = [span for of_track in changes.values() for span in of_track]
         released = Span(old.until, new.until)  # rows that were held back until now
@@ -109,34 +111,34 @@ class Draft:
             spans.append(released)
         return spans
 
-    def _is_due(self, part: Part) -> bool:
+    def _is_due(self, part: IndexedFile) -> bool:
         """If not, the file is noted as up to date, unless it is stopped."""
-        name, span = self._name(part), self._layout.span(part)
+        name, span = self._name(part), self._index.span(part)
         if name in self._incoming.stopped:
             return False
         blob = self._branch.files.get(name)
         was = self._old.blobs.get(name, ""), self._old.spans.get(name)
         if was != (blob, span) or any(map(span.overlaps, self._changed)):
             return True
-        self.mark.blobs[name] = blob
+        self.bookmark.blobs[name] = blob
         return False
 
-    def _write_closed(self, part: Part) -> None:
+    def _write_closed(self, part: IndexedFile) -> None:
         name, renderer = self._name(part), self._renderer
         if name in self._branch.files:
             part.archived = None
         if not self._is_due(part):
             return
-        sheet, archived = renderer.closed(self._layout, part), part.archived
+        sheet, archived = renderer.closed(self._index, part), part.archived
         if archived and archived.is_of(sheet.to_csv()):
-            self.mark.blobs[name] = None
+            self.bookmark.blobs[name] = None
             return
         if archived:
             self.notes.append(f"{name} has changed since it was archived, and is published again")
         part.archived = None
         self._put(name, sheet)
 
-    def _write_newest(self, part: Part) -> None:
+    def _write_newest(self, part: IndexedFile) -> None:
         settings, request, name = self._settings, self._request, self._name(part)
         if not (self._is_due(part) or (request.rotate and name not in self._incoming.stopped)):
             return
@@ -147,12 +149,12 @@ class Draft:
         carry = request.carry or (settings.carry_rows, settings.carry_days)
         rotate = request.rotate
         while True:
-            span = self._layout.span(part)
-            first = self._renderer.first_time(Span(part.start or BEGINNING, self.mark.until))
+            span = self._index.span(part)
+            first = self._renderer.first_time(Span(part.start or BEGINNING, self.bookmark.until))
             keep_until = max(stop, span.start if first is None else first + 1)
             sheet, overflows = self._renderer.fitting(span, keep_until, settings.max_size)
             self._put(self._name(part), sheet)
-            self.mark.stop = sheet.span.stop if len(sheet) else part.start or BEGINNING
+            self.bookmark.stop = sheet.span.stop if len(sheet) else part.start or BEGINNING
             if first is None and request.rotate and rotate:
                 self.notes.append(
                     f"{self._name(part)} has no rows of its own yet, so it stays the newest"
@@ -161,13 +163,13 @@ class Draft:
                 return
             rotate &= overflows
             part = self._renderer.following(part, sheet, *carry, settings.max_size)
-            self._layout.files.append(part)
+            self._index.files.append(part)
             self.notes.append(f"started {self._name(part)}")
 
     def _archive(self, folder: Path) -> None:
-        for part in self._layout.files[: -self._request.keep]:
+        for part in self._index.files[: -self._request.keep]:
             name = self._name(part)
-            if not (blob := self.mark.blobs.get(name)):
+            if not (blob := self.bookmark.blobs.get(name)):
                 continue
             data = self._branch.repository.read(blob)
             digest = hashlib.sha256(data).hexdigest()
@@ -180,13 +182,13 @@ class Draft:
                 raise InputError(
                     "the copy is not as it was written, so nothing is removed", file=str(copy)
                 )
-            about = {"as": copy.name, "sha256": digest, "columns": self.mark.columns}
-            part.archived = Archived.model_validate(about)
-            self.mark.blobs[name] = self.blobs[name] = None
+            about = {"as": copy.name, "sha256": digest, "columns": self.bookmark.columns}
+            part.archived = ArchivedCopy.model_validate(about)
+            self.bookmark.blobs[name] = self.blobs[name] = None
             self.notes.append(f"removed {name}, whose copy {copy} is verified")
 
-    def _put(self, name: str, sheet: Sheet) -> None:
-        self.mark.blobs[name] = self._set(name, sheet.to_csv())
+    def _put(self, name: str, sheet: DataSheet) -> None:
+        self.bookmark.blobs[name] = self._set(name, sheet.to_csv())
         if name in self.blobs and len(repeated := sheet.repeated()):
             self.notes.append(
                 f"{name} has rows that disagree at {plural(len(repeated), 'time')}, "
@@ -199,5 +201,5 @@ class Draft:
             self.blobs[name] = blob
         return blob
 
-    def _name(self, part: Part) -> str:
+    def _name(self, part: IndexedFile) -> str:
         return self._settings.file_name("processed", part.id)

@@ -6,13 +6,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from upriver.clients.git import Commit
-from upriver.features.git.publish.difference import Difference, Place, difference
-from upriver.features.git.publish.origins import Start, Upload, returned, starts_with_old_values
+from upriver.clients.git import GitCommit
+from upriver.features.git.publish.difference import CellKey, SheetDifference, difference
+from upriver.features.git.publish.edit_checks import check_edit
+from upriver.features.git.publish.origins import (
+    CommittedFile,
+    StartVersion,
+    returned,
+    starts_with_old_values,
+)
 from upriver.features.git.publish.questions import Answer, UnknownStartError, answer_in
-from upriver.features.git.publish.refusals import check
-from upriver.features.git.publish.settings import GitSettings
-from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.unseen_rows import starts_without_rows
 from upriver.features.git.publish.versions import (
     FILE_TRAILER,
@@ -27,25 +32,25 @@ from upriver.model.times import format_time
 
 
 @dataclass
-class Edited:
+class FileEdit:
     """What one commit did to one file."""
 
-    commit: Commit
+    commit: GitCommit
     name: str
-    changes: Difference
-    start: Sheet  # the version that its author started from
-    sheet: Sheet
+    changes: SheetDifference
+    start: DataSheet  # the version that its author started from
+    sheet: DataSheet
     before_upriver: bool
-    returned: set[Place] = field(default_factory=set)
-    displaced: Sheet | None = None  # what the branch had by then, which a revert puts back
+    returned: set[CellKey] = field(default_factory=set)
+    displaced: DataSheet | None = None  # what the branch had by then, which a revert puts back
     overtaken: set[int] = field(default_factory=set)  # rows that a revert lacks for being newer
 
 
-class History:
+class BranchHistory:
     """From `seen`, whose edits are all taken with those of its ancestors, to `tip`."""
 
     def __init__(
-        self, versions: Versions, settings: GitSettings, seen: str | None, tip: str
+        self, versions: Versions, settings: GitPublisherSettings, seen: str | None, tip: str
     ) -> None:
         self._versions, self._repository, self._settings = versions, versions.repository, settings
         self._seen, self._tip, self._before_upriver = seen, tip, seen is None
@@ -58,14 +63,16 @@ class History:
             self._pushes[commit.id] = earlier + (FILE_TRAILER in commit.message)
         self._used = set[tuple[str, str]]()  # by file and commit: an answer settles one question
         self.unread, self.notes = set(self._waiting), list[str]()
-        self.published: dict[str, tuple[Commit, str]] = {}  # each file as a gateway last wrote it
-        self.indexes: list[tuple[Commit, str]] = []  # each version of the list of files
+        self.published: dict[
+            str, tuple[GitCommit, str]
+        ] = {}  # each file as a gateway last wrote it
+        self.indexes: list[tuple[GitCommit, str]] = []  # each version of the list of files
 
-    def edits(self) -> Iterator[Edited]:
+    def edits(self) -> Iterator[FileEdit]:
         """In the order in which they took effect on the branch."""
         return self._line_to(self._tip)
 
-    def _line_to(self, tip: str) -> Iterator[Edited]:
+    def _line_to(self, tip: str) -> Iterator[FileEdit]:
         line = []
         while commit := self._waiting.pop(tip, None):
             line.append(commit)
@@ -74,14 +81,14 @@ class History:
             yield from self._merge(commit) if len(commit.parents) > 1 else self._ordinary(commit)
             self.unread.remove(commit.id)
 
-    def _parents(self, commit: Commit) -> list[str]:
+    def _parents(self, commit: GitCommit) -> list[str]:
         """First the one that was the server's branch, which `git pull` puts second."""
         branch = re.escape(self._settings.branch)
         pulled = re.match(rf"Merge (remote-tracking )?branch '([^' ]+/)?{branch}'", commit.message)
         parents = commit.parents[::-1] if pulled else commit.parents
         return sorted(parents, key=lambda parent: -self._pushes.get(parent, 0))
 
-    def _ordinary(self, commit: Commit) -> Iterator[Edited]:
+    def _ordinary(self, commit: GitCommit) -> Iterator[FileEdit]:
         versions, changed = self._versions, self._changes.get(commit.id, {})
         # After a purge of the history, the new first commit follows on from the last one read.
         parent = commit.parents[0] if commit.parents else self._seen
@@ -105,17 +112,19 @@ class History:
                 versions.refused.pop((name, blob), None)
                 continue
             try:
-                sheet, back, overtaken = versions.sheet(blob), set[Place](), set[int]()
+                sheet, back, overtaken = versions.sheet(blob), set[CellKey](), set[int]()
                 if base and parent:
                     old = versions.sheet(base)
-                    upload = Upload(commit, parent, name, old, sheet, difference(old, sheet))
-                    self._keep_doubts(name, [files.get(name)], upload.changes)
-                    start, changes, overtaken = self._start(upload)
-                    back = returned(versions, upload, changes)
+                    committed = CommittedFile(
+                        commit, parent, name, old, sheet, difference(old, sheet)
+                    )
+                    self._raise_open_questions(name, [files.get(name)], committed.changes)
+                    start, changes, overtaken = self._start(committed)
+                    back = returned(versions, committed, changes)
                 else:
                     start = versions.sheet(self._predecessor(name, files))
                     changes = replace(difference(start, sheet), deleted=set(), dropped=set())
-                edit = Edited(commit, name, changes, start, sheet, self._before_upriver, back)
+                edit = FileEdit(commit, name, changes, start, sheet, self._before_upriver, back)
                 edit.displaced, edit.overtaken = versions.sheet(base), overtaken
                 self._accept(edit, blob)
             except InputError as error:
@@ -123,12 +132,12 @@ class History:
             else:
                 yield edit
 
-    def _start(self, upload: Upload) -> tuple[Sheet, Difference, set[int]]:
+    def _start(self, committed: CommittedFile) -> tuple[DataSheet, SheetDifference, set[int]]:
         """The version that a file was edited from, the edits, and the rows that overtook it."""
-        commit, parent, name, base, sheet, changes = upload
-        without_rows = self._starts_without_rows(upload)
+        commit, parent, name, base, sheet, changes = committed
+        without_rows = self._starts_without_rows(committed)
         starts = [] if is_revert(commit) else without_rows
-        starts = starts or starts_with_old_values(self._versions, upload)
+        starts = starts or starts_with_old_values(self._versions, committed)
         start, own = (starts[0].sheet, starts[0].changes) if starts else (base, changes)
         overtaken = set[int]()
         if is_revert(commit):  # It may reach back past edits, to a version that lacks more rows.
@@ -140,12 +149,12 @@ class History:
             return base, changes, set()
 
         kept = replace(own, deleted=own.deleted - overtaken)
-        answer = self._answer(upload, changes.deleted - kept.deleted)
+        answer = self._answer(committed, changes.deleted - kept.deleted)
         if answer is None:
-            raise UnknownStartError(upload, kept, [*starts, *without_rows])
+            raise UnknownStartError(committed, kept, [*starts, *without_rows])
         if answer == "drop":
             return base, changes, set()
-        if isinstance(answer, Start):
+        if isinstance(answer, StartVersion):
             start, own, overtaken = answer.sheet, answer.changes, set()
         end = format_time((sheet if overtaken else start).span.stop - 1)
         self.notes.append(
@@ -154,24 +163,24 @@ class History:
         )
         return start, own, overtaken
 
-    def _starts_without_rows(self, upload: Upload) -> list[Start]:
+    def _starts_without_rows(self, committed: CommittedFile) -> list[StartVersion]:
         # The commits of a gateway from before Upriver are known only by what they do.
-        last = max(upload.changes.added, default=BEGINNING)
-        if self._before_upriver and (upload.base.times < last).all():
+        last = max(committed.changes.added, default=BEGINNING)
+        if self._before_upriver and (committed.base.times < last).all():
             return []
-        return starts_without_rows(self._versions, upload, trust_author=not self._before_upriver)
+        return starts_without_rows(self._versions, committed, trust_author=not self._before_upriver)
 
-    def _answer(self, upload: Upload, lacking: set[int]) -> Answer | None:
+    def _answer(self, committed: CommittedFile, lacking: set[int]) -> Answer | None:
         """The first one given, from this commit until the file is put back or published."""
-        commit, name, versions = upload.commit, upload.name, self._versions
-        if answer := answer_in(commit, versions, upload):
+        commit, name, versions = committed.commit, committed.name, self._versions
+        if answer := answer_in(commit, versions, committed):
             return answer
         if self._surely_keeps(commit, name, lacking):
             return "keep"
-        descendants, base = {commit.id}, self._repository.files(upload.parent).get(name)
+        descendants, base = {commit.id}, self._repository.files(committed.parent).get(name)
         for later in self._commits[self._commits.index(commit) + 1 :]:
             if (name, later.id) not in self._used and (
-                answer := answer_in(later, versions, upload)
+                answer := answer_in(later, versions, committed)
             ):
                 self._used.add((name, later.id))
                 return answer
@@ -185,7 +194,7 @@ class History:
                 return "drop" if dropped else None
         return None
 
-    def _surely_keeps(self, commit: Commit, name: str, lacking: set[int]) -> bool:
+    def _surely_keeps(self, commit: GitCommit, name: str, lacking: set[int]) -> bool:
         """Whether keeping the newer data cannot bring back rows that were deleted on purpose."""
         if reverts_an_edit(commit) or (is_revert(commit) and not lacking):
             return True
@@ -197,7 +206,7 @@ class History:
             return not blob or lacking <= set(self._versions.sheet(blob).times.tolist())
         return False
 
-    def _merge(self, commit: Commit) -> Iterator[Edited]:
+    def _merge(self, commit: GitCommit) -> Iterator[FileEdit]:
         """The edits that it brought in and kept, then those made in resolving it.
 
         A cell that comes from either parent is no edit, so neither stale values nor missing new
@@ -225,25 +234,27 @@ class History:
                 sheet = versions.sheet(blob)
                 starts = [versions.sheet(versions.understood(name, old)) for old in earlier]
                 changes = _common([difference(start, sheet) for start in starts])
-                self._keep_doubts(name, earlier, changes)
+                self._raise_open_questions(name, earlier, changes)
                 start = max(starts, key=lambda start: len(start.repeated()))
                 if changes.deleted:  # A conflict may have been settled with a still older copy.
                     shared = start.only({*sheet.times.tolist(), *changes.deleted})
-                    upload = Upload(commit, parents[0], name, shared, sheet, changes)
-                    start, changes, _ = self._start(upload)
-                edit = Edited(commit, name, changes, start, sheet, self._before_upriver)
+                    committed = CommittedFile(commit, parents[0], name, shared, sheet, changes)
+                    start, changes, _ = self._start(committed)
+                edit = FileEdit(commit, name, changes, start, sheet, self._before_upriver)
                 self._accept(edit, blob)
             except InputError as error:
                 versions.refuse(commit, name, blob, error, earlier[0])
             else:
                 yield edit
 
-    def _keep_doubts(self, name: str, earlier: Sequence[str | None], changes: Difference) -> None:
+    def _raise_open_questions(
+        self, name: str, earlier: Sequence[str | None], changes: SheetDifference
+    ) -> None:
         """A later version that still lacks what was asked about does not answer the question."""
         for refused in filter(None, (self._versions.refused.get((name, b)) for b in earlier)):
-            doubt = refused.error
-            if isinstance(doubt, UnknownStartError) and doubt.times & changes.times:
-                raise doubt
+            question = refused.error
+            if isinstance(question, UnknownStartError) and question.times & changes.times:
+                raise question
 
     def _predecessor(self, name: str, files: dict[str, str]) -> str | None:
         """A file that is started by hand may begin with rows of the one before."""
@@ -252,25 +263,25 @@ class History:
             return None
         return self._versions.understood(earlier[-1], files[earlier[-1]])
 
-    def _accept(self, edit: Edited, blob: str) -> None:
+    def _accept(self, edit: FileEdit, blob: str) -> None:
         changes, values = edit.changes, self._versions.values
         if edit.before_upriver:  # A logger's program changed, or its file was started afresh.
             changes.dropped, changes.deleted = set(), changes.deleted if len(edit.sheet) else set()
         with values.feed.open_snapshot():
-            check(changes, edit.start, edit.sheet, values)
+            check_edit(changes, edit.start, edit.sheet, values)
         self._versions.refused.pop((edit.name, blob), None)
 
 
-def _without(changes: Difference, lost: Difference) -> Difference:
+def _without(changes: SheetDifference, lost: SheetDifference) -> SheetDifference:
     cells = {
         place: change
         for place, change in changes.cells.items()
         if place not in lost.cells and place[0] not in lost.deleted
     }
-    return Difference(cells, changes.added - lost.deleted, changes.deleted - lost.added)
+    return SheetDifference(cells, changes.added - lost.deleted, changes.deleted - lost.added)
 
 
-def _common(differences: list[Difference]) -> Difference:
+def _common(differences: list[SheetDifference]) -> SheetDifference:
     """Where a merge differs from all its parents."""
     cells = {
         place: change
@@ -278,7 +289,7 @@ def _common(differences: list[Difference]) -> Difference:
         for place, change in one.cells.items()
         if all(place in other.cells or place[0] in other.added for other in differences)
     }
-    return Difference(
+    return SheetDifference(
         cells,
         set.intersection(*(one.added for one in differences)),
         set.intersection(*(one.deleted for one in differences)),

@@ -5,19 +5,19 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from upriver.clients.git import Commit
+from upriver.clients.git import GitCommit
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
-from upriver.features.git.publish.adoption import Edits, Predecessor
-from upriver.features.git.publish.branch import Branch
-from upriver.features.git.publish.history import History
-from upriver.features.git.publish.layout import Archived, Layout
-from upriver.features.git.publish.ledger import Ledger
+from upriver.features.git.publish.branch import RemoteBranch
+from upriver.features.git.publish.file_index import ArchivedCopy, FileIndex
+from upriver.features.git.publish.history import BranchHistory
+from upriver.features.git.publish.predecessors import Edits, Predecessor
 from upriver.features.git.publish.raw import RawSide
+from upriver.features.git.publish.recording import EditRecorder
 from upriver.features.git.publish.rendering import Renderer
-from upriver.features.git.publish.settings import GitSettings
-from upriver.features.git.publish.sheet import Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.features.git.publish.versions import Versions
 from upriver.model.errors import InputError
 from upriver.model.spans import END
@@ -33,19 +33,19 @@ def source_trailer(snapshot: Snapshot, commit: int) -> str:
 
 
 @dataclass
-class Incoming:
-    turn: SyncContext
-    settings: GitSettings
-    branch: Branch
+class IncomingEdits:
+    context: SyncContext
+    settings: GitPublisherSettings
+    branch: RemoteBranch
     raw: RawSide
     stopped: dict[str, str] = field(default_factory=dict)  # why, for each file
 
     def take(self, seen: str | None, notes: list[str], *, take_over: bool) -> bool:
         """Returns whether it came to the end."""
-        feed, branch, device = self.turn.feed, self.branch, self.settings.device[0]
+        feed, branch, device = self.context.feed, self.branch, self.settings.device[0]
         seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
-        with self.turn.engine.snapshot() as snapshot:
-            values = Values(feed, device)
+        with self.context.engine.snapshot() as snapshot:
+            values = DeviceValues(feed, device)
             failed = [d for d in snapshot.decodings(device) if d.error]
         unplaced = [d for d in failed if StreamState(**d.progress).needs_zone]
         self._versions = versions = Versions(branch.repository, values)
@@ -58,15 +58,15 @@ class Incoming:
                 f"it with `upriver rules add device --device {device} --timezone ZONE`"
             )
 
-        ledger = Ledger(self.turn, self.settings)
-        history = History(versions, self.settings, seen, branch.tip)
+        recorder = EditRecorder(self.context, self.settings)
+        history = BranchHistory(versions, self.settings, seen, branch.tip)
         since = defaultdict[str, Edits](Edits)  # by a gateway's commit
         for edit in history.edits():
-            if self.turn.stopping.is_set():
+            if self.context.stopping.is_set():
                 return False
             for id_ in {commit.id for commit, _ in [*history.published.values(), *history.indexes]}:
                 since[id_].add(edit.changes)
-            notes.extend(filter(None, [ledger.take(edit, history.unread)]))
+            notes.extend(filter(None, [recorder.take(edit, history.unread)]))
         notes += history.notes
         for name in self.settings.numbered("processed", branch.files):
             if refused := versions.refused.get((name, branch.files[name])):
@@ -75,47 +75,47 @@ class Incoming:
                     f"in {refused.commit.id[:10]}, and gets no new data, until a commit mends it"
                 )
         if not take_over:
-            with self.turn.engine.snapshot():
+            with self.context.engine.snapshot():
                 self._keep_corrections(history, since)
         return True
 
-    def layout(self) -> Layout:
+    def index(self) -> FileIndex:
         """The branch's list of files, with those that were started by hand."""
-        files, index = self.branch.files, self.settings.index
-        layout = Layout()
-        if index in files:
-            layout = Layout.parse(self.branch.repository.read(files[index]), index)
-        layout.adopt(self.settings, files, self.sheet)
-        return layout
+        files, name = self.branch.files, self.settings.index
+        index = FileIndex()
+        if name in files:
+            index = FileIndex.parse(self.branch.repository.read(files[name]), name)
+        index.adopt(self.settings, files, self.sheet)
+        return index
 
-    def sheet(self, name: str) -> Sheet:
+    def sheet(self, name: str) -> DataSheet:
         """A file as it was last understood."""
         blob = self.branch.files.get(name)
         return self._versions.sheet(self._versions.understood(name, blob))
 
-    def _is_own(self, commit: Commit) -> bool:
-        snapshot = self.turn.feed.snapshot
+    def _is_own(self, commit: GitCommit) -> bool:
+        snapshot = self.context.feed.snapshot
         found = re.search(rf"^{SOURCE_TRAILER}([1-9]\d*) \S+", commit.message, re.M)
         if not found or int(found[1]) > snapshot.number:
             return False
         return found[0] == source_trailer(snapshot, int(found[1]))
 
-    def _keep_corrections(self, history: History, since: Mapping[str, Edits]) -> None:
+    def _keep_corrections(self, history: BranchHistory, since: Mapping[str, Edits]) -> None:
         """Stops each file, retired or not, whose values from another workspace would be lost."""
         published = {n: v for n, v in history.published.items() if not self._is_own(v[0])}
         indexes = [version for version in history.indexes if not self._is_own(version[0])]
         if not (published or indexes):
             return
-        values, layout = Values(self.turn.feed, self.settings.device[0]), self.layout()
+        values, index = DeviceValues(self.context.feed, self.settings.device[0]), self.index()
         chosen = [name for name, track in values.tracks.items() if self.settings.selects(track)]
-        for part in layout.files:
+        for part in index.files:
             name = self.settings.file_name("processed", part.id)
             if name in self.stopped:
                 continue
             if (archived := part.archived) and name not in self.branch.files:
                 if not (commit := self._retired_in(indexes, archived)):
                     continue
-                if archived.is_of(Renderer(values, chosen, END).closed(layout, part).to_csv()):
+                if archived.is_of(Renderer(values, chosen, END).closed(index, part).to_csv()):
                     continue
                 blob = self._last_blob(name, archived)
             elif name in published:
@@ -126,21 +126,23 @@ class Incoming:
             if blob:
                 theirs = self._versions.sheet(blob)
                 names = [n for n in values.tracks if n in chosen or n in theirs.columns]
-                ours = Renderer(values, names, END).closed(layout, part)
+                ours = Renderer(values, names, END).closed(index, part)
                 loss = Predecessor(commit, since[commit.id], values, self.raw).loss(theirs, ours)
             if loss:
                 self.stopped[name] = (
                     f"{name} was published from another workspace or a later state of this one, "
                     f"and this one {loss}. Add the rules or data that it lacks, or publish it as "
-                    f"it is with `upriver git take-over {self.turn.name}`"
+                    f"it is with `upriver git take-over {self.context.name}`"
                 )
 
-    def _retired_in(self, indexes: list[tuple[Commit, str]], archived: Archived) -> Commit | None:
+    def _retired_in(
+        self, indexes: list[tuple[GitCommit, str]], archived: ArchivedCopy
+    ) -> GitCommit | None:
         """The first of these versions of the list of files that has this copy."""
         read, digest = self.branch.repository.read, archived.sha256.encode()
         return next((commit for commit, blob in indexes if digest in read(blob)), None)
 
-    def _last_blob(self, name: str, archived: Archived) -> str | None:
+    def _last_blob(self, name: str, archived: ArchivedCopy) -> str | None:
         """A retired file as it was copied, if the history has that version."""
         repository = self.branch.repository
         for commit in repository.history_of(name, self.branch.tip or "", 2, full=False):

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from upriver.correct.edit import BLANK, Edit
-from upriver.features.git.publish.difference import Change, Place, difference, filled
-from upriver.features.git.publish.entries import Entry
-from upriver.features.git.publish.history import Edited
-from upriver.features.git.publish.sheet import Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.difference import CellChange, CellKey, difference, filled
+from upriver.features.git.publish.edit_rules import EditRule
+from upriver.features.git.publish.history import FileEdit
+from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.spans import Span
 
 
 @dataclass
 class Intent:
-    cells: dict[Place, Change]
+    cells: dict[CellKey, CellChange]
     deleted: set[int]
     added: set[int] = field(default_factory=set)  # rows that the workspace does not have
     restored: set[int] = field(default_factory=set)  # rows that had been deleted
@@ -24,7 +24,7 @@ class Intent:
         return bool(self.cells or self.deleted or self.restored)
 
 
-def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> Intent:
+def intent_of(edit: FileEdit, values: DeviceValues, deletions: Mapping[int, EditRule]) -> Intent:
     """`deletions` has the rule that deleted each time."""
     sheet, changes = edit.sheet, edit.changes
     intent = Intent(dict(changes.cells), set(changes.deleted))
@@ -57,7 +57,7 @@ def intent_of(edit: Edited, values: Values, deletions: Mapping[int, Entry]) -> I
     return intent
 
 
-def _untouched_readings(edit: Edited, values: Values) -> set[int]:
+def _untouched_readings(edit: FileEdit, values: DeviceValues) -> set[int]:
     """An old version that is put back lacks the readings since, which nobody had touched."""
     newer, snapshot = set(edit.overtaken), values.snapshot
     for revision in snapshot.revisions_between(0, snapshot.number):
@@ -67,7 +67,7 @@ def _untouched_readings(edit: Edited, values: Values) -> set[int]:
     return newer & set(values.reference(edit.sheet.columns, span, "decoded").times.tolist())
 
 
-def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
+def _take_new_rows(intent: Intent, rows: DataSheet, values: DeviceValues) -> set[int]:
     """Adds the cells that are neither readings nor values. Returns the logger's own rows."""
     if not len(rows):
         return set()
@@ -92,13 +92,13 @@ def _take_new_rows(intent: Intent, rows: Sheet, values: Values) -> set[int]:
     return from_logger
 
 
-def _against(rows: Sheet, known: Sheet) -> tuple[dict[Place, Change], set[int]]:
+def _against(rows: DataSheet, known: DataSheet) -> tuple[dict[CellKey, CellChange], set[int]]:
     """The cells that are not known, and the times that are not known at all."""
     found = difference(known, rows, excerpt=True)
     return found.cells | filled(rows.only(found.added)), found.added
 
 
-def _not_read(cells: dict[Place, Change], values: Values) -> dict[Place, Change]:
+def _not_read(cells: dict[CellKey, CellChange], values: DeviceValues) -> dict[CellKey, CellChange]:
     """Those whose new value is not exactly a reading."""
     if not cells:
         return {}

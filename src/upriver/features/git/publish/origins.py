@@ -3,57 +3,59 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from upriver.clients.git import Commit
-from upriver.features.git.publish.difference import Difference, Place, difference
-from upriver.features.git.publish.sheet import Sheet
+from upriver.clients.git import GitCommit
+from upriver.features.git.publish.difference import CellKey, SheetDifference, difference
+from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.versions import Versions, is_revert
 
-# How many versions back each search goes.
-_OLDEST_START, _UNPUBLISHED = 1000, 20
+START_VERSIONS = 1000  # how far back to look for the version that a file was edited from
+_RETURN_VERSIONS = 20  # how far back to look for a value that a cell returns to
 
 
-class Start(NamedTuple):
+class StartVersion(NamedTuple):
     """An earlier version that a file may have been edited from, and the edits in that case."""
 
     commit: str
-    sheet: Sheet
-    changes: Difference
+    sheet: DataSheet
+    changes: SheetDifference
 
 
-class Upload(NamedTuple):
+class CommittedFile(NamedTuple):
     """A file as someone committed it, and how it differs from `base`, the parent's."""
 
-    commit: Commit
+    commit: GitCommit
     parent: str
     name: str
-    base: Sheet
-    sheet: Sheet
-    changes: Difference
+    base: DataSheet
+    sheet: DataSheet
+    changes: SheetDifference
 
-    def edited_from(self, commit: str, older: Sheet) -> Start:
+    def edited_from(self, commit: str, older: DataSheet) -> StartVersion:
         """As in a merge, what the file shares with either `older` or the parent is no edit."""
         own, whole = difference(older, self.sheet), self.changes
         cells = {p: c for p, c in own.cells.items() if p in whole.cells or p[0] in whole.added}
         added = own.added & whole.times
-        changes = Difference(cells, added, own.deleted & whole.deleted, own.dropped & whole.dropped)
-        return Start(commit, older, changes)
+        changes = SheetDifference(
+            cells, added, own.deleted & whole.deleted, own.dropped & whole.dropped
+        )
+        return StartVersion(commit, older, changes)
 
 
-def starts_with_old_values(versions: Versions, upload: Upload) -> list[Start]:
+def starts_with_old_values(versions: Versions, committed: CommittedFile) -> list[StartVersion]:
     """The versions that a file may come from, oldest first, if it undoes all changes since.
 
     A squash, a rebase or a copy can put an older version over the parent's. Such a file shows none
     of the later changes, and has edits or a style of its own. One in which those changes were
     undone on purpose looks the same. Only a revert is followed past newer rows.
     """
-    commit, parent, name, base, sheet, changes = upload
+    commit, parent, name, base, sheet, changes = committed
     if not (len(sheet) and (changes.cells or changes.deleted or changes.dropped)):
         return []
     reverts = is_revert(commit)
     restyled = 2 * len(sheet.opening & base.opening) < len(sheet.opening)
-    found: list[Start] = []
+    found: list[StartVersion] = []
     for (newer, _, by_gateway), (earlier, older, _) in pairwise(
-        versions.before(name, parent, _OLDEST_START)
+        versions.before(name, parent, START_VERSIONS)
     ):
         fewer = difference(older, sheet)
         fewer.cells = {
@@ -70,26 +72,28 @@ def starts_with_old_values(versions: Versions, upload: Upload) -> list[Start]:
             break
         changes = fewer
         has_its_end = len(older) and older.times[-1] not in fewer.deleted
-        undoes_some = not upload.changes.is_within(fewer)
+        undoes_some = not committed.changes.is_within(fewer)
         if (fewer or restyled or reverts) and (has_its_end or not reverts) and undoes_some:
-            found.insert(0, Start(earlier.id, older, fewer))
+            found.insert(0, StartVersion(earlier.id, older, fewer))
     return found
 
 
-def returned(versions: Versions, upload: Upload, changes: Difference) -> set[Place]:
+def returned(
+    versions: Versions, committed: CommittedFile, changes: SheetDifference
+) -> set[CellKey]:
     """The cells that go back to what they were when last published, or at some time since.
 
     Reverting a commit that had rounded or stale values changes those too, and brings back the rows
     that it lacked. A revert that puts back a whole old version reaches further.
     """
-    commit, parent, name, _, sheet, _ = upload
+    commit, parent, name, _, sheet, _ = committed
     cells = {place: change.after for place, change in changes.cells.items()}
     if is_revert(commit):
         rows = sheet.only(changes.added)
         cells |= {(t, n): after for n in rows.columns for t, after in rows.by_time(n).items()}
-    found, times = set[Place](), {time for time, _ in cells}
+    found, times = set[CellKey](), {time for time, _ in cells}
     names = {column for _, column in cells}
-    earlier = versions.before(name, parent, _UNPUBLISHED, full=True) if times else ()
+    earlier = versions.before(name, parent, _RETURN_VERSIONS, full=True) if times else ()
     for count, (_, older, by_gateway) in enumerate(earlier):
         if count or not by_gateway:
             rows = older.only(times)

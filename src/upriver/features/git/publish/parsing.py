@@ -12,16 +12,16 @@ from upriver.decode.table.dates import is_date
 from upriver.decode.table.labels import tidy
 from upriver.decode.table.locate import check_width
 from upriver.features.git.publish.cells import decimal_mark, plain
-from upriver.features.git.publish.logged import Logged
-from upriver.features.git.publish.sheet import TIME, Sheet
-from upriver.features.git.publish.stamps import are_readable, read_times
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.logged_lines import LoggedLines
+from upriver.features.git.publish.sheet import TIME, DataSheet
+from upriver.features.git.publish.timestamps import are_readable, read_times
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError
 from upriver.model.text import encoding_of
 
 LARGEST_FILE = MOST_CELLS = 200 * 10**6
 
-_JOINT = "\x1f"
+_SEPARATOR = "\x1f"
 _OPENING_LINES = 20
 _TIME_NAMES = (TIME, "timestamp", "datetime", "date_time")
 _ZONE = r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d)"
@@ -33,11 +33,11 @@ def check_size(size: int) -> None:
         raise InputError(f"the file is larger than the limit of {LARGEST_FILE // 10**6} MB")
 
 
-def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
+def read_sheet(data: bytes, values: DeviceValues, logged: LoggedLines) -> DataSheet:
     """Columns take their channels' current names."""
     text = _text(data)
     if not text.strip():
-        return Sheet(np.empty(0, np.int64), {})
+        return DataSheet(np.empty(0, np.int64), {})
     opening = frozenset(text[: 2**16].split("\n")[:_OPENING_LINES])
     lines = pl.Series([text]).str.replace_all(r"\r+\n?", "\n").str.split("\n")[0]
     if (marks := lines.str.contains(_MERGE_MARK)).any():
@@ -75,7 +75,7 @@ def read_sheet(data: bytes, values: Values, logged: Logged) -> Sheet:
     short = frozenset(times[rows["short"].to_numpy()].tolist())
     unfinished = int(times[-1]) if len(times) and numbers[-1] == len(lines) else None
     zoneless = not rows["stamp"].str.contains(_ZONE).all()
-    sheet = Sheet(times, columns, numbers, opening, short, unfinished, as_logged, zoneless)
+    sheet = DataSheet(times, columns, numbers, opening, short, unfinished, as_logged, zoneless)
     return _without_copies(sheet.take(times.argsort(kind="stable")))
 
 
@@ -93,7 +93,7 @@ def _text(data: bytes) -> str:
     return data.decode("ascii" if data.isascii() else encoding_of(data)).lstrip("\ufeff")
 
 
-def _header(head: Sequence[str], values: Values) -> tuple[int, str, list[str]]:
+def _header(head: Sequence[str], values: DeviceValues) -> tuple[int, str, list[str]]:
     for number, line in enumerate(head):
         splits = {mark: _cells(line, mark) for mark in ",;\t|"}
         splits = {
@@ -119,14 +119,14 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _split(lines: pl.Series, delimiter: str) -> pl.Series:
     """Only lines whose quotes matter go through the slow reader."""
-    joined = lines.str.replace_all(delimiter, _JOINT, literal=True)
+    joined = lines.str.replace_all(delimiter, _SEPARATOR, literal=True)
     if lines.str.contains('"', literal=True).any():
-        cell = f'(?:"[^"{_JOINT}]*"|[^"{_JOINT}]*)'
-        hard = (~joined.str.contains(f"^{cell}(?:{_JOINT}{cell})*$")).arg_true()
+        cell = f'(?:"[^"{_SEPARATOR}]*"|[^"{_SEPARATOR}]*)'
+        hard = (~joined.str.contains(f"^{cell}(?:{_SEPARATOR}{cell})*$")).arg_true()
         joined = joined.str.replace_all('"', "", literal=True)
         if len(hard):
-            joined.scatter(hard, [_JOINT.join(_cells(line, delimiter)) for line in lines[hard]])
-    return joined.str.split(_JOINT)
+            joined.scatter(hard, [_SEPARATOR.join(_cells(line, delimiter)) for line in lines[hard]])
+    return joined.str.split(_SEPARATOR)
 
 
 def _time_column(names: list[str], rows: list[list[str]]) -> int:
@@ -138,7 +138,7 @@ def _time_column(names: list[str], rows: list[list[str]]) -> int:
 
 
 def _columns(
-    names: list[str], when: int, rows: pl.Series, delimiter: str, values: Values, line: int
+    names: list[str], when: int, rows: pl.Series, delimiter: str, values: DeviceValues, line: int
 ) -> dict[str, pl.Series]:
     places = [place for place in range(len(names)) if place != when]
     written = {place: rows.list.get(place, null_on_oob=True) for place in places}
@@ -162,7 +162,7 @@ def _numbers_the_rows(heading: str, cells: pl.Series) -> bool:
     return bool(unnamed) and not numbers.has_nulls() and numbers.n_unique() == len(cells)
 
 
-def _without_copies(sheet: Sheet) -> Sheet:
+def _without_copies(sheet: DataSheet) -> DataSheet:
     if not len(sheet.repeated()):
         return sheet
     table = pl.DataFrame({str(n): c for n, c in enumerate([sheet.times, *sheet.columns.values()])})

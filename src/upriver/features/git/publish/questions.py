@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from upriver.clients.git import Commit
-from upriver.features.git.publish.difference import Difference
-from upriver.features.git.publish.origins import Start, Upload
+from upriver.clients.git import GitCommit
+from upriver.features.git.publish.difference import SheetDifference
+from upriver.features.git.publish.origins import CommittedFile, StartVersion
 from upriver.features.git.publish.versions import Versions
 from upriver.model.errors import InputError
 from upriver.model.text import plural
@@ -17,20 +17,22 @@ _KEEP, _DROP, _FROM = "Keep newer data in {}", "Drop newer data from {}", "Edite
 _COMMAND = '`git commit --allow-empty -m "{}"`'
 _OFFERED = 5
 
-Answer = Literal["keep", "drop"] | Start
+Answer = Literal["keep", "drop"] | StartVersion
 
 
 class UnknownStartError(InputError):
     """`kept` are the edits if the newer data is kept. `starts` may give other readings."""
 
-    def __init__(self, upload: Upload, kept: Difference, starts: Sequence[Start]) -> None:
-        name, whole = upload.name, upload.changes
+    def __init__(
+        self, committed: CommittedFile, kept: SheetDifference, starts: Sequence[StartVersion]
+    ) -> None:
+        name, whole = committed.name, committed.changes
         rows = (whole.deleted - kept.deleted) | (whole.added - kept.added)
         cells = whole.cells.keys() - kept.cells.keys()
         self.times = rows | {time for time, _ in cells}
         since = f" from {format_time(min(self.times))} on" if self.times else ""
         what = _listed((len(rows), "row"), (len(cells), "value")) or "a column"
-        others: list[Start] = []
+        others: list[StartVersion] = []
         for start in starts:
             if start.changes not in (kept, whole, *(other.changes for other in others)):
                 others.append(start)
@@ -48,9 +50,9 @@ class UnknownStartError(InputError):
         )
 
 
-def answer_in(commit: Commit, versions: Versions, upload: Upload) -> Answer | None:
+def answer_in(commit: GitCommit, versions: Versions, committed: CommittedFile) -> Answer | None:
     """What a commit's message says. An id that names no version of the file is no answer."""
-    name, message = upload.name, commit.message
+    name, message = committed.name, commit.message
     if _KEEP.format(name) in message:
         return "keep"
     if _DROP.format(name) in message:
@@ -59,11 +61,11 @@ def answer_in(commit: Commit, versions: Versions, upload: Upload) -> Answer | No
     if named and (found := versions.repository.resolve(named[1])):
         with suppress(InputError):
             if len(older := versions.at(name, found)):
-                return upload.edited_from(found, older)
+                return committed.edited_from(found, older)
     return None
 
 
-def _effect(changes: Difference) -> str:
+def _effect(changes: SheetDifference) -> str:
     rows = f"deletes {plural(len(changes.deleted), 'row')}"
     return f"{rows} and changes {plural(len(changes.cells), 'value')}" if changes.cells else rows
 

@@ -14,15 +14,15 @@ from pydantic import BaseModel
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
-from upriver.features.git.publish.branch import Branch
-from upriver.features.git.publish.settings import GitSettings
-from upriver.features.git.publish.withholding import Release, release
+from upriver.features.git.publish.branch import RemoteBranch
+from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.withholding import Pushable, pushable
 from upriver.model.records import Stream
 from upriver.model.rules import matches
 from upriver.publish.syncing import SyncContext
 
 # Git cannot resume a push, so a backlog goes in steps, which double for as long as the link holds.
-_FIRST_PUSH_BYTES = 2**20
+FIRST_PUSH_BYTES = 2**20
 _HEAD_BYTES = 4096
 
 
@@ -32,22 +32,22 @@ class RawFile(BaseModel):
     size: int
 
 
-class RawMark(BaseModel):
+class RawBookmark(BaseModel):
     tip: str | None = None
     files: dict[str, RawFile] = {}
 
 
 @dataclass
 class RawSide:
-    turn: SyncContext
-    settings: GitSettings
-    mark: RawMark
+    context: SyncContext
+    settings: GitPublisherSettings
+    bookmark: RawBookmark
     pushed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._engine, self._feed = self.turn.engine, self.turn.feed
-        self._branch = Branch(self.turn, self.settings, "raw")
+        self._engine, self._feed = self.context.engine, self.context.feed
+        self._branch = RemoteBranch(self.context, self.settings, "raw")
         self._heads: dict[int, bytes] = {}
 
     def sync(self) -> None:
@@ -72,20 +72,20 @@ class RawSide:
             earlier = [c.id for c in repository.log(tip) if c.seconds <= seconds]
             commit = earlier[-1] if earlier else None
         for name, blob in repository.files(commit if tip else None).items():
-            if (file := self.mark.files.get(name)) and file.stream:
+            if (file := self.bookmark.files.get(name)) and file.stream:
                 yield file.stream, repository.read(blob)
 
     def _exchange(self) -> None:
-        self._take_stock()
-        room, due = _FIRST_PUSH_BYTES, self._due()
+        self._update_bookmark()
+        room, due = FIRST_PUSH_BYTES, self._due()
         while due:
             batch = self._next_batch(due, room)
             sources = "".join(f"{file}: {due[file].name!r}\n" for file in batch)
             message = f"Add raw data of {self.settings.series}\n\n{sources}"
             self._branch.push({file: raw.blob for file, raw in batch.items()}, message)
-            self.mark.tip, self.mark.files = self._branch.tip, self.mark.files | batch
+            self.bookmark.tip, self.bookmark.files = self._branch.tip, self.bookmark.files | batch
             self.pushed += batch
-            if self.turn.stopping.is_set():
+            if self.context.stopping.is_set():
                 return
             due = {n: s for n, s in due.items() if n not in batch or batch[n].size < s.size}
             room *= 2
@@ -94,7 +94,7 @@ class RawSide:
         """With about `room` new bytes. Only the first file may be cut, at the end of a line."""
         batch: dict[str, RawFile] = {}
         for name, stream in due.items():
-            had = known.size if (known := self.mark.files.get(name)) else 0
+            had = known.size if (known := self.bookmark.files.get(name)) else 0
             if batch and stream.size - had > room:
                 break
             with self._engine.snapshot():
@@ -107,9 +107,9 @@ class RawSide:
                 break
         return batch
 
-    def _take_stock(self) -> None:
+    def _update_bookmark(self) -> None:
         """Brings the mark up to date with what is in the repository."""
-        branch, files = self._branch, self.mark.files
+        branch, files = self._branch, self.bookmark.files
         for name in self.settings.numbered("raw", branch.files):
             known, blob = files.get(name), branch.files[name]
             if not known or known.blob != blob:
@@ -117,10 +117,10 @@ class RawSide:
                 stream = self._identify(name, data, known)
                 files[name] = RawFile(blob=blob, stream=stream, size=len(data))
         if gone := [file for name, file in files.items() if file.blob and name not in branch.files]:
-            on_purpose = branch.continues(self.mark.tip)  # or else the server has lost them
+            on_purpose = branch.continues(self.bookmark.tip)  # or else the server has lost them
             for file in gone:
                 file.blob, file.size = None, file.size if on_purpose else 0
-        self.mark.tip = branch.tip
+        self.bookmark.tip = branch.tip
 
     def _identify(self, name: str, data: bytes, known: RawFile | None) -> int | None:
         """The stream that a file holds, after taking in whatever the journal lacks of it."""
@@ -129,7 +129,7 @@ class RawSide:
                 return known.stream
             if not data:
                 return None
-            taken = {file.stream for file in self.mark.files.values()}
+            taken = {file.stream for file in self.bookmark.files.values()}
             for stream in sorted(self._streams(), key=lambda stream: stream.id in taken):
                 if stream.size >= len(data) and self._starts_with(stream.id, data):
                     return stream.id
@@ -143,7 +143,7 @@ class RawSide:
         return self._ingest(name, data)
 
     def _ingest(self, name: str, data: bytes) -> int:
-        via = Via(self.turn.name, name, f"{self.settings.raw}#{self._branch.tip}:{name}")
+        via = Via(self.context.name, name, f"{self.settings.raw}#{self._branch.tip}:{name}")
         with tempfile.TemporaryDirectory() as scratch:
             (path := Path(scratch, name)).write_bytes(data)
             try:
@@ -157,18 +157,18 @@ class RawSide:
 
     def _due(self) -> dict[str, Stream]:
         """The streams to push, cut to what may leave, by the name that each is to have."""
-        number = max(self.settings.numbered("raw", self.mark.files).values(), default=0)
+        number = max(self.settings.numbered("raw", self.bookmark.files).values(), default=0)
         due = {}
         for stream, name, allowed in self._unpushed():
-            if allowed.size > (self.mark.files[name].size if name else 0):
+            if allowed.size > (self.bookmark.files[name].size if name else 0):
                 number += not name
                 name = name or self.settings.file_name("raw", number)
                 due[name] = stream._replace(size=allowed.size)
         return due
 
-    def _unpushed(self) -> list[tuple[Stream, str | None, Release]]:
+    def _unpushed(self) -> list[tuple[Stream, str | None, Pushable]]:
         """The chosen streams that the repository lacks some of. Those with a file come first."""
-        files = sorted(self.mark.files.items(), key=lambda pair: pair[1].size)
+        files = sorted(self.bookmark.files.items(), key=lambda pair: pair[1].size)
         names = {file.stream: name for name, file in files}
         sizes = {file.stream: file.size for _, file in files}
         settings = self.settings
@@ -180,7 +180,7 @@ class RawSide:
                 and (stream.id in names or matches(settings.files, stream.name))
             ]
             return [
-                (s, names.get(s.id), release(snapshot, settings, s, sizes.get(s.id, 0)))
+                (s, names.get(s.id), pushable(snapshot, settings, s, sizes.get(s.id, 0)))
                 for s in behind
             ]
 

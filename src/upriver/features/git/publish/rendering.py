@@ -8,35 +8,35 @@ import polars as pl
 from upriver.engine.channels import merged_order
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
-from upriver.features.git.publish.layout import Layout, Part, new_part, whole_second
-from upriver.features.git.publish.sheet import Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.file_index import FileIndex, IndexedFile, new_file, whole_second
+from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.spans import Span
 from upriver.model.times import DAY, HOUR
 
-_LINE_PATIENCE = 6 * HOUR
+_LINE_WAIT = 6 * HOUR
 _STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
 
 
 @dataclass
 class Renderer:
-    values: Values
+    values: DeviceValues
     names: list[str]  # of the columns
     until: int  # Later rows are held back.
 
-    def closed(self, layout: Layout, part: Part) -> Sheet:
+    def closed(self, index: FileIndex, part: IndexedFile) -> DataSheet:
         """All the rows of a file's period, whatever their size."""
-        names, span = self.names, layout.span(part)
+        names, span = self.names, index.span(part)
         if part.archived:  # The columns are as they were then, unless it has gained or lost some.
             names = merged_order([[n for n in part.archived.columns if n in names], names])
         return replace(self, names=names).fitting(span, span.stop, 0)[0]
 
-    def fitting(self, span: Span, keep_until: int, size: int) -> tuple[Sheet, bool]:
+    def fitting(self, span: Span, keep_until: int, size: int) -> tuple[DataSheet, bool]:
         """The rows that fit in a file of this size, and whether more follow.
 
         All before `keep_until` are taken, whatever their size.
         """
-        parts: list[Sheet] = []
+        parts: list[DataSheet] = []
         room = size - sum(len(name.encode()) + 1 for name in ["time", *self.names])
         span = span.clip(Span(stop=self.until))
         for sheet in self.values.windows(self.names, span):
@@ -52,27 +52,29 @@ class Renderer:
     def first_time(self, span: Span) -> int | None:
         return None if span.is_empty else self.values.first_time(self.names, span)
 
-    def following(self, part: Part, sheet: Sheet, rows: int, days: int, size: int) -> Part:
+    def following(
+        self, part: IndexedFile, sheet: DataSheet, rows: int, days: int, size: int
+    ) -> IndexedFile:
         """The next file, which repeats the end of this one, in at most half of its size."""
         times, last = sheet.times, int(sheet.times[-1])
         count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
         count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
         gap = Span(last + 1, whole_second(last + 1))
         start = self.first_time(gap) or gap.stop
-        return new_part(part.id + 1, start, int(times[-count]) if count else None)
+        return new_file(part.id + 1, start, int(times[-count]) if count else None)
 
-    def _joined(self, parts: list[Sheet], span: Span) -> Sheet:
+    def _joined(self, parts: list[DataSheet], span: Span) -> DataSheet:
         """A sensor that was added later does not change the earlier files."""
-        sheet = Sheet.concat(parts)
+        sheet = DataSheet.concat(parts)
         used = {
             name: cells
             for name, cells in sheet.columns.items()
             if cells.count() or self.values.has_rows(name, span)  # which were all deleted
         }
-        return Sheet(sheet.times, used or sheet.columns)
+        return DataSheet(sheet.times, used or sheet.columns)
 
 
-def _line_lengths(sheet: Sheet) -> np.ndarray:
+def _line_lengths(sheet: DataSheet) -> np.ndarray:
     lengths = np.full(len(sheet), _STAMP_BYTES + len(sheet.columns), np.int64)
     lengths += 10 * (sheet.times % 10**9 != 0)
     for column in sheet.columns.values():
@@ -89,6 +91,6 @@ def unfinished_time(snapshot: Snapshot, device: str, now: int) -> int | None:
             records = snapshot.records_of(stream.id)
             is_upload = state.format == "toa5" and stream.collector != "ingest"
             grows = len(records) > 1 or state.end_rejects or is_upload
-            if records and grows and now - records[-1].arrival < _LINE_PATIENCE:
+            if records and grows and now - records[-1].arrival < _LINE_WAIT:
                 times += [start for _, start, _ in state.end_spans]
     return max(times, default=None)

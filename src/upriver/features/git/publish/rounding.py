@@ -11,8 +11,8 @@ from upriver.correct.samples import Floats, Mask
 from upriver.features.git.publish.sheet import Cell, numbers_of
 
 _NOISE = 1e-13  # relative: what survives a spreadsheet's 15 digits
-_NOBODY_TYPES = 9  # digits; a cell that still has so many was cut to fit
-_A_PATTERN = 5  # cells
+_LONG_DIGITS = 9  # digits; a cell that still has so many was cut to fit
+_LEAST_ROUNDED_CELLS = 5  # cells
 
 
 class Digits(NamedTuple):
@@ -41,7 +41,7 @@ class Rounding:
         error = np.abs(was - now.value)
         same = error <= _NOISE * np.abs(was)
         fits = ~same & _within(error, now.decimals)
-        is_long = np.maximum(now.significant, now.decimals) >= _NOBODY_TYPES
+        is_long = np.maximum(now.significant, now.decimals) >= _LONG_DIGITS
         has_exponent = new.str.contains(r"E[-+]\d\d").fill_null(False).to_numpy()
         self.certain: Mask = same | (fits & (is_long | (has_exponent & (now.value != 0))))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -60,7 +60,7 @@ class Rounding:
             spared &= now.significant > significant
             # Newer rows that a merge brought in have all their digits.
             are_newer = spared.argmax() > np.flatnonzero(signs)[-1]
-            if signs.sum() >= _A_PATTERN and (are_newer or signs.sum() > spared.sum()):
+            if signs.sum() >= _LEAST_ROUNDED_CELLS and (are_newer or signs.sum() > spared.sum()):
                 spared[:] = False
         if not spared.any():
             last_significant = now.decimals + significant - now.significant

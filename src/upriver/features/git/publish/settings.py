@@ -23,7 +23,7 @@ Word = Annotated[str, AfterValidator(_word)]
 Count = Annotated[StrictInt, Field(ge=0, le=10**9)]
 
 
-class GitSettings(SyncSettings):
+class GitPublisherSettings(SyncSettings):
     device: Names
     lake: Word
     site: Word

@@ -20,7 +20,7 @@ Cells = tuple[Cell, ...]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class DataSheet:
     """In time order. Numbers are written with a point, and a blank is null."""
 
     times: Times
@@ -37,7 +37,7 @@ class Sheet:
         return len(self.times)
 
     @classmethod
-    def concat(cls, parts: Sequence["Sheet"]) -> "Sheet":
+    def concat(cls, parts: Sequence["DataSheet"]) -> "DataSheet":
         """Of sheets with the same columns."""
         columns = {name: pl.concat(p.columns[name] for p in parts) for name in parts[0].columns}
         return cls(np.concatenate([part.times for part in parts]), columns)
@@ -46,17 +46,17 @@ class Sheet:
     def span(self) -> Span:
         return Span(int(self.times[0]), int(self.times[-1]) + 1)
 
-    def take(self, rows: Indices) -> "Sheet":
+    def take(self, rows: Indices) -> "DataSheet":
         if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
             return self
         columns = {name: column.gather(rows) for name, column in self.columns.items()}
         lines = None if self.lines is None else self.lines[rows]
         return replace(self, times=self.times[rows], columns=columns, lines=lines)
 
-    def only(self, times: Collection[int]) -> "Sheet":
+    def only(self, times: Collection[int]) -> "DataSheet":
         return self.take(np.flatnonzero(np.isin(self.times, np.fromiter(times, np.int64))))
 
-    def between(self, span: Span) -> "Sheet":
+    def between(self, span: Span) -> "DataSheet":
         return self.take(np.arange(*self.times.searchsorted(span)))
 
     def column(self, name: str) -> pl.Series:
@@ -101,4 +101,4 @@ def collapsed(cells: Iterable[Cell]) -> Cells:
     return cells[:1] if len(set(cells)) == 1 else cells
 
 
-NO_SHEET = Sheet(np.empty(0, np.int64), {})
+NO_SHEET = DataSheet(np.empty(0, np.int64), {})

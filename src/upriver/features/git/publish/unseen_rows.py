@@ -15,9 +15,9 @@ import numpy as np
 
 from upriver.correct.edit import BLANK
 from upriver.correct.samples import Times
-from upriver.features.git.publish.difference import Difference, difference
-from upriver.features.git.publish.origins import Start, Upload
-from upriver.features.git.publish.sheet import NO_SHEET, Cells, Sheet, cells_of
+from upriver.features.git.publish.difference import SheetDifference, difference
+from upriver.features.git.publish.origins import CommittedFile, StartVersion
+from upriver.features.git.publish.sheet import NO_SHEET, Cells, DataSheet, cells_of
 from upriver.features.git.publish.versions import FILE_TRAILER, Versions
 from upriver.model.errors import InputError
 
@@ -25,22 +25,24 @@ _TRIED = 12  # versions, from the earliest possible one on
 _TYPED_AHEAD = 3  # deliveries whose rows someone may have typed in before they came
 
 
-class _Run(NamedTuple):
+class _MissingRows(NamedTuple):
     """Consecutive rows that the file lacks."""
 
     times: set[int]
     neighbours: set[int]
 
 
-def starts_without_rows(versions: Versions, upload: Upload, *, trust_author: bool) -> list[Start]:
+def starts_without_rows(
+    versions: Versions, committed: CommittedFile, *, trust_author: bool
+) -> list[StartVersion]:
     """The versions that a file may come from, likeliest first, if one lacks rows that it lacks.
 
     With `trust_author`, people have seen the rows that were added under their own name.
     """
-    base, changes = upload.base, upload.changes
-    if not (changes.deleted and len(upload.sheet)):
+    base, changes = committed.base, committed.changes
+    if not (changes.deleted and len(committed.sheet)):
         return []
-    past, moved, runs = _Past(versions, upload), _moved(upload), _runs(upload)
+    past, moved, runs = _FileHistory(versions, committed), _moved(committed), _runs(committed)
     copied = past.first_seen(set(base.times.tolist()) - changes.deleted | moved)
     # Git merges line by line, so a squash may take some new rows and drop others. It drops only
     # those beside a line that was edited.
@@ -54,65 +56,65 @@ def starts_without_rows(versions: Versions, upload: Upload, *, trust_author: boo
     earliest = past.first_seen(seen)
 
     unseen = changes.deleted - past.times(earliest)
-    while trust_author and unseen and (own := past.added_by(upload.commit.author, unseen)):
+    while trust_author and unseen and (own := past.added_by(committed.commit.author, unseen)):
         unseen -= own
     if not unseen:
         return []
     places = dict.fromkeys(n for first in (copied, earliest) for n in past.following(first))
-    starts = [upload.edited_from(past.commits[n].id, past.sheet(n)) for n in places]
+    starts = [committed.edited_from(past.commits[n].id, past.sheet(n)) for n in places]
     starts = [start for start in starts if len(start.sheet) and start.changes != changes]
     return sorted(starts, key=lambda start: _size(start.changes, changes))
 
 
-def _size(own: Difference, whole: Difference) -> tuple[int, int]:
+def _size(own: SheetDifference, whole: SheetDifference) -> tuple[int, int]:
     """How many cells, and then rows, a start leaves as the author's own work."""
     cells = sum(place in own.cells or place[0] in own.added for place in whole.cells)
     return cells, len(own.deleted)
 
 
-def _runs(upload: Upload) -> list[_Run]:
-    times = dict.fromkeys(upload.base.times.tolist())
-    groups = [[*group] for _, group in groupby(times, upload.changes.deleted.__contains__)]
+def _runs(committed: CommittedFile) -> list[_MissingRows]:
+    times = dict.fromkeys(committed.base.times.tolist())
+    groups = [[*group] for _, group in groupby(times, committed.changes.deleted.__contains__)]
     padded: list[list[int]] = [[], *groups, []]
     return [
-        _Run(set(group), {*before[-1:], *after[:1]})
+        _MissingRows(set(group), {*before[-1:], *after[:1]})
         for before, group, after in zip(padded, groups, padded[2:], strict=False)
-        if group[0] in upload.changes.deleted
+        if group[0] in committed.changes.deleted
     ]
 
 
-def _moved(upload: Upload) -> set[int]:
+def _moved(committed: CommittedFile) -> set[int]:
     """The rows that were given other times. A lone or a common value may match by chance."""
-    if not upload.changes.added:
+    if not committed.changes.added:
         return set()
 
-    def rows(sheet: Sheet) -> list[Cells]:
-        return [*zip(*(cells_of(sheet.column(n)) for n in upload.sheet.columns), strict=True)]
+    def rows(sheet: DataSheet) -> list[Cells]:
+        return [*zip(*(cells_of(sheet.column(n)) for n in committed.sheet.columns), strict=True)]
 
-    old, added = rows(upload.base), set(rows(upload.sheet.only(upload.changes.added)))
+    old, added = rows(committed.base), set(rows(committed.sheet.only(committed.changes.added)))
     counts = Counter(old)
-    return upload.changes.deleted & {
+    return committed.changes.deleted & {
         time
-        for time, row in zip(upload.base.times.tolist(), old, strict=False)
+        for time, row in zip(committed.base.times.tolist(), old, strict=False)
         if row in added and counts[row] == 1 and len(row) - row.count(BLANK) > 1
     }
 
 
-class _Past:
+class _FileHistory:
     """Every earlier version of a file, oldest first. It reads few of them, however many."""
 
-    def __init__(self, versions: Versions, upload: Upload) -> None:
-        self._versions, self._upload = versions, upload
-        history = versions.repository.history_of(upload.name, upload.parent, None, full=True)
+    def __init__(self, versions: Versions, committed: CommittedFile) -> None:
+        self._versions, self._committed = versions, committed
+        history = versions.repository.history_of(committed.name, committed.parent, None, full=True)
         self.commits = history[::-1]
-        trailer = f"{FILE_TRAILER}{upload.name} "
+        trailer = f"{FILE_TRAILER}{committed.name} "
         published = [n for n, commit in enumerate(self.commits) if trailer in commit.message]
         # A gateway's versions gain rows in order, so they can be bisected. People's need not.
         self._ordered = [*range(published[0] if published else len(history)), *published]
-        self._rows = set(upload.base.times.tolist())
+        self._rows = set(committed.base.times.tolist())
         self._lacking: dict[int, Times] = {}
 
-    def sheet(self, place: int) -> Sheet:
+    def sheet(self, place: int) -> DataSheet:
         return self._sheet_at(self.commits[place].id)
 
     def times(self, place: int) -> set[int]:
@@ -150,17 +152,17 @@ class _Past:
         return times.difference(self._sheet_at(commit.parents[0]).times.tolist())
 
     def _are_typed(self, times: set[int], place: int) -> bool:
-        rows = self._upload.sheet.only(times)
+        rows = self._committed.sheet.only(times)
         changed = difference(self.sheet(place).only(times), rows).cells.keys()
-        counts = Counter(time for time, _ in changed & self._upload.changes.cells.keys())
+        counts = Counter(time for time, _ in changed & self._committed.changes.cells.keys())
         return all(2 * counts[time] > len(rows.columns) for time in times)
 
     def _absent(self, place: int) -> Times:
         if place not in self._lacking:
-            self._lacking[place] = np.setdiff1d(self._upload.base.times, self.sheet(place).times)
+            self._lacking[place] = np.setdiff1d(self._committed.base.times, self.sheet(place).times)
         return self._lacking[place]
 
-    def _sheet_at(self, commit: str) -> Sheet:
+    def _sheet_at(self, commit: str) -> DataSheet:
         with suppress(InputError):
-            return self._versions.at(self._upload.name, commit)
+            return self._versions.at(self._committed.name, commit)
         return NO_SHEET

@@ -15,7 +15,7 @@ from upriver.decode.table.labels import tidy
 from upriver.engine.feed import Feed
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.cells import plain
-from upriver.features.git.publish.sheet import NO_SHEET, TIME, Sheet
+from upriver.features.git.publish.sheet import NO_SHEET, TIME, DataSheet
 from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
@@ -23,7 +23,7 @@ from upriver.model.spans import Span
 Line = tuple[int, int]  # a stream, and a position in it
 
 
-class Values:
+class DeviceValues:
     """One device's rows, by column name. Make it and read it inside a snapshot.
 
     Its columns and rules stay as they were when it was made. Its rows are the open snapshot's.
@@ -71,7 +71,7 @@ class Values:
         edits = (entry.rule for entry in self.rulebook.of_kind(Edit, self.device))
         return np.array([time for edit in edits if edit.delete for time in edit.at], np.int64)
 
-    def windows(self, names: Sequence[str], span: Span) -> Iterator[Sheet]:
+    def windows(self, names: Sequence[str], span: Span) -> Iterator[DataSheet]:
         """Corrected rows for a file. A null value is "", to tell it from there being none."""
         for tracks in self._corrected(names, span):
             sheet = self._sheet(names, tracks, None)
@@ -87,11 +87,11 @@ class Values:
 
     def reference(
         self, names: Collection[str], span: Span, level: Level, as_of: int | None = None
-    ) -> Sheet:
+    ) -> DataSheet:
         """Rows to compare a file with, as they would be read from one."""
         known = [name for name in names if name in self.tracks]
         sheet = self._sheet(known, self._read(known, level, span, as_of), as_of)
-        return Sheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
+        return DataSheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
 
     def _read(
         self, names: Sequence[str], level: Level, span: Span, as_of: int | None = None
@@ -111,7 +111,7 @@ class Values:
             gone = np.setdiff1d(gone, rows.time[(_texts(rows) != "").to_numpy()])
         return gone
 
-    def _sheet(self, names: Sequence[str], tracks: list[Rows], as_of: int | None) -> Sheet:
+    def _sheet(self, names: Sequence[str], tracks: list[Rows], as_of: int | None) -> DataSheet:
         if not names:
             return NO_SHEET
         numbers = [*map(self.track_id, names)]
@@ -124,11 +124,11 @@ class Values:
             times = times[~np.isin(times, repeated)]
         columns = {n: _aligned(rows, times) for n, rows in zip(names, tracks, strict=True)}
         if not len(repeated):
-            return Sheet(times, columns)
+            return DataSheet(times, columns)
 
         around = Span(int(repeated[0]), int(repeated[-1]) + 1)
-        disputes: dict[int, list[_Rivals]] = {
-            t: [_Rivals() for _ in names] for t in repeated.tolist()
+        disputes: dict[int, list[_Conflict]] = {
+            t: [_Conflict() for _ in names] for t in repeated.tolist()
         }
         for place, (number, rows) in enumerate(zip(numbers, tracks, strict=True)):
             rows = rows[np.isin(rows.time, repeated)]
@@ -147,7 +147,9 @@ class Values:
             name: pl.Series([row[place] for _, row in extra], dtype=pl.String)
             for place, name in enumerate(names)
         }
-        whole = Sheet.concat([Sheet(times, columns), Sheet(np.array([t for t, _ in extra]), cells)])
+        whole = DataSheet.concat(
+            [DataSheet(times, columns), DataSheet(np.array([t for t, _ in extra]), cells)]
+        )
         return whole.take(whole.times.argsort(kind="stable"))
 
     @cached_property
@@ -161,7 +163,7 @@ class Values:
         return exact, loose
 
 
-class _Rivals:
+class _Conflict:
     """One track at a time that has several rows."""
 
     def __init__(self) -> None:
@@ -184,7 +186,7 @@ class _Rivals:
         return next(own, None) or next(alike, None)
 
 
-def _rows_of(tracks: list[_Rivals]) -> list[tuple[str | None, ...]]:
+def _rows_of(tracks: list[_Conflict]) -> list[tuple[str | None, ...]]:
     """A row for each line that the logger wrote, unless another says all that it does."""
     lines: list[Line | None] = [*sorted({line for track in tracks for line in track.lines})]
     lines += [None] * (max(len(track.values) for track in tracks) - len(lines))

@@ -5,64 +5,64 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from upriver.clients.git import Commit, Repository
-from upriver.features.git.publish.logged import Logged
+from upriver.clients.git import GitCommit, Repository
+from upriver.features.git.publish.logged_lines import LoggedLines
 from upriver.features.git.publish.parsing import check_size, read_sheet
-from upriver.features.git.publish.sheet import NO_SHEET, Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.sheet import NO_SHEET, DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError
 
 SUBJECT, FILE_TRAILER = "Update processed data of ", "Upriver-File: "
 
 
-def is_published(commit: Commit, name: str, blob: str) -> bool:
+def is_published(commit: GitCommit, name: str, blob: str) -> bool:
     """The blob is named, so that amending a gateway's commit is an edit like any other."""
     return f"{FILE_TRAILER}{name} {blob}" in commit.message
 
 
-def is_revert(commit: Commit) -> bool:
+def is_revert(commit: GitCommit) -> bool:
     return bool(re.search(r"(?im)^revert\b|^this reverts commit", commit.message))
 
 
-def reverts_an_edit(commit: Commit) -> bool:
+def reverts_an_edit(commit: GitCommit) -> bool:
     """As `git revert` words it. That names what is taken back, and newer rows are no part of it."""
     return commit.message.startswith('Revert "') and SUBJECT not in commit.message
 
 
 @dataclass
-class Refused:
-    commit: Commit
+class RefusedVersion:
+    commit: GitCommit
     error: InputError
     last_understood: str | None  # a blob
 
 
 class Versions:
-    def __init__(self, repository: Repository, values: Values) -> None:
+    def __init__(self, repository: Repository, values: DeviceValues) -> None:
         self.repository, self.values = repository, values
-        self.refused: dict[tuple[str, str | None], Refused] = {}  # by name and blob
-        self._logged = Logged(values.feed, values.device)
+        self.refused: dict[tuple[str, str | None], RefusedVersion] = {}  # by name and blob
+        self._logged = LoggedLines(values.feed, values.device)
         self._read: Callable[[str], bytes] = lru_cache(3)(self._read_bounded)
-        self.sheet: Callable[[str | None], Sheet] = lru_cache(4)(self._parse)
+        self.sheet: Callable[[str | None], DataSheet] = lru_cache(4)(self._parse)
 
     def understood(self, name: str, blob: str | None) -> str | None:
         """A commit that mends a file is compared with the last version that made sense."""
         refused = self.refused.get((name, blob))
         return refused.last_understood if refused else blob
 
-    def at(self, name: str, commit: str) -> Sheet:
+    def at(self, name: str, commit: str) -> DataSheet:
         """A file as a commit has it. It has no rows if it is not there."""
         return self.sheet(self.repository.files(commit).get(name))
 
     def refuse(
-        self, commit: Commit, name: str, blob: str, error: InputError, earlier: str | None
+        self, commit: GitCommit, name: str, blob: str, error: InputError, earlier: str | None
     ) -> None:
         first = self.refused.get((name, earlier))
         culprit = first.commit if first and first.error.message == error.message else commit
-        self.refused[name, blob] = Refused(culprit, error, self.understood(name, earlier))
+        self.refused[name, blob] = RefusedVersion(culprit, error, self.understood(name, earlier))
 
     def before(
         self, name: str, tip: str, most: int, *, full: bool = False
-    ) -> Iterator[tuple[Commit, Sheet, bool]]:
+    ) -> Iterator[tuple[GitCommit, DataSheet, bool]]:
         """Newest first, each with whether a gateway wrote it, as far back as they can be read."""
         for commit in self.repository.history_of(name, tip, most, full=full):
             if not (blob := self.understood(name, self.repository.files(commit.id).get(name))):
@@ -84,7 +84,7 @@ class Versions:
         check_size(self.repository.sizes([blob])[blob])
         return self.repository.read(blob)
 
-    def _parse(self, blob: str | None) -> Sheet:
+    def _parse(self, blob: str | None) -> DataSheet:
         if not blob:
             return NO_SHEET
         with self.values.feed.open_snapshot():

@@ -13,7 +13,7 @@ from upriver.model.errors import NotFoundError
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
 from upriver.model.spans import Span
-from upriver.publish.copies.differences import has_been, head_of, next_changes
+from upriver.publish.copies.differences import head_of, is_in_history, next_changes
 from upriver.publish.copies.walk import Cursor
 from upriver.publish.publisher import PublisherSettings
 
@@ -74,15 +74,15 @@ def _place(cursor: str, feed: Feed) -> Cursor | None:
     head, time, *numbers = map(int, cursor.split(":"))
     place = Cursor(*numbers)
     is_valid = place.after <= place.through <= head and abs(place.time) < 2**63
-    return place if is_valid and has_been(feed, (head, time)) else None
+    return place if is_valid and is_in_history(feed, (head, time)) else None
 
 
 def _arrived_by(feed: Feed, track: int, span: Span, commit: int) -> Rows:
     """Returns a commit's values. Where those were lost, the present values of its records."""
-    snapshot, parts = feed.snapshot, [feed.replaced(track, span, commit).rows]
-    withheld = feed.withheld(track, span, commit) if commit else []
+    snapshot, parts = feed.snapshot, [feed.values(track, span, commit)]
+    withheld = feed.lost_spans(track, span, commit) if commit else []
     for lost in withheld:
-        rows = feed.replaced(track, lost, snapshot.number).rows
+        rows = feed.values(track, lost, snapshot.number)
         records = [*filter(None, np.unique(rows.record).tolist())]
         count = bisect(records, commit, key=lambda number: snapshot.record(number).commit)
         was_past = rows.time <= snapshot.commit(commit).time  # for rows that a rule made

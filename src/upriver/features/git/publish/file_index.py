@@ -8,15 +8,15 @@ from collections.abc import Callable, Mapping
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from upriver.features.git.publish.settings import GitSettings
-from upriver.features.git.publish.sheet import Sheet
+from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.sheet import DataSheet
 from upriver.model.errors import InputError
 from upriver.model.rules import Time
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import SECOND
 
 
-class Archived(BaseModel):
+class ArchivedCopy(BaseModel):
     copy_name: str = Field(alias="as")
     sha256: str
     columns: list[str]
@@ -25,44 +25,47 @@ class Archived(BaseModel):
         return hashlib.sha256(data).hexdigest() == self.sha256
 
 
-class Part(BaseModel):
+class IndexedFile(BaseModel):
     model_config = ConfigDict(populate_by_name=True)
 
     id: int = Field(ge=0)
     start: Time | None = Field(None, alias="from")
     overlap_from: Time | None = None  # rows before `from` repeat the end of the file before
-    archived: Archived | None = None
+    archived: ArchivedCopy | None = None
 
 
-class Layout(BaseModel):
-    files: list[Part] = []
+class FileIndex(BaseModel):
+    files: list[IndexedFile] = []
 
     @classmethod
-    def parse(cls, data: bytes, name: str) -> "Layout":
+    def parse(cls, data: bytes, name: str) -> "FileIndex":
         try:
-            layout = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
+            index = cls.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError:
-            layout = cls()
-        ids = [part.id for part in layout.files]
-        starts = [BEGINNING if part.start is None else part.start for part in layout.files]
+            index = cls()
+        ids = [part.id for part in index.files]
+        starts = [BEGINNING if part.start is None else part.start for part in index.files]
         if not ids or ids != sorted(set(ids)) or starts != sorted(starts):
             raise InputError("only Upriver writes this file; revert the change to it", file=name)
-        return layout
+        return index
 
     def to_json(self) -> bytes | None:
         """Nothing while the first file is the only one."""
-        if self.files == [Part(id=1)]:
+        if self.files == [IndexedFile(id=1)]:
             return None
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
 
-    def span(self, part: Part) -> Span:
+    def span(self, part: IndexedFile) -> Span:
         """With the overlap."""
         first = part.start if part.overlap_from is None else part.overlap_from
         stop = next((later.start for later in self.files if later.id > part.id), None)
         return Span(BEGINNING if first is None else first, END if stop is None else stop)
 
     def adopt(
-        self, settings: GitSettings, files: Mapping[str, str], read: Callable[[str], Sheet]
+        self,
+        settings: GitPublisherSettings,
+        files: Mapping[str, str],
+        read: Callable[[str], DataSheet],
     ) -> None:
         """Adds the files that were started by hand, each from where the one before it ends."""
         names = {number: name for name, number in settings.numbered("processed", files).items()}
@@ -70,7 +73,7 @@ class Layout(BaseModel):
             if self.files and number <= self.files[-1].id:
                 continue
             if not self.files and number <= 1:
-                self.files.append(Part(id=number))
+                self.files.append(IndexedFile(id=number))
                 continue
             first = sheet.span.start if len(sheet := read(name)) else None
             start = first  # The earlier ones have been removed, and are to stay away.
@@ -80,8 +83,8 @@ class Layout(BaseModel):
                     start = whole_second(before.span.stop)
                 start = max((t for t in (start, last.start) if t is not None), default=0)
             overlaps = first is not None and start is not None and first < start
-            self.files.append(new_part(number, start, first if overlaps else None))
-        self.files = self.files or [Part(id=1)]
+            self.files.append(new_file(number, start, first if overlaps else None))
+        self.files = self.files or [IndexedFile(id=1)]
 
 
 def whole_second(time: int) -> int:
@@ -89,5 +92,5 @@ def whole_second(time: int) -> int:
     return time + -time % SECOND
 
 
-def new_part(number: int, start: int | None, overlap_from: int | None) -> Part:
-    return Part.model_construct(id=number, start=start, overlap_from=overlap_from)
+def new_file(number: int, start: int | None, overlap_from: int | None) -> IndexedFile:
+    return IndexedFile.model_construct(id=number, start=start, overlap_from=overlap_from)

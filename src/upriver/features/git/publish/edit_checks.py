@@ -6,20 +6,22 @@ from time import time_ns
 import numpy as np
 
 from upriver.correct.edit import BLANK
-from upriver.features.git.publish.difference import Difference
+from upriver.features.git.publish.difference import SheetDifference
 from upriver.features.git.publish.rounding import Digits
-from upriver.features.git.publish.sheet import Sheet, numbers_of
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.sheet import DataSheet, numbers_of
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError, nearest
 from upriver.model.spans import Span
 from upriver.model.times import DAY, HOUR, MINUTE, format_time
 
 _ZONE_SHIFTS = [shift for shift in range(-14 * HOUR, 14 * HOUR + 1, 15 * MINUTE) if shift]
-_NO_CHANCE = 10  # rows, all different, that match at one shift
+_LEAST_MOVED_ROWS = 10  # rows, all different, that match at one shift
 _SAMPLE = 200
 
 
-def check(changes: Difference, start: Sheet, sheet: Sheet, values: Values) -> None:
+def check_edit(
+    changes: SheetDifference, start: DataSheet, sheet: DataSheet, values: DeviceValues
+) -> None:
     if len(changes.deleted) > 1 and not len(sheet):
         raise InputError("it has no rows left; to withdraw them all, add a `mask` rule")
     added = sheet.only(changes.added)
@@ -44,7 +46,7 @@ def check(changes: Difference, start: Sheet, sheet: Sheet, values: Values) -> No
     _check_repeats(changes, start, sheet, values)
 
 
-def _check_columns(changes: Difference, added: Sheet, values: Values) -> None:
+def _check_columns(changes: SheetDifference, added: DataSheet, values: DeviceValues) -> None:
     touched = {name for _, name in changes.cells}
     touched.update(name for name, cells in added.columns.items() if cells.count())
     dropped = sorted(changes.dropped & values.tracks.keys())
@@ -62,10 +64,10 @@ def _check_columns(changes: Difference, added: Sheet, values: Values) -> None:
         )
 
 
-def _check_zone(changes: Difference, start: Sheet, sheet: Sheet) -> None:
+def _check_zone(changes: SheetDifference, start: DataSheet, sheet: DataSheet) -> None:
     """Times saved in the editor's own zone would make each row an edit of another."""
     rows, left = sheet.only(changes.times), start.only(changes.times)
-    if min(len(rows), len(left)) < _NO_CHANCE or not rows.columns:
+    if min(len(rows), len(left)) < _LEAST_MOVED_ROWS or not rows.columns:
         return
     rows = rows.take(np.arange(0, len(rows), len(rows) // _SAMPLE + 1))
     digits = [Digits.of(cells) for cells in rows.columns.values()]
@@ -76,7 +78,9 @@ def _check_zone(changes: Difference, start: Sheet, sheet: Sheet) -> None:
         source = left.times.searchsorted(rows.times - shift).clip(max=len(left) - 1)
         alike = (np.abs(was[source] - typed) <= rounding) | np.isnan(typed)
         moved = (left.times[source] == rows.times - shift) & alike.all(axis=1)
-        if len(np.unique(np.nan_to_num(typed[moved]), axis=0)) >= max(_NO_CHANCE, len(rows) / 3):
+        if len(np.unique(np.nan_to_num(typed[moved]), axis=0)) >= max(
+            _LEAST_MOVED_ROWS, len(rows) / 3
+        ):
             raise InputError(
                 f"its times have no zone, and rows have moved by {shift / HOUR:+g} h; save the "
                 "times in UTC or with their offset, and correct a clock with a `clock` rule",
@@ -84,7 +88,7 @@ def _check_zone(changes: Difference, start: Sheet, sheet: Sheet) -> None:
             )
 
 
-def _check_future(added: Sheet, start: Sheet, values: Values) -> None:
+def _check_future(added: DataSheet, start: DataSheet, values: DeviceValues) -> None:
     """A mistyped year would take the row out of the file until that day came."""
     latest = max(time_ns(), start.span.stop if len(start) else 0) + 2 * DAY
     if len(rows := added.between(Span(latest))):
@@ -93,15 +97,17 @@ def _check_future(added: Sheet, start: Sheet, values: Values) -> None:
             raise InputError(f"{format_time(time)} is in the future", line=rows.line_of(time))
 
 
-def _check_repeats(changes: Difference, start: Sheet, sheet: Sheet, values: Values) -> None:
+def _check_repeats(
+    changes: SheetDifference, start: DataSheet, sheet: DataSheet, values: DeviceValues
+) -> None:
     """Only the logger can give a time a second row."""
     if not len(rows := sheet.only(changes.times & set(sheet.repeated().tolist()))):
         return
     logged = values.reference(sheet.columns, rows.span, "decoded")
-    hers, *allowed = (
+    in_file, *allowed = (
         Counter(one.times[np.isin(one.times, rows.times)].tolist()) for one in (rows, start, logged)
     )
-    for time, count in hers.items():
+    for time, count in in_file.items():
         if count > max(counts[time] for counts in allowed):
             raise InputError(
                 f"{format_time(time)} now has {count} rows that disagree; keep one",

@@ -14,14 +14,14 @@ from upriver.decode.decoder import Block
 from upriver.decode.placing import Placer
 from upriver.decode.table.dates import DateOrder, iso_form, need_an_order, read_stamps
 from upriver.features.git.publish.sheet import numbers_of
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END, Span
 from upriver.model.times import MINUTE, SECOND, format_time
 
 _ORDERS: tuple[DateOrder, ...] = ("mdy", "dmy", "ymd")
-_WITNESSES = 12  # columns
+_COMPARED_COLUMNS = 12  # columns
 
 Columns = dict[str, pl.Series]
 
@@ -34,7 +34,7 @@ def are_readable(stamps: pl.Series) -> pl.Series:
     return readable
 
 
-def read_times(stamps: pl.Series, lines: Times, columns: Columns, values: Values) -> Times:
+def read_times(stamps: pl.Series, lines: Times, columns: Columns, values: DeviceValues) -> Times:
     if stamps.is_empty():
         return np.empty(0, np.int64)
     readings = {times.tobytes(): times for times in _ways_to_read(stamps, lines, values)}
@@ -45,7 +45,7 @@ def read_times(stamps: pl.Series, lines: Times, columns: Columns, values: Values
         return options[0]
 
     span = Span(min(int(t.min()) for t in options), max(int(t.max()) for t in options) + MINUTE)
-    known = _Known(values, columns, span)
+    known = _StoredColumns(values, columns, span)
     disputed = np.flatnonzero(np.any([times != options[0] for times in options], axis=0))
     best = options[0]
     if len(disputed):
@@ -66,7 +66,7 @@ def _read(stamps: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     return read_stamps(stamps, order, iso_form(stamps[0]))
 
 
-def _ways_to_read(stamps: pl.Series, lines: Times, values: Values) -> Iterator[Times]:
+def _ways_to_read(stamps: pl.Series, lines: Times, values: DeviceValues) -> Iterator[Times]:
     unusual = stamps.filter(~stamps.str.contains(r"^\d{4}-"))
     for order in _ORDERS if len(unusual) and need_an_order(unusual) else [None]:
         written, offset = _read(stamps, order)
@@ -81,7 +81,7 @@ def _ways_to_read(stamps: pl.Series, lines: Times, values: Values) -> Iterator[T
                 yield times
 
 
-def _clocks(values: Values) -> Iterator[Placer]:
+def _clocks(values: DeviceValues) -> Iterator[Placer]:
     """UTC, as published, and the logger's clock, as in a file from before Upriver."""
     snapshot, device = values.snapshot, values.device
     for zone in sorted({"UTC", *snapshot.file_zones(device)}):
@@ -92,12 +92,12 @@ def _clocks(values: Values) -> Iterator[Placer]:
         yield Placer(rules.zones, rules.default_zone, clocks, None, unplaced=[])
 
 
-class _Known:
+class _StoredColumns:
     """Some of the file's columns, and what the workspace has in them."""
 
-    def __init__(self, values: Values, columns: Columns, span: Span) -> None:
+    def __init__(self, values: DeviceValues, columns: Columns, span: Span) -> None:
         names = [name for name in columns if name in values.tracks]
-        names = sorted(names, key=lambda name: -columns[name].n_unique())[:_WITNESSES]
+        names = sorted(names, key=lambda name: -columns[name].n_unique())[:_COMPARED_COLUMNS]
         self._pairs = [
             (
                 numbers_of(columns[name]).to_numpy(),
@@ -108,16 +108,16 @@ class _Known:
         self._times = np.unique(np.concatenate([[END], *(rows.time for _, rows in self._pairs)]))
 
     def score(self, times: Times, rows: Times, by_time_too: bool) -> tuple[float, int]:
-        first, stop = self._candidates(times, _grain(times))
+        first, stop = self._candidates(times, _resolution(times))
         rows = rows[stop[rows] > first[rows]]
         likeness = self._likeness(rows, self._times[first[rows]])
         return round(float(likeness.sum()), 3), len(rows) * by_time_too
 
     def restored(self, times: Times, lines: Times) -> Times:
         """With the seconds, or their fractions, that a spreadsheet did not write."""
-        grain = _grain(times)
-        first, stop = self._candidates(times, grain)
-        if grain == 1 or not (self._times[:-1] % grain).any():
+        resolution = _resolution(times)
+        first, stop = self._candidates(times, resolution)
+        if resolution == 1 or not (self._times[:-1] % resolution).any():
             return times
         order = times.argsort(kind="stable")
         rank, count = np.empty_like(times), np.empty_like(times)
@@ -125,10 +125,10 @@ class _Known:
         count = times[order].searchsorted(times, "right") - times[order].searchsorted(times)
         exact, room = times.copy(), stop - first
         # Sorting in a spreadsheet may have put the rows of one minute in any order.
-        in_turn = np.flatnonzero((room == 1) | (room == count))
-        exact[in_turn] = self._times[first[in_turn] + np.minimum(rank, room - 1)[in_turn]]
+        in_order = np.flatnonzero((room == 1) | (room == count))
+        exact[in_order] = self._times[first[in_order] + np.minimum(rank, room - 1)[in_order]]
         unsure = (room > 1) & (room != count)
-        several = in_turn[room[in_turn] > 1]
+        several = in_order[room[in_order] > 1]
         unsure[several] = self._likeness(several, exact[several]) < self._likeness(
             several, self._times[first[several] + (room - 1 - rank)[several]]
         )
@@ -151,8 +151,8 @@ class _Known:
             )
         return np.asarray(times[chosen])
 
-    def _candidates(self, times: Times, grain: int) -> tuple[Times, Times]:
-        return self._times.searchsorted(times), self._times.searchsorted(times + grain)
+    def _candidates(self, times: Times, resolution: int) -> tuple[Times, Times]:
+        return self._times.searchsorted(times), self._times.searchsorted(times + resolution)
 
     def _likeness(self, rows: Times, times: Times) -> np.ndarray:
         """For each row, a point for each equal cell, and less for one that may be rounded."""
@@ -166,5 +166,5 @@ class _Known:
         return points
 
 
-def _grain(times: Times) -> int:
-    return next(grain for grain in (MINUTE, SECOND, 1) if not (times % grain).any())
+def _resolution(times: Times) -> int:
+    return next(resolution for resolution in (MINUTE, SECOND, 1) if not (times % resolution).any())

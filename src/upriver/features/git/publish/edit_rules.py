@@ -11,17 +11,21 @@ import numpy as np
 import polars as pl
 
 from upriver.correct.edit import Edit
-from upriver.features.git.publish.difference import Change, Place
-from upriver.features.git.publish.history import Edited
-from upriver.features.git.publish.sheet import Cells, Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.difference import CellChange, CellKey
+from upriver.features.git.publish.history import FileEdit
+from upriver.features.git.publish.sheet import Cells, DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.commits import StoredRule
 from upriver.model.errors import LostHistoryError
 from upriver.model.times import format_time, parse_time
 
 
 def describe(
-    edit: Edited, cells: dict[Place, Change], added: set[int], deleted: set[int], restored: set[int]
+    edit: FileEdit,
+    cells: dict[CellKey, CellChange],
+    added: set[int],
+    deleted: set[int],
+    restored: set[int],
 ) -> bytes:
     """With what was there before, by which a revert is known."""
     views = [edit.start]
@@ -52,12 +56,12 @@ def describe(
 
 
 @dataclass(eq=False)
-class Entry:
+class EditRule:
     """An `edit` rule in force, as this commit leaves it."""
 
     stored: StoredRule
     rule: Edit
-    values: Values
+    values: DeviceValues
     withdrawn: set[int] = field(default_factory=set)
 
     @property
@@ -80,7 +84,7 @@ class Entry:
     def added_rows(self) -> set[str]:
         return set(self._record["added"] if self.git_commit else ())
 
-    def deleted_rows(self) -> Iterator[Sheet]:
+    def deleted_rows(self) -> Iterator[DataSheet]:
         """As its author saw them and as the branch had them, or else as the workspace had."""
         values = self.values
         if not self.git_commit:
@@ -95,7 +99,7 @@ class Entry:
                 values.column_for(name) or name: pl.Series(cells, dtype=pl.String)
                 for name, cells in view["cells"].items()
             }
-            yield Sheet(np.array([*map(parse_time, view["times"])], np.int64), columns)
+            yield DataSheet(np.array([*map(parse_time, view["times"])], np.int64), columns)
 
     @cached_property
     def _record(self) -> Any:

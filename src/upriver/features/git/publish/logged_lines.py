@@ -7,7 +7,7 @@ import polars as pl
 from upriver.engine.feed import Feed
 
 
-class Logged:
+class LoggedLines:
     """Reads the journal when first asked, which only a file from before Upriver makes necessary."""
 
     def __init__(self, feed: Feed, device: str) -> None:

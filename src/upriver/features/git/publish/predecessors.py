@@ -8,29 +8,29 @@ from functools import cached_property
 
 import numpy as np
 
-from upriver.clients.git import Commit
+from upriver.clients.git import GitCommit
 from upriver.features.git.publish.cells import plain
-from upriver.features.git.publish.difference import Change, Difference, Place, difference
+from upriver.features.git.publish.difference import CellChange, CellKey, SheetDifference, difference
 from upriver.features.git.publish.raw import RawSide
-from upriver.features.git.publish.sheet import Sheet
-from upriver.features.git.publish.values import Values
+from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.values import DeviceValues
 from upriver.model.spans import Span
 from upriver.model.text import plural
 from upriver.model.times import DAY, SECOND, format_time
 
 RAW_TRAILER = "Upriver-Raw: "  # the raw repository's commit that the values were made from
 
-_LAST_BITS = 1e-12  # in which two machines' arithmetic may differ
+_TOLERANCE = 1e-12  # in which two machines' arithmetic may differ
 
 
 @dataclass
 class Edits:
     """What people have changed since a version was published."""
 
-    cells: set[Place] = field(default_factory=set)
+    cells: set[CellKey] = field(default_factory=set)
     rows: set[int] = field(default_factory=set)
 
-    def add(self, changes: Difference) -> None:
+    def add(self, changes: SheetDifference) -> None:
         self.cells.update(changes.cells)
         self.rows |= changes.added | changes.deleted
 
@@ -39,14 +39,14 @@ class Edits:
 class Predecessor:
     """The workspace that made a commit, or the later state of this one that did."""
 
-    commit: Commit
+    commit: GitCommit
     edits: Edits
-    values: Values  # of this workspace
+    values: DeviceValues  # of this workspace
     raw: RawSide
 
-    def loss(self, published: Sheet, ours: Sheet) -> str | None:
+    def loss(self, published: DataSheet, ours: DataSheet) -> str | None:
         """Says what would be lost if `ours` replaced `published`. New data is no loss."""
-        ours = Sheet(ours.times, {name: plain(cells) for name, cells in ours.columns.items()})
+        ours = DataSheet(ours.times, {name: plain(cells) for name, cells in ours.columns.items()})
         found = difference(published, ours, exact=True)
         if lost := sorted(found.dropped):
             return f"lacks its column {lost[0]!r}"
@@ -59,10 +59,10 @@ class Predecessor:
             if place[1] in published.columns and place not in self.edits.cells
             if not _are_close(change)
         }
-        rivalled = {p for p, change in changed.items() if set(change.before) < set(change.after)}
-        times = found.deleted | {time for time, _ in changed.keys() - rivalled}
+        conflicting = {p for p, change in changed.items() if set(change.before) < set(change.after)}
+        times = found.deleted | {time for time, _ in changed.keys() - conflicting}
         # A row or a rival that the other had and did not publish was deleted, undone or settled.
-        if extra := found.added | {time for time, _ in rivalled}:
+        if extra := found.added | {time for time, _ in conflicting}:
             had, lacked = self._readings(ours.columns, Span(min(extra), max(extra) + 1), published)
             times |= (found.added & had) | (extra - found.added - lacked)
         if times := times - self.edits.rows:
@@ -70,7 +70,7 @@ class Predecessor:
         return None
 
     def _readings(
-        self, names: Iterable[str], span: Span, published: Sheet
+        self, names: Iterable[str], span: Span, published: DataSheet
     ) -> tuple[set[int], set[int]]:
         """The times of the readings that the other workspace had, and of those that it lacked."""
         had, lacked = set[int](), set[int]()
@@ -98,9 +98,9 @@ class Predecessor:
         }
 
 
-def _are_close(change: Change) -> bool:
+def _are_close(change: CellChange) -> bool:
     return len(change.before) == len(change.after) and all(
-        math.isclose(a, b, rel_tol=_LAST_BITS)
+        math.isclose(a, b, rel_tol=_TOLERANCE)
         if isinstance(a, float) and isinstance(b, float)
         else a == b
         for a, b in zip(change.before, change.after, strict=True)
