@@ -54,7 +54,7 @@ def test_a_long_service_piles_up_neither_files_nor_metadata(iceberg, workspace, 
         change.set_properties(
             {"history.expire.max-snapshot-age-ms": "0", "commit.manifest.min-count-to-merge": "3"}
         )
-    for n in range(1, 13):  # Each turn also revises the value before it.
+    for n in range(1, 13):  # Each round also revises the value before it.
         tick(workspace, f"d x=2 {n - 1}\nd x=1 {n}".encode(), format="lineprotocol")
         assert iceberg.sync(workspace).count == 2
     assert iceberg.rows() == queried(workspace)

@@ -82,6 +82,8 @@ def require_git() -> None:
 
 
 class GitCommit(NamedTuple):
+    """A commit's id, parents, author and message."""
+
     id: str
     parents: tuple[str, ...]
     author: str
@@ -91,7 +93,7 @@ class GitCommit(NamedTuple):
 
 
 class Repository:
-    """Opens or makes the copy in `folder`, which nobody else may be using.
+    """A bare copy of a repository in `folder`, which nobody else may be using.
 
     A `url` that is a relative path starts from `base`.
     """
@@ -106,7 +108,7 @@ class Repository:
             self.run("init", "--bare", "--template=")
 
     def fetch(self, branch: str) -> str | None:
-        """The newest commit of the server's branch, or None if there is no such branch."""
+        """Fetches a branch. Returns its newest commit, or None if the server has no such branch."""
         copy = f"refs/fetched/{_checked_branch(branch)}"
         try:
             self._transfer("fetch", "--no-tags", f"+refs/heads/{branch}:{copy}")
@@ -117,24 +119,25 @@ class Repository:
         return self.fetched(branch)
 
     def fetched(self, branch: str) -> str | None:
-        """What the server had when it was last reached."""
+        """Returns a branch's newest commit as of the last contact with the server."""
         return self.resolve(f"refs/fetched/{branch}")
 
     def push(self, commit: str, branch: str) -> None:
-        """Never forced: raises if the server's branch has moved on."""
+        """Pushes a commit, never by force. Raises if the server's branch has moved on."""
         self._transfer("push", "--no-verify", f"{commit}:refs/heads/{_checked_branch(branch)}")
         self.point(f"refs/fetched/{branch}", commit)
 
     def resolve(self, name: str) -> str | None:
-        """The commit that a ref or an id names, if the copy has it."""
+        """Returns the commit that a ref or an id names, if the copy has it."""
         answer = self.run("cat-file", "--batch-check", data=f"{name}^{{commit}}\n".encode()).split()
         return answer[0].decode() if answer[1] == b"commit" else None
 
     def point(self, ref: str, commit: str) -> None:
+        """Sets a ref to a commit."""
         self.run("update-ref", "--", ref, commit)
 
     def files(self, commit: str | None) -> dict[str, str]:
-        """The blob of each ordinary file, by path. Links and submodules are left out."""
+        """Returns the blob of each ordinary file, by path. Links and submodules are left out."""
         listing = self.run("ls-tree", "-r", "-z", "--end-of-options", commit) if commit else b""
         entries = (entry.split(b"\t", 1) for entry in listing.split(b"\0") if entry[:3] == b"100")
         return {path.decode(errors="replace"): about.split()[2].decode() for about, path in entries}
@@ -147,17 +150,18 @@ class Repository:
         return dict(zip(blobs, map(int, sizes), strict=True))
 
     def write(self, data: bytes) -> str:
+        """Stores a blob, and returns its id."""
         return self.run("hash-object", "-w", "--no-filters", "--stdin", data=data).decode().strip()
 
     def log(
         self, tip: str, after: str | None = None, *, first_parent: bool = False
     ) -> list[GitCommit]:
-        """The commits that lead to `tip` and not to `after`, parents before children."""
+        """Lists the commits that lead to `tip` and not to `after`, parents before children."""
         options = ["--reverse", "--topo-order", *(["--first-parent"] if first_parent else [])]
         return self._commits(*options, "--end-of-options", tip, *([f"^{after}"] if after else []))
 
     def history_of(self, path: str, tip: str, most: int | None, *, full: bool) -> list[GitCommit]:
-        """The latest commits that changed a file, newest first.
+        """Lists the latest commits that changed a file, newest first.
 
         Unless `full`, a side of a merge is left out if the merge took the other side's file.
         """
@@ -168,7 +172,7 @@ class Repository:
     def changes(
         self, commits: Sequence[GitCommit], *, thorough: bool = False
     ) -> dict[str, dict[str, str | None]]:
-        """The blobs that each commit gave to ordinary files, or None where it removed one.
+        """Returns the blobs that each commit gave to ordinary files, or None for a removal.
 
         Commits that changed nothing are left out. Unless `thorough`, so are merges and folders.
         """
@@ -200,7 +204,7 @@ class Repository:
     def commit(
         self, parent: str | None, blobs: Mapping[str, str | None], message: str, author: str
     ) -> str:
-        """A child of `parent` with these top-level files set, or removed where None."""
+        """Makes a child of `parent` with these top-level files set, or removed where None."""
         listing = self.run("ls-tree", "-z", "--end-of-options", parent) if parent else b""
         names = {name.encode() for name in blobs}
         tree = [e for e in listing.split(b"\0") if e and e.split(b"\t", 1)[1] not in names]
@@ -226,6 +230,7 @@ class Repository:
             raise error.at(self.url) from None
 
     def run(self, *words: str, data: bytes = b"", variables: Mapping[str, str] = {}) -> bytes:
+        """Runs a Git command on the copy, and returns its output."""
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         inherited = {
             name: text for name, text in os.environ.items() if not _FOREIGN.fullmatch(name)
@@ -261,6 +266,7 @@ def _lines(ids: Iterable[str]) -> bytes:
 def _wait(
     process: "subprocess.Popen[bytes]", data: bytes | None, stderr: IO[bytes], verb: str
 ) -> bytes:
+    """Returns a process's output. Raises if it reports no progress for too long."""
     written = 0
     while True:
         try:
@@ -280,6 +286,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _cause(lines: Sequence[str]) -> str:
+    """Picks the cause of a failure out of Git's messages."""
     relevant = [" ".join(line.split()) for line in lines if not _PROGRESS.search(line)]
     text = " ".join(re.sub(r"^(fatal|error): ", "", line) for line in relevant if line)
     # The user's Git settings can rewrite a URL into one with a token.

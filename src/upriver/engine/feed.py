@@ -1,4 +1,4 @@
-"""What has changed in the store, for those who publish it. Use it inside a snapshot."""
+"""Tells publishers what commits have changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -31,6 +31,8 @@ class Fresh(NamedTuple):
 
 
 class Message(NamedTuple):
+    """One record that a live collector stored."""
+
     number: int
     id: str
     stream: Stream
@@ -39,6 +41,11 @@ class Message(NamedTuple):
 
 
 class Feed:
+    """Reads changes, new values and messages. Call its methods inside a snapshot.
+
+    It outlives each snapshot, and remembers the streams and the newest record that it has seen.
+    """
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._streams: dict[int, tuple[Stream, bytes | None]] = {}
@@ -46,7 +53,7 @@ class Feed:
 
     @property
     def snapshot(self) -> Snapshot:
-        """Everything else in the snapshot that is open now."""
+        """The snapshot that is open now."""
         return Snapshot(self.store)
 
     @contextmanager
@@ -60,7 +67,10 @@ class Feed:
         return [*levels.windows_to_compare(self.store, tracks, span, after, through)]
 
     def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:
-        """By track. From commit 0 that is everything, without going through the commits."""
+        """Returns the ranges that some commits changed, by track.
+
+        From commit 0 that is all time on every track, and no commit is read.
+        """
         store, changes = self.store, defaultdict[int, list[Span]](list)
         if after == 0:
             for device in store.catalog.devices():
@@ -83,18 +93,18 @@ class Feed:
         return Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
 
     def lost_spans(self, track: int, span: Span, as_of: int) -> list[Span]:
-        """Where a commit's values were lost. A copy is left alone there until it is `rewritten`."""
+        """Lists where a commit's values were lost. Copies stay as they are there until a repair."""
         losses = self.store.losses.after(as_of, track, span)
         return union(loss.span for loss in losses if not loss.is_restored)
 
     def repaired_spans(self, track: int, span: Span, after: int, through: int) -> list[Span]:
-        """Where a repair lies between two commits, so that what a copy holds is not known."""
+        """Lists the ranges repaired between two commits. What a copy holds there is unknown."""
         losses = self.store.losses.after(after, track, span) if after else []
         spans = [loss.span for loss in losses if loss.commit <= through]
         return spans and without(spans, self.lost_spans(track, span, through))
 
     def all_versions(self, track: int, span: Span, through: int) -> Rows:
-        """A row for every time that has had one. Where history was lost, only its time is known."""
+        """Reads every row that a range has had. Where history was lost, a row has only a time."""
         store, lost = self.store, self.store.blobs.lost()
         rows = Rows.concat([store.chunks.history(level, track, span, lost) for level in LEVELS])
         rows = rows[rows.from_commit <= through].in_time_order()
@@ -110,29 +120,32 @@ class Feed:
         return self.store.history.head()
 
     def fresh(self, after: int, through: int) -> list[Fresh]:
-        """New values from live messages. Revisions of earlier ones, and files, are left out."""
+        """Returns new values from live messages, without revisions or the values of files."""
         store, seen, found = self.store, self._newest_record or 0, []
         changes = defaultdict[int, list[Span]](list)
-        for commit in store.history.commits(after, through):
-            for number, spans in commit.changes.items() if commit.is_live else ():
+        ticks = (commit for commit in store.history.commits(after, through) if commit.is_live)
+        for commit in ticks:
+            for number, spans in commit.changes.items():
                 changes[number] += spans
         for number, spans in changes.items():
             track = store.catalog.track(number)
             rows = self._values_in(number, spans, through)
-            if (is_derived := rows.record == 0).any():
+            is_derived = rows.record == 0
+            if is_derived.any():
                 is_derived &= ~np.isin(rows.time, self._values_in(number, spans, after).time)
             rows = rows[(rows.record > seen) | is_derived]
             if not len(rows):
                 continue
             self._newest_record = max(self._newest_record or 0, int(rows.record.max()))
-            alike = (rows.stream == rows.stream[0]).all()
-            for stream, part in [(int(rows.stream[0]), rows)] if alike else rows.split(rows.stream):
+            is_one_stream = (rows.stream == rows.stream[0]).all()
+            parts = [(int(rows.stream[0]), rows)] if is_one_stream else rows.split(rows.stream)
+            for stream, part in parts:
                 if not stream or self.stream(stream).format:
                     found.append(self.with_origin(track, part))
         return found
 
     def with_origin(self, track: Track, rows: Rows) -> Fresh:
-        """For rows that are all of one stream, or all derived."""
+        """Adds the stream and record ids to rows that are all of one stream, or all derived."""
         stream = int(rows.stream[0])
         return Fresh(track, rows, self.stream(stream) if stream else None, self.record_ids(rows))
 
@@ -140,7 +153,7 @@ class Feed:
         return Rows.concat([self.values(track, span, as_of) for span in union(spans)])
 
     def messages(self, after: int, most: int) -> list[Message]:
-        """Live records by number: the next ones that are stored, up to about `most`."""
+        """Returns the next live records after a number, up to about `most` of them."""
         journal, found = self.store.journal.messages, list[Message]()
         last = journal.next_record() - 1
         while not found and after < last:
@@ -160,14 +173,14 @@ class Feed:
         return sorted(found)
 
     def stream(self, number: int) -> Stream:
-        """Where it came from. Its size and last record are not kept up to date."""
+        """Returns a stream from a cache, so its size and last record may be out of date."""
         if number not in self._streams:
             journal = self.store.journal
             self._streams[number] = journal.stream(number), journal.messages.own_epoch(number)
         return self._streams[number][0]
 
     def record_ids(self, rows: Rows) -> list[str | None]:
-        """The UUID of each row's raw record."""
+        """Returns the UUID of each row's raw record."""
         found: list[str | None] = [None] * len(rows)
         for stream in filter(None, np.unique(rows.stream).tolist()):
             self.stream(stream)
@@ -188,7 +201,7 @@ class Feed:
 
 
 def _joined(spans: list[Span]) -> list[Span]:
-    """Ticks leave ranges a moment apart, which are cheaper to send as one."""
+    """Joins ranges that lie a moment apart, as ticks leave them. One is cheaper to send."""
     reach = 60 * 10**9
     return [
         span.widen(0, -reach) if span.stop < 2**62 else span

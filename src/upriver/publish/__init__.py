@@ -1,1 +1,1 @@
-"""From the feed to the outside. A folder for each destination."""
+"""Sends values to other systems. Each destination has a folder."""

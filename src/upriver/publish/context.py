@@ -1,4 +1,4 @@
-"""A publisher's view of the store.
+"""What a publisher reads the workspace through.
 
 Nothing is queued for a publisher. It reads from the store at its own pace, so a slow or dead
 destination costs neither memory nor the collectors' time.
@@ -34,6 +34,7 @@ class Ticks:
         self._event = asyncio.Event()
 
     def next(self) -> asyncio.Event:
+        """Returns the event that the next commit sets. Get it before reading, then `wait`."""
         return self._event
 
     async def wait(self, event: asyncio.Event) -> None:
@@ -42,7 +43,7 @@ class Ticks:
 
 
 class PublisherContext:
-    """It has a thread and a connection of its own. Close it when done."""
+    """A publisher's own thread and connection to the workspace. Close it when done."""
 
     def __init__(
         self, name: str, author: str, folder: Path, ticks: Ticks, component: Component
@@ -62,7 +63,7 @@ class PublisherContext:
         self._component.warning = problem
 
     def count(self, delivered: int) -> None:
-        """For a publisher that finds its own way through the feed, with `read`."""
+        """Adds to the count in `status`. `live` and `records` do this themselves."""
         self._component.count(delivered)
 
     async def read(self, reader: Callable[[Feed], T]) -> T:
@@ -76,7 +77,7 @@ class PublisherContext:
         return await self._thread.call(on_snapshot)
 
     async def live(self) -> AsyncIterator[list[Fresh]]:
-        """New values from now on, each already durable. Nothing is repeated or revised."""
+        """Yields new values from now on, each already durable. None is repeated or revised."""
         seen = head = await self.read(Feed.skip_to_now)
 
         def news(feed: Feed) -> list[Fresh]:
@@ -96,7 +97,7 @@ class PublisherContext:
                 await self._ticks.wait(tick)
 
     async def records(self, after: int, most: int = 2000) -> AsyncIterator[list[Message]]:
-        """Every live record with a higher number, in order."""
+        """Yields every live record with a higher number, in order."""
         while True:
             tick = self._ticks.next()
             if found := await self.read(partial(Feed.messages, after=after, most=most)):

@@ -29,10 +29,15 @@ SettingsT = TypeVar("SettingsT", bound=PublisherSettings)
 
 
 class Publisher(ABC, Generic[SettingsT]):
+    """The base class of everything that sends values to a destination."""
+
     Settings: ClassVar[type[PublisherSettings]] = PublisherSettings
 
     def __init__(self, settings: SettingsT, folder: Path) -> None:
-        """Raises UpriverError for what can never work, such as a missing extra. Opens nothing."""
+        """Checks the settings, and opens nothing.
+
+        Raises UpriverError for what can never work, such as a missing extra.
+        """
         self.settings = settings
         self.folder = folder
 

@@ -1,4 +1,4 @@
-"""Publishers that bring a destination up to date in turns, on a schedule or on command."""
+"""Publishers that bring a destination up to date, on a schedule or on command."""
 
 import asyncio
 import threading
@@ -24,15 +24,19 @@ Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 
 
 class SyncSettings(PublisherSettings):
+    """The settings of a publisher that syncs at an interval."""
+
     every: Interval = MINUTE
 
     def purpose(self) -> str:
-        """What is published, and where. When this changes, the bookmark starts afresh."""
+        """Returns a digest of what is published, and where. A new one voids the bookmark."""
         return self.fingerprint(exclude={"every"})
 
 
 @dataclass
 class Synced:
+    """What one sync did."""
+
     summary: str
     count: int = 0  # of the rows or files delivered
     problems: list[str] = field(default_factory=list)  # with parts that were left out
@@ -49,14 +53,18 @@ class SyncContext:
     stopping: threading.Event  # A long sync looks at it between steps, and returns early.
 
     def recall(self) -> Any:
+        """Returns the bookmark that an earlier sync stored, or None."""
         return self.engine.bookmarks.get(self.name, self.purpose)
 
     def remember(self, bookmark: Any) -> None:
-        """Any JSON. Call it outside `reading()`, once the destination has the data for good."""
+        """Stores any JSON as the bookmark.
+
+        Call it outside a snapshot, once the destination has the data for good.
+        """
         self.engine.bookmarks.put(self.name, self.purpose, bookmark)
 
     def withhold(self, reasons: list[str]) -> None:
-        """Tells `status` what is kept back, until the next call. Call it outside `reading()`."""
+        """Tells `status` what is kept back, until the next call. Call it outside a snapshot."""
         save_withheld(self.engine, self.name, reasons)
 
 
@@ -64,12 +72,14 @@ SettingsT = TypeVar("SettingsT", bound=SyncSettings)
 
 
 class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
+    """A publisher that only needs to provide `sync`."""
+
     @abstractmethod
     def sync(self, context: SyncContext) -> Synced:
         """Brings the destination up to date, or raises. It may be killed and run again."""
 
     def sync_once(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
-        """Waits while another process syncs the same destination."""
+        """Runs one sync, after waiting for any other process that syncs the same entry."""
         with Engine(self.folder, author) as engine:
             feed, purpose = engine.feed(), self.settings.purpose()
             with components.exclusively(engine.path / STORE, name):

@@ -1,4 +1,4 @@
-"""`upriver git ...`"""
+"""The `upriver git` commands."""
 
 from pathlib import Path
 from typing import Annotated, Any

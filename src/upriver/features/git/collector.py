@@ -21,7 +21,7 @@ _LFS_POINTER = b"version https://git-lfs."
 
 
 def _address(url: str) -> str:
-    """As Git takes it, which has no file:// for a relative path."""
+    """Returns a URL as Git takes it. Git has no file:// for a relative path."""
     return url.removeprefix("git+").removeprefix("file://")
 
 
@@ -31,6 +31,8 @@ def _checked(url: str) -> str:
 
 
 class GitCollectorSettings(SelectingSettings, PollSettings):
+    """An entry whose `url` starts with `git+`."""
+
     url: Annotated[str, AfterValidator(_checked)]
     branch: BranchName
     files: Patterns = ("*-raw_*.csv",)
@@ -41,6 +43,8 @@ class GitCollectorSettings(SelectingSettings, PollSettings):
 
 
 class FileVersion(NamedTuple):
+    """A file as one commit left it."""
+
     place: int  # in the history
     commit: str
     name: str
@@ -48,6 +52,8 @@ class FileVersion(NamedTuple):
 
 
 class GitCollector(PollingCollector[GitCollectorSettings]):
+    """Polls a branch, and delivers the new versions of its files."""
+
     Settings = GitCollectorSettings
 
     def __init__(self, settings: GitCollectorSettings, folder: Path) -> None:
@@ -85,7 +91,7 @@ class GitCollector(PollingCollector[GitCollectorSettings]):
     def _versions(
         self, repository: Repository, tip: str, followed: str | None
     ) -> list[FileVersion]:
-        """Each once, oldest first, with those on branches that were merged."""
+        """Lists each new version once, oldest first, with those on branches that were merged."""
         commits = repository.log(tip, followed and repository.resolve(followed))
         found: dict[tuple[str, str], FileVersion] = {}
         for commit, changed in repository.changes(commits, thorough=True).items():

@@ -28,7 +28,10 @@ _RAW_COLUMNS = "time, collector, extra_info, value, uuid, nanosecond"
 
 
 def key_values(batch: ReplacementBatch, frame: pl.DataFrame) -> pl.DataFrame:
-    """A value that is masked or missing has no row, and one that failed a check is JSON's null."""
+    """Returns a batch's rows for `key_value_data`.
+
+    A value that is masked or missing has no row, and one that failed a check is JSON's null.
+    """
     feed, rows = batch.feed, Rows.concat([part.rows for part in batch.parts])
     streams, which = np.unique(rows.stream, return_inverse=True)
     with feed.open_snapshot():
@@ -50,7 +53,7 @@ def key_values(batch: ReplacementBatch, frame: pl.DataFrame) -> pl.DataFrame:
 def add_records(
     session: SchemaSession, feed: Feed, settings: PublisherSettings, after: int, last: int
 ) -> int:
-    """Some of the records in a range of numbers, each once. Returns how far it came."""
+    """Inserts some of the records in a range of numbers, each once. Returns how far it came."""
     session.run("CREATE TEMP TABLE arriving (LIKE raw_data) ON COMMIT DROP")
     last, waiting, size = min(last, after + RECORDS_AT_ONCE), list[_Raw](), 0
     for record in _records(feed, settings, after, last):
@@ -93,7 +96,7 @@ def _frame(records: list[_Raw]) -> pl.DataFrame:
 
 
 def _records(feed: Feed, settings: PublisherSettings, after: int, last: int) -> Iterator[_Raw]:
-    """Files and messages are numbered together, so a number that is no message's is a file's."""
+    """Yields the selected messages and files in a range. They share one series of numbers."""
     for first in range(after, last, _MESSAGES_AT_ONCE):
         with feed.open_snapshot():
             messages = {m.number: m for m in feed.messages(first, _MESSAGES_AT_ONCE)}

@@ -1,1 +1,1 @@
-"""What publishers share that keep a copy of the values equal to the workspace's."""
+"""Shared code for publishers that keep a copy of the workspace's values up to date."""

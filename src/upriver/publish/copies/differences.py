@@ -1,4 +1,4 @@
-"""What differs between two commits, a little at a time, from a place that the receiver keeps."""
+"""Finds the rows that differ between two commits, and hands them out in parts of a given size."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -54,7 +54,7 @@ def next_changes(
 
 
 def updates(old: Rows, new: Rows, compared: Sequence[str], commit: int = 0) -> Rows:
-    """All the rows of each time at which any is new or different, and `commit`'s withdrawals."""
+    """Returns all the rows of each time that changed, and a withdrawal for each that is gone."""
     if not len(old):
         return new
     first = old.time.searchsorted(new.time)
@@ -67,6 +67,7 @@ def updates(old: Rows, new: Rows, compared: Sequence[str], commit: int = 0) -> R
 
 
 def with_withdrawals(rows: Rows, gone: Column, commit: int = 0) -> Rows:
+    """Adds a row flagged as withdrawn at each time in `gone`."""
     return Rows.concat([rows, Rows.of(gone, flag=WITHDRAWN, from_commit=commit)]).in_time_order()
 
 
@@ -78,13 +79,16 @@ def ordinals(times: Column) -> Column:
 
 
 def head_of(feed: Feed) -> tuple[int, int]:
-    """The latest commit and its time."""
+    """Returns the latest commit and its time."""
     snapshot = feed.snapshot
     head = snapshot.number
     return head, snapshot.commit(head).time if head else 0
 
 
 def is_in_history(feed: Feed, head: tuple[int, int]) -> bool:
-    """False once a backup is restored, which gives the same numbers to other commits."""
+    """Tells whether the workspace has a commit with this number and time.
+
+    Once a backup is restored, the same numbers go to other commits.
+    """
     snapshot, (number, time) = feed.snapshot, head
     return not number or (number <= snapshot.number and snapshot.commit(number).time == time)

@@ -1,4 +1,4 @@
-"""The runs that a destination is told of, with their lineage."""
+"""Finds the runs that concern a destination, with their lineage."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -15,12 +15,14 @@ _COMMITS_AT_ONCE = 200
 
 
 class PublishedRun(NamedTuple):
+    """A run, with the part of its lineage that a destination may see."""
+
     id: str
     lineage: Json
     devices: list[str]  # those published that it is known to have touched
 
     def by_device(self) -> dict[str, Json]:
-        """The part of the lineage that concerns each. A live run lists all the rules in force."""
+        """Returns each device's part of the lineage. A live run lists all the rules in force."""
         listed = {entry["device"]: entry for entry in self.lineage.get("devices", ())}
         rules = self.lineage.get("rules", ())
         return {
@@ -35,7 +37,7 @@ def _selects(rule: Json, device: str) -> bool:
 
 
 def notable_commits(feed: Feed, after: int, through: int) -> Iterator[Commit]:
-    """Those other than live ticks, in order."""
+    """Yields the commits other than live ticks, in order."""
     while True:
         with feed.open_snapshot() as snapshot:
             commits = snapshot.commits_between(after, through, _COMMITS_AT_ONCE)
@@ -48,14 +50,16 @@ def notable_commits(feed: Feed, after: int, through: int) -> Iterator[Commit]:
 def runs_between(
     feed: Feed, settings: PublisherSettings, after: int, through: int
 ) -> Iterator[PublishedRun]:
-    """Those that start in these commits, and concern what is published."""
+    """Yields the runs that start in these commits and concern what is published."""
     for commit in notable_commits(feed, after, through):
-        if commit.run and ((run := run_of(feed, settings, commit)).devices or commit.is_live):
-            yield run
+        if commit.run:
+            run = run_of(feed, settings, commit)
+            if run.devices or commit.is_live:
+                yield run
 
 
 def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> PublishedRun:
-    """Of a commit that has a run."""
+    """Returns the run of a commit, which must have one."""
     assert commit.run
     lineage = lineage_of(feed, settings, commit.run)
     with feed.open_snapshot() as snapshot:
@@ -67,14 +71,14 @@ def run_of(feed: Feed, settings: PublisherSettings, commit: Commit) -> Published
 
 
 def lineage_of(feed: Feed, settings: PublisherSettings, run: str) -> Json:
-    """Without the files and rules of devices that are not published."""
+    """Returns a run's lineage, without the files and rules of devices that are not published."""
 
     def is_chosen(device: str) -> bool:
         return is_glob(device) or matches(settings.device, device)
 
     @cache
     def feeds_any(stream: int) -> bool:
-        """One file or table may hold many devices."""
+        """Tells whether a stream has a published device's readings. It may hold many devices."""
         own = feed.snapshot.stream(stream).device
         return is_chosen(own) or any(map(is_chosen, feed.snapshot.devices_fed_by(stream)))
 

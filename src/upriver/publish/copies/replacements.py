@@ -1,4 +1,4 @@
-"""The ranges to replace so that a copy of one commit's values becomes a copy of another's.
+"""Finds the ranges to replace, so that a copy of one commit's values matches a later commit.
 
 Each row names the run that made it, so a copy depends on the commit alone, and not on when it
 was brought up to date. Every read is as of a commit and has a short transaction of its own.
@@ -25,7 +25,7 @@ _COMPARED = ("time", "value", "text", "flag", "note", "record", "from_commit")
 
 
 class Replacement(NamedTuple):
-    """A range of a track now holds these rows, and no others."""
+    """A range of a track, with all the rows that it holds now and those that it held before."""
 
     track: Track
     span: Span
@@ -53,12 +53,12 @@ class ReplacementBatch:
         return sum(len(np.setdiff1d(p.former.time, p.rows.time)) for p in self.parts if p.former)
 
     def each(self, values: pl.Series) -> pl.Series:
-        """One value for each part, repeated for its rows."""
+        """Repeats each part's value once for each of its rows."""
         lengths = [len(part.rows) for part in self.parts]
         return values.gather(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
 
     def frame(self) -> pl.DataFrame:
-        """The rows as every destination shows them.
+        """Returns the rows with the columns that every destination shows.
 
         Destinations keep microseconds, so `nanosecond` holds the rest, and `ordinal` counts the
         rows that a track has at one time.
@@ -94,7 +94,10 @@ class ReplacementBatch:
 def batches(
     feed: Feed, selects: Selects, after: int, through: int, start: Position | None = None
 ) -> Iterator[ReplacementBatch]:
-    """From commit 0, the ranges cover all time on every track, so they replace any copy."""
+    """Yields the replacements between two commits, by device and then by time.
+
+    From commit 0, the ranges cover all time on every track, so they replace any copy.
+    """
     parts, size, end = list[Replacement](), 0, None
     for device, stop, ranges in walk(feed, selects, after, through, by_device, start):
         end = Position(device, stop)
@@ -113,20 +116,25 @@ def batches(
 def _replacement(
     feed: Feed, track: int, window: Span, after: int, through: int
 ) -> Replacement | None:
+    """Returns the part of a window in which two commits differ, or None if they agree."""
     new = _attributed(feed, track, window, through)
     old = _attributed(feed, track, window, after) if after else NO_ROWS
     if unknown := feed.repaired_spans(track, window, after, through):
         # These stand for whatever the copy has there, and are like no real row.
         maybe = feed.all_versions(track, window, through).only(unknown)
         old = Rows.concat([old.only(without([window], unknown)), maybe]).in_time_order()
-    if not (span := differing_span(old, new, _COMPARED) if after else window):
+    span = differing_span(old, new, _COMPARED) if after else window
+    if not span:
         return None
     name = feed.snapshot.track(track)
     return Replacement(name, span, new.between(span), old.between(span))
 
 
 def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
-    """Where no rule is left a value is its reading, but was made by the commit that freed it."""
+    """Reads values, each with the commit that made it.
+
+    Where the last rule was revoked, a value is its reading again, but the revoking commit made it.
+    """
     rows = feed.values(track, span, as_of)
     if not len(rows):
         return rows

@@ -1,4 +1,4 @@
-"""How far a destination has come. It keeps this itself, so the two can never disagree."""
+"""Records how far a destination has come. The record is kept there, so it matches the data."""
 
 from typing import NamedTuple, Self
 
@@ -33,7 +33,10 @@ class Abandoned(NamedTuple):
 
 
 class Place(BaseModel):
-    """The destination holds what `query` gives as of `commit`; at 0 it may hold anything."""
+    """Which workspace, entry and commit a destination holds the values of.
+
+    It holds what `query` gives as of `commit`. At 0 it may hold anything.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -49,13 +52,14 @@ class Place(BaseModel):
         return self.commit, self.commit_time
 
     def at(self, feed: Feed, commit: int) -> Self:
+        """Returns this place moved to another commit."""
         with feed.open_snapshot() as snapshot:
             time = snapshot.commit(commit).time if commit else 0
         return self.model_copy(update={"commit": commit, "commit_time": time})
 
 
 def workspace_id(feed: Feed) -> str:
-    """The time of the first commit, to the nanosecond, which a backup shares."""
+    """Returns the time of the first commit, to the nanosecond. A backup has the same id."""
     with feed.open_snapshot() as snapshot:
         return format_time(snapshot.commit(1).time)
 
@@ -66,7 +70,10 @@ def latest_commit(feed: Feed) -> int:
 
 
 def resume(context: SyncContext, selection: str, found: Place | None, destination: str) -> Place:
-    """Where to go on from: the place found, or the start. Refuses what is another's."""
+    """Returns where to go on from: the place that was found, or the start.
+
+    Raises if the destination belongs to another workspace or entry.
+    """
     start = Place(workspace=workspace_id(context.feed), entry=context.name, selection=selection)
     if found is None:
         return start
@@ -94,7 +101,7 @@ def resume(context: SyncContext, selection: str, found: Place | None, destinatio
 
 
 def _is_rival(context: SyncContext, other: str) -> bool:
-    """Whether another entry has the same address, and so is not just this one's old name."""
+    """Tells whether another entry has the same address, and so is not this one's old name."""
     entries = read_settings(context.engine.path).get("publish", {})
     ours, theirs = (
         {key: value for key, value in entries.get(name, {}).items() if key not in _NOT_THE_ADDRESS}
@@ -106,6 +113,7 @@ def _is_rival(context: SyncContext, other: str) -> bool:
 def report(
     feed: Feed, selects: Selects, destination: str, commit: int, written: int, withdrawn: int
 ) -> Synced:
+    """Sums up a sync for the user."""
     done = f"{plural(written, 'row')} written" + (f", {withdrawn:,} withdrawn" if withdrawn else "")
     with feed.open_snapshot() as snapshot:
         tracks = (track for device in snapshot.devices() for track in snapshot.tracks(device))

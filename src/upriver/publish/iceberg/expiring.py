@@ -11,7 +11,7 @@ _SNAPSHOT_AGE = "history.expire.max-snapshot-age-ms", 5 * 86_400_000  # Iceberg'
 
 
 def expire_snapshots(table: Table) -> None:
-    """Each commit writes the whole list of them again."""
+    """Expires the snapshots that are too old, since each commit writes the whole list again."""
     limit = time.time() * 1000 - int(table.properties.get(*_SNAPSHOT_AGE))
     named = {ref.snapshot_id for ref in table.refs().values()}
     old = [s for s in table.snapshots() if s.timestamp_ms < limit and s.snapshot_id not in named]
@@ -26,6 +26,7 @@ def expire_snapshots(table: Table) -> None:
 
 
 def _only_in(old: list[Snapshot], table: Table) -> set[str]:
+    """Returns the paths of the files that only these snapshots need."""
     # A file that has left a line of snapshots never returns, so the oldest speaks for the rest.
     # The current one is read too, in case another program has put one back.
     staying = {s.snapshot_id: s for s in table.snapshots() if s not in old}

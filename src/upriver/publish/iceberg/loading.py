@@ -41,13 +41,22 @@ _RANGES = dict.fromkeys(Track._fields, pl.String()) | {"start": pl.Int64(), "sto
 
 
 class _IcebergProgress(BaseModel):
+    """How far the table has come. It is stored in the table's properties."""
+
     place: Place
     position: Position | None = None  # where a first load goes on
     token: str = ""  # also in the snapshot's summary, which a rollback takes with it
     rows: int = 0
 
+    @property
+    def reached(self) -> int:
+        """The commit that the table wholly holds, which is 0 during a first load."""
+        return 0 if self.position else self.place.commit
+
 
 class IcebergLoader:
+    """One sync of the table of values and the table of lineage."""
+
     def __init__(
         self, catalog: Catalog, context: SyncContext, settings: IcebergPublisherSettings
     ) -> None:
@@ -58,14 +67,16 @@ class IcebergLoader:
         self._written = self._withdrawn = 0
 
     def catch_up(self) -> Synced:
+        """Brings the tables up to the commit that is the latest now."""
         goal, reached = latest_commit(self._feed), 0
         if goal:
             progress = self._resume()
             if progress.place.commit and not _rows_in(self._lineage):
                 self._add_runs(0, progress.place.commit)
             with suppress(SyncStopped):
-                while (reached := 0 if progress.position else progress.place.commit) < goal:
+                while progress.reached < goal:
                     progress = self._step(progress, goal)
+            reached = progress.reached
         rows = self._written, self._withdrawn
         return report(self._feed, self._settings.selects, self._destination, reached, *rows)
 
@@ -79,7 +90,7 @@ class IcebergLoader:
         return _IcebergProgress(place=place.at(self._feed, 0))
 
     def _is_unaltered(self, progress: _IcebergProgress) -> bool:
-        """Others may compact the table and expire its snapshots, but not change its rows."""
+        """Tells whether the rows are as the last sync left them. Others may compact the table."""
         table = self._values
         for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
             if not snapshot.summary or snapshot.summary.operation != Operation.REPLACE:
@@ -89,11 +100,13 @@ class IcebergLoader:
         return _rows_in(table) == progress.rows
 
     def _step(self, progress: _IcebergProgress, goal: int) -> _IcebergProgress:
+        """Writes the next changes as one snapshot, and returns the new progress."""
         commit, rewrite = progress.place.commit, Rewrite(self._values)
         if progress.position:
             after, through = 0, commit
         else:
-            after, through = commit, min(goal, commit + COMMITS_AT_ONCE) if commit else goal
+            after = commit
+            through = min(goal, commit + COMMITS_AT_ONCE) if commit else goal
             self._add_runs(after, through)
         if not commit:
             rewrite.clear()
@@ -113,7 +126,7 @@ class IcebergLoader:
                     break
             self._withdraw(rewrite, pl.DataFrame(ranges, _RANGES, orient="row").sort("start"))
             place = progress.place.at(self._feed, through)
-            if rewrite.is_empty and 0 < after > through - COMMITS_AT_ONCE:
+            if rewrite.is_empty and after and through - after < COMMITS_AT_ONCE:
                 return progress.model_copy(update={"place": place})  # not worth a snapshot
             rows = rewrite.finish()
         except Exception:
@@ -131,7 +144,7 @@ class IcebergLoader:
             rewrite.filter(files, ["time", "nanosecond", *Track._fields], partial(_outside, ranges))
 
     def _may_hold(self, file: DataFile, ranges: pl.DataFrame) -> bool:
-        """By the bounds of its times and devices, where it has them."""
+        """Tells from a file's bounds on time and device whether it may have rows in the ranges."""
         for name, kind, highest, lowest in (
             ("time", LongType(), pl.col("stop") // 1000, pl.col("start") // 1000),
             ("device", StringType(), pl.col("device"), pl.col("device")),
@@ -144,7 +157,7 @@ class IcebergLoader:
         return not ranges.is_empty()
 
     def _add_runs(self, after: int, through: int) -> None:
-        """Before the values that name them, and each only once."""
+        """Adds each run once. This must come before the values that name it."""
         runs = runs_between(self._feed, self._settings, after, through)
         some, known = list(islice(runs, _RUNS_AT_ONCE)), set[str]()
         if after and not some:
@@ -173,7 +186,7 @@ def _rows_in(table: Table) -> int:
 
 
 def _outside(ranges: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
-    """Whether each row lies in no range of its track. Those of one track do not overlap."""
+    """Tells whether each row lies in no range of its track. A track's ranges must not overlap."""
     exact = pl.col("time").dt.epoch("ns") + pl.col("nanosecond")
     keys = rows.select("device", "channel", pl.col("source").fill_null(""), start=exact)
     nearest = (

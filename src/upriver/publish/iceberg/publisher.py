@@ -1,4 +1,4 @@
-"""`type = "iceberg"`"""
+"""The publisher for `type = "iceberg"`."""
 
 from pathlib import Path
 
@@ -9,6 +9,8 @@ from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher
 
 
 class IcebergPublisher(SyncingPublisher[IcebergPublisherSettings]):
+    """Keeps an Iceberg table equal to the workspace's values."""
+
     Settings = IcebergPublisherSettings
 
     def __init__(self, settings: IcebergPublisherSettings, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""One atomic change to a table, by whole files, so that every engine can read it."""
+"""Changes a table atomically, by whole files, so that every query engine can read it."""
 
 import io
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ Kept = Callable[[pl.DataFrame], pl.Series]
 
 
 class Rewrite:
-    """Nothing shows until `commit`."""
+    """One change to a table. Readers see nothing of it until `commit`."""
 
     def __init__(self, table: Table) -> None:
         self._table, self._schema = table, schema_to_pyarrow(table.schema())
@@ -51,6 +51,7 @@ class Rewrite:
             self._flush()
 
     def clear(self) -> None:
+        """Removes all the rows that the table had."""
         self._removed.update(self.files)
 
     def filter(self, files: Sequence[DataFile], columns: list[str], kept: Kept) -> None:
@@ -77,7 +78,7 @@ class Rewrite:
         return sum(f.record_count for f in (*staying, *self._added) if f not in self._removed)
 
     def commit(self, summary: dict[str, str], properties: dict[str, str]) -> None:
-        """After `finish`."""
+        """Makes the change visible, as one snapshot. Call `finish` first."""
         with self._table.transaction() as transaction:
             update = transaction.update_snapshot(summary)
             with update.overwrite() if self._removed else update.merge_append() as snapshot:
@@ -91,7 +92,7 @@ class Rewrite:
         expire_snapshots(self._table)
 
     def abandon(self) -> None:
-        """Not after `commit`, which may have succeeded even if it raised."""
+        """Deletes the new files. Never call it after `commit`, which may succeed and yet raise."""
         for file in self._added:
             with suppress(OSError):
                 self._table.io.delete(file.file_path)

@@ -47,7 +47,7 @@ _MARK = "upriver.table"
 
 
 def open_table(catalog: Catalog, name: str, columns: pa.Schema) -> Table:
-    """Makes it if it is not there. One that another program made is never written to."""
+    """Opens a table, or creates it. Refuses one that another program made or altered."""
     try:
         table = catalog.load_table(name)
     except (NoSuchTableError, NoSuchNamespaceError):

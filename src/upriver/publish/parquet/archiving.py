@@ -33,14 +33,16 @@ _UPLOADS = 8
 
 
 class _ArchiveBookmark(BaseModel):
-    """Only saves work: the archive's own log decides."""
+    """What the last sync knew. It only saves work: the archive's own log decides."""
 
     step: int = 0
     quiet_until: tuple[int, int] = (0, 0)  # Nothing that is published changed after that step.
-    goal: int = 0  # of a turn that did not finish, whose files the next can then use
+    goal: int = 0  # of a sync that did not finish, whose files the next can then use
 
 
 class ArchiveWriter:
+    """One sync of a Parquet archive."""
+
     def __init__(
         self, bucket: Bucket, context: SyncContext, settings: PublisherSettings, layout: Layout
     ) -> None:
@@ -51,12 +53,13 @@ class ArchiveWriter:
         self._written = self._withdrawn = 0
 
     def catch_up(self) -> Synced:
+        """Brings the archive up to the commit that is the latest now."""
         context, head, reached = self._context, latest_commit(self._feed), 0
         if head:
-            mark = _ArchiveBookmark.model_validate(context.recall() or {})
-            place = self._resume(mark)
+            bookmark = _ArchiveBookmark.model_validate(context.recall() or {})
+            place = self._resume(bookmark)
             with suppress(SyncStopped):
-                for goal in (min(mark.goal, head), head):
+                for goal in (min(bookmark.goal, head), head):
                     if goal > place.commit:
                         self._remember(place, goal)
                         place = self._advance(place, goal)
@@ -71,15 +74,17 @@ class ArchiveWriter:
             _ArchiveBookmark(step=step, quiet_until=place.head, goal=goal).model_dump()
         )
 
-    def _resume(self, mark: _ArchiveBookmark) -> Place:
-        last = self._last = self._steps.last(mark.step)
+    def _resume(self, bookmark: _ArchiveBookmark) -> Place:
+        """Returns where to go on from, after voiding any steps that no longer hold."""
+        last = self._last = self._steps.last(bookmark.step)
         selection = self._settings.fingerprint(include={"device", "channel"})
         place = resume(self._context, selection, last.place if last else None, self._bucket.url)
         if not last:
             return place
         if place.head == last.place.head and last.place.selection == selection and self._has(last):
-            is_quiet = mark.step == last.step and self._is_in_history(mark.quiet_until)
-            return place.at(self._feed, max(place.commit, mark.quiet_until[0] * is_quiet))
+            is_quiet = bookmark.step == last.step and self._is_in_history(bookmark.quiet_until)
+            commit = max(place.commit, bookmark.quiet_until[0]) if is_quiet else place.commit
+            return place.at(self._feed, commit)
         # After a restore, the steps up to the backup still hold.
         base: ArchiveStep | None = last if last.place.selection == selection else None
         while base and not self._is_in_history(base.place.head):
@@ -113,7 +118,7 @@ class ArchiveWriter:
         return place
 
     def _add(self, before: Place, through: int, start: Commit | None) -> Place:
-        """A step for some commits of the run that `start` began, if they concern the archive."""
+        """Adds a step for some commits of the run that `start` began, if they concern it."""
         place = before.at(self._feed, through)
         stop_if_asked(self._context)
         if not (start and start.run):
@@ -150,7 +155,7 @@ class ArchiveWriter:
             yield frame
 
     def _upload(self, found: Iterator[tuple[str, bytes]]) -> str | None:
-        """Several at a time, since each is small and mostly waits. Returns the last one's name."""
+        """Uploads files, several at a time, and returns the last one's name."""
         name, waiting = None, deque[Future[bool]]()
         with ThreadPoolExecutor(_UPLOADS) as pool:
             for name, data in found:

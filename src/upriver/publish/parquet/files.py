@@ -27,7 +27,7 @@ _UNSAFE = re.compile(
 
 
 def folder_of(device: str) -> str:
-    """The name, with `~` and two hexadecimal digits for each byte that a path may not hold."""
+    """Returns a device's folder name. A byte that a path may not hold becomes `~` and hex."""
     safe = _UNSAFE.sub(lambda found: "".join(f"~{b:02X}" for b in found[0].encode()), device)
     return safe if len(safe) <= _LONGEST_FOLDER else f"{safe[:_LONGEST_FOLDER]}~~{_digest(device)}"
 
@@ -37,7 +37,7 @@ def _digest(device: str) -> str:
 
 
 def changes_in(batch: ReplacementBatch, commit: int) -> pl.DataFrame:
-    """The rows of each time that changed, or one marked `withdrawn` if it has none left."""
+    """Returns the rows of each time that changed, or one marked `withdrawn` if none is left."""
     parts = [part._replace(rows=part.updates(commit)) for part in batch.parts]
     frame = ReplacementBatch(batch.feed, parts, batch.end).frame()
     return frame.with_columns(
@@ -48,17 +48,18 @@ def changes_in(batch: ReplacementBatch, commit: int) -> pl.DataFrame:
 def files(
     frames: Iterable[pl.DataFrame], layout: Layout, run: str, step: str
 ) -> Iterator[tuple[str, bytes]]:
-    """Of frames that follow each other in order of device and time."""
+    """Yields each file's name and bytes. The frames must be in order of device and time."""
     for number, rows in _divided(frames, layout):
         device, period = rows["device"][0], rows["time"][0].strftime(_FOLDERS[layout])
-        rows.with_columns(batch=pl.lit(step)).write_parquet(data := io.BytesIO())
+        data = io.BytesIO()
+        rows.with_columns(batch=pl.lit(step)).write_parquet(data)
         # The digest keeps `Lake` and `lake` apart on a disk that does not.
         name = f"{step}-{_digest(device)}-{number}.parquet"
         yield f"{folder_of(device)}/{period}/{run}/{name}", data.getvalue()
 
 
 def _divided(frames: Iterable[pl.DataFrame], layout: Layout) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Each file's rows, and its number within its folder."""
+    """Yields each file's number within its folder, and its rows."""
     folder = pl.struct("device", pl.col("time").dt.truncate(_PERIODS[layout]))
     current, held, number = None, pl.DataFrame(), 0
     for frame in frames:

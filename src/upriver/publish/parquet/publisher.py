@@ -1,4 +1,4 @@
-"""`type = "parquet"`"""
+"""The publisher for `type = "parquet"`."""
 
 from pathlib import Path
 
@@ -11,11 +11,15 @@ from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublis
 
 
 class ParquetSettings(SyncSettings, BucketKeys):
+    """An entry with `type = "parquet"`."""
+
     every: Interval = HOUR
     layout: Layout = "hour"
 
 
 class ParquetPublisher(SyncingPublisher[ParquetSettings]):
+    """Adds the changes of each run to an archive of Parquet files."""
+
     Settings = ParquetSettings
 
     def __init__(self, settings: ParquetSettings, folder: Path) -> None:

@@ -10,6 +10,8 @@ _FOLDER = "_steps"
 
 
 class ArchiveStep(BaseModel):
+    """One entry of the log: a run's changes, or the point from which the archive goes on."""
+
     step: int
     follows: int  # Any steps between the two are void from here on.
     batch: str | None = None  # as in the rows and names of its files
@@ -20,11 +22,13 @@ class ArchiveStep(BaseModel):
 
 
 class StepLog:
+    """The numbered steps in an archive's `_steps` folder."""
+
     def __init__(self, bucket: Bucket) -> None:
         self._bucket = bucket
 
     def last(self, hint: int) -> ArchiveStep | None:
-        """Listing a long log is slow, so it is only done where the hint is wrong."""
+        """Returns the newest step. It lists the folder, which is slow, only if `hint` is wrong."""
         if not (hint and self._bucket.exists(_name(hint))) or self._bucket.exists(_name(hint + 1)):
             names = (name.removeprefix(f"{_FOLDER}/") for name in self._bucket.names(_FOLDER))
             numbers = (name.removesuffix(".json") for name in names)

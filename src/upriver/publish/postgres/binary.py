@@ -1,4 +1,4 @@
-"""Frames as rows of COPY's binary format, which the server loads much faster than text.
+"""Encodes frames in COPY's binary format, which the server loads much faster than text.
 
 A row is its number of fields, then each field's length and bytes; a length of -1 is null.
 """
@@ -20,7 +20,7 @@ _NOTHING = pa.scalar(b"", pa.large_binary())
 
 
 def rows_of(frame: pl.DataFrame) -> memoryview:
-    """Columns have the types of the published tables."""
+    """Encodes a frame whose columns have the types of the published tables."""
     # Neighbouring pieces of fixed width are joined by NumPy, and the rest by Arrow.
     pieces, fixed = list[pa.Array](), [np.full(frame.height, frame.width, ">i2")]
     for column in frame:
@@ -43,7 +43,7 @@ def rows_of(frame: pl.DataFrame) -> memoryview:
 
 
 def _fixed_width(column: pl.Series) -> Column | None:
-    """Big-endian, with anything in place of a null. None for text."""
+    """Returns a column as big-endian numbers, with zero for null. Returns None for text."""
     if column.name in _UUIDS:
         texts = column.fill_null("0" * 32)
         starts = np.flatnonzero(texts.ne_missing(texts.shift()).to_numpy())

@@ -27,15 +27,19 @@ COMMITS_AT_ONCE = 20_000
 
 
 class _PostgresProgress(BaseModel):
+    """How far the tables have come. It is stored in the table `workspaces`."""
+
     place: Place
     is_loaded: bool = False  # If not, only what comes before `position` is as of the place.
     position: Position | None = None
     record: int = 0  # the last that the table of records has been offered
     record_head: tuple[int, int] = (0, 0)  # a commit that had it
-    witness: list[int] = []  # what the tables held then, by which to notice that they were emptied
+    witness: list[int] = []  # `content_counts` when saved. Lower counts mean emptied tables.
 
 
 class PostgresLoader:
+    """One sync of a schema."""
+
     def __init__(
         self,
         session: SchemaSession,
@@ -49,7 +53,7 @@ class PostgresLoader:
         self._written = self._withdrawn = 0
 
     def catch_up(self) -> Synced:
-        """As far as the commit that is the latest now."""
+        """Brings the tables up to the commit that is the latest now."""
         session, feed, reached = self._session, self._feed, 0
         with feed.open_snapshot() as snapshot:
             goal, last_record = head_of(feed), snapshot.last_record()
@@ -79,7 +83,8 @@ class PostgresLoader:
         self, serving: ServingTables, progress: _PostgresProgress, goal: int
     ) -> None:
         after = progress.place.commit
-        if (through := min(goal, after + COMMITS_AT_ONCE)) > after:
+        through = min(goal, after + COMMITS_AT_ONCE)
+        if through > after:
             serving.add_runs(after, through)
             for batch in batches(self._feed, self._settings.selects, after, through):
                 stop_if_asked(self._context)
@@ -107,7 +112,10 @@ class PostgresLoader:
         self._withdrawn += batch.withdrawn
 
     def _lock(self, serving: ServingTables, goal: int) -> _PostgresProgress:
-        """Waits for any other transaction of this workspace, such as that of a killed process."""
+        """Locks the workspace's row, and returns the progress to go on from.
+
+        This waits for any other transaction of the workspace, such as that of a killed process.
+        """
         stored = self._session.one(
             """INSERT INTO workspaces (id) VALUES (:id)
                ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING place""",

@@ -1,4 +1,4 @@
-"""`type = "postgresql"`"""
+"""The publisher for `type = "postgresql"`."""
 
 from pathlib import Path
 
@@ -12,6 +12,8 @@ _STATEMENT_SECONDS = 3600  # Replacing a long series is one statement.
 
 
 class PostgresPublisher(SyncingPublisher[PostgresSettings]):
+    """Keeps tables in PostgreSQL or TimescaleDB equal to the workspace's values."""
+
     Settings = PostgresSettings
 
     def __init__(self, settings: PostgresSettings, folder: Path) -> None:

@@ -25,7 +25,7 @@ _VIEWS = {
 
 
 def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
-    """In one transaction, which other publishers to this schema wait for."""
+    """Creates or migrates the schema, in one transaction that its other publishers wait for."""
     with session.transaction():
         session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
         # A role may have been given its schema without the right to make one.
@@ -41,7 +41,10 @@ def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
 
 
 def _make_schema(session: SchemaSession) -> None:
-    """A schema that the role may not use looks missing, and the server would blame the database."""
+    """Creates the schema, or says which grant is missing.
+
+    A schema that the role may not use looks missing, and the server would blame the database.
+    """
     name, role = f'"{session.schema}"', session.one("SELECT quote_ident(current_user)")
     if session.one("SELECT to_regnamespace(:name)", name=name):
         action, grant = "use", f"GRANT USAGE, CREATE ON SCHEMA {name} TO {role}"
@@ -94,7 +97,7 @@ def _migrate(session: SchemaSession, branches: list[str]) -> None:
 
 
 def _make_hypertables(session: SchemaSession, tables: list[str]) -> None:
-    """Wherever TimescaleDB is installed, also if that was after the tables were made."""
+    """Turns tables into hypertables if TimescaleDB is installed, even if it came later."""
     sql = "SELECT pronamespace::regnamespace::text FROM pg_proc WHERE proname = 'create_hypertable'"
     if home := session.one(sql):
         for table in tables:

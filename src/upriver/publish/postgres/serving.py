@@ -23,6 +23,8 @@ def _key(track: Track) -> UUID:
 
 
 class ServingTables:
+    """One workspace's rows in the serving tables."""
+
     def __init__(
         self,
         session: SchemaSession,
@@ -36,7 +38,7 @@ class ServingTables:
         self._devices_with_new_series: set[str] = set()
 
     def content_counts(self) -> list[int]:
-        """How many series there are, and whether each table has anything of theirs."""
+        """Returns the number of series, then 1 or 0 for whether each table has their rows."""
         own = "FROM series WHERE workspace = :workspace"
         any_row = f"SELECT 1 FROM (SELECT id {own}) own, LATERAL"
         tables = ["series_values", *([self._extra.value_table] if self._extra else [])]
@@ -63,6 +65,7 @@ class ServingTables:
         )
 
     def replace(self, batch: ReplacementBatch) -> None:
+        """Deletes the rows in a batch's ranges, and loads the new ones."""
         session, ids = self._session, self._series_ids(batch)
         ranges = [(ids[part.track], part.span) for part in batch.parts if part.track in ids]
         frame = batch.frame().with_columns(
@@ -80,7 +83,7 @@ class ServingTables:
             self._add_run(run)
 
     def update_units(self, after: int, through: int) -> None:
-        """Units come from rules and from the headers of files, and may change with no value."""
+        """Updates the series' units, which rules and headers can change without any value."""
         devices = set(self._devices_with_new_series)
         commits = notable_commits(self._feed, after, through)
         with self._feed.open_snapshot() as snapshot:
@@ -108,7 +111,10 @@ class ServingTables:
         )
 
     def _series_ids(self, batch: ReplacementBatch) -> dict[Track, int]:
-        """A series is made with its first row, and belongs to the workspace that made it."""
+        """Returns the id of each track's series.
+
+        A series is made with its first row, and belongs to the workspace that made it.
+        """
         tracks = {_key(part.track): part.track for part in batch.parts}
         filled = {part.track for part in batch.parts if len(part.rows)}
         sql = "SELECT key, id, workspace FROM series WHERE key = ANY(CAST(:keys AS uuid[]))"
@@ -142,7 +148,7 @@ class ServingTables:
         )
 
     def _add_live_devices(self, frame: pl.DataFrame) -> None:
-        """A live run's lineage is written before it is known which devices will speak."""
+        """Adds devices to the lineage of live runs, which is written before they are known."""
         run, device = pl.col("lineage"), pl.col("device")
         changes = run.ne_missing(run.shift()) | device.ne_missing(device.shift())
         pairs = frame.select(run, device).filter(changes).unique()

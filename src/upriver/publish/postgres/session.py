@@ -20,15 +20,19 @@ _COPIED_AT_ONCE = 2**14  # rows; the server loads some while the next are writte
 
 
 def storable(name: str) -> str:
+    """Replaces the NUL character, which PostgreSQL's text cannot hold."""
     return name.replace(binary.NUL, binary.REPLACEMENT)
 
 
 def storable_json(value: object) -> str:
+    """Returns a value as JSON without NUL characters."""
     dumped = json.dumps(value, ensure_ascii=False)
     return _JSON_ESCAPE.sub(lambda found: r"\ufffd" if found[1] == "u0000" else found[0], dumped)
 
 
 class SchemaSession:
+    """A connection to one schema."""
+
     def __init__(self, connection: Connection, schema: str) -> None:
         self.connection, self.schema = connection, schema
 
@@ -45,7 +49,7 @@ class SchemaSession:
             yield
 
     def no_decompression_limit(self) -> str:
-        """SQL that lifts the limit for one transaction. Empty where the server has no limit."""
+        """Returns SQL that lifts TimescaleDB's limit for a transaction, or "" if it has none."""
         if self.one("SELECT current_setting(:name, true)", name=_DECOMPRESSION_LIMIT) is None:
             return ""
         return f"SET LOCAL {_DECOMPRESSION_LIMIT} = 0"
@@ -54,6 +58,7 @@ class SchemaSession:
         return self.connection.execute(text(sql), values)
 
     def one(self, sql: str, **values: Any) -> Any:
+        """Runs a query, and returns the first value of its first row."""
         return self.run(sql, **values).scalar()
 
     def run_each(self, sql: str, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -61,7 +66,7 @@ class SchemaSession:
             self.connection.execute(text(sql), rows)
 
     def delete(self, table: str, ranges: Sequence[tuple[int, Span]]) -> None:
-        """The rows of some series in ranges that are exact to the nanosecond."""
+        """Deletes the rows of some series, in ranges that are exact to the nanosecond."""
         self.run_each(
             f"""DELETE FROM {table} WHERE series = :series AND time BETWEEN :start AND :stop
                 AND (time > :start OR nanosecond >= :start_rest)
@@ -79,6 +84,7 @@ class SchemaSession:
         )
 
     def copy(self, table: str, frame: pl.DataFrame) -> None:
+        """Loads a frame into a table with COPY."""
         if frame.is_empty():
             return
         names = [column.name for column in frame if column.null_count() < frame.height]

@@ -10,6 +10,8 @@ from upriver.publish.syncing import SyncSettings
 
 
 class PostgresSettings(SyncSettings):
+    """An entry with `type = "postgresql"`."""
+
     url: str
     password: Secret | None = None
     schema_name: str = Field("upriver", alias="schema")

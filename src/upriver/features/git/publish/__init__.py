@@ -1,1 +1,1 @@
-"""A logger's files and its corrected table in two Git repositories, and edits made there."""
+"""Publishes a logger's files and its corrected table to Git, and takes back edits made there."""

@@ -16,10 +16,12 @@ T = TypeVar("T")
 
 
 class _BranchMoved(Exception):
-    pass
+    """Someone else pushed first."""
 
 
 class RemoteBranch:
+    """A branch on the server, with its newest commit and files as last seen."""
+
     def __init__(self, context: SyncContext, settings: GitPublisherSettings, side: Side) -> None:
         url = getattr(settings, side)
         copy = hashlib.sha256(f"{context.name} {side} {url}".encode()).hexdigest()[:16]
@@ -44,6 +46,7 @@ class RemoteBranch:
         )
 
     def push(self, blobs: Mapping[str, str | None], message: str) -> None:
+        """Commits these files and pushes them. Call it only from the `work` of `update`."""
         commit = self.repository.commit(self.tip, blobs, message, self._author)
         try:
             self.repository.push(commit, self.name)
@@ -58,7 +61,7 @@ class RemoteBranch:
         self.repository.pack_if_due()
 
     def continues(self, earlier: str | None) -> bool:
-        """Whether the branch still has that commit in its history."""
+        """Tells whether the branch still has that commit in its history."""
         if earlier == self.tip or not (earlier and self.tip):
             return earlier == self.tip
         return bool(self.repository.resolve(earlier)) and not self.repository.log(earlier, self.tip)

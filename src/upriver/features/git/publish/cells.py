@@ -1,4 +1,4 @@
-"""Cells as spreadsheets, R and people write them, brought to one spelling."""
+"""Brings cells, as spreadsheets, R and people write them, to one spelling."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _SAMPLE = 200
 
 
 def plain(cells: pl.Series, decimal: str = ".") -> pl.Series:
-    """Missing values become null, and numbers take a point and keep their digits."""
+    """Respells cells: missing values become null, and numbers keep their digits, with a point."""
     numbers = numbers_of(cells)
     if decimal != "." or numbers.null_count() > cells.null_count():
         cells = cells.str.strip_chars().str.replace("^'", "")

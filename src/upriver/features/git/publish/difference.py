@@ -1,4 +1,4 @@
-"""What differs between two versions of a table, apart from how they are written."""
+"""Compares two versions of a table, ignoring how they are written."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ CellKey = tuple[int, str]  # a time and a column
 
 
 class CellChange(NamedTuple):
+    """What a column held at one time, before and after."""
+
     before: Cells
     after: Cells
 
@@ -30,6 +32,8 @@ class CellChange(NamedTuple):
 
 @dataclass
 class SheetDifference:
+    """The changed cells, the times of added and deleted rows, and the dropped columns."""
+
     cells: dict[CellKey, CellChange] = field(default_factory=dict)  # in rows that both have
     added: set[int] = field(default_factory=set)
     deleted: set[int] = field(default_factory=set)
@@ -43,6 +47,7 @@ class SheetDifference:
         return {time for time, _ in self.cells} | self.added | self.deleted
 
     def is_within(self, other: "SheetDifference") -> bool:
+        """Tells whether `other` touches every cell, row and column that this does."""
         return (
             self.cells.keys() <= other.cells.keys()
             and self.added <= other.added
@@ -100,7 +105,7 @@ def difference(
 def _regrouped(
     old: DataSheet, new: DataSheet, theirs: range, ours: range, differs: Mask
 ) -> Iterator[tuple[str, CellChange]]:
-    """Every column in which the rows of one time disagree, so that they stay whole rows."""
+    """Yields each column in which the rows of one time disagree, so that they stay whole rows."""
     nearest = differs.sum(axis=0).argmin(axis=0).tolist()
     for name, table in zip(new.columns, differs, strict=True):
         was = cells_of(old.column(name)[theirs.start : theirs.stop])
@@ -111,7 +116,7 @@ def _regrouped(
 
 
 def filled(rows: DataSheet) -> dict[CellKey, CellChange]:
-    """New rows, as changes to blank cells."""
+    """Returns new rows as changes to blank cells."""
     return {
         (time, name): CellChange((BLANK,), cells)
         for name in rows.columns
@@ -121,7 +126,7 @@ def filled(rows: DataSheet) -> dict[CellKey, CellChange]:
 
 
 def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Mask]:
-    """For each column, which of the paired rows hold another value."""
+    """Tells for each column which of the paired rows hold another value."""
     changed, roundings = {}, []
     for name, now in new.columns.items():
         was = old.column(name)
@@ -145,7 +150,7 @@ def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Mask]:
 
 
 def _are_same_text(old: pl.Series, new: pl.Series) -> Mask:
-    """A spreadsheet respells true and false, and the time of a maximum that a logger gives."""
+    """Tells which texts differ only as a spreadsheet respells true, false, spaces and times."""
     same = (old.str.to_uppercase() == new) & new.is_in(["TRUE", "FALSE"])
     a, b = (t.str.normalize("NFC").str.replace_all(r"\s+", " ") for t in (old, new))
     same |= a == b

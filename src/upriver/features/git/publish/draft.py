@@ -1,4 +1,4 @@
-"""What the next commit to the processed repository holds: changed files, rotation and removal."""
+"""Prepares the next commit to the processed repository: changed files, rotation and removal."""
 
 import hashlib
 import time
@@ -32,6 +32,8 @@ class SyncRequest:
 
 
 class ProcessedBookmark(BaseModel):
+    """What the processed repository held after the last sync."""
+
     seen: str | None = None  # The edits up to this Git commit are rules.
     commit: int = 0  # The blobs have the workspace's values as of this one.
     blobs: dict[str, str | None] = {}
@@ -73,6 +75,7 @@ class CommitDraft:
         )
 
     def write(self) -> None:
+        """Writes the blobs of the files that change, and fills `blobs`, `notes` and `bookmark`."""
         settings = self._settings
         if not self._renderer.names:
             device, others = settings.device[0], self._feed.snapshot.devices()
@@ -112,7 +115,7 @@ class CommitDraft:
         return spans
 
     def _is_due(self, part: IndexedFile) -> bool:
-        """If not, the file is noted as up to date, unless it is stopped."""
+        """Tells whether a file must be written. If it is up to date, the bookmark notes that."""
         name, span = self._name(part), self._index.span(part)
         if name in self._incoming.stopped:
             return False
@@ -139,13 +142,15 @@ class CommitDraft:
         self._put(name, sheet)
 
     def _write_newest(self, part: IndexedFile) -> None:
+        """Writes the newest file, and starts further ones while it is too large."""
         settings, request, name = self._settings, self._request, self._name(part)
         if not (self._is_due(part) or (request.rotate and name not in self._incoming.stopped)):
             return
         # Rows that are published stay in their file, where someone may be editing them.
         stop = self._old.stop
         if self._old.blobs.get(name, "") != self._branch.files.get(name):
-            stop = sheet.span.stop if len(sheet := self._incoming.sheet(name)) else BEGINNING
+            sheet = self._incoming.sheet(name)
+            stop = sheet.span.stop if len(sheet) else BEGINNING
         carry = request.carry or (settings.carry_rows, settings.carry_days)
         rotate = request.rotate
         while True:
@@ -167,6 +172,7 @@ class CommitDraft:
             self.notes.append(f"started {self._name(part)}")
 
     def _archive(self, folder: Path) -> None:
+        """Copies the older files to a folder, verifies the copies, and removes the files."""
         for part in self._index.files[: -self._request.keep]:
             name = self._name(part)
             if not (blob := self.bookmark.blobs.get(name)):

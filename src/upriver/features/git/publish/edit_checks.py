@@ -1,4 +1,4 @@
-"""Edits that can be read, but have no one meaning as rules."""
+"""Refuses edits that can be read, but have no single meaning as rules."""
 
 from collections import Counter
 from time import time_ns
@@ -22,6 +22,7 @@ _SAMPLE = 200
 def check_edit(
     changes: SheetDifference, start: DataSheet, sheet: DataSheet, values: DeviceValues
 ) -> None:
+    """Raises InputError if the changes from `start` to `sheet` cannot become rules."""
     if len(changes.deleted) > 1 and not len(sheet):
         raise InputError("it has no rows left; to withdraw them all, add a `mask` rule")
     added = sheet.only(changes.added)
@@ -37,10 +38,10 @@ def check_edit(
             if isinstance(cell, str) and cell and not texts[name]:
                 raise _not_a_number(cell, name, sheet.line_of(time))
     for name, cells in added.columns.items():
-        if (
-            not texts.get(name, True)
-            and (words := cells.is_not_null() & numbers_of(cells).is_null()).any()
-        ):
+        if texts.get(name, True):
+            continue
+        words = cells.is_not_null() & numbers_of(cells).is_null()
+        if words.any():
             row = words.arg_true()[0]
             raise _not_a_number(cells[row], name, sheet.line_of(int(added.times[row])))
     _check_repeats(changes, start, sheet, values)
@@ -65,7 +66,7 @@ def _check_columns(changes: SheetDifference, added: DataSheet, values: DeviceVal
 
 
 def _check_zone(changes: SheetDifference, start: DataSheet, sheet: DataSheet) -> None:
-    """Times saved in the editor's own zone would make each row an edit of another."""
+    """Refuses times saved in the editor's own zone, which make each row an edit of another."""
     rows, left = sheet.only(changes.times), start.only(changes.times)
     if min(len(rows), len(left)) < _LEAST_MOVED_ROWS or not rows.columns:
         return
@@ -89,7 +90,7 @@ def _check_zone(changes: SheetDifference, start: DataSheet, sheet: DataSheet) ->
 
 
 def _check_future(added: DataSheet, start: DataSheet, values: DeviceValues) -> None:
-    """A mistyped year would take the row out of the file until that day came."""
+    """Refuses new rows in the future. A mistyped year would hide the row until that day."""
     latest = max(time_ns(), start.span.stop if len(start) else 0) + 2 * DAY
     if len(rows := added.between(Span(latest))):
         logged = values.reference(rows.columns, rows.span, "decoded")
@@ -100,7 +101,7 @@ def _check_future(added: DataSheet, start: DataSheet, values: DeviceValues) -> N
 def _check_repeats(
     changes: SheetDifference, start: DataSheet, sheet: DataSheet, values: DeviceValues
 ) -> None:
-    """Only the logger can give a time a second row."""
+    """Refuses a second row at one time, unless the logger wrote it."""
     if not len(rows := sheet.only(changes.times & set(sheet.repeated().tolist()))):
         return
     logged = values.reference(sheet.columns, rows.span, "decoded")

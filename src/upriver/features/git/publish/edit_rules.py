@@ -27,7 +27,7 @@ def describe(
     deleted: set[int],
     restored: set[int],
 ) -> bytes:
-    """With what was there before, by which a revert is known."""
+    """Returns the JSON record of an edit. It has the former cells, by which a revert is known."""
     views = [edit.start]
     if edit.displaced and edit.displaced is not edit.start:
         views.append(edit.displaced)
@@ -70,13 +70,14 @@ class EditRule:
 
     @cached_property
     def cells(self) -> dict[int, Cells]:
+        """The cells that it sets, by time."""
         found: dict[int, Cells] = dict.fromkeys(self.rule.at, ())
         for time, cell in zip(self.rule.at, self.rule.cells, strict=False):
             found[time] += (cell,)
         return found
 
     def replaced(self, time: int) -> list[Cells]:
-        """What its author saw there, and what the branch had."""
+        """Returns the cells that it replaced: those its author saw, and those the branch had."""
         column = self._record["cells"].get((self.stored.origin or {}).get("column"), {})
         return [*map(tuple, column.get(format_time(time), {}).get("before", ()))]
 
@@ -85,7 +86,10 @@ class EditRule:
         return set(self._record["added"] if self.git_commit else ())
 
     def deleted_rows(self) -> Iterator[DataSheet]:
-        """As its author saw them and as the branch had them, or else as the workspace had."""
+        """Yields the rows that it deleted, as its author saw them and as the branch had them.
+
+        For a rule that did not come from Git, it yields them as the workspace had them.
+        """
         values = self.values
         if not self.git_commit:
             commit = values.snapshot.revisions(self.stored.id)[0].commit

@@ -1,4 +1,4 @@
-"""Which processed file holds which times.
+"""The list that says which processed file holds which times.
 
 Once there is a second file, this is kept in the repository, for its readers and for other gateways.
 """
@@ -17,6 +17,8 @@ from upriver.model.times import SECOND
 
 
 class ArchivedCopy(BaseModel):
+    """The copy that was made of a file before it was removed from the branch."""
+
     copy_name: str = Field(alias="as")
     sha256: str
     columns: list[str]
@@ -26,6 +28,8 @@ class ArchivedCopy(BaseModel):
 
 
 class IndexedFile(BaseModel):
+    """One processed file, and where its period starts."""
+
     model_config = ConfigDict(populate_by_name=True)
 
     id: int = Field(ge=0)
@@ -35,6 +39,8 @@ class IndexedFile(BaseModel):
 
 
 class FileIndex(BaseModel):
+    """All the processed files, oldest first."""
+
     files: list[IndexedFile] = []
 
     @classmethod
@@ -50,13 +56,13 @@ class FileIndex(BaseModel):
         return index
 
     def to_json(self) -> bytes | None:
-        """Nothing while the first file is the only one."""
+        """Returns the index file's bytes, or None while the first file is the only one."""
         if self.files == [IndexedFile(id=1)]:
             return None
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
 
     def span(self, part: IndexedFile) -> Span:
-        """With the overlap."""
+        """Returns a file's period, including its overlap with the file before."""
         first = part.start if part.overlap_from is None else part.overlap_from
         stop = next((later.start for later in self.files if later.id > part.id), None)
         return Span(BEGINNING if first is None else first, END if stop is None else stop)
@@ -75,7 +81,8 @@ class FileIndex(BaseModel):
             if not self.files and number <= 1:
                 self.files.append(IndexedFile(id=number))
                 continue
-            first = sheet.span.start if len(sheet := read(name)) else None
+            sheet = read(name)
+            first = sheet.span.start if len(sheet) else None
             start = first  # The earlier ones have been removed, and are to stay away.
             if self.files:
                 last = self.files[-1]
@@ -88,7 +95,7 @@ class FileIndex(BaseModel):
 
 
 def whole_second(time: int) -> int:
-    """Rounded up. R and Python drop nanoseconds from a file's start, and would read a row twice."""
+    """Rounds a file's start up. R and Python drop nanoseconds, and would read a row twice."""
     return time + -time % SECOND
 
 

@@ -47,7 +47,7 @@ class FileEdit:
 
 
 class BranchHistory:
-    """From `seen`, whose edits are all taken with those of its ancestors, to `tip`."""
+    """The commits after `seen` and up to `tip`. The edits up to `seen` are already rules."""
 
     def __init__(
         self, versions: Versions, settings: GitPublisherSettings, seen: str | None, tip: str
@@ -69,10 +69,11 @@ class BranchHistory:
         self.indexes: list[tuple[GitCommit, str]] = []  # each version of the list of files
 
     def edits(self) -> Iterator[FileEdit]:
-        """In the order in which they took effect on the branch."""
+        """Yields the edits in the order in which they took effect on the branch."""
         return self._line_to(self._tip)
 
     def _line_to(self, tip: str) -> Iterator[FileEdit]:
+        """Yields the edits of the unread commits that lead to `tip`, oldest first."""
         line = []
         while commit := self._waiting.pop(tip, None):
             line.append(commit)
@@ -82,13 +83,14 @@ class BranchHistory:
             self.unread.remove(commit.id)
 
     def _parents(self, commit: GitCommit) -> list[str]:
-        """First the one that was the server's branch, which `git pull` puts second."""
+        """Lists a commit's parents, the server's branch first. `git pull` puts it second."""
         branch = re.escape(self._settings.branch)
         pulled = re.match(rf"Merge (remote-tracking )?branch '([^' ]+/)?{branch}'", commit.message)
         parents = commit.parents[::-1] if pulled else commit.parents
         return sorted(parents, key=lambda parent: -self._pushes.get(parent, 0))
 
     def _ordinary(self, commit: GitCommit) -> Iterator[FileEdit]:
+        """Yields the edits of a commit that is no merge."""
         versions, changed = self._versions, self._changes.get(commit.id, {})
         # After a purge of the history, the new first commit follows on from the last one read.
         parent = commit.parents[0] if commit.parents else self._seen
@@ -133,7 +135,7 @@ class BranchHistory:
                 yield edit
 
     def _start(self, committed: CommittedFile) -> tuple[DataSheet, SheetDifference, set[int]]:
-        """The version that a file was edited from, the edits, and the rows that overtook it."""
+        """Returns the version that a file was edited from, the edits, and the newer rows."""
         commit, parent, name, base, sheet, changes = committed
         without_rows = self._starts_without_rows(committed)
         starts = [] if is_revert(commit) else without_rows
@@ -171,7 +173,7 @@ class BranchHistory:
         return starts_without_rows(self._versions, committed, trust_author=not self._before_upriver)
 
     def _answer(self, committed: CommittedFile, lacking: set[int]) -> Answer | None:
-        """The first one given, from this commit until the file is put back or published."""
+        """Returns the first answer from this commit until the file is put back or published."""
         commit, name, versions = committed.commit, committed.name, self._versions
         if answer := answer_in(commit, versions, committed):
             return answer
@@ -195,7 +197,7 @@ class BranchHistory:
         return None
 
     def _surely_keeps(self, commit: GitCommit, name: str, lacking: set[int]) -> bool:
-        """Whether keeping the newer data cannot bring back rows that were deleted on purpose."""
+        """Tells whether keeping the newer data cannot bring back rows deleted on purpose."""
         if reverts_an_edit(commit) or (is_revert(commit) and not lacking):
             return True
         if not self._before_upriver:
@@ -207,7 +209,7 @@ class BranchHistory:
         return False
 
     def _merge(self, commit: GitCommit) -> Iterator[FileEdit]:
-        """The edits that it brought in and kept, then those made in resolving it.
+        """Yields the edits that a merge brought in and kept, then those made in resolving it.
 
         A cell that comes from either parent is no edit, so neither stale values nor missing new
         rows count, and no merge undoes what was on the branch before.
@@ -250,14 +252,14 @@ class BranchHistory:
     def _raise_open_questions(
         self, name: str, earlier: Sequence[str | None], changes: SheetDifference
     ) -> None:
-        """A later version that still lacks what was asked about does not answer the question."""
+        """Asks an earlier version's question again if this one still lacks the same data."""
         for refused in filter(None, (self._versions.refused.get((name, b)) for b in earlier)):
             question = refused.error
             if isinstance(question, UnknownStartError) and question.times & changes.times:
                 raise question
 
     def _predecessor(self, name: str, files: dict[str, str]) -> str | None:
-        """A file that is started by hand may begin with rows of the one before."""
+        """Returns the blob of the file before a new one. A file started by hand may repeat it."""
         *earlier, newest = self._settings.numbered("processed", [*files, name])
         if not earlier or newest != name:
             return None
@@ -282,7 +284,7 @@ def _without(changes: SheetDifference, lost: SheetDifference) -> SheetDifference
 
 
 def _common(differences: list[SheetDifference]) -> SheetDifference:
-    """Where a merge differs from all its parents."""
+    """Returns where a merge differs from all its parents."""
     cells = {
         place: change
         for one in reversed(differences)

@@ -28,12 +28,14 @@ SOURCE_TRAILER = "Upriver-Commit: "
 
 
 def source_trailer(snapshot: Snapshot, commit: int) -> str:
-    """Names a commit of this workspace. Its time tells it from another's of the same number."""
+    """Returns the line that names a workspace commit. Its time tells it from another's."""
     return f"{SOURCE_TRAILER}{commit} {format_time(snapshot.commit(commit).time)}"
 
 
 @dataclass
 class IncomingEdits:
+    """The new commits of the processed repository, as one sync finds them."""
+
     context: SyncContext
     settings: GitPublisherSettings
     branch: RemoteBranch
@@ -41,7 +43,7 @@ class IncomingEdits:
     stopped: dict[str, str] = field(default_factory=dict)  # why, for each file
 
     def take(self, seen: str | None, notes: list[str], *, take_over: bool) -> bool:
-        """Returns whether it came to the end."""
+        """Turns the edits after `seen` into rules. Returns False if it was asked to stop first."""
         feed, branch, device = self.context.feed, self.branch, self.settings.device[0]
         seen = seen if seen == branch.tip else seen and branch.repository.resolve(seen)
         with self.context.engine.snapshot() as snapshot:
@@ -80,7 +82,7 @@ class IncomingEdits:
         return True
 
     def index(self) -> FileIndex:
-        """The branch's list of files, with those that were started by hand."""
+        """Returns the branch's list of files, with those that were started by hand."""
         files, name = self.branch.files, self.settings.index
         index = FileIndex()
         if name in files:
@@ -89,7 +91,7 @@ class IncomingEdits:
         return index
 
     def sheet(self, name: str) -> DataSheet:
-        """A file as it was last understood."""
+        """Returns the last version of a file that could be understood."""
         blob = self.branch.files.get(name)
         return self._versions.sheet(self._versions.understood(name, blob))
 
@@ -138,12 +140,12 @@ class IncomingEdits:
     def _retired_in(
         self, indexes: list[tuple[GitCommit, str]], archived: ArchivedCopy
     ) -> GitCommit | None:
-        """The first of these versions of the list of files that has this copy."""
+        """Returns the first of these commits whose list of files has this copy."""
         read, digest = self.branch.repository.read, archived.sha256.encode()
         return next((commit for commit, blob in indexes if digest in read(blob)), None)
 
     def _last_blob(self, name: str, archived: ArchivedCopy) -> str | None:
-        """A retired file as it was copied, if the history has that version."""
+        """Returns the blob of a retired file as it was copied, if the history has it."""
         repository = self.branch.repository
         for commit in repository.history_of(name, self.branch.tip or "", 2, full=False):
             blob = repository.files(commit.id).get(name)

@@ -1,4 +1,4 @@
-"""Which of a commit's differences are a person's own, and not the logger's or a rule's."""
+"""Finds which of a commit's differences are a person's own, and not the logger's or a rule's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -15,6 +15,8 @@ from upriver.model.spans import Span
 
 @dataclass
 class Intent:
+    """The changes that a person meant to make."""
+
     cells: dict[CellKey, CellChange]
     deleted: set[int]
     added: set[int] = field(default_factory=set)  # rows that the workspace does not have
@@ -25,7 +27,7 @@ class Intent:
 
 
 def intent_of(edit: FileEdit, values: DeviceValues, deletions: Mapping[int, EditRule]) -> Intent:
-    """`deletions` has the rule that deleted each time."""
+    """Returns what an edit's author meant. `deletions` has the rule that deleted each time."""
     sheet, changes = edit.sheet, edit.changes
     intent = Intent(dict(changes.cells), set(changes.deleted))
     intent.restored = changes.added & deletions.keys()
@@ -58,7 +60,7 @@ def intent_of(edit: FileEdit, values: DeviceValues, deletions: Mapping[int, Edit
 
 
 def _untouched_readings(edit: FileEdit, values: DeviceValues) -> set[int]:
-    """An old version that is put back lacks the readings since, which nobody had touched."""
+    """Returns the times of unedited readings that a revert lacks only because they are newer."""
     newer, snapshot = set(edit.overtaken), values.snapshot
     for revision in snapshot.revisions_between(0, snapshot.number):
         if revision.body and revision.body.get("delete"):
@@ -93,13 +95,13 @@ def _take_new_rows(intent: Intent, rows: DataSheet, values: DeviceValues) -> set
 
 
 def _against(rows: DataSheet, known: DataSheet) -> tuple[dict[CellKey, CellChange], set[int]]:
-    """The cells that are not known, and the times that are not known at all."""
+    """Returns the cells that differ from `known`, and the times that it lacks."""
     found = difference(known, rows, excerpt=True)
     return found.cells | filled(rows.only(found.added)), found.added
 
 
 def _not_read(cells: dict[CellKey, CellChange], values: DeviceValues) -> dict[CellKey, CellChange]:
-    """Those whose new value is not exactly a reading."""
+    """Returns the changes whose new value is not exactly a reading."""
     if not cells:
         return {}
     times, names = {time for time, _ in cells}, {name for _, name in cells}

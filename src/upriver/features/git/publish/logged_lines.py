@@ -1,4 +1,4 @@
-"""Which lines of text a device's logger wrote."""
+"""Recognises the lines of text that a device's logger wrote."""
 
 from functools import cached_property
 
@@ -8,7 +8,10 @@ from upriver.engine.feed import Feed
 
 
 class LoggedLines:
-    """Reads the journal when first asked, which only a file from before Upriver makes necessary."""
+    """The lines in a device's raw files.
+
+    They are read when first asked for, which only a file from before Upriver makes necessary.
+    """
 
     def __init__(self, feed: Feed, device: str) -> None:
         self._feed, self._device = feed, device
@@ -37,5 +40,5 @@ def _lines(data: bytes) -> pl.Series:
 
 
 def _hashes(lines: pl.Series) -> pl.Series:
-    """Alike for a line that has since passed through Git, or an editor with another encoding."""
+    """Hashes lines, ignoring what Git or an editor with another encoding may have changed."""
     return lines.str.replace_all("[^!-~]", "").hash()

@@ -1,4 +1,4 @@
-"""Where an edited file came from, when its commit's parent does not tell all."""
+"""Finds the version that a file was edited from, when that is not its commit's parent."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -31,7 +31,10 @@ class CommittedFile(NamedTuple):
     changes: SheetDifference
 
     def edited_from(self, commit: str, older: DataSheet) -> StartVersion:
-        """As in a merge, what the file shares with either `older` or the parent is no edit."""
+        """Returns the edits if the file was made from `older`.
+
+        As in a merge, what the file shares with either `older` or the parent is no edit.
+        """
         own, whole = difference(older, self.sheet), self.changes
         cells = {p: c for p, c in own.cells.items() if p in whole.cells or p[0] in whole.added}
         added = own.added & whole.times
@@ -42,7 +45,7 @@ class CommittedFile(NamedTuple):
 
 
 def starts_with_old_values(versions: Versions, committed: CommittedFile) -> list[StartVersion]:
-    """The versions that a file may come from, oldest first, if it undoes all changes since.
+    """Lists the versions that a file may come from, oldest first, if it undoes all since.
 
     A squash, a rebase or a copy can put an older version over the parent's. Such a file shows none
     of the later changes, and has edits or a style of its own. One in which those changes were
@@ -81,7 +84,7 @@ def starts_with_old_values(versions: Versions, committed: CommittedFile) -> list
 def returned(
     versions: Versions, committed: CommittedFile, changes: SheetDifference
 ) -> set[CellKey]:
-    """The cells that go back to what they were when last published, or at some time since.
+    """Returns the cells that go back to what they were when last published, or since.
 
     Reverting a commit that had rounded or stale values changes those too, and brings back the rows
     that it lacked. A revert that puts back a whole old version reaches further.

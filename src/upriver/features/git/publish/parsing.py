@@ -34,7 +34,7 @@ def check_size(size: int) -> None:
 
 
 def read_sheet(data: bytes, values: DeviceValues, logged: LoggedLines) -> DataSheet:
-    """Columns take their channels' current names."""
+    """Parses a processed file. Its columns take their channels' current names."""
     text = _text(data)
     if not text.strip():
         return DataSheet(np.empty(0, np.int64), {})
@@ -94,6 +94,7 @@ def _text(data: bytes) -> str:
 
 
 def _header(head: Sequence[str], values: DeviceValues) -> tuple[int, str, list[str]]:
+    """Finds the header, and returns its line's index, its separator and its names."""
     for number, line in enumerate(head):
         splits = {mark: _cells(line, mark) for mark in ",;\t|"}
         splits = {
@@ -118,7 +119,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _split(lines: pl.Series, delimiter: str) -> pl.Series:
-    """Only lines whose quotes matter go through the slow reader."""
+    """Splits lines into cells. Only those whose quotes matter go through the slow reader."""
     joined = lines.str.replace_all(delimiter, _SEPARATOR, literal=True)
     if lines.str.contains('"', literal=True).any():
         cell = f'(?:"[^"{_SEPARATOR}]*"|[^"{_SEPARATOR}]*)'
@@ -156,7 +157,7 @@ def _columns(
 
 
 def _numbers_the_rows(heading: str, cells: pl.Series) -> bool:
-    """As R and pandas do unless told not to."""
+    """Tells whether a column is the row numbers that R and pandas write by default."""
     numbers = cells.cast(pl.Int64, strict=False)
     unnamed = re.fullmatch(r"|X|\.\.\.1|Unnamed: 0", heading)
     return bool(unnamed) and not numbers.has_nulls() and numbers.n_unique() == len(cells)

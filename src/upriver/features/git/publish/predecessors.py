@@ -45,7 +45,7 @@ class Predecessor:
     raw: RawSide
 
     def loss(self, published: DataSheet, ours: DataSheet) -> str | None:
-        """Says what would be lost if `ours` replaced `published`. New data is no loss."""
+        """Says what would be lost if `ours` replaced `published`, if anything. New data is fine."""
         ours = DataSheet(ours.times, {name: plain(cells) for name, cells in ours.columns.items()})
         found = difference(published, ours, exact=True)
         if lost := sorted(found.dropped):
@@ -72,7 +72,7 @@ class Predecessor:
     def _readings(
         self, names: Iterable[str], span: Span, published: DataSheet
     ) -> tuple[set[int], set[int]]:
-        """The times of the readings that the other workspace had, and of those that it lacked."""
+        """Returns the times of the readings that the other workspace had, and that it lacked."""
         had, lacked = set[int](), set[int]()
         end = published.span.stop if len(published) else span.start
         future = self.commit.seconds * SECOND + 2 * DAY  # Later rows were held back.
@@ -89,7 +89,7 @@ class Predecessor:
 
     @cached_property
     def _raw_lines(self) -> dict[int, tuple[int, bool]]:
-        """For each stream, how many lines of it the other had, and whether that was all of it."""
+        """How many lines of each stream the other had, and whether that was all of it."""
         named = re.search(rf"^{RAW_TRAILER}([0-9a-f]+)", self.commit.message, re.M)
         snapshot = self.values.snapshot
         return {

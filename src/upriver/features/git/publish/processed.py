@@ -1,4 +1,4 @@
-"""The processed repository: takes the edits made there, then brings its files up to date."""
+"""Syncs the processed repository: takes the edits made there, then updates its files."""
 
 from dataclasses import dataclass, field
 
@@ -14,6 +14,8 @@ from upriver.publish.syncing import SyncContext
 
 @dataclass
 class ProcessedSide:
+    """One sync of the processed repository."""
+
     context: SyncContext
     settings: GitPublisherSettings
     request: SyncRequest

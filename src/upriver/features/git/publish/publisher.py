@@ -1,3 +1,5 @@
+"""The publisher for `type = "git"`."""
+
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -14,13 +16,15 @@ _NAMED = 4
 
 
 class _GitBookmark(BaseModel):
-    """It only saves work: without it, all is worked out again from the repositories."""
+    """What the last sync knew. It only saves work: the repositories can tell it all again."""
 
     raw: RawBookmark = RawBookmark()
     processed: ProcessedBookmark = ProcessedBookmark()
 
 
 class GitPublisher(SyncingPublisher[GitPublisherSettings]):
+    """Keeps a raw and a processed repository up to date."""
+
     Settings = GitPublisherSettings
 
     def __init__(self, settings: GitPublisherSettings, folder: Path) -> None:
@@ -29,7 +33,7 @@ class GitPublisher(SyncingPublisher[GitPublisherSettings]):
         self.request = SyncRequest()
 
     def sync(self, context: SyncContext) -> Synced:
-        """Raw goes first, so that no value is ever published before its bytes."""
+        """Syncs both repositories. Raw goes first, so no value is published before its bytes."""
         bookmark = _GitBookmark.model_validate(context.recall() or {})
         raw = RawSide(context, self.settings, bookmark.raw)
         processed = ProcessedSide(context, self.settings, self.request, bookmark.processed, raw)
@@ -44,7 +48,8 @@ class GitPublisher(SyncingPublisher[GitPublisherSettings]):
             bookmark.processed = processed.bookmark
             if (reached := bookmark.model_dump(mode="json")) != context.recall():
                 context.remember(reached)
-            context.withhold(withheld := raw.withheld())
+            withheld = raw.withheld()
+            context.withhold(withheld)
         pushed = [*dict.fromkeys([*raw.pushed, *processed.pushed])]
         names = ", ".join(pushed) if len(pushed) <= _NAMED else plural(len(pushed), "file")
         outcome = f"pushed {names} to {self.settings.branch}" if pushed else "nothing to push"

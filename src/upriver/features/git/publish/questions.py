@@ -1,4 +1,4 @@
-"""The question which version a file was edited from, and its answers in commit messages."""
+"""Asks which version a file was edited from, and reads the answers in commit messages."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,11 @@ Answer = Literal["keep", "drop"] | StartVersion
 
 
 class UnknownStartError(InputError):
-    """`kept` are the edits if the newer data is kept. `starts` may give other readings."""
+    """Asks what was meant by a file that undoes later changes.
+
+    `kept` are the edits if the newer data is kept. `starts` are other versions that it may come
+    from.
+    """
 
     def __init__(
         self, committed: CommittedFile, kept: SheetDifference, starts: Sequence[StartVersion]
@@ -51,7 +55,7 @@ class UnknownStartError(InputError):
 
 
 def answer_in(commit: GitCommit, versions: Versions, committed: CommittedFile) -> Answer | None:
-    """What a commit's message says. An id that names no version of the file is no answer."""
+    """Returns the answer in a commit's message. An id that names no version of the file is none."""
     name, message = committed.name, commit.message
     if _KEEP.format(name) in message:
         return "keep"

@@ -1,4 +1,4 @@
-"""The raw repository: a file for each stream of the journal, byte for byte.
+"""Syncs the raw repository, which has a file for each stream of the journal, byte for byte.
 
 Which file holds which stream is worked out from their content, so a gateway that was rebuilt,
 restored or is new to a repository never writes over a file with anything but its continuation.
@@ -27,18 +27,24 @@ _HEAD_BYTES = 4096
 
 
 class RawFile(BaseModel):
+    """One file of the raw repository, and the stream that it holds."""
+
     blob: str | None  # None once someone has removed it
     stream: int | None  # None if it is not the logger's
     size: int
 
 
 class RawBookmark(BaseModel):
+    """What the raw repository held after the last sync."""
+
     tip: str | None = None
     files: dict[str, RawFile] = {}
 
 
 @dataclass
 class RawSide:
+    """One sync of the raw repository."""
+
     context: SyncContext
     settings: GitPublisherSettings
     bookmark: RawBookmark
@@ -66,9 +72,10 @@ class RawSide:
         ]
 
     def contents(self, commit: str | None, seconds: int) -> Iterator[tuple[int, bytes]]:
-        """Each stream's file as a commit had it, or else as the branch had it at a time."""
+        """Yields each stream's file as a commit had it, or else as the branch had it at a time."""
         repository, tip = self._branch.repository, self._branch.tip
-        if tip and not (commit := commit and repository.resolve(commit)):
+        commit = commit and repository.resolve(commit)
+        if tip and not commit:
             earlier = [c.id for c in repository.log(tip) if c.seconds <= seconds]
             commit = earlier[-1] if earlier else None
         for name, blob in repository.files(commit if tip else None).items():
@@ -91,24 +98,27 @@ class RawSide:
             room *= 2
 
     def _next_batch(self, due: dict[str, Stream], room: int) -> dict[str, RawFile]:
-        """With about `room` new bytes. Only the first file may be cut, at the end of a line."""
+        """Writes blobs with about `room` new bytes. Only the first may be cut, at a line's end."""
         batch: dict[str, RawFile] = {}
         for name, stream in due.items():
-            had = known.size if (known := self.bookmark.files.get(name)) else 0
+            known = self.bookmark.files.get(name)
+            had = known.size if known else 0
             if batch and stream.size - had > room:
                 break
             with self._engine.snapshot():
                 data = b"".join(self._blocks(stream.id))[: stream.size]
-            if len(data) > (limit := had + room):
+            limit = had + room
+            if len(data) > limit:
                 data = data[: data.rfind(b"\n", had, limit) + 1 or limit]
             blob = self._branch.repository.write(data)
             batch[name] = RawFile(blob=blob, stream=stream.id, size=len(data))
-            if len(data) < stream.size or (room := room - (len(data) - had)) <= 0:
+            room -= len(data) - had
+            if len(data) < stream.size or room <= 0:
                 break
         return batch
 
     def _update_bookmark(self) -> None:
-        """Brings the mark up to date with what is in the repository."""
+        """Brings the bookmark up to date with what is in the repository."""
         branch, files = self._branch, self.bookmark.files
         for name in self.settings.numbered("raw", branch.files):
             known, blob = files.get(name), branch.files[name]
@@ -123,7 +133,7 @@ class RawSide:
         self.bookmark.tip = branch.tip
 
     def _identify(self, name: str, data: bytes, known: RawFile | None) -> int | None:
-        """The stream that a file holds, after taking in whatever the journal lacks of it."""
+        """Returns the stream that a file holds, after storing what the journal lacks of it."""
         with self._engine.snapshot():
             if known and known.stream and self._starts_with(known.stream, data):
                 return known.stream
@@ -156,7 +166,7 @@ class RawSide:
             return snapshot.record(report.record).stream
 
     def _due(self) -> dict[str, Stream]:
-        """The streams to push, cut to what may leave, by the name that each is to have."""
+        """Returns the streams to push, cut to what may leave, by the name that each is to have."""
         number = max(self.settings.numbered("raw", self.bookmark.files).values(), default=0)
         due = {}
         for stream, name, allowed in self._unpushed():
@@ -167,7 +177,7 @@ class RawSide:
         return due
 
     def _unpushed(self) -> list[tuple[Stream, str | None, Pushable]]:
-        """The chosen streams that the repository lacks some of. Those with a file come first."""
+        """Lists the chosen streams that the repository lacks some of, those with a file first."""
         files = sorted(self.bookmark.files.items(), key=lambda pair: pair[1].size)
         names = {file.stream: name for name, file in files}
         sizes = {file.stream: file.size for _, file in files}

@@ -31,6 +31,8 @@ _SUBJECT_LENGTH = 80
 
 
 class EditRecorder:
+    """Commits edits from Git to the workspace, each only once."""
+
     def __init__(self, context: SyncContext, settings: GitPublisherSettings) -> None:
         self._context, self._settings = context, settings
         with context.engine.snapshot(rows=False) as snapshot:
@@ -38,7 +40,10 @@ class EditRecorder:
         self._taken = {stream.name for stream in streams if not stream.holds_readings}
 
     def take(self, edit: FileEdit, unread: Collection[str]) -> str | None:
-        """Says what it took, if anything. `unread` are this commit and the later ones."""
+        """Commits an edit, and returns the summary, or None if there was nothing to commit.
+
+        `unread` has the ids of this Git commit and the later ones.
+        """
         git, device = edit.commit, self._settings.device[0]
         name = f"{edit.name} at {git.id}"
         if name in self._taken or not edit.changes:
@@ -83,7 +88,10 @@ class EditRecorder:
     def _new_rules(
         self, edit: FileEdit, intent: Intent, values: DeviceValues, edit_rules: dict[int, EditRule]
     ) -> dict[str | None, dict[str, Any]]:
-        """The keys of each column's rule, and under None the deletion. Notes what is withdrawn."""
+        """Returns the keys of each column's rule, and under None those of the deletion.
+
+        It also notes in `edit_rules` what is withdrawn.
+        """
         by_column: dict[str, dict[int, CellChange]] = defaultdict(dict)
         for (time, column), change in sorted(intent.cells.items()):
             by_column[column][time] = change
@@ -117,7 +125,11 @@ class EditRecorder:
     def _still_to_delete(
         self, edit: FileEdit, times: set[int], values: DeviceValues, edit_rules: list[EditRule]
     ) -> set[int]:
-        """Deleting a row that someone added takes that back, and leaves room for late readings."""
+        """Returns the times that need a rule to delete them.
+
+        Deleting a row that someone added withdraws that edit instead, which leaves room for late
+        readings.
+        """
         left, unadded = set(times), set()
         for time, stack in _rules_by_time(edit_rules, times).items():
             if stack[-1].rule.delete:
@@ -132,6 +144,7 @@ class EditRecorder:
         return left - unadded
 
     def _shrink(self, transaction: Transaction, edit_rule: EditRule, note: str) -> None:
+        """Revises a rule to leave out its withdrawn times, or revokes it if none is left."""
         rule, body = edit_rule.rule, None
         if kept := [n for n, time in enumerate(rule.at) if time not in edit_rule.withdrawn]:
             value = tuple(rule.value[n] for n in kept) if len(rule.value) > 1 else rule.value
@@ -146,7 +159,7 @@ class EditRecorder:
 def _drop_returned(
     intent: Intent, edit: FileEdit, values: DeviceValues, edit_rules: dict[int, EditRule]
 ) -> None:
-    """A value that comes back is no edit, unless an edit took it away or had put it there."""
+    """Drops changes that only bring a value back, unless an edit had removed or set that value."""
     columns = {column for _, column in edit.returned}
     rules = {column: _value_rules(values, column, edit_rules) for column in columns}
     snapshot, ever = values.snapshot, defaultdict(list)
@@ -166,7 +179,7 @@ def _drop_returned(
 def _value_rules(
     values: DeviceValues, column: str, edit_rules: dict[int, EditRule]
 ) -> list[EditRule]:
-    """The rules that set values in a column."""
+    """Lists the rules that set values in a column."""
     rules = values.rulebook.for_track(values.tracks[column])
     return [
         edit_rules[r.id] for r in rules if r.id in edit_rules and not edit_rules[r.id].rule.delete
@@ -174,7 +187,7 @@ def _value_rules(
 
 
 def _rules_by_time(edit_rules: list[EditRule], times: Collection[int]) -> dict[int, list[EditRule]]:
-    """The rules at each of these times, in the order in which they apply."""
+    """Lists the rules at each of these times, in the order in which they apply."""
     stacks, wanted = defaultdict(list), set(times)
     for edit_rule in edit_rules if wanted else ():
         for time in wanted.intersection(edit_rule.rule.at):
@@ -183,7 +196,7 @@ def _rules_by_time(edit_rules: list[EditRule], times: Collection[int]) -> dict[i
 
 
 def _withdraw_back_to(stack: list[EditRule], time: int, cells: Cells) -> bool:
-    """Whether a cell returns to an earlier state. If so, the edits since then are withdrawn."""
+    """Withdraws the edits since a cell last held `cells`. Returns whether it ever did."""
     kept = None
     for depth, edit_rule in reversed([*enumerate(stack)]):
         if edit_rule.cells[time] == cells:

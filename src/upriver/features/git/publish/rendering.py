@@ -1,4 +1,4 @@
-"""The processed files' content, and where one ends and the next begins."""
+"""Makes the processed files' content, and decides where one ends and the next begins."""
 
 from dataclasses import dataclass, replace
 
@@ -20,19 +20,21 @@ _STAMP_BYTES = len("2021-04-05T13:20:00Z\n")
 
 @dataclass
 class Renderer:
+    """Lays out some of a device's columns as files."""
+
     values: DeviceValues
     names: list[str]  # of the columns
     until: int  # Later rows are held back.
 
     def closed(self, index: FileIndex, part: IndexedFile) -> DataSheet:
-        """All the rows of a file's period, whatever their size."""
+        """Returns all the rows of a file's period, whatever their size."""
         names, span = self.names, index.span(part)
         if part.archived:  # The columns are as they were then, unless it has gained or lost some.
             names = merged_order([[n for n in part.archived.columns if n in names], names])
         return replace(self, names=names).fitting(span, span.stop, 0)[0]
 
     def fitting(self, span: Span, keep_until: int, size: int) -> tuple[DataSheet, bool]:
-        """The rows that fit in a file of this size, and whether more follow.
+        """Returns the rows that fit in a file of this size, and whether more follow.
 
         All before `keep_until` are taken, whatever their size.
         """
@@ -55,7 +57,7 @@ class Renderer:
     def following(
         self, part: IndexedFile, sheet: DataSheet, rows: int, days: int, size: int
     ) -> IndexedFile:
-        """The next file, which repeats the end of this one, in at most half of its size."""
+        """Returns the next file, which repeats the end of this one in at most half its size."""
         times, last = sheet.times, int(sheet.times[-1])
         count = max(rows, int((times > max(last - days * DAY, int(times[0]) - 1)).sum()))
         count = min(count, int((_line_lengths(sheet)[::-1].cumsum() <= size // 2).sum()))
@@ -64,7 +66,7 @@ class Renderer:
         return new_file(part.id + 1, start, int(times[-count]) if count else None)
 
     def _joined(self, parts: list[DataSheet], span: Span) -> DataSheet:
-        """A sensor that was added later does not change the earlier files."""
+        """Joins sheets without their unused columns, so a new sensor changes no earlier file."""
         sheet = DataSheet.concat(parts)
         used = {
             name: cells
@@ -83,7 +85,7 @@ def _line_lengths(sheet: DataSheet) -> np.ndarray:
 
 
 def unfinished_time(snapshot: Snapshot, device: str, now: int) -> int | None:
-    """The time of the latest row whose line a logger seems still to be writing."""
+    """Returns the time of the latest row whose line a logger seems still to be writing."""
     times = []
     for decoding in snapshot.decodings(device):
         if (state := StreamState(**decoding.progress)).end_spans:

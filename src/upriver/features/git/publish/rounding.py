@@ -16,6 +16,8 @@ _LEAST_ROUNDED_CELLS = 5  # cells
 
 
 class Digits(NamedTuple):
+    """A column's numbers, with how many decimals and significant digits each is written with."""
+
     value: Floats
     decimals: NDArray[np.int64]
     significant: NDArray[np.int64]
@@ -34,7 +36,10 @@ class Digits(NamedTuple):
 
 
 class Rounding:
-    """Of one column, whose cells in `old` and `new` are paired."""
+    """Which changes in one column are certainly, and which likely, a program's rounding.
+
+    The cells of `old` and `new` are paired.
+    """
 
     def __init__(self, old: pl.Series, new: pl.Series) -> None:
         was, now = numbers_of(old).to_numpy(), Digits.of(new)
@@ -73,6 +78,7 @@ def _within(error: Floats, decimals: NDArray[np.int64] | np.int64) -> Mask:
 
 
 def is_rounding(short: Cell, long: Cell) -> bool:
+    """Tells whether `short` is `long` with fewer decimals."""
     if isinstance(short, str) or isinstance(long, str) or short == long:
         return False
     exponent = Decimal(repr(short)).normalize().as_tuple().exponent

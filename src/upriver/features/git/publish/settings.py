@@ -1,3 +1,5 @@
+"""The settings of a Git publisher, and the names of its branch and files."""
+
 import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
@@ -24,6 +26,8 @@ Count = Annotated[StrictInt, Field(ge=0, le=10**9)]
 
 
 class GitPublisherSettings(SyncSettings):
+    """An entry with `type = "git"`."""
+
     device: Names
     lake: Word
     site: Word
@@ -64,7 +68,7 @@ class GitPublisherSettings(SyncSettings):
         return f"{self.stem(side)}_{number}.csv"
 
     def numbered(self, side: Side, names: Iterable[str]) -> dict[str, int]:
-        """Those that are this series' files, each with its id, in the order of the ids."""
+        """Picks out this series' files, each with its id, in the order of the ids."""
         pattern = re.compile(re.escape(self.stem(side)) + r"_(0|[1-9][0-9]{0,14})\.csv")
         found = {name: int(match[1]) for name in names if (match := pattern.fullmatch(name))}
         return dict(sorted(found.items(), key=lambda pair: pair[1]))

@@ -21,7 +21,7 @@ Cells = tuple[Cell, ...]
 
 @dataclass(frozen=True)
 class DataSheet:
-    """In time order. Numbers are written with a point, and a blank is null."""
+    """A table of text cells in time order. Numbers have a decimal point, and a blank is null."""
 
     times: Times
     columns: dict[str, pl.Series]
@@ -38,7 +38,7 @@ class DataSheet:
 
     @classmethod
     def concat(cls, parts: Sequence["DataSheet"]) -> "DataSheet":
-        """Of sheets with the same columns."""
+        """Joins sheets that have the same columns."""
         columns = {name: pl.concat(p.columns[name] for p in parts) for name in parts[0].columns}
         return cls(np.concatenate([part.times for part in parts]), columns)
 
@@ -60,12 +60,13 @@ class DataSheet:
         return self.take(np.arange(*self.times.searchsorted(span)))
 
     def column(self, name: str) -> pl.Series:
-        """All blank if there is no such column."""
+        """Returns a column, which is all blank if the sheet lacks it."""
         if name in self.columns:
             return self.columns[name]
         return pl.repeat(None, len(self), dtype=pl.String, eager=True)
 
     def repeated(self) -> Times:
+        """Returns the times that have several rows."""
         return np.unique(self.times[1:][self.times[1:] == self.times[:-1]])
 
     def by_time(self, name: str) -> dict[int, Cells]:
@@ -75,7 +76,7 @@ class DataSheet:
         return {time: collapsed(cells) for time, cells in found.items()}
 
     def line_of(self, time: int) -> int | None:
-        """Of the last row with that time."""
+        """Returns the line in the file of the last row with that time."""
         if self.lines is None or not (rows := self.lines[self.times == time]).size:
             return None
         return int(rows.max())
@@ -97,6 +98,7 @@ def cells_of(column: pl.Series) -> list[Cell]:
 
 
 def collapsed(cells: Iterable[Cell]) -> Cells:
+    """Returns one cell if they all agree, and otherwise all of them."""
     cells = tuple(cells)
     return cells[:1] if len(set(cells)) == 1 else cells
 

@@ -1,4 +1,4 @@
-"""The times of an edited file, whose zone, order of day and month, or seconds may be gone.
+"""Reads the times of an edited file, whose zone, order of day and month, or seconds may be gone.
 
 Each way to read them is tried, and the one under which the rows match the workspace's is taken.
 """
@@ -35,6 +35,7 @@ def are_readable(stamps: pl.Series) -> pl.Series:
 
 
 def read_times(stamps: pl.Series, lines: Times, columns: Columns, values: DeviceValues) -> Times:
+    """Returns the time of each row. Raises if two ways to read them match equally well."""
     if stamps.is_empty():
         return np.empty(0, np.int64)
     readings = {times.tobytes(): times for times in _ways_to_read(stamps, lines, values)}
@@ -82,7 +83,7 @@ def _ways_to_read(stamps: pl.Series, lines: Times, values: DeviceValues) -> Iter
 
 
 def _clocks(values: DeviceValues) -> Iterator[Placer]:
-    """UTC, as published, and the logger's clock, as in a file from before Upriver."""
+    """Yields the clocks to try: UTC as published, and the logger's as in an older file."""
     snapshot, device = values.snapshot, values.device
     for zone in sorted({"UTC", *snapshot.file_zones(device)}):
         yield Placer([], zone, [], None, unplaced=[])
@@ -108,13 +109,14 @@ class _StoredColumns:
         self._times = np.unique(np.concatenate([[END], *(rows.time for _, rows in self._pairs)]))
 
     def score(self, times: Times, rows: Times, by_time_too: bool) -> tuple[float, int]:
+        """Rates how well some rows match the workspace when they are read with these times."""
         first, stop = self._candidates(times, _resolution(times))
         rows = rows[stop[rows] > first[rows]]
         likeness = self._likeness(rows, self._times[first[rows]])
         return round(float(likeness.sum()), 3), len(rows) * by_time_too
 
     def restored(self, times: Times, lines: Times) -> Times:
-        """With the seconds, or their fractions, that a spreadsheet did not write."""
+        """Returns the times with the seconds, or their fractions, that a spreadsheet dropped."""
         resolution = _resolution(times)
         first, stop = self._candidates(times, resolution)
         if resolution == 1 or not (self._times[:-1] % resolution).any():
@@ -138,7 +140,7 @@ class _StoredColumns:
         return exact
 
     def _matched(self, rows: Times, times: Times, lines: Times) -> Times:
-        """By their values, where some rows of a minute were deleted, added or moved."""
+        """Matches a minute's rows to times by value, for when some were deleted, added or moved."""
         table = self._likeness(np.repeat(rows, len(times)), np.tile(times, len(rows)))
         table = table.reshape(len(rows), len(times))
         chosen = table.argmax(axis=1)
@@ -155,7 +157,7 @@ class _StoredColumns:
         return self._times.searchsorted(times), self._times.searchsorted(times + resolution)
 
     def _likeness(self, rows: Times, times: Times) -> np.ndarray:
-        """For each row, a point for each equal cell, and less for one that may be rounded."""
+        """Scores each row: a point for each equal cell, and less for one that may be rounded."""
         points = np.zeros(len(rows))
         for typed, stored in self._pairs:
             place = stored.time.searchsorted(times)

@@ -35,7 +35,7 @@ class _MissingRows(NamedTuple):
 def starts_without_rows(
     versions: Versions, committed: CommittedFile, *, trust_author: bool
 ) -> list[StartVersion]:
-    """The versions that a file may come from, likeliest first, if one lacks rows that it lacks.
+    """Lists the versions that a file may come from, likeliest first, if rows came after them.
 
     With `trust_author`, people have seen the rows that were added under their own name.
     """
@@ -67,7 +67,7 @@ def starts_without_rows(
 
 
 def _size(own: SheetDifference, whole: SheetDifference) -> tuple[int, int]:
-    """How many cells, and then rows, a start leaves as the author's own work."""
+    """Counts the cells, and then the rows, that a start leaves as the author's own work."""
     cells = sum(place in own.cells or place[0] in own.added for place in whole.cells)
     return cells, len(own.deleted)
 
@@ -84,7 +84,7 @@ def _runs(committed: CommittedFile) -> list[_MissingRows]:
 
 
 def _moved(committed: CommittedFile) -> set[int]:
-    """The rows that were given other times. A lone or a common value may match by chance."""
+    """Returns the rows that were given other times. A lone or a common value does not count."""
     if not committed.changes.added:
         return set()
 
@@ -118,14 +118,14 @@ class _FileHistory:
         return self._sheet_at(self.commits[place].id)
 
     def times(self, place: int) -> set[int]:
-        """Of the rows that the branch still has."""
+        """Returns the times of a version's rows that the branch still has."""
         return self._rows.difference(self._absent(place).tolist())
 
     def following(self, place: int) -> range:
         return range(place, min(place + _TRIED, len(self.commits)))
 
     def first_with(self, times: set[int]) -> int:
-        """The earliest version that has all these rows."""
+        """Returns the earliest version that has all these rows."""
 
         def has_all(place: int) -> bool:
             return times.isdisjoint(self._absent(place).tolist())
@@ -135,7 +135,7 @@ class _FileHistory:
         return next(filter(has_all, range(bounds[after] + 1, bounds[after + 1])), bounds[after + 1])
 
     def first_seen(self, times: set[int]) -> int:
-        """Like `first_with`, but a row that was typed in before it came proves nothing."""
+        """Returns the earliest version with these rows, ignoring any typed in before they came."""
         place = self.first_with(times)
         for _ in range(_TYPED_AHEAD):
             new = times - self.times(place - 1) if place else set()
@@ -145,7 +145,7 @@ class _FileHistory:
         return place
 
     def added_by(self, author: str, times: set[int]) -> set[int]:
-        """Those of the rows that came last, if this person added them."""
+        """Returns those of the rows that came last, if this person added them."""
         commit = self.commits[self.first_with(times)]
         if commit.author != author or len(commit.parents) != 1:
             return set()

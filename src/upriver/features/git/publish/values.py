@@ -52,7 +52,7 @@ class DeviceValues:
         return self._ids[name]
 
     def column_for(self, heading: str) -> str | None:
-        """By its name, a former one, or what R and spreadsheets make of either."""
+        """Finds a column by its name, a former one, or what R and spreadsheets make of either."""
         if heading in self.tracks:
             return heading
         exact, loose = self._spellings
@@ -68,17 +68,18 @@ class DeviceValues:
 
     @cached_property
     def deleted(self) -> Times:
+        """The times at which an `edit` rule deletes a row."""
         edits = (entry.rule for entry in self.rulebook.of_kind(Edit, self.device))
         return np.array([time for edit in edits if edit.delete for time in edit.at], np.int64)
 
     def windows(self, names: Sequence[str], span: Span) -> Iterator[DataSheet]:
-        """Corrected rows for a file. A null value is "", to tell it from there being none."""
+        """Yields the corrected rows for a file. A null value is "", and no value at all is null."""
         for tracks in self._corrected(names, span):
             sheet = self._sheet(names, tracks, None)
             yield sheet.take(np.flatnonzero(~np.isin(sheet.times, self._left_out(tracks))))
 
     def first_time(self, names: Sequence[str], span: Span) -> int | None:
-        """The time of the first row of `windows`, without laying the rows out."""
+        """Returns the time of the first row of `windows`, without laying the rows out."""
         for tracks in self._corrected(names, span):
             gone = self._left_out(tracks)
             if firsts := [t for rows in tracks for t in rows.time[~np.isin(rows.time, gone)][:1]]:
@@ -88,7 +89,7 @@ class DeviceValues:
     def reference(
         self, names: Collection[str], span: Span, level: Level, as_of: int | None = None
     ) -> DataSheet:
-        """Rows to compare a file with, as they would be read from one."""
+        """Returns rows to compare a file with, as they would be read from one."""
         known = [name for name in names if name in self.tracks]
         sheet = self._sheet(known, self._read(known, level, span, as_of), as_of)
         return DataSheet(sheet.times, {name: plain(cells) for name, cells in sheet.columns.items()})
@@ -104,7 +105,7 @@ class DeviceValues:
             yield self._read(names, "corrected", window)
 
     def _left_out(self, tracks: list[Rows]) -> Times:
-        """The times that have no row in a file: those deleted, unless a column has a value."""
+        """Returns the times that have no row in a file: those deleted, unless a value is left."""
         gone = self.deleted
         for rows in tracks if len(gone) else ():
             rows = rows[np.isin(rows.time, gone)]
@@ -172,7 +173,7 @@ class _Conflict:
 
     @property
     def lines(self) -> set[Line]:
-        """Those that it disagrees between. The rows that an edit gives all have the same one."""
+        """The lines that disagree. The rows that an edit gives all have the same line."""
         lines = {line for line, _ in self.values}
         return lines if len(self.values) == len(lines) > 1 else set()
 
@@ -187,7 +188,7 @@ class _Conflict:
 
 
 def _rows_of(tracks: list[_Conflict]) -> list[tuple[str | None, ...]]:
-    """A row for each line that the logger wrote, unless another says all that it does."""
+    """Returns a row for each line that the logger wrote, unless another says all that it does."""
     lines: list[Line | None] = [*sorted({line for track in tracks for line in track.lines})]
     lines += [None] * (max(len(track.values) for track in tracks) - len(lines))
     rows = [*dict.fromkeys(tuple(t.cell(n, line) for t in tracks) for n, line in enumerate(lines))]

@@ -16,7 +16,10 @@ SUBJECT, FILE_TRAILER = "Update processed data of ", "Upriver-File: "
 
 
 def is_published(commit: GitCommit, name: str, blob: str) -> bool:
-    """The blob is named, so that amending a gateway's commit is an edit like any other."""
+    """Tells whether a gateway wrote this version of a file.
+
+    The message names the blob, so amending a gateway's commit is an edit like any other.
+    """
     return f"{FILE_TRAILER}{name} {blob}" in commit.message
 
 
@@ -25,18 +28,25 @@ def is_revert(commit: GitCommit) -> bool:
 
 
 def reverts_an_edit(commit: GitCommit) -> bool:
-    """As `git revert` words it. That names what is taken back, and newer rows are no part of it."""
+    """Tells whether `git revert` made this commit, from a person's and not a gateway's.
+
+    Such a commit names what is taken back, and newer rows are no part of that.
+    """
     return commit.message.startswith('Revert "') and SUBJECT not in commit.message
 
 
 @dataclass
 class RefusedVersion:
+    """A version of a file that could not be taken, and the commit that is to blame."""
+
     commit: GitCommit
     error: InputError
     last_understood: str | None  # a blob
 
 
 class Versions:
+    """Parses versions of the processed files, and remembers those that were refused."""
+
     def __init__(self, repository: Repository, values: DeviceValues) -> None:
         self.repository, self.values = repository, values
         self.refused: dict[tuple[str, str | None], RefusedVersion] = {}  # by name and blob
@@ -45,12 +55,12 @@ class Versions:
         self.sheet: Callable[[str | None], DataSheet] = lru_cache(4)(self._parse)
 
     def understood(self, name: str, blob: str | None) -> str | None:
-        """A commit that mends a file is compared with the last version that made sense."""
+        """Returns a blob, or if it was refused, the last version before it that was not."""
         refused = self.refused.get((name, blob))
         return refused.last_understood if refused else blob
 
     def at(self, name: str, commit: str) -> DataSheet:
-        """A file as a commit has it. It has no rows if it is not there."""
+        """Returns a file as a commit has it, without rows if it is not there."""
         return self.sheet(self.repository.files(commit).get(name))
 
     def refuse(
@@ -63,7 +73,10 @@ class Versions:
     def before(
         self, name: str, tip: str, most: int, *, full: bool = False
     ) -> Iterator[tuple[GitCommit, DataSheet, bool]]:
-        """Newest first, each with whether a gateway wrote it, as far back as they can be read."""
+        """Yields a file's versions, newest first, as far back as they can be read.
+
+        Each comes with its commit, and with whether a gateway wrote it.
+        """
         for commit in self.repository.history_of(name, tip, most, full=full):
             if not (blob := self.understood(name, self.repository.files(commit.id).get(name))):
                 return

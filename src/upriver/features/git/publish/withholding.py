@@ -1,4 +1,4 @@
-"""Which raw bytes may leave the workspace: those that were read as the device's data."""
+"""Decides which raw bytes may leave the workspace: those that were read as the device's data."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from upriver.model.rules import matches
 
 
 class Pushable(NamedTuple):
+    """How much of a file may be pushed."""
+
     size: int  # of the start of the file that may be pushed
     reason: str | None = None  # why the rest waits
 
@@ -17,7 +19,7 @@ class Pushable(NamedTuple):
 def pushable(
     snapshot: Snapshot, settings: GitPublisherSettings, stream: Stream, pushed: int
 ) -> Pushable:
-    """How much of a file may be in the raw repository, which has its first `pushed` bytes."""
+    """Returns how much of a file may be in the repository, which has its first `pushed` bytes."""
     excluded, size = snapshot.rules.for_stream(stream).excluded, 0
     records = snapshot.records_of(stream.id)
     if all(record.number in excluded for record in records):

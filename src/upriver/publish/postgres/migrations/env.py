@@ -1,4 +1,4 @@
-"""Run by Alembic, inside the transaction that `schema.prepare` has begun."""
+"""Runs the migrations. Alembic calls it, inside the transaction of `schema.prepare`."""
 
 from alembic import context
 
