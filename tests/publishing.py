@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import duckdb
 import polars as pl
+import pytest
 import tomli_w
 from helpers import store_of
 from manual import blocks
@@ -206,3 +207,24 @@ class Iceberg(InFolder):
         if self.rows():
             with self.table() as table:
                 table.delete()
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    """So that every boundary between windows, batches, files and transactions is crossed."""
+    sizes = {
+        "engine.levels.WINDOW_ROWS": 24,
+        "store.store._TAIL_COMMITS": 4,
+        "store.history._PACKED": 3,
+        "publish.copies.replacements.BATCH_ROWS": 20,
+        "publish.postgres.loading.LOADED_AT_ONCE": 30,
+        "publish.postgres.loading.COMMITS_AT_ONCE": 5,
+        "publish.parquet.archiving.TICKS_AT_ONCE": 3,
+        "publish.parquet.files.FILE_ROWS": 25,
+        "publish.iceberg.loading.LOADED_AT_ONCE": 30,
+        "publish.iceberg.loading.COMMITS_AT_ONCE": 5,
+        "publish.iceberg.rewriting.FILE_ROWS": 60,
+        "publish.iceberg.rewriting.SMALL_FILES": 3,
+    }
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"upriver.{name}", size)

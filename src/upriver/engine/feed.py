@@ -47,31 +47,31 @@ class Feed:
     """
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self._store = store
         self._streams: dict[int, tuple[Stream, bytes | None]] = {}
         self._newest_record: int | None = None
 
     @property
     def snapshot(self) -> Snapshot:
         """The snapshot that is open now."""
-        return Snapshot(self.store)
+        return Snapshot(self._store)
 
     @contextmanager
     def open_snapshot(self) -> Iterator[Snapshot]:
         """Opens a snapshot, as `Engine.snapshot` does, for code that holds only the feed."""
-        with self.store.reading():
+        with self._store.reading():
             yield self.snapshot
 
     def windows(self, tracks: Collection[int], span: Span, after: int, through: int) -> list[Span]:
         """Divides a range into parts in which both commits' rows of these tracks fit in memory."""
-        return [*levels.windows_to_compare(self.store, tracks, span, after, through)]
+        return [*levels.windows_to_compare(self._store, tracks, span, after, through)]
 
     def changed_spans(self, after: int, through: int, selects: Selects) -> dict[int, list[Span]]:
         """Returns the ranges that some commits changed, by track.
 
         From commit 0 that is all time on every track, and no commit is read.
         """
-        store, changes = self.store, defaultdict[int, list[Span]](list)
+        store, changes = self._store, defaultdict[int, list[Span]](list)
         if after == 0:
             for device in store.catalog.devices():
                 changes.update({track: [ALWAYS] for track in store.catalog.tracks(device).values()})
@@ -90,22 +90,22 @@ class Feed:
         """Reads a range's values as of a commit, leaving out its `lost_spans`."""
         lost = self.lost_spans(track, span, as_of)
         parts = without([span], lost) if lost else [span]
-        return Rows.concat([levels.read(self.store, track, "corrected", p, as_of) for p in parts])
+        return Rows.concat([levels.read(self._store, track, "corrected", p, as_of) for p in parts])
 
     def lost_spans(self, track: int, span: Span, as_of: int) -> list[Span]:
         """Lists where a commit's values were lost. Copies stay as they are there until a repair."""
-        losses = self.store.losses.after(as_of, track, span)
+        losses = self._store.losses.after(as_of, track, span)
         return union(loss.span for loss in losses if not loss.is_restored)
 
     def repaired_spans(self, track: int, span: Span, after: int, through: int) -> list[Span]:
         """Lists the ranges repaired between two commits. What a copy holds there is unknown."""
-        losses = self.store.losses.after(after, track, span) if after else []
+        losses = self._store.losses.after(after, track, span) if after else []
         spans = [loss.span for loss in losses if loss.commit <= through]
         return spans and without(spans, self.lost_spans(track, span, through))
 
     def all_versions(self, track: int, span: Span, through: int) -> Rows:
         """Reads every row that a range has had. Where history was lost, a row has only a time."""
-        store, lost = self.store, self.store.blobs.lost()
+        store, lost = self._store, self._store.blobs.lost()
         rows = Rows.concat([store.chunks.history(level, track, span, lost) for level in LEVELS])
         rows = rows[rows.from_commit <= through].in_time_order()
         if not (unknown := union(loss.span for loss in store.losses.after(0, track, span))):
@@ -116,12 +116,12 @@ class Feed:
 
     def skip_to_now(self) -> int:
         """Makes `fresh` start from here, and returns the latest commit."""
-        self._newest_record = self.store.journal.messages.next_record() - 1
-        return self.store.history.head()
+        self._newest_record = self._store.journal.messages.next_record() - 1
+        return self._store.history.head()
 
     def fresh(self, after: int, through: int) -> list[Fresh]:
         """Returns new values from live messages, without revisions or the values of files."""
-        store, seen, found = self.store, self._newest_record or 0, []
+        store, seen, found = self._store, self._newest_record or 0, []
         changes = defaultdict[int, list[Span]](list)
         ticks = (commit for commit in store.history.commits(after, through) if commit.is_live)
         for commit in ticks:
@@ -154,7 +154,7 @@ class Feed:
 
     def messages(self, after: int, most: int) -> list[Message]:
         """Returns the next live records after a number, up to about `most` of them."""
-        journal, found = self.store.journal.messages, list[Message]()
+        journal, found = self._store.journal.messages, list[Message]()
         last = journal.next_record() - 1
         while not found and after < last:
             forwarded = journal.forwarded_ids(after + 1, after + most)
@@ -175,7 +175,7 @@ class Feed:
     def stream(self, number: int) -> Stream:
         """Returns a stream from a cache, so its size and last record may be out of date."""
         if number not in self._streams:
-            journal = self.store.journal
+            journal = self._store.journal
             self._streams[number] = journal.stream(number), journal.messages.own_epoch(number)
         return self._streams[number][0]
 
@@ -184,7 +184,7 @@ class Feed:
         found: list[str | None] = [None] * len(rows)
         for stream in filter(None, np.unique(rows.stream).tolist()):
             self.stream(stream)
-            epoch, journal = self._streams[stream][1], self.store.journal
+            epoch, journal = self._streams[stream][1], self._store.journal
             places = np.flatnonzero(rows.stream == stream)
             numbers = rows.record[places].tolist()
             if epoch:
