@@ -100,6 +100,7 @@ def test_the_commands_and_options_on_a_page_exist(page):
 def test_the_tables_of_formats_and_methods():
     assert first_column("files.md", "Format") == FORMATS.keys()
     listed = {span.partition("(")[0] for span in first_column("python.md", "Method")}
+    listed |= first_column("python.md", "Property")
     assert listed == {name for name in dir(Workspace) if not name.startswith("_")}
 
 
