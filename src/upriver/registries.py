@@ -26,7 +26,7 @@ FORMATS = {
     "lorawan": "decode.lorawan:LoRaWan",
     "lineprotocol": "decode.lineprotocol.decoder:LineProtocol",
     "relay": "features.relay.formats:Relay",
-    "undecoded": "features.relay.formats:Undecoded",
+    "undecoded": "decode.undecoded:Undecoded",
     "flood": "features.hazards.formats:FloodFormat",
     "json": "decode.markup:JsonDocument",
     "html": "decode.markup:WebPage",

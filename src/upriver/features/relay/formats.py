@@ -1,4 +1,4 @@
-"""The formats of what a vessel relays: its corrected values, and its raw records."""
+"""The format of the parcels that a vessel relays."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -69,10 +69,3 @@ def _relayed_note(words: Words, kinds: list[str]) -> Note:
         return Note((), words.code, words.tests)
     known = [Reason(kind) for kind in ReasonKind if kind in kinds]
     return Note((Reason(ReasonKind.RELAYED, words.reason), *known), words.code, words.tests)
-
-
-class Undecoded(MessageDecoder):
-    """Keeps records without decoding them, until a `decode` rule names their real format."""
-
-    def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        return iter(())
