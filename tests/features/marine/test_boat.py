@@ -153,7 +153,7 @@ def test_self_is_the_own_vessel(name, passage, cli, workspace, write):
 
     tender, settings = BOAT[:-1] + "1", workspace.path / "upriver.toml"
     workspace.ingest(write(table([1]), "tender.csv"), tender)
-    assert f"give the vessel's name, such as '{BOAT}'" in cli("query", name, code=1).err
+    assert f"give its full name, such as '{BOAT}'" in cli("query", name, code=1).err
     workspace.ingest(write(table([2]), "namesake.csv"), namesake := "".join({"self", "vessels.self"} - {name}))  # fmt: skip
     settings.write_text(collector := f'[collect.gps]\ndevice = "{tender}"\n')
     assert devices() == {tender}
