@@ -92,9 +92,15 @@ def test_the_core_loads_without_any_feature(core):
     assert "ingest" in shown and "hazard" not in shown
 
 
-def test_the_core_corrects_traces_undoes_and_publishes(core_cli, tmp_path):
+def test_the_core_publishes_corrects_traces_and_undoes(core_cli, tmp_path):
     def values():
         return [row["value"] for row in json.loads(core_cli("query", "well", "--json"))]
+
+    settings = '[publish.archive]\ntype = "parquet"\nurl = "archive"\n'
+    (tmp_path / "workspace/upriver.toml").write_text(settings)
+    core_cli("publish", "archive")
+    published = pl.read_parquet(list((tmp_path / "workspace/archive").rglob("*.parquet")))
+    assert published["value"].to_list() == [1.5, 2.5, 3.5]
 
     core_cli("rules", "add", "mask", "--device", "well", "--from", at(1), "--through", at(1))
     assert values() == [1.5, None, 3.5]
@@ -110,12 +116,6 @@ def test_the_core_corrects_traces_undoes_and_publishes(core_cli, tmp_path):
     core_cli("backup", tmp_path / "backup")
     with upriver.open(tmp_path / "backup") as backup:
         assert backup.query("well")["value"].to_list() == [1.5, 2.5, 3.5]
-
-    settings = '[publish.archive]\ntype = "parquet"\nurl = "archive"\n'
-    (tmp_path / "workspace/upriver.toml").write_text(settings)
-    core_cli("publish", "archive")
-    published = pl.read_parquet(list((tmp_path / "workspace/archive").rglob("*.parquet")))
-    assert published["value"].to_list() == [1.5, 2.5, 3.5]
 
 
 def test_the_core_serves_its_pages_and_api(core, core_cli, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 from features.hazards.made import geotiff
+from web.pages.conftest import browser, site, visit  # noqa: F401
 
 
 @pytest.fixture(scope="session")
