@@ -10,11 +10,12 @@ from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH, SINCE
 from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
+from upriver.decode.table.sniffing import SEPARATORS
 from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS
 
 SURVEYED_LINES = 1000
-_SEPARATORS = (",", ";", "\t", "|", WIDE_SPACE, WHITESPACE)
+_SEPARATORS = (*SEPARATORS, WIDE_SPACE, WHITESPACE)
 _HEADER_WITHIN = 8
 _JUDGED_CELLS = 24
 

@@ -13,6 +13,7 @@ from upriver.decode.placing import NO_ZONE
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.rows import row_length, split_line
+from upriver.decode.table.sniffing import find_header, likely_decimal
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import Rule
@@ -96,10 +97,10 @@ class LogTable:
     def number(self, line: int, name: str) -> float | None:
         if (text := self.cell(line, name)) is None:
             return None
-        marks = numbers.decimal_marks(text)
-        value = numbers.read_number(
-            text, "," if marks == {","} or ("," in text and self.separator == ";") else "."
-        )
+        decimal = likely_decimal([text], doubt_counts=self.separator == ";")
+        value = numbers.read_number(text, decimal)
+        if value is None:  # Points may group the digits of a whole number.
+            value = numbers.read_number(text, ",")
         if value is None:
             raise InputError(f"{name} is {text!r}, which is not a number")
         return value
@@ -152,16 +153,16 @@ def find_table(text: str, required: Collection[str]) -> LogTable | None:
         line.strip().strip("|") if line.lstrip().startswith("|") else line
         for line in text.split("\n")
     ]
-    for index, line in enumerate(lines[:100]):
-        for separator in ",;\t|":
-            names = [heading(name) for name in split_line(line, separator)]
-            while names and not names[-1]:
-                names.pop()
-            if set(required) <= set(names):
-                above = (cell for title in lines[:index] for cell in split_line(title, separator))
-                rows = _rows(lines, index + 1, separator, len(names))
-                return LogTable(list(filter(None, above)), separator, names, rows)
-    return None
+    found = find_header(lines[:100], lambda cells: {*required} <= {*map(heading, cells)})
+    if found is None:
+        return None
+    index, separator, cells = found
+    names = [heading(cell) for cell in cells]
+    while not names[-1]:
+        names.pop()
+    above = (cell for title in lines[:index] for cell in split_line(title, separator))
+    rows = _rows(lines, index + 1, separator, len(names))
+    return LogTable(list(filter(None, above)), separator, names, rows)
 
 
 def _rows(lines: list[str], index: int, separator: str, width: int) -> dict[int, list[str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from upriver.decode.table.labels import tidy
 from upriver.decode.table.rows import split_line
+from upriver.decode.table.sniffing import SEPARATORS
 from upriver.model.errors import InputError
 from upriver.model.text import read_text
 
@@ -18,7 +19,7 @@ _HEADINGS = (
 def read_names(path: Path) -> dict[str, str]:
     """In the file's order, without the time column."""
     lines = [line for line in read_text(path).split("\n") if not line.startswith(("#", "sep="))]
-    separator = max(",;\t|", key=lambda mark: sum(mark in line for line in lines))
+    separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     rows = [[tidy(cell) for cell in split_line(line, separator)] for line in lines]
     columns = [0, 1]
     for index, row in enumerate(rows):

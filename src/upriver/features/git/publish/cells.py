@@ -1,12 +1,12 @@
 """Brings cells, as spreadsheets, R and people write them, to one spelling."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 import polars as pl
 
 from upriver.correct.baseline import DEFAULT_MISSING
-from upriver.decode.table.numbers import decimal_marks, read_numbers
+from upriver.decode.table.numbers import read_numbers
+from upriver.decode.table.sniffing import likely_decimal
 from upriver.features.git.publish.sheet import numbers_of
 
 # Fewer than a logger's file may have: #REF! is a mistake, and no wish to blank a value.
@@ -30,11 +30,6 @@ def plain(cells: pl.Series, decimal: str = ".") -> pl.Series:
 
 def decimal_mark(columns: Iterable[pl.Series], delimiter: str) -> str:
     """The one that more cells need. Where all are like 1,234, the delimiter has a say."""
-    needed, seen = Counter[str](), Counter[str]()
-    for column in columns:
-        sample = column.drop_nulls().gather_every(len(column) // _SAMPLE + 1)
-        for cell in sample.filter(sample.str.contains("[.,]")):
-            marks = decimal_marks(cell)
-            (needed if len(marks) == 1 else seen).update(marks & set(cell))
-    votes = needed if needed or delimiter == "," else seen
-    return "," if votes[","] > votes["."] else "."
+    samples = (c.drop_nulls().gather_every(len(c) // _SAMPLE + 1) for c in columns)
+    marked = (cell for sample in samples for cell in sample.filter(sample.str.contains("[.,]")))
+    return likely_decimal(marked, doubt_counts=delimiter != ",")

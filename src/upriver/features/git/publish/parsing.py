@@ -11,6 +11,7 @@ import polars as pl
 from upriver.decode.table.dates import is_date
 from upriver.decode.table.labels import tidy
 from upriver.decode.table.locate import check_width
+from upriver.decode.table.sniffing import find_header
 from upriver.features.git.publish.cells import decimal_mark, plain
 from upriver.features.git.publish.logged_lines import LoggedLines
 from upriver.features.git.publish.sheet import TIME, DataSheet
@@ -95,20 +96,20 @@ def _text(data: bytes) -> str:
 
 def _header(head: Sequence[str], values: DeviceValues) -> tuple[int, str, list[str]]:
     """Finds the header, and returns its line's index, its separator and its names."""
-    for number, line in enumerate(head):
-        splits = {mark: _cells(line, mark) for mark in ",;\t|"}
-        splits = {
-            mark: [tidy(c).removeprefix("'") for c in cells] for mark, cells in splits.items()
-        }
-        known = {
-            mark: sum(n.casefold() in _TIME_NAMES or bool(values.column_for(n)) for n in names)
-            for mark, names in splits.items()
-            if len(names) > 1 and not names[0].startswith("TOA5")
-        }
-        if any(known.values()):
-            mark = max(known, key=known.__getitem__)
-            return number, mark, splits[mark]
-    raise InputError("it has no header that names the time and the columns", line=1)
+    def names_in(cells: list[str]) -> list[str]:
+        return [tidy(cell).removeprefix("'") for cell in cells]
+
+    def known_names(cells: list[str]) -> int:
+        names = names_in(cells)
+        if len(names) < 2 or names[0].startswith("TOA5"):
+            return 0
+        return sum(n.casefold() in _TIME_NAMES or bool(values.column_for(n)) for n in names)
+
+    found = find_header(head, known_names)
+    if found is None:
+        raise InputError("it has no header that names the time and the columns", line=1)
+    number, delimiter, cells = found
+    return number, delimiter, names_in(cells)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
