@@ -10,8 +10,10 @@ from helpers import at, column, table
 
 from upriver import InputError
 from upriver.decode import named_columns, parquet_batches
+from upriver.decode.decoder import Content
 from upriver.decode.table import rows
 from upriver.engine import intake
+from upriver.model.descriptions import FormatSettings
 
 
 @pytest.mark.parametrize("name", ["^a$", "*"])
@@ -28,7 +30,7 @@ def test_a_column_named_like_a_pattern(name, workspace, write):
 
 
 def test_short_rows_under_a_wide_header_are_read_a_few_at_a_time(workspace, write, monkeypatch):
-    monkeypatch.setattr(rows, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(rows, "CELLS_AT_ONCE", 1)
     lines = [f'{at(n)},{n},"one\ntwo"{"," * 97}\n' if n % 7 == 4 else f"{at(n)},{n}\n" for n in range(100)]  # fmt: skip
     text = "time,x,note," + ",".join(f"c{n}" for n in range(97)) + "\n" + "".join(lines)
     parts = rows.split_rows(text, 1, ",", [False] * 100, fit=lambda _: None, more_may_follow=False)
@@ -47,9 +49,14 @@ def test_the_limit_of_channels_counts_those_of_earlier_records(workspace, write,
 
 
 def test_objects_with_fields_of_their_own_are_read_a_few_at_a_time(workspace, write, monkeypatch):
-    monkeypatch.setattr(named_columns, "_CELLS_AT_ONCE", 50)
+    monkeypatch.setattr(named_columns, "CELLS_AT_ONCE", 50)
     text = "".join(json.dumps({"time": at(n), f"f{n}": n}) + "\n" for n in range(20))
-    assert [cells.height for cells, _ in named_columns._objects(1, text, {})] == [7, 7, 6]
+    content, settings = (
+        Content(text.encode(), True, lambda: iter([text.encode()])),
+        FormatSettings(),
+    )
+    decoder = named_columns.JsonLines(named_columns.JsonLines.survey(content, settings).layout, settings, None)  # fmt: skip
+    assert [len(block.written) for block in decoder.feed(text.encode())] == [7, 7, 6]
     workspace.ingest(write(text, "data.jsonl"), "d")
     assert workspace.query("d").select("channel", "value").rows() == [(f"f{n}", n) for n in range(20)]  # fmt: skip
 

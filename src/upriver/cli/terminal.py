@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from upriver.cli.wording import with_flags
-from upriver.model.errors import Message
+from upriver.model.errors import DetailedMessage
 
 if TYPE_CHECKING:
     from upriver.model.progress import Progress
@@ -88,7 +88,7 @@ def _fields(result: Any) -> dict[str, object]:
     def worded(value: object) -> object:
         if isinstance(value, list):
             return [*map(worded, value)]
-        return with_flags(value) if isinstance(value, Message) else value
+        return with_flags(value) if isinstance(value, DetailedMessage) else value
 
     return {field.name: worded(getattr(result, field.name)) for field in dataclasses.fields(result)}
 

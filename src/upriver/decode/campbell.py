@@ -11,8 +11,8 @@ from upriver.decode.lines import UNFINISHED, LineDecoder, head_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
-from upriver.decode.table.labels import plain_labels, tidy, told_apart
-from upriver.decode.table.locate import Located, check_width
+from upriver.decode.table.labels import make_unique, plain_labels, tidy
+from upriver.decode.table.locate import FoundTable, check_width
 from upriver.decode.table.shape import Label, Role, Shape
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
@@ -55,7 +55,7 @@ class Toa5(TextTable):
             raise
 
     @classmethod
-    def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
+    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
         """The logger quotes strings and not numbers, so "00110000" is a string."""
         cells = lines[found.data[0].line - 1].split(",")
         names = found.names.cells if found.names else []
@@ -158,7 +158,7 @@ def _starts_with_a_time(fields: list[str]) -> bool:
 
 def _array_table(names: list[str], settings: FormatSettings) -> Table:
     check_width(len(names))
-    labels = told_apart(plain_labels(names))
+    labels = make_unique(plain_labels(names))
     # Only the names are known here, so offer each field a value that any part of a time can have.
     clock = find_clock({label.key: ["1"] for label in labels})
     if clock is None or clock.undated:

@@ -27,7 +27,7 @@ def encoding_for(head: bytes) -> str:
     return encoding_of(sample[: end - end % 2 * (b"\0" in sample[:4])])
 
 
-def narrowed(head: bytes) -> bytes:
+def without_padding(head: bytes) -> bytes:
     """For recognising a format by ASCII marks: without a byte order mark, or UTF-16's zeros."""
     return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from upriver.decode.decoder import Json, Output
 from upriver.decode.message_parts import (
     BadMessage,
-    Batch,
+    ReadingBatch,
     Value,
     flattened,
     mostly,
@@ -127,9 +127,11 @@ class LoRaWan(MessageDecoder):
         return mostly(head, lambda line: _ENVELOPE.match(line[:4096]))
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        return Batch().read_each(self._read_one, messages, first, arrivals)
+        return ReadingBatch().read_each(self._read_one, messages, first, arrivals)
 
-    def _read_one(self, batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+    def _read_one(
+        self, batch: ReadingBatch, position: int, message: bytes, arrival: int | None
+    ) -> None:
         if not (uplink := _uplink(parse_json(message))):
             return
         if not (isinstance(uplink.eui, str) and re.fullmatch(r"[0-9A-Fa-f]{16}", uplink.eui)):

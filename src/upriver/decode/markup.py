@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from typing import Any
 
 from upriver.decode.document import Document, Sheet
-from upriver.decode.lines import narrowed
+from upriver.decode.lines import without_padding
 from upriver.decode.message_parts import BadMessage
 from upriver.decode.named_columns import flattened
 from upriver.decode.table.find_clock import TIME_NAME
@@ -35,7 +35,7 @@ class JsonDocument(Document):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        start = narrowed(head).strip()
+        start = without_padding(head).strip()
         if _DOCUMENT.match(start):
             return True
         inner = start.startswith(b"{") and b"\n" not in start and _INNER_OBJECT.search(start)
@@ -72,7 +72,7 @@ class WebPage(Document):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        start = narrowed(head).lstrip().lower()
+        start = without_padding(head).lstrip().lower()
         return start.startswith((b"<!doctype html", b"<html", b"<table")) and b"<table" in start
 
     def sheets(self, data: bytes) -> Iterator[Sheet]:

@@ -31,7 +31,7 @@ class BadMessage(Exception):
     """Costs one message. Its text is the cause, by which such messages are counted."""
 
 
-class Batch:
+class ReadingBatch:
     """What some messages gave."""
 
     def __init__(self) -> None:

@@ -17,19 +17,19 @@ from upriver.decode.lines import (
     all_lines,
     encoding_for,
     head_text,
-    narrowed,
+    without_padding,
 )
 from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import NO_TIME_COLUMN, abbreviated_zone, stated_zone
-from upriver.decode.table.labels import plain_labels, told_apart
+from upriver.decode.table.labels import make_unique, plain_labels
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS, column
 
-_CELLS_AT_ONCE = 2**21
+CELLS_AT_ONCE = 2**21  # More are read in parts, to bound the memory.
 
 
 def _survey(batches: Iterator[pl.DataFrame], settings: FormatSettings) -> tuple[Shape, bool]:
@@ -72,7 +72,7 @@ def _read(
         column(key).cast(pl.String) if key in cells else pl.lit(None, pl.String).alias(key)
         for key in needed
     )
-    labels = told_apart(plain_labels(cells.columns))
+    labels = make_unique(plain_labels(cells.columns))
     for label, name in zip(labels, cells.columns, strict=True):
         label.key = name
     said = " ".join(shape.clock.parts.values())
@@ -91,7 +91,7 @@ class JsonLines(LineDecoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return narrowed(head[:256]).lstrip(b" \t\r\n[").startswith(b"{")
+        return without_padding(head[:256]).lstrip(b" \t\r\n[").startswith(b"{")
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
@@ -132,7 +132,7 @@ def _objects(
         except BadMessage as fault:
             faults[str(fault)].append(number)
         # Where each object has fields of its own, the table grows with the square of the lines.
-        if len(rows) * len(names) > _CELLS_AT_ONCE:
+        if len(rows) * len(names) > CELLS_AT_ONCE:
             yield table()
             rows, names = {}, {}
     if rows:

@@ -7,7 +7,7 @@ import polars as pl
 from upriver.decode.decoder import Output
 from upriver.decode.table.cells import Table
 from upriver.decode.table.header import Header
-from upriver.decode.table.locate import Located
+from upriver.decode.table.locate import FoundTable
 from upriver.decode.table.shape import Label, Shape
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
@@ -29,7 +29,7 @@ class Rriv(TextTable):
         return labels
 
     @classmethod
-    def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
+    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
         for name in _ABOUT_THE_LOGGER & shape.roles.keys():
             shape.roles[name].holds = "strings"
 

@@ -11,8 +11,8 @@ from upriver.decode.table import dates
 from upriver.decode.table.cells import Table
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.header import Header
-from upriver.decode.table.labels import told_apart
-from upriver.decode.table.locate import SURVEYED_LINES, Located, Row, check_width
+from upriver.decode.table.labels import make_unique
+from upriver.decode.table.locate import SURVEYED_LINES, FoundTable, Row, check_width
 from upriver.decode.table.text import TextTable
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -40,14 +40,14 @@ class SeaBird(TextTable):
         return head.lstrip(b"\xef\xbb\xbf").startswith(b"* Sea-Bird") and b"# name 0 =" in head
 
     @classmethod
-    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header]]:
+    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[FoundTable, Header]]:
         above, _, rest = text.partition("*END*")
         body = rest.partition("\n")[2].partition("* Sea-Bird")[0]
         header, end = _header(above), above.count("\n") + 1
         lines = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
         rows = [Row(number, number, line.split()) for number, line in lines if line.strip()]
         if rows:
-            yield Located([Row(end, end, ["*END*"])], None, [], rows, " "), header
+            yield FoundTable([Row(end, end, ["*END*"])], None, [], rows, " "), header
 
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
@@ -60,7 +60,7 @@ class SeaBird(TextTable):
         return table.read(positions, columns | bad)
 
     def _use(self, header: Header) -> None:
-        keys = [label.key for label in told_apart(self.label(header))]
+        keys = [label.key for label in make_unique(self.label(header))]
         origin = next(n for n, name in enumerate(header.names) if name in _ORIGINS)
         self._layout.shape.clock = Clock(parts={"since": keys[origin]})
         super()._use(header)

@@ -23,7 +23,7 @@ from upriver.decode.decoder import (
     Survey,
 )
 from upriver.decode.table.cells import finite
-from upriver.decode.table.labels import told_apart
+from upriver.decode.table.labels import make_unique
 from upriver.decode.table.rows import split_line
 from upriver.model import times
 from upriver.model.descriptions import FormatSettings
@@ -175,7 +175,7 @@ class Tob1(Decoder):
 
     def _block(self, data: bytes, count: int, first: int) -> Block:
         header = self._header
-        labels = told_apart(campbell_labels(header["names"], header["units"], header["about"]))
+        labels = make_unique(campbell_labels(header["names"], header["units"], header["about"]))
         records = np.frombuffer(data, _record_type(header), count)
         columns = []
         for index, (label, kind) in enumerate(zip(labels, header["types"], strict=True)):

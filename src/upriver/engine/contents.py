@@ -56,7 +56,7 @@ def survey_start(
         raise
 
 
-def together(batches: Iterator[Batch]) -> Iterator[Batch]:
+def in_large_batches(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Each batch costs something for each track in it, so a backlog is read in large ones."""
     held, messages, size = [], 0, 0
     for batch in batches:

@@ -6,7 +6,7 @@ from upriver.model.commits import Commit
 from upriver.store import Store
 
 
-def lend_headers(store: Store, commit: Commit) -> dict[int, str]:
+def supply_headers(store: Store, commit: Commit) -> dict[int, str]:
     """Gives such streams a `decode` rule, if just one known header has their width."""
     lent = {}
     for failed in store.catalog.failed_decodings():

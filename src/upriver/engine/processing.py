@@ -7,7 +7,7 @@ from upriver.correct.step import Step
 from upriver.engine.comparing import Effect, changed_rows, effects
 from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.deriving import Derivation
-from upriver.engine.headers import lend_headers
+from upriver.engine.headers import supply_headers
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
@@ -99,7 +99,7 @@ def process(
 
     were_read = _last_records_read(store, misread)
     executor.decode(run, sorted({*waiting, *misread}), misread)
-    if lent := lend_headers(store, commit) if waiting else {}:
+    if lent := supply_headers(store, commit) if waiting else {}:
         rulebook = run.rulebook = Rulebook(store)
         run.notices += lent.values()
         executor.decode(run, sorted(lent), lent)

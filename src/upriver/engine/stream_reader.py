@@ -18,10 +18,10 @@ from upriver.decode.placing import Placer
 from upriver.engine.contents import (
     as_lines,
     content_of,
+    in_large_batches,
     messages_between,
     record_at,
     survey_start,
-    together,
 )
 from upriver.engine.intake import Intake, RecordOf
 from upriver.engine.stream_state import StreamState, Tally
@@ -152,7 +152,7 @@ class StreamReader:
 
     def _feed_messages(self, progress: Progress) -> int | None:
         first, done, state = None, 0, self.state
-        for batch in together(
+        for batch in in_large_batches(
             messages_between(self._store, self._stream, self._through, self.last)
         ):
             progress(f"Decoding {self._stream.name}", done, self._stream.size)

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from upriver.model.decodings import Decoding
-from upriver.model.errors import ErrorDetails, Message
+from upriver.model.errors import DetailedMessage, ErrorDetails
 
 TEXT_ONLY = "text_only"  # the code of an error that release 0.1.0 stored, without its details
 
@@ -43,7 +43,11 @@ class StreamState:
     def add_rejects(self, tally: Tally, cause: str, positions: list[int]) -> None:
         """Counts rejects in one of this state's tallies, and keeps their cause's details."""
         count_rejects(tally, cause, len(positions), positions)
-        if isinstance(cause, Message) and cause in tally and cause not in self.reject_details:
+        if (
+            isinstance(cause, DetailedMessage)
+            and cause in tally
+            and cause not in self.reject_details
+        ):
             self.reject_details[cause] = asdict(cause.details)
 
     def reject(self, cause: str) -> ErrorDetails:

@@ -59,14 +59,14 @@ class ErrorDetails:
                 text += spell(name, value or None)
         return f"{text} ({self.note})" if self.note else text
 
-    def message(self) -> "Message":
+    def message(self) -> "DetailedMessage":
         """Returns the message as Python words it, still carrying these details."""
-        message = Message(self.worded(as_keyword))
+        message = DetailedMessage(self.worded(as_keyword))
         message.details = self
         return message
 
 
-class Message(str):
+class DetailedMessage(str):
     """The text of a warning or a report, with the details from which a front end can word it."""
 
     details: ErrorDetails
@@ -74,7 +74,7 @@ class Message(str):
 
 def details_of(text: str) -> ErrorDetails:
     """Returns a message's details. Plain text has only a cause."""
-    return text.details if isinstance(text, Message) else ErrorDetails(text)
+    return text.details if isinstance(text, DetailedMessage) else ErrorDetails(text)
 
 
 class UpriverError(Exception):

@@ -9,7 +9,7 @@ from upriver.decode.columns import Columns, Reading
 from upriver.decode.decoder import Output, Readings
 from upriver.decode.lineprotocol.syntax import PRECISIONS, STATED_PRECISION, Points
 from upriver.decode.message_parts import (
-    Batch,
+    ReadingBatch,
     mostly,
 )
 from upriver.decode.messages import MessageDecoder
@@ -142,7 +142,7 @@ class _Gathered:
     """Readings in the order of their lines, however each was read, since the last write wins."""
 
     def __init__(self) -> None:
-        self._batch, self._parts = Batch(), list[Columns]()
+        self._batch, self._parts = ReadingBatch(), list[Columns]()
 
     def add(self, parsed: _Parsed, first: int, step: int, arrival: int) -> None:
         """A line's position is `first` plus `step` times its index."""

@@ -10,7 +10,7 @@ from upriver.decode.table import dates, locate, numbers
 from upriver.decode.table.find_clock import TIME_NAME, stated_zone
 from upriver.decode.table.labels import tidy
 from upriver.decode.table.listed import listed_names
-from upriver.decode.table.locate import Located, Row
+from upriver.decode.table.locate import FoundTable, Row
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import zone_name
@@ -39,7 +39,7 @@ class Header(BaseModel):
 
 
 def read_header(
-    found: Located,
+    found: FoundTable,
     lines: list[str],
     settings: FormatSettings,
     about_line: str | None,
@@ -90,7 +90,7 @@ def usual_width(rows: list[Row]) -> int:
     return widths[len(widths) * 9 // 10] if widths else 0
 
 
-def _is_shifted(found: Located, names: Row) -> bool:
+def _is_shifted(found: FoundTable, names: Row) -> bool:
     """With only spaces to go by, a name of two words, or two names run together, shift the rest."""
     if found.separator[0] != " ":
         return False
@@ -115,7 +115,7 @@ def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
     return joined + names[width:]
 
 
-def _groups(found: Located, names: list[str]) -> list[str]:
+def _groups(found: FoundTable, names: list[str]) -> list[str]:
     """Of the two rows above repeated names, the one that tells them apart."""
     if len(set(filter(None, names))) == sum(map(bool, names)):
         return []

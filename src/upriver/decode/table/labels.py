@@ -39,7 +39,7 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
     return labels
 
 
-def told_apart(labels: list[Label]) -> list[Label]:
+def make_unique(labels: list[Label]) -> list[Label]:
     """Columns of one name become sources if their serial numbers differ, or else are numbered."""
     names = Counter(label.channel for label in labels)
     serials = Counter((label.channel, label.serial) for label in labels)

@@ -4,7 +4,7 @@ import re
 
 from upriver.decode.table import dates
 from upriver.decode.table.find_clock import TIME_NAME
-from upriver.decode.table.locate import Located, Row
+from upriver.decode.table.locate import FoundTable, Row
 
 # `Column 2: Depth (m)`, `# name 2 = Depth`, or the same between tabs after a tag.
 _NUMBERED = re.compile(
@@ -18,7 +18,7 @@ _NAME = re.compile(r"(?:identification|name)\s*=\s*(.+)", re.I)
 _UNIT = re.compile(r"(?:unit\s*=|range\s*=\s*[-\d.,]+)\s*(.+)", re.I)
 
 
-def listed_names(found: Located, lines: list[str], width: int) -> list[str] | None:
+def listed_names(found: FoundTable, lines: list[str], width: int) -> list[str] | None:
     """A name for every column. A list may leave out the time, and a row counter before it."""
     first = found.data[0]
     leading = _leading_names(first)

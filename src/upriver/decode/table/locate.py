@@ -57,7 +57,7 @@ class Row:
 
 
 @dataclass
-class Located:
+class FoundTable:
     preamble: list[Row]
     names: Row | None
     below_names: list[Row]  # units and the like
@@ -97,7 +97,7 @@ def separators(lines: list[str]) -> list[str]:
     return [*dict.fromkeys([best, WIDE_SPACE, WHITESPACE])] if best[0] == WHITESPACE else [best]
 
 
-def candidates(text: str) -> Iterator[Located]:
+def candidates(text: str) -> Iterator[FoundTable]:
     """Ways to read a file's opening as a table, the likeliest first."""
     lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
     for separator in separators(lines):
@@ -114,7 +114,7 @@ def candidates(text: str) -> Iterator[Located]:
         yield from (replace(found, separator=separator) for found in _tables(rows))
 
 
-def _tables(rows: list[Row]) -> Iterator[Located]:
+def _tables(rows: list[Row]) -> Iterator[FoundTable]:
     """Data rows are known by an anchor: a column of dates, or of numbers that could be times.
 
     The anchor that accounts for the most values wins, so a date in a title does not.
@@ -143,7 +143,7 @@ def _tables(rows: list[Row]) -> Iterator[Located]:
 
 def _around(
     rows: list[Row], anchor: int, is_anchor: Callable[[str], object], line: int = 1
-) -> Located | None:
+) -> FoundTable | None:
     anchored = [n for n, r in enumerate(rows) if r.line >= line and is_anchor(r.cell(anchor))]
     body = [rows[n] for n in anchored[len(anchored) // 2 :][:50]]
     typical = sorted(row.filled for row in body)[len(body) // 2]
@@ -167,7 +167,7 @@ def _around(
             continue  # a dated line of the preamble
         data = [rows[n] for n in anchored if n >= start]
         if header is None:
-            return Located(rows[:start], None, [], data)
+            return FoundTable(rows[:start], None, [], data)
         if _is_side_table(rows, [n for n in anchored if n >= start], header, anchor):
             continue
         first = next(n for n in range(header + 1, start + 1) if n == start or _has_numbers(rows[n]))
@@ -175,7 +175,7 @@ def _around(
         heading = rows[header].cell(anchor)
         end = next((r.line for r in rows[start + 1 :] if heading and heading in r.cells), None)
         data = [row for row in data if end is None or row.line < end]
-        return Located(rows[:header], rows[header], rows[header + 1 : first], data)
+        return FoundTable(rows[:header], rows[header], rows[header + 1 : first], data)
     return None
 
 

@@ -14,7 +14,8 @@ from upriver.decode.lines import LONGEST_LINE
 MOST_LINES_IN_A_CELL = 20
 WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
 
-_CELLS_AT_ONCE, _CELLS_A_LINE = 2**20, 8  # A line takes as much memory as that many cells.
+CELLS_AT_ONCE = 2**20  # More are split in parts, to bound the memory.
+_CELLS_A_LINE = 8  # A line takes as much memory as that many cells.
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -56,7 +57,7 @@ def row_length(line_at: Callable[[int], str | None], separator: str, width: int)
 
 
 @dataclass
-class Rows:
+class SplitRows:
     """Lines cut into cells. `odd` rows have another number of cells than was expected."""
 
     positions: pl.Series
@@ -84,13 +85,13 @@ def split_rows(
     *,
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
-) -> Iterator[Rows]:
+) -> Iterator[SplitRows]:
     """`fit` brings an irregular row to the right width, or gives None. Columns marked `numeric`
     come back as numbers if every cell allows it. Only the last Rows has `undecided` lines."""
     width, start = max(len(numeric), _CELLS_A_LINE), 0
     # Short lines under a wide header would take many times their size.
-    if text.count("\n") * width > max(len(text), _CELLS_AT_ONCE):
-        count = max(_CELLS_AT_ONCE // width, 2 * MOST_LINES_IN_A_CELL)
+    if text.count("\n") * width > max(len(text), CELLS_AT_ONCE):
+        count = max(CELLS_AT_ONCE // width, 2 * MOST_LINES_IN_A_CELL)
         while lines := re.compile(f"(?:.*+\n){{{count}}}+").match(text, start):
             rows = _split(lines[0], first_line, separator, numeric, fit, True)
             yield replace(rows, undecided="")
@@ -106,7 +107,7 @@ def _split(
     numeric: Sequence[bool],
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
-) -> Rows:
+) -> SplitRows:
     data = text.encode()
     width = len(numeric)
     ends, plain = _plain_lines(data, separator, width)
@@ -115,7 +116,7 @@ def _split(
     def line(index: int) -> str | None:
         return data[starts[index] : ends[index]].decode() if index < len(ends) else None
 
-    rows = Rows(pl.Series(dtype=pl.Int64), [])
+    rows = SplitRows(pl.Series(dtype=pl.Int64), [])
     fitted: dict[int, list[str]] = {}
     taken = 0
     for index in np.flatnonzero(~plain).tolist():

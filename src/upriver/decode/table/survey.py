@@ -23,8 +23,8 @@ from upriver.decode.table.header import (
     splits_decimals,
     usual_width,
 )
-from upriver.decode.table.labels import plain_labels, tidy, told_apart
-from upriver.decode.table.locate import Located
+from upriver.decode.table.labels import make_unique, plain_labels, tidy
+from upriver.decode.table.locate import FoundTable
 from upriver.decode.table.rows import split_rows
 from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
 from upriver.model.descriptions import FormatSettings
@@ -86,7 +86,7 @@ class TableFormat(Decoder):
                 continue
             if headless and found.data[-1].line < headless.data[0].line:
                 continue  # dated lines of its preamble
-            keys = [label.key for label in told_apart(cls.label(header))]
+            keys = [label.key for label in make_unique(cls.label(header))]
             sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
             preferred = [key for key in keys if key in (cls.time_columns or ())] or None
             if shape := find_shape(sample, settings, separator=separator, time_columns=preferred):
@@ -136,12 +136,14 @@ class TableFormat(Decoder):
         return Survey(layout.model_dump(mode="json"), settled and not content.fits_in_head)
 
     @classmethod
-    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[Located, Header | None]]:
+    def tables(
+        cls, text: str, settings: FormatSettings
+    ) -> Iterator[tuple[FoundTable, Header | None]]:
         """Ways to read a file's opening, the likeliest first."""
         lines, has_units = text.split("\n"), cls.rows_are_whole
         for found in locate.candidates(text):
             yield found, read_header(found, lines, settings, cls.about_line, has_units=has_units)
 
     @classmethod
-    def adjust(cls, shape: Shape, found: Located, lines: list[str]) -> None:
+    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
         """Corrects the survey with what the brand knows."""

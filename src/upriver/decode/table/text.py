@@ -19,9 +19,9 @@ from upriver.decode.table.header import (
     has_split_decimal,
     usual_width,
 )
-from upriver.decode.table.labels import told_apart
+from upriver.decode.table.labels import make_unique
 from upriver.decode.table.locate import Row
-from upriver.decode.table.rows import Rows, split_line, split_rows
+from upriver.decode.table.rows import SplitRows, split_line, split_rows
 from upriver.decode.table.survey import Layout, TableFormat
 from upriver.model.descriptions import FormatSettings
 
@@ -93,7 +93,7 @@ class TextTable(TableFormat):
     def _use(self, header: Header) -> None:
         layout = self._layout
         self._header_now, self._width = header, len(header.names)
-        labels = told_apart(self.label(header))
+        labels = make_unique(self.label(header))
         clock = [
             n for n, label in enumerate(labels) if label.key in layout.shape.clock.parts.values()
         ]
@@ -192,7 +192,7 @@ class TextTable(TableFormat):
         ):
             yield from self._take(rows)
 
-    def _take(self, rows: Rows) -> Output:
+    def _take(self, rows: SplitRows) -> Output:
         labels = self._table.labels
         self._lines.put_back(rows.undecided)
         if rows.too_long:

@@ -3,7 +3,7 @@
 import re
 
 from upriver.decode.decoder import Content, Decoder, Output
-from upriver.decode.lines import narrowed
+from upriver.decode.lines import without_padding
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _GRID = re.compile(rb"\s*<.*?\bshakemap_grid\b", re.S)
@@ -29,7 +29,7 @@ class ShakeMapFormat(HazardFormat):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        return bool(_GRID.match(narrowed(head[:4096])))
+        return bool(_GRID.match(without_padding(head[:4096])))
 
     @classmethod
     def claims_name(cls, file: str) -> bool:
@@ -42,7 +42,7 @@ class FloodFormat(HazardFormat):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        text = narrowed(head)
+        text = without_padding(head)
         is_one_object = text.lstrip().startswith(b"{") and not _SECOND_DOCUMENT.search(text)
         return is_one_object and bool(_FLOOD.search(text))
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from upriver.decode.checksums import checksum
 from upriver.decode.decoder import Block, Column, Output
-from upriver.decode.message_parts import BadMessage, Batch, Value, decimal, mostly, rfc3339
+from upriver.decode.message_parts import BadMessage, ReadingBatch, Value, decimal, mostly, rfc3339
 from upriver.decode.messages import MessageDecoder
 from upriver.features.weather.stations import AWSX_MISSING, AWSX_UNITS
 from upriver.model.readings import Track
@@ -40,7 +40,9 @@ class Awsx(MessageDecoder):
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         by_station = defaultdict[str, list[_Packet]](list)
 
-        def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+        def read_one(
+            batch: ReadingBatch, position: int, message: bytes, arrival: int | None
+        ) -> None:
             date, clock, station, *cells = _fields(message)
             values = [*map(self._value, AWSX_UNITS, cells)]
             if arrival:
@@ -50,7 +52,7 @@ class Awsx(MessageDecoder):
                 time = rfc3339(f"{date.replace('/', '-')} {clock}")
                 by_station[station].append(_Packet(position, time, values))
 
-        yield from Batch().read_each(read_one, messages, first, arrivals)
+        yield from ReadingBatch().read_each(read_one, messages, first, arrivals)
         yield from _blocks(by_station)
 
     def unit(self, channel: str) -> str | None:

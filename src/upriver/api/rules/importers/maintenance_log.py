@@ -18,10 +18,10 @@ _BLANKED = (_MAINTENANCE, "2", "4", "7")
 
 def translate(text: str, context: Context) -> list[Entry] | None:
     table = find_table(text, (*_TIMES, "flag"))
-    return None if table is None else table.entries(_Log(table, context).rules)
+    return None if table is None else table.entries(_MaintenanceLog(table, context).rules)
 
 
-class _Log:
+class _MaintenanceLog:
     def __init__(self, table: LogTable, context: Context) -> None:
         self.table, self.context = table, context
         self.device = context.the_device()

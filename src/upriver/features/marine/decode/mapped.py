@@ -7,14 +7,14 @@ from operator import itemgetter
 import numpy as np
 
 from upriver.decode.decoder import Output
-from upriver.decode.message_parts import FALSE, TRUE, Batch, Value
+from upriver.decode.message_parts import FALSE, TRUE, ReadingBatch, Value
 from upriver.features.marine.decode.paths import unit_of
 from upriver.model.expressions import parse_expression
 from upriver.model.mappings import PathMapping
 from upriver.model.readings import Track
 
 
-class MappedBatch(Batch):
+class MappedBatch(ReadingBatch):
     """A batch that gathers each mapping's inputs, and evaluates them together at the end."""
 
     def __init__(self, mappings: Sequence[PathMapping]) -> None:

@@ -10,7 +10,7 @@ from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.message_parts import (
     BYTE_ORDER_MARK,
     BadMessage,
-    Batch,
+    ReadingBatch,
     gc_paused,
     mostly,
     rfc3339,
@@ -241,8 +241,10 @@ class Nmea0183(MessageDecoder):
         with gc_paused():
             return self._read(messages, first, arrivals).output()
 
-    def _read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Batch:
-        batch, clock = Batch(), MessageClock(self.layout, self.memory, self.arrival)
+    def _read(
+        self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None
+    ) -> ReadingBatch:
+        batch, clock = ReadingBatch(), MessageClock(self.layout, self.memory, self.arrival)
         parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
         for position, sentences in enumerate(map(parsed.__getitem__, messages), first):
             for pairs, moment, deferred in sentences:
@@ -259,7 +261,7 @@ class Nmea0183(MessageDecoder):
         return batch
 
     def _run_deferred(
-        self, deferred: DeferredRead | str, now: int, batch: Batch, position: int
+        self, deferred: DeferredRead | str, now: int, batch: ReadingBatch, position: int
     ) -> Pairs:
         if isinstance(deferred, str):
             batch.reject(position, deferred)

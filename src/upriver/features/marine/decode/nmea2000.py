@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.message_parts import (
     BadMessage,
-    Batch,
+    ReadingBatch,
     make_room,
     mostly,
     opening_lines,
@@ -157,7 +157,7 @@ class Nmea2000(MessageDecoder):
         return survey_times(frames.moments_in(content, lambda line: _packet(line).moment), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, clock = Batch(), MessageClock(self.layout, self.memory, self.arrival)
+        batch, clock = ReadingBatch(), MessageClock(self.layout, self.memory, self.arrival)
         for position, message in enumerate(messages, first):
             # A gateway's datagram may hold several lines.
             lines = [message] if message.startswith(b"{") else message.splitlines()

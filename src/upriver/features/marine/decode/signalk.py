@@ -7,7 +7,7 @@ from contextlib import suppress
 from upriver.decode.decoder import Content, Json, Output, Survey
 from upriver.decode.message_parts import (
     BadMessage,
-    Batch,
+    ReadingBatch,
     Value,
     as_name,
     as_text,
@@ -122,12 +122,14 @@ class SignalK(MessageDecoder):
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         clock = MessageClock(self.layout, self.memory, self.arrival)
 
-        def read_one(batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+        def read_one(
+            batch: ReadingBatch, position: int, message: bytes, arrival: int | None
+        ) -> None:
             for moment, pairs in updates(message, self.memory):
                 now = clock.time_of(moment, arrival)
                 batch.rows += [(position, now, track, value) for track, value in pairs]
 
-        return Batch().read_each(read_one, messages, first, arrivals)
+        return ReadingBatch().read_each(read_one, messages, first, arrivals)
 
     @staticmethod
     def provenances(message: bytes, record: str) -> Iterator[Provenance]:

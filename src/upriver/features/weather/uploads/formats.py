@@ -9,7 +9,7 @@ from upriver.decode.decoder import Output
 from upriver.decode.message_parts import (
     BYTE_ORDER_MARK,
     BadMessage,
-    Batch,
+    ReadingBatch,
     as_value,
     decimal,
     mostly,
@@ -66,9 +66,11 @@ class Wunderground(MessageDecoder):
         )
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        return Batch().read_each(self._read_one, messages, first, arrivals)
+        return ReadingBatch().read_each(self._read_one, messages, first, arrivals)
 
-    def _read_one(self, batch: Batch, position: int, message: bytes, arrival: int | None) -> None:
+    def _read_one(
+        self, batch: ReadingBatch, position: int, message: bytes, arrival: int | None
+    ) -> None:
         fields = self._fields(message)
         time = _time(fields.get("dateutc", ""), arrival)
         if "hourlyrainin" in fields:
