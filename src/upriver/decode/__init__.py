@@ -1,1 +1,1 @@
-"""Bytes in, readings out. One module for each format; none knows how its bytes arrived."""
+"""Turns bytes into readings. Each format has a module, and none knows how its bytes arrived."""

@@ -23,6 +23,7 @@ _HEADER_LINES = 4
 
 
 def campbell_labels(names: list[str], units: list[str], about: list[str]) -> list[Label]:
+    """Returns the channels in a Campbell header, with the logger's serial number."""
     check_width(len(names))
     serial = about[_SERIAL_CELL] if len(about) > _SERIAL_CELL else None
     labels = plain_labels(names)
@@ -32,6 +33,8 @@ def campbell_labels(names: list[str], units: list[str], about: list[str]) -> lis
 
 
 class Toa5(TextTable):
+    """Reads TOA5: four lines of header, then comma-separated rows."""
+
     signature = r'^\W{0,4}TOA5"? ?[,;\t]'
     about_line = r'TOA5"? ?[,;\t]'
     rows_are_whole = True
@@ -56,7 +59,7 @@ class Toa5(TextTable):
 
     @classmethod
     def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
-        """The logger quotes strings and not numbers, so "00110000" is a string."""
+        """Marks columns such as "00110000" as strings: the logger never quotes a number."""
         cells = lines[found.data[0].line - 1].split(",")
         names = found.names.cells if found.names else []
         if len(cells) == len(names) and not all(cell.startswith('"') for cell in cells):

@@ -19,9 +19,9 @@ def checksum(body: bytes) -> int:
 
 
 def are_regular(lines: Sequence[bytes]) -> list[bool]:
-    """Tells which lines are one sentence with a right checksum, and nothing else.
+    """Tells which lines are one sentence with a right checksum, no spaces and nothing else.
 
-    Checking them together takes a fifth of the time of a loop over each one's bytes.
+    Judging them together takes a fifth of the time that a loop over each one's bytes does.
     """
     sizes = np.fromiter(map(len, lines), np.int64, len(lines))
     stops = sizes.cumsum()

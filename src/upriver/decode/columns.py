@@ -14,6 +14,8 @@ Reading = tuple[int, int, Track, float | str | None]
 
 @dataclass
 class Columns:
+    """Readings as one array for each of their parts."""
+
     position: Column
     time: Column
     track: Column  # an index into `tracks`, which are distinct and all used
@@ -26,7 +28,7 @@ class Columns:
 
     @classmethod
     def of(cls, readings: Sequence[Reading]) -> "Columns":
-        """There must be at least one."""
+        """Returns the columns of some readings. There must be at least one."""
         positions, times, tracks, cells = zip(*readings, strict=True)
         numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
         objects = np.array(cells, object)
@@ -42,7 +44,7 @@ class Columns:
 
     @classmethod
     def merged(cls, parts: Sequence["Columns"]) -> "Columns":
-        """In the order of their positions."""
+        """Joins several, in the order of their positions."""
         if len(parts) == 1:
             return parts[0]
         distinct = dict.fromkeys(track for part in parts for track in part.tracks)

@@ -108,7 +108,7 @@ class Decoder(ABC):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        """A format that no file shows by its content has to be named."""
+        """Tells whether a file's first bytes show this format. Otherwise it has to be named."""
         return False
 
     @classmethod
@@ -118,12 +118,12 @@ class Decoder(ABC):
 
     @staticmethod
     def without_secrets(message: bytes) -> bytes:
-        """What is stored of a live message, for a format that has its credential inside."""
+        """Returns what is stored of a live message: all but any credential inside it."""
         return message
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
-        """Raises InputError if the stream cannot be read with these settings."""
+        """Works out a stream's layout. Raises InputError if these settings cannot read it."""
         return Survey({}, settled=True)
 
     @abstractmethod
@@ -131,7 +131,7 @@ class Decoder(ABC):
         """Reads what these bytes complete. InputError here fails the whole stream."""
 
     def state(self) -> Json | None:
-        """What a later decoder needs to carry on from here; None if it must start again."""
+        """Returns what a later decoder needs to carry on from here, or None to start again."""
         return None
 
     def finish(self) -> Output:
@@ -139,9 +139,9 @@ class Decoder(ABC):
         yield from ()
 
     def unit(self, channel: str) -> str | None:
-        """For a channel that came in Readings."""
+        """Returns the unit of a channel that came in Readings."""
         return None
 
     @abstractmethod
     def excerpt(self, content: Content, position: int) -> str:
-        """The line or row at a position, for a person to read."""
+        """Returns the line or row at a position, for a person to read."""

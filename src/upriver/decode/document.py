@@ -26,6 +26,7 @@ Sheet = Iterable[Sequence[str]]
 
 
 def check_unpacked(unpacked: int, size: int) -> None:
+    """Raises if a file of `size` bytes unpacks to too much."""
     if unpacked > LARGEST_UNPACKED:
         raise InputError("the file unpacks to more than the limit of 1 GiB; save it as CSV")
     if unpacked > size * MOST_EXPANSION + _FREE_EXPANSION:
@@ -36,7 +37,7 @@ def check_unpacked(unpacked: int, size: int) -> None:
 
 
 class WholeFile(Decoder):
-    """Collects the bytes, for `finish` to read."""
+    """The base of formats that collect all their bytes, for `finish` to read."""
 
     position_name = "row"
 
@@ -52,7 +53,7 @@ class WholeFile(Decoder):
 
 
 class Document(WholeFile):
-    """Read by rewriting each sheet as a text table. Rows count on from one sheet to the next."""
+    """The base of formats whose sheets are read as text tables. Rows count on across sheets."""
 
     table: ClassVar[type[TextTable]] = TextTable
 
@@ -92,7 +93,7 @@ class Document(WholeFile):
         return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
 
     def _tables(self) -> Iterator[bytes]:
-        """Blank cells and shared texts take no room in the file, and do here."""
+        """Yields each sheet as a text table, within a limit: it can be far larger as text."""
         size = 0
         for sheet in self.sheets(bytes(self.data)):
             text = io.TextIOWrapper(table := io.BytesIO(), "utf_8_sig", newline="")

@@ -14,6 +14,8 @@ _UNIT = re.compile(
 
 
 class Exo(TextTable):
+    """Reads a KOR export, with each sensor's serial number from the line above the names."""
+
     signature = r"(?i)^\W{0,4}Kor\w* MEASUREMENT DATA|SENSOR SERIAL NUMBER:"
     about_line = "SENSOR SERIAL NUMBER:"
     other_lines = "MEAN VALUE:|STANDARD DEVIATION:|FILE CREATED:"

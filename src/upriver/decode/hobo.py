@@ -9,6 +9,8 @@ from upriver.decode.table.text import TextTable
 
 
 class Hobo(TextTable):
+    """Reads a HOBO export, whose headings hold the units and serial numbers."""
+
     signature = (
         r'(?i)\((LGR|SEN) S/N|^\W{0,4}(Plot Title:|#"?[,;\t]"?Date[ -]Time|#"?[,;\t]"?Date"?[,;\t])'
     )
@@ -17,10 +19,10 @@ class Hobo(TextTable):
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
-        """`Temp, °F (LGR S/N: 1, SEN S/N: 2)` is the channel `Temp, °F`.
+        """Names the channels: `Temp, °F (LGR S/N: 1, SEN S/N: 2)` becomes `Temp, °F`.
 
-        The unit stays in the name because it is an export setting: a later file in °C must not
-        join the series.
+        The unit stays in the name because it is an export setting: a later file in °C must not join
+        the series.
         """
         labels = plain_labels(header.names)
         for label in labels:

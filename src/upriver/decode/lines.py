@@ -1,4 +1,4 @@
-"""A stream of bytes as numbered lines, whatever its line endings and wherever it was cut."""
+"""Splits a stream of bytes into numbered lines, whatever its line endings or where it was cut."""
 
 import codecs
 import io
@@ -20,6 +20,7 @@ _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed wid
 
 
 def encoding_for(head: bytes) -> str:
+    """Returns the text encoding that a file's first bytes show."""
     # Without NUL runs and the last line, which may stop in the middle of a character.
     sample = re.sub(b"(?:\0\0){2,}", b"", head) if b"\0\0\0\0" in head else head
     line_ends = [match.end() for match in re.finditer(b"[\r\n]\0?", sample[-4096:])]
@@ -28,12 +29,12 @@ def encoding_for(head: bytes) -> str:
 
 
 def without_padding(head: bytes) -> bytes:
-    """For recognising a format by ASCII marks: without a byte order mark, or UTF-16's zeros."""
+    """Removes a byte order mark and UTF-16's zeros, so that ASCII marks can be recognised."""
     return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
 
 
 def head_text(content: Content, encoding: str) -> str:
-    """The head's lines, without one that the head's limit cut."""
+    """Returns the head's lines, without one that the head's limit cut."""
     splitter = LineSplitter(encoding)
     _, text = splitter.feed(content.head)
     return text + splitter.pending if content.fits_in_head else text
@@ -41,6 +42,8 @@ def head_text(content: Content, encoding: str) -> str:
 
 @dataclass
 class LineSplitter:
+    """Decodes bytes as they come, and holds back a line until it is complete."""
+
     encoding: str
     next_line: int = 1
     pending: str = ""
@@ -48,7 +51,7 @@ class LineSplitter:
     codec_state: tuple[str, int] | None = None
 
     def feed(self, data: bytes) -> tuple[int, str]:
-        """The number of the first line that these bytes complete, and all such lines."""
+        """Returns the number of the first line that these bytes complete, and all such lines."""
         codec = codecs.getincrementaldecoder(self.encoding)(errors="replace")
         if self.codec_state:
             codec.setstate((bytes.fromhex(self.codec_state[0]), self.codec_state[1]))
@@ -68,11 +71,12 @@ class LineSplitter:
         return first, text[:end]
 
     def put_back(self, lines: str) -> None:
+        """Takes back the last lines, so that they come again with the next bytes."""
         self.pending = lines + self.pending
         self.next_line -= lines.count("\n")
 
     def rest(self) -> tuple[int, str]:
-        """What is pending, as if it ended its line."""
+        """Returns the pending line's number and text, as if it had ended."""
         ended = not self.pending or self.pending.endswith("\n")
         return self.next_line, self.pending + ("" if ended else "\n")
 
@@ -81,6 +85,7 @@ class LineSplitter:
 
 
 def all_lines(content: Content, encoding: str) -> Iterator[tuple[int, str]]:
+    """Yields a stream's text in parts, each with the number of its first line."""
     splitter = LineSplitter(encoding)
     yield from map(splitter.feed, content.read())
     yield splitter.rest()
@@ -94,7 +99,7 @@ def line_at(content: Content, encoding: str, number: int) -> str:
 
 
 class LineDecoder(Decoder):
-    """For text in which each line can be read without those around it."""
+    """The base of text formats in which each line can be read without those around it."""
 
     def __init__(
         self, layout: Json, settings: FormatSettings, state: Json | None, encoding: str
@@ -104,7 +109,7 @@ class LineDecoder(Decoder):
 
     @abstractmethod
     def read(self, first: int, text: str) -> Output:
-        """Whole lines, and the number of the first."""
+        """Reads whole lines, of which the first has the number `first`."""
 
     def feed(self, data: bytes) -> Output:
         return self.read(*self._lines.feed(data))

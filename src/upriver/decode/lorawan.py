@@ -28,7 +28,7 @@ _RRIV_END, _RRIV_SATURATED = 32767, -32768
 
 
 class Uplink(NamedTuple):
-    """The parts as the envelope has them, not yet checked."""
+    """The parts of an uplink as its envelope has them, not yet checked."""
 
     eui: Any
     time: Any
@@ -47,7 +47,7 @@ def _at(tree: Any, *keys: str) -> Any:
 
 
 def _uplink(envelope: Any) -> Uplink | None:
-    """None for a join, a status report or any other event. Both servers leave out zeros."""
+    """Returns an envelope's uplink, or None for any other event. Both servers leave out zeros."""
     envelope = _at(envelope, "result") or envelope  # The Things Stack's storage wraps it.
     if _at(envelope, "end_device_ids"):
         up = envelope.get("uplink_message")
@@ -106,7 +106,7 @@ def _radio(uplink: Uplink) -> Iterator[tuple[str, Value]]:
 
 
 def _rriv(encoded: object) -> tuple[int, list[Value]] | None:
-    """Epoch seconds in eight bytes, then each reading times 100 in two."""
+    """Decodes RRIV's payload: epoch seconds in eight bytes, then each reading times 100 in two."""
     try:
         payload = base64.b64decode(encoded, validate=True) if isinstance(encoded, str) else b""
     except ValueError:
@@ -122,6 +122,8 @@ def _rriv(encoded: object) -> tuple[int, list[Value]] | None:
 
 
 class LoRaWan(MessageDecoder):
+    """Reads each uplink's decoded payload and its radio figures."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return mostly(head, lambda line: _ENVELOPE.match(line[:4096]))

@@ -29,7 +29,7 @@ class _Objects(TextTable):
 
 
 class JsonDocument(Document):
-    """The rows are the objects of its longest array."""
+    """Reads a JSON document. The rows are the objects of its longest array."""
 
     table = _Objects
 
@@ -59,7 +59,7 @@ class JsonDocument(Document):
 
 
 def _arrays(value: Any) -> Iterator[list[Any]]:
-    """Those of objects that have a time. A list of sensors within one reading is not a table."""
+    """Yields the arrays of objects that have a time. A reading's list of sensors is no table."""
     if isinstance(value, dict):
         for inner in value.values():
             yield from (rows for rows in _arrays(inner) if any(map(TIME_NAME.search, rows[0])))
@@ -68,7 +68,7 @@ def _arrays(value: Any) -> Iterator[list[Any]]:
 
 
 class WebPage(Document):
-    """Each `<table>` is a sheet. In-Situ's VuSitu saves its logs so."""
+    """Reads each `<table>` of a page as a sheet. In-Situ's VuSitu saves its logs so."""
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

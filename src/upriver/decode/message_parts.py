@@ -28,11 +28,11 @@ _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class BadMessage(Exception):
-    """Costs one message. Its text is the cause, by which such messages are counted."""
+    """A message cannot be read. Its text is the cause, by which such messages are counted."""
 
 
 class ReadingBatch:
-    """What some messages gave."""
+    """The readings and rejects that some messages gave."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, int, Track, Value]] = []
@@ -48,7 +48,7 @@ class ReadingBatch:
         first: int,
         arrivals: Sequence[int] | None,
     ) -> Output:
-        """`read` gets this batch, a position, a message that is not blank, and any arrival."""
+        """Calls `read` with this batch, and each message's position, bytes and arrival."""
         for position, message in enumerate(messages, first):
             if message.strip():
                 try:
@@ -66,7 +66,7 @@ class ReadingBatch:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Rows hold no cycles, yet the search for cycles among them takes a quarter of the time."""
+    """Pauses garbage collection, which takes a quarter of the time though rows hold no cycles."""
     was_running = gc.isenabled()
     gc.disable()
     try:
@@ -81,7 +81,7 @@ def as_json(value: object) -> str:
 
 
 def as_value(value: object) -> Value:
-    """A parsed JSON value as a reading holds it."""
+    """Returns a parsed JSON value as a reading holds it."""
     if value is None:
         return None
     if isinstance(value, str):
@@ -92,12 +92,12 @@ def as_value(value: object) -> Value:
 
 
 def as_text(text: str) -> str:
-    """JSON can spell half a surrogate pair, which UTF-8 cannot store."""
+    """Returns text that UTF-8 can store. JSON can spell half of a surrogate pair."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def decimal(text: str) -> float | None:
-    """None unless it is a plain, finite number."""
+    """Returns a plain, finite number, or None for any other text."""
     return _finite(text) if _DECIMAL.fullmatch(text) else None
 
 
@@ -125,14 +125,14 @@ def parse_json(message: bytes) -> Any:
 
 
 def as_name(text: str) -> str:
-    """A name is repeated for all that lies under it, so a long one would multiply."""
+    """Returns text as a name, or raises if it is long: it repeats for all that lies under it."""
     if len(text) > LONGEST_NAME:
         raise BadMessage(f"a name longer than the limit of {LONGEST_NAME:,} characters")
     return as_text(text)
 
 
 def flattened(tree: Json, prefix: str = "") -> Iterator[tuple[str, Value]]:
-    """The leaves of nested objects, named by their dotted paths."""
+    """Yields the leaves of nested objects, named by their dotted paths."""
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from flattened(value, as_name(f"{prefix}{key}."))
@@ -141,13 +141,14 @@ def flattened(tree: Json, prefix: str = "") -> Iterator[tuple[str, Value]]:
 
 
 def in_range(time: int) -> int:
+    """Returns a time, or raises if it cannot be stored."""
     if not EARLIEST <= time < LATEST:
         raise BadMessage(f"a time outside the years {times.FIRST_YEAR} to {times.LAST_YEAR - 1}")
     return time
 
 
 def rfc3339(text: object) -> int:
-    """These formats are in UTC by definition, so a time without a zone is too."""
+    """Parses a time. These formats are in UTC by definition, so a time without a zone is too."""
     if not isinstance(text, str) or len(text) > 64:
         raise BadMessage("an unreadable time")
     return _rfc3339(text)
@@ -162,13 +163,13 @@ def _rfc3339(text: str) -> int:
 
 
 def opening_lines(head: bytes, count: int = 60) -> list[bytes]:
-    """The first lines that are neither blank nor comments."""
+    """Returns the first lines that are neither blank nor comments."""
     lines = (line.strip(b" \t\0") for line in head.removeprefix(BYTE_ORDER_MARK).splitlines())
     return list(islice((line for line in lines if line and not line.startswith(b"#")), count))
 
 
 def mostly(head: bytes, fits: Callable[[bytes], object]) -> bool:
-    """Whether a file is of one kind, given that a log may start or end in mid-line."""
+    """Tells whether most of a file's first lines fit. A log may start or end in mid-line."""
     lines = opening_lines(head)
     return 2 * sum(bool(fits(line)) for line in lines) >= max(len(lines), 1)
 

@@ -19,7 +19,7 @@ class Provenance(NamedTuple):
     time: int | None  # None if the message has no stamp
 
     def is_of(self, track: Track, time: int) -> bool:
-        """A stored source starts with its collector's name."""
+        """Tells whether it is about a stored reading, whose source starts with a collector."""
         device, channel, source = self.track
         is_track = device in ("", track.device) and channel == track.channel
         return is_track and track.source.endswith(source) and self.time in (None, time)
@@ -29,6 +29,8 @@ _CLOSED = re.compile(rb"(\r|}|\*[0-9A-Fa-f]{2})$")  # by a return, as JSON, or b
 
 
 class MessageDecoder(Decoder):
+    """The base of formats that are read one message at a time."""
+
     has_provenances: ClassVar[bool] = False  # whether a message can name its raw record
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
@@ -49,6 +51,7 @@ class MessageDecoder(Decoder):
         """
 
     def receive(self, messages: Sequence[bytes], arrivals: Sequence[int]) -> Output:
+        """Reads live messages, given their times of arrival."""
         first, self._position = self._position, self._position + len(messages)
         return self.read(messages, first, arrivals)
 
@@ -87,15 +90,15 @@ class MessageDecoder(Decoder):
 
     @staticmethod
     def provenances(message: bytes, record: str) -> Iterable[Provenance]:
-        """Those that name this record's UUID, or with "" any. A search asks every message."""
+        """Returns a message's provenances that name this record's UUID, or with "" all."""
         return ()
 
     def show(self, message: bytes) -> str:
-        """A message for a person to read."""
+        """Returns a message as text for a person to read."""
         return message.decode(errors="replace")
 
 
 def _split(data: bytes) -> tuple[list[bytes], bytes]:
-    """Whole lines and what is left. A last CR waits, since LF may follow."""
+    """Returns the whole lines and what is left. A last CR waits, since LF may follow."""
     end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
     return data[:end].splitlines(), data[end:]

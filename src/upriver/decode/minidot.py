@@ -6,6 +6,8 @@ from upriver.decode.table.text import TextTable
 
 
 class MiniDot(TextTable):
+    """Reads a miniDOT file by its Unix time."""
+
     signature = r"MiniDOT Logger|^OS REV:.*Sensor Cal"
     about_line = r"\b\d{4}-\d{6}\s*$"
     other_lines = "OS REV:"

@@ -83,7 +83,7 @@ def _read(
 
 
 class JsonLines(LineDecoder):
-    """One object a line. A nested field is named by its path: `wind.speed`."""
+    """Reads one object a line. A nested field is named by its path: `wind.speed`."""
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state, layout["encoding"])
@@ -116,7 +116,7 @@ class JsonLines(LineDecoder):
 def _objects(
     first: int, text: str, faults: defaultdict[str, list[int]]
 ) -> Iterator[tuple[pl.DataFrame, pl.Series]]:
-    """The lines as tables of text, with their numbers. Those left out are noted in `faults`."""
+    """Yields lines as tables of text, with their numbers. Those left out are noted in `faults`."""
     rows: dict[int, dict[str, str]] = {}
     names: dict[str, str] = {}
 
@@ -156,6 +156,7 @@ def _fields(line: str) -> dict[str, str]:
 
 
 def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yields the leaves of nested objects and lists as text, named by their dotted paths."""
     for name, value in fields.items():
         if isinstance(value, dict | list):
             nested = value if isinstance(value, dict) else dict(enumerate(value))
@@ -168,6 +169,8 @@ def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 class Parquet(WholeFile):
+    """Reads a Parquet file's columns as a table."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(b"PAR1")

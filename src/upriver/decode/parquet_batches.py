@@ -1,4 +1,4 @@
-"""A Parquet file as frames of bounded size. A few bytes of it can stand for any number of cells."""
+"""Reads a Parquet file in frames of bounded size, since a few bytes can stand for many cells."""
 
 import io
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
 
 
 def batches(data: bytes) -> Iterator[pl.DataFrame]:
-    """Doubles stay doubles, and every other type becomes the text that it would be in a CSV."""
+    """Yields a file's rows. Doubles stay doubles, and other types become their text in a CSV."""
     try:
         about = pq.read_metadata(io.BytesIO(data))
         check_width(about.num_columns)
@@ -54,16 +54,17 @@ class _Unread(io.BytesIO):
 
 
 def _check_footer(data: bytes, about: pq.FileMetaData) -> None:
-    """PyArrow ends the process if asked about a damaged column, but raises if asked to read it.
+    """Raises if a column's description is damaged.
 
-    To plan its reads it goes through every column, so it is stopped before the first.
+    PyArrow ends the process if asked about such a column, but raises if asked to read it. To plan
+    its reads it goes through every column, so it is stopped before the first.
     """
     with suppress(_FooterPassed):
         next(pq.ParquetFile(_Unread(data), metadata=about, pre_buffer=True).iter_batches(), None)
 
 
 def _written_out(batch: pa.RecordBatch) -> pa.Table:
-    """Texts that the file holds once for many rows are measured before they are copied."""
+    """Expands dictionary columns, after checking how much text that makes."""
     batch.validate(full=True)
     columns, size = batch.columns, 0
     for place, cells in enumerate(columns):

@@ -1,4 +1,4 @@
-"""From the time as a logger wrote it to UTC: the date, the clock's error, and the zone."""
+"""Turns times as a logger wrote them into UTC, by the date, the clock's error and the zone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ _NO_ZONE_REJECT = ErrorDetails(
 
 @dataclass
 class Placer:
-    """One stream's times. Of the zones that hold a time, the last wins."""
+    """Converts one stream's times to UTC. Of the zones that hold a time, the last wins."""
 
     zones: Sequence[tuple[Span, str]]
     default_zone: str | None
@@ -41,7 +41,7 @@ class Placer:
     needs_zone: bool = False
 
     def written(self, block: Block) -> Times:
-        """The clock's own times, with a date even if the file has none."""
+        """Returns the clock's own times, with a date even if the file has none."""
         written: Times = block.written.to_numpy()
         if not block.undated:
             return written
@@ -58,6 +58,7 @@ class Placer:
         return np.asarray(written + self.start_date + passed * times.DAY)
 
     def place(self, block: Block, written: Times) -> Times:
+        """Returns a block's written times in UTC, with the clock's errors corrected."""
         corrected = written + self._clock_errors(written, block.position.to_numpy())
         placed, open_rows = corrected.copy(), np.ones(len(written), np.bool_)
         if block.offset is not None:
@@ -92,6 +93,7 @@ class Placer:
         return placed
 
     def place_utc(self, written: Times, positions: Times) -> Times:
+        """Returns times that were written in UTC, with the clock's errors corrected."""
         self.zones_used.add("UTC")
         return written + self._clock_errors(written, positions) if self.clocks else written
 
@@ -138,7 +140,7 @@ class Placer:
         return placed
 
     def _has_turned_back(self, block: Block, face: int) -> bool:
-        """In an hour that occurs twice, the second starts where the rows stop advancing."""
+        """Tells whether a repeated hour is in its second pass: its rows stopped advancing."""
         previous, turned = self.folds.get(block.sequence, (None, False))
         if previous is None or abs(face - previous) > times.DAY:
             turned = False

@@ -16,6 +16,8 @@ _ABOUT_THE_LOGGER = {"type", "site", "logger", "deployment", "deployed_at", "uid
 
 
 class Rriv(TextTable):
+    """Reads an RRIV logger's CSV, with its bursts of readings and their summaries."""
+
     signature = r"^\W{0,4}type\W+site\W+logger\W+deployment\W+deployed_at\W+uu?id\W+time\.s"
     other_lines = "debug,"
     time_columns = ("time.s",)

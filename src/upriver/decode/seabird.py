@@ -31,7 +31,7 @@ _ORIGINS = {  # The best clock comes first.
 
 
 class SeaBird(TextTable):
-    """Casts may have been joined into one file. Each has its own columns and origin."""
+    """Reads a `.cnv` file. It may join several casts, each with its own columns and origin."""
 
     other_lines = "[*#]"
 
@@ -91,7 +91,7 @@ def _header(above: str) -> Header:
 
 
 def _start(header: str) -> dict[str, str]:
-    """The first scan's time, and the day before its 1 January, which is Julian day 1."""
+    """Returns the first scan's time, and the day before its 1 January, which is Julian day 1."""
     [(stamp, clock), *_] = re.findall(r"^# start_time = ([^\[\n]*)(.*)", header, re.M) or [("", "")]
     written = dates.read_stamps(pl.Series([stamp.strip()]), None, None)["written"][0]
     if written is None:

@@ -29,6 +29,8 @@ class _Logs(TextTable):
 
 
 class Solinst(Document):
+    """Reads an `.xle` file's logs as one table."""
+
     table = _Logs
 
     @classmethod

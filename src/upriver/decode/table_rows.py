@@ -28,6 +28,8 @@ _COUNT, _SPELT_OUT = r"^[0-9]+(\.[0-9]+)?([eE]\+?[0-9]+)?$", r"^(19|20)[0-9]{10}
 
 
 class TableRows(Decoder):
+    """Reads rows of database tables, each set under a heading that describes its columns."""
+
     repeats = Repeats.REVISED
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
@@ -86,7 +88,7 @@ class TableRows(Decoder):
         return True
 
     def _tables(self, data: bytes) -> Iterator[tuple[str, pl.DataFrame]]:
-        """The lines that these bytes complete, with their numbers, for each heading in turn."""
+        """Yields each heading with the numbered lines under it that these bytes complete."""
         whole, ended, self._pending = (self._pending + data).rpartition(b"\n")
         if len(self._pending) > LONGEST_ROW:
             raise InputError("a row is longer than the limit of 64 MiB")
@@ -146,11 +148,11 @@ class TableRows(Decoder):
             yield from _checked(piece)
 
     def adjust(self, heading: Heading, block: Block, cells: Cells) -> Output:
-        """For a kind of table whose rows say more about their own readings."""
+        """Changes a block, for a kind of table whose rows say more about their readings."""
         yield from ()
 
     def _times(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """As written, and their offsets. The form that databases write is read the fastest."""
+        """Returns the times as written, and their offsets. Databases' usual form is fastest."""
         texts = cells.str.strip_chars()
         usual = texts.set(~texts.str.contains(_USUAL).fill_null(False), None)
         faces = usual.str.strip_suffix("+00").str.strip_suffix("Z").str.replace("T", " ")
@@ -190,7 +192,7 @@ class TableRows(Decoder):
 
 
 def _checked(block: Block) -> Output:
-    """A channel that has a unit holds only numbers."""
+    """Yields a block, after rejecting the text in any channel that has a unit."""
     for found in block.columns:
         if found.unit and found.text is not None:
             cause = f"{found.channel} is not a number"

@@ -38,7 +38,7 @@ Cells = NDArray[Any]
 
 
 def _fp2(cells: Cells) -> Cells:
-    """A sign bit, two bits of decimal places and 13 of magnitude. Above 7999 it is a code."""
+    """Decodes FP2: a sign bit, two bits of decimal places, and 13 of magnitude or a code."""
     magnitude = (cells & 0x1FFF).astype(np.float64)
     value = np.where(cells >> 15, -magnitude, magnitude) / 10.0 ** ((cells >> 13) & 3)
     return np.where(magnitude >= 8190, np.nan, value)
@@ -89,7 +89,7 @@ def _field(kind: str) -> tuple[str, Callable[[Cells], Any]]:
 
 
 def _header_at_start(data: bytes) -> Json | None:
-    """None while it is incomplete."""
+    """Returns the header that the data starts with, or None while it is incomplete."""
     *lines, body = data[:HEAD_BYTES].split(b"\r\n", _HEADER_LINES)
     if len(lines) < _HEADER_LINES:
         return None
@@ -108,7 +108,7 @@ def _record_type(header: Json) -> np.dtype[Any]:
 
 
 class Tob1(Decoder):
-    """A logger that appends may send its header again, and the new one may differ."""
+    """Reads TOB1. A logger that appends may send its header again, and the new one may differ."""
 
     position_name = "record"
 
@@ -149,7 +149,7 @@ class Tob1(Decoder):
         return ""
 
     def _runs(self, data: bytes, *, is_last: bool = False) -> Iterator[tuple[int, int, bytes]]:
-        """Records under one header: the first's number, the size of each, and their bytes."""
+        """Yields runs of records under one header: the first's number, their size, and bytes."""
         data, at = self._pending + data, 0
         while True:
             size, stop = _record_type(self._header).itemsize, data.find(_SIGNATURE, at)

@@ -19,6 +19,8 @@ _ROWS_AT_ONCE = 256
 
 
 class Workbook(Document):
+    """Reads the sheets of an `.xlsx` file."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(b"PK\x03\x04")

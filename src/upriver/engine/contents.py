@@ -17,7 +17,7 @@ _MESSAGES_AT_ONCE, _BYTES_AT_ONCE = 2**16, 2 * 2**20
 
 
 def content_of(store: Store, stream: Stream, through: int | None = None) -> Content:
-    """A stream's bytes, or those up to the end of one of its records. Messages become lines."""
+    """Returns a stream's bytes, or those up to the end of one record. Messages become lines."""
     last = through or stream.last_record
     records = [record for record in store.journal.records_of(stream.id) if record.number <= last]
 
@@ -43,7 +43,7 @@ def messages_between(store: Store, stream: Stream, after: int, through: int) -> 
 def survey_start(
     survey: Callable[[Content], tuple[Json | None, bool]], content: Content
 ) -> tuple[Json | None, bool]:
-    """If a line spoils the layout of a live table, the lines before it decide."""
+    """Surveys a live table. If a line spoils its layout, the lines before it decide."""
     try:
         return survey(content)
     except InputError:
@@ -57,7 +57,7 @@ def survey_start(
 
 
 def in_large_batches(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Each batch costs something for each track in it, so a backlog is read in large ones."""
+    """Joins small batches, since each costs some time for every track in it."""
     held, messages, size = [], 0, 0
     for batch in batches:
         held.append(batch)
@@ -70,6 +70,7 @@ def in_large_batches(batches: Iterator[Batch]) -> Iterator[Batch]:
 
 
 def record_at(numbers: Column, ends: Column, positions: Column) -> Column | int:
+    """Returns the record that holds each position, given where each record ends."""
     if len(numbers) == 1:
         return int(numbers[0])
     return numbers[np.minimum(ends.searchsorted(positions), len(ends) - 1)]

@@ -31,7 +31,7 @@ _OPENING_MESSAGES = 64
 
 
 def is_current(decoder: str) -> bool:
-    """Whether a `format/version` is the installed one. No other format is loaded."""
+    """Tells whether a `format/version` is the installed one. No other format is loaded."""
     name = decoder.partition("/")[0]
     return name in formats.FORMATS and decoder == f"{name}/{formats.FORMATS[name].version}"
 
@@ -64,11 +64,8 @@ class StreamDecoding:
         """Reads what is new, or with `restart` everything. A failure is kept with the stream."""
         stream, catalog = self._stream, self._store.catalog
         before = catalog.decoding(stream.id)
-        if (
-            before
-            and before.decoder
-            and (used := before.decoder.split("/")[0]) not in formats.FORMATS
-        ):
+        used = before.decoder.partition("/")[0] if before else ""
+        if used and used not in formats.FORMATS:
             # Another format would misread it, so its readings stay and its new bytes wait.
             problem = f"{stream.name} needs the package that adds the format {used!r}"
             if restart:
@@ -132,7 +129,10 @@ class StreamDecoding:
             self._save(StreamState(failed.state.format), set(), None, failed.error)
 
     def _last_readable_record(self, after: int, failed: StreamReader) -> int | None:
-        """Tries each, from the end: a later row can settle a question as well as raise one."""
+        """Returns the last record at which a file can be read, if there is one.
+
+        It tries each from the end, since a later row can settle a question as well as raise one.
+        """
         records = self._store.journal.records_of(self._stream.id, after)
         size, known_bad = self._stream.size, list[BadRecord]()
         for record in reversed(records):
@@ -151,7 +151,7 @@ class StreamDecoding:
         return None
 
     def _last_readable_message(self, after: int, _: StreamReader) -> int | None:
-        """Bisects, since there may be millions."""
+        """Returns the last message at which a stream can be read. It bisects among millions."""
         batches = self._store.journal.messages.of(self._stream.id)
         numbers = np.concatenate([batch.numbers for batch in batches])[:-1]
 
@@ -201,5 +201,5 @@ class StreamDecoding:
 
 
 def _was_searched(decoding: Decoding) -> bool:
-    """False for a failure stored by release 0.1.0, which kept no readings of such a stream."""
+    """Tells whether the readable part of a stream is known. Early stores did not look for it."""
     return not decoding.error or decoding.progress.get("read_through") is not None

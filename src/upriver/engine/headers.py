@@ -1,4 +1,4 @@
-"""A file that was split from a longer one has no header, and borrows its device's."""
+"""Supplies the header of a file that was split from a longer one, from its device's others."""
 
 from upriver.decode.table.header import names_in
 from upriver.engine.stream_state import StreamState
@@ -7,8 +7,11 @@ from upriver.store import Store
 
 
 def supply_headers(store: Store, commit: Commit) -> dict[int, str]:
-    """Gives such streams a `decode` rule, if just one known header has their width."""
-    lent = {}
+    """Writes a `decode` rule for each table without a header, if one known header fits it.
+
+    Returns a notice for each such stream.
+    """
+    notices = {}
     for failed in store.catalog.failed_decodings():
         if (width := StreamState(**failed.progress).columns_wanted) is None:
             continue
@@ -22,14 +25,14 @@ def supply_headers(store: Store, commit: Commit) -> dict[int, str]:
             if len(names) == width
         }
         if len(headers) == 1:
-            [(names, lender)] = headers.items()
+            [(names, source)] = headers.items()
             rule = {
                 "kind": "decode",
                 "device": stream.device,
                 "columns": list(names),
                 "record": store.journal.record(stream.last_record).id,
-                "reason": f"the header of {store.journal.stream(lender).name}",
+                "reason": f"the header of {store.journal.stream(source).name}",
             }
             store.history.write_rule(commit, rule)
-            lent[stream.id] = f"{stream.name} has no header, and was read with {rule['reason']}"
-    return lent
+            notices[stream.id] = f"{stream.name} has no header, and was read with {rule['reason']}"
+    return notices

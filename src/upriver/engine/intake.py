@@ -35,13 +35,14 @@ class Decoded:
 
     dirty: dict[int, list[Span]] = field(default_factory=lambda: defaultdict(list))
     readings: dict[int, int] = field(default_factory=lambda: defaultdict(int))  # by stream
-    records: dict[int, tuple[int, int]] = field(
-        default_factory=dict
-    )  # each stream's first and last
+    # Each stream's first and last record.
+    records: dict[int, tuple[int, int]] = field(default_factory=dict)
     withdrew: bool = False
 
 
 class Intake:
+    """Stores one stream's readings in one commit."""
+
     def __init__(
         self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
     ) -> None:
@@ -56,7 +57,7 @@ class Intake:
     def add(
         self, output: Block | Readings, record_of: RecordOf, decoder: Decoder, placer: Placer
     ) -> list[Bundle]:
-        """Returns the rows as they were stored."""
+        """Stores a decoder's output, and returns the rows as they were stored."""
         stream, repeats = self._stream, decoder.repeats
         if isinstance(output, Block):
             parts = self._from_block(output, placer)
@@ -80,20 +81,20 @@ class Intake:
         numbers = self._store.catalog.track_ids(used)
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
-        yields: list[StreamExtentFields] = []
+        extents: list[StreamExtentFields] = []
         for index, number, edges in zip(indices, numbers, spans, strict=True):
             span = known.get(edges) or known.setdefault(edges, Span(*edges))
             self._done.dirty[number].append(span)
             position, unit, serial = about[index]
-            yields.append((stream, number, *span, position, unit, serial, commit))
-        self._store.catalog.add_extents(yields)
+            extents.append((stream, number, *span, position, unit, serial, commit))
+        self._store.catalog.add_extents(extents)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))
         self._store.chunks.add("decoded", bundle, commit)
         return bundle
 
     def _count_channels(self, tracks: list[Track]) -> None:
-        """A file whose every row names a new channel would swamp the store."""
+        """Raises if a file gives a device so many channels that it would swamp the store."""
         if self._stream.format:
             return
         is_counted = self._channels or self._is_afresh
@@ -106,6 +107,7 @@ class Intake:
                 )
 
     def withdraw(self, track: int, span: Span, position: int) -> None:
+        """Withdraws the stream's readings of a track, from a position on."""
         self._store.chunks.withdraw(
             "decoded", track, span, self._commit, stream=self._stream.id, position=position
         )
@@ -176,7 +178,10 @@ class Intake:
                 yield Bundle.of_one(0, part), [track._replace(channel=channel)], [about[index]]
 
     def _by_name(self, track: Track, rows: Rows) -> list[tuple[str, Rows]]:
-        """Rows move only once for any one period, so that two sensors can change places."""
+        """Splits rows by their channel's name after renames.
+
+        Rows move only once for any one period, so that two sensors can change places.
+        """
         parts = [(track.channel, rows, ALWAYS)]
         for span, old, new in self._rulebook.renames(track.device):
             for index, (name, part, moved_for) in enumerate(list(parts)):
@@ -187,7 +192,7 @@ class Intake:
 
 
 class TrialIntake(Intake):
-    """Stores and withdraws nothing, to find out whether a stream can be read."""
+    """An intake that stores and withdraws nothing, to find out whether a stream can be read."""
 
     def __init__(self, store: Store, rulebook: Rulebook, stream: Stream) -> None:
         super().__init__(store, rulebook, stream, 0, Decoded())
@@ -208,6 +213,6 @@ class TrialIntake(Intake):
 
 @lru_cache(2**14)
 def _in_stream(track: Track, device: str, label: str | None) -> Track:
-    """Live, the collector's name is part of the source, so that two of one kind stay apart."""
+    """Returns a track with the stream's device, and its collector's name in the source."""
     source = ".".join(filter(None, (label, track.source)))
     return Track(track.device or device, track.channel, source)

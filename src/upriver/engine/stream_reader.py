@@ -76,7 +76,7 @@ class StreamReader:
         self.bad_record: BadRecord | None = None
 
     def read(self, progress: Progress, known_bad: Sequence[BadRecord] = ()) -> bool:
-        """Returns whether it came to the end. If not, `error` says why."""
+        """Decodes the stream, and returns whether it came to the end. If not, see `error`."""
         try:
             self._decode(progress, known_bad)
         except (InputError, MissingExtraError) as refusal:
@@ -170,7 +170,7 @@ class StreamReader:
         return first
 
     def _receive(self, messages: list[bytes], arrivals: list[int]) -> Output:
-        """If the decoder has a fault, only the message that provokes it is lost."""
+        """Decodes live messages. A fault in the decoder loses only the one that provokes it."""
         decoder = self._decoder
         assert isinstance(decoder, MessageDecoder)
         before = deepcopy(decoder.state())

@@ -77,6 +77,7 @@ def read_through(decoding: Decoding) -> int:
 
 
 def count_rejects(tally: Tally, cause: str, count: int, positions: list[int]) -> None:
+    """Adds to a tally. Causes past the hundredth are counted together."""
     if cause not in tally and len(tally) >= _MOST_CAUSES:
         cause = "other causes"
     before, examples = tally.get(cause, (0, []))

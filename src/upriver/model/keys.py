@@ -1,4 +1,4 @@
-"""Tables of keys, as in rules and settings, and what to tell a user who gets one wrong."""
+"""Parses tables of keys, as in rules and settings, and explains what is wrong with one."""
 
 import hashlib
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Keys(BaseModel):
     )
 
     def fingerprint(self, include: set[str] | None = None, exclude: set[str] | None = None) -> str:
-        """Keys left at their default do not count, so a new key changes no stored fingerprint."""
+        """Returns a hash of the keys. Defaults do not count, so a new key changes no hash."""
         text = self.model_dump_json(include=include, exclude=exclude, exclude_defaults=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
@@ -32,7 +32,7 @@ KeysT = TypeVar("KeysT", bound=Keys)
 
 
 class KeyFault(InputError):
-    """Names the key at fault, so that a file's line can be found."""
+    """A wrong key or value. It names the key, so that a file's line can be found."""
 
     def __init__(self, message: str, key: str | None) -> None:
         super().__init__(message)
@@ -40,7 +40,7 @@ class KeyFault(InputError):
 
 
 def parse_keys(kind: type[KeysT], keys: Mapping[str, Any], subject: str, **context: Any) -> KeysT:
-    """`subject` is what the messages call the table."""
+    """Validates a table, or raises KeyFault. `subject` is what the messages call the table."""
     try:
         return kind.model_validate(keys, context=context)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""A collector's way to the recorder, through which it also says what went wrong."""
+"""Takes what collectors bring to the recorder, and shows their problems in the status."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -101,7 +101,11 @@ class RecorderSink:
         return await self._recorder.call(lambda e: e.bookmarks.pages(*self._mark, names))
 
     async def sync_rules(self, table: str, rows: bytes) -> list[str]:
-        """Any change of rules may mend a row, as a zone does, or undo what the table says."""
+        """Makes rules follow a table, and returns its problems.
+
+        It does so again after any change of rules, which may mend a row or undo what the table
+        says.
+        """
         version = await self._recorder.read(Snapshot.rules_version)
         if self._synced.get(table, ())[:2] != (rows, version):
             source = self._source

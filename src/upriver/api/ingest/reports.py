@@ -1,4 +1,4 @@
-"""What became of each file, and what is newly in doubt."""
+"""Reports what became of each file, and what is newly in doubt."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace

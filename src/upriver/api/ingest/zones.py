@@ -1,4 +1,4 @@
-"""The zone of a file that comes without one: that of its device's newest data."""
+"""Finds the zone of a file that comes without one: that of its device's newest data."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ class DeviceZones:
         self._zone = self._newest_zone()
 
     def for_file(self, stream: Stream, settings: FormatSettings) -> str | None:
-        """None if it is in doubt. `settings` are those that the file will be read with."""
+        """Returns the zone for a file that is read with `settings`, or None if it is in doubt."""
         zone, newest = self._zone, self._newest
         others = [file.stop or 0 for file in self._zoned if zone not in file.zones]
         if zone is None or zone == self._described or not (newest and others):
@@ -62,7 +62,7 @@ class DeviceZones:
         return zone if all(zone in file.zones for file in as_new) else None
 
     def _given(self, file: FileTimes) -> tuple[str | None, int]:
-        """The zone that rules give a file, and the commit that gave it. An undone file has none."""
+        """Returns the zone that rules give a file, and the commit that gave it."""
         stream = self._transaction.stream(file.stream)
         rules = self._rulebook.for_stream(stream)
         if not file.stop and stream.last_record in rules.excluded:
@@ -78,7 +78,7 @@ class DeviceZones:
         return next(undated, rules.default_zone), max(commits, default=0)
 
     def _device_rule(self, device: str) -> tuple[str | None, int]:
-        """The zone in a `device` rule for just this device, and the commit that put it there."""
+        """Returns the zone in a `device` rule for just this device, and the rule's commit."""
         for entry in reversed([*self._rulebook.of_kind(DeviceRule, device)]):
             if entry.rule.device == device and (zone := entry.rule.timezone):
                 since = 0

@@ -1,4 +1,4 @@
-"""Requests and files of line protocol, as readings."""
+"""Turns requests and files of line protocol into readings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -22,12 +22,14 @@ _WORTH_KEEPING, _LARGEST_WHOLE, _SLICE = 2**14, 2**21, 2**19
 
 
 class BadLine(NamedTuple):
+    """A line of a request that gives no readings, and why."""
+
     line: int
     error: str
 
 
 def with_precision(body: bytes, precision: str) -> bytes:
-    """A request's body as it is stored, so that it can be decoded without the request."""
+    """Returns a request's body as it is stored, so that it can be decoded without the request."""
     # A body that happens to start with such a comment must not overrule its request.
     if _unit(precision) == 1 and not body.startswith(b"# precision="):
         return body
@@ -35,7 +37,7 @@ def with_precision(body: bytes, precision: str) -> bytes:
 
 
 def bad_lines(body: bytes, precision: str = "ns") -> list[BadLine]:
-    """The lines of a request's body that give no readings, counted from 1."""
+    """Returns the lines of a request's body that give no readings, counted from 1."""
     stored = with_precision(body, precision)
     first = 1 if stored is body else 0
     return [
@@ -57,7 +59,7 @@ def _text(data: bytes) -> str:
 
 
 class _Parsed:
-    """Positions are the indices of lines."""
+    """Parsed lines. Positions are their indices."""
 
     def __init__(self, points: Points, lines_before: int | None = None) -> None:
         self.others, self._plain = [*points], points.plain
@@ -68,7 +70,7 @@ class _Parsed:
 
 
 def _parse_body(body: bytes) -> Iterable[_Parsed]:
-    """A request is parsed for its answer, and a moment later for its readings."""
+    """Parses a request. The result is kept: its readings are wanted just after its answer."""
     if len(body) > _LARGEST_WHOLE:
         return _parse_slices(body)
     return [(_parse_once if len(body) >= _WORTH_KEEPING else _parse_once.__wrapped__)(body)]
@@ -81,7 +83,7 @@ def _parse_once(body: bytes) -> _Parsed:
 
 
 def _parse_slices(body: bytes) -> Iterator[_Parsed]:
-    """A point whose string is open at the end of a slice goes with the next."""
+    """Parses a large body in slices. A point whose string is still open goes with the next."""
     stop = _line_end(body, 0)
     lines, done = [_text(body[:stop])], 0
     unit = _stated_unit(lines[0])
@@ -103,6 +105,8 @@ def _stated_unit(first_line: str, usual: int = 1) -> int:
 
 
 class LineProtocol(MessageDecoder):
+    """Reads line protocol. Of two writes for one time, the last wins."""
+
     repeats = Repeats.LAST_WINS
 
     @classmethod
@@ -145,7 +149,7 @@ class _Gathered:
         self._batch, self._parts = ReadingBatch(), list[Columns]()
 
     def add(self, parsed: _Parsed, first: int, step: int, arrival: int) -> None:
-        """A line's position is `first` plus `step` times its index."""
+        """Adds parsed lines. A line's position is `first` plus `step` times its index."""
         rows: list[Reading] = []
         for index, point in parsed.others:
             if isinstance(point, str):

@@ -1,4 +1,4 @@
-"""The usual lines of line protocol, read many at once: numbers, a timestamp, nothing escaped.
+"""Reads the usual lines of line protocol in bulk: numbers, a timestamp, nothing escaped.
 
 It gives what the full parser would, ten times as fast, and leaves it every line in doubt.
 """
@@ -24,10 +24,10 @@ _PLAIN = rf"^[^ \t\r#\\][^ \\]* {_FIELD}(?:,{_FIELD})* -?[0-9]{{1,19}}\r?$"
 
 
 class PlainPoints:
-    """`is_plain` says which lines it takes. Clear those that turn out to be inside a string."""
+    """The lines that can be read in bulk. Clear `is_plain` for any that lie inside a string."""
 
     def __init__(self, lines: list[str], unit: int, device_of: Callable[[str], str]) -> None:
-        """`device_of` gives the empty string for a key that is not valid."""
+        """Finds the plain lines. `device_of` returns "" for a key that is not valid."""
         self.is_plain = np.zeros(len(lines), np.bool_)
         if len(lines) < _FEWEST_LINES:
             return
@@ -56,7 +56,7 @@ class PlainPoints:
         self.is_plain[self._lines] = (self._device != devices.get("", -1)) & in_range
 
     def columns(self) -> Columns:
-        """Each reading's position is the index of its line. There must be a plain line."""
+        """Returns the readings, with their lines' indices as positions. One must be plain."""
         taken, data = self.is_plain[self._lines], self._bytes
         marks = np.flatnonzero((data == ord(" ")) | (data == ord(",")) | (data == ord("=")))
         # From a line's first space to its second, every other mark is a field's equals sign.
@@ -78,20 +78,20 @@ class PlainPoints:
         )
 
     def _cut(self, starts: Column, stops: Column) -> pa.Array:
-        """Parts of the text, uncopied. What lies between two of them is a null."""
+        """Returns parts of the text, uncopied. What lies between two of them is a null."""
         edges, size = np.column_stack((starts, stops)), 2 * len(starts) - 1
         buffers = (b"\x55" * (size // 8 + 1), edges, self._bytes)
         return pa.Array.from_buffers(pa.large_string(), size, [*map(pa.py_buffer, buffers)])
 
 
 def _numbered(parts: pa.Array) -> tuple[Column, list[str]]:
-    """Each part's index among the distinct ones, which are in the order that they came."""
+    """Returns each part's index among the distinct parts, and those in order of arrival."""
     encoded = parts.dictionary_encode()
     return _cells(encoded.indices, np.int32)[::2], encoded.dictionary.to_pylist()
 
 
 def _first_seen(numbers: Column) -> tuple[Column, Column]:
-    """The same for integers."""
+    """Returns each integer's index among the distinct ones, and those in order of arrival."""
     given = pa.Array.from_buffers(pa.int64(), len(numbers), [None, pa.py_buffer(numbers)])
     encoded = given.dictionary_encode()
     return _cells(encoded.indices, np.int32), _cells(encoded.dictionary, np.int64)

@@ -1,4 +1,4 @@
-"""Any line of line protocol, read one by one."""
+"""Parses any line of line protocol, one at a time."""
 
 import re
 from collections.abc import Iterator
@@ -44,6 +44,8 @@ _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), TRUE) | dict.fromk
 
 
 class Point(NamedTuple):
+    """One line's fields, with its device and its time if it has one."""
+
     device: str
     fields: list[tuple[str, Value]]
     time: int | None
@@ -55,7 +57,7 @@ class _OpenString(BadMessage):
 
 @lru_cache(4096)
 def _device(key: str) -> str:
-    """Commas and equals signs stay escaped, so that different keys stay different."""
+    """Returns a key's device name. Commas and equals signs stay escaped, to keep keys apart."""
     if not (measurement := _MEASUREMENT.match(key)):
         raise BadMessage("no measurement")
     tags, at = {}, measurement.end()

@@ -1,4 +1,4 @@
-"""From a table's cells to blocks of readings."""
+"""Turns a table's cells into blocks of readings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class Table:
     blank_is_missing: bool = True
 
     def read(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
-        """Columns are by key, and hold text or, if already parsed, numbers."""
+        """Yields the readings in some rows. Columns are by key, and hold text or numbers."""
         # Polars would take a series' name such as `^a$` for a pattern.
         columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
         written, offset = self.shape.clock.read(columns)
@@ -93,7 +93,7 @@ class Table:
         return _Cells(label, position, number, left, role.holds == "numbers")
 
     def _events(self, channels: list[_Cells], measured: list[_Cells]) -> pl.Series:
-        """Rows that record something happening rather than a measurement."""
+        """Marks the rows that record an event rather than a measurement."""
         no_numbers = ~_any([cells.number.is_not_null() for cells in measured])
         remarks = [
             cells.text.is_not_null()
@@ -129,7 +129,7 @@ class Table:
         )
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
-        """A block for each device and depth, and in a long table for each channel."""
+        """Yields a block for each device and depth, and in a long table for each channel."""
         long = self.shape.long
         parts = {part: columns[key] for part, key in long.items() if part not in ("value", "unit")}
         parts |= {"device": columns[self.shape.device]} if self.shape.device else {}
@@ -165,6 +165,8 @@ class Table:
 
 
 def rows_of(block: Block, rows: pl.Series | slice) -> Block:
+    """Returns a block with only some of its rows."""
+
     def pick(column: pl.Series | None) -> pl.Series | None:
         return None if column is None else column[rows]
 
@@ -179,7 +181,7 @@ def rows_of(block: Block, rows: pl.Series | slice) -> Block:
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    """NaN and the infinities are how loggers write that they have no number."""
+    """Returns the numbers with null for NaN and the infinities, which loggers write for none."""
     values = numbers.to_numpy()
     if np.isinf(values).any():
         values = np.where(np.isinf(values), np.nan, values)
@@ -187,6 +189,7 @@ def finite(numbers: pl.Series) -> pl.Series:
 
 
 def trimmed(cells: pl.Series) -> pl.Series:
+    """Returns the cells without the spaces around them, and with null for blank ones."""
     if cells.dtype != pl.String:
         return cells
     cells = cells.str.strip_chars()
@@ -199,5 +202,6 @@ def _any(conditions: list[pl.Series]) -> pl.Series:
 
 
 def rejected(cause: str, positions: pl.Series, chosen: pl.Series) -> Output:
+    """Yields a Rejects for the chosen positions, if there are any."""
     if chosen.any():
         yield Rejects(cause, positions.filter(chosen).to_list())

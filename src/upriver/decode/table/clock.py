@@ -1,4 +1,4 @@
-"""Which columns of a table tell the time, and how they add up to one."""
+"""Reads a table's times from the columns that hold their parts."""
 
 import re
 from collections.abc import Mapping
@@ -32,6 +32,8 @@ EPOCH = re.compile(r"[1-4]?\d{9}(\d{3}){0,3}([.,]\d+)?|1\.\d+[eE]\+?(0?9|12)", r
 
 
 class Clock(BaseModel):
+    """The columns of a table that tell the time, and how their dates are written."""
+
     parts: dict[Part, str]  # the column that holds each
     order: DateOrder | None = None
     iso_form: str | None = None
@@ -42,13 +44,13 @@ class Clock(BaseModel):
         return not self.parts.keys() & {"stamp", "epoch", "serial", "since", "year"}
 
     def stamps(self, cells: pl.Series) -> pl.Series:
-        """The column of dates, as `dates` reads it. A spreadsheet drops a leading zero."""
+        """Returns the dates in a form that `dates` reads. Spreadsheets drop a leading zero."""
         if not self.six_digits:
             return cells
         return cells.str.replace(r"^([0-9]{1,2})([0-9]{2})([0-9]{2})$", "${1}-${2}-${3}")
 
     def read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
-        """Each row's time as written, null if unreadable, and its offset if it states one."""
+        """Returns each row's time as written, null if unreadable, and any offset it states."""
         cells = {part: columns[name] for part, name in self.parts.items()}
         rows = len(next(iter(cells.values())))
         written = pl.zeros(rows, pl.Int64, eager=True)
@@ -117,7 +119,7 @@ def _calendar(cells: Mapping[Part, pl.Series]) -> pl.Series:
 
 
 def _epochs(cells: pl.Series) -> pl.Series:
-    """Seconds, or thousandths, millionths or billionths: since 1973 their sizes do not overlap."""
+    """Reads Unix times in s, ms, µs or ns. Since 1973 their sizes do not overlap."""
     whole = cells.cast(pl.Int64, strict=False)
     fraction = pl.zeros(len(cells), pl.Int64, eager=True)
     if whole.has_nulls():
@@ -137,7 +139,7 @@ def _epochs(cells: pl.Series) -> pl.Series:
 
 
 def origins(heading: str) -> list[tuple[int, int, int | None]]:
-    """For `hours since TIME`: the seconds in one count, and that time with its offset."""
+    """Returns, for each `hours since TIME`, the seconds in one count, the time and its offset."""
     found = []
     for unit, origin in SINCE.findall(heading):
         start, offset = dates.read_stamps(pl.Series([origin]), None, None).row(0)
@@ -155,7 +157,7 @@ def _since(cells: pl.Series, heading: str) -> tuple[pl.Series, pl.Series]:
 
 
 def _elapsed(cells: pl.Series, unit: int, least: float, most: float) -> pl.Series:
-    """Counts of `unit` seconds, to the millisecond."""
+    """Converts counts of `unit` seconds to nanoseconds, rounded to the millisecond."""
     counts = _numbers(cells)
     seconds = exact = _where(counts.is_between(least, most), counts) * unit
     # A cell with few decimals may be within its own rounding of a whole second or minute.

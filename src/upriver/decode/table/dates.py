@@ -1,4 +1,4 @@
-"""Dates and times of day as text, in all their spellings, read a column at a time."""
+"""Reads dates and times of day in all their spellings, a column at a time."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -73,7 +73,7 @@ _STAMP_PATTERN, _CLOCK_PATTERN = re.compile(_STAMP), re.compile(_CLOCK_ALONE)
 
 
 def is_date(cell: str) -> bool:
-    """With or without a time of day. Digits alone do not count: they may be a number."""
+    """Tells whether a cell is a date, with or without a time. Digits alone do not count."""
     text = _plain_cell(cell)
     if _RUN_TOGETHER.match(text) and not text.isdigit():
         return not _fields(pl.Series([text]))["a"].has_nulls()
@@ -81,18 +81,19 @@ def is_date(cell: str) -> bool:
 
 
 def is_clock(cell: str) -> bool:
+    """Tells whether a cell is a time of day."""
     return (cell.count(".") != 1 or ":" in cell) and bool(_CLOCK_PATTERN.match(_plain_cell(cell)))
 
 
 def iso_form(cell: str) -> str | None:
-    """The strptime format that reads cells like this one many times faster, if there is one."""
+    """Returns any strptime format that fits the cell. It reads such cells many times faster."""
     sample = pl.Series([cell])
     as_long = (form for form in _ISO_FORMS if len(cell) == len(form) + 2)
     return next((form for form in as_long if not _read_iso(sample, form).has_nulls()), None)
 
 
 def read_stamps(cells: pl.Series, order: DateOrder | None, form: str | None) -> pl.DataFrame:
-    """Columns `written` and `offset`. What cannot be read has no `written`."""
+    """Reads dates into the columns `written` and `offset`. Unreadable ones are null."""
     quick = (
         _read_iso(cells, form) if form else pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
     )
@@ -113,12 +114,12 @@ def read_stamps(cells: pl.Series, order: DateOrder | None, form: str | None) -> 
 
 
 def read_clocks(cells: pl.Series) -> pl.DataFrame:
-    """Times of day, as `written` and `offset`."""
+    """Reads times of day into the columns `written` and `offset`."""
     return _clock(_plain(cells).str.extract_groups(_CLOCK_ALONE).struct.unnest())
 
 
 def read_offsets(cells: pl.Series) -> pl.Series:
-    """A zone's offset for each cell that names a fixed one."""
+    """Returns a zone's offset for each cell that names a fixed one."""
     offsets = {}
     for name in cells.drop_nulls().unique():
         try:
@@ -129,7 +130,7 @@ def read_offsets(cells: pl.Series) -> pl.Series:
 
 
 def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
-    """Null for a day that the calendar does not have. Years 70 to 99 are 1970 to 1999."""
+    """Returns the start of each day, or null if there is no such day. 70 to 99 are 19xx."""
     y, m, d = (part.fill_null(-1).to_numpy().astype(np.int64) for part in (year, month, day))
     y = np.where((y >= 0) & (y < 100), y + np.where(y < 70, 2000, 1900), y)
     valid = (y >= times.FIRST_YEAR) & (y < times.LAST_YEAR) & (m >= 1) & (m <= 12) & (d >= 1)
@@ -140,13 +141,14 @@ def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
 
 
 def need_an_order(cells: pl.Series) -> bool:
+    """Tells whether any date depends on the order of day and month."""
     return not _fields(cells).filter(_depends_on_order()).is_empty()
 
 
 def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
-    """The orders that fit the dates best, each with how it reads one date that they dispute.
+    """Returns the orders that fit the dates best, each with how it reads one disputed date.
 
-    One entry means that the dates settle it. None means that no date depends on the order.
+    One entry means that the dates settle it. No entry means that no date depends on the order.
     """
     distinct = [
         _fields(cells).select("a", "b", "c", "mark").unique(maintain_order=True)

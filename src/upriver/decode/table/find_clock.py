@@ -43,7 +43,7 @@ _ORDER_HINTS: dict[dates.DateOrder, str] = {
 
 
 def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | None:
-    """`chosen` limits the search to columns that the user or the format has named."""
+    """Returns a table's best clock, if it has one. `chosen` limits the columns to search."""
     for name in chosen or ():
         if name not in sample:
             raise InputError(f"there is no time column {name!r}{nearest(name, sample)}")
@@ -67,25 +67,26 @@ def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | N
 
 
 def hinted_order(*labels: str | None) -> dates.DateOrder | None:
-    """From a heading or unit such as `Date (MM/DD/YYYY)`."""
+    """Returns the order of dates that a heading or unit such as `Date (MM/DD/YYYY)` states."""
     text = " ".join(filter(None, labels))
     return next((o for o, hint in _ORDER_HINTS.items() if re.search(hint, text, re.I)), None)
 
 
 def stated_zone(label: str) -> str | None:
-    """From a heading such as `Date Time, GMT-05:00` or `time_utc`."""
+    """Returns the zone that a heading such as `Date Time, GMT-05:00` or `time_utc` states."""
     match = re.search(r"(?<![a-z])(utc|gmt)( ?[-+−]\d\d?(:?\d\d)?)?(?![a-z])", label, re.I)
     return times.zone_name(match[0]) if match else None
 
 
 def abbreviated_zone(label: str) -> str | None:
+    """Returns the zone that a heading names by an abbreviation such as EST."""
     words = re.findall("[A-Z]+", label.upper())
     zones = {times.ABBREVIATIONS[word] for word in words if word in times.ABBREVIATIONS}
     return zones.pop() if len(zones) == 1 else None
 
 
 def _refuse_lost_time_of_day(clock: Clock, sample: Sample) -> None:
-    """Dates that repeat beside a time that was not understood would put every row at midnight."""
+    """Raises if dates repeat beside an unreadable time, which would put every row at midnight."""
     dated = list(zip(*(sample[name] for name in clock.parts.values()), strict=True))
     if len(clock.parts) == 1 and len(set(dated)) < len(dated) and ":" not in dated[0][0]:
         for name, cells in sample.items():
@@ -98,7 +99,7 @@ def _refuse_lost_time_of_day(clock: Clock, sample: Sample) -> None:
 
 
 def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
-    """Tables side by side, each with its own times, would all be given the first one's."""
+    """Raises if tables stand side by side, since all would be given the first one's times."""
     stamp, names = clock.parts.get("stamp", ""), list(sample)
     first = re.sub(r" \(\d+\)$", "", stamp)
     second = f"{first} (2)"
@@ -114,7 +115,7 @@ def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
 
 
 def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
-    """Of several clocks, the one that moves, is about the measurement, and needs no zone."""
+    """Ranks a clock. The best moves, is about the measurement, and needs no zone."""
     name = next(iter(clock.parts.values()))
     cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in clock.parts.values()}
     written, offset = clock.model_copy(update={"order": "dmy"}).read(cells)
@@ -128,6 +129,8 @@ def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
 
 
 class _Finder:
+    """Finds the sets of columns that could be a clock."""
+
     def __init__(self, columns: Sample, named_by_user: bool) -> None:
         self.columns = columns
         self.named_by_user = named_by_user
@@ -153,7 +156,10 @@ class _Finder:
         return found
 
     def has_six_digits(self, name: str) -> bool:
-        """Five digits are a spreadsheet's day number, unless the heading says otherwise."""
+        """Tells whether a column has dates such as 061324.
+
+        Five digits are a spreadsheet's day number, unless the heading says otherwise.
+        """
         if SIX_DIGITS.search(name):
             return self._mostly(name, re.compile(r"\d{5,6}").fullmatch)
         is_date = self.named_by_user or re.search("date|datum|fecha", name, re.I)
@@ -196,7 +202,7 @@ class _Finder:
         return []
 
     def _numeric_time(self, name: str) -> Part | None:
-        """What a column of numbers says about the time of day, going by its name and its digits."""
+        """Returns the part of a time of day that a column holds, by its name and digits."""
         if not re.fullmatch(rf"#?({_TIME_OF_DAY})( ?[(\[,].*)?", name, re.I) or not self._within(
             name, 0, 240000
         ):

@@ -1,4 +1,4 @@
-"""What the lines above a table's rows say."""
+"""Reads the lines above a table's rows."""
 
 import re
 from itertools import zip_longest
@@ -19,6 +19,8 @@ _ABOUT_ZONE = r"time ?_?zone|times? (are|is|in) |^instrument number ?= ?utc"  # 
 
 
 class NoHeaderError(InputError):
+    """A table has no header. `width` is how many names it needs."""
+
     def __init__(self, width: int) -> None:
         super().__init__(
             f"the table has no header, and the device has no one known header of {width} columns",
@@ -30,6 +32,8 @@ class NoHeaderError(InputError):
 
 
 class Header(BaseModel):
+    """The names and units above a table's rows."""
+
     names: list[str]
     units: list[str] = []
     groups: list[str] = []  # a row above the names, where they repeat without it
@@ -46,7 +50,7 @@ def read_header(
     *,
     has_units: bool,
 ) -> Header | None:
-    """None if the table has none."""
+    """Returns a table's header, or None if it has none."""
     separator, width = found.separator, usual_width(found.data)
     if settings.columns:
         if len(settings.columns) != width:
@@ -73,17 +77,18 @@ def read_header(
     names = found.names.cells
     width = max(usual_width([found.names]), min(len(names), usual_width(found.data)))
     units = below if has_units or locate.looks_like_units(below) else []
+    groups = _groups(found, names[:width])
     return Header(
         names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
         units=units,
-        groups=(groups := _groups(found, names[:width])),
+        groups=groups,
         joined=[] if units or groups else _joined(names[:width], below, found.data),
         about=about[-1] if about else [],
     )
 
 
 def usual_width(rows: list[Row]) -> int:
-    """The usual number of cells, not counting empty ones at the end."""
+    """Returns the usual number of cells, not counting empty ones at the end."""
     widths = sorted(
         next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0) for row in rows
     )
@@ -91,7 +96,7 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def _is_shifted(found: FoundTable, names: Row) -> bool:
-    """With only spaces to go by, a name of two words, or two names run together, shift the rest."""
+    """Tells whether names between spaces are out of step with the cells below them."""
     if found.separator[0] != " ":
         return False
     pairs = zip(names.cells, found.data[0].cells, strict=False)
@@ -101,7 +106,7 @@ def _is_shifted(found: FoundTable, names: Row) -> bool:
 
 
 def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
-    """A name that stands over several columns, each with a name of its own in the next row."""
+    """Joins a name that stands over several columns with each one's own name in the next row."""
     width = min(usual_width(data), len(names))
     pairs = list(zip_longest(names[:width], below[:width], fillvalue=""))
     spans = any(lower and not upper for upper, lower in pairs[1:])
@@ -116,7 +121,7 @@ def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
 
 
 def _groups(found: FoundTable, names: list[str]) -> list[str]:
-    """Of the two rows above repeated names, the one that tells them apart."""
+    """Returns whichever of the two rows above repeated names tells them apart."""
     if len(set(filter(None, names))) == sum(map(bool, names)):
         return []
     first = found.data[0]
@@ -133,10 +138,12 @@ def _groups(found: FoundTable, names: list[str]) -> list[str]:
 
 
 def has_split_decimal(cells: list[str], width: int) -> bool:
+    """Tells whether an unquoted decimal comma has split a row's last number in two."""
     return len(cells) == width + 1 and bool(re.fullmatch(r"-?\d+ \d+", " ".join(cells[-2:])))
 
 
 def splits_decimals(rows: list[Row], width: int) -> bool:
+    """Tells whether a table's last column has unquoted decimal commas."""
     last_are_whole = all(re.fullmatch(r"-?\d+", row.cell(width - 1)) for row in rows)
     return (
         last_are_whole and sum(has_split_decimal(row.cells, width) for row in rows) > len(rows) / 3
@@ -144,15 +151,19 @@ def splits_decimals(rows: list[Row], width: int) -> bool:
 
 
 def preamble_zone(preamble: list[Row]) -> str | None:
+    """Returns the zone that the lines above a header state, if they do."""
     for line in (tidy(" ".join(row.cells)) for row in preamble):
         offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
         about_zone = re.search(_ABOUT_ZONE, line, re.I)
-        if zone := zone_name(offset[3]) if offset else about_zone and stated_zone(line):
+        if offset:
+            return zone_name(offset[3])
+        zone = stated_zone(line) if about_zone else None
+        if zone:
             return zone
     return None
 
 
 def names_in(*layout_and_state: Json | None) -> list[list[str]]:
-    """The first and the latest header of a stream, if it is a text table."""
+    """Returns the first and the latest header of a stream, if it is a text table."""
     headers = (Header(**kept["header"]) for kept in layout_and_state if kept and "header" in kept)
     return [header.joined or header.names for header in headers]

@@ -1,4 +1,4 @@
-"""From a header's cells to channel names and units."""
+"""Turns a header's cells into channel names and units."""
 
 import re
 import unicodedata
@@ -18,11 +18,12 @@ _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first col
 
 
 def tidy(name: str) -> str:
+    """Returns a name with single spaces, in Unicode's composed form."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]:
-    """Each column is a channel under its own name. A unit is below the name, or in brackets."""
+    """Makes each column a channel of its own name, with the unit below it or in brackets."""
     labels = []
     for index, name in enumerate(map(tidy, names)):
         below = tidy(units[index]) if index < len(units) else ""
@@ -40,7 +41,7 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
 
 
 def make_unique(labels: list[Label]) -> list[Label]:
-    """Columns of one name become sources if their serial numbers differ, or else are numbered."""
+    """Tells apart columns of one name: as sources if their serials differ, or else by number."""
     names = Counter(label.channel for label in labels)
     serials = Counter((label.channel, label.serial) for label in labels)
     keys: set[str] = set()

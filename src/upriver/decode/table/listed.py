@@ -1,4 +1,4 @@
-"""Column names that a file gives somewhere other than in a row above its table."""
+"""Finds column names that a file gives somewhere other than in a row above its table."""
 
 import re
 
@@ -19,7 +19,10 @@ _UNIT = re.compile(r"(?:unit\s*=|range\s*=\s*[-\d.,]+)\s*(.+)", re.I)
 
 
 def listed_names(found: FoundTable, lines: list[str], width: int) -> list[str] | None:
-    """A name for every column. A list may leave out the time, and a row counter before it."""
+    """Returns a name for every column, if the file lists them.
+
+    A list may leave out the time, and a row counter before it.
+    """
     first = found.data[0]
     leading = _leading_names(first)
     above = [line.strip() for line in lines[: first.line - 1]]
@@ -58,7 +61,8 @@ def _numbered(lines: list[str]) -> list[str]:
         if match := _NUMBERED.match(line):
             names[int(match[1])] = match[2]
         elif line.startswith("["):
-            section = int(match[1]) if (match := _SECTION.match(line)) else None
+            match = _SECTION.match(line)
+            section = int(match[1]) if match else None
         elif section is not None and (match := _NAME.match(line)):
             names[section] = match[1]
         elif section is not None and (match := _UNIT.match(line)):

@@ -39,6 +39,8 @@ _ANCHORS: tuple[Callable[[str], object], ...] = (
 
 @dataclass
 class Row:
+    """The cells of one row, and the lines that it takes."""
+
     line: int
     last_line: int
     cells: list[str]
@@ -58,6 +60,8 @@ class Row:
 
 @dataclass
 class FoundTable:
+    """One way to read a file's opening as a preamble, a header and rows of data."""
+
     preamble: list[Row]
     names: Row | None
     below_names: list[Row]  # units and the like
@@ -81,7 +85,7 @@ def looks_like_units(cells: list[str]) -> bool:
 
 
 def separators(lines: list[str]) -> list[str]:
-    """The one that turns the most text into numbers and dates; for spaces, both kinds."""
+    """Returns the separator that yields the most numbers and dates; for spaces, both kinds."""
     if declared := re.match(r'"?sep=(.)', lines[0], re.I):
         return [declared[1]]
     judged = [line[:2000] for line in lines if line.strip()]
@@ -98,7 +102,7 @@ def separators(lines: list[str]) -> list[str]:
 
 
 def candidates(text: str) -> Iterator[FoundTable]:
-    """Ways to read a file's opening as a table, the likeliest first."""
+    """Yields ways to read a file's opening as a table, the likeliest first."""
     lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
     for separator in separators(lines):
         rows, index = [], 0
@@ -115,7 +119,7 @@ def candidates(text: str) -> Iterator[FoundTable]:
 
 
 def _tables(rows: list[Row]) -> Iterator[FoundTable]:
-    """Data rows are known by an anchor: a column of dates, or of numbers that could be times.
+    """Yields the tables that have an anchor: a column of dates, or of numbers like times.
 
     The anchor that accounts for the most values wins, so a date in a title does not.
     """
@@ -144,6 +148,7 @@ def _tables(rows: list[Row]) -> Iterator[FoundTable]:
 def _around(
     rows: list[Row], anchor: int, is_anchor: Callable[[str], object], line: int = 1
 ) -> FoundTable | None:
+    """Returns the table whose rows have times in the column `anchor`, if there is one."""
     anchored = [n for n, r in enumerate(rows) if r.line >= line and is_anchor(r.cell(anchor))]
     body = [rows[n] for n in anchored[len(anchored) // 2 :][:50]]
     typical = sorted(row.filled for row in body)[len(body) // 2]
@@ -180,7 +185,7 @@ def _around(
 
 
 def _with_time_heading(rows: list[Row], anchor: int, anchored: set[int]) -> list[Row]:
-    """One heading, `Date and Time`, may stand over two cells, and shift all names after it."""
+    """Splits a heading such as `Date and Time` that stands over two cells and shifts the rest."""
     widened, shifted = [], False
     for number, row in enumerate(rows):
         heading, following = row.cell(anchor), row.cell(anchor + 1)
@@ -195,7 +200,7 @@ def _with_time_heading(rows: list[Row], anchor: int, anchored: set[int]) -> list
 
 
 def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: int) -> bool:
-    """A few dated rows about the station, or notes, before a longer table under another heading."""
+    """Tells whether dated rows are only notes, before a longer table under another heading."""
     count = next((n for n, index in enumerate(anchored) if index != anchored[0] + n), len(anchored))
     if not (later := anchored[count:]):
         return False
@@ -212,7 +217,7 @@ def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: in
 
 
 def _used(rows: list[Row]) -> set[int]:
-    """The columns that more than the odd row fills."""
+    """Returns the columns that more than the odd row fills."""
     counts = Counter(index for row in rows for index, cell in enumerate(row.cells) if cell)
     return {index for index, count in counts.items() if count > len(rows) / 3}
 
@@ -223,6 +228,8 @@ def _has_numbers(row: Row) -> bool:
 
 
 def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int | None:
+    """Returns the index of the row that best names the columns, if any does."""
+
     def names_the_columns(row: Row) -> bool:
         unnamed = (0, len(row.cells))  # a row counter, and what follows an unquoted decimal comma
         named = sum(bool(row.cell(index)) or index in unnamed for index in used)
@@ -246,7 +253,7 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
         )
 
     def is_setting(index: int) -> bool:
-        """A line of the preamble may have as many cells as the table by chance."""
+        """Tells whether a line is of the preamble, and has the table's width by chance."""
         cells = [rows[index].cell(n) for n in used]
         if any(c in (":", "=") or (":" in c and is_value(c)) for c in cells):
             return True

@@ -1,4 +1,4 @@
-"""Numbers as people and instruments write them."""
+"""Reads numbers as people and instruments write them."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s\d]{0,8}[23]?)
 
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
-    """NaN for a word that means missing, and None for anything unreadable."""
+    """Returns a cell's number: NaN for a word that means missing, and None if unreadable."""
     if decimal == UNDECIDED:
         cell, decimal = cell.replace(",", "."), "."
     if decimal == "." and _PLAIN.fullmatch(cell):
@@ -50,11 +50,12 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_marks(cell: str) -> set[str]:
-    """The decimal marks that this cell fits. Both fit 1,234, and each gives another number."""
+    """Returns the decimal marks that a cell fits. Both fit 1,234, each with another value."""
     return {decimal for decimal in ".," if read_number(cell, decimal) is not None}
 
 
 def unit_beside(cell: str) -> str | None:
+    """Returns the unit in a cell such as `12.5 cm`."""
     match = _WITH_UNIT.fullmatch(cell)
     return match[2] if match and is_number(match[1]) and not is_number(cell) else None
 
@@ -62,7 +63,7 @@ def unit_beside(cell: str) -> str | None:
 def read_numbers(
     cells: pl.Series, decimal: str, unit: str | None, missing: Collection[str]
 ) -> pl.Series:
-    """Trimmed cells as numbers: NaN where missing, and null where blank or unreadable."""
+    """Reads trimmed cells as numbers: NaN where missing, and null where blank or unreadable."""
     if decimal == ",":
         pointless = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
         numbers = pointless.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -1,4 +1,4 @@
-"""Lines of text to cells. Plain lines go through Polars in bulk, and the rest one at a time."""
+"""Splits lines into cells. Plain lines go through Polars in bulk, and the rest one at a time."""
 
 import csv
 import re
@@ -33,10 +33,10 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def row_length(line_at: Callable[[int], str | None], separator: str, width: int) -> int | None:
-    """How many lines the row at line 0 takes: more than one if a quoted cell holds line breaks.
+    """Counts the lines of the row at line 0: more than one if a quoted cell holds line breaks.
 
-    None if that depends on lines that have not arrived. An unclosed quote, as in a row that was
-    cut short, never swallows the rows after it.
+    Returns None if that depends on lines that have not arrived. An unclosed quote, as in a row that
+    was cut short, never swallows the rows after it.
     """
     first = line_at(0) or ""
     if first.count('"') % 2 == 0 or not re.search(
@@ -86,8 +86,11 @@ def split_rows(
     fit: Callable[[list[str]], list[str] | None],
     more_may_follow: bool,
 ) -> Iterator[SplitRows]:
-    """`fit` brings an irregular row to the right width, or gives None. Columns marked `numeric`
-    come back as numbers if every cell allows it. Only the last Rows has `undecided` lines."""
+    """Yields lines of text as columns of cells.
+
+    `fit` brings an irregular row to the right width, or returns None. Columns marked `numeric` come
+    back as numbers if every cell allows it. Only the last part has `undecided` lines.
+    """
     width, start = max(len(numeric), _CELLS_A_LINE), 0
     # Short lines under a wide header would take many times their size.
     if text.count("\n") * width > max(len(text), CELLS_AT_ONCE):
@@ -148,7 +151,7 @@ def _split(
 def _plain_lines(
     data: bytes, separator: str, width: int
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """Where lines end, and which have `width` cells and no quotes but those around whole cells."""
+    """Returns where lines end, and which have `width` cells and quotes only around whole cells."""
     characters = np.frombuffer(data, np.uint8)
     newline, mark, quote = ord("\n"), ord(separator[0]), ord('"')
     places = np.flatnonzero((characters == newline) | (characters == mark) | (characters == quote))

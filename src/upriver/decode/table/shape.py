@@ -1,4 +1,4 @@
-"""What a table's columns mean, judged from their names and a sample of their cells."""
+"""Judges what a table's columns mean, from their names and a sample of their cells."""
 
 import re
 from collections import Counter
@@ -39,6 +39,8 @@ class Label(BaseModel):
 
 
 class Role(BaseModel):
+    """What a column's cells hold, and how its numbers are written."""
+
     # Text columns are mostly words; strings are never numbers, whatever they look like.
     holds: Literal["numbers", "text", "strings", "either"] = "either"
     decimal: str = "."
@@ -47,6 +49,8 @@ class Role(BaseModel):
 
 
 class Shape(BaseModel):
+    """What each of a table's columns is for."""
+
     clock: Clock
     roles: dict[str, Role]
     long: dict[str, str] = {}  # for a table with a row per reading: the column for each part
@@ -72,7 +76,10 @@ def find_shape(
     separator: str = ",",
     time_columns: Sequence[str] | None = None,
 ) -> Shape | None:
-    """None if no column tells the time. The order of day and month is settled separately."""
+    """Returns a table's shape, or None if no column tells the time.
+
+    The order of day and month is left to `settle_dates`.
+    """
     clock = find_clock(sample, settings.time_column or time_columns)
     if clock is None:
         return None
@@ -99,7 +106,7 @@ def settle_dates(
     hint: str,
     whole_column: Callable[[], Iterable[pl.Series]],
 ) -> bool:
-    """Sets the order of days and months, and of rows. False if later rows could change it."""
+    """Sets the order of days and months, and of rows. Returns whether that is final."""
     clock, settled = shape.clock, True
     if stamp := clock.parts.get("stamp"):
         cells = clock.stamps(pl.Series(sample[stamp], dtype=pl.String))
@@ -145,7 +152,10 @@ def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
 def _settle_decimals(
     roles: dict[str, Role], sample: Sample, settings: FormatSettings, separator: str
 ) -> str:
-    """Each column's own cells decide, then the other columns', then the separator."""
+    """Sets each column's decimal mark, and returns the table's usual one.
+
+    A column's own cells decide, then the other columns', then the separator.
+    """
     votes: dict[str, Counter[str]] = {}
     doubtful: dict[str, str] = {}
     for key, role in roles.items():
@@ -179,6 +189,7 @@ def _settle_decimals(
 
 
 def _long_columns(roles: dict[str, Role]) -> dict[str, str]:
+    """Returns the column for each part of a reading, if the table has a row per reading."""
     found: dict[str, str] = {}
     for part, names in _LONG_NAMES.items():
         pattern = re.compile(rf"_?({names})([ _]?(id|name|code|type))?(/.*)?", re.I)
@@ -199,7 +210,7 @@ def _long_columns(roles: dict[str, Role]) -> dict[str, str]:
 
 
 def _profile_depth(shape: Shape, sample: Sample) -> str | None:
-    """In a wide table, depth names the sensor only if each time has rows at several."""
+    """Returns the column of depths, if each time in a wide table has rows at several."""
     moments = list(zip(*(sample[key] for key in shape.clock.parts.values()), strict=True))
     for key in () if shape.long or len(set(moments)) > len(moments) / 2 else shape.roles:
         pairs = set(zip(moments, sample[key], strict=True))

@@ -1,4 +1,4 @@
-"""How a text table is laid out, from its opening and from what its brand is known to write."""
+"""Works out a text table's layout, from its opening and from what its brand is known to write."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,6 +38,8 @@ _BINARY = {
 
 
 class Layout(BaseModel):
+    """How a text table is laid out. It is stored with the stream."""
+
     encoding: str
     separator: str
     first_line: int
@@ -50,7 +52,7 @@ class Layout(BaseModel):
 
 
 class TableFormat(Decoder):
-    """All of a text table's decoder that needs no rows to have been read."""
+    """The part of a text table's decoder that works before any row is read."""
 
     signature: ClassVar[str] = ""  # matches near the start of every file of this format
     about_line: ClassVar[str | None] = None  # matches the line above the names that labels need
@@ -61,6 +63,7 @@ class TableFormat(Decoder):
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
+        """Returns each column's channel name and unit."""
         labels = plain_labels(header.joined or header.names, header.units)
         for label, group in zip(labels, header.groups, strict=False):
             label.key = label.channel = f"{tidy(group)} {label.key}".strip()
@@ -139,7 +142,7 @@ class TableFormat(Decoder):
     def tables(
         cls, text: str, settings: FormatSettings
     ) -> Iterator[tuple[FoundTable, Header | None]]:
-        """Ways to read a file's opening, the likeliest first."""
+        """Yields ways to read a file's opening, the likeliest first."""
         lines, has_units = text.split("\n"), cls.rows_are_whole
         for found in locate.candidates(text):
             yield found, read_header(found, lines, settings, cls.about_line, has_units=has_units)

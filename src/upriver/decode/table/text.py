@@ -29,6 +29,8 @@ _RECENT_LINES = 30
 
 
 class TextTable(TableFormat):
+    """Reads a table of delimited text, whose header may recur and change."""
+
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
         self._layout = Layout.model_validate(layout)
@@ -67,19 +69,19 @@ class TextTable(TableFormat):
         return line_at(content, self._layout.encoding, position)
 
     def last_cell(self, line: str) -> str:
-        """The last that is not blank, or its end."""
+        """Returns the end of a line's last cell that is not blank."""
         mark = self._layout.separator[0]
         return line[-200:].rstrip(mark + " ").rpartition(mark)[2][-40:]
 
     def looks_cut(self, line: str) -> bool:
-        """Whether a last line without a line ending is still being written."""
+        """Tells whether a last line without a line ending is still being written."""
         cells = split_line(line, self._layout.separator)
         if line.count('"') % 2 == 1 or (self._fit(cells) is None and len(cells) < self._width):
             return True
         return self.may_continue and not self._looks_whole(line, cells)
 
     def _looks_whole(self, line: str, cells: list[str]) -> bool:
-        """A number that was cut still parses. Only its quotes or its decimals show that it ends."""
+        """Tells whether a line's quotes or decimals show that its last number is complete."""
         if len(cells) != self._width or line.endswith('"'):
             return len(cells) >= self._width
         before = [_decimals(cell) for cell in self.last_cells if locate.is_value(cell)]
@@ -88,6 +90,7 @@ class TextTable(TableFormat):
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
     ) -> Output:
+        """Yields the readings in some rows. A brand's format may mend the cells first."""
         return table.read(positions, columns)
 
     def _use(self, header: Header) -> None:
@@ -156,7 +159,7 @@ class TextTable(TableFormat):
         return header if keys >= set(self._layout.shape.clock.parts.values()) else None
 
     def _take_heading(self, line: str) -> bool:
-        """False if the line is not part of a header after all."""
+        """Applies a line of a header. Returns False if it is not part of one after all."""
         layout, header = self._layout, self._header_now
         cells = split_line(line, layout.separator)
         if new := self._as_header(line):
@@ -207,6 +210,7 @@ class TextTable(TableFormat):
             yield from self.read_cells(self._table, rows.positions, columns)
 
     def _fit(self, cells: list[str]) -> list[str] | None:
+        """Returns an irregular row at the header's width, or None if it is damaged."""
         if self._layout.shape.split_decimal and has_split_decimal(cells, self._width):
             return [*cells[:-2], ".".join(cells[-2:])]
         if len(cells) >= self._width:
@@ -227,11 +231,11 @@ class TextTable(TableFormat):
 
 
 def _may_match(mark: re.Pattern[str], text: str) -> bool:
-    """Rows hold few letters, and looking for one is many times faster than any pattern."""
+    """Tells whether a pattern could match, by its first letter, which is far quicker to find."""
     start = re.match(r"\w(?=\w)|\0$", mark.pattern)
     return not start or "|" in mark.pattern or start[0] in text
 
 
 def _decimals(number: str) -> str:
-    """Their form, with any exponent: `.000` for 12.345."""
+    """Returns the form of a number's decimals, with any exponent: `.000` for 12.345."""
     return re.sub(r"[-+\d]", "0", re.sub(r"^[^.,]*", "", number.strip()))

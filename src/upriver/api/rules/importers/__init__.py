@@ -1,4 +1,4 @@
-"""Corrections that were made elsewhere, turned into rules. One module for each kind of file."""
+"""Turns corrections that were made elsewhere into rules. Each kind of file has a module."""
 
 from collections.abc import Callable
 
@@ -23,6 +23,7 @@ IMPORTERS: dict[str, Callable[[str, Context], list[Entry] | None]] = {
 
 
 def translate(text: str, context: Context) -> tuple[str, list[Entry]]:
+    """Returns the kind of a file, and its entries as rules."""
     for kind, importer in IMPORTERS.items():
         if (entries := importer(text, context)) is not None:
             return kind, entries

@@ -62,7 +62,7 @@ def entries(table: LogTable, context: Context) -> list[Entry]:
 
 
 def _only_channel(context: Context, device: str) -> str:
-    """The table names no channel: RRIV calibrates a meter's `rate`."""
+    """Returns the channel for a table that names none. RRIV calibrates a meter's `rate`."""
     channels = context.channels_of(device)
     if len(channels) > 1 and "rate" not in channels:
         raise InputError(

@@ -20,7 +20,7 @@ def translate(text: str, context: Context) -> list[Entry] | None:
 
 
 def entries(table: LogTable, context: Context) -> list[Entry]:
-    """A null gives no rule, which leaves the default in force."""
+    """Returns each row's rules. A null gives no rule, which leaves the default in force."""
 
     def rules(line: int) -> Iterator[Keys]:
         if not (serial := table.cell(line, "serial_number")):
@@ -44,7 +44,7 @@ def entries(table: LogTable, context: Context) -> list[Entry]:
 
 
 def device_of(serial: str) -> str | None:
-    """None for the default."""
+    """Returns the device that a serial number selects, or None for the default."""
     if is_glob(serial):
         raise InputError(f"the serial number {serial!r} would select several devices")
     return None if serial == DEFAULT else serial

@@ -36,6 +36,7 @@ class Context:
     date_order: DateOrder | None = None
 
     def the_device(self) -> str:
+        """Returns the device, or raises if none was named."""
         if self.device is None:
             raise InputError(
                 "no device is named",
@@ -46,6 +47,7 @@ class Context:
         return self.device
 
     def resolve(self, name: str) -> str:
+        """Returns the current name of the channel that a log names, or raises."""
         if not self.channels:
             raise InputError(f"{self.the_device()} has no readings yet; ingest its files first")
         current = self.current_name(name)
@@ -57,6 +59,8 @@ class Context:
 
 @dataclass
 class Entry:
+    """The rules that one entry of a log gives, or why it gives none."""
+
     line: int | None
     rules: list[Rule] = field(default_factory=list)
     problem: str | None = None
@@ -65,7 +69,7 @@ class Entry:
 def attempt(
     line: int | None, translate: Callable[[], Iterable[Keys]], zone: str | None = None
 ) -> Entry:
-    """An entry that cannot be translated costs only itself."""
+    """Translates one entry. If that fails, the entry holds the problem, and the rest go on."""
     try:
         bodies = ({key: v for key, v in keys.items() if v is not None} for keys in translate())
         return Entry(line, [parse_rule(body, zone) for body in bodies])
@@ -74,18 +78,21 @@ def attempt(
 
 
 def heading(name: str) -> str:
+    """Returns a column's name in lower case, with underscores between its words."""
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
 @dataclass
 class LogTable:
+    """A log as a table of text, with the title lines above it."""
+
     titles: list[str]
     separator: str
     names: list[str]
     rows: dict[int, list[str]]  # by line
 
     def cell(self, line: int, *names: str) -> str | None:
-        """None if it is blank, NA or NULL."""
+        """Returns a row's cell in the first of these columns, or None if blank, NA or NULL."""
         cells = dict(zip(self.names, self.rows[line], strict=False))
         if self.names[-1].startswith("note"):  # Notes are free text, with separators in them.
             cells[self.names[-1]] = f"{self.separator} ".join(
@@ -109,6 +116,7 @@ class LogTable:
         return [attempt(line, partial(translate, line)) for line in self.rows]
 
     def clock(self, names: Sequence[str], order: DateOrder | None) -> "LogClock":
+        """Reads the times in some columns, which share one order of day and month."""
         cells = pl.Series(
             [self.cell(line, n) for line in self.rows for n in names], dtype=pl.String
         )
@@ -121,11 +129,13 @@ class LogTable:
 
 @dataclass
 class LogClock:
+    """The times in a log's cells, as written."""
+
     table: LogTable
     stamps: dict[str, tuple[int | None, int | None]]
 
     def time(self, line: int, name: str, zone: str | None, *, included: bool = False) -> int | None:
-        """With `included`, a bare date means the whole of that day."""
+        """Returns a cell's time in UTC. With `included`, a bare date means the end of its day."""
         if (text := self.table.cell(line, name)) is None:
             return None
         written, offset = self.stamps[text]
@@ -144,11 +154,12 @@ class LogClock:
 
 
 def typed(time: int | None) -> str | None:
+    """Returns a time as a rule spells it."""
     return None if time is None else times.format_time(time)
 
 
 def find_table(text: str, required: Collection[str]) -> LogTable | None:
-    """The table whose header has these names, in any case and with any separator."""
+    """Returns the table whose header has these names, in any case and with any separator."""
     lines = [
         line.strip().strip("|") if line.lstrip().startswith("|") else line
         for line in text.split("\n")

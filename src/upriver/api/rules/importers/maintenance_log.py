@@ -22,6 +22,8 @@ def translate(text: str, context: Context) -> list[Entry] | None:
 
 
 class _MaintenanceLog:
+    """Translates the entries of one log."""
+
     def __init__(self, table: LogTable, context: Context) -> None:
         self.table, self.context = table, context
         self.device = context.the_device()
@@ -57,13 +59,10 @@ class _MaintenanceLog:
             yield keys | {"kind": "formula", "expression": repr(constant)}
         elif flag in _BLANKED or self.is_older:
             where = code and r_fragments.condition(code, self.context.resolve)
-            for settle, group in self._by_settling(
-                channels if flag == _MAINTENANCE else []
-            ).items() or [(0, channels)]:
-                yield self._keys(line, group, span.widen(0, settle)) | {
-                    "kind": "mask",
-                    "where": where,
-                }
+            groups = self._by_settling(channels) if flag == _MAINTENANCE else {0: channels}
+            for settle, group in groups.items():
+                keys = self._keys(line, group, span.widen(0, settle))
+                yield keys | {"kind": "mask", "where": where}
         elif flag == _NEGATIVE or (flag == _CORRECTED and code):
             formula = r_fragments.expression(code, self.context.resolve) if code else "value"
             yield keys | {"kind": "formula", "expression": f"max({formula}, 0)"}
@@ -97,9 +96,8 @@ class _MaintenanceLog:
     def _move(self, line: int) -> tuple[str, str]:
         old = self.table.cell(line, "start_parameter", "end_parameter")
         new = (self.table.cell(line, "adjustment_code") or "").strip("'\"")
-        if not (old and re.fullmatch(r"[\w.]+", new)) or self.table.cell(
-            line, "end_parameter"
-        ) not in (None, old):
+        is_one = self.table.cell(line, "end_parameter") in (None, old)
+        if not (old and is_one and re.fullmatch(r"[\w.]+", new)):
             raise InputError("flag 8 needs one parameter, and its new name as the adjustment_code")
         return self.context.resolve(old), new
 
@@ -116,7 +114,7 @@ class _MaintenanceLog:
         return self.columns[first : last + 1]
 
     def _numbered(self, line: int) -> list[str]:
-        """Column 1 is the time and column 2 the record number; neither is ever blanked."""
+        """Returns the channels that an entry names by number. 1 is the time, and 2 the record."""
         text = (self.table.cell(line, "colnumber") or "").replace(" ", "")
         if not re.fullmatch(r"(c\()?\d+([:,;]\d+)*\)?", text):
             raise InputError(f"colnumber is {text!r}, not a number or a range such as c(21:39)")

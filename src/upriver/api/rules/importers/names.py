@@ -17,7 +17,7 @@ _HEADINGS = (
 
 
 def read_names(path: Path) -> dict[str, str]:
-    """In the file's order, without the time column."""
+    """Returns each column's published name, in the file's order and without the time column."""
     lines = [line for line in read_text(path).split("\n") if not line.startswith(("#", "sep="))]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
     rows = [[tidy(cell) for cell in split_line(line, separator)] for line in lines]

@@ -25,6 +25,8 @@ def _check_length(fragment: str) -> None:
 
 
 def expression(fragment: str, resolve: Callable[[str], str]) -> str:
+    """Translates an R expression. `resolve` gives the channel for a column's name."""
+
     def rewrite(token: re.Match[str]) -> str:
         if token["column"]:
             name = token["quoted"] or token["named"]
@@ -38,7 +40,7 @@ def expression(fragment: str, resolve: Callable[[str], str]) -> str:
 
 
 def condition(fragment: str, resolve: Callable[[str], str]) -> str:
-    """From the start of an index such as `data[c(which(Time & data[,'x'] > 5)),`."""
+    """Translates the test in an R index such as `data[c(which(Time & data[,'x'] > 5)),`."""
     _check_length(fragment)
     inner = re.fullmatch(
         r"\w+\[\s*(?:c\(\s*which\((.*)\)\s*\)|which\((.*)\))\s*,[^\]]*\]?", fragment

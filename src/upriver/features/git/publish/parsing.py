@@ -96,6 +96,7 @@ def _text(data: bytes) -> str:
 
 def _header(head: Sequence[str], values: DeviceValues) -> tuple[int, str, list[str]]:
     """Finds the header, and returns its line's index, its separator and its names."""
+
     def names_in(cells: list[str]) -> list[str]:
         return [tidy(cell).removeprefix("'") for cell in cells]
 
