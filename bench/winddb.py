@@ -39,8 +39,8 @@ def add_samples(folder: Path, numbers: range, times: range) -> None:
 def milliseconds(count: int) -> list[float]:
     """Of CPU: a first export, one with nothing new, and the mean update of one station."""
     from upriver.features.weather.winddb.configuration import Configuration
-    from upriver.features.weather.winddb.export import Exporter, Report
-    from upriver.features.weather.winddb.registry import Registry
+    from upriver.features.weather.winddb.export import Exporter, ExportReport
+    from upriver.features.weather.winddb.registry import StationRegistry
     from upriver.features.weather.winddb.tree import Station, Tree
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -51,7 +51,7 @@ def milliseconds(count: int) -> list[float]:
         add_samples(folder, range(count), range(now - STEP // 2, now - HOURS * 3600, -STEP)[::-1])
         keys = {handler: {"db": str(folder / f"{handler}.db")} for handler in TABLES}
         (folder / "winddb.conf").write_text(json.dumps(keys))
-        registry, tree = Registry(folder / "wind.db"), Tree(folder / "out")
+        registry, tree = StationRegistry(folder / "wind.db"), Tree(folder / "out")
         for number in range(count):
             station = Station(f"s{number}", None, STEP, 57.0, 12.0, None)
             registry.add(station, list(TABLES)[number % 2], replace=False)
@@ -64,7 +64,7 @@ def milliseconds(count: int) -> list[float]:
         costs = []
         for _ in ("first", "unchanged"):
             started, running = time.process_time(), exporter()
-            assert running.export() == Report()
+            assert running.export() == ExportReport()
             costs.append(time.process_time() - started)
         assert tree.changed == 2 + count // 2 * 4 * (7 + len(TYPES))
 
@@ -73,7 +73,7 @@ def milliseconds(count: int) -> list[float]:
             number, before = turn % min(COUNTS), tree.changed
             add_samples(folder, range(number, number + 1), range(now + turn, now + turn + 1))
             started = time.process_time()
-            running.source_of[f"s{number}"].update(f"s{number}", Report())
+            running.group_of[f"s{number}"].update(f"s{number}", ExportReport())
             updates.append(time.process_time() - started)
             assert tree.changed > before
     return [1000 * cost for cost in (*costs, statistics.mean(updates))]

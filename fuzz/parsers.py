@@ -133,7 +133,7 @@ class _Control(socket.socket):
 
 def ftp_commands(data: bytes) -> None:
     """After a login, and without the commands that open a data connection."""
-    resending.joint(data[: len(data) // 2], data[len(data) // 3 :])
+    resending.find_overlap(data[: len(data) // 2], data[len(data) // 3 :])
     server, client = socket.socketpair()
     with TemporaryDirectory(dir=_scratch().name) as folder, IOLoop() as loop, client:
         inbox = Inbox(Path(folder, "in"), Limits(100, 100, times.DAY), lambda *_: None, set())
@@ -152,7 +152,7 @@ def ftp_commands(data: bytes) -> None:
 
 def winddb_configuration(data: bytes) -> None:
     configuration = Configuration(_file(data, "winddb.conf"))
-    configuration.doubts()
+    configuration.warnings()
     for handler in STATION_TABLES:
         with suppress(InputError):
             configuration.database(handler, "a")

@@ -16,7 +16,7 @@ from upriver.collect import lines
 )
 def test_messages_do_not_depend_on_where_reads_end(data, cuts):
     with patch.object(lines, "LONGEST_MESSAGE", 8):
-        splitter = lines.LineSplitter()
+        splitter = lines.MessageSplitter()
         reads = [data[start:stop] for start, stop in pairwise([0, *sorted(cuts), None])]
         messages = [line for read in reads for line in splitter.feed(read)] + splitter.finish()
     assert messages == re.findall(rb"[^\r\n]{1,8}", data)

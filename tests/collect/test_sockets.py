@@ -84,7 +84,7 @@ async def test_the_rest_is_stored_at_shutdown():
 
 @in_event_loop
 async def test_a_hanging_store_does_not_hold_up_shutdown(monkeypatch):
-    monkeypatch.setattr(backlog, "_SHUTDOWN_SECONDS", 0.01)
+    monkeypatch.setattr(backlog, "SHUTDOWN_SECONDS", 0.01)
     async with gateway() as (sink, peer):
         sink.keeping_up.clear()
         await send(peer, b"one\nhal")

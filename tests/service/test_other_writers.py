@@ -17,8 +17,7 @@ from upriver.api.status.components import Component
 from upriver.engine.live import Arrived, Source
 from upriver.features.hazards import background
 from upriver.model.times import SECOND
-from upriver.service import ingest_queue as waiting
-from upriver.service import spool as aside
+from upriver.service import ingest_queue, spool
 from upriver.service.service import Service
 from upriver.service.settings import Settings
 from upriver.store import Store
@@ -54,10 +53,10 @@ def test_udp_loses_nothing_and_keeps_its_times(serve, workspace):
     assert journal.record(journal.messages.next_record() - 1).arrival < freed
 
 
-def test_what_was_set_aside_outlasts_a_kill_and_is_stored_once(serve, workspace):
-    def set_aside():
+def test_what_was_spooled_outlasts_a_kill_and_is_stored_once(serve, workspace):
+    def spooled():
         paths = sorted(workspace.path.glob("store/waiting/*/" + "[0-9]" * 12))
-        return {path: [*aside.read(path, {})] for path in paths}
+        return {path: [*spool.read(path, {})] for path in paths}
 
     keys = (
         f'url = "tcp://127.0.0.1:{(port := free_port())}"\nlisten = true\nformat = "lineprotocol"'
@@ -72,13 +71,13 @@ def test_what_was_set_aside_outlasts_a_kill_and_is_stored_once(serve, workspace)
                 f"{served.url}/write?db=d", content="d y=1", timeout=httpx.Timeout(60, read=0.2)
             )
         feed.sendall(b"d w=1\nd x=2\n")
-        wait_for(lambda: all(map(str(set_aside()).count, ("x=2", "y=1"))), "the files")
+        wait_for(lambda: all(map(str(spooled()).count, ("x=2", "y=1"))), "the files")
         served.kill()
-    killed, kept = time.time_ns(), {path: path.read_bytes() for path in set_aside()}
-    last = max(path for path, parts in set_aside().items() if "x=2" in str(parts))
+    killed, kept = time.time_ns(), {path: path.read_bytes() for path in spooled()}
+    last = max(path for path, parts in spooled().items() if "x=2" in str(parts))
     for _ in ("a restart", "one after a kill just before the file was removed"):
         serve(workspace).stop()
-        assert values(workspace, "d", "*") == [1, 2] and not set_aside()
+        assert values(workspace, "d", "*") == [1, 2] and not spooled()
         last.parent.mkdir()
         last.write_bytes(kept[last])
     assert workspace.query("d")["time"].dt.epoch("ns").max() < killed
@@ -96,25 +95,25 @@ def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):
         assert {reply.result().status_code for reply in replies} == {200}
 
 
-def test_what_is_set_aside_is_bounded_and_comes_back_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(waiting, "MOST_ASIDE_BYTES", 2500)
-    room, source = waiting.IngestQueue(tmp_path), Source("c", "udp://:1", "jsonl", "d", None)
+def test_what_is_spooled_is_bounded_and_comes_back_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(ingest_queue, "MOST_SPOOLED_BYTES", 2500)
+    queue, source = ingest_queue.IngestQueue(tmp_path), Source("c", "udp://:1", "jsonl", "d", None)
     answers = []
     for n in range(5):
-        room.add(Arrived(source, [bytes([n]) * 1000], [n]))
-        answers.append(room.set_aside())
+        queue.add(Arrived(source, [bytes([n]) * 1000], [n]))
+        answers.append(queue.spool_newest())
     assert answers == [True, True, True, False, False]
     back = []
-    while room.count:
-        parts = room.take()
-        assert room.take() == parts  # as after a failed commit
+    while queue.count:
+        parts = queue.take()
+        assert queue.take() == parts  # as after a failed commit
         back += [(part.source is source, part.arrivals, part.messages[0][0]) for part in parts]
-        room.forget_taken()
+        queue.forget_taken()
     assert back == [(True, [0], 0), (True, [1], 1), (True, [2], 2), (True, [3, 4], 3)]
-    assert room.take() == []
-    room.add(Arrived(source, [b"again"], [5]))
-    assert room.set_aside() and room.take()[0].messages == [b"again"]
-    room.close()
+    assert queue.take() == []
+    queue.add(Arrived(source, [b"again"], [5]))
+    assert queue.spool_newest() and queue.take()[0].messages == [b"again"]
+    queue.close()
 
 
 @in_event_loop
@@ -126,10 +125,10 @@ async def test_hazard_files_are_looked_for_after_a_change_and_not_at_each_tick(
     monkeypatch.setattr(background, "LOOK_SECONDS", 0)
     service = Service(Settings(workspace.path, ["store"], tick="10ms"), "tester")
     running = asyncio.create_task(service.run())
-    with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as inlet:
+    with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as writer:
         for number in range(30):
-            await inlet.put([b"d x=%d" % number])
-            await inlet.settled()
+            await writer.put([b"d x=%d" % number])
+            await writer.settled()
     before = len(looks)
     workspace.add_rules({"kind": "device", "device": "d", "name": "Buoy"})
     await until(lambda: len(looks) > before)

@@ -150,10 +150,10 @@ class Database:
 
     def _explained(self, error: BaseException) -> DatabaseError:
         # MySQL's errors are a number and a text. PostgreSQL's go on to quote the statement.
-        said = str(error.args[-1] if error.args else "").strip().partition("\n")[0]
-        if said == "interrupted":
-            said = f"no answer within {self._time_limit:g} s"
-        return DatabaseError(f"{self}: {' '.join(said.split()) or 'the connection was lost'}")
+        message = str(error.args[-1] if error.args else "").strip().partition("\n")[0]
+        if message == "interrupted":
+            message = f"no answer within {self._time_limit:g} s"
+        return DatabaseError(f"{self}: {' '.join(message.split()) or 'the connection was lost'}")
 
 
 def _parsed(text: str) -> "URL":

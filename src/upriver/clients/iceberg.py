@@ -89,21 +89,23 @@ class IcebergKeys(S3Keys):
             with closing(self._open(folder, create)) as catalog:
                 yield catalog
         except failures as error:
-            said = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
-            raise IcebergError(f"the Iceberg table {self.table}: {said or repr(error)}") from None
+            message = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+            raise IcebergError(
+                f"the Iceberg table {self.table}: {message or repr(error)}"
+            ) from None
 
     def _open(self, folder: Path, create: bool) -> "Catalog":
         properties = self._properties(folder)
         if self.is_rest:
             from pyiceberg.catalog.rest import RestCatalog
 
-            class PatientCatalog(RestCatalog):
+            class CatalogWithTimeout(RestCatalog):
                 def _create_session(self) -> Any:
                     session: Any = super()._create_session()
                     session.request = partial(session.request, timeout=_ANSWER_SECONDS)
                     return session
 
-            return PatientCatalog(self.catalog, **properties)
+            return CatalogWithTimeout(self.catalog, **properties)
 
         from pyiceberg.catalog.sql import SqlCatalog
 

@@ -15,8 +15,8 @@ from upriver.model.times import SECOND
 CAPACITY = 2 * 2**20
 # What Python needs to hold a message, so that tiny ones are bounded too.
 MESSAGE_OVERHEAD = 48
-_SHUTDOWN_SECONDS = 2
-_AT_ONCE = 4000  # A tick needs twenty times the memory of its messages.
+SHUTDOWN_SECONDS = 2  # the longest that a shutdown waits to store what is left
+_BATCH_MESSAGES = 4000  # A tick needs twenty times the memory of its messages.
 
 log = logging.getLogger(__name__)
 
@@ -69,30 +69,30 @@ class Backlog:
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
 
-    async def pass_on(self, inlet: StreamWriter) -> None:
+    async def store_batch(self, writer: StreamWriter) -> None:
         """The oldest, as many as make one tick."""
         if self._dropped:
             log.warning("%s: lost %d messages", self.origin, self._dropped)
-        messages, arrivals = self._messages[:_AT_ONCE], self._arrivals[:_AT_ONCE]
-        del self._messages[:_AT_ONCE], self._arrivals[:_AT_ONCE]
+        messages, arrivals = self._messages[:_BATCH_MESSAGES], self._arrivals[:_BATCH_MESSAGES]
+        del self._messages[:_BATCH_MESSAGES], self._arrivals[:_BATCH_MESSAGES]
         self._size, self._dropped = self._size - _size_of(messages), 0
-        await inlet.forward(messages, arrivals, None)
+        await writer.forward(messages, arrivals, None)
 
-    async def forward(self, inlet: StreamWriter) -> None:
+    async def forward(self, writer: StreamWriter) -> None:
         """Stores messages until the feed ends, and then raises FeedError."""
         try:
             while True:
                 await self.wait()
-                await self.pass_on(inlet)
+                await self.store_batch(writer)
         finally:
-            await self.flush(inlet)
+            await self.flush(writer)
 
-    async def flush(self, inlet: StreamWriter) -> None:
+    async def flush(self, writer: StreamWriter) -> None:
         """Stores what is left. A store that hangs does not hold up a shutdown."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SHUTDOWN_SECONDS if is_cancelled() else None):
+            async with asyncio.timeout(SHUTDOWN_SECONDS if is_cancelled() else None):
                 while self._messages:
-                    await self.pass_on(inlet)
+                    await self.store_batch(writer)
 
 
 def _size_of(messages: list[bytes]) -> int:

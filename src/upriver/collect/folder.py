@@ -34,7 +34,7 @@ class FolderCollector(PollingCollector[FolderSettings]):
     def __init__(self, settings: FolderSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._root = data_folder(folder, settings.url.partition("://")[2])
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self._refusals: dict[str, str] = {}  # by mark, so that they are not read at every poll
 
     async def run(self, sink: Sink) -> None:
@@ -47,8 +47,8 @@ class FolderCollector(PollingCollector[FolderSettings]):
             await asyncio.wait([watching])
 
     async def pause(self) -> None:
-        await within(self.settings.every / SECOND, self._stirred)
-        self._stirred.clear()
+        await within(self.settings.every / SECOND, self._changed)
+        self._changed.clear()
 
     async def poll(self, sink: Sink) -> list[str]:
         saved = set(await sink.recall() or ())
@@ -109,6 +109,6 @@ class FolderCollector(PollingCollector[FolderSettings]):
 
         try:
             async for _ in awatch(self._root, watch_filter=None, ignore_permission_denied=True):
-                self._stirred.set()
+                self._changed.set()
         except (OSError, RuntimeError) as error:
             log.warning("%s is only listed on its schedule: %s", self._root, cause(error))

@@ -35,7 +35,7 @@ class Account(DummyAuthorizer):  # type: ignore[misc]
             raise AuthenticationFailed("Authentication failed.")
 
 
-class _Files(AbstractedFS):  # type: ignore[misc]
+class _InboxFiles(AbstractedFS):  # type: ignore[misc]
     def open(self, filename: str, mode: str) -> Upload:
         inbox: Inbox = self.cmd_channel.inbox
         if self.isdir(filename) or not self.fs2ftp(filename).isprintable():
@@ -49,16 +49,16 @@ class _Files(AbstractedFS):  # type: ignore[misc]
         self.cwd = self.fs2ftp(path)
 
     def remove(self, path: str) -> None:
-        self._secure(path)
+        self._ensure_stored(path)
         super().remove(path)
 
     def rename(self, source: str, target: str) -> None:
-        self._secure(target)
+        self._ensure_stored(target)
         super().rename(source, target)
 
-    def _secure(self, path: str) -> None:
+    def _ensure_stored(self, path: str) -> None:
         try:
-            self.cmd_channel.inbox.secure(Path(path))
+            self.cmd_channel.inbox.ensure_stored(Path(path))
         except UpriverError as error:
             raise FilesystemError("The file is not stored yet") from error
 
@@ -105,11 +105,11 @@ class _SecureTransfer(TLS_DTPHandler, _Transfer):  # type: ignore[misc]
     pass
 
 
-class _Session(FTPHandler):  # type: ignore[misc]
+class _FtpSession(FTPHandler):  # type: ignore[misc]
     inbox: ClassVar[Inbox]
     warn: ClassVar[Callable[[str], None]]
 
-    abstracted_fs = _Files
+    abstracted_fs = _InboxFiles
     banner = "Ready."
     dtp_handler: type = _Transfer
 
@@ -132,7 +132,7 @@ class _Session(FTPHandler):  # type: ignore[misc]
         type(self).warn(f"a wrong user name or password came from {self.remote_ip}")
 
 
-class _SecureSession(TLS_FTPHandler, _Session):  # type: ignore[misc]
+class _SecureFtpSession(TLS_FTPHandler, _FtpSession):  # type: ignore[misc]
     dtp_handler = _SecureTransfer
     tls_control_required = tls_data_required = True
 
@@ -160,7 +160,7 @@ def tls_context(certificate: Path, key: Path) -> SSL.Context:
 
 def session_class(tls: SSL.Context | None, **attributes: Any) -> type:
     """The library takes its settings as attributes of a class."""
-    base = _SecureSession if tls else _Session
+    base = _SecureFtpSession if tls else _FtpSession
     commands = {name: about for name, about in base.proto_cmds.items() if name not in _LEFT_OUT}
     attributes["warn"] = staticmethod(attributes["warn"])
     return type("Session", (base,), {"proto_cmds": commands, "ssl_context": tls, **attributes})

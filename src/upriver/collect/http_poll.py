@@ -51,7 +51,7 @@ async def fetch(
         async with (
             asyncio.timeout(timeout / SECOND),
             httpx.AsyncClient(headers=headers, timeout=None) as client,
-            aclosing(await _followed(client, url)) as response,
+            aclosing(await _follow_redirects(client, url)) as response,
         ):
             # One layer of gzip makes at most 64 MiB of a read. Anything else has no such bound.
             packing = response.headers.get("content-encoding", "").lower()
@@ -73,11 +73,12 @@ async def fetch(
     return Reply(bytes(body), None if response.is_success else failure)
 
 
-async def _followed(client: httpx.AsyncClient, url: str) -> httpx.Response:
+async def _follow_redirects(client: httpx.AsyncClient, url: str) -> httpx.Response:
     """httpx itself would read the body of each redirect, however large."""
     request = client.build_request("GET", url)
     for _ in range(_MOST_REDIRECTS + 1):
-        if not (response := await client.send(request, stream=True)).next_request:
+        response = await client.send(request, stream=True)
+        if not response.next_request:
             return response
         request = response.next_request
         await response.aclose()
@@ -113,7 +114,8 @@ class HttpCollector(PollingCollector[HttpSettings]):
         if not reply.body:
             return []
         with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
-            await asyncio.to_thread((path := Path(folder, "reply")).write_bytes, reply.body)
+            path = Path(folder, "reply")
+            await asyncio.to_thread(path.write_bytes, reply.body)
             name = PurePosixPath(address.path).name or address.host
             problem = await sink.deliver(path, name=name, url=keys.url)
         return [problem] if problem else []
@@ -122,7 +124,7 @@ class HttpCollector(PollingCollector[HttpSettings]):
         await next_multiple(self.settings.every)
 
     async def run(self, sink: Sink) -> None:
-        if self._asked is not None:  # It failed, and a server in trouble is not to be hurried.
-            patience = min(self.settings.every, MINUTE) / SECOND
-            await asyncio.sleep(self._asked + patience - time.monotonic())
+        if self._asked is not None:  # The last run failed; give the server time to recover.
+            least_pause = min(self.settings.every, MINUTE) / SECOND
+            await asyncio.sleep(self._asked + least_pause - time.monotonic())
         await super().run(sink)

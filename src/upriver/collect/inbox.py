@@ -94,7 +94,10 @@ class Inbox:
             if is_overtaken or (not continues and resending.lacks_header(_start(upload.path))):
                 return
         make_folder(target.parent)
-        self._append(upload) if continues else self._replace(upload)
+        if continues:
+            self._append(upload)
+        else:
+            self._replace(upload)
         self.stored.add(self._mark(target))
         if not is_whole:
             self._broken.add(target)
@@ -105,7 +108,7 @@ class Inbox:
             if resending.ends_a_line(end) or not resending.is_text(end):
                 target.unlink()
 
-    def secure(self, path: Path) -> None:
+    def ensure_stored(self, path: Path) -> None:
         """For before a file is replaced or removed: a crash may have left bytes unstored."""
         if path.is_file() and not path.is_symlink() and self._mark(path) not in self.stored:
             if path.stat().st_size:
@@ -118,7 +121,7 @@ class Inbox:
         files = (Path(folder, name) for folder, _, names in os.walk(self.root) for name in names)
         for path in sorted(files, key=lambda path: path.lstat().st_mtime_ns):
             try:
-                self.secure(path)
+                self.ensure_stored(path)
                 if time.time_ns() - path.lstat().st_ctime_ns > self._limits.keep:
                     path.unlink()
                 else:
@@ -132,21 +135,21 @@ class Inbox:
         return path.relative_to(self.root).as_posix()
 
     def _replace(self, upload: Upload) -> None:
-        self.secure(upload.target)
+        self.ensure_stored(upload.target)
         if upload.size:
             self._deliver(upload.path, self.name_of(upload.target))
         upload.path.replace(upload.target)
         sync_folder(upload.target.parent)
 
     def _append(self, upload: Upload) -> None:
-        target, joint = upload.target, resending.Joint()
+        target, overlap = upload.target, resending.Overlap()
         if target in self._broken or not resending.ends_a_line(_end(target, _LINE_BYTES)):
-            joint = resending.joint(_end(target, COMPARED_BYTES), _start(upload.path))
+            overlap = resending.find_overlap(_end(target, COMPARED_BYTES), _start(upload.path))
         before = target.stat().st_size
         try:
             with upload.path.open("rb") as sent, target.open("ab") as file:
-                file.write(joint.mend)
-                sent.seek(joint.skip)
+                file.write(overlap.completion)
+                sent.seek(overlap.skip)
                 shutil.copyfileobj(sent, file)
                 file.flush()
                 os.fsync(file.fileno())

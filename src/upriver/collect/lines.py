@@ -20,7 +20,7 @@ def split_lines(data: bytes) -> list[bytes]:
     return list(filter(None, lines))
 
 
-class LineSplitter:
+class MessageSplitter:
     def __init__(self) -> None:
         self._rest = bytearray()
 
@@ -48,7 +48,7 @@ class LineConnection(asyncio.Protocol):
 
     def __init__(self, origin: str, silence: int) -> None:
         self._backlog = Backlog(origin, silence)
-        self._splitter = LineSplitter()
+        self._splitter = MessageSplitter()
         self.opened = asyncio.Event()
         self.closed = asyncio.Event()
 
@@ -72,14 +72,14 @@ class LineConnection(asyncio.Protocol):
 
     async def store(self, sink: Sink) -> None:
         """Stores lines as one stream until the connection ends, and then raises FeedError."""
-        with sink.open() as inlet:
+        with sink.open() as writer:
             try:
                 while True:
                     if not self._backlog.is_full:
                         self.transport.resume_reading()
                     await self._backlog.wait()
-                    await self._backlog.pass_on(inlet)
+                    await self._backlog.store_batch(writer)
             finally:
                 self.close()
                 self._backlog.add(self._splitter.finish())
-                await self._backlog.flush(inlet)
+                await self._backlog.flush(writer)

@@ -27,13 +27,13 @@ class SelectingSettings(FileCollectorSettings):
     def selects(self, name: str) -> bool:
         """A pattern without a slash is about a file's own name, at any depth. Case is ignored."""
         parts = name.lower().split("/")
-        return not any(map(is_passing, parts)) and any(
+        return not any(map(is_ignored, parts)) and any(
             fnmatchcase(name.lower() if "/" in pattern else parts[-1], pattern.lower())
             for pattern in self.files
         )
 
 
-def is_passing(name: str) -> bool:
+def is_ignored(name: str) -> bool:
     return any(fnmatchcase(name.lower(), pattern) for pattern in _UNFINISHED + _CLUTTER)
 
 
@@ -80,7 +80,7 @@ def list_files(root: Path, settings: SelectingSettings) -> Listing:
             name = folder + entry.name
             try:
                 if entry.is_dir(follow_symlinks=False):
-                    folders += [] if is_passing(entry.name) else [f"{name}/"]
+                    folders += [] if is_ignored(entry.name) else [f"{name}/"]
                 elif not settings.selects(name):
                     continue
                 elif entry.is_symlink():

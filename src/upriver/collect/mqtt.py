@@ -40,7 +40,7 @@ def _size(message: "aiomqtt.Message") -> int:
     return len(message.payload) + len(message.topic.value) + MESSAGE_OVERHEAD
 
 
-class _Inbox(asyncio.Queue["aiomqtt.Message"]):
+class _BoundedQueue(asyncio.Queue["aiomqtt.Message"]):
     """Bounds QoS 0. The broker bounds QoS 1, by sending only so many unacknowledged."""
 
     def __init__(self, sink: Sink, maxsize: int) -> None:
@@ -74,17 +74,17 @@ class MqttCollector(Collector[MqttSettings]):
             manual_ack=True,
             identifier=self._client_id(),
             clean_session=False,
-            queue_type=partial(_Inbox, sink),
+            queue_type=partial(_BoundedQueue, sink),
         ) as client:
             await subscribe(client, *self.settings.topics)
-            with sink.open() as inlet:
+            with sink.open() as writer:
                 async for first in client.messages:
                     waiting = range(len(client.messages))
                     batch = [first, *[await anext(client.messages) for _ in waiting]]
                     if payloads := self._payloads(batch):
-                        await inlet.put(payloads)
+                        await writer.put(payloads)
                     if owed := [message for message in batch if message.qos]:
-                        await inlet.settled()
+                        await writer.settled()
                         for message in owed:
                             acknowledge(client, message)
 

@@ -44,5 +44,7 @@ class PollingCollector(Collector[SettingsT], Generic[SettingsT]):
 def in_brief(problems: Sequence[str]) -> str | None:
     """Returns the first few different problems on one line, or None if there are none."""
     problems = [*dict.fromkeys(problems)]
-    more = len(problems) - _SHOWN_PROBLEMS
-    return "; ".join([*problems[:_SHOWN_PROBLEMS], *[f"and {more} more"] * (more > 0)]) or None
+    shown = problems[:_SHOWN_PROBLEMS]
+    if len(problems) > len(shown):
+        shown.append(f"and {len(problems) - len(shown)} more")
+    return "; ".join(shown) or None

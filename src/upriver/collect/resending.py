@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 COMPARED_BYTES = 16 * 2**20
 
-_TELLING_BYTES = 16  # Fewer may be the same by chance.
+_LEAST_MATCH_BYTES = 16  # Fewer may be the same by chance.
 _HEADER_LINES = 5
 
 
-class Joint(NamedTuple):
-    mend: bytes = b""  # the rest of the file's cut line, which goes before the upload
+class Overlap(NamedTuple):
+    completion: bytes = b""  # the rest of the file's cut line, which goes before the upload
     skip: int = 0  # how much of the upload's start the file has already
 
 
@@ -25,21 +25,21 @@ def ends_a_line(data: bytes) -> bool:
     return data.endswith(b"\n") and is_text(data)
 
 
-def joint(end: bytes, upload: bytes) -> Joint:
+def find_overlap(end: bytes, upload: bytes) -> Overlap:
     """How an upload that starts with `upload` joins a file that ends with `end`, perhaps cut."""
-    if len(opening := upload[:_TELLING_BYTES]) == _TELLING_BYTES:
+    if len(opening := upload[:_LEAST_MATCH_BYTES]) == _LEAST_MATCH_BYTES:
         at, view = end.find(opening), memoryview(upload)
         while at >= 0:
             if end.startswith(shared := view[: len(end) - at], at):
-                return Joint(skip=len(shared))
+                return Overlap(skip=len(shared))
             at = end.find(opening, at + 1)
     cut = end[end.rfind(b"\n") + 1 :]
     if is_text(upload) and upload.startswith(cut):
-        return Joint(skip=len(cut))
+        return Overlap(skip=len(cut))
     # A logger that sends its latest rows each time starts later than it did before.
     if is_text(upload) and (at := upload.find(b"\n" + cut)) >= 0:
-        return Joint(mend=upload[at + 1 + len(cut) : upload.find(b"\n", at + 1) + 1])
-    return Joint()
+        return Overlap(completion=upload[at + 1 + len(cut) : upload.find(b"\n", at + 1) + 1])
+    return Overlap()
 
 
 def lacks_header(start: bytes) -> bool:

@@ -47,7 +47,7 @@ class _Accepted(LineConnection):
     def __init__(self, silence: int, admit: Callable[[LineConnection], None]) -> None:
         super().__init__("a client", silence)
         self._admit = admit
-        self._has_spoken = False
+        self._has_sent = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -55,10 +55,10 @@ class _Accepted(LineConnection):
 
     def data_received(self, data: bytes) -> None:
         # Any web page can post to this port, and the lines of its body would become readings.
-        if not self._has_spoken and _HTTP_REQUEST.match(data):
+        if not self._has_sent and _HTTP_REQUEST.match(data):
             self.close()
         else:
-            self._has_spoken = True
+            self._has_sent = True
             super().data_received(data)
 
 
@@ -95,7 +95,7 @@ class _Clients:
             if not self.failure.done():
                 self.failure.set_exception(error)
 
-    async def dismiss(self) -> None:
+    async def close_all(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -133,4 +133,4 @@ class TcpCollector(Collector[TcpSettings]):
             await clients.failure
         finally:
             server.close()
-            await clients.dismiss()
+            await clients.close_all()

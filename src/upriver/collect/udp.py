@@ -100,9 +100,9 @@ class UdpCollector(Collector[UdpSettings]):
                 lambda: _Datagrams(backlog, sink), local_addr=(address.host, address.port)
             )
         with closing(transport):
-            # Silence ends the stream only: binding again would mend nothing, and lose datagrams.
+            # Silence ends the stream only: binding again would fix nothing, and lose datagrams.
             while True:
                 with suppress(SilenceError):
                     await backlog.wait()
-                    with sink.open() as inlet:
-                        await backlog.forward(inlet)
+                    with sink.open() as writer:
+                        await backlog.forward(writer)

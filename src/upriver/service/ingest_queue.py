@@ -7,29 +7,29 @@ from typing import NamedTuple
 from weakref import WeakSet
 
 from upriver.engine.live import Arrived, Source
-from upriver.service import spool as aside
+from upriver.service import spool
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
-MOST_ASIDE_BYTES = 2**30
+MOST_SPOOLED_BYTES = 2**30  # Past this, senders wait even while another writer holds the store.
 
 
-class _Lot(NamedTuple):
+class _SpoolFile(NamedTuple):
     path: Path
     size: int
-    sources: dict[int, Source]  # These stay in memory, since each is told its stream by a commit.
+    sources: dict[int, Source]  # They stay in memory, because a commit gives each its stream.
 
 
 class IngestQueue:
-    """Oldest first: those that a tick has taken, those set aside, and the newest."""
+    """Oldest first: those that a tick has taken, those in the spool, and the newest."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = aside.Spool(folder)
+        self._spool = spool.Spool(folder)
         self._taken: list[Arrived] = []
-        self._taken_from: _Lot | None = None
-        self._aside: deque[_Lot] = deque()
+        self._taken_from: _SpoolFile | None = None
+        self._spooled: deque[_SpoolFile] = deque()
         self._newest: list[Arrived] = []
-        self._newest_count = self._newest_bytes = self._aside_bytes = 0
+        self._newest_count = self._newest_bytes = self._spooled_bytes = 0
         self.count = 0  # of those not yet taken
         self.acknowledging = WeakSet[Source]()  # Their senders repeat what is not acknowledged.
 
@@ -39,7 +39,7 @@ class IngestQueue:
 
     @property
     def is_behind(self) -> bool:
-        return self.is_full or bool(self._aside)
+        return self.is_full or bool(self._spooled)
 
     def add(self, part: Arrived) -> None:
         last = self._newest[-1] if self._newest else None
@@ -52,42 +52,45 @@ class IngestQueue:
         self._newest_count += len(part.messages)
         self._newest_bytes += sum(map(len, part.messages))
 
-    def set_aside(self) -> bool:
+    def spool_newest(self) -> bool:
         """Puts the newest on the disk, if there are any and there is room."""
-        if not self._newest or self._aside_bytes >= MOST_ASIDE_BYTES:
+        if not self._newest or self._spooled_bytes >= MOST_SPOOLED_BYTES:
             return False
         try:
-            path, size = self._files.write(self._newest, self.acknowledging), self._newest_bytes
+            path, size = self._spool.write(self._newest, self.acknowledging), self._newest_bytes
         except OSError:
             return False
-        self._aside.append(_Lot(path, size, {id(p.source): p.source for p in self._take_newest()}))
-        self._aside_bytes += size
+        self._spooled.append(
+            _SpoolFile(path, size, {id(p.source): p.source for p in self._take_newest()})
+        )
+        self._spooled_bytes += size
         return True
 
     def take(self) -> list[Arrived]:
         """A tick's worth, and the same again until `forget_taken`."""
         if not self._taken:
-            self._taken = self._take_aside() if self._aside else self._take_newest()
+            self._taken = self._take_spooled() if self._spooled else self._take_newest()
             self.count -= sum(len(part.messages) for part in self._taken)
         return self._taken
 
     def forget_taken(self) -> int:
         """Once they are stored. Returns how many they were."""
-        taken, lot, self._taken, self._taken_from = self._taken, self._taken_from, [], None
-        if lot:
-            self._aside_bytes -= lot.size
+        taken, file, self._taken, self._taken_from = self._taken, self._taken_from, [], None
+        if file:
+            self._spooled_bytes -= file.size
             with suppress(OSError):
-                aside.remove(lot.path)
+                spool.remove(file.path)
         return sum(len(part.messages) for part in taken)
 
     def close(self) -> None:
-        self._files.close()
+        self._spool.close()
 
     def _take_newest(self) -> list[Arrived]:
         parts, self._newest, self._newest_count, self._newest_bytes = self._newest, [], 0, 0
         return parts
 
-    def _take_aside(self) -> list[Arrived]:
-        parts = [part for part, _ in aside.read(self._aside[0].path, self._aside[0].sources)]
-        self._taken_from = self._aside.popleft()
+    def _take_spooled(self) -> list[Arrived]:
+        oldest = self._spooled[0]
+        parts = [part for part, _ in spool.read(oldest.path, oldest.sources)]
+        self._taken_from = self._spooled.popleft()
         return parts

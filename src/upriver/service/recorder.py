@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_RECHECK_SECONDS = 0.05  # whether messages can be set aside
+_RECHECK_SECONDS = 0.05  # whether messages can be spooled
 _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer is in the way
 
 
@@ -41,11 +41,12 @@ class Recorder:
         self._flush_fault: str | None = None
         self._thread = EngineThread("store", folder, author)
         self._run: LiveRun | None = None
-        self._waiting, self._errands = IngestQueue(folder / STORE), 0
+        self._waiting = IngestQueue(folder / STORE)
+        self._own_commits = 0  # files and tables of rules that are being stored between ticks
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited then
-        self._noted, self._has_recovered = 0, False
+        self._seen_commit, self._has_recovered = 0, False
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
@@ -61,7 +62,7 @@ class Recorder:
         """
         try:
             while self._waiting.is_full and not self.is_stopping:
-                if not (self._is_held_up() and self._waiting.set_aside()):
+                if not (self._is_blocked() and self._waiting.spool_newest()):
                     self._room.clear()
                     await within(_RECHECK_SECONDS, self._room)
         except asyncio.CancelledError:
@@ -70,8 +71,8 @@ class Recorder:
             raise
         self._add(part)
 
-    def _is_held_up(self) -> bool:
-        return bool(self._errands) or self._thread.is_waiting
+    def _is_blocked(self) -> bool:
+        return bool(self._own_commits) or self._thread.is_waiting
 
     def _add(self, part: Arrived) -> None:
         self._waiting.add(part)
@@ -126,11 +127,11 @@ class Recorder:
                 own.moves_to_storage = False
                 return change(own)
 
-        self._errands += 1
+        self._own_commits += 1
         try:
             result = await self.call(on_its_own)
         finally:
-            self._errands -= 1
+            self._own_commits -= 1
         self._ticks.notify()
         return result
 
@@ -166,9 +167,10 @@ class Recorder:
         self._room.set()
         work = asyncio.ensure_future(self._call(partial(self._commit, parts)))
         try:
-            while not (await asyncio.wait([work], timeout=_UNSAVED_SECONDS))[0]:
-                if self._is_held_up():
-                    self._waiting.set_aside()
+            while not work.done():
+                await asyncio.wait([work], timeout=_UNSAVED_SECONDS)
+                if not work.done() and self._is_blocked():
+                    self._waiting.spool_newest()
         finally:
             # A commit cannot be called back, so even a shutdown waits to learn how it went.
             await asyncio.wait([work])
@@ -201,13 +203,13 @@ class Recorder:
         """Returns whether it made a commit, and whether anything but ticks came before that."""
         with engine.snapshot(rows=False) as snapshot:
             head = snapshot.number
-            has_changed = bool(snapshot.commits_between(self._noted, head, 1))
+            has_changed = bool(snapshot.commits_between(self._seen_commit, head, 1))
         if is_due := bool(parts or run.is_behind):
             started = time.perf_counter()
             run.commit(parts)
             self.commits += 1
             self.seconds += time.perf_counter() - started
-        self._noted = head
+        self._seen_commit = head
         return is_due, has_changed
 
     async def _call(self, function: Callable[[LiveRun, Engine], T]) -> T:

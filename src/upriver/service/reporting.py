@@ -36,7 +36,7 @@ def _condition(component: Component) -> tuple[str | None, ...]:
     return component.state, component.error
 
 
-def elsewhere(store_folder: Path, expected: Iterable[Component]) -> list[Component]:
+def other_components(store_folder: Path, expected: Iterable[Component]) -> list[Component]:
     """How other processes' components are doing. One that nobody serves is stopped."""
     found = {component.name: component for component in read_components(store_folder)}
     return [found.get(part.name) or replace(part, state="stopped") for part in expected]

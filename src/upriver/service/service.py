@@ -23,7 +23,7 @@ from upriver.model.errors import UpriverError
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
 from upriver.publish.context import PublisherContext, Ticks
-from upriver.service import chores
+from upriver.service import scheduled as scheduled
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings
@@ -35,7 +35,7 @@ Task = Callable[[], Awaitable[None]]
 
 _TASKS = Hooks[Callable[["Service"], None]](registries.SERVICE_TASKS)
 
-_PATIENCE = 5.0  # seconds that stopping takes before it says why
+_SLOW_STOP_SECONDS = 5.0  # A stop that takes longer than this says why.
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
 _REPORT_SECONDS = 0.25
 _REQUEST_THREADS = 16
@@ -61,10 +61,10 @@ class Service:
             for add_task in _TASKS:
                 add_task(self)
         if STORAGE in self.names:
-            self._add_chore(STORAGE, Engine.move_to_storage, chores.MOVE_EVERY)
+            self._schedule(STORAGE, Engine.move_to_storage, scheduled.MOVE_EVERY)
         if SCHEDULE in self.names and settings.serve.schedule:
             run = partial(upkeep.run, cluster=settings.serve.cluster)
-            self._add_chore(SCHEDULE, run, settings.serve.schedule)
+            self._schedule(SCHEDULE, run, settings.serve.schedule)
         for name, collector in settings.collectors.items():
             component, keys = Component(name, "collector"), collector.settings
             sink = self.sink(component, keys.url, keys.format, keys.device, keys.purpose())
@@ -116,7 +116,7 @@ class Service:
                 stack.callback(components.forget, self.store_folder, name)
             for context in self._contexts:
                 stack.push_async_callback(context.close)
-            self._start(stack, [self._report, chores.release_memory])
+            self._start(stack, [self._report, scheduled.release_memory])
             self._start(stack, [partial(_supervise, *job) for job in self._outputs])
             stack.push_async_callback(self.recorder.close)
             self._start(stack, [partial(_supervise, self.recorder.component, self.recorder.run)])
@@ -124,12 +124,13 @@ class Service:
             started()
             await self.stopping.wait()
             self.recorder.is_stopping = True
-            loop.call_later(_PATIENCE, _let_signals_kill)
+            loop.call_later(_SLOW_STOP_SECONDS, _let_signals_kill)
 
-    def _add_chore(self, name: str, chore: Callable[[Engine], object], every: int) -> None:
-        part = Component(name, name)
+    def _schedule(self, name: str, job: Callable[[Engine], object], every: int) -> None:
+        component = Component(name, name)
         self.add(
-            part, partial(chores.repeat, chore, every, self.settings.folder, self.author, part)
+            component,
+            partial(scheduled.repeat, job, every, self.settings.folder, self.author, component),
         )
 
     def _start(self, stack: AsyncExitStack, tasks: list[Task]) -> None:
@@ -143,7 +144,9 @@ class Service:
         stack.push_async_callback(stop)
 
     async def _report(self) -> None:
-        reporters = [Reporter(part, self.store_folder) for part in self.components.values()]
+        reporters = [
+            Reporter(component, self.store_folder) for component in self.components.values()
+        ]
         while True:
             for reporter in reporters:
                 reporter.save_if_due()

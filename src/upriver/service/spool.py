@@ -39,17 +39,19 @@ class Spool:
             "ends": np.cumsum([0, *map(len, messages)]),
             "data": np.frombuffer(b"".join(messages), np.uint8),
         }
-        about = [
-            (id(source), astuple(source)[:-1], source in will_repeat, len(own), identifiers)
-            for source, own, identifiers in ((p.source, p.messages, p.identifiers) for p in parts)
-        ]
-        write_durably(path := self._folder / f"{next(self._numbers):012}", pack(columns, about))
+        about = []
+        for part in parts:
+            source, length = part.source, len(part.messages)
+            fields = astuple(source)[:-1]  # all but its stream
+            about.append((id(source), fields, source in will_repeat, length, part.identifiers))
+        path = self._folder / f"{next(self._numbers):012}"
+        write_durably(path, pack(columns, about))
         return path
 
     def close(self) -> None:
         """Any files that are left wait for the next service."""
         self._lock.close()
-        if not _lots(self._folder):
+        if not _spool_files(self._folder):
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
@@ -73,12 +75,12 @@ def remove(path: Path) -> None:
 
 
 def recover(run: LiveRun, engine: Engine) -> None:
-    """Stores what services that have died had set aside."""
+    """Stores the messages that a crashed service left in its spool."""
     for folder in (engine.path / STORE / _FOLDER).glob("*"):
         sources: dict[int, Source] = {}
         # The lock is refused while the folder's owner lives.
         with suppress(InputError), locked(folder / _LOCK, 0, _FOLDER):
-            for path in _lots(folder):
+            for path in _spool_files(folder):
                 parts = [part for part, will_repeat in read(path, sources) if not will_repeat]
                 if parts and not _is_stored(engine, parts[-1]):
                     run.commit(parts)
@@ -94,5 +96,5 @@ def _is_stored(engine: Engine, part: Arrived) -> bool:
         return bool(last and snapshot.record(last).arrival == part.arrivals[-1])
 
 
-def _lots(folder: Path) -> list[Path]:
+def _spool_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.name.isdecimal())

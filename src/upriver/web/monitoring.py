@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from upriver.api.status.components import Component
-from upriver.service.reporting import elsewhere
+from upriver.service.reporting import other_components
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
 
@@ -20,7 +20,7 @@ async def all_components(service: Service) -> list[Component]:
         for name, kind in service.settings.kinds.items()
         if name not in (HTTP, *service.names)
     ]
-    others = expected and await asyncio.to_thread(elsewhere, service.store_folder, expected)
+    others = expected and await asyncio.to_thread(other_components, service.store_folder, expected)
     return [*service.components.values(), *others]
 
 

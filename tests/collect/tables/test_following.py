@@ -5,8 +5,7 @@ from servers import wait_for
 from serving import values
 from tables import collect, follow
 
-from upriver.collect.tables import mirror
-from upriver.collect.tables import rescan as patrol
+from upriver.collect.tables import mirror, rescan
 from upriver.collect.tables.sql import SqlCollector
 from upriver.collect.tables.sql_table import Relation
 from upriver.service.sink import RecorderSink
@@ -47,10 +46,10 @@ def test_through_an_outage_and_a_crash(workspace, postgres, serve):
 
 
 @pytest.fixture
-def patrolled(workspace, sqlite, monkeypatch):
-    """`patrolled(polls)` polls as `serve` does, and returns how many rows each poll read."""
+def rescanned(workspace, sqlite, monkeypatch):
+    """`rescanned(polls)` polls as `serve` does, and returns how many rows each poll read."""
     monkeypatch.setattr(mirror, "PAGE_ROWS", 10)
-    monkeypatch.setattr(patrol, "_RECENT_POLLS", 3)
+    monkeypatch.setattr(rescan, "RECENT_POLLS", 3)
     fill(sqlite, 400)
     follow(workspace, sqlite, KEYS + "recheck = 58")
     collect(workspace)
@@ -76,18 +75,18 @@ def patrolled(workspace, sqlite, monkeypatch):
     return polls
 
 
-def test_a_poll_reads_a_bounded_part_and_the_rounds_miss_nothing(workspace, sqlite, patrolled):
+def test_a_poll_reads_a_bounded_part_and_the_rounds_miss_nothing(workspace, sqlite, rescanned):
     head = workspace.status().commit
-    assert max(patrolled(12)) <= 20 + 58 + 2 * 10
+    assert max(rescanned(12)) <= 20 + 58 + 2 * 10
     assert workspace.status().commit == head
     sqlite.execute("UPDATE t SET x = -x WHERE x % 37 = 1")
-    patrolled(12)
+    rescanned(12)
     assert values(workspace, "d", "x") == [-n if n % 37 == 1 else n for n in range(400)]
 
 
-def test_a_change_to_every_row_is_followed_through_at_once(workspace, sqlite, patrolled):
+def test_a_change_to_every_row_is_followed_through_at_once(workspace, sqlite, rescanned):
     sqlite.execute("UPDATE t SET x = 7")
-    patrolled(1)
+    rescanned(1)
     assert values(workspace, "d", "x") == [7] * 400
 
 

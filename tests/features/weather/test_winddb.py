@@ -19,7 +19,7 @@ from upriver.features.weather.winddb import daemon
 from upriver.features.weather.winddb.cli import main
 from upriver.features.weather.winddb.configuration import Configuration
 from upriver.features.weather.winddb.export import Exporter
-from upriver.features.weather.winddb.registry import Registry
+from upriver.features.weather.winddb.registry import StationRegistry
 from upriver.features.weather.winddb.tree import Tree
 
 OUT = Path("out")
@@ -347,7 +347,7 @@ def test_the_daemon_notices_silence_and_new_stations_unasked(winddb, now, monkey
     monkeypatch.setattr(daemon, "ROUND_SECONDS", 0.02)
     winddb.add("osod", "a")
     add_osod(("a", now, 1), ("b", now + 7200, 1))
-    exporter = Exporter(Registry(Path("wind.db")), Configuration(Path("winddb.conf")), Tree(OUT), minutes=60)  # fmt: skip
+    exporter = Exporter(StationRegistry(Path("wind.db")), Configuration(Path("winddb.conf")), Tree(OUT), minutes=60)  # fmt: skip
     reports = [exporter.export()]
     assert samples(OUT, "a")
     winddb.add("osod", "b")

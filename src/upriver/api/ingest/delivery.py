@@ -33,7 +33,7 @@ class Via(NamedTuple):
     collector: str
     name: str
     url: str
-    is_automatic: bool = False  # Nobody chose to send it, so it brings back nothing undone.
+    is_automatic: bool = False  # Nobody chose to send it, so what was undone stays undone.
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -50,7 +50,8 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
             raise NotFoundError(f"{path} is not a file or a folder")
     given = dict.fromkeys(files)
     # A database's log is read with the database.
-    return [path for path in given if (main := database_of(path)) == path or main not in given]
+    databases = {path: database_of(path) for path in given}
+    return [path for path, main in databases.items() if main == path or main not in given]
 
 
 def origin_of(
@@ -80,10 +81,10 @@ def deliver(
             head = file.read(HEAD_BYTES)
         is_database, is_packed = head.startswith(SQLITE_FILE), containers.is_container(head)
         has_secrets = containers.holds_secrets(_blocks(open_file))
-        is_hiding = is_packed and containers.hides_secrets(_blocks(open_file), most)
-        if is_hiding and head.startswith(GZIP) and open_file is as_it_is:
+        has_packed_secrets = is_packed and containers.hides_secrets(_blocks(open_file), most)
+        if has_packed_secrets and head.startswith(GZIP) and open_file is open_plain:
             return keep_cleaned(_salvaged(path, most, origin.name))
-        if is_hiding or (has_secrets and (is_packed or is_database)):
+        if has_packed_secrets or (has_secrets and (is_packed or is_database)):
             raise _cannot_clean(origin.name)
         if is_database:
             return deliver_database(transaction, path, open_file, origin)
@@ -101,15 +102,16 @@ def deliver(
 
     def keep_cleaned(blocks: Iterable[bytes]) -> Record:
         with TemporaryDirectory(prefix="upriver-") as folder:
-            with (cleaned := Path(folder, "cleaned")).open("wb") as target:
+            cleaned = Path(folder, "cleaned")
+            with cleaned.open("wb") as target:
                 target.writelines(blocks)
             return transaction.add_file(opener(cleaned), origin, could_be)
 
     if ending := path.name.removeprefix(database_of(path).name):
         name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
         path, origin = database_of(path), origin._replace(name=name, url=url)
-    as_it_is = opener(path)
-    with as_it_is() as file:
+    open_plain = opener(path)
+    with open_plain() as file:
         is_gzip = file.read(len(GZIP)) == GZIP
     if is_gzip:
         try:
@@ -117,7 +119,7 @@ def deliver(
                 return keep(partial(_BoundedGzip, path))
         except (EOFError, gzip.BadGzipFile, zlib.error):
             pass
-    return keep(as_it_is)
+    return keep(open_plain)
 
 
 def opener(path: Path) -> Opener:
@@ -147,7 +149,8 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
         if end:
             yield rest + block[:end]
             rest = b""
-        if len(rest := rest + block[end:]) > _LONGEST_CLEANED_LINE:
+        rest += block[end:]
+        if len(rest) > _LONGEST_CLEANED_LINE:
             raise InputError("a line is longer than the limit of 64 MiB")
     yield rest
 

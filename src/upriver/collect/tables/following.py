@@ -13,7 +13,7 @@ from upriver.collect.collector import Sink
 from upriver.collect.polling import PollingCollector, in_brief
 from upriver.collect.tables.mirror import Mirror
 from upriver.collect.tables.settings import TableSettings
-from upriver.collect.tables.table import Table
+from upriver.collect.tables.table import FollowedTable
 from upriver.model.errors import UpriverError
 
 SettingsT = TypeVar("SettingsT", bound=TableSettings)
@@ -21,7 +21,7 @@ SettingsT = TypeVar("SettingsT", bound=TableSettings)
 
 class TableCollector(PollingCollector[SettingsT], Generic[SettingsT]):
     @abstractmethod
-    def open_table(self) -> Table:
+    def open_table(self) -> FollowedTable:
         """Blocks, like the next two."""
 
     @abstractmethod
@@ -53,27 +53,31 @@ class TableCollector(PollingCollector[SettingsT], Generic[SettingsT]):
     async def _mirror(self, sink: Sink) -> AsyncIterator[Mirror]:
         try:
             table = await asyncio.to_thread(self.open_table)
-            with sink.open() as inlet:
-                await (mirror := Mirror(self.settings, table, sink, inlet)).load()
+            with sink.open() as writer:
+                mirror = Mirror(self.settings, table, sink, writer)
+                await mirror.load()
                 yield mirror
         finally:
             self.close()
 
     async def _poll(self, sink: Sink, mirror: Mirror, *, thoroughly: bool) -> list[str]:
         # Rules come first, so that no new row is published without its calibration.
-        problems, (schema, dot, _) = [], self.settings.table.rpartition(".")
+        problems: list[str] = []
+        schema, dot, _ = self.settings.table.rpartition(".")
         for name in self.settings.rule_tables:
             name = name if "." in name else schema + dot + name
             try:
                 cells = await asyncio.to_thread(self.read_rule_table, name)
-                problems += await sink.sync_rules(name, await asyncio.to_thread(_written, cells))
+                problems += await sink.sync_rules(
+                    name, await asyncio.to_thread(_as_json_lines, cells)
+                )
             except UpriverError as error:
                 problems.append(f"{name}: {error}; its rules stay as they were")
         problems += await self.catch_up(mirror, thoroughly=thoroughly)
         return [*filter(None, [await sink.missing_zone()]), *problems]
 
 
-def _written(cells: pl.DataFrame) -> bytes:
+def _as_json_lines(cells: pl.DataFrame) -> bytes:
     """JSON arrays, a line each: the columns' names, and then the rows in a fixed order."""
     rows = [cells.columns, *cells.sort(pl.all()).rows()]
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

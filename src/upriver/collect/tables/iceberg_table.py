@@ -50,8 +50,8 @@ class IcebergTable:
             if snapshot.snapshot_id == known:
                 return chain[::-1]
             # An overwrite may come as a delete and an append, with nothing meant in between.
-            is_passing = snapshot.summary and snapshot.summary.operation == Operation.DELETE
-            chain += [] if chain and is_passing else [snapshot.snapshot_id]
+            is_intermediate = snapshot.summary and snapshot.summary.operation == Operation.DELETE
+            chain += [] if chain and is_intermediate else [snapshot.snapshot_id]
         return chain[:1]
 
     def move(self, known: int | None, snapshot: int) -> list[Span]:
@@ -141,8 +141,8 @@ class IcebergTable:
         try:
             yield
         except (OSError, ValueError, NotImplementedError, pa.ArrowException) as error:
-            said = str(error).strip().partition("\n")[0]
-            raise IcebergError(f"the Iceberg table {self._keys.table}: {said}") from None
+            message = str(error).strip().partition("\n")[0]
+            raise IcebergError(f"the Iceberg table {self._keys.table}: {message}") from None
 
 
 def as_text(rows: pa.Table) -> pl.DataFrame:
@@ -152,8 +152,8 @@ def as_text(rows: pa.Table) -> pl.DataFrame:
     frame = frame.select(
         as_cell(name, kind).cast(pl.String).alias(name) for name, kind in frame.schema.items()
     )
-    spelt = r"^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-"
-    return frame.with_columns(column(name).str.replace(*spelt) for name in uuids)
+    dashes = r"^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-"
+    return frame.with_columns(column(name).str.replace(*dashes) for name in uuids)
 
 
 def _ticks(times: Any) -> pl.Series:

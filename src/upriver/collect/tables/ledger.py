@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from upriver.collect.tables.table import Bound, Chunk, Layout
+from upriver.collect.tables.table import Bound, Chunk, TableLayout
 from upriver.model.table_rows import as_lines, column
 
 ENTRIES = pl.Schema({"key": pl.String, "identity": pl.String, "checksum": pl.UInt32})
@@ -39,11 +39,13 @@ def in_order(names: Sequence[str]) -> list[Page]:
     return pages
 
 
-def entries_of(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def entries_of(cells: pl.DataFrame, layout: TableLayout) -> pl.DataFrame:
     """A null adds nothing to a checksum, so a new column changes only the rows that use it."""
     others = [c.name for c in cells if c.name not in layout.keys and c.count()]
-    said = (pl.lit(f"\0{name}\0") + column(name) for name in sorted(others))
-    texts = cells.select(pl.concat_str(column(layout.time).str.head(0), *said, ignore_nulls=True))
+    named_cells = (pl.lit(f"\0{name}\0") + column(name) for name in sorted(others))
+    texts = cells.select(
+        pl.concat_str(column(layout.time).str.head(0), *named_cells, ignore_nulls=True)
+    )
     checksums = map(zlib.crc32, texts.to_series().cast(pl.Binary).to_list())
     identity = cells[layout.identity] if layout.identity else [None] * len(cells)
     return pl.DataFrame(
@@ -56,7 +58,7 @@ def entries_of(cells: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     )
 
 
-def paged(
+def split_into_pages(
     start: Bound, chunk: Chunk, entries: pl.DataFrame, rows: int
 ) -> Iterator[tuple[Page, pl.DataFrame]]:
     times, first = chunk.times, 0

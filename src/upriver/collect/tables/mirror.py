@@ -11,7 +11,7 @@ from upriver.collect.collector import Sink, StreamWriter
 from upriver.collect.tables import ledger
 from upriver.collect.tables.ledger import Page
 from upriver.collect.tables.settings import TableSettings
-from upriver.collect.tables.table import Bound, Chunk, Table
+from upriver.collect.tables.table import Bound, Chunk, FollowedTable
 from upriver.model.table_presets import preset_named
 from upriver.model.table_rows import NULL, Heading, as_lines
 
@@ -27,9 +27,9 @@ class Mirror:
     """Rows are durable before the ledger lists them, so a crash can only store some twice."""
 
     def __init__(
-        self, settings: TableSettings, table: Table, sink: Sink, inlet: StreamWriter
+        self, settings: TableSettings, table: FollowedTable, sink: Sink, writer: StreamWriter
     ) -> None:
-        self._settings, self._sink, self._inlet = settings, sink, inlet
+        self._settings, self._sink, self._writer = settings, sink, writer
         self.table = table
         self.snapshot: int | None = None  # to name in records
 
@@ -71,7 +71,7 @@ class Mirror:
         chunks = self.table.chunks(start, end, max(self.chunk_rows, len(unseen) + 1))
         changed, some_stayed = list[Page](), False
         while chunk := await asyncio.to_thread(next, chunks, None):
-            entries, records, unseen = await asyncio.to_thread(self._sift, chunk, unseen)
+            entries, records, unseen = await asyncio.to_thread(self._find_changes, chunk, unseen)
             some_stayed |= not entries["is_new"].all()
             is_last = chunk.stop == end
             has_lost = is_last and len(unseen) > 0
@@ -80,9 +80,9 @@ class Mirror:
             if is_last and start == known[0].start and not (records or has_lost):
                 break
             for record in records:
-                await self._inlet.put([record])
+                await self._writer.put([record])
 
-            parts = dict(ledger.paged(start, chunk, entries, self.page_rows))
+            parts = dict(ledger.split_into_pages(start, chunk, entries, self.page_rows))
             changed += [page for page, part in parts.items() if has_lost or part["changed"].any()]
             following = first + len(parts)
             if not is_last:  # What has not been met yet waits in a page for the rest of the range.
@@ -106,15 +106,15 @@ class Mirror:
         """
         withdrawals = await asyncio.to_thread(self._withdrawals, gone, some_stayed)
         for record in withdrawals:
-            await self._inlet.put([record])
+            await self._writer.put([record])
         if withdrawals and sent_until != start:
             chunks = self.table.chunks(start, sent_until, self.chunk_rows)
             while chunk := await asyncio.to_thread(next, chunks, None):
-                _, records, _ = await asyncio.to_thread(self._sift, chunk, gone.clear())
+                _, records, _ = await asyncio.to_thread(self._find_changes, chunk, gone.clear())
                 for record in records:
-                    await self._inlet.put([record])
+                    await self._writer.put([record])
 
-    def _sift(
+    def _find_changes(
         self, chunk: Chunk, unseen: pl.DataFrame
     ) -> tuple[pl.DataFrame, list[bytes], pl.DataFrame]:
         """The chunk's entries, records of its changes, and the entries that it does not meet."""
@@ -167,8 +167,8 @@ class Mirror:
         """
         layout, identity = self.table.layout, pl.col("identity")
         is_uuid = identity.str.contains(_UUID)
-        is_telling = is_uuid | (layout.is_primary and some_stayed)
-        sought = gone.filter(identity.is_unique() & is_telling).drop_nulls()
+        is_reliable = is_uuid | (layout.is_primary and some_stayed)
+        sought = gone.filter(identity.is_unique() & is_reliable).drop_nulls()
         found = [ledger.ENTRIES.to_frame()]
         for part in sought.iter_slices(_SOUGHT_AT_ONCE):
             found.append(ledger.entries_of(self.table.find(part["identity"].to_list()), layout))

@@ -8,7 +8,7 @@ from upriver.collect.tables.table import Bound
 
 RECHECKED_CELLS = 2**18  # each poll, unless the settings give a number of rows
 _NEWEST_PAGES, _WATCHED_PAGES = 2, 4
-_RECENT_POLLS = 30  # what the round of recent rows takes
+RECENT_POLLS = 30  # how many polls it takes to read the recent rows again
 
 
 class Rescan:
@@ -20,7 +20,7 @@ class Rescan:
         self._recent, self._old = 0, random.randint(1, len(mirror.pages))
         self.idle_seconds = 0.0  # what the last poll spent in finding nothing
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         mirror, pages = self._mirror, self._mirror.pages
         self.idle_seconds = 0.0
         rows = self._rows or RECHECKED_CELLS // len(mirror.table.layout.columns)
@@ -34,12 +34,12 @@ class Rescan:
         for _ in range(max(rows // (2 * step), 1)):
             if (top := len(pages) - _NEWEST_PAGES) <= 0:
                 return
-            floor = mirror.reach(top, step * _RECENT_POLLS)
-            self._recent = await self._go_on(self._recent, floor, top, step)
+            floor = mirror.reach(top, step * RECENT_POLLS)
+            self._recent = await self._continue_round(self._recent, floor, top, step)
             if floor:
-                self._old = await self._go_on(self._old, 0, floor, step)
+                self._old = await self._continue_round(self._old, 0, floor, step)
 
-    async def _go_on(self, stop: int, floor: int, top: int, rows: int) -> int:
+    async def _continue_round(self, stop: int, floor: int, top: int, rows: int) -> int:
         stop = min(stop if floor < stop <= top else top, len(self._mirror.pages))
         first = min(max(floor, self._mirror.reach(stop, rows)), stop - 1)
         await self._visit(first, stop)

@@ -19,7 +19,7 @@ from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
 from upriver.model.times import SECOND
 
 _STATEMENT_SECONDS = 120
-_REST = 9  # times as long as a poll spent in finding nothing
+_IDLE_FACTOR = 9  # A pause is at least this many times what a poll spent in finding nothing.
 _SURVEY_SECONDS = 600
 _ROWS_THAT_NEED_AN_INDEX = 200_000
 
@@ -39,7 +39,7 @@ class SqlCollector(TableCollector[SqlSettings]):
         )
 
     def open_table(self) -> SqlTable:
-        self._patrol: Rescan | None = None
+        self._rescan: Rescan | None = None
         self._rule_tables: dict[str, Relation] = {}
         self._surveyed_at: float | None = None
         self._table = SqlTable(self._database, self.settings)
@@ -62,12 +62,13 @@ class SqlCollector(TableCollector[SqlSettings]):
         if thoroughly:
             await mirror.compare_between(0, len(mirror.pages))
         else:
-            self._patrol = self._patrol or Rescan(mirror, self.settings.recheck)
-            await self._patrol.look()
+            self._rescan = self._rescan or Rescan(mirror, self.settings.recheck)
+            await self._rescan.poll()
         if is_due:
             self._surveyed_at, self._untimed = now, await asyncio.to_thread(table.count_untimed)
 
-        name, stamp, problems = self.settings.table, table.layout.time, self.untimed(self._untimed)
+        name, stamp = self.settings.table, table.layout.time
+        problems = self.untimed(self._untimed)
         is_long = sum(page.rows for page in mirror.pages) > _ROWS_THAT_NEED_AN_INDEX
         if is_long and not (table.is_indexed or thoroughly):
             problems.append(f"{name}: without an index on {stamp}, every poll searches all of it")
@@ -75,5 +76,5 @@ class SqlCollector(TableCollector[SqlSettings]):
 
     async def pause(self) -> None:
         """A database that answers slowly is asked less often."""
-        idle = self._patrol.idle_seconds if self._patrol else 0
-        await asyncio.sleep(max(self.settings.every / SECOND, _REST * idle))
+        idle = self._rescan.idle_seconds if self._rescan else 0
+        await asyncio.sleep(max(self.settings.every / SECOND, _IDLE_FACTOR * idle))

@@ -116,7 +116,8 @@ class SqlTable:
     def refresh(self, *, fully: bool = False) -> None:
         from sqlalchemy import types
 
-        (relation := self._relation).refresh(fully=fully)
+        relation = self._relation
+        relation.refresh(fully=fully)
         no_readings = (types.DateTime, types.Date, types.Time, types.Uuid, types._Binary)  # noqa: SLF001
         passive = [name for name, kind in relation.types.items() if isinstance(kind, no_readings)]
         self.layout = lay_out(self._settings, relation.names, relation.primary, passive)

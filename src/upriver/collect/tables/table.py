@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The settings' columns, spelt as the table does."""
 
     columns: tuple[str, ...]  # the keys first
@@ -38,10 +38,10 @@ class Layout:
     is_primary: bool  # whether the identity is the whole primary key
 
 
-class Table(Protocol):
+class FollowedTable(Protocol):
     """Every method blocks, and raises UpriverError if the table cannot be read."""
 
-    layout: Layout
+    layout: TableLayout
 
     def chunks(self, start: Bound, stop: Bound, rows: int) -> Iterator[Chunk]:
         """At least one, each of about that many rows. No time is in two."""
@@ -52,29 +52,29 @@ class Table(Protocol):
 
 def lay_out(
     settings: TableSettings, names: Sequence[str], primary: Sequence[str], passive: Iterable[str]
-) -> Layout:
+) -> TableLayout:
     """`passive` columns, such as other times, are stored but give no readings."""
 
-    def spelt(name: str) -> str:
+    def find_column(name: str) -> str:
         alike = [known for known in names if known.casefold() == name.casefold()]
         if name not in names and len(alike) != 1:
             hint = nearest(name, names) or f"; it has {', '.join(names[:20])}"
             raise InputError(f"the table {settings.table} has no column {name!r}{hint}")
         return name if name in names else alike[0]
 
-    time = spelt(settings.time_column)
-    device = settings.device_column and spelt(settings.device_column)
+    time = find_column(settings.time_column)
+    device = settings.device_column and find_column(settings.device_column)
     long = None
     if settings.channel_column and settings.value_column:
-        long = spelt(settings.channel_column), spelt(settings.value_column)
+        long = find_column(settings.channel_column), find_column(settings.value_column)
     keys = tuple(name for name in (time, device, long and long[0]) if name)
     is_sole = len(primary) == 1 and primary[0] not in keys
     identities = primary if is_sole else [n for n in names if n.lower() == "id" and n not in keys]
     needed = [*keys, *(long or ()), *identities]
     preset = preset_named(settings.preset)
     if preset.system_column:
-        needed.append(spelt(preset.system_column))
-    chosen = [*map(spelt, settings.columns or names)]
+        needed.append(find_column(preset.system_column))
+    chosen = [*map(find_column, settings.columns or names)]
 
     if preset.channels and not settings.columns:
         channels = [name for name in chosen if name in preset.channels]
@@ -82,7 +82,7 @@ def lay_out(
         channels = [name for name in chosen if name not in {*needed, *primary, *passive}]
     if not (channels or long):
         raise InputError(f"the table {settings.table} has no column that holds readings")
-    return Layout(
+    return TableLayout(
         tuple(dict.fromkeys([*keys, *chosen, *needed])),
         time,
         device,

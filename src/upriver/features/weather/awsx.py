@@ -22,7 +22,7 @@ _SPEEDS = {channel for channel, unit in AWSX_UNITS.items() if unit == "m/s"}
 _METRES_A_SECOND = {"km/h": 1 / 3.6, "knots": 1852 / 3600, "m/s": 1.0}
 
 
-class _Packet(NamedTuple):
+class _AwsxPacket(NamedTuple):
     position: int
     time: int
     values: list[Value]
@@ -38,7 +38,7 @@ class Awsx(MessageDecoder):
         return mostly(head, lambda line: _START in line)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        by_station = defaultdict[str, list[_Packet]](list)
+        by_station = defaultdict[str, list[_AwsxPacket]](list)
 
         def read_one(
             batch: ReadingBatch, position: int, message: bytes, arrival: int | None
@@ -50,7 +50,7 @@ class Awsx(MessageDecoder):
                 batch.rows += zip(repeat(position), repeat(arrival), tracks, values)
             else:
                 time = rfc3339(f"{date.replace('/', '-')} {clock}")
-                by_station[station].append(_Packet(position, time, values))
+                by_station[station].append(_AwsxPacket(position, time, values))
 
         yield from ReadingBatch().read_each(read_one, messages, first, arrivals)
         yield from _blocks(by_station)
@@ -81,7 +81,7 @@ def _fields(message: bytes) -> list[str]:
     return fields[1:-1]
 
 
-def _blocks(by_station: dict[str, list[_Packet]]) -> Iterator[Block]:
+def _blocks(by_station: dict[str, list[_AwsxPacket]]) -> Iterator[Block]:
     """A file has only the stations' own clocks, which a rule places in a zone."""
     for station, packets in by_station.items():
         positions, times, rows = zip(*packets, strict=True)

@@ -36,7 +36,7 @@ class UploadCollector(Collector[UploadSettings]):
         self._secret = settings.secret.reveal(folder)
         if len(self._secret) < SHORTEST_SECRET:
             raise InputError(f"a station's secret has at least {SHORTEST_SECRET} characters")
-        self._inlet: StreamWriter | None = None
+        self._writer: StreamWriter | None = None
 
     def is_known_by(self, secret: str) -> bool:
         given, own = secret.encode(errors="replace"), self._secret.encode()
@@ -49,14 +49,14 @@ class UploadCollector(Collector[UploadSettings]):
 
     async def run(self, sink: Sink) -> None:
         try:
-            with sink.open() as self._inlet:
+            with sink.open() as self._writer:
                 await asyncio.Event().wait()
         finally:
-            self._inlet = None
+            self._writer = None
 
     async def store(self, form: bytes) -> bool:
         """Returns once it is durable, or False while the collector is not running."""
-        if inlet := self._inlet:
-            await inlet.put([form])
-            await inlet.settled()
-        return inlet is not None
+        if writer := self._writer:
+            await writer.put([form])
+            await writer.settled()
+        return writer is not None

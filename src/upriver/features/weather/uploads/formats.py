@@ -62,7 +62,8 @@ class Wunderground(MessageDecoder):
     @staticmethod
     def without_secrets(message: bytes) -> bytes:
         return b"".join(
-            b"&".join(_harmless(part.split(b"&"))) for part in _AROUND_A_FORM.split(message)
+            b"&".join(_without_secret_fields(part.split(b"&")))
+            for part in _AROUND_A_FORM.split(message)
         )
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
@@ -109,7 +110,7 @@ class Ecowitt(Wunderground):
         return b"stationtype=" in head and super().recognises(head)
 
 
-def _harmless(pairs: list[bytes]) -> Iterator[bytes]:
+def _without_secret_fields(pairs: list[bytes]) -> Iterator[bytes]:
     for pair in pairs:
         if not _SECRET.search(unquote_to_bytes(pair)):
             yield pair

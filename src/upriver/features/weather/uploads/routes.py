@@ -35,16 +35,16 @@ def routes(service: Service) -> APIRouter:
     for one, other in combinations(stations, 2):
         if stations[one].shares_secret_with(stations[other]):
             raise InputError(f"the stations {one} and {other} need different secrets")
-    patience = (settings.serve.tick + settings.serve.store_timeout) / SECOND
+    timeout = (settings.serve.tick + settings.serve.store_timeout) / SECOND
     for format, (field, paths) in _PROTOCOLS.items():
         theirs = [station for station in stations.values() if station.settings.format == format]
         for path in paths:
-            router.add_api_route(path, _receiver(theirs, field, patience), methods=["GET", "POST"])
+            router.add_api_route(path, _receiver(theirs, field, timeout), methods=["GET", "POST"])
     return router
 
 
 def _receiver(
-    stations: list[UploadCollector], field: str, patience: float
+    stations: list[UploadCollector], field: str, timeout: float
 ) -> Callable[[Request], Awaitable[Response]]:
     has_refused = False
 
@@ -60,7 +60,7 @@ def _receiver(
                 log.warning("refused an upload, as no station's `secret` is its %s", field)
             raise Refusal(401, f"no station has this {field}")
         with suppress(TimeoutError):
-            if await asyncio.wait_for(station.store(form), patience):
+            if await asyncio.wait_for(station.store(form), timeout):
                 return PlainTextResponse("success\n", headers={"Cache-Control": "no-store"})
         raise Refusal(503, "the store is behind; try again later")
 

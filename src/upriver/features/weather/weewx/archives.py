@@ -44,9 +44,9 @@ def deliver_archive(
 ) -> Record | None:
     """Stores an archive, and returns the record with its last row. None if it is no archive."""
     with TemporaryDirectory(prefix="upriver-") as folder:
-        # SQLite is only let at a copy: it would lock the station out, and leave files beside it.
+        # SQLite opens a copy, or it would lock the station out and leave files beside it.
         copy, rows = Path(folder, "database"), Path(folder, "rows")
-        endings = _copy_steadily(path.resolve(), open_file, copy)
+        endings = _copy_consistently(path.resolve(), open_file, copy)
 
         def keep(source: Path, origin: Origin, could_be: Callable[[Stream], bool] = bool) -> Record:
             return transaction.add_file(lambda: source.open("rb"), origin, could_be)
@@ -64,16 +64,17 @@ def deliver_archive(
                 is_cut = copy.stat().st_size % connection.pragma("page_size")
                 if is_cut or connection.pragma("quick_check", _ARCHIVE.name) != "ok":
                     raise _NoArchiveError
-                heading = _heading(connection, earlier := list(_earlier(transaction, origin)))
+                earlier = list(_earlier(transaction, origin))
+                heading = _heading(connection, earlier)
                 with rows.open("wb") as file:
                     file.writelines(_lines(connection, heading))
-            # Rows that are again as in some copy before the last must still replace the last's.
+            # Rows that match an older copy must still replace those of the latest copy.
             last = max((c.last_record for c in earlier if not c.heading.outdated), default=0)
             return keep(rows, origin, lambda stream: heading.outdated or stream.last_record >= last)
     return None
 
 
-def _copy_steadily(path: Path, open_file: Opener, copy: Path) -> list[str]:
+def _copy_consistently(path: Path, open_file: Opener, copy: Path) -> list[str]:
     """Copies the file and its logs as they were at one moment. Returns which logs there are."""
 
     def versions() -> dict[str, tuple[int, int]]:
@@ -138,8 +139,8 @@ def _heading(connection: apsw.Connection, earlier: list[_Copy]) -> Heading:
     ).get
     if not (is_table and {stamp, WEEWX_SYSTEM} <= set(names)):
         raise _NoArchiveError
-    tallies = ", ".join(f"count({_quoted(name)})" for name in names)
-    last, *counts = connection.execute(f"SELECT max(0 + {stamp}), {tallies} FROM {table}").get
+    counting = ", ".join(f"count({_quoted(name)})" for name in names)
+    last, *counts = connection.execute(f"SELECT max(0 + {stamp}), {counting} FROM {table}").get
     if last is None:
         raise _NoArchiveError
     # A column that has been emptied since an earlier copy must replace that one's values too.

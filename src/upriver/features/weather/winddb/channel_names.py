@@ -44,7 +44,7 @@ _FUNCTIONS = {
     "min": r"min|minimum",
     "avg": r"avg|average|mean|smp|wvt|s|d1",
 }
-_ASIDES = re.compile(r"@.*|[(\[].*|,.*")  # a height, a unit
+_SUFFIXES = re.compile(r"@.*|[(\[].*|,.*")  # a height, a unit
 _UNIT_WORDS = re.compile(
     r"ms|mps|mph|kmh|kph|kts?|knots|deg|c|f|degc|degf|pct|percent|[hk]?pa|mb|mbar|inhg|mmhg|k?m"
     r"|\d+m"
@@ -54,16 +54,23 @@ _UNIT_WORDS = re.compile(
 def usual_capabilities(names: list[str]) -> dict[str, str]:
     """For one device's channels. The likelier ones come first."""
     found = {name: capability for name, capability in _KNOWN.items() if name in names}
-    found |= {n: c for n, (c, mark) in _OF_A_STATION.items() if n in names and mark in names}
-    return found | {n: c for n in names if n not in found and (c := _by_words(n))}
+    for name, (capability, mark) in _OF_A_STATION.items():
+        if name in names and mark in names:
+            found[name] = capability
+    for name in names:
+        if name not in found and (guessed := _by_words(name)):
+            found[name] = guessed
+    return found
 
 
 def _by_words(name: str) -> str | None:
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", _ASIDES.sub("", name))
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", _SUFFIXES.sub("", name))
     words = [w for w in re.findall(r"[^\W_]+", spaced.lower()) if not _UNIT_WORDS.fullmatch(w)]
-    stated = [f for f, said in _FUNCTIONS.items() if any(re.fullmatch(said, w) for w in words)]
+    stated = [
+        f for f, pattern in _FUNCTIONS.items() if any(re.fullmatch(pattern, w) for w in words)
+    ]
     rest = " ".join(w for w in words if not re.fullmatch("|".join(_FUNCTIONS.values()), w))
-    type = next((type for type, said in _TYPES.items() if re.fullmatch(said, rest)), None)
+    type = next((type for type, pattern in _TYPES.items() if re.fullmatch(pattern, rest)), None)
     if not type or ("gust" in rest and stated not in ([], ["max"])):
         return None
     return f"{type}/{'max' if 'gust' in rest else next(iter(stated), 'avg')}"

@@ -15,7 +15,7 @@ from upriver.cli import run_program
 from upriver.cli.groups import CommandGroup
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import say, show_json, show_table, warn
-from upriver.features.weather.winddb.registry import Registry
+from upriver.features.weather.winddb.registry import StationRegistry
 from upriver.features.weather.winddb.tree import (
     CALLBACK,
     INDENT,
@@ -28,7 +28,7 @@ from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.extras import require_extra
 
 if TYPE_CHECKING:
-    from upriver.features.weather.winddb.export import Report
+    from upriver.features.weather.winddb.export import ExportReport
 
 commands = typer.Typer()
 program = typer.Typer(
@@ -86,8 +86,8 @@ def export(
     if not (output.is_dir() and os.access(output, os.W_OK)):
         raise InputError(f"{output} is not a folder that can be written to")
     exporter = Exporter(
-        Registry(stations or _usual("wind.db")),
-        Configuration(settings or _usual("winddb.conf")),
+        StationRegistry(stations or _default_path("wind.db")),
+        Configuration(settings or _default_path("winddb.conf")),
         Tree(output, callback, indent),
         minutes=minutes,
         only=only or (),
@@ -95,7 +95,8 @@ def export(
     )
     with closing(exporter), ExitStack() as stack:
         if not daemon:
-            _tell(report := exporter.export())
+            report = exporter.export()
+            _show_report(report)
             raise typer.Exit(1 if report.errors else 0)
 
         import asyncio
@@ -104,9 +105,10 @@ def export(
 
         # Ids that arrive during the first export wait their turn.
         listener = stack.enter_context(listen(port))
-        _tell(report := exporter.export())
+        report = exporter.export()
+        _show_report(report)
         ready = "Listening on {}:{}".format(*listener.getsockname())
-        asyncio.run(Daemon(exporter, _tell, report).run(listener, lambda: say(ready)))
+        asyncio.run(Daemon(exporter, _show_report, report).run(listener, lambda: say(ready)))
 
 
 @program.command()
@@ -168,24 +170,24 @@ def remove(
     say(f"Removed {station} from {registry.path}.")
 
 
-def _registry(context: typer.Context, given: Path | None) -> Registry:
-    return Registry(given or context.obj or _usual("wind.db"))
+def _registry(context: typer.Context, given: Path | None) -> StationRegistry:
+    return StationRegistry(given or context.obj or _default_path("wind.db"))
 
 
-def _existing(context: typer.Context, given: Path | None) -> Registry:
+def _existing(context: typer.Context, given: Path | None) -> StationRegistry:
     if not (registry := _registry(context, given)).path.exists():
         raise InputError(f"there is no {registry.path}; name it with -f, or add a first station")
     return registry
 
 
-def _usual(name: str) -> Path:
+def _default_path(name: str) -> Path:
     """winddb keeps its files beside the script, which may now be a link to this program."""
     beside = Path(sys.argv[0]).parent
     is_home = any((beside / own).exists() for own in ("wind.db", "winddb.conf"))
     return beside / name if is_home else Path(name)
 
 
-def _tell(report: Report) -> None:
+def _show_report(report: ExportReport) -> None:
     warn(report.warnings)
     for error in report.errors:
         say(f"error: {error}")

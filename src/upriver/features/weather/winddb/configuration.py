@@ -58,7 +58,7 @@ class Configuration:
                 "this is not a JSON object with a key for each handler", file=str(path)
             )
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """winddb ignores keys that it does not know, so these are no errors."""
         found = _unknown(self._sections, list(STATION_TABLES))
         for handler in STATION_TABLES:
@@ -68,7 +68,7 @@ class Configuration:
             own = section.get(_BY_STATION) if isinstance(section, dict) else None
             for keys in own.values() if isinstance(own, dict) else ():
                 found += _unknown(keys, known)
-        return [f"{self._path}: {doubt}" for doubt in found]
+        return [f"{self._path}: {warning}" for warning in found]
 
     def database(self, handler: str, station: str) -> Database:
         """A WeeWX archive holds one station, so each may have keys of its own."""

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 
-from upriver.features.weather.winddb.export import Exporter, Report, Source
+from upriver.features.weather.winddb.export import Exporter, ExportReport, StationGroup
 from upriver.model.errors import InputError
 
 HOST = "127.0.0.1"
 ROUND_SECONDS = 60.0  # A silent station sends no id, yet its samples must leave the window.
 
-_LONGEST_LINE, _PATIENCE = 1024, 10.0
+_LONGEST_LINE, _READ_SECONDS = 1024, 10.0
 
 
 def listen(port: int) -> socket.socket:
@@ -27,12 +27,14 @@ def listen(port: int) -> socket.socket:
 class Daemon:
     """Each database has a queue of its own, so a dead one delays only its stations."""
 
-    def __init__(self, exporter: Exporter, tell: Callable[[Report], None], told: Report) -> None:
-        """The exporter has made its first export, of which `told` is the report."""
-        self._exporter, self._tell = exporter, tell
-        self._queues = defaultdict[Source, asyncio.Lock](asyncio.Lock)
+    def __init__(
+        self, exporter: Exporter, show: Callable[[ExportReport], None], shown: ExportReport
+    ) -> None:
+        """The exporter has made its first export, of which `shown` is the report."""
+        self._exporter, self._show = exporter, show
+        self._queues = defaultdict[StationGroup, asyncio.Lock](asyncio.Lock)
         self._waiting: set[str] = set()
-        self._told = {*told.errors, *told.warnings}
+        self._shown = {*shown.errors, *shown.warnings}
 
     async def run(self, listener: socket.socket, started: Callable[[], None]) -> None:
         """Until SIGTERM or SIGINT."""
@@ -52,39 +54,41 @@ class Daemon:
         with suppress(asyncio.CancelledError):  # Python 3.11 would log it as an error.
             with closing(writer):
                 try:
-                    line = await asyncio.wait_for(reader.readline(), _PATIENCE)
+                    line = await asyncio.wait_for(reader.readline(), _READ_SECONDS)
                 except (OSError, ValueError):  # silent, gone, or no id at all
                     return
             if station := line.decode(errors="replace").rstrip():
                 await self._update(station)
 
     async def _update(self, station: str) -> None:
-        report = Report()
-        if not (source := self._exporter.source_of.get(station)):
+        report = ExportReport()
+        group = self._exporter.group_of.get(station)
+        if not group:
             report.warnings.append(f"{station!r} is not one of the stations")
         elif station not in self._waiting:
             self._waiting.add(station)
-            async with self._queues[source]:
+            async with self._queues[group]:
                 self._waiting.remove(station)
-                await asyncio.to_thread(source.update, station, report)
-        self._tell_news(report)
+                await asyncio.to_thread(group.update, station, report)
+        self._show_new(report)
 
     async def _export_all(self) -> None:
-        exporter, report = self._exporter, Report()
+        exporter, report = self._exporter, ExportReport()
         with report.failing("index"):
             report = await asyncio.to_thread(exporter.load)
-        await asyncio.gather(*map(partial(self._export, report), exporter.sources))
+        await asyncio.gather(*map(partial(self._export, report), exporter.groups))
         with report.failing("index"):
             await asyncio.to_thread(exporter.write_index)
-        self._tell_news(report)
-        self._told = {*report.errors, *report.warnings}
+        self._show_new(report)
+        self._shown = {*report.errors, *report.warnings}
 
-    async def _export(self, report: Report, source: Source) -> None:
-        async with self._queues[source]:
-            await asyncio.to_thread(source.export, report)
+    async def _export(self, report: ExportReport, group: StationGroup) -> None:
+        async with self._queues[group]:
+            await asyncio.to_thread(group.export, report)
 
-    def _tell_news(self, report: Report) -> None:
+    def _show_new(self, report: ExportReport) -> None:
         """What lasts is said once."""
-        news = ([m for m in said if m not in self._told] for said in vars(report).values())
-        self._tell(Report(*news))
-        self._told.update(report.errors, report.warnings)
+        errors = [error for error in report.errors if error not in self._shown]
+        warnings = [warning for warning in report.warnings if warning not in self._shown]
+        self._show(ExportReport(errors, warnings))
+        self._shown.update(report.errors, report.warnings)

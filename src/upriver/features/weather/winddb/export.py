@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 from upriver.features.weather.winddb.configuration import Configuration
 from upriver.features.weather.winddb.handlers import HANDLERS, Handler, Window
-from upriver.features.weather.winddb.registry import Entry, Registry
+from upriver.features.weather.winddb.registry import StationEntry, StationRegistry
 from upriver.features.weather.winddb.tree import Station, Tree, check_station_id
 from upriver.model.errors import InputError, UpriverError, nearest
 
 
 @dataclass
-class Report:
+class ExportReport:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -27,7 +27,7 @@ class Report:
             self.errors.append(f"{', '.join(map(repr, stations))}: {error}")
 
 
-class Source:
+class StationGroup:
     """The stations that one database holds. For one thread at a time."""
 
     def __init__(self, handler: Handler, tree: Tree, minutes: int) -> None:
@@ -35,21 +35,21 @@ class Source:
         self.stations: list[str] = []
         self.capabilities: dict[str, set[str]] = {}  # of those that have been read
 
-    def export(self, report: Report) -> None:
+    def export(self, report: ExportReport) -> None:
         since, stations, windows = _since(self._minutes), self.stations, dict[str, Window]()
         with report.failing(*stations):
             windows = self.handler.read(stations, since)
         for station in stations:
             self._write(station, windows.get(station), since, report)
 
-    def update(self, station: str, report: Report) -> None:
+    def update(self, station: str, report: ExportReport) -> None:
         since, window = _since(self._minutes), None
         with report.failing(station):
             window = self.handler.read_again(station, since)
             window = window or self.handler.read({station, *self.stations}, since)[station]
         self._write(station, window, since, report)
 
-    def _write(self, station: str, window: Window | None, since: int, report: Report) -> None:
+    def _write(self, station: str, window: Window | None, since: int, report: ExportReport) -> None:
         with report.failing(station):
             if window is None:
                 self._tree.expire(station, since)
@@ -65,11 +65,11 @@ class Source:
 
 
 class Exporter:
-    """`load` reads the list of stations; then `sources` are exported, and then the index."""
+    """`load` reads the list of stations; then `groups` are exported, and then the index."""
 
     def __init__(
         self,
-        registry: Registry,
+        registry: StationRegistry,
         configuration: Configuration,
         tree: Tree,
         *,
@@ -80,22 +80,22 @@ class Exporter:
         self._registry, self._configuration, self._tree = registry, configuration, tree
         self._minutes, self._only, self._index = minutes, list(only), index
         self._stations: list[Station] = []
-        self._known: dict[tuple[str, str], Source] = {}
-        self.source_of: dict[str, Source] = {}
+        self._known: dict[tuple[str, str], StationGroup] = {}
+        self.group_of: dict[str, StationGroup] = {}
 
     @property
-    def sources(self) -> list[Source]:
-        return list(dict.fromkeys(self.source_of.values()))
+    def groups(self) -> list[StationGroup]:
+        return list(dict.fromkeys(self.group_of.values()))
 
-    def export(self) -> Report:
+    def export(self) -> ExportReport:
         report = self.load()
-        for source in self.sources:
-            source.export(report)
+        for group in self.groups:
+            group.export(report)
         self.write_index()
         return report
 
-    def load(self) -> Report:
-        report = Report(warnings=self._configuration.doubts())
+    def load(self) -> ExportReport:
+        report = ExportReport(warnings=self._configuration.warnings())
         if self._registry.is_blank:
             absent = f"there is no list of stations in {self._registry.path}; name it with -f"
             if self._tree.listed():  # An empty list would remove every station's files.
@@ -104,11 +104,11 @@ class Exporter:
         entries = self._registry.entries(self._only)
         for station in sorted(set(self._only) - {entry.station.id for entry in entries}):
             report.errors.append(str(self._registry.unknown(station)))
-        stations, members = [], defaultdict[Source, list[str]](list)
-        shared: dict[str, Source] = {}
+        stations, members = [], defaultdict[StationGroup, list[str]](list)
+        shared: dict[str, StationGroup] = {}
         for entry in entries:
             name, handler = entry.station.id, entry.handler
-            report.warnings += [f"{name!r}: {doubt}" for doubt in entry.doubts]
+            report.warnings += [f"{name!r}: {warning}" for warning in entry.warnings]
             if handler not in HANDLERS:
                 hint = nearest(str(handler), HANDLERS)
                 report.warnings.append(f"{name!r}: left out, as {handler!r} is no handler{hint}")
@@ -116,15 +116,15 @@ class Exporter:
             with report.failing(name):
                 check_station_id(name)
                 stations.append(entry.station)
-                source = shared.get(handler) or self._source(entry)
-                members[source].append(name)
+                group = shared.get(handler) or self._group(entry)
+                members[group].append(name)
                 if handler != "weewx":
-                    shared[handler] = source
-        for source, names in members.items():
-            source.stations = names
+                    shared[handler] = group
+        for group, names in members.items():
+            group.stations = names
         self._stations = stations
-        self.source_of = {name: source for source, names in members.items() for name in names}
-        for name in (station.id for station in stations if station.id not in self.source_of):
+        self.group_of = {name: group for group, names in members.items() for name in names}
+        for name in (station.id for station in stations if station.id not in self.group_of):
             with report.failing(name):
                 self._tree.expire(name, _since(self._minutes))
         return report
@@ -140,20 +140,20 @@ class Exporter:
                 self._tree.write_station(station, {})
 
     def close(self) -> None:
-        for source in self._known.values():
-            source.handler.database.close()
+        for group in self._known.values():
+            group.handler.database.close()
 
-    def _source(self, entry: Entry) -> Source:
+    def _group(self, entry: StationEntry) -> StationGroup:
         database = self._configuration.database(entry.handler, entry.station.id)
-        fresh = Source(Handler(entry.handler, database), self._tree, self._minutes)
+        fresh = StationGroup(Handler(entry.handler, database), self._tree, self._minutes)
         return self._known.setdefault((entry.handler, str(database.url)), fresh)
 
     def _capabilities(self, station: str, before: dict[str, list[str]]) -> set[str]:
         """A station that cannot be read keeps those that it had."""
-        source = self.source_of.get(station)
-        if source and station in source.capabilities:
-            return source.capabilities[station]
-        return set(before.get(station) or (source.handler.usual_capabilities if source else ()))
+        group = self.group_of.get(station)
+        if group and station in group.capabilities:
+            return group.capabilities[station]
+        return set(before.get(station) or (group.handler.usual_capabilities if group else ()))
 
 
 def _since(minutes: int) -> int:

@@ -73,7 +73,7 @@ class Window:
     nulls: Counter[str] = field(default_factory=Counter)
 
 
-class _Mark(NamedTuple):
+class _LastRow(NamedTuple):
     """The last row that was looked at. If it has changed, the rows have been renumbered."""
 
     key: int
@@ -99,7 +99,7 @@ class Handler:
             self._time = sql.func.unix_timestamp(self._time)
         self._keys: dict[str, set[int]] = {}
         self._capabilities: dict[str, set[str]] = {}
-        self._mark: _Mark | None = None
+        self._mark: _LastRow | None = None
 
     def read(self, stations: Collection[str], since: int) -> dict[str, Window]:
         """Raises DatabaseError if the database cannot be read at all."""
@@ -109,11 +109,11 @@ class Handler:
                 return dict.fromkeys(stations, self._archive(connection, since))
             self._mark = None  # until the keys are complete
             mark = self._last_row(connection)
-            few = [self._station.in_(stations)] if len(stations) <= 100 else []
+            filters = [self._station.in_(stations)] if len(stations) <= 100 else []
             rows: dict[str, list[Any]] = {self._name(station): [] for station in stations}
-            for row in connection.execute(self._rows(since).where(*few)):
+            for row in connection.execute(self._rows(since).where(*filters)):
                 rows.get(self._name(row.station), []).append(row)
-            self._capabilities = self._ever_stored(connection, rows, few)
+            self._capabilities = self._ever_stored(connection, rows, filters)
             self._keys = {name: {row.key for row in found} for name, found in rows.items()}
             self._mark = mark
         return {station: self._window(station, rows[self._name(station)]) for station in stations}
@@ -126,11 +126,12 @@ class Handler:
         with self.database.connect() as connection:
             self._prepare(connection)
             newer = self._marks().where(self._key >= self._mark.key).order_by(self._key)
-            marks = [_Mark._make(row) for row in connection.execute(newer)]
+            marks = [_LastRow._make(row) for row in connection.execute(newer)]
             if marks[:1] != [self._mark]:
                 return None
-            for self._mark in marks:
-                self._keys.get(self._name(self._mark.station), set()).add(self._mark.key)
+            for mark in marks:
+                self._keys.get(self._name(mark.station), set()).add(mark.key)
+            self._mark = marks[-1]
             if len(self._keys[name]) > _MOST_KEYS:
                 return None
             found = connection.execute(self._rows(since).where(self._key.in_(self._keys[name])))
@@ -156,21 +157,23 @@ class Handler:
         named = self._key.label("key"), self._station.label("station"), self._time.label("time")
         return sql.select(*named).select_from(self._table)
 
-    def _last_row(self, connection: sql.Connection) -> _Mark | None:
+    def _last_row(self, connection: sql.Connection) -> _LastRow | None:
         row = connection.execute(self._marks().order_by(self._key.desc()).limit(1)).first()
-        return _Mark._make(row) if row else None
+        return _LastRow._make(row) if row else None
 
     def _rows(self, since: int) -> sql.Select[Any]:
         columns = map(_column, self._layout.long or self._channels)
         return self._marks().add_columns(*columns).where(self._time >= since)
 
     def _ever_stored(
-        self, connection: sql.Connection, names: Iterable[str], few: list[Any]
+        self, connection: sql.Connection, names: Iterable[str], filters: list[Any]
     ) -> dict[str, set[str]]:
         found = {name: set(self.usual_capabilities) for name in names}
         if self._layout.long:
             pairs = sql.select(self._station, _column(self._layout.long[0])).distinct()
-            for station, channel in connection.execute(pairs.select_from(self._table).where(*few)):
+            for station, channel in connection.execute(
+                pairs.select_from(self._table).where(*filters)
+            ):
                 if channel in self._channels:
                     found.get(self._name(station), set()).add(self._channels[channel])
         return found
@@ -185,6 +188,7 @@ class Handler:
 
     def _archive(self, connection: sql.Connection, since: int) -> Window:
         window = Window(self.usual_capabilities)
+        # An archive's columns are its user's choice, so naming one could fail.
         recent = sql.select(sql.text("*")).select_from(self._table).where(self._time >= since)
         for row in connection.execute(recent).mappings():
             if (system := row.get(WEEWX_SYSTEM)) not in WEEWX_SYSTEMS:

@@ -58,7 +58,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
         files.folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, tuple[Station, list[str]]] = {}
         with turn.engine.snapshot() as snapshot:
-            reader = _Reader(snapshot, settings)
+            reader = _WeatherReader(snapshot, settings)
             for device in reader.devices():
                 if turn.stopping.is_set():
                     return Synced("Stopped.", files.changed)
@@ -81,7 +81,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
         return Synced(summary, files.changed, reader.problems)
 
 
-class _Reader:
+class _WeatherReader:
     """What the devices have to show, as of one commit."""
 
     def __init__(self, snapshot: Snapshot, settings: WinddbSettings) -> None:
@@ -95,8 +95,8 @@ class _Reader:
         known = self._snapshot.devices()
         for name in (name for name in self._named if name not in known):
             self.problems.append(f"there is no device {name!r}{nearest(name, known)}")
-        overheard = set(self._snapshot.passing_devices()).difference(self._named)
-        return [d for d in known if matches(self._settings.device, d) and d not in overheard]
+        passing = set(self._snapshot.passing_devices()).difference(self._named)
+        return [d for d in known if matches(self._settings.device, d) and d not in passing]
 
     def samples(self, device: str) -> dict[str, list[Sample]]:
         """By capability, also for those that have none in the window."""
@@ -118,18 +118,18 @@ class _Reader:
 
     def station(self, device: str, samples: dict[str, list[Sample]]) -> Station:
         rules = [entry.rule for entry in self._snapshot.rules.of_kind(DeviceRule, device)]
-        now, said = time.time_ns(), dict[str, Any]()
+        now, keys = time.time_ns(), dict[str, Any]()
         for rule in sorted(rules, key=lambda rule: rule.device == device):
             if rule.span.holds(now):
-                said |= rule.model_dump(include=_INDEX_KEYS, exclude_none=True)
-        place = self._position(device) if "latitude" not in said else {}
+                keys |= rule.model_dump(include=_INDEX_KEYS, exclude_none=True)
+        place = self._position(device) if "latitude" not in keys else {}
         return Station(
-            said.get("winddb_id", device),
-            said.get("name", device),
-            said.get("pollrate") or self._pollrate(samples),
-            said.get("latitude", place.get("latitude")),
-            said.get("longitude", place.get("longitude")),
-            said.get("description"),
+            keys.get("winddb_id", device),
+            keys.get("name", device),
+            keys.get("pollrate") or self._pollrate(samples),
+            keys.get("latitude", place.get("latitude")),
+            keys.get("longitude", place.get("longitude")),
+            keys.get("description"),
         )
 
     def _candidates(self, device: str) -> dict[str, list[Channel]]:

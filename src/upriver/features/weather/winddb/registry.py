@@ -17,13 +17,13 @@ _COLUMNS = "id, friendlyname, pollrate, position_lat, position_lon, description,
 _NUMBERS = {"pollrate": (0, 2**63), "pos_lat": (-90, 90), "pos_lon": (-180, 360)}
 
 
-class Entry(NamedTuple):
+class StationEntry(NamedTuple):
     station: Station
     handler: str
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
-class Registry:
+class StationRegistry:
     """The file is created if it is absent. Another program's database is not written to."""
 
     def __init__(self, path: Path) -> None:
@@ -33,7 +33,7 @@ class Registry:
     def is_blank(self) -> bool:
         return not (self.path.exists() and self.path.stat().st_size)
 
-    def entries(self, only: list[str] | None = None) -> list[Entry]:
+    def entries(self, only: list[str] | None = None) -> list[StationEntry]:
         chosen = f"WHERE id IN ({', '.join('?' * len(only))})" if only else ""
         with self._opened() as database:
             sql = f"SELECT {_COLUMNS} FROM stations {chosen} ORDER BY id"
@@ -77,16 +77,17 @@ def lenient_text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def _entry(*row: Any) -> Entry:
+def _entry(*row: Any) -> StationEntry:
     """SQLite lets any column hold text, where apps expect a number or null."""
     *cells, handler = (lenient_text(cell) if isinstance(cell, bytes) else cell for cell in row)
-    fields, doubts = dict[str, Any](zip(Station._fields, cells, strict=True)), []
+    fields, warnings = dict[str, Any](zip(Station._fields, cells, strict=True)), []
     for key, (least, most) in _NUMBERS.items():
-        if isinstance(number := (cell := fields[key]), str) and key != "pollrate":
+        number = cell = fields[key]
+        if isinstance(cell, str) and key != "pollrate":
             with suppress(ValueError):  # No position has thousands, so a comma is decimal.
                 number = float(cell.replace(",", "."))
         is_usable = isinstance(number, int | float) and least <= number <= most
         fields[key] = number if is_usable else None
         if not is_usable and cell not in (None, ""):
-            doubts.append(f"its {key} is {cell!r}, which is no usable number, so null is given")
-    return Entry(Station(**fields), handler, tuple(doubts))
+            warnings.append(f"its {key} is {cell!r}, which is no usable number, so null is given")
+    return StationEntry(Station(**fields), handler, tuple(warnings))

@@ -136,7 +136,7 @@ class Tree:
         self._replace(path.with_suffix(".jsonp"), f"{self._callback}({text});".encode())
 
     def _replace(self, path: Path, data: bytes) -> None:
-        """Not synced to the disk: the next export mends what a power cut has lost."""
+        """Not synced to the disk: the next export restores what a power cut has lost."""
         with suppress(FileNotFoundError):
             if path.read_bytes() == data:
                 return

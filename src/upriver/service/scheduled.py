@@ -13,7 +13,7 @@ from upriver.service.memory import release_freed
 MOVE_EVERY = _RELEASE_EVERY = 5 * SECOND
 
 
-class _Stopped(Exception):
+class _ServiceStopping(Exception):
     pass
 
 
@@ -24,20 +24,20 @@ async def release_memory() -> None:
 
 
 async def repeat(
-    chore: Callable[[Engine], object], every: int, folder: Path, author: str, part: Component
+    job: Callable[[Engine], object], every: int, folder: Path, author: str, component: Component
 ) -> None:
     """At once, and then whenever the clock is at a multiple of `every`. Failures are raised."""
 
-    def turn(stopping: threading.Event) -> None:
+    def run_once(stopping: threading.Event) -> None:
         def unless_stopping(*_: object) -> None:
             if stopping.is_set():
-                raise _Stopped
+                raise _ServiceStopping
 
         with Engine(folder, author) as engine:
             engine.progress, engine.moves_to_storage = unless_stopping, False
-            chore(engine)
+            job(engine)
 
     while True:
-        await in_thread(turn)
-        part.report("running")
+        await in_thread(run_once)
+        component.report("running")
         await next_multiple(every)
