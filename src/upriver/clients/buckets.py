@@ -22,6 +22,8 @@ class BucketError(UpriverError):
 
 
 class BucketKeys(S3Keys):
+    """The settings that name a folder or an S3 bucket."""
+
     url: str
 
     @field_validator("url")
@@ -38,14 +40,20 @@ class BucketKeys(S3Keys):
         return url.rstrip("/")
 
     def open(self, folder: Path) -> "Bucket":
-        """Reads the secrets, but makes no request. Relative paths start from `folder`."""
+        """Returns the bucket. It reads the secrets, but makes no request.
+
+        Relative paths start from `folder`.
+        """
         if self.url.startswith(S3):
             return _S3Bucket(self.url, self.access(folder))
         return _Folder(folder_from(folder, self.url))
 
 
 def folder_from(workspace: Path, url: str) -> Path:
-    """The store clears what it does not know, so nothing else may be kept in it."""
+    """Returns a folder's absolute path.
+
+    It must be outside the store, which clears unknown files.
+    """
     path = (workspace / local_path(url)).absolute()
     if path.resolve().is_relative_to((workspace / "store").resolve()):
         raise InputError(f"{url} must not be inside the workspace's own store")
@@ -53,35 +61,36 @@ def folder_from(workspace: Path, url: str) -> Path:
 
 
 class Bucket(ABC):
-    """Names are relative, with `/` between their parts. Any thread may call.
+    """Whole files under names. Any thread may use it.
 
-    Every method raises `BucketError` after a bounded wait where the bucket fails.
+    Names are relative, with `/` between their parts. If the bucket fails, every method raises
+    `BucketError` after a bounded wait.
     """
 
     url: str
 
     @abstractmethod
     def put(self, name: str, data: bytes) -> None:
-        """Durable on return. A reader sees the whole file or none of it."""
+        """Writes a file durably. A reader sees the whole file or none of it."""
 
     @abstractmethod
     def create(self, name: str, data: bytes) -> bool:
-        """Like `put`, but leaves a file that is already there as it is, and returns False."""
+        """Writes a file as `put` does, unless it exists. Returns whether it wrote."""
 
     @abstractmethod
     def get(self, name: str) -> bytes:
-        """Raises `NotFoundError` if there is no such file."""
+        """Reads a file. Raises `NotFoundError` if there is none."""
 
     @abstractmethod
     def exists(self, name: str) -> bool: ...
 
     @abstractmethod
     def names(self, under: str = "") -> Iterator[str]:
-        """Of the files at any depth in a folder, in no order."""
+        """Yields the names of the files at any depth in a folder, in no order."""
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """Does nothing if there is no such file."""
+        """Deletes a file, if it exists."""
 
 
 class _Folder(Bucket):
@@ -234,4 +243,6 @@ _CAUSES = {
 
 
 class StorageSettings(BucketKeys):
+    """The table `[storage]`."""
+
     cache: ByteSize = ByteSize(2 * 10**9)

@@ -9,6 +9,6 @@ def is_cancelled() -> bool:
 
 
 def honour_cancellation() -> None:
-    """For after a library's `wait_for`, which in Python 3.11 can swallow a cancellation."""
+    """Raises a cancellation that a library's `wait_for` has swallowed, as Python 3.11's can."""
     if is_cancelled():
         raise asyncio.CancelledError

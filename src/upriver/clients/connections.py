@@ -15,6 +15,7 @@ SETTINGS = "upriver.toml"
 
 
 def read_tables(path: Path) -> dict[str, Any]:
+    """Reads a TOML file of settings. An error never quotes the file, which may hold a secret."""
     try:
         return parse_toml(read_text(path), quote=False)
     except InputError as error:
@@ -35,7 +36,7 @@ class Secret(Keys):
         return keys
 
     def reveal(self, folder: Path) -> str:
-        """A relative path starts from the workspace's folder."""
+        """Reads the secret. A relative path starts from the workspace's folder."""
         secret = read_text(folder / self.file) if self.file else os.environ.get(self.env or "", "")
         if not secret.strip():
             raise InputError(f"the secret in {self.file or self.env} is empty or not set")

@@ -36,10 +36,10 @@ class DatabaseError(UpriverError):
 
 
 class Database:
-    """Making one checks the URL and opens nothing. Sessions are in UTC.
+    """Another program's database. Creating one checks the URL and opens nothing.
 
-    A relative path, of a SQLite file or a secret, starts from `folder`. A statement that takes
-    more than `time_limit` seconds fails.
+    Sessions are in UTC. A relative path, of a SQLite file or a secret, starts from `folder`. A
+    statement that takes more than `time_limit` seconds fails.
     """
 
     def __init__(
@@ -77,7 +77,10 @@ class Database:
 
     @contextmanager
     def connect(self) -> Iterator["Connection"]:
-        """Raises DatabaseError for the driver's errors. What is not committed is rolled back."""
+        """Opens a connection. What is not committed on it is rolled back.
+
+        The driver's errors become DatabaseError.
+        """
         from sqlalchemy.exc import DBAPIError
 
         try:
@@ -157,7 +160,7 @@ class Database:
 
 
 def _parsed(text: str) -> "URL":
-    """No message repeats the URL, which may hold a secret."""
+    """Parses and checks a URL. No error repeats it, since it may hold a secret."""
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 

@@ -13,6 +13,8 @@ _SECRET_PARAMETER = re.compile(
 
 
 class Endpoint(NamedTuple):
+    """A host and a port."""
+
     host: str
     port: int
 
@@ -21,7 +23,7 @@ class Endpoint(NamedTuple):
 
 
 def location(url: str) -> str:
-    """All that follows `scheme://`: a host and port, a device's path or a channel."""
+    """Returns all that follows `scheme://`: a host and port, a device's path or a channel."""
     rest = url.partition("://")[2]
     if "@" in rest and not rest.startswith("/"):
         raise InputError("a URL is stored and shown, so it must not hold a user name or password")
@@ -31,7 +33,7 @@ def location(url: str) -> str:
 
 
 def endpoint(url: str, default_port: int | None = None) -> Endpoint:
-    """The host is empty where the URL gives none."""
+    """Returns a URL's host and port. The host is empty if the URL gives none."""
     address = location(url)
     try:
         parts = urlsplit(f"//{address}")
@@ -49,6 +51,7 @@ def endpoint(url: str, default_port: int | None = None) -> Endpoint:
 
 
 def remote_endpoint(url: str, default_port: int | None = None) -> Endpoint:
+    """Returns the host and port to connect to."""
     found = endpoint(url, default_port)
     if not found.host:
         raise InputError("the URL needs the host to connect to")
@@ -56,7 +59,7 @@ def remote_endpoint(url: str, default_port: int | None = None) -> Endpoint:
 
 
 def cluster_address(url: str) -> str:
-    """Of a Dask scheduler."""
+    """Checks a Dask scheduler's address, and returns it with its scheme and port."""
     scheme = url.partition("://")[0] if "://" in url else "tcp"
     if scheme not in ("tcp", "tls"):
         raise InputError("a cluster's address needs the form tls://HOST:PORT or tcp://HOST:PORT")
@@ -64,12 +67,13 @@ def cluster_address(url: str) -> str:
 
 
 def listening_endpoint(url: str) -> Endpoint:
+    """Returns the host and port to listen on. Without a host, that is loopback."""
     host, port = endpoint(url)
     return Endpoint(host or "127.0.0.1", port)
 
 
 def web_url(url: str) -> str:
-    """An http or https URL, which may have a path and a query."""
+    """Checks an http or https URL, which may have a path and a query but no secret."""
     scheme, _, rest = url.partition("://")
     if scheme.lower() not in ("http", "https") or not url.isprintable():
         raise InputError("the URL must start with http:// or https://, and be one line")

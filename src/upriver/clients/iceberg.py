@@ -30,6 +30,8 @@ class IcebergError(UpriverError):
 
 
 class IcebergKeys(S3Keys):
+    """The settings that name an Iceberg table and its catalog."""
+
     url: str  # of a REST catalog, or of the database of an SQL catalog
     table: str
     warehouse: str | None = None
@@ -75,9 +77,9 @@ class IcebergKeys(S3Keys):
 
     @contextmanager
     def connect(self, folder: Path, *, create: bool = False) -> Iterator["Catalog"]:
-        """Raises IcebergError for what fails inside. Relative paths start from `folder`.
+        """Opens the catalog. Failures inside the `with` become IcebergError.
 
-        With `create`, an SQL catalog is made if there is none.
+        Relative paths start from `folder`. With `create`, an SQL catalog is made if there is none.
         """
         from pyiceberg import exceptions
         from sqlalchemy.exc import DBAPIError
@@ -100,6 +102,8 @@ class IcebergKeys(S3Keys):
             from pyiceberg.catalog.rest import RestCatalog
 
             class CatalogWithTimeout(RestCatalog):
+                """A catalog whose requests give up in time."""
+
                 def _create_session(self) -> Any:
                     session: Any = super()._create_session()
                     session.request = partial(session.request, timeout=_ANSWER_SECONDS)

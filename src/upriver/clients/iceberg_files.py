@@ -13,6 +13,8 @@ _IDENTITIES = ("s3.access-key-id", "client.access-key-id", "upriver.instance-rol
 
 
 class Files(PyArrowFileIO):
+    """The file access that pyiceberg is told to load."""
+
     def new_input(self, location: str) -> PyArrowFile:
         self._local_path(location)
         return super().new_input(location)
@@ -36,7 +38,7 @@ class Files(PyArrowFileIO):
 
 
 class _LocalFile(PyArrowFile):
-    """A catalog must not name a file that a power cut can still empty."""
+    """A file that is written durably, so that no catalog names one that a power cut can empty."""
 
     def create(self, overwrite: bool = False) -> OutputStream:
         if not overwrite and self.exists():
@@ -45,6 +47,8 @@ class _LocalFile(PyArrowFile):
 
 
 class _Pending(io.BytesIO):
+    """Bytes that are written to their file when it is closed."""
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path

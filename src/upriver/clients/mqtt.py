@@ -35,7 +35,7 @@ def _fits_the_protocol(keepalive: int) -> int:
 
 
 class _TlsSocket(ssl.SSLSocket):
-    """Closes after a failed handshake, which paho leaves to the garbage collector."""
+    """A socket that closes after a failed handshake; paho leaves that to the garbage collector."""
 
     def do_handshake(self, block: bool = False) -> None:
         try:
@@ -46,7 +46,7 @@ class _TlsSocket(ssl.SSLSocket):
 
 
 class BrokerSettings(Keys):
-    """Relative paths start from the workspace's folder."""
+    """The settings for reaching a broker. Relative paths start from the workspace's folder."""
 
     url: str
     username: Name | None = None
@@ -109,7 +109,7 @@ class BrokerSettings(Keys):
 
 
 async def _enter(client: "aiomqtt.Client") -> None:
-    """aiomqtt leaves its socket open when connecting is cancelled or gets no answer."""
+    """Connects. Unlike aiomqtt alone, it closes the socket if that is cancelled or unanswered."""
 
     def hang_up(attempt: asyncio.Task[Any]) -> None:
         if not attempt.cancelled():
@@ -125,7 +125,10 @@ async def _enter(client: "aiomqtt.Client") -> None:
 
 
 def _write_while_open(client: "aiomqtt.Client") -> None:
-    """aiomqtt watches a socket by its number a moment later, when that may be another's."""
+    """Makes the client watch its socket for writing only if that is still open.
+
+    aiomqtt starts watching by the socket's number a moment later, when that may be another's.
+    """
     loop, paho = asyncio.get_running_loop(), client._client  # noqa: SLF001
 
     def watch(socket: Any) -> None:
@@ -139,9 +142,10 @@ def _write_while_open(client: "aiomqtt.Client") -> None:
 async def connect(
     settings: BrokerSettings, folder: Path, *, manual_ack: bool = False, **options: Any
 ) -> AsyncIterator["aiomqtt.Client"]:
-    """A connected client, whose failures become UpriverError. `options` go to aiomqtt.Client.
+    """Yields a connected client, whose failures become UpriverError.
 
-    With `manual_ack`, the broker counts a message as delivered only after `acknowledge`.
+    `options` go to aiomqtt.Client. With `manual_ack`, the broker counts a message as delivered only
+    after `acknowledge`.
     """
     import aiomqtt
 
@@ -174,6 +178,7 @@ def _cause(error: BaseException) -> str:
 
 
 async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
+    """Subscribes at QoS 1. Raises UpriverError if the broker refuses a topic."""
     answers = await client.subscribe([(topic, 1) for topic in topics])
     honour_cancellation()
     for topic, answer in zip(topics, answers, strict=True):
@@ -182,7 +187,7 @@ async def subscribe(client: "aiomqtt.Client", *topics: str) -> None:
 
 
 def send(client: "aiomqtt.Client", topic: str, payload: bytes) -> None:
-    """Does not wait for the broker: aiomqtt's `publish` would go on waiting after it is gone."""
+    """Publishes at QoS 1 without waiting; aiomqtt's `publish` would wait on for a lost broker."""
     client._client.publish(topic, payload, qos=1)  # noqa: SLF001
 
 

@@ -18,7 +18,7 @@ S3 = "s3://"
 
 @dataclass(frozen=True)
 class S3Access:
-    """What a client needs. Without keys, it is to use the role of the machine or container."""
+    """What a client needs to reach S3. Without keys, it uses the machine's or container's role."""
 
     endpoint: str | None
     region: str
@@ -28,7 +28,7 @@ class S3Access:
 
 
 class S3Keys(Keys):
-    """How to reach S3. What is left out comes from the usual AWS variables."""
+    """The settings for reaching S3. What is left out comes from the usual AWS variables."""
 
     endpoint: str | None = None
     region: str | None = None
@@ -56,7 +56,7 @@ class S3Keys(Keys):
             raise InputError("the S3 endpoint is not encrypted; use https, or set `allow_http`")
 
     def access(self, folder: Path) -> S3Access:
-        """`folder` is where relative paths of secrets start."""
+        """Reads the secrets and variables. Relative paths of secrets start from `folder`."""
         endpoint = self.endpoint or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
         if endpoint:
             self._check_endpoint(endpoint)

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class Backlog:
+    """A bounded queue of one feed's messages, each with its time of arrival."""
+
     def __init__(
         self, origin: str, silence: int, lost: Callable[[int], None] = lambda _: None
     ) -> None:
@@ -40,7 +42,7 @@ class Backlog:
         return self._size >= CAPACITY
 
     def add(self, messages: list[bytes]) -> None:
-        """For a sender that can be made to wait, which the caller does once this is full."""
+        """Adds messages even if it is full. The caller must then make the sender wait."""
         if messages:
             self._messages += messages
             self._arrivals += [time.time_ns()] * len(messages)
@@ -48,7 +50,7 @@ class Backlog:
             self._changed.set()
 
     def offer(self, messages: list[bytes]) -> None:
-        """For a sender that cannot wait: what does not fit is counted and lost."""
+        """Adds messages from a sender that cannot wait. If it is full, they count as lost."""
         if not self.is_full:
             self.add(messages)
             return
@@ -62,7 +64,7 @@ class Backlog:
         self._changed.set()
 
     async def wait(self) -> None:
-        """For messages. Raises FeedError after the last one, or after the silence."""
+        """Waits for messages. Raises FeedError once the feed has ended or been silent too long."""
         if not self._messages and not self._ending:
             self._changed.clear()
             await within(self._silence / SECOND or None, self._changed)
@@ -70,7 +72,7 @@ class Backlog:
             raise self._ending or SilenceError(self.origin, self._silence)
 
     async def store_batch(self, writer: StreamWriter) -> None:
-        """The oldest, as many as make one tick."""
+        """Stores the oldest messages, as many as make one tick."""
         if self._dropped:
             log.warning("%s: lost %d messages", self.origin, self._dropped)
         messages, arrivals = self._messages[:_BATCH_MESSAGES], self._arrivals[:_BATCH_MESSAGES]

@@ -21,7 +21,7 @@ class CollectorSettings(Keys):
     device: Name
 
     def purpose(self) -> str:
-        """What is collected, and from where. When this changes, the bookmark starts afresh."""
+        """Returns a hash of what is collected, and from where. A new one resets the bookmark."""
         return self.fingerprint(include={"url", "format", "device"})
 
     def listening_urls(self) -> list[str]:
@@ -30,7 +30,7 @@ class CollectorSettings(Keys):
 
 
 class FileCollectorSettings(CollectorSettings):
-    """For a collector that delivers whole files, whose format shows in their content."""
+    """The settings of a collector of whole files, whose format shows in their content."""
 
     format: Name = DETECTED
 
@@ -46,6 +46,8 @@ class Relayed(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """A message that is in the journal."""
+
     data: bytes
     forwarded_as: str | None  # the UUID that it came with
 
@@ -54,30 +56,32 @@ class StreamWriter(Protocol):
     """One stream: messages that belong in order, such as those of one connection."""
 
     async def put(self, messages: Sequence[bytes]) -> None:
-        """Each message becomes a record, dated now. Waits only while the store is behind."""
+        """Stores each message as a record, dated now. Waits only while the store is behind."""
 
     async def forward(
         self, messages: Sequence[bytes], arrivals: Sequence[int], identifiers: Sequence[str] | None
     ) -> None:
-        """Records that keep their first time of arrival and their UUID. Repeats are left out.
+        """Stores messages with their first time of arrival and UUID. Repeats are left out.
 
-        Use either this with identifiers, or `put`, on one stream.
+        On one stream, use either this with identifiers, or `put`.
         """
 
     async def settled(self) -> None:
-        """Returns once all that was put is durable. Acknowledge nothing to a sender before."""
+        """Waits until all that was put is durable. Acknowledge nothing to a sender before."""
 
 
 class Sink(Protocol):
+    """A collector's way to store data, keep its place and report how it is doing."""
+
     def open(self, origin: Relayed | None = None) -> AbstractContextManager[StreamWriter]:
         """Starts a stream. While any is open, the collector counts as connected."""
 
     async def last(
         self, *, url: str | None = None, format: str | None = None, label: str | None = None
     ) -> Stored | None:
-        """The latest record of any such stream, once all that was put is durable.
+        """Returns the latest record of any matching stream, once all that was put is durable.
 
-        To resume from it is exact, since no crash or restored backup can part it from the data.
+        Resuming from it is exact, since no crash or restored backup can separate it from the data.
         """
 
     async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
@@ -87,7 +91,7 @@ class Sink(Protocol):
         """
 
     async def recall(self) -> Any:
-        """What was last remembered under these settings, or None."""
+        """Returns what was last remembered under these settings, or None."""
 
     async def remember(self, bookmark: Any, pages: Mapping[str, bytes | None] = {}) -> None:
         """Keeps any JSON, once all that was put is durable. A crash may leave the one before.
@@ -95,18 +99,20 @@ class Sink(Protocol):
         `pages` are for what is too large to write whole each time. None removes one.
         """
 
-    async def page_names(self) -> list[str]: ...
+    async def page_names(self) -> list[str]:
+        """Lists the pages that `remember` has kept."""
 
-    async def pages(self, names: Sequence[str]) -> dict[str, bytes]: ...
+    async def pages(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Reads pages that `remember` has kept, by name."""
 
     async def sync_rules(self, table: str, rows: bytes) -> list[str]:
         """Stores a table of corrections and makes its rules match. Returns its rows' faults."""
 
     async def missing_zone(self) -> str | None:
-        """What to tell the user, if the latest messages wait for a rule to give them a zone."""
+        """Returns a warning if the latest messages wait for a rule to give them a zone."""
 
     def connected(self) -> None:
-        """For a collector that opens no stream: says that it is working."""
+        """Reports that the collector is working. One that opens a stream need not call it."""
 
     def lost(self, messages: int) -> None:
         """Counts messages that were sent to this collector and will never be stored."""
@@ -119,10 +125,15 @@ SettingsT = TypeVar("SettingsT", bound=CollectorSettings)
 
 
 class Collector(ABC, Generic[SettingsT]):
+    """The base of every collector: it brings data from one kind of source to a sink."""
+
     Settings: ClassVar[type[CollectorSettings]] = CollectorSettings
 
     def __init__(self, settings: SettingsT, folder: Path) -> None:
-        """Raises UpriverError for what can never work, such as a missing extra. Opens nothing."""
+        """Checks the settings, and opens nothing.
+
+        Raises UpriverError for what can never work, such as a missing extra.
+        """
         self.settings = settings
         self.folder = folder
 

@@ -11,6 +11,8 @@ from upriver.model.times import MINUTE, format_duration
 
 
 class FeedSettings(CollectorSettings):
+    """The settings of a live feed. `silence` is how long it may go without a message."""
+
     silence: Duration = MINUTE
 
 
@@ -23,12 +25,14 @@ class DeadFeedError(FeedError):
 
 
 class SilenceError(DeadFeedError):
+    """No message has come for as long as `silence` allows."""
+
     def __init__(self, origin: str, silence: int) -> None:
         super().__init__(f"no message from {origin} for {format_duration(silence)}")
 
 
 def cause(error: BaseException) -> str:
-    """The system's own words, without the wrapping that libraries add."""
+    """Returns the system's own words for an error, without the wrapping that libraries add."""
     if isinstance(error, OSError) and error.errno and error.errno > 0:
         return os.strerror(error.errno)
     return "timed out" if isinstance(error, TimeoutError) else str(error)
@@ -36,6 +40,7 @@ def cause(error: BaseException) -> str:
 
 @contextmanager
 def trying_to(action: str) -> Iterator[None]:
+    """Turns an OSError into a FeedError that names the action."""
     try:
         yield
     except OSError as error:

@@ -22,12 +22,17 @@ _BOOKMARK_SECONDS = 10
 
 
 class FolderSettings(SelectingSettings, PollSettings):
+    """The settings of a `folder://` collector."""
+
     every: Interval = 30 * SECOND
     settle: Duration = 2 * SECOND
 
 
 class FolderCollector(PollingCollector[FolderSettings]):
-    """Only listings decide what is read. The system's notices of change just bring one forward."""
+    """Stores the files in a folder.
+
+    Only listings decide what is read. A notice of change from the system starts one early.
+    """
 
     Settings = FolderSettings
 

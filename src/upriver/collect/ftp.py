@@ -33,6 +33,8 @@ Port = Annotated[StrictInt, Field(ge=1024, le=65535)]
 
 
 class FtpSettings(FileCollectorSettings):
+    """The settings of an `ftp://` or `ftps://` collector."""
+
     username: Name
     password: Secret
     cert_file: Path | None = None
@@ -57,7 +59,7 @@ class FtpSettings(FileCollectorSettings):
 
 
 class FtpCollector(Collector[FtpSettings]):
-    """The library has a loop of its own, which runs on a thread and waits for the store."""
+    """Serves FTP. pyftpdlib's own loop runs on a thread, and waits there for the store."""
 
     Settings = FtpSettings
 

@@ -25,6 +25,8 @@ _LEFT_OUT = ("REST", "RETR", "STOU", "MFMT", "SITE", "SITE CHMOD", "SITE HELP")
 
 
 class Account(DummyAuthorizer):  # type: ignore[misc]
+    """The server's one user."""
+
     def __init__(self, username: str, password: str, root: Path) -> None:
         super().__init__()
         self._login = f"{username}\n{password}".encode()
@@ -43,7 +45,7 @@ class _InboxFiles(AbstractedFS):  # type: ignore[misc]
         return inbox.begin(Path(filename), appends="a" in mode)
 
     def chdir(self, path: str) -> None:
-        """The library's own moves the whole process."""
+        """Changes this session's folder. The library's own method moves the whole process."""
         if not self.isdir(path):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
         self.cwd = self.fs2ftp(path)
@@ -115,7 +117,7 @@ class _FtpSession(FTPHandler):  # type: ignore[misc]
 
     @property
     def _current_type(self) -> str:
-        """Always binary, since ASCII mode would change line endings and refuse SIZE."""
+        """Keeps the mode binary, since ASCII mode would change line endings and refuse SIZE."""
         return "i"
 
     @_current_type.setter
@@ -159,7 +161,7 @@ def tls_context(certificate: Path, key: Path) -> SSL.Context:
 
 
 def session_class(tls: SSL.Context | None, **attributes: Any) -> type:
-    """The library takes its settings as attributes of a class."""
+    """Makes a class of sessions, since the library takes its settings as class attributes."""
     base = _SecureFtpSession if tls else _FtpSession
     commands = {name: about for name, about in base.proto_cmds.items() if name not in _LEFT_OUT}
     attributes["warn"] = staticmethod(attributes["warn"])

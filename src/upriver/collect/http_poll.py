@@ -27,6 +27,8 @@ _MOST_REDIRECTS = 20
 
 
 class HttpSettings(FileCollectorSettings, PollSettings):
+    """The settings of an `http://` or `https://` collector."""
+
     url: Annotated[str, AfterValidator(web_url)]
     every: Interval = HOUR
     timeout: Interval = MINUTE
@@ -36,6 +38,8 @@ class HttpSettings(FileCollectorSettings, PollSettings):
 
 
 class Reply(NamedTuple):
+    """What a server answered."""
+
     body: bytes
     failure: str | None  # what the server's status says, unless that is success
 
@@ -43,7 +47,7 @@ class Reply(NamedTuple):
 async def fetch(
     url: str, token: str | None = None, most: int = LARGEST_REPLY, timeout: int = MINUTE
 ) -> Reply:
-    """The limits are on the whole exchange, and on the body once it is decompressed."""
+    """Gets a URL. `timeout` limits the whole exchange, and `most` the decompressed body."""
     host, body = httpx.URL(url).host, bytearray()
     headers = {"User-Agent": f"upriver/{__version__}", "Accept-Encoding": "gzip"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
@@ -74,7 +78,7 @@ async def fetch(
 
 
 async def _follow_redirects(client: httpx.AsyncClient, url: str) -> httpx.Response:
-    """httpx itself would read the body of each redirect, however large."""
+    """Follows redirects without reading their bodies, which httpx would do at any size."""
     request = client.build_request("GET", url)
     for _ in range(_MOST_REDIRECTS + 1):
         response = await client.send(request, stream=True)
@@ -86,6 +90,8 @@ async def _follow_redirects(client: httpx.AsyncClient, url: str) -> httpx.Respon
 
 
 class HttpCollector(PollingCollector[HttpSettings]):
+    """Fetches a URL on a schedule, and stores each reply as a file."""
+
     Settings = HttpSettings
 
     def __init__(self, settings: HttpSettings, folder: Path) -> None:

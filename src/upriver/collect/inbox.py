@@ -19,6 +19,8 @@ _LINE_BYTES = 2**16
 
 
 class Limits(NamedTuple):
+    """How large uploads and files may be, and how long their copies are kept."""
+
     upload: int  # bytes
     file: int  # bytes, past which a file that is appended to starts afresh
     keep: int  # nanoseconds
@@ -36,7 +38,7 @@ class Upload:
 
     @cached_property
     def _file(self) -> BinaryIO:
-        """Only once bytes come: the library forgets an upload whose connection never does."""
+        """Opens the file at the first byte; the library forgets an upload that never connects."""
         return self.path.open("xb")
 
     def write(self, data: bytes) -> None:
@@ -49,7 +51,10 @@ class Upload:
             self.refusal = error
 
     def finish(self, *, is_whole: bool) -> None:
-        """The cut line of a broken upload is left out, since a cut number still reads as one."""
+        """Makes the bytes durable.
+
+        A broken upload loses its cut line, since a cut number would still read as a number.
+        """
         if self.refusal:
             raise self.refusal
         self._file.flush()
@@ -68,7 +73,10 @@ class Upload:
 
 
 class Inbox:
-    """For one thread. `deliver(path, name)` returns once the file's bytes are in the journal."""
+    """The folder that uploads go into. It is for one thread.
+
+    `deliver(path, name)` must return only once the file's bytes are in the journal.
+    """
 
     def __init__(
         self, root: Path, limits: Limits, deliver: Callable[[Path, str], None], stored: set[str]
@@ -85,7 +93,7 @@ class Inbox:
         return Upload(waiting, target, self._limits.upload, appends=appends)
 
     def accept(self, upload: Upload, *, is_whole: bool) -> None:
-        """Returns once the upload is durable. If it raises, the file is as it was."""
+        """Stores an upload durably. If that fails, the file stays as it was."""
         upload.finish(is_whole=is_whole)
         target, now = upload.target, _version(upload.target)
         continues = upload.appends and now is not None
@@ -109,7 +117,7 @@ class Inbox:
                 target.unlink()
 
     def ensure_stored(self, path: Path) -> None:
-        """For before a file is replaced or removed: a crash may have left bytes unstored."""
+        """Stores a file before it is replaced or removed, in case a crash left it unstored."""
         if path.is_file() and not path.is_symlink() and self._mark(path) not in self.stored:
             if path.stat().st_size:
                 self._deliver(path, self.name_of(path))

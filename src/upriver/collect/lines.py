@@ -9,11 +9,12 @@ from upriver.collect.feeds import FeedError, cause
 
 
 def pieces(data: bytes) -> list[bytes]:
+    """Cuts data into messages that are no longer than the limit."""
     return [data[at : at + LONGEST_MESSAGE] for at in range(0, len(data), LONGEST_MESSAGE)]
 
 
 def split_lines(data: bytes) -> list[bytes]:
-    """CR and LF each end a line and empty lines are none, so a read may end between the two."""
+    """Splits data at each CR or LF. Empty lines are dropped, so a read may end inside a CRLF."""
     lines = data.splitlines()
     if len(data) > LONGEST_MESSAGE:
         return [piece for line in lines for piece in pieces(line)]
@@ -21,6 +22,8 @@ def split_lines(data: bytes) -> list[bytes]:
 
 
 class MessageSplitter:
+    """Splits arriving bytes into lines, and holds back an unfinished one."""
+
     def __init__(self) -> None:
         self._rest = bytearray()
 
@@ -42,7 +45,10 @@ class MessageSplitter:
 
 
 class LineConnection(asyncio.Protocol):
-    """Not a StreamReader, which discards the bytes that it holds when a connection breaks."""
+    """A connection whose lines are stored.
+
+    It does not use a StreamReader, which discards the bytes that it holds when a connection breaks.
+    """
 
     transport: asyncio.Transport
 

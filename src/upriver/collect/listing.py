@@ -22,10 +22,15 @@ Patterns = Annotated[tuple[Name, ...], BeforeValidator(listed), Field(min_length
 
 
 class SelectingSettings(FileCollectorSettings):
+    """The settings of a collector that picks files by the patterns in `files`."""
+
     files: Patterns = ("*",)
 
     def selects(self, name: str) -> bool:
-        """A pattern without a slash is about a file's own name, at any depth. Case is ignored."""
+        """Tells whether a file is wanted.
+
+        A pattern without a slash matches a file's own name, at any depth. Case is ignored.
+        """
         parts = name.lower().split("/")
         return not any(map(is_ignored, parts)) and any(
             fnmatchcase(name.lower() if "/" in pattern else parts[-1], pattern.lower())
@@ -34,11 +39,12 @@ class SelectingSettings(FileCollectorSettings):
 
 
 def is_ignored(name: str) -> bool:
+    """Tells whether a name is that of a hidden, unfinished or system file."""
     return any(fnmatchcase(name.lower(), pattern) for pattern in _UNFINISHED + _CLUTTER)
 
 
 def data_folder(workspace: Path, path: str | Path) -> Path:
-    """Refuses one that would take in the workspace's own store, settings or secrets."""
+    """Returns the folder for a collector's files, apart from the workspace's own files."""
     folder, workspace = (workspace / local_path(path)).resolve(), workspace.resolve()
     if workspace.is_relative_to(folder) or folder.is_relative_to(workspace / "store"):
         raise InputError("the files need a folder of their own, apart from the workspace's")
@@ -46,6 +52,8 @@ def data_folder(workspace: Path, path: str | Path) -> Path:
 
 
 class Version(NamedTuple):
+    """The times and size that show whether a file has changed."""
+
     modified: int
     changed: int  # Unlike `modified`, a copying program cannot set it back.
     size: int
@@ -55,17 +63,22 @@ class Version(NamedTuple):
         return cls(status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
     def mark(self, name: str) -> str:
-        """Short, since a bookmark holds one for every file."""
+        """Returns a hash of the name and version. It is short, as a bookmark has one per file."""
         return hashlib.blake2b(ascii((name, *self)).encode(), digest_size=8).hexdigest()
 
 
 class Listing(NamedTuple):
+    """The files found in a folder, and what could not be read."""
+
     files: dict[str, Version]  # by path from the root, with forward slashes
     problems: list[str]
 
 
 def list_files(root: Path, settings: SelectingSettings) -> Listing:
-    """Links are never followed: whoever can drop one could otherwise have any file published."""
+    """Lists the wanted files at any depth.
+
+    Links are never followed: whoever can add one could otherwise have any file published.
+    """
     listing, folders = Listing({}, []), [""]
     while folders:
         folder = folders.pop()

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class MqttSettings(BrokerSettings, CollectorSettings):
+    """The settings of an `mqtt://` or `mqtts://` collector."""
+
     topics: Names
     retained: bool = False
 
@@ -41,7 +43,7 @@ def _size(message: "aiomqtt.Message") -> int:
 
 
 class _BoundedQueue(asyncio.Queue["aiomqtt.Message"]):
-    """Bounds QoS 0. The broker bounds QoS 1, by sending only so many unacknowledged."""
+    """A queue that bounds QoS 0. The broker bounds QoS 1, by limiting what is unacknowledged."""
 
     def __init__(self, sink: Sink, maxsize: int) -> None:
         super().__init__(maxsize)
@@ -61,6 +63,8 @@ class _BoundedQueue(asyncio.Queue["aiomqtt.Message"]):
 
 
 class MqttCollector(Collector[MqttSettings]):
+    """Subscribes to topics, and acknowledges each message once it is stored."""
+
     Settings = MqttSettings
 
     def __init__(self, settings: MqttSettings, folder: Path) -> None:
@@ -94,7 +98,7 @@ class MqttCollector(Collector[MqttSettings]):
         return [piece for message in wanted for piece in pieces(message.payload)]
 
     def _client_id(self) -> str:
-        """The same after a restart, since the broker finds the session by it."""
+        """Returns an id that survives a restart, since the broker finds the session by it."""
         settings = self.settings
         place = (socket.gethostname(), str(self.folder.resolve()))
         entry = (settings.device, settings.format, sorted(settings.topics))

@@ -1,4 +1,4 @@
-"""Collectors that look for what is new in turns, on a schedule or on command."""
+"""Collectors that poll for what is new, on a schedule or on command."""
 
 import asyncio
 from abc import abstractmethod
@@ -17,6 +17,8 @@ Interval = Annotated[Duration, Field(ge=SECOND // 100)]
 
 
 class PollSettings(CollectorSettings):
+    """The settings of a collector that polls."""
+
     every: Interval = MINUTE
 
 
@@ -24,7 +26,7 @@ SettingsT = TypeVar("SettingsT", bound=PollSettings)
 
 
 class PollingCollector(Collector[SettingsT], Generic[SettingsT]):
-    """`upriver collect NAME` polls once, and `serve` on a schedule."""
+    """A collector that `upriver collect NAME` polls once, and `serve` polls on a schedule."""
 
     @abstractmethod
     async def poll(self, sink: Sink) -> list[str]:

@@ -13,6 +13,8 @@ _HEADER_LINES = 5
 
 
 class Overlap(NamedTuple):
+    """How an upload joins the file that it continues."""
+
     completion: bytes = b""  # the rest of the file's cut line, which goes before the upload
     skip: int = 0  # how much of the upload's start the file has already
 
@@ -26,7 +28,7 @@ def ends_a_line(data: bytes) -> bool:
 
 
 def find_overlap(end: bytes, upload: bytes) -> Overlap:
-    """How an upload that starts with `upload` joins a file that ends with `end`, perhaps cut."""
+    """Finds how an upload's start joins a file's end, which may be cut in mid-record."""
     if len(opening := upload[:_LEAST_MATCH_BYTES]) == _LEAST_MATCH_BYTES:
         at, view = end.find(opening), memoryview(upload)
         while at >= 0:
@@ -43,5 +45,8 @@ def find_overlap(end: bytes, upload: bytes) -> Overlap:
 
 
 def lacks_header(start: bytes) -> bool:
-    """A logger leaves its header out once the file exists, so a file must not start with half."""
+    """Tells whether a file's start is too short to hold a logger's whole header.
+
+    A logger leaves its header out once the file exists, so a file must not start with half of one.
+    """
     return start.count(b"\n") < _HEADER_LINES

@@ -19,6 +19,8 @@ Parity = Literal["none", "even", "odd"]
 
 
 class SerialSettings(FeedSettings):
+    """The settings of a `serial://` collector."""
+
     baud_rate: StrictInt = Field(4800, gt=0)
     data_bits: Literal[5, 6, 7, 8] = 8
     parity: Parity = "none"
@@ -39,7 +41,7 @@ class SerialSettings(FeedSettings):
 
     @property
     def line_options(self) -> dict[str, Any]:
-        """As pyserial and pymodbus name them."""
+        """The line's settings, as pyserial and pymodbus name them."""
         return {
             "baudrate": self.baud_rate,
             "bytesize": self.data_bits,
@@ -50,6 +52,7 @@ class SerialSettings(FeedSettings):
 
 @contextmanager
 def opening(port: str) -> Iterator[None]:
+    """Turns a failure to open a port into a FeedError."""
     import termios
 
     with trying_to(f"open and lock {port}"):
@@ -62,6 +65,8 @@ def opening(port: str) -> Iterator[None]:
 
 
 class SerialCollector(Collector[SerialSettings]):
+    """Stores the lines that arrive on a serial port."""
+
     Settings = SerialSettings
 
     def __init__(self, settings: SerialSettings, folder: Path) -> None:

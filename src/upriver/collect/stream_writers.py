@@ -8,11 +8,14 @@ _MOST_OPEN = 1000  # Senders choose the origins, so there may be any number.
 
 
 class StreamWriters:
+    """An open stream for each origin. Past a limit, the least recently used is closed."""
+
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._open: dict[Relayed, tuple[StreamWriter, ExitStack]] = {}
 
     def of(self, origin: Relayed) -> StreamWriter:
+        """Returns an origin's writer, and opens its stream if need be."""
         if not (entry := self._open.pop(origin, None)):
             stack = ExitStack()
             entry = stack.enter_context(self._sink.open(origin)), stack

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 
 class TcpSettings(FeedSettings):
+    """The settings of a `tcp://` collector."""
+
     listen: bool = False
     max_connections: StrictInt = Field(16, ge=1)
 
@@ -44,6 +46,8 @@ class TcpSettings(FeedSettings):
 
 
 class _Accepted(LineConnection):
+    """A client's connection to a listening collector."""
+
     def __init__(self, silence: int, admit: Callable[[LineConnection], None]) -> None:
         super().__init__("a client", silence)
         self._admit = admit
@@ -102,6 +106,8 @@ class _Clients:
 
 
 class TcpCollector(Collector[TcpSettings]):
+    """Stores the lines from a TCP server, or from clients. Each connection is one stream."""
+
     Settings = TcpSettings
 
     async def run(self, sink: Sink) -> None:

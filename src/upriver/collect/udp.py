@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class UdpSettings(FeedSettings):
+    """The settings of a `udp://` collector."""
+
     @field_validator("url")
     @classmethod
     def _can_be_listened_on(cls, url: str) -> str:
@@ -35,7 +37,7 @@ class UdpSettings(FeedSettings):
 
 
 def _dropped_so_far(receiver: socket.socket) -> int:
-    """Datagrams that the system had no room for. Only Linux tells."""
+    """Counts the datagrams that the system had no room for. Only Linux reports them."""
     if sys.platform == "linux":
         with suppress(OSError, struct.error):
             figures = receiver.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
@@ -90,6 +92,8 @@ class _Datagrams(asyncio.DatagramProtocol):
 
 
 class UdpCollector(Collector[UdpSettings]):
+    """Stores the lines in the datagrams that reach a port."""
+
     Settings = UdpSettings
 
     async def run(self, sink: Sink) -> None:

@@ -22,6 +22,8 @@ _Names = Annotated[tuple[str, ...], Field(max_length=MOST_COLUMNS, fail_fast=Tru
 
 
 class Heading(BaseModel, frozen=True, defer_build=True):
+    """The line before a table's rows, which says what their columns mean."""
+
     table: str
     preset: str | None = None
     columns: _Names  # without those that have only ever been null
@@ -39,7 +41,7 @@ class Heading(BaseModel, frozen=True, defer_build=True):
 
     @classmethod
     def read(cls, line: str) -> "Heading":
-        """Raises ValueError."""
+        """Parses a heading line. Raises ValueError if it is not a valid one."""
         heading = cls.model_validate_json(line.removeprefix(MARK))
         named = {heading.time, heading.device or heading.time, *(heading.long or ())}
         if not named.union(heading.channels) <= set(heading.columns):
@@ -50,16 +52,18 @@ class Heading(BaseModel, frozen=True, defer_build=True):
 
 
 def column(name: str) -> pl.Expr:
-    """`pl.col` would take `*` or `^a$` for a pattern."""
+    """Selects a column by its exact name; `pl.col` would take `*` or `^a$` for a pattern."""
     return pl.selectors.by_name(name).as_expr()
 
 
 def as_lines(cells: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    """Writes each row as a line of escaped cells."""
     escaped = (column(name).str.replace_many(_ESCAPES).fill_null(NULL) for name in names)
     return cells.select(pl.concat_str(escaped, separator="\t")).to_series()
 
 
 def as_cells(lines: pl.Series, names: Sequence[str]) -> dict[str, pl.Series]:
+    """Splits lines into their cells, by column. It undoes `as_lines`."""
     fields = lines.str.split_exact("\t", len(names) - 1).struct.unnest()
     plain = {escape: character for character, escape in _ESCAPES.items()}
     cells = fields.select(
@@ -70,7 +74,7 @@ def as_cells(lines: pl.Series, names: Sequence[str]) -> dict[str, pl.Series]:
 
 
 def written_out(cells: Sequence[Any]) -> pl.Series:
-    r"""A column of SQLite, where each cell has a type of its own. Numbers keep every bit.
+    r"""Writes a SQLite column, whose cells each have their own type, as text. Numbers stay exact.
 
     Text and blobs are both given as bytes, and those that are not UTF-8 are written as \xNN.
     """
@@ -82,7 +86,7 @@ def written_out(cells: Sequence[Any]) -> pl.Series:
 
 
 def as_cell(name: str, dtype: pl.DataType) -> pl.Expr:
-    """A typed column as it would be in a CSV, except that doubles stay doubles."""
+    """Converts a typed column to the text that a CSV would have. Doubles stay doubles."""
     cells = column(name)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return cells.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

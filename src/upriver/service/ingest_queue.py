@@ -21,7 +21,11 @@ class _SpoolFile(NamedTuple):
 
 
 class IngestQueue:
-    """Oldest first: those that a tick has taken, those in the spool, and the newest."""
+    """The messages that wait for a commit.
+
+    From oldest to newest, they are those that a tick has taken, those in the spool, and those in
+    memory.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._spool = spool.Spool(folder)
@@ -53,29 +57,29 @@ class IngestQueue:
         self._newest_bytes += sum(map(len, part.messages))
 
     def spool_newest(self) -> bool:
-        """Puts the newest on the disk, if there are any and there is room."""
+        """Moves the messages in memory to a file. Returns False if there are none, or no room."""
         if not self._newest or self._spooled_bytes >= MOST_SPOOLED_BYTES:
             return False
         try:
             path, size = self._spool.write(self._newest, self.acknowledging), self._newest_bytes
         except OSError:
             return False
-        self._spooled.append(
-            _SpoolFile(path, size, {id(p.source): p.source for p in self._take_newest()})
-        )
+        sources = {id(part.source): part.source for part in self._take_newest()}
+        self._spooled.append(_SpoolFile(path, size, sources))
         self._spooled_bytes += size
         return True
 
     def take(self) -> list[Arrived]:
-        """A tick's worth, and the same again until `forget_taken`."""
+        """Returns one tick's messages, and the same ones again until `forget_taken`."""
         if not self._taken:
             self._taken = self._take_spooled() if self._spooled else self._take_newest()
             self.count -= sum(len(part.messages) for part in self._taken)
         return self._taken
 
     def forget_taken(self) -> int:
-        """Once they are stored. Returns how many they were."""
-        taken, file, self._taken, self._taken_from = self._taken, self._taken_from, [], None
+        """Drops the taken messages once they are stored, and returns their number."""
+        taken, file = self._taken, self._taken_from
+        self._taken, self._taken_from = [], None
         if file:
             self._spooled_bytes -= file.size
             with suppress(OSError):

@@ -9,7 +9,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's 
 
 
 def keep_small() -> None:
-    """Affects the whole process, so only commands that serve call it, before PyArrow loads."""
+    """Tunes the whole process to use little memory. Call it before PyArrow loads."""
     # Otherwise each allocator, and each thread, keeps the most that it has ever needed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # PyArrow would load these clients with Parquet, at 7 MB. Upriver never uses them.
@@ -23,7 +23,10 @@ def keep_small() -> None:
 
 
 def release_freed() -> None:
-    """By itself glibc gives back only the end of its heap, which one small object can pin."""
+    """Gives freed memory back to the system.
+
+    By itself glibc gives back only the end of its heap, which one small object can pin.
+    """
     if libc := _glibc():
         libc.malloc_trim(0)
 

@@ -15,11 +15,14 @@ from upriver.service.settings import STORE, Settings
 
 @dataclass
 class Collected:
+    """What one poll gave."""
+
     count: int  # of the files or messages that held something new
     problems: list[str]
 
 
 async def collect_once(folder: Path, name: str, author: str) -> Collected:
+    """Polls one collector, and stores and processes what it finds."""
     settings = Settings(folder, [name, STORE])
     settings.require_kind(name, "collector")
     collector = settings.collectors[name]

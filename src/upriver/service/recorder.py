@@ -35,9 +35,11 @@ _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer 
 
 
 class Recorder:
+    """A service's one writer. It commits what has arrived at each tick, on a thread of its own."""
+
     def __init__(self, folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
         self._ticks, self._decodes = ticks, decodes
-        self.is_stopping = False  # Nothing then waits for room, as it would be lost.
+        self.is_stopping = False  # Then nothing waits for room, since its messages would be lost.
         self._flush_fault: str | None = None
         self._thread = EngineThread("store", folder, author)
         self._run: LiveRun | None = None
@@ -45,7 +47,7 @@ class Recorder:
         self._own_commits = 0  # files and tables of rules that are being stored between ticks
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
-        self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited then
+        self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
         self._seen_commit, self._has_recovered = 0, False
         self.accepted = self.stored = 0  # messages so far
         self.commits, self.seconds = 0, 0.0
@@ -56,9 +58,10 @@ class Recorder:
         return self._waiting.count
 
     async def accept(self, part: Arrived) -> None:
-        """Waits for room, unless it is another writer that is in the way.
+        """Queues messages for the next tick, and waits if the queue is full.
 
-        That can take hours, in which a feed would lose messages or their times of arrival.
+        While another writer is in the way, it spools them instead. That can take hours, in which a
+        waiting feed would lose messages or their times of arrival.
         """
         try:
             while self._waiting.is_full and not self.is_stopping:
@@ -81,7 +84,7 @@ class Recorder:
             self._full.set()
 
     async def settled(self, acknowledging: Source | None = None) -> None:
-        """Returns once every message accepted so far is durable."""
+        """Waits until every message accepted so far is durable."""
         if acknowledging:
             self._waiting.acknowledging.add(acknowledging)
         accepted = self.accepted
@@ -149,7 +152,7 @@ class Recorder:
         return await self.call(on_snapshot)
 
     async def run(self) -> None:
-        """When the store fails this raises, and what is waiting stays for the next call."""
+        """Ticks until cancelled. If the store fails it raises, and the queue is kept."""
         loop, period = asyncio.get_running_loop(), self._ticks.seconds
         due = loop.time()
         while True:
@@ -159,6 +162,7 @@ class Recorder:
             due = min(due, loop.time())
 
     async def tick(self) -> None:
+        """Commits the oldest waiting messages, and notifies those who follow the store."""
         parts = self._waiting.take()
         if self._waiting.is_behind:
             self._full.set()
@@ -200,7 +204,11 @@ class Recorder:
             await self._thread.close()
 
     def _commit(self, parts: list[Arrived], run: LiveRun, engine: Engine) -> tuple[bool, bool]:
-        """Returns whether it made a commit, and whether anything but ticks came before that."""
+        """Commits, if there is anything to do.
+
+        Returns whether it did, and whether any commit other than a tick has come since the last
+        call.
+        """
         with engine.snapshot(rows=False) as snapshot:
             head = snapshot.number
             has_changed = bool(snapshot.commits_between(self._seen_commit, head, 1))

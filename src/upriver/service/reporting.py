@@ -1,4 +1,4 @@
-"""When a component's news is written for other processes, and what theirs says."""
+"""Writes this process's component states for other processes, and reads theirs."""
 
 import time
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _QUICK_SECONDS, _QUICK_WRITES = 1.0, 120
 
 
 class Reporter:
-    """A change of state is written at once. Counts draw on an allowance, to spare an SD card."""
+    """Writes a component's state: a change at once, and counts at a rate that spares an SD card."""
 
     def __init__(self, component: Component, store_folder: Path) -> None:
         self._component, self._folder = component, store_folder
@@ -37,6 +37,6 @@ def _condition(component: Component) -> tuple[str | None, ...]:
 
 
 def other_components(store_folder: Path, expected: Iterable[Component]) -> list[Component]:
-    """How other processes' components are doing. One that nobody serves is stopped."""
+    """Reads the states of other processes' components. One that nobody serves is stopped."""
     found = {component.name: component for component in read_components(store_folder)}
     return [found.get(part.name) or replace(part, state="stopped") for part in expected]

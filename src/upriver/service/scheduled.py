@@ -18,6 +18,7 @@ class _ServiceStopping(Exception):
 
 
 async def release_memory() -> None:
+    """Gives freed memory back to the system every few seconds."""
     while True:
         await next_multiple(_RELEASE_EVERY)
         release_freed()
@@ -26,7 +27,7 @@ async def release_memory() -> None:
 async def repeat(
     job: Callable[[Engine], object], every: int, folder: Path, author: str, component: Component
 ) -> None:
-    """At once, and then whenever the clock is at a multiple of `every`. Failures are raised."""
+    """Runs a job now, and whenever the clock is at a multiple of `every`. Failures are raised."""
 
     def run_once(stopping: threading.Event) -> None:
         def unless_stopping(*_: object) -> None:

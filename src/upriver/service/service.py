@@ -42,7 +42,7 @@ _REQUEST_THREADS = 16
 
 
 class Service:
-    """Create it inside the event loop."""
+    """The components that one process serves. Create it inside the event loop."""
 
     def __init__(self, settings: Settings, author: str) -> None:
         self.settings, self.author, self.names = settings, author, settings.wanted
@@ -86,11 +86,12 @@ class Service:
     def sink(
         self, component: Component, url: str, format: str, device: str, purpose: str = ""
     ) -> RecorderSink:
+        """Returns a sink whose messages and problems count as a component's."""
         source = Source.of_collector(component.name, url, format, device)
         return RecorderSink(self.recorder, source, component, purpose)
 
     def publisher_context(self, name: str, component: Component | None = None) -> PublisherContext:
-        """It is closed when the service stops."""
+        """Returns a way to follow the store, which is closed when the service stops."""
         context = PublisherContext(
             name,
             self.author,
@@ -102,9 +103,9 @@ class Service:
         return context
 
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
-        """Until SIGTERM, SIGINT, or `stopping` is set."""
+        """Serves until SIGTERM or SIGINT, or until `stopping` is set."""
         loop = asyncio.get_running_loop()
-        # A run or a publisher's turn can keep a thread for hours, and must not keep another's.
+        # A run or a sync can hold a thread for hours, so there is one for each component.
         loop.set_default_executor(ThreadPoolExecutor(len(self.components) + _REQUEST_THREADS))
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
@@ -161,6 +162,7 @@ def _let_signals_kill() -> None:
 
 
 async def _supervise(component: Component, task: Task) -> None:
+    """Runs a task again whenever it ends, after a pause that grows while it keeps failing."""
     backoff = Backoff(FIRST_PAUSE, LONGEST_PAUSE)
     while True:
         started, component.is_mute = time.monotonic(), False

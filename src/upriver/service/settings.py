@@ -33,7 +33,7 @@ def _host_name(text: str) -> str:
 
 
 def _origin(text: str) -> str:
-    """As a browser writes it."""
+    """Checks an origin, and returns it as a browser writes it."""
     origin = text.lower().removesuffix("/")
     if origin != ANY_ORIGIN and not re.fullmatch(r"[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+", origin):
         raise InputError(f"{text!r} is not an origin such as https://example.org, without a path")
@@ -41,6 +41,8 @@ def _origin(text: str) -> str:
 
 
 class ServeSettings(Keys):
+    """The table `[serve]`."""
+
     host: Name = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     tick: Annotated[Duration, Field(ge=SECOND // 100, le=MINUTE)] = SECOND // 10
@@ -89,8 +91,10 @@ class ServeSettings(Keys):
 
 
 class Settings:
+    """All of `upriver.toml`, with its collectors and publishers set up."""
+
     def __init__(self, folder: Path, only: Sequence[str] = (), **overrides: Any) -> None:
-        """`overrides` replace keys of `[serve]`, unless they are None.
+        """Reads and checks the file. `overrides` replace keys of `[serve]`, unless they are None.
 
         Entries left out by `only` are not set up, so their secrets and extras are not needed.
         """
@@ -143,6 +147,7 @@ class Settings:
             raise InputError(f"{name} is not a {kind}; those in {SETTINGS} are: {others or 'none'}")
 
     def table(self, name: str, kind: type[KeysT]) -> KeysT:
+        """Checks one table of the file, and returns its keys."""
         with self._about(name):
             return parse_keys(kind, self._tables.get(name, {}), "it")
 

@@ -22,14 +22,17 @@ _FOLDER, _LOCK = "waiting", "lock"
 
 
 class Spool:
-    """One process's folder. Each file is one tick's messages, and goes once they are stored."""
+    """One process's folder of files. Each holds one tick's messages until they are stored."""
 
     def __init__(self, store_folder: Path) -> None:
         self._folder = store_folder / _FOLDER / uuid4().hex
         self._numbers, self._lock = count(), ExitStack()
 
     def write(self, parts: list[Arrived], will_repeat: Container[Source]) -> Path:
-        """After a crash, the parts of the sources that `will_repeat` them are not stored."""
+        """Writes messages to a new file, durably.
+
+        Recovery after a crash skips the sources in `will_repeat`, whose senders send them again.
+        """
         if not self._folder.is_dir():
             make_folder(self._folder)
             self._lock.enter_context(locked(self._folder / _LOCK, 5, _FOLDER))
@@ -49,14 +52,17 @@ class Spool:
         return path
 
     def close(self) -> None:
-        """Any files that are left wait for the next service."""
+        """Removes the folder if it is empty. Any files that are left wait for the next service."""
         self._lock.close()
         if not _spool_files(self._folder):
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def read(path: Path, sources: dict[int, Source]) -> Iterator[tuple[Arrived, bool]]:
-    """Each part, and whether its sender will repeat it. `sources` gains those that it lacks."""
+    """Yields each part of a file, and whether its sender will repeat it.
+
+    Adds any source that `sources` lacks.
+    """
     try:
         columns, about = unpack(path.read_bytes())
     except (OSError, StoreError) as error:

@@ -31,10 +31,12 @@ _LARGEST_OUTPUT = 2**20  # more than zlib can make of a small piece
 
 
 def is_container(head: bytes) -> bool:
+    """Tells whether a file starts like a compressed file or an archive."""
     return head.startswith((*_DECOMPRESSORS, _ZSTANDARD)) or head[257:262] == b"ustar"
 
 
 def holds_secrets(blocks: Iterable[bytes]) -> bool:
+    """Tells whether the bytes, as they are, hold a password."""
     seam = b""
     for block in blocks:
         if masked(text := seam + block) != text:
@@ -44,7 +46,7 @@ def holds_secrets(blocks: Iterable[bytes]) -> bool:
 
 
 def hides_secrets(blocks: Iterable[bytes], most: int, depth: int = _DEEPEST) -> bool:
-    """Whether a container's compressed members, or theirs, hold any in their first `most` bytes."""
+    """Tells whether compressed members, or theirs, hold a password in their first `most` bytes."""
     with TemporaryFile() as packed, TemporaryFile() as plain:
         packed.writelines(blocks)
         packed.flush()
@@ -61,7 +63,7 @@ def hides_secrets(blocks: Iterable[bytes], most: int, depth: int = _DEEPEST) -> 
 
 
 def unpacked(descriptor: int, most: int) -> Iterator[bytes]:
-    """What can be had of each compressed member of a file, until there are `most` bytes."""
+    """Yields what can be read of each compressed member of a file, up to `most` bytes."""
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as data:
         for block in _zstandard(data) if data[:4] == _ZSTANDARD else _members(data):
             if most <= 0:
@@ -71,7 +73,10 @@ def unpacked(descriptor: int, most: int) -> Iterator[bytes]:
 
 
 def _members(data: mmap.mmap) -> Iterator[bytes]:
-    """Finds them by how they start, since an archive that was cut off has lost its index."""
+    """Yields the content of every member.
+
+    Members are found by how they start, since an archive that was cut off has lost its index.
+    """
     position = 0
     while found := _MEMBER.search(data, position):
         start, kind = found.start(), found[0]
@@ -82,7 +87,7 @@ def _members(data: mmap.mmap) -> Iterator[bytes]:
 
 
 def _member(data: mmap.mmap, position: int, decompressor: Any) -> Generator[bytes, None, int]:
-    """Returns where the search for the next goes on."""
+    """Yields one member's content, and returns where to search for the next."""
     # Small pieces, because an error loses all that its piece gave.
     while not decompressor.eof and (piece := data[position : position + _SMALL_PIECE]):
         try:

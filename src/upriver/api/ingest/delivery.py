@@ -1,4 +1,4 @@
-"""Files on disk, as the journal takes them."""
+"""Finds files on disk and stores them in the journal, without any passwords in them."""
 
 import gzip
 import zlib
@@ -37,7 +37,7 @@ class Via(NamedTuple):
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
-    """Folders are searched throughout, leaving out hidden files and any workspace's own."""
+    """Lists the files at some paths, at any depth, without hidden ones or a workspace's own."""
     files = []
     for path in paths:
         if path.is_dir():
@@ -57,6 +57,7 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
 def origin_of(
     path: Path, device: str, via: Via | None = None, *, holds_readings: bool = True
 ) -> Origin:
+    """Returns what the journal records about where a file came from."""
     collector = "ingest" if holds_readings else "rules import"
     via = via or Via(collector, path.name, path.resolve().as_uri())
     name = via.name.encode(errors="replace").decode()
@@ -70,9 +71,10 @@ def deliver(
     could_be: Callable[[Stream], bool],
     format: str | None = None,
 ) -> Record:
-    """A gzip file is stored as its content, so that it and the plain file are one stream.
+    """Stores what is new in a file, after removing any passwords, and returns its record.
 
-    One that is damaged is stored as it is. Stations' secrets are taken out of any file first.
+    A gzip file is stored as its content, so that it and the plain file are one stream. A damaged
+    one is stored as it is.
     """
     most = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION
 
@@ -142,7 +144,7 @@ def _blocks(open_file: Opener) -> Iterator[bytes]:
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Many at a time."""
+    """Regroups blocks so that each ends at the end of a line."""
     rest = b""
     for block in blocks:
         end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
@@ -156,7 +158,7 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _salvaged(path: Path, most: int, name: str) -> Iterator[bytes]:
-    """What can be read of a damaged gzip file, without secrets, as a gzip file that has no end."""
+    """Yields what can be read of a damaged gzip file, without secrets, as unfinished gzip."""
     packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
     with path.open("rb") as file:
         if containers.hides_secrets(containers.unpacked(file.fileno(), most), most):
@@ -175,6 +177,8 @@ def _cannot_clean(name: str) -> InputError:
 
 
 class _BoundedGzip(gzip.GzipFile):
+    """A gzip file that refuses to unpack to far more than its own size."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._limit = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION

@@ -1,4 +1,4 @@
-"""What following a table takes, wherever the table is."""
+"""What the collectors of SQL and Iceberg tables share."""
 
 import asyncio
 import json
@@ -20,13 +20,15 @@ SettingsT = TypeVar("SettingsT", bound=TableSettings)
 
 
 class TableCollector(PollingCollector[SettingsT], Generic[SettingsT]):
+    """Follows one table of readings, and any tables of rules beside it."""
+
     @abstractmethod
     def open_table(self) -> FollowedTable:
-        """Blocks, like the next two."""
+        """Opens the table of readings. It blocks."""
 
     @abstractmethod
     def read_rule_table(self, name: str) -> pl.DataFrame:
-        """All of it, as text."""
+        """Reads a whole table of rules as text. It blocks."""
 
     def close(self) -> None:
         """Ends idle connections."""
@@ -36,6 +38,7 @@ class TableCollector(PollingCollector[SettingsT], Generic[SettingsT]):
         """Stores what has changed, and returns any problems."""
 
     def untimed(self, rows: int) -> list[str]:
+        """Returns a warning about the rows that have no time, if there are any."""
         table, time = self.settings.table, self.settings.time_column
         return [f"{table}: rows whose {time} is null are not read ({rows:,})"] if rows else []
 
@@ -78,6 +81,6 @@ class TableCollector(PollingCollector[SettingsT], Generic[SettingsT]):
 
 
 def _as_json_lines(cells: pl.DataFrame) -> bytes:
-    """JSON arrays, a line each: the columns' names, and then the rows in a fixed order."""
+    """Writes a JSON array on each line: the columns' names, then the rows in a fixed order."""
     rows = [cells.columns, *cells.sort(pl.all()).rows()]
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

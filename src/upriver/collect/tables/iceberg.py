@@ -17,6 +17,8 @@ from upriver.model.spans import Span, union
 
 
 class IcebergSettings(TableSettings, IcebergKeys):
+    """The settings of a collector that follows an Iceberg table."""
+
     @field_validator("url")
     @classmethod
     def _of_the_catalog(cls, url: str) -> str:
@@ -24,6 +26,8 @@ class IcebergSettings(TableSettings, IcebergKeys):
 
 
 class IcebergCollector(TableCollector[IcebergSettings]):
+    """Follows an Iceberg table, one snapshot after another."""
+
     Settings = IcebergSettings
 
     def __init__(self, settings: IcebergSettings, folder: Path) -> None:

@@ -29,6 +29,8 @@ Files = dict[tuple[str, ...], Span]
 
 
 class IcebergTable:
+    """A `FollowedTable` in Iceberg, read at one snapshot."""
+
     def __init__(self, settings: TableSettings, keys: IcebergKeys, folder: Path) -> None:
         self._settings, self._keys, self._folder = settings, keys, folder
         self._snapshot: int | None = None
@@ -42,7 +44,10 @@ class IcebergTable:
             self._table = catalog.load_table(self._keys.table)
 
     def snapshots_after(self, known: int | None) -> list[int]:
-        """Just the current one, if the way from the known one has expired or been rolled back."""
+        """Lists the snapshots after a known one, oldest first.
+
+        Lists only the current one if the history between them has expired or been rolled back.
+        """
         from pyiceberg.table.snapshots import Operation, ancestors_of
 
         chain: list[int] = []
@@ -86,7 +91,10 @@ class IcebergTable:
                 yield Chunk(as_text(found)[times.arg_sort()], times.sort().to_list(), last)
 
     def find(self, identities: Sequence[str]) -> pl.DataFrame:
-        """A row that has moved is in a new file. PyArrow cannot filter by UUID as it reads."""
+        """Finds rows by identity in the new files, which hold any row that has moved.
+
+        It filters after reading, since PyArrow cannot filter by UUID as it reads.
+        """
         names, identity = self.layout.columns, self.layout.identity or ""
         found = [pl.DataFrame(schema=dict.fromkeys(names, pl.String))]
         with self._explained():
@@ -146,6 +154,7 @@ class IcebergTable:
 
 
 def as_text(rows: pa.Table) -> pl.DataFrame:
+    """Converts every cell to text."""
     uuids = [f.name for f in rows.schema if f.type in (pa.uuid(), pa.binary(16))]
     plain = [pa.field(f.name, pa.binary(16)) if f.name in uuids else f for f in rows.schema]
     frame = pl.DataFrame(rows.cast(pa.schema(plain)))
@@ -157,5 +166,5 @@ def as_text(rows: pa.Table) -> pl.DataFrame:
 
 
 def _ticks(times: Any) -> pl.Series:
-    """As Iceberg counts them: days, microseconds or nanoseconds, or else the integers as given."""
+    """Returns times as Iceberg counts them: days, microseconds, nanoseconds or plain integers."""
     return pl.Series(times).to_physical().cast(pl.Int64)

@@ -1,4 +1,4 @@
-"""What a table held when it was last read, in pages by time, so that a change can be told.
+"""What a table held when it was last read, in pages by time, so that changes can be found.
 
 Only the table ever compares two times, since only it knows how its own types sort.
 """
@@ -20,7 +20,7 @@ ENTRIES = pl.Schema({"key": pl.String, "identity": pl.String, "checksum": pl.UIn
 
 
 class Page(NamedTuple):
-    """The pages follow each other without a gap, from no bound to no bound."""
+    """A range of times in the ledger. Together, the pages cover all time without a gap."""
 
     start: Bound
     stop: Bound
@@ -32,6 +32,7 @@ class Page(NamedTuple):
 
 
 def in_order(names: Sequence[str]) -> list[Page]:
+    """Returns the pages with these names, in order of time."""
     by_start = {page.start: page for page in (Page(*json.loads(name)) for name in names)}
     pages = [by_start.pop(None, Page(None, None, 0))]
     while pages[-1].stop is not None:
@@ -40,7 +41,10 @@ def in_order(names: Sequence[str]) -> list[Page]:
 
 
 def entries_of(cells: pl.DataFrame, layout: TableLayout) -> pl.DataFrame:
-    """A null adds nothing to a checksum, so a new column changes only the rows that use it."""
+    """Returns each row's key, identity and checksum.
+
+    A null adds nothing to a checksum, so a new column changes only the rows that use it.
+    """
     others = [c.name for c in cells if c.name not in layout.keys and c.count()]
     named_cells = (pl.lit(f"\0{name}\0") + column(name) for name in sorted(others))
     texts = cells.select(
@@ -61,6 +65,7 @@ def entries_of(cells: pl.DataFrame, layout: TableLayout) -> pl.DataFrame:
 def split_into_pages(
     start: Bound, chunk: Chunk, entries: pl.DataFrame, rows: int
 ) -> Iterator[tuple[Page, pl.DataFrame]]:
+    """Yields a chunk's entries in pages of about that many rows. No time is in two pages."""
     times, first = chunk.times, 0
     while True:
         cut = first + rows
@@ -74,6 +79,7 @@ def split_into_pages(
 
 
 def packed(entries: pl.DataFrame) -> bytes:
+    """Compresses one page's entries for storing."""
     # A slice of newer strings would bring all their bytes along.
     table = entries[ENTRIES.names()].to_arrow(compat_level=pl.CompatLevel.oldest())
     data, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
@@ -83,5 +89,6 @@ def packed(entries: pl.DataFrame) -> bytes:
 
 
 def unpacked(pages: Sequence[bytes]) -> pl.DataFrame:
+    """Reads the entries of stored pages."""
     tables = [pa.ipc.open_stream(page).read_all() for page in pages]
     return pl.DataFrame(pa.concat_tables(tables).combine_chunks() if tables else None, ENTRIES)

@@ -24,7 +24,10 @@ _UUID = r"^[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 
 
 class Mirror:
-    """Rows are durable before the ledger lists them, so a crash can only store some twice."""
+    """Keeps the journal in step with a table.
+
+    Rows are durable before the ledger lists them, so a crash can only store some twice.
+    """
 
     def __init__(
         self, settings: TableSettings, table: FollowedTable, sink: Sink, writer: StreamWriter
@@ -49,13 +52,14 @@ class Mirror:
         return CHUNK_CELLS // len(self.table.layout.columns) + 1
 
     def reach(self, stop: int, rows: int) -> int:
-        """Where a run of pages starts that ends before `stop` and holds about that many rows."""
+        """Returns the start of a run of pages that ends before `stop`, with about `rows` rows."""
         first = stop - 1
         while first > 0 and (rows := rows - max(self.pages[first].rows, 1)) > 0:
             first -= 1
         return first
 
     async def compare_between(self, first: int, stop: int) -> None:
+        """Compares any number of pages, a few at a time."""
         # From the end, since pages that split move those after them.
         while stop > first:
             start = max(first, self.reach(stop, self.chunk_rows // 2))
@@ -63,7 +67,10 @@ class Mirror:
             stop = start
 
     async def compare(self, first: int, stop: int) -> list[Page]:
-        """Of `pages[first:stop]`, which may be replaced. Returns the pages with a change."""
+        """Stores what differs in `pages[first:stop]`, and returns the pages that had a change.
+
+        Those pages may be replaced by others.
+        """
         known = self.pages[first:stop]
         stored = await self._sink.pages([page.name for page in known])
         unseen = await asyncio.to_thread(ledger.unpacked, [*stored.values()])
@@ -100,9 +107,10 @@ class Mirror:
     async def _withdraw(
         self, gone: pl.DataFrame, some_stayed: bool, start: Bound, sent_until: Bound
     ) -> None:
-        """Before the rows that remain, or else these are sent again after it.
+        """Stores the withdrawal of rows that are gone, then any rows already sent, once more.
 
-        A key that is gone may be another spelling of theirs, as when a column's type has changed.
+        The withdrawal must come first. A key that is gone may be another spelling of a remaining
+        row's, as when a column's type has changed.
         """
         withdrawals = await asyncio.to_thread(self._withdrawals, gone, some_stayed)
         for record in withdrawals:
@@ -117,7 +125,7 @@ class Mirror:
     def _find_changes(
         self, chunk: Chunk, unseen: pl.DataFrame
     ) -> tuple[pl.DataFrame, list[bytes], pl.DataFrame]:
-        """The chunk's entries, records of its changes, and the entries that it does not meet."""
+        """Returns the chunk's entries, records of its changes, and the entries still unseen."""
         entries = ledger.entries_of(chunk.cells, self.table.layout)
         row = pl.struct("key", "checksum")
         known = unseen.select(row).to_series().implode()
@@ -160,10 +168,10 @@ class Mirror:
         return [*_batched(heading, keys.with_columns(line=pl.col("key") + nulls))]
 
     def _moved(self, gone: pl.DataFrame, some_stayed: bool) -> pl.DataFrame:
-        """The rows that are still there, under another time or device.
+        """Finds the rows that are still there, under another time or device.
 
-        A table that was emptied may issue its numbers again, so a number counts only if the
-        row is otherwise the same, and others near it have stayed.
+        A table that was emptied may issue its numbers again, so a number counts only if the row is
+        otherwise the same, and others near it have stayed.
         """
         layout, identity = self.table.layout, pl.col("identity")
         is_uuid = identity.str.contains(_UUID)
@@ -204,7 +212,7 @@ class Mirror:
 
 
 def _batched(heading: Heading, rows: pl.DataFrame) -> Iterator[bytes]:
-    """The rows of one key stay in one record, since a later record would replace them."""
+    """Groups rows into records. One key's rows stay together, or later ones would replace them."""
     rows = rows.sort("key", "line")
     size = pl.col("line").str.len_bytes().cast(pl.Int64).cum_sum()
     batch = pl.when(pl.col("key").ne_missing(pl.col("key").shift())).then(size // RECORD_BYTES)

@@ -12,6 +12,8 @@ RECENT_POLLS = 30  # how many polls it takes to read the recent rows again
 
 
 class Rescan:
+    """Reads a bounded part of a table at each poll, so that every change is found in time."""
+
     def __init__(self, mirror: Mirror, rows: int | None) -> None:
         self._mirror, self._rows = mirror, rows
         self._watched: list[Bound] = []  # where the pages start that last had a late change
@@ -21,6 +23,7 @@ class Rescan:
         self.idle_seconds = 0.0  # what the last poll spent in finding nothing
 
     async def poll(self) -> None:
+        """Compares the newest pages, those with recent late changes, and the next of two rounds."""
         mirror, pages = self._mirror, self._mirror.pages
         self.idle_seconds = 0.0
         rows = self._rows or RECHECKED_CELLS // len(mirror.table.layout.columns)
@@ -40,13 +43,14 @@ class Rescan:
                 self._old = await self._continue_round(self._old, 0, floor, step)
 
     async def _continue_round(self, stop: int, floor: int, top: int, rows: int) -> int:
+        """Compares the next older pages of a round, and returns where the round has got to."""
         stop = min(stop if floor < stop <= top else top, len(self._mirror.pages))
         first = min(max(floor, self._mirror.reach(stop, rows)), stop - 1)
         await self._visit(first, stop)
         return first
 
     async def _visit(self, first: int, stop: int) -> None:
-        """A change at the edge of these pages is followed for as far as it goes."""
+        """Compares pages, and follows a change at their edge for as far as it goes."""
         pages, mirror = self._mirror.pages, self._mirror
         later = len(pages) - stop  # Unlike an index, it stays right as earlier pages split.
         downward, upward = await self._compare(first, stop)
@@ -58,7 +62,7 @@ class Rescan:
             _, upward = await self._compare(first, len(pages) - later)
 
     async def _compare(self, first: int, stop: int) -> tuple[bool, bool]:
-        """Whether the first and the last page had a change."""
+        """Compares pages, and returns whether the first and the last had a change."""
         pages, began = self._mirror.pages, time.monotonic()
         start, end = pages[first].start, pages[stop - 1].stop
         if not (changed := await self._mirror.compare(first, stop)):

@@ -19,6 +19,8 @@ def _table_format(name: str) -> str:
 
 
 class TableSettings(PollSettings):
+    """The settings of any collector that follows a table."""
+
     every: Interval = 10 * SECOND
     format: Annotated[str, AfterValidator(_table_format)] = PLAIN_FORMAT
     preset: str | None = None

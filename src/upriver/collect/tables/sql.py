@@ -25,11 +25,15 @@ _ROWS_THAT_NEED_AN_INDEX = 200_000
 
 
 class SqlSettings(TableSettings):
+    """The settings of a collector that follows an SQL table."""
+
     password: Secret | None = None
     recheck: Annotated[StrictInt, Field(ge=1)] | None = None
 
 
 class SqlCollector(TableCollector[SqlSettings]):
+    """Follows a table or view by reading parts of it again at each poll."""
+
     Settings = SqlSettings
 
     def __init__(self, settings: SqlSettings, folder: Path) -> None:
@@ -75,6 +79,6 @@ class SqlCollector(TableCollector[SqlSettings]):
         return problems
 
     async def pause(self) -> None:
-        """A database that answers slowly is asked less often."""
+        """Waits for the next poll. A database that answers slowly is asked less often."""
         idle = self._rescan.idle_seconds if self._rescan else 0
         await asyncio.sleep(max(self.settings.every / SECOND, _IDLE_FACTOR * idle))

@@ -58,7 +58,7 @@ class Relation:
     def select(
         self, names: Sequence[str], clauses: str, *parameters: Any
     ) -> tuple[pl.DataFrame, Sequence[Any]]:
-        """The cells as text, and the first column as the database gave it."""
+        """Returns the cells as text, and the first column as the database gave it."""
         cells = ", ".join(f"{self._as_text(name)} AS c{n}" for n, name in enumerate(names))
         rows = self.rows(f"SELECT {cells} FROM {self.source} AS t {clauses}", *parameters)
         columns = [*zip(*rows, strict=True)] or [()] * len(names)
@@ -102,13 +102,15 @@ class Relation:
         return (self.kind, type(self.types[column]).__name__) == (kind, name)
 
     def comparable(self, column: str, cell: Any) -> Any:
-        """A cell as it was selected, for the database to compare with its column."""
+        """Converts a selected cell to a value that the database can compare with its column."""
         if isinstance(cell, bytes):
             return cell.decode(errors="replace")
         return cell.removesuffix(_UTC) if self._type_is(column, "mysql", "TIMESTAMP") else cell
 
 
 class SqlTable:
+    """A `FollowedTable` in an SQL database."""
+
     def __init__(self, database: Database, settings: TableSettings) -> None:
         self._settings, self._relation = settings, Relation(database, settings.table)
         self.refresh()

@@ -26,7 +26,7 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class TableLayout:
-    """The settings' columns, spelt as the table does."""
+    """The role of each column, with its name spelt as the table spells it."""
 
     columns: tuple[str, ...]  # the keys first
     time: str
@@ -39,21 +39,24 @@ class TableLayout:
 
 
 class FollowedTable(Protocol):
-    """Every method blocks, and raises UpriverError if the table cannot be read."""
+    """A table that can be read in order of time.
+
+    Every method blocks, and raises UpriverError if the table cannot be read.
+    """
 
     layout: TableLayout
 
     def chunks(self, start: Bound, stop: Bound, rows: int) -> Iterator[Chunk]:
-        """At least one, each of about that many rows. No time is in two."""
+        """Yields a range in one or more chunks of about that many rows. No time is in two."""
 
     def find(self, identities: Sequence[str]) -> pl.DataFrame:
-        """The rows that have these, wherever they are."""
+        """Finds the rows with these identities, whatever their times."""
 
 
 def lay_out(
     settings: TableSettings, names: Sequence[str], primary: Sequence[str], passive: Iterable[str]
 ) -> TableLayout:
-    """`passive` columns, such as other times, are stored but give no readings."""
+    """Gives each column its role. `passive` ones, such as other times, give no readings."""
 
     def find_column(name: str) -> str:
         alike = [known for known in names if known.casefold() == name.casefold()]

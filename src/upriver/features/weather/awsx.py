@@ -29,7 +29,10 @@ class _AwsxPacket(NamedTuple):
 
 
 class Awsx(MessageDecoder):
-    """Live, a packet is dated by its arrival, as awsxd does: stations' clocks can be years out."""
+    """The decoder of $DPTAW packets.
+
+    A live packet is dated by its arrival, as awsxd does, since stations' clocks can be years out.
+    """
 
     ends_interval = True
 
@@ -70,7 +73,7 @@ class Awsx(MessageDecoder):
 
 
 def _fields(message: bytes) -> list[str]:
-    """A log may put something before the packet."""
+    """Checks a packet and returns its fields. A log may have put text before it."""
     if not (packet := _PACKET.match(message, message.find(_START) + 1)):
         raise BadMessage("not a whole $DPTAW packet")
     if checksum(packet[1]) != int(packet[2], 16):
@@ -82,7 +85,7 @@ def _fields(message: bytes) -> list[str]:
 
 
 def _blocks(by_station: dict[str, list[_AwsxPacket]]) -> Iterator[Block]:
-    """A file has only the stations' own clocks, which a rule places in a zone."""
+    """Yields a file's packets with the stations' own times, which a rule places in a zone."""
     for station, packets in by_station.items():
         positions, times, rows = zip(*packets, strict=True)
         columns = []

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class StationTable(NamedTuple):
+    """The table in which a station's program keeps its readings."""
+
     name: str
     time: str  # the column that dates a row: Unix seconds, unless `is_timestamp`
     station: str | None  # the column that names the station; None if the table has only one
@@ -134,7 +136,10 @@ _WEEWX_UNITS = (
 
 
 def weewx_unit(column: str, system: int) -> str | None:
-    """`system` is one of WEEWX_SYSTEMS. None for counts, codes and users' own columns."""
+    """Returns a column's unit in one of WEEWX_SYSTEMS.
+
+    Counts, codes and users' columns have none.
+    """
     for columns, unit in _WEEWX_UNITS:
         if re.fullmatch(columns, column):
             return unit if isinstance(unit, str) else unit[list(WEEWX_SYSTEMS).index(system)]

@@ -15,6 +15,8 @@ SHORTEST_SECRET = 8  # as Weather Underground's station keys are
 
 
 class UploadSettings(CollectorSettings):
+    """The settings of an `upload://` collector."""
+
     format: Literal["wunderground", "ecowitt"]
     secret: Secret
 
@@ -27,7 +29,7 @@ class UploadSettings(CollectorSettings):
 
 
 class UploadCollector(Collector[UploadSettings]):
-    """It listens to nothing itself: the server's route hands it each upload."""
+    """Stores one station's uploads. It opens no port: the server's route hands them over."""
 
     Settings = UploadSettings
 
@@ -55,7 +57,7 @@ class UploadCollector(Collector[UploadSettings]):
             self._writer = None
 
     async def store(self, form: bytes) -> bool:
-        """Returns once it is durable, or False while the collector is not running."""
+        """Stores an upload durably. Returns False if the collector is not running."""
         if writer := self._writer:
             await writer.put([form])
             await writer.settled()

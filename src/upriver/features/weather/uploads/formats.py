@@ -50,7 +50,7 @@ _UNITS = (
 
 
 class Wunderground(MessageDecoder):
-    """A message is the form: a request's query or body. Channels keep its names and units."""
+    """The decoder of forms, from a request's query or body. Channels keep their names and units."""
 
     version = 2
 
@@ -105,6 +105,8 @@ class Wunderground(MessageDecoder):
 
 
 class Ecowitt(Wunderground):
+    """The decoder of Ecowitt's forms, which are read as Weather Underground's are."""
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return b"stationtype=" in head and super().recognises(head)

@@ -1,4 +1,4 @@
-"""A WeeWX archive is kept as it is, and its rows are written out as the file that is decoded.
+"""Imports WeeWX archives. Each is kept as it is, and its rows are written out as a file to decode.
 
 A later copy then continues the earlier one like any growing file, and only its new rows count.
 """
@@ -106,7 +106,7 @@ def _beside(origin: Origin, ending: str) -> Origin:
 
 
 def _rows_from(transaction: Transaction, kept: list[Record]) -> Record | None:
-    """The record that these very files gave, if they came before."""
+    """Finds the record of rows that these same files gave, if they were stored before."""
     latest = max(kept, key=lambda record: record.number)
     if latest.commit == transaction.id:
         return None
@@ -116,6 +116,7 @@ def _rows_from(transaction: Transaction, kept: list[Record]) -> Record | None:
 
 
 def _earlier(transaction: Transaction, origin: Origin) -> Iterator[_Copy]:
+    """Yields what is known of the device's earlier archives."""
     streams = [stream for stream in transaction.streams(origin.device) if not stream.format]
     names = {stream.name for stream in streams if not stream.holds_readings}
     for stream in (stream for stream in streams if stream.holds_readings and stream.name in names):
@@ -131,6 +132,7 @@ def _earlier(transaction: Transaction, origin: Origin) -> Iterator[_Copy]:
 
 
 def _heading(connection: apsw.Connection, earlier: list[_Copy]) -> Heading:
+    """Describes the archive's table. Raises _NoArchiveError if it is absent or empty."""
     table, stamp = _ARCHIVE.name, _ARCHIVE.time
     listing = connection.execute("SELECT name FROM pragma_table_info(?)", (table,))
     names = [str(name) for (name,) in listing]

@@ -14,6 +14,8 @@ _DIGITS = 12  # More would only show the noise of converting.
 
 
 class Weewx(TableRows):
+    """The decoder of an archive's rows, which gives all readings in one system of units."""
+
     ends_interval = True
 
     @classmethod

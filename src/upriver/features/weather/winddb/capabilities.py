@@ -17,6 +17,7 @@ NOT_SHOWN = "none"
 
 
 def capability_or_none(text: str) -> str:
+    """Checks the value of a `channel` rule's key `winddb`."""
     if text not in (*CAPABILITIES, NOT_SHOWN):
         raise InputError(
             f'{text!r} is not a type and function such as "wspeed/avg", nor "{NOT_SHOWN}"; '

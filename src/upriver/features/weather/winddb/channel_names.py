@@ -52,7 +52,7 @@ _UNIT_WORDS = re.compile(
 
 
 def usual_capabilities(names: list[str]) -> dict[str, str]:
-    """For one device's channels. The likelier ones come first."""
+    """Guesses the capabilities of one device's channels. The likelier ones come first."""
     found = {name: capability for name, capability in _KNOWN.items() if name in names}
     for name, (capability, mark) in _OF_A_STATION.items():
         if name in names and mark in names:

@@ -181,7 +181,7 @@ def _existing(context: typer.Context, given: Path | None) -> StationRegistry:
 
 
 def _default_path(name: str) -> Path:
-    """winddb keeps its files beside the script, which may now be a link to this program."""
+    """Returns a file's path beside the script, where winddb keeps it, or else in this folder."""
     beside = Path(sys.argv[0]).parent
     is_home = any((beside / own).exists() for own in ("wind.db", "winddb.conf"))
     return beside / name if is_home else Path(name)

@@ -19,10 +19,14 @@ _BY_STATION = "stations"
 
 
 class FileKeys(Keys):
+    """A handler's keys for a SQLite file."""
+
     db: str | None = None
 
 
 class ServerKeys(FileKeys):
+    """A handler's keys for a MySQL server."""
+
     host: str = "localhost"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     socket: str | None = None
@@ -40,7 +44,7 @@ class ServerKeys(FileKeys):
 
 
 class Configuration:
-    """A fault in one handler's keys stops only the stations that use them."""
+    """The content of `winddb.conf`. A fault in a handler's keys stops only its own stations."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -59,7 +63,7 @@ class Configuration:
             )
 
     def warnings(self) -> list[str]:
-        """winddb ignores keys that it does not know, so these are no errors."""
+        """Lists the unknown keys. winddb ignores them, so they are not errors."""
         found = _unknown(self._sections, list(STATION_TABLES))
         for handler in STATION_TABLES:
             known = keys_of(ServerKeys if handler in ("awsxd", "weewx") else FileKeys)
@@ -71,7 +75,7 @@ class Configuration:
         return [f"{self._path}: {warning}" for warning in found]
 
     def database(self, handler: str, station: str) -> Database:
-        """A WeeWX archive holds one station, so each may have keys of its own."""
+        """Returns a station's database. Each WeeWX station may have keys of its own."""
         try:
             keys = _object(self._sections, handler)
             if handler == "weewx":

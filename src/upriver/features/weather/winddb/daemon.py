@@ -25,19 +25,22 @@ def listen(port: int) -> socket.socket:
 
 
 class Daemon:
-    """Each database has a queue of its own, so a dead one delays only its stations."""
+    """Exports stations on request.
+
+    Each database has its own queue, so a dead one delays no other.
+    """
 
     def __init__(
         self, exporter: Exporter, show: Callable[[ExportReport], None], shown: ExportReport
     ) -> None:
-        """The exporter has made its first export, of which `shown` is the report."""
+        """Takes an exporter that has made its first export, and that export's report."""
         self._exporter, self._show = exporter, show
         self._queues = defaultdict[StationGroup, asyncio.Lock](asyncio.Lock)
         self._waiting: set[str] = set()
         self._shown = {*shown.errors, *shown.warnings}
 
     async def run(self, listener: socket.socket, started: Callable[[], None]) -> None:
-        """Until SIGTERM or SIGINT."""
+        """Serves until SIGTERM or SIGINT."""
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
@@ -87,7 +90,7 @@ class Daemon:
             await asyncio.to_thread(group.export, report)
 
     def _show_new(self, report: ExportReport) -> None:
-        """What lasts is said once."""
+        """Shows the errors and warnings that have not been shown yet."""
         errors = [error for error in report.errors if error not in self._shown]
         warnings = [warning for warning in report.warnings if warning not in self._shown]
         self._show(ExportReport(errors, warnings))

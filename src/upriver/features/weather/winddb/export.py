@@ -1,4 +1,4 @@
-"""From the stations' databases to the tree. What goes wrong with one station stays with it."""
+"""Exports the stations' databases to the tree. One station's failure does not stop the others."""
 
 import time
 from collections import defaultdict
@@ -15,6 +15,8 @@ from upriver.model.errors import InputError, UpriverError, nearest
 
 @dataclass
 class ExportReport:
+    """The errors and warnings of an export."""
+
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -36,6 +38,7 @@ class StationGroup:
         self.capabilities: dict[str, set[str]] = {}  # of those that have been read
 
     def export(self, report: ExportReport) -> None:
+        """Writes the files of all its stations."""
         since, stations, windows = _since(self._minutes), self.stations, dict[str, Window]()
         with report.failing(*stations):
             windows = self.handler.read(stations, since)
@@ -43,6 +46,7 @@ class StationGroup:
             self._write(station, windows.get(station), since, report)
 
     def update(self, station: str, report: ExportReport) -> None:
+        """Writes one station's files, reading as few rows as it can."""
         since, window = _since(self._minutes), None
         with report.failing(station):
             window = self.handler.read_again(station, since)
@@ -65,7 +69,7 @@ class StationGroup:
 
 
 class Exporter:
-    """`load` reads the list of stations; then `groups` are exported, and then the index."""
+    """Exports every station: `load` reads the list, then come `groups`, and then the index."""
 
     def __init__(
         self,
@@ -95,6 +99,7 @@ class Exporter:
         return report
 
     def load(self) -> ExportReport:
+        """Reads the list of stations, and groups them by database."""
         report = ExportReport(warnings=self._configuration.warnings())
         if self._registry.is_blank:
             absent = f"there is no list of stations in {self._registry.path}; name it with -f"
@@ -130,7 +135,7 @@ class Exporter:
         return report
 
     def write_index(self) -> None:
-        """Also removes the files of stations that have left the list."""
+        """Writes the index, and removes the files of stations that have left the list."""
         if not self._index or (self._only and not self._stations):
             return
         before = self._tree.listed()
@@ -149,7 +154,7 @@ class Exporter:
         return self._known.setdefault((entry.handler, str(database.url)), fresh)
 
     def _capabilities(self, station: str, before: dict[str, list[str]]) -> set[str]:
-        """A station that cannot be read keeps those that it had."""
+        """Returns a station's capabilities. One that cannot be read keeps those that it had."""
         group = self.group_of.get(station)
         if group and station in group.capabilities:
             return group.capabilities[station]

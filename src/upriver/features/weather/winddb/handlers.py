@@ -82,7 +82,9 @@ class _LastRow(NamedTuple):
 
 
 class Handler:
-    """For one thread at a time.
+    """Reads one program's database. It is for one thread at a time.
+
+    For one thread at a time.
 
     None of these tables has an index by station, and they are not ours to change. So `read` makes
     one pass for all stations, and notes each one's rows for `read_again`.
@@ -102,7 +104,7 @@ class Handler:
         self._mark: _LastRow | None = None
 
     def read(self, stations: Collection[str], since: int) -> dict[str, Window]:
-        """Raises DatabaseError if the database cannot be read at all."""
+        """Reads the stations' recent samples. Raises DatabaseError if none can be read."""
         with self.database.connect() as connection:
             self._prepare(connection)
             if not self._layout.station:
@@ -119,7 +121,7 @@ class Handler:
         return {station: self._window(station, rows[self._name(station)]) for station in stations}
 
     def read_again(self, station: str, since: int) -> Window | None:
-        """Costs only its own rows and the new ones. None if it takes a `read` to know them."""
+        """Reads one station from its known rows and the new ones. None means `read` is needed."""
         name = self._name(station)
         if not self._mark or name not in self._keys:
             return None
@@ -141,7 +143,7 @@ class Handler:
 
     @property
     def usual_capabilities(self) -> set[str]:
-        """Those of every station, whatever is stored."""
+        """The capabilities that every station has, whatever is stored."""
         return set() if self._layout.long else set(self._channels.values())
 
     def _prepare(self, connection: sql.Connection) -> None:
@@ -149,7 +151,7 @@ class Handler:
             file.text_factory = lenient_text
 
     def _name(self, station: object) -> str:
-        """MySQL compares names without regard to case or to spaces at the end."""
+        """Returns a name as the database compares it. MySQL ignores case and trailing spaces."""
         name = "" if station is None else str(station)
         return name if self.database.file else name.rstrip(" ").casefold()
 

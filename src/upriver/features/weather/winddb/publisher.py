@@ -33,6 +33,8 @@ _INDEX_KEYS = {"name", "description", "latitude", "longitude", "winddb_id", "pol
 
 
 class WinddbSettings(SyncSettings):
+    """The settings of a `winddb` publisher."""
+
     url: Name
     age: Duration = tree.MINUTES * MINUTE
     indent: Annotated[StrictInt, Field(ge=0, le=tree.LARGEST_INDENT)] = tree.INDENT
@@ -48,7 +50,7 @@ class WinddbSettings(SyncSettings):
 
 
 class WinddbPublisher(SyncingPublisher[WinddbSettings]):
-    """Every turn looks at the whole window, since that moves even when nothing is committed."""
+    """Writes the tree. Each sync reads the whole window, which moves even without a commit."""
 
     Settings = WinddbSettings
 
@@ -82,7 +84,7 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
 
 
 class _WeatherReader:
-    """What the devices have to show, as of one commit."""
+    """Reads the devices' recent weather from one snapshot."""
 
     def __init__(self, snapshot: Snapshot, settings: WinddbSettings) -> None:
         self._snapshot, self._settings = snapshot, settings
@@ -99,7 +101,7 @@ class _WeatherReader:
         return [d for d in known if matches(self._settings.device, d) and d not in passing]
 
     def samples(self, device: str) -> dict[str, list[Sample]]:
-        """By capability, also for those that have none in the window."""
+        """Returns a device's samples by capability, including capabilities with none just now."""
         found: dict[str, list[Sample]] = {}
         for capability, channels in self._candidates(device).items():
             faults = []
@@ -133,7 +135,7 @@ class _WeatherReader:
         )
 
     def _candidates(self, device: str) -> dict[str, list[Channel]]:
-        """The channels that could supply each capability, the best first."""
+        """Lists the channels that could supply each capability, the best first."""
         channels = {c.name: c for c in self._snapshot.channels(device)}
         ruled, usual = defaultdict[str, list[Channel]](list), defaultdict[str, list[Channel]](list)
         for name, capability in usual_capabilities(list(channels)).items():
@@ -146,7 +148,7 @@ class _WeatherReader:
         return usual | ruled
 
     def _read(self, channel: Channel, capability: str) -> list[Sample]:
-        """From the source that has the most: two instruments' readings would zigzag."""
+        """Reads a channel's source with the most samples; two instruments' would zigzag."""
         wanted = SAMPLE_UNITS[capability.partition("/")[0]]
         unit = channel.unit or (wanted if wanted == "°" else None)
         units.refuse_mixed(channel, "corrected")
@@ -165,13 +167,13 @@ class _WeatherReader:
         return rows[(rows.flag != Flag.FAIL) & ~np.isnan(rows.value)]
 
     def _pollrate(self, samples: dict[str, list[Sample]]) -> int:
-        """No app need ask more often than the files are written."""
+        """Returns the usual seconds between samples, but no less than between syncs."""
         seconds = [second for second, _ in max(samples.values(), key=len)]
         usual = np.median(np.diff(seconds)) if len(seconds) > 1 else _USUAL_POLLRATE
         return max(round(float(usual)), self._settings.every // SECOND, 1)
 
     def _position(self, device: str) -> dict[str, float]:
-        """A vessel's latest fix in the window."""
+        """Returns a vessel's latest fix in the window, if it has one."""
         fixes = [
             self._snapshot.latest_row(number, self._window.stop)
             for track, number in self._snapshot.tracks(device).items()

@@ -18,13 +18,15 @@ _NUMBERS = {"pollrate": (0, 2**63), "pos_lat": (-90, 90), "pos_lon": (-180, 360)
 
 
 class StationEntry(NamedTuple):
+    """A listed station, with its handler and any warnings about its cells."""
+
     station: Station
     handler: str
     warnings: tuple[str, ...] = ()
 
 
 class StationRegistry:
-    """The file is created if it is absent. Another program's database is not written to."""
+    """The list of stations. An absent file is created, but no table is added to another's."""
 
     def __init__(self, path: Path) -> None:
         self.path = local_path(path)
@@ -73,12 +75,12 @@ class StationRegistry:
 
 
 def lenient_text(data: bytes) -> str:
-    """SQLite stores any bytes as text, and one such cell would otherwise fail a whole query."""
+    """Decodes a cell. SQLite takes any bytes as text, and a bad one would fail a whole query."""
     return data.decode(errors="replace")
 
 
 def _entry(*row: Any) -> StationEntry:
-    """SQLite lets any column hold text, where apps expect a number or null."""
+    """Makes an entry from a row. Where apps expect a number, anything unusable becomes null."""
     *cells, handler = (lenient_text(cell) if isinstance(cell, bytes) else cell for cell in row)
     fields, warnings = dict[str, Any](zip(Station._fields, cells, strict=True)), []
     for key, (least, most) in _NUMBERS.items():

@@ -29,7 +29,7 @@ _RESERVED_WORD = re.compile(
 
 
 class Station(NamedTuple):
-    """An entry of the index, but for its capabilities."""
+    """An entry of the index, without its capabilities."""
 
     id: str
     friendlyname: str | None
@@ -46,7 +46,7 @@ def check_callback(name: str) -> str:
 
 
 def is_station_id(name: object) -> bool:
-    """Whether it names a visible folder directly inside the tree."""
+    """Tells whether an id names a visible folder directly inside the tree."""
     return (
         isinstance(name, str)
         and name.isprintable()
@@ -67,7 +67,7 @@ def check_station_id(name: object) -> str:
 
 
 def is_tree_file(path: str) -> bool:
-    """Whether a relative path is one that a tree can have."""
+    """Tells whether a relative path is one that a tree can have."""
     station, _, rest = path.partition("/")
     capability, _, name = rest.rpartition("/")
     return path in _INDEX or (
@@ -76,7 +76,7 @@ def is_tree_file(path: str) -> bool:
 
 
 class Tree:
-    """`changed` counts the files that were replaced or removed."""
+    """A folder of winddb's files. `changed` counts the files that were replaced or removed."""
 
     def __init__(self, folder: Path, callback: str = CALLBACK, indent: int = INDENT) -> None:
         self.folder, self._callback, self._indent = folder, check_callback(callback), indent
@@ -90,7 +90,7 @@ class Tree:
         self._write(self.folder / "index.json", entries)
 
     def listed(self) -> dict[str, list[str]]:
-        """The stations in the present index, with their capabilities."""
+        """Returns the stations in the present index, with their capabilities."""
         try:
             entries = _read(self.folder / "index.json")
             return {e["id"]: [*map("/".join, e["caps"])] for e in entries if is_station_id(e["id"])}
@@ -98,7 +98,7 @@ class Tree:
             return {}
 
     def write_station(self, station: str, samples: Samples) -> None:
-        """What has no samples has no files, also if it had some before."""
+        """Writes a station's files, and removes those of capabilities without samples."""
         folder = self.folder / check_station_id(station)
         before = self._capabilities_in(folder)
         for capability, found in samples.items():
@@ -109,7 +109,7 @@ class Tree:
             self._remove(folder, capability)
 
     def expire(self, station: str, since: int) -> None:
-        """For a station that cannot be read: drops the samples that have left the window."""
+        """Drops the samples that have left the window, for a station that cannot be read."""
         folder, kept = self.folder / check_station_id(station), {}
         for capability in self._capabilities_in(folder):
             with suppress(*_UNREADABLE):
@@ -136,7 +136,7 @@ class Tree:
         self._replace(path.with_suffix(".jsonp"), f"{self._callback}({text});".encode())
 
     def _replace(self, path: Path, data: bytes) -> None:
-        """Not synced to the disk: the next export restores what a power cut has lost."""
+        """Writes a file if it differs, without a sync: the next export restores a lost one."""
         with suppress(FileNotFoundError):
             if path.read_bytes() == data:
                 return
