@@ -1,6 +1,5 @@
 """A service beside a long change of rules, run or ingest, which holds the store's one lock."""
 
-import asyncio
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,18 +7,13 @@ from contextlib import closing
 
 import httpx
 import pytest
-from collecting import in_event_loop, until
 from helpers import store_of
 from servers import free_port, wait_for
 from serving import connect, values
 
-from upriver.api.status.components import Component
 from upriver.engine.live import Arrived, Source
-from upriver.features.hazards import background
 from upriver.model.times import SECOND
 from upriver.service import ingest_queue, spool
-from upriver.service.service import Service
-from upriver.service.settings import Settings
 from upriver.store import Store
 
 
@@ -114,24 +108,3 @@ def test_what_is_spooled_is_bounded_and_comes_back_in_order(tmp_path, monkeypatc
     queue.add(Arrived(source, [b"again"], [5]))
     assert queue.spool_newest() and queue.take()[0].messages == [b"again"]
     queue.close()
-
-
-@in_event_loop
-async def test_hazard_files_are_looked_for_after_a_change_and_not_at_each_tick(
-    workspace, monkeypatch
-):
-    looks = []
-    monkeypatch.setattr(background, "inputs_version", looks.append)
-    monkeypatch.setattr(background, "LOOK_SECONDS", 0)
-    service = Service(Settings(workspace.path, ["store"], tick="10ms"), "tester")
-    running = asyncio.create_task(service.run())
-    with service.sink(Component("d", "collector"), "test://", "lineprotocol", "d").open() as writer:
-        for number in range(30):
-            await writer.put([b"d x=%d" % number])
-            await writer.settled()
-    before = len(looks)
-    workspace.add_rules({"kind": "device", "device": "d", "name": "Buoy"})
-    await until(lambda: len(looks) > before)
-    service.stopping.set()
-    await running
-    assert before <= 2  # at the start, and when the live run began

@@ -63,8 +63,8 @@ async def linked(workspace, **keys):
     recorder = Recorder(workspace.path, "tester", Ticks(0.01), decodes=True)
     source = Source("fleet", settings.url, settings.format, settings.device, None)
     sink = RecorderSink(recorder, source, Component("fleet", "collector"))
-    with sink.open() as own, closing(StreamWriters(sink)) as inlets:
-        yield Link(Shore(settings, sink, own, inlets), recorder)
+    with sink.open() as own, closing(StreamWriters(sink)) as writers:
+        yield Link(Shore(settings, sink, own, writers), recorder)
     await recorder.close()
 
 
@@ -285,8 +285,8 @@ async def test_raw_records_keep_their_id_and_time(decode_raw, workspace, another
     vessel, sentence = another("vessel"), b"$SDDBT,,f,12.5,M,,F"
     recorder = Recorder(vessel.path, "tester", Ticks(0.01), decodes=True)
     source = Source("sounder", "tcp://127.0.0.1:1", "nmea0183", "boat", "sounder")
-    with RecorderSink(recorder, source, Component("sounder", "collector")).open() as inlet:
-        await inlet.put([sentence, b"\xff\n"])
+    with RecorderSink(recorder, source, Component("sounder", "collector")).open() as writer:
+        await writer.put([sentence, b"\xff\n"])
     await recorder.close()
     [delivery] = vessel.trace(1)[0].deliveries
     async with linked(workspace, decode_raw=decode_raw) as link:
@@ -306,8 +306,8 @@ async def test_relayed_values_and_raw_records_lead_to_each_other(workspace, anot
     vessel = another("vessel")
     recorder = Recorder(vessel.path, "tester", Ticks(0.01), decodes=True)
     source = Source("sounder", "tcp://127.0.0.1:1", "nmea0183", "boat", "sounder")
-    with RecorderSink(recorder, source, Component("sounder", "collector")).open() as inlet:
-        await inlet.forward([b"$SDDBT,,f,12.5,M,,F", b"$SDDBT,,f,13.5,M,,F"], [10**18, 10**18 + 9], None)  # fmt: skip
+    with RecorderSink(recorder, source, Component("sounder", "collector")).open() as writer:
+        await writer.forward([b"$SDDBT,,f,12.5,M,,F", b"$SDDBT,,f,13.5,M,,F"], [10**18, 10**18 + 9], None)  # fmt: skip
     await recorder.close()
     async with linked(workspace) as link:
         await link.send(vessel, raw=True)

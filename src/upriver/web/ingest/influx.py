@@ -32,7 +32,7 @@ def routes(service: Service) -> APIRouter:
         if len(source) > _LONGEST_SOURCE or not source.isprintable():
             raise Refusal(400, f"a database's name is up to {_LONGEST_SOURCE} printable characters")
         async with intake.receiving(request) as body:
-            faults = await intake.aside(partial(_faults, precision=precision), body)
+            faults = await intake.in_thread(partial(_faults, precision=precision), body)
             if body:
                 await intake.store(with_precision(body, precision), source)
         if faults:

@@ -34,7 +34,7 @@ class Intake:
         self._recorder, self._most = service.recorder, settings.max_body
         self._seconds = (settings.tick + settings.store_timeout) / SECOND
         self._origin = Relayed(collector, path, format, collector, None)
-        self._inlets = StreamWriters(
+        self._writers = StreamWriters(
             service.sink(service.components[HTTP], path, format, collector)
         )
         self._thread = ThreadPoolExecutor(1, collector)
@@ -55,31 +55,31 @@ class Intake:
             try:
                 async with asyncio.timeout(self._seconds) as limit:
                     if encoding == "gzip":
-                        body = self._hold(await self.aside(self._gunzip, body), holding)
+                        body = self._hold(await self.in_thread(self._gunzip, body), holding)
                     # A large body that could never be in time would be sent and stored for ever.
                     limit.reschedule((limit.when() or 0) + _SECONDS_A_MIB * len(body) / 2**20)
                     yield body
             except TimeoutError:
                 raise Refusal(503, "the store is behind; try again later") from None
 
-    async def aside(self, work: Callable[[bytes], T], body: bytes) -> T:
+    async def in_thread(self, work: Callable[[bytes], T], body: bytes) -> T:
         """Off the event loop, and one body at a time."""
         return await asyncio.wrap_future(self._thread.submit(work, body))
 
     async def store(self, message: bytes, source: str) -> None:
         """Returns once it is durable."""
-        inlet = self._inlet(source)
-        await inlet.put([message])
-        await inlet.settled()
+        writer = self._writer(source)
+        await writer.put([message])
+        await writer.settled()
 
     async def store_once(self, message: bytes, identifier: str) -> None:
         """Returns once it, or an earlier message with this UUID, is durable."""
-        inlet = self._inlet(None)
-        await inlet.forward([message], [time.time_ns()], [identifier])
-        await inlet.settled()
+        writer = self._writer(None)
+        await writer.forward([message], [time.time_ns()], [identifier])
+        await writer.settled()
 
-    def _inlet(self, source: str | None) -> StreamWriter:
-        return self._inlets.of(self._origin._replace(label=source))
+    def _writer(self, source: str | None) -> StreamWriter:
+        return self._writers.of(self._origin._replace(label=source))
 
     def _hold(self, data: bytes, holding: ExitStack) -> bytes:
         if self._held + len(data) > _BODIES_HELD * self._most:

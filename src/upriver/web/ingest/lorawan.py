@@ -32,7 +32,7 @@ def routes(service: Service) -> APIRouter:
 def _webhook(intake: Intake) -> Callable[[Request], Awaitable[Response]]:
     async def receive(request: Request) -> Response:
         async with intake.receiving(request) as body:
-            await intake.store_once(*await intake.aside(_prepared, body))
+            await intake.store_once(*await intake.in_thread(_prepared, body))
         return Response(status_code=204)
 
     return receive
