@@ -20,11 +20,12 @@ fuzz: .venv-fuzz/installed
 installs:
 	PYTHON=$(PYTHON) .ci/installs wheel git
 
-lint: .venv/installed
+lint: .venv/installed .ci/eslint/node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	.ci/eslint/node_modules/.bin/eslint --config .ci/eslint/config.mjs --max-warnings 0 src tests
 
 bench: .venv-bench/installed bench/peers/node_modules/installed
 	.venv-bench/bin/python -m bench $(ONLY)
@@ -50,6 +51,6 @@ bench: .venv-bench/installed bench/peers/node_modules/installed
 	.venv-fuzz/bin/python $(INSTALL) --constraint constraints.txt --editable '.[all]' 'atheris>=3'
 	touch $@
 
-# Without npm, the tests and benchmarks that need these packages say so.
+# Without npm, the tests and benchmarks that need these packages say so, and `make lint` fails.
 %/node_modules/installed: %/package.json
 	if command -v npm >/dev/null; then $(NPM_INSTALL) --prefix $* && touch $@; fi

@@ -1,6 +1,8 @@
 // One series as Plotly's traces and layout. No text from the data is handed to Plotly, which would
 // read it as markup.
 
+/* global Plotly */
+
 import { colour } from "./dom.js";
 
 const MARKS = [
