@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request
 
-from upriver.api.charts.charts import MOST_BUCKETS, Chart, Course, Preview
+from upriver.api.charts.charts import MOST_BUCKETS, Course
 from upriver.api.status.overview import Overview
 from upriver.web.api.routing import AsOf, Device, From, Stack, Until, api_router
+from upriver.web.api.worded import WordedChart, WordedPreview
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import BUCKETS, Workspace
 
@@ -45,15 +46,16 @@ def routes(workspaces: Workspaces) -> APIRouter:
         last: Annotated[str | None, Query(description="`7d` is the data's last week.")] = None,
         as_of: AsOf = None,
         buckets: Buckets = BUCKETS,
-    ) -> Chart:
+    ) -> WordedChart:
         """Each bucket's first, lowest, highest and last row, with flags, gaps and rule ranges."""
-        return await workspaces.call(
+        chart = await workspaces.call(
             request,
             lambda w: w.chart(
                 device, *channel, start=start, until=until, through=through, last=last,
                 as_of=as_of, buckets=buckets,
             ),
         )  # fmt: skip
+        return WordedChart.of(chart)
 
     @router.post("/chart/preview")
     async def preview_rules(
@@ -65,14 +67,15 @@ def routes(workspaces: Workspaces) -> APIRouter:
         through: Through = None,
         buckets: Buckets = BUCKETS,
         stack: Stack = False,
-    ) -> Preview:
+    ) -> WordedPreview:
         """What these rules would change, and the chart as it would be. Nothing is stored."""
-        return await workspaces.call(
+        preview = await workspaces.call(
             request,
             lambda w: w.preview(
                 rules, device, *channel, start=start, through=through, buckets=buckets, stack=stack
             ),
         )
+        return WordedPreview.of(preview)
 
     @router.get("/course")
     async def get_course(

@@ -22,6 +22,7 @@ from upriver.web.api.routing import (
     api_router,
 )
 from upriver.web.api.values import TABLE, Format, table_reply
+from upriver.web.api.worded import WordedChange, WordedTrace
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 
@@ -65,9 +66,10 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.post("/commits/{commit}/undo")
     async def undo_commit(
         request: Request, commit: Number, dry_run: bool = False, preview: Previewed = None
-    ) -> Change:
+    ) -> WordedChange:
         """A new commit that puts that one's rules back and leaves its files out. Raw stays."""
-        return await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run), preview)
+        change = await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run), preview)
+        return WordedChange.of(change)
 
     @router.post("/runs")
     async def start_run(
@@ -109,9 +111,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
         channel: Annotated[str, Query(examples=["conductivity"])],
         time: Annotated[str, Query(examples=["2025-06-10T17:00:00Z"])],
         as_of: AsOf = None,
-    ) -> list[Trace]:
+    ) -> list[WordedTrace]:
         """A value's raw line and each step since: one trace for each source."""
-        return await workspaces.call(request, lambda w: w.trace(device, channel, time, as_of=as_of))
+        traces = await workspaces.call(
+            request, lambda w: w.trace(device, channel, time, as_of=as_of)
+        )
+        return [*map(WordedTrace.of, traces)]
 
     @router.get("/records/{record}/trace")
     async def trace_record(

@@ -10,9 +10,9 @@ from pydantic import FailFast
 from pydantic.json_schema import models_json_schema
 
 from upriver.correct.kinds import KINDS, Variants
-from upriver.engine.change import Change
 from upriver.model.errors import NotFoundError
 from upriver.web.api.routing import PREFIX, AsOf, Number, Previewed, Stack, api_router
+from upriver.web.api.worded import WordedChange
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 
@@ -59,11 +59,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
         stack: Stack = False,
         dry_run: bool = False,
         preview: Previewed = None,
-    ) -> Change:
+    ) -> WordedChange:
         """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
-        return await workspaces.call(
+        change = await workspaces.call(
             request, lambda w: w.add_rules(rules, stack=stack, dry_run=dry_run), preview
         )
+        return WordedChange.of(change)
 
     @router.get("/rules/export", response_class=Response, responses=_TEXT)
     async def export_rules(
@@ -88,11 +89,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
         reason: str | None = None,
         dry_run: bool = False,
         preview: Previewed = None,
-    ) -> Change:
+    ) -> WordedChange:
         """Takes a rule out of force. Its history stays."""
-        return await workspaces.call(
+        change = await workspaces.call(
             request, lambda w: w.revoke(rule, reason=reason, dry_run=dry_run), preview
         )
+        return WordedChange.of(change)
 
     return router
 

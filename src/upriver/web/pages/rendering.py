@@ -74,7 +74,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(wording.FILTERS)
-    templates.globals.update(link=wording.link, symbols=wording.SYMBOLS, version=__version__)
+    templates.globals.update(link=wording.link, version=__version__)
+    templates.globals.update(symbols=wording.SYMBOLS, flag_names=wording.FLAG_NAMES)
     for kit in kits.kits():
         templates.filters.update(kit.filters)
     templates.globals.update(

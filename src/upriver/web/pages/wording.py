@@ -1,6 +1,5 @@
 """Numbers, times and rules as the templates show them."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -10,13 +9,13 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from upriver.api.status.overview import Latest
-from upriver.engine.comparing import Effect
 from upriver.model import times
 from upriver.model.errors import ErrorDetails, details_of
 from upriver.model.readings import Flag
 from upriver.model.text import plural
 from upriver.web.pages.display_units import nautical
 from upriver.web.pages.kits import action_style
+from upriver.web.wording import number, outcome, sentence, word_rule
 
 _PERIODS = {"year": 365 * 86400, "month": 2_630_000, "day": 86400, "hour": 3600, "minute": 60}
 SYMBOLS = {
@@ -24,7 +23,6 @@ SYMBOLS = {
     "knot": "kn", "us/cm": "µS/cm",
 }  # fmt: skip
 _POSITION = re.compile(r'\{"latitude": ?(-?\d+\.?\d*), ?"longitude": ?(-?\d+\.?\d*)[,}]')
-_SHOWN_APART = ("kind", "device", "channel", "from", "until", "through", "reason", "record")
 
 
 def link(path: str, **query: object) -> str:
@@ -65,14 +63,6 @@ def ago(seconds: float) -> str:
     return "just now" if seconds < 5 else f"{duration(seconds)} ago"
 
 
-def number(value: float) -> str:
-    return (
-        f"{value:,.0f}"
-        if 1e4 <= abs(value) < 1e7
-        else f"{value:,.{4 + (100 <= abs(value) < 1e4)}g}"
-    )
-
-
 def words(text: str) -> str:
     """A position as people write it. Other text stays as it is."""
     if not (found := _POSITION.match(text)):
@@ -85,21 +75,11 @@ def unit(name: str | None) -> str:
     return SYMBOLS.get((name or "").casefold(), name or "")
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
-
-
-def settings(rule: Mapping[str, Any]) -> str:
-    """The keys that are particular to a rule's kind."""
-    own = {key: value for key, value in rule.items() if key not in _SHOWN_APART}
-    return ", ".join(
-        f"{key} {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for key, value in own.items()
-    )
-
-
 def flag_name(flag: int | str) -> str:
     return Flag(int(flag)).name.lower().replace("_", " ")
+
+
+FLAG_NAMES = {flag.value: flag_name(flag) for flag in Flag}
 
 
 def sparkline(latest: Latest) -> str:
@@ -139,18 +119,6 @@ def headline(entry: Mapping[str, Any]) -> str:
     return summary[:1].upper() + summary[1:]
 
 
-def outcome(effect: Effect) -> str:
-    counts = {
-        "changed": effect.rows_changed - effect.made_null,
-        "blanked": effect.made_null,
-        "added": effect.rows_added,
-        "removed": effect.rows_removed,
-    }
-    parts = [f"{rows:,} {verb}" for verb, rows in counts.items() if rows]
-    size = [f"by up to {number(abs(effect.largest_change))}"] if effect.largest_change else []
-    return ", ".join(parts + size)
-
-
 def segment(name: str) -> str:
     return quote(name, safe="")
 
@@ -163,6 +131,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     function.__name__: function
     for function in (
         ago, around, breakable, cause, count, duration, flag_name, headline, nautical, number,
-        outcome, plural, segment, sentence, settings, sparkline, unit, when, words,
+        outcome, plural, segment, sentence, sparkline, unit, when, word_rule, words,
     )
 }  # fmt: skip

@@ -2,9 +2,11 @@
 // glass above takes the pointer and the keys, so that mouse, finger and keyboard all work alike
 // and the page still scrolls on a phone.
 
+/* global Plotly */
+
 import { el, fill } from "./dom.js";
 import { inkOf, plot, timesOf } from "./plotting.js";
-import { FLAGS, cell, kindOf, plural, unit } from "./words.js";
+import { FLAGS, cell, plural, unit } from "./words.js";
 
 const SHORTEST_DRAG = 6,
   REACH = 10,
@@ -169,14 +171,14 @@ export class Panel {
     const taken = []; // how far each lane is filled, as a share of the width
     const dated = series.rules
       .filter((entry) => entry.start || entry.through)
-      .map(({ rule, start, through }) => ({
+      .map(({ id, rule, start, through }) => ({
         rule,
+        label: frame.wording[id].kind,
         start: start ? Date.parse(start) : frame.start,
         end: through ? Date.parse(through) : frame.end,
       }))
       .sort((a, b) => a.start - b.start);
-    for (const { rule, start, end } of dated.slice(0, MOST_RULES)) {
-      const label = kindOf(rule);
+    for (const { rule, label, start, end } of dated.slice(0, MOST_RULES)) {
       const width = (LETTER * (label.length + 1)) / this.glass.clientWidth;
       const left = Math.min(Math.max(this.#share(start), 0), 1 - width);
       const free = [...Array(MOST_LANES).keys()].find((lane) => (taken[lane] ?? 0) <= left);

@@ -8,7 +8,7 @@ import { Fix } from "./fix.js";
 import { Panel, keyOf } from "./panel.js";
 import { Toolbar } from "./toolbar.js";
 import { showTrace } from "./trace.js";
-import { kindOf, plural, rowsAffected, sentence, settings, unit } from "./words.js";
+import { plural, sentence, unit } from "./words.js";
 
 const MOST_LISTED = 30,
   MINUTE = 60_000;
@@ -115,7 +115,8 @@ function redraw() {
     place.style.setProperty(`--${name}`, `${size}px`);
 
   for (const [key, panel] of panels) if (!groups.has(key) && panels.delete(key)) panel.remove();
-  const frame = { start, end, zone: toolbar.zone, buckets, margin };
+  const wording = { ...chart.rule_wording, ...after?.rule_wording };
+  const frame = { start, end, zone: toolbar.zone, buckets, margin, wording };
   [...groups].forEach(([key, layers], n) => {
     if (!panels.has(key)) panels.set(key, new Panel(gestures));
     const panel = panels.get(key);
@@ -205,19 +206,20 @@ function listRules() {
   );
   const moment = (word, time) => time && `${word} ${toolbar.zone.moment(Date.parse(time))}`;
   const item = ({ id, commit, author, rule }) => {
+    const { kind, settings } = chart.rule_wording[id];
     const ends = ["from", "until", "through"].map((word) => moment(word, rule[word]));
     const onclick = async () => changed(await revoke(id));
     return el(
       "li.spread",
       el(
         "p.rule",
-        el("span.tag", kindOf(rule)),
+        el("span.tag", kind),
         " ",
         el("strong", [rule.channel ?? "every channel"].flat().join(", ")),
         " ",
         el(
           "span.quiet",
-          [settings(rule), ...ends].filter(Boolean).join(" "),
+          [settings, ...ends].filter(Boolean).join(" "),
           " · ",
           el("a", { href: `/history/${commit}` }, `rule ${id} by ${author}`),
         ),
@@ -271,10 +273,7 @@ function changed(change) {
   if (side) openSide(null);
   load();
   const onclick = async () => changed(await undo(change.commit));
-  toast(
-    `Saved. ${plural(rowsAffected(change), "row")} changed.`,
-    el("button", { onclick }, "Undo"),
-  );
+  toast(change.wording.headline, el("button", { onclick }, "Undo"));
 }
 
 async function follow() {

@@ -3,7 +3,7 @@
 import { api, latestOnly } from "./api.js";
 import { confirmChange } from "./changes.js";
 import { busy, el, fill, icon, note } from "./dom.js";
-import { FLAGS, cell, failure, kindOf, settings, unit } from "./words.js";
+import { FLAGS, cell, failure, unit } from "./words.js";
 
 const LEVELS = { 1: "good", 2: "info", 3: "warn", 4: "bad", 9: "info" };
 const latest = latestOnly();
@@ -28,7 +28,7 @@ export async function showTrace(place, { device, asOf }, series, time, zone, on)
 
 function story(trace, series, zone, on) {
   const steps = [
-    ...trace.steps.toReversed().map(step),
+    ...trace.steps.toReversed().map((each) => step(each, trace.rule_wording[each.rule?.id])),
     ...trace.deliveries.map((given) =>
       delivery(given, zone, on && trace.in_conflict && masker(trace, given, on)),
     ),
@@ -64,7 +64,7 @@ function value({ value, flag, reason }, series) {
   );
 }
 
-function step({ kind, rule, before, after, inputs }) {
+function step({ kind, rule, before, after, inputs }, wording) {
   const told = (states) =>
     states
       .map(
@@ -78,7 +78,7 @@ function step({ kind, rule, before, after, inputs }) {
     "li",
     el(
       "h3",
-      kindOf(rule?.rule ?? { kind }).replace(/^./, (letter) => letter.toUpperCase()),
+      (wording?.kind ?? kind).replace(/^./, (letter) => letter.toUpperCase()),
     ),
     el(
       "p",
@@ -89,7 +89,7 @@ function step({ kind, rule, before, after, inputs }) {
     rule &&
       el(
         "p.quiet",
-        [`Rule ${rule.id} by ${rule.author}`, settings(rule.rule)].filter(Boolean).join(" · "),
+        [`Rule ${rule.id} by ${rule.author}`, wording.settings].filter(Boolean).join(" · "),
       ),
   );
 }
