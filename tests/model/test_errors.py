@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 import upriver
+from upriver.api.history.undoing import undone_commits
 from upriver.cli.wording import as_flag
 from upriver.collect.wording import as_rule_command
 from upriver.web.pages.wording import cause
 from upriver.web.refusals import Refusal
+from upriver.workspace import engine_of
 
 SOURCE = Path(upriver.__file__).parent
 AMBIGUOUS = "time (UTC),x\n01/02/2024 10:00,1\n02/02/2024 10:00,2\n"
@@ -97,3 +99,14 @@ def test_a_refused_option_keeps_the_advice_of_its_cause(workspace, write):
     with pytest.raises(upriver.InputError, match="readings would be lost") as raised:
         workspace.add_rules({"kind": "decode", "record": "1", "timezone": "America/New_York"})
     assert raised.value.details.worded(as_flag).endswith("try --timezone UTC-05:00")
+
+
+def test_undone_commits_are_known_without_reading_their_notes(workspace, write):
+    stored = workspace.ingest(write("time,x\n2024-01-01T00:00Z,1\n"), "d").commit
+    rule = {"kind": "device", "device": "d"}
+    added = workspace.add_rules(rule | {"name": "a"})
+    revised = workspace.add_rules(rule | {"id": added.added[0], "name": "b"}).commit
+    undone = {commit: workspace.undo(commit).commit for commit in (revised, added.commit, stored)}
+    with engine_of(workspace).snapshot() as snapshot:
+        # The rule's latest revision is the second undo, which hides the first.
+        assert undone_commits(snapshot) == {n: undone[n] for n in (added.commit, stored)}

@@ -132,7 +132,7 @@ class MixedArrays(LineDecoder):
         for (array, width), group in rows.group_by("array", "width", maintain_order=True):
             table, positions = self._tables.get(array), group["position"]
             if table is None:
-                cause = ErrorDetails(
+                cause: str = ErrorDetails(
                     f"array {array} has no layout",
                     "no_array_layout",
                     advice="give one with {choices}",

@@ -45,7 +45,8 @@ class ErrorDetails:
 
     def statement(self) -> str:
         """Returns the place and the cause, without advice."""
-        place = ", ".join(filter(None, (self.file, self.line and f"line {self.line}")))
+        line = f"line {self.line}" if self.line else None
+        place = ", ".join(filter(None, (self.file, line)))
         return f"{place}: {self.cause}" if place else self.cause
 
     def worded(self, spell: Spelling) -> str:

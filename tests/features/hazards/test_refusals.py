@@ -49,7 +49,7 @@ def cases(table):
     ("coordinates repeat", GRID.replace(LAST_ROW, b"101 0 6 600\n")),
     ("no MMI column", GRID.replace(b'"MMI"', b'"PGA"')),
     ("magnitude is missing", GRID.replace(b'magnitude="6"', b"")),
-    ("unknown time zone 'WIX'.*--timezone", grid_xml(MMI, time="2020-01-02T03:04:05WIX")),
+    ("unknown time zone 'WIX'.*`timezone`", grid_xml(MMI, time="2020-01-02T03:04:05WIX")),
     ("not a time", grid_xml(MMI, time="2020-13-02T03:04:05WIB")),
     ("too large", GRID.replace(b'nlon="3"', b'nlon="3000000000"')),
     ("entities", b'<!DOCTYPE a [<!ENTITY b "c">]>' + grid_xml(MMI, place="&b;")),
@@ -200,3 +200,9 @@ def test_damage_gives_a_refusal_or_a_layer_that_loads(sound, convert, draw):
     if layer:
         data, sidecar, _ = layer.files().values()
         assert hazards.load_layer(layer.name, data, sidecar).event_id == layer.event_id
+
+
+def test_a_stored_grid_still_says_which_setting_settles_it(write, cli):
+    path = write(grid_xml(MMI, time="2020-01-02T03:04:05WIX"), "grid.xml")
+    assert "with --timezone" in cli("ingest", path, "--device", "quakes", code=1).err
+    assert "with --timezone" in cli("status").out

@@ -199,7 +199,7 @@ def _noting_refusal(made: NewProduct) -> Iterator[None]:
         yield
         return
     except InputError as refusal:
-        cause = refusal.details.message()
+        cause: str = refusal.details.message()
     except UpriverError:
         raise  # The store or the installation is at fault, so the work is still to do.
     except OSError as error:

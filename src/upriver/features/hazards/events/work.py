@@ -1,6 +1,7 @@
 """Finds and does the jobs of making layers and impacts. Several processes may do so at once."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from upriver.engine.change import Change
@@ -20,7 +21,7 @@ from upriver.features.hazards.events.inputs import (
 )
 from upriver.features.hazards.events.making import AnalysisPlan, NewProduct
 from upriver.model.commits import Commit
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, details_of
 from upriver.model.products import Product
 
 MAKE, RECALCULATE = "hazard", "recalculate"  # the actions of commits
@@ -212,7 +213,9 @@ def _add(transaction: Transaction, all_made: list[NewProduct]) -> None:
 
 def _summary(product: Product, file: str) -> str:
     if product.error:
-        return f"no {product.kind} for {product.event or file}: {product.error}"
+        details = details_of(product.error_message() or "")
+        cause = f"no {product.kind} for {product.event or file}: {details.statement()}"
+        return replace(details, cause=cause, file=None, line=None).message()
     if product.kind == LAYER and not product.facts["important"]:
         return f"no flood in {file}"
     return f"{product.event}: {product.kind}"
