@@ -1,1 +1,1 @@
-"""Readings and rules in, values out. One module for each kind of rule."""
+"""Turns readings and rules into values. There is one module for each kind of rule."""

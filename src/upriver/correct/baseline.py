@@ -1,4 +1,4 @@
-"""What happens to every reading, rules or none.
+"""The steps that every reading goes through, with or without rules.
 
 Values outside any rule's range are not stored but worked out on reading, so this is part of the
 store's format: a change here needs a migration that first stores the old results.
@@ -17,7 +17,7 @@ DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0,
 
 
 class MissingCodes(Step):
-    """Numbers that a logger writes when it has no measurement."""
+    """Blanks the numbers that a logger writes when it has no measurement."""
 
     kind: Literal["missing"] = "missing"
     codes: tuple[float, ...] = DEFAULT_MISSING
@@ -39,7 +39,7 @@ class MissingCodes(Step):
 
 
 def flag_conflicts(samples: Samples) -> None:
-    """Deliveries that still disagree at one time are all suspect."""
+    """Flags as suspect all the readings that still disagree at one time."""
     if (samples.time[1:] > samples.time[:-1]).all() or samples.judged.all():
         return
     standing = np.flatnonzero(~samples.blanked)

@@ -14,6 +14,8 @@ from upriver.model.rules import Number
 
 
 class Calibration(Step):
+    """A rule that converts a sensor's numbers with an equation."""
+
     kind: Literal["calibration"]
     equation: str
     unit: str | None = None
@@ -33,6 +35,8 @@ class Calibration(Step):
 
 
 class Linear(Calibration):
+    """The calibration `m x + b`."""
+
     m: Number
     b: Number
 
@@ -41,6 +45,8 @@ class Linear(Calibration):
 
 
 class Parabolic(Calibration):
+    """The calibration `a x² + b x + c`."""
+
     a: Number
     b: Number
     c: Number
@@ -50,6 +56,8 @@ class Parabolic(Calibration):
 
 
 class Polynomial(Calibration):
+    """A calibration by a polynomial of any degree."""
+
     coefficients: Annotated[tuple[Number, ...], Field(min_length=1)]  # constant term first
 
     def convert(self, x: Floats) -> Floats:
@@ -57,6 +65,8 @@ class Polynomial(Calibration):
 
 
 class PiecewiseLinear(Calibration):
+    """A calibration by straight lines between points, extended beyond the first and last."""
+
     points: Knots
 
     def convert(self, x: Floats) -> Floats:
@@ -64,6 +74,8 @@ class PiecewiseLinear(Calibration):
 
 
 class Lookup(Calibration):
+    """A calibration by straight lines between points. `outside` says what lies beyond them."""
+
     points: Knots
     outside: Outside = "null"
 
@@ -72,7 +84,7 @@ class Lookup(Calibration):
 
 
 class SteinhartHart(Calibration):
-    """A thermistor's ohms to °C."""
+    """A calibration from a thermistor's ohms to °C."""
 
     a: Number
     b: Number
@@ -85,7 +97,7 @@ class SteinhartHart(Calibration):
 
 
 class RatingCurve(Calibration):
-    """Stage to discharge; `e` is the stage of zero flow."""
+    """A calibration from stage to discharge. `e` is the stage of zero flow."""
 
     c: Number
     e: Number
@@ -108,7 +120,7 @@ EQUATIONS: dict[str, type[Calibration]] = {
 
 
 class Uncalibrated(Step):
-    """Stands in wherever a calibrated channel has no calibration."""
+    """Blanks a calibrated channel wherever no calibration is in force."""
 
     kind: Literal["calibration"] = "calibration"
 

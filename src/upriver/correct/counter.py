@@ -1,4 +1,4 @@
-"""A total that rises and is reset, as a rain gauge reports it, becomes the amount in each step."""
+"""The counter rule, for totals that rise and are reset, as a rain gauge's does."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
@@ -22,6 +22,8 @@ _DECIMALS = 9  # 0.3 less 0.1 is 0.2
 
 
 class Counter(Step):
+    """A rule that turns a running total into the amount in each step."""
+
     kind: Literal["counter"]
     channel: Names
     max_per_hour: Annotated[Number, Field(gt=0)]
@@ -100,10 +102,11 @@ class Counter(Step):
         return rows[~np.isnan(samples.value[rows])]
 
     def _glitches(self, when: Times, total: Floats) -> Mask:
-        """Good readings between a glitch and the next, or a reset, look like an excursion too.
+        """Returns which readings are glitches.
 
-        So one that starts from a glitch is none. After `max_gap` of such turns, neither level is
-        believed.
+        Good readings between a glitch and the next, or a reset, look like an excursion too, so an
+        excursion that starts from a glitch is not counted. Once such turns have lasted `max_gap`,
+        neither level is believed.
         """
         found, unsettled_since = np.zeros(len(total), np.bool_), when.copy()
         for first, last in sorted(self._excursions(when, total)):
@@ -114,9 +117,10 @@ class Counter(Step):
         return found
 
     def _excursions(self, when: Times, total: Floats) -> Iterator[tuple[int, int]]:
-        """The first and last rows of runs that leave a level abruptly, and come back to it.
+        """Yields the first and last row of each run that leaves a level abruptly and comes back.
 
-        Each is further from the readings on either side of the run than those are from each other.
+        Every reading of a run is further from the run's two neighbours than they are from each
+        other.
         """
         falls = np.append(False, total[1:] < total[:-1])
         if not falls.any():
@@ -148,7 +152,7 @@ class Counter(Step):
             last = last + 1
 
     def _are_due(self, when: Times, falls: Mask) -> Mask:
-        """Which falls come at the time of day when the counter resets."""
+        """Returns which falls come at the time of day when the counter resets."""
         due = np.zeros(len(when), np.bool_)
         if self.resets_at is None or self.timezone is None:
             return due

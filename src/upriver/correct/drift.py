@@ -1,3 +1,5 @@
+"""The drift rule, for a sensor whose error grew between two visits."""
+
 from typing import Literal, Self
 
 import numpy as np

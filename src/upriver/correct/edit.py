@@ -1,3 +1,5 @@
+"""The edit rule, which sets or deletes single values."""
+
 import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
@@ -27,7 +29,7 @@ _STORED = re.compile(r"(?:(?:19|20)\d\d-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z 
 
 
 def _read_times(given: Any, slowly: ValidatorFunctionWrapHandler, _: ValidationInfo) -> Any:
-    """Every command reads every rule, and one edit may hold many thousands of times."""
+    """Parses times, with a fast path for the stored form: one edit may hold many thousands."""
     with suppress(TypeError, ValueError):
         if isinstance(given, list) and _STORED.fullmatch(" ".join(given) + " "):
             return tuple(np.array([t[:-1] for t in given], "M8[ns]").astype(np.int64).tolist())
@@ -86,7 +88,7 @@ class Edit(Step):
 
     @property
     def cells(self) -> tuple[float | str, ...]:
-        """A value for each time."""
+        """The value for each time in `at`."""
         return self.value * len(self.at) if len(self.value) == 1 else self.value
 
     def narrowed(self, time: int) -> Self | None:

@@ -1,3 +1,5 @@
+"""The formula rule, which computes values from a channel's own and from other channels."""
+
 from collections.abc import Mapping
 from typing import Literal
 
@@ -49,7 +51,7 @@ class FormulaRule(Step):
 
 
 def _inherit_flags(scope: Scope, rows: Indices, inputs: Mapping[Reference, Input]) -> None:
-    """A result is as doubtful as its worst input, and good only if all of them are."""
+    """Gives each result the worst flag of its inputs. It is good only if all of them are."""
     samples = scope.samples
     all_good = np.full(len(rows), len(inputs) == len(scope.inputs) > 0)
     for reference, given in inputs.items():

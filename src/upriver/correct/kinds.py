@@ -14,7 +14,7 @@ from upriver.model.rules import Rule
 
 
 class Variants(NamedTuple):
-    """A kind whose keys depend on one more choice."""
+    """The classes of one kind of rule, of which the value of `key` chooses one."""
 
     key: str
     classes: Mapping[str, type[Rule]]
@@ -25,7 +25,7 @@ KINDS = Registry[type[Rule] | Variants](registries.RULE_KINDS, "upriver.rules")
 
 
 def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:
-    """`zone` is for times typed without one."""
+    """Returns the rule that some keys describe. `zone` is for times typed without one."""
     keys = dict(keys)
     chosen = KINDS[_choose(keys, "kind", KINDS)]
     if isinstance(chosen, Variants):
@@ -35,7 +35,7 @@ def parse_rule(keys: Mapping[str, Any], zone: str | None = None) -> Rule:
 
 @cache
 def may_be(name: str, base: type[Rule]) -> bool:
-    """Whether any rule of the kind with this name is of that class."""
+    """Returns whether a rule of the named kind can be an instance of `base`."""
     kind = KINDS[name]
     classes = kind.classes.values() if isinstance(kind, Variants) else [kind]
     return any(issubclass(each, base) for each in classes)

@@ -27,6 +27,7 @@ Knots = Annotated[
 
 
 def interpolate(x: Floats, points: Points, outside: Outside) -> Floats:
+    """Reads `x` off the lines between points. `outside` says what happens beyond their ends."""
     xs, ys = np.array(points).T
     if outside == "clamp":
         x = np.clip(x, xs[0], xs[-1])

@@ -1,3 +1,5 @@
+"""The low-cutoff rule, for a sensor's noise near zero."""
+
 from typing import Literal
 
 from upriver.correct.samples import Selection
@@ -6,6 +8,11 @@ from upriver.model.rules import Number
 
 
 class LowCutoff(Step):
+    """A rule that sets values below `cutoff` to zero.
+
+    With `hold`, drift and calibration keep it.
+    """
+
     kind: Literal["low_cutoff"]
     cutoff: Number
     hold: bool = True

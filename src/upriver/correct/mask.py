@@ -1,3 +1,5 @@
+"""The mask rule, and the choice of rows that it shares with the flag rule."""
+
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -38,6 +40,7 @@ class Conditional(Step):
         return self.tolerance
 
     def chosen(self, scope: Scope) -> Selection:
+        """Returns the rows in scope that meet the condition and came in the named records."""
         rows = np.ones(scope.rows.stop - scope.rows.start, np.bool_)
         records = [*map(record_number, self.records)]
         if self.line is not None:
@@ -51,6 +54,8 @@ class Conditional(Step):
 
 
 class Mask(Conditional):
+    """A rule that blanks values."""
+
     kind: Literal["mask"]
 
     def apply(self, scope: Scope) -> Selection:

@@ -1,3 +1,5 @@
+"""The order in which the kinds of rule run, and the rule that changes it."""
+
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator
@@ -19,11 +21,13 @@ def _each_once(stages: tuple[str, ...]) -> tuple[str, ...]:
 
 
 class Order(SeriesRule):
+    """A rule that changes the order in which a series' steps run."""
+
     kind: Literal["order"]
     steps: Annotated[tuple[Stage, ...], AfterValidator(_each_once)]
 
     @property
     def stages(self) -> tuple[str, ...]:
-        """The listed steps exchange places; the others stay where they were."""
+        """All the stages in order. The listed ones exchange places, and the others stay."""
         listed = iter(self.steps)
         return tuple(next(listed) if stage in self.steps else stage for stage in DEFAULT_ORDER)

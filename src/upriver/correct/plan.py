@@ -1,4 +1,4 @@
-"""Which rules apply to a track, where, and in what order."""
+"""Works out which rules apply to a track, where, and in what order."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -41,20 +41,22 @@ class Use:
 
     @property
     def key(self) -> str:
-        """Differs whenever the results might."""
+        """The step's name in a signature. It differs whenever the results might."""
         name = f"{self.rule_id}.{self.revision}" if self.rule_id else type(self.step).__name__
         return f"{name} {json.dumps([*self.links.values()])}" if self.links else name
 
 
 @dataclass
 class Plan:
+    """The steps that apply to one track, and the ranges in which each order of them holds."""
+
     uses: list[Use]
     orders: dict[tuple[str, ...], list[Span]]
     derived: bool = False
 
     @cached_property
     def cover(self) -> list[Span]:
-        """Where values can differ from what they would be with no rules."""
+        """The ranges where values can differ from what they would be with no rules."""
         return union(
             span
             for use in self.uses
@@ -64,7 +66,7 @@ class Plan:
 
     @cached_property
     def signature(self) -> dict[str, list[Span]]:
-        """Two plans give the same values except near the ranges where their signatures differ."""
+        """The ranges of each step and order. Two plans' values differ only near where these do."""
         steps = {use.key: use.spans for use in self.uses}
         steps |= {" ".join(stages): spans for stages, spans in self.orders.items()}
         if adding := [s for u in self.uses if u.lead or isinstance(u.step, Edit) for s in u.spans]:
@@ -73,7 +75,7 @@ class Plan:
 
     @cached_property
     def chains(self) -> dict[tuple[str, ...], list[Use]]:
-        """For each order, the steps as they run."""
+        """The steps as they run, for each order."""
         # A derived channel has no values until its formula has run.
         first = ["missing", "formula"] if self.derived else ["missing"]
         return {
@@ -83,7 +85,7 @@ class Plan:
 
     @cached_property
     def reaching(self) -> list[list[Use]]:
-        """The same, with only the steps that look at other rows."""
+        """The chains, with only the steps that look at other rows."""
         return [[use for use in chain if use.step.reaches] for chain in self.chains.values()]
 
 
@@ -92,7 +94,7 @@ def _place(order: list[str], use: Use) -> tuple[int, int]:
 
 
 def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan:
-    """From the rules that select one track, in the order they were added."""
+    """Makes a track's plan from the rules that select it, given in the order they were added."""
     steps: list[Revision[Step]] = []
     orders = {DEFAULT_ORDER: [ALWAYS]}
     missing = [Use(MissingCodes(), [ALWAYS])]
@@ -127,7 +129,7 @@ def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan
 
 
 def changed_spans(old: Mapping[str, list[Span]], new: Mapping[str, list[Span]]) -> list[Span]:
-    """Where two signatures differ."""
+    """Returns the ranges where two signatures differ."""
     return union(
         span
         for key in old.keys() | new.keys()
@@ -138,7 +140,7 @@ def changed_spans(old: Mapping[str, list[Span]], new: Mapping[str, list[Span]]) 
 
 
 def overlapping_calibrations(rules: Iterable[Revision[Rule]]) -> Iterator[tuple[int, int]]:
-    """The ids of each two calibrations, among one track's rules, that claim the same time."""
+    """Yields the ids of each two of a track's calibrations that claim the same time."""
     calibrations = [entry for entry in rules if isinstance(entry.rule, Calibration)]
     for own in (True, False):
         spans = _validity([entry for entry in calibrations if _is_own(entry.rule) == own])
@@ -152,7 +154,7 @@ def _is_own(rule: Rule) -> bool:
 
 
 def _validity(calibrations: Sequence[Revision[Rule]]) -> dict[int, Span]:
-    """An open-ended calibration ends where the next one starts."""
+    """Returns each calibration's range. An open-ended one ends where the next starts."""
     starts = sorted(entry.rule.span.start for entry in calibrations)
     spans = {}
     for entry in calibrations:

@@ -1,4 +1,4 @@
-"""What becomes of several readings of one track at one time."""
+"""Merges the readings that one track has at one time."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from upriver.model.rows import Column, Rows, is_constant
 
 
 def merge_repeats(deliveries: Rows) -> Rows:
-    """Rows in time order, without those that repeat or were replaced by others.
+    """Returns the rows in time order, without those that repeat or were replaced by others.
 
     The result does not depend on the order of delivery, unless the format lets the last win.
     """
@@ -24,7 +24,7 @@ def merge_repeats(deliveries: Rows) -> Rows:
 
 
 def _as_revised(rows: Rows) -> Rows:
-    """What stands of a database's rows is then compared with any other delivery."""
+    """Keeps the last revision of a database's rows, to be compared with any other delivery."""
     is_revised = rows.repeats == Repeats.REVISED
     if not is_revised.any():
         return rows
@@ -39,7 +39,7 @@ def _distinct(rows: Rows) -> Rows:
 
 
 def _several(rows: Rows) -> Rows:
-    """A stream may say the same thing twice; another stream that does so too only repeats it."""
+    """Keeps what one stream says twice, and drops what another stream only repeats."""
     if (rows.stream != rows.stream[0]).any():
         rows = rows[_by_content(rows, rows.stream)]
         index = np.arange(len(rows))
@@ -74,7 +74,7 @@ def _as_they_came(rows: Rows) -> Rows:
 
 
 def _by_content(rows: Rows, *then: Column) -> Column:
-    """An order by time, then by value with missing ones first, then by text."""
+    """Returns an order by time, then by value with missing ones first, then by text."""
     texts = []
     if rows.has_text:
         texts.append(np.unique([text or "" for text in rows.text], return_inverse=True)[1])
@@ -83,5 +83,5 @@ def _by_content(rows: Rows, *then: Column) -> Column:
 
 
 def _starts(rows: Rows, names: tuple[str, ...]) -> Column:
-    """Whether each row differs from the one before it."""
+    """Returns whether each row differs from the one before it."""
     return np.append(True, rows[1:].differs_from(rows[:-1], names))

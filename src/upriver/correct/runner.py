@@ -26,7 +26,10 @@ def correct(
     observe: Observer | None = None,
     context: Span = ALWAYS,
 ) -> Rows:
-    """The values in `span`. `readings` and `inputs` hold all of `context`, which steps look at."""
+    """Returns the values in `span`.
+
+    `readings` and `inputs` must hold all of `context`, the wider range that the steps look at.
+    """
     parts = []
     for stages, periods in plan.orders.items():
         if not (wanted := within(periods, span)):
@@ -45,7 +48,7 @@ def correct(
 
 
 def uncorrected(readings: Rows) -> Rows:
-    """The values of readings that no rule touches."""
+    """Returns the values of readings that no rule touches."""
     return correct(readings, NO_RULES) if len(readings) else readings
 
 
@@ -70,7 +73,10 @@ def _apply(
 
 
 def _align(values: Rows, time: Times, tolerance: int) -> Input:
-    """Each row's nearest value within the tolerance; of two as near, the earlier."""
+    """Finds the nearest value to each time, within the tolerance.
+
+    Of two as near, the earlier wins.
+    """
     known = values[~np.isnan(values.value)]
     if not len(known):
         return Input(np.full(len(time), np.nan), np.full(len(time), Flag.MISSING, np.int8))

@@ -28,6 +28,7 @@ _MISSING = Reason(ReasonKind.MISSING, "missing")
 
 
 def worst(first: Flags, second: Flags) -> Flags:
+    """Returns the worse flag of each pair."""
     return np.where(_RANK[second] > _RANK[first], second, first)
 
 
@@ -43,6 +44,10 @@ class DraftNote(NamedTuple):
         return self if reason in self.reasons else self._replace(reasons=(*self.reasons, reason))
 
     def tested(self, name: str, flag: int) -> "DraftNote":
+        """Returns the note with a check's result.
+
+        Of two results under one name, the worse stays.
+        """
         tests = dict(self.tests)
         tests[name] = max(flag, tests.get(name, flag), key=_RANK.__getitem__)
         return self._replace(tests=tuple(tests.items()))
@@ -50,7 +55,7 @@ class DraftNote(NamedTuple):
 
 @dataclass
 class Samples:
-    """Equal-length columns in time order. NaN is a missing number."""
+    """A track's rows as columns that steps may write to. They are in time order; NaN is missing."""
 
     time: Times
     value: Floats
@@ -104,6 +109,7 @@ class Samples:
         change: Callable[[DraftNote], DraftNote],
         except_for: Indices | None = None,
     ) -> None:
+        """Changes the notes of some rows, other than those in `except_for`."""
         if isinstance(rows, slice) and rows == slice(0, len(self.note)):
             # Rewriting the few notes is far cheaper than renumbering every row.
             known = len(self.notes)
@@ -136,14 +142,14 @@ class Samples:
         self.add_reason(rows, reason, kind)
 
     def assign(self, rows: Indices, results: Floats) -> None:
-        """Where a number goes in and none comes out, the row says so."""
+        """Sets some rows' values. A row whose number becomes undefined is blanked, and says so."""
         undefined = ~np.isfinite(results)
         lost = rows[undefined & ~np.isnan(self.value[rows])]
         self.value[rows] = np.where(undefined, np.nan, results)
         self.blank(lost, "out of domain", ReasonKind.OUT_OF_DOMAIN)
 
     def delivered_by(self, records: list[int]) -> Mask:
-        """Whether each row came in these records and in no other."""
+        """Returns whether each row came in these records and in no other."""
         others = self.deliveries[~np.isin(self.deliveries.record, records)]
         vouched = np.isin(self.readings.time, others.time)
         # Where one time has several readings, the value says which.
@@ -155,7 +161,7 @@ class Samples:
         return np.append(~vouched, False)[self._origins()]
 
     def read_from(self, record: int, line: int) -> Mask:
-        """Whether each row is a reading of this line, even if other lines repeat it."""
+        """Returns whether each row is a reading of this line, even if other lines repeat it."""
         deliveries, found = self.deliveries, np.zeros(len(self.readings) + 1, np.bool_)
         own = deliveries[(deliveries.record == record) & (deliveries.position == line)]
         for index, time in enumerate(own.time.tolist()):
@@ -165,7 +171,7 @@ class Samples:
         return found[self._origins()]
 
     def reset(self, times: Times) -> Indices:
-        """Leaves a fresh, empty row for each time, whatever was there. Returns their indices."""
+        """Replaces whatever is at each time with one empty row, and returns those rows' indices."""
         self.reading = self._origins()
         first = self.time.searchsorted(times)
         was_there = self.time.searchsorted(times, "right") > first
@@ -181,7 +187,7 @@ class Samples:
         return order.argsort()[len(kept) :]
 
     def to_rows(self) -> Rows:
-        """Ends the work: the result shares the columns' memory."""
+        """Returns the finished rows. They share the columns' memory, so no step may follow."""
         null = np.flatnonzero(self.is_null())
         self.annotate(null, lambda note: note if note.reasons else note.because(_MISSING))
         self.flag[null] = Flag.MISSING

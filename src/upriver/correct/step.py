@@ -1,4 +1,4 @@
-"""What a rule that changes values must provide."""
+"""The base class of the rules that change values, and what they work with."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,16 +37,18 @@ class Scope:
     inputs: Mapping[Reference, Input | None]  # None is the track's own value at this step
 
     def where(self, chosen: Mask) -> Indices:
-        """The indices of some of the rows in scope."""
+        """Returns the indices of the chosen rows in scope."""
         return np.flatnonzero(chosen) + int(self.rows.start)
 
     def operand(self, reference: Reference) -> Floats:
-        """A channel's values for the rows in scope."""
+        """Returns a channel's values for the rows in scope."""
         given = None if reference == OWN_VALUE else self.inputs[reference]
         return (self.samples.value if given is None else given.value)[self.rows]
 
 
 class Step(SeriesRule):
+    """A rule that changes a series' values, flags or notes."""
+
     def apply(self, scope: Scope) -> Selection:
         """Changes the rows in scope, and returns those that take the rule's `code`.
 
@@ -56,29 +58,35 @@ class Step(SeriesRule):
 
     @property
     def stage(self) -> str:
-        """Its place in an `order` rule. A kind from another package runs with the formulas."""
+        """The step's place in an `order` rule.
+
+        A kind from another package runs with the formulas.
+        """
         return self.kind if self.kind in DEFAULT_ORDER else "formula"
 
     @property
     def slot(self) -> str | None:
-        """In one slot, a device's own rule replaces the default."""
+        """The name shared by steps that replace each other: a device's own replaces the default."""
         return None
 
     @property
     def replaces_earlier(self) -> bool:
-        """For a step that must not run twice: in its slot, a later rule replaces an earlier."""
+        """Whether a later rule in the slot replaces an earlier, so that only one runs."""
         return False
 
     @property
     def look_back(self) -> Reach:
+        """How far before a row its result depends on others."""
         return Reach()
 
     @property
     def look_ahead(self) -> Reach:
+        """How far after a row its result depends on others."""
         return Reach()
 
     @property
     def reaches(self) -> bool:
+        """Whether a row's result depends on any other row."""
         return self.look_back != Reach() or self.look_ahead != Reach()
 
     @property
@@ -92,14 +100,15 @@ class Step(SeriesRule):
         return 0
 
     def narrowed(self, time: int) -> Self | None:
-        """The part of it that concerns one time in its range, if any does."""
+        """Returns the part of the step that concerns one time in its range, or None."""
         return self
 
     def explain(self, label: str) -> str:
+        """Returns a reason's words: the label, and the rule's own reason if it has one."""
         return f"{label}: {self.reason}" if self.reason else label
 
     def leave_code(self, scope: Scope, rows: Selection) -> None:
-        """The code of the rule that was added last wins, as in a field log."""
+        """Gives rows the rule's `code`. The rule that was added last wins, as in a field log."""
 
         def coded(note: DraftNote) -> DraftNote:
             newer = scope.rule_id >= note.code_rule

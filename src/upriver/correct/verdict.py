@@ -1,3 +1,5 @@
+"""The flag rule, by which a person overrides the checks."""
+
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator

@@ -1,3 +1,5 @@
+"""The warm-up rule, for sensors that need time to settle after they start."""
+
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,13 +11,15 @@ from upriver.model.rules import Duration
 
 
 def warming_up(time: Times, gap: int, duration: int) -> Mask:
-    """Rows within `duration` of a restart: the first row, or one after a silence of `gap`."""
+    """Marks the rows within `duration` of a restart: the first row, or one after a `gap`."""
     restarts = np.concatenate([[True], time[1:] >= time[:-1] + gap])
     last_restart = np.maximum.accumulate(np.where(restarts, time, time[0]))
     return np.asarray(time < last_restart + duration)
 
 
 class Warmup(Step):
+    """A rule that blanks the first readings after each silence."""
+
     kind: Literal["warmup"]
     gap: Annotated[Duration, Field(gt=0)]
     duration: Duration

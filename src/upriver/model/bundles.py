@@ -14,7 +14,9 @@ _LONG_RUN = 1024  # From here on, copying slices beats indexing.
 
 @dataclass(slots=True)
 class Bundle:
-    """The nth track's rows lie between the nth edge and the next, in time order.
+    """The rows of several tracks, one track after another.
+
+    The nth track's rows lie between the nth edge and the next, in time order.
 
     Tracks are distinct and rising, and each has a row.
     """
@@ -31,7 +33,10 @@ class Bundle:
 
     @classmethod
     def of(cls, rows: Rows, tracks: Column) -> "Bundle":
-        """From each row's track, a small index. Rows at one time keep their order."""
+        """Makes a bundle from rows and each one's track, a small index.
+
+        Rows at one time keep their order.
+        """
         counts = np.bincount(tracks)
         # NumPy sorts 16-bit numbers in linear time.
         order = (tracks.astype(np.uint16) if len(counts) <= 2**16 else tracks).argsort(
@@ -42,7 +47,10 @@ class Bundle:
 
     @classmethod
     def of_runs(cls, rows: Rows, tracks: Column, counts: Column) -> "Bundle":
-        """From runs of rows that lie end to end. A track may have several, in any order."""
+        """Makes a bundle from runs of rows that lie end to end.
+
+        A track may have several, in any order.
+        """
         if not len(rows):
             return EMPTY
         order = tracks.argsort(kind="stable")
@@ -87,12 +95,13 @@ class Bundle:
         return self._between(self.edges[index], self.edges[index + 1])
 
     def each(self, reduction: np.ufunc, column: Column) -> Column:
-        """Each track's least or greatest."""
+        """Reduces a column to each track's least or greatest value."""
         if is_constant(column):
             return column[: len(self.tracks)]
         return reduction.reduceat(column, self.edges[:-1])
 
     def count_each(self, chosen: Column) -> Column:
+        """Counts each track's chosen rows."""
         if chosen.all():
             return self.counts
         return np.diff(np.flatnonzero(chosen).searchsorted(self.edges))
@@ -115,7 +124,10 @@ class Bundle:
         return self.where(np.repeat(~np.isin(self.tracks, tracks), self.counts)) if tracks else self
 
     def divided(self, shared: int, longest: Callable[[int, Rows], int]) -> Iterator["Bundle"]:
-        """Into parts of up to `shared` rows, and longer tracks evenly, as `longest` allows."""
+        """Yields parts of up to `shared` rows.
+
+        A longer track is split evenly, as `longest` allows.
+        """
         first, edges = 0, self.edges
         while first < len(self.tracks):
             start = int(edges[first])
@@ -147,7 +159,7 @@ class Bundle:
 
 
 def runs_of(rows: Rows, firsts: Column, counts: Column) -> Rows:
-    """Some runs of rows, end to end."""
+    """Returns some runs of rows, joined end to end."""
     lasts = firsts + counts
     if (firsts[1:] == lasts[:-1]).all():
         return rows[firsts[0] : lasts[-1]]
@@ -157,7 +169,7 @@ def runs_of(rows: Rows, firsts: Column, counts: Column) -> Rows:
 
 
 def places_of(firsts: Column, counts: Column) -> Column:
-    """The index of each row in some runs."""
+    """Returns the index of each row in some runs."""
     edges = _edges(counts)
     places: Column = np.repeat(firsts - edges[:-1], counts) + np.arange(edges[-1])
     return places

@@ -42,7 +42,7 @@ def _endless(name: str, value: Any) -> Column:
 
 
 def constant(name: str, value: Any, rows: int) -> Column:
-    """A column of one value, which takes no room and stays that way through slices and joins."""
+    """Returns a column of one value. It takes no room, even after slices and joins."""
     return _endless(name, value)[:rows]
 
 
@@ -51,7 +51,7 @@ def is_constant(column: Column) -> bool:
 
 
 def notes_in(note: Column) -> list[int]:
-    """Those that a column has, in rising order."""
+    """Returns the distinct numbers in a column of notes, in rising order."""
     note = note[:1] if is_constant(note) else note
     changes = np.append(note[:1], note[1:][note[1:] != note[:-1]])  # Most rows repeat the last.
     return [*np.flatnonzero(np.bincount(changes)).tolist()]
@@ -67,7 +67,7 @@ def _are_one_constant(columns: list[Column]) -> bool:
 
 
 class Rows:
-    """Columns of one length. They are shared between objects, so none is ever written to."""
+    """Columns of one length. Objects share them, so none is ever written to."""
 
     time: NDArray[np.int64]
     value: NDArray[np.float64]
@@ -86,7 +86,10 @@ class Rows:
 
     @classmethod
     def of(cls, time: Column, **given: Any) -> "Rows":
-        """Each other column is an array, one value for all rows, or left out."""
+        """Makes rows at some times.
+
+        Each other column is an array, one value for all, or left out.
+        """
         defaults = {name: default for name, (_, default) in COLUMNS.items()}
         return cls({"time": time}).replace(**defaults | given | {"time": time})
 
@@ -106,7 +109,10 @@ class Rows:
 
     @classmethod
     def placed(cls, parts: Iterable[tuple["Rows", Column]], rows: int) -> "Rows":
-        """From parts with the index that each row is to have. Only one is held at a time."""
+        """Makes rows from parts, each with the indices that its rows get.
+
+        One part is held at a time.
+        """
         columns: dict[str, Column] = {}
         for part, places in parts:
             for name, column in part.__dict__.items():
@@ -148,7 +154,7 @@ class Rows:
 
     @property
     def span(self) -> Span:
-        """Of rows in time order, of which there is at least one."""
+        """The range that the rows cover. They must be in time order, and not empty."""
         return Span(int(self.time[0]), int(self.time[-1]) + 1)
 
     @property
@@ -161,18 +167,18 @@ class Rows:
         return self if (time[1:] >= time[:-1]).all() else self[time.argsort(kind="stable")]
 
     def between(self, span: Span) -> "Rows":
-        """Of rows in time order."""
+        """Returns the rows in a range. They must be in time order."""
         first, last = self.time.searchsorted(span)
         return self if last - first == len(self.time) else self[first : max(first, last)]
 
     def only(self, spans: Sequence[Span]) -> "Rows":
-        """Those inside sorted, disjoint ranges."""
+        """Returns the rows inside some sorted, disjoint ranges."""
         if len(spans) == 1:
             return self.between(spans[0])
         return self[np.array(spans, np.int64).ravel().searchsorted(self.time, "right") % 2 == 1]
 
     def split(self, keys: Column) -> Iterator[tuple[int, "Rows"]]:
-        """The rows of each key, in the order that they had."""
+        """Yields each key with its rows, in the order that they had."""
         order = keys.argsort(kind="stable")
         rows, keys = self[order], keys[order]
         edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
@@ -180,7 +186,7 @@ class Rows:
             yield int(keys[first]), rows[first:last]
 
     def differs_from(self, other: "Rows", names: Sequence[str]) -> NDArray[np.bool_]:
-        """Row by row, against as many other rows."""
+        """Returns whether each row differs from its counterpart in the named columns."""
         differs = np.zeros(len(self), np.bool_)
         for name in names:
             ours, theirs = self.__dict__[name], other.__dict__[name]
@@ -195,7 +201,7 @@ class Rows:
         return differs
 
     def cells(self) -> list[float | str | None]:
-        """Each row's number or text, with JSON as its text."""
+        """Returns each row's number or text. JSON is given as its text."""
         pairs = zip(self.value.tolist(), self.text.tolist(), strict=True)
         return [(text and text.removeprefix(JSON_MARK)) if isnan(n) else n for n, text in pairs]
 
@@ -225,7 +231,7 @@ class Rows:
 
 
 def _notes_differ(ours: Column, theirs: Column, unequal: Column) -> Column:
-    """Narrows `unequal`: a note that 0.1.0 stored as text equals any note that reads the same."""
+    """Returns where notes differ. One that 0.1.0 stored as text equals any that reads the same."""
     used = {number: notes.note_of(number) for number in notes_in(ours) + notes_in(theirs)}
     text_only = [number for number, note in used.items() if note.has(notes.ReasonKind.TEXT)]
     if not text_only:
@@ -253,7 +259,7 @@ CONTENT = ("time", "value", "text", "flag", "note", "record", "position")
 
 
 def differing_span(old: Rows, new: Rows, compared: Sequence[str] = CONTENT) -> Span | None:
-    """The shortest range outside which rows in time order are the same."""
+    """Returns the shortest range outside which two sets of rows, in time order, are the same."""
     shared = min(len(old), len(new))
     same_start = same_end = 0
     if shared:

@@ -1,1 +1,1 @@
-"""HTTP: a thin layer over the service."""
+"""The HTTP server: a thin layer over the service and the Python API."""

@@ -10,6 +10,7 @@ def tag_of(content: bytes) -> str:
 
 
 def unless_known(request: Request, tag: str, content: bytes, media_type: str) -> Response:
+    """Replies with the content, or with 304 if the client already has this tag."""
     headers = {"ETag": tag, "Cache-Control": "no-cache"}
     known = request.headers.get("if-none-match", "").replace("W/", "").split(",")
     if {tag.removeprefix("W/"), "*"} & set(map(str.strip, known)):

@@ -1,4 +1,4 @@
-"""What uvicorn's protocols lack: a limit at the door, and an end to clients that stall."""
+"""Adds two things to uvicorn's protocols: a limit on connections, and timeouts for slow clients."""
 
 import asyncio
 from typing import Any, ClassVar, cast
@@ -74,7 +74,7 @@ class _Http(_DropsStalledReaders, H11Protocol):
         _cancel(self._idle)
 
     def _expect_request(self) -> None:
-        """uvicorn's own timer starts only after a reply, and any byte stops it."""
+        """Starts the idle timer. uvicorn's own starts only after a reply, and any byte stops it."""
         _cancel(self._idle)
         self._idle = self.loop.call_later(self.patience, self._close_unless_busy)
 
@@ -88,7 +88,10 @@ class _WebSocket(_DropsStalledReaders, WebSocketsSansIOProtocol):
 
 
 def protocols(settings: ServeSettings) -> tuple[type[asyncio.Protocol], type[asyncio.Protocol]]:
-    """For HTTP and for WebSockets. uvicorn takes classes, so they carry the settings."""
+    """Returns the protocols for HTTP and WebSockets.
+
+    uvicorn takes classes, so these hold the settings.
+    """
 
     class Http(_Http):
         patience = settings.client_timeout / SECOND

@@ -14,7 +14,7 @@ from upriver.service.settings import HTTP, STORE
 
 
 async def all_components(service: Service) -> list[Component]:
-    """This process's, and those that other processes should be serving."""
+    """Returns this process's components, and those that other processes should be serving."""
     expected = [
         Component(name, kind)
         for name, kind in service.settings.kinds.items()
@@ -29,7 +29,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/health")
     async def health() -> Response:
-        """503 only when the store is down. A feed that is down makes it `degraded`."""
+        """Answers 503 only when the store is down. A feed that is down makes it `degraded`."""
         parts = [service.recorder.component, *await all_components(service)]
         if any(part.name == STORE and not part.is_up for part in parts):
             return JSONResponse({"status": "failing"}, 503)

@@ -38,7 +38,10 @@ class _Server(uvicorn.Server):
 
 
 def add_server(service: Service) -> Endpoint:
-    """Takes the port at once, so that a clash stops the service from starting. Returns it."""
+    """Adds the server to the service, and returns its address.
+
+    The port is taken at once, so that a clash stops the service from starting.
+    """
     settings = service.settings.serve
     permissions = Permissions(settings, service.settings.folder)
     listener = _listen(Endpoint(settings.host, settings.port))
@@ -60,7 +63,7 @@ def add_server(service: Service) -> Endpoint:
 
     @cache
     def for_people() -> FastAPI:
-        """On first use, since many a gateway is never looked at."""
+        """Builds the pages and the API on first use, since many gateways never serve them."""
         from upriver.web import api, pages
         from upriver.web.workspaces import Workspaces
 
@@ -80,7 +83,7 @@ def _application(permissions: Permissions, routers: list[APIRouter]) -> FastAPI:
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
-    """The framework's own refusals, in the same form as all others."""
+    """Answers the framework's own refusals in the same form as all others."""
     status = error.status_code
     causes = {404: "there is nothing at this address", 405: f"this takes no {request.method}"}
     message = causes.get(status, error.detail)

@@ -19,6 +19,8 @@ _IDLE_SECONDS = 5
 
 
 class Workspaces:
+    """A pool of open workspaces, which limits how many reads and changes run at once."""
+
     def __init__(self, service: Service) -> None:
         self.service = service
         # Changes can wait long for the store's lock, and must not crowd out reading.
@@ -48,6 +50,11 @@ class Workspaces:
     async def call(
         self, request: HTTPConnection, verb: Callable[[Workspace], T], preview: str | None = None
     ) -> T:
+        """Runs a function of a workspace in a thread.
+
+        `preview` is a dry run's token to hold it to.
+        """
+
         def in_thread() -> T:
             with self._opened(request) as workspace, workspace.as_previewed(preview):
                 return verb(workspace)

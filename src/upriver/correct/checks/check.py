@@ -1,3 +1,5 @@
+"""The base class of the checks."""
+
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -22,11 +24,14 @@ _BLOCK_ROWS = 2**16
 
 
 def graded(suspect: Mask | None, fail: Mask | None, rows: int) -> Flags:
+    """Returns a flag for each row: good, unless it is marked as suspect or as failed."""
     flags = np.ones(rows, np.int8) if suspect is None else suspect.view(np.int8) * np.int8(2) + 1
     return flags if fail is None else np.maximum(flags, fail.view(np.int8) * np.int8(4), out=flags)
 
 
 class Check(Step):
+    """A rule that flags values by one test, and leaves them as they are."""
+
     kind: Literal["check"]
     test: str
     name: Name | None = None
@@ -46,7 +51,7 @@ class Check(Step):
         return f"check {self.label}"
 
     def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
-        """A flag for every row. Missing values are flagged afterwards."""
+        """Returns a flag for every row. Missing values are flagged afterwards."""
         raise NotImplementedError
 
     def apply(self, scope: Scope) -> Selection:
@@ -68,14 +73,14 @@ class Check(Step):
         return flagged
 
     def _blocks(self, rows: slice) -> list[slice]:
-        """Blocks that fit the processor's cache are judged about twice as fast."""
+        """Divides rows into blocks that fit the processor's cache, which halves the time."""
         if self.look_back.time >= END:
             return [rows]
         starts = range(rows.start, rows.stop, _BLOCK_ROWS)
         return [slice(start, min(start + _BLOCK_ROWS, rows.stop)) for start in starts]
 
     def _exceptions(self, scope: Scope, block: slice) -> tuple[Indices, Flags]:
-        """The rows of a block that are not good, and their flags."""
+        """Returns the rows of a block that are not good, and their flags."""
         samples, back, ahead = scope.samples, self.look_back, self.look_ahead
         span = Span(int(samples.time[block.start]), int(samples.time[block.stop - 1]) + 1)
         near = samples.rows_in(span.widen(back.time, ahead.time))

@@ -1,3 +1,5 @@
+"""The test of a platform's position."""
+
 from typing import Self
 
 import numpy as np

@@ -19,7 +19,7 @@ def require_rising(suspect: float | None, fail: float | None) -> None:
 
 
 class Spike(Check):
-    """A threshold of 0 turns that level off."""
+    """Flags a value that stands out from its two neighbours. A threshold of 0 is off."""
 
     suspect_threshold: Threshold = 0
     fail_threshold: Threshold = 0
@@ -61,7 +61,10 @@ class Spike(Check):
 
 
 class RateOfChange(Check):
-    """Units per second. As in ioos_qc, intervals count in whole seconds and one of 0 passes."""
+    """Flags a value that changed too fast, in units per second.
+
+    As in ioos_qc, intervals count in whole seconds, and an interval of 0 passes.
+    """
 
     threshold: Threshold
     fail_threshold: Threshold | None = None

@@ -23,6 +23,8 @@ def outside(value: Floats, bounds: tuple[float, float] | None) -> Mask | None:
 
 
 class GrossRange(Check):
+    """Flags values outside fixed limits."""
+
     fail_span: Bounds
     suspect_span: Bounds | None = None
 
@@ -50,6 +52,8 @@ _PERIODS: dict[str, Callable[[pl.Series], pl.Series]] = {
 
 
 class Season(Keys):
+    """The limits that hold in one part of the year or day, and at some depths."""
+
     period: (
         Literal["year", "quarter", "month", "week", "weekofyear", "dayofyear", "dayofweek", "hour"]
         | None
@@ -89,7 +93,7 @@ class Season(Keys):
 
 
 class Climatology(Check):
-    """Ranges by season. The last entry that holds a row decides."""
+    """Flags values outside their season's limits. The last entry that holds a row decides."""
 
     config: Annotated[tuple[Season, ...], Field(min_length=1)]
     depth: Number | Name | None = Field(None, union_mode="left_to_right")

@@ -17,7 +17,10 @@ from upriver.model.times import SECOND, format_duration
 
 
 class FlatLine(Check):
-    """With `interval`, thresholds become row counts as in ioos_qc; without, they are times."""
+    """Flags values that have stopped changing.
+
+    With `interval`, the thresholds become row counts as in ioos_qc. Without it they are times.
+    """
 
     suspect_threshold: Period
     fail_threshold: Period
@@ -70,6 +73,8 @@ def _regular_interval(time: Times) -> int | None:
 
 
 class AttenuatedSignal(Check):
+    """Flags values that vary too little, over `test_period` or over the whole series."""
+
     suspect_threshold: Threshold
     fail_threshold: Threshold
     test_period: Period | None = None

@@ -43,7 +43,7 @@ def fold(singles: Statistic, lengths: Indices | int, combine: Combine) -> Statis
 
 
 def spread(value: Floats, lengths: Indices | int) -> Floats:
-    """Largest minus smallest, ignoring missing values."""
+    """Returns each window's largest value minus its smallest, ignoring missing values."""
     if isinstance(lengths, int):
         return np.asarray(running(np.fmax, value, lengths) - running(np.fmin, value, lengths))
     high, low = fold(
@@ -53,7 +53,7 @@ def spread(value: Floats, lengths: Indices | int) -> Floats:
 
 
 def present(value: Floats, lengths: Indices | int) -> Indices:
-    """How many values are not missing."""
+    """Counts each window's values that are not missing."""
     total = np.concatenate([[0], np.cumsum(~np.isnan(value))])
     if isinstance(lengths, int):
         counts = total[1:].copy()
@@ -63,7 +63,7 @@ def present(value: Floats, lengths: Indices | int) -> Indices:
 
 
 def deviation(value: Floats, lengths: Indices) -> Floats:
-    """The population standard deviation, ignoring missing values."""
+    """Returns each window's population standard deviation, ignoring missing values."""
 
     def merge(a: Statistic, b: Statistic) -> Statistic:
         count = a[0] + b[0]
@@ -76,6 +76,7 @@ def deviation(value: Floats, lengths: Indices) -> Floats:
 
 
 def running(pick: np.ufunc, value: NDArray[Any], length: int) -> NDArray[Any]:
+    """Returns the extreme that `pick` chooses from each row's last `length` rows."""
     # Blocks may overlap for an extreme, so windows of one length need no gathering.
     result, covered = value, 1
     while covered < min(length, len(value)):

@@ -22,7 +22,9 @@ _POLICY_VIOLATION = 1008
 
 
 class Guard:
-    """A route finds all that its caller may do in `request.state.scopes`.
+    """Middleware that checks each request's origin, size and token.
+
+    A route finds all that its caller may do in `request.state.scopes`.
 
     `request.state.author` is the name of the caller's token, the name given on the sign-in page
     where no token is needed (`needs_token`), or None.

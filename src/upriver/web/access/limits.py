@@ -1,4 +1,4 @@
-"""How large and how slow a request may be."""
+"""Limits on how large and how slow a request may be."""
 
 import asyncio
 
@@ -18,14 +18,14 @@ _SLOWEST_BODY = 500  # bytes a second, which a satellite link still manages
 
 
 def check_head(request: Scope) -> None:
-    """The parser limits only a head that is unfinished, not one that came in one piece."""
+    """Refuses a head that is too long. The parser misses one that arrives in a single piece."""
     size = sum(len(name) + len(value) + 4 for name, value in request["headers"])
     if size + len(request["raw_path"]) + len(request["query_string"]) > LONGEST_HEAD:
         raise Refusal(431, f"the URL and headers are over {LONGEST_HEAD} bytes")
 
 
 async def short_body(request: Request, most: int, what: str) -> bytes:
-    """For what anyone may send, so that little is read."""
+    """Reads a body of at most `most` bytes, for routes that anyone may send to."""
     body = b""
     async for part in request.stream():
         if len(body := body + part) > most:
@@ -34,7 +34,7 @@ async def short_body(request: Request, most: int, what: str) -> bytes:
 
 
 class LimitedBody:
-    """Stands in for an HTTP request's `receive`."""
+    """Wraps an HTTP request's `receive`, and refuses a body that is too large or too slow."""
 
     def __init__(self, request: Scope, receive: Receive, settings: ServeSettings) -> None:
         headers = Headers(scope=request)

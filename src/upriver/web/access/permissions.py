@@ -1,4 +1,4 @@
-"""What a request needs, and what its token gives."""
+"""The scope that a request needs, and the scopes that its token gives."""
 
 import base64
 from pathlib import Path
@@ -29,6 +29,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 
 
 def scope_needed(request: Scope) -> str | None:
+    """Returns the scope that a request needs, or None if anyone may send it."""
     path, method = request["path"], request.get("method")
     if method in ("GET", "POST") and path in _TOKENLESS_PATHS:
         return None
@@ -42,7 +43,7 @@ def scope_needed(request: Scope) -> str | None:
 
 
 def take_token(request: Scope) -> str | None:
-    """Removes it from the request, so that no route can store it or repeat it in a link."""
+    """Returns a request's token, and removes it so that no route can store it or link to it."""
     names = ("token", "p") if request["path"] in _INFLUX_1_PATHS else ("token",)
     in_query, kept = None, []
     for pair in request["query_string"].decode("latin_1").split("&"):
@@ -71,6 +72,8 @@ def _token_in(authorization: str) -> str | None:
 
 
 class Permissions:
+    """Looks up what a request may do, with a token or without."""
+
     def __init__(self, settings: ServeSettings, folder: Path) -> None:
         """Refuses settings under which the server must not start."""
         self._settings, self._folder = settings, folder
@@ -86,6 +89,7 @@ class Permissions:
                 )
 
     def without_token(self, headers: Headers) -> frozenset[str]:
+        """Returns the scopes that a request has without any token."""
         # What a proxy passes on is not from this machine, although it comes over loopback.
         is_proxied = any(name in headers for name in _PROXY_HEADERS)
         if self._always_asks or (is_proxied and self._settings.require_tokens is None):
@@ -93,7 +97,10 @@ class Permissions:
         return frozenset(SCOPES)
 
     async def of_token(self, token: str) -> Holder | None:
-        """Asks the store each time, so that another process's changes count at once."""
+        """Returns a token's holder.
+
+        It is read each time, so other processes' changes count at once.
+        """
         try:
             return await self._thread.call(lambda engine: engine.tokens.holder_of(token))
         except StoreError:

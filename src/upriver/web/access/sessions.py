@@ -1,4 +1,4 @@
-"""Who a browser is. Its cookie holds a random key, and never the token."""
+"""Browser sessions. A cookie holds a random key, and never the token."""
 
 import secrets
 import time
@@ -20,12 +20,13 @@ class _Session(NamedTuple):
 
 
 class Sessions:
-    """In memory only, so a restart signs everyone out."""
+    """The browsers that are signed in. They are only in memory, so a restart signs all out."""
 
     def __init__(self) -> None:
         self._sessions: dict[str, _Session] = {}
 
     def open(self, token: str) -> str:
+        """Starts a session for a token, and returns its key."""
         own = [key for key, session in self._sessions.items() if session.token == token]
         if len(own) >= _MOST_FOR_A_TOKEN:
             del self._sessions[own[0]]
@@ -42,7 +43,7 @@ class Sessions:
 
 
 def session_cookie(request: HTTPConnection) -> str:
-    """Cookies know no ports, so two servers on one machine need two names."""
+    """Returns the cookie's name. It holds the port, since browsers share cookies between ports."""
     return f"upriver_session_{(request.scope.get('server') or ('', 0))[1]}"
 
 
@@ -51,6 +52,6 @@ def is_name(name: str) -> bool:
 
 
 def stated_name(request: HTTPConnection) -> str | None:
-    """What a person who needs no token has said that they are called."""
+    """Returns the name that a person gave on the sign-in page, where no token is needed."""
     name = unquote(request.cookies.get(NAME_COOKIE, ""))
     return name if is_name(name) else None

@@ -18,12 +18,15 @@ def is_from_own_page(headers: Headers) -> bool:
 
 
 class Sites:
+    """The host names and origins that the server accepts."""
+
     def __init__(self, settings: ServeSettings) -> None:
         self._names = {"localhost", settings.host.lower(), *settings.allowed_hosts}
         self._origins = settings.allowed_origins
         self.any_may_read = ANY_ORIGIN in self._origins
 
     def check(self, headers: Headers) -> None:
+        """Refuses a request for an unknown host, or from an origin that is not allowed."""
         if not self._is_our_host(headers.get("host", "").lower()):
             raise Refusal(403, "this server is not known by that name; see `allowed_hosts`")
         is_link = "origin" not in headers and headers.get("sec-fetch-dest") == "document"
@@ -31,7 +34,7 @@ class Sites:
             raise Refusal(403, "pages of that origin may not use it; see `allowed_origins`")
 
     def is_from_stranger(self, headers: Headers) -> bool:
-        """Whether a page sent this that is neither ours nor of a listed origin."""
+        """Returns whether a page sent this that is neither ours nor of a listed origin."""
         if (origin := headers.get("origin")) is not None:
             is_listed = origin != ANY_ORIGIN and origin.lower() in self._origins
             return not (is_listed or is_from_own_page(headers))
@@ -39,7 +42,7 @@ class Sites:
         return headers.get("sec-fetch-site") in ("cross-site", "same-site")
 
     def trusts_cookies(self, request: Scope) -> bool:
-        """A browser adds cookies whichever page asks. Only our pages, and links, may use them."""
+        """Returns whether our own page or a link sent this. Browsers add cookies for any page."""
         headers = Headers(scope=request)
         if "origin" in headers or request.get("method") not in ("GET", "HEAD"):
             return is_from_own_page(headers)

@@ -1,4 +1,4 @@
-"""What the pages draw: the overview, thinned charts and tracks, and the preview of a rule."""
+"""Routes for what the pages draw: the overview, thinned charts and tracks, and previews."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -19,6 +19,8 @@ Buckets = Annotated[int, Query(ge=1, le=MOST_BUCKETS, description="Equal stretch
 
 @dataclass
 class Head:
+    """The number of the latest commit."""
+
     commit: int
 
 

@@ -1,4 +1,4 @@
-"""Commits, runs, differences, traces and raw bytes."""
+"""Routes for commits, runs, differences, traces and raw bytes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,6 +36,8 @@ _BLOCK = 2**20
 
 @dataclass
 class LogEntry:
+    """A commit, with the records and rules that it stored."""
+
     commit: int
     time: str
     action: str
@@ -55,7 +57,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         limit: Limit = 100,
         before: Annotated[int | None, Query(ge=1, le=LARGEST_NUMBER)] = None,
     ) -> list[LogEntry]:
-        """Newest first, without live ticks. For the next page, give the last one as `before`."""
+        """Lists commits, newest first, without live ticks. The last is the next page's `before`."""
         log = await workspaces.call(request, lambda w: w.log(limit, before=before))
         return [LogEntry(**entry) for entry in log]
 
@@ -67,7 +69,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def undo_commit(
         request: Request, commit: Number, dry_run: bool = False, preview: Previewed = None
     ) -> WordedChange:
-        """A new commit that puts that one's rules back and leaves its files out. Raw stays."""
+        """Puts a commit's rules back and leaves its files out, in a new commit. Raw bytes stay."""
         change = await workspaces.call(request, lambda w: w.undo(commit, dry_run=dry_run), preview)
         return WordedChange.of(change)
 
@@ -122,7 +124,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def trace_record(
         request: Request, record: str, as_of: AsOf = None, limit: Limit = 100
     ) -> list[Trace]:
-        """The same for the values that came from one record."""
+        """Traces each value that came from one record."""
         return await workspaces.call(request, lambda w: w.trace(record, as_of=as_of, limit=limit))
 
     @router.get(

@@ -32,6 +32,8 @@ Until = Annotated[str | None, Query(description="The end of the range, left out.
 
 @dataclass
 class Problem:
+    """The body of a refusal."""
+
     error: str
     details: ErrorDetails | None = None  # for an error that has a code
     # These two come when a correction would apply twice.
@@ -40,7 +42,7 @@ class Problem:
 
 
 class ExplainingRoute(APIRoute):
-    """Whatever is wrong with a request becomes a Refusal."""
+    """A route that turns whatever is wrong with a request into a Refusal."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -69,7 +71,7 @@ class ExplainingRoute(APIRoute):
         return await answer(request, refusal)
 
     def check(self, request: Request) -> None:
-        """A misspelt `dry_run` or `as_of` must not pass for its default."""
+        """Refuses unknown parameters, so that a misspelt `dry_run` cannot pass for its default."""
         known = [field.alias for field in self.dependant.query_params]
         for name in request.query_params.keys() - known:
             hint = f"; there are {', '.join(known)}" if known else ""
@@ -77,7 +79,7 @@ class ExplainingRoute(APIRoute):
 
 
 def api_router(tag: str) -> APIRouter:
-    """Its routes may raise any UpriverError. Each one's function name is its operation's id."""
+    """Returns a router whose routes may raise any UpriverError, and take their functions' names."""
     refused: dict[str, Any] = {"model": Problem, "description": "Refused, with the cause"}
     return APIRouter(
         prefix=PREFIX,

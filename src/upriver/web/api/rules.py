@@ -1,4 +1,4 @@
-"""Listing, adding and revoking rules."""
+"""Routes that list, add and revoke rules."""
 
 import json
 from dataclasses import dataclass
@@ -29,6 +29,8 @@ _EXAMPLE = {
 
 @dataclass
 class RuleRevision:
+    """One revision of a rule, and who made it."""
+
     id: int
     revision: int
     commit: int
@@ -60,7 +62,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         dry_run: bool = False,
         preview: Previewed = None,
     ) -> WordedChange:
-        """All in one commit, or none. The keys are those of a rule file; an `id` revises a rule."""
+        """Adds rules in one commit. The keys are those of a rule file; an `id` revises a rule."""
         change = await workspaces.call(
             request, lambda w: w.add_rules(rules, stack=stack, dry_run=dry_run), preview
         )

@@ -1,4 +1,4 @@
-"""What there is, and what needs attention."""
+"""Routes that list the devices and series, and what needs attention."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,8 @@ from upriver.workspace import Workspace
 
 @dataclass
 class DeviceSummary:
+    """A device, its channels and the extent of its rows."""
+
     device: str
     channels: list[str]
     count: int
@@ -23,6 +25,8 @@ class DeviceSummary:
 
 @dataclass
 class Series:
+    """A channel, its description and the extent of its rows."""
+
     device: str
     channel: str
     unit: str | None

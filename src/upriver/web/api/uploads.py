@@ -1,4 +1,4 @@
-"""Files sent as a form: data to ingest, and logs to turn into rules."""
+"""Routes for files that are sent as a form: data to ingest, and logs to turn into rules."""
 
 import shutil
 import tempfile
@@ -35,7 +35,7 @@ class _Sent(BaseModel):
 
 
 class Upload(_Sent):
-    """The fields are the options of `upriver ingest`."""
+    """Files to ingest. The other fields are the options of `upriver ingest`."""
 
     files: list[UploadFile] = Field(min_length=1)
     format: str | None = None
@@ -48,7 +48,7 @@ class Upload(_Sent):
 
 
 class Log(_Sent):
-    """The fields are the options of `upriver rules import`."""
+    """A log to import. The other fields are the options of `upriver rules import`."""
 
     file: UploadFile
     names: UploadFile | None = None
@@ -120,7 +120,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
 @contextmanager
 def saved(uploads: Sequence[UploadFile]) -> Iterator[list[Path]]:
-    """Each on disk under its own name, which is all that an error then says of its path."""
+    """Saves uploads in a temporary folder under their own names. Errors show only those names."""
     with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
         paths = [Path(folder, str(n), _name_of(upload)) for n, upload in enumerate(uploads)]
         for upload, path in zip(uploads, paths, strict=True):

@@ -45,7 +45,7 @@ TABLE: dict[int | str, dict[str, Any]] = {
 
 
 def table_reply(frames: Frames, format: Format, zone: str, name: str) -> Response:
-    """A list of frames is encoded here and now, and anything else as it is sent."""
+    """Replies with a table. A list of frames is encoded at once, and an iterator as it is sent."""
     saved_as = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     about = {} if format == "json" else saved_as, _MEDIA_TYPES[format]
     if isinstance(frames, list):
@@ -55,13 +55,15 @@ def table_reply(frames: Frames, format: Format, zone: str, name: str) -> Respons
 
 @dataclass
 class _Reading:
+    """A query that is read in pieces."""
+
     device: str
     channels: list[str]
     options: QueryOptions
     is_finished: bool = False
 
     def rows(self, workspace: Workspace, after: int | None, enough: int) -> pl.DataFrame:
-        """At least `enough` rows if there are, and never part of one time's."""
+        """Reads at least `enough` rows if there are that many, and never part of one time's."""
         options, found = self.options | {"after": after}, list[pl.DataFrame]()
         with closing(workspace.query_batches(self.device, self.channels, **options)) as batches:
             for batch in batches:
@@ -98,7 +100,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         limit: Annotated[int | None, Query(ge=1, le=LONGEST_PAGE)] = None,
         page: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_-?[0-9]{1,19}$")] = None,
     ) -> Response:
-        """`Upriver-Commit` names the commit read. With `limit`, `Link` leads to the next page."""
+        """Returns values. `Upriver-Commit` names the commit read; `Link` leads to any next page."""
         pinned, resume = map(int, page.split("_")) if page else (None, None)
         options = QueryOptions(
             start=start, until=until, through=through, level=level, every=every, agg=agg,
@@ -124,7 +126,10 @@ def routes(workspaces: Workspaces) -> APIRouter:
             return reply
 
         def whole(rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-            """Runs in the thread that encodes the reply."""
+            """Yields these rows and all that follow.
+
+            It runs in the thread that encodes the reply.
+            """
             columns = rows.columns
             yield rows
             while not reading.is_finished:

@@ -60,7 +60,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.api_route("/query", methods=["GET", "POST"])
     async def query(request: Request) -> Response:
-        """Telegraf creates its database before it writes. Here, writing is enough."""
+        """Accepts the CREATE DATABASE that Telegraf sends before it writes, and does nothing."""
         async with intake.receiving(request) as body:
             form = QueryParams(body[:4096])
         if not _CREATE_DATABASE.fullmatch(request.query_params.get("q") or form.get("q", "")):
@@ -78,6 +78,6 @@ def _faults(body: bytes, precision: str) -> str | None:
 
 
 def _partial_write(bad: list[BadLine]) -> str:
-    """Telegraf looks for these words, to know that sending the batch again would not help."""
+    """Describes bad lines in the words that tell Telegraf not to send the batch again."""
     causes = "; ".join(f"line {line}: {error}" for line, error in bad[:_ERRORS_SHOWN])
     return f"partial write: unable to parse {causes} dropped={len(bad)}"

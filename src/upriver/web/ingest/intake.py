@@ -1,4 +1,4 @@
-"""From a request's body to durable bytes, in bounded time and memory."""
+"""Takes a request's body to durable bytes, in bounded time and memory."""
 
 import asyncio
 import gzip
@@ -27,7 +27,7 @@ _ENCODINGS = ("", "identity", "gzip")
 
 
 class Intake:
-    """One endpoint's way into the store."""
+    """Receives and stores the bodies that are sent to one endpoint."""
 
     def __init__(self, service: Service, collector: str, path: str, format: str) -> None:
         settings = service.settings.serve
@@ -42,7 +42,7 @@ class Intake:
 
     @asynccontextmanager
     async def receiving(self, request: Request) -> AsyncIterator[bytes]:
-        """The decompressed body. What is done with it must end in time, or the answer is 503."""
+        """Gives the decompressed body. The block must end in time, or the answer is 503."""
         encoding = request.headers.get("content-encoding", "").lower()
         if encoding not in _ENCODINGS:
             raise Refusal(415, "the only Content-Encoding is gzip")
@@ -67,13 +67,13 @@ class Intake:
         return await asyncio.wrap_future(self._thread.submit(work, body))
 
     async def store(self, message: bytes, source: str) -> None:
-        """Returns once it is durable."""
+        """Stores a message, and returns once it is durable."""
         writer = self._writer(source)
         await writer.put([message])
         await writer.settled()
 
     async def store_once(self, message: bytes, identifier: str) -> None:
-        """Returns once it, or an earlier message with this UUID, is durable."""
+        """Stores a message unless one with this UUID is there, and returns once it is durable."""
         writer = self._writer(None)
         await writer.forward([message], [time.time_ns()], [identifier])
         await writer.settled()

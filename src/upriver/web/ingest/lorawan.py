@@ -39,7 +39,7 @@ def _webhook(intake: Intake) -> Callable[[Request], Awaitable[Response]]:
 
 
 def _prepared(body: bytes) -> tuple[bytes, str]:
-    """The event as it is stored, and a UUID that its repeats share."""
+    """Returns the event as it is stored, and a UUID that its repeats share."""
     if len(body) > LONGEST_MESSAGE:
         raise Refusal(413, f"an event is at most {LONGEST_MESSAGE} bytes")
     body = _SESSION_KEY.sub(rb"\1null", body)
@@ -53,7 +53,7 @@ def _prepared(body: bytes) -> tuple[bytes, str]:
 
 
 def _identity(event: dict[str, Any]) -> object:
-    """The payload is part of it, so that a reused counter can never cost a reading."""
+    """Returns what identifies an event. It includes the payload, since counters can be reused."""
     match event:
         case {"deduplicationId": str(key), "deviceInfo": {"devEui": str(eui)}, "rxInfo": _} if key:
             return [eui.lower(), key, event.get("fCnt", 0), event.get("data")]

@@ -42,6 +42,6 @@ def _own_files() -> dict[str, Path]:
 
 @cache
 def _load(name: str) -> tuple[bytes, str]:
-    """Compressed, and with its tag."""
+    """Returns a file's compressed bytes and its entity tag."""
     data = (_own_files().get(name) or files("plotly") / "package_data" / _PLOTLY).read_bytes()
     return gzip.compress(data, 6), f"W/{tag_of(data)}"

@@ -31,6 +31,8 @@ _OPENING_BYTES, _OPENING_LINES = 8192, 12
 
 @dataclass
 class _About:
+    """What the script of a device's page starts from."""
+
     device: str
     name: str | None
     zone: str | None
@@ -110,5 +112,6 @@ def _about_record(workspace: Workspace, name: str) -> dict[str, object]:
 
 
 def own_devices(workspace: Workspace) -> list[str]:
+    """Returns the devices, without those that only passed by."""
     with engine_of(workspace).snapshot() as snapshot:
         return sorted(set(snapshot.devices()) - set(snapshot.passing_devices()))

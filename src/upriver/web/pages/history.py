@@ -1,4 +1,4 @@
-"""Who changed what and why."""
+"""The history pages, which show who changed what and why."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -66,14 +66,14 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
 
 def _changes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
-    """Newest first. The start of a live run, which follows each change of rules, is no news."""
+    """Yields commits, newest first, leaving out the start of each live run."""
     while log := history_log.log(snapshot, _LISTED + 1, before):
         yield from (entry for entry in log if entry["action"] != LIVE_START)
         before = log[-1]["commit"]
 
 
 def _fixes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
-    """Changes of rules, which a collector's many files would otherwise bury."""
+    """Yields only the changes of rules, which a collector's many files would otherwise bury."""
     revisions = snapshot.revisions_between(0, before - 1 if before else snapshot.number)
     for number in sorted({revision.commit for revision in revisions}, reverse=True):
         if (commit := snapshot.commit(number)).action != "ingest":
@@ -100,7 +100,7 @@ def _with_their_fate(snapshot: Snapshot, log: list[Json]) -> list[Json]:
 
 
 def _ranges(snapshot: Snapshot, commit: int) -> dict[tuple[str, str], dict[str, str]]:
-    """For each series, a view of where the commit changed it."""
+    """Returns, for each series, a chart's range that shows where the commit changed it."""
     ranges = {}
     for track, spans in snapshot.commit(commit).changes.items():
         start, stop = min(span.start for span in spans), max(span.stop for span in spans)

@@ -1,4 +1,4 @@
-"""Templates into replies, under one content security policy, and errors as pages."""
+"""Renders templates as replies under one content security policy, and errors as pages."""
 
 from functools import cache
 
@@ -26,6 +26,7 @@ _HEADERS = {
 
 
 def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
+    """Renders a template, which is also told who is asking and what they may do."""
     state = request.state
     query = request.scope["query_string"].decode("latin_1")
     text = (
@@ -45,19 +46,19 @@ def page(request: Request, template: str, status: int = 200, **context: object) 
 
 
 def require(request: Request, scope: str) -> None:
-    """For a page that is of no use without it."""
+    """Refuses a request that lacks a scope, for a page that is of no use without it."""
     if scope not in request.state.scopes:
         raise Refusal(403, f"this needs a token with the scope `{scope}`")
 
 
 def page_router() -> APIRouter:
-    """Its routes may raise any UpriverError or Refusal."""
+    """Returns a router whose routes may raise any UpriverError or Refusal."""
     return APIRouter(route_class=_Route)
 
 
 class _Route(ExplainingRoute):
     def check(self, request: Request) -> None:
-        """A page's script reads parameters of its own."""
+        """Allows any parameter, since a page's script reads some of its own."""
 
     async def refuse(self, request: Request, refusal: Refusal) -> Response:
         status = refusal.status_code

@@ -1,4 +1,4 @@
-"""Numbers, times and rules as the templates show them."""
+"""The templates' filters for numbers, times and names."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -26,13 +26,13 @@ _POSITION = re.compile(r'\{"latitude": ?(-?\d+\.?\d*), ?"longitude": ?(-?\d+\.?\
 
 
 def link(path: str, **query: object) -> str:
-    """`start` stands for `from`."""
+    """Returns an address with a query. Empty values are left out, and `start` stands for `from`."""
     given = {"from" if k == "start" else k: v for k, v in query.items() if v not in (None, "")}
     return path + (f"?{urlencode(given, doseq=True, safe=':')}" if given else "")
 
 
 def around(start: str, end: str) -> dict[str, str]:
-    """A chart's range that shows this one with some of what lies on each side."""
+    """Returns a chart's range that shows this one with some of what lies on each side."""
     first, last = times.parse_time(start), times.parse_time(end)
     margin = max(last - first, times.HOUR)
     earliest, latest = (
@@ -43,7 +43,7 @@ def around(start: str, end: str) -> dict[str, str]:
 
 
 def when(time: str) -> Markup:
-    """In UTC, until a script puts it into the reader's zone. A logger's own time has no zone."""
+    """Shows a time in UTC, for a script to put into the reader's zone. A logger's has no zone."""
     text = time[:16].replace("T", " ")
     if not time.endswith("Z"):
         return Markup("<span>{}</span>").format(text)
@@ -64,7 +64,7 @@ def ago(seconds: float) -> str:
 
 
 def words(text: str) -> str:
-    """A position as people write it. Other text stays as it is."""
+    """Writes a position as people do. Other text stays as it is."""
     if not (found := _POSITION.match(text)):
         return text
     north, east = map(float, found.groups())
@@ -83,7 +83,7 @@ FLAG_NAMES = {flag.value: flag_name(flag) for flag in Flag}
 
 
 def sparkline(latest: Latest) -> str:
-    """An SVG path in a box of 100 by 100. A lone point is a stroke of no length."""
+    """Returns an SVG path in a box of 100 by 100. A lone point is a stroke of no length."""
     values = [value for value in latest.values if value is not None]
     low, high = min(values, default=0), max(values, default=0)
     steps, pen_is_down = [], False
@@ -108,7 +108,7 @@ def breakable(name: str) -> Markup:
 
 
 def headline(entry: Mapping[str, Any]) -> str:
-    """A commit's summary is for the command line's log, where its action stands beside it."""
+    """Turns a commit's summary, written to stand beside its action in the log, into a heading."""
     summary: str = entry["summary"]
     if entry["action"] == "ingest":
         return f"Stored for {summary.removesuffix(', stored')}"
