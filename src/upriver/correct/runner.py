@@ -68,7 +68,7 @@ def _apply(
             for reference, link in use.links.items()
         }
         scope = Scope(samples, rows, use.rule_id, aligned)
-        step.leave_code(scope, step.apply(scope))
+        step.set_code(scope, step.apply(scope))
     return aligned
 
 

@@ -107,7 +107,7 @@ class Step(SeriesRule):
         """Returns a reason's words: the label, and the rule's own reason if it has one."""
         return f"{label}: {self.reason}" if self.reason else label
 
-    def leave_code(self, scope: Scope, rows: Selection) -> None:
+    def set_code(self, scope: Scope, rows: Selection) -> None:
         """Gives rows the rule's `code`. The rule that was added last wins, as in a field log."""
 
         def coded(note: DraftNote) -> DraftNote:

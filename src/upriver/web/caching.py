@@ -9,7 +9,7 @@ def tag_of(content: bytes) -> str:
     return f'"{hashlib.sha256(content).hexdigest()[:32]}"'
 
 
-def unless_known(request: Request, tag: str, content: bytes, media_type: str) -> Response:
+def reply_unless_cached(request: Request, tag: str, content: bytes, media_type: str) -> Response:
     """Replies with the content, or with 304 if the client already has this tag."""
     headers = {"ETag": tag, "Cache-Control": "no-cache"}
     known = request.headers.get("if-none-match", "").replace("W/", "").split(",")

@@ -18,7 +18,7 @@ _FULL = (
 
 
 class _DropsStalledReaders(asyncio.Protocol):
-    patience: ClassVar[float]
+    stall_seconds: ClassVar[float]
     transport: asyncio.Transport
     _stall: asyncio.TimerHandle | None = None
 
@@ -45,7 +45,7 @@ class _DropsStalledReaders(asyncio.Protocol):
             self.transport.abort()
         else:
             loop = asyncio.get_running_loop()
-            self._stall = loop.call_later(self.patience, self._expect_progress, unsent)
+            self._stall = loop.call_later(self.stall_seconds, self._expect_progress, unsent)
 
 
 class _Http(_DropsStalledReaders, H11Protocol):
@@ -76,7 +76,7 @@ class _Http(_DropsStalledReaders, H11Protocol):
     def _expect_request(self) -> None:
         """Starts the idle timer. uvicorn's own starts only after a reply, and any byte stops it."""
         _cancel(self._idle)
-        self._idle = self.loop.call_later(self.patience, self._close_unless_busy)
+        self._idle = self.loop.call_later(self.stall_seconds, self._close_unless_busy)
 
     def _close_unless_busy(self) -> None:
         if self.cycle is None or self.cycle.response_complete:
@@ -94,11 +94,11 @@ def protocols(settings: ServeSettings) -> tuple[type[asyncio.Protocol], type[asy
     """
 
     class Http(_Http):
-        patience = settings.client_timeout / SECOND
+        stall_seconds = settings.client_timeout / SECOND
         most_connections = settings.max_connections
 
     class WebSocket(_WebSocket):
-        patience = Http.patience
+        stall_seconds = Http.stall_seconds
 
     return Http, WebSocket
 

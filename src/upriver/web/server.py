@@ -62,7 +62,7 @@ def add_server(service: Service) -> Endpoint:
     app = _application(permissions, [routes(service) for routes in _ROUTES])
 
     @cache
-    def for_people() -> FastAPI:
+    def pages_and_api() -> FastAPI:
         """Builds the pages and the API on first use, since many gateways never serve them."""
         from upriver.web import api, pages
         from upriver.web.workspaces import Workspaces
@@ -70,7 +70,7 @@ def add_server(service: Service) -> Endpoint:
         shared = Workspaces(service)
         return _application(permissions, [pages.routes(shared), api.routes(shared)])
 
-    app.router.default = lambda *request: for_people()(*request)
+    app.router.default = lambda *request: pages_and_api()(*request)
     return Endpoint(*listener.getsockname()[:2])
 
 
@@ -98,16 +98,16 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
 
 def _configuration(guard: Guard, settings: ServeSettings) -> uvicorn.Config:
     http, websocket = protocols(settings)
-    patience = settings.client_timeout / SECOND
+    timeout = settings.client_timeout / SECOND
     return uvicorn.Config(
         guard,
         http=http,
         ws=websocket,
         h11_max_incomplete_event_size=LONGEST_HEAD,
         ws_max_size=LONGEST_WEBSOCKET_MESSAGE,
-        ws_ping_interval=patience,
-        ws_ping_timeout=patience,
-        timeout_keep_alive=math.ceil(patience),
+        ws_ping_interval=timeout,
+        ws_ping_timeout=timeout,
+        timeout_keep_alive=math.ceil(timeout),
         timeout_graceful_shutdown=2,
         log_config=None,
         access_log=False,  # A URL may hold a token.

@@ -48,7 +48,10 @@ class Workspaces:
             raise
 
     async def call(
-        self, request: HTTPConnection, verb: Callable[[Workspace], T], preview: str | None = None
+        self,
+        request: HTTPConnection,
+        function: Callable[[Workspace], T],
+        preview: str | None = None,
     ) -> T:
         """Runs a function of a workspace in a thread.
 
@@ -57,7 +60,7 @@ class Workspaces:
 
         def in_thread() -> T:
             with self._opened(request) as workspace, workspace.as_previewed(preview):
-                return verb(workspace)
+                return function(workspace)
 
         async with self._reads if request.scope.get("method") == "GET" else self._changes:
             try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 
 from upriver.web.pages.kits import ListedEndpoint, PageKit
-from upriver.web.pages.paging import PageNumber, Sheet, has_words
+from upriver.web.pages.paging import ListPage, PageNumber, has_words
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -33,6 +33,6 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def targets(request: Request, q: str = "", number: PageNumber = 1) -> Response:
         names = await workspaces.call(request, Workspace.ais_targets)
         matching = sorted(name for name in names if has_words(name, q))
-        return page(request, "targets", sheet=Sheet(matching, _TARGETS_ON_A_PAGE, number), q=q)
+        return page(request, "targets", sheet=ListPage(matching, _TARGETS_ON_A_PAGE, number), q=q)
 
     return router

@@ -14,7 +14,7 @@ from upriver.service.settings import ServeSettings
 from upriver.web.access.limits import LimitedBody, check_head
 from upriver.web.access.permissions import Permissions, scope_needed, take_token
 from upriver.web.access.sessions import SIGN_IN, stated_name
-from upriver.web.access.sites import Sites
+from upriver.web.access.sites import OriginPolicy
 from upriver.web.refusals import Refusal, answer, is_a_visit
 
 _RECHECK_SECONDS = 1.0
@@ -32,7 +32,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: ServeSettings, permissions: Permissions) -> None:
         self._app, self._settings, self._permissions = app, settings, permissions
-        self._sites = Sites(settings)
+        self._origins = OriginPolicy(settings)
         # Outside the check of tokens: a preflight has none, and a page should see why it failed.
         self._with_cors = CORSMiddleware(
             partial(_answering_refusals, self._admit),
@@ -43,7 +43,7 @@ class Guard:
             expose_headers=["Retry-After", "ETag"],
         )
         self._reply_headers = {"X-Content-Type-Options": "nosniff"}
-        if not self._sites.any_may_read:  # For browsers that do not say who is asking.
+        if not self._origins.any_may_read:  # For browsers that do not say who is asking.
             self._reply_headers["Cross-Origin-Resource-Policy"] = "same-origin"
             self._reply_headers["X-Frame-Options"] = "SAMEORIGIN"
 
@@ -61,7 +61,7 @@ class Guard:
 
     async def _screen(self, request: Scope, receive: Receive, send: Send) -> None:
         check_head(request)
-        self._sites.check(Headers(scope=request))
+        self._origins.check(Headers(scope=request))
         await self._with_cors(request, receive, send)
 
     async def _admit(self, request: Scope, receive: Receive, send: Send) -> None:
@@ -69,14 +69,14 @@ class Guard:
         headers = Headers(scope=request)
         of_anyone = self._permissions.without_token(headers)
         needs_token, author = ADMIN not in of_anyone, None
-        if not token and "cookie" in headers and self._sites.trusts_cookies(request):
+        if not token and "cookie" in headers and self._origins.trusts_cookies(request):
             browser = HTTPConnection(request)
             token = self._permissions.sessions.token_of(browser)
             author = None if needs_token else stated_name(browser)
         matters = needed or request["path"] == SIGN_IN
         holder = await self._permissions.of_token(token) if token and matters else None
         scopes = of_anyone | holder.scopes if holder else of_anyone
-        if self._sites.is_from_stranger(headers):
+        if self._origins.is_from_other_site(headers):
             scopes &= {READ}
             if needed not in (None, READ):
                 raise Refusal(403, "pages of that origin may only read; see `allowed_origins`")

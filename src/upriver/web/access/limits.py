@@ -43,7 +43,7 @@ class LimitedBody:
         is_json = "json" in headers.get("content-type", "").lower()
         if is_json and request["path"].startswith("/api/v1/") and self._most > LARGEST_API_JSON:
             self._most, self._advice = LARGEST_API_JSON, "send it in parts"
-        self._patience = self._seconds_left = settings.client_timeout / SECOND
+        self._timeout = self._seconds_left = settings.client_timeout / SECOND
         self._size, self._is_complete = 0, False
         self._check_size(int(headers.get("content-length", 0)))
 
@@ -59,7 +59,7 @@ class LimitedBody:
             raise Refusal(408, "the body came too slowly") from None
         size = len(message.get("body", b""))
         left = self._seconds_left - (clock() - started) + size / _SLOWEST_BODY
-        self._seconds_left = min(left, self._patience)
+        self._seconds_left = min(left, self._timeout)
         self._size, self._is_complete = self._size + size, not message.get("more_body")
         self._check_size(self._size)
         return message

@@ -14,7 +14,7 @@ NAME_COOKIE, LONGEST_NAME = "upriver_name", 60
 _MOST_FOR_A_TOKEN = 100
 
 
-class _Session(NamedTuple):
+class _BrowserSession(NamedTuple):
     token: str
     ends: float
 
@@ -23,7 +23,7 @@ class Sessions:
     """The browsers that are signed in. They are only in memory, so a restart signs all out."""
 
     def __init__(self) -> None:
-        self._sessions: dict[str, _Session] = {}
+        self._sessions: dict[str, _BrowserSession] = {}
 
     def open(self, token: str) -> str:
         """Starts a session for a token, and returns its key."""
@@ -31,7 +31,7 @@ class Sessions:
         if len(own) >= _MOST_FOR_A_TOKEN:
             del self._sessions[own[0]]
         key = secrets.token_urlsafe(32)
-        self._sessions[key] = _Session(token, time.time() + LIFETIME_SECONDS)
+        self._sessions[key] = _BrowserSession(token, time.time() + LIFETIME_SECONDS)
         return key
 
     def close(self, request: HTTPConnection) -> None:

@@ -17,7 +17,7 @@ def is_from_own_page(headers: Headers) -> bool:
     return headers.get("origin", "").lower() in (f"http://{host}", f"https://{host}")
 
 
-class Sites:
+class OriginPolicy:
     """The host names and origins that the server accepts."""
 
     def __init__(self, settings: ServeSettings) -> None:
@@ -30,10 +30,10 @@ class Sites:
         if not self._is_our_host(headers.get("host", "").lower()):
             raise Refusal(403, "this server is not known by that name; see `allowed_hosts`")
         is_link = "origin" not in headers and headers.get("sec-fetch-dest") == "document"
-        if self.is_from_stranger(headers) and not (is_link or self.any_may_read):
+        if self.is_from_other_site(headers) and not (is_link or self.any_may_read):
             raise Refusal(403, "pages of that origin may not use it; see `allowed_origins`")
 
-    def is_from_stranger(self, headers: Headers) -> bool:
+    def is_from_other_site(self, headers: Headers) -> bool:
         """Returns whether a page sent this that is neither ours nor of a listed origin."""
         if (origin := headers.get("origin")) is not None:
             is_listed = origin != ANY_ORIGIN and origin.lower() in self._origins
@@ -46,7 +46,7 @@ class Sites:
         headers = Headers(scope=request)
         if "origin" in headers or request.get("method") not in ("GET", "HEAD"):
             return is_from_own_page(headers)
-        return not self.is_from_stranger(headers) or headers.get("sec-fetch-dest") == "document"
+        return not self.is_from_other_site(headers) or headers.get("sec-fetch-dest") == "document"
 
     def _is_our_host(self, host: str) -> bool:
         if not (parts := _HOST.fullmatch(host)):

@@ -24,7 +24,7 @@ class DeviceSummary:
 
 
 @dataclass
-class Series:
+class SeriesSummary:
     """A channel, its description and the extent of its rows."""
 
     device: str
@@ -60,12 +60,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.get("/series")
     async def list_series(
         request: Request, device: str | None = None, ais_targets: bool = False
-    ) -> list[Series]:
+    ) -> list[SeriesSummary]:
         """The channels of one device, or of all."""
 
-        def listed(workspace: Workspace) -> list[Series]:
+        def listed(workspace: Workspace) -> list[SeriesSummary]:
             frame = with_text_times(workspace.series(device, ais_targets=ais_targets), "UTC")
-            return [Series(**row) for row in frame.to_dicts()]
+            return [SeriesSummary(**row) for row in frame.to_dicts()]
 
         return await workspaces.call(request, listed)
 

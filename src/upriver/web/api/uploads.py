@@ -34,7 +34,7 @@ class _Sent(BaseModel):
     dry_run: bool = False
 
 
-class Upload(_Sent):
+class UploadForm(_Sent):
     """Files to ingest. The other fields are the options of `upriver ingest`."""
 
     files: list[UploadFile] = Field(min_length=1)
@@ -47,7 +47,7 @@ class Upload(_Sent):
     columns: list[str] = []
 
 
-class Log(_Sent):
+class LogForm(_Sent):
     """A log to import. The other fields are the options of `upriver rules import`."""
 
     file: UploadFile
@@ -64,7 +64,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.post("/uploads")
     async def upload_files(
         request: Request,
-        form: Annotated[Upload, _MULTIPART],
+        form: Annotated[UploadForm, _MULTIPART],
         dry_run: bool = False,
         preview: Previewed = None,
     ) -> Ingested:
@@ -97,7 +97,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     @router.post("/rules/import")
     async def import_rules(
         request: Request,
-        form: Annotated[Log, _MULTIPART],
+        form: Annotated[LogForm, _MULTIPART],
         stack: Stack = False,
         dry_run: bool = False,
         preview: Previewed = None,

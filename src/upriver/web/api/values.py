@@ -54,7 +54,7 @@ def table_reply(frames: Frames, format: Format, zone: str, name: str) -> Respons
 
 
 @dataclass
-class _Reading:
+class _PagedQuery:
     """A query that is read in pieces."""
 
     device: str
@@ -106,7 +106,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             start=start, until=until, through=through, level=level, every=every, agg=agg,
             speed=speed, units=units, timezone=timezone, wide=wide, flags=flags, tests=tests,
         )  # fmt: skip
-        reading, loop = _Reading(device, channel or [], options), asyncio.get_running_loop()
+        reading, loop = _PagedQuery(device, channel or [], options), asyncio.get_running_loop()
 
         def answer(workspace: Workspace) -> Response:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)

@@ -11,7 +11,7 @@ from upriver.decode.lineprotocol.decoder import BadLine, bad_lines, with_precisi
 from upriver.decode.lineprotocol.syntax import PRECISIONS
 from upriver.model.version import __version__
 from upriver.service.service import Service
-from upriver.web.ingest.intake import Intake
+from upriver.web.ingest.intake import BodyIntake
 from upriver.web.refusals import Refusal
 
 MOST_LINES = 250_000
@@ -23,7 +23,7 @@ _CREATE_DATABASE = re.compile(r'\s*CREATE\s+DATABASE\s+(?:"(?:[^"\\]|\\.)++"|\w+
 
 def routes(service: Service) -> APIRouter:
     router = APIRouter()
-    intake = Intake(service, "influxdb", "/write", "lineprotocol")
+    intake = BodyIntake(service, "influxdb", "/write", "lineprotocol")
 
     async def write(request: Request, source: str) -> Response:
         precision = request.query_params.get("precision") or "ns"

@@ -26,7 +26,7 @@ _SECONDS_A_MIB = 2
 _ENCODINGS = ("", "identity", "gzip")
 
 
-class Intake:
+class BodyIntake:
     """Receives and stores the bodies that are sent to one endpoint."""
 
     def __init__(self, service: Service, collector: str, path: str, format: str) -> None:
@@ -63,7 +63,7 @@ class Intake:
                 raise Refusal(503, "the store is behind; try again later") from None
 
     async def in_thread(self, work: Callable[[bytes], T], body: bytes) -> T:
-        """Off the event loop, and one body at a time."""
+        """Runs `work` off the event loop, on one body at a time."""
         return await asyncio.wrap_future(self._thread.submit(work, body))
 
     async def store(self, message: bytes, source: str) -> None:

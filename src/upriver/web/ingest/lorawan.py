@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 from upriver.collect.collector import LONGEST_MESSAGE
 from upriver.decode.message_parts import BadMessage, parse_json
 from upriver.service.service import Service
-from upriver.web.ingest.intake import Intake
+from upriver.web.ingest.intake import BodyIntake
 from upriver.web.refusals import Refusal
 
 _EVENTS = UUID("5d1c0f0e-7b0a-4f0b-9d55-3c6f6a1e8b42")
@@ -24,12 +24,12 @@ def routes(service: Service) -> APIRouter:
     for name in ("chirpstack", "things-stack"):
         path = f"/ingest/{name}"
         router.add_api_route(
-            path, _webhook(Intake(service, name, path, "lorawan")), methods=["POST"]
+            path, _webhook(BodyIntake(service, name, path, "lorawan")), methods=["POST"]
         )
     return router
 
 
-def _webhook(intake: Intake) -> Callable[[Request], Awaitable[Response]]:
+def _webhook(intake: BodyIntake) -> Callable[[Request], Awaitable[Response]]:
     async def receive(request: Request) -> Response:
         async with intake.receiving(request) as body:
             await intake.store_once(*await intake.in_thread(_prepared, body))

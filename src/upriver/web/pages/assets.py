@@ -8,7 +8,7 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 
 from upriver.web.access.sessions import STATIC
-from upriver.web.caching import tag_of, unless_known
+from upriver.web.caching import reply_unless_cached, tag_of
 from upriver.web.pages.kits import folders
 from upriver.web.refusals import Refusal
 
@@ -26,7 +26,7 @@ def routes() -> APIRouter:
         body, tag = _load(name)
         takes_gzip = "gzip" in request.headers.get("accept-encoding", "")
         body = body if takes_gzip else gzip.decompress(body)
-        reply = unless_known(request, tag, body, _TYPES[Path(name).suffix])
+        reply = reply_unless_cached(request, tag, body, _TYPES[Path(name).suffix])
         reply.headers["Vary"] = "Accept-Encoding"
         if takes_gzip:
             reply.headers["Content-Encoding"] = "gzip"

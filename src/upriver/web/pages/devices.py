@@ -30,7 +30,7 @@ _OPENING_BYTES, _OPENING_LINES = 8192, 12
 
 
 @dataclass
-class _About:
+class _DevicePage:
     """What the script of a device's page starts from."""
 
     device: str
@@ -73,7 +73,7 @@ def zone_choices() -> list[str]:
     return offsets + sorted(filter(_PLACES.match, available_timezones()))
 
 
-def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
+def _about(workspace: Workspace, device: str, as_of: str | None) -> _DevicePage:
     with engine_of(workspace).snapshot() as snapshot:
         device = snapshot.device_name(device)
         then = snapshot.at(as_of or None, snapshot.rules.zone_of(device))
@@ -89,7 +89,7 @@ def _about(workspace: Workspace, device: str, as_of: str | None) -> _About:
         names = [e.rule.name for e in rulebook.of_kind(DeviceRule, device) if e.rule.name]
         name, zone = names[-1] if names else None, rulebook.zone_of(device)
         units = {c.name: asdict(found) for c in channels if (found := nautical(c.name, c.unit))}
-        return _About(device, name, zone, commit, channels, at_first, bool(placing), units)
+        return _DevicePage(device, name, zone, commit, channels, at_first, bool(placing), units)
 
 
 def _about_record(workspace: Workspace, name: str) -> dict[str, object]:

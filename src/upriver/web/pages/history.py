@@ -37,7 +37,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def listed(workspace: Workspace) -> list[Json]:
             with engine_of(workspace).snapshot() as snapshot:
                 entries = (_fixes if only else _changes)(snapshot, before)
-                return _with_their_fate(snapshot, [*islice(entries, _LISTED + 1)])
+                return _with_undo_state(snapshot, [*islice(entries, _LISTED + 1)])
 
         log = await workspaces.call(request, listed)
         has_more = len(log) > _LISTED
@@ -49,7 +49,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def commit(request: Request, number: Number) -> Response:
         def read(workspace: Workspace) -> Json:
             with engine_of(workspace).snapshot() as snapshot:
-                [entry] = _with_their_fate(snapshot, [workspace.commit(number)])
+                [entry] = _with_undo_state(snapshot, [workspace.commit(number)])
                 return {
                     "entry": entry,
                     "effects": workspace.diff(number - 1, number).effects,
@@ -80,7 +80,7 @@ def _fixes(snapshot: Snapshot, before: int | None) -> Iterator[Json]:
             yield history_log.entry(snapshot, commit)
 
 
-def _with_their_fate(snapshot: Snapshot, log: list[Json]) -> list[Json]:
+def _with_undo_state(snapshot: Snapshot, log: list[Json]) -> list[Json]:
     """Adds whether each commit was undone or can be, and what each revoked rule had said."""
     latest = {rule.id: rule for rule in snapshot.revisions_between(0, snapshot.number)}
     undone = undone_commits(snapshot)

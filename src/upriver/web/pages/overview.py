@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from upriver.api.status.overview import DeviceGlance
 from upriver.service.settings import HTTP, STORE
 from upriver.web.monitoring import all_components
-from upriver.web.pages.paging import PageNumber, Sheet, has_words
+from upriver.web.pages.paging import ListPage, PageNumber, has_words
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -18,9 +18,9 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/")
     async def overview(request: Request, q: str = "", number: PageNumber = 1) -> Response:
-        def sheet(devices: list[DeviceGlance]) -> Sheet[DeviceGlance]:
+        def sheet(devices: list[DeviceGlance]) -> ListPage[DeviceGlance]:
             matching = [d for d in devices if has_words(f"{d.device} {d.name or ''}", q)]
-            return Sheet(matching, _CARDS, number)
+            return ListPage(matching, _CARDS, number)
 
         found = await workspaces.call(request, lambda w: w.overview(lambda d: sheet(d).shown))
         parts = await all_components(workspaces.service)

@@ -11,7 +11,7 @@ PageNumber = Annotated[int, Query(alias="page", ge=1)]
 
 
 @dataclass
-class Sheet(Generic[T]):
+class ListPage(Generic[T]):
     """One page of a list. A number past the end gives the last page."""
 
     every: Sequence[T]

@@ -9,7 +9,7 @@ from upriver.features.hazards.events.work import MAKE, RECALCULATE
 from upriver.features.hazards.web.api import ASH_PATH, Event, Version
 from upriver.web.pages.devices import zone_choices
 from upriver.web.pages.kits import ActionStyle, PageKit, Tab
-from upriver.web.pages.paging import PageNumber, Sheet
+from upriver.web.pages.paging import ListPage, PageNumber
 from upriver.web.pages.rendering import page, page_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace, engine_of
@@ -50,7 +50,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def events(request: Request, number: PageNumber = 1) -> Response:
         def read(workspace: Workspace) -> dict[str, object]:
             with engine_of(workspace).snapshot() as snapshot:
-                sheet = Sheet(workspace.hazard_events(), _LISTED, number)
+                sheet = ListPage(workspace.hazard_events(), _LISTED, number)
                 return {"sheet": sheet, "work": product_status(snapshot)}
 
         return page(request, "hazards", 200, **await workspaces.call(request, read))

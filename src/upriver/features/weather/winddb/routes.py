@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from upriver.features.weather.winddb.publisher import WinddbSettings
 from upriver.features.weather.winddb.tree import is_tree_file
 from upriver.service.service import Service
-from upriver.web.caching import tag_of, unless_known
+from upriver.web.caching import reply_unless_cached, tag_of
 from upriver.web.refusals import Refusal
 
 
@@ -26,6 +26,6 @@ def routes(service: Service) -> APIRouter:
         except (FileNotFoundError, NotADirectoryError):
             raise Refusal(404, "there is no such file now; a silent station has none") from None
         kind = "text/javascript" if path.endswith(".jsonp") else "application/json"
-        return unless_known(request, tag_of(content), content, kind)
+        return reply_unless_cached(request, tag_of(content), content, kind)
 
     return router
