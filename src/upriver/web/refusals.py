@@ -35,9 +35,10 @@ class Refusal(HTTPException):
         self.facts = facts  # further keys of the reply
 
     @classmethod
-    def of(cls, status: int, details: ErrorDetails) -> Self:
+    def of(cls, status: int, details: ErrorDetails, **facts: object) -> Self:
         """Returns the refusal for an error. One that has a code is also sent as data."""
-        facts = {"details": asdict(details)} if details.code else {}
+        if details.code:
+            facts["details"] = asdict(details)
         return cls(status, details.worded(_as_parameter), **facts)
 
 

@@ -1,7 +1,7 @@
 """What the API's routes share: the prefix, the form of errors, and common parameters."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -59,8 +59,8 @@ class ExplainingRoute(APIRoute):
                 refusal = Refusal(400, "the request holds text that is not valid Unicode")
             except RepeatedCorrection as error:
                 can_stack = any(field.alias == "stack" for field in self.dependant.query_params)
-                cause = error.details.statement()
-                refusal = Refusal(400, cause, in_force=error.in_force, can_stack=can_stack)
+                details = replace(error.details, advice=None)  # `can_stack` stands for it.
+                refusal = Refusal.of(400, details, in_force=error.in_force, can_stack=can_stack)
             except UpriverError as error:
                 refusal = Refusal.of(_status_of(error), error.details)
             return await self.refuse(request, refusal)
