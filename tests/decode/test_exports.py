@@ -159,7 +159,10 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         (EXPORTS["Sea-Bird, a cast"][0] + cnv(["scan: Scan Count"], "{n}"), "has no time"),
         ("Date,x\n201206,1\n201207,2\n", "`time_column`"),
         ("Date,Time,x\n010224,100000,1\n020224,100000,2\n", "date_order="),
-        ("  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"), "`time_column`"),
+        (
+            "  Time   Temp   pH\n\nDate (MMDDYY) : 061324\n" + rows("{t:%H%M%S}   {a}   {b}"),
+            "`time_column`",
+        ),
         ("Time,a,Time,b\n" + rows("{t},{a},{t:%Y-%m-%d %H}:07,{b}"), "different times"),
         (json.dumps(OBJECTS, indent=2)[:-20], "cut short"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as .xlsx"),

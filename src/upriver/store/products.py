@@ -1,4 +1,4 @@
-"""Files derived from records, such as a hazard layer. A product is never changed or removed."""
+"""Files derived from records, such as a map layer. A product is never changed or removed."""
 
 import json
 from collections.abc import Iterable, Mapping

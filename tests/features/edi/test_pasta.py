@@ -206,9 +206,9 @@ def test_a_kill_while_the_upload_is_sent_neither_hides_nor_doubles_it(
 ):
     folder, send = release(1), httpx.Client.request
 
-    def killed(client, verb, path, **options):
-        answer = None if (path, fate) == ("eml", "lost") else send(client, verb, path, **options)
-        if path == "eml":
+    def killed(client, method, url, **options):
+        answer = None if (url, fate) == ("eml", "lost") else send(client, method, url, **options)
+        if url == "eml":
             raise KeyboardInterrupt
         return answer
 

@@ -40,7 +40,7 @@ class FileReport:
     last: str | None = None
     zones: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    event: str | None = None  # of a hazard file
+    event: str | None = None  # of a file that gives products
     error: str | None = None  # why it, or its newest part, is not decoded; it is stored anyway
     details: ErrorDetails | None = None  # the error as data
 

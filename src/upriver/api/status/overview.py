@@ -95,7 +95,7 @@ class Overview:
     ais_targets: int
     undecoded: list[Unread]
     partly_decoded: list[Unread]  # of the files and feeds that devices' latest rows came from
-    refused: list[Refused]  # hazard files
+    refused: list[Refused]  # files that gave no product
     service: list[Component]
     disk: Disk
 
