@@ -143,7 +143,7 @@ def test_history_commands(station, cli, tmp_path):
 
 def test_a_speed_weights_only_what_is_a_direction(station, cli):
     words = ("query", "w", "temp", "--every", "1d", "--speed", "speed")
-    assert "none of these channels is known to be one" in cli(*words, code=1).err
+    assert "none of these channels is known to be a direction" in cli(*words, code=1).err
     assert cli(*words, "--agg", "weighted", "--json").json[0]["value"] == pytest.approx(17.5, 0.01)
 
 
