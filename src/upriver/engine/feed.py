@@ -30,7 +30,7 @@ class Fresh(NamedTuple):
     record_ids: list[str | None]
 
 
-class Message(NamedTuple):
+class LiveMessage(NamedTuple):
     """One record that a live collector stored."""
 
     number: int
@@ -152,9 +152,9 @@ class Feed:
     def _values_in(self, track: int, spans: list[Span], as_of: int) -> Rows:
         return Rows.concat([self.values(track, span, as_of) for span in union(spans)])
 
-    def messages(self, after: int, most: int) -> list[Message]:
+    def messages(self, after: int, most: int) -> list[LiveMessage]:
         """Returns the next live records after a number, up to about `most` of them."""
-        journal, found = self._store.journal.messages, list[Message]()
+        journal, found = self._store.journal.messages, list[LiveMessage]()
         last = journal.next_record() - 1
         while not found and after < last:
             forwarded = journal.forwarded_ids(after + 1, after + most)
@@ -164,7 +164,7 @@ class Feed:
                     batch.numbers.tolist(), batch.arrivals.tolist(), batch.messages(), strict=True
                 )
                 found += [
-                    Message(
+                    LiveMessage(
                         n, forwarded.get(n) or ids.record_id(batch.epoch, n), stream, arrival, data
                     )
                     for n, arrival, data in rows

@@ -13,7 +13,7 @@ from typing import TypeVar
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
 from upriver.engine.engine import Engine
-from upriver.engine.feed import Feed, Fresh, Message
+from upriver.engine.feed import Feed, Fresh, LiveMessage
 from upriver.engine.thread import EngineThread
 
 T = TypeVar("T")
@@ -96,7 +96,7 @@ class PublisherContext:
             if seen == head:
                 await self._ticks.wait(tick)
 
-    async def records(self, after: int, most: int = 2000) -> AsyncIterator[list[Message]]:
+    async def records(self, after: int, most: int = 2000) -> AsyncIterator[list[LiveMessage]]:
         """Yields every live record with a higher number, in order."""
         while True:
             tick = self._ticks.next()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upriver.engine.feed import Feed, Message
+from upriver.engine.feed import Feed, LiveMessage
 from upriver.engine.snapshot import Snapshot
 from upriver.features.relay import mirroring
 from upriver.features.relay import protocol as relay
@@ -97,7 +97,7 @@ class Parcels:
         if start is shore and not (changes or messages):
             return Packed(position, None, 0, is_last)
 
-        by_stream = defaultdict[int, list[Message]](list)
+        by_stream = defaultdict[int, list[LiveMessage]](list)
         for message in messages:
             by_stream[message.stream.id].append(message)
         position = position.model_copy(update={"parcel": new_id()})
@@ -148,7 +148,7 @@ class Parcels:
             ]
         return self._own
 
-    def _records(self, after: int, feed: Feed) -> tuple[list[Message], int]:
+    def _records(self, after: int, feed: Feed) -> tuple[list[LiveMessage], int]:
         """Returns the next raw records to send, and the number of the last one looked at."""
         if not self._raw:
             return [], after
@@ -193,7 +193,7 @@ class Parcels:
         return self._units.get((device, channel))
 
 
-def _describe_records(messages: list[Message]) -> ParcelRecords:
+def _describe_records(messages: list[LiveMessage]) -> ParcelRecords:
     stream = messages[0].stream
     return ParcelRecords(
         collector=stream.collector,

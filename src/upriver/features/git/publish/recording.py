@@ -52,8 +52,8 @@ class EditRecorder:
         with self._context.engine.transaction("git edit", author=author) as transaction:
             values = DeviceValues(self._context.feed, device, transaction)
             edit_rules = {
-                edit_rule.id: EditRule(values.rulebook.stored[edit_rule.id], edit_rule.rule, values)
-                for edit_rule in values.rulebook.of_kind(Edit, device)
+                revision.id: EditRule(values.rulebook.stored[revision.id], revision.rule, values)
+                for revision in values.rulebook.of_kind(Edit, device)
             }
             deleting = [
                 e for e in edit_rules.values() if e.rule.delete and e.git_commit not in unread

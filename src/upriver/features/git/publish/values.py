@@ -128,8 +128,8 @@ class DeviceValues:
             return DataSheet(times, columns)
 
         around = Span(int(repeated[0]), int(repeated[-1]) + 1)
-        disputes: dict[int, list[_Conflict]] = {
-            t: [_Conflict() for _ in names] for t in repeated.tolist()
+        disputes: dict[int, list[_ConflictingRows]] = {
+            t: [_ConflictingRows() for _ in names] for t in repeated.tolist()
         }
         for place, (number, rows) in enumerate(zip(numbers, tracks, strict=True)):
             rows = rows[np.isin(rows.time, repeated)]
@@ -164,7 +164,7 @@ class DeviceValues:
         return exact, loose
 
 
-class _Conflict:
+class _ConflictingRows:
     """One track at a time that has several rows."""
 
     def __init__(self) -> None:
@@ -187,7 +187,7 @@ class _Conflict:
         return next(own, None) or next(alike, None)
 
 
-def _rows_of(tracks: list[_Conflict]) -> list[tuple[str | None, ...]]:
+def _rows_of(tracks: list[_ConflictingRows]) -> list[tuple[str | None, ...]]:
     """Returns a row for each line that the logger wrote, unless another says all that it does."""
     lines: list[Line | None] = [*sorted({line for track in tracks for line in track.lines})]
     lines += [None] * (max(len(track.values) for track in tracks) - len(lines))

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from upriver.engine.feed import Feed, Message
+from upriver.engine.feed import Feed, LiveMessage
 from upriver.features.marine.deltas import mapped_messages
 from upriver.features.marine.nng.protocol import CatchUpPage, RawMessage
 from upriver.model.errors import NotFoundError
@@ -24,7 +24,7 @@ _VALUE_BYTES = 2**17
 _MAPPED_CURSOR = re.compile(r"\d{1,18}:\d{1,19}(?::\d{1,18}){3}:-?\d{1,19}", re.A)
 
 
-def raw_messages(records: list[Message], settings: PublisherSettings) -> list[str]:
+def raw_messages(records: list[LiveMessage], settings: PublisherSettings) -> list[str]:
     """Returns the records of the selected devices as GOSK's raw messages."""
     return [
         RawMessage(record.stream.collector, record.arrival, record.id, record.data).as_json()
