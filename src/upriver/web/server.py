@@ -28,7 +28,7 @@ from upriver.web.refusals import Refusal, answer, is_a_visit
 
 log = logging.getLogger(__name__)
 
-_ROUTES = Hooks[Callable[[Service], APIRouter]](registries.ROUTES)
+ROUTES = Hooks[Callable[[Service], APIRouter]](registries.ROUTES)
 
 
 class _Server(uvicorn.Server):
@@ -59,7 +59,7 @@ def add_server(service: Service) -> Endpoint:
             await permissions.close()
 
     service.add(component, serve)
-    app = _application(permissions, [routes(service) for routes in _ROUTES])
+    app = _application(permissions, [routes(service) for routes in ROUTES])
 
     @cache
     def pages_and_api() -> FastAPI:
