@@ -3,13 +3,17 @@ BIN := .venv/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --no-audit --no-fund
 
-.PHONY: demo test lint bench soak fuzz installs
+.PHONY: demo test test-core lint bench soak fuzz installs
 
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
 test: .venv/installed tests/features/marine/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+test-core: .venv/installed
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not server and not browser" \
+		$(addprefix tests/,model collect decode correct store engine api publish service web cli promises)
 
 soak: .venv/installed
 	SOAK_KILLS=200 $(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak

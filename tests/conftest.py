@@ -100,3 +100,15 @@ def another(tmp_path):
     yield open_workspace
     for workspace in opened:
         workspace.close()
+
+
+SERVER_FIXTURES = {"broker", "guarded", "local", "mariadb_server", "postgres_server", "s3_server", "serve", "site"}  # fmt: skip
+
+
+def pytest_collection_modifyitems(items):
+    """Marks tests by the fixtures that they use. One that starts a server itself says so."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+        if SERVER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.server)
