@@ -8,10 +8,11 @@ from helpers import table
 from releases.make import HERE, answers
 
 import upriver
-from upriver.store.migrations import MIGRATIONS
+
+RELEASED_FORMATS = [1]
 
 
-@pytest.mark.parametrize("version", range(1, len(MIGRATIONS) + 1))
+@pytest.mark.parametrize("version", RELEASED_FORMATS)
 def test_a_workspace_of_each_format_opens_whole_and_goes_on(version, tmp_path, write):
     with tarfile.open(HERE / f"format-{version}.tar.xz") as archive:
         archive.extractall(tmp_path / "old", filter="data")

@@ -12,7 +12,11 @@ def _create(connection: apsw.Connection) -> None:
     connection.execute(files(__package__).joinpath("schema.sql").read_text("utf-8"))
 
 
-MIGRATIONS: list[Migration] = [_create]
+def _allow_format_2(connection: apsw.Connection) -> None:
+    """Changes no table. Format 2's reasons have kinds, which release 0.1.0 would call damage."""
+
+
+MIGRATIONS: list[Migration] = [_create, _allow_format_2]
 
 
 def stored_version(connection: apsw.Connection) -> int:

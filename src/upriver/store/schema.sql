@@ -1,4 +1,4 @@
--- Format version 1. Times are UTC nanoseconds; ranges are [start, stop).
+-- The tables of formats 1 and 2. Times are UTC nanoseconds; ranges are [start, stop).
 
 -- What happened ------------------------------------------------------------------------------
 
