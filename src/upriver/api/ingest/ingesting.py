@@ -176,8 +176,8 @@ class _Ingest:
         names = first if len(self.files) == 1 else plural(len(self.files), "file")
         of_products = {format for maker in PRODUCT_MAKERS for format in maker.formats}
         has_readings = any(report.format not in of_products for report in result.files)
-        outcome = plural(readings, "reading") if has_readings else "stored"
-        return f"{self.device}: {names}, {outcome}".encode(errors="replace").decode()
+        outcome = f", {plural(readings, 'reading')}" if has_readings else ""
+        return f"{self.device}: {names}{outcome}".encode(errors="replace").decode()
 
 
 def _make_products(engine: Engine, result: Ingested) -> None:

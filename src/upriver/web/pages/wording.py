@@ -111,9 +111,7 @@ def headline(entry: Mapping[str, Any]) -> str:
     """Turns a commit's summary, written to stand beside its action in the log, into a heading."""
     summary: str = entry["summary"]
     if entry["action"] == "ingest":
-        return f"Stored for {summary.removesuffix(', stored')}"
-    if entry["action"] == "rules revoke":
-        summary = summary.partition(":")[0]
+        return f"Stored for {summary}"
     if style := action_style(entry["action"]):
         summary = style.prefix + summary
     return summary[:1].upper() + summary[1:]
