@@ -214,8 +214,8 @@ def small_parts(monkeypatch):
     """So that every boundary between windows, batches, files and transactions is crossed."""
     sizes = {
         "engine.levels.WINDOW_ROWS": 24,
-        "store.store._TAIL_COMMITS": 4,
-        "store.history._PACKED": 3,
+        "store.store.TAIL_COMMITS": 4,
+        "store.history.TICKS_PER_PACK": 3,
         "publish.copies.replacements.BATCH_ROWS": 20,
         "publish.postgres.loading.LOADED_AT_ONCE": 30,
         "publish.postgres.loading.COMMITS_AT_ONCE": 5,

@@ -14,7 +14,7 @@ from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import DAY, HOUR, parse_time
 from upriver.publish.copies.walk import by_track, walk
-from upriver.store import parquet, unpacked
+from upriver.store import parquet, row_group_cache
 from upriver.store.history import History
 from upriver.workspace import engine_of
 
@@ -94,7 +94,7 @@ def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypat
     parts = [*map(Span, edges, [*edges[1:], END])]
     monkeypatch.setattr(levels, "windows_of", lambda _, __, span, *___: within(parts, span))
     monkeypatch.setattr(levels, "WINDOW_ROWS", 1)
-    monkeypatch.setattr(aggregating, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(aggregating, "BATCH_ROWS", 1)
     batches = [*workspace.query_batches("d", **options)]
     assert len(batches) > 5 and pl.concat(batches).equals(whole)
 
@@ -107,8 +107,8 @@ def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypat
 
 def test_a_batch_of_periods_is_no_larger_with_many_channels(workspace, write, reads, monkeypatch):
     monkeypatch.setattr(parquet, "ROW_GROUP", 40)
-    monkeypatch.setattr(parquet, "_SHARED_GROUP", 40)
-    monkeypatch.setattr(aggregating, "_BATCH_ROWS", 20)
+    monkeypatch.setattr(parquet, "SHARED_GROUP", 40)
+    monkeypatch.setattr(aggregating, "BATCH_ROWS", 20)
     workspace.ingest(write(wide_table(channels=10, rows=200)), "d")
     workspace.compact()
     sizes = [*map(len, workspace.query_batches("d", every="1m"))]
@@ -127,15 +127,15 @@ def test_carrying_on_with_text_does_not_read_the_whole_range_again(workspace, wr
 
 def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write, monkeypatch):
     monkeypatch.setattr(parquet, "ROW_GROUP", 250)
-    monkeypatch.setattr(parquet, "_SHARED_GROUP", 20)
-    monkeypatch.setattr(unpacked, "_USUAL_ROWS", 300)
+    monkeypatch.setattr(parquet, "SHARED_GROUP", 20)
+    monkeypatch.setattr(row_group_cache, "USUAL_ROWS", 300)
     monkeypatch.setattr(levels, "WINDOW_ROWS", 100)
     workspace.ingest(write(wide_table(channels=12, rows=400)), "d")
     workspace.compact()
     held, read = [], parquet.read_group
 
     def counted(*arguments):
-        held.append(store_of(workspace).slices.unpacked._rows)
+        held.append(store_of(workspace).slices.cache.rows)
         return read(*arguments)
 
     monkeypatch.setattr(parquet, "read_group", counted)

@@ -22,7 +22,7 @@ def nothing_larger_is_read(monkeypatch):
         return data
 
     monkeypatch.setattr(Repository, "read", bounded)
-    monkeypatch.setattr(git, "_LARGEST_FILE", LIMIT)
+    monkeypatch.setattr(git, "LARGEST_FILE", LIMIT)
     monkeypatch.setattr(parsing, "LARGEST_FILE", LIMIT)
 
 

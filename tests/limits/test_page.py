@@ -4,8 +4,7 @@ import re
 
 from helpers import ROOT
 
-from upriver.api.charts import charts as verbs
-from upriver.api.charts import image_files
+from upriver.api.charts import charts, image_files
 from upriver.api.ingest import delivery
 from upriver.api.rules.importers import ioos_qc
 from upriver.collect import backlog, collector, ftp, http_poll, tcp
@@ -52,7 +51,7 @@ from upriver.features.weather.uploads import formats as uploads
 from upriver.features.weather.uploads import routes as stations
 from upriver.model import documents, expressions, text, times
 from upriver.model.table_rows import MOST_COLUMNS
-from upriver.service import ingest_queue as waiting
+from upriver.service import ingest_queue
 from upriver.service.settings import ServeSettings
 from upriver.web import workspaces
 from upriver.web.access import limits
@@ -89,17 +88,17 @@ FIGURES = {
     "A file's size": [text.LARGEST_SETTINGS_FILE],
     "Values in": [documents.MOST_VALUES, documents.DEEPEST],
     "An ioos_qc": [ioos_qc._MOST_TESTS, ioos_qc._LONGEST_YAML],
-    "An expression": [expressions.LONGEST_EXPRESSION, expressions.DEEPEST_EXPRESSION, expressions._LONGEST_WRITTEN_OUT],
+    "An expression": [expressions.LONGEST_EXPRESSION, expressions.DEEPEST_EXPRESSION, expressions.LONGEST_WRITTEN_OUT],
     "A duration": [times.LONGEST_DURATION / (366 * times.DAY)],
     "A line or payload": [collector.LONGEST_MESSAGE],
     "Waiting in": [backlog.CAPACITY],
-    "Waiting for a tick": [waiting.MOST_WAITING, waiting.MOST_WAITING_BYTES],
-    "Waiting on disk": [waiting.MOST_ASIDE_BYTES],
+    "Waiting for a tick": [ingest_queue.MOST_WAITING, ingest_queue.MOST_WAITING_BYTES],
+    "Waiting on disk": [ingest_queue.MOST_ASIDE_BYTES],
     "Clients": [tcp.TcpSettings.model_fields["max_connections"].default],
     "An FTP": [ftp.FtpSettings.model_fields["max_upload"].default],
     "FTP": [ftp._MOST_SOCKETS, ftp._MOST_SESSIONS_A_HOST],
     "A polled": [http_poll.LARGEST_REPLY, http_poll._MOST_REDIRECTS],
-    "A file collected": [git._LARGEST_FILE],
+    "A file collected": [git.LARGEST_FILE],
     "A processed": [parsing.LARGEST_FILE, MOST_COLUMNS, parsing.MOST_CELLS],
     "A statement": [sql._STATEMENT_SECONDS],
     "A database's": [table.MOST_RULE_ROWS],
@@ -118,7 +117,7 @@ FIGURES = {
     "API calls": [workspaces._MOST_READS, workspaces._MOST_CHANGES],
     "A page": [values.LONGEST_PAGE],
     "An answer": [workspaces._MOST_ROWS],
-    "A chart": [verbs.MOST_CHANNELS, verbs.MOST_BUCKETS, image_files.MOST_PANELS],
+    "A chart": [charts.MOST_CHANNELS, charts.MOST_BUCKETS, image_files.MOST_PANELS],
     "A WebSocket": [limits.LONGEST_WEBSOCKET_MESSAGE],
     "Waiting for one client": [outbox.MOST_BYTES],
     "A client's message": [stream.LONGEST_MESSAGE],

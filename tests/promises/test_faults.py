@@ -114,7 +114,7 @@ def test_writers_wait_for_each_other_while_a_reader_keeps_its_snapshot(
         ]
         assert [process.wait() for process in processes] == [0] * 5
         workspace.compact()
-        store_of(reader).slices.unpacked.clear()
+        store_of(reader).slices.cache.clear()
         assert reader.query("d", "temp").equals(before)
     assert workspace.series()["device"].to_list() == ["d0", "d1", "d2"]
     with upriver.open(workspace.path.parent / "copy") as copy:

@@ -169,9 +169,9 @@ def test_any_history_gives_the_values_of_one_run_and_keeps_its_past(
     if seed % 2:  # Tiny windows and pieces, so that every boundary between them is crossed.
         monkeypatch.setattr(levels, "WINDOW_ROWS", 7)
         monkeypatch.setattr(parquet, "ROW_GROUP", 5)
-        monkeypatch.setattr(parquet, "_SHARED_GROUP", 5)
+        monkeypatch.setattr(parquet, "SHARED_GROUP", 5)
         monkeypatch.setattr(chunks, "CHUNK_ROWS", 40)
-        monkeypatch.setattr(store, "_TAIL_COMMITS", 3)
+        monkeypatch.setattr(store, "TAIL_COMMITS", 3)
     history = History(workspace, tmp_path, chance)
     moves = [history.deliver] * 6 + [history.add_rule] * 8
     moves += [history.revoke, history.undo_an_ingest, history.compact, history.run_again]

@@ -21,12 +21,12 @@ TRACKS = 12
 @pytest.fixture
 def small(monkeypatch):
     for module, sizes in {
-        store: {"_TAIL_COMMITS": 4},
-        tail: {"_MOST_PARTS": 2, "_LONG_TRACK": 8},
-        tiers: {"_SMALL_ROWS": 40, "SETTLED_ROWS": 80, "_LONG_PIECE": 20},
-        compaction: {"_MERGE_WHEN": 3, "_MOST_MERGED": 4, "_MERGED_ROWS": 100},
-        parquet: {"ROW_GROUP": 60, "_SHARED_GROUP": 15},
-        bundles: {"_LONG_RUN": 6},
+        store: {"TAIL_COMMITS": 4},
+        tail: {"MOST_PARTS": 2, "LONG_TRACK": 8},
+        tiers: {"SMALL_ROWS": 40, "FINAL_ROWS": 80, "LONG_SLICE": 20},
+        compaction: {"MERGE_WHEN": 3, "MOST_MERGED": 4, "MERGED_ROWS": 100},
+        parquet: {"ROW_GROUP": 60, "SHARED_GROUP": 15},
+        bundles: {"LONG_RUN": 6},
     }.items():
         for name, size in sizes.items():
             monkeypatch.setattr(module, name, size)

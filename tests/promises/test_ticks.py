@@ -34,8 +34,8 @@ def point(minute, value):
 
 @pytest.fixture
 def live(workspace, monkeypatch):
-    monkeypatch.setattr(store, "_TAIL_COMMITS", 4)
-    monkeypatch.setattr(history, "_PACKED", 3)
+    monkeypatch.setattr(store, "TAIL_COMMITS", 4)
+    monkeypatch.setattr(history, "TICKS_PER_PACK", 3)
     with Engine(workspace.path, "tester") as opened:
         run = LiveRun(opened, decodes=True)
 
@@ -139,11 +139,15 @@ def test_messages_are_stored_even_when_values_cannot_be_made(live, workspace, mo
 
 def test_a_stream_that_fails_does_not_hold_up_the_others(live, workspace, monkeypatch):
     good, bad = (Source(name, "tcp://test", "signalk", name, None) for name in ("good", "bad"))
-    update = Derivation._update
+    run = Derivation.run
+
+    def fail_on_bad(self, tracks, *rest):
+        run(self, tracks, *rest)
+        if any(track.device == "bad" for track in tracks):
+            raise ZeroDivisionError
+
     with monkeypatch.context() as broken:
-        broken.setattr(
-            Derivation, "_update", lambda s, t, a: 1 / 0 if t.device == "bad" else update(s, t, a)
-        )
+        broken.setattr(Derivation, "run", fail_on_bad)
         for minute in range(3):
             assert live((good, [delta(minute, 1)]), (bad, [delta(minute, 2)])).fault
     assert (column(workspace, "good", "x"), workspace.series().height) == ([1, 1, 1], 1)

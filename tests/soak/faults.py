@@ -16,7 +16,7 @@ time.time_ns = lambda: true() + int(os.readlink(offset)) * 10**9
 time.time = lambda: time.time_ns() / 1e9
 from upriver.cli import main
 from upriver.store import moving, store
-moving.BUNDLE_BYTES, store._TAIL_COMMITS = 2**12, 32
+moving.BUNDLE_BYTES, store.TAIL_COMMITS = 2**12, 32
 main()
 """
 

@@ -26,8 +26,8 @@ def test_a_chunk_gives_every_number_back_exactly(tracks):
     data, [decimals] = parquet.encode([bundle])
     group, firsts = parquet.read_group(data, 0), bundle.edges[:-1]
     for values, *place in zip(tracks, firsts, bundle.counts, decimals, strict=True):
-        assert group.piece(*place, ALWAYS).cells() == values
-    backwards = group.pieces(firsts[::-1], bundle.counts[::-1], decimals[::-1])
+        assert group.read_slice(*place, ALWAYS).cells() == values
+    backwards = group.read_slices(firsts[::-1], bundle.counts[::-1], decimals[::-1])
     assert backwards.cells() == [value for values in tracks[::-1] for value in values]
 
 
@@ -162,7 +162,7 @@ def test_a_time_names_its_commit_though_the_clock_was_wrong(
     def instant(hour):
         return int((480_000 + hour) * 3600) * 10**9
 
-    monkeypatch.setattr(history, "_PACKED", 2 if packs else 100)
+    monkeypatch.setattr(history, "TICKS_PER_PACK", 2 if packs else 100)
     with closing(Store(tmp_path, create=True)) as store:
         for hour in clock:
             monkeypatch.setattr(history.time, "time_ns", partial(instant, hour))

@@ -46,7 +46,7 @@ class BucketKeys(S3Keys):
         """
         if self.url.startswith(S3):
             return _S3Bucket(self.url, self.access(folder))
-        return _Folder(folder_from(folder, self.url))
+        return FolderBucket(folder_from(folder, self.url))
 
 
 def folder_from(workspace: Path, url: str) -> Path:
@@ -93,7 +93,7 @@ class Bucket(ABC):
         """Deletes a file, if it exists."""
 
 
-class _Folder(Bucket):
+class FolderBucket(Bucket):
     def __init__(self, root: Path) -> None:
         self._root, self.url = root, str(root)
 

@@ -6,15 +6,16 @@ from itertools import chain, repeat
 
 import polars as pl
 
-from upriver.decode.decoder import Block, Content, Json, Output, Rejects, Survey
+from upriver.decode.decoder import Block, Content, Output, Rejects, Survey
 from upriver.decode.lines import UNFINISHED, LineDecoder, head_text
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
-from upriver.decode.table.labels import make_unique, plain_labels, tidy
+from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.locate import FoundTable, check_width
 from upriver.decode.table.shape import Label, Role, Shape
 from upriver.decode.table.text import TextTable
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
 
@@ -28,7 +29,7 @@ def campbell_labels(names: list[str], units: list[str], about: list[str]) -> lis
     serial = about[_SERIAL_CELL] if len(about) > _SERIAL_CELL else None
     labels = plain_labels(names)
     for label, unit in zip(labels, chain(units, repeat("")), strict=False):
-        label.unit, label.serial = tidy(unit) or None, serial
+        label.unit, label.serial = clean_name(unit) or None, serial
     return labels
 
 

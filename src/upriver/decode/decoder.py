@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import polars as pl
 
 from upriver.decode.columns import Columns, Reading
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
 
 HEAD_BYTES = 256 * 2**10
-
-Json = dict[str, Any]
 
 
 class Content(NamedTuple):

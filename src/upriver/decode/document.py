@@ -9,10 +9,11 @@ from functools import partial
 from itertools import chain
 from typing import ClassVar
 
-from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Json, Output, Rejects
+from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Output, Rejects
 from upriver.decode.table.find_clock import NO_TIME_COLUMN
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.text import TextTable
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import MOST_EXPANSION

@@ -7,7 +7,8 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from upriver.decode.decoder import Content, Decoder, Json, Output
+from upriver.decode.decoder import Content, Decoder, Output
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.text import encoding_of
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from upriver.decode.decoder import Json, Output
+from upriver.decode.decoder import Output
 from upriver.decode.message_parts import (
     BadMessage,
     ReadingBatch,
@@ -17,6 +17,7 @@ from upriver.decode.message_parts import (
     rfc3339,
 )
 from upriver.decode.messages import MessageDecoder
+from upriver.model.commits import Json
 from upriver.model.readings import Track
 from upriver.model.times import DAY, SECOND
 

@@ -11,8 +11,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Self
 
-from upriver.decode.decoder import Json, Output, Readings, Rejects
+from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.model import times
+from upriver.model.commits import Json
 from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Track

@@ -5,8 +5,9 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from upriver.decode.decoder import Content, Decoder, Json, Output, Rejects
+from upriver.decode.decoder import Content, Decoder, Output, Rejects
 from upriver.decode.lines import LONGEST_LINE, TOO_LONG, UNFINISHED
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Track
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Json, Output, Rejects, Survey
+from upriver.decode.decoder import Content, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
 from upriver.decode.lines import (
     LONGEST_LINE,
@@ -25,6 +25,7 @@ from upriver.decode.table.find_clock import NO_TIME_COLUMN, abbreviated_zone, st
 from upriver.decode.table.labels import make_unique, plain_labels
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.shape import Shape, find_shape, settle_dates
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS, column

@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import polars as pl
 
-from upriver.decode.decoder import Block, Column, Content, Decoder, Json, Output, Rejects
+from upriver.decode.decoder import Block, Column, Content, Decoder, Output, Rejects
 from upriver.decode.table.cells import finite, rejected, rows_of, trimmed
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.numbers import read_numbers
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Repeats

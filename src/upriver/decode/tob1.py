@@ -17,7 +17,6 @@ from upriver.decode.decoder import (
     Column,
     Content,
     Decoder,
-    Json,
     Output,
     Rejects,
     Survey,
@@ -26,6 +25,7 @@ from upriver.decode.table.cells import finite
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.rows import split_line
 from upriver.model import times
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import encoding_of

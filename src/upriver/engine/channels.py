@@ -79,11 +79,11 @@ def named(known: list[Channel], name: str, current_name: str) -> list[Channel]:
         return exact
     if is_glob(name) and (matching := [c for c in known if matches([name], c.name)]):
         return matching
-    close = [channel for channel in known if _bare(channel.name) == name.casefold()]
+    close = [channel for channel in known if _without_unit(channel.name) == name.casefold()]
     return close if len(close) == 1 else []
 
 
-def _bare(name: str) -> str:
+def _without_unit(name: str) -> str:
     return re.sub(r"(, [^,]*| ?[(\[].*[)\]])$", "", name).casefold()
 
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from upriver.decode.decoder import HEAD_BYTES, Content, Json
+from upriver.decode.decoder import HEAD_BYTES, Content
+from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.records import Stream
 from upriver.model.rows import Column

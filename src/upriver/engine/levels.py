@@ -31,9 +31,9 @@ def read(
         return correct(store.chunks.read("decoded", track, span, as_of), _AS_DECODED)
     cover = within(store.catalog.plan(track, as_of).cover, span)
     parts = [store.chunks.read("corrected", track, span, as_of)] if cover else []
-    if bare := without([span], cover):
-        readings = store.chunks.read("decoded", track, bare[0].hull(bare[-1]), as_of)
-        parts.append(uncorrected(readings.only(bare)))
+    if uncovered := without([span], cover):
+        readings = store.chunks.read("decoded", track, uncovered[0].hull(uncovered[-1]), as_of)
+        parts.append(uncorrected(readings.only(uncovered)))
     return Rows.concat(parts).in_time_order()
 
 
@@ -50,7 +50,7 @@ def windows(
     if span.stop - span.start <= _BRIEF:  # as in most live ticks
         return iter([span])
     extents = [found for track in tracks if (found := extents_of(store, track, span, as_of))]
-    store.slices.unpacked.expect(len(extents))
+    store.slices.cache.expect(len(extents))
     # Each track costs something in each window, so many get larger ones.
     rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
     return split_by_rows([*chain(*extents)], span, rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.plan import Plan
 from upriver.engine.rulebook import Rulebook
-from upriver.model.commits import Commit
+from upriver.model.commits import Commit, Json
 from upriver.model.readings import Track
 from upriver.model.records import Stream
 from upriver.model.rows import Rows, is_constant
@@ -18,8 +17,6 @@ from upriver.model.spans import BEGINNING, END, Span, within
 from upriver.model.times import format_time
 from upriver.model.version import __version__
 from upriver.store import Store
-
-Json = dict[str, Any]
 
 
 def describe_run(run: str, commit: Commit, steps: Iterable[str], range: Json | None = None) -> Json:

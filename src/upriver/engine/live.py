@@ -14,7 +14,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import describe_live
 from upriver.engine.planner import Planner
-from upriver.engine.processing import all_tracks, reaching_devices
+from upriver.engine.processing import all_tracks, devices_reading_others
 from upriver.engine.rulebook import Rulebook
 from upriver.model.backoff import Backoff
 from upriver.model.commits import LIVE_START, TICK, Commit
@@ -175,30 +175,38 @@ class _Plans:
     def __init__(self, store: Store, rulebook: Rulebook) -> None:
         self._store, self._rulebook = store, rulebook
         self.planner = Planner(store, rulebook)
-        self._reaching: set[str] = set()
+        self._reading_others: set[str] = set()
         self._dependants: dict[str, list[Track]] = {}  # each device's tracks that read others
-        self._bare: dict[int, str] = {}  # the devices of tracks that no rule touches
+        self._without_rules: dict[int, str] = {}  # the devices of tracks that no rule touches
 
     @property
     def devices(self) -> int:
         return len(self._dependants)
 
     def derive(self, commit: Commit, decoded: Decoded) -> None:
-        store, planner, bare = self._store, self.planner, self._bare
-        tracks = [store.catalog.track(number) for number in decoded.dirty if number not in bare]
-        fed = {track.device for track in tracks} | {bare[n] for n in bare.keys() & decoded.dirty}
+        store, planner, without_rules = self._store, self.planner, self._without_rules
+        tracks = [
+            store.catalog.track(number) for number in decoded.dirty if number not in without_rules
+        ]
+        fed = {track.device for track in tracks} | {
+            without_rules[n] for n in without_rules.keys() & decoded.dirty
+        }
         stale = fed if decoded.withdrew else {t.device for t in tracks if not planner.knows(t)}
         if stale := stale | (fed - self._dependants.keys()):
-            self._reaching = reaching_devices(store, self._rulebook)
-            planner.forget(stale := stale | self._reaching)
-            bare = self._bare = {n: device for n, device in bare.items() if device not in stale}
+            self._reading_others = devices_reading_others(store, self._rulebook)
+            planner.forget(stale := stale | self._reading_others)
+            without_rules = self._without_rules = {
+                n: device for n, device in without_rules.items() if device not in stale
+            }
         for device in sorted(stale):
             tracks += (own := all_tracks(store, planner, device))
             self._dependants[device] = [
                 track for track in own if any(use.links for use in planner.plan(track).uses)
             ]
-        tracks += [t for device in sorted(fed | self._reaching) for t in self._dependants[device]]
+        tracks += [
+            t for device in sorted(fed | self._reading_others) for t in self._dependants[device]
+        ]
         Derivation(store, planner, commit, decoded.dirty, None).run(tracks, {}, silent)
         for track in tracks:
             if planner.knows(track) and not planner.plan(track).cover:
-                bare[store.catalog.track_id(track)] = track.device
+                without_rules[store.catalog.track_id(track)] = track.device

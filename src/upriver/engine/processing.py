@@ -99,14 +99,16 @@ def process(
 
     were_read = _last_records_read(store, misread)
     executor.decode(run, sorted({*waiting, *misread}), misread)
-    if lent := supply_headers(store, commit) if waiting else {}:
+    if supplied := supply_headers(store, commit) if waiting else {}:
         rulebook = run.rulebook = Rulebook(store)
-        run.notices += lent.values()
-        executor.decode(run, sorted(lent), lent)
+        run.notices += supplied.values()
+        executor.decode(run, sorted(supplied), supplied)
     run.unreadable = _no_longer_read(store, before, rulebook, were_read)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}
-    devices.update(again or (), selected_devices(store, changed), reaching_devices(store, rulebook))
+    devices.update(
+        again or (), selected_devices(store, changed), devices_reading_others(store, rulebook)
+    )
     executor.derive(run, sorted(devices), again or {})
 
     for stream, numbers in decoded.records.items():
@@ -142,7 +144,7 @@ def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:
     return [*dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])]
 
 
-def reaching_devices(store: Store, rulebook: Rulebook) -> set[str]:
+def devices_reading_others(store: Store, rulebook: Rulebook) -> set[str]:
     """Those with a rule that reads another device."""
     rules = (entry.rule for entry in rulebook.of_kind(Step))
     return selected_devices(store, (r for r in rules if any(n.device for n in r.references)))

@@ -82,7 +82,7 @@ def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> l
     return sorted(left)
 
 
-def doubts(
+def warnings_about(
     store: Store, rulebook: Rulebook, changed: Collection[int], expected: Mapping[str, str] = {}
 ) -> Iterator[tuple[int, str]]:
     """Names that match nothing. That is no error: a rule may come before its data.
@@ -111,8 +111,8 @@ def doubts(
                 hint = nearest(rule.device, [*known, *expected.values()])
                 yield entry.id, f"no device matches {rule.device!r}{hint}"
         elif isinstance(rule, SeriesRule):
-            for doubt in _unknown_channels(planner, rule, devices, *names_and_sources(*devices)):
-                yield entry.id, doubt
+            for warning in _unknown_channels(planner, rule, devices, *names_and_sources(*devices)):
+                yield entry.id, warning
         if isinstance(rule, FileRule) and (name := rule.collector):
             collectors = {s.collector for s in streams if not devices or s.device in devices}
             collectors |= {name for name, device in expected.items() if rule.selects_device(device)}

@@ -204,9 +204,9 @@ class Snapshot:
         """Tells what each stream gave each of a device's tracks."""
         return self._store.catalog.extents_of_device(device)
 
-    def last_stream_extent(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
+    def last_stream_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
         """Tells what the newest stream gave a track, of those whose rows reach a time."""
-        return self._store.catalog.last_extent(track, reaching=reaching)
+        return self._store.catalog.last_extent(track, min_stop=min_stop)
 
     # Devices and channels
 
@@ -315,7 +315,7 @@ class Snapshot:
 
     def expect_tracks(self, count: int) -> None:
         """Makes room in the cache for reading this many tracks side by side."""
-        self._store.slices.unpacked.expect(count)
+        self._store.slices.cache.expect(count)
 
     def extents(self, track: int, level: Level | None = None, span: Span = ALWAYS) -> list[Extent]:
         """Tells where rows are stored, without reading them. By default, of the fuller level."""

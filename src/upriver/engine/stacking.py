@@ -66,7 +66,7 @@ def refuse_repeats(store: Store, before: Rulebook, written: Collection[int]) -> 
         )
 
 
-class _Group:
+class _RuleSpans:
     """Rules with their ranges as columns, so that thousands are searched at once."""
 
     def __init__(self, entries: list[Revision[Rule]]) -> None:
@@ -79,7 +79,7 @@ class _Corrections:
 
     def __init__(self, store: Store, rulebook: Rulebook) -> None:
         self._store, self._rulebook = store, rulebook
-        self._found: dict[Hashable, dict[Hashable, _Group]] = {}
+        self._found: dict[Hashable, dict[Hashable, _RuleSpans]] = {}
 
     def like(self, rule: Rule) -> Iterator[int]:
         """The ids of the rules that make the same correction to some of the same readings."""
@@ -92,14 +92,14 @@ class _Corrections:
             if _same_period(rule, entry.rule) and self._same_readings(rule, entry.rule):
                 yield entry.id
 
-    def _by_size(self, rule: Rule) -> dict[Hashable, _Group]:
+    def _by_size(self, rule: Rule) -> dict[Hashable, _RuleSpans]:
         device = None if rule.device is None or is_glob(rule.device) else rule.device
         key = (rule.kind, device)
         if key not in self._found:
             by_size = defaultdict(list)
             for entry in self._rulebook.of_kind(type(rule), device):
                 by_size[_size(entry.rule)].append(entry)
-            self._found[key] = {size: _Group(entries) for size, entries in by_size.items()}
+            self._found[key] = {size: _RuleSpans(entries) for size, entries in by_size.items()}
         return self._found[key]
 
     def _same_readings(self, a: Rule, b: Rule) -> bool:

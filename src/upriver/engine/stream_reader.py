@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from upriver.decode import formats
-from upriver.decode.decoder import Block, Json, Output, Readings, Rejects
+from upriver.decode.decoder import Block, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer
 from upriver.engine.contents import (
@@ -26,6 +26,7 @@ from upriver.engine.contents import (
 from upriver.engine.intake import Intake, RecordOf
 from upriver.engine.stream_state import StreamState, Tally
 from upriver.model.bundles import Bundle
+from upriver.model.commits import Json
 from upriver.model.decodings import Decoding
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import MissingExtraError

@@ -5,7 +5,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from upriver.engine.lineage import describe_rule
 from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, read_through
+from upriver.model.commits import Json
 from upriver.model.errors import NotFoundError
 from upriver.model.expressions import Reference
 from upriver.model.notes import note_of, reason_text
@@ -30,8 +30,6 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, instant, union
 from upriver.model.times import format_time
 from upriver.store import Store
-
-Json = dict[str, Any]
 
 _UUID_LENGTH = 36
 

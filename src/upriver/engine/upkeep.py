@@ -60,7 +60,9 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
         # Beside the store: the system's temporary folder may be too small for a copy.
         with tempfile.TemporaryDirectory(prefix=".verify-", dir=engine.path) as scratch:
             store.copy_to(Path(scratch, STORE), engine.progress, derived=False, thin=True)
-            with closing(Store(Path(scratch, STORE), lent=store.blobs.storage())) as fresh:
+            with closing(
+                Store(Path(scratch, STORE), shared_storage=store.blobs.storage())
+            ) as fresh:
                 with begin(fresh, "run", engine.author, progress=engine.progress) as transaction:
                     transaction.derive()
                     transaction.summary = "from scratch"

@@ -9,7 +9,7 @@ import numpy as np
 
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 
-_LONG_RUN = 1024  # From here on, copying slices beats indexing.
+LONG_RUN = 1024  # From here on, copying slices beats indexing.
 
 
 @dataclass(slots=True)
@@ -163,7 +163,7 @@ def runs_of(rows: Rows, firsts: Column, counts: Column) -> Rows:
     lasts = firsts + counts
     if (firsts[1:] == lasts[:-1]).all():
         return rows[firsts[0] : lasts[-1]]
-    if counts.sum() >= _LONG_RUN * len(counts):
+    if counts.sum() >= LONG_RUN * len(counts):
         return Rows.concat([rows[a:b] for a, b in zip(firsts, lasts, strict=True)])
     return rows[places_of(firsts, counts)]
 

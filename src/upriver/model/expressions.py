@@ -22,7 +22,7 @@ from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
 DEEPEST_EXPRESSION = 100
-_LONGEST_WRITTEN_OUT = 1_000_000  # The longest tank table takes 140,000.
+LONGEST_WRITTEN_OUT = 1_000_000  # The longest tank table takes 140,000.
 MOST_DECIMALS = 15
 
 # What a register map indexes by address, as in `registers[100]`.
@@ -170,7 +170,7 @@ class Expression:
         def build(child: ast.expr) -> pl.Expr:
             built = self._build(child, depth + 1)
             # Some functions repeat their arguments, so each level of nesting multiplies the work.
-            if len(str(built)) > _LONGEST_WRITTEN_OUT:
+            if len(str(built)) > LONGEST_WRITTEN_OUT:
                 raise InputError(
                     "the expression nests more functions and conditions than the limit allows; "
                     "give a part of it a channel of its own"

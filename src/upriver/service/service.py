@@ -23,7 +23,7 @@ from upriver.model.errors import UpriverError
 from upriver.model.registry import Hooks
 from upriver.model.times import SECOND
 from upriver.publish.context import PublisherContext, Ticks
-from upriver.service import scheduled as scheduled
+from upriver.service import scheduled
 from upriver.service.recorder import Recorder
 from upriver.service.reporting import Reporter
 from upriver.service.settings import SCHEDULE, STORAGE, STORE, Settings

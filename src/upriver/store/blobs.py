@@ -14,14 +14,14 @@ from upriver.clients.connections import SETTINGS
 from upriver.model.errors import StoreError, UnavailableError
 from upriver.model.files import sync_folder, write_durably
 from upriver.store.damage import lost_history, remedy
-from upriver.store.database import Database
-from upriver.store.storage import OBJECTS, LostError, Storage, passing_prefix
+from upriver.store.database import StoreDatabase
+from upriver.store.storage import OBJECTS, LostError, Storage, temporary_prefix
 from upriver.store.tiers import Tier
 
 LARGEST_INLINE = 128 * 2**10
 
 # Past this, a commit's files go straight to storage, so that one commit can outgrow the disk too.
-_LARGEST_LOCAL_COMMIT = 256 * 2**20
+LARGEST_LOCAL_COMMIT = 256 * 2**20
 
 _PLACES = {
     "raw": "raw/{}",
@@ -45,24 +45,24 @@ class Blob(NamedTuple):
     lost: int | None = None  # the commit of the repair that gave it up
 
     @property
-    def is_settled(self) -> bool:
-        return self.tier == Tier.SETTLED
+    def is_final(self) -> bool:
+        return self.tier == Tier.FINAL
 
 
 BLOB_COLUMNS = ", ".join(Blob._fields)
 
 
 class Blobs:
-    def __init__(self, database: Database, lent: Storage | None = None) -> None:
-        """A scratch copy of a store is `lent` the original's storage."""
+    def __init__(self, database: StoreDatabase, shared_storage: Storage | None = None) -> None:
+        """A scratch copy of a store is `shared_storage` the original's storage."""
         self._database = database
         self.folder = database.path.parent
         self.files_changed = False
-        self._storage, self._is_lent = lent, lent is not None
+        self._storage, self._is_scratch_copy = shared_storage, shared_storage is not None
         self._stamp: tuple[int, int] | None = None
         self._written = 0
-        self._passing: str | None = None
-        self._has_passed = False
+        self._temporary: str | None = None
+        self._wrote_temporary = False
 
     def storage(self) -> Storage | None:
         """Settings that name none are read again only when their file has changed."""
@@ -70,7 +70,7 @@ class Blobs:
             self._storage, self._stamp = Storage.of(self.folder), stamp
         return self._storage
 
-    def storage_to_fill(self) -> Storage | None:
+    def storage_to_write(self) -> Storage | None:
         """The same, once it is seen to be the place that holds what was moved before."""
         if not (storage := self.storage()):
             return None
@@ -92,32 +92,32 @@ class Blobs:
     @contextmanager
     def dry_run(self) -> Iterator[None]:
         """Around a commit that will not be kept, so that it leaves nothing in storage."""
-        self._passing, self._has_passed = (prefix := passing_prefix()), False
+        self._temporary, self._wrote_temporary = (prefix := temporary_prefix()), False
         try:
             yield
         finally:
-            self._passing = None
-            if self._has_passed:
+            self._temporary = None
+            if self._wrote_temporary:
                 self.storage_to_read().clear(prefix)
 
-    def put(self, kind: str, data: bytes, tier: int = Tier.SETTLED) -> int:
+    def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
         about = Blob(0, kind, len(data), sha256(data).digest(), tier, None, None)
         if len(data) <= LARGEST_INLINE:
             return self._database.insert("blobs", (None, *about[1:], data))
         self.files_changed = True
         self._written += len(data)
-        if self._written > _LARGEST_LOCAL_COMMIT and tier <= Tier.THIN and not self._is_lent:
+        if self._written > LARGEST_LOCAL_COMMIT and tier <= Tier.THIN and not self._is_scratch_copy:
             with suppress(UnavailableError):
-                if storage := self.storage_to_fill():
-                    self._has_passed = True
-                    name = storage.keep(data, self._passing)
+                if storage := self.storage_to_write():
+                    self._wrote_temporary = True
+                    name = storage.keep(data, self._temporary)
                     return self.add_moved(about._replace(tier=0, object=name, first_byte=0))
             self._written = 0
         blob = self._database.insert("blobs", (None, *about[1:], None))
         self._write(self.folder / place_of(kind, blob), data)
         return blob
 
-    def put_back(self, blob: Blob, data: bytes) -> bool:
+    def restore(self, blob: Blob, data: bytes) -> bool:
         """If these are its very bytes. One that was in storage will move there again."""
         if sha256(data).digest() != blob.sha256:
             return False
@@ -130,7 +130,7 @@ class Blobs:
             self._database.run(sql, inline, blob.id)
         return True
 
-    def give_up(self, blobs: Iterable[int], commit: int) -> None:
+    def mark_lost(self, blobs: Iterable[int], commit: int) -> None:
         """Whatever is left of them stays."""
         for blob in blobs:
             self._database.run("UPDATE blobs SET lost = ? WHERE id = ?", commit, blob)
@@ -193,11 +193,13 @@ class Blobs:
             raise self.damaged(blob, "its checksum is wrong")
         return data
 
-    def remains(self, blob: Blob) -> bytes:
+    def read_unchecked(self, blob: Blob) -> bytes:
         """Unchecked. It may be the sound part of a damaged object, or a file that has come back."""
         with suppress(OSError, LostError):
             if blob.object:
-                return self.storage_to_read().remains(blob.object)[blob.first_byte :][: blob.size]
+                return self.storage_to_read().read_unchecked(blob.object)[blob.first_byte :][
+                    : blob.size
+                ]
             data: bytes | None = self._database.one("SELECT data FROM blobs WHERE id = ?", blob.id)
             return data or (self.folder / place_of(blob.kind, blob.id)).read_bytes()
         return b""

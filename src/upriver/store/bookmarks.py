@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _PAGES = "FROM bookmark_pages WHERE name = ? AND purpose = ?"
 
 
 class Bookmarks:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def get(self, name: str, purpose: str) -> Any:

@@ -8,7 +8,7 @@ from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
 from upriver.model.spans import BEGINNING, Span
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
                     JOIN json_each(?1) ON decoder GLOB value || '/*'
@@ -26,7 +26,7 @@ class StoredPlan(NamedTuple):
 
 
 class Catalog:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
         self.forget()
 
@@ -155,10 +155,10 @@ class Catalog:
         sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
-    def last_extent(self, track: int, *, reaching: int = BEGINNING) -> StreamExtent | None:
+    def last_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
         """That of the last stream to begin, among those whose rows end no earlier than this."""
         sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
-        return next((StreamExtent(*row) for row in self._database.rows(sql, track, reaching)), None)
+        return next((StreamExtent(*row) for row in self._database.rows(sql, track, min_stop)), None)
 
     def formats_of(self, device: str) -> set[tuple[int, str]]:
         """Each of its tracks, with each format that gave it readings."""
@@ -169,12 +169,12 @@ class Catalog:
         )
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
-    def add_extents(self, yields: Iterable[StreamExtentFields]) -> None:
+    def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
         self._database.connection.executemany(
             """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
                position = excluded.position, serial = excluded.serial""",
-            yields,
+            extents,
         )
 
     def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:

@@ -40,9 +40,12 @@ def damaged_blobs(store: Store, progress: Progress) -> Iterator[tuple[Blob, Lost
                     store.blobs.get(blob.id)  # Unless the cache mended it, this says what it held.
                     raise
             store.blobs.get(blob.id)
-            for piece in store.slices.in_chunk(blob.id):
-                rows = store.slices.history(piece)
-                if (len(rows), (rows.to_commit == END).sum()) != (piece.rows, piece.live_rows):
+            for chunk_slice in store.slices.in_chunk(blob.id):
+                rows = store.slices.history(chunk_slice)
+                if (len(rows), (rows.to_commit == END).sum()) != (
+                    chunk_slice.rows,
+                    chunk_slice.live_rows,
+                ):
                     raise store.blobs.damaged(blob.id, "its rows are not those in the catalog")
         except LostError as error:
             yield blob, error

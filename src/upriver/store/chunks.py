@@ -10,7 +10,7 @@ from upriver.model.extents import Extent
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.tail import Tail, Tombstone
 
@@ -18,9 +18,9 @@ CHUNK_ROWS = 2**20
 
 
 class Chunks:
-    def __init__(self, database: Database, pieces: ChunkSlices) -> None:
+    def __init__(self, database: StoreDatabase, slices: ChunkSlices) -> None:
         self._database = database
-        self.slices = pieces
+        self.slices = slices
         self.tail = Tail(database)
 
     def add(self, level: Level, bundle: Bundle, commit: int) -> None:
@@ -40,22 +40,24 @@ class Chunks:
         position: int = 0,
     ) -> None:
         """Ends the rows in a range: all, or those that one stream gave from a position on."""
-        cut = Tombstone(commit, *span, stream, position)
-        self.tail.cut(level, track, cut)
-        for piece in self.slices.seen(level, track, span, None):
+        tombstone = Tombstone(commit, *span, stream, position)
+        self.tail.withdraw(level, track, tombstone)
+        for chunk_slice in self.slices.visible(level, track, span, None):
             live = 0
-            if stream is not None or piece.span.clip(span) != piece.span:
-                live = int((cut.apply(self.slices.history(piece)).to_commit == END).sum())
-            if live < piece.live_rows:
-                self._database.insert("cuts", (piece.id, *cut))
+            if stream is not None or chunk_slice.span.clip(span) != chunk_slice.span:
+                live = int(
+                    (tombstone.apply(self.slices.history(chunk_slice)).to_commit == END).sum()
+                )
+            if live < chunk_slice.live_rows:
+                self._database.insert("cuts", (chunk_slice.id, *tombstone))
                 sql = "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?"
-                self._database.run(sql, live, END if live else commit, piece.id)
+                self._database.run(sql, live, END if live else commit, chunk_slice.id)
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
         """The rows that a commit saw, or the present ones, in time order."""
         parts = [
-            self.slices.history(piece, span)
-            for piece in self.slices.seen(level, track, span, as_of)
+            self.slices.history(chunk_slice, span)
+            for chunk_slice in self.slices.visible(level, track, span, as_of)
         ]
         parts.append(self.tail.between(level, track, span))
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
@@ -63,7 +65,8 @@ class Chunks:
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
         """Each time in a range that is sure to have a reading, once and in order."""
         parts = [
-            self.slices.history(p, span) for p in self.slices.seen("decoded", track, span, as_of)
+            self.slices.history(chunk_slice, span)
+            for chunk_slice in self.slices.visible("decoded", track, span, as_of)
         ]
         found, withdrawn = [], []
         for rows in (*parts, self.tail.history("decoded", track)):
@@ -81,21 +84,23 @@ class Chunks:
         """Every row that there has ever been, with the commits that added and withdrew it."""
         sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
         found = map(ChunkSlice._make, self._database.rows(sql, level, track, *span))
-        pieces = (piece for piece in found if piece.blob not in except_in)
+        slices = (chunk_slice for chunk_slice in found if chunk_slice.blob not in except_in)
         recent = self.tail.between(level, track, span)
-        return Rows.concat([*(self.slices.history(piece, span) for piece in pieces), recent])
+        return Rows.concat(
+            [*(self.slices.history(chunk_slice, span) for chunk_slice in slices), recent]
+        )
 
     def extents(
         self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
     ) -> list[Extent]:
         extents = [
             Extent(
-                piece.start,
-                piece.stop,
-                piece.rows,
-                piece.live_rows == piece.rows and not piece.repeats,
+                chunk_slice.start,
+                chunk_slice.stop,
+                chunk_slice.rows,
+                chunk_slice.live_rows == chunk_slice.rows and not chunk_slice.repeats,
             )
-            for piece in self.slices.seen(level, track, span, as_of)
+            for chunk_slice in self.slices.visible(level, track, span, as_of)
         ]
         if len(recent := _visible(self.tail.between(level, track, span), as_of)):
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
@@ -155,7 +160,7 @@ class Chunks:
     def forget(self) -> None:
         """After a rollback: the ids of its blobs will be used again."""
         self.tail.forget()
-        self.slices.unpacked.clear()
+        self.slices.cache.clear()
 
 
 def _visible(rows: Rows, as_of: int | None) -> Rows:

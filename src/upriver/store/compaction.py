@@ -5,25 +5,28 @@ from operator import attrgetter
 
 from upriver.model.readings import LEVELS, Level
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.slices import ChunkSlice, ChunkSlices
-from upriver.store.tiers import SETTLED_ROWS, Tier
+from upriver.store.tiers import FINAL_ROWS, Tier
 
-_MERGE_WHEN, _MOST_MERGED = 16, 32
-_MERGED_ROWS = SETTLED_ROWS  # the least in a chunk that comes out, which is in memory whole
+MERGE_WHEN = 16  # chunks in one tier
+MOST_MERGED = 32  # chunks in one merge
+MERGED_ROWS = FINAL_ROWS  # the least in a chunk that comes out, which is in memory whole
 
 
-def compact(database: Database, blobs: Blobs, pieces: ChunkSlices, *, everything: bool) -> None:
+def compact(
+    database: StoreDatabase, blobs: Blobs, slices: ChunkSlices, *, everything: bool
+) -> None:
     """Merges crowded tiers; with `everything`, all unsettled chunks and all with cuts."""
 
     def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
-        for first in range(0, len(found), _MOST_MERGED):
-            merged = [blob for (blob,) in found[first : first + _MOST_MERGED]]
+        for first in range(0, len(found), MOST_MERGED):
+            merged = [blob for (blob,) in found[first : first + MOST_MERGED]]
             for blob in merged:
                 blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
-            held = [piece for blob in merged for piece in pieces.in_chunk(blob)]
+            held = [chunk_slice for blob in merged for chunk_slice in slices.in_chunk(blob)]
             for some in _by_track(held):
-                pieces.write(level, [pieces.bundled(some)], final=final)
+                slices.write(level, [slices.bundled(some)], final=final)
             for blob in merged:
                 database.run("DELETE FROM pieces WHERE blob = ?", blob)
                 blobs.drop(blob)
@@ -38,17 +41,17 @@ def compact(database: Database, blobs: Blobs, pieces: ChunkSlices, *, everything
         for tier in (Tier.TINY, Tier.SMALL, Tier.THIN):
             sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? AND lost IS NULL ORDER BY id"
             # The newest waits: the next tick reads each track's end, which is cheaper there.
-            if len(found := database.rows(sql, level, tier)[:-1]) >= _MERGE_WHEN:
+            if len(found := database.rows(sql, level, tier)[:-1]) >= MERGE_WHEN:
                 merge(level, found, final=tier == Tier.THIN)
 
 
-def _by_track(pieces: list[ChunkSlice]) -> Iterator[list[ChunkSlice]]:
+def _by_track(slices: list[ChunkSlice]) -> Iterator[list[ChunkSlice]]:
     """The pieces of each new chunk: all that there is of a few tracks, so that pieces grow."""
-    pieces.sort(key=attrgetter("track", "start", "id"))
-    first, held, left = 0, 0, sum(piece.rows for piece in pieces)
-    for last, piece in enumerate(pieces, 1):
-        held, left = held + piece.rows, left - piece.rows
+    slices.sort(key=attrgetter("track", "start", "id"))
+    first, held, left = 0, 0, sum(chunk_slice.rows for chunk_slice in slices)
+    for last, chunk_slice in enumerate(slices, 1):
+        held, left = held + chunk_slice.rows, left - chunk_slice.rows
         # A small remainder joins the last chunk, or it would be merged all over again.
-        if not left or min(held, left) >= _MERGED_ROWS:
-            yield pieces[first:last]
+        if not left or min(held, left) >= MERGED_ROWS:
+            yield slices[first:last]
             first, held = last, 0

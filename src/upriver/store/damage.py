@@ -3,7 +3,7 @@
 from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
 from upriver.model.times import format_time
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 REPAIR = "`upriver verify --repair`"
 RESTORE = "`upriver verify --repair --from BACKUP`"
@@ -11,14 +11,14 @@ RESTORE = "`upriver verify --repair --from BACKUP`"
 _NAMED = 4
 
 
-def remedy(database: Database, blob: int) -> str:
+def remedy(database: StoreDatabase, blob: int) -> str:
     kind = database.one("SELECT kind FROM blobs WHERE id = ?", blob)
     if kind in LEVELS:
         return f"It held {contents(database, blob)}; {REPAIR} rebuilds it"
     return f"It held {contents(database, blob)}, which only a backup has; {RESTORE} puts it back"
 
 
-def lost_history(database: Database, blob: int) -> LostHistoryError:
+def lost_history(database: StoreDatabase, blob: int) -> LostHistoryError:
     sql = "SELECT min(from_commit), max(to_commit) - 1 FROM pieces WHERE blob = ?"
     [(first, last)] = database.rows(sql, blob)
     when = f"commits {first} to {last}" if first < last else f"commit {first}"
@@ -28,7 +28,7 @@ def lost_history(database: Database, blob: int) -> LostHistoryError:
     return LostHistoryError(f"{lost} to damage before it had gone into a chunk")
 
 
-def contents(database: Database, blob: int) -> str:
+def contents(database: StoreDatabase, blob: int) -> str:
     series = database.rows(
         """SELECT level, device || ' ' || channel, min(start), max(stop) FROM pieces
            JOIN tracks ON track = tracks.id WHERE blob = ? GROUP BY 2 ORDER BY min(track)""",

@@ -19,13 +19,13 @@ _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
 
-class Database:
+class StoreDatabase:
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.is_waiting = False  # for another writer; any thread may look
         self._locks, self._id = locks.Locks(), object()
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
-        with self._explained():
+        with self._translating_errors():
             self.connection = apsw.Connection(str(path), flags=flags)
             self.connection.set_busy_handler(self._wait_for_writer)
             self._refuse_newer_format()
@@ -121,7 +121,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        with self._explained():
+        with self._translating_errors():
             try:
                 self.run(begin)
             finally:
@@ -151,7 +151,7 @@ class Database:
             )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (apsw.FullError, apsw.IOError) as error:

@@ -34,11 +34,11 @@ class Excerpt:
     continued: set[int] = field(default_factory=set)
 
 
-class Excerpting:
+class ExcerptBuilder:
     def __init__(self, store: Store, commit: int) -> None:
         self._store, self._excerpt = store, Excerpt(commit)
         self._tracks: set[int] = set()
-        self._pieces: dict[int, Row] = {}
+        self._slices: dict[int, Row] = {}
         self._blobs: set[int] = set()
 
     def add_stream(self, stream: int, after: int, withdrawn: Iterable[tuple[int, Span]]) -> int:
@@ -64,7 +64,7 @@ class Excerpting:
             self._tracks.add(track)
             sql = """SELECT * FROM pieces WHERE level = 'decoded' AND track = ?
                      AND stop > ? AND start < ? AND live_rows"""
-            self._pieces |= {row[0]: row for row in self._store.database.rows(sql, track, *span)}
+            self._slices |= {row[0]: row for row in self._store.database.rows(sql, track, *span)}
         packed = sum(blob.size for blob in self._select_blobs(row[-2] for row in batches))
         return int(sum(size for *_, size in segments) + packed * _PACKING)
 
@@ -79,23 +79,23 @@ class Excerpting:
             left = earlier
             with closing(connection.execute(sql, (level, track, self._excerpt.commit))) as rows:
                 for row in rows:
-                    piece = ChunkSlice(*row)
-                    if piece.stop > since:
-                        readings += piece.live_rows * (level == "decoded")
+                    chunk_slice = ChunkSlice(*row)
+                    if chunk_slice.stop > since:
+                        readings += chunk_slice.live_rows * (level == "decoded")
                     elif not left:
-                        self._excerpt.horizons[level, track] = piece.stop
+                        self._excerpt.horizons[level, track] = chunk_slice.stop
                         break
                     else:
-                        left -= piece.live_rows > 0
-                    self._pieces[piece.id] = row
+                        left -= chunk_slice.live_rows > 0
+                    self._slices[chunk_slice.id] = row
         return readings
 
     def finish(self, rules: Iterable[int]) -> Excerpt:
         self._copy("rules", f"id {_AMONG}", json.dumps([*rules]))
         self._copy("tracks", f"id {_AMONG}", json.dumps([*self._tracks]))
-        self._copy("cuts", f"piece {_AMONG}", json.dumps([*self._pieces]))
-        self._excerpt.tables["pieces"] = [*self._pieces.values()]
-        chunks = {row[_BLOB] for row in self._pieces.values()}
+        self._copy("cuts", f"piece {_AMONG}", json.dumps([*self._slices]))
+        self._excerpt.tables["pieces"] = [*self._slices.values()]
+        chunks = {row[_BLOB] for row in self._slices.values()}
         self._excerpt.blobs = self._select_blobs(self._blobs | chunks)
         return self._excerpt
 
@@ -119,12 +119,12 @@ class Additions:
     commit: int
     tracks: dict[int, Track]
     blobs: list[Blob]
-    pieces: list[ChunkSlice]
-    cuts: list[tuple[int, Tombstone]]
+    slices: list[ChunkSlice]
+    tombstones: list[tuple[int, Tombstone]]
     withdrawn: dict[int, int]  # how many rows each earlier piece has lost
     plans: dict[int, StoredPlan]
     decodings: list[Decoding]
-    yields: list[StreamExtent]
+    extents: list[StreamExtent]
     continued: set[int]
 
     def add_to(self, store: Store, commit: int) -> dict[int, int]:
@@ -133,21 +133,21 @@ class Additions:
         tracks = {number: catalog.track_id(track) for number, track in self.tracks.items()}
         stored = {
             blob.id: blobs.add_moved(blob)
-            if blob.is_settled
+            if blob.is_final
             else blobs.put(blob.kind, blobs.storage_to_read().fetch(blob.object or ""), blob.tier)
             for blob in self.blobs
         }
-        pieces = {}
-        for piece in self.pieces:
-            own = piece._replace(
-                track=tracks[piece.track],
-                blob=stored[piece.blob],
+        slices = {}
+        for chunk_slice in self.slices:
+            own = chunk_slice._replace(
+                track=tracks[chunk_slice.track],
+                blob=stored[chunk_slice.blob],
                 from_commit=commit,
-                to_commit=END if piece.live_rows else commit,
+                to_commit=END if chunk_slice.live_rows else commit,
             )
-            pieces[piece.id] = database.insert("pieces", (None, *own[1:]))
-        for number, cut in self.cuts:
-            database.insert("cuts", (pieces.get(number, number), commit, *cut[1:]))
+            slices[chunk_slice.id] = database.insert("pieces", (None, *own[1:]))
+        for number, tombstone in self.tombstones:
+            database.insert("cuts", (slices.get(number, number), commit, *tombstone[1:]))
         # Two streams in different excerpts can each withdraw their rows of one piece.
         database.connection.executemany(
             """UPDATE pieces SET live_rows = live_rows - ?2,
@@ -162,6 +162,6 @@ class Additions:
             row._replace(
                 track=tracks[row.track], commit=commit if row.commit == self.commit else row.commit
             )
-            for row in self.yields
+            for row in self.extents
         )
         return tracks

@@ -13,15 +13,15 @@ from upriver.model.errors import NotFoundError
 from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
 from upriver.model.times import MINUTE
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
-_PACKED = 200
+TICKS_PER_PACK = 200  # the fewest that are worth packing
 _RECENT = 10**9
 
 
 class History:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def head(self) -> int:
@@ -116,7 +116,10 @@ class History:
         first = self._database.one("SELECT max(last) FROM commit_packs") or 0
         chosen = "FROM commits WHERE action = ? AND id > ? AND id < ?"
         bounds = (TICK, first, self.head())
-        if len(rows := self._database.rows(f"SELECT * {chosen} ORDER BY id", *bounds)) >= _PACKED:
+        if (
+            len(rows := self._database.rows(f"SELECT * {chosen} ORDER BY id", *bounds))
+            >= TICKS_PER_PACK
+        ):
             numbers = {"id": np.array([r[0] for r in rows]), "time": np.array([r[1] for r in rows])}
             data = pack(numbers, [row[2:] for row in rows])
             earliest = int(numbers["time"].min())

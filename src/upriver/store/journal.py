@@ -14,7 +14,7 @@ from upriver.model import ids
 from upriver.model.errors import InputError, NotFoundError, StoreError, UnavailableError
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.messages import Messages
 
 SEGMENT_BYTES = 8 * 2**20
@@ -22,7 +22,7 @@ _COMPARED_STREAMS = 20
 
 
 class Journal:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
         self._epoch = ids.new_epoch()

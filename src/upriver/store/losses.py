@@ -7,7 +7,7 @@ import numpy as np
 from upriver.model.packing import pack, unpack
 from upriver.model.rows import Column
 from upriver.model.spans import Span
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _OVERLAPPING = "FROM losses WHERE track = ? AND stop > ? AND start < ?"
 
@@ -19,7 +19,7 @@ class Loss(NamedTuple):
 
 
 class Losses:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def add(self, commit: int, track: int, span: Span, times: Column) -> None:

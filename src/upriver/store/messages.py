@@ -11,7 +11,7 @@ import numpy as np
 from upriver.model.packing import pack, unpack, unpacked_size
 from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _LARGEST_PACK = 2**20
 
@@ -43,7 +43,7 @@ def joined(run: list[Batch]) -> Batch:
 
 
 class Messages:
-    def __init__(self, database: Database, blobs: Blobs, epoch: bytes) -> None:
+    def __init__(self, database: StoreDatabase, blobs: Blobs, epoch: bytes) -> None:
         self._database, self._blobs, self._epoch = database, blobs, epoch
         self.unpacked = 0  # batches that this connection has added since it last packed them
 

@@ -6,13 +6,13 @@ from itertools import accumulate
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
 from upriver.store.blobs import LARGEST_INLINE, Blob, Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 BUNDLE_BYTES = 4 * 2**20  # Small blobs share an object, once there are this many bytes of them.
 _SWEEP_BYTES = 256 * 2**20
 
 # A collector that starts again reads its last message, and must be able to during an outage.
-_STAYING = """SELECT blob FROM batches WHERE blob NOT NULL AND last IN
+_KEPT_LOCAL = """SELECT blob FROM batches WHERE blob NOT NULL AND last IN
     (SELECT max(last_record) FROM streams WHERE format NOT NULL GROUP BY name, format, label)"""
 
 
@@ -38,19 +38,19 @@ def placed(bundle: list[Blob], name: str) -> list[Blob]:
 
 
 def due(blobs: Blobs) -> list[list[Blob]]:
-    local = blobs.select(f"object IS NULL AND lost IS NULL AND id NOT IN ({_STAYING})")
+    local = blobs.select(f"object IS NULL AND lost IS NULL AND id NOT IN ({_KEPT_LOCAL})")
     return [
         bundle
-        for bundle in bundles(blob for blob in local if blob.is_settled)
+        for bundle in bundles(blob for blob in local if blob.is_final)
         if bundle[0].size > LARGEST_INLINE or _size(bundle) >= BUNDLE_BYTES
     ]
 
 
-def move_out(database: Database, blobs: Blobs, progress: Progress) -> None:
+def move_out(database: StoreDatabase, blobs: Blobs, progress: Progress) -> None:
     """Holds no lock while it uploads. It may be killed at any point, or run twice at once."""
     with database.reading():
         waiting = due(blobs)
-        storage = blobs.storage_to_fill() if waiting else None
+        storage = blobs.storage_to_write() if waiting else None
     faults, unswept = [], 0
     try:
         for done, bundle in enumerate(waiting if storage else ()):

@@ -17,8 +17,8 @@ from upriver.model.rows import COLUMNS, Column, Rows, is_constant, notes_in
 from upriver.model.spans import Span
 from upriver.store.notes import decode_note, encode_note
 
-ROW_GROUP = 2**17
-_SHARED_GROUP = 2**14
+ROW_GROUP = 2**17  # the most rows in a row group
+SHARED_GROUP = 2**14  # the rows in a group that short slices share
 _MOST_DECIMALS = 12
 _SAMPLE = 16
 _MISSING = 2**63 - 1  # Beyond any scaled number, and as bits a NaN.
@@ -35,13 +35,13 @@ FAULTS = (OSError, pa.ArrowException, ValueError, LookupError, TypeError)
 Decimals = list[int | None]  # of each piece in a row group
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     """A row group, whose values are still the integers that were stored."""
 
     rows: Rows
     missing: Column | None
 
-    def piece(self, first_row: int, count: int, decimals: int | None, span: Span) -> Rows:
+    def read_slice(self, first_row: int, count: int, decimals: int | None, span: Span) -> Rows:
         times = self.rows.time[first_row : first_row + count]
         wanted = slice(*(times.searchsorted(span) + first_row))
         rows = self.rows[wanted]
@@ -50,7 +50,7 @@ class Group(NamedTuple):
             numbers = np.where(self.missing[wanted], np.nan, numbers)
         return rows.replace(value=numbers)
 
-    def pieces(self, firsts: Column, counts: Column, decimals: Decimals) -> Rows:
+    def read_slices(self, firsts: Column, counts: Column, decimals: Decimals) -> Rows:
         """Several, whole and end to end."""
         stored = self.rows.value
         marked = stored if self.missing is None else np.where(self.missing, _MISSING, stored)
@@ -66,11 +66,11 @@ def row_groups(bundle: Bundle, width_of: Callable[[int], int]) -> Iterator[Bundl
 
     def longest(track: int, rows: Rows) -> int:
         if rows.has_text:  # It takes several times a number's memory.
-            return _SHARED_GROUP
+            return SHARED_GROUP
         # Long groups are quicker, but a query of a whole device holds one of each track.
-        return max(_SHARED_GROUP, int(ROW_GROUP * min(1, sqrt(2 / width_of(track)))))
+        return max(SHARED_GROUP, int(ROW_GROUP * min(1, sqrt(2 / width_of(track)))))
 
-    return bundle.divided(_SHARED_GROUP, longest)
+    return bundle.divided(SHARED_GROUP, longest)
 
 
 def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
@@ -96,7 +96,7 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
-        write_batch_size=_SHARED_GROUP,
+        write_batch_size=SHARED_GROUP,
     ) as writer:
         text = json.dumps(constants, sort_keys=True)
         writer.add_key_value_metadata({"constants": text, "crc": _crc(text.encode(), names)})
@@ -111,7 +111,7 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
     return sink.getvalue().to_pybytes(), decimals
 
 
-def read_group(source: bytes | Path, row_group: int) -> Group:
+def read_group(source: bytes | Path, row_group: int) -> RowGroup:
     with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as opened:
         metadata = pq.read_metadata(opened)
         columns = json.loads(constants := metadata.metadata[b"constants"])
@@ -136,7 +136,7 @@ def read_group(source: bytes | Path, row_group: int) -> Group:
                 missing = np.unpackbits(valid, count=len(array), bitorder="little") == 0
     if not words:
         columns["note"] = _note_number(columns["note"])
-    return Group(Rows.of(**columns), missing)
+    return RowGroup(Rows.of(**columns), missing)
 
 
 def _crc(constants: bytes, names: list[str]) -> str:

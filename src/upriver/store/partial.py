@@ -13,7 +13,7 @@ from upriver.store import parquet
 from upriver.store.blobs import Blob, Blobs
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.excerpts import Additions, Excerpt
 from upriver.store.history import History
 from upriver.store.journal import Journal
@@ -24,42 +24,42 @@ from upriver.store.tail import Tombstone
 from upriver.store.tiers import Tier
 
 
-class LeftOut(Exception):
+class ExcerptTooShort(Exception):
     """The work needs something that its excerpt lacks."""
 
 
 class PartialStore(Store):
     def __init__(self, excerpt: Excerpt, storage: Storage, scratch: str, dry_run: bool) -> None:
         self._excerpt = excerpt
-        self.database = database = Database(Path(":memory:"), create=True)
+        self.database = database = StoreDatabase(Path(":memory:"), create=True)
         database.connection.pragma("foreign_keys", False)
         tables = {**excerpt.tables, "blobs": [(*blob, None) for blob in excerpt.blobs]}
         for table, rows in tables.items():
             for row in rows:
                 database.insert(table, row)
-        self.blobs = _Blobs(database, storage, scratch, dry_run)
+        self.blobs = _PartialBlobs(database, storage, scratch, dry_run)
         self.journal = Journal(database, self.blobs)
-        self.slices = _Pieces(database, self.blobs)
-        self.chunks = _Chunks(database, self.slices, excerpt)
+        self.slices = _PartialSlices(database, self.blobs)
+        self.chunks = _PartialChunks(database, self.slices, excerpt)
         self.history = History(database)
-        self.catalog = _Catalog(database, excerpt)
+        self.catalog = _PartialCatalog(database, excerpt)
 
     def additions(self) -> Additions:
         """Ends the work."""
         self.chunks.empty_tail()
         excerpt, rows = self._excerpt, self.database.rows
         given = {row[0]: ChunkSlice(*row).live_rows for row in excerpt.tables["pieces"]}
-        pieces = [ChunkSlice(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
-        cuts = rows("SELECT * FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"]))
+        slices = [ChunkSlice(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
+        tombstones = rows("SELECT * FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"]))
         planned = rows("SELECT track FROM plans WHERE commit_id = ?", excerpt.commit)
         decodings = (self.catalog.decoding(row[0]) for row in excerpt.tables["streams"])
         return Additions(
             excerpt.commit,
             {row[0]: Track(*row[1:]) for row in rows("SELECT * FROM tracks ORDER BY id")},
             self.blobs.select("id > ?", max((blob.id for blob in excerpt.blobs), default=0)),
-            [piece for piece in pieces if piece.id not in given],
-            [(piece, Tombstone(*cut)) for piece, *cut in cuts],
-            {p.id: given[p.id] - p.live_rows for p in pieces if p.live_rows < given.get(p.id, 0)},
+            [chunk_slice for chunk_slice in slices if chunk_slice.id not in given],
+            [(chunk_slice, Tombstone(*tombstone)) for chunk_slice, *tombstone in tombstones],
+            {p.id: given[p.id] - p.live_rows for p in slices if p.live_rows < given.get(p.id, 0)},
             {track: self.catalog.plan(track) for (track,) in planned},
             [decoding for decoding in decodings if decoding],
             [StreamExtent(*row) for row in rows("SELECT * FROM yields")],
@@ -67,33 +67,35 @@ class PartialStore(Store):
         )
 
 
-class _Blobs(Blobs):
-    def __init__(self, database: Database, storage: Storage, scratch: str, dry_run: bool) -> None:
+class _PartialBlobs(Blobs):
+    def __init__(
+        self, database: StoreDatabase, storage: Storage, scratch: str, dry_run: bool
+    ) -> None:
         super().__init__(database, storage)
         self._scratch, self._dry_run = scratch, dry_run
 
-    def put(self, kind: str, data: bytes, tier: int = Tier.SETTLED) -> int:
+    def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
         """A chunk that is yet to be merged, or is a dry run's, only passes through storage."""
         blob = Blob(0, kind, len(data), sha256(data).digest(), tier, None, 0)
-        stays = blob.is_settled and not self._dry_run
+        stays = blob.is_final and not self._dry_run
         name = self.storage_to_read().keep(data, None if stays else self._scratch)
         return self.add_moved(blob._replace(object=name))
 
 
-class _Chunks(Chunks):
-    def __init__(self, database: Database, pieces: ChunkSlices, excerpt: Excerpt) -> None:
-        super().__init__(database, pieces)
+class _PartialChunks(Chunks):
+    def __init__(self, database: StoreDatabase, slices: ChunkSlices, excerpt: Excerpt) -> None:
+        super().__init__(database, slices)
         self._horizons = excerpt.horizons
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
         # A search for the n-th earlier row needs no such check: with pieces left out it can only
         # end too far back, and the read that follows is then refused.
         if span.start < self._horizons.get((level, track), BEGINNING):
-            raise LeftOut
+            raise ExcerptTooShort
         return super().read(level, track, span, as_of)
 
 
-class _Pieces(ChunkSlices):
+class _PartialSlices(ChunkSlices):
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
         """Large chunks must not pass through the coordinator."""
         super().write(level, bundles, final=final)
@@ -102,13 +104,13 @@ class _Pieces(ChunkSlices):
         return parquet.encode([group.replace(from_commit=UNNUMBERED) for group in groups])
 
 
-class _Catalog(Catalog):
-    def __init__(self, database: Database, excerpt: Excerpt) -> None:
+class _PartialCatalog(Catalog):
+    def __init__(self, database: StoreDatabase, excerpt: Excerpt) -> None:
         super().__init__(database)
         self._continued = excerpt.continued
 
     def extents_from(self, stream: int) -> list[StreamExtent]:
         """Asked when a stream has to start again."""
         if stream in self._continued:
-            raise LeftOut
+            raise ExcerptTooShort
         return super().extents_from(stream)

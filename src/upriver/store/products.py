@@ -3,17 +3,14 @@
 import json
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
-from typing import Any
 
 from upriver.model.products import Product, ProductFile
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
-
-Json = dict[str, Any]
+from upriver.store.database import StoreDatabase
 
 
 class Products:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
 

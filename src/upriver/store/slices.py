@@ -15,10 +15,10 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
+from upriver.store.row_group_cache import RowGroupCache
 from upriver.store.tail import Tombstone
 from upriver.store.tiers import tier_of
-from upriver.store.unpacked import Unpacked
 
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
 
@@ -51,11 +51,11 @@ class ChunkSlice(NamedTuple):
 
 
 class ChunkSlices:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+    def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
-        self.unpacked = Unpacked()
+        self.cache = RowGroupCache()
 
-    def seen(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
+    def visible(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
         """Those of which a commit may have seen rows in a range."""
         rows = self._database.rows(
             """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
@@ -68,26 +68,26 @@ class ChunkSlices:
         rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
         return [ChunkSlice(*row) for row in rows]
 
-    def history(self, piece: ChunkSlice, span: Span = ALWAYS) -> Rows:
-        group = self._group(piece)
-        rows = group.piece(piece.first_row, piece.rows, piece.decimals, span)
-        if span.stop >= piece.stop and piece.rows == len(group.rows):
-            self.unpacked.passed(piece.place)
+    def history(self, chunk_slice: ChunkSlice, span: Span = ALWAYS) -> Rows:
+        group = self._group(chunk_slice)
+        rows = group.read_slice(chunk_slice.first_row, chunk_slice.rows, chunk_slice.decimals, span)
+        if span.stop >= chunk_slice.stop and chunk_slice.rows == len(group.rows):
+            self.cache.mark_finished(chunk_slice.place)
         if len(rows) and rows.from_commit[0] == UNNUMBERED:
-            rows = rows.replace(from_commit=piece.from_commit)
+            rows = rows.replace(from_commit=chunk_slice.from_commit)
         sql = """SELECT commit_id, start, stop, stream, position FROM cuts
                  WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
-        for cut in self._database.rows(sql, piece.id, *span):
-            rows = Tombstone(*cut).apply(rows)
+        for tombstone in self._database.rows(sql, chunk_slice.id, *span):
+            rows = Tombstone(*tombstone).apply(rows)
         return rows
 
-    def bundled(self, pieces: Sequence[ChunkSlice]) -> Bundle:
+    def bundled(self, slices: Sequence[ChunkSlice]) -> Bundle:
         """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
-        counts = np.array([piece.rows for piece in pieces])
+        counts = np.array([chunk_slice.rows for chunk_slice in slices])
         firsts = counts.cumsum() - counts
-        parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in self._read(pieces))
+        parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in self._read(slices))
         rows = Rows.placed(parts, int(counts.sum()))
-        return Bundle.of_runs(rows, np.array([piece.track for piece in pieces]), counts)
+        return Bundle.of_runs(rows, np.array([chunk_slice.track for chunk_slice in slices]), counts)
 
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
         """One chunk, of rows that carry their own history. Those that no commit saw are left out.
@@ -104,7 +104,7 @@ class ChunkSlices:
         for number, group in enumerate(groups):
             self._database.connection.executemany(
                 f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 14})",
-                _pieces_of(group, blob, number, decimals[number]),
+                _catalog_rows(group, blob, number, decimals[number]),
             )
 
     def version(self) -> int:
@@ -118,48 +118,57 @@ class ChunkSlices:
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
 
-    def _read(self, pieces: Sequence[ChunkSlice]) -> Iterator[tuple[list[int], Rows]]:
+    def _read(self, slices: Sequence[ChunkSlice]) -> Iterator[tuple[list[int], Rows]]:
         """A row group at a time: which of the pieces, and their histories end to end."""
         sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
-        cut = {piece for (piece,) in self._database.rows(sql, json.dumps([p.id for p in pieces]))}
+        ids = json.dumps([chunk_slice.id for chunk_slice in slices])
+        tombstoned = {number for (number,) in self._database.rows(sql, ids)}
         groups = defaultdict[tuple[int, int], list[int]](list)
-        for index, piece in enumerate(pieces):
-            groups[piece.place].append(index)
+        for index, chunk_slice in enumerate(slices):
+            groups[chunk_slice.place].append(index)
         for key, indices in groups.items():
-            if uncut := [index for index in indices if pieces[index].id not in cut]:
-                yield uncut, self._uncut([pieces[index] for index in uncut])
-            yield from (([n], self.history(pieces[n])) for n in indices if pieces[n].id in cut)
+            if untouched := [index for index in indices if slices[index].id not in tombstoned]:
+                yield untouched, self._read_untouched([slices[index] for index in untouched])
+            yield from (
+                ([n], self.history(slices[n])) for n in indices if slices[n].id in tombstoned
+            )
             # A merge goes through the tracks in order, and does not come back.
-            last = pieces[indices[-1]]
+            last = slices[indices[-1]]
             if last.first_row + last.rows == len(self._group(last).rows):
-                self.unpacked.drop(key)
+                self.cache.drop(key)
 
-    def _uncut(self, pieces: list[ChunkSlice]) -> Rows:
+    def _read_untouched(self, slices: list[ChunkSlice]) -> Rows:
         """End to end. They are all in one row group."""
-        firsts, counts = np.array([(piece.first_row, piece.rows) for piece in pieces]).T
-        rows = self._group(pieces[0]).pieces(firsts, counts, [piece.decimals for piece in pieces])
+        firsts, counts = np.array(
+            [(chunk_slice.first_row, chunk_slice.rows) for chunk_slice in slices]
+        ).T
+        rows = self._group(slices[0]).read_slices(
+            firsts, counts, [chunk_slice.decimals for chunk_slice in slices]
+        )
         if rows.from_commit[0] == UNNUMBERED:
-            commits = np.repeat([piece.from_commit for piece in pieces], counts)
+            commits = np.repeat([chunk_slice.from_commit for chunk_slice in slices], counts)
             rows = rows.replace(from_commit=commits)
         return rows
 
-    def _group(self, piece: ChunkSlice) -> parquet.Group:
-        if not (group := self.unpacked.get(piece.place)):
-            self.unpacked.add(piece.place, group := self._read_group(piece))
+    def _group(self, chunk_slice: ChunkSlice) -> parquet.RowGroup:
+        if not (group := self.cache.get(chunk_slice.place)):
+            self.cache.add(chunk_slice.place, group := self._read_group(chunk_slice))
         return group
 
-    def _read_group(self, piece: ChunkSlice) -> parquet.Group:
-        if cached := self._blobs.cached_file(piece.blob):
+    def _read_group(self, chunk_slice: ChunkSlice) -> parquet.RowGroup:
+        if cached := self._blobs.cached_file(chunk_slice.blob):
             with suppress(*parquet.FAULTS):
-                return parquet.read_group(cached, piece.row_group)
+                return parquet.read_group(cached, chunk_slice.row_group)
         try:
-            return parquet.read_group(self._blobs.locate(piece.blob), piece.row_group)
+            return parquet.read_group(self._blobs.locate(chunk_slice.blob), chunk_slice.row_group)
         except parquet.FAULTS as error:
-            self._blobs.get(piece.blob)  # It says best what is wrong, if the bytes have changed.
-            raise self._blobs.damaged(piece.blob, str(error).strip()) from error
+            self._blobs.get(
+                chunk_slice.blob
+            )  # It says best what is wrong, if the bytes have changed.
+            raise self._blobs.damaged(chunk_slice.blob, str(error).strip()) from error
 
 
-def _pieces_of(
+def _catalog_rows(
     group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
 ) -> Iterator[tuple[object, ...]]:
     """The catalog's rows, from `track` on."""

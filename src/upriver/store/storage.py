@@ -19,11 +19,12 @@ from upriver.model.errors import NotFoundError, UnavailableError, UpriverError
 from upriver.model.keys import parse_keys
 from upriver.store.cache import Cache
 
-OBJECTS, _PASSING = "objects", "passing"
+OBJECTS, _TEMPORARY = "objects", "passing"
 
 _ABANDONED_SECONDS = 7 * 86400
 _HELD_OBJECTS = 4  # in memory, since a chunk is read a row group at a time
-_SLOW_SECONDS, _PAUSE_SECONDS = 4, 120
+SLOW_SECONDS = 4  # A bucket that takes longer to fail is left alone for a while.
+_PAUSE_SECONDS = 120
 
 # By bucket: until when it is not tried again, and why.
 _outages: dict[str, tuple[float, str]] = {}
@@ -33,9 +34,9 @@ class LostError(UnavailableError):
     """A blob is damaged or missing, on the disk or in a bucket that answers."""
 
 
-def passing_prefix() -> str:
+def temporary_prefix() -> str:
     """For the names of objects that one run needs only while it lasts."""
-    return f"{_PASSING}/{int(time.time())}-{uuid4().hex}-"
+    return f"{_TEMPORARY}/{int(time.time())}-{uuid4().hex}-"
 
 
 class Storage:
@@ -61,14 +62,14 @@ class Storage:
             message = error.message if error.file else f"[storage]: {error}"
             raise UnavailableError(message, file=error.file or str(path), line=error.line) from None
 
-    def keep(self, data: bytes, passing: str | None = None) -> str:
+    def keep(self, data: bytes, temporary: str | None = None) -> str:
         """Returns the object's name, once it has been read back whole.
 
-        One that is soon to be cleared has a name that starts with `passing`.
+        One that is soon to be cleared has a name that starts with `temporary`.
         """
         digest = sha256(data).hexdigest()
-        name = (passing or f"{OBJECTS}/{digest[:2]}/") + digest
-        with self._trying():
+        name = (temporary or f"{OBJECTS}/{digest[:2]}/") + digest
+        with self._calling_bucket():
             self._bucket.put(name, data)
             if self._bucket.get(name) != data:
                 raise UnavailableError(f"{self.url} did not give back what was put in {name}")
@@ -98,31 +99,31 @@ class Storage:
             self.keep(spare)
             raise LostError(f"{error}; it has been put back from the cache") from None
 
-    def remains(self, name: str) -> bytes:
+    def read_unchecked(self, name: str) -> bytes:
         """Whatever the bucket has under the name."""
-        with self._trying():
+        with self._calling_bucket():
             return self._bucket.get(name)
 
     def has(self, name: str) -> bool:
-        with self._trying():
+        with self._calling_bucket():
             return self._bucket.exists(name)
 
     def names(self, under: str) -> set[str]:
-        with self._trying():
+        with self._calling_bucket():
             return set(self._bucket.names(under))
 
-    def clear(self, passing: str) -> None:
+    def clear(self, temporary: str) -> None:
         """A run's passing objects, and those of runs that were killed or cut off long ago."""
         with suppress(UnavailableError):
-            for name in self.names(_PASSING):
-                started = name.removeprefix(f"{_PASSING}/").partition("-")[0]
+            for name in self.names(_TEMPORARY):
+                started = name.removeprefix(f"{_TEMPORARY}/").partition("-")[0]
                 is_old = started.isdecimal() and int(started) < time.time() - _ABANDONED_SECONDS
-                if is_old or name.startswith(passing):
-                    with self._trying():
+                if is_old or name.startswith(temporary):
+                    with self._calling_bucket():
                         self._bucket.delete(name)
 
     def _download(self, name: str) -> bytes:
-        with self._trying():
+        with self._calling_bucket():
             data = self._bucket.get(name)
         if sha256(data).hexdigest() != _digest_in(name):
             raise LostError(f"{name} in {self.url} is damaged: its checksum is wrong")
@@ -134,7 +135,7 @@ class Storage:
             self._held.popitem(last=False)
 
     @contextmanager
-    def _trying(self) -> Iterator[None]:
+    def _calling_bucket(self) -> Iterator[None]:
         """A bucket that was slow to fail is left alone for a while, or it would stall each tick."""
         started = time.monotonic()
         until, cause = _outages.get(self.url, (started, ""))
@@ -145,7 +146,7 @@ class Storage:
         except NotFoundError as error:
             raise LostError(str(error)) from None
         except BucketError as error:
-            if (took := time.monotonic() - started) > _SLOW_SECONDS:
+            if (took := time.monotonic() - started) > SLOW_SECONDS:
                 _outages[self.url] = time.monotonic() + min(4 * took, _PAUSE_SECONDS), str(error)
             raise UnavailableError(str(error)) from None
 

@@ -18,7 +18,7 @@ from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
 from upriver.store.damage import REPAIR
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.losses import Losses
@@ -26,7 +26,7 @@ from upriver.store.moving import move_out
 from upriver.store.products import Products
 from upriver.store.slices import ChunkSlices
 from upriver.store.storage import Storage
-from upriver.store.tiers import SETTLED_ROWS
+from upriver.store.tiers import FINAL_ROWS
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,8 @@ DATABASE = "upriver.db"
 _DERIVED = ("tail", "cuts", "pieces", "losses", "plans", "yields", "decodings")
 
 # Every process that opens the store reads the whole tail.
-_TAIL_ROWS, _TAIL_COMMITS = 2**15, 256
+_TAIL_ROWS = 2**15
+TAIL_COMMITS = 256  # It is flushed after this many, however few rows they hold.
 # Each track costs a row of the catalog whenever the tail is emptied, so many may wait for longer.
 _TAIL_ROWS_A_TRACK, _LONGEST_TAIL = 256, 2**18
 _BULK_ROWS = 2**13
@@ -48,12 +49,14 @@ class _Discarded(Exception):
 class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
-    def __init__(self, folder: Path, *, create: bool = False, lent: Storage | None = None) -> None:
+    def __init__(
+        self, folder: Path, *, create: bool = False, shared_storage: Storage | None = None
+    ) -> None:
         if create:
             make_folder(folder)
         self.folder = folder
-        self.database = Database(folder / DATABASE, create=create)
-        self.blobs = self._open_blobs(lent)
+        self.database = StoreDatabase(folder / DATABASE, create=create)
+        self.blobs = self._open_blobs(shared_storage)
         self.journal = Journal(self.database, self.blobs)
         self.slices = ChunkSlices(self.database, self.blobs)
         self.chunks = Chunks(self.database, self.slices)
@@ -75,7 +78,7 @@ class Store:
                 self._catch_up()
             yield
         if outermost:
-            self.slices.unpacked.release()
+            self.slices.cache.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
@@ -153,8 +156,8 @@ class Store:
                         copy.execute(f"DELETE FROM {table}")
                     copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
 
-    def _open_blobs(self, lent: Storage | None) -> Blobs:
-        return Blobs(self.database, lent)
+    def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
+        return Blobs(self.database, shared_storage)
 
     def _catch_up(self) -> None:
         try:
@@ -170,9 +173,9 @@ class Store:
         room = max(_TAIL_ROWS, min(_TAIL_ROWS_A_TRACK * tail.tracks, _LONGEST_TAIL))
         if is_live and tail.rows >= _BULK_ROWS * len(tail.commits):
             # Large ticks soon fill a chunk that needs no merging, which saves writing them twice.
-            room = max(room, SETTLED_ROWS)
+            room = max(room, FINAL_ROWS)
         waiting = max(len(tail.commits), self.journal.messages.unpacked)
-        return tail.rows >= room or waiting >= _TAIL_COMMITS
+        return tail.rows >= room or waiting >= TAIL_COMMITS
 
     def _flush(self, *, everything: bool) -> None:
         self.chunks.empty_tail()
@@ -199,7 +202,7 @@ class Store:
             self.catalog.forget()
             raise
         finally:
-            self.slices.unpacked.release()
+            self.slices.cache.release()
             if self.blobs.files_changed:
                 with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
                     self.blobs.sweep()

@@ -13,11 +13,11 @@ from upriver.model.packing import pack, unpack
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import COLUMNS, NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import END, Span
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.notes import decode_note, encode_note
 
-_MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
-_LONG_TRACK = 2**12
+MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
+LONG_TRACK = 2**12  # rows; a track with this many is not copied into a bundle
 _NUMERIC = [name for name in COLUMNS if name not in ("text", "from_commit", "to_commit")]
 _REPEATING = [name for name in _NUMERIC if name not in ("time", "value")]
 
@@ -45,29 +45,29 @@ class Tombstone(NamedTuple):
         return rows.replace(to_commit=to_commit)
 
 
-Cuts = list[tuple[Level, int, Tombstone]]
+Tombstones = list[tuple[Level, int, Tombstone]]
 
 
-class _Recent:
+class _LevelRows:
     """The rows of one level. They stay in bundles until a track is first asked for by itself."""
 
     def __init__(self) -> None:
         self.tracks: set[int] = set()
         self._bundles: list[Bundle] = []
-        self._apart: dict[int, list[Rows]] = {}  # These outdate what the bundles hold of them.
+        self._separate: dict[int, list[Rows]] = {}  # These outdate what the bundles hold of them.
 
     def add(self, bundle: Bundle) -> None:
         self.tracks.update(tracks := bundle.tracks.tolist())
         if len(tracks) == 1:
             self._parts(tracks[0])
-        apart = self._apart.keys() & tracks
-        for track in apart:
-            self._apart[track].append(bundle.of_track(track))
-            if len(self._apart[track]) > _MOST_PARTS:
+        separate = self._separate.keys() & tracks
+        for track in separate:
+            self._separate[track].append(bundle.of_track(track))
+            if len(self._separate[track]) > MOST_PARTS:
                 self.history(track)
-        if len(apart) < len(tracks):
+        if len(separate) < len(tracks):
             self._bundles.append(bundle)
-            if len(self._bundles) > _MOST_PARTS:
+            if len(self._bundles) > MOST_PARTS:
                 self._bundles = [self._bundled()]
 
     def history(self, track: int) -> Rows:
@@ -79,37 +79,37 @@ class _Recent:
 
     def between(self, track: int, span: Span) -> Rows:
         """Long parts stay apart, or a run would copy all that it has made for each new window."""
-        if len(parts := self._apart.get(track, [])) > 1 and len(parts[-1]) >= _LONG_TRACK:
+        if len(parts := self._separate.get(track, [])) > 1 and len(parts[-1]) >= LONG_TRACK:
             return Rows.concat([part.between(span) for part in parts]).in_time_order()
         return self.history(track).between(span)
 
     def rewrite(self, track: int, rows: Rows) -> None:
-        self._apart[track] = [rows]
+        self._separate[track] = [rows]
 
     def everything(self) -> list[Bundle]:
         """No track is in two. Long ones come alone, which saves copying them."""
-        apart = [Bundle.of_one(track, self.history(track)) for track in sorted(self._apart)]
-        short = [self._bundled(), *(bundle for bundle in apart if len(bundle) < _LONG_TRACK)]
-        return [Bundle.merged(short), *(bundle for bundle in apart if len(bundle) >= _LONG_TRACK)]
+        separate = [Bundle.of_one(track, self.history(track)) for track in sorted(self._separate)]
+        short = [self._bundled(), *(bundle for bundle in separate if len(bundle) < LONG_TRACK)]
+        return [Bundle.merged(short), *(bundle for bundle in separate if len(bundle) >= LONG_TRACK)]
 
     def _bundled(self) -> Bundle:
-        return Bundle.merged(self._bundles).without([*self._apart])
+        return Bundle.merged(self._bundles).without([*self._separate])
 
     def _parts(self, track: int) -> list[Rows]:
-        if track not in self._apart:
-            self._apart[track] = [bundle.of_track(track) for bundle in self._bundles]
-        return self._apart[track]
+        if track not in self._separate:
+            self._separate[track] = [bundle.of_track(track) for bundle in self._bundles]
+        return self._separate[track]
 
 
 class Tail:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
         self.forget()
 
     def forget(self) -> None:
         self.rows = 0
         self.commits: list[int] = []
-        self._levels = {level: _Recent() for level in LEVELS}
+        self._levels = {level: _LevelRows() for level in LEVELS}
         self._start_commit()
 
     @property
@@ -129,14 +129,14 @@ class Tail:
         self.commits += [commit for commit, _ in stored]
         for level in LEVELS:
             bundles = [added[level] for added, _ in loaded if level in added]
-            for bundle in [Bundle.merged(bundles)] if len(bundles) > _MOST_PARTS else bundles:
+            for bundle in [Bundle.merged(bundles)] if len(bundles) > MOST_PARTS else bundles:
                 self._levels[level].add(bundle)
                 self.rows += len(bundle)
-        for level, track, cut in (found for _, cuts in loaded for found in cuts):
+        for level, track, tombstone in (found for _, tombstones in loaded for found in tombstones):
             rows = self.history(level, track)
             # The rows of that commit and later ones were not there to be cut.
-            earlier = rows.from_commit < cut.commit
-            ended = np.where(earlier, cut.apply(rows).to_commit, rows.to_commit)
+            earlier = rows.from_commit < tombstone.commit
+            ended = np.where(earlier, tombstone.apply(rows).to_commit, rows.to_commit)
             self._levels[level].rewrite(track, rows.replace(to_commit=ended))
 
     def add(self, level: Level, bundle: Bundle) -> None:
@@ -144,12 +144,12 @@ class Tail:
         self._added[level].append(bundle)
         self.rows += len(bundle)
 
-    def cut(self, level: Level, track: int, cut: Tombstone) -> None:
-        if (after := cut.apply(before := self.history(level, track))) is not before:
+    def withdraw(self, level: Level, track: int, tombstone: Tombstone) -> None:
+        if (after := tombstone.apply(before := self.history(level, track))) is not before:
             self._levels[level].rewrite(track, after)
-            self._cuts.append((level, track, cut))
-            if (before.from_commit[after.to_commit != before.to_commit] == cut.commit).any():
-                self._taken_back[level].add(track)
+            self._tombstones.append((level, track, tombstone))
+            if (before.from_commit[after.to_commit != before.to_commit] == tombstone.commit).any():
+                self._added_and_withdrawn[level].add(track)
 
     def history(self, level: Level, track: int) -> Rows:
         """In time order, withdrawn rows included."""
@@ -163,12 +163,12 @@ class Tail:
         added = {}
         for level, bundles in self._added.items():
             added[level] = Bundle.merged(bundles)
-            if tracks := sorted(self._taken_back[level]):
+            if tracks := sorted(self._added_and_withdrawn[level]):
                 whole = Bundle.merged([Bundle.of_one(t, self.history(level, t)) for t in tracks])
                 left = (whole.rows.from_commit == commit) & (whole.rows.to_commit == END)
                 added[level] = Bundle.merged([added[level].without(tracks), whole.where(left)])
-        if added or self._cuts:
-            self._database.insert("tail", (commit, _packed(added, self._cuts)))
+        if added or self._tombstones:
+            self._database.insert("tail", (commit, _packed(added, self._tombstones)))
             self.commits.append(commit)
         self._start_commit()
 
@@ -182,12 +182,12 @@ class Tail:
 
     def _start_commit(self) -> None:
         self._added: dict[Level, list[Bundle]] = defaultdict(list)
-        self._cuts: Cuts = []
+        self._tombstones: Tombstones = []
         # Tracks that lost rows in the commit that added them.
-        self._taken_back: dict[Level, set[int]] = defaultdict(set)
+        self._added_and_withdrawn: dict[Level, set[int]] = defaultdict(set)
 
 
-def _packed(added: dict[Level, Bundle], cuts: Cuts) -> bytes:
+def _packed(added: dict[Level, Bundle], tombstones: Tombstones) -> bytes:
     """A column that holds one value is stored as one cell."""
     columns, about = dict[str, Column](), {}
     for level, bundle in added.items():
@@ -198,11 +198,13 @@ def _packed(added: dict[Level, Bundle], cuts: Cuts) -> bytes:
             own |= {"note": note.astype(np.int32), "tracks": bundle.tracks, "edges": bundle.edges}
             columns |= {f"{level} {name}": column for name, column in own.items()}
             about[level] = rows.text.tolist() if rows.has_text else None, [*map(encode_note, used)]
-    return pack(columns, [about, [[level, track, *cut[1:]] for level, track, cut in cuts]])
+    return pack(
+        columns, [about, [[level, track, *tombstone[1:]] for level, track, tombstone in tombstones]]
+    )
 
 
-def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Cuts]:
-    columns, (about, cuts) = unpack(data)
+def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Tombstones]:
+    columns, (about, tombstones) = unpack(data)
     added = {}
     for level, (texts, notes) in about.items():
         own = {name: columns[f"{level} {name}"] for name in _NUMERIC}
@@ -211,4 +213,6 @@ def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Cuts]:
         text = np.array(texts, object) if texts else None
         rows = Rows.of(**own, text=text, from_commit=commit)
         added[level] = Bundle(rows, columns[f"{level} tracks"], columns[f"{level} edges"])
-    return added, [(level, track, Tombstone(commit, *cut)) for level, track, *cut in cuts]
+    return added, [
+        (level, track, Tombstone(commit, *tombstone)) for level, track, *tombstone in tombstones
+    ]

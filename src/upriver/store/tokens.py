@@ -6,13 +6,13 @@ import time
 
 from upriver.model.errors import InputError, NotFoundError, nearest
 from upriver.model.tokens import ADMIN, SCOPES, Holder, Token
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 
 _PREFIX = "upriver_"  # so that one can be recognised where it should not be
 
 
 class Tokens:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def add(self, name: str, scopes: list[str]) -> str:

@@ -26,7 +26,7 @@ SEEDS = int(os.environ.get("EXAMPLES", 0))
 def many_chunks(monkeypatch):
     sizes = {
         "engine.levels.WINDOW_ROWS": 40,
-        "store.store._TAIL_COMMITS": 3,
+        "store.store.TAIL_COMMITS": 3,
         "store.blobs.LARGEST_INLINE": 1100,
     }
     for name, size in sizes.items():
@@ -57,10 +57,10 @@ class Damaged(Published):
             harm(workspace, blob, chance)
         if chance.random() < 0.3:
             self._note_loss(harm_tail(workspace, chance))
-        with upriver.open(workspace.path) as mender, pytest.MonkeyPatch.context() as patch:
+        with upriver.open(workspace.path) as repairer, pytest.MonkeyPatch.context() as patch:
             if not rebuilds_exactly:
                 patch.setattr(originals, "from_replay", lambda *_: b"")
-            assert mender.verify(repair=True).problems == []
+            assert repairer.verify(repair=True).problems == []
         return twin
 
     def _note_loss(self, damaged):
@@ -75,13 +75,13 @@ class Damaged(Published):
 def compare_pasts(path, twin, chance, *, is_current=True):
     """Returns the devices and commits at which the twin's answer was refused. None may differ."""
     refused = set()
-    with upriver.open(path) as mended, upriver.open(twin) as sound:
+    with upriver.open(path) as repaired, upriver.open(twin) as sound:
         commits = range(1, sound.commit_number() + 1)
         for device in store_of(sound).catalog.devices():
             for level in LEVELS if is_current else ():
-                assert answer(mended, device, level=level) == answer(sound, device, level=level)
+                assert answer(repaired, device, level=level) == answer(sound, device, level=level)
             for commit in chance.sample(commits, min(len(commits), 6)):
-                found, expected = (past(side, device, commit) for side in (mended, sound))
+                found, expected = (past(side, device, commit) for side in (repaired, sound))
                 assert found == expected or None in (found, expected)
                 if found is None and expected is not None:
                     refused.add((device, commit))

@@ -152,8 +152,8 @@ def test_the_latest_rows_are_rebuilt_or_put_back(workspace, write, cli, tmp_path
 
 def test_objects_in_storage(workspace, write, s3, monkeypatch):
     give_storage(workspace, s3.toml("lake"))
-    monkeypatch.setattr("upriver.store.tiers.SETTLED_ROWS", 0)
-    monkeypatch.setattr("upriver.store.tiers._LONG_PIECE", 0)
+    monkeypatch.setattr("upriver.store.tiers.FINAL_ROWS", 0)
+    monkeypatch.setattr("upriver.store.tiers.LONG_SLICE", 0)
     workspace.ingest(write(table(range(6))), "d")
     monkeypatch.setattr(
         moving, "BUNDLE_BYTES", sum(b.size for b in blobs_of(workspace, ["raw"])) + 1
@@ -200,9 +200,9 @@ def test_a_process_that_still_has_the_rows_may_write_during_a_repair(
         workspace.ingest(write(table({1.5: 8}), "third.csv"), "d")
 
     monkeypatch.setattr(replay.Replay, "play", with_another_writer)
-    with upriver.open(workspace.path) as mender:
-        assert mender.verify(repair=True, rebuild=True).problems == []
-        assert column(mender, "d", "x") == ([0, 1, 8, 2] if undoes else [0, 7, 1, 8, 2])
+    with upriver.open(workspace.path) as repairer:
+        assert repairer.verify(repair=True, rebuild=True).problems == []
+        assert column(repairer, "d", "x") == ([0, 1, 8, 2] if undoes else [0, 7, 1, 8, 2])
 
 
 KILLED_AFTER = """
@@ -228,7 +228,7 @@ def test_a_repair_may_be_killed_at_any_step(filled):
         path.unlink()
     steps = [
         "engine.repair.replay.Replay.play",
-        "store.blobs.Blobs._write",
+        "store.blobs.write_durably",
         "engine.repair.repair.rewrite",
     ]
     killed = subprocess.run(

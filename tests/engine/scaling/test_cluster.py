@@ -35,13 +35,13 @@ def small_units(monkeypatch):
 @pytest.fixture
 def tasks(monkeypatch):
     """Each unit that is sent, as it travels."""
-    sent, submit = [], client.Cluster._submit
+    sent, perform = [], client.Cluster.perform
 
-    def watched(self, *task):
-        sent.append(pickle.dumps(task))
-        return submit(self, *task)
+    def watched(self, shared, units, waiting):
+        sent.extend(pickle.dumps((shared, unit)) for unit in units)
+        return perform(self, shared, units, waiting)
 
-    monkeypatch.setattr(client.Cluster, "_submit", watched)
+    monkeypatch.setattr(client.Cluster, "perform", watched)
     return sent
 
 

@@ -17,8 +17,7 @@ from serving import connect, values
 
 import upriver
 from upriver.clients import buckets
-from upriver.store import blobs, moving, storage, store
-from upriver.store import slices as pieces
+from upriver.store import blobs, moving, slices, storage, store
 from upriver.store.cache import Cache
 from upriver.store.tiers import Tier
 from upriver.workspace import engine_of
@@ -29,9 +28,9 @@ DOUBLE = {"kind": "calibration", "channel": "x", "equation": "linear", "m": 2, "
 @pytest.fixture
 def all_moves(monkeypatch):
     """Even the smallest chunk or segment."""
-    monkeypatch.setattr(pieces, "tier_of", lambda *_, **__: Tier.SETTLED)
+    monkeypatch.setattr(slices, "tier_of", lambda *_, **__: Tier.FINAL)
     monkeypatch.setattr(moving, "BUNDLE_BYTES", 1)
-    monkeypatch.setattr(store, "_TAIL_COMMITS", 0)
+    monkeypatch.setattr(store, "TAIL_COMMITS", 0)
 
 
 def cold(workspace):
@@ -141,9 +140,11 @@ def test_a_service_collects_through_an_outage_and_catches_up(workspace, s3, writ
 
 
 def test_raw_stays_until_its_copy_has_been_read_back(workspace, shared, write, monkeypatch):
-    put = buckets._Folder.put
+    put = buckets.FolderBucket.put
     with monkeypatch.context() as patch:
-        patch.setattr(buckets._Folder, "put", lambda self, name, data: put(self, name, data[:-1]))
+        patch.setattr(
+            buckets.FolderBucket, "put", lambda self, name, data: put(self, name, data[:-1])
+        )
         [warning] = workspace.ingest(write(noise(0)), "d").warnings
     assert "did not give back" in warning and files_in(workspace, "raw")
     workspace.run()
@@ -167,10 +168,10 @@ def test_a_kill_after_any_step_of_a_move_loses_nothing(workspace, write):
     workspace.ingest(write(noise(0)), "d")
     give_storage(workspace, 'url = "../shared"')
     for step in (
-        "buckets._Folder.put",
+        "buckets.FolderBucket.put",
         "cache.Cache.add",
         "blobs.Blobs.note_moved",
-        "database.Database.readers_are_current",
+        "database.StoreDatabase.readers_are_current",
     ):
         killed = subprocess.run([sys.executable, "-c", KILLED_AFTER, workspace.path, step])
         assert killed.returncode == 9
@@ -297,7 +298,7 @@ def test_a_damaged_file_stays_and_the_others_move(workspace, write):
 
 
 def test_one_commit_can_outgrow_the_disk(workspace, shared, write, monkeypatch):
-    monkeypatch.setattr(blobs, "_LARGEST_LOCAL_COMMIT", 400_000)
+    monkeypatch.setattr(blobs, "LARGEST_LOCAL_COMMIT", 400_000)
     engine_of(workspace).moves_to_storage = False
     workspace.ingest([write(noise(seed), f"{seed}.csv") for seed in range(3)], "d", run=False)
     assert (len(files_in(workspace, "raw")), len(objects_in(shared))) == (1, 2)
@@ -307,7 +308,7 @@ def test_one_commit_can_outgrow_the_disk(workspace, shared, write, monkeypatch):
 
 def test_a_bucket_that_is_slow_to_fail_is_not_waited_for_again(workspace, s3, write, monkeypatch):
     monkeypatch.setattr(storage, "_outages", outages := {})
-    monkeypatch.setattr(storage, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr(storage, "SLOW_SECONDS", 0)
     give_storage(workspace, s3.toml())
     with s3.down():
         workspace.ingest(write(noise(0)), "d")
@@ -329,7 +330,7 @@ def test_the_cache_keeps_what_was_used_last_within_its_limit(tmp_path):
 
 
 def test_a_dry_run_that_outgrows_the_disk_leaves_nothing(workspace, shared, write, monkeypatch):
-    monkeypatch.setattr(blobs, "_LARGEST_LOCAL_COMMIT", 0)
+    monkeypatch.setattr(blobs, "LARGEST_LOCAL_COMMIT", 0)
     paths = [write(noise(seed), f"{seed}.csv") for seed in range(2)]
     assert workspace.ingest(paths, "d", dry_run=True).files[1].readings == 30_000
     assert shared.is_dir() and not [path for path in shared.rglob("*") if path.is_file()]

@@ -11,7 +11,7 @@ from upriver.web.pages.display_units import FROM_SI, nautical
 DAY = 1440
 
 
-def glance(workspace):
+def summary_of(workspace):
     [device] = workspace.overview().devices
     return device
 
@@ -24,7 +24,7 @@ def test_the_latest_values_are_corrected_and_housekeeping_gives_way(workspace, w
             {"kind": "device", "device": "d", "name": "Weir"},
         ]
     )  # fmt: skip
-    device = glance(workspace)
+    device = summary_of(workspace)
     assert (device.name, device.channels, device.last, device.usual_seconds) == (
         "Weir",
         3,
@@ -40,7 +40,7 @@ def test_the_latest_values_are_corrected_and_housekeeping_gives_way(workspace, w
 def test_a_sparkline_keeps_a_spike_and_leaves_out_what_failed(workspace, write):
     workspace.ingest(write(table({**dict.fromkeys(range(1001), 1), 251: 7, 700: 99})), "d")
     workspace.add_rules({"kind": "flag", "flag": 4, "from": at(700), "through": at(700)})
-    [latest] = glance(workspace).latest
+    [latest] = summary_of(workspace).latest
     assert (latest.places[latest.values.index(7)], 99 in latest.values) == (0.251, False)
     assert len(latest.values) < 100
 
@@ -50,9 +50,12 @@ def test_the_latest_is_by_time_whatever_came_last_or_was_undone(workspace, write
     newest = workspace.ingest(write(table({40 * DAY: 4}), "b.csv"), "d").commit
     workspace.ingest(write(table([1]), "old.csv"), "d")
     workspace.compact()
-    assert glance(workspace).latest[0].value == 4
+    assert summary_of(workspace).latest[0].value == 4
     workspace.undo(newest)
-    assert (glance(workspace).latest[0].value, glance(workspace).last) == (3, at(20 * DAY + 1))
+    assert (summary_of(workspace).latest[0].value, summary_of(workspace).last) == (
+        3,
+        at(20 * DAY + 1),
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,16 +70,16 @@ def test_age_is_judged_by_how_often_a_device_logs(
         f"{(last - timedelta(hours=n * step)).isoformat()},1\n" for n in range(9, -1, -1)
     )
     workspace.ingest(write("time,x\n" + rows), "d")
-    device = glance(workspace)
+    device = summary_of(workspace)
     assert (device.is_stale, device.is_ahead, device.gap_count) == (is_stale, is_ahead, 0)
 
 
 def test_a_retired_device_is_not_stale_until_it_has_newer_readings(workspace, write):
     workspace.ingest(write(table([1, 2, 3])), "d")
-    workspace.add_rules({"kind": "device", "device": "d", "retired": glance(workspace).last})
-    assert (glance(workspace).is_stale, glance(workspace).is_retired) == (False, True)
+    workspace.add_rules({"kind": "device", "device": "d", "retired": summary_of(workspace).last})
+    assert (summary_of(workspace).is_stale, summary_of(workspace).is_retired) == (False, True)
     workspace.ingest(write(table({3: 4}), "next.csv"), "d")
-    assert (glance(workspace).is_stale, glance(workspace).is_retired) == (True, False)
+    assert (summary_of(workspace).is_stale, summary_of(workspace).is_retired) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,7 @@ def test_gaps_and_conflicts_of_the_last_week_are_found_and_older_ones_are_left_t
     minutes = [*range(10), *range(20, 30), *range(30 * DAY, 30 * DAY + 20)]
     workspace.ingest(write(table(dict.fromkeys(minutes, 1))), "d")
     workspace.ingest(write(table({5: 2, 30 * DAY + 5: 2}), "other.csv"), "d")
-    device, [whole] = glance(workspace), workspace.status().devices
+    device, [whole] = summary_of(workspace), workspace.status().devices
     assert [(gap.after, gap.before) for gap in device.gaps] == [(at(29), at(30 * DAY))]
     assert [(c.times, c.first) for c in device.conflicts] == [(1, at(30 * DAY + 5))]
     assert (whole.gap_count, whole.conflicts[0].times) == (2, 2)
@@ -123,5 +126,5 @@ def test_a_file_that_gave_nothing_is_listed_though_its_device_has_no_data(worksp
 def test_a_weather_station_leads_with_the_weather(workspace, write):
     form = "dateutc=2024-01-01+00:00:00&runtime=9&tempinf=70&humidityin=30&baromrelin=30&tempf=50&windspeedmph=3"
     workspace.ingest(write(form + "\n", "form"), "garden")
-    shown = {latest.channel for latest in glance(workspace).latest}
+    shown = {latest.channel for latest in summary_of(workspace).latest}
     assert shown == {"tempf", "windspeedmph", "baromrelin", "tempinf"}

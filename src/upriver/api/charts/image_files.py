@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from upriver.api.charts import charts
-from upriver.api.charts.series import ChartSeries, Points
+from upriver.api.charts.series import ChartPoints, ChartSeries
 from upriver.api.query.values import QueryOptions, zone_named
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
@@ -56,7 +56,7 @@ def plot(
     return path
 
 
-def _frame(points: Points, zone: str) -> pl.DataFrame:
+def _frame(points: ChartPoints, zone: str) -> pl.DataFrame:
     time = pl.Series("time", points.time, pl.String).str.to_datetime("%+", time_unit="ns")
     numbers = [None if isinstance(cell, str) else cell for cell in points.value]
     return pl.DataFrame(

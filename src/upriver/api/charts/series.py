@@ -26,7 +26,7 @@ _MARKED = (Flag.SUSPECT, Flag.FAIL, Flag.MISSING)
 
 
 @dataclass
-class Points:
+class ChartPoints:
     """Columns of one length. Each point is a stored row, which `trace` finds by its time."""
 
     time: list[str]
@@ -36,7 +36,7 @@ class Points:
 
 
 @dataclass
-class Silence:
+class ChartGap:
     after: str
     before: str
 
@@ -60,10 +60,10 @@ class ChartSeries:
     decoded_unit: str | None
     rows: int
     is_thinned: bool
-    corrected: Points
-    decoded: Points | None  # None where no rule is in force
+    corrected: ChartPoints
+    decoded: ChartPoints | None  # None where no rule is in force
     gap_count: int
-    gaps: list[Silence]  # the longest that starts in each bucket
+    gaps: list[ChartGap]  # the longest that starts in each bucket
     rules: list[RuleRange]
 
 
@@ -103,7 +103,7 @@ class Drawing:
             corrected=_points(shown),
             decoded=_points(self._decoded(number, cover, shown)) if cover else None,
             gap_count=gap_count,
-            gaps=[*map(Silence, *map(formatted, silences.T))],
+            gaps=[*map(ChartGap, *map(formatted, silences.T))],
             rules=self._rules(track),
         )
 
@@ -175,9 +175,9 @@ class Drawing:
         return ranges
 
 
-def _points(rows: Rows) -> Points:
+def _points(rows: Rows) -> ChartPoints:
     reasons = [note_of(note).reason for note in rows.note.tolist()]
-    return Points(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
+    return ChartPoints(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
 
 
 def formatted(time: Column) -> list[str]:

@@ -18,7 +18,7 @@ METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
 
 # Opposite directions cancel, up to rounding, and then have no mean.
 _NO_DIRECTION = 1e-9
-_BATCH_ROWS = 2**15
+BATCH_ROWS = 2**15  # the periods that are gathered before they are yielded
 _SHORTEST = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _SHORTEST |= {"mo": 28 * DAY, "y": 365 * DAY}
 _USABLE = pl.col("flag") != Flag.FAIL
@@ -146,7 +146,7 @@ def side_by_side(tracks: Sequence[Iterator[pl.DataFrame]]) -> Iterator[list[pl.D
     reached = dict.fromkeys(range(len(tracks)), BEGINNING)
     while reached:
         behind = min(reached, key=reached.__getitem__)
-        if unsent >= _BATCH_ROWS and reached[behind] > BEGINNING:
+        if unsent >= BATCH_ROWS and reached[behind] > BEGINNING:
             ready = [rows["time"].search_sorted(reached[behind], "right") for rows in held]
             yield [rows[:count] for rows, count in zip(held, ready, strict=True)]
             held, unsent = [rows[count:] for rows, count in zip(held, ready, strict=True)], 0

@@ -17,7 +17,7 @@ _IS_JSON = pl.col("text").str.starts_with(JSON_MARK).alias("is_json")
 
 
 @dataclass
-class Layout:
+class TableLayout:
     """Fixed before the first row, so that every batch of a query has the same columns."""
 
     tracks: Sequence[Track]

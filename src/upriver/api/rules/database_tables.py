@@ -26,13 +26,13 @@ _LATEST = ("tables of rules", "latest versions")  # a bookmark
 
 
 @dataclass
-class _Row:
+class _RuleRow:
     name: str
     rules: list[Rule]
     problem: str | None  # Its earlier rules then stay.
 
 
-class _Table(NamedTuple):
+class _TableVersion(NamedTuple):
     """One version of a table: the first `size` bytes of a record's stream."""
 
     collector: str
@@ -66,7 +66,7 @@ def sync_table(engine: Engine, data: bytes, source: Origin) -> list[str]:
     change = Change()
     with engine.changing("rules import", change) as transaction:
         record = transaction.add_file(lambda: io.BytesIO(data), source)
-        table = _Table(source.collector, source.name, source.url, record.number, len(data))
+        table = _TableVersion(source.collector, source.name, source.url, record.number, len(data))
         problems = table.follow(transaction, data)
         if summary := summarise(change):
             transaction.apply_rules(check_names=False)
@@ -88,11 +88,11 @@ def follow_new_zones(transaction: Transaction) -> None:
             transaction.change.warnings += table.follow(transaction, data[: table.size])
 
 
-def _latest(snapshot: Snapshot) -> list[_Table]:
-    return [_Table(*table) for table in snapshot.bookmark(*_LATEST) or ()]
+def _latest(snapshot: Snapshot) -> list[_TableVersion]:
+    return [_TableVersion(*table) for table in snapshot.bookmark(*_LATEST) or ()]
 
 
-def _rows(data: bytes, zone: str | None) -> list[_Row]:
+def _rows(data: bytes, zone: str | None) -> list[_RuleRow]:
     names, *cells = map(json.loads, data.splitlines())
     lines = {n: [(cell or "").strip() for cell in row] for n, row in enumerate(cells, 2)}
     table = LogTable([], "\t", [*map(heading, names)], lines)
@@ -113,7 +113,7 @@ def _rows(data: bytes, zone: str | None) -> list[_Row]:
     rows = {}
     for title, entry in zip(titles, entries, strict=True):
         problem = entry.problem and _for_collector(details_of(entry.problem))
-        rows[title] = _Row(
+        rows[title] = _RuleRow(
             title, entry.rules, "it is there twice" if counts[title] > 1 else problem
         )
     return [*rows.values()]
@@ -126,7 +126,9 @@ def _for_collector(details: ErrorDetails) -> str:
     return details.cause
 
 
-def _written(transaction: Transaction, before: Rulebook, rows: list[_Row], origin: Json) -> bool:
+def _written(
+    transaction: Transaction, before: Rulebook, rows: list[_RuleRow], origin: Json
+) -> bool:
     """If the rules conflict, writes none, and gives the row at fault its problem."""
     try:
         with transaction.savepoint():
@@ -146,8 +148,8 @@ def _written(transaction: Transaction, before: Rulebook, rows: list[_Row], origi
 
 
 def _write(
-    transaction: Transaction, before: Rulebook, rows: list[_Row], origin: Json
-) -> dict[int, _Row]:
+    transaction: Transaction, before: Rulebook, rows: list[_RuleRow], origin: Json
+) -> dict[int, _RuleRow]:
     """Returns the row of each rule that it added or revised."""
     owned = {
         (rule.origin["row"], rule.body["kind"]): rule

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import cast
 
 from upriver.api.ingest.delivery import opener, origin_of
-from upriver.api.rules import importers as imports
+from upriver.api.rules import importers
 from upriver.api.rules.importers.entries import Context, Entry
 from upriver.api.rules.importers.names import read_names
 from upriver.api.rules.in_force import InForce, summarise
 from upriver.api.rules.log_versions import EarlierFiles, ImportedFile, entry_key
 from upriver.correct.kinds import parse_rule
 from upriver.decode.table.dates import DateOrder
-from upriver.decode.table.labels import tidy
+from upriver.decode.table.labels import clean_name
 from upriver.engine.change import Change
 from upriver.engine.channels import merged_order
 from upriver.engine.engine import Engine
@@ -75,7 +75,7 @@ def import_rules(
         lengths = {"*": settle} if isinstance(settle, str) else settle or {}
         context.settle = {glob: abs(times.parse_duration(d)) for glob, d in lengths.items()}
         try:
-            result.kind, entries = imports.translate(text, context)
+            result.kind, entries = importers.translate(text, context)
         except InputError as error:
             raise error.at(str(path)) from None
         result.untranslated = [Untranslated(e.line, e.problem) for e in entries if e.problem]
@@ -127,7 +127,7 @@ def _context(
     rulebook, zone = snapshot.rules, timezone and times.zone_name(timezone)
 
     def current_name(name: str) -> str:
-        name = tidy(name)
+        name = clean_name(name)
         return published.get(name) or rulebook.current_name(device or "", name)
 
     def names_of(device: str) -> list[str]:
@@ -167,7 +167,7 @@ def _stored_entries(snapshot: Snapshot, context: Context, record: str) -> list[E
     """Translates a file as it was once imported. Empty if these options cannot read it."""
     data = snapshot.file_through(snapshot.record(record))
     try:
-        return imports.translate(decode_text(data), context)[1]
+        return importers.translate(decode_text(data), context)[1]
     except InputError:
         return []
 

@@ -58,7 +58,7 @@ class Latest:
 
 
 @dataclass
-class DeviceGlance:
+class DeviceSummary:
     device: str
     name: str | None
     channels: int
@@ -79,7 +79,7 @@ class DeviceGlance:
 
 
 @dataclass
-class Unread:
+class UnreadStream:
     """A file or a feed of which all or some gave no readings."""
 
     device: str
@@ -91,41 +91,41 @@ class Overview:
     """Every device at a glance, and what needs attention."""
 
     commit: int
-    devices: list[DeviceGlance]
+    devices: list[DeviceSummary]
     ais_targets: int
-    undecoded: list[Unread]
-    partly_decoded: list[Unread]  # of the files and feeds that devices' latest rows came from
+    undecoded: list[UnreadStream]
+    partly_decoded: list[UnreadStream]  # of the files and feeds that devices' latest rows came from
     refused: list[Refused]  # files that gave no product
     service: list[Component]
     disk: Disk
 
 
 @dataclass
-class _Reach:
+class _TrackEnd:
     """A track, and where its rows end at the latest."""
 
     track: Track
     number: int
     stop: int
-    given: StreamExtent | None
+    extent: StreamExtent | None
 
 
 def overview(
-    snapshot: Snapshot, cards: Callable[[list[DeviceGlance]], Iterable[DeviceGlance]] | None
+    snapshot: Snapshot, cards: Callable[[list[DeviceSummary]], Iterable[DeviceSummary]] | None
 ) -> Overview:
     """Finds each device's latest values, and what needs attention in its last week of data."""
     devices, streams, passing = [], dict[int, Stream](), set(snapshot.passing_devices())
     for device in snapshot.devices():
-        reaches = [] if device in passing else _reaches(snapshot, device)
-        given = max((r.given for r in reaches if r.given), key=_stop, default=None)
-        stream = given and snapshot.stream(given.stream)
-        if glance := _glance(snapshot, reaches, stream, with_latest=not cards):
-            devices.append(glance)
+        ends = [] if device in passing else _track_ends(snapshot, device)
+        extent = max((r.extent for r in ends if r.extent), key=_stop, default=None)
+        stream = extent and snapshot.stream(extent.stream)
+        if summary := _summarise(snapshot, ends, stream, with_latest=not cards):
+            devices.append(summary)
             streams.update({stream.id: stream} if stream else {})
-    for glance in cards(devices) if cards else ():
-        shown = _headline(snapshot, _reaches(snapshot, glance.device))
+    for summary in cards(devices) if cards else ():
+        shown = _headline(snapshot, _track_ends(snapshot, summary.device))
         span = _newest(shown).span
-        glance.latest = [_latest(snapshot, *each, span) for each in shown]
+        summary.latest = [_latest(snapshot, *each, span) for each in shown]
     failed = [snapshot.stream(decoding.stream) for decoding in snapshot.failed_decodings()]
     return Overview(
         commit=snapshot.number,
@@ -146,50 +146,50 @@ def prominence(channel: str) -> int:
     return _LEAST if _HOUSEKEEPING.search(channel) else 1
 
 
-def _stop(given: StreamExtent) -> int:
-    return given.stop
+def _stop(extent: StreamExtent) -> int:
+    return extent.stop
 
 
-def _reaches(snapshot: Snapshot, device: str) -> list[_Reach]:
-    reaches = []
+def _track_ends(snapshot: Snapshot, device: str) -> list[_TrackEnd]:
+    ends = []
     for track, number in snapshot.tracks(device).items():
-        given = snapshot.last_stream_extent(number)
+        extent = snapshot.last_stream_extent(number)
         # The file that came last is mostly the newest, so few pieces end later than it does.
-        later = Span(given.stop - 1 if given else BEGINNING)
+        later = Span(extent.stop - 1 if extent else BEGINNING)
         if stops := [e.stop for lv in LEVELS for e in snapshot.extents(number, lv, later)]:
-            reaches.append(_Reach(track, number, max(stops), given))
-    return reaches
+            ends.append(_TrackEnd(track, number, max(stops), extent))
+    return ends
 
 
-def _recent_rows(snapshot: Snapshot, reach: _Reach) -> Rows:
+def _recent_rows(snapshot: Snapshot, end: _TrackEnd) -> Rows:
     def read(stop: int, length: int) -> Rows:
-        extents = snapshot.extents(reach.number, None, Span(stop - length, stop))
+        extents = snapshot.extents(end.number, None, Span(stop - length, stop))
         if sum(extent.rows for extent in extents) > _MOST_ROWS:
             largest = max(extents, key=lambda extent: extent.rows)
             length = min(length, (largest.stop - largest.start) * _MOST_ROWS // largest.rows + 1)
-        return snapshot.rows(reach.number, "corrected", Span(stop - length, stop))
+        return snapshot.rows(end.number, "corrected", Span(stop - length, stop))
 
     def ending(stop: int) -> Rows:
         week = read(stop, _WEEK)
         return week if len(week) >= _FEWEST_ROWS else read(stop, _YEAR)[-_FEWEST_ROWS:]
 
-    rows = ending(reach.stop)
-    if len(rows) and rows.span.stop == reach.stop:
+    rows = ending(end.stop)
+    if len(rows) and rows.span.stop == end.stop:
         return rows
-    last = rows or snapshot.latest_row(reach.number)  # Later rows were withdrawn.
+    last = rows or snapshot.latest_row(end.number)  # Later rows were withdrawn.
     return ending(last.span.stop) if last else NO_ROWS
 
 
-def _glance(
+def _summarise(
     snapshot: Snapshot,
-    reaches: list[_Reach],
+    ends: list[_TrackEnd],
     stream: Stream | None,
     *,
     with_latest: bool,
-) -> DeviceGlance | None:
-    if not (shown := _headline(snapshot, reaches)):
+) -> DeviceSummary | None:
+    if not (shown := _headline(snapshot, ends)):
         return None
-    device = reaches[0].track.device
+    device = ends[0].track.device
     newest = _newest(shown)
     span, stop = newest.span, newest.span.stop
     usual, age = thinning.usual_step(np.diff(newest.time)), time.time_ns() - (stop - 1)
@@ -199,10 +199,10 @@ def _glance(
     names = [rule.name for rule in rules if rule.name]
     is_late = age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE)
     is_retired = is_late and any(r.retired is not None and r.retired >= stop - 1 for r in rules)
-    glance = DeviceGlance(
+    summary = DeviceSummary(
         device=device,
         name=names[-1] if names else None,
-        channels=len({reach.track.channel for reach in reaches}),
+        channels=len({end.track.channel for end in ends}),
         since=times.format_time(span.start),
         last=times.format_time(stop - 1),
         age_seconds=round(age / times.SECOND),
@@ -213,57 +213,57 @@ def _glance(
         span_seconds=(stop - 1 - span.start) / times.SECOND,
         collector=None if by_hand or not stream else stream.collector,
         is_uploaded=bool(by_hand and stream and stream.device == device),
-        latest=[_latest(snapshot, reach, rows, span) for reach, rows in shown if with_latest],
+        latest=[_latest(snapshot, end, rows, span) for end, rows in shown if with_latest],
     )
     gaps: dict[tuple[int, int], list[str]] = {}
-    for reach, rows in shown:
-        for after, before in () if rows.has_text else _gaps(snapshot, reach, rows, usual):
-            gaps.setdefault((after, before), []).append(reach.track.channel)
-    glance.gap_count, glance.gaps = len(gaps), Gap.longest(gaps, _LISTED)
-    for reach in reaches:
-        if disputed := snapshot.conflict_times(reach.number, span):
-            glance.conflicts.append(Conflict.at(reach.track.channel, disputed))
-    return glance
+    for end, rows in shown:
+        for after, before in () if rows.has_text else _gaps(snapshot, end, rows, usual):
+            gaps.setdefault((after, before), []).append(end.track.channel)
+    summary.gap_count, summary.gaps = len(gaps), Gap.longest(gaps, _LISTED)
+    for end in ends:
+        if disputed := snapshot.conflict_times(end.number, span):
+            summary.conflicts.append(Conflict.at(end.track.channel, disputed))
+    return summary
 
 
-def _newest(shown: list[tuple[_Reach, Rows]]) -> Rows:
+def _newest(shown: list[tuple[_TrackEnd, Rows]]) -> Rows:
     return max((rows for _, rows in shown), key=lambda rows: rows.span.stop)
 
 
-def _gaps(snapshot: Snapshot, reach: _Reach, rows: Rows, usual: float) -> list[list[int]]:
+def _gaps(snapshot: Snapshot, end: _TrackEnd, rows: Rows, usual: float) -> list[list[int]]:
     """With any that began before these rows, and ended among them."""
     start = rows.span.start
     just_before = Span(start - 2 * int(usual), start)
-    is_continued = snapshot.deliveries(reach.number, just_before) or not reach.given
-    earlier = NO_ROWS if is_continued else snapshot.latest_row(reach.number, start)
+    is_continued = snapshot.deliveries(end.number, just_before) or not end.extent
+    earlier = NO_ROWS if is_continued else snapshot.latest_row(end.number, start)
     return list(thinning.gaps(np.concatenate([earlier.time, rows.time])).tolist())
 
 
-def _headline(snapshot: Snapshot, reaches: list[_Reach]) -> list[tuple[_Reach, Rows]]:
+def _headline(snapshot: Snapshot, ends: list[_TrackEnd]) -> list[tuple[_TrackEnd, Rows]]:
     """A few channels with their recent rows: first those that are still heard, and are numbers."""
-    newest = max((reach.stop for reach in reaches), default=0)
+    newest = max((end.stop for end in ends), default=0)
 
-    def rank(reach: _Reach) -> tuple[bool, bool, bool, int, int]:
-        is_silent = reach.stop < newest - times.HOUR
-        weight, is_text = prominence(reach.track.channel), snapshot.has_text(reach.number)
-        column = reach.given.position if reach.given else 0
+    def rank(end: _TrackEnd) -> tuple[bool, bool, bool, int, int]:
+        is_silent = end.stop < newest - times.HOUR
+        weight, is_text = prominence(end.track.channel), snapshot.has_text(end.number)
+        column = end.extent.position if end.extent else 0
         return is_silent, weight == _LEAST, is_text, weight, column
 
-    shown: dict[str, tuple[_Reach, Rows]] = {}
-    for reach in sorted(reaches, key=rank):
-        name = reach.track.channel
+    shown: dict[str, tuple[_TrackEnd, Rows]] = {}
+    for end in sorted(ends, key=rank):
+        name = end.track.channel
         is_filler = prominence(name) == _LEAST and len(shown) > 1
         is_wanted = name not in shown and len(shown) < _SHOWN and not is_filler
-        if is_wanted and (rows := _recent_rows(snapshot, reach)):
-            shown[name] = reach, rows
+        if is_wanted and (rows := _recent_rows(snapshot, end)):
+            shown[name] = end, rows
     return list(shown.values())
 
 
-def _latest(snapshot: Snapshot, reach: _Reach, rows: Rows, span: Span) -> Latest:
-    track, last = reach.track, rows[-1:]
-    channel = Channel(track.device, track.channel, {track.source: reach.number})
-    given = snapshot.last_stream_extent(reach.number, reaching=last.span.stop)
-    channel.file_units = [given.unit] if given and given.unit else []
+def _latest(snapshot: Snapshot, end: _TrackEnd, rows: Rows, span: Span) -> Latest:
+    track, last = end.track, rows[-1:]
+    channel = Channel(track.device, track.channel, {track.source: end.number})
+    extent = snapshot.last_stream_extent(end.number, min_stop=last.span.stop)
+    channel.file_units = [extent.unit] if extent and extent.unit else []
     describe(channel, snapshot.rules)
     behind = span.stop - last.span.stop
     usual = max(_MISSED_ROWS * thinning.usual_step(np.diff(rows.time)), _LATE_MESSAGE)
@@ -288,9 +288,9 @@ def _latest(snapshot: Snapshot, reach: _Reach, rows: Rows, span: Span) -> Latest
     )
 
 
-def _unread(snapshot: Snapshot, streams: Iterable[Stream]) -> list[Unread]:
+def _unread(snapshot: Snapshot, streams: Iterable[Stream]) -> list[UnreadStream]:
     return [
-        Unread(stream.device, describe_stream(snapshot, stream))
+        UnreadStream(stream.device, describe_stream(snapshot, stream))
         for stream in streams
         if stream.last_record
     ]

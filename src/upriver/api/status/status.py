@@ -104,7 +104,7 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
         if channels := snapshot.channels(device):
             devices.append(_device_status(device, channels, findings))
     findings.save()
-    files = [describe_stream(snapshot, stream) for stream in _telling_streams(snapshot)]
+    files = [describe_stream(snapshot, stream) for stream in _streams_to_report(snapshot)]
     corrected = {entry.rule.device for entry in snapshot.rules.of_kind(Step)}
     return Status(
         commit=snapshot.number,
@@ -143,7 +143,7 @@ def disk_status(snapshot: Snapshot) -> Disk:
     return Disk(free, days_left, low)
 
 
-def _telling_streams(snapshot: Snapshot) -> list[Stream]:
+def _streams_to_report(snapshot: Snapshot) -> list[Stream]:
     """Lists every file, each collector's latest connection, and any connection that failed."""
     streams = snapshot.streams()
     latest = {(s.collector, s.name, s.format): s.id for s in streams if s.last_record}

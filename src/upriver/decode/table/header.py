@@ -5,12 +5,12 @@ from itertools import zip_longest
 
 from pydantic import BaseModel
 
-from upriver.decode.decoder import Json
 from upriver.decode.table import dates, locate, numbers
 from upriver.decode.table.find_clock import TIME_NAME, stated_zone
-from upriver.decode.table.labels import tidy
+from upriver.decode.table.labels import clean_name
 from upriver.decode.table.listed import listed_names
 from upriver.decode.table.locate import FoundTable, Row
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import zone_name
@@ -152,7 +152,7 @@ def splits_decimals(rows: list[Row], width: int) -> bool:
 
 def preamble_zone(preamble: list[Row]) -> str | None:
     """Returns the zone that the lines above a header state, if they do."""
-    for line in (tidy(" ".join(row.cells)) for row in preamble):
+    for line in (clean_name(" ".join(row.cells)) for row in preamble):
         offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
         about_zone = re.search(_ABOUT_ZONE, line, re.I)
         if offset:

@@ -17,7 +17,7 @@ _UNIT_IN_NAME = re.compile(
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
 
 
-def tidy(name: str) -> str:
+def clean_name(name: str) -> str:
     """Returns a name with single spaces, in Unicode's composed form."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
@@ -25,8 +25,8 @@ def tidy(name: str) -> str:
 def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]:
     """Makes each column a channel of its own name, with the unit below it or in brackets."""
     labels = []
-    for index, name in enumerate(map(tidy, names)):
-        below = tidy(units[index]) if index < len(units) else ""
+    for index, name in enumerate(map(clean_name, names)):
+        below = clean_name(units[index]) if index < len(units) else ""
         within = _UNIT_IN_NAME.fullmatch(name)
         unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (
             within[within.lastindex or 0] if within else ""

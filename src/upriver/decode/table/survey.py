@@ -23,7 +23,7 @@ from upriver.decode.table.header import (
     splits_decimals,
     usual_width,
 )
-from upriver.decode.table.labels import make_unique, plain_labels, tidy
+from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.locate import FoundTable
 from upriver.decode.table.rows import split_rows
 from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
@@ -66,7 +66,7 @@ class TableFormat(Decoder):
         """Returns each column's channel name and unit."""
         labels = plain_labels(header.joined or header.names, header.units)
         for label, group in zip(labels, header.groups, strict=False):
-            label.key = label.channel = f"{tidy(group)} {label.key}".strip()
+            label.key = label.channel = f"{clean_name(group)} {label.key}".strip()
         return labels
 
     @classmethod

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Json, Output, Rejects
+from upriver.decode.decoder import Content, Output, Rejects
 from upriver.decode.lines import (
     TOO_LONG,
     UNFINISHED,
@@ -23,6 +23,7 @@ from upriver.decode.table.labels import make_unique
 from upriver.decode.table.locate import Row
 from upriver.decode.table.rows import SplitRows, split_line, split_rows
 from upriver.decode.table.survey import Layout, TableFormat
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 
 _RECENT_LINES = 30

@@ -44,7 +44,7 @@ class Cluster:
         require_extra("cloud", "distributed")
         from distributed import Client, Security
 
-        with self._explained():
+        with self._translating_errors():
             is_encrypted, security = self._address.startswith("tls:"), Security()
             if is_encrypted and not security.tls_client_cert:
                 raise ClusterError(
@@ -61,31 +61,31 @@ class Cluster:
             self._client.close()
 
     def require_workers(self) -> None:
-        with self._explained():
+        with self._translating_errors():
             if not self._client.nthreads():
                 raise ClusterError("it has no workers")
 
     def perform(
-        self, meeting: "SharedStorage", units: Sequence["Unit"], waiting: Callable[[int], None]
+        self, shared: "SharedStorage", units: Sequence["Unit"], waiting: Callable[[int], None]
     ) -> list["Result | None"]:
         """Dask gives the units of a worker that dies to another."""
         from distributed import wait
 
         results: dict[int, Result | None] = {}
         running: dict[Any, int] = {}
-        threads, counted, staffed = 0, 0.0, time.monotonic()
+        threads, counted, last_had_workers = 0, 0.0, time.monotonic()
         try:
             while len(results) < len(units):
                 waiting(len(results))
-                with self._explained():
+                with self._translating_errors():
                     if (now := time.monotonic()) > counted + _COUNT_SECONDS or not threads:
                         threads, counted = sum(self._client.nthreads().values()), now
-                        staffed = now if threads else staffed
-                    if not threads and now > staffed + PATIENCE_SECONDS:
+                        last_had_workers = now if threads else last_had_workers
+                    if not threads and now > last_had_workers + PATIENCE_SECONDS:
                         raise ClusterError("it has no workers")
                     last = min(len(results) + _QUEUED * max(threads, 1), len(units))
                     for number in range(len(results) + len(running), last):
-                        running[self._submit(meeting, units[number])] = number
+                        running[self._submit(shared, units[number])] = number
                     with suppress(TimeoutError), self._client.as_current():
                         wait([*running], _POLL_SECONDS, return_when="FIRST_COMPLETED")
                     for future in [future for future in running if future.done()]:
@@ -98,12 +98,12 @@ class Cluster:
                 future.release()
         return [results[number] for number in range(len(units))]
 
-    def _submit(self, meeting: "SharedStorage", unit: "Unit") -> Any:
-        task = pickle.dumps((meeting, unit))
+    def _submit(self, shared: "SharedStorage", unit: "Unit") -> Any:
+        task = pickle.dumps((shared, unit))
         return self._client.submit(upriver_unit, program(), task, pure=False)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         from distributed import KilledWorker
 
         try:
@@ -144,8 +144,8 @@ def upriver_unit(wanted: dict[str, str], task: bytes) -> bytes:
         for name, version in wanted.items():
             if (own := program().get(name)) != version:
                 raise ClusterError(f"it has {name} {own}, where this machine has {version}")
-        meeting, unit = pickle.loads(task)
-        return pickle.dumps(meeting.perform(unit, Path(worker.local_directory, "upriver")))
+        shared, unit = pickle.loads(task)
+        return pickle.dumps(shared.perform(unit, Path(worker.local_directory, "upriver")))
     except (UpriverError, OSError) as error:
         raise ClusterError(f"worker {worker.address}: {error}") from None
 

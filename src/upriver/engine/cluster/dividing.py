@@ -12,7 +12,7 @@ from upriver.engine.processing import Processing
 from upriver.engine.stream_state import StreamState
 from upriver.model.descriptions import ChannelRule
 from upriver.model.spans import BEGINNING, END, Span
-from upriver.store.excerpts import Excerpting
+from upriver.store.excerpts import ExcerptBuilder
 
 # A unit is closed when it reaches either limit. Each takes a worker about a second.
 UNIT_BYTES, UNIT_STREAMS = 8 * 2**20, 500
@@ -26,7 +26,7 @@ def decode_units(
     store, rulebook, waiting = run.store, run.rulebook, [*streams][::-1]
     renames = [entry.id for entry in rulebook.of_kind(ChannelRule) if entry.rule.rename]
     while waiting:
-        excerpt, size, taken = Excerpting(store, run.commit.id), 0, list[int]()
+        excerpt, size, taken = ExcerptBuilder(store, run.commit.id), 0, list[int]()
         while waiting and size < UNIT_BYTES and len(taken) < UNIT_STREAMS:
             taken.append(stream := waiting.pop())
             size += excerpt.add_stream(stream, *_needs(run, stream, whole or stream in restart))
@@ -44,14 +44,14 @@ def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[i
     return 0, [(row.track, row.span) for row in run.store.catalog.extents_from(stream)]
 
 
-class Lot(NamedTuple):
+class SeriesGroup(NamedTuple):
     """Series that one unit must derive together."""
 
     devices: list[str]  # with any that are only read
     tracks: list[int]
 
 
-def lots(run: Processing, devices: list[str]) -> Iterator[Lot]:
+def series_groups(run: Processing, devices: list[str]) -> Iterator[SeriesGroup]:
     """A series stands alone, unless a rule of its device reads others or another device's does."""
     neighbours, seen = _neighbours(run, devices), set[str]()
     for device in devices:
@@ -59,13 +59,15 @@ def lots(run: Processing, devices: list[str]) -> Iterator[Lot]:
             by_channel = defaultdict(list)
             for track, number in run.store.catalog.tracks(device).items():
                 by_channel[track.channel].append(number)
-            yield from (Lot([device], tracks) for tracks in by_channel.values())
+            yield from (SeriesGroup([device], tracks) for tracks in by_channel.values())
         elif device not in seen:
             seen.update(group := [device])
             for member in group:
                 group += (found := sorted(neighbours[member] - seen))
                 seen.update(found)
-            yield Lot(group, [n for d in group for n in run.store.catalog.tracks(d).values()])
+            yield SeriesGroup(
+                group, [n for d in group for n in run.store.catalog.tracks(d).values()]
+            )
 
 
 def _neighbours(run: Processing, devices: list[str]) -> dict[str, set[str]]:
@@ -87,29 +89,29 @@ def _neighbours(run: Processing, devices: list[str]) -> dict[str, set[str]]:
 
 def derive_units(
     run: Processing,
-    todo: Iterable[Lot],
+    todo: Iterable[SeriesGroup],
     devices: Collection[str],
     again: Mapping[str, Span],
     *,
     whole: bool,
-) -> Iterator[tuple[list[Lot], Derive]]:
+) -> Iterator[tuple[list[SeriesGroup], Derive]]:
     waiting, dirty = [*todo][::-1], run.decoded.dirty
-    reaches: dict[tuple[str, ...], tuple[int, int]] = {}
+    look_backs: dict[tuple[str, ...], tuple[int, int]] = {}
     while waiting:
-        excerpt, taken = Excerpting(run.store, run.commit.id), list[Lot]()
+        excerpt, taken = ExcerptBuilder(run.store, run.commit.id), list[SeriesGroup]()
         readings, tracks = 0, list[int]()
         while waiting and readings < UNIT_READINGS and len(tracks) < UNIT_TRACKS:
-            taken.append(lot := waiting.pop())
-            tracks += lot.tracks
-            if (key := tuple(lot.devices)) not in reaches:
-                reaches[key] = _reach(run, lot.devices)
-            time, rows = reaches[key]
-            spans = [span for track in lot.tracks for span in dirty.get(track, ())]
-            spans += [again[device] for device in lot.devices if device in again]
+            taken.append(group := waiting.pop())
+            tracks += group.tracks
+            if (key := tuple(group.devices)) not in look_backs:
+                look_backs[key] = _look_back(run, group.devices)
+            time, rows = look_backs[key]
+            spans = [span for track in group.tracks for span in dirty.get(track, ())]
+            spans += [again[device] for device in group.devices if device in again]
             since = BEGINNING if whole else min((s.start - time for s in spans), default=END)
             # Each piece holds a row at least, and one is needed to show that the track has any.
-            readings += sum(excerpt.add_track(track, since, rows + 1) for track in lot.tracks)
-        named = sorted({device for lot in taken for device in lot.devices})
+            readings += sum(excerpt.add_track(track, since, rows + 1) for track in group.tracks)
+        named = sorted({device for group in taken for device in group.devices})
         rules = {entry.id for device in named for entry in run.rulebook.for_device(device)}
         yield (
             taken,
@@ -122,7 +124,7 @@ def derive_units(
         )
 
 
-def _reach(run: Processing, devices: list[str]) -> tuple[int, int]:
+def _look_back(run: Processing, devices: list[str]) -> tuple[int, int]:
     """An estimate of how far back from a change the work reads: a time, then rows."""
     farthest: dict[str, tuple[int, int]] = {}
     for step in (step for device in devices for step in _steps(run, device)):

@@ -22,14 +22,14 @@ from upriver.model.spans import Span
 from upriver.store import Store
 from upriver.store.blobs import Blob
 from upriver.store.moving import bundles, placed
-from upriver.store.storage import passing_prefix
+from upriver.store.storage import temporary_prefix
 
 T = TypeVar("T")
 
 
 class Workers(Protocol):
     def perform(
-        self, meeting: SharedStorage, units: Sequence[Unit], waiting: Callable[[int], None]
+        self, shared: SharedStorage, units: Sequence[Unit], waiting: Callable[[int], None]
     ) -> list[Result | None]:
         """Calls `waiting` often with the number done. That may raise, which ends the work."""
 
@@ -44,11 +44,11 @@ class _Job:
 _Divide = Callable[[list[Any], bool], Iterable[tuple[list[Any], Unit]]]
 
 
-class _Outstanding(Exception):
+class _WorkPending(Exception):
     pass
 
 
-class _Overtaken(Exception):
+class _ConcurrentChange(Exception):
     pass
 
 
@@ -56,43 +56,43 @@ class ClusterExecutor(LocalExecutor):
     def __init__(self, store: Store, progress: Progress, *, dry_run: bool = False) -> None:
         self._store, self._progress, self._dry_run = store, progress, dry_run
         with store.reading():
-            if not (storage := store.blobs.storage_to_fill()):
+            if not (storage := store.blobs.storage_to_write()):
                 raise InputError(
                     "a cluster needs a bucket or folder that all its machines reach; "
                     f"give its `url` under [storage] in {SETTINGS}"
                 )
         self._storage = storage
-        self._scratch = passing_prefix()
-        self._passed: dict[bytes, Blob] = {}  # local blobs that workers can read, by checksum
-        self._to_pass: dict[bytes, tuple[Blob, bytes]] = {}
+        self._scratch = temporary_prefix()
+        self._uploaded: dict[bytes, Blob] = {}  # local blobs that workers can read, by checksum
+        self._to_upload: dict[bytes, tuple[Blob, bytes]] = {}
         self._stages: list[tuple[str, list[_Job]]] = []
         self._stage = 0
         self._keeps_lock = False
         self._head, self._version = 0, (-1, -1)
 
-    def carry_out(self, attempt: Callable[[LocalExecutor], T], workers: Workers) -> T:
+    def execute(self, attempt: Callable[[LocalExecutor], T], workers: Workers) -> T:
         """`attempt` makes the commit."""
         self._store.flush()
         self._store.move_to_storage(self._progress)
-        with self._meeting_with(workers):
+        with self._sharing_storage_with(workers):
             while True:
                 self._stage = 0
-                with suppress(_Outstanding):
+                with suppress(_WorkPending):
                     return attempt(self)
-                with suppress(_Overtaken):
+                with suppress(_ConcurrentChange):
                     self._work()
 
     def within_commit(self, workers: Workers) -> AbstractContextManager[LocalExecutor]:
         """For a commit that has begun, and so keeps the lock."""
         self._keeps_lock = True
-        return self._meeting_with(workers)
+        return self._sharing_storage_with(workers)
 
     @contextmanager
-    def _meeting_with(self, workers: Workers) -> Iterator[LocalExecutor]:
+    def _sharing_storage_with(self, workers: Workers) -> Iterator[LocalExecutor]:
         self._workers = workers
         settings = self._storage.settings.model_copy(update={"url": self._storage.url})
         mark = self._storage.keep(b"", self._scratch)
-        self._meeting = SharedStorage(
+        self._shared = SharedStorage(
             settings, self._storage.workspace, self._scratch, mark, self._dry_run
         )
         try:
@@ -108,13 +108,13 @@ class ClusterExecutor(LocalExecutor):
             self._store.journal.messages.pack_recent()
             return dividing.decode_units(run, some, restart, whole=whole)
 
-        self._pass_stage(run, "Decoding", lambda: streams, divide)
+        self._run_stage(run, "Decoding", lambda: streams, divide)
 
     def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
-        self._pass_stage(
+        self._run_stage(
             run,
             "Applying rules",
-            lambda: [*dividing.lots(run, devices)],
+            lambda: [*dividing.series_groups(run, devices)],
             lambda some, whole: dividing.derive_units(run, some, set(devices), again, whole=whole),
         )
 
@@ -128,12 +128,12 @@ class ClusterExecutor(LocalExecutor):
 
     def _begin(self) -> None:
         store = self._store
-        if store.chunks.tail.commits or (self._stages and self._is_overtaken()):
+        if store.chunks.tail.commits or (self._stages and self._has_concurrent_change()):
             self._stages, self._keeps_lock = [], True
             store.chunks.empty_tail()
         self._head, self._version = store.history.head(), self._present_version()
 
-    def _is_overtaken(self) -> bool:
+    def _has_concurrent_change(self) -> bool:
         """Whether others have done more than store records."""
         head = self._store.history.head()
         if any(c.run or c.changes for c in self._store.history.commits(self._head, head)):
@@ -144,7 +144,7 @@ class ClusterExecutor(LocalExecutor):
     def _present_version(self) -> tuple[int, int]:
         return self._store.history.rules_version(), self._store.slices.version()
 
-    def _pass_stage(
+    def _run_stage(
         self, run: Processing, name: str, contents: Callable[[], list[Any]], divide: _Divide
     ) -> None:
         if [known for known, _ in self._stages[self._stage : self._stage + 1]] != [name]:
@@ -161,10 +161,12 @@ class ClusterExecutor(LocalExecutor):
                 )
             ]
             for blob in (b for job in jobs if job.unit for b in job.unit.excerpt.blobs):
-                if not (blob.object or blob.sha256 in self._passed or blob.sha256 in self._to_pass):
-                    self._to_pass[blob.sha256] = blob, self._store.blobs.get(blob.id)
+                if not (
+                    blob.object or blob.sha256 in self._uploaded or blob.sha256 in self._to_upload
+                ):
+                    self._to_upload[blob.sha256] = blob, self._store.blobs.get(blob.id)
             if not self._keeps_lock:
-                raise _Outstanding
+                raise _WorkPending
             self._work()
         for result in filter(None, (job.result for job in jobs)):
             result.add_to(run)
@@ -173,33 +175,33 @@ class ClusterExecutor(LocalExecutor):
     def _work(self) -> None:
         name, jobs = self._stages[self._stage]
         jobs, units = [job for job in jobs if job.unit], [job.unit for job in jobs if job.unit]
-        self._pass_blobs(units)
+        self._upload_blobs(units)
 
         def waiting(done: int) -> None:
             self._progress(name, done, len(units))
             if not self._keeps_lock:
                 with self._store.database.reading():
-                    if self._is_overtaken():
-                        raise _Overtaken
+                    if self._has_concurrent_change():
+                        raise _ConcurrentChange
 
-        results = self._workers.perform(self._meeting, units, waiting)
+        results = self._workers.perform(self._shared, units, waiting)
         for job, result in zip(jobs, results, strict=True):
             job.unit, job.result = None, result
             for blob in result.additions.blobs if result else ():
-                if blob.object and not blob.is_settled:
-                    self._passed[blob.sha256] = blob
+                if blob.object and not blob.is_final:
+                    self._uploaded[blob.sha256] = blob
                     self._storage.fetch(blob.object)  # into the cache, before the lock is taken
 
-    def _pass_blobs(self, units: list[Unit]) -> None:
+    def _upload_blobs(self, units: list[Unit]) -> None:
         """Gives an address to the little that is too new or small to have moved to storage."""
-        for bundle in bundles(blob for blob, _ in self._to_pass.values()):
-            data = b"".join(self._to_pass[blob.sha256][1] for blob in bundle)
+        for bundle in bundles(blob for blob, _ in self._to_upload.values()):
+            data = b"".join(self._to_upload[blob.sha256][1] for blob in bundle)
             name = self._storage.keep(data, self._scratch)
-            self._passed |= {blob.sha256: blob for blob in placed(bundle, name)}
-        self._to_pass.clear()
+            self._uploaded |= {blob.sha256: blob for blob in placed(bundle, name)}
+        self._to_upload.clear()
         for excerpt in (unit.excerpt for unit in units):
             excerpt.blobs = [
-                b if b.object else self._passed[b.sha256]._replace(id=b.id, kind=b.kind)
+                b if b.object else self._uploaded[b.sha256]._replace(id=b.id, kind=b.kind)
                 for b in excerpt.blobs
             ]
 
@@ -212,4 +214,4 @@ def run_on_cluster(
 
     executor = ClusterExecutor(engine._store, engine.progress, dry_run=dry_run)
     with closing(Cluster(address)) as workers:
-        return executor.carry_out(attempt, workers)
+        return executor.execute(attempt, workers)

@@ -18,7 +18,7 @@ from upriver.model.records import Stream
 from upriver.model.spans import Span, union
 from upriver.store import Store
 from upriver.store.excerpts import Additions, Excerpt
-from upriver.store.partial import LeftOut, PartialStore
+from upriver.store.partial import ExcerptTooShort, PartialStore
 from upriver.store.storage import Storage
 
 
@@ -104,5 +104,5 @@ class SharedStorage:
         with closing(PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)) as store:
             try:
                 return unit.work(store, Commit(unit.excerpt.commit, 0, "run", "", ""))
-            except LeftOut:
+            except ExcerptTooShort:
                 return None

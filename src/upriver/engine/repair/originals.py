@@ -25,12 +25,12 @@ _MOST_TRIES = 256  # Each one encodes the whole chunk.
 def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[str, bytes]]:
     """Each with where it is from."""
     if blob.object or blob.lost:
-        yield "storage" if blob.object else "its own file", store.blobs.remains(blob)
+        yield "storage" if blob.object else "its own file", store.blobs.read_unchecked(blob)
     if backup:
         with backup.reading():
             for copy in backup.blobs.select("sha256 = ?", blob.sha256):
                 with suppress(StoreError):
-                    yield "the backup", backup.blobs.remains(copy)
+                    yield "the backup", backup.blobs.read_unchecked(copy)
             sql = "SELECT stream, first, last FROM batches WHERE blob = ?"
             for stream, first, last in store.database.rows(sql, blob.id):
                 # The backup may be from before these messages were packed together.
@@ -75,25 +75,25 @@ def _row_groups(
     store: Store, replay: Store, blob: Blob, unreadable: Container[int]
 ) -> list[Bundle]:
     """Returns the chunk's rows as the replay has them, or nothing if it has too few."""
-    groups, pieces = defaultdict[int, list[Bundle]](list), sorted(store.slices.in_chunk(blob.id))
-    for own in ([*group] for _, group in groupby(pieces, lambda piece: piece.track)):
+    groups, slices = defaultdict[int, list[Bundle]](list), sorted(store.slices.in_chunk(blob.id))
+    for own in ([*group] for _, group in groupby(slices, lambda chunk_slice: chunk_slice.track)):
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
-        rows = _as_ticked(replay, replay.chunks.history(level, track, span))
-        rows = rows[rows.from_commit >= min(piece.from_commit for piece in own)]
+        rows = _with_tick_commits(replay, replay.chunks.history(level, track, span))
+        rows = rows[rows.from_commit >= min(chunk_slice.from_commit for chunk_slice in own)]
         rows = _without(rows, store.chunks.history(level, track, span, except_in=unreadable))
         # Any that are left over went into later chunks.
         as_made = np.lexsort((rows.position, rows.stream, rows.from_commit))
-        rows = rows[as_made[: sum(piece.rows for piece in own)]].in_time_order()
-        for piece in own:
-            if len(rows) < piece.rows:
+        rows = rows[as_made[: sum(chunk_slice.rows for chunk_slice in own)]].in_time_order()
+        for chunk_slice in own:
+            if len(rows) < chunk_slice.rows:
                 return []
-            part = _before_cuts(store, piece, rows[: piece.rows])
-            groups[piece.row_group].append(Bundle.of_one(track, part))
-            rows = rows[piece.rows :]
+            part = _before_tombstones(store, chunk_slice, rows[: chunk_slice.rows])
+            groups[chunk_slice.row_group].append(Bundle.of_one(track, part))
+            rows = rows[chunk_slice.rows :]
     return [*map(Bundle.merged, groups.values())]
 
 
-def _as_ticked(replay: Store, rows: Rows) -> Rows:
+def _with_tick_commits(replay: Store, rows: Rows) -> Rows:
     """The replay had every message from its start, but no row is older than its message."""
     made = np.array(rows.from_commit)
     for stream in filter(None, np.unique(rows.stream).tolist()):
@@ -119,7 +119,9 @@ def _without(rows: Rows, others: Rows) -> Rows:
     return rows[kept["index"].to_numpy()]
 
 
-def _before_cuts(store: Store, piece: ChunkSlice, rows: Rows) -> Rows:
+def _before_tombstones(store: Store, chunk_slice: ChunkSlice, rows: Rows) -> Rows:
     """Rows that were withdrawn after the chunk was written still stand in it."""
-    first = store.database.one("SELECT min(commit_id) FROM cuts WHERE piece = ?", piece.id) or END
+    first = (
+        store.database.one("SELECT min(commit_id) FROM cuts WHERE piece = ?", chunk_slice.id) or END
+    )
     return rows.replace(to_commit=np.where(rows.to_commit < first, rows.to_commit, END))

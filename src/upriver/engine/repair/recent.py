@@ -8,7 +8,7 @@ from upriver.store import Store
 from upriver.store.slices import ChunkSlice
 
 
-def mend_tail(store: Store, backup: Store | None) -> list[str]:
+def repair_tail(store: Store, backup: Store | None) -> list[str]:
     """A commit's rows come from the backup, or else become damaged chunks like any other."""
     database, done = store.database, []
     try:
@@ -52,7 +52,7 @@ def _add_empty_chunks(store: Store, commit: int) -> None:
         blob = store.blobs.put(level, b"")
         for track, spans in changes.items():
             for span in union(spans):
-                piece = ChunkSlice(
+                chunk_slice = ChunkSlice(
                     0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, False, commit, END
                 )
-                store.database.insert("pieces", (None, *piece[1:]))
+                store.database.insert("pieces", (None, *chunk_slice[1:]))

@@ -4,9 +4,9 @@ import shutil
 from contextlib import closing, suppress
 
 from upriver.engine.repair import originals
-from upriver.engine.repair.recent import mend_tail
+from upriver.engine.repair.recent import repair_tail
 from upriver.engine.repair.replay import Replay, streams_behind
-from upriver.engine.repair.rewriting import Overtaken, ranges_of, rewrite
+from upriver.engine.repair.rewriting import RowsChanged, ranges_of, rewrite
 from upriver.engine.transaction import begin
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
@@ -30,11 +30,11 @@ class Repair:
 
     def run(self) -> list[str]:
         """Says what it did. What it could not mend is left as it was."""
-        self._done += mend_tail(self._store, self._backup)
+        self._done += repair_tail(self._store, self._backup)
         for _ in range(_ATTEMPTS):
             shutil.rmtree(self._scratch, ignore_errors=True)
             try:
-                with suppress(Overtaken):
+                with suppress(RowsChanged):
                     self._attempt()
                     return self._done
             finally:
@@ -48,16 +48,20 @@ class Repair:
             found += store.blobs.select("lost NOT NULL")
         left = [blob for blob in found if not self._restore(blob) and not blob.lost]
         with store.reading():
-            spoilt = store.journal.streams_in([blob.id for blob in left])
-            pieces = [piece for blob in left for piece in store.slices.in_chunk(blob.id)]
-            if not (pieces := self._within_reach(pieces, spoilt)):
+            damaged_streams = store.journal.streams_in([blob.id for blob in left])
+            slices = [
+                chunk_slice for blob in left for chunk_slice in store.slices.in_chunk(blob.id)
+            ]
+            if not (slices := self._rebuildable(slices, damaged_streams)):
                 return
-            ranges = ranges_of(pieces)
-            replay = Replay(store, self._scratch, streams_behind(store, ranges) - spoilt)
+            ranges = ranges_of(slices)
+            replay = Replay(store, self._scratch, streams_behind(store, ranges) - damaged_streams)
         with closing(replay):
-            replay.play(ranges, min(piece.from_commit for piece in pieces), self._progress)
+            replay.play(
+                ranges, min(chunk_slice.from_commit for chunk_slice in slices), self._progress
+            )
             with replay.reading():
-                self._rebuild(replay, left, pieces)
+                self._rebuild(replay, left, slices)
 
     def _restore(self, blob: Blob) -> bool:
         with closing(originals.copies(self._store, blob, self._backup)) as copies:
@@ -65,37 +69,41 @@ class Repair:
 
     def _put_back(self, blob: Blob, data: bytes, origin: str) -> bool:
         # An empty chunk stands for damaged rows of the tail.
-        if not (data and self._store.blobs.put_back(blob, data)):
+        if not (data and self._store.blobs.restore(blob, data)):
             return False
         held = contents(self._store.database, blob.id)
         self._done.append(f"Put back {held}, byte for byte, from {origin}.")
         return True
 
-    def _within_reach(self, pieces: list[ChunkSlice], spoilt: set[int]) -> list[ChunkSlice]:
+    def _rebuildable(self, slices: list[ChunkSlice], damaged_streams: set[int]) -> list[ChunkSlice]:
         """Without the chunks of any device whose lost readings came from damaged raw bytes."""
-        catalog, readings = self._store.catalog, ranges_of(pieces, "decoded")
+        catalog, readings = self._store.catalog, ranges_of(slices, "decoded")
         devices = {
             catalog.track(row.track).device
-            for stream in spoilt
+            for stream in damaged_streams
             for row in catalog.extents_from(stream)
             if any(map(row.span.overlaps, readings.get(row.track, ())))
         }
-        stuck = {piece.blob for piece in pieces if catalog.track(piece.track).device in devices}
-        return [piece for piece in pieces if piece.blob not in stuck]
+        stuck = {
+            chunk_slice.blob
+            for chunk_slice in slices
+            if catalog.track(chunk_slice.track).device in devices
+        }
+        return [chunk_slice for chunk_slice in slices if chunk_slice.blob not in stuck]
 
-    def _rebuild(self, replay: Replay, damaged: list[Blob], pieces: list[ChunkSlice]) -> None:
-        store, wanted = self._store, {piece.blob for piece in pieces}
+    def _rebuild(self, replay: Replay, damaged: list[Blob], slices: list[ChunkSlice]) -> None:
+        store, wanted = self._store, {chunk_slice.blob for chunk_slice in slices}
         unreadable = {blob.id for blob in damaged if blob.kind in LEVELS} | store.blobs.lost()
         for blob in (blob for blob in damaged if blob.id in wanted):
             with store.reading():
                 data = originals.from_replay(store, replay, blob, unreadable)
             if self._put_back(blob, data, "raw"):
                 unreadable.remove(blob.id)
-        if pieces := [piece for piece in pieces if piece.blob in unreadable]:
+        if slices := [chunk_slice for chunk_slice in slices if chunk_slice.blob in unreadable]:
             blobs = sorted(wanted & unreadable)
             with begin(store, "repair", self._author) as transaction:
                 commit = transaction._commit
-                rewrite(store, replay, commit, pieces, self._progress)
+                rewrite(store, replay, commit, slices, self._progress)
                 commit.summary = f"rebuilt from raw, without history: chunk {str(blobs)[1:-1]}"
             for number in blobs:
                 held = contents(store.database, number)

@@ -13,7 +13,7 @@ from upriver.model.progress import Progress
 from upriver.model.spans import Span, common, union
 from upriver.store import Store
 from upriver.store.blobs import Blobs
-from upriver.store.database import Database
+from upriver.store.database import StoreDatabase
 from upriver.store.history import History
 from upriver.store.storage import Storage
 
@@ -49,7 +49,7 @@ class Replay(Store):
         decodings = map(original.catalog.decoding, streams)
         self.decodings = {decoding.stream: decoding for decoding in decodings if decoding}
         super().__init__(folder)
-        self.history = self._past = _Past(self.database)
+        self.history = self._step_history = _ReplayHistory(self.database)
         self.database.connection.pragma("synchronous", "off")
         with self.database.writing():
             self.database.run("DELETE FROM commits; UPDATE streams SET last_record = 0")
@@ -67,12 +67,12 @@ class Replay(Store):
             with begin(self, "run", "") as transaction:
                 commit = transaction._commit
                 before, commit.id, commit.summary = Rulebook(self), step, "played again"
-                self._past.advance(step)
+                self._step_history.advance(step)
                 self._admit_files(step)
                 process(self, commit, before)
 
-    def _open_blobs(self, lent: Storage | None) -> Blobs:
-        return _Borrowing(self.database, self._original.blobs)
+    def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
+        return _ReplayBlobs(self.database, self._original.blobs)
 
     def _admit_messages(self) -> None:
         """As far as the original has decoded them."""
@@ -88,12 +88,12 @@ class Replay(Store):
 
     def _admit_files(self, step: int) -> None:
         sql = "SELECT stream, id FROM records WHERE commit_id > ? AND commit_id <= ? ORDER BY id"
-        for stream, record in self.database.rows(sql, self._past.previous, step):
+        for stream, record in self.database.rows(sql, self._step_history.previous, step):
             if stream in self.decodings and record <= self.decodings[stream].through_record:
                 self.database.run("UPDATE streams SET last_record = ? WHERE id = ?", record, stream)
 
 
-class _Past(History):
+class _ReplayHistory(History):
     """Shows the rules of one step, and all that changed since the step before as its own."""
 
     previous = _step = 0
@@ -108,8 +108,8 @@ class _Past(History):
         return super().rules_between(min(after, self.previous), through)
 
 
-class _Borrowing(Blobs):
-    def __init__(self, database: Database, original: Blobs) -> None:
+class _ReplayBlobs(Blobs):
+    def __init__(self, database: StoreDatabase, original: Blobs) -> None:
         super().__init__(database)
         self._original, self._last = original, database.one("SELECT max(id) FROM blobs") or 0
 

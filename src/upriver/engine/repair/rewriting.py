@@ -22,36 +22,36 @@ from upriver.store import Store
 from upriver.store.slices import ChunkSlice
 
 
-class Overtaken(Exception):
+class RowsChanged(Exception):
     """Another writer has withdrawn or mended some of the same rows since the replay began."""
 
 
-def ranges_of(pieces: list[ChunkSlice], level: Level | None = None) -> Ranges:
+def ranges_of(slices: list[ChunkSlice], level: Level | None = None) -> Ranges:
     spans = defaultdict[int, list[Span]](list)
-    for piece in pieces:
-        if level in (None, piece.level):
-            spans[piece.track].append(piece.span)
+    for chunk_slice in slices:
+        if level in (None, chunk_slice.level):
+            spans[chunk_slice.track].append(chunk_slice.span)
     return {track: union(found) for track, found in spans.items()}
 
 
 def rewrite(
-    store: Store, replay: Replay, commit: Commit, pieces: list[ChunkSlice], progress: Progress
+    store: Store, replay: Replay, commit: Commit, slices: list[ChunkSlice], progress: Progress
 ) -> None:
     """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
-    blobs = {piece.blob for piece in pieces}
-    if {piece for blob in blobs for piece in store.slices.in_chunk(blob)} != {*pieces}:
-        raise Overtaken
-    store.blobs.give_up(blobs, commit.id)
+    blobs = {chunk_slice.blob for chunk_slice in slices}
+    if {chunk_slice for blob in blobs for chunk_slice in store.slices.in_chunk(blob)} != {*slices}:
+        raise RowsChanged
+    store.blobs.mark_lost(blobs, commit.id)
     outdated = _outdated_streams(replay)
-    for track, spans in ranges_of(pieces, "decoded").items():
+    for track, spans in ranges_of(slices, "decoded").items():
         for span in spans:
             _replace_readings(store, replay, commit.id, track, span, outdated)
-    for track, spans in ranges_of(pieces, "corrected").items():
+    for track, spans in ranges_of(slices, "corrected").items():
         for span in spans:
             store.chunks.withdraw("corrected", track, span, commit.id)
 
     again: dict[str, Span] = {}
-    for track, spans in ranges_of(pieces).items():
+    for track, spans in ranges_of(slices).items():
         commit.changes[track] += spans
         device = store.catalog.track(track).device
         again[device] = reduce(Span.hull, spans, again.get(device, spans[0]))
@@ -84,7 +84,7 @@ def _replace_readings(
     for window in levels.windows(store, [track], span):
         rows = store.chunks.history("decoded", track, window, except_in=lost)
         if ((rows.to_commit > replay.head) & (rows.to_commit < END)).any():
-            raise Overtaken
+            raise RowsChanged
         newer.append(rows[rows.from_commit > replay.head])
     store.chunks.withdraw("decoded", track, span, commit)
     for window in levels.windows(replay, [track], span):

@@ -16,7 +16,7 @@ from upriver.engine.folder import STORE
 from upriver.model.errors import InputError, NotFoundError
 from upriver.model.times import MINUTE
 
-_LARGEST_FILE = 2**29
+LARGEST_FILE = 2**29
 _LFS_POINTER = b"version https://git-lfs."
 
 
@@ -113,7 +113,7 @@ def _without_prefixes(repository: Repository, versions: list[FileVersion]) -> li
     for history in by_name.values():
         later, unread = memoryview(b""), None
         for version in reversed(history):
-            if unread and sizes[unread] <= _LARGEST_FILE:
+            if unread and sizes[unread] <= LARGEST_FILE:
                 later, unread = memoryview(repository.read(unread)), None
             digest = hashlib.sha1(b"blob %d\0" % sizes[version.blob], usedforsecurity=False)
             digest.update(later[: sizes[version.blob]])
@@ -124,7 +124,7 @@ def _without_prefixes(repository: Repository, versions: list[FileVersion]) -> li
 
 
 def _write_out(repository: Repository, blob: str, path: Path) -> int:
-    if repository.sizes([blob])[blob] > _LARGEST_FILE:
+    if repository.sizes([blob])[blob] > LARGEST_FILE:
         raise InputError("it is larger than 512 MiB; check it out and use `upriver ingest`")
     if (data := repository.read(blob)).startswith(_LFS_POINTER):
         raise InputError("it is kept in Git LFS; check it out and use `upriver ingest`")

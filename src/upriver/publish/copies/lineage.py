@@ -6,8 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from upriver.engine.feed import Feed
-from upriver.engine.lineage import Json
-from upriver.model.commits import Commit
+from upriver.model.commits import Commit, Json
 from upriver.model.rules import is_glob, matches
 from upriver.publish.publisher import PublisherSettings
 

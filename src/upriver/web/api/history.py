@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
-from typing import IO, Annotated, Any
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from upriver.api.history.log import Difference
 from upriver.engine.change import Change
 from upriver.engine.tracing import Trace
+from upriver.model.commits import Json
 from upriver.web.api.routing import (
     LARGEST_NUMBER,
     AsOf,
@@ -26,7 +27,6 @@ from upriver.web.api.worded import WordedChange, WordedTrace
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
 
-Json = dict[str, Any]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Side = Annotated[str, Query(description="A commit's number, or a time.", examples=["2"])]
 

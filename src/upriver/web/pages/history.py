@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -10,7 +10,7 @@ from upriver.api.history import log as history_log
 from upriver.api.history.undoing import undone_commits
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
-from upriver.model.commits import LIVE_START
+from upriver.model.commits import LIVE_START, Json
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
 from upriver.web.api.routing import LARGEST_NUMBER, Number
@@ -19,8 +19,6 @@ from upriver.web.pages.rendering import page, page_router
 from upriver.web.pages.wording import around
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace, engine_of
-
-Json = dict[str, Any]
 
 _LISTED = 40
 

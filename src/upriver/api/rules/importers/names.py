@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from upriver.decode.table.labels import tidy
+from upriver.decode.table.labels import clean_name
 from upriver.decode.table.rows import split_line
 from upriver.decode.table.sniffing import SEPARATORS
 from upriver.model.errors import InputError
@@ -20,7 +20,7 @@ def read_names(path: Path) -> dict[str, str]:
     """Returns each column's published name, in the file's order and without the time column."""
     lines = [line for line in read_text(path).split("\n") if not line.startswith(("#", "sep="))]
     separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
-    rows = [[tidy(cell) for cell in split_line(line, separator)] for line in lines]
+    rows = [[clean_name(cell) for cell in split_line(line, separator)] for line in lines]
     columns = [0, 1]
     for index, row in enumerate(rows):
         found = [next((n for n, c in enumerate(row) if h.fullmatch(c)), None) for h in _HEADINGS]

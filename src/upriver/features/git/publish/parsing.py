@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from upriver.decode.table.dates import is_date
-from upriver.decode.table.labels import tidy
+from upriver.decode.table.labels import clean_name
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.sniffing import find_header
 from upriver.features.git.publish.cells import decimal_mark, plain
@@ -98,7 +98,7 @@ def _header(head: Sequence[str], values: DeviceValues) -> tuple[int, str, list[s
     """Finds the header, and returns its line's index, its separator and its names."""
 
     def names_in(cells: list[str]) -> list[str]:
-        return [tidy(cell).removeprefix("'") for cell in cells]
+        return [clean_name(cell).removeprefix("'") for cell in cells]
 
     def known_names(cells: list[str]) -> int:
         names = names_in(cells)

@@ -11,7 +11,7 @@ import polars as pl
 from upriver.api.query.file_formats import as_text
 from upriver.correct.edit import Edit
 from upriver.correct.samples import Times
-from upriver.decode.table.labels import tidy
+from upriver.decode.table.labels import clean_name
 from upriver.engine.feed import Feed
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.cells import plain
@@ -228,7 +228,7 @@ def _aligned(rows: Rows, times: Times) -> pl.Series:
 
 
 def _column_name(track: Track) -> str:
-    return tidy(track.channel + (f" ({track.source})" if track.source else ""))
+    return clean_name(track.channel + (f" ({track.source})" if track.source else ""))
 
 
 def _squashed(name: str) -> str:

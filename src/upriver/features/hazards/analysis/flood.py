@@ -15,7 +15,8 @@ from upriver.features.hazards.analysis.classes import FLOOD
 from upriver.features.hazards.analysis.inputs import check_choice, check_name, parse_json, unpack
 from upriver.features.hazards.analysis.keywords import hazard_keywords
 from upriver.features.hazards.analysis.layer import Layer
-from upriver.features.hazards.analysis.topojson import Json, topology_features
+from upriver.features.hazards.analysis.topojson import topology_features
+from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.times import (
     SECOND,

@@ -1,17 +1,15 @@
 """Converts TopoJSON polygons into GeoJSON features."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from upriver.features.hazards.analysis.classes import Floats
+from upriver.model.commits import Json
 from upriver.model.errors import InputError
 
 # Arcs are shared, so a small file can unfold to any size.
 MOST_POINTS = 5_000_000
-
-Json = dict[str, Any]
 
 
 def topology_features(topology: Json) -> list[Json]:

@@ -8,7 +8,8 @@ from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping, making, work
 from upriver.features.hazards.events.grouping import Event
-from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD, HAZARD_OF_FORMAT, Json, inputs
+from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD, HAZARD_OF_FORMAT, inputs
+from upriver.model.commits import Json
 from upriver.model.errors import InputError, NotFoundError, nearest_or_all
 from upriver.model.products import Product
 from upriver.model.times import SECOND, format_time

@@ -5,20 +5,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from hashlib import sha256
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.features.hazards.rules import FLOOD_KEYS, EruptionRule, HazardsRule
+from upriver.model.commits import Json
 from upriver.model.ids import record_number
 from upriver.model.records import Record, Stream
 from upriver.model.rules import Revision, Rule
 from upriver.model.spans import ALWAYS
 from upriver.model.times import format_time
-
-Json = dict[str, Any]
 
 LAYER, IMPACT = "layer", "impact"  # the kinds of product
 EARTHQUAKE, FLOOD, ASH = "earthquake", "flood", "volcanic_ash"

@@ -16,13 +16,13 @@ from upriver.features.hazards.events.inputs import (
     FLOOD,
     IMPACT,
     LAYER,
-    Json,
     LayerInput,
     digest,
     merged,
     settings_for,
 )
 from upriver.features.hazards.rules import ANALYSIS_KEYS, EXPOSURE_FILES, HazardsRule
+from upriver.model.commits import Json
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
 from upriver.model.rules import Revision

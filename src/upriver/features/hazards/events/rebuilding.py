@@ -5,10 +5,11 @@ from hashlib import sha256
 from upriver.engine.engine import Engine
 from upriver.engine.products import Rebuilt
 from upriver.features.hazards.events import making
-from upriver.features.hazards.events.inputs import Json, LayerInput
+from upriver.features.hazards.events.inputs import LayerInput
 from upriver.features.hazards.events.making import AnalysisPlan, NewProduct
 from upriver.features.hazards.events.work import lineage_of
 from upriver.features.hazards.rules import HazardsRule
+from upriver.model.commits import Json
 from upriver.model.products import Product
 
 _PICTURES = {"report.html"}  # Its map's pixels depend on the fonts and libraries installed.

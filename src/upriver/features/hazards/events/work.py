@@ -12,7 +12,6 @@ from upriver.features.hazards.events import making
 from upriver.features.hazards.events.inputs import (
     IMPACT,
     LAYER,
-    Json,
     LayerInput,
     digest,
     files_to_check,
@@ -20,7 +19,7 @@ from upriver.features.hazards.events.inputs import (
     inputs_version,
 )
 from upriver.features.hazards.events.making import AnalysisPlan, NewProduct
-from upriver.model.commits import Commit
+from upriver.model.commits import Commit, Json
 from upriver.model.errors import InputError, details_of
 from upriver.model.products import Product
 

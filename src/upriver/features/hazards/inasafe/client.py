@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import httpx
 
-from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD, Json
+from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD
+from upriver.model.commits import Json
 from upriver.model.errors import UpriverError
 from upriver.model.times import to_datetime, zone_info
 

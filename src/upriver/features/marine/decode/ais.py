@@ -8,12 +8,12 @@ from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from upriver.decode.decoder import Json
 from upriver.decode.message_parts import BadMessage, make_room
 from upriver.features.marine.decode import paths, targets
 from upriver.features.marine.decode.fields import Fields
 from upriver.features.marine.decode.paths import DEGREE, KNOT, Pairs, Values
 from upriver.model import times
+from upriver.model.commits import Json
 from upriver.model.extras import require_extra
 
 _ARMOURED = re.compile(rb"[0-W`-w]{1,200}")

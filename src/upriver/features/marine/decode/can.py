@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.message_parts import BadMessage, mostly
 from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import frames
 from upriver.features.marine.decode.frames import CanFrame
 from upriver.features.marine.decode.log_clock import MessageClock, survey_times
 from upriver.features.marine.decode.mapped import MappedBatch, mapped_unit
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
 from upriver.model.extras import require_extra

@@ -1,11 +1,11 @@
 """DSC: positions and distress alerts from other stations' radios."""
 
-from upriver.decode.decoder import Json
 from upriver.decode.message_parts import BadMessage, as_json
 from upriver.features.marine.decode import paths
 from upriver.features.marine.decode.fields import Fields
 from upriver.features.marine.decode.paths import Pairs
 from upriver.features.marine.decode.targets import context
+from upriver.model.commits import Json
 
 _DISTRESS = b"12"
 _NATURES = {

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from upriver.decode.decoder import Content, Json, Survey
+from upriver.decode.decoder import Content, Survey
 from upriver.decode.lines import LONGEST_LINE
 from upriver.decode.message_parts import in_range, make_room
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, SECOND

@@ -6,10 +6,11 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from upriver.decode.decoder import Json, Output
+from upriver.decode.decoder import Output
 from upriver.decode.message_parts import BadMessage, parse_json, rfc3339
 from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode.mapped import MappedBatch, mapped_unit
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from itertools import islice
 
 from upriver.decode.checksums import LONGEST_SENTENCE, are_regular, checksum
-from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.message_parts import (
     BYTE_ORDER_MARK,
     BadMessage,
@@ -34,6 +34,7 @@ from upriver.features.marine.decode.paths import Pairs, unit_of
 from upriver.features.marine.decode.satellites import read_gsv
 from upriver.features.marine.decode.seatalk import read_seatalk
 from upriver.features.marine.decode.sentences import SENTENCES
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.message_parts import (
     BadMessage,
     ReadingBatch,
@@ -29,6 +29,7 @@ from upriver.features.marine.decode.paths import Pairs
 from upriver.features.marine.decode.pgn_fields import PgnMessage
 from upriver.features.marine.decode.pgns import PGNS
 from upriver.features.marine.decode.target_pgns import TARGET_PGNS, read_target
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.extras import require_extra
 from upriver.model.readings import Repeats

@@ -1,9 +1,9 @@
 """GSV: the satellites in view, four to a sentence."""
 
-from upriver.decode.decoder import Json
 from upriver.decode.message_parts import BadMessage, as_json, make_room
 from upriver.features.marine.decode.fields import Fields, number
 from upriver.features.marine.decode.paths import DEGREE, Pairs, on_tracks
+from upriver.model.commits import Json
 
 _SYSTEMS = {
     "GP": "GPS", "GL": "GLONASS", "GA": "GALILEO", "GB": "BEIDOU", "BD": "BEIDOU", "GQ": "QZSS",

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from upriver.decode.decoder import Json
 from upriver.decode.message_parts import BadMessage, Value
 from upriver.features.marine.decode import paths
 from upriver.features.marine.decode.fields import Fields, midnight
 from upriver.features.marine.decode.paths import DEGREE, FOOT, KNOT, NAUTICAL_MILE, Pairs, Values
+from upriver.model.commits import Json
 from upriver.model.times import DAY, MINUTE, SECOND
 
 _RHUMB = "navigation.courseRhumbline"

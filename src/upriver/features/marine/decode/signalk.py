@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from upriver.decode.decoder import Content, Json, Output, Survey
+from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.message_parts import (
     BadMessage,
     ReadingBatch,
@@ -27,6 +27,7 @@ from upriver.features.marine.decode.log_clock import (
     without_server_prefix,
 )
 from upriver.features.marine.decode.paths import Pairs, unit_of
+from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
 

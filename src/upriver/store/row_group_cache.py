@@ -3,37 +3,39 @@
 from collections import OrderedDict
 from time import monotonic
 
-from upriver.store.parquet import ROW_GROUP, Group
+from upriver.store.parquet import ROW_GROUP, RowGroup
 
 Key = tuple[int, int]  # a blob, and a row group in it
 
-_USUAL_ROWS = 3 * ROW_GROUP  # A window's checks look into the groups on both sides.
+USUAL_ROWS = 3 * ROW_GROUP  # A window's checks look into the groups on both sides.
 _MOST_ROWS = 2**21
 _SECONDS = 1
 
 
-class Unpacked:
+class RowGroupCache:
     def __init__(self) -> None:
-        self._groups: OrderedDict[Key, tuple[Group, float]] = OrderedDict()  # the first goes first
-        self._rows = self._side_by_side = 0
+        self._groups: OrderedDict[Key, tuple[RowGroup, float]] = (
+            OrderedDict()
+        )  # the first goes first
+        self.rows = self._side_by_side = 0
 
-    def get(self, key: Key) -> Group | None:
+    def get(self, key: Key) -> RowGroup | None:
         if found := self._groups.pop(key, None):
             self._groups[key] = found[0], monotonic()
         return found[0] if found else None
 
-    def add(self, key: Key, group: Group) -> None:
+    def add(self, key: Key, group: RowGroup) -> None:
         self._groups[key] = group, monotonic()
-        self._rows += len(group.rows)
-        while self._rows > (_USUAL_ROWS if len(self._groups) > self._side_by_side else _MOST_ROWS):
+        self.rows += len(group.rows)
+        while self.rows > (USUAL_ROWS if len(self._groups) > self._side_by_side else _MOST_ROWS):
             self.drop(next(iter(self._groups)))
 
-    def passed(self, key: Key) -> None:
+    def mark_finished(self, key: Key) -> None:
         """A read has reached its end, so it is the first to make room."""
         self._groups.move_to_end(key, last=False)
 
     def drop(self, key: Key) -> None:
-        self._rows -= len(self._groups.pop(key)[0].rows)
+        self.rows -= len(self._groups.pop(key)[0].rows)
 
     def expect(self, tracks: int) -> None:
         """Until `release`, keeps a group for each of the tracks that are read side by side."""
@@ -47,4 +49,4 @@ class Unpacked:
 
     def clear(self) -> None:
         self._groups.clear()
-        self._rows = 0
+        self.rows = 0
