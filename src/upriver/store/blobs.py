@@ -13,6 +13,7 @@ from typing import NamedTuple
 from upriver.clients.connections import SETTINGS
 from upriver.model.errors import StoreError, UnavailableError
 from upriver.model.files import sync_folder, write_durably
+from upriver.store.columns import BLOBS
 from upriver.store.damage import lost_history, remedy
 from upriver.store.database import StoreDatabase
 from upriver.store.storage import OBJECTS, LostError, Storage, temporary_prefix
@@ -49,7 +50,7 @@ class Blob(NamedTuple):
         return self.tier == Tier.FINAL
 
 
-BLOB_COLUMNS = ", ".join(Blob._fields)
+_WITH_DATA = f"{BLOBS}, data"
 
 
 class Blobs:
@@ -103,7 +104,7 @@ class Blobs:
     def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
         about = Blob(0, kind, len(data), sha256(data).digest(), tier, None, None)
         if len(data) <= LARGEST_INLINE:
-            return self._database.insert("blobs", (None, *about[1:], data))
+            return self._database.insert("blobs", _WITH_DATA, (None, *about[1:], data))
         self.files_changed = True
         self._written += len(data)
         if self._written > LARGEST_LOCAL_COMMIT and tier <= Tier.THIN and not self._is_scratch_copy:
@@ -113,7 +114,7 @@ class Blobs:
                     name = storage.keep(data, self._temporary)
                     return self.add_moved(about._replace(tier=0, object=name, first_byte=0))
             self._written = 0
-        blob = self._database.insert("blobs", (None, *about[1:], None))
+        blob = self._database.insert("blobs", _WITH_DATA, (None, *about[1:], None))
         self._write(self.folder / place_of(kind, blob), data)
         return blob
 
@@ -141,7 +142,7 @@ class Blobs:
     def add_moved(self, blob: Blob) -> int:
         """One that is in storage already. It gets a new id."""
         self._note_storage()
-        return self._database.insert("blobs", (None, *blob[1:], None))
+        return self._database.insert("blobs", _WITH_DATA, (None, *blob[1:], None))
 
     def note_moved(self, blob: Blob) -> None:
         """Its file stays until `sweep`, for readers of an older snapshot."""
@@ -150,7 +151,7 @@ class Blobs:
         self._database.run(sql, blob.object, blob.first_byte, blob.id)
 
     def select(self, condition: str, *bindings: object) -> list[Blob]:
-        sql = f"SELECT {BLOB_COLUMNS} FROM blobs WHERE {condition} ORDER BY id"
+        sql = f"SELECT {BLOBS} FROM blobs WHERE {condition} ORDER BY id"
         return [Blob(*row) for row in self._database.rows(sql, *bindings)]
 
     def locate(self, blob: int) -> bytes | Path:
@@ -279,7 +280,7 @@ class Blobs:
         return self.folder / place_of(kind, blob) if kind else None
 
     def _note_storage(self) -> None:
-        self._database.insert("storage", (1, self.storage_to_read().url), replace=True)
+        self._database.insert("storage", "id, url", (1, self.storage_to_read().url), replace=True)
 
 
 _IN_FILE = "object IS NULL AND typeof(data) = 'null'"

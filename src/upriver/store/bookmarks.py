@@ -29,8 +29,15 @@ class Bookmarks:
             for page, data in pages.items():
                 self._database.run(f"DELETE {_PAGES} AND page = ?", name, purpose, page)
                 if data is not None:
-                    self._database.insert("bookmark_pages", (name, purpose, page, data))
-            self._database.insert("bookmarks", (name, purpose, json.dumps(value)), replace=True)
+                    self._database.insert(
+                        "bookmark_pages", "name, purpose, page, data", (name, purpose, page, data)
+                    )
+            self._database.insert(
+                "bookmarks",
+                "name, purpose, value",
+                (name, purpose, json.dumps(value)),
+                replace=True,
+            )
 
     def page_names(self, name: str, purpose: str) -> list[str]:
         with self._database.reading():

@@ -8,7 +8,8 @@ from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
 from upriver.model.spans import BEGINNING, Span
-from upriver.store.database import StoreDatabase
+from upriver.store.columns import DECODINGS, PLANS, STREAM_EXTENTS, TRACKS
+from upriver.store.database import StoreDatabase, insert_sql
 
 _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
                     JOIN json_each(?1) ON decoder GLOB value || '/*'
@@ -40,7 +41,7 @@ class Catalog:
         if track not in self._ids:
             sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
             known = self._database.one(sql, *track)
-            self._ids[track] = known or self._database.insert("tracks", (None, *track))
+            self._ids[track] = known or self._database.insert("tracks", TRACKS, (None, *track))
         return self._ids[track]
 
     def track_ids(self, tracks: list[Track]) -> list[int]:
@@ -105,7 +106,7 @@ class Catalog:
 
     def save_decoding(self, decoding: Decoding) -> None:
         row = (*decoding[:-2], json.dumps(decoding.zones), json.dumps(decoding.progress))
-        self._database.insert("decodings", row, replace=True)
+        self._database.insert("decodings", DECODINGS, row, replace=True)
 
     def streams_to_decode(self, is_current: Callable[[str], bool]) -> list[int]:
         """Those with new records, and those last read by a decoder that is not current.
@@ -140,7 +141,7 @@ class Catalog:
         return self._database.one(sql, json.dumps(list(formats))) or 0
 
     def extents_from(self, stream: int) -> list[StreamExtent]:
-        rows = self._database.rows("SELECT * FROM yields WHERE stream = ?", stream)
+        rows = self._database.rows(f"SELECT {STREAM_EXTENTS} FROM yields WHERE stream = ?", stream)
         return [StreamExtent(*row) for row in rows]
 
     def series_fed_by(self, stream: int) -> list[tuple[str, str]]:
@@ -152,12 +153,13 @@ class Catalog:
         return [device for (device,) in self._database.rows(sql, stream)]
 
     def extents_of_device(self, device: str) -> list[StreamExtent]:
-        sql = "SELECT yields.* FROM yields JOIN tracks ON track = id WHERE device = ?"
+        sql = f"SELECT {STREAM_EXTENTS} FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
     def last_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
         """That of the last stream to begin, among those whose rows end no earlier than this."""
-        sql = "SELECT * FROM yields WHERE track = ? AND stop >= ? ORDER BY stream DESC LIMIT 1"
+        sql = f"""SELECT {STREAM_EXTENTS} FROM yields WHERE track = ? AND stop >= ?
+                  ORDER BY stream DESC LIMIT 1"""
         return next((StreamExtent(*row) for row in self._database.rows(sql, track, min_stop)), None)
 
     def formats_of(self, device: str) -> set[tuple[int, str]]:
@@ -171,7 +173,7 @@ class Catalog:
 
     def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
         self._database.connection.executemany(
-            """INSERT INTO yields VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+            f"""{insert_sql("yields", STREAM_EXTENTS)} ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
                position = excluded.position, serial = excluded.serial""",
             extents,
@@ -215,8 +217,10 @@ class Catalog:
 
     def save_plan(self, track: int, plan: StoredPlan) -> None:
         row = (track, plan.commit, json.dumps(plan.cover), json.dumps(plan.steps))
-        self._database.insert("plans", row, replace=True)
+        self._database.insert("plans", PLANS, row, replace=True)
 
     def _decodings(self, condition: str, *bindings: object) -> list[Decoding]:
-        rows = self._database.rows(f"SELECT * FROM decodings WHERE {condition}", *bindings)
+        rows = self._database.rows(
+            f"SELECT {DECODINGS} FROM decodings WHERE {condition}", *bindings
+        )
         return [Decoding._make((*row[:-2], *map(json.loads, row[-2:]))) for row in rows]

@@ -10,6 +10,7 @@ from upriver.model.extents import Extent
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
+from upriver.store.columns import SLICES, TOMBSTONES
 from upriver.store.database import StoreDatabase
 from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.tail import Tail, Tombstone
@@ -49,7 +50,7 @@ class Chunks:
                     (tombstone.apply(self.slices.history(chunk_slice)).to_commit == END).sum()
                 )
             if live < chunk_slice.live_rows:
-                self._database.insert("cuts", (chunk_slice.id, *tombstone))
+                self._database.insert("cuts", TOMBSTONES, (chunk_slice.id, *tombstone))
                 sql = "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?"
                 self._database.run(sql, live, END if live else commit, chunk_slice.id)
 
@@ -82,7 +83,8 @@ class Chunks:
 
     def history(self, level: Level, track: int, span: Span, except_in: Container[int] = ()) -> Rows:
         """Every row that there has ever been, with the commits that added and withdrew it."""
-        sql = "SELECT * FROM pieces WHERE level = ? AND track = ? AND stop > ? AND start < ?"
+        sql = f"""SELECT {SLICES} FROM pieces
+                  WHERE level = ? AND track = ? AND stop > ? AND start < ?"""
         found = map(ChunkSlice._make, self._database.rows(sql, level, track, *span))
         slices = (chunk_slice for chunk_slice in found if chunk_slice.blob not in except_in)
         recent = self.tail.between(level, track, span)

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,16 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
+
+
+@cache
+def insert_sql(table: str, columns: str, replace: bool = False) -> str:
+    """Returns the statement that inserts one row, with a placeholder for each column."""
+    verb, placeholders = (
+        "REPLACE" if replace else "INSERT",
+        ", ".join("?" for _ in columns.split(",")),
+    )
+    return f"{verb} INTO {table} ({columns}) VALUES ({placeholders})"
 
 
 class StoreDatabase:
@@ -69,9 +80,11 @@ class StoreDatabase:
     def run(self, sql: str, *bindings: Any) -> None:
         self.connection.execute(sql, bindings)
 
-    def insert(self, table: str, values: Sequence[Any], *, replace: bool = False) -> int:
-        verb = "REPLACE" if replace else "INSERT"
-        self.run(f"{verb} INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+    def insert(
+        self, table: str, columns: str, values: Sequence[Any], *, replace: bool = False
+    ) -> int:
+        """Inserts one row and returns its rowid. `columns` are names with commas between them."""
+        self.run(insert_sql(table, columns, replace), *values)
         return self.connection.last_insert_rowid()
 
     @contextmanager

@@ -13,6 +13,19 @@ from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import END, Span
 from upriver.store.blobs import Blob
 from upriver.store.catalog import StoredPlan
+from upriver.store.columns import (
+    BATCHES,
+    DECODINGS,
+    PLANS,
+    RECORDS,
+    RULES,
+    SEGMENTS,
+    SLICES,
+    STREAM_EXTENTS,
+    STREAMS,
+    TOMBSTONES,
+    TRACKS,
+)
 from upriver.store.slices import ChunkSlice
 from upriver.store.store import Store
 from upriver.store.tail import Tombstone
@@ -20,6 +33,20 @@ from upriver.store.tail import Tombstone
 Row = tuple[Any, ...]
 
 _AMONG = "IN (SELECT value FROM json_each(?))"
+# The tables that an excerpt has rows of, and the columns of those rows.
+EXCERPT_COLUMNS = {
+    "rules": RULES,
+    "streams": STREAMS,
+    "records": RECORDS,
+    "segments": SEGMENTS,
+    "batches": BATCHES,
+    "decodings": DECODINGS,
+    "tracks": TRACKS,
+    "yields": STREAM_EXTENTS,
+    "pieces": SLICES,
+    "cuts": TOMBSTONES,
+    "plans": PLANS,
+}
 
 
 @dataclass
@@ -62,7 +89,7 @@ class ExcerptBuilder:
         self._blobs.update(blob for *_, blob, _ in batches)
         for track, span in withdrawn:
             self._tracks.add(track)
-            sql = """SELECT * FROM pieces WHERE level = 'decoded' AND track = ?
+            sql = f"""SELECT {SLICES} FROM pieces WHERE level = 'decoded' AND track = ?
                      AND stop > ? AND start < ? AND live_rows"""
             self._slices |= {row[0]: row for row in self._store.database.rows(sql, track, *span)}
         packed = sum(blob.size for blob in self._select_blobs(row[-2] for row in batches))
@@ -73,7 +100,7 @@ class ExcerptBuilder:
         self._tracks.add(track)
         self._copy("plans", "track = ? ORDER BY commit_id DESC LIMIT 1", track)
         readings, connection = 0, self._store.database.connection
-        sql = """SELECT * FROM pieces WHERE level = ? AND track = ? AND to_commit >= ?
+        sql = f"""SELECT {SLICES} FROM pieces WHERE level = ? AND track = ? AND to_commit >= ?
                  ORDER BY stop DESC"""
         for level in LEVELS:
             left = earlier
@@ -103,7 +130,9 @@ class ExcerptBuilder:
         return self._store.blobs.select(f"id {_AMONG}", json.dumps([*blobs]))
 
     def _copy(self, table: str, condition: str, *bindings: object) -> list[Row]:
-        rows = self._store.database.rows(f"SELECT * FROM {table} WHERE {condition}", *bindings)
+        rows = self._store.database.rows(
+            f"SELECT {EXCERPT_COLUMNS[table]} FROM {table} WHERE {condition}", *bindings
+        )
         self._excerpt.tables[table] += rows
         return rows
 
@@ -145,9 +174,11 @@ class Additions:
                 from_commit=commit,
                 to_commit=END if chunk_slice.live_rows else commit,
             )
-            slices[chunk_slice.id] = database.insert("pieces", (None, *own[1:]))
+            slices[chunk_slice.id] = database.insert("pieces", SLICES, (None, *own[1:]))
         for number, tombstone in self.tombstones:
-            database.insert("cuts", (slices.get(number, number), commit, *tombstone[1:]))
+            database.insert(
+                "cuts", TOMBSTONES, (slices.get(number, number), commit, *tombstone[1:])
+            )
         # Two streams in different excerpts can each withdraw their rows of one piece.
         database.connection.executemany(
             """UPDATE pieces SET live_rows = live_rows - ?2,

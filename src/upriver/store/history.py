@@ -13,6 +13,7 @@ from upriver.model.errors import NotFoundError
 from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
 from upriver.model.times import MINUTE
+from upriver.store.columns import COMMITS, RULES
 from upriver.store.database import StoreDatabase
 
 _LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
@@ -58,7 +59,7 @@ class History:
             alike[reduce(Span.hull, recent)] = sorted(tracks)
         changes = [[*span, tracks] for span, tracks in alike.items()]
         row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
-        self._database.insert("commits", (*row, json.dumps(changes)))
+        self._database.insert("commits", COMMITS, (*row, json.dumps(changes)))
 
     def existing(self, number: int) -> int:
         if not 0 < number <= self.head():
@@ -69,7 +70,9 @@ class History:
         return self.commits(number - 1, self.existing(number))[0]
 
     def commits(self, after: int, through: int) -> list[Commit]:
-        rows = self._database.rows("SELECT * FROM commits WHERE id > ? AND id <= ?", after, through)
+        rows = self._database.rows(
+            f"SELECT {COMMITS} FROM commits WHERE id > ? AND id <= ?", after, through
+        )
         sql = """SELECT data FROM commit_packs WHERE last > ?1 AND first <= ?2 AND last <=
                  coalesce((SELECT min(last) FROM commit_packs WHERE last >= ?2), ?2)"""
         for (data,) in self._database.rows(sql, after, through):
@@ -78,18 +81,19 @@ class History:
 
     def notable(self, limit: int | None, before: int | None = None) -> list[Commit]:
         """The latest commits other than live ticks, newest first."""
-        sql = "SELECT * FROM commits WHERE action != ? AND id < ? ORDER BY id DESC LIMIT ?"
+        sql = f"SELECT {COMMITS} FROM commits WHERE action != ? AND id < ? ORDER BY id DESC LIMIT ?"
         bounds = (self.head() + 1 if before is None else before), -1 if limit is None else limit
         return [*map(_commit, self._database.rows(sql, TICK, *bounds))]
 
     def notable_between(self, after: int, through: int, limit: int) -> list[Commit]:
         """The first commits in a range that are not live ticks, oldest first."""
-        sql = "SELECT * FROM commits WHERE id > ? AND id <= ? AND action != ? ORDER BY id LIMIT ?"
+        sql = f"""SELECT {COMMITS} FROM commits
+                  WHERE id > ? AND id <= ? AND action != ? ORDER BY id LIMIT ?"""
         return [*map(_commit, self._database.rows(sql, after, through, TICK, limit))]
 
     def live_start(self, commit: int) -> Commit | None:
         """The commit that began the last live run up to this one."""
-        sql = f"SELECT * {_LIVE_STARTS} AND id <= ? ORDER BY id DESC LIMIT 1"
+        sql = f"SELECT {COMMITS} {_LIVE_STARTS} AND id <= ? ORDER BY id DESC LIMIT 1"
         return next(map(_commit, self._database.rows(sql, commit)), None)
 
     def runs_of(self, commits: list[int]) -> list[str]:
@@ -117,13 +121,17 @@ class History:
         chosen = "FROM commits WHERE action = ? AND id > ? AND id < ?"
         bounds = (TICK, first, self.head())
         if (
-            len(rows := self._database.rows(f"SELECT * {chosen} ORDER BY id", *bounds))
+            len(rows := self._database.rows(f"SELECT {COMMITS} {chosen} ORDER BY id", *bounds))
             >= TICKS_PER_PACK
         ):
             numbers = {"id": np.array([r[0] for r in rows]), "time": np.array([r[1] for r in rows])}
             data = pack(numbers, [row[2:] for row in rows])
             earliest = int(numbers["time"].min())
-            self._database.insert("commit_packs", (rows[-1][0], rows[0][0], earliest, data))
+            self._database.insert(
+                "commit_packs",
+                "last, first, first_time, data",
+                (rows[-1][0], rows[0][0], earliest, data),
+            )
             self._database.run(f"DELETE {chosen}", *bounds)
 
     def rules_version(self) -> int:
@@ -131,7 +139,7 @@ class History:
         return self._database.one("SELECT max(rowid) FROM rules") or 0
 
     def add_run(self, run: str, lineage: Json) -> None:
-        self._database.insert("runs", (run, pack({}, lineage)))
+        self._database.insert("runs", "id, lineage", (run, pack({}, lineage)))
 
     def lineage(self, run: str) -> Json:
         if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):
@@ -152,7 +160,7 @@ class History:
             rule = (self._database.one("SELECT max(id) FROM rules") or 0) + 1
         revision = self._database.one("SELECT count(*) FROM rules WHERE id = ?", rule) + 1
         row = (rule, revision, commit.id, commit.author, _dump(body), note, _dump(origin))
-        self._database.insert("rules", row)
+        self._database.insert("rules", RULES, row)
         return rule
 
     def rules(self, as_of: int | None = None) -> list[StoredRule]:
@@ -172,7 +180,7 @@ class History:
         return self._rules("commit_id > ? AND commit_id <= ?", after, through)
 
     def _rules(self, condition: str, *bindings: object) -> list[StoredRule]:
-        sql = f"SELECT * FROM rules WHERE {condition} ORDER BY id, revision"
+        sql = f"SELECT {RULES} FROM rules WHERE {condition} ORDER BY id, revision"
         return [
             StoredRule(rule, revision, commit, author, _load(body), note, _load(origin))
             for rule, revision, commit, author, body, note, origin in self._database.rows(

@@ -14,6 +14,7 @@ from upriver.model import ids
 from upriver.model.errors import InputError, NotFoundError, StoreError, UnavailableError
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.store.blobs import Blobs
+from upriver.store.columns import RECORDS, SEGMENTS, STREAMS
 from upriver.store.database import StoreDatabase
 from upriver.store.messages import Messages
 
@@ -41,7 +42,8 @@ class Journal:
         Files are known by content. One that continues a stream of the device adds only its
         tail; one seen before returns the record of that earlier commit.
         """
-        sql = "SELECT * FROM streams WHERE device = ? AND holds_readings = ? AND format IS NULL"
+        sql = f"""SELECT {STREAMS} FROM streams
+                  WHERE device = ? AND holds_readings = ? AND format IS NULL"""
         streams = {
             row[0]: Stream(*row)
             for row in self._database.rows(sql, origin.device, origin.holds_readings)
@@ -77,14 +79,16 @@ class Journal:
                     own_digest.update(block)
                 size += len(block)
                 blob = self._blobs.put("raw", self._codec.compress(block, asbytes=True))
-                self._database.insert("segments", (number, blob, len(block)))
+                self._database.insert("segments", SEGMENTS, (number, blob, len(block)))
         if whole_digest not in (None, known_digest.digest()):
             raise InputError(
                 "the file was rewritten while it was being read; try again", file=origin.name
             )
 
         if stream is None:
-            stream = self._database.insert("streams", (None, *origin[:4], None, None, 0, 0))
+            stream = self._database.insert(
+                "streams", STREAMS, (None, *origin[:4], None, None, 0, 0)
+            )
         self._database.run(
             "UPDATE streams SET size = size + ?, last_record = ?, name = ? WHERE id = ?",
             size,
@@ -103,14 +107,16 @@ class Journal:
             own_digest.digest(),
             known_digest.digest(),
         )
-        self._database.insert("records", record[:-1])
+        self._database.insert("records", RECORDS, record[:-1])
         return record
 
     def stream(self, stream: int) -> Stream:
-        return Stream(*self._database.rows("SELECT * FROM streams WHERE id = ?", stream)[0])
+        return Stream(
+            *self._database.rows(f"SELECT {STREAMS} FROM streams WHERE id = ?", stream)[0]
+        )
 
     def streams(self, device: str | None = None) -> list[Stream]:
-        sql = "SELECT * FROM streams WHERE ?1 IS NULL OR device = ?1 ORDER BY id"
+        sql = f"SELECT {STREAMS} FROM streams WHERE ?1 IS NULL OR device = ?1 ORDER BY id"
         return [Stream(*row) for row in self._database.rows(sql, device)]
 
     def streams_in(self, blobs: list[int]) -> set[int]:
@@ -187,7 +193,7 @@ class Journal:
         return [Record(number, batch.epoch, batch.stream, commit, arrival, *about, forwarded)]
 
     def _records(self, condition: str, *bindings: object) -> list[Record]:
-        sql = f"SELECT * FROM records WHERE {condition} ORDER BY id"
+        sql = f"SELECT {RECORDS} FROM records WHERE {condition} ORDER BY id"
         return [Record(*row) for row in self._database.rows(sql, *bindings)]
 
     def _holding(self, streams: list[Stream], open_file: Opener, size: int) -> Record | None:

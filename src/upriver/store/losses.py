@@ -24,7 +24,11 @@ class Losses:
 
     def add(self, commit: int, track: int, span: Span, times: Column) -> None:
         """`times` are those in the range that once had a row, and have no reading now."""
-        self._database.insert("losses", (track, commit, *span, pack({"time": times})))
+        self._database.insert(
+            "losses",
+            "track, commit_id, start, stop, former_times",
+            (track, commit, *span, pack({"time": times})),
+        )
 
     def after(self, commit: int, track: int, span: Span) -> list[Loss]:
         """Those of later repairs, cut to a range."""

@@ -11,6 +11,7 @@ import numpy as np
 from upriver.model.packing import pack, unpack, unpacked_size
 from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
+from upriver.store.columns import BATCHES, STREAMS
 from upriver.store.database import StoreDatabase
 
 _LARGEST_PACK = 2**20
@@ -57,7 +58,7 @@ class Messages:
         self, device: str, collector: str, url: str, format: str, label: str | None
     ) -> int:
         return self._database.insert(
-            "streams", (None, device, collector, True, url, format, label, 0, 0)
+            "streams", STREAMS, (None, device, collector, True, url, format, label, 0, 0)
         )
 
     def append(
@@ -73,7 +74,8 @@ class Messages:
         if identifiers is not None:
             new: list[int] = []
             for index, identifier in enumerate(identifiers):
-                sql = "INSERT INTO forwarded VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING 1"
+                sql = """INSERT INTO forwarded (id, record) VALUES (?, ?)
+                         ON CONFLICT DO NOTHING RETURNING 1"""
                 if self._database.one(sql, UUID(identifier).bytes, first + len(new)):
                     new.append(index)
             messages, arrivals = [messages[n] for n in new], [arrivals[n] for n in new]
@@ -87,7 +89,7 @@ class Messages:
             }
             last = first + count - 1
             self._database.insert(
-                "batches", (last, first, stream, self._epoch, None, pack(columns))
+                "batches", BATCHES, (last, first, stream, self._epoch, None, pack(columns))
             )
             sql = "UPDATE streams SET size = size + ?, last_record = ? WHERE id = ?"
             self._database.run(sql, len(columns["data"]), last, stream)
@@ -96,7 +98,7 @@ class Messages:
 
     def of(self, stream: int, after: int = 0) -> Iterator[Batch]:
         """A stream's messages with higher numbers."""
-        sql = "SELECT * FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
+        sql = f"SELECT {BATCHES} FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
         while rows := self._database.rows(sql, stream, after):
             yield from (within(self._batch(row), after, row[0]) for row in rows)
             after = rows[-1][0]
@@ -108,7 +110,7 @@ class Messages:
                  SELECT last FROM batches WHERE last > ?1 AND first <= ?2 AND last <= ?2 +
                      (SELECT max(last - first) FROM batches WHERE blob IS NOT NULL) ORDER BY 1"""
         for (last,) in self._database.rows(sql, after, through):
-            [row] = self._database.rows("SELECT * FROM batches WHERE last = ?", last)
+            [row] = self._database.rows(f"SELECT {BATCHES} FROM batches WHERE last = ?", last)
             if len((batch := within(self._batch(row), after, through)).numbers):
                 yield batch
 
@@ -152,14 +154,18 @@ class Messages:
         sizes = Counter[tuple[int, bytes]]()
         sql = "SELECT last FROM batches WHERE blob IS NULL ORDER BY last"
         for (last,) in self._database.rows(sql):
-            [row] = self._database.rows("DELETE FROM batches WHERE last = ? RETURNING *", last)
+            [row] = self._database.rows(
+                f"DELETE FROM batches WHERE last = ? RETURNING {BATCHES}", last
+            )
             run, size = row[2:4], unpacked_size(row[-1])
             is_large = size >= _LARGEST_PACK // 8  # It would shrink no further.
             if is_large or sizes[run] + size > _LARGEST_PACK:
                 self._store_packed(runs.pop(run, []))
                 del sizes[run]
             if is_large:
-                self._database.insert("batches", (*row[:-2], self._blobs.put("raw", row[-1]), None))
+                self._database.insert(
+                    "batches", BATCHES, (*row[:-2], self._blobs.put("raw", row[-1]), None)
+                )
             else:
                 runs[run].append(self._batch(row))
                 sizes[run] += size
@@ -177,7 +183,9 @@ class Messages:
             return
         first, last = int(run[0].numbers[0]), int(run[-1].numbers[-1])
         blob = self._blobs.put("raw", _packed(run))
-        self._database.insert("batches", (last, first, run[0].stream, run[0].epoch, blob, None))
+        self._database.insert(
+            "batches", BATCHES, (last, first, run[0].stream, run[0].epoch, blob, None)
+        )
 
     def _batch(self, row: tuple[Any, ...]) -> Batch:
         _, _, stream, epoch, blob, data = row

@@ -13,8 +13,9 @@ from upriver.store import parquet
 from upriver.store.blobs import Blob, Blobs
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
+from upriver.store.columns import BLOBS, SLICES, STREAM_EXTENTS, TOMBSTONES, TRACKS
 from upriver.store.database import StoreDatabase
-from upriver.store.excerpts import Additions, Excerpt
+from upriver.store.excerpts import EXCERPT_COLUMNS, Additions, Excerpt
 from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.slices import UNNUMBERED, ChunkSlice, ChunkSlices
@@ -33,10 +34,11 @@ class PartialStore(Store):
         self._excerpt = excerpt
         self.database = database = StoreDatabase(Path(":memory:"), create=True)
         database.connection.pragma("foreign_keys", False)
-        tables = {**excerpt.tables, "blobs": [(*blob, None) for blob in excerpt.blobs]}
-        for table, rows in tables.items():
+        for table, rows in excerpt.tables.items():
             for row in rows:
-                database.insert(table, row)
+                database.insert(table, EXCERPT_COLUMNS[table], row)
+        for blob in excerpt.blobs:
+            database.insert("blobs", BLOBS, blob)
         self.blobs = _PartialBlobs(database, storage, scratch, dry_run)
         self.journal = Journal(database, self.blobs)
         self.slices = _PartialSlices(database, self.blobs)
@@ -49,20 +51,22 @@ class PartialStore(Store):
         self.chunks.empty_tail()
         excerpt, rows = self._excerpt, self.database.rows
         given = {row[0]: ChunkSlice(*row).live_rows for row in excerpt.tables["pieces"]}
-        slices = [ChunkSlice(*row) for row in rows("SELECT * FROM pieces ORDER BY id")]
-        tombstones = rows("SELECT * FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"]))
+        slices = [ChunkSlice(*row) for row in rows(f"SELECT {SLICES} FROM pieces ORDER BY id")]
+        tombstones = rows(
+            f"SELECT {TOMBSTONES} FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"])
+        )
         planned = rows("SELECT track FROM plans WHERE commit_id = ?", excerpt.commit)
         decodings = (self.catalog.decoding(row[0]) for row in excerpt.tables["streams"])
         return Additions(
             excerpt.commit,
-            {row[0]: Track(*row[1:]) for row in rows("SELECT * FROM tracks ORDER BY id")},
+            {row[0]: Track(*row[1:]) for row in rows(f"SELECT {TRACKS} FROM tracks ORDER BY id")},
             self.blobs.select("id > ?", max((blob.id for blob in excerpt.blobs), default=0)),
             [chunk_slice for chunk_slice in slices if chunk_slice.id not in given],
             [(chunk_slice, Tombstone(*tombstone)) for chunk_slice, *tombstone in tombstones],
             {p.id: given[p.id] - p.live_rows for p in slices if p.live_rows < given.get(p.id, 0)},
             {track: self.catalog.plan(track) for (track,) in planned},
             [decoding for decoding in decodings if decoding],
-            [StreamExtent(*row) for row in rows("SELECT * FROM yields")],
+            [StreamExtent(*row) for row in rows(f"SELECT {STREAM_EXTENTS} FROM yields")],
             excerpt.continued,
         )
 

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from upriver.model.products import Product, ProductFile
 from upriver.store.blobs import Blobs
+from upriver.store.columns import PRODUCTS
 from upriver.store.database import StoreDatabase
 
 
@@ -18,12 +19,16 @@ class Products:
         """Versions share the files that they have in common."""
         row = product._replace(commit=commit)._asdict() | {"id": None}
         row["facts"] = json.dumps(product.facts)
-        number = self._database.insert("products", [*row.values()])
+        number = self._database.insert("products", PRODUCTS, [*row.values()])
         for name, data in files.items():
             digest = sha256(data).digest()
             blob = self._database.one("SELECT blob FROM product_files WHERE sha256 = ?", digest)
             blob = blob or self._blobs.put("product", data)
-            self._database.insert("product_files", (number, name, len(data), digest, blob))
+            self._database.insert(
+                "product_files",
+                "product, name, size, sha256, blob",
+                (number, name, len(data), digest, blob),
+            )
         return product._replace(id=number, commit=commit)
 
     def withdraw(self, products: Iterable[Product], commit: int) -> None:
@@ -59,6 +64,6 @@ class Products:
         return {file.name: self._blobs.get(file.blob) for file in self.files(product)}
 
     def _where(self, condition: str, *bindings: object) -> list[Product]:
-        sql = f"SELECT * FROM products WHERE {condition} ORDER BY id"
+        sql = f"SELECT {PRODUCTS} FROM products WHERE {condition} ORDER BY id"
         found = map(Product._make, self._database.rows(sql, *bindings))
         return [product._replace(facts=json.loads(str(product.facts))) for product in found]

@@ -1,7 +1,9 @@
 -- The tables of formats 1 and 2. Times are UTC nanoseconds; ranges are [start, stop).
+-- A table's comment begins with the class that holds one of its rows, if there is one.
 
 -- What happened ------------------------------------------------------------------------------
 
+-- Commit
 CREATE TABLE commits (
     id INTEGER PRIMARY KEY,
     time INTEGER NOT NULL,
@@ -24,6 +26,7 @@ CREATE TABLE commit_packs (
 -- A lineage is packed JSON, since a fleet's repeats itself for each device.
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;
 
+-- StoredRule
 CREATE TABLE rules (
     id INTEGER NOT NULL,
     revision INTEGER NOT NULL,
@@ -38,6 +41,7 @@ CREATE INDEX rules_by_commit ON rules (commit_id);
 
 -- Immutable bytes: small ones here, large ones in a file named after the id ---------------------
 
+-- Blob
 CREATE TABLE blobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,  -- raw, decoded or corrected
@@ -58,6 +62,7 @@ CREATE TABLE storage (id INTEGER PRIMARY KEY CHECK (id = 1), url TEXT NOT NULL) 
 
 -- The journal --------------------------------------------------------------------------------
 
+-- Stream
 CREATE TABLE streams (
     id INTEGER PRIMARY KEY,
     device TEXT NOT NULL,
@@ -71,6 +76,7 @@ CREATE TABLE streams (
 ) STRICT;
 CREATE INDEX streams_by_device ON streams (device);
 
+-- Record
 CREATE TABLE records (
     id INTEGER PRIMARY KEY,
     epoch BLOB NOT NULL,
@@ -86,6 +92,7 @@ CREATE INDEX records_by_stream ON records (stream);
 CREATE INDEX records_by_commit ON records (commit_id);
 CREATE INDEX records_by_content ON records (stream_sha256);
 
+-- The blobs that hold a file's record, in order.
 CREATE TABLE segments (
     record INTEGER NOT NULL REFERENCES records DEFERRABLE INITIALLY DEFERRED,
     blob INTEGER NOT NULL REFERENCES blobs,
@@ -94,7 +101,7 @@ CREATE TABLE segments (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX segments_by_blob ON segments (blob);
 
--- Messages, each a record, many to a row: one tick's, or later many ticks' in a blob.
+-- Batch: messages, each a record, many to a row: one tick's, or later many ticks' in a blob.
 CREATE TABLE batches (
     last INTEGER PRIMARY KEY,  -- record numbers; other streams' may lie between
     first INTEGER NOT NULL,
@@ -110,7 +117,7 @@ CREATE INDEX batches_by_blob ON batches (blob);
 -- The ids that forwarded records came with.
 CREATE TABLE forwarded (id BLOB PRIMARY KEY, record INTEGER NOT NULL UNIQUE) STRICT, WITHOUT ROWID;
 
--- Access tokens of the HTTP server.
+-- Token: an access token of the HTTP server.
 CREATE TABLE tokens (
     name TEXT PRIMARY KEY,
     sha256 BLOB NOT NULL UNIQUE,
@@ -136,6 +143,7 @@ CREATE TABLE bookmark_pages (
 
 -- Products: files made from records, kept with all their versions ----------------------------
 
+-- Product
 CREATE TABLE products (
     kind TEXT NOT NULL,    -- layer or impact
     event TEXT,            -- the id that its file gives; null if the file was refused
@@ -151,6 +159,7 @@ CREATE TABLE products (
 ) STRICT;
 CREATE INDEX products_by_stream ON products (stream);
 
+-- ProductFile
 CREATE TABLE product_files (
     product INTEGER NOT NULL REFERENCES products,
     name TEXT NOT NULL,
@@ -164,6 +173,7 @@ CREATE INDEX product_files_by_blob ON product_files (blob);
 
 -- Everything below is derived from the journal and the rules -----------------------------------
 
+-- Decoding
 CREATE TABLE decodings (
     stream INTEGER PRIMARY KEY REFERENCES streams,
     through_record INTEGER NOT NULL,
@@ -173,6 +183,7 @@ CREATE TABLE decodings (
     progress TEXT NOT NULL  -- JSON: the decoder's state and what it has found
 ) STRICT;
 
+-- Track
 CREATE TABLE tracks (
     id INTEGER PRIMARY KEY,
     device TEXT NOT NULL,
@@ -181,6 +192,7 @@ CREATE TABLE tracks (
     UNIQUE (device, channel, source)
 ) STRICT;
 
+-- StreamExtent: the range and the unit of what one stream gave one track.
 CREATE TABLE yields (
     stream INTEGER NOT NULL REFERENCES streams,
     track INTEGER NOT NULL REFERENCES tracks,
@@ -194,7 +206,7 @@ CREATE TABLE yields (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX yields_by_track ON yields (track);
 
--- Some rows of one track, in time order, inside a Parquet blob.
+-- ChunkSlice: some rows of one track, in time order, inside a Parquet blob.
 CREATE TABLE pieces (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     level TEXT NOT NULL,
@@ -217,10 +229,10 @@ CREATE INDEX pieces_by_time ON pieces (level, track, stop);
 CREATE INDEX pieces_with_text ON pieces (track) WHERE has_text;
 CREATE INDEX pieces_by_blob ON pieces (blob);
 
--- The rows and cuts of recent commits, which are not in pieces yet.
+-- Tail: the rows and tombstones of recent commits, which are not in chunks yet.
 CREATE TABLE tail (commit_id INTEGER PRIMARY KEY, data BLOB NOT NULL) STRICT;
 
--- Withdraws a piece's rows in a range: all, or those from one stream from a position on.
+-- Tombstone: withdraws a slice's rows in a range, either all or one stream's from a position on.
 CREATE TABLE cuts (
     piece INTEGER NOT NULL REFERENCES pieces ON DELETE CASCADE,
     commit_id INTEGER NOT NULL,
@@ -231,7 +243,7 @@ CREATE TABLE cuts (
 ) STRICT;
 CREATE INDEX cuts_by_piece ON cuts (piece);
 
--- Ranges that a repair wrote again, without the history that a damaged chunk held.
+-- Loss: a range that a repair wrote again, without the history that a damaged chunk held.
 CREATE TABLE losses (
     track INTEGER NOT NULL REFERENCES tracks,
     commit_id INTEGER NOT NULL,
@@ -241,7 +253,7 @@ CREATE TABLE losses (
 ) STRICT;
 CREATE INDEX losses_by_track ON losses (track);
 
--- The steps behind a track's values from a commit on, and the ranges where values are stored.
+-- StoredPlan: the steps behind a track's values from a commit on, and where values are stored.
 CREATE TABLE plans (
     track INTEGER NOT NULL REFERENCES tracks,
     commit_id INTEGER NOT NULL,

@@ -15,7 +15,8 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
-from upriver.store.database import StoreDatabase
+from upriver.store.columns import SLICES
+from upriver.store.database import StoreDatabase, insert_sql
 from upriver.store.row_group_cache import RowGroupCache
 from upriver.store.tail import Tombstone
 from upriver.store.tiers import tier_of
@@ -58,14 +59,15 @@ class ChunkSlices:
     def visible(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
         """Those of which a commit may have seen rows in a range."""
         rows = self._database.rows(
-            """SELECT * FROM pieces WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
+            f"""SELECT {SLICES} FROM pieces
+               WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
                AND from_commit <= ?5 AND to_commit > ?5 ORDER BY start, id""",
             level, track, *span, END - 1 if as_of is None else as_of,
         )  # fmt: skip
         return [ChunkSlice(*row) for row in rows]
 
     def in_chunk(self, blob: int) -> list[ChunkSlice]:
-        rows = self._database.rows("SELECT * FROM pieces WHERE blob = ?", blob)
+        rows = self._database.rows(f"SELECT {SLICES} FROM pieces WHERE blob = ?", blob)
         return [ChunkSlice(*row) for row in rows]
 
     def history(self, chunk_slice: ChunkSlice, span: Span = ALWAYS) -> Rows:
@@ -103,8 +105,8 @@ class ChunkSlices:
         blob = self._blobs.put(level, data, tier)
         for number, group in enumerate(groups):
             self._database.connection.executemany(
-                f"INSERT INTO pieces VALUES (NULL, '{level}'{', ?' * 14})",
-                _catalog_rows(group, blob, number, decimals[number]),
+                insert_sql("pieces", SLICES),
+                _catalog_rows(level, group, blob, number, decimals[number]),
             )
 
     def version(self) -> int:
@@ -169,7 +171,7 @@ class ChunkSlices:
 
 
 def _catalog_rows(
-    group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
+    level: Level, group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
 ) -> Iterator[tuple[object, ...]]:
     """The catalog's rows, from `track` on."""
     rows, same = group.rows, np.append(group.rows.time[1:] == group.rows.time[:-1], False)
@@ -185,4 +187,11 @@ def _catalog_rows(
         group.each(np.maximum, rows.to_commit),
     )
     place = (repeat(blob), repeat(row_group), group.edges.tolist(), group.counts.tolist(), decimals)
-    return zip(*(c.tolist() for c in where), *place, *(c.tolist() for c in about), strict=False)
+    return zip(
+        repeat(None),
+        repeat(level),
+        *(c.tolist() for c in where),
+        *place,
+        *(c.tolist() for c in about),
+        strict=False,
+    )

@@ -168,7 +168,9 @@ class Tail:
                 left = (whole.rows.from_commit == commit) & (whole.rows.to_commit == END)
                 added[level] = Bundle.merged([added[level].without(tracks), whole.where(left)])
         if added or self._tombstones:
-            self._database.insert("tail", (commit, _packed(added, self._tombstones)))
+            self._database.insert(
+                "tail", "commit_id, data", (commit, _packed(added, self._tombstones))
+            )
             self.commits.append(commit)
         self._start_commit()
 

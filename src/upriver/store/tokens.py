@@ -22,7 +22,7 @@ class Tokens:
             if any(token.name == name for token in self.all()):
                 raise InputError(f"there is a token called {name!r}; revoke it first")
             row = (name, _hashed(secret), " ".join(scopes), time.time_ns())
-            self._database.insert("tokens", row)
+            self._database.insert("tokens", "name, sha256, scopes, created", row)
         return secret
 
     def revoke(self, name: str) -> None:

@@ -5,6 +5,7 @@ from upriver.model.packing import unpack
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END, union
 from upriver.store import Store
+from upriver.store.columns import SLICES
 from upriver.store.slices import ChunkSlice
 
 
@@ -18,7 +19,7 @@ def repair_tail(store: Store, backup: Store | None) -> list[str]:
             for commit in damaged:
                 database.run("DELETE FROM tail WHERE commit_id = ?", commit)
                 if backup and (copy := _copy_in(backup, commit, store.history.commit(commit).time)):
-                    database.insert("tail", (commit, copy))
+                    database.insert("tail", "commit_id, data", (commit, copy))
                     done.append(f"Put back the rows of commit {commit} from the backup.")
                 else:
                     _add_empty_chunks(store, commit)
@@ -55,4 +56,4 @@ def _add_empty_chunks(store: Store, commit: int) -> None:
                 chunk_slice = ChunkSlice(
                     0, level, track, *span, blob, 0, 0, 1, None, 1, True, False, False, commit, END
                 )
-                store.database.insert("pieces", (None, *chunk_slice[1:]))
+                store.database.insert("pieces", SLICES, (None, *chunk_slice[1:]))

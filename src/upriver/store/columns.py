@@ -1,0 +1,37 @@
+"""The SQL columns of the tables whose rows are read and written whole.
+
+Each list is in the order of the fields of the class that its comment names. Some tables and
+columns keep older names than their classes, since they are part of the stored format.
+"""
+
+# Commit
+COMMITS = "id, time, action, summary, author, run, changes"
+# StoredRule
+RULES = "id, revision, commit_id, author, body, note, origin"
+# Blob, which leaves out the bytes
+BLOBS = "id, kind, size, sha256, tier, object, first_byte, lost"
+# Stream
+STREAMS = "id, device, collector, holds_readings, name, format, label, size, last_record"
+# Record
+RECORDS = "id, epoch, stream, commit_id, arrival, url, size, sha256, stream_sha256"
+# The blobs that hold a file's record
+SEGMENTS = "record, blob, size"
+# A Batch, which is packed in `blob` or in `data`
+BATCHES = "last, first, stream, epoch, blob, data"
+# Product
+PRODUCTS = "kind, event, stream, record, recipe, facts, error, parent, id, commit_id, withdrawn"
+# Decoding
+DECODINGS = "stream, through_record, decoder, error, zones, progress"
+# Track, after its id
+TRACKS = "id, device, channel, source"
+# StreamExtent, in the table `yields`
+STREAM_EXTENTS = "stream, track, start, stop, position, unit, serial, commit_id"
+# ChunkSlice, in the table `pieces`
+SLICES = (
+    "id, level, track, start, stop, blob, row_group, first_row, rows, decimals, live_rows, "
+    "repeats, has_text, has_numbers, from_commit, to_commit"
+)
+# Tombstone, after its slice's id, in the table `cuts`
+TOMBSTONES = "piece, commit_id, start, stop, stream, position"
+# StoredPlan, after its track's id
+PLANS = "track, commit_id, cover, steps"
