@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 _SWEEP_SECONDS = 3600
 _STOP_SECONDS = 0.2
-_MOST_SOCKETS, _MOST_SESSIONS_A_HOST = 128, 16
+MOST_SOCKETS, MOST_SESSIONS_A_HOST = 128, 16
 
 Port = Annotated[StrictInt, Field(ge=1024, le=65535)]
 
@@ -125,7 +125,7 @@ class FtpCollector(Collector[FtpSettings]):
         with IOLoop() as sockets:
             with trying_to(f"listen on {address}"):
                 server = FTPServer(tuple(address), session, sockets)
-            server.max_cons, server.max_cons_per_ip = _MOST_SOCKETS, _MOST_SESSIONS_A_HOST
+            server.max_cons, server.max_cons_per_ip = MOST_SOCKETS, MOST_SESSIONS_A_HOST
             loop.call_soon_threadsafe(sink.connected)
             sweep_at = time.monotonic()
             while not stopping.is_set():

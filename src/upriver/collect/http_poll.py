@@ -23,7 +23,7 @@ from upriver.model.version import __version__
 
 _WEB_PAGE = (b"<!doctype html", b"<html")  # as for maintenance, or from a network's sign-in
 LARGEST_REPLY = 64 * 2**20
-_MOST_REDIRECTS = 20
+MOST_REDIRECTS = 20
 
 
 class HttpSettings(FileCollectorSettings, PollSettings):
@@ -80,13 +80,13 @@ async def fetch(
 async def _follow_redirects(client: httpx.AsyncClient, url: str) -> httpx.Response:
     """Follows redirects without reading their bodies, which httpx would do at any size."""
     request = client.build_request("GET", url)
-    for _ in range(_MOST_REDIRECTS + 1):
+    for _ in range(MOST_REDIRECTS + 1):
         response = await client.send(request, stream=True)
         if not response.next_request:
             return response
         request = response.next_request
         await response.aclose()
-    raise httpx.TooManyRedirects(f"more than {_MOST_REDIRECTS} redirects")
+    raise httpx.TooManyRedirects(f"more than {MOST_REDIRECTS} redirects")
 
 
 class HttpCollector(PollingCollector[HttpSettings]):

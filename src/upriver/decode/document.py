@@ -21,7 +21,7 @@ from upriver.model.text import MOST_EXPANSION
 LARGEST_DOCUMENT = 512 * 2**20
 LARGEST_UNPACKED = 2**30
 
-_FREE_EXPANSION = _PIECE = 8 * 2**20
+FREE_EXPANSION = _PIECE = 8 * 2**20
 
 Sheet = Iterable[Sequence[str]]
 
@@ -30,7 +30,7 @@ def check_unpacked(unpacked: int, size: int) -> None:
     """Raises if a file of `size` bytes unpacks to too much."""
     if unpacked > LARGEST_UNPACKED:
         raise InputError("the file unpacks to more than the limit of 1 GiB; save it as CSV")
-    if unpacked > size * MOST_EXPANSION + _FREE_EXPANSION:
+    if unpacked > size * MOST_EXPANSION + FREE_EXPANSION:
         raise InputError(
             f"the file unpacks to more than the limit of {MOST_EXPANSION} times its size; "
             "save it as CSV"

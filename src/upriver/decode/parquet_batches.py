@@ -17,7 +17,7 @@ MOST_CELLS = 1_000_000_000
 LARGEST_ROW_GROUP = 2**30  # unpacked
 MOST_TEXT = 256 * 2**20  # in one batch
 
-_BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
+BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
 
 
 def batches(data: bytes) -> Iterator[pl.DataFrame]:
@@ -37,7 +37,7 @@ def batches(data: bytes) -> Iterator[pl.DataFrame]:
         coded = {c.path_in_schema for c in chunks if c.has_dictionary_page} & {*names}
         coded -= {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
         file = pq.ParquetFile(io.BytesIO(data), metadata=about, read_dictionary=[*coded])
-        for batch in file.iter_batches(min(_BATCH_ROWS, _BATCH_CELLS // width)):
+        for batch in file.iter_batches(min(BATCH_ROWS, _BATCH_CELLS // width)):
             frame = pl.DataFrame(_written_out(batch).flatten())
             yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
     except (pa.ArrowException, OSError, UnicodeError) as error:

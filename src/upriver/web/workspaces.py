@@ -13,8 +13,8 @@ from upriver.workspace import Workspace, engine_of
 
 T = TypeVar("T")
 
-_MOST_READS, _MOST_CHANGES = 4, 2
-_MOST_ROWS = 1_000_000
+MOST_READS, MOST_CHANGES = 4, 2
+MOST_ROWS = 1_000_000
 _IDLE_SECONDS = 5
 
 
@@ -24,7 +24,7 @@ class Workspaces:
     def __init__(self, service: Service) -> None:
         self.service = service
         # Changes can wait long for the store's lock, and must not crowd out reading.
-        self._reads, self._changes = map(asyncio.Semaphore, (_MOST_READS, _MOST_CHANGES))
+        self._reads, self._changes = map(asyncio.Semaphore, (MOST_READS, MOST_CHANGES))
         # One stays open a while, since opening costs more than a small query.
         self._idle = queue.Queue[Workspace](1)
         self._closing: asyncio.TimerHandle | None = None
@@ -36,7 +36,7 @@ class Workspaces:
             workspace = self._idle.get_nowait()
         except queue.Empty:
             workspace = Workspace(self.service.settings.folder)
-            engine_of(workspace).row_limit = _MOST_ROWS
+            engine_of(workspace).row_limit = MOST_ROWS
         workspace.author = request.state.author or self.service.author
         try:
             yield workspace

@@ -20,7 +20,7 @@ from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP, MOST_EXPANSION
 
-_FREE_EXPANSION = _LONGEST_CLEANED_LINE = 64 * 2**20
+FREE_EXPANSION = LONGEST_CLEANED_LINE = 64 * 2**20
 _BLOCK = 2**20
 # What a server's log is taken for, if its first message with a password comes late in it.
 _ANY_LOG = ("csv", "jsonl")
@@ -76,7 +76,7 @@ def deliver(
     A gzip file is stored as its content, so that it and the plain file are one stream. A damaged
     one is stored as it is.
     """
-    most = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION
+    most = path.stat().st_size * MOST_EXPANSION + FREE_EXPANSION
 
     def keep(open_file: Opener) -> Record:
         with open_file() as file:
@@ -152,7 +152,7 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
             yield rest + block[:end]
             rest = b""
         rest += block[end:]
-        if len(rest) > _LONGEST_CLEANED_LINE:
+        if len(rest) > LONGEST_CLEANED_LINE:
             raise InputError("a line is longer than the limit of 64 MiB")
     yield rest
 
@@ -181,7 +181,7 @@ class _BoundedGzip(gzip.GzipFile):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._limit = path.stat().st_size * MOST_EXPANSION + _FREE_EXPANSION
+        self._limit = path.stat().st_size * MOST_EXPANSION + FREE_EXPANSION
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(-1 if size is None else size)

@@ -18,7 +18,7 @@ from upriver.collect.tables.sql_table import Relation, SqlTable
 from upriver.collect.tables.table import MOST_RULE_ROWS, refuse_long_rule_table
 from upriver.model.times import SECOND
 
-_STATEMENT_SECONDS = 120
+STATEMENT_SECONDS = 120
 _IDLE_FACTOR = 9  # A pause is at least this many times what a poll spent in finding nothing.
 _SURVEY_SECONDS = 600
 _ROWS_THAT_NEED_AN_INDEX = 200_000
@@ -39,7 +39,7 @@ class SqlCollector(TableCollector[SqlSettings]):
     def __init__(self, settings: SqlSettings, folder: Path) -> None:
         super().__init__(settings, folder)
         self._database = Database(
-            settings.url, settings.password, folder, time_limit=_STATEMENT_SECONDS
+            settings.url, settings.password, folder, time_limit=STATEMENT_SECONDS
         )
 
     def open_table(self) -> SqlTable:

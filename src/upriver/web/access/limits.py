@@ -14,7 +14,7 @@ LONGEST_HEAD = 16 * 2**10
 LONGEST_WEBSOCKET_MESSAGE = 2**20
 LARGEST_API_JSON = 2 * 2**20  # Parsed, it can take thirty times as much.
 _SPOOLED_PATHS = ("/api/v1/uploads",)  # Their bodies go to disk, not into memory.
-_SLOWEST_BODY = 500  # bytes a second, which a satellite link still manages
+SLOWEST_BODY = 500  # bytes a second, which a satellite link still manages
 
 
 def check_head(request: Scope) -> None:
@@ -58,7 +58,7 @@ class LimitedBody:
         except TimeoutError:
             raise Refusal(408, "the body came too slowly") from None
         size = len(message.get("body", b""))
-        left = self._seconds_left - (clock() - started) + size / _SLOWEST_BODY
+        left = self._seconds_left - (clock() - started) + size / SLOWEST_BODY
         self._seconds_left = min(left, self._timeout)
         self._size, self._is_complete = self._size + size, not message.get("more_body")
         self._check_size(self._size)

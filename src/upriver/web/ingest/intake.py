@@ -21,7 +21,7 @@ from upriver.web.refusals import Refusal
 
 T = TypeVar("T")
 
-_BODIES_HELD = 4  # the memory for requests in progress, in bodies of the largest size
+BODIES_HELD = 4  # the memory for requests in progress, in bodies of the largest size
 _SECONDS_A_MIB = 2
 _ENCODINGS = ("", "identity", "gzip")
 
@@ -82,7 +82,7 @@ class BodyIntake:
         return self._writers.of(self._origin._replace(label=source))
 
     def _hold(self, data: bytes, holding: ExitStack) -> bytes:
-        if self._held + len(data) > _BODIES_HELD * self._most:
+        if self._held + len(data) > BODIES_HELD * self._most:
             raise Refusal(503, "too much is waiting to be stored; try again later")
         self._held += len(data)
         holding.callback(self._release, len(data))

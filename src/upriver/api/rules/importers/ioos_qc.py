@@ -12,8 +12,8 @@ from upriver.model.documents import TOO_DEEP, check_tree, parse_json
 from upriver.model.errors import InputError
 from upriver.model.times import format_duration
 
-_MOST_TESTS = 10_000
-_LONGEST_YAML = 256 * 2**10  # It is parsed a hundred times more slowly than JSON.
+MOST_TESTS = 10_000
+LONGEST_YAML = 256 * 2**10  # It is parsed a hundred times more slowly than JSON.
 _MODULES = {"qartod", "tests", "argo", "axds"}
 
 
@@ -29,8 +29,8 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             line = text.count("\n", 0, searched_from) + 1
             rules = partial(_rules, context, window, stream, name, keys)
             entries.append(attempt(line, rules, "UTC"))  # ioos_qc takes every time as UTC
-            if len(entries) > _MOST_TESTS:
-                raise InputError(f"the file has more than the limit of {_MOST_TESTS:,} tests")
+            if len(entries) > MOST_TESTS:
+                raise InputError(f"the file has more than the limit of {MOST_TESTS:,} tests")
     return entries or None
 
 
@@ -44,7 +44,7 @@ def _from_yaml(text: str) -> Any:
 
     if not re.search(rf"\b({'|'.join(_MODULES)})['\"]? *:", text):
         return None
-    if len(text) > _LONGEST_YAML:
+    if len(text) > LONGEST_YAML:
         raise InputError("the YAML is longer than the limit of 256 KiB; convert it to JSON")
     try:
         check_tree(yaml.compose(text, yaml.SafeLoader), members)

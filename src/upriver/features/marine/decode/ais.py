@@ -17,7 +17,7 @@ from upriver.model.commits import Json
 from upriver.model.extras import require_extra
 
 _ARMOURED = re.compile(rb"[0-W`-w]{1,200}")
-_FRAGMENT_LIFE = times.MINUTE
+FRAGMENT_LIFE = times.MINUTE
 
 
 class AisReport(NamedTuple):
@@ -185,7 +185,7 @@ def _joined(f: Fields, key: str, memory: Json, now: int) -> bytes | None:
     since, expected, earlier = waiting.pop(key, (now, 1, ""))
     if part > 1:
         # Sequence ids recur, so an old fragment may belong to another message.
-        if part != expected or abs(now - since) > _FRAGMENT_LIFE:
+        if part != expected or abs(now - since) > FRAGMENT_LIFE:
             raise BadMessage("an AIS fragment without those before it")
         payload = earlier.encode() + payload
     if part == total:

@@ -41,7 +41,7 @@ _PLAIN = re.compile(
 )
 _DATED = re.compile(rb"(\d{4}-\d\d-\d\d)[-TZ ](\d\d:.*)")
 _MARINE_PGNS = range(126208, 131072)
-_PACKET_LIFE = 2 * SECOND
+PACKET_LIFE = 2 * SECOND
 
 
 class PgnPacket(NamedTuple):
@@ -97,7 +97,7 @@ def _joined(packet: PgnPacket, memory: Json, now: int) -> bytes | None:
     since, expected, length, earlier = waiting.pop(key, (now, 0, 0, ""))
     if index == 0:
         length, data = packet.data[1], packet.data[2:]
-    elif index == expected and abs(now - since) <= _PACKET_LIFE:
+    elif index == expected and abs(now - since) <= PACKET_LIFE:
         data = bytes.fromhex(earlier) + packet.data[1:]
     else:
         raise BadMessage("a fast-packet frame without those before it")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pynng
 
 _FORMATS_BY_TYPE = {"nmea0183": "nmea0183", "modbus": "modbus", "canbus": "can"}
-_LARGEST_PAGE = 64 * 2**20
+LARGEST_PAGE = 64 * 2**20
 _WAKE_MILLISECONDS, _ANSWER_MILLISECONDS = 1000, 60_000
 _DIAL_SECONDS = 5
 
@@ -72,7 +72,7 @@ class NngCollector(Collector[NngCollectorSettings]):
                 with pynng.Req0(
                     recv_timeout=_ANSWER_MILLISECONDS,
                     send_timeout=_ANSWER_MILLISECONDS,
-                    recv_max_size=_LARGEST_PAGE,
+                    recv_max_size=LARGEST_PAGE,
                 ) as requester:
                     await _dial(requester, settings.catch_up)
                     await self._follow(subscriber, requester, streams, await self._cursor(sink))

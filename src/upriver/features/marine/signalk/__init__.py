@@ -7,13 +7,13 @@ from upriver.features.marine.signalk.identity import Identity, SignalKSettings
 from upriver.features.marine.signalk.reader import BoundedReader
 from upriver.service.service import Service
 
-_MOST_WAITING_FOR_PRESENT, _MOST_WAITING_FOR_PAST = 256, 32
+MOST_WAITING_FOR_PRESENT, MOST_WAITING_FOR_PAST = 256, 32
 
 
 def routes(service: Service) -> APIRouter:
     # Each reader has its own thread, so a long query delays neither the stream nor the tree.
-    present = BoundedReader(service.publisher_context("signalk-present"), _MOST_WAITING_FOR_PRESENT)
-    past = BoundedReader(service.publisher_context("signalk-history"), _MOST_WAITING_FOR_PAST)
+    present = BoundedReader(service.publisher_context("signalk-present"), MOST_WAITING_FOR_PRESENT)
+    past = BoundedReader(service.publisher_context("signalk-history"), MOST_WAITING_FOR_PAST)
     identity = Identity(service.settings.table("signalk", SignalKSettings), service, present)
     router = APIRouter()
     router.include_router(rest.routes(identity, present, past))

@@ -15,7 +15,7 @@ from upriver.model.readings import Track
 
 ReadLatest = Callable[[Subscriptions], Awaitable[list[LatestValue]]]
 
-_MOST_TRACKS = 20_000  # that one client's timers follow; the longest silent is dropped
+MOST_TRACKS = 20_000  # that one client's timers follow; the longest silent is dropped
 _SHORTEST_WAIT = 0.02
 
 
@@ -116,7 +116,7 @@ class Client:
 
     def _use(self, subscriptions: Subscriptions) -> None:
         self.subscriptions = subscriptions
-        self._pace_of = lru_cache(_MOST_TRACKS)(subscriptions.pace_of)
+        self._pace_of = lru_cache(MOST_TRACKS)(subscriptions.pace_of)
         before, self._held = self._held, {}
         for track, held in before.items():
             if pace := self._pace_of(track):
@@ -140,7 +140,7 @@ class Client:
     def _hold(self, held: _TimedValue) -> None:
         self._held.pop(held.value.track, None)
         self._held[held.value.track] = held
-        if len(self._held) > _MOST_TRACKS:
+        if len(self._held) > MOST_TRACKS:
             del self._held[next(iter(self._held))]
         self._wake_by(held.due)
 

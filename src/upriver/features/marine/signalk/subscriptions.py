@@ -10,7 +10,7 @@ from upriver.model.errors import InputError
 from upriver.model.readings import Track
 
 MOST_SUBSCRIPTIONS = 500
-_LONGEST_PATTERN = 256
+LONGEST_PATTERN = 256
 _LONGEST_PERIOD = 86_400_000  # milliseconds
 
 
@@ -102,8 +102,8 @@ def parse_subscriptions(message: dict[str, Any], own: str) -> list[Subscription]
 
 def _pattern(keys: dict[str, Any], name: str, default: str) -> str:
     text = keys.get(name, default)
-    if not isinstance(text, str) or len(text) > _LONGEST_PATTERN:
-        raise InputError(f"`{name}` must be text of up to {_LONGEST_PATTERN} characters")
+    if not isinstance(text, str) or len(text) > LONGEST_PATTERN:
+        raise InputError(f"`{name}` must be text of up to {LONGEST_PATTERN} characters")
     return text
 
 

@@ -16,7 +16,7 @@ from upriver.model.times import MINUTE, format_time
 
 Node = dict[str, Any]
 
-_DEEPEST_PATH = 32
+DEEPEST_PATH = 32
 # AIS carries two things that the schema forbids: coast stations as vessels, and mistyped numbers.
 _COAST_STATION = "vessels.urn:mrn:imo:mmsi:00"
 _IMO_NUMBER = re.compile(r"IMO \d{7}")
@@ -72,7 +72,7 @@ def build_tree(values: Iterable[LatestValue], own: str, contexts: Iterable[str])
         node = leaf["value"] if is_plain(path) else leaf
         if path == "registrations.imo" and not _IMO_NUMBER.fullmatch(str(node)):
             continue
-        if node is not None and len(keys) <= _DEEPEST_PATH:
+        if node is not None and len(keys) <= DEEPEST_PATH:
             _place(tree, keys, node)
     return tree
 

@@ -19,7 +19,7 @@ from upriver.decode.messages import MessageDecoder
 from upriver.features.weather.uploads.secrets import UPLOAD_MARK
 from upriver.model.readings import Track
 
-_MOST_FIELDS = 500
+MOST_FIELDS = 500
 # An Ecowitt station's key is a hash of its MAC address.
 _SECRET = re.compile(rb"(^|[^a-z0-9])(pass(word|key)|mac)\s*=", re.I)
 # What sets a form off in a file: a line's end, or the rest of a request in a web server's log.
@@ -93,8 +93,8 @@ class Wunderground(MessageDecoder):
         return super().show(self.without_secrets(message))
 
     def _fields(self, message: bytes) -> dict[str, str]:
-        if message.count(b"&") >= _MOST_FIELDS:
-            raise BadMessage(f"more than {_MOST_FIELDS} fields")
+        if message.count(b"&") >= MOST_FIELDS:
+            raise BadMessage(f"more than {MOST_FIELDS} fields")
         # A line of a web server's log has the path before the form, and more after it.
         form = self.show(message.removeprefix(BYTE_ORDER_MARK).rpartition(b"?")[2])
         named = (pair for pair in form.partition(" HTTP/")[0].split("&") if "=" in pair)
