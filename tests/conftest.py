@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from helpers import DATA, Cli
 from hypothesis import HealthCheck, settings
+from scaling import give_storage
 
 import upriver
 
@@ -32,6 +33,13 @@ def data():
 def workspace(tmp_path):
     with upriver.init(tmp_path / "workspace", author="tester") as opened:
         yield opened
+
+
+@pytest.fixture
+def shared(workspace, tmp_path):
+    """A folder as the workspace's storage."""
+    give_storage(workspace, 'url = "../shared"')
+    return tmp_path / "shared"
 
 
 @pytest.fixture(scope="session")

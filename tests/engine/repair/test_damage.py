@@ -9,9 +9,9 @@ from random import Random
 import numpy as np
 import pytest
 from engine.repair.harming import blobs_of, harm, harm_tail
-from engine.scaling.support import files_in, give_storage
 from helpers import at, column, store_of, table
 from publishing import delta, tick
+from scaling import files_in, give_storage
 
 import upriver
 from upriver.engine.feed import Feed

@@ -5,9 +5,9 @@ import json
 from itertools import permutations
 
 import pytest
-from engine.scaling.support import give_storage
 from features.hazards.made import collection, eruption, flood_reply, geotiff, grid_xml
 from helpers import ingest_via
+from scaling import give_storage
 
 import upriver
 from upriver import hazards

@@ -1,5 +1,5 @@
 import pytest
-from engine.scaling.support import Dask, give_storage
+from scaling import Dask
 
 
 @pytest.fixture(scope="session")
@@ -12,10 +12,3 @@ def dask(tmp_path_factory, s3_server):
         yield cluster
     finally:
         cluster.close()
-
-
-@pytest.fixture
-def shared(workspace, tmp_path):
-    """A folder as the workspace's storage."""
-    give_storage(workspace, 'url = "../shared"')
-    return tmp_path / "shared"

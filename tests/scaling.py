@@ -1,4 +1,4 @@
-"""A real Dask cluster on loopback, and a way to compare two workspaces."""
+"""Storage for a workspace, a real Dask cluster on loopback, and a way to compare two workspaces."""
 
 import json
 import subprocess

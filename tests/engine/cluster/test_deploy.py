@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 
 import pytest
-from engine.scaling.support import Processes
 from helpers import ROOT, UPRIVER, column, table
 from manual import blocks
+from scaling import Processes
 from servers import free_port, program
 
 from upriver.engine.cluster import client

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pytest
 from dask import config as dask_config
-from engine.scaling.support import Dask, derived, give_storage, noise, until
 from helpers import TOA5_HEADER, at, column, store_of, table, toa5_rows
 from promises.test_histories import random_rule, typed
+from scaling import Dask, derived, give_storage, noise, until
 from servers import free_port
 from serving import connect, values
 

@@ -9,9 +9,9 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
-from engine.scaling.support import files_in, give_storage, noise, until
 from helpers import at, column, store_of, table
 from promises.test_histories import History
+from scaling import files_in, give_storage, noise, until
 from servers import free_port
 from serving import connect, values
 
