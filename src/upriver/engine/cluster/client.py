@@ -26,7 +26,7 @@ _POLL_SECONDS, _COUNT_SECONDS, _FETCH_SECONDS = 1, 5, 30
 _QUEUED = 4  # units for each of the workers' threads
 
 # What can change a reading or a value.
-_PACKAGES = ("model", "decode", "correct", "store", "pipeline")
+_PACKAGES = ("model", "decode", "correct", "store", "engine", "features")
 _EXTENSIONS = ("upriver.formats", "upriver.rules")
 _LIBRARIES = (
     *("numpy", "polars", "pyarrow", "tzdata", "charset-normalizer", "openpyxl"),
