@@ -97,7 +97,7 @@ def test_every_commit_reads_as_a_plain_list_of_rows_would(seed, small, workspace
             writer.compact()
 
 
-def test_a_series_among_many_ends_up_in_long_pieces(small, workspace):
+def test_a_series_among_many_ends_up_in_long_slices(small, workspace):
     with opened(workspace) as writer:
         for minute in range(0, 56, 2):
             with writer.committing("test", "tester") as commit:
@@ -105,7 +105,7 @@ def test_a_series_among_many_ends_up_in_long_pieces(small, workspace):
                 rows = Rows.of(np.tile([minute, minute + 1], TRACKS), value=1.0)
                 writer.chunks.add("decoded", Bundle.of(rows, np.repeat(tracks, 2)), commit.id)
             if minute % 8 == 6:
-                writer.settle()
+                writer.flush()
         with writer.reading():
             extents = writer.chunks.extents("decoded", tracks[5])
             assert [extent.rows for extent in extents] == [24, 24, 8]
