@@ -25,6 +25,8 @@ _ANGULAR = re.compile(r"(°|deg|rad)(?! ?[cf]$)", re.I)
 
 @dataclass
 class Channel:
+    """One of a device's channels, with its tracks and all that describes it."""
+
     device: str
     name: str
     tracks: dict[str, int] = field(default_factory=dict)  # by source
@@ -45,7 +47,7 @@ class Channel:
 def channels_of(
     store: Store, rulebook: Rulebook, device: str, as_of: int | None = None
 ) -> list[Channel]:
-    """Those that have rows, in the order of the logger's columns, then the derived ones."""
+    """Lists the channels that have rows: the logger's columns in order, then derived ones."""
     tracks = {number: track for track, number in store.catalog.tracks(device).items()}
     channels: dict[str, Channel] = {}
     for number, track in tracks.items():
@@ -111,7 +113,7 @@ def describe(channel: Channel, rulebook: Rulebook) -> None:
 
 
 def ending_intervals(store: Store, rulebook: Rulebook, channels: Sequence[Channel]) -> set[str]:
-    """Those of one device's channels whose times end the intervals that their values sum up."""
+    """Names those of one device's channels whose times end the intervals that they sum up."""
     by_format = {
         store.catalog.track(track).channel
         for track, format in store.catalog.formats_of(channels[0].device)
@@ -134,7 +136,10 @@ def ending_intervals(store: Store, rulebook: Rulebook, channels: Sequence[Channe
 
 
 def _ends_interval(series: Track, rulebook: Rulebook, by_format: set[str]) -> tuple[bool, set[str]]:
-    """As a rule says, or else as its format has it; and the channels whose times it takes."""
+    """Tells whether a series' times end intervals, and names the channels whose times it takes.
+
+    A rule decides, or else the format.
+    """
     ends, leads = series.channel in by_format, set()
     for rule in (entry.rule for entry in reversed(rulebook.for_series(series))):
         if isinstance(rule, ChannelRule) and rule.ends_interval is not None:
@@ -155,7 +160,10 @@ def _column_order(latest_first: list[StreamExtent], tracks: dict[int, Track]) ->
 
 
 def merged_order(headers: Iterable[Sequence[str]]) -> list[str]:
-    """The first header's order. A column that it lacks goes after the one that it follows."""
+    """Merges headers in the first one's order.
+
+    A column that it lacks goes after the one it follows.
+    """
     order: list[str] = []
     for names in headers:
         place = 0 if set(names) & set(order) else len(order)

@@ -32,7 +32,7 @@ class Differences(NamedTuple):
     new: Rows
 
     def to_frame(self) -> pl.DataFrame:
-        """A row that is absent on one side has no flag there."""
+        """Returns both sides as one frame. A row that is absent on one side has no flag there."""
         old, new = (
             rows.to_frame().select(COMPARED).with_columns(pl.col("flag").replace(_ABSENT, None))
             for rows in (self.old, self.new)
@@ -90,7 +90,7 @@ def changed_rows(
     after: int | None,
     rulebook: Rulebook,
 ) -> Iterator[tuple[Track, Differences]]:
-    """The rows that differ between two commits, given the ranges that changed between them.
+    """Yields the rows that differ between two commits, given the ranges that changed between them.
 
     A channel that `rulebook` renames is compared with what it was under its old name.
     """
@@ -126,7 +126,7 @@ def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
 
 
 def differences(old: Rows, new: Rows) -> Differences:
-    """Of rows in time order. Several at one time are paired in the order that they have."""
+    """Compares rows in time order. Several at one time are paired in the order that they have."""
     time = new.time if len(new) else old.time
     if not (len(old) and len(new)):
         old, new = (rows if len(rows) else Rows.of(time, flag=_ABSENT) for rows in (old, new))
@@ -150,14 +150,14 @@ def differences(old: Rows, new: Rows) -> Differences:
 
 
 def _spread(rows: Rows, firsts: Column, size: int) -> Rows:
-    """Over more places, given the first place of each row's time."""
+    """Spreads rows over more places, given the first place of each row's time."""
     index, taken = np.arange(len(rows)), np.full(size, len(rows))
     taken[firsts + index - firsts.searchsorted(firsts)] = index
     return Rows.concat([rows, _NO_ROW])[taken]
 
 
 def _worded_differently(old: Rows, new: Rows) -> Column:
-    """Each check's own flag does not count."""
+    """Tells which rows differ in their reason or code. Each check's own flag does not count."""
     used, kinds = old.notes_used() + new.notes_used(), dict[tuple[str | None, ...], int]()
     kind = np.zeros(max(used) + 1, np.int32)
     kind[used] = [kinds.setdefault(note_of(note).as_text()[:2], len(kinds)) for note in used]

@@ -78,7 +78,7 @@ class StreamDecoding:
             if not before.error:
                 self._resume = before
             elif stream.format and stream.size > HEAD_BYTES and _was_searched(before):
-                # More messages will not mend it, and each tick would read them all again.
+                # More messages will not fix it, and each tick would read them all again.
                 catalog.save_decoding(before._replace(through_record=stream.last_record))
                 return
             elif catalog.extents_from(stream.id):

@@ -19,6 +19,8 @@ from upriver.store.catalog import StoredPlan
 
 
 class Derivation:
+    """One commit's update of values, with each track after its inputs."""
+
     def __init__(
         self,
         store: Store,

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Engine:
-    """Any number of engines, in any processes, may share a workspace. Each needs its own thread."""
+    """One thread's connection to a workspace. Any number, in any processes, may share one."""
 
     def __init__(self, path: PathName | None = None, author: str | None = None) -> None:
         """Opens the workspace in a folder; without one, the nearest from here upward."""

@@ -14,13 +14,15 @@ from upriver.store import Store
 
 
 class Evaluation:
+    """Computes one track's values from its plan, a range at a time."""
+
     def __init__(self, store: Store, track: Track, plan: Plan, as_of: int | None = None) -> None:
         self._store, self._plan, self._as_of = store, plan, as_of
         self._track = store.catalog.track_id(track)
         self._leads = [(use, use.lead) for use in plan.uses if use.lead]
 
     def values(self, span: Span, observe: Observer | None = None) -> tuple[Rows, Span]:
-        """The corrected rows of a range, and the wider range that they depend on."""
+        """Returns the corrected rows of a range, and the wider range that they depend on."""
         context = self._spread(span, backwards=True)
         tolerances: dict[Link, int] = {}
         for use in self._plan.uses:
@@ -30,11 +32,11 @@ class Evaluation:
         return correct(self._rows(context), self._plan, span, inputs, observe, context), context
 
     def affected_by(self, changed: Span) -> Span:
-        """The values that may change when what goes into a range does."""
+        """Returns the range of values that may change when what goes into a range does."""
         return self._spread(changed, backwards=False)
 
     def sized_by(self) -> list[int]:
-        """The stored tracks that tell how many rows a range of this one holds."""
+        """Returns the stored tracks that tell how many rows a range of this one holds."""
         leads = (track for _, link in self._leads for track in link.tracks)
         return [*dict.fromkeys([self._track, *map(self._store.catalog.track_id, leads)])]
 
@@ -64,7 +66,7 @@ class Evaluation:
         return Span(start, stop)
 
     def _nth_time(self, origin: int, count: int, limit: int) -> int:
-        """The time of the count-th row from the origin towards a limit, or else the limit."""
+        """Returns the count-th row's time from the origin towards a limit, or else the limit."""
         # At the end of a series, as with every live reading, there is nothing to search for.
         if limit > origin and not self._leads and self._store.chunks.ends_by(self._track, origin):
             return limit
@@ -83,7 +85,7 @@ class Evaluation:
         return limit
 
     def _rows(self, span: Span) -> Rows:
-        """The readings, and empty rows at the other times that a formula gives a value for."""
+        """Returns the readings, and empty rows at the other times that a formula fills."""
         readings = self._store.chunks.read("decoded", self._track, span, self._as_of)
         if not self._leads:
             return readings

@@ -21,7 +21,7 @@ FILE = "findings"  # in the store's folder; it can be deleted
 
 
 class Finding(NamedTuple):
-    """In one window of a track."""
+    """The gaps and conflicts in one window of a track."""
 
     gaps: Column  # the time before each and the time after, in two columns
     disputed: int  # times
@@ -30,7 +30,10 @@ class Finding(NamedTuple):
 
 
 class Findings:
-    """Each is remembered under a digest of all that it depends on, so none can be out of date."""
+    """A cache of findings.
+
+    Each is kept under a digest of all that it depends on, so none can be out of date.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._store, self._path = snapshot._store, snapshot._store.folder / FILE
@@ -42,6 +45,7 @@ class Findings:
                 self._known = {key: Finding(gaps[key].reshape(-1, 2), *rest[key]) for key in rest}
 
     def of(self, track: int) -> Iterator[Finding]:
+        """Yields the finding of each of a track's windows."""
         latest: list[int] = []
         for window in levels.windows(self._store, [track]):
             key = self._key(track, window, latest)
@@ -52,7 +56,7 @@ class Findings:
             yield found
 
     def save(self) -> None:
-        """Where it can: the workspace may be read-only, or the disk full."""
+        """Saves the cache if it can. The workspace may be read-only, or the disk full."""
         if self._used.keys() != self._known.keys():
             gaps = {key: found.gaps.ravel() for key, found in self._used.items()}
             rest = {key: found[1:] for key, found in self._used.items()}
@@ -60,7 +64,10 @@ class Findings:
                 write_whole(self._path, pack(gaps, [__version__, rest]))
 
     def _key(self, track: int, window: Span, latest: list[int]) -> str | None:
-        """None for the last window, which changes with every new reading."""
+        """Digests what a finding depends on.
+
+        The last window has no key, since it keeps changing.
+        """
         if window.stop == END:
             return None
         store = self._store

@@ -31,6 +31,7 @@ _NEW_SETTINGS = b"""\
 
 
 def create(path: PathName) -> Path:
+    """Makes a workspace in a folder, unless there is one."""
     folder = local_path(path)
     if not (folder / SETTINGS).exists():
         Store(folder / STORE, create=True).close()
@@ -40,6 +41,7 @@ def create(path: PathName) -> Path:
 
 
 def find(path: PathName | None) -> Path:
+    """Returns a workspace's folder; without a path, the nearest from here upward."""
     candidates = (
         [Path.cwd(), *Path.cwd().parents] if path is None else [local_path(path).absolute()]
     )
@@ -51,7 +53,7 @@ def find(path: PathName | None) -> Path:
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    """Each table of `upriver.toml`. The service that uses them checks their keys."""
+    """Reads the tables of `upriver.toml`. The service that uses them checks their keys."""
     path = folder / SETTINGS
     settings = read_tables(path)
     for key, table in settings.items():

@@ -26,7 +26,10 @@ _AS_DECODED = Plan([], {DEFAULT_ORDER: [ALWAYS]})
 def read(
     store: Store, track: int, level: Level, span: Span = ALWAYS, as_of: int | None = None
 ) -> Rows:
-    """Repeated deliveries are one row, and conflicts are flagged."""
+    """Reads a track's rows in a range.
+
+    Repeated deliveries are one row, and conflicts are flagged.
+    """
     if level == "decoded":
         return correct(store.chunks.read("decoded", track, span, as_of), _AS_DECODED)
     cover = within(store.catalog.plan(track, as_of).cover, span)
@@ -38,7 +41,7 @@ def read(
 
 
 def extents_of(store: Store, track: int, span: Span, as_of: int | None = None) -> list[Extent]:
-    """Where a track's rows lie, at the level that has more, without reading them."""
+    """Tells where a track's rows lie, at the level that has more, without reading them."""
     by_level = (store.chunks.extents(level, track, span, as_of) for level in LEVELS)
     return max(by_level, key=lambda found: sum(extent.rows for extent in found))
 
@@ -59,14 +62,17 @@ def windows(
 def windows_of(
     store: Store, track: int, span: Span, as_of: int | None, rows: int
 ) -> Iterator[Span]:
-    """The same for one track, with a size of the caller's."""
+    """Divides a range into parts that each hold about this many rows of one track."""
     return split_by_rows(extents_of(store, track, span, as_of), span, rows)
 
 
 def windows_to_compare(
     store: Store, tracks: Collection[int], span: Span, before: int, after: int | None
 ) -> Iterator[Span]:
-    """The same for the rows of two commits: an undo leaves few where there were many."""
+    """Divides a range so that each part fits in memory at both commits.
+
+    An undo leaves few rows where there were many.
+    """
     for wide in windows(store, tracks, span, after):
         yield from windows(store, tracks, wide, before)
 
@@ -80,7 +86,7 @@ def scan(
 
 
 def latest(store: Store, track: int, until: int = END, as_of: int | None = None) -> Rows:
-    """The last corrected row before a time, if there is one."""
+    """Returns the last corrected row before a time, if there is one."""
     before = Span(stop=until)
     extents = [e for level in LEVELS for e in store.chunks.extents(level, track, before, as_of)]
     for start in sorted({extent.start for extent in extents}, reverse=True):
@@ -90,12 +96,12 @@ def latest(store: Store, track: int, until: int = END, as_of: int | None = None)
 
 
 def conflicts(store: Store, track: int, span: Span) -> int:
-    """How many values in a range are flagged as a conflict."""
+    """Counts the values in a range that are flagged as a conflict."""
     return sum(map(len, _conflicting(store, track, span)))
 
 
 def disputed_times(store: Store, track: int, span: Span) -> list[int]:
-    """The times of those values, each once."""
+    """Lists the times in a range that have a conflict, each once."""
     return [
         time for found in _conflicting(store, track, span) for time in np.unique(found).tolist()
     ]
@@ -108,7 +114,7 @@ def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
 
 
 def in_conflict(rows: Rows) -> Column:
-    """Which of some rows in time order disagree with another at their time."""
+    """Tells which of some rows in time order disagree with another at their time."""
     conflicts = [number for number in rows.notes_used() if note_of(number).is_conflict]
     found = np.zeros(len(rows), np.bool_)
     if conflicts:
@@ -125,7 +131,7 @@ def _are_distinct(extents: list[Extent]) -> bool:
 
 
 def extent(store: Store, track: int) -> tuple[int, int, int]:
-    """How many corrected rows there are, and the first and last time."""
+    """Returns how many corrected rows there are, and the first and last time."""
     extents = store.chunks.extents("decoded", track)
     # The catalog knows, unless deliveries overlap or a rule may have added rows.
     adds_rows = ADDS_ROWS in store.catalog.plan(track).steps
@@ -138,7 +144,7 @@ def extent(store: Store, track: int) -> tuple[int, int, int]:
 
 
 def usual_interval(store: Store, track: int) -> int | None:
-    """The median time between rows, in whole seconds if it is that long."""
+    """Returns the median time between rows, in whole seconds if it is that long."""
     steps = [np.diff(rows.time) for rows in scan(store, track, "corrected")]
     medians = [np.median(found[found > 0]) for found in steps if found.any()]
     if not medians:

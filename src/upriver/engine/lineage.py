@@ -20,7 +20,7 @@ from upriver.store import Store
 
 
 def describe_run(run: str, commit: Commit, steps: Iterable[str], range: Json | None = None) -> Json:
-    """What every lineage starts with."""
+    """Returns the keys that every lineage starts with."""
     return {
         "id": run,
         "created_at": format_time(commit.time),
@@ -47,6 +47,8 @@ class _Device:
 
 
 class Lineage:
+    """Gathers the records, ranges and rules that a run uses, while it works."""
+
     def __init__(self) -> None:
         self.id = str(uuid4())
         self._devices: dict[str, _Device] = {}
@@ -137,7 +139,10 @@ class Lineage:
 
 
 def describe_live(run: str, rulebook: Rulebook, commit: Commit) -> Json:
-    """A live run spans many commits, and lasts until the rules or the program change."""
+    """Returns a live run's lineage.
+
+    It spans many commits, until the rules or the program change.
+    """
     stages = {getattr(entry.rule, "stage", None) for entry in rulebook.rules}
     about = describe_run(run, commit, (stage for stage in DEFAULT_ORDER if stage in stages))
     return about | {"rules": [describe_rule(rulebook, entry.id) for entry in rulebook.rules]}
@@ -153,7 +158,7 @@ def _range(span: Span, prelude: int) -> Json:
 
 
 def _inputs(store: Store, rulebook: Rulebook, stream: Stream, numbers: Span) -> list[Json]:
-    """Each part of a file; of a stream of messages, the first and the last."""
+    """Describes each part of a file, or the first and last of a stream's messages."""
     decoding = store.catalog.decoding(stream.id)
     if stream.format:
         records = [*map(store.journal.record, sorted({numbers.start, numbers.stop - 1}))]

@@ -42,13 +42,18 @@ class Source:
 
     @classmethod
     def of_collector(cls, name: str, url: str, format: str, device: str) -> Self:
-        """Where several instruments may feed one series, the collector's name tells them apart."""
+        """Returns a collector's source.
+
+        Where several instruments may feed one series, the collector's name tells them apart.
+        """
         is_labelled = format in FORMATS and FORMATS[format].one_of_several
         return cls(name, url, format, device, name if is_labelled else None)
 
 
 @dataclass
 class Arrived:
+    """The messages that came from one source since the last tick."""
+
     source: Source
     messages: list[bytes] = field(default_factory=list)
     arrivals: list[int] = field(default_factory=list)
@@ -62,8 +67,10 @@ class _Failure(NamedTuple):
 
 
 class LiveRun:
+    """Commits each tick's messages, and makes their values."""
+
     def __init__(self, engine: Engine, *, decodes: bool) -> None:
-        """Without `decodes` it only stores, and another process makes the values."""
+        """Starts a run. Without `decodes` it only stores, and another process makes the values."""
         self._engine, self._store, self._decodes = engine, engine._store, decodes
         self._failed: dict[int, _Failure] = {}  # by stream
         self._forget()
@@ -79,7 +86,10 @@ class LiveRun:
         return self._decodes and (self._store.history.head() != self._head or bool(self._due()))
 
     def commit(self, arrived: Sequence[Arrived]) -> None:
-        """Raises StoreError, and has then stored nothing, if the store cannot be written."""
+        """Stores one tick's messages, and processes them.
+
+        If the store cannot be written, it raises StoreError and has stored nothing.
+        """
         try:
             self._commit(arrived, lambda waiting: waiting if self._decodes else set())
         except Exception:
@@ -132,7 +142,7 @@ class LiveRun:
         return waiting
 
     def _append(self, part: Arrived, commit: Commit, opened: dict[Source, int]) -> int | None:
-        """Returns the stream, if any of the messages was new."""
+        """Stores one source's messages, and returns their stream if any was new."""
         journal, source = self._store.journal.messages, part.source
         stream = source.stream or opened.get(source)
         if stream is None:
@@ -170,7 +180,10 @@ class LiveRun:
 
 
 class _Plans:
-    """A device is planned again only when its set of tracks may have changed."""
+    """The plans that are kept between ticks.
+
+    A device is planned again only when its set of tracks may have changed.
+    """
 
     def __init__(self, store: Store, rulebook: Rulebook) -> None:
         self._store, self._rulebook = store, rulebook

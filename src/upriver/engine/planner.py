@@ -17,7 +17,7 @@ Series = Track  # with no source
 
 
 class Planner:
-    """Valid until the rules change, or which tracks have readings."""
+    """Makes and caches plans. It is valid until the rules change, or which tracks have readings."""
 
     def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
         self._store, self._rulebook, self._as_of = store, rulebook, as_of
@@ -29,7 +29,7 @@ class Planner:
         self._cyclic: dict[Series, bool] = {}
 
     def tracks(self, device: str) -> list[Track]:
-        """Those with readings, and those that formulas derive."""
+        """Lists a device's tracks that have readings, and those that formulas derive."""
         if device not in self._tracks:
             named = {
                 self._rulebook.current_name(device, name): None
@@ -43,6 +43,7 @@ class Planner:
         return self._tracks[device]
 
     def sources(self, series: Series) -> list[Track]:
+        """Lists the tracks of one series."""
         if measured := self._measured_by(series.device).get(series.channel):
             return measured
         if series not in self._derivable:
@@ -56,11 +57,14 @@ class Planner:
         return [series] if self._derivable[series] else []
 
     def knows(self, track: Track) -> bool:
-        """Whether it has already counted this track as one with readings."""
+        """Tells whether it has already counted this track as one with readings."""
         return track in self._measured.get(track.device, {}).get(track.channel, ())
 
     def forget(self, devices: set[str]) -> None:
-        """For devices whose tracks have changed, together with any that read other devices."""
+        """Drops what is cached for some devices.
+
+        Give those whose tracks have changed, and any that read other devices.
+        """
         self._measured = {d: found for d, found in self._measured.items() if d not in devices}
         self._tracks = {d: found for d, found in self._tracks.items() if d not in devices}
         for known in (self._needs, self._plans, self._derivable, self._cyclic):
@@ -73,7 +77,10 @@ class Planner:
         return self._plans[track]
 
     def target(self, track: Track, reference: Reference) -> Series | None:
-        """The series that a name in one of a track's rules stands for. None is its own value."""
+        """Returns the series that a name in one of a track's rules stands for.
+
+        None is its own value.
+        """
         device = reference.device or track.device
         if reference._replace(level=None) == OWN_VALUE:
             series = Series(track.device, track.channel)
@@ -82,7 +89,7 @@ class Planner:
         return None if series[:2] == track[:2] and reference.level is None else series
 
     def cycle(self, series: Series, needed: Series) -> list[Series] | None:
-        """The chain by which one of a series' inputs depends on that series, if it does."""
+        """Returns the chain by which one of a series' inputs depends on that series, if it does."""
         if not self._leads_to_cycle(needed):
             return None
         queue, needed_by = [needed], {needed: needed}
@@ -99,7 +106,7 @@ class Planner:
         return None
 
     def needs(self, series: Series) -> set[Series]:
-        """The series whose corrected values this one's depend on directly."""
+        """Returns the series whose corrected values this one's depend on directly."""
         if series not in self._needs:
             self._needs[series] = {
                 target
@@ -111,7 +118,7 @@ class Planner:
         return self._needs[series]
 
     def _undecided_leads(self, series: Series) -> Iterator[Series]:
-        """The inputs whose times its formulas take, if it is not yet known whether they exist."""
+        """Yields the inputs whose times its formulas take, if they are not yet known to exist."""
         for formula in self._deriving(series):
             lead = self.target(series, next(iter(formula.references)))
             if (
@@ -122,7 +129,7 @@ class Planner:
                 yield lead
 
     def _leads_to_cycle(self, series: Series) -> bool:
-        """Whether it is part of a cycle, or depends on one."""
+        """Tells whether it is part of a cycle, or depends on one."""
         known = self._cyclic
         if series not in known:
             for each in inputs_first(
@@ -151,7 +158,7 @@ class Planner:
         if (target := self.target(track, reference)) is None:
             return None
         level = self._level(target, reference.level or default)
-        # Cycles are refused with the rule. One that arises later, as data comes or goes, is cut.
+        # Cycles are refused with the rule. One that new or lost data makes later gets no input.
         if level == "corrected" and self.cycle(Series(track.device, track.channel), target):
             return Link((), level)
         tracks = self.sources(target)
@@ -159,7 +166,7 @@ class Planner:
         return Link(tuple(own_source or tracks), level)
 
     def _level(self, series: Series, wanted: Level) -> Level:
-        """A derived series has no decoded level."""
+        """Returns the level to read. A derived series has no decoded level."""
         measured = series.channel in self._measured_by(series.device)
         return "corrected" if not measured and any(self._deriving(series)) else wanted
 

@@ -28,6 +28,8 @@ class OutdatedPreviewError(InputError):
 
 
 class PreviewToken(NamedTuple):
+    """What a dry run saw and would do, as digests."""
+
     head: int
     writes: str
     effects: str
@@ -75,7 +77,7 @@ class PreviewToken(NamedTuple):
             raise OutdatedPreviewError("the change would now have another effect than its preview")
 
     def _follows_live_data(self, transaction: "Transaction") -> bool:
-        """Whether only live readings have come since, and a changed rule is open to new ones.
+        """Tells whether only live readings have come since, and a changed rule is open to new ones.
 
         Such a rule covers more rows at every tick, so no preview of it could ever be current.
         """
@@ -90,7 +92,10 @@ class PreviewToken(NamedTuple):
 
 
 def _digest(content: Any, checksums: dict[str, str]) -> str:
-    """A new record gets another id at each try, so its checksum stands for it."""
+    """Digests some JSON.
+
+    A new record gets another id at each try, so its checksum stands for it.
+    """
     text = json.dumps(content, sort_keys=True, default=str)
     text = re.sub(r"[0-9a-f-]{36}", lambda found: checksums.get(found[0], found[0]), text)
     return sha256(text.encode()).hexdigest()[:16]

@@ -44,6 +44,8 @@ class Processing:
 
 
 class LostReadingsError(InputError):
+    """A change would make records unreadable that had been read."""
+
     def __init__(self, causes: dict[int, ErrorDetails]) -> None:
         first = next(iter(causes.values()))
         super().__init__(f"nothing was changed, since readings would be lost: {first.statement()}")
@@ -99,7 +101,8 @@ def process(
 
     were_read = _last_records_read(store, misread)
     executor.decode(run, sorted({*waiting, *misread}), misread)
-    if supplied := supply_headers(store, commit) if waiting else {}:
+    supplied = supply_headers(store, commit) if waiting else {}
+    if supplied:
         rulebook = run.rulebook = Rulebook(store)
         run.notices += supplied.values()
         executor.decode(run, sorted(supplied), supplied)
@@ -120,7 +123,7 @@ def process(
 
 
 def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
-    """For those of the streams that have readings."""
+    """Returns the last record that was read, for those of the streams that have readings."""
     decodings = filter(None, map(store.catalog.decoding, streams))
     return {d.stream: read_through(d) for d in decodings if store.catalog.extents_from(d.stream)}
 
@@ -128,7 +131,7 @@ def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
 def _no_longer_read(
     store: Store, before: Rulebook, after: Rulebook, were_read: dict[int, int]
 ) -> dict[int, ErrorDetails]:
-    """Why any of these streams now stops earlier, unless it is because records were left out."""
+    """Tells why any of these streams now stops earlier, unless records were left out on purpose."""
     causes = {}
     for number, last in were_read.items():
         now, stream = store.catalog.decoding(number), store.journal.stream(number)
@@ -140,18 +143,18 @@ def _no_longer_read(
 
 
 def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:
-    """Those that it has had, and those that it should have now."""
+    """Lists the tracks that a device has had, and those that it should have now."""
     return [*dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])]
 
 
 def devices_reading_others(store: Store, rulebook: Rulebook) -> set[str]:
-    """Those with a rule that reads another device."""
+    """Returns the devices with a rule that reads another device."""
     rules = (entry.rule for entry in rulebook.of_kind(Step))
     return selected_devices(store, (r for r in rules if any(n.device for n in r.references)))
 
 
 def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:
-    """The known devices that the rules select, and any others that they name."""
+    """Returns the known devices that the rules select, and any others that they name."""
     devices: set[str] = set()
     for rule in {rule.device: rule for rule in rules}.values():
         if rule.device is None or is_glob(rule.device):

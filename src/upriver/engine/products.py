@@ -48,9 +48,10 @@ class Rebuilt:
 
 
 class ProductMaker(ABC):
-    """Products are slow to make, so they follow their file in commits of their own.
+    """A feature that makes products.
 
-    Methods that take an engine are called outside any transaction, and may be killed and repeated.
+    They are slow to make, so they follow their file in commits of their own. Methods that take an
+    engine are called outside any transaction, and may be killed and repeated.
     """
 
     formats: Collection[str]  # of the files that it takes

@@ -24,7 +24,7 @@ _LONGEST_CYCLE_SHOWN = 12
 
 
 class RuleConflict(InputError):
-    """Names the rules at fault, so that a file's line can be found."""
+    """Rules contradict each other. It names them, so that a file's line can be found."""
 
     def __init__(self, message: str, rules: Collection[int], **details: Any) -> None:
         super().__init__(message, **details)
@@ -32,6 +32,7 @@ class RuleConflict(InputError):
 
 
 def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> None:
+    """Raises if a changed rule overlaps another calibration or closes a cycle."""
     planner = Planner(store, rulebook)
     entries = [entry for entry in rulebook.of_kind(Step) if entry.id in changed]
     calibrations = [entry.rule for entry in entries if isinstance(entry.rule, Calibration)]
@@ -43,7 +44,7 @@ def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int])
 
 
 def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> None:
-    """A rename that joins two channels must not put one's readings under the other's rules."""
+    """Raises if joining two channels would put one's readings under the other's rules."""
     for rule in changed:
         if not (
             isinstance(rule, ChannelRule) and rule.rename and rule.channel and rule.span == ALWAYS
@@ -85,7 +86,7 @@ def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> l
 def warnings_about(
     store: Store, rulebook: Rulebook, changed: Collection[int], expected: Mapping[str, str] = {}
 ) -> Iterator[tuple[int, str]]:
-    """Names that match nothing. That is no error: a rule may come before its data.
+    """Warns of names that match nothing. That is no error: a rule may come before its data.
 
     `expected` has the device of each collector in the settings, which may have stored nothing yet.
     """
@@ -122,7 +123,7 @@ def warnings_about(
 
 
 def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str]) -> Iterator[str]:
-    """What a rule does not do, though it may look as if it did."""
+    """Says what a rule does not do, though it may look as if it did."""
     if isinstance(rule, DeviceRule) and rule.timezone:
         zones = {zone for device in devices for zone in store.catalog.zones(device)}
         if others := ", ".join(sorted(zones - {rule.timezone, "UTC"})):

@@ -27,6 +27,8 @@ Kind = TypeVar("Kind", bound=Rule)
 
 
 class Rename(NamedTuple):
+    """A channel's change of name over a range."""
+
     span: Span
     old: str
     new: str
@@ -52,6 +54,8 @@ class StreamRules:
 
 
 class Rulebook:
+    """The rules in force at one commit."""
+
     def __init__(self, store: Store, as_of: int | None = None) -> None:
         self._store = store
         self.stored = {rule.id: rule for rule in store.history.rules(as_of) if rule.body}
@@ -72,7 +76,7 @@ class Rulebook:
         return [*map(self._entry, self.stored)]
 
     def numbered(self, ids: Iterable[int]) -> list[Revision[Rule]]:
-        """Those of them that are in force."""
+        """Returns those of some rules that are in force."""
         return [self._entry(number) for number in sorted(set(ids)) if number in self.stored]
 
     def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
@@ -90,7 +94,7 @@ class Rulebook:
         return self._series_rules[device]
 
     def for_series(self, series: Track) -> list[Revision[SeriesRule]]:
-        """Those for its device and channel, whatever source they name."""
+        """Lists the rules for a series' device and channel, whatever source they name."""
         names, by_channel = self.names_of(series), self._by_channel(series.device)
         found = {entry.id: entry for name in names for entry in by_channel.get(name, ())}
         for entry in by_channel.get(None, ()):
@@ -102,7 +106,10 @@ class Rulebook:
         return [e for e in self.for_series(track) if e.rule.source in (None, track.source)]
 
     def names_of(self, track: Track) -> list[str]:
-        """A renamed channel still answers to its old names, so no rule silently lapses."""
+        """Lists a channel's name and its old ones.
+
+        It answers to all, so no rule silently lapses.
+        """
         aliases = self._renaming(track.device)[1]
         return [track.channel, *(old for old, new in aliases.items() if new == track.channel)]
 
@@ -110,7 +117,10 @@ class Rulebook:
         return self._renaming(device)[1].get(channel, channel)
 
     def renames(self, device: str) -> list[Rename]:
-        """In order: each applies to the names that those before it leave."""
+        """Lists a device's renames in order.
+
+        Each applies to the names that those before it leave.
+        """
         return self._renaming(device)[0]
 
     def about_stream(self, stream: Stream) -> list[Revision[FileRule]]:
@@ -141,27 +151,27 @@ class Rulebook:
         )
 
     def described_zone(self, device: str) -> str | None:
-        """The zone that a `device` rule gives."""
+        """Returns the zone that a `device` rule gives."""
         rules = [entry.rule for entry in self.of_kind(DeviceRule, device)]
         rules.sort(key=lambda rule: rule.device == device)
         return next((rule.timezone for rule in reversed(rules) if rule.timezone), None)
 
     def zone_of(self, device: str) -> str | None:
-        """The device's one known zone, for times typed without one."""
+        """Returns the device's one known zone, for times typed without one."""
         zones = self._store.catalog.zones(device) or {
             zone for e in self.of_kind(DecodeRule, device) if (zone := e.rule.timezone)
         }
         return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)
 
     def _entry(self, number: int) -> Revision[Rule]:
-        """Parsed on first use, so that one device's query does not pay for a fleet's rules."""
+        """Parses a rule on first use, so that one device's query does not parse a fleet's."""
         if number not in self._parsed:
             stored = self.stored[number]
             self._parsed[number] = Revision(number, stored.revision, parse_rule(stored.body or {}))
         return self._parsed[number]
 
     def _by_channel(self, device: str) -> dict[str | None, list[Revision[SeriesRule]]]:
-        """By each channel that they name, or under None if they select by a glob."""
+        """Groups a device's rules by each channel that they name, or under None for a glob."""
         if device not in self._channel_rules:
             found = self._channel_rules[device] = {}
             for entry in self.for_device(device):
@@ -170,12 +180,12 @@ class Rulebook:
         return self._channel_rules[device]
 
     def _that_may_be(self, kind: type[Rule], numbers: Iterable[int]) -> Iterator[int]:
-        """Without parsing them: a device that has had years of files has a rule for each."""
+        """Picks rules by kind without parsing them, since years of files leave a rule for each."""
         return (n for n in numbers if may_be((self.stored[n].body or {})["kind"], kind))
 
     @cached_property
     def _file_rules(self) -> dict[int | None, set[int]]:
-        """By the stream of each record that they name, or under None if they name none."""
+        """The file rules, by the stream of each record that they name, or under None."""
         named: dict[int, list[int]] = {}
         for rule in self._that_may_be(FileRule, self.stored):
             named[rule] = [*map(record_number, self.stored[rule].records)]

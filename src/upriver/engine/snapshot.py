@@ -35,8 +35,14 @@ _PASSING = Hooks[Callable[["Snapshot"], Iterable[str]]](registries.PASSING_DEVIC
 class Snapshot:
     """A workspace at one commit. Use it only inside the `with` that gave it.
 
-    Rules, channels, rows and traces are those of that commit. The journal and the list of commits
-    only ever grow, so they are given whole. Tracks are named by their ids.
+    These follow `as_of`: `number`, `rules`, the methods that give channels, rows, windows,
+    `extents`, corrected spans and differences, and traces.
+
+    Everything else is as it is now, whatever `as_of` is: commits, revisions, the journal,
+    decodings, stream extents, devices, tracks, zones, bookmarks and products. So are `has_text`,
+    `has_numbers`, and the counts, intervals and conflicts of a track.
+
+    Tracks are named by their ids.
     """
 
     def __init__(self, store: Store, as_of: int | None = None) -> None:
@@ -69,6 +75,7 @@ class Snapshot:
         return Snapshot(self._store, history.commit_at(time))
 
     def commit(self, number: int) -> Commit:
+        """Returns a commit by its number."""
         return self._store.history.commit(number)
 
     def latest_commits(self, limit: int | None, before: int | None = None) -> list[Commit]:
@@ -113,9 +120,11 @@ class Snapshot:
     # The journal
 
     def streams(self, device: str | None = None) -> list[Stream]:
+        """Lists every stream, or a device's own, oldest first."""
         return self._store.journal.streams(device)
 
     def stream(self, stream: int) -> Stream:
+        """Returns a stream by its id."""
         return self._store.journal.stream(stream)
 
     def latest_stream(self, device: str, collector: str) -> int | None:
@@ -127,6 +136,7 @@ class Snapshot:
         return self._store.journal.record(name)
 
     def first_record(self, stream: int) -> Record:
+        """Returns the first part of a file."""
         return self._store.journal.first_record(stream)
 
     def records_of(self, stream: int, after: int = 0) -> list[Record]:
@@ -157,6 +167,7 @@ class Snapshot:
     # Decoding
 
     def decoding(self, stream: int) -> Decoding | None:
+        """Tells how far a stream has been decoded. None if that was never tried."""
         return self._store.catalog.decoding(stream)
 
     def decodings(self, device: str) -> list[Decoding]:
@@ -168,6 +179,7 @@ class Snapshot:
         return self._store.catalog.devices_fed_by(stream)
 
     def failed_decodings(self) -> list[Decoding]:
+        """Lists the decodings that stopped with an error."""
         return self._store.catalog.failed_decodings()
 
     def trial_error(self, stream: Stream) -> UpriverError | None:
@@ -205,7 +217,7 @@ class Snapshot:
         return self._store.catalog.extents_of_device(device)
 
     def last_stream_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
-        """Tells what the newest stream gave a track, of those whose rows reach a time."""
+        """Tells what the newest stream gave a track, of those that end at `min_stop` or later."""
         return self._store.catalog.last_extent(track, min_stop=min_stop)
 
     # Devices and channels
@@ -250,6 +262,7 @@ class Snapshot:
         return self._store.catalog.tracks(device)
 
     def track(self, track: int) -> Track:
+        """Returns the device, channel and source of a track."""
         return self._store.catalog.track(track)
 
     def channels(self, device: str) -> list[Channel]:
@@ -332,9 +345,11 @@ class Snapshot:
         return self._store.catalog.covers(track, since, self.number)
 
     def has_text(self, track: int) -> bool:
+        """Tells whether any of a track's rows, past or present, holds text."""
         return self._store.chunks.has_text(track)
 
     def has_numbers(self, track: int) -> bool:
+        """Tells whether any of a track's rows, past or present, holds a number."""
         return self._store.chunks.has_numbers(track)
 
     def count_and_ends(self, track: int) -> tuple[int, int, int]:
@@ -393,9 +408,11 @@ class Snapshot:
         return self._store.products.without_files()
 
     def product_files(self, product: Product) -> list[ProductFile]:
+        """Lists a product's files, without their bytes."""
         return self._store.products.files(product)
 
     def read_product_file(self, file: ProductFile) -> bytes:
+        """Reads one file of a product."""
         return self._store.blobs.get(file.blob)
 
     def read_product(self, product: Product) -> dict[str, bytes]:

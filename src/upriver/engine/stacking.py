@@ -82,7 +82,7 @@ class _Corrections:
         self._found: dict[Hashable, dict[Hashable, _RuleSpans]] = {}
 
     def like(self, rule: Rule) -> Iterator[int]:
-        """The ids of the rules that make the same correction to some of the same readings."""
+        """Yields the ids of rules that make the same correction to some of the same readings."""
         if (size := _size(rule)) is None:
             return
         if not (group := self._by_size(rule).get(size)):
@@ -145,7 +145,10 @@ class _Corrections:
 
 
 def _shared(a: Sequence[str], b: Sequence[str], known: Callable[[], Iterable[str]]) -> list[str]:
-    """The names or globs that both lists select. Two globs may meet only in a known name."""
+    """Returns the names or globs that both lists select.
+
+    Two globs may meet only in a known name.
+    """
     names = [*a, *b]
     if any(map(is_glob, a)) and any(map(is_glob, b)):
         names += known()
@@ -163,7 +166,10 @@ def _same_period(a: Rule, b: Rule) -> bool:
 
 
 def _size(rule: Rule) -> Hashable | None:
-    """Equal for rules that correct by as much. None if applying it twice would do no harm."""
+    """Returns a key that is equal for rules that correct by as much.
+
+    It is None if applying the rule twice would do no harm.
+    """
     if isinstance(rule, Drift):
         size = (rule.offset, rule.percent, rule.points)
         return size if any(size) else None

@@ -13,25 +13,25 @@ _NEIGHBOURS = np.arange(1, 6)
 
 
 def bucket_edges(span: Span, buckets: int) -> Column:
-    """Where each of so many equal stretches of time begins."""
+    """Divides a range into equal buckets, and returns where each begins."""
     width = span.stop - span.start
     return np.array([span.start + width * n // buckets for n in range(buckets)], np.int64)
 
 
 def bucket_starts(time: Column, edges: Column) -> Column:
-    """The first row of each bucket that has any."""
+    """Returns the first row of each bucket that has any."""
     starts = np.unique(np.append(0, time.searchsorted(edges)))
     return starts[starts < len(time)]
 
 
 def first_in_each(rows: Column, starts: Column) -> Column:
-    """Of some row numbers in order, the first in each bucket."""
+    """Returns the first of some row numbers, which are in order, in each bucket."""
     places = np.unique(rows.searchsorted(starts))
     return rows[places[places < len(rows)]]
 
 
 def extremes(values: Column, starts: Column) -> Column:
-    """The rows that are first, lowest, highest or last in their bucket."""
+    """Returns the rows that are first, lowest, highest or last in their bucket."""
     counts = np.diff(starts, append=len(values))
     chosen = [starts, starts + counts - 1]
     for extreme in (np.fmin, np.fmax):
@@ -41,7 +41,10 @@ def extremes(values: Column, starts: Column) -> Column:
 
 
 def usual_step(steps: Column) -> float:
-    """The median time between rows, of a sample if there are many. Repeated times do not count."""
+    """Returns the median time between rows, of a sample if there are many.
+
+    Repeated times do not count.
+    """
     sample = steps[:: len(steps) // _SAMPLED_STEPS + 1]
     if not sample.all():
         steps = steps[steps > 0]
@@ -50,7 +53,7 @@ def usual_step(steps: Column) -> float:
 
 
 def gaps(time: Column) -> Column:
-    """The time before and after each silence, as two columns.
+    """Returns the time before and after each silence, as two columns.
 
     A silence is long beside the steps on both sides, so a logger set to a slower rate has none.
     """

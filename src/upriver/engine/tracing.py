@@ -1,4 +1,4 @@
-"""The story of one value: the bytes that it came from, and each step since."""
+"""Traces a value: the bytes that it came from, and each step since."""
 
 import json
 import math
@@ -36,6 +36,8 @@ _UUID_LENGTH = 36
 
 @dataclass
 class State:
+    """A value with its flag and reason, at one point of a trace."""
+
     value: float | str | None
     flag: int
     reason: str | None = None
@@ -43,6 +45,8 @@ class State:
 
 @dataclass
 class Delivery:
+    """One record's reading of a traced value, with its raw text."""
+
     value: float | str | None
     record: str
     file: str
@@ -58,6 +62,8 @@ class Delivery:
 
 @dataclass
 class TracedStep:
+    """What one step did to a traced value."""
+
     kind: str
     rule: Json | None
     before: list[State]  # more than one while deliveries disagree
@@ -67,6 +73,8 @@ class TracedStep:
 
 @dataclass
 class Trace:
+    """One value's deliveries, the steps applied to them, and the result."""
+
     device: str
     channel: str
     source: str
@@ -142,7 +150,7 @@ def _trace(
 
 
 def trace_record(store: Store, name: int | str, as_of: int | None) -> Iterator[Trace]:
-    """Every value that the record gave, each followed by those that formulas made of it.
+    """Traces every value that a record gave, each followed by those that formulas made of it.
 
     A record of another program may also, or only, be known by the values that came with its UUID.
     """
@@ -175,7 +183,10 @@ def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[P
 
 
 def _records_naming(store: Store, uuid: str) -> Iterator[tuple[Record, list[Provenance]]]:
-    """By reading them all. An index would cost every mapped value a row, for a rare question."""
+    """Finds the records that name a UUID, by reading them all.
+
+    An index would cost every mapped value a row, for a rare question.
+    """
     if len(uuid) != _UUID_LENGTH:
         return
     for stream in store.journal.streams():
@@ -211,7 +222,10 @@ class _Tracer:
         return _trace(self._store, self._rulebook, self._planner, track, time, self._as_of)
 
     def derived_from(self, origin: Track, time: int) -> Iterator[Trace]:
-        """A derived channel's rows have no record. These are the device's own, at the same time."""
+        """Traces the device's derived values that read this one, at the same time.
+
+        Their rows have no record.
+        """
         store = self._store
         stack = [(origin, track) for track in reversed(self._reading(origin))]
         while stack:
@@ -227,7 +241,7 @@ class _Tracer:
                 stack += [(track, reader) for reader in reversed(self._reading(track))]
 
     def _reading(self, origin: Track) -> list[Track]:
-        """The device's tracks that have a rule which names this one's channel."""
+        """Returns the device's tracks that have a rule which names this one's channel."""
         if origin.device not in self._readers:
             readers = self._readers[origin.device] = {}
             for track in self._store.catalog.tracks(origin.device):
@@ -238,7 +252,7 @@ class _Tracer:
 
 
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
-    """The last commit that added or withdrew a row at this time."""
+    """Returns the last commit that added or withdrew a row at this time."""
     moment, last = instant(time), store.history.head() if as_of is None else as_of
     # A repair is a change, so whatever it gave up cannot have been the last one.
     repairs = [loss.commit for loss in store.losses.after(0, track, moment)]

@@ -87,6 +87,7 @@ class Transaction(Snapshot):
 
     @property
     def action(self) -> str:
+        """What kind of commit it is, such as `ingest`."""
         return self._commit.action
 
     @property
@@ -114,6 +115,7 @@ class Transaction(Snapshot):
         return Rulebook(self._store) if self.written_rules() else self.rules_before
 
     def written_rules(self) -> list[StoredRule]:
+        """Lists the revisions of rules that it has written so far."""
         return self.revisions_between(self.id - 1, self.id)
 
     # Writing
@@ -154,6 +156,7 @@ class Transaction(Snapshot):
         retry(self._store, stream)
 
     def add_product(self, product: Product, files: Mapping[str, bytes]) -> Product:
+        """Stores a product with its files, and returns it with its id."""
         return self._store.products.add(product, files, self.id)
 
     def withdraw_products(self, products: Iterable[Product]) -> None:

@@ -72,7 +72,7 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
 
 
 def repair(engine: Engine, backup: PathName | None) -> list[str]:
-    """Mends what is damaged, and says what it did. Only one repair may run at a time."""
+    """Repairs what is damaged, and says what it did. Only one repair may run at a time."""
     from upriver.engine.repair.repair import Repair
 
     with ExitStack() as stack:
@@ -103,7 +103,7 @@ def local_bytes(snapshot: Snapshot) -> int:
 
 
 def storage_status(snapshot: Snapshot) -> StorageStatus | None:
-    """Returns None for a workspace without `[storage]`."""
+    """Tells how much is in storage. Returns None for a workspace without `[storage]`."""
     blobs = snapshot._store.blobs
     url = blobs.moved_to()
     with suppress(StoreError):  # The secrets may be the service's alone.

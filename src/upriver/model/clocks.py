@@ -8,7 +8,7 @@ NANOSECONDS = pl.Datetime("ns")
 
 
 def local_times(times: pl.Series, zone: str) -> pl.Series:
-    """From UTC nanoseconds to datetimes without a zone."""
+    """Converts UTC nanoseconds to a zone's datetimes, without the zone."""
     if (offset := fixed_offset(zone)) is not None:
         return (times + offset).cast(NANOSECONDS)
     in_zone = times.cast(pl.Datetime("ns", "UTC")).dt.convert_time_zone(zone)
@@ -16,6 +16,7 @@ def local_times(times: pl.Series, zone: str) -> pl.Series:
 
 
 def rfc3339(times: pl.Series, zone: str) -> pl.Series:
+    """Writes UTC nanoseconds as RFC 3339 text in a zone."""
     faces = local_times(times, zone)
     text = faces.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
     if zone == "UTC":

@@ -14,6 +14,8 @@ LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit a
 
 @dataclass
 class Commit:
+    """One atomic change to a workspace. `changes` has the ranges that it touched, by track."""
+
     id: int
     time: int
     action: str
@@ -28,6 +30,8 @@ class Commit:
 
 
 class StoredRule(NamedTuple):
+    """One revision of a rule. One without a body revokes it."""
+
     id: int
     revision: int
     commit: int

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 
 class Decoding(NamedTuple):
+    """How far one stream has been decoded, and the state needed to carry on."""
+
     stream: int
     through_record: int
     decoder: str

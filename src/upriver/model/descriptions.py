@@ -42,6 +42,8 @@ def _checked_by_feature(value: str, info: ValidationInfo) -> str:
 
 
 class DeviceRule(Rule):
+    """A rule that describes a device: its name, place and zone."""
+
     kind: Literal["device"]
     name: str | None = None
     description: str | None = None
@@ -61,6 +63,8 @@ class DeviceRule(Rule):
 
 
 class ChannelRule(SeriesRule):
+    """A rule that describes or renames channels."""
+
     kind: Literal["channel"]
     name: str | None = None
     description: str | None = None
@@ -97,7 +101,11 @@ class FormatSettings(Keys):
 
 
 class FileRule(Rule):
-    """Selects by record, or by the time as written: a clock set back shows one hour twice."""
+    """A rule about how streams are read.
+
+    It selects by record, or by the time as written, since a clock that is set back shows one hour
+    twice.
+    """
 
     start: WrittenTime | None = Field(None, alias="from")
     until: WrittenTime | None = None
@@ -107,6 +115,8 @@ class FileRule(Rule):
 
 
 class DecodeRule(FileRule, FormatSettings):
+    """A rule that gives a stream's format settings or zone, or leaves records out."""
+
     kind: Literal["decode"]
     timezone: Zone | None = None
     default_timezone: Zone | None = None
@@ -125,7 +135,10 @@ class DecodeRule(FileRule, FormatSettings):
 
 
 class ClockRule(FileRule):
-    """`offset` is added to the clock's time. With `end_offset` it grows evenly over the range."""
+    """A rule that corrects a logger's clock.
+
+    `offset` is added to the clock's time. With `end_offset` it grows evenly over the range.
+    """
 
     kind: Literal["clock"]
     offset: Offset = 0

@@ -27,7 +27,10 @@ def _members(value: Any) -> Iterable[Any]:
 def check_tree(
     root: Any, members: Callable[[Any], Iterable[Any]] = _members, most: int = MOST_VALUES
 ) -> None:
-    """A part that is shared, as by YAML's aliases, counts each time."""
+    """Refuses a document that is too deep or too large.
+
+    A part that is shared, as by YAML's aliases, counts each time.
+    """
     level, room = [root], most
     for _ in range(DEEPEST + 1):
         if not (level := [*islice(chain.from_iterable(map(members, level)), room + 1)]):
@@ -38,14 +41,17 @@ def check_tree(
 
 
 def check_marks(text: str | bytes, most: int = MOST_VALUES) -> None:
-    """Before parsing, since a value of two characters can take a hundred bytes."""
+    """Refuses text with too many values before it is parsed.
+
+    A value of two characters can take a hundred bytes.
+    """
     marks: Any = ",=[{" if isinstance(text, str) else b",=[{"
     if sum(map(text.count, marks)) > most:
         raise InputError(_TOO_MANY.format(most))
 
 
 def parse_json(text: str) -> Any:
-    """Of a file that a person keeps."""
+    """Parses a JSON file that a person keeps."""
     check_marks(text)
     try:
         check_tree(document := json.loads(text))
@@ -62,7 +68,7 @@ def parse_json(text: str) -> Any:
 
 
 def parse_toml(text: str, *, quote: bool = True) -> dict[str, Any]:
-    """Without `quote`, an error does not repeat its line, which may hold a secret."""
+    """Parses TOML. Without `quote`, an error does not repeat its line, which may hold a secret."""
     check_marks(text)
     if _LONG_KEY.search(text):
         raise InputError(TOO_DEEP)

@@ -11,7 +11,7 @@ Parameter = pl.Expr | float
 def specific_conductance(
     conductivity: pl.Expr, celsius: pl.Expr, coefficient: Parameter = 0.0191
 ) -> pl.Expr:
-    """Conductivity at 25 °C."""
+    """Returns the conductivity at 25 °C."""
     factor = 1 + coefficient * (celsius - 25)
     return pl.when(factor > 0).then(conductivity / factor)
 
@@ -19,7 +19,7 @@ def specific_conductance(
 def barometric_depth(
     absolute_pascals: pl.Expr, air_pascals: pl.Expr, density: Parameter = 998.2
 ) -> pl.Expr:
-    """Metres of water above an unvented pressure sensor; density in kg/m³."""
+    """Returns the metres of water above an unvented pressure sensor. Density is in kg/m³."""
     return pl.when(density > 0).then(
         (absolute_pascals - air_pascals) / (density * STANDARD_GRAVITY)
     )
@@ -31,7 +31,7 @@ def ph(
     millivolts_at_7: Parameter = 0.0,
     efficiency: Parameter = 1.0,
 ) -> pl.Expr:
-    """The Nernst equation for a glass electrode."""
+    """Returns the pH at a glass electrode, by the Nernst equation."""
     slope = efficiency * 0.198421 * (celsius + ZERO_CELSIUS)
     return pl.when(slope > 0).then(7 - (millivolts - millivolts_at_7) / slope)
 
@@ -39,7 +39,7 @@ def ph(
 def oxygen_solubility(
     celsius: pl.Expr, salinity: Parameter = 0.0, atmospheres: Parameter = 1.0
 ) -> pl.Expr:
-    """mg/L in equilibrium with air, after Benson and Krause, for 0 to 40 °C."""
+    """Returns the mg/L in equilibrium with air, after Benson and Krause, for 0 to 40 °C."""
     k = celsius + ZERO_CELSIUS
     fresh = -139.34411 + 1.575701e5 / k - 6.642308e7 / k**2 + 1.2438e10 / k**3 - 8.621949e11 / k**4
     salt = salinity * (0.017674 - 10.754 / k + 2140.7 / k**2)
@@ -53,5 +53,5 @@ def oxygen_solubility(
 def oxygen_saturation(
     mg_per_litre: pl.Expr, celsius: pl.Expr, salinity: Parameter = 0.0, atmospheres: Parameter = 1.0
 ) -> pl.Expr:
-    """Percent of the solubility."""
+    """Returns dissolved oxygen as a percentage of its solubility."""
     return 100 * mg_per_litre / oxygen_solubility(celsius, salinity, atmospheres)

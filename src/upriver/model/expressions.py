@@ -41,7 +41,10 @@ OWN_VALUE = Reference("value")
 
 
 def _unless_missing(pick: Callable[..., pl.Expr], winner: float) -> Callable[..., pl.Expr]:
-    """A missing value becomes the infinity that is picked, and that is missing again."""
+    """Makes a minimum or maximum missing if either input is.
+
+    A missing value becomes the infinity that is picked, and that is missing again.
+    """
     return lambda a, b: pick(x.cast(pl.Float64).fill_null(winner) for x in (a, b))
 
 
@@ -98,6 +101,8 @@ _OPERATORS: dict[type[ast.AST], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
 
 
 class Expression:
+    """A parsed formula or condition, and the channels that it reads."""
+
     def __init__(self, text: str) -> None:
         if len(text) > LONGEST_EXPRESSION:
             raise InputError(f"the expression is longer than {LONGEST_EXPRESSION} characters")
@@ -124,7 +129,10 @@ class Expression:
     def evaluate(
         self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int
     ) -> NDArray[np.float64]:
-        """NaN stands for missing, in and out. A condition gives 1 or 0."""
+        """Computes the result for each row.
+
+        NaN stands for missing, in and out. A condition gives 1 or 0.
+        """
         return self._select(inputs, rows).cast(pl.Float64).to_numpy()
 
     def _select(self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int) -> pl.Series:

@@ -33,12 +33,16 @@ def expand_home(path: str | Path) -> Path:
 
 
 def write_durably(path: Path, data: bytes) -> None:
+    """Writes a whole file, and syncs it and its folder."""
     write_whole(path, data, sync=True)
     sync_folder(path.parent)
 
 
 def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
-    """A reader sees the old content or the new. Without `sync`, a power cut may leave neither."""
+    """Replaces a file, so that a reader sees the old content or the new.
+
+    Without `sync`, a power cut may leave neither.
+    """
     unfinished = path.with_name(f"{path.name}.{os.urandom(4).hex()}{UNFINISHED}")
     try:
         with unfinished.open("wb") as file:
@@ -52,7 +56,7 @@ def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
 
 
 def make_folder(folder: Path) -> None:
-    """With its parents, each of which is on the disk afterwards."""
+    """Makes a folder and its parents durably."""
     if not folder.is_dir():
         make_folder(folder.parent)
         folder.mkdir(exist_ok=True)

@@ -15,13 +15,15 @@ _COIL_FUNCTIONS = (1, 2, 5, 15)
 
 
 class PathMapping(Keys):
+    """A path, and the expression that gives its value."""
+
     path: Name
     expression: Formula
     unit: str | None = None
 
 
 class RegisterMapping(PathMapping):
-    """Applies to each read that holds all the addresses in its expression."""
+    """A path's Modbus registers. It applies to each read that holds all of their addresses."""
 
     slave: Annotated[int, Field(ge=0, le=255)] = 1
     function: Annotated[int, Field(ge=1, le=127)] | None = None
@@ -36,7 +38,7 @@ class RegisterMapping(PathMapping):
         return self
 
     def inputs(self) -> list[tuple[str, int]]:
-        """The table and the address of each of the expression's references."""
+        """Returns the table and the address of each of the expression's references."""
         found = []
         for reference in parse_expression(self.expression).references:
             match = _REGISTER.fullmatch(reference.channel)
@@ -61,6 +63,8 @@ class RegisterMapping(PathMapping):
 
 
 class SignalMapping(PathMapping):
+    """A path's CAN signal."""
+
     message: Name
     signal: Name
     expression: Formula = "value"

@@ -15,7 +15,11 @@ _CODEC = pa.Codec("zstd", compression_level=1)
 
 
 def pack(columns: Mapping[str, Column], notes: Any = None) -> bytes:
-    """Length and CRC-32, then compressed: a line of JSON, and each column's little-endian bytes."""
+    """Packs columns and some JSON into a blob.
+
+    It holds a length and a CRC-32, then compressed: a line of JSON, and each column's little-endian
+    bytes.
+    """
     stored = {name: _steps(c) if c.dtype == np.int64 else c for name, c in columns.items()}
     shapes = {
         name: (column.dtype.newbyteorder("<").str, len(column)) for name, column in stored.items()
@@ -37,6 +41,7 @@ def unpacked_size(packed: bytes) -> int:
 
 
 def unpack(packed: bytes) -> tuple[dict[str, Column], Any]:
+    """Returns the columns and the JSON that `pack` was given. Raises if the blob is damaged."""
     try:
         data = _CODEC.decompress(packed[12:], unpacked_size(packed), asbytes=True)
     except (OSError, MemoryError, OverflowError, pa.ArrowException):

@@ -35,6 +35,8 @@ class Product(NamedTuple):
 
 
 class ProductFile(NamedTuple):
+    """One file of a product, without its bytes."""
+
     name: str
     size: int
     sha256: str

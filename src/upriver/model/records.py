@@ -21,6 +21,8 @@ class Origin(NamedTuple):
 
 
 class Stream(NamedTuple):
+    """One generation of a file, or one connection's messages."""
+
     id: int
     device: str
     collector: str
@@ -33,6 +35,8 @@ class Stream(NamedTuple):
 
 
 class Record(NamedTuple):
+    """One delivery of bytes to a stream."""
+
     number: int
     epoch: bytes
     stream: int
@@ -50,5 +54,5 @@ class Record(NamedTuple):
 
     @property
     def own_id(self) -> str:
-        """Rules name a record by this, since it holds the record's number."""
+        """The UUID that holds the record's number, by which rules name it."""
         return ids.record_id(self.epoch, self.number)

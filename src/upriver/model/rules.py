@@ -104,7 +104,10 @@ def _glob(pattern: str) -> re.Pattern[str]:
 
 
 def matches(patterns: Iterable[str] | None, name: str) -> bool:
-    """Whether a name fits one of some names or globs. No patterns at all select everything."""
+    """Tells whether a name fits one of some names or globs.
+
+    No patterns at all select everything.
+    """
     return patterns is None or any(
         _glob(pattern).fullmatch(name) if is_glob(pattern) else pattern == name
         for pattern in patterns
@@ -112,6 +115,8 @@ def matches(patterns: Iterable[str] | None, name: str) -> bool:
 
 
 class Rule(Keys):
+    """The keys that every kind of rule has."""
+
     kind: str
     device: Name | None = None
     start: Time | None = Field(None, alias="from")
@@ -149,7 +154,7 @@ class Rule(Keys):
         return self.device is None or matches([self.device], device)
 
     def body(self) -> dict[str, Any]:
-        """The rule as it is stored, listed and exported."""
+        """Returns the rule as it is stored, listed and exported."""
         keys = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         first = {key: keys.pop(key) for key in _FIRST_KEYS if key in keys}
         last = {key: keys.pop(key) for key in ("code", "reason") if key in keys}

@@ -12,6 +12,8 @@ _START, _STOP = itemgetter(0), itemgetter(1)
 
 
 class Span(NamedTuple):
+    """A range of time that includes its start and not its stop."""
+
     start: int = BEGINNING
     stop: int = END
 
@@ -29,6 +31,7 @@ class Span(NamedTuple):
         return Span(max(self.start, other.start), min(self.stop, other.stop))
 
     def hull(self, other: "Span") -> "Span":
+        """Returns the shortest range that holds both."""
         return Span(min(self.start, other.start), max(self.stop, other.stop))
 
     def widen(self, before: int, after: int) -> "Span":
@@ -43,6 +46,7 @@ def instant(time: int) -> Span:
 
 
 def union(spans: Iterable[Span]) -> list[Span]:
+    """Merges ranges into a sorted list of disjoint ones."""
     merged: list[Span] = []
     for span in sorted(spans):
         if span.start >= span.stop:
@@ -55,11 +59,12 @@ def union(spans: Iterable[Span]) -> list[Span]:
 
 
 def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
+    """Returns the parts of some ranges that lie inside another."""
     return [span.clip(bounds) for span in spans if span.overlaps(bounds)]
 
 
 def common(first: list[Span], second: list[Span]) -> list[Span]:
-    """Where two sets overlap."""
+    """Returns the ranges in which two sets overlap."""
     return [
         other.clip(span)
         for span in first
@@ -70,6 +75,7 @@ def common(first: list[Span], second: list[Span]) -> list[Span]:
 
 
 def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
+    """Returns the parts of some ranges that lie outside all the holes."""
     edges = [BEGINNING, *(edge for hole in union(holes) for edge in hole), END]
     between = [
         Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True) if pair[0] < pair[1]

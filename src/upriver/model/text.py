@@ -22,7 +22,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def read_text(path: Path) -> str:
-    """A rules file, log or other small file that a person keeps."""
+    """Reads a rules file, log or other small file that a person keeps."""
     with path.open("rb") as file:
         data = file.read(LARGEST_SETTINGS_FILE + 1)
     if len(data) > LARGEST_SETTINGS_FILE:
@@ -34,7 +34,7 @@ def read_text(path: Path) -> str:
 
 
 def decode_text(data: bytes) -> str:
-    """The text of such a file, with plain line ends."""
+    """Decodes a small file's bytes, and makes its line ends plain."""
     text = data.decode(encoding_of(data))
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

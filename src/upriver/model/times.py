@@ -1,4 +1,4 @@
-"""Times are UTC nanoseconds since 1970. A *written* time is a clock's face, counted alike."""
+"""Times are UTC nanoseconds since 1970. A *written* time is what a clock showed, counted alike."""
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
@@ -39,7 +39,7 @@ _UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 10**6, "us": 10**
 
 
 def zone_name(text: str) -> str:
-    """The one spelling of a zone: `UTC`, `UTC-05:00` or an IANA name."""
+    """Returns the one spelling of a zone: `UTC`, `UTC-05:00` or an IANA name."""
     if (name := _zone_name(text := text.strip())) is None:
         raise InputError(
             f"{text!r} is not a time zone such as America/New_York or UTC-05:00"
@@ -71,7 +71,7 @@ def offset_name(offset: int) -> str:
 
 
 def fixed_offset(zone: str) -> int | None:
-    """The offset of a zone that never changes; None for an IANA name."""
+    """Returns the offset of a zone that never changes; None for an IANA name."""
     if zone == "UTC":
         return 0
     if not zone.startswith(("UTC+", "UTC-")):
@@ -86,7 +86,7 @@ def zone_info(zone: str) -> tzinfo:
 
 
 def offsets_at(written: int, zone: str) -> tuple[int, int]:
-    """The zone's offset before and after any change at this written time.
+    """Returns the zone's offset before and after any change at this written time.
 
     The first is larger in an hour that occurs twice, and smaller in one that was skipped.
     """
@@ -100,7 +100,7 @@ def nanoseconds(length: timedelta) -> int:
 
 
 def to_datetime(time: int) -> datetime:
-    """Without a zone, and cut to microseconds."""
+    """Converts a time to a datetime without a zone, rounded down to microseconds."""
     return _EPOCH + timedelta(microseconds=time // 1000)
 
 
@@ -111,7 +111,7 @@ def is_date(value: TimeLike) -> bool:
 
 
 def parse_written(value: TimeLike) -> tuple[int, str | None]:
-    """A typed time as the clock's face, and the zone typed with it."""
+    """Parses a typed time, and returns it as written and the zone typed with it."""
     text = value.strip() if isinstance(value, str) else value.isoformat()
     refusal = InputError(f"{text!r} is not a time such as 2021-04-05 13:20 or 2021-04-05T18:20:00Z")
     if not (match := _TIME.fullmatch(text)):
@@ -132,7 +132,7 @@ def parse_written(value: TimeLike) -> tuple[int, str | None]:
 
 
 def parse_time(value: TimeLike, zone: str | None = None, *, end_of_day: bool = False) -> int:
-    """A typed time in UTC. With `end_of_day`, a bare date means its last instant."""
+    """Parses a typed time into UTC. With `end_of_day`, a bare date means its last instant."""
     written, typed_zone = parse_written(value)
     zone = typed_zone or zone
     if zone is None:
@@ -157,7 +157,7 @@ def format_written(written: int) -> str:
 
 
 def format_time(time: int, zone: str = "UTC") -> str:
-    """RFC 3339."""
+    """Writes a time as RFC 3339."""
     if zone == "UTC":
         return format_written(time) + "Z"
     local = to_datetime(time).replace(tzinfo=UTC).astimezone(zone_info(zone))
@@ -166,7 +166,7 @@ def format_time(time: int, zone: str = "UTC") -> str:
 
 
 def parse_duration(value: str | float | timedelta) -> int:
-    """`600s`, `1h30m`, `-2d`, or a number of seconds."""
+    """Parses `600s`, `1h30m`, `-2d`, or a number of seconds, into nanoseconds."""
     if isinstance(value, timedelta):
         length: float = nanoseconds(value)
     elif isinstance(value, int | float) and not isinstance(value, bool):

@@ -54,8 +54,10 @@ _WITH_DATA = f"{BLOBS}, data"
 
 
 class Blobs:
+    """The store's blobs, whether they are in SQLite, in files or in storage."""
+
     def __init__(self, database: StoreDatabase, shared_storage: Storage | None = None) -> None:
-        """A scratch copy of a store is `shared_storage` the original's storage."""
+        """Opens the blobs. A scratch copy of a store is given the original's `shared_storage`."""
         self._database = database
         self.folder = database.path.parent
         self.files_changed = False
@@ -66,13 +68,16 @@ class Blobs:
         self._wrote_temporary = False
 
     def storage(self) -> Storage | None:
-        """Settings that name none are read again only when their file has changed."""
+        """Returns the workspace's storage, if it has any.
+
+        Settings that name none are read again only when their file has changed.
+        """
         if not self._storage and (stamp := _stamp(self.folder.parent / SETTINGS)) != self._stamp:
             self._storage, self._stamp = Storage.of(self.folder), stamp
         return self._storage
 
     def storage_to_write(self) -> Storage | None:
-        """The same, once it is seen to be the place that holds what was moved before."""
+        """Returns the storage, after checking that it still holds what was moved before."""
         if not (storage := self.storage()):
             return None
         if (former := self.moved_to()) == storage.url:
@@ -81,9 +86,10 @@ class Blobs:
                     f"{storage.url} does not hold what was moved to it, so nothing more is moved; "
                     "is it mounted, and is `endpoint` right?"
                 )
-        elif (moved := {name for (name,) in self._database.rows(_LATEST_OBJECTS, -1)}) and (
-            missing := moved - storage.names(OBJECTS)
-        ):
+            return storage
+        moved = {name for (name,) in self._database.rows(_LATEST_OBJECTS, -1)}
+        missing = moved - storage.names(OBJECTS) if moved else set()
+        if missing:
             raise UnavailableError(
                 f"{storage.url} lacks {len(missing)} of the objects that were moved to {former}, "
                 f"so nothing more is moved; copy `{OBJECTS}` from there, or change `url` back"
@@ -92,7 +98,7 @@ class Blobs:
 
     @contextmanager
     def dry_run(self) -> Iterator[None]:
-        """Around a commit that will not be kept, so that it leaves nothing in storage."""
+        """Wraps a commit that will not be kept, so that it leaves nothing in storage."""
         self._temporary, self._wrote_temporary = (prefix := temporary_prefix()), False
         try:
             yield
@@ -102,6 +108,7 @@ class Blobs:
                 self.storage_to_read().clear(prefix)
 
     def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
+        """Stores some bytes, and returns the new blob's id."""
         about = Blob(0, kind, len(data), sha256(data).digest(), tier, None, None)
         if len(data) <= LARGEST_INLINE:
             return self._database.insert("blobs", _WITH_DATA, (None, *about[1:], data))
@@ -119,7 +126,10 @@ class Blobs:
         return blob
 
     def restore(self, blob: Blob, data: bytes) -> bool:
-        """If these are its very bytes. One that was in storage will move there again."""
+        """Restores a lost blob from a copy, if the checksum matches.
+
+        One that was in storage will move there again.
+        """
         if sha256(data).digest() != blob.sha256:
             return False
         inline = data if blob.size <= LARGEST_INLINE else None
@@ -132,7 +142,7 @@ class Blobs:
         return True
 
     def mark_lost(self, blobs: Iterable[int], commit: int) -> None:
-        """Whatever is left of them stays."""
+        """Records that a repair gave these blobs up. Whatever is left of their bytes stays."""
         for blob in blobs:
             self._database.run("UPDATE blobs SET lost = ? WHERE id = ?", commit, blob)
 
@@ -140,12 +150,15 @@ class Blobs:
         return {blob for (blob,) in self._database.rows("SELECT id FROM blobs WHERE lost NOT NULL")}
 
     def add_moved(self, blob: Blob) -> int:
-        """One that is in storage already. It gets a new id."""
+        """Adds a blob that is in storage already, and returns its new id."""
         self._note_storage()
         return self._database.insert("blobs", _WITH_DATA, (None, *blob[1:], None))
 
     def note_moved(self, blob: Blob) -> None:
-        """Its file stays until `sweep`, for readers of an older snapshot."""
+        """Records that a blob is now in storage.
+
+        Its file stays until `sweep`, for readers of an older snapshot.
+        """
         self._note_storage()
         sql = "UPDATE blobs SET object = ?, first_byte = ?, data = NULL WHERE id = ?"
         self._database.run(sql, blob.object, blob.first_byte, blob.id)
@@ -155,7 +168,7 @@ class Blobs:
         return [Blob(*row) for row in self._database.rows(sql, *bindings)]
 
     def locate(self, blob: int) -> bytes | Path:
-        """The bytes, or the file that holds them, unchecked."""
+        """Returns a blob's bytes, or the file that holds them, without checking them."""
         sql = "SELECT kind, size, object, first_byte, lost, data FROM blobs WHERE id = ?"
         [(kind, size, name, first, lost, data)] = self._database.rows(sql, blob)
         if lost:
@@ -168,7 +181,10 @@ class Blobs:
         return self.folder / place_of(kind, blob) if data is None else bytes(data)
 
     def cached_file(self, blob: int) -> Path | None:
-        """A file with just this moved blob, which was whole when last read but may be gone."""
+        """Returns the cache's file of a large moved blob.
+
+        It was whole when last read, but may be gone.
+        """
         sql = "SELECT object FROM blobs WHERE id = ? AND size > ? AND lost IS NULL"
         if self._storage and (name := self._database.one(sql, blob, LARGEST_INLINE)):
             return self._storage.cached_file(name)
@@ -183,6 +199,7 @@ class Blobs:
         return storage
 
     def get(self, blob: int) -> bytes:
+        """Reads a blob, and checks its checksum."""
         found = self.locate(blob)
         try:
             data = found.read_bytes() if isinstance(found, Path) else found
@@ -195,7 +212,10 @@ class Blobs:
         return data
 
     def read_unchecked(self, blob: Blob) -> bytes:
-        """Unchecked. It may be the sound part of a damaged object, or a file that has come back."""
+        """Reads whatever is left of a blob.
+
+        That may be the sound part of a damaged object, or a file that has come back.
+        """
         with suppress(OSError, LostError):
             if blob.object:
                 return self.storage_to_read().read_unchecked(blob.object)[blob.first_byte :][
@@ -206,11 +226,12 @@ class Blobs:
         return b""
 
     def damaged(self, blob: int, cause: str) -> LostError:
+        """Returns the error for a damaged blob, which says how to get it back."""
         name = self._file(blob) or f"blob {blob} in {self._database.path}"
         return LostError(f"{name} is damaged: {cause}. {remedy(self._database, blob)}")
 
     def drop(self, blob: int) -> None:
-        """Its file stays until `sweep`, for readers of an older snapshot."""
+        """Deletes a blob. Its file stays until `sweep`, for readers of an older snapshot."""
         self.files_changed |= self._file(blob) is not None
         self._database.run("DELETE FROM blobs WHERE id = ?", blob)
 
@@ -249,7 +270,7 @@ class Blobs:
         self.files_changed, self._written = False, 0
 
     def _remedy_in_storage(self, blob: int) -> str:
-        """More often than an object is lost, it is looked for in the wrong place."""
+        """Says what to do about a missing object. It is more often in another place than lost."""
         storage, advice = self.storage_to_read(), remedy(self._database, blob)
         if (former := self.moved_to()) != storage.url:
             first = f"It was moved to {former}, so first change `url` back or copy `{OBJECTS}`."
@@ -296,5 +317,5 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def place_of(kind: str, blob: int) -> str:
-    """Of a blob's file, in the store's folder."""
+    """Returns the path of a blob's file, within the store's folder."""
     return _PLACES[kind].format(f"{blob:09}")

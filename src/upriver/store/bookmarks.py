@@ -10,11 +10,16 @@ _PAGES = "FROM bookmark_pages WHERE name = ? AND purpose = ?"
 
 
 class Bookmarks:
+    """Named JSON values, each with optional pages of bytes."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def get(self, name: str, purpose: str) -> Any:
-        """None if nothing was put, or if it was put for another purpose, such as another URL."""
+        """Returns a bookmark's value.
+
+        It is None if nothing was put, or if it was put for another purpose, such as another URL.
+        """
         sql = "SELECT value FROM bookmarks WHERE name = ? AND purpose = ?"
         with self._database.reading():
             return json.loads(self._database.one(sql, name, purpose) or "null")
@@ -22,7 +27,7 @@ class Bookmarks:
     def put(
         self, name: str, purpose: str, value: Any, pages: Mapping[str, bytes | None] = {}
     ) -> None:
-        """Durably, and in no commit. A page of None is removed."""
+        """Saves a bookmark durably, outside any commit. A page of None is removed."""
         with self._database.writing():
             if self._database.one("SELECT purpose FROM bookmarks WHERE name = ?", name) != purpose:
                 self._database.run("DELETE FROM bookmark_pages WHERE name = ?", name)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 class Cache:
-    """Files are named by their SHA-256. Those that were used longest ago make room."""
+    """A folder of files that are named by their SHA-256. Those used longest ago make room."""
 
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
@@ -15,7 +15,7 @@ class Cache:
         self._checked: set[str] = set()
 
     def get(self, digest: str) -> bytes | None:
-        """None if it is absent or damaged."""
+        """Returns a file's bytes, or None if it is absent or damaged."""
         path = self._folder / digest
         try:
             data = path.read_bytes()
@@ -29,11 +29,14 @@ class Cache:
         return data
 
     def checked_file(self, digest: str) -> Path | None:
-        """One that `get` has found whole, for reading a part of. It may be gone by now."""
+        """Returns the path of a file that `get` has found whole. It may be gone by now."""
         return self._folder / digest if digest in self._checked else None
 
     def add(self, digest: str, data: bytes) -> None:
-        """Not durably, and not at all on a full disk. A file left half written counts as absent."""
+        """Adds a file, unless the disk is full.
+
+        It is not synced; a half-written one counts as absent.
+        """
         with suppress(OSError):
             if len(data) > self._room:
                 self._make_room(max(len(data), self._limit // 10))

@@ -1,4 +1,4 @@
-"""What was derived from what: tracks, each stream's decoding and yield, each track's plan."""
+"""What was derived from what: tracks, their plans, and each stream's decoding and extents."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -21,23 +21,27 @@ StreamExtentFields = tuple[int, int, int, int, int, str, str | None, int]  # A t
 
 
 class StoredPlan(NamedTuple):
+    """The steps behind a track's values from a commit on, and where those values are stored."""
+
     commit: int
     cover: list[Span]
     steps: dict[str, list[Span]]
 
 
 class Catalog:
+    """The tables of tracks, decodings, stream extents and plans."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
         self.forget()
 
     def forget(self) -> None:
-        """After a rollback: the ids of its tracks will be used again."""
+        """Clears the cached ids after a rollback, since they will be used again."""
         self._ids: dict[Track, int] = {}
         self._tracks: dict[int, Track] = {}
 
     def track_id(self, track: Track) -> int:
-        """Creates the track if it is new."""
+        """Returns a track's id, and creates the track if it is new."""
         if track not in self._ids:
             sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
             known = self._database.one(sql, *track)
@@ -54,7 +58,7 @@ class Catalog:
         return self._tracks[track]
 
     def tracks(self, device: str) -> dict[Track, int]:
-        """Every track that the device has ever had."""
+        """Returns every track that the device has ever had."""
         sql = "SELECT id, channel, source FROM tracks WHERE device = ? ORDER BY id"
         return {Track(device, *names): id for id, *names in self._database.rows(sql, device)}
 
@@ -86,7 +90,7 @@ class Catalog:
         return self._decodings("error IS NOT NULL")
 
     def zones(self, device: str) -> set[str]:
-        """Those that the device's readings were written in."""
+        """Returns the zones that the device's readings were written in."""
         rows = self._database.rows(
             """SELECT DISTINCT value FROM decodings, json_each(zones) WHERE stream IN
                (SELECT stream FROM yields JOIN tracks ON track = tracks.id WHERE device = ?)""",
@@ -109,9 +113,9 @@ class Catalog:
         self._database.insert("decodings", DECODINGS, row, replace=True)
 
     def streams_to_decode(self, is_current: Callable[[str], bool]) -> list[int]:
-        """Those with new records, and those last read by a decoder that is not current.
+        """Lists the streams with new records, and those last read by an outdated decoder.
 
-        Also those that failed after growing, of which release 0.1.0 kept no readings.
+        Also lists those that failed after growing, of which release 0.1.0 kept no readings.
         """
         used = self._database.rows("SELECT DISTINCT decoder FROM decodings")
         decoders = [decoder for (decoder,) in used if is_current(decoder)]
@@ -129,14 +133,14 @@ class Catalog:
     def files_read_as(
         self, formats: Iterable[str], only: Iterable[int] | None = None
     ) -> list[tuple[int, str]]:
-        """Streams, each with its format."""
+        """Lists the files in some formats, each as its stream and its format."""
         sql = f"""SELECT stream, format FROM ({_FILES_READ_AS})
                   WHERE ?2 IS NULL OR stream IN (SELECT value FROM json_each(?2)) ORDER BY stream"""
         chosen = None if only is None else json.dumps(list(only))
         return self._database.rows(sql, json.dumps(list(formats)), chosen)
 
     def records_read_as(self, formats: Iterable[str]) -> int:
-        """A sum that grows whenever such a file comes or grows."""
+        """Returns a sum that grows whenever a file in these formats arrives or grows."""
         sql = f"SELECT sum(last_record) FROM ({_FILES_READ_AS})"
         return self._database.one(sql, json.dumps(list(formats))) or 0
 
@@ -157,13 +161,13 @@ class Catalog:
         return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
     def last_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
-        """That of the last stream to begin, among those whose rows end no earlier than this."""
+        """Returns a track's extent from its newest stream whose rows end at `min_stop` or later."""
         sql = f"""SELECT {STREAM_EXTENTS} FROM yields WHERE track = ? AND stop >= ?
                   ORDER BY stream DESC LIMIT 1"""
         return next((StreamExtent(*row) for row in self._database.rows(sql, track, min_stop)), None)
 
     def formats_of(self, device: str) -> set[tuple[int, str]]:
-        """Each of its tracks, with each format that gave it readings."""
+        """Pairs each of a device's tracks with each format that gave it readings."""
         rows = self._database.rows(
             """SELECT DISTINCT track, decoder FROM yields JOIN tracks ON track = id
                JOIN decodings USING (stream) WHERE device = ?""",
@@ -172,6 +176,7 @@ class Catalog:
         return {(track, decoder.partition("/")[0]) for track, decoder in rows}
 
     def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
+        """Adds stream extents, or widens those that are there already."""
         self._database.connection.executemany(
             f"""{insert_sql("yields", STREAM_EXTENTS)} ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
@@ -206,7 +211,7 @@ class Catalog:
         )
 
     def covers(self, track: int, first: int, last: int) -> list[tuple[int, list[Span]]]:
-        """Where a track's values were stored at one commit, and each change up to another."""
+        """Tells where a track's values were stored at one commit, and each change up to another."""
         rows = self._database.rows(
             """SELECT commit_id, cover FROM plans WHERE track = ?1 AND commit_id <= ?3
                AND commit_id >= (SELECT coalesce(max(commit_id), 0) FROM plans

@@ -12,6 +12,7 @@ from upriver.store.store import Store
 
 
 def problems(store: Store, progress: Progress) -> Iterator[str]:
+    """Checks the whole store, and yields a sentence for each fault."""
     yield from (m for (m,) in store.database.rows("PRAGMA integrity_check") if m != "ok")
     for table, *_ in store.database.rows("PRAGMA foreign_key_check"):
         yield f"a row of {table} points at nothing"
@@ -27,7 +28,10 @@ def problems(store: Store, progress: Progress) -> Iterator[str]:
 
 
 def damaged_blobs(store: Store, progress: Progress) -> Iterator[tuple[Blob, LostError]]:
-    """Other than those that a repair has given up. Storage that cannot be reached is an error."""
+    """Yields each damaged blob with its error, except those that a repair has given up.
+
+    Storage that cannot be reached is an error.
+    """
     blobs, checked = store.blobs.select("lost IS NULL"), set[str]()
     for done, blob in enumerate(blobs):
         progress("Checking chunks", done, len(blobs))
@@ -37,7 +41,7 @@ def damaged_blobs(store: Store, progress: Progress) -> Iterator[tuple[Blob, Lost
                 try:
                     store.blobs.storage_to_read().check(blob.object)
                 except LostError:
-                    store.blobs.get(blob.id)  # Unless the cache mended it, this says what it held.
+                    store.blobs.get(blob.id)  # Unless the cache had it, this says what it held.
                     raise
             store.blobs.get(blob.id)
             for chunk_slice in store.slices.in_chunk(blob.id):

@@ -19,6 +19,8 @@ CHUNK_ROWS = 2**20
 
 
 class Chunks:
+    """The rows of every track, in Parquet chunks and in the tail."""
+
     def __init__(self, database: StoreDatabase, slices: ChunkSlices) -> None:
         self._database = database
         self.slices = slices
@@ -55,7 +57,7 @@ class Chunks:
                 self._database.run(sql, live, END if live else commit, chunk_slice.id)
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
-        """The rows that a commit saw, or the present ones, in time order."""
+        """Returns the rows that a commit saw, or the present ones, in time order."""
         parts = [
             self.slices.history(chunk_slice, span)
             for chunk_slice in self.slices.visible(level, track, span, as_of)
@@ -64,7 +66,7 @@ class Chunks:
         return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
 
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
-        """Each time in a range that is sure to have a reading, once and in order."""
+        """Returns each time in a range that is sure to have a reading, once and in order."""
         parts = [
             self.slices.history(chunk_slice, span)
             for chunk_slice in self.slices.visible("decoded", track, span, as_of)
@@ -82,7 +84,7 @@ class Chunks:
         return np.setdiff1d(times, np.concatenate(withdrawn)) if any(map(len, withdrawn)) else times
 
     def history(self, level: Level, track: int, span: Span, except_in: Container[int] = ()) -> Rows:
-        """Every row that there has ever been, with the commits that added and withdrew it."""
+        """Returns every row, past or present, with the commits that added and withdrew it."""
         sql = f"""SELECT {SLICES} FROM pieces
                   WHERE level = ? AND track = ? AND stop > ? AND start < ?"""
         found = map(ChunkSlice._make, self._database.rows(sql, level, track, *span))
@@ -109,7 +111,10 @@ class Chunks:
         return sorted(extents)
 
     def fingerprint(self, level: Level, track: int, span: Span) -> list[tuple[object, ...]] | None:
-        """Differs whenever the present rows in a range do. None while some are in the tail."""
+        """Returns a value that changes whenever the present rows in a range do.
+
+        It is None while some of them are in the tail.
+        """
         if len(self.tail.between(level, track, span)):
             return None
         return self._database.rows(
@@ -136,18 +141,18 @@ class Chunks:
         return bool(stored or (self.tail.history(level, track).to_commit == END).any())
 
     def ends_by(self, track: int, time: int) -> bool:
-        """Whether there has never been a reading at this time or later."""
+        """Tells whether there has never been a reading at this time or later."""
         sql = "SELECT max(stop) FROM pieces WHERE level = 'decoded' AND track = ?"
         recent = self.tail.history("decoded", track).time[-1:]
         return not (recent >= time).any() and (self._database.one(sql, track) or time) <= time
 
     def has_text(self, track: int) -> bool:
-        """Whether any row, past or present, holds text."""
+        """Tells whether any row, past or present, holds text."""
         stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
         return bool(stored) or any(self.tail.history(level, track).has_text for level in LEVELS)
 
     def has_numbers(self, track: int) -> bool:
-        """The same for numbers."""
+        """Tells whether any row, past or present, holds a number."""
         sql = "SELECT 1 FROM pieces WHERE level = ? AND track = ? AND has_numbers LIMIT 1"
         return any(
             self._database.one(sql, level, track)
@@ -156,11 +161,12 @@ class Chunks:
         )
 
     def empty_tail(self) -> None:
+        """Writes the tail's rows to chunks."""
         for level, bundles in self.tail.take().items():
             self.slices.write(level, bundles)
 
     def forget(self) -> None:
-        """After a rollback: the ids of its blobs will be used again."""
+        """Clears what is cached after a rollback, since its blobs' ids will be used again."""
         self.tail.forget()
         self.slices.cache.clear()
 
@@ -175,5 +181,5 @@ def _visible(rows: Rows, as_of: int | None) -> Rows:
 
 
 def _repeats(rows: Rows) -> bool:
-    """Whether there may be fewer readings than rows."""
+    """Tells whether there may be fewer readings than rows."""
     return bool((rows.time[1:] == rows.time[:-1]).any() or (rows.flag == WITHDRAWN).any())

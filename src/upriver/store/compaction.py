@@ -17,7 +17,7 @@ MERGED_ROWS = FINAL_ROWS  # the least in a chunk that comes out, which is in mem
 def compact(
     database: StoreDatabase, blobs: Blobs, slices: ChunkSlices, *, everything: bool
 ) -> None:
-    """Merges crowded tiers; with `everything`, all unsettled chunks and all with cuts."""
+    """Merges crowded tiers; with `everything`, all chunks that are not final or have tombstones."""
 
     def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
         for first in range(0, len(found), MOST_MERGED):
@@ -46,7 +46,7 @@ def compact(
 
 
 def _by_track(slices: list[ChunkSlice]) -> Iterator[list[ChunkSlice]]:
-    """The pieces of each new chunk: all that there is of a few tracks, so that pieces grow."""
+    """Yields the slices of each new chunk. It gets all the rows of a few tracks, so slices grow."""
     slices.sort(key=attrgetter("track", "start", "id"))
     first, held, left = 0, 0, sum(chunk_slice.rows for chunk_slice in slices)
     for last, chunk_slice in enumerate(slices, 1):

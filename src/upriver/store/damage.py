@@ -12,6 +12,7 @@ _NAMED = 4
 
 
 def remedy(database: StoreDatabase, blob: int) -> str:
+    """Says what a blob held, and which command gets it back."""
     kind = database.one("SELECT kind FROM blobs WHERE id = ?", blob)
     if kind in LEVELS:
         return f"It held {contents(database, blob)}; {REPAIR} rebuilds it"
@@ -19,6 +20,7 @@ def remedy(database: StoreDatabase, blob: int) -> str:
 
 
 def lost_history(database: StoreDatabase, blob: int) -> LostHistoryError:
+    """Returns the error for reading the past that a lost chunk held."""
     sql = "SELECT min(from_commit), max(to_commit) - 1 FROM pieces WHERE blob = ?"
     [(first, last)] = database.rows(sql, blob)
     when = f"commits {first} to {last}" if first < last else f"commit {first}"
@@ -29,6 +31,7 @@ def lost_history(database: StoreDatabase, blob: int) -> LostHistoryError:
 
 
 def contents(database: StoreDatabase, blob: int) -> str:
+    """Says what a blob held."""
     series = database.rows(
         """SELECT level, device || ' ' || channel, min(start), max(stop) FROM pieces
            JOIN tracks ON track = tracks.id WHERE blob = ? GROUP BY 2 ORDER BY min(track)""",

@@ -31,6 +31,8 @@ def insert_sql(table: str, columns: str, replace: bool = False) -> str:
 
 
 class StoreDatabase:
+    """One connection to the store's SQLite file."""
+
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.is_waiting = False  # for another writer; any thread may look
@@ -73,7 +75,7 @@ class StoreDatabase:
         return self.connection.execute(sql, bindings).fetchall()
 
     def one(self, sql: str, *bindings: Any) -> Any:
-        """The first column of the first row, or None."""
+        """Returns the first column of the first row, or None."""
         rows = self.rows(sql, *bindings)
         return rows[0][0] if rows else None
 
@@ -89,7 +91,10 @@ class StoreDatabase:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """One snapshot for every read inside. Within another transaction, that one's."""
+        """Gives every read inside it one snapshot.
+
+        Within another transaction, it shares that one's.
+        """
         if self.connection.in_transaction:
             yield
         else:
@@ -98,7 +103,10 @@ class StoreDatabase:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Waits for any other writer. Commits durably, or on an exception changes nothing."""
+        """Opens a write transaction, after waiting for any other writer.
+
+        It commits durably, or on an exception changes nothing.
+        """
         if self.connection.in_transaction:
             raise StoreError("finish reading the open query before changing the workspace")
         held = self._locks
@@ -114,12 +122,12 @@ class StoreDatabase:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """Within a write, undoes just this part on an exception."""
+        """Undoes just the writes inside it on an exception."""
         with self.connection:
             yield
 
     def readers_are_current(self) -> bool:
-        """Whether no process still reads a snapshot older than the last commit."""
+        """Tells whether no process still reads a snapshot older than the last commit."""
         self.connection.set_busy_handler(None)
         try:
             if not self._locks.try_to_write(self._id):

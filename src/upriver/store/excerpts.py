@@ -56,12 +56,14 @@ class Excerpt:
     commit: int
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
     blobs: list[Blob] = field(default_factory=list)
-    # What was left out: a track's pieces up to some time, and the beginnings of some streams.
+    # What was left out: a track's slices up to some time, and the beginnings of some streams.
     horizons: dict[tuple[Level, int], int] = field(default_factory=dict)
     continued: set[int] = field(default_factory=set)
 
 
 class ExcerptBuilder:
+    """Gathers an excerpt, a stream or a track at a time."""
+
     def __init__(self, store: Store, commit: int) -> None:
         self._store, self._excerpt = store, Excerpt(commit)
         self._tracks: set[int] = set()
@@ -69,9 +71,9 @@ class ExcerptBuilder:
         self._blobs: set[int] = set()
 
     def add_stream(self, stream: int, after: int, withdrawn: Iterable[tuple[int, Span]]) -> int:
-        """With its records after one, and the readings that it may withdraw. Returns their bytes.
+        """Adds a stream, its records after one, and the readings that it may withdraw.
 
-        After record 0, that is all of it.
+        Returns about how many bytes those records hold. After record 0 means the whole stream.
         """
         self._copy("streams", "id = ?", stream)
         self._copy("decodings", "stream = ?", stream)
@@ -96,7 +98,10 @@ class ExcerptBuilder:
         return int(sum(size for *_, size in segments) + packed * _PACKING)
 
     def add_track(self, track: int, since: int, earlier: int) -> int:
-        """With its pieces from a time on, and some earlier ones. Returns its readings from then."""
+        """Adds a track with its slices from a time on, and some earlier ones.
+
+        Returns its number of readings from that time.
+        """
         self._tracks.add(track)
         self._copy("plans", "track = ? ORDER BY commit_id DESC LIMIT 1", track)
         readings, connection = 0, self._store.database.connection
@@ -143,21 +148,24 @@ _PACKING = 5  # about how much messages shrink
 
 @dataclass
 class Additions:
-    """What work on an excerpt did. Its ids of tracks, and of new blobs and pieces, are its own."""
+    """What work on an excerpt did. Its ids of tracks, and of new blobs and slices, are its own."""
 
     commit: int
     tracks: dict[int, Track]
     blobs: list[Blob]
     slices: list[ChunkSlice]
     tombstones: list[tuple[int, Tombstone]]
-    withdrawn: dict[int, int]  # how many rows each earlier piece has lost
+    withdrawn: dict[int, int]  # how many rows each earlier slice has lost
     plans: dict[int, StoredPlan]
     decodings: list[Decoding]
     extents: list[StreamExtent]
     continued: set[int]
 
     def add_to(self, store: Store, commit: int) -> dict[int, int]:
-        """Returns the tracks' ids in the store. Decodings are left to the caller."""
+        """Writes these to a store, and returns the tracks' ids there.
+
+        Decodings are left to the caller.
+        """
         database, catalog, blobs = store.database, store.catalog, store.blobs
         tracks = {number: catalog.track_id(track) for number, track in self.tracks.items()}
         stored = {
@@ -179,7 +187,7 @@ class Additions:
             database.insert(
                 "cuts", TOMBSTONES, (slices.get(number, number), commit, *tombstone[1:])
             )
-        # Two streams in different excerpts can each withdraw their rows of one piece.
+        # Two streams in different excerpts can each withdraw their rows of one slice.
         database.connection.executemany(
             """UPDATE pieces SET live_rows = live_rows - ?2,
                to_commit = iif(live_rows = ?2, ?3, to_commit) WHERE id = ?1""",

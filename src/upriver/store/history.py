@@ -22,6 +22,8 @@ _RECENT = 10**9
 
 
 class History:
+    """The tables of commits, runs and rule revisions."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
@@ -29,12 +31,14 @@ class History:
         return self._database.one("SELECT max(id) FROM commits") or 0
 
     def draft(self, action: str, author: str) -> Commit:
+        """Returns the next commit, which is not stored until `append`."""
         return Commit(self.head() + 1, self._next_time(), action, "", author)
 
     def _next_time(self) -> int:
-        """The clock's, unless it has been set back: the times of commits then stand still.
+        """Dates a new commit by the clock.
 
-        A few that lie far ahead of all before them were dated by a clock that has been put right.
+        If the clock has been set back, commit times stand still. The exception is a few commits far
+        ahead of all before them: a wrong clock dated those.
         """
         now = time.time_ns()
         latest: int = self._database.one("SELECT time FROM commits ORDER BY id DESC LIMIT 1") or 0
@@ -62,6 +66,7 @@ class History:
         self._database.insert("commits", COMMITS, (*row, json.dumps(changes)))
 
     def existing(self, number: int) -> int:
+        """Returns a commit's number, and raises if there is no such commit."""
         if not 0 < number <= self.head():
             raise NotFoundError(f"there is no commit {number}; the latest is {self.head()}")
         return number
@@ -80,24 +85,27 @@ class History:
         return [_commit(row) for row in sorted(rows)]
 
     def notable(self, limit: int | None, before: int | None = None) -> list[Commit]:
-        """The latest commits other than live ticks, newest first."""
+        """Returns the latest commits other than live ticks, newest first."""
         sql = f"SELECT {COMMITS} FROM commits WHERE action != ? AND id < ? ORDER BY id DESC LIMIT ?"
         bounds = (self.head() + 1 if before is None else before), -1 if limit is None else limit
         return [*map(_commit, self._database.rows(sql, TICK, *bounds))]
 
     def notable_between(self, after: int, through: int, limit: int) -> list[Commit]:
-        """The first commits in a range that are not live ticks, oldest first."""
+        """Returns the first commits in a range that are not live ticks, oldest first."""
         sql = f"""SELECT {COMMITS} FROM commits
                   WHERE id > ? AND id <= ? AND action != ? ORDER BY id LIMIT ?"""
         return [*map(_commit, self._database.rows(sql, after, through, TICK, limit))]
 
     def live_start(self, commit: int) -> Commit | None:
-        """The commit that began the last live run up to this one."""
+        """Returns the commit that began the last live run up to this one."""
         sql = f"SELECT {COMMITS} {_LIVE_STARTS} AND id <= ? ORDER BY id DESC LIMIT 1"
         return next(map(_commit, self._database.rows(sql, commit)), None)
 
     def runs_of(self, commits: list[int]) -> list[str]:
-        """Of commits that changed values, in rising order, without unpacking any ticks."""
+        """Returns the run of each commit, without unpacking any ticks.
+
+        The commits must have changed values, and be in rising order.
+        """
         sql = "SELECT id, run FROM commits WHERE id IN (SELECT value FROM json_each(?))"
         runs = dict(self._database.rows(sql, json.dumps(commits)))
         if packed := [number for number in commits if number not in runs]:
@@ -108,7 +116,7 @@ class History:
         return [runs[number] for number in commits]
 
     def commit_at(self, time: int) -> int:
-        """The last that is dated no later, or 0."""
+        """Returns the last commit that is dated no later than a time, or 0."""
         sql = "SELECT id FROM commits WHERE time <= ? ORDER BY id DESC LIMIT 1"
         plain = self._database.one(sql, time) or 0
         sql = "SELECT data FROM commit_packs WHERE first_time <= ? ORDER BY last DESC LIMIT 1"
@@ -116,7 +124,10 @@ class History:
         return int(max([plain, *(number for number, made, *_ in packed if made <= time)]))
 
     def pack_ticks(self) -> None:
-        """Ticks repeat each other, so they shrink well. The latest commit stays a row."""
+        """Compresses recent ticks into one row, if there are enough.
+
+        The latest commit stays a row.
+        """
         first = self._database.one("SELECT max(last) FROM commit_packs") or 0
         chosen = "FROM commits WHERE action = ? AND id > ? AND id < ?"
         bounds = (TICK, first, self.head())
@@ -135,7 +146,7 @@ class History:
             self._database.run(f"DELETE {chosen}", *bounds)
 
     def rules_version(self) -> int:
-        """Goes up with every change of rules."""
+        """Returns a number that goes up with every change of rules."""
         return self._database.one("SELECT max(rowid) FROM rules") or 0
 
     def add_run(self, run: str, lineage: Json) -> None:
@@ -164,7 +175,7 @@ class History:
         return rule
 
     def rules(self, as_of: int | None = None) -> list[StoredRule]:
-        """Each rule's latest revision, revocations included, in the order they were added."""
+        """Lists each rule's latest revision, revocations included, oldest rule first."""
         return self._rules(
             """(id, revision) IN (SELECT id, max(revision) FROM rules
                                   WHERE ?1 IS NULL OR commit_id <= ?1 GROUP BY id)""",
@@ -205,7 +216,7 @@ def _unpacked(data: bytes) -> list[tuple[Any, ...]]:
 
 
 def _dump(value: Json | None) -> str | None:
-    """Unescaped, so that half a surrogate pair is refused here and not by every later query."""
+    """Writes unescaped JSON, so that half a surrogate pair fails here and not in later queries."""
     return None if value is None else json.dumps(value, ensure_ascii=False)
 
 

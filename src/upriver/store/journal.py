@@ -23,6 +23,8 @@ _COMPARED_STREAMS = 20
 
 
 class Journal:
+    """The streams and their records."""
+
     def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
@@ -120,14 +122,14 @@ class Journal:
         return [Stream(*row) for row in self._database.rows(sql, device)]
 
     def streams_in(self, blobs: list[int]) -> set[int]:
-        """Those with bytes in any of these."""
+        """Returns the streams that have bytes in any of these blobs."""
         sql = """SELECT stream FROM json_each(?1) JOIN batches ON blob = value UNION
                  SELECT stream FROM json_each(?1) JOIN segments ON blob = value
                  JOIN records ON record = records.id"""
         return {stream for (stream,) in self._database.rows(sql, json.dumps(blobs))}
 
     def record(self, name: int | str) -> Record:
-        """By its UUID or its number."""
+        """Finds a record by its UUID or its number."""
         text = str(name).strip().lower()
         by_number = text.isdecimal() and len(text) < 16
         try:
@@ -148,7 +150,7 @@ class Journal:
         return self._records("id = (SELECT min(id) FROM records WHERE stream = ?)", stream)[0]
 
     def streams_of(self, records: Collection[int]) -> dict[int, int]:
-        """The stream of each record, by their numbers."""
+        """Returns the stream of each record, by their numbers."""
         sql = "SELECT id, stream FROM records WHERE id IN (SELECT value FROM json_each(?))"
         of_files = dict(self._database.rows(sql, json.dumps([*records])))
         return {n: of_files.get(n) or self.record(n).stream for n in records}
@@ -197,7 +199,7 @@ class Journal:
         return [Record(*row) for row in self._database.rows(sql, *bindings)]
 
     def _holding(self, streams: list[Stream], open_file: Opener, size: int) -> Record | None:
-        """The record in which a file ends, if it is the start of one of the latest streams."""
+        """Returns the record in which a file ends, if one of the latest streams starts with it."""
         for stream in sorted(streams, key=lambda stream: -stream.last_record)[:_COMPARED_STREAMS]:
             blocks = (
                 (r, block) for r in self.records_of(stream.id) for block in self.read(r.number)
@@ -213,7 +215,7 @@ class Journal:
 
 
 def _digests(open_file: Opener, sizes: set[int]) -> tuple[dict[int, Any], int, bytes]:
-    """A file's hash up to each of these sizes and in all, then its size and its last byte."""
+    """Returns a file's hash at each of these sizes and at its end, its size and its last byte."""
     digests, digest, read, last = {}, hashlib.sha256(), 0, b""
     marks = sorted(sizes, reverse=True)
     with open_file() as file:

@@ -53,12 +53,15 @@ class Locks:
 
     @contextmanager
     def leaving(self) -> Iterator[None]:
-        """Goes around the closing of a connection."""
+        """Wraps the closing of a connection."""
         yield
 
 
 class _FileLocks(Locks):
-    """Shared by a process's connections to one database, since closing these files drops locks."""
+    """The locks on one database.
+
+    A process's connections share them, since closing a file drops its locks.
+    """
 
     def __init__(self, path: Path, key: tuple[int, int]) -> None:
         self.connections, self._key = 0, key
@@ -159,7 +162,7 @@ def _lock(descriptor: int, kind: int, where: _Bytes, *, wait: bool = True) -> No
 
 
 def _forget_after_fork() -> None:
-    """A child takes locks of its own, and must not keep its parent's alive."""
+    """Closes a parent's locks in its child, which would otherwise keep them alive."""
     global _joining
     _joining = threading.RLock()
     for locks in _held.values():

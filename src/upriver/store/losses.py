@@ -13,17 +13,24 @@ _OVERLAPPING = "FROM losses WHERE track = ? AND stop > ? AND start < ?"
 
 
 class Loss(NamedTuple):
+    """A range of one track whose history a repair gave up."""
+
     commit: int  # of the repair
     span: Span
     is_restored: bool  # A backup has since given the chunks back.
 
 
 class Losses:
+    """The table of losses."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def add(self, commit: int, track: int, span: Span, times: Column) -> None:
-        """`times` are those in the range that once had a row, and have no reading now."""
+        """Records a loss.
+
+        `times` are those in the range that once had a row, and have no reading now.
+        """
         self._database.insert(
             "losses",
             "track, commit_id, start, stop, former_times",
@@ -31,7 +38,7 @@ class Losses:
         )
 
     def after(self, commit: int, track: int, span: Span) -> list[Loss]:
-        """Those of later repairs, cut to a range."""
+        """Lists the losses of repairs after a commit, clipped to a range."""
         sql = f"""SELECT commit_id, start, stop,
                   NOT EXISTS (SELECT 1 FROM blobs WHERE lost = commit_id)
                   {_OVERLAPPING} AND commit_id > ?"""

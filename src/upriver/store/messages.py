@@ -44,12 +44,14 @@ def joined(run: list[Batch]) -> Batch:
 
 
 class Messages:
+    """The table of batches, and the ids of forwarded messages."""
+
     def __init__(self, database: StoreDatabase, blobs: Blobs, epoch: bytes) -> None:
         self._database, self._blobs, self._epoch = database, blobs, epoch
         self.unpacked = 0  # batches that this connection has added since it last packed them
 
     def next_record(self) -> int:
-        """Files and messages are numbered together."""
+        """Returns the next record's number. Files and messages are numbered together."""
         sql = """SELECT max(coalesce((SELECT max(id) FROM records), 0),
                             coalesce((SELECT max(last) FROM batches), 0))"""
         return int(self._database.one(sql)) + 1
@@ -69,7 +71,10 @@ class Messages:
         arrivals: Sequence[int],
         identifiers: Sequence[str] | None = None,
     ) -> int:
-        """Returns how many were new. Forwarded messages keep their ids, and are stored once."""
+        """Stores messages, and returns how many were new.
+
+        Forwarded messages keep their ids, and are stored once.
+        """
         first = self.next_record()
         if identifiers is not None:
             new: list[int] = []
@@ -97,14 +102,17 @@ class Messages:
         return count
 
     def of(self, stream: int, after: int = 0) -> Iterator[Batch]:
-        """A stream's messages with higher numbers."""
+        """Yields a stream's messages whose numbers are above `after`."""
         sql = f"SELECT {BATCHES} FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
         while rows := self._database.rows(sql, stream, after):
             yield from (within(self._batch(row), after, row[0]) for row in rows)
             after = rows[-1][0]
 
     def between(self, after: int, through: int) -> Iterator[Batch]:
-        """Of all streams. Numbers rise within a stream, but not from one batch to the next."""
+        """Yields all streams' messages in a range of numbers.
+
+        Numbers rise within a stream, but not from one batch to the next.
+        """
         # No packed batch is wider than the widest, which bounds the search from above.
         sql = """SELECT last FROM batches WHERE blob IS NULL AND last > ?1 AND first <= ?2 UNION
                  SELECT last FROM batches WHERE last > ?1 AND first <= ?2 AND last <= ?2 +
@@ -115,11 +123,11 @@ class Messages:
                 yield batch
 
     def find(self, record: int) -> Batch | None:
-        """A batch of just that record."""
+        """Returns a batch of just that record."""
         return next(self.between(record - 1, record), None)
 
     def last(self, url: str | None, format: str | None, label: str | None) -> int | None:
-        """The latest record of the streams that have whichever of these are given."""
+        """Returns the latest record of the streams that have whichever of these are given."""
         sql = """SELECT max(last_record) FROM streams WHERE name = coalesce(?, name)
                  AND format = coalesce(?, format) AND label IS coalesce(?, label)"""
         number: int | None = self._database.one(sql, url, format, label)
@@ -132,7 +140,7 @@ class Messages:
         return stream
 
     def own_epoch(self, stream: int) -> bytes | None:
-        """What the ids of a stream's messages start with, unless they came with their own."""
+        """Returns the start of the ids of a stream's messages, unless they were forwarded."""
         sql = """SELECT epoch FROM batches WHERE stream = ?
                  AND NOT EXISTS (SELECT 1 FROM forwarded WHERE record = first) LIMIT 1"""
         epoch: bytes | None = self._database.one(sql, stream)
@@ -174,7 +182,7 @@ class Messages:
         self.unpacked = 0
 
     def packed(self, stream: int, first: int, last: int) -> bytes:
-        """The blob that some of a stream's messages make, however they are stored here."""
+        """Returns the blob that some of a stream's messages make, however they are stored here."""
         run = takewhile(lambda batch: batch.numbers[0] <= last, self.of(stream, first - 1))
         return _packed(found) if (found := [*run]) else b""
 
@@ -197,6 +205,7 @@ def _packed(run: list[Batch]) -> bytes:
 
 
 def within(batch: Batch, after: int, through: int) -> Batch:
+    """Returns the part of a batch that lies in a range of numbers."""
     first, last = batch.numbers.searchsorted((after, through), "right")
     if last - first == len(batch.numbers):
         return batch

@@ -24,7 +24,7 @@ def stored_version(connection: apsw.Connection) -> int:
 
 
 def migrate(connection: apsw.Connection) -> None:
-    """Runs inside the caller's write transaction, so an upgrade happens whole or not at all."""
+    """Upgrades the store. The caller's write transaction makes that happen whole or not at all."""
     for migration in MIGRATIONS[stored_version(connection) :]:
         migration(connection)
     connection.pragma("user_version", len(MIGRATIONS))

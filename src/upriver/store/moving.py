@@ -17,7 +17,7 @@ _KEPT_LOCAL = """SELECT blob FROM batches WHERE blob NOT NULL AND last IN
 
 
 def bundles(blobs: Iterable[Blob]) -> Iterator[list[Blob]]:
-    """The blobs of each object: a large one alone, or small ones together."""
+    """Groups blobs into objects: a large one alone, or small ones together."""
     small, held = [], 0
     for blob in blobs:
         if blob.size > LARGEST_INLINE:
@@ -32,12 +32,13 @@ def bundles(blobs: Iterable[Blob]) -> Iterator[list[Blob]]:
 
 
 def placed(bundle: list[Blob], name: str) -> list[Blob]:
-    """As they lie end to end in an object."""
+    """Returns the blobs with their places, as they lie end to end in an object."""
     firsts = accumulate((blob.size for blob in bundle[:-1]), initial=0)
     return [b._replace(object=name, first_byte=n) for b, n in zip(bundle, firsts, strict=True)]
 
 
 def due(blobs: Blobs) -> list[list[Blob]]:
+    """Lists the bundles that are ready to move."""
     local = blobs.select(f"object IS NULL AND lost IS NULL AND id NOT IN ({_KEPT_LOCAL})")
     return [
         bundle
@@ -47,7 +48,10 @@ def due(blobs: Blobs) -> list[list[Blob]]:
 
 
 def move_out(database: StoreDatabase, blobs: Blobs, progress: Progress) -> None:
-    """Holds no lock while it uploads. It may be killed at any point, or run twice at once."""
+    """Moves the blobs that are due.
+
+    It holds no lock while it uploads, and may be killed at any point or run twice at once.
+    """
     with database.reading():
         waiting = due(blobs)
         storage = blobs.storage_to_write() if waiting else None

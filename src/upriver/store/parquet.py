@@ -32,7 +32,7 @@ _TYPES = {
 # What reading a damaged file raises.
 FAULTS = (OSError, pa.ArrowException, ValueError, LookupError, TypeError)
 
-Decimals = list[int | None]  # of each piece in a row group
+Decimals = list[int | None]  # of each slice in a row group
 
 
 class RowGroup(NamedTuple):
@@ -42,6 +42,7 @@ class RowGroup(NamedTuple):
     missing: Column | None
 
     def read_slice(self, first_row: int, count: int, decimals: int | None, span: Span) -> Rows:
+        """Returns one slice's rows in a range."""
         times = self.rows.time[first_row : first_row + count]
         wanted = slice(*(times.searchsorted(span) + first_row))
         rows = self.rows[wanted]
@@ -51,7 +52,7 @@ class RowGroup(NamedTuple):
         return rows.replace(value=numbers)
 
     def read_slices(self, firsts: Column, counts: Column, decimals: Decimals) -> Rows:
-        """Several, whole and end to end."""
+        """Returns several whole slices, end to end."""
         stored = self.rows.value
         marked = stored if self.missing is None else np.where(self.missing, _MISSING, stored)
         rows = runs_of(self.rows.replace(value=marked), firsts, counts)
@@ -62,7 +63,10 @@ class RowGroup(NamedTuple):
 
 
 def row_groups(bundle: Bundle, width_of: Callable[[int], int]) -> Iterator[Bundle]:
-    """Short pieces share one. `width_of` a track is how many there are on its device."""
+    """Divides rows into row groups, which short slices share.
+
+    `width_of` tells how many tracks a track's device has.
+    """
 
     def longest(track: int, rows: Rows) -> int:
         if rows.has_text:  # It takes several times a number's memory.
@@ -74,7 +78,10 @@ def row_groups(bundle: Bundle, width_of: Callable[[int], int]) -> Iterator[Bundl
 
 
 def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
-    """A column with one value goes in the file's metadata."""
+    """Returns a chunk's bytes, and each slice's decimals.
+
+    A column with one value goes in the file's metadata.
+    """
     first, decimals = groups[0].rows.columns, list[Decimals]()
     constants = {
         name: _plain(name, first[name][0])
@@ -140,7 +147,7 @@ def read_group(source: bytes | Path, row_group: int) -> RowGroup:
 
 
 def _crc(constants: bytes, names: list[str]) -> str:
-    """Parquet's own checksums cover only the pages."""
+    """Checksums the footer's constants and names. Parquet's own checksums cover only the pages."""
     return f"{zlib.crc32(constants + ','.join(names).encode()):08x}"
 
 
@@ -193,9 +200,10 @@ def _is_all(column: Column, cell: Any) -> bool:
 
 
 def _scaled(numbers: NDArray[np.float64], sizes: Column) -> tuple[Column, Decimals]:
-    """For each part, the fewest decimals that give every number back exactly, or else the bits.
+    """Turns each part into integers, with the fewest decimals that give every number back exactly.
 
-    Loggers write a few digits, which as integers take a third of a double's room.
+    A part that has no such scale keeps its bits. Loggers write a few digits, which as integers take
+    a third of a double's room.
     """
     starts = sizes.cumsum() - sizes
     largest = np.maximum.reduceat(np.abs(numbers), starts)

@@ -30,6 +30,8 @@ class ExcerptTooShort(Exception):
 
 
 class PartialStore(Store):
+    """The store that a worker sees: one excerpt, in memory."""
+
     def __init__(self, excerpt: Excerpt, storage: Storage, scratch: str, dry_run: bool) -> None:
         self._excerpt = excerpt
         self.database = database = StoreDatabase(Path(":memory:"), create=True)
@@ -47,7 +49,7 @@ class PartialStore(Store):
         self.catalog = _PartialCatalog(database, excerpt)
 
     def additions(self) -> Additions:
-        """Ends the work."""
+        """Ends the work, and returns what it added."""
         self.chunks.empty_tail()
         excerpt, rows = self._excerpt, self.database.rows
         given = {row[0]: ChunkSlice(*row).live_rows for row in excerpt.tables["pieces"]}
@@ -79,7 +81,10 @@ class _PartialBlobs(Blobs):
         self._scratch, self._dry_run = scratch, dry_run
 
     def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
-        """A chunk that is yet to be merged, or is a dry run's, only passes through storage."""
+        """Uploads a chunk.
+
+        One that is yet to be merged, or is a dry run's, is a temporary object.
+        """
         blob = Blob(0, kind, len(data), sha256(data).digest(), tier, None, 0)
         stays = blob.is_final and not self._dry_run
         name = self.storage_to_read().keep(data, None if stays else self._scratch)
@@ -92,7 +97,7 @@ class _PartialChunks(Chunks):
         self._horizons = excerpt.horizons
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
-        # A search for the n-th earlier row needs no such check: with pieces left out it can only
+        # A search for the n-th earlier row needs no such check: with slices left out it can only
         # end too far back, and the read that follows is then refused.
         if span.start < self._horizons.get((level, track), BEGINNING):
             raise ExcerptTooShort
@@ -101,7 +106,7 @@ class _PartialChunks(Chunks):
 
 class _PartialSlices(ChunkSlices):
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
-        """Large chunks must not pass through the coordinator."""
+        """Writes a chunk as final, so that large chunks do not pass through the coordinator."""
         super().write(level, bundles, final=final)
 
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
@@ -114,7 +119,7 @@ class _PartialCatalog(Catalog):
         self._continued = excerpt.continued
 
     def extents_from(self, stream: int) -> list[StreamExtent]:
-        """Asked when a stream has to start again."""
+        """Refuses for a stream whose beginning was left out, since it has to start again."""
         if stream in self._continued:
             raise ExcerptTooShort
         return super().extents_from(stream)

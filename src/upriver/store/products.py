@@ -11,12 +11,17 @@ from upriver.store.database import StoreDatabase
 
 
 class Products:
+    """The tables of products and their files."""
+
     def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database = database
         self._blobs = blobs
 
     def add(self, product: Product, files: Mapping[str, bytes], commit: int) -> Product:
-        """Versions share the files that they have in common."""
+        """Stores a product, and returns it with its id.
+
+        Versions share the files that they have in common.
+        """
         row = product._replace(commit=commit)._asdict() | {"id": None}
         row["facts"] = json.dumps(product.facts)
         number = self._database.insert("products", PRODUCTS, [*row.values()])
@@ -32,13 +37,13 @@ class Products:
         return product._replace(id=number, commit=commit)
 
     def withdraw(self, products: Iterable[Product], commit: int) -> None:
-        """With all that was made from them."""
+        """Withdraws products, with all that was made from them."""
         sql = "UPDATE products SET withdrawn = ?1 WHERE withdrawn IS NULL AND ?2 IN (id, parent)"
         for product in products:
             self._database.run(sql, commit, product.id)
 
     def all(self, stream: int | None = None) -> list[Product]:
-        """Oldest first, withdrawn ones included."""
+        """Lists products, oldest first and withdrawn ones included."""
         return self._where("true") if stream is None else self._where("stream = ?", stream)
 
     def standing(self, stream: int | None = None) -> list[Product]:
@@ -47,7 +52,7 @@ class Products:
         return self._where("withdrawn IS NULL AND stream = ?", stream)
 
     def without_files(self) -> list[tuple[int, str]]:
-        """The streams that were read to their end and gave nothing, each with its last URL."""
+        """Lists the streams that were read whole and gave nothing, each with its last URL."""
         return self._database.rows(
             """SELECT streams.id, url FROM products JOIN streams ON streams.id = products.stream
                JOIN records ON records.id = record

@@ -13,6 +13,8 @@ _SECONDS = 1
 
 
 class RowGroupCache:
+    """Unpacked row groups, up to a number of rows. Those used longest ago make room."""
+
     def __init__(self) -> None:
         self._groups: OrderedDict[Key, tuple[RowGroup, float]] = (
             OrderedDict()
@@ -31,18 +33,21 @@ class RowGroupCache:
             self.drop(next(iter(self._groups)))
 
     def mark_finished(self, key: Key) -> None:
-        """A read has reached its end, so it is the first to make room."""
+        """Notes that a read has reached a group's end, so it is the first to make room."""
         self._groups.move_to_end(key, last=False)
 
     def drop(self, key: Key) -> None:
         self.rows -= len(self._groups.pop(key)[0].rows)
 
     def expect(self, tracks: int) -> None:
-        """Until `release`, keeps a group for each of the tracks that are read side by side."""
+        """Makes room, until `release`, for a group of each track that is read side by side."""
         self._side_by_side = max(self._side_by_side, tracks)
 
     def release(self) -> None:
-        """Between transactions. A service looks at each new chunk once, and would keep many."""
+        """Drops idle groups between transactions.
+
+        A service reads each new chunk once, and would keep many.
+        """
         self._side_by_side, expired = 0, monotonic() - _SECONDS
         for key in [key for key, (_, used_at) in self._groups.items() if used_at < expired]:
             self.drop(key)

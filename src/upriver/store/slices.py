@@ -1,4 +1,4 @@
-"""Chunks, written and read by the piece: some rows of one track, in time order."""
+"""Chunks, written and read by the slice: some rows of one track, in time order."""
 
 import json
 from collections import defaultdict
@@ -21,10 +21,12 @@ from upriver.store.row_group_cache import RowGroupCache
 from upriver.store.tail import Tombstone
 from upriver.store.tiers import tier_of
 
-UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the piece.
+UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the slice.
 
 
 class ChunkSlice(NamedTuple):
+    """Some rows of one track, in time order, inside a chunk."""
+
     id: int
     level: Level
     track: int
@@ -52,12 +54,14 @@ class ChunkSlice(NamedTuple):
 
 
 class ChunkSlices:
+    """The table of slices, and the reading and writing of the chunks that hold them."""
+
     def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database, self._blobs = database, blobs
         self.cache = RowGroupCache()
 
     def visible(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
-        """Those of which a commit may have seen rows in a range."""
+        """Lists the slices in which a commit may have seen rows in a range."""
         rows = self._database.rows(
             f"""SELECT {SLICES} FROM pieces
                WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
@@ -71,6 +75,7 @@ class ChunkSlices:
         return [ChunkSlice(*row) for row in rows]
 
     def history(self, chunk_slice: ChunkSlice, span: Span = ALWAYS) -> Rows:
+        """Reads a slice's rows in a range, with its tombstones applied."""
         group = self._group(chunk_slice)
         rows = group.read_slice(chunk_slice.first_row, chunk_slice.rows, chunk_slice.decimals, span)
         if span.stop >= chunk_slice.stop and chunk_slice.rows == len(group.rows):
@@ -84,7 +89,10 @@ class ChunkSlices:
         return rows
 
     def bundled(self, slices: Sequence[ChunkSlice]) -> Bundle:
-        """The histories of many pieces. A track's rows at one time stay in the pieces' order."""
+        """Reads the histories of many slices.
+
+        A track's rows at one time stay in the slices' order.
+        """
         counts = np.array([chunk_slice.rows for chunk_slice in slices])
         firsts = counts.cumsum() - counts
         parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in self._read(slices))
@@ -92,9 +100,9 @@ class ChunkSlices:
         return Bundle.of_runs(rows, np.array([chunk_slice.track for chunk_slice in slices]), counts)
 
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
-        """One chunk, of rows that carry their own history. Those that no commit saw are left out.
+        """Writes one chunk, of rows that carry their own history.
 
-        A `final` one is merged again only if it is small.
+        Rows that no commit saw are left out. A `final` chunk is merged again only if it is small.
         """
         seen = (b.where(b.rows.from_commit != b.rows.to_commit) for b in bundles)
         groups = [group for bundle in seen for group in parquet.row_groups(bundle, self._width_of)]
@@ -110,7 +118,7 @@ class ChunkSlices:
             )
 
     def version(self) -> int:
-        """Goes up whenever a chunk is written."""
+        """Returns a number that goes up whenever a chunk is written."""
         return self._database.one("SELECT seq FROM sqlite_sequence WHERE name = 'pieces'") or 0
 
     def _width_of(self, track: int) -> int:
@@ -121,7 +129,7 @@ class ChunkSlices:
         return parquet.encode(groups)
 
     def _read(self, slices: Sequence[ChunkSlice]) -> Iterator[tuple[list[int], Rows]]:
-        """A row group at a time: which of the pieces, and their histories end to end."""
+        """Yields, for each row group, which slices it read and their rows end to end."""
         sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
         ids = json.dumps([chunk_slice.id for chunk_slice in slices])
         tombstoned = {number for (number,) in self._database.rows(sql, ids)}
@@ -140,7 +148,7 @@ class ChunkSlices:
                 self.cache.drop(key)
 
     def _read_untouched(self, slices: list[ChunkSlice]) -> Rows:
-        """End to end. They are all in one row group."""
+        """Reads slices of one row group that have no tombstones, end to end."""
         firsts, counts = np.array(
             [(chunk_slice.first_row, chunk_slice.rows) for chunk_slice in slices]
         ).T
@@ -173,7 +181,7 @@ class ChunkSlices:
 def _catalog_rows(
     level: Level, group: Bundle, blob: int, row_group: int, decimals: parquet.Decimals
 ) -> Iterator[tuple[object, ...]]:
-    """The catalog's rows, from `track` on."""
+    """Yields the catalog's row for each slice in a row group."""
     rows, same = group.rows, np.append(group.rows.time[1:] == group.rows.time[:-1], False)
     same[group.edges[1:] - 1] = False
     texts = np.not_equal(rows.text, np.array(None)) if rows.has_text else np.zeros_like(same)

@@ -35,12 +35,12 @@ class LostError(UnavailableError):
 
 
 def temporary_prefix() -> str:
-    """For the names of objects that one run needs only while it lasts."""
+    """Returns a prefix for the names of objects that one run needs only while it lasts."""
     return f"{_TEMPORARY}/{int(time.time())}-{uuid4().hex}-"
 
 
 class Storage:
-    """One thread's view of it."""
+    """One thread's connection to the bucket and its cache."""
 
     def __init__(self, settings: StorageSettings, workspace: Path, cache_folder: Path) -> None:
         self.settings, self.workspace = settings, workspace
@@ -51,7 +51,7 @@ class Storage:
 
     @classmethod
     def of(cls, store_folder: Path) -> Self | None:
-        """As the workspace's settings have it."""
+        """Opens the storage that the workspace's settings name, if they name any."""
         workspace = store_folder.parent.absolute()
         path = workspace / SETTINGS
         try:
@@ -63,7 +63,7 @@ class Storage:
             raise UnavailableError(message, file=error.file or str(path), line=error.line) from None
 
     def keep(self, data: bytes, temporary: str | None = None) -> str:
-        """Returns the object's name, once it has been read back whole.
+        """Uploads an object, reads it back whole, and returns its name.
 
         One that is soon to be cleared has a name that starts with `temporary`.
         """
@@ -77,6 +77,7 @@ class Storage:
         return name
 
     def fetch(self, name: str) -> bytes:
+        """Reads an object, from the cache if it is there."""
         if name not in self._held:
             digest = _digest_in(name)
             if (data := self._cache.get(digest)) is None:
@@ -100,7 +101,7 @@ class Storage:
             raise LostError(f"{error}; it has been put back from the cache") from None
 
     def read_unchecked(self, name: str) -> bytes:
-        """Whatever the bucket has under the name."""
+        """Returns whatever the bucket has under the name."""
         with self._calling_bucket():
             return self._bucket.get(name)
 
@@ -113,7 +114,7 @@ class Storage:
             return set(self._bucket.names(under))
 
     def clear(self, temporary: str) -> None:
-        """A run's passing objects, and those of runs that were killed or cut off long ago."""
+        """Deletes a run's temporary objects, and those of runs that were killed long ago."""
         with suppress(UnavailableError):
             for name in self.names(_TEMPORARY):
                 started = name.removeprefix(f"{_TEMPORARY}/").partition("-")[0]
@@ -136,7 +137,10 @@ class Storage:
 
     @contextmanager
     def _calling_bucket(self) -> Iterator[None]:
-        """A bucket that was slow to fail is left alone for a while, or it would stall each tick."""
+        """Translates the bucket's errors.
+
+        One that was slow to fail is left alone for a while, or it would stall each tick.
+        """
         started = time.monotonic()
         until, cause = _outages.get(self.url, (started, ""))
         if started < until:

@@ -71,7 +71,7 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """One snapshot for every read inside."""
+        """Gives every read inside it one snapshot."""
         outermost = not self.database.connection.in_transaction
         with self.database.reading():
             if outermost:
@@ -82,7 +82,7 @@ class Store:
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
-        """One atomic commit. It is dropped unless it is given a summary and `keep` is set."""
+        """Makes one atomic commit. It is dropped unless it is given a summary and `keep` is set."""
         with (
             nullcontext() if keep else self.blobs.dry_run(),
             suppress(_Discarded),
@@ -109,6 +109,7 @@ class Store:
             self._flush(everything=False)
 
     def compact(self) -> None:
+        """Writes the tail, and merges every chunk that is not final."""
         with self._writing():
             self.blobs.files_changed = True
             self._flush(everything=True)
@@ -145,7 +146,7 @@ class Store:
                     copy.execute(sql, (data if is_inline else None, blob.id))
 
     def copy_catalog_to(self, folder: Path, *, derived: bool) -> None:
-        """The database alone, as the snapshot that is being read has it."""
+        """Copies the database alone, as the snapshot that is being read has it."""
         make_folder(folder)
         with closing(apsw.Connection(str(folder / DATABASE))) as copy:
             with copy.backup("main", self.database.connection, "main") as backup:
@@ -204,5 +205,5 @@ class Store:
         finally:
             self.slices.cache.release()
             if self.blobs.files_changed:
-                with suppress(StoreError, OSError):  # Only tidying; the next sweep will do it.
+                with suppress(StoreError, OSError):  # The next sweep will do it.
                     self.blobs.sweep()

@@ -32,7 +32,10 @@ class Tombstone(NamedTuple):
     position: int
 
     def apply(self, rows: Rows) -> Rows:
-        """To rows in time order that were there before it."""
+        """Returns the rows with those that it withdraws ended.
+
+        They are in time order, and older than it.
+        """
         first, last = rows.time.searchsorted((self.start, self.stop))
         hit = rows.to_commit[first:last] == END
         if self.stream is not None:
@@ -78,7 +81,10 @@ class _LevelRows:
         return parts[0]
 
     def between(self, track: int, span: Span) -> Rows:
-        """Long parts stay apart, or a run would copy all that it has made for each new window."""
+        """Returns a track's rows in a range.
+
+        Long parts are not joined, or a run would copy all that it has made for each new window.
+        """
         if len(parts := self._separate.get(track, [])) > 1 and len(parts[-1]) >= LONG_TRACK:
             return Rows.concat([part.between(span) for part in parts]).in_time_order()
         return self.history(track).between(span)
@@ -87,7 +93,10 @@ class _LevelRows:
         self._separate[track] = [rows]
 
     def everything(self) -> list[Bundle]:
-        """No track is in two. Long ones come alone, which saves copying them."""
+        """Returns all rows, with no track in two bundles.
+
+        Long tracks come alone, which saves copying.
+        """
         separate = [Bundle.of_one(track, self.history(track)) for track in sorted(self._separate)]
         short = [self._bundled(), *(bundle for bundle in separate if len(bundle) < LONG_TRACK)]
         return [Bundle.merged(short), *(bundle for bundle in separate if len(bundle) >= LONG_TRACK)]
@@ -102,6 +111,8 @@ class _LevelRows:
 
 
 class Tail:
+    """The rows and tombstones of recent commits, which are not in chunks yet."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
         self.forget()
@@ -117,7 +128,7 @@ class Tail:
         return sum(len(recent.tracks) for recent in self._levels.values())
 
     def catch_up(self) -> None:
-        """At the start of a transaction, reads what other connections have added."""
+        """Reads what other connections have added. Call it at the start of a transaction."""
         if (
             self.commits
             and self._database.one("SELECT min(commit_id) FROM tail") != self.commits[0]
@@ -134,7 +145,7 @@ class Tail:
                 self.rows += len(bundle)
         for level, track, tombstone in (found for _, tombstones in loaded for found in tombstones):
             rows = self.history(level, track)
-            # The rows of that commit and later ones were not there to be cut.
+            # The rows of that commit and later ones were not there to be withdrawn.
             earlier = rows.from_commit < tombstone.commit
             ended = np.where(earlier, tombstone.apply(rows).to_commit, rows.to_commit)
             self._levels[level].rewrite(track, rows.replace(to_commit=ended))
@@ -152,7 +163,7 @@ class Tail:
                 self._added_and_withdrawn[level].add(track)
 
     def history(self, level: Level, track: int) -> Rows:
-        """In time order, withdrawn rows included."""
+        """Returns a track's rows in time order, withdrawn ones included."""
         return self._levels[level].history(track)
 
     def between(self, level: Level, track: int, span: Span) -> Rows:
@@ -190,7 +201,10 @@ class Tail:
 
 
 def _packed(added: dict[Level, Bundle], tombstones: Tombstones) -> bytes:
-    """A column that holds one value is stored as one cell."""
+    """Packs one commit's rows and tombstones.
+
+    A column that holds one value is stored as one cell.
+    """
     columns, about = dict[str, Column](), {}
     for level, bundle in added.items():
         if len(rows := bundle.rows):

@@ -10,6 +10,8 @@ LONG_SLICE = 2**11  # A chunk that is mostly shorter slices is thin.
 
 
 class Tier(IntEnum):
+    """A chunk's stage of merging."""
+
     FINAL = 0  # as is every blob that is not a chunk
     THIN = 1  # large, but with few rows of each track, so that a query would open many
     SMALL = 2

@@ -12,11 +12,13 @@ _PREFIX = "upriver_"  # so that one can be recognised where it should not be
 
 
 class Tokens:
+    """The table of tokens."""
+
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
     def add(self, name: str, scopes: list[str]) -> str:
-        """Returns the secret, which cannot be had again."""
+        """Creates a token and returns its secret, which cannot be had again."""
         secret = _PREFIX + secrets.token_hex(32)
         with self._database.writing():
             if any(token.name == name for token in self.all()):

@@ -119,7 +119,7 @@ def _draw(panel: "Axes", series: ChartSeries, zone: str) -> None:
 
 
 def _line(rows: pl.DataFrame) -> Sequence[pl.Series]:
-    """Broken at long silences, so that a gap does not look like data."""
+    """Returns a line's points, broken at long gaps so that those do not look like data."""
     step = pl.col("time").diff().to_physical()
     breaks = rows.filter(step > 5 * step.quantile(0.99)).with_columns(
         value=pl.lit(None, pl.Float64)

@@ -37,12 +37,16 @@ class ChartPoints:
 
 @dataclass
 class ChartGap:
+    """A gap, by the times of the rows on either side."""
+
     after: str
     before: str
 
 
 @dataclass
 class RuleRange:
+    """A rule, and the range that a chart marks for it."""
+
     id: int
     commit: int
     author: str
@@ -53,6 +57,8 @@ class RuleRange:
 
 @dataclass
 class ChartSeries:
+    """One series, thinned for drawing, before and after its rules."""
+
     channel: str
     source: str
     name: str | None
@@ -108,7 +114,7 @@ class Drawing:
         )
 
     def _windows(self, number: int, level: Level) -> list[Span]:
-        """They end where stored pieces do, so that rows are seldom copied to join two."""
+        """Divides the range where stored slices end, so that rows are seldom copied to join two."""
         edges, held = [self.span.start], 0
         for extent in self.snapshot.extents(number, level, self.span):
             if held >= _WINDOW_ROWS and extent.start > edges[-1]:
@@ -119,7 +125,7 @@ class Drawing:
         return [w for part in parts for w in self.snapshot.windows([number], part)]
 
     def _before(self, number: int, rows: Rows) -> Rows:
-        """The row before the range, if the range may begin in a gap."""
+        """Returns the row before the range, if the range may begin in a gap."""
         if not self._would_show(rows.span.start - self.span.start):
             return NO_ROWS
         return self.snapshot.latest_row(number, self.span.start)
@@ -134,7 +140,10 @@ class Drawing:
         return length * len(self.edges) > self.span.stop - self.span.start
 
     def _decoded(self, number: int, cover: list[Span], corrected: Rows) -> Rows:
-        """Where no rule is in force the levels are alike, and nothing is read again."""
+        """Thins the readings.
+
+        Where no rule is in force the levels are alike, and nothing is read again.
+        """
         windows, parts = self._windows(number, "decoded"), []
         for window in windows:
             if not within(cover, window):

@@ -37,7 +37,7 @@ def length_of(period: str) -> int:
 
 
 def clock_change(zone: str) -> int:
-    """How far from its period a reading can lie, once the clocks have been changed."""
+    """Tells how far from its period a reading can lie, once the clocks have been changed."""
     return 3 * HOUR if fixed_offset(zone) is None else 0
 
 
@@ -50,7 +50,7 @@ def check_method(method: str) -> None:
 def aggregate(
     frames: Iterable[pl.DataFrame], period: str, zone: str, method: str, turn: float
 ) -> Iterator[pl.DataFrame]:
-    """A row for each period that has readings, at its start. `turn` is a full circle.
+    """Yields a row for each period that has readings, at its start. `turn` is a full circle.
 
     The frames have an `in_conflict` column, and for the method `weighted` a `weight` column.
     """
@@ -96,7 +96,10 @@ def aggregate(
 def first_readings(
     frames: Iterable[pl.DataFrame], period: str, zone: str
 ) -> Iterator[pl.DataFrame]:
-    """For what has no mean, such as positions: each period's first usable reading, at its start."""
+    """Yields each period's first usable reading, at its start.
+
+    It is for what has no mean, such as positions.
+    """
     usable = _USABLE & pl.col("text").is_not_null()
 
     def firsts(rows: pl.DataFrame) -> pl.DataFrame:
@@ -117,7 +120,7 @@ def first_readings(
 
 
 def is_all_text(frames: Iterable[pl.DataFrame], *, may_have_numbers: bool) -> bool:
-    """Whether there is text to give, and no number."""
+    """Tells whether there is text to give, and no number."""
     has_text = False
     for frame in frames:
         usable = frame.filter(_USABLE)
@@ -130,7 +133,7 @@ def is_all_text(frames: Iterable[pl.DataFrame], *, may_have_numbers: bool) -> bo
 
 
 def joined_windows(windows: Iterable[Span], longest: int, most: int) -> Iterator[Span]:
-    """Up to `most` make one, where that stays short enough to give few periods."""
+    """Joins up to `most` windows into one, where that stays short enough to give few periods."""
     held: list[Span] = []
     for window in windows:
         if held and (len(held) >= most or window.stop - held[0].start > longest):
@@ -141,7 +144,10 @@ def joined_windows(windows: Iterable[Span], longest: int, most: int) -> Iterator
 
 
 def side_by_side(tracks: Sequence[Iterator[pl.DataFrame]]) -> Iterator[list[pl.DataFrame]]:
-    """The periods of several tracks, in batches that end at one time. There is at least one."""
+    """Yields the periods of several tracks, in batches that end at one time.
+
+    There is at least one.
+    """
     held, unsent = [VALUES.to_frame() for _ in tracks], 0
     reached = dict.fromkeys(range(len(tracks)), BEGINNING)
     while reached:
@@ -165,7 +171,7 @@ def _finished(
     period: str,
     zone: str,
 ) -> Iterator[pl.DataFrame]:
-    """Periods in order, each once no later part can add to it. No frame is empty."""
+    """Yields periods in order, each once no later part can add to it. No frame is empty."""
 
     def as_values(totals: pl.DataFrame) -> pl.DataFrame:
         rows = totals.sort("time").select("time", **columns)
@@ -185,7 +191,10 @@ def _finished(
 
 
 def _one_per_conflict(frame: pl.DataFrame) -> pl.DataFrame:
-    """Readings that disagree are one measurement, and must not be summed or counted twice."""
+    """Averages readings that disagree.
+
+    They are one measurement, and must not be summed or counted twice.
+    """
     if not frame["in_conflict"].any():
         return frame
     disputed = pl.col("in_conflict") & (pl.col("flag") == Flag.SUSPECT)

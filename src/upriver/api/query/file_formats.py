@@ -1,4 +1,4 @@
-"""Frames as the bytes of a CSV, JSON or Parquet file, a piece at a time."""
+"""Frames as the bytes of a CSV, JSON or Parquet file, a part at a time."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -27,7 +27,7 @@ def with_text_times(frame: pl.DataFrame, zone: str) -> pl.DataFrame:
 
 
 def _text_pairs(frame: pl.DataFrame) -> dict[str, str]:
-    """In a long table, the columns for numbers and for text that print as one."""
+    """Pairs a long table's columns for numbers and for text, which print as one."""
     pairs = {"value": "text", "value_before": "text_before"} if "channel" in frame else {}
     return {value: text for value, text in pairs.items() if text in frame}
 
@@ -43,7 +43,10 @@ def as_text(name: str) -> pl.Expr:
 
 
 def in_slices(frames: Frames) -> Iterator[pl.DataFrame]:
-    """Rows take several times their size as text. An empty frame stays, for its columns."""
+    """Divides frames, since rows grow several times as text.
+
+    An empty one stays, for its columns.
+    """
     for frame in frames:
         yield from frame.iter_slices(50_000) if frame.height else [frame]
 
@@ -53,7 +56,10 @@ def _may_hold_formulas(column: pl.Series) -> bool:
 
 
 def as_csv(frames: Frames, zone: str) -> Iterator[bytes]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Writes frames as CSV.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
     for index, frame in enumerate(in_slices(frames)):
         frame = _without_json_column(frame)
         frame = frame.with_columns(as_text(c.name) for c in frame if _may_hold_formulas(c))
@@ -71,13 +77,13 @@ def _header(names: tuple[str, ...]) -> bytes:
 
 
 def heads_of(frame: pl.DataFrame) -> list[str]:
-    """The keys of `rows_of`."""
+    """Returns the keys of `rows_of`."""
     merged = _text_pairs(frame).values()
     return [name for name in _without_json_column(frame).columns if name not in merged]
 
 
 def rows_of(frame: pl.DataFrame, zone: str, *, parse_json: bool = True) -> list[dict[str, object]]:
-    """With numbers and text in one column."""
+    """Returns a frame's rows as dictionaries, with numbers and text under one key."""
     rows = with_text_times(frame, zone).to_dicts()
     for value, text in _text_pairs(frame).items():
         for row in rows:

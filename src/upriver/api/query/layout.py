@@ -18,7 +18,7 @@ _IS_JSON = pl.col("text").str.starts_with(JSON_MARK).alias("is_json")
 
 @dataclass
 class TableLayout:
-    """Fixed before the first row, so that every batch of a query has the same columns."""
+    """A query's columns. They are fixed before the first row, so that every batch has the same."""
 
     tracks: Sequence[Track]
     with_text: set[Track]
@@ -48,7 +48,10 @@ class TableLayout:
         return parts[0] if len(parts) == 1 else pl.concat(parts).sort("time", maintain_order=True)
 
     def wide(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        """Deliveries that disagree at one time take a row each."""
+        """Returns a table with a column for each track.
+
+        Deliveries that disagree at one time take a row each.
+        """
         if all(frame["time"].equals(frames[0]["time"]) for frame in frames):
             times, aligned = frames[0].select("time"), frames
         else:
@@ -85,7 +88,7 @@ class TableLayout:
 
 
 def _site_code() -> pl.Expr:
-    """A value that no coded rule touched has the code 0."""
+    """Returns the column of site codes. A value that no coded rule touched has the code 0."""
     return (
         pl.col("code")
         .cast(pl.String)

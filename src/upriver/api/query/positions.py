@@ -46,7 +46,7 @@ def positions(
 
 
 def position_channels(channels: list[Channel]) -> list[Channel]:
-    """One that holds positions, a latitude and a longitude, or none."""
+    """Finds the channel that holds positions, or a latitude and a longitude, or none."""
     by_name = {channel.name.lower(): channel for channel in channels}
     for names in ((POSITION,), ("latitude", "longitude"), ("lat", "lon")):
         if set(names) <= set(by_name):
@@ -60,7 +60,10 @@ def _usable(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_one_source(fixes: pl.DataFrame) -> pl.DataFrame:
-    """Two antennas would make the track zigzag. The others only fill the main one's silences."""
+    """Keeps the main source's fixes, and others only in its gaps.
+
+    Two antennas would make the track zigzag.
+    """
     sources = fixes.partition_by("source", maintain_order=True)
     track, *others = sorted(sources, key=len, reverse=True) or [fixes]
     for other in others:

@@ -47,7 +47,7 @@ def _registry() -> Any:
 
 @cache
 def parse_unit(text: str) -> Any:
-    """None if it is not a unit that Pint knows."""
+    """Returns Pint's unit for some text, or None if it knows none."""
     spelt = next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
     if not _SIMPLE.fullmatch(spelt):  # Pint would work out any arithmetic in it.
         return None
@@ -64,7 +64,10 @@ def require_unit(text: str) -> Any:
 
 
 def is_convertible(unit: str | None, target: str) -> bool:
-    """For choosing among channels. Angles, percentages and counts are all dimensionless."""
+    """Tells whether two units have the same base units.
+
+    Their dimensions would not do: angles, percentages and counts have none.
+    """
     known, wanted = parse_unit(unit) if unit else None, require_unit(target)
     if known is None:
         return False
@@ -73,7 +76,10 @@ def is_convertible(unit: str | None, target: str) -> bool:
 
 
 def _is_alike(unit: str | None, target: str) -> bool:
-    """A rain rate has a speed's dimension, but whoever asks for m/s or knots means the wind."""
+    """Tells whether a unit that was asked for suits a channel.
+
+    A rain rate has a speed's dimension, but whoever asks for m/s or knots means the wind.
+    """
     if not (unit and is_convertible(unit, target)):
         return False
     rain_rates = [*map(parse_unit, ("mm/h", "cm/h", "in/h", "mm/day", "in/day"))]
@@ -87,7 +93,7 @@ def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
 
 
 def convert_members(texts: pl.Series, unit: str, target: str) -> pl.Series:
-    """The numbers inside objects, such as an attitude's roll, pitch and yaw."""
+    """Converts the numbers inside objects, such as an attitude's roll, pitch and yaw."""
     distinct = texts.filter(texts.str.starts_with(JSON_MARK + "{")).unique()
     if distinct.is_empty():
         return texts
@@ -105,7 +111,7 @@ def unit_of(channel: Channel, level: Level) -> str | None:
 
 
 def mixed(channel: Channel, level: Level) -> list[str]:
-    """The channel's units, if its values are not all in the same one."""
+    """Returns the channel's units, if its values are not all in the same one."""
     said = (level == "corrected" and channel.rule_units) or channel.file_units
     known = {parse_unit(unit): unit for unit in said} if len(set(said)) > 1 else {}
     known.pop(None, None)
@@ -126,7 +132,10 @@ def choose_units(
     level: Level,
     rulebook: Rulebook,
 ) -> dict[str, str]:
-    """`unit` converts every channel that it can; `channel=unit` must convert that one."""
+    """Returns the unit to convert each channel to.
+
+    `unit` converts every channel that it can; `channel=unit` must convert that one.
+    """
     texts = [given] if isinstance(given, str) else given
     wanted = (
         given.items() if isinstance(given, Mapping) else [t.rpartition("=")[::2] for t in texts]

@@ -40,6 +40,8 @@ _SERIES = pl.Schema(
 
 
 class QueryOptions(TypedDict, total=False):
+    """The options of a query, as `Workspace.query` describes them."""
+
     start: times.TimeLike | None
     until: times.TimeLike | None
     through: times.TimeLike | None
@@ -235,7 +237,10 @@ class Query:
         return method
 
     def _is_all_text(self, track: Track, period: str) -> bool:
-        """Judged by the whole range, so that the rest of an answer has the same columns."""
+        """Tells whether a track has only text.
+
+        The whole range counts, so that the rest of an answer has the same columns.
+        """
         frames = self._to_aggregate(track, self.span, period)
         has_numbers = self.snapshot.has_numbers(self.tracks[track][0])
         return aggregating.is_all_text(frames, may_have_numbers=has_numbers)
@@ -278,7 +283,10 @@ class Query:
     def _to_aggregate(
         self, track: Track, span: Span, period: str, *, weighted: bool = False
     ) -> Iterator[pl.DataFrame]:
-        """A time that ends an interval counts as the last moment inside it."""
+        """Reads a track's rows for aggregating.
+
+        A time that ends an interval counts as the last moment inside it.
+        """
         number, channel = self.tracks[track]
         shift = int(channel.name in self._ending_intervals)
 

@@ -129,7 +129,10 @@ def _for_collector(details: ErrorDetails) -> str:
 def _written(
     transaction: Transaction, before: Rulebook, rows: list[_RuleRow], origin: Json
 ) -> bool:
-    """If the rules conflict, writes none, and gives the row at fault its problem."""
+    """Tries to write the rules.
+
+    If they conflict, writes none and gives the row at fault its problem.
+    """
     try:
         with transaction.savepoint():
             by_rule = _write(transaction, before, rows, origin)

@@ -31,6 +31,8 @@ from upriver.model.text import decode_text, read_text
 
 @dataclass
 class Untranslated:
+    """An entry that gave no rule, and why."""
+
     line: int | None
     problem: str
 
@@ -156,7 +158,10 @@ def _context(
 
 
 def _require_imported(snapshot: Snapshot, name: str) -> None:
-    """Its rules may all have been replaced since, as when one command is run twice."""
+    """Raises unless a file of this name was ever imported.
+
+    Its rules may all have been replaced since, as when one command is run twice.
+    """
     origins = (rule.origin or {} for rule in snapshot.revisions_between(0, snapshot.number))
     known = {origin["file"]: None for origin in origins if "line" in origin}
     if name not in known:

@@ -21,11 +21,15 @@ class InForce:
             self._entries.setdefault(_identity(entry.rule), []).append(entry)
 
     def take(self, rule: Rule) -> int | None:
+        """Returns the id of a rule in force that equals this one. Each is returned only once."""
         found = self._entries.get(_identity(rule))
         return found.pop(0).id if found else None
 
     def overruled(self, repeated: Collection[int]) -> list[Revision[Rule]]:
-        """Of these, the ones that some later rule overrides. Saying such a thing again is news."""
+        """Lists those of some repeated rules that a later rule overrides.
+
+        Adding one again changes values.
+        """
         others = [e for e in self._rules if e.id not in repeated and e.rule.kind in _OVERRIDING]
         return [
             entry

@@ -67,13 +67,13 @@ class EarlierFiles:
         self._files = sorted(by_url.values(), key=lambda file: file.commit)
 
     def alike(self) -> list[ImportedFile]:
-        """Those at the same path, or with mostly the same dates and channels."""
+        """Lists the files at the same path, or with mostly the same dates and channels."""
         return [file for file in self._files if self._is_here(file) or self._pairs(file)]
 
     def versions(
         self, entries_of: Callable[[str], list[Entry]], replaces: str | None, stack: bool
     ) -> list[ImportedFile]:
-        """Those that are earlier versions of the new file. `entries_of` reads a stored record."""
+        """Lists the earlier versions of the new file. `entries_of` reads a stored record."""
         found = [file for file in self._files if self._is_here(file)]
         if replaces is not None:
             found += self._named(replaces)
@@ -123,13 +123,13 @@ class EarlierFiles:
 
 
 def entry_key(body: Json | None) -> str:
-    """What stays the same when an entry's numbers or notes are edited."""
+    """Returns what stays the same when an entry's numbers or notes are edited."""
     keys = ("kind", "device", "channel", "from", "test", "name")
     return repr([(body or {}).get(key) for key in keys])
 
 
 def _paired(older: list[Json], newer: list[Json]) -> list[tuple[Json, Json]]:
-    """Each older rule with what it has become; nothing unless most of them have become one."""
+    """Pairs each older rule with what it has become. Returns nothing unless most have a pair."""
     # Any two logs may have these in common: a row of defaults, or a visit that found no drift.
     telling = [body for body in older if body.get("device") and body.get("offset") != 0] or older
     keys = (_whole, entry_key, _without_start)
@@ -149,7 +149,7 @@ def _whole(body: Json) -> str:
 
 
 def _without_start(body: Json) -> str:
-    """What stays the same when the start of an entry that has an end is put right."""
+    """Returns what stays the same when the start of an entry that has an end is put right."""
     has_end = "through" in body or "until" in body
     return _whole(body | {"from": None} if has_end else body)
 
@@ -157,7 +157,7 @@ def _without_start(body: Json) -> str:
 def _are_one_log(
     a: ImportedFile, b: ImportedFile, entries_of: Callable[[str], list[Entry]]
 ) -> bool:
-    """Whether the file that was imported later held most of the rules from the other."""
+    """Tells whether the file that was imported later held most of the rules from the other."""
     older, newer = sorted((a, b), key=lambda file: file.commit)
     # Both are read again, so that it does not matter which options each was imported with.
     lines = {(rule.origin["record"], rule.origin["line"]) for rule in older.rules if rule.origin}

@@ -38,7 +38,7 @@ class Draft:
 
 
 def drafts_of(rules: object) -> list[Draft]:
-    """The rules in a TOML file, in one dictionary, or in several."""
+    """Returns the rules in a TOML file, in one dictionary, or in several."""
     if isinstance(rules, str | PathLike):
         return read_rules(Path(rules))
     listed = [rules] if isinstance(rules, Mapping) or not isinstance(rules, Iterable) else rules

@@ -23,6 +23,8 @@ _TURN_SECONDS = 600
 
 @dataclass
 class Component:
+    """The state and counts of one part of a running service."""
+
     name: str
     kind: str  # collector, publisher, store or http
     state: str = "waiting"  # for a peer; or running, failing, or stopped
@@ -59,7 +61,10 @@ class Component:
         self.last_message = format_time(time.time_ns() // 10**9 * 10**9)
 
     def save(self, store_folder: Path) -> None:
-        """Not durably, and not at all on a full disk: it is only news."""
+        """Writes the state for other processes to read.
+
+        It is not synced, and a full disk is ignored.
+        """
         path = _path(store_folder, self.name, ".json")
         with suppress(OSError):
             (unfinished := path.with_suffix(".part")).write_text(json.dumps(asdict(self)))
@@ -68,7 +73,7 @@ class Component:
 
 @contextmanager
 def claimed(store_folder: Path, name: str) -> Iterator[None]:
-    """Held while a component runs."""
+    """Holds a component's lock while it runs."""
     # `status` takes it for a moment to see if it is free.
     with locked(_path(store_folder, name, ".lock"), 0.5, name):
         yield
@@ -76,13 +81,13 @@ def claimed(store_folder: Path, name: str) -> Iterator[None]:
 
 @contextmanager
 def exclusively(store_folder: Path, name: str) -> Iterator[None]:
-    """Held for one turn of work on a destination. Others wait for it."""
+    """Holds a destination's lock during one task. Others wait for it."""
     with locked(_path(store_folder, name, ".turn"), _TURN_SECONDS, name):
         yield
 
 
 def read_components(store_folder: Path) -> list[Component]:
-    """Those that are running, and those whose process died."""
+    """Lists the components that are running, and those whose process died."""
     components = []
     for path in sorted((store_folder / _FOLDER).glob("*.json")):
         with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Every device at a glance. It reads only each one's last days, however old the data is."""
+"""A summary of every device. It reads only each one's last days, however old the data is."""
 
 import re
 import time
@@ -44,6 +44,8 @@ _HOUSEKEEPING = re.compile(
 
 @dataclass
 class Latest:
+    """A channel's latest value, with a sparkline."""
+
     channel: str
     name: str | None
     unit: str | None
@@ -59,6 +61,8 @@ class Latest:
 
 @dataclass
 class DeviceSummary:
+    """One device's latest values, and the problems in its last days of data."""
+
     device: str
     name: str | None
     channels: int
@@ -88,7 +92,7 @@ class UnreadStream:
 
 @dataclass
 class Overview:
-    """Every device at a glance, and what needs attention."""
+    """A summary of every device, and what needs attention."""
 
     commit: int
     devices: list[DeviceSummary]
@@ -140,7 +144,7 @@ def overview(
 
 
 def prominence(channel: str) -> int:
-    """Lower for a channel that says more about its device."""
+    """Ranks a channel: lower for one that says more about its device."""
     if any(pattern.search(channel) for pattern in _HEADLINES):
         return 0
     return _LEAST if _HOUSEKEEPING.search(channel) else 1
@@ -154,7 +158,7 @@ def _track_ends(snapshot: Snapshot, device: str) -> list[_TrackEnd]:
     ends = []
     for track, number in snapshot.tracks(device).items():
         extent = snapshot.last_stream_extent(number)
-        # The file that came last is mostly the newest, so few pieces end later than it does.
+        # The file that came last is mostly the newest, so few slices end later than it does.
         later = Span(extent.stop - 1 if extent else BEGINNING)
         if stops := [e.stop for lv in LEVELS for e in snapshot.extents(number, lv, later)]:
             ends.append(_TrackEnd(track, number, max(stops), extent))
@@ -217,7 +221,9 @@ def _summarise(
     )
     gaps: dict[tuple[int, int], list[str]] = {}
     for end, rows in shown:
-        for after, before in () if rows.has_text else _gaps(snapshot, end, rows, usual):
+        if rows.has_text:
+            continue
+        for after, before in _gaps(snapshot, end, rows, usual):
             gaps.setdefault((after, before), []).append(end.track.channel)
     summary.gap_count, summary.gaps = len(gaps), Gap.longest(gaps, _LISTED)
     for end in ends:
@@ -231,7 +237,7 @@ def _newest(shown: list[tuple[_TrackEnd, Rows]]) -> Rows:
 
 
 def _gaps(snapshot: Snapshot, end: _TrackEnd, rows: Rows, usual: float) -> list[list[int]]:
-    """With any that began before these rows, and ended among them."""
+    """Lists the gaps in some rows, with any that began before them and ended among them."""
     start = rows.span.start
     just_before = Span(start - 2 * int(usual), start)
     is_continued = snapshot.deliveries(end.number, just_before) or not end.extent
@@ -240,7 +246,7 @@ def _gaps(snapshot: Snapshot, end: _TrackEnd, rows: Rows, usual: float) -> list[
 
 
 def _headline(snapshot: Snapshot, ends: list[_TrackEnd]) -> list[tuple[_TrackEnd, Rows]]:
-    """A few channels with their recent rows: first those that are still heard, and are numbers."""
+    """Picks a few channels with their recent rows: first those still heard that hold numbers."""
     newest = max((end.stop for end in ends), default=0)
 
     def rank(end: _TrackEnd) -> tuple[bool, bool, bool, int, int]:

@@ -30,6 +30,8 @@ _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
 
 @dataclass
 class Gap:
+    """A time without rows, and the channels that share it."""
+
     after: str
     before: str
     seconds: float
@@ -37,7 +39,7 @@ class Gap:
 
     @classmethod
     def longest(cls, gaps: dict[tuple[int, int], list[str]], count: int) -> list["Gap"]:
-        """In time order."""
+        """Returns the longest gaps, in time order."""
         chosen = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:count])
         return [
             cls(times.format_time(a), times.format_time(b), (b - a) / times.SECOND, gaps[a, b])
@@ -47,6 +49,8 @@ class Gap:
 
 @dataclass
 class Conflict:
+    """The times at which a channel's deliveries disagree."""
+
     channel: str
     times: int
     first: str
@@ -60,6 +64,8 @@ class Conflict:
 
 @dataclass
 class DeviceStatus:
+    """What needs attention in one device's whole record."""
+
     device: str
     channels: int
     last: str | None = None
@@ -72,6 +78,8 @@ class DeviceStatus:
 
 @dataclass
 class Disk:
+    """The room that is left on the store's disk."""
+
     free_bytes: int
     days_left: float | None  # at the rate at which the store has grown since its first commit
     is_low: bool
@@ -174,7 +182,7 @@ def _device_status(device: str, channels: list[Channel], findings: Findings) -> 
 
 
 def _counted_and_longest(found: list[tuple[str, Column]]) -> tuple[int, list[Gap]]:
-    """Of channels' gaps, which can be millions."""
+    """Counts the channels' gaps, which can be millions, and picks the longest."""
     distinct = np.unique(np.concatenate([gaps for _, gaps in found]), axis=0)
     longest = distinct[np.argsort(distinct[:, 0] - distinct[:, 1], kind="stable")[:_LISTED]]
     channels = {

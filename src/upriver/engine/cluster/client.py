@@ -1,4 +1,4 @@
-"""Dask's workers, as those of a run."""
+"""A Dask cluster that does a run's units of work."""
 
 import asyncio
 import pickle
@@ -39,6 +39,8 @@ class ClusterError(UpriverError):
 
 
 class Cluster:
+    """A connection to a Dask scheduler."""
+
     def __init__(self, address: str) -> None:
         self._address = cluster_address(address)
         require_extra("cloud", "distributed")
@@ -68,7 +70,10 @@ class Cluster:
     def perform(
         self, shared: "SharedStorage", units: Sequence["Unit"], waiting: Callable[[int], None]
     ) -> list["Result | None"]:
-        """Dask gives the units of a worker that dies to another."""
+        """Has the workers do the units, and returns the results in order.
+
+        Dask gives the units of a worker that dies to another.
+        """
         from distributed import wait
 
         results: dict[int, Result | None] = {}
@@ -121,7 +126,10 @@ class Cluster:
 
 
 async def _greet(address: str, security: Any) -> None:
-    """Dask's client waits for ever at a port that accepts and is silent, as its dashboard's is."""
+    """Checks that a scheduler answers.
+
+    Dask's client would wait for ever at a port that accepts and is silent, as its dashboard's is.
+    """
     from distributed.comm import connect
 
     async with asyncio.timeout(CONNECT_SECONDS):
@@ -152,7 +160,10 @@ def upriver_unit(wanted: dict[str, str], task: bytes) -> bytes:
 
 @cache
 def program() -> dict[str, str]:
-    """Two checkouts can differ under one version number, so the source counts too."""
+    """Returns the versions that a worker must match.
+
+    Two checkouts can differ under one version number, so the source counts too.
+    """
     root, source = Path(__file__).parents[2], sha256()
     for path in sorted(path for name in _PACKAGES for path in (root / name).rglob("*.py")):
         source.update(path.read_text("utf-8").encode())

@@ -22,7 +22,10 @@ UNIT_READINGS, UNIT_TRACKS = 2**20, 1000
 def decode_units(
     run: Processing, streams: Iterable[int], restart: Collection[int], *, whole: bool
 ) -> Iterator[tuple[list[int], Decode]]:
-    """Unless they are to be `whole`, excerpts leave out what is unlikely to be needed."""
+    """Divides streams into units.
+
+    Unless they are to be `whole`, excerpts leave out what is unlikely to be needed.
+    """
     store, rulebook, waiting = run.store, run.rulebook, [*streams][::-1]
     renames = [entry.id for entry in rulebook.of_kind(ChannelRule) if entry.rule.rename]
     while waiting:
@@ -35,7 +38,7 @@ def decode_units(
 
 
 def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[int, Span]]]:
-    """The record that decoding carries on after, and the ranges of tracks that it may withdraw."""
+    """Returns the record that decoding resumes after, and the ranges that it may withdraw."""
     before = run.store.catalog.decoding(stream)
     if before and not (whole or before.error) and is_current(before.decoder):
         state = StreamState(**before.progress)
@@ -52,7 +55,11 @@ class SeriesGroup(NamedTuple):
 
 
 def series_groups(run: Processing, devices: list[str]) -> Iterator[SeriesGroup]:
-    """A series stands alone, unless a rule of its device reads others or another device's does."""
+    """Groups the series.
+
+    One stands alone, unless its device's rules read other series or another device's rules read its
+    own.
+    """
     neighbours, seen = _neighbours(run, devices), set[str]()
     for device in devices:
         if device not in neighbours:
@@ -61,9 +68,11 @@ def series_groups(run: Processing, devices: list[str]) -> Iterator[SeriesGroup]:
                 by_channel[track.channel].append(number)
             yield from (SeriesGroup([device], tracks) for tracks in by_channel.values())
         elif device not in seen:
-            seen.update(group := [device])
+            group = [device]
+            seen.add(device)
             for member in group:
-                group += (found := sorted(neighbours[member] - seen))
+                found = sorted(neighbours[member] - seen)
+                group += found
                 seen.update(found)
             yield SeriesGroup(
                 group, [n for d in group for n in run.store.catalog.tracks(d).values()]
@@ -71,7 +80,7 @@ def series_groups(run: Processing, devices: list[str]) -> Iterator[SeriesGroup]:
 
 
 def _neighbours(run: Processing, devices: list[str]) -> dict[str, set[str]]:
-    """Each device whose series depend on others or are depended on, and the devices concerned."""
+    """Maps each device to those whose series its own depend on, or that depend on its own."""
     neighbours: dict[str, set[str]] = defaultdict(set)
     queue, queued = [*devices], set(devices)
     for device in queue:
@@ -95,6 +104,7 @@ def derive_units(
     *,
     whole: bool,
 ) -> Iterator[tuple[list[SeriesGroup], Derive]]:
+    """Divides groups of series into units, and yields each with the groups in it."""
     waiting, dirty = [*todo][::-1], run.decoded.dirty
     look_backs: dict[tuple[str, ...], tuple[int, int]] = {}
     while waiting:
@@ -109,7 +119,7 @@ def derive_units(
             spans = [span for track in group.tracks for span in dirty.get(track, ())]
             spans += [again[device] for device in group.devices if device in again]
             since = BEGINNING if whole else min((s.start - time for s in spans), default=END)
-            # Each piece holds a row at least, and one is needed to show that the track has any.
+            # Each slice holds a row at least, and one is needed to show that the track has any.
             readings += sum(excerpt.add_track(track, since, rows + 1) for track in group.tracks)
         named = sorted({device for group in taken for device in group.devices})
         rules = {entry.id for device in named for entry in run.rulebook.for_device(device)}
@@ -125,7 +135,7 @@ def derive_units(
 
 
 def _look_back(run: Processing, devices: list[str]) -> tuple[int, int]:
-    """An estimate of how far back from a change the work reads: a time, then rows."""
+    """Estimates how far back from a change the work reads: a time, then rows."""
     farthest: dict[str, tuple[int, int]] = {}
     for step in (step for device in devices for step in _steps(run, device)):
         back, ahead = step.look_back, step.look_ahead

@@ -28,15 +28,20 @@ T = TypeVar("T")
 
 
 class Workers(Protocol):
+    """Machines that do units of work."""
+
     def perform(
         self, shared: SharedStorage, units: Sequence[Unit], waiting: Callable[[int], None]
     ) -> list[Result | None]:
-        """Calls `waiting` often with the number done. That may raise, which ends the work."""
+        """Does the units, and often calls `waiting` with the number done.
+
+        That may raise, which ends the work.
+        """
 
 
 @dataclass
 class _Job:
-    contents: list[Any]  # streams or lots
+    contents: list[Any]  # streams or groups of series
     unit: Unit | None
     result: Result | None = None
 
@@ -45,14 +50,16 @@ _Divide = Callable[[list[Any], bool], Iterable[tuple[list[Any], Unit]]]
 
 
 class _WorkPending(Exception):
-    pass
+    """The transaction has come to work that has not been done."""
 
 
 class _ConcurrentChange(Exception):
-    pass
+    """Another writer changed readings or rules while the workers were busy."""
 
 
 class ClusterExecutor(LocalExecutor):
+    """Does the decoding and derivation of a run on other machines."""
+
     def __init__(self, store: Store, progress: Progress, *, dry_run: bool = False) -> None:
         self._store, self._progress, self._dry_run = store, progress, dry_run
         with store.reading():
@@ -71,7 +78,7 @@ class ClusterExecutor(LocalExecutor):
         self._head, self._version = 0, (-1, -1)
 
     def execute(self, attempt: Callable[[LocalExecutor], T], workers: Workers) -> T:
-        """`attempt` makes the commit."""
+        """Calls `attempt`, which makes the commit, until all of its work has been done."""
         self._store.flush()
         self._store.move_to_storage(self._progress)
         with self._sharing_storage_with(workers):
@@ -83,7 +90,7 @@ class ClusterExecutor(LocalExecutor):
                     self._work()
 
     def within_commit(self, workers: Workers) -> AbstractContextManager[LocalExecutor]:
-        """For a commit that has begun, and so keeps the lock."""
+        """Returns an executor for a commit that has begun, and so keeps the lock."""
         self._keeps_lock = True
         return self._sharing_storage_with(workers)
 
@@ -134,7 +141,7 @@ class ClusterExecutor(LocalExecutor):
         self._head, self._version = store.history.head(), self._present_version()
 
     def _has_concurrent_change(self) -> bool:
-        """Whether others have done more than store records."""
+        """Tells whether others have done more than store records."""
         head = self._store.history.head()
         if any(c.run or c.changes for c in self._store.history.commits(self._head, head)):
             return True
@@ -151,15 +158,13 @@ class ClusterExecutor(LocalExecutor):
             self._stages[self._stage :] = [(name, [_Job(*j) for j in divide(contents(), False)])]
         jobs = self._stages[self._stage][1]
         while not all(job.result for job in jobs):
-            jobs[:] = [
-                again
-                for job in jobs
-                for again in (
-                    [job]
-                    if job.unit or job.result
-                    else (_Job(*j) for j in divide(job.contents, True))
-                )
-            ]
+            divided: list[_Job] = []
+            for job in jobs:
+                if job.unit or job.result:
+                    divided.append(job)
+                else:  # Its excerpt was too short.
+                    divided += [_Job(*part) for part in divide(job.contents, True)]
+            jobs[:] = divided
             for blob in (b for job in jobs if job.unit for b in job.unit.excerpt.blobs):
                 if not (
                     blob.object or blob.sha256 in self._uploaded or blob.sha256 in self._to_upload
@@ -193,7 +198,7 @@ class ClusterExecutor(LocalExecutor):
                     self._storage.fetch(blob.object)  # into the cache, before the lock is taken
 
     def _upload_blobs(self, units: list[Unit]) -> None:
-        """Gives an address to the little that is too new or small to have moved to storage."""
+        """Uploads temporary copies of the blobs that have not moved to storage."""
         for bundle in bundles(blob for blob, _ in self._to_upload.values()):
             data = b"".join(self._to_upload[blob.sha256][1] for blob in bundle)
             name = self._storage.keep(data, self._scratch)

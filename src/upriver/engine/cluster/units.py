@@ -24,6 +24,8 @@ from upriver.store.storage import Storage
 
 @dataclass
 class Result:
+    """What a worker made of one unit."""
+
     additions: Additions
     decoded: Decoded
     lineage: Lineage
@@ -47,6 +49,8 @@ class Result:
 
 @dataclass
 class Decode:
+    """A unit that decodes some streams."""
+
     excerpt: Excerpt
     rules: dict[int, StreamRules]  # by stream
     restart: set[int]
@@ -60,6 +64,8 @@ class Decode:
 
 @dataclass
 class Derive:
+    """A unit that derives the values of some series."""
+
     excerpt: Excerpt
     devices: list[str]
     new_readings: dict[int, list[Span]]
@@ -76,7 +82,7 @@ Unit = Decode | Derive
 
 
 class _DecodingRules(Rulebook):
-    """Rules can name the records of other streams, so each stream's come ready made."""
+    """A rulebook with each stream's rules ready made, since rules can name other streams."""
 
     def __init__(self, store: Store, by_stream: dict[int, StreamRules]) -> None:
         super().__init__(store)
@@ -92,12 +98,12 @@ class SharedStorage:
 
     settings: StorageSettings
     workspace: Path
-    scratch: str  # what the names of the run's passing objects start with
+    scratch: str  # what the names of the run's temporary objects start with
     mark: str  # one of those
     dry_run: bool
 
     def perform(self, unit: Unit, cache_folder: Path) -> Result | None:
-        """None if the unit's excerpt proves too short."""
+        """Does one unit on a worker. Returns None if its excerpt proves too short."""
         storage = Storage(self.settings, self.workspace, cache_folder)
         if not storage.has(self.mark):
             raise InputError(f"{storage.url} is not the same place there as here")

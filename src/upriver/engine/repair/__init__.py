@@ -1,1 +1,1 @@
-"""Mending a store: with a damaged blob's very bytes where they can be had, or else from raw."""
+"""Repairs a store: with a damaged blob's own bytes where they can be had, or else from raw."""

@@ -23,7 +23,7 @@ _MOST_TRIES = 256  # Each one encodes the whole chunk.
 
 
 def copies(store: Store, blob: Blob, backup: Store | None) -> Generator[tuple[str, bytes]]:
-    """Each with where it is from."""
+    """Yields possible copies of a blob, each after the name of where it is from."""
     if blob.object or blob.lost:
         yield "storage" if blob.object else "its own file", store.blobs.read_unchecked(blob)
     if backup:
@@ -94,7 +94,7 @@ def _row_groups(
 
 
 def _with_tick_commits(replay: Store, rows: Rows) -> Rows:
-    """The replay had every message from its start, but no row is older than its message."""
+    """Dates rows no earlier than their messages, all of which the replay had from its start."""
     made = np.array(rows.from_commit)
     for stream in filter(None, np.unique(rows.stream).tolist()):
         places = np.flatnonzero(rows.stream == stream)
@@ -120,7 +120,7 @@ def _without(rows: Rows, others: Rows) -> Rows:
 
 
 def _before_tombstones(store: Store, chunk_slice: ChunkSlice, rows: Rows) -> Rows:
-    """Rows that were withdrawn after the chunk was written still stand in it."""
+    """Undoes the withdrawals that came after the chunk was written, since it does not hold them."""
     first = (
         store.database.one("SELECT min(commit_id) FROM cuts WHERE piece = ?", chunk_slice.id) or END
     )

@@ -10,7 +10,10 @@ from upriver.store.slices import ChunkSlice
 
 
 def repair_tail(store: Store, backup: Store | None) -> list[str]:
-    """A commit's rows come from the backup, or else become damaged chunks like any other."""
+    """Repairs the tail, and says what it did.
+
+    A damaged commit's rows come from the backup, or else become damaged chunks like any other.
+    """
     database, done = store.database, []
     try:
         with database.writing():
@@ -47,7 +50,7 @@ def _copy_in(backup: Store, commit: int, time: int) -> bytes | None:
 
 
 def _add_empty_chunks(store: Store, commit: int) -> None:
-    """They claim a row in each range that the commit changed."""
+    """Adds empty chunks that claim a row in each range that the commit changed."""
     changes = store.history.commit(commit).changes
     for level in LEVELS if changes else ():
         blob = store.blobs.put(level, b"")

@@ -21,7 +21,7 @@ _ATTEMPTS = 5
 
 
 class Repair:
-    """Only one may run at a time, since they share a scratch folder."""
+    """A repair of one store. Only one may run at a time, since they share a scratch folder."""
 
     def __init__(self, store: Store, backup: Store | None, author: str, progress: Progress) -> None:
         self._store, self._backup, self._author, self._progress = store, backup, author, progress
@@ -29,7 +29,7 @@ class Repair:
         self._done: list[str] = []
 
     def run(self) -> list[str]:
-        """Says what it did. What it could not mend is left as it was."""
+        """Repairs what it can, and says what it did. The rest is left as it was."""
         self._done += repair_tail(self._store, self._backup)
         for _ in range(_ATTEMPTS):
             shutil.rmtree(self._scratch, ignore_errors=True)
@@ -76,7 +76,7 @@ class Repair:
         return True
 
     def _rebuildable(self, slices: list[ChunkSlice], damaged_streams: set[int]) -> list[ChunkSlice]:
-        """Without the chunks of any device whose lost readings came from damaged raw bytes."""
+        """Leaves out the chunks of any device whose lost readings came from damaged raw bytes."""
         catalog, readings = self._store.catalog, ranges_of(slices, "decoded")
         devices = {
             catalog.track(row.track).device

@@ -21,7 +21,7 @@ Ranges = Mapping[int, list[Span]]  # by track
 
 
 def streams_behind(store: Store, tracks: Iterable[int]) -> set[int]:
-    """Those that may ever have fed the tracks, or anything that a rule reads."""
+    """Returns the streams that may ever have fed the tracks, or anything that a rule reads."""
     catalog, devices = store.catalog, {store.catalog.track(track).device for track in tracks}
     revisions = store.history.rules_between(0, store.history.head())
     for rule in (parse_rule(revision.body) for revision in revisions if revision.body):
@@ -37,13 +37,14 @@ def streams_behind(store: Store, tracks: Iterable[int]) -> set[int]:
 
 
 class Replay(Store):
-    """Its tracks and commits have the original's numbers. Raw bytes are read from the original.
+    """A scratch store whose tracks and commits have the original's numbers.
 
-    Live ticks are not played one by one: all messages are there from the first step.
+    Raw bytes are read from the original. Live ticks are not played one by one: all messages are
+    there from the first step.
     """
 
     def __init__(self, original: Store, folder: Path, streams: set[int]) -> None:
-        """Of the snapshot that `original` is reading."""
+        """Copies the catalog of the snapshot that `original` is reading."""
         original.copy_catalog_to(folder, derived=False)
         self._original, self.head = original, original.history.head()
         decodings = map(original.catalog.decoding, streams)
@@ -55,7 +56,10 @@ class Replay(Store):
             self.database.run("DELETE FROM commits; UPDATE streams SET last_record = 0")
 
     def play(self, ranges: Ranges, since: int, progress: Progress) -> None:
-        """Stops before and after each commit, from `since` on, that changed any of the ranges."""
+        """Plays the history.
+
+        It stops before and after each commit, from `since` on, that changed any of the ranges.
+        """
         steps = {since - 1, self.head}
         with self._original.reading():
             for commit in self._original.history.notable_between(since - 1, self.head, -1):
@@ -75,7 +79,7 @@ class Replay(Store):
         return _ReplayBlobs(self.database, self._original.blobs)
 
     def _admit_messages(self) -> None:
-        """As far as the original has decoded them."""
+        """Makes messages visible as far as the original has decoded them."""
         with self.database.writing():
             for stream, last, *_ in self.decodings.values():
                 self.database.run(

@@ -23,7 +23,7 @@ from upriver.store.slices import ChunkSlice
 
 
 class RowsChanged(Exception):
-    """Another writer has withdrawn or mended some of the same rows since the replay began."""
+    """Another writer has withdrawn or repaired some of the same rows since the replay began."""
 
 
 def ranges_of(slices: list[ChunkSlice], level: Level | None = None) -> Ranges:
@@ -37,7 +37,10 @@ def ranges_of(slices: list[ChunkSlice], level: Level | None = None) -> Ranges:
 def rewrite(
     store: Store, replay: Replay, commit: Commit, slices: list[ChunkSlice], progress: Progress
 ) -> None:
-    """The chunks stay in the catalog, so that a read of their past fails and a backup mends it."""
+    """Marks the slices' chunks as lost, and writes their present rows again.
+
+    The chunks stay in the catalog, so that a read of their past fails and a backup restores it.
+    """
     blobs = {chunk_slice.blob for chunk_slice in slices}
     if {chunk_slice for blob in blobs for chunk_slice in store.slices.in_chunk(blob)} != {*slices}:
         raise RowsChanged
@@ -64,7 +67,10 @@ def rewrite(
 
 
 def _outdated_streams(replay: Replay) -> list[int]:
-    """Those that an earlier decoder read. They are decoded again whole, as `run` would."""
+    """Lists the streams that an earlier decoder read.
+
+    They are decoded again whole, as `run` would.
+    """
     outdated = []
     for stream, then in replay.decodings.items():
         now = replay.catalog.decoding(stream)
@@ -79,7 +85,7 @@ def _outdated_streams(replay: Replay) -> list[int]:
 def _replace_readings(
     store: Store, replay: Replay, commit: int, track: int, span: Span, outdated: list[int]
 ) -> None:
-    """With the replay's, and any that have come since."""
+    """Replaces a range's readings with the replay's, and any that have come since."""
     lost, newer = store.blobs.lost(), []
     for window in levels.windows(store, [track], span):
         rows = store.chunks.history("decoded", track, window, except_in=lost)
@@ -95,7 +101,10 @@ def _replace_readings(
 
 
 def _former_times(replay: Replay, track: int, span: Span) -> Column:
-    """A destination that is behind may have rows at these, which it must be told to withdraw."""
+    """Returns the times that once had a row and now have no reading.
+
+    A destination that is behind must be told to withdraw them.
+    """
     found = []
     for window in levels.windows(replay, [track], span):
         ever = Rows.concat([replay.chunks.history(level, track, window) for level in LEVELS])
