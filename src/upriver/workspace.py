@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from upriver.api.query.values import QueryOptions
     from upriver.api.rules.adding import Rules
     from upriver.api.rules.importing import Imported
-    from upriver.api.status.overview import DeviceSummary, Overview
+    from upriver.api.status.overview import DeviceOverview, Overview
     from upriver.api.status.status import Status
     from upriver.engine.change import Change
     from upriver.engine.tracing import Trace
@@ -481,7 +481,7 @@ class Workspace:
             return status(snapshot, self.progress)
 
     def overview(
-        self, cards: Callable[[list[DeviceSummary]], Iterable[DeviceSummary]] | None = None
+        self, cards: Callable[[list[DeviceOverview]], Iterable[DeviceOverview]] | None = None
     ) -> Overview:
         """Reports each device's latest values, and what needs attention in its last week of data.
 

@@ -5,8 +5,10 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import at, column, store_of, table
@@ -307,15 +309,20 @@ def test_one_commit_can_outgrow_the_disk(workspace, shared, write, monkeypatch):
 
 
 def test_a_bucket_that_is_slow_to_fail_is_not_waited_for_again(workspace, s3, write, monkeypatch):
-    monkeypatch.setattr(storage, "_outages", outages := {})
-    monkeypatch.setattr(storage, "SLOW_SECONDS", 0)
+    clock = SimpleNamespace(now=-10_000, step=storage.SLOW_SECONDS + 1, time=time.time)
+
+    def monotonic():
+        clock.now += clock.step
+        return clock.now
+
+    clock.monotonic = monotonic
+    monkeypatch.setattr(storage, "time", clock)
     give_storage(workspace, s3.toml())
     with s3.down():
-        workspace.ingest(write(noise(0)), "d")
-    [(url, (_, cause))] = outages.items()
-    outages[url] = float("inf"), cause
-    assert cause in workspace.run().warnings[0]
-    outages[url] = 0, cause
+        [warning] = workspace.ingest(write(noise(0)), "d").warnings
+    clock.step = 0
+    assert workspace.run().warnings == [warning]
+    clock.now += 3600
     assert workspace.run().warnings == []
 
 

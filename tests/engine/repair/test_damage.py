@@ -124,7 +124,7 @@ def test_raw_bytes_come_only_from_a_backup(filled, cli, write, tmp_path):
     repair = cli("verify", "--repair", code=1)
     assert "raw bytes of data.csv (record 1, device d), which only a backup has" in repair.err
     assert "rows of d x" in repair.err and "rows of other x" in repair.out
-    assert "add `--repair`" in cli("verify", "--from", tmp_path / "backup", code=1).err
+    assert "add --repair" in cli("verify", "--from", tmp_path / "backup", code=1).err
     cli("verify", "--repair", "--rebuild", "--from", tmp_path / "backup")
     assert filled.raw(1) == table(range(6)).encode()
 

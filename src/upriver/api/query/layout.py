@@ -17,7 +17,7 @@ _IS_JSON = pl.col("text").str.starts_with(JSON_MARK).alias("is_json")
 
 
 @dataclass
-class TableLayout:
+class QueryLayout:
     """A query's columns. They are fixed before the first row, so that every batch has the same."""
 
     tracks: Sequence[Track]

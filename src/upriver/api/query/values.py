@@ -10,7 +10,7 @@ from typing import TypedDict, cast, get_args
 import polars as pl
 
 from upriver.api.query import aggregating, units
-from upriver.api.query.layout import FlagStyle, TableLayout
+from upriver.api.query.layout import FlagStyle, QueryLayout
 from upriver.api.ranges import typed_span
 from upriver.engine import levels
 from upriver.engine.channels import Channel
@@ -187,7 +187,7 @@ class Query:
             t: self.targets.get(c.name) or units.unit_of(c, self.level)
             for t, (_, c) in self.tracks.items()
         }
-        layout = TableLayout(
+        layout = QueryLayout(
             tracks or [Track("", "")],
             with_text,
             tests,

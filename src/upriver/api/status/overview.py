@@ -60,7 +60,7 @@ class Latest:
 
 
 @dataclass
-class DeviceSummary:
+class DeviceOverview:
     """One device's latest values, and the problems in its last days of data."""
 
     device: str
@@ -95,7 +95,7 @@ class Overview:
     """A summary of every device, and what needs attention."""
 
     commit: int
-    devices: list[DeviceSummary]
+    devices: list[DeviceOverview]
     ais_targets: int
     undecoded: list[UnreadStream]
     partly_decoded: list[UnreadStream]  # of the files and feeds that devices' latest rows came from
@@ -115,7 +115,7 @@ class _TrackEnd:
 
 
 def overview(
-    snapshot: Snapshot, cards: Callable[[list[DeviceSummary]], Iterable[DeviceSummary]] | None
+    snapshot: Snapshot, cards: Callable[[list[DeviceOverview]], Iterable[DeviceOverview]] | None
 ) -> Overview:
     """Finds each device's latest values, and what needs attention in its last week of data."""
     devices, streams, passing = [], dict[int, Stream](), set(snapshot.passing_devices())
@@ -190,7 +190,7 @@ def _summarise(
     stream: Stream | None,
     *,
     with_latest: bool,
-) -> DeviceSummary | None:
+) -> DeviceOverview | None:
     if not (shown := _headline(snapshot, ends)):
         return None
     device = ends[0].track.device
@@ -203,7 +203,7 @@ def _summarise(
     names = [rule.name for rule in rules if rule.name]
     is_late = age > max(_MISSED_ROWS * usual, _LATE_MESSAGE if is_live else _LATE_FILE)
     is_retired = is_late and any(r.retired is not None and r.retired >= stop - 1 for r in rules)
-    summary = DeviceSummary(
+    summary = DeviceOverview(
         device=device,
         name=names[-1] if names else None,
         channels=len({end.track.channel for end in ends}),

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from upriver.api.status.overview import DeviceSummary
+from upriver.api.status.overview import DeviceOverview
 from upriver.service.settings import HTTP, STORE
 from upriver.web.monitoring import all_components
 from upriver.web.pages.paging import ListPage, PageNumber, has_words
@@ -18,7 +18,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/")
     async def overview(request: Request, q: str = "", number: PageNumber = 1) -> Response:
-        def sheet(devices: list[DeviceSummary]) -> ListPage[DeviceSummary]:
+        def sheet(devices: list[DeviceOverview]) -> ListPage[DeviceOverview]:
             matching = [d for d in devices if has_words(f"{d.device} {d.name or ''}", q)]
             return ListPage(matching, _CARDS, number)
 
