@@ -217,9 +217,9 @@ CHANNEL_KEY_CHECKS = {
     "winddb": "features.weather.winddb.capabilities:capability_or_none",
 }
 
-# Instances of `EmbeddedSecrets`: passwords that are removed from all data before it is stored.
+# Subclasses of `EmbeddedSecrets`, which remove passwords from all text before it is stored.
 EMBEDDED_SECRETS = [
-    "features.weather.uploads.secrets:STATION_SECRETS",
+    "features.weather.uploads.secrets:StationSecrets",
 ]
 
 # Importers of SQLite files: (Transaction, Path, Opener, Origin) -> the Record, or None to pass.

@@ -5,7 +5,7 @@ import re
 from helpers import ROOT
 
 from upriver.api.charts import charts, image_files
-from upriver.api.ingest import delivery
+from upriver.api.ingest import cleaning, delivery
 from upriver.api.rules.importers import ioos_qc
 from upriver.collect import backlog, collector, ftp, http_poll, tcp
 from upriver.collect.tables import sql, table
@@ -65,7 +65,7 @@ SERVE = ServeSettings()
 FIGURES = {
     "gzip": [text.MOST_EXPANSION, delivery.FREE_EXPANSION],
     "A line |": [lines.LONGEST_LINE],
-    "A line of a log": [delivery.LONGEST_CLEANED_LINE],
+    "A line of a log": [cleaning.LONGEST_CLEANED_LINE],
     "Columns": [MOST_COLUMNS],
     "Channels": [MOST_COLUMNS],
     "Lines before": [locate.SURVEYED_LINES, decoder.HEAD_BYTES],

@@ -115,11 +115,6 @@ class Decoder(ABC):
         """Tells whether a file of this name is in this format even if its content is unknown."""
         return False
 
-    @staticmethod
-    def without_secrets(message: bytes) -> bytes:
-        """Returns what is stored of a live message: all but any credential inside it."""
-        return message
-
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         """Works out a stream's layout. Raises InputError if these settings cannot read it."""

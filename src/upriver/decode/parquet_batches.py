@@ -20,8 +20,11 @@ MOST_TEXT = 256 * 2**20  # in one batch
 BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
 
 
-def batches(data: bytes) -> Iterator[pl.DataFrame]:
-    """Yields a file's rows. Doubles stay doubles, and other types become their text in a CSV."""
+def batches(data: bytes, *, only_text: bool = False) -> Iterator[pl.DataFrame]:
+    """Yields a file's rows. Doubles stay doubles, and other types become their text in a CSV.
+
+    With `only_text`, columns of numbers and times are not read, and come as one row of "0".
+    """
     try:
         about = pq.read_metadata(io.BytesIO(data))
         check_width(about.num_columns)
@@ -37,7 +40,11 @@ def batches(data: bytes) -> Iterator[pl.DataFrame]:
         coded = {c.path_in_schema for c in chunks if c.has_dictionary_page} & {*names}
         coded -= {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
         file = pq.ParquetFile(io.BytesIO(data), metadata=about, read_dictionary=[*coded])
-        for batch in file.iter_batches(min(BATCH_ROWS, _BATCH_CELLS // width)):
+        wanted = None
+        if only_text:
+            wanted = [f.name for f in file.schema_arrow if not pa.types.is_primitive(f.type)]
+            yield pl.DataFrame({name: "0" for name in names if name not in wanted})
+        for batch in file.iter_batches(min(BATCH_ROWS, _BATCH_CELLS // width), columns=wanted):
             frame = pl.DataFrame(_written_out(batch).flatten())
             yield frame.select(as_cell(name, dtype) for name, dtype in frame.schema.items())
     except (pa.ArrowException, OSError, UnicodeError) as error:

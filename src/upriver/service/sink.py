@@ -15,12 +15,17 @@ from upriver.collect.collector import DETECTED, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
-from upriver.decode.secrets import masked
+from upriver.decode.secrets import Cleaner
 from upriver.engine.live import Arrived, Source
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import StreamState
 from upriver.model.records import Origin
 from upriver.service.recorder import Recorder
+
+_SECRET_KEPT = (
+    "a message was stored with what may be a station password, since removing it could have "
+    "damaged the message; change that password, and stop the sender from including it"
+)
 
 
 class _FileProblem(str):
@@ -47,7 +52,8 @@ class RecorderStreamWriter:
 
     def __init__(self, recorder: Recorder, source: Source, component: Component) -> None:
         self._recorder, self._source, self._component = recorder, source, component
-        self._clean = formats.decoder_for(source.format).without_secrets
+        formats.decoder_for(source.format)  # Refuses an unknown format before anything is stored.
+        self._cleaner = Cleaner(source.format, is_live=True)
 
     async def put(self, messages: Sequence[bytes]) -> None:
         await self.forward(messages, [time.time_ns()] * len(messages), None)
@@ -58,7 +64,9 @@ class RecorderStreamWriter:
         if not messages:
             return
         given = None if identifiers is None else [str(UUID(text)) for text in identifiers]
-        kept = [masked(self._clean(message)) for message in messages]
+        kept = self._cleaner.clean_messages(messages)
+        if self._cleaner.may_have_left_secrets:
+            self._component.warning = _SECRET_KEPT
         await self._recorder.accept(Arrived(self._source, kept, list(arrivals), given))
         self._component.count(len(messages))
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from upriver.decode.secrets import masked
+from upriver.decode.secrets import holds_secrets
 from upriver.model.text import GZIP
 
 _ZIP, _ZSTANDARD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
@@ -26,23 +26,13 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 _MEMBER = re.compile(b"|".join(map(re.escape, _DECOMPRESSORS)))
 _ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
-_SMALL_PIECE, _PIECE, _OVERLAP, _DEEPEST = 2**8, 2**16, 2**14, 4
+_SMALL_PIECE, _PIECE, _DEEPEST = 2**8, 2**16, 4
 _LARGEST_OUTPUT = 2**20  # more than zlib can make of a small piece
 
 
 def is_container(head: bytes) -> bool:
     """Tells whether a file starts like a compressed file or an archive."""
     return head.startswith((*_DECOMPRESSORS, _ZSTANDARD)) or head[257:262] == b"ustar"
-
-
-def holds_secrets(blocks: Iterable[bytes]) -> bool:
-    """Tells whether the bytes, as they are, hold a password."""
-    seam = b""
-    for block in blocks:
-        if masked(text := seam + block) != text:
-            return True
-        seam = text[-_OVERLAP:]
-    return False
 
 
 def hides_secrets(blocks: Iterable[bytes], most: int, depth: int = _DEEPEST) -> bool:

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from upriver.api.ingest import containers
+from upriver.api.ingest.cleaning import blocks_of, cannot_clean, write_cleaned
 from upriver.api.ingest.sqlite_files import database_of, deliver_database
-from upriver.decode import formats
-from upriver.decode.decoder import HEAD_BYTES, Decoder
-from upriver.decode.secrets import embedded_secrets, masked, stripped
+from upriver.decode.decoder import HEAD_BYTES
+from upriver.decode.secrets import holds_secrets
 from upriver.engine.folder import SETTINGS, STORE
 from upriver.engine.transaction import Transaction
 from upriver.model.errors import InputError, NotFoundError
@@ -20,10 +20,7 @@ from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.model.table_rows import SQLITE_FILE
 from upriver.model.text import GZIP, MOST_EXPANSION
 
-FREE_EXPANSION = LONGEST_CLEANED_LINE = 64 * 2**20
-_BLOCK = 2**20
-# What a server's log is taken for, if its first message with a password comes late in it.
-_ANY_LOG = ("csv", "jsonl")
+FREE_EXPANSION = 64 * 2**20
 _CLUTTER = {"thumbs.db", "desktop.ini", SETTINGS}
 
 
@@ -34,6 +31,13 @@ class Via(NamedTuple):
     name: str
     url: str
     is_automatic: bool = False  # Nobody chose to send it, so what was undone stays undone.
+
+
+class Delivered(NamedTuple):
+    """A file's record, and whether passwords were removed from the file to make it."""
+
+    record: Record
+    is_cleaned: bool = False
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
@@ -70,44 +74,51 @@ def deliver(
     origin: Origin,
     could_be: Callable[[Stream], bool],
     format: str | None = None,
-) -> Record:
-    """Stores what is new in a file, after removing any passwords, and returns its record.
+    device_column: str | None = None,
+) -> Delivered:
+    """Stores what is new in a file, after removing any passwords.
 
     A gzip file is stored as its content, so that it and the plain file are one stream. A damaged
     one is stored as it is.
     """
     most = path.stat().st_size * MOST_EXPANSION + FREE_EXPANSION
 
-    def keep(open_file: Opener) -> Record:
+    def keep(open_file: Opener) -> Delivered:
         with open_file() as file:
             head = file.read(HEAD_BYTES)
         is_database, is_packed = head.startswith(SQLITE_FILE), containers.is_container(head)
-        has_secrets = containers.holds_secrets(_blocks(open_file))
-        has_packed_secrets = is_packed and containers.hides_secrets(_blocks(open_file), most)
-        if has_packed_secrets and head.startswith(GZIP) and open_file is open_plain:
-            return keep_cleaned(_salvaged(path, most, origin.name))
-        if has_packed_secrets or (has_secrets and (is_packed or is_database)):
-            raise _cannot_clean(origin.name)
+        if not (is_database or is_packed):
+            return keep_cleaned(open_file)
+        if is_packed and containers.hides_secrets(blocks_of(open_file), most):
+            if head.startswith(GZIP) and open_file is open_plain:
+                return keep_salvaged()
+            raise cannot_clean(origin.name)
+        if holds_secrets(blocks_of(open_file)):
+            raise cannot_clean(origin.name)
         if is_database:
-            return deliver_database(transaction, path, open_file, origin)
-        found = formats.detect(head)
-        if found in _ANY_LOG and not is_packed:
-            logged = (kind.format for kind in embedded_secrets() if _holds(open_file, kind.mark))
-            found = next(logged, found)
-        # Not `format` alone: a wrong one is put right later, by which time the file is stored.
-        cleaners = {formats.decoder_for(name).without_secrets for name in (format or found, found)}
-        cleaners.discard(Decoder.without_secrets)
-        if not (cleaners or has_secrets):
-            return transaction.add_file(open_file, origin, could_be)
-        clean = cleaners.pop() if cleaners else Decoder.without_secrets
-        return keep_cleaned(masked(clean(lines)) for lines in _whole_lines(_blocks(open_file)))
+            return Delivered(deliver_database(transaction, path, open_file, origin))
+        return Delivered(transaction.add_file(open_file, origin, could_be))
 
-    def keep_cleaned(blocks: Iterable[bytes]) -> Record:
+    def keep_cleaned(open_file: Opener) -> Delivered:
         with TemporaryDirectory(prefix="upriver-") as folder:
             cleaned = Path(folder, "cleaned")
-            with cleaned.open("wb") as target:
-                target.writelines(blocks)
-            return transaction.add_file(opener(cleaned), origin, could_be)
+            is_cleaned = write_cleaned(open_file, cleaned, origin.name, format, device_column)
+            kept = opener(cleaned) if is_cleaned else open_file
+            return Delivered(transaction.add_file(kept, origin, could_be), is_cleaned)
+
+    def keep_salvaged() -> Delivered:
+        """Stores what can be read of a damaged gzip file, cleaned, as unfinished gzip."""
+        with TemporaryDirectory(prefix="upriver-") as folder:
+            plain, cleaned, packed = (Path(folder, name) for name in ("plain", "cleaned", "packed"))
+            with path.open("rb") as file, plain.open("wb") as target:
+                target.writelines(containers.unpacked(file.fileno(), most))
+            if containers.hides_secrets(blocks_of(opener(plain)), most):
+                raise cannot_clean(origin.name)
+            if not write_cleaned(opener(plain), cleaned, origin.name, format, device_column):
+                raise cannot_clean(origin.name)
+            with packed.open("wb") as target:
+                target.writelines(_unfinished_gzip(blocks_of(opener(cleaned))))
+            return Delivered(transaction.add_file(opener(packed), origin, could_be), True)
 
     if ending := path.name.removeprefix(database_of(path).name):
         name, url = origin.name.removesuffix(ending), origin.url.removesuffix(ending)
@@ -128,52 +139,10 @@ def opener(path: Path) -> Opener:
     return lambda: path.open("rb")
 
 
-def _holds(open_file: Opener, mark: bytes) -> bool:
-    seam = b""
-    with open_file() as file:
-        while block := file.read(HEAD_BYTES):
-            if mark in block or mark in seam + block[: len(mark)]:
-                return True
-            seam = block[-len(mark) :]
-    return False
-
-
-def _blocks(open_file: Opener) -> Iterator[bytes]:
-    with open_file() as file:
-        yield from iter(partial(file.read, _BLOCK), b"")
-
-
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Regroups blocks so that each ends at the end of a line."""
-    rest = b""
-    for block in blocks:
-        end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
-        if end:
-            yield rest + block[:end]
-            rest = b""
-        rest += block[end:]
-        if len(rest) > LONGEST_CLEANED_LINE:
-            raise InputError("a line is longer than the limit of 64 MiB")
-    yield rest
-
-
-def _salvaged(path: Path, most: int, name: str) -> Iterator[bytes]:
-    """Yields what can be read of a damaged gzip file, without secrets, as unfinished gzip."""
+def _unfinished_gzip(blocks: Iterable[bytes]) -> Iterator[bytes]:
     packer = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
-    with path.open("rb") as file:
-        if containers.hides_secrets(containers.unpacked(file.fileno(), most), most):
-            raise _cannot_clean(name)
-        for lines in _whole_lines(containers.unpacked(file.fileno(), most)):
-            yield packer.compress(stripped(lines))
+    yield from map(packer.compress, blocks)
     yield packer.flush(zlib.Z_SYNC_FLUSH)
-
-
-def _cannot_clean(name: str) -> InputError:
-    return InputError(
-        "it was not stored, since it holds station passwords that cannot be removed in this "
-        "kind of file; unpack or export the log, and send that",
-        file=name,
-    )
 
 
 class _BoundedGzip(gzip.GzipFile):

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
 
-from upriver.api.ingest.delivery import Via, deliver, files_in, origin_of
+from upriver.api.ingest.delivery import Delivered, Via, deliver, files_in, origin_of
 from upriver.api.ingest.options import add_missing, bind_options, include_again
 from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
 from upriver.correct.kinds import parse_rule
@@ -128,7 +128,8 @@ class _Ingest:
     ) -> Ingested:
         result, via = Ingested(dry_run=dry_run), self.via
         with self.engine.changing("ingest", result) as transaction:
-            records = self._store_files(transaction)
+            delivered = self._store_files(transaction)
+            records = {path: each.record for path, each in delivered.items()}
             chosen = (r for path, r in records.items() if not (via and via[path].is_automatic))
             include_again(transaction, chosen)
             accepted = (record for record in records.values() if record.stream not in refused)
@@ -152,14 +153,18 @@ class _Ingest:
                     report.fail(replace(cause, note="the options were not applied to this file"))
                 if report.readings and self.given.get("timezone") not in (None, *report.zones):
                     result.warnings.append(f"{report.file} states its own zone, which was used")
+                if delivered[path].is_cleaned and report.new_bytes:
+                    note = f"station passwords were removed from {name} before it was stored"
+                    result.warnings.append(note)
                 result.files.append(report)
             result.warnings += done.notices + new_doubts(transaction, done.decoded)
             if changed or transaction.has_run or result.writes_rules:
                 transaction.summary = self._summary(result, sum(done.decoded.readings.values()))
         return result
 
-    def _store_files(self, transaction: Transaction) -> dict[Path, Record]:
-        records = {}
+    def _store_files(self, transaction: Transaction) -> dict[Path, Delivered]:
+        delivered = {}
+        format, device_column = self.given.get("format"), self.given.get("device_column")
         for done, path in enumerate(self.files):
             self.engine.progress("Storing", done, len(self.files))
             origin = origin_of(path, self.device, self.via[path] if self.via else None)
@@ -168,8 +173,8 @@ class _Ingest:
                 could_be = _is_never
             else:
                 could_be = partial(_could_be, transaction.rules_before, origin.name, self.start)
-            records[path] = deliver(transaction, path, origin, could_be, self.given.get("format"))
-        return records
+            delivered[path] = deliver(transaction, path, origin, could_be, format, device_column)
+        return delivered
 
     def _summary(self, result: Ingested, readings: int) -> str:
         first = self.via[self.files[0]].name if self.via else self.files[0].name

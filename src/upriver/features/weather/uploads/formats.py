@@ -1,9 +1,9 @@
 """What home weather stations upload: the forms of Weather Underground and of Ecowitt."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from urllib.parse import parse_qsl, unquote_to_bytes
+from urllib.parse import parse_qsl
 
 from upriver.decode.decoder import Output
 from upriver.decode.message_parts import (
@@ -16,15 +16,10 @@ from upriver.decode.message_parts import (
     rfc3339,
 )
 from upriver.decode.messages import MessageDecoder
-from upriver.features.weather.uploads.secrets import UPLOAD_MARK
+from upriver.features.weather.uploads.secrets import UPLOAD_MARK, StationSecrets
 from upriver.model.readings import Track
 
 MOST_FIELDS = 500
-# An Ecowitt station's key is a hash of its MAC address.
-_SECRET = re.compile(rb"(^|[^a-z0-9])(pass(word|key)|mac)\s*=", re.I)
-# What sets a form off in a file: a line's end, or the rest of a request in a web server's log.
-_AROUND_A_FORM = re.compile(rb"([\r\n]+|(?:\.php|/)\?(?=\w+=)| HTTP/\d)")
-_BEFORE_A_FORM = re.compile(rb"[^=%]*[\s,;|\"](?=\w+=)")  # such as the time at which it was saved
 _LOGGED_UPLOAD = re.compile(rb"[?&]dateutc=\S* HTTP/\d")
 _ABOUT_THE_UPLOAD = re.compile(
     r"id|action|dateutc|(software|station)type|model|freq|realtime|rtfreq", re.I
@@ -59,13 +54,6 @@ class Wunderground(MessageDecoder):
         is_forms = mostly(head, lambda line: UPLOAD_MARK in line and b"&" in line)
         return is_forms or bool(_LOGGED_UPLOAD.search(head))
 
-    @staticmethod
-    def without_secrets(message: bytes) -> bytes:
-        return b"".join(
-            b"&".join(_without_secret_fields(part.split(b"&")))
-            for part in _AROUND_A_FORM.split(message)
-        )
-
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         return ReadingBatch().read_each(self._read_one, messages, first, arrivals)
 
@@ -90,7 +78,8 @@ class Wunderground(MessageDecoder):
         return "in/h" if is_rate else _unit(channel)
 
     def show(self, message: bytes) -> str:
-        return super().show(self.without_secrets(message))
+        # An earlier release may have stored the passwords.
+        return super().show(StationSecrets("wunderground", is_live=True).clean(message))
 
     def _fields(self, message: bytes) -> dict[str, str]:
         if message.count(b"&") >= MOST_FIELDS:
@@ -110,14 +99,6 @@ class Ecowitt(Wunderground):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return b"stationtype=" in head and super().recognises(head)
-
-
-def _without_secret_fields(pairs: list[bytes]) -> Iterator[bytes]:
-    for pair in pairs:
-        if not _SECRET.search(unquote_to_bytes(pair)):
-            yield pair
-        elif before := _BEFORE_A_FORM.match(pair):
-            yield before[0]
 
 
 def _time(text: str, arrival: int | None) -> int:
