@@ -98,7 +98,8 @@ def test_a_refused_option_keeps_the_advice_of_its_cause(workspace, write):
     workspace.ingest(write("time,x\n2024-03-10 02:30,1\n"), "d", timezone="UTC-05:00")
     with pytest.raises(upriver.InputError, match="readings would be lost") as raised:
         workspace.add_rules({"kind": "decode", "record": "1", "timezone": "America/New_York"})
-    assert raised.value.details.worded(as_flag).endswith("try --timezone UTC-05:00")
+    advice = "try --timezone UTC-05:00 or --timezone UTC-04:00"
+    assert raised.value.details.worded(as_flag).endswith(advice)
 
 
 def test_undone_commits_are_known_without_reading_their_notes(workspace, write):

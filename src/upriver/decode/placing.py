@@ -1,7 +1,8 @@
 """Turns times as a logger wrote them into UTC, by the date, the clock's error and the zone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, timedelta
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,43 @@ _NO_ZONE_REJECT = ErrorDetails(
 ).message()
 
 
+class SkippedHourError(InputError):
+    """A row lies in the hour that daylight saving skips, so its clock kept one offset."""
+
+    def __init__(self, face: int, zone: str, line: int) -> None:
+        self.zone = zone
+        winter, summer = map(times.offset_name, times.offsets_at(face, zone))
+        super().__init__(
+            f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so this "
+            f"clock did not follow daylight saving, and may have kept {winter}, or {summer} if "
+            "it was set in summer",
+            code="time_does_not_exist",
+            advice="try {choices}",
+            setting="timezone",
+            choices=[winter, summer],
+            line=line,
+        )
+
+    def offset_of(self, stored: list[Span]) -> str | None:
+        """Returns the choice that leaves the readings in these ranges where they are, if any."""
+        first, last = min(span.start for span in stored), max(span.stop for span in stored) - 1
+        zone = times.zone_info(self.zone)
+        moments = map(times.to_datetime, [*range(first, last, 7 * times.DAY), last])
+        used = {moment.replace(tzinfo=UTC).astimezone(zone).utcoffset() for moment in moments}
+        name = times.offset_name(times.nanoseconds(used.pop() or timedelta()))
+        return name if not used and name in self.details.choices else None
+
+    def beside(self, stored: list[Span]) -> InputError:
+        """Returns the question, with what each answer does to the readings in these ranges."""
+        if not stored:
+            return self
+        details, effect = self.details, "either moves some of its stored readings"
+        if kept := self.offset_of(stored):
+            effect = f"only {kept} leaves its stored readings where they are"
+            details = replace(details, choices=sorted(details.choices, key=lambda c: c != kept))
+        return InputError(f"{self.message}; {effect}", line=self.line).caused_by(details)
+
+
 @dataclass
 class Placer:
     """Converts one stream's times to UTC. Of the zones that hold a time, the last wins."""
@@ -39,6 +77,7 @@ class Placer:
     # With a list here, a time that cannot be placed is noted in it, and placed at END.
     unplaced: list[Rejects] | None = None
     needs_zone: bool = False
+    zone_choices: Sequence[str] = ()  # to offer, while a rule has the zone in question
 
     def written(self, block: Block) -> Times:
         """Returns the clock's own times, with a date even if the file has none."""
@@ -65,10 +104,8 @@ class Placer:
             placed -= block.offset.fill_null(0).to_numpy()
             open_rows = block.offset.is_null().to_numpy()
             self.zones_used.update(map(times.offset_name, block.offset.drop_nulls().unique()))
-        stated, likely = (
-            [(Span(), zone)] if zone else []
-            for zone in (block.zone, block.likely_zone or self.default_zone)
-        )
+        fallback = None if self.zone_choices else block.likely_zone or self.default_zone
+        stated, likely = ([(Span(), zone)] if zone else [] for zone in (block.zone, fallback))
         self.needs_zone |= not stated and bool(open_rows.any())
         for span, zone in [*stated, *reversed(self.zones), *likely]:
             rows = np.flatnonzero(open_rows & (written >= span.start) & (written < span.stop))
@@ -78,6 +115,16 @@ class Placer:
                 open_rows[rows] = False
                 self.zones_used.add(zone)
         if open_rows.any():
+            if self.unplaced is None and self.zone_choices:
+                raise InputError(
+                    "the file's zone is in doubt from here on, since the device's newer data is "
+                    "in another; a dated `decode` rule gives the earlier rows their own zone",
+                    code=NO_ZONE,
+                    advice="give that of the later rows with {choices}",
+                    setting="timezone",
+                    choices=self.zone_choices,
+                    line=block.position[int(open_rows.argmax())],
+                )
             if self.unplaced is None:
                 raise InputError(
                     "the times have no zone",
@@ -125,16 +172,7 @@ class Placer:
                 placed[row] = END
                 continue
             if before < after:
-                kept = times.offset_name(before)
-                raise InputError(
-                    f"{times.format_written(face).replace('T', ' ')} does not exist in {zone}, so "
-                    f"this clock did not follow daylight saving, and may have kept {kept}",
-                    code="time_does_not_exist",
-                    advice="try {choices}",
-                    setting="timezone",
-                    choices=[kept],
-                    line=block.position[int(rows[row])],
-                )
+                raise SkippedHourError(face, zone, block.position[int(rows[row])])
             second_pass = self._has_turned_back(block, face) != block.newest_first
             placed[row] = face - (after if second_pass else before)
         return placed

@@ -10,6 +10,7 @@ from upriver.model.errors import ErrorDetails
 from upriver.model.records import Stream
 
 _BY_HAND = ("ingest", "upload")  # in place of a collector, where options can be given
+_URLS_BY_HAND = ("file:", "upload:")
 # These are true of one file alone. Later files without a header borrow the names from it.
 _OF_ONE_FILE = ("start", "columns")
 
@@ -18,11 +19,15 @@ def explain(details: ErrorDetails, snapshot: Snapshot, stream: Stream, record: s
     """Returns the message about a record. For a collected one, it advises a `decode` rule."""
     # Release 0.1.0 stored only text, which may advise an option of `ingest`.
     may_have_setting = details.setting or details.code == TEXT_ONLY
-    if stream.collector in _BY_HAND or not may_have_setting:
+    if not may_have_setting:
+        return details.message()
+    began_by_hand = stream.collector in _BY_HAND
+    if began_by_hand and snapshot.record(record).url.startswith(_URLS_BY_HAND):
         return details.message()
     from upriver.collect.wording import as_rule_command
 
-    if details.setting in _OF_ONE_FILE:
+    is_zone_in_doubt = snapshot.rules.for_stream(stream).zone_choices
+    if details.setting in _OF_ONE_FILE or began_by_hand or is_zone_in_doubt:
         return as_rule_command(details, {"record": record})
     return as_rule_command(details, _collected_files(snapshot, stream))
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES
+from upriver.decode.placing import SkippedHourError
 from upriver.decode.table.header import NoHeaderError
 from upriver.engine.intake import Decoded, Intake, TrialIntake
 from upriver.engine.rulebook import Rulebook
@@ -185,6 +186,9 @@ class StreamDecoding:
         stream, known = self._stream, formats.FORMATS.get(state.format or "")
         if first:
             self._done.records[stream.id] = (first, last_read or stream.last_record)
+        if isinstance(error, SkippedHourError) and zones == {error.zone}:
+            extents = self._store.catalog.extents_from(stream.id)
+            error = error.beside([extent.span for extent in extents])
         message = None
         if error:
             details = replace(error.details, file=None)

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from upriver.correct.formula import FormulaRule
+from upriver.correct.mask import Conditional
 from upriver.correct.plan import Link, Plan, make_plan
 from upriver.correct.runner import NO_RULES
 from upriver.correct.step import Step
 from upriver.engine.rulebook import Rulebook
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.graphs import inputs_first
+from upriver.model.ids import record_number
 from upriver.model.readings import Level, Track
-from upriver.model.rules import is_glob
+from upriver.model.rules import Revision, SeriesRule, is_glob
+from upriver.model.spans import ALWAYS
 from upriver.store import Store
 
 Series = Track  # with no source
@@ -145,7 +148,8 @@ class Planner:
         if track not in sources:
             return NO_RULES
         derived = track.channel not in self._measured_by(track.device)
-        plan = make_plan(self._rulebook.for_track(track), derived=derived)
+        rules = [self._following(entry, track) for entry in self._rulebook.for_track(track)]
+        plan = make_plan(rules, derived=derived)
         deriving = [*self._deriving(series)] if not track.source else []
         for use in plan.uses:
             for reference, level in use.step.references.items():
@@ -153,6 +157,20 @@ class Planner:
             if any(use.step is formula for formula in deriving):
                 use.lead = next(iter(use.links.values()))
         return plan
+
+    def _following(self, entry: Revision[SeriesRule], track: Track) -> Revision[SeriesRule]:
+        """Returns a rule, without its range if it names a line whose reading has left that."""
+        rule = entry.rule
+        if not isinstance(rule, Conditional) or rule.line is None or rule.span == ALWAYS:
+            return entry
+        number = self._store.catalog.tracks(track.device).get(track)
+        if number is None:
+            return entry
+        rows = self._store.chunks.read("decoded", number, rule.span, self._as_of)
+        if ((rows.record == record_number(rule.records[0])) & (rows.position == rule.line)).any():
+            return entry
+        undated = rule.model_copy(update={"start": None, "until": None, "through": None})
+        return Revision(entry.id, entry.revision, undated)
 
     def _link(self, track: Track, reference: Reference, default: Level) -> Link | None:
         if (target := self.target(track, reference)) is None:

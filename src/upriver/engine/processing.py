@@ -36,6 +36,8 @@ class Processing:
     notices: list[str] = field(default_factory=list)
     # Why streams have lost readings.
     unreadable: dict[int, ErrorDetails] = field(default_factory=dict)
+    # The streams that had readings and were read again under other rules.
+    reread: list[int] = field(default_factory=list)
 
     def refuse_losses(self) -> None:
         """Raises if records that had been read can no longer be."""
@@ -100,6 +102,7 @@ def process(
     waiting = store.catalog.streams_to_decode(is_current) if pending else []
 
     were_read = _last_records_read(store, misread)
+    run.reread = sorted(were_read) if changed else []
     executor.decode(run, sorted({*waiting, *misread}), misread)
     supplied = supply_headers(store, commit) if waiting else {}
     if supplied:

@@ -43,6 +43,7 @@ class StreamRules:
     default_zone: str | None
     clocks: list[ClockRule]
     excluded: frozenset[int]
+    zone_choices: tuple[str, ...] = ()  # to offer, while the stream's zone is in question
 
     def during(self, written: Span) -> "StreamRules":
         zones = [zone for zone in self.zones if zone[0].overlaps(written)]
@@ -50,7 +51,7 @@ class StreamRules:
         return replace(self, zones=zones, clocks=clocks)
 
     def without_zones(self) -> "StreamRules":
-        return replace(self, zones=[], default_zone=None)
+        return replace(self, zones=[], default_zone=None, zone_choices=())
 
 
 class Rulebook:
@@ -142,12 +143,20 @@ class Rulebook:
         defaults = [rule.default_timezone for rule in decodes if rule.default_timezone]
         undated = [(span, zone) for span, zone in zoned if span == ALWAYS]
         excluded = (record for rule in decodes if rule.exclude for record in rule.records)
+        default = defaults[-1] if defaults else self.described_zone(stream.device)
+        choices: tuple[str, ...] = ()
+        for rule in decodes:
+            if rule.ask_timezone or (rule.timezone and rule.span == ALWAYS):
+                choices = rule.ask_timezone
+        if choices:
+            undated, default = [], None
         return StreamRules(
             FormatSettings.model_validate(settings),
             undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
-            defaults[-1] if defaults else self.described_zone(stream.device),
+            default,
             [rule for rule in rules if isinstance(rule, ClockRule)],
             frozenset(map(record_number, excluded)),
+            choices,
         )
 
     def described_zone(self, device: str) -> str | None:

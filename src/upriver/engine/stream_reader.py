@@ -123,6 +123,7 @@ class StreamReader:
             self.zones,
             # A file's question is asked and answered. A live stream must outlast one bad line.
             [] if stream.format else None,
+            zone_choices=rules.zone_choices,
         )
         self.first = self._feed_messages(progress) if stream.format else self._feed_file(progress)
         self._finish()

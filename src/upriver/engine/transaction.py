@@ -15,6 +15,7 @@ from upriver.engine.change import Change
 from upriver.engine.decoding import retry
 from upriver.engine.intake import TrialIntake
 from upriver.engine.lineage import describe_run
+from upriver.engine.moves import Move, find_moves, move_warnings
 from upriver.engine.previews import PreviewToken
 from upriver.engine.processing import LocalExecutor, Processing, process
 from upriver.engine.products import PRODUCT_MAKERS
@@ -77,6 +78,7 @@ class Transaction(Snapshot):
     def __init__(self, store: Store, commit: Commit, change: Change, progress: Progress) -> None:
         super().__init__(store)
         self.change = change
+        self.moves: list[Move] = []  # of stored readings in time, by the last `derive`
         self._commit, self._progress = commit, progress
         self._has_unapplied_rules = False
 
@@ -225,6 +227,8 @@ class Transaction(Snapshot):
             executor=executor,
         )
         self.rules, self._has_unapplied_rules = done.rulebook, False
+        self.moves = find_moves(done)
+        self.change.warnings += move_warnings(done, self.moves)
         if self.written_rules():
             for maker in PRODUCT_MAKERS:
                 maker.withdraw_orphans(self)

@@ -120,11 +120,13 @@ class DecodeRule(FileRule, FormatSettings):
     kind: Literal["decode"]
     timezone: Zone | None = None
     default_timezone: Zone | None = None
+    ask_timezone: tuple[Zone, ...] = ()  # sets earlier undated zones aside, and offers these
     exclude: bool = False
 
     @model_validator(mode="after")
     def _selects_what_it_can(self) -> Self:
-        if self.span != ALWAYS and (self.settings() or self.exclude or self.default_timezone):
+        of_whole_files = self.exclude or self.default_timezone or self.ask_timezone
+        if self.span != ALWAYS and (self.settings() or of_whole_files):
             raise InputError("only `timezone` can apply to a period; select files with `record`")
         if self.exclude and not self.record:
             raise InputError("`exclude` needs the `record` to leave out")

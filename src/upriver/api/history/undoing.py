@@ -1,5 +1,8 @@
 """Takes a commit back, in a new one."""
 
+from collections.abc import Iterator
+
+from upriver.api.ingest.zones import DeviceZones
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine
 from upriver.engine.products import PRODUCT_MAKERS, ProductUndo
@@ -28,6 +31,7 @@ def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
         # A correction that comes back may have been entered again since.
         transaction.refuse_repeats(change.revised, transaction.at(commit - 1).rules)
         transaction.apply_rules(may_lose_readings=True)  # An answer may be taken back.
+        change.warnings += _inherited_zones(transaction, commit)
         transaction.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"
     return change
 
@@ -46,6 +50,23 @@ def undone_commits(snapshot: Snapshot) -> dict[int, int]:
     return undone
 
 
+def _inherited_zones(transaction: Transaction, commit: int) -> Iterator[str]:
+    """Yields a warning for the files that stay in a zone which they took from the undone commit."""
+    given: set[tuple[str, str]] = set()
+    for revision in transaction.revisions_between(commit - 1, commit):
+        body = revision.body or {}
+        if body.get("kind") == "decode" and "timezone" in body:
+            streams = (transaction.record(record).stream for record in revision.records)
+            given |= {(transaction.stream(stream).device, body["timezone"]) for stream in streams}
+    for device, zone in sorted(given):
+        if heirs := DeviceZones(transaction, transaction.rules, device).heirs(zone, commit):
+            names = ", ".join(stream.name for stream in heirs)
+            yield (
+                f"the undone zone {zone} was passed on to {names}, whose readings stay in it; "
+                "to correct that, ingest again with the right zone"
+            )
+
+
 def _reversed_by(latest: StoredRule, earlier: list[StoredRule]) -> int | None:
     """Returns the last commit that changed a rule in the opposite way to its latest revision."""
     bodies_before = [None, *(revision.body for revision in earlier[:-1])]
@@ -59,6 +80,10 @@ def _put_rules_back(transaction: Transaction, commit: int, records: list[Record]
     streams = {record: transaction.stream(record.stream) for record in records}
     # Later parts of a file still need the settings that came with its first.
     still_read = {r.id for r, stream in streams.items() if stream.last_record > r.number}
+    # A zone that was kept for a file's earlier rows names an earlier record.
+    of_read_files = {
+        part.id for r in records if r.id in still_read for part in transaction.records_of(r.stream)
+    }
     has_later_files = any(
         stream.last_record > records[-1].number
         and stream.last_record not in transaction.rules.for_stream(stream).excluded
@@ -70,7 +95,9 @@ def _put_rules_back(transaction: Transaction, commit: int, records: list[Record]
         kind = (revision.body or {}).get("kind")
         # Codes for missing values are the device's, and later files may rely on them.
         is_shared = kind == "channel" and has_later_files
-        is_needed = kind == "decode" and still_read & {*revision.records}
+        named = {*revision.records}
+        gives_zone = "timezone" in (revision.body or {})
+        is_needed = kind == "decode" and named & (of_read_files if gives_zone else still_read)
         stays = any(maker.outlasts_undo(revision, revisions) for maker in PRODUCT_MAKERS)
         if not (is_shared or is_needed or stays):
             _put_back(transaction, revision)

@@ -13,6 +13,7 @@ from upriver.api.ingest.options import add_missing, bind_options, include_again
 from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
+from upriver.decode.placing import SkippedHourError
 from upriver.decode.table.numbers import read_number
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
@@ -24,6 +25,7 @@ from upriver.model import times
 from upriver.model.errors import ErrorDetails, InputError, UnavailableError, details_of
 from upriver.model.records import Record, Stream
 from upriver.model.rules import is_glob
+from upriver.model.spans import Span
 from upriver.model.text import plural
 
 WriteRules = Callable[[Transaction, list[Record]], None]
@@ -117,10 +119,10 @@ class _Ingest:
     write_rules: WriteRules | None
 
     def commit(self, *, run: bool, dry_run: bool) -> Ingested:
-        """Commits the files. Options that would make a file unreadable are not applied to it."""
+        """Commits the files. Options that would spoil a file's readings are not applied to it."""
         try:
             return self._attempt({}, run=run, dry_run=dry_run)
-        except LostReadingsError as error:
+        except (LostReadingsError, _NeedlessMoveError) as error:
             return self._attempt(error.causes, run=run, dry_run=dry_run)
 
     def _attempt(
@@ -142,9 +144,15 @@ class _Ingest:
             # What failed before may work now, say with a library that was missing.
             for stream in {record.stream for record in records.values() if run} - changed:
                 transaction.retry_decoding(stream)
+            stored = {
+                record.stream: [extent.span for extent in transaction.stream_extents(record.stream)]
+                for record in records.values()
+                if "timezone" in self.given
+            }
             done = transaction.derive(pending=run)
             if not refused:
                 done.refuse_losses()
+                _refuse_needless_moves(transaction, stored)
 
             for path, record in records.items():
                 name = via[path].name if via else str(path)
@@ -183,6 +191,39 @@ class _Ingest:
         has_readings = any(report.format not in of_products for report in result.files)
         outcome = f", {plural(readings, 'reading')}" if has_readings else ""
         return f"{self.device}: {names}{outcome}".encode(errors="replace").decode()
+
+
+class _NeedlessMoveError(Exception):
+    """An answer would take readings from under their rules. `causes` are by stream."""
+
+    def __init__(self, causes: dict[int, ErrorDetails]) -> None:
+        self.causes = causes
+
+
+def _refuse_needless_moves(transaction: Transaction, stored: Mapping[int, list[Span]]) -> None:
+    """Raises if the answer about a skipped hour displaces rules, and the other answer would not."""
+    causes = {}
+    for number, spans in stored.items():
+        moved = (each for move in transaction.moves for each in move.rules.items())
+        rules = sorted({rule for rule, streams in moved if number in streams})
+        stream = transaction.stream(number)
+        error = transaction.at(transaction.id - 1).trial_error(stream) if rules else None
+        if not isinstance(error, SkippedHourError):
+            continue
+        has_periods = len(transaction.rules_before.for_stream(stream).zones) > 1
+        if has_periods or not (kept := error.offset_of(spans)):
+            continue
+        names = ", ".join(f"rule {rule}" for rule in rules)
+        causes[stream.id] = ErrorDetails(
+            f"that zone would move the stored readings, so that others come under {names}",
+            "moves_readings",
+            setting="timezone",
+            choices=[kept],
+            advice="{choices} leaves them where they are. To move them, give the zone in a "
+            "`decode` rule with this file's `record`, then revise those rules",
+        )
+    if causes:
+        raise _NeedlessMoveError(causes)
 
 
 def _make_products(engine: Engine, result: Ingested) -> None:

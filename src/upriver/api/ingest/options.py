@@ -7,10 +7,14 @@ from typing import Any
 from upriver.api.ingest.zones import DeviceZones
 from upriver.correct.baseline import DEFAULT_MISSING
 from upriver.correct.kinds import parse_rule
+from upriver.engine.stream_state import StreamState
 from upriver.engine.transaction import Transaction
 from upriver.model.descriptions import ChannelRule, DecodeRule, FormatSettings
+from upriver.model.ids import record_number
 from upriver.model.records import Record
-from upriver.model.spans import ALWAYS
+from upriver.model.rules import Revision
+from upriver.model.spans import ALWAYS, Span, without
+from upriver.model.times import format_written
 
 
 def bind_options(
@@ -18,7 +22,7 @@ def bind_options(
 ) -> None:
     """Ties the options to those files that they would read differently."""
     wanted = DecodeRule.model_validate(given)
-    zones = cache(partial(DeviceZones, transaction, given["device"]))
+    zones = cache(partial(DeviceZones, transaction, transaction.rules_before, given["device"]))
     groups: dict[str | None, list[str]] = {}
     for record in {record.stream: record for record in records}.values():
         stream = transaction.stream(record.stream)
@@ -26,7 +30,18 @@ def bind_options(
         zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
         is_new = transaction.first_record(record.stream).commit == transaction.id
         settings, inherited = now.settings.model_dump(), None
-        if (is_new or not now.default_zone) and not (zone or wanted.timezone):
+        if wanted.timezone and (periods := _periods_of(transaction, record)):
+            for entry in periods:
+                if entry.rule.timezone != wanted.timezone:
+                    body = entry.rule.body() | {"timezone": wanted.timezone}
+                    transaction.write_rule(body, rule=entry.id)
+            if settings | wanted.settings() != settings:
+                keys = given | {"timezone": None, "record": record.id}
+                transaction.write_rule(parse_rule(keys).body())
+            continue
+        if not is_new and (overtaken := zones().overtaken(stream)):
+            _divide_zones(transaction, record, *overtaken, wanted.timezone)
+        elif (is_new or not now.default_zone) and not (zone or wanted.timezone or now.zone_choices):
             read_with = FormatSettings.model_validate(settings | wanted.settings())
             followed = zones().for_file(stream, read_with)
             inherited = followed if followed != now.default_zone else None
@@ -36,6 +51,49 @@ def bind_options(
     for inherited, ids in groups.items():
         keys = given | {"default_timezone": inherited, "record": ids}
         transaction.write_rule(parse_rule(keys).body())
+
+
+def _divide_zones(
+    transaction: Transaction, record: Record, old: str, newer: str, given: str | None
+) -> None:
+    """Limits a file's zone to the rows that it has had, and asks for the rest's if none is given.
+
+    A logger's "collect all" download continues its oldest file, whose clock may have been reset.
+    """
+    decoding, stream = transaction.decoding(record.stream), transaction.stream(record.stream)
+    written = StreamState(**decoding.progress).written if decoding else None
+    if given == old or not (decoding and written):
+        return
+    keys = {"kind": "decode", "device": stream.device}
+    dated = [span for span, _ in transaction.rules.for_stream(stream).zones if span != ALWAYS]
+    last_read = transaction.record(decoding.through_record).id
+    for span in without([Span(stop=written[1])], dated):
+        period = {"through": format_written(span.stop - 1)}
+        if span.start != ALWAYS.start:
+            period["from"] = format_written(span.start)
+        body = parse_rule(keys | period | {"record": last_read, "timezone": old}).body()
+        transaction.change.warnings.append(
+            f"{stream.name} continues an older file, so rule {transaction.write_rule(body)} "
+            f"keeps its rows through {period['through']} in {old}"
+        )
+    if not given:
+        question = {"record": record.id, "ask_timezone": [newer, old]}
+        transaction.write_rule(parse_rule(keys | question).body())
+
+
+def _periods_of(transaction: Transaction, record: Record) -> list[Revision[DecodeRule]]:
+    """Lists the rules by which an ingest kept an older file's zone, if the record is that file."""
+    stream = transaction.stream(record.stream)
+    if record.number == stream.last_record:
+        return []
+    return [
+        Revision(entry.id, entry.revision, entry.rule)
+        for entry in transaction.rules_before.about_stream(stream)
+        if isinstance(entry.rule, DecodeRule)
+        and entry.rule.span != ALWAYS
+        and any(record_number(name) >= record.number for name in entry.rule.records)
+        and transaction.commit(transaction.revisions(entry.id)[0].commit).action == "ingest"
+    ]
 
 
 def include_again(transaction: Transaction, records: Iterable[Record]) -> None:

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 
+from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model.decodings import FileTimes
 from upriver.model.descriptions import DecodeRule, DeviceRule, FormatSettings
 from upriver.model.records import Stream
 from upriver.model.spans import ALWAYS
+from upriver.model.times import DAY
 
 
 class DeviceZones:
-    """The zones of a device's files, as a commit finds them."""
+    """The zones of a device's files, under one set of rules."""
 
-    def __init__(self, transaction: Transaction, device: str) -> None:
-        self._transaction, self._rulebook = transaction, transaction.rules_before
+    def __init__(self, transaction: Transaction, rulebook: Rulebook, device: str) -> None:
+        self._transaction, self._rulebook = transaction, rulebook
         self._files = transaction.file_times(device)
         self._described, self._described_at = self._device_rule(device)
         # Of a file that has failed, `needs_zone` only tells whether the zone is the cause.
@@ -37,6 +39,64 @@ class DeviceZones:
             return zone if is_read else None
         return zone if span.start >= max(others) and span.stop >= (newest.stop or 0) else None
 
+    def overtaken(self, stream: Stream) -> tuple[str, str] | None:
+        """Returns a file's zone and a newer file's, if its unread rows reach that one's period."""
+        own = next((f for f in self._zoned if f.stream == stream.id and not f.has_failed), None)
+        if own is None or not (zone := self._given(own)[0]):
+            return None
+        transaction, stop = self._transaction, own.stop or 0
+        newer = [f for f in self._zoned if (f.stop or 0) > stop and {*f.zones} != {zone}]
+        tracks = {e.track for e in transaction.stream_extents(stream.id)} if newer else set()
+        starts: dict[int, str] = {}
+        for file in newer:
+            other = self._given(file)[0]
+            if other and other != zone:
+                extents = transaction.stream_extents(file.stream)
+                starts |= {extent.start: other for extent in extents if extent.track in tracks}
+        if not starts:
+            return None
+        _, span = transaction.try_decoding(stream, transaction.rules.for_stream(stream))
+        # The same row lies up to a day apart in two zones.
+        if span is None or span.stop <= stop or span.stop + DAY <= min(starts):
+            return None
+        return zone, starts[max(starts)]
+
+    def heirs(self, zone: str, since: int) -> list[Stream]:
+        """Lists the files that inherited a zone after a commit, if nothing gives it any more."""
+        if self._has_source(zone):
+            return []
+        files = (f for f in self._zoned if self._given(f)[0] == zone and self._inherited(f) > since)
+        return [self._transaction.stream(file.stream) for file in files]
+
+    def _inherited(self, file: FileTimes) -> int:
+        """Returns the ingest in which a file inherited its zone, or 0 if it did not."""
+        if self._own_zone(file):
+            return 0
+        for entry in reversed(self._rulebook.about_stream(self._transaction.stream(file.stream))):
+            if isinstance(entry.rule, DecodeRule) and entry.rule.default_timezone:
+                commit = self._transaction.commit(self._transaction.revisions(entry.id)[0].commit)
+                return commit.id if commit.action == "ingest" else 0
+        return 0
+
+    def _has_source(self, zone: str) -> bool:
+        """Tells whether the newest file that was given a zone has this one, or a rule gives it."""
+        unread = (file for file in self._files if not file.stop)
+        if zone == self._described or any(self._own_zone(file) == zone for file in unread):
+            return True
+        newest_first = sorted(self._zoned, key=lambda file: file.stop or 0, reverse=True)
+        for file in newest_first:
+            if not self._inherited(file) and (given := self._given(file)[0]):
+                return given == zone
+        return False
+
+    def _own_zone(self, file: FileTimes) -> str | None:
+        """Returns the zone that was given for a whole file, unless the file was undone."""
+        stream = self._transaction.stream(file.stream)
+        rules = self._rulebook.for_stream(stream)
+        if not file.stop and stream.last_record in rules.excluded:
+            return None
+        return next((zone for span, zone in rules.zones if span == ALWAYS), None)
+
     def _newest_zone(self) -> str | None:
         newest = self._newest
         # A file without readings has no times, and may be the newest if it came later.
@@ -54,6 +114,9 @@ class DeviceZones:
         if len(zones) != 1 or any(file.has_failed and file.needs_zone for file, *_ in candidates):
             return None
         zone = zones.pop()
+        is_inherited = all(self._inherited(file) for file, *_ in candidates)
+        if zone and is_inherited and not self._has_source(zone):
+            return None
         if newest is None:
             return zone
         # Files that state their zone are evidence too, if the same logger may have written them.
