@@ -7,7 +7,7 @@ import typer
 from upriver.cli.app import opened
 from upriver.cli.options import AsJson
 from upriver.cli.terminal import fail_on, show, show_json
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, UpriverError
 
 if TYPE_CHECKING:
     from upriver.publish.syncing import Synced, SyncingPublisher
@@ -28,11 +28,16 @@ def publish(
 
 def publisher_named(context: typer.Context, name: str) -> tuple["SyncingPublisher[Any]", str]:
     """Returns a publisher of upriver.toml, and the author of any changes that it makes."""
+    from upriver.api.status.sync_notes import note_failed_start
     from upriver.publish.syncing import SyncingPublisher
     from upriver.service.settings import Settings
 
     with opened(context, progress=False) as workspace:
-        settings = Settings(workspace.path, [name])
+        try:
+            settings = Settings(workspace.path, [name])
+        except UpriverError:
+            note_failed_start(workspace.path, name)
+            raise
     settings.require_kind(name, "publisher")
     publisher = settings.publishers[name]
     if not isinstance(publisher, SyncingPublisher):

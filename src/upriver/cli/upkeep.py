@@ -90,6 +90,10 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show(f"rules name devices that have no data yet: {', '.join(awaited[:_LISTED])}{more}")
     for report in found.undecoded:
         show(f"undecoded record {report.record}: {with_flags(report.error or '')}")
+    shown = {p.name for p in found.service if p.state != "stopped" and (p.error or p.warning)}
+    for publisher, problems in found.sync_problems.items():
+        for problem in () if publisher in shown else problems:
+            show(f"publisher {publisher}: {problem}")
     for publisher, reasons in found.withheld.items():
         for reason in reasons:
             show(f"publisher {publisher}: {reason}")

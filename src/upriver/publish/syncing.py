@@ -10,15 +10,17 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import Field
 
 from upriver.api.status import components
-from upriver.api.status.withheld import save_withheld
+from upriver.api.status.sync_notes import NoteKind, save_notes
 from upriver.clients.waits import in_thread
 from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
 from upriver.engine.folder import STORE
+from upriver.model.errors import UpriverError
 from upriver.model.rules import Duration
 from upriver.model.times import MINUTE, SECOND
 from upriver.publish.context import PublisherContext
 from upriver.publish.publisher import Publisher, PublisherSettings
+from upriver.publish.redaction import redacted
 
 Interval = Annotated[Duration, Field(ge=SECOND // 10)]
 
@@ -65,7 +67,7 @@ class SyncContext:
 
     def withhold(self, reasons: list[str]) -> None:
         """Tells `status` what is kept back, until the next call. Call it outside a snapshot."""
-        save_withheld(self.engine, self.name, reasons)
+        save_notes(self.engine, self.name, "withheld", reasons)
 
 
 SettingsT = TypeVar("SettingsT", bound=SyncSettings)
@@ -79,13 +81,28 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
         """Brings the destination up to date, or raises. It may be killed and run again."""
 
     def sync_once(self, name: str, author: str, stopping: threading.Event | None = None) -> Synced:
-        """Runs one sync, after waiting for any other process that syncs the same entry."""
+        """Runs one sync, after waiting for any other process that syncs the same entry.
+
+        `status` shows its problems, or why it failed, until a later sync ends them.
+        """
         with Engine(self.folder, author) as engine:
             feed, purpose = engine.feed(), self.settings.purpose()
             with components.exclusively(engine.path / STORE, name):
-                return self.sync(
-                    SyncContext(name, engine, feed, purpose, stopping or threading.Event())
-                )
+                context = SyncContext(name, engine, feed, purpose, stopping or threading.Event())
+                try:
+                    synced = self.sync(context)
+                except Exception as error:
+                    # The problems of the last finished sync stay, as nothing shows them to be over.
+                    self._note(context, "failure", [f"the last sync failed: {_cause(error)}"])
+                    raise
+                if not context.stopping.is_set():
+                    self._note(context, "problems", synced.problems)
+                    self._note(context, "failure", [])
+                return synced
+
+    def _note(self, context: SyncContext, kind: NoteKind, notes: list[str]) -> None:
+        notes = [redacted(note, self.settings, self.folder) for note in notes]
+        save_notes(context.engine, context.name, kind, notes)
 
     async def run(self, context: PublisherContext) -> None:
         while True:
@@ -95,3 +112,12 @@ class SyncingPublisher(Publisher[SettingsT], Generic[SettingsT]):
             if synced.count:
                 context.count(synced.count)
             await asyncio.sleep(self.settings.every / SECOND)
+
+
+def _cause(error: Exception) -> str:
+    """Returns what may be stored of an error. A library's own text could quote anything."""
+    if isinstance(error, UpriverError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}; `upriver publish` shows the details"

@@ -1,7 +1,7 @@
 """Rows that an editor cannot have seen are never deleted in her name."""
 
 import pytest
-from helpers import TOA5_HEADER, at, toa5_rows
+from helpers import TOA5_HEADER, at, table, toa5_rows
 from lakes import BRANCH, as_csv, as_spreadsheet, offers, processed
 
 from upriver.features.git.publish import origins, versions
@@ -248,3 +248,39 @@ def test_a_deletion_that_a_gateway_has_published_stands_without_an_answer(lake, 
     ada.push("--force")
     (rebuilt := lake.gateway("rebuilt")).sync()
     assert records(lake) == [*range(20), 22] and rebuilt.edits()["author"].to_list() == ["Ada"]
+
+
+def test_each_answer_names_a_reading_that_her_typed_row_replaces(lake):
+    gateway = lake.gateway().receive(table([1, 2, 3], "t"))
+    gateway.sync()
+    ada = lake.clone()
+    ada.save(as_csv([*ada.rows(), {"time": at(5), "t": "11.5"}, {"time": at(9), "t": "12"}]))
+    gateway.receive(table([1, 2, 3, 4, 5, 10.39], "t")).sync()
+    ada.merge_request("upload")
+    replaced = (
+        f"replacing 1 value that the edited copy did not have: t at {at(5)} from 10.39 to 11.5"
+    )
+    question = stopped(gateway)
+    for rows in (0, 2):
+        assert f"(deletes {rows} rows, adds 1 row and changes 1 value, {replaced})" in question
+    ada.answer("Keep")
+    assert replaced in gateway.sync()
+    assert lake.column("t") == ["1", "2", "3", "4", "5", "11.5", "12"]
+
+
+def test_an_answer_names_a_value_that_was_corrected_since_her_copy(lake, gateway):
+    (ada := lake.clone()).edit({3: {"temp": "7"}})
+    lake.clone("Bo").publish({3: {"temp": "8"}})
+    gateway.log(5).sync()
+    ada.merge_request("upload")
+    replaced = f"did not have: temp at {at(3)} from 8 to 7"
+    assert replaced in stopped(gateway).partition("If undoing")[0]
+    ada.answer("Keep")
+    assert replaced in gateway.sync()
+
+
+def test_a_typed_row_says_so_when_it_replaces_a_reading_that_was_not_published_yet(lake, gateway):
+    ada = lake.clone()
+    ada.save(as_csv([*ada.rows(), {"time": at(20), "temp": "5"}]))
+    ada.push()
+    assert f"temp at {at(20)} from 10.02 to 5" in gateway.log(1).sync()

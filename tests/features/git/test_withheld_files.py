@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 import pytest
-from helpers import TOA5_HEADER, table, toa5_rows
-from lakes import raw
+from helpers import TOA5_HEADER, at, table, toa5_rows
+from lakes import processed, raw
 
 from upriver.model.errors import InputError, UpriverError
 
@@ -86,3 +86,72 @@ def test_status_knows_while_offline_and_forgets_a_removed_publisher(lake):
     assert "x.csv" in gateway.workspace.status().withheld["lake"][0]
     (gateway.path / "upriver.toml").write_text("")
     assert gateway.workspace.status().withheld == {}
+
+
+STAFF = "name,date,salary,phone\nAda,2023-01-05,100,5550101\nBo,2023-02-01,90,5550102\n"
+
+
+def raw_texts(lake):
+    return [lake.read(name).decode() for name in lake.names("raw")]
+
+
+@pytest.mark.parametrize(
+    "steps", ["logger sync staff", "logger staff", "staff logger", "staff sync logger"]
+)
+def test_an_unrelated_table_that_parses_waits_until_it_is_named(lake, steps):
+    gateway, logged = lake.gateway(), table([1, 2, 3], "t")
+    for step in steps.split():
+        if step == "sync":
+            gateway.sync()
+        else:
+            gateway.receive({"logger": logged, "staff": STAFF}[step], f"{step}.csv")
+    gateway.sync()
+    assert raw_texts(lake) == [logged] and lake.read(processed()).decode() == logged
+    [reason] = gateway.workspace.status().withheld["lake"]
+    assert "staff.csv" in reason and "send_unread" in reason
+    gateway.configure(send_unread="staff.csv")
+    gateway.sync()
+    gateway.configure()
+    gateway.sync()
+    assert raw_texts(lake) == [logged, STAFF] and lake.column("salary")[:2] == ["100", "90"]
+    assert gateway.workspace.status().withheld == {}
+
+
+def test_unrelated_tables_do_not_vouch_for_each_other(lake, gateway):
+    gateway.receive(STAFF, "staff.csv").receive(STAFF.replace("2023", "2022"), "old.csv").sync()
+    assert lake.names("raw") == [raw()] and "salary" not in lake.rows()[0]
+
+
+def test_two_files_that_could_each_be_the_loggers_wait_until_one_is_undone(lake):
+    gateway = lake.gateway().receive(table([1, 2], "t")).receive(table([3, 4], "door"), "x.csv")
+    gateway.sync()
+    assert lake.names("raw") == lake.names() == []
+    gateway.undo().sync()
+    assert raw_texts(lake) == [table([1, 2], "t")] and lake.column("t") == ["1", "2"]
+
+
+SECOND_TABLE = TOA5_HEADER.replace('"temp","level"', '"battery","panel"') + toa5_rows(0, 2)
+
+
+@pytest.mark.parametrize("pushed_first", [True, False])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("added.csv", f"time,t,u\n{at(9)},1,2\n"),
+        ("pond_2.csv", table({9: 1}, "temperature")),
+        ("new program.csv", table({9: 1, 10: 2}, "temperature")),
+    ],
+)
+def test_a_new_programs_file_goes_unasked(lake, pushed_first, name, content):
+    gateway = lake.gateway().receive(table([1, 2, 3], "t"), "pond_1.csv")
+    if pushed_first:
+        gateway.sync()
+    gateway.receive(content, name).sync()
+    assert raw_texts(lake)[1:] == [content] and len(lake.rows()[0]) == 3
+
+
+def test_a_makers_format_goes_whatever_its_channels(lake):
+    gateway = lake.gateway().receive(table([1, 2], "t"), "pond.csv")
+    gateway.sync()
+    gateway.receive(SECOND_TABLE, "status.dat").sync()
+    assert raw_texts(lake)[1:] == [SECOND_TABLE]

@@ -9,7 +9,7 @@ import numpy as np
 from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.query import units
 from upriver.api.status.components import Component, read_components
-from upriver.api.status.withheld import read_withheld
+from upriver.api.status.sync_notes import read_notes
 from upriver.correct.step import Step
 from upriver.engine.channels import Channel
 from upriver.engine.findings import Findings
@@ -97,6 +97,7 @@ class Status:
     pending: list[str]  # files that `run` would decode
     awaited: list[str]  # devices that corrections name but that have no data: new, or misspelt
     withheld: dict[str, list[str]]  # what each publisher kept back at its last sync
+    sync_problems: dict[str, list[str]]  # by publisher, until a later sync ends them
     hazards: ProductStatus
     service: list[Component]
     disk: Disk
@@ -122,7 +123,8 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
         partly_decoded=[report for report in files if report.skipped],
         pending=[snapshot.stream(stream).name for stream in snapshot.pending_streams()],
         awaited=sorted(n for n in corrected - {*names, *passing} if n and not is_glob(n)),
-        withheld=read_withheld(snapshot),
+        withheld=read_notes(snapshot, "withheld"),
+        sync_problems=read_notes(snapshot, "failure", "problems"),
         hazards=product_status(snapshot),
         service=read_components(snapshot.path / STORE),
         disk=disk_status(snapshot),

@@ -57,9 +57,10 @@ class CommitDraft:
 
         snapshot = self._feed.snapshot
         values = DeviceValues(self._feed, self._settings.device[0])
-        names = [name for name, track in values.tracks.items() if self._settings.selects(track)]
+        names = incoming.raw.columns(values, old.columns)
         # New columns find their place, but the others keep theirs, or every line would change.
         names = merged_order([[name for name in self._old.columns if name in names], names])
+        self._new_tracks = [values.track_id(name) for name in names if name not in old.columns]
         now = time.time_ns()
         horizon = max(old.horizon, (now // DAY + 3) * DAY)
         self._renderer = renderer = Renderer(values, names, horizon)
@@ -109,6 +110,8 @@ class CommitDraft:
         old, new = self._old, self.bookmark
         changes = self._feed.changed_spans(old.commit, new.commit, self._settings.selects)
         spans = [span for of_track in changes.values() for span in of_track]
+        for track in self._new_tracks if old.commit else ():  # It may have waited with its file.
+            spans += [Span(e.start, e.stop) for e in self._feed.snapshot.extents(track)]
         released = Span(old.until, new.until)  # rows that were held back until now
         if old.commit and self._renderer.first_time(released):
             spans.append(released)

@@ -153,7 +153,9 @@ class BranchHistory:
         kept = replace(own, deleted=own.deleted - overtaken)
         answer = self._answer(committed, changes.deleted - kept.deleted)
         if answer is None:
-            raise UnknownStartError(committed, kept, [*starts, *without_rows])
+            raise UnknownStartError(
+                committed, kept, [*starts, *without_rows], self._versions.values
+            )
         if answer == "drop":
             return base, changes, set()
         if isinstance(answer, StartVersion):

@@ -109,7 +109,7 @@ class IncomingEdits:
         if not (published or indexes):
             return
         values, index = DeviceValues(self.context.feed, self.settings.device[0]), self.index()
-        chosen = [name for name, track in values.tracks.items() if self.settings.selects(track)]
+        chosen = self.raw.columns(values)
         for part in index.files:
             name = self.settings.file_name("processed", part.id)
             if name in self.stopped:

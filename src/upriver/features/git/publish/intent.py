@@ -1,14 +1,14 @@
 """Finds which of a commit's differences are a person's own, and not the logger's or a rule's."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from upriver.correct.edit import BLANK, Edit
-from upriver.features.git.publish.difference import CellChange, CellKey, difference, filled
+from upriver.correct.edit import Edit
+from upriver.features.git.publish.difference import CellChange, CellKey
 from upriver.features.git.publish.edit_rules import EditRule
 from upriver.features.git.publish.history import FileEdit
-from upriver.features.git.publish.sheet import DataSheet
+from upriver.features.git.publish.new_rows import against, read_new_rows
 from upriver.features.git.publish.values import DeviceValues
 from upriver.model.spans import Span
 
@@ -34,7 +34,8 @@ def intent_of(edit: FileEdit, values: DeviceValues, deletions: Mapping[int, Edit
     new = changes.added - intent.restored
     if edit.before_upriver:  # A line that was copied while it was being written still parses.
         new -= {sheet.unfinished}
-    from_logger = _take_new_rows(intent, sheet.only(new), values)
+    typed, intent.added, from_logger = read_new_rows(sheet.only(new), values)
+    intent.cells |= typed
 
     # Another gateway's commit brings new readings at the end. If it also puts back what someone
     # had changed, as copying the logger's file over hers does, that is nobody's wish.
@@ -50,7 +51,7 @@ def intent_of(edit: FileEdit, values: DeviceValues, deletions: Mapping[int, Edit
     for time in intent.restored:
         by_rule[deletions[time]].append(time)
     for deletion, times in by_rule.items():
-        views = [_against(sheet.only(times), view)[0] for view in deletion.deleted_rows()]
+        views = [against(sheet.only(times), view)[0] for view in deletion.deleted_rows()]
         intent.cells |= {
             place: change
             for place, change in views[0].items()
@@ -67,37 +68,6 @@ def _untouched_readings(edit: FileEdit, values: DeviceValues) -> set[int]:
             newer -= set(Edit.model_validate(revision.body).at)
     span = Span(min(edit.overtaken), max(edit.overtaken) + 1)
     return newer & set(values.reference(edit.sheet.columns, span, "decoded").times.tolist())
-
-
-def _take_new_rows(intent: Intent, rows: DataSheet, values: DeviceValues) -> set[int]:
-    """Adds the cells that are neither readings nor values. Returns the logger's own rows."""
-    if not len(rows):
-        return set()
-    cells, unread = _against(rows, values.reference(rows.columns, rows.span, "decoded"))
-    differing = Counter(time for (time, _), change in cells.items() if change.after != (BLANK,))
-    blanked = Counter(time for (time, _), change in cells.items() if change.after == (BLANK,))
-    from_logger = {
-        time
-        for time in set(rows.times.tolist()) - unread
-        if 2 * differing[time] <= len(rows.columns) - blanked[time] > 0
-    }
-    if cells:
-        corrected, absent = _against(rows, values.reference(rows.columns, rows.span, "corrected"))
-        # In a row that fills a gap, a blank must not hide readings that have arrived since.
-        own = {
-            place: change
-            for place, change in corrected.items()
-            if place in cells and (change.after != (BLANK,) or place[0] in from_logger)
-        }
-        intent.cells |= own
-        intent.added = absent & {time for time, _ in own}
-    return from_logger
-
-
-def _against(rows: DataSheet, known: DataSheet) -> tuple[dict[CellKey, CellChange], set[int]]:
-    """Returns the cells that differ from `known`, and the times that it lacks."""
-    found = difference(known, rows, excerpt=True)
-    return found.cells | filled(rows.only(found.added)), found.added
 
 
 def _not_read(cells: dict[CellKey, CellChange], values: DeviceValues) -> dict[CellKey, CellChange]:

@@ -1,5 +1,6 @@
 """The publisher for `type = "git"`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -41,15 +42,13 @@ class GitPublisher(SyncingPublisher[GitPublisherSettings]):
             raw.sync()
             if not context.stopping.is_set():
                 processed.sync()
-        except GitError as error:
-            error.message += " (the data waits in the workspace for the next sync)"
+        except BaseException as error:
+            if isinstance(error, GitError):
+                error.message += " (the data waits in the workspace for the next sync)"
+            with suppress(Exception):  # The first error is the one to report.
+                _store(context, raw, processed)
             raise
-        finally:
-            bookmark.processed = processed.bookmark
-            if (reached := bookmark.model_dump(mode="json")) != context.recall():
-                context.remember(reached)
-            withheld = raw.withheld()
-            context.withhold(withheld)
+        withheld = _store(context, raw, processed)
         pushed = [*dict.fromkeys([*raw.pushed, *processed.pushed])]
         names = ", ".join(pushed) if len(pushed) <= _NAMED else plural(len(pushed), "file")
         outcome = f"pushed {names} to {self.settings.branch}" if pushed else "nothing to push"
@@ -57,3 +56,13 @@ class GitPublisher(SyncingPublisher[GitPublisherSettings]):
             withheld = [f"{len(withheld)} files wait to be pushed; `upriver status` says why"]
         summary = "\n".join([*raw.notes, *withheld, *processed.notes, outcome])
         return Synced(summary, len(pushed), processed.problems)
+
+
+def _store(context: SyncContext, raw: RawSide, processed: ProcessedSide) -> list[str]:
+    """Stores how far a sync came and what it withheld, and returns the latter."""
+    bookmark = _GitBookmark(raw=raw.bookmark, processed=processed.bookmark)
+    if (reached := bookmark.model_dump(mode="json")) != context.recall():
+        context.remember(reached)
+    withheld = raw.withheld()
+    context.withhold(withheld)
+    return withheld

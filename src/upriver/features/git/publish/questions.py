@@ -7,7 +7,9 @@ from typing import Literal
 
 from upriver.clients.git import GitCommit
 from upriver.features.git.publish.difference import SheetDifference
+from upriver.features.git.publish.effects import effect_of
 from upriver.features.git.publish.origins import CommittedFile, StartVersion
+from upriver.features.git.publish.values import DeviceValues
 from upriver.features.git.publish.versions import Versions
 from upriver.model.errors import InputError
 from upriver.model.text import plural
@@ -28,12 +30,19 @@ class UnknownStartError(InputError):
     """
 
     def __init__(
-        self, committed: CommittedFile, kept: SheetDifference, starts: Sequence[StartVersion]
+        self,
+        committed: CommittedFile,
+        kept: SheetDifference,
+        starts: Sequence[StartVersion],
+        values: DeviceValues,
     ) -> None:
         name, whole = committed.name, committed.changes
         rows = (whole.deleted - kept.deleted) | (whole.added - kept.added)
         cells = whole.cells.keys() - kept.cells.keys()
         self.times = rows | {time for time, _ in cells}
+        keeping, dropping = (effect_of(committed, one, values) for one in (kept, whole))
+        dropping.unseen.update(keeping.unseen & dropping.cells.keys())
+        cells -= keeping.cells.keys()  # No answer keeps these.
         since = f" from {format_time(min(self.times))} on" if self.times else ""
         what = _listed((len(rows), "row"), (len(cells), "value")) or "a column"
         others: list[StartVersion] = []
@@ -42,13 +51,14 @@ class UnknownStartError(InputError):
                 others.append(start)
         offers = "".join(
             f' Say "{_FROM.format(name, start.commit[:10])}" if the copy ended at '
-            f"{format_time(start.sheet.span.stop - 1)} ({_effect(start.changes)})."
+            f"{format_time(start.sheet.span.stop - 1)} "
+            f"({effect_of(committed, start.changes, values)})."
             for start in others[:_OFFERED]
         )
         super().__init__(
             f"it undoes later changes ({what}{since}), as an edit of an older copy would. "
-            f"To keep them, push {_COMMAND.format(_KEEP.format(name))} ({_effect(kept)}). "
-            f'If undoing them was meant, say "{_DROP.format(name)}" ({_effect(whole)}).{offers} '
+            f"To keep them, push {_COMMAND.format(_KEEP.format(name))} ({keeping}). "
+            f'If undoing them was meant, say "{_DROP.format(name)}" ({dropping}).{offers} '
             f"For any other copy, name the commit that it came from: "
             f"{_FROM.format(name, 'COMMIT')}"
         )
@@ -67,11 +77,6 @@ def answer_in(commit: GitCommit, versions: Versions, committed: CommittedFile) -
             if len(older := versions.at(name, found)):
                 return committed.edited_from(found, older)
     return None
-
-
-def _effect(changes: SheetDifference) -> str:
-    rows = f"deletes {plural(len(changes.deleted), 'row')}"
-    return f"{rows} and changes {plural(len(changes.cells), 'value')}" if changes.cells else rows
 
 
 def _listed(*counts: tuple[int, str]) -> str:

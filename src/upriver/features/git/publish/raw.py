@@ -5,7 +5,7 @@ restored or is new to a repository never writes over a file with anything but it
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import UndecodedError
 from upriver.features.git.publish.branch import RemoteBranch
 from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.unrelated_files import channels_only_in, unrelated_files
+from upriver.features.git.publish.values import DeviceValues
 from upriver.features.git.publish.withholding import Pushable, pushable
 from upriver.model.records import Stream
 from upriver.model.rules import matches
@@ -69,6 +71,15 @@ class RawSide:
             f"the raw repository: {allowed.reason}"
             for stream, _, allowed in self._unpushed()
             if allowed.reason
+        ]
+
+    def columns(self, values: DeviceValues, published: Collection[str] = ()) -> list[str]:
+        """Lists the chosen columns, but no new one that only unrelated files have values for."""
+        waiting = channels_only_in(self._feed.snapshot, values.device, self._unrelated())
+        return [
+            name
+            for name, track in values.tracks.items()
+            if self.settings.selects(track) and (name in published or track.channel not in waiting)
         ]
 
     def contents(self, commit: str | None, seconds: int) -> Iterator[tuple[int, bytes]]:
@@ -189,10 +200,21 @@ class RawSide:
                 if stream.size > sizes.get(stream.id, 0)
                 and (stream.id in names or matches(settings.files, stream.name))
             ]
-            return [
-                (s, names.get(s.id), pushable(snapshot, settings, s, sizes.get(s.id, 0)))
-                for s in behind
-            ]
+            doubts, found = self._unrelated() if behind else {}, []
+            for stream in behind:
+                pushed, doubt = sizes.get(stream.id, 0), doubts.get(stream.id)
+                allowed = pushable(snapshot, settings, stream, pushed, doubt)
+                found.append((stream, names.get(stream.id), allowed))
+            return found
+
+    def _unrelated(self) -> dict[int, str]:
+        """Returns the chosen streams that may not be the logger's, each with the reason."""
+        settings, streams = self.settings, self._streams()
+        accepted = {file.stream for file in self.bookmark.files.values() if file.stream}
+        chosen = [s for s in streams if s.id in accepted or matches(settings.files, s.name)]
+        if settings.send_unread:
+            accepted |= {s.id for s in chosen if matches(settings.send_unread, s.name)}
+        return unrelated_files(self._feed.snapshot, chosen, accepted)
 
     def _streams(self) -> list[Stream]:
         streams = self._feed.snapshot.streams(self.settings.device[0])

@@ -10,11 +10,12 @@ from collections.abc import Collection
 from io import BytesIO
 from typing import Any
 
-from upriver.correct.edit import Edit
+from upriver.correct.edit import BLANK, Edit
 from upriver.correct.kinds import parse_rule
 from upriver.engine.transaction import Transaction
-from upriver.features.git.publish.difference import CellChange
+from upriver.features.git.publish.difference import CellChange, CellKey, difference
 from upriver.features.git.publish.edit_rules import EditRule, describe
+from upriver.features.git.publish.effects import replacing
 from upriver.features.git.publish.history import FileEdit
 from upriver.features.git.publish.intent import Intent, intent_of
 from upriver.features.git.publish.settings import GitPublisherSettings
@@ -82,6 +83,8 @@ class EditRecorder:
             transaction.summary = (
                 f"{edit.name}: {_counts_text(intent)} by {author} in {git.id[:10]}"
             )
+            if unseen := _unseen_values(edit, intent):
+                transaction.summary += f", {replacing(unseen)}"
         self._taken.add(name)
         return transaction.summary
 
@@ -208,6 +211,18 @@ def _withdraw_back_to(stack: list[EditRule], time: int, cells: Cells) -> bool:
     for edit_rule in stack[kept:] if kept is not None else ():
         edit_rule.withdrawn.add(time)
     return kept is not None
+
+
+def _unseen_values(edit: FileEdit, intent: Intent) -> dict[CellKey, CellChange]:
+    """Returns the changes to values that came after the version that the author started from."""
+    typed = edit.changes.added - intent.restored
+    unseen = {place: change for place, change in intent.cells.items() if place[0] in typed}
+    if edit.displaced is not None and edit.displaced is not edit.start:
+        times = {time for time, _ in intent.cells}
+        since = difference(edit.start.only(times), edit.displaced.only(times)).cells
+        for place in since.keys() & intent.cells.keys():
+            unseen[place] = CellChange(since[place].after, intent.cells[place].after)
+    return {place: c for place, c in unseen.items() if c.before not in ((BLANK,), c.after)}
 
 
 def _counts_text(intent: Intent) -> str:

@@ -17,9 +17,16 @@ class Pushable(NamedTuple):
 
 
 def pushable(
-    snapshot: Snapshot, settings: GitPublisherSettings, stream: Stream, pushed: int
+    snapshot: Snapshot,
+    settings: GitPublisherSettings,
+    stream: Stream,
+    pushed: int,
+    doubt: str | None,
 ) -> Pushable:
-    """Returns how much of a file may be in the repository, which has its first `pushed` bytes."""
+    """Returns how much of a file may be in the repository, which has its first `pushed` bytes.
+
+    `doubt` says why its readings may not be the logger's.
+    """
     excluded, size = snapshot.rules.for_stream(stream).excluded, 0
     records = snapshot.records_of(stream.id)
     if all(record.number in excluded for record in records):
@@ -38,6 +45,8 @@ def pushable(
     # A Campbell logger starts a file with its header, and that format is no guess.
     if not devices and StreamState(**decoding.progress).format != "toa5":
         return Pushable(pushed, "it has given no readings")
+    if doubt:
+        return Pushable(pushed, f"{doubt}; to push it, name it in `send_unread`")
     # A raw file has no holes, so all that follows such a delivery waits with it.
     for record in records:
         if size + record.size > pushed:

@@ -1,0 +1,43 @@
+"""Takes secrets out of a publisher's messages before they are stored."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+from pydantic import BaseModel
+
+from upriver.clients.connections import Secret
+from upriver.model.errors import UpriverError
+
+_HIDDEN = "***"
+# Libraries read such variables by themselves, as with PGPASSWORD.
+_SECRET_VARIABLE = re.compile(r"PASSWORD|SECRET|TOKEN|CREDENTIAL|_KEY")
+_SHORTEST_VARIABLE = 6  # A shorter value is a switch, such as 1 or false.
+_URL_USER = re.compile(r"(?<=://)[^\s/]+(?=@)")
+_URL_QUERY = re.compile(r"(://[^\s?]+\?)[^\s'\"]+")
+
+
+def redacted(text: str, settings: BaseModel, folder: Path) -> str:
+    """Returns a text without the secrets of an entry, of the environment, or of any URL."""
+    secrets = set(_secrets_in(settings, folder))
+    for name, value in os.environ.items():
+        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_VARIABLE:
+            secrets.add(value)
+    spellings = {s for x in secrets for s in (x, quote(x, safe=""), quote_plus(x), repr(x)[1:-1])}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, _HIDDEN)
+    return _URL_QUERY.sub(rf"\1{_HIDDEN}", _URL_USER.sub(_HIDDEN, text))
+
+
+def _secrets_in(value: object, folder: Path) -> Iterator[str]:
+    if isinstance(value, Secret):
+        with suppress(UpriverError, OSError):  # One that cannot be read is in no message.
+            yield value.reveal(folder)
+    elif isinstance(value, BaseModel):
+        yield from _secrets_in(dict(value), folder)
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _secrets_in(part, folder)
