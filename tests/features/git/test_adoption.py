@@ -15,6 +15,7 @@ def mask(gateway):
 
 def wrong_file(minutes, column="temp"):
     def deliver_and_undo(gateway):
+        gateway.configure(send_unread="wrong.csv")  # One with its own column would wait.
         gateway.receive(table(dict.fromkeys(minutes, 99), column), "wrong.csv").sync()
         gateway.undo()
 
