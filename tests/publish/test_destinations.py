@@ -28,7 +28,7 @@ class Killed(BaseException):
 EFFECTS = [
     "upriver.publish.postgres.session.SchemaSession.copy",
     "upriver.publish.postgres.serving.ServingTables.content_counts",  # at each transaction's ends
-    "upriver.clients.buckets._Folder.create",
+    "upriver.clients.buckets.FolderBucket.create",
     "upriver.publish.iceberg.rewriting.parquet_file_to_data_file",
     "pyiceberg.catalog.sql.SqlCatalog.commit_table",
 ]

@@ -1,4 +1,4 @@
-"""How new rules stand to those in force, for every verb that writes rules."""
+"""How new rules stand to those in force, for everything that writes rules."""
 
 import json
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""`/api/v1`: the verbs of the Python API over HTTP, described by OpenAPI."""
+"""`/api/v1`: the Python API over HTTP, described by OpenAPI."""
 
 from collections.abc import Callable
 from functools import cache

@@ -57,10 +57,10 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         self._site = IrdSite(settings.url, settings.username, settings.password.reveal(folder))
         self._shared = (folder / local_path(settings.folder)).absolute()
 
-    def sync(self, turn: SyncContext) -> Synced:
+    def sync(self, context: SyncContext) -> Synced:
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
-        told = dict[str, list[int]](turn.recall() or {})
-        with turn.engine.snapshot() as snapshot:
+        told = dict[str, list[int]](context.recall() or {})
+        with context.engine.snapshot() as snapshot:
             layers, problems = self._layers(snapshot)
         due = {}
         for place, layer in layers.items():
@@ -76,17 +76,17 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         try:
             with self._site.session() as session:
                 for place, (layer, grid) in due.items():
-                    if turn.stopping.is_set():
+                    if context.stopping.is_set():
                         break
                     try:
-                        self._send_layer(session, turn.engine, layer, place)
+                        self._send_layer(session, context.engine, layer, place)
                     except RejectedError as error:
                         problems.append(f"{layer.event}: {error}")
                     else:
                         told[place], count = [layer.id, grid], count + 1
         finally:
             if count:
-                turn.remember(told)
+                context.remember(told)
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
 
     def _grid_date(self, place: str) -> int:

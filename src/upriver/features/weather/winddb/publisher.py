@@ -54,15 +54,15 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
 
     Settings = WinddbSettings
 
-    def sync(self, turn: SyncContext) -> Synced:
+    def sync(self, context: SyncContext) -> Synced:
         settings = self.settings
         files = Tree(self.folder / local_path(settings.url), settings.callback, settings.indent)
         files.folder.mkdir(parents=True, exist_ok=True)
         index: dict[str, tuple[Station, list[str]]] = {}
-        with turn.engine.snapshot() as snapshot:
+        with context.engine.snapshot() as snapshot:
             reader = _WeatherReader(snapshot, settings)
             for device in reader.devices():
-                if turn.stopping.is_set():
+                if context.stopping.is_set():
                     return Synced("Stopped.", files.changed)
                 if not (samples := reader.samples(device)):
                     continue
