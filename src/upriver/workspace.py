@@ -238,7 +238,7 @@ class Workspace:
 
     def device_name(self, name: str) -> str:
         """Returns the own vessel's name for `self` or `vessels.self`, or else the name itself."""
-        with self._engine.snapshot(rows=False) as snapshot:
+        with self._engine.snapshot() as snapshot:
             return snapshot.device_name(name)
 
     def ais_targets(self) -> list[str]:
@@ -250,7 +250,7 @@ class Workspace:
         """Returns the device's zone, or the zone with another `name` as Upriver spells it."""
         from upriver.api.query.values import zone_named
 
-        with self._engine.snapshot(rows=False) as snapshot:
+        with self._engine.snapshot() as snapshot:
             return zone_named(snapshot, device, name)
 
     # Charts
@@ -442,7 +442,7 @@ class Workspace:
 
     def commit_number(self, as_of: CommitLike | None = None, device: str | None = None) -> int:
         """Returns the commit that `as_of` means, or the latest. A time is in `device`'s zone."""
-        with self._engine.snapshot(rows=False) as snapshot:
+        with self._engine.snapshot() as snapshot:
             zone = snapshot.rules.zone_of(snapshot.device_name(device)) if device else None
             return snapshot.at(as_of, zone).number
 
@@ -557,13 +557,35 @@ class Workspace:
 
     # Hazards
 
-    def hazard_setup(self, hazard: str | None = None, **keys: PathName | int | None) -> Change:
+    def hazard_setup(
+        self,
+        hazard: str | None = None,
+        *,
+        population: PathName | None = None,
+        buildings: PathName | None = None,
+        places: PathName | None = None,
+        areas: PathName | None = None,
+        area_name: str | None = None,
+        fatality_model: str | None = None,
+        needs: PathName | None = None,
+        template: PathName | None = None,
+        volcanoes: PathName | None = None,
+        region: str | None = None,
+        duration: int | str | None = None,
+        level: str | None = None,
+    ) -> Change:
         """Sets keys of the `hazards` rule, for all hazards or for one, and does what then waits.
 
         `needs`, `template` and `volcanoes` are files to read. An empty text takes a key away.
         """
         from upriver.features.hazards.api.setup import set_up
 
+        keys = {
+            "population": population, "buildings": buildings, "places": places, "areas": areas,
+            "area_name": area_name, "fatality_model": fatality_model, "needs": needs,
+            "template": template, "volcanoes": volcanoes, "region": region, "duration": duration,
+            "level": level,
+        }  # fmt: skip
         return set_up(self._engine, hazard, keys)
 
     def volcanoes(self) -> list[Volcano]:

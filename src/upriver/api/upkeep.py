@@ -39,7 +39,7 @@ def run(
         change = run_on_cluster(engine, cluster, attempt, dry_run=dry_run)
     if dry_run:
         return change
-    with engine.snapshot(rows=False) as snapshot:
+    with engine.snapshot() as snapshot:
         retry = {stream.id for stream in snapshot.streams(device)} if decode else set()
     for maker in PRODUCT_MAKERS:
         finished = maker.finish(engine, retry=retry)

@@ -25,7 +25,7 @@ _UNSPECIFIED_ERROR = 128
 
 
 def _scheme(url: str) -> str:
-    return url.partition("://")[0].lower().removeprefix("relay+")
+    return url.partition("://")[0].lower().rpartition("+")[2]
 
 
 def _fits_the_protocol(keepalive: int) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
-from upriver.correct.samples import Floats, Mask, Selection, Times
+from upriver.correct.samples import Booleans, Floats, Selection, Times
 from upriver.correct.step import Reach, Scope, Step
 from upriver.model import times
 from upriver.model.errors import InputError
@@ -71,7 +71,7 @@ class Counter(Step):
         samples = scope.samples
         rows = scope.where(~np.isnan(samples.value[scope.rows]))
 
-        def leave_out(chosen: Mask, reason: str) -> None:
+        def leave_out(chosen: Booleans, reason: str) -> None:
             nonlocal rows
             samples.blank(rows[chosen], f"counter: {reason}")
             rows = rows[~chosen]
@@ -101,7 +101,7 @@ class Counter(Step):
         samples.blank(rows[~is_first & falls & ~is_reset], "counter: fell without a reset")
         return rows[~np.isnan(samples.value[rows])]
 
-    def _glitches(self, when: Times, total: Floats) -> Mask:
+    def _glitches(self, when: Times, total: Floats) -> Booleans:
         """Returns which readings are glitches.
 
         Good readings between a glitch and the next, or a reset, look like an excursion too, so an
@@ -151,7 +151,7 @@ class Counter(Step):
             yield from zip(first[runs].tolist(), last[runs].tolist(), strict=True)
             last = last + 1
 
-    def _are_due(self, when: Times, falls: Mask) -> Mask:
+    def _are_due(self, when: Times, falls: Booleans) -> Booleans:
         """Returns which falls come at the time of day when the counter resets."""
         due = np.zeros(len(when), np.bool_)
         if self.resets_at is None or self.timezone is None:

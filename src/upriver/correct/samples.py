@@ -18,7 +18,7 @@ from upriver.model.spans import Span, instant
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 Flags = NDArray[np.int8]
-Mask = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Selection = slice | Indices
 
@@ -61,9 +61,9 @@ class Samples:
     value: Floats
     flag: Flags
     note: NDArray[np.int32]
-    blanked: Mask  # set to null by a rule, so no longer part of a conflict
-    held: Mask  # cut to zero, and to stay zero through drift and calibration
-    judged: Mask  # flagged by a person, or of a format whose repeats are no conflict
+    blanked: Booleans  # set to null by a rule, so no longer part of a conflict
+    held: Booleans  # cut to zero, and to stay zero through drift and calibration
+    judged: Booleans  # flagged by a person, or of a format whose repeats are no conflict
     reading: NDArray[np.int64] | None  # the row of `readings` or -1, once an edit has moved rows
     text: NDArray[Any] | None
     readings: Rows
@@ -99,7 +99,7 @@ class Samples:
         first, last = self.time.searchsorted(span)
         return slice(int(first), int(last))
 
-    def is_null(self) -> Mask:
+    def is_null(self) -> Booleans:
         no_number = np.isnan(self.value)
         return no_number if self.text is None else no_number & np.equal(self.text, np.array(None))
 
@@ -148,7 +148,7 @@ class Samples:
         self.value[rows] = np.where(undefined, np.nan, results)
         self.blank(lost, "out of domain", ReasonKind.OUT_OF_DOMAIN)
 
-    def delivered_by(self, records: list[int]) -> Mask:
+    def delivered_by(self, records: list[int]) -> Booleans:
         """Returns whether each row came in these records and in no other."""
         others = self.deliveries[~np.isin(self.deliveries.record, records)]
         vouched = np.isin(self.readings.time, others.time)
@@ -160,7 +160,7 @@ class Samples:
             vouched[row] = not reading.differs_from(rivals, ("value", "text")).all()
         return np.append(~vouched, False)[self._origins()]
 
-    def read_from(self, record: int, line: int) -> Mask:
+    def read_from(self, record: int, line: int) -> Booleans:
         """Returns whether each row is a reading of this line, even if other lines repeat it."""
         deliveries, found = self.deliveries, np.zeros(len(self.readings) + 1, np.bool_)
         own = deliveries[(deliveries.record == record) & (deliveries.position == line)]

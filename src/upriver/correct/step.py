@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upriver.correct.order import DEFAULT_ORDER
-from upriver.correct.samples import DraftNote, Flags, Floats, Indices, Mask, Samples, Selection
+from upriver.correct.samples import Booleans, DraftNote, Flags, Floats, Indices, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
 from upriver.model.rules import SeriesRule
@@ -36,7 +36,7 @@ class Scope:
     rule_id: int
     inputs: Mapping[Reference, Input | None]  # None is the track's own value at this step
 
-    def where(self, chosen: Mask) -> Indices:
+    def where(self, chosen: Booleans) -> Indices:
         """Returns the indices of the chosen rows in scope."""
         return np.flatnonzero(chosen) + int(self.rows.start)
 

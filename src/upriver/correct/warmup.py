@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from upriver.correct.samples import Mask, Selection, Times
+from upriver.correct.samples import Booleans, Selection, Times
 from upriver.correct.step import Reach, Scope, Step
 from upriver.model.rules import Duration
 
 
-def warming_up(time: Times, gap: int, duration: int) -> Mask:
+def warming_up(time: Times, gap: int, duration: int) -> Booleans:
     """Marks the rows within `duration` of a restart: the first row, or one after a `gap`."""
     restarts = np.concatenate([[True], time[1:] >= time[:-1] + gap])
     last_restart = np.maximum.accumulate(np.where(restarts, time, time[0]))

@@ -47,12 +47,9 @@ class Engine:
         self.close()
 
     @contextmanager
-    def snapshot(self, *, rows: bool = True) -> Iterator[Snapshot]:
-        """Reads the latest commit. Inside another snapshot or a transaction, reads what that sees.
-
-        Without `rows` it is quicker to open, and must read no readings or values.
-        """
-        with self._store.reading() if rows else self._store.database.reading():
+    def snapshot(self) -> Iterator[Snapshot]:
+        """Reads the latest commit. Inside a snapshot or a transaction, reads what that sees."""
+        with self._store.reading():
             yield Snapshot(self._store)
 
     def transaction(

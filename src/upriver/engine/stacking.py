@@ -38,12 +38,11 @@ class RepeatedCorrection(RuleConflict):
         self.in_force = in_force  # None if both rules are new
 
 
-def refuse_repeats(store: Store, before: Rulebook, written: Collection[int]) -> None:
+def refuse_repeats(store: Store, before: Rulebook, now: Rulebook, written: Collection[int]) -> None:
     """Raises if a rule that was just written makes a correction apply more often than `before`.
 
     So rules that were stacked on purpose can still be reworded or reordered.
     """
-    now = Rulebook(store)
     earlier, current = _Corrections(store, before), _Corrections(store, now)
     new = set(written)
     for entry in reversed(now.numbered(new)):

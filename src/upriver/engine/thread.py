@@ -36,11 +36,11 @@ class EngineThread:
 
         return await asyncio.wrap_future(self._thread.submit(with_engine))
 
-    async def read(self, reader: Callable[[Snapshot], T], *, rows: bool = True) -> T:
-        """Runs a function on one snapshot, as `Engine.snapshot` gives it."""
+    async def read(self, reader: Callable[[Snapshot], T]) -> T:
+        """Runs a function on one snapshot."""
 
         def on_snapshot(engine: Engine) -> T:
-            with engine.snapshot(rows=rows) as snapshot:
+            with engine.snapshot() as snapshot:
                 return reader(snapshot)
 
         return await self.call(on_snapshot)

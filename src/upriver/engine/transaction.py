@@ -57,8 +57,8 @@ def begin(
         if previewed:
             previewed.check_rules(transaction)
         yield transaction
-        if commit.summary and transaction._has_unapplied_rules:
-            transaction.apply_rules()
+        if commit.summary:
+            transaction._finish()
         if previewed:
             previewed.check_outcome(transaction)
         if change.dry_run:
@@ -71,8 +71,8 @@ def begin(
 class Transaction(Snapshot):
     """A commit in the making. It holds the one write lock, and reads its own writes.
 
-    No commit leaves values out of date: rules that were written and not applied are applied at
-    the end.
+    No rule is committed without being validated and applied. Whichever of the two the caller has
+    not asked for is done at the end.
     """
 
     def __init__(self, store: Store, commit: Commit, change: Change, progress: Progress) -> None:
@@ -80,7 +80,8 @@ class Transaction(Snapshot):
         self.change = change
         self.moves: list[Move] = []  # of stored readings in time, by the last `derive`
         self._commit, self._progress = commit, progress
-        self._has_unapplied_rules = False
+        self._is_validated = self._is_derived = True  # of the rules written so far
+        self._savepoints = 0
 
     @property
     def id(self) -> int:
@@ -140,7 +141,7 @@ class Transaction(Snapshot):
         number = history.write_rule(commit, body, rule=rule, note=note, origin=origin)
         tally = change.added if rule is None else change.revised if body else change.revoked
         tally.append(number)
-        self._has_unapplied_rules = True
+        self._is_validated = self._is_derived = False
         self._forget_rules()
         return number
 
@@ -172,17 +173,21 @@ class Transaction(Snapshot):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """Undoes just the writes inside it on an exception."""
+        """Undoes just the writes inside it on an exception. Nothing may be derived inside it."""
         tallies = (self.change.added, self.change.revised, self.change.revoked)
-        lengths = [len(tally) for tally in tallies]
+        lengths, state = [len(tally) for tally in tallies], (self._is_validated, self._is_derived)
+        self._savepoints += 1
         try:
             with self._store.database.savepoint():
                 yield
         except BaseException:
             for tally, length in zip(tallies, lengths, strict=True):
                 del tally[length:]
+            self._is_validated, self._is_derived = state
             self._forget_rules()
             raise
+        finally:
+            self._savepoints -= 1
 
     # Validating
 
@@ -192,10 +197,6 @@ class Transaction(Snapshot):
         intake.rules = rules
         is_read = StreamReader(self._store, stream, intake, stream.last_record, None).read(silent)
         return is_read, intake.placed
-
-    def refuse_repeats(self, rules: Collection[int], before: Rulebook | None = None) -> None:
-        """Raises if any of these rules makes a correction apply more often than it did."""
-        refuse_repeats(self._store, before or self.rules_before, rules)
 
     def refuse_conflicts(self, rules: Collection[int]) -> None:
         """Raises if any of these rules overlaps another calibration or closes a cycle."""
@@ -216,6 +217,7 @@ class Transaction(Snapshot):
         Without `pending`, records that were never decoded stay so. `again` has ranges to compute
         even if nothing changed, by device, and `restart` has streams to decode from their start.
         """
+        assert not self._savepoints, "a savepoint cannot take derived rows back"
         done = process(
             self._store,
             self._commit,
@@ -226,7 +228,7 @@ class Transaction(Snapshot):
             progress=self._progress,
             executor=executor,
         )
-        self.rules, self._has_unapplied_rules = done.rulebook, False
+        self.rules, self._is_derived = done.rulebook, True
         self.moves = find_moves(done)
         self.change.warnings += move_warnings(done, self.moves)
         if self.written_rules():
@@ -234,17 +236,24 @@ class Transaction(Snapshot):
                 maker.withdraw_orphans(self)
         return done
 
-    def apply_rules(self, *, check_names: bool = True, may_lose_readings: bool = False) -> None:
+    def apply_rules(
+        self,
+        *,
+        stack: bool = False,
+        returning_to: Rulebook | None = None,
+        check_names: bool = True,
+    ) -> None:
         """Validates the rules written so far, derives their values, and tells `change` the effect.
 
+        `stack` lets a correction apply twice. An undo gives the rules that it is `returning_to`:
+        what they stacked may be stacked again, and what they could not read may be unread again.
         With `check_names` it warns of devices and channels that match nothing.
         """
         change, written = self.change, [*self.change.added, *self.change.revised]
-        renames = (r.body for r in self.written_rules() if r.body and "rename" in r.body)
-        rule_checks.refuse_mixing(self._store, self.rules_before, map(parse_rule, renames))
+        self._validate(stack=stack, stacked_in=returning_to or self.rules_before)
         with self._executor() as executor:
             done = self.derive(pending=False, executor=executor)
-        if written and not may_lose_readings:
+        if written and not returning_to:
             done.refuse_losses()
         self.refuse_conflicts(written)
         change.warnings += self._warnings_about(written if check_names else ())
@@ -252,6 +261,21 @@ class Transaction(Snapshot):
         self._progress("Comparing", 0, 0)
         change.effects = executor.effects(done)
         change.events = [each for maker in PRODUCT_MAKERS for each in maker.effects(self, self.id)]
+
+    def _finish(self) -> None:
+        if not self._is_derived:
+            self.apply_rules()
+        elif not self._is_validated:
+            self._validate(stack=False, stacked_in=self.rules_before)
+            self.refuse_conflicts([*self.change.added, *self.change.revised])
+
+    def _validate(self, *, stack: bool, stacked_in: Rulebook) -> None:
+        if not stack:
+            written = [*self.change.added, *self.change.revised]
+            refuse_repeats(self._store, stacked_in, self.rules, written)
+        renames = (r.body for r in self.written_rules() if r.body and "rename" in r.body)
+        rule_checks.refuse_mixing(self._store, self.rules_before, map(parse_rule, renames))
+        self._is_validated = True
 
     def _warnings_about(self, rules: Collection[int]) -> list[str]:
         try:

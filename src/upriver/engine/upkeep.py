@@ -48,6 +48,7 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
     """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
     store = engine._store
     with engine.snapshot() as snapshot:
+        store.chunks.catch_up()
         result = Verification(snapshot.number, [*problems(store, engine.progress)])
         result.lost = [str(lost_history(store.database, n)) for n in sorted(store.blobs.lost())]
         if not rebuild or result.problems:

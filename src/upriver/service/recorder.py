@@ -209,7 +209,7 @@ class Recorder:
         Returns whether it did, and whether any commit other than a tick has come since the last
         call.
         """
-        with engine.snapshot(rows=False) as snapshot:
+        with engine.snapshot() as snapshot:
             head = snapshot.number
             has_changed = bool(snapshot.commits_between(self._seen_commit, head, 1))
         if is_due := bool(parts or run.is_behind):

@@ -5,12 +5,13 @@ from collections.abc import Container
 import numpy as np
 
 from upriver.model.bundles import Bundle
-from upriver.model.errors import LostHistoryError
+from upriver.model.errors import LostHistoryError, StoreError
 from upriver.model.extents import Extent
 from upriver.model.readings import LEVELS, WITHDRAWN, Level
 from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store.columns import SLICES, TOMBSTONES
+from upriver.store.damage import REPAIR
 from upriver.store.database import StoreDatabase
 from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.tail import Tail, Tombstone
@@ -24,7 +25,26 @@ class Chunks:
     def __init__(self, database: StoreDatabase, slices: ChunkSlices) -> None:
         self._database = database
         self.slices = slices
-        self.tail = Tail(database)
+        self._tail = Tail(database)
+        self.is_tail_stale = False  # Other connections may have added to it.
+
+    @property
+    def tail(self) -> Tail:
+        """The newest rows, as the open transaction sees them."""
+        if self.is_tail_stale:
+            self.catch_up()
+        return self._tail
+
+    def catch_up(self) -> None:
+        """Loads what other connections have added to the tail. Call it before any write."""
+        try:
+            self._tail.catch_up()
+        except StoreError as error:
+            raise StoreError(
+                f"the latest readings and values in {self._database.path} are damaged; "
+                f"{REPAIR} rebuilds them"
+            ) from error
+        self.is_tail_stale = False
 
     def add(self, level: Level, bundle: Bundle, commit: int) -> None:
         if len(bundle):

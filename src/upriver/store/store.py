@@ -17,7 +17,6 @@ from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.compaction import compact
-from upriver.store.damage import REPAIR
 from upriver.store.database import StoreDatabase
 from upriver.store.history import History
 from upriver.store.journal import Journal
@@ -72,12 +71,16 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Gives every read inside it one snapshot."""
-        outermost = not self.database.connection.in_transaction
-        with self.database.reading():
-            if outermost:
-                self._catch_up()
+        if self.database.connection.in_transaction:
             yield
-        if outermost:
+            return
+        # Many snapshots read no rows, and loading the tail would be most of their cost.
+        self.chunks.is_tail_stale = True
+        try:
+            with self.database.reading():
+                yield
+        finally:
+            self.chunks.is_tail_stale = False
             self.slices.cache.release()
 
     @contextmanager
@@ -127,6 +130,7 @@ class Store:
         A `thin` copy refers to what is in storage. Any other holds that too.
         """
         with self.reading():
+            self.chunks.catch_up()  # A copy of a damaged tail would pass for a sound one.
             self.copy_catalog_to(folder, derived=derived)
             with closing(apsw.Connection(str(folder / DATABASE))) as copy, copy:
                 if not thin:
@@ -160,15 +164,6 @@ class Store:
     def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
         return Blobs(self.database, shared_storage)
 
-    def _catch_up(self) -> None:
-        try:
-            self.chunks.tail.catch_up()
-        except StoreError as error:
-            raise StoreError(
-                f"the latest readings and values in {self.database.path} are damaged; "
-                f"{REPAIR} rebuilds them"
-            ) from error
-
     def _tail_is_full(self, *, is_live: bool) -> bool:
         tail = self.chunks.tail
         room = max(_TAIL_ROWS, min(_TAIL_ROWS_A_TRACK * tail.tracks, _LONGEST_TAIL))
@@ -196,7 +191,7 @@ class Store:
     def _writing(self) -> Iterator[None]:
         try:
             with self.database.writing():
-                self._catch_up()
+                self.chunks.catch_up()
                 yield
         except BaseException:
             self.chunks.forget()

@@ -28,9 +28,7 @@ def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
             why = f": {kept[0]}; undo that first" if kept else ""
             raise InputError(f"commit {commit} ({undone.action}) leaves nothing to undo{why}")
         change.warnings += kept
-        # A correction that comes back may have been entered again since.
-        transaction.refuse_repeats(change.revised, transaction.at(commit - 1).rules)
-        transaction.apply_rules(may_lose_readings=True)  # An answer may be taken back.
+        transaction.apply_rules(returning_to=transaction.at(commit - 1).rules)
         change.warnings += _inherited_zones(transaction, commit)
         transaction.summary = f"undid commit {commit} ({undone.action}: {undone.summary})"
     return change

@@ -63,7 +63,7 @@ def ingest(
     Products follow in commits of their own, except for files that came `via` a service, which
     makes them itself. `write_rules` adds rules about the files' records to the same commit.
     """
-    with engine.snapshot(rows=False) as snapshot:
+    with engine.snapshot() as snapshot:
         device = snapshot.device_name((device or options.get("device_column") or "").strip())
     if not device or is_glob(device) or not device.isprintable():
         raise InputError(
@@ -231,7 +231,7 @@ def _make_products(engine: Engine, result: Ingested) -> None:
     for maker in PRODUCT_MAKERS:
         if not (reports := [report for report in result.files if report.format in maker.formats]):
             continue
-        with engine.snapshot(rows=False) as snapshot:
+        with engine.snapshot() as snapshot:
             streams = [snapshot.record(report.record).stream for report in reports]
         finished = maker.finish(engine, streams)
         result.warnings += finished.warnings

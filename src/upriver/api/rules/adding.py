@@ -21,9 +21,9 @@ from upriver.model.keys import KeyFault
 from upriver.model.rules import is_glob, matches
 from upriver.model.times import zone_name
 
-Keys = Mapping[str, Any]
+RuleKeys = Mapping[str, Any]
 
-Rules = PathName | Keys | Iterable[Keys]
+Rules = PathName | RuleKeys | Iterable[RuleKeys]
 
 
 def add_rules(
@@ -69,9 +69,7 @@ def add_drafts(transaction: Transaction, drafts: list[Draft], *, stack: bool) ->
     if change.writes_rules:
         follow_new_zones(transaction)
         try:
-            if not stack:
-                transaction.refuse_repeats(written.keys() - set(change.unchanged))
-            transaction.apply_rules()
+            transaction.apply_rules(stack=stack)
         except RuleConflict as conflict:
             draft = written[max(rule for rule in conflict.rules if rule in written)]
             raise conflict.at(draft.file, draft.line) from None

@@ -73,7 +73,7 @@ def sync_table(engine: Engine, data: bytes, source: Origin) -> list[str]:
         if summary or record.commit == transaction.id:
             transaction.summary = f"{source.name}: {summary or 'no rule changed'}"
     # A table may return to an earlier version, so its newest record is not always its latest.
-    with engine.snapshot(rows=False) as snapshot:
+    with engine.snapshot() as snapshot:
         others = [t for t in _latest(snapshot) if (t.collector, t.name) != table[:2]]
     engine.bookmarks.put(*_LATEST, [*others, table])
     return problems

@@ -110,10 +110,8 @@ def import_rules(
         lines = sync(path, entries, versions)
         if summary := summarise(result):
             try:
-                if not stack:
-                    transaction.refuse_repeats([*result.added, *result.revised])
                 # With a device, importers have checked names, against more than the data.
-                transaction.apply_rules(check_names=not device)
+                transaction.apply_rules(stack=stack, check_names=not device)
             except RuleConflict as conflict:
                 raise conflict.at(str(path), lines.get(max(conflict.rules))) from None
             transaction.summary = f"{path.name}: {summary}"

@@ -115,9 +115,11 @@ class EarlierFiles:
             with suppress(PermissionError):
                 if not file.path.exists():
                     return True
-        if unchanged or _are_related(name, file.name):
-            return None
-        if any(old.get("reason") or old["kind"] in _EXCLUSIVE for old, _ in pairs):
+        is_related = _are_related(name, file.name)
+        is_exclusive = any(old["kind"] in _EXCLUSIVE for old, _ in pairs)
+        if is_related and is_exclusive and name != file.name:
+            return True
+        if unchanged or is_related or is_exclusive or any(old.get("reason") for old, _ in pairs):
             return None
         return False
 

@@ -8,7 +8,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from upriver.correct.samples import DraftNote, Flags, Floats, Indices, Mask, Selection, Times, worst
+from upriver.correct.samples import (
+    Booleans,
+    DraftNote,
+    Flags,
+    Floats,
+    Indices,
+    Selection,
+    Times,
+    worst,
+)
 from upriver.correct.step import Scope, Step
 from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag
@@ -23,7 +32,7 @@ Inputs = Mapping[str, Floats]
 _BLOCK_ROWS = 2**16
 
 
-def graded(suspect: Mask | None, fail: Mask | None, rows: int) -> Flags:
+def graded(suspect: Booleans | None, fail: Booleans | None, rows: int) -> Flags:
     """Returns a flag for each row: good, unless it is marked as suspect or as failed."""
     flags = np.ones(rows, np.int8) if suspect is None else suspect.view(np.int8) * np.int8(2) + 1
     return flags if fail is None else np.maximum(flags, fail.view(np.int8) * np.int8(4), out=flags)

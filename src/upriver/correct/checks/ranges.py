@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from upriver.correct.checks.check import Bounds, Check, Inputs, graded
-from upriver.correct.samples import Flags, Floats, Mask, Times
+from upriver.correct.samples import Booleans, Flags, Floats, Times
 from upriver.model import times
 from upriver.model.clocks import local_times
 from upriver.model.errors import InputError
@@ -18,7 +18,7 @@ from upriver.model.readings import Flag, Level
 from upriver.model.rules import Name, Number, Zone
 
 
-def outside(value: Floats, bounds: tuple[float, float] | None) -> Mask | None:
+def outside(value: Floats, bounds: tuple[float, float] | None) -> Booleans | None:
     return None if bounds is None else (value < bounds[0]) | (value > bounds[1])
 
 
@@ -82,7 +82,7 @@ class Season(Keys):
     def _write_tspan(self, span: tuple[int, int]) -> list[int] | list[str]:
         return list(span) if self.period else [times.format_written(end) for end in span]
 
-    def holds(self, local: pl.Series, depth: Floats) -> Mask:
+    def holds(self, local: pl.Series, depth: Floats) -> Booleans:
         when: Times = (
             _PERIODS[self.period](local) if self.period else local.to_physical()
         ).to_numpy()

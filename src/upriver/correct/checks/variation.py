@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from upriver.correct.checks import windows
 from upriver.correct.checks.check import Check, Inputs, Period, Threshold, graded
 from upriver.correct.checks.neighbours import require_rising
-from upriver.correct.samples import Flags, Floats, Indices, Mask, Times
+from upriver.correct.samples import Booleans, Flags, Floats, Indices, Times
 from upriver.correct.step import Reach
 from upriver.model.errors import InputError
 from upriver.model.readings import Flag
@@ -55,7 +55,7 @@ class FlatLine(Check):
         )
         return graded(suspect, fail, len(value))
 
-    def _flat(self, time: Times, value: Floats, interval: int | None, period: int) -> Mask:
+    def _flat(self, time: Times, value: Floats, interval: int | None, period: int) -> Booleans:
         lengths: Indices | int
         if interval:
             lengths = (period // interval if self.interval else -(-period // interval)) + 1

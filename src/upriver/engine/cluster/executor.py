@@ -185,7 +185,7 @@ class ClusterExecutor(LocalExecutor):
         def waiting(done: int) -> None:
             self._progress(name, done, len(units))
             if not self._keeps_lock:
-                with self._store.database.reading():
+                with self._store.reading():
                     if self._has_concurrent_change():
                         raise _ConcurrentChange
 

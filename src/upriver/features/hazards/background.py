@@ -52,7 +52,7 @@ async def _follow(service: Service, thread: EngineThread) -> None:
     """Starts the child process whenever a commit or a rescan shows that jobs are waiting."""
 
     async def read(reader: Callable[[Snapshot], object]) -> object:
-        return await thread.read(reader, rows=False)
+        return await thread.read(reader)
 
     changed, component = service.recorder.changed, service.recorder.component
     seen: object = None

@@ -29,12 +29,12 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/head")
     async def get_head(request: Request) -> Head:
-        """The latest commit, live ticks included. Until it changes, no value does."""
+        """Gives the latest commit, live ticks included. Until it changes, no value does."""
         return Head(await workspaces.call(request, Workspace.commit_number))
 
     @router.get("/overview")
     async def get_overview(request: Request) -> Overview:
-        """Each device's latest values, and what needs attention in its last week of data."""
+        """Gives each device's latest values, and what needs attention in its last week of data."""
         return await workspaces.call(request, Workspace.overview)
 
     @router.get("/chart")
@@ -49,7 +49,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         as_of: AsOf = None,
         buckets: Buckets = BUCKETS,
     ) -> WordedChart:
-        """Each bucket's first, lowest, highest and last row, with flags, gaps and rule ranges."""
+        """Gives each bucket's first, lowest, highest and last row, with flags, gaps and rules."""
         chart = await workspaces.call(
             request,
             lambda w: w.chart(
@@ -70,7 +70,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         buckets: Buckets = BUCKETS,
         stack: Stack = False,
     ) -> WordedPreview:
-        """What these rules would change, and the chart as it would be. Nothing is stored."""
+        """Gives what these rules would change, and the chart as it would be. Nothing is stored."""
         preview = await workspaces.call(
             request,
             lambda w: w.preview(
@@ -88,7 +88,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         as_of: AsOf = None,
         buckets: Buckets = BUCKETS,
     ) -> Course:
-        """A device's track over the ground, thinned."""
+        """Gives a device's track over the ground, thinned."""
         return await workspaces.call(
             request,
             lambda w: w.course(device, start=start, through=through, as_of=as_of, buckets=buckets),

@@ -90,19 +90,19 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/runs/{run}")
     async def get_lineage(request: Request, run: str) -> Json:
-        """A run's range, steps, parameters, rule revisions and inputs."""
+        """Gives a run's range, steps, parameters, rule revisions and inputs."""
         return await workspaces.call(request, lambda w: w.lineage(run))
 
     @router.get("/diff")
     async def get_diff(request: Request, before: Side, after: AsOf = None) -> Difference:
-        """What changed between two commits, or since one."""
+        """Gives what changed between two commits, or since one."""
         return await workspaces.call(request, lambda w: w.diff(before, after))
 
     @router.get("/diff/rows", responses=TABLE)
     async def get_diff_rows(
         request: Request, before: Side, after: AsOf = None, format: Format = "json"
     ) -> Response:
-        """Every row that differs, before and after."""
+        """Gives every row that differs, before and after."""
         rows = await workspaces.call(request, lambda w: w.diff_rows(before, after))
         return table_reply(iter([rows]), format, "UTC", "diff")
 
@@ -114,7 +114,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         time: Annotated[str, Query(examples=["2025-06-10T17:00:00Z"])],
         as_of: AsOf = None,
     ) -> list[WordedTrace]:
-        """A value's raw line and each step since: one trace for each source."""
+        """Gives a value's raw line and each step since: one trace for each source."""
         traces = await workspaces.call(
             request, lambda w: w.trace(device, channel, time, as_of=as_of)
         )
@@ -131,7 +131,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         "/records/{record}/raw", response_class=Response, responses={200: {"content": {_BYTES: {}}}}
     )
     async def get_raw(request: Request, record: str) -> Response:
-        """A record's bytes as they arrived, by its id or its number."""
+        """Gives a record's bytes as they arrived, by its id or its number."""
 
         def copied(workspace: Workspace) -> IO[bytes]:
             # A copy, so that no snapshot stays open while a slow client reads.

@@ -49,7 +49,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def list_rules(
         request: Request, device: str | None = None, as_of: AsOf = None, history: bool = False
     ) -> list[RuleRevision]:
-        """The rules in force, or with `history` every revision."""
+        """Gives the rules in force, or with `history` every revision."""
         return await workspaces.call(request, lambda w: _listed(w, device, as_of, history))
 
     @router.post("/rules")
@@ -72,13 +72,13 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def export_rules(
         request: Request, device: str | None = None, as_of: AsOf = None
     ) -> Response:
-        """TOML that `upriver rules add` reads."""
+        """Gives TOML that `upriver rules add` reads."""
         text = await workspaces.call(request, lambda w: w.export_rules(device, as_of=as_of))
         return PlainTextResponse(text)
 
     @router.get("/rules/{rule}")
     async def get_rule(request: Request, rule: Number) -> list[RuleRevision]:
-        """A rule's revisions, oldest first."""
+        """Gives a rule's revisions, oldest first."""
         every = await workspaces.call(request, lambda w: _listed(w, None, None, history=True))
         if not (revisions := [revision for revision in every if revision.id == rule]):
             raise NotFoundError(f"there is no rule {rule}")

@@ -45,7 +45,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/devices")
     async def list_devices(request: Request, ais_targets: bool = False) -> list[DeviceSummary]:
-        """Each device with its channels, its number of rows, and its first and last time."""
+        """Gives each device with its channels, its number of rows, and its first and last time."""
 
         def listed(workspace: Workspace) -> list[DeviceSummary]:
             devices = (
@@ -61,7 +61,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     async def list_series(
         request: Request, device: str | None = None, ais_targets: bool = False
     ) -> list[SeriesSummary]:
-        """The channels of one device, or of all."""
+        """Gives the channels of one device, or of all."""
 
         def listed(workspace: Workspace) -> list[SeriesSummary]:
             frame = with_text_times(workspace.series(device, ais_targets=ais_targets), "UTC")
@@ -71,7 +71,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
     @router.get("/status")
     async def get_status(request: Request) -> Status:
-        """Lag, gaps, conflicts, what was not decoded, and how the service's parts are doing."""
+        """Gives lag, gaps, conflicts, what was not decoded, and the state of the service."""
         return await workspaces.call(request, Workspace.status)
 
     return router

@@ -5,7 +5,14 @@ import re
 from collections.abc import Iterator
 
 from upriver.api.rules.importers.control_table import device_of
-from upriver.api.rules.importers.entries import Context, Entry, Keys, LogTable, find_table, typed
+from upriver.api.rules.importers.entries import (
+    Context,
+    Entry,
+    LogTable,
+    RuleKeys,
+    find_table,
+    typed,
+)
 from upriver.model.errors import InputError
 
 COLUMNS = ("calibration_type", "parameters", "start_date")
@@ -32,7 +39,7 @@ def entries(table: LogTable, context: Context) -> list[Entry]:
     clock = table.clock(_TIMES, context.date_order)
     serials = {table.cell(line, "serial_number", "device") for line in table.rows} - {None}
 
-    def rules(line: int) -> Iterator[Keys]:
+    def rules(line: int) -> Iterator[RuleKeys]:
         serial = table.cell(line, "serial_number", "device")
         if context.device and len(serials) > 1 and serial != context.device:
             raise InputError(
@@ -75,7 +82,7 @@ def _only_channel(context: Context, device: str) -> str:
     return channels[0] if len(channels) == 1 else "rate"
 
 
-def _equation(kind: str, parameters: str) -> Keys:
+def _equation(kind: str, parameters: str) -> RuleKeys:
     try:
         keys = {name.lower(): value for name, value in json.loads(parameters).items()}
     except (ValueError, AttributeError, RecursionError):

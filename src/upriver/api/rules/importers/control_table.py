@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from upriver.api.rules.importers.entries import Context, Entry, Keys, LogTable, find_table
+from upriver.api.rules.importers.entries import Context, Entry, LogTable, RuleKeys, find_table
 from upriver.model.errors import InputError
 from upriver.model.rules import is_glob
 
@@ -22,7 +22,7 @@ def translate(text: str, context: Context) -> list[Entry] | None:
 def entries(table: LogTable, context: Context) -> list[Entry]:
     """Returns each row's rules. A null gives no rule, which leaves the default in force."""
 
-    def rules(line: int) -> Iterator[Keys]:
+    def rules(line: int) -> Iterator[RuleKeys]:
         if not (serial := table.cell(line, "serial_number")):
             raise InputError("it has no serial number")
         if context.device and serial not in (context.device, DEFAULT):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from upriver.api.rules.importers.entries import Context, Entry, Keys, find_table, typed
+from upriver.api.rules.importers.entries import Context, Entry, RuleKeys, find_table, typed
 from upriver.model.errors import InputError
 
 _CHANNEL = ("column", "channel", "variable", "parameter")
@@ -28,7 +28,7 @@ def translate(text: str, context: Context) -> list[Entry] | None:
             choices=context.channels,
         )
 
-    def rules(line: int) -> Iterator[Keys]:
+    def rules(line: int) -> Iterator[RuleKeys]:
         if (gap := table.number(line, "gap")) is None:
             raise InputError("the entry has no gap")
         yield {

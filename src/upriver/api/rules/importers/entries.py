@@ -18,7 +18,7 @@ from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import Rule
 
-Keys = dict[str, Any]
+RuleKeys = dict[str, Any]
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Entry:
 
 
 def attempt(
-    line: int | None, translate: Callable[[], Iterable[Keys]], zone: str | None = None
+    line: int | None, translate: Callable[[], Iterable[RuleKeys]], zone: str | None = None
 ) -> Entry:
     """Translates one entry. If that fails, the entry holds the problem, and the rest go on."""
     try:
@@ -112,7 +112,7 @@ class LogTable:
             raise InputError(f"{name} is {text!r}, which is not a number")
         return value
 
-    def entries(self, translate: Callable[[int], Iterable[Keys]]) -> list[Entry]:
+    def entries(self, translate: Callable[[int], Iterable[RuleKeys]]) -> list[Entry]:
         return [attempt(line, partial(translate, line)) for line in self.rows]
 
     def clock(self, names: Sequence[str], order: DateOrder | None) -> "LogClock":

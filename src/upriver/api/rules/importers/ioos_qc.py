@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from upriver.api.rules.importers.entries import Context, Entry, Keys, attempt
+from upriver.api.rules.importers.entries import Context, Entry, RuleKeys, attempt
 from upriver.correct.checks import TESTS
 from upriver.model.documents import TOO_DEEP, check_tree, parse_json
 from upriver.model.errors import InputError
@@ -57,11 +57,11 @@ def _from_yaml(text: str) -> Any:
         return None
 
 
-def _listed(value: Any) -> list[Keys]:
+def _listed(value: Any) -> list[RuleKeys]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _tests(window: Keys) -> Iterator[tuple[str | None, str, Any]]:
+def _tests(window: RuleKeys) -> Iterator[tuple[str | None, str, Any]]:
     streams = {None: window} if "qartod" in window else window.get("streams", window)
     for stream, modules in streams.items() if isinstance(streams, dict) else ():
         if not (isinstance(modules, dict) and modules.keys() & _MODULES):
@@ -73,8 +73,8 @@ def _tests(window: Keys) -> Iterator[tuple[str | None, str, Any]]:
 
 
 def _rules(
-    context: Context, window: Keys, stream: str | None, name: str, keys: Any
-) -> Iterator[Keys]:
+    context: Context, window: RuleKeys, stream: str | None, name: str, keys: Any
+) -> Iterator[RuleKeys]:
     label = name.removesuffix("_test")
     test = next((test for test in TESTS if label.split("_")[0] == test.split("_")[0]), None)
     if test is None or not isinstance(keys or {}, dict):

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from upriver.api.rules.importers import r_fragments
-from upriver.api.rules.importers.entries import Context, Entry, Keys, LogTable, find_table, typed
+from upriver.api.rules.importers.entries import (
+    Context,
+    Entry,
+    LogTable,
+    RuleKeys,
+    find_table,
+    typed,
+)
 from upriver.model.errors import InputError
 from upriver.model.rules import matches
 from upriver.model.spans import BEGINNING, END, Span
@@ -39,7 +46,7 @@ class _MaintenanceLog:
         places = {new for _, _, new in self.moves} - {old for _, old, _ in self.moves}
         self.columns = [name for name in context.channels if name not in places]
 
-    def rules(self, line: int) -> Iterator[Keys]:
+    def rules(self, line: int) -> Iterator[RuleKeys]:
         flag, span = self._flag(line), self._span(line)
         if flag == _MOVED and not self.is_older:
             old, new = self._move(line)
@@ -71,7 +78,7 @@ class _MaintenanceLog:
         else:
             raise InputError(f"flag {flag} has no known meaning")
 
-    def _keys(self, line: int, channels: list[str], span: Span) -> Keys:
+    def _keys(self, line: int, channels: list[str], span: Span) -> RuleKeys:
         return {
             "device": self.device,
             "channel": list(dict.fromkeys(channels)),

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from upriver.correct.edit import BLANK
-from upriver.correct.samples import Mask
+from upriver.correct.samples import Booleans
 from upriver.decode.table.dates import read_stamps
 from upriver.features.git.publish.rounding import Rounding, is_rounding
 from upriver.features.git.publish.sheet import Cells, DataSheet, cells_of, collapsed, numbers_of
@@ -103,7 +103,7 @@ def difference(
 
 
 def _regrouped(
-    old: DataSheet, new: DataSheet, theirs: range, ours: range, differs: Mask
+    old: DataSheet, new: DataSheet, theirs: range, ours: range, differs: Booleans
 ) -> Iterator[tuple[str, CellChange]]:
     """Yields each column in which the rows of one time disagree, so that they stay whole rows."""
     nearest = differs.sum(axis=0).argmin(axis=0).tolist()
@@ -125,7 +125,7 @@ def filled(rows: DataSheet) -> dict[CellKey, CellChange]:
     }
 
 
-def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Mask]:
+def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Booleans]:
     """Tells for each column which of the paired rows hold another value."""
     changed, roundings = {}, []
     for name, now in new.columns.items():
@@ -149,7 +149,7 @@ def _changed(old: DataSheet, new: DataSheet, exact: bool) -> dict[str, Mask]:
     return changed
 
 
-def _are_same_text(old: pl.Series, new: pl.Series) -> Mask:
+def _are_same_text(old: pl.Series, new: pl.Series) -> Booleans:
     """Tells which texts differ only as a spreadsheet respells true, false, spaces and times."""
     same = (old.str.to_uppercase() == new) & new.is_in(["TRUE", "FALSE"])
     a, b = (t.str.normalize("NFC").str.replace_all(r"\s+", " ") for t in (old, new))

@@ -173,7 +173,7 @@ class RawSide:
                 result = error.result
         [report] = result.files
         self.notes.append(report.error or f"took in {name}, which the workspace lacked")
-        with self._engine.snapshot(rows=False) as snapshot:
+        with self._engine.snapshot() as snapshot:
             return snapshot.record(report.record).stream
 
     def _due(self) -> dict[str, Stream]:

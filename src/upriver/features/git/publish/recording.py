@@ -36,7 +36,7 @@ class EditRecorder:
 
     def __init__(self, context: SyncContext, settings: GitPublisherSettings) -> None:
         self._context, self._settings = context, settings
-        with context.engine.snapshot(rows=False) as snapshot:
+        with context.engine.snapshot() as snapshot:
             streams = snapshot.streams(settings.device[0])
         self._taken = {stream.name for stream in streams if not stream.holds_readings}
 

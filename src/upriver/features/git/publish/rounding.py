@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from upriver.correct.samples import Floats, Mask
+from upriver.correct.samples import Booleans, Floats
 from upriver.features.git.publish.sheet import Cell, numbers_of
 
 _NOISE = 1e-13  # relative: what survives a spreadsheet's 15 digits
@@ -48,12 +48,12 @@ class Rounding:
         fits = ~same & _within(error, now.decimals)
         is_long = np.maximum(now.significant, now.decimals) >= _LONG_DIGITS
         has_exponent = new.str.contains(r"E[-+]\d\d").fill_null(False).to_numpy()
-        self.certain: Mask = same | (fits & (is_long | (has_exponent & (now.value != 0))))
+        self.certain: Booleans = same | (fits & (is_long | (has_exponent & (now.value != 0))))
         with np.errstate(over="ignore", invalid="ignore"):
             # Through a 32-bit float, as in NetCDF, 13.42319 comes back as 13.423190116882324.
             is_single = np.abs(was.astype(np.float32) - now.value) <= _NOISE * np.abs(was)
         self.certain |= is_single & is_long & (now.decimals > 0)
-        self.likely: Mask = np.zeros(len(new), np.bool_)
+        self.likely: Booleans = np.zeros(len(new), np.bool_)
         # Setting small values to zero is a common correction, and no sign of rounding.
         if not (signs := fits & (now.value != 0)).any():
             return
@@ -73,7 +73,7 @@ class Rounding:
             self.likely = fits & (_within(error, decimals) | by_digits)
 
 
-def _within(error: Floats, decimals: NDArray[np.int64] | np.int64) -> Mask:
+def _within(error: Floats, decimals: NDArray[np.int64] | np.int64) -> Booleans:
     return error <= 0.5000001 * 10.0 ** -np.asarray(decimals, np.float64)
 
 

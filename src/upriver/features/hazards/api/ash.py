@@ -56,7 +56,10 @@ def add_ash(
         with suppress(UndecodedError):
             store()
         raise FormError({FILE: error.message}) from None
-    result = store(write_rules=partial(write_eruption, eruption))
+    try:
+        result = store(write_rules=partial(write_eruption, eruption))
+    except UndecodedError as error:
+        raise FormError({FILE: error.details.cause}) from None
     [report], rule = result.files, (result.unchanged or result.added)[-1]
     with engine.snapshot() as snapshot:
         stream = snapshot.record(report.record).stream

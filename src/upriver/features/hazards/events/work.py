@@ -85,7 +85,7 @@ def each_waiting(engine: Engine, streams: Collection[int] | None = None) -> Iter
     """Yields jobs until none is left. A file that arrives meanwhile goes before old analyses."""
     given = set[str]()  # An exposure file that is being copied in would fail again and again.
     while True:
-        with engine.snapshot(rows=False) as snapshot:
+        with engine.snapshot() as snapshot:
             jobs = [job for job in waiting(snapshot, streams) if job.key not in given]
             before = inputs_version(snapshot)
         if not jobs:
@@ -93,7 +93,7 @@ def each_waiting(engine: Engine, streams: Collection[int] | None = None) -> Iter
         for job in jobs:
             given.add(job.key)
             yield job
-            with engine.snapshot(rows=False) as snapshot:
+            with engine.snapshot() as snapshot:
                 if inputs_version(snapshot) != before:
                     break
 
