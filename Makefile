@@ -12,7 +12,7 @@ test: .venv/installed tests/features/marine/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-core: .venv/installed
-	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not server and not browser" \
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not (server or browser or slow)" \
 		$(addprefix tests/,model collect decode correct store engine api publish service web cli promises)
 
 soak: .venv/installed

@@ -110,13 +110,15 @@ def another(tmp_path):
         workspace.close()
 
 
-SERVER_FIXTURES = {"broker", "guarded", "local", "mariadb_server", "postgres_server", "s3_server", "serve", "site"}  # fmt: skip
+SERVER_FIXTURES = {"broker", "guarded", "local", "mariadb", "postgres", "s3", "serve", "site"}
 
 
 def pytest_collection_modifyitems(items):
     """Marks tests by the fixtures that they use. One that starts a server itself says so."""
     for item in items:
-        if "browser" in item.fixturenames:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        used = {*item.fixturenames, *(name for name in parameters if isinstance(name, str))}
+        if "browser" in used:
             item.add_marker(pytest.mark.browser)
-        if SERVER_FIXTURES.intersection(item.fixturenames):
+        if used & SERVER_FIXTURES:
             item.add_marker(pytest.mark.server)

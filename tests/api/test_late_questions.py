@@ -136,6 +136,7 @@ def test_a_live_stream_keeps_what_came_before_a_line_that_stops_it(workspace, ro
 ROWS = ["01/02/2024 00:0{},1", "13/02/2024 00:0{},2", "10/03/2024 02:3{},3", "02/14/2024 00:0{},4"]
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from(ROWS), st.booleans()), min_size=2, max_size=6))
 def test_a_file_reads_as_its_last_delivery_that_can_be_read_alone(deliveries):

@@ -5,6 +5,8 @@ import json
 import polars as pl
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SERIES = {
     "water_level": ("water_level.csv", 3600),
     "logan_main_street_2019": ("logan_main_street_2019.csv", 900),

@@ -5,6 +5,8 @@ from helpers import at, column, table
 
 import upriver
 
+pytestmark = pytest.mark.slow
+
 LENGTH = 1050
 LAST = f"c{LENGTH}"
 

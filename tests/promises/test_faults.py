@@ -15,7 +15,10 @@ import upriver
 ROWS = 150_000
 SPIKE = {"kind": "check", "test": "spike", "channel": "temp", "suspect_threshold": 0.4}
 
-pytestmark = pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,8 @@ import upriver
 from upriver.engine import levels
 from upriver.store import chunks, parquet, store
 
+pytestmark = pytest.mark.slow
+
 CHANNELS = ("a", "b", "sum")
 DURATIONS = ("gap", "duration", "interval", "test_period", "glitch", "max_gap")
 

@@ -27,6 +27,6 @@ def iceberg_on_s3(tmp_path, s3):
     return Iceberg(tmp_path / "iceberg", s3)
 
 
-@pytest.fixture(params=["database", "archive", "iceberg"])
+@pytest.fixture(params=[pytest.param("database", marks=pytest.mark.server), "archive", "iceberg"])
 def destination(request):
     return request.getfixturevalue(request.param)

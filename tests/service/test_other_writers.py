@@ -16,6 +16,8 @@ from upriver.model.times import SECOND
 from upriver.service import ingest_queue, spool
 from upriver.store import Store
 
+pytestmark = pytest.mark.server
+
 
 def metric(served, name):
     lines = httpx.get(f"{served.url}/metrics").text.splitlines()

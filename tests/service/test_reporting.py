@@ -14,6 +14,8 @@ from upriver.api.status.components import Component, claimed, read_components
 from upriver.engine import folder
 from upriver.service.reporting import Reporter
 
+pytestmark = pytest.mark.server
+
 LINE = b'{"time": "2024-01-01T00:00:00Z", "x": 1}\n'
 
 

@@ -16,6 +16,8 @@ from serving import connect, values
 import upriver
 from upriver.store import Store
 
+pytestmark = pytest.mark.server
+
 
 def collector(name, port, listen=True):
     keys = f'url = "tcp://127.0.0.1:{port}"\nlisten = {str(listen).lower()}\nformat = "jsonl"'

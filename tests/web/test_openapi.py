@@ -9,6 +9,8 @@ import pytest
 from helpers import ROOT
 from manual import blocks
 
+pytestmark = pytest.mark.server
+
 # Random names would stop at "no such device", so most requests use real ones.
 SETTINGS = """
 [dictionaries]

@@ -23,6 +23,8 @@ from upriver.engine.cluster.client import ClusterError
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.workspace import engine_of
 
+pytestmark = pytest.mark.server
+
 SPIKE = {"kind": "check", "test": "spike", "channel": "*", "suspect_threshold": 0.4}
 
 

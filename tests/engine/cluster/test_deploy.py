@@ -18,6 +18,8 @@ from servers import free_port, program
 from upriver.engine.cluster import client
 from upriver.service.settings import Settings
 
+pytestmark = pytest.mark.server
+
 FLEET = ROOT / "deploy/fleet"
 
 

@@ -19,6 +19,8 @@ from upriver.engine.repair import originals
 from upriver.model.errors import LostHistoryError
 from upriver.model.readings import LEVELS
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("EXAMPLES", 0))
 
 
