@@ -56,7 +56,7 @@ class Cleaner:
     def may_hold(self, blocks: Iterable[bytes]) -> bool:
         """Tells quickly whether some bytes are worth a closer look."""
         # Without its zeros, UTF-16 reads as ASCII.
-        texts = (block.replace(b"\0", b"") for block in _overlapping(blocks))
+        texts = (b.replace(b"\0", b"") if b"\0" in b else b for b in _with_seams(blocks))
         return any(kind.may_hold(text) for text in texts for kind in self._kinds)
 
     def clean(self, lines: bytes) -> bytes:
@@ -131,4 +131,14 @@ def _overlapping(blocks: Iterable[bytes]) -> Iterator[bytes]:
     seam = b""
     for block in blocks:
         yield seam + block
+        seam = block[-_OVERLAP:]
+
+
+def _with_seams(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yields each block, and the bytes around each join. That saves copying whole blocks."""
+    seam = b""
+    for block in blocks:
+        if seam:
+            yield seam + block[:_OVERLAP]
+        yield block
         seam = block[-_OVERLAP:]

@@ -11,7 +11,7 @@ from upriver import registries
 from upriver.model.registry import Hooks
 from upriver.model.version import __version__
 from upriver.web.api import rules
-from upriver.web.api.routing import PREFIX
+from upriver.web.api.routing import PREFIX, describe_problems
 from upriver.web.workspaces import Workspaces
 
 _ROUTES = Hooks[Callable[[Workspaces], APIRouter]](registries.API_ROUTES)
@@ -27,6 +27,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
     def description() -> dict[str, Any]:
         document = get_openapi(title="Upriver", version=__version__, routes=router.routes)
         rules.describe_rules(document)
+        describe_problems(document)
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return document | {"security": [{"token": []}, {}]}
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from upriver.engine.previews import OutdatedPreviewError
@@ -16,6 +17,7 @@ from upriver.web.refusals import Refusal, answer
 
 PREFIX = "/api/v1"
 LARGEST_NUMBER = 2**53
+_SCHEMAS = "#/components/schemas/{model}"
 
 Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
 Device = Annotated[str, Query(min_length=1, examples=["simulated_buoy"])]
@@ -80,7 +82,9 @@ class ExplainingRoute(APIRoute):
 
 def api_router(tag: str) -> APIRouter:
     """Returns a router whose routes may raise any UpriverError, and take their functions' names."""
-    refused: dict[str, Any] = {"model": Problem, "description": "Refused, with the cause"}
+    # By reference, since FastAPI would build a `model` afresh for every route, at megabytes in all.
+    content = {"application/json": {"schema": {"$ref": _SCHEMAS.format(model="Problem")}}}
+    refused: dict[str, Any] = {"content": content, "description": "Refused, with the cause"}
     return APIRouter(
         prefix=PREFIX,
         tags=[tag],
@@ -88,6 +92,12 @@ def api_router(tag: str) -> APIRouter:
         responses={"4XX": refused, 503: refused | {"description": "The store is failing"}},
         generate_unique_id_function=lambda route: route.name,
     )
+
+
+def describe_problems(document: dict[str, Any]) -> None:
+    """Adds the body of a refusal to an OpenAPI document."""
+    schema = TypeAdapter(Problem).json_schema(ref_template=_SCHEMAS, mode="serialization")
+    document["components"]["schemas"] |= schema.pop("$defs") | {"Problem": schema}
 
 
 def _status_of(error: UpriverError) -> int:

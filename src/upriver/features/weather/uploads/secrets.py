@@ -88,15 +88,16 @@ class StationSecrets(EmbeddedSecrets):
         if self._columns or (self._is_forms and _ENCODED_LETTER.search(data)):
             return True
         # Single bytes are found far faster than words, and rows of numbers have none of these.
-        if not any(byte in data for byte in b"Ss=%"):
+        if not (b"%" in data or b"a" in data or b"A" in data):  # as in `pass` and `mac`
             return False
         text = data.lower()
         if b"pass" in text and (b"passw" in text or b"passk" in text or b"pass%" in text):
             return True
         if b"=" not in text and b"%" not in text:
             return False
-        is_upload = self._is_forms or b"dateutc" in text or b"updateweatherstation" in text
-        return is_upload and b"mac" in text
+        if b"mac" not in text:
+            return False
+        return self._is_forms or b"dateutc" in text or b"updateweatherstation" in text
 
     def clean(self, lines: bytes) -> bytes:
         self._has_uploads = self._has_uploads or b"dateutc" in lines
