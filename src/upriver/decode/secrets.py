@@ -55,9 +55,7 @@ class Cleaner:
 
     def may_hold(self, blocks: Iterable[bytes]) -> bool:
         """Tells quickly whether some bytes are worth a closer look."""
-        # Without its zeros, UTF-16 reads as ASCII.
-        texts = (b.replace(b"\0", b"") if b"\0" in b else b for b in _with_seams(blocks))
-        return any(kind.may_hold(text) for text in texts for kind in self._kinds)
+        return _any_may_hold(self._kinds, blocks)
 
     def clean(self, lines: bytes) -> bytes:
         """Returns the next whole lines of text without passwords."""
@@ -88,6 +86,18 @@ class Cleaner:
             return message
         kept = self.clean(text)
         return message if kept == text else from_utf_8(kept, encoding)
+
+
+def may_hold_secrets(blocks: Iterable[bytes]) -> bool:
+    """Tells quickly whether some bytes are worth a closer look, whatever their format."""
+    # Each kind is at its most suspicious in a format of its own.
+    return _any_may_hold([kind(kind.formats[0], is_live=False) for kind in _kinds()], blocks)
+
+
+def _any_may_hold(kinds: list[EmbeddedSecrets], blocks: Iterable[bytes]) -> bool:
+    # Without its zeros, UTF-16 reads as ASCII.
+    texts = (b.replace(b"\0", b"") if b"\0" in b else b for b in _with_seams(blocks))
+    return any(kind.may_hold(text) for text in texts for kind in kinds)
 
 
 def holds_secrets(blocks: Iterable[bytes]) -> bool:

@@ -14,6 +14,7 @@ from upriver.decode.secrets import (
     control_bytes,
     from_utf_8,
     holds_secrets,
+    may_hold_secrets,
     utf_16_of,
 )
 from upriver.model.errors import InputError
@@ -39,6 +40,9 @@ def write_cleaned(
         head = file.read(HEAD_BYTES)
     if head.startswith(b"PAR1") and holds_secrets(_parquet_text(open_file)):
         raise cannot_clean(name)
+    # Most files end here, which saves detecting their format.
+    if not may_hold_secrets(blocks_of(open_file)):
+        return False
     utf_16 = utf_16_of(head)
     cleaner = Cleaner(format or formats.detect(b"".join(as_utf_8([head], utf_16))))
     if not cleaner.may_hold(blocks_of(open_file)):

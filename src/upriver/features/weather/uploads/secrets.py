@@ -88,7 +88,7 @@ class StationSecrets(EmbeddedSecrets):
         if self._columns or (self._is_forms and _ENCODED_LETTER.search(data)):
             return True
         # Single bytes are found far faster than words, and rows of numbers have none of these.
-        if not (b"%" in data or b"a" in data or b"A" in data):  # as in `pass` and `mac`
+        if not any(byte in data for byte in b"Ss=%"):
             return False
         text = data.lower()
         if b"pass" in text and (b"passw" in text or b"passk" in text or b"pass%" in text):
