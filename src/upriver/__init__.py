@@ -6,7 +6,7 @@ from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from upriver.model.errors import InputError, NotFoundError, StoreError, UpriverError
+from upriver.model.errors import ErrorDetails, InputError, NotFoundError, StoreError, UpriverError
 from upriver.model.version import __version__
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ __all__ = [
     "Course",
     "Difference",
     "Effect",
+    "ErrorDetails",
     "FileReport",
     "HazardDetail",
     "HazardEvent",

@@ -166,6 +166,8 @@ class Workspace:
         The columns are time (UTC), device, channel, value, flag and reason, with `source` and
         `text` if any of the channels has them.
 
+        start, until, through: the range. `until` is left out, and the other two are included.
+        as_of: a commit's number or a time, for the answer as it was then.
         level: "corrected", or "decoded" for the readings before any rule.
         every: a period to aggregate over, such as "15m", "1d" or "1mo".
         agg: "mean" (the default), "min", "max", "sum", "count", "circular" or "weighted".
