@@ -85,7 +85,7 @@ class StationSecrets(EmbeddedSecrets):
         self._known: set[bytes] = set()  # a few of the passwords in them
 
     def may_hold(self, data: bytes) -> bool:
-        if self._columns or (self._is_forms and _ENCODED_LETTER.search(data)):
+        if self._columns or (self._is_forms and b"%" in data and _ENCODED_LETTER.search(data)):
             return True
         # Single bytes are found far faster than words, and rows of numbers have none of these.
         if not any(byte in data for byte in b"Ss=%"):
