@@ -23,10 +23,8 @@ _POLLS_BEFORE_NOTICE = 200
 @cache
 def insert_sql(table: str, columns: str, replace: bool = False) -> str:
     """Returns the statement that inserts one row, with a placeholder for each column."""
-    verb, placeholders = (
-        "REPLACE" if replace else "INSERT",
-        ", ".join("?" for _ in columns.split(",")),
-    )
+    verb = "REPLACE" if replace else "INSERT"
+    placeholders = ", ".join("?" for _ in columns.split(","))
     return f"{verb} INTO {table} ({columns}) VALUES ({placeholders})"
 
 

@@ -9,14 +9,12 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
 from upriver.engine.engine import Engine
-from upriver.engine.snapshot import Snapshot
 from upriver.engine.thread import EngineThread
 from upriver.features.hazards.events import work
 from upriver.features.hazards.events.inputs import inputs_version
@@ -51,18 +49,15 @@ def add_task(service: Service) -> None:
 async def _follow(service: Service, thread: EngineThread) -> None:
     """Starts the child process whenever a commit or a rescan shows that jobs are waiting."""
 
-    async def read(reader: Callable[[Snapshot], object]) -> object:
-        return await thread.read(reader)
-
     changed, component = service.recorder.changed, service.recorder.component
     seen: object = None
     scanned, backoff = 0.0, Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
     while True:
         changed.clear()
         try:
-            now = await read(inputs_version)
+            now = await thread.read(inputs_version)
             if now and (now != seen or time.monotonic() - scanned >= _RESCAN_SECONDS):
-                if await read(work.waiting):
+                if await thread.read(work.waiting):
                     await _work_in_a_process(service.settings.folder, service.author)
                 seen, scanned = now, time.monotonic()
         except (UpriverError, OSError) as error:
