@@ -61,6 +61,11 @@ class Snapshot:
         """The commit that it reads."""
         return self._store.history.head() if self.as_of is None else self.as_of
 
+    @cached_property
+    def format(self) -> int:
+        """The store format that its commit was made in. An answer follows that format's methods."""
+        return self._store.history.format_of(self.number)
+
     def at(self, as_of: CommitLike | None, zone: str | None = None) -> "Snapshot":
         """Returns the view at a commit, or at the last one made by a time. None means this one.
 

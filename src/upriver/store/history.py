@@ -13,6 +13,7 @@ from upriver.model.errors import NotFoundError
 from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
 from upriver.model.times import MINUTE
+from upriver.store import migrations
 from upriver.store.columns import COMMITS, RULES
 from upriver.store.database import StoreDatabase
 
@@ -29,6 +30,11 @@ class History:
 
     def head(self) -> int:
         return self._database.one("SELECT max(id) FROM commits") or 0
+
+    def format_of(self, commit: int) -> int:
+        """Returns the store format that a commit was made in."""
+        sql = "SELECT min(format) FROM upgrades WHERE last_commit >= ?"
+        return self._database.one(sql, commit) or len(migrations.MIGRATIONS)
 
     def draft(self, action: str, author: str) -> Commit:
         """Returns the next commit, which is not stored until `append`."""

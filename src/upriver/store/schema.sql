@@ -1,4 +1,4 @@
--- The tables of formats 1 and 2. Times are UTC nanoseconds; ranges are [start, stop).
+-- The tables of format 2. Times are UTC nanoseconds; ranges are [start, stop).
 -- A table's comment begins with the class that holds one of its rows, if there is one.
 
 -- What happened ------------------------------------------------------------------------------
@@ -22,6 +22,9 @@ CREATE TABLE commit_packs (
     first_time INTEGER NOT NULL,
     data BLOB NOT NULL
 ) STRICT;
+
+-- Where each older format's commits end, in a store that was upgraded.
+CREATE TABLE upgrades (format INTEGER PRIMARY KEY, last_commit INTEGER NOT NULL) STRICT;
 
 -- A lineage is packed JSON, since a fleet's repeats itself for each device.
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;

@@ -1,0 +1,39 @@
+"""The store's format, and the steps that take an older store to it."""
+
+from collections.abc import Callable
+from importlib.resources import files
+
+import apsw
+
+from upriver.store.migrations import upgrades
+
+Migration = Callable[[apsw.Connection], None]
+
+TO_FORMAT_2: list[Migration] = [
+    upgrades.end_format_1,
+]
+
+
+def _create(connection: apsw.Connection) -> None:
+    connection.execute(files("upriver.store").joinpath("schema.sql").read_text("utf-8"))
+
+
+def _to_format_2(connection: apsw.Connection) -> None:
+    for step in TO_FORMAT_2:
+        step(connection)
+
+
+# The first makes a new store, in the newest format. After that, step n makes format n.
+MIGRATIONS: list[Migration] = [_create, _to_format_2]
+
+
+def stored_version(connection: apsw.Connection) -> int:
+    return int(connection.pragma("user_version"))
+
+
+def migrate(connection: apsw.Connection) -> None:
+    """Upgrades the store. The caller's write transaction makes that happen whole or not at all."""
+    version = stored_version(connection)
+    for migration in MIGRATIONS[version:] if version else MIGRATIONS[:1]:
+        migration(connection)
+    connection.pragma("user_version", len(MIGRATIONS))
