@@ -12,6 +12,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress, silent
 from upriver.store import Store
+from upriver.store.citations import Citations
 from upriver.store.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -33,9 +34,10 @@ class Engine:
         self.row_limit: int | None = None  # of an answer that cannot be given in parts
         self.previewed: PreviewToken | None = None  # what the next change must match
         self._store = Store(self.path / folder.STORE)
-        # These two belong to no commit and change no value, so they need no transaction.
+        # These belong to no commit and change no value, so they need no transaction.
         self.bookmarks = self._store.bookmarks
         self.tokens = Tokens(self._store.database)
+        self.citations = Citations(self._store.database)
 
     def close(self) -> None:
         self._store.close()

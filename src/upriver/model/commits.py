@@ -45,3 +45,11 @@ class StoredRule(NamedTuple):
         """The ids of the records that it names."""
         named = (self.body or {}).get("record", [])
         return [named] if isinstance(named, str) else list(named)
+
+
+class Citation(NamedTuple):
+    """Something that relies on a commit's values, such as an archive or an approval."""
+
+    kind: str
+    name: str
+    commit: int

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -117,6 +117,11 @@ class StoreDatabase:
                 yield
         finally:
             held.stop_writing(self._id)
+
+    def joining_or_writing(self) -> AbstractContextManager[None]:
+        """Makes some writes part of the open write transaction, or else opens one for them."""
+        is_writing = self.connection.txn_state() == apsw.SQLITE_TXN_WRITE
+        return nullcontext() if is_writing else self.writing()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

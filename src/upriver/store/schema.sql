@@ -26,6 +26,14 @@ CREATE TABLE commit_packs (
 -- Where each older format's commits end, in a store that was upgraded.
 CREATE TABLE upgrades (format INTEGER PRIMARY KEY, last_commit INTEGER NOT NULL) STRICT;
 
+-- Citation: a commit whose values must stay readable.
+CREATE TABLE citations (
+    kind TEXT NOT NULL,  -- of what cites it, such as archive
+    name TEXT NOT NULL,
+    commit_id INTEGER NOT NULL,
+    PRIMARY KEY (kind, name)
+) STRICT, WITHOUT ROWID;
+
 -- A lineage is packed JSON, since a fleet's repeats itself for each device.
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;
 

@@ -5,12 +5,13 @@ from importlib.resources import files
 
 import apsw
 
-from upriver.store.migrations import upgrades
+from upriver.store.migrations import citations, upgrades
 
 Migration = Callable[[apsw.Connection], None]
 
 TO_FORMAT_2: list[Migration] = [
     upgrades.end_format_1,
+    citations.add_citations,
 ]
 
 
