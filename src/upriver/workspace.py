@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from upriver.api.charts.charts import Chart, Course, Preview
     from upriver.api.history.log import Difference
     from upriver.api.ingest.reports import Ingested
-    from upriver.api.query.values import QueryOptions
+    from upriver.api.query.options import QueryOptions
     from upriver.api.rules.adding import Rules
     from upriver.api.rules.importing import Imported
     from upriver.api.status.overview import DeviceOverview, Overview
@@ -206,7 +206,8 @@ class Workspace:
         after: int | None = None,
     ) -> Generator[pl.DataFrame, None, None]:
         """Yields what `query` returns, in frames of bounded size. There is always at least one."""
-        from upriver.api.query.values import QueryOptions, batches
+        from upriver.api.query.options import QueryOptions
+        from upriver.api.query.values import batches
 
         names = [n for given in channels for n in ([given] if isinstance(given, str) else given)]
         options = QueryOptions(
@@ -250,7 +251,7 @@ class Workspace:
 
     def zone(self, device: str, name: str | None = "device") -> str:
         """Returns the device's zone, or the zone with another `name` as Upriver spells it."""
-        from upriver.api.query.values import zone_named
+        from upriver.api.query.options import zone_named
 
         with self._engine.snapshot() as snapshot:
             return zone_named(snapshot, device, name)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from upriver.api.charts.series import ROWS_A_BUCKET, ChartSeries, Drawing, formatted
+from upriver.api.query.options import QueryOptions, prepare
 from upriver.api.query.positions import position_channels, positions
-from upriver.api.query.values import QueryOptions, prepare
 from upriver.api.rules.adding import Rules, add_drafts
 from upriver.api.rules.toml_files import drafts_of
 from upriver.engine import thinning

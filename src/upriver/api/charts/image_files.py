@@ -8,7 +8,7 @@ import polars as pl
 
 from upriver.api.charts import charts
 from upriver.api.charts.series import ChartPoints, ChartSeries
-from upriver.api.query.values import QueryOptions, zone_named
+from upriver.api.query.options import QueryOptions, zone_named
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.model.clocks import local_times

@@ -3,7 +3,8 @@
 import polars as pl
 
 from upriver.api.query import aggregating
-from upriver.api.query.values import QueryOptions, batches, prepare
+from upriver.api.query.options import QueryOptions, prepare
+from upriver.api.query.values import batches
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times

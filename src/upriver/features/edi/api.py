@@ -1,8 +1,10 @@
 """Builds data packages from a workspace."""
 
+from functools import partial
 from pathlib import Path
 
-from upriver.api.query.values import QueryOptions, prepare
+from upriver.api.query.options import QueryOptions, prepare
+from upriver.api.query.values import answer
 from upriver.engine.folder import PathName
 from upriver.engine.snapshot import Snapshot
 from upriver.features.edi.building import BuiltPackage, PackageValues, build
@@ -42,9 +44,10 @@ def build_package(
     if not query.channels:
         raise InputError(f"{about.device} has no values to archive")
     coded = prepare(snapshot, about.device, names, options | {"flags": "site"})
-    codes = None if about.codes is None else coded.batches
+    codes = None if about.codes is None else partial(answer, coded)
     commit = snapshot.commit(query.snapshot.number)
-    release = PackageValues(commit, query.snapshot.rules, query.channels, query.batches, codes)
+    values = partial(answer, query)
+    release = PackageValues(commit, query.snapshot.rules, query.channels, values, codes)
     about = about.model_copy(update={"device": query.channels[0].device})
     built = build(about, release, local_path(output or snapshot.path / RELEASES), replace=replace)
     failed = (snapshot.stream(decoding.stream) for decoding in snapshot.failed_decodings())

@@ -16,7 +16,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from upriver.api.query.file_formats import ENCODERS, Frames
-from upriver.api.query.values import QueryOptions
+from upriver.api.query.options import QueryOptions
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace

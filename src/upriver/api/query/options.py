@@ -1,0 +1,108 @@
+"""A query's options, and the commit, range and channels that they select."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TypedDict, cast, get_args
+
+from upriver.api.query import aggregating, units
+from upriver.api.query.layout import FlagStyle
+from upriver.api.ranges import typed_span
+from upriver.engine.channels import Channel
+from upriver.engine.snapshot import CommitLike, Snapshot
+from upriver.model import times
+from upriver.model.errors import InputError
+from upriver.model.readings import LEVELS, Level, Track
+from upriver.model.spans import BEGINNING, Span
+
+
+class QueryOptions(TypedDict, total=False):
+    """The options of a query, as `Workspace.query` describes them."""
+
+    start: times.TimeLike | None
+    until: times.TimeLike | None
+    through: times.TimeLike | None
+    level: str  # "corrected" or "decoded"
+    as_of: CommitLike | None
+    every: str | None  # a period such as "1h" or "1d"
+    agg: str | None  # one of aggregating.METHODS
+    speed: str | None  # the channel that weights directions
+    timezone: str | None  # which periods follow; "device" is the device's own
+    units: str | Sequence[str] | Mapping[str, str] | None
+    wide: bool
+    flags: str  # "qartod", "site" or "none"
+    tests: bool
+    after: int | None  # only rows later than this time of an earlier answer, in nanoseconds
+
+
+def zone_named(snapshot: Snapshot, device: str, name: str | None) -> str:
+    """Returns a zone's name as Upriver spells it. The name `device` means the device's own."""
+    if name not in ("device", "local"):
+        return times.zone_name(str(name or "UTC"))
+    if zone := snapshot.rules.zone_of(snapshot.device_name(device)):
+        return zone
+    raise InputError(f"{device} does not have one known zone; name the zone to use")
+
+
+def prepare(
+    snapshot: Snapshot, device: str, names: Sequence[str], options: QueryOptions
+) -> "Query":
+    """Checks a query's options, and finds its commit, its range and its channels."""
+    device = snapshot.device_name(device)
+    zone = zone_named(snapshot, device, options.get("timezone"))
+    typed_in = snapshot.rules.zone_of(device)
+    # Readings stamped in UTC say nothing of where the device is.
+    if options.get("timezone") and typed_in in (None, "UTC"):
+        typed_in = snapshot.rules.described_zone(device) or zone
+    then = snapshot.at(options.get("as_of"), typed_in)
+    for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
+        if options.get(key, choices[0]) not in choices:
+            raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
+    span = typed_span(options.get("start"), options.get("until"), options.get("through"), typed_in)
+    channels = then.find_channels(device, names)
+    level = cast(Level, options.get("level", "corrected"))
+    speed = options.get("speed")
+    weights = then.find_channels(device, [speed]) if speed else []
+    return Query(then, channels, weights, level, span, zone, options)
+
+
+@dataclass
+class Query:
+    """A checked query, ready to be read from the snapshot of its commit."""
+
+    snapshot: Snapshot
+    channels: list[Channel]
+    weights: list[Channel]
+    level: Level
+    span: Span
+    zone: str
+    options: QueryOptions
+
+    def __post_init__(self) -> None:
+        self.after, self.unsent = self.options.get("after"), self.span
+        if self.after is not None:
+            if not isinstance(self.after, Integral):
+                raise InputError('after is nanoseconds, as in frame["time"].dt.epoch("ns")[-1]')
+            self.after = min(max(int(self.after), BEGINNING), times.LATEST)
+            early = aggregating.clock_change(self.zone) if self.options.get("every") else 0
+            self.unsent = self.span.clip(Span(self.after + 1).widen(early, 0))
+        wanted = self.options.get("units") or ()
+        self.targets = units.choose_units(wanted, self.channels, self.level, self.snapshot.rules)
+        self.flags = cast(FlagStyle, self.options.get("flags", "qartod"))
+        self.tracks = {
+            Track(channel.device, channel.name, source): (number, channel)
+            for channel in self.channels
+            for source, number in channel.tracks.items()
+        }
+
+    def tracks_with_text(self) -> set[Track]:
+        return {t for t, (number, _) in self.tracks.items() if self.snapshot.has_text(number)}
+
+    def shown_units(self) -> dict[Track, str | None]:
+        """Returns the unit of each track's values, if units were asked for."""
+        if not self.options.get("units"):
+            return {}
+        return {
+            track: self.targets.get(channel.name) or units.unit_of(channel, self.level)
+            for track, (_, channel) in self.tracks.items()
+        }
