@@ -15,7 +15,7 @@ from upriver.features.git.publish.sheet import DataSheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.model.errors import InputError, nearest
 from upriver.model.files import make_folder, write_durably
-from upriver.model.spans import BEGINNING, Span
+from upriver.model.spans import ALWAYS, BEGINNING, Span
 from upriver.model.text import plural
 from upriver.model.times import DAY, format_time
 
@@ -108,6 +108,8 @@ class CommitDraft:
 
     def _changed_spans(self) -> list[Span]:
         old, new = self._old, self.bookmark
+        if old.commit and self._feed.snapshot.at(old.commit).format == 1:
+            return [ALWAYS]  # Release 0.1.0 published failed values.
         changes = self._feed.changed_spans(old.commit, new.commit, self._settings.selects)
         spans = [span for of_track in changes.values() for span in of_track]
         for track in self._new_tracks if old.commit else ():  # It may have waited with its file.

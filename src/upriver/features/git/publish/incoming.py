@@ -109,7 +109,7 @@ class IncomingEdits:
         if not (published or indexes):
             return
         values, index = DeviceValues(self.context.feed, self.settings.device[0]), self.index()
-        chosen = self.raw.columns(values)
+        chosen, views = self.raw.columns(values), (values, values.with_failed())
         for part in index.files:
             name = self.settings.file_name("processed", part.id)
             if name in self.stopped:
@@ -117,7 +117,8 @@ class IncomingEdits:
             if (archived := part.archived) and name not in self.branch.files:
                 if not (commit := self._retired_in(indexes, archived)):
                     continue
-                if archived.is_of(Renderer(values, chosen, END).closed(index, part).to_csv()):
+                sheets = (Renderer(view, chosen, END).closed(index, part) for view in views)
+                if any(archived.is_of(sheet.to_csv()) for sheet in sheets):
                     continue
                 blob = self._last_blob(name, archived)
             elif name in published:
@@ -128,8 +129,11 @@ class IncomingEdits:
             if blob:
                 theirs = self._versions.sheet(blob)
                 names = [n for n in values.tracks if n in chosen or n in theirs.columns]
-                ours = Renderer(values, names, END).closed(index, part)
-                loss = Predecessor(commit, since[commit.id], values, self.raw).loss(theirs, ours)
+                other = Predecessor(commit, since[commit.id], values, self.raw)
+                sheets = (Renderer(view, names, END).closed(index, part) for view in views)
+                loss = other.loss(theirs, next(sheets))
+                if loss and not other.loss(theirs, next(sheets)):
+                    loss = None  # The other only published values that have failed here.
             if loss:
                 self.stopped[name] = (
                     f"{name} was published from another workspace or a later state of this one, "

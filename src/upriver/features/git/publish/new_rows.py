@@ -32,11 +32,14 @@ def read_new_rows(rows: DataSheet, values: DeviceValues) -> NewRows:
     if not cells:
         return NewRows({}, set(), from_logger)
     corrected, absent = against(rows, values.reference(rows.columns, rows.span, "corrected"))
+    # A row from an older copy may hold a value that has failed since. Nobody typed that.
+    failed = values.with_failed().reference(rows.columns, rows.span, "corrected")
+    typed = cells.keys() & against(rows, failed)[0].keys()
     # In a row that fills a gap, a blank must not hide readings that have arrived since.
     own = {
         place: change
         for place, change in corrected.items()
-        if place in cells and (change.after != (BLANK,) or place[0] in from_logger)
+        if place in typed and (change.after != (BLANK,) or place[0] in from_logger)
     }
     return NewRows(own, absent & {time for time, _ in own}, from_logger)
 

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -16,7 +18,7 @@ from upriver.engine.feed import Feed
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.cells import plain
 from upriver.features.git.publish.sheet import NO_SHEET, TIME, DataSheet
-from upriver.model.readings import Level, Track
+from upriver.model.readings import Flag, Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 
@@ -27,12 +29,14 @@ class DeviceValues:
     """One device's rows, by column name. Make it and read it inside a snapshot.
 
     Its columns and rules stay as they were when it was made. Its rows are the open snapshot's.
+    The files have no flags, so a failed value is null.
     """
 
     def __init__(self, feed: Feed, device: str, snapshot: Snapshot | None = None) -> None:
         """Takes the columns and rules from `snapshot`, if the caller has already read its rules."""
         snapshot = snapshot or feed.snapshot
         self.feed, self.device, self.rulebook = feed, device, snapshot.rules
+        self._keeps_failed = False
         self.tracks: dict[str, Track] = {}
         self._ids: dict[str, int] = {}
         for channel in snapshot.channels(device):
@@ -47,6 +51,12 @@ class DeviceValues:
     def snapshot(self) -> Snapshot:
         """The snapshot that is open now."""
         return self.feed.snapshot
+
+    def with_failed(self) -> Self:
+        """Returns the same rows with their failed values, as release 0.1.0 published them."""
+        other = copy(self)
+        other._keeps_failed = True  # noqa: SLF001
+        return other
 
     def track_id(self, name: str) -> int:
         return self._ids[name]
@@ -98,7 +108,8 @@ class DeviceValues:
         self, names: Sequence[str], level: Level, span: Span, as_of: int | None = None
     ) -> list[Rows]:
         snapshot = self.snapshot.at(as_of)
-        return [snapshot.rows(self.track_id(name), level, span) for name in names]
+        tracks = [snapshot.rows(self.track_id(name), level, span) for name in names]
+        return tracks if level == "decoded" or self._keeps_failed else [*map(_blank_failed, tracks)]
 
     def _corrected(self, names: Sequence[str], span: Span) -> Iterator[list[Rows]]:
         for window in self.snapshot.windows([*map(self.track_id, names)], span):
@@ -198,6 +209,14 @@ def _rows_of(tracks: list[_ConflictingRows]) -> list[tuple[str | None, ...]]:
         for n, row in enumerate(rows)
         if not any(filled[n] < other for other in filled) and filled[n] not in filled[:n]
     ]
+
+
+def _blank_failed(rows: Rows) -> Rows:
+    failed = rows.flag == Flag.FAIL
+    if not failed.any():
+        return rows
+    text = np.where(failed, np.array(None), rows.text) if rows.has_text else None
+    return rows.replace(value=np.where(failed, np.nan, rows.value), text=text)
 
 
 def _lines(rows: Rows) -> Iterator[Line]:
