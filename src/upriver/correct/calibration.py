@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from upriver.correct import bounds
 from upriver.correct.knots import Knots, Outside, interpolate
 from upriver.correct.samples import Floats, Selection
 from upriver.correct.step import Scope, Step
@@ -30,7 +31,7 @@ class Calibration(Step):
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
-        samples.assign(rows, self.convert(samples.value[rows]))
+        bounds.convert(samples, rows, self.convert)
         return rows
 
 

@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Indices, Selection, worst
-from upriver.correct.step import Input, Scope, Step
+from upriver.correct.inheriting import inherit
+from upriver.correct.samples import Selection
+from upriver.correct.step import Scope, Step
 from upriver.model.expressions import Formula, Reference, parse_expression
 from upriver.model.notes import ReasonKind
-from upriver.model.readings import Flag, Level
+from upriver.model.readings import Level
 from upriver.model.rules import Duration, Names
 
 
@@ -35,7 +36,8 @@ class FormulaRule(Step):
         unmasked = ~samples.blanked[scope.rows]
         rows = scope.where(unmasked)
         operands = {reference: scope.operand(reference)[unmasked] for reference in self.references}
-        results = parse_expression(self.expression).evaluate(operands, len(rows))
+        evaluate = parse_expression(self.expression).evaluate
+        results = evaluate(operands, len(rows))
         samples.value[rows] = results
 
         others = {name: given for name, given in scope.inputs.items() if given is not None}
@@ -46,19 +48,5 @@ class FormulaRule(Step):
                 absent = rows[np.isnan(results) & np.isnan(operand)]
                 samples.add_reason(absent, f"no value of {reference.channel}", ReasonKind.INPUT)
         samples.blank(rows[unexplained], "out of domain", ReasonKind.OUT_OF_DOMAIN)
-        _inherit_flags(scope, rows[~np.isnan(results)], others)
+        inherit(scope, rows, operands, evaluate)
         return rows[~np.isnan(results)]
-
-
-def _inherit_flags(scope: Scope, rows: Indices, inputs: Mapping[Reference, Input]) -> None:
-    """Gives each result the worst flag of its inputs. It is good only if all of them are."""
-    samples = scope.samples
-    all_good = np.full(len(rows), len(inputs) == len(scope.inputs) > 0)
-    for reference, given in inputs.items():
-        flags = given.flag[rows]
-        all_good &= flags == Flag.GOOD
-        doubtful = rows[(flags == Flag.SUSPECT) | (flags == Flag.FAIL)]
-        samples.flag[doubtful] = worst(samples.flag[doubtful], given.flag[doubtful])
-        samples.add_reason(doubtful, f"{reference.channel} is flagged", ReasonKind.INPUT)
-    good = rows[all_good]
-    samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))

@@ -10,6 +10,7 @@ from upriver.correct.plan import Link, Plan, Use, make_plan
 from upriver.correct.samples import Samples, Times
 from upriver.correct.step import Input, Scope
 from upriver.model.expressions import Reference
+from upriver.model.notes import NO_NOTE
 from upriver.model.readings import Flag
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, within
@@ -79,7 +80,8 @@ def _align(values: Rows, time: Times, tolerance: int) -> Input:
     """
     known = values[~np.isnan(values.value)]
     if not len(known):
-        return Input(np.full(len(time), np.nan), np.full(len(time), Flag.MISSING, np.int8))
+        absent = Rows.of(time, flag=Flag.MISSING.value)
+        return Input(absent.value, absent.flag, absent.note)
     known = known[np.diff(known.time, prepend=known.time[0] - 1) > 0]
     theirs = known.time
     after = np.minimum(theirs.searchsorted(time), len(theirs) - 1)
@@ -89,4 +91,5 @@ def _align(values: Rows, time: Times, tolerance: int) -> Input:
     return Input(
         np.where(found, known.value[nearest], np.nan),
         np.where(found, known.flag[nearest], np.int8(Flag.MISSING)),
+        np.where(found, known.note[nearest], np.int32(NO_NOTE)),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upriver.correct.repeats import merge_repeats
-from upriver.model.notes import Note, Reason, ReasonKind, note_of, number_of
+from upriver.model.notes import Note, Reason, ReasonKind, combined, note_of, number_of
 from upriver.model.readings import Flag, Repeats
 from upriver.model.rows import Rows, is_constant
 from upriver.model.spans import Span, instant
@@ -18,6 +18,7 @@ from upriver.model.spans import Span, instant
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 Flags = NDArray[np.int8]
+Notes = NDArray[np.int32]
 Booleans = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Selection = slice | Indices
@@ -38,10 +39,27 @@ class DraftNote(NamedTuple):
     reasons: tuple[Reason, ...] = ()
     tests: tuple[tuple[str, int], ...] = ()
     code: str | None = None
-    code_rule: int = 0
+    code_rule: int = 0  # the rule that gave the code; 0 if it came from the source or an input
+    qualifiers: frozenset[str] = frozenset()
 
     def because(self, reason: Reason) -> "DraftNote":
         return self if reason in self.reasons else self._replace(reasons=(*self.reasons, reason))
+
+    def coded(self, code: str, rule: int) -> "DraftNote":
+        """Returns the note with one more qualifier. The latest rule gives the code."""
+        note = self._replace(qualifiers=self.qualifiers | {code})
+        return note._replace(code=code, code_rule=rule) if rule >= self.code_rule else note
+
+    def inheriting(self, inherited: Note) -> "DraftNote":
+        """Returns the note with what its inputs pass on. A code of its own stays the code."""
+        both = combined([inherited, Note(code=self.code, qualifiers=self.qualifiers)])
+        reasons = tuple(dict.fromkeys([*self.reasons, *inherited.reasons]))
+        return self._replace(reasons=reasons, code=both.code, qualifiers=both.qualifiers)
+
+    def bounded(self, bound: str | None) -> "DraftNote":
+        """Returns the note with this one of `BOUNDS`, or none, in place of its own."""
+        note = Note(code=self.code, qualifiers=self.qualifiers).bounded(bound)
+        return self._replace(code=note.code, qualifiers=note.qualifiers)
 
     def tested(self, name: str, flag: int) -> "DraftNote":
         """Returns the note with a check's result.
@@ -74,7 +92,7 @@ class Samples:
     def of(cls, deliveries: Rows) -> "Samples":
         readings = merge_repeats(deliveries)
         rows = len(readings)
-        # Readings have notes of their own only if they are another workspace's values.
+        # Few readings have notes: only those whose source qualified them.
         note: NDArray[Any]
         if is_constant(readings.note) or not rows:
             used, note = readings.note[:1], np.zeros(rows, np.int32)
@@ -215,10 +233,11 @@ class Samples:
 @lru_cache(maxsize=4096)
 def _number_of(note: DraftNote) -> int:
     tests = json.dumps(dict(note.tests)) if note.tests else None
-    return number_of(Note(note.reasons, note.code, tests))
+    return number_of(Note(note.reasons, note.code, tests, note.qualifiers))
 
 
 @lru_cache(maxsize=4096)
 def _draft_of(number: int) -> DraftNote:
-    reasons, code, tests = note_of(number)
-    return DraftNote(reasons, tuple(json.loads(tests or "{}").items()), code)
+    note = note_of(number)
+    tests = tuple(json.loads(note.tests or "{}").items())
+    return DraftNote(note.reasons, tests, note.code, qualifiers=note.qualifiers)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from upriver.correct.order import DEFAULT_ORDER
-from upriver.correct.samples import Booleans, DraftNote, Flags, Floats, Indices, Samples, Selection
+from upriver.correct.samples import Booleans, Flags, Floats, Indices, Notes, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
 from upriver.model.rules import SeriesRule
@@ -25,6 +25,7 @@ class Input(NamedTuple):
 
     value: Floats
     flag: Flags
+    note: Notes  # as `Rows` number them
 
 
 @dataclass
@@ -108,11 +109,6 @@ class Step(SeriesRule):
         return f"{label}: {self.reason}" if self.reason else label
 
     def set_code(self, scope: Scope, rows: Selection) -> None:
-        """Gives rows the rule's `code`. The rule that was added last wins, as in a field log."""
-
-        def coded(note: DraftNote) -> DraftNote:
-            newer = scope.rule_id >= note.code_rule
-            return note._replace(code=self.code, code_rule=scope.rule_id) if newer else note
-
-        if self.code is not None:
-            scope.samples.annotate(rows, coded)
+        """Gives rows the rule's `code` as a qualifier."""
+        if (code := self.code) is not None:
+            scope.samples.annotate(rows, lambda note: note.coded(code, scope.rule_id))

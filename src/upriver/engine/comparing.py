@@ -17,7 +17,7 @@ from upriver.model.spans import Span, union, within
 from upriver.model.times import format_time
 from upriver.store import Store
 
-COMPARED = ("value", "text", "flag", "reason", "code")
+COMPARED = ("value", "text", "flag", "reason", "code", "qualifiers")
 
 
 _ABSENT = 0  # as a flag
@@ -43,7 +43,7 @@ class Differences(NamedTuple):
 
 @dataclass
 class Effect:
-    """How one series changed. A row changes if its value, flag, reason or code does."""
+    """How one series changed. A row changes if its value, flag or note does."""
 
     device: str
     channel: str
@@ -157,8 +157,9 @@ def _spread(rows: Rows, firsts: Column, size: int) -> Rows:
 
 
 def _worded_differently(old: Rows, new: Rows) -> Column:
-    """Tells which rows differ in their reason or code. Each check's own flag does not count."""
+    """Tells which rows differ in their notes. Each check's own flag does not count."""
     used, kinds = old.notes_used() + new.notes_used(), dict[tuple[str | None, ...], int]()
     kind = np.zeros(max(used) + 1, np.int32)
-    kind[used] = [kinds.setdefault(note_of(note).as_text()[:2], len(kinds)) for note in used]
+    shown = (note_of(note)._replace(tests=None).as_text() for note in used)
+    kind[used] = [kinds.setdefault(words, len(kinds)) for words in shown]
     return np.not_equal(kind.take(old.note), kind.take(new.note))

@@ -1,12 +1,20 @@
-"""The note beside a value: its reasons, its site code and the result of each check.
+"""The note beside a value: its reasons, its qualifiers and the result of each check.
 
 Few notes differ, so rows hold them by a number. The numbers are local to the process.
 """
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+# The qualifiers that Upriver itself understands. Any other is a word of the site or the source.
+ESTIMATED = "estimated"
+LESS, GREATER = "<", ">"  # The number is a limit, and the true value lies on that side of it.
+CENSORED = "censored"  # It was made from a limit, and the true value may lie on either side.
+BOUNDS = frozenset({LESS, GREATER, CENSORED})
+
+SEPARATOR = "; "  # between the reasons, or the qualifiers, in one cell
 
 
 class ReasonKind(StrEnum):
@@ -17,7 +25,8 @@ class ReasonKind(StrEnum):
     CONFLICT = "conflict"
     UNCALIBRATED = "uncalibrated"
     OUT_OF_DOMAIN = "out_of_domain"
-    INPUT = "input"  # A formula's input is missing or flagged.
+    INPUT = "input"  # Something that the value was made from is missing or flagged.
+    SOURCE = "source"  # the word by which the file itself doubts the reading
     CHECK = "check"
     FLAG = "flag"  # a person's own
     RULE = "rule"  # any other rule, such as a mask or an edit
@@ -34,11 +43,12 @@ class Reason(NamedTuple):
 
 
 class Note(NamedTuple):
-    """What the rules have said about a value."""
+    """What the source and the rules have said about a value."""
 
     reasons: tuple[Reason, ...] = ()
-    code: str | None = None
+    code: str | None = None  # the site's latest code, for outputs that have room for only one
     tests: str | None = None  # a JSON object of each check's own flag
+    qualifiers: frozenset[str] = frozenset()  # all of them, `code` included
 
     @property
     def reason(self) -> str | None:
@@ -53,14 +63,58 @@ class Note(NamedTuple):
     def has(self, kind: ReasonKind) -> bool:
         return any(reason.kind is kind for reason in self.reasons)
 
-    def as_text(self) -> tuple[str | None, str | None, str | None]:
-        """Returns the columns `reason`, `code` and `tests` of a frame."""
-        return self.reason, self.code, self.tests
+    def as_text(self) -> tuple[str | None, str | None, str | None, str | None]:
+        """Returns the columns `reason`, `code`, `tests` and `qualifiers` of a frame."""
+        return self.reason, self.code, self.tests, qualifier_text(self.qualifiers)
+
+    def extras(self) -> dict[str, Any]:
+        """Returns what is stored and relayed beside the reasons, the code and the tests, as JSON.
+
+        A key is left out if it has nothing to say, so that a new one changes no earlier note.
+        """
+        others = sorted(self.qualifiers - {self.code})
+        return {"qualifiers": others} if others else {}
+
+    def with_extras(self, extras: Mapping[str, Any]) -> "Note":
+        """Completes a note from what `extras` returned. Keys of a later release are ignored."""
+        own = [self.code] if self.code else []
+        return self._replace(qualifiers=frozenset([*own, *extras.get("qualifiers", ())]))
+
+    def bounded(self, bound: str | None) -> "Note":
+        """Returns the note with this one of `BOUNDS`, or none, in place of its own."""
+        qualifiers = self.qualifiers - BOUNDS | ({bound} if bound else set())
+        return self._replace(
+            code=bound if self.code in BOUNDS else self.code, qualifiers=qualifiers
+        )
+
+
+def combined(notes: Iterable[Note], doubted: Iterable[Note] = ()) -> Note:
+    """Returns the note of something that is made from other values, such as their mean.
+
+    It has all the qualifiers of `notes`, and the code of the last that has one. It has the reasons
+    of `doubted`, which are the notes of those that are suspect or failed.
+
+    `<` and `>` pass as they are, which is right for a result that rises with its inputs. For any
+    other result, first give each note its `bounded`.
+    """
+    code, qualifiers = None, frozenset[str]()
+    for note in notes:
+        code, qualifiers = note.code or code, qualifiers | note.qualifiers
+    # Stored and relayed notes may hold several reasons as one text.
+    words = [part for note in doubted for part in (note.reason or "").split(SEPARATOR) if part]
+    reasons = tuple(Reason(ReasonKind.INPUT, part) for part in dict.fromkeys(words))
+    result = Note(reasons, code, None, qualifiers)
+    return result.bounded(CENSORED) if len(qualifiers & BOUNDS) > 1 else result
+
+
+def qualifier_text(qualifiers: Iterable[str]) -> str | None:
+    """Joins some qualifiers, in alphabetical order."""
+    return SEPARATOR.join(sorted(qualifiers)) or None
 
 
 def reason_text(reasons: Iterable[Reason]) -> str | None:
     """Joins the words of some reasons, saying nothing twice."""
-    return "; ".join(dict.fromkeys(reason.words for reason in reasons if reason.words)) or None
+    return SEPARATOR.join(dict.fromkeys(one.words for one in reasons if one.words)) or None
 
 
 NO_NOTE = 0

@@ -58,5 +58,6 @@ VALUES = pl.Schema(
         "reason": pl.Categorical(),
         "code": pl.Categorical(),
         "tests": pl.Categorical(),
+        "qualifiers": pl.Categorical(),
     }
 )

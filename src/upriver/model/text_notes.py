@@ -13,7 +13,7 @@ def note_from_text(text: str | None, code: str | None, tests: str | None) -> Not
     Upriver's own.
     """
     if not text:
-        return Note((), code, tests)
+        return Note((), code, tests).with_extras({})
     results = json.loads(tests or "{}")
     fired = {name for name, flag in results.items() if flag in (Flag.SUSPECT, Flag.FAIL)}
     parts = text.split("; ")
@@ -26,4 +26,4 @@ def note_from_text(text: str | None, code: str | None, tests: str | None) -> Not
         earlier = rules[: parts.index("uncalibrated")]
         if {"mask", "warmup", "deleted"}.isdisjoint(earlier):  # Those leave nothing to calibrate.
             reasons.append(Reason(ReasonKind.UNCALIBRATED))
-    return Note(tuple(reasons), code, tests)
+    return Note(tuple(reasons), code, tests).with_extras({})

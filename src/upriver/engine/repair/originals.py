@@ -67,7 +67,7 @@ def _with_text_notes(group: Bundle, last: int) -> Bundle:
     """Gives the rows of the commits up to `last` their notes as 0.1.0 stored them."""
     rows, used = group.rows, group.rows.notes_used()
     as_text = np.zeros(used[-1] + 1, np.int32)
-    as_text[used] = [number_of(note_from_text(*note_of(n).as_text())) for n in used]
+    as_text[used] = [number_of(note_from_text(*note_of(n).as_text()[:3])) for n in used]
     return group.replace(note=np.where(rows.from_commit <= last, as_text[rows.note], rows.note))
 
 

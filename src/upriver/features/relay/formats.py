@@ -60,6 +60,8 @@ def _notes(series: ParcelSeries) -> list[Note]:
         notes = [*map(_relayed_note, series.words, series.kinds)]
     else:
         notes = [note_from_text(*words) for words in series.words]
+    extras = [each.model_dump() for each in series.extras] or [{}] * len(notes)
+    notes = [*map(Note.with_extras, notes, extras)]
     return [notes[place] for place in series.notes]
 
 

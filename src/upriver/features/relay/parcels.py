@@ -15,6 +15,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.features.relay import mirroring
 from upriver.features.relay import protocol as relay
 from upriver.features.relay.protocol import (
+    Extras,
     Parcel,
     ParcelRecords,
     ParcelSeries,
@@ -170,6 +171,7 @@ class Parcels:
         track = snapshot.track(number)
         used, places = np.unique(rows.note, return_inverse=True)
         notes = [*map(note_of, used.tolist())]
+        extras = [note.extras() for note in notes]
         times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
         return ParcelSeries(
             **track._asdict(),
@@ -178,8 +180,9 @@ class Parcels:
             values=[text if isnan(value) else value for value, text in cells],
             flags=rows.flag.tolist(),
             notes=places.tolist(),
-            words=[Words(*note.as_text()) for note in notes],
+            words=[Words(note.reason, note.code, note.tests) for note in notes],
             kinds=[[reason.kind.value for reason in note.reasons] for note in notes],
+            extras=[Extras(**each) for each in extras] if any(extras) else [],
             records=feed.record_ids(rows) if self._raw else [],
         )
 

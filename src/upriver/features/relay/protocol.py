@@ -73,6 +73,12 @@ class Words(NamedTuple):
     tests: str | None = None  # a JSON object of each check's own flag
 
 
+class Extras(WireModel):
+    """The rest of a note. A shore ignores the keys that only a later release knows."""
+
+    qualifiers: Many[Text] = []
+
+
 class ParcelSeries(WireModel):
     """Rows of one track. Those of one time replace all that the shore has at that time."""
 
@@ -86,6 +92,7 @@ class ParcelSeries(WireModel):
     notes: Many[Count]  # places in `words`
     words: Many[Words]
     kinds: Many[Many[str]] = []  # of the reasons in each of `words`; release 0.1.0 sends none
+    extras: Many[Extras] = []  # of each of `words`, if any has some
     records: Many[Uuid | None] = []  # each row's raw record, where those are relayed too
 
     @property
@@ -96,8 +103,8 @@ class ParcelSeries(WireModel):
     def _can_be_stored(self) -> Self:
         if not len(self.steps) == len(self.values) == len(self.flags) == len(self.notes) > 0:
             raise ValueError("the columns differ in length")
-        if len(self.kinds) not in (0, len(self.words)):
-            raise ValueError("the notes and their kinds differ in number")
+        if not {len(self.kinds), len(self.extras)} <= {0, len(self.words)}:
+            raise ValueError("the parts of the notes differ in number")
         if max(self.notes) >= len(self.words) or max(map(abs, self.times)) >= _FURTHEST_TIME:
             raise ValueError("a note or a time is out of range")
         for words in self.words:

@@ -1,0 +1,85 @@
+"""Passes the doubt about a step's inputs on to its results: flags, reasons and qualifiers."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from upriver.correct import bounds
+from upriver.correct.samples import DraftNote, Floats, Indices, Samples, worst
+from upriver.correct.step import Input, Scope
+from upriver.model.expressions import Reference
+from upriver.model.notes import NO_NOTE, ReasonKind, combined, note_of
+from upriver.model.readings import Flag
+from upriver.model.rows import notes_in
+
+Operands = Mapping[Reference, Floats]
+Evaluate = Callable[[Operands, int], Floats]
+
+
+def inherit(scope: Scope, rows: Indices, operands: Operands, evaluate: Evaluate) -> None:
+    """Gives the results in `rows`, which are already set, the doubt about the scope's inputs.
+
+    `operands` are the numbers that `evaluate` made them from. It is called again only if some of
+    those are limits, to see on which side of each result the true one lies.
+    """
+    samples = scope.samples
+    inputs = {name: given for name, given in scope.inputs.items() if given is not None}
+    sides = _result_sides(samples, rows, inputs, operands, evaluate)
+    known = rows[~np.isnan(samples.value[rows])]
+    all_good = np.full(len(known), len(inputs) == len(scope.inputs) > 0)
+    for reference, given in inputs.items():
+        all_good &= given.flag[known] == Flag.GOOD
+        _inherit_from(samples, known, reference.channel, given)
+    good = known[all_good]
+    samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))
+    if sides is not None:
+        bounds.set_sides(samples, rows, np.where(np.isnan(samples.value[rows]), np.int8(0), sides))
+
+
+def _inherit_from(samples: Samples, rows: Indices, channel: str, given: Input) -> None:
+    flags, notes = given.flag[rows], given.note[rows]
+    is_doubted = (flags == Flag.SUSPECT) | (flags == Flag.FAIL)
+    doubted = rows[is_doubted]
+    samples.flag[doubted] = worst(samples.flag[doubted], given.flag[doubted])
+    samples.add_reason(doubted, f"{channel} is flagged", ReasonKind.INPUT)
+    for number in notes_in(notes):
+        if note_of(number).qualifiers:
+            qualifiers = combined([note_of(number)])
+            samples.annotate(
+                rows[notes == number], partial(DraftNote.inheriting, inherited=qualifiers)
+            )
+
+
+def _result_sides(
+    samples: Samples,
+    rows: Indices,
+    inputs: Mapping[Reference, Input],
+    operands: Operands,
+    evaluate: Evaluate,
+) -> bounds.Sides | None:
+    """Returns where each true result may lie, or None if no limit is involved."""
+    own = bounds.own_sides(samples, rows)
+    found = None if own is None else np.zeros(len(rows), np.int8)
+    for reference in operands:
+        sides = _sides_of(inputs[reference], rows) if reference in inputs else own
+        if sides is None:
+            continue
+        limits = np.flatnonzero(sides)
+        there = {name: operand[limits] for name, operand in operands.items()}
+        equation = partial(_with_one_changed, evaluate, there, reference)
+        found = np.zeros(len(rows), np.int8) if found is None else found
+        found[limits] |= bounds.result_sides(there[reference], sides[limits], equation)
+    return found
+
+
+def _with_one_changed(evaluate: Evaluate, operands: Operands, name: Reference, x: Floats) -> Floats:
+    return evaluate({**operands, name: x}, len(x))
+
+
+def _sides_of(given: Input, rows: Indices) -> bounds.Sides | None:
+    notes = given.note[rows]
+    used = notes_in(notes)
+    sides = np.zeros(max(used, default=NO_NOTE) + 1, np.int8)
+    sides[used] = [bounds.side_of(note_of(number).qualifiers) for number in used]
+    return sides[notes] if sides.any() else None
