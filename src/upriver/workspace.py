@@ -137,7 +137,7 @@ class Workspace:
 
     def series(self, device: str | None = None, *, ais_targets: bool = True) -> pl.DataFrame:
         """Lists each channel with its unit, its number of rows, and its first and last time."""
-        from upriver.api.query.values import series
+        from upriver.api.query.series import series
 
         with self._engine.snapshot() as snapshot:
             return series(snapshot, device, passing_devices=ais_targets)

@@ -10,6 +10,7 @@ import polars as pl
 from upriver.decode.columns import Columns, Reading
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
+from upriver.model.meaning import Station, Traits
 from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
 
@@ -43,6 +44,7 @@ class Column:
     unit: str | None = None
     serial: str | None = None
     source: str = ""
+    traits: Traits | None = None  # what the file says that its values are
 
 
 @dataclass
@@ -119,6 +121,16 @@ class Decoder(ABC):
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
         """Works out a stream's layout. Raises InputError if these settings cannot read it."""
         return Survey({}, settled=True)
+
+    @classmethod
+    def station(cls, layout: Json) -> Station | None:
+        """Returns the logger that wrote a stream, if its header names one."""
+        return None
+
+    @classmethod
+    def traits(cls, channel: str) -> Traits | None:
+        """Returns what the format's own schema says that a channel's values are."""
+        return None
 
     @abstractmethod
     def feed(self, data: bytes) -> Output:

@@ -13,6 +13,7 @@ from upriver.model.descriptions import ChannelRule
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rules import is_glob, matches
+from upriver.model.units import parse_unit
 from upriver.store import Store
 
 _DIRECTION = re.compile(
@@ -42,6 +43,11 @@ class Channel:
 
     def unit_at(self, level: Level) -> str | None:
         return self.unit if level == "corrected" else self.decoded_unit
+
+    def is_mixed(self, level: Level) -> bool:
+        """Tells whether the rows of a level are stored in several units."""
+        said = (level == "corrected" and self.rule_units) or self.file_units
+        return len(set(said)) > 1 and len({*map(parse_unit, said)} - {None}) > 1
 
 
 def channels_of(

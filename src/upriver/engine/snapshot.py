@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from upriver import registries
 from upriver.engine import channels, levels
 from upriver.engine.channels import Channel
@@ -14,12 +16,14 @@ from upriver.model.commits import Commit, Json, StoredRule
 from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.extents import Extent, StreamExtent
+from upriver.model.meaning import Kind, Meaning, Stamp
 from upriver.model.products import Product, ProductFile
 from upriver.model.readings import Level, Track
 from upriver.model.records import Record, Stream
 from upriver.model.registry import Hooks, Registry
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span
+from upriver.model.units import convert
 from upriver.store import Store
 
 if TYPE_CHECKING:
@@ -300,6 +304,31 @@ class Snapshot:
     def ending_intervals(self, of: Sequence[Channel]) -> set[str]:
         """Names those of one device's channels whose times end the intervals that they sum up."""
         return channels.ending_intervals(self._store, self.rules, of)
+
+    def meanings(
+        self, channel: Channel, level: Level, span: Span = ALWAYS, source: str | None = None
+    ) -> list[tuple[Span, Meaning]]:
+        """Divides a range into the parts in which one source's values have one meaning.
+
+        Without a `source`, it is the channel's first.
+        """
+        stamp: Stamp = "end" if self.ending_intervals([channel]) else "instant"
+        unit, serial = channel.unit_at(level), channel.serial
+        return [(span, Meaning(unit, Kind.SAMPLE, stamp, channel.angle, None, serial))]
+
+    def meaning(self, channel: Channel, level: Level = "corrected") -> Meaning:
+        """Tells what a channel's latest values mean."""
+        return self.meanings(channel, level)[-1][1]
+
+    def rows_in(
+        self, channel: Channel, source: str, level: Level, span: Span, unit: str | None = None
+    ) -> Rows:
+        """Reads one source's rows, all in one unit: the channel's at that level, unless given."""
+        rows = self.rows(channel.tracks[source], level, span)
+        known = channel.unit_at(level)
+        if not (unit and known):
+            return rows
+        return rows.replace(value=convert(pl.Series(rows.value), known, unit).to_numpy())
 
     def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
         """Lists the device and channel of each track whose files give different units."""

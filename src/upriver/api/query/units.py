@@ -1,32 +1,19 @@
-"""Unit conversion through Pint, which is taught how loggers spell units."""
+"""Chooses the unit in which a query gives each channel."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any
-
-import polars as pl
 
 from upriver.engine.channels import Channel
 from upriver.engine.rulebook import Rulebook
 from upriver.model.errors import InputError
-from upriver.model.readings import JSON_MARK, Level, Track
+from upriver.model.readings import Level, Track
 from upriver.model.rules import matches
+from upriver.model.units import DIGITS as DIGITS
+from upriver.model.units import convert as convert
+from upriver.model.units import convert_members as convert_members
+from upriver.model.units import is_convertible as is_convertible
+from upriver.model.units import parse_unit as parse_unit
 
-DIGITS = 13  # More would only show the noise of floating-point arithmetic.
-
-_SPELLINGS = (
-    (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
-    (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
-    (r"^(deg(rees?)?( from N)?|°)$", "degree"),
-    (r"^(volts?|vdc)$", "volt"),
-    (r"^(mbar|mb)$", "millibar"),
-    (r"^(kts?|kn)$", "knot"),
-    (r"^psi ?[ag]?$", "psi"),
-    (r"^% ?\w*$", "percent"),
-    (r"^ratio$", "dimensionless"),
-)
 # What a navigator expects, for channels whose names match and whose units convert.
 _NAUTICAL = (
     (r"\blog$|distance|crossTrackError", "nmi"),
@@ -35,44 +22,6 @@ _NAUTICAL = (
 )
 # Signal K gives the unit to this object's members, so the channel itself has none.
 _MEMBER_UNITS = {"navigation.attitude": "rad"}
-_SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")
-
-
-@cache
-def _registry() -> Any:
-    import pint
-
-    return pint.UnitRegistry()
-
-
-@cache
-def parse_unit(text: str) -> Any:
-    """Returns Pint's unit for some text, or None if it knows none."""
-    spelt = next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
-    if not _SIMPLE.fullmatch(spelt):  # Pint would work out any arithmetic in it.
-        return None
-    try:
-        return _registry().parse_units(re.sub(r"(?<=[a-z])([23])\b", r"^\1", spelt))
-    except Exception:  # Pint's parser raises errors of half a dozen unrelated types.
-        return None
-
-
-def require_unit(text: str) -> Any:
-    if (unit := parse_unit(text)) is None:
-        raise InputError(f"{text!r} is not a unit such as degF, m/s, ft or mg/L")
-    return unit
-
-
-def is_convertible(unit: str | None, target: str) -> bool:
-    """Tells whether two units have the same base units.
-
-    Their dimensions would not do: angles, percentages and counts have none.
-    """
-    known, wanted = parse_unit(unit) if unit else None, require_unit(target)
-    if known is None:
-        return False
-    base = _registry().get_base_units
-    return bool(base(known)[1] == base(wanted)[1])
 
 
 def _is_alike(unit: str | None, target: str) -> bool:
@@ -84,26 +33,6 @@ def _is_alike(unit: str | None, target: str) -> bool:
         return False
     rain_rates = [*map(parse_unit, ("mm/h", "cm/h", "in/h", "mm/day", "in/day"))]
     return (parse_unit(unit) in rain_rates) == (parse_unit(target) in rain_rates)
-
-
-def convert(values: pl.Series, unit: str, target: str) -> pl.Series:
-    quantity = _registry().Quantity(values.to_numpy(), require_unit(unit))
-    converted = quantity.to(require_unit(target)).magnitude
-    return pl.Series(values.name, converted, nan_to_null=True).round_sig_figs(DIGITS)
-
-
-def convert_members(texts: pl.Series, unit: str, target: str) -> pl.Series:
-    """Converts the numbers inside objects, such as an attitude's roll, pitch and yaw."""
-    distinct = texts.filter(texts.str.starts_with(JSON_MARK + "{")).unique()
-    if distinct.is_empty():
-        return texts
-    objects = [json.loads(text.removeprefix(JSON_MARK)) for text in distinct]
-    places = [(it, key) for it in objects for key in it if type(it[key]) in (int, float)]
-    numbers = pl.Series([it[key] for it, key in places], dtype=pl.Float64, strict=False)
-    for (it, key), number in zip(places, convert(numbers, unit, target), strict=True):
-        it[key] = number
-    written = [JSON_MARK + json.dumps(it, separators=(",", ":")) for it in objects]
-    return texts.replace(distinct, written)
 
 
 def unit_of(channel: Channel, level: Level) -> str | None:

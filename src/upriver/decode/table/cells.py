@@ -126,6 +126,7 @@ class Table:
             label.unit,
             label.serial,
             label.source,
+            label.traits,
         )
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:

@@ -36,6 +36,7 @@ class Header(BaseModel):
 
     names: list[str]
     units: list[str] = []
+    below_units: list[str] = []  # the next row, such as TOA5's processing
     groups: list[str] = []  # a row above the names, where they repeat without it
     joined: list[str] = []  # the names with the row below them, where that completes them
     about: list[str] = []  # the cells of the brand's own line above the names
@@ -81,6 +82,7 @@ def read_header(
     return Header(
         names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
         units=units,
+        below_units=found.below_names[1].cells if len(found.below_names) > 1 else [],
         groups=groups,
         joined=[] if units or groups else _joined(names[:width], below, found.data),
         about=about[-1] if about else [],

@@ -14,6 +14,7 @@ from upriver.decode.table.clock import Clock
 from upriver.decode.table.find_clock import Sample, find_clock, hinted_order
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
+from upriver.model.meaning import Traits
 
 _LONG_NAMES = {
     "channel": r"channel|variable|var|parameter|param|sensor|name|path|metric|measure(ment)?|"
@@ -36,6 +37,7 @@ class Label(BaseModel):
     serial: str | None = None
     source: str = ""
     skip: bool = False
+    traits: Traits | None = None
 
 
 class Role(BaseModel):

@@ -172,8 +172,10 @@ class TextTable(TableFormat):
         ):
             if any(cells):
                 is_units = layout.has_units and header.rows_below == layout.rows_below_names
+                is_next = header.rows_below == layout.rows_below_names - 1
                 update = {
                     "units": cells if is_units else header.units,
+                    "below_units": cells if is_next else header.below_units,
                     "rows_below": header.rows_below - 1,
                 }
                 self._use(header.model_copy(update=update))
