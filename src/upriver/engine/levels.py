@@ -37,7 +37,7 @@ def read(
     if uncovered := without([span], cover):
         readings = store.chunks.read("decoded", track, uncovered[0].hull(uncovered[-1]), as_of)
         parts.append(uncorrected(readings.only(uncovered)))
-    return Rows.concat(parts).in_time_order()
+    return Rows.merged(parts)
 
 
 def extents_of(store: Store, track: int, span: Span, as_of: int | None = None) -> list[Extent]:

@@ -108,6 +108,15 @@ class Rows:
         return cls(columns)
 
     @classmethod
+    def merged(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Joins parts that are each in time order. Rows at one time keep the parts' order."""
+        parts = [part for part in parts if len(part.time)]
+        rows = cls.concat(parts)
+        if all(first.time[-1] <= second.time[0] for first, second in pairwise(parts)):
+            return rows
+        return rows[rows.time.argsort(kind="stable")]
+
+    @classmethod
     def placed(cls, parts: Iterable[tuple["Rows", Column]], rows: int) -> "Rows":
         """Makes rows from parts, each with the indices that its rows get.
 

@@ -83,7 +83,7 @@ class Chunks:
             for chunk_slice in self.slices.visible(level, track, span, as_of)
         ]
         parts.append(self.tail.between(level, track, span))
-        return Rows.concat([_visible(part, as_of) for part in parts]).in_time_order()
+        return Rows.merged([_visible(part, as_of) for part in parts])
 
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
         """Returns each time in a range that is sure to have a reading, once and in order."""

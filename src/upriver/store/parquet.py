@@ -36,26 +36,26 @@ Decimals = list[int | None]  # of each slice in a row group
 
 
 class RowGroup(NamedTuple):
-    """A row group, whose values are still the integers that were stored."""
+    """A row group, whose values are still the integers that were stored, or `_MISSING`."""
 
     rows: Rows
-    missing: Column | None
+    missing: Column  # the indices of the rows without a number
 
     def read_slice(self, first_row: int, count: int, decimals: int | None, span: Span) -> Rows:
         """Returns one slice's rows in a range."""
         times = self.rows.time[first_row : first_row + count]
-        wanted = slice(*(times.searchsorted(span) + first_row))
-        rows = self.rows[wanted]
-        numbers = rows.value.view(np.float64) if decimals is None else rows.value / 10.0**decimals
-        if self.missing is not None:
-            numbers = np.where(self.missing[wanted], np.nan, numbers)
+        ends = times.searchsorted(span) + first_row
+        rows = self.rows[slice(*ends.tolist())]
+        if decimals is None:
+            return rows.replace(value=rows.value.view(np.float64))
+        numbers = rows.value.astype(np.float64)
+        numbers /= 10.0**decimals
+        numbers[self.missing[slice(*self.missing.searchsorted(ends))] - ends[0]] = np.nan
         return rows.replace(value=numbers)
 
     def read_slices(self, firsts: Column, counts: Column, decimals: Decimals) -> Rows:
         """Returns several whole slices, end to end."""
-        stored = self.rows.value
-        marked = stored if self.missing is None else np.where(self.missing, _MISSING, stored)
-        rows = runs_of(self.rows.replace(value=marked), firsts, counts)
+        rows = runs_of(self.rows, firsts, counts)
         numbers = rows.value / np.repeat([10.0 ** (places or 0) for places in decimals], counts)
         as_bits = np.repeat([places is None for places in decimals], counts)
         np.copyto(numbers, rows.value.view(np.float64), where=as_bits | (rows.value == _MISSING))
@@ -128,7 +128,7 @@ def read_group(source: bytes | Path, row_group: int) -> RowGroup:
         table = file.read_row_group(row_group, use_threads=False)
     if metadata.metadata[b"crc"].decode() != _crc(constants, table.column_names):
         raise ValueError("its footer's checksum is wrong")
-    missing = None
+    missing = np.empty(0, np.intp)
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         if name == "note":
@@ -140,7 +140,10 @@ def read_group(source: bytes | Path, row_group: int) -> RowGroup:
             columns[name] = _numbers(array, np.int8 if name in _TYPES else np.int64)
             if array.null_count:
                 valid = np.frombuffer(array.buffers()[0], np.uint8)
-                missing = np.unpackbits(valid, count=len(array), bitorder="little") == 0
+                is_valid = np.unpackbits(valid, count=len(array), bitorder="little")
+                missing = np.flatnonzero(is_valid == 0)
+                columns[name] = np.require(columns[name], requirements="W")
+                columns[name][missing] = _MISSING
     if not words:
         columns["note"] = _note_number(columns["note"])
     return RowGroup(Rows.of(**columns), missing)
