@@ -130,8 +130,7 @@ class Workspace:
 
     def raw_blocks(self, record: int | str) -> Generator[bytes, None, None]:
         """Yields a record's bytes, a few megabytes at a time."""
-        with self._engine.snapshot() as snapshot:
-            yield from snapshot.raw(snapshot.record(record).number)
+        return self._engine.streaming(lambda snapshot: snapshot.raw(snapshot.record(record).number))
 
     # Values
 
@@ -184,7 +183,8 @@ class Workspace:
             every=every, agg=agg, speed=speed, timezone=timezone, units=units, wide=wide,
             flags=flags, tests=tests, after=after,
         )  # fmt: skip
-        return pl.concat(batches)
+        with self._engine.snapshot():  # One for all the batches is quicker.
+            return pl.concat(batches)
 
     def query_batches(
         self,
@@ -215,8 +215,7 @@ class Workspace:
             agg=agg, speed=speed, timezone=timezone, units=units, wide=wide, flags=flags,
             tests=tests, after=after,
         )  # fmt: skip
-        with self._engine.snapshot() as snapshot:
-            yield from batches(snapshot, device, names, options)
+        return self._engine.streaming(lambda snapshot: batches(snapshot, device, names, options))
 
     def positions(
         self,

@@ -140,7 +140,7 @@ def test_a_user_who_may_only_read_can_query_an_open_workspace(write):
         Path(folder).chmod(0o755)
         workspace.ingest(write(table([1])), "a")
         done = subprocess.run([sys.executable, "-c", program, folder], capture_output=True, text=True)  # fmt: skip
-    assert done.stdout == "[1.0]\n" and "StoreError: cannot open" in done.stderr
+    assert done.stdout == "[1.0]\n" and "is write-protected" in done.stderr
 
 
 @pytest.mark.parametrize("after", ["try_to_write", "stop_writing"])

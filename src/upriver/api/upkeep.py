@@ -104,6 +104,7 @@ def verify(engine: Engine, *, rebuild: bool, repair: bool, backup: PathName | No
 
 
 def _repair(engine: Engine, backup: PathName | None) -> list[str]:
+    engine.require_writable()
     with exclusively(engine.path / STORE, "a repair"):
         repairs = upkeep.repair(engine, backup)
     try:

@@ -2,9 +2,10 @@
 
 import getpass
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Self
+from itertools import islice
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from upriver.engine import folder
 from upriver.engine.folder import PathName
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from upriver.engine.feed import Feed
     from upriver.engine.previews import PreviewToken
     from upriver.engine.transaction import Transaction
+
+T = TypeVar("T")
 
 
 class Engine:
@@ -54,6 +57,25 @@ class Engine:
         with self._store.reading():
             yield Snapshot(self._store)
 
+    def streaming(self, produce: Callable[[Snapshot], Iterable[T]]) -> Generator[T, None, None]:
+        """Yields what a function makes of the latest commit, however slowly it is taken.
+
+        Between two items no SQLite snapshot is open, since one would keep the write-ahead log
+        growing. Each item is made in a new one, as of the same commit.
+        """
+        store = self._store
+        try:
+            with store.reading(continues=True):
+                snapshot = Snapshot(store, store.history.head(), is_latest=True)
+                items = iter(produce(snapshot))
+                found = [*islice(items, 1)]
+            while found:
+                yield found.pop()
+                with store.reading(continues=True):
+                    found = [*islice(items, 1)]
+        finally:
+            store.slices.cache.release()
+
     def transaction(
         self, action: str, change: "Change | None" = None, *, author: str | None = None
     ) -> AbstractContextManager["Transaction"]:
@@ -84,6 +106,11 @@ class Engine:
         from upriver.engine.feed import Feed
 
         return Feed(self._store)
+
+    def require_writable(self) -> None:
+        """Raises if the workspace is write-protected, before work that would only then find out."""
+        if self._store.database.is_read_only:
+            raise self._store.database.write_protected()
 
     @property
     def is_waiting(self) -> bool:

@@ -49,9 +49,10 @@ class Snapshot:
     Tracks are named by their ids.
     """
 
-    def __init__(self, store: Store, as_of: int | None = None) -> None:
+    def __init__(self, store: Store, as_of: int | None = None, *, is_latest: bool = False) -> None:
         self._store = store
         self.as_of = as_of  # None for the latest commit
+        self.is_past = as_of is not None and not is_latest  # whether a commit was asked for
 
     @property
     def path(self) -> Path:
@@ -283,7 +284,7 @@ class Snapshot:
         if not (known := self.channels(device)):
             if not (self.tracks(device) or self.streams(device)):
                 raise self.unknown_device(device)
-            if names and self.as_of is None:
+            if names and not self.is_past:
                 raise NotFoundError(f"{device} has no readings; `upriver status` may say why")
             return []
         found: dict[str, Channel] = {}
@@ -299,7 +300,7 @@ class Snapshot:
     def _came_later(self, device: str, channel: str) -> bool:
         present = Snapshot(self._store)
         present.rules = self.rules
-        return self.as_of is not None and bool(present.find_channels(device, [channel]))
+        return self.is_past and bool(present.find_channels(device, [channel]))
 
     def ending_intervals(self, of: Sequence[Channel]) -> set[str]:
         """Names those of one device's channels whose times end the intervals that they sum up."""

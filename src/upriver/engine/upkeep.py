@@ -1,5 +1,6 @@
 """Verifying, repairing and copying a store, and how much room it takes."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -59,7 +60,9 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
             )
             return result
         # Beside the store: the system's temporary folder may be too small for a copy.
-        with tempfile.TemporaryDirectory(prefix=".verify-", dir=engine.path) as scratch:
+        has_room = not store.database.is_read_only and os.access(engine.path, os.W_OK)
+        place = engine.path if has_room else None
+        with tempfile.TemporaryDirectory(prefix=".verify-", dir=place) as scratch:
             store.copy_to(Path(scratch, STORE), engine.progress, derived=False, thin=True)
             with closing(
                 Store(Path(scratch, STORE), shared_storage=store.blobs.storage())
@@ -77,7 +80,9 @@ def repair(engine: Engine, backup: PathName | None) -> list[str]:
     from upriver.engine.repair.repair import Repair
 
     with ExitStack() as stack:
-        copy = None if backup is None else stack.enter_context(closing(Store(find(backup) / STORE)))
+        copy = None
+        if backup is not None:
+            copy = stack.enter_context(closing(Store(find(backup) / STORE, read_only=True)))
         return Repair(engine._store, copy, engine.author, engine.progress).run()
 
 

@@ -19,6 +19,11 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
+CACHE_KIBIBYTES = 512  # A service has many connections, and the system caches the file for all.
+_CHECKPOINT_PAGES = 1000  # in the write-ahead log
+_LONG_LOG_PAGES = 4000
+_CHECKPOINT_PATIENCE = 0.25  # seconds that a long log waits for its readers
+
 
 @cache
 def insert_sql(table: str, columns: str, replace: bool = False) -> str:
@@ -31,13 +36,19 @@ def insert_sql(table: str, columns: str, replace: bool = False) -> str:
 class StoreDatabase:
     """One connection to the store's SQLite file."""
 
+    is_read_only = False
+
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
         self.is_waiting = False  # for another writer; any thread may look
         self._locks, self._id = locks.Locks(), object()
+        self._log_pages, self._longest_log = 0, _LONG_LOG_PAGES
+        self._open(create=create)
+
+    def _open(self, *, create: bool) -> None:
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
         with self._translating_errors():
-            self.connection = apsw.Connection(str(path), flags=flags)
+            self.connection = apsw.Connection(str(self.path), flags=flags)
             self.connection.set_busy_handler(self._wait_for_writer)
             self._refuse_newer_format()
             # A commit rewrites a page of each table and index, which wears out an SD card.
@@ -45,11 +56,11 @@ class StoreDatabase:
             self.connection.pragma("journal_mode", "wal")
             self.connection.pragma("synchronous", "full")
             self.connection.pragma("foreign_keys", True)
-            # A service has many connections, and the system caches the file once for all.
-            self.connection.pragma("cache_size", -512)
+            self.connection.pragma("cache_size", -CACHE_KIBIBYTES)
             self.connection.pragma("journal_size_limit", 4 * 2**20)
+            self.connection.set_wal_hook(self._note_log_size)  # It ends SQLite's own checkpoints.
             version = migrations.stored_version(self.connection)
-            self._locks = locks.join(path)
+            self._locks = locks.join(self.path)
         if version < len(migrations.MIGRATIONS):
             try:
                 with self.writing():
@@ -106,7 +117,7 @@ class StoreDatabase:
         It commits durably, or on an exception changes nothing.
         """
         if self.connection.in_transaction:
-            raise StoreError("finish reading the open query before changing the workspace")
+            raise StoreError("the workspace cannot be changed from inside a read or another change")
         held = self._locks
         try:
             for polls in count():
@@ -115,6 +126,7 @@ class StoreDatabase:
                 self._wait_for_writer(polls)
             with self._transaction("BEGIN IMMEDIATE"):
                 yield
+            self._keep_log_short()
         finally:
             held.stop_writing(self._id)
 
@@ -129,19 +141,58 @@ class StoreDatabase:
         with self.connection:
             yield
 
-    def readers_are_current(self) -> bool:
-        """Tells whether no process still reads a snapshot older than the last commit."""
-        self.connection.set_busy_handler(None)
+    def write_protected(self) -> StoreError:
+        """Returns the error for a change that a read-only store cannot take."""
+        return StoreError(
+            f"{self.path.parent} is write-protected, so nothing was changed; "
+            "`upriver backup DIR` makes a copy that can be",
+            code="read_only",
+        )
+
+    def readers_are_current(self, patience: float = 0) -> bool:
+        """Tells whether no process still reads a snapshot older than the last commit.
+
+        If so, the write-ahead log is now empty. It waits up to `patience` seconds for that.
+        """
         try:
-            if not self._locks.try_to_write(self._id):
-                return False
-            self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            return self._locks.try_to_write(self._id) and self._checkpoint(
+                apsw.SQLITE_CHECKPOINT_TRUNCATE, patience
+            )
+        finally:
+            self._locks.stop_writing(self._id)
+
+    def _note_log_size(self, _connection: apsw.Connection, _name: str, pages: int) -> int:
+        self._log_pages = pages
+        return apsw.SQLITE_OK
+
+    def _keep_log_short(self) -> None:
+        """Copies the log into the database, so that the next commit can start it again.
+
+        That needs a moment without readers. If they keep overlapping, a long log waits for those
+        that have begun and holds back the next. It tries that again each time it has doubled.
+        """
+        pages, self._log_pages = self._log_pages, 0
+        with suppress(apsw.Error):  # The commit stands, even if the disk is now full.
+            if pages >= self._longest_log:
+                self._longest_log = 2 * pages
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_RESTART, _CHECKPOINT_PATIENCE)
+            elif pages >= _CHECKPOINT_PAGES:
+                self._checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE, 0)
+            elif pages:
+                self._longest_log = _LONG_LOG_PAGES
+
+    def _checkpoint(self, mode: int, patience: float) -> bool:
+        """Runs a checkpoint under the write lock. Returns False if a reader was in its way."""
+        self.connection.set_busy_timeout(int(patience * 1000))
+        try:
+            with self._locks.checkpointing() as is_allowed:
+                if is_allowed:
+                    self.connection.wal_checkpoint(mode=mode)
+                return is_allowed
         except apsw.BusyError:
             return False
         finally:
             self.connection.set_busy_handler(self._wait_for_writer)
-            self._locks.stop_writing(self._id)
-        return True
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
@@ -185,5 +236,7 @@ class StoreDatabase:
             ) from error
         except (apsw.CorruptError, apsw.NotADBError) as error:
             raise StoreError(f"{self.path} is damaged ({error}); restore a backup") from error
-        except (apsw.CantOpenError, apsw.ReadOnlyError) as error:
+        except apsw.ReadOnlyError as error:
+            raise self.write_protected() from error
+        except apsw.CantOpenError as error:
             raise StoreError(f"cannot open {self.path} ({error})") from error

@@ -13,7 +13,7 @@ import struct
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,8 +32,11 @@ class _Bytes(NamedTuple):
 
 # In the database. While anyone shares the first, nobody deletes the log. SQLite ignores the second.
 _IN_USE, _WRITER = _Bytes(2**30 + 2, 510), _Bytes(2**30 + 512, 1)
+# Also Upriver's own. Readers that do without the log's index share it, and a checkpoint needs it.
+_READ_ALONE = _Bytes(2**30 + 513, 1)
 # In the log's index. While these are shared, nobody clears the index, or runs a checkpoint.
 _INDEX_IN_USE, _NO_CHECKPOINT = _Bytes(128, 1), _Bytes(123, 1)
+_CHECKPOINTING = _Bytes(121, 1)  # SQLite holds it throughout a checkpoint.
 
 
 class Locks:
@@ -50,6 +53,11 @@ class Locks:
     def reading(self, reader: object) -> Iterator[None]:
         """Keeps checkpoints from changing what is being read. Waits for one that has begun."""
         yield
+
+    @contextmanager
+    def checkpointing(self) -> Iterator[bool]:
+        """Wraps a checkpoint by the writer. Gives False if a reader forbids one."""
+        yield True
 
     @contextmanager
     def leaving(self) -> Iterator[None]:
@@ -69,21 +77,16 @@ class _FileLocks(Locks):
         self._readers: set[object] = set()
         self._counting = threading.Lock()
         # Shared locks need no more than reading, which is all that another user may be allowed.
-        self._may_write = os.access(path, os.W_OK)
-        self._database = os.open(path, os.O_RDWR if self._may_write else os.O_RDONLY)
+        self._database = os.open(path, os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY)
         self._index = os.open(f"{path.resolve()}-shm", os.O_RDONLY)
         _lock(self._database, fcntl.F_RDLCK, _IN_USE)
         _lock(self._index, fcntl.F_RDLCK, _INDEX_IN_USE)
 
     def try_to_write(self, writer: object) -> bool:
         self._refuse_if_inherited()
-        if not self._may_write:
-            return True  # SQLite then refuses the write.
         if self._writers.setdefault(None, writer) is not writer:
             return False
-        try:
-            _lock(self._database, fcntl.F_WRLCK, _WRITER, wait=False)
-        except BlockingIOError:
+        if not _try_to_lock(self._database, _WRITER):
             self._writers.clear()
             return False
         return True
@@ -97,6 +100,11 @@ class _FileLocks(Locks):
     def reading(self, reader: object) -> Iterator[None]:
         self._refuse_if_inherited()
         try:
+            # A checkpoint that waits for readers to finish must not be overtaken by new ones.
+            _lock(self._index, fcntl.F_RDLCK, _CHECKPOINTING)
+        finally:
+            _lock(self._index, fcntl.F_UNLCK, _CHECKPOINTING)
+        try:
             with self._counting:
                 if self._readers <= {reader}:
                     _lock(self._index, fcntl.F_RDLCK, _NO_CHECKPOINT)
@@ -107,6 +115,13 @@ class _FileLocks(Locks):
                 self._readers.discard(reader)
                 if not self._readers and self._index >= 0:
                     _lock(self._index, fcntl.F_UNLCK, _NO_CHECKPOINT)
+
+    @contextmanager
+    def checkpointing(self) -> Iterator[bool]:
+        try:
+            yield _try_to_lock(self._database, _READ_ALONE)
+        finally:
+            _lock(self._database, fcntl.F_UNLCK, _READ_ALONE)
 
     def _refuse_if_inherited(self) -> None:
         if self._database < 0:
@@ -153,12 +168,54 @@ def join(path: Path) -> Locks:
         return _held[key]
 
 
-def _lock(descriptor: int, kind: int, where: _Bytes, *, wait: bool = True) -> None:
+@contextmanager
+def reading_alone(path: Path) -> Iterator[None]:
+    """Keeps a database's file and log as they are, for a reader that does not share their index.
+
+    Others can still commit, since that only appends to the log.
+    """
+    with ExitStack() as stack:
+        if _AVAILABLE:
+            try:
+                descriptor = stack.enter_context(path.open("rb")).fileno()
+            except OSError as error:
+                raise StoreError(f"cannot open {path} ({error.strerror})") from error
+            _lock(descriptor, fcntl.F_RDLCK, _IN_USE)
+            _lock(descriptor, fcntl.F_RDLCK, _READ_ALONE)
+        yield
+
+
+def is_index_in_use(path: Path) -> bool:
+    """Tells whether any connection has the index of a database's log open, and so keeps it true."""
+    index = Path(f"{path}-shm")
+    if not _AVAILABLE:
+        return index.exists()  # SQLite's own locks must do.
+    try:
+        with index.open("rb") as file:
+            request = _request(fcntl.F_WRLCK, _INDEX_IN_USE)
+            answer = fcntl.fcntl(file.fileno(), fcntl.F_OFD_GETLK, request)
+    except OSError:
+        return False
+    return answer != _request(fcntl.F_UNLCK, _INDEX_IN_USE)
+
+
+def _try_to_lock(descriptor: int, where: _Bytes) -> bool:
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _request(fcntl.F_WRLCK, where))
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _lock(descriptor: int, kind: int, where: _Bytes) -> None:
+    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW, _request(kind, where))
+
+
+def _request(kind: int, where: _Bytes) -> bytes:
+    """Packs a whole `struct flock`, since a question's answer is written into it."""
     if sys.platform == "linux":
-        request = struct.pack("hhqqi", kind, os.SEEK_SET, *where, 0)
-    else:
-        request = struct.pack("qqihh", *where, 0, kind, os.SEEK_SET)
-    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW if wait else fcntl.F_OFD_SETLK, request)
+        return struct.pack("hhqqi0q", kind, os.SEEK_SET, *where, 0)
+    return struct.pack("qqihh", *where, 0, kind, os.SEEK_SET)
 
 
 def _forget_after_fork() -> None:

@@ -23,6 +23,7 @@ from upriver.store.journal import Journal
 from upriver.store.losses import Losses
 from upriver.store.moving import move_out
 from upriver.store.products import Products
+from upriver.store.read_only import ReadOnlyDatabase, is_write_protected
 from upriver.store.slices import ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.tiers import FINAL_ROWS
@@ -49,12 +50,19 @@ class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
     def __init__(
-        self, folder: Path, *, create: bool = False, shared_storage: Storage | None = None
+        self,
+        folder: Path,
+        *,
+        create: bool = False,
+        read_only: bool = False,
+        shared_storage: Storage | None = None,
     ) -> None:
         if create:
             make_folder(folder)
         self.folder = folder
-        self.database = StoreDatabase(folder / DATABASE, create=create)
+        read_only = read_only or is_write_protected(folder / DATABASE)
+        kind = ReadOnlyDatabase if read_only else StoreDatabase
+        self.database = kind(folder / DATABASE, create=create)
         self.blobs = self._open_blobs(shared_storage)
         self.journal = Journal(self.database, self.blobs)
         self.slices = ChunkSlices(self.database, self.blobs)
@@ -69,8 +77,11 @@ class Store:
         self.database.close()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Gives every read inside it one snapshot."""
+    def reading(self, *, continues: bool = False) -> Iterator[None]:
+        """Gives every read inside it one snapshot.
+
+        If the reading `continues` in another, the row groups that it has unpacked are kept.
+        """
         if self.database.connection.in_transaction:
             yield
             return
@@ -81,7 +92,8 @@ class Store:
                 yield
         finally:
             self.chunks.is_tail_stale = False
-            self.slices.cache.release()
+            if not continues:
+                self.slices.cache.release()
 
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:

@@ -44,8 +44,11 @@ def _is_sound(data: bytes) -> bool:
 
 
 def _copy_in(backup: Store, commit: int, time: int) -> bytes | None:
-    data: bytes | None = backup.database.one("SELECT data FROM tail WHERE commit_id = ?", commit)
-    is_same = data and backup.history.commit(commit).time == time
+    with backup.reading():
+        data: bytes | None = backup.database.one(
+            "SELECT data FROM tail WHERE commit_id = ?", commit
+        )
+        is_same = data and backup.history.commit(commit).time == time
     return data if data and is_same and _is_sound(data) else None
 
 
