@@ -129,7 +129,7 @@ def test_a_wide_query_unpacks_each_row_group_once_and_keeps_few(workspace, write
     monkeypatch.setattr(parquet, "ROW_GROUP", 250)
     monkeypatch.setattr(parquet, "SHARED_GROUP", 20)
     monkeypatch.setattr(row_group_cache, "USUAL_ROWS", 300)
-    monkeypatch.setattr(levels, "WINDOW_ROWS", 100)
+    monkeypatch.setattr(levels, "WINDOW_ROWS", 50)
     workspace.ingest(write(wide_table(channels=12, rows=400)), "d")
     workspace.compact()
     held, read = [], parquet.read_group

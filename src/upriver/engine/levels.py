@@ -17,6 +17,7 @@ from upriver.model.times import SECOND
 from upriver.store import Store
 
 WINDOW_ROWS = 2**17
+_LONG_WINDOWS = 4
 _FEW_TRACKS = 8
 _BRIEF = 2 * SECOND
 
@@ -57,6 +58,19 @@ def windows(
     # Each track costs something in each window, so many get larger ones.
     rows = WINDOW_ROWS * (2 if len(extents) > _FEW_TRACKS else 1)
     return split_by_rows([*chain(*extents)], span, rows)
+
+
+def long_windows(
+    store: Store, tracks: list[int], level: Level, span: Span, as_of: int | None
+) -> Iterator[Span]:
+    """Divides a range for reading only numbers and flags, in whole row groups where they fit."""
+    extents: list[Extent] = []
+    for track in tracks:
+        levels = dict.fromkeys((level, "decoded"))
+        found = (store.chunks.extents(each, track, span, as_of) for each in levels)
+        extents += max(found, key=lambda stored: sum(extent.rows for extent in stored))
+    store.slices.cache.expect(len(tracks))
+    return split_by_rows(extents, span, _LONG_WINDOWS * WINDOW_ROWS, at_starts=True)
 
 
 def windows_of(

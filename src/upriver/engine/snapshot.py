@@ -357,6 +357,10 @@ class Snapshot:
         """Divides a range into parts in which the rows of all these tracks fit in memory."""
         return levels.windows(self._store, tracks, span, self.as_of)
 
+    def long_windows(self, tracks: list[int], level: Level, span: Span) -> Iterator[Span]:
+        """Divides a range into longer parts, for a reader that keeps only numbers and flags."""
+        return levels.long_windows(self._store, tracks, level, span, self.as_of)
+
     def windows_of(self, track: int, span: Span, rows: int) -> Iterator[Span]:
         """Divides a range into parts that each hold about this many rows of one track."""
         return levels.windows_of(self._store, track, span, self.as_of, rows)

@@ -32,8 +32,13 @@ class StreamExtent(NamedTuple):
         return Span(self.start, self.stop)
 
 
-def split_by_rows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span]:
-    """Divides a range so that each part holds about this many rows."""
+def split_by_rows(
+    extents: list[Extent], span: Span, rows: int, *, at_starts: bool = False
+) -> Iterator[Span]:
+    """Divides a range so that each part holds about this many rows.
+
+    With `at_starts`, a part that is half full ends where an extent starts, so few lie in two.
+    """
     start, held = span.start, 0.0
     if sum(extent.rows for extent in extents) > rows:
         # An extent counts in eighths, since those of a wide table all start and stop together.
@@ -42,8 +47,9 @@ def split_by_rows(extents: list[Extent], span: Span, rows: int) -> Iterator[Span
             for extent in extents
             for eighth in range(8)
         )
+        starts = {extent.start for extent in extents} if at_starts else ()
         for time, weight in marks:
-            if held >= rows and start < time < span.stop:
+            if held >= (rows / 2 if time in starts else rows) and start < time < span.stop:
                 yield Span(start, time)
                 start, held = time, 0.0
             held += weight if time >= span.start else 0

@@ -217,13 +217,8 @@ class Rows:
     def notes_used(self) -> list[int]:
         return notes_in(self.note)
 
-    def to_frame(self) -> pl.DataFrame:
-        legend = _legend(used := tuple(self.notes_used()))
-        words: Iterable[pl.Series] = legend
-        if len(used) > 1:
-            words = legend[pl.Series(np.searchsorted(used, self.note).astype(np.uint32))]
-        elif used:
-            words = [column.new_from_index(0, len(self)) for column in legend]
+    def to_frame(self, *, with_notes: bool = True) -> pl.DataFrame:
+        """Returns the columns of `VALUES`. Those that spell out the notes take longest to make."""
         if self.has_text:
             text = pl.Series("text", self.text.tolist(), pl.String)
         else:
@@ -234,9 +229,15 @@ class Rows:
                 pl.Series("value", np.ascontiguousarray(self.value), nan_to_null=True),
                 text,
                 pl.Series("flag", np.ascontiguousarray(self.flag)),
-                *words,
+                *(self._note_columns() if with_notes else ()),
             ]
         )
+
+    def _note_columns(self) -> Iterable[pl.Series]:
+        legend = _legend(used := tuple(self.notes_used()))
+        if len(used) > 1:
+            return legend[pl.Series(np.searchsorted(used, self.note).astype(np.uint32))]
+        return [column.new_from_index(0, len(self)) for column in legend] if used else legend
 
 
 def _notes_differ(ours: Column, theirs: Column, unequal: Column) -> Column:

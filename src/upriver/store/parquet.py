@@ -3,6 +3,8 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from math import sqrt
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,15 +121,10 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
 
 
 def read_group(source: bytes | Path, row_group: int) -> RowGroup:
-    with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as opened:
-        metadata = pq.read_metadata(opened)
-        columns = json.loads(constants := metadata.metadata[b"constants"])
-        words = [] if "note" in columns else ["note"]
-        checked = {"page_checksum_verification": True, "pre_buffer": False}
-        file = pq.ParquetFile(opened, metadata=metadata, read_dictionary=words, **checked)
+    with _opened(source) as (file, columns):
         table = file.read_row_group(row_group, use_threads=False)
-    if metadata.metadata[b"crc"].decode() != _crc(constants, table.column_names):
-        raise ValueError("its footer's checksum is wrong")
+    if "note" in columns:
+        columns["note"] = _note_number(columns["note"])
     missing = np.empty(0, np.intp)
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
@@ -144,9 +141,43 @@ def read_group(source: bytes | Path, row_group: int) -> RowGroup:
                 missing = np.flatnonzero(is_valid == 0)
                 columns[name] = np.require(columns[name], requirements="W")
                 columns[name][missing] = _MISSING
-    if not words:
-        columns["note"] = _note_number(columns["note"])
     return RowGroup(Rows.of(**columns), missing)
+
+
+def read_notes(source: bytes | Path, row_groups: Sequence[int]) -> list[tuple[int, ...]]:
+    """Returns the numbers of the distinct notes in each of some row groups."""
+    with _opened(source) as (file, constants):
+        if "note" in constants:
+            return [(_note_number(constants["note"]),)] * len(row_groups)
+        columns = (file.read_row_group(n, ["note"], use_threads=False)[0] for n in row_groups)
+        return [
+            tuple(_note_number(text) for part in c.chunks for text in part.dictionary.to_pylist())
+            for c in columns
+        ]
+
+
+@contextmanager
+def _opened(source: bytes | Path) -> Iterator[tuple[pq.ParquetFile, dict[str, Any]]]:
+    """Yields a chunk's file, and the columns that have one value."""
+    with pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source)) as opened:
+        # A Parquet file ends with its footer, the footer's length, and four letters.
+        end = max(opened.size() - 8, 0)
+        length = min(int.from_bytes(opened.read_at(4, end), "little"), end)
+        metadata, constants = _parsed_footer(opened.read_at(length + 8, end - length))
+        words = [] if "note" in constants else ["note"]
+        checked = {"page_checksum_verification": True, "pre_buffer": False}
+        file = pq.ParquetFile(opened, metadata=metadata, read_dictionary=words, **checked)
+        yield file, dict(constants)
+
+
+@lru_cache(maxsize=16)
+def _parsed_footer(footer: bytes) -> tuple[pq.FileMetaData, dict[str, Any]]:
+    """Parses a footer once for all the row groups that a query reads of its chunk."""
+    metadata = pq.read_metadata(pa.BufferReader(b"PAR1" + footer))
+    own = metadata.metadata
+    if own[b"crc"].decode() != _crc(own[b"constants"], metadata.schema.names):
+        raise ValueError("its footer's checksum is wrong")
+    return metadata, json.loads(own[b"constants"])
 
 
 def _crc(constants: bytes, names: list[str]) -> str:
@@ -194,6 +225,7 @@ def _plain(name: str, cell: Any) -> Any:
     return cell if name == "text" else int(cell)
 
 
+@lru_cache(maxsize=1024)
 def _note_number(text: str) -> int:
     return decode_note(json.loads(text))
 

@@ -9,6 +9,7 @@ Key = tuple[int, int]  # a blob, and a row group in it
 
 USUAL_ROWS = 3 * ROW_GROUP  # A window's checks look into the groups on both sides.
 _MOST_ROWS = 2**21
+_MOST_NOTED_GROUPS = 2**15
 _SECONDS = 1
 
 
@@ -20,6 +21,7 @@ class RowGroupCache:
             OrderedDict()
         )  # the first goes first
         self.rows = self._side_by_side = 0
+        self.notes: dict[Key, tuple[int, ...]] = {}  # the distinct ones of many more groups
 
     def get(self, key: Key) -> RowGroup | None:
         if found := self._groups.pop(key, None):
@@ -48,10 +50,13 @@ class RowGroupCache:
 
         A service reads each new chunk once, and would keep many.
         """
+        if len(self.notes) > _MOST_NOTED_GROUPS:
+            self.notes.clear()
         self._side_by_side, expired = 0, monotonic() - _SECONDS
         for key in [key for key, (_, used_at) in self._groups.items() if used_at < expired]:
             self.drop(key)
 
     def clear(self) -> None:
         self._groups.clear()
+        self.notes.clear()
         self.rows = 0

@@ -2,10 +2,12 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import repeat
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from upriver.store.database import StoreDatabase, insert_sql
 from upriver.store.row_group_cache import RowGroupCache
 from upriver.store.tail import Tombstone
 from upriver.store.tiers import tier_of
+
+T = TypeVar("T")
 
 UNNUMBERED = 0  # As `from_commit` in a chunk that was written before its commit: see the slice.
 
@@ -87,6 +91,16 @@ class ChunkSlices:
         for tombstone in self._database.rows(sql, chunk_slice.id, *span):
             rows = Tombstone(*tombstone).apply(rows)
         return rows
+
+    def notes(self, slices: Sequence[ChunkSlice]) -> list[tuple[int, ...]]:
+        """Returns, for each slice, the distinct notes of the row group that holds it."""
+        known, unread = self.cache.notes, defaultdict[int, list[int]](list)
+        for blob, row_group in {each.place for each in slices if each.place not in known}:
+            unread[blob].append(row_group)
+        for blob, groups in unread.items():
+            found = self._from_chunk(blob, partial(parquet.read_notes, row_groups=groups))
+            known.update(zip(((blob, group) for group in groups), found, strict=True))
+        return [known[chunk_slice.place] for chunk_slice in slices]
 
     def bundled(self, slices: Sequence[ChunkSlice]) -> Bundle:
         """Reads the histories of many slices.
@@ -166,16 +180,19 @@ class ChunkSlices:
         return group
 
     def _read_group(self, chunk_slice: ChunkSlice) -> parquet.RowGroup:
-        if cached := self._blobs.cached_file(chunk_slice.blob):
+        blob, row_group = chunk_slice.place
+        return self._from_chunk(blob, lambda source: parquet.read_group(source, row_group))
+
+    def _from_chunk(self, blob: int, read: Callable[[bytes | Path], T]) -> T:
+        """Reads something of a chunk, from the cache of remote files if it is sound there."""
+        if cached := self._blobs.cached_file(blob):
             with suppress(*parquet.FAULTS):
-                return parquet.read_group(cached, chunk_slice.row_group)
+                return read(cached)
         try:
-            return parquet.read_group(self._blobs.locate(chunk_slice.blob), chunk_slice.row_group)
+            return read(self._blobs.locate(blob))
         except parquet.FAULTS as error:
-            self._blobs.get(
-                chunk_slice.blob
-            )  # It says best what is wrong, if the bytes have changed.
-            raise self._blobs.damaged(chunk_slice.blob, str(error).strip()) from error
+            self._blobs.get(blob)  # It says best what is wrong, if the bytes have changed.
+            raise self._blobs.damaged(blob, str(error).strip()) from error
 
 
 def _catalog_rows(

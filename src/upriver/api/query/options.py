@@ -9,6 +9,7 @@ from upriver.api.query import aggregating, units
 from upriver.api.query.layout import FlagStyle
 from upriver.api.ranges import typed_span
 from upriver.engine.channels import Channel
+from upriver.engine.qualifiers import qualified_notes
 from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.model import times
 from upriver.model.errors import InputError
@@ -32,6 +33,7 @@ class QueryOptions(TypedDict, total=False):
     wide: bool
     flags: str  # "qartod", "site" or "none"
     tests: bool
+    drop_failed: bool  # makes failed values null
     after: int | None  # only rows later than this time of an earlier answer, in nanoseconds
 
 
@@ -97,6 +99,15 @@ class Query:
 
     def tracks_with_text(self) -> set[Track]:
         return {t for t, (number, _) in self.tracks.items() if self.snapshot.has_text(number)}
+
+    def qualified_tracks(self) -> set[Track]:
+        """Returns the tracks that have qualifiers in the range, other than codes that are shown."""
+        found = set()
+        for track, (number, _) in self.tracks.items():
+            notes = qualified_notes(self.snapshot, number, self.level, self.span)
+            if any(self.flags != "site" or note.qualifiers != {note.code} for note in notes):
+                found.add(track)
+        return found
 
     def shown_units(self) -> dict[Track, str | None]:
         """Returns the unit of each track's values, if units were asked for."""

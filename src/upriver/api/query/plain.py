@@ -11,26 +11,49 @@ from upriver.model.readings import VALUES, Track
 from upriver.model.spans import Span
 
 
-def plain_batches(query: Query) -> Iterator[pl.DataFrame]:
+def plain_batches(query: Query, layout: QueryLayout | None = None) -> Iterator[pl.DataFrame]:
     """Yields the rows in frames of bounded size. There is always at least one."""
-    tracks = list(query.tracks)
-    tests = {t: _tests(query, t) for t in tracks} if query.options.get("tests") else {}
-    layout = QueryLayout(
-        tracks or [Track("", "")], query.tracks_with_text(), tests, query.flags, query.shown_units()
-    )
-    numbers = [number for number, _ in query.tracks.values()]
-    for window in query.snapshot.windows(numbers, query.unsent):
-        frames = [read_frame(query, track, window) for track in tracks]
-        if query.options.get("wide"):
-            yield layout.wide(frames) if frames else VALUES.to_frame().select("time")
-        else:
+    layout = layout or plain_layout(query)
+    if not query.options.get("wide"):
+        for frames in plain_frames(query):
             yield layout.long(frames or [VALUES.to_frame()])
+        return
+    for frames in plain_frames(query, noted=set(filter(layout.needs_notes, query.tracks))):
+        yield layout.wide(frames) if frames else VALUES.to_frame().select("time")
 
 
-def read_frame(query: Query, track: Track, span: Span) -> pl.DataFrame:
+def plain_layout(query: Query) -> QueryLayout:
+    """Chooses the columns for a query's rows."""
+    tracks = list(query.tracks)
+    return QueryLayout(
+        tracks or [Track("", "")],
+        query.tracks_with_text(),
+        {track: _tests(query, track) for track in tracks} if query.options.get("tests") else {},
+        query.flags,
+        query.shown_units(),
+        query.qualified_tracks(),
+        drop_failed=bool(query.options.get("drop_failed")),
+    )
+
+
+def plain_frames(query: Query, noted: set[Track] | None = None) -> Iterator[list[pl.DataFrame]]:
+    """Yields each track's rows, a window at a time. With `noted`, only those have their notes."""
+    snapshot, numbers = query.snapshot, [number for number, _ in query.tracks.values()]
+    if noted == set() and not query.tracks_with_text():
+        windows = snapshot.long_windows(numbers, query.level, query.unsent)
+    else:
+        windows = snapshot.windows(numbers, query.unsent)
+    for window in windows:
+        yield [
+            read_frame(query, track, window, with_notes=noted is None or track in noted)
+            for track in query.tracks
+        ]
+
+
+def read_frame(query: Query, track: Track, span: Span, *, with_notes: bool = True) -> pl.DataFrame:
     """Reads one track's rows in a range, in the unit that was asked for."""
     number, channel = query.tracks[track]
-    frame = query.snapshot.rows(number, query.level, span).to_frame()
+    frame = query.snapshot.rows(number, query.level, span).to_frame(with_notes=with_notes)
     if target := query.targets.get(channel.name):
         unit = units.unit_of(channel, query.level) or ""
         frame = frame.with_columns(
