@@ -158,6 +158,7 @@ class Workspace:
         wide: bool = False,
         flags: str = "qartod",
         tests: bool = False,
+        drop_failed: bool = False,
         after: int | None = None,
     ) -> pl.DataFrame:
         """Returns values in time order. Channels are names or globs; none means all.
@@ -176,12 +177,13 @@ class Workspace:
         wide: gives a column for each channel.
         flags: "qartod", "site" for the rules' own codes, or "none".
         tests: adds each check's own flag.
+        drop_failed: makes failed values null. Their flags stay.
         after: gives only rows later than this time of an earlier answer, in nanoseconds.
         """
         batches = self.query_batches(
             device, *channels, start=start, until=until, through=through, level=level, as_of=as_of,
             every=every, agg=agg, speed=speed, timezone=timezone, units=units, wide=wide,
-            flags=flags, tests=tests, after=after,
+            flags=flags, tests=tests, drop_failed=drop_failed, after=after,
         )  # fmt: skip
         with self._engine.snapshot():  # One for all the batches is quicker.
             return pl.concat(batches)
@@ -203,6 +205,7 @@ class Workspace:
         wide: bool = False,
         flags: str = "qartod",
         tests: bool = False,
+        drop_failed: bool = False,
         after: int | None = None,
     ) -> Generator[pl.DataFrame, None, None]:
         """Yields what `query` returns, in frames of bounded size. There is always at least one."""
@@ -213,7 +216,7 @@ class Workspace:
         options = QueryOptions(
             start=start, until=until, through=through, level=level, as_of=as_of, every=every,
             agg=agg, speed=speed, timezone=timezone, units=units, wide=wide, flags=flags,
-            tests=tests, after=after,
+            tests=tests, drop_failed=drop_failed, after=after,
         )  # fmt: skip
         return self._engine.streaming(lambda snapshot: batches(snapshot, device, names, options))
 
@@ -642,12 +645,15 @@ class Workspace:
 
     # Data packages
 
-    def archive_init(self, device: str, description: PathName | None = None) -> Path:
-        """Writes a package's description to fill in, by default the workspace's `archive.toml`."""
+    def archive_init(
+        self, device: str | Sequence[str], description: PathName | None = None
+    ) -> Path:
+        """Writes the description of a package of some devices, by default to `archive.toml`."""
         from upriver.features.edi.api import write_description
 
+        devices = [device] if isinstance(device, str) else device
         with self._engine.snapshot() as snapshot:
-            return write_description(snapshot, device, description)
+            return write_description(snapshot, devices, description)
 
     def archive(
         self,
@@ -664,8 +670,7 @@ class Workspace:
         from upriver.features.edi.api import build_package
 
         options = _range(start, until, through, as_of)
-        with self._engine.snapshot() as snapshot:
-            return build_package(snapshot, description, output, options, replace=replace)
+        return build_package(self._engine, description, output, options, replace=replace)
 
     def archive_reserve(self, scope: str = "edi", *, server: str = "staging") -> str:
         """Reserves a new package's id. `server` is staging, production or a PASTA address."""

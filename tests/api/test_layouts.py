@@ -127,3 +127,12 @@ def test_aligning_keeps_every_row_at_its_time(seed):
     shared, spread = aligned(frames)
     assert shared.to_list() == [time for time, _ in keys]
     assert [f["value"].to_list() for f in spread] == [[*map(own.get, keys)] for own in places]
+
+
+def test_a_code_that_only_failures_get_keeps_the_value_in_a_table_of_site_codes(workspace, write):
+    workspace.ingest(write(table([10, 85])), "d")
+    workspace.add_rules(CHECK | {"code": "F"})
+    assert workspace.query("d", wide=True, flags="site").row(1)[1:] == (85, "F")
+    assert workspace.query("d", wide=True).columns == ["time", "x", "x_flag"]
+    workspace.add_rules(coded("F", 0, 1, kind="drift", offset=1))
+    assert workspace.query("d", wide=True, flags="site").row(1)[1:] == (None, "F")

@@ -71,6 +71,9 @@ def query(
         Literal["qartod", "site", "none"], Option(help="site: the rules' own codes.")
     ] = "qartod",
     tests: Annotated[bool, Option("--tests", help="Show each check's own flag.")] = False,
+    drop_failed: Annotated[
+        bool, Option("--drop-failed", help="Leave out values that failed; their flags stay.")
+    ] = False,
     units: Annotated[
         list[str] | None,
         Option(
@@ -111,7 +114,7 @@ def query(
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,
             as_of=as_of, every=every, agg=agg, speed=speed, wide=wide, flags=flags, tests=tests,
-            units=units, timezone=timezone,
+            units=units, timezone=timezone, drop_failed=drop_failed,
         )  # fmt: skip
         with closing(batches):
             export(batches, "json" if as_json else format, output, workspace.zone(device, timezone))

@@ -6,6 +6,7 @@ import numpy as np
 
 from upriver.correct.baseline import flag_conflicts
 from upriver.correct.edit import Edit
+from upriver.correct.ordinary import ordinary_values
 from upriver.correct.plan import Link, Plan, Use, make_plan
 from upriver.correct.samples import Samples, Times
 from upriver.correct.step import Input, Scope
@@ -50,7 +51,9 @@ def correct(
 
 def uncorrected(readings: Rows) -> Rows:
     """Returns the values of readings that no rule touches."""
-    return correct(readings, NO_RULES) if len(readings) else readings
+    if not len(readings):
+        return readings
+    return ordinary_values(readings) or correct(readings, NO_RULES)
 
 
 NO_RULES = make_plan([])

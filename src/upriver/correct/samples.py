@@ -25,7 +25,7 @@ Selection = slice | Indices
 
 # QARTOD's aggregate is the highest in the order 9 < 2 < 1 < 3 < 4, not the numeric maximum.
 _RANK = np.array([0, 2, 1, 3, 4, 0, 0, 0, 0, 0], np.int8)
-_MISSING = Reason(ReasonKind.MISSING, "missing")
+MISSING = Reason(ReasonKind.MISSING, "missing")
 
 
 def worst(first: Flags, second: Flags) -> Flags:
@@ -207,7 +207,7 @@ class Samples:
     def to_rows(self) -> Rows:
         """Returns the finished rows. They share the columns' memory, so no step may follow."""
         null = np.flatnonzero(self.is_null())
-        self.annotate(null, lambda note: note if note.reasons else note.because(_MISSING))
+        self.annotate(null, lambda note: note if note.reasons else note.because(MISSING))
         self.flag[null] = Flag.MISSING
         self.value += 0.0  # turns -0 into 0
         origins = self.readings

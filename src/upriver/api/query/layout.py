@@ -39,6 +39,7 @@ class QueryLayout:
     units: dict[Track, str | None]  # if units were asked for
     qualified: set[Track] = field(default_factory=set)  # those with qualifiers to show
     drop_failed: bool = False
+    failing_codes: dict[Track, list[str]] = field(default_factory=dict)  # that only failures get
     with_codes: bool = False  # gives a wide table the site's codes as well as QARTOD's flags
 
     def long(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -75,10 +76,7 @@ class QueryLayout:
         times, frames = aligned(frames)
         table = [times]
         for track, columns, frame in zip(self.tracks, self.wide_columns, frames, strict=True):
-            if self.drop_failed or self.flags != "qartod":  # Only flag 4 would show the failure.
-                frame = without_failed(frame)
-            if self.flags == "none" and track in self.qualified:
-                frame = _blanked(frame, _is_limit(frame))
+            frame = self._without_hidden_doubt(track, frame)
             table += [self._cells(track, column, frame).alias(column.name) for column in columns]
         return pl.DataFrame(table)
 
@@ -100,6 +98,17 @@ class QueryLayout:
         """Tells whether a wide table shows more of a track than its values and QARTOD flags."""
         shows_codes = self.flags == "site" or self.with_codes
         return shows_codes or track in self.qualified or bool(self.tests.get(track))
+
+    def _without_hidden_doubt(self, track: Track, frame: pl.DataFrame) -> pl.DataFrame:
+        """Makes the values null that would pass for good in a wide table."""
+        if self.flags == "none" and track in self.qualified:
+            frame = _blanked(frame, _is_limit(frame))
+        if self.drop_failed or self.flags == "none":
+            return without_failed(frame)
+        if self.flags == "site":
+            is_told = frame["code"].cast(pl.String).is_in(self.failing_codes.get(track, []))
+            return _blanked(frame, (frame["flag"] == Flag.FAIL) & ~is_told.fill_null(False))
+        return frame
 
     def _wanted_columns(self, track: Track) -> list[WideColumn]:
         name = track.channel + (f" ({track.source})" if track.source else "")

@@ -101,11 +101,17 @@ class Query:
         return {t for t, (number, _) in self.tracks.items() if self.snapshot.has_text(number)}
 
     def qualified_tracks(self) -> set[Track]:
-        """Returns the tracks that have qualifiers in the range, other than codes that are shown."""
-        found = set()
+        """Returns the tracks whose qualifiers in the range say something that their flags do not.
+
+        A site's code says nothing more if it is shown anyway, or if its value is failed or missing.
+        """
+        found, shows_codes = set(), self.flags == "site"
         for track, (number, _) in self.tracks.items():
             notes = qualified_notes(self.snapshot, number, self.level, self.span)
-            if any(self.flags != "site" or note.qualifiers != {note.code} for note in notes):
+            if any(
+                note.qualifiers != {note.code} or (is_usable and not shows_codes)
+                for note, is_usable in notes
+            ):
                 found.add(track)
         return found
 

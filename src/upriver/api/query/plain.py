@@ -7,7 +7,7 @@ import polars as pl
 from upriver.api.query import units
 from upriver.api.query.layout import QueryLayout
 from upriver.api.query.options import Query
-from upriver.model.readings import VALUES, Track
+from upriver.model.readings import VALUES, Flag, Track
 from upriver.model.spans import Span
 
 
@@ -33,6 +33,7 @@ def plain_layout(query: Query) -> QueryLayout:
         query.shown_units(),
         query.qualified_tracks(),
         drop_failed=bool(query.options.get("drop_failed")),
+        failing_codes={t: _failing_codes(query, t) for t in tracks if query.flags == "site"},
     )
 
 
@@ -68,3 +69,15 @@ def _tests(query: Query, track: Track) -> list[str]:
 
     rules = (entry.rule for entry in query.snapshot.rules.for_track(track))
     return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
+
+
+def _failing_codes(query: Query, track: Track) -> list[str]:
+    """Lists the site's codes that only checks give, or rules that flag values as failed."""
+    from upriver.correct.checks.check import Check
+    from upriver.correct.verdict import Verdict
+
+    failing, others = set[str | None](), set[str | None]()
+    for rule in (entry.rule for entry in query.snapshot.rules.for_track(track)):
+        fails = isinstance(rule, Check) or (isinstance(rule, Verdict) and rule.flag == Flag.FAIL)
+        (failing if fails else others).add(rule.code)
+    return [code for code in failing - others if code and code != "0"]

@@ -1,59 +1,96 @@
 """Builds data packages from a workspace."""
 
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
-from upriver.api.query.options import QueryOptions, prepare
-from upriver.api.query.values import answer
+from upriver.api.query.options import Query, QueryOptions, prepare
+from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.engine.snapshot import Snapshot
-from upriver.features.edi.building import BuiltPackage, PackageValues, build
-from upriver.features.edi.description import read_description, template
-from upriver.model.errors import InputError
+from upriver.features.edi.building import BuiltPackage, build
+from upriver.features.edi.description import Description, read_description, template
+from upriver.model.errors import InputError, NotFoundError
 from upriver.model.files import local_path
 from upriver.model.text import plural
 
 DESCRIPTION, RELEASES = "archive.toml", "packages"
 
 
-def write_description(snapshot: Snapshot, device: str, description: PathName | None) -> Path:
+def write_description(
+    snapshot: Snapshot, devices: Sequence[str], description: PathName | None
+) -> Path:
     """Writes a description to fill in: by default, `archive.toml` in the workspace."""
-    device = snapshot.device_name(device)
-    snapshot.find_channels(device)  # It refuses an unknown device.
+    if not devices:
+        raise InputError("name the device to archive, or several")
     path = local_path(description or snapshot.path / DESCRIPTION)
+    text = template(_known_devices(snapshot, devices))
     if path.exists():
         raise InputError(f"{path} exists already")
-    path.write_text(template(device), encoding="utf_8")
+    path.write_text(text, encoding="utf_8")
     return path
 
 
 def build_package(
-    snapshot: Snapshot,
+    engine: Engine,
     description: PathName | None,
     output: PathName | None,
     options: QueryOptions,
     *,
     replace: bool,
 ) -> BuiltPackage:
-    """Builds a package in `output`/ID, and compares it with the revision before it there."""
-    about = read_description(Path(description or snapshot.path / DESCRIPTION))
-    names, options = list(about.channels), options | {"wide": True}
-    # An unknown device would otherwise show only as a date without a zone.
-    snapshot.find_channels(snapshot.device_name(about.device))
-    query = prepare(snapshot, about.device, names, options)
-    if not query.channels:
-        raise InputError(f"{about.device} has no values to archive")
-    coded = prepare(snapshot, about.device, names, options | {"flags": "site"})
-    codes = None if about.codes is None else partial(answer, coded)
-    commit = snapshot.commit(query.snapshot.number)
-    values = partial(answer, query)
-    release = PackageValues(commit, query.snapshot.rules, query.channels, values, codes)
-    about = about.model_copy(update={"device": query.channels[0].device})
-    built = build(about, release, local_path(output or snapshot.path / RELEASES), replace=replace)
-    failed = (snapshot.stream(decoding.stream) for decoding in snapshot.failed_decodings())
-    if count := sum(stream.device == about.device for stream in failed):
-        built.warnings.append(
-            f"{plural(count, 'file')} of {about.device} could not be decoded, so the "
-            "table may lack rows; see `upriver status`"
-        )
+    """Builds a package in `output`/ID, and compares it with the revision before it there.
+
+    The workspace then records the commit that the package cites, so that `prune` keeps it.
+    """
+    about = read_description(Path(description or engine.path / DESCRIPTION))
+    releases = local_path(output or engine.path / RELEASES)
+    with engine.snapshot() as snapshot:
+        queries = _queries(snapshot, about, options | {"wide": True})
+        built = build(about, queries, releases, replace=replace)
+        failed = [snapshot.stream(each.stream).device for each in snapshot.failed_decodings()]
+    for device in (query.channels[0].device for query in queries):
+        if count := failed.count(device):
+            built.warnings.append(
+                f"{plural(count, 'file')} of {device} could not be decoded, so the "
+                "table may lack rows; see `upriver status`"
+            )
+    # Packages in other folders may share an id, such as the template's, and cite other commits.
+    is_own = releases.resolve() == (engine.path / RELEASES).resolve()
+    name = about.id if is_own else f"{about.id} in {releases.resolve()}"
+    engine.citations.add("archive", name, built.commit)
     return built
+
+
+def _known_devices(snapshot: Snapshot, names: Sequence[str]) -> list[str]:
+    devices = [*dict.fromkeys(map(snapshot.device_name, names))]
+    for device in devices:
+        snapshot.find_channels(device)  # It refuses an unknown device.
+    return devices
+
+
+def _queries(snapshot: Snapshot, about: Description, options: QueryOptions) -> list[Query]:
+    """Prepares a query for each device, all as of one commit."""
+    devices = _known_devices(snapshot, about.device)
+    # A time without a zone is read in the first device's.
+    as_of = prepare(snapshot, devices[0], [], options).snapshot.as_of
+    names: dict[str, list[str]] = {device: [] for device in devices}
+    for name in about.channels:
+        lacking: list[NotFoundError] = []
+        for device in devices:
+            try:
+                snapshot.at(as_of).find_channels(device, [name])
+                names[device].append(name)
+            except NotFoundError as error:
+                lacking.append(error)
+        if len(lacking) == len(devices):
+            raise lacking[0]
+    queries = []
+    for device in devices:
+        if about.channels and not names[device]:
+            raise InputError(f"`channels` names no channel of {device}")
+        queries.append(
+            query := prepare(snapshot, device, names[device], options | {"as_of": as_of})
+        )
+        if not query.channels:
+            raise InputError(f"{device} has no values to archive")
+    return queries

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import polars as pl
 
-from upriver.features.edi.package import RULES, TABLE, Package
-from upriver.features.edi.table import MISSING
+from upriver.features.edi.eml_units import eml_unit
+from upriver.features.edi.package import RULES, Package
+from upriver.features.edi.table import MISSING, PackageTable
 from upriver.model.text import plural
 
 _KEYS = ["time", "rank"]
@@ -20,20 +21,32 @@ _LISTED_RULES = 50
 _LISTED_ITEMS = 20
 
 
-def describe_changes(previous: Package, folder: Path, units: dict[str, str]) -> str:
-    """Describes the changes in paragraphs. `units` are those of the new table's columns."""
-    old_units = previous.units()
-    found = [
-        *_table_changes(previous.folder / TABLE, folder / TABLE),
-        *(
-            f"{name}: the unit was {old_units[name]} and is {unit}."
-            for name, unit in units.items()
-            if old_units.get(name, unit) != unit
-        ),
-        *_rule_changes(previous.folder / RULES, folder / RULES),
-    ]
-    lines = found or ["None in the table or the rules."]
-    return "\n\n".join([f"Changes since {previous.id}:", *lines])
+def describe_changes(previous: Package, folder: Path, tables: list[PackageTable]) -> str:
+    """Describes, in paragraphs, how the package in a folder differs from the previous one."""
+    earlier, found = previous.tables(), list[str]()
+    is_single = len(earlier) == len(tables) == 1
+    for table in tables:
+        old = next((old for old in earlier if is_single or old.purpose == table.purpose), None)
+        if old is None:
+            found.append(f"Table added: {table.file}, of {table.device}.")
+            continue
+        earlier.remove(old)
+        lines = [*_table_changes(previous.folder / old.file, folder / table.file)]
+        lines += _unit_changes(old.units, table)
+        found += lines if is_single else [f"{table.file}: {line}" for line in lines]
+        if old.file != table.file:
+            found.append(f"{table.file} was named {old.file}.")
+    found += [f"Table removed: {old.file}." for old in earlier]
+    found += _rule_changes(previous.folder / RULES, folder / RULES)
+    nothing = f"None in the table{'s' * (len(tables) > 1)} or the rules."
+    return "\n\n".join([f"Changes since {previous.id}:", *(found or [nothing])])
+
+
+def _unit_changes(before: dict[str, str], table: PackageTable) -> Iterator[str]:
+    for column in table.columns:
+        unit = eml_unit(column.channel.unit).name
+        if not column.is_text and before.get(column.name, unit) != unit:
+            yield f"{column.name}: the unit was {before[column.name]} and is {unit}."
 
 
 def _table_changes(old_path: Path, new_path: Path) -> Iterator[str]:

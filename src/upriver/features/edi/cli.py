@@ -26,10 +26,14 @@ Server = Annotated[str, Option(metavar="staging|production|URL", help="The key i
 
 
 @archive.command()
-def init(context: typer.Context, device: str, file: DescriptionFile = None) -> None:
-    """Write a description of a package, for you to fill in."""
+def init(
+    context: typer.Context,
+    devices: Annotated[list[str], Argument(metavar="DEVICE... [FILE.toml]")],
+) -> None:
+    """Write a description of a package, for you to fill in. Default: archive.toml."""
+    file = devices.pop() if len(devices) > 1 and devices[-1].lower().endswith(".toml") else None
     with opened(context) as workspace:
-        say(f"Fill in {workspace.archive_init(device, file)}, then run `upriver archive build`.")
+        say(f"Fill in {workspace.archive_init(devices, file)}, then run `upriver archive build`.")
 
 
 @archive.command()
@@ -47,7 +51,7 @@ def build(
     replace: Annotated[bool, Option("--replace", help="Build a draft again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write the table, its EML, the rules, and the changes since the previous release."""
+    """Write the tables, their EML, the rules, and the changes since the previous release."""
     with opened(context) as workspace:
         built = workspace.archive(
             file,

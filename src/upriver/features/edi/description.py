@@ -88,7 +88,7 @@ class Description(Keys):
     """The keys of `archive.toml`."""
 
     id: Annotated[Name, AfterValidator(lambda text: str(PackageId.parse(text)))]
-    device: Name
+    device: Names
     channels: Names = ()
     title: Text
     abstract: Text
@@ -111,9 +111,9 @@ class Description(Keys):
         return [warning for warning, holds in found.items() if holds]
 
 
-def template(device: str) -> str:
+def template(devices: list[str]) -> str:
     text = files(__package__).joinpath("template.toml").read_text(encoding="utf_8")
-    return Template(text).substitute(device=inline(device))
+    return Template(text).substitute(device=inline(devices if len(devices) > 1 else devices[0]))
 
 
 def read_description(path: Path) -> Description:

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, indent, tostring
 
+from upriver.api.export.legend import FLAGS, kind_in_words
 from upriver.features.edi.description import LICENSES, Description, Party
 from upriver.features.edi.eml_units import EmlUnit, eml_unit
 from upriver.features.edi.table import MISSING, PackageColumn, PackageTable
 from upriver.model.descriptions import DeviceRule
+from upriver.model.meaning import Meaning
 from upriver.model.times import format_time
-
-_QARTOD = {
-    "1": "Good: it passed every check, or a person judged it good",
-    "2": "Not evaluated",
-    "3": "Suspect",
-    "4": "Failed a check, or was judged bad; the value is given but should not be used",
-    "9": "Missing: not measured, or removed by a rule",
-}
 
 _EML = "https://eml.ecoinformatics.org/eml-2.2.0"
 _STMML = "http://www.xml-cml.org/schema/stmml-1.2"
@@ -42,17 +37,18 @@ class EmlContents:
 
     description: Description
     date: str
-    table: PackageTable
+    tables: Sequence[PackageTable]
     codes: Mapping[str, str]
-    places: Sequence[DeviceRule]
+    qualifiers: Mapping[str, str]
+    places: Mapping[str, Sequence[DeviceRule]]  # by device
     processing: str
     changes: str
-    files: Sequence[PackageFile]  # the table's first
+    files: Mapping[str, PackageFile]  # by name, the tables' first
 
 
 def write_eml(contents: EmlContents) -> bytes:
     about = contents.description
-    numbers = (column for column in contents.table.columns if not column.is_text)
+    numbers = (c for table in contents.tables for c in table.columns if not c.is_text)
     units = {unit.name: unit for unit in (eml_unit(column.channel.unit) for column in numbers)}
     root = _tag(
         "eml:eml",
@@ -97,7 +93,7 @@ def _dataset(contents: EmlContents) -> Element:
             _tag("url", licence_url),
             _tag("identifier", about.license),
         ),
-        _tag("coverage", _place(contents), _period(contents.table)),
+        _tag("coverage", *starmap(_place, contents.places.items()), _period(contents.tables)),
         _tag("maintenance", _prose("description", contents.changes)),
         _party("contact", contact),
         _tag(
@@ -112,8 +108,11 @@ def _dataset(contents: EmlContents) -> Element:
             _party("personnel", contact, _tag("role", "pointOfContact")),
             _prose("funding", about.funding),
         ),
-        _data_table(contents),
-        *(_other_entity(about, file) for file in contents.files[1:]),
+        *(_data_table(contents, table) for table in contents.tables),
+        *(
+            _other_entity(about, file)
+            for file in [*contents.files.values()][len(contents.tables) :]
+        ),
     )
 
 
@@ -132,17 +131,22 @@ def _party(role: str, party: Party, *more: Element) -> Element:
     )
 
 
-def _place(contents: EmlContents) -> Element | None:
-    places = contents.places
+def has_position(places: Sequence[DeviceRule]) -> bool:
+    return all(
+        any(getattr(p, key) is not None for p in places) for key in ("latitude", "longitude")
+    )
+
+
+def _place(device: str, places: Sequence[DeviceRule]) -> Element | None:
+    if not has_position(places):
+        return None
     norths = [place.latitude for place in places if place.latitude is not None]
     easts = [place.longitude for place in places if place.longitude is not None]
-    if not (norths and easts):
-        return None
     sides = {"west": min(easts), "east": max(easts), "north": max(norths), "south": min(norths)}
     words = dict.fromkeys(filter(None, (w for p in places for w in (p.name, p.description))))
     return _tag(
         "geographicCoverage",
-        _tag("geographicDescription", "; ".join(words) or contents.description.device),
+        _tag("geographicDescription", "; ".join(words) or device),
         _tag(
             "boundingCoordinates",
             *(_tag(f"{side}BoundingCoordinate", f"{at:.6f}") for side, at in sides.items()),
@@ -150,14 +154,14 @@ def _place(contents: EmlContents) -> Element | None:
     )
 
 
-def _period(table: PackageTable) -> Element:
-    ends = {"beginDate": table.first, "endDate": table.last}
+def _period(tables: Sequence[PackageTable]) -> Element:
+    ends = {"beginDate": min(t.first for t in tables), "endDate": max(t.last for t in tables)}
     dates = (_tag(end, _tag("calendarDate", format_time(at)[:10])) for end, at in ends.items())
     return _tag("temporalCoverage", _tag("rangeOfDates", *dates))
 
 
-def _data_table(contents: EmlContents) -> Element:
-    table, seconds = contents.table, f"ss.{'s' * contents.table.decimals}".rstrip(".")
+def _data_table(contents: EmlContents, table: PackageTable) -> Element:
+    seconds = f"ss.{'s' * table.decimals}".rstrip(".")
     layout = _tag(
         "textFormat",
         _tag("numHeaderLines", 1),
@@ -170,10 +174,10 @@ def _data_table(contents: EmlContents) -> Element:
         "Time of the reading in UTC. Readings that disagree at one time take a row each.",
         _tag("dateTime", _tag("formatString", f"YYYY-MM-DDThh:mm:{seconds}Z")),
     )
-    columns = (part for c in table.columns for part in (_values(c), *_flags(c, contents.codes)))
+    columns = (part for c in table.columns for part in (_values(c), *_flags(c, contents)))
     return _tag(
         "dataTable",
-        *_entity(contents.description, contents.files[0], layout),
+        *_entity(contents.description, contents.files[table.file], layout),
         _tag("attributeList", time, *columns),
         _tag("numberOfRecords", table.rows),
     )
@@ -201,11 +205,12 @@ def _entity(about: Description, file: PackageFile, layout: Element) -> list[Elem
 def _values(column: PackageColumn) -> Element:
     channel, unit = column.channel, eml_unit(column.channel.unit)
     notes = {"unit": channel.unit, "source": column.source, "latest serial number": channel.serial}
+    kinds = dict.fromkeys(kind_in_words(meaning) for _, meaning in column.meanings)
+    notes["each value"] = None if [*kinds] == [kind_in_words(Meaning())] else ", then ".join(kinds)
     details = "; ".join(f"{key}: {note}" for key, note in notes.items() if note)
     meaning = ": ".join(filter(None, (channel.label, channel.description))) or channel.name
     if column.is_text:
-        text = _tag("textDomain", _tag("definition", "Text as the instrument gave it"))
-        scale = _tag("nominal", _tag("nonNumericDomain", text))
+        scale = _free_text("Text as the instrument gave it")
     else:
         scale = _tag(
             unit.scale,
@@ -216,12 +221,21 @@ def _values(column: PackageColumn) -> Element:
     return _attribute(column.name, definition, scale, "Not measured, or removed; see its flag")
 
 
-def _flags(column: PackageColumn, codes: Mapping[str, str]) -> Iterator[Element]:
-    _, flag, *coded = column.names
-    yield _attribute(flag, f"QARTOD quality flag of {column.name}", _enumerated(_QARTOD))
-    for name in coded:
+def _flags(column: PackageColumn, contents: EmlContents) -> Iterator[Element]:
+    flags = _enumerated({str(flag.value): meaning for flag, meaning in FLAGS.items()})
+    yield _attribute(column.names["flag"], f"QARTOD quality flag of {column.name}", flags)
+    if name := column.names.get("code"):
         definition = f"The site's own code for what was done to {column.name}"
-        yield _attribute(name, definition, _enumerated(codes), "No value, and no code")
+        yield _attribute(name, definition, _enumerated(contents.codes), "No value, and no code")
+    if name := column.names.get("qualifiers"):
+        definition = f"All the qualifiers of {column.name}, separated by semicolons"
+        meanings = (f"{word}: {contents.qualifiers[word]}." for word in sorted(column.qualifiers))
+        yield _attribute(name, definition, _free_text(" ".join(meanings)), "No qualifier")
+
+
+def _free_text(definition: str) -> Element:
+    domain = _tag("textDomain", _tag("definition", definition))
+    return _tag("nominal", _tag("nonNumericDomain", domain))
 
 
 def _enumerated(meanings: Mapping[str, str]) -> Element:

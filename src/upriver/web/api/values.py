@@ -96,6 +96,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         wide: bool = False,
         flags: Literal["qartod", "site", "none"] = "qartod",
         tests: bool = False,
+        drop_failed: Annotated[bool, Query(description="Makes failed values null.")] = False,
         format: Format = "json",
         limit: Annotated[int | None, Query(ge=1, le=LONGEST_PAGE)] = None,
         page: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_-?[0-9]{1,19}$")] = None,
@@ -105,6 +106,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
         options = QueryOptions(
             start=start, until=until, through=through, level=level, every=every, agg=agg,
             speed=speed, units=units, timezone=timezone, wide=wide, flags=flags, tests=tests,
+            drop_failed=drop_failed,
         )  # fmt: skip
         reading, loop = _PagedQuery(device, channel or [], options), asyncio.get_running_loop()
 

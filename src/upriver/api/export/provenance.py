@@ -1,0 +1,134 @@
+"""Finds every rule behind some values, through any chain of formulas and devices."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from upriver.correct.step import Reach, Step
+from upriver.engine.snapshot import Snapshot
+from upriver.model.commits import StoredRule
+from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
+from upriver.model.expressions import OWN_VALUE
+from upriver.model.readings import Flag, Level, Track
+from upriver.model.rules import Revision, Rule, SeriesRule
+from upriver.model.spans import BEGINNING, END, Span, union, without
+from upriver.model.times import MINUTE
+
+Series = Track  # with no source
+Need = tuple[Series, Level, Span]
+
+
+def rules_behind(snapshot: Snapshot, wanted: Iterable[tuple[Series, Span]]) -> list[StoredRule]:
+    """Lists the rules that bear on some series' values, each in its range, in order of id."""
+    found: set[int] = set()
+    seen = defaultdict[tuple[Series, Level], list[Span]](list)
+    queue: list[Need] = [(series, "corrected", span) for series, span in wanted]
+    for series, level, span in queue:
+        if not without([span], seen[series, level]):
+            continue
+        seen[series, level] = union([*seen[series, level], span])
+        rules = snapshot.rules.for_series(series)
+        if level == "decoded":
+            found |= {entry.id for entry in rules if isinstance(entry.rule, ChannelRule)}
+            continue
+        context = _with_context(snapshot, series, span, rules)
+        for entry in rules:
+            if _bears_on(entry.rule, context):
+                found.add(entry.id)
+                queue += _inputs(snapshot, series, entry.rule, context)
+
+    by_device = defaultdict[str, dict[str, list[Span]]](dict)
+    for (series, _), spans in seen.items():
+        by_device[series.device].setdefault(series.channel, []).extend(spans)
+    for device, channels in by_device.items():
+        found.update(_device_rules(snapshot, device, channels))
+    return [snapshot.rules.stored[number] for number in sorted(found)]
+
+
+def _bears_on(rule: Rule, span: Span) -> bool:
+    """Tells whether a series' rule matters in a range.
+
+    A calibration ends where the next starts, and a rule that names a line follows it anywhere.
+    """
+    return rule.span.overlaps(span) or rule.kind == "calibration" or bool(rule.records)
+
+
+def _inputs(snapshot: Snapshot, series: Series, rule: Rule, span: Span) -> Iterator[Need]:
+    """Yields what a rule reads of other series."""
+    if not isinstance(rule, Step) or not rule.span.overlaps(span):
+        return
+    read = span.clip(rule.span).widen(rule.input_tolerance, rule.input_tolerance)
+    for reference, default in rule.references.items():
+        if reference._replace(level=None) == OWN_VALUE:
+            continue
+        device = reference.device or series.device
+        other = Series(device, snapshot.rules.current_name(device, reference.channel))
+        # A derived series has no readings, so its values stand in for them.
+        is_measured = any(snapshot.extents(n, "decoded") for n in _tracks(snapshot, other))
+        if other != series:
+            yield other, (reference.level or default) if is_measured else "corrected", read
+
+
+def _with_context(
+    snapshot: Snapshot, series: Series, span: Span, rules: list[Revision[SeriesRule]]
+) -> Span:
+    """Widens a range by as much as its steps look back and ahead, one after another."""
+    steps = [entry.rule for entry in rules if isinstance(entry.rule, Step) and entry.rule.reaches]
+    while reaching := [step for step in steps if step.span.overlaps(span)]:
+        steps = [step for step in steps if not step.span.overlaps(span)]
+        back = Reach(*map(sum, zip(*(step.look_back for step in reaching), strict=True)))
+        ahead = Reach(*map(sum, zip(*(step.look_ahead for step in reaching), strict=True)))
+        span = timed = span.widen(back.time, ahead.time)
+        for track in _tracks(snapshot, series):
+            start = _nth_value(snapshot, track, timed.start, -back.rows)
+            span = span.hull(Span(start, _nth_value(snapshot, track, timed.stop, ahead.rows)))
+    return span
+
+
+def _nth_value(snapshot: Snapshot, track: int, time: int, count: int) -> int:
+    """Returns where a range must end to hold `count` more usable values; before, if negative."""
+    edge, length = Span(time, time), MINUTE
+    while count:
+        near = edge.widen(length, 0) if count < 0 else edge.widen(0, length)
+        usable = (r.time[r.flag < Flag.FAIL] for r in snapshot.scan(track, "corrected", near))
+        times = np.concatenate([np.empty(0, np.int64), *usable])
+        if len(times) >= abs(count):
+            return int(times[count]) if count < 0 else int(times[count - 1]) + 1
+        if near.start == BEGINNING or near.stop == END:
+            return near.start if count < 0 else near.stop
+        length *= 8
+    return time
+
+
+def _device_rules(
+    snapshot: Snapshot, device: str, channels: dict[str, list[Span]]
+) -> Iterator[int]:
+    """Yields the rules that say how some channels' files are read, and that describe the device.
+
+    File rules count whatever their range, since that is on the logger's clock.
+    """
+    rulebook, spans = snapshot.rules, [span for each in channels.values() for span in each]
+    tracks = {n for track, n in snapshot.tracks(device).items() if track.channel in channels}
+    extents = (e for e in snapshot.device_extents(device) if e.commit <= snapshot.number)
+    feeding = {extent.stream for extent in extents if extent.track in tracks}
+    streams = {*snapshot.streams(device), *map(snapshot.stream, feeding)}
+    for stream in streams:
+        yield from (entry.id for entry in rulebook.about_stream(stream) if entry.rule.records)
+    # A file may give readings to another device than its own.
+    for owner in {device} | {stream.device for stream in streams}:
+        yield from (e.id for e in rulebook.of_kind(FileRule, owner) if not e.rule.records)
+        yield from (e.id for e in rulebook.of_kind(DeviceRule, owner) if e.rule.timezone)
+    for entry in rulebook.of_kind(Rule, device):
+        rule = entry.rule
+        is_rename = isinstance(rule, ChannelRule) and bool(rule.rename)
+        is_own = rule.device is not None and not isinstance(rule, SeriesRule | FileRule)
+        if (is_rename or is_own or isinstance(rule, DeviceRule)) and any(
+            map(rule.span.overlaps, spans)
+        ):
+            yield entry.id
+
+
+def _tracks(snapshot: Snapshot, series: Series) -> list[int]:
+    found = snapshot.tracks(series.device)
+    return [number for track, number in found.items() if track.channel == series.channel]
