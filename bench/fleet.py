@@ -42,7 +42,7 @@ def create(path: Path) -> None:
         # As the rules are stored, without the search for a misspelt name that each would get.
         with engine_of(workspace)._store.committing("rules add", "bench") as commit:
             for rule in (*DEFAULTS, *calibrations):
-                engine_of(workspace)._store.history.write_rule(commit, rule)
+                engine_of(workspace)._store.rules.write(commit, rule)
             commit.summary = "the fleet's rules"
 
 

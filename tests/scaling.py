@@ -75,8 +75,9 @@ def derived(workspace):
     """All that runs have stored, with its history, however it is laid out in chunks."""
     store, found = store_of(workspace), {}
     with store.reading():
-        for name in ("tracks", "yields", "plans", "decodings", "rules"):
+        for name in ("tracks", "yields", "decodings", "rules"):
             found[name] = store.database.rows(f"SELECT * FROM {name} ORDER BY 1, 2")
+        found["plans"] = store.plans.in_force(store.catalog.devices())
         for track, *_ in found["tracks"]:
             for level in LEVELS:
                 rows = store.chunks.history(level, track, ALWAYS)

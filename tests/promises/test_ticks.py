@@ -130,7 +130,7 @@ def test_a_fault_in_a_decoder_costs_only_the_message_that_provokes_it(live, work
 def test_messages_are_stored_even_when_values_cannot_be_made(live, workspace, monkeypatch):
     source = Source("in", "tcp://test", "lineprotocol", "d", None)
     with monkeypatch.context() as broken:
-        broken.setattr("upriver.engine.live.Derivation", lambda *_: 1 / 0)
+        broken.setattr("upriver.engine.live_plans.Derivation", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in live((source, [point(0, 1)])).fault
     assert (workspace.raw(1), workspace.series().height) == (point(0, 1), 0)
     assert live((source, [point(1, 2)])).fault is None

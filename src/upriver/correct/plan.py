@@ -1,10 +1,11 @@
 """Works out which rules apply to a track, where, and in what order."""
 
 import json
+from bisect import bisect, bisect_left, insort
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import combinations
 from typing import NamedTuple
 
 from upriver.correct.baseline import MissingCodes
@@ -16,7 +17,7 @@ from upriver.model.descriptions import ChannelRule
 from upriver.model.expressions import Reference
 from upriver.model.readings import Level, Track
 from upriver.model.rules import Revision, Rule, is_glob
-from upriver.model.spans import ALWAYS, BEGINNING, END, Span, union, within, without
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span, common, union, within, without
 
 ADDS_ROWS = "adds rows"
 
@@ -37,7 +38,7 @@ class Use:
     rule_id: int = 0
     revision: int = 0
     links: dict[Reference, Link | None] = field(default_factory=dict)
-    lead: Link | None = None  # for a formula that makes rows: the input whose times they take
+    leads: tuple[Link, ...] = ()  # of a formula that makes rows: the inputs whose times they take
 
     @property
     def key(self) -> str:
@@ -53,6 +54,7 @@ class Plan:
     uses: list[Use]
     orders: dict[tuple[str, ...], list[Span]]
     derived: bool = False
+    span: Span = ALWAYS  # Outside this it may lack rules.
 
     @cached_property
     def cover(self) -> list[Span]:
@@ -69,7 +71,7 @@ class Plan:
         """The ranges of each step and order. Two plans' values differ only near where these do."""
         steps = {use.key: use.spans for use in self.uses}
         steps |= {" ".join(stages): spans for stages, spans in self.orders.items()}
-        if adding := [s for u in self.uses if u.lead or isinstance(u.step, Edit) for s in u.spans]:
+        if adding := [s for u in self.uses if u.leads or isinstance(u.step, Edit) for s in u.spans]:
             steps[ADDS_ROWS] = union(adding)
         return steps | ({"derived": [ALWAYS]} if self.derived else {})
 
@@ -114,18 +116,28 @@ def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan
 
     calibrations = [entry for entry in steps if isinstance(entry.rule, Calibration)]
     uses = [*missing, *_calibration_uses(calibrations)]
-    for place, entry in enumerate(steps, 1):
-        if not isinstance(step := entry.rule, Calibration):
-            replaced = (
-                [own.rule.span for own in steps if own.rule.slot == step.slot and _is_own(own.rule)]
-                if step.slot and not _is_own(step)
-                else []
-            )
-            if step.replaces_earlier:
-                replaced += [new.rule.span for new in steps[place:] if new.rule.slot == step.slot]
-            uses.append(Use(step, without([step.span], replaced), entry.id, entry.revision))
+    uses += _other_uses([entry for entry in steps if not isinstance(entry.rule, Calibration)])
     orders = {stages: spans for stages, spans in orders.items() if spans}
     return Plan([use for use in uses if use.spans], orders, derived)
+
+
+def _other_uses(steps: Sequence[Revision[Step]]) -> Iterator[Use]:
+    """Yields each step, without the ranges where another in its slot replaces it."""
+    slots = defaultdict(list)
+    for entry in steps:
+        slots[entry.rule.slot].append(entry.rule)
+    free = {
+        slot: without([ALWAYS], (step.span for step in alike if slot and _is_own(step)))
+        for slot, alike in slots.items()
+    }
+    places = Counter[str | None]()
+    for entry in steps:
+        step, slot = entry.rule, entry.rule.slot
+        places[slot] += 1
+        spans = [step.span] if _is_own(step) else common([step.span], free[slot])
+        if step.replaces_earlier:
+            spans = without(spans, (later.span for later in slots[slot][places[slot] :]))
+        yield Use(step, spans, entry.id, entry.revision)
 
 
 def changed_spans(old: Mapping[str, list[Span]], new: Mapping[str, list[Span]]) -> list[Span]:
@@ -144,9 +156,12 @@ def overlapping_calibrations(rules: Iterable[Revision[Rule]]) -> Iterator[tuple[
     calibrations = [entry for entry in rules if isinstance(entry.rule, Calibration)]
     for own in (True, False):
         spans = _validity([entry for entry in calibrations if _is_own(entry.rule) == own])
-        for first, second in combinations(spans, 2):
-            if spans[first].overlaps(spans[second]):
-                yield first, second
+        by_start = sorted(spans, key=spans.__getitem__)
+        starts, pairs = [spans[rule].start for rule in by_start], []
+        for place, first in enumerate(by_start, 1):
+            begun = by_start[place : bisect_left(starts, spans[first].stop)]
+            pairs += [(min(first, second), max(first, second)) for second in begun]
+        yield from sorted(pairs)
 
 
 def _is_own(rule: Rule) -> bool:
@@ -155,12 +170,12 @@ def _is_own(rule: Rule) -> bool:
 
 def _validity(calibrations: Sequence[Revision[Rule]]) -> dict[int, Span]:
     """Returns each calibration's range. An open-ended one ends where the next starts."""
-    starts = sorted(entry.rule.span.start for entry in calibrations)
+    starts = [*sorted(entry.rule.span.start for entry in calibrations), END]
     spans = {}
     for entry in calibrations:
         start, stop = entry.rule.span
         if stop == END:
-            stop = next((later for later in starts if later > start), END)
+            stop = starts[bisect(starts, start)]
         spans[entry.id] = Span(start, stop)
     return spans
 
@@ -171,15 +186,18 @@ def _calibration_uses(calibrations: Sequence[Revision[Step]]) -> list[Use]:
     # The default serves until the device's first calibration. It never fills a later hole.
     own_from = min((entry.rule.span.start for entry in own), default=END)
     uses: list[Use] = []
+    taken: list[Span] = []
     for group, bounds in ((own, ALWAYS), (defaults, Span(BEGINNING, own_from))):
         validity = _validity(group)
         for entry in reversed(group):  # Globs can come to overlap on a new series: newest wins.
-            taken = [span for use in uses for span in use.spans]
-            if spans := without(within([validity[entry.id]], bounds), taken):
+            valid = within([validity[entry.id]], bounds)
+            if spans := without(valid, common(valid, taken)):
                 uses.append(Use(entry.rule, spans, entry.id, entry.revision))
+            for span in spans:
+                insort(taken, span)
     if not uses:
         return []
     first = min(uses, key=lambda use: use.spans[0])
     # Earlier readings are in the same unit as later ones, unless the calibration changes it.
     needed = ALWAYS if getattr(first.step, "unit", None) else Span(first.spans[0].start)
-    return [*uses, Use(Uncalibrated(), without([needed], (s for use in uses for s in use.spans)))]
+    return [*uses, Use(Uncalibrated(), without([needed], taken))]

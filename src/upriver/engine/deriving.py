@@ -1,12 +1,15 @@
 """Brings stored values up to date, recomputing only what a change can reach."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import reduce
 
-from upriver.correct.plan import Plan, changed_spans
+from upriver.correct.plan import Use
 from upriver.engine import levels
 from upriver.engine.evaluation import Evaluation
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
+from upriver.engine.replanning import Replanned, Replanning
 from upriver.model.bundles import Bundle
 from upriver.model.commits import Commit
 from upriver.model.graphs import inputs_first
@@ -15,7 +18,8 @@ from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Rows, differing_span
 from upriver.model.spans import END, Span, common, union, within
 from upriver.store import Store
-from upriver.store.catalog import StoredPlan
+
+_UNCHANGED = Replanned([], [])
 
 
 class Derivation:
@@ -32,95 +36,109 @@ class Derivation:
         self._store, self._commit, self._lineage = store, commit, lineage
         self._planner = planner
         self._new_readings = new_readings
-        self._updated: set[Track] = set()
 
-    def run(self, tracks: Sequence[Track], again: Mapping[str, Span], progress: Progress) -> None:
+    def run(
+        self,
+        tracks: Sequence[Track],
+        again: Mapping[str, Span],
+        progress: Progress,
+        planned: Container[str] = (),
+    ) -> None:
         """Updates these tracks. The devices' ranges in `again` are recomputed regardless.
 
-        Tracks that are known to have no rules may be left out.
+        Tracks that are known to have no rules may be left out. The stored plans of the devices in
+        `planned` are known to be up to date.
         """
         for number, spans in self._new_readings.items():
             self._commit.changes[number] += spans
-        for done, track in enumerate(tracks):
-            progress("Applying rules", done, len(tracks))
-            for each in inputs_first(track, self._corrected_inputs, self._updated):
-                self._update(each, again)
+        seen: set[Track] = set()
+        ordered = [each for t in tracks for each in inputs_first(t, self._corrected_inputs, seen)]
+        replanned = self._replan([t for t in ordered if t.device not in planned], again)
+        for done, track in enumerate(ordered):
+            progress("Applying rules", done, len(ordered))
+            number = self._store.catalog.track_id(track)
+            self._update(track, number, replanned.get(number, _UNCHANGED), again.get(track.device))
 
     def _corrected_inputs(self, track: Track) -> Iterator[Track]:
         self._store.catalog.track_id(track)  # Channels are listed in the order of their numbers.
-        for use in self._planner.plan(track).uses:
+        for use in self._planner.outline(track):
             for link in use.links.values():
                 if link and link.level == "corrected":
                     yield from link.tracks
 
-    def _update(self, track: Track, again: Mapping[str, Span]) -> None:
-        store, commit = self._store, self._commit
-        number, plan = store.catalog.track_id(track), self._planner.plan(track)
-        before = store.catalog.plan(number)
-        after = StoredPlan(commit.id, plan.cover, plan.signature if plan.cover else {})
+    def _replan(self, tracks: list[Track], wholly: Container[str]) -> dict[int, Replanned]:
+        by_device, found = defaultdict(list), {}
+        for track in tracks:
+            by_device[track.device].append(track)
+        replanning = Replanning(self._store, self._planner, self._commit.id)
+        for device, own in by_device.items():
+            found |= replanning.update(device, own, device in wholly)
+        return found
+
+    def _update(self, track: Track, number: int, replanned: Replanned, again: Span | None) -> None:
         new_readings = union(self._new_readings.get(number, ()))
-        dirty = [*new_readings, *self._changed_inputs(plan)]
-        dirty += [again[track.device]] if track.device in again else []
-        if before[1:] != after[1:]:
-            store.catalog.save_plan(number, after)
-            # With no rules there is no signature, and nothing can differ outside the cover.
-            dirty += (
-                changed_spans(before.steps, after.steps)
-                if before.cover and after.cover
-                else [*before.cover, *after.cover]
-            )
         if self._lineage:
             self._lineage.note_readings(track, new_readings)
+        dirty = [*new_readings, *self._changed_inputs(track), *replanned.changed]
+        if not (dirty := union([*dirty, again] if again else dirty)):
+            return
+        evaluation = Evaluation(self._store, track, self._planner)
+        affected = union(map(evaluation.affected_by, dirty))
+        cover = self._store.plans.cover(number, affected[0].hull(affected[-1]))
+        if wanted := union([*common(affected, cover), *replanned.uncovered]):
+            self._recompute(track, number, cover, evaluation, wanted)
 
-        stored = union([*before.cover, *after.cover])
-        if stored and dirty:
-            evaluation = Evaluation(store, track, plan)
-            affected = union(map(evaluation.affected_by, union(dirty)))
-            wanted = common(affected, stored)
-            self._recompute(track, number, plan, evaluation, wanted)
-
-    def _changed_inputs(self, plan: Plan) -> list[Span]:
-        changed = []
-        for use in plan.uses:
-            tolerance = use.step.input_tolerance
-            for link in filter(None, use.links.values()):
-                for track in link.tracks:
-                    number = self._store.catalog.track_id(track)
-                    source = (
-                        self._commit.changes if link.level == "corrected" else self._new_readings
-                    )
-                    near = [span.widen(tolerance, tolerance) for span in source.get(number, ())]
-                    if not use.step.reaches:
-                        near = [part for span in near for part in within(use.spans, span)]
-                    changed += near
+    def _changed_inputs(self, track: Track) -> list[Span]:
+        outline = self._planner.outline(track)
+        if not (anywhere := [span for use in outline for span in self._near_changes(use)]):
+            return []
+        changed = [span for use in outline if use.step.reaches for span in self._near_changes(use)]
+        for use in self._planner.plan(track, reduce(Span.hull, anywhere)).uses:
+            changed += [
+                part for span in self._near_changes(use) for part in within(use.spans, span)
+            ]
         return changed
 
+    def _near_changes(self, use: Use) -> Iterator[Span]:
+        """Yields the ranges in which a step would find other inputs than before."""
+        for link in filter(None, use.links.values()):
+            tolerance = use.step.input_tolerance
+            source = self._commit.changes if link.level == "corrected" else self._new_readings
+            for number in map(self._store.catalog.track_id, link.tracks):
+                yield from (span.widen(tolerance, tolerance) for span in source.get(number, ()))
+
     def _recompute(
-        self, track: Track, number: int, plan: Plan, evaluation: Evaluation, wanted: list[Span]
+        self,
+        track: Track,
+        number: int,
+        cover: list[Span],
+        evaluation: Evaluation,
+        wanted: list[Span],
     ) -> None:
-        if not wanted:
-            return
-        store, cover = self._store, plan.cover
-        whole = wanted[0].hull(wanted[-1])
-        needs_everything = any(use.step.look_back.time >= END for use in plan.uses)
+        store, whole = self._store, wanted[0].hull(wanted[-1])
+        outline = self._planner.outline(track)
+        needs_everything = any(use.step.look_back.time >= END for use in outline)
         sized_by = evaluation.sized_by()
         for window in [whole] if needs_everything else list(levels.windows(store, sized_by, whole)):
-            if not (parts := within(wanted, window)):
+            if not (parts := common([window], wanted)):
                 continue
             span, new = parts[0].hull(parts[-1]), NO_ROWS
-            if covered := within(cover, span):
-                new, context = evaluation.values(covered[0].hull(covered[-1]))
+            if covered := common([span], cover):
+                new, context, plan = evaluation.values(covered[0].hull(covered[-1]))
                 new = new.only(covered)
                 if self._lineage:
                     self._lineage.note_values(track, plan, new, context)
-            old = store.chunks.read("corrected", number, span)
-            for part in parts:
-                self._replace(number, old.between(part), new.between(part))
+            self._replace(number, store.chunks.read("corrected", number, span), new, parts)
 
-    def _replace(self, track: int, old: Rows, new: Rows) -> None:
-        if changed := differing_span(old, new):
-            if len(old.between(changed)):
-                self._store.chunks.withdraw("corrected", track, changed, self._commit.id)
-            added = Bundle.of_one(track, new.between(changed))
-            self._store.chunks.add("corrected", added, self._commit.id)
-            self._commit.changes[track].append(changed)
+    def _replace(self, track: int, old: Rows, new: Rows, parts: list[Span]) -> None:
+        """Stores the new rows in place of the old, where they differ within some ranges."""
+        chunks, commit, changed = self._store.chunks, self._commit, []
+        for part in parts:
+            before = old.between(part)
+            if span := differing_span(before, new.between(part)):
+                changed.append(span)
+                if len(before.between(span)):
+                    chunks.withdraw("corrected", track, span, commit.id)
+        if changed:
+            chunks.add("corrected", Bundle.of_one(track, new.only(changed)), commit.id)
+            commit.changes[track] += changed

@@ -1,35 +1,54 @@
 """Gathers what a plan needs to correct one range, and no more."""
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from upriver.correct.plan import Link, Plan
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.runner import Observer, correct, uncorrected
+from upriver.correct.step import Reach
 from upriver.engine import levels
+from upriver.engine.planner import Planner
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
-from upriver.model.spans import BEGINNING, END, Span, within
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span, within
 from upriver.model.times import SECOND
 from upriver.store import Store
 
 
+class Computed(NamedTuple):
+    """The corrected rows of a range, the wider range that they depend on, and the plan for it."""
+
+    rows: Rows
+    context: Span
+    plan: Plan
+
+
 class Evaluation:
-    """Computes one track's values from its plan, a range at a time."""
+    """Computes one track's values from its plans, a range at a time."""
 
-    def __init__(self, store: Store, track: Track, plan: Plan, as_of: int | None = None) -> None:
-        self._store, self._plan, self._as_of = store, plan, as_of
-        self._track = store.catalog.track_id(track)
-        self._leads = [(use, use.lead) for use in plan.uses if use.lead]
+    def __init__(
+        self, store: Store, track: Track, planner: Planner, as_of: int | None = None
+    ) -> None:
+        self._store, self._as_of = store, as_of
+        self._track, self._plan = store.catalog.track_id(track), partial(planner.plan, track)
+        outline = planner.outline(track)
+        self._leads = [link for use in outline for link in use.leads]
+        self._reaching = [use.step for use in outline if use.step.reaches]
 
-    def values(self, span: Span, observe: Observer | None = None) -> tuple[Rows, Span]:
-        """Returns the corrected rows of a range, and the wider range that they depend on."""
+    def values(self, span: Span, observe: Observer | None = None) -> Computed:
         context = self._spread(span, backwards=True)
+        plan = self._plan(context)
         tolerances: dict[Link, int] = {}
-        for use in self._plan.uses:
-            for link in filter(None, use.links.values() if within(use.spans, context) else ()):
-                tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
+        for use in plan.uses:
+            if use.links and within(use.spans, context):
+                for link in filter(None, use.links.values()):
+                    tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
         inputs = {link: self._read(link, context.widen(t, t)) for link, t in tolerances.items()}
-        return correct(self._rows(context), self._plan, span, inputs, observe, context), context
+        rows = correct(self._rows(context), plan, span, inputs, observe, context)
+        return Computed(rows, context, plan)
 
     def affected_by(self, changed: Span) -> Span:
         """Returns the range of values that may change when what goes into a range does."""
@@ -37,13 +56,33 @@ class Evaluation:
 
     def sized_by(self) -> list[int]:
         """Returns the stored tracks that tell how many rows a range of this one holds."""
-        leads = (track for _, link in self._leads for track in link.tracks)
+        leads = (track for link in self._leads for track in link.tracks)
         return [*dict.fromkeys([self._track, *map(self._store.catalog.track_id, leads)])]
 
     def _spread(self, span: Span, *, backwards: bool) -> Span:
+        """Widens a range by its steps' reaches, with ever more of the plan until that is enough."""
+        if not self._reaching:
+            return span
+        needed = span
+        while True:
+            plan = self._plan(needed)
+            reached = self._follow(plan, span, backwards=backwards)
+            if plan.span == ALWAYS:
+                return reached
+            needed = needed.hull(reached if backwards else self._within_reach(reached))
+            if plan.span.contains(needed):
+                return reached
+
+    def _within_reach(self, span: Span) -> Span:
+        """Returns where a step would have to be in force for a change in a range to affect it."""
+        back = Reach(*map(max, zip(*(step.look_back for step in self._reaching), strict=True)))
+        ahead = Reach(*map(max, zip(*(step.look_ahead for step in self._reaching), strict=True)))
+        return self._by_rows(span, ahead.rows, back.rows).widen(ahead.time, back.time)
+
+    def _follow(self, plan: Plan, span: Span, *, backwards: bool) -> Span:
         """Follows each chain from results back to inputs, or from inputs on to results."""
         whole = span
-        for chain in self._plan.reaching:
+        for chain in plan.reaching:
             reached = span
             for use in reversed(chain) if backwards else chain:
                 back, ahead = use.step.look_back, use.step.look_ahead
@@ -90,7 +129,10 @@ class Evaluation:
         if not self._leads:
             return readings
         parts = [
-            self._read(link, part) for use, link in self._leads for part in within(use.spans, span)
+            self._read(link, part)
+            for use in self._plan(span).uses
+            for link in use.leads
+            for part in within(use.spans, span)
         ]
         empty = Rows.of(np.setdiff1d(Rows.concat(parts).time, readings.time))
         return Rows.concat([readings, empty]).in_time_order()

@@ -14,7 +14,7 @@ from upriver.model.files import write_whole
 from upriver.model.packing import pack, unpack
 from upriver.model.readings import LEVELS
 from upriver.model.rows import Column
-from upriver.model.spans import END, Span, within
+from upriver.model.spans import END, Span
 from upriver.model.version import __version__
 
 FILE = "findings"  # in the store's folder; it can be deleted
@@ -72,7 +72,7 @@ class Findings:
             return None
         store = self._store
         contents = [store.chunks.fingerprint(level, track, window) for level in LEVELS]
-        cover = within(store.catalog.plan(track).cover, window)
+        cover = store.plans.cover(track, window)
         about = repr((track, window, latest, cover, contents))
         return None if None in contents else sha256(about.encode()).hexdigest()[:32]
 

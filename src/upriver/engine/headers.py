@@ -33,6 +33,6 @@ def supply_headers(store: Store, commit: Commit) -> dict[int, str]:
                 "record": store.journal.record(stream.last_record).id,
                 "reason": f"the header of {store.journal.stream(source).name}",
             }
-            store.history.write_rule(commit, rule)
+            store.rules.write(commit, rule)
             notices[stream.id] = f"{stream.name} has no header, and was read with {rule['reason']}"
     return notices

@@ -12,7 +12,7 @@ from upriver.model.extents import Extent, split_by_rows
 from upriver.model.notes import note_of
 from upriver.model.readings import LEVELS, Flag, Level, Repeats
 from upriver.model.rows import NO_ROWS, Column, Rows
-from upriver.model.spans import ALWAYS, END, Span, within, without
+from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.times import SECOND
 from upriver.store import Store
 
@@ -33,7 +33,7 @@ def read(
     """
     if level == "decoded":
         return correct(store.chunks.read("decoded", track, span, as_of), _AS_DECODED)
-    cover = within(store.catalog.plan(track, as_of).cover, span)
+    cover = store.plans.cover(track, span, as_of)
     parts = [store.chunks.read("corrected", track, span, as_of)] if cover else []
     if uncovered := without([span], cover):
         readings = store.chunks.read("decoded", track, uncovered[0].hull(uncovered[-1]), as_of)
@@ -148,7 +148,7 @@ def extent(store: Store, track: int) -> tuple[int, int, int]:
     """Returns how many corrected rows there are, and the first and last time."""
     extents = store.chunks.extents("decoded", track)
     # The catalog knows, unless deliveries overlap or a rule may have added rows.
-    adds_rows = ADDS_ROWS in store.catalog.plan(track).steps
+    adds_rows = store.plans.has_step(track, ADDS_ROWS)
     if extents and _are_distinct(extents) and not adds_rows:
         return sum(extent.rows for extent in extents), extents[0].start, extents[-1].stop - 1
     found = [(len(rows), *rows.span) for rows in scan(store, track, "corrected")]

@@ -18,6 +18,8 @@ from upriver.model.times import format_time
 from upriver.model.version import __version__
 from upriver.store import Store
 
+_RULES_AS_OF = "rules_as_of"
+
 
 def describe_run(run: str, commit: Commit, steps: Iterable[str], range: Json | None = None) -> Json:
     """Returns the keys that every lineage starts with."""
@@ -138,14 +140,22 @@ class Lineage:
         return device
 
 
-def describe_live(run: str, rulebook: Rulebook, commit: Commit) -> Json:
-    """Returns a live run's lineage.
+def describe_live(run: str, commit: Commit) -> Json:
+    """Returns a live run's lineage as it is stored, with a commit in place of all its rules.
 
     It spans many commits, until the rules or the program change.
     """
-    stages = {getattr(entry.rule, "stage", None) for entry in rulebook.rules}
-    about = describe_run(run, commit, (stage for stage in DEFAULT_ORDER if stage in stages))
-    return about | {"rules": [describe_rule(rulebook, entry.id) for entry in rulebook.rules]}
+    return describe_run(run, commit, ()) | {_RULES_AS_OF: commit.id}
+
+
+def read_lineage(store: Store, run: str) -> Json:
+    lineage = store.history.lineage(run)
+    if _RULES_AS_OF in lineage:
+        rulebook = Rulebook(store, lineage.pop(_RULES_AS_OF))
+        stages = {getattr(rule, "stage", None) for rule in rulebook.examples()}
+        lineage["steps"] = [stage for stage in DEFAULT_ORDER if stage in stages]
+        lineage["rules"] = [describe_rule(rulebook, rule) for rule in rulebook.stored]
+    return lineage
 
 
 def describe_rule(rulebook: Rulebook, rule: int) -> Json:

@@ -9,24 +9,19 @@ from uuid import uuid4
 
 from upriver.decode.formats import FORMATS
 from upriver.engine.decoding import StreamDecoding, is_current
-from upriver.engine.deriving import Derivation
 from upriver.engine.engine import Engine
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import describe_live
-from upriver.engine.planner import Planner
-from upriver.engine.processing import all_tracks, devices_reading_others
+from upriver.engine.live_plans import LivePlans
 from upriver.engine.rulebook import Rulebook
 from upriver.model.backoff import Backoff
 from upriver.model.commits import LIVE_START, TICK, Commit
 from upriver.model.errors import StoreError
 from upriver.model.progress import silent
-from upriver.model.readings import Track
-from upriver.store import Store
 
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE = 60  # seconds before a stream that fails is tried again
-_MOST_PLANNED_DEVICES = 5000  # Passing ships would otherwise add up for ever.
 
 
 @dataclass(eq=False)
@@ -119,7 +114,7 @@ class LiveRun:
     def _forget(self) -> None:
         self._head = self._rules_version = -1
         self._run: str | None = None
-        self._plans: _Plans | None = None
+        self._plans: LivePlans | None = None
 
     def _commit(
         self, arrived: Sequence[Arrived], choose: Callable[[set[int]], set[int]]
@@ -155,17 +150,16 @@ class LiveRun:
         """Takes note of other processes' commits, and returns the streams that they left."""
         if commit.id - 1 == self._head:
             return set()
-        others = self._store.history.commits(self._head, commit.id - 1) if self._plans else []
-        if any(other.changes or not other.is_live for other in others):
-            self._plans = None
+        if self._plans:
+            self._plans.note_commits(self._head, commit.id - 1)
         return set(self._store.catalog.streams_to_decode(is_current))
 
     def _process(self, commit: Commit, streams: set[int]) -> None:
         store = self._store
-        if (version := store.history.rules_version()) != self._rules_version:
-            self._rulebook, self._rules_version, self._plans = Rulebook(store), version, None
+        if (version := store.rules.version()) != self._rules_version:
+            self._rulebook, self._rules_version = Rulebook(store), version
             self._run = str(uuid4())
-            store.history.add_run(self._run, describe_live(self._run, self._rulebook, commit))
+            store.history.add_run(self._run, describe_live(self._run, commit))
             commit.action = LIVE_START
             commit.summary = "a live run starts; its ticks are not listed"
         commit.run = self._run
@@ -174,52 +168,5 @@ class LiveRun:
         for stream in map(store.journal.stream, sorted(streams)):
             decoding = StreamDecoding(store, self._rulebook, stream, commit.id, decoded)
             decoding.run(silent, restart=False)
-        if self._plans is None or self._plans.devices > _MOST_PLANNED_DEVICES:
-            self._plans = _Plans(store, self._rulebook)
-        self._plans.derive(commit, decoded)
-
-
-class _Plans:
-    """The plans that are kept between ticks.
-
-    A device is planned again only when its set of tracks may have changed.
-    """
-
-    def __init__(self, store: Store, rulebook: Rulebook) -> None:
-        self._store, self._rulebook = store, rulebook
-        self.planner = Planner(store, rulebook)
-        self._reading_others: set[str] = set()
-        self._dependants: dict[str, list[Track]] = {}  # each device's tracks that read others
-        self._without_rules: dict[int, str] = {}  # the devices of tracks that no rule touches
-
-    @property
-    def devices(self) -> int:
-        return len(self._dependants)
-
-    def derive(self, commit: Commit, decoded: Decoded) -> None:
-        store, planner, without_rules = self._store, self.planner, self._without_rules
-        tracks = [
-            store.catalog.track(number) for number in decoded.dirty if number not in without_rules
-        ]
-        fed = {track.device for track in tracks} | {
-            without_rules[n] for n in without_rules.keys() & decoded.dirty
-        }
-        stale = fed if decoded.withdrew else {t.device for t in tracks if not planner.knows(t)}
-        if stale := stale | (fed - self._dependants.keys()):
-            self._reading_others = devices_reading_others(store, self._rulebook)
-            planner.forget(stale := stale | self._reading_others)
-            without_rules = self._without_rules = {
-                n: device for n, device in without_rules.items() if device not in stale
-            }
-        for device in sorted(stale):
-            tracks += (own := all_tracks(store, planner, device))
-            self._dependants[device] = [
-                track for track in own if any(use.links for use in planner.plan(track).uses)
-            ]
-        tracks += [
-            t for device in sorted(fed | self._reading_others) for t in self._dependants[device]
-        ]
-        Derivation(store, planner, commit, decoded.dirty, None).run(tracks, {}, silent)
-        for track in tracks:
-            if planner.knows(track) and not planner.plan(track).cover:
-                without_rules[store.catalog.track_id(track)] = track.device
+        self._plans = self._plans or LivePlans(store, self._rulebook)
+        self._plans.derive(commit, decoded, self._rulebook)

@@ -41,7 +41,7 @@ def find_moves(run: Processing) -> list[Move]:
     if not run.reread:
         return []
     store, planner = run.store, Planner(run.store, run.rulebook)
-    written = {rule.id for rule in store.history.rules_between(run.commit.id - 1, run.commit.id)}
+    written = {rule.id for rule in store.rules.between(run.commit.id - 1, run.commit.id)}
     moves: dict[str, Move] = {}
     for number in sorted(run.decoded.dirty):
         old, now = _moved(_readings(run, number, run.commit.id - 1), _readings(run, number, None))
@@ -53,7 +53,7 @@ def find_moves(run: Processing) -> list[Move]:
         move.shifts |= {int(shifts.min()), int(shifts.max())}
         reach = int(np.abs(shifts).max())
         for each in _with_derived(planner, track):
-            for entry in run.rulebook.for_track(each):
+            for entry in run.rulebook.for_track(each, old.span.widen(reach, reach)):
                 if entry.id not in written and (streams := _crossing(entry.rule, old, now, reach)):
                     move.rules.setdefault(entry.id, set()).update(streams)
     return [*moves.values()]
@@ -120,10 +120,10 @@ def _crossing(rule: SeriesRule, old: Rows, now: Column, reach: int) -> Collectio
 def _with_derived(planner: Planner, track: Track) -> list[Track]:
     """Lists a track and those of its device that formulas derive at its times."""
     found = [track]
-    derived = [each for each in planner.tracks(track.device) if planner.plan(each).derived]
+    derived = [each for each in planner.tracks(track.device) if planner.is_derived(each)]
     for lead in found:
         for each in derived:
-            leads = (use.lead.tracks for use in planner.plan(each).uses if use.lead)
+            leads = (link.tracks for use in planner.outline(each) for link in use.leads)
             if each not in found and any(lead in tracks for tracks in leads):
                 found.append(each)
     return found

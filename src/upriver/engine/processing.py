@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from upriver.correct.step import Step
 from upriver.engine.comparing import Effect, changed_rows, effects
 from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.deriving import Derivation
@@ -91,7 +90,7 @@ def process(
     nothing has changed, and `restart` streams to decode afresh. Without `pending`, records that
     were never decoded stay that way.
     """
-    rules_changed = store.history.rules_between(commit.id - 1, commit.id)
+    rules_changed = store.rules.between(commit.id - 1, commit.id)
     rulebook = Rulebook(store) if rules_changed else before
     touched = {rule.id for rule in rules_changed}
     changed = [e.rule for book in (before, rulebook) for e in book.numbered(touched)]
@@ -112,10 +111,8 @@ def process(
     run.unreadable = _no_longer_read(store, before, rulebook, were_read)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}
-    devices.update(
-        again or (), selected_devices(store, changed), devices_reading_others(store, rulebook)
-    )
-    executor.derive(run, sorted(devices), again or {})
+    devices.update(again or (), selected_devices(store, changed))
+    executor.derive(run, sorted(with_readers(store, rulebook, devices)), again or {})
 
     for stream, numbers in decoded.records.items():
         lineage.note_records(stream, *numbers)
@@ -150,10 +147,14 @@ def all_tracks(store: Store, planner: Planner, device: str) -> list[Track]:
     return [*dict.fromkeys([*store.catalog.tracks(device), *planner.tracks(device)])]
 
 
-def devices_reading_others(store: Store, rulebook: Rulebook) -> set[str]:
-    """Returns the devices with a rule that reads another device."""
-    rules = (entry.rule for entry in rulebook.of_kind(Step))
-    return selected_devices(store, (r for r in rules if any(n.device for n in r.references)))
+def with_readers(store: Store, rulebook: Rulebook, devices: Iterable[str]) -> set[str]:
+    """Returns some devices, and all whose rules read them, directly or through others."""
+    found = added = set(devices)
+    while added:
+        rules = (rule for device in added for rule in rulebook.reading(device))
+        added = selected_devices(store, rules) - found
+        found |= added
+    return found
 
 
 def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:

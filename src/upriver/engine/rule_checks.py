@@ -1,9 +1,9 @@
 """What can only be judged of rules together, or against the data."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 from upriver.correct.calibration import Calibration
 from upriver.correct.plan import overlapping_calibrations
@@ -15,7 +15,7 @@ from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError, nearest
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
-from upriver.model.spans import ALWAYS, BEGINNING
+from upriver.model.spans import ALWAYS, BEGINNING, Span
 from upriver.model.times import format_time
 from upriver.store import Store
 
@@ -34,10 +34,12 @@ class RuleConflict(InputError):
 def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> None:
     """Raises if a changed rule overlaps another calibration or closes a cycle."""
     planner = Planner(store, rulebook)
-    entries = [entry for entry in rulebook.of_kind(Step) if entry.id in changed]
-    calibrations = [entry.rule for entry in entries if isinstance(entry.rule, Calibration)]
-    for device in _devices(store, calibrations):
-        _refuse_overlaps(rulebook, planner, device, changed)
+    steps = (entry for entry in rulebook.numbered(changed) if isinstance(entry.rule, Step))
+    entries = cast(list[Revision[Step]], [*steps])
+    if calibrations := {e.id: e.rule for e in entries if isinstance(e.rule, Calibration)}:
+        span = reduce(Span.hull, (rule.span for rule in calibrations.values()))
+        for device in _devices(store, calibrations.values()):
+            _refuse_overlaps(rulebook, planner, device, calibrations, span)
     for entry in (entry for entry in entries if entry.rule.references):
         for device in _devices(store, [entry.rule]):
             _refuse_cycles(rulebook, planner, device, entry)
@@ -75,10 +77,10 @@ def _left_behind(rulebook: Rulebook, move: ChannelRule, devices: list[str]) -> l
     left: set[int] = set()
     for device, old in product(devices, move.channel or ()):
         source, target = (
-            rulebook.for_track(Track(device, rulebook.current_name(device, n)))
+            rulebook.for_track(Track(device, rulebook.current_name(device, n)), move.span)
             for n in (old, move.rename or "")
         )
-        steps = (e for e in source if isinstance(e.rule, Step) and e.rule.span.overlaps(move.span))
+        steps = (entry for entry in source if isinstance(entry.rule, Step))
         left |= {entry.id for entry in steps} - {entry.id for entry in target}
     return sorted(left)
 
@@ -164,16 +166,17 @@ def _devices(store: Store, rules: Collection[Rule]) -> list[str]:
 
 
 def _refuse_overlaps(
-    rulebook: Rulebook, planner: Planner, device: str, changed: Collection[int]
+    rulebook: Rulebook, planner: Planner, device: str, changed: Collection[int], span: Span
 ) -> None:
-    rules = [e.rule for e in rulebook.for_device(device) if isinstance(e.rule, Calibration)]
+    rules = [f.example for f in rulebook.families(device) if isinstance(f.example, Calibration)]
     named = {
         Track(device, rulebook.current_name(device, name), rule.source or "")
         for rule in rules
         for name in rule.channel or [_ANY]
     }
     for track in sorted(named.union(planner.tracks(device))):
-        entries = rulebook.for_track(track)
+        families = (f for f in rulebook.families_of(track) if isinstance(f.example, Calibration))
+        entries = [entry for family in families for entry in rulebook.members(family, span)[0]]
         for pair in overlapping_calibrations(entries):
             if any(rule in changed for rule in pair):
                 start = max(entry.rule.span.start for entry in entries if entry.id in pair)

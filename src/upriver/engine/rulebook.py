@@ -1,12 +1,13 @@
 """The rules in force at one commit, arranged for the questions that are asked of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from operator import attrgetter
+from typing import NamedTuple
 
-from upriver.correct.kinds import KINDS, may_be, parse_rule
+from upriver.engine.rule_search import Family, RuleSearch
 from upriver.model.descriptions import (
     ChannelRule,
     ClockRule,
@@ -15,15 +16,14 @@ from upriver.model.descriptions import (
     FileRule,
     FormatSettings,
 )
-from upriver.model.errors import NotFoundError
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
 from upriver.model.records import Stream
-from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
+from upriver.model.rules import Revision, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
 
-Kind = TypeVar("Kind", bound=Rule)
+Choice = Callable[[SeriesRule], object]
 
 
 class Rename(NamedTuple):
@@ -54,57 +54,42 @@ class StreamRules:
         return replace(self, zones=[], default_zone=None, zone_choices=())
 
 
-class Rulebook:
+class Rulebook(RuleSearch):
     """The rules in force at one commit."""
 
     def __init__(self, store: Store, as_of: int | None = None) -> None:
-        self._store = store
-        self.stored = {rule.id: rule for rule in store.history.rules(as_of) if rule.body}
-        # By the one device that they name, or under None if they may select several.
-        self._by_device: dict[str | None, list[int]] = defaultdict(list)
-        for number, rule in self.stored.items():
-            kind, device = map((rule.body or {}).get, ("kind", "device"))
-            if kind not in KINDS:
-                raise NotFoundError(f"rule {number} needs the package that adds the kind {kind!r}")
-            self._by_device[None if device is None or is_glob(device) else device].append(number)
-        self._parsed: dict[int, Revision[Rule]] = {}
+        super().__init__(store, as_of)
         self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
-        self._series_rules: dict[str, list[Revision[SeriesRule]]] = {}
-        self._channel_rules: dict[str, dict[str | None, list[Revision[SeriesRule]]]] = {}
+        self._channel_families: dict[str, dict[str | None, list[Family]]] = {}
 
-    @cached_property
-    def rules(self) -> list[Revision[Rule]]:
-        return [*map(self._entry, self.stored)]
+    def for_series(
+        self, series: Track, span: Span = ALWAYS, only: Choice | None = None
+    ) -> list[Revision[SeriesRule]]:
+        """Lists the rules for a series' device and channel, whatever source they name.
 
-    def numbered(self, ids: Iterable[int]) -> list[Revision[Rule]]:
-        """Returns those of some rules that are in force."""
-        return [self._entry(number) for number in sorted(set(ids)) if number in self.stored]
+        A series may have thousands, so narrow the search: to those that overlap `span`, and to
+        those that `only` accepts. That sees one rule of each family.
+        """
+        families = [f for f in self._of_series(series) if only is None or only(f.example)]
+        found = [entry for family in families for entry in self.members(family, span)[0]]
+        return sorted((e for e in found if e.rule.span.overlaps(span)), key=attrgetter("id"))
 
-    def of_kind(self, kind: type[Kind], device: str | None = None) -> Iterator[Revision[Kind]]:
-        numbers: Iterable[int] = self.stored
-        if device is not None:
-            numbers = sorted([*self._by_device[None], *self._by_device.get(device, ())])
-        for entry in map(self._entry, self._that_may_be(kind, numbers)):
-            is_selected = device is None or entry.rule.selects_device(device)
-            if is_selected and isinstance(entry.rule, kind):
-                yield Revision(entry.id, entry.revision, entry.rule)
+    def for_track(
+        self, track: Track, span: Span = ALWAYS, only: Choice | None = None
+    ) -> list[Revision[SeriesRule]]:
+        found = self.for_series(track, span, only)
+        return [entry for entry in found if entry.rule.source in (None, track.source)]
 
-    def for_device(self, device: str) -> list[Revision[SeriesRule]]:
-        if device not in self._series_rules:
-            self._series_rules[device] = list(self.of_kind(SeriesRule, device))
-        return self._series_rules[device]
+    def families_of(self, track: Track) -> list[Family]:
+        return [f for f in self._of_series(track) if f.example.source in (None, track.source)]
 
-    def for_series(self, series: Track) -> list[Revision[SeriesRule]]:
-        """Lists the rules for a series' device and channel, whatever source they name."""
-        names, by_channel = self.names_of(series), self._by_channel(series.device)
-        found = {entry.id: entry for name in names for entry in by_channel.get(name, ())}
-        for entry in by_channel.get(None, ()):
-            if any(matches(entry.rule.channel, name) for name in names):
-                found[entry.id] = entry
-        return [found[number] for number in sorted(found)]
-
-    def for_track(self, track: Track) -> list[Revision[SeriesRule]]:
-        return [e for e in self.for_series(track) if e.rule.source in (None, track.source)]
+    def selects(self, rule: SeriesRule, track: Track) -> bool:
+        """Tells whether a rule is about a track, whether or not it is in force."""
+        return (
+            rule.selects_device(track.device)
+            and rule.source in (None, track.source)
+            and any(matches(rule.channel, name) for name in self.names_of(track))
+        )
 
     def names_of(self, track: Track) -> list[str]:
         """Lists a channel's name and its old ones.
@@ -172,32 +157,36 @@ class Rulebook:
         }
         return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)
 
-    def _entry(self, number: int) -> Revision[Rule]:
-        """Parses a rule on first use, so that one device's query does not parse a fleet's."""
-        if number not in self._parsed:
-            stored = self.stored[number]
-            self._parsed[number] = Revision(number, stored.revision, parse_rule(stored.body or {}))
-        return self._parsed[number]
+    def forget(self, devices: Collection[str]) -> None:
+        super().forget(devices)
+        for device in devices:
+            self._renames.pop(device, None)
+            self._channel_families.pop(device, None)
 
-    def _by_channel(self, device: str) -> dict[str | None, list[Revision[SeriesRule]]]:
-        """Groups a device's rules by each channel that they name, or under None for a glob."""
-        if device not in self._channel_rules:
-            found = self._channel_rules[device] = {}
-            for entry in self.for_device(device):
-                for name in entry.rule.channel or ["*"]:
-                    found.setdefault(None if is_glob(name) else name, []).append(entry)
-        return self._channel_rules[device]
+    def _of_series(self, series: Track) -> list[Family]:
+        names, by_channel = self.names_of(series), self._by_channel(series.device)
+        found = {
+            family.first[0].id: family for name in names for family in by_channel.get(name, ())
+        }
+        for family in by_channel.get(None, ()):
+            if any(matches(family.example.channel, name) for name in names):
+                found[family.first[0].id] = family
+        return [found[number] for number in sorted(found)]
 
-    def _that_may_be(self, kind: type[Rule], numbers: Iterable[int]) -> Iterator[int]:
-        """Picks rules by kind without parsing them, since years of files leave a rule for each."""
-        return (n for n in numbers if may_be((self.stored[n].body or {})["kind"], kind))
+    def _by_channel(self, device: str) -> dict[str | None, list[Family]]:
+        """Groups a device's families by each channel that they name, or under None for a glob."""
+        if device not in self._channel_families:
+            found = self._channel_families[device] = {}
+            for family in self.families(device):
+                for name in family.example.channel or ["*"]:
+                    found.setdefault(None if is_glob(name) else name, []).append(family)
+        return self._channel_families[device]
 
     @cached_property
     def _file_rules(self) -> dict[int | None, set[int]]:
         """The file rules, by the stream of each record that they name, or under None."""
-        named: dict[int, list[int]] = {}
-        for rule in self._that_may_be(FileRule, self.stored):
-            named[rule] = [*map(record_number, self.stored[rule].records)]
+        # They are not parsed, since years of files leave a rule for each.
+        named = {r.id: [*map(record_number, r.records)] for r in self.stored_of_kind(FileRule)}
         streams = self._store.journal.streams_of({n for each in named.values() for n in each})
         by_stream: dict[int | None, set[int]] = defaultdict(set)
         for rule, records in named.items():
@@ -208,8 +197,8 @@ class Rulebook:
     def _renaming(self, device: str) -> tuple[list[Rename], dict[str, str]]:
         if device not in self._renames:
             renames, aliases = [], dict[str, str]()
-            for rule in (entry.rule for entry in self.for_device(device)):
-                if not (isinstance(rule, ChannelRule) and rule.rename and rule.channel):
+            for rule in (entry.rule for entry in self.of_kind(ChannelRule, device)):
+                if not (rule.rename and rule.channel):
                     continue
                 old = aliases.get(rule.channel[0], rule.channel[0])
                 renames.append(Rename(rule.span, old, rule.rename))

@@ -106,7 +106,9 @@ class Snapshot:
 
     def lineage(self, run: str) -> Json:
         """Returns what a run did, by its UUID."""
-        return self._store.history.lineage(run)
+        from upriver.engine.lineage import read_lineage
+
+        return read_lineage(self._store, run)
 
     # Rules
 
@@ -117,15 +119,15 @@ class Snapshot:
 
     def rules_version(self) -> int:
         """Returns a number that goes up with every change of rules."""
-        return self._store.history.rules_version()
+        return self._store.rules.version()
 
     def revisions(self, rule: int) -> list[StoredRule]:
         """Lists every revision of one rule, oldest first."""
-        return self._store.history.revisions(rule)
+        return self._store.rules.revisions(rule)
 
     def revisions_between(self, after: int, through: int) -> list[StoredRule]:
         """Lists the revisions that a range of commits wrote, by rule."""
-        return self._store.history.rules_between(after, through)
+        return self._store.rules.between(after, through)
 
     # The journal
 
@@ -375,13 +377,13 @@ class Snapshot:
             return levels.extents_of(self._store, track, span, self.as_of)
         return self._store.chunks.extents(level, track, span, self.as_of)
 
-    def corrected_spans(self, track: int) -> list[Span]:
-        """Lists the ranges in which any rule is in force on a track."""
-        return self._store.catalog.plan(track, self.as_of).cover
+    def corrected_spans(self, track: int, span: Span = ALWAYS) -> list[Span]:
+        """Lists the parts of a range in which any rule is in force on a track."""
+        return self._store.plans.cover(track, span, self.as_of)
 
-    def corrected_span_history(self, track: int, since: int) -> list[tuple[int, list[Span]]]:
-        """Lists `corrected_spans` as of a commit, and after each later commit that changed them."""
-        return self._store.catalog.covers(track, since, self.number)
+    def uncorrected_since(self, track: int, span: Span, since: int) -> list[tuple[int, list[Span]]]:
+        """Lists the later commits that left parts of a range without rules, with those parts."""
+        return self._store.plans.uncovered(track, span, since, self.number)
 
     def has_text(self, track: int) -> bool:
         """Tells whether any of a track's rows, past or present, holds text."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from upriver.model.descriptions import ClockRule
 from upriver.model.expressions import OWN_VALUE, Reference, parse_expression
 from upriver.model.ids import record_number
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
-from upriver.model.spans import END
+from upriver.model.spans import END, Span
 from upriver.store import Store
 
 # Two people rarely pick the very same ends for one drift.
@@ -43,9 +43,12 @@ def refuse_repeats(store: Store, before: Rulebook, now: Rulebook, written: Colle
 
     So rules that were stacked on purpose can still be reworded or reordered.
     """
-    earlier, current = _Corrections(store, before), _Corrections(store, now)
     new = set(written)
-    for entry in reversed(now.numbered(new)):
+    if not (entries := [entry for entry in now.numbered(new) if _size(entry.rule) is not None]):
+        return
+    span = reduce(Span.hull, (entry.rule.span for entry in entries))
+    earlier, current = _Corrections(store, before, span), _Corrections(store, now, span)
+    for entry in reversed(entries):
         others = [number for number in current.like(entry.rule) if number != entry.id]
         if not others or len(others) < len([*earlier.like(entry.rule)]):
             continue
@@ -74,17 +77,15 @@ class _RuleSpans:
 
 
 class _Corrections:
-    """A rulebook's corrections, found by their size."""
+    """A rulebook's corrections in a range, found by their size."""
 
-    def __init__(self, store: Store, rulebook: Rulebook) -> None:
-        self._store, self._rulebook = store, rulebook
+    def __init__(self, store: Store, rulebook: Rulebook, span: Span) -> None:
+        self._store, self._rulebook, self._span = store, rulebook, span
         self._found: dict[Hashable, dict[Hashable, _RuleSpans]] = {}
 
     def like(self, rule: Rule) -> Iterator[int]:
         """Yields the ids of rules that make the same correction to some of the same readings."""
-        if (size := _size(rule)) is None:
-            return
-        if not (group := self._by_size(rule).get(size)):
+        if not (group := self._by_size(rule).get(_size(rule))):
             return
         overlapping = (group.starts < rule.span.stop) & (group.stops > rule.span.start)
         for entry in map(group.entries.__getitem__, np.flatnonzero(overlapping).tolist()):
@@ -96,7 +97,7 @@ class _Corrections:
         key = (rule.kind, device)
         if key not in self._found:
             by_size = defaultdict(list)
-            for entry in self._rulebook.of_kind(type(rule), device):
+            for entry in self._rulebook.of_kind(type(rule), device, self._span):
                 by_size[_size(entry.rule)].append(entry)
             self._found[key] = {size: _RuleSpans(entries) for size, entries in by_size.items()}
         return self._found[key]

@@ -100,7 +100,6 @@ def _trace(
     stored = levels.read(store, number, "corrected", moment, as_of)
     if not len(stored):
         return None
-    plan = planner.plan(track)
     steps: list[TracedStep] = []
     current: list[State] = []
 
@@ -126,7 +125,7 @@ def _trace(
             }
             steps.append(TracedStep(use.step.kind, rule, before, current, inputs))
 
-    again, _ = Evaluation(store, track, plan, as_of).values(moment, observe)
+    again = Evaluation(store, track, planner, as_of).values(moment, observe).rows
     readings = store.chunks.read("decoded", number, moment, as_of)
     commit = store.history.commit(_last_change(store, number, time, as_of))
     return Trace(
@@ -245,7 +244,7 @@ class _Tracer:
         if origin.device not in self._readers:
             readers = self._readers[origin.device] = {}
             for track in self._store.catalog.tracks(origin.device):
-                uses = self._planner.plan(track).uses
+                uses = self._planner.outline(track)
                 for channel in {name.channel for use in uses for name in use.links}:
                     readers.setdefault(channel, []).append(track)
         return self._readers[origin.device].get(origin.channel, [])

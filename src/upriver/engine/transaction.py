@@ -137,8 +137,8 @@ class Transaction(Snapshot):
         `author` is for a revision that is not the work of the commit's author.
         """
         commit = replace(self._commit, author=author) if author else self._commit
-        change, history = self.change, self._store.history
-        number = history.write_rule(commit, body, rule=rule, note=note, origin=origin)
+        change = self.change
+        number = self._store.rules.write(commit, body, rule=rule, note=note, origin=origin)
         tally = change.added if rule is None else change.revised if body else change.revoked
         tally.append(number)
         self._is_validated = self._is_derived = False

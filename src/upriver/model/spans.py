@@ -27,6 +27,9 @@ class Span(NamedTuple):
     def overlaps(self, other: "Span") -> bool:
         return max(self.start, other.start) < min(self.stop, other.stop)
 
+    def contains(self, other: "Span") -> bool:
+        return self.start <= other.start and other.stop <= self.stop
+
     def clip(self, other: "Span") -> "Span":
         return Span(max(self.start, other.start), min(self.stop, other.stop))
 

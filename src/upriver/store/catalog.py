@@ -1,14 +1,13 @@
-"""What was derived from what: tracks, their plans, and each stream's decoding and extents."""
+"""What was derived from what: tracks, and each stream's decoding and extents."""
 
 import json
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
-from upriver.model.spans import BEGINNING, Span
-from upriver.store.columns import DECODINGS, PLANS, STREAM_EXTENTS, TRACKS
+from upriver.model.spans import BEGINNING
+from upriver.store.columns import DECODINGS, STREAM_EXTENTS, TRACKS
 from upriver.store.database import StoreDatabase, insert_sql
 
 _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
@@ -20,16 +19,8 @@ _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
 StreamExtentFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
 
 
-class StoredPlan(NamedTuple):
-    """The steps behind a track's values from a commit on, and where those values are stored."""
-
-    commit: int
-    cover: list[Span]
-    steps: dict[str, list[Span]]
-
-
 class Catalog:
-    """The tables of tracks, decodings, stream extents and plans."""
+    """The tables of tracks, decodings and stream extents."""
 
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
@@ -194,35 +185,6 @@ class Catalog:
 
     def drop_extents(self, stream: int) -> None:
         self._database.run("DELETE FROM yields WHERE stream = ?", stream)
-
-    def plan(self, track: int, as_of: int | None = None) -> StoredPlan:
-        rows = self._database.rows(
-            """SELECT commit_id, cover, steps FROM plans
-               WHERE track = ?1 AND (?2 IS NULL OR commit_id <= ?2)
-               ORDER BY commit_id DESC LIMIT 1""",
-            track,
-            as_of,
-        )
-        commit, cover, steps = rows[0] if rows else (0, "[]", "{}")
-        return StoredPlan(
-            commit,
-            [Span(*span) for span in json.loads(cover)],
-            {step: [Span(*span) for span in spans] for step, spans in json.loads(steps).items()},
-        )
-
-    def covers(self, track: int, first: int, last: int) -> list[tuple[int, list[Span]]]:
-        """Tells where a track's values were stored at one commit, and each change up to another."""
-        rows = self._database.rows(
-            """SELECT commit_id, cover FROM plans WHERE track = ?1 AND commit_id <= ?3
-               AND commit_id >= (SELECT coalesce(max(commit_id), 0) FROM plans
-                                 WHERE track = ?1 AND commit_id <= ?2) ORDER BY commit_id""",
-            track, first, last,
-        )  # fmt: skip
-        return [(commit, [Span(*span) for span in json.loads(cover)]) for commit, cover in rows]
-
-    def save_plan(self, track: int, plan: StoredPlan) -> None:
-        row = (track, plan.commit, json.dumps(plan.cover), json.dumps(plan.steps))
-        self._database.insert("plans", PLANS, row, replace=True)
 
     def _decodings(self, condition: str, *bindings: object) -> list[Decoding]:
         rows = self._database.rows(

@@ -8,6 +8,8 @@ columns keep older names than their classes, since they are part of the stored f
 COMMITS = "id, time, action, summary, author, run, changes"
 # StoredRule
 RULES = "id, revision, commit_id, author, body, note, origin"
+# A whole row of `rules`: StoredRule, then IndexEntry
+RULE_ROWS = f"{RULES}, kind, device, family, reads_device, scale, start, stop"
 # Blob, which leaves out the bytes
 BLOBS = "id, kind, size, sha256, tier, object, first_byte, lost"
 # Stream
@@ -33,5 +35,5 @@ SLICES = (
 )
 # Tombstone, after its slice's id, in the table `cuts`
 TOMBSTONES = "piece, commit_id, start, stop, stream, position"
-# StoredPlan, after its track's id
-PLANS = "track, commit_id, cover, steps"
+# An Interval that some tracks share
+PLANS = "device, step, scale, start, stop, tracks, from_commit, to_commit"

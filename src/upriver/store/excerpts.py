@@ -12,13 +12,12 @@ from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import END, Span
 from upriver.store.blobs import Blob
-from upriver.store.catalog import StoredPlan
 from upriver.store.columns import (
     BATCHES,
     DECODINGS,
     PLANS,
     RECORDS,
-    RULES,
+    RULE_ROWS,
     SEGMENTS,
     SLICES,
     STREAM_EXTENTS,
@@ -26,6 +25,7 @@ from upriver.store.columns import (
     TOMBSTONES,
     TRACKS,
 )
+from upriver.store.plans import Interval
 from upriver.store.slices import ChunkSlice
 from upriver.store.store import Store
 from upriver.store.tail import Tombstone
@@ -35,7 +35,7 @@ Row = tuple[Any, ...]
 _AMONG = "IN (SELECT value FROM json_each(?))"
 # The tables that an excerpt has rows of, and the columns of those rows.
 EXCERPT_COLUMNS = {
-    "rules": RULES,
+    "rules": RULE_ROWS,
     "streams": STREAMS,
     "records": RECORDS,
     "segments": SEGMENTS,
@@ -67,6 +67,7 @@ class ExcerptBuilder:
     def __init__(self, store: Store, commit: int) -> None:
         self._store, self._excerpt = store, Excerpt(commit)
         self._tracks: set[int] = set()
+        self._planned: set[str] = set()  # devices
         self._slices: dict[int, Row] = {}
         self._blobs: set[int] = set()
 
@@ -103,7 +104,7 @@ class ExcerptBuilder:
         Returns its number of readings from that time.
         """
         self._tracks.add(track)
-        self._copy("plans", "track = ? ORDER BY commit_id DESC LIMIT 1", track)
+        self._planned.add(self._store.catalog.track(track).device)
         readings, connection = 0, self._store.database.connection
         sql = f"""SELECT {SLICES} FROM pieces WHERE level = ? AND track = ? AND to_commit >= ?
                  ORDER BY stop DESC"""
@@ -124,6 +125,7 @@ class ExcerptBuilder:
 
     def finish(self, rules: Iterable[int]) -> Excerpt:
         self._copy("rules", f"id {_AMONG}", json.dumps([*rules]))
+        self._copy("plans", f"device {_AMONG} AND to_commit = ?", json.dumps([*self._planned]), END)
         self._copy("tracks", f"id {_AMONG}", json.dumps([*self._tracks]))
         self._copy("cuts", f"piece {_AMONG}", json.dumps([*self._slices]))
         self._excerpt.tables["pieces"] = [*self._slices.values()]
@@ -156,7 +158,8 @@ class Additions:
     slices: list[ChunkSlice]
     tombstones: list[tuple[int, Tombstone]]
     withdrawn: dict[int, int]  # how many rows each earlier slice has lost
-    plans: dict[int, StoredPlan]
+    ended_plans: set[Interval]
+    begun_plans: set[Interval]
     decodings: list[Decoding]
     extents: list[StreamExtent]
     continued: set[int]
@@ -193,8 +196,11 @@ class Additions:
                to_commit = iif(live_rows = ?2, ?3, to_commit) WHERE id = ?1""",
             ((number, lost, commit) for number, lost in self.withdrawn.items()),
         )
-        for number, plan in self.plans.items():
-            catalog.save_plan(tracks[number], plan._replace(commit=commit))
+        ended, begun = (
+            [interval._replace(track=tracks[interval.track]) for interval in intervals]
+            for intervals in (self.ended_plans, self.begun_plans)
+        )
+        store.plans.change(ended, begun, commit)
         for stream in {decoding.stream for decoding in self.decodings} - self.continued:
             catalog.drop_extents(stream)
         catalog.add_extents(

@@ -1,4 +1,4 @@
-"""Commits, runs and rule revisions. All three are only ever appended to."""
+"""Commits and runs. Both are only ever appended to."""
 
 import json
 import time
@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from upriver.model.commits import LIVE_START, TICK, Commit, Json, StoredRule
+from upriver.model.commits import LIVE_START, TICK, Commit, Json
 from upriver.model.errors import NotFoundError
 from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
 from upriver.model.times import MINUTE
 from upriver.store import migrations
-from upriver.store.columns import COMMITS, RULES
+from upriver.store.columns import COMMITS
 from upriver.store.database import StoreDatabase
 
 _LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
@@ -23,7 +23,7 @@ _RECENT = 10**9
 
 
 class History:
-    """The tables of commits, runs and rule revisions."""
+    """The tables of commits and runs."""
 
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
@@ -151,10 +151,6 @@ class History:
             )
             self._database.run(f"DELETE {chosen}", *bounds)
 
-    def rules_version(self) -> int:
-        """Returns a number that goes up with every change of rules."""
-        return self._database.one("SELECT max(rowid) FROM rules") or 0
-
     def add_run(self, run: str, lineage: Json) -> None:
         self._database.insert("runs", "id, lineage", (run, pack({}, lineage)))
 
@@ -162,48 +158,6 @@ class History:
         if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):
             raise NotFoundError(f"there is no run {run}; `upriver log --json` lists them")
         return dict(unpack(found)[1])
-
-    def write_rule(
-        self,
-        commit: Commit,
-        body: Json | None,
-        *,
-        rule: int | None = None,
-        note: str | None = None,
-        origin: Json | None = None,
-    ) -> int:
-        """Adds a rule, or with an id its next revision. No body revokes it."""
-        if rule is None:
-            rule = (self._database.one("SELECT max(id) FROM rules") or 0) + 1
-        revision = self._database.one("SELECT count(*) FROM rules WHERE id = ?", rule) + 1
-        row = (rule, revision, commit.id, commit.author, _dump(body), note, _dump(origin))
-        self._database.insert("rules", RULES, row)
-        return rule
-
-    def rules(self, as_of: int | None = None) -> list[StoredRule]:
-        """Lists each rule's latest revision, revocations included, oldest rule first."""
-        return self._rules(
-            """(id, revision) IN (SELECT id, max(revision) FROM rules
-                                  WHERE ?1 IS NULL OR commit_id <= ?1 GROUP BY id)""",
-            as_of,
-        )
-
-    def revisions(self, rule: int) -> list[StoredRule]:
-        if not (0 < rule < 2**63 and (revisions := self._rules("id = ?", rule))):
-            raise NotFoundError(f"there is no rule {rule}; `upriver rules list` shows them")
-        return revisions
-
-    def rules_between(self, after: int, through: int) -> list[StoredRule]:
-        return self._rules("commit_id > ? AND commit_id <= ?", after, through)
-
-    def _rules(self, condition: str, *bindings: object) -> list[StoredRule]:
-        sql = f"SELECT {RULES} FROM rules WHERE {condition} ORDER BY id, revision"
-        return [
-            StoredRule(rule, revision, commit, author, _load(body), note, _load(origin))
-            for rule, revision, commit, author, body, note, origin in self._database.rows(
-                sql, *bindings
-            )
-        ]
 
 
 def _commit(row: tuple[Any, ...]) -> Commit:
@@ -219,12 +173,3 @@ def _unpacked(data: bytes) -> list[tuple[Any, ...]]:
     numbers, rest = unpack(data)
     rows = zip(numbers["id"].tolist(), numbers["time"].tolist(), rest, strict=True)
     return [(number, time, *others) for number, time, others in rows]
-
-
-def _dump(value: Json | None) -> str | None:
-    """Writes unescaped JSON, so that half a surrogate pair fails here and not in later queries."""
-    return None if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def _load(text: str | None) -> Json | None:
-    return None if text is None else dict(json.loads(text))

@@ -18,6 +18,8 @@ from upriver.store.database import StoreDatabase
 from upriver.store.excerpts import EXCERPT_COLUMNS, Additions, Excerpt
 from upriver.store.history import History
 from upriver.store.journal import Journal
+from upriver.store.plans import Plans
+from upriver.store.rules import Rules
 from upriver.store.slices import UNNUMBERED, ChunkSlice, ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.store import Store
@@ -46,7 +48,10 @@ class PartialStore(Store):
         self.slices = _PartialSlices(database, self.blobs)
         self.chunks = _PartialChunks(database, self.slices, excerpt)
         self.history = History(database)
+        self.rules = Rules(database)
         self.catalog = _PartialCatalog(database, excerpt)
+        self.plans = Plans(database, self.catalog)
+        self._planned = self.plans.in_force(self.catalog.devices())
 
     def additions(self) -> Additions:
         """Ends the work, and returns what it added."""
@@ -57,7 +62,7 @@ class PartialStore(Store):
         tombstones = rows(
             f"SELECT {TOMBSTONES} FROM cuts WHERE rowid > ?", len(excerpt.tables["cuts"])
         )
-        planned = rows("SELECT track FROM plans WHERE commit_id = ?", excerpt.commit)
+        planned = self.plans.in_force(self.catalog.devices())
         decodings = (self.catalog.decoding(row[0]) for row in excerpt.tables["streams"])
         return Additions(
             excerpt.commit,
@@ -66,7 +71,8 @@ class PartialStore(Store):
             [chunk_slice for chunk_slice in slices if chunk_slice.id not in given],
             [(chunk_slice, Tombstone(*tombstone)) for chunk_slice, *tombstone in tombstones],
             {p.id: given[p.id] - p.live_rows for p in slices if p.live_rows < given.get(p.id, 0)},
-            {track: self.catalog.plan(track) for (track,) in planned},
+            self._planned - planned,
+            planned - self._planned,
             [decoding for decoding in decodings if decoding],
             [StreamExtent(*row) for row in rows(f"SELECT {STREAM_EXTENTS} FROM yields")],
             excerpt.continued,

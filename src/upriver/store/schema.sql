@@ -46,9 +46,19 @@ CREATE TABLE rules (
     body TEXT,    -- JSON; null revokes the rule
     note TEXT,    -- why it was revoked
     origin TEXT,  -- JSON: the imported file and entry that the rule came from
+    kind TEXT,    -- From here on: the IndexEntry that is made from the body
+    device TEXT,
+    family INTEGER,
+    reads_device INTEGER,
+    scale INTEGER,
+    start INTEGER,
+    stop INTEGER,
     PRIMARY KEY (id, revision)
 ) STRICT;
 CREATE INDEX rules_by_commit ON rules (commit_id);
+CREATE INDEX rules_by_time ON rules (kind, device, scale, start);
+CREATE INDEX rules_by_family ON rules (kind, device, family, start);
+CREATE INDEX rules_reading_devices ON rules (kind, device, family) WHERE reads_device;
 
 -- Immutable bytes: small ones here, large ones in a file named after the id ---------------------
 
@@ -264,11 +274,17 @@ CREATE TABLE losses (
 ) STRICT;
 CREATE INDEX losses_by_track ON losses (track);
 
--- StoredPlan: the steps behind a track's values from a commit on, and where values are stored.
+-- Interval: a range in which a step is behind the values of some of a device's tracks.
 CREATE TABLE plans (
-    track INTEGER NOT NULL REFERENCES tracks,
-    commit_id INTEGER NOT NULL,
-    cover TEXT NOT NULL,
-    steps TEXT NOT NULL,
-    PRIMARY KEY (track, commit_id)
+    id INTEGER PRIMARY KEY,
+    device TEXT NOT NULL,
+    step TEXT NOT NULL,      -- Empty for where values are stored, and only those rows are kept once ended
+    scale INTEGER NOT NULL,  -- bounds the range's length
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    tracks TEXT NOT NULL,    -- their ids, with a space on either side of each
+    from_commit INTEGER NOT NULL,
+    to_commit INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX plans_by_time ON plans (device, scale, start);
+CREATE INDEX plans_by_step ON plans (device, step, scale, start);

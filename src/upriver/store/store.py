@@ -22,8 +22,10 @@ from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.losses import Losses
 from upriver.store.moving import move_out
+from upriver.store.plans import Plans
 from upriver.store.products import Products
 from upriver.store.read_only import ReadOnlyDatabase, is_write_protected
+from upriver.store.rules import Rules
 from upriver.store.slices import ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.tiers import FINAL_ROWS
@@ -68,7 +70,9 @@ class Store:
         self.slices = ChunkSlices(self.database, self.blobs)
         self.chunks = Chunks(self.database, self.slices)
         self.history = History(self.database)
+        self.rules = Rules(self.database)
         self.catalog = Catalog(self.database)
+        self.plans = Plans(self.database, self.catalog)
         self.bookmarks = Bookmarks(self.database)
         self.losses = Losses(self.database)
         self.products = Products(self.database, self.blobs)

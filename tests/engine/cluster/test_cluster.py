@@ -160,7 +160,7 @@ def test_a_turn_sends_recent_addresses_only_until_a_rule_needs_more(workspace, s
     assert sizes[-1] == sizes[-2] and len(sizes[-1]) == 2
 
     # No rule was changed, so only a worker can find that the stored plan is out of date.
-    store_of(workspace).database.run("UPDATE plans SET steps = '{}'")
+    store_of(workspace).database.run("DELETE FROM plans WHERE step != ''")
     store_lines(workspace, f"m x=7 {9 * 3600}000000000", source=source)
     tasks.clear()
     run_both_ways(workspace, dask.address)

@@ -82,7 +82,7 @@ class Drawing:
     edges: Column
 
     def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
-        cover = within(self.snapshot.corrected_spans(number), self.span)
+        cover = self.snapshot.corrected_spans(number, self.span)
         windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
         corrected, silences = [], np.empty((0, 2), np.int64)
         count, gap_count, previous = 0, 0, NO_ROWS
@@ -176,8 +176,8 @@ class Drawing:
 
     def _rules(self, track: Track) -> list[RuleRange]:
         ranges = []
-        for entry in self.snapshot.rules.for_track(track):
-            if isinstance(entry.rule, Step) and entry.rule.span.overlaps(self.span):
+        for entry in self.snapshot.rules.for_track(track, self.span):
+            if isinstance(entry.rule, Step):
                 stored, ends = self.snapshot.rules.stored[entry.id], describe_span(entry.rule.span)
                 about = (entry.id, stored.commit, stored.author)
                 ranges.append(RuleRange(*about, ends["from"], ends["through"], stored.body or {}))

@@ -99,7 +99,8 @@ def _periods_of(transaction: Transaction, record: Record) -> list[Revision[Decod
 def include_again(transaction: Transaction, records: Iterable[Record]) -> None:
     """Brings back files that an undo left out."""
     rules = transaction.rules
-    origins = {n: rule.origin for n, rule in rules.stored.items() if "undo" in (rule.origin or {})}
+    decodes = rules.stored_of_kind(DecodeRule)
+    origins = {rule.id: rule.origin for rule in decodes if "undo" in (rule.origin or {})}
     undone = [
         entry
         for entry in rules.numbered(origins)

@@ -1,11 +1,11 @@
 """How new rules stand to those in force, for everything that writes rules."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from upriver.engine.change import Change
 from upriver.engine.rulebook import Rulebook
-from upriver.model.rules import Revision, Rule
+from upriver.model.rules import Revision, Rule, is_glob
 from upriver.model.text import plural
 
 _OVERRIDING = ("edit", "flag", "order", "channel", "device", "decode")
@@ -15,27 +15,37 @@ class InForce:
     """Finds the rule that a new one repeats. Adding a drift twice would double it."""
 
     def __init__(self, rulebook: Rulebook) -> None:
-        self._rules = rulebook.rules
-        self._entries: dict[str, list[Revision[Rule]]] = {}
-        for entry in rulebook.rules:
-            self._entries.setdefault(_identity(entry.rule), []).append(entry)
+        self._rulebook, self._seen = rulebook, set[int]()
+        self._untaken: dict[str, list[int]] = {}  # by identity
 
     def take(self, rule: Rule) -> int | None:
         """Returns the id of a rule in force that equals this one. Each is returned only once."""
-        found = self._entries.get(_identity(rule))
-        return found.pop(0).id if found else None
+        alike = self._rulebook.placed_like(rule)
+        if alike and alike[0] not in self._seen:
+            self._seen.add(alike[0])
+            for entry in self._rulebook.numbered(alike):
+                self._untaken.setdefault(_identity(entry.rule), []).append(entry.id)
+        found = self._untaken.get(_identity(rule))
+        return found.pop(0) if found else None
 
     def overruled(self, repeated: Collection[int]) -> list[Revision[Rule]]:
         """Lists those of some repeated rules that a later rule overrides.
 
         Adding one again changes values.
         """
-        others = [e for e in self._rules if e.id not in repeated and e.rule.kind in _OVERRIDING]
         return [
             entry
-            for entry in self._rules
-            if entry.id in repeated and any(_overrides(other, entry) for other in others)
+            for entry in self._rulebook.numbered(repeated)
+            if entry.rule.kind in _OVERRIDING
+            and any(
+                other.id not in repeated and _overrides(other, entry)
+                for other in self._rivals(entry.rule)
+            )
         ]
+
+    def _rivals(self, rule: Rule) -> Iterator[Revision[Rule]]:
+        device = None if rule.device is None or is_glob(rule.device) else rule.device
+        return self._rulebook.of_kind(type(rule), device, rule.span)
 
 
 def _overrides(later: Revision[Rule], earlier: Revision[Rule]) -> bool:

@@ -22,7 +22,6 @@ from upriver.model.products import ProductStatus, Refused
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
 from upriver.model.rows import Column
-from upriver.model.rules import is_glob
 
 _LISTED = 20
 _LOW_BYTES, _LOW_DAYS = 5 * 10**9, 30
@@ -114,7 +113,7 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
             devices.append(_device_status(device, channels, findings))
     findings.save()
     files = [describe_stream(snapshot, stream) for stream in _streams_to_report(snapshot)]
-    corrected = {entry.rule.device for entry in snapshot.rules.of_kind(Step)}
+    corrected = set(snapshot.rules.named_devices(Step))
     return Status(
         commit=snapshot.number,
         devices=devices,
@@ -122,7 +121,7 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
         undecoded=[report for report in files if report.error],
         partly_decoded=[report for report in files if report.skipped],
         pending=[snapshot.stream(stream).name for stream in snapshot.pending_streams()],
-        awaited=sorted(n for n in corrected - {*names, *passing} if n and not is_glob(n)),
+        awaited=sorted(corrected - {*names, *passing}),
         withheld=read_notes(snapshot, "withheld"),
         sync_problems=read_notes(snapshot, "failure", "problems"),
         hazards=product_status(snapshot),

@@ -11,6 +11,7 @@ from upriver.engine.decoding import is_current
 from upriver.engine.processing import Processing
 from upriver.engine.stream_state import StreamState
 from upriver.model.descriptions import ChannelRule
+from upriver.model.rules import SeriesRule
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.store.excerpts import ExcerptBuilder
 
@@ -106,6 +107,7 @@ def derive_units(
 ) -> Iterator[tuple[list[SeriesGroup], Derive]]:
     """Divides groups of series into units, and yields each with the groups in it."""
     waiting, dirty = [*todo][::-1], run.decoded.dirty
+    written = {rule.id for rule in run.store.rules.between(run.commit.id - 1, run.commit.id)}
     look_backs: dict[tuple[str, ...], tuple[int, int]] = {}
     while waiting:
         excerpt, taken = ExcerptBuilder(run.store, run.commit.id), list[SeriesGroup]()
@@ -122,11 +124,11 @@ def derive_units(
             # Each slice holds a row at least, and one is needed to show that the track has any.
             readings += sum(excerpt.add_track(track, since, rows + 1) for track in group.tracks)
         named = sorted({device for group in taken for device in group.devices})
-        rules = {entry.id for device in named for entry in run.rulebook.for_device(device)}
+        rules = {r.id for device in named for r in run.rulebook.stored_of_kind(SeriesRule, device)}
         yield (
             taken,
             Derive(
-                excerpt.finish(rules),
+                excerpt.finish(rules | written),
                 [device for device in named if device in devices],
                 {track: dirty[track] for track in tracks if track in dirty},
                 {device: again[device] for device in named if device in again},
@@ -148,5 +150,5 @@ def _look_back(run: Processing, devices: list[str]) -> tuple[int, int]:
 
 
 def _steps(run: Processing, device: str) -> Iterator[Step]:
-    rules = (entry.rule for entry in run.rulebook.for_device(device))
+    rules = (family.example for family in run.rulebook.families(device))
     return (rule for rule in rules if isinstance(rule, Step))

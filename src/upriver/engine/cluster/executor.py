@@ -149,7 +149,7 @@ class ClusterExecutor(LocalExecutor):
         return self._version != self._present_version()
 
     def _present_version(self) -> tuple[int, int]:
-        return self._store.history.rules_version(), self._store.slices.version()
+        return self._store.rules.version(), self._store.slices.version()
 
     def _run_stage(
         self, run: Processing, name: str, contents: Callable[[], list[Any]], divide: _Divide

@@ -14,7 +14,7 @@ from upriver.model.spans import Span, common, union
 from upriver.store import Store
 from upriver.store.blobs import Blobs
 from upriver.store.database import StoreDatabase
-from upriver.store.history import History
+from upriver.store.rules import Rules, RulesInForce
 from upriver.store.storage import Storage
 
 Ranges = Mapping[int, list[Span]]  # by track
@@ -23,7 +23,7 @@ Ranges = Mapping[int, list[Span]]  # by track
 def streams_behind(store: Store, tracks: Iterable[int]) -> set[int]:
     """Returns the streams that may ever have fed the tracks, or anything that a rule reads."""
     catalog, devices = store.catalog, {store.catalog.track(track).device for track in tracks}
-    revisions = store.history.rules_between(0, store.history.head())
+    revisions = store.rules.between(0, store.history.head())
     for rule in (parse_rule(revision.body) for revision in revisions if revision.body):
         if isinstance(rule, Step):
             devices.update(name.device for name in rule.references if name.device)
@@ -50,7 +50,7 @@ class Replay(Store):
         decodings = map(original.catalog.decoding, streams)
         self.decodings = {decoding.stream: decoding for decoding in decodings if decoding}
         super().__init__(folder)
-        self.history = self._step_history = _ReplayHistory(self.database)
+        self.rules = self._step_rules = _ReplayRules(self.database)
         self.database.connection.pragma("synchronous", "off")
         with self.database.writing():
             self.database.run("DELETE FROM commits; UPDATE streams SET last_record = 0")
@@ -71,7 +71,7 @@ class Replay(Store):
             with begin(self, "run", "") as transaction:
                 commit = transaction._commit
                 before, commit.id, commit.summary = Rulebook(self), step, "played again"
-                self._step_history.advance(step)
+                self._step_rules.advance(step)
                 self._admit_files(step)
                 process(self, commit, before)
 
@@ -92,12 +92,12 @@ class Replay(Store):
 
     def _admit_files(self, step: int) -> None:
         sql = "SELECT stream, id FROM records WHERE commit_id > ? AND commit_id <= ? ORDER BY id"
-        for stream, record in self.database.rows(sql, self._step_history.previous, step):
+        for stream, record in self.database.rows(sql, self._step_rules.previous, step):
             if stream in self.decodings and record <= self.decodings[stream].through_record:
                 self.database.run("UPDATE streams SET last_record = ? WHERE id = ?", record, stream)
 
 
-class _ReplayHistory(History):
+class _ReplayRules(Rules):
     """Shows the rules of one step, and all that changed since the step before as its own."""
 
     previous = _step = 0
@@ -105,11 +105,11 @@ class _ReplayHistory(History):
     def advance(self, step: int) -> None:
         self.previous, self._step = self._step, step
 
-    def rules(self, as_of: int | None = None) -> list[StoredRule]:
-        return super().rules(self._step if as_of is None else as_of)
+    def in_force(self, as_of: int | None = None) -> RulesInForce:
+        return super().in_force(self._step if as_of is None else as_of)
 
-    def rules_between(self, after: int, through: int) -> list[StoredRule]:
-        return super().rules_between(min(after, self.previous), through)
+    def between(self, after: int, through: int) -> list[StoredRule]:
+        return super().between(min(after, self.previous), through)
 
 
 class _ReplayBlobs(Blobs):

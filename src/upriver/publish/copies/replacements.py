@@ -6,7 +6,6 @@ was brought up to date. Every read is as of a commit and has a short transaction
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -138,12 +137,12 @@ def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:
     rows = feed.values(track, span, as_of)
     if not len(rows):
         return rows
-    plans = feed.snapshot.at(as_of).corrected_span_history(track, int(rows.from_commit.min()))
-    if len(plans) < 2:
+    ended = feed.snapshot.at(as_of).uncorrected_since(track, span, int(rows.from_commit.min()))
+    if not ended:
         return rows
     made = np.array(rows.from_commit)
-    for (_, before), (commit, after) in pairwise(plans):
-        for freed in without(before, after):
+    for commit, spans in ended:
+        for freed in spans:
             inside = slice(*rows.time.searchsorted(freed))
             made[inside] = np.maximum(made[inside], commit)
     return rows.replace(from_commit=made)

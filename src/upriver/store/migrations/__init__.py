@@ -5,13 +5,15 @@ from importlib.resources import files
 
 import apsw
 
-from upriver.store.migrations import citations, upgrades
+from upriver.store.migrations import citations, dated_rules, upgrades
 
 Migration = Callable[[apsw.Connection], None]
 
 TO_FORMAT_2: list[Migration] = [
     upgrades.end_format_1,
     citations.add_citations,
+    dated_rules.index_rules,
+    dated_rules.plans_to_intervals,
 ]
 
 

@@ -1,0 +1,190 @@
+"""Finds rules in the store as they are asked for, so that few questions go through them all."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple, TypeVar, cast
+
+from upriver.correct.calibration import Calibration
+from upriver.correct.kinds import KINDS, may_be, parse_rule
+from upriver.correct.step import Step
+from upriver.model.commits import StoredRule
+from upriver.model.errors import NotFoundError
+from upriver.model.rules import Revision, Rule, SeriesRule
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span, instant
+from upriver.store import Store
+from upriver.store.rule_index import ANY_DEVICE, IndexEntry, index_entry
+from upriver.store.rules import FamilyKey, RulesInForce
+
+Kind = TypeVar("Kind", bound=Rule)
+
+SMALL_FAMILY = 4  # One with no more rules is held whole, which saves searching it.
+
+
+class Family(NamedTuple):
+    """Rules that differ only in when, why and by how much they act."""
+
+    key: FamilyKey
+    first: list[Revision[SeriesRule]]  # those that start first
+
+    @property
+    def example(self) -> SeriesRule:
+        """One of the rules. All select the same tracks, read the same inputs and look as far."""
+        return self.first[0].rule
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.first) <= SMALL_FAMILY
+
+
+class StoredRules(Mapping[int, StoredRule]):
+    """The rules in force as they are stored, by id. Iterating loads them all."""
+
+    def __init__(self, in_force: RulesInForce) -> None:
+        self._in_force, self._loaded = in_force, dict[int, StoredRule]()
+        self._is_whole = False
+
+    def among(self, ids: Iterable[int]) -> list[StoredRule]:
+        """Returns those of some rules that are in force, oldest first."""
+        ids = sorted(set(ids))
+        if not self._is_whole and (absent := [n for n in ids if n not in self._loaded]):
+            self._loaded |= {rule.id: rule for rule in self._in_force.load(absent)}
+        return [self._loaded[number] for number in ids if number in self._loaded]
+
+    def __getitem__(self, number: int) -> StoredRule:
+        if number not in self._loaded:
+            self.among([number])
+        return self._loaded[number]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._whole())
+
+    def __len__(self) -> int:
+        return len(self._whole())
+
+    def _whole(self) -> dict[int, StoredRule]:
+        if not self._is_whole:
+            self._loaded, self._is_whole = {rule.id: rule for rule in self._in_force.load()}, True
+        return self._loaded
+
+
+class RuleSearch:
+    """The rules in force at one commit. Each is loaded and parsed on first use."""
+
+    def __init__(self, store: Store, as_of: int | None = None) -> None:
+        self._store, self._in_force = store, store.rules.in_force(as_of)
+        self.stored = StoredRules(self._in_force)
+        self._kinds = self._in_force.kinds()
+        for kind, number in self._kinds.items():
+            if kind not in KINDS:
+                raise NotFoundError(f"rule {number} needs the package that adds the kind {kind!r}")
+        self._parsed: dict[int, Revision[Rule]] = {}
+        self._families: dict[str, list[Family]] = {}
+        self._placed: dict[IndexEntry, list[int]] = {}
+
+    @cached_property
+    def rules(self) -> list[Revision[Rule]]:
+        """All the rules. There may be very many."""
+        return self.numbered(self.stored)
+
+    def numbered(self, ids: Iterable[int]) -> list[Revision[Rule]]:
+        """Returns those of some rules that are in force."""
+        return [*map(self._entry, self.stored.among(ids))]
+
+    def of_kind(
+        self, kind: type[Kind], device: str | None = None, span: Span = ALWAYS
+    ) -> Iterator[Revision[Kind]]:
+        """Yields the rules of a kind, oldest first. It may leave out those outside `span`."""
+        for entry in map(self._entry, self.stored_of_kind(kind, device, span)):
+            is_selected = device is None or entry.rule.selects_device(device)
+            if is_selected and isinstance(entry.rule, kind):
+                yield Revision(entry.id, entry.revision, entry.rule)
+
+    def stored_of_kind(
+        self, kind: type[Rule], device: str | None = None, span: Span = ALWAYS
+    ) -> list[StoredRule]:
+        """Lists the rules that `of_kind` chooses from, without parsing them."""
+        kinds = self._names(kind)
+        return self.stored.among(self._in_force.of_kinds(kinds, device, span)) if kinds else []
+
+    def placed_like(self, rule: Rule) -> list[int]:
+        """Lists the rules that may have the same kind, device and range as this one."""
+        place = index_entry(rule.body())._replace(family=0, reads_device=False)
+        if place not in self._placed:
+            self._placed[place] = sorted(self._in_force.placed_like(place))
+        return self._placed[place]
+
+    def named_devices(self, kind: type[Rule]) -> list[str]:
+        """Lists the devices that rules of a kind name in full."""
+        return self._in_force.devices(self._names(kind))
+
+    def examples(self) -> list[Rule]:
+        """Returns one rule of each family, counting devices' like families as one."""
+        return [entry.rule for entry in self.numbered(self._in_force.examples())]
+
+    def reading(self, device: str) -> list[Step]:
+        """Returns one step of each family that reads a device by its name."""
+        return self._reading.get(device, [])
+
+    def families(self, device: str) -> list[Family]:
+        """Lists the families of rules for a device's channels."""
+        defaults = (f for f in self._named(ANY_DEVICE) if f.example.selects_device(device))
+        return sorted([*defaults, *self._named(device)], key=lambda family: family.first[0].id)
+
+    def members(self, family: Family, span: Span) -> tuple[list[Revision[SeriesRule]], Span]:
+        """Returns a family's rules that decide what it does in a range, and perhaps others.
+
+        Also returns the wider range for which they are enough.
+        """
+        if family.is_small:
+            return family.first, ALWAYS
+        before, after = self._in_force.starts_around(family.key, span)
+        if isinstance(family.example, Calibration):
+            # Each ends where the next starts, and the first decides about the time before it.
+            since = Span(span.start if before is None else before, span.stop)
+            earliest = min(entry.rule.span.start for entry in family.first)
+            ids = [*self._in_force.starting(family.key, instant(earliest))]
+            ids += self._in_force.starting(family.key, since)
+        else:
+            ids = self._in_force.members(family.key, span)
+        return self._series_rules(ids), Span(span.start, END if after is None else after)
+
+    def decided_by(self, rule: Calibration) -> Span:
+        """Returns a range outside which it makes no difference whether a calibration is there."""
+        entry = index_entry(rule.body())
+        family = FamilyKey(entry.kind, entry.device, entry.family)
+        before, after = self._in_force.starts_around(family, instant(entry.start))
+        return Span(BEGINNING if before is None else entry.start, END if after is None else after)
+
+    def forget(self, devices: Collection[str]) -> None:
+        """Frees what is cached for some devices."""
+        for device in devices:
+            self._families.pop(device, None)
+
+    def _named(self, device: str) -> list[Family]:
+        if device not in self._families:
+            kinds = self._names(SeriesRule)
+            found = self._in_force.families(kinds, device, SMALL_FAMILY + 1) if kinds else {}
+            self.stored.among(number for ids in found.values() for number in ids)
+            self._families[device] = [Family(k, self._series_rules(v)) for k, v in found.items()]
+        return self._families[device]
+
+    @cached_property
+    def _reading(self) -> dict[str, list[Step]]:
+        found: dict[str, list[Step]] = {}
+        for rule in (entry.rule for entry in self.numbered(self._in_force.reading_devices())):
+            if isinstance(rule, Step):
+                for device in {name.device for name in rule.references if name.device}:
+                    found.setdefault(device, []).append(rule)
+        return found
+
+    def _names(self, kind: type[Rule]) -> list[str]:
+        return [name for name in self._kinds if may_be(name, kind)]
+
+    def _series_rules(self, ids: Iterable[int]) -> list[Revision[SeriesRule]]:
+        return cast(list[Revision[SeriesRule]], self.numbered(ids))
+
+    def _entry(self, stored: StoredRule) -> Revision[Rule]:
+        if stored.id not in self._parsed:
+            rule = parse_rule(stored.body or {})
+            self._parsed[stored.id] = Revision(stored.id, stored.revision, rule)
+        return self._parsed[stored.id]
