@@ -12,7 +12,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import ChannelRule
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import LEVELS, Level, Track
-from upriver.model.rules import is_glob, matches
+from upriver.model.rules import SeriesRule, is_glob, matches
 from upriver.model.units import parse_unit
 from upriver.store import Store
 
@@ -98,9 +98,8 @@ def _without_unit(name: str) -> str:
 def describe(channel: Channel, rulebook: Rulebook) -> None:
     """Fills in what rules say, once its tracks and its files' units are there."""
     channel.decoded_unit, angle, converted = next(iter(channel.file_units), None), None, None
-    for entry in rulebook.for_track(
-        Track(channel.device, channel.name, next(iter(channel.tracks)))
-    ):
+    track = Track(channel.device, channel.name, next(iter(channel.tracks)))
+    for entry in rulebook.for_track(track, only=_describes):
         if isinstance(rule := entry.rule, ChannelRule):
             channel.decoded_unit = rule.unit or channel.decoded_unit
             channel.file_units = [rule.unit] if rule.unit else channel.file_units
@@ -116,6 +115,10 @@ def describe(channel: Channel, rulebook: Rulebook) -> None:
     channel.angle = (
         angle if angle is not None else named_so and bool(_ANGULAR.match(channel.unit or "deg"))
     )
+
+
+def _describes(rule: SeriesRule) -> bool:
+    return isinstance(rule, ChannelRule) or bool(getattr(rule, "unit", None))
 
 
 def ending_intervals(store: Store, rulebook: Rulebook, channels: Sequence[Channel]) -> set[str]:
@@ -147,7 +150,10 @@ def _ends_interval(series: Track, rulebook: Rulebook, by_format: set[str]) -> tu
     A rule decides, or else the format.
     """
     ends, leads = series.channel in by_format, set()
-    for rule in (entry.rule for entry in reversed(rulebook.for_series(series))):
+    rules = rulebook.for_series(
+        series, only=lambda r: isinstance(r, ChannelRule | Counter | FormulaRule)
+    )
+    for rule in (entry.rule for entry in reversed(rules)):
         if isinstance(rule, ChannelRule) and rule.ends_interval is not None:
             return rule.ends_interval, set()
         ends |= isinstance(rule, Counter)

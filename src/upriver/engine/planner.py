@@ -98,7 +98,7 @@ class Planner:
             self._devices.pop(device, None)
 
     def outline(self, track: Track) -> list[Use]:
-        """Returns one use for each family of a track's steps: all that its plans can read or reach."""
+        """Returns one use of each family of a track's steps: all that its plans read or reach."""
         known = self._device(track.device).outlines
         if track not in known:
             families = self.rulebook.families_of(track) if self._exists(track) else []

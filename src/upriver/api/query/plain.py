@@ -67,7 +67,7 @@ def read_frame(query: Query, track: Track, span: Span, *, with_notes: bool = Tru
 def _tests(query: Query, track: Track) -> list[str]:
     from upriver.correct.checks.check import Check
 
-    rules = (entry.rule for entry in query.snapshot.rules.for_track(track))
+    rules = (family.example for family in query.snapshot.rules.families_of(track))
     return list(dict.fromkeys(rule.label for rule in rules if isinstance(rule, Check)))
 
 
