@@ -67,7 +67,7 @@ class Derivation:
                     yield from link.tracks
 
     def _replan(self, tracks: list[Track], wholly: Container[str]) -> dict[int, Replanned]:
-        by_device, found = defaultdict(list), {}
+        by_device, found = defaultdict(list), dict[int, Replanned]()
         for track in tracks:
             by_device[track.device].append(track)
         replanning = Replanning(self._store, self._planner, self._commit.id)

@@ -33,7 +33,7 @@ def index_rules(connection: apsw.Connection) -> None:
         CREATE INDEX rules_reading_devices ON rules (kind, device, family) WHERE reads_device
     """)
     for row in connection.execute("SELECT * FROM old_rules ORDER BY rowid").fetchall():
-        entry = index_entry(json.loads(body)) if (body := row[4]) else (None,) * 7
+        entry = index_entry(json.loads(str(body))) if (body := row[4]) else (None,) * 7
         connection.execute(f"INSERT INTO rules VALUES ({', '.join('?' * 14)})", (*row, *entry))
     connection.execute("DROP TABLE old_rules")
 
@@ -49,7 +49,7 @@ def plans_to_intervals(connection: apsw.Connection) -> None:
         CREATE INDEX plans_by_time ON plans (device, scale, start);
         CREATE INDEX plans_by_step ON plans (device, step, scale, start)
     """)
-    tracks = connection.execute("SELECT device, id FROM tracks ORDER BY device, id").fetchall()
+    tracks = [*connection.execute("SELECT device, id FROM tracks ORDER BY device, id")]
     for device, own in groupby(tracks, itemgetter(0)):
         shared = defaultdict(list)
         for _, track in own:
