@@ -6,13 +6,13 @@ It is written from docs/reference/rules.md and shares no code with the product. 
 import math
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from promises.counter import amounts
 
 ORDER = [
     "mask", "warmup", "counter", "low_cutoff", "drift", "sensor_check", "calibration", "formula",
-    "edit", "check", "flag",
+    "offset", "edit", "check", "flag",
 ]  # fmt: skip
 RANK = {9: 0, 2: 1, 1: 2, 3: 3, 4: 4}
 
@@ -26,6 +26,8 @@ class Row:
     blanked: bool = False
     held: bool = False
     judged: bool = False
+    qualifiers: set = field(default_factory=set)
+    edited_by: int = -1  # the rule's place among those added
 
     def blank(self):
         self.value, self.blanked, self.held = None, True, False
@@ -42,7 +44,34 @@ def covers(rule, time):
 
 
 def stage(rule):
+    if rule["kind"] == "qualifier":
+        return "flag"
     return "sensor_check" if rule.get("on") == "sensor" else rule["kind"]
+
+
+def is_measured(values, index):
+    """Whether a -999 fits in with the readings around it."""
+
+    def side(step):
+        places = (index + step * n for n in range(1, len(values)))
+        inside = [n for n in places if 0 <= n < len(values)]
+        real = [n for n in inside if values[n] not in (None, -999, -9999)]
+        return (
+            [n for n in inside if abs(n - real[0]) <= 2 and (n - real[0]) * step >= 0]
+            if real
+            else []
+        )
+
+    def near(n):
+        return values[n] not in (None, -999) and abs(values[n] + 999) <= 499.5
+
+    before, after = side(-1), side(1)
+    if not (before and after and near(before[0]) and near(after[0])) or after[0] - before[0] > 6:
+        return False
+    window = [*reversed(before), *after]
+    steps = [abs(values[m] - values[n]) for m, n in pairwise(window) if near(m) and near(n)]
+    step, found = min(max(*steps, 4.995), 99.9), [values[n] for n in window if near(n)]
+    return min(found) - step <= -999 <= max(found) + step
 
 
 def slot(rule):
@@ -54,18 +83,22 @@ def slot(rule):
 class Model:
     def __init__(self, readings, rules):
         """`readings` are (channel, time, value, record), and `rules` are in the order added."""
-        self.readings, self.rules = readings, rules
+        self.readings = readings
+        self.rules = [rule | {"place": place} for place, rule in enumerate(rules)]
         self.values = cache(self.values)  # Formulas ask for them again and again.
 
     def values(self, channel):
-        """(time, value, flag) in time order."""
+        """(time, value, flag, qualifiers) in time order."""
         rules = [rule for rule in self.rules if rule.get("channel", channel) == channel]
         result = []
         for order in {tuple(self.order_at(rules, time)) for time in range(-1, 200)}:
             rows = self.run(channel, rules, order)
             result += [row for row in rows if tuple(self.order_at(rules, row.time)) == order]
         result.sort(key=lambda row: row.time)
-        return [(row.time, row.value, 9 if row.value is None else row.flag) for row in result]
+        return [
+            (r.time, r.value, 9 if r.value is None else r.flag, "; ".join(sorted(r.qualifiers)))
+            for r in result
+        ]
 
     def order_at(self, rules, time):
         orders = [rule for rule in rules if rule["kind"] == "order" and covers(rule, time)]
@@ -81,15 +114,17 @@ class Model:
             if name == channel:
                 rows.setdefault((time, value), Row(time, value)).records.add(record)
         ordered = sorted(rows.values(), key=lambda r: (r.time, r.value is not None, r.value))
-        for row in ordered:
-            row.value = None if row.value == -9999 else row.value
+        values = [row.value for row in ordered]
+        for index, row in enumerate(ordered):
+            if row.value == -9999 or (row.value == -999 and not is_measured(values, index)):
+                row.value = None
         return ordered
 
     def run(self, channel, rules, order):
         rows = self.decoded(channel)
         if channel == "sum":
             formulas = [rule for rule in rules if rule.get("expression") == "a + b"]
-            times = {time for time, _, _ in self.values("a")}
+            times = {time for time, *_ in self.values("a")}
             rows = [Row(t, None) for t in sorted(times) if any(covers(f, t) for f in formulas)]
             order = ["formula", *(name for name in order if name != "formula")]
             if not (formulas and self.decoded("a")):
@@ -108,20 +143,40 @@ class Model:
                 own = [r for r in rules if "device" in r and slot(r) and slot(r) == slot(rule)]
                 own = [] if "device" in rule else own
                 if name == "edit":
-                    rows = [row for row in rows if row.time != rule["at"]]
-                    rows = sorted([*rows, Row(rule["at"], rule["value"])], key=lambda r: r.time)
+                    rows = self.edit(rule, rows)
                     continue
                 for index, row in enumerate(rows):
                     if covers(rule, row.time) and not any(covers(r, row.time) for r in own):
                         getattr(self, rule["kind"])(rule, rows, index, channel)
+            if name == "edit":  # The masks and flags that have run overrule earlier edits.
+                for earlier in order[: order.index("edit")]:
+                    for rule in (r for r in rules if r["kind"] == earlier in ("mask", "flag")):
+                        for index, row in enumerate(rows):
+                            if covers(rule, row.time) and 0 <= row.edited_by < rule["place"]:
+                                getattr(self, earlier)(rule, rows, index, channel)
         for row in rows:
             rivals = [other for other in rows if other.time == row.time and not other.blanked]
             if len(rivals) > 1 and not row.judged:
                 row.raise_flag(3)
         return rows
 
+    def edit(self, rule, rows):
+        old = next((row for row in rows if row.time == rule["at"]), Row(rule["at"], None))
+        new = Row(old.time, rule["value"], old.records, qualifiers=old.qualifiers)
+        new.edited_by = rule["place"]
+        return sorted([*(row for row in rows if row.time != new.time), new], key=lambda r: r.time)
+
+    def qualifier(self, rule, rows, index, channel):
+        rows[index].qualifiers.add(rule["code"])
+
+    def offset(self, rule, rows, index, channel):
+        if rows[index].value is not None and not rows[index].held:
+            rows[index].value += rule["offset"]
+
     def mask(self, rule, rows, index, channel):
         row = rows[index]
+        if row.edited_by > rule["place"]:
+            return
         if "record" in rule and {rule["record"]} != row.records:
             return
         if "where" in rule:  # always "b > 5"
@@ -149,7 +204,12 @@ class Model:
         row = rows[index]
         if row.value is not None and not row.held:
             end = rule.get("until", rule.get("through"))
-            row.value += (row.time - rule["from"]) / (end - rule["from"]) * rule["offset"]
+            share, first = (
+                (row.time - rule["from"]) / (end - rule["from"]),
+                rule.get("start_offset", 0),
+            )
+            row.value += first + share * (rule["offset"] - first)
+            row.qualifiers |= {rule["code"]} if "code" in rule else set()
 
     def count(self, rows, rules):
         ranked = sorted(rules, key=lambda rule: "device" in rule)[::-1]
@@ -198,8 +258,8 @@ class Model:
         inputs = []
         for name in "ab":
             near = [
-                (abs(time - row.time), time, value, flag)
-                for time, value, flag in self.values(name)
+                (abs(time - row.time), time, value, flag, qualifiers)
+                for time, value, flag, qualifiers in self.values(name)
                 if value is not None and abs(time - row.time) <= rule["tolerance"]
             ]
             inputs.append(min(near, key=lambda found: found[:2], default=None))
@@ -207,9 +267,11 @@ class Model:
         if row.value is not None:
             flags = [found[3] for found in inputs]
             row.raise_flag(max(flags))
+            row.qualifiers |= {word for found in inputs for word in found[4].split("; ") if word}
 
     def flag(self, rule, rows, index, channel):
-        rows[index].flag, rows[index].judged = rule["flag"], True
+        if rows[index].edited_by < rule["place"]:
+            rows[index].flag, rows[index].judged = rule["flag"], True
 
     def check(self, rule, rows, index, channel):
         if rows[index].value is not None:

@@ -3,6 +3,7 @@
 import os
 import random
 
+import polars as pl
 import pytest
 from helpers import START, at
 from promises.model import ORDER, Model
@@ -32,6 +33,9 @@ def random_rule(chance, records):
             | {"max_gap": chance.choice([2, 5])},
             {"kind": "low_cutoff", "cutoff": 2.5, "hold": chance.random() < 0.5, **maybe_span},
             {"kind": "drift", "offset": chance.choice([-3.0, 1.5]), **span},
+            {"kind": "drift", "start_offset": 0.5, "offset": -1.0, "code": "fouled", **span},
+            {"kind": "offset", "offset": 0.25, **maybe_span},
+            {"kind": "qualifier", "code": chance.choice(["ICE", "estimated"]), **span},
             {"kind": "calibration", "equation": "linear", "m": 1.1, "b": 0.12, **span},
             {"kind": "calibration", "equation": "linear", "m": 0.9, "b": 1.0, "from": start},
             {"kind": "calibration", "equation": "linear", "m": 2, "b": 0, "unit": "m", **span},
@@ -67,10 +71,11 @@ def typed(rule):
 
 def observed(workspace, channel, as_of=None):
     try:
-        frame = workspace.query("d", channel, as_of=as_of)
+        frame = workspace.query("d", channel, as_of=as_of, flags="site")
     except upriver.NotFoundError:
         return []
-    rows = frame.select("time", "value", "flag").rows()
+    qualifiers = pl.col("qualifiers" if "qualifiers" in frame else "code").replace("0", None)
+    rows = frame.select("time", "value", "flag", qualifiers.fill_null("")).rows()
     return [((time.replace(tzinfo=None) - START).seconds // 60, *rest) for time, *rest in rows]
 
 
@@ -80,6 +85,7 @@ class History:
         self.files, self.readings, self.rules, self.excluded = {}, [], {}, set()
         self.reader = upriver.open(workspace.path)  # It has only what was stored to go by.
         self.lines, self.ingests, self.answers = {}, {}, {}
+        self.cells = chance.choice([None, None, [-999, -999, -998, -1000, -980, -700, 4, None]])
 
     def deliver(self):
         """Starts a file, or adds to one: often a single row, sometimes late or disputed."""
@@ -90,7 +96,13 @@ class History:
         start = chance.randrange(45)
         minutes = [m for m in range(start, start + chance.choice([1, 1, 4, 20])) if m % 11 < 8]
         rows = [
-            (m, *(chance.choice([m % 9] * 6 + [4, 4, 9.5, None, -9999]) for _ in "ab"))
+            (
+                m,
+                *(
+                    chance.choice(self.cells or [m % 9] * 6 + [4, 4, 9.5, None, -9999])
+                    for _ in "ab"
+                ),
+            )
             for m in minutes or [start]
         ]
         text = "".join(f"{at(m)},{a},{b}\n".replace("None", "NAN") for m, a, b in rows)
@@ -142,10 +154,10 @@ class History:
     def check_traces(self):
         for channel in CHANNELS:
             rows = observed(self.workspace, channel)
-            for minute, _, _ in self.chance.sample(rows, min(len(rows), 3)):
+            for minute, *_ in self.chance.sample(rows, min(len(rows), 3)):
                 [trace] = self.workspace.trace("d", channel, at(minute))
                 assert trace.reproduced
-                assert [(minute, s.value, s.flag) for s in trace.values] == [
+                assert [(minute, s.value, s.flag, s.qualifiers or "") for s in trace.values] == [
                     row for row in rows if row[0] == minute
                 ]
                 sent = [r[3] for r in self.readings if r[:2] == (channel, minute)]

@@ -64,13 +64,24 @@ def differences(old, new, place=""):
         yield f"{place}: was {old!r:.300}, is {new!r:.300}"
 
 
-def wrong_answers(workspace, calls):
+def wrong_answers(workspace, calls, before_upgrade=None):
+    """With the release's last commit, what it said of its present is asked as of that one."""
     found = []
     for call in calls:
         method, arguments, options = call["method"], call["arguments"], call["options"]
+        if before_upgrade and method == "commit_number":
+            found += differences(call["answer"], before_upgrade, method)
+            continue
+        if before_upgrade and method in ("query", "trace"):
+            options = {"as_of": before_upgrade} | options
         answer = ask(workspace, method, *arguments, **options)["answer"]
         found += differences(call["answer"], answer, f"{method}({arguments}, {options})")
     return found
+
+
+def last_old_commit(workspace):
+    [upgrade] = (entry["commit"] for entry in workspace.log() if entry["action"] == "upgrade")
+    return upgrade - 1
 
 
 def devices(workspace):

@@ -6,7 +6,6 @@ Run it once for each new format, from `tests/`: python -m releases.make
 import json
 import tarfile
 import tempfile
-from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
@@ -71,12 +70,15 @@ def answers(workspace, commits):
         cells = frame["time"].to_physical(), *frame["channel", "value", "flag", "reason"], text
         return sorted(map(repr, zip(*cells, strict=True)))
 
+    def state(found):
+        return {key: getattr(found, key) for key in ("value", "flag", "reason")}
+
     def digest(found):
         return sha256(found if isinstance(found, bytes) else repr(found).encode()).hexdigest()
 
     log = [entry for entry in workspace.log() if entry["commit"] <= commits[-1]]
     first = {"buoy": 1, "meter": 2, "boat": 9}
-    [trace] = workspace.trace("buoy", "x", at(26))
+    [trace] = workspace.trace("buoy", "x", at(26), as_of=commits[-1])
     event = workspace.hazard_event("quake")
     return {
         "values": {
@@ -89,7 +91,7 @@ def answers(workspace, commits):
         "log": [[e["commit"], e["time"], e["author"], e["run"] and e["run"]["id"]] for e in log],
         "raw": {r["record"]: digest(workspace.raw(r["record"])) for e in log for r in e["records"]},
         "rules": [*map(json.loads, workspace.rules(history=True)["rule"])],
-        "trace": [trace.deliveries[0].raw, [[s.kind, asdict(s.after[0])] for s in trace.steps]],
+        "trace": [trace.deliveries[0].raw, [[s.kind, state(s.after[0])] for s in trace.steps]],
         "files": {f.name: digest(workspace.hazard_file("quake", f.name)) for f in event.files},
     }
 

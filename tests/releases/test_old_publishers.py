@@ -53,6 +53,19 @@ def test_the_parquet_archive(release):
         assert [value for (value,) in found.fetchall()] == TEMPERATURES
 
 
+def test_an_old_archive_keeps_its_columns_and_gets_qualifiers_as_reasons(release):
+    old = release("copies")
+    old.open().add_rules(
+        [{"kind": "qualifier", "channel": "temp", "code": c} for c in ("ICE", "5")]
+    )
+    publish(old, "archive")
+    with duckdb.connect() as database:
+        database.execute("SET VARIABLE archive = ?", [str(old.folder / "workspace/archive")])
+        database.execute(SERVED_VIEW)
+        found = database.sql("SELECT reason, code FROM served WHERE channel = 'temp' ORDER BY time")
+        assert found.fetchall()[-1] == ("5; ICE", "5")
+
+
 def test_postgresql(release, postgres):
     old = release("copies")
     postgres.execute((old.folder / "database.sql").read_text())
@@ -63,6 +76,9 @@ def test_postgresql(release, postgres):
     tables = ("all_values", "key_value_data", "raw_data", "workspaces")
     counts = [postgres.execute(f"SELECT count(*) FROM upriver.{name}")[0][0] for name in tables]
     assert counts == [12, 10, 2, 1]
+    old.open().add_rules({"kind": "qualifier", "code": "ICE"})
+    publish(old, "database")
+    assert postgres.execute("SELECT DISTINCT qualifiers FROM upriver.served_values") == [("ICE",)]
 
 
 def test_iceberg(release, s3_server):
@@ -73,6 +89,11 @@ def test_iceberg(release, s3_server):
     with peers.iceberg_catalog(old.folder / "workspace", endpoint, "values-0-1-0") as catalog:
         found = catalog.load_table("upriver.all_values").scan("channel = 'temp'").to_arrow()
     assert found.sort_by("time")["value"].to_pylist() == TEMPERATURES
+    old.open().add_rules({"kind": "qualifier", "channel": "temp", "code": "ICE"})
+    publish(old, "lake")
+    with peers.iceberg_catalog(old.folder / "workspace", endpoint, "values-0-1-0") as catalog:
+        found = catalog.load_table("upriver.all_values").scan("channel = 'temp'").to_arrow()
+    assert found["qualifiers"].to_pylist() == ["ICE"] * len(TEMPERATURES)
 
 
 def test_first_loads_go_on_from_halfway(release, postgres, s3_server):

@@ -3,7 +3,7 @@
 import pytest
 from helpers import at, column, moments, table
 from releases import corrections, logger_files, peers
-from releases.answers import differences, wrong_answers
+from releases.answers import differences, last_old_commit, wrong_answers
 from releases.carrying_on import grow_files, grow_pond, release_again
 
 import upriver
@@ -16,24 +16,19 @@ WORKSPACES = [
 ]
 
 
-def decoders(*entries):
-    return {each["decoder"] for e in entries if e["run"] for each in e["run"].get("inputs", ())}
-
-
 def assert_nothing_to_do(workspace):
-    """Only a decoder whose version has been raised may have work, and it changes no value here."""
-    log, before = workspace.log(), workspace.commit_number()
-    if commit := workspace.run().commit:
-        again = decoders(workspace.commit(commit))
-        assert again and not again & decoders(*log)
-        assert workspace.diff_rows(before).is_empty()
+    """In these workspaces the upgrade only adds to what is said about values, and leaves no work."""
+    changed = workspace.diff_rows(last_old_commit(workspace))
+    for name in ("value", "text", "flag"):
+        assert changed[name].equals(changed[f"{name}_before"], check_names=False)
+    assert workspace.run().commit is None
 
 
 @pytest.mark.parametrize(("fixture", "name"), WORKSPACES)
 def test_it_answers_as_it_did_and_has_nothing_to_do(release, fixture, name):
     old = release(fixture)
     workspace = old.open(name)
-    assert wrong_answers(workspace, old.expected[name]) == []
+    assert wrong_answers(workspace, old.expected[name], last_old_commit(workspace)) == []
     assert_nothing_to_do(workspace)
     assert workspace.verify(rebuild=True).problems == []
     workspace.compact()
@@ -46,7 +41,7 @@ def test_blobs_are_read_from_storage(release, s3_server):
     peers.fill_bucket(s3_server.endpoint, old.folder / "storage-0-1-0")
     old.move(old.expected["s3"], s3_server.endpoint, "stored")
     workspace = old.open("stored")
-    assert wrong_answers(workspace, old.expected["stored"]) == []
+    assert wrong_answers(workspace, old.expected["stored"], last_old_commit(workspace)) == []
     assert_nothing_to_do(workspace)
     assert workspace.verify(rebuild=True).problems == []
 
@@ -130,7 +125,11 @@ def test_a_new_row_is_corrected_and_the_old_ones_are_left_alone(release, tmp_pat
     workspace = old.open()
     # Steps that went by other names in the stored plans would have every value worked out again.
     assert grow_pond(workspace, tmp_path) <= old.expected["computed"]
-    assert wrong_answers(workspace, old.expected["grown"]) == []
+    # A formula's value now says why its input is flagged, too.
+    fuller = "was 'checked is flagged', is 'checked is flagged; "
+    assert [
+        each for each in wrong_answers(workspace, old.expected["grown"]) if fuller not in each
+    ] == []
     assert column(workspace, "pond", "linear")[-1] == 25
     assert workspace.verify(rebuild=True).problems == []
 
@@ -168,4 +167,6 @@ def test_the_next_data_package_is_compared_with_the_old_one(release, tmp_path):
     with pytest.raises(upriver.InputError, match="uploaded"):
         workspace.archive(replace=True)
     grow_pond(workspace, tmp_path)
-    assert release_again(workspace) == old.expected["changes"]
+    assert release_again(workspace).startswith(
+        f"{old.expected['changes']}\n\nColumns added: judged_qual"
+    )

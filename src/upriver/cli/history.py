@@ -73,6 +73,8 @@ def show_trace(found: Trace) -> None:
     for final in found.values:
         reason = f": {final.reason}" if final.reason else ""
         show(f"value    {_number(final.value)}  flag {final.flag} ({_FLAGS[final.flag]}){reason}")
+        if final.qualifiers:
+            show(f"         qualifiers: {final.qualifiers}")
     show(f"         stored by commit {found.commit}, run {found.run}")
     if not found.reproduced:
         say(

@@ -1,23 +1,33 @@
 """The steps that every reading goes through, with or without rules.
 
 Values outside any rule's range are not stored but worked out on reading, so this is part of the
-store's format: a change here needs a migration that first stores the old results.
+store's format: a change here must not alter what earlier commits' readings give. Whatever depends
+on a reading's neighbours is settled when it is stored, by `engine/marking.py`.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
-from upriver.correct.samples import Samples, Selection, worst
+from upriver.correct.missing_codes import DEFAULT_MISSING
+from upriver.correct.samples import Booleans, Samples, Selection, worst
 from upriver.correct.step import Scope, Step
-from upriver.model.notes import ReasonKind
+from upriver.model.notes import Reason, ReasonKind
 from upriver.model.readings import Flag, Repeats
 
-DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0, -2147483648.0)
+
+def stated_codes(codes: Sequence[float]) -> Sequence[float]:
+    """Returns the codes that someone has named, without the defaults that a list may start with."""
+    count = len(DEFAULT_MISSING)
+    return codes[count:] if tuple(codes[:count]) == DEFAULT_MISSING else codes
 
 
 class MissingCodes(Step):
-    """Blanks the numbers that a logger writes when it has no measurement."""
+    """Blanks the numbers that a logger writes when it has no measurement.
+
+    A default code is kept where the reading is marked as a measurement. A stated one never is.
+    """
 
     kind: Literal["missing"] = "missing"
     codes: tuple[float, ...] = DEFAULT_MISSING
@@ -27,15 +37,34 @@ class MissingCodes(Step):
         return self.kind
 
     def apply(self, scope: Scope) -> Selection:
-        samples = scope.samples
+        samples, stated = scope.samples, stated_codes(self.codes)
         lowest = np.fmin.reduce(samples.value[scope.rows])
         for code in (code for code in self.codes if code >= lowest):
             rows = scope.where(samples.value[scope.rows] == code)
             if self.codes is DEFAULT_MISSING:  # Another workspace has judged its values already.
                 rows = rows[samples.readings.repeats[rows] != Repeats.REPLACED]
+            if code not in stated:
+                rows = rows[~_are_marked(samples, rows, ReasonKind.MEASURED)]
             samples.value[rows] = np.nan
             samples.add_reason(rows, f"missing-value code {code:.15g}", ReasonKind.MISSING_CODE)
+        _fail_overflows(scope)
         return slice(0)
+
+
+def _are_marked(samples: Samples, rows: Selection, kind: ReasonKind) -> Booleans:
+    mark = Reason(kind)
+    return np.array([mark in note.reasons for note in samples.notes], np.bool_)[samples.note[rows]]
+
+
+def _fail_overflows(scope: Scope) -> None:
+    samples = scope.samples
+    if not any(Reason(ReasonKind.OVERFLOW) in note.reasons for note in samples.notes):
+        return
+    is_marked = _are_marked(samples, scope.rows, ReasonKind.OVERFLOW)
+    rows = scope.where(is_marked & ~np.isnan(samples.value[scope.rows]))
+    rows = rows[samples.readings.repeats[rows] != Repeats.REPLACED]
+    samples.flag[rows] = Flag.FAIL
+    samples.add_reason(rows, "overflow", ReasonKind.OVERFLOW)
 
 
 def flag_conflicts(samples: Samples) -> None:

@@ -14,6 +14,7 @@ Sides = NDArray[np.int8]
 
 BELOW, ABOVE = 1, 2
 BOUND_OF_SIDE = (None, LESS, GREATER, CENSORED)
+OPPOSITE = np.array([0, ABOVE, BELOW, BELOW | ABOVE], np.int8)  # of each side
 
 # How far beyond a limit an equation is tried, in multiples of the limit's size.
 _TOWARDS_ZERO = (1e-6, 0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.999)
@@ -27,7 +28,7 @@ def side_of(qualifiers: frozenset[str]) -> int:
 
 def own_sides(samples: Samples, rows: Indices) -> Sides | None:
     """Returns the sides of some rows, or None if the track has no limits at all."""
-    if all(BOUNDS.isdisjoint(note.qualifiers) for note in samples.notes):
+    if samples.as_format_1 or all(BOUNDS.isdisjoint(note.qualifiers) for note in samples.notes):
         return None
     sides = np.array([side_of(note.qualifiers) for note in samples.notes], np.int8)
     return sides[samples.note[rows]]

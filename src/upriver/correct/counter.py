@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
 
+from upriver.correct import bounds
 from upriver.correct.samples import Booleans, Floats, Selection, Times
 from upriver.correct.step import Reach, Scope, Step
 from upriver.model import times
@@ -96,6 +97,10 @@ class Counter(Step):
         is_reset &= (total == 0) | ((total > 0) & (total <= most) & ~after_jump)
 
         samples.value[rows] = amount
+        if (sides := bounds.own_sides(samples, rows)) is not None:
+            # An amount is a difference, so the limit before it counts the other way.
+            earlier = np.where(falls, np.int8(0), bounds.OPPOSITE[np.append(0, sides[:-1])])
+            bounds.set_sides(samples, rows, sides | earlier)
         samples.blank(rows[is_first], "counter: no reading before")
         samples.blank(rows[jumps], "counter: rose too fast")
         samples.blank(rows[~is_first & falls & ~is_reset], "counter: fell without a reset")

@@ -103,7 +103,7 @@ class Edit(Step):
             rows = np.flatnonzero(np.isin(samples.time, times))
             samples.blank(rows, self.explain("deleted"))
             return rows
-        rows, cells = samples.reset(times), self.cells
+        rows, cells = samples.reset(times, scope.rule_id), self.cells
         samples.value[rows] = [np.nan if isinstance(cell, str) else cell for cell in cells]
         if texts := {n: cell for n, cell in enumerate(cells) if isinstance(cell, str) and cell}:
             if samples.text is None:

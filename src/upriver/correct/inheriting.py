@@ -33,7 +33,7 @@ def inherit(scope: Scope, rows: Indices, operands: Operands, evaluate: Evaluate)
         _inherit_from(samples, known, reference.channel, given)
     good = known[all_good]
     samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))
-    if sides is not None:
+    if sides is not None and not samples.as_format_1:
         bounds.set_sides(samples, rows, np.where(np.isnan(samples.value[rows]), np.int8(0), sides))
 
 
@@ -43,6 +43,12 @@ def _inherit_from(samples: Samples, rows: Indices, channel: str, given: Input) -
     doubted = rows[is_doubted]
     samples.flag[doubted] = worst(samples.flag[doubted], given.flag[doubted])
     samples.add_reason(doubted, f"{channel} is flagged", ReasonKind.INPUT)
+    if samples.as_format_1:
+        return
+    for number in notes_in(notes[is_doubted]):
+        reasons = combined([], doubted=[note_of(number)])
+        chosen = rows[is_doubted & (notes == number)]
+        samples.annotate(chosen, partial(DraftNote.inheriting, inherited=reasons))
     for number in notes_in(notes):
         if note_of(number).qualifiers:
             qualifiers = combined([note_of(number)])

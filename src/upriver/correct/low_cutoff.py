@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+import numpy as np
+
+from upriver.correct import bounds
 from upriver.correct.samples import Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.rules import Number
@@ -24,7 +27,7 @@ class LowCutoff(Step):
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(samples.value[scope.rows] < self.cutoff)
-        samples.value[rows] = 0
+        bounds.convert(samples, rows, lambda x: np.where(x < self.cutoff, 0, x))
         samples.held[rows] |= self.hold
         samples.add_reason(rows, self.explain("low_cutoff"))
         return rows

@@ -1,4 +1,4 @@
-"""The mask rule, and the choice of rows that it shares with the flag rule."""
+"""The mask rule, and the choice of rows that it shares with the flag and qualifier rules."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from upriver.correct.samples import Selection
+from upriver.correct.samples import Indices, Samples, Selection
 from upriver.correct.step import Scope, Step
 from upriver.model.errors import InputError
 from upriver.model.expressions import Condition, Reference, parse_expression
@@ -39,7 +39,7 @@ class Conditional(Step):
     def input_tolerance(self) -> int:
         return self.tolerance
 
-    def chosen(self, scope: Scope) -> Selection:
+    def chosen(self, scope: Scope) -> Indices:
         """Returns the rows in scope that meet the condition and came in the named records."""
         rows = np.ones(scope.rows.stop - scope.rows.start, np.bool_)
         records = [*map(record_number, self.records)]
@@ -53,12 +53,27 @@ class Conditional(Step):
         return scope.where(rows)
 
 
-class Mask(Conditional):
+class Decision(Conditional):
+    """A person's decision about some values. Between it and an edit, the later rule wins."""
+
+    def decide(self, samples: Samples, rows: Indices) -> None:
+        raise NotImplementedError
+
+    def standing(self, scope: Scope, rows: Indices) -> Indices:
+        """Returns those of the rows that no later edit has set."""
+        edited_by = scope.samples.edited_by
+        return rows if edited_by is None else rows[edited_by[rows] <= scope.rule_id]
+
+
+class Mask(Decision):
     """A rule that blanks values."""
 
     kind: Literal["mask"]
 
+    def decide(self, samples: Samples, rows: Indices) -> None:
+        samples.blank(rows, self.explain("mask"))
+
     def apply(self, scope: Scope) -> Selection:
-        rows = self.chosen(scope)
-        scope.samples.blank(rows, self.explain("mask"))
+        rows = self.standing(scope, self.chosen(scope))
+        self.decide(scope.samples, rows)
         return rows

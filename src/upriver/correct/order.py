@@ -9,7 +9,7 @@ from upriver.model.rules import SeriesRule
 
 Stage = Literal[
     "mask", "warmup", "counter", "low_cutoff", "drift", "sensor_check", "calibration", "formula",
-    "edit", "check", "flag",
+    "offset", "edit", "check", "flag",
 ]  # fmt: skip
 DEFAULT_ORDER: tuple[str, ...] = get_args(Stage)
 

@@ -12,6 +12,7 @@ from upriver.correct.baseline import MissingCodes
 from upriver.correct.calibration import Calibration, Uncalibrated
 from upriver.correct.edit import Edit
 from upriver.correct.order import DEFAULT_ORDER, Order
+from upriver.correct.overruling import with_overruling
 from upriver.correct.step import Step
 from upriver.model.descriptions import ChannelRule
 from upriver.model.expressions import Reference
@@ -55,6 +56,7 @@ class Plan:
     orders: dict[tuple[str, ...], list[Span]]
     derived: bool = False
     span: Span = ALWAYS  # Outside this it may lack rules.
+    as_format_1: bool = False  # whether it runs as release 0.1.0 did, for the commits that it made
 
     @cached_property
     def cover(self) -> list[Span]:
@@ -70,7 +72,7 @@ class Plan:
     def signature(self) -> dict[str, list[Span]]:
         """The ranges of each step and order. Two plans' values differ only near where these do."""
         steps = {use.key: use.spans for use in self.uses}
-        steps |= {" ".join(stages): spans for stages, spans in self.orders.items()}
+        steps |= {_order_key(stages): spans for stages, spans in self.orders.items()}
         if adding := [s for u in self.uses if u.leads or isinstance(u.step, Edit) for s in u.spans]:
             steps[ADDS_ROWS] = union(adding)
         return steps | ({"derived": [ALWAYS]} if self.derived else {})
@@ -81,7 +83,7 @@ class Plan:
         # A derived channel has no values until its formula has run.
         first = ["missing", "formula"] if self.derived else ["missing"]
         return {
-            stages: sorted(self.uses, key=partial(_place, [*first, *stages]))
+            stages: with_overruling(sorted(self.uses, key=partial(_place, [*first, *stages])))
             for stages in self.orders
         }
 
@@ -89,6 +91,11 @@ class Plan:
     def reaching(self) -> list[list[Use]]:
         """The chains, with only the steps that look at other rows."""
         return [[use for use in chain if use.step.reaches] for chain in self.chains.values()]
+
+
+def _order_key(stages: tuple[str, ...]) -> str:
+    """Names an order. An offset in its usual place is left out, as in format 1's signatures."""
+    return " ".join(stages).replace("formula offset", "formula")
 
 
 def _place(order: list[str], use: Use) -> tuple[int, int]:

@@ -1,8 +1,11 @@
 """Merges the readings that one track has at one time."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from upriver.model.readings import WITHDRAWN, Repeats
+from upriver.model.notes import combined, note_of, number_of
+from upriver.model.readings import RANK, WITHDRAWN, Repeats
 from upriver.model.rows import Column, Rows, is_constant
 
 
@@ -35,7 +38,28 @@ def _as_revised(rows: Rows) -> Rows:
 
 def _distinct(rows: Rows) -> Rows:
     rows = rows[_by_content(rows)]
-    return rows[_starts(rows, ("time", "value", "text"))]
+    starts = _starts(rows, ("time", "value", "text"))
+    return _with_all_doubt(rows, starts)[starts]
+
+
+def _with_all_doubt(rows: Rows, starts: Column) -> Rows:
+    """Gives the first of each run of equal readings what any of their sources said of it."""
+    if is_constant(rows.note) and is_constant(rows.flag):
+        return rows
+    firsts = np.maximum.accumulate(np.where(starts, np.arange(len(rows)), 0))
+    flag, note = rows.flag.copy(), rows.note.copy()
+    for row in np.flatnonzero((flag != flag[firsts]) | (note != note[firsts])).tolist():
+        first = firsts[row]
+        flag[first] = max(flag[first], flag[row], key=RANK.__getitem__)
+        note[first] = _both(int(note[first]), int(note[row]))
+    return rows.replace(flag=flag, note=note)
+
+
+@lru_cache(maxsize=4096)
+def _both(first: int, second: int) -> int:
+    notes = note_of(first), note_of(second)
+    reasons = sorted({reason for note in notes for reason in note.reasons})
+    return number_of(combined(notes)._replace(reasons=tuple(reasons)))
 
 
 def _several(rows: Rows) -> Rows:

@@ -36,7 +36,7 @@ def correct(
     for stages, periods in plan.orders.items():
         if not (wanted := within(periods, span)):
             continue
-        samples = Samples.of(readings)
+        samples = Samples.of(readings, as_format_1=plan.as_format_1)
         if observe:
             observe(None, samples, {})
         with np.errstate(all="ignore"):

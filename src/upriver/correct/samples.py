@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upriver.correct.repeats import merge_repeats
-from upriver.model.notes import Note, Reason, ReasonKind, combined, note_of, number_of
-from upriver.model.readings import Flag, Repeats
+from upriver.model.notes import BOUNDS, Note, Reason, ReasonKind, combined, note_of, number_of
+from upriver.model.readings import RANK, Flag, Repeats
 from upriver.model.rows import Rows, is_constant
+from upriver.model.source_words import is_doubting
 from upriver.model.spans import Span, instant
 
 Floats = NDArray[np.float64]
@@ -23,14 +24,12 @@ Booleans = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Selection = slice | Indices
 
-# QARTOD's aggregate is the highest in the order 9 < 2 < 1 < 3 < 4, not the numeric maximum.
-_RANK = np.array([0, 2, 1, 3, 4, 0, 0, 0, 0, 0], np.int8)
 MISSING = Reason(ReasonKind.MISSING, "missing")
 
 
 def worst(first: Flags, second: Flags) -> Flags:
     """Returns the worse flag of each pair."""
-    return np.where(_RANK[second] > _RANK[first], second, first)
+    return np.where(RANK[second] > RANK[first], second, first)
 
 
 class DraftNote(NamedTuple):
@@ -47,7 +46,8 @@ class DraftNote(NamedTuple):
 
     def coded(self, code: str, rule: int) -> "DraftNote":
         """Returns the note with one more qualifier. The latest rule gives the code."""
-        note = self._replace(qualifiers=self.qualifiers | {code})
+        note = self.bounded(code) if code in BOUNDS else self
+        note = note._replace(qualifiers=note.qualifiers | {code})
         return note._replace(code=code, code_rule=rule) if rule >= self.code_rule else note
 
     def inheriting(self, inherited: Note) -> "DraftNote":
@@ -61,13 +61,18 @@ class DraftNote(NamedTuple):
         note = Note(code=self.code, qualifiers=self.qualifiers).bounded(bound)
         return self._replace(code=note.code, qualifiers=note.qualifiers)
 
+    def after_edit(self) -> "DraftNote":
+        """Returns what still holds once a person has replaced the number, such as ICE."""
+        kept = (word for word in self.qualifiers - BOUNDS if not is_doubting(word))
+        return DraftNote(qualifiers=frozenset(kept))
+
     def tested(self, name: str, flag: int) -> "DraftNote":
         """Returns the note with a check's result.
 
         Of two results under one name, the worse stays.
         """
         tests = dict(self.tests)
-        tests[name] = max(flag, tests.get(name, flag), key=_RANK.__getitem__)
+        tests[name] = max(flag, tests.get(name, flag), key=RANK.__getitem__)
         return self._replace(tests=tuple(tests.items()))
 
 
@@ -87,9 +92,11 @@ class Samples:
     readings: Rows
     deliveries: Rows
     notes: list[DraftNote]
+    as_format_1: bool = False  # whether steps do as release 0.1.0 did, for the commits that it made
+    edited_by: NDArray[np.int64] | None = None  # the rule that set each value, or 0
 
     @classmethod
-    def of(cls, deliveries: Rows) -> "Samples":
+    def of(cls, deliveries: Rows, *, as_format_1: bool = False) -> "Samples":
         readings = merge_repeats(deliveries)
         rows = len(readings)
         # Few readings have notes: only those whose source qualified them.
@@ -111,6 +118,7 @@ class Samples:
             readings=readings,
             deliveries=deliveries,
             notes=[*map(_draft_of, used.tolist())],
+            as_format_1=as_format_1,
         )
 
     def rows_in(self, span: Span) -> slice:
@@ -188,21 +196,27 @@ class Samples:
             found[rows] |= ~self.readings[rows].differs_from(given, ("value", "text"))
         return found[self._origins()]
 
-    def reset(self, times: Times) -> Indices:
+    def reset(self, times: Times, rule: int) -> Indices:
         """Replaces whatever is at each time with one empty row, and returns those rows' indices."""
         self.reading = self._origins()
+        if self.edited_by is None:
+            self.edited_by = np.zeros(len(self.time), np.int64)
         first = self.time.searchsorted(times)
         was_there = self.time.searchsorted(times, "right") > first
         origins = np.where(was_there, np.append(self.reading, -1)[first], -1)
         fresh = {"time": times, "value": np.nan, "flag": Flag.NOT_EVALUATED, "reading": origins}
-        fresh |= {"note": len(self.notes), "text": None}
+        blank = len(self.notes)
         self.notes.append(DraftNote())
+        fresh |= {"note": np.where(was_there, np.append(self.note, blank)[first], blank)}
+        fresh |= {"text": None, "edited_by": 0 if self.as_format_1 else rule}
         kept = np.flatnonzero(~np.isin(self.time, times))
         order = np.concatenate([self.time[kept], times]).argsort(kind="stable")
         for name, column in self._columns().items():
             new = np.full(len(times), fresh.get(name, 0), column.dtype)
             setattr(self, name, np.concatenate([column[kept], new])[order])
-        return order.argsort()[len(kept) :]
+        rows = order.argsort()[len(kept) :]
+        self.annotate(rows, DraftNote.after_edit)
+        return rows
 
     def to_rows(self) -> Rows:
         """Returns the finished rows. They share the columns' memory, so no step may follow."""
@@ -213,7 +227,8 @@ class Samples:
         origins = self.readings
         if self.reading is not None:
             origins = Rows.concat([origins, Rows.of(np.zeros(1, np.int64))])[self.reading]
-        numbers = np.array([*map(_number_of, self.notes)], np.int32)
+        notes = map(_with_one_code, self.notes) if self.as_format_1 else self.notes
+        numbers = np.array([*map(_number_of, notes)], np.int32)
         return origins.replace(
             time=self.time,
             value=self.value,
@@ -228,6 +243,10 @@ class Samples:
     def _columns(self) -> dict[str, NDArray[Any]]:
         named = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: column for name, column in named.items() if isinstance(column, np.ndarray)}
+
+
+def _with_one_code(note: DraftNote) -> DraftNote:
+    return note._replace(qualifiers=frozenset([note.code] if note.code else []))
 
 
 @lru_cache(maxsize=4096)

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from upriver.correct.mask import Conditional
-from upriver.correct.samples import Selection
+from upriver.correct.mask import Decision
+from upriver.correct.samples import Indices, Samples, Selection
 from upriver.correct.step import Scope
 from upriver.model.notes import ReasonKind
 from upriver.model.readings import Flag
@@ -16,15 +16,18 @@ def _by_name_or_number(flag: object) -> object:
     return spellings.get(str(flag).strip().lower().replace(" ", "_"), str(flag))
 
 
-class Verdict(Conditional):
+class Verdict(Decision):
     """A person's flag. It overrides the checks before it, and settles a conflict."""
 
     kind: Literal["flag"]
     flag: Annotated[Literal[1, 2, 3, 4], BeforeValidator(_by_name_or_number)]
 
+    def decide(self, samples: Samples, rows: Indices) -> None:
+        samples.flag[rows] = self.flag
+        samples.judged[rows] = True
+        samples.add_reason(rows, self.explain("flag"), ReasonKind.FLAG)
+
     def apply(self, scope: Scope) -> Selection:
         rows = self.chosen(scope)
-        scope.samples.flag[rows] = self.flag
-        scope.samples.judged[rows] = True
-        scope.samples.add_reason(rows, self.explain("flag"), ReasonKind.FLAG)
-        return rows
+        self.decide(scope.samples, self.standing(scope, rows))
+        return rows  # An edit replaces the number that was judged, but not a code such as ICE.

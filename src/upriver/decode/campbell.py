@@ -39,6 +39,7 @@ class Toa5(TextTable):
     signature = r'^\W{0,4}TOA5"? ?[,;\t]'
     about_line = r'TOA5"? ?[,;\t]'
     rows_are_whole = True
+    has_fp2 = True
     time_columns = ("TIMESTAMP",)
 
     @classmethod
@@ -77,6 +78,8 @@ class Toa5(TextTable):
 
 class MixedArrays(LineDecoder):
     """Rows of different layouts, each known by the id in its first field."""
+
+    has_fp2 = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state, "ascii")

@@ -45,6 +45,7 @@ class Column:
     serial: str | None = None
     source: str = ""
     traits: Traits | None = None  # what the file says that its values are
+    words: pl.Series | None = None  # what the source says of each reading, such as `<` or `bad`
 
 
 @dataclass
@@ -98,6 +99,8 @@ class Decoder(ABC):
     repeats: ClassVar[Repeats] = Repeats.CONFLICT
     # Where several collectors feed one series, as on a vessel, their names tell the sources apart.
     one_of_several: ClassVar[bool] = False
+    # Whether columns may be of Campbell's type FP2, which holds 7999 for any larger number.
+    has_fp2: ClassVar[bool] = False
     # Whether a time ends the interval that its readings sum up, so midnight's belong to yesterday.
     ends_interval: ClassVar[bool] = False
 

@@ -56,6 +56,7 @@ class WholeFile(Decoder):
 class Document(WholeFile):
     """The base of formats whose sheets are read as text tables. Rows count on across sheets."""
 
+    version = 2
     table: ClassVar[type[TextTable]] = TextTable
 
     @abstractmethod

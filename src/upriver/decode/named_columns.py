@@ -86,6 +86,8 @@ def _read(
 class JsonLines(LineDecoder):
     """Reads one object a line. A nested field is named by its path: `wind.speed`."""
 
+    version = 2
+
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state, layout["encoding"])
         self._shape = Shape.model_validate(layout["shape"])
@@ -171,6 +173,8 @@ def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
 
 class Parquet(WholeFile):
     """Reads a Parquet file's columns as a table."""
+
+    version = 2
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:

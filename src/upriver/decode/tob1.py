@@ -110,6 +110,7 @@ def _record_type(header: Json) -> np.dtype[Any]:
 class Tob1(Decoder):
     """Reads TOB1. A logger that appends may send its header again, and the new one may differ."""
 
+    has_fp2 = True
     position_name = "record"
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:

@@ -102,6 +102,13 @@ class StreamDecoding:
             self._resume = before if self._resume and not self._resume.error else None
             self._fall_back(whole, before, progress)
 
+    def read_afresh(self, intake: Intake, progress: Progress) -> bool:
+        """Reads the whole stream into an intake. Only if that succeeds is its state saved."""
+        reader = StreamReader(self._store, self._stream, intake, self._stream.last_record, None)
+        if is_read := reader.read(progress):
+            self._save(reader.state, reader.zones, reader.first)
+        return is_read
+
     def _fall_back(self, failed: StreamReader, before: Decoding | None, progress: Progress) -> None:
         """Leaves the stream with the readings of its longest start that can be read."""
         kept = searched = read_through(before) if before else 0
@@ -113,6 +120,8 @@ class StreamDecoding:
 
         search = self._last_readable_message if self._stream.format else self._last_readable_record
         last = search(searched, failed)
+        if before and not is_current(before.decoder) and (last or 0) < kept:
+            last = None  # A newer decoder's question takes away nothing that the older one read.
         if is_stale:
             self._resume = None
             if not last and kept and self._trial(kept).read(silent):

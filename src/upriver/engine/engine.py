@@ -41,6 +41,17 @@ class Engine:
         self.bookmarks = self._store.bookmarks
         self.tokens = Tokens(self._store.database)
         self.citations = Citations(self._store.database)
+        self._upgrade_if_due()
+
+    def _upgrade_if_due(self) -> None:
+        try:
+            if not self._store.database.is_read_only and self._store.history.awaits_upgrade():
+                from upriver.engine.upgrade import upgrade
+
+                upgrade(self._store, self.author, self.progress)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._store.close()

@@ -10,6 +10,8 @@ import numpy as np
 from upriver.decode.columns import Columns
 from upriver.decode.decoder import Block, Decoder, Readings
 from upriver.decode.placing import Placer
+from upriver.decode.qualifiers import qualified
+from upriver.engine.marking import CodesSeen
 from upriver.engine.rulebook import Rulebook
 from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError
@@ -38,6 +40,7 @@ class Decoded:
     # Each stream's first and last record.
     records: dict[int, tuple[int, int]] = field(default_factory=dict)
     withdrew: bool = False
+    codes: CodesSeen = field(default_factory=CodesSeen)
 
 
 class Intake:
@@ -90,8 +93,12 @@ class Intake:
         self._store.catalog.add_extents(extents)
         self._done.readings[stream] += len(bundle)
         bundle = bundle.renumbered(np.array(numbers))
-        self._store.chunks.add("decoded", bundle, commit)
+        self._done.codes.look_at(bundle)
+        self._add_rows(bundle)
         return bundle
+
+    def _add_rows(self, bundle: Bundle) -> None:
+        self._store.chunks.add("decoded", bundle, self._commit)
 
     def _count_channels(self, tracks: list[Track]) -> None:
         """Raises if a file gives a device so many channels that it would swamp the store."""
@@ -136,6 +143,7 @@ class Intake:
                 column.text.to_numpy() if column.text is not None and column.text.count() else None
             )
             rows = times.replace(value=column.value.to_numpy(), text=text)
+            rows = rows if block.withdraws else qualified(rows, column.words)
             rows = rows if column.present is None else rows[column.present.to_numpy()]
             rows = rows[rows.time != END] if placer.unplaced else rows
             tracks = self._named([Track(block.device or "", column.channel, column.source)])

@@ -13,6 +13,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import describe_live
 from upriver.engine.live_plans import LivePlans
+from upriver.engine.marking import mark_codes
 from upriver.engine.rulebook import Rulebook
 from upriver.model.backoff import Backoff
 from upriver.model.commits import LIVE_START, TICK, Commit
@@ -168,5 +169,6 @@ class LiveRun:
         for stream in map(store.journal.stream, sorted(streams)):
             decoding = StreamDecoding(store, self._rulebook, stream, commit.id, decoded)
             decoding.run(silent, restart=False)
+        mark_codes(store, commit.id, decoded.dirty, decoded.codes)
         self._plans = self._plans or LivePlans(store, self._rulebook)
         self._plans.derive(commit, decoded, self._rulebook)

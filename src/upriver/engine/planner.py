@@ -47,6 +47,8 @@ class Planner:
     def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
         self._store, self.rulebook, self._as_of = store, rulebook, as_of
         self._devices: dict[str, _Device] = {}
+        commit = store.history.head() + 1 if as_of is None else as_of  # the one being made
+        self._as_format_1 = store.history.format_of(commit) == 1
 
     def tracks(self, device: str) -> list[Track]:
         """Lists a device's tracks that have readings, and those that formulas derive."""
@@ -233,7 +235,7 @@ class Planner:
 
     def _plan(self, track: Track, rules: Iterable[Revision[SeriesRule]], span: Span) -> Plan:
         plan = make_plan(rules, derived=self.is_derived(track))
-        plan.span = span
+        plan.span, plan.as_format_1 = span, self._as_format_1
         for use in plan.uses:
             self._resolved(use, track)
         return plan

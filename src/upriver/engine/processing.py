@@ -9,6 +9,7 @@ from upriver.engine.deriving import Derivation
 from upriver.engine.headers import supply_headers
 from upriver.engine.intake import Decoded
 from upriver.engine.lineage import Lineage
+from upriver.engine.marking import mark_codes
 from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, error_of, read_through
@@ -108,6 +109,7 @@ def process(
         rulebook = run.rulebook = Rulebook(store)
         run.notices += supplied.values()
         executor.decode(run, sorted(supplied), supplied)
+    mark_codes(store, commit.id, decoded.dirty, decoded.codes)
     run.unreadable = _no_longer_read(store, before, rulebook, were_read)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}

@@ -1,4 +1,4 @@
-"""Finds a correction that would apply twice: a drift, a clock's error, or an adjusting formula."""
+"""Finds a correction that would apply twice: a drift, an offset, a clock's error or a formula."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from upriver.correct.drift import Drift
 from upriver.correct.formula import FormulaRule
+from upriver.correct.offset import ConstantOffset
 from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import ClockRule
@@ -171,8 +172,10 @@ def _size(rule: Rule) -> Hashable | None:
     It is None if applying the rule twice would do no harm.
     """
     if isinstance(rule, Drift):
-        size = (rule.offset, rule.percent, rule.points)
+        size = tuple(part or None for part in (*rule.first, *rule.last))
         return size if any(size) else None
+    if isinstance(rule, ConstantOffset):
+        return rule.offset or None
     if isinstance(rule, ClockRule):
         return rule.offset, rule.end_offset
     if isinstance(rule, FormulaRule):

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from upriver import registries
 from upriver.correct.plan import Use
-from upriver.correct.samples import Samples
+from upriver.correct.samples import DraftNote, Samples
 from upriver.correct.step import Input
 from upriver.decode import formats
 from upriver.decode.messages import MessageDecoder, Provenance
@@ -23,7 +24,7 @@ from upriver.engine.stream_state import StreamState, read_through
 from upriver.model.commits import Json
 from upriver.model.errors import NotFoundError
 from upriver.model.expressions import Reference
-from upriver.model.notes import note_of, reason_text
+from upriver.model.notes import Note, note_of, qualifier_text, reason_text
 from upriver.model.readings import JSON_MARK, LEVELS, Flag, Track
 from upriver.model.records import Record
 from upriver.model.rows import Rows
@@ -36,11 +37,12 @@ _UUID_LENGTH = 36
 
 @dataclass
 class State:
-    """A value with its flag and reason, at one point of a trace."""
+    """A value with its flag, reason and qualifiers, at one point of a trace."""
 
     value: float | str | None
     flag: int
     reason: str | None = None
+    qualifiers: str | None = None
 
 
 @dataclass
@@ -132,7 +134,9 @@ def _trace(
         *track,
         format_time(time),
         [
-            _delivery(store, rulebook, track, row)
+            _delivery(
+                store, rulebook, track, row, as_format_1=store.history.format_of(commit.id) == 1
+            )
             for row in sorted(
                 (readings[n : n + 1] for n in range(len(readings))),
                 key=lambda row: (row.record[0], row.position[0]),
@@ -211,6 +215,8 @@ class _Tracer:
     """Traces many values as of one commit, with one reading of the rules."""
 
     def __init__(self, store: Store, as_of: int | None) -> None:
+        if as_of is None and store.history.format_of(head := store.history.head()) == 1:
+            as_of = head  # It is write-protected, so its values are still the older release's.
         self._store, self._as_of = store, as_of
         self._rulebook = Rulebook(store, as_of)
         self._planner = Planner(store, self._rulebook, as_of)
@@ -263,7 +269,11 @@ def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
 
 def _final(values: Rows) -> list[State]:
     rows = zip(values.cells(), values.flag.tolist(), values.note.tolist(), strict=True)
-    return [State(cell, flag, note_of(note).reason) for cell, flag, note in rows]
+    return [_state(cell, flag, note_of(note)) for cell, flag, note in rows]
+
+
+def _state(value: float | str | None, flag: int, note: Note | DraftNote) -> State:
+    return State(value, flag, reason_text(note.reasons), qualifier_text(note.qualifiers))
 
 
 def _states(samples: Samples, time: int) -> list[State]:
@@ -273,12 +283,13 @@ def _states(samples: Samples, time: int) -> list[State]:
         text = None if samples.text is None else samples.text[row]
         value = (text and text.removeprefix(JSON_MARK)) if math.isnan(number) else number
         flag = Flag.MISSING if value is None else samples.flag[row]
-        reason = reason_text(samples.notes[samples.note[row]].reasons)
-        states.append(State(value, int(flag), reason))
+        states.append(_state(value, int(flag), samples.notes[samples.note[row]]))
     return states
 
 
-def _delivery(store: Store, rulebook: Rulebook, track: Track, reading: Rows) -> Delivery:
+def _delivery(
+    store: Store, rulebook: Rulebook, track: Track, reading: Rows, *, as_format_1: bool
+) -> Delivery:
     record, position = store.journal.record(int(reading.record[0])), int(reading.position[0])
     stream = store.journal.stream(record.stream)
     settings, decoding = rulebook.for_stream(stream).settings, store.catalog.decoding(stream.id)
@@ -298,12 +309,14 @@ def _delivery(store: Store, rulebook: Rulebook, track: Track, reading: Rows) -> 
         made_from = next(named, None)
     else:
         raw, position_name = decoder.excerpt(content, position), decoder.position_name
+    # Each of release 0.1.0's own decoders was in its first version.
+    version = 1 if as_format_1 and state.format in registries.FORMATS else decoder.version
     return Delivery(
         value=reading.cells()[0],
         record=record.id,
         file=stream.name,
         arrival=format_time(record.arrival),
-        decoder=f"{state.format}/{decoder.version}",
+        decoder=f"{state.format}/{version}",
         position_name=position_name,
         position=position,
         raw=raw,

@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 
 LIVE_START, TICK = "serve", "tick"  # the actions of a live run's first commit and of the rest
+UPGRADE = "upgrade"  # the action of the commit that applies a new release's fixes
 
 
 @dataclass

@@ -22,6 +22,9 @@ class ReasonKind(StrEnum):
 
     MISSING = "missing"
     MISSING_CODE = "missing_code"
+    # These two have no words. They say what a reading's neighbours show it to be.
+    MEASURED = "measured"  # a measurement, although it equals a missing-value code
+    OVERFLOW = "overflow"  # the largest number that the logger can store, in place of a larger
     CONFLICT = "conflict"
     UNCALIBRATED = "uncalibrated"
     OUT_OF_DOMAIN = "out_of_domain"

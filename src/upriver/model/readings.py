@@ -3,6 +3,7 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 Level = Literal["decoded", "corrected"]
@@ -16,6 +17,10 @@ class Flag(IntEnum):
     SUSPECT = 3
     FAIL = 4
     MISSING = 9
+
+
+# By flag. QARTOD's aggregate is the highest in the order 9 < 2 < 1 < 3 < 4, not the largest.
+RANK = np.array([0, 2, 1, 3, 4, 0, 0, 0, 0, 0], np.int8)
 
 
 class Repeats(IntEnum):

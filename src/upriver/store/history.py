@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from upriver.model.commits import LIVE_START, TICK, Commit, Json
+from upriver.model.commits import LIVE_START, TICK, UPGRADE, Commit, Json
 from upriver.model.errors import NotFoundError
 from upriver.model.packing import pack, unpack
 from upriver.model.spans import Span, union
@@ -35,6 +35,12 @@ class History:
         """Returns the store format that a commit was made in."""
         sql = "SELECT min(format) FROM upgrades WHERE last_commit >= ?"
         return self._database.one(sql, commit) or len(migrations.MIGRATIONS)
+
+    def awaits_upgrade(self) -> bool:
+        """Tells whether an older format's commits have not yet been followed by an upgrade."""
+        sql = """SELECT 1 FROM upgrades WHERE last_commit AND NOT EXISTS
+                 (SELECT 1 FROM commits WHERE id > last_commit AND action = ?)"""
+        return bool(self._database.one(sql, UPGRADE))
 
     def draft(self, action: str, author: str) -> Commit:
         """Returns the next commit, which is not stored until `append`."""

@@ -227,6 +227,13 @@ CREATE TABLE yields (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX yields_by_track ON yields (track);
 
+-- The tracks that have ever had a missing-value code, or a measurement of that order.
+CREATE TABLE coded_tracks (
+    track INTEGER NOT NULL,
+    seen TEXT NOT NULL,  -- code or near
+    PRIMARY KEY (track, seen)
+) STRICT, WITHOUT ROWID;
+
 -- ChunkSlice: some rows of one track, in time order, inside a Parquet blob.
 CREATE TABLE pieces (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

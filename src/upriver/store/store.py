@@ -16,6 +16,7 @@ from upriver.store.blobs import LARGEST_INLINE, Blobs, place_of
 from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
+from upriver.store.coded_tracks import CodedTracks
 from upriver.store.compaction import compact
 from upriver.store.database import StoreDatabase
 from upriver.store.history import History
@@ -74,6 +75,7 @@ class Store:
         self.catalog = Catalog(self.database)
         self.plans = Plans(self.database, self.catalog)
         self.bookmarks = Bookmarks(self.database)
+        self.coded_tracks = CodedTracks(self.database)
         self.losses = Losses(self.database)
         self.products = Products(self.database, self.blobs)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from upriver.api.query.values import UTC_TIME
-from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
 from upriver.engine import thinning

@@ -8,7 +8,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.products import PRODUCT_MAKERS, ProductUndo
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
-from upriver.model.commits import StoredRule
+from upriver.model.commits import UPGRADE, StoredRule
 from upriver.model.descriptions import DecodeRule
 from upriver.model.errors import InputError
 from upriver.model.records import Record
@@ -19,6 +19,11 @@ def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
     change = Change(dry_run=dry_run)
     with engine.changing("undo", change) as transaction:
         undone, stored = transaction.commit(commit), transaction.records_in(commit)
+        if undone.action == UPGRADE:
+            raise InputError(
+                f"commit {commit} is the upgrade to this release, which cannot be undone; "
+                f"the values as of commit {commit - 1} are those of the earlier release"
+            )
         records = [record for record in stored if transaction.stream(record.stream).holds_readings]
         _put_rules_back(transaction, commit, records)
         products = [maker.undo(transaction, undone, records) for maker in PRODUCT_MAKERS]

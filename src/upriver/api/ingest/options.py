@@ -5,8 +5,9 @@ from functools import cache, partial
 from typing import Any
 
 from upriver.api.ingest.zones import DeviceZones
-from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.baseline import stated_codes
 from upriver.correct.kinds import parse_rule
+from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.engine.stream_state import StreamState
 from upriver.engine.transaction import Transaction
 from upriver.model.descriptions import ChannelRule, DecodeRule, FormatSettings
@@ -125,6 +126,6 @@ def add_missing(transaction: Transaction, device: str, codes: list[float]) -> No
     for rule in (entry.rule for entry in transaction.rules_before.of_kind(ChannelRule, device)):
         if rule.missing is not None and not rule.channel and rule.span == ALWAYS:
             current = rule.missing
-    if new := [code for code in codes if code not in current]:
+    if new := [code for code in codes if code not in stated_codes(current)]:
         keys = {"kind": "channel", "device": device, "missing": [*current, *new]}
         transaction.write_rule(parse_rule(keys).body())

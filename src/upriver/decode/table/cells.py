@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
+from upriver.decode import qualifiers
 from upriver.decode.decoder import Block, Column, Output, Rejects
+from upriver.decode.qualifiers import Heading, QualifyingColumn
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
 from upriver.decode.table.shape import Label, Shape
 from upriver.model.descriptions import FormatSettings
@@ -19,6 +22,7 @@ class _Cells:
     number: pl.Series  # NaN where missing, null where there is no number
     text: pl.Series | None
     is_measurement: bool
+    words: pl.Series | None = None
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Table:
         columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
         written, offset = self.shape.clock.read(columns)
         channels = [
-            self._parse(label, position, columns[label.key])
+            self._qualified(self._parse(label, position, columns[label.key]), columns)
             for position, label in enumerate(self.labels)
             if not label.skip and self.shape.is_channel(label.key)
         ]
@@ -88,9 +92,30 @@ class Table:
                 pl.Float64, strict=False
             )
             return _Cells(label, position, number, text.set(number.is_not_null(), None), False)
-        number = read_numbers(cells, role.decimal, role.unit_in_cells, self.settings.missing or ())
+        read = partial(
+            read_numbers,
+            decimal=role.decimal,
+            unit=role.unit_in_cells,
+            missing=self.settings.missing or (),
+        )
+        number, words = qualifiers.read_cells(cells, read, only_numbers=role.holds == "numbers")
         left = cells.set(number.is_not_null(), None) if number.count() < cells.count() else None
-        return _Cells(label, position, number, left, role.holds == "numbers")
+        return _Cells(label, position, number, left, role.holds == "numbers", words)
+
+    @cached_property
+    def _qualifying(self) -> dict[str, list[QualifyingColumn]]:
+        shape, headings = self.shape, []
+        for label in self.labels:
+            if label.key not in shape.clock.parts.values():
+                role = shape.role(label.key)
+                about = role.holds == "numbers", role.looks_like_qartod
+                headings.append(Heading(label.key, label.channel, *about))
+        return qualifiers.qualifying_columns(headings, shape.long.get("value"))
+
+    def _qualified(self, cells: _Cells, columns: Mapping[str, pl.Series]) -> _Cells:
+        if beside := self._qualifying.get(cells.label.key):
+            cells.words = qualifiers.words_about(cells.words, beside, columns)
+        return cells
 
     def _events(self, channels: list[_Cells], measured: list[_Cells]) -> pl.Series:
         """Marks the rows that record an event rather than a measurement."""
@@ -127,6 +152,7 @@ class Table:
             label.serial,
             label.source,
             label.traits,
+            words=cells.words,
         )
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
@@ -140,6 +166,7 @@ class Table:
             usable = usable & parts[part].is_not_null()
         if long:
             value = self._parse(Label(key=long["value"], channel=""), 0, columns[long["value"]])
+            value = self._qualified(value, columns)
         groups = (
             pl.DataFrame(parts)
             .with_row_index()
@@ -159,6 +186,7 @@ class Table:
                 text = None if value.text is None else value.text.gather(rows)
                 column = Column(group["channel"], finite(value.number.gather(rows)), text)
                 column.unit, column.source = next(iter(units), None), group.get("source") or ""
+                column.words = None if value.words is None else value.words.gather(rows)
                 piece.columns.insert(0, column)
             for column in piece.columns if group.get("depth") else ():
                 column.channel += f"_{group['depth'].removesuffix('.0')}"
@@ -172,7 +200,9 @@ def rows_of(block: Block, rows: pl.Series | slice) -> Block:
         return None if column is None else column[rows]
 
     columns = [
-        replace(c, value=c.value[rows], text=pick(c.text), present=pick(c.present))
+        replace(
+            c, value=c.value[rows], text=pick(c.text), present=pick(c.present), words=pick(c.words)
+        )
         for c in block.columns
     ]
     written, position = block.written[rows], block.position[rows]

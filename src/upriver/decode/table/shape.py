@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
+from upriver.decode.qualifiers import looks_like_qartod, without_qualifiers
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.find_clock import Sample, find_clock, hinted_order
@@ -48,6 +49,7 @@ class Role(BaseModel):
     decimal: str = "."
     unit_in_cells: str | None = None
     often_blank: bool = True
+    looks_like_qartod: bool = False
 
 
 class Shape(BaseModel):
@@ -85,8 +87,14 @@ def find_shape(
     clock = find_clock(sample, settings.time_column or time_columns)
     if clock is None:
         return None
-    others = {key: cells for key, cells in sample.items() if key not in clock.parts.values()}
+    others = {
+        key: without_qualifiers(cells)
+        for key, cells in sample.items()
+        if key not in clock.parts.values()
+    }
     roles = {key: _role(cells, settings) for key, cells in others.items()}
+    for key, role in roles.items():
+        role.looks_like_qartod = looks_like_qartod(key, others[key])
     decimal = _settle_decimals(roles, others, settings, separator)
     shape = Shape(clock=clock, roles=roles, long=_long_columns(roles), decimal=decimal)
     if shape.long:

@@ -32,6 +32,8 @@ _RECENT_LINES = 30
 class TextTable(TableFormat):
     """Reads a table of delimited text, whose header may recur and change."""
 
+    version = 2
+
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
         self._layout = Layout.model_validate(layout)

@@ -118,6 +118,7 @@ class ClusterExecutor(LocalExecutor):
         self._run_stage(run, "Decoding", lambda: streams, divide)
 
     def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
+        self._store.chunks.empty_tail()  # Marking may have added rows; workers read only chunks.
         self._run_stage(
             run,
             "Applying rules",

@@ -40,6 +40,7 @@ class Result:
             run.store.catalog.save_decoding(decoding._replace(progress=progress))
         for track, spans in self.decoded.dirty.items():
             run.decoded.dirty[tracks[track]] += spans
+        run.decoded.codes.add(self.decoded.codes, tracks)
         run.decoded.readings |= self.decoded.readings
         run.decoded.records |= self.decoded.records
         run.lineage.add(self.lineage)

@@ -8,12 +8,14 @@ from upriver.correct.step import Step
 from upriver.engine.processing import process
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import begin
+from upriver.engine.upgrade import Upgrader
 from upriver.model.commits import StoredRule
 from upriver.model.progress import Progress
 from upriver.model.spans import Span, common, union
 from upriver.store import Store
 from upriver.store.blobs import Blobs
 from upriver.store.database import StoreDatabase
+from upriver.store.history import History
 from upriver.store.rules import Rules, RulesInForce
 from upriver.store.storage import Storage
 
@@ -51,6 +53,7 @@ class Replay(Store):
         self.decodings = {decoding.stream: decoding for decoding in decodings if decoding}
         super().__init__(folder)
         self.rules = self._step_rules = _ReplayRules(self.database)
+        self.history = self._step_history = _ReplayHistory(self.database)
         self.database.connection.pragma("synchronous", "off")
         with self.database.writing():
             self.database.run("DELETE FROM commits; UPDATE streams SET last_record = 0")
@@ -73,7 +76,8 @@ class Replay(Store):
                 before, commit.id, commit.summary = Rulebook(self), step, "played again"
                 self._step_rules.advance(step)
                 self._admit_files(step)
-                process(self, commit, before)
+                is_upgrade = self._step_history.advance(step)
+                process(self, commit, before, executor=Upgrader() if is_upgrade else None)
 
     def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
         return _ReplayBlobs(self.database, self._original.blobs)
@@ -110,6 +114,20 @@ class _ReplayRules(Rules):
 
     def between(self, after: int, through: int) -> list[StoredRule]:
         return super().between(min(after, self.previous), through)
+
+
+class _ReplayHistory(History):
+    """Has every step done in the format that its commit was made in."""
+
+    _format = 0
+
+    def advance(self, step: int) -> bool:
+        """Goes on to a commit, and tells whether the steps before it were of an older format."""
+        before, self._format = self._format, super().format_of(step)
+        return 0 < before < self._format
+
+    def format_of(self, commit: int) -> int:
+        return self._format
 
 
 class _ReplayBlobs(Blobs):

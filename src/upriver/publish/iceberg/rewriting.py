@@ -44,6 +44,8 @@ class Rewrite:
         return not (self._held or self._added or self._removed)
 
     def add(self, frame: pl.DataFrame) -> None:
+        if "qualifiers" in self._schema.names and "qualifiers" not in frame:  # an older file's rows
+            frame = frame.with_columns(qualifiers=pl.col("code"))
         if frame.height:
             self._held.append(frame.select(self._schema.names))
         rows = sum(held.height for held in self._held)

@@ -4,6 +4,7 @@ import pyarrow as pa
 from pyiceberg.catalog import Catalog
 from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
 from pyiceberg.table import Table
+from pyiceberg.types import StringType
 
 from upriver.model.errors import InputError
 
@@ -24,6 +25,7 @@ VALUES = pa.schema(
         pa.field("reason", pa.string()),
         pa.field("code", pa.string()),
         pa.field("lineage", pa.string(), nullable=False),
+        pa.field("qualifiers", pa.string()),
     ]
 )
 LINEAGE = pa.schema(
@@ -55,6 +57,8 @@ def open_table(catalog: Catalog, name: str, columns: pa.Schema) -> Table:
         return catalog.create_table(name, columns, properties=_PROPERTIES | {_MARK: "1"})
     if _MARK not in table.properties:
         raise InputError(f"the Iceberg table {name} was not made by Upriver; name a new `table`")
+    if [*table.schema().column_names, "qualifiers"] == columns.names:  # as release 0.1.0 made it
+        table.update_schema().add_column("qualifiers", StringType()).commit()
     if table.schema().column_names != columns.names or not table.spec().is_unpartitioned():
         raise InputError(
             f"the columns or partitions of the Iceberg table {name} were altered; "

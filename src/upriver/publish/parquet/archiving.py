@@ -23,7 +23,7 @@ from upriver.publish.copies.resuming import (
     resume,
     stop_if_asked,
 )
-from upriver.publish.parquet.files import Layout, changes_in, files
+from upriver.publish.parquet.files import Layout, changes_in, files, with_qualifiers_as_reasons
 from upriver.publish.parquet.steps import ArchiveStep, StepLog
 from upriver.publish.publisher import PublisherSettings
 from upriver.publish.syncing import SyncContext, Synced
@@ -142,7 +142,13 @@ class ArchiveWriter:
             self._write(ArchiveStep(step=follows + 1, follows=follows, place=place, **about))
         return place
 
+    @property
+    def _has_qualifiers(self) -> bool:
+        """False for an archive that release 0.1.0 began."""
+        return self._last.has_qualifiers if self._last else True
+
     def _write(self, step: ArchiveStep) -> None:
+        step = step.model_copy(update={"has_qualifiers": self._has_qualifiers})
         self._steps.write(step)
         self._last = step
 
@@ -152,7 +158,7 @@ class ArchiveWriter:
             withdrawn = int(frame["withdrawn"].sum())
             self._written += frame.height - withdrawn
             self._withdrawn += withdrawn
-            yield frame
+            yield frame if self._has_qualifiers else with_qualifiers_as_reasons(frame)
 
     def _upload(self, found: Iterator[tuple[str, bytes]]) -> str | None:
         """Uploads files, several at a time, and returns the last one's name."""

@@ -11,6 +11,7 @@ from typing import Literal
 
 import polars as pl
 
+from upriver.model.notes import SEPARATOR
 from upriver.model.readings import WITHDRAWN
 from upriver.publish.copies.replacements import ReplacementBatch
 
@@ -43,6 +44,14 @@ def changes_in(batch: ReplacementBatch, commit: int) -> pl.DataFrame:
     return frame.with_columns(
         pl.col("flag").replace(WITHDRAWN, None), withdrawn=pl.col("flag") == WITHDRAWN
     ).sort("device", "time", "nanosecond", "channel", "source", "ordinal")
+
+
+def with_qualifiers_as_reasons(frame: pl.DataFrame) -> pl.DataFrame:
+    """Moves the qualifiers to the end of `reason`, unless `code` says them all."""
+    qualifiers = pl.col("qualifiers")
+    more = pl.when(qualifiers.ne_missing(pl.col("code"))).then(qualifiers)
+    both = pl.concat_str("reason", more, separator=SEPARATOR, ignore_nulls=True)
+    return frame.with_columns(reason=both.replace("", None)).drop("qualifiers")
 
 
 def files(

@@ -15,13 +15,16 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _ALEMBIC = threading.Lock()  # Its context is global.
 _TABLES = ("workspaces", "series", "series_values", "lineage", "device_lineage")
 _VIEW_COLUMNS = """time, nanosecond, device, channel, source, ordinal,
-                   value, text, is_json, flag, reason, code, lineage, unit"""
-# Views hold no data, so they are made whenever they are missing, and a migration may drop them.
+                   value, text, is_json, flag, reason, code, lineage, unit, qualifiers"""
+# Views hold no data, so they are made whenever they are missing or lack the newest column. That is
+# added at the end, which keeps their grants and the views that users have built on them.
 _VIEWS = {
     "all_values": f"""SELECT {_VIEW_COLUMNS}
                       FROM series_values JOIN series ON series.id = series_values.series""",
     "served_values": f"SELECT {_VIEW_COLUMNS} FROM all_values WHERE flag <> 9",
 }
+_IS_CURRENT = """SELECT 1 FROM pg_attribute
+                 WHERE attrelid = to_regclass(:name) AND attname = 'qualifiers'"""
 
 
 def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
@@ -36,8 +39,8 @@ def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
         _require(session, [*_TABLES, *optional])
         _make_hypertables(session, ["series_values", *optional])
         for name, query in _VIEWS.items():
-            if not session.one("SELECT to_regclass(:name)", name=name):
-                session.run(f"CREATE VIEW {name} AS {query}")
+            if not session.one(_IS_CURRENT, name=name):
+                session.run(f"CREATE OR REPLACE VIEW {name} AS {query}")
 
 
 def _make_schema(session: SchemaSession) -> None:

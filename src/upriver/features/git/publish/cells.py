@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.decode.table.numbers import read_numbers
 from upriver.decode.table.sniffing import likely_decimal
 from upriver.features.git.publish.sheet import numbers_of

@@ -50,7 +50,7 @@ function story(trace, series, zone, on) {
   ];
 }
 
-function value({ value, flag, reason }, series) {
+function value({ value, flag, reason, qualifiers }, series) {
   const isNumber = typeof value === "number";
   const size = typeof value === "string" ? "p" : "p.figure";
   return el(
@@ -61,6 +61,7 @@ function value({ value, flag, reason }, series) {
       el(`span.pill.${LEVELS[flag]}`, icon(LEVELS[flag]), FLAGS[flag]),
     ),
     reason && el("p", reason),
+    qualifiers && el("p", `Qualifiers: ${qualifiers}`),
   );
 }
 

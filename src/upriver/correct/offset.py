@@ -1,0 +1,22 @@
+"""The offset rule, for a constant error such as a moved staff gauge."""
+
+from typing import Literal
+
+import numpy as np
+
+from upriver.correct.samples import Selection
+from upriver.correct.step import Scope, Step
+from upriver.model.rules import Number
+
+
+class ConstantOffset(Step):
+    """A rule that adds a constant, in the unit that the channel is published in."""
+
+    kind: Literal["offset"]
+    offset: Number
+
+    def apply(self, scope: Scope) -> Selection:
+        samples = scope.samples
+        rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
+        samples.assign(rows, samples.value[rows] + self.offset)
+        return rows

@@ -1,0 +1,191 @@
+"""The commit that brings the values of an older release's workspace up to date.
+
+It is an ordinary transaction: it happens whole or not at all, and earlier commits read as before.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from upriver.correct.edit import Edit
+from upriver.correct.formula import FormulaRule
+from upriver.correct.step import Step
+from upriver.engine import levels
+from upriver.engine.comparing import Effect
+from upriver.engine.decoding import StreamDecoding, is_current
+from upriver.engine.intake import Decoded, Intake
+from upriver.engine.marking import mark_track
+from upriver.engine.processing import LocalExecutor, Processing, selected_devices
+from upriver.engine.transaction import begin
+from upriver.model.bundles import Bundle
+from upriver.model.commits import UPGRADE
+from upriver.model.errors import StoreError
+from upriver.model.extents import StreamExtent
+from upriver.model.progress import Progress
+from upriver.model.records import Stream
+from upriver.model.rows import CONTENT, Rows
+from upriver.model.spans import ALWAYS, Span
+from upriver.model.text import plural
+from upriver.store import Store
+
+log = logging.getLogger(__name__)
+
+_NAMED_SERIES = 3
+
+Digests = Counter[int]
+"""By track, a sum of its rows' hashes, which does not depend on their order."""
+
+
+def upgrade(store: Store, author: str, progress: Progress) -> None:
+    """Makes the upgrade commit, unless another process has. After a failure it is tried again."""
+    try:
+        with begin(store, UPGRADE, author, progress=progress) as transaction:
+            if not store.history.awaits_upgrade():
+                return
+            upgrader = Upgrader()
+            run = transaction.derive(pending=False, executor=upgrader)
+            effects = upgrader.effects(run)
+            transaction.summary = _summary(effects)
+    except StoreError as error:
+        # The workspace must still open, or it could not be repaired.
+        log.warning("the values are still those of the earlier release: %s", error)
+        return
+    if effects:
+        number = transaction.id
+        log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
+
+
+def _summary(effects: list[Effect]) -> str:
+    if not effects:
+        return "upgraded to store format 2, which changed no value"
+    rows = sum(each.rows_changed + each.rows_added + each.rows_removed for each in effects)
+    names = [f"{each.device} {each.channel}" for each in effects[:_NAMED_SERIES]]
+    more = len(effects) - len(names)
+    series = ", ".join(names) + (f" and {more:,} more series" if more else "")
+    return f"upgraded to store format 2, which changed {plural(rows, 'row')} of {series}"
+
+
+class Upgrader(LocalExecutor):
+    """Does the work that this release's fixes call for, and stores only what differs."""
+
+    def decode(self, run: Processing, streams: list[int], restart: Collection[int]) -> None:
+        store = run.store
+        outdated = []
+        for number in store.catalog.streams_to_decode(is_current):
+            if not (known := store.catalog.decoding(number)):
+                continue  # It was only stored, and waits for a run.
+            if known.error:
+                streams = [*streams, number]
+            elif not is_current(known.decoder):
+                stream = store.journal.stream(number)
+                outdated.append(stream._replace(last_record=known.through_record))
+        stored = _look_through(run, {stream.id for stream in outdated})
+        streams += [each.id for each in outdated if not _read_again(run, each, stored[each.id])]
+        super().decode(run, sorted(set(streams)), restart)
+
+        store.coded_tracks.add(run.decoded.codes.with_codes, run.decoded.codes.with_near)
+        for track in store.coded_tracks.with_both():
+            if marked := mark_track(store, run.commit.id, track, [ALWAYS]):
+                run.decoded.dirty[track] += marked
+
+    def derive(self, run: Processing, devices: list[str], again: Mapping[str, Span]) -> None:
+        """Plans every track anew, and recomputes the devices with steps that now work otherwise."""
+        steps = (entry.rule for entry in run.rulebook.of_kind(Step))
+        changed = (step for step in steps if step.code or isinstance(step, Edit | FormulaRule))
+        again = dict.fromkeys(selected_devices(run.store, changed), ALWAYS)
+        super().derive(run, sorted({*devices, *run.store.catalog.devices()}), again)
+
+
+def _look_through(run: Processing, streams: set[int]) -> dict[int, Digests]:
+    """Reads the readings once. Notes their codes, and returns the digests of some streams'."""
+    store, digests = run.store, {stream: Digests() for stream in streams}
+    wanted = {extent.track for stream in streams for extent in store.catalog.extents_from(stream)}
+    for track, rows in _all_readings(run, wanted):
+        run.decoded.codes.look_at(Bundle.of_one(track, rows))
+        for stream, own in rows.split(rows.stream) if track in wanted else ():
+            if stream in digests:
+                digests[stream][track] += _digest(own)
+    return digests
+
+
+def _all_readings(run: Processing, also_text: set[int]) -> Iterator[tuple[int, Rows]]:
+    store = run.store
+    tracks = [
+        n for device in store.catalog.devices() for n in store.catalog.tracks(device).values()
+    ]
+    for done, track in enumerate(tracks):
+        run.progress("Upgrading", done, len(tracks))
+        if track in also_text or store.chunks.has_numbers(track):
+            for window in levels.windows(store, [track]):
+                if len(rows := store.chunks.read("decoded", track, window)):
+                    yield track, rows
+
+
+def _digest(rows: Rows) -> int:
+    numbers = [name for name in (*CONTENT, "repeats") if name != "text"]
+    columns = [pl.Series(name, np.ascontiguousarray(rows.columns[name])) for name in numbers]
+    text = pl.Series("text", rows.text.tolist() if rows.has_text else [None], pl.String)
+    frame = pl.DataFrame(columns).with_columns(text if rows.has_text else pl.lit(text).first())
+    return int((frame.hash_rows().to_numpy() >> 24).sum())  # The shift keeps the sum from wrapping.
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
+    """Decodes a stream again, and replaces the readings of the tracks on which they differ.
+
+    Returns False, with nothing changed, if it cannot be read to its end.
+    """
+    store, decoded = run.store, run.decoded
+    decoding = StreamDecoding(store, run.rulebook, stream, run.commit.id, decoded)
+    extents = store.catalog.extents_from(stream.id)
+    comparing = _SelectiveIntake(run, stream, set())
+    with suppress(_Unreadable):
+        with store.database.savepoint():
+            if not decoding.read_afresh(comparing, run.progress):
+                raise _Unreadable
+        found = comparing.digests
+        if differing := {n for n in {*stored, *found} if stored[n] != found[n]}:
+            withdrawing = Intake(store, run.rulebook, stream, run.commit.id, decoded)
+            for extent in extents:
+                if extent.track in differing:
+                    withdrawing.withdraw(extent.track, extent.span, 0)
+            decoding.read_afresh(_SelectiveIntake(run, stream, differing), run.progress)
+        _keep_dates(store, stream, extents)
+        return True
+    store.catalog.forget()
+    return False
+
+
+def _keep_dates(store: Store, stream: Stream, earlier: list[StreamExtent]) -> None:
+    """Gives a stream's extents the commits that first gave them, which answers as of those use."""
+    commits = {extent.track: extent.commit for extent in earlier}
+    extents = store.catalog.extents_from(stream.id)
+    store.catalog.drop_extents(stream.id)
+    store.catalog.add_extents(e._replace(commit=commits.get(e.track, e.commit)) for e in extents)
+
+
+class _SelectiveIntake(Intake):
+    """An intake that records all that a stream gives, but stores the rows of only some tracks."""
+
+    def __init__(self, run: Processing, stream: Stream, tracks: set[int]) -> None:
+        super().__init__(run.store, run.rulebook, stream, run.commit.id, Decoded())
+        self._run, self._chosen = run, tracks
+        self.digests = Digests()
+
+    def withdraw(self, track: int, span: Span, position: int) -> None:
+        pass
+
+    def _add_rows(self, bundle: Bundle) -> None:
+        for track, rows in bundle:
+            self.digests[track] += _digest(rows)
+            if track in self._chosen:
+                self._run.decoded.dirty[track].append(rows.span)
+                self._run.decoded.codes.look_at(own := Bundle.of_one(track, rows))
+                super()._add_rows(own)

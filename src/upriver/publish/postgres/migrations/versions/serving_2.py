@@ -1,0 +1,10 @@
+"""Each value's qualifiers."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = "serving_2", "serving_1"
+
+
+def upgrade() -> None:
+    op.add_column("series_values", sa.Column("qualifiers", sa.Text))

@@ -1,0 +1,109 @@
+"""One commit applies this release's fixes to an old workspace, and the past stays as it was."""
+
+import subprocess
+import sys
+from random import Random
+
+import pytest
+from engine.repair.harming import blobs_of, harm
+from helpers import UPRIVER, column, store_of
+from releases.answers import last_old_commit, wrong_answers
+from releases.make_faults import FILES, at
+
+import upriver
+from upriver.decode.table.text import TextTable
+from upriver.engine import upgrade
+
+
+def upgrades(workspace):
+    return [entry for entry in workspace.log() if entry["action"] == "upgrade"]
+
+
+def assert_fixed(workspace):
+    assert len(upgrades(workspace)) == 1
+    assert column(workspace, "lab", "nitrate") == [0.4, 0.02, 0.3]
+    assert column(workspace, "lab", "nitrate", "qualifiers") == [None, "<", None]
+    assert column(workspace, "probe", "oxygen", "flag") == [1, 4, 1]
+    assert column(workspace, "meter", "power") == [-998, -999, -1000, 5, None, 6]
+    assert column(workspace, "weir", "flow", "qualifiers") == ["5", "5; ICE", "5; ICE"]
+    assert column(workspace, "tank", "level") == [1, None, 3]
+
+
+def test_it_fixes_the_present_and_says_what_it_changed(release):
+    old = release("faults")
+    workspace = old.open()
+    assert_fixed(workspace)
+    before = last_old_commit(workspace)
+    assert wrong_answers(workspace, old.expected["workspace"], before) == []
+    assert "changed 11 rows of lab nitrate, probe oxygen, meter power and 3 more series" in upgrades(workspace)[0]["summary"]  # fmt: skip
+    assert workspace.diff_rows(before).height == 11
+    assert workspace.run().commit is None
+    assert workspace.verify(rebuild=True).problems == []
+    assert old.open().commit_number() == before + 1
+    with pytest.raises(upriver.InputError, match="cannot be undone"):
+        workspace.undo(before + 1)
+
+
+def test_it_stores_nothing_again_that_stays_the_same(release):
+    workspace = release("faults").open()
+    store = store_of(workspace)
+    with store.reading():
+        changes = store.history.commit(last_old_commit(workspace) + 1).changes
+        touched = {store.catalog.track(track).channel for track, spans in changes.items() if spans}
+    assert touched == {"nitrate", "oxygen", "power", "stage", "flow", "level"}
+
+
+def test_a_kill_leaves_nothing_and_two_processes_make_one_commit(release):
+    old = release("faults")
+    dying = (
+        "import os, sys, upriver; from upriver.engine import upgrade;"
+        "upgrade._summary = lambda _: os._exit(9); upriver.open(sys.argv[1])"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, old.folder / "workspace"]).returncode == 9
+    assert old.sql("SELECT id FROM commits WHERE action = 'upgrade'") == []
+    command = [*UPRIVER, "-C", old.folder / "workspace", "query", "meter"]
+    both = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+    assert [each.communicate(timeout=120)[0].count("missing-value") for each in both] == [1, 1]
+    assert_fixed(old.open())
+
+
+def test_a_question_from_a_newer_reader_takes_no_readings(release, monkeypatch, write):
+    def ask(cls, content, settings):
+        raise upriver.InputError("a new question")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TextTable, "survey", classmethod(ask))
+        workspace = release("faults").open()
+        workspace.run()
+    assert column(workspace, "lab", "temp") == [8, 9, 10]
+    assert len(workspace.status().undecoded) == len(FILES)
+    workspace.ingest(write(FILES["lab"] + f"{at(3)},0.1,11\n", "lab.csv"), "lab")
+    assert column(workspace, "lab", "nitrate") == [0.4, 0.02, 0.3, 0.1]
+
+
+def test_a_store_that_cannot_be_read_still_opens_and_is_upgraded_later(
+    release, monkeypatch, caplog
+):
+    def fail(run, streams):
+        raise upriver.StoreError("the bucket does not answer")
+
+    old = release("faults")
+    with monkeypatch.context() as patch:
+        patch.setattr(upgrade, "_look_through", fail)
+        workspace = old.open()
+    assert not upgrades(workspace) and "the bucket does not answer" in caplog.text
+    workspace.add_rules({"kind": "device", "device": "lab", "name": "Laboratory"})
+    assert_fixed(old.open())
+
+
+def test_values_from_before_and_after_it_are_repaired_with_their_history(release):
+    old = release("faults")
+    workspace = old.open()
+    workspace.compact()
+    for blob in blobs_of(workspace):
+        if blob.kind == "corrected":
+            harm(workspace, blob, Random(0))
+    result = workspace.verify(repair=True)
+    assert result.repairs and (result.lost, result.problems) == ([], [])
+    assert_fixed(workspace)
+    assert wrong_answers(workspace, old.expected["workspace"], last_old_commit(workspace)) == []
