@@ -74,6 +74,8 @@ def wrong_answers(workspace, calls, before_upgrade=None):
             continue
         if before_upgrade and method in ("query", "trace"):
             options = {"as_of": before_upgrade} | options
+        if before_upgrade and method in ("diff", "diff_rows"):
+            arguments = [*arguments, before_upgrade][:2]
         answer = ask(workspace, method, *arguments, **options)["answer"]
         found += differences(call["answer"], answer, f"{method}({arguments}, {options})")
     return found

@@ -82,10 +82,13 @@ class Plan:
         """The steps as they run, for each order."""
         # A derived channel has no values until its formula has run.
         first = ["missing", "formula"] if self.derived else ["missing"]
-        return {
-            stages: with_overruling(sorted(self.uses, key=partial(_place, [*first, *stages])))
+        chains = {
+            stages: sorted(self.uses, key=partial(_place, [*first, *stages]))
             for stages in self.orders
         }
+        if self.as_format_1:
+            return chains
+        return {stages: with_overruling(chain) for stages, chain in chains.items()}
 
     @cached_property
     def reaching(self) -> list[list[Use]]:
