@@ -17,7 +17,17 @@ from bench.needs import NEEDS
 # These are judged by a rate or by the clock, or use both cores, so each has the machine to itself.
 ALONE = ("start", "growth", "ingest", "checks", "nmea", "influx", "publishing", "cluster", "live")
 # These compare CPU times or memory, so two run at once. The longest come first.
-PAIRED = ("fleet", "duck", "databases", "pages", "hazards", "git_sync", "winddb", "append")
+PAIRED = (
+    "many_rules",
+    "fleet",
+    "duck",
+    "databases",
+    "pages",
+    "hazards",
+    "git_sync",
+    "winddb",
+    "append",
+)
 
 _VERDICT = re.compile(rf"^- ({MET}|{MISSED}|{SKIPPED}): (.*)", re.M)
 

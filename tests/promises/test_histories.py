@@ -69,9 +69,9 @@ def typed(rule):
     return keys | {key: f"{rule[key]}m" for key in lengths if key in rule}
 
 
-def observed(workspace, channel, as_of=None):
+def observed(workspace, channel, as_of=None, device="d"):
     try:
-        frame = workspace.query("d", channel, as_of=as_of, flags="site")
+        frame = workspace.query(device, channel, as_of=as_of, flags="site")
     except upriver.NotFoundError:
         return []
     qualifiers = pl.col("qualifiers" if "qualifiers" in frame else "code").replace("0", None)

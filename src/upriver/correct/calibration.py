@@ -1,5 +1,6 @@
 """Calibration equations: each turns a sensor's number into the quantity of interest."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -31,7 +32,7 @@ class Calibration(Step):
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
-        bounds.convert(samples, rows, self.convert)
+        bounds.convert(samples, rows, partial(scope.by_track, self, type(self).convert, rows=rows))
         return rows
 
 

@@ -18,5 +18,6 @@ class ConstantOffset(Step):
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples
         rows = scope.where(~samples.held[scope.rows] & ~np.isnan(samples.value[scope.rows]))
-        samples.assign(rows, samples.value[rows] + self.offset)
+        value = samples.value[rows]
+        samples.assign(rows, scope.by_track(self, lambda own, x: x + own.offset, value, rows=rows))
         return rows

@@ -1,7 +1,8 @@
 """The base class of the rules that change values, and what they work with."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from upriver.correct.order import DEFAULT_ORDER
 from upriver.correct.samples import Booleans, Flags, Floats, Indices, Notes, Samples, Selection
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.readings import Level
+from upriver.model.rows import Column
 from upriver.model.rules import SeriesRule
 
 
@@ -28,6 +30,13 @@ class Input(NamedTuple):
     note: Notes  # as `Rows` number them
 
 
+class TrackSteps(NamedTuple):
+    """Tracks that lie end to end in some samples, and the like step of each."""
+
+    steps: Sequence["Step"]
+    edges: Indices
+
+
 @dataclass
 class Scope:
     """One use of a step: all the samples, and which of them it may change."""
@@ -36,10 +45,31 @@ class Scope:
     rows: slice
     rule_id: int
     inputs: Mapping[Reference, Input | None]  # None is the track's own value at this step
+    tracks: TrackSteps | None = None  # only for the steps that `together.py` runs on many at once
 
     def where(self, chosen: Booleans) -> Indices:
         """Returns the indices of the chosen rows in scope."""
         return np.flatnonzero(chosen) + int(self.rows.start)
+
+    def by_track(
+        self,
+        step: "Step",
+        compute: Callable[..., Column],
+        *columns: Column,
+        rows: Indices | None = None,
+    ) -> Column:
+        """Returns `compute(step, *columns)`, where each track has its own step and its own rows.
+
+        The columns hold all the samples, or else those in `rows`.
+        """
+        if self.tracks is None:
+            return compute(step, *columns)
+        steps, edges = self.tracks
+        if not step.reaches and all(own is step for own in steps):
+            return compute(step, *columns)
+        bounds = (edges if rows is None else rows.searchsorted(edges)).tolist()
+        parts = [[column[first:last] for first, last in pairwise(bounds)] for column in columns]
+        return np.concatenate([*map(compute, steps, *parts)])
 
     def operand(self, reference: Reference) -> Floats:
         """Returns a channel's values for the rows in scope."""

@@ -33,6 +33,9 @@ class Warmup(Step):
         return Reach(self.gap + self.duration)
 
     def apply(self, scope: Scope) -> Selection:
-        rows = scope.where(warming_up(scope.samples.time, self.gap, self.duration)[scope.rows])
+        is_warming = scope.by_track(
+            self, lambda _, time: warming_up(time, self.gap, self.duration), scope.samples.time
+        )
+        rows = scope.where(is_warming[scope.rows])
         scope.samples.blank(rows, self.explain("warmup"))
         return rows

@@ -43,11 +43,13 @@ class Derivation:
         again: Mapping[str, Span],
         progress: Progress,
         planned: Container[str] = (),
+        appended: Container[int] = (),
     ) -> None:
         """Updates these tracks. The devices' ranges in `again` are recomputed regardless.
 
         Tracks that are known to have no rules may be left out. The stored plans of the devices in
-        `planned` are known to be up to date.
+        `planned` are known to be up to date, and the new readings of the tracks in `appended`
+        have their values.
         """
         for number, spans in self._new_readings.items():
             self._commit.changes[number] += spans
@@ -57,7 +59,11 @@ class Derivation:
         for done, track in enumerate(ordered):
             progress("Applying rules", done, len(ordered))
             number = self._store.catalog.track_id(track)
-            self._update(track, number, replanned.get(number, _UNCHANGED), again.get(track.device))
+            dirty = [] if number in appended else union(self._new_readings.get(number, ()))
+            if self._lineage:
+                self._lineage.note_readings(track, dirty)
+            dirty += [again[track.device]] if track.device in again else []
+            self._update(track, number, dirty, replanned.get(number, _UNCHANGED))
 
     def _corrected_inputs(self, track: Track) -> Iterator[Track]:
         self._store.catalog.track_id(track)  # Channels are listed in the order of their numbers.
@@ -75,12 +81,8 @@ class Derivation:
             found |= replanning.update(device, own, device in wholly)
         return found
 
-    def _update(self, track: Track, number: int, replanned: Replanned, again: Span | None) -> None:
-        new_readings = union(self._new_readings.get(number, ()))
-        if self._lineage:
-            self._lineage.note_readings(track, new_readings)
-        dirty = [*new_readings, *self._changed_inputs(track), *replanned.changed]
-        if not (dirty := union([*dirty, again] if again else dirty)):
+    def _update(self, track: Track, number: int, dirty: list[Span], replanned: Replanned) -> None:
+        if not (dirty := union([*dirty, *self._changed_inputs(track), *replanned.changed])):
             return
         evaluation = Evaluation(self._store, track, self._planner)
         affected = union(map(evaluation.affected_by, dirty))

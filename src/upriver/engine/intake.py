@@ -39,8 +39,8 @@ class Decoded:
     readings: dict[int, int] = field(default_factory=lambda: defaultdict(int))  # by stream
     # Each stream's first and last record.
     records: dict[int, tuple[int, int]] = field(default_factory=dict)
-    withdrew: bool = False
     codes: CodesSeen = field(default_factory=CodesSeen)
+    withdrawn_from: set[int] = field(default_factory=set)  # tracks
 
 
 class Intake:
@@ -119,7 +119,8 @@ class Intake:
             "decoded", track, span, self._commit, stream=self._stream.id, position=position
         )
         self._done.dirty[track].append(span)
-        self._done.withdrew = self.has_stored = True
+        self._done.withdrawn_from.add(track)
+        self.has_stored = True
 
     def withdraw_all(self) -> None:
         for row in self._store.catalog.extents_from(self._stream.id):

@@ -1,8 +1,8 @@
 """The plans that a live run keeps between ticks."""
 
 import time
-from dataclasses import dataclass
 
+from upriver.engine.appending import Appending
 from upriver.engine.deriving import Derivation
 from upriver.engine.intake import Decoded
 from upriver.engine.planner import Planner
@@ -18,21 +18,16 @@ from upriver.store import Store
 SILENT_SECONDS = 3 * 3600
 
 
-@dataclass
-class _Device:
-    """A device whose stored plans are up to date."""
-
-    measured: list[int]  # its tracks with readings
-    dependants: list[Track]  # its tracks that read others
-
-
 class LivePlans:
     """Derives each tick's values. A device is planned again only if its tracks or rules change."""
 
     def __init__(self, store: Store, rulebook: Rulebook) -> None:
         self._store, self._planner = store, Planner(store, rulebook)
-        self._devices: dict[str, _Device] = {}
-        self._device_of: dict[int, str] = {}  # by each of their tracks with readings
+        self._appending = Appending(store, self._planner)
+        # The devices whose stored plans are up to date, each with its tracks that have readings.
+        self._devices: dict[str, list[int]] = {}
+        self._dependants: dict[str, list[Track]] = {}  # their tracks that read others
+        self._device_of: dict[int, str] = {}  # by each track with readings
         self._with_rules: set[int] = set()  # of those tracks
         self._changed_elsewhere: set[str] = set()
         self._heard: set[str] = set()
@@ -56,19 +51,21 @@ class LivePlans:
         changed = {store.catalog.track(n).device for n in decoded.dirty.keys() - device_of.keys()}
         fed = changed.union(device_of[n] for n in decoded.dirty if n in device_of)
         self._heard |= fed
-        self._forget(fed if decoded.withdrew else changed)
+        self._forget(changed | {store.catalog.track(n).device for n in decoded.withdrawn_from})
         visited = with_readers(store, rulebook, fed)
         new = {
             name: all_tracks(store, self._planner, name)
             for name in sorted(visited - self._devices.keys())
         }
 
-        tracks = [store.catalog.track(n) for n in decoded.dirty if n in self._with_rules]
+        ruled = {n: spans for n, spans in decoded.dirty.items() if n in self._with_rules}
+        appended = self._appending.derive(commit, ruled)
+        tracks = [store.catalog.track(n) for n in ruled if n not in appended]
         tracks += [track for own in new.values() for track in own]
-        for name in sorted(visited - new.keys()):
-            tracks += self._devices[name].dependants
+        for name in sorted(visited & self._dependants.keys()):
+            tracks += self._dependants[name]
         derivation = Derivation(store, self._planner, commit, decoded.dirty, None)
-        derivation.run(tracks, {}, silent, self._devices)
+        derivation.run(tracks, {}, silent, self._devices, appended)
         for name, own in new.items():
             self._keep(name, own)
 
@@ -76,7 +73,9 @@ class LivePlans:
         planner, number_of = self._planner, self._store.catalog.track_id
         measured = {number_of(track): track for track in tracks if planner.knows(track)}
         dependants = [t for t in tracks if any(any(u.links.values()) for u in planner.outline(t))]
-        self._devices[device] = _Device([*measured], dependants)
+        self._devices[device] = [*measured]
+        if dependants:
+            self._dependants[device] = dependants
         self._device_of |= dict.fromkeys(measured, device)
         self._with_rules.update(n for n, track in measured.items() if planner.basis(track))
 
@@ -85,7 +84,9 @@ class LivePlans:
         devices = with_readers(self._store, self._planner.rulebook, devices)
         self._planner.forget(devices)
         for device in devices & self._devices.keys():
-            for number in self._devices.pop(device).measured:
+            self._dependants.pop(device, None)
+            self._appending.forget(measured := self._devices.pop(device))
+            for number in measured:
                 del self._device_of[number]
                 self._with_rules.discard(number)
 

@@ -171,7 +171,8 @@ class RuleSearch:
     @cached_property
     def _reading(self) -> dict[str, list[Step]]:
         found: dict[str, list[Step]] = {}
-        for rule in (entry.rule for entry in self.numbered(self._in_force.reading_devices())):
+        examples = self.numbered(self._in_force.reading_devices(self._names(Step)))
+        for rule in (entry.rule for entry in examples):
             if isinstance(rule, Step):
                 for device in {name.device for name in rule.references if name.device}:
                     found.setdefault(device, []).append(rule)

@@ -120,8 +120,20 @@ class Bundle:
         counts = self.count_each(chosen)
         return Bundle(self.rows[chosen], self.tracks[counts > 0], _edges(counts[counts > 0]))
 
+    def before(self, times: Column) -> Column:
+        """Tells which rows lie before their track's own time."""
+        return np.less(self.rows.time, np.repeat(times, self.counts))
+
+    def only(self, chosen: Column) -> "Bundle":
+        """Returns the tracks that are marked."""
+        if chosen.all() or not chosen.any():
+            return self if chosen.all() else EMPTY
+        counts = self.counts[chosen]
+        rows = runs_of(self.rows, self.edges[:-1][chosen], counts)
+        return Bundle(rows, self.tracks[chosen], _edges(counts))
+
     def without(self, tracks: Sequence[int]) -> "Bundle":
-        return self.where(np.repeat(~np.isin(self.tracks, tracks), self.counts)) if tracks else self
+        return self.only(~np.isin(self.tracks, tracks)) if tracks else self
 
     def divided(self, shared: int, longest: Callable[[int, Rows], int]) -> Iterator["Bundle"]:
         """Yields parts of up to `shared` rows.

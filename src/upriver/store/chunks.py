@@ -68,9 +68,9 @@ class Chunks:
         for chunk_slice in self.slices.visible(level, track, span, None):
             live = 0
             if stream is not None or chunk_slice.span.clip(span) != chunk_slice.span:
-                live = int(
-                    (tombstone.apply(self.slices.history(chunk_slice)).to_commit == END).sum()
-                )
+                rows = self.slices.history(chunk_slice, span)
+                ended = (rows.to_commit == END) & tombstone.selects(rows, 0, len(rows))
+                live = chunk_slice.live_rows - int(ended.sum())
             if live < chunk_slice.live_rows:
                 self._database.insert("cuts", TOMBSTONES, (chunk_slice.id, *tombstone))
                 sql = "UPDATE pieces SET live_rows = ?, to_commit = ? WHERE id = ?"

@@ -23,8 +23,10 @@ _OF_ONE_RULE = {"device", "from", "until", "through", "reason", "code"}
 _AMOUNTS: dict[str, set[str]] = {
     "mask": {"record"},
     "flag": {"record", "flag"},
+    "qualifier": {"record"},
+    "offset": {"offset"},
     "edit": {"at", "value", "delete"},
-    "drift": {"offset", "percent", "points"},
+    "drift": {"offset", "percent", "points", "start_offset", "start_percent", "start_points"},
     "low_cutoff": {"cutoff", "hold"},
     "calibration": {"m", "a", "b", "c", "e", "beta", "shift", "coefficients", "points", "outside"},
     "check": {"fail_span", "suspect_span", "threshold", "config", "bbox"},

@@ -131,13 +131,13 @@ class RulesInForce:
         sql = f"SELECT min(id) FROM rules WHERE body NOT NULL AND {_IN_FORCE} GROUP BY family"
         return self._ids(sql, Span())
 
-    def reading_devices(self) -> list[int]:
+    def reading_devices(self, kinds: list[str]) -> list[int]:
         """Finds one of each family that may read a device by its name."""
         sql = f"""SELECT (SELECT id FROM rules INDEXED BY rules_by_family WHERE {_IN_FORCE}
                           AND (kind, device, family) = (found.kind, found.device, found.family))
             FROM (SELECT DISTINCT kind, device, family FROM rules INDEXED BY rules_reading_devices
-                  WHERE reads_device) found"""
-        return [rule for rule in self._ids(sql, Span()) if rule]
+                  WHERE reads_device AND kind {_AMONG}) found"""
+        return [rule for rule in self._ids(sql, Span(), json.dumps(kinds)) if rule]
 
     def families(self, kinds: list[str], device: str, most: int) -> dict[FamilyKey, list[int]]:
         """Finds the families that name a device, each with its first few rules."""

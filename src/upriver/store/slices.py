@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import repeat
+from itertools import pairwise, repeat
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import parquet
 from upriver.store.blobs import Blobs
-from upriver.store.columns import SLICES
+from upriver.store.columns import SLICES, TOMBSTONES
 from upriver.store.database import StoreDatabase, insert_sql
 from upriver.store.row_group_cache import RowGroupCache
 from upriver.store.tail import Tombstone
@@ -86,11 +86,9 @@ class ChunkSlices:
             self.cache.mark_finished(chunk_slice.place)
         if len(rows) and rows.from_commit[0] == UNNUMBERED:
             rows = rows.replace(from_commit=chunk_slice.from_commit)
-        sql = """SELECT commit_id, start, stop, stream, position FROM cuts
-                 WHERE piece = ? AND stop > ? AND start < ? ORDER BY 1"""
-        for tombstone in self._database.rows(sql, chunk_slice.id, *span):
-            rows = Tombstone(*tombstone).apply(rows)
-        return rows
+        sql = f"SELECT {TOMBSTONES} FROM cuts WHERE piece = ? AND stop > ? AND start < ?"
+        cuts = self._database.rows(sql, chunk_slice.id, *span)
+        return _ended(rows, cuts, {chunk_slice.id: (0, len(rows))})
 
     def notes(self, slices: Sequence[ChunkSlice]) -> list[tuple[int, ...]]:
         """Returns, for each slice, the distinct notes of the row group that holds it."""
@@ -102,15 +100,21 @@ class ChunkSlices:
             known.update(zip(((blob, group) for group in groups), found, strict=True))
         return [known[chunk_slice.place] for chunk_slice in slices]
 
-    def bundled(self, slices: Sequence[ChunkSlice]) -> Bundle:
+    def bundled(self, slices: Sequence[ChunkSlice], *, keep_cached: bool = False) -> Bundle:
         """Reads the histories of many slices.
 
         A track's rows at one time stay in the slices' order.
         """
         counts = np.array([chunk_slice.rows for chunk_slice in slices])
         firsts = counts.cumsum() - counts
-        parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in self._read(slices))
+        groups = self._read(slices, keep_cached)
+        parts = ((rows, places_of(firsts[own], counts[own])) for own, rows in groups)
         rows = Rows.placed(parts, int(counts.sum()))
+        ids = [chunk_slice.id for chunk_slice in slices]
+        sql = f"SELECT {TOMBSTONES} FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
+        if cuts := self._database.rows(sql, json.dumps(ids)):
+            edges = pairwise([*firsts.tolist(), len(rows)])
+            rows = _ended(rows, cuts, dict(zip(ids, edges, strict=True)))
         return Bundle.of_runs(rows, np.array([chunk_slice.track for chunk_slice in slices]), counts)
 
     def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
@@ -142,27 +146,22 @@ class ChunkSlices:
     def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
         return parquet.encode(groups)
 
-    def _read(self, slices: Sequence[ChunkSlice]) -> Iterator[tuple[list[int], Rows]]:
+    def _read(
+        self, slices: Sequence[ChunkSlice], keep_cached: bool
+    ) -> Iterator[tuple[list[int], Rows]]:
         """Yields, for each row group, which slices it read and their rows end to end."""
-        sql = "SELECT piece FROM cuts WHERE piece IN (SELECT value FROM json_each(?))"
-        ids = json.dumps([chunk_slice.id for chunk_slice in slices])
-        tombstoned = {number for (number,) in self._database.rows(sql, ids)}
         groups = defaultdict[tuple[int, int], list[int]](list)
         for index, chunk_slice in enumerate(slices):
             groups[chunk_slice.place].append(index)
         for key, indices in groups.items():
-            if untouched := [index for index in indices if slices[index].id not in tombstoned]:
-                yield untouched, self._read_untouched([slices[index] for index in untouched])
-            yield from (
-                ([n], self.history(slices[n])) for n in indices if slices[n].id in tombstoned
-            )
+            yield indices, self._read_together([slices[index] for index in indices])
             # A merge goes through the tracks in order, and does not come back.
             last = slices[indices[-1]]
-            if last.first_row + last.rows == len(self._group(last).rows):
+            if not keep_cached and last.first_row + last.rows == len(self._group(last).rows):
                 self.cache.drop(key)
 
-    def _read_untouched(self, slices: list[ChunkSlice]) -> Rows:
-        """Reads slices of one row group that have no tombstones, end to end."""
+    def _read_together(self, slices: list[ChunkSlice]) -> Rows:
+        """Reads slices of one row group end to end, without their tombstones."""
         firsts, counts = np.array(
             [(chunk_slice.first_row, chunk_slice.rows) for chunk_slice in slices]
         ).T
@@ -193,6 +192,20 @@ class ChunkSlices:
         except parquet.FAULTS as error:
             self._blobs.get(blob)  # It says best what is wrong, if the bytes have changed.
             raise self._blobs.damaged(blob, str(error).strip()) from error
+
+
+def _ended(rows: Rows, cuts: list[tuple[Any, ...]], places: dict[int, tuple[int, int]]) -> Rows:
+    """Applies rows of the table of tombstones. `places` has where each slice lies in the rows."""
+    if not cuts:
+        return rows
+    to_commit = rows.to_commit.copy()
+    for chunk_slice, *fields in cuts:
+        tombstone, (begin, end) = Tombstone(*fields), places[chunk_slice]
+        first, last = rows.time[begin:end].searchsorted(tombstone[1:3]).tolist()
+        part = to_commit[begin + first : begin + last]
+        selected = tombstone.selects(rows, begin + first, begin + last)
+        np.minimum(part, tombstone.commit, out=part, where=selected)
+    return rows.replace(to_commit=to_commit)
 
 
 def _catalog_rows(

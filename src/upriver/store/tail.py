@@ -4,6 +4,7 @@ A commit of a few rows to many tracks then writes a page or two, rather than a c
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from upriver.store.database import StoreDatabase
 from upriver.store.notes import decode_note, encode_note
 
 MOST_PARTS = 16  # A part of one row takes as much memory as dozens of rows do.
+MANY_TRACKS = 32  # From here on, they are quicker to handle together.
 LONG_TRACK = 2**12  # rows; a track with this many is not copied into a bundle
 _NUMERIC = [name for name in COLUMNS if name not in ("text", "from_commit", "to_commit")]
 _REPEATING = [name for name in _NUMERIC if name not in ("time", "value")]
@@ -31,16 +33,20 @@ class Tombstone(NamedTuple):
     stream: int | None
     position: int
 
+    def selects(self, rows: Rows, first: int, last: int) -> Column | bool:
+        """Tells which it withdraws, of some rows that lie in its range."""
+        if self.stream is None:
+            return True
+        is_of_stream: Column = rows.stream[first:last] == self.stream
+        return is_of_stream & (rows.position[first:last] >= self.position)
+
     def apply(self, rows: Rows) -> Rows:
         """Returns the rows with those that it withdraws ended.
 
         They are in time order, and older than it.
         """
         first, last = rows.time.searchsorted((self.start, self.stop))
-        hit = rows.to_commit[first:last] == END
-        if self.stream is not None:
-            hit &= rows.stream[first:last] == self.stream
-            hit &= rows.position[first:last] >= self.position
+        hit = (rows.to_commit[first:last] == END) & self.selects(rows, first, last)
         if not hit.any():
             return rows
         to_commit = rows.to_commit.copy()
@@ -92,6 +98,37 @@ class _LevelRows:
     def rewrite(self, track: int, rows: Rows) -> None:
         self._separate[track] = [rows]
 
+    def of_tracks(self, tracks: Column) -> Bundle:
+        self._bundle_again(wanted := self._separate.keys() & tracks.tolist())
+        separate = [
+            Bundle.of_one(track, self.history(track)) for track in wanted & self._separate.keys()
+        ]
+        bundled = tracks[~np.isin(tracks, [*self._separate])]
+        parts = [bundle.only(np.isin(bundle.tracks, bundled)) for bundle in self._bundles]
+        return Bundle.merged([part for part in (*parts, *separate) if len(part)])
+
+    def withdraw_each(
+        self, tracks: Column, starts: Column, stops: Column, commit: int
+    ) -> list[int]:
+        """Ends the earlier commits' rows in each track's range. Returns the tracks that had any."""
+        self._bundle_again(self._separate.keys() & tracks.tolist())
+        found = set[int]()
+
+        def ended(bundle: Bundle) -> Bundle:
+            own = np.minimum(tracks.searchsorted(bundle.tracks), len(tracks) - 1)
+            firsts = np.where(tracks[own] == bundle.tracks, starts[own], END)
+            hit = ~bundle.before(firsts) & bundle.before(stops[own])
+            hit &= (bundle.rows.to_commit == END) & (bundle.rows.from_commit < commit)
+            if not hit.any():
+                return bundle
+            found.update(bundle.tracks[bundle.count_each(hit) > 0].tolist())
+            return bundle.replace(to_commit=np.where(hit, commit, bundle.rows.to_commit))
+
+        self._bundles = [*map(ended, self._bundles)]
+        for track in self._separate.keys() & tracks.tolist():
+            self.rewrite(track, ended(Bundle.of_one(track, self.history(track))).rows)
+        return sorted(found)
+
     def everything(self) -> list[Bundle]:
         """Returns all rows, with no track in two bundles.
 
@@ -100,6 +137,15 @@ class _LevelRows:
         separate = [Bundle.of_one(track, self.history(track)) for track in sorted(self._separate)]
         short = [self._bundled(), *(bundle for bundle in separate if len(bundle) < LONG_TRACK)]
         return [Bundle.merged(short), *(bundle for bundle in separate if len(bundle) >= LONG_TRACK)]
+
+    def _bundle_again(self, tracks: Collection[int]) -> None:
+        """Puts separate tracks back into a bundle, if there are enough to repay that."""
+        if len(short := [n for n in tracks if len(self.history(n)) < LONG_TRACK]) >= MANY_TRACKS:
+            parts = [Bundle.of_one(track, self._separate.pop(track)[0]) for track in short]
+            self._bundles = [
+                *(bundle.without(short) for bundle in self._bundles),
+                Bundle.merged(parts),
+            ]
 
     def _bundled(self) -> Bundle:
         return Bundle.merged(self._bundles).without([*self._separate])
@@ -143,7 +189,18 @@ class Tail:
             for bundle in [Bundle.merged(bundles)] if len(bundles) > MOST_PARTS else bundles:
                 self._levels[level].add(bundle)
                 self.rows += len(bundle)
-        for level, track, tombstone in (found for _, tombstones in loaded for found in tombstones):
+        for _, tombstones in loaded:
+            for level in LEVELS:
+                self._replay(level, [found[1:] for found in tombstones if found[0] == level])
+
+    def _replay(self, level: Level, tombstones: list[tuple[int, Tombstone]]) -> None:
+        """Applies the tombstones that another connection made in one commit."""
+        whole = {track: (t.start, t.stop) for track, t in tombstones if t.stream is None}
+        if len(whole) == len(tombstones) >= MANY_TRACKS:
+            columns = np.array([(track, *whole[track]) for track in sorted(whole)]).T
+            self._levels[level].withdraw_each(*columns, commit=tombstones[0][1].commit)
+            return
+        for track, tombstone in tombstones:
             rows = self.history(level, track)
             # The rows of that commit and later ones were not there to be withdrawn.
             earlier = rows.from_commit < tombstone.commit
@@ -161,6 +218,24 @@ class Tail:
             self._tombstones.append((level, track, tombstone))
             if (before.from_commit[after.to_commit != before.to_commit] == tombstone.commit).any():
                 self._added_and_withdrawn[level].add(track)
+
+    def withdraw_each(
+        self, level: Level, tracks: Column, starts: Column, stops: Column, commit: int
+    ) -> None:
+        """Ends the earlier commits' rows in a range of each track, given in rising order."""
+        if len(tracks):
+            hit = self._levels[level].withdraw_each(tracks, starts, stops, commit)
+            own = tracks.searchsorted(hit)
+            self._tombstones += [
+                (level, track, Tombstone(commit, start, stop, None, 0))
+                for track, start, stop in zip(
+                    hit, starts[own].tolist(), stops[own].tolist(), strict=True
+                )
+            ]
+
+    def of_tracks(self, level: Level, tracks: Column) -> Bundle:
+        """Returns the rows of many tracks, withdrawn ones included."""
+        return self._levels[level].of_tracks(tracks)
 
     def history(self, level: Level, track: int) -> Rows:
         """Returns a track's rows in time order, withdrawn ones included."""

@@ -65,7 +65,7 @@ class Check(Step):
 
     def apply(self, scope: Scope) -> Selection:
         samples, label = scope.samples, self.label
-        found = [self._exceptions(scope, block) for block in self._blocks(scope.rows)]
+        found = [self._exceptions(scope, block) for block in self._blocks(scope)]
         rows, flags = map(np.concatenate, zip(*found, strict=True))
         if samples.text is not None:
             flags[np.not_equal(samples.text[rows], np.array(None))] = Flag.NOT_EVALUATED
@@ -81,22 +81,29 @@ class Check(Step):
         samples.add_reason(flagged, label, ReasonKind.CHECK)
         return flagged
 
-    def _blocks(self, rows: slice) -> list[slice]:
+    def _blocks(self, scope: Scope) -> list[slice]:
         """Divides rows into blocks that fit the processor's cache, which halves the time."""
-        if self.look_back.time >= END:
+        rows = scope.rows
+        if self.look_back.time >= END or scope.tracks:
             return [rows]
         starts = range(rows.start, rows.stop, _BLOCK_ROWS)
         return [slice(start, min(start + _BLOCK_ROWS, rows.stop)) for start in starts]
 
     def _exceptions(self, scope: Scope, block: slice) -> tuple[Indices, Flags]:
         """Returns the rows of a block that are not good, and their flags."""
+        flags = self._judged(scope, block)
+        flags[np.isnan(scope.samples.value[block])] = Flag.MISSING
+        rows = np.flatnonzero(flags != Flag.GOOD.value)
+        return rows + block.start, flags[rows]
+
+    def _judged(self, scope: Scope, block: slice) -> Flags:
         samples, back, ahead = scope.samples, self.look_back, self.look_ahead
+        if scope.tracks:
+            judge = partial(type(self).judge, inputs={})
+            return scope.by_track(self, judge, samples.time, samples.value)
         span = Span(int(samples.time[block.start]), int(samples.time[block.stop - 1]) + 1)
         near = samples.rows_in(span.widen(back.time, ahead.time))
         context = replace(scope, rows=slice(max(near.start - back.rows, 0), near.stop + ahead.rows))
         inputs = {reference.channel: context.operand(reference) for reference in self.references}
         flags = self.judge(samples.time[context.rows], samples.value[context.rows], inputs)
-        flags = flags[block.start - context.rows.start : block.stop - context.rows.start]
-        flags[np.isnan(samples.value[block])] = Flag.MISSING
-        rows = np.flatnonzero(flags != Flag.GOOD.value)
-        return rows + block.start, flags[rows]
+        return flags[block.start - context.rows.start : block.stop - context.rows.start]
