@@ -7,7 +7,7 @@ from upriver.api.status.components import exclusively
 from upriver.engine import upkeep
 from upriver.engine.advice import refusals
 from upriver.engine.change import Change
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import STORE, PathName
 from upriver.engine.processing import LocalExecutor
 from upriver.engine.products import PRODUCT_MAKERS
@@ -49,6 +49,7 @@ def run(
     return change
 
 
+@repeatable
 def _derive(
     engine: Engine,
     device: str | None,

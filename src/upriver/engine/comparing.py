@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +82,30 @@ class Effect:
             sorted((Counter(self.flag_transitions) + Counter(moves)).items())
         )
 
+    def count_in(self, other: "Effect", sign: int) -> None:
+        """Adds the counts of some other rows, or with a sign of -1 takes them away."""
+        for name in (each.name for each in fields(self) if each.type is int):
+            setattr(self, name, getattr(self, name) + sign * getattr(other, name))
+        moves = Counter(self.flag_transitions)
+        moves.update({move: sign * count for move, count in other.flag_transitions.items()})
+        self.flag_transitions = dict(sorted((+moves).items()))
+        if sign > 0 and abs(other.largest_change or 0) > abs(self.largest_change or 0):
+            self.largest_change = other.largest_change
+            self.largest_change_at = other.largest_change_at
+
+
+def with_part_replaced(whole: list[Effect], old: list[Effect], new: list[Effect]) -> list[Effect]:
+    """Returns a change's effects, given what they were and now are in some of its ranges."""
+    found: dict[tuple[str, str], Effect] = {}
+    for sign, part in ((1, whole), (-1, old), (1, new)):
+        for effect in part:
+            series = effect.device, effect.channel
+            found.setdefault(series, Effect(*series)).count_in(effect, sign)
+    for effect in found.values():
+        if not effect.values_changed:
+            effect.largest_change = effect.largest_change_at = None
+    return [e for e in found.values() if e.rows_changed or e.rows_added or e.rows_removed]
+
 
 def changed_rows(
     store: Store,
@@ -114,6 +138,8 @@ def changed_rows(
                 span = parts[0].hull(parts[-1])
                 was = levels.read(store, earlier, "corrected", span, before)
                 now = levels.read(store, number, "corrected", span, after)
+                if len(parts) > 1:
+                    was, now = was.only(parts), now.only(parts)
                 if len((rows := differences(was, now)).time):
                     yield store.catalog.track(number), rows
 

@@ -2,18 +2,22 @@
 
 import getpass
 import os
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from upriver.engine import folder
 from upriver.engine.folder import PathName
 from upriver.engine.snapshot import Snapshot
-from upriver.model.errors import StoreError
+from upriver.model.commits import TICK
+from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
 from upriver.store import Store
 from upriver.store.citations import Citations
+from upriver.store.staging import Attempt
 from upriver.store.tokens import Tokens
 
 if TYPE_CHECKING:
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
     from upriver.engine.transaction import Transaction
 
 T = TypeVar("T")
+
+P = ParamSpec("P")
 
 
 class Engine:
@@ -36,6 +42,7 @@ class Engine:
         self.moves_to_storage = True  # after each change; a service does that on its own schedule
         self.row_limit: int | None = None  # of an answer that cannot be given in parts
         self.previewed: PreviewToken | None = None  # what the next change must match
+        self._attempt = Attempt()
         self._store = Store(self.path / folder.STORE)
         # These belong to no commit and change no value, so they need no transaction.
         self.bookmarks = self._store.bookmarks
@@ -88,29 +95,64 @@ class Engine:
             store.slices.cache.release()
 
     def transaction(
-        self, action: str, change: "Change | None" = None, *, author: str | None = None
+        self,
+        action: str,
+        change: "Change | None" = None,
+        *,
+        author: str | None = None,
+        exclusive: bool = False,
     ) -> AbstractContextManager["Transaction"]:
-        """Makes one commit, after waiting for any other writer. `change` is told what it did."""
-        # Imported here so that a command that only reads does not load the code that derives.
-        from upriver.engine.transaction import begin
+        """Makes one commit. `change` is told what it did.
 
-        return begin(self._store, action, author or self.author, change, self.progress)
+        It is computed on a draft, while others go on writing. If they change what it rests on, it
+        raises ConcurrentChangeError; see `repeating`. An `exclusive` one holds the write lock
+        throughout, as ticks do, so it should be brief.
+        """
+        return self._begin(action, author or self.author, change, None, exclusive)
 
     @contextmanager
-    def changing(self, action: str, change: "Change") -> Iterator["Transaction"]:
+    def changing(
+        self, action: str, change: "Change", *, exclusive: bool = False
+    ) -> Iterator["Transaction"]:
         """Makes a transaction that a user asked for.
 
         It must match `previewed`, if that is set. What is then due moves to storage.
         """
-        from upriver.engine.transaction import begin
-
-        with begin(self._store, action, self.author, change, self.progress, self.previewed) as tx:
-            yield tx
+        with self._begin(action, self.author, change, self.previewed, exclusive) as transaction:
+            yield transaction
         if self.moves_to_storage and not change.dry_run:
             try:
                 self.move_to_storage()
             except StoreError as error:
                 change.warnings.append(f"new data stays on this disk for now: {error}")
+
+    def repeating(self, make_commit: Callable[[], T]) -> T:
+        """Calls a function that makes one commit, and again whenever another change spoils it."""
+        outer, self._attempt = self._attempt, (attempt := Attempt())
+        try:
+            while True:
+                began = time.monotonic()
+                with suppress(ConcurrentChangeError):
+                    return make_commit()
+                attempt.spoilt, attempt.last_took = attempt.spoilt + 1, time.monotonic() - began
+        finally:
+            self._attempt = outer
+
+    def _begin(
+        self,
+        action: str,
+        author: str,
+        change: "Change | None",
+        previewed: "PreviewToken | None",
+        exclusive: bool,
+    ) -> AbstractContextManager["Transaction"]:
+        # Imported here so that a command that only reads does not load the code that derives.
+        from upriver.engine import committing
+
+        about = self._store, action, author, change, self.progress, previewed
+        if exclusive or action == TICK or self._attempt.is_last:
+            return committing.under_lock(*about)
+        return committing.on_draft(*about, self._attempt)
 
     def feed(self) -> "Feed":
         """Returns a reader of what commits changed, for publishers. Use it inside snapshots."""
@@ -124,13 +166,20 @@ class Engine:
             raise self._store.database.write_protected()
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether it waits for another writer. Any thread may ask."""
-        return self._store.database.is_waiting
+    def waiting_since(self) -> int | None:
+        """When it began to wait for another writer, if it is waiting. Any thread may ask."""
+        return self._store.database.waiting_since
 
-    def flush_if_due(self) -> None:
-        """Writes the rows of recent ticks to a chunk, if there are enough of them."""
-        self._store.flush_if_due()
+    def flush_if_due(self, *, merges: bool = True) -> bool:
+        """Writes the rows of recent ticks to a chunk if there are enough, and tells if it did.
+
+        Without `merges`, it is for the caller to call `merge_if_due` after that.
+        """
+        return self._store.flush_if_due(merges=merges)
+
+    def merge_if_due(self) -> None:
+        """Merges small chunks, if there are many."""
+        self._store.merge_if_due()
 
     def compact(self) -> None:
         """Merges all small chunks now. No answer changes."""
@@ -139,6 +188,18 @@ class Engine:
     def move_to_storage(self) -> None:
         """Moves the blobs that are due to `[storage]`, if the workspace has any."""
         self._store.move_to_storage(self.progress)
+
+
+def repeatable(
+    function: Callable[Concatenate[Engine, P], T],
+) -> Callable[Concatenate[Engine, P], T]:
+    """Makes a function start over whenever another change spoils the one commit that it makes."""
+
+    @wraps(function)
+    def repeated(engine: Engine, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return engine.repeating(lambda: function(engine, *arguments, **keywords))
+
+    return repeated
 
 
 def _login() -> str:

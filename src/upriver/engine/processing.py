@@ -1,6 +1,6 @@
 """One run: decode what is new or reads differently now, then derive what that touches."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from upriver.engine.comparing import Effect, changed_rows, effects
@@ -38,6 +38,7 @@ class Processing:
     unreadable: dict[int, ErrorDetails] = field(default_factory=dict)
     # The streams that had readings and were read again under other rules.
     reread: list[int] = field(default_factory=list)
+    restarted: set[int] = field(default_factory=set)  # all that were read from their start
 
     def refuse_losses(self) -> None:
         """Raises if records that had been read can no longer be."""
@@ -98,10 +99,10 @@ def process(
 
     run, executor = Processing(store, commit, rulebook, progress), executor or LocalExecutor()
     decoded, lineage = run.decoded, run.lineage
-    misread = _streams_read_differently(store, before, rulebook, changed).union(restart)
+    misread = streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(is_current) if pending else []
 
-    were_read = _last_records_read(store, misread)
+    were_read = last_records_read(store, misread)
     run.reread = sorted(were_read) if changed else []
     executor.decode(run, sorted({*waiting, *misread}), misread)
     supplied = supply_headers(store, commit) if waiting else {}
@@ -110,7 +111,8 @@ def process(
         run.notices += supplied.values()
         executor.decode(run, sorted(supplied), supplied)
     mark_codes(store, commit.id, decoded.dirty, decoded.codes)
-    run.unreadable = _no_longer_read(store, before, rulebook, were_read)
+    run.restarted = {*misread, *supplied}
+    run.unreadable = no_longer_read(store, before, rulebook, were_read)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}
     devices.update(again or (), selected_devices(store, changed))
@@ -124,13 +126,13 @@ def process(
     return run
 
 
-def _last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
+def last_records_read(store: Store, streams: Iterable[int]) -> dict[int, int]:
     """Returns the last record that was read, for those of the streams that have readings."""
     decodings = filter(None, map(store.catalog.decoding, streams))
     return {d.stream: read_through(d) for d in decodings if store.catalog.extents_from(d.stream)}
 
 
-def _no_longer_read(
+def no_longer_read(
     store: Store, before: Rulebook, after: Rulebook, were_read: dict[int, int]
 ) -> dict[int, ErrorDetails]:
     """Tells why any of these streams now stops earlier, unless records were left out on purpose."""
@@ -170,9 +172,14 @@ def selected_devices(store: Store, rules: Iterable[Rule]) -> set[str]:
     return devices
 
 
-def _streams_read_differently(
-    store: Store, before: Rulebook, after: Rulebook, changed: list[Rule]
+def streams_read_differently(
+    store: Store,
+    before: Rulebook,
+    after: Rulebook,
+    changed: list[Rule],
+    skip: Set[int] = frozenset(),
 ) -> set[int]:
+    """Returns the streams that read another way under changed rules, except those to `skip`."""
     streams: set[int] = set()
     for rule in (rule for rule in changed if isinstance(rule, FileRule | DeviceRule)):
         if rule.records:
@@ -180,7 +187,7 @@ def _streams_read_differently(
         else:
             streams.update(s.id for s in store.journal.streams() if rule.selects_device(s.device))
     misread = set()
-    for stream in map(store.journal.stream, streams):
+    for stream in map(store.journal.stream, streams - skip):
         if decoding := store.catalog.decoding(stream.id):
             state = StreamState(**decoding.progress)
             written, zoned = Span(*state.written or ALWAYS), state.needs_zone or decoding.error
@@ -195,4 +202,4 @@ def _streams_read_differently(
         for row in store.catalog.extents_of_device(device):
             if any(rename.span.overlaps(row.span) for rename in different):
                 misread.add(row.stream)
-    return misread
+    return misread - skip

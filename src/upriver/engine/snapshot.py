@@ -82,7 +82,7 @@ class Snapshot:
         if isinstance(as_of, int) or (isinstance(as_of, str) and as_of.strip().isdecimal()):
             return Snapshot(self._store, int(as_of) and history.existing(int(as_of)))
         time = times.parse_time(as_of, zone, end_of_day=True)
-        return Snapshot(self._store, history.commit_at(time))
+        return Snapshot(self._store, self._store.commit_at(time))
 
     def commit(self, number: int) -> Commit:
         """Returns a commit by its number."""

@@ -23,7 +23,7 @@ class EngineThread:
     @property
     def is_waiting(self) -> bool:
         """Whether the present call waits for another writer."""
-        return self._engine is not None and self._engine.is_waiting
+        return self._engine is not None and self._engine.waiting_since is not None
 
     async def call(self, function: Callable[[Engine], T]) -> T:
         """Runs a function on the thread, after the calls before it."""

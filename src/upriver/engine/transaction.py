@@ -14,9 +14,8 @@ from upriver.engine.advice import refusals
 from upriver.engine.change import Change
 from upriver.engine.decoding import retry
 from upriver.engine.intake import TrialIntake
-from upriver.engine.lineage import describe_run
+from upriver.engine.lineage import Lineage, describe_run
 from upriver.engine.moves import Move, find_moves, move_warnings
-from upriver.engine.previews import PreviewToken
 from upriver.engine.processing import LocalExecutor, Processing, process
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.rulebook import Rulebook, StreamRules
@@ -38,38 +37,8 @@ _RULE_WARNINGS = Hooks[
 ](registries.RULE_WARNINGS)
 
 
-@contextmanager
-def begin(
-    store: Store,
-    action: str,
-    author: str,
-    change: Change | None = None,
-    progress: Progress = silent,
-    previewed: PreviewToken | None = None,
-) -> Iterator["Transaction"]:
-    """Opens a transaction, and commits it at the end of the block.
-
-    Nothing is kept after an exception, on a dry run, or if it was given no `summary`.
-    """
-    change = change or Change()
-    with store.committing(action, author, keep=not change.dry_run) as commit:
-        transaction = Transaction(store, commit, change, progress)
-        if previewed:
-            previewed.check_rules(transaction)
-        yield transaction
-        if commit.summary:
-            transaction._finish()
-        if previewed:
-            previewed.check_outcome(transaction)
-        if change.dry_run:
-            change.preview = str(PreviewToken.of(transaction))
-    change.summary = commit.summary
-    if commit.summary and not change.dry_run:
-        change.commit, change.run = commit.id, commit.run
-
-
 class Transaction(Snapshot):
-    """A commit in the making. It holds the one write lock, and reads its own writes.
+    """A commit in the making. It reads its own writes.
 
     No rule is committed without being validated and applied. Whichever of the two the caller has
     not asked for is done at the end.
@@ -82,6 +51,10 @@ class Transaction(Snapshot):
         self._commit, self._progress = commit, progress
         self._is_validated = self._is_derived = True  # of the rules written so far
         self._savepoints = 0
+        # What catching up with other writers needs to know.
+        self._restarted: set[int] = set()  # the streams that it decoded from their start
+        self._lineage: Lineage | None = None
+        self._tells_effects = False
 
     @property
     def id(self) -> int:
@@ -229,6 +202,8 @@ class Transaction(Snapshot):
             executor=executor,
         )
         self.rules, self._is_derived = done.rulebook, True
+        self._restarted |= done.restarted
+        self._lineage = done.lineage if self._commit.run == done.lineage.id else self._lineage
         self.moves = find_moves(done)
         self.change.warnings += move_warnings(done, self.moves)
         if self.written_rules():
@@ -259,7 +234,7 @@ class Transaction(Snapshot):
         change.warnings += self._warnings_about(written if check_names else ())
         change.warnings += refusals(self, done.decoded.readings)
         self._progress("Comparing", 0, 0)
-        change.effects = executor.effects(done)
+        change.effects, self._tells_effects = executor.effects(done), True
         change.events = [each for maker in PRODUCT_MAKERS for each in maker.effects(self, self.id)]
 
     def _finish(self) -> None:
@@ -303,10 +278,17 @@ class Transaction(Snapshot):
                     on_cluster = ClusterExecutor(self._store, self._progress)
                     workers = stack.enter_context(closing(Cluster(str(serve["cluster"]))))
                     workers.require_workers()
-                    executor = stack.enter_context(on_cluster.within_commit(workers))
+                    executor = stack.enter_context(on_cluster.using(workers))
             except UpriverError as error:
                 self.change.warnings.append(f"the values were computed on this machine: {error}")
             yield executor
+
+    def _move_after(self, head: int) -> None:
+        """Becomes the commit after another one, and forgets what it has read."""
+        self._commit.id = head + 1
+        for name in [*vars(self)]:
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
 
     def _forget_rules(self) -> None:
         vars(self).pop("rules", None)

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from upriver.engine import comparing, levels
+from upriver.engine.committing import under_lock
 from upriver.engine.engine import Engine
 from upriver.engine.folder import SETTINGS, STORE, PathName, find
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.transaction import begin
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
@@ -67,7 +67,9 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
             with closing(
                 Store(Path(scratch, STORE), shared_storage=store.blobs.storage())
             ) as fresh:
-                with begin(fresh, "run", engine.author, progress=engine.progress) as transaction:
+                with under_lock(
+                    fresh, "run", engine.author, progress=engine.progress
+                ) as transaction:
                     transaction.derive()
                     transaction.summary = "from scratch"
                 with fresh.reading():

@@ -148,6 +148,16 @@ def nearest_or_all(name: str, known: Collection[str]) -> str:
     return nearest(name, known) or f"; there are {', '.join(known) or 'none'}"
 
 
+class ConcurrentChangeError(StoreError):
+    """Another change, made while this one was being computed, calls for computing it again."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "another change came in between, so nothing was changed; try again",
+            code="concurrent_change",
+        )
+
+
 class LostHistoryError(StoreError):
     """A read of the past needs a chunk of which a repair could rebuild only the present rows."""
 

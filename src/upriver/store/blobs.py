@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upriver.clients.connections import SETTINGS
-from upriver.model.errors import StoreError, UnavailableError
-from upriver.model.files import sync_folder, write_durably
+from upriver.model.errors import UnavailableError
+from upriver.model.files import make_folder, sync_folder, write_durably, write_whole
 from upriver.store.columns import BLOBS
 from upriver.store.damage import lost_history, remedy
 from upriver.store.database import StoreDatabase
+from upriver.store.staging import Staging
 from upriver.store.storage import OBJECTS, LostError, Storage, temporary_prefix
 from upriver.store.tiers import Tier
 
@@ -61,6 +62,8 @@ class Blobs:
         self._database = database
         self.folder = database.path.parent
         self.files_changed = False
+        self.staging: Staging | None = None  # where new files go while a draft is being written
+        self.staged: dict[int, Path] = {}  # the files that are there, by blob
         self._storage, self._is_scratch_copy = shared_storage, shared_storage is not None
         self._stamp: tuple[int, int] | None = None
         self._written = 0
@@ -122,8 +125,30 @@ class Blobs:
                     return self.add_moved(about._replace(tier=0, object=name, first_byte=0))
             self._written = 0
         blob = self._database.insert("blobs", _WITH_DATA, (None, *about[1:], None))
-        self._write(self.folder / place_of(kind, blob), data)
+        if self.staging:
+            self.staged[blob] = self.staging.new_path()
+            with self._writing_files():
+                write_whole(self.staged[blob], data, sync=self.staging.is_kept)
+        else:
+            self._write(self.folder / place_of(kind, blob), data)
         return blob
+
+    def place_staged(self) -> None:
+        """Moves a draft's files to their places, durably. The write lock must be held."""
+        staged, self.staged, folders = self.staged, {}, set[Path]()
+        with self._writing_files():
+            for blob, path in staged.items():
+                if place := self._file(blob):
+                    self.files_changed = True
+                    make_folder(place.parent)
+                    path.replace(place)
+                    folders.add(place.parent)
+            for folder in folders:
+                sync_folder(folder)
+
+    def forget(self) -> None:
+        """Forgets the files of a transaction that was not kept."""
+        self.staged, self._written = {}, 0
 
     def restore(self, blob: Blob, data: bytes) -> bool:
         """Restores a lost blob from a copy, if the checksum matches.
@@ -178,7 +203,9 @@ class Blobs:
                 return self.storage_to_read().fetch(name)[first : first + size]
             except LostError as error:
                 raise LostError(f"{error}. {self._remedy_in_storage(blob)}") from None
-        return self.folder / place_of(kind, blob) if data is None else bytes(data)
+        if data is not None:
+            return bytes(data)
+        return self.staged.get(blob) or self.folder / place_of(kind, blob)
 
     def cached_file(self, blob: int) -> Path | None:
         """Returns the cache's file of a large moved blob.
@@ -285,16 +312,16 @@ class Blobs:
         return bool(latest) and not any(map(storage.has, latest))
 
     def _write(self, path: Path, data: bytes) -> None:
-        try:
-            if not path.parent.is_dir():
-                path.parent.mkdir()
-                sync_folder(self.folder)
+        with self._writing_files():
+            make_folder(path.parent)
             write_durably(path, data)
+
+    @contextmanager
+    def _writing_files(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
-            raise StoreError(
-                f"cannot write to {self.folder} ({error.strerror}); nothing was changed. "
-                "Free some space and repeat the command"
-            ) from error
+            raise self._database.cannot_write(error.strerror) from error
 
     def _file(self, blob: int) -> Path | None:
         kind = self._database.one(f"SELECT kind FROM blobs WHERE id = ? AND {_IN_FILE}", blob)

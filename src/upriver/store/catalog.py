@@ -35,8 +35,10 @@ class Catalog:
         """Returns a track's id, and creates the track if it is new."""
         if track not in self._ids:
             sql = "SELECT id FROM tracks WHERE device = ? AND channel = ? AND source = ?"
-            known = self._database.one(sql, *track)
-            self._ids[track] = known or self._database.insert("tracks", TRACKS, (None, *track))
+            if not (number := self._database.one(sql, *track)):
+                number = self._database.next_id("tracks")
+                self._database.insert("tracks", TRACKS, (number, *track))
+            self._ids[track] = number
         return self._ids[track]
 
     def track_ids(self, tracks: list[Track]) -> list[int]:

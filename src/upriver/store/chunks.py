@@ -1,6 +1,7 @@
 """Readings and values with their history. Rows are added and withdrawn, never changed."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,6 +20,16 @@ from upriver.store.tail import Tail, Tombstone
 CHUNK_ROWS = 2**20
 
 
+@dataclass
+class DraftedRows:
+    """What a draft of a commit has done to rows, so that it can be done to a later snapshot."""
+
+    commit: int
+    tombstones: list[tuple[Level, int, Tombstone]] = field(default_factory=list)  # with the track
+    copies: set[int] = field(default_factory=set)  # its chunks of earlier commits' rows
+    has_chunks: bool = False
+
+
 class Chunks:
     """The rows of every track, in Parquet chunks and in the tail."""
 
@@ -27,6 +38,7 @@ class Chunks:
         self.slices = slices
         self._tail = Tail(database)
         self.is_tail_stale = False  # Other connections may have added to it.
+        self.drafted: DraftedRows | None = None  # while a draft is being written
 
     @property
     def tail(self) -> Tail:
@@ -61,11 +73,21 @@ class Chunks:
         *,
         stream: int | None = None,
         position: int = 0,
+        only_in: Collection[int] | None = None,
     ) -> None:
-        """Ends the rows in a range: all, or those that one stream gave from a position on."""
+        """Ends the rows in a range: all, or those that one stream gave from a position on.
+
+        With `only_in`, it looks at the tail and at those slices alone.
+        """
         tombstone = Tombstone(commit, *span, stream, position)
+        if self.drafted:
+            self.drafted.tombstones.append((level, track, tombstone))
         self.tail.withdraw(level, track, tombstone)
+        if only_in is not None and not only_in:
+            return
         for chunk_slice in self.slices.visible(level, track, span, None):
+            if only_in and chunk_slice.id not in only_in:
+                continue
             live = 0
             if stream is not None or chunk_slice.span.clip(span) != chunk_slice.span:
                 rows = self.slices.history(chunk_slice, span)
@@ -196,7 +218,23 @@ class Chunks:
     def empty_tail(self) -> None:
         """Writes the tail's rows to chunks."""
         for level, bundles in self.tail.take().items():
-            self.slices.write(level, bundles)
+            if self.drafted:
+                self._write_drafted(self.drafted, level, bundles)
+            else:
+                self.slices.write(level, bundles)
+
+    def _write_drafted(self, drafted: DraftedRows, level: Level, bundles: list[Bundle]) -> None:
+        """Writes a draft's own rows apart from the others, which any writer may flush meanwhile."""
+        earlier = [bundle.where(bundle.rows.from_commit != drafted.commit) for bundle in bundles]
+        if blob := self.slices.write(level, earlier):
+            drafted.copies.add(blob)
+        own = [bundle.where(bundle.rows.from_commit == drafted.commit) for bundle in bundles]
+        self.slices.write(level, own, unnumbered=True)
+        drafted.has_chunks = True
+
+    def give_tail_to(self, other: "Chunks") -> None:
+        """Hands over the tail in memory, with the rows that no commit has saved."""
+        other._tail, self._tail = self._tail, Tail(self._database)
 
     def forget(self) -> None:
         """Clears what is cached after a rollback, since its blobs' ids will be used again."""

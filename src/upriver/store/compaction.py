@@ -14,35 +14,53 @@ MOST_MERGED = 32  # chunks in one merge
 MERGED_ROWS = FINAL_ROWS  # the least in a chunk that comes out, which is in memory whole
 
 
-def compact(
-    database: StoreDatabase, blobs: Blobs, slices: ChunkSlices, *, everything: bool
-) -> None:
-    """Merges crowded tiers; with `everything`, all chunks that are not final or have tombstones."""
+def due(database: StoreDatabase, *, everything: bool) -> Iterator[tuple[Level, list[int], bool]]:
+    """Yields the chunks of each merge, and whether its result is final.
 
-    def merge(level: Level, found: list[tuple[int]], *, final: bool) -> None:
-        for first in range(0, len(found), MOST_MERGED):
-            merged = [blob for (blob,) in found[first : first + MOST_MERGED]]
-            for blob in merged:
-                blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
-            held = [chunk_slice for blob in merged for chunk_slice in slices.in_chunk(blob)]
-            for some in _by_track(held):
-                slices.write(level, [slices.bundled(some)], final=final)
-            for blob in merged:
-                database.run("DELETE FROM pieces WHERE blob = ?", blob)
-                blobs.drop(blob)
+    Those are of crowded tiers; with `everything`, all that are not final or have tombstones.
+    Each merge should be done before the next is asked for, since it can crowd the next tier.
+    """
+
+    def chunks(sql: str, *bindings: object) -> list[int]:
+        with database.reading():
+            return [blob for (blob,) in database.rows(sql, *bindings)]
 
     for level in LEVELS:
         if everything:
             sql = """SELECT id FROM blobs WHERE kind = ?1 AND tier > 0
                      UNION SELECT blob FROM pieces JOIN cuts ON piece = id WHERE level = ?1
                      EXCEPT SELECT id FROM blobs WHERE lost NOT NULL"""
-            merge(level, database.rows(sql, level), final=True)
+            yield from ((level, some, True) for some in _in_groups(chunks(sql, level)))
             continue
         for tier in (Tier.TINY, Tier.SMALL, Tier.THIN):
             sql = "SELECT id FROM blobs WHERE kind = ? AND tier = ? AND lost IS NULL ORDER BY id"
             # The newest waits: the next tick reads each track's end, which is cheaper there.
-            if len(found := database.rows(sql, level, tier)[:-1]) >= MERGE_WHEN:
-                merge(level, found, final=tier == Tier.THIN)
+            if len(found := chunks(sql, level, tier)[:-1]) >= MERGE_WHEN:
+                yield from ((level, some, tier == Tier.THIN) for some in _in_groups(found))
+
+
+def merge(
+    database: StoreDatabase,
+    blobs: Blobs,
+    slices: ChunkSlices,
+    level: Level,
+    chunks: list[int],
+    final: bool,
+) -> None:
+    """Merges those of some chunks that no other writer has merged first."""
+    chunks = [blob for blob in chunks if blobs.select("id = ? AND lost IS NULL", blob)]
+    for blob in chunks:
+        blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
+    held = [chunk_slice for blob in chunks for chunk_slice in slices.in_chunk(blob)]
+    for some in _by_track(held):
+        slices.write(level, [slices.bundled(some)], final=final)
+    for blob in chunks:
+        database.run("DELETE FROM pieces WHERE blob = ?", blob)
+        blobs.drop(blob)
+
+
+def _in_groups(chunks: list[int]) -> Iterator[list[int]]:
+    return (chunks[first : first + MOST_MERGED] for first in range(0, len(chunks), MOST_MERGED))
 
 
 def _by_track(slices: list[ChunkSlice]) -> Iterator[list[ChunkSlice]]:

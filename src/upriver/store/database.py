@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from itertools import count
@@ -12,7 +12,8 @@ from typing import Any
 import apsw
 
 from upriver.model.errors import StoreError
-from upriver.store import locks, migrations
+from upriver.store import locks, migrations, staging
+from upriver.store.writer_note import Writer, WriterNote
 
 log = logging.getLogger(__name__)
 
@@ -40,14 +41,19 @@ class StoreDatabase:
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path
-        self.is_waiting = False  # for another writer; any thread may look
+        self.waiting_since: int | None = None  # for another writer; any thread may look
+        # While `connection` is a draft's: gives a table's first free number from some number on.
+        self.reserve: Callable[[str, int], int] | None = None
+        self._folder = None if str(path) == ":memory:" else path.parent
+        self._reserved: dict[str, int] | None = None  # by drafts, as of this write transaction
+        self.note = WriterNote(self._folder)
         self._locks, self._id = locks.Locks(), object()
         self._log_pages, self._longest_log = 0, _LONG_LOG_PAGES
         self._open(create=create)
 
     def _open(self, *, create: bool) -> None:
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
-        with self._translating_errors():
+        with self.translating_errors():
             self.connection = apsw.Connection(str(self.path), flags=flags)
             self.connection.set_busy_handler(self._wait_for_writer)
             self._refuse_newer_format()
@@ -98,6 +104,15 @@ class StoreDatabase:
         self.run(insert_sql(table, columns, replace), *values)
         return self.connection.last_insert_rowid()
 
+    def next_id(self, table: str) -> int:
+        """Returns the number for a new row of one of the tables whose numbers drafts reserve."""
+        wanted: int = (self.one(staging.RESERVED[table]) or 0) + 1
+        if self.reserve:
+            return self.reserve(table, wanted)
+        if self._reserved is None:
+            self._reserved = staging.reserved(self._folder) if self._folder else {}
+        return max(wanted, self._reserved.get(table, 0) + 1)
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Gives every read inside it one snapshot.
@@ -111,24 +126,39 @@ class StoreDatabase:
                 yield
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, action: str | None = None, author: str | None = None) -> Iterator[None]:
         """Opens a write transaction, after waiting for any other writer.
 
-        It commits durably, or on an exception changes nothing.
+        It commits durably, or on an exception changes nothing. Those who wait for it are told its
+        `action` and `author`.
         """
-        if self.connection.in_transaction:
-            raise StoreError("the workspace cannot be changed from inside a read or another change")
-        held = self._locks
+        self.require_no_transaction()
+        held, self._reserved = self._locks, None
         try:
             for polls in count():
                 if held.try_to_write(self._id):
                     break
                 self._wait_for_writer(polls)
             with self._transaction("BEGIN IMMEDIATE"):
+                self.note.begin(action, author)
                 yield
             self._keep_log_short()
         finally:
-            held.stop_writing(self._id)
+            try:
+                self.note.end()
+            finally:
+                held.stop_writing(self._id)
+
+    def require_no_transaction(self) -> None:
+        if self.connection.in_transaction:
+            raise StoreError("the workspace cannot be changed from inside a read or another change")
+
+    def writer(self) -> Writer | None:
+        """Tells who holds the write lock, if anyone does. Any thread may ask."""
+        if (process := self._locks.writing_process()) is None:
+            return None
+        noted = self.note.read()
+        return noted if noted.since else Writer(process or None)
 
     def joining_or_writing(self) -> AbstractContextManager[None]:
         """Makes some writes part of the open write transaction, or else opens one for them."""
@@ -147,6 +177,12 @@ class StoreDatabase:
             f"{self.path.parent} is write-protected, so nothing was changed; "
             "`upriver backup DIR` makes a copy that can be",
             code="read_only",
+        )
+
+    def cannot_write(self, cause: object) -> StoreError:
+        return StoreError(
+            f"cannot write to {self.path.parent} ({cause}); nothing was changed. "
+            "Free some space and repeat the command"
         )
 
     def readers_are_current(self, patience: float = 0) -> bool:
@@ -196,11 +232,11 @@ class StoreDatabase:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        with self._translating_errors():
+        with self.translating_errors():
             try:
                 self.run(begin)
             finally:
-                self.is_waiting = False
+                self.waiting_since = None
             try:
                 self._refuse_newer_format()
                 yield
@@ -210,7 +246,7 @@ class StoreDatabase:
                     self.run("ROLLBACK")
 
     def _wait_for_writer(self, polls: int) -> bool:
-        self.is_waiting = True
+        self.waiting_since = self.waiting_since or time.time_ns()
         if polls == _POLLS_BEFORE_NOTICE:
             log.warning("waiting for another process to finish writing")
         time.sleep(_POLL_SECONDS)
@@ -226,14 +262,11 @@ class StoreDatabase:
             )
 
     @contextmanager
-    def _translating_errors(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (apsw.FullError, apsw.IOError) as error:
-            raise StoreError(
-                f"cannot write to {self.path.parent} ({error}); nothing was changed. "
-                "Free some space and repeat the command"
-            ) from error
+            raise self.cannot_write(error) from error
         except (apsw.CorruptError, apsw.NotADBError) as error:
             raise StoreError(f"{self.path} is damaged ({error}); restore a backup") from error
         except apsw.ReadOnlyError as error:

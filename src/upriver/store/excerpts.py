@@ -1,4 +1,7 @@
-"""Parts of the catalog that go to another machine, and what comes back. Neither holds data."""
+"""Parts of the catalog that go to another machine, and what comes back.
+
+They hold no data, except for the few messages that have not been packed yet.
+"""
 
 import json
 from collections import defaultdict
@@ -51,7 +54,7 @@ EXCERPT_COLUMNS = {
 
 @dataclass
 class Excerpt:
-    """Enough of a store, whose tail is empty and whose messages are packed, for some work."""
+    """Enough of a store, whose tail is empty, for some work."""
 
     commit: int
     tables: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
@@ -89,7 +92,7 @@ class ExcerptBuilder:
         )
         batches = self._copy("batches", "stream = ? AND last > ?", stream, after)
         self._blobs.update(blob for _, blob, _ in segments)
-        self._blobs.update(blob for *_, blob, _ in batches)
+        self._blobs.update(blob for *_, blob, _ in batches if blob)
         for track, span in withdrawn:
             self._tracks.add(track)
             sql = f"""SELECT {SLICES} FROM pieces WHERE level = 'decoded' AND track = ?
@@ -187,9 +190,12 @@ class Additions:
             )
             slices[chunk_slice.id] = database.insert("pieces", SLICES, (None, *own[1:]))
         for number, tombstone in self.tombstones:
-            database.insert(
-                "cuts", TOMBSTONES, (slices.get(number, number), commit, *tombstone[1:])
-            )
+            chunk_slice_id = slices.get(number, number)
+            database.insert("cuts", TOMBSTONES, (chunk_slice_id, commit, *tombstone[1:]))
+            if drafted := store.chunks.drafted:
+                sql = "SELECT level, track FROM pieces WHERE id = ?"
+                [(level, track)] = database.rows(sql, chunk_slice_id)
+                drafted.tombstones.append((level, track, tombstone))
         # Two streams in different excerpts can each withdraw their rows of one slice.
         database.connection.executemany(
             """UPDATE pieces SET live_rows = live_rows - ?2,

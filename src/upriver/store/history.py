@@ -43,7 +43,7 @@ class History:
         return bool(self._database.one(sql, UPGRADE))
 
     def draft(self, action: str, author: str) -> Commit:
-        """Returns the next commit, which is not stored until `append`."""
+        """Returns the next commit, which is not stored, or dated for good, until `append`."""
         return Commit(self.head() + 1, self._next_time(), action, "", author)
 
     def _next_time(self) -> int:
@@ -63,6 +63,10 @@ class History:
         return latest + 1
 
     def append(self, commit: Commit) -> None:
+        """Dates a commit and stores it. It must be the transaction's last write."""
+        # First, so that a reader who finds no such note knows that this time is still to come.
+        self._database.note.announce_dating()
+        commit.time = self._next_time()
         alike = defaultdict[Span, list[int]](list)
         for track, spans in commit.changes.items():
             for span in spans if len(spans) == 1 else union(spans):
@@ -158,7 +162,7 @@ class History:
             self._database.run(f"DELETE {chosen}", *bounds)
 
     def add_run(self, run: str, lineage: Json) -> None:
-        self._database.insert("runs", "id, lineage", (run, pack({}, lineage)))
+        self._database.insert("runs", "id, lineage", (run, pack({}, lineage)), replace=True)
 
     def lineage(self, run: str) -> Json:
         if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):

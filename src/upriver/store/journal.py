@@ -71,7 +71,7 @@ class Journal:
             if seen := self._holding(longer, open_file, whole_size):
                 return seen
 
-        number = self.messages.next_record()
+        number = self._database.next_id("records")
         own_digest, size = hashlib.sha256() if stream else known_digest, 0
         with open_file() as file:
             file.seek(known_size)
@@ -88,9 +88,8 @@ class Journal:
             )
 
         if stream is None:
-            stream = self._database.insert(
-                "streams", STREAMS, (None, *origin[:4], None, None, 0, 0)
-            )
+            stream = self._database.next_id("streams")
+            self._database.insert("streams", STREAMS, (stream, *origin[:4], None, None, 0, 0))
         self._database.run(
             "UPDATE streams SET size = size + ?, last_record = ?, name = ? WHERE id = ?",
             size,

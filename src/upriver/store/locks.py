@@ -37,6 +37,7 @@ _READ_ALONE = _Bytes(2**30 + 513, 1)
 # In the log's index. While these are shared, nobody clears the index, or runs a checkpoint.
 _INDEX_IN_USE, _NO_CHECKPOINT = _Bytes(128, 1), _Bytes(123, 1)
 _CHECKPOINTING = _Bytes(121, 1)  # SQLite holds it throughout a checkpoint.
+_SQLITE_WRITER = _Bytes(120, 1)
 
 
 class Locks:
@@ -48,6 +49,10 @@ class Locks:
 
     def stop_writing(self, writer: object) -> None:
         """Releases the write lock if `writer` holds it, so that it is safe after any interrupt."""
+
+    def writing_process(self) -> int | None:
+        """Returns the id of the process that is writing: None if none is, and 0 if unknown."""
+        return None if _AVAILABLE else 0
 
     @contextmanager
     def reading(self, reader: object) -> Iterator[None]:
@@ -95,6 +100,11 @@ class _FileLocks(Locks):
         if self._writers.get(None) is writer:
             _lock(self._database, fcntl.F_UNLCK, _WRITER)
             self._writers.clear()
+
+    def writing_process(self) -> int | None:
+        if (process := _holder(self._index, _SQLITE_WRITER)) is not None:
+            return process
+        return os.getpid() if self._writers else _holder(self._database, _WRITER)
 
     @contextmanager
     def reading(self, reader: object) -> Iterator[None]:
@@ -192,11 +202,19 @@ def is_index_in_use(path: Path) -> bool:
         return index.exists()  # SQLite's own locks must do.
     try:
         with index.open("rb") as file:
-            request = _request(fcntl.F_WRLCK, _INDEX_IN_USE)
-            answer = fcntl.fcntl(file.fileno(), fcntl.F_OFD_GETLK, request)
+            return _holder(file.fileno(), _INDEX_IN_USE) is not None
     except OSError:
         return False
-    return answer != _request(fcntl.F_UNLCK, _INDEX_IN_USE)
+
+
+def _holder(descriptor: int, where: _Bytes) -> int | None:
+    """Returns the process that holds a lock through another descriptor, or 0 if it is unknown."""
+    answer = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _request(fcntl.F_WRLCK, where))
+    if sys.platform == "linux":
+        kind, _, _, _, process = struct.unpack("hhqqi0q", answer)
+    else:
+        _, _, process, kind, _ = struct.unpack("qqihh", answer)
+    return None if kind == fcntl.F_UNLCK else max(int(process), 0)
 
 
 def _try_to_lock(descriptor: int, where: _Bytes) -> bool:

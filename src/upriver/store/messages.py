@@ -13,6 +13,7 @@ from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
 from upriver.store.columns import BATCHES, STREAMS
 from upriver.store.database import StoreDatabase
+from upriver.store.staging import RESERVED
 
 _LARGEST_PACK = 2**20
 
@@ -51,16 +52,15 @@ class Messages:
         self.unpacked = 0  # batches that this connection has added since it last packed them
 
     def next_record(self) -> int:
-        """Returns the next record's number. Files and messages are numbered together."""
-        sql = """SELECT max(coalesce((SELECT max(id) FROM records), 0),
-                            coalesce((SELECT max(last) FROM batches), 0))"""
-        return int(self._database.one(sql)) + 1
+        """Returns the number after the highest record's. Files and messages share the numbers."""
+        return int(self._database.one(RESERVED["records"])) + 1
 
     def open_stream(
         self, device: str, collector: str, url: str, format: str, label: str | None
     ) -> int:
+        stream = self._database.next_id("streams")
         return self._database.insert(
-            "streams", STREAMS, (None, device, collector, True, url, format, label, 0, 0)
+            "streams", STREAMS, (stream, device, collector, True, url, format, label, 0, 0)
         )
 
     def append(
@@ -75,7 +75,7 @@ class Messages:
 
         Forwarded messages keep their ids, and are stored once.
         """
-        first = self.next_record()
+        first = self._database.next_id("records")
         if identifiers is not None:
             new: list[int] = []
             for index, identifier in enumerate(identifiers):

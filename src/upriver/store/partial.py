@@ -9,7 +9,6 @@ from upriver.model.extents import StreamExtent
 from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, Span
-from upriver.store import parquet
 from upriver.store.blobs import Blob, Blobs
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
@@ -20,7 +19,7 @@ from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.plans import Plans
 from upriver.store.rules import Rules
-from upriver.store.slices import UNNUMBERED, ChunkSlice, ChunkSlices
+from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.storage import Storage
 from upriver.store.store import Store
 from upriver.store.tail import Tombstone
@@ -111,12 +110,16 @@ class _PartialChunks(Chunks):
 
 
 class _PartialSlices(ChunkSlices):
-    def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = True) -> None:
+    def write(
+        self,
+        level: Level,
+        bundles: Sequence[Bundle],
+        *,
+        final: bool = True,
+        unnumbered: bool = True,
+    ) -> int | None:
         """Writes a chunk as final, so that large chunks do not pass through the coordinator."""
-        super().write(level, bundles, final=final)
-
-    def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
-        return parquet.encode([group.replace(from_commit=UNNUMBERED) for group in groups])
+        return super().write(level, bundles, final=final, unnumbered=unnumbered)
 
 
 class _PartialCatalog(Catalog):

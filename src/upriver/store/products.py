@@ -22,7 +22,7 @@ class Products:
 
         Versions share the files that they have in common.
         """
-        row = product._replace(commit=commit)._asdict() | {"id": None}
+        row = product._replace(commit=commit)._asdict() | {"id": self._database.next_id("products")}
         row["facts"] = json.dumps(product.facts)
         number = self._database.insert("products", PRODUCTS, [*row.values()])
         for name, data in files.items():

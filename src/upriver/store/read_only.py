@@ -62,7 +62,7 @@ class ReadOnlyDatabase(StoreDatabase):
         if self.connection.in_transaction:
             yield
             return
-        with self._translating_errors(), ExitStack() as stack:
+        with self.translating_errors(), ExitStack() as stack:
             if not self._shares_index:
                 stack.enter_context(locks.reading_alone(self.path))
                 self._connect()
@@ -75,7 +75,9 @@ class ReadOnlyDatabase(StoreDatabase):
                 stack.enter_context(self.connection)
             yield
 
-    def writing(self) -> AbstractContextManager[None]:
+    def writing(
+        self, action: str | None = None, author: str | None = None
+    ) -> AbstractContextManager[None]:
         raise self.write_protected()
 
     def _connect(self) -> None:

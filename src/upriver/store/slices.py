@@ -117,16 +117,26 @@ class ChunkSlices:
             rows = _ended(rows, cuts, dict(zip(ids, edges, strict=True)))
         return Bundle.of_runs(rows, np.array([chunk_slice.track for chunk_slice in slices]), counts)
 
-    def write(self, level: Level, bundles: Sequence[Bundle], *, final: bool = False) -> None:
-        """Writes one chunk, of rows that carry their own history.
+    def write(
+        self,
+        level: Level,
+        bundles: Sequence[Bundle],
+        *,
+        final: bool = False,
+        unnumbered: bool = False,
+    ) -> int | None:
+        """Writes one chunk, of rows that carry their own history, and returns its blob.
 
         Rows that no commit saw are left out. A `final` chunk is merged again only if it is small.
+        An `unnumbered` one holds the rows of one commit, whose number may yet change.
         """
         seen = (b.where(b.rows.from_commit != b.rows.to_commit) for b in bundles)
         groups = [group for bundle in seen for group in parquet.row_groups(bundle, self._width_of)]
         if not groups:
-            return
-        data, decimals = self._encode(groups)
+            return None
+        data, decimals = parquet.encode(
+            [group.replace(from_commit=UNNUMBERED) for group in groups] if unnumbered else groups
+        )
         tier = tier_of(np.concatenate([group.counts for group in groups]), final=final)
         blob = self._blobs.put(level, data, tier)
         for number, group in enumerate(groups):
@@ -134,6 +144,7 @@ class ChunkSlices:
                 insert_sql("pieces", SLICES),
                 _catalog_rows(level, group, blob, number, decimals[number]),
             )
+        return blob
 
     def version(self) -> int:
         """Returns a number that goes up whenever a chunk is written."""
@@ -142,9 +153,6 @@ class ChunkSlices:
     def _width_of(self, track: int) -> int:
         sql = "SELECT count(*) FROM tracks WHERE device = (SELECT device FROM tracks WHERE id = ?)"
         return self._database.one(sql, track) or 1
-
-    def _encode(self, groups: Sequence[Bundle]) -> tuple[bytes, list[parquet.Decimals]]:
-        return parquet.encode(groups)
 
     def _read(
         self, slices: Sequence[ChunkSlice], keep_cached: bool

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from time import time_ns
 
 import apsw
 
@@ -12,12 +14,12 @@ from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import LEVELS
+from upriver.store import compaction
 from upriver.store.blobs import LARGEST_INLINE, Blobs, place_of
 from upriver.store.bookmarks import Bookmarks
 from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.coded_tracks import CodedTracks
-from upriver.store.compaction import compact
 from upriver.store.database import StoreDatabase
 from upriver.store.history import History
 from upriver.store.journal import Journal
@@ -28,8 +30,10 @@ from upriver.store.products import Products
 from upriver.store.read_only import ReadOnlyDatabase, is_write_protected
 from upriver.store.rules import Rules
 from upriver.store.slices import ChunkSlices
+from upriver.store.staging import clear_abandoned
 from upriver.store.storage import Storage
 from upriver.store.tiers import FINAL_ROWS
+from upriver.store.writer_note import wait_for_dating
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +56,8 @@ class _Discarded(Exception):
 class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
+    _inner_reads = 0  # how many `reading` blocks are open inside the one that began the snapshot
+
     def __init__(
         self,
         folder: Path,
@@ -65,7 +71,10 @@ class Store:
         self.folder = folder
         read_only = read_only or is_write_protected(folder / DATABASE)
         kind = ReadOnlyDatabase if read_only else StoreDatabase
-        self.database = kind(folder / DATABASE, create=create)
+        self._open_parts(kind(folder / DATABASE, create=create), shared_storage)
+
+    def _open_parts(self, database: StoreDatabase, shared_storage: Storage | None) -> None:
+        self.database = database
         self.blobs = self._open_blobs(shared_storage)
         self.journal = Journal(self.database, self.blobs)
         self.slices = ChunkSlices(self.database, self.blobs)
@@ -82,6 +91,13 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
+    def reading_from(self, database: StoreDatabase) -> "Store":
+        """Returns a store with the same folder and storage, on another connection."""
+        other = Store.__new__(Store)
+        other.folder = self.folder
+        Store._open_parts(other, database, self.blobs.storage())
+        return other
+
     @contextmanager
     def reading(self, *, continues: bool = False) -> Iterator[None]:
         """Gives every read inside it one snapshot.
@@ -89,7 +105,11 @@ class Store:
         If the reading `continues` in another, the row groups that it has unpacked are kept.
         """
         if self.database.connection.in_transaction:
-            yield
+            self._inner_reads += 1
+            try:
+                yield
+            finally:
+                self._inner_reads -= 1
             return
         # Many snapshots read no rows, and loading the tail would be most of their cost.
         self.chunks.is_tail_stale = True
@@ -101,39 +121,109 @@ class Store:
             if not continues:
                 self.slices.cache.release()
 
+    def commit_at(self, time: int) -> int:
+        """Returns the last commit that is dated no later than a time, or 0.
+
+        For a time that has passed, the answer is final. A commit is dated just before it can be
+        seen, so that may mean waiting for one, and moving the open snapshot on to it.
+        """
+        database, found = self.database, self.history.commit_at(time)
+        is_reading = database.connection.txn_state() == apsw.SQLITE_TXN_READ
+        if not is_reading or found < self.history.head() or time >= time_ns():
+            return found
+        wait_for_dating(database.writer, time)
+        with closing(Store(self.folder, read_only=database.is_read_only)) as now, now.reading():
+            latest = now.history.commit_at(time)
+        if latest > found:
+            if self._inner_reads or database.is_read_only:
+                raise StoreError(f"commit {latest} came after this read began; read again")
+            database.run("COMMIT; BEGIN")
+            self.chunks.is_tail_stale = True
+        return latest
+
     @contextmanager
     def committing(self, action: str, author: str, *, keep: bool = True) -> Iterator[Commit]:
-        """Makes one atomic commit. It is dropped unless it is given a summary and `keep` is set."""
+        """Makes one atomic commit, holding the write lock throughout.
+
+        It is dropped unless it is given a summary and `keep` is set.
+        """
+        has_flushed = False
         with (
             nullcontext() if keep else self.blobs.dry_run(),
             suppress(_Discarded),
-            self._writing(),
+            self.writing(action, author),
         ):
             commit = self.history.draft(action, author)
             yield commit
             if not (keep and commit.summary):
                 raise _Discarded
-            self.history.append(commit)
-            # A live tick leaves this for `flush_if_due`, after its values have been published.
-            if action != TICK and self._tail_is_full(is_live=False):
-                self._flush(everything=False)
-            self.chunks.tail.save(commit.id)
+            has_flushed = self.seal(commit)
+        if has_flushed:
+            self.merge_if_due()
 
-    def flush_if_due(self) -> None:
-        """Writes the tail to a chunk if it is full."""
-        if self._tail_is_full(is_live=True):
-            self.flush()
+    def seal(self, commit: Commit) -> bool:
+        """Does the last writes of a commit. Returns whether they flushed the tail."""
+        # A live tick leaves that for `flush_if_due`, after its values have been published.
+        if is_full := commit.action != TICK and self.tail_is_full(is_live=False):
+            self._flush()
+        self.chunks.tail.save(commit.id)
+        self.blobs.place_staged()
+        self.history.append(commit)
+        return is_full
 
-    def flush(self) -> None:
+    @contextmanager
+    def writing(
+        self, action: str, author: str | None = None, *, loads_tail: bool = True
+    ) -> Iterator[None]:
+        """Opens a write transaction, and keeps the files and what is in memory in step with it."""
+        try:
+            with self.database.writing(action, author):
+                if loads_tail:
+                    self.chunks.catch_up()
+                yield
+                self.blobs.place_staged()
+        except BaseException:
+            self.forget()
+            raise
+        finally:
+            self.slices.cache.release()
+            if self.blobs.files_changed:
+                with suppress(StoreError, OSError):  # The next sweep will do it.
+                    self.blobs.sweep()
+
+    def forget(self) -> None:
+        """Clears what is cached after writes that were not kept, since their numbers are free."""
+        self.blobs.forget()
+        self.chunks.forget()
+        self.catalog.forget()
+
+    def flush_if_due(self, *, merges: bool = True) -> bool:
+        """Writes the tail to a chunk if it is full, and tells whether it was."""
+        if is_full := self.tail_is_full(is_live=True):
+            self.flush(merges=merges)
+        return is_full
+
+    def flush(self, *, merges: bool = True) -> None:
         """Writes the tail to a chunk now, and packs recent messages and ticks."""
-        with self._writing():
-            self._flush(everything=False)
+        with self.writing("flush"):
+            self._flush()
+        if merges:
+            self.merge_if_due()
+
+    def merge_if_due(self) -> None:
+        """Merges the chunks of crowded tiers."""
+        try:
+            self._merge(everything=False)
+        except StoreError as error:
+            # One damaged old chunk must not keep new data out.
+            log.warning("small chunks were not merged: %s", error)
 
     def compact(self) -> None:
         """Writes the tail, and merges every chunk that is not final."""
-        with self._writing():
-            self.blobs.files_changed = True
-            self._flush(everything=True)
+        clear_abandoned(self.folder)
+        self.blobs.files_changed = True
+        self.flush(merges=False)
+        self._merge(everything=True)
 
     def move_to_storage(self, progress: Progress = silent) -> None:
         """Moves what is due to storage, if there is any."""
@@ -182,7 +272,7 @@ class Store:
     def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
         return Blobs(self.database, shared_storage)
 
-    def _tail_is_full(self, *, is_live: bool) -> bool:
+    def tail_is_full(self, *, is_live: bool) -> bool:
         tail = self.chunks.tail
         room = max(_TAIL_ROWS, min(_TAIL_ROWS_A_TRACK * tail.tracks, _LONGEST_TAIL))
         if is_live and tail.rows >= _BULK_ROWS * len(tail.commits):
@@ -191,32 +281,13 @@ class Store:
         waiting = max(len(tail.commits), self.journal.messages.unpacked)
         return tail.rows >= room or waiting >= TAIL_COMMITS
 
-    def _flush(self, *, everything: bool) -> None:
+    def _flush(self) -> None:
         self.chunks.empty_tail()
         self.journal.messages.pack_recent()
         self.history.pack_ticks()
-        try:
-            with self.database.savepoint():
-                compact(self.database, self.blobs, self.slices, everything=everything)
-        except StoreError as error:
-            if everything:
-                raise
-            # One damaged old chunk must not keep new data out.
-            log.warning("small chunks were not merged: %s", error)
-            self.chunks.forget()
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            with self.database.writing():
-                self.chunks.catch_up()
-                yield
-        except BaseException:
-            self.chunks.forget()
-            self.catalog.forget()
-            raise
-        finally:
-            self.slices.cache.release()
-            if self.blobs.files_changed:
-                with suppress(StoreError, OSError):  # The next sweep will do it.
-                    self.blobs.sweep()
+    def _merge(self, *, everything: bool) -> None:
+        from upriver.store.drafts import rewrite
+
+        for merge in compaction.due(self.database, everything=everything):
+            rewrite(self, partial(compaction.merge, self.database, self.blobs, self.slices, *merge))

@@ -264,9 +264,13 @@ class Tail:
         """Empties the tail, for its rows to go into chunks."""
         self._database.run("DELETE FROM tail")
         self._start_commit()  # It holds the parts that are about to be joined.
-        taken = {level: recent.everything() for level, recent in self._levels.items()}
+        taken = self.everything()
         self.forget()
         return taken
+
+    def everything(self) -> dict[Level, list[Bundle]]:
+        """Returns all its rows, withdrawn ones included."""
+        return {level: recent.everything() for level, recent in self._levels.items()}
 
     def _start_commit(self) -> None:
         self._added: dict[Level, list[Bundle]] = defaultdict(list)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from upriver.api.ingest.zones import DeviceZones
 from upriver.engine.change import Change
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.products import PRODUCT_MAKERS, ProductUndo
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
@@ -14,6 +14,7 @@ from upriver.model.errors import InputError
 from upriver.model.records import Record
 
 
+@repeatable
 def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
     """Puts a commit's rules back as they were, and leaves its records out. Raw bytes stay."""
     change = Change(dry_run=dry_run)

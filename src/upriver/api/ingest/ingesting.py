@@ -75,11 +75,11 @@ def ingest(
     files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
     request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
     try:
-        result = request.commit(run=run, dry_run=dry_run)
+        result = engine.repeating(partial(request.commit, run=run, dry_run=dry_run))
     except UnavailableError as error:
         if dry_run or not run:
             raise
-        result = request.commit(run=False, dry_run=False)
+        result = engine.repeating(partial(request.commit, run=False, dry_run=False))
         result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
     if run and not dry_run and not (via or write_rules):
         _make_products(engine, result)

@@ -10,7 +10,7 @@ from upriver.api.rules.toml_files import Draft, drafts_of
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.engine.change import Change
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import PathName
 from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
@@ -30,12 +30,18 @@ def add_rules(
     engine: Engine, rules: Rules, *, stack: bool = False, dry_run: bool = False
 ) -> Change:
     """Adds rules from a TOML file or from dictionaries, all in one commit or none of them."""
-    drafts, change = drafts_of(rules), Change(dry_run=dry_run)
+    return _add(engine, drafts_of(rules), stack=stack, dry_run=dry_run)
+
+
+@repeatable
+def _add(engine: Engine, drafts: list[Draft], *, stack: bool, dry_run: bool) -> Change:
+    change = Change(dry_run=dry_run)
     with engine.changing("rules add", change) as transaction:
         add_drafts(transaction, drafts, stack=stack)
     return change
 
 
+@repeatable
 def revoke(engine: Engine, rules: Sequence[int], reason: str | None, *, dry_run: bool) -> Change:
     change = Change(dry_run=dry_run)
     with engine.changing("rules revoke", change) as transaction:

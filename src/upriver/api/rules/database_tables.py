@@ -11,7 +11,7 @@ from upriver.api.rules.importers.entries import Context, Entry, LogTable, headin
 from upriver.api.rules.in_force import InForce, summarise
 from upriver.decode.placing import NO_ZONE
 from upriver.engine.change import Change
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.snapshot import Snapshot
@@ -58,6 +58,7 @@ class _TableVersion(NamedTuple):
         return [f"{self.name}, {row.name}: {row.problem}" for row in rows if row.problem]
 
 
+@repeatable
 def sync_table(engine: Engine, data: bytes, source: Origin) -> list[str]:
     """Makes a commit if a table of rules has changed, and returns what is wrong with any rows.
 

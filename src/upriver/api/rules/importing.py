@@ -17,7 +17,7 @@ from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.labels import clean_name
 from upriver.engine.change import Change
 from upriver.engine.channels import merged_order
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import PathName
 from upriver.engine.rule_checks import RuleConflict
 from upriver.engine.snapshot import Snapshot
@@ -47,6 +47,7 @@ class Imported(Change):
     untranslated: list[Untranslated] = field(default_factory=list)
 
 
+@repeatable
 def import_rules(
     engine: Engine,
     path: PathName,

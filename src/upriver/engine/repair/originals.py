@@ -17,7 +17,7 @@ from upriver.model.spans import END, Span
 from upriver.model.text_notes import note_from_text
 from upriver.store import Store, parquet
 from upriver.store.blobs import Blob
-from upriver.store.slices import ChunkSlice
+from upriver.store.slices import UNNUMBERED, ChunkSlice
 
 _MOST_TRIES = 256  # Each one encodes the whole chunk.
 
@@ -53,6 +53,7 @@ def _encodings(groups: list[Bundle]) -> Iterator[bytes]:
     Release 0.1.0 stored reasons as text, and nothing records which commit was its last.
     """
     yield parquet.encode(groups)[0]
+    yield parquet.encode([group.replace(from_commit=UNNUMBERED) for group in groups])[0]
     commits = sorted({commit for group in groups for commit in _commits_with_reasons(group.rows)})
     for last in reversed(commits[-_MOST_TRIES:]):
         yield parquet.encode([_with_text_notes(group, last) for group in groups])[0]

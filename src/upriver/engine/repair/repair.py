@@ -3,11 +3,11 @@
 import shutil
 from contextlib import closing, suppress
 
+from upriver.engine.committing import under_lock
 from upriver.engine.repair import originals
 from upriver.engine.repair.recent import repair_tail
 from upriver.engine.repair.replay import Replay, streams_behind
 from upriver.engine.repair.rewriting import RowsChanged, ranges_of, rewrite
-from upriver.engine.transaction import begin
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS
@@ -101,7 +101,7 @@ class Repair:
                 unreadable.remove(blob.id)
         if slices := [chunk_slice for chunk_slice in slices if chunk_slice.blob in unreadable]:
             blobs = sorted(wanted & unreadable)
-            with begin(store, "repair", self._author) as transaction:
+            with under_lock(store, "repair", self._author) as transaction:
                 commit = transaction._commit
                 rewrite(store, replay, commit, slices, self._progress)
                 commit.summary = f"rebuilt from raw, without history: chunk {str(blobs)[1:-1]}"

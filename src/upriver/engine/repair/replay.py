@@ -5,9 +5,9 @@ from pathlib import Path
 
 from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
+from upriver.engine.committing import under_lock
 from upriver.engine.processing import process
 from upriver.engine.rulebook import Rulebook
-from upriver.engine.transaction import begin
 from upriver.engine.upgrade import Upgrader
 from upriver.model.commits import StoredRule
 from upriver.model.progress import Progress
@@ -71,7 +71,7 @@ class Replay(Store):
         self._admit_messages()
         for done, step in enumerate(sorted(steps - {0})):
             progress("Rebuilding from raw", done, len(steps))
-            with begin(self, "run", "") as transaction:
+            with under_lock(self, "run", "") as transaction:
                 commit = transaction._commit
                 before, commit.id, commit.summary = Rulebook(self), step, "played again"
                 self._step_rules.advance(step)

@@ -45,6 +45,9 @@ class EditRecorder:
 
         `unread` has the ids of this Git commit and the later ones.
         """
+        return self._context.engine.repeating(lambda: self._commit(edit, unread))
+
+    def _commit(self, edit: FileEdit, unread: Collection[str]) -> str | None:
         git, device = edit.commit, self._settings.device[0]
         name = f"{edit.name} at {git.id}"
         if name in self._taken or not edit.changes:

@@ -120,7 +120,7 @@ def causes(done: list[JobResult]) -> list[str]:
 def commit_result(engine: Engine, job: HazardJob, made: NewProduct) -> JobResult:
     """Commits a job's result, unless another process has done it or the rules have changed it."""
     source, change = job.source, Change()
-    with engine.transaction(MAKE, change) as transaction:
+    with engine.transaction(MAKE, change, exclusive=True) as transaction:
         if job.key in (other.key for other in waiting(transaction, [source.stream.id])):
             outdated = [
                 product
@@ -147,7 +147,7 @@ def recalculate(engine: Engine, event: str, sources: Sequence[LayerInput]) -> Ch
             all_made.append(making.analyse(engine, layer.product, layer.files, plan))
     if causes := [made.product.error for made in all_made if made.product.error]:
         raise InputError(f"{event} was not recalculated: {causes[0]}")
-    with engine.transaction(RECALCULATE, change) as transaction:
+    with engine.transaction(RECALCULATE, change, exclusive=True) as transaction:
         now = inputs(transaction, transaction.rules, [source.stream.id for source in sources])
         gone = {source.recipe for source in sources} - {source.recipe for source in now}
         if gone or transaction.rules_version() != rules:
@@ -183,7 +183,7 @@ def refusals(snapshot: Snapshot) -> list[Product]:
 
 def retry_refusals(engine: Engine, streams: Collection[int]) -> None:
     """Makes refused files wait again. A newer Upriver, or more memory, may get through."""
-    with engine.transaction(MAKE) as transaction:
+    with engine.transaction(MAKE, exclusive=True) as transaction:
         if refused := [product for product in refusals(transaction) if product.stream in streams]:
             transaction.withdraw_products(refused)
             transaction.summary = f"refusals to try again: {len(refused)}"

@@ -1,0 +1,214 @@
+"""Brings a drafted commit up to date with the commits that were made while it was computed.
+
+The result is what it would have been had the transaction begun after them. Where only new readings
+have come, that takes decoding and deriving those again under the draft's rules. Where the draft's
+own decisions may have come out differently, it has to start over.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from upriver.correct.step import Step
+from upriver.engine import comparing, processing
+from upriver.engine.feed import Feed
+from upriver.engine.lineage import Lineage
+from upriver.engine.previews import PreviewToken
+from upriver.engine.processing import LocalExecutor, Processing
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
+from upriver.engine.transaction import Transaction
+from upriver.model.commits import StoredRule
+from upriver.model.errors import ConcurrentChangeError
+from upriver.model.expressions import OWN_VALUE
+from upriver.model.progress import Progress
+from upriver.model.records import Record
+from upriver.model.rules import matches
+from upriver.model.spans import Span, union, without
+from upriver.store import Store
+from upriver.store.grafting import CommitDraft
+
+Ranges = Mapping[int, list[Span]]  # by track
+
+_BRINGING_DATA = ("ingest", "run")
+
+
+class CatchUp:
+    """Carries a finished transaction's work from its draft onto a later state of the store."""
+
+    def __init__(self, transaction: Transaction, previewed: PreviewToken | None) -> None:
+        """Takes note of the rules that changed. The transaction must still be on its draft."""
+        self._transaction, self._previewed = transaction, previewed
+        self._store, self._commit = transaction._store, transaction._commit
+        written, records = transaction.written_rules(), transaction.records_in(transaction.id)
+        shared = {rule.id for rule in _shared_rules(written, records)}
+        books = (transaction.rules_before, transaction.rules) if shared else ()
+        self._changed = [entry.rule for book in books for entry in book.numbered(shared)]
+
+    def carry_over(self, draft: CommitDraft, progress: Progress) -> None:
+        """Does the draft's work in the store's open transaction, and derives what that leaves.
+
+        Raises ConcurrentChangeError if the transaction has to start over.
+        """
+        store, transaction, head = self._store, self._transaction, self._store.history.head()
+        self._refuse_other_changes(draft, head)
+        arrived = Feed(store).changed_spans(draft.base, head, lambda _: True)
+        self._refuse_new_inputs(draft, arrived)
+        streams = draft.decoded_meanwhile()
+        if not streams <= transaction._restarted:
+            raise ConcurrentChangeError
+        were_read = processing.last_records_read(store, streams)
+
+        transaction._move_after(head)
+        draft.graft(transaction.id, streams, arrived)
+        if head > draft.base:
+            # With a commit of its own, so that it does not take the draft's changes for new ones.
+            commit = replace(self._commit, changes=defaultdict(list))
+            run = Processing(store, commit, transaction.rules, progress)
+            self._decode(run, streams, were_read)
+            self._derive(run, draft, arrived)
+        if self._previewed:
+            self._previewed.check_rules(transaction)
+            self._previewed.check_outcome(transaction)
+
+    def _refuse_other_changes(self, draft: CommitDraft, head: int) -> None:
+        """Raises unless the other commits only brought data that the draft did not decide on."""
+        store, delivered = self._store, list[Record]()
+        touches_products = draft.log.has_changed("products") or not all(
+            isinstance(rule, Step) for rule in self._changed
+        )
+        for other in store.history.notable_between(draft.base, head, -1):
+            records = store.journal.records_in(other.id)
+            if _shared_rules(store.history.rules_between(other.id - 1, other.id), records):
+                raise ConcurrentChangeError
+            brings_data = other.is_live or other.action in _BRINGING_DATA
+            if not brings_data and (other.changes or records or touches_products):
+                raise ConcurrentChangeError
+            delivered += records
+        if delivered:
+            self._refuse_related_files(draft, delivered)
+
+    def _refuse_related_files(self, draft: CommitDraft, delivered: list[Record]) -> None:
+        """Raises if others stored one of its files, or a file beside those that its rules name."""
+        journal, drafted = self._store.journal, draft.view.journal
+        if _identities(self._store, delivered) & _identities(
+            draft.view, drafted.records_in(draft.base + 1)
+        ):
+            raise ConcurrentChangeError
+        # What an undo keeps, for one, depends on the later files of the same device.
+        about_files = (rule for rule in self._changed if not isinstance(rule, Step))
+        named = {record for rule in about_files for record in getattr(rule, "records", ())}
+        devices = {drafted.stream(drafted.record(record).stream).device for record in named}
+        if any(journal.stream(record.stream).device in devices for record in delivered):
+            raise ConcurrentChangeError
+
+    def _refuse_new_inputs(self, draft: CommitDraft, arrived: Ranges) -> None:
+        """Raises if a series has appeared or gone that decides how the draft's values are made."""
+        store, base = self._store, draft.base
+        own_devices = {draft.view.catalog.track(n).device for n in self._commit.changes}
+        if not (arrived and own_devices):
+            return
+        rulebook, names = Rulebook(draft.view), list[str]()
+        for device in own_devices:
+            for step in (entry.rule for entry in rulebook.of_kind(Step, device)):
+                if others := [
+                    name for name in step.references if name._replace(level=None) != OWN_VALUE
+                ]:
+                    names += (rulebook.current_name(n.device or device, n.channel) for n in others)
+                    names += step.channel
+        for number in arrived if names else ():
+            channel, has_rows = store.catalog.track(number).channel, store.chunks.has_rows
+            is_used = channel in names or matches(names, channel)
+            if is_used and has_rows("decoded", number, base) != has_rows("decoded", number):
+                raise ConcurrentChangeError
+
+    def _decode(self, run: Processing, streams: set[int], were_read: dict[int, int]) -> None:
+        """Decodes the rest of some streams, and anew any that its rules read differently."""
+        store, transaction = self._store, self._transaction
+        if not (streams or self._changed):
+            return
+        before, after = transaction.rules_before, run.rulebook
+        misread = processing.streams_read_differently(
+            store, before, after, self._changed, transaction._restarted
+        )
+        were_read |= processing.last_records_read(store, misread)
+        LocalExecutor().decode(run, sorted(streams | misread), misread)
+        transaction._restarted |= misread
+        if processing.no_longer_read(store, before, after, were_read):
+            raise ConcurrentChangeError  # Its caller knows whether that is allowed.
+
+    def _derive(self, run: Processing, draft: CommitDraft, arrived: Ranges) -> None:
+        """Derives again the ranges that others changed, on the devices that the draft can reach."""
+        store, dirty = self._store, run.decoded.dirty
+        reached = _devices(store, [*self._commit.changes, *dirty])
+        reached |= processing.selected_devices(store, self._changed)
+        for track, spans in arrived.items():
+            dirty[track] += spans
+        if not (reached and dirty):
+            return
+        devices = reached & _devices(store, dirty)
+        devices |= processing.devices_reading_others(store, run.rulebook)
+        if not devices:
+            return
+        for track, spans in arrived.items():
+            # Others stored values under rules that the draft may have ended.
+            if store.catalog.track(track).device in devices:
+                for span in without(spans, Snapshot(store).corrected_spans(track)):
+                    store.chunks.withdraw("corrected", track, span, run.commit.id)
+        LocalExecutor().derive(run, sorted(devices), {})
+
+        changes = {
+            track: union(spans)
+            for track, spans in run.commit.changes.items()
+            if spans and store.catalog.track(track).device in devices
+        }
+        for track, spans in changes.items():
+            self._commit.changes[track] += spans
+        self._extend_lineage(run)
+        self._count_again(draft, changes, run.rulebook)
+
+    def _extend_lineage(self, run: Processing) -> None:
+        transaction, history = self._transaction, self._store.history
+        lineage = transaction._lineage = transaction._lineage or Lineage()
+        lineage.add(run.lineage)
+        for stream, numbers in run.decoded.records.items():
+            lineage.note_records(stream, *numbers)
+        self._commit.run = lineage.id
+        history.add_run(lineage.id, lineage.describe(self._store, run.rulebook, self._commit))
+
+    def _count_again(self, draft: CommitDraft, changes: Ranges, rulebook: Rulebook) -> None:
+        """Makes the change's effects tell what it now does in some ranges."""
+        transaction, change, view = self._transaction, self._transaction.change, draft.view
+        if not (transaction._tells_effects or change.effects):
+            return
+        known = {n for d in _devices(self._store, changes) for n in view.catalog.tracks(d).values()}
+        drafted = {track: spans for track, spans in changes.items() if track in known}
+        old = comparing.changed_rows(view, drafted, draft.base, None, rulebook)
+        new = comparing.changed_rows(self._store, changes, transaction.id - 1, None, rulebook)
+        change.effects = comparing.with_part_replaced(
+            change.effects, comparing.effects(old), comparing.effects(new)
+        )
+
+
+def _shared_rules(written: list[StoredRule], records: list[Record]) -> list[StoredRule]:
+    """Leaves out those of a commit's rules that only say how to read the files that it stored."""
+    own = {record.id for record in records}
+
+    def is_own(rule: StoredRule) -> bool:
+        is_new_decode = rule.revision == 1 and (rule.body or {}).get("kind") == "decode"
+        return is_new_decode and bool(rule.records) and own.issuperset(rule.records)
+
+    return [rule for rule in written if not is_own(rule)]
+
+
+def _identities(store: Store, records: list[Record]) -> set[tuple[str, str | bytes]]:
+    """Returns each file's device with its name, and with its content's checksum."""
+    found: set[tuple[str, str | bytes]] = set()
+    for record in records:
+        stream = store.journal.stream(record.stream)
+        found |= {(stream.device, stream.name), (stream.device, record.stream_sha256)}
+    return found
+
+
+def _devices(store: Store, tracks: Iterable[int]) -> set[str]:
+    return {store.catalog.track(track).device for track in tracks}

@@ -1,0 +1,157 @@
+"""The draft of a commit, and how it goes onto a store that others have written to meanwhile.
+
+Most of its rows are copied as they are. Readings and values need more care, since flushes and
+merges move them about: the draft's withdrawals are done again wherever rows have moved.
+"""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from upriver.model.errors import ConcurrentChangeError
+from upriver.model.readings import Level
+from upriver.model.spans import END, Span, within
+from upriver.store.chunks import DraftedRows
+from upriver.store.drafts import Draft
+from upriver.store.row_log import Row, Table
+from upriver.store.staging import Staging
+from upriver.store.store import Store
+
+_BULK_ROWS = 2**13  # With fewer of its own, a draft leaves a full tail for its commit to flush.
+_MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
+_DECODING_TABLES = ("decodings", "yields")
+
+
+class CommitDraft(Draft):
+    """The draft of the commit after `base`."""
+
+    def __init__(self, store: Store, staging: Staging) -> None:
+        self._began = time.monotonic()
+        super().__init__(store, staging)
+        try:
+            store.chunks.catch_up()
+            self.base, self._last_slice = store.history.head(), store.slices.version()
+        except BaseException:
+            self.close()
+            raise
+        self._rows = store.chunks.drafted = DraftedRows(self.base + 1)
+        self._tail_rows = store.chunks.tail.rows
+        self.view = store  # what the draft holds
+
+    @property
+    def age(self) -> float:
+        """The seconds since its snapshot."""
+        return time.monotonic() - self._began
+
+    @property
+    def has_chunks(self) -> bool:
+        return self._rows.has_chunks
+
+    def finish(self) -> None:
+        """Ends the writing. Many rows go into a chunk now, and not under the write lock."""
+        store = self._store
+        own_rows = store.chunks.tail.rows - (0 if self.has_chunks else self._tail_rows)
+        if own_rows >= _BULK_ROWS and store.tail_is_full(is_live=False):
+            store.chunks.empty_tail()
+        self.leave()
+
+    def leave(self) -> None:
+        if self._store.database.connection is self._copy:
+            self._store.chunks.drafted = None
+        super().leave()
+
+    def detach(self) -> None:
+        """Moves what the store remembers of the draft into `view`, which goes on reading it."""
+        store, reader = self._store, self._reader
+        self._open.callback(setattr, reader, "connection", reader.connection)
+        reader.connection = self._copy
+        self.view = store.reading_from(reader)
+        self.view.blobs.staged = self._files
+        store.chunks.give_tail_to(self.view.chunks)
+        store.forget()
+
+    def is_far_behind(self) -> bool:
+        """Tells whether many rows have been written or merged since its snapshot."""
+        sql = "SELECT sum(rows) FROM pieces WHERE id > ?"
+        return (self._store.database.one(sql, self._last_slice) or 0) > _MANY_ROWS
+
+    def decoded_meanwhile(self) -> set[int]:
+        """Returns the streams that both it and another writer have decoded."""
+        return self.log.outdated("decodings", self._store.database.connection)
+
+    def graft(
+        self, commit: int, streams: Collection[int], arrived: Mapping[int, list[Span]]
+    ) -> None:
+        """Does the draft's work in the store's open transaction, as the commit of that number.
+
+        `arrived` has the ranges that others changed. Values there must then be derived again.
+        `streams` are those `decoded_meanwhile`, which the draft must have read from their start.
+        They are put back to where it left them, to be decoded on from there.
+        """
+        store, drafted = self._store, self._rows
+        moved = self.log.outdated("pieces", store.database.connection)
+        if (moved or drafted.copies) and self.log.has_deleted("pieces"):
+            raise ConcurrentChangeError
+        self._withdraw_again(commit, moved)
+        for stream in streams:
+            self._withdraw_readings(commit, stream, arrived)
+
+        copied = {each.id for blob in drafted.copies for each in self.view.slices.in_chunk(blob)}
+        left_out = {"blobs": drafted.copies, "pieces": moved | copied}
+
+        def leaves_out(table: Table, row: Row) -> bool:
+            if table.name in _DECODING_TABLES:
+                return next(table.references(row, "streams")) in streams
+            return table.name == "tail" or any(
+                row[place] in left_out.get(name, ()) for place, name in table.numbers.items()
+            )
+
+        self._files = {n: path for n, path in self._files.items() if n not in drafted.copies}
+        self.copy_in({drafted.commit: commit}, leaves_out)
+        for stream in streams:
+            self._copy_decoding(commit, stream)
+        for level, bundles in self.view.chunks.tail.everything().items():
+            for bundle in bundles:
+                is_own = (bundle.rows.from_commit == drafted.commit) & (
+                    bundle.rows.to_commit == END
+                )
+                store.chunks.add(level, bundle.where(is_own), commit)
+
+    def _withdraw_again(self, commit: int, moved: set[int]) -> None:
+        """Repeats its withdrawals in the tail, and in the slices that are new or have changed."""
+        sql = """SELECT id, level, track FROM pieces WHERE id > ? UNION ALL
+                 SELECT id, level, track FROM pieces WHERE id IN (SELECT value FROM json_each(?))"""
+        slices = defaultdict[tuple[Level, int], set[int]](set)
+        found = self._store.database.rows(sql, self._last_slice, json.dumps([*moved]))
+        for number, level, track in found:
+            slices[level, track].add(number)
+        for level, track, (_, start, stop, stream, position) in self._rows.tombstones:
+            self._store.chunks.withdraw(
+                level,
+                track,
+                Span(start, stop),
+                commit,
+                stream=stream,
+                position=position,
+                only_in=slices[level, track],
+            )
+
+    def _withdraw_readings(
+        self, commit: int, stream: int, arrived: Mapping[int, list[Span]]
+    ) -> None:
+        """Withdraws what others decoded from a stream."""
+        chunks = self._store.chunks
+        for extent in self._store.catalog.extents_from(stream):
+            for span in within(arrived.get(extent.track, ()), extent.span):
+                chunks.withdraw("decoded", extent.track, span, commit, stream=stream)
+
+    def _copy_decoding(self, commit: int, stream: int) -> None:
+        catalog, drafted = self._store.catalog, self.view.catalog
+        catalog.drop_extents(stream)
+        catalog.add_extents(
+            extent._replace(commit=commit) if extent.commit > self.base else extent
+            for extent in drafted.extents_from(stream)
+        )
+        if decoding := drafted.decoding(stream):
+            catalog.save_decoding(decoding)

@@ -1,0 +1,203 @@
+"""The rows that a private copy has changed, and the same changes made to another database.
+
+It learns the tables from the schema, by these conventions:
+
+- A column that holds a commit's number is called `commit_id`, or ends in `_commit`.
+- An `id INTEGER PRIMARY KEY` may be given another number, and so is each column that REFERENCES it.
+- The exceptions are the tables in `staging.RESERVED`. Only their numbers may be stored in other
+  ways, as in JSON or a chunk.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import apsw
+
+from upriver.model.errors import ConcurrentChangeError
+from upriver.store.staging import RESERVED
+
+Row = tuple[Any, ...]
+Numbers = dict[str, dict[int, int]]  # by table: the new number of each old one
+
+_COMMITS = "commits"
+_OTHER_COMMIT_COLUMNS = {("blobs", "lost"), ("products", "withdrawn")}
+
+
+@dataclass(frozen=True)
+class Table:
+    """What the schema says about one table."""
+
+    name: str
+    columns: list[str]
+    key: list[int] | None  # the places of the primary key's columns; None where rows have a rowid
+    numbers: dict[int, str]  # the places of the columns that hold some table's numbers
+    own_number: int | None  # the place of an `id` that may change
+
+    @property
+    def by_key(self) -> str:
+        """The condition that picks one row."""
+        names = ["rowid"] if self.key is None else [self.columns[place] for place in self.key]
+        return " AND ".join(f'"{name}" = ?' for name in names)
+
+    def references(self, row: Row, table: str) -> Iterator[int]:
+        """Yields the numbers of another table's rows, or of its own, that a row holds."""
+        return (row[place] for place, name in self.numbers.items() if name == table)
+
+
+class RowLog:
+    """Notes each row that a connection changes, with what it held at first."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+        self._tables = tables = _tables_of(connection)
+        # By table and key, in the order of the changes. None stands for a row that is new.
+        before = self._before = defaultdict[str, dict[Row, Row | None]](dict)
+
+        def note(update: apsw.PreUpdate) -> None:
+            if update.database_name != "main":
+                return
+            rows, key = before[update.table_name], tables[update.table_name].key
+            if old := update.old:
+                rows.setdefault(_key_of(key, old, update.rowid), old)
+            if update.op != "DELETE":
+                new = update.new if key else None
+                rows.setdefault(_key_of(key, new or (), update.rowid_new), None)
+
+        connection.preupdate_hook(note)
+
+    def has_changed(self, table: str) -> bool:
+        return bool(self._before.get(table))
+
+    def has_deleted(self, name: str) -> bool:
+        table, rows = self._tables[name], self._before.get(name, {})
+        return any(old and not _row(self._connection, table, key) for key, old in rows.items())
+
+    def outdated(self, name: str, target: apsw.Connection) -> set[int]:
+        """Returns the ids of the rows that it changed, and that have changed in `target` too."""
+        table, rows = self._tables[name], self._before.get(name, {})
+        return {key[0] for key, old in rows.items() if old and _row(target, table, key) != old}
+
+    def replay(
+        self,
+        target: apsw.Connection,
+        commits: Mapping[int, int] = {},
+        leaves_out: Callable[[Table, Row], bool] = lambda *_: False,
+    ) -> Numbers:
+        """Makes the same changes in an open transaction, and returns the numbers of the new rows.
+
+        `commits` renumbers commits. It raises ConcurrentChangeError if a row is not as it was.
+        """
+        numbers = {_COMMITS: dict(commits)} | self._new_numbers(target)
+        moved = {name: own for name, own in numbers.items() if any(a != b for a, b in own.items())}
+        target.execute("PRAGMA defer_foreign_keys = on")
+        try:
+            self._delete(target, leaves_out)
+            for table, key, old, new in self._changes(leaves_out):
+                if new:
+                    _write(target, table, key, old, _renumbered(table, new, moved))
+        except apsw.ConstraintError as error:
+            raise ConcurrentChangeError from error
+        if target.status(apsw.SQLITE_DBSTATUS_DEFERRED_FKS)[0]:
+            raise ConcurrentChangeError
+        return numbers
+
+    def _changes(
+        self, leaves_out: Callable[[Table, Row], bool], *, of_old_rows: bool = False
+    ) -> Iterator[tuple[Table, Row, Row | None, Row | None]]:
+        """Yields each changed row's table, key, and contents before and after."""
+        for name, rows in self._before.items():
+            table = self._tables[name]
+            for key, old in rows.items():
+                if old or not of_old_rows:
+                    new = _row(self._connection, table, key)
+                    if new != old and not leaves_out(table, new or old or ()):
+                        yield table, key, old, new
+
+    def _delete(self, target: apsw.Connection, leaves_out: Callable[[Table, Row], bool]) -> None:
+        # All are checked first, since one deletion can cascade to the next.
+        deleted = []
+        for table, key, old, new in self._changes(leaves_out, of_old_rows=True):
+            if not new:
+                if _row(target, table, key) != old:
+                    raise ConcurrentChangeError
+                deleted.append((table, key))
+        for table, key in deleted:
+            target.execute(f"DELETE FROM {table.name} WHERE {table.by_key}", key)
+
+    def _new_numbers(self, target: apsw.Connection) -> Numbers:
+        """Numbers the new rows after those that the target has, in the same order."""
+        numbers = {}
+        for name, rows in self._before.items():
+            new = [key[0] for key, old in rows.items() if not old]
+            if new and self._tables[name].own_number is not None:
+                sql = f"""SELECT max(coalesce((SELECT max(id) FROM {name}), 0),
+                          coalesce((SELECT seq FROM sqlite_sequence WHERE name = ?), 0))"""
+                shift = max(0, target.execute(sql, (name,)).get + 1 - min(new))
+                numbers[name] = {number: number + shift for number in new}
+        return numbers
+
+
+def _key_of(places: list[int] | None, row: Row, rowid: int) -> Row:
+    return (rowid,) if places is None else tuple(row[place] for place in places)
+
+
+def _row(connection: apsw.Connection, table: Table, key: Row) -> Row | None:
+    rows = connection.execute(f"SELECT * FROM {table.name} WHERE {table.by_key}", key).fetchall()
+    return rows[0] if rows else None
+
+
+def _renumbered(table: Table, row: Row, numbers: Numbers) -> Row:
+    cells = [*row]
+    for place, name in table.numbers.items():
+        if name in numbers:
+            cells[place] = numbers[name].get(cells[place], cells[place])
+    return tuple(cells)
+
+
+def _write(target: apsw.Connection, table: Table, key: Row, old: Row | None, new: Row) -> None:
+    """Inserts a row, or updates the columns that changed."""
+    if not old:
+        target.execute(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(new))})", new)
+        return
+    places = [place for place in range(len(new)) if old[place] != new[place]]
+    names = [f'"{table.columns[place]}"' for place in places]
+    target.execute(
+        f"""UPDATE {table.name} SET {", ".join(f"{name} = ?" for name in names)}
+            WHERE {table.by_key} AND {" AND ".join(f"{name} IS ?" for name in names)}""",
+        (*(new[place] for place in places), *key, *(old[place] for place in places)),
+    )
+    if not target.changes():
+        raise ConcurrentChangeError
+
+
+_known: dict[str, dict[str, Table]] = {}  # by the text of the schema
+
+
+def _tables_of(connection: apsw.Connection) -> dict[str, Table]:
+    schema = connection.execute("SELECT group_concat(sql) FROM sqlite_schema").get
+    if schema not in _known:
+        sql = "SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
+        found = connection.execute(sql).fetchall()
+        _known[schema] = {name: _table(connection, name, bool(bare)) for name, bare in found}
+    return _known[schema]
+
+
+def _table(connection: apsw.Connection, name: str, is_without_rowid: bool) -> Table:
+    sql = "SELECT name, type, pk FROM pragma_table_info(?)"
+    about = connection.execute(sql, (name,)).fetchall()
+    columns = [column for column, *_ in about]
+    key = [place for place, (*_, in_key) in enumerate(about) if in_key]
+    sql = 'SELECT "from", "table" FROM pragma_foreign_key_list(?)'
+    numbers = {columns.index(column): other for column, other in connection.execute(sql, (name,))}
+    for place, column in enumerate(columns):
+        is_commit = column == "commit_id" or column.endswith("_commit")
+        if is_commit or (name, column) in _OTHER_COMMIT_COLUMNS:
+            numbers[place] = _COMMITS
+    own_number = None
+    is_numbered = [about[place][:2] for place in key] == [("id", "INTEGER")]
+    if is_numbered and not is_without_rowid and name not in (*RESERVED, _COMMITS):
+        [own_number] = key
+        numbers[own_number] = name
+    return Table(name, columns, key if is_without_rowid else None, numbers, own_number)
