@@ -6,7 +6,6 @@ import signal
 import subprocess
 import time
 
-import apsw
 import pytest
 from helpers import TOA5_HEADER, UPRIVER, column, store_of, table, toa5_rows
 
@@ -40,15 +39,8 @@ def assert_finishes(workspace, words):
     assert column(workspace, "d", "temp", "flag").count(3) == 2 * (ROWS // 977)
 
 
-def is_writing(workspace):
-    probe = apsw.Connection(str(workspace.path / "store" / "upriver.db"))
-    try:
-        probe.execute("BEGIN IMMEDIATE; ROLLBACK")
-    except apsw.BusyError:
-        return True
-    finally:
-        probe.close()
-    return False
+def is_writing(workspace, earlier):
+    return {*workspace.path.glob("store/draft-*")} - earlier
 
 
 @pytest.mark.parametrize("verb", ["ingest", "run"])
@@ -60,8 +52,9 @@ def test_a_killed_command_leaves_a_sound_workspace_and_can_be_repeated(verb, wor
         words = ["run"]
     chance, interrupted = random.Random(1), 0
     for attempt in range(6):
+        earlier = is_writing(workspace, set())
         with subprocess.Popen(command(workspace, *words), stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None and not is_writing(workspace):
+            while process.poll() is None and not is_writing(workspace, earlier):
                 time.sleep(0.002)
             time.sleep(chance.random() * 0.08 * attempt)
             process.kill()

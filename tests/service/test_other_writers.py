@@ -1,9 +1,10 @@
-"""A service beside a long change of rules, run or ingest, which holds the store's one lock."""
+"""A service beside a writer that keeps the store's one lock."""
 
+import os
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import httpx
 import pytest
@@ -11,9 +12,11 @@ from helpers import store_of
 from servers import free_port, wait_for
 from serving import connect, values
 
+import upriver
+from upriver.engine import spool
 from upriver.engine.live import Arrived, Source
 from upriver.model.times import SECOND
-from upriver.service import ingest_queue, spool
+from upriver.service import ingest_queue
 from upriver.store import Store
 
 pytestmark = pytest.mark.server
@@ -77,6 +80,40 @@ def test_what_was_spooled_outlasts_a_kill_and_is_stored_once(serve, workspace):
         last.parent.mkdir()
         last.write_bytes(kept[last])
     assert workspace.query("d")["time"].dt.epoch("ns").max() < killed
+
+
+@pytest.mark.parametrize("is_upriver", [True, False])
+def test_a_blockage_is_named_and_a_backup_has_what_waits(is_upriver, serve, workspace, cli):
+    def health():
+        return httpx.get(f"{served.url}/health").json()
+
+    keys = f'url = "tcp://127.0.0.1:{(port := free_port())}"\nlisten = true'
+    served = serve(workspace, f'[collect.d]\n{keys}\nformat = "lineprotocol"\ndevice = "d"')
+    with connect(port) as feed, closing(Store(workspace.path / "store")) as other:
+        feed.sendall(b"d x=0 0\n")
+        wait_for(lambda: metric(served, "messages_stored"), "the first message")
+        with ExitStack() as blocking:
+            if is_upriver:
+                blocking.enter_context(other.committing("rules add", "ana"))
+            else:
+                other.database.run("BEGIN IMMEDIATE")
+                blocking.callback(other.database.run, "ROLLBACK")
+            for number in (1, 2):  # The first is in the tick that is held up.
+                feed.sendall(b"d x=%d %d\n" % (number, number))
+                wait_for(lambda n=number: health().get("blocked", {}).get("waiting") == n, "health")
+            answer = health()
+            who = [answer["blocked"][key] for key in ("process", "author", "action")]
+            assert who == [os.getpid(), *(["ana", "rules add"] if is_upriver else [None, None])]
+            assert answer["status"] == "degraded"
+            wait_for(lambda: workspace.status().blocked.waiting == 2, "the status")
+            assert answer["blocked"]["problem"] in cli("status").out
+            workspace.backup(workspace.path.with_name("copy"))
+        wait_for(lambda: health() == {"status": "ok"}, "the end of it")
+    served.stop()
+    assert workspace.status().blocked is None
+    with upriver.open(workspace.path.with_name("copy")) as copy:
+        assert values(copy, "d", "x") == values(workspace, "d", "x") == [0, 1, 2]
+        assert copy.verify(rebuild=True).problems == []
 
 
 def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):

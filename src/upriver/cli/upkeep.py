@@ -54,6 +54,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         show_json(found)
         return
     show(f"At commit {found.commit}." + ("" if found.commit else " `upriver ingest` adds data."))
+    if found.blocked:
+        show(f"warning: {found.blocked}")
     if found.disk.is_low:
         days = found.disk.days_left
         left = "" if days is None else f", about {days:.0f} days at this rate"

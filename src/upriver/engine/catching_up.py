@@ -16,14 +16,11 @@ from upriver.engine.lineage import Lineage
 from upriver.engine.previews import PreviewToken
 from upriver.engine.processing import LocalExecutor, Processing
 from upriver.engine.rulebook import Rulebook
-from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import StoredRule
 from upriver.model.errors import ConcurrentChangeError
-from upriver.model.expressions import OWN_VALUE
 from upriver.model.progress import Progress
 from upriver.model.records import Record
-from upriver.model.rules import matches
 from upriver.model.spans import Span, union, without
 from upriver.store import Store
 from upriver.store.grafting import CommitDraft
@@ -52,8 +49,8 @@ class CatchUp:
         """
         store, transaction, head = self._store, self._transaction, self._store.history.head()
         self._refuse_other_changes(draft, head)
+        self._refuse_other_plans(draft)
         arrived = Feed(store).changed_spans(draft.base, head, lambda _: True)
-        self._refuse_new_inputs(draft, arrived)
         streams = draft.decoded_meanwhile()
         if not streams <= transaction._restarted:
             raise ConcurrentChangeError
@@ -79,7 +76,7 @@ class CatchUp:
         )
         for other in store.history.notable_between(draft.base, head, -1):
             records = store.journal.records_in(other.id)
-            if _shared_rules(store.history.rules_between(other.id - 1, other.id), records):
+            if _shared_rules(store.rules.between(other.id - 1, other.id), records):
                 raise ConcurrentChangeError
             brings_data = other.is_live or other.action in _BRINGING_DATA
             if not brings_data and (other.changes or records or touches_products):
@@ -102,25 +99,21 @@ class CatchUp:
         if any(journal.stream(record.stream).device in devices for record in delivered):
             raise ConcurrentChangeError
 
-    def _refuse_new_inputs(self, draft: CommitDraft, arrived: Ranges) -> None:
-        """Raises if a series has appeared or gone that decides how the draft's values are made."""
-        store, base = self._store, draft.base
-        own_devices = {draft.view.catalog.track(n).device for n in self._commit.changes}
-        if not (arrived and own_devices):
+    def _refuse_other_plans(self, draft: CommitDraft) -> None:
+        """Raises if new data, such as a formula's first input, changed a plan that it relied on."""
+        store, view = self._store, draft.view
+        if not (replanned := store.plans.changed_since(draft.base)):
             return
-        rulebook, names = Rulebook(draft.view), list[str]()
-        for device in own_devices:
-            for step in (entry.rule for entry in rulebook.of_kind(Step, device)):
-                if others := [
-                    name for name in step.references if name._replace(level=None) != OWN_VALUE
-                ]:
-                    names += (rulebook.current_name(n.device or device, n.channel) for n in others)
-                    names += step.channel
-        for number in arrived if names else ():
-            channel, has_rows = store.catalog.track(number).channel, store.chunks.has_rows
-            is_used = channel in names or matches(names, channel)
-            if is_used and has_rows("decoded", number, base) != has_rows("decoded", number):
+        reached = self._reached(view, Rulebook(view), ())
+        for device in reached & _devices(store, replanned):
+            if not replanned.isdisjoint(view.catalog.tracks(device).values()):
                 raise ConcurrentChangeError
+
+    def _reached(self, store: Store, rulebook: Rulebook, decoded: Iterable[int]) -> set[str]:
+        """Returns the devices whose values the commit can change."""
+        devices = _devices(store, [*self._commit.changes, *decoded])
+        devices |= processing.selected_devices(store, self._changed)
+        return processing.with_readers(store, rulebook, devices)
 
     def _decode(self, run: Processing, streams: set[int], were_read: dict[int, int]) -> None:
         """Decodes the rest of some streams, and anew any that its rules read differently."""
@@ -140,20 +133,16 @@ class CatchUp:
     def _derive(self, run: Processing, draft: CommitDraft, arrived: Ranges) -> None:
         """Derives again the ranges that others changed, on the devices that the draft can reach."""
         store, dirty = self._store, run.decoded.dirty
-        reached = _devices(store, [*self._commit.changes, *dirty])
-        reached |= processing.selected_devices(store, self._changed)
+        reached = self._reached(store, run.rulebook, dirty)
         for track, spans in arrived.items():
             dirty[track] += spans
-        if not (reached and dirty):
-            return
-        devices = reached & _devices(store, dirty)
-        devices |= processing.devices_reading_others(store, run.rulebook)
+        devices = reached & processing.with_readers(store, run.rulebook, _devices(store, dirty))
         if not devices:
             return
         for track, spans in arrived.items():
             # Others stored values under rules that the draft may have ended.
             if store.catalog.track(track).device in devices:
-                for span in without(spans, Snapshot(store).corrected_spans(track)):
+                for span in without(spans, store.plans.cover(track, spans[0].hull(spans[-1]))):
                     store.chunks.withdraw("corrected", track, span, run.commit.id)
         LocalExecutor().derive(run, sorted(devices), {})
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from upriver.engine import folder
 from upriver.engine.folder import PathName
-from upriver.engine.snapshot import Snapshot
+from upriver.engine.snapshot import Snapshot, Writer
 from upriver.model.commits import TICK
 from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
@@ -169,6 +169,10 @@ class Engine:
     def waiting_since(self) -> int | None:
         """When it began to wait for another writer, if it is waiting. Any thread may ask."""
         return self._store.database.waiting_since
+
+    def writer(self) -> Writer | None:
+        """Tells who holds the write lock, if anyone does. Any thread may ask."""
+        return self._store.database.writer()
 
     def flush_if_due(self, *, merges: bool = True) -> bool:
         """Writes the rows of recent ticks to a chunk if there are enough, and tells if it did.

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from upriver.correct.calibration import Calibration
 from upriver.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -88,7 +89,13 @@ class PreviewToken(NamedTuple):
         changed = {rule.id for rule in transaction.written_rules()}
         books = transaction.rules_before, transaction.rules
         seen_until = transaction.commit(self.head).time
-        return any(e.rule.span.stop > seen_until for book in books for e in book.numbered(changed))
+        # A calibration also decides that the readings after its end are uncalibrated.
+        reached = (
+            book.decided_by(entry.rule) if isinstance(entry.rule, Calibration) else entry.rule.span
+            for book in books
+            for entry in book.numbered(changed)
+        )
+        return any(span.stop > seen_until for span in reached)
 
 
 def _digest(content: Any, checksums: dict[str, str]) -> str:

@@ -25,6 +25,7 @@ from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span
 from upriver.model.units import convert
 from upriver.store import Store
+from upriver.store.writer_note import Writer as Writer
 
 if TYPE_CHECKING:
     from upriver.engine.comparing import Differences
@@ -58,6 +59,10 @@ class Snapshot:
     def path(self) -> Path:
         """The workspace's folder."""
         return self._store.folder.parent
+
+    def writer(self) -> Writer | None:
+        """Tells who holds the write lock at this moment, if anyone does."""
+        return self._store.database.writer()
 
     # Commits
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from upriver.engine.engine import Engine
-from upriver.engine.snapshot import Snapshot
+from upriver.engine.snapshot import Snapshot, Writer
 
 T = TypeVar("T")
 
@@ -21,9 +21,13 @@ class EngineThread:
         self._engine: Engine | None = None
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether the present call waits for another writer."""
-        return self._engine is not None and self._engine.waiting_since is not None
+    def waiting_since(self) -> int | None:
+        """When the present call began to wait for another writer, if it is waiting."""
+        return self._engine.waiting_since if self._engine else None
+
+    def writer(self) -> Writer | None:
+        """Tells who holds the write lock, without waiting for the present call."""
+        return self._engine.writer() if self._engine else None
 
     async def call(self, function: Callable[[Engine], T]) -> T:
         """Runs a function on the thread, after the calls before it."""
@@ -49,8 +53,9 @@ class EngineThread:
         """Closes the engine once the calls that have begun are over."""
 
         def close_engine() -> None:
-            if self._engine:
-                self._engine.close()
+            engine, self._engine = self._engine, None
+            if engine:
+                engine.close()
 
         closing = self._thread.submit(close_engine)
         self._thread.shutdown(wait=False)

@@ -4,14 +4,15 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upriver.engine import comparing, levels
+from upriver.engine import comparing, levels, spool
 from upriver.engine.committing import under_lock
 from upriver.engine.engine import Engine
 from upriver.engine.folder import SETTINGS, STORE, PathName, find
+from upriver.engine.live import LiveRun
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import StoreError
 from upriver.model.files import sync_folder, write_durably
@@ -89,19 +90,41 @@ def repair(engine: Engine, backup: PathName | None) -> list[str]:
 
 
 def copy_workspace(engine: Engine, target: Path, *, thin: bool) -> int:
-    """Copies the latest commit into an empty or new folder, and returns its number."""
+    """Copies the latest commit into an empty or new folder, and returns its number.
+
+    Messages that are waiting for another writer are then stored in the copy.
+    """
     existed = target.exists()
     try:
-        with engine.snapshot() as snapshot:
+        spooled = spool.copy_files(engine.path / STORE, target / STORE)
+        with _snapshot_before(engine, spooled) as snapshot:
             engine._store.copy_to(target / STORE, engine.progress, thin=thin)
             commit = snapshot.number
         sync_folder(target / STORE)
         # Last, so that a backup that was interrupted is not taken for a workspace.
         write_durably(target / SETTINGS, (engine.path / SETTINGS).read_bytes())
+        if spooled:
+            with Engine(target, engine.author) as copy:
+                spool.recover(LiveRun(copy, decodes=True), copy)
     except BaseException:
+        (target / SETTINGS).unlink(missing_ok=True)
         shutil.rmtree(target / STORE if existed else target, ignore_errors=True)
         raise
     return commit
+
+
+@contextmanager
+def _snapshot_before(engine: Engine, spooled: dict[Path, Path]) -> Iterator[Snapshot]:
+    """Opens a snapshot, and removes the copies of the spool's files whose messages it has."""
+    while True:
+        waiting = [*filter(Path.exists, spooled)]
+        with engine.snapshot() as snapshot:
+            # A file that went just now may have been stored before the snapshot, or after it.
+            if all(map(Path.exists, waiting)):
+                for path in spooled.keys() - waiting:
+                    spooled[path].unlink()
+                yield snapshot
+                return
 
 
 def local_bytes(snapshot: Snapshot) -> int:

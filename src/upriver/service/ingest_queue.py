@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
+from upriver.engine import spool
 from upriver.engine.live import Arrived, Source
-from upriver.service import spool
 
 # Past either, senders wait. A tick then starts at once, so neither limits the rate.
 MOST_WAITING, MOST_WAITING_BYTES = 4000, 8 * 2**20
@@ -57,16 +57,21 @@ class IngestQueue:
         self._newest_bytes += sum(map(len, part.messages))
 
     def spool_newest(self) -> bool:
-        """Moves the messages in memory to a file. Returns False if there are none, or no room."""
-        if not self._newest or self._spooled_bytes >= MOST_SPOOLED_BYTES:
+        """Moves the newest messages to a file. Returns False if there are none, or no room.
+
+        Those that a tick has taken get a file first, and stay in memory too.
+        """
+        if self._spooled_bytes >= MOST_SPOOLED_BYTES:
             return False
         try:
-            path, size = self._spool.write(self._newest, self.acknowledging), self._newest_bytes
+            if self._taken and not self._taken_from:
+                self._taken_from = self._write(self._taken, 0)
+            if not self._newest:
+                return False
+            self._spooled.append(self._write(self._newest, self._newest_bytes))
         except OSError:
             return False
-        sources = {id(part.source): part.source for part in self._take_newest()}
-        self._spooled.append(_SpoolFile(path, size, sources))
-        self._spooled_bytes += size
+        self._take_newest()
         return True
 
     def take(self) -> list[Arrived]:
@@ -88,6 +93,11 @@ class IngestQueue:
 
     def close(self) -> None:
         self._spool.close()
+
+    def _write(self, parts: list[Arrived], size: int) -> _SpoolFile:
+        path = self._spool.write(parts, self.acknowledging)
+        self._spooled_bytes += size
+        return _SpoolFile(path, size, {id(part.source): part.source for part in parts})
 
     def _take_newest(self) -> list[Arrived]:
         parts, self._newest, self._newest_count, self._newest_bytes = self._newest, [], 0, 0

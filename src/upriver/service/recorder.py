@@ -12,19 +12,20 @@ from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.ingesting import ingest
 from upriver.api.ingest.reports import FileReport, UndecodedError
 from upriver.api.rules.database_tables import sync_table
+from upriver.api.status.blockage import LONG_WAIT
 from upriver.api.status.components import Component
 from upriver.clients.waits import within
 from upriver.collect.collector import Stored
 from upriver.engine.engine import Engine
 from upriver.engine.folder import STORE
 from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.engine.snapshot import Snapshot
+from upriver.engine.snapshot import Snapshot, Writer
+from upriver.engine.spool import recover
 from upriver.engine.thread import EngineThread
 from upriver.model.errors import StoreError
 from upriver.model.records import Origin
 from upriver.publish.context import Ticks
 from upriver.service.ingest_queue import IngestQueue
-from upriver.service.spool import recover
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +36,21 @@ _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer 
 
 
 class Recorder:
-    """A service's one writer. It commits what has arrived at each tick, on a thread of its own."""
+    """A service's writer.
+
+    One thread commits what has arrived at each tick. Another does what can take long: it stores
+    files and tables of rules, and merges chunks.
+    """
 
     def __init__(self, folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
         self._ticks, self._decodes = ticks, decodes
         self.is_stopping = False  # Then nothing waits for room, since its messages would be lost.
         self._flush_fault: str | None = None
         self._thread = EngineThread("store", folder, author)
+        self._slow_thread = EngineThread("changes", folder, author)
+        self._merging: asyncio.Future[None] | None = None
         self._run: LiveRun | None = None
         self._waiting = IngestQueue(folder / STORE)
-        self._own_commits = 0  # files and tables of rules that are being stored between ticks
         self._full, self._room = asyncio.Event(), asyncio.Event()
         self.changed = asyncio.Event()  # set after any process's commit that is not a tick
         self.after_change: set[Callable[[], Awaitable[None]]] = set()  # awaited after such a commit
@@ -75,7 +81,11 @@ class Recorder:
         self._add(part)
 
     def _is_blocked(self) -> bool:
-        return bool(self._own_commits) or self._thread.is_waiting
+        return self._thread.waiting_since is not None
+
+    def writer(self) -> Writer | None:
+        """Tells who holds the store's write lock, if anyone does."""
+        return self._thread.writer()
 
     def _add(self, part: Arrived) -> None:
         self._waiting.add(part)
@@ -101,7 +111,7 @@ class Recorder:
         return await self.read(find)
 
     async def deliver(self, path: Path, device: str, format: str | None, via: Via) -> FileReport:
-        """Stores a file in a commit of its own, between ticks."""
+        """Stores a file in a commit of its own, while ticks go on."""
 
         def attempt(engine: Engine, *, run: bool) -> FileReport:
             try:
@@ -117,24 +127,20 @@ class Recorder:
                 log.debug("processing failed", exc_info=True)
                 return attempt(engine, run=False)
 
-        return await self._between_ticks(keep)
+        return await self._beside_ticks(keep)
 
     async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
-        """Follows a table of rules in a commit of its own, between ticks."""
-        return await self._between_ticks(lambda engine: sync_table(engine, rows, origin))
+        """Follows a table of rules in a commit of its own, while ticks go on."""
+        return await self._beside_ticks(lambda engine: sync_table(engine, rows, origin))
 
-    async def _between_ticks(self, change: Callable[[Engine], T]) -> T:
+    async def _beside_ticks(self, change: Callable[[Engine], T]) -> T:
         def on_its_own(engine: Engine) -> T:
-            # The ticks' engine would keep what a large file made it cache.
+            # The thread's engine would keep what a large file made it cache.
             with Engine(engine.path, engine.author) as own:
                 own.moves_to_storage = False
                 return change(own)
 
-        self._own_commits += 1
-        try:
-            result = await self.call(on_its_own)
-        finally:
-            self._own_commits -= 1
+        result = await self._slow_thread.call(on_its_own)
         self._ticks.notify()
         return result
 
@@ -171,10 +177,7 @@ class Recorder:
         self._room.set()
         work = asyncio.ensure_future(self._call(partial(self._commit, parts)))
         try:
-            while not work.done():
-                await asyncio.wait([work], timeout=_UNSAVED_SECONDS)
-                if not work.done() and self._is_blocked():
-                    self._waiting.spool_newest()
+            await self._watch(work)
         finally:
             # A commit cannot be called back, so even a shutdown waits to learn how it went.
             await asyncio.wait([work])
@@ -187,8 +190,32 @@ class Recorder:
                 await follow()
         if has_committed:
             self._ticks.notify()
-            self._flush_fault = await self.call(_flush)
+            await self._flush()
         self.component.report("running", (self._run and self._run.fault) or self._flush_fault)
+
+    async def _watch(self, work: "asyncio.Future[T]") -> None:
+        """Waits for a call. While another writer holds it up, spools messages and says so."""
+        component = self.component
+        try:
+            while not (await asyncio.wait([work], timeout=_UNSAVED_SECONDS))[0]:
+                if since := self._thread.waiting_since:
+                    self._waiting.spool_newest()
+                    component.waiting_since, component.waiting = since, self.accepted - self.stored
+                    if time.time_ns() - since >= LONG_WAIT:
+                        component.warning = "messages are waiting for another writer to finish"
+        finally:
+            component.waiting_since, component.waiting, component.warning = None, 0, None
+
+    async def _flush(self) -> None:
+        """Flushes if it is time. The messages are safe by now, so a failure is only reported."""
+        work = asyncio.ensure_future(self.call(lambda engine: engine.flush_if_due(merges=False)))
+        await self._watch(work)
+        try:
+            has_flushed, self._flush_fault = work.result(), None
+        except StoreError as error:
+            has_flushed, self._flush_fault = False, str(error)
+        if has_flushed and (self._merging is None or self._merging.done()):
+            self._merging = asyncio.ensure_future(self._slow_thread.call(Engine.merge_if_due))
 
     async def close(self) -> None:
         """Stores what is still waiting."""
@@ -201,6 +228,7 @@ class Recorder:
             raise StoreError(f"{left} messages were not stored: {error}") from error
         finally:
             self._waiting.close()
+            await self._slow_thread.close()
             await self._thread.close()
 
     def _commit(self, parts: list[Arrived], run: LiveRun, engine: Engine) -> tuple[bool, bool]:
@@ -229,12 +257,3 @@ class Recorder:
             return function(self._run, engine)
 
         return await self._thread.call(with_run)
-
-
-def _flush(engine: Engine) -> str | None:
-    """Flushes if it is time. The messages are safe by now, so a failure is only returned."""
-    try:
-        engine.flush_if_due()
-    except StoreError as error:
-        return str(error)
-    return None

@@ -32,8 +32,8 @@ class Reporter:
         self._saved, self._saved_at, self._allowance = replace(component), now, allowance
 
 
-def _condition(component: Component) -> tuple[str | None, ...]:
-    return component.state, component.error
+def _condition(component: Component) -> tuple[object, ...]:
+    return component.state, component.error, component.waiting_since, component.waiting
 
 
 def other_components(store_folder: Path, expected: Iterable[Component]) -> list[Component]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,7 @@ _SLOW_STOP_SECONDS = 5.0  # A stop that takes longer than this says why.
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # seconds
 _REPORT_SECONDS = 0.25
 _REQUEST_THREADS = 16
+_SWITCH_SECONDS = 0.0005
 
 
 class Service:
@@ -105,6 +107,9 @@ class Service:
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Serves until SIGTERM or SIGINT, or until `stopping` is set."""
         loop = asyncio.get_running_loop()
+        # A tick gives up the interpreter hundreds of times, and beside a busy thread, such as a
+        # change made over HTTP, would wait this long for it each time.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         # A run or a sync can hold a thread for hours, so there is one for each component.
         loop.set_default_executor(ThreadPoolExecutor(len(self.components) + _REQUEST_THREADS))
         for number in (signal.SIGTERM, signal.SIGINT):

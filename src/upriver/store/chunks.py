@@ -232,9 +232,10 @@ class Chunks:
         self.slices.write(level, own, unnumbered=True)
         drafted.has_chunks = True
 
-    def give_tail_to(self, other: "Chunks") -> None:
-        """Hands over the tail in memory, with the rows that no commit has saved."""
-        other._tail, self._tail = self._tail, Tail(self._database)
+    def swap_tail(self, tail: Tail) -> Tail:
+        """Replaces the tail in memory. Returns the old one, with any rows that are not saved."""
+        old, self._tail = self._tail, tail
+        return old
 
     def forget(self) -> None:
         """Clears what is cached after a rollback, since its blobs' ids will be used again."""

@@ -17,6 +17,7 @@ from upriver.store.drafts import Draft
 from upriver.store.row_log import Row, Table
 from upriver.store.staging import Staging
 from upriver.store.store import Store
+from upriver.store.tail import Tail
 
 _BULK_ROWS = 2**13  # With fewer of its own, a draft leaves a full tail for its commit to flush.
 _MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
@@ -68,7 +69,7 @@ class CommitDraft(Draft):
         reader.connection = self._copy
         self.view = store.reading_from(reader)
         self.view.blobs.staged = self._files
-        store.chunks.give_tail_to(self.view.chunks)
+        self.view.chunks.swap_tail(store.chunks.swap_tail(Tail(store.database)))
         store.forget()
 
     def is_far_behind(self) -> bool:

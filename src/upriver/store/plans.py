@@ -83,6 +83,11 @@ class Plans:
             for span in spans
         }
 
+    def changed_since(self, commit: int) -> set[int]:
+        """Returns the tracks that later commits have given new intervals."""
+        rows = self._database.rows("SELECT tracks FROM plans WHERE from_commit > ?", commit)
+        return {int(track) for (tracks,) in rows for track in tracks.split()}
+
     def change(self, removed: Iterable[Interval], added: Iterable[Interval], commit: int) -> None:
         """Ends some intervals and begins others. A track's intervals of one step must not touch."""
         for (device, step, span), tracks in self._shared(removed).items():

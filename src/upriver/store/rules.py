@@ -51,7 +51,7 @@ class Rules:
     ) -> int:
         """Adds a rule, or with an id its next revision. No body revokes it."""
         if rule is None:
-            rule = (self._database.one("SELECT max(id) FROM rules") or 0) + 1
+            rule = self._database.next_id("rules")
         revision = self._database.one("SELECT count(*) FROM rules WHERE id = ?", rule) + 1
         row = (rule, revision, commit.id, commit.author, _dump(body), note, _dump(origin))
         entry = index_entry(body) if body else (None,) * len(IndexEntry._fields)

@@ -13,6 +13,7 @@ from upriver.model.errors import StoreError
 _NAME = "writer"
 _SIZE = 1024  # It is overwritten in place, which costs far less than replacing it.
 _LONGEST_NAME = 60
+_UPKEEP = "upkeep"  # the action of a write that names none, such as a bookmark's
 _POLL_SECONDS, PATIENCE_SECONDS = 0.002, 10
 
 
@@ -47,7 +48,7 @@ class WriterNote:
 
     def begin(self, action: str | None, author: str | None) -> None:
         author = author and author[:_LONGEST_NAME]
-        self._write(Writer(os.getpid(), author, action, time.time_ns()))
+        self._write(Writer(os.getpid(), author, action or _UPKEEP, time.time_ns()))
 
     def announce_dating(self) -> None:
         self._write(self._writer._replace(is_dating=True))

@@ -34,6 +34,8 @@ class Component:
     last_message: str | None = None
     lost: int = 0
     warning: str | None = None  # what is wrong while it carries on
+    waiting: int = 0  # messages that another writer keeps the store from taking,
+    waiting_since: int | None = None  # and since when
     age_seconds: int = 0  # when read by another process: how far behind the counts may be
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.query import units
+from upriver.api.status.blockage import Blockage, blockage
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.sync_notes import read_notes
 from upriver.correct.step import Step
@@ -101,6 +102,7 @@ class Status:
     service: list[Component]
     disk: Disk
     storage: StorageStatus | None
+    blocked: Blockage | None
 
 
 def status(snapshot: Snapshot, progress: Progress) -> Status:
@@ -114,6 +116,7 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
     findings.save()
     files = [describe_stream(snapshot, stream) for stream in _streams_to_report(snapshot)]
     corrected = set(snapshot.rules.named_devices(Step))
+    service = read_components(snapshot.path / STORE)
     return Status(
         commit=snapshot.number,
         devices=devices,
@@ -125,9 +128,10 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
         withheld=read_notes(snapshot, "withheld"),
         sync_problems=read_notes(snapshot, "failure", "problems"),
         hazards=product_status(snapshot),
-        service=read_components(snapshot.path / STORE),
+        service=service,
         disk=disk_status(snapshot),
         storage=storage_status(snapshot),
+        blocked=blockage(snapshot.writer(), service),
     )
 
 

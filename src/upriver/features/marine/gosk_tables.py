@@ -11,6 +11,7 @@ import polars as pl
 
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import gosk_source, json_values
+from upriver.model.errors import NotFoundError
 from upriver.model.readings import Flag
 from upriver.model.records import Stream
 from upriver.model.rows import Rows
@@ -54,7 +55,7 @@ def add_records(
     session: SchemaSession, feed: Feed, settings: PublisherSettings, after: int, last: int
 ) -> int:
     """Inserts some of the records in a range of numbers, each once. Returns how far it came."""
-    session.run("CREATE TEMP TABLE arriving (LIKE raw_data) ON COMMIT DROP")
+    session.run("CREATE TEMP TABLE arriving (LIKE raw_data)")
     last, waiting, size = min(last, after + RECORDS_AT_ONCE), list[_Raw](), 0
     for record in _records(feed, settings, after, last):
         waiting.append(record)
@@ -67,6 +68,7 @@ def add_records(
         f"""INSERT INTO raw_data ({_RAW_COLUMNS})
             SELECT {_RAW_COLUMNS} FROM pg_temp.arriving ON CONFLICT DO NOTHING"""
     )
+    session.run("DROP TABLE pg_temp.arriving")
     return last
 
 
@@ -111,7 +113,10 @@ def _records(feed: Feed, settings: PublisherSettings, after: int, last: int) -> 
 
 def _file(feed: Feed, settings: PublisherSettings, number: int) -> _Raw | None:
     with feed.open_snapshot() as snapshot:
-        record = snapshot.record(number)
+        try:
+            record = snapshot.record(number)
+        except NotFoundError:  # A change has reserved the number, and may yet use it.
+            return None
         stream = feed.stream(record.stream)
         if not (stream.holds_readings and matches(settings.device, stream.device)):
             return None

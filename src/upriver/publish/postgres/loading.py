@@ -63,6 +63,7 @@ class PostgresLoader:
                     session, feed, self._settings, self._extra, workspace_id(feed)
                 )
                 progress = self._lock(serving, goal[0])
+                self._add_late_files(progress, goal)
                 # Records go first, so that a value's uuid always leads somewhere.
                 if self._extra and progress.record < last_record:
                     progress.record_head = goal
@@ -78,6 +79,17 @@ class PostgresLoader:
                 self._save(serving, progress)
         rows = self._written, self._withdrawn
         return report(self._feed, self._settings.selects, self._destination, reached, *rows)
+
+    def _add_late_files(self, progress: _PostgresProgress, goal: tuple[int, int]) -> None:
+        """Adds the files that were numbered before the last record offered, but committed after."""
+        if not (self._extra and progress.record and progress.record_head[0] < goal[0]):
+            return
+        with self._feed.open_snapshot() as snapshot:
+            commits = snapshot.commits_between(progress.record_head[0], goal[0])
+            numbers = [r.number for commit in commits for r in snapshot.records_in(commit.id)]
+        for number in (number for number in numbers if number <= progress.record):
+            self._extra.add_records(self._session, self._feed, self._settings, number - 1, number)
+        progress.record_head = goal
 
     def _apply_changes(
         self, serving: ServingTables, progress: _PostgresProgress, goal: int

@@ -94,6 +94,18 @@ def recover(run: LiveRun, engine: Engine) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def copy_files(store_folder: Path, target_folder: Path) -> dict[Path, Path]:
+    """Copies every process's spool into another store, and returns each file with its copy."""
+    copies = {}
+    for folder in (store_folder / _FOLDER).glob("*"):
+        for path in _spool_files(folder):
+            make_folder((copy := target_folder / path.relative_to(store_folder)).parent)
+            with suppress(FileNotFoundError):  # Its messages have been stored.
+                write_durably(copy, path.read_bytes())
+                copies[path] = copy
+    return copies
+
+
 def _is_stored(engine: Engine, part: Arrived) -> bool:
     """Tells whether a crash came between the part's commit and the removal of its file."""
     source = part.source
