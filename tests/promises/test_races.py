@@ -218,9 +218,8 @@ def test_what_was_previewed_is_what_happens_while_data_arrives(station, meanwhil
     preview = workspace.add_rules(closed, dry_run=True)
 
     meanwhile.append(lambda: station.tick(("a", 2, 1)))  # It would be a third row changed.
-    with pytest.raises(upriver.InputError, match="new preview"):
-        with workspace.as_previewed(preview.preview):
-            workspace.add_rules(closed)
+    with pytest.raises(upriver.InputError, match="new preview"), workspace.as_previewed(preview.preview):
+        workspace.add_rules(closed)
     assert column(workspace, "d", "a") == [1, 1, 1]
 
     preview = workspace.add_rules(closed, dry_run=True)
@@ -260,10 +259,9 @@ def test_a_block_that_cannot_be_repeated_is_refused_whole(workspace, meanwhile, 
     workspace.ingest(write(table([1, 2])), "d")
     with upriver.open(workspace.path) as other:
         meanwhile.append(lambda: other.add_rules({"kind": "mask", "until": at(1)}))
-        with pytest.raises(upriver.StoreError, match="try again"):
-            with engine_of(workspace).transaction("rules add") as transaction:
-                transaction.write_rule({"kind": "mask"})
-                transaction.summary = "a mask"
+        with pytest.raises(upriver.StoreError, match="try again"), engine_of(workspace).transaction("rules add") as transaction:
+            transaction.write_rule({"kind": "mask"})
+            transaction.summary = "a mask"
     assert column(workspace, "d", "x") == [None, 2]
 
 

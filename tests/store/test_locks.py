@@ -36,19 +36,15 @@ def test_no_commit_is_lost_after_the_folder_was_copied(workspace, write, tmp_pat
 
 def test_a_writer_stays_alone_when_the_folder_is_copied_meanwhile(workspace, write, tmp_path):
     words = ["-C", workspace.path, "ingest", write(table([2]), "b.csv"), "--device", "b"]
-    others = []
-
-    def copy_and_compete(*_):
-        if not others and store_of(workspace).database.connection.in_transaction:
-            shutil.copytree(workspace.path, tmp_path / "copy")
-            others.append(subprocess.Popen([*UPRIVER, *words], stderr=subprocess.PIPE, text=True))
-            assert "waiting for another process" in others[0].stderr.readline()
-
-    workspace.progress = copy_and_compete
-    assert workspace.ingest(write(table([1]), "a.csv"), "a").commit == 1
-    with others[0] as other:
+    with store_of(workspace).committing("test", "tester") as commit:
+        shutil.copytree(workspace.path, tmp_path / "copy")
+        other = subprocess.Popen([*UPRIVER, *words], stderr=subprocess.PIPE, text=True)
+        assert "waiting for another process" in other.stderr.readline()
+        commit.summary = "the first"
+    with other:
         assert other.wait() == 0
-    assert [column(workspace, device, "x") for device in "ab"] == [[1], [2]]
+    assert [entry["action"] for entry in workspace.log()] == ["ingest", "test"]
+    assert column(workspace, "b", "x") == [2]
 
 
 def test_a_reader_keeps_its_snapshot_when_the_folder_is_copied(workspace, write, tmp_path):

@@ -15,7 +15,7 @@ from upriver.store.columns import SLICES, TOMBSTONES
 from upriver.store.damage import REPAIR
 from upriver.store.database import StoreDatabase
 from upriver.store.slices import ChunkSlice, ChunkSlices
-from upriver.store.tail import Tail, Tombstone
+from upriver.store.tail import Tail, Tombstone, Tombstones
 
 CHUNK_ROWS = 2**20
 
@@ -25,7 +25,7 @@ class DraftedRows:
     """What a draft of a commit has done to rows, so that it can be done to a later snapshot."""
 
     commit: int
-    tombstones: list[tuple[Level, int, Tombstone]] = field(default_factory=list)  # with the track
+    tombstones: Tombstones = field(default_factory=list)
     copies: set[int] = field(default_factory=set)  # its chunks of earlier commits' rows
     has_chunks: bool = False
 

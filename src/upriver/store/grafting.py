@@ -17,7 +17,7 @@ from upriver.store.drafts import Draft
 from upriver.store.row_log import Row, Table
 from upriver.store.staging import Staging
 from upriver.store.store import Store
-from upriver.store.tail import Tail
+from upriver.store.tail import Tail, Tombstone, Tombstones
 
 _BULK_ROWS = 2**13  # With fewer of its own, a draft leaves a full tail for its commit to flush.
 _MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
@@ -94,9 +94,8 @@ class CommitDraft(Draft):
         moved = self.log.outdated("pieces", store.database.connection)
         if (moved or drafted.copies) and self.log.has_deleted("pieces"):
             raise ConcurrentChangeError
-        self._withdraw_again(commit, moved)
-        for stream in streams:
-            self._withdraw_readings(commit, stream, arrived)
+        others = (t for stream in streams for t in self._tombstones_for(commit, stream, arrived))
+        self._withdraw_again(commit, [*drafted.tombstones, *others], moved)
 
         copied = {each.id for blob in drafted.copies for each in self.view.slices.in_chunk(blob)}
         left_out = {"blobs": drafted.copies, "pieces": moved | copied}
@@ -119,15 +118,15 @@ class CommitDraft(Draft):
                 )
                 store.chunks.add(level, bundle.where(is_own), commit)
 
-    def _withdraw_again(self, commit: int, moved: set[int]) -> None:
-        """Repeats its withdrawals in the tail, and in the slices that are new or have changed."""
+    def _withdraw_again(self, commit: int, tombstones: Tombstones, moved: set[int]) -> None:
+        """Withdraws rows in the tail, and in the slices that are new or have changed."""
         sql = """SELECT id, level, track FROM pieces WHERE id > ? UNION ALL
                  SELECT id, level, track FROM pieces WHERE id IN (SELECT value FROM json_each(?))"""
         slices = defaultdict[tuple[Level, int], set[int]](set)
         found = self._store.database.rows(sql, self._last_slice, json.dumps([*moved]))
         for number, level, track in found:
             slices[level, track].add(number)
-        for level, track, (_, start, stop, stream, position) in self._rows.tombstones:
+        for level, track, (_, start, stop, stream, position) in tombstones:
             self._store.chunks.withdraw(
                 level,
                 track,
@@ -138,14 +137,15 @@ class CommitDraft(Draft):
                 only_in=slices[level, track],
             )
 
-    def _withdraw_readings(
+    def _tombstones_for(
         self, commit: int, stream: int, arrived: Mapping[int, list[Span]]
-    ) -> None:
-        """Withdraws what others decoded from a stream."""
-        chunks = self._store.chunks
-        for extent in self._store.catalog.extents_from(stream):
-            for span in within(arrived.get(extent.track, ()), extent.span):
-                chunks.withdraw("decoded", extent.track, span, commit, stream=stream)
+    ) -> Tombstones:
+        """Returns the tombstones for what others decoded from a stream."""
+        return [
+            ("decoded", extent.track, Tombstone(commit, *span, stream, 0))
+            for extent in self._store.catalog.extents_from(stream)
+            for span in within(arrived.get(extent.track, ()), extent.span)
+        ]
 
     def _copy_decoding(self, commit: int, stream: int) -> None:
         catalog, drafted = self._store.catalog, self.view.catalog

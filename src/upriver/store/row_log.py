@@ -112,7 +112,7 @@ class RowLog:
             for key, old in rows.items():
                 if old or not of_old_rows:
                     new = _row(self._connection, table, key)
-                    if new != old and not leaves_out(table, new or old or ()):
+                    if (new or old) and not leaves_out(table, new or old or ()):
                         yield table, key, old, new
 
     def _delete(self, target: apsw.Connection, leaves_out: Callable[[Table, Row], bool]) -> None:
@@ -161,7 +161,8 @@ def _write(target: apsw.Connection, table: Table, key: Row, old: Row | None, new
     if not old:
         target.execute(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(new))})", new)
         return
-    places = [place for place in range(len(new)) if old[place] != new[place]]
+    # A row that was written as it stood is written again, so that a newer draft notes it too.
+    places = [place for place in range(len(new)) if old[place] != new[place]] or [len(new) - 1]
     names = [f'"{table.columns[place]}"' for place in places]
     target.execute(
         f"""UPDATE {table.name} SET {", ".join(f"{name} = ?" for name in names)}
