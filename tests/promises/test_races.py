@@ -102,7 +102,7 @@ class Steps:
     def tick(self):
         chance, start = self.chance, self.chance.randrange(0, 45, 2)
         readings = [
-            (name, minute, chance.choice([minute % 9] * 4 + [4, 9.5]))
+            (name, minute, chance.choice([minute % 9] * 6 + [4, 9.5, -999, -998]))
             for minute in range(start, start + chance.choice([1, 1, 12]), 2)
             for name in chance.choice(["a", "ab", "ab"])
         ]
@@ -218,7 +218,10 @@ def test_what_was_previewed_is_what_happens_while_data_arrives(station, meanwhil
     preview = workspace.add_rules(closed, dry_run=True)
 
     meanwhile.append(lambda: station.tick(("a", 2, 1)))  # It would be a third row changed.
-    with pytest.raises(upriver.InputError, match="new preview"), workspace.as_previewed(preview.preview):
+    with (
+        pytest.raises(upriver.InputError, match="new preview"),
+        workspace.as_previewed(preview.preview),
+    ):
         workspace.add_rules(closed)
     assert column(workspace, "d", "a") == [1, 1, 1]
 
@@ -259,7 +262,10 @@ def test_a_block_that_cannot_be_repeated_is_refused_whole(workspace, meanwhile, 
     workspace.ingest(write(table([1, 2])), "d")
     with upriver.open(workspace.path) as other:
         meanwhile.append(lambda: other.add_rules({"kind": "mask", "until": at(1)}))
-        with pytest.raises(upriver.StoreError, match="try again"), engine_of(workspace).transaction("rules add") as transaction:
+        with (
+            pytest.raises(upriver.StoreError, match="try again"),
+            engine_of(workspace).transaction("rules add") as transaction,
+        ):
             transaction.write_rule({"kind": "mask"})
             transaction.summary = "a mask"
     assert column(workspace, "d", "x") == [None, 2]

@@ -13,6 +13,7 @@ from upriver.correct.step import Step
 from upriver.engine import comparing, processing
 from upriver.engine.feed import Feed
 from upriver.engine.lineage import Lineage
+from upriver.engine.marking import mark_codes
 from upriver.engine.previews import PreviewToken
 from upriver.engine.processing import LocalExecutor, Processing
 from upriver.engine.rulebook import Rulebook
@@ -139,6 +140,7 @@ class CatchUp:
         devices = reached & processing.with_readers(store, run.rulebook, _devices(store, dirty))
         if not devices:
             return
+        mark_codes(store, run.commit.id, dirty, run.decoded.codes)
         for track, spans in arrived.items():
             # Others stored values under rules that the draft may have ended.
             if store.catalog.track(track).device in devices:

@@ -15,12 +15,12 @@ from upriver.correct.edit import Edit
 from upriver.correct.formula import FormulaRule
 from upriver.correct.step import Step
 from upriver.engine import levels
+from upriver.engine.committing import under_lock
 from upriver.engine.comparing import Effect
 from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.intake import Decoded, Intake
 from upriver.engine.marking import mark_track
 from upriver.engine.processing import LocalExecutor, Processing, selected_devices
-from upriver.engine.transaction import begin
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE
 from upriver.model.errors import StoreError
@@ -43,7 +43,7 @@ Digests = Counter[int]
 def upgrade(store: Store, author: str, progress: Progress) -> None:
     """Makes the upgrade commit, unless another process has. After a failure it is tried again."""
     try:
-        with begin(store, UPGRADE, author, progress=progress) as transaction:
+        with under_lock(store, UPGRADE, author, progress=progress) as transaction:
             if not store.history.awaits_upgrade():
                 return
             upgrader = Upgrader()

@@ -94,6 +94,11 @@ class CommitDraft(Draft):
         moved = self.log.outdated("pieces", store.database.connection)
         if (moved or drafted.copies) and self.log.has_deleted("pieces"):
             raise ConcurrentChangeError
+        for level, track, (_, start, stop, stream, _) in drafted.tombstones:
+            # It stored every stream's readings in this range again, and so lacks any new ones.
+            is_whole = level == "decoded" and stream is None
+            if is_whole and within(arrived.get(track, ()), Span(start, stop)):
+                raise ConcurrentChangeError
         others = (t for stream in streams for t in self._tombstones_for(commit, stream, arrived))
         self._withdraw_again(commit, [*drafted.tombstones, *others], moved)
 
