@@ -9,7 +9,7 @@ starts afresh whenever the files have changed.
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import apsw
@@ -75,9 +75,8 @@ class ReadOnlyDatabase(StoreDatabase):
                 stack.enter_context(self.connection)
             yield
 
-    def writing(
-        self, action: str | None = None, author: str | None = None
-    ) -> AbstractContextManager[None]:
+    @contextmanager
+    def writing(self, action: str | None = None, author: str | None = None) -> Iterator[None]:
         raise self.write_protected()
 
     def _connect(self) -> None:

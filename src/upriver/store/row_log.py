@@ -180,14 +180,14 @@ def _tables_of(connection: apsw.Connection) -> dict[str, Table]:
     schema = connection.execute("SELECT group_concat(sql) FROM sqlite_schema").get
     if schema not in _known:
         sql = "SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
-        found = connection.execute(sql).fetchall()
+        found: list[Row] = connection.execute(sql).fetchall()
         _known[schema] = {name: _table(connection, name, bool(bare)) for name, bare in found}
     return _known[schema]
 
 
 def _table(connection: apsw.Connection, name: str, is_without_rowid: bool) -> Table:
     sql = "SELECT name, type, pk FROM pragma_table_info(?)"
-    about = connection.execute(sql, (name,)).fetchall()
+    about: list[Row] = connection.execute(sql, (name,)).fetchall()
     columns = [column for column, *_ in about]
     key = [place for place, (*_, in_key) in enumerate(about) if in_key]
     sql = 'SELECT "from", "table" FROM pragma_foreign_key_list(?)'
