@@ -4,7 +4,7 @@ import json
 from bisect import bisect, bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -94,6 +94,13 @@ class Plan:
     def reaching(self) -> list[list[Use]]:
         """The chains, with only the steps that look at other rows."""
         return [[use for use in chain if use.step.reaches] for chain in self.chains.values()]
+
+    def with_steps(self, others: Sequence[Use]) -> "Plan":
+        """Returns the plan with other steps for some rules, in the ranges that those have here."""
+        spans = {use.rule_id: use.spans for use in self.uses}
+        changed = {use.rule_id: replace(use, spans=spans.get(use.rule_id, [])) for use in others}
+        kept = [use for use in self.uses if use.rule_id not in changed]
+        return replace(self, uses=[*kept, *changed.values()])
 
 
 def _order_key(stages: tuple[str, ...]) -> str:

@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import reduce
 
+from upriver.correct.checks.variation import judges_whole_series
 from upriver.correct.plan import Use
 from upriver.engine import levels
 from upriver.engine.evaluation import Evaluation
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
 from upriver.engine.replanning import Replanned, Replanning
+from upriver.engine.whole_series import WholeSeries
 from upriver.model.bundles import Bundle
 from upriver.model.commits import Commit
 from upriver.model.graphs import inputs_first
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Rows, differing_span
-from upriver.model.spans import END, Span, common, union, within
+from upriver.model.spans import Span, common, union, within
 from upriver.store import Store
 
 _UNCHANGED = Replanned([], [])
@@ -85,6 +87,10 @@ class Derivation:
         if not (dirty := union([*dirty, *self._changed_inputs(track), *replanned.changed])):
             return
         evaluation = Evaluation(self._store, track, self._planner)
+        if any(judges_whole_series(use.step) for use in self._planner.outline(track)):
+            series = WholeSeries(self._store, self._planner, track, self._commit.id)
+            evaluation, judged_anew = series.settle(dirty)
+            dirty = union([*dirty, *judged_anew])
         affected = union(map(evaluation.affected_by, dirty))
         cover = self._store.plans.cover(number, affected[0].hull(affected[-1]))
         if wanted := union([*common(affected, cover), *replanned.uncovered]):
@@ -118,10 +124,8 @@ class Derivation:
         wanted: list[Span],
     ) -> None:
         store, whole = self._store, wanted[0].hull(wanted[-1])
-        outline = self._planner.outline(track)
-        needs_everything = any(use.step.look_back.time >= END for use in outline)
-        sized_by = evaluation.sized_by()
-        for window in [whole] if needs_everything else list(levels.windows(store, sized_by, whole)):
+        windows = levels.windows(store, evaluation.sized_by(), whole)
+        for window in [whole] if evaluation.needs_everything else list(windows):
             if not (parts := common([window], wanted)):
                 continue
             span, new = parts[0].hull(parts[-1]), NO_ROWS

@@ -1,11 +1,13 @@
 """Gathers what a plan needs to correct one range, and no more."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from upriver.correct.plan import Link, Plan
+from upriver.correct.checks.variation import judges_whole_series
+from upriver.correct.plan import Link, Plan, Use
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.runner import Observer, correct, uncorrected
 from upriver.correct.step import Reach
@@ -30,13 +32,27 @@ class Evaluation:
     """Computes one track's values from its plans, a range at a time."""
 
     def __init__(
-        self, store: Store, track: Track, planner: Planner, as_of: int | None = None
+        self,
+        store: Store,
+        track: Track,
+        planner: Planner,
+        as_of: int | None = None,
+        settled: Sequence[Use] = (),
     ) -> None:
+        """`settled` stands in for all the steps that would look at the whole series."""
         self._store, self._as_of = store, as_of
-        self._track, self._plan = store.catalog.track_id(track), partial(planner.plan, track)
+        self._track, self._settled = store.catalog.track_id(track), settled
+        self._planned = partial(planner.plan, track)
         outline = planner.outline(track)
         self._leads = [link for use in outline for link in use.leads]
         self._reaching = [use.step for use in outline if use.step.reaches]
+        if settled:
+            self._reaching = [step for step in self._reaching if not judges_whole_series(step)]
+
+    @property
+    def needs_everything(self) -> bool:
+        """Whether any range's values take the whole series to compute."""
+        return any(step.look_back.time >= END for step in self._reaching)
 
     def values(self, span: Span, observe: Observer | None = None) -> Computed:
         context = self._spread(span, backwards=True)
@@ -58,6 +74,10 @@ class Evaluation:
         """Returns the stored tracks that tell how many rows a range of this one holds."""
         leads = (track for link in self._leads for track in link.tracks)
         return [*dict.fromkeys([self._track, *map(self._store.catalog.track_id, leads)])]
+
+    def _plan(self, span: Span) -> Plan:
+        plan = self._planned(span)
+        return plan.with_steps(self._settled) if self._settled else plan
 
     def _spread(self, span: Span, *, backwards: bool) -> Span:
         """Widens a range by its steps' reaches, with ever more of the plan until that is enough."""

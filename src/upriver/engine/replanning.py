@@ -10,6 +10,7 @@ from functools import cache, cached_property, partial, reduce
 from typing import NamedTuple
 
 from upriver.correct.calibration import Calibration
+from upriver.correct.checks.variation import judges_whole_series
 from upriver.correct.kinds import parse_rule
 from upriver.correct.order import Order
 from upriver.correct.plan import changed_spans
@@ -21,7 +22,8 @@ from upriver.model.spans import ALWAYS, Span, union, within, without
 from upriver.store import Store
 from upriver.store.plans import COVER, Interval, Steps
 
-_BASIS = "basis "
+# Two things are stored among a track's steps: its basis, and the tallies of `whole_series.py`.
+_BASIS, TALLY = "basis ", "tally "
 
 
 class Replanned(NamedTuple):
@@ -50,19 +52,15 @@ class Replanning:
         bases, near = plans.named(device, _BASIS), cache(partial(plans.near, device))
         removed, added = list[Interval](), list[Interval]()
         for track in tracks:
-            number, digest = self._store.catalog.track_id(track), self._planner.basis(track)
-            basis = {_BASIS + digest: [ALWAYS]} if digest else {}
+            number, basis = self._store.catalog.track_id(track), self._basis(track)
             if wholly or basis != bases.get(number, {}):
                 window = ALWAYS
             elif basis and (reached := [*self._reached(track)]):
                 window = reduce(Span.hull, reached)
             else:
                 continue
-            plan = self._planner.plan(track, window)
             old = near(window).get(number, {})
-            new = _spliced(
-                old, plan.signature | {COVER: plan.cover} | basis if basis else {}, window
-            )
+            new = self._planned(track, old, window) if basis else {}
             for step in (step for step in old | new if old.get(step) != new.get(step)):
                 was, now = set(old.get(step, ())), set(new.get(step, ()))
                 removed += [Interval(number, step, span) for span in was - now]
@@ -71,6 +69,19 @@ class Replanning:
             found[number] = Replanned(changed, without(old.get(COVER, ()), new.get(COVER, ())))
         plans.change(removed, added, self._commit)
         return found
+
+    def _basis(self, track: Track) -> Steps:
+        digest = self._planner.basis(track)
+        return {_BASIS + digest: [ALWAYS]} if digest else {}
+
+    def _planned(self, track: Track, old: Steps, window: Span) -> Steps:
+        """Returns what to store in place of the old steps near a window."""
+        plan = self._planner.plan(track, window)
+        old_steps = {step: spans for step, spans in old.items() if not step.startswith(TALLY)}
+        new = _spliced(old_steps, plan.signature | {COVER: plan.cover} | self._basis(track), window)
+        if any(judges_whole_series(use.step) for use in self._planner.outline(track)):
+            new |= {step: old[step] for step in old.keys() - old_steps.keys()}
+        return new
 
     def _reached(self, track: Track) -> Iterator[Span]:
         """Yields the ranges in which the commit's rules can have changed a track's plan."""
@@ -106,4 +117,6 @@ def _spliced(old: Steps, new: Steps, window: Span) -> Steps:
 
 
 def _only_steps(steps: Steps) -> Steps:
-    return {k: spans for k, spans in steps.items() if k != COVER and not k.startswith(_BASIS)}
+    return {
+        k: spans for k, spans in steps.items() if k != COVER and not k.startswith((_BASIS, TALLY))
+    }

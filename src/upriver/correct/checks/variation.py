@@ -1,6 +1,7 @@
 """Tests for a signal that varies too little: a stuck or a fouled sensor."""
 
-from typing import Annotated, Literal, Self
+from math import inf, isfinite, sqrt
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,6 +15,8 @@ from upriver.model.errors import InputError
 from upriver.model.readings import Flag
 from upriver.model.spans import END
 from upriver.model.times import SECOND, format_duration
+
+_ROUNDING = 1e-11  # more than summing in another order moves a deviation, as a share of the values
 
 
 class FlatLine(Check):
@@ -72,6 +75,31 @@ def _regular_interval(time: Times) -> int | None:
     return int(steps[0]) if len(steps) and (steps == steps[0]).all() else None
 
 
+class Tally(NamedTuple):
+    """What the deviation and the range of some values need to know of them."""
+
+    values: int = 0
+    mean: float = 0
+    squares: float = 0  # of the differences from the mean
+    low: float = inf
+    high: float = -inf
+
+    def plus(self, value: Floats) -> "Tally":
+        """Returns the tally with more values. Missing ones do not count."""
+        if not len(known := value[~np.isnan(value)]):
+            return self
+        with np.errstate(all="ignore"):
+            mean, squares = float(known.mean()), float(known.var()) * len(known)
+        share, step = len(known) / (self.values + len(known)), mean - self.mean
+        return Tally(
+            self.values + len(known),
+            self.mean + step * share,
+            self.squares + squares + step * step * self.values * share,
+            min(self.low, float(known.min())),
+            max(self.high, float(known.max())),
+        )
+
+
 class AttenuatedSignal(Check):
     """Flags values that vary too little, over `test_period` or over the whole series."""
 
@@ -106,9 +134,28 @@ class AttenuatedSignal(Check):
             known = value[~np.isnan(value)]
             measure = np.std if self.check_type == "std" else np.ptp
             variation = np.full(len(value), measure(known) if len(known) else np.nan)
-        flags = graded(
-            variation < self.suspect_threshold, variation < self.fail_threshold, len(value)
-        )
+        return self._graded(variation)
+
+    def verdict_on(self, tally: Tally) -> int | None:
+        """Returns the flag that `judge` gives a whole series, or None if rounding might decide."""
+        if not tally.values:
+            return Flag.NOT_EVALUATED.value
+        variation = tally.high - tally.low
+        if self.check_type == "std":
+            variation = sqrt(tally.squares / tally.values)
+            error = _ROUNDING * max(abs(tally.low), abs(tally.high))
+            limits = filter(None, (self.suspect_threshold, self.fail_threshold))
+            if not isfinite(variation) or any(abs(variation - limit) <= error for limit in limits):
+                return None
+        return int(self._graded(np.array([variation]))[0])
+
+    def given(self, verdict: int) -> Check:
+        """Returns the check as it acts on any rows, once its verdict on the series is known."""
+        return _Settled.model_construct(**vars(self), verdict=verdict)
+
+    def _graded(self, variation: Floats) -> Flags:
+        suspect, fail = variation < self.suspect_threshold, variation < self.fail_threshold
+        flags = graded(suspect, fail, len(variation))
         flags[np.isnan(variation)] = Flag.NOT_EVALUATED
         return flags
 
@@ -127,3 +174,16 @@ class AttenuatedSignal(Check):
         elif self.min_period:
             variation[time - time[first] < self.min_period] = np.nan
         return variation
+
+
+def judges_whole_series(rule: object) -> bool:
+    return isinstance(rule, AttenuatedSignal) and not rule.test_period
+
+
+class _Settled(Check):
+    """A check that gives every value one flag."""
+
+    verdict: int
+
+    def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
+        return np.full(len(value), self.verdict, np.int8)
