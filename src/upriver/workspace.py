@@ -102,6 +102,7 @@ class Workspace:
         device_column: str | None = None,
         columns: Sequence[str] | None = None,
         arrays: Mapping[str, Sequence[str]] | None = None,
+        station: str | None = None,
         run: bool = True,
         dry_run: bool = False,
     ) -> Ingested:
@@ -111,6 +112,7 @@ class Workspace:
         its clock's `timezone`, its `format`, the `start` of a log without dates, its `missing`
         value codes, its `date_order` (dmy, mdy or ymd) and `decimal` mark, which column holds the
         time or the device, the names of its `columns`, and those of a CR10X's `arrays`.
+        `station` confirms that a file whose header names it belongs to the device.
 
         Without `run`, the files are only stored. If any file cannot be decoded, the rest are still
         committed, and the InputError has every file's report in its `result`.
@@ -120,7 +122,7 @@ class Workspace:
         options = ReadOptions(
             timezone=timezone, format=format, start=start, missing=missing, date_order=date_order,
             decimal=decimal, time_column=time_column, device_column=device_column, columns=columns,
-            arrays=arrays,
+            arrays=arrays, station=station,
         )  # fmt: skip
         return ingest(self._engine, paths, device, options, run=run, dry_run=dry_run)
 
@@ -135,7 +137,7 @@ class Workspace:
     # Values
 
     def series(self, device: str | None = None, *, ais_targets: bool = True) -> pl.DataFrame:
-        """Lists each channel with its unit, its number of rows, and its first and last time."""
+        """Lists each channel with its meaning, its number of rows, and its first and last time."""
         from upriver.api.query.series import series
 
         with self._engine.snapshot() as snapshot:

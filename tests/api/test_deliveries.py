@@ -44,11 +44,10 @@ def test_two_days_of_an_undated_log_may_have_the_same_bytes(workspace, write):
     assert len(workspace.log()) == 2
 
 
-def test_a_series_in_two_units_is_not_averaged_until_a_rule_settles_it(workspace, write):
+def test_a_series_in_two_units_is_converted_once(workspace, write):
     workspace.ingest(write(f"time,t\n,degF\n{at(0)},68\n"), "d")
     assert "several units" in workspace.ingest(write(f"time,t\n,°C\n{at(1)},20\n"), "d").warnings[0]
-    with pytest.raises(upriver.InputError, match="several units"):
-        workspace.query("d", every="1d")
+    assert column(workspace, "d", "t", every="1d") == [68]
     assert column(workspace, "d", "t", units="degC", as_of=1) == [20]
     convert = {
         "kind": "formula",

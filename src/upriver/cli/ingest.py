@@ -48,6 +48,9 @@ def ingest(
     columns: Annotated[
         str | None, Option(metavar="NAME,...", help="For a table without a header.")
     ] = None,
+    station: Annotated[
+        str | None, Option(metavar="NAME", help="Confirms that this station is the device.")
+    ] = None,
     array: Annotated[
         list[str] | None,
         Option(metavar="ID=NAME,...", help="A Campbell array's fields. Repeatable."),
@@ -70,7 +73,7 @@ def ingest(
                 paths, device, timezone=timezone, format=format, start=start, missing=missing or (),
                 date_order=date_order, decimal=decimal, time_column=time_column or None,
                 device_column=device_column, columns=columns.split(",") if columns else None,
-                arrays=arrays or None, run=not no_run, dry_run=dry_run,
+                arrays=arrays or None, station=station, run=not no_run, dry_run=dry_run,
             )  # fmt: skip
         except UndecodedError as error:
             result = error.result

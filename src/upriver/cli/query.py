@@ -29,8 +29,9 @@ def series(
     everything: Annotated[bool, Option("--all", help="List each AIS target too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List channels with their units, counts, and first and last times."""
+    """List channels with their units, kinds, counts, and first and last times."""
     from upriver.api.query.file_formats import with_text_times
+    from upriver.api.query.series import in_words
 
     with opened(context) as workspace:
         folded = [] if device or everything or as_json else workspace.ais_targets()
@@ -39,7 +40,8 @@ def series(
         show_json(json.loads(frame.write_json()))
     else:
         heads = ["device", "channel", "unit", "count", "first", "last"]
-        show_table(heads, frame.select(heads).rows())
+        rows = [(*map(row.get, heads), in_words(row)) for row in frame.iter_rows(named=True)]
+        show_table([*heads, "meaning"], rows)
         if folded:
             show(f"and {len(folded)} AIS targets, such as {folded[-1]}; --all lists them")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from upriver.correct.inheriting import inherit
 from upriver.correct.samples import Selection
-from upriver.correct.step import Scope, Step
+from upriver.correct.step import Reach, Scope, Step
 from upriver.model.expressions import Formula, Reference, parse_expression
 from upriver.model.notes import ReasonKind
 from upriver.model.readings import Level
@@ -30,6 +30,20 @@ class FormulaRule(Step):
     @property
     def input_tolerance(self) -> int:
         return self.tolerance
+
+    @property
+    def look_back(self) -> Reach:
+        # A fallback makes no row where there is one within the tolerance.
+        has_fallbacks = self.tolerance and parse_expression(self.expression).has_fallbacks
+        return Reach(self.tolerance if has_fallbacks else 0)
+
+    @property
+    def look_ahead(self) -> Reach:
+        return self.look_back
+
+    def leads(self, own: frozenset[Reference]) -> list[Reference]:
+        """Lists the inputs at whose times it makes rows. `own` are the names for its channel."""
+        return parse_expression(self.expression).leads(own)
 
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples

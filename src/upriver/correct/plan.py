@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from upriver.correct.baseline import MissingCodes
 from upriver.correct.calibration import Calibration, Uncalibrated
+from upriver.correct.conversion import Conversion
 from upriver.correct.edit import Edit
 from upriver.correct.order import DEFAULT_ORDER, Order
 from upriver.correct.overruling import with_overruling
@@ -28,6 +29,11 @@ class Link(NamedTuple):
 
     tracks: tuple[Track, ...]
     level: Level
+    conversions: tuple[Conversion | None, ...] = ()  # for each track, if any needs one
+
+    @property
+    def key(self) -> list[object]:
+        return [self.tracks, self.level, *(each and each.key for each in self.conversions)]
 
 
 @dataclass
@@ -44,8 +50,11 @@ class Use:
     @property
     def key(self) -> str:
         """The step's name in a signature. It differs whenever the results might."""
+        if isinstance(self.step, Conversion):
+            return self.step.key
         name = f"{self.rule_id}.{self.revision}" if self.rule_id else type(self.step).__name__
-        return f"{name} {json.dumps([*self.links.values()])}" if self.links else name
+        links = [link and link.key for link in (*self.links.values(), *self.leads[1:])]
+        return f"{name} {json.dumps(links)}" if links else name
 
 
 @dataclass
@@ -81,7 +90,7 @@ class Plan:
     def chains(self) -> dict[tuple[str, ...], list[Use]]:
         """The steps as they run, for each order."""
         # A derived channel has no values until its formula has run.
-        first = ["missing", "formula"] if self.derived else ["missing"]
+        first = ["missing", "formula" if self.derived else "conversion"]
         chains = {
             stages: sorted(self.uses, key=partial(_place, [*first, *stages]))
             for stages in self.orders
@@ -89,6 +98,12 @@ class Plan:
         if self.as_format_1:
             return chains
         return {stages: with_overruling(chain) for stages, chain in chains.items()}
+
+    @cached_property
+    def conversion(self) -> Conversion | None:
+        """The step that brings the readings into one unit, if they need it."""
+        steps = (use.step for use in self.uses)
+        return next((s for s in steps if isinstance(s, Conversion) and s.of_readings), None)
 
     @cached_property
     def reaching(self) -> list[list[Use]]:
@@ -109,10 +124,17 @@ def _order_key(stages: tuple[str, ...]) -> str:
 
 
 def _place(order: list[str], use: Use) -> tuple[int, int]:
+    if isinstance(use.step, Conversion) and not use.step.of_readings:
+        return max(order.index("calibration"), order.index("formula")), END
     return order.index(use.step.stage), use.rule_id
 
 
-def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan:
+def make_plan(
+    rules: Iterable[Revision[Rule]],
+    *,
+    derived: bool = False,
+    conversions: Iterable[Conversion] = (),
+) -> Plan:
     """Makes a track's plan from the rules that select it, given in the order they were added."""
     steps: list[Revision[Step]] = []
     orders = {DEFAULT_ORDER: [ALWAYS]}
@@ -133,6 +155,7 @@ def make_plan(rules: Iterable[Revision[Rule]], *, derived: bool = False) -> Plan
 
     calibrations = [entry for entry in steps if isinstance(entry.rule, Calibration)]
     uses = [*missing, *_calibration_uses(calibrations)]
+    uses += [Use(conversion, conversion.spans) for conversion in conversions]
     uses += _other_uses([entry for entry in steps if not isinstance(entry.rule, Calibration)])
     orders = {stages: spans for stages, spans in orders.items() if spans}
     return Plan([use for use in uses if use.spans], orders, derived)

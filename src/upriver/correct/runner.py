@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from upriver.correct.baseline import flag_conflicts
+from upriver.correct.conversion import Conversion
 from upriver.correct.edit import Edit
 from upriver.correct.ordinary import ordinary_values
 from upriver.correct.plan import Link, Plan, Use, make_plan
@@ -36,7 +37,10 @@ def correct(
     for stages, periods in plan.orders.items():
         if not (wanted := within(periods, span)):
             continue
-        samples = Samples.of(readings, as_format_1=plan.as_format_1)
+        if plan.conversion:
+            samples = plan.conversion.samples_of(readings)
+        else:
+            samples = Samples.of(readings, as_format_1=plan.as_format_1)
         if observe:
             observe(None, samples, {})
         with np.errstate(all="ignore"):
@@ -54,6 +58,13 @@ def uncorrected(readings: Rows) -> Rows:
     if not len(readings):
         return readings
     return ordinary_values(readings) or correct(readings, NO_RULES)
+
+
+def converted(rows: Rows, conversion: Conversion) -> Rows:
+    """Returns a rule's input in another unit: readings as `uncorrected` gives them, or values."""
+    if conversion.of_readings:
+        return correct(rows, make_plan([], conversions=[conversion]))
+    return rows.replace(value=conversion.converted(rows)[0])
 
 
 NO_RULES = make_plan([])

@@ -13,24 +13,64 @@ from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.header import Header
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.locate import FoundTable, check_width
+from upriver.decode.table.rows import split_line
 from upriver.decode.table.shape import Label, Role, Shape
 from upriver.decode.table.text import TextTable
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
+from upriver.model.meaning import Kind, Station, Traits
+from upriver.model.text import encoding_of
 
 _SERIAL_CELL = 3
 _HEADER_LINES = 4
+# A logger writes a row when its interval ends. Only a sample belongs to that very instant.
+_PROCESSING = {
+    "smp": Traits(Kind.SAMPLE, "instant"),
+    "min": Traits(Kind.MINIMUM, "end"),
+    "max": Traits(Kind.MAXIMUM, "end"),
+    **dict.fromkeys(("avg", "med", "wvc"), Traits(Kind.MEAN, "end")),
+    **dict.fromkeys(("std", "cov", "mom"), Traits(Kind.MEAN, "end", is_direction=False)),
+    **dict.fromkeys(("tot", "etsz", "rso"), Traits(Kind.TOTAL, "end")),
+    **dict.fromkeys(("smm", "tmx", "tmn", "hst"), Traits(Kind.SAMPLE, "end")),
+}
 
 
-def campbell_labels(names: list[str], units: list[str], about: list[str]) -> list[Label]:
+def campbell_labels(
+    names: list[str], units: list[str], processing: list[str], about: list[str]
+) -> list[Label]:
     """Returns the channels in a Campbell header, with the logger's serial number."""
     check_width(len(names))
     serial = about[_SERIAL_CELL] if len(about) > _SERIAL_CELL else None
     labels = plain_labels(names)
-    for label, unit in zip(labels, chain(units, repeat("")), strict=False):
+    below = zip(chain(units, repeat("")), chain(processing, repeat("")), strict=False)
+    for label, (unit, process) in zip(labels, below, strict=False):
         label.unit, label.serial = clean_name(unit) or None, serial
+        label.traits = _traits(label, process.strip().lower(), names)
     return labels
+
+
+def campbell_station(head: bytes) -> Station | None:
+    """Returns the logger that the first line of a Campbell header names."""
+    line = head.partition(b"\n")[0].partition(b"\r")[0]
+    text = line.decode(encoding_of(line), "replace")
+    separator = re.search("[,;\t]", text)
+    about = split_line(text, separator[0]) if separator else []
+    if len(about) <= _SERIAL_CELL:
+        return None
+    _, name, model, serial = map(clean_name, about[: _SERIAL_CELL + 1])
+    return Station(name, serial, model)
+
+
+def _traits(label: Label, process: str, names: list[str]) -> Traits | None:
+    if label.unit == "RN":
+        return Traits(Kind.COUNTER, "instant")
+    if process != "wvc" or not (element := re.fullmatch(r"(.*_WVc\()(\d)\)", label.key)):
+        return _PROCESSING.get(process)
+    # WindVector's outputs share one unit. Of four the third is the direction, else the second.
+    outputs = sum(name.startswith(element[1]) for name in names)
+    is_direction = int(element[2]) == {1: 1, 4: 3}.get(outputs, 2)
+    return _PROCESSING[process]._replace(is_direction=is_direction)
 
 
 class Toa5(TextTable):
@@ -44,7 +84,11 @@ class Toa5(TextTable):
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
-        return campbell_labels(header.names, header.units, header.about)
+        return campbell_labels(header.names, header.units, header.below_units, header.about)
+
+    @classmethod
+    def station(cls, head: bytes) -> Station | None:
+        return campbell_station(head) if b"TOA5" in head[:12] else None
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:

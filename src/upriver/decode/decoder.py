@@ -126,8 +126,8 @@ class Decoder(ABC):
         return Survey({}, settled=True)
 
     @classmethod
-    def station(cls, layout: Json) -> Station | None:
-        """Returns the logger that wrote a stream, if its header names one."""
+    def station(cls, head: bytes) -> Station | None:
+        """Returns the logger that wrote a file, if it is in this format and its header says."""
         return None
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from upriver.decode.campbell import campbell_labels
+from upriver.decode.campbell import campbell_labels, campbell_station
 from upriver.decode.decoder import (
     HEAD_BYTES,
     Block,
@@ -28,6 +28,7 @@ from upriver.model import times
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
+from upriver.model.meaning import Station
 from upriver.model.text import encoding_of
 
 _HEADER_LINES = 5
@@ -95,12 +96,13 @@ def _header_at_start(data: bytes) -> Json | None:
         return None
     header = data[:HEAD_BYTES].removesuffix(body)
     text = header.decode(encoding_of(header))
-    about, names, units, _, types = (split_line(line, ",") for line in text.split("\r\n")[:-1])
+    rows = [split_line(line, ",") for line in text.split("\r\n")[:-1]]
+    about, names, units, processing, types = rows
     is_whole = {kind.upper() for kind in types[:2]} <= {"ULONG", "LONG", "UINT4"}
     if names[:2] != ["SECONDS", "NANOSECONDS"] or not is_whole or len(names) != len(types):
         raise InputError("this TOB1 file has no SECONDS and NANOSECONDS to date its records")
     layout = {"header_size": len(header), "about": about, "names": names, "units": units}
-    return layout | {"types": [kind.upper() for kind in types]}
+    return layout | {"processing": processing, "types": [kind.upper() for kind in types]}
 
 
 def _record_type(header: Json) -> np.dtype[Any]:
@@ -111,6 +113,7 @@ class Tob1(Decoder):
     """Reads TOB1. A logger that appends may send its header again, and the new one may differ."""
 
     has_fp2 = True
+    version = 2
     position_name = "record"
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
@@ -128,6 +131,10 @@ class Tob1(Decoder):
         if not cls.recognises(content.head) or not (header := _header_at_start(content.head)):
             raise InputError("the TOB1 header is cut short, or its line endings were converted")
         return Survey(header, settled=True)
+
+    @classmethod
+    def station(cls, head: bytes) -> Station | None:
+        return campbell_station(head) if cls.recognises(head) else None
 
     def feed(self, data: bytes) -> Output:
         return self._read(self._runs(data))
@@ -176,7 +183,8 @@ class Tob1(Decoder):
 
     def _block(self, data: bytes, count: int, first: int) -> Block:
         header = self._header
-        labels = make_unique(campbell_labels(header["names"], header["units"], header["about"]))
+        lines = (header[line] for line in ("names", "units", "processing", "about"))
+        labels = make_unique(campbell_labels(*lines))
         records = np.frombuffer(data, _record_type(header), count)
         columns = []
         for index, (label, kind) in enumerate(zip(labels, header["types"], strict=True)):
@@ -186,6 +194,7 @@ class Tob1(Decoder):
                 cells = _field(kind)[1](records[str(index)])
             column = Column(label.channel, pl.repeat(None, count, dtype=pl.Float64, eager=True))
             column.position, column.unit, column.serial = index - 1, label.unit, label.serial
+            column.traits = label.traits
             if kind in _NUMBERS:
                 column.value = finite(pl.Series(cells))
             else:

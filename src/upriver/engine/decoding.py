@@ -211,6 +211,9 @@ class StreamDecoding:
         self._store.catalog.save_decoding(
             Decoding(stream.id, stream.last_record, name, message, sorted(zones), vars(state))
         )
+        before = self._resume
+        if not (stream.format and before and (before.decoder, {*before.zones}) == (name, zones)):
+            self._store.headings.note_reading(stream.id, self._commit)
 
 
 def _was_searched(decoding: Decoding) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from upriver.correct.checks.variation import judges_whole_series
 from upriver.correct.plan import Link, Plan, Use
 from upriver.correct.repeats import merge_repeats
-from upriver.correct.runner import Observer, correct, uncorrected
+from upriver.correct.runner import Observer, converted, correct, uncorrected
 from upriver.correct.step import Reach
 from upriver.engine import levels
 from upriver.engine.planner import Planner
 from upriver.model.readings import Track
-from upriver.model.rows import Rows
+from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span, within
 from upriver.model.times import SECOND
 from upriver.store import Store
@@ -148,22 +149,36 @@ class Evaluation:
         readings = self._store.chunks.read("decoded", self._track, span, self._as_of)
         if not self._leads:
             return readings
-        parts = [
-            self._read(link, part)
-            for use in self._plan(span).uses
-            for link in use.leads
-            for part in within(use.spans, span)
+        times = [
+            self._lead_times(use, span, readings) for use in self._plan(span).uses if use.leads
         ]
-        empty = Rows.of(np.setdiff1d(Rows.concat(parts).time, readings.time))
+        empty = Rows.of(np.setdiff1d(np.concatenate([readings.time, *times]), readings.time))
         return Rows.concat([readings, empty]).in_time_order()
 
+    def _lead_times(self, use: Use, span: Span, readings: Rows) -> Column:
+        """Returns the times at which a formula makes rows.
+
+        A fallback makes none within the tolerance of a row that the formula prefers.
+        """
+        is_adjusting = None in use.links.values()
+        preferred, times = readings.time if is_adjusting else NO_ROWS.time, []
+        tolerance = use.step.input_tolerance
+        for link in use.leads:
+            offered = Rows.concat([self._read(link, part) for part in within(use.spans, span)]).time
+            first = preferred.searchsorted(offered - tolerance)
+            times.append(offered[first == preferred.searchsorted(offered + tolerance, "right")])
+            if link is not use.leads[-1]:
+                preferred = np.union1d(preferred, offered)
+        return np.concatenate(times)
+
     def _read(self, link: Link, span: Span) -> Rows:
-        store, as_of = self._store, self._as_of
-        parts = [
-            levels.read(store, track, "corrected", span, as_of)
-            if link.level == "corrected"
-            # Not the decoded level itself: a missing-value code is never an operand.
-            else uncorrected(store.chunks.read("decoded", track, span, as_of))
-            for track in map(store.catalog.track_id, link.tracks)
-        ]
+        store, as_of, parts = self._store, self._as_of, []
+        for track, conversion in zip_longest(link.tracks, link.conversions):
+            number = store.catalog.track_id(track)
+            if link.level == "corrected":
+                rows = levels.read(store, number, "corrected", span, as_of)
+            else:  # Not the decoded level itself: a missing-value code is never an operand.
+                rows = store.chunks.read("decoded", number, span, as_of)
+                rows = rows if conversion else uncorrected(rows)
+            parts.append(converted(rows, conversion) if conversion else rows)
         return Rows.concat(parts).in_time_order()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from upriver.engine.marking import CodesSeen
 from upriver.engine.rulebook import Rulebook
 from upriver.model.bundles import Bundle
 from upriver.model.errors import InputError
+from upriver.model.headings import ColumnHeading
 from upriver.model.notes import number_of
 from upriver.model.readings import WITHDRAWN, Track
 from upriver.model.records import Stream
@@ -23,11 +24,11 @@ from upriver.model.spans import ALWAYS, END, Span, without
 from upriver.model.table_rows import MOST_COLUMNS
 from upriver.store import Store
 from upriver.store.catalog import StreamExtentFields
+from upriver.store.headings import About
 
 RecordOf = Callable[[Column], int | Column]
 """From positions to the record, or the records, that hold them."""
 
-About = tuple[int, str, str | None]  # a column's position, unit and serial number
 Part = tuple[Bundle, list[Track], list[About]]  # The bundle's tracks are indices into the lists.
 
 
@@ -41,6 +42,7 @@ class Decoded:
     records: dict[int, tuple[int, int]] = field(default_factory=dict)
     codes: CodesSeen = field(default_factory=CodesSeen)
     withdrawn_from: set[int] = field(default_factory=set)  # tracks
+    restated: set[str] = field(default_factory=set)  # the devices that have new headings
 
 
 class Intake:
@@ -85,10 +87,13 @@ class Intake:
         spans = zip(bundle.starts.tolist(), bundle.stops.tolist(), strict=True)
         known: dict[tuple[int, int], Span] = {}  # Tracks mostly share theirs.
         extents: list[StreamExtentFields] = []
+        headings = self._headings
         for index, number, edges in zip(indices, numbers, spans, strict=True):
             span = known.get(edges) or known.setdefault(edges, Span(*edges))
             self._done.dirty[number].append(span)
-            position, unit, serial = about[index]
+            position, unit, serial, _ = said = about[index]
+            if headings.get(number) != said:
+                self._add_heading(number, said, bundle.of_track(index))
             extents.append((stream, number, *span, position, unit, serial, commit))
         self._store.catalog.add_extents(extents)
         self._done.readings[stream] += len(bundle)
@@ -99,6 +104,19 @@ class Intake:
 
     def _add_rows(self, bundle: Bundle) -> None:
         self._store.chunks.add("decoded", bundle, self._commit)
+
+    @cached_property
+    def _headings(self) -> dict[int, About]:
+        """The stream's last heading for each track."""
+        return self._store.headings.latest(self._stream.id, is_live=bool(self._stream.format))
+
+    def _add_heading(self, track: int, about: About, rows: Rows) -> None:
+        first = rows.position.argmin()
+        record, line, time = (int(of[first]) for of in (rows.record, rows.position, rows.time))
+        heading = ColumnHeading(self._stream.id, track, record, line, time, *about)
+        self._store.headings.add(heading, self._commit)
+        self._headings[track] = about
+        self._done.restated.add(self._store.catalog.track(track).device)
 
     def _count_channels(self, tracks: list[Track]) -> None:
         """Raises if a file gives a device so many channels that it would swamp the store."""
@@ -118,6 +136,9 @@ class Intake:
         self._store.chunks.withdraw(
             "decoded", track, span, self._commit, stream=self._stream.id, position=position
         )
+        headings = self._store.headings
+        if position and headings.withdraw(self._stream.id, self._commit, track, position):
+            vars(self).pop("_headings", None)
         self._done.dirty[track].append(span)
         self._done.withdrawn_from.add(track)
         self.has_stored = True
@@ -126,6 +147,8 @@ class Intake:
         for row in self._store.catalog.extents_from(self._stream.id):
             self.withdraw(row.track, row.span, 0)
         self._store.catalog.drop_extents(self._stream.id)
+        self._store.headings.withdraw(self._stream.id, self._commit)
+        vars(self).pop("_headings", None)
         self._done.readings[self._stream.id] = 0
         self._forget()
 
@@ -148,7 +171,7 @@ class Intake:
             rows = rows if column.present is None else rows[column.present.to_numpy()]
             rows = rows[rows.time != END] if placer.unplaced else rows
             tracks = self._named([Track(block.device or "", column.channel, column.source)])
-            about = (column.position, column.unit or "", column.serial)
+            about = (column.position, column.unit or "", column.serial, column.traits)
             yield Bundle.of_one(0, rows), tracks, [about]
 
     def _from_readings(
@@ -168,7 +191,7 @@ class Intake:
         else:
             of_channel = cache(decoder.unit)
             units = [of_channel(track.channel) for track in given.tracks]
-        about = [(0, unit or "", None) for unit in units]
+        about = [(0, unit or "", None, None) for unit in units]
         yield Bundle.of(rows, given.track), self._named(given.tracks), [*about]
 
     def _named(self, tracks: list[Track]) -> list[Track]:

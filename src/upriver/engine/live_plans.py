@@ -51,7 +51,8 @@ class LivePlans:
         changed = {store.catalog.track(n).device for n in decoded.dirty.keys() - device_of.keys()}
         fed = changed.union(device_of[n] for n in decoded.dirty if n in device_of)
         self._heard |= fed
-        self._forget(changed | {store.catalog.track(n).device for n in decoded.withdrawn_from})
+        withdrawn_from = {store.catalog.track(n).device for n in decoded.withdrawn_from}
+        self._forget(changed | withdrawn_from | decoded.restated)
         visited = with_readers(store, rulebook, fed)
         new = {
             name: all_tracks(store, self._planner, name)

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from operator import attrgetter
 
 from upriver.correct.calibration import Calibration
+from upriver.correct.conversion import Conversion
 from upriver.correct.formula import FormulaRule
 from upriver.correct.mask import Conditional
 from upriver.correct.order import Order
@@ -13,6 +14,7 @@ from upriver.correct.plan import Link, Plan, Use, make_plan
 from upriver.correct.runner import NO_RULES
 from upriver.correct.step import Step
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.units import Series, UnitBook
 from upriver.model.expressions import OWN_VALUE, Reference
 from upriver.model.graphs import inputs_first
 from upriver.model.ids import record_number
@@ -20,8 +22,6 @@ from upriver.model.readings import Level, Track
 from upriver.model.rules import Revision, SeriesRule, is_glob
 from upriver.model.spans import ALWAYS, Span
 from upriver.store import Store
-
-Series = Track  # with no source
 
 _FEW_STEPS = 8
 
@@ -49,6 +49,12 @@ class Planner:
         self._devices: dict[str, _Device] = {}
         commit = store.history.head() + 1 if as_of is None else as_of  # the one being made
         self._as_format_1 = store.history.format_of(commit) == 1
+        self._units = UnitBook(store, rulebook, as_of)
+
+    @property
+    def units(self) -> UnitBook:
+        self._units.rulebook = self.rulebook  # A live run replaces it when the rules change.
+        return self._units
 
     def tracks(self, device: str) -> list[Track]:
         """Lists a device's tracks that have readings, and those that formulas derive."""
@@ -98,6 +104,7 @@ class Planner:
         """
         for device in devices:
             self._devices.pop(device, None)
+            self._units.forget(device)
 
     def outline(self, track: Track) -> list[Use]:
         """Returns one use of each family of a track's steps: all that its plans read or reach."""
@@ -140,7 +147,9 @@ class Planner:
         about = (
             rulebook.names_of(track)[1:],
             sorted(bare.signature.items()),
-            sorted({repr(item) for use in outline for item in use.links.items() if item[1]}),
+            sorted(
+                {repr((n, link.key)) for use in outline for n, link in use.links.items() if link}
+            ),
             [entry.id for entry in lines if self._following(entry, track) is not entry],
         )
         return blake2b(repr(about).encode(), digest_size=8).hexdigest()
@@ -234,7 +243,8 @@ class Planner:
         return sorted(rules, key=attrgetter("id")), enough
 
     def _plan(self, track: Track, rules: Iterable[Revision[SeriesRule]], span: Span) -> Plan:
-        plan = make_plan(rules, derived=self.is_derived(track))
+        conversions = self._conversions(track)
+        plan = make_plan(rules, derived=self.is_derived(track), conversions=conversions)
         plan.span, plan.as_format_1 = span, self._as_format_1
         for use in plan.uses:
             self._resolved(use, track)
@@ -244,9 +254,30 @@ class Planner:
         """Gives a use the tracks that its names stand for."""
         for reference, level in use.step.references.items():
             use.links[reference] = self._link(track, reference, level)
-        if use.links and not track.source and isinstance(use.step, FormulaRule):
-            use.leads = tuple(filter(None, map(use.links.get, self._leads(track, use.step))))
+        if use.links and isinstance(use.step, FormulaRule):
+            series = Series(track.device, track.channel)
+            use.links |= self._in_one_unit(series, use.step, use.links)
+            leads = [] if track.source else self._leads(series, use.step)
+            use.leads = tuple(filter(None, map(use.links.get, leads)))
         return use
+
+    def _conversions(self, track: Track) -> list[Conversion]:
+        if self._as_format_1:
+            return []
+        units = self.units.units(Series(track.device, track.channel)).tracks.get(track.source)
+        return [*filter(None, (units.first, units.last))] if units else []
+
+    def _in_one_unit(
+        self, series: Series, formula: FormulaRule, links: dict[Reference, Link | None]
+    ) -> dict[Reference, Link]:
+        """Converts the channels among which a formula chooses, where their units differ."""
+        if self._as_format_1 or not (target := self.units.chosen_unit(series, formula)):
+            return {}
+        return {
+            name: link._replace(conversions=(Conversion.between(unit, target),) * len(link.tracks))
+            for name, unit in self.units.choices(series, formula).items()
+            if unit != target and (link := links[name]) and link.level == "corrected"
+        }
 
     def _following(self, entry: Revision[SeriesRule], track: Track) -> Revision[SeriesRule]:
         """Returns a rule, without its range if it names a line whose reading has left that."""
@@ -278,7 +309,11 @@ class Planner:
             return Link((), level)
         tracks = self.sources(target)
         own_source = [t for t in tracks if (t.device, t.source) == (track.device, track.source)]
-        return Link(tuple(own_source or tracks), level)
+        read = tuple(own_source or tracks)
+        if level == "corrected":
+            return Link(read, level)
+        firsts = [next((c for c in self._conversions(t) if c.of_readings), None) for t in read]
+        return Link(read, level, tuple(firsts) if any(firsts) else ())
 
     def _level(self, series: Series, wanted: Level) -> Level:
         """Returns the level to read. A derived series has no decoded level."""
@@ -294,9 +329,10 @@ class Planner:
         """Lists the inputs at whose times a formula makes rows for a series."""
         if formula.source or set(self.rulebook.names_of(series)).isdisjoint(formula.channel):
             return []
-        targets = [self.target(series, reference) for reference in formula.references]
-        reads_only_others = all(target and target != series for target in targets)
-        return [*formula.references][:1] if reads_only_others else []
+        own = {name for name in formula.references if self.target(series, name) in (None, series)}
+        if self._as_format_1:
+            return [] if own else [*formula.references][:1]
+        return formula.leads(frozenset(own))
 
     def _steps(self, series: Series) -> Iterator[Step]:
         """Yields one of each family of a series' steps."""

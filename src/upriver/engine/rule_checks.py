@@ -6,11 +6,14 @@ from itertools import product
 from typing import Any, cast
 
 from upriver.correct.calibration import Calibration
+from upriver.correct.formula import FormulaRule
 from upriver.correct.plan import overlapping_calibrations
 from upriver.correct.step import Step
-from upriver.engine.planner import Planner, Series
+from upriver.engine.planner import Planner
 from upriver.engine.processing import selected_devices
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.unit_checks import doubts_about
+from upriver.engine.units import Series
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError, nearest
 from upriver.model.readings import Track
@@ -32,7 +35,10 @@ class RuleConflict(InputError):
 
 
 def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int]) -> None:
-    """Raises if a changed rule overlaps another calibration or closes a cycle."""
+    """Raises if a changed rule overlaps another calibration or closes a cycle.
+
+    Also raises if it computes from numbers whose unit is in doubt.
+    """
     planner = Planner(store, rulebook)
     steps = (entry for entry in rulebook.numbered(changed) if isinstance(entry.rule, Step))
     entries = cast(list[Revision[Step]], [*steps])
@@ -42,7 +48,10 @@ def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int])
             _refuse_overlaps(rulebook, planner, device, calibrations, span)
     for entry in (entry for entry in entries if entry.rule.references):
         for device in _devices(store, [entry.rule]):
-            _refuse_cycles(rulebook, planner, device, entry)
+            _refuse_cycles(planner, device, entry)
+    for entry in entries:
+        if isinstance(entry.rule, FormulaRule | Calibration):
+            _refuse_unsettled_units(store, planner, entry.id, entry.rule)
 
 
 def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> None:
@@ -188,14 +197,25 @@ def _refuse_overlaps(
                 )
 
 
-def _refuse_cycles(
-    rulebook: Rulebook, planner: Planner, device: str, entry: Revision[Step]
+def _refuse_unsettled_units(
+    store: Store, planner: Planner, number: int, rule: FormulaRule | Calibration
 ) -> None:
-    patterns = entry.rule.channel or [_ANY]
+    for device in selected_devices(store, [rule]):
+        for series in _selected_series(planner, device, rule):
+            for doubt in doubts_about(planner.units, series, rule):
+                raise RuleConflict(doubt, [number], code="unit_in_doubt")
+
+
+def _selected_series(planner: Planner, device: str, rule: SeriesRule) -> list[Series]:
+    patterns, rulebook = rule.channel or [_ANY], planner.rulebook
     channels = {rulebook.current_name(device, name) for name in patterns if not is_glob(name)}
     if any(map(is_glob, patterns)):
         channels |= {t.channel for t in planner.tracks(device) if matches(patterns, t.channel)}
-    for series in (Series(device, channel) for channel in sorted(channels)):
+    return [Series(device, channel) for channel in sorted(channels)]
+
+
+def _refuse_cycles(planner: Planner, device: str, entry: Revision[Step]) -> None:
+    for series in _selected_series(planner, device, entry.rule):
         for needed in sorted(planner.needs(series)):
             if chain := planner.cycle(series, needed):
                 names = [link.channel for link in [series, *chain]]

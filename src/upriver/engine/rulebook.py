@@ -44,6 +44,7 @@ class StreamRules:
     clocks: list[ClockRule]
     excluded: frozenset[int]
     zone_choices: tuple[str, ...] = ()  # to offer, while the stream's zone is in question
+    other_station: tuple[str, str] | None = None  # its own and its device's, until confirmed
 
     def during(self, written: Span) -> "StreamRules":
         zones = [zone for zone in self.zones if zone[0].overlaps(written)]
@@ -59,6 +60,7 @@ class Rulebook(RuleSearch):
 
     def __init__(self, store: Store, as_of: int | None = None) -> None:
         super().__init__(store, as_of)
+        self._as_of = as_of
         self._renames: dict[str, tuple[list[Rename], dict[str, str]]] = {}
         self._channel_families: dict[str, dict[str | None, list[Family]]] = {}
 
@@ -135,6 +137,7 @@ class Rulebook(RuleSearch):
                 choices = rule.ask_timezone
         if choices:
             undated, default = [], None
+        asked = next((rule.ask_station for rule in decodes if rule.ask_station), None)
         return StreamRules(
             FormatSettings.model_validate(settings),
             undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
@@ -142,7 +145,13 @@ class Rulebook(RuleSearch):
             [rule for rule in rules if isinstance(rule, ClockRule)],
             frozenset(map(record_number, excluded)),
             choices,
+            None if not asked or asked[0] in self.confirmed_stations(stream) else asked,
         )
+
+    def confirmed_stations(self, stream: Stream) -> set[str]:
+        """Returns the stations that rules let a stream's header name."""
+        rules = (entry.rule for entry in self.about_stream(stream))
+        return {name for r in rules if isinstance(r, DecodeRule) for name in r.station or ()}
 
     def described_zone(self, device: str) -> str | None:
         """Returns the zone that a `device` rule gives."""
@@ -150,9 +159,15 @@ class Rulebook(RuleSearch):
         rules.sort(key=lambda rule: rule.device == device)
         return next((rule.timezone for rule in reversed(rules) if rule.timezone), None)
 
+    def file_zones(self, device: str) -> set[str]:
+        """Returns the zones that a device's readings were written in."""
+        if self._as_of is None:
+            return self._store.catalog.zones(device)
+        return self._store.headings.zones(device, self._as_of)
+
     def zone_of(self, device: str) -> str | None:
         """Returns the device's one known zone, for times typed without one."""
-        zones = self._store.catalog.zones(device) or {
+        zones = self.file_zones(device) or {
             zone for e in self.of_kind(DecodeRule, device) if (zone := e.rule.timezone)
         }
         return self.described_zone(device) or (zones.pop() if len(zones) == 1 else None)

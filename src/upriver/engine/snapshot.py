@@ -5,25 +5,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from upriver import registries
-from upriver.engine import channels, levels
+from upriver.engine import channels, converted, levels
 from upriver.engine.channels import Channel
+from upriver.engine.meanings import MeaningBook
 from upriver.engine.rulebook import Rulebook
-from upriver.model import times
+from upriver.model import periods, times
 from upriver.model.commits import Commit, Json, StoredRule
 from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.errors import NotFoundError, UpriverError, nearest
 from upriver.model.extents import Extent, StreamExtent
-from upriver.model.meaning import Kind, Meaning, Stamp
+from upriver.model.meaning import Meaning
 from upriver.model.products import Product, ProductFile
 from upriver.model.readings import Level, Track
 from upriver.model.records import Record, Stream
 from upriver.model.registry import Hooks, Registry
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, BEGINNING, END, Span
-from upriver.model.units import convert
 from upriver.store import Store
 from upriver.store.writer_note import Writer as Writer
 
@@ -40,11 +38,11 @@ _PASSING = Hooks[Callable[["Snapshot"], Iterable[str]]](registries.PASSING_DEVIC
 class Snapshot:
     """A workspace at one commit. Use it only inside the `with` that gave it.
 
-    These follow `as_of`: `number`, `rules`, the methods that give channels, rows, windows,
-    `extents`, corrected spans and differences, and traces.
+    All that a query depends on follows `as_of`: the rules, zones, channels with their order and
+    meanings, rows, windows, `extents`, `has_text`, corrected spans and differences, and traces.
 
     Everything else is as it is now, whatever `as_of` is: commits, revisions, the journal,
-    decodings, stream extents, devices, tracks, zones, bookmarks and products. So are `has_text`,
+    decodings, stream extents, the lists of devices and tracks, bookmarks and products. So are
     `has_numbers`, and the counts, intervals and conflicts of a track.
 
     Tracks are named by their ids.
@@ -272,7 +270,7 @@ class Snapshot:
 
     def file_zones(self, device: str) -> set[str]:
         """Returns the zones that a device's readings were written in."""
-        return self._store.catalog.zones(device)
+        return self.rules.file_zones(device)
 
     def tracks(self, device: str) -> dict[Track, int]:
         """Returns every track that a device has ever had, with its id."""
@@ -284,7 +282,12 @@ class Snapshot:
 
     def channels(self, device: str) -> list[Channel]:
         """Lists the channels that have rows: the logger's columns in order, then derived ones."""
-        return channels.channels_of(self._store, self.rules, device, self.as_of)
+        return channels.channels_of(self._store, self.rules, self._meanings, device, self.as_of)
+
+    def channel_of(self, track: int) -> Channel:
+        """Describes one track's channel, without looking at the device's other channels."""
+        device, name, source = self.track(track)
+        return channels.describe(self.rules, self._meanings, device, name, {source: track})
 
     def find_channels(self, device: str, names: Sequence[str] = ()) -> list[Channel]:
         """Finds channels by name, former name, glob, or name without its unit. None means all."""
@@ -309,10 +312,6 @@ class Snapshot:
         present.rules = self.rules
         return self.is_past and bool(present.find_channels(device, [channel]))
 
-    def ending_intervals(self, of: Sequence[Channel]) -> set[str]:
-        """Names those of one device's channels whose times end the intervals that they sum up."""
-        return channels.ending_intervals(self._store, self.rules, of)
-
     def meanings(
         self, channel: Channel, level: Level, span: Span = ALWAYS, source: str | None = None
     ) -> list[tuple[Span, Meaning]]:
@@ -320,27 +319,33 @@ class Snapshot:
 
         Without a `source`, it is the channel's first.
         """
-        stamp: Stamp = "end" if self.ending_intervals([channel]) else "instant"
-        unit, serial = channel.unit_at(level), channel.serial
-        return [(span, Meaning(unit, Kind.SAMPLE, stamp, channel.angle, None, serial))]
+        source = min(channel.tracks) if source is None else source
+        found = self._meanings.meanings(Track(channel.device, channel.name, source), level)
+        return periods.during(found, span)
 
     def meaning(self, channel: Channel, level: Level = "corrected") -> Meaning:
         """Tells what a channel's latest values mean."""
         return self.meanings(channel, level)[-1][1]
 
+    @cached_property
+    def _meanings(self) -> MeaningBook:
+        return MeaningBook(self._store, self.rules, self.as_of, self.format)
+
     def rows_in(
         self, channel: Channel, source: str, level: Level, span: Span, unit: str | None = None
     ) -> Rows:
         """Reads one source's rows, all in one unit: the channel's at that level, unless given."""
-        rows = self.rows(channel.tracks[source], level, span)
-        known = channel.unit_at(level)
-        if not (unit and known):
-            return rows
-        return rows.replace(value=convert(pl.Series(rows.value), known, unit).to_numpy())
+        return converted.read_in(self._store, channel, source, level, span, unit, self.as_of)
 
-    def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
-        """Lists the device and channel of each track whose files give different units."""
-        return self._store.catalog.in_several_units(tracks)
+    def readings_with_units(
+        self, channel: Channel, source: str, span: Span
+    ) -> tuple[Rows, list[str | None]]:
+        """Reads the readings of a channel that is converted, as written and with their units."""
+        return converted.read_as_written(self._store, channel, source, span, self.as_of)
+
+    def in_several_units(self, tracks: Iterable[int]) -> list[int]:
+        """Lists those of some tracks whose files spell more than one unit."""
+        return [track for track in tracks if self._store.headings.differ(track, self.as_of)]
 
     # Rows
 
@@ -391,8 +396,8 @@ class Snapshot:
         return self._store.plans.uncovered(track, span, since, self.number)
 
     def has_text(self, track: int) -> bool:
-        """Tells whether any of a track's rows, past or present, holds text."""
-        return self._store.chunks.has_text(track)
+        """Tells whether any of a track's rows has held text, up to this commit."""
+        return self._store.chunks.has_text(track, self.as_of)
 
     def has_numbers(self, track: int) -> bool:
         """Tells whether any of a track's rows, past or present, holds a number."""

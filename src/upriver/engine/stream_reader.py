@@ -98,6 +98,8 @@ class StreamReader:
             self._start_again(None)
             if not self.last:
                 return
+        if rules.other_station:
+            raise _other_station(stream.device, *rules.other_station)
         if not (self.state.settled and self.state.decoder):
             self._survey()
         state = self.state
@@ -244,3 +246,13 @@ class StreamReader:
         while self._placer.unplaced:
             self._keep(self._placer.unplaced.pop(), record, rejects)
         return added
+
+
+def _other_station(device: str, own: str, usual: str) -> InputError:
+    return InputError(
+        f"this file is from the station {own}, but the files of {device} are from {usual}",
+        code="other_station",
+        advice="if it is the same place, give {choices}; if not, it needs a device of its own",
+        setting="station",
+        choices=[own],
+    )

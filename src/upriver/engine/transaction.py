@@ -15,6 +15,7 @@ from upriver.engine.change import Change
 from upriver.engine.decoding import retry
 from upriver.engine.intake import TrialIntake
 from upriver.engine.lineage import Lineage, describe_run
+from upriver.engine.meanings import MeaningBook
 from upriver.engine.moves import Move, find_moves, move_warnings
 from upriver.engine.processing import LocalExecutor, Processing, process
 from upriver.engine.products import PRODUCT_MAKERS
@@ -22,8 +23,9 @@ from upriver.engine.rulebook import Rulebook, StreamRules
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stacking import refuse_repeats
 from upriver.engine.stream_reader import StreamReader
+from upriver.engine.unit_checks import UnitChange, unit_changes
 from upriver.model.commits import Commit, Json, StoredRule
-from upriver.model.errors import UpriverError
+from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
 from upriver.model.progress import Progress, silent
 from upriver.model.records import Opener, Origin, Record, Stream
@@ -89,6 +91,14 @@ class Transaction(Snapshot):
     def rules(self) -> Rulebook:
         """The rules with those written so far."""
         return Rulebook(self._store) if self.written_rules() else self.rules_before
+
+    @property
+    def _meanings(self) -> MeaningBook:  # not cached, since its writes change them
+        return MeaningBook(self._store, self.rules, None, self._store.history.format_of(self.id))
+
+    def unit_changes(self, tracks: Iterable[int]) -> list[UnitChange]:
+        """Lists those of some tracks' channels whose rules it has given another unit."""
+        return [*unit_changes(self._store, self.rules, self.id, tracks)]
 
     def written_rules(self) -> list[StoredRule]:
         """Lists the revisions of rules that it has written so far."""
@@ -231,6 +241,8 @@ class Transaction(Snapshot):
         if written and not returning_to:
             done.refuse_losses()
         self.refuse_conflicts(written)
+        for changed in self.unit_changes(done.decoded.dirty):
+            raise InputError(f"nothing was changed: with this, {changed}", code="unit_changes")
         change.warnings += self._warnings_about(written if check_names else ())
         change.warnings += refusals(self, done.decoded.readings)
         self._progress("Comparing", 0, 0)

@@ -21,6 +21,7 @@ from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.intake import Decoded, Intake
 from upriver.engine.marking import mark_track
 from upriver.engine.processing import LocalExecutor, Processing, selected_devices
+from upriver.engine.unit_upgrade import rules_for_upgrade
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE
 from upriver.model.errors import StoreError
@@ -46,15 +47,19 @@ def upgrade(store: Store, author: str, progress: Progress) -> None:
         with under_lock(store, UPGRADE, author, progress=progress) as transaction:
             if not store.history.awaits_upgrade():
                 return
+            kept = [*rules_for_upgrade(store, transaction.rules)]
+            rules = [transaction.write_rule(body) for body in kept]
             upgrader = Upgrader()
             run = transaction.derive(pending=False, executor=upgrader)
             effects = upgrader.effects(run)
             transaction.summary = _summary(effects)
+            if rules:
+                transaction.summary += f"; rules {rules} keep the units that earlier rules expect"
     except StoreError as error:
         # The workspace must still open, or it could not be repaired.
         log.warning("the values are still those of the earlier release: %s", error)
         return
-    if effects:
+    if effects or rules:
         number = transaction.id
         log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
 
@@ -160,6 +165,7 @@ def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
         _keep_dates(store, stream, extents)
         return True
     store.catalog.forget()
+    store.headings.forget()
     return False
 
 

@@ -16,6 +16,7 @@ from upriver import registries
 from upriver.model.errors import InputError
 from upriver.model.keys import Keys
 from upriver.model.mappings import RegisterMapping, SignalMapping
+from upriver.model.meaning import Kind
 from upriver.model.registry import Registry
 from upriver.model.rules import (
     Name,
@@ -69,6 +70,9 @@ class ChannelRule(SeriesRule):
     name: str | None = None
     description: str | None = None
     unit: str | None = None
+    convert_to: Name | None = None
+    convert: bool | None = None
+    value_kind: Kind | None = None
     angle: bool | None = None
     ends_interval: bool | None = None
     winddb: Annotated[str, AfterValidator(_checked_by_feature)] | None = None
@@ -79,6 +83,12 @@ class ChannelRule(SeriesRule):
     def _renames_one_channel(self) -> Self:
         if self.rename and (not self.channel or len(self.channel) > 1 or is_glob(self.channel[0])):
             raise InputError("`rename` needs one `channel`, named in full")
+        return self
+
+    @model_validator(mode="after")
+    def _converts_always_or_never(self) -> Self:
+        if self.convert is not None and self.span != ALWAYS:
+            raise InputError("`convert` has no range; for a period's own unit, give `convert_to`")
         return self
 
 
@@ -121,11 +131,14 @@ class DecodeRule(FileRule, FormatSettings):
     timezone: Zone | None = None
     default_timezone: Zone | None = None
     ask_timezone: tuple[Zone, ...] = ()  # sets earlier undated zones aside, and offers these
+    station: Names | None = None  # that the device's files may name
+    ask_station: tuple[Name, Name] | None = None  # a file's own, and that of the device's others
     exclude: bool = False
 
     @model_validator(mode="after")
     def _selects_what_it_can(self) -> Self:
-        of_whole_files = self.exclude or self.default_timezone or self.ask_timezone
+        asks = self.ask_timezone or self.ask_station
+        of_whole_files = self.exclude or self.default_timezone or self.station or asks
         if self.span != ALWAYS and (self.settings() or of_whole_files):
             raise InputError("only `timezone` can apply to a period; select files with `record`")
         if self.exclude and not self.record:

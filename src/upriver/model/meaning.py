@@ -1,6 +1,6 @@
 """What a reading means: its unit, its kind and its instrument, and the evidence for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,7 @@ class Evidence(StrEnum):
     """What settled something, from the strongest to the weakest."""
 
     RULE = "rule"
+    FORMULA = "formula"  # A derived channel follows its input.
     FORMAT = "format"
     UNIT = "unit"
     NAME = "name"
@@ -34,7 +35,7 @@ class Evidence(StrEnum):
 
 
 Stamp = Literal["instant", "end", "start"]
-"""Whether a value's time is that of a measurement, or ends or starts an interval."""
+"""Whether a value's time ends or starts an interval. If that is not known, it is an instant."""
 
 
 class Traits(NamedTuple):
@@ -68,8 +69,22 @@ class Meaning:
     unit_from: Evidence | None = None
     kind_from: Evidence = Evidence.DEFAULT
     direction_from: Evidence = Evidence.DEFAULT
+    input_circle: float | None = None  # for a direction that a formula derives without a unit
+
+    def told(self, traits: Traits, evidence: Evidence) -> "Meaning":
+        """Returns the meaning after stronger evidence has had its say."""
+        meaning = self
+        if traits.kind:
+            meaning = replace(meaning, kind=traits.kind, kind_from=evidence)
+        if traits.stamp:
+            meaning = replace(meaning, stamp=traits.stamp)
+        if traits.is_direction is not None:
+            meaning = replace(meaning, is_direction=traits.is_direction, direction_from=evidence)
+        if traits.is_signed is not None:
+            meaning = replace(meaning, is_signed=traits.is_signed)
+        return meaning
 
     @property
     def full_circle(self) -> float:
         """One turn in a direction's unit: 360, or 2π for radians."""
-        return full_circle(self.unit)
+        return full_circle(self.unit) if self.unit else self.input_circle or full_circle(None)

@@ -27,6 +27,7 @@ class ReasonKind(StrEnum):
     OVERFLOW = "overflow"  # the largest number that the logger can store, in place of a larger
     CONFLICT = "conflict"
     UNCALIBRATED = "uncalibrated"
+    UNIT = "unit"  # The number cannot be given in its channel's unit.
     OUT_OF_DOMAIN = "out_of_domain"
     INPUT = "input"  # Something that the value was made from is missing or flagged.
     SOURCE = "source"  # the word by which the file itself doubts the reading

@@ -3,10 +3,14 @@
 import json
 import math
 import re
+import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK
@@ -16,8 +20,12 @@ DIGITS = 13  # More would only show the noise of floating-point arithmetic.
 _SPELLINGS = (
     (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
     (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
-    (r"^(deg(rees?)?( from N)?|°)$", "degree"),
+    (r"^(deg(rees?)?[ _]?(from N|true|T)?|[°º]T?|grad(en)?)$", "degree"),
     (r"^(volts?|vdc)$", "volt"),
+    (r"^m(illi)?volts?$", "millivolt"),
+    (r"^m ?s-1$", "m/s"),
+    (r"^cfs$", "ft^3/s"),
+    (r"^(cms|cumecs?)$", "m^3/s"),
     (r"^(mbar|mb)$", "millibar"),
     (r"^(kts?|kn)$", "knot"),
     (r"^psi ?[ag]?$", "psi"),
@@ -34,14 +42,18 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
+def _spelt(text: str) -> str:
+    return next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
+
+
 @cache
 def parse_unit(text: str) -> Any:
     """Returns Pint's unit for some text, or None if it knows none."""
-    spelt = next((unit for known, unit in _SPELLINGS if re.match(known, text.strip(), re.I)), text)
+    spelt = _spelt(text)
     if not _SIMPLE.fullmatch(spelt):  # Pint would work out any arithmetic in it.
         return None
     try:
-        return _registry().parse_units(re.sub(r"(?<=[a-z])([23])\b", r"^\1", spelt))
+        return _registry().parse_units(re.sub(r"(?<=[a-z])(-[123]|[23])\b", r"^\1", spelt))
     except Exception:  # Pint's parser raises errors of half a dozen unrelated types.
         return None
 
@@ -62,6 +74,52 @@ def is_convertible(unit: str | None, target: str) -> bool:
         return False
     base = _registry().get_base_units
     return bool(base(known)[1] == base(wanted)[1])
+
+
+@cache
+def converts(unit: str, target: str) -> bool:
+    """Tells whether numbers in one unit can be given in another. Pint need not know either."""
+    return is_same_unit(unit, target) or _are_known_and_alike(unit, target)
+
+
+@cache
+def is_same_unit(unit: str, other: str) -> bool:
+    """Tells whether two texts name one unit, as `Deg C` and `degC` do, or `hPa` and `mbar`."""
+    if _spelt(unit) == _spelt(other):
+        return True
+    if _are_known_and_alike(unit, other):
+        trial = pl.Series([1.0, 2.0])
+        return convert(trial, unit, other).equals(trial)
+    return _letters(unit) == _letters(other)
+
+
+def distinct_units(units: Iterable[str | None]) -> list[str]:
+    """Returns the first spelling of each unit."""
+    found: list[str] = []
+    for unit in filter(None, dict.fromkeys(units)):
+        if not any(is_same_unit(unit, known) for known in found):
+            found.append(unit)
+    return found
+
+
+def _are_known_and_alike(unit: str, target: str) -> bool:
+    return parse_unit(target) is not None and is_convertible(unit, target)
+
+
+def _letters(unit: str) -> str:
+    plain = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u")
+    return re.sub(r"[\s^_.]", "", plain)
+
+
+def convert_numbers(values: NDArray[np.float64], unit: str, target: str) -> NDArray[np.float64]:
+    """Converts numbers between two units of which `converts` holds. NaN stays."""
+    if is_same_unit(unit, target):
+        return values
+    converted = convert(pl.Series(values), unit, target)
+    if convert(pl.Series([0.0]), unit, target)[0]:
+        # Between scales with different zeros, 32 °F would come out as 5.7e-14 °C.
+        converted = converted.round(DIGITS - 1)
+    return converted.to_numpy()
 
 
 def convert(values: pl.Series, unit: str, target: str) -> pl.Series:

@@ -159,15 +159,6 @@ class Catalog:
                   ORDER BY stream DESC LIMIT 1"""
         return next((StreamExtent(*row) for row in self._database.rows(sql, track, min_stop)), None)
 
-    def formats_of(self, device: str) -> set[tuple[int, str]]:
-        """Pairs each of a device's tracks with each format that gave it readings."""
-        rows = self._database.rows(
-            """SELECT DISTINCT track, decoder FROM yields JOIN tracks ON track = id
-               JOIN decodings USING (stream) WHERE device = ?""",
-            device,
-        )
-        return {(track, decoder.partition("/")[0]) for track, decoder in rows}
-
     def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
         """Adds stream extents, or widens those that are there already."""
         self._database.connection.executemany(
@@ -175,14 +166,6 @@ class Catalog:
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
                position = excluded.position, serial = excluded.serial""",
             extents,
-        )
-
-    def in_several_units(self, tracks: Iterable[int]) -> list[tuple[str, str]]:
-        return self._database.rows(
-            """SELECT device, channel FROM tracks JOIN yields ON track = id
-               WHERE id IN (SELECT value FROM json_each(?)) AND unit != ''
-               GROUP BY id HAVING count(DISTINCT unit) > 1""",
-            json.dumps(list(tracks)),
         )
 
     def drop_extents(self, stream: int) -> None:

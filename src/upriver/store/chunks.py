@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -201,10 +202,20 @@ class Chunks:
         recent = self.tail.history("decoded", track).time[-1:]
         return not (recent >= time).any() and (self._database.one(sql, track) or time) <= time
 
-    def has_text(self, track: int) -> bool:
-        """Tells whether any row, past or present, holds text."""
-        stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
-        return bool(stored) or any(self.tail.history(level, track).has_text for level in LEVELS)
+    def has_text(self, track: int, as_of: int | None = None) -> bool:
+        """Tells whether any row has held text, up to a commit."""
+        recent = (self.tail.history(level, track) for level in LEVELS)
+        if as_of is None:
+            stored = self._database.one("SELECT 1 FROM pieces WHERE track = ? AND has_text", track)
+            return bool(stored) or any(rows.has_text for rows in recent)
+        sql = f"""SELECT {SLICES} FROM pieces WHERE track = ? AND has_text AND from_commit <= ?
+                  ORDER BY from_commit"""
+        slices = map(ChunkSlice._make, self._database.rows(sql, track, as_of))
+        parts = chain(recent, map(self.slices.history, slices))
+        try:
+            return any(rows[rows.from_commit <= as_of].has_text for rows in parts)
+        except LostHistoryError:  # Only a read of that very range should fail.
+            return True
 
     def has_numbers(self, track: int) -> bool:
         """Tells whether any row, past or present, holds a number."""

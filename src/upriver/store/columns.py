@@ -28,6 +28,10 @@ DECODINGS = "stream, through_record, decoder, error, zones, progress"
 TRACKS = "id, device, channel, source"
 # StreamExtent, in the table `yields`
 STREAM_EXTENTS = "stream, track, start, stop, position, unit, serial, commit_id"
+# ColumnHeading, between its id and its commits
+HEADINGS = (
+    "id, stream, track, record, line, time, position, unit, serial, traits, from_commit, to_commit"
+)
 # ChunkSlice, in the table `pieces`
 SLICES = (
     "id, level, track, start, stop, blob, row_group, first_row, rows, decimals, live_rows, "

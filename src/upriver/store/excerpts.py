@@ -12,12 +12,14 @@ from typing import Any
 
 from upriver.model.decodings import Decoding
 from upriver.model.extents import StreamExtent
+from upriver.model.headings import ColumnHeading
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import END, Span
 from upriver.store.blobs import Blob
 from upriver.store.columns import (
     BATCHES,
     DECODINGS,
+    HEADINGS,
     PLANS,
     RECORDS,
     RULE_ROWS,
@@ -46,6 +48,7 @@ EXCERPT_COLUMNS = {
     "decodings": DECODINGS,
     "tracks": TRACKS,
     "yields": STREAM_EXTENTS,
+    "headings": HEADINGS,
     "pieces": SLICES,
     "cuts": TOMBSTONES,
     "plans": PLANS,
@@ -81,6 +84,8 @@ class ExcerptBuilder:
         """
         self._copy("streams", "id = ?", stream)
         self._copy("decodings", "stream = ?", stream)
+        headings = self._copy("headings", "stream = ? AND to_commit = ?", stream, END)
+        self._tracks.update(track for _, _, track, *_ in headings)
         if after:
             self._excerpt.continued.add(stream)
         else:
@@ -108,6 +113,7 @@ class ExcerptBuilder:
         """
         self._tracks.add(track)
         self._planned.add(self._store.catalog.track(track).device)
+        self._copy("headings", "track = ? AND to_commit = ?", track, END)
         readings, connection = 0, self._store.database.connection
         sql = f"""SELECT {SLICES} FROM pieces WHERE level = ? AND track = ? AND to_commit >= ?
                  ORDER BY stop DESC"""
@@ -165,6 +171,7 @@ class Additions:
     begun_plans: set[Interval]
     decodings: list[Decoding]
     extents: list[StreamExtent]
+    headings: dict[int, list[ColumnHeading]]  # all of each stream that was decoded
     continued: set[int]
 
     def add_to(self, store: Store, commit: int) -> dict[int, int]:
@@ -215,4 +222,7 @@ class Additions:
             )
             for row in self.extents
         )
+        for stream, headings in self.headings.items():
+            own_ids = [heading._replace(track=tracks[heading.track]) for heading in headings]
+            store.headings.replace(stream, own_ids, commit)
         return tracks

@@ -21,7 +21,7 @@ from upriver.store.tail import Tail, Tombstone, Tombstones
 
 _BULK_ROWS = 2**13  # With fewer of its own, a draft leaves a full tail for its commit to flush.
 _MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
-_DECODING_TABLES = ("decodings", "yields")
+_DECODING_TABLES = ("decodings", "yields", "headings", "stream_history")
 
 
 class CommitDraft(Draft):
@@ -161,3 +161,6 @@ class CommitDraft(Draft):
         )
         if decoding := drafted.decoding(stream):
             catalog.save_decoding(decoding)
+        headings = self._store.headings
+        headings.replace(stream, self.view.headings.of_stream(stream), commit)
+        headings.note_reading(stream, commit)

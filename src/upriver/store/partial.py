@@ -15,6 +15,7 @@ from upriver.store.chunks import Chunks
 from upriver.store.columns import BLOBS, SLICES, STREAM_EXTENTS, TOMBSTONES, TRACKS
 from upriver.store.database import StoreDatabase
 from upriver.store.excerpts import EXCERPT_COLUMNS, Additions, Excerpt
+from upriver.store.headings import Headings
 from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.plans import Plans
@@ -48,6 +49,7 @@ class PartialStore(Store):
         self.chunks = _PartialChunks(database, self.slices, excerpt)
         self.history = History(database)
         self.rules = Rules(database)
+        self.headings = Headings(database)
         self.catalog = _PartialCatalog(database, excerpt)
         self.plans = Plans(database, self.catalog)
         self._planned = self.plans.in_force(self.catalog.devices())
@@ -74,6 +76,7 @@ class PartialStore(Store):
             planned - self._planned,
             [decoding for decoding in decodings if decoding],
             [StreamExtent(*row) for row in rows(f"SELECT {STREAM_EXTENTS} FROM yields")],
+            {row[0]: self.headings.of_stream(row[0]) for row in excerpt.tables["streams"]},
             excerpt.continued,
         )
 

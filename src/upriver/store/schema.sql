@@ -234,6 +234,35 @@ CREATE TABLE coded_tracks (
     PRIMARY KEY (track, seen)
 ) STRICT, WITHOUT ROWID;
 
+-- ColumnHeading: what a stream says of a track from a line on, while these commits last.
+CREATE TABLE headings (
+    id INTEGER PRIMARY KEY,
+    stream INTEGER NOT NULL REFERENCES streams,
+    track INTEGER NOT NULL REFERENCES tracks,
+    record INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    unit TEXT NOT NULL,
+    serial TEXT,
+    traits TEXT,  -- JSON
+    from_commit INTEGER NOT NULL,
+    to_commit INTEGER NOT NULL
+) STRICT;
+CREATE INDEX headings_by_stream ON headings (stream, to_commit);
+CREATE INDEX headings_by_track ON headings (track, unit);
+
+-- StreamReading: how a stream was read from a commit on. A live stream's range is not followed.
+CREATE TABLE stream_history (
+    stream INTEGER NOT NULL REFERENCES streams,
+    commit_id INTEGER NOT NULL,
+    format TEXT NOT NULL,
+    zones TEXT NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    PRIMARY KEY (stream, commit_id)
+) STRICT, WITHOUT ROWID;
+
 -- ChunkSlice: some rows of one track, in time order, inside a Parquet blob.
 CREATE TABLE pieces (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

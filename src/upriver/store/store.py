@@ -21,6 +21,7 @@ from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.coded_tracks import CodedTracks
 from upriver.store.database import StoreDatabase
+from upriver.store.headings import Headings
 from upriver.store.history import History
 from upriver.store.journal import Journal
 from upriver.store.losses import Losses
@@ -39,7 +40,10 @@ log = logging.getLogger(__name__)
 
 DATABASE = "upriver.db"
 
-_DERIVED = ("tail", "cuts", "pieces", "losses", "plans", "yields", "decodings")
+_DERIVED = (
+    "tail", "cuts", "pieces", "losses", "plans", "yields", "decodings",
+    "headings", "stream_history",
+)  # fmt: skip
 
 # Every process that opens the store reads the whole tail.
 _TAIL_ROWS = 2**15
@@ -83,6 +87,7 @@ class Store:
         self.rules = Rules(self.database)
         self.catalog = Catalog(self.database)
         self.plans = Plans(self.database, self.catalog)
+        self.headings = Headings(self.database)
         self.bookmarks = Bookmarks(self.database)
         self.coded_tracks = CodedTracks(self.database)
         self.losses = Losses(self.database)
@@ -196,6 +201,7 @@ class Store:
         self.blobs.forget()
         self.chunks.forget()
         self.catalog.forget()
+        self.headings.forget()
 
     def flush_if_due(self, *, merges: bool = True) -> bool:
         """Writes the tail to a chunk if it is full, and tells whether it was."""

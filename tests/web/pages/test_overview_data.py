@@ -5,7 +5,7 @@ import pytest
 from helpers import TOA5_HEADER, at, table, toa5_rows
 
 import upriver
-from upriver.api.query.units import convert
+from upriver.model.units import convert
 from upriver.web.pages.display_units import FROM_SI, nautical
 
 DAY = 1440

@@ -149,7 +149,7 @@ class Drawing:
             if not within(cover, window):
                 parts.append(corrected.between(window))
                 continue
-            rows = merge_repeats(self.snapshot.deliveries(number, window))
+            rows = self._readings(number, window)
             kept = self._thinned(rows, len(windows))
             # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
             if np.isin(kept.value, DEFAULT_MISSING).any():
@@ -157,6 +157,13 @@ class Drawing:
                 kept = self._thinned(rows.replace(value=values), len(windows))
             parts.append(kept)
         return Rows.concat(parts)
+
+    def _readings(self, number: int, span: Span) -> Rows:
+        """Reads the readings of a range, all in the channel's decoded unit."""
+        channel = self.snapshot.channel_of(number)
+        if not (channel.is_mixed("decoded") and channel.units.is_converted):
+            return merge_repeats(self.snapshot.deliveries(number, span))
+        return self.snapshot.rows_in(channel, self.snapshot.track(number).source, "decoded", span)
 
     def _thinned(self, rows: Rows, windows: int) -> Rows:
         if len(rows) * windows <= ROWS_A_BUCKET * len(self.edges):

@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 from upriver.api.ingest.delivery import Delivered, Via, deliver, files_in, origin_of
 from upriver.api.ingest.options import add_missing, bind_options, include_again
 from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
+from upriver.api.ingest.stations import check_stations
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.decode.placing import SkippedHourError
@@ -44,6 +45,7 @@ class ReadOptions(TypedDict, total=False):
     device_column: str | None
     columns: Sequence[str] | None
     arrays: Mapping[str, Sequence[str]] | None
+    station: str | None
 
 
 def ingest(
@@ -74,6 +76,7 @@ def ingest(
         )
     files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
     request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
+    request.station = options.get("station")
     try:
         result = engine.repeating(partial(request.commit, run=run, dry_run=dry_run))
     except UnavailableError as error:
@@ -96,6 +99,7 @@ def _parse(options: ReadOptions, device: str) -> tuple[dict[str, Any], list[floa
         **options,
         "format": format or None,
         "start": None,
+        "station": None,
         "start_date": start,
         "missing": [word for word, number in codes.items() if number is None] or None,
     }
@@ -117,6 +121,7 @@ class _Ingest:
     start: int | None
     via: Mapping[Path, Via] | None
     write_rules: WriteRules | None
+    station: str | None = None
 
     def commit(self, *, run: bool, dry_run: bool) -> Ingested:
         """Commits the files. Options that would spoil a file's readings are not applied to it."""
@@ -136,6 +141,7 @@ class _Ingest:
             include_again(transaction, chosen)
             accepted = (record for record in records.values() if record.stream not in refused)
             bind_options(transaction, self.given, accepted)
+            check_stations(transaction, self.device, records.values(), self.station)
             add_missing(transaction, self.device, self.missing)
             if self.write_rules:
                 self.write_rules(transaction, [*records.values()])

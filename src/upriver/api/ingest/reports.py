@@ -1,19 +1,22 @@
 """Reports what became of each file, and what is newly in doubt."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from upriver.api.query import units
 from upriver.engine.advice import explain
 from upriver.engine.change import Change
+from upriver.engine.channels import Channel
 from upriver.engine.intake import Decoded
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import TEXT_ONLY, StreamState, error_of
+from upriver.engine.transaction import Transaction
 from upriver.model import times
 from upriver.model.errors import ErrorDetails, InputError, details_of
 from upriver.model.records import Record, Stream
 from upriver.model.spans import union
 from upriver.model.text import plural
+from upriver.model.units import converts, is_same_unit
 
 
 @dataclass
@@ -108,7 +111,7 @@ def describe_stream(snapshot: Snapshot, stream: Stream) -> FileReport:
     return describe_file(snapshot, stream.name, snapshot.record(stream.last_record))
 
 
-def new_doubts(snapshot: Snapshot, decoded: Decoded) -> list[str]:
+def new_doubts(snapshot: Transaction, decoded: Decoded) -> list[str]:
     """Returns warnings about the conflicts and mixed units among newly decoded readings."""
     doubts, disputed = list[str](), Counter[str]()
     for number, spans in decoded.dirty.items():
@@ -117,8 +120,35 @@ def new_doubts(snapshot: Snapshot, decoded: Decoded) -> list[str]:
     for device, count in disputed.items():
         cause = f"{plural(count, 'reading')} of {device} disagree with others at the same time"
         doubts.append(ErrorDetails(cause, "conflict", advice="see `upriver status`").message())
-    for device, channel in snapshot.in_several_units(decoded.dirty):
-        [found] = snapshot.find_channels(device, [channel])
-        if mixed := units.mixed(found, "decoded"):
-            doubts.append(f"{device} {channel} is now in several units: {', '.join(mixed)}")
-    return doubts
+    written = {track: set[str]() for track in snapshot.in_several_units(decoded.dirty)}
+    for stream in decoded.readings if written else ():
+        for extent in snapshot.stream_extents(stream):
+            if extent.track in written and extent.unit:
+                written[extent.track].add(extent.unit)
+    for track, units in written.items():
+        doubts += _about_units(snapshot.channel_of(track), sorted(units))
+    return [*dict.fromkeys(doubts), *map(str, snapshot.unit_changes(written))]
+
+
+def _about_units(channel: Channel, written: list[str]) -> Iterator[str]:
+    """Says what became of readings whose files give a channel several units."""
+    name, units = f"{channel.device} {channel.name}", channel.units
+    if not channel.is_mixed("decoded"):
+        said = channel.decoded_unit
+        if said and (others := [unit for unit in written if not is_same_unit(unit, said)]):
+            yield (
+                f"the file gives {name} in {others[0]}, but a `channel` rule says that it is in "
+                f"{said}; if no rule converts it yet, change that rule's `unit` to `convert_to`"
+            )
+        return
+    several, usual = units.mixed["decoded"], units.working_unit
+    text = f"{name} is now in several units: {', '.join(several)}"
+    if not usual:
+        yield text
+    elif unlike := [unit for unit in several if not converts(unit, usual)]:
+        yield (
+            f"{text}; {unlike[0]} does not convert to {usual}, so those values are null until a "
+            "`channel` rule gives `unit` or `convert_to`"
+        )
+    elif not units.is_chosen:
+        yield f"{text}; they are converted to {usual}, unless a `channel` rule gives `convert_to`"

@@ -7,12 +7,12 @@ from string import digits
 
 import polars as pl
 
-from upriver.api.query.units import DIGITS
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError, nearest_or_all
 from upriver.model.readings import VALUES, Flag
 from upriver.model.spans import BEGINNING, Span
 from upriver.model.times import DAY, HOUR, MINUTE, SECOND, fixed_offset
+from upriver.model.units import DIGITS
 
 METHODS = ("mean", "min", "max", "sum", "count", "circular", "weighted")
 

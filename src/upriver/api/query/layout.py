@@ -36,7 +36,7 @@ class QueryLayout:
     with_text: set[Track]
     tests: dict[Track, list[str]]
     flags: FlagStyle
-    units: dict[Track, str | None]  # if units were asked for
+    units: dict[Track, str | None]  # if units were asked for, or a channel has several
     qualified: set[Track] = field(default_factory=set)  # those with qualifiers to show
     drop_failed: bool = False
     failing_codes: dict[Track, list[str]] = field(default_factory=dict)  # that only failures get
@@ -55,7 +55,7 @@ class QueryLayout:
                 *([_TEXT, _IS_JSON] if self.with_text else []),
                 "flag",
                 pl.col("reason").cast(pl.String),
-                *([pl.lit(self.units[track], pl.String).alias("unit")] if self.units else []),
+                *([self._unit(track, frame).alias("unit")] if self.units else []),
                 *([_site_code().alias("code")] if self.flags == "site" else []),
                 *([_QUALIFIERS] if self.qualified else []),
                 *(check_flags(frame, name).alias(f"test_{name}") for name in names),
@@ -124,6 +124,12 @@ class QueryLayout:
         tests = self.tests.get(track, ())
         return columns + [WideColumn(f"{name}_test_{test}", "test", test) for test in tests]
 
+    def _unit(self, track: Track, frame: pl.DataFrame) -> pl.Expr:
+        """Returns the column of units. Readings in several units bring their own."""
+        if "unit" in frame:
+            return pl.col("unit")
+        return pl.repeat(self.units[track], pl.len(), dtype=pl.String)
+
     def _cells(self, track: Track, column: WideColumn, frame: pl.DataFrame) -> pl.Series:
         match column.role:
             case "value" if track not in self.with_text:
@@ -133,7 +139,7 @@ class QueryLayout:
             case "value":
                 cells = pl.coalesce(_TEXT, pl.col("value").cast(pl.String))
             case "unit":
-                cells = pl.repeat(self.units[track], pl.len())
+                cells = self._unit(track, frame)
             case "code":
                 cells = _site_code(has_flags=self.with_codes)
             case "qualifiers":

@@ -46,17 +46,27 @@ def zone_named(snapshot: Snapshot, device: str, name: str | None) -> str:
     raise InputError(f"{device} does not have one known zone; name the zone to use")
 
 
+def _typed_in(snapshot: Snapshot, device: str, options: QueryOptions) -> str | None:
+    """Returns the zone of times that are typed without one."""
+    own, shown = snapshot.rules.zone_of(device), options.get("timezone")
+    # Readings stamped in UTC say nothing of where the device is.
+    if shown and shown not in ("device", "local") and own in (None, "UTC"):
+        return snapshot.rules.described_zone(device) or times.zone_name(str(shown))
+    return own
+
+
 def prepare(
     snapshot: Snapshot, device: str, names: Sequence[str], options: QueryOptions
 ) -> "Query":
     """Checks a query's options, and finds its commit, its range and its channels."""
     device = snapshot.device_name(device)
-    zone = zone_named(snapshot, device, options.get("timezone"))
-    typed_in = snapshot.rules.zone_of(device)
-    # Readings stamped in UTC say nothing of where the device is.
-    if options.get("timezone") and typed_in in (None, "UTC"):
-        typed_in = snapshot.rules.described_zone(device) or zone
-    then = snapshot.at(options.get("as_of"), typed_in)
+    typed_in = _typed_in(snapshot, device, options)
+    then = zoned = snapshot.at(options.get("as_of"), typed_in)
+    if then is not snapshot:
+        # Before its first reading a device had no zone, and its empty answer needs none.
+        zoned = then if then.rules.zone_of(device) or then.channels(device) else snapshot
+        typed_in = _typed_in(zoned, device, options)
+    zone = zone_named(zoned, device, options.get("timezone"))
     for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
         if options.get(key, choices[0]) not in choices:
             raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
@@ -116,8 +126,9 @@ class Query:
         return found
 
     def shown_units(self) -> dict[Track, str | None]:
-        """Returns the unit of each track's values, if units were asked for."""
-        if not self.options.get("units"):
+        """Returns the unit of each track's values, if units were asked for or any has several."""
+        is_mixed = self.snapshot.format > 1 and any(c.is_mixed(self.level) for c in self.channels)
+        if not (self.options.get("units") or is_mixed):
             return {}
         return {
             track: self.targets.get(channel.name) or units.unit_of(channel, self.level)

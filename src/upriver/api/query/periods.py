@@ -13,6 +13,7 @@ from upriver.engine import levels
 from upriver.model.errors import InputError
 from upriver.model.readings import VALUES, Flag, Track
 from upriver.model.spans import Span
+from upriver.model.units import convert, convert_members
 
 
 class PeriodQuery(Query):
@@ -42,8 +43,8 @@ class PeriodQuery(Query):
         if target := self.targets.get(channel.name):
             unit = units.unit_of(channel, self.level) or ""
             frame = frame.with_columns(
-                units.convert(frame["value"], unit, target),
-                units.convert_members(frame["text"], unit, target),
+                convert(frame["value"], unit, target),
+                convert_members(frame["text"], unit, target),
             )
         return frame
 
@@ -56,7 +57,10 @@ class PeriodQuery(Query):
                 "only a weighted mean has weights, and it needs them",
                 advice="{agg:weighted} goes with {speed}, which names one speed channel",
             )
-        if self.weights and not (self.options.get("agg") or any(c.angle for c in self.channels)):
+        if self.weights and not (
+            self.options.get("agg")
+            or any(self.snapshot.meaning(c).is_direction for c in self.channels)
+        ):
             raise InputError(
                 "none of these channels is known to be a direction",
                 advice="{speed} weights directions, so if they are, add {agg:weighted}",
@@ -83,9 +87,9 @@ class PeriodQuery(Query):
         channel, method = self.tracks[track][1], self._method
         if method != "count":
             units.refuse_mixed(channel, self.level)
-        is_angle = channel.angle or (
+        is_angle = self.snapshot.meaning(channel).is_direction or (
             method in ("circular", "weighted")
-            and not any(c.angle for c in self.channels)
+            and not any(self.snapshot.meaning(c).is_direction for c in self.channels)
             and channel not in self.weights
         )
         if method in ("mean", "circular", "weighted"):
@@ -105,7 +109,7 @@ class PeriodQuery(Query):
 
     @cached_property
     def _ending_intervals(self) -> set[str]:
-        return self.snapshot.ending_intervals(self.channels)
+        return {c.name for c in self.channels if self.snapshot.meaning(c).stamp == "end"}
 
     def _to_aggregate(
         self, track: Track, span: Span, period: str, *, weighted: bool = False

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from upriver.api.query import units
 from upriver.api.query.layout import QueryLayout
 from upriver.api.query.options import Query
 from upriver.model.readings import VALUES, Flag, Track
@@ -53,15 +52,14 @@ def plain_frames(query: Query, noted: set[Track] | None = None) -> Iterator[list
 
 def read_frame(query: Query, track: Track, span: Span, *, with_notes: bool = True) -> pl.DataFrame:
     """Reads one track's rows in a range, in the unit that was asked for."""
-    number, channel = query.tracks[track]
-    frame = query.snapshot.rows(number, query.level, span).to_frame(with_notes=with_notes)
-    if target := query.targets.get(channel.name):
-        unit = units.unit_of(channel, query.level) or ""
-        frame = frame.with_columns(
-            units.convert(frame["value"], unit, target),
-            units.convert_members(frame["text"], unit, target),
-        )
-    return frame
+    snapshot, (_, channel) = query.snapshot, query.tracks[track]
+    target = query.targets.get(channel.name)
+    if not target and channel.is_mixed(query.level) and channel.units.is_converted:
+        rows, units = snapshot.readings_with_units(channel, track.source, span)
+        frame = rows.to_frame(with_notes=with_notes)
+        return frame.with_columns(pl.Series("unit", units, pl.String))
+    rows = snapshot.rows_in(channel, track.source, query.level, span, target)
+    return rows.to_frame(with_notes=with_notes)
 
 
 def _tests(query: Query, track: Track) -> list[str]:

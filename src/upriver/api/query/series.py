@@ -1,10 +1,15 @@
 """Lists series, with what their values mean."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from upriver.api.query.values import UTC_TIME
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
+from upriver.model.meaning import Evidence
+from upriver.model.spans import instant
 
 _SERIES = pl.Schema(
     {
@@ -19,12 +24,18 @@ _SERIES = pl.Schema(
         "sources": pl.List(pl.String),
         "name": pl.String(),
         "description": pl.String(),
+        "kind": pl.String(),
+        "stamp": pl.String(),
+        "reading_units": pl.List(pl.String),
+        "unit_from": pl.String(),
+        "kind_from": pl.String(),
+        "angle_from": pl.String(),
     }
 )
 
 
 def series(snapshot: Snapshot, device: str | None, *, passing_devices: bool) -> pl.DataFrame:
-    """Lists each channel with its unit, its number of rows, and its first and last time."""
+    """Lists each channel with its meaning, its number of rows, and its first and last time."""
     if device:
         channels = snapshot.find_channels(snapshot.device_name(device))
     else:
@@ -37,16 +48,36 @@ def series(snapshot: Snapshot, device: str | None, *, passing_devices: bool) -> 
 
 def _series_row(snapshot: Snapshot, channel: Channel) -> tuple[object, ...]:
     counts, firsts, lasts = zip(*map(snapshot.count_and_ends, channel.tracks.values()), strict=True)
+    last, source = max(zip(lasts, channel.tracks, strict=True))
+    [(_, meaning)] = snapshot.meanings(channel, "corrected", instant(last), source)
+    evidence: list[Evidence | None] = [meaning.unit_from, meaning.kind_from, meaning.direction_from]
     return (
         channel.device,
         channel.name,
         channel.unit,
         sum(counts),
         min(firsts),
-        max(lasts),
-        channel.angle,
+        last,
+        meaning.is_direction,
         channel.serial,
         list(filter(None, channel.tracks)),
         channel.label,
         channel.description,
+        meaning.kind.value,
+        meaning.stamp,
+        channel.units.mixed.get("decoded") or [*filter(None, [channel.decoded_unit])],
+        *(each and each.value for each in evidence),
     )
+
+
+def in_words(row: Mapping[str, Any]) -> str:
+    """Says what a row of `series` has settled about its values, and from what."""
+    kind = row["kind"] + ("" if row["stamp"] == "instant" else f" at interval {row['stamp']}")
+    parts = [kind if row["kind_from"] == Evidence.DEFAULT else f"{kind} (by {row['kind_from']})"]
+    if row["angle"]:
+        parts.append(f"direction (by {row['angle_from']})")
+    if len(row["reading_units"]) > 1:
+        parts.append(f"read in {' and '.join(row['reading_units'])}")
+    if row["unit_from"] == Evidence.RULE:
+        parts.append("unit by rule")
+    return ", ".join(parts)

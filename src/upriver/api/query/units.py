@@ -8,11 +8,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.model.errors import InputError
 from upriver.model.readings import Level, Track
 from upriver.model.rules import matches
-from upriver.model.units import DIGITS as DIGITS
-from upriver.model.units import convert as convert
-from upriver.model.units import convert_members as convert_members
-from upriver.model.units import is_convertible as is_convertible
-from upriver.model.units import parse_unit as parse_unit
+from upriver.model.units import is_convertible, parse_unit
 
 # What a navigator expects, for channels whose names match and whose units convert.
 _NAUTICAL = (
@@ -20,8 +16,6 @@ _NAUTICAL = (
     (r"revolutions", "1/min"),
     *(("", unit) for unit in ("knot", "degree", "degree/min", "degC", "hPa")),
 )
-# Signal K gives the unit to this object's members, so the channel itself has none.
-_MEMBER_UNITS = {"navigation.attitude": "rad"}
 
 
 def _is_alike(unit: str | None, target: str) -> bool:
@@ -36,22 +30,16 @@ def _is_alike(unit: str | None, target: str) -> bool:
 
 
 def unit_of(channel: Channel, level: Level) -> str | None:
-    return channel.unit_at(level) or _MEMBER_UNITS.get(channel.name)
-
-
-def mixed(channel: Channel, level: Level) -> list[str]:
-    """Returns the channel's units, if its values are not all in the same one."""
-    said = (level == "corrected" and channel.rule_units) or channel.file_units
-    known = {parse_unit(unit): unit for unit in said} if len(set(said)) > 1 else {}
-    known.pop(None, None)
-    return list(known.values()) if len(known) > 1 else []
+    return channel.unit_of_numbers(level)
 
 
 def refuse_mixed(channel: Channel, level: Level) -> None:
-    if found := mixed(channel, level):
+    """Raises if a channel's rows are in several units, and cannot be read in one."""
+    if channel.is_mixed(level) and not channel.units.is_converted:
         raise InputError(
-            f"{channel.name} is in several units ({', '.join(found)}); convert one period with a "
-            "formula, then name the unit in a `channel` rule"
+            f"{channel.name} is in several units ({', '.join(channel.units.mixed[level])}), which "
+            "are not converted as of 0.1.0's commits, or under a rule with `convert = false`",
+            code="mixed_units",
         )
 
 
@@ -77,17 +65,23 @@ def choose_units(
         if pattern:
             chosen = [c for c in channels if _answers_to(c, pattern, rulebook)]
         else:
-            chosen = [c for c in channels if _is_alike(unit_of(c, level), unit)]
+            chosen = [c for c in channels if _is_alike(_any_unit(c, level), unit)]
         if not chosen:
             fault = f"matches {pattern!r}" if pattern else f"has a unit that converts to {unit}"
             raise InputError(f"none of the channels {fault}")
         for channel in chosen:
+            refuse_mixed(channel, level)
             if not is_convertible(known := unit_of(channel, level), unit):
                 has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
                 raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
-            refuse_mixed(channel, level)
             targets[channel.name] = unit
     return targets
+
+
+def _any_unit(channel: Channel, level: Level) -> str | None:
+    """Returns a channel's unit, or one of them if it has several and is not converted."""
+    several = () if channel.units.is_converted else channel.units.mixed.get(level, ())
+    return next(iter(several), unit_of(channel, level))
 
 
 def _nautical(channel: Channel, level: Level) -> str | None:

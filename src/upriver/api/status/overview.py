@@ -12,7 +12,6 @@ from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.status import Conflict, Disk, Gap, disk_status, refused_files
 from upriver.engine import thinning
-from upriver.engine.channels import Channel, describe
 from upriver.engine.folder import STORE
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
@@ -266,11 +265,7 @@ def _headline(snapshot: Snapshot, ends: list[_TrackEnd]) -> list[tuple[_TrackEnd
 
 
 def _latest(snapshot: Snapshot, end: _TrackEnd, rows: Rows, span: Span) -> Latest:
-    track, last = end.track, rows[-1:]
-    channel = Channel(track.device, track.channel, {track.source: end.number})
-    extent = snapshot.last_stream_extent(end.number, min_stop=last.span.stop)
-    channel.file_units = [extent.unit] if extent and extent.unit else []
-    describe(channel, snapshot.rules)
+    channel, last = snapshot.channel_of(end.number), rows[-1:]
     behind = span.stop - last.span.stop
     usual = max(_MISSED_ROWS * thinning.usual_step(np.diff(rows.time)), _LATE_MESSAGE)
     places, numbers = [], []

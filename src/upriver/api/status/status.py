@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from upriver.api.ingest.reports import FileReport, describe_stream
-from upriver.api.query import units
 from upriver.api.status.blockage import Blockage, blockage
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.sync_notes import read_notes
@@ -169,7 +168,7 @@ def _device_status(device: str, channels: list[Channel], findings: Findings) -> 
     gaps: list[tuple[str, Column]] = []
     latest: list[int] = []
     for channel in channels:
-        if mixed := units.mixed(channel, "corrected"):
+        if mixed := channel.units.unsettled():
             status.mixed_units[channel.name] = mixed
         disputed, ends = 0, list[int]()
         for found in (f for track in channel.tracks.values() for f in findings.of(track)):

@@ -38,6 +38,7 @@ class Result:
             ends = [(tracks[track], *span) for track, *span in decoding.progress["end_spans"]]
             progress = decoding.progress | {"end_spans": ends}
             run.store.catalog.save_decoding(decoding._replace(progress=progress))
+            run.store.headings.note_reading(decoding.stream, run.commit.id)
         for track, spans in self.decoded.dirty.items():
             run.decoded.dirty[tracks[track]] += spans
         run.decoded.codes.add(self.decoded.codes, tracks)

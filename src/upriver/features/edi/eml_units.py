@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from upriver.api.query.units import parse_unit
+from upriver.model.units import parse_unit
 
 # EML's name for each, from its closed list.
 STANDARD = {

@@ -12,7 +12,8 @@ from upriver.decode.checksums import checksum
 from upriver.decode.decoder import Block, Column, Output
 from upriver.decode.message_parts import BadMessage, ReadingBatch, Value, decimal, mostly, rfc3339
 from upriver.decode.messages import MessageDecoder
-from upriver.features.weather.stations import AWSX_MISSING, AWSX_UNITS
+from upriver.features.weather.stations import AWSX_MISSING, AWSX_TRAITS, AWSX_UNITS
+from upriver.model.meaning import Traits
 from upriver.model.readings import Track
 
 _START = b"$DPTAW,"
@@ -39,6 +40,10 @@ class Awsx(MessageDecoder):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return mostly(head, lambda line: _START in line)
+
+    @classmethod
+    def traits(cls, channel: str) -> Traits | None:
+        return AWSX_TRAITS.get(channel)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         by_station = defaultdict[str, list[_AwsxPacket]](list)

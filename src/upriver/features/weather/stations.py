@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from upriver.model.meaning import Kind, Traits
+
 
 class StationTable(NamedTuple):
     """The table in which a station's program keeps its readings."""
@@ -43,6 +45,17 @@ AWSX_UNITS = {
     "humidity_daily_max": "%",
     "power_supply": None,  # text: E for external, B for battery
     "battery_voltage": "V",
+}
+AWSX_TRAITS = {
+    "sms_counter": Traits(Kind.COUNTER),
+    "wind_avg": Traits(Kind.MEAN),
+    "wind_min": Traits(Kind.MINIMUM),
+    "wind_max": Traits(Kind.MAXIMUM),
+    "wind_dir": Traits(Kind.MEAN, is_direction=True, is_signed=False),
+    "temp_avg": Traits(Kind.MEAN),
+    "rainfall": Traits(Kind.TOTAL),
+    "rainfall_daily": Traits(Kind.COUNTER),
+    "power_supply": Traits(Kind.STATE),
 }
 AWSX_MISSING = {"wind_dir": -1.0}
 
@@ -144,3 +157,19 @@ def weewx_unit(column: str, system: int) -> str | None:
         if re.fullmatch(columns, column):
             return unit if isinstance(unit, str) else unit[list(WEEWX_SYSTEMS).index(system)]
     return None
+
+
+# How WeeWX makes a row from the packets of its interval. It takes the mean of all other columns.
+_WEEWX_TRAITS = {
+    r"rain|ET|hail|snow|windrun|lightning_strike_count|(rain|sunshine)Dur": Traits(Kind.TOTAL),
+    r"(day|week|month|year|storm|total)(Rain|ET)|daySunshineDur": Traits(Kind.COUNTER),
+    r"windGust": Traits(Kind.MAXIMUM),
+    r"windDir(10)?|windGustDir": Traits(Kind.MEAN, is_direction=True, is_signed=False),
+    r"\w*[bB]atteryStatus\d*": Traits(Kind.STATE),
+    r"hourRain|rain24|wind(Speed2|Speed10|Gust10)|consBatteryVoltage|interval": Traits(Kind.SAMPLE),
+}
+
+
+def weewx_traits(column: str) -> Traits:
+    fitting = (traits for names, traits in _WEEWX_TRAITS.items() if re.fullmatch(names, column))
+    return next(fitting, Traits(Kind.MEAN))

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import apsw
 
-from upriver.store.migrations import citations, coded_tracks, dated_rules, upgrades
+from upriver.store.migrations import citations, coded_tracks, dated_rules, headings, upgrades
 
 Migration = Callable[[apsw.Connection], None]
 
@@ -15,6 +15,7 @@ TO_FORMAT_2: list[Migration] = [
     dated_rules.index_rules,
     dated_rules.plans_to_intervals,
     coded_tracks.add_coded_tracks,
+    headings.add_headings,
 ]
 
 

@@ -38,6 +38,12 @@ class SeriesSummary:
     sources: list[str]
     name: str | None
     description: str | None
+    kind: str
+    stamp: str
+    reading_units: list[str]
+    unit_from: str | None
+    kind_from: str
+    angle_from: str
 
 
 def routes(workspaces: Workspaces) -> APIRouter:

@@ -45,6 +45,7 @@ class UploadForm(_Sent):
     time_column: list[str] = []
     device_column: str | None = None
     columns: list[str] = []
+    station: str | None = None
 
 
 class LogForm(_Sent):
@@ -79,7 +80,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
                     timezone=form.timezone, format=form.format, start=form.start,
                     missing=form.missing, date_order=form.date_order, decimal=form.decimal,
                     time_column=form.time_column or None, device_column=form.device_column,
-                    columns=form.columns or None,
+                    columns=form.columns or None, station=form.station,
                 )  # fmt: skip
                 engine, is_dry = engine_of(workspace), dry_run or form.dry_run
                 try:

@@ -8,11 +8,11 @@ from typing import Any
 
 from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.message_parts import BadMessage, mostly
-from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import frames
 from upriver.features.marine.decode.frames import CanFrame
 from upriver.features.marine.decode.log_clock import MessageClock, survey_times
 from upriver.features.marine.decode.mapped import MappedBatch, mapped_unit
+from upriver.features.marine.decode.paths import PathDecoder
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
@@ -83,7 +83,7 @@ def _is_within(value: float, signal: Any) -> bool:
     return bool(low - slack <= value <= high + slack)
 
 
-class Can(MessageDecoder):
+class Can(PathDecoder):
     """The format `can`."""
 
     repeats = Repeats.SEVERAL

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from upriver.decode.decoder import Output
 from upriver.decode.message_parts import BadMessage, parse_json, rfc3339
-from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode.mapped import MappedBatch, mapped_unit
+from upriver.features.marine.decode.paths import PathDecoder
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats
@@ -36,7 +36,7 @@ def _logged(line: bytes) -> tuple[int, bytes]:
     raise BadMessage("not a raw message with a timestamp and a base64 value")
 
 
-class Modbus(MessageDecoder):
+class Modbus(PathDecoder):
     """The format `modbus`."""
 
     repeats = Repeats.SEVERAL

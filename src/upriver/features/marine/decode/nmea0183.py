@@ -15,7 +15,6 @@ from upriver.decode.message_parts import (
     mostly,
     rfc3339,
 )
-from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import nmea2000, signalk
 from upriver.features.marine.decode.ais import read_ais
 from upriver.features.marine.decode.dsc import read_dsc
@@ -30,7 +29,7 @@ from upriver.features.marine.decode.log_clock import (
     survey_times,
     whole_lines,
 )
-from upriver.features.marine.decode.paths import Pairs, unit_of
+from upriver.features.marine.decode.paths import Pairs, PathDecoder, unit_of
 from upriver.features.marine.decode.satellites import read_gsv
 from upriver.features.marine.decode.seatalk import read_seatalk
 from upriver.features.marine.decode.sentences import SENTENCES
@@ -220,7 +219,7 @@ def _moments(content: Content) -> Iterator[Moment]:
         yield from (moment for line in lines for _, moment, _ in parsed[line] if moment)
 
 
-class Nmea0183(MessageDecoder):
+class Nmea0183(PathDecoder):
     """The format `nmea0183`."""
 
     repeats = Repeats.SEVERAL

@@ -15,7 +15,6 @@ from upriver.decode.message_parts import (
     opening_lines,
     rfc3339,
 )
-from upriver.decode.messages import MessageDecoder
 from upriver.features.marine.decode import frames, paths
 from upriver.features.marine.decode.log_clock import (
     STAMP,
@@ -25,7 +24,7 @@ from upriver.features.marine.decode.log_clock import (
     survey_times,
     without_server_prefix,
 )
-from upriver.features.marine.decode.paths import Pairs
+from upriver.features.marine.decode.paths import Pairs, PathDecoder
 from upriver.features.marine.decode.pgn_fields import PgnMessage
 from upriver.features.marine.decode.pgns import PGNS
 from upriver.features.marine.decode.target_pgns import TARGET_PGNS, read_target
@@ -136,7 +135,7 @@ def read_line(line: bytes, memory: Json, now: int) -> Pairs:
     return _read(_packet(line), memory, now)
 
 
-class Nmea2000(MessageDecoder):
+class Nmea2000(PathDecoder):
     """The format `nmea2000`."""
 
     repeats = Repeats.SEVERAL

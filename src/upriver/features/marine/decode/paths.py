@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from functools import lru_cache
 
 from upriver.decode.message_parts import Value, as_json
+from upriver.decode.messages import MessageDecoder
+from upriver.model.meaning import Kind, Traits
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.times import DAY
 
@@ -50,6 +52,14 @@ _UNITS = {
     "m": r"depth\.\w+|log|distance|crossTrackError|\w*[aA]ltitude|geoidalSeparation|beam|airHeight"
     r"|from(Bow|Center)|\w*[hH]eight|water\.level",
 }
+_TRAITS = {
+    Traits(is_direction=True, is_signed=True): r"angle(Apparent|TrueWater|TrueGround)",
+    Traits(is_direction=True, is_signed=False): (
+        r"(heading|courseOverGround|bearing\w*|\w*[dD]irection|tack|set)(True|Magnetic|Compass)"
+    ),
+    Traits(Kind.COUNTER): r"log|runTime|fuel\.used",
+    Traits(Kind.STATE): r"state|mode",
+}
 
 
 @lru_cache(4096)
@@ -57,6 +67,23 @@ def unit_of(path: str) -> str | None:
     ending = path[-200:]
     fitting = (unit for unit, end in _UNITS.items() if re.search(rf"(?:^|\.)(?:{end})$", ending))
     return next(fitting, None)
+
+
+@lru_cache(4096)
+def traits_of(path: str) -> Traits | None:
+    """Returns what Signal K's schema says that a path's values are."""
+    fitting = (
+        traits for traits, end in _TRAITS.items() if re.search(rf"\.(?:{end})$", path[-200:])
+    )
+    return next(fitting, None)
+
+
+class PathDecoder(MessageDecoder):
+    """A decoder whose channels are Signal K paths."""
+
+    @classmethod
+    def traits(cls, channel: str) -> Traits | None:
+        return traits_of(channel)
 
 
 def on_tracks(device: str, source: str, values: Values) -> Pairs:

@@ -17,7 +17,7 @@ from upriver.decode.message_parts import (
     parse_json,
     rfc3339,
 )
-from upriver.decode.messages import MessageDecoder, Provenance
+from upriver.decode.messages import Provenance
 from upriver.features.marine.decode.log_clock import (
     STAMP,
     MessageClock,
@@ -26,7 +26,7 @@ from upriver.features.marine.decode.log_clock import (
     whole_lines,
     without_server_prefix,
 )
-from upriver.features.marine.decode.paths import Pairs, unit_of
+from upriver.features.marine.decode.paths import Pairs, PathDecoder, unit_of
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Repeats, Track
@@ -101,7 +101,7 @@ def _values(update: Json) -> Iterator[tuple[str, Value]]:
             raise BadMessage("a Signal K value without a path")
 
 
-class SignalK(MessageDecoder):
+class SignalK(PathDecoder):
     """The format `signalk`."""
 
     repeats = Repeats.SEVERAL

@@ -10,6 +10,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.signalk import statistics
 from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
 from upriver.model.errors import InputError
+from upriver.model.meaning import Meaning
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 
@@ -55,7 +56,7 @@ def column(
             parts = [snapshot.rows(track, "corrected", window) for track in tracks]
             yield Rows.concat(parts).in_time_order()
 
-    turn = _full_circle(channel) if channel else None
+    turn = _full_circle(snapshot.meaning(channel)) if channel else None
     if method in PICKS:
         values = statistics.pick(scan, periods, method)
     else:
@@ -77,11 +78,10 @@ def _parameter(smoothing: str, text: str = "") -> float:
     return number
 
 
-def _full_circle(channel: Channel) -> float | None:
-    """Returns a full circle in the channel's unit, or None if it is not an angle."""
-    unit = (channel.unit or "rad").lower()
-    if channel.unit == "rad" or channel.angle:
-        return tau if unit.startswith("rad") else 360
+def _full_circle(meaning: Meaning) -> float | None:
+    """Returns a full circle in a channel's unit, or None if it is not an angle."""
+    if meaning.unit == "rad" or meaning.is_direction:
+        return meaning.full_circle if meaning.unit else meaning.input_circle or tau
     return None
 
 

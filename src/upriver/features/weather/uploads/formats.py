@@ -17,6 +17,7 @@ from upriver.decode.message_parts import (
 )
 from upriver.decode.messages import MessageDecoder
 from upriver.features.weather.uploads.secrets import UPLOAD_MARK, StationSecrets
+from upriver.model.meaning import Kind, Traits
 from upriver.model.readings import Track
 
 MOST_FIELDS = 500
@@ -42,6 +43,11 @@ _UNITS = (
     (r"(wh(40|68|80|85|90)|bgt|console_)batt|(soil|tf_|leaf_|lds)batt\d+|ws\d\dcap_volt", "V"),
     (r"runtime|interval", "s"),
 )
+_TRAITS = {
+    r"(event|daily|weekly|monthly|yearly|total)rainin|[edwmy]rain_piezo": Traits(Kind.COUNTER),
+    r"lightning_(num|day)|runtime": Traits(Kind.COUNTER),
+    r"wind(gust)?dir(_(avg)?\d+m)?": Traits(is_direction=True, is_signed=False),
+}
 
 
 class Wunderground(MessageDecoder):
@@ -53,6 +59,11 @@ class Wunderground(MessageDecoder):
     def recognises(cls, head: bytes) -> bool:
         is_forms = mostly(head, lambda line: UPLOAD_MARK in line and b"&" in line)
         return is_forms or bool(_LOGGED_UPLOAD.search(head))
+
+    @classmethod
+    def traits(cls, channel: str) -> Traits | None:
+        known = (said for names, said in _TRAITS.items() if re.fullmatch(names, channel, re.I))
+        return next(known, None)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         return ReadingBatch().read_each(self._read_one, messages, first, arrivals)

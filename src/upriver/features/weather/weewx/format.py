@@ -5,9 +5,16 @@ import polars as pl
 from upriver.decode.decoder import Block, Content, Output, Survey
 from upriver.decode.table.cells import rejected
 from upriver.decode.table_rows import Cells, TableRows
-from upriver.features.weather.stations import WEEWX_SCALES, WEEWX_SYSTEM, WEEWX_SYSTEMS, weewx_unit
+from upriver.features.weather.stations import (
+    WEEWX_SCALES,
+    WEEWX_SYSTEM,
+    WEEWX_SYSTEMS,
+    weewx_traits,
+    weewx_unit,
+)
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
+from upriver.model.meaning import Traits
 from upriver.model.table_rows import MARK, SQLITE_FILE, Heading
 
 _DIGITS = 12  # More would only show the noise of converting.
@@ -32,6 +39,10 @@ class Weewx(TableRows):
                 "other tables are read by a collector, with a `url` such as sqlite:///FILE"
             )
         return super().survey(content, settings)
+
+    @classmethod
+    def traits(cls, channel: str) -> Traits | None:
+        return weewx_traits(channel)
 
     def unit_of(self, heading: Heading, channel: str) -> str | None:
         return weewx_unit(channel, heading.system) if heading.system in WEEWX_SYSTEMS else None

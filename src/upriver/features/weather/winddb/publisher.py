@@ -26,6 +26,7 @@ from upriver.model.rows import Rows
 from upriver.model.rules import Duration, Name, is_glob, matches
 from upriver.model.spans import Span
 from upriver.model.times import MINUTE, SECOND
+from upriver.model.units import convert, is_convertible
 from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
 
 _USUAL_POLLRATE = 600
@@ -152,13 +153,13 @@ class _WeatherReader:
         wanted = SAMPLE_UNITS[capability.partition("/")[0]]
         unit = channel.unit or (wanted if wanted == "°" else None)
         units.refuse_mixed(channel, "corrected")
-        if not unit or not units.is_convertible(unit, wanted):
+        if not unit or not is_convertible(unit, wanted):
             raise InputError(
                 f"{channel.name} {f'is in {unit!r}' if unit else 'has no unit'}, and {capability} "
                 f'is in {wanted}; a `channel` rule sets its `unit`, or `winddb = "{NOT_SHOWN}"`'
             )
         rows = max(map(self._usable, channel.tracks.values()), key=len)
-        values = units.convert(pl.Series(rows.value), unit, wanted)
+        values = convert(pl.Series(rows.value), unit, wanted)
         by_second = dict(zip((rows.time // SECOND).tolist(), values, strict=True))
         return [(second, value) for second, value in by_second.items() if np.isfinite(value)]
 

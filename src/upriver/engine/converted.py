@@ -1,0 +1,85 @@
+"""Reads a channel's rows in one unit, or as they were written with the unit of each."""
+
+import numpy as np
+import polars as pl
+
+from upriver.correct.baseline import DEFAULT_MISSING, flag_conflicts
+from upriver.correct.conversion import Conversion
+from upriver.correct.step import Scope
+from upriver.engine import levels
+from upriver.engine.channels import Channel
+from upriver.model import periods, times
+from upriver.model.errors import InputError
+from upriver.model.readings import Level
+from upriver.model.rows import Rows
+from upriver.model.spans import Span
+from upriver.model.units import convert, convert_members, convert_numbers
+from upriver.store import Store
+
+
+def read_in(
+    store: Store,
+    channel: Channel,
+    source: str,
+    level: Level,
+    span: Span,
+    unit: str | None,
+    as_of: int | None,
+) -> Rows:
+    """Reads one source's rows in a unit. None is the channel's own at that level."""
+    number, known = channel.tracks[source], channel.unit_of_numbers(level)
+    if channel.is_mixed(level) and channel.units.is_converted:
+        conversion = _conversion(channel, source, unit or known)
+        samples = conversion.samples_of(store.chunks.read("decoded", number, span, as_of))
+        written = samples.value.copy()
+        conversion.apply(Scope(samples, slice(0, len(written)), 0, {}))
+        # A missing-value code has no unit.
+        np.copyto(samples.value, written, where=np.isin(written, DEFAULT_MISSING))
+        flag_conflicts(samples)
+        return samples.to_rows()
+    rows = levels.read(store, number, level, span, as_of)
+    if not (unit and known and len(rows)):
+        return rows
+    _refuse_unknown(channel, source, level, rows, unit)
+    if rows.has_text:
+        texts = convert_members(pl.Series(rows.text.tolist(), dtype=pl.String), known, unit)
+        rows = rows.replace(text=np.array(texts.to_list(), object))
+    if channel.units.is_converted:
+        return rows.replace(value=convert_numbers(rows.value, known, unit))
+    return rows.replace(value=convert(pl.Series(rows.value), known, unit).to_numpy())
+
+
+def read_as_written(
+    store: Store, channel: Channel, source: str, span: Span, as_of: int | None
+) -> tuple[Rows, list[str | None]]:
+    """Reads the readings of a channel in several units, and returns the unit of each."""
+    conversion = _conversion(channel, source, channel.decoded_unit)
+    samples = conversion.samples_of(
+        store.chunks.read("decoded", channel.tracks[source], span, as_of)
+    )
+    flag_conflicts(samples)
+    rows = samples.to_rows()
+    units = np.full(len(rows), None)
+    for unit, indices in conversion.units.split(rows):
+        units[indices] = unit
+    return rows, units.tolist()
+
+
+def _conversion(channel: Channel, source: str, target: str | None) -> Conversion:
+    tracks = channel.units.tracks
+    readings = (tracks.get(source) or next(iter(tracks.values()))).readings
+    return Conversion(units=readings, targets=periods.always(target))
+
+
+def _refuse_unknown(channel: Channel, source: str, level: Level, rows: Rows, unit: str) -> None:
+    """Raises if a dated rule gives the channel's only unit, and some numbers lie outside it."""
+    track = channel.units.tracks.get(source)
+    if not track or not track.unstated or channel.unit_at(level) != channel.decoded_unit:
+        return
+    outside = rows.only(track.unstated)
+    if len(unknown := outside.time[~np.isnan(outside.value)]):
+        raise InputError(
+            f"{channel.name} has no unit at {times.format_time(int(unknown[0]))} (a `channel` "
+            f"rule gives one), so it cannot be converted to {unit}",
+            code="no_unit",
+        )

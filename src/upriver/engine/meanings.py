@@ -1,0 +1,231 @@
+"""Settles what a channel's values mean at each time, from the weakest evidence to the strongest."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from upriver.correct.channel_units import ChannelUnits
+from upriver.correct.counter import Counter
+from upriver.correct.formula import FormulaRule
+from upriver.correct.formula_meaning import through_formula
+from upriver.decode.formats import FORMATS
+from upriver.engine import unconverted
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.units import Series, UnitBook
+from upriver.model import names, periods
+from upriver.model.descriptions import ChannelRule
+from upriver.model.expressions import Reference
+from upriver.model.graphs import inputs_first
+from upriver.model.headings import ColumnHeading, StreamReading
+from upriver.model.meaning import Evidence, Kind, Meaning, Traits
+from upriver.model.periods import Periods
+from upriver.model.readings import Level, Track
+from upriver.model.rules import SeriesRule
+from upriver.model.spans import BEGINNING, END, Span, union
+from upriver.store import Store
+
+_Stated = tuple[str, Traits | None, str | None]  # a stream's format, with traits and a serial
+
+
+class MeaningBook:
+    """The units, kinds and instruments of every channel at one commit."""
+
+    def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None, format: int) -> None:
+        self._store, self._rulebook, self._as_of, self._format = store, rulebook, as_of, format
+        self._book = UnitBook(store, rulebook, as_of)
+        self._readings: dict[int, StreamReading] = {}
+        self._units: dict[Series, ChannelUnits] = {}
+        self._meanings: dict[tuple[Track, Level], Periods[Meaning]] = {}
+
+    def latest_first(self, series: Series) -> list[ColumnHeading]:
+        """Lists a series' headings, beginning with the stream whose readings end last."""
+        headings = [h for each in self._book.headings(series).values() for h in reversed(each)]
+        if new := {heading.stream for heading in headings} - self._readings.keys():
+            unread = dict.fromkeys(new, StreamReading("", [], Span(0, 0), False))
+            self._readings |= unread | self._store.headings.readings(new, self._as_of)
+        return sorted(headings, key=lambda heading: self.recency(heading.stream))
+
+    def recency(self, stream: int) -> tuple[int, int]:
+        """Returns a key that sorts the latest stream first. Give one that `latest_first` has."""
+        reading = self._readings[stream]
+        if reading.is_live and self._format > 1:
+            return -END, -stream
+        return -reading.span.stop, stream
+
+    def units(self, series: Series) -> ChannelUnits:
+        if series not in self._units:
+            written = [heading.unit for heading in self.latest_first(series)]
+            if self._format > 1 and (units := self._book.units(series)).is_converted:
+                units = units.in_spelling(written)
+            else:
+                units = unconverted.units_as_written(written, self._naming_units(series))
+                if self._format > 1 and units.mixed["corrected"]:
+                    units.unit = " or ".join(units.mixed["corrected"])
+            self._units[series] = units
+        return self._units[series]
+
+    def meanings(self, track: Track, level: Level) -> Periods[Meaning]:
+        """Returns what a track's values mean, through all time."""
+        if (track, level) not in self._meanings:
+            settle = self._settle if self._format > 1 else self._settle_format_1
+            for each in inputs_first(track, self._unsettled_inputs, set()):
+                wanted = level if each == track else "corrected"
+                self._meanings[each, wanted] = settle(each, wanted)
+        return self._meanings[track, level]
+
+    def _settle(self, track: Track, level: Level) -> Periods[Meaning]:
+        series, rules = Series(*track[:2]), self._rules(track)
+        units, known_as = self.units(series), self._rulebook.names_of(series)
+        unit = units.at(level)
+        suggested = Meaning(unit, unit_from=units.evidence.get(level))
+        for name in reversed(known_as):
+            suggested = suggested.told(names.traits_of_name(name, unit), Evidence.NAME)
+        suggested = suggested.told(names.traits_of_unit(unit), Evidence.UNIT)
+
+        found = [
+            (span, _as_stated(suggested, stated, known_as)) for span, stated in self._stated(track)
+        ]
+        for formula, lead, source in self._leads(track) if level == "corrected" else ():
+            given = self._meanings.get((source, "corrected"), [])
+            for span, meaning in periods.during(given, formula.span):
+                for part, own in periods.during(found, span):
+                    derived = through_formula(own, formula.expression, lead, meaning)
+                    periods.overwrite(found, part, derived)
+        for span, change in _ruled(rules, level):
+            for part, own in periods.during(found, span):
+                periods.overwrite(found, part, change(own))
+        return periods.merged(found)
+
+    def _settle_format_1(self, track: Track, level: Level) -> Periods[Meaning]:
+        series = Series(*track[:2])
+        units, headings = self.units(series), self.latest_first(series)
+        formats = {self._readings[heading.stream].format for heading in headings}
+        by_format = any(FORMATS[name].ends_interval for name in formats if name in FORMATS)
+        rules = [entry.rule for entry in self._rulebook.for_series(series, only=_bears_on_meaning)]
+        ends, leads = unconverted.ended_intervals(rules, by_format)
+        for _, lead, source in self._leads(track):
+            if lead in leads and source.device == track.device:
+                given = self._meanings.get((source, "corrected"), [])
+                ends |= any(meaning.stamp == "end" for _, meaning in given)
+        first_rules = self._rules(self._track(series))
+        return periods.always(
+            Meaning(
+                units.at(level),
+                stamp="end" if ends else "instant",
+                is_direction=unconverted.was_direction(track.channel, units.unit, first_rules),
+                is_signed=False,
+                instrument=next((h.serial for h in headings if h.serial), None),
+            )
+        )
+
+    def _stated(self, track: Track) -> Periods[_Stated | None]:
+        """Returns what a track's streams state at each time. Between streams, the last one holds.
+
+        A live stream has no known end, so a file counts before it wherever the file has readings.
+        """
+        series = Series(*track[:2])
+        self.latest_first(series)
+        by_stream = defaultdict(list)
+        for heading in self._book.headings(series).get(track.source, ()):
+            by_stream[heading.stream].append(heading)
+        spans: dict[tuple[bool, _Stated], list[Span]] = defaultdict(list)
+        for stream, headings in by_stream.items():
+            reading = self._readings[stream]
+            whole = Span(headings[0].time) if reading.is_live else reading.span
+            edges = sorted([whole.start, *(heading.time for heading in headings[1:]), whole.stop])
+            in_time = sorted(headings, key=lambda heading: heading.time)
+            for heading, start, stop in zip(in_time, edges, edges[1:], strict=False):
+                stated = reading.format, heading.traits, heading.serial
+                spans[not reading.is_live, stated].append(Span(start, stop))
+
+        found: Periods[_Stated | None] = periods.always(None)
+        parts = [(key, span) for key, each in spans.items() for span in union(each)]
+        for (_, stated), span in sorted(parts, key=lambda part: (part[0][0], part[1])):
+            periods.overwrite(found, span, stated)
+        known = [(span.start, stated) for span, stated in found if stated]
+        starts = [BEGINNING, *(start for start, _ in known[1:]), END]
+        filled = [(Span(*starts[n : n + 2]), stated) for n, (_, stated) in enumerate(known)]
+        return periods.merged(filled) if filled else found
+
+    def _leads(self, track: Track) -> Iterator[tuple[FormulaRule, Reference, Track]]:
+        """Yields each formula that derives a track, with the input whose meaning it follows."""
+        for rule in self._rules(track):
+            if not isinstance(rule, FormulaRule):
+                continue
+            inputs = {name: self._book.input_of(track, name) for name in rule.references}
+            if self._format == 1:
+                leads = [*inputs][:1]
+            else:
+                leads = rule.leads(frozenset()) if all(inputs.values()) else []
+                leads.sort(key=lambda name: not self._exists(inputs[name] or track))
+            if leads and (series := inputs[leads[0]]):
+                yield rule, leads[0], self._track(series, track.source)
+
+    def _unsettled_inputs(self, track: Track) -> list[Track]:
+        inputs = (source for _, _, source in self._leads(track))
+        return [source for source in inputs if (source, "corrected") not in self._meanings]
+
+    def _exists(self, series: Series) -> bool:
+        is_derived = any(isinstance(rule, FormulaRule) for rule in self._rules(series))
+        return is_derived or bool(self._book.headings(series))
+
+    def _track(self, series: Series, source: str | None = None) -> Track:
+        """Returns a series' track from a source, or else its first."""
+        sources = self._book.headings(series)
+        return series._replace(source=source if source in sources else next(iter(sources), ""))
+
+    def _naming_units(self, series: Series) -> list[SeriesRule]:
+        found = self._rulebook.for_track(self._track(series), only=lambda r: getattr(r, "unit", ""))
+        return [entry.rule for entry in found]
+
+    def _rules(self, track: Track) -> list[SeriesRule]:
+        return [entry.rule for entry in self._rulebook.for_track(track, only=_bears_on_meaning)]
+
+
+def _bears_on_meaning(rule: SeriesRule) -> bool:
+    return isinstance(rule, ChannelRule | Counter | FormulaRule)
+
+
+def _as_stated(meaning: Meaning, stated: _Stated | None, known_as: list[str]) -> Meaning:
+    if stated is None:
+        return meaning
+    format, traits, serial = stated
+    decoder = FORMATS.get(format)
+    said = [*map(names.traits_of_code, known_as)]
+    if decoder:
+        said += [*map(decoder.traits, known_as)]
+        said += [Traits(stamp="end")] if decoder.ends_interval else []
+    for each in filter(None, [*said, traits]):
+        meaning = meaning.told(each, Evidence.FORMAT)
+    return replace(meaning, instrument=serial or None)
+
+
+def _ruled(
+    rules: list[SeriesRule], level: Level
+) -> Iterator[tuple[Span, Callable[[Meaning], Meaning]]]:
+    """Yields what rules do to a meaning in each range, in the order in which they do it."""
+
+    def telling(traits: Traits) -> Callable[[Meaning], Meaning]:
+        return lambda meaning: meaning.told(traits, Evidence.RULE)
+
+    described = [rule for rule in rules if isinstance(rule, ChannelRule)]
+    for rule in described:
+        yield rule.span, telling(Traits(rule.value_kind, is_direction=rule.angle))
+        if rule.value_kind:
+            yield rule.span, _with_usual_stamp
+    for counter in rules if level == "corrected" else ():
+        if isinstance(counter, Counter):
+            yield counter.span, telling(Traits(Kind.TOTAL, "end"))
+    for rule in described:
+        if rule.ends_interval is not None:
+            yield rule.span, telling(Traits(stamp="end")) if rule.ends_interval else _not_ending
+
+
+def _with_usual_stamp(meaning: Meaning) -> Meaning:
+    if not meaning.kind.sums_up_interval:
+        return replace(meaning, stamp="instant")
+    return replace(meaning, stamp="end") if meaning.stamp == "instant" else meaning
+
+
+def _not_ending(meaning: Meaning) -> Meaning:
+    return replace(meaning, stamp="start" if meaning.kind.sums_up_interval else "instant")

@@ -1,0 +1,102 @@
+"""Finds the changes after which a rule's numbers could be in another unit than was meant."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from upriver.correct.calibration import Calibration
+from upriver.correct.formula import FormulaRule
+from upriver.correct.step import Step
+from upriver.engine.rulebook import Rulebook
+from upriver.engine.units import Series, UnitBook
+from upriver.model.descriptions import ChannelRule
+from upriver.model.rules import Revision
+from upriver.model.units import converts, distinct_units, is_same_unit
+from upriver.store import Store
+
+_WITHOUT_NUMBERS = ("mask", "flag", "warmup", "qualifier")  # unless they have a condition
+
+
+class UnitChange(NamedTuple):
+    """A channel whose rules are now given its readings in another unit."""
+
+    series: Series
+    old: str
+    new: str
+    rules: list[int]
+
+    def __str__(self) -> str:
+        return (
+            f"the unit of {self.series} changes from {self.old} to {self.new}, but rules "
+            f"{self.rules} were made for {self.old}; {_settling_rule(self.series, self.old)}"
+        )
+
+
+def rules_with_numbers(rulebook: Rulebook, book: UnitBook, series: Series) -> list[Revision[Step]]:
+    """Lists the rules whose effect depends on a series' unit: its own, and those that read it."""
+    own = {entry.id for entry in rulebook.for_series(series)}
+
+    def depends(entry: Revision[Step]) -> bool:
+        rule = entry.rule
+        if entry.id in own and (rule.references or rule.kind not in _WITHOUT_NUMBERS):
+            return True
+        named = (n for n in rule.references if n.device or rule.selects_device(series.device))
+        return any(book.input_of(Series(series.device, ""), name) == series for name in named)
+
+    return [*filter(depends, rulebook.of_kind(Step))]
+
+
+def unit_changes(
+    store: Store, rulebook: Rulebook, commit: int, tracks: Iterable[int]
+) -> Iterator[UnitChange]:
+    """Yields the channels under rules whose unit a commit changes, by which files it reads."""
+    several = {
+        Series(*store.catalog.track(track)[:2])
+        for track in tracks
+        if store.headings.differ(track, commit - 1) or store.headings.differ(track, None)
+    }
+    # The present rules serve for both, so that a rule about units is free to change them.
+    before, now = UnitBook(store, rulebook, commit - 1), UnitBook(store, rulebook)
+    for series in sorted(several):
+        old, new = before.units(series).working_unit, now.units(series).working_unit
+        if old and new and not is_same_unit(old, new):
+            rules = [entry.id for entry in rules_with_numbers(rulebook, now, series)]
+            if rules:
+                yield UnitChange(series, old, new, rules)
+
+
+def doubts_about(book: UnitBook, series: Series, rule: FormulaRule | Calibration) -> Iterator[str]:
+    """Says why the unit of what a new rule computes from is not settled."""
+    inputs = [book.input_of(series, name) or series for name in rule.references] or [series]
+    for each in dict.fromkeys(inputs):
+        if earliest := earliest_other_unit(book, each):
+            usual = book.units(each).working_unit
+            yield (
+                f"{each} came first in {usual}, but its earliest readings are in {earliest}; "
+                f"to say which the rule expects, {_settling_rule(each, earliest, usual)}"
+            )
+    if isinstance(rule, FormulaRule) and not rule.unit:
+        first, *others = distinct_units(book.choices(series, rule).values()) or [""]
+        if unlike := [unit for unit in others if not converts(unit, first)]:
+            yield (
+                f"the formula chooses between {first} and {unlike[0]}, which do not convert; "
+                "to take them as alike, give its `unit`"
+            )
+
+
+def earliest_other_unit(book: UnitBook, series: Series) -> str | None:
+    """Returns the unit of a series' earliest readings, if only their arrival speaks against it."""
+    units = book.units(series)
+    if not units.mixed.get("decoded") or units.is_chosen or not units.working_unit:
+        return None
+    if book.rulebook.for_series(series, only=lambda r: isinstance(r, ChannelRule) and r.unit):
+        return None
+    headings = [h for each in book.headings(series).values() for h in each if h.unit]
+    earliest = min(headings, key=lambda heading: (heading.time, heading.record), default=None)
+    if earliest is None or is_same_unit(earliest.unit, units.working_unit):
+        return None
+    return earliest.unit
+
+
+def _settling_rule(series: Series, *units: str | None) -> str:
+    choices = " or ".join(f'"{unit}"' for unit in units)
+    return f"add a `channel` rule for {series.channel} with convert_to = {choices}"

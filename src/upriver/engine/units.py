@@ -1,0 +1,178 @@
+"""Each channel's units at one commit, from its streams' headings and its rules."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from upriver.correct.calibration import Calibration
+from upriver.correct.channel_units import ChannelUnits, TrackEvidence, is_converted, settle
+from upriver.correct.formula import FormulaRule
+from upriver.correct.order import Order
+from upriver.engine.rulebook import Rulebook
+from upriver.model.descriptions import ChannelRule
+from upriver.model.expressions import OWN_VALUE, Reference, parse_expression
+from upriver.model.graphs import inputs_first
+from upriver.model.headings import ColumnHeading
+from upriver.model.readings import Track
+from upriver.model.rules import SeriesRule
+from upriver.model.spans import ALWAYS
+from upriver.model.units import converts, distinct_units
+from upriver.store import Store
+
+Series = Track  # with no source
+Headings = dict[str, list[ColumnHeading]]  # by source
+
+_UNDATED = {"start": None, "until": None, "through": None}
+
+
+@dataclass
+class _Device:
+    """What is known about one device, by channel."""
+
+    sources: dict[str, dict[str, int]] = field(default_factory=dict)
+    headings: dict[str, Headings] = field(default_factory=dict)
+    units: dict[str, ChannelUnits] = field(default_factory=dict)
+
+
+class UnitBook:
+    """Settles and caches channels' units. It is valid until the rules or the headings change."""
+
+    def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
+        self._store, self.rulebook, self._as_of = store, rulebook, as_of
+        self._devices: dict[str, _Device] = {}
+
+    def forget(self, device: str) -> None:
+        self._devices.pop(device, None)
+
+    def units(self, series: Series) -> ChannelUnits:
+        if not self._known(series):
+            for each in inputs_first(series, self._unsettled_inputs, set()):
+                self._device(each).units[each.channel] = self._settle(each)
+        return self._device(series).units[series.channel]
+
+    def headings(self, series: Series) -> Headings:
+        """Returns the headings of each source that has readings."""
+        known = self._device(series).headings
+        if series.channel not in known:
+            sources = {number: source for source, number in self._sources(series).items()}
+            found: Headings = {}
+            for heading in self._store.headings.of_tracks(sources, self._as_of):
+                found.setdefault(sources[heading.track], []).append(heading)
+            known[series.channel] = dict(sorted(found.items()))
+        return known[series.channel]
+
+    def input_of(self, series: Series, reference: Reference) -> Series | None:
+        """Returns the other series that a name in one of a series' rules stands for, if any."""
+        device = reference.device or series.device
+        named = Series(device, self.rulebook.current_name(device, reference.channel))
+        is_own = reference._replace(level=None) == OWN_VALUE or named[:2] == series[:2]
+        return None if is_own else named
+
+    def choices(self, series: Series, formula: FormulaRule) -> dict[Reference, str]:
+        """Returns the units of the other channels among which a formula only chooses."""
+        inputs = self._chosen_inputs(series, formula)
+        units = {reference: self.units(each).unit for reference, each in inputs.items()}
+        return {reference: unit for reference, unit in units.items() if unit}
+
+    def chosen_unit(self, series: Series, formula: FormulaRule) -> str | None:
+        """Returns the one unit in which a formula is given its choices, if theirs may differ."""
+        choices = parse_expression(formula.expression).choices
+        if any(self.input_of(series, name) is None for name in choices):
+            return self.units(series).unit
+        units = [*self.choices(series, formula).values()]
+        if len(distinct_units(units)) < 2:
+            return None
+        return formula.unit if formula.unit and converts(units[0], formula.unit) else units[0]
+
+    def _chosen_inputs(self, series: Series, formula: FormulaRule) -> dict[Reference, Series]:
+        choices = parse_expression(formula.expression).choices
+        return {name: each for name in choices if (each := self.input_of(series, name))}
+
+    def _unsettled_inputs(self, series: Series) -> Iterator[Series]:
+        """Gives the inputs whose unit its formulas may pass on, unless that is known."""
+        rules = (family.example for family in self.rulebook.families_of(series))
+        names = (name for r in rules if isinstance(r, FormulaRule) for name in r.references)
+        inputs = (self.input_of(series, name) for name in names if name.level != "decoded")
+        return (each for each in inputs if each and not self._known(each))
+
+    def _settle(self, series: Series) -> ChannelUnits:
+        headings = self._device(series).headings.get(series.channel) or self._extremes(series)
+        tracks = [series._replace(source=source) for source in headings or [""]]
+        rules = self._few_rules(tracks, headings)
+        if rules is None:
+            headings = self.headings(series)
+            found = (self.rulebook.for_track(track, only=_bears_on_units) for track in tracks)
+            rules = [[entry.rule for entry in entries] for entries in found]
+        if not all(map(is_converted, rules)):
+            return ChannelUnits(is_converted=False)
+        if not headings:
+            rules = [self._with_inherited_units(series, rules[0])]
+        names = self.rulebook.names_of(series)
+        return settle(
+            {
+                track.source: TrackEvidence(headings.get(track.source, ()), own, names)
+                for track, own in zip(tracks, rules, strict=True)
+            }
+        )
+
+    def _few_rules(self, tracks: list[Track], headings: Headings) -> list[list[SeriesRule]] | None:
+        """Returns rules that stand for all of some tracks', unless units can differ over time.
+
+        Years of work leave thousands of headings and calibrations, nearly always in one unit.
+        """
+        if len({heading.unit for each in headings.values() for heading in each} - {""}) > 1:
+            return None
+        found = []
+        for track in tracks:
+            examples = [family.example for family in self.rulebook.families_of(track)]
+            described = [e.rule for e in self.rulebook.for_track(track, only=_describes_units)]
+            calibrations = [rule for rule in examples if isinstance(rule, Calibration)]
+            formulas = [rule for rule in examples if isinstance(rule, FormulaRule)]
+            if (
+                any(rule.span != ALWAYS for rule in described)
+                or len({rule.unit for rule in calibrations}) > 1
+                or any(rule.unit or not headings for rule in formulas)
+            ):
+                return None
+            found.append([*described, *(r.model_copy(update=_UNDATED) for r in calibrations[:1])])
+        return found
+
+    def _extremes(self, series: Series) -> Headings:
+        """Returns enough of each source's headings to tell whether their units differ."""
+        extremes = self._store.headings.extremes
+        sources = sorted(self._sources(series).items())
+        return {source: found for source, n in sources if (found := extremes(n, self._as_of))}
+
+    def _with_inherited_units(self, series: Series, rules: list[SeriesRule]) -> list[SeriesRule]:
+        """Gives each formula that only chooses among channels their unit, if no rule names one."""
+        if any(isinstance(rule, ChannelRule) and rule.unit for rule in rules):
+            return rules
+
+        def inherited(formula: FormulaRule) -> FormulaRule:
+            inputs = filter(None, map(self._known, self._chosen_inputs(series, formula).values()))
+            unit = next((units.unit for units in inputs if units.unit), None)
+            return formula.model_copy(update={"unit": unit})
+
+        return [inherited(r) if isinstance(r, FormulaRule) and not r.unit else r for r in rules]
+
+    def _known(self, series: Series) -> ChannelUnits | None:
+        return self._device(series).units.get(series.channel)
+
+    def _sources(self, series: Series) -> dict[str, int]:
+        return self._device(series).sources.get(series.channel, {})
+
+    def _device(self, series: Series) -> _Device:
+        if series.device not in self._devices:
+            device = self._devices[series.device] = _Device()
+            for track, number in self._store.catalog.tracks(series.device).items():
+                device.sources.setdefault(track.channel, {})[track.source] = number
+        return self._devices[series.device]
+
+
+def _bears_on_units(rule: SeriesRule) -> bool:
+    return isinstance(rule, ChannelRule | Calibration | FormulaRule | Order)
+
+
+def _describes_units(rule: SeriesRule) -> bool:
+    if not isinstance(rule, ChannelRule):
+        return False
+    return bool(rule.unit or rule.convert_to or rule.convert is not None)
