@@ -95,7 +95,7 @@ def test_every_answer_stays_through_any_history(workspace, write, seed):
     ]:
         with suppress(UpriverError):
             act()
-        answers[workspace.log()[0].id] = [answer(workspace, **query) for query in QUERIES]
+        answers[workspace.log()[0]["commit"]] = [answer(workspace, **query) for query in QUERIES]
         with suppress(UpriverError):
             stages = column(workspace, "g", "Stage", units="m")
             assert stages == pytest.approx([*map(round, stages)])

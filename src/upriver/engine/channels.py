@@ -97,8 +97,9 @@ def _column_order(book: MeaningBook, device: str, channels: Iterable[str]) -> li
     columns: dict[int, dict[int, tuple[int, int, str]]] = defaultdict(dict)  # by stream and track
     for name in channels:
         for heading in book.latest_first(Track(device, name)):
-            column = heading.position, heading.track, name
-            columns[heading.stream].setdefault(heading.track, column)
+            if heading.position >= 0:
+                column = heading.position, heading.track, name
+                columns[heading.stream].setdefault(heading.track, column)
     streams = sorted(columns, key=book.recency)
     layouts = dict.fromkeys(tuple(sorted(columns[stream].values())) for stream in streams)
     return merged_order([name for _, _, name in layout] for layout in layouts)

@@ -14,7 +14,7 @@ class ColumnHeading(NamedTuple):
     record: int  # These three are the first reading's under the heading.
     line: int
     time: int
-    position: int  # of the column in the file
+    position: int  # of the column in the file; negative if format 1 did not keep it
     unit: str  # empty if the stream gives none
     serial: str | None
     traits: Traits | None

@@ -31,15 +31,20 @@ CREATE TABLE stream_history (
 ) STRICT, WITHOUT ROWID;
 """
 
-# Decoding a stream again gave its extents a new commit, though it had them from its arrival.
+# Decoding a stream again gave its extents a new commit. For the commits before that, the units are
+# taken to be the same, and the columns' positions are not known.
 _FILL = """
 CREATE TEMP TABLE arrivals AS
 SELECT stream, min(id) AS record, min(commit_id) AS arrived FROM records GROUP BY stream
 UNION ALL SELECT stream, min(first), NULL FROM batches GROUP BY stream;
 
 INSERT INTO headings
+SELECT NULL, stream, track, record, 0, start, -1, unit, serial, NULL, arrived, commit_id
+FROM yields JOIN arrivals USING (stream) WHERE arrived < commit_id ORDER BY stream, track, stop;
+
+INSERT INTO headings
 SELECT NULL, stream, track, coalesce(record, 0), 0, start, position, unit, serial, NULL,
-       min(commit_id, coalesce(arrived, commit_id)), 9223372036854775807
+       commit_id, 9223372036854775807
 FROM yields LEFT JOIN arrivals USING (stream) ORDER BY stream, track, stop;
 
 INSERT INTO stream_history
