@@ -7,12 +7,14 @@ from upriver.decode.messages import MessageDecoder
 from upriver.decode.table.header import Header
 from upriver.decode.table.shape import Label
 from upriver.decode.table.text import TextTable
+from upriver.model.meaning import Kind, Traits
 from upriver.model.readings import Track
 from upriver.model.rules import Duration, Number
 
 __all__ = [
     "Duration",
     "Header",
+    "Kind",
     "Label",
     "MessageDecoder",
     "Number",
@@ -25,4 +27,5 @@ __all__ = [
     "Step",
     "TextTable",
     "Track",
+    "Traits",
 ]

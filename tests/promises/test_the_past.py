@@ -100,6 +100,7 @@ def test_every_answer_stays_through_any_history(workspace, write, seed):
             stages = column(workspace, "g", "Stage", units="m")
             assert stages == pytest.approx([*map(round, stages)])
     workspace.compact()
+    assert workspace.verify(rebuild=True).problems == []
     assert len(answers) > 5
     for commit, expected in answers.items():
         assert [answer(workspace, as_of=commit, **query) for query in QUERIES] == expected, commit

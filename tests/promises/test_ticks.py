@@ -213,3 +213,21 @@ def test_a_damaged_old_chunk_does_not_keep_new_values_out(live, workspace, caplo
     assert not any(live((source, [delta(minute, 2)])).fault for minute in range(80))
     assert column(workspace, "new", "x") == [2] * 80
     assert "is damaged" in caplog.text
+
+
+def test_a_live_stream_that_changes_its_unit_is_converted(live, workspace):
+    def header(unit):
+        lines = ('"TOA5","S","CR6","1"', '"TIMESTAMP","x"', f'"TS","{unit}"', '"","Smp"')
+        return [line.encode() for line in lines]
+
+    def row(minute, value):
+        return f'"2024-01-01 00:{minute:02}:00",{value}'.encode()
+
+    workspace.add_rules({"kind": "device", "device": "d", "timezone": "UTC"})
+    workspace.add_rules({"kind": "formula", "channel": "y", "expression": "2 * x"})
+    source = Source("a", "tcp://test", "toa5", "d", None)
+    for messages in ([*header("m"), row(0, 1)], [row(1, 2)], header("cm"), [row(2, 300)]):
+        live((source, messages))
+    live((source, [row(3, 400)]))
+    assert column(workspace, "d", "y") == [2, 4, 6, 8]
+    assert workspace.verify(rebuild=True).problems == []

@@ -60,17 +60,17 @@ def anonymous(entry):
     return entry.replace(uname="", gname="", deep=False)
 
 
-def main():
+def main(name, fill):
     assert upriver.__version__ == "0.1.0"
     ROOT.mkdir()
     try:
         with upriver.init(ROOT / "workspace", author="fixture") as workspace:
             (ROOT / "expected.json").write_text(json.dumps({"workspace": fill(workspace)}))
-        with tarfile.open(FIXTURES / "faults.tar.xz", "x:xz") as archive:
+        with tarfile.open(FIXTURES / f"{name}.tar.xz", "x:xz") as archive:
             archive.add(ROOT, ".", filter=anonymous)
     finally:
         shutil.rmtree(ROOT)
 
 
 if __name__ == "__main__":
-    main()
+    main("faults", fill)

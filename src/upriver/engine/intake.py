@@ -91,7 +91,7 @@ class Intake:
         for index, number, edges in zip(indices, numbers, spans, strict=True):
             span = known.get(edges) or known.setdefault(edges, Span(*edges))
             self._done.dirty[number].append(span)
-            position, unit, serial, _ = said = about[index]
+            position, unit, serial, _, _ = said = about[index]
             if headings.get(number) != said:
                 self._add_heading(number, said, bundle.of_track(index))
             extents.append((stream, number, *span, position, unit, serial, commit))
@@ -171,7 +171,7 @@ class Intake:
             rows = rows if column.present is None else rows[column.present.to_numpy()]
             rows = rows[rows.time != END] if placer.unplaced else rows
             tracks = self._named([Track(block.device or "", column.channel, column.source)])
-            about = (column.position, column.unit or "", column.serial, column.traits)
+            about = (column.position, column.unit or "", column.serial, column.traits, False)
             yield Bundle.of_one(0, rows), tracks, [about]
 
     def _from_readings(
@@ -191,7 +191,7 @@ class Intake:
         else:
             of_channel = cache(decoder.unit)
             units = [of_channel(track.channel) for track in given.tracks]
-        about = [(0, unit or "", None, None) for unit in units]
+        about = [(0, unit or "", None, None, readings.units is not None) for unit in units]
         yield Bundle.of(rows, given.track), self._named(given.tracks), [*about]
 
     def _named(self, tracks: list[Track]) -> list[Track]:

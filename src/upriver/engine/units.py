@@ -55,7 +55,7 @@ class UnitBook:
         if series.channel not in known:
             sources = {number: source for source, number in self._sources(series).items()}
             found: Headings = {}
-            for heading in self._store.headings.of_tracks(sources, self._as_of):
+            for heading in _with_last_relayed(self._store.headings.of_tracks(sources, self._as_of)):
                 found.setdefault(sources[heading.track], []).append(heading)
             known[series.channel] = dict(sorted(found.items()))
         return known[series.channel]
@@ -166,6 +166,14 @@ class UnitBook:
             for track, number in self._store.catalog.tracks(series.device).items():
                 device.sources.setdefault(track.channel, {})[track.source] = number
         return self._devices[series.device]
+
+
+def _with_last_relayed(headings: list[ColumnHeading]) -> list[ColumnHeading]:
+    """Gives all the relayed headings the unit that was relayed last."""
+    relayed = (heading for heading in headings if heading.is_relayed)
+    if (last := max(relayed, key=lambda heading: heading.record, default=None)) is None:
+        return headings
+    return [h._replace(unit=last.unit) if h.is_relayed else h for h in headings]
 
 
 def _bears_on_units(rule: SeriesRule) -> bool:

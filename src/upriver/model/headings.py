@@ -18,6 +18,8 @@ class ColumnHeading(NamedTuple):
     unit: str  # empty if the stream gives none
     serial: str | None
     traits: Traits | None
+    # Another workspace sends its values again when their unit changes, so its last unit holds.
+    is_relayed: bool
 
 
 class StreamReading(NamedTuple):

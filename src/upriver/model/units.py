@@ -55,7 +55,9 @@ def parse_unit(text: str) -> Any:
     try:
         return _registry().parse_units(re.sub(r"(?<=[a-z])(-[123]|[23])\b", r"^\1", spelt))
     except Exception:  # Pint's parser raises errors of half a dozen unrelated types.
-        return None
+        # Case matters in a symbol, but not in a word such as Feet.
+        is_word = re.fullmatch(r"[A-Za-z]{4,}(/[A-Za-z]+)?", text) and not text.islower()
+        return parse_unit(text.lower()) if is_word else None
 
 
 def require_unit(text: str) -> Any:

@@ -30,7 +30,8 @@ TRACKS = "id, device, channel, source"
 STREAM_EXTENTS = "stream, track, start, stop, position, unit, serial, commit_id"
 # ColumnHeading, between its id and its commits
 HEADINGS = (
-    "id, stream, track, record, line, time, position, unit, serial, traits, from_commit, to_commit"
+    "id, stream, track, record, line, time, position, unit, serial, traits, is_relayed, "
+    "from_commit, to_commit"
 )
 # ChunkSlice, in the table `pieces`
 SLICES = (

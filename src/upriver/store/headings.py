@@ -14,8 +14,8 @@ from upriver.model.spans import END, Span
 from upriver.store.columns import HEADINGS
 from upriver.store.database import StoreDatabase
 
-About = tuple[int, str, str | None, Traits | None]
-"""A heading's position, unit, serial number and traits."""
+About = tuple[int, str, str | None, Traits | None, bool]
+"""A heading's position, unit, serial number and traits, and whether it is relayed."""
 
 _MOST_CACHED = 20_000  # live streams
 _VISIBLE = "from_commit <= ?2 AND to_commit > ?2"
@@ -39,7 +39,7 @@ class Headings:
         version = self._database.one(sql, stream, END)
         if (known := self._latest.get(stream)) and known[0] == version:
             return known[1]
-        latest = {heading.track: heading[-4:] for heading in self.of_stream(stream)}
+        latest = {heading.track: _about(heading) for heading in self.of_stream(stream)}
         if len(self._latest) >= _MOST_CACHED:
             self.forget()
         if is_live:
@@ -47,10 +47,10 @@ class Headings:
         return latest
 
     def add(self, heading: ColumnHeading, commit: int) -> None:
-        row = (None, *heading[:-1], _as_json(heading.traits), commit, END)
+        row = (None, *heading[:-2], _as_json(heading.traits), heading.is_relayed, commit, END)
         number = self._database.insert("headings", HEADINGS, row)
         if known := self._latest.get(heading.stream):
-            known[1][heading.track] = heading[-4:]
+            known[1][heading.track] = _about(heading)
             self._latest[heading.stream] = number, known[1]
 
     def withdraw(self, stream: int, commit: int, track: int | None = None, line: int = 0) -> bool:
@@ -142,7 +142,12 @@ class Headings:
 
 
 def _heading_of(row: tuple[Any, ...]) -> ColumnHeading:
-    return ColumnHeading._make((*row[1:-3], _traits_of(row[-3])))
+    _, *fields, traits, is_relayed, _, _ = row
+    return ColumnHeading._make((*fields, _traits_of(traits), bool(is_relayed)))
+
+
+def _about(heading: ColumnHeading) -> About:
+    return heading[-5:]
 
 
 def _last(as_of: int | None) -> int:

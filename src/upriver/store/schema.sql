@@ -246,6 +246,7 @@ CREATE TABLE headings (
     unit TEXT NOT NULL,
     serial TEXT,
     traits TEXT,  -- JSON
+    is_relayed INTEGER NOT NULL,
     from_commit INTEGER NOT NULL,
     to_commit INTEGER NOT NULL
 ) STRICT;

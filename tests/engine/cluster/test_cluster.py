@@ -323,3 +323,12 @@ def test_a_plain_address_is_refused_at_once_where_dask_requires_encryption():
 
 def test_a_file_that_is_left_for_a_run_is_not_called_empty(workspace, write, cli):
     assert "not yet decoded" in cli("ingest", write(table([1])), "--device", "d", "--no-run").out
+
+
+def test_workers_convert_units(workspace, shared, dask, write, small_units):
+    workspace.add_rules({"kind": "formula", "device": "d", "channel": "y", "expression": "2 * x"})
+    for minute, (unit, value) in enumerate([("m", 0.5), ("cm", 50), ("mm", 500)]):
+        text = f"time,x\n,{unit}\n{at(minute)},{value}\n"
+        workspace.ingest(write(text, f"{unit}.csv"), "d", run=False)
+        run_both_ways(workspace, dask.address)
+    assert column(workspace, "d", "y") == [1, 1, 1]

@@ -211,6 +211,18 @@ async def test_text_units_checks_and_a_number_like_a_missing_code_arrive(workspa
 
 
 @in_event_loop
+async def test_the_shore_follows_a_calibration_into_another_unit(workspace, another, write):
+    vessel = another("vessel")
+    vessel.ingest(write(f"time,x (mV)\n{at(0)},500\n"), "boat")
+    async with linked(workspace) as link:
+        await link.send(vessel)
+        vessel.add_rules({"kind": "calibration", "equation": "linear", "m": 2, "b": 0, "unit": "m"})
+        await link.send(vessel)
+    assert workspace.query("boat")["value"].to_list() == [1000]
+    assert workspace.series("boat")["unit"].to_list() == ["m"]
+
+
+@in_event_loop
 async def test_a_bad_parcel_is_kept_and_costs_only_itself(workspace, another, write):
     vessel = another("vessel")
     vessel.ingest(write(table([1])), "boat")

@@ -14,6 +14,7 @@ CREATE TABLE headings (
     unit TEXT NOT NULL,
     serial TEXT,
     traits TEXT,
+    is_relayed INTEGER NOT NULL,
     from_commit INTEGER NOT NULL,
     to_commit INTEGER NOT NULL
 ) STRICT;
@@ -39,12 +40,12 @@ SELECT stream, min(id) AS record, min(commit_id) AS arrived FROM records GROUP B
 UNION ALL SELECT stream, min(first), NULL FROM batches GROUP BY stream;
 
 INSERT INTO headings
-SELECT NULL, stream, track, record, 0, start, -1, unit, serial, NULL, arrived, commit_id
+SELECT NULL, stream, track, record, 0, start, -1, unit, serial, NULL, 0, arrived, commit_id
 FROM yields JOIN arrivals USING (stream) WHERE arrived < commit_id ORDER BY stream, track, stop;
 
 INSERT INTO headings
 SELECT NULL, stream, track, coalesce(record, 0), 0, start, position, unit, serial, NULL,
-       commit_id, 9223372036854775807
+       stream IN (SELECT id FROM streams WHERE format = 'relay'), commit_id, 9223372036854775807
 FROM yields LEFT JOIN arrivals USING (stream) ORDER BY stream, track, stop;
 
 INSERT INTO stream_history
