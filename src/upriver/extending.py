@@ -4,8 +4,8 @@ from upriver.correct.samples import Selection
 from upriver.correct.step import Reach, Scope, Step
 from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
-from upriver.decode.table.header import Header
-from upriver.decode.table.shape import Label
+from upriver.decode.table.layout import Header, Label
+from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.meaning import Kind, Traits
 from upriver.model.readings import Track
@@ -19,6 +19,7 @@ __all__ = [
     "MessageDecoder",
     "Number",
     "Output",
+    "Profile",
     "Reach",
     "Readings",
     "Rejects",

@@ -28,7 +28,7 @@ FORMATS = {
     "relay": "features.relay.formats:Relay",
     "undecoded": "decode.undecoded:Undecoded",
     "flood": "features.hazards.formats:FloodFormat",
-    "json": "decode.markup:JsonDocument",
+    "json": "decode.json_document:JsonDocument",
     "html": "decode.markup:WebPage",
     "jsonl": "decode.named_columns:JsonLines",
     "toa5": "decode.campbell:Toa5",
@@ -37,6 +37,9 @@ FORMATS = {
     "minidot": "decode.minidot:MiniDot",
     "cnv": "decode.seabird:SeaBird",
     "rriv": "decode.rriv:Rriv",
+    "ndbc": "decode.profiles:Ndbc",
+    "li8100": "decode.profiles:Li8100",
+    "hydrolab": "decode.profiles:HydrolabCapture",
     "array": "decode.campbell:MixedArrays",
     "csv": "decode.table.text:TextTable",
 }

@@ -95,7 +95,7 @@ class Workspace:
         timezone: str | None = None,
         format: str | None = None,
         start: TimeLike | None = None,
-        missing: Sequence[float | str] = (),
+        missing: float | str | Sequence[float | str] = (),
         date_order: str | None = None,
         decimal: str | None = None,
         time_column: str | Sequence[str] | None = None,
@@ -103,6 +103,22 @@ class Workspace:
         columns: Sequence[str] | None = None,
         arrays: Mapping[str, Sequence[str]] | None = None,
         station: str | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        header_rows: int | Sequence[int] | None = None,
+        first_row: int | None = None,
+        rows_path: str | None = None,
+        time_format: str | None = None,
+        force_timezone: str | None = None,
+        wide: bool | None = None,
+        channel_column: str | None = None,
+        value_column: str | None = None,
+        unit_column: str | None = None,
+        ignore_column: str | Sequence[str] | None = None,
+        where: Mapping[str, str | Sequence[str]] | None = None,
+        units: Mapping[str, str] | None = None,
+        multipliers: Mapping[str, float] | None = None,
+        accept: str | Sequence[str] | None = None,
         run: bool = True,
         dry_run: bool = False,
     ) -> Ingested:
@@ -111,8 +127,10 @@ class Workspace:
         The options say what a file cannot say about itself, and become rules about these files:
         its clock's `timezone`, its `format`, the `start` of a log without dates, its `missing`
         value codes, its `date_order` (dmy, mdy or ymd) and `decimal` mark, which column holds the
-        time or the device, the names of its `columns`, and those of a CR10X's `arrays`.
+        time or the device, the names of its `columns`, and those of a CR10X's `arrays`. The
+        others give any part of a table's layout, and `accept` takes a result that is in doubt.
         `station` confirms that a file whose header names it belongs to the device.
+        A `dry_run` has each table's `layout` in its report.
 
         Without `run`, the files are only stored. If any file cannot be decoded, the rest are still
         committed, and the InputError has every file's report in its `result`.
@@ -122,7 +140,11 @@ class Workspace:
         options = ReadOptions(
             timezone=timezone, format=format, start=start, missing=missing, date_order=date_order,
             decimal=decimal, time_column=time_column, device_column=device_column, columns=columns,
-            arrays=arrays, station=station,
+            arrays=arrays, encoding=encoding, separator=separator, header_rows=header_rows,
+            first_row=first_row, rows_path=rows_path, time_format=time_format,
+            force_timezone=force_timezone, wide=wide, channel_column=channel_column,
+            value_column=value_column, unit_column=unit_column, ignore_column=ignore_column,
+            where=where, units=units, multipliers=multipliers, accept=accept, station=station,
         )  # fmt: skip
         return ingest(self._engine, paths, device, options, run=run, dry_run=dry_run)
 

@@ -6,13 +6,14 @@ import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from upriver.cli.terminal import show, show_json, show_table, warn
-from upriver.cli.wording import with_flags
+from upriver.cli.terminal import show, show_json, show_table, table_lines, warn
+from upriver.cli.wording import as_typed, with_flags
 
 if TYPE_CHECKING:
     from upriver.api.ingest.reports import FileReport
     from upriver.engine.change import Change
     from upriver.engine.comparing import Effect
+    from upriver.engine.layouts import ShownLayout
 
 _LONGEST_SHOWN = 300  # Some keys hold a whole file.
 
@@ -73,6 +74,44 @@ def show_skipped(report: FileReport) -> None:
         more = ", ..." if skipped.count > len(skipped.positions) else ""
         places = f"line{'s' * (skipped.count > 1)} {', '.join(map(str, skipped.positions))}{more}"
         show(f"  skipped {skipped.count}: {with_flags(skipped.cause)} ({places})")
+
+
+def show_layout(layout: ShownLayout) -> None:
+    """Prints each part of a layout with its origin, and then the first rows."""
+    parts = [
+        (part.setting.replace("_", " "), part.origin, _part_text(part.value))
+        for part in layout.parts
+    ]
+    heads = [f"{name} [{unit}]" if unit else name for name, unit in layout.channels.items()]
+    has_devices = any(row.device for row in layout.rows)
+    rows = [
+        [
+            row.line,
+            row.time,
+            *[row.device] * has_devices,
+            *(_understood(row.values, name) for name in layout.channels),
+        ]
+        for row in layout.rows
+    ]
+    tables = [
+        (["layout", "from", ""], parts),
+        (["line", "time", *["device"] * has_devices, *heads], rows),
+    ]
+    for table in tables:
+        show()
+        for line in table_lines(*table):
+            show(f"  {line}")
+    show()
+
+
+def _part_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={as_typed(each)}" for name, each in value.items())
+    return ("yes" if value else "no") if isinstance(value, bool) else as_typed(value)
+
+
+def _understood(values: Mapping[str, object], name: str) -> object:
+    return "null" if name in values and values[name] is None else values.get(name)
 
 
 def _are_texts(values: list[Any]) -> bool:

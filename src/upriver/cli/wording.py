@@ -5,6 +5,8 @@ from typing import Any
 
 from upriver.model.errors import details_of
 
+_WITH_COMMAS = ("columns", "header_rows")  # Other lists repeat their flag.
+
 
 def as_flag(setting: str, value: Any) -> str:
     """Spells a setting as it is typed on the command line."""
@@ -13,7 +15,17 @@ def as_flag(setting: str, value: Any) -> str:
         return flag
     if isinstance(value, dict):
         return " ".join(as_flag(setting, f"{k}={','.join(names)}") for k, names in value.items())
-    return f"{flag} {shlex.quote(str(value))}"
+    if isinstance(value, list) and setting not in _WITH_COMMAS:
+        return " ".join(as_flag(setting, each) for each in value)
+    return f"{flag} {shlex.quote(as_typed(value))}"
+
+
+def as_typed(value: Any) -> str:
+    """Spells a value. A list has commas, and double quotes around any entry with one."""
+    if not isinstance(value, list):
+        return str(value)
+    texts = (str(each).replace('"', '""') for each in value)
+    return ",".join(f'"{text}"' if "," in text or '"' in text else text for text in texts)
 
 
 def with_flags(message: str) -> str:

@@ -2,19 +2,21 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from itertools import chain, repeat
 
 import polars as pl
 
 from upriver.decode.decoder import Block, Content, Output, Rejects, Survey
-from upriver.decode.lines import UNFINISHED, LineDecoder, head_text
+from upriver.decode.lines import UNFINISHED_ROW, LineDecoder, head_text
+from upriver.decode.table import last_line
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
-from upriver.decode.table.header import Header
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
+from upriver.decode.table.layout import Header, Label, Role, Shape
 from upriver.decode.table.locate import FoundTable, check_width
 from upriver.decode.table.rows import split_line
-from upriver.decode.table.shape import Label, Role, Shape
+from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
@@ -80,7 +82,7 @@ class Toa5(TextTable):
     about_line = r'TOA5"? ?[,;\t]'
     rows_are_whole = True
     has_fp2 = True
-    time_columns = ("TIMESTAMP",)
+    profile = Profile(time_column=("TIMESTAMP",))
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -91,9 +93,11 @@ class Toa5(TextTable):
         return campbell_station(head) if b"TOA5" in head[:12] else None
 
     @classmethod
-    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+    def survey(
+        cls, content: Content, settings: FormatSettings, declared: Profile = UNKNOWN
+    ) -> Survey:
         try:
-            return super().survey(content, settings)
+            return super().survey(content, settings, declared)
         except InputError:
             # A logger creates its file before it has a row to put there.
             if (
@@ -113,12 +117,6 @@ class Toa5(TextTable):
                 if name in shape.roles and re.fullmatch(r'"\d+"', cell):
                     shape.roles[name].holds = "strings"
 
-    def looks_cut(self, line: str) -> bool:
-        # A number that was cut still parses, but is shorter than all those before it.
-        last = self.last_cell(line)
-        is_short = len(last) < min(map(len, self.last_cells), default=0) and not last.endswith('"')
-        return super().looks_cut(line) or is_short or not last
-
 
 class MixedArrays(LineDecoder):
     """Rows of different layouts, each known by the id in its first field."""
@@ -126,7 +124,9 @@ class MixedArrays(LineDecoder):
     has_fp2 = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
-        super().__init__(layout, settings, state, "ascii")
+        lines = dict(state or {})
+        self._recent: list[tuple[str, str]] = lines.pop("recent", [])  # ids, and last fields
+        super().__init__(layout, settings, lines, "utf_8")
         self._tables = {array: _array_table(names, settings) for array, names in layout.items()}
 
     @classmethod
@@ -141,7 +141,7 @@ class MixedArrays(LineDecoder):
             return Survey({array: list(names) for array, names in settings.arrays.items()}, True)
         # With no layout given, read the arrays that start with year, day and hhmm.
         rows = defaultdict(list)
-        for line in head_text(content, "ascii").split():
+        for line in head_text(content, "utf_8").split():
             array, *fields = line.split(",")
             rows[array].append(fields)
         layout = {
@@ -162,12 +162,20 @@ class MixedArrays(LineDecoder):
                 names[3:] = [f"array {array} {name}" for name in names[3:]]
         return Survey(layout, settled=not content.fits_in_head)
 
+    def state(self) -> Json:
+        return super().state() | {"recent": self._recent}
+
     def finish(self) -> Output:
-        if self.may_continue and self._lines.pending.strip():
-            return iter([Rejects(UNFINISHED, [self._lines.next_line])])
+        array, cell = _ends_of(self._lines.pending)
+        earlier = [last for its_array, last in self._recent if its_array == array]
+        is_cut = self.may_continue or last_line.seems_cut(cell, earlier)
+        if array and is_cut and not self.settings.accepts("unfinished_line"):
+            return iter([Rejects(UNFINISHED_ROW, [self._lines.next_line])])
         return super().finish()
 
     def read(self, first: int, text: str) -> Output:
+        recent = text.rsplit("\n", last_line.RECENT_LINES + 1)[-last_line.RECENT_LINES - 1 : -1]
+        self._recent = [*self._recent, *map(_ends_of, recent)][-last_line.RECENT_LINES :]
         lines = pl.DataFrame({"fields": text.split("\n")[:-1]}, {"fields": pl.String})
         rows = (
             lines.with_columns(position=pl.int_range(pl.len()) + first)
@@ -202,6 +210,11 @@ class MixedArrays(LineDecoder):
                     yield output
 
 
+def _ends_of(line: str) -> tuple[str, str]:
+    """Returns a line's array id and its last field."""
+    return line.partition(",")[0].strip()[:40], line.rpartition(",")[2].strip()[-40:]
+
+
 def _starts_with_a_time(fields: list[str]) -> bool:
     pattern = r"(19|20)\d\d,[0-3]?\d?\d,((1?\d|2[0-3])[0-5]\d|[0-5]?\d|2400),.+"
     return bool(re.fullmatch(pattern, ",".join(fields)))
@@ -211,8 +224,10 @@ def _array_table(names: list[str], settings: FormatSettings) -> Table:
     check_width(len(names))
     labels = make_unique(plain_labels(names))
     # Only the names are known here, so offer each field a value that any part of a time can have.
-    clock = find_clock({label.key: ["1"] for label in labels})
-    if clock is None or clock.undated:
+    clock = None
+    with suppress(InputError):
+        clock = find_clock({label.key: ["1"] for label in labels}, UNKNOWN)
+    if clock is None or clock.needs_start:
         raise InputError(f"the array {','.join(names)} needs fields named year, day and hhmm")
     roles = {label.key: Role(holds="numbers") for label in labels}
     return Table(Shape(clock=clock, roles=roles), labels, settings)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import polars as pl
 
@@ -23,6 +23,23 @@ class Content(NamedTuple):
     head: bytes
     fits_in_head: bool
     read: Callable[[], Iterator[bytes]]
+    is_doubted: bool = False  # Its head has misled before, so a survey must go through all of it.
+
+
+class OutgrownLayout(Exception):
+    """Raised by a decoder that meets bytes which its survey should have seen."""
+
+
+Origin = Literal["given", "declared", "profile", "inferred"]
+
+
+@dataclass
+class LayoutPart:
+    """One thing that was settled in order to read a file, under the name of its setting."""
+
+    setting: str
+    value: Any
+    origin: Origin
 
 
 class Survey(NamedTuple):
@@ -62,6 +79,9 @@ class Block:
     sequence: str = ""  # rows of one sequence follow each other in time
     newest_first: bool = False
     undated: bool = False  # `written` is a time of day
+    # `written` counts from 1 January; for months and days, as in a leap year.
+    yearless: Literal["day_of_year", "month"] | None = None
+    start: int | None = None  # the date that the file gives for such rows
     unordered: bool = False  # The rows' order does not tell the passes of a repeated hour apart.
     withdraws: bool = False  # These times no longer have the readings that earlier records gave.
     repeats: Repeats | None = None  # if not the decoder's
@@ -72,6 +92,7 @@ class Rejects(NamedTuple):
 
     cause: str
     positions: list[int]
+    are_lost_rows: bool = False  # whole rows that held values, as against cells or remarks
 
 
 class Readings(NamedTuple):
@@ -103,12 +124,15 @@ class Decoder(ABC):
     has_fp2: ClassVar[bool] = False
     # Whether a time ends the interval that its readings sum up, so midnight's belong to yesterday.
     ends_interval: ClassVar[bool] = False
+    # Whether its layout is inferred, so that a file's result has to pass `checking.check`.
+    is_checked: ClassVar[bool] = False
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout
         self.settings = settings
         self.arrival = 0  # of the record that is being fed
         self.may_continue = False  # whether the file may have been taken while it was written
+        self.may_outgrow = False  # whether the layout is from the head alone, and can be revised
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
@@ -150,6 +174,10 @@ class Decoder(ABC):
     def unit(self, channel: str) -> str | None:
         """Returns the unit of a channel that came in Readings."""
         return None
+
+    def layout_parts(self) -> list[LayoutPart]:
+        """Lists what was settled in order to read the stream, once it has given a block."""
+        return []
 
     @abstractmethod
     def excerpt(self, content: Content, position: int) -> str:

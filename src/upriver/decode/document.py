@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, Output, Rejects
+from upriver.decode.decoder import HEAD_BYTES, Block, Content, Decoder, LayoutPart, Output, Rejects
 from upriver.decode.table.find_clock import NO_TIME_COLUMN
 from upriver.decode.table.locate import check_width
+from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
@@ -23,7 +24,14 @@ LARGEST_UNPACKED = 2**30
 
 FREE_EXPANSION = _PIECE = 8 * 2**20
 
-Sheet = Iterable[Sequence[str]]
+_AS_WRITTEN = {"encoding": "utf_8", "separator": "\t"}  # of the text that a sheet becomes
+
+
+class Sheet(NamedTuple):
+    """Rows of cells, and what the document around them says of their layout."""
+
+    rows: Iterable[Sequence[str]]
+    declared: Profile = UNKNOWN
 
 
 def check_unpacked(unpacked: int, size: int) -> None:
@@ -41,6 +49,8 @@ class WholeFile(Decoder):
     """The base of formats that collect all their bytes, for `finish` to read."""
 
     position_name = "row"
+    version = 2
+    is_checked = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
@@ -56,57 +66,69 @@ class WholeFile(Decoder):
 class Document(WholeFile):
     """The base of formats whose sheets are read as text tables. Rows count on across sheets."""
 
-    version = 2
     table: ClassVar[type[TextTable]] = TextTable
+    _first: TextTable | None = None  # the reader of the first sheet that holds a table
 
     @abstractmethod
     def sheets(self, data: bytes) -> Iterator[Sheet]: ...
 
     def finish(self) -> Output:
-        passed, tables, refusals = 0, 0, []
-        for data in self._tables():
-            rows = data.count(b"\n") - 1
-            content = Content(data[:HEAD_BYTES], len(data) <= HEAD_BYTES, partial(_pieces, data))
+        passed, refusals = 0, []
+        settings = self.settings.model_copy(update=_AS_WRITTEN)
+        for data, declared in self._tables():
+            rows, read = data.count(b"\n"), partial(_pieces, data)
+            content = Content(
+                data[:HEAD_BYTES], len(data) <= HEAD_BYTES, read, not self.may_outgrow
+            )
             try:
-                layout = self.table.survey(content, self.settings).layout or {}
+                layout = self.table.survey(content, settings, declared).layout or {}
             except InputError as error:
                 refusals.append(error)
                 if rows:
                     cause = f"a sheet that was not read: {error.message}"
                     details = replace(error.details, cause=cause, line=None)
-                    yield Rejects(details.message(), [passed + 1])
+                    # Notes have no time. Any other sheet holds rows that are lost.
+                    is_table = error.details.code != NO_TIME_COLUMN
+                    lines = range(passed + 1, passed + 1 + (rows if is_table else 1))
+                    yield Rejects(details.message(), [*lines], is_table)
             else:
-                tables += 1
-                reader = self.table(layout, self.settings, None)
+                reader = self.table(layout, settings, None)
+                reader.may_outgrow, self._first = self.may_outgrow, self._first or reader
                 for output in chain.from_iterable(map(reader.feed, content.read())):
                     if isinstance(output, Rejects):
-                        yield output._replace(positions=[n + passed - 1 for n in output.positions])
+                        yield output._replace(positions=[n + passed for n in output.positions])
                     elif isinstance(output, Block):
-                        output.position += passed - 1
+                        output.position += passed
                         yield output
             passed += rows
-        if not tables:
+        if not self._first:
             # An ambiguous date says more than a sheet of notes without a table.
             refusals.sort(key=lambda error: error.details.code == NO_TIME_COLUMN)
             raise refusals[0] if refusals else InputError("the file holds no table")
 
+    def layout_parts(self) -> list[LayoutPart]:
+        parts = self._first.layout_parts() if self._first else []
+        return [part for part in parts if part.setting not in _AS_WRITTEN]
+
     def excerpt(self, content: Content, position: int) -> str:
-        rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet)
+        rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet.rows)
         return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
 
-    def _tables(self) -> Iterator[bytes]:
+    def _tables(self) -> Iterator[tuple[bytes, Profile]]:
         """Yields each sheet as a text table, within a limit: it can be far larger as text."""
         size = 0
         for sheet in self.sheets(bytes(self.data)):
-            text = io.TextIOWrapper(table := io.BytesIO(), "utf_8_sig", newline="")
-            text.write("sep=\t\n")
+            text = io.TextIOWrapper(table := io.BytesIO(), "utf_8", newline="")
             writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-            for row in sheet:
+            for row in sheet.rows:
                 check_width(len(row))
                 check_unpacked(size := size + len(row) + sum(map(len, row)), len(self.data))
                 writer.writerow([cell and " ".join(cell.splitlines()) for cell in row])
             text.flush()
-            yield table.getvalue()
+            declared = sheet.declared
+            if self.settings.is_unchecked:  # Its owner may have written rules that do the same.
+                declared = Profile(header_rows=declared.header_rows)
+            yield table.getvalue(), declared
 
 
 def _pieces(data: bytes) -> Iterator[bytes]:

@@ -2,9 +2,8 @@
 
 import re
 
-from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels
-from upriver.decode.table.shape import Label
+from upriver.decode.table.layout import Header, Label
 from upriver.decode.table.text import TextTable
 
 

@@ -5,22 +5,79 @@ import io
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import chain
+from typing import NamedTuple
 
-from upriver.decode.decoder import Content, Decoder, Output
+from upriver.decode.decoder import Content, Decoder, OutgrownLayout, Output, Rejects
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.text import encoding_of
 
 LONGEST_LINE = 2**20
 TOO_LONG = "a line longer than the limit of 1 MiB"
 UNFINISHED = "an unfinished last line, which waits for the file to grow"
+UNFINISHED_ROW = ErrorDetails(
+    UNFINISHED,
+    "unfinished_line",
+    advice="if it is whole, give {choices}",
+    setting="accept",
+    choices=["unfinished_line"],
+).message()
+_UNDECODABLE = ErrorDetails(
+    "bytes that are no text in the file's encoding, and were read as \ufffd",
+    "undecodable_bytes",
+    advice="if it has another, name that with {encoding}",
+    setting="encoding",
+).message()
 
 _NUL_RUN = re.compile("\0+")
 _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed width; nothing is lost
 
 
-def encoding_for(head: bytes) -> str:
+class Encoding(NamedTuple):
+    """A stream's encoding. It is open until a whole line has had a byte beyond ASCII."""
+
+    name: str
+    is_open: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a decoder would notice bytes that change it. Only UTF-8 refuses any."""
+        return not self.is_open or self.name == "utf_8"
+
+
+def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
+    """Returns the encoding of a stream's head or, if that is ASCII, of its first other line."""
+    if settings.encoding:
+        return Encoding(settings.encoding)
+    head = content.head
+    name, whole_lines = _encoding_of_head(head), head[: max(map(head.rfind, b"\r\n")) + 1]
+    if name != "utf_8" or not whole_lines.isascii():
+        return Encoding(name)
+    rest = b""
+    for data in chain(content.read(), [b""]) if content.is_doubted else ():
+        *lines, rest = re.split(b"[\r\n]", rest + data) if data else [rest, b""]
+        rest = rest[:LONGEST_LINE]
+        for line in (line for line in lines if not line.isascii()):
+            with suppress(InputError):  # Noise on a line says nothing of the encoding.
+                return Encoding(encoding_of(b" " + line), is_open=not data)
+    return Encoding(name, is_open=True)
+
+
+def undecodable_lines(decoder: Decoder, first: int, text: str) -> Output:
+    """Reports the lines in which bytes were replaced, unless they call for another encoding."""
+    if "\ufffd" not in text:
+        return
+    if decoder.may_outgrow and decoder.layout.get("encoding_is_open"):
+        raise OutgrownLayout
+    lines = enumerate(text.split("\n"), first)
+    yield Rejects(_UNDECODABLE, [number for number, line in lines if "\ufffd" in line])
+
+
+def _encoding_of_head(head: bytes) -> str:
     """Returns the text encoding that a file's first bytes show."""
     # Without NUL runs and the last line, which may stop in the middle of a character.
     sample = re.sub(b"(?:\0\0){2,}", b"", head) if b"\0\0\0\0" in head else head
@@ -78,8 +135,10 @@ class LineSplitter:
 
     def rest(self) -> tuple[int, str]:
         """Returns the pending line's number and text, as if it had ended."""
-        ended = not self.pending or self.pending.endswith("\n")
-        return self.next_line, self.pending + ("" if ended else "\n")
+        # In UTF-8, a last byte from another encoding looks like half a character.
+        is_half = self.encoding == "utf_8" and self.codec_state and self.codec_state[0]
+        text = self.pending + ("\ufffd" if is_half else "")
+        return self.next_line, text + ("" if not text or text.endswith("\n") else "\n")
 
     def state(self) -> Json:
         return asdict(self)
@@ -113,13 +172,15 @@ class LineDecoder(Decoder):
         """Reads whole lines, of which the first has the number `first`."""
 
     def feed(self, data: bytes) -> Output:
-        return self.read(*self._lines.feed(data))
+        first, text = self._lines.feed(data)
+        return chain(undecodable_lines(self, first, text), self.read(first, text))
 
     def state(self) -> Json:
         return self._lines.state()
 
     def finish(self) -> Output:
-        return self.read(*self._lines.rest())
+        first, text = self._lines.rest()
+        return chain(undecodable_lines(self, first, text), self.read(first, text))
 
     def excerpt(self, content: Content, position: int) -> str:
         return line_at(content, self._lines.encoding, position)

@@ -1,70 +1,17 @@
-"""Tables inside a JSON document or a web page."""
+"""Tables inside a web page."""
 
-import json
 import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
-from typing import Any
 
 from upriver.decode.document import Document, Sheet
 from upriver.decode.lines import without_padding
-from upriver.decode.message_parts import BadMessage
-from upriver.decode.named_columns import flattened
-from upriver.decode.table.find_clock import TIME_NAME
-from upriver.decode.table.text import TextTable
+from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.text import encoding_of
+from upriver.model.text import decode_text
 
 LARGEST_MARKUP = 64 * 2**20
 MOST_PARTS = 10_000_000
-
-# An array of objects, or an object over several lines; neither is a line of JSON Lines.
-_DOCUMENT = re.compile(rb'\s*(\[[ \t]*\{|(\[\s*)?\{[ \t]*[\r\n]|\{\s*"\w+": ?\[[ \t]*[\r\n])')
-_INNER_OBJECT = re.compile(rb": ?\[ ?\{([^{}]*)")
-_SPACE = re.compile(r"\s*")
-
-
-class _Objects(TextTable):
-    blank_is_missing = False
-
-
-class JsonDocument(Document):
-    """Reads a JSON document. The rows are the objects of its longest array."""
-
-    table = _Objects
-
-    @classmethod
-    def recognises(cls, head: bytes) -> bool:
-        start = without_padding(head).strip()
-        if _DOCUMENT.match(start):
-            return True
-        inner = start.startswith(b"{") and b"\n" not in start and _INNER_OBJECT.search(start)
-        keys = re.findall(r'"(\w{1,40})" ?:', inner[1].decode("latin_1")) if inner else []
-        return any(map(TIME_NAME.search, keys))
-
-    def sheets(self, data: bytes) -> Iterator[Sheet]:
-        text, rows = _text(data).strip(), list[dict[str, str]]()
-        # Numbers stay as written, so that a time in nanoseconds keeps every digit.
-        parser, at = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str), 0
-        try:
-            while at < len(text):  # Replies may have been appended to one file.
-                value, at = parser.raw_decode(text, at)
-                at = next(_SPACE.finditer(text, at)).end()
-                objects = max(_arrays(value), key=len, default=[value])
-                rows += [dict(flattened(each)) for each in objects if isinstance(each, dict)]
-        except (ValueError, RecursionError, BadMessage) as error:
-            raise InputError(f"the JSON is damaged or cut short ({error})") from error
-        names = [*{name: None for row in rows for name in row}]
-        yield ([row.get(name, "") for name in names] for row in [{n: n for n in names}, *rows])
-
-
-def _arrays(value: Any) -> Iterator[list[Any]]:
-    """Yields the arrays of objects that have a time. A reading's list of sensors is no table."""
-    if isinstance(value, dict):
-        for inner in value.values():
-            yield from (rows for rows in _arrays(inner) if any(map(TIME_NAME.search, rows[0])))
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        yield value
 
 
 class WebPage(Document):
@@ -78,11 +25,11 @@ class WebPage(Document):
     def sheets(self, data: bytes) -> Iterator[Sheet]:
         page = _Tables()
         try:
-            page.feed(_text(data))
+            page.feed(markup_text(data, self.settings))
         except AssertionError as error:  # how the parser refuses a malformed declaration
             raise InputError(f"the page is damaged ({error})") from error
         for table in page.tables:
-            yield (["".join(cell).strip() for cell in row] for row in table)
+            yield Sheet(["".join(cell).strip() for cell in row] for row in table)
 
 
 class _Tables(HTMLParser):
@@ -119,9 +66,10 @@ class _Tables(HTMLParser):
         self._cell.append(data)
 
 
-def _text(data: bytes) -> str:
+def markup_text(data: bytes, settings: FormatSettings) -> str:
+    """Returns the text of a page or a JSON document that is within the limits."""
     if len(data) > LARGEST_MARKUP:
         raise InputError("the file is larger than this format's limit of 64 MiB")
     if sum(map(data.count, b",[{<")) > MOST_PARTS:  # Each takes a hundred bytes once parsed.
         raise InputError(f"the file has more than the limit of {MOST_PARTS:,} values or tags")
-    return data.decode(encoding_of(data), "replace").lstrip("\ufeff")
+    return decode_text(data, settings.encoding)

@@ -1,7 +1,7 @@
 """PME miniDOT oxygen loggers: the daily files, and the file that joins them."""
 
-from upriver.decode.table.header import Header
-from upriver.decode.table.shape import Label
+from upriver.decode.table.layout import Header, Label
+from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 
 
@@ -12,7 +12,7 @@ class MiniDot(TextTable):
     about_line = r"\b\d{4}-\d{6}\s*$"
     other_lines = "OS REV:"
     # The column headed "Standard Time" follows daylight saving; only Unix time can be trusted.
-    time_columns = ("Time (sec)", "Unix Timestamp")
+    profile = Profile(time_column=("Time (sec)", "Unix Timestamp"))
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:

@@ -2,58 +2,62 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Output, Rejects, Survey
+from upriver.decode.decoder import Content, LayoutPart, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
 from upriver.decode.lines import (
     LONGEST_LINE,
     TOO_LONG,
     LineDecoder,
     all_lines,
-    encoding_for,
     head_text,
+    survey_encoding,
     without_padding,
 )
 from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
-from upriver.decode.table.find_clock import NO_TIME_COLUMN, abbreviated_zone, stated_zone
+from upriver.decode.table.find_clock import abbreviated_zone, find_clock, rows_where, stated_zone
 from upriver.decode.table.labels import make_unique, plain_labels
+from upriver.decode.table.layout import Shape
 from upriver.decode.table.locate import SURVEYED_LINES
-from upriver.decode.table.shape import Shape, find_shape, settle_dates
+from upriver.decode.table.profile import Profile
+from upriver.decode.table.shape import find_shape
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
-from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS, column
 
 CELLS_AT_ONCE = 2**21  # More are read in parts, to bound the memory.
 
 
-def _survey(batches: Iterator[pl.DataFrame], settings: FormatSettings) -> tuple[Shape, bool]:
-    first = next(batches, pl.DataFrame())
+def _survey(
+    batches: Callable[[], Iterator[pl.DataFrame]],
+    settings: FormatSettings,
+    *,
+    of_objects: bool,
+    is_thorough: bool,
+) -> tuple[Shape, bool]:
+    def as_text(cells: pl.Series) -> pl.Series:
+        return cells.alias("").cast(pl.String)
+
+    def whole_columns(keys: Sequence[str]) -> Iterator[dict[str, pl.Series]]:
+        for batch in batches():
+            yield {key: as_text(batch[key]) for key in keys if key in batch.columns}
+
+    first, known = next(batches(), pl.DataFrame()).head(SURVEYED_LINES), Profile.given(settings)
     sample = {
-        name: cells.alias("").head(SURVEYED_LINES).cast(pl.String).fill_null("").to_list()
-        for name, cells in first.to_dict().items()
+        name: as_text(cells).fill_null("").to_list() for name, cells in first.to_dict().items()
     }
-    shape = find_shape(sample, settings)
-    if shape is None:
-        raise InputError(
-            "found no field with a time",
-            code=NO_TIME_COLUMN,
-            advice="if there is one, name it with {time_column}",
-            setting="time_column",
-        )
-    stamp = next(iter(shape.clock.parts.values()))
-
-    def whole_column() -> Iterator[pl.Series]:
-        yield first[stamp].alias("")
-        yield from (batch[stamp].alias("") for batch in batches if stamp in batch.columns)
-
-    return shape, settle_dates(shape, sample, settings, "", whole_column)
+    kept = rows_where(sample, known)
+    clock = find_clock(kept, known, of_objects=of_objects and not settings.is_unchecked)
+    clock.start = known.start if clock.needs_start else None
+    clock.carries_date = False
+    return find_shape(clock, kept, whole_columns, known, settings, is_thorough=is_thorough)
 
 
 def _read(
@@ -63,22 +67,24 @@ def _read(
     positions: pl.Series,
     *,
     blank_is_missing: bool,
+    may_outgrow: bool = False,
 ) -> Output:
-    needed = [
-        *shape.clock.parts.values(),
-        *shape.long.values(),
-        *filter(None, [shape.device, shape.depth]),
-    ]
     cells = cells.with_columns(
         column(key).cast(pl.String) if key in cells else pl.lit(None, pl.String).alias(key)
-        for key in needed
+        for key in dict.fromkeys(shape.structure())
     )
     labels = make_unique(plain_labels(cells.columns))
     for label, name in zip(labels, cells.columns, strict=True):
         label.key = name
-    said = " ".join(shape.clock.parts.values())
+    said = " ".join(shape.clock.columns)
     table = Table(
-        shape, labels, settings, stated_zone(said), abbreviated_zone(said), blank_is_missing
+        shape,
+        labels,
+        settings,
+        stated_zone(said),
+        abbreviated_zone(said),
+        blank_is_missing,
+        may_outgrow,
     )
     return table.read(positions, cells.to_dict())
 
@@ -87,6 +93,7 @@ class JsonLines(LineDecoder):
     """Reads one object a line. A nested field is named by its path: `wind.speed`."""
 
     version = 2
+    is_checked = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state, layout["encoding"])
@@ -98,22 +105,33 @@ class JsonLines(LineDecoder):
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
-        encoding = encoding_for(content.head)
+        encoding = survey_encoding(content, settings)
 
         def batches() -> Iterator[pl.DataFrame]:
-            head = (1, head_text(content, encoding) + "\n")
-            for first, text in chain([head], all_lines(content, encoding)):
+            head = (1, head_text(content, encoding.name) + "\n")
+            for first, text in chain([head], all_lines(content, encoding.name)):
                 yield from (cells for cells, _ in _objects(first, text, defaultdict(list)))
 
-        shape, settled = _survey(batches(), settings)
-        layout = {"encoding": encoding, "shape": shape.model_dump(mode="json")}
-        return Survey(layout, settled and not content.fits_in_head)
+        shape, settled = _survey(batches, settings, of_objects=True, is_thorough=content.is_doubted)
+        layout = {"encoding": encoding.name, "encoding_is_open": encoding.is_open}
+        settled = settled and encoding.is_settled and not content.fits_in_head
+        return Survey(layout | {"shape": shape.model_dump(mode="json")}, settled)
+
+    def layout_parts(self) -> list[LayoutPart]:
+        return self._shape.parts()
 
     def read(self, first: int, text: str) -> Output:
         faults = defaultdict[str, list[int]](list)
         for cells, lines in _objects(first, text, faults):
-            yield from _read(self._shape, self.settings, cells, lines, blank_is_missing=False)
-        yield from (Rejects(cause, lines) for cause, lines in faults.items())
+            yield from _read(
+                self._shape,
+                self.settings,
+                cells,
+                lines,
+                blank_is_missing=False,
+                may_outgrow=self.may_outgrow,
+            )
+        yield from (Rejects(cause, lines, are_lost_rows=True) for cause, lines in faults.items())
 
 
 def _objects(
@@ -174,20 +192,32 @@ def flattened(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
 class Parquet(WholeFile):
     """Reads a Parquet file's columns as a table."""
 
-    version = 2
-
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return head.startswith(b"PAR1")
 
     def finish(self) -> Output:
         data = bytes(self.data)
-        shape, _ = _survey(_batches(data), self.settings)
+        batches = partial(_batches, data)
+        shape, _ = _survey(
+            batches, self.settings, of_objects=False, is_thorough=not self.may_outgrow
+        )
+        self._parts = shape.parts()
         first = 1
         for batch in _batches(data):
             positions = pl.int_range(first, first + batch.height, eager=True)
-            yield from _read(shape, self.settings, batch, positions, blank_is_missing=True)
+            yield from _read(
+                shape,
+                self.settings,
+                batch,
+                positions,
+                blank_is_missing=True,
+                may_outgrow=self.may_outgrow,
+            )
             first += batch.height
+
+    def layout_parts(self) -> list[LayoutPart]:
+        return self._parts
 
     def excerpt(self, content: Content, position: int) -> str:
         for batch in _batches(b"".join(content.read())):

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from upriver.decode.daylight_saving import follows_zone
 from upriver.decode.decoder import Block, Rejects
 from upriver.model import times
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.descriptions import ClockRule
 from upriver.model.errors import ErrorDetails, InputError
-from upriver.model.spans import END, Span
+from upriver.model.spans import ALWAYS, END, Span
 
 Times = NDArray[np.int64]
 
@@ -24,10 +25,19 @@ _NO_ZONE_REJECT = ErrorDetails(
 ).message()
 
 
+def no_date(lacking: str = "date") -> InputError:
+    return InputError(
+        f"the times have no {lacking}",
+        code="no_date",
+        advice="give the first row's date with {start}",
+        setting="start",
+    )
+
+
 class SkippedHourError(InputError):
     """A row lies in the hour that daylight saving skips, so its clock kept one offset."""
 
-    def __init__(self, face: int, zone: str, line: int) -> None:
+    def __init__(self, face: int, zone: str, line: int, setting: str) -> None:
         self.zone = zone
         winter, summer = map(times.offset_name, times.offsets_at(face, zone))
         super().__init__(
@@ -36,7 +46,7 @@ class SkippedHourError(InputError):
             "it was set in summer",
             code="time_does_not_exist",
             advice="try {choices}",
-            setting="timezone",
+            setting=setting,
             choices=[winter, summer],
             line=line,
         )
@@ -78,26 +88,40 @@ class Placer:
     unplaced: list[Rejects] | None = None
     needs_zone: bool = False
     zone_choices: Sequence[str] = ()  # to offer, while a rule has the zone in question
+    forced_zone: str | None = None  # overrules whatever the file states
+    has_stated_zone: bool = False  # whether a header has stated one
+    placed: Times = field(default_factory=lambda: np.empty(0, np.int64))  # the last block's times
 
     def written(self, block: Block) -> Times:
         """Returns the clock's own times, with a date even if the file has none."""
         written: Times = block.written.to_numpy()
-        if not block.undated:
+        if not (block.undated or block.yearless):
             return written
-        if self.start_date is None:
-            raise InputError(
-                "the times have no date",
-                code="no_date",
-                advice="give the first row's with {start}",
-                setting="start",
-            )
-        previous, days = self.days.get(block.sequence, (written[0], 0))
-        passed = days + np.cumsum(np.diff(written, prepend=previous) < -times.DAY // 2)
-        self.days[block.sequence] = (int(written[-1]), int(passed[-1]))
-        return np.asarray(written + self.start_date + passed * times.DAY)
+        start = self.start_date if block.start is None else block.start
+        if start is None:
+            raise no_date("year" if block.yearless else "date")
+        # A time that steps back by half of its cycle has begun the next day or year.
+        cycle = 366 * times.DAY if block.yearless else times.DAY
+        key = block.sequence + ("" if start == self.start_date else f" from {start}")
+        previous, cycles = self.days.get(key, (written[0], 0))
+        passed = cycles + np.cumsum(np.diff(written, prepend=previous) < -cycle // 2)
+        self.days[key] = (int(written[-1]), int(passed[-1]))
+        if block.undated:
+            return np.asarray(written + start + passed * times.DAY)
+        years = np.minimum(times.to_datetime(start).year + passed, times.LAST_YEAR - 1)
+        first, after = (
+            (years + n - 1970).astype("datetime64[Y]").astype("datetime64[ns]").astype(np.int64)
+            for n in (0, 1)
+        )
+        lacks_leap_day = (after - first < cycle) & (written >= 60 * times.DAY)
+        return np.asarray(
+            first + written - times.DAY * lacks_leap_day * (block.yearless == "month")
+        )
 
     def place(self, block: Block, written: Times) -> Times:
         """Returns a block's written times in UTC, with the clock's errors corrected."""
+        if self.forced_zone:
+            block = replace(block, offset=None, zone=self.forced_zone)
         corrected = written + self._clock_errors(written, block.position.to_numpy())
         placed, open_rows = corrected.copy(), np.ones(len(written), np.bool_)
         if block.offset is not None:
@@ -105,7 +129,8 @@ class Placer:
             open_rows = block.offset.is_null().to_numpy()
             self.zones_used.update(map(times.offset_name, block.offset.drop_nulls().unique()))
         fallback = None if self.zone_choices else block.likely_zone or self.default_zone
-        stated, likely = ([(Span(), zone)] if zone else [] for zone in (block.zone, fallback))
+        header_zone, its_name = self._header_zone(block, corrected)
+        stated, likely = ([(Span(), zone)] if zone else [] for zone in (header_zone, fallback))
         self.needs_zone |= not stated and bool(open_rows.any())
         for span, zone in [*stated, *reversed(self.zones), *likely]:
             rows = np.flatnonzero(open_rows & (written >= span.start) & (written < span.stop))
@@ -113,7 +138,7 @@ class Placer:
                 placed[rows] = self._in_zone(corrected[rows], zone, block, rows)
                 open_rows = open_rows.copy()
                 open_rows[rows] = False
-                self.zones_used.add(zone)
+                self.zones_used.add(its_name or zone)
         if open_rows.any():
             if self.unplaced is None and self.zone_choices:
                 raise InputError(
@@ -137,7 +162,32 @@ class Placer:
                 Rejects(_NO_ZONE_REJECT, block.position.filter(open_rows).to_list())
             )
             placed[open_rows] = END
+        self.placed = placed
         return placed
+
+    def _header_zone(self, block: Block, local: Times) -> tuple[str | None, str | None]:
+        """Returns the zone to place a block in if its header states one, and the zone to report.
+
+        Some loggers state the offset that they were started in, and then follow daylight saving.
+        A named zone that was given replaces such an offset once the rows show that they do.
+        """
+        offset = times.fixed_offset(block.zone) if block.zone else None
+        if offset is None or block.unordered or block.newest_first or self.forced_zone:
+            return block.zone, block.zone
+        self.has_stated_zone = True
+        named = next((zone for span, zone in self.zones if span == ALWAYS), None)
+        if named is None or times.fixed_offset(named) is not None:
+            return block.zone, block.zone
+        key = f"{block.sequence} under {block.zone}"
+        if key not in self.folds:
+            follows, self.days[key] = follows_zone(local, named, offset, self.days.get(key))
+            if follows is None:  # So far the two agree.
+                return named, block.zone
+            self.folds[key] = (0, follows)
+        if not self.folds[key][1]:
+            return block.zone, block.zone
+        self.zones_used.discard(block.zone or "")
+        return named, named
 
     def place_utc(self, written: Times, positions: Times) -> Times:
         """Returns times that were written in UTC, with the clock's errors corrected."""
@@ -172,7 +222,8 @@ class Placer:
                 placed[row] = END
                 continue
             if before < after:
-                raise SkippedHourError(face, zone, block.position[int(rows[row])])
+                setting = "force_timezone" if zone == block.zone else "timezone"
+                raise SkippedHourError(face, zone, block.position[int(rows[row])], setting)
             second_pass = self._has_turned_back(block, face) != block.newest_first
             placed[row] = face - (after if second_pass else before)
         return placed

@@ -6,9 +6,9 @@ import polars as pl
 
 from upriver.decode.decoder import Output
 from upriver.decode.table.cells import Table
-from upriver.decode.table.header import Header
+from upriver.decode.table.layout import Header, Label, Shape
 from upriver.decode.table.locate import FoundTable
-from upriver.decode.table.shape import Label, Shape
+from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
 
@@ -20,7 +20,7 @@ class Rriv(TextTable):
 
     signature = r"^\W{0,4}type\W+site\W+logger\W+deployment\W+deployed_at\W+uu?id\W+time\.s"
     other_lines = "debug,"
-    time_columns = ("time.s",)
+    profile = Profile(time_column=("time.s",))
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from upriver.decode.decoder import Output
+from upriver.decode.decoder import Block, Output
 from upriver.decode.table import dates
 from upriver.decode.table.cells import Table
-from upriver.decode.table.clock import Clock
-from upriver.decode.table.header import Header
+from upriver.decode.table.clock import Clock, origins
 from upriver.decode.table.labels import make_unique
+from upriver.decode.table.layout import Header
 from upriver.decode.table.locate import SURVEYED_LINES, FoundTable, Row, check_width
+from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
-from upriver.model.descriptions import FormatSettings
+from upriver.model import times
 from upriver.model.errors import InputError
 
 _BAD = "-9.990e-29"
@@ -40,12 +42,12 @@ class SeaBird(TextTable):
         return head.lstrip(b"\xef\xbb\xbf").startswith(b"* Sea-Bird") and b"# name 0 =" in head
 
     @classmethod
-    def tables(cls, text: str, settings: FormatSettings) -> Iterator[tuple[FoundTable, Header]]:
-        above, _, rest = text.partition("*END*")
+    def tables(cls, lines: list[str], known: Profile) -> Iterator[tuple[FoundTable, Header]]:
+        above, _, rest = "\n".join(lines).partition("*END*")
         body = rest.partition("\n")[2].partition("* Sea-Bird")[0]
         header, end = _header(above), above.count("\n") + 1
-        lines = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
-        rows = [Row(number, number, line.split()) for number, line in lines if line.strip()]
+        numbered = enumerate(body.split("\n")[:SURVEYED_LINES], end + 1)
+        rows = [Row(number, number, line.split()) for number, line in numbered if line.strip()]
         if rows:
             yield FoundTable([Row(end, end, ["*END*"])], None, [], rows, " "), header
 
@@ -57,7 +59,8 @@ class SeaBird(TextTable):
             for key, cells in columns.items()
             if cells.dtype == pl.String
         }
-        return table.read(positions, columns | bad)
+        for output in table.read(positions, columns | bad):
+            yield _without_year(output, table) if isinstance(output, Block) else output
 
     def _use(self, header: Header) -> None:
         keys = [label.key for label in make_unique(self.label(header))]
@@ -73,6 +76,15 @@ class SeaBird(TextTable):
             self._about = [line] if line.startswith("# name 0 ") else [*self._about, line]
             check_width(len(self._about))
         return line.startswith(("*", "#"))
+
+
+def _without_year(block: Block, table: Table) -> Block:
+    """Leaves the year of Julian days to be counted, since they may start again at New Year."""
+    [heading] = table.shape.clock.columns
+    if not heading.startswith("timeJ"):
+        return block
+    new_year = origins(heading)[0][1] + times.DAY
+    return replace(block, written=block.written - new_year, yearless="day_of_year", start=new_year)
 
 
 def _header(above: str) -> Header:

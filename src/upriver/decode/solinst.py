@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from defusedxml import DefusedXmlException, ElementTree
 
 from upriver.decode.document import Document, Sheet
-from upriver.decode.table.header import Header
 from upriver.decode.table.labels import plain_labels
-from upriver.decode.table.shape import Label
+from upriver.decode.table.layout import Header, Label
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
-from upriver.model.text import encoding_of
+from upriver.model.text import decode_text
 
 MOST_TAGS = 5_000_000
 MOST_CHANNELS = 100
@@ -42,7 +41,7 @@ class Solinst(Document):
             raise InputError(f"the XML has more than the limit of {MOST_TAGS:,} tags")
         try:
             # Decoded first, since older files are Latin-1 without saying so.
-            root = ElementTree.fromstring(data.decode(encoding_of(data)).lstrip("\ufeff"))
+            root = ElementTree.fromstring(decode_text(data, self.settings.encoding))
         except ElementTree.ParseError as error:
             raise InputError(f"the XML is damaged or cut short ({error})") from error
         except DefusedXmlException as error:
@@ -55,7 +54,7 @@ class Solinst(Document):
         if len(headers) > MOST_CHANNELS:
             raise InputError(f"the file has more than the limit of {MOST_CHANNELS} channels")
         fields = ["Date", "Time", "ms", *headers]
-        yield [
+        rows = [
             ["Serial", root.findtext("Instrument_info/Serial_number", "")],
             [
                 *fields[:3],
@@ -67,3 +66,4 @@ class Solinst(Document):
                 for log in root.iterfind("Data/Log")
             ),
         ]
+        yield Sheet(rows)

@@ -29,12 +29,16 @@ class Workbook(Document):
         import openpyxl
 
         with _reading(), zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "[Content_Types].xml" not in archive.namelist():
+                raise InputError(
+                    "this zip file is no Excel workbook; unpack it, and send its files"
+                )
             check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        return map(_rows, book.worksheets)
+        return (Sheet(_rows(sheet)) for sheet in book.worksheets)
 
 
-def _rows(sheet: Any) -> Sheet:
+def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some exporters get them wrong.
     rows = sheet.iter_rows(values_only=True)
     for _ in range(0, MOST_ROWS + 1, _ROWS_AT_ONCE):

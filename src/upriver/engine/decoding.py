@@ -206,7 +206,8 @@ class StreamDecoding:
             state.read_through, state.error_line = last_read, error.line
             state.written = None  # A rule for any period may be the answer.
             state.needs_zone = details.setting == "timezone"
-            state.columns_wanted = error.width if isinstance(error, NoHeaderError) else None
+            state.typical_cells = error.typical if isinstance(error, NoHeaderError) else []
+            state.columns_wanted = len(state.typical_cells) or None
         name = f"{state.format}/{known.version}" if known else ""
         self._store.catalog.save_decoding(
             Decoding(stream.id, stream.last_record, name, message, sorted(zones), vars(state))

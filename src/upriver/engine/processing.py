@@ -14,7 +14,7 @@ from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, error_of, read_through
 from upriver.model.commits import Commit
-from upriver.model.descriptions import DeviceRule, FileRule
+from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.progress import Progress, silent
 from upriver.model.readings import Track
@@ -190,10 +190,15 @@ def streams_read_differently(
     for stream in map(store.journal.stream, streams - skip):
         if decoding := store.catalog.decoding(stream.id):
             state = StreamState(**decoding.progress)
-            written, zoned = Span(*state.written or ALWAYS), state.needs_zone or decoding.error
+            written = Span(*state.written or ALWAYS)
+            zoned = state.needs_zone or state.has_stated_zone or decoding.error
             was, now = (book.for_stream(stream).during(written) for book in (before, after))
             if (was != now) if zoned else (was.without_zones() != now.without_zones()):
                 misread.add(stream.id)
+
+    if any(isinstance(rule, ChannelRule) and rule.missing for rule in changed):
+        failed = store.catalog.failed_decodings()
+        misread.update(d.stream for d in failed if error_of(d).code == "outlying_constant")
 
     for device in selected_devices(store, (r for r in changed if getattr(r, "rename", None))):
         old, new = before.renames(device), after.renames(device)

@@ -1,12 +1,13 @@
 """The rules in force at one commit, arranged for the questions that are asked of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.engine.rule_search import Family, RuleSearch
 from upriver.model.descriptions import (
     ChannelRule,
@@ -15,6 +16,8 @@ from upriver.model.descriptions import (
     DeviceRule,
     FileRule,
     FormatSettings,
+    UncheckedSettings,
+    merged_settings,
 )
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
@@ -45,6 +48,14 @@ class StreamRules:
     excluded: frozenset[int]
     zone_choices: tuple[str, ...] = ()  # to offer, while the stream's zone is in question
     other_station: tuple[str, str] | None = None  # its own and its device's, until confirmed
+    open_record: int | None = None  # one whose last line release 0.1.0 read without its ending
+    # The missing-value codes that its device has ever had, each list with the channels it is for.
+    codes: Sequence[tuple[Sequence[str] | None, Sequence[float]]] = field(default=(), compare=False)
+
+    def is_known_code(self, channel: str, number: float) -> bool:
+        """Tells whether someone has already said what a number in a channel means."""
+        listed = (codes for channels, codes in self.codes if matches(channels, channel))
+        return number in DEFAULT_MISSING or any(number in codes for codes in listed)
 
     def during(self, written: Span) -> "StreamRules":
         zones = [zone for zone in self.zones if zone[0].overlaps(written)]
@@ -125,7 +136,8 @@ class Rulebook(RuleSearch):
     def for_stream(self, stream: Stream) -> StreamRules:
         rules = [entry.rule for entry in self.about_stream(stream)]
         decodes = [rule for rule in rules if isinstance(rule, DecodeRule)]
-        settings = {key: value for rule in decodes for key, value in rule.settings().items()}
+        settings = reduce(merged_settings, (rule.settings() for rule in decodes), dict[str, Any]())
+        is_unchecked, open_record = self._store.history.unchecked(stream.id)
         zoned = [(rule.span, rule.timezone) for rule in decodes if rule.timezone]
         defaults = [rule.default_timezone for rule in decodes if rule.default_timezone]
         undated = [(span, zone) for span, zone in zoned if span == ALWAYS]
@@ -139,19 +151,29 @@ class Rulebook(RuleSearch):
             undated, default = [], None
         asked = next((rule.ask_station for rule in decodes if rule.ask_station), None)
         return StreamRules(
-            FormatSettings.model_validate(settings),
+            (UncheckedSettings if is_unchecked else FormatSettings).model_validate(settings),
             undated[-1:] + [(span, zone) for span, zone in zoned if span != ALWAYS],
             default,
             [rule for rule in rules if isinstance(rule, ClockRule)],
             frozenset(map(record_number, excluded)),
             choices,
             None if not asked or asked[0] in self.confirmed_stations(stream) else asked,
+            open_record,
+            () if stream.format else self._codes_of(stream.device),
         )
 
     def confirmed_stations(self, stream: Stream) -> set[str]:
         """Returns the stations that rules let a stream's header name."""
         rules = (entry.rule for entry in self.about_stream(stream))
         return {name for r in rules if isinstance(r, DecodeRule) for name in r.station or ()}
+
+    def _codes_of(self, device: str) -> list[tuple[Sequence[str] | None, Sequence[float]]]:
+        return [(r.channel, r.missing or ()) for r in self._code_rules if r.selects_device(device)]
+
+    @cached_property
+    def _code_rules(self) -> list[ChannelRule]:
+        """The rules with missing-value codes, also revoked ones: no undo reopens a question."""
+        return [*map(ChannelRule.model_validate, self._store.rules.bodies_with_missing_codes())]
 
     def described_zone(self, device: str) -> str | None:
         """Returns the zone that a `device` rule gives."""

@@ -27,6 +27,7 @@ from upriver.store.writer_note import Writer as Writer
 
 if TYPE_CHECKING:
     from upriver.engine.comparing import Differences
+    from upriver.engine.layouts import ShownLayout
     from upriver.engine.tracing import Trace
 
 CommitLike = int | times.TimeLike
@@ -202,6 +203,12 @@ class Snapshot:
         from upriver.engine.decoding import trial_error
 
         return trial_error(self._store, self.rules, stream)
+
+    def layout_of(self, stream: Stream) -> "ShownLayout | None":
+        """Returns how a file of rows is read, with its first rows."""
+        from upriver.engine.layouts import show_layout
+
+        return show_layout(self._store, self.rules.for_stream(stream), stream)
 
     def pending_streams(self) -> list[int]:
         """Lists the streams that the next run would decode."""

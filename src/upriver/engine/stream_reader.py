@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -11,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from upriver.decode import formats
-from upriver.decode.decoder import Block, Output, Readings, Rejects
+from upriver.decode import checking, formats
+from upriver.decode.decoder import Block, OutgrownLayout, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
-from upriver.decode.placing import Placer
+from upriver.decode.placing import Placer, Times
 from upriver.engine.contents import (
     as_lines,
     content_of,
@@ -24,10 +25,12 @@ from upriver.engine.contents import (
     survey_start,
 )
 from upriver.engine.intake import Intake, RecordOf
+from upriver.engine.rulebook import StreamRules
 from upriver.engine.stream_state import StreamState, Tally
 from upriver.model.bundles import Bundle
 from upriver.model.commits import Json
 from upriver.model.decodings import Decoding
+from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
@@ -59,6 +62,23 @@ class BadRecord(NamedTuple):
     layout: Json | None
 
 
+def format_of(stream: Stream, settings: FormatSettings) -> str | None:
+    """Returns a stream's format, unless that has to be detected."""
+    return settings.format or stream.format or ("json" if settings.rows_path else None)
+
+
+def placer_for(rules: StreamRules) -> Placer:
+    """Returns a placer for the start of a file."""
+    return Placer(
+        rules.zones,
+        rules.default_zone,
+        rules.clocks,
+        rules.settings.start_date,
+        zone_choices=rules.zone_choices,
+        forced_zone=rules.settings.force_timezone,
+    )
+
+
 class StreamReader:
     """Reads a stream as it was when the record `last` had arrived."""
 
@@ -75,11 +95,18 @@ class StreamReader:
         self.first: int | None = None  # the first record that it fed to the decoder
         self.error: UpriverError | None = None
         self.bad_record: BadRecord | None = None
+        self._findings: checking.Findings | None = None  # of a file whose result is checked
 
     def read(self, progress: Progress, known_bad: Sequence[BadRecord] = ()) -> bool:
         """Decodes the stream, and returns whether it came to the end. If not, see `error`."""
         try:
-            self._decode(progress, known_bad)
+            try:
+                self._decode(progress, known_bad)
+            except OutgrownLayout:
+                self._require_beginning()
+                self._start_again(None)
+                self.state.is_doubted, self.bad_record = True, None
+                self._decode(progress, known_bad)
         except (InputError, MissingExtraError) as refusal:
             self.error = refusal
         except _FAULTS as fault:
@@ -100,7 +127,8 @@ class StreamReader:
                 return
         if rules.other_station:
             raise _other_station(stream.device, *rules.other_station)
-        if not (self.state.settled and self.state.decoder):
+        is_surveyed = not (self.state.settled and self.state.decoder)
+        if is_surveyed:
             self._survey()
         state = self.state
         if state.layout is None or state.format is None:
@@ -112,31 +140,72 @@ class StreamReader:
             self.intake.withdraw(track, Span(start, stop), state.end_position or 0)
         state.end_position, state.end_spans, state.end_rejects = None, [], {}
 
-        self._decoder = formats.decoder_for(state.format)(
-            state.layout, rules.settings, state.decoder
-        )
-        self._placer = Placer(
-            rules.zones,
-            rules.default_zone,
-            rules.clocks,
-            rules.settings.start_date,
-            state.folds,
-            state.days,
-            self.zones,
+        settings = rules.settings
+        if self.last == rules.open_record:  # Release 0.1.0 read this last line, so it stays read.
+            accepted = (*(settings.accept or ()), "unfinished_line")
+            settings = settings.model_copy(update={"accept": accepted})
+        self._decoder = formats.decoder_for(state.format)(state.layout, settings, state.decoder)
+        self._decoder.may_outgrow = not stream.format and not (is_surveyed and state.is_doubted)
+        is_checked = self._decoder.is_checked and not stream.format
+        self._findings = checking.Findings(**state.findings) if is_checked else None
+        self._placer = replace(
+            placer_for(rules),
+            folds=state.folds,
+            days=state.days,
+            zones_used=self.zones,
             # A file's question is asked and answered. A live stream must outlast one bad line.
-            [] if stream.format else None,
-            zone_choices=rules.zone_choices,
+            unplaced=[] if stream.format else None,
         )
         self.first = self._feed_messages(progress) if stream.format else self._feed_file(progress)
         self._finish()
         state.needs_zone |= self._placer.needs_zone
+        state.has_stated_zone |= self._placer.has_stated_zone
         if self.last < stream.last_record:
             state.decoder = None
-        if state.rejects and not (self.intake.written or stream.format):
-            cause, (count, positions) = max(state.rejects.items(), key=lambda found: found[1])
+        if not stream.format:
+            self._check()
+
+    def _check(self) -> None:
+        """Raises if a file's result is one to ask about."""
+        state, settings, findings = self.state, self._rules.settings, self._findings
+        rejects = state.rejects if self._decoder.state() else state.all_rejects()
+        if self.intake.written:
+            if findings:
+                checking.check(findings, settings, self._rules.is_known_code, self._read_again)
+        elif "nothing_read" in (settings.accept or ()):
+            return
+        elif rejects and (findings or state.rejects):
+            cause, (count, positions) = max(rejects.items(), key=lambda found: found[1])
             reject = state.reject(cause)
             message = f"nothing could be read; {count} skipped: {reject.cause}"
+            if findings and not reject.setting:
+                raise checking.nothing_read(message, positions[0])
             raise InputError(message, line=positions[0]).caused_by(reject)
+
+    def _read_again(self) -> Iterator[tuple[Block, Times]]:
+        """Yields the file's blocks once more from its start, with their times, and stores none."""
+        self._require_beginning()
+        excluded = self._rules.excluded
+        decoder = type(self._decoder)(self._decoder.layout, self._decoder.settings, None)
+        decoder.may_continue, placer = self.state.may_continue, placer_for(self._rules)
+
+        def outputs() -> Output:
+            for record in self._store.journal.records_of(self._stream.id):
+                for data in (
+                    self._store.journal.read(record.number) if record.number <= self.last else ()
+                ):
+                    yield from (
+                        each for each in decoder.feed(data) if record.number not in excluded
+                    )
+            yield from decoder.finish()
+
+        for block in outputs():
+            if isinstance(block, Block) and len(block.written):
+                yield block, placer.place(block, placer.written(block))
+
+    def _require_beginning(self) -> None:
+        """Makes a cluster's worker that was sent only the stream's new records ask for all."""
+        self._store.catalog.extents_from(self._stream.id)
 
     def _feed_file(self, progress: Progress) -> int | None:
         records = self._store.journal.records_of(self._stream.id, after=self._through)
@@ -199,21 +268,22 @@ class StreamReader:
     def _survey(self) -> None:
         """Looks at the stream afresh. If it now reads differently, all of it is read again."""
         stream, settings = self._stream, self._rules.settings
-        name = settings.format or stream.format
+        name = format_of(stream, settings)
         layout: Json | None = {}
         settled = True
-        before = (self.state.format, self.state.layout)
+        before = (self.state.format, _decisions(self.state.layout))
         # Live messages have their times of arrival, so there is nothing to look ahead for.
         if not (stream.format and name and issubclass(formats.decoder_for(name), MessageDecoder)):
             if not stream.size:
                 raise InputError("the file is empty")
             content = content_of(self._store, stream, self.last)
+            content = content._replace(is_doubted=self.state.is_doubted)
             if content.head.startswith(GZIP):
                 raise InputError("the gzip file is damaged or cut short")
             name = self.state.format = name or formats.detect(content.head, stream.name)
             survey = partial(formats.decoder_for(name).survey, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
-        if before != (name, layout) or self.state.decoder is None:
+        if before != (name, _decisions(layout)) or self.state.decoder is None:
             self._start_again(name)
         self.state.layout, self.state.settled = layout, settled
 
@@ -221,6 +291,9 @@ class StreamReader:
         state, placer = self.state, self._placer
         state.decoder = deepcopy(self._decoder.state())
         state.folds, state.days = dict(placer.folds), dict(placer.days)
+        if self._findings:  # The unterminated end counts only for this check.
+            state.findings = vars(self._findings)
+            self._findings = checking.Findings(**state.findings)
         self._decoder.may_continue = state.may_continue
         for output in self._decoder.finish():
             for track, rows in chain(*self._keep(output, self.last, state.end_rejects)):
@@ -230,7 +303,8 @@ class StreamReader:
 
     def _start_again(self, format_name: str | None) -> None:
         self.intake.withdraw_all()
-        self.state, self.zones, self._through = StreamState(format_name), set(), 0
+        self.state = StreamState(format_name, is_doubted=self.state.is_doubted)
+        self.zones, self._through = set(), 0
 
     def _keep(
         self, output: Block | Readings | Rejects, record: int | RecordOf, rejects: Tally
@@ -240,9 +314,13 @@ class StreamReader:
             return []
         if isinstance(output, Rejects):
             self.state.add_rejects(rejects, output.cause, output.positions)
+            if self._findings:
+                self._findings.add_rejects(output)
             return []
         record_of: RecordOf = (lambda _: record) if isinstance(record, int) else record
         added = self.intake.add(output, record_of, self._decoder, self._placer)
+        if self._findings and isinstance(output, Block) and len(output.written):
+            self._findings.add_block(output, self._placer.placed)
         while self._placer.unplaced:
             self._keep(self._placer.unplaced.pop(), record, rejects)
         return added
@@ -256,3 +334,12 @@ def _other_station(device: str, own: str, usual: str) -> InputError:
         setting="station",
         choices=[own],
     )
+def _decisions(layout: object) -> object:
+    """Returns a layout without its notes of what is still open, which change no reading."""
+    if not isinstance(layout, dict):
+        return layout
+    return {
+        key: _decisions(part)
+        for key, part in layout.items()
+        if not (key.endswith("is_open") and isinstance(part, bool))
+    }

@@ -37,6 +37,10 @@ class StreamState:
     error_line: int | None = None
     read_through: int | None = None  # with an error, the last record whose readings are stored
     columns_wanted: int | None = None  # for a table without a header
+    typical_cells: list[float | str | None] = field(default_factory=list)  # of such a table
+    is_doubted: bool = False  # whether it has outgrown a layout that was made from its head
+    has_stated_zone: bool = False  # whether its header states an offset from UTC
+    findings: dict[str, Any] = field(default_factory=dict)  # the fields of `checking.Findings`
     error_details: dict[str, Any] | None = None
     reject_details: dict[str, dict[str, Any]] = field(default_factory=dict)  # by cause, if any
 

@@ -1,7 +1,9 @@
 """Rules that describe devices, channels, files and clocks, rather than changing values."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal, Self
+import codecs
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -34,6 +36,31 @@ from upriver.model.rules import (
 from upriver.model.spans import ALWAYS
 
 _KEY_CHECKS = Registry[Callable[[str], str]](registries.CHANNEL_KEY_CHECKS)
+
+SEPARATOR_NAMES = {"\t": "tab", " ": "space"}
+_CHARACTER_SETS = re.compile(r"utf-(8|16.*)|(cp|iso8859-)\d+|(mac-|euc_|gb|koi8-).+|shift_jis|big5")
+
+Doubt = Literal[
+    "skipped_rows", "shared_times", "outlying_constant", "numeric_names", "single_readings",
+    "nothing_read", "unfinished_line",
+]  # fmt: skip
+
+
+def _separator(text: str) -> str:
+    named = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+    if not re.fullmatch(r"[\t !#-*,/:-@^_|~]", mark := named.get(text.lower(), text)):
+        raise InputError(f"{text!r} is not a separator: one sign such as ; or |, tab, or space")
+    return mark
+
+
+def _encoding(text: str) -> str:
+    try:
+        name = codecs.lookup(text).name
+    except (LookupError, ValueError):
+        name = ""
+    if not _CHARACTER_SETS.fullmatch(name):
+        raise InputError(f"{text!r} is not an encoding such as utf-8, cp1250 or shift_jis")
+    return name
 
 
 def _checked_by_feature(value: str, info: ValidationInfo) -> str:
@@ -95,7 +122,28 @@ class ChannelRule(SeriesRule):
 class FormatSettings(Keys):
     """What a file cannot say about itself. Whatever is left out is read from its content."""
 
+    # True only for a stream that release 0.1.0 read, which must not begin to ask questions.
+    is_unchecked: ClassVar[bool] = False
+
     format: Name | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    header_rows: (
+        Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(listed)] | None
+    ) = None
+    first_row: Annotated[int, Field(ge=1)] | None = None
+    rows_path: Name | None = None
+    time_format: Name | None = None
+    force_timezone: Zone | None = None
+    wide: bool | None = None
+    channel_column: Name | None = None
+    value_column: Name | None = None
+    unit_column: Name | None = None
+    ignore_column: Names | None = None
+    where: dict[str, Names] | None = None
+    units: dict[str, str] | None = None
+    multipliers: dict[str, Number] | None = None
+    accept: Annotated[tuple[Doubt, ...], BeforeValidator(listed)] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal[".", ","] | None = None
     time_column: Names | None = None
@@ -108,6 +156,30 @@ class FormatSettings(Keys):
     registers: tuple[RegisterMapping, ...] | None = None
     dbc: str | None = None
     signals: tuple[SignalMapping, ...] | None = None
+
+    def accepts(self, doubt: Doubt) -> bool:
+        """Tells whether a result is to be taken in spite of a doubt about it."""
+        return doubt in (self.accept or ()) or (self.is_unchecked and doubt != "unfinished_line")
+
+
+class UncheckedSettings(FormatSettings):
+    """The settings of a stream that release 0.1.0 read."""
+
+    is_unchecked = True
+
+
+def merged_settings(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the keys of two `decode` rules as one's. Answers add up, and other keys replace."""
+    merged = {**earlier, **later}
+    for key in ("accept", "missing"):
+        if earlier.get(key) and later.get(key):
+            both = [each for keys in (earlier, later) for each in as_list(keys[key])]
+            merged[key] = tuple(dict.fromkeys(both))
+    return merged
+
+
+def as_list(value: Any) -> list[Any]:
+    return [*value] if isinstance(value, list | tuple) else [value]
 
 
 class FileRule(Rule):

@@ -33,9 +33,12 @@ def read_text(path: Path) -> str:
         raise error.at(str(path)) from None
 
 
-def decode_text(data: bytes) -> str:
-    """Decodes a small file's bytes, and makes its line ends plain."""
-    text = data.decode(encoding_of(data))
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """Decodes a whole file's bytes, and makes its line ends plain."""
+    try:
+        text = data.decode(encoding or encoding_of(data))
+    except UnicodeError:
+        raise InputError(f"this is not text in {encoding or 'one encoding'}") from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -42,6 +42,13 @@ class History:
                  (SELECT 1 FROM commits WHERE id > last_commit AND action = ?)"""
         return bool(self._database.one(sql, UPGRADE))
 
+    def unchecked(self, stream: int) -> tuple[bool, int | None]:
+        """Tells whether release 0.1.0 read a stream, and any record whose open end it read."""
+        sql = "SELECT open_record FROM unchecked_streams WHERE stream = ?"
+        return next(
+            ((True, record) for (record,) in self._database.rows(sql, stream)), (False, None)
+        )
+
     def draft(self, action: str, author: str) -> Commit:
         """Returns the next commit, which is not stored, or dated for good, until `append`."""
         return Commit(self.head() + 1, self._next_time(), action, "", author)

@@ -61,6 +61,12 @@ class Rules:
     def in_force(self, as_of: int | None = None) -> "RulesInForce":
         return RulesInForce(self._database, self.version(), END if as_of is None else as_of)
 
+    def bodies_with_missing_codes(self) -> list[Json]:
+        """Lists every revision of a `channel` rule that has had `missing`."""
+        sql = """SELECT DISTINCT body FROM rules
+                 WHERE instr(body, '"missing"') AND body ->> 'kind' = 'channel'"""
+        return [json.loads(body) for (body,) in self._database.rows(sql)]
+
     def revisions(self, rule: int) -> list[StoredRule]:
         if not (0 < rule < 2**63 and (revisions := _select(self._database, "id = ?", rule))):
             raise NotFoundError(f"there is no rule {rule}; `upriver rules list` shows them")

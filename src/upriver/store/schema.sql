@@ -26,6 +26,10 @@ CREATE TABLE commit_packs (
 -- Where each older format's commits end, in a store that was upgraded.
 CREATE TABLE upgrades (format INTEGER PRIMARY KEY, last_commit INTEGER NOT NULL) STRICT;
 
+-- The streams that release 0.1.0 read. They are spared the checks of tables that came later.
+-- `open_record` ends in a line without a line ending, which that release read.
+CREATE TABLE unchecked_streams (stream INTEGER PRIMARY KEY, open_record INTEGER) STRICT;
+
 -- Citation: a commit whose values must stay readable.
 CREATE TABLE citations (
     kind TEXT NOT NULL,  -- of what cites it, such as archive

@@ -1,6 +1,5 @@
 """Stores files, and brings values up to date with them."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,10 +11,16 @@ from upriver.api.ingest.delivery import Delivered, Via, deliver, files_in, origi
 from upriver.api.ingest.options import add_missing, bind_options, include_again
 from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
 from upriver.api.ingest.stations import check_stations
+from upriver.api.ingest.reports import (
+    FileReport,
+    Ingested,
+    UndecodedError,
+    describe_file,
+    new_doubts,
+)
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.decode.placing import SkippedHourError
-from upriver.decode.table.numbers import read_number
 from upriver.engine.engine import Engine
 from upriver.engine.folder import PathName
 from upriver.engine.processing import LostReadingsError
@@ -23,7 +28,9 @@ from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model import times
+from upriver.model.descriptions import as_list
 from upriver.model.errors import ErrorDetails, InputError, UnavailableError, details_of
+from upriver.model.missing_codes import MissingCode, parse_code
 from upriver.model.records import Record, Stream
 from upriver.model.rules import is_glob
 from upriver.model.spans import Span
@@ -38,7 +45,7 @@ class ReadOptions(TypedDict, total=False):
     timezone: str | None
     format: str | None
     start: times.TimeLike | None
-    missing: Sequence[float | str]
+    missing: float | str | Sequence[float | str]
     date_order: str | None
     decimal: str | None
     time_column: str | Sequence[str] | None
@@ -46,6 +53,37 @@ class ReadOptions(TypedDict, total=False):
     columns: Sequence[str] | None
     arrays: Mapping[str, Sequence[str]] | None
     station: str | None
+    encoding: str | None
+    separator: str | None
+    header_rows: int | Sequence[int] | None
+    first_row: int | None
+    rows_path: str | None
+    time_format: str | None
+    force_timezone: str | None
+    wide: bool | None
+    channel_column: str | None
+    value_column: str | None
+    unit_column: str | None
+    ignore_column: str | Sequence[str] | None
+    where: Mapping[str, str | Sequence[str]] | None
+    units: Mapping[str, str] | None
+    multipliers: Mapping[str, float] | None
+    accept: str | Sequence[str] | None
+
+
+def by_column(
+    where: Sequence[str], units: Sequence[str], multipliers: Sequence[str]
+) -> dict[str, Any]:
+    """Returns the options that are typed as `COLUMN=VALUE`, as mappings."""
+    options: dict[str, Any] = {}
+    for option, texts in (("where", where), ("units", units), ("multipliers", multipliers)):
+        for text in texts:
+            name, is_pair, value = text.rpartition("=")
+            if not is_pair:
+                raise InputError(f"{text!r} is not of the form COLUMN=VALUE")
+            entries = options.setdefault(option, {})
+            entries[name] = [*entries.get(name, ()), value] if option == "where" else value
+    return options
 
 
 def ingest(
@@ -91,23 +129,27 @@ def ingest(
     return result
 
 
-def _parse(options: ReadOptions, device: str) -> tuple[dict[str, Any], list[float], int | None]:
+def _parse(
+    options: ReadOptions, device: str
+) -> tuple[dict[str, Any], list[MissingCode], int | None]:
     """Returns a `decode` rule's keys, the numbers that mean missing, and the start as written."""
     start, format = options.get("start"), (options.get("format") or "").lower()
-    codes = {str(code): read_number(str(code), ".") for code in options.get("missing", ())}
+    codes = {str(code): parse_code(str(code)) for code in as_list(options.get("missing", ()))}
+    if options.get("device_column"):  # Its devices are not known yet, so the file has the codes.
+        codes = dict.fromkeys(codes)
     keys = {
         **options,
         "format": format or None,
         "start": None,
         "station": None,
         "start_date": start,
-        "missing": [word for word, number in codes.items() if number is None] or None,
+        "missing": [word for word, code in codes.items() if code is None] or None,
     }
     given = {key: value for key, value in keys.items() if value is not None}
     rule = parse_rule({"kind": "decode", "device": device, **given})
     if format:
         formats.decoder_for(format)
-    numbers = [n for n in codes.values() if n is not None and math.isfinite(n)]
+    numbers = [*filter(None, codes.values())]
     return rule.body(), numbers, None if start is None else times.parse_written(start)[0]
 
 
@@ -117,7 +159,7 @@ class _Ingest:
     files: list[Path]
     device: str
     given: dict[str, Any]
-    missing: list[float]
+    missing: list[MissingCode]
     start: int | None
     via: Mapping[Path, Via] | None
     write_rules: WriteRules | None
@@ -166,7 +208,7 @@ class _Ingest:
                 if cause := refused.get(record.stream):
                     report.fail(replace(cause, note="the options were not applied to this file"))
                 if report.readings and self.given.get("timezone") not in (None, *report.zones):
-                    result.warnings.append(f"{report.file} states its own zone, which was used")
+                    result.warnings += self._unused_zone(report)
                 if delivered[path].is_cleaned and report.new_bytes:
                     note = f"station passwords were removed from {name} before it was stored"
                     result.warnings.append(note)
@@ -174,7 +216,24 @@ class _Ingest:
             result.warnings += done.notices + new_doubts(transaction, done.decoded)
             if changed or transaction.has_run or result.writes_rules:
                 transaction.summary = self._summary(result, sum(done.decoded.readings.values()))
+            streams = (transaction.stream(record.stream) for record in records.values())
+            layouts = [*map(transaction.layout_of, streams)] if dry_run else []
+        # Only now, since a preview is compared with the real change, which shows no layouts.
+        for report, layout in zip(result.files, layouts, strict=False):
+            report.layout = layout
         return result
+
+    def _unused_zone(self, report: FileReport) -> list[str]:
+        if "force_timezone" in self.given:
+            return []
+        warning = ErrorDetails(
+            f"{report.file} states its own zone, which was used: {', '.join(report.zones)}",
+            "stated_zone",
+            advice="if that is wrong, overrule it with {choices}",
+            setting="force_timezone",
+            choices=[self.given["timezone"]],
+        )
+        return [warning.message()]
 
     def _store_files(self, transaction: Transaction) -> dict[Path, Delivered]:
         delivered = {}

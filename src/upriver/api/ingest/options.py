@@ -10,10 +10,11 @@ from upriver.correct.kinds import parse_rule
 from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.engine.stream_state import StreamState
 from upriver.engine.transaction import Transaction
-from upriver.model.descriptions import ChannelRule, DecodeRule, FormatSettings
+from upriver.model.descriptions import ChannelRule, DecodeRule, merged_settings
 from upriver.model.ids import record_number
+from upriver.model.missing_codes import MissingCode
 from upriver.model.records import Record
-from upriver.model.rules import Revision
+from upriver.model.rules import Revision, matches
 from upriver.model.spans import ALWAYS, Span, without
 from upriver.model.times import format_written
 
@@ -30,23 +31,25 @@ def bind_options(
         now = transaction.rules_before.for_stream(stream)
         zone = next((zone for span, zone in now.zones if span == ALWAYS), None)
         is_new = transaction.first_record(record.stream).commit == transaction.id
-        settings, inherited = now.settings.model_dump(), None
+        read_with = type(now.settings).model_validate(
+            merged_settings(now.settings.model_dump(), wanted.settings())
+        )
+        inherited = None
         if wanted.timezone and (periods := _periods_of(transaction, record)):
             for entry in periods:
                 if entry.rule.timezone != wanted.timezone:
                     body = entry.rule.body() | {"timezone": wanted.timezone}
                     transaction.write_rule(body, rule=entry.id)
-            if settings | wanted.settings() != settings:
+            if read_with != now.settings:
                 keys = given | {"timezone": None, "record": record.id}
                 transaction.write_rule(parse_rule(keys).body())
             continue
         if not is_new and (overtaken := zones().overtaken(stream)):
             _divide_zones(transaction, record, *overtaken, wanted.timezone)
         elif (is_new or not now.default_zone) and not (zone or wanted.timezone or now.zone_choices):
-            read_with = FormatSettings.model_validate(settings | wanted.settings())
             followed = zones().for_file(stream, read_with)
             inherited = followed if followed != now.default_zone else None
-        same = wanted.timezone in (None, zone) and settings | wanted.settings() == settings
+        same = wanted.timezone in (None, zone) and read_with == now.settings
         if not same or inherited or (is_new and wanted.timezone):
             groups.setdefault(inherited, []).append(record.id)
     for inherited, ids in groups.items():
@@ -120,12 +123,38 @@ def include_again(transaction: Transaction, records: Iterable[Record]) -> None:
             transaction.write_rule(body, rule=entry.id, origin=origins[entry.id])
 
 
-def add_missing(transaction: Transaction, device: str, codes: list[float]) -> None:
-    """Adds to the device's missing-value codes."""
-    current: Sequence[float] = DEFAULT_MISSING
-    for rule in (entry.rule for entry in transaction.rules_before.of_kind(ChannelRule, device)):
-        if rule.missing is not None and not rule.channel and rule.span == ALWAYS:
-            current = rule.missing
-    if new := [code for code in codes if code not in stated_codes(current)]:
-        keys = {"kind": "channel", "device": device, "missing": [*current, *new]}
+def add_missing(transaction: Transaction, device: str, codes: list[MissingCode]) -> None:
+    """Adds to the missing-value codes of the device, or of some of its channels."""
+    rules = (entry.rule for entry in transaction.rules_before.of_kind(ChannelRule, device))
+    listing = [rule for rule in rules if rule.missing is not None and rule.span == ALWAYS]
+    listing.sort(key=lambda rule: rule.device == device)
+
+    def current(channel: str | None) -> Sequence[float]:
+        fitting = (
+            r
+            for r in reversed(listing)
+            if not r.channel or (channel and matches(r.channel, channel))
+        )
+        return next((rule.missing or () for rule in fitting), DEFAULT_MISSING)
+
+    def extended(channel: str | None, more: list[float]) -> list[float]:
+        listed = current(channel)
+        return [
+            *listed,
+            *(code for code in dict.fromkeys(more) if code not in stated_codes(listed)),
+        ]
+
+    def write(channel: str | None, listed: Sequence[float]) -> None:
+        keys = {"kind": "channel", "device": device, "channel": channel, "missing": listed}
         transaction.write_rule(parse_rule(keys).body())
+
+    for_all = [code.number for code in codes if code.channel is None]
+    is_new = not set(for_all) <= set(stated_codes(current(None)))
+    if is_new:
+        write(None, extended(None, for_all))
+    # A later list replaces an earlier one, so the channels that have their own need them again.
+    with_own = [name for rule in listing for name in rule.channel or ()] if is_new else []
+    for channel in dict.fromkeys([*with_own, *(code.channel for code in codes if code.channel)]):
+        own = [code.number for code in codes if code.channel == channel]
+        if is_new or not set(own) <= set(stated_codes(current(channel))):
+            write(channel, extended(channel, [*for_all, *own]))

@@ -8,6 +8,7 @@ from upriver.engine.advice import explain
 from upriver.engine.change import Change
 from upriver.engine.channels import Channel
 from upriver.engine.intake import Decoded
+from upriver.engine.layouts import ShownLayout
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stream_state import TEXT_ONLY, StreamState, error_of
 from upriver.engine.transaction import Transaction
@@ -46,6 +47,7 @@ class FileReport:
     event: str | None = None  # of a file that gives products
     error: str | None = None  # why it, or its newest part, is not decoded; it is stored anyway
     details: ErrorDetails | None = None  # the error as data
+    layout: ShownLayout | None = None  # of a table, in a dry run
 
     def fail(self, details: ErrorDetails | None) -> None:
         """Sets the error, as text and as data."""

@@ -1,6 +1,6 @@
 """Turns a table's cells into blocks of readings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -8,11 +8,17 @@ import numpy as np
 import polars as pl
 
 from upriver.decode import qualifiers
-from upriver.decode.decoder import Block, Column, Output, Rejects
+from upriver.decode.checking import NO_READABLE_TIME
+from upriver.decode.decoder import Block, Column, OutgrownLayout, Output, Rejects
 from upriver.decode.qualifiers import Heading, QualifyingColumn
+from upriver.decode.table import decimals
+from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
-from upriver.decode.table.shape import Label, Shape
+from upriver.decode.table.profile import all_for
 from upriver.model.descriptions import FormatSettings
+
+# What a logger writes for the time until its clock is set.
+_UNSET_CLOCK = r"(?i)since (power|boot|start|reset)|uptime"
 
 
 @dataclass
@@ -35,11 +41,19 @@ class Table:
     zone: str | None = None
     likely_zone: str | None = None
     blank_is_missing: bool = True
+    may_outgrow: bool = False  # as of the decoder
 
     def read(self, positions: pl.Series, columns: Mapping[str, pl.Series]) -> Output:
         """Yields the readings in some rows. Columns are by key, and hold text or numbers."""
         # Polars would take a series' name such as `^a$` for a pattern.
         columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
+        for key, kept in self.shape.where.items():
+            is_kept = columns[key].is_in(kept).fill_null(False)
+            yield from rejected(f"left out for its {key}", positions, ~is_kept)
+            positions = positions.filter(is_kept)
+            columns = {name: cells.filter(is_kept) for name, cells in columns.items()}
+        if positions.is_empty():
+            return
         written, offset = self.shape.clock.read(columns)
         channels = [
             self._qualified(self._parse(label, position, columns[label.key]), columns)
@@ -48,8 +62,7 @@ class Table:
         ]
         usable = written.is_not_null()
         if written.has_nulls():
-            says_anything = _any([cells.is_not_null() for cells in columns.values()])
-            yield from rejected("no readable time", positions, ~usable & says_anything)
+            yield from self._untimed(positions, columns, ~usable)
 
         measured = [cells for cells in channels if cells.is_measurement]
         quiet = None
@@ -73,11 +86,29 @@ class Table:
             self.likely_zone,
             newest_first=self.shape.newest_first,
             undated=self.shape.clock.undated,
+            yearless=self.shape.clock.yearless,
+            start=self.shape.clock.start,
         )
         if self.shape.long or self.shape.device or self.shape.depth:
             yield from self._split(block, columns, usable)
         else:
             yield block if usable.all() else rows_of(block, usable.arg_true())
+
+    def _untimed(
+        self, positions: pl.Series, columns: Mapping[str, pl.Series], chosen: pl.Series
+    ) -> Output:
+        """Reports the rows without a time. Those that had a number are lost."""
+        filled = [cells.is_not_null() for cells in columns.values()]
+        is_unset = columns[self.shape.clock.columns[0]].str.contains(_UNSET_CLOCK).fill_null(False)
+        has_number = _any(
+            [
+                cells.str.contains("^[-+]?[.,]?[0-9]") if cells.dtype == pl.String else is_filled
+                for cells, is_filled in zip(columns.values(), filled, strict=True)
+            ]
+        )
+        is_lost = chosen & has_number.fill_null(False) & ~is_unset
+        yield from rejected(NO_READABLE_TIME, positions, is_lost, are_lost_rows=True)
+        yield from rejected(NO_READABLE_TIME, positions, chosen & ~is_lost & _any(filled))
 
     def _parse(self, label: Label, position: int, cells: pl.Series) -> _Cells:
         role = self.shape.role(label.key)
@@ -92,6 +123,8 @@ class Table:
                 pl.Float64, strict=False
             )
             return _Cells(label, position, number, text.set(number.is_not_null(), None), False)
+        if self.may_outgrow and decimals.outgrow(cells, role, self.shape):
+            raise OutgrownLayout
         read = partial(
             read_numbers,
             decimal=role.decimal,
@@ -106,7 +139,7 @@ class Table:
     def _qualifying(self) -> dict[str, list[QualifyingColumn]]:
         shape, headings = self.shape, []
         for label in self.labels:
-            if label.key not in shape.clock.parts.values():
+            if label.key not in shape.clock.columns:
                 role = shape.role(label.key)
                 about = role.holds == "numbers", role.looks_like_qartod
                 headings.append(Heading(label.key, label.channel, *about))
@@ -142,7 +175,7 @@ class Table:
         elif quiet is not None:
             present = ~quiet
         text = None if cells.is_measurement else cells.text
-        return Column(
+        column = Column(
             label.channel,
             finite(number),
             text,
@@ -154,6 +187,19 @@ class Table:
             label.traits,
             words=cells.words,
         )
+        return self._as_declared(column, label.key)
+
+    def _as_declared(self, column: Column, name: str) -> Column:
+        """Applies what the layout says of a channel: its codes, multiplier, offset and unit."""
+        shape, value = self.shape, column.value
+        if codes := [code for codes in all_for(name, shape.missing) for code in codes]:
+            value = value.set(value.is_in(codes).fill_null(False), None)
+        multipliers, offsets = all_for(name, shape.multipliers), all_for(name, shape.offsets)
+        if multipliers or offsets:
+            scaled = value * next(iter(multipliers), 1) + next(iter(offsets), 0)
+            value = finite(scaled.round_sig_figs(14))  # 57 times 0.01 is to be 0.57.
+        column.value, column.unit = value, next(iter(all_for(name, shape.units)), column.unit)
+        return column
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
         """Yields a block for each device and depth, and in a long table for each channel."""
@@ -162,7 +208,8 @@ class Table:
         parts |= {"device": columns[self.shape.device]} if self.shape.device else {}
         parts |= {"depth": columns[self.shape.depth]} if self.shape.depth else {}
         for part in parts.keys() & {"device", "channel"}:
-            yield from rejected(f"no {part}", block.position, usable & parts[part].is_null())
+            is_unnamed = usable & parts[part].is_null()
+            yield from rejected(f"no {part}", block.position, is_unnamed, are_lost_rows=True)
             usable = usable & parts[part].is_not_null()
         if long:
             value = self._parse(Label(key=long["value"], channel=""), 0, columns[long["value"]])
@@ -173,24 +220,34 @@ class Table:
             .filter(usable)
             .group_by(*parts, maintain_order=True)
         )
+        units = columns[long["unit"]] if "unit" in long else None
         for group in groups.agg("index").iter_rows(named=True):
-            rows = pl.Series(group.pop("index"), dtype=pl.UInt32)
-            piece = rows_of(block, rows)
-            piece.device, piece.sequence = group.get("device"), repr(sorted(group.items()))
-            if long:
-                units = (
-                    columns[long["unit"]].gather(rows).drop_nulls()
-                    if "unit" in long
-                    else pl.Series()
-                )
-                text = None if value.text is None else value.text.gather(rows)
-                column = Column(group["channel"], finite(value.number.gather(rows)), text)
-                column.unit, column.source = next(iter(units), None), group.get("source") or ""
-                column.words = None if value.words is None else value.words.gather(rows)
-                piece.columns.insert(0, column)
-            for column in piece.columns if group.get("depth") else ():
-                column.channel += f"_{group['depth'].removesuffix('.0')}"
-            yield piece
+            for rows, unit in _runs_of_one_unit(pl.Series(group.pop("index"), dtype=pl.UInt32), units):
+                piece = rows_of(block, rows)
+                piece.device, piece.sequence = group.get("device"), repr(sorted(group.items()))
+                if long:
+                    text = None if value.text is None else value.text.gather(rows)
+                    column = Column(group["channel"], finite(value.number.gather(rows)), text)
+                    column.unit, column.source = unit, group.get("source") or ""
+                    column.words = None if value.words is None else value.words.gather(rows)
+                    piece.columns.insert(0, self._as_declared(column, column.channel))
+                for column in piece.columns if group.get("depth") else ():
+                    column.channel += f"_{group['depth'].removesuffix('.0')}"
+                yield piece
+
+
+def _runs_of_one_unit(
+    rows: pl.Series, units: pl.Series | None
+) -> Iterator[tuple[pl.Series, str | None]]:
+    """Divides a channel's rows wherever their unit changes. A row without one has the last."""
+    if units is None:
+        yield rows, None
+        return
+    start = 0
+    stated = units.gather(rows).fill_null(strategy="forward").fill_null(strategy="backward")
+    for run in stated.rle():
+        yield rows.slice(start, run["len"]), run["value"]
+        start += run["len"]
 
 
 def rows_of(block: Block, rows: pl.Series | slice) -> Block:
@@ -232,7 +289,9 @@ def _any(conditions: list[pl.Series]) -> pl.Series:
     return pl.select(pl.any_horizontal(conditions)).to_series()
 
 
-def rejected(cause: str, positions: pl.Series, chosen: pl.Series) -> Output:
+def rejected(
+    cause: str, positions: pl.Series, chosen: pl.Series, *, are_lost_rows: bool = False
+) -> Output:
     """Yields a Rejects for the chosen positions, if there are any."""
     if chosen.any():
-        yield Rejects(cause, positions.filter(chosen).to_list())
+        yield Rejects(cause, positions.filter(chosen).to_list(), are_lost_rows)

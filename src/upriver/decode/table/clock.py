@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from typing import Literal
 
 import polars as pl
@@ -9,14 +10,22 @@ from pydantic import BaseModel
 
 from upriver.decode.table import dates
 from upriver.decode.table.dates import DateOrder
+from upriver.decode.table.time_formats import pattern_of, split_times
 from upriver.model import times
 
 Part = Literal[
     "stamp", "epoch", "serial", "since", "year", "month", "day", "day_of_year", "clock", "hhmm",
     "hhmmss", "day_fraction", "hour", "minute", "second", "millisecond", "half", "zone",
+    "formatted",
 ]  # fmt: skip
 
-_COUNTED: dict[Part, tuple[int, int]] = {  # the length of one, and how many there can be
+_WITH_YEAR = {"stamp", "epoch", "serial", "since", "year"}
+_WORDS = {
+    "stamp": "date", "epoch": "unix", "serial": "spreadsheet", "since": "count since a date",
+    "clock": "time of day", "half": "AM or PM",
+}  # fmt: skip
+_LEAP_YEAR = 2000
+_COUNTED: dict[str, tuple[int, int]] = {  # the length of one, and how many there can be
     "hour": (times.HOUR, 24),
     "minute": (times.MINUTE, 59),
     "second": (times.SECOND, 61),
@@ -38,10 +47,55 @@ class Clock(BaseModel):
     order: DateOrder | None = None
     iso_form: str | None = None
     six_digits: bool = False  # Its dates are such as 061324.
+    format: str | None = None  # of the part `formatted`; for `since`, as in `days since 2000-01-01`
+    joined: list[str] = []  # further columns that follow the formatted one, each after a space
+    start: int | None = None  # the first date, if the rows lack theirs or their year
+    carries_date: bool = False  # A row without a date has that of the row before it.
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.parts.values(), *self.joined]
 
     @property
     def undated(self) -> bool:
-        return not self.parts.keys() & {"stamp", "epoch", "serial", "since", "year"}
+        return not (self._known_parts() & _WITH_YEAR or self.yearless)
+
+    @property
+    def yearless(self) -> Literal["day_of_year", "month"] | None:
+        parts = self._known_parts()
+        if parts & _WITH_YEAR:
+            return None
+        return "day_of_year" if "day_of_year" in parts else "month" if "month" in parts else None
+
+    @property
+    def needs_start(self) -> bool:
+        return not self._known_parts() & _WITH_YEAR
+
+    def described(self) -> str:
+        """Returns the format, or else in words what each column holds."""
+        return self.format or ", ".join(_WORDS.get(p, p.replace("_", " ")) for p in self.parts)
+
+    def _known_parts(self) -> set[str]:
+        if "formatted" in self.parts:
+            return set(pattern_of(self.format or "").groupindex)
+        return set(self.parts)
+
+    def carry_dates(
+        self, columns: Mapping[str, pl.Series], before: tuple[str | None, int | None]
+    ) -> tuple[pl.Series, tuple[str | None, int | None]]:
+        """Fills in blank dates, given the date and the time of day before these rows.
+
+        Returns the same two after them. No date is carried past a time of day that steps back.
+        """
+        of_day = Clock(parts={part: key for part, key in self.parts.items() if part != "stamp"})
+        rows = pl.DataFrame({"date": columns[self.parts["stamp"]], "time": of_day.read(columns)[0]})
+        rows = pl.concat([pl.DataFrame([before], rows.schema, orient="row"), rows])
+        date, time = pl.col("date"), pl.col("time").forward_fill()
+        unknown = pl.when(date.is_null() & (time < time.shift())).then(pl.lit("?"))
+        filled = rows.select(unknown.otherwise(date).forward_fill().alias("date"), time)
+        is_row = rows["time"].is_not_null()[1:]
+        stamps = filled["date"][1:].zip_with(is_row, rows["date"][1:]).alias("")
+        return stamps, filled.row(-1)
 
     def stamps(self, cells: pl.Series) -> pl.Series:
         """Returns the dates in a form that `dates` reads. Spreadsheets drop a leading zero."""
@@ -51,7 +105,12 @@ class Clock(BaseModel):
 
     def read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
         """Returns each row's time as written, null if unreadable, and any offset it states."""
-        cells = {part: columns[name] for part, name in self.parts.items()}
+        cells: dict[str, pl.Series] = {part: columns[name] for part, name in self.parts.items()}
+        if "formatted" in cells:
+            text = reduce(
+                lambda left, name: left + " " + columns[name], self.joined, cells["formatted"]
+            )
+            cells = split_times(text, self.format or "")
         rows = len(next(iter(cells.values())))
         written = pl.zeros(rows, pl.Int64, eager=True)
         offset = pl.repeat(None, rows, dtype=pl.Int64, eager=True)
@@ -60,13 +119,18 @@ class Clock(BaseModel):
                 self.stamps(cells["stamp"]), self.order, self.iso_form
             )
         elif "since" in cells:
-            written, offset = _since(cells["since"], self.parts["since"])
+            written, offset = _since(cells["since"], self.format or self.parts["since"])
         elif "epoch" in cells:
             written, offset = _epochs(cells["epoch"]), written
         elif "serial" in cells:
             written = _elapsed(cells["serial"], 86_400, 1, 90_000) - _SERIAL_OF_1970 * times.DAY
         elif "year" in cells:
             written = _calendar(cells)
+        elif self.yearless:
+            year = pl.repeat(str(_LEAP_YEAR), rows, eager=True)
+            written = (
+                _calendar(cells | {"year": year}) - times.parse_written(f"{_LEAP_YEAR}-1-1")[0]
+            )
 
         of_day = pl.zeros(rows, pl.Int64, eager=True) if len(cells) > 1 or self.undated else None
         if of_day is None:
@@ -108,11 +172,12 @@ def _whole(cells: pl.Series) -> pl.Series:
     return _where(numbers == numbers.floor(), numbers).cast(pl.Int64, strict=False)
 
 
-def _calendar(cells: Mapping[Part, pl.Series]) -> pl.Series:
+def _calendar(cells: Mapping[str, pl.Series]) -> pl.Series:
     year = _whole(cells["year"])
-    if "day_of_year" not in cells:
-        return dates.midnights(year, _whole(cells["month"]), _whole(cells["day"]))
     one = pl.ones(len(year), pl.Int64, eager=True)
+    if "day_of_year" not in cells:
+        month, day = (_whole(cells[part]) if part in cells else one for part in ("month", "day"))
+        return dates.midnights(year, month, day)
     start, end = dates.midnights(year, one, one), dates.midnights(year, one * 12, one * 31)
     elapsed = _elapsed(cells["day_of_year"], 86_400, 1, 367) - times.DAY
     return _where(start + elapsed < end + times.DAY, start + elapsed)

@@ -11,6 +11,7 @@ from upriver.model import times
 from upriver.model.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _MONTH_NAMES = (
     "jan january januar janv ene gen", "feb february februar févr fev",
@@ -39,20 +40,21 @@ _CLOCK_ALONE = rf"^{_CLOCK}{_ZONE}$"
 
 # Spellings without separators, rewritten before matching.
 _RESPELLINGS = (
-    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})([0-9]{2})([0-9]{2})", "1-2-3 4:5:6"),
-    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})([0-9]{2})", "1-2-3 4:5"),
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ :-]?([0-9]{2})([0-9]{2})([0-9]{2})", "1-2-3 4:5:6"),
+    (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ :-]?([0-9]{2})([0-9]{2})", "1-2-3 4:5"),
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})[t_ -]?([0-9]{2})$", "1-2-3 4:00"),
     (r"^([0-9]{4})([0-9]{2})([0-9]{2})", "1-2-3"),
     (rf"^([0-9]{{1,4}})({_MONTH})([0-9]{{2,4}})", "1-2-3"),
 )
 _OTHER_FORMS = (
     ("[\u00a0\u202f]", " "),
-    (" fm$", " am"),
-    (" em$", " pm"),
+    (r" (?:fm|dop\.|vorm\.|ap\.|de\.|π\.μ\.|öö)$", " am"),
+    (r" (?:em|odp\.|nachm\.|ip\.|du\.|μ\.μ\.|ös)$", " pm"),
+    ("^([0-9]{4}-[0-9-]{5}t[^/]+)/(?:[0-9]{4}-|p).+$", r"\1"),  # An interval counts from its start.
     ("([0-9]+)年([0-9]+)月([0-9]+)日", r"\1-\2-\3"),
     ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
-    ("(?:上午|午前) ?([0-9:]+)", r"\1 am"),
-    ("(?:下午|午後) ?([0-9:]+)", r"\1 pm"),
+    ("(?:上午|午前|오전) ?([0-9:]+)", r"\1 am"),
+    ("(?:下午|午後|오후) ?([0-9:]+)", r"\1 pm"),
     ("([0-9])h([0-9]{2})min([0-9]{2})s", r"\1:\2:\3"),
     ("([0-9][t_ ][0-9]{2})-([0-9]{2})-([0-9]{2}z?)$", r"\1:\2:\3"),  # as in file names
     ("([a-z]/?[0-9]{4}):([0-9]{2}:)", r"\1 \2"),  # SAS, and web servers
@@ -61,7 +63,7 @@ _OTHER_FORMS = (
     ("^([0-9]+:[0-9:.]+(?: ?[ap]m)?),? +([0-9]+[-/.][0-9a-z]+[-/.][0-9]+)$", r"\2 \1"),
 )
 _OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
-_RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ -]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
+_RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ :-]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
 
 _ISO_FORMS = [
     f"%Y-%m-%d{joint}%H:%M{seconds}{zone}"
@@ -129,6 +131,12 @@ def read_offsets(cells: pl.Series) -> pl.Series:
     return cells.replace_strict(offsets, default=None, return_dtype=pl.Int64)
 
 
+def month_numbers(cells: pl.Series) -> pl.Series:
+    """Returns the cells with numbers in place of the names of months."""
+    numbers = {name: str(number) for name, number in _MONTHS.items()}
+    return cells.str.to_lowercase().str.strip_suffix(".").replace(numbers)
+
+
 def midnights(year: pl.Series, month: pl.Series, day: pl.Series) -> pl.Series:
     """Returns the start of each day, or null if there is no such day. 70 to 99 are 19xx."""
     y, m, d = (part.fill_null(-1).to_numpy().astype(np.int64) for part in (year, month, day))
@@ -145,29 +153,50 @@ def need_an_order(cells: pl.Series) -> bool:
     return not _fields(cells).filter(_depends_on_order()).is_empty()
 
 
-def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
-    """Returns the orders that fit the dates best, each with how it reads one disputed date.
+def are_several(cells: pl.Series) -> bool:
+    """Tells whether the cells hold more than one date."""
+    return len(_counted_dates([cells])) > 1
+
+
+def fitting_orders(columns: Iterable[pl.Series]) -> list[DateOrder]:
+    """Lists the orders in which the most dates exist. It is empty if none depends on the order."""
+    return [*_fitting(_counted_dates(columns))]
+
+
+def _counted_dates(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """Returns the fields of each date that depends on the order, and how many rows have it."""
+    fields = ("a", "b", "c", "mark")
+    counted = [_fields(cells).group_by(*fields, maintain_order=True).len() for cells in columns]
+    return (
+        pl.concat(counted).group_by(*fields, maintain_order=True).sum().filter(_depends_on_order())
+    )
+
+
+def _fitting(dates: pl.DataFrame) -> dict[DateOrder, pl.Series]:
+    read = {order: _midnights(dates, order) for order in ORDERS if len(dates)}
+    most = max((days.count() for days in read.values()), default=0)
+    return {order: days for order, days in read.items() if most and days.count() == most}
+
+
+def possible_orders(
+    columns: Iterable[pl.Series], *, may_guess: bool = False
+) -> dict[DateOrder, str]:
+    """Returns the orders that the dates could be in, each with how it reads one disputed date.
 
     One entry means that the dates settle it. No entry means that no date depends on the order.
+    By custom a year of two digits comes last, or between dashes first. The custom counts unless
+    the year would then change more often than the day. With `may_guess`, that decides alone.
     """
-    distinct = [
-        _fields(cells).select("a", "b", "c", "mark").unique(maintain_order=True)
-        for cells in columns
-    ]
-    dates = pl.concat(distinct).unique(maintain_order=True).filter(_depends_on_order())
-    if dates.is_empty():
-        return {}
-    read = {order: _midnights(dates, order) for order in ("dmy", "mdy", "ymd")}
-    most = max(days.count() for days in read.values())
-    fitting = {order: days for order, days in read.items() if most and days.count() == most}
+    dates = _counted_dates(columns)
+    fitting = _fitting(dates)
     if len(fitting) > 1 and "ymd" in fitting:
-        # With two-digit years, the field that changes most is not the year.
         first, last = dates["a"].n_unique(), dates["c"].n_unique()
-        if last > first:
+        is_dashed, has_full_days = dates["mark"][0] == "-", dates["len"].sum() > len(dates)
+        if last > first and (may_guess or (is_dashed and has_full_days)):
             fitting = {"ymd": fitting["ymd"]}
-        elif first > last or dates["mark"][0] != "-":
+        elif first > last or (first == last and not is_dashed):
             del fitting["ymd"]
-    table = pl.DataFrame(fitting)
+    table = pl.DataFrame({str(order): days for order, days in fitting.items()})
     disputed = (
         table.filter(pl.min_horizontal(pl.all()) != pl.max_horizontal(pl.all()))
         if fitting
@@ -176,7 +205,7 @@ def possible_orders(columns: Iterable[pl.Series]) -> dict[DateOrder, str]:
     if len(fitting) > 1 and disputed.is_empty():
         return {}
     example = table.drop_nulls() if disputed.is_empty() else disputed
-    return {order: times.format_written(example[order][0])[:10] for order in fitting}  # type: ignore[misc]
+    return {order: times.format_written(example[order][0])[:10] for order in fitting}
 
 
 def _plain(cells: pl.Series) -> pl.Series:

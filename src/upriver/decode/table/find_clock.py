@@ -5,20 +5,36 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
+from upriver.decode.placing import no_date
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH, Clock, Part, origins
+from upriver.decode.table.profile import Profile
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
+from upriver.model.rules import matches
 
 Sample = Mapping[str, Sequence[str]]
 
-NO_TIME_COLUMN = "no_time_column"  # an error's code
+NO_TIME_COLUMN, UNREADABLE_TIME = "no_time_column", "unreadable_time"  # errors' codes
 TIME_NAME = re.compile(
     r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$"
     r"|mmddyy|ddmmyy|s since \d",
     re.I,
 )
+PLAIN_TIME_NAME = re.compile(
+    r"(obs\w*?|valid|sample|measurement)?[ _]?(date|time|date[ _]?time|timestamp|epoch)([ _]?utc)?"
+    r"|ts|t|dt|(measured|observed|recorded|created)_at",
+    re.I,
+)
+# The time of something that a reading tells of, and of something that was done with the reading.
+TOLD_EVENT = re.compile(
+    r"storm|sunrise|sunset|moon|(^|[\W_])last[_ ]?(rain|strike|lightning)", re.I
+)
 _OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
+_NAMES_A_TIME_OF_DAY = "time|hour|zeit|uhr|heure|tid|tijd|klo|hora"
+_NAMED_FORMATS: dict[str, Part] = {"unix": "epoch", "spreadsheet": "serial"}
+_COUNTS = ("seconds", "minutes", "hours", "days")  # since the start
+_DAY_OF_YEAR = re.compile(r"(doy|jday|yday|day.?of.?(the.)?year|julian.?days?)([\W_].*)?", re.I)
 _PART_NAMES: dict[Part, str] = {
     "year": r"years?|yr|yyyy|yy|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|vuosi|year_rtm",
     "month": r"months?|mon?|mm|monat|mois|m[eê]s|mese|maand|månad|kk|kuukausi",
@@ -42,28 +58,142 @@ _ORDER_HINTS: dict[dates.DateOrder, str] = {
 }
 
 
-def find_clock(sample: Sample, chosen: Sequence[str] | None = None) -> Clock | None:
-    """Returns a table's best clock, if it has one. `chosen` limits the columns to search."""
-    for name in chosen or ():
+def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> Clock:
+    """Returns a table's clock, or asks for it. `of_objects` is for rows that are JSON objects."""
+    chosen = [name for name in known.time_column or () if name in sample]
+    for name in known.time_column or () if known.is_given("time_column") else ():
         if name not in sample:
-            raise InputError(f"there is no time column {name!r}{nearest(name, sample)}")
-    columns = {name: [c for c in sample[name] if c] for name in chosen or sample}
-    finder = _Finder({name: cells for name, cells in columns.items() if cells}, bool(chosen))
-    candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()] or finder.time_of_day({})
+            cause = f"there is no time column {name!r}{nearest(name, sample)}"
+            raise InputError(cause, code=NO_TIME_COLUMN, setting="time_column")
+    ignored = [
+        name for name in sample if known.ignore_column and matches(known.ignore_column, name)
+    ]
+    filled = {name: [c for c in sample[name] if c] for name in chosen or sample}
+    columns = {name: cells for name, cells in filled.items() if cells and name not in ignored}
+    if known.time_format:
+        return _formatted_clock(sample, chosen, [*columns], known)
+
+    finder = _Finder(columns, bool(chosen))
+    candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()]
+    candidates = candidates or finder.days_of_year() or finder.time_of_day({})
     clocks = [Clock(parts=parts) for parts in candidates if parts]
+    if not clocks:
+        raise (
+            _unreadable(sample, [*columns], known)
+            if chosen and columns
+            else no_time_column(columns)
+        )
     for clock in clocks:
         clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
-    if not clocks:
-        if chosen and all(columns.values()):
-            raise InputError(f"cannot read a time in {' '.join(c[0] for c in columns.values())!r}")
-        return None
-    clock = max(clocks, key=lambda clock: _merit(clock, sample)) if clocks[1:] else clocks[0]
-    _refuse_lost_time_of_day(clock, sample)
+    clock = _best(clocks, sample, of_objects=of_objects and not chosen)
+    if not chosen or len(chosen) > 1:
+        _refuse_lost_time_of_day(clock, sample, [*columns])
     if not chosen:
         _refuse_two_tables(clock, sample)
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
+        has_gaps = 3 * len(columns[stamp]) <= 2 * len(sample[stamp])
+        clock.carries_date = has_gaps and bool(clock.parts.keys() & {"clock", "hhmm", "hhmmss"})
     return clock
+
+
+def rows_where(sample: Sample, known: Profile) -> Sample:
+    """Returns the rows of a sample that the row filter keeps, or all if it keeps none of them."""
+    kept = range(len(next(iter(sample.values()), ())))
+    rows: Sequence[int] = kept
+    for name in known.where.keys() & sample.keys():
+        rows = [row for row in rows if sample[name][row] in known.where[name]]
+    if not rows or rows is kept:
+        return sample
+    return {name: [cells[row] for row in rows] for name, cells in sample.items()}
+
+
+def no_time_column(columns: Sample) -> InputError:
+    """Returns the question for a table in which no time was found, with the columns that may be."""
+    named = [name for name in columns if TIME_NAME.search(name)]
+    return InputError(
+        "found no table with a time column",
+        code=NO_TIME_COLUMN,
+        advice="if there is one, name it with {time_column}" + ", such as {choices}" * bool(named),
+        setting="time_column",
+        choices=named[:3],
+    )
+
+
+def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputError:
+    """Returns the question for time columns whose cells are in no known form."""
+    example = " ".join(next(filter(None, sample[name]), "") for name in columns)
+    are_counts = len(columns) == 1 and numbers.is_number(example)
+    likely = [*_COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
+    fitting = [
+        each
+        for each in likely
+        if each != known.time_format and _reads(_clock_in(each, columns, 0), sample)
+    ]
+    return InputError(
+        f"cannot read a time in {example!r}" + f" as {known.time_format}" * bool(known.time_format),
+        code=UNREADABLE_TIME,
+        advice="say how it is written with {time_format}, such as "
+        + ("{choices}" if fitting else "%d.%m.%Y %H:%M"),
+        setting="time_format",
+        choices=fitting,
+    )
+
+
+def _formatted_clock(sample: Sample, chosen: list[str], filled: list[str], known: Profile) -> Clock:
+    """Returns the clock for a known format: in the chosen columns, or the first that it fits."""
+    time_format = known.time_format or ""
+    if time_format in _COUNTS and known.start is None:
+        raise no_date()
+    runs = [filled[n : n + count] for count in range(1, 7) for n in range(len(filled[:30]))]
+    runs.sort(key=lambda run: not TIME_NAME.search(run[0]))
+    if "%" not in time_format:  # Any number is a count of something, so only a name can tell.
+        runs = [[name] for name in filled if TIME_NAME.search(name)]
+    for columns in [chosen] if chosen else runs:
+        if _reads(clock := _clock_in(time_format, columns, known.start or 0), sample):
+            return clock
+    if named := chosen or [name for name in filled if TIME_NAME.search(name)][:1]:
+        raise _unreadable(sample, named, known)
+    raise no_time_column({})
+
+
+def _clock_in(time_format: str, columns: list[str], start: int) -> Clock:
+    if time_format in _NAMED_FORMATS:
+        return Clock(parts={_NAMED_FORMATS[time_format]: columns[0]})
+    if time_format in _COUNTS:
+        time_format += f" since {times.format_written(start)}"
+    if origins(time_format):
+        return Clock(parts={"since": columns[0]}, format=time_format)
+    return Clock(parts={"formatted": columns[0]}, joined=columns[1:], format=time_format)
+
+
+def _reads(clock: Clock, sample: Sample) -> bool:
+    """Tells whether a clock reads most of a sample's rows."""
+    cells = {name: pl.Series(sample[name], dtype=pl.String) for name in clock.columns}
+    written = clock.read(cells)[0]
+    return 2 * written.count() >= max(len(written), 1)
+
+
+def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
+    """Returns the likeliest clock. Among an object's fields, only a name can break a tie."""
+    if len(clocks) == 1:
+        return clocks[0]
+    merits = [_merit(clock, sample) for clock in clocks]
+    best = [clock for clock, merit in zip(clocks, merits, strict=True) if merit == max(merits)]
+    if not of_objects:
+        return best[0]
+    names = [clock.columns[0] for clock in best]
+    plain = [name for name in names if PLAIN_TIME_NAME.fullmatch(name.rpartition(".")[2])]
+    is_one_row = len(sample[names[0]]) == 1
+    if not plain and is_one_row and len({sample[name][0] for name in names}) > 1:
+        raise InputError(
+            "there are several times, and none is plainly that of the readings",
+            code="two_time_columns",
+            advice="say which with {choices}",
+            setting="time_column",
+            choices=names[:5],
+        )
+    return best[names.index(min(plain, key=lambda name: name.count(".")))] if plain else best[0]
 
 
 def hinted_order(*labels: str | None) -> dates.DateOrder | None:
@@ -85,17 +215,20 @@ def abbreviated_zone(label: str) -> str | None:
     return zones.pop() if len(zones) == 1 else None
 
 
-def _refuse_lost_time_of_day(clock: Clock, sample: Sample) -> None:
+def _refuse_lost_time_of_day(clock: Clock, sample: Sample, columns: list[str]) -> None:
     """Raises if dates repeat beside an unreadable time, which would put every row at midnight."""
-    dated = list(zip(*(sample[name] for name in clock.parts.values()), strict=True))
-    if len(clock.parts) == 1 and len(set(dated)) < len(dated) and ":" not in dated[0][0]:
-        for name, cells in sample.items():
-            if (
-                name not in clock.parts.values()
-                and re.match("time|hour|zeit|uhr|heure|tid|klo|hora", name, re.I)
-                and any(cells)
-            ):
-                raise InputError(f"cannot read the time of day {max(cells)!r} in {name!r}")
+    dated = list(zip(*(sample[name] for name in clock.columns), strict=True))
+    if len(clock.parts) > 1 or len(set(dated)) == len(dated) or ":" in dated[0][0]:
+        return
+    for name in columns:
+        if name not in clock.columns and re.match(_NAMES_A_TIME_OF_DAY, name, re.I):
+            raise InputError(
+                f"cannot read the time of day {max(sample[name])!r} in {name!r}",
+                code=UNREADABLE_TIME,
+                advice="say how the date and the time are written with {time_format}, such as "
+                "%d.%m.%Y %H:%M",
+                setting="time_format",
+            )
 
 
 def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
@@ -109,8 +242,9 @@ def _refuse_two_tables(clock: Clock, sample: Sample) -> None:
             raise InputError(
                 f"two columns named {first!r} hold different times; save each table on its own",
                 code="two_time_columns",
-                advice="or read all at one's times with {time_column}",
+                advice="or read all at one's times with {choices}",
                 setting="time_column",
+                choices=[first, second],
             )
 
 
@@ -120,6 +254,7 @@ def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
     cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in clock.parts.values()}
     written, offset = clock.model_copy(update={"order": "dmy"}).read(cells)
     return (
+        not TOLD_EVENT.search(name),
         not _OTHER_EVENT.search(name),
         any(column.n_unique() > 1 for column in cells.values()),
         bool((written.fill_null(1) % times.DAY != 0).any()),
@@ -188,8 +323,18 @@ class _Finder:
             found = self._take(parts, "day_of_year", 1, 367)
         return [self._dated(parts)] if found else []
 
+    def days_of_year(self) -> list[dict[Part, str]]:
+        """Finds days of the year that stand without a year."""
+        names = [name for name in self.columns if _DAY_OF_YEAR.fullmatch(name)]
+        return [self._counted_from(name) for name in names if self._within(name, 1, 367)]
+
+    def _counted_from(self, days: str) -> dict[Part, str]:
+        are_whole = all(cell.isdigit() for cell in self.columns[days])
+        return self._dated({"day_of_year": days}) if are_whole else {"day_of_year": days}
+
     def time_of_day(self, parts: dict[Part, str]) -> list[dict[Part, str]]:
-        clocks = [name for name in self.columns if self._mostly(name, dates.is_clock)]
+        free = [name for name in self.columns if name not in parts.values()]
+        clocks = [name for name in free if self._mostly(name, dates.is_clock)]
         if clocks:
             name = max(clocks, key=lambda name: bool(TIME_NAME.search(name)))
             return [self._with_extras(parts | {"clock": name})]

@@ -1,105 +1,184 @@
-"""Reads the lines above a table's rows."""
+"""Reads the names and units above a table's rows."""
 
 import re
+from collections.abc import Sequence
 from itertools import zip_longest
+from statistics import median
 
-from pydantic import BaseModel
-
-from upriver.decode.table import dates, locate, numbers
-from upriver.decode.table.find_clock import TIME_NAME, stated_zone
-from upriver.decode.table.labels import clean_name
+from upriver.decode.table import aligned, dates, locate, numbers
+from upriver.decode.table.find_clock import TIME_NAME
+from upriver.decode.table.layout import Header
 from upriver.decode.table.listed import listed_names
-from upriver.decode.table.locate import FoundTable, Row
+from upriver.decode.table.locate import FoundTable, Row, usual_width
 from upriver.model.commits import Json
-from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.times import zone_name
 
-_ABOUT_ZONE = r"time ?_?zone|times? (are|is|in) |^instrument number ?= ?utc"  # the last is Diver's
+_RULE = re.compile(r"[-=_*#; ]*")  # a line that is only drawn
 
 
 class NoHeaderError(InputError):
-    """A table has no header. `width` is how many names it needs."""
+    """A table has no header. `typical` has each column's median, its text, or None if blank."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, rows: Sequence[Row], names: Sequence[str] | None) -> None:
+        width = usual_width(rows)
         super().__init__(
-            f"the table has no header, and the device has no one known header of {width} columns",
+            f"the table has no header, and no one known header of the device fits its {width} "
+            "columns",
             code="no_header",
-            advice="name them with {columns}",
+            advice="name them with {columns}" + ", as in {choices}" * bool(names),
             setting="columns",
+            choices=[[*names]] if names else [],
         )
-        self.width = width
+        self.typical = [_typical([row.cell(n) for row in rows[:50]]) for n in range(width)]
 
 
-class Header(BaseModel):
-    """The names and units above a table's rows."""
-
-    names: list[str]
-    units: list[str] = []
-    below_units: list[str] = []  # the next row, such as TOA5's processing
-    groups: list[str] = []  # a row above the names, where they repeat without it
-    joined: list[str] = []  # the names with the row below them, where that completes them
-    about: list[str] = []  # the cells of the brand's own line above the names
-    rows_below: int = 0  # still expected before the data
+def _typical(cells: list[str]) -> float | str | None:
+    read = (numbers.read_number(cell, numbers.UNDECIDED) for cell in cells)
+    found = [number for number in read if number is not None and -99 < number < 1e300]
+    words = [cell for cell in cells if cell and not numbers.is_number(cell)]
+    return words[0][:40] if len(words) > len(found) else median(found) if found else None
 
 
 def read_header(
-    found: FoundTable,
-    lines: list[str],
-    settings: FormatSettings,
-    about_line: str | None,
-    *,
-    has_units: bool,
+    found: FoundTable, lines: list[str], about_line: str | None, *, has_units: bool
 ) -> Header | None:
     """Returns a table's header, or None if it has none."""
-    separator, width = found.separator, usual_width(found.data)
-    if settings.columns:
-        if len(settings.columns) != width:
-            raise InputError(
-                f"{len(settings.columns)} columns are named, but the table has {width}",
-                code="wrong_column_count",
-                advice="name each with {columns}",
-                setting="columns",
-            )
-        return Header(names=list(settings.columns))
+    if found.is_given:
+        header = _given(found, lines) if found.names else None
+    else:
+        header = _inferred(found, lines, has_units=has_units)
+    for row in found.preamble if header and about_line else ():
+        if header and re.search(about_line or "", found.separator.join(row.cells)):
+            header.about = row.cells
+    if header and found.names:
+        header.written = found.names.cells
+    return header
+
+
+def _given(found: FoundTable, lines: list[str]) -> Header:
+    """Reads rows that are known to be the header. Those that are not units make up the names."""
+    rows = [*filter(None, [found.names]), *found.below_names]
+    first, *others = (_cells(row, found, lines) for row in rows)
+    units = next(filter(locate.looks_like_units, others), [])
+    after_units = others[others.index(units) + 1 :] if units else []
+    parts = [first, *others[: others.index(units) if units else None]]
+    names = [" ".join(filter(None, cells)) for cells in zip_longest(*parts, fillvalue="")]
+    if len(parts) == 2 and len(set(names)) < len(names):
+        names = _joined(first, parts[1], found.data) or names
+    width = max(usual_width([Row(0, 0, names)]), min(len(names), usual_width(found.data)))
+    return Header(
+        names=_uncommented(names[:width]),
+        units=units,
+        below_units=next(iter(after_units), []),
+        lines=[row.line for row in rows],
+    )
+
+
+def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header | None:
     row = found.names
     is_shifted = row and _is_shifted(found, row)
     is_plain = row and row.filled > 1 and any(map(TIME_NAME.search, row.cells)) and not is_shifted
-    if not is_plain and (listed := listed_names(found, lines, width)):
+    if not is_plain and (listed := listed_names(found, lines, usual_width(found.data))):
         return Header(names=listed)
-    if found.names is None or is_shifted:
-        return None
-    below = found.below_names[0].cells if found.below_names else []
-    about = [
-        row.cells
-        for row in found.preamble
-        if about_line and re.search(about_line, separator.join(row.cells))
-    ]
-    names = found.names.cells
-    width = max(usual_width([found.names]), min(len(names), usual_width(found.data)))
-    units = below if has_units or locate.looks_like_units(below) else []
-    groups = _groups(found, names[:width])
-    return Header(
-        names=[names[0].lstrip("#% ") or names[0], *names[1:width]],
-        units=units,
-        below_units=found.below_names[1].cells if len(found.below_names) > 1 else [],
-        groups=groups,
-        joined=[] if units or groups else _joined(names[:width], below, found.data),
-        about=about[-1] if about else [],
+    if row is None or is_shifted:
+        return _by_position(found, lines) if found.is_spaced else None
+
+    below_rows = [row for row in found.below_names if not _RULE.fullmatch("".join(row.cells))]
+    below, *further = [_cells(each, found, lines) for each in below_rows] or [[]]
+    names = [""] * _lacks_row_names(row.cells, found.data) + row.cells
+    width = max(usual_width([Row(0, 0, names)]), min(len(names), usual_width(found.data)))
+    header = Header(
+        names=_uncommented(names[:width]),
+        units=below if has_units or locate.looks_like_units(below) else [],
+        below_units=next(iter(further), []),
+        lines=[row.line],
     )
+    _add_rows_above(header, found, row, lines)
+    if not (header.units or header.groups or header.joined):
+        header.joined = _joined(names[:width], below, found.data)
+        header.lines += [each.line for each in below_rows[:1] if header.joined]
+    header.lines += [each.line for each in below_rows if header.units]
+    return header
 
 
-def usual_width(rows: list[Row]) -> int:
-    """Returns the usual number of cells, not counting empty ones at the end."""
-    widths = sorted(
-        next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0) for row in rows
+def _by_position(found: FoundTable, lines: list[str]) -> Header | None:
+    """Finds names that have spaces in them, or a comment mark before them, by where they stand."""
+    extents = aligned.column_extents(found.data, lines)
+    above = [*found.preamble, *filter(None, [found.names]), *found.below_names]
+    above = [row for row in above if not _RULE.fullmatch("".join(row.cells))][-3:]
+    cells = [aligned.cells_over(lines[row.line - 1], extents) for row in above]
+    for index, row in reversed([*enumerate(above)]):
+        names, below = cells[index], next(iter(cells[index + 1 :]), [])
+        is_wordy = not any(map(locate.is_value, names)) and not re.search("[:=] ", " ".join(names))
+        if locate.looks_like_units(names) or not is_wordy:
+            continue
+        if aligned.lines_up(lines[row.line - 1], extents):
+            units = below if locate.looks_like_units(below) else []
+            header = Header(names=names, units=units, lines=[row.line])
+            _add_rows_above(header, found, row, lines)
+            header.lines += [above[index + 1].line] if units else []
+            return header
+    return None
+
+
+def _add_rows_above(header: Header, found: FoundTable, names: Row, lines: list[str]) -> None:
+    """Completes the names with a row above them, if that holds their first halves."""
+    above = [row for row in found.preamble if row.line < names.line][-2:]
+    if found.is_spaced and above and above[-1].last_line == names.line - 1:
+        extents = aligned.column_extents(found.data, lines)
+        upper = aligned.upper_halves(lines[names.line - 2], lines[names.line - 1], extents)
+        if len(upper) == len(header.names) and not any(map(locate.is_value, upper)):
+            header.joined = [
+                " ".join(pair).strip() for pair in zip(upper, header.names, strict=True)
+            ]
+            header.lines.insert(0, above[-1].line)
+            return
+    if len(set(filter(None, header.names))) == sum(map(bool, header.names)):
+        return
+    # Whichever of the two rows above repeated names tells them apart.
+    first, distinct = found.data[0], len(set(header.names))
+    for row in reversed(above):
+        if found.is_spaced and len(row.cells) != len(header.names):
+            continue
+        groups = [
+            row.cell(n)
+            if numbers.is_number(first.cell(n)) or not locate.is_value(first.cell(n))
+            else ""
+            for n in range(len(header.names))
+        ]
+        if (count := len(set(zip(header.names, groups, strict=True)))) > distinct:
+            header.groups, header.lines, distinct = groups, [row.line, names.line], count
+
+
+def _cells(row: Row, found: FoundTable, lines: list[str]) -> list[str]:
+    """Returns a header row's cells. Between spaces, only its position tells a cell's column."""
+    if not found.is_spaced or len(row.cells) == usual_width(found.data):
+        return row.cells
+    extents = aligned.column_extents(found.data, lines)
+    unmarked = row.cells[1:] if _RULE.fullmatch(row.cell(0)) else row.cells
+    if len(unmarked) == usual_width(found.data) or not extents:
+        return unmarked
+    return aligned.cells_over(lines[row.line - 1], extents)
+
+
+def _uncommented(names: list[str]) -> list[str]:
+    return [name.lstrip("#% ") or name for name in names[:1]] + names[1:]
+
+
+def _lacks_row_names(names: list[str], data: list[Row]) -> bool:
+    """Tells whether the rows start with a cell that has no heading, as R writes them."""
+    first = data[0]
+    is_one_short = all(len(row.cells) == len(names) + 1 for row in data)
+    return is_one_short and any(
+        TIME_NAME.search(name) and dates.is_date(first.cell(n + 1)) and first.cell(0).isdigit()
+        for n, name in enumerate(names)
+        if not dates.is_date(first.cell(n))
     )
-    return widths[len(widths) * 9 // 10] if widths else 0
 
 
 def _is_shifted(found: FoundTable, names: Row) -> bool:
     """Tells whether names between spaces are out of step with the cells below them."""
-    if found.separator[0] != " ":
+    if not found.is_spaced:
         return False
     pairs = zip(names.cells, found.data[0].cells, strict=False)
     has_clock = any(dates.is_date(cell) and ":" in cell for cell in found.data[0].cells)
@@ -122,23 +201,6 @@ def _joined(names: list[str], below: list[str], data: list[Row]) -> list[str]:
     return joined + names[width:]
 
 
-def _groups(found: FoundTable, names: list[str]) -> list[str]:
-    """Returns whichever of the two rows above repeated names tells them apart."""
-    if len(set(filter(None, names))) == sum(map(bool, names)):
-        return []
-    first = found.data[0]
-    options = [
-        [
-            row.cell(n)
-            if numbers.is_number(first.cell(n)) or not locate.is_value(first.cell(n))
-            else ""
-            for n in range(len(names))
-        ]
-        for row in found.preamble[-2:][::-1]
-    ]
-    return max([[], *options], key=lambda groups: len(set(zip_longest(names, groups))))
-
-
 def has_split_decimal(cells: list[str], width: int) -> bool:
     """Tells whether an unquoted decimal comma has split a row's last number in two."""
     return len(cells) == width + 1 and bool(re.fullmatch(r"-?\d+ \d+", " ".join(cells[-2:])))
@@ -150,19 +212,6 @@ def splits_decimals(rows: list[Row], width: int) -> bool:
     return (
         last_are_whole and sum(has_split_decimal(row.cells, width) for row in rows) > len(rows) / 3
     )
-
-
-def preamble_zone(preamble: list[Row]) -> str | None:
-    """Returns the zone that the lines above a header state, if they do."""
-    for line in (clean_name(" ".join(row.cells)) for row in preamble):
-        offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
-        about_zone = re.search(_ABOUT_ZONE, line, re.I)
-        if offset:
-            return zone_name(offset[3])
-        zone = stated_zone(line) if about_zone else None
-        if zone:
-            return zone
-    return None
 
 
 def names_in(*layout_and_state: Json | None) -> list[list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from upriver.decode.table.clock import SINCE
 from upriver.decode.table.find_clock import SIX_DIGITS
-from upriver.decode.table.shape import Label
+from upriver.decode.table.layout import Label
 
 # `Temp (°C)`, also with a serial number after it; `Temp, °C`; or `°C Soil Temperature`.
 _UNIT_IN_NAME = re.compile(
@@ -28,7 +28,7 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
     for index, name in enumerate(map(clean_name, names)):
         below = clean_name(units[index]) if index < len(units) else ""
         within = _UNIT_IN_NAME.fullmatch(name)
-        unit = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below) or (
+        unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or (
             within[within.lastindex or 0] if within else ""
         )
         counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH, SINCE
 from upriver.decode.table.find_clock import TIME_NAME
+from upriver.decode.table.profile import Profile
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
 from upriver.decode.table.sniffing import SEPARATORS
 from upriver.model.errors import InputError
@@ -67,6 +68,26 @@ class FoundTable:
     below_names: list[Row]  # units and the like
     data: list[Row]
     separator: str = ","
+    is_given: bool = False  # Its header's rows were named, and not inferred.
+    is_plain: bool = False  # It was found by its regular rows alone, without any time.
+
+    @property
+    def is_spaced(self) -> bool:
+        return self.separator[0] == WHITESPACE
+
+    @property
+    def first_line(self) -> int:
+        """The line after the header, or else after the preamble."""
+        above = [*self.preamble, *filter(None, [self.names]), *self.below_names]
+        return max((row.last_line for row in above), default=0) + 1
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """Returns the usual number of cells, not counting empty ones at the end."""
+    widths = sorted(
+        next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0) for row in rows
+    )
+    return widths[len(widths) * 9 // 10] if widths else 0
 
 
 def check_width(columns: int) -> None:
@@ -101,21 +122,90 @@ def separators(lines: list[str]) -> list[str]:
     return [*dict.fromkeys([best, WIDE_SPACE, WHITESPACE])] if best[0] == WHITESPACE else [best]
 
 
-def candidates(text: str) -> Iterator[FoundTable]:
+def tables(lines: list[str], known: Profile) -> Iterator[FoundTable]:
     """Yields ways to read a file's opening as a table, the likeliest first."""
-    lines = [line.rpartition("\0")[2] for line in text.split("\n")[:SURVEYED_LINES]]
-    for separator in separators(lines):
-        rows, index = [], 0
-        while index < len(lines):
-            ahead = lines[index : index + 4]
-            length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
-            row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
-            row.indented = ahead[0].startswith(WIDE_SPACE * 4)
-            check_width(len(row.cells))
-            if row.filled:
-                rows.append(row)
-            index += length
-        yield from (replace(found, separator=separator) for found in _tables(rows))
+    skipped = max([0, *(known.header_rows or ()), (known.first_row or 1) - 1])
+    lines = [line.rpartition("\0")[2] for line in lines[: skipped + SURVEYED_LINES]]
+    if known.separator:
+        options = [WHITESPACE, WIDE_SPACE] if known.separator == WHITESPACE else [known.separator]
+    else:
+        options = separators(lines[skipped:] or [""])
+    last_resorts = []
+    for separator in options:
+        rows = _rows(lines, separator)
+        if known.header_rows is not None:
+            found = [*_under(rows, known.header_rows, skipped)]
+            yield from (replace(each, separator=separator) for each in found)
+            continue
+        plain = _plain_table(rows, known.time_column or ())
+        last_resorts += [replace(plain, separator=separator)] if plain else []
+        for each in _tables(rows):
+            data = [row for row in each.data if row.line > skipped]
+            is_preamble = plain and len(plain.data) > len(data) and not each.names
+            if data and not (plain and is_preamble and data[-1].line < plain.data[0].line):
+                yield replace(each, separator=separator, data=data)
+    for each in last_resorts:
+        if data := [row for row in each.data if row.line > skipped]:
+            yield replace(each, data=data)
+
+
+def _rows(lines: list[str], separator: str) -> list[Row]:
+    rows, index = [], 0
+    while index < len(lines):
+        ahead = lines[index : index + 4]
+        length = row_length(dict(enumerate(ahead)).get, separator, 0) or 1
+        row = Row(index + 1, index + length, split_line("\n".join(ahead[:length]), separator))
+        row.indented = ahead[0].startswith(WIDE_SPACE * 4)
+        check_width(len(row.cells))
+        if row.filled:
+            rows.append(row)
+        index += length
+    return rows
+
+
+def _under(rows: list[Row], header_rows: Sequence[int], skipped: int) -> Iterator[FoundTable]:
+    """Yields the table under a header whose lines are known, if it has any rows."""
+    header = [row for row in rows if row.line in header_rows]
+    later = [row for row in rows if row.line > skipped and len(row.cells) > 1]
+    data = [row for row in later if any(re.search(r"\d", cell) for cell in row.cells)]
+    widths = Counter(len(row.cells) for row in data)
+    # Footers and remarks have a width of their own.
+    data = [row for row in data if 10 * widths[len(row.cells)] > max(widths.values())]
+    if data:
+        preamble = [row for row in rows if row.line < (header or data)[0].line]
+        yield FoundTable(preamble, next(iter(header), None), header[1:], data, is_given=True)
+
+
+def _plain_table(rows: list[Row], time_columns: Sequence[str]) -> FoundTable | None:
+    """Returns the longest run of rows that have one width and numbers, with any names above it."""
+    runs: list[list[int]] = []
+    for index, row in enumerate(rows):
+        is_heading = bool(time_columns) and set(time_columns) <= set(row.cells)
+        if (
+            len(row.cells) > 1
+            and any(map(_is_digits, row.cells[:_JUDGED_CELLS]))
+            and not is_heading
+        ):
+            follows = (
+                runs and runs[-1][-1] == index - 1 and len(rows[index - 1].cells) == len(row.cells)
+            )
+            runs += [] if follows else [[]]
+            runs[-1].append(index)
+    if not (run := max(reversed(runs), key=len, default=None)):
+        return None
+    data = [rows[index] for index in run]
+    above = range(max(run[0] - 4, 0), run[0])
+    wide_enough = [n for n in above if rows[n].filled > max(0.7 * usual_width(data) - 1, 1)]
+
+    def merit(index: int) -> tuple[bool, bool, bool, int]:
+        cells = rows[index].cells
+        has_time = any(map(TIME_NAME.search, cells))
+        return set(time_columns) <= set(cells), not looks_like_units(cells), has_time, index
+
+    header = max((n for n in wide_enough if not _has_numbers(rows[n])), key=merit, default=None)
+    if header is None:
+        return FoundTable(rows[: run[0]], None, [], data, is_plain=True)
+    return FoundTable(rows[:header], rows[header], rows[header + 1 : run[0]], data, is_plain=True)
 
 
 def _tables(rows: list[Row]) -> Iterator[FoundTable]:
@@ -167,21 +257,61 @@ def _around(
         above = range(max(start - _HEADER_WITHIN, 0), start)
         # A later section may have other columns, so a full row is judged with its own kind.
         alike = [rows[n] for n in anchored if n >= start and len(rows[n].cells) == len(row.cells)]
-        header = _header(rows, above, anchor, _used(alike[:50] if row.values >= 3 else body))
+        used = _used(alike[:50] if row.values >= 3 else body)
+        header = _header_over_untimed(rows, start, anchor)
+        header = _header(rows, above, anchor, used) if header is None else header
         if header is None and 2 * row.filled <= typical:
             continue  # a dated line of the preamble
-        data = [rows[n] for n in anchored if n >= start]
+        data = _with_undated(rows, [n for n in anchored if n >= start], anchor)
         if header is None:
             return FoundTable(rows[:start], None, [], data)
         if _is_side_table(rows, [n for n in anchored if n >= start], header, anchor):
             continue
-        first = next(n for n in range(header + 1, start + 1) if n == start or _has_numbers(rows[n]))
+        first = next(
+            n for n in range(header + 1, start + 1) if n == start or _is_like(rows[n], data)
+        )
         # Until the next header, which may have other columns.
         heading = rows[header].cell(anchor)
         end = next((r.line for r in rows[start + 1 :] if heading and heading in r.cells), None)
         data = [row for row in data if end is None or row.line < end]
         return FoundTable(rows[:header], rows[header], rows[header + 1 : first], data)
     return None
+
+
+def _with_undated(rows: list[Row], anchored: list[int], anchor: int) -> list[Row]:
+    """Returns the anchored rows, and those among them that have a time of day but no date."""
+    first, chosen = rows[anchored[0]], set(anchored)
+    for clock in (n for n in (anchor + 1, anchor - 1) if n >= 0 and dates.is_clock(first.cell(n))):
+        later = range(anchored[0], len(rows))
+        chosen |= {
+            n for n in later if not rows[n].cell(anchor) and dates.is_clock(rows[n].cell(clock))
+        }
+    return [rows[n] for n in sorted(chosen)]
+
+
+def _is_like(row: Row, data: list[Row]) -> bool:
+    """Tells whether a row above the first with a time is one of data all the same."""
+    numeric = {n for each in data[:20] for n, cell in enumerate(each.cells) if _is_digits(cell)}
+    cells = [row.cell(n) for n in numeric if row.cell(n)]
+    return _has_numbers(row) or (bool(cells) and all(map(_is_digits, cells)))
+
+
+def _is_digits(cell: str) -> bool:
+    return any(map(str.isdigit, cell)) and is_value(cell) and numbers.is_number(cell)
+
+
+def _header_over_untimed(rows: list[Row], start: int, anchor: int) -> int | None:
+    """Returns the header's index, if rows without a time come between it and the others."""
+    width, top = len(rows[start].cells), start
+    while top and len(rows[top - 1].cells) == width and any(map(_is_digits, rows[top - 1].cells)):
+        if TIME_NAME.search(cell := rows[top - 1].cell(anchor)) and not re.search(r"\d", cell):
+            return None
+        top -= 1
+    if start - top < _HEADER_WITHIN // 2:
+        return None
+    above = range(max(top - 3, 0), top)
+    named = (n for n in above if len(rows[n].cells) == width and rows[n].filled > 1)
+    return next((n for n in named if TIME_NAME.search(rows[n].cell(anchor))), None)
 
 
 def _with_time_heading(rows: list[Row], anchor: int, anchored: set[int]) -> list[Row]:

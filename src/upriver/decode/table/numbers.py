@@ -12,7 +12,7 @@ MISSING_WORDS = frozenset({
     "error", "err", "inf", "+inf", "-inf", "infinity", "-infinity", "-", "--", "---", ".", "?",
     "#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!",
 })  # fmt: skip
-UNDECIDED = "?"  # No cell has shown the decimal mark yet, so either is one.
+UNDECIDED = "?"  # No cell has shown the decimal mark yet, so each cell must show its own.
 
 _PLAIN = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", re.A)
 _GROUPED = {
@@ -25,7 +25,9 @@ _WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s\d]{0,8}[23]?)
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
     """Returns a cell's number: NaN for a word that means missing, and None if unreadable."""
     if decimal == UNDECIDED:
-        cell, decimal = cell.replace(",", "."), "."
+        if "," in cell and len(decimal_marks(cell)) == 2:
+            return None
+        decimal = "," if decimal_marks(cell) == {","} else "."
     if decimal == "." and _PLAIN.fullmatch(cell):
         return float(cell)
     if unit:

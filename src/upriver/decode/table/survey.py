@@ -1,32 +1,37 @@
-"""Works out a text table's layout, from its opening and from what its brand is known to write."""
+"""Works out a text table's layout.
+
+Each part is taken from the first of these that has it: the options and rules, what the file
+declares, its maker's profile, and inference from its first rows.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import polars as pl
-from pydantic import BaseModel
 
 from upriver.decode.decoder import Content, Decoder, Survey
-from upriver.decode.lines import (
-    all_lines,
-    encoding_for,
-    head_text,
+from upriver.decode.lines import all_lines, head_text, survey_encoding
+from upriver.decode.table import dates, locate, questions
+from upriver.decode.table.clock import EPOCH, Clock
+from upriver.decode.table.declared import declared_above, offset_above, start_above
+from upriver.decode.table.find_clock import (
+    NO_TIME_COLUMN,
+    UNREADABLE_TIME,
+    Sample,
+    find_clock,
+    no_time_column,
+    rows_where,
 )
-from upriver.decode.table import locate
-from upriver.decode.table.find_clock import NO_TIME_COLUMN
-from upriver.decode.table.header import (
-    Header,
-    NoHeaderError,
-    preamble_zone,
-    read_header,
-    splits_decimals,
-    usual_width,
-)
+from upriver.decode.table.header import NoHeaderError, read_header, splits_decimals
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
-from upriver.decode.table.locate import FoundTable
+from upriver.decode.table.layout import Header, Label, Layout, Shape
+from upriver.decode.table.locate import FoundTable, usual_width
+from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import split_rows
-from upriver.decode.table.shape import Label, Shape, find_shape, settle_dates
+from upriver.decode.table.shape import find_shape
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -37,29 +42,36 @@ _BINARY = {
 }
 
 
-class Layout(BaseModel):
-    """How a text table is laid out. It is stored with the stream."""
+@dataclass
+class _Timed:
+    """A table that has names and a clock."""
 
-    encoding: str
-    separator: str
-    first_line: int
+    found: FoundTable
     header: Header
-    rows_below_names: int
-    has_units: bool
-    preamble: list[list[str]]
-    zone: str | None
-    shape: Shape
+    sample: Sample
+    clock: Clock
 
 
 class TableFormat(Decoder):
-    """The part of a text table's decoder that works before any row is read."""
+    """The part of a text table's decoder that works before any row is read.
+
+    A maker's format is a subclass with a `signature` and a `profile`.
+    """
 
     signature: ClassVar[str] = ""  # matches near the start of every file of this format
+    profile: ClassVar[Profile] = UNKNOWN  # what holds for all of them
     about_line: ClassVar[str | None] = None  # matches the line above the names that labels need
     other_lines: ClassVar[str | None] = None  # matches more lines that precede a repeated header
+    # Matches a line that dates the rows after it, with the groups year, month and day.
+    date_line: ClassVar[str | None] = None
     rows_are_whole: ClassVar[bool] = False  # a short row is damaged, never just trimmed
+    rows_are_objects: ClassVar[bool] = False  # as in JSON, whose fields come in no telling order
     blank_is_missing: ClassVar[bool] = True
-    time_columns: ClassVar[Sequence[str] | None] = None
+
+    @classmethod
+    def declared(cls, lines: list[str]) -> Profile:
+        """Returns what a file's first lines say of its layout, in this format's own terms."""
+        return UNKNOWN
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -70,83 +82,162 @@ class TableFormat(Decoder):
         return labels
 
     @classmethod
+    def tables(cls, lines: list[str], known: Profile) -> Iterator[tuple[FoundTable, Header | None]]:
+        """Yields ways to read a file's opening, the likeliest first."""
+        for found in locate.tables(lines, known):
+            yield found, read_header(found, lines, cls.about_line, has_units=cls.rows_are_whole)
+
+    @classmethod
+    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
+        """Corrects the survey with what the maker's format knows."""
+
+    @classmethod
     def recognises(cls, head: bytes) -> bool:
         start = head[:4096].replace(b"\0", b"").replace(b"\r", b"\n").decode("latin_1")
         return bool(re.search(cls.signature, start, re.M))
 
     @classmethod
-    def survey(cls, content: Content, settings: FormatSettings) -> Survey:
+    def survey(
+        cls, content: Content, settings: FormatSettings, declared: Profile = UNKNOWN
+    ) -> Survey:
+        """Works out the layout. `declared` is what the document around the table says of it."""
         for start, advice in _BINARY.items():
             if content.head.startswith(start):
                 raise InputError(f"this is {advice}")
-        encoding = encoding_for(content.head)
-        text = head_text(content, encoding)
-        headless = None
-        for found, header in cls.tables(text, settings):
-            separator = found.separator
-            if header is None:
-                headless = headless or found
-                continue
-            if headless and found.data[-1].line < headless.data[0].line:
-                continue  # dated lines of its preamble
-            keys = [label.key for label in make_unique(cls.label(header))]
-            sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
-            preferred = [key for key in keys if key in (cls.time_columns or ())] or None
-            if shape := find_shape(sample, settings, separator=separator, time_columns=preferred):
-                break
-        else:
-            if headless:
-                raise NoHeaderError(usual_width(headless.data))
-            raise InputError(
-                "found no table with a time column",
-                code=NO_TIME_COLUMN,
-                advice="if there is one, name it with {time_column}",
-                setting="time_column",
-            )
-
-        stamp = keys.index(next(iter(shape.clock.parts.values())))
-
-        def whole_column() -> Iterator[pl.Series]:
-            for first, lines in all_lines(content, encoding):
-                for rows in split_rows(
-                    lines,
-                    first,
-                    separator,
-                    [False] * len(keys),
-                    fit=lambda cells: (cells + [""] * len(keys))[: len(keys)],
-                    more_may_follow=False,
-                ):
-                    yield rows.columns[stamp]
-
-        hint = " ".join(header.units[stamp : stamp + 1])
-        settled = settle_dates(shape, sample, settings, hint, whole_column)
-        shape.split_decimal = (
-            separator == "," and not cls.rows_are_whole and splits_decimals(found.data, len(keys))
+        encoding = survey_encoding(content, settings)
+        lines = head_text(content, encoding.name).split("\n")
+        known = Profile.given(settings).over(
+            declared.over(cls.declared(lines)).known_as("declared")
         )
-        cls.adjust(shape, found, text.split("\n"))
-        last_heading = ([found.names, *found.below_names] if found.names else found.preamble)[-1:]
+        known = known.over(cls.profile.known_as("profile"))
+
+        table = cls._timed_table(lines, known, settings)
+        found, header, keys = table.found, table.header, [*table.sample]
+        is_split = found.separator == "," and not cls.rows_are_whole
+        is_split = is_split and splits_decimals(found.data, len(keys))
+        if cls.blank_is_missing and not (is_split or known.columns or settings.is_unchecked):
+            questions.refuse_misfit(header.joined or header.names, found.data)
+        known = known.over(_declared_by_preamble(table, lines, settings).known_as("declared"))
+        table.clock.start = known.start if table.clock.needs_start else None
+
+        first_line = known.first_row or found.first_line
+        whole = partial(_whole_columns, content, encoding.name, first_line, found.separator, keys)
+        time = keys.index(table.clock.columns[0])
+        shape, is_settled = find_shape(
+            table.clock, table.sample, whole, known, settings, separator=found.separator,
+            time_unit="".join(header.units[time : time + 1]), is_thorough=content.is_doubted,
+        )  # fmt: skip
+        questions.refuse_doubtful_names(shape, table.sample, settings)
+        shape.split_decimal = is_split
+        if settings.encoding:
+            shape.origins["encoding"] = "given"
+        cls.adjust(shape, found, lines)
         layout = Layout(
-            encoding=encoding,
-            separator=separator,
-            first_line=last_heading[0].last_line + 1 if last_heading and last_heading[0] else 1,
+            encoding=encoding.name,
+            encoding_is_open=encoding.is_open,
+            separator=found.separator,
+            first_line=first_line,
             header=header,
             rows_below_names=len(found.below_names),
             has_units=bool(header.units),
             preamble=[row.cells for row in found.preamble],
-            zone=preamble_zone(found.preamble),
+            zone=known.timezone,
             shape=shape,
         )
-        return Survey(layout.model_dump(mode="json"), settled and not content.fits_in_head)
+        is_settled = is_settled and encoding.is_settled and not content.fits_in_head
+        return Survey(layout.model_dump(mode="json"), is_settled)
 
     @classmethod
-    def tables(
-        cls, text: str, settings: FormatSettings
-    ) -> Iterator[tuple[FoundTable, Header | None]]:
-        """Yields ways to read a file's opening, the likeliest first."""
-        lines, has_units = text.split("\n"), cls.rows_are_whole
-        for found in locate.candidates(text):
-            yield found, read_header(found, lines, settings, cls.about_line, has_units=has_units)
+    def _timed_table(cls, lines: list[str], known: Profile, settings: FormatSettings) -> _Timed:
+        """Returns the likeliest table that has names and a clock, or asks for what it lacks."""
+        unnamed: FoundTable | None = None
+        refusals: list[InputError] = []
+        for found, header in cls.tables(lines, known):
+            if found.is_plain and unnamed and not (unnamed.is_plain or known.time_column):
+                continue  # The table has been found, and only lacks its names.
+            if known.columns:
+                header = _named(found, header, known.columns)
+            if header is None:
+                unnamed = unnamed or found
+                continue
+            if unnamed and found.data[-1].line < unnamed.data[0].line:
+                continue  # dated lines of its preamble
+            keys = [label.key for label in make_unique(cls.label(header))]
+            sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
+            sample = rows_where(sample, known)
+            try:
+                clock = find_clock(
+                    sample, known, of_objects=cls.rows_are_objects and not settings.is_unchecked
+                )
+            except InputError as refusal:
+                if refusal.details.code not in (NO_TIME_COLUMN, UNREADABLE_TIME):
+                    raise
+                refusals.append(refusal)
+            else:
+                return _Timed(found, header, sample, clock)
 
-    @classmethod
-    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
-        """Corrects the survey with what the brand knows."""
+        refusals.sort(key=lambda refusal: refusal.details.code == NO_TIME_COLUMN)
+        if unnamed and not known.columns and not (refusals and unnamed.is_plain):
+            raise NoHeaderError(unnamed.data, _suggested_names(unnamed))
+        if unnamed and known.columns and not refusals:
+            names = _suggested_names(unnamed)
+            raise InputError(
+                f"{len(known.columns)} columns are named, but the table has "
+                f"{usual_width(unnamed.data)}",
+                code="wrong_column_count",
+                advice="name each with {columns}" + ", as in {choices}" * bool(names),
+                setting="columns",
+                choices=[names] if names else [],
+            )
+        raise refusals[0] if refusals else no_time_column({})
+
+
+def _named(found: FoundTable, header: Header | None, names: Sequence[str]) -> Header | None:
+    """Returns a header with these names, if the table has as many columns."""
+    widest = max(len(row.cells) for row in [*found.data, *filter(None, [found.names])])
+    if not usual_width(found.data) <= len(names) <= widest:
+        return None
+    update = {"names": [*names], "joined": [], "groups": []}
+    if header and len(header.names) == len(names):
+        return header.model_copy(update=update)
+    return Header(names=[*names], written=found.names.cells if found.names else [])
+
+
+def _suggested_names(found: FoundTable) -> list[str] | None:
+    """Returns names under which a table could be read, if one of its columns is plainly a time."""
+    cells = found.data[0].cells[: usual_width(found.data)]
+    names = [f"column {n + 1}" for n in range(usual_width(found.data))]
+    for n, cell in enumerate(cells):
+        if dates.is_date(cell) or dates.is_clock(cell) or EPOCH.fullmatch(cell):
+            is_apart = dates.is_clock("".join(cells[n + 1 : n + 2])) and dates.is_date(cell)
+            names[n : n + 1 + is_apart] = ["date", "time"] if is_apart else ["time"]
+            return names
+    return None
+
+
+def _declared_by_preamble(table: _Timed, lines: list[str], settings: FormatSettings) -> Profile:
+    preamble = table.found.preamble
+    if settings.is_unchecked:  # Its owner may have written rules that do the same.
+        return Profile(timezone=offset_above(preamble))
+    declared = declared_above(preamble, lines, [*table.sample], table.clock.columns)
+    if table.clock.yearless and (days := table.clock.parts.get("day_of_year")):
+        return replace(declared, start=start_above(preamble, table.sample[days][0]))
+    return declared
+
+
+def _whole_columns(
+    content: Content,
+    encoding: str,
+    first_line: int,
+    separator: str,
+    keys: list[str],
+    wanted: Sequence[str],
+) -> Iterator[dict[str, pl.Series]]:
+    def fit(cells: list[str]) -> list[str]:
+        return (cells + [""] * len(keys))[: len(keys)]
+
+    as_text, places = [False] * len(keys), {key: n for n, key in enumerate(keys)}
+    for first, text in all_lines(content, encoding):
+        for rows in split_rows(text, first, separator, as_text, fit=fit, more_may_follow=False):
+            is_row = rows.positions >= first_line
+            yield {key: rows.columns[places[key]].filter(is_row).alias("") for key in wanted}

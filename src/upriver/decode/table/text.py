@@ -1,108 +1,122 @@
-"""The decoder of delimited text. A brand's format is a subclass that knows its header."""
+"""The decoder of delimited text. A maker's format is a subclass that knows its header."""
 
 import re
 
 import polars as pl
 
-from upriver.decode.decoder import Content, Output, Rejects
+from upriver.decode.decoder import Content, LayoutPart, Output, Rejects
 from upriver.decode.lines import (
     TOO_LONG,
     UNFINISHED,
+    UNFINISHED_ROW,
     LineSplitter,
     line_at,
+    undecodable_lines,
 )
-from upriver.decode.table import dates, locate
-from upriver.decode.table.cells import Table
+from upriver.decode.table import dates, last_line, locate
+from upriver.decode.table.cells import Table, trimmed
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
-from upriver.decode.table.header import (
-    Header,
-    has_split_decimal,
-    usual_width,
-)
+from upriver.decode.table.header import has_split_decimal
 from upriver.decode.table.labels import make_unique
-from upriver.decode.table.locate import Row
+from upriver.decode.table.last_line import RECENT_LINES
+from upriver.decode.table.layout import Header, Layout
+from upriver.decode.table.locate import Row, usual_width
 from upriver.decode.table.rows import SplitRows, split_line, split_rows
-from upriver.decode.table.survey import Layout, TableFormat
+from upriver.decode.table.survey import TableFormat
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
-
-_RECENT_LINES = 30
 
 
 class TextTable(TableFormat):
     """Reads a table of delimited text, whose header may recur and change."""
 
     version = 2
+    is_checked = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         super().__init__(layout, settings, state)
-        self._layout = Layout.model_validate(layout)
-        self._lines = LineSplitter(**state["lines"]) if state else LineSplitter(layout["encoding"])
-        self._about: list[str] = state["about"] if state else self._layout.header.about
-        self.last_cells: list[str] = state["last_cells"] if state else []  # of recent rows
-        self._use(Header(**state["header"]) if state else self._layout.header.model_copy())
-        heading = re.search(r"\w+", next(iter(self._layout.shape.clock.parts.values())))
-        marks = [re.escape(heading[0]) if heading else None, self.about_line, self.other_lines]
-        self._marks = [re.compile(mark, re.M) for mark in ["\0", *marks] if mark]
+        self._layout, state = Layout.model_validate(layout), state or {}
+        self._lines = LineSplitter(**state.get("lines", {"encoding": layout["encoding"]}))
+        self._about: list[str] = state.get("about", self._layout.header.about)
+        self._last_cells: list[str] = state.get("last_cells", [])  # of recent rows
+        self._carried: tuple[str | None, int | None] = (*state.get("carried", (None, None)),)
+        clock, header = self._layout.shape.clock, self._layout.header
+        clock.start = state.get("start", clock.start)
+        self._use(Header(**state["header"]) if state else header.model_copy())
+
+        keys = [label.key for label in make_unique(self.label(header))]
+        time = keys.index(clock.columns[0]) if clock.columns[0] in keys else len(keys)
+        # A line with the first word of the time's name may be the header again.
+        names = [clock.columns[0], *header.written[time : time + 1]]
+        words = {re.escape(word) for name in names for word in re.findall(r"\w+", name)[:1]}
+        marks = ["\0", *words, self.about_line, self.other_lines, self.date_line]
+        self._marks = [re.compile(mark, re.M) for mark in marks if mark]
 
     def feed(self, data: bytes) -> Output:
         first, text = self._lines.feed(data)
         yield from self._read(first, text, more_may_follow=True)
-        lines = text[-(2**20) :].rsplit("\n", _RECENT_LINES + 1)[-_RECENT_LINES - 1 : -1]
-        cells = filter(None, map(self.last_cell, lines))
-        self.last_cells = [*self.last_cells, *cells][-_RECENT_LINES:]
+        # Lines that were put back come again with the next bytes.
+        text = text[: len(text) - self._lines.pending.rfind("\n") - 1]
+        yield from undecodable_lines(self, first, text)
+        lines = text[-(2**20) :].rsplit("\n", RECENT_LINES + 1)[-RECENT_LINES - 1 : -1]
+        numbered = enumerate(lines, self._lines.next_line - len(lines))
+        rows = (line for number, line in numbered if number >= self._layout.first_line and line)
+        self._last_cells = [*self._last_cells, *map(self._last_cell, rows)][-RECENT_LINES:]
 
     def state(self) -> Json:
         return {
             "lines": self._lines.state(),
             "header": self._header_now.model_dump(),
             "about": self._about,
-            "last_cells": self.last_cells,
+            "last_cells": self._last_cells,
+            "carried": self._carried,
+            "start": self._layout.shape.clock.start,
         }
 
     def finish(self) -> Output:
         first, text = self._lines.rest()
         last = self._lines.pending.rpartition("\n")[2].rpartition("\0")[2]
-        if last.strip() and self.looks_cut(last):
-            yield Rejects(UNFINISHED, [first + text.count("\n") - 1])
-            text = text[: -len(last) - 1] + "\n"
+        if last.strip() and (cause := self._why_unfinished(last)):
+            yield Rejects(cause, [first + text.count("\n") - 1])
+            text = text[: text.rindex(last)] + "\n"
+        yield from undecodable_lines(self, first, text)
         yield from self._read(first, text, more_may_follow=False)
+
+    def layout_parts(self) -> list[LayoutPart]:
+        return self._layout.parts()
 
     def excerpt(self, content: Content, position: int) -> str:
         return line_at(content, self._layout.encoding, position)
 
-    def last_cell(self, line: str) -> str:
-        """Returns the end of a line's last cell that is not blank."""
-        mark = self._layout.separator[0]
-        return line[-200:].rstrip(mark + " ").rpartition(mark)[2][-40:]
+    def _last_cell(self, line: str) -> str:
+        """Returns the end of a line's last cell."""
+        return line[-200:].rstrip(" ").rpartition(self._layout.separator[0])[2].strip()[-40:]
 
-    def looks_cut(self, line: str) -> bool:
-        """Tells whether a last line without a line ending is still being written."""
-        cells = split_line(line, self._layout.separator)
+    def _why_unfinished(self, line: str) -> str | None:
+        """Returns why a last line without a line ending waits, if it does."""
+        cells, cell = split_line(line, self._layout.separator), self._last_cell(line)
         if line.count('"') % 2 == 1 or (self._fit(cells) is None and len(cells) < self._width):
-            return True
-        return self.may_continue and not self._looks_whole(line, cells)
-
-    def _looks_whole(self, line: str, cells: list[str]) -> bool:
-        """Tells whether a line's quotes or decimals show that its last number is complete."""
-        if len(cells) != self._width or line.endswith('"'):
-            return len(cells) >= self._width
-        before = [_decimals(cell) for cell in self.last_cells if locate.is_value(cell)]
-        return len(before) >= 3 and set(before) == {_decimals(cells[-1])} != {""}
+            return UNFINISHED
+        if self.settings.accepts("unfinished_line"):
+            return None
+        if self.may_continue:
+            is_whole = len(cells) > self._width or (
+                len(cells) == self._width and last_line.is_plainly_whole(cell, self._last_cells)
+            )
+            return None if is_whole else UNFINISHED
+        return UNFINISHED_ROW if last_line.seems_cut(cell, self._last_cells) else None
 
     def read_cells(
         self, table: Table, positions: pl.Series, columns: dict[str, pl.Series]
     ) -> Output:
-        """Yields the readings in some rows. A brand's format may mend the cells first."""
+        """Yields the readings in some rows. A maker's format may mend the cells first."""
         return table.read(positions, columns)
 
     def _use(self, header: Header) -> None:
         layout = self._layout
         self._header_now, self._width = header, len(header.names)
         labels = make_unique(self.label(header))
-        clock = [
-            n for n, label in enumerate(labels) if label.key in layout.shape.clock.parts.values()
-        ]
+        clock = [n for n, label in enumerate(labels) if label.key in layout.shape.clock.columns]
         said = " ".join(cell for n in clock for cell in (header.names[n], *header.units[n : n + 1]))
         zone = stated_zone(said) or layout.zone
         self._table = Table(
@@ -144,10 +158,8 @@ class TextTable(TableFormat):
         yield from self._rows(text[start:], number, more_may_follow=more_may_follow)
 
     def _is_heading(self, line: str) -> bool:
-        brand_lines = filter(None, (self.about_line, self.other_lines))
-        return (
-            any(re.search(mark, line) for mark in brand_lines) or self._as_header(line) is not None
-        )
+        marks = filter(None, (self.about_line, self.other_lines, self.date_line))
+        return any(re.search(mark, line) for mark in marks) or self._as_header(line) is not None
 
     def _as_header(self, line: str) -> Header | None:
         cells = split_line(line, self._layout.separator)
@@ -156,10 +168,13 @@ class TextTable(TableFormat):
         locate.check_width(len(cells))
         header = Header(names=cells[: usual_width([Row(0, 0, cells)])], about=self._about)
         first = self._layout.header
-        if header.names == first.names[: usual_width([Row(0, 0, first.names)])]:
+        if (
+            cells == first.written
+            or header.names == first.names[: usual_width([Row(0, 0, first.names)])]
+        ):
             header = first.model_copy(update={"about": self._about})
         keys = {label.key for label in self.label(header)}
-        return header if keys >= set(self._layout.shape.clock.parts.values()) else None
+        return header if keys >= set(self._layout.shape.clock.columns) else None
 
     def _take_heading(self, line: str) -> bool:
         """Applies a line of a header. Returns False if it is not part of one after all."""
@@ -167,6 +182,9 @@ class TextTable(TableFormat):
         cells = split_line(line, layout.separator)
         if new := self._as_header(line):
             self._use(new.model_copy(update={"rows_below": layout.rows_below_names}))
+        elif self.date_line and (date := re.search(self.date_line, line)):
+            fields = (pl.Series([int(date[name])]) for name in ("year", "month", "day"))
+            layout.shape.clock.start = dates.midnights(*fields)[0]
         elif self.about_line and re.search(self.about_line, line):
             self._about = cells
         elif header.rows_below and not any(
@@ -209,9 +227,19 @@ class TextTable(TableFormat):
             if not self._repeats_preamble(cells):
                 is_row = any(map(dates.is_date, cells)) or Row(0, 0, cells).values > 1
                 cause = f"not the {self._width} cells that the header has"
-                yield Rejects(cause if is_row else "not a row of the table", [number])
+                yield Rejects(cause if is_row else "not a row of the table", [number], is_row)
         if len(rows.positions):
             columns = {label.key: cells for label, cells in zip(labels, rows.columns, strict=True)}
+            # A later header may lack the column that names a row's device or channel.
+            blank = pl.Series(dtype=pl.String).clear(len(rows.positions))
+            columns = dict.fromkeys(self._layout.shape.structure(), blank) | columns
+            clock = self._layout.shape.clock
+            if clock.carries_date:
+                times = {key: trimmed(columns[key].alias("")) for key in clock.columns}
+                columns[clock.parts["stamp"]], self._carried = clock.carry_dates(
+                    times, self._carried
+                )
+            self._table.may_outgrow = self.may_outgrow
             yield from self.read_cells(self._table, rows.positions, columns)
 
     def _fit(self, cells: list[str]) -> list[str] | None:
@@ -239,8 +267,3 @@ def _may_match(mark: re.Pattern[str], text: str) -> bool:
     """Tells whether a pattern could match, by its first letter, which is far quicker to find."""
     start = re.match(r"\w(?=\w)|\0$", mark.pattern)
     return not start or "|" in mark.pattern or start[0] in text
-
-
-def _decimals(number: str) -> str:
-    """Returns the form of a number's decimals, with any exponent: `.000` for 12.345."""
-    return re.sub(r"[-+\d]", "0", re.sub(r"^[^.,]*", "", number.strip()))

@@ -6,11 +6,19 @@ from importlib.resources import files
 import apsw
 
 from upriver.store.migrations import citations, coded_tracks, dated_rules, headings, upgrades
+from upriver.store.migrations import (
+    citations,
+    coded_tracks,
+    dated_rules,
+    unchecked_streams,
+    upgrades,
+)
 
 Migration = Callable[[apsw.Connection], None]
 
 TO_FORMAT_2: list[Migration] = [
     upgrades.end_format_1,
+    unchecked_streams.list_unchecked_streams,
     citations.add_citations,
     dated_rules.index_rules,
     dated_rules.plans_to_intervals,

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 from urllib.parse import quote
 
 from fastapi import APIRouter, Form, Request, UploadFile
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upriver.api.ingest import ingesting
 from upriver.api.ingest.delivery import Via
-from upriver.api.ingest.ingesting import ReadOptions
+from upriver.api.ingest.ingesting import ReadOptions, by_column
 from upriver.api.ingest.reports import Ingested, UndecodedError
 from upriver.api.rules.importing import Imported
 from upriver.model.errors import InputError, UpriverError, details_of
@@ -46,6 +46,26 @@ class UploadForm(_Sent):
     device_column: str | None = None
     columns: list[str] = []
     station: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_rows: list[int] = []
+    first_row: int | None = None
+    rows_path: str | None = None
+    time_format: str | None = None
+    force_timezone: str | None = None
+    wide: bool | None = None
+    channel_column: str | None = None
+    value_column: str | None = None
+    unit_column: str | None = None
+    ignore_column: list[str] = []
+    where: list[str] = []
+    units: list[str] = []
+    multipliers: list[str] = []
+    accept: list[str] = []
+
+    def options(self) -> ReadOptions:
+        given = self.model_dump(include=set(ReadOptions.__annotations__), exclude_defaults=True)
+        return cast("ReadOptions", given | by_column(self.where, self.units, self.multipliers))
 
 
 class LogForm(_Sent):
@@ -76,16 +96,10 @@ def routes(workspaces: Workspaces) -> APIRouter:
                 via = {
                     path: Via("upload", path.name, f"upload:{quote(path.name)}") for path in paths
                 }
-                options = ReadOptions(
-                    timezone=form.timezone, format=form.format, start=form.start,
-                    missing=form.missing, date_order=form.date_order, decimal=form.decimal,
-                    time_column=form.time_column or None, device_column=form.device_column,
-                    columns=form.columns or None, station=form.station,
-                )  # fmt: skip
                 engine, is_dry = engine_of(workspace), dry_run or form.dry_run
                 try:
                     result = ingesting.ingest(
-                        engine, paths, form.device, options, dry_run=is_dry, via=via
+                        engine, paths, form.device, form.options(), dry_run=is_dry, via=via
                     )
                 except UndecodedError as error:
                     result = error.result

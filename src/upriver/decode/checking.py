@@ -1,0 +1,282 @@
+"""Checks what a table gave before it is accepted, and asks if it looks like a misreading.
+
+`Findings` are counted as the rows go by, and kept with the stream. They come out the same however
+it was cut into pieces, so a file that grew is judged as the whole file is.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from upriver.decode.decoder import Block, Rejects
+from upriver.decode.placing import Times
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.text import plural
+
+IDENTITY = re.compile(
+    r"(device|serial|station|site|logger|node|sensor)[ _]?(id|name|number|no|code)?", re.I
+)
+NO_READABLE_TIME = "no readable time"
+
+FEWEST_ROWS = 3  # Fewer skipped, conflicting or outlying rows are only reported.
+MOST_SINGLE_READINGS = 500
+_CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are compared.
+# Numbers of the kinds that loggers write for no measurement: repeated digits, the ends of 16 and
+# 32 bits with any decimals, and the fill values of NetCDF and Fortran.
+_CODE = re.compile(
+    r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|9\.96921\d*e\+36|1e\+[23]\d)"
+    r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|1000+)"
+)
+
+Placed = Iterable[tuple[Block, Times]]
+"""Blocks with their times in UTC."""
+
+
+class Spread(NamedTuple):
+    """A channel's numbers: those at its extremes that look like codes, and the others' range."""
+
+    readings: int = 0
+    least: float | None = None
+    most: float | None = None
+    codes: dict[str, int] = {}  # noqa: RUF012  It is never changed in place.
+
+    def with_values(self, values: pl.Series) -> "Spread":
+        codes, readings = dict(self.codes), self.readings + values.count()
+        ends = [end for end in (self.least, self.most) if end is not None]
+        for extreme in (pl.Series.min, pl.Series.max):
+            while isinstance(end := extreme(values), float):
+                if not _CODE.fullmatch(code := f"{end:.15g}"):
+                    ends.append(end)
+                    break
+                others = values.filter(values != end)
+                codes[code] = codes.get(code, 0) + values.count() - len(others)
+                values = others
+        return Spread(readings, min(ends, default=None), max(ends, default=None), codes)
+
+    def outlying_codes(self) -> Iterator[tuple[str, int]]:
+        """Yields the codes that are common, and far from all other numbers."""
+        for code, count in sorted(self.codes.items()):
+            number = float(code)
+            if self.least is None or self.most is None:
+                is_far = number <= -99 or number >= 999.9
+            else:
+                gap = max(self.least - number, number - self.most)
+                is_far = gap > max(self.most - self.least, abs(number) / 2)
+            if is_far and count >= max(FEWEST_ROWS, self.readings / 10):
+                yield code, count
+
+
+@dataclass
+class Findings:
+    """What is counted of a table's result. The fields' names are stored."""
+
+    rows: int = 0
+    lost: dict[str, tuple[int, int]] = field(default_factory=dict)  # by cause: rows, the first
+    revisits: int = 0  # rows whose time lies within those of the rows before them
+    periods: dict[str, tuple[int, int]] = field(default_factory=dict)  # of each sequence of rows
+    channels: dict[str, Spread] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.lost, self.periods = dict(self.lost), dict(self.periods)
+        self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
+
+    def add_block(self, block: Block, times: Times) -> None:
+        self.rows += len(times)
+        first, last = self.periods.get(block.sequence, (int(times[0]) + 1, int(times[0]) - 1))
+        if times[0] <= last or (times[1:] <= times[:-1]).any():
+            earliest = np.minimum.accumulate(np.concatenate([[first], times[:-1]]))
+            latest = np.maximum.accumulate(np.concatenate([[last], times[:-1]]))
+            self.revisits += int(((times >= earliest) & (times <= latest)).sum())
+        self.periods[block.sequence] = (min(first, int(times.min())), max(last, int(times.max())))
+        for column in block.columns:
+            spread = self.channels.get(column.channel) or Spread()
+            self.channels[column.channel] = spread.with_values(column.value)
+
+    def add_rejects(self, rejects: Rejects) -> None:
+        if rejects.are_lost_rows:
+            count, first = self.lost.get(rejects.cause, (0, rejects.positions[0]))
+            self.lost[rejects.cause] = (
+                count + len(rejects.positions),
+                min(first, *rejects.positions),
+            )
+
+
+def check(
+    findings: Findings,
+    settings: FormatSettings,
+    is_known_code: Callable[[str, float], bool],
+    read_again: Callable[[], Placed],
+) -> None:
+    """Raises the first question about a table's result that the settings do not answer."""
+    if not settings.accepts("skipped_rows"):
+        _refuse_lost_rows(findings)
+    if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 4, 1):
+        step = findings.rows * len(findings.channels) // len(findings.periods) // _CELLS_COMPARED
+        _refuse_shared_times(read_again(), step + 1, settings)
+    if not (findings.channels or settings.accepts("nothing_read")):
+        raise nothing_read("nothing could be read: the table has times, but no other columns")
+    if not settings.accepts("single_readings"):
+        _refuse_single_readings(findings)
+    if not settings.accepts("outlying_constant"):
+        _refuse_codes(findings, is_known_code)
+
+
+def several_devices(column: str, names: Iterable[str]) -> InputError:
+    return InputError(
+        f"the rows come from several devices ({', '.join(sorted(set(names))[:3])})",
+        code="several_devices",
+        advice="keep them apart with {choices}, or with {channel_column} if those are channels",
+        setting="device_column",
+        choices=[column],
+    )
+
+
+def nothing_read(cause: str, line: int | None = None) -> InputError:
+    return InputError(
+        cause,
+        line=line,
+        code="nothing_read",
+        advice="a dry run shows the layout, and each part of it can be given; to keep the file "
+        "without readings, give {choices}",
+        setting="accept",
+        choices=["nothing_read"],
+    )
+
+
+def _refuse_lost_rows(findings: Findings) -> None:
+    lost = sum(count for count, _ in findings.lost.values())
+    if not findings.rows or lost <= findings.rows or lost < FEWEST_ROWS:
+        return
+    cause, (_, line) = max(sorted(findings.lost.items()), key=lambda entry: entry[1][0])
+    raise InputError(
+        f"{lost:,} of {lost + findings.rows:,} rows would be skipped, most for this: {cause}",
+        line=line,
+        code="skipped_rows",
+        advice="say how the times are written with {time_format}, or skip them with {choices}"
+        if cause == NO_READABLE_TIME
+        else "say where the table is with {header_rows} and {columns}, or skip them with {choices}",
+        setting="accept",
+        choices=["skipped_rows"],
+    )
+
+
+def _refuse_single_readings(findings: Findings) -> None:
+    counts = [spread.readings for spread in findings.channels.values()]
+    single = counts.count(1)
+    if single >= MOST_SINGLE_READINGS and 2 * single > len(counts):
+        raise InputError(
+            f"{plural(single, 'channel')} would have one reading each",
+            code="single_readings",
+            advice="say where the rows are with {header_rows}, {channel_column} or in JSON "
+            "{rows_path}, or keep these channels with {choices}",
+            setting="accept",
+            choices=["single_readings"],
+        )
+
+
+def _refuse_codes(findings: Findings, is_known_code: Callable[[str, float], bool]) -> None:
+    found = [
+        (channel, code, count, spread.readings)
+        for channel, spread in sorted(findings.channels.items())
+        for code, count in spread.outlying_codes()
+        if not is_known_code(channel, float(code))
+    ]
+    if not found:
+        return
+    (channel, code, count, readings), *others = found
+    more = f", and there {'is 1' if len(others) == 1 else f'are {len(others)}'} more" * bool(others)
+    raise InputError(
+        f"{count:,} of the {readings:,} numbers in {channel!r} are {code}, which looks like a "
+        f"missing-value code{more}",
+        code="outlying_constant",
+        advice="if so, give {choices}; if not, {accept:outlying_constant}",
+        setting="missing",
+        choices=[
+            [f"{channel}={code}" for channel, code, *_ in found] if others else f"{channel}={code}"
+        ],
+    )
+
+
+class _Overlap(NamedTuple):
+    rows: int  # distinct ones
+    disputed: int  # those that disagree with another at their time
+    surplus: int  # those of them that are not the first at their time
+    line: int
+    names: dict[str, list[str]]  # the columns that tell such rows apart, with some of their cells
+
+
+def _refuse_shared_times(placed: Placed, step: int, settings: FormatSettings) -> None:
+    """Raises if most rows disagree with others at their time. It looks at one time in `step`."""
+    sequences = defaultdict[str, list[pl.DataFrame]](list)
+    for block, times in placed:
+        columns = {"time": pl.Series(times), "line": block.position}
+        for column in block.columns:
+            name = f"{column.source}\t{column.channel}"
+            columns[f"number\t{name}"] = column.value
+            columns |= {} if column.text is None else {f"text\t{name}": column.text}
+        scattered = (times.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)
+        sequences[block.sequence].append(pl.DataFrame(columns).filter(scattered % step == 0))
+    overlaps = [_overlap(pl.concat(frames, how="diagonal")) for frames in sequences.values()]
+    disputed = [overlap for overlap in overlaps if overlap.disputed]
+    if 2 * sum(each.disputed for each in disputed) <= sum(each.rows for each in overlaps):
+        return
+    names = [name for name in disputed[0].names if all(name in each.names for each in disputed)]
+    if names and not settings.device_column:
+        name = max(names, key=lambda name: bool(IDENTITY.fullmatch(name)))
+        raise several_devices(name, disputed[0].names[name])
+    if sum(each.surplus for each in disputed) >= FEWEST_ROWS:
+        raise InputError(
+            "most rows have the time of another row, but other values",
+            line=min(each.line for each in disputed),
+            code="shared_times",
+            advice="name all parts of the time with {time_column}, what tells the rows apart with "
+            "{device_column} or {channel_column}, or keep them as conflicts with {choices}",
+            setting="accept",
+            choices=["shared_times"],
+        )
+
+
+def _overlap(rows: pl.DataFrame) -> _Overlap:
+    cells = [name for name in rows.columns[2:] if rows[name].count()]
+    numeric = [name for name in cells if name.startswith("number")]
+    rows = rows.unique(["time", *cells], keep="first", maintain_order=True)
+    if not numeric:
+        return _Overlap(len(rows), 0, 0, 0, {})
+    # Rows that fill different columns complete each other, whatever counter they also have.
+    filled = [pl.col(name).count() for name in numeric]
+    overlaps = 2 * pl.sum_horizontal(n > 1 for n in filled) > pl.sum_horizontal(
+        n > 0 for n in filled
+    )
+    differs = pl.any_horizontal(pl.col(name).min() != pl.col(name).max() for name in numeric)
+    times = rows.group_by("time").agg(is_disputed=overlaps & differs).filter("is_disputed")
+    disputed = rows.join(times.select("time"), on="time", how="semi")
+    if disputed.is_empty():
+        return _Overlap(len(rows), 0, 0, 0, {})
+    names = {
+        name.split("\t", 2)[2]: _as_names(disputed[name])
+        for name in cells
+        if _tells_apart(disputed, name)
+    }
+    first = disputed["line"].to_numpy().min()
+    return _Overlap(len(rows), len(disputed), len(disputed) - len(times), int(first), names)
+
+
+def _tells_apart(disputed: pl.DataFrame, column: str) -> bool:
+    """Tells whether a column has a few names, of which each time has each once at most."""
+    kind, _, channel = column.split("\t", 2)
+    if kind != "text" and not re.search(rf"{IDENTITY.pattern}$|(^|[\W_])id$", channel, re.I):
+        return False
+    most_at_once = int(disputed["time"].unique_counts().to_numpy().max())
+    are_few = disputed[column].n_unique() <= min(2 * most_at_once, max(len(disputed) // 2, 2))
+    return are_few and disputed.n_unique(["time", column]) >= 0.9 * len(disputed)
+
+
+def _as_names(cells: pl.Series) -> list[str]:
+    names: Sequence[object] = cells.drop_nulls().unique().sort().head(3).to_list()
+    return [str(name).removesuffix(".0") for name in names]

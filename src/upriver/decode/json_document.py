@@ -1,0 +1,193 @@
+"""A JSON document, read as the table that it holds."""
+
+import html
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from upriver.decode.decoder import HEAD_BYTES, LayoutPart, Output, Rejects
+from upriver.decode.document import Document, Sheet
+from upriver.decode.json_tables import (
+    Fields,
+    JsonTable,
+    Path,
+    has_own_time,
+    holds_tables,
+    tables_at,
+    tables_in,
+)
+from upriver.decode.lines import without_padding
+from upriver.decode.markup import markup_text
+from upriver.decode.message_parts import BadMessage
+from upriver.decode.table.declared import declared_by
+from upriver.decode.table.find_clock import TIME_NAME
+from upriver.decode.table.locate import check_width
+from upriver.decode.table.profile import Profile
+from upriver.decode.table.text import TextTable
+from upriver.model.errors import ErrorDetails, InputError
+
+# Numbers stay as written, so that a time in nanoseconds keeps every digit.
+_PARSER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_SPACE = re.compile(r"\s*")
+_UNREADABLE = (ValueError, RecursionError, BadMessage)
+
+# What the objects around a series call it, its unit and its station. The first to fit counts.
+_CHANNEL = (r"(variable|parameter|metric)_?(name|code)?", r"name|label|title|target|key|id")
+_UNIT = (r"unit_?(code|name)?|units|uom",)
+_STATION = (
+    r"(site|station|device|location)_?(code|id|no)(\.0\.value)?|stid",
+    r"(site|station)_?name",
+)
+
+
+class _Objects(TextTable):
+    blank_is_missing = False
+    rows_are_objects = True
+
+
+class JsonDocument(Document):
+    """Reads a JSON document's largest table, with all others that lie at the same path."""
+
+    table = _Objects
+    _rows_by_path: dict[Path, int]  # the one that is read comes first
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        """Takes all JSON but that with an object on each line, each of which is a row."""
+        start = without_padding(head).decode("latin_1").strip()
+        if start.startswith("["):
+            is_listed = re.match(r"\[[ \t]*[\r\n]\s*\{[ \t]*[^\s].*\}[ \t,]*([\r\n]|$)", start)
+            return bool(re.match(r'\[\s*(\{|\[\s*["\d])', start)) and not is_listed
+        if not re.match(r'\{\s*"', start):
+            return False
+        first, *others = re.split(r"\s*[\r\n]\s*", start, maxsplit=2)
+        with suppress(*_UNREADABLE):
+            reply = _PARSER.decode(first.rstrip(","))
+            return holds_tables(reply) and not (others and has_own_time(reply))
+        with suppress(*_UNREADABLE):
+            _PARSER.raw_decode(start)
+            return True
+        is_damaged_line = others and re.fullmatch(r"\{.*\}", others[0]) and first[-1] not in "[,"
+        return not is_damaged_line and bool(others or len(head) == HEAD_BYTES or "[" in first)
+
+    def sheets(self, data: bytes) -> Iterator[Sheet]:
+        by_path = defaultdict[Path, list[JsonTable]](list)
+        try:
+            for table in self._tables_in(markup_text(data, self.settings).strip()):
+                by_path[table.path].append(table)
+            counts = {path: sum(len(t.rows) for t in tables) for path, tables in by_path.items()}
+            self._rows_by_path = dict(sorted(counts.items(), key=lambda entry: -entry[1]))
+            if by_path:
+                yield _as_sheet(by_path[next(iter(self._rows_by_path))])
+        except InputError:
+            raise
+        except _UNREADABLE as error:
+            raise InputError(f"the JSON is damaged or cut short ({error})") from error
+
+    def finish(self) -> Output:
+        yield from super().finish()
+        for path, rows in [*self._rows_by_path.items()][1:4]:
+            if rows > 1:
+                cause = ErrorDetails(
+                    f"another table, of {rows:,} rows",
+                    "other_table",
+                    advice="to read that one in its place, give {choices}",
+                    setting="rows_path",
+                    choices=[_spelt(path)],
+                )
+                yield Rejects(cause.message(), [1])
+
+    def layout_parts(self) -> list[LayoutPart]:
+        path = _spelt(next(iter(self._rows_by_path)))
+        rows = LayoutPart("rows_path", path, "given" if self.settings.rows_path else "inferred")
+        parts = super().layout_parts()
+        return [rows, *(part for part in parts if part.setting not in ("header_rows", "first_row"))]
+
+    def _tables_in(self, text: str) -> Iterator[JsonTable]:
+        wanted, at = self.settings.rows_path, 0
+        while at < len(text):  # Replies may have been appended to one file.
+            root, at = _PARSER.raw_decode(text, at)
+            at = next(_SPACE.finditer(text, at)).end()
+            yield from _tables_at(root, wanted) if wanted else tables_in(root)
+
+
+def _tables_at(root: Any, wanted: str) -> list[JsonTable]:
+    if tables := [*tables_at(root, tuple(filter(None, wanted.split("."))))]:
+        return tables
+    paths = [*dict.fromkeys(_spelt(table.path) for table in tables_in(root))]
+    raise InputError(
+        f"there are no rows at {wanted!r}",
+        code="no_rows",
+        advice="try {choices}" if paths else None,
+        setting="rows_path",
+        choices=paths[:5],
+    )
+
+
+def _spelt(path: Path) -> str:
+    return ".".join(path) or "."
+
+
+def _as_sheet(tables: list[JsonTable]) -> Sheet:
+    """Joins the tables at one path. Those in an array get what tells them apart as columns."""
+    first = tables[0]
+    rows = [row for table in tables for row in table.rows]
+    if "*" in first.path:
+        pairs = zip(tables, _descriptions(tables), strict=True)
+        rows = [described | row for table, described in pairs for row in table.rows]
+    names = [*{name: None for row in rows for name in row}]
+    check_width(len(names))
+    cells = ([row.get(name, "") for name in names] for row in rows)
+    if not first.has_names:
+        return Sheet(cells, Profile(header_rows=[]))
+
+    settings = [
+        (name.rpartition(".")[2], text)
+        for table in tables[:100]
+        for name, text in table.context.items()
+        if name.count(".") < 2
+    ]
+    units = {name: unit for name, unit in first.units.items() if name in names}
+    declared = Profile(header_rows=[1], units=units).over(declared_by(settings, names))
+    return Sheet(chain([names], cells), declared)
+
+
+def _descriptions(tables: list[JsonTable]) -> list[Fields]:
+    """Returns for each of several series the cells that say whose it is, and of what."""
+    contexts = [table.context for table in tables]
+    columns: dict[str, list[str]] = {}
+    stations = _described(contexts, _STATION)
+    if len(set(stations)) > 1:
+        columns["station"] = stations
+    if all("value" in row for table in tables for row in table.rows[:1]):
+        channels = _described(contexts, _CHANNEL)
+        if all(channels):
+            columns["channel"] = _told_apart(channels, stations, contexts)
+            columns["unit"] = _described(contexts, _UNIT)
+    return [{name: cells[n] for name, cells in columns.items()} for n in range(len(tables))]
+
+
+def _described(contexts: list[Fields], patterns: tuple[str, ...]) -> list[str]:
+    for pattern in (re.compile(rf"(^|\.)({each})$", re.I) for each in patterns):
+        if name := next(filter(pattern.search, contexts[0]), None):
+            return [html.unescape(context.get(name, "")) for context in contexts]
+    return [""] * len(contexts)
+
+
+def _told_apart(channels: list[str], stations: list[str], contexts: list[Fields]) -> list[str]:
+    """Adds to the name of a station's series what differs between them, such as a statistic."""
+    alike = defaultdict[tuple[str, str], list[Fields]](list)
+    for channel, station, context in zip(channels, stations, contexts, strict=True):
+        alike[channel, station].append(context)
+    marks = {}
+    for key, group in alike.items():
+        varying = (n for n in group[0] if len({each.get(n) for each in group}) == len(group) > 1)
+        marks[key] = next((name for name in varying if not TIME_NAME.search(name)), "")
+    return [
+        f"{channel} ({context.get(mark, '')})" if (mark := marks[channel, station]) else channel
+        for channel, station, context in zip(channels, stations, contexts, strict=True)
+    ]

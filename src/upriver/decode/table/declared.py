@@ -1,0 +1,125 @@
+"""Reads what the lines above any table declare: its zone, missing values, units and multipliers."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+import polars as pl
+
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.find_clock import stated_zone
+from upriver.decode.table.labels import clean_name
+from upriver.decode.table.locate import Row, is_value
+from upriver.decode.table.profile import Profile
+from upriver.model import times
+from upriver.model.errors import InputError
+
+_ABOUT_ZONE = r"time ?_?zone|times? (are|is|in) |^instrument number ?= ?utc"  # the last is Diver's
+_ZONE = re.compile(r"time ?zone|tz|(utc|gmt) offset( hours)?")
+_MISSING = re.compile(
+    r"(no ?data|missing( data)?|fill|na ?n|invalid|bad)( ?(value|code|indicator|flag)s?)+|no ?data"
+)
+_MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
+_OFFSETS = re.compile(r"units offset|add (offset|value)")
+_SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
+
+
+def declared_above(
+    preamble: Sequence[Row], lines: Sequence[str], keys: Sequence[str], time: Sequence[str]
+) -> Profile:
+    """Returns what a preamble declares about a table whose columns have these keys."""
+    declared = declared_by(_settings(preamble, lines), keys, time)
+    return Profile(timezone=offset_above(preamble)).over(declared)
+
+
+def declared_by(
+    settings: Iterable[tuple[str, str]], keys: Sequence[str], time: Sequence[str] = ()
+) -> Profile:
+    """Returns what some names and values, such as `nodata` and `-777`, declare about a table.
+
+    A list has an entry for each of its columns, or for each but those of its `time`.
+    """
+    others = [key for key in keys if key not in time]
+    lists = {len(others): others, len(keys): keys}
+    zone = None
+    missing: list[float] = []
+    by_column: dict[str, dict[str, float]] = {"multipliers": {}, "offsets": {}}
+    units: dict[str, str] = {}
+    for spelt, value in settings:
+        name = clean_name(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", spelt)).lower()
+        words = re.split(r"\s*[,;]\s*|\s+", value)
+        found = [number for word in words if (number := _number(word)) is not None]
+        if name == "utc offset seconds" and len(found) == 1:
+            zone = _zone_named(str(found[0] / 3600)) or zone
+        elif _ZONE.fullmatch(name):
+            zone = zone or _zone_named(value)
+        elif _MISSING.fullmatch(name) and len(found) == len(words):
+            missing += found
+        elif name == "units" and len(words) in lists and len(words) > 1:
+            pairs = zip(lists[len(words)], words, strict=True)
+            units = {key: unit for key, unit in pairs if unit != "-"}
+        for part, pattern, neutral in (("multipliers", _MULTIPLIERS, 1), ("offsets", _OFFSETS, 0)):
+            if pattern.fullmatch(name) and len(found) == len(words) and len(found) in lists:
+                factors = zip(lists[len(found)], found, strict=True)
+                by_column[part] = {key: number for key, number in factors if number != neutral}
+
+    codes = {"*": [*dict.fromkeys(missing)]} if missing else {}
+    if len(set(missing)) > 1 and len(missing) in lists:
+        codes = {key: [code] for key, code in zip(lists[len(missing)], missing, strict=True)}
+    return Profile(
+        timezone=zone,
+        missing=codes,
+        units=units,
+        multipliers=by_column["multipliers"],
+        offsets=by_column["offsets"],
+    )
+
+
+def offset_above(preamble: Sequence[Row]) -> str | None:
+    """Returns the offset from UTC that a preamble spells out, as in `Times are GMT-05:00`."""
+    for line in (clean_name(" ".join(row.cells)) for row in preamble):
+        offset = re.search(r"(time|utc|gmt)[ _]?(offset|zone)\W*?([-+]\d\d?:\d\d)", line, re.I)
+        if offset:
+            return times.zone_name(offset[3])
+        if re.search(_ABOUT_ZONE, line, re.I) and (zone := stated_zone(line)):
+            return zone
+    return None
+
+
+def start_above(preamble: Sequence[Row], day_of_year: str) -> int | None:
+    """Returns a date in a preamble that falls on the first row's day of the year."""
+    words = [word for row in preamble for cell in row.cells for word in cell.split()]
+    stamps, day = pl.Series([*filter(dates.is_date, words)], dtype=pl.String), _number(day_of_year)
+    for order in dates.ORDERS if day and len(stamps) else ():
+        for written in dates.read_stamps(stamps, order, None)["written"].drop_nulls():
+            if times.to_datetime(written).timetuple().tm_yday == int(day or 0):
+                return int(written)
+    return None
+
+
+def _settings(preamble: Sequence[Row], lines: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields names and values: those of `name: value` lines, and of a row of names over another."""
+    for row in preamble:
+        if setting := _SETTING.fullmatch(lines[row.line - 1][:2000].replace('"', "").rstrip()):
+            yield setting[1], setting[2]
+    for upper, lower in pairwise(preamble):
+        is_table = upper.filled > 2 and not upper.values and any(map(is_value, lower.cells))
+        if is_table and len(upper.cells) == len(lower.cells):
+            yield from zip(upper.cells, lower.cells, strict=True)
+
+
+def _number(word: str) -> float | None:
+    number = numbers.read_number(word, ".")
+    return number if number is not None and abs(number) < 1e300 else None
+
+
+def _zone_named(value: str) -> str | None:
+    """Returns the zone that a name, or a number of hours east of UTC, stands for."""
+    if (hours := _number(value)) is not None:
+        return times.offset_name(round(hours * 60) * times.MINUTE) if abs(hours) <= 14 else None
+    # An abbreviation is left alone, since a clock that is said to be in EST may follow summer time.
+    if "/" in value or value.upper() in ("UTC", "GMT"):
+        with suppress(InputError):
+            return times.zone_name(value.split()[0])
+    return None

@@ -1,0 +1,86 @@
+"""Finds the columns of a long table, which has a row for each reading."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from upriver.decode.table.find_clock import Sample
+from upriver.decode.table.layout import Role
+from upriver.decode.table.profile import Profile
+from upriver.model.errors import InputError
+
+ABOUT_THE_VALUE = re.compile(r"flag|reason|code|tests|quality|qc|qualifiers?|status", re.I)
+_NAMES = {
+    "channel": r"channel|variable|var|parameter|param|sensor|name|path|metric|measure(ment)?|"
+    r"quantity|key|field|characteristic|tag",
+    "value": r"values?|result|reading|val|observation|measurement|data ?_?value",
+    "unit": r"units?|uom",
+    "source": r"source",
+    "depth": r"depth|height|z",
+}
+
+
+def long_columns(
+    roles: Mapping[str, Role], sample: Sample, known: Profile, *, by_name_only: bool
+) -> dict[str, str]:
+    """Returns the column for each part of a reading, or nothing for a wide table."""
+    if known.wide:
+        return {}
+    named = {"channel": known.channel_column, "value": known.value_column}
+    named |= {"unit": known.unit_column}
+    found = _by_name(roles, {part: key for part, key in named.items() if key})
+    if {"channel", "value"} <= found.keys():
+        return found
+    # One column of numbers in several units cannot be one channel.
+    has_several_units = "unit" in found and len(set(filter(None, sample[found["unit"]]))) > 1
+    is_wanted = known.channel_column or known.value_column
+    if by_name_only or not (has_several_units or is_wanted):
+        return {}
+
+    free = [key for key in roles if key not in found.values()]
+    options = {
+        "value": [key for key in free if roles[key].holds != "text" and any(sample[key])],
+        "channel": [key for key in free if roles[key].holds == "text"],
+    }
+    if has_several_units:
+        units = sample[found["unit"]]
+        settles = [k for k in options["channel"] if _settles(sample[k], units)]
+        options["channel"] = settles or options["channel"]
+    if not is_wanted and not all(part in found or options[part] for part in options):
+        return {}
+    for part in (part for part in options if part not in found):
+        if len(options[part]) != 1:
+            raise InputError(
+                f"the table seems to have a row for each reading, but no clear {part} column",
+                code="unclear_long_table",
+                advice="say which with {choices}, or read each column as a channel with {wide}",
+                setting=f"{part}_column",
+                choices=(options[part] or free)[:5],
+            )
+        found[part] = options[part][0]
+    return found
+
+
+def _by_name(roles: Mapping[str, Role], found: dict[str, str]) -> dict[str, str]:
+    for part, names in _NAMES.items():
+        if part in found:
+            continue
+        pattern = re.compile(rf"_?({names})([ _]?(id|name|code|type))?(/.*)?", re.I)
+        options = [key for key in roles if pattern.fullmatch(key) and key not in found.values()]
+        if part == "channel":
+            # A table may name both the instrument and the quantity; the quantity is the channel.
+            options = [
+                key
+                for key in options
+                if roles[key].holds == "text" or re.match("channel|param", key, re.I)
+            ]
+            options.sort(key=lambda key: bool(re.search("sensor|^name|^_meas", key, re.I)))
+            if len(options) > 1:
+                found["source"] = options[1]
+        if options:
+            found[part] = options[0]
+    return found
+
+
+def _settles(names: Sequence[str], units: Sequence[str]) -> bool:
+    """Tells whether each name has just one unit."""
+    return len(set(zip(names, units, strict=True))) == len(set(names))

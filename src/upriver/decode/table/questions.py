@@ -1,0 +1,87 @@
+"""Checks a layout against the rows that it was made for, and asks where the two disagree.
+
+What only the whole result can show is checked by `decode/checking.py`.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from upriver.decode.checking import IDENTITY, several_devices
+from upriver.decode.table import numbers
+from upriver.decode.table.clock import EPOCH
+from upriver.decode.table.find_clock import PLAIN_TIME_NAME, TIME_NAME, Sample
+from upriver.decode.table.layout import Shape
+from upriver.decode.table.locate import Row, is_value, usual_width
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+from upriver.model.text import plural
+
+# Columns that may be blank in every row, so that a program leaves them off the rows' ends.
+_REMARK = re.compile(r"note|comment|remark|event|flag|status|error|alarm|mark|qual|^$", re.I)
+
+
+def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
+    """Raises if no row has as many cells as the header has names."""
+    width = usual_width(rows)
+    if all(usual_width([row]) > len(names) for row in rows):
+        fitted = [*names, *(f"column {n + 1}" for n in range(len(names), width))]
+    else:
+        width = max(len(row.cells) for row in rows)
+        if all(map(_REMARK.search, names[width:])):
+            return
+        fitted = [*names[:width]]
+    raise InputError(
+        f"the header has {plural(len(names), 'name')}, but the rows have {plural(width, 'cell')}",
+        line=rows[0].line,
+        code="names_do_not_fit",
+        advice="name each with {columns}; if the first names are in their places, give {choices}",
+        setting="columns",
+        choices=[fitted],
+    )
+
+
+def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
+    """Raises if the names are mostly numbers, or stand over the wrong cells."""
+    if settings.columns or settings.is_unchecked:
+        return
+    channels = [key for key in sample if shape.is_channel(key)]
+    numeric = [key for key in channels if numbers.is_number(re.sub(r" \(\d+\)$", "", key))]
+    if 2 * len(numeric) > len(channels) and not settings.accepts("numeric_names"):
+        raise InputError(
+            f"the columns' names are numbers ({', '.join(numeric[:3])}), as in a row of data",
+            code="numeric_names",
+            advice="give the header's lines with {header_rows} or the names with {columns}, "
+            "or keep these names with {choices}",
+            setting="accept",
+            choices=["numeric_names"],
+        )
+    time = shape.clock.columns
+    if "time_column" in shape.origins or any(map(TIME_NAME.search, time)):
+        return
+    for key in filter(PLAIN_TIME_NAME.fullmatch, channels):
+        first = next(filter(None, sample[key]), "")
+        is_time = EPOCH.fullmatch(first) or (is_value(first) and not numbers.is_number(first))
+        if not is_time and len(key) > 2:
+            raise InputError(
+                f"the times are under {time[0]!r} and not under {key!r}, "
+                "so the names may not line up with the cells",
+                code="names_do_not_fit",
+                advice="name each column with {columns}, or confirm the time's with {choices}",
+                setting="time_column",
+                choices=[time],
+            )
+
+
+def refuse_mixed_devices(shape: Shape, sample: Sample, settings: FormatSettings) -> None:
+    """Raises if a column such as `station` has several names that overlap or take turns."""
+    if shape.device or "shared_times" in (settings.accept or ()):
+        return
+    identity = [key for key in shape.structure() if key != shape.long.get("value")]
+    moments = list(zip(*(sample[key] for key in identity), strict=True))
+    for key in filter(IDENTITY.fullmatch, filter(shape.is_channel, shape.roles)):
+        names = [name for name in sample[key] if name]
+        changes = sum(a != b for a, b in pairwise(names))
+        overlap = len(set(zip(moments, sample[key], strict=True))) > len(set(moments))
+        if changes and (overlap or changes > len(set(names))):
+            raise several_devices(key, names)
