@@ -15,8 +15,8 @@ from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Role, Shape
 from upriver.decode.table.locate import FoundTable, check_width
-from upriver.decode.table.rows import split_line
 from upriver.decode.table.profile import UNKNOWN, Profile
+from upriver.decode.table.rows import split_line
 from upriver.decode.table.text import TextTable
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings

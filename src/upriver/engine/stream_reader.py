@@ -334,6 +334,8 @@ def _other_station(device: str, own: str, usual: str) -> InputError:
         setting="station",
         choices=[own],
     )
+
+
 def _decisions(layout: object) -> object:
     """Returns a layout without its notes of what is still open, which change no reading."""
     if not isinstance(layout, dict):

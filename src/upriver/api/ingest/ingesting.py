@@ -9,8 +9,6 @@ from typing import Any, TypedDict
 
 from upriver.api.ingest.delivery import Delivered, Via, deliver, files_in, origin_of
 from upriver.api.ingest.options import add_missing, bind_options, include_again
-from upriver.api.ingest.reports import Ingested, UndecodedError, describe_file, new_doubts
-from upriver.api.ingest.stations import check_stations
 from upriver.api.ingest.reports import (
     FileReport,
     Ingested,
@@ -18,6 +16,7 @@ from upriver.api.ingest.reports import (
     describe_file,
     new_doubts,
 )
+from upriver.api.ingest.stations import check_stations
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.decode.placing import SkippedHourError

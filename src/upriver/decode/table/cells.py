@@ -222,7 +222,9 @@ class Table:
         )
         units = columns[long["unit"]] if "unit" in long else None
         for group in groups.agg("index").iter_rows(named=True):
-            for rows, unit in _runs_of_one_unit(pl.Series(group.pop("index"), dtype=pl.UInt32), units):
+            for rows, unit in _runs_of_one_unit(
+                pl.Series(group.pop("index"), dtype=pl.UInt32), units
+            ):
                 piece = rows_of(block, rows)
                 piece.device, piece.sequence = group.get("device"), repr(sorted(group.items()))
                 if long:

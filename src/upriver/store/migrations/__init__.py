@@ -5,11 +5,11 @@ from importlib.resources import files
 
 import apsw
 
-from upriver.store.migrations import citations, coded_tracks, dated_rules, headings, upgrades
 from upriver.store.migrations import (
     citations,
     coded_tracks,
     dated_rules,
+    headings,
     unchecked_streams,
     upgrades,
 )
