@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from upriver.cli.terminal import show, show_json, show_table, table_lines, warn
@@ -93,15 +93,15 @@ def show_layout(layout: ShownLayout) -> None:
         ]
         for row in layout.rows
     ]
-    tables = [
-        (["layout", "from", ""], parts),
-        (["line", "time", *["device"] * has_devices, *heads], rows),
-    ]
-    for table in tables:
-        show()
-        for line in table_lines(*table):
-            show(f"  {line}")
+    _show_indented(["layout", "from", ""], parts)
+    _show_indented(["line", "time", *["device"] * has_devices, *heads], rows)
     show()
+
+
+def _show_indented(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    show()
+    for line in table_lines(heads, rows):
+        show(f"  {line}")
 
 
 def _part_text(value: Any) -> str:

@@ -163,8 +163,8 @@ class TableFormat(Decoder):
             if unnamed and found.data[-1].line < unnamed.data[0].line:
                 continue  # dated lines of its preamble
             keys = [label.key for label in make_unique(cls.label(header))]
-            sample = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
-            sample = rows_where(sample, known)
+            cells = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
+            sample = rows_where(cells, known)
             try:
                 clock = find_clock(
                     sample, known, of_objects=cls.rows_are_objects and not settings.is_unchecked
