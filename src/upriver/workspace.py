@@ -175,7 +175,11 @@ class Workspace:
         level: str = "corrected",
         as_of: CommitLike | None = None,
         every: str | None = None,
-        agg: str | None = None,
+        agg: str | Sequence[str] | None = None,
+        anchor: str | None = None,
+        min_coverage: float | str | None = None,
+        keep_empty: bool = False,
+        closing: bool | None = None,
         speed: str | None = None,
         timezone: str | None = None,
         units: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -194,9 +198,14 @@ class Workspace:
         as_of: a commit's number or a time, for the answer as it was then.
         level: "corrected", or "decoded" for the readings before any rule.
         every: a period to aggregate over, such as "15m", "1d" or "1mo".
-        agg: "mean" (the default), "min", "max", "sum", "count", "circular" or "weighted".
+        agg: a statistic or a list of them, such as "mean", "max", "p90" or "coverage". The default
+            follows each channel's kind. Several take a column each, in place of `value`.
+        anchor: when periods start, such as "09:00", or "10-01" for water years.
+        min_coverage: the part of a period, from 0 to 1, below which it has no value.
+        keep_empty: gives rows for periods without readings too.
+        closing: whether extremes take in the reading at a period's end, as with "trapezoid".
         speed: the channel that weights directions.
-        timezone: the zone that periods follow; "device" is the device's own.
+        timezone: the zone that periods follow and are labelled in; "device" is the device's own.
         units: the unit to convert to, for all channels or by channel; or "nautical".
         wide: gives a column for each channel.
         flags: "qartod", "site" for the rules' own codes, or "none".
@@ -207,7 +216,8 @@ class Workspace:
         batches = self.query_batches(
             device, *channels, start=start, until=until, through=through, level=level, as_of=as_of,
             every=every, agg=agg, speed=speed, timezone=timezone, units=units, wide=wide,
-            flags=flags, tests=tests, drop_failed=drop_failed, after=after,
+            flags=flags, tests=tests, drop_failed=drop_failed, after=after, anchor=anchor,
+            min_coverage=min_coverage, keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
         with self._engine.snapshot():  # One for all the batches is quicker.
             return pl.concat(batches)
@@ -222,7 +232,11 @@ class Workspace:
         level: str = "corrected",
         as_of: CommitLike | None = None,
         every: str | None = None,
-        agg: str | None = None,
+        agg: str | Sequence[str] | None = None,
+        anchor: str | None = None,
+        min_coverage: float | str | None = None,
+        keep_empty: bool = False,
+        closing: bool | None = None,
         speed: str | None = None,
         timezone: str | None = None,
         units: str | Sequence[str] | Mapping[str, str] | None = None,
@@ -240,7 +254,8 @@ class Workspace:
         options = QueryOptions(
             start=start, until=until, through=through, level=level, as_of=as_of, every=every,
             agg=agg, speed=speed, timezone=timezone, units=units, wide=wide, flags=flags,
-            tests=tests, drop_failed=drop_failed, after=after,
+            tests=tests, drop_failed=drop_failed, after=after, anchor=anchor,
+            min_coverage=min_coverage, keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
         return self._engine.streaming(lambda snapshot: batches(snapshot, device, names, options))
 

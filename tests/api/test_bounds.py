@@ -8,7 +8,7 @@ import pytest
 from helpers import at, store_of, table
 
 import upriver
-from upriver.api.query import aggregating
+from upriver.api.aggregates import answer
 from upriver.engine import feed, levels
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.spans import BEGINNING, END, Span, within
@@ -94,7 +94,7 @@ def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypat
     parts = [*map(Span, edges, [*edges[1:], END])]
     monkeypatch.setattr(levels, "windows_of", lambda _, __, span, *___: within(parts, span))
     monkeypatch.setattr(levels, "WINDOW_ROWS", 1)
-    monkeypatch.setattr(aggregating, "BATCH_ROWS", 1)
+    monkeypatch.setattr(answer, "BATCH_ROWS", 1)
     batches = [*workspace.query_batches("d", **options)]
     assert len(batches) > 5 and pl.concat(batches).equals(whole)
 
@@ -108,7 +108,7 @@ def test_periods_come_in_batches_that_make_the_whole(workspace, write, monkeypat
 def test_a_batch_of_periods_is_no_larger_with_many_channels(workspace, write, reads, monkeypatch):
     monkeypatch.setattr(parquet, "ROW_GROUP", 40)
     monkeypatch.setattr(parquet, "SHARED_GROUP", 40)
-    monkeypatch.setattr(aggregating, "BATCH_ROWS", 20)
+    monkeypatch.setattr(answer, "BATCH_ROWS", 20)
     workspace.ingest(write(wide_table(channels=10, rows=200)), "d")
     workspace.compact()
     sizes = [*map(len, workspace.query_batches("d", every="1m"))]

@@ -3,17 +3,15 @@
 from random import Random
 
 import pytest
+from helpers import at
+from summarising import small_summaries, without_summaries
 
-from upriver.engine import findings, levels
+from upriver.engine import levels
 
 
 @pytest.fixture(autouse=True)
-def small_windows(monkeypatch):
-    monkeypatch.setattr(levels, "WINDOW_ROWS", 40)
-
-
-def at(minute):
-    return f"2025-06-01T{minute // 60:02}:{minute % 60:02}Z"
+def small(monkeypatch):
+    small_summaries(monkeypatch)
 
 
 def ingest(workspace, write, minutes, value=1):
@@ -25,18 +23,18 @@ def found(workspace):
     return [(d.last, d.gap_count, d.gaps, d.conflicts) for d in workspace.status().devices]
 
 
-def test_old_windows_are_not_read_again(workspace, write, monkeypatch):
+def test_old_rows_are_not_read_again(workspace, write, monkeypatch):
     ingest(workspace, write, [*range(100), *range(110, 400)])
     workspace.compact()
     first, windows, read = found(workspace), [], levels.read
     monkeypatch.setattr(levels, "read", lambda *words: windows.append(words) or read(*words))
     assert found(workspace) == first and first[0][1] == 1
-    assert len(windows) == 1
+    assert not windows
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_always_equals_a_first_look(workspace, write, seed):
-    random, file = Random(seed), workspace.path / "store" / findings.FILE
+    random = Random(seed)
     ingest(workspace, write, [minute for minute in range(400) if minute % 70 > 5])
     commits = []
     for _ in range(12):
@@ -51,5 +49,5 @@ def test_it_always_equals_a_first_look(workspace, write, seed):
         if random.random() < 0.6:
             workspace.compact()
         remembering = found(workspace)
-        file.write_bytes(b"damaged")
-        assert found(workspace) == remembering
+        with without_summaries():
+            assert found(workspace) == remembering

@@ -1,7 +1,7 @@
 """The commands that list, print and plot values."""
 
+import contextlib
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -60,9 +60,33 @@ def query(
         str | None, Option(metavar="PERIOD", help="Aggregate: 15m, 1h, 1d, 1mo.")
     ] = None,
     agg: Annotated[
+        list[str] | None,
+        Option(
+            metavar="STATISTIC",
+            help="mean, trapezoid, min, max, sum, median, p90, std, first, last, time_of_min, "
+            "time_of_max, count, coverage, circular or weighted. Repeatable. "
+            "Default: auto, by the channel's kind.",
+        ),
+    ] = None,
+    anchor: Annotated[
         str | None,
         Option(
-            metavar="METHOD", help="mean (the default), min, max, sum, count, circular or weighted."
+            metavar="START", help="When periods start: 09:00, sunday, or 10-01 for water years."
+        ),
+    ] = None,
+    min_coverage: Annotated[
+        str | None,
+        Option(metavar="FRACTION", help="Give no value for a period with less, such as 0.9."),
+    ] = None,
+    keep_empty: Annotated[
+        bool, Option("--keep-empty", help="Give rows for periods without readings too.")
+    ] = False,
+    closing: Annotated[
+        bool | None,
+        Option(
+            help="Let min and max take in the reading at a period's end, as USGS does. "
+            "Default: only beside trapezoid.",
+            show_default=False,
         ),
     ] = None,
     speed: Annotated[
@@ -100,9 +124,10 @@ def query(
 
     with opened(context, progress=output is not None) as workspace:
         if as_track := TRACK_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
-            if agg or level != "corrected":
+            if agg or anchor or min_coverage or keep_empty or level != "corrected":
                 raise typer.BadParameter(
-                    "a track has corrected fixes, so it takes no --agg or --level",
+                    "a track has corrected fixes, so it takes no --agg, --level, --anchor, "
+                    "--min-coverage or --keep-empty",
                     param_hint="--format",
                 )
             fixes = workspace.positions(
@@ -116,9 +141,10 @@ def query(
         batches = workspace.query_batches(
             device, channels or [], start=start, until=until, through=through, level=level,
             as_of=as_of, every=every, agg=agg, speed=speed, wide=wide, flags=flags, tests=tests,
-            units=units, timezone=timezone, drop_failed=drop_failed,
+            units=units, timezone=timezone, drop_failed=drop_failed, anchor=anchor,
+            min_coverage=min_coverage, keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
-        with closing(batches):
+        with contextlib.closing(batches):
             export(batches, "json" if as_json else format, output, workspace.zone(device, timezone))
 
 

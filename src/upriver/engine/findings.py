@@ -1,88 +1,85 @@
-"""Gaps and conflicts in a track's whole history, without reading again what has not changed."""
+"""The rows, gaps and conflicts in a track's whole history, from its summaries."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from hashlib import sha256
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from upriver.engine import levels, thinning
+from upriver.engine import levels
+from upriver.engine.cadence import rows_before_gaps
 from upriver.engine.snapshot import Snapshot
-from upriver.model.errors import StoreError
-from upriver.model.files import write_whole
-from upriver.model.packing import pack, unpack
-from upriver.model.readings import LEVELS
+from upriver.engine.summaries import tables
+from upriver.engine.summaries.cache import Summaries, Tiered
+from upriver.engine.summaries.reader import Part, TrackReader
+from upriver.engine.summaries.tables import Table
 from upriver.model.rows import Column
-from upriver.model.spans import END, Span
-from upriver.model.version import __version__
+from upriver.model.spans import ALWAYS, BEGINNING, END
 
-FILE = "findings"  # in the store's folder; it can be deleted
+_BITS = 56  # Cells of two years give few entries for any history.
 
 
-class Finding(NamedTuple):
-    """The gaps and conflicts in one window of a track."""
+class Findings(NamedTuple):
+    """What a track's values hold."""
 
+    rows: int
+    ends: list[int]  # the first time and the last, if there are rows
     gaps: Column  # the time before each and the time after, in two columns
-    disputed: int  # times
-    first_and_last: list[int]  # of those
-    latest: list[int]  # the track's last time so far, if it has any
+    disputed: int  # times at which deliveries disagree
+    disputed_ends: list[int]  # the first and the last of those
 
 
-class Findings:
-    """A cache of findings.
+@dataclass(frozen=True)
+class _Counts(Tiered):
+    """Entries that count rows and conflicts. A gap ends an entry, and lasts until `resumes`."""
 
-    Each is kept under a digest of all that it depends on, so none can be out of date.
-    """
+    def of_rows(self, part: Part) -> Table:
+        time, own = part.rows.time, part.own
+        resumes, before = np.full(len(time), BEGINNING), rows_before_gaps(time)
+        resumes[before] = time[before + 1]
+        disputed = np.flatnonzero(levels.in_conflict(part.rows))
+        is_disputed = np.zeros(len(time), np.bool_)
+        is_disputed[disputed[np.unique(time[disputed], return_index=True)[1]]] = True
+        time, is_disputed = time[own], is_disputed[own]
+        return {
+            "time": time,
+            "last": time,
+            "resumes": resumes[own],
+            "rows": np.ones(len(time), np.int64),
+            "disputed": is_disputed.astype(np.int64),
+            "first_disputed": np.where(is_disputed, time, END),
+            "last_disputed": np.where(is_disputed, time, BEGINNING),
+        }
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._store, self._path = snapshot._store, snapshot._store.folder / FILE
-        self._known: dict[str, Finding] = {}
-        self._used: dict[str, Finding] = {}
-        with suppress(OSError, StoreError):
-            gaps, (version, rest) = unpack(self._path.read_bytes())
-            if version == __version__:
-                self._known = {key: Finding(gaps[key].reshape(-1, 2), *rest[key]) for key in rest}
+    def merge(self, table: Table, firsts: Column) -> Table:
+        firsts = np.union1d(firsts, np.flatnonzero(table["resumes"][:-1] != BEGINNING) + 1)
+        lasts = tables.lasts_of(firsts, tables.size(table))
+        return {
+            "time": table["time"][firsts],
+            "last": table["last"][lasts],
+            "resumes": table["resumes"][lasts],
+            "rows": np.add.reduceat(table["rows"], firsts),
+            "disputed": np.add.reduceat(table["disputed"], firsts),
+            "first_disputed": np.minimum.reduceat(table["first_disputed"], firsts),
+            "last_disputed": np.maximum.reduceat(table["last_disputed"], firsts),
+        }
 
-    def of(self, track: int) -> Iterator[Finding]:
-        """Yields the finding of each of a track's windows."""
-        latest: list[int] = []
-        for window in levels.windows(self._store, [track]):
-            key = self._key(track, window, latest)
-            found = self._known.get(key or "") or self._find(track, window, latest)
-            if key:
-                self._used[key] = found
-            latest = found.latest
-            yield found
 
-    def save(self) -> None:
-        """Saves the cache if it can. The workspace may be read-only, or the disk full."""
-        if self._used.keys() != self._known.keys():
-            gaps = {key: found.gaps.ravel() for key, found in self._used.items()}
-            rest = {key: found[1:] for key, found in self._used.items()}
-            with suppress(OSError):
-                write_whole(self._path, pack(gaps, [__version__, rest]))
+def findings(snapshot: Snapshot, track: int) -> Findings:
+    """Looks through a track's values, without reading again those that have not changed."""
+    summaries = Summaries(TrackReader(snapshot, track, "corrected"))
+    if not (found := tables.concat(summaries.read(_Counts(_BITS), ALWAYS))):
+        return Findings(0, [], np.empty((0, 2), np.int64), 0, [])
+    is_gap = (found["resumes"] != BEGINNING) & can_have_gaps(snapshot, track)
+    disputed = int(found["disputed"].sum())
+    return Findings(
+        int(found["rows"].sum()),
+        [int(found["time"][0]), int(found["last"][-1])],
+        np.column_stack([found["last"][is_gap], found["resumes"][is_gap]]),
+        disputed,
+        [int(found["first_disputed"].min()), int(found["last_disputed"].max())] if disputed else [],
+    )
 
-    def _key(self, track: int, window: Span, latest: list[int]) -> str | None:
-        """Digests what a finding depends on.
 
-        The last window has no key, since it keeps changing.
-        """
-        if window.stop == END:
-            return None
-        store = self._store
-        contents = [store.chunks.fingerprint(level, track, window) for level in LEVELS]
-        cover = store.plans.cover(track, window)
-        about = repr((track, window, latest, cover, contents))
-        return None if None in contents else sha256(about.encode()).hexdigest()[:32]
-
-    def _find(self, track: int, window: Span, latest: list[int]) -> Finding:
-        rows = levels.read(self._store, track, "corrected", window)
-        moments = np.concatenate([np.array(latest, np.int64), rows.time])
-        disputed = np.unique(rows.time[levels.in_conflict(rows)])
-        return Finding(
-            np.empty((0, 2), np.int64) if rows.has_text else thinning.gaps(moments),
-            len(disputed),
-            [*disputed[:1].tolist(), *disputed[-1:].tolist()],
-            moments[-1:].tolist(),
-        )
+def can_have_gaps(snapshot: Snapshot, track: int) -> bool:
+    """Tells whether a track is more than text, which mostly comes only when it changes."""
+    return not snapshot.has_text(track) or snapshot.has_numbers(track)

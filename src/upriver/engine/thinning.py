@@ -1,15 +1,11 @@
-"""Few rows that draw the same picture as many, and the silences between them."""
+"""Few rows that draw the same picture as many."""
 
 import numpy as np
 
 from upriver.model.rows import Column
 from upriver.model.spans import Span
-from upriver.model.times import SECOND
 
-_GAP = 1.5  # times the usual interval, so that one missing row is a gap and jitter is not
-_SHORTEST_GAP = 10 * SECOND
 _SAMPLED_STEPS = 2000
-_NEIGHBOURS = np.arange(1, 6)
 
 
 def bucket_edges(span: Span, buckets: int) -> Column:
@@ -50,17 +46,3 @@ def usual_step(steps: Column) -> float:
         steps = steps[steps > 0]
         sample = steps[:: len(steps) // _SAMPLED_STEPS + 1]
     return float(np.sort(sample)[(len(sample) - 1) // 2]) if len(sample) else 0.0
-
-
-def gaps(time: Column) -> Column:
-    """Returns the time before and after each silence, as two columns.
-
-    A silence is long beside the steps on both sides, so a logger set to a slower rate has none.
-    """
-    steps = np.diff(time)
-    long = np.flatnonzero(steps > int(max(_GAP * usual_step(steps), _SHORTEST_GAP)))
-    for side in (-_NEIGHBOURS, _NEIGHBOURS) if len(long) else ():
-        around = long[:, None] + side
-        nearby = np.where((around >= 0) & (around < len(steps)), steps.take(around, mode="clip"), 0)
-        long = long[steps[long] > _GAP * np.median(nearby, axis=1)]
-    return np.column_stack([time[long], time[long + 1]])

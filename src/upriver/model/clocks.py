@@ -2,9 +2,14 @@
 
 import polars as pl
 
-from upriver.model.times import fixed_offset, offset_name
+from upriver.model.times import HOUR, fixed_offset, offset_name
 
 NANOSECONDS = pl.Datetime("ns")
+# Polars has no zone for a fixed offset of part of an hour. These have kept theirs for decades.
+_STEADY_ZONES = {
+    "UTC-09:30": "Pacific/Marquesas", "UTC+04:30": "Asia/Kabul", "UTC+05:30": "Asia/Kolkata",
+    "UTC+05:45": "Asia/Kathmandu", "UTC+06:30": "Asia/Yangon", "UTC+09:30": "Australia/Darwin",
+}  # fmt: skip
 
 
 def local_times(times: pl.Series, zone: str) -> pl.Series:
@@ -26,3 +31,11 @@ def rfc3339(times: pl.Series, zone: str) -> pl.Series:
         offset: offset_name(offset)[3:] or "+00:00" for offset in offsets.drop_nulls().unique()
     }
     return text + offsets.replace_strict(names, default=None, return_dtype=pl.String)
+
+
+def frame_zone(zone: str) -> str:
+    """Returns the name under which Polars knows a zone, or else one that gives the same dates."""
+    if not (offset := fixed_offset(zone)):
+        return zone
+    hours = -(-offset // HOUR)
+    return _STEADY_ZONES.get(zone) or (f"Etc/GMT{-hours:+}" if -12 <= hours <= 14 else "UTC")

@@ -30,6 +30,7 @@ class ReasonKind(StrEnum):
     UNIT = "unit"  # The number cannot be given in its channel's unit.
     OUT_OF_DOMAIN = "out_of_domain"
     INPUT = "input"  # Something that the value was made from is missing or flagged.
+    INCOMPLETE = "incomplete"  # Values cover too little of a period.
     SOURCE = "source"  # the word by which the file itself doubts the reading
     CHECK = "check"
     FLAG = "flag"  # a person's own

@@ -47,12 +47,17 @@ class Cache:
     def _make_room(self, wanted: int) -> None:
         self._room = wanted if wanted <= self._limit else 0
         self._folder.mkdir(exist_ok=True)
-        files = []
-        for path in self._folder.iterdir():
-            with suppress(FileNotFoundError):
-                files.append(((about := path.stat()).st_mtime_ns, about.st_size, path))
-        held = self._room
-        for _, size, path in sorted(files, reverse=True):
-            if (held := held + size) > self._limit:
-                path.unlink(missing_ok=True)
-                self._checked.discard(path.name)
+        self._checked -= make_room(self._folder, self._limit - self._room)
+
+
+def make_room(folder: Path, limit: int) -> set[str]:
+    """Removes the files that were used longest ago, until the rest fit. Returns their names."""
+    files, held, removed = [], 0, set()
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            files.append(((about := path.stat()).st_mtime_ns, about.st_size, path))
+    for _, size, path in sorted(files, reverse=True):
+        if (held := held + size) > limit:
+            path.unlink(missing_ok=True)
+            removed.add(path.name)
+    return removed

@@ -166,20 +166,6 @@ class Chunks:
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
         return sorted(extents)
 
-    def fingerprint(self, level: Level, track: int, span: Span) -> list[tuple[object, ...]] | None:
-        """Returns a value that changes whenever the present rows in a range do.
-
-        It is None while some of them are in the tail.
-        """
-        if len(self.tail.between(level, track, span)):
-            return None
-        return self._database.rows(
-            """SELECT sha256, row_group, first_row, live_rows FROM pieces JOIN blobs
-               ON blob = blobs.id WHERE level = ? AND track = ? AND stop > ? AND start < ?
-               ORDER BY pieces.id""",
-            level, track, *span,
-        )  # fmt: skip
-
     def has_rows(self, level: Level, track: int, as_of: int | None = None) -> bool:
         if as_of is not None:
             sql = """SELECT 1 FROM pieces WHERE level = ? AND track = ? AND from_commit <= ?

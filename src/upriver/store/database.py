@@ -162,8 +162,12 @@ class StoreDatabase:
 
     def joining_or_writing(self) -> AbstractContextManager[None]:
         """Makes some writes part of the open write transaction, or else opens one for them."""
-        is_writing = self.connection.txn_state() == apsw.SQLITE_TXN_WRITE
-        return nullcontext() if is_writing else self.writing()
+        return nullcontext() if self.is_writing else self.writing()
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether a write transaction is open, whose changes may yet be rolled back."""
+        return self.connection.txn_state() == apsw.SQLITE_TXN_WRITE
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

@@ -33,6 +33,7 @@ from upriver.store.rules import Rules
 from upriver.store.slices import ChunkSlices
 from upriver.store.staging import clear_abandoned
 from upriver.store.storage import Storage
+from upriver.store.summaries import SummaryFiles
 from upriver.store.tiers import FINAL_ROWS
 from upriver.store.writer_note import wait_for_dating
 
@@ -91,6 +92,7 @@ class Store:
         self.bookmarks = Bookmarks(self.database)
         self.coded_tracks = CodedTracks(self.database)
         self.losses = Losses(self.database)
+        self.summaries = SummaryFiles(self.database, self.chunks, self.history)
         self.products = Products(self.database, self.blobs)
 
     def close(self) -> None:

@@ -9,8 +9,6 @@ import upriver
 from upriver.engine import thinning
 from upriver.model.spans import Span
 
-MINUTE = 60 * 10**9
-
 
 @given(
     st.lists(st.tuples(st.integers(0, 200), st.none() | st.integers(-5, 5)), min_size=1),
@@ -27,23 +25,6 @@ def test_thinning_keeps_each_buckets_ends_and_extremes(rows, buckets):
             wanted |= {min(known, key=values.__getitem__), max(known, key=values.__getitem__)}
         wanted |= {*inside[:1], *inside[-1:]}
     assert thinning.extremes(values, thinning.bucket_starts(time, edges)).tolist() == sorted(wanted)
-
-
-@pytest.mark.parametrize(
-    ("minutes", "gaps"),
-    [
-        ([*range(10), *range(11, 20)], [(9, 11)]),
-        ([0, *range(50, 60)], [(0, 50)]),
-        ([*range(10), 50], [(9, 50)]),
-        ([*range(10), 30, 60, *range(90, 99)], [(9, 30), (30, 60), (60, 90)]),
-        ([*range(100), *range(114, 400, 15)], []),
-        ([*range(0, 300, 15), *range(300, 400)], []),
-        ([0, 0, 1, 1, 2, 2, 3, 3], []),
-        ([5], []),
-    ],
-)
-def test_a_gap_is_a_silence_and_not_a_slower_rate(minutes, gaps):
-    assert (thinning.gaps(np.array(minutes) * MINUTE) // MINUTE).tolist() == [*map(list, gaps)]
 
 
 def test_one_spike_one_flag_and_one_gap_show_in_ten_years(workspace, tmp_path):

@@ -75,7 +75,7 @@ def chart(
     if whole is None:
         return Chart(device, then.number, None, None, None, None, [])
     span = _shown(query.span, whole, last)
-    drawing = Drawing(then, span, _edges(span, buckets))
+    drawing = Drawing(then, span, _checked(buckets))
     series = [drawing.of(track, *found) for track, found in query.tracks.items()]
     ends = (span.start, span.stop - 1, whole.start, whole.stop - 1)
     start, through, first, final = map(times.format_time, ends)
@@ -107,7 +107,7 @@ def course(snapshot: Snapshot, device: str, options: QueryOptions, buckets: int)
     if not (whole := _extent(query.snapshot, tracks)):
         return Course(0, [], [], [])
     span = _shown(query.span, whole, None)
-    edges = _edges(span, buckets)
+    edges = thinning.bucket_edges(span, _checked(buckets))
     for window in query.snapshot.windows(tracks, span):
         first, final = times.format_time(window.start), times.format_time(window.stop - 1)
         part = QueryOptions(start=first, through=final, as_of=query.snapshot.as_of)
@@ -147,10 +147,10 @@ def _shown(asked: Span, whole: Span, last: str | None) -> Span:
     return Span(start, stop)
 
 
-def _edges(span: Span, buckets: int) -> Column:
+def _checked(buckets: int) -> int:
     if not 0 < buckets <= MOST_BUCKETS:
         raise InputError(f"a chart has 1 to {MOST_BUCKETS} buckets, not {buckets}")
-    return thinning.bucket_edges(span, buckets)
+    return buckets
 
 
 def _outline(fixes: pl.DataFrame, edges: Column) -> pl.DataFrame:

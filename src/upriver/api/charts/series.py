@@ -1,28 +1,33 @@
-"""One series as a chart shows it, read a window at a time."""
+"""One series as a chart shows it, from its outline."""
 
+from bisect import bisect, bisect_left
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from upriver.api.charts.outline import Outline, rows_of
 from upriver.api.query.values import UTC_TIME
 from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
 from upriver.engine import thinning
+from upriver.engine.cadence import gaps_in
 from upriver.engine.channels import Channel
+from upriver.engine.findings import can_have_gaps
 from upriver.engine.lineage import describe_span
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries import tables
+from upriver.engine.summaries.cache import Summaries
+from upriver.engine.summaries.reader import TrackReader
+from upriver.engine.summaries.tables import Table
 from upriver.model.notes import note_of
-from upriver.model.readings import Flag, Level, Track
-from upriver.model.rows import NO_ROWS, Column, Rows, is_constant
-from upriver.model.spans import Span, within
+from upriver.model.readings import Track
+from upriver.model.rows import NO_ROWS, Column, Rows
+from upriver.model.spans import Span, instant
 
 ROWS_A_BUCKET = 4  # which `thinning.extremes` keeps
-_WINDOW_ROWS = 2**15
-_MARKED = (Flag.SUSPECT, Flag.FAIL, Flag.MISSING)
 
 
 @dataclass
@@ -75,29 +80,30 @@ class ChartSeries:
 
 @dataclass
 class Drawing:
-    """Draws series over one range, which `edges` divides into buckets."""
+    """Draws series over one range, in about equal buckets."""
 
     snapshot: Snapshot
     span: Span
-    edges: Column
+    buckets: int
+
+    def __post_init__(self) -> None:
+        # A bucket is made of whole cells of an outline, at least two.
+        self._bits = max(((self.span.stop - self.span.start) // self.buckets).bit_length() - 2, 0)
+        self._edges = thinning.bucket_edges(self.span, self.buckets) >> self._bits << self._bits
 
     def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
-        cover = self.snapshot.corrected_spans(number, self.span)
-        windows = self._windows(number, "corrected" if cover == [self.span] else "decoded")
-        corrected, silences = [], np.empty((0, 2), np.int64)
-        count, gap_count, previous = 0, 0, NO_ROWS
-        for window in windows:
-            if not (rows := self.snapshot.rows(number, "corrected", window)):
-                continue
-            corrected.append(self._thinned(rows, len(windows)))
-            if not rows.has_text:
-                before = previous or self._before(number, rows)
-                after = self._after(number, rows) if window == windows[-1] else NO_ROWS
-                found = thinning.gaps(np.concatenate([before.time, rows.time, after.time]))
-                silences = self._longest_in_each(np.concatenate([silences, found]))
-                gap_count, previous = gap_count + len(found), rows[-1:]
-            count += len(rows)
-        shown = Rows.concat(corrected)
+        recipe = Outline(self._bits, self.snapshot.has_text(number))
+        reader = TrackReader(self.snapshot, number, "corrected")
+        outline = self._outline(recipe, Summaries(reader), self.span)
+        count = int(outline["rows"].sum()) if outline else 0
+        is_few = count <= ROWS_A_BUCKET * self.buckets
+        shown = reader.read(self.span) if is_few else rows_of(outline)
+        gap_count, gaps = 0, np.empty((0, 2), np.int64)
+        if outline and can_have_gaps(self.snapshot, number):
+            gap_count, gaps = self._gaps(reader, outline)
+        decoded = None
+        if cover := self.snapshot.corrected_spans(number, self.span):
+            decoded = self._decoded(recipe, channel, track.source, cover, None if is_few else shown)
         return ChartSeries(
             channel=channel.name,
             source=track.source,
@@ -107,79 +113,71 @@ class Drawing:
             rows=count,
             is_thinned=len(shown) < count,
             corrected=_points(shown),
-            decoded=_points(self._decoded(number, cover, shown)) if cover else None,
+            decoded=None if decoded is None else _points(decoded),
             gap_count=gap_count,
-            gaps=[*map(ChartGap, *map(formatted, silences.T))],
+            gaps=[*map(ChartGap, *map(formatted, gaps.T))] if gap_count else [],
             rules=self._rules(track),
         )
 
-    def _windows(self, number: int, level: Level) -> list[Span]:
-        """Divides the range where stored slices end, so that rows are seldom copied to join two."""
-        edges, held = [self.span.start], 0
-        for extent in self.snapshot.extents(number, level, self.span):
-            if held >= _WINDOW_ROWS and extent.start > edges[-1]:
-                edges.append(extent.start)
-                held = 0
-            held += extent.rows
-        parts = (Span(*pair) for pair in pairwise([*edges, self.span.stop]))
-        return [w for part in parts for w in self.snapshot.windows([number], part)]
+    def _outline(self, recipe: Outline, summaries: Summaries, span: Span) -> Table:
+        cells = tables.concat(summaries.read(recipe, span))
+        return cells and recipe.merge(cells, thinning.bucket_starts(cells["time"], self._edges))
 
-    def _before(self, number: int, rows: Rows) -> Rows:
-        """Returns the row before the range, if the range may begin in a gap."""
-        if not self._would_show(rows.span.start - self.span.start):
-            return NO_ROWS
-        return self.snapshot.latest_row(number, self.span.start)
+    def _gaps(self, reader: TrackReader, outline: Table) -> tuple[int, Column]:
+        """Counts the gaps, and returns each bucket's longest. The range may begin in one more."""
+        time, silence = outline["time"], outline["silence"]
+        longest = tables.first_extreme(np.fmax, silence, np.flatnonzero(outline["rows"]))
+        longest = longest[silence[longest] > 0]
+        gaps = np.column_stack([time[longest], time[longest] + silence[longest].view(np.int64)])
+        count, first = int(outline["gaps"].sum()), int(time[0])
+        if (first - self.span.start) * self.buckets > self.span.stop - self.span.start:
+            around = gaps_in(reader.read(reader.reach(instant(first))).time)
+            opening = around[around[:, 1] == first]
+            count, gaps = count + len(opening), np.concatenate([opening, gaps])
+        return count, gaps
 
-    def _after(self, number: int, rows: Rows) -> Rows:
-        if not self._would_show(self.span.stop - rows.span.stop):
-            return NO_ROWS
-        later = self.snapshot.scan(number, "corrected", Span(self.span.stop))
-        return next(later, NO_ROWS)[:1]
-
-    def _would_show(self, length: int) -> bool:
-        return length * len(self.edges) > self.span.stop - self.span.start
-
-    def _decoded(self, number: int, cover: list[Span], corrected: Rows) -> Rows:
-        """Thins the readings.
+    def _decoded(
+        self,
+        recipe: Outline,
+        channel: Channel,
+        source: str,
+        cover: list[Span],
+        corrected: Rows | None,
+    ) -> Rows:
+        """Thins the readings, unless `corrected` is None because there are few.
 
         Where no rule is in force the levels are alike, and nothing is read again.
         """
-        windows, parts = self._windows(number, "decoded"), []
-        for window in windows:
-            if not within(cover, window):
-                parts.append(corrected.between(window))
-                continue
-            rows = self._readings(number, window)
-            kept = self._thinned(rows, len(windows))
+
+        number = channel.tracks[source]
+        converts = channel.is_mixed("decoded") and channel.units.is_converted
+
+        def read(span: Span) -> Rows:
+            if converts:
+                rows = self.snapshot.rows_in(channel, source, "decoded", span)
+            else:
+                rows = merge_repeats(self.snapshot.deliveries(number, span))
             # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
-            if np.isin(kept.value, DEFAULT_MISSING).any():
-                values = np.where(np.isin(rows.value, DEFAULT_MISSING), np.nan, rows.value)
-                kept = self._thinned(rows.replace(value=values), len(windows))
-            parts.append(kept)
-        return Rows.concat(parts)
+            if not (rows.value <= max(DEFAULT_MISSING)).any():
+                return rows
+            is_code = np.isin(rows.value, DEFAULT_MISSING)
+            return rows.replace(value=np.where(is_code, np.nan, rows.value))
 
-    def _readings(self, number: int, span: Span) -> Rows:
-        """Reads the readings of a range, all in the channel's decoded unit."""
-        channel = self.snapshot.channel_of(number)
-        if not (channel.is_mixed("decoded") and channel.units.is_converted):
-            return merge_repeats(self.snapshot.deliveries(number, span))
-        return self.snapshot.rows_in(channel, self.snapshot.track(number).source, "decoded", span)
-
-    def _thinned(self, rows: Rows, windows: int) -> Rows:
-        if len(rows) * windows <= ROWS_A_BUCKET * len(self.edges):
-            return rows
-        starts = thinning.bucket_starts(rows.time, self.edges)
-        chosen = [thinning.extremes(rows.value, starts)]
-        if not is_constant(rows.flag):
-            marked = np.flatnonzero(rows.flag >= Flag.SUSPECT.value)
-            flags = rows.flag[marked]
-            chosen += [thinning.first_in_each(marked[flags == f.value], starts) for f in _MARKED]
-        return rows[np.unique(np.concatenate(chosen))]
-
-    def _longest_in_each(self, silences: Column) -> Column:
-        silences = silences[np.argsort(silences[:, 0] - silences[:, 1], kind="stable")]
-        buckets = self.edges.searchsorted(silences[:, 0], "right")
-        return silences[np.unique(buckets, return_index=True)[1]]
+        if corrected is None:
+            return read(self.span)
+        edges = [
+            self.span.start,
+            *self._edges[self._edges > self.span.start].tolist(),
+            self.span.stop,
+        ]
+        start = edges[bisect(edges, cover[0].start) - 1]
+        stop = edges[bisect_left(edges, cover[-1].stop)]
+        reader = TrackReader(self.snapshot, number, "decoded", read)
+        outline = self._outline(
+            recipe, Summaries(reader, "without codes", is_kept=not converts), Span(start, stop)
+        )
+        before, after = corrected.between(Span(stop=start)), corrected.between(Span(stop))
+        return Rows.concat([before, rows_of(outline) if outline else NO_ROWS, after])
 
     def _rules(self, track: Track) -> list[RuleRange]:
         ranges = []
@@ -192,7 +190,9 @@ class Drawing:
 
 
 def _points(rows: Rows) -> ChartPoints:
-    reasons = [note_of(note).reason for note in rows.note.tolist()]
+    used = rows.notes_used()
+    legend = np.array([note_of(note).reason for note in used], object)
+    reasons = legend[np.searchsorted(used, rows.note)].tolist()
     return ChartPoints(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypedDict, cast, get_args
 
-from upriver.api.query import aggregating, units
+from upriver.api.query import units
 from upriver.api.query.layout import FlagStyle
 from upriver.api.ranges import typed_span
 from upriver.engine.channels import Channel
@@ -26,7 +26,11 @@ class QueryOptions(TypedDict, total=False):
     level: str  # "corrected" or "decoded"
     as_of: CommitLike | None
     every: str | None  # a period such as "1h" or "1d"
-    agg: str | None  # one of aggregating.METHODS
+    agg: str | Sequence[str] | None  # statistics
+    anchor: str | None  # when periods start, such as "09:00" or "10-01"
+    min_coverage: float | str | None  # below which a period has no value
+    keep_empty: bool  # gives rows for periods without readings
+    closing: bool | None  # whether extremes take in the reading at a period's end
     speed: str | None  # the channel that weights directions
     timezone: str | None  # which periods follow; "device" is the device's own
     units: str | Sequence[str] | Mapping[str, str] | None
@@ -96,8 +100,7 @@ class Query:
             if not isinstance(self.after, Integral):
                 raise InputError('after is nanoseconds, as in frame["time"].dt.epoch("ns")[-1]')
             self.after = min(max(int(self.after), BEGINNING), times.LATEST)
-            early = aggregating.clock_change(self.zone) if self.options.get("every") else 0
-            self.unsent = self.span.clip(Span(self.after + 1).widen(early, 0))
+            self.unsent = self.span.clip(Span(self.after + 1))
         wanted = self.options.get("units") or ()
         self.targets = units.choose_units(wanted, self.channels, self.level, self.snapshot.rules)
         self.flags = cast(FlagStyle, self.options.get("flags", "qartod"))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from upriver.api.query import aggregating
+from upriver.api.aggregates.periods import Periods
 from upriver.api.query.options import QueryOptions, prepare
 from upriver.api.query.values import batches
 from upriver.engine.channels import Channel
@@ -22,8 +22,8 @@ def positions(
     snapshot: Snapshot, device: str, options: QueryOptions, every: str | None = None
 ) -> pl.DataFrame:
     """Returns each usable fix's time, latitude and longitude; with `every`, each period's first."""
-    period = every and aggregating.parse_period(every)
     query = prepare(snapshot, device, [], options)
+    periods = Periods.parse(every, query.zone) if every else None
     names = [channel.name for channel in position_channels(query.channels)]
     if not names:
         raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
@@ -39,11 +39,10 @@ def positions(
         )
     fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
     track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
-    if not period:
+    if not periods or track.is_empty():
         return track
-    start_of = aggregating.period_start(period, query.zone)
-    starts = track.select(pl.col("time").to_physical()).select(start_of).to_series()
-    return track.filter(starts.is_first_distinct())
+    runs = periods.runs(track["time"].to_physical().to_numpy())
+    return track[pl.Series(runs.firsts).filter(pl.Series(runs.starts).is_first_distinct())]
 
 
 def position_channels(channels: list[Channel]) -> list[Channel]:

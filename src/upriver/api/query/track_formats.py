@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 import polars as pl
 
-from upriver.api.query.aggregating import parse_period
+from upriver.api.aggregates.periods import Periods
 from upriver.model.clocks import rfc3339
 from upriver.model.times import MINUTE
 
@@ -19,7 +19,7 @@ def gpx(device: str, fixes: pl.DataFrame, every: str | None) -> Iterator[str]:
     yield '<gpx version="1.1" creator="Upriver" xmlns="http://www.topografix.com/GPX/1/1">\n'
     yield f"<trk><name>{escape(name)}</name>\n<trkseg>\n"
     # The gaps that thinning leaves are not silences.
-    due = fixes["time"].shift().dt.offset_by(parse_period(every) if every else "0s")
+    due = fixes["time"].shift().dt.offset_by(str(Periods.parse(every)) if every else "0s")
     silences = (fixes["time"] - due).to_physical().fill_null(0)
     for (time, latitude, longitude), silence in zip(_points(fixes), silences, strict=True):
         if silence > _NEW_SEGMENT_AFTER:

@@ -7,26 +7,31 @@ import polars as pl
 from upriver.api.query.options import Query, QueryOptions, prepare
 from upriver.api.query.plain import plain_batches
 from upriver.engine.snapshot import Snapshot
+from upriver.model.clocks import frame_zone
 from upriver.model.errors import InputError
 
 UTC_TIME = pl.Datetime("ns", "UTC")
+_PERIOD_OPTIONS = ("agg", "speed", "anchor", "min_coverage", "keep_empty", "closing")
 
 
 def batches(
     snapshot: Snapshot, device: str, channels: Sequence[str], options: QueryOptions
 ) -> Iterator[pl.DataFrame]:
     """Yields a query's answer in frames of bounded size. There is always at least one."""
-    for frame in answer(prepare(snapshot, device, channels, options)):
-        yield frame.with_columns(pl.col("time").cast(UTC_TIME))
+    query = prepare(snapshot, device, channels, options)
+    # Periods are labelled in their zone, so that a local day has its own date.
+    zone = frame_zone(query.zone) if options.get("every") else "UTC"
+    for frame in answer(query):
+        yield frame.with_columns(pl.col("time").cast(pl.Datetime("ns", zone)))
 
 
 def answer(query: Query) -> Iterator[pl.DataFrame]:
     """Yields a checked query's frames, with times in nanoseconds."""
     if query.options.get("every"):
-        from upriver.api.query.periods import period_batches
+        from upriver.api.aggregates.answer import Aggregation
 
-        return period_batches(query)
-    if query.options.get("agg") or query.options.get("speed"):
+        return Aggregation(query).batches()
+    if any(query.options.get(key) not in (None, False, "", []) for key in _PERIOD_OPTIONS):
         raise InputError(
             "an aggregate needs a period",
             code="no_period",

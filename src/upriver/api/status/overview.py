@@ -12,6 +12,7 @@ from upriver.api.ingest.reports import FileReport, describe_stream
 from upriver.api.status.components import Component, read_components
 from upriver.api.status.status import Conflict, Disk, Gap, disk_status, refused_files
 from upriver.engine import thinning
+from upriver.engine.cadence import gaps_in
 from upriver.engine.folder import STORE
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
@@ -241,7 +242,7 @@ def _gaps(snapshot: Snapshot, end: _TrackEnd, rows: Rows, usual: float) -> list[
     just_before = Span(start - 2 * int(usual), start)
     is_continued = snapshot.deliveries(end.number, just_before) or not end.extent
     earlier = NO_ROWS if is_continued else snapshot.latest_row(end.number, start)
-    return list(thinning.gaps(np.concatenate([earlier.time, rows.time])).tolist())
+    return list(gaps_in(np.concatenate([earlier.time, rows.time])).tolist())
 
 
 def _headline(snapshot: Snapshot, ends: list[_TrackEnd]) -> list[tuple[_TrackEnd, Rows]]:

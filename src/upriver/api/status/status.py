@@ -12,7 +12,7 @@ from upriver.api.status.components import Component, read_components
 from upriver.api.status.sync_notes import read_notes
 from upriver.correct.step import Step
 from upriver.engine.channels import Channel
-from upriver.engine.findings import Findings
+from upriver.engine.findings import findings
 from upriver.engine.folder import STORE
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
@@ -106,13 +106,12 @@ class Status:
 
 def status(snapshot: Snapshot, progress: Progress) -> Status:
     """Looks through the whole record for what needs attention."""
-    findings, devices, passing = Findings(snapshot), [], set(snapshot.passing_devices())
+    devices, passing = [], set(snapshot.passing_devices())
     names = [device for device in snapshot.devices() if device not in passing]
     for done, device in enumerate(names):
         progress("Looking for gaps and conflicts", done, len(names))
         if channels := snapshot.channels(device):
-            devices.append(_device_status(device, channels, findings))
-    findings.save()
+            devices.append(_device_status(snapshot, device, channels))
     files = [describe_stream(snapshot, stream) for stream in _streams_to_report(snapshot)]
     corrected = set(snapshot.rules.named_devices(Step))
     service = read_components(snapshot.path / STORE)
@@ -163,7 +162,7 @@ def _streams_to_report(snapshot: Snapshot) -> list[Stream]:
     return [s for s in streams if not s.format or (s.last_record and s.id in chosen)]
 
 
-def _device_status(device: str, channels: list[Channel], findings: Findings) -> DeviceStatus:
+def _device_status(snapshot: Snapshot, device: str, channels: list[Channel]) -> DeviceStatus:
     status = DeviceStatus(device, len(channels))
     gaps: list[tuple[str, Column]] = []
     latest: list[int] = []
@@ -171,10 +170,10 @@ def _device_status(device: str, channels: list[Channel], findings: Findings) -> 
         if mixed := channel.units.unsettled():
             status.mixed_units[channel.name] = mixed
         disputed, ends = 0, list[int]()
-        for found in (f for track in channel.tracks.values() for f in findings.of(track)):
-            disputed, ends = disputed + found.disputed, ends + found.first_and_last
+        for found in (findings(snapshot, track) for track in channel.tracks.values()):
+            disputed, ends = disputed + found.disputed, ends + found.disputed_ends
             gaps += [(channel.name, found.gaps)] if len(found.gaps) else []
-            latest += found.latest
+            latest += found.ends[-1:]
         if disputed:
             status.conflicts.append(replace(Conflict.at(channel.name, ends), times=disputed))
     if latest:

@@ -5,8 +5,8 @@ snapshot stays open while a slow client reads.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -65,7 +65,9 @@ class _PagedQuery:
     def rows(self, workspace: Workspace, after: int | None, enough: int) -> pl.DataFrame:
         """Reads at least `enough` rows if there are that many, and never part of one time's."""
         options, found = self.options | {"after": after}, list[pl.DataFrame]()
-        with closing(workspace.query_batches(self.device, self.channels, **options)) as batches:
+        with contextlib.closing(
+            workspace.query_batches(self.device, self.channels, **options)
+        ) as batches:
             for batch in batches:
                 found.append(batch)
                 if sum(map(len, found)) >= max(enough, _FEWEST_ROWS):
@@ -89,7 +91,11 @@ def routes(workspaces: Workspaces) -> APIRouter:
         level: Literal["corrected", "decoded"] = "corrected",
         as_of: AsOf = None,
         every: Annotated[str | None, Query(description="A period, such as 1h.")] = None,
-        agg: str | None = None,
+        agg: Annotated[list[str] | None, Query(description="Statistics, such as max.")] = None,
+        anchor: Annotated[str | None, Query(description="When periods start.")] = None,
+        min_coverage: Annotated[str | None, Query(description="From 0 to 1.")] = None,
+        keep_empty: Annotated[bool, Query(description="Keeps periods without readings.")] = False,
+        closing: Annotated[bool | None, Query(description="Extremes take in the end.")] = None,
         speed: Annotated[str | None, Query(description="The channel to weight by.")] = None,
         units: Annotated[list[str] | None, Query(description="UNIT or CHANNEL=UNIT.")] = None,
         timezone: Annotated[str | None, Query(description="For times and days.")] = None,
@@ -106,7 +112,8 @@ def routes(workspaces: Workspaces) -> APIRouter:
         options = QueryOptions(
             start=start, until=until, through=through, level=level, every=every, agg=agg,
             speed=speed, units=units, timezone=timezone, wide=wide, flags=flags, tests=tests,
-            drop_failed=drop_failed,
+            drop_failed=drop_failed, anchor=anchor, min_coverage=min_coverage,
+            keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
         reading, loop = _PagedQuery(device, channel or [], options), asyncio.get_running_loop()
 

@@ -1,0 +1,219 @@
+"""One track's periods, from its rows or its summaries to frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from operator import or_
+
+import numpy as np
+import polars as pl
+
+from upriver.api.aggregates.merging import merge
+from upriver.api.aggregates.percentiles import Distribution
+from upriver.api.aggregates.periods import Periods
+from upriver.api.aggregates.results import Results
+from upriver.api.aggregates.statistics import (
+    TALLIES,
+    TIMES,
+    Finished,
+    Statistic,
+    statistic,
+    undefined,
+)
+from upriver.api.aggregates.totals import Need, Totals
+from upriver.api.query.options import Query
+from upriver.engine import levels
+from upriver.engine.summaries import tables
+from upriver.engine.summaries.cache import Summaries
+from upriver.engine.summaries.reader import TrackReader
+from upriver.engine.summaries.tables import Table
+from upriver.model.meaning import Meaning
+from upriver.model.readings import Flag, Track
+from upriver.model.rows import Column, Rows
+from upriver.model.spans import Span
+
+_MOST_SHARES = 64  # of a window's rows, among tracks that are read side by side
+
+
+@dataclass
+class TrackPeriods:
+    """Aggregates one track of a query."""
+
+    query: Query
+    track: Track
+    periods: Periods
+    results: Results
+    takes_closing: bool  # Extremes take in the reading at a period's end.
+    is_direction: bool = False  # whatever is known of it
+
+    def __post_init__(self) -> None:
+        self._number, self._channel = self.query.tracks[self.track]
+        self._snapshot, self._level = self.query.snapshot, self.query.level
+
+    @cached_property
+    def meanings(self) -> list[tuple[Span, Meaning]]:
+        """The parts of the query's range, each with as much of its meaning as matters here."""
+        query, found = self.query, list[tuple[Span, Meaning]]()
+        span = query.span.widen(0, 1)  # A time at the very end may end an interval inside.
+        target = query.targets.get(self._channel.name)
+        for part, known in self._snapshot.meanings(
+            self._channel, self._level, span, self.track.source
+        ):
+            is_direction = known.is_direction or self.is_direction
+            unit = (target or self._channel.unit_at(self._level)) if is_direction else None
+            meaning = Meaning(unit, known.kind, known.stamp, is_direction, known.is_signed)
+            if found and found[-1][1] == meaning:
+                part = found.pop()[0].hull(part)
+            found.append((part, meaning))
+        return found or [(span, Meaning())]
+
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether it has only text. The whole range counts, so that all pages have one layout."""
+        if not self._snapshot.has_text(self._number):
+            return False
+        has_text, may_have_numbers = False, self._snapshot.has_numbers(self._number)
+        for rows in self._snapshot.scan(self._number, self._level, self.query.span):
+            usable = rows[rows.flag != Flag.FAIL.value]
+            if not np.isnan(usable.value).all():
+                return False
+            has_text |= usable.has_text
+            if has_text and not may_have_numbers:
+                break
+        return has_text
+
+    def statistics(self, meaning: Meaning | None = None) -> dict[str, Statistic]:
+        """Tells what each name in the query means here. By default, for the latest values."""
+        meaning = meaning or self.meanings[-1][1]
+        return {
+            name: statistic(name, meaning, of_text=self.is_text) for name in self.results.titles
+        }
+
+    def frames(self, at_once: int) -> Iterator[pl.DataFrame]:
+        """Yields a row for each period that has readings, in order. No frame is empty.
+
+        `at_once` is how many periods are taken before other tracks are read.
+        """
+        after = self.query.after
+        for table in whole_periods(self._entries(at_once), self.periods):
+            values = self._distribution.take(int(table["start"][-1])) if self._distribution else {}
+            # The rest of the period that was sent last would come again under its start.
+            if after is None or tables.size(table := tables.take(table, table["start"] > after)):
+                yield self._frame(table, values)
+
+    def extent(self) -> Span | None:
+        """Returns the range of the times at which its readings in the query's range count."""
+        ends = []
+        for span, meaning in self.meanings:
+            shift = int(meaning.stamp == "end")
+            span = span.clip(self.query.span.widen(-shift, shift))
+            if opening := next(self._snapshot.scan(self._number, self._level, span), None):
+                last = self._snapshot.latest_row(self._number, span.stop) or opening
+                ends.append(opening.span.hull(last.span).widen(shift, -shift))
+        return reduce(Span.hull, ends) if ends else None
+
+    @cached_property
+    def _distinct(self) -> list[Meaning]:
+        """Each has a bit in the column `meanings`."""
+        return [*dict.fromkeys(meaning for _, meaning in self.meanings)]
+
+    @cached_property
+    def _needs(self) -> Need:
+        needs = reduce(or_, (self.results.needs(self.statistics(each)) for each in self._distinct))
+        has_extremes = not self.is_text and {"min", "max", *TIMES} & {*self.results.titles}
+        return needs | Need.CLOSING if self.takes_closing and has_extremes else needs
+
+    @cached_property
+    def _distribution(self) -> Distribution | None:
+        return Distribution() if Need.VALUES in self._needs else None
+
+    def _entries(self, at_once: int) -> Iterator[Table]:
+        query, channel, level = self.query, self._channel, self._level
+        target = query.targets.get(channel.name)
+        read = partial(self._snapshot.rows_in, channel, self.track.source, level, unit=target)
+        reader = TrackReader(self._snapshot, self._number, level, read)
+        is_alone = not (self._distribution or self._is_weighted or channel.is_mixed(level))
+        summaries = Summaries(reader, target and (channel.unit_at(level), target), is_kept=is_alone)
+        unsent = query.span.clip(query.unsent.widen(self.periods.overlap, 0))
+        stored, rows = unsent.clip(reader.contents.span), levels.WINDOW_ROWS
+        if stored.stop - stored.start > at_once * self.periods.length:
+            # It will hold its window while the other tracks take their turns.
+            rows = max(rows // min(len(query.tracks), _MOST_SHARES), 1)
+        for span, meaning in self.meanings:
+            recipe, bit = self._recipe(meaning), np.int64(1 << self._distinct.index(meaning))
+            wanted = span.clip(unsent.widen(-recipe.origin, recipe.origin))
+            for table in summaries.read(recipe, wanted, rows):
+                yield table | {"meanings": np.broadcast_to(bit, tables.size(table))}
+
+    @property
+    def _is_weighted(self) -> bool:
+        return bool(self.query.weights) and any(each.is_direction for each in self._distinct)
+
+    def _recipe(self, meaning: Meaning) -> Totals:
+        return Totals(
+            self.periods,
+            self._needs,
+            meaning.stamp,
+            meaning.full_circle,
+            of_text=self.is_text,
+            of_events=any(each.name == "sum" for each in self.statistics(meaning).values()),
+            weighs_time=self.results.shows_doubt,
+            speeds=self._speeds if self._is_weighted and meaning.is_direction else None,
+            distribution=self._distribution,
+        )
+
+    def _speeds(self, time: Column) -> Column:
+        """Returns the mean of the usable speeds at each of some times, or NaN."""
+        speed, span = self.query.weights[0], Span(int(time[0]), int(time[-1]) + 1)
+        rows = Rows.concat(
+            [self._snapshot.rows_in(speed, s, self._level, span) for s in speed.tracks]
+        )
+        rows = rows[
+            ~np.isnan(rows.value) & (rows.flag != Flag.FAIL.value) & np.isin(rows.time, time)
+        ]
+        places = time.searchsorted(rows.time)
+        means = np.bincount(places, rows.value, len(time)) / np.bincount(places, None, len(time))
+        return means[time.searchsorted(time)]
+
+    def _frame(self, table: Table, values: Table) -> pl.DataFrame:
+        frames = []
+        for bits in np.unique(table["meanings"]).tolist() if len(self._distinct) > 1 else [1]:
+            held = [each for n, each in enumerate(self._distinct) if bits >> n & 1]
+            own = (
+                tables.take(table, table["meanings"] == bits) if len(self._distinct) > 1 else table
+            )
+            periods = Finished(own, held[-1], self.query.span, values)
+            frames.append(self.results.frame(periods, self._shared(held), of_text=self.is_text))
+        return frames[0] if len(frames) == 1 else pl.concat(frames).sort("time")
+
+    def _shared(self, meanings: list[Meaning]) -> dict[str, Statistic]:
+        """Returns the statistics of periods in which values have all of some meanings."""
+        *others, statistics = map(self.statistics, meanings)
+        for name, last in statistics.items():
+            if name not in TALLIES and any(other[name][:2] != last[:2] for other in others):
+                reason = "the values change their kind in this period"
+                statistics[name] = undefined(name, reason)._replace(row=last.row)
+        return statistics
+
+
+def whole_periods(entries: Iterable[Table], periods: Periods) -> Iterator[Table]:
+    """Merges entries into periods, and yields each once no later entry can add to it."""
+    held: Table = {}
+    for table in entries:
+        held = tables.concat([held, table])
+        is_open = held["stop"] >= held["time"][-1] - periods.overlap
+        is_over = held["start"] < held["start"][is_open].min(initial=held["start"][-1])
+        if is_over.any():
+            yield by_period(tables.take(held, is_over))
+            held = tables.take(held, ~is_over)
+    if held:
+        yield by_period(held)
+
+
+@np.errstate(all="ignore")
+def by_period(entries: Table) -> Table:
+    """Merges the entries of each period."""
+    starts = entries["start"]
+    if (starts[1:] < starts[:-1]).any():
+        entries = tables.take(entries, starts.argsort(kind="stable"))
+    return merge(entries, tables.firsts_of(entries["start"]))

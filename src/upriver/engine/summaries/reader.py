@@ -1,0 +1,124 @@
+"""Reads a track in parts, each with the neighbours that its rows are judged by."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from upriver.engine import levels
+from upriver.engine.cadence import CONTEXT
+from upriver.engine.snapshot import Snapshot
+from upriver.model.errors import LostHistoryError
+from upriver.model.readings import Level
+from upriver.model.rows import NO_ROWS, Column, Rows
+from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.times import HOUR
+from upriver.store.summaries import Contents
+
+_LONGEST_PART = 2**19  # rows; beyond that a part may end inside an hour
+
+
+class Part(NamedTuple):
+    """The rows of a range, and up to `CONTEXT` times on either side."""
+
+    rows: Rows
+    span: Span
+
+    @property
+    def own(self) -> slice:
+        """The rows inside the range. There is at least one."""
+        return slice(*self.rows.time.searchsorted(self.span).tolist())
+
+
+class TrackReader:
+    """Reads one level of one track. `read` may convert the rows, but keeps their times."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        track: int,
+        level: Level,
+        read: Callable[[Span], Rows] | None = None,
+    ) -> None:
+        self.snapshot, self.track, self.level = snapshot, track, level
+        self.read = read or partial(snapshot.rows, track, level)
+        self.lacks_neighbours = False  # Some were in history that has been lost.
+        self._limits: dict[tuple[int, int], int] = {}
+
+    @cached_property
+    def contents(self) -> Contents:
+        """What the store holds for the track."""
+        snapshot = self.snapshot
+        cover = snapshot.corrected_spans(self.track) if self.level == "corrected" else None
+        return snapshot._store.summaries.contents(self.track, cover, snapshot.as_of)
+
+    def parts(
+        self, span: Span, *, context: bool, origin: int = 0, rows: int | None = None
+    ) -> Iterator[Part]:
+        """Yields a range in parts of about this many rows.
+
+        Parts end at whole hours after `origin`, so sums by the hour do not depend on how the rows
+        are stored.
+        """
+        reach, needed = (self.reach(span), CONTEXT) if context else (span, 0)
+        held, start = NO_ROWS, span.start
+        for window in self.snapshot.windows_of(self.track, reach, rows or levels.WINDOW_ROWS):
+            held, stop = Rows.concat([held, _without_origins(self.read(window))]), span.stop
+            if window.stop < reach.stop:
+                if (ready := _nth_last(held.time, needed + 1)) is None:
+                    continue
+                hour = ready - (ready - origin) % HOUR
+                stop = min(hour if hour > start or len(held) < _LONGEST_PART else ready, stop)
+            first, last = held.time.searchsorted([start, stop])
+            if first < last:
+                yield Part(held, Span(start, stop))
+                kept = _nth_last(held.time[:last], needed + 1)
+                held, start = held.between(Span(BEGINNING if kept is None else kept)), stop
+
+    def reach(self, span: Span) -> Span:
+        """Widens a range by `CONTEXT` times on each side, or without end if there are fewer."""
+        return Span(self._limit(span.start, -1), self._limit(span.stop, 1))
+
+    def _limit(self, edge: int, direction: int) -> int:
+        if (edge, direction) not in self._limits:
+            try:
+                self._limits[edge, direction] = self._search(edge, direction)
+            except LostHistoryError:  # Only a read of that very range should fail.
+                self._limits[edge, direction], self.lacks_neighbours = edge, True
+        return self._limits[edge, direction]
+
+    def _search(self, edge: int, direction: int) -> int:
+        starts, stops, rows = self.contents.extents.T
+        beyond = stops > edge if direction > 0 else starts < edge
+        if not beyond.any():
+            return END if direction > 0 else BEGINNING
+        whole = Span(int(starts[beyond].min()), int(stops[beyond].max()))
+        several = beyond & (rows > 1)
+        steps = (stops[several].astype(float) - starts[several]) / (rows[several] - 1)
+        width = int(1.1 * CONTEXT * steps.min()) + 1 if len(steps) else HOUR
+        if direction > 0:
+            nearest = max(edge, int(starts[beyond].min()))
+        else:
+            nearest = min(edge, int(stops[beyond].max()))
+        while True:
+            far = nearest + direction * width
+            searched = Span(min(edge, far), max(edge, far)).clip(whole)
+            times = np.unique(self.snapshot.rows(self.track, self.level, searched).time)
+            if len(times) >= CONTEXT:
+                return int(times[CONTEXT - 1]) + 1 if direction > 0 else int(times[-CONTEXT])
+            if not whole.holds(far):
+                return END if direction > 0 else BEGINNING
+            width *= 4
+
+
+def _without_origins(rows: Rows) -> Rows:
+    """Drops the columns that no summary uses, so that they are not copied."""
+    return rows.replace(record=0, position=0, stream=0, from_commit=0, to_commit=END)
+
+
+def _nth_last(time: Column, count: int) -> int | None:
+    """Returns a time by counting distinct ones back from the last. None if there are too few."""
+    recent = time[-count:]
+    distinct = recent if (recent[1:] > recent[:-1]).all() else np.unique(time)
+    return int(distinct[-count]) if len(distinct) >= count else None

@@ -1,0 +1,31 @@
+"""Switches for the cache of summaries."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from upriver.engine import levels
+from upriver.engine.summaries import cache
+
+
+def small_summaries(monkeypatch):
+    """Makes a few hundred rows enough for several pages, tiers and windows."""
+    monkeypatch.setattr(cache, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(cache, "PAGE_ENTRIES", 32)
+    monkeypatch.setattr(cache, "_ROWS_AN_ENTRY", 1)
+    monkeypatch.setattr(cache, "_ROWS_A_FINER_ENTRY", 64)
+    monkeypatch.setattr(levels, "WINDOW_ROWS", 1500)
+
+
+@contextmanager
+def without_summaries():
+    """Answers from the rows alone, in one window."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cache, "FEWEST_ROWS", 2**62)
+        patch.setattr(levels, "WINDOW_ROWS", 2**24)
+        yield
+
+
+def pages_of(workspace):
+    """Returns the bytes of each saved page, by its path."""
+    return {path: path.read_bytes() for path in workspace.path.glob("store/summaries/*")}
