@@ -58,10 +58,11 @@ def test_a_qualifier_leaves_the_flag_and_passes_through_a_chain(workspace, write
         (1, "ICE; estimated", "ICE: frozen"),
         (9, "ICE", "ICE: frozen"),
     ]
-    assert shown(workspace, "z", "value", "qualifiers")[:3] == [
+    assert shown(workspace, "z", "value", "qualifiers") == [
         (3, None),
         (5, "ICE"),
         (9, "ICE; estimated"),
+        (None, "ICE"),
     ]
     with pytest.raises(upriver.InputError, match="code"):
         workspace.add_rules(X | {"kind": "qualifier"})
@@ -131,6 +132,16 @@ def test_a_limit_stays_true(rule, expected, workspace, write):
     workspace.ingest(write(f"time,x,w\n{at(0)},<2,<1\n{at(1)},>50,<1\n{at(2)},5,1\n"), "d")
     workspace.add_rules(rule := X | rule)
     assert column(workspace, "d", rule["channel"], "qualifiers") == [*expected, None]
+
+
+def test_a_missing_input_qualifies_only_a_missing_result(workspace, write):
+    workspace.ingest(write(f"time,a,b\n{at(0)},1,2\n{at(1)},Eqp,3\n"), "d")
+    formula = {"kind": "formula", "device": "d", "channel": "sum", "expression": "a + b"}
+    workspace.add_rules([formula, formula | {"channel": "any", "expression": "coalesce(a, b)"}])
+    assert shown(workspace, "sum", "value", "qualifiers")[1] == (None, "Eqp")
+    assert column(workspace, "d", "any") == [1, 3] and "qualifiers" not in workspace.query(
+        "d", "any"
+    )
 
 
 def test_an_offset_is_in_the_published_unit_and_is_not_made_twice(workspace, write):

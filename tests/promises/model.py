@@ -264,6 +264,9 @@ class Model:
             ]
             inputs.append(min(near, key=lambda found: found[:2], default=None))
         row.value = None if None in inputs else inputs[0][2] + inputs[1][2]
+        for name, found in zip("ab", inputs, strict=True):
+            nulls = [r for r in self.values(name) if r[0] == row.time and found is None]
+            row.qualifiers |= {word for r in nulls[:1] for word in r[3].split("; ") if word}
         if row.value is not None:
             flags = [found[3] for found in inputs]
             row.raise_flag(max(flags))

@@ -30,14 +30,16 @@ def inherit(scope: Scope, rows: Indices, operands: Operands, evaluate: Evaluate)
     all_good = np.full(len(known), len(inputs) == len(scope.inputs) > 0)
     for reference, given in inputs.items():
         all_good &= given.flag[known] == Flag.GOOD
-        _inherit_from(samples, known, reference.channel, given)
+        _inherit_flags(samples, known, reference.channel, given)
+        if not samples.as_format_1:
+            _inherit_qualifiers(samples, rows, given)
     good = known[all_good]
     samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))
     if sides is not None and not samples.as_format_1:
         bounds.set_sides(samples, rows, np.where(np.isnan(samples.value[rows]), np.int8(0), sides))
 
 
-def _inherit_from(samples: Samples, rows: Indices, channel: str, given: Input) -> None:
+def _inherit_flags(samples: Samples, rows: Indices, channel: str, given: Input) -> None:
     flags, notes = given.flag[rows], given.note[rows]
     is_doubted = (flags == Flag.SUSPECT) | (flags == Flag.FAIL)
     doubted = rows[is_doubted]
@@ -49,12 +51,17 @@ def _inherit_from(samples: Samples, rows: Indices, channel: str, given: Input) -
         reasons = combined([], doubted=[note_of(number)])
         chosen = rows[is_doubted & (notes == number)]
         samples.annotate(chosen, partial(DraftNote.inheriting, inherited=reasons))
-    for number in notes_in(notes):
-        if note_of(number).qualifiers:
-            qualifiers = combined([note_of(number)])
-            samples.annotate(
-                rows[notes == number], partial(DraftNote.inheriting, inherited=qualifiers)
-            )
+
+
+def _inherit_qualifiers(samples: Samples, rows: Indices, given: Input) -> None:
+    """A number takes those of the inputs that have one, and a null those of the inputs without."""
+    numbers = [number for number in notes_in(given.note[rows]) if note_of(number).qualifiers]
+    if not numbers:
+        return
+    rows = rows[np.isnan(samples.value[rows]) == np.isnan(given.value[rows])]
+    for number in numbers:
+        inherit = partial(DraftNote.inheriting, inherited=combined([note_of(number)]))
+        samples.annotate(rows[given.note[rows] == number], inherit)
 
 
 def _result_sides(

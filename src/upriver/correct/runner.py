@@ -12,7 +12,6 @@ from upriver.correct.plan import Link, Plan, Use, make_plan
 from upriver.correct.samples import Samples, Times
 from upriver.correct.step import Input, Scope
 from upriver.model.expressions import Reference
-from upriver.model.notes import NO_NOTE
 from upriver.model.readings import Flag
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, Span, within
@@ -90,11 +89,15 @@ def _apply(
 def _align(values: Rows, time: Times, tolerance: int) -> Input:
     """Finds the nearest value to each time, within the tolerance.
 
-    Of two as near, the earlier wins.
+    Of two as near, the earlier wins. Where there is none, a null at that very time gives the note.
     """
-    known = values[~np.isnan(values.value)]
+    known, absent = values[~np.isnan(values.value)], Rows.of(time, flag=Flag.MISSING.value)
+    if len(known) < len(values):
+        at = np.minimum(values.time.searchsorted(time), len(values) - 1)
+        absent = absent.replace(
+            note=np.where(values.time[at] == time, values.note[at], absent.note)
+        )
     if not len(known):
-        absent = Rows.of(time, flag=Flag.MISSING.value)
         return Input(absent.value, absent.flag, absent.note)
     known = known[np.diff(known.time, prepend=known.time[0] - 1) > 0]
     theirs = known.time
@@ -105,5 +108,5 @@ def _align(values: Rows, time: Times, tolerance: int) -> Input:
     return Input(
         np.where(found, known.value[nearest], np.nan),
         np.where(found, known.flag[nearest], np.int8(Flag.MISSING)),
-        np.where(found, known.note[nearest], np.int32(NO_NOTE)),
+        np.where(found, known.note[nearest], absent.note),
     )

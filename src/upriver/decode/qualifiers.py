@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -87,6 +88,8 @@ def qualifying_columns(
     table's values, or else about the whole row; if there are several, about the column before it.
     """
     names = {heading.key: _plain(heading.name) for heading in headings}
+    if not re.search(r"flag|qual|qc|qf|qartod|_cd|remark", " ".join(names.values())):
+        return {}
     keys = {name: key for key, name in reversed(names.items())}
     alone = {key: match for key, name in names.items() if (match := _ALONE.fullmatch(name))}
     repeats = Counter(names[key].removesuffix(match["n"] or "") for key, match in alone.items())
@@ -104,8 +107,9 @@ def qualifying_columns(
     measured = [each.key for each in headings if each.holds_numbers and each not in owners]
     found: dict[str, list[QualifyingColumn]] = {}
     for heading, (own, is_flag) in owners.items():
-        # Numbers under any other name may be measurements, as of a GPS fix's quality.
-        numbers: Numbers = "codes" if is_flag and own else "nothing"
+        # Numbers under any other name may be measurements: a fix's `quality`, or `temp_qc`.
+        has_codes = own and re.search(r"flag|qualifier|(^|_)qf$", names[heading.key])
+        numbers: Numbers = "codes" if has_codes else "nothing"
         if re.search(_QARTOD, names[heading.key]) or (is_flag and heading.looks_like_qartod):
             numbers = "qartod"
         for key in own or measured:
@@ -127,9 +131,10 @@ def words_about(
 
 def without_qualifiers(cells: Sequence[str]) -> Sequence[str]:
     """Returns a column's first cells as they would be without `<`, `Ice` and the like."""
-    limits = {cell: re.sub(_LIMIT, "", cell) for cell in set(cells) if re.match(_LIMIT, cell)}
+    unusual = {cell for cell in set(cells) if not cell[:1].isdigit() and cell[:1] != "-"}
+    limits = {cell: re.sub(_LIMIT, "", cell) for cell in unusual if re.match(_LIMIT, cell)}
     plain = {cell: rest for cell, rest in limits.items() if re.match(r"[-+−.,]?\d", rest)}
-    words = {cell for cell in set(cells) if cell.casefold() in _REASONS_FOR_NONE}
+    words = {cell for cell in unusual if cell.casefold() in _REASONS_FOR_NONE}
     if words and (plain or any(map(is_number, set(cells) - words - {"", "NA", "NaN"}))):
         plain |= dict.fromkeys(words, "NaN")
     return [plain.get(cell, cell) for cell in cells] if plain else cells
@@ -165,6 +170,7 @@ def qualified(rows: Rows, words: pl.Series | None) -> Rows:
     return rows.replace(flag=np.array(flags, np.int8)[places], note=numbers[places])
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """Spells a name in lower case with underscores, without a unit in brackets or after a comma."""
     name = re.sub(r"\([^)]*[^\d)][^)]*\)|\[[^]]*]|, .*", "", name)

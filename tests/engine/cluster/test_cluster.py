@@ -332,3 +332,11 @@ def test_workers_convert_units(workspace, shared, dask, write, small_units):
         workspace.ingest(write(text, f"{unit}.csv"), "d", run=False)
         run_both_ways(workspace, dask.address)
     assert column(workspace, "d", "y") == [1, 1, 1]
+
+
+def test_a_measurement_that_equals_a_code_is_kept(workspace, shared, dask):
+    workspace.add_rules({"kind": "offset", "channel": "w", "offset": 1})
+    store_lines(workspace, *(f"m w={w} {n}000000000" for n, w in enumerate([-998, -999, -1000], 1)))
+    run_both_ways(workspace, dask.address)
+    [device] = workspace.series()["device"]
+    assert workspace.query(device)["value"].to_list() == [-997, -998, -999]

@@ -433,3 +433,29 @@ def test_amending_the_gateways_commit_and_purging_the_history(lake, gateway):
     gateway.rule("formula", channel="temp", expression="value * 2")
     gateway.sync()
     assert lake.column("temp")[:4] == ["20", "1", "2", "20.006"]
+
+
+def test_the_later_of_her_edit_and_a_mask_wins(lake, gateway):
+    def temp_after_edit_by(name):
+        clone = lake.clone(name=name)
+        clone.edit({2: {"temp": "3.5"}})
+        clone.push()
+        gateway.sync()
+        return lake.rows()[2]["temp"]
+
+    assert temp_after_edit_by("Ada") == "3.5"
+    gateway.rule("mask", channel="temp", until=at(4))
+    gateway.sync()
+    assert lake.rows()[2]["temp"] == ""
+    assert temp_after_edit_by("Bo") == "3.5"
+    assert gateway.workspace.query("bvr", "temp")["value"][:4].to_list() == [None, None, 3.5, None]
+
+
+def test_a_true_value_that_equals_a_code_outlasts_an_edit_beside_it(lake, gateway):
+    gateway.rule("edit", channel="level", at=at(1), value=-999)
+    gateway.sync()
+    ada = lake.clone()
+    ada.edit({1: {"temp": "3.5"}})
+    ada.push()
+    gateway.sync()
+    assert (lake.rows()[1]["temp"], lake.rows()[1]["level"]) == ("3.5", "-999")

@@ -223,6 +223,21 @@ async def test_the_shore_follows_a_calibration_into_another_unit(workspace, anot
 
 
 @in_event_loop
+async def test_qualifiers_arrive(workspace, another, write):
+    vessel = another("vessel")
+    vessel.ingest(write(f"time,x,x_flag\n{at(0)},<1,\n{at(1)},9,bad\n"), "boat")
+    vessel.add_rules([{"kind": "qualifier", "channel": "x", "code": code} for code in ("ICE", "5")])
+    async with linked(workspace) as link:
+        await link.send(vessel)
+    assert workspace.query("boat", "x", flags="site").select(
+        "flag", "code", "qualifiers"
+    ).rows() == [
+        (2, "5", "5; <; ICE"),
+        (4, "5", "5; ICE; bad"),
+    ]
+
+
+@in_event_loop
 async def test_a_bad_parcel_is_kept_and_costs_only_itself(workspace, another, write):
     vessel = another("vessel")
     vessel.ingest(write(table([1])), "boat")
