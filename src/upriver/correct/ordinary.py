@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.correct.samples import MISSING
 from upriver.model.notes import NO_NOTE, Note, number_of
 from upriver.model.readings import Flag

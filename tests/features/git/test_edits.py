@@ -437,7 +437,7 @@ def test_amending_the_gateways_commit_and_purging_the_history(lake, gateway):
 
 def test_the_later_of_her_edit_and_a_mask_wins(lake, gateway):
     def temp_after_edit_by(name):
-        clone = lake.clone(name=name)
+        clone = lake.clone(name)
         clone.edit({2: {"temp": "3.5"}})
         clone.push()
         gateway.sync()

@@ -108,7 +108,8 @@ class EditRecorder:
             cells = [
                 (format_time(time), cell)
                 for time, change in changes.items()
-                if not _withdraw_back_to(stacks.get(time, []), time, change.after)
+                if _fills_overruled(stacks.get(time, []), time, change)
+                or not _withdraw_back_to(stacks.get(time, []), time, change.after)
                 for cell in change.after
             ]
             if cells:
@@ -199,6 +200,14 @@ def _rules_by_time(edit_rules: list[EditRule], times: Collection[int]) -> dict[i
         for time in wanted.intersection(edit_rule.rule.at):
             stacks[time].append(edit_rule)
     return stacks
+
+
+def _fills_overruled(stack: list[EditRule], time: int, change: CellChange) -> bool:
+    """Tells whether a change fills a cell that was blank despite its edit, as under a later mask.
+
+    Only a new edit can overrule that mask in turn.
+    """
+    return bool(stack) and change.before == (BLANK,) != stack[-1].cells[time]
 
 
 def _withdraw_back_to(stack: list[EditRule], time: int, cells: Cells) -> bool:
