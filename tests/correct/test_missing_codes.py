@@ -92,3 +92,14 @@ def test_no_overflow_of_a_real_logger_passes_for_a_value(workspace, data):
         (4, found.filter(value=7999).height)
     ]
     assert found.filter(value=7999).height > 3000 and found.filter(value=-7999).is_empty()
+
+
+def test_a_fleet_with_like_rules_settles_its_codes_tick_by_tick(workspace):
+    workspace.add_rules({"kind": "calibration", "equation": "linear", "m": 2, "b": 0})
+    names, given = [f"c{n}" for n in range(12)], [-997, -998, C, -1000, C, C, -998, 3, C, 4]
+    tick(workspace, *(delta(at(n), **dict.fromkeys(names, cell)) for n, cell in enumerate(given)))
+    [device] = workspace.series()["device"].unique()
+    found = workspace.query(device, wide=True)
+    expected = [2 * cell for cell in given[:8]] + [N, 8]
+    assert [found[name].to_list() for name in names] == [expected] * len(names)
+    assert workspace.verify(rebuild=True).problems == []

@@ -24,7 +24,7 @@ from upriver.engine.processing import LocalExecutor, Processing, selected_device
 from upriver.engine.unit_upgrade import rules_for_upgrade
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE
-from upriver.model.errors import StoreError
+from upriver.model.errors import UpriverError
 from upriver.model.extents import StreamExtent
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
@@ -55,7 +55,7 @@ def upgrade(store: Store, author: str, progress: Progress) -> None:
             transaction.summary = _summary(effects)
             if rules:
                 transaction.summary += f"; rules {rules} keep the units that earlier rules expect"
-    except StoreError as error:
+    except UpriverError as error:
         # The workspace must still open, or it could not be repaired.
         log.warning("the values are still those of the earlier release: %s", error)
         return
