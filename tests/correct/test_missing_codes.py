@@ -99,7 +99,6 @@ def test_a_fleet_with_like_rules_settles_its_codes_tick_by_tick(workspace):
     names, given = [f"c{n}" for n in range(12)], [-997, -998, C, -1000, C, C, -998, 3, C, 4]
     tick(workspace, *(delta(at(n), **dict.fromkeys(names, cell)) for n, cell in enumerate(given)))
     [device] = workspace.series()["device"].unique()
-    found = workspace.query(device, wide=True)
     expected = [2 * cell for cell in given[:8]] + [N, 8]
-    assert [found[name].to_list() for name in names] == [expected] * len(names)
+    assert [column(workspace, device, name) for name in names] == [expected] * len(names)
     assert workspace.verify(rebuild=True).problems == []

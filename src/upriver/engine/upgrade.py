@@ -25,7 +25,6 @@ from upriver.engine.unit_upgrade import rules_for_upgrade
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE
 from upriver.model.errors import UpriverError
-from upriver.model.extents import StreamExtent
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
 from upriver.model.rows import CONTENT, Rows
@@ -162,19 +161,10 @@ def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
                 if extent.track in differing:
                     withdrawing.withdraw(extent.track, extent.span, 0)
             decoding.read_afresh(_SelectiveIntake(run, stream, differing), run.progress)
-        _keep_dates(store, stream, extents)
         return True
     store.catalog.forget()
     store.headings.forget()
     return False
-
-
-def _keep_dates(store: Store, stream: Stream, earlier: list[StreamExtent]) -> None:
-    """Gives a stream's extents the commits that first gave them, which answers as of those use."""
-    commits = {extent.track: extent.commit for extent in earlier}
-    extents = store.catalog.extents_from(stream.id)
-    store.catalog.drop_extents(stream.id)
-    store.catalog.add_extents(e._replace(commit=commits.get(e.track, e.commit)) for e in extents)
 
 
 class _SelectiveIntake(Intake):
