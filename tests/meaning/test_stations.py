@@ -67,3 +67,14 @@ def test_an_undone_file_names_no_station(workspace, faults):
     workspace.undo(1)
     ingest(workspace, faults / "lower.dat")
     assert column(workspace, "creek", "Temp") == [19] * 4
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_station_of_a_file_that_was_saved_again(workspace, faults, write, encoding):
+    ingest(workspace, faults / "upper.dat")
+    text = (faults / "lower.dat").read_text().replace("LowerCreek", "Überlauf 2").replace('"', "")
+    path = write(text.replace(",", ";").replace("\n", "\r\n").encode(encoding), "saved.dat")
+    with pytest.raises(InputError, match="from the station Überlauf 2"):
+        ingest(workspace, path)
+    ingest(workspace, path, station="Überlauf 2")
+    assert column(workspace, "creek", "Temp") == [8] * 4 + [19] * 4

@@ -69,8 +69,28 @@ def test_discharge_follows_a_stage_that_changes_to_centimetres(workspace, faults
     assert (listed(workspace)["unit"], listed(workspace)["reading_units"]) == ("m", ["m", "cm"])
 
 
+def test_files_that_come_together_give_the_unit_of_the_earliest(workspace, faults):
+    workspace.add_rules(DISCHARGE)
+    result = ingest(workspace, faults / "new.dat", faults / "old.dat")
+    assert column(workspace, "g", "Q") == pytest.approx([2.391 * 0.5**2.5] * 8)
+    assert result.warnings == ["g Stage is now in several units: cm, m; they are converted to m"]
+    assert len(workspace.log()[0]["run"]["inputs"]) == 2
+    assert workspace.verify(rebuild=True).problems == []
+    workspace.undo(result.commit)
+    ingest(workspace, faults / "new.dat")
+    assert stage(workspace) == [50] * 4
+
+
+def test_a_long_table_gives_each_row_its_unit(workspace, write):
+    rows = zip("0123", ("0.5,m", "50,cm", "0.5,m", "500,mm"), strict=True)
+    lines = "".join(f"2024-06-01T0{hour}:00Z,Stage,{cells}\n" for hour, cells in rows)
+    ingest(workspace, write(f"time,channel,value,unit\n{lines}2024-06-01T00:00Z,T,8,degC\n"))
+    assert stage(workspace) == [0.5] * 4
+
+
 def test_a_formula_is_refused_while_the_unit_that_it_expects_is_in_doubt(workspace, faults):
-    ingest(workspace, faults / "new.dat", faults / "old.dat")
+    ingest(workspace, faults / "new.dat")
+    ingest(workspace, faults / "old.dat")
     with pytest.raises(InputError, match='`channel` rule for Stage with convert_to = "m" or "cm"'):
         workspace.add_rules(DISCHARGE)
     add(workspace, "channel", convert_to="m")

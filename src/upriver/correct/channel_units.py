@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.correct.calibration import Calibration
-from upriver.correct.conversion import Conversion, RowUnits, Units
+from upriver.correct.conversion import RowUnits, UnitConversion, Units
 from upriver.correct.formula import FormulaRule
 from upriver.correct.order import Order
 from upriver.model import periods
@@ -50,8 +50,8 @@ class TrackUnits:
     """The units of one track's readings, and the steps that convert it, if it needs any."""
 
     readings: RowUnits
-    first: Conversion | None = None  # before any rule
-    last: Conversion | None = None  # after calibrations and formulas
+    first: UnitConversion | None = None  # before any rule
+    last: UnitConversion | None = None  # after calibrations and formulas
     by_hand: list[Span] = field(default_factory=list)  # where a rule converts the readings
     unstated: list[Span] = field(default_factory=list)  # outside the dated rules that give its unit
 
@@ -114,7 +114,7 @@ def settle(tracks: Mapping[str, TrackEvidence]) -> ChannelUnits:
         if track.is_derived:  # A `channel` rule then says what the formula gives.
             targets = [(span, unit or only) for span, unit in ruled[source]]
         elif several and len(distinct_units([*several, *(unit for _, unit in targets)])) > 1:
-            own.first = Conversion(units=own.readings, targets=targets)
+            own.first = UnitConversion(units=own.readings, targets=targets)
         results[source] = _results(track, targets, by_hand[source])
 
     stated = _stated_unit(tracks, results)
@@ -229,7 +229,7 @@ def _calibrations(rules: Iterable[Rule]) -> list[tuple[Span, Calibration]]:
     return [(span, rule) for span, rule in in_force if rule]
 
 
-class _Result(NamedTuple):
+class _ResultUnit(NamedTuple):
     """The unit of what the rules make of a period."""
 
     unit: str | None
@@ -239,14 +239,16 @@ class _Result(NamedTuple):
 
 def _results(
     track: TrackEvidence, working: Units, by_hand: Sequence[tuple[Transform, str, str]]
-) -> periods.Periods[_Result]:
-    results = [(span, _Result(unit)) for span, unit in working]
+) -> periods.Periods[_ResultUnit]:
+    results = [(span, _ResultUnit(unit)) for span, unit in working]
     gives = {id(rule): target for rule, _, target in by_hand}
     places = {id(rule): place for place, rule in enumerate(track.rules)}
 
     def follow(span: Span, rule: Transform) -> None:
         if unit := rule.unit or gives.get(id(rule)):
-            periods.overwrite(results, span, _Result(unit, places[id(rule)] if rule.unit else None))
+            periods.overwrite(
+                results, span, _ResultUnit(unit, places[id(rule)] if rule.unit else None)
+            )
         elif rule.span != ALWAYS:
             for part, result in periods.during(results, span):
                 periods.overwrite(results, part, result._replace(is_adjusted=True))
@@ -255,7 +257,9 @@ def _results(
     # Where the readings are either calibrated or null, they are all in the calibrations' unit.
     if any(calibration.unit for _, calibration in calibrations):
         first_span, first = calibrations[0]
-        periods.overwrite(results, ALWAYS if first.unit else Span(first_span.start), _Result(None))
+        periods.overwrite(
+            results, ALWAYS if first.unit else Span(first_span.start), _ResultUnit(None)
+        )
     for span, calibration in calibrations:
         follow(span, calibration)
     for rule in track.rules:
@@ -279,7 +283,7 @@ def _calibrated_last(track: TrackEvidence) -> list[Span]:
 
 
 def _stated_unit(
-    tracks: Mapping[str, TrackEvidence], results: Mapping[str, periods.Periods[_Result]]
+    tracks: Mapping[str, TrackEvidence], results: Mapping[str, periods.Periods[_ResultUnit]]
 ) -> str | None:
     """Returns the unit that the earliest calibration or formula gives the channel, if any does.
 
@@ -297,8 +301,10 @@ def _stated_unit(
     return stated
 
 
-def _final_conversion(results: periods.Periods[_Result], target: str | None) -> Conversion | None:
-    def differs(result: _Result) -> bool:
+def _final_conversion(
+    results: periods.Periods[_ResultUnit], target: str | None
+) -> UnitConversion | None:
+    def differs(result: _ResultUnit) -> bool:
         if not (result.unit and target) or is_same_unit(result.unit, target):
             return False
         return converts(result.unit, target) or not result.is_adjusted
@@ -307,4 +313,4 @@ def _final_conversion(results: periods.Periods[_Result], target: str | None) -> 
     if not any(unit for _, unit in units):
         return None
     targets = periods.merged((span, unit and target) for span, unit in units)
-    return Conversion(units=RowUnits(units), targets=targets, of_readings=False)
+    return UnitConversion(units=RowUnits(units), targets=targets, of_readings=False)

@@ -59,7 +59,7 @@ def _groups(keys: Column) -> Iterator[tuple[int, Indices]]:
         yield int(keys[indices[0]]), indices
 
 
-class Conversion(Step):
+class UnitConversion(Step):
     """Converts each number from its own unit. One that cannot be converted becomes null."""
 
     kind: Literal["conversion"] = "conversion"
@@ -88,7 +88,7 @@ class Conversion(Step):
     def key(self) -> str:
         """Differs whenever results might. A stream's own units change only with its readings."""
         said = [self.of_readings, self.units.by_time, self.units.otherwise, self.targets]
-        return f"Conversion {json.dumps(said)}"
+        return f"conversion {json.dumps(said)}"
 
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from upriver.correct.baseline import MissingCodes
 from upriver.correct.calibration import Calibration, Uncalibrated
-from upriver.correct.conversion import Conversion
+from upriver.correct.conversion import UnitConversion
 from upriver.correct.edit import Edit
 from upriver.correct.order import DEFAULT_ORDER, Order
 from upriver.correct.overruling import with_overruling
@@ -29,7 +29,7 @@ class Link(NamedTuple):
 
     tracks: tuple[Track, ...]
     level: Level
-    conversions: tuple[Conversion | None, ...] = ()  # for each track, if any needs one
+    conversions: tuple[UnitConversion | None, ...] = ()  # for each track, if any needs one
 
     @property
     def key(self) -> list[object]:
@@ -50,7 +50,7 @@ class Use:
     @property
     def key(self) -> str:
         """The step's name in a signature. It differs whenever the results might."""
-        if isinstance(self.step, Conversion):
+        if isinstance(self.step, UnitConversion):
             return self.step.key
         name = f"{self.rule_id}.{self.revision}" if self.rule_id else type(self.step).__name__
         links = [link and link.key for link in (*self.links.values(), *self.leads[1:])]
@@ -100,10 +100,10 @@ class Plan:
         return {stages: with_overruling(chain) for stages, chain in chains.items()}
 
     @cached_property
-    def conversion(self) -> Conversion | None:
+    def conversion(self) -> UnitConversion | None:
         """The step that brings the readings into one unit, if they need it."""
         steps = (use.step for use in self.uses)
-        return next((s for s in steps if isinstance(s, Conversion) and s.of_readings), None)
+        return next((s for s in steps if isinstance(s, UnitConversion) and s.of_readings), None)
 
     @cached_property
     def reaching(self) -> list[list[Use]]:
@@ -124,7 +124,7 @@ def _order_key(stages: tuple[str, ...]) -> str:
 
 
 def _place(order: list[str], use: Use) -> tuple[int, int]:
-    if isinstance(use.step, Conversion) and not use.step.of_readings:
+    if isinstance(use.step, UnitConversion) and not use.step.of_readings:
         return max(order.index("calibration"), order.index("formula")), END
     return order.index(use.step.stage), use.rule_id
 
@@ -133,7 +133,7 @@ def make_plan(
     rules: Iterable[Revision[Rule]],
     *,
     derived: bool = False,
-    conversions: Iterable[Conversion] = (),
+    conversions: Iterable[UnitConversion] = (),
 ) -> Plan:
     """Makes a track's plan from the rules that select it, given in the order they were added."""
     steps: list[Revision[Step]] = []

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from upriver.correct.baseline import flag_conflicts
-from upriver.correct.conversion import Conversion
+from upriver.correct.conversion import UnitConversion
 from upriver.correct.edit import Edit
 from upriver.correct.ordinary import ordinary_values
 from upriver.correct.plan import Link, Plan, Use, make_plan
@@ -59,7 +59,7 @@ def uncorrected(readings: Rows) -> Rows:
     return ordinary_values(readings) or correct(readings, NO_RULES)
 
 
-def converted(rows: Rows, conversion: Conversion) -> Rows:
+def converted(rows: Rows, conversion: UnitConversion) -> Rows:
     """Returns a rule's input in another unit: readings as `uncorrected` gives them, or values."""
     if conversion.of_readings:
         return correct(rows, make_plan([], conversions=[conversion]))

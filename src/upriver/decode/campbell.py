@@ -21,7 +21,7 @@ from upriver.decode.table.text import TextTable
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
-from upriver.model.meaning import Kind, Station, Traits
+from upriver.model.meaning import FileStation, Kind, Traits
 from upriver.model.text import encoding_of
 
 _SERIAL_CELL = 3
@@ -52,16 +52,17 @@ def campbell_labels(
     return labels
 
 
-def campbell_station(head: bytes) -> Station | None:
-    """Returns the logger that the first line of a Campbell header names."""
-    line = head.partition(b"\n")[0].partition(b"\r")[0]
-    text = line.decode(encoding_of(line), "replace")
+def campbell_station(head: bytes, mark: str) -> FileStation | None:
+    """Returns the logger that a Campbell header names, if the file begins with a format's mark."""
+    text = re.split("[\r\n]", head.decode(encoding_of(head), "replace").lstrip(), maxsplit=1)[0]
+    if mark not in text[:10]:
+        return None
     separator = re.search("[,;\t]", text)
     about = split_line(text, separator[0]) if separator else []
     if len(about) <= _SERIAL_CELL:
         return None
     _, name, model, serial = map(clean_name, about[: _SERIAL_CELL + 1])
-    return Station(name, serial, model)
+    return FileStation(name, serial, model)
 
 
 def _traits(label: Label, process: str, names: list[str]) -> Traits | None:
@@ -89,8 +90,8 @@ class Toa5(TextTable):
         return campbell_labels(header.names, header.units, header.below_units, header.about)
 
     @classmethod
-    def station(cls, head: bytes) -> Station | None:
-        return campbell_station(head) if b"TOA5" in head[:12] else None
+    def station(cls, head: bytes) -> FileStation | None:
+        return campbell_station(head, "TOA5")
 
     @classmethod
     def survey(

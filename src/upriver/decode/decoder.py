@@ -10,7 +10,7 @@ import polars as pl
 from upriver.decode.columns import Columns, Reading
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
-from upriver.model.meaning import Station, Traits
+from upriver.model.meaning import FileStation, Traits
 from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
 
@@ -150,7 +150,7 @@ class Decoder(ABC):
         return Survey({}, settled=True)
 
     @classmethod
-    def station(cls, head: bytes) -> Station | None:
+    def station(cls, head: bytes) -> FileStation | None:
         """Returns the logger that wrote a file, if it is in this format and its header says."""
         return None
 

@@ -28,7 +28,7 @@ from upriver.model import times
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.meaning import Station
+from upriver.model.meaning import FileStation
 from upriver.model.text import encoding_of
 
 _HEADER_LINES = 5
@@ -133,8 +133,8 @@ class Tob1(Decoder):
         return Survey(header, settled=True)
 
     @classmethod
-    def station(cls, head: bytes) -> Station | None:
-        return campbell_station(head) if cls.recognises(head) else None
+    def station(cls, head: bytes) -> FileStation | None:
+        return campbell_station(head.partition(b"\r\n")[0], "TOB1")
 
     def feed(self, data: bytes) -> Output:
         return self._read(self._runs(data))

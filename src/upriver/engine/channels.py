@@ -100,7 +100,7 @@ def _column_order(book: MeaningBook, device: str, channels: Iterable[str]) -> li
             if heading.position >= 0:
                 column = heading.position, heading.track, name
                 columns[heading.stream].setdefault(heading.track, column)
-    streams = sorted(columns, key=book.recency)
+    streams = sorted(columns, key=book.recency.__getitem__)
     layouts = dict.fromkeys(tuple(sorted(columns[stream].values())) for stream in streams)
     return merged_order([name for _, _, name in layout] for layout in layouts)
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from upriver.correct.baseline import DEFAULT_MISSING, flag_conflicts
-from upriver.correct.conversion import Conversion
+from upriver.correct.conversion import UnitConversion
 from upriver.correct.step import Scope
 from upriver.engine import levels
 from upriver.engine.channels import Channel
@@ -65,10 +65,10 @@ def read_as_written(
     return rows, units.tolist()
 
 
-def _conversion(channel: Channel, source: str, target: str | None) -> Conversion:
+def _conversion(channel: Channel, source: str, target: str | None) -> UnitConversion:
     tracks = channel.units.tracks
     readings = (tracks.get(source) or next(iter(tracks.values()))).readings
-    return Conversion(units=readings, targets=periods.always(target))
+    return UnitConversion(units=readings, targets=periods.always(target))
 
 
 def _refuse_unknown(channel: Channel, source: str, level: Level, rows: Rows, unit: str) -> None:

@@ -34,19 +34,25 @@ class MeaningBook:
         self._store, self._rulebook, self._as_of, self._format = store, rulebook, as_of, format
         self._book = UnitBook(store, rulebook, as_of)
         self._readings: dict[int, StreamReading] = {}
+        self._latest_first: dict[Series, list[ColumnHeading]] = {}
+        # For each stream that `latest_first` has given, a key that sorts the latest first.
+        self.recency: dict[int, tuple[int, int]] = {}
         self._units: dict[Series, ChannelUnits] = {}
         self._meanings: dict[tuple[Track, Level], Periods[Meaning]] = {}
 
     def latest_first(self, series: Series) -> list[ColumnHeading]:
         """Lists a series' headings, beginning with the stream whose readings end last."""
-        headings = [h for each in self._book.headings(series).values() for h in reversed(each)]
-        if new := {heading.stream for heading in headings} - self._readings.keys():
-            unread = dict.fromkeys(new, StreamReading("", [], Span(0, 0), False))
-            self._readings |= unread | self._store.headings.readings(new, self._as_of)
-        return sorted(headings, key=lambda heading: self.recency(heading.stream))
+        if series not in self._latest_first:
+            headings = [h for each in self._book.headings(series).values() for h in reversed(each)]
+            if new := {heading.stream for heading in headings} - self._readings.keys():
+                unread = dict.fromkeys(new, StreamReading("", [], Span(0, 0), False))
+                self._readings |= unread | self._store.headings.readings(new, self._as_of)
+                self.recency |= {stream: self._recency(stream) for stream in new}
+            headings.sort(key=lambda heading: self.recency[heading.stream])
+            self._latest_first[series] = headings
+        return self._latest_first[series]
 
-    def recency(self, stream: int) -> tuple[int, int]:
-        """Returns a key that sorts the latest stream first. Give one that `latest_first` has."""
+    def _recency(self, stream: int) -> tuple[int, int]:
         reading = self._readings[stream]
         if reading.is_live and self._format > 1:
             return -END, -stream

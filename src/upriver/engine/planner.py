@@ -6,7 +6,7 @@ from hashlib import blake2b
 from operator import attrgetter
 
 from upriver.correct.calibration import Calibration
-from upriver.correct.conversion import Conversion
+from upriver.correct.conversion import UnitConversion
 from upriver.correct.formula import FormulaRule
 from upriver.correct.mask import Conditional
 from upriver.correct.order import Order
@@ -261,7 +261,7 @@ class Planner:
             use.leads = tuple(filter(None, map(use.links.get, leads)))
         return use
 
-    def _conversions(self, track: Track) -> list[Conversion]:
+    def _conversions(self, track: Track) -> list[UnitConversion]:
         if self._as_format_1:
             return []
         units = self.units.units(Series(track.device, track.channel)).tracks.get(track.source)
@@ -274,7 +274,9 @@ class Planner:
         if self._as_format_1 or not (target := self.units.chosen_unit(series, formula)):
             return {}
         return {
-            name: link._replace(conversions=(Conversion.between(unit, target),) * len(link.tracks))
+            name: link._replace(
+                conversions=(UnitConversion.between(unit, target),) * len(link.tracks)
+            )
             for name, unit in self.units.choices(series, formula).items()
             if unit != target and (link := links[name]) and link.level == "corrected"
         }

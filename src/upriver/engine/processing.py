@@ -13,6 +13,7 @@ from upriver.engine.marking import mark_codes
 from upriver.engine.planner import Planner
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_state import StreamState, error_of, read_through
+from upriver.engine.unit_checks import settle_first_units
 from upriver.model.commits import Commit
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError
@@ -112,6 +113,8 @@ def process(
         executor.decode(run, sorted(supplied), supplied)
     mark_codes(store, commit.id, decoded.dirty, decoded.codes)
     run.restarted = {*misread, *supplied}
+    if waiting and settle_first_units(store, rulebook, commit, decoded.dirty):
+        rulebook = run.rulebook = Rulebook(store)
     run.unreadable = no_longer_read(store, before, rulebook, were_read)
 
     devices = {store.catalog.track(track).device for track in decoded.dirty}

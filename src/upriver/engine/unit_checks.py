@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from upriver.correct.calibration import Calibration
 from upriver.correct.formula import FormulaRule
+from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.units import Series, UnitBook
+from upriver.model.commits import Commit, Json
 from upriver.model.descriptions import ChannelRule
 from upriver.model.rules import Revision
 from upriver.model.units import converts, distinct_units, is_same_unit
 from upriver.store import Store
 
+EARLIEST = "the unit of the earliest readings"
 _WITHOUT_NUMBERS = ("mask", "flag", "warmup", "qualifier")  # unless they have a condition
 
 
@@ -62,6 +65,33 @@ def unit_changes(
             rules = [entry.id for entry in rules_with_numbers(rulebook, now, series)]
             if rules:
                 yield UnitChange(series, old, new, rules)
+
+
+def settle_first_units(
+    store: Store, rulebook: Rulebook, commit: Commit, tracks: Iterable[int]
+) -> bool:
+    """Writes rules that give new channels the unit of their earliest readings. Tells if it did.
+
+    Files that come together are stored in the order of their names, which says nothing.
+    """
+    delivered = {record.number for record in store.journal.records_in(commit.id)}
+    if len(delivered) < 2 or store.history.format_of(commit.id) == 1:
+        return False
+    several = (store.catalog.track(n) for n in tracks if store.headings.differ(n, None))
+    book, rules = UnitBook(store, rulebook), []
+    for series in sorted({Series(track.device, track.channel) for track in several}):
+        first = min(heading.record for each in book.headings(series).values() for heading in each)
+        if first in delivered and (unit := earliest_other_unit(book, series)):
+            rules.append(channel_rule(series, convert_to=unit, reason=EARLIEST))
+    for body in rules:
+        store.rules.write(commit, body)
+    return bool(rules)
+
+
+def channel_rule(series: Series, **keys: object) -> Json:
+    """Returns the body of a `channel` rule for one series."""
+    selection = {"kind": "channel", "device": series.device, "channel": series.channel}
+    return parse_rule(selection | keys).body()
 
 
 def doubts_about(book: UnitBook, series: Series, rule: FormulaRule | Calibration) -> Iterator[str]:

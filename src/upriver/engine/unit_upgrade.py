@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
-from upriver.correct.kinds import parse_rule
 from upriver.engine.rulebook import Rulebook
-from upriver.engine.unit_checks import earliest_other_unit, rules_with_numbers
+from upriver.engine.unit_checks import (
+    EARLIEST,
+    channel_rule,
+    earliest_other_unit,
+    rules_with_numbers,
+)
 from upriver.engine.units import Series, UnitBook
 from upriver.model import periods
 from upriver.model.commits import Json
@@ -19,11 +23,9 @@ def rules_for_upgrade(store: Store, rulebook: Rulebook) -> Iterator[Json]:
     for device in store.catalog.devices():
         for channel in dict.fromkeys(track.channel for track in store.catalog.tracks(device)):
             series = Series(device, channel)
-            if book.units(series).mixed.get("decoded") and (
-                keys := _needed(store, rulebook, book, series)
-            ):
-                selection = {"kind": "channel", "device": device, "channel": channel}
-                yield parse_rule(selection | keys).body()
+            is_mixed = book.units(series).mixed.get("decoded")
+            if is_mixed and (keys := _needed(store, rulebook, book, series)):
+                yield channel_rule(series, **keys)
 
 
 def _needed(store: Store, rulebook: Rulebook, book: UnitBook, series: Series) -> Json | None:
@@ -46,7 +48,7 @@ def _needed(store: Store, rulebook: Rulebook, book: UnitBook, series: Series) ->
         headings = (heading for each in book.headings(series).values() for heading in each)
         record = min(heading.record for heading in headings if heading.unit == earliest)
         if store.journal.record(record).commit <= store.rules.revisions(rules[0].id)[0].commit:
-            return {"convert_to": earliest, "reason": "the unit of the earliest readings"}
+            return {"convert_to": earliest, "reason": EARLIEST}
     return None
 
 

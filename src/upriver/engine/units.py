@@ -19,17 +19,17 @@ from upriver.model.units import converts, distinct_units
 from upriver.store import Store
 
 Series = Track  # with no source
-Headings = dict[str, list[ColumnHeading]]  # by source
+BySource = dict[str, list[ColumnHeading]]  # by source
 
 _UNDATED = {"start": None, "until": None, "through": None}
 
 
 @dataclass
-class _Device:
+class _DeviceUnits:
     """What is known about one device, by channel."""
 
     sources: dict[str, dict[str, int]] = field(default_factory=dict)
-    headings: dict[str, Headings] = field(default_factory=dict)
+    headings: dict[str, BySource] = field(default_factory=dict)
     units: dict[str, ChannelUnits] = field(default_factory=dict)
 
 
@@ -38,7 +38,7 @@ class UnitBook:
 
     def __init__(self, store: Store, rulebook: Rulebook, as_of: int | None = None) -> None:
         self._store, self.rulebook, self._as_of = store, rulebook, as_of
-        self._devices: dict[str, _Device] = {}
+        self._devices: dict[str, _DeviceUnits] = {}
 
     def forget(self, device: str) -> None:
         self._devices.pop(device, None)
@@ -49,12 +49,12 @@ class UnitBook:
                 self._device(each).units[each.channel] = self._settle(each)
         return self._device(series).units[series.channel]
 
-    def headings(self, series: Series) -> Headings:
+    def headings(self, series: Series) -> BySource:
         """Returns the headings of each source that has readings."""
         known = self._device(series).headings
         if series.channel not in known:
             sources = {number: source for source, number in self._sources(series).items()}
-            found: Headings = {}
+            found: BySource = {}
             for heading in _with_last_relayed(self._store.headings.of_tracks(sources, self._as_of)):
                 found.setdefault(sources[heading.track], []).append(heading)
             known[series.channel] = dict(sorted(found.items()))
@@ -95,7 +95,7 @@ class UnitBook:
         return (each for each in inputs if each and not self._known(each))
 
     def _settle(self, series: Series) -> ChannelUnits:
-        headings = self._device(series).headings.get(series.channel) or self._extremes(series)
+        headings = self._extremes(series)
         tracks = [series._replace(source=source) for source in headings or [""]]
         rules = self._few_rules(tracks, headings)
         if rules is None:
@@ -114,7 +114,7 @@ class UnitBook:
             }
         )
 
-    def _few_rules(self, tracks: list[Track], headings: Headings) -> list[list[SeriesRule]] | None:
+    def _few_rules(self, tracks: list[Track], headings: BySource) -> list[list[SeriesRule]] | None:
         """Returns rules that stand for all of some tracks', unless units can differ over time.
 
         Years of work leave thousands of headings and calibrations, nearly always in one unit.
@@ -136,7 +136,7 @@ class UnitBook:
             found.append([*described, *(r.model_copy(update=_UNDATED) for r in calibrations[:1])])
         return found
 
-    def _extremes(self, series: Series) -> Headings:
+    def _extremes(self, series: Series) -> BySource:
         """Returns enough of each source's headings to tell whether their units differ."""
         extremes = self._store.headings.extremes
         sources = sorted(self._sources(series).items())
@@ -160,9 +160,9 @@ class UnitBook:
     def _sources(self, series: Series) -> dict[str, int]:
         return self._device(series).sources.get(series.channel, {})
 
-    def _device(self, series: Series) -> _Device:
+    def _device(self, series: Series) -> _DeviceUnits:
         if series.device not in self._devices:
-            device = self._devices[series.device] = _Device()
+            device = self._devices[series.device] = _DeviceUnits()
             for track, number in self._store.catalog.tracks(series.device).items():
                 device.sources.setdefault(track.channel, {})[track.source] = number
         return self._devices[series.device]

@@ -47,7 +47,7 @@ class Traits(NamedTuple):
     is_signed: bool | None = None  # whether a direction runs from -180° to 180°
 
 
-class Station(NamedTuple):
+class FileStation(NamedTuple):
     """The logger that wrote a file, as its header names it."""
 
     name: str

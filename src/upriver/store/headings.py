@@ -142,8 +142,7 @@ class Headings:
 
 
 def _heading_of(row: tuple[Any, ...]) -> ColumnHeading:
-    _, *fields, traits, is_relayed, _, _ = row
-    return ColumnHeading._make((*fields, _traits_of(traits), bool(is_relayed)))
+    return ColumnHeading._make((*row[1:9], row[9] and _traits_of(row[9]), row[10] == 1))
 
 
 def _about(heading: ColumnHeading) -> About:
@@ -161,8 +160,6 @@ def _as_json(traits: Traits | None) -> str | None:
 
 
 @cache
-def _traits_of(text: str | None) -> Traits | None:
-    if text is None:
-        return None
+def _traits_of(text: str) -> Traits:
     traits = Traits(**json.loads(text))
     return traits._replace(kind=traits.kind and Kind(traits.kind))

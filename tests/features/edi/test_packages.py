@@ -242,8 +242,9 @@ def test_files_that_gave_no_rows_are_warned_of(lake, write):
     assert warning.startswith("1 file of lake could not be decoded")
 
 
-def test_a_channel_in_two_units_is_refused(lake, write):
+def test_a_channel_that_stays_in_two_units_is_refused(lake, write):
     lake.ingest(write(f"time,temp\n,degF\n{at(9)},68\n"), "lake")
+    lake.add_rules({"kind": "channel", "channel": "temp", "convert": False})
     with pytest.raises(upriver.InputError, match="several units"):
         lake.archive()
 

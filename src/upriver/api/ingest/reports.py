@@ -152,5 +152,5 @@ def _about_units(channel: Channel, written: list[str]) -> Iterator[str]:
             f"{text}; {unlike[0]} does not convert to {usual}, so those values are null until a "
             "`channel` rule gives `unit` or `convert_to`"
         )
-    elif not units.is_chosen:
-        yield f"{text}; they are converted to {usual}, unless a `channel` rule gives `convert_to`"
+    elif any(not is_same_unit(unit, usual) for unit in written):
+        yield f"{text}; they are converted to {usual}"

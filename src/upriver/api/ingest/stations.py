@@ -7,7 +7,7 @@ from functools import cache, partial
 from upriver.correct.kinds import parse_rule
 from upriver.decode.formats import FORMATS
 from upriver.engine.transaction import Transaction
-from upriver.model.meaning import Station
+from upriver.model.meaning import FileStation
 from upriver.model.records import Record
 
 _OPENING_BYTES = 1024
@@ -22,7 +22,7 @@ def check_stations(
     files = cache(partial(_files, transaction, device))
     asked: set[int] = set()
 
-    def earlier(stream: int) -> Iterator[Station]:
+    def earlier(stream: int) -> Iterator[FileStation]:
         """Yields the stations of the device's files, the latest first."""
         rules = transaction.rules_before
         for other in (n for n in files() if n < stream and n not in asked):
@@ -45,7 +45,7 @@ def check_stations(
                 asked.add(number)
 
 
-def _rival(own: Station, earlier: Iterable[Station]) -> Station | None:
+def _rival(own: FileStation, earlier: Iterable[FileStation]) -> FileStation | None:
     """Returns the station that the device has been, if this one is clearly another."""
     if not _is_named(own):
         return None
@@ -58,7 +58,7 @@ def _rival(own: Station, earlier: Iterable[Station]) -> Station | None:
     return rival
 
 
-def _is_named(station: Station) -> bool:
+def _is_named(station: FileStation) -> bool:
     """Tells whether a station has a name, rather than the logger's model or serial number."""
     name = _plain(station.name)
     for default in filter(None, map(_plain, (station.model, station.serial))):
@@ -78,7 +78,7 @@ def _files(transaction: Transaction, device: str) -> list[int]:
     return sorted(found, reverse=True)
 
 
-def _station_of(transaction: Transaction, stream: int) -> Station | None:
+def _station_of(transaction: Transaction, stream: int) -> FileStation | None:
     blocks = transaction.raw(transaction.first_record(stream).number)
     opening = next(blocks, b"")[:_OPENING_BYTES]
     stations = (FORMATS[name].station(opening) for name in _FORMATS_WITH_STATIONS)
