@@ -209,3 +209,12 @@ def test_a_stored_note_may_hold_keys_of_a_later_release():
     note = Note((), "5", None, frozenset({"5", "ICE"}))
     *start, extras = encode_note(number_of(note))
     assert note_of(decode_note([*start, extras | {"colour": "red"}])) == note
+
+
+def test_an_offset_and_a_limit_follow_a_change_of_unit(workspace, write):
+    for minute, (unit, cell) in enumerate([("m", "0.5"), ("cm", "<50")]):
+        workspace.ingest(write(f"time,x\n,{unit}\n{at(minute)},{cell}\n", f"{unit}.csv"), "d")
+    workspace.add_rules(
+        [X | {"kind": "channel", "convert_to": "mm"}, X | {"kind": "offset", "offset": 1}]
+    )
+    assert shown(workspace, "x", "value", "qualifiers") == [(501, None), (501, "<")]
