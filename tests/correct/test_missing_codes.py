@@ -102,3 +102,11 @@ def test_a_fleet_with_like_rules_settles_its_codes_tick_by_tick(workspace):
     expected = [2 * cell for cell in given[:8]] + [N, 8]
     assert [column(workspace, device, name) for name in names] == [expected] * len(names)
     assert workspace.verify(rebuild=True).problems == []
+
+
+def test_a_measurement_is_converted_and_a_code_is_not(workspace, write):
+    workspace.ingest(write(f"time,x\n,m\n{at(0)},1\n", "m.csv"), "d")
+    rows = "".join(f"{at(n)},{cell}\n" for n, cell in enumerate([-998, C, -1000, 5, C], 1))
+    workspace.ingest(write(f"time,x\n,cm\n{rows}", "cm.csv"), "d")
+    for level, code in (("corrected", N), ("decoded", C)):
+        assert column(workspace, "d", "x", level=level, units="m")[2::3] == [-9.99, code]

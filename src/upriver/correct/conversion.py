@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import InstanceOf
 
-from upriver.correct.baseline import DEFAULT_MISSING
+from upriver.correct.missing_codes import are_codes
 from upriver.correct.samples import Indices, Samples, Selection
 from upriver.correct.step import Scope, Step
 from upriver.model import periods
@@ -118,7 +118,7 @@ class UnitConversion(Step):
         """Merges the deliveries that say the same in any unit, and leaves them in their own."""
         if (deliveries.time[1:] > deliveries.time[:-1]).all():
             return Samples.of(deliveries)
-        is_code = np.isin(deliveries.value, DEFAULT_MISSING)
+        is_code = are_codes(deliveries)
         comparable = np.where(is_code, deliveries.value, self.converted(deliveries)[0])
         # No step reads `to_commit`, so it can show which deliveries the merging keeps.
         indices = np.arange(len(deliveries))

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from upriver.correct.samples import Booleans, Floats
+from upriver.model.notes import ReasonKind, note_of
+from upriver.model.rows import Rows
 
 DEFAULT_MISSING = (-9999.0, -7999.0, -6999.0, -999.0, -999.9, -9999.9, -99999.0, -2147483648.0)
 _LIMITS = (-7999.0, -6999.0)  # Campbell's loggers also write these for anything lower.
@@ -17,6 +19,12 @@ REACH = _LONGEST_RUN + _FURTHER
 _NEAR, _LEAST_STEP, _LARGEST_STEP = 0.5, 0.005, 0.1
 HIGHEST_NEAR = max(DEFAULT_MISSING) * (1 - _NEAR)
 """A series that never measures this low has no measurement that equals a code."""
+
+
+def are_codes(readings: Rows) -> Booleans:
+    """Marks the stored readings that are default codes, and not measurements that equal one."""
+    measured = [n for n in readings.notes_used() if note_of(n).has(ReasonKind.MEASURED)]
+    return np.isin(readings.value, DEFAULT_MISSING) & ~np.isin(readings.note, measured)
 
 
 def are_measured(value: Floats) -> Booleans:

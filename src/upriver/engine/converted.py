@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from upriver.correct.baseline import DEFAULT_MISSING, flag_conflicts
+from upriver.correct.baseline import flag_conflicts
 from upriver.correct.conversion import UnitConversion
+from upriver.correct.missing_codes import are_codes
 from upriver.correct.step import Scope
 from upriver.engine import levels
 from upriver.engine.channels import Channel
@@ -34,7 +35,7 @@ def read_in(
         written = samples.value.copy()
         conversion.apply(Scope(samples, slice(0, len(written)), 0, {}))
         # A missing-value code has no unit.
-        np.copyto(samples.value, written, where=np.isin(written, DEFAULT_MISSING))
+        np.copyto(samples.value, written, where=are_codes(samples.readings.replace(value=written)))
         flag_conflicts(samples)
         return samples.to_rows()
     rows = levels.read(store, number, level, span, as_of)

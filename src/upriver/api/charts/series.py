@@ -9,7 +9,7 @@ import polars as pl
 
 from upriver.api.charts.outline import Outline, rows_of
 from upriver.api.query.values import UTC_TIME
-from upriver.correct.missing_codes import DEFAULT_MISSING
+from upriver.correct.missing_codes import DEFAULT_MISSING, are_codes
 from upriver.correct.repeats import merge_repeats
 from upriver.correct.step import Step
 from upriver.engine import thinning
@@ -160,7 +160,7 @@ class Drawing:
             # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
             if not (rows.value <= max(DEFAULT_MISSING)).any():
                 return rows
-            is_code = np.isin(rows.value, DEFAULT_MISSING)
+            is_code = are_codes(rows)
             return rows.replace(value=np.where(is_code, np.nan, rows.value))
 
         if corrected is None:
