@@ -1,5 +1,6 @@
 """What kind of value a channel has, and from what evidence."""
 
+import json
 import math
 
 import pytest
@@ -145,3 +146,21 @@ def test_a_counter_s_steps_are_totals(workspace, write):
     assert settled(workspace, "kind", "stamp") == {"x": ("total", "end")}
     add(workspace, "channel", "x", ends_interval=False, angle=True)
     assert settled(workspace, "stamp", "angle", "angle_from") == {"x": ("start", True, "rule")}
+
+
+@pytest.mark.parametrize("name", ["DD", "DW", "Dir80m", "WindDir_D1_WVT", "Windrichtung"])
+def test_directions_under_usual_names_have_circular_means(workspace, write, name):
+    workspace.ingest(write(f"time,{name}\n2024-01-01T06:00Z,350\n2024-01-01T18:00Z,30\n"), "g")
+    assert column(workspace, "g", name, every="1d") == pytest.approx([10])
+
+
+def test_a_wind_from_astern_stays_astern(workspace, write):
+    def delta(hour, degrees):
+        values = [{"path": "environment.wind.angleApparent", "value": math.radians(degrees)}]
+        return json.dumps(
+            {"updates": [{"timestamp": f"2024-01-01T{hour}:00:00Z", "values": values}]}
+        )
+
+    workspace.ingest(write(f"{delta(10, 170)}\n{delta(11, -170)}\n", "log.json"), "g")
+    [mean] = workspace.query("g", every="1d")["value"]
+    assert abs(mean) == pytest.approx(math.pi)
