@@ -8,7 +8,7 @@ NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --n
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
-test: .venv/installed tests/features/marine/signalk/node_modules/installed
+test: .venv/installed .venv/cf-checker tests/features/marine/signalk/node_modules/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-core: .venv/installed
@@ -42,6 +42,12 @@ bench: .venv-bench/installed bench/peers/node_modules/installed
 .venv/installed: .venv/runnable
 	$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# On Arm, the checker's cf-units is compiled against UDUNITS (Debian's libudunits2-dev). Without
+# that, the tests that need the checker say so.
+.venv/cf-checker: .venv/installed
+	-UDUNITS2_XML_PATH=/usr/share/xml/udunits/udunits2.xml \
+		$(BIN)/python $(INSTALL) --constraint constraints.txt compliance-checker && touch $@
 
 # The peers pin older libraries, so they have an environment of their own.
 .venv-bench/installed: pyproject.toml

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 import upriver
+from bench import duck_wide
 from bench.measure import apart
 from bench.series import minutes, signal
 
@@ -67,7 +68,9 @@ def _make(scene: Scene) -> None:
 
 
 # Each part prints its own table, and judges its own targets.
-PARTS: dict[str, Callable[[Scene], None]] = {}
+PARTS: dict[str, Callable[[Scene], None]] = {
+    "wide": duck_wide.part,
+}
 
 
 def main(*names: str) -> None:

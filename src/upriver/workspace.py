@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
@@ -250,7 +250,7 @@ class Workspace:
         from upriver.api.query.options import QueryOptions
         from upriver.api.query.values import batches
 
-        names = [n for given in channels for n in ([given] if isinstance(given, str) else given)]
+        names = _names(channels)
         options = QueryOptions(
             start=start, until=until, through=through, level=level, as_of=as_of, every=every,
             agg=agg, speed=speed, timezone=timezone, units=units, wide=wide, flags=flags,
@@ -258,6 +258,35 @@ class Workspace:
             min_coverage=min_coverage, keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
         return self._engine.streaming(lambda snapshot: batches(snapshot, device, names, options))
+
+    def describe(
+        self, device: str, *channels: str | Sequence[str], **options: Unpack[QueryOptions]
+    ) -> dict[str, Any]:
+        """Describes what `query` returns: its units, kinds, flags, qualifiers and commit."""
+        from upriver.api.export.files import describe_query
+
+        with self._engine.snapshot() as snapshot:
+            return describe_query(snapshot, device, _names(channels), options).as_json()
+
+    def export(
+        self,
+        device: str,
+        *channels: str | Sequence[str],
+        output: PathName,
+        format: str | None = None,
+        metadata: bool = False,
+        **options: Unpack[QueryOptions],
+    ) -> Path:
+        """Saves what `query` returns, in bounded memory. The file appears once it is whole.
+
+        format: "csv", "json", "parquet" or "netcdf". By default the file's extension chooses.
+        metadata: adds the answer's description to CSV or JSON. The other formats always have it.
+        """
+        from upriver.api.export.files import export
+
+        with self._engine.snapshot() as snapshot:
+            names = _names(channels)
+            return export(snapshot, device, names, options, output, format, metadata=metadata)
 
     def positions(
         self,
@@ -738,6 +767,10 @@ class Workspace:
 def engine_of(workspace: Workspace) -> Engine:
     """Returns a workspace's engine, for Upriver's own front ends. It is no part of the API."""
     return workspace._engine  # noqa: SLF001
+
+
+def _names(channels: Iterable[str | Sequence[str]]) -> list[str]:
+    return [name for given in channels for name in ([given] if isinstance(given, str) else given)]
 
 
 def _range(

@@ -2,26 +2,73 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from upriver.api.query.file_formats import ENCODERS, Encoder, Frames, heads_of, in_slices, rows_of
+from upriver.api.query.file_formats import (
+    ENCODERS,
+    About,
+    Encoder,
+    Frames,
+    comment_lines,
+    heads_of,
+    in_slices,
+    rows_of,
+)
 from upriver.cli.terminal import table_lines
 from upriver.model.errors import InputError
-from upriver.model.files import local_path
+from upriver.model.files import replacing
+
+if TYPE_CHECKING:
+    from upriver.api.query.options import QueryOptions
+    from upriver.workspace import Workspace
 
 
-def export(frames: Frames, format: str | None, output: Path | None, zone: str = "UTC") -> None:
-    """Writes frames in a format. By default that is the file's extension, or else a table."""
+def format_for(format: str | None, output: Path | None) -> str:
+    """Returns the format to write. By default that is the file's extension, or else a table."""
     suffix = output.suffix.lower().lstrip(".") if output else "table"
-    if format is None and suffix not in (*_WRITERS, "txt", ""):
-        raise InputError(f"cannot write .{suffix}; use .csv, .json or .parquet, or give --format")
-    name = format or (suffix if suffix in _WRITERS else "csv")
+    return format or {"nc": "netcdf", "txt": "csv", "": "csv"}.get(suffix, suffix)
+
+
+def export_query(
+    workspace: "Workspace",
+    device: str,
+    channels: list[str],
+    options: "QueryOptions",
+    format: str | None,
+    output: Path | None,
+    *,
+    metadata: bool,
+) -> None:
+    """Writes a query's answer, with its description if that is asked for or has a place."""
+    if (name := format_for(format, output)) == "netcdf":
+        if output is None:
+            raise InputError("NetCDF is written to a file; give one with -o")
+        workspace.export(device, channels, output=output, format=name, **options)
+        return
+    if name not in _WRITERS:
+        known = ".csv, .json, .parquet, .nc, .gpx or .geojson"
+        raise InputError(f"cannot write .{name}; use {known}, or give --format")
+    about = None
+    if metadata or name == "parquet":
+        about = workspace.describe(device, channels, **options)
+        options = options | {"as_of": about["commit"]}
+    with closing(workspace.query_batches(device, channels, **options)) as batches:
+        zone = about["timezone"] if about else workspace.zone(device, options.get("timezone"))
+        export(batches, name, output, zone, about)
+
+
+def export(
+    frames: Frames, format: str | None, output: Path | None, zone: str = "UTC", about: About = None
+) -> None:
+    """Writes frames in a format, with the answer's description if there is one."""
+    if (name := format_for(format, output)) not in _WRITERS:
+        raise InputError(f"cannot write .{name}; use .csv, .json or .parquet, or give --format")
     if name == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is binary; give a file with -o")
     with writing_to(output) as file:
-        file.writelines(_WRITERS[name](frames, zone))
+        file.writelines(_WRITERS[name](frames, zone, about))
 
 
 @contextmanager
@@ -37,19 +84,12 @@ def writing_to(output: Path | None) -> Iterator[BinaryIO]:
         with output.open("wb") as device:
             yield device
     else:
-        output = local_path(output).resolve()
-        if not output.parent.is_dir():
-            raise InputError(f"there is no folder {output.parent}")
-        unfinished = output.with_name(f".{output.name}.part")
-        try:
-            with unfinished.open("wb") as file:
-                yield file
-            unfinished.replace(output)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with replacing(output) as (unfinished, _), unfinished.open("wb") as file:
+            yield file
 
 
-def _as_table(frames: Frames, zone: str) -> Iterator[bytes]:
+def _as_table(frames: Frames, zone: str, about: About = None) -> Iterator[bytes]:
+    yield comment_lines(about)
     for index, frame in enumerate(in_slices(frames)):
         rows = ([*row.values()] for row in rows_of(frame, zone, parse_json=False))
         lines = list(table_lines(heads_of(frame), rows))

@@ -111,16 +111,19 @@ def query(
     ] = None,
     timezone: OutputZone = None,
     format: Annotated[
-        Literal["table", "csv", "json", "parquet", "gpx", "geojson"] | None, Option()
+        Literal["table", "csv", "json", "parquet", "netcdf", "gpx", "geojson"] | None, Option()
     ] = None,
     output: Output = None,
+    metadata: Annotated[
+        bool, Option("--metadata", help="Start CSV or JSON with units, flags and the commit.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print or save values, in time order."""
     with heavy_imports():
-        import upriver.api.query.values  # noqa: F401
+        from upriver.api.query.options import QueryOptions
         from upriver.api.query.track_formats import TRACK_FORMATS
-        from upriver.cli.export import export, writing_to
+        from upriver.cli.export import export_query, writing_to
 
     with opened(context, progress=output is not None) as workspace:
         if as_track := TRACK_FORMATS.get(format or (output.suffix[1:].lower() if output else "")):
@@ -138,14 +141,14 @@ def query(
             with writing_to(output) as file:
                 file.writelines(map(str.encode, as_track(name, fixes, every)))
             return
-        batches = workspace.query_batches(
-            device, channels or [], start=start, until=until, through=through, level=level,
+        options = QueryOptions(
+            start=start, until=until, through=through, level=level,
             as_of=as_of, every=every, agg=agg, speed=speed, wide=wide, flags=flags, tests=tests,
             units=units, timezone=timezone, drop_failed=drop_failed, anchor=anchor,
             min_coverage=min_coverage, keep_empty=keep_empty, closing=closing,
         )  # fmt: skip
-        with contextlib.closing(batches):
-            export(batches, "json" if as_json else format, output, workspace.zone(device, timezone))
+        chosen = "json" if as_json else format
+        export_query(workspace, device, channels or [], options, chosen, output, metadata=metadata)
 
 
 @commands.command()

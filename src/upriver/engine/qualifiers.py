@@ -16,7 +16,7 @@ def qualified_notes(
 
     There are none as of a commit in format 1, whose answers had only the site's latest code.
     """
-    if snapshot.as_of is not None and snapshot.format == 1:
+    if snapshot.format == 1:
         return
     cover = within(snapshot.corrected_spans(track), span) if level == "corrected" else []
     stored: dict[Level, list[Span]] = {"corrected": cover, "decoded": without([span], cover)}

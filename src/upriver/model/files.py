@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from upriver.model.errors import InputError
@@ -50,6 +52,22 @@ def write_whole(path: Path, data: bytes, *, sync: bool = False) -> None:
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(output: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
+    """Yields a path to write, and the user's path, whose place it takes once it is whole."""
+    path = local_path(output).resolve()
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a plain file")
+    unfinished = path.with_name(f".{path.name}{UNFINISHED}")
+    try:
+        yield unfinished, path
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)

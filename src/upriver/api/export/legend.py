@@ -20,6 +20,7 @@ QUALIFIERS = {
     GREATER: "The number is a limit, and the true value is above it",
     CENSORED: "Made from a limit; the true value may lie on either side",
 }
+UNITLESS = ("count", "coverage", "time_of_min", "time_of_max")  # statistics not in a series' unit
 _REASONS = 5  # that are quoted for one code
 
 

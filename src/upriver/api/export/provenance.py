@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from upriver.model.commits import StoredRule
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.expressions import OWN_VALUE
 from upriver.model.readings import Flag, Level, Track
-from upriver.model.rules import Revision, Rule, SeriesRule
+from upriver.model.rules import Rule, SeriesRule
 from upriver.model.spans import BEGINNING, END, Span, union, without
 from upriver.model.times import MINUTE
 
@@ -28,15 +29,15 @@ def rules_behind(snapshot: Snapshot, wanted: Iterable[tuple[Series, Span]]) -> l
         if not without([span], seen[series, level]):
             continue
         seen[series, level] = union([*seen[series, level], span])
-        rules = snapshot.rules.for_series(series)
+        rules_in = partial(snapshot.rules.for_series, series)
         if level == "decoded":
-            found |= {entry.id for entry in rules if isinstance(entry.rule, ChannelRule)}
+            found.update(e.id for e in rules_in(span, lambda rule: isinstance(rule, ChannelRule)))
             continue
-        context = _with_context(snapshot, series, span, rules)
-        for entry in rules:
-            if _bears_on(entry.rule, context):
-                found.add(entry.id)
-                queue += _inputs(snapshot, series, entry.rule, context)
+        context = _with_context(snapshot, series, span)
+        for entry in rules_in(context):
+            found.add(entry.id)
+            queue += _inputs(snapshot, series, entry.rule, context)
+        found.update(entry.id for entry in rules_in(only=_counts_outside_its_range))
 
     by_device = defaultdict[str, dict[str, list[Span]]](dict)
     for (series, _), spans in seen.items():
@@ -46,17 +47,17 @@ def rules_behind(snapshot: Snapshot, wanted: Iterable[tuple[Series, Span]]) -> l
     return [snapshot.rules.stored[number] for number in sorted(found)]
 
 
-def _bears_on(rule: Rule, span: Span) -> bool:
-    """Tells whether a series' rule matters in a range.
+def _counts_outside_its_range(rule: Rule) -> bool:
+    """Tells whether a rule may matter at any time.
 
     A calibration ends where the next starts, and a rule that names a line follows it anywhere.
     """
-    return rule.span.overlaps(span) or rule.kind == "calibration" or bool(rule.records)
+    return rule.kind == "calibration" or bool(rule.records)
 
 
 def _inputs(snapshot: Snapshot, series: Series, rule: Rule, span: Span) -> Iterator[Need]:
     """Yields what a rule reads of other series."""
-    if not isinstance(rule, Step) or not rule.span.overlaps(span):
+    if not isinstance(rule, Step):
         return
     read = span.clip(rule.span).widen(rule.input_tolerance, rule.input_tolerance)
     for reference, default in rule.references.items():
@@ -70,11 +71,10 @@ def _inputs(snapshot: Snapshot, series: Series, rule: Rule, span: Span) -> Itera
             yield other, (reference.level or default) if is_measured else "corrected", read
 
 
-def _with_context(
-    snapshot: Snapshot, series: Series, span: Span, rules: list[Revision[SeriesRule]]
-) -> Span:
+def _with_context(snapshot: Snapshot, series: Series, span: Span) -> Span:
     """Widens a range by as much as its steps look back and ahead, one after another."""
-    steps = [entry.rule for entry in rules if isinstance(entry.rule, Step) and entry.rule.reaches]
+    rules = snapshot.rules.for_series(series, only=lambda r: isinstance(r, Step) and r.reaches)
+    steps = [entry.rule for entry in rules if isinstance(entry.rule, Step)]
     while reaching := [step for step in steps if step.span.overlaps(span)]:
         steps = [step for step in steps if not step.span.overlaps(span)]
         back = Reach(*map(sum, zip(*(step.look_back for step in reaching), strict=True)))

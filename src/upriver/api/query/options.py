@@ -79,7 +79,7 @@ def prepare(
     level = cast(Level, options.get("level", "corrected"))
     speed = options.get("speed")
     weights = then.find_channels(device, [speed]) if speed else []
-    return Query(then, channels, weights, level, span, zone, options)
+    return Query(then, device, channels, weights, level, span, zone, options)
 
 
 @dataclass
@@ -87,6 +87,7 @@ class Query:
     """A checked query, ready to be read from the snapshot of its commit."""
 
     snapshot: Snapshot
+    device: str
     channels: list[Channel]
     weights: list[Channel]
     level: Level

@@ -75,7 +75,8 @@ def _failing_codes(query: Query, track: Track) -> list[str]:
     from upriver.correct.verdict import Verdict
 
     failing, others = set[str | None](), set[str | None]()
-    for rule in (entry.rule for entry in query.snapshot.rules.for_track(track)):
-        fails = isinstance(rule, Check) or (isinstance(rule, Verdict) and rule.flag == Flag.FAIL)
+    for rule in (entry.rule for entry in query.snapshot.rules.for_track(track, query.span)):
+        verdict = Flag(rule.flag) if isinstance(rule, Verdict) else None
+        fails = isinstance(rule, Check) or verdict == Flag.FAIL
         (failing if fails else others).add(rule.code)
     return [code for code in failing - others if code and code != "0"]

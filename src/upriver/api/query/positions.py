@@ -1,15 +1,19 @@
 """A device's track over the ground."""
 
+from itertools import chain
+
 import polars as pl
 
 from upriver.api.aggregates.periods import Periods
 from upriver.api.query.options import QueryOptions, prepare
-from upriver.api.query.values import batches
+from upriver.api.query.values import UTC_TIME
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.errors import NotFoundError
-from upriver.model.readings import Flag
+from upriver.model.readings import JSON_MARK, Flag
+from upriver.model.rows import NO_ROWS
+from upriver.model.spans import Span
 
 POSITION = "navigation.position"
 
@@ -24,25 +28,29 @@ def positions(
     """Returns each usable fix's time, latitude and longitude; with `every`, each period's first."""
     query = prepare(snapshot, device, [], options)
     periods = Periods.parse(every, query.zone) if every else None
-    names = [channel.name for channel in position_channels(query.channels)]
-    if not names:
+    if not (channels := position_channels(query.channels)):
         raise NotFoundError(f"{device} has no {POSITION}, nor a latitude and a longitude")
-    first, *others = (_usable(pl.concat(batches(snapshot, device, [n], options))) for n in names)
+    track = fixes_in(query.snapshot, channels, query.span).cast({"time": UTC_TIME})
+    if not periods or track.is_empty():
+        return track
+    runs = periods.runs(track["time"].to_physical().to_numpy())
+    return track[pl.Series(runs.firsts).filter(pl.Series(runs.starts).is_first_distinct())]
+
+
+def fixes_in(snapshot: Snapshot, channels: list[Channel], span: Span) -> pl.DataFrame:
+    """Returns the usable fixes in a range, with times in nanoseconds."""
+    first, *others = (_usable(snapshot, channel, span) for channel in channels)
     if others:
         east = others[0].select("time", "source", longitude="value")
         fixes = first.rename({"value": "latitude"}).join(east, on=["time", "source"])
     else:
-        text = pl.col("text") if "text" in first else pl.lit(None, pl.String)
+        text = pl.col("text").str.strip_prefix(JSON_MARK)
         fixes = first.with_columns(
             text.str.json_path_match(f"$.{name}").cast(pl.Float64, strict=False).alias(name)
             for name in ("latitude", "longitude")
         )
     fixes = fixes.select("time", "source", "latitude", "longitude").drop_nulls()
-    track = _one_for_each_fix(_from_one_source(fixes)).drop("source")
-    if not periods or track.is_empty():
-        return track
-    runs = periods.runs(track["time"].to_physical().to_numpy())
-    return track[pl.Series(runs.firsts).filter(pl.Series(runs.starts).is_first_distinct())]
+    return _one_for_each_fix(_from_one_source(fixes)).drop("source")
 
 
 def position_channels(channels: list[Channel]) -> list[Channel]:
@@ -54,9 +62,13 @@ def position_channels(channels: list[Channel]) -> list[Channel]:
     return []
 
 
-def _usable(rows: pl.DataFrame) -> pl.DataFrame:
-    source = pl.col("source").fill_null("") if "source" in rows else pl.lit("")
-    return rows.filter(pl.col("flag") < Flag.FAIL).with_columns(source=source)
+def _usable(snapshot: Snapshot, channel: Channel, span: Span) -> pl.DataFrame:
+    frames = (
+        rows[rows.flag < Flag.FAIL].to_frame(with_notes=False).with_columns(source=pl.lit(source))
+        for source, track in channel.tracks.items()
+        for rows in chain([NO_ROWS], snapshot.scan(track, "corrected", span))
+    )
+    return pl.concat(frames).sort("time", maintain_order=True)
 
 
 def _from_one_source(fixes: pl.DataFrame) -> pl.DataFrame:

@@ -18,9 +18,13 @@ def batches(
     snapshot: Snapshot, device: str, channels: Sequence[str], options: QueryOptions
 ) -> Iterator[pl.DataFrame]:
     """Yields a query's answer in frames of bounded size. There is always at least one."""
-    query = prepare(snapshot, device, channels, options)
+    yield from with_datetimes(prepare(snapshot, device, channels, options))
+
+
+def with_datetimes(query: Query) -> Iterator[pl.DataFrame]:
+    """Yields a checked query's frames as users get them."""
     # Periods are labelled in their zone, so that a local day has its own date.
-    zone = frame_zone(query.zone) if options.get("every") else "UTC"
+    zone = frame_zone(query.zone) if query.options.get("every") else "UTC"
     for frame in answer(query):
         yield frame.with_columns(pl.col("time").cast(pl.Datetime("ns", zone)))
 

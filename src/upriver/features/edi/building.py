@@ -64,7 +64,7 @@ def build(
         rules = rules_behind(snapshot, series)
         write_durably(folder / RULES, write_rules(rules).encode())
         warnings = about.warnings() + _undescribed(tables)
-        changes = _changes(PackageId.parse(about.id), folder, tables, warnings)
+        changes = _changes(PackageId.parse(about.id), folder, tables, snapshot.rules, warnings)
         write_durably(folder / CHANGES, f"{changes}\n".encode())
 
         places = {table.device: _places(snapshot.rules, table) for table in tables}
@@ -101,11 +101,15 @@ def build(
 
 
 def _changes(
-    identity: PackageId, folder: Path, tables: list[PackageTable], warnings: list[str]
+    identity: PackageId,
+    folder: Path,
+    tables: list[PackageTable],
+    rulebook: Rulebook,
+    warnings: list[str],
 ) -> str:
     """Compares a new package with the revision before it, or adds a warning that there is none."""
     if before := package.release_before(identity, folder.parent):
-        return describe_changes(Package(before), folder, tables)
+        return describe_changes(Package(before), folder, tables, rulebook.stored.values())
     if identity.revision == 1:
         return "This is the first release."
     warnings.append(f"no earlier revision is in {folder.parent}, so no changes are listed")

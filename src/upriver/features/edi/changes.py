@@ -5,7 +5,7 @@ The files are compared, not the commits, so the earlier one may come from anothe
 
 import json
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from upriver.features.edi.eml_units import eml_unit
 from upriver.features.edi.package import RULES, Package
 from upriver.features.edi.table import MISSING, PackageTable
+from upriver.model.commits import StoredRule
 from upriver.model.text import plural
 
 _KEYS = ["time", "rank"]
@@ -21,8 +22,13 @@ _LISTED_RULES = 50
 _LISTED_ITEMS = 20
 
 
-def describe_changes(previous: Package, folder: Path, tables: list[PackageTable]) -> str:
-    """Describes, in paragraphs, how the package in a folder differs from the previous one."""
+def describe_changes(
+    previous: Package, folder: Path, tables: list[PackageTable], in_force: Iterable[StoredRule]
+) -> str:
+    """Describes, in paragraphs, how the package in a folder differs from the previous one.
+
+    A rule that is still `in_force` is not called withdrawn, though it may no longer be listed.
+    """
     earlier, found = previous.tables(), list[str]()
     is_single = len(earlier) == len(tables) == 1
     for table in tables:
@@ -37,7 +43,7 @@ def describe_changes(previous: Package, folder: Path, tables: list[PackageTable]
         if old.file != table.file:
             found.append(f"{table.file} was named {old.file}.")
     found += [f"Table removed: {old.file}." for old in earlier]
-    found += _rule_changes(previous.folder / RULES, folder / RULES)
+    found += _rule_changes(previous.folder / RULES, folder / RULES, in_force)
     nothing = f"None in the table{'s' * (len(tables) > 1)} or the rules."
     return "\n\n".join([f"Changes since {previous.id}:", *(found or [nothing])])
 
@@ -94,9 +100,10 @@ def _when(times: pl.Series) -> str:
     return f"at {first}" if first == last else f"from {first} through {last}"
 
 
-def _rule_changes(old_path: Path, new_path: Path) -> Iterator[str]:
+def _rule_changes(old_path: Path, new_path: Path, in_force: Iterable[StoredRule]) -> Iterator[str]:
     old, new = (_rules(path) for path in (old_path, new_path))
-    for verb, rules, others in (("added", new, old), ("withdrawn", old, new)):
+    standing = new | dict.fromkeys(json.dumps(rule.body, ensure_ascii=False) for rule in in_force)
+    for verb, rules, others in (("added", new, old), ("withdrawn", old, standing)):
         only = [rule for rule in rules if rule not in others]
         yield from (f"Rule {verb}: {_abridged(rule)}" for rule in only[:_LISTED_RULES])
         if more := len(only[_LISTED_RULES:]):

@@ -1,4 +1,4 @@
-"""Values as JSON, CSV or Parquet: all of them as a stream, or a page at a time.
+"""Values as JSON, CSV, Parquet or NetCDF: all of them as a stream, or a page at a time.
 
 Either way every piece is read as of one commit, so new data and rules cannot shift it, and no
 snapshot stays open while a slow client reads.
@@ -9,14 +9,18 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from upriver.api.query.file_formats import ENCODERS, Frames
+from upriver.api.query.file_formats import ENCODERS, About, Frames
 from upriver.api.query.options import QueryOptions
+from upriver.model.errors import InputError
 from upriver.web.api.routing import AsOf, Device, From, Until, api_router
 from upriver.web.workspaces import Workspaces
 from upriver.workspace import Workspace
@@ -30,6 +34,8 @@ _MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
 }
+_NETCDF = "application/x-netcdf"
+_BLOCK_BYTES = 2**20
 _FEWEST_ROWS = 50_000  # After fewer, it is worth seeing at once whether they were the last.
 _TIME = pl.col("time").to_physical()
 TABLE: dict[int | str, dict[str, Any]] = {
@@ -42,15 +48,40 @@ TABLE: dict[int | str, dict[str, Any]] = {
         },
     }
 }
+_WITH_METADATA = {"schema": {"type": ["array", "object"], "items": {"type": "object"}}}
+_TABLE_OR_NETCDF: dict[int | str, dict[str, Any]] = {
+    200: TABLE[200]
+    | {"content": TABLE[200]["content"] | {"application/json": _WITH_METADATA, _NETCDF: {}}}
+}
 
 
-def table_reply(frames: Frames, format: Format, zone: str, name: str) -> Response:
+def table_reply(
+    frames: Frames, format: Format, zone: str, name: str, description: About = None
+) -> Response:
     """Replies with a table. A list of frames is encoded at once, and an iterator as it is sent."""
     saved_as = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
     about = {} if format == "json" else saved_as, _MEDIA_TYPES[format]
+    encoded = ENCODERS[format](frames, zone, description)
     if isinstance(frames, list):
-        return Response(b"".join(ENCODERS[format](frames, zone)), 200, *about)
-    return StreamingResponse(ENCODERS[format](frames, zone), 200, *about)
+        return Response(b"".join(encoded), 200, *about)
+    return StreamingResponse(encoded, 200, *about)
+
+
+def _netcdf_reply(
+    workspace: Workspace, device: str, channels: list[str], options: QueryOptions
+) -> Response:
+    """Replies with a NetCDF file, which must be whole on a disk before any of it can be sent."""
+
+    def blocks() -> Iterator[bytes]:
+        with TemporaryDirectory() as folder:
+            path = workspace.export(device, channels, output=Path(folder, "values.nc"), **options)
+            with path.open("rb") as file:
+                yield from iter(partial(file.read, _BLOCK_BYTES), b"")
+
+    headers = {"Content-Disposition": 'attachment; filename="values.nc"'}
+    rest = blocks()
+    first = next(rest)  # The workspace is only ours until the reply starts.
+    return StreamingResponse(chain([first], rest), 200, headers, _NETCDF)
 
 
 @dataclass
@@ -80,7 +111,7 @@ class _PagedQuery:
 def routes(workspaces: Workspaces) -> APIRouter:
     router = api_router("values")
 
-    @router.get("/values", responses=TABLE)
+    @router.get("/values", responses=_TABLE_OR_NETCDF)
     async def get_values(
         request: Request,
         device: Device,
@@ -103,7 +134,8 @@ def routes(workspaces: Workspaces) -> APIRouter:
         flags: Literal["qartod", "site", "none"] = "qartod",
         tests: bool = False,
         drop_failed: Annotated[bool, Query(description="Makes failed values null.")] = False,
-        format: Format = "json",
+        format: Literal["json", "csv", "parquet", "netcdf"] = "json",
+        metadata: Annotated[bool, Query(description="Describes CSV or JSON rows.")] = False,
         limit: Annotated[int | None, Query(ge=1, le=LONGEST_PAGE)] = None,
         page: Annotated[str | None, Query(pattern=r"^[0-9]{1,15}_-?[0-9]{1,19}$")] = None,
     ) -> Response:
@@ -120,6 +152,15 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def answer(workspace: Workspace) -> Response:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
             options["as_of"], zone = commit, workspace.zone(device, timezone)
+            if format == "netcdf":
+                if limit or page:
+                    raise InputError("a NetCDF file has no pages", advice="leave out {limit}")
+                reply = _netcdf_reply(workspace, device, reading.channels, options)
+                reply.headers["Upriver-Commit"] = str(commit)
+                return reply
+            about = None
+            if metadata or format == "parquet":
+                about = workspace.describe(device, reading.channels, **options)
             rows = reading.rows(workspace, resume, (limit or 0) + 1)
             has_more = limit is not None and len(rows) > limit
             if has_more:
@@ -127,7 +168,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             # Streaming costs more than a short answer does.
             is_short = (limit or reading.is_finished) and len(rows) < _FEWEST_ROWS
             frames = [rows] if is_short else iter([rows]) if limit else whole(rows)
-            reply = table_reply(frames, format, zone, "values")
+            reply = table_reply(frames, format, zone, "values", about)
             reply.headers["Upriver-Commit"] = str(commit)
             if has_more:
                 url = request.url.include_query_params(page=f"{commit}_{_last_time(rows)}")
