@@ -319,12 +319,16 @@ class Workspace:
         with self._engine.snapshot() as snapshot:
             return snapshot.passing_devices()
 
-    def zone(self, device: str, name: str | None = "device") -> str:
+    def zone(
+        self, device: str, name: str | None = "device", *, as_of: CommitLike | None = None
+    ) -> str:
         """Returns the device's zone, or the zone with another `name` as Upriver spells it."""
-        from upriver.api.query.options import zone_named
+        from upriver.api.query.options import prepare, zone_named
 
         with self._engine.snapshot() as snapshot:
-            return zone_named(snapshot, device, name)
+            if as_of is None or name not in ("device", "local"):
+                return zone_named(snapshot, device, name)
+            return prepare(snapshot, device, [], {"timezone": name, "as_of": as_of}).zone
 
     # Charts
 

@@ -54,8 +54,8 @@ def export_query(
     if metadata or name == "parquet":
         about = workspace.describe(device, channels, **options)
         options = options | {"as_of": about["commit"]}
+    zone = workspace.zone(device, options.get("timezone"), as_of=options.get("as_of"))
     with closing(workspace.query_batches(device, channels, **options)) as batches:
-        zone = about["timezone"] if about else workspace.zone(device, options.get("timezone"))
         export(batches, name, output, zone, about)
 
 

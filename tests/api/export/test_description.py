@@ -111,3 +111,10 @@ def test_each_statistic_is_described(station, tmp_path):
     assert [*series["columns"].values()] == schema.names[1:]
     assert schema.field("temp_max").metadata == {b"statistic": b"max", b"unit": b"degC"}
     assert schema.field("temp_count").metadata == {b"statistic": b"count"}
+
+
+def test_times_as_of_a_commit_are_written_in_the_zone_of_that_commit(station, cli):
+    words = ("query", "d", "--as-of", 2, "--timezone", "device", "--format", "csv")
+    before = cli(*words).out
+    station.add_rules({"kind": "device", "device": "d", "timezone": "Asia/Tokyo"})
+    assert cli(*words).out == before and "-05:00" in before

@@ -151,7 +151,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
 
         def answer(workspace: Workspace) -> Response:
             commit = workspace.commit_number(as_of if pinned is None else pinned, device)
-            options["as_of"], zone = commit, workspace.zone(device, timezone)
+            options["as_of"], zone = commit, workspace.zone(device, timezone, as_of=commit)
             if format == "netcdf":
                 if limit or page:
                     raise InputError("a NetCDF file has no pages", advice="leave out {limit}")
