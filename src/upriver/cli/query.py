@@ -1,6 +1,5 @@
 """The commands that list, print and plot values."""
 
-import contextlib
 import json
 from pathlib import Path
 from typing import Annotated, Literal

@@ -64,6 +64,24 @@ class Aggregation:
             query.qualified_tracks(),
         )
 
+    @cached_property
+    def wide_titles(self) -> list[dict[str, str]]:
+        """Each track's columns of statistics in a wide table, by their titles."""
+        layout, found = self.layout, list[dict[str, str]]()
+        taken = {"time", *(column.name for own in layout.wide_columns for column in own)}
+        for track, (value, *_) in zip(layout.tracks, layout.wide_columns, strict=True):
+            is_text = track in layout.with_text
+            found.append({"value": value.name} if is_text else {})
+            for title in (
+                title for title in self.titles.values() if title in TALLIES or not is_text
+            ):
+                name = value.name if title == "value" else f"{value.name}_{title}"
+                while title != "value" and name in taken:  # The logger has a column of that name.
+                    name += "_"
+                taken.add(name)
+                found[-1][title] = name
+        return found
+
     def frames(self) -> Iterator[list[pl.DataFrame]]:
         """Yields each track's periods, in batches that end at one time. There is at least one."""
         self._query.snapshot.expect_tracks(len(self.tracks))
@@ -106,16 +124,13 @@ class Aggregation:
             title: numbers.wide([frame.with_columns(value=title) for frame in frames])
             for title in self.titles.values()
         }
-        columns, taken = [times], set(table.columns)
-        for track, (value, *others) in zip(layout.tracks, layout.wide_columns, strict=True):
-            is_text = track in layout.with_text
-            columns += [table[value.name]] if is_text else []
-            for title in (title for title in by_title if title in TALLIES or not is_text):
-                name = value.name if title == "value" else f"{value.name}_{title}"
-                while title != "value" and name in taken:  # The logger has a column of that name.
-                    name += "_"
-                taken.add(name)
-                columns.append(by_title[title][value.name].alias(name))
+        columns = [times]
+        for track, (value, *others), names in zip(
+            layout.tracks, layout.wide_columns, self.wide_titles, strict=True
+        ):
+            for title, name in names.items():
+                is_text = title == "value" and track in layout.with_text
+                columns.append((table if is_text else by_title[title])[value.name].alias(name))
             columns += [table[other.name] for other in others]
         return pl.DataFrame(columns)
 

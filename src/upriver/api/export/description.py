@@ -17,7 +17,8 @@ from upriver.model.version import __version__
 
 Json = dict[str, Any]
 
-_DEFAULTS = (("level", "corrected"), ("flags", "qartod"))
+_DEFAULTS: Json = {"level": "corrected", "flags": "qartod"}
+_DEFAULTS |= dict.fromkeys(("wide", "tests", "drop_failed", "keep_empty"), False)
 
 
 @dataclass
@@ -58,8 +59,7 @@ def describe(query: Query, answer: AnswerColumns) -> AnswerDescription:
 def _arguments(query: Query) -> Json:
     """Returns a query's arguments, with nothing left that depends on the time or on a rule."""
     span = _range(query.span)
-    given = {key: value for key, value in query.options.items() if value is not False}
-    given = {key: value for key, value in given.items() if (key, value) not in _DEFAULTS}
+    given = {key: value for key, value in query.options.items() if value != _DEFAULTS.get(key)}
     given |= {"start": span.get("from"), "until": span.get("until"), "through": None}
     given |= {"as_of": query.snapshot.number, "timezone": query.zone, "after": None}
     named = {"device": query.device, "channels": [channel.name for channel in query.channels]}
