@@ -362,8 +362,8 @@ class Workspace:
     ) -> Chart:
         """Returns the points that draw some channels, before and after their rules.
 
-        Each of `buckets` equal stretches of time keeps its first, lowest, highest and last row, and
-        one with each of the flags 3, 4 and 9. `last="7d"` shows the data's last week.
+        Each of `buckets` nearly equal stretches of time keeps its first, lowest, highest and last
+        row, and one with each of the flags 3, 4 and 9. `last="7d"` shows the data's last week.
         """
         from upriver.api.charts.charts import chart
 

@@ -65,7 +65,9 @@ def command_in(words):
 
 def options_of(name):
     """Each with its spellings."""
-    return [{*p.opts} for p in COMMANDS[name].params if p.opts[0].startswith("-")]
+    return [
+        {*p.opts, *p.secondary_opts} for p in COMMANDS[name].params if p.opts[0].startswith("-")
+    ]
 
 
 def test_the_table_of_commands():

@@ -38,7 +38,7 @@ class _Counts(Tiered):
         resumes[before] = time[before + 1]
         disputed = np.flatnonzero(levels.in_conflict(part.rows))
         is_disputed = np.zeros(len(time), np.bool_)
-        is_disputed[disputed[np.unique(time[disputed], return_index=True)[1]]] = True
+        is_disputed[disputed[tables.firsts_of(time[disputed])]] = True
         time, is_disputed = time[own], is_disputed[own]
         return {
             "time": time,
@@ -51,7 +51,8 @@ class _Counts(Tiered):
         }
 
     def merge(self, table: Table, firsts: Column) -> Table:
-        firsts = np.union1d(firsts, np.flatnonzero(table["resumes"][:-1] != BEGINNING) + 1)
+        after_gaps = np.flatnonzero(table["resumes"][:-1] != BEGINNING) + 1
+        firsts = tables.distinct(np.sort(np.append(firsts, after_gaps)))
         lasts = tables.lasts_of(firsts, tables.size(table))
         return {
             "time": table["time"][firsts],
@@ -78,6 +79,14 @@ def findings(snapshot: Snapshot, track: int) -> Findings:
         disputed,
         [int(found["first_disputed"].min()), int(found["last_disputed"].max())] if disputed else [],
     )
+
+
+def count_and_ends(snapshot: Snapshot, track: int) -> tuple[int, int, int]:
+    """Returns how many values a track has now, and its first and last time."""
+    if known := levels.known_extent(snapshot._store, track):
+        return known
+    found = findings(snapshot, track)
+    return (found.rows, found.ends[0], found.ends[1]) if found.rows else (0, 0, 0)
 
 
 def can_have_gaps(snapshot: Snapshot, track: int) -> bool:

@@ -144,17 +144,14 @@ def _are_distinct(extents: list[Extent]) -> bool:
     return apart and all(extent.is_exact for extent in extents)
 
 
-def extent(store: Store, track: int) -> tuple[int, int, int]:
-    """Returns how many corrected rows there are, and the first and last time."""
+def known_extent(store: Store, track: int) -> tuple[int, int, int] | None:
+    """Returns how many values there are and their first and last time, if the catalog knows."""
     extents = store.chunks.extents("decoded", track)
-    # The catalog knows, unless deliveries overlap or a rule may have added rows.
+    # It does, unless deliveries overlap or a rule may have added rows.
     adds_rows = store.plans.has_step(track, ADDS_ROWS)
     if extents and _are_distinct(extents) and not adds_rows:
         return sum(extent.rows for extent in extents), extents[0].start, extents[-1].stop - 1
-    found = [(len(rows), *rows.span) for rows in scan(store, track, "corrected")]
-    return (
-        (sum(rows for rows, _, _ in found), found[0][1], found[-1][2] - 1) if found else (0, 0, 0)
-    )
+    return None
 
 
 def usual_interval(store: Store, track: int) -> int | None:

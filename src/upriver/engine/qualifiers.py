@@ -1,12 +1,19 @@
 """Finds the qualifiers in a range, without reading the rows that cannot have any."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
 
 from upriver.engine.snapshot import Snapshot
-from upriver.model.notes import Note, note_of
+from upriver.engine.summaries.cache import Recipe, Summaries
+from upriver.engine.summaries.reader import TrackReader
+from upriver.engine.summaries.tables import Table
+from upriver.model.notes import NO_NOTE, Note, note_of, number_of
 from upriver.model.readings import Flag, Level
 from upriver.model.rows import notes_in
 from upriver.model.spans import Span, within, without
+from upriver.model.times import DAY
 
 
 def qualified_notes(
@@ -29,3 +36,36 @@ def qualified_notes(
                 new = set(rows.notes_used()) - on_usable
                 on_usable.update(notes_in(rows.note[rows.flag < Flag.FAIL]))
                 yield from ((note_of(n), n in on_usable) for n in new if note_of(n).qualifiers)
+
+
+def remembered_notes(reader: TrackReader, span: Span) -> Iterator[tuple[Note, bool]]:
+    """Yields what `qualified_notes` does, without looking again at chunks that have not changed."""
+    for table in Summaries(reader).read(_QualifiedNotes(), span):
+        found = set(zip(table["note"].tolist(), table["is_usable"].tolist(), strict=True))
+        yield from ((note_of(number), is_usable) for number, is_usable in found if number)
+
+
+@dataclass(frozen=True)
+class _QualifiedNotes(Recipe):
+    """Entries for each cell's notes with qualifiers, after one without a note that has its rows."""
+
+    @property
+    def cell(self) -> int:
+        return 128 * DAY
+
+    def summarise(self, summaries: Summaries, span: Span, rows: int | None) -> Iterator[Table]:
+        reader = summaries.reader
+        span = span.clip(reader.contents.span)
+        for start in range(self.outward(span).start, span.stop, self.cell):
+            part = span.clip(Span(start, start + self.cell))
+            found = qualified_notes(reader.snapshot, reader.track, reader.level, part)
+            pairs = [(NO_NOTE, False), *{(number_of(note), usable) for note, usable in found}]
+            # The last cell is not worth saving again each time that it grows.
+            is_whole = start + self.cell <= span.stop
+            counts = [reader.contents.rows_in(part).sum() * is_whole, *[0] * (len(pairs) - 1)]
+            yield {
+                "time": np.full(len(pairs), part.start),
+                "rows": np.array(counts, np.int64),
+                "note": np.array([number for number, _ in pairs], np.int32),
+                "is_usable": np.array([usable for _, usable in pairs]),
+            }

@@ -198,6 +198,10 @@ class Snapshot:
         """Lists the decodings that stopped with an error."""
         return self._store.catalog.failed_decodings()
 
+    def troubled_streams(self) -> list[int]:
+        """Lists the streams whose decoding failed, or skipped something."""
+        return self._store.catalog.troubled_streams()
+
     def trial_error(self, stream: Stream) -> UpriverError | None:
         """Decodes a stream without storing anything, and returns why that fails, if it does."""
         from upriver.engine.decoding import trial_error
@@ -409,10 +413,6 @@ class Snapshot:
     def has_numbers(self, track: int) -> bool:
         """Tells whether any of a track's rows, past or present, holds a number."""
         return self._store.chunks.has_numbers(track)
-
-    def count_and_ends(self, track: int) -> tuple[int, int, int]:
-        """Returns how many values a track has now, and its first and last time."""
-        return levels.extent(self._store, track)
 
     def usual_interval(self, track: int) -> int | None:
         """Returns the median time between a track's present rows."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from upriver.engine.summaries.tables import distinct, first_extreme, lasts_of
 from upriver.model.rows import Column
 from upriver.model.spans import Span
 
@@ -16,24 +17,23 @@ def bucket_edges(span: Span, buckets: int) -> Column:
 
 def bucket_starts(time: Column, edges: Column) -> Column:
     """Returns the first row of each bucket that has any."""
-    starts = np.unique(np.append(0, time.searchsorted(edges)))
+    starts = distinct(np.append(0, time.searchsorted(edges)))
     return starts[starts < len(time)]
 
 
 def first_in_each(rows: Column, starts: Column) -> Column:
     """Returns the first of some row numbers, which are in order, in each bucket."""
-    places = np.unique(rows.searchsorted(starts))
+    places = distinct(rows.searchsorted(starts))
     return rows[places[places < len(rows)]]
 
 
 def extremes(values: Column, starts: Column) -> Column:
     """Returns the rows that are first, lowest, highest or last in their bucket."""
-    counts = np.diff(starts, append=len(values))
-    chosen = [starts, starts + counts - 1]
+    is_chosen = np.zeros(len(values), np.bool_)
+    is_chosen[starts] = is_chosen[lasts_of(starts, len(values))] = True
     for extreme in (np.fmin, np.fmax):
-        is_extreme = values == np.repeat(extreme.reduceat(values, starts), counts)
-        chosen.append(first_in_each(np.flatnonzero(is_extreme), starts))
-    return np.unique(np.concatenate(chosen))
+        is_chosen[first_extreme(extreme, values, starts)] = True
+    return np.flatnonzero(is_chosen)
 
 
 def usual_step(steps: Column) -> float:

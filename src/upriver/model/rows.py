@@ -7,7 +7,6 @@ work. Frames are made only at the edge, for the user.
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from math import isnan
 from typing import Any
 
 import numpy as np
@@ -211,8 +210,11 @@ class Rows:
 
     def cells(self) -> list[float | str | None]:
         """Returns each row's number or text. JSON is given as its text."""
-        pairs = zip(self.value.tolist(), self.text.tolist(), strict=True)
-        return [(text and text.removeprefix(JSON_MARK)) if isnan(n) else n for n, text in pairs]
+        cells: list[float | str | None] = self.value.tolist()
+        others = np.flatnonzero(np.isnan(self.value))
+        for row, text in zip(others.tolist(), self.text[others].tolist(), strict=True):
+            cells[row] = text and text.removeprefix(JSON_MARK)
+        return cells
 
     def notes_used(self) -> list[int]:
         return notes_in(self.note)

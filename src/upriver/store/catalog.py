@@ -82,6 +82,12 @@ class Catalog:
     def failed_decodings(self) -> list[Decoding]:
         return self._decodings("error IS NOT NULL")
 
+    def troubled_streams(self) -> list[int]:
+        """Lists the streams whose decoding failed, or skipped something."""
+        sql = """SELECT stream FROM decodings WHERE error NOT NULL
+                 OR progress -> 'rejects' != '{}' OR progress -> 'end_rejects' != '{}' ORDER BY 1"""
+        return [stream for (stream,) in self._database.rows(sql)]
+
     def zones(self, device: str) -> set[str]:
         """Returns the zones that the device's readings were written in."""
         rows = self._database.rows(

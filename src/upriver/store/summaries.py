@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from upriver.model.errors import StoreError
 from upriver.model.files import write_whole
@@ -28,6 +29,8 @@ from upriver.store.notes import decode_note, encode_note
 
 FOLDER = "summaries"
 MOST_BYTES = 2**28
+_REVISION = 1  # Raise it when a recipe's results change between releases.
+_MADE_BY = (__version__, _REVISION, np.__version__, pl.__version__)  # Polars has the zones' rules.
 
 # Slices and tombstones are known by their content. Ids are used again after a dry run or a restore.
 _VISIBLE = """JOIN blobs ON blob = blobs.id
@@ -50,6 +53,13 @@ class Contents(NamedTuple):
     extents: Column  # the start, stop and rows of each slice, and of each part of the tail
     span: Span  # holds every row
     is_present: bool  # whether its commit was the latest, when it was listed
+
+    def rows_in(self, span: Span) -> Column:
+        """Estimates how many rows each extent has in a range."""
+        starts, stops, rows = self.extents.T
+        inside = np.minimum(stops, span.stop).astype(float) - np.maximum(starts, span.start)
+        found: Column = rows * np.clip(inside / np.maximum(stops.astype(float) - starts, 1), 0, 1)
+        return found
 
     def sources_in(self, span: Span) -> Column:
         found: Column = self.sources[
@@ -150,7 +160,7 @@ class SummaryFiles:
             shutil.rmtree(self._folder)
 
     def _path(self, name: object) -> Path:
-        return self._folder / sha256(repr((__version__, name)).encode()).hexdigest()[:32]
+        return self._folder / sha256(repr((_MADE_BY, name)).encode()).hexdigest()[:32]
 
     def _tail_extents(self, level: Level, track: int) -> Column:
         """Tells where the tail has rows. A late file and live data may lie years apart."""

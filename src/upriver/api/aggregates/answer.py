@@ -61,7 +61,11 @@ class Aggregation:
             {},
             query.flags,
             query.shown_units() if self._has_values else {},
-            query.qualified_tracks(),
+            {
+                t
+                for t, each in self.tracks.items()
+                if query.shows_qualifiers(each.qualified_notes())
+            },
         )
 
     @cached_property

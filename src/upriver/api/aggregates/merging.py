@@ -11,7 +11,7 @@ import numpy as np
 from upriver.engine.summaries import tables
 from upriver.engine.summaries.tables import Table
 from upriver.model.notes import NO_NOTE, combined, note_of, number_of
-from upriver.model.rows import Column, is_constant, notes_in
+from upriver.model.rows import Column, constant, is_constant, notes_in
 
 _MOST_REASONS = 5  # in one period
 
@@ -72,14 +72,15 @@ def merge(table: Table, firsts: Column) -> Table:
 
 def passing_notes(note: Column, is_usable: Column, is_suspect: Column) -> Column:
     """Keeps of each row's note what passes into a statistic: qualifiers, and reasons for doubt."""
-    if (used := notes_in(note)) == [NO_NOTE]:
+    if is_constant(note) and note[0] == NO_NOTE:
         return note
-    passing = np.zeros((3, used[-1] + 1), np.int32)
-    for number in used:
-        own = [note_of(number)]
-        passing[1:, number] = number_of(combined(own)), _joined((number,))
-    found: Column = passing[is_usable * (1 + is_suspect), note]
-    return found
+    noted, found = np.flatnonzero((note != NO_NOTE) & is_usable), np.zeros(len(note), np.int32)
+    if used := notes_in(note[noted]):
+        passing = np.zeros((2, used[-1] + 1), np.int32)
+        for number in used:
+            passing[:, number] = number_of(combined([note_of(number)])), _joined((number,))
+        found[noted] = passing[is_suspect[noted].astype(np.intp), note[noted]]
+    return found if found.any() else constant("note", NO_NOTE, len(note))
 
 
 def merge_notes(note: Column, firsts: Column) -> Column:

@@ -60,6 +60,6 @@ def percentiles(values: Table, starts: Column, fraction: float) -> Column:
 def _distinct(values: Table) -> Table:
     """Sorts entries by period and value, and merges those that are equal."""
     values = tables.take(values, np.lexsort((values["value"], values["time"])))
-    firsts = np.union1d(tables.firsts_of(values["time"]), tables.firsts_of(values["value"]))
+    firsts = tables.firsts_of(values["time"], values["value"])
     sums = {name: np.add.reduceat(values[name], firsts) for name in ("weight", "count")}
     return tables.take(values, firsts) | sums

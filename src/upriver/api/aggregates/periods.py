@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from upriver.engine.summaries.tables import firsts_of, spread
+from upriver.engine.summaries.tables import distinct, firsts_of, spread
 from upriver.model import times
 from upriver.model.clocks import NANOSECONDS
 from upriver.model.errors import InputError
@@ -86,7 +86,7 @@ class Periods:
             # A change of the clocks leaves periods that are shorter than the rest.
             step = min(self.length, 15 * MINUTE) if self.overlap else self.length
             time = np.append(np.arange(span.start, span.stop, step), span.stop - 1)
-            time = np.unique(self._starts(time))
+            time = distinct(np.sort(self._starts(time)))
         return time[slice(*time.searchsorted(span))]
 
     def ends(self, starts: Column) -> Column:
@@ -143,7 +143,7 @@ class Periods:
             seconds = anchor + step * np.arange(
                 (first - anchor) // step, (last - anchor) // step + 2
             )
-        written: Column = np.unique(seconds.clip(-_LAST_SECOND, _LAST_SECOND)) * SECOND
+        written: Column = distinct(seconds.clip(-_LAST_SECOND, _LAST_SECOND)) * SECOND
         if (offset := times.fixed_offset(self.zone)) is not None:
             return written - offset
         # Where daylight saving skips midnight, the day starts at one o'clock.

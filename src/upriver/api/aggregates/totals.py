@@ -94,7 +94,7 @@ class Totals(Recipe):
     @np.errstate(all="ignore")
     def _by_cell(self, table: Table) -> Table:
         cells = (table["time"] - self.origin) // self.cell
-        return merge(table, np.union1d(*map(tables.firsts_of, (cells, table["start"]))))
+        return merge(table, tables.firsts_of(cells, table["start"]))
 
 
 class _Hours:
@@ -113,9 +113,8 @@ class _Hours:
 
         counted_at = rows.time[self._own] - recipe.origin
         runs = recipe.periods.runs(counted_at)
-        is_first = np.append(True, np.diff(counted_at // HOUR) != 0)
-        is_first[runs.firsts] = True
-        self._firsts = np.flatnonzero(is_first)  # among its own rows
+        firsts = np.append(runs.firsts, tables.firsts_of(counted_at // HOUR))
+        self._firsts = tables.distinct(np.sort(firsts, kind="stable"))  # among its own rows
         period = runs.firsts.searchsorted(self._firsts, "right") - 1
         self._starts, self._stops = runs.starts[period], runs.stops[period]
         # Among all the part's rows:

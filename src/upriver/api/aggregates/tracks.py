@@ -23,11 +23,13 @@ from upriver.api.aggregates.statistics import (
 from upriver.api.aggregates.totals import Need, Totals
 from upriver.api.query.options import Query
 from upriver.engine import levels
+from upriver.engine.qualifiers import remembered_notes
 from upriver.engine.summaries import tables
 from upriver.engine.summaries.cache import Summaries
 from upriver.engine.summaries.reader import TrackReader
 from upriver.engine.summaries.tables import Table
 from upriver.model.meaning import Meaning
+from upriver.model.notes import Note
 from upriver.model.readings import Flag, Track
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
@@ -82,6 +84,10 @@ class TrackPeriods:
                 break
         return has_text
 
+    def qualified_notes(self) -> Iterator[tuple[Note, bool]]:
+        """Yields the range's notes with qualifiers, each with whether a usable value has it."""
+        return remembered_notes(self._reader, self.query.span)
+
     def statistics(self, meaning: Meaning | None = None) -> dict[str, Statistic]:
         """Tells what each name in the query means here. By default, for the latest values."""
         meaning = meaning or self.meanings[-1][1]
@@ -106,10 +112,8 @@ class TrackPeriods:
         ends = []
         for span, meaning in self.meanings:
             shift = int(meaning.stamp == "end")
-            span = span.clip(self.query.span.widen(-shift, shift))
-            if opening := next(self._snapshot.scan(self._number, self._level, span), None):
-                last = self._snapshot.latest_row(self._number, span.stop) or opening
-                ends.append(opening.span.hull(last.span).widen(shift, -shift))
+            if found := self._reader.extent(span.clip(self.query.span.widen(-shift, shift))):
+                ends.append(found.widen(shift, -shift))
         return reduce(Span.hull, ends) if ends else None
 
     @cached_property
@@ -127,11 +131,17 @@ class TrackPeriods:
     def _distribution(self) -> Distribution | None:
         return Distribution() if Need.VALUES in self._needs else None
 
+    @cached_property
+    def _reader(self) -> TrackReader:
+        channel, level = self._channel, self._level
+        target = self.query.targets.get(channel.name)
+        read = partial(self._snapshot.rows_in, channel, self.track.source, level, unit=target)
+        return TrackReader(self._snapshot, self._number, level, read)
+
     def _entries(self, at_once: int) -> Iterator[Table]:
         query, channel, level = self.query, self._channel, self._level
         target = query.targets.get(channel.name)
-        read = partial(self._snapshot.rows_in, channel, self.track.source, level, unit=target)
-        reader = TrackReader(self._snapshot, self._number, level, read)
+        reader = self._reader
         is_alone = not (self._distribution or self._is_weighted or channel.is_mixed(level))
         summaries = Summaries(reader, target and (channel.unit_at(level), target), is_kept=is_alone)
         unsent = query.span.clip(query.unsent.widen(self.periods.overlap, 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,9 @@ from upriver.engine import thinning
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.reader import TrackReader
 from upriver.model import times
 from upriver.model.errors import InputError
-from upriver.model.readings import LEVELS
 from upriver.model.rows import Column
 from upriver.model.spans import BEGINNING, END, Span
 
@@ -71,12 +72,15 @@ def chart(
     if len(query.channels) > most_channels:
         raise InputError(f"a chart shows up to {most_channels} channels; name some")
     then = query.snapshot
-    whole = _extent(then, (number for number, _ in query.tracks.values()))
+    readers = {track: TrackReader(then, n, "corrected") for track, (n, _) in query.tracks.items()}
+    whole = _extent(readers.values())
     if whole is None:
         return Chart(device, then.number, None, None, None, None, [])
     span = _shown(query.span, whole, last)
     drawing = Drawing(then, span, _checked(buckets))
-    series = [drawing.of(track, *found) for track, found in query.tracks.items()]
+    series = [
+        drawing.of(track, channel, readers[track]) for track, (_, channel) in query.tracks.items()
+    ]
     ends = (span.start, span.stop - 1, whole.start, whole.stop - 1)
     start, through, first, final = map(times.format_time, ends)
     return Chart(device, then.number, start, through, first, final, series)
@@ -104,7 +108,7 @@ def course(snapshot: Snapshot, device: str, options: QueryOptions, buckets: int)
     """Thins a device's positions to the ends and the furthest fixes of each stretch of time."""
     query, fixes, parts = prepare(snapshot, device, [], options), 0, []
     tracks = [n for c in position_channels(query.channels) for n in c.tracks.values()]
-    if not (whole := _extent(query.snapshot, tracks)):
+    if not (whole := _extent(TrackReader(query.snapshot, n, "corrected") for n in tracks)):
         return Course(0, [], [], [])
     span = _shown(query.span, whole, None)
     edges = thinning.bucket_edges(span, _checked(buckets))
@@ -121,18 +125,9 @@ def course(snapshot: Snapshot, device: str, options: QueryOptions, buckets: int)
     return Course(fixes, time, kept["latitude"].to_list(), kept["longitude"].to_list())
 
 
-def _extent(snapshot: Snapshot, tracks: Iterable[int]) -> Span | None:
-    """Finds the first row and the last. The stored extents also hold rows that were withdrawn."""
-    ends: list[Span] = []
-    for track in tracks:
-        extents = [extent for level in LEVELS for extent in snapshot.extents(track, level)]
-        first = min(extents, key=lambda extent: extent.start, default=None)
-        last = max(extents, key=lambda extent: extent.stop, default=None)
-        if first and last and snapshot.as_of is None and first.is_exact and last.is_exact:
-            ends.append(Span(first.start, last.stop))
-        elif opening := next(snapshot.scan(track, "corrected"), None):
-            ends.append(opening.span.hull(snapshot.latest_row(track).span))
-    return Span(min(e.start for e in ends), max(e.stop for e in ends)) if ends else None
+def _extent(readers: Iterable[TrackReader]) -> Span | None:
+    ends = [span for reader in readers if (span := reader.extent())]
+    return reduce(Span.hull, ends) if ends else None
 
 
 def _shown(asked: Span, whole: Span, last: str | None) -> Span:

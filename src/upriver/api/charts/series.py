@@ -91,9 +91,9 @@ class Drawing:
         self._bits = max(((self.span.stop - self.span.start) // self.buckets).bit_length() - 2, 0)
         self._edges = thinning.bucket_edges(self.span, self.buckets) >> self._bits << self._bits
 
-    def of(self, track: Track, number: int, channel: Channel) -> ChartSeries:
+    def of(self, track: Track, channel: Channel, reader: TrackReader) -> ChartSeries:
+        number = reader.track
         recipe = Outline(self._bits, self.snapshot.has_text(number))
-        reader = TrackReader(self.snapshot, number, "corrected")
         outline = self._outline(recipe, Summaries(reader), self.span)
         count = int(outline["rows"].sum()) if outline else 0
         is_few = count <= ROWS_A_BUCKET * self.buckets

@@ -1,6 +1,6 @@
 """A query's options, and the commit, range and channels that they select."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypedDict, cast, get_args
@@ -13,6 +13,7 @@ from upriver.engine.qualifiers import qualified_notes
 from upriver.engine.snapshot import CommitLike, Snapshot
 from upriver.model import times
 from upriver.model.errors import InputError
+from upriver.model.notes import Note
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.spans import BEGINNING, Span
 
@@ -115,19 +116,22 @@ class Query:
         return {t for t, (number, _) in self.tracks.items() if self.snapshot.has_text(number)}
 
     def qualified_tracks(self) -> set[Track]:
-        """Returns the tracks whose qualifiers in the range say something that their flags do not.
+        """Returns the tracks that have qualifiers to show in the range."""
+        return {
+            track
+            for track, (number, _) in self.tracks.items()
+            if self.shows_qualifiers(qualified_notes(self.snapshot, number, self.level, self.span))
+        }
+
+    def shows_qualifiers(self, notes: Iterable[tuple[Note, bool]]) -> bool:
+        """Tells whether what `qualified_notes` found says something that the flags do not.
 
         A site's code says nothing more if it is shown anyway, or if its value is failed or missing.
         """
-        found, shows_codes = set(), self.flags == "site"
-        for track, (number, _) in self.tracks.items():
-            notes = qualified_notes(self.snapshot, number, self.level, self.span)
-            if any(
-                note.qualifiers != {note.code} or (is_usable and not shows_codes)
-                for note, is_usable in notes
-            ):
-                found.add(track)
-        return found
+        return any(
+            note.qualifiers != {note.code} or (is_usable and self.flags != "site")
+            for note, is_usable in notes
+        )
 
     def shown_units(self) -> dict[Track, str | None]:
         """Returns the unit of each track's values, if units were asked for or any has several."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from upriver.api.query.values import UTC_TIME
 from upriver.engine.channels import Channel
+from upriver.engine.findings import count_and_ends
 from upriver.engine.snapshot import Snapshot
 from upriver.model.meaning import Evidence
 from upriver.model.spans import instant
@@ -47,7 +48,9 @@ def series(snapshot: Snapshot, device: str | None, *, passing_devices: bool) -> 
 
 
 def _series_row(snapshot: Snapshot, channel: Channel) -> tuple[object, ...]:
-    counts, firsts, lasts = zip(*map(snapshot.count_and_ends, channel.tracks.values()), strict=True)
+    counts, firsts, lasts = zip(
+        *(count_and_ends(snapshot, n) for n in channel.tracks.values()), strict=True
+    )
     last, source = max(zip(lasts, channel.tracks, strict=True))
     [(_, meaning)] = snapshot.meanings(channel, "corrected", instant(last), source)
     evidence: list[Evidence | None] = [meaning.unit_from, meaning.kind_from, meaning.direction_from]

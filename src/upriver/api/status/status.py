@@ -155,11 +155,16 @@ def disk_status(snapshot: Snapshot) -> Disk:
 
 
 def _streams_to_report(snapshot: Snapshot) -> list[Stream]:
-    """Lists every file, each collector's latest connection, and any connection that failed."""
-    streams = snapshot.streams()
-    latest = {(s.collector, s.name, s.format): s.id for s in streams if s.last_record}
+    """Lists the streams that were not read whole.
+
+    Of a collector's connections, those are its latest and any that failed.
+    """
+    troubled = [*map(snapshot.stream, snapshot.troubled_streams())]
+    if not any(stream.format for stream in troubled):
+        return troubled
+    latest = {(s.collector, s.name, s.format): s.id for s in snapshot.streams() if s.last_record}
     chosen = {*latest.values(), *(decoding.stream for decoding in snapshot.failed_decodings())}
-    return [s for s in streams if not s.format or (s.last_record and s.id in chosen)]
+    return [s for s in troubled if not s.format or (s.last_record and s.id in chosen)]
 
 
 def _device_status(snapshot: Snapshot, device: str, channels: list[Channel]) -> DeviceStatus:

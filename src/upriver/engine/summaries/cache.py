@@ -144,10 +144,10 @@ class Summaries:
 
     def _dense_spans(self, recipe: Recipe, span: Span, rows_an_entry: int) -> list[Span]:
         starts, stops, rows = self.reader.contents.extents.T
-        lengths = np.maximum(stops.astype(float) - starts, 1)
-        inside = np.minimum(stops, span.stop).astype(float) - np.maximum(starts, span.start)
-        is_dense = (inside > 0) & (rows * float(recipe.entry) >= rows_an_entry * lengths)
-        if not self._is_kept or (rows * inside / lengths)[is_dense].sum() < FEWEST_ROWS:
+        inside = self.reader.contents.rows_in(span)
+        is_dense = rows * float(recipe.entry) >= rows_an_entry * (stops.astype(float) - starts)
+        is_dense &= inside > 0
+        if not self._is_kept or inside[is_dense].sum() < FEWEST_ROWS:
             return []
         order = starts[is_dense].argsort()
         starts, stops = starts[is_dense][order], np.maximum.accumulate(stops[is_dense][order])

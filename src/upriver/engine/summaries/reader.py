@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
-import numpy as np
-
 from upriver.engine import levels
 from upriver.engine.cadence import CONTEXT
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.tables import distinct
 from upriver.model.errors import LostHistoryError
 from upriver.model.readings import Level
 from upriver.model.rows import NO_ROWS, Column, Rows
-from upriver.model.spans import BEGINNING, END, Span
+from upriver.model.spans import ALWAYS, BEGINNING, END, Span, instant
 from upriver.model.times import HOUR
 from upriver.store.summaries import Contents
 
@@ -52,6 +51,23 @@ class TrackReader:
         snapshot = self.snapshot
         cover = snapshot.corrected_spans(self.track) if self.level == "corrected" else None
         return snapshot._store.summaries.contents(self.track, cover, snapshot.as_of)
+
+    def extent(self, span: Span = ALWAYS) -> Span | None:
+        """Returns the range from the first row in a range to the last, if there are any."""
+        snapshot, stored = self.snapshot, self.contents.span
+        if stored.clip(span) == stored and not snapshot.is_past:
+            # Slices also hold rows that were withdrawn, but the catalog tells which do not.
+            ends = (instant(stored.start), instant(stored.stop - 1))
+            if all(self._is_exact(end) for end in ends):
+                return stored
+        if not (opening := next(snapshot.scan(self.track, self.level, span), None)):
+            return None
+        return opening.span.hull((snapshot.latest_row(self.track, span.stop) or opening).span)
+
+    def _is_exact(self, span: Span) -> bool:
+        stored: set[Level] = {self.level, "decoded"}
+        found = (e for level in stored for e in self.snapshot.extents(self.track, level, span))
+        return any(extent.is_exact for extent in found)
 
     def parts(
         self, span: Span, *, context: bool, origin: int = 0, rows: int | None = None
@@ -104,7 +120,7 @@ class TrackReader:
         while True:
             far = nearest + direction * width
             searched = Span(min(edge, far), max(edge, far)).clip(whole)
-            times = np.unique(self.snapshot.rows(self.track, self.level, searched).time)
+            times = distinct(self.snapshot.rows(self.track, self.level, searched).time)
             if len(times) >= CONTEXT:
                 return int(times[CONTEXT - 1]) + 1 if direction > 0 else int(times[-CONTEXT])
             if not whole.holds(far):
@@ -119,6 +135,6 @@ def _without_origins(rows: Rows) -> Rows:
 
 def _nth_last(time: Column, count: int) -> int | None:
     """Returns a time by counting distinct ones back from the last. None if there are too few."""
-    recent = time[-count:]
-    distinct = recent if (recent[1:] > recent[:-1]).all() else np.unique(time)
-    return int(distinct[-count]) if len(distinct) >= count else None
+    times = distinct(time[-count:])
+    times = times if len(times) == count else distinct(time)
+    return int(times[-count]) if len(times) >= count else None

@@ -35,9 +35,18 @@ def concat(tables: Iterable[Table]) -> Table:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def firsts_of(keys: Column) -> Column:
-    """Returns where each run of equal keys begins."""
-    return np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+def firsts_of(keys: Column, *more: Column) -> Column:
+    """Returns where each run of equal keys begins. With several columns, all must be equal."""
+    is_first = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    for column in more:
+        is_first[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_first)
+
+
+def distinct(ordered: Column) -> Column:
+    """Drops the repeats from a sorted column, far quicker than `np.unique` would."""
+    return ordered[firsts_of(ordered)]
 
 
 def lasts_of(firsts: Column, entries: int) -> Column:

@@ -14,7 +14,7 @@ from upriver.workspace import BUCKETS, Workspace
 
 Channels = Annotated[list[str], Query(default_factory=list, examples=[["water_temp"]])]
 Through = Annotated[str | None, Query(description="The end of the range, included.")]
-Buckets = Annotated[int, Query(ge=1, le=MOST_BUCKETS, description="Equal stretches of time.")]
+Buckets = Annotated[int, Query(ge=1, le=MOST_BUCKETS, description="Stretches of time.")]
 
 
 @dataclass

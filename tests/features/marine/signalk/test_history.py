@@ -10,9 +10,13 @@ from features.marine.signalk.support import BOAT, OTHER, Boat
 from helpers import at
 from websockets.exceptions import InvalidStatus
 
+from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk.statistics import Periods, pick, summarise
 from upriver.features.marine.signalk.stream import MOST_PLAYBACKS
 from upriver.model.rows import Rows
+from upriver.model.spans import Span
+from upriver.model.times import DAY, parse_time
+from upriver.workspace import engine_of
 
 HISTORY = "/v2/api/history"
 SPEED, DEPTH = "navigation.speedOverGround", "environment.depth.belowTransducer"
@@ -83,8 +87,14 @@ def test_a_period_may_span_the_parts_that_are_read():
         return (rows[first : first + 7] for first in range(0, 100, 7))
 
     assert pick(parts, periods, "middle_index") == rows.value[[15, 45, 75, 95]].tolist()
-    means = [rows.value[first : first + 30].mean() for first in range(0, 100, 30)]
-    assert summarise(parts, periods, "average", None) == pytest.approx(means)
+
+
+def test_an_average_is_weighted_by_time_as_a_querys_is(workspace, data):
+    workspace.ingest(data / "faults/values/storm.csv", "d", timezone="UTC")
+    day = Span(parse_time("2024-06-01Z"), parse_time("2024-06-02Z"))
+    with engine_of(workspace).snapshot() as snapshot:
+        readers = [TrackReader(snapshot, n, "corrected") for n in snapshot.tracks("d").values()]
+        assert summarise(readers, day, Periods(day.start, DAY, 1), "average", None) == [5.125]
 
 
 def test_paths_and_contexts_are_those_of_the_range(past):

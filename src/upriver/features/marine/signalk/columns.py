@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from upriver.api.query.positions import POSITION
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
+from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk import statistics
 from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
 from upriver.model.errors import InputError
@@ -60,7 +61,8 @@ def column(
     if method in PICKS:
         values = statistics.pick(scan, periods, method)
     else:
-        values = statistics.summarise(scan, periods, method, turn)
+        readers = (TrackReader(snapshot, track, "corrected") for track in tracks)
+        values = statistics.summarise(readers, span, periods, method, turn)
     if smoothing:
         return given or smoothing[0], statistics.smooth(values, *smoothing, turn)
     return method, [*map(_as_pair, values)] if path == POSITION else values

@@ -2,14 +2,25 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 from math import atan2, cos, isfinite, nan, pi, sin, tau
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from upriver.api.aggregates import periods as aggregates
+from upriver.api.aggregates.statistics import Finished, statistic
+from upriver.api.aggregates.totals import Totals
+from upriver.api.aggregates.tracks import by_period, whole_periods
+from upriver.engine.summaries import tables
+from upriver.engine.summaries.cache import Summaries
+from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.deltas import json_values
+from upriver.model.meaning import Meaning
 from upriver.model.readings import Flag
 from upriver.model.rows import Column, Rows
+from upriver.model.spans import Span
 
 Scan = Callable[[], Iterable[Rows]]
 """Goes through the rows in time order, a part at a time."""
@@ -20,7 +31,8 @@ PICKS: dict[str, Callable[[Column], Column]] = {
     "last": lambda counts: counts - 1,
     "middle_index": lambda counts: counts // 2,
 }
-SUMMARIES = ("average", "min", "max", "mid")
+# Each is the mean of these statistics.
+SUMMARIES = {"average": ["mean"], "min": ["min"], "max": ["max"], "mid": ["min", "max"]}
 
 _CANCELLED = 1e-9  # Opposite directions have no mean, though rounding leaves a little.
 
@@ -32,10 +44,10 @@ class Periods(NamedTuple):
     length: int
     number: int
 
-    def of(self, rows: Rows) -> Column:
-        """Returns the index of each row's period."""
+    def of(self, time: Column) -> Column:
+        """Returns the index of each time's period."""
         # Unsigned, since three centuries of nanoseconds overflow a signed difference.
-        since = rows.time.astype(np.uint64) - np.uint64(self.start % 2**64)
+        since = time.astype(np.uint64) - np.uint64(self.start % 2**64)
         return (since // np.uint64(self.length)).astype(np.intp)
 
 
@@ -43,37 +55,37 @@ def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
     """Returns each period's first, last or middle value, which may be text or an object."""
     counts = np.zeros(periods.number, np.int64)
     for rows in _usable(scan):
-        counts += np.bincount(periods.of(rows), minlength=periods.number)
+        counts += np.bincount(periods.of(rows.time), minlength=periods.number)
     wanted = (counts.cumsum() - counts + PICKS[method](counts))[counts > 0]
     values: list[Any] = [None] * periods.number
     for rows in _usable(scan):
         chosen = rows[wanted[(wanted >= 0) & (wanted < len(rows))]]
-        for period, text in zip(periods.of(chosen).tolist(), json_values(chosen), strict=True):
+        for period, text in zip(periods.of(chosen.time).tolist(), json_values(chosen), strict=True):
             values[period] = json.loads(text)
         wanted = wanted - len(rows)
     return values
 
 
-def summarise(scan: Scan, periods: Periods, method: str, turn: float | None) -> list[float | None]:
-    """Returns a statistic of each period. `turn` is a full circle, if the values are angles."""
-    count, total, east, north = np.zeros((4, periods.number))
-    lowest, highest = np.full((2, periods.number), nan)
-    with np.errstate(all="ignore"):
-        for rows in _usable(scan):
-            period, value = periods.of(rows), rows.value
-            np.add.at(count, period, 1)
-            np.add.at(total, period, value)
-            np.fmin.at(lowest, period, value)
-            np.fmax.at(highest, period, value)
-            if turn:
-                np.add.at(east, period, np.sin(value * (tau / turn)))
-                np.add.at(north, period, np.cos(value * (tau / turn)))
-        if turn and method == "average":
-            signed = bool((lowest < 0).any())
-            means = zip((east / count).tolist(), (north / count).tolist(), strict=True)
-            return [_direction(*mean, turn, signed) for mean in means]
-        middle = lowest / 2 + highest / 2
-        found = {"average": total / count, "min": lowest, "max": highest, "mid": middle}[method]
+def summarise(
+    readers: Iterable[TrackReader], span: Span, periods: Periods, method: str, turn: float | None
+) -> list[float | None]:
+    """Returns a statistic of each period, as a query computes it but over all sources together.
+
+    `turn` is a full circle, if the values are angles.
+    """
+    # The protocol lets any path be averaged, so its kind does not count.
+    meaning = Meaning("rad" if turn == tau else None, is_direction=bool(turn))
+    chosen = [statistic(name, meaning) for name in SUMMARIES[method]]
+    grid = aggregates.Periods(periods.length, "ns", anchor=periods.start)
+    totals = Totals(grid, reduce(or_, (each.needs for each in chosen)), turn=meaning.full_circle)
+    # Each request has periods of its own, which are not worth keeping.
+    sources = (Summaries(reader, is_kept=False).read(totals, span) for reader in readers)
+    found = np.full(periods.number, nan)
+    if entries := tables.concat(t for source in sources for t in whole_periods(source, grid)):
+        finished = Finished(table := by_period(entries), meaning, span, {})
+        with np.errstate(all="ignore"):
+            values = sum(each.formula(finished) / len(chosen) for each in chosen)
+        found[periods.of(table["start"])] = values
     return [value if isfinite(value) else None for value in found.tolist()]
 
 
