@@ -15,7 +15,18 @@ from bench.measure import MET, MISSED, SKIPPED
 from bench.needs import NEEDS
 
 # These are judged by a rate or by the clock, or use both cores, so each has the machine to itself.
-ALONE = ("start", "growth", "ingest", "checks", "nmea", "influx", "publishing", "cluster", "live")
+ALONE = (
+    "start",
+    "growth",
+    "ingest",
+    "checks",
+    "nmea",
+    "influx",
+    "publishing",
+    "cluster",
+    "live",
+    "recalibration",
+)
 # These compare CPU times or memory, so two run at once. The longest come first.
 PAIRED = (
     "many_rules",

@@ -271,6 +271,15 @@ def test_a_block_that_cannot_be_repeated_is_refused_whole(workspace, meanwhile, 
     assert column(workspace, "d", "x") == [None, 2]
 
 
+def test_a_change_that_keeps_being_overtaken_gets_the_lock_in_the_end(workspace, meanwhile):
+    with upriver.open(workspace.path) as other:
+        meanwhile += [
+            lambda n=n: other.add_rules({"kind": "mask", "device": f"e{n}"}) for n in range(9)
+        ]
+        assert workspace.add_rules(DOUBLE).commit == 6
+    assert len(meanwhile) == 4
+
+
 def test_a_preview_needs_no_write_lock(workspace, write):
     workspace.ingest(write(table([1, 2], "a")), "d")
     with closing(Store(workspace.path / "store")) as other, other.database.writing():

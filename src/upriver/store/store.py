@@ -61,8 +61,6 @@ class _Discarded(Exception):
 class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
-    _inner_reads = 0  # how many `reading` blocks are open inside the one that began the snapshot
-
     def __init__(
         self,
         folder: Path,
@@ -112,11 +110,7 @@ class Store:
         If the reading `continues` in another, the row groups that it has unpacked are kept.
         """
         if self.database.connection.in_transaction:
-            self._inner_reads += 1
-            try:
-                yield
-            finally:
-                self._inner_reads -= 1
+            yield
             return
         # Many snapshots read no rows, and loading the tail would be most of their cost.
         self.chunks.is_tail_stale = True
@@ -136,13 +130,16 @@ class Store:
         """
         database, found = self.database, self.history.commit_at(time)
         is_reading = database.connection.txn_state() == apsw.SQLITE_TXN_READ
-        if not is_reading or found < self.history.head() or time >= time_ns():
+        if time >= time_ns():
+            log.warning("that time has not come yet; the answer is as of commit %d", found)
+            return found
+        if not is_reading or found < self.history.head():
             return found
         wait_for_dating(database.writer, time)
         with closing(Store(self.folder, read_only=database.is_read_only)) as now, now.reading():
             latest = now.history.commit_at(time)
         if latest > found:
-            if self._inner_reads or database.is_read_only:
+            if database.is_read_only:
                 raise StoreError(f"commit {latest} came after this read began; read again")
             database.run("COMMIT; BEGIN")
             self.chunks.is_tail_stale = True
