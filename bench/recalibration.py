@@ -91,7 +91,7 @@ def beside(server: Running, change: Callable[[], object]) -> list[float]:
 
 
 def main() -> None:
-    paths: list[Path] = []
+    paths, added = list[Path](), list[int]()
 
     def launch(folder: Path, feed: int, port: int) -> list[str | Path]:
         command = upriver_server(folder, feed, port, [r for r in RULES if r["kind"] == "check"])
@@ -102,12 +102,12 @@ def main() -> None:
     def by_command() -> None:
         rules = paths[0].with_name("rules.toml")
         rules.write_text("[[rule]]\n" + "".join(f"{k} = {v!r}\n" for k, v in CALIBRATION.items()))
-        words = [sys.executable, "-m", "upriver", "-C", paths[0], "rules", "add", rules]
-        subprocess.run(words, check=True, capture_output=True)
+        words = [sys.executable, "-m", "upriver", "-C", paths[0], "rules", "add", rules, "--json"]
+        added.extend(json.loads(subprocess.check_output(words))["added"])
 
     def over_http() -> None:
         url = f"http://127.0.0.1:{server.port}/api/v1/rules"
-        revised = CALIBRATION | {"id": 3, "m": 1.02}
+        revised = CALIBRATION | {"id": added[0], "m": 1.02}
         reply = httpx.post(url, json=[revised], timeout=None, trust_env=False).raise_for_status()
         assert sum(each["values_changed"] for each in reply.json()["effects"]) > 0.99 * READINGS
 

@@ -203,12 +203,19 @@ def test_live_data_never_makes_a_change_start_over(is_slow, station, meanwhile, 
     station.tick(("a", 0, 1))
     minutes = iter(range(1, 99))
     rename = {"kind": "channel", "device": "d", "channel": "a", "rename": "c"}
-    for rule in (DOUBLE, rename):
+    whole = {
+        "kind": "check",
+        "test": "attenuated_signal",
+        "suspect_threshold": 2,
+        "fail_threshold": 1,
+    }
+    for rule in (whole, DOUBLE, rename):
         meanwhile[:] = [lambda: station.tick(("a", next(minutes), 1))] * 9
         change = station.workspace.add_rules(rule)
         assert change.commit == station.workspace.commit_number()
         assert len(meanwhile) == (5 if is_slow else 8)
     assert column(station.workspace, "d", "c") == [2] * next(minutes)
+    assert station.workspace.verify(rebuild=True).problems == []
 
 
 def test_what_was_previewed_is_what_happens_while_data_arrives(station, meanwhile):

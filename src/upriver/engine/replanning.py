@@ -20,10 +20,10 @@ from upriver.model.readings import Track
 from upriver.model.rules import Rule, SeriesRule, is_glob
 from upriver.model.spans import ALWAYS, Span, union, within, without
 from upriver.store import Store
-from upriver.store.plans import COVER, Interval, Steps
+from upriver.store.plans import COVER, TALLY, Interval, Steps
 
 # Two things are stored among a track's steps: its basis, and the tallies of `whole_series.py`.
-_BASIS, TALLY = "basis ", "tally "
+_BASIS = "basis "
 
 
 class Replanned(NamedTuple):

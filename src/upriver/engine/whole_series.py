@@ -17,11 +17,10 @@ from upriver.correct.samples import Floats, Samples, Times
 from upriver.engine import levels
 from upriver.engine.evaluation import Evaluation
 from upriver.engine.planner import Planner
-from upriver.engine.replanning import TALLY
 from upriver.model.readings import Flag, Track
 from upriver.model.spans import ALWAYS, BEGINNING, Span, instant
 from upriver.store import Store
-from upriver.store.plans import Interval
+from upriver.store.plans import TALLY, Interval
 
 UNTALLIED_ROWS = 256  # About this many are read again each time, so that one may come late.
 
@@ -63,7 +62,7 @@ class WholeSeries:
         plans = self._store.plans
         steps = plans.named(self._track.device, TALLY).get(self._number, {})
         plans.change([Interval(self._number, step, ALWAYS) for step in steps], [], self._commit)
-        if len(steps) != 1:  # A change that ran beside the ticks leaves two, and neither has all.
+        if len(steps) != 1:
             return _Known({}, {}, BEGINNING)
         verdicts, tallies, until = json.loads(next(iter(steps)).removeprefix(TALLY))
         return _Known(verdicts, {key: Tally(*fields) for key, fields in tallies.items()}, until)

@@ -48,6 +48,11 @@ class Draft:
             database.connection, database.reserve = self._real, None
             self._files, blobs.staged, blobs.staging = blobs.staged, {}, None
 
+    def finish(self) -> None:
+        """Ends the writing, so that the draft can be copied in."""
+        self.leave()
+        self.log.end()
+
     def close(self) -> None:
         """Discards the copy. Call it before a commit, since its snapshot holds up checkpoints."""
         self.leave()
@@ -123,7 +128,7 @@ def rewrite(store: "Store", work: Callable[[], None]) -> None:
             closing(Draft(store, staging)) as draft,
         ):
             work()
-            draft.leave()
+            draft.finish()
             store.slices.cache.clear()  # The new blobs may get other numbers.
             with store.writing("compact"):
                 draft.copy_in()

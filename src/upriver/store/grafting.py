@@ -14,6 +14,7 @@ from upriver.model.readings import Level
 from upriver.model.spans import END, Span, within
 from upriver.store.chunks import DraftedRows
 from upriver.store.drafts import Draft
+from upriver.store.plans import tallied_tracks
 from upriver.store.row_log import Row, Table
 from upriver.store.staging import Staging
 from upriver.store.store import Store
@@ -55,7 +56,7 @@ class CommitDraft(Draft):
         own_rows = store.chunks.tail.rows - (0 if self.has_chunks else self._tail_rows)
         if own_rows >= _BULK_ROWS and store.tail_is_full(is_live=False):
             store.chunks.empty_tail()
-        self.leave()
+        super().finish()
 
     def leave(self) -> None:
         if self._store.database.connection is self._copy:
@@ -105,7 +106,12 @@ class CommitDraft(Draft):
         copied = {each.id for blob in drafted.copies for each in self.view.slices.in_chunk(blob)}
         left_out = {"blobs": drafted.copies, "pieces": moved | copied}
 
+        tallied: set[int] = set()
+
         def leaves_out(table: Table, row: Row) -> bool:
+            if table.name == "plans" and (tracks := tallied_tracks(row)):
+                tallied.update(tracks)
+                return True
             if table.name in _DECODING_TABLES:
                 return next(table.references(row, "streams")) in streams
             return table.name == "tail" or any(
@@ -114,6 +120,7 @@ class CommitDraft(Draft):
 
         self._files = {n: path for n, path in self._files.items() if n not in drafted.copies}
         self.copy_in({drafted.commit: commit}, leaves_out)
+        self._copy_tallies(commit, tallied)
         for stream in streams:
             self._copy_decoding(commit, stream)
         for level, bundles in self.view.chunks.tail.everything().items():
@@ -151,6 +158,11 @@ class CommitDraft(Draft):
             for extent in self._store.catalog.extents_from(stream)
             for span in within(arrived.get(extent.track, ()), extent.span)
         ]
+
+    def _copy_tallies(self, commit: int, tracks: set[int]) -> None:
+        """Puts some tracks' tallies back to the draft's, since every tick writes them anew."""
+        theirs, own = (store.plans.tallies(tracks) for store in (self._store, self.view))
+        self._store.plans.change(theirs, own, commit)
 
     def _copy_decoding(self, commit: int, stream: int) -> None:
         catalog, drafted = self._store.catalog, self.view.catalog

@@ -1,8 +1,8 @@
 """Which steps are behind each track's values where, as intervals that a device's tracks share."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 from upriver.model.spans import ALWAYS, END, Span, union, within, without
 from upriver.store.catalog import Catalog
@@ -11,6 +11,7 @@ from upriver.store.database import StoreDatabase
 from upriver.store.intervals import overlapping, scale_of
 
 COVER = ""  # In place of a step: where values are stored. Only this keeps its history.
+TALLY = "tally "  # before the running totals of the checks that judge a whole series
 
 Steps = dict[str, list[Span]]
 
@@ -84,9 +85,19 @@ class Plans:
         }
 
     def changed_since(self, commit: int) -> set[int]:
-        """Returns the tracks that later commits have given new intervals."""
-        rows = self._database.rows("SELECT tracks FROM plans WHERE from_commit > ?", commit)
+        """Returns the tracks that later commits have given new intervals, other than tallies."""
+        sql = "SELECT tracks FROM plans WHERE from_commit > ? AND instr(step, ?) != 1"
+        rows = self._database.rows(sql, commit, TALLY)
         return {int(track) for (tracks,) in rows for track in tracks.split()}
+
+    def tallies(self, tracks: Collection[int]) -> list[Interval]:
+        return [
+            Interval(track, step, ALWAYS)
+            for device in {self._catalog.track(track).device for track in tracks}
+            for track, steps in self.named(device, TALLY).items()
+            for step in steps
+            if track in tracks
+        ]
 
     def change(self, removed: Iterable[Interval], added: Iterable[Interval], commit: int) -> None:
         """Ends some intervals and begins others. A track's intervals of one step must not touch."""
@@ -129,6 +140,12 @@ class Plans:
 def list_tracks(tracks: Iterable[int]) -> str:
     """Writes tracks with a space on either side of each, so that one is found as text."""
     return f" {' '.join(map(str, sorted(tracks)))} "
+
+
+def tallied_tracks(row: tuple[Any, ...]) -> list[int]:
+    """Returns the tracks of a whole row of the table, if it holds a tally."""
+    _, _, step, _, _, _, tracks, _, _ = row
+    return [*map(int, tracks.split())] if step.startswith(TALLY) else []
 
 
 def _by_track(rows: Iterable[tuple[str, str, int, int]]) -> dict[int, Steps]:

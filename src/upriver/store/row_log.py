@@ -52,31 +52,50 @@ class RowLog:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
         self._tables = tables = _tables_of(connection)
-        # By table and key, in the order of the changes. None stands for a row that is new.
-        before = self._before = defaultdict[str, dict[Row, Row | None]](dict)
+        # Both are by table and key, in the order of the changes, and hold what the row held first.
+        written = self._written = defaultdict[str, dict[Row, Row | None]](dict)  # None if it is new
+        deleted = self._deleted = defaultdict[str, dict[Row, Row]](dict)
 
         def note(update: apsw.PreUpdate) -> None:
             if update.database_name != "main":
                 return
-            rows, key = before[update.table_name], tables[update.table_name].key
-            if old := update.old:
-                rows.setdefault(_key_of(key, old, update.rowid), old)
+            name, old = update.table_name, update.old
+            rows, places = written[name], tables[name].key
+            old_key = old and _key_of(places, old, update.rowid)
+            new_key = None
             if update.op != "DELETE":
-                new = update.new if key else None
-                rows.setdefault(_key_of(key, new or (), update.rowid_new), None)
+                new_key = _key_of(places, (places and update.new) or (), update.rowid_new)
+            # A key that is used again, as SQLite does with the highest, is then another row's.
+            if old_key and old_key != new_key and (first := rows.pop(old_key, old)):
+                deleted[name][old_key] = first
+            if new_key:
+                rows.setdefault(new_key, old if old_key == new_key else None)
 
         connection.preupdate_hook(note)
 
-    def has_changed(self, table: str) -> bool:
-        return bool(self._before.get(table))
+    def end(self) -> None:
+        """Stops noting. A row whose deletion a savepoint took back counts as it now stands."""
+        self._connection.preupdate_hook(None)
+        for name, rows in self._deleted.items():
+            table = self._tables[name]
+            for key, old in [*rows.items()]:
+                if _row(self._connection, table, key) != old:
+                    continue
+                if table.own_number is None:
+                    self._written[name][key] = None
+                else:
+                    del rows[key]
+                    self._written[name].pop(key, None)
 
-    def has_deleted(self, name: str) -> bool:
-        table, rows = self._tables[name], self._before.get(name, {})
-        return any(old and not _row(self._connection, table, key) for key, old in rows.items())
+    def has_changed(self, table: str) -> bool:
+        return bool(self._written.get(table) or self._deleted.get(table))
+
+    def has_deleted(self, table: str) -> bool:
+        return bool(self._deleted.get(table))
 
     def outdated(self, name: str, target: apsw.Connection) -> set[int]:
         """Returns the ids of the rows that it changed, and that have changed in `target` too."""
-        table, rows = self._tables[name], self._before.get(name, {})
+        table, rows = self._tables[name], {**self._written[name], **self._deleted[name]}
         return {key[0] for key, old in rows.items() if old and _row(target, table, key) != old}
 
     def replay(
@@ -89,47 +108,40 @@ class RowLog:
 
         `commits` renumbers commits. It raises ConcurrentChangeError if a row is not as it was.
         """
-        numbers = {_COMMITS: dict(commits)} | self._new_numbers(target)
-        moved = {name: own for name, own in numbers.items() if any(a != b for a, b in own.items())}
         target.execute("PRAGMA defer_foreign_keys = on")
         try:
             self._delete(target, leaves_out)
-            for table, key, old, new in self._changes(leaves_out):
-                if new:
-                    _write(target, table, key, old, _renumbered(table, new, moved))
+            numbers = {_COMMITS: dict(commits)} | self._new_numbers(target)
+            moved = {name: new for name, new in numbers.items() if [*new] != [*new.values()]}
+            for name, rows in self._written.items():
+                table = self._tables[name]
+                for key, old in rows.items():
+                    new = _row(self._connection, table, key)
+                    if new and new != old and not leaves_out(table, new):
+                        _write(target, table, key, old, _renumbered(table, new, moved))
         except apsw.ConstraintError as error:
             raise ConcurrentChangeError from error
         if target.status(apsw.SQLITE_DBSTATUS_DEFERRED_FKS)[0]:
             raise ConcurrentChangeError
         return numbers
 
-    def _changes(
-        self, leaves_out: Callable[[Table, Row], bool], *, of_old_rows: bool = False
-    ) -> Iterator[tuple[Table, Row, Row | None, Row | None]]:
-        """Yields each changed row's table, key, and contents before and after."""
-        for name, rows in self._before.items():
-            table = self._tables[name]
-            for key, old in rows.items():
-                if old or not of_old_rows:
-                    new = _row(self._connection, table, key)
-                    if (new or old) and not leaves_out(table, new or old or ()):
-                        yield table, key, old, new
-
     def _delete(self, target: apsw.Connection, leaves_out: Callable[[Table, Row], bool]) -> None:
         # All are checked first, since one deletion can cascade to the next.
         deleted = []
-        for table, key, old, new in self._changes(leaves_out, of_old_rows=True):
-            if not new:
-                if _row(target, table, key) != old:
-                    raise ConcurrentChangeError
-                deleted.append((table, key))
+        for name, rows in self._deleted.items():
+            table = self._tables[name]
+            for key, old in rows.items():
+                if not leaves_out(table, old):
+                    if _row(target, table, key) != old:
+                        raise ConcurrentChangeError
+                    deleted.append((table, key))
         for table, key in deleted:
             target.execute(f"DELETE FROM {table.name} WHERE {table.by_key}", key)
 
     def _new_numbers(self, target: apsw.Connection) -> Numbers:
         """Numbers the new rows after those that the target has, in the same order."""
         numbers = {}
-        for name, rows in self._before.items():
+        for name, rows in self._written.items():
             new = [key[0] for key, old in rows.items() if not old]
             if new and self._tables[name].own_number is not None:
                 sql = f"""SELECT max(coalesce((SELECT max(id) FROM {name}), 0),
@@ -161,8 +173,7 @@ def _write(target: apsw.Connection, table: Table, key: Row, old: Row | None, new
     if not old:
         target.execute(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(new))})", new)
         return
-    # A row that was written as it stood is written again, so that a newer draft notes it too.
-    places = [place for place in range(len(new)) if old[place] != new[place]] or [len(new) - 1]
+    places = [place for place in range(len(new)) if old[place] != new[place]]
     names = [f'"{table.columns[place]}"' for place in places]
     target.execute(
         f"""UPDATE {table.name} SET {", ".join(f"{name} = ?" for name in names)}
