@@ -218,6 +218,28 @@ def test_live_data_never_makes_a_change_start_over(is_slow, station, meanwhile, 
     assert station.workspace.verify(rebuild=True).problems == []
 
 
+def test_messages_that_a_service_decodes_meanwhile_are_left_to_it(station, meanwhile, write):
+    def store_a_message():
+        line = f"d a=1 {START + next(minutes) * MINUTE}".encode()
+        LiveRun(engine_of(other), decodes=False).commit([Arrived(source, [line], [START])])
+
+    def decode_and_store_another():
+        station._run.commit([])
+        store_a_message()
+
+    minutes, source = iter(range(99)), Source("apart", "tcp://test", "lineprotocol", "d", None)
+    with upriver.open(station.path) as other:
+        store_a_message()
+        decode_and_store_another()
+        meanwhile += [decode_and_store_another] * 9
+        station.workspace.ingest(write(table([1])), "e")
+    assert len(meanwhile) == 7  # It started over once.
+    meanwhile.clear()
+    station.workspace.run()
+    assert column(station.workspace, "d", "a") == [1] * 4
+    assert station.workspace.verify(rebuild=True).problems == []
+
+
 def test_what_was_previewed_is_what_happens_while_data_arrives(station, meanwhile):
     workspace = station.workspace
     station.tick(("a", 0, 1), ("a", 1, 1))

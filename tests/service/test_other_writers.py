@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 import httpx
 import pytest
 from helpers import store_of
+from scaling import noise
 from servers import free_port, wait_for
 from serving import connect, values
 
@@ -114,6 +115,14 @@ def test_a_blockage_is_named_and_a_backup_has_what_waits(is_upriver, serve, work
     with upriver.open(workspace.path.with_name("copy")) as copy:
         assert values(copy, "d", "x") == values(workspace, "d", "x") == [0, 1, 2]
         assert copy.verify(rebuild=True).problems == []
+
+
+def test_a_large_file_that_was_left_is_decoded_beside_the_ticks(serve, workspace, write):
+    served = serve(workspace)
+    workspace.ingest(write(noise(0, 40_000)), "large", run=False)
+    wait_for(lambda: len(values(workspace, "large", "x")) == 40_000, "the readings")
+    served.stop()
+    assert [entry["action"] for entry in workspace.log()] == ["run", "ingest"]
 
 
 def test_changes_that_wait_hold_up_neither_reads_nor_health(serve, workspace):

@@ -9,8 +9,9 @@ from upriver.engine.advice import refusals
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import STORE, PathName
-from upriver.engine.processing import LocalExecutor
+from upriver.engine.processing import LocalExecutor, Processing
 from upriver.engine.products import PRODUCT_MAKERS
+from upriver.engine.transaction import Transaction
 from upriver.engine.upkeep import Verification
 from upriver.model.errors import InputError, StoreError
 from upriver.model.files import local_path
@@ -74,12 +75,25 @@ def _derive(
         done = transaction.derive(again=again, restart=restart, executor=executor)
         done.refuse_losses()
         change.warnings += refusals(transaction, done.decoded.readings)
-        if transaction.has_run or done.decoded.readings:
-            readings = plural(sum(done.decoded.readings.values()), "reading")
-            values = plural(done.lineage.values, "value")
-            transaction.summary = f"decoded {readings}, computed {values}"
+        _summarise(transaction, done)
+        if transaction.summary:
             change.effects = executor.effects(done)
     return change
+
+
+@repeatable
+def decode_files(engine: Engine) -> None:
+    """Decodes the files that wait, beside a service that decodes its messages itself."""
+    with engine.transaction("run") as transaction:
+        transaction.decodes_messages = False
+        _summarise(transaction, transaction.derive())
+
+
+def _summarise(transaction: Transaction, done: Processing) -> None:
+    """Gives a run its summary, if it did anything."""
+    if transaction.has_run or done.decoded.readings:
+        readings = plural(sum(done.decoded.readings.values()), "reading")
+        transaction.summary = f"decoded {readings}, computed {plural(done.lineage.values, 'value')}"
 
 
 def verify(engine: Engine, *, rebuild: bool, repair: bool, backup: PathName | None) -> Verification:

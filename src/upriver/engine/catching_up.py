@@ -25,6 +25,7 @@ from upriver.model.records import Record
 from upriver.model.spans import Span, union, without
 from upriver.store import Store
 from upriver.store.grafting import CommitDraft
+from upriver.store.staging import Attempt
 
 Ranges = Mapping[int, list[Span]]  # by track
 
@@ -34,9 +35,11 @@ _BRINGING_DATA = ("ingest", "run")
 class CatchUp:
     """Carries a finished transaction's work from its draft onto a later state of the store."""
 
-    def __init__(self, transaction: Transaction, previewed: PreviewToken | None) -> None:
+    def __init__(
+        self, transaction: Transaction, previewed: PreviewToken | None, attempt: Attempt
+    ) -> None:
         """Takes note of the rules that changed. The transaction must still be on its draft."""
-        self._transaction, self._previewed = transaction, previewed
+        self._transaction, self._previewed, self._attempt = transaction, previewed, attempt
         self._store, self._commit = transaction._store, transaction._commit
         written, records = transaction.written_rules(), transaction.records_in(transaction.id)
         shared = {rule.id for rule in _shared_rules(written, records)}
@@ -53,7 +56,8 @@ class CatchUp:
         self._refuse_other_plans(draft)
         arrived = Feed(store).changed_spans(draft.base, head, lambda _: True)
         streams = draft.decoded_meanwhile()
-        if not streams <= transaction._restarted:
+        if continued := streams - transaction._restarted:
+            self._attempt.leaves_messages |= any(store.journal.stream(n).format for n in continued)
             raise ConcurrentChangeError
         were_read = processing.last_records_read(store, streams)
 

@@ -64,6 +64,7 @@ def on_draft(
         drafted = _DraftedCommit(store, staging)
         try:
             transaction = Transaction(store, store.history.draft(action, author), change, progress)
+            transaction.decodes_messages = not attempt.leaves_messages
             with _guarded(transaction, previewed):
                 yield transaction
             if transaction.summary and not change.dry_run:
@@ -95,7 +96,7 @@ class _DraftedCommit:
     def commit(
         self, transaction: Transaction, previewed: PreviewToken | None, attempt: Attempt
     ) -> None:
-        catch_up = CatchUp(transaction, previewed)
+        catch_up = CatchUp(transaction, previewed, attempt)
         for rounds in count():
             self._draft.finish()
             self.has_new_chunks |= self._draft.has_chunks

@@ -42,7 +42,7 @@ class Engine:
         self.moves_to_storage = True  # after each change; a service does that on its own schedule
         self.row_limit: int | None = None  # of an answer that cannot be given in parts
         self.previewed: PreviewToken | None = None  # what the next change must match
-        self._attempt = Attempt()
+        self._attempt: Attempt | None = None  # inside `repeating`
         self._store = Store(self.path / folder.STORE)
         # These belong to no commit and change no value, so they need no transaction.
         self.bookmarks = self._store.bookmarks
@@ -150,9 +150,10 @@ class Engine:
         from upriver.engine import committing
 
         about = self._store, action, author, change, self.progress, previewed
-        if exclusive or action == TICK or self._attempt.is_last:
+        attempt = self._attempt or Attempt()
+        if exclusive or action == TICK or attempt.is_last:
             return committing.under_lock(*about)
-        return committing.on_draft(*about, self._attempt)
+        return committing.on_draft(*about, attempt)
 
     def feed(self) -> "Feed":
         """Returns a reader of what commits changed, for publishers. Use it inside snapshots."""

@@ -22,6 +22,7 @@ from upriver.model.progress import silent
 
 log = logging.getLogger(__name__)
 
+LARGE_FILE = 2**20  # bytes to decode
 _LONGEST_PAUSE = 60  # seconds before a stream that fails is tried again
 
 
@@ -69,6 +70,7 @@ class LiveRun:
         """Starts a run. Without `decodes` it only stores, and another process makes the values."""
         self._engine, self._store, self._decodes = engine, engine._store, decodes
         self._failed: dict[int, _Failure] = {}  # by stream
+        self.leaves_files = False  # that are too large for a tick, to `decode_files`
         self._forget()
 
     @property
@@ -153,7 +155,15 @@ class LiveRun:
             return set()
         if self._plans:
             self._plans.note_commits(self._head, commit.id - 1)
-        return set(self._store.catalog.streams_to_decode(is_current))
+        waiting = set(self._store.catalog.streams_to_decode(is_current))
+        large = set(filter(self._is_large_file, waiting))
+        self.leaves_files |= bool(large)
+        return waiting - large
+
+    def _is_large_file(self, stream: int) -> bool:
+        journal, decoding = self._store.journal, self._store.catalog.decoding(stream)
+        read = decoding.through_record if decoding and is_current(decoding.decoder) else 0
+        return sum(record.size for record in journal.records_of(stream, read)) > LARGE_FILE
 
     def _process(self, commit: Commit, streams: set[int]) -> None:
         store = self._store

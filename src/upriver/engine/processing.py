@@ -82,6 +82,7 @@ def process(
     before: Rulebook,
     *,
     pending: bool = True,
+    messages: bool = True,
     again: Mapping[str, Span] | None = None,
     restart: Iterable[int] = (),
     progress: Progress = silent,
@@ -91,7 +92,7 @@ def process(
 
     `before` holds the rules as the commit found them. `again` names ranges to recompute even if
     nothing has changed, and `restart` streams to decode afresh. Without `pending`, records that
-    were never decoded stay that way.
+    were never decoded stay that way; without `messages`, those of live collectors do.
     """
     rules_changed = store.rules.between(commit.id - 1, commit.id)
     rulebook = Rulebook(store) if rules_changed else before
@@ -102,6 +103,7 @@ def process(
     decoded, lineage = run.decoded, run.lineage
     misread = streams_read_differently(store, before, rulebook, changed).union(restart)
     waiting = store.catalog.streams_to_decode(is_current) if pending else []
+    waiting = [number for number in waiting if messages or not store.journal.stream(number).format]
 
     were_read = last_records_read(store, misread)
     run.reread = sorted(were_read) if changed else []

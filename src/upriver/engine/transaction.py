@@ -50,6 +50,7 @@ class Transaction(Snapshot):
         super().__init__(store)
         self.change = change
         self.moves: list[Move] = []  # of stored readings in time, by the last `derive`
+        self.decodes_messages = True  # that live collectors stored and nobody has decoded
         self._commit, self._progress = commit, progress
         self._is_validated = self._is_derived = True  # of the rules written so far
         self._savepoints = 0
@@ -206,6 +207,7 @@ class Transaction(Snapshot):
             self._commit,
             self.rules_before,
             pending=pending,
+            messages=self.decodes_messages,
             again=again,
             restart=restart,
             progress=self._progress,

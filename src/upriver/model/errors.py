@@ -152,10 +152,7 @@ class ConcurrentChangeError(StoreError):
     """Another change, made while this one was being computed, calls for computing it again."""
 
     def __init__(self) -> None:
-        super().__init__(
-            "another change came in between, so nothing was changed; try again",
-            code="concurrent_change",
-        )
+        super().__init__("another change came in between, so nothing was changed; try again")
 
 
 class LostHistoryError(StoreError):

@@ -14,6 +14,7 @@ from upriver.api.ingest.reports import FileReport, UndecodedError
 from upriver.api.rules.database_tables import sync_table
 from upriver.api.status.blockage import LONG_WAIT
 from upriver.api.status.components import Component
+from upriver.api.upkeep import decode_files
 from upriver.clients.waits import within
 from upriver.collect.collector import Stored
 from upriver.engine.engine import Engine
@@ -30,6 +31,7 @@ from upriver.service.ingest_queue import IngestQueue
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Chore = Callable[[Engine], None]
 
 _RECHECK_SECONDS = 0.05  # whether messages can be spooled
 _UNSAVED_SECONDS = 1  # how long they stay in memory alone while another writer is in the way
@@ -39,7 +41,7 @@ class Recorder:
     """A service's writer.
 
     One thread commits what has arrived at each tick. Another does what can take long: it stores
-    files and tables of rules, and merges chunks.
+    and decodes files, follows tables of rules, and merges chunks.
     """
 
     def __init__(self, folder: Path, author: str, ticks: Ticks, *, decodes: bool) -> None:
@@ -48,7 +50,7 @@ class Recorder:
         self._flush_fault: str | None = None
         self._thread = EngineThread("store", folder, author)
         self._slow_thread = EngineThread("changes", folder, author)
-        self._merging: asyncio.Future[None] | None = None
+        self._chores: dict[Chore, asyncio.Future[None]] = {}  # the latest run of each
         self._run: LiveRun | None = None
         self._waiting = IngestQueue(folder / STORE)
         self._full, self._room = asyncio.Event(), asyncio.Event()
@@ -184,6 +186,8 @@ class Recorder:
             if not work.exception():
                 self.stored += self._waiting.forget_taken()
         has_committed, has_changed = work.result()
+        if self._run and self._run.leaves_files and self._start(decode_files):
+            self._run.leaves_files = False
         if has_changed:
             self.changed.set()
             for follow in [*self.after_change]:
@@ -214,8 +218,21 @@ class Recorder:
             has_flushed, self._flush_fault = work.result(), None
         except StoreError as error:
             has_flushed, self._flush_fault = False, str(error)
-        if has_flushed and (self._merging is None or self._merging.done()):
-            self._merging = asyncio.ensure_future(self._slow_thread.call(Engine.merge_if_due))
+        if has_flushed:
+            self._start(Engine.merge_if_due)
+
+    def _start(self, chore: Chore) -> bool:
+        """Has the slow thread do something, unless it is at that already. Tells if it will."""
+
+        async def do() -> None:
+            try:
+                await self._beside_ticks(chore)
+            except Exception as error:  # The data is stored, and waits for the next try.
+                log.warning("%s failed: %s", chore.__name__.replace("_", " "), error)
+
+        if is_free := chore not in self._chores or self._chores[chore].done():
+            self._chores[chore] = asyncio.ensure_future(do())
+        return is_free
 
     async def close(self) -> None:
         """Stores what is still waiting."""
@@ -228,6 +245,7 @@ class Recorder:
             raise StoreError(f"{left} messages were not stored: {error}") from error
         finally:
             self._waiting.close()
+            await asyncio.gather(*self._chores.values())
             await self._slow_thread.close()
             await self._thread.close()
 

@@ -40,6 +40,7 @@ class Attempt:
     spoilt: int = 0
     first_began: int = field(default_factory=time.time_ns)
     last_took: float = 0  # seconds
+    leaves_messages: bool = False  # to a service, which was seen to decode them
 
     @property
     def is_last(self) -> bool:
