@@ -169,9 +169,10 @@ class Samples:
 
     def assign(self, rows: Indices, results: Floats) -> None:
         """Sets some rows' values. A row whose number becomes undefined is blanked, and says so."""
-        undefined = ~np.isfinite(results)
-        lost = rows[undefined & ~np.isnan(self.value[rows])]
-        self.value[rows] = np.where(undefined, np.nan, results)
+        undefined = rows[~np.isfinite(results)]
+        lost = undefined[~np.isnan(self.value[undefined])]
+        self.value[rows] = results
+        self.value[undefined] = np.nan
         self.blank(lost, "out of domain", ReasonKind.OUT_OF_DOMAIN)
 
     def delivered_by(self, records: list[int]) -> Booleans:

@@ -10,10 +10,11 @@ import polars as pl
 
 from upriver.engine import levels
 from upriver.engine.rulebook import Rulebook
+from upriver.model.commits import Commit
 from upriver.model.notes import ReasonKind, note_of
 from upriver.model.readings import Flag, Track
 from upriver.model.rows import Column, Rows
-from upriver.model.spans import Span, union, within
+from upriver.model.spans import Span, union, within, without
 from upriver.model.times import format_time
 from upriver.store import Store
 
@@ -30,6 +31,9 @@ class Differences(NamedTuple):
     time: Column
     old: Rows
     new: Rows
+
+    def only(self, chosen: Column) -> "Differences":
+        return Differences(self.time[chosen], self.old[chosen], self.new[chosen])
 
     def to_frame(self) -> pl.DataFrame:
         """Returns both sides as one frame. A row that is absent on one side has no flag there."""
@@ -59,7 +63,7 @@ class Effect:
 
     def add(self, rows: Differences) -> None:
         time, old, new = rows
-        pairs = np.bincount(old.flag * 10 + new.flag, minlength=100).reshape(10, 10)
+        pairs = _counted(old.flag * 10 + new.flag, 100).reshape(10, 10)
         self.rows_changed += int(pairs[1:, 1:].sum())
         self.rows_added += int(pairs[_ABSENT].sum())
         self.rows_removed += int(pairs[:, _ABSENT].sum())
@@ -92,6 +96,14 @@ class Effect:
         if sign > 0 and abs(other.largest_change or 0) > abs(self.largest_change or 0):
             self.largest_change = other.largest_change
             self.largest_change_at = other.largest_change_at
+
+
+def _counted(numbers: Column, length: int) -> Column:
+    """Counts each number below a limit. It is quick where most rows equal the middle one."""
+    usual = numbers[len(numbers) // 2 :][:1]
+    counts = np.bincount(numbers[numbers != usual], minlength=length)
+    counts[usual] = len(numbers) - counts.sum()
+    return counts
 
 
 def with_part_replaced(whole: list[Effect], old: list[Effect], new: list[Effect]) -> list[Effect]:
@@ -144,6 +156,28 @@ def changed_rows(
                     yield store.catalog.track(number), rows
 
 
+class Compared(NamedTuple):
+    """The effect on one track in some ranges, found while its values were at hand."""
+
+    spans: list[Span]
+    effect: Effect
+
+
+def effects_of_commit(
+    store: Store, commit: Commit, rulebook: Rulebook, compared: Mapping[int, Compared]
+) -> list[Effect]:
+    """Returns the effects of the commit in the making. It reads only what is not compared yet."""
+    known = {
+        number: effect
+        for number, (spans, effect) in compared.items()
+        if not without(commit.changes.get(number, ()), spans)
+    }
+    rest = {number: spans for number, spans in commit.changes.items() if number not in known}
+    for track, rows in changed_rows(store, rest, commit.id - 1, None, rulebook):
+        known.setdefault(store.catalog.track_id(track), Effect(*track[:2])).add(rows)
+    return with_part_replaced([], [], [known[number] for number in sorted(known)])
+
+
 def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
     found: dict[tuple[str, str], Effect] = {}
     for (device, channel, _), rows in changes:
@@ -151,8 +185,27 @@ def effects(changes: Iterator[tuple[Track, Differences]]) -> list[Effect]:
     return list(found.values())
 
 
+def effect_of(track: Track, old: Rows, new: Rows) -> Effect:
+    """Returns what `Effect.add` makes of the differences, without copying rows if most differ."""
+    pairs, differs = _paired(old, new)
+    effect, unchanged = Effect(*track[:2]), Effect(*track[:2])
+    if 2 * np.count_nonzero(differs) < len(differs):
+        effect.add(pairs.only(differs))
+    else:
+        effect.add(pairs)
+        unchanged.add(pairs.only(~differs))
+        effect.count_in(unchanged, -1)
+    return effect
+
+
 def differences(old: Rows, new: Rows) -> Differences:
     """Compares rows in time order. Several at one time are paired in the order that they have."""
+    pairs, differs = _paired(old, new)
+    return pairs.only(differs)
+
+
+def _paired(old: Rows, new: Rows) -> tuple[Differences, Column]:
+    """Returns all rows side by side, and which of them differ."""
     time = new.time if len(new) else old.time
     if not (len(old) and len(new)):
         old, new = (rows if len(rows) else Rows.of(time, flag=_ABSENT) for rows in (old, new))
@@ -168,11 +221,11 @@ def differences(old: Rows, new: Rows) -> Differences:
         )
     old, new = (rows.replace(time=0, record=0, position=0) for rows in (old, new))
     differs = old.flag != new.flag
-    if (alike := ~differs).any():
-        was, now = old[alike], new[alike]
-        differs[alike] = was.differs_from(now, ("value", "text")) | _worded_differently(was, now)
-    old, new = old[differs], new[differs]
-    return Differences(time if differs.all() else time[differs], old, new)
+    if not differs.all():
+        differs |= old.differs_from(new, ("value", "text"))
+        if len(alike := np.flatnonzero(~differs)):
+            differs[alike] = _worded_differently(old[alike], new[alike])
+    return Differences(time, old, new), differs
 
 
 def _spread(rows: Rows, firsts: Column, size: int) -> Rows:

@@ -6,8 +6,10 @@ from functools import reduce
 
 from upriver.correct.checks.variation import judges_whole_series
 from upriver.correct.plan import Use
+from upriver.correct.runner import uncorrected
 from upriver.engine import levels
-from upriver.engine.evaluation import Evaluation
+from upriver.engine.comparing import Compared, Effect, effect_of
+from upriver.engine.evaluation import Computed, Evaluation
 from upriver.engine.lineage import Lineage
 from upriver.engine.planner import Planner
 from upriver.engine.replanning import Replanned, Replanning
@@ -18,7 +20,7 @@ from upriver.model.graphs import inputs_first
 from upriver.model.progress import Progress
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Rows, differing_span
-from upriver.model.spans import Span, common, union, within
+from upriver.model.spans import Span, common, union, within, without
 from upriver.store import Store
 
 _UNCHANGED = Replanned([], [])
@@ -38,6 +40,7 @@ class Derivation:
         self._store, self._commit, self._lineage = store, commit, lineage
         self._planner = planner
         self._new_readings = new_readings
+        self.compared: dict[int, Compared] = {}  # by track
 
     def run(
         self,
@@ -94,6 +97,14 @@ class Derivation:
         affected = union(map(evaluation.affected_by, dirty))
         cover = self._store.plans.cover(number, affected[0].hull(affected[-1]))
         if wanted := union([*common(affected, cover), *replanned.uncovered]):
+            # A change of rules reports its effect, which is cheapest to find as values are made.
+            is_untouched = not self._commit.changes.get(number)
+            if (
+                replanned.changed
+                and is_untouched
+                and not self._planner.rulebook.renames(track.device)
+            ):
+                self.compared[number] = Compared([], Effect(*track[:2]))
             self._recompute(track, number, cover, evaluation, wanted)
 
     def _changed_inputs(self, track: Track) -> list[Span]:
@@ -129,12 +140,27 @@ class Derivation:
             if not (parts := common([window], wanted)):
                 continue
             span, new = parts[0].hull(parts[-1]), NO_ROWS
+            old = store.chunks.read("corrected", number, span)
             if covered := common([span], cover):
-                new, context, plan = evaluation.values(covered[0].hull(covered[-1]))
-                new = new.only(covered)
+                computed = evaluation.values(covered[0].hull(covered[-1]))
+                new = computed.rows.only(covered)
                 if self._lineage:
-                    self._lineage.note_values(track, plan, new, context)
-            self._replace(number, store.chunks.read("corrected", number, span), new, parts)
+                    self._lineage.note_values(track, computed.plan, new, computed.context)
+                if number in self.compared and common(parts, cover) == parts:
+                    self._compare(track, number, old, computed, parts)
+            self._replace(number, old, new, parts)
+
+    def _compare(
+        self, track: Track, number: int, stored: Rows, new: Computed, parts: list[Span]
+    ) -> None:
+        """Adds the effect in some ranges, given the values that were stored there."""
+        span, (spans, effect) = parts[0].hull(parts[-1]), self.compared[number]
+        old = stored.only(parts)
+        if bare := without(parts, self._store.plans.cover(number, span, self._commit.id - 1)):
+            readings = new.readings.only(bare)
+            old = Rows.merged([old, uncorrected(readings[readings.record != 0])])
+        effect.count_in(effect_of(track, old, new.rows.only(parts)), 1)
+        spans += parts
 
     def _replace(self, track: int, old: Rows, new: Rows, parts: list[Span]) -> None:
         """Stores the new rows in place of the old, where they differ within some ranges."""

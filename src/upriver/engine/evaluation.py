@@ -22,10 +22,11 @@ from upriver.store import Store
 
 
 class Computed(NamedTuple):
-    """The corrected rows of a range, the wider range that they depend on, and the plan for it."""
+    """The corrected rows of a range, and what they were made from."""
 
     rows: Rows
-    context: Span
+    context: Span  # the wider range that they depend on
+    readings: Rows  # of that range, with an empty row for each that a formula makes
     plan: Plan
 
 
@@ -64,8 +65,9 @@ class Evaluation:
                 for link in filter(None, use.links.values()):
                     tolerances[link] = max(use.step.input_tolerance, tolerances.get(link, 0))
         inputs = {link: self._read(link, context.widen(t, t)) for link, t in tolerances.items()}
-        rows = correct(self._rows(context), plan, span, inputs, observe, context)
-        return Computed(rows, context, plan)
+        readings = self._rows(context)
+        rows = correct(readings, plan, span, inputs, observe, context)
+        return Computed(rows, context, readings, plan)
 
     def affected_by(self, changed: Span) -> Span:
         """Returns the range of values that may change when what goes into a range does."""

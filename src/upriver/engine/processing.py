@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 
-from upriver.engine.comparing import Effect, changed_rows, effects
+from upriver.engine.comparing import Compared, Effect, effects_of_commit
 from upriver.engine.decoding import StreamDecoding, is_current
 from upriver.engine.deriving import Derivation
 from upriver.engine.headers import supply_headers
@@ -40,6 +40,7 @@ class Processing:
     # The streams that had readings and were read again under other rules.
     reread: list[int] = field(default_factory=list)
     restarted: set[int] = field(default_factory=set)  # all that were read from their start
+    compared: dict[int, Compared] = field(default_factory=dict)  # by track
 
     def refuse_losses(self) -> None:
         """Raises if records that had been read can no longer be."""
@@ -70,10 +71,10 @@ class LocalExecutor:
         tracks = [track for device in devices for track in all_tracks(run.store, planner, device)]
         derivation = Derivation(run.store, planner, run.commit, run.decoded.dirty, run.lineage)
         derivation.run(tracks, again, run.progress)
+        run.compared = derivation.compared
 
     def effects(self, run: Processing) -> list[Effect]:
-        before = run.commit.id - 1
-        return effects(changed_rows(run.store, run.commit.changes, before, None, run.rulebook))
+        return effects_of_commit(run.store, run.commit, run.rulebook, run.compared)
 
 
 def process(

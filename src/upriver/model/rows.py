@@ -6,7 +6,7 @@ work. Frames are made only at the edge, for the user.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -183,7 +183,8 @@ class Rows:
         """Returns the rows inside some sorted, disjoint ranges."""
         if len(spans) == 1:
             return self.between(spans[0])
-        return self[np.array(spans, np.int64).ravel().searchsorted(self.time, "right") % 2 == 1]
+        edges = np.fromiter(chain.from_iterable(spans), np.int64)
+        return self[edges.searchsorted(self.time, "right") % 2 == 1]
 
     def split(self, keys: Column) -> Iterator[tuple[int, "Rows"]]:
         """Yields each key with its rows, in the order that they had."""

@@ -63,18 +63,24 @@ def union(spans: Iterable[Span]) -> list[Span]:
 
 def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
     """Returns the parts of some ranges that lie inside another."""
-    return [span.clip(bounds) for span in spans if span.overlaps(bounds)]
+    (start, stop), parts = bounds, []
+    for span in spans:
+        if start <= span.start < span.stop <= stop:  # as most of thousands do
+            parts.append(span)
+        elif span.overlaps(bounds):
+            parts.append(span.clip(bounds))
+    return parts
 
 
 def common(first: list[Span], second: list[Span]) -> list[Span]:
     """Returns the ranges in which two sets overlap."""
-    return [
-        other.clip(span)
-        for span in first
-        for other in second[
-            bisect(second, span.start, key=_STOP) : bisect_left(second, span.stop, key=_START)
-        ]
-    ]
+    parts = []
+    for span in first:
+        near = slice(
+            bisect(second, span.start, key=_STOP), bisect_left(second, span.stop, key=_START)
+        )
+        parts += within(second[near], span)
+    return parts
 
 
 def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:

@@ -22,7 +22,7 @@ from upriver.store.notes import decode_note, encode_note
 ROW_GROUP = 2**17  # the most rows in a row group
 SHARED_GROUP = 2**14  # the rows in a group that short slices share
 _MOST_DECIMALS = 12
-_SAMPLE = 16
+_SAMPLE, _REPEATS_SAMPLE = 16, 2**11
 _MISSING = 2**63 - 1  # Beyond any scaled number, and as bits a NaN.
 _TYPES = {
     "text": pa.large_string(),
@@ -79,10 +79,11 @@ def row_groups(bundle: Bundle, width_of: Callable[[int], int]) -> Iterator[Bundl
     return bundle.divided(SHARED_GROUP, longest)
 
 
-def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
+def encode(groups: Sequence[Bundle], *, as_format_1: bool = False) -> tuple[bytes, list[Decimals]]:
     """Returns a chunk's bytes, and each slice's decimals.
 
-    A column with one value goes in the file's metadata.
+    A column with one value goes in the file's metadata. A repair needs `as_format_1` to make the
+    very bytes that release 0.1.0 wrote.
     """
     first, decimals = groups[0].rows.columns, list[Decimals]()
     constants = {
@@ -91,17 +92,14 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         if all(_is_all(group.rows.columns[name], first[name][0]) for group in groups)
     }
     names = [name for name in COLUMNS if name not in constants]
-    schema = pa.schema(
-        pa.field(n, _TYPES.get(n, pa.int64()), n in ("value", "text")) for n in names
-    )
+    is_listed = not as_format_1 and all(map(_repeats_long_numbers, groups))
+    nullable = ("text",) if is_listed else ("value", "text")  # As bits, `_MISSING` needs no mark.
+    schema = pa.schema(pa.field(n, _TYPES.get(n, pa.int64()), n in nullable) for n in names)
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         schema,
-        compression="zstd",
-        compression_level=1,
-        use_dictionary=list(_TYPES),
-        column_encoding={name: "DELTA_BINARY_PACKED" for name in names if name not in _TYPES},
+        **_column_options(names, as_format_1, is_listed),
         write_statistics=False,
         write_page_checksum=True,
         store_schema=False,
@@ -110,14 +108,47 @@ def encode(groups: Sequence[Bundle]) -> tuple[bytes, list[Decimals]]:
         text = json.dumps(constants, sort_keys=True)
         writer.add_key_value_metadata({"constants": text, "crc": _crc(text.encode(), names)})
         for group in groups:
-            missing = np.isnan(group.rows.value)
-            integers, places = _scaled(np.where(missing, 0, group.rows.value), group.counts)
-            integers[missing] = _MISSING
+            integers, places = (_as_bits if is_listed else _scaled)(group.rows.value, group.counts)
             decimals.append(places)
             columns = group.rows.columns | {"value": integers}
-            arrays = [_to_arrow(name, columns[name]) for name in names]
+            arrays = [_to_arrow(name, columns[name], name in nullable) for name in names]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), len(group))
     return sink.getvalue().to_pybytes(), decimals
+
+
+def _column_options(names: list[str], as_format_1: bool, is_listed: bool) -> dict[str, Any]:
+    """Chooses each column's encoding and compression. Values that are `listed` get a dictionary."""
+    # Runs of one flag compress as well without a dictionary, and sooner.
+    listed = [*_TYPES] if as_format_1 else ["text", "note", *["value"] * is_listed]
+    compressed = [name for name in names if not (is_listed and name == "value")]
+    numbers = (name for name in names if name not in _TYPES and name not in listed)
+    return {
+        "compression": {name: "zstd" if name in compressed else "none" for name in names},
+        "compression_level": dict.fromkeys(compressed, 1),
+        "use_dictionary": listed,
+        "column_encoding": dict.fromkeys(numbers, "DELTA_BINARY_PACKED"),
+    }
+
+
+def _repeats_long_numbers(group: Bundle) -> bool:
+    """Tells whether a group has few distinct numbers, and those with many digits.
+
+    A calibration makes such numbers of a logger's. A dictionary nearly halves their room.
+    """
+    if len(group) < SHARED_GROUP or len(group.tracks) > 1:
+        return False
+    sample = group.rows.value[:: max(len(group) // _REPEATS_SAMPLE, 1)]
+    sample = np.sort(sample[~np.isnan(sample)])
+    some, factors = (
+        sample[:: _REPEATS_SAMPLE // _SAMPLE, None],
+        10.0 ** np.arange(_MOST_DECIMALS + 1),
+    )
+    with np.errstate(over="ignore"):
+        if (np.rint(some * factors) / factors == some).all(axis=0).any():
+            return False
+    # A sample of s from n distinct numbers has about s² / 2n repeats.
+    repeats = np.count_nonzero(sample[1:] == sample[:-1])
+    return bool(len(sample) ** 2 < 2 * repeats * len(group) / 3)
 
 
 def read_group(source: bytes | Path, row_group: int) -> RowGroup:
@@ -191,7 +222,7 @@ def _numbers(array: pa.Array, dtype: type[np.integer[Any]]) -> Column:
     return np.frombuffer(array.buffers()[1], dtype, len(array))
 
 
-def _to_arrow(name: str, column: Column) -> pa.Array:
+def _to_arrow(name: str, column: Column, is_nullable: bool) -> pa.Array:
     if name == "note":
         found = notes_in(column)
         # By their words: their numbers differ between processes, and a repair needs equal bytes.
@@ -203,7 +234,7 @@ def _to_arrow(name: str, column: Column) -> pa.Array:
     if name == "text":
         return _from_texts(column.tolist())
     numbers = np.ascontiguousarray(column, np.int8 if name in _TYPES else np.int64)
-    return _from_numbers(numbers, numbers != _MISSING if name == "value" else None)
+    return _from_numbers(numbers, numbers != _MISSING if is_nullable else None)
 
 
 def _from_numbers(numbers: Column, valid: Column | None = None) -> pa.Array:
@@ -234,29 +265,39 @@ def _is_all(column: Column, cell: Any) -> bool:
     return bool(column[-1] == cell and (is_constant(column) or (column == cell).all()))
 
 
-def _scaled(numbers: NDArray[np.float64], sizes: Column) -> tuple[Column, Decimals]:
+def _as_bits(values: NDArray[np.float64], sizes: Column) -> tuple[Column, Decimals]:
+    return np.where(np.isnan(values), _MISSING, values.view(np.int64)), [None] * len(sizes)
+
+
+def _scaled(values: NDArray[np.float64], sizes: Column) -> tuple[Column, Decimals]:
     """Turns each part into integers, with the fewest decimals that give every number back exactly.
 
     A part that has no such scale keeps its bits. Loggers write a few digits, which as integers take
     a third of a double's room.
     """
-    starts = sizes.cumsum() - sizes
-    largest = np.maximum.reduceat(np.abs(numbers), starts)
+    starts, missing = sizes.cumsum() - sizes, np.flatnonzero(np.isnan(values))
+    numbers = values.copy()
+    numbers[missing] = 0
     samples = numbers[starts[:, None] + np.arange(_SAMPLE) % sizes[:, None]]
     integers, chosen = numbers.view(np.int64), np.full(len(sizes), -1)
+    largest = None
     for decimals in range(_MOST_DECIMALS + 1):
         factor = 10.0**decimals
-        if not (fits := (chosen < 0) & (largest < 2**53 / factor)).any():
+        if not (fits := chosen < 0).any():
             break
-        fits[fits] = (np.rint(samples[fits] * factor) / factor == samples[fits]).all(axis=1)
-        if fits.any():
-            with np.errstate(over="ignore"):  # in parts that do not fit
-                scaled = np.rint(numbers * factor)
-            fits &= np.logical_and.reduceat(scaled / factor == numbers, starts)
-            chosen[fits] = decimals
-            if fits.all():
-                integers = scaled.astype(np.int64)
-            elif fits.any():
-                rows, integers = np.repeat(fits, sizes), integers.copy()
-                integers[rows] = scaled[rows]
+        with np.errstate(over="ignore"):  # in parts that do not fit
+            fits[fits] = (np.rint(samples[fits] * factor) / factor == samples[fits]).all(axis=1)
+            if not fits.any():
+                continue
+            largest = np.maximum.reduceat(np.abs(numbers), starts) if largest is None else largest
+            scaled = np.rint(numbers * factor)
+        fits &= largest < 2**53 / factor
+        fits &= np.logical_and.reduceat(scaled / factor == numbers, starts)
+        chosen[fits] = decimals
+        if fits.all():
+            integers = scaled.astype(np.int64)
+        elif fits.any():
+            rows, integers = np.repeat(fits, sizes), integers.copy()
+            integers[rows] = scaled[rows]
+    integers[missing] = _MISSING
     return integers, [None if decimals < 0 else decimals for decimals in chosen.tolist()]

@@ -64,7 +64,7 @@ class Rules:
     def bodies_with_missing_codes(self) -> list[Json]:
         """Lists every revision of a `channel` rule that has had `missing`."""
         sql = """SELECT DISTINCT body FROM rules
-                 WHERE instr(body, '"missing"') AND body ->> 'kind' = 'channel'"""
+                 WHERE kind = 'channel' AND instr(body, '"missing"')"""
         return [json.loads(body) for (body,) in self._database.rows(sql)]
 
     def revisions(self, rule: int) -> list[StoredRule]:

@@ -52,11 +52,17 @@ def _encodings(groups: list[Bundle]) -> Iterator[bytes]:
 
     Release 0.1.0 stored reasons as text, and nothing records which commit was its last.
     """
-    yield parquet.encode(groups)[0]
-    yield parquet.encode([group.replace(from_commit=UNNUMBERED) for group in groups])[0]
+    for version in _versions(groups):
+        for as_format_1 in (False, True):
+            yield parquet.encode(version, as_format_1=as_format_1)[0]
+
+
+def _versions(groups: list[Bundle]) -> Iterator[list[Bundle]]:
+    yield groups
+    yield [group.replace(from_commit=UNNUMBERED) for group in groups]
     commits = sorted({commit for group in groups for commit in _commits_with_reasons(group.rows)})
     for last in reversed(commits[-_MOST_TRIES:]):
-        yield parquet.encode([_with_text_notes(group, last) for group in groups])[0]
+        yield [_with_text_notes(group, last) for group in groups]
 
 
 def _commits_with_reasons(rows: Rows) -> list[int]:
