@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 import upriver
-from bench import duck_wide
+from bench import duck_calibrate, duck_wide
 from bench.measure import apart
 from bench.series import minutes, signal
 
@@ -70,6 +70,7 @@ def _make(scene: Scene) -> None:
 # Each part prints its own table, and judges its own targets.
 PARTS: dict[str, Callable[[Scene], None]] = {
     "wide": duck_wide.part,
+    "calibrate": duck_calibrate.part,
 }
 
 

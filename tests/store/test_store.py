@@ -170,3 +170,14 @@ def test_a_time_names_its_commit_though_the_clock_was_wrong(
                 commit.summary = "live"
             store.flush()
         assert {hour: store.history.commit_at(instant(hour)) for hour in found} == found
+
+
+@pytest.mark.parametrize("as_format_1", [False, True])
+def test_calibrated_numbers_come_back_bit_for_bit_from_a_dictionary(as_format_1):
+    logged = np.random.default_rng(0).integers(0, 2000, 40_000) / 1000
+    value = np.where(logged < 0.01, np.nan, np.sqrt(logged))
+    groups = [Bundle.of_one(1, Rows.of(np.arange(len(value)), value=value))]
+    data, [[decimals]] = parquet.encode(groups, as_format_1=as_format_1)
+    rows = parquet.read_group(data, 0).read_slice(0, len(value), decimals, ALWAYS)
+    assert np.array_equal(rows.value, value, equal_nan=True)
+    assert (len(data) < 2.5 * len(value)) is not as_format_1
