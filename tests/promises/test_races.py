@@ -12,7 +12,7 @@ from helpers import at, column, store_of, table
 from promises.test_histories import CHANNELS, observed, random_rule, typed
 
 import upriver
-from upriver.engine import committing, levels
+from upriver.engine import committing, levels, whole_series
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, parse_time
 from upriver.store import Store, blobs, chunks, compaction, parquet, store
@@ -333,4 +333,19 @@ def test_a_merge_keeps_what_is_withdrawn_while_it_works(station, monkeypatch):
     monkeypatch.setattr(compaction, "merge", merge_and_interfere)
     station.workspace.compact()
     assert not late and column(station.workspace, "d", "a") == [2, 8, 2]
+    assert station.workspace.verify(rebuild=True).problems == []
+
+
+def test_ticks_under_a_check_of_the_whole_series_do_not_spoil_a_change(
+    station, meanwhile, monkeypatch
+):
+    monkeypatch.setattr(whole_series, "UNTALLIED_ROWS", 2)
+    check = {"test": "attenuated_signal", "suspect_threshold": 3, "fail_threshold": 1}
+    station.workspace.add_rules({"kind": "check", **check})
+    station.tick(*(("a", minute, 4 * (minute % 2)) for minute in range(20)))
+    meanwhile += [lambda: station.tick(("a", 20, 2)), pytest.fail]
+    station.workspace.add_rules(DOUBLE)
+    meanwhile.clear()
+    station.tick(("a", 21, 2))
+    assert set(column(station.workspace, "d", "a", "flag")) == {1}
     assert station.workspace.verify(rebuild=True).problems == []

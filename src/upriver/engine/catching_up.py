@@ -53,7 +53,8 @@ class CatchUp:
         """
         store, transaction, head = self._store, self._transaction, self._store.history.head()
         self._refuse_other_changes(draft, head)
-        self._refuse_other_plans(draft)
+        if head > draft.base:
+            self._refuse_other_plans(draft)
         arrived = Feed(store).changed_spans(draft.base, head, lambda _: True)
         streams = draft.decoded_meanwhile()
         if continued := streams - transaction._restarted:

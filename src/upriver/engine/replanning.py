@@ -22,8 +22,7 @@ from upriver.model.spans import ALWAYS, Span, union, within, without
 from upriver.store import Store
 from upriver.store.plans import COVER, TALLY, Interval, Steps
 
-# Two things are stored among a track's steps: its basis, and the tallies of `whole_series.py`.
-_BASIS = "basis "
+_BASIS = "basis "  # starts the name under which a basis is stored among the steps
 
 
 class Replanned(NamedTuple):

@@ -33,6 +33,9 @@ class _Known(NamedTuple):
     until: int
 
 
+_UNKNOWN = _Known({}, {}, BEGINNING)
+
+
 class WholeSeries:
     """The checks on one track that judge its whole series, during one commit."""
 
@@ -51,10 +54,11 @@ class WholeSeries:
         families = self._planner.rulebook.families_of(self._track)
         # In another order a check would see other values.
         has_orders = any(isinstance(family.example, Order) for family in families)
-        if has_orders or not (now := self._judge(before, dirty[0])):
-            return Evaluation(self._store, self._track, self._planner), []
-        stored = Interval(self._number, TALLY + json.dumps(now), ALWAYS)
+        now = None if has_orders else self._judge(before, dirty[0])
+        stored = Interval(self._number, TALLY + json.dumps(now or _UNKNOWN), ALWAYS)
         self._store.plans.change([], [stored], self._commit)
+        if not now:
+            return Evaluation(self._store, self._track, self._planner), []
         changed = (key for key in self._checks if now.verdicts[key] != before.verdicts.get(key))
         return self._evaluation(now.verdicts), [self._checks[key][1].span for key in changed]
 
@@ -62,8 +66,8 @@ class WholeSeries:
         plans = self._store.plans
         steps = plans.named(self._track.device, TALLY).get(self._number, {})
         plans.change([Interval(self._number, step, ALWAYS) for step in steps], [], self._commit)
-        if len(steps) != 1:
-            return _Known({}, {}, BEGINNING)
+        if not steps:
+            return _UNKNOWN
         verdicts, tallies, until = json.loads(next(iter(steps)).removeprefix(TALLY))
         return _Known(verdicts, {key: Tally(*fields) for key, fields in tallies.items()}, until)
 

@@ -122,7 +122,8 @@ class Bundle:
 
     def before(self, times: Column) -> Column:
         """Tells which rows lie before their track's own time."""
-        return np.less(self.rows.time, np.repeat(times, self.counts))
+        is_before: Column = self.rows.time < np.repeat(times, self.counts)
+        return is_before
 
     def only(self, chosen: Column) -> "Bundle":
         """Returns the tracks that are marked."""

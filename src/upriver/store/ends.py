@@ -74,8 +74,9 @@ class Ends:
         sql = f"""SELECT {SLICES} FROM {_ASKED} CROSS JOIN pieces
                   WHERE level = ?1 AND track = asked AND stop > since AND live_rows"""
         found = defaultdict(list)
-        for row in self._database.rows(sql, self._level, _paired(tracks, since)):
-            found[(each := ChunkSlice._make(row)).track].append(each)
+        rows = self._database.rows(sql, self._level, _paired(tracks, since))
+        for chunk_slice in map(ChunkSlice._make, rows):
+            found[chunk_slice.track].append(chunk_slice)
         return found
 
     def _stored(self, slices: list[ChunkSlice]) -> Bundle:

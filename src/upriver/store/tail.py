@@ -197,8 +197,8 @@ class Tail:
         """Applies the tombstones that another connection made in one commit."""
         whole = {track: (t.start, t.stop) for track, t in tombstones if t.stream is None}
         if len(whole) == len(tombstones) >= MANY_TRACKS:
-            columns = np.array([(track, *whole[track]) for track in sorted(whole)]).T
-            self._levels[level].withdraw_each(*columns, commit=tombstones[0][1].commit)
+            tracks, starts, stops = np.array([(n, *whole[n]) for n in sorted(whole)]).T
+            self._levels[level].withdraw_each(tracks, starts, stops, tombstones[0][1].commit)
             return
         for track, tombstone in tombstones:
             rows = self.history(level, track)
