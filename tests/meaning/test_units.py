@@ -52,7 +52,7 @@ def test_a_dated_unit_says_nothing_of_other_times(workspace, write):
     ingest(workspace, write("time,T\n2024-01-01T12:00Z,20\n2024-01-02T12:00Z,68\n"))
     add(workspace, "channel", "T", unit="degF", from_="2024-01-02")
     with pytest.raises(InputError, match="has no unit at 2024-01-01T12"):
-        workspace.query("g", "T", units="degC")
+        workspace.query("g", "T", units="degC", every="1d")
     assert column(workspace, "g", "T", units="degC", start="2024-01-02") == [20]
 
 

@@ -7,42 +7,26 @@ changes neither what a rule means nor any earlier value.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
-from typing import NamedTuple
 
-import numpy as np
-
-from upriver.correct.calibration import Calibration
 from upriver.correct.conversion import RowUnits, UnitConversion, Units
 from upriver.correct.formula import FormulaRule
-from upriver.correct.order import Order
+from upriver.correct.result_units import (
+    ResultUnit,
+    TrackEvidence,
+    Transform,
+    calibrations_in_force,
+    conversions_by_hand,
+    final_conversion,
+    result_units,
+)
 from upriver.model import periods
 from upriver.model.descriptions import ChannelRule
-from upriver.model.expressions import OWN_VALUE, parse_expression
 from upriver.model.headings import ColumnHeading
 from upriver.model.meaning import Evidence
 from upriver.model.readings import Level
-from upriver.model.rules import Rule, is_glob
+from upriver.model.rules import Rule
 from upriver.model.spans import ALWAYS, Span
-from upriver.model.units import convert_numbers, converts, distinct_units, is_same_unit
-
-Transform = Calibration | FormulaRule
-
-_TRIAL_VALUES = np.array([10.0, 100.0, 1000.0])
-# A conversion by hand may have rounded factors, or a small offset of its own.
-_NEARLY = 0.1
-
-
-class TrackEvidence(NamedTuple):
-    """All that is said about one track's units."""
-
-    headings: Sequence[ColumnHeading]
-    rules: Sequence[Rule]  # in the order that they were added
-    names: Sequence[str]  # the channel's, with its former ones
-
-    @property
-    def is_derived(self) -> bool:
-        return not self.headings
+from upriver.model.units import converts, distinct_units, is_same_unit
 
 
 @dataclass
@@ -95,7 +79,7 @@ def settle(tracks: Mapping[str, TrackEvidence]) -> ChannelUnits:
     """Works out the units of a channel from its tracks', which are given by source."""
     ruled = {source: ruled_units(track.rules) for source, track in tracks.items()}
     several = distinct_units(_reading_units(tracks, ruled))
-    by_hand = {source: _conversions_by_hand(track, several) for source, track in tracks.items()}
+    by_hand = {source: conversions_by_hand(track, several) for source, track in tracks.items()}
     rules = [rule for track in tracks.values() for rule in track.rules]
     chosen = [
         *(target for each in by_hand.values() for _, _, target in each[:1] if target in several),
@@ -115,12 +99,12 @@ def settle(tracks: Mapping[str, TrackEvidence]) -> ChannelUnits:
             targets = [(span, unit or only) for span, unit in ruled[source]]
         elif several and len(distinct_units([*several, *(unit for _, unit in targets)])) > 1:
             own.first = UnitConversion(units=own.readings, targets=targets)
-        results[source] = _results(track, targets, by_hand[source])
+        results[source] = result_units(track, targets, by_hand[source])
 
     stated = _stated_unit(tracks, results)
     units.unit = stated or working
     for source, each in results.items():
-        units.tracks[source].last = _final_conversion(each, units.unit)
+        units.tracks[source].last = final_conversion(each, units.unit)
 
     is_ruled = any(unit == units.decoded_unit for each in ruled.values() for _, unit in each)
     of_readings = (Evidence.RULE if is_ruled else Evidence.FORMAT) if several else None
@@ -173,43 +157,13 @@ def _reading_units(tracks: Mapping[str, TrackEvidence], ruled: Mapping[str, Unit
     return [unit for unit in dict.fromkeys([*first, *by_rule, *in_gaps]) if unit]
 
 
-def _conversions_by_hand(
-    track: TrackEvidence, units: Sequence[str]
-) -> list[tuple[Transform, str, str]]:
-    """Finds the dated rules that do a conversion, each with the unit it takes and that it gives."""
-    found = []
-    for rule in track.rules if len(units) > 1 else ():
-        if not isinstance(rule, Transform) or rule.span == ALWAYS:
-            continue
-        results = _tried(rule, track.names)
-        for unit, target in product(units, [rule.unit] if rule.unit else units):
-            if results is None or not converts(unit, target):
-                continue
-            converted = convert_numbers(_TRIAL_VALUES, unit, target)
-            if (abs(results - converted) < _NEARLY * abs(_TRIAL_VALUES - converted)).all():
-                found.append((rule, unit, target))
-                break
-    return found
-
-
-def _tried(rule: Transform, names: Sequence[str]) -> np.ndarray | None:
-    """Returns what a rule makes of some numbers, or None if it reads other channels."""
-    if isinstance(rule, Calibration):
-        with np.errstate(all="ignore"):
-            return rule.convert(_TRIAL_VALUES)
-    if any(name.channel not in (OWN_VALUE.channel, *names) for name in rule.references):
-        return None
-    inputs = dict.fromkeys(rule.references, _TRIAL_VALUES)
-    return parse_expression(rule.expression).evaluate(inputs, len(_TRIAL_VALUES))
-
-
 def _working_units(
     track: TrackEvidence, usual: str | None, by_hand: Sequence[tuple[Transform, str, str]]
 ) -> Units:
     """Returns the unit in which the rules are given the readings at each time."""
     units: Units = periods.always(usual)
     takes = {id(rule): unit for rule, unit, _ in by_hand}
-    for span, calibration in _calibrations(track.rules) if by_hand else ():
+    for span, calibration in calibrations_in_force(track.rules) if by_hand else ():
         periods.overwrite(units, span, takes.get(id(calibration), usual))
     for rule, unit, _ in by_hand:
         if isinstance(rule, FormulaRule):
@@ -220,70 +174,8 @@ def _working_units(
     return periods.merged(units)
 
 
-def _calibrations(rules: Iterable[Rule]) -> list[tuple[Span, Calibration]]:
-    """Lists the calibrations with the ranges in which each is the one that applies."""
-    in_force: periods.Periods[Calibration | None] = periods.always(None)
-    found = [rule for rule in rules if isinstance(rule, Calibration)]
-    for rule in sorted(found, key=lambda r: (not is_glob(r.device or "*"), r.span.start)):
-        periods.overwrite(in_force, rule.span, rule)
-    return [(span, rule) for span, rule in in_force if rule]
-
-
-class _ResultUnit(NamedTuple):
-    """The unit of what the rules make of a period."""
-
-    unit: str | None
-    rule_place: int | None = None  # among the track's rules, of the one that gave the unit
-    is_adjusted: bool = False  # by a dated rule that names no unit, and so may have changed it
-
-
-def _results(
-    track: TrackEvidence, working: Units, by_hand: Sequence[tuple[Transform, str, str]]
-) -> periods.Periods[_ResultUnit]:
-    results = [(span, _ResultUnit(unit)) for span, unit in working]
-    gives = {id(rule): target for rule, _, target in by_hand}
-    places = {id(rule): place for place, rule in enumerate(track.rules)}
-
-    def follow(span: Span, rule: Transform) -> None:
-        if unit := rule.unit or gives.get(id(rule)):
-            periods.overwrite(
-                results, span, _ResultUnit(unit, places[id(rule)] if rule.unit else None)
-            )
-        elif rule.span != ALWAYS:
-            for part, result in periods.during(results, span):
-                periods.overwrite(results, part, result._replace(is_adjusted=True))
-
-    calibrations = _calibrations(track.rules)
-    # Where the readings are either calibrated or null, they are all in the calibrations' unit.
-    if any(calibration.unit for _, calibration in calibrations):
-        first_span, first = calibrations[0]
-        periods.overwrite(
-            results, ALWAYS if first.unit else Span(first_span.start), _ResultUnit(None)
-        )
-    for span, calibration in calibrations:
-        follow(span, calibration)
-    for rule in track.rules:
-        if isinstance(rule, FormulaRule):
-            follow(rule.span, rule)
-    for late in _calibrated_last(track):
-        for span, calibration in calibrations:
-            if span.overlaps(late):
-                follow(span.clip(late), calibration)
-    return results
-
-
-def _calibrated_last(track: TrackEvidence) -> list[Span]:
-    """Lists the ranges in which calibrations run after formulas."""
-    is_last = periods.always(track.is_derived)
-    for rule in track.rules:
-        if isinstance(rule, Order) and not track.is_derived:
-            swapped = rule.stages.index("calibration") > rule.stages.index("formula")
-            periods.overwrite(is_last, rule.span, swapped)
-    return [span for span, swapped in is_last if swapped]
-
-
 def _stated_unit(
-    tracks: Mapping[str, TrackEvidence], results: Mapping[str, periods.Periods[_ResultUnit]]
+    tracks: Mapping[str, TrackEvidence], results: Mapping[str, periods.Periods[ResultUnit]]
 ) -> str | None:
     """Returns the unit that the earliest calibration or formula gives the channel, if any does.
 
@@ -299,18 +191,3 @@ def _stated_unit(
         if has_formula and first.unit and first.rule_place is None and converts(stated, first.unit):
             return None
     return stated
-
-
-def _final_conversion(
-    results: periods.Periods[_ResultUnit], target: str | None
-) -> UnitConversion | None:
-    def differs(result: _ResultUnit) -> bool:
-        if not (result.unit and target) or is_same_unit(result.unit, target):
-            return False
-        return converts(result.unit, target) or not result.is_adjusted
-
-    units = periods.merged((span, each.unit if differs(each) else None) for span, each in results)
-    if not any(unit for _, unit in units):
-        return None
-    targets = periods.merged((span, unit and target) for span, unit in units)
-    return UnitConversion(units=RowUnits(units), targets=targets, of_readings=False)

@@ -34,7 +34,7 @@ class FormulaRule(Step):
     @property
     def look_back(self) -> Reach:
         # A fallback makes no row where there is one within the tolerance.
-        has_fallbacks = self.tolerance and parse_expression(self.expression).has_fallbacks
+        has_fallbacks = self.tolerance and parse_expression(self.expression).inputs.has_fallbacks
         return Reach(self.tolerance if has_fallbacks else 0)
 
     @property
@@ -43,7 +43,7 @@ class FormulaRule(Step):
 
     def leads(self, own: frozenset[Reference]) -> list[Reference]:
         """Lists the inputs at whose times it makes rows. `own` are the names for its channel."""
-        return parse_expression(self.expression).leads(own)
+        return parse_expression(self.expression).inputs.leads(own)
 
     def apply(self, scope: Scope) -> Selection:
         samples = scope.samples

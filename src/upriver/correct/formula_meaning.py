@@ -33,7 +33,7 @@ def through_formula(own: Meaning, expression: str, lead: Reference, given: Meani
     parsed = parse_expression(expression)
     if parsed.is_condition:
         return own.told(Traits(Kind.STATE, given.stamp, False), Evidence.FORMULA)
-    is_passed_on = lead in parsed.choices
+    is_passed_on = lead in parsed.inputs.choices
     if given.kind_from != Evidence.DEFAULT or given.stamp != "instant":
         kind = given.kind if is_passed_on else _kind(own, expression, lead, given)
         own = own.told(Traits(kind, given.stamp), Evidence.FORMULA)

@@ -53,10 +53,9 @@ def campbell_labels(
 
 
 def campbell_station(head: bytes, mark: str) -> FileStation | None:
-    """Returns the logger that a Campbell header names, if the file begins with a format's mark."""
-    text = re.split("[\r\n]", head.decode(encoding_of(head), "replace").lstrip(), maxsplit=1)[0]
-    if mark not in text[:10]:
-        return None
+    """Returns the logger that a Campbell header names, on the line with a format's mark."""
+    lines = re.split("[\r\n]", head.decode(encoding_of(head), "replace"))
+    text = next((line for line in lines if mark in line[:10]), "")
     separator = re.search("[,;\t]", text)
     about = split_line(text, separator[0]) if separator else []
     if len(about) <= _SERIAL_CELL:

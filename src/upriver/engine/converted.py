@@ -9,11 +9,10 @@ from upriver.correct.missing_codes import are_codes
 from upriver.correct.step import Scope
 from upriver.engine import levels
 from upriver.engine.channels import Channel
-from upriver.model import periods, times
-from upriver.model.errors import InputError
+from upriver.model import periods
 from upriver.model.readings import Level
 from upriver.model.rows import Rows
-from upriver.model.spans import Span
+from upriver.model.spans import Span, within
 from upriver.model.units import convert, convert_members, convert_numbers
 from upriver.store import Store
 
@@ -41,7 +40,6 @@ def read_in(
     rows = levels.read(store, number, level, span, as_of)
     if not (unit and known and len(rows)):
         return rows
-    _refuse_unknown(channel, source, level, rows, unit)
     if rows.has_text:
         texts = convert_members(pl.Series(rows.text.tolist(), dtype=pl.String), known, unit)
         rows = rows.replace(text=np.array(texts.to_list(), object))
@@ -72,15 +70,15 @@ def _conversion(channel: Channel, source: str, target: str | None) -> UnitConver
     return UnitConversion(units=readings, targets=periods.always(target))
 
 
-def _refuse_unknown(channel: Channel, source: str, level: Level, rows: Rows, unit: str) -> None:
-    """Raises if a dated rule gives the channel's only unit, and some numbers lie outside it."""
-    track = channel.units.tracks.get(source)
-    if not track or not track.unstated or channel.unit_at(level) != channel.decoded_unit:
-        return
-    outside = rows.only(track.unstated)
-    if len(unknown := outside.time[~np.isnan(outside.value)]):
-        raise InputError(
-            f"{channel.name} has no unit at {times.format_time(int(unknown[0]))} (a `channel` "
-            f"rule gives one), so it cannot be converted to {unit}",
-            code="no_unit",
-        )
+def first_without_unit(
+    store: Store, channel: Channel, level: Level, span: Span, as_of: int | None
+) -> int | None:
+    """Returns the time of a number outside the dated rules that alone give a channel its unit."""
+    if channel.unit_at(level) != channel.decoded_unit:
+        return None
+    for source, units in channel.units.tracks.items():
+        for part in within(units.unstated, span) if source in channel.tracks else ():
+            for rows in levels.scan(store, channel.tracks[source], level, part, as_of):
+                if len(numbered := rows.time[~np.isnan(rows.value)]):
+                    return int(numbered[0])
+    return None

@@ -21,7 +21,7 @@ from upriver.model.readings import Level, Track
 from upriver.model.records import Record, Stream
 from upriver.model.registry import Hooks, Registry
 from upriver.model.rows import Rows
-from upriver.model.spans import ALWAYS, BEGINNING, END, Span
+from upriver.model.spans import ALWAYS, END, Span
 from upriver.store import Store
 from upriver.store.writer_note import Writer as Writer
 
@@ -242,9 +242,9 @@ class Snapshot:
         """Tells what each stream gave each of a device's tracks."""
         return self._store.catalog.extents_of_device(device)
 
-    def last_stream_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
-        """Tells what the newest stream gave a track, of those that end at `min_stop` or later."""
-        return self._store.catalog.last_extent(track, min_stop=min_stop)
+    def last_stream_extent(self, track: int) -> StreamExtent | None:
+        """Tells what the newest stream gave a track."""
+        return self._store.catalog.last_extent(track)
 
     # Devices and channels
 
@@ -353,6 +353,10 @@ class Snapshot:
     ) -> tuple[Rows, list[str | None]]:
         """Reads the readings of a channel that is converted, as written and with their units."""
         return converted.read_as_written(self._store, channel, source, span, self.as_of)
+
+    def first_without_unit(self, channel: Channel, level: Level, span: Span) -> int | None:
+        """Returns the time of a number that lies outside the dated rules that give its unit."""
+        return converted.first_without_unit(self._store, channel, level, span, self.as_of)
 
     def in_several_units(self, tracks: Iterable[int]) -> list[int]:
         """Lists those of some tracks whose files spell more than one unit."""

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from upriver.correct.calibration import Calibration
-from upriver.correct.channel_units import ChannelUnits, TrackEvidence, is_converted, settle
+from upriver.correct.channel_units import ChannelUnits, is_converted, settle
 from upriver.correct.formula import FormulaRule
 from upriver.correct.order import Order
+from upriver.correct.result_units import TrackEvidence
 from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import ChannelRule
 from upriver.model.expressions import OWN_VALUE, Reference, parse_expression
@@ -75,7 +76,7 @@ class UnitBook:
 
     def chosen_unit(self, series: Series, formula: FormulaRule) -> str | None:
         """Returns the one unit in which a formula is given its choices, if theirs may differ."""
-        choices = parse_expression(formula.expression).choices
+        choices = parse_expression(formula.expression).inputs.choices
         if any(self.input_of(series, name) is None for name in choices):
             return self.units(series).unit
         units = [*self.choices(series, formula).values()]
@@ -84,7 +85,7 @@ class UnitBook:
         return formula.unit if formula.unit and converts(units[0], formula.unit) else units[0]
 
     def _chosen_inputs(self, series: Series, formula: FormulaRule) -> dict[Reference, Series]:
-        choices = parse_expression(formula.expression).choices
+        choices = parse_expression(formula.expression).inputs.choices
         return {name: each for name in choices if (each := self.input_of(series, name))}
 
     def _unsettled_inputs(self, series: Series) -> Iterator[Series]:

@@ -6,7 +6,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from inspect import signature
 from itertools import pairwise
 from typing import Annotated, NamedTuple
@@ -18,6 +18,7 @@ from pydantic import AfterValidator
 
 from upriver.model import conversions, equations
 from upriver.model.errors import InputError, nearest
+from upriver.model.input_use import InputUse
 from upriver.model.readings import Level
 
 LONGEST_EXPRESSION = 2000
@@ -91,7 +92,6 @@ FUNCTIONS: dict[str, Callable[..., pl.Expr]] = {
     "shaft_power": conversions.shaft_power,
 }
 _CONDITIONS = ("is_missing", "has_bits", "is_bit_set", "between")
-_CHOOSING = ("coalesce", "min", "max", "corrected")
 
 _OPERATORS: dict[type[ast.AST], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
@@ -120,9 +120,9 @@ class Expression:
                 f"cannot read the expression {text!r}; "
                 "a name with spaces or punctuation goes in `backticks`"
             ) from None
-        self._tree = tree.body
         self._read_by: dict[ast.expr, Reference] = {}
         self._compiled = self._build(tree.body, 0)
+        self.inputs = InputUse(tree.body, self._read_by, self._name)
         try:
             trial = self._select(dict.fromkeys(self.references, np.zeros(1)), 1)
         except pl.exceptions.PolarsError:
@@ -137,71 +137,6 @@ class Expression:
         NaN stands for missing, in and out. A condition gives 1 or 0.
         """
         return self._select(inputs, rows).cast(pl.Float64).to_numpy()
-
-    def leads(self, own: frozenset[Reference] = frozenset()) -> list[Reference]:
-        """Lists the channels at whose times there can be a result, beside the times of `own`.
-
-        That is the first one named, and more only if the result can do without it.
-        """
-        leads: list[Reference] = []
-        for reference in self.references:
-            if reference not in own and self._can_do_without(self._tree, {*own, *leads}):
-                leads.append(reference)
-        for lead in leads[not own :]:
-            if not self._can_do_without(self._tree, {*own, *leads} - {lead}):
-                leads.remove(lead)
-        return leads
-
-    @cached_property
-    def has_fallbacks(self) -> bool:
-        """Whether there can be a result without one of the channels that it reads."""
-        return any(self._can_do_without(self._tree, {name}) for name in self.references)
-
-    @cached_property
-    def choices(self) -> list[Reference]:
-        """The channels that it passes on as they are, if it only chooses, as `coalesce` does."""
-        return [*dict.fromkeys(self._choices(self._tree) or ())]
-
-    def _choices(self, node: ast.expr) -> list[Reference] | None:
-        if node in self._read_by:
-            return [self._read_by[node]]
-        tested: set[Reference] = set()
-        match node:
-            case ast.Constant():
-                return []
-            case ast.IfExp(test=test, body=body, orelse=otherwise):
-                parts, tested = [body, otherwise], self._compared(test)
-            case ast.Call(args=parts) if self._function(node) in _CHOOSING:
-                pass
-            case _:
-                return None
-        found = [self._choices(part) for part in parts]
-        chosen = [reference for each in found for reference in each or ()]
-        return None if None in found or tested.intersection(chosen) else chosen
-
-    def _compared(self, test: ast.expr) -> set[Reference]:
-        """Returns the channels whose numbers a condition looks at."""
-        if test in self._read_by:
-            return {self._read_by[test]}
-        if self._function(test) == "is_missing":
-            return set()
-        return {reference for part in _parts(test) for reference in self._compared(part)}
-
-    def _can_do_without(self, node: ast.expr, missing: set[Reference]) -> bool:
-        if node in self._read_by:
-            return self._read_by[node] not in missing
-        function = self._function(node)
-        parts = [self._can_do_without(part, missing) for part in _parts(node)]
-        if isinstance(node, ast.IfExp):
-            return parts[0] and any(parts[1:])
-        if function == "coalesce" or isinstance(node, ast.BoolOp):
-            return any(parts)
-        return function == "is_missing" or all(parts)
-
-    def _function(self, node: ast.expr) -> str | None:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            return self._name(node.func.id)
-        return None
 
     def _select(self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int) -> pl.Series:
         # Polars divides a one-row frame and a longer one differently in the last bit, so there
@@ -294,12 +229,6 @@ class Expression:
         raise InputError(
             f"{self.text!r} may hold only numbers, channels, arithmetic, comparisons and functions"
         )
-
-
-def _parts(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.Call):
-        return node.args
-    return [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
 
 
 def _defined(number: pl.Expr) -> pl.Expr:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from upriver.model.decodings import Decoding, FileTimes
 from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
-from upriver.model.spans import BEGINNING
 from upriver.store.columns import DECODINGS, STREAM_EXTENTS, TRACKS
 from upriver.store.database import StoreDatabase, insert_sql
 
@@ -159,11 +158,10 @@ class Catalog:
         sql = f"SELECT {STREAM_EXTENTS} FROM yields JOIN tracks ON track = id WHERE device = ?"
         return [StreamExtent(*row) for row in self._database.rows(sql, device)]
 
-    def last_extent(self, track: int, *, min_stop: int = BEGINNING) -> StreamExtent | None:
-        """Returns a track's extent from its newest stream whose rows end at `min_stop` or later."""
-        sql = f"""SELECT {STREAM_EXTENTS} FROM yields WHERE track = ? AND stop >= ?
-                  ORDER BY stream DESC LIMIT 1"""
-        return next((StreamExtent(*row) for row in self._database.rows(sql, track, min_stop)), None)
+    def last_extent(self, track: int) -> StreamExtent | None:
+        """Returns a track's extent from its newest stream."""
+        sql = f"SELECT {STREAM_EXTENTS} FROM yields WHERE track = ? ORDER BY stream DESC LIMIT 1"
+        return next((StreamExtent(*row) for row in self._database.rows(sql, track)), None)
 
     def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
         """Adds stream extents, or widens those that are there already."""

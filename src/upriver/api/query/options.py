@@ -105,6 +105,8 @@ class Query:
             self.unsent = self.span.clip(Span(self.after + 1))
         wanted = self.options.get("units") or ()
         self.targets = units.choose_units(wanted, self.channels, self.level, self.snapshot.rules)
+        for channel in (each for each in self.channels if each.name in self.targets):
+            units.refuse_unknown(self.snapshot, channel, self.level, self.span)
         self.flags = cast(FlagStyle, self.options.get("flags", "qartod"))
         self.tracks = {
             Track(channel.device, channel.name, source): (number, channel)
@@ -139,6 +141,6 @@ class Query:
         if not (self.options.get("units") or is_mixed):
             return {}
         return {
-            track: self.targets.get(channel.name) or units.unit_of(channel, self.level)
+            track: self.targets.get(channel.name) or channel.unit_of_numbers(self.level)
             for track, (_, channel) in self.tracks.items()
         }

@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from upriver.engine.channels import Channel
 from upriver.engine.rulebook import Rulebook
+from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError
 from upriver.model.readings import Level, Track
 from upriver.model.rules import matches
+from upriver.model.spans import Span
+from upriver.model.times import format_time
 from upriver.model.units import is_convertible, parse_unit
 
 # What a navigator expects, for channels whose names match and whose units convert.
@@ -29,10 +32,6 @@ def _is_alike(unit: str | None, target: str) -> bool:
     return (parse_unit(unit) in rain_rates) == (parse_unit(target) in rain_rates)
 
 
-def unit_of(channel: Channel, level: Level) -> str | None:
-    return channel.unit_of_numbers(level)
-
-
 def refuse_mixed(channel: Channel, level: Level) -> None:
     """Raises if a channel's rows are in several units, and cannot be read in one."""
     if channel.is_mixed(level) and not channel.units.is_converted:
@@ -40,6 +39,16 @@ def refuse_mixed(channel: Channel, level: Level) -> None:
             f"{channel.name} is in several units ({', '.join(channel.units.mixed[level])}), which "
             "are not converted as of 0.1.0's commits, or under a rule with `convert = false`",
             code="mixed_units",
+        )
+
+
+def refuse_unknown(snapshot: Snapshot, channel: Channel, level: Level, span: Span) -> None:
+    """Raises if a channel is to be converted, and has a unit for only part of a range."""
+    if (time := snapshot.first_without_unit(channel, level, span)) is not None:
+        raise InputError(
+            f"{channel.name} has no unit at {format_time(time)} (a `channel` rule gives one), so "
+            "it cannot be converted",
+            code="no_unit",
         )
 
 
@@ -71,7 +80,7 @@ def choose_units(
             raise InputError(f"none of the channels {fault}")
         for channel in chosen:
             refuse_mixed(channel, level)
-            if not is_convertible(known := unit_of(channel, level), unit):
+            if not is_convertible(known := channel.unit_of_numbers(level), unit):
                 has = f"is in {known!r}" if known else "has no unit (a `channel` rule gives one)"
                 raise InputError(f"{channel.name} {has}, so it cannot be converted to {unit}")
             targets[channel.name] = unit
@@ -81,12 +90,12 @@ def choose_units(
 def _any_unit(channel: Channel, level: Level) -> str | None:
     """Returns a channel's unit, or one of them if it has several and is not converted."""
     several = () if channel.units.is_converted else channel.units.mixed.get(level, ())
-    return next(iter(several), unit_of(channel, level))
+    return next(iter(several), channel.unit_of_numbers(level))
 
 
 def _nautical(channel: Channel, level: Level) -> str | None:
     refuse_mixed(channel, level)
-    known = unit_of(channel, level)
+    known = channel.unit_of_numbers(level)
     return next((u for u in nautical_candidates(channel.name) if _is_alike(known, u)), None)
 
 
