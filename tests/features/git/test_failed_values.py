@@ -5,6 +5,7 @@ from helpers import at
 from lakes import as_csv
 
 from upriver.features.git.publish import values
+from upriver.store.history import History
 
 CALIBRATION = {"channel": "temp", "equation": "linear", "m": 0, "b": 85}
 
@@ -82,3 +83,20 @@ def test_a_workspace_that_lacks_the_check_does_not_publish_the_value_again(lake,
     gateway.sync()
     [problem] = lake.gateway("rebuilt").attempt().problems
     assert "differs in 1 row" in problem
+
+
+def test_the_first_sync_after_an_upgrade_takes_failed_values_out(lake, gateway, monkeypatch):
+    fail(gateway)
+    with monkeypatch.context() as patch:
+        patch.setattr(values, "_blank_failed", lambda rows: rows)
+        gateway.sync()
+    assert gateway.sync() == "nothing to push"
+    monkeypatch.setattr(History, "format_of", lambda *_: 1)  # as if 0.1.0 had made every commit
+    gateway.sync()
+    assert lake.column("temp")[2] == ""
+
+
+def test_a_limit_does_not_pass_for_a_measurement(lake, gateway):
+    gateway.rule("qualifier", channel="temp", code="<", through=at(0))
+    gateway.sync()
+    assert lake.column("temp")[:2] == ["", "10.001"]

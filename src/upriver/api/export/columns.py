@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
 from upriver.api.export.intervals import Times
@@ -88,12 +87,8 @@ def _period_columns(query: Query) -> AnswerColumns:
             column.wide_names = titled | _by_role(wide[1:])
         columns.append(column)
 
-    def period_ends(starts: Times) -> Times:
-        runs = aggregation.periods.runs(starts)
-        return np.repeat(runs.stops, np.diff(runs.firsts, append=len(starts)))
-
     # An aggregation keeps what it has read of a period, so each reading needs a new one.
-    return AnswerColumns(columns, lambda: Aggregation(query).frames(), period_ends)
+    return AnswerColumns(columns, lambda: Aggregation(query).frames(), aggregation.periods.ends)
 
 
 def _by_role(columns: list[WideColumn]) -> dict[str, str]:
