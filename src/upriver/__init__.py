@@ -11,8 +11,10 @@ from upriver.model.version import __version__
 
 if TYPE_CHECKING:
     from upriver.api.charts.charts import Chart, Course, Preview
+    from upriver.api.erasing import Erased
     from upriver.api.history.log import Difference
     from upriver.api.ingest.reports import FileReport, Ingested
+    from upriver.api.pruning import Pruned
     from upriver.api.rules.importing import Imported
     from upriver.api.status.overview import Overview
     from upriver.api.status.status import Status
@@ -32,6 +34,7 @@ __all__ = [
     "Course",
     "Difference",
     "Effect",
+    "Erased",
     "ErrorDetails",
     "FileReport",
     "HazardDetail",
@@ -43,6 +46,7 @@ __all__ = [
     "Overview",
     "PackageEvaluation",
     "Preview",
+    "Pruned",
     "Status",
     "StoreError",
     "Trace",
@@ -63,6 +67,7 @@ _TYPES = {
     "Course": "api.charts.charts",
     "Difference": "api.history.log",
     "Effect": "engine.comparing",
+    "Erased": "api.erasing",
     "FileReport": "api.ingest.reports",
     "HazardDetail": "features.hazards.api.events",
     "HazardEvent": "features.hazards.api.events",
@@ -71,6 +76,7 @@ _TYPES = {
     "Overview": "api.status.overview",
     "PackageEvaluation": "features.edi.pasta",
     "Preview": "api.charts.charts",
+    "Pruned": "api.pruning",
     "Status": "api.status.status",
     "Trace": "engine.tracing",
     "Verification": "engine.upkeep",

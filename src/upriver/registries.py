@@ -127,6 +127,7 @@ COMMANDS = [
     "cli.rules:commands",
     "cli.history:commands",
     "cli.upkeep:commands",
+    "cli.removal:commands",
     "cli.serve:commands",
     "cli.collect:commands",
     "cli.publish:commands",
@@ -155,6 +156,7 @@ API_ROUTES = [
     "web.api.uploads:routes",
     "web.api.rules:routes",
     "web.api.history:routes",
+    "web.api.removal:routes",
     "features.hazards.web.api:routes",
     "features.hazards.web.api:ash_routes",
 ]
@@ -182,6 +184,12 @@ SERVICE_TASKS = [
 # Instances of `ProductMaker`, which turn files into other files instead of readings.
 PRODUCT_MAKERS = [
     "features.hazards.products:HAZARD_PRODUCTS",
+]
+
+# Commits that `prune` must keep, besides those on record: (Snapshot) -> Citations.
+CITERS = [
+    "features.edi.citations:cited_by_packages",
+    "features.git.citations:before_deletions",
 ]
 
 # Words that stand for a device: (Snapshot) -> the device's name, or None.

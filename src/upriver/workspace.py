@@ -5,7 +5,7 @@ Each method imports what it needs, so that a small query does not load the code 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -22,8 +22,10 @@ from upriver.model.times import TimeLike
 
 if TYPE_CHECKING:
     from upriver.api.charts.charts import Chart, Course, Preview
+    from upriver.api.erasing import Erased
     from upriver.api.history.log import Difference
     from upriver.api.ingest.reports import Ingested
+    from upriver.api.pruning import Pruned
     from upriver.api.query.options import QueryOptions
     from upriver.api.rules.adding import Rules
     from upriver.api.rules.importing import Imported
@@ -615,6 +617,50 @@ class Workspace:
         """Merges all small chunks now. That also happens by itself, and changes no answer."""
         self._engine.compact()
         self._engine.move_to_storage()
+
+    def prune(
+        self,
+        before: CommitLike | None = None,
+        *,
+        keep: Collection[int] = (),
+        release: Collection[int] = (),
+        objects: bool = False,
+        grace: str = "7d",
+        forget: Collection[str] = (),
+        dry_run: bool = False,
+    ) -> Pruned:
+        """Drops the values that were superseded by a commit or a time, and frees their space.
+
+        Earlier commits can then no longer be read, except those that an archive or an approval
+        cites, and those in `keep` until they are in `release`. Raw data and rules stay.
+
+        With `objects`, it also deletes what nothing has needed in storage for the time of `grace`.
+        `forget` has the ids of thin backups and copies that no longer exist.
+        """
+        from upriver.api.pruning import prune
+
+        return prune(
+            self._engine, before, keep=keep, release=release, objects=objects, grace=grace,
+            forget=forget, dry_run=dry_run,
+        )  # fmt: skip
+
+    def erase(
+        self,
+        records: int | str | Sequence[int | str] = (),
+        *,
+        reason: str,
+        containing: str | None = None,
+        dry_run: bool = False,
+    ) -> Erased:
+        """Removes records for good, with all that came from them in any commit.
+
+        Each is a record's id or number, or a stored file's name. `containing` adds every file and
+        message that holds a text. The result lists the copies that are out of its reach.
+        """
+        from upriver.api.erasing import erase
+
+        names = [records] if isinstance(records, int | str) else records
+        return erase(self._engine, names, reason=reason, containing=containing, dry_run=dry_run)
 
     def add_token(self, name: str, *scopes: str) -> str:
         """Makes a token for the HTTP server. Only its hash is stored, so it is shown just once."""

@@ -120,3 +120,17 @@ def test_an_upload_is_held_to_its_preview(local):
 @pytest.mark.parametrize("token", ["", "null", "1-2-3"])
 def test_a_token_that_is_none_is_refused(local, device, token):
     assert drift(local, device).send(preview=token).status_code == 400
+
+
+def test_an_erasure_and_a_prune_need_their_previews(local, device):
+    [record] = local.workspace.log(1)[0]["records"]
+    erase = Request(local, "erase", json={"records": [record["record"]], "reason": "not ours"})
+    prune = Request(local, "prune")
+    for refused in (erase.send(), prune.send(before=1)):
+        assert refused.status_code == 400 and "dry run first" in refused.json()["error"]
+    token = erase.preview()
+    assert column(local.workspace, device, "x") == [10] * 3
+    assert erase.send(preview=token).json()["records"][0]["record"] == record["record"]
+    assert local.workspace.query(device).is_empty()
+    assert prune.send(before=2, preview=prune.preview(before=1)).status_code == 409
+    assert prune.send(before=1, preview=prune.preview(before=1)).json()["before"] == 1

@@ -162,7 +162,7 @@ def verify(
         if result.rebuilt_products:
             compared += f" So do {result.rebuilt_products} products."
         show(f"Verified at commit {result.commit}.{compared}")
-    for warning in (*result.lost, *result.skipped):
+    for warning in (*result.lost, *result.unfinished, *result.skipped):
         say(f"warning: {warning}")
     fail_on(result.problems)
 

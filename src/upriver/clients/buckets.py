@@ -3,10 +3,10 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ByteSize, field_validator
 
@@ -19,6 +19,14 @@ from upriver.model.files import UNFINISHED, local_path, make_folder, write_durab
 
 class BucketError(UpriverError):
     """The bucket cannot be reached, or refuses. Trying later may work."""
+
+
+class Entry(NamedTuple):
+    """A file in a bucket."""
+
+    name: str
+    size: int
+    modified: int  # in nanoseconds, by the bucket's clock
 
 
 class BucketKeys(S3Keys):
@@ -85,8 +93,11 @@ class Bucket(ABC):
     def exists(self, name: str) -> bool: ...
 
     @abstractmethod
+    def listing(self, under: str = "") -> Iterator[Entry]:
+        """Yields the files at any depth in a folder, in no order."""
+
     def names(self, under: str = "") -> Iterator[str]:
-        """Yields the names of the files at any depth in a folder, in no order."""
+        return (entry.name for entry in self.listing(under))
 
     @abstractmethod
     def delete(self, name: str) -> None:
@@ -125,11 +136,13 @@ class FolderBucket(Bucket):
         with self._explained():
             return (self._root / name).is_file()
 
-    def names(self, under: str = "") -> Iterator[str]:
+    def listing(self, under: str = "") -> Iterator[Entry]:
         with self._explained():
             for path in (self._root / under).rglob("*"):
                 if path.suffix != UNFINISHED and path.is_file():
-                    yield path.relative_to(self._root).as_posix()
+                    with suppress(FileNotFoundError):
+                        name, about = path.relative_to(self._root).as_posix(), path.stat()
+                        yield Entry(name, about.st_size, about.st_mtime_ns)
 
     def delete(self, name: str) -> None:
         with self._explained():
@@ -219,10 +232,12 @@ class _S3Bucket(Bucket):
                 return False
             return True
 
-    def names(self, under: str = "") -> Iterator[str]:
+    def listing(self, under: str = "") -> Iterator[Entry]:
         with self._explained():
             for page in self._store.list(under or None, chunk_size=1000):
-                yield from (entry["path"] for entry in page)
+                for found in page:
+                    modified = int(found["last_modified"].timestamp()) * 10**9
+                    yield Entry(found["path"], found["size"], modified)
 
     def delete(self, name: str) -> None:
         with self._explained():

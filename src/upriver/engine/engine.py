@@ -15,7 +15,7 @@ from upriver.engine.snapshot import Snapshot, Writer
 from upriver.model.commits import TICK
 from upriver.model.errors import ConcurrentChangeError, StoreError
 from upriver.model.progress import Progress, silent
-from upriver.store import Store
+from upriver.store import Store, holders
 from upriver.store.citations import Citations
 from upriver.store.staging import Attempt
 from upriver.store.tokens import Tokens
@@ -48,6 +48,7 @@ class Engine:
         self.bookmarks = self._store.bookmarks
         self.tokens = Tokens(self._store.database)
         self.citations = Citations(self._store.database)
+        self._register_in_storage()
         self._upgrade_if_due()
 
     def _upgrade_if_due(self) -> None:
@@ -59,6 +60,14 @@ class Engine:
         except BaseException:
             self.close()
             raise
+
+    def _register_in_storage(self) -> None:
+        """Tells the bucket of a store that is a new copy, so that its objects are not deleted."""
+        if self._store.database.is_read_only:
+            return
+        with suppress(StoreError, OSError), self._store.reading():  # The next to open it tries too.
+            if self._store.blobs.moved_to():
+                holders.register(self._store.blobs)
 
     def close(self) -> None:
         self._store.close()
@@ -85,11 +94,13 @@ class Engine:
         try:
             with store.reading(continues=True):
                 snapshot = Snapshot(store, store.history.head(), is_latest=True)
-                items = iter(produce(snapshot))
+                items, erased = iter(produce(snapshot)), store.erasures.latest()
                 found = [*islice(items, 1)]
             while found:
                 yield found.pop()
                 with store.reading(continues=True):
+                    if store.erasures.latest() != erased:
+                        raise StoreError("records were erased during this read; read again")
                     found = [*islice(items, 1)]
         finally:
             store.slices.cache.release()
@@ -174,6 +185,10 @@ class Engine:
     def writer(self) -> Writer | None:
         """Tells who holds the write lock, if anyone does. Any thread may ask."""
         return self._store.database.writer()
+
+    def flush(self) -> None:
+        """Writes the rows of recent commits to a chunk, and packs recent messages, now."""
+        self._store.flush()
 
     def flush_if_due(self, *, merges: bool = True) -> bool:
         """Writes the rows of recent ticks to a chunk if there are enough, and tells if it did.

@@ -80,6 +80,9 @@ class Feed:
             for commit in store.history.commits(first, min(through, first + COMMITS_AT_ONCE)):
                 for track, spans in commit.changes.items():
                     touched[track] += spans
+            # A copy has been left as it was in a range whose history is lost, up to here.
+            for track, span in store.losses.between(first, min(through, first + COMMITS_AT_ONCE)):
+                touched[track].append(span)
             for track, spans in touched.items():
                 changes[track] = _joined(union(changes[track] + spans))
         return {
@@ -93,12 +96,12 @@ class Feed:
         return Rows.concat([levels.read(self._store, track, "corrected", p, as_of) for p in parts])
 
     def lost_spans(self, track: int, span: Span, as_of: int) -> list[Span]:
-        """Lists where a commit's values were lost. Copies stay as they are there until a repair."""
+        """Lists where a commit's values were lost. Copies stay as they are there for now."""
         losses = self._store.losses.after(as_of, track, span)
-        return union(loss.span for loss in losses if not loss.is_restored)
+        return union(loss.span for loss in losses if self._store.losses.hides_rows(loss))
 
     def repaired_spans(self, track: int, span: Span, after: int, through: int) -> list[Span]:
-        """Lists the ranges repaired between two commits. What a copy holds there is unknown."""
+        """Lists where history was lost between two commits. What a copy holds there is unknown."""
         losses = self._store.losses.after(after, track, span) if after else []
         spans = [loss.span for loss in losses if loss.commit <= through]
         return spans and without(spans, self.lost_spans(track, span, through))

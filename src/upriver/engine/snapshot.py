@@ -88,6 +88,14 @@ class Snapshot:
         time = times.parse_time(as_of, zone, end_of_day=True)
         return Snapshot(self._store, self._store.commit_at(time))
 
+    def has_values_of(self, commit: int) -> bool:
+        """Tells whether a commit's values can be read, as they can unless it was pruned."""
+        return self._store.prunings.horizon().has(commit)
+
+    def _require_values(self) -> None:
+        if self.is_past:
+            self._store.prunings.require(self.number)
+
     def commit(self, number: int) -> Commit:
         """Returns a commit by its number."""
         return self._store.history.commit(number)
@@ -173,7 +181,20 @@ class Snapshot:
 
     def raw(self, record: int) -> Iterator[bytes]:
         """Reads a record's bytes, a few megabytes at a time."""
+        self._store.erasures.refuse(record)
         return self._store.journal.read(record)
+
+    def is_erased(self, record: int) -> bool:
+        """Tells whether a record has lost its bytes to `erase`."""
+        return bool(self._store.erasures.commit_of(record))
+
+    def twins_of(self, record: Record) -> list[Record]:
+        """Lists the records with which a file had the same bytes as with this one."""
+        return self._store.journal.twins_of(record)
+
+    def storage_url(self) -> str | None:
+        """Returns where data has been moved to, if any has."""
+        return self._store.blobs.moved_to()
 
     def file_through(self, record: Record) -> bytes:
         """Reads a whole file as it was when one of its parts had arrived."""
@@ -302,6 +323,7 @@ class Snapshot:
 
     def find_channels(self, device: str, names: Sequence[str] = ()) -> list[Channel]:
         """Finds channels by name, former name, glob, or name without its unit. None means all."""
+        self._require_values()
         if not (known := self.channels(device)):
             if not (self.tracks(device) or self.streams(device)):
                 raise self.unknown_device(device)
@@ -435,6 +457,8 @@ class Snapshot:
         from upriver.engine.comparing import changed_rows
         from upriver.engine.feed import Feed
 
+        other._require_values()
+        self._require_values()
         old, new = other.number, self.number
         changes = Feed(self._store).changed_spans(min(old, new), max(old, new), lambda _: True)
         return changed_rows(self._store, changes, old, new, self.rules)
@@ -443,12 +467,14 @@ class Snapshot:
         """Follows one value back to its raw bytes. None if there is no value at that time."""
         from upriver.engine import tracing
 
+        self._require_values()
         return tracing.trace(self._store, track, time, self.as_of)
 
     def trace_record(self, record: int | str) -> Iterator["Trace"]:
         """Yields the trace of every value that came from a record."""
         from upriver.engine import tracing
 
+        self._require_values()
         return tracing.trace_record(self._store, record, self.as_of)
 
     def bookmark(self, name: str, purpose: str) -> Any:

@@ -180,6 +180,7 @@ def _records_for(store: Store, name: int | str) -> Iterator[tuple[Record, list[P
             raise
         yield from found
     else:
+        store.erasures.refuse(record.number)
         yield record, []
         if record.id != record.own_id:
             yield from _records_naming(store, record.id)
@@ -259,11 +260,10 @@ class _Tracer:
 def _last_change(store: Store, track: int, time: int, as_of: int | None) -> int:
     """Returns the last commit that added or withdrew a row at this time."""
     moment, last = instant(time), store.history.head() if as_of is None else as_of
-    # A repair is a change, so whatever it gave up cannot have been the last one.
-    repairs = [loss.commit for loss in store.losses.after(0, track, moment)]
+    unseen = store.losses.changes_at(track, time)
     skipped = {blob.id for blob in store.blobs.select("lost <= ?", last)}
     rows = Rows.concat([store.chunks.history(level, track, moment, skipped) for level in LEVELS])
-    commits = np.concatenate([rows.from_commit, rows.to_commit, np.array(repairs, np.int64)])
+    commits = np.concatenate([rows.from_commit, rows.to_commit, np.array(unseen, np.int64)])
     return int(commits[commits <= last].max())
 
 

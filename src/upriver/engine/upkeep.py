@@ -19,9 +19,10 @@ from upriver.model.files import sync_folder, write_durably
 from upriver.model.readings import LEVELS, Level, Track
 from upriver.model.rows import CONTENT, NO_ROWS, Rows
 from upriver.model.times import format_time
-from upriver.store import Store, moving
+from upriver.store import Store, holders, moving
 from upriver.store.checking import problems
 from upriver.store.damage import lost_history
+from upriver.store.locks import uploading
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Verification:
     problems: list[str] = field(default_factory=list)
     repairs: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # history that this or an earlier repair gave up
+    unfinished: list[str] = field(default_factory=list)  # erasures that were interrupted
     rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
     rebuilt_products: int | None = None
     skipped: list[str] = field(default_factory=list)  # products that could not be compared
@@ -53,6 +55,11 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
         store.chunks.catch_up()
         result = Verification(snapshot.number, [*problems(store, engine.progress)])
         result.lost = [str(lost_history(store.database, n)) for n in sorted(store.blobs.lost())]
+        result.unfinished = [
+            f"the erasure of commit {commit} was interrupted, so some of its data is still here; "
+            "repeat that `upriver erase` to finish it"
+            for commit in store.erasures.unfinished()
+        ]
         if not rebuild or result.problems:
             return result
         if snapshot.pending_streams():
@@ -97,8 +104,10 @@ def copy_workspace(engine: Engine, target: Path, *, thin: bool) -> int:
     existed = target.exists()
     try:
         spooled = spool.copy_files(engine.path / STORE, target / STORE)
-        with _snapshot_before(engine, spooled) as snapshot:
+        with uploading(engine._store.folder), _snapshot_before(engine, spooled) as snapshot:
             engine._store.copy_to(target / STORE, engine.progress, thin=thin)
+            if thin:
+                holders.register_backup(engine._store.blobs, target / STORE)
             commit = snapshot.number
         sync_folder(target / STORE)
         # Last, so that a backup that was interrupted is not taken for a workspace.

@@ -132,6 +132,10 @@ class NotFoundError(UpriverError, LookupError):
     """A workspace, series, record, rule or commit that does not exist."""
 
 
+class ErasedError(InputError):
+    """A record that was erased is asked for, or its file has arrived again."""
+
+
 class StoreError(UpriverError):
     """The store cannot be read or written."""
 

@@ -18,6 +18,7 @@ class Origin(NamedTuple):
     holds_readings: bool
     name: str
     url: str
+    is_chosen: bool = False  # whether someone named this very file; then even an erased one is kept
 
 
 class Stream(NamedTuple):

@@ -107,7 +107,8 @@ class Recorder:
         def find(snapshot: Snapshot) -> Stored | None:
             if not (number := snapshot.last_message(url, format, label)):
                 return None
-            return Stored(b"".join(snapshot.raw(number)), snapshot.record(number).forwarded_as)
+            data = b"" if snapshot.is_erased(number) else b"".join(snapshot.raw(number))
+            return Stored(data, snapshot.record(number).forwarded_as)
 
         await self.settled()
         return await self.read(find)

@@ -76,7 +76,10 @@ class Blobs:
         Settings that name none are read again only when their file has changed.
         """
         if not self._storage and (stamp := _stamp(self.folder.parent / SETTINGS)) != self._stamp:
-            self._storage, self._stamp = Storage.of(self.folder), stamp
+            self._storage, self._stamp = (
+                Storage.of(self.folder, read_only=self._database.is_read_only),
+                stamp,
+            )
         return self._storage
 
     def storage_to_write(self) -> Storage | None:
@@ -158,7 +161,7 @@ class Blobs:
         if sha256(data).digest() != blob.sha256:
             return False
         inline = data if blob.size <= LARGEST_INLINE else None
-        with self._database.writing():
+        with self._database.joining_or_writing():
             if inline is None:
                 self._write(self.folder / place_of(blob.kind, blob.id), data)
             sql = """UPDATE blobs SET object = NULL, first_byte = NULL, lost = NULL, data = ?
@@ -177,6 +180,8 @@ class Blobs:
     def add_moved(self, blob: Blob) -> int:
         """Adds a blob that is in storage already, and returns its new id."""
         self._note_storage()
+        self.storage_to_read().begin_uploads()
+        self.files_changed = True  # The sweep after the commit finishes them.
         return self._database.insert("blobs", _WITH_DATA, (None, *blob[1:], None))
 
     def note_moved(self, blob: Blob) -> None:
@@ -272,8 +277,18 @@ class Blobs:
     def moved_bytes(self) -> int:
         return self._database.one("SELECT sum(size) FROM blobs WHERE object NOT NULL") or 0
 
-    def sweep(self) -> None:
-        """Removes files that were replaced or moved, or that an interrupted writer left behind."""
+    def objects(self) -> set[str]:
+        """Returns the names of the objects that blobs are in."""
+        sql = "SELECT DISTINCT object FROM blobs WHERE object NOT NULL"
+        return {name for (name,) in self._database.rows(sql)}
+
+    def sweep(self, patience: float = 0) -> bool:
+        """Removes files that were replaced or moved, or that an interrupted writer left behind.
+
+        Returns False if some must stay for a reader, after waiting up to `patience` seconds.
+        """
+        if self._storage and not self._is_scratch_copy:
+            self._storage.finish_uploads()
         with self._database.writing():
             rows = self._database.rows(f"SELECT kind, id FROM blobs WHERE {_IN_FILE}")
             needed = {place_of(*row) for row in rows}
@@ -291,10 +306,11 @@ class Blobs:
                         (folder / name).unlink()
                     else:
                         replaced.append(folder / name)
-        if replaced and self._database.readers_are_current():
-            for path in replaced:
-                path.unlink(missing_ok=True)
+        is_free = not replaced or self._database.readers_are_current(patience)
+        for path in replaced if is_free else ():
+            path.unlink(missing_ok=True)
         self.files_changed, self._written = False, 0
+        return is_free
 
     def _remedy_in_storage(self, blob: int) -> str:
         """Says what to do about a missing object. It is more often in another place than lost."""

@@ -38,7 +38,7 @@ class Cache:
         It is not synced; a half-written one counts as absent.
         """
         with suppress(OSError):
-            if len(data) > self._room:
+            if self._room < len(data) <= self._limit:
                 self._make_room(max(len(data), self._limit // 10))
             if len(data) <= self._room:
                 self._room -= len(data)

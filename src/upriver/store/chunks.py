@@ -15,6 +15,7 @@ from upriver.model.spans import ALWAYS, END, Span, common
 from upriver.store.columns import SLICES, TOMBSTONES
 from upriver.store.damage import REPAIR
 from upriver.store.database import StoreDatabase
+from upriver.store.losses import Losses
 from upriver.store.slices import ChunkSlice, ChunkSlices
 from upriver.store.tail import Tail, Tombstone, Tombstones
 
@@ -37,7 +38,7 @@ class Chunks:
     def __init__(self, database: StoreDatabase, slices: ChunkSlices) -> None:
         self._database = database
         self.slices = slices
-        self._tail = Tail(database)
+        self._tail, self._losses = Tail(database), Losses(database)
         self.is_tail_stale = False  # Other connections may have added to it.
         self.drafted: DraftedRows | None = None  # while a draft is being written
 
@@ -101,6 +102,8 @@ class Chunks:
 
     def read(self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None) -> Rows:
         """Returns the rows that a commit saw, or the present ones, in time order."""
+        if as_of is not None:
+            self._losses.require_history(level, track, span, as_of)
         parts = [
             self.slices.history(chunk_slice, span)
             for chunk_slice in self.slices.visible(level, track, span, as_of)
@@ -123,6 +126,8 @@ class Chunks:
 
     def times(self, track: int, span: Span, as_of: int | None) -> Column:
         """Returns each time in a range that is sure to have a reading, once and in order."""
+        if as_of is not None:
+            self._losses.require_history("decoded", track, span, as_of)
         parts = [
             self.slices.history(chunk_slice, span)
             for chunk_slice in self.slices.visible("decoded", track, span, as_of)

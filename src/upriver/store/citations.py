@@ -2,6 +2,7 @@
 
 from upriver.model.commits import Citation
 from upriver.store.database import StoreDatabase
+from upriver.store.prunings import Prunings
 
 
 class Citations:
@@ -13,6 +14,7 @@ class Citations:
     def add(self, kind: str, name: str, commit: int) -> None:
         """Records that something cites a commit, in place of whatever it cited before."""
         with self._database.joining_or_writing():
+            Prunings(self._database).require(commit)
             row = Citation(kind, name, commit)
             self._database.insert("citations", "kind, name, commit_id", row, replace=True)
 

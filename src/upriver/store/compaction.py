@@ -55,8 +55,7 @@ def merge(
     for some in _by_track(held):
         slices.write(level, [slices.bundled(some)], final=final)
     for blob in chunks:
-        database.run("DELETE FROM pieces WHERE blob = ?", blob)
-        blobs.drop(blob)
+        slices.drop_chunk(blob)
 
 
 def _in_groups(chunks: list[int]) -> Iterator[list[int]]:

@@ -59,6 +59,8 @@ class StoreDatabase:
             self._refuse_newer_format()
             # A commit rewrites a page of each table and index, which wears out an SD card.
             self.connection.pragma("page_size", 1024)
+            if not self.connection.pragma("page_count"):  # So that it can shrink in steps.
+                self.connection.pragma("auto_vacuum", "incremental")
             self.connection.pragma("journal_mode", "wal")
             self.connection.pragma("synchronous", "full")
             self.connection.pragma("foreign_keys", True)
@@ -132,6 +134,28 @@ class StoreDatabase:
         It commits durably, or on an exception changes nothing. Those who wait for it are told its
         `action` and `author`.
         """
+        with self._write_lock():
+            with self._transaction("BEGIN IMMEDIATE"):
+                self.note.begin(action, author)
+                yield
+            self._keep_log_short()
+
+    def vacuum(self, action: str) -> None:
+        """Writes the database afresh, which leaves nothing deleted in it. Other writers wait."""
+        with self._write_lock(), self.translating_errors():
+            self.waiting_since = None
+            self.note.begin(action, None)
+            self.connection.pragma("auto_vacuum", "incremental")
+            self.run("VACUUM")
+
+    def total_bytes(self) -> int:
+        return int(self.connection.pragma("page_count") * self.connection.pragma("page_size"))
+
+    def free_bytes(self) -> int:
+        return int(self.connection.pragma("freelist_count") * self.connection.pragma("page_size"))
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
         self.require_no_transaction()
         held, self._reserved = self._locks, None
         try:
@@ -139,10 +163,7 @@ class StoreDatabase:
                 if held.try_to_write(self._id):
                     break
                 self._wait_for_writer(polls)
-            with self._transaction("BEGIN IMMEDIATE"):
-                self.note.begin(action, author)
-                yield
-            self._keep_log_short()
+            yield
         finally:
             try:
                 self.note.end()

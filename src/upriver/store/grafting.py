@@ -32,6 +32,7 @@ class CommitDraft(Draft):
         self._began = time.monotonic()
         super().__init__(store, staging)
         try:
+            store.follow_erasures()
             store.chunks.catch_up()
             self.base, self._last_slice = store.history.head(), store.slices.version()
         except BaseException:

@@ -171,6 +171,10 @@ class History:
     def add_run(self, run: str, lineage: Json) -> None:
         self._database.insert("runs", "id, lineage", (run, pack({}, lineage)), replace=True)
 
+    def replace_run(self, run: str, lineage: Json) -> None:
+        """Rewrites a lineage, which only an erasure does."""
+        self._database.run("UPDATE runs SET lineage = ? WHERE id = ?", pack({}, lineage), run)
+
     def lineage(self, run: str) -> Json:
         if not (found := self._database.one("SELECT lineage FROM runs WHERE id = ?", run)):
             raise NotFoundError(f"there is no run {run}; `upriver log --json` lists them")

@@ -11,15 +11,23 @@ from typing import Any
 import pyarrow as pa
 
 from upriver.model import ids
-from upriver.model.errors import InputError, NotFoundError, StoreError, UnavailableError
+from upriver.model.errors import (
+    ErasedError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    UnavailableError,
+)
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.store.blobs import Blobs
 from upriver.store.columns import RECORDS, SEGMENTS, STREAMS
 from upriver.store.database import StoreDatabase
+from upriver.store.erasures import Erasures
 from upriver.store.messages import Messages
 
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
+_HAS_BYTES = "sha256 != x''"  # as a record has unless it was erased
 
 
 class Journal:
@@ -29,6 +37,7 @@ class Journal:
         self._database = database
         self._blobs = blobs
         self._epoch = ids.new_epoch()
+        self._erasures = Erasures(database)
         self.messages = Messages(database, blobs, self._epoch)
         self._codec = pa.Codec("zstd", compression_level=1)
 
@@ -44,6 +53,7 @@ class Journal:
         Files are known by content. One that continues a stream of the device adds only its
         tail; one seen before returns the record of that earlier commit.
         """
+        self._refuse_erased(open_file, origin)
         sql = f"""SELECT {STREAMS} FROM streams
                   WHERE device = ? AND holds_readings = ? AND format IS NULL"""
         streams = {
@@ -111,6 +121,33 @@ class Journal:
         self._database.insert("records", RECORDS, record[:-1])
         return record
 
+    def erase(self, stream: Stream, records: list[Record], named: int, commit: int) -> None:
+        """Removes the bytes of some messages, or of a file's last parts.
+
+        Any file that starts as this one did through the record `named` is kept out from then on.
+        """
+        if stream.format:
+            self.messages.empty(stream.id, [record.number for record in records])
+            for record in records:
+                self._erasures.add_message(commit, record)
+            return
+        size = left = stream.size - sum(record.size for record in records)
+        for record in records:
+            size += record.size
+            self._erasures.add_file(commit, record, size, may_have_grown=record.number >= named)
+            sql = "DELETE FROM segments WHERE record = ? RETURNING blob"
+            for (blob,) in self._database.rows(sql, record.number):
+                self._blobs.drop(blob)
+            sql = "UPDATE records SET size = 0, sha256 = x'', stream_sha256 = x'' WHERE id = ?"
+            self._database.run(sql, record.number)
+        last = (self.records_of(stream.id) or records)[-1].number
+        sql = "UPDATE streams SET size = ?, last_record = ? WHERE id = ?"
+        self._database.run(sql, left, last, stream.id)
+
+    def twins_of(self, record: Record) -> list[Record]:
+        """Lists the records with which a file had the same bytes as with this one."""
+        return self._records("stream_sha256 = ?", record.stream_sha256)
+
     def stream(self, stream: int) -> Stream:
         return Stream(
             *self._database.rows(f"SELECT {STREAMS} FROM streams WHERE id = ?", stream)[0]
@@ -143,7 +180,7 @@ class Journal:
         return found[0]
 
     def records_of(self, stream: int, after: int = 0) -> list[Record]:
-        return self._records("stream = ? AND id > ?", stream, after)
+        return self._records(f"stream = ? AND id > ? AND {_HAS_BYTES}", stream, after)
 
     def first_record(self, stream: int) -> Record:
         return self._records("id = (SELECT min(id) FROM records WHERE stream = ?)", stream)[0]
@@ -155,7 +192,7 @@ class Journal:
         return {n: of_files.get(n) or self.record(n).stream for n in records}
 
     def records_in(self, commit: int) -> list[Record]:
-        return self._records("commit_id = ?", commit)
+        return self._records(f"commit_id = ? AND {_HAS_BYTES}", commit)
 
     def read(self, record: int) -> Iterator[bytes]:
         sql = "SELECT blob, size FROM segments WHERE record = ? ORDER BY blob"
@@ -169,8 +206,10 @@ class Journal:
     def check(self, stream: Stream) -> None:
         """Raises unless every record still has the bytes that arrived."""
         whole = hashlib.sha256()
-        if stream.format and stream.size != sum(len(b.data) for b in self.messages.of(stream.id)):
-            raise StoreError(f"some messages from {stream.name} are missing")
+        if stream.format:
+            held = sum(len(batch.data) for batch in self.messages.of(stream.id))
+            if stream.size != held + self._erasures.message_bytes(stream.id):
+                raise StoreError(f"some messages from {stream.name} are missing")
         for record in self.records_of(stream.id):
             own = hashlib.sha256()
             for block in self.read(record.number):
@@ -178,6 +217,24 @@ class Journal:
                 whole.update(block)
             if (own.digest(), whole.digest()) != (record.sha256, record.stream_sha256):
                 raise StoreError(f"record {record.id} of {stream.name} is not as it arrived")
+
+    def _refuse_erased(self, open_file: Opener, origin: Origin) -> None:
+        """Raises if a file was erased from this device, unless someone has chosen to store it."""
+        if not (erased := self._erasures.files_of(origin.device)):
+            return
+        digests, whole_size, _ = _digests(open_file, {file.size for file in erased})
+        for file in erased:
+            is_same = file.size in digests and digests[file.size].digest() == file.sha256
+            if not (is_same and (file.size == whole_size or (file.size and file.may_have_grown))):
+                continue
+            if not origin.is_chosen:
+                raise ErasedError(
+                    f"it is not stored, since {self._erasures.describe(file.record)}. Remove the "
+                    "file or those lines, or ingest this file by itself to store it after all",
+                    file=origin.name,
+                    code="erased",
+                )
+            self._erasures.let_in(file.record)
 
     def _message(self, number: int) -> list[Record]:
         if not (batch := self.messages.find(number)):

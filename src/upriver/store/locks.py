@@ -13,7 +13,7 @@ import struct
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -215,6 +215,25 @@ def _holder(descriptor: int, where: _Bytes) -> int | None:
     else:
         _, _, process, kind, _ = struct.unpack("qqihh", answer)
     return None if kind == fcntl.F_UNLCK else max(int(process), 0)
+
+
+def uploading(store_folder: Path) -> AbstractContextManager[None]:
+    """Keeps objects from being deleted, while some are needed that no catalog names yet."""
+    return _folder_lock(store_folder, is_shared=True)
+
+
+def without_uploads(store_folder: Path) -> AbstractContextManager[None]:
+    """Waits until nothing is `uploading`, and keeps it so."""
+    return _folder_lock(store_folder, is_shared=False)
+
+
+@contextmanager
+def _folder_lock(folder: Path, *, is_shared: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX)
+        yield
 
 
 def _try_to_lock(descriptor: int, where: _Bytes) -> bool:

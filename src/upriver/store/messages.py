@@ -156,6 +156,22 @@ class Messages:
         sql = "SELECT record, id FROM forwarded WHERE record BETWEEN ? AND ?"
         return {n: str(UUID(bytes=given)) for n, given in self._database.rows(sql, first, last)}
 
+    def empty(self, stream: int, numbers: list[int]) -> None:
+        """Takes the bytes from some of a stream's messages. They keep their numbers and places."""
+        sql = f"SELECT {BATCHES} FROM batches WHERE stream = ? AND last >= ? ORDER BY last LIMIT 1"
+        left = np.array(sorted(numbers))
+        while len(left):
+            [row] = self._database.rows(sql, stream, int(left[0]))
+            batch, (last, *_, blob, _) = self._batch(row), row
+            stays = ~np.isin(batch.numbers, left)
+            data = batch.data[stays.repeat(batch.lengths)]
+            packed = _packed([batch._replace(lengths=batch.lengths * stays, data=data)])
+            place = (self._blobs.put("raw", packed), None) if blob else (None, packed)
+            self._database.run("UPDATE batches SET blob = ?, data = ? WHERE last = ?", *place, last)
+            if blob:
+                self._blobs.drop(blob)
+            left = left[left > last]
+
     def pack_recent(self) -> None:
         """Joins each stream's recent batches, which then compress several times better."""
         runs: dict[tuple[int, bytes], list[Batch]] = defaultdict(list)

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from upriver.model.errors import StoreError
 from upriver.model.progress import Progress
+from upriver.store import holders
 from upriver.store.blobs import LARGEST_INLINE, Blob, Blobs
 from upriver.store.database import StoreDatabase
 
@@ -54,7 +55,8 @@ def move_out(database: StoreDatabase, blobs: Blobs, progress: Progress) -> None:
     """
     with database.reading():
         waiting = due(blobs)
-        storage = blobs.storage_to_write() if waiting else None
+        if storage := blobs.storage_to_write() if waiting else None:
+            holders.register(blobs)
     faults, unswept = [], 0
     try:
         for done, bundle in enumerate(waiting if storage else ()):

@@ -1,4 +1,4 @@
-"""Files derived from records, such as a map layer. A product is never changed or removed."""
+"""Files derived from records, such as a map layer. Only an erasure changes a product."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,6 +8,9 @@ from upriver.model.products import Product, ProductFile
 from upriver.store.blobs import Blobs
 from upriver.store.columns import PRODUCTS
 from upriver.store.database import StoreDatabase
+
+_ERASED = "erased"  # as a recipe
+_EXISTS = f"recipe != '{_ERASED}'"
 
 
 class Products:
@@ -42,6 +45,19 @@ class Products:
         for product in products:
             self._database.run(sql, commit, product.id)
 
+    def erase(self, records: list[int]) -> list[Product]:
+        """Removes the products of some records, and returns them. Their ids are not used again."""
+        erased = self._where("record IN (SELECT value FROM json_each(?))", json.dumps(records))
+        for product in erased:
+            sql = "DELETE FROM product_files WHERE product = ? RETURNING blob"
+            for (blob,) in {*self._database.rows(sql, product.id)}:
+                if not self._database.one("SELECT 1 FROM product_files WHERE blob = ?", blob):
+                    self._blobs.drop(blob)
+            sql = """UPDATE products SET event = NULL, recipe = ?, facts = '{}', error = NULL,
+                     withdrawn = commit_id WHERE id = ?"""
+            self._database.run(sql, _ERASED, product.id)
+        return erased
+
     def all(self, stream: int | None = None) -> list[Product]:
         """Lists products, oldest first and withdrawn ones included."""
         return self._where("true") if stream is None else self._where("stream = ?", stream)
@@ -69,6 +85,6 @@ class Products:
         return {file.name: self._blobs.get(file.blob) for file in self.files(product)}
 
     def _where(self, condition: str, *bindings: object) -> list[Product]:
-        sql = f"SELECT {PRODUCTS} FROM products WHERE {condition} ORDER BY id"
+        sql = f"SELECT {PRODUCTS} FROM products WHERE {condition} AND {_EXISTS} ORDER BY id"
         found = map(Product._make, self._database.rows(sql, *bindings))
         return [product._replace(facts=json.loads(str(product.facts))) for product in found]

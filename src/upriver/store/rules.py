@@ -58,6 +58,18 @@ class Rules:
         self._database.insert("rules", RULE_ROWS, (*row, *entry))
         return rule
 
+    def overwrite(self, revision: StoredRule, like: StoredRule | None) -> None:
+        """Makes a revision say what an earlier one did, or nothing. Only an erasure does this."""
+        body, origin = (like.body, like.origin) if like else (None, None)
+        entry = index_entry(body) if body else (None,) * len(IndexEntry._fields)
+        columns = ", ".join(
+            f"{name} = ?" for name in ("body", "note", "origin", *IndexEntry._fields)
+        )
+        self._database.run(
+            f"UPDATE rules SET {columns} WHERE id = ? AND revision = ?",
+            _dump(body), "erased", _dump(origin), *entry, revision.id, revision.revision,
+        )  # fmt: skip
+
     def in_force(self, as_of: int | None = None) -> "RulesInForce":
         return RulesInForce(self._database, self.version(), END if as_of is None else as_of)
 

@@ -38,6 +38,16 @@ CREATE TABLE citations (
     PRIMARY KEY (kind, name)
 ) STRICT, WITHOUT ROWID;
 
+-- Horizon: from a commit on, only `first_commit`, later ones and those that are kept can be read.
+CREATE TABLE prunings (
+    commit_id INTEGER PRIMARY KEY,
+    first_commit INTEGER NOT NULL,
+    kept TEXT NOT NULL  -- JSON
+) STRICT;
+
+-- The commits that erased records, each with the Stage that the work after it has reached.
+CREATE TABLE erasures (commit_id INTEGER PRIMARY KEY, stage INTEGER NOT NULL) STRICT;
+
 -- A lineage is packed JSON, since a fleet's repeats itself for each device.
 CREATE TABLE runs (id TEXT PRIMARY KEY, lineage BLOB NOT NULL) STRICT;
 
@@ -138,6 +148,17 @@ CREATE TABLE batches (
 CREATE INDEX batches_by_stream ON batches (stream);
 CREATE INDEX batches_by_width ON batches (last - first) WHERE blob IS NOT NULL;
 CREATE INDEX batches_by_blob ON batches (blob);
+
+-- An erased record keeps its number and its id. A file's has no checksums, and a message is empty.
+CREATE TABLE erased_records (
+    record INTEGER PRIMARY KEY,
+    stream INTEGER NOT NULL REFERENCES streams,
+    commit_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,  -- of the message, or of the file through this record
+    sha256 BLOB,            -- of that much of the file, while it is to be kept out
+    may_have_grown INTEGER NOT NULL  -- whether a longer file that starts so is kept out too
+) STRICT;
+CREATE INDEX erased_files ON erased_records (stream) WHERE sha256 NOT NULL;
 
 -- The ids that forwarded records came with.
 CREATE TABLE forwarded (id BLOB PRIMARY KEY, record INTEGER NOT NULL UNIQUE) STRICT, WITHOUT ROWID;
@@ -305,15 +326,18 @@ CREATE TABLE cuts (
 ) STRICT;
 CREATE INDEX cuts_by_piece ON cuts (piece);
 
--- Loss: a range that a repair wrote again, without the history that a damaged chunk held.
+-- Loss: a range whose history before a commit is incomplete.
 CREATE TABLE losses (
     track INTEGER NOT NULL REFERENCES tracks,
     commit_id INTEGER NOT NULL,
     start INTEGER NOT NULL,
     stop INTEGER NOT NULL,
-    former_times BLOB NOT NULL  -- packed: those that once had a row, and then no reading
+    former_times BLOB NOT NULL,  -- packed: those that once had a row, and then no reading
+    since_commit INTEGER NOT NULL DEFAULT 0,
+    cause TEXT NOT NULL DEFAULT 'repair'  -- or prune, or erase
 ) STRICT;
-CREATE INDEX losses_by_track ON losses (track);
+CREATE INDEX losses_by_track ON losses (track, commit_id);
+CREATE INDEX losses_by_commit ON losses (commit_id);
 
 -- Interval: a range in which a step is behind the values of some of a device's tracks.
 CREATE TABLE plans (

@@ -57,6 +57,15 @@ class ChunkSlice(NamedTuple):
         return self.blob, self.row_group
 
 
+class EncodedChunk(NamedTuple):
+    """A chunk that is ready to be stored."""
+
+    groups: list[Bundle]
+    data: bytes
+    decimals: list[parquet.Decimals]
+    tier: int
+
+
 class ChunkSlices:
     """The table of slices, and the reading and writing of the chunks that hold them."""
 
@@ -125,7 +134,14 @@ class ChunkSlices:
         final: bool = False,
         unnumbered: bool = False,
     ) -> int | None:
-        """Writes one chunk, of rows that carry their own history, and returns its blob.
+        """Writes one chunk, of rows that carry their own history, and returns its blob."""
+        chunk = self.encode(bundles, final=final, unnumbered=unnumbered)
+        return self.add(level, chunk) if chunk else None
+
+    def encode(
+        self, bundles: Sequence[Bundle], *, final: bool, unnumbered: bool = False
+    ) -> EncodedChunk | None:
+        """Makes a chunk without storing it.
 
         Rows that no commit saw are left out. A `final` chunk is merged again only if it is small.
         An `unnumbered` one holds the rows of one commit, whose number may yet change.
@@ -138,13 +154,21 @@ class ChunkSlices:
             [group.replace(from_commit=UNNUMBERED) for group in groups] if unnumbered else groups
         )
         tier = tier_of(np.concatenate([group.counts for group in groups]), final=final)
-        blob = self._blobs.put(level, data, tier)
-        for number, group in enumerate(groups):
+        return EncodedChunk(groups, data, decimals, tier)
+
+    def add(self, level: Level, chunk: EncodedChunk) -> int:
+        """Stores a chunk, and returns its blob."""
+        blob = self._blobs.put(level, chunk.data, chunk.tier)
+        for number, group in enumerate(chunk.groups):
             self._database.connection.executemany(
                 insert_sql("pieces", SLICES),
-                _catalog_rows(level, group, blob, number, decimals[number]),
+                _catalog_rows(level, group, blob, number, chunk.decimals[number]),
             )
         return blob
+
+    def drop_chunk(self, blob: int) -> None:
+        self._database.run("DELETE FROM pieces WHERE blob = ?", blob)
+        self._blobs.drop(blob)
 
     def version(self) -> int:
         """Returns a number that goes up whenever a chunk is written."""

@@ -21,6 +21,7 @@ from upriver.store.catalog import Catalog
 from upriver.store.chunks import Chunks
 from upriver.store.coded_tracks import CodedTracks
 from upriver.store.database import StoreDatabase
+from upriver.store.erasures import Erasures
 from upriver.store.headings import Headings
 from upriver.store.history import History
 from upriver.store.journal import Journal
@@ -28,6 +29,7 @@ from upriver.store.losses import Losses
 from upriver.store.moving import move_out
 from upriver.store.plans import Plans
 from upriver.store.products import Products
+from upriver.store.prunings import Prunings
 from upriver.store.read_only import ReadOnlyDatabase, is_write_protected
 from upriver.store.rules import Rules
 from upriver.store.slices import ChunkSlices
@@ -61,6 +63,8 @@ class _Discarded(Exception):
 class Store:
     """One thread's connection. Any number of them, in any processes, may share a folder."""
 
+    _erasures_seen = 0
+
     def __init__(
         self,
         folder: Path,
@@ -91,6 +95,8 @@ class Store:
         self.coded_tracks = CodedTracks(self.database)
         self.losses = Losses(self.database)
         self.summaries = SummaryFiles(self.database, self.chunks, self.history)
+        self.prunings = Prunings(self.database)
+        self.erasures = Erasures(self.database)
         self.products = Products(self.database, self.blobs)
 
     def close(self) -> None:
@@ -116,6 +122,7 @@ class Store:
         self.chunks.is_tail_stale = True
         try:
             with self.database.reading():
+                self.follow_erasures()
                 yield
         finally:
             self.chunks.is_tail_stale = False
@@ -183,6 +190,7 @@ class Store:
         try:
             with self.database.writing(action, author):
                 if loads_tail:
+                    self.follow_erasures()
                     self.chunks.catch_up()
                 yield
                 self.blobs.place_staged()
@@ -273,6 +281,13 @@ class Store:
                     for table in _DERIVED:
                         copy.execute(f"DELETE FROM {table}")
                     copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)
+
+    def follow_erasures(self) -> None:
+        """Clears the names that are cached, if an erasure may have taken some away."""
+        if (version := self.erasures.version()) != self._erasures_seen:
+            self._erasures_seen = version
+            self.catalog.forget()
+            self.headings.forget()
 
     def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
         return Blobs(self.database, shared_storage)

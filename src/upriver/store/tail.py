@@ -244,6 +244,10 @@ class Tail:
     def between(self, level: Level, track: int, span: Span) -> Rows:
         return self._levels[level].between(track, span)
 
+    def bundles(self, level: Level) -> list[Bundle]:
+        """Returns all the rows of a level, withdrawn ones included."""
+        return self._levels[level].everything()
+
     def save(self, commit: int) -> None:
         """Stores what a commit did."""
         added = {}

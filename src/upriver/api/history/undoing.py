@@ -25,6 +25,8 @@ def undo(engine: Engine, commit: int, *, dry_run: bool) -> Change:
                 f"commit {commit} is the upgrade to this release, which cannot be undone; "
                 f"the values as of commit {commit - 1} are those of the earlier release"
             )
+        if undone.action in ("erase", "prune"):
+            raise InputError(f"commit {commit} ({undone.action}) is for good, and cannot be undone")
         records = [record for record in stored if transaction.stream(record.stream).holds_readings]
         _put_rules_back(transaction, commit, records)
         products = [maker.undo(transaction, undone, records) for maker in PRODUCT_MAKERS]

@@ -65,7 +65,7 @@ def origin_of(
     collector = "ingest" if holds_readings else "rules import"
     via = via or Via(collector, path.name, path.resolve().as_uri())
     name = via.name.encode(errors="replace").decode()
-    return Origin(device, via.collector, holds_readings, name, via.url)
+    return Origin(device, via.collector, holds_readings, name, via.url, not via.is_automatic)
 
 
 def deliver(

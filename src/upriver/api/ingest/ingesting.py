@@ -28,7 +28,7 @@ from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
 from upriver.model import times
 from upriver.model.descriptions import as_list
-from upriver.model.errors import ErrorDetails, InputError, UnavailableError, details_of
+from upriver.model.errors import ErasedError, ErrorDetails, InputError, UnavailableError, details_of
 from upriver.model.missing_codes import MissingCode, parse_code
 from upriver.model.records import Record, Stream
 from upriver.model.rules import is_glob
@@ -111,9 +111,11 @@ def ingest(
             advice="name the device with {device}: any printable text without * or ?",
             setting="device",
         )
-    files = files_in(map(Path, [paths] if isinstance(paths, str | PathLike) else paths))
+    named = [*map(Path, [paths] if isinstance(paths, str | PathLike) else paths)]
+    files = files_in(named)
     request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
     request.station = options.get("station")
+    request.is_one_named_file = files == named[:1]
     try:
         result = engine.repeating(partial(request.commit, run=run, dry_run=dry_run))
     except UnavailableError as error:
@@ -163,6 +165,7 @@ class _Ingest:
     via: Mapping[Path, Via] | None
     write_rules: WriteRules | None
     station: str | None = None
+    is_one_named_file: bool = False
 
     def commit(self, *, run: bool, dry_run: bool) -> Ingested:
         """Commits the files. Options that would spoil a file's readings are not applied to it."""
@@ -240,12 +243,20 @@ class _Ingest:
         for done, path in enumerate(self.files):
             self.engine.progress("Storing", done, len(self.files))
             origin = origin_of(path, self.device, self.via[path] if self.via else None)
+            origin = origin._replace(is_chosen=origin.is_chosen and self.is_one_named_file)
             could_be: Callable[[Stream], bool]
             if any(maker.is_always_new(path, origin) for maker in PRODUCT_MAKERS):
                 could_be = _is_never
             else:
                 could_be = partial(_could_be, transaction.rules_before, origin.name, self.start)
-            delivered[path] = deliver(transaction, path, origin, could_be, format, device_column)
+            try:
+                found = deliver(transaction, path, origin, could_be, format, device_column)
+            except ErasedError as error:
+                if len(self.files) == 1:
+                    raise
+                transaction.change.warnings.append(str(error))
+            else:
+                delivered[path] = found
         return delivered
 
     def _summary(self, result: Ingested, readings: int) -> str:

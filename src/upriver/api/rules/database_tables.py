@@ -90,7 +90,8 @@ def follow_new_zones(transaction: Transaction) -> None:
 
 
 def _latest(snapshot: Snapshot) -> list[_TableVersion]:
-    return [_TableVersion(*table) for table in snapshot.bookmark(*_LATEST) or ()]
+    tables = (_TableVersion(*table) for table in snapshot.bookmark(*_LATEST) or ())
+    return [table for table in tables if not snapshot.is_erased(table.record)]
 
 
 def _rows(data: bytes, zone: str | None) -> list[_RuleRow]:

@@ -19,6 +19,7 @@ from upriver.model.progress import Progress
 from upriver.model.spans import Span
 from upriver.store import Store
 from upriver.store.blobs import Blob
+from upriver.store.locks import uploading
 from upriver.store.moving import bundles, placed
 from upriver.store.storage import temporary_prefix
 
@@ -70,10 +71,16 @@ class ClusterExecutor(LocalExecutor):
         settings = self._storage.settings.model_copy(update={"url": self._storage.url})
         mark = self._storage.keep(b"", self._scratch)
         self._shared = SharedStorage(
-            settings, self._storage.workspace, self._scratch, mark, self._dry_run
+            settings,
+            self._storage.workspace,
+            self._scratch,
+            mark,
+            self._dry_run,
+            self._storage.holder,
         )
         try:
-            yield self
+            with uploading(self._store.folder):
+                yield self
         finally:
             self._storage.clear(self._scratch)
 

@@ -103,10 +103,11 @@ class SharedStorage:
     scratch: str  # what the names of the run's temporary objects start with
     mark: str  # one of those
     dry_run: bool
+    holder: str | None  # whose the objects that stay are
 
     def perform(self, unit: Unit, cache_folder: Path) -> Result | None:
         """Does one unit on a worker. Returns None if its excerpt proves too short."""
-        storage = Storage(self.settings, self.workspace, cache_folder)
+        storage = Storage(self.settings, self.workspace, cache_folder, self.holder)
         if not storage.has(self.mark):
             raise InputError(f"{storage.url} is not the same place there as here")
         with closing(PartialStore(unit.excerpt, storage, self.scratch, self.dry_run)) as store:

@@ -87,6 +87,7 @@ def _row_groups(
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
         rows = _with_tick_commits(replay, replay.chunks.history(level, track, span))
         rows = rows[rows.from_commit >= min(chunk_slice.from_commit for chunk_slice in own)]
+        rows = rows[~store.prunings.horizon().drops(rows)]
         rows = _without(rows, store.chunks.history(level, track, span, except_in=unreadable))
         # Any that are left over went into later chunks.
         as_made = np.lexsort((rows.position, rows.stream, rows.from_commit))

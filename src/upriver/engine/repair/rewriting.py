@@ -19,6 +19,7 @@ from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import END, Span, union
 from upriver.store import Store
+from upriver.store.losses import Loss
 from upriver.store.slices import ChunkSlice
 
 
@@ -59,7 +60,7 @@ def rewrite(
         device = store.catalog.track(track).device
         again[device] = reduce(Span.hull, spans, again.get(device, spans[0]))
         for span in spans:
-            store.losses.add(commit.id, track, span, _former_times(replay, track, span))
+            store.losses.add(Loss(track, span, commit.id), _former_times(replay, track, span))
     rulebook = Rulebook(store)
     process(
         store, commit, rulebook, pending=False, again=again, restart=outdated, progress=progress

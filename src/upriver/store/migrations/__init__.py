@@ -10,6 +10,7 @@ from upriver.store.migrations import (
     coded_tracks,
     dated_rules,
     headings,
+    removals,
     unchecked_streams,
     upgrades,
 )
@@ -20,6 +21,7 @@ TO_FORMAT_2: list[Migration] = [
     upgrades.end_format_1,
     unchecked_streams.list_unchecked_streams,
     citations.add_citations,
+    removals.add_removals,
     dated_rules.index_rules,
     dated_rules.plans_to_intervals,
     coded_tracks.add_coded_tracks,

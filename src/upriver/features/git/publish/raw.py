@@ -19,6 +19,7 @@ from upriver.features.git.publish.settings import GitPublisherSettings
 from upriver.features.git.publish.unrelated_files import channels_only_in, unrelated_files
 from upriver.features.git.publish.values import DeviceValues
 from upriver.features.git.publish.withholding import Pushable, pushable
+from upriver.model.errors import ErasedError
 from upriver.model.records import Stream
 from upriver.model.rules import matches
 from upriver.publish.syncing import SyncContext
@@ -163,14 +164,18 @@ class RawSide:
                     return None
         return self._ingest(name, data)
 
-    def _ingest(self, name: str, data: bytes) -> int:
-        via = Via(self.context.name, name, f"{self.settings.raw}#{self._branch.tip}:{name}")
+    def _ingest(self, name: str, data: bytes) -> int | None:
+        url = f"{self.settings.raw}#{self._branch.tip}:{name}"
+        via = Via(self.context.name, name, url, is_automatic=True)
         with tempfile.TemporaryDirectory() as scratch:
             (path := Path(scratch, name)).write_bytes(data)
             try:
                 result = ingest(self._engine, path, self.settings.device[0], {}, via={path: via})
             except UndecodedError as error:
                 result = error.result
+            except ErasedError:
+                self.notes.append(f"{name} was erased from the workspace, and is not taken in")
+                return None
         [report] = result.files
         self.notes.append(report.error or f"took in {name}, which the workspace lacked")
         with self._engine.snapshot() as snapshot:

@@ -1,0 +1,187 @@
+"""Erases records that should never have been stored, with all that came from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from upriver.engine.change import Change
+from upriver.engine.engine import Engine, repeatable
+from upriver.engine.folder import read_settings
+from upriver.engine.removal import erasing, purging
+from upriver.engine.removal.erasing import Selection
+from upriver.engine.snapshot import Snapshot
+from upriver.model.errors import InputError, NotFoundError, StoreError
+from upriver.model.records import Record
+from upriver.model.text import plural
+from upriver.model.times import format_time
+
+_NAMED = 5
+
+
+@dataclass
+class ErasedRecord:
+    """A message, or a part of a file, that is erased."""
+
+    record: str
+    number: int
+    name: str  # of the file, or the collector's URL
+    device: str
+    bytes: int
+
+
+@dataclass
+class Erased(Change):
+    """What an erasure did, or on a dry run what it would do."""
+
+    records: list[ErasedRecord] = field(default_factory=list)
+    products: int = 0
+    copies: list[str] = field(default_factory=list)  # that it cannot reach
+    finishes: list[int] = field(default_factory=list)  # commits of erasures that were interrupted
+
+
+def erase(
+    engine: Engine,
+    names: Sequence[int | str],
+    *,
+    reason: str,
+    containing: str | None = None,
+    dry_run: bool = False,
+) -> Erased:
+    """Erases records by their ids or numbers, files by their names, or all that hold a text."""
+    engine.require_writable()
+    if not reason.strip():
+        raise InputError("an erasure is recorded with why", advice="give {reason}")
+    if containing == "":
+        raise InputError("every record contains an empty text")
+    if containing and containing in reason:
+        raise InputError("the reason is kept for good, so it must not hold the text to erase")
+    used_before = purging.objects_in_use(engine)
+    if not dry_run:
+        engine.flush()  # Or a service may pack the messages meanwhile.
+    result = _commit(engine, names, reason.strip(), containing, dry_run)
+    if dry_run:
+        return result
+    try:
+        has_publishers = bool(read_settings(engine.path).get("publish"))
+        left = purging.purge(engine, used_before, keeps_names=has_publishers)
+    except StoreError as error:
+        raise StoreError(_unfinished(error.message), code="unfinished") from error
+    if not left.is_finished:
+        cause = "another program is still reading the old files"
+        raise StoreError(_unfinished(cause), code="unfinished")
+    if left.names:
+        result.copies.append(f"the names {_listed(left.names)}, by which publishers withdraw rows")
+    if left.objects:
+        result.copies.append(
+            f"{plural(len(left.objects), 'object')} in storage, which a thin backup or another "
+            f"workspace may need: {', '.join(left.objects)}"
+        )
+    return result
+
+
+def _unfinished(cause: str) -> str:
+    return f"the erasure is not finished: {cause}. Repeat the command to finish it"
+
+
+@repeatable
+def _commit(
+    engine: Engine, names: Sequence[int | str], reason: str, containing: str | None, dry_run: bool
+) -> Erased:
+    result = Erased(dry_run=dry_run)
+    with engine.changing("erase", result) as transaction:
+        result.finishes = purging.unfinished(transaction)
+        selections = _select(transaction, names, containing)
+        if not (selections or result.finishes or names):
+            raise NotFoundError(
+                "no record contains that text" if containing else "name a record or a file to erase"
+            )
+        if not selections:
+            return result
+        result.records = [
+            ErasedRecord(record.id, record.number, stream.name, stream.device, record.size)
+            for stream, records, *_ in selections
+            for record in records
+        ]
+        result.copies = [*_copies(engine, transaction, selections)]
+        result.warnings += _later_parts(selections)
+        result.products = erasing.erase(transaction, selections)
+        of = _listed([*dict.fromkeys(each.stream.name for each in selections)])
+        transaction.summary = f"erased {plural(len(result.records), 'record')} of {of}: {reason}"
+    return result
+
+
+def _select(
+    snapshot: Snapshot, names: Sequence[int | str], containing: str | None
+) -> list[Selection]:
+    records = [*erasing.records_containing(snapshot, containing.encode())] if containing else []
+    files = []
+    for name in names:
+        try:
+            records.append(snapshot.record(name))
+        except NotFoundError:
+            files += _file_named(snapshot, str(name))
+    return erasing.select(snapshot, [r for r in records if not snapshot.is_erased(r.number)], files)
+
+
+def _file_named(snapshot: Snapshot, name: str) -> list[int]:
+    """Returns the stream of the one file with a name, or none if it has been erased."""
+    stored = [stream for stream in snapshot.streams() if not stream.format]
+    found = [s for s in stored if s.name == name] or [
+        s for s in stored if s.name == PurePath(name).name
+    ]
+    if not found:
+        raise NotFoundError(f"there is no record or file {name!r}; `upriver log` lists them")
+    parts = [records[0] for stream in found if (records := snapshot.records_of(stream.id))]
+    if len(parts) > 1:
+        choices = _listed([_described(snapshot, record) for record in parts])
+        raise InputError(f"{len(parts)} files are called {name}; name the record: {choices}")
+    return [record.stream for record in parts]
+
+
+def _later_parts(selections: list[Selection]) -> Iterator[str]:
+    for stream, records, named, _ in selections:
+        if not stream.format and (later := sum(record.number > named for record in records)):
+            yield (
+                f"{stream.name} grew after record {named}, and {plural(later, 'later part')} "
+                "cannot be read without it; to have those rows back, ingest the file without "
+                "the erased lines"
+            )
+
+
+def _copies(engine: Engine, snapshot: Snapshot, selections: list[Selection]) -> Iterator[str]:
+    """Yields the copies that an erasure cannot reach."""
+    records = [record for each in selections for record in each.records]
+    first, numbers = min(records, key=lambda r: r.commit), {record.number for record in records}
+    files = [each for each in selections if not each.stream.format]
+    if urls := [*dict.fromkeys(record.url for each in files for record in each.records)]:
+        yield f"the file where it came from: {_listed(urls)}"
+    streams = {each.stream.id for each in files}
+    names = {each.stream.name for each in files}
+    twins = {twin for each in files for r in each.records for twin in snapshot.twins_of(r)}
+    namesakes = (s.id for s in snapshot.streams() if s.name in names and s.id not in streams)
+    twins |= {record for stream in namesakes for record in snapshot.records_of(stream)[:1]}
+    if others := [_described(snapshot, r) for r in sorted(twins) if r.number not in numbers]:
+        yield f"other records with the same bytes or name, unless erased too: {_listed(others)}"
+    yield f"backups, copies and exports made since {format_time(first.arrival)[:19]}Z"
+    for kind, name, commit in engine.citations.all():
+        if commit >= first.commit:
+            yield f"{kind} {name}; commit {commit}, which it cites, loses whatever is erased"
+    for name, keys in read_settings(snapshot.path).get("publish", {}).items():
+        kind = keys.get("type") if isinstance(keys, dict) else None
+        yield (
+            f"what the {kind} publisher {name} has sent: its next sync withdraws the values, but "
+            "any history and raw bytes stay there"
+        )
+    if url := snapshot.storage_url():
+        yield f"objects in {url} that 0.1.0 wrote, or that a thin backup or another copy needs"
+    yield "freed blocks of the disk, until the system writes over them"
+
+
+def _described(snapshot: Snapshot, record: Record) -> str:
+    device = snapshot.stream(record.stream).device
+    return f"{record.number} ({device}, {format_time(record.arrival)[:19]}Z)"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

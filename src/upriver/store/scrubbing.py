@@ -1,0 +1,119 @@
+"""Takes out of the catalog, the cache and storage what an erased record left there."""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Collection
+from hashlib import sha256
+
+from upriver.model.products import Product
+from upriver.model.progress import Progress
+from upriver.model.readings import LEVELS
+from upriver.model.spans import END
+from upriver.store.staging import clear_abandoned
+from upriver.store.storage import OBJECTS
+from upriver.store.store import Store
+
+ERASED = "erased"  # in place of a name or a summary
+
+_AMONG = "IN (SELECT value FROM json_each(?1))"
+_OF_STREAM = ("yields", "decodings", "headings", "stream_history")
+# Folders of the store that only hold copies: of objects, of repositories, and a repair's scratch.
+_COPIES = ("cache", "git", "repair")
+
+
+def forget_stream(store: Store, stream: int) -> None:
+    """Makes a stream that has no bytes left one that is never decoded."""
+    for table in _OF_STREAM:
+        store.database.run(f"DELETE FROM {table} WHERE stream = ?", stream)
+    store.database.run("UPDATE streams SET holds_readings = 0 WHERE id = ?", stream)
+
+
+def drop_headings(store: Store, records: Collection[int]) -> None:
+    """Drops the units and serial numbers that only some records gave."""
+    sql = f"""DELETE FROM headings WHERE record {_AMONG} AND to_commit < ?2 AND NOT EXISTS (
+              SELECT 1 FROM headings now WHERE now.stream = headings.stream AND now.to_commit = ?2
+              AND (now.track, now.unit) = (headings.track, headings.unit)
+              AND now.serial IS headings.serial)"""
+    store.database.run(sql, json.dumps([*records]), END)
+
+
+def blank_products(store: Store, products: Collection[Product]) -> None:
+    """Takes erased products out of the summaries and the lineage of the commits that made them."""
+    ids = {product.id for product in products}
+    for commit in map(store.history.commit, {product.commit for product in products}):
+        store.database.run("UPDATE commits SET summary = ? WHERE id = ?", ERASED, commit.id)
+        if commit.run and "products" in (lineage := store.history.lineage(commit.run)):
+            lineage["products"] = [each for each in lineage["products"] if each["id"] not in ids]
+            store.history.replace_run(commit.run, lineage)
+
+
+def empty_tracks(store: Store, devices: Collection[str]) -> list[int]:
+    """Lists those of some devices' tracks that have no row as of any commit."""
+    sql = f"""SELECT id FROM tracks WHERE device {_AMONG} AND channel != format('%s %d', ?2, id)
+              AND NOT EXISTS (SELECT 1 FROM pieces WHERE level IN (?3, ?4) AND track = tracks.id)
+              AND NOT EXISTS (SELECT 1 FROM yields WHERE track = tracks.id)
+              AND NOT EXISTS (SELECT 1 FROM losses WHERE track = tracks.id AND cause != 'erase')"""
+    found = store.database.rows(sql, json.dumps([*devices]), ERASED, *LEVELS)
+    tail = store.chunks.tail
+    return [n for (n,) in found if not any(len(tail.history(level, n)) for level in LEVELS)]
+
+
+def blank_track_names(store: Store, tracks: Collection[int], device: str) -> set[str]:
+    """Takes the names from some empty tracks, since a file's header may have given them.
+
+    Those of a device that only a file's content named go to `device`. Returns all such devices.
+    """
+    database, numbers = store.database, json.dumps([*tracks])
+    sql = f"""SELECT device FROM tracks WHERE id {_AMONG} EXCEPT SELECT device FROM streams
+              EXCEPT SELECT device FROM tracks WHERE id NOT {_AMONG}"""
+    vanished = {name for (name,) in database.rows(sql, numbers)}
+    sql = f"UPDATE tracks SET channel = format('%s %d', ?2, id), source = '' WHERE id {_AMONG}"
+    database.run(sql, numbers, ERASED)
+    names = json.dumps([*vanished])
+    database.run(f"UPDATE tracks SET device = ?2 WHERE device {_AMONG}", names, device)
+    database.run(f"DELETE FROM plans WHERE device {_AMONG}", names)
+    store.catalog.forget()
+    return vanished
+
+
+def empty_lost_chunks(store: Store, devices: Collection[str], since: int) -> None:
+    """Drops what is left of some devices' damaged chunks, so that no backup restores them."""
+    condition = f"""lost > ?2 AND id IN
+        (SELECT blob FROM pieces JOIN tracks ON track = tracks.id WHERE device {_AMONG})"""
+    sql = """UPDATE blobs SET size = 0, sha256 = ?, object = NULL, first_byte = NULL, data = x''
+             WHERE id = ?"""
+    for blob in store.blobs.select(condition, json.dumps([*devices]), since):
+        store.database.run(sql, sha256().digest(), blob.id)
+
+
+def leave_shared_objects(store: Store, since: int, progress: Progress) -> None:
+    """Brings home the blobs whose object, written since a time, also holds some that are gone."""
+    with store.reading():
+        storage, moved = store.blobs.storage_to_read(), store.blobs.select("object NOT NULL")
+    used = Counter[str | None]()
+    for blob in moved:
+        used[blob.object] += blob.size
+    listed = storage.listing(OBJECTS)
+    partly_used = [e.name for e in listed if 0 < used[e.name] < e.size and e.modified >= since]
+    for done, name in enumerate(partly_used):
+        progress("Leaving objects", done, len(partly_used))
+        with store.reading():
+            inside = store.blobs.select("object = ?", name)
+            copies = [
+                store.blobs.read_unchecked(blob) if blob.lost else store.blobs.get(blob.id)
+                for blob in inside
+            ]
+        with store.database.writing():
+            for blob, data in zip(inside, copies, strict=True):
+                store.blobs.restore(blob, data)
+
+
+def delete_copies(store: Store) -> None:
+    """Deletes the caches, and the scratch folders that killed commands left."""
+    store.summaries.clear()
+    clear_abandoned(store.folder)
+    (store.folder / "findings").unlink(missing_ok=True)  # which 0.1.0 kept
+    scratch = store.folder.parent.glob(".verify-*")
+    for folder in (*(store.folder / name for name in _COPIES), *scratch):
+        shutil.rmtree(folder, ignore_errors=True)
