@@ -93,16 +93,15 @@ def _without_unit(name: str) -> str:
     return re.sub(r"(, [^,]*| ?[(\[].*[)\]])$", "", name).casefold()
 
 
-def _column_order(book: MeaningBook, device: str, channels: Iterable[str]) -> list[str]:
-    columns: dict[int, dict[int, tuple[int, int, str]]] = defaultdict(dict)  # by stream and track
-    for name in channels:
-        for heading in book.latest_first(Track(device, name)):
-            if heading.position >= 0:
-                column = heading.position, heading.track, name
-                columns[heading.stream].setdefault(heading.track, column)
-    streams = sorted(columns, key=book.recency.__getitem__)
-    layouts = dict.fromkeys(tuple(sorted(columns[stream].values())) for stream in streams)
-    return merged_order([name for _, _, name in layout] for layout in layouts)
+def _column_order(book: MeaningBook, device: str, tracks: dict[str, dict[str, int]]) -> list[str]:
+    names = {number: name for name, sources in tracks.items() for number in sources.values()}
+    streams = {h.stream for name in tracks for h in book.latest_first(Track(device, name))}
+    positions: dict[int, dict[int, int]] = defaultdict(dict)  # by stream and track
+    for heading in book.in_streams([*names], streams):
+        if heading.position >= 0:
+            positions[heading.stream].setdefault(heading.track, heading.position)
+    layouts = (sorted((place, track) for track, place in of.items()) for of in positions.values())
+    return merged_order([names[track] for _, track in layout] for layout in layouts)
 
 
 def merged_order(headers: Iterable[Sequence[str]]) -> list[str]:

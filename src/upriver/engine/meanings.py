@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from upriver.correct.channel_units import ChannelUnits
 from upriver.correct.counter import Counter
@@ -23,8 +24,7 @@ from upriver.model.readings import Level, Track
 from upriver.model.rules import SeriesRule
 from upriver.model.spans import BEGINNING, END, Span, union
 from upriver.store import Store
-
-_Stated = tuple[str, Traits | None, str | None]  # a stream's format, with traits and a serial
+from upriver.store.headings import Statement
 
 
 class MeaningBook:
@@ -35,22 +35,31 @@ class MeaningBook:
         self._book = UnitBook(store, rulebook, as_of)
         self._readings: dict[int, StreamReading] = {}
         self._latest_first: dict[Series, list[ColumnHeading]] = {}
-        # For each stream that `latest_first` has given, a key that sorts the latest first.
-        self.recency: dict[int, tuple[int, int]] = {}
         self._units: dict[Series, ChannelUnits] = {}
         self._meanings: dict[tuple[Track, Level], Periods[Meaning]] = {}
 
     def latest_first(self, series: Series) -> list[ColumnHeading]:
-        """Lists a series' headings, beginning with the stream whose readings end last."""
+        """Lists a series' headings, beginning with the stream whose readings end last.
+
+        It leaves out the streams that only repeat what a later one says.
+        """
         if series not in self._latest_first:
-            headings = [h for each in self._book.headings(series).values() for h in reversed(each)]
-            if new := {heading.stream for heading in headings} - self._readings.keys():
-                unread = dict.fromkeys(new, StreamReading("", [], Span(0, 0), False))
-                self._readings |= unread | self._store.headings.readings(new, self._as_of)
-                self.recency |= {stream: self._recency(stream) for stream in new}
-            headings.sort(key=lambda heading: self.recency[heading.stream])
-            self._latest_first[series] = headings
+            tracks, stored = [*self._book.sources(series).values()], self._store.headings
+            streams = stored.latest_streams(tracks, self._as_of, live_first=self._format > 1)
+            self._latest_first[series] = self.in_streams(tracks, streams)
         return self._latest_first[series]
+
+    def in_streams(self, tracks: list[int], streams: set[int]) -> list[ColumnHeading]:
+        """Lists some tracks' headings in some streams, the latest first."""
+        self._load_readings(streams)
+        headings = self._store.headings.among(tracks, streams, self._as_of)
+        headings.reverse()  # Within a stream, the last heading comes first.
+        return sorted(headings, key=lambda heading: self._recency(heading.stream))
+
+    def _load_readings(self, streams: set[int]) -> None:
+        if new := streams - self._readings.keys():
+            unread = dict.fromkeys(new, StreamReading("", [], Span(0, 0), False))
+            self._readings |= unread | self._store.headings.readings(new, self._as_of)
 
     def _recency(self, stream: int) -> tuple[int, int]:
         reading = self._readings[stream]
@@ -124,34 +133,40 @@ class MeaningBook:
             )
         )
 
-    def _stated(self, track: Track) -> Periods[_Stated | None]:
-        """Returns what a track's streams state at each time. Between streams, the last one holds.
+    def _stated(self, track: Track) -> Periods[Statement | None]:
+        """Returns what a track's streams state at each time. Between streams, the last holds."""
+        number = self._book.sources(track).get(track.source)
+        known = self._store.headings.statements(number, self._as_of) if number else []
+        if any(one.overlaps(other) for (one, _), (other, _) in pairwise(known)):
+            known = self._stream_by_stream(track)
+        starts = [BEGINNING, *(span.start for span, _ in known[1:]), END]
+        filled = [(Span(*starts[n : n + 2]), stated) for n, (_, stated) in enumerate(known)]
+        return periods.merged(filled or periods.always(None))
+
+    def _stream_by_stream(self, track: Track) -> list[tuple[Span, Statement]]:
+        """Lists what holds where streams that state different things overlap.
 
         A live stream has no known end, so a file counts before it wherever the file has readings.
         """
-        series = Series(*track[:2])
-        self.latest_first(series)
         by_stream = defaultdict(list)
-        for heading in self._book.headings(series).get(track.source, ()):
+        for heading in self._book.headings(Series(*track[:2])).get(track.source, ()):
             by_stream[heading.stream].append(heading)
-        spans: dict[tuple[bool, _Stated], list[Span]] = defaultdict(list)
+        self._load_readings(set(by_stream))
+        spans: dict[tuple[bool, Statement], list[Span]] = defaultdict(list)
         for stream, headings in by_stream.items():
             reading = self._readings[stream]
-            whole = Span(headings[0].time) if reading.is_live else reading.span
-            edges = sorted([whole.start, *(heading.time for heading in headings[1:]), whole.stop])
             in_time = sorted(headings, key=lambda heading: heading.time)
-            for heading, start, stop in zip(in_time, edges, edges[1:], strict=False):
+            whole = Span(in_time[0].time) if reading.is_live else reading.span
+            edges = [whole.start, *(heading.time for heading in in_time[1:]), whole.stop]
+            for heading, edge in zip(in_time, pairwise(edges), strict=True):
                 stated = reading.format, heading.traits, heading.serial
-                spans[not reading.is_live, stated].append(Span(start, stop))
+                spans[not reading.is_live, stated].append(Span(*edge))
 
-        found: Periods[_Stated | None] = periods.always(None)
+        found: Periods[Statement | None] = periods.always(None)
         parts = [(key, span) for key, each in spans.items() for span in union(each)]
         for (_, stated), span in sorted(parts, key=lambda part: (part[0][0], part[1])):
             periods.overwrite(found, span, stated)
-        known = [(span.start, stated) for span, stated in found if stated]
-        starts = [BEGINNING, *(start for start, _ in known[1:]), END]
-        filled = [(Span(*starts[n : n + 2]), stated) for n, (_, stated) in enumerate(known)]
-        return periods.merged(filled) if filled else found
+        return [(span, stated) for span, stated in found if stated]
 
     def _leads(self, track: Track) -> Iterator[tuple[FormulaRule, Reference, Track]]:
         """Yields each formula that derives a track, with the input whose meaning it follows."""
@@ -173,12 +188,13 @@ class MeaningBook:
 
     def _exists(self, series: Series) -> bool:
         is_derived = any(isinstance(rule, FormulaRule) for rule in self._rules(series))
-        return is_derived or bool(self._book.headings(series))
+        return is_derived or bool(self.latest_first(series))
 
     def _track(self, series: Series, source: str | None = None) -> Track:
         """Returns a series' track from a source, or else its first."""
-        sources = self._book.headings(series)
-        return series._replace(source=source if source in sources else next(iter(sources), ""))
+        fed = {heading.track for heading in self.latest_first(series)}
+        sources = [name for name, number in self._book.sources(series).items() if number in fed]
+        return series._replace(source=source if source in sources else min(sources, default=""))
 
     def _naming_units(self, series: Series) -> list[SeriesRule]:
         found = self._rulebook.for_track(self._track(series), only=lambda r: getattr(r, "unit", ""))
@@ -192,7 +208,7 @@ def _bears_on_meaning(rule: SeriesRule) -> bool:
     return isinstance(rule, ChannelRule | Counter | FormulaRule)
 
 
-def _as_stated(meaning: Meaning, stated: _Stated | None, known_as: list[str]) -> Meaning:
+def _as_stated(meaning: Meaning, stated: Statement | None, known_as: list[str]) -> Meaning:
     if stated is None:
         return meaning
     format, traits, serial = stated

@@ -50,11 +50,15 @@ class UnitBook:
                 self._device(each).units[each.channel] = self._settle(each)
         return self._device(series).units[series.channel]
 
+    def sources(self, series: Series) -> dict[str, int]:
+        """Returns every track that a series has had, by source."""
+        return self._device(series).sources.get(series.channel, {})
+
     def headings(self, series: Series) -> BySource:
         """Returns the headings of each source that has readings."""
         known = self._device(series).headings
         if series.channel not in known:
-            sources = {number: source for source, number in self._sources(series).items()}
+            sources = {number: source for source, number in self.sources(series).items()}
             found: BySource = {}
             for heading in _with_last_relayed(self._store.headings.of_tracks(sources, self._as_of)):
                 found.setdefault(sources[heading.track], []).append(heading)
@@ -140,7 +144,7 @@ class UnitBook:
     def _extremes(self, series: Series) -> BySource:
         """Returns enough of each source's headings to tell whether their units differ."""
         extremes = self._store.headings.extremes
-        sources = sorted(self._sources(series).items())
+        sources = sorted(self.sources(series).items())
         return {source: found for source, n in sources if (found := extremes(n, self._as_of))}
 
     def _with_inherited_units(self, series: Series, rules: list[SeriesRule]) -> list[SeriesRule]:
@@ -157,9 +161,6 @@ class UnitBook:
 
     def _known(self, series: Series) -> ChannelUnits | None:
         return self._device(series).units.get(series.channel)
-
-    def _sources(self, series: Series) -> dict[str, int]:
-        return self._device(series).sources.get(series.channel, {})
 
     def _device(self, series: Series) -> _DeviceUnits:
         if series.device not in self._devices:

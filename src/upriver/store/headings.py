@@ -10,13 +10,21 @@ from typing import Any
 
 from upriver.model.headings import ColumnHeading, StreamReading
 from upriver.model.meaning import Kind, Traits
-from upriver.model.spans import END, Span
+from upriver.model.spans import BEGINNING, END, Span
 from upriver.store.columns import HEADINGS
 from upriver.store.database import StoreDatabase
 
 About = tuple[int, str, str | None, Traits | None, bool]
 """A heading's position, unit, serial number and traits, and whether it is relayed."""
 
+Statement = tuple[str, Traits | None, str | None]
+"""A stream's format, with a heading's traits and serial number."""
+
+_MOST_STREAMS = 2**40
+_WITH_READINGS = """headings JOIN streams ON streams.id = headings.stream
+    LEFT JOIN stream_history AS history ON history.stream = headings.stream AND commit_id =
+        (SELECT max(commit_id) FROM stream_history
+         WHERE stream = headings.stream AND commit_id <= ?2)"""
 _MOST_CACHED = 20_000  # live streams
 _VISIBLE = "from_commit <= ?2 AND to_commit > ?2"
 _OF_TRACKS = "track IN (SELECT value FROM json_each(?1))"
@@ -77,9 +85,47 @@ class Headings:
     def of_stream(self, stream: int) -> list[ColumnHeading]:
         return self._select("stream = ? AND to_commit = ?", stream, END)
 
+    def among(self, tracks: list[int], streams: set[int], as_of: int | None) -> list[ColumnHeading]:
+        """Lists some tracks' headings in some streams."""
+        # The plus keeps SQLite from going through all of a live stream's tracks.
+        chosen = f"{_OF_TRACKS} AND {_VISIBLE} AND +stream IN (SELECT value FROM json_each(?3))"
+        return self._select(chosen, json.dumps(tracks), _last(as_of), json.dumps([*streams]))
+
     def of_tracks(self, tracks: Iterable[int], as_of: int | None) -> list[ColumnHeading]:
         """Lists some tracks' headings, each stream's in the order of their lines."""
         return self._select(f"{_OF_TRACKS} AND {_VISIBLE}", json.dumps([*tracks]), _last(as_of))
+
+    def latest_streams(self, tracks: list[int], as_of: int | None, *, live_first: bool) -> set[int]:
+        """Finds, for each distinct heading of some tracks, the stream with it that ends last.
+
+        Years of daily files leave thousands of headings that say the same.
+        """
+        rows = self._database.rows(
+            f"""SELECT headings.stream,
+                       max(iif(?3 AND streams.format NOT NULL, {END} - ?4 + headings.stream, stop))
+                FROM {_WITH_READINGS} WHERE {_OF_TRACKS} AND {_VISIBLE}
+                GROUP BY track, unit, position, serial, traits, history.format""",
+            json.dumps(tracks), _last(as_of), live_first, _MOST_STREAMS,
+        )  # fmt: skip
+        return {stream for stream, _ in rows}
+
+    def statements(self, track: int, as_of: int | None) -> list[tuple[Span, Statement]]:
+        """Lists each thing that a track's streams state, with the range of the files that do.
+
+        If a live stream states it too, that is all time.
+        """
+        rows = self._database.rows(
+            f"""SELECT min(iif(streams.format IS NULL, start, {BEGINNING})),
+                       max(iif(streams.format IS NULL, stop, {END})), history.format, traits, serial
+                FROM {_WITH_READINGS} WHERE track = ?1 AND {_VISIBLE} AND history.format NOT NULL
+                GROUP BY history.format, traits, serial ORDER BY 1, 2""",
+            track,
+            _last(as_of),
+        )
+        return [
+            (Span(start, stop), (format, traits and _traits_of(traits), serial))
+            for start, stop, format, traits, serial in rows
+        ]
 
     def extremes(self, track: int, as_of: int | None) -> list[ColumnHeading]:
         """Returns headings with a track's first and last unit in the alphabet, or any without."""
