@@ -54,7 +54,7 @@ class MeaningBook:
         self._load_readings(streams)
         headings = self._store.headings.among(tracks, streams, self._as_of)
         headings.reverse()  # Within a stream, the last heading comes first.
-        return sorted(headings, key=lambda heading: self._recency(heading.stream))
+        return sorted(headings, key=lambda heading: (self._recency(heading.stream), heading.track))
 
     def _load_readings(self, streams: set[int]) -> None:
         if new := streams - self._readings.keys():
