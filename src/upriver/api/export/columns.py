@@ -7,7 +7,6 @@ import polars as pl
 
 from upriver.api.export.intervals import Times
 from upriver.api.export.legend import UNITLESS
-from upriver.api.query import units
 from upriver.api.query.layout import WideColumn
 from upriver.api.query.options import Query
 from upriver.api.query.plain import plain_frames, plain_layout
@@ -58,7 +57,7 @@ def answer_columns(query: Query) -> AnswerColumns:
             track,
             channel,
             wide[0].name,
-            target or units.unit_of(channel, query.level),
+            target or channel.unit_of_numbers(query.level),
             is_mixed=not target and channel.is_mixed(query.level),
             checks=layout.tests.get(track, []),
         )
@@ -77,7 +76,7 @@ def _period_columns(query: Query) -> AnswerColumns:
     layouts = zip(aggregation.layout.wide_columns, aggregation.wide_titles, strict=True)
     for (track, periods), (wide, titled) in zip(aggregation.tracks.items(), layouts, strict=False):
         channel = query.tracks[track][1]
-        unit = query.targets.get(channel.name) or units.unit_of(channel, query.level)
+        unit = query.targets.get(channel.name) or channel.unit_of_numbers(query.level)
         column = AnswerColumn(track, channel, wide[0].name, unit if has_values else None)
         for name, title in aggregation.titles.items():
             # What a name stands for may depend on the kind of value, which may change.
