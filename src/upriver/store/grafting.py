@@ -106,7 +106,6 @@ class CommitDraft(Draft):
 
         copied = {each.id for blob in drafted.copies for each in self.view.slices.in_chunk(blob)}
         left_out = {"blobs": drafted.copies, "pieces": moved | copied}
-
         tallied: set[int] = set()
 
         def leaves_out(table: Table, row: Row) -> bool:
@@ -126,9 +125,8 @@ class CommitDraft(Draft):
             self._copy_decoding(commit, stream)
         for level, bundles in self.view.chunks.tail.everything().items():
             for bundle in bundles:
-                is_own = (bundle.rows.from_commit == drafted.commit) & (
-                    bundle.rows.to_commit == END
-                )
+                rows = bundle.rows
+                is_own = (rows.from_commit == drafted.commit) & (rows.to_commit == END)
                 store.chunks.add(level, bundle.where(is_own), commit)
 
     def _withdraw_again(self, commit: int, tombstones: Tombstones, moved: set[int]) -> None:

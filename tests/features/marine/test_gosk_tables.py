@@ -11,6 +11,7 @@ from publishing import (
     tick,
 )
 
+import upriver
 from upriver.clients.databases import DatabaseError
 from upriver.features.marine import gosk_tables as gosk
 
@@ -48,6 +49,21 @@ def test_gosks_tables_are_linked_by_uuid(database, workspace, write, monkeypatch
     assert json.loads(raw[UUID(large)][1])["omitted_bytes"] == len(workspace.raw(large))
     positions = "SELECT value FROM upriver.key_value_data WHERE path = 'position'"
     assert database.execute(positions) == [({"latitude": 1.5},)] * 9
+
+
+def test_a_file_that_is_committed_after_later_messages_is_not_missed(database, workspace, write):
+    def tick_and_sync(task, *_):
+        if task == "Applying rules":
+            workspace.progress = lambda *_: None
+            with upriver.open(workspace.path) as other:
+                tick(other, delta(at(0), x=1))
+                database.sync(other, gosk=True)
+            assert database.execute(count) == [(1,)]
+
+    count, workspace.progress = "SELECT count(*) FROM upriver.raw_data", tick_and_sync
+    workspace.ingest(write(table([1])), "file")
+    database.sync(workspace, gosk=True)
+    assert workspace.raw(1).startswith(b"time") and database.execute(count) == [(2,)]
 
 
 def test_tables_that_gosk_made_keep_their_rows(database, workspace):
