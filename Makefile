@@ -13,7 +13,7 @@ test: .venv/installed .venv/cf-checker tests/features/marine/signalk/node_module
 
 test-core: .venv/installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not (server or browser or slow)" \
-		$(addprefix tests/,model collect decode correct store engine api publish service web cli promises)
+		$(addprefix tests/,model collect decode correct suggest store engine api publish service web cli promises)
 
 soak: .venv/installed
 	SOAK_KILLS=200 $(BIN)/pytest --capture=no -o faulthandler_timeout=0 tests/soak

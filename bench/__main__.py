@@ -38,6 +38,7 @@ PAIRED = (
     "git_sync",
     "winddb",
     "append",
+    "suggest",
 )
 
 _VERDICT = re.compile(rf"^- ({MET}|{MISSED}|{SKIPPED}): (.*)", re.M)

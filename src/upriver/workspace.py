@@ -481,6 +481,24 @@ class Workspace:
         with self._engine.snapshot() as snapshot:
             return export_rules(snapshot.at(as_of), device)
 
+    # Review
+
+    def suggest(
+        self,
+        device: str,
+        *channels: str,
+        start: TimeLike | None = None,
+        until: TimeLike | None = None,
+    ) -> list[dict[str, Any]]:
+        """Finds visits, faults and drift, best first, each with its evidence and a `rule` for it.
+
+        It changes nothing. Give a `rule` to `add_rules` to apply it.
+        """
+        from upriver.api.suggesting import suggest
+
+        with self._engine.snapshot() as snapshot:
+            return suggest(snapshot, device, channels, start, until)
+
     # History
 
     def trace(

@@ -18,6 +18,10 @@ class Span(NamedTuple):
     stop: int = END
 
     @property
+    def length(self) -> int:
+        return self.stop - self.start
+
+    @property
     def is_empty(self) -> bool:
         return self.start >= self.stop
 

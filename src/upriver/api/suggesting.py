@@ -1,0 +1,180 @@
+"""Suggests rules for what seems wrong in a device's values. It changes nothing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from upriver.api.ranges import typed_span
+from upriver.correct.calibration import Calibration
+from upriver.correct.checks.ranges import GrossRange
+from upriver.correct.drift import Drift
+from upriver.correct.formula import FormulaRule
+from upriver.correct.mask import Mask
+from upriver.correct.offset import ConstantOffset
+from upriver.engine.channels import Channel
+from upriver.engine.snapshot import Snapshot
+from upriver.model import times
+from upriver.model.commits import Json
+from upriver.model.errors import InputError
+from upriver.model.meaning import Kind
+from upriver.model.notes import ReasonKind, note_of
+from upriver.model.readings import Flag, Track
+from upriver.model.rules import SeriesRule
+from upriver.model.spans import Span
+from upriver.suggest.findings import Finding
+from upriver.suggest.search import search
+from upriver.suggest.series import Series, rounded
+from upriver.suggest.visits import LONGEST_VISIT, Visit
+
+MOST_A_YEAR = 50
+MOST_VALUES = 20_000_000  # They are all in memory at once.
+_SAME_STEP = 3 * times.HOUR
+
+
+def suggest(
+    snapshot: Snapshot,
+    device: str,
+    names: Sequence[str] = (),
+    start: times.TimeLike | None = None,
+    until: times.TimeLike | None = None,
+) -> list[Json]:
+    """Lists rules that would put a device's values right, best first."""
+    device = snapshot.device_name(device)
+    span = typed_span(start, until, None, snapshot.rules.zone_of(device))
+    wanted = {channel.name for channel in snapshot.find_channels(device, names)}
+    # The other channels tell when there was a visit. A derived one only repeats its inputs' faults.
+    channels = [
+        channel
+        for channel in snapshot.channels(device)
+        if _is_measurement(snapshot, channel)
+        and (_has_readings(snapshot, channel) or (names and channel.name in wanted))
+    ]
+    _refuse_too_many(snapshot, channels, span)
+    by_source: dict[str, list[Channel]] = defaultdict(list)
+    for channel in channels:
+        for source in channel.tracks:
+            by_source[source].append(channel)
+    found = [
+        (source, finding)
+        for source, own in by_source.items()
+        for finding in _Instrument(snapshot, source, own, span).findings(wanted)
+    ]
+    found.sort(key=lambda pair: -pair[1].worth)
+    times_found = [time for _, finding in found for time in finding.span] or [0]
+    years = ceil((max(times_found) - min(times_found)) / (366 * times.DAY))
+    return [_suggestion(device, *pair) for pair in found[: MOST_A_YEAR * max(years, 1)]]
+
+
+def _is_measurement(snapshot: Snapshot, channel: Channel) -> bool:
+    """Tells whether a channel follows a quantity that changes gradually, as the searches assume."""
+    meaning = snapshot.meaning(channel)
+    is_level = meaning.kind not in (Kind.COUNTER, Kind.STATE, Kind.TOTAL)
+    has_numbers = any(map(snapshot.has_numbers, channel.tracks.values()))
+    return is_level and has_numbers and not meaning.is_direction
+
+
+def _has_readings(snapshot: Snapshot, channel: Channel) -> bool:
+    return any(snapshot.extents(track, "decoded") for track in channel.tracks.values())
+
+
+def _refuse_too_many(snapshot: Snapshot, channels: list[Channel], span: Span) -> None:
+    tracks = (track for channel in channels for track in channel.tracks.values())
+    rows = sum(extent.rows for track in tracks for extent in snapshot.extents(track, None, span))
+    if rows > MOST_VALUES:
+        raise InputError(
+            f"about {rows:,} values are too many to look through at once; the most is "
+            f"{MOST_VALUES:,}",
+            advice="choose a shorter range with {start} and {until}",
+        )
+
+
+class _Instrument:
+    """The channels that one source gave a device, and the rules that they already have."""
+
+    def __init__(self, snapshot: Snapshot, source: str, of: list[Channel], span: Span) -> None:
+        self._snapshot, self._source, self._span = snapshot, source, span
+        self._channels = {channel.name: channel for channel in of}
+
+    def findings(self, wanted: set[str]) -> Iterator[Finding]:
+        """Yields what is found in the wanted channels, and no rule has dealt with."""
+        series = [*map(self._series, self._channels.values())]
+        for finding in search(series, self._logged_visits()):
+            open_ = [c for c in finding.channels if c in wanted and not self._is_done(c, finding)]
+            if open_:
+                yield self._before_calibration(replace(finding, channels=tuple(open_)))
+
+    def _series(self, channel: Channel) -> Series:
+        """Reads a channel's values, without those that have failed or that a person has judged."""
+        rows = self._snapshot.rows(channel.tracks[self._source], "corrected", self._span)
+        rows = rows[np.diff(rows.time, prepend=rows.time[:1] - 1) > 0]
+        judged = [number for number in rows.notes_used() if note_of(number).has(ReasonKind.FLAG)]
+        is_done = (rows.flag == Flag.FAIL) | np.isin(rows.note, judged)
+        return Series(channel.name, rows.time, np.where(is_done, np.nan, rows.value), channel.unit)
+
+    def _rules(self, name: str, span: Span, *kinds: type) -> dict[int, SeriesRule]:
+        track = Track(self._channels[name].device, name, self._source)
+        found = self._snapshot.rules.for_track(track, span, lambda rule: isinstance(rule, kinds))
+        return {entry.id: entry.rule for entry in found}
+
+    def _logged_visits(self) -> list[Visit]:
+        """Lists the short masks that a field log gave, or that cover several channels."""
+        masked: dict[Span, list[str]] = defaultdict(list)
+        coded = set()
+        for name in self._channels:
+            for rule in self._rules(name, self._span, Mask).values():
+                if not getattr(rule, "where", None) and rule.span.length <= LONGEST_VISIT:
+                    masked[rule.span].append(name)
+                    coded |= {rule.span} if rule.code else set()
+        return [
+            Visit(span, "a mask marks a visit there", tuple(names))
+            for span, names in masked.items()
+            if len(names) > 1 or span in coded
+        ]
+
+    def _is_done(self, name: str, finding: Finding) -> bool:
+        """Tells whether a rule is there already. Masked values were never searched."""
+        if finding.kind == "check":
+            return bool(self._rules(name, finding.span, GrossRange))
+        if finding.kind == "mask":
+            return False
+        near = finding.span.widen(_SAME_STEP, _SAME_STEP)
+        edges = [t for r in self._rules(name, near, Drift, ConstantOffset).values() for t in r.span]
+        step = finding.span.stop if finding.kind == "drift" else finding.span.start
+        return any(abs(step - edge) <= _SAME_STEP + LONGEST_VISIT for edge in edges)
+
+    def _before_calibration(self, finding: Finding) -> Finding:
+        """Gives a drift's size in the sensor's own unit, since a drift runs before calibration."""
+        channel = self._channels[finding.channels[0]]
+        last_day = finding.span.clip(Span(finding.span.stop - times.DAY))
+        if finding.kind != "drift" or not self._rules(
+            channel.name, last_day, Calibration, FormulaRule
+        ):
+            return finding
+        raw = self._snapshot.rows_in(channel, self._source, "decoded", last_day)
+        values = self._snapshot.rows(channel.tracks[self._source], "corrected", last_day)
+        _, in_raw, in_values = np.intersect1d(raw.time, values.time, return_indices=True)
+        pairs = np.array([raw.value[in_raw], values.value[in_values]])
+        read, published = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        if len(read) < 2 or not np.ptp(published):
+            return finding
+        offset = finding.keys["offset"] * np.polyfit(published, read, 1)[0]
+        return replace(finding, keys={"offset": rounded(offset, 3)})
+
+
+def _suggestion(device: str, source: str, finding: Finding) -> Json:
+    channel = finding.channels[0] if len(finding.channels) == 1 else list(finding.channels)
+    when = {
+        "from": times.format_time(finding.span.start),
+        "through": times.format_time(finding.span.stop - 1),
+    }
+    rule: Json = {"kind": finding.kind, "device": device, "channel": channel}
+    rule |= {"source": source} if source else {}
+    # A check is for the values to come too.
+    rule |= {} if finding.kind == "check" else when
+    rule |= {**finding.keys, "reason": finding.cause.value}
+    size = {"offset": finding.keys["offset"]} if "offset" in finding.keys else {}
+    told = {"evidence": finding.evidence, "rule": rule}
+    return {"kind": finding.kind, "channel": channel, **when, **size, **told}

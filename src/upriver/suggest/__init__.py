@@ -1,0 +1,1 @@
+"""Finds what needs fixing in a device's values, with pure functions on NumPy arrays."""
