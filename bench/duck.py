@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import polars as pl
 
 import upriver
-from bench import duck_calibrate, duck_wide
+from bench import duck_calibrate, duck_summaries, duck_wide
 from bench.measure import apart
 from bench.series import minutes, signal
 
@@ -69,6 +69,8 @@ def _make(scene: Scene) -> None:
 
 # Each part prints its own table, and judges its own targets.
 PARTS: dict[str, Callable[[Scene], None]] = {
+    "daily": duck_summaries.daily,
+    "decades": duck_summaries.decades,
     "wide": duck_wide.part,
     "calibrate": duck_calibrate.part,
 }
