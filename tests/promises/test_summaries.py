@@ -168,6 +168,31 @@ def test_a_lost_or_damaged_cache_changes_no_answer(settled, harm):
     assert everything(settled) == first
 
 
+@pytest.mark.parametrize("has_pages", [False, True])
+def test_a_write_protected_workspace_answers_and_saves_nothing(settled, tmp_path, has_pages):
+    first = everything(settled)
+    left_out = shutil.ignore_patterns(*[] if has_pages else ["summaries"])
+    settled.close()
+    folder = shutil.copytree(settled.path, tmp_path / "protected", ignore=left_out)
+    for path in folder.rglob("*"):
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    with upriver.open(folder) as protected:
+        pages = pages_of(protected)
+        assert everything(protected) == first and protected.query("d", every="1w").height
+        assert pages_of(protected) == pages and bool(pages) == has_pages
+
+
+def test_a_late_row_changes_the_weights_of_days_that_are_far_from_it(workspace, write):
+    # The last reading before a long silence stands for it, once that is the logger's rate.
+    workspace.ingest(write(table(dict.fromkeys([*range(0, 2880, 30), 10_070, 17_290], 1))), "d")
+    workspace.compact()
+    weekly = {"every": "1w", "agg": "coverage"}
+    assert workspace.query("d", **weekly)["value"][0] < 0.3 and pages_of(workspace)
+    workspace.ingest(write(table({24_510: 1}), "late.csv"), "d")
+    workspace.compact()
+    assert workspace.query("d", **weekly)["value"][0] == 1
+
+
 def test_the_cache_keeps_to_its_size(settled, monkeypatch):
     monkeypatch.setattr(summaries, "MOST_BYTES", 10_000)
     for zone in ZONES:

@@ -137,6 +137,19 @@ def test_pages_add_up_to_the_whole_while_the_data_changes(local, options):
     assert sorted(rows, key=key) == sorted(whole, key=key)
 
 
+def test_several_statistics_with_empty_periods_come_in_pages(local):
+    upload(local, table({0: 1, 1: 3, 2: 8, 3: 4, 9: 5}), device="periods")
+    options = {"every": "2m", "anchor": "00:01", "keep_empty": True, "min_coverage": "60%"}
+    options |= {"device": "periods", "agg": ["min,time_of_max", "count"], "limit": 4}
+    first = local.http.get(f"{API}/values", params=options)
+    rows = first.json() + local.http.get(first.links["next"]["url"]).json()
+    assert [(r["time"], r["min"], r["time_of_max"], r["count"], r["flag"]) for r in rows] == [
+        (at(-1), None, None, 1, 9),
+        (at(1), 3, at(2), 2, 2),
+        *((at(minute), None, None, count, 9) for minute, count in [(3, 1), (5, 0), (7, 0), (9, 1)]),
+    ]
+
+
 def test_a_stream_longer_than_one_read_is_whole_in_each_format(local, tmp_path):
     from upriver.engine.levels import WINDOW_ROWS
 

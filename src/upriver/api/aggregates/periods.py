@@ -49,7 +49,7 @@ class Periods:
         if not match or (match[2] in ("w", "mo", "y") and int(match[1]) > 100):
             raise InputError(f"{every!r} is not a period such as 15m, 1h, 1d, 1w, 1mo or 1y")
         unit = match[2].replace("min", "m")
-        return cls(int(match[1]), unit, zone, _parse_anchor(anchor or "", unit))
+        return cls(int(match[1]), unit, zone, _parse_anchor(str(anchor or ""), unit))
 
     def __str__(self) -> str:
         return f"{self.count}{self.unit}"
