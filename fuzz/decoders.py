@@ -145,7 +145,10 @@ def _facts(outputs: Output) -> Iterator[Fact]:
         elif isinstance(output, Readings):
             facts = _from_readings(output)
         else:
-            facts = ((position, output.cause) for position in output.positions)
+            facts = (
+                (position, f"{output.cause} {output.are_lost_rows}")
+                for position in output.positions
+            )
         for fact in facts:
             "".join(part for part in fact if isinstance(part, str)).encode()
             assert all(math.isfinite(part) for part in fact if isinstance(part, float)), fact

@@ -80,6 +80,19 @@ XLE = b"<Body_xle><Ch1_data_header><Identification>L</Identification><Unit>m</Un
 XLE += b"</Ch1_data_header><Data><Log><Date>2024/01/13</Date><Time>10:00:00</Time><ms>0</ms>"
 XLE += b"<ch1>1.5</ch1></Log></Data></Body_xle>"
 JSON_LINES = b'{"time":"2024-01-01T00:00:00Z","a":1,"b":{"c":[1,"x"]}}\n{"time":"2024-01-01T00:01:00Z","d":null}\n'
+NDBC = b"#YY  MM DD hh mm WDIR WSPD\n#yr  mo dy hr mn degT m/s\n2024 03 14 00 00 999  4.0\n"
+LI8100 = b"Type\tEtime\tDate\tCO2\n1\t0\t2024-03-14 12:00:00\t400\n3\t1\t2024-03-14 12:00:00\t4\n"
+HYDROLAB = b"  Time   Temp\nHHMMSS  deg C\n\nDate (MMDDYY) : 031424\n230000  12.10\n"
+ODD_TABLES = (
+    b"nodata = -7\ntz = 1\nunits_multiplier = 0.1\nDate;Time;x\n14.03.24;23:58;1\n;23:59;-7\n",
+    b"                  Temp    Hi\n    Date   Time    Out  Temp\n14/03/24   0:10   11.0  11.5\n",
+    b"Started 2024-12-31\nDOY\tWhat\tx\tUnit\n366.5\ta\t1\tm\n1.5\tb\t2\tK\n",
+)
+JSON_SHAPES = (
+    b'{"tz":1,"h_units":{"x":"m"},"h":{"time":["2024-03-14T00:00","2024-03-14T01:00"],"x":[1,2]}}',
+    b'{"head":{"fields":[{"name":"x","units":"m"}]},"data":[{"time":1710374400,"vals":[1]}]}',
+    b'[{"name":"x","site_id":1,"values":[[1710374400,1]]},{"x":{"20240314":2}}]',
+)
 JSON_DOCUMENT = b'{"feeds":[{"time":"2024-01-01T00:00:00Z","a":1,"b":{"c":[1,"x"]}},{"d":null}]}'
 WEB_PAGE = b'<table><tr><td colspan="2">Pond<tr><th>time<th>t<tr><td>2024-01-13<td>1.5</table>'
 SQL = (

@@ -43,17 +43,20 @@ def _format(
 _REGISTERS = [{"path": "a", "expression": "deltas[0] / timedeltas[0] + registers[0]"}]
 
 TARGETS = {
-    **_format("csv", *seeds.TABLES, samples="[cw]*/*.csv"),
+    **_format("csv", *seeds.TABLES, *seeds.ODD_TABLES, samples="[cw]*/*.csv"),
     **_format("toa5", seeds.TOA5, samples="loggers/*/*.dat"),
     **_format("hobo", seeds.TABLE, samples="loggers/hobo/*"),
     **_format("exo", seeds.TABLE, samples="loggers/exo/*"),
     **_format("minidot", seeds.TABLE, samples="loggers/minidot/*"),
     **_format("rriv", seeds.RRIV),
     **_format("cnv", seeds.CNV),
+    **_format("ndbc", seeds.NDBC),
+    **_format("li8100", seeds.LI8100),
+    **_format("hydrolab", seeds.HYDROLAB),
     **_format("array", seeds.ARRAYS, samples="loggers/campbell/array*"),
     **_format("tob1", seeds.TOB1, samples="loggers/campbell/tob1_bench.dat"),
     **_format("jsonl", seeds.JSON_LINES),
-    **_format("json", seeds.JSON_DOCUMENT),
+    **_format("json", seeds.JSON_DOCUMENT, *seeds.JSON_SHAPES),
     **_format("html", seeds.WEB_PAGE),
     **_format("parquet", seeds.PARQUET),
     **_format("xlsx", seeds.SHEET, as_workbook(seeds.SHEET), wrap=as_workbook),

@@ -117,7 +117,7 @@ class Workspace:
         value_column: str | None = None,
         unit_column: str | None = None,
         ignore_column: str | Sequence[str] | None = None,
-        where: Mapping[str, str | Sequence[str]] | None = None,
+        keep_rows: Mapping[str, str | Sequence[str]] | None = None,
         units: Mapping[str, str] | None = None,
         multipliers: Mapping[str, float] | None = None,
         accept: str | Sequence[str] | None = None,
@@ -146,7 +146,8 @@ class Workspace:
             first_row=first_row, rows_path=rows_path, time_format=time_format,
             force_timezone=force_timezone, wide=wide, channel_column=channel_column,
             value_column=value_column, unit_column=unit_column, ignore_column=ignore_column,
-            where=where, units=units, multipliers=multipliers, accept=accept, station=station,
+            keep_rows=keep_rows, units=units, multipliers=multipliers, accept=accept,
+            station=station,
         )  # fmt: skip
         return ingest(self._engine, paths, device, options, run=run, dry_run=dry_run)
 

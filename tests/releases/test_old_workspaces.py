@@ -72,6 +72,16 @@ def test_files_go_on_from_where_they_were_cut(release, tmp_path):
     assert workspace.verify(rebuild=True).problems == []
 
 
+def test_a_file_that_the_release_read_grows_without_the_newer_questions(release, write):
+    workspace = release("files").open()
+    more = "".join(f"{at(minute)},-99\n" for minute in range(3, 9)).encode()
+    grown = write(logger_files.GROWING["csv"].whole + more)
+    workspace.ingest(grown, "csv")
+    assert column(workspace, "csv", "x") == [1, 25, 3, *[-99] * 6]
+    with pytest.raises(upriver.InputError, match="looks like a missing-value code"):
+        workspace.ingest(grown, "another")
+
+
 def test_a_file_past_the_survey_goes_on(release, write):
     workspace = release("large").open()
     [report] = workspace.ingest(write(workspace.raw(1) + b"2\n1714600001,3\n"), "long").files

@@ -81,7 +81,9 @@ def ingest(
     value_column: Annotated[str | None, _layout("NAME", "Has a long table's values.")] = None,
     unit_column: Annotated[str | None, _layout("NAME", "Has a long table's units.")] = None,
     ignore_column: Annotated[list[str] | None, _layout("NAME", "Is left out. Repeatable.")] = None,
-    where: Annotated[list[str] | None, _layout("NAME=CELL", "Rows to read. Repeatable.")] = None,
+    keep_rows: Annotated[
+        list[str] | None, _layout("NAME=CELL", "Rows to read. Repeatable.")
+    ] = None,
     units: Annotated[list[str] | None, _layout("NAME=UNIT", "A column's. Repeatable.")] = None,
     multipliers: Annotated[list[str] | None, _layout("NAME=X", "A column's. Repeatable.")] = None,
     accept: Annotated[
@@ -112,7 +114,7 @@ def ingest(
                 value_column=value_column, unit_column=unit_column,
                 ignore_column=ignore_column or None, accept=accept or None, run=not no_run,
                 dry_run=dry_run, station=station,
-                **by_column(where or (), units or (), multipliers or ()),
+                **by_column(keep_rows or (), units or (), multipliers or ()),
             )  # fmt: skip
         except UndecodedError as error:
             result = error.result

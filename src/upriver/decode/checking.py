@@ -77,6 +77,7 @@ class Findings:
     """What is counted of a table's result. The fields' names are stored."""
 
     rows: int = 0
+    has_readings: bool = False
     lost: dict[str, tuple[int, int]] = field(default_factory=dict)  # by cause: rows, the first
     revisits: int = 0  # rows whose time lies within those of the rows before them
     periods: dict[str, tuple[int, int]] = field(default_factory=dict)  # of each sequence of rows
@@ -95,6 +96,7 @@ class Findings:
             self.revisits += int(((times >= earliest) & (times <= latest)).sum())
         self.periods[block.sequence] = (min(first, int(times.min())), max(last, int(times.max())))
         for column in block.columns:
+            self.has_readings = self.has_readings or column.present is None or column.present.any()
             spread = self.channels.get(column.channel) or Spread()
             self.channels[column.channel] = spread.with_values(column.value)
 
@@ -116,11 +118,11 @@ def check(
     """Raises the first question about a table's result that the settings do not answer."""
     if not settings.accepts("skipped_rows"):
         _refuse_lost_rows(findings)
-    if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 4, 1):
+    if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 10, 1):
         step = findings.rows * len(findings.channels) // len(findings.periods) // _CELLS_COMPARED
         _refuse_shared_times(read_again(), step + 1, settings)
-    if not (findings.channels or settings.accepts("nothing_read")):
-        raise nothing_read("nothing could be read: the table has times, but no other columns")
+    if not (findings.has_readings or settings.accepts("nothing_read")):
+        raise nothing_read("nothing could be read: the table has times, but no values")
     if not settings.accepts("single_readings"):
         _refuse_single_readings(findings)
     if not settings.accepts("outlying_constant"):
@@ -212,7 +214,10 @@ class _Overlap(NamedTuple):
 
 
 def _refuse_shared_times(placed: Placed, step: int, settings: FormatSettings) -> None:
-    """Raises if most rows disagree with others at their time. It looks at one time in `step`."""
+    """Raises if most rows disagree with others at their time, or some that a column tells apart.
+
+    It looks at one time in `step`.
+    """
     sequences = defaultdict[str, list[pl.DataFrame]](list)
     for block, times in placed:
         columns = {"time": pl.Series(times), "line": block.position}
@@ -224,13 +229,14 @@ def _refuse_shared_times(placed: Placed, step: int, settings: FormatSettings) ->
         sequences[block.sequence].append(pl.DataFrame(columns).filter(scattered % step == 0))
     overlaps = [_overlap(pl.concat(frames, how="diagonal")) for frames in sequences.values()]
     disputed = [overlap for overlap in overlaps if overlap.disputed]
-    if 2 * sum(each.disputed for each in disputed) <= sum(each.rows for each in overlaps):
+    share = sum(each.disputed for each in disputed) / max(sum(each.rows for each in overlaps), 1)
+    if share <= 0.1:
         return
     names = [name for name in disputed[0].names if all(name in each.names for each in disputed)]
     if names and not settings.device_column:
         name = max(names, key=lambda name: bool(IDENTITY.fullmatch(name)))
         raise several_devices(name, disputed[0].names[name])
-    if sum(each.surplus for each in disputed) >= FEWEST_ROWS:
+    if share > 0.5 and sum(each.surplus for each in disputed) >= FEWEST_ROWS:
         raise InputError(
             "most rows have the time of another row, but other values",
             line=min(each.line for each in disputed),

@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from upriver.decode.checking import several_devices
 from upriver.decode.decoder import HEAD_BYTES, LayoutPart, Output, Rejects
 from upriver.decode.document import Document, Sheet
 from upriver.decode.json_tables import (
@@ -28,6 +29,7 @@ from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
+from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
 
 # Numbers stay as written, so that a time in nanoseconds keeps every digit.
@@ -36,7 +38,11 @@ _SPACE = re.compile(r"\s*")
 _UNREADABLE = (ValueError, RecursionError, BadMessage)
 
 # What the objects around a series call it, its unit and its station. The first to fit counts.
-_CHANNEL = (r"(variable|parameter|metric)_?(name|code)?", r"name|label|title|target|key|id")
+_CHANNEL = (
+    r"(variable|parameter|metric)_?(name)?",
+    r"(variable|parameter)_?code(\.0\.value)?",
+    r"name|label|title|target|key|id",
+)
 _UNIT = (r"unit_?(code|name)?|units|uom",)
 _STATION = (
     r"(site|station|device|location)_?(code|id|no)(\.0\.value)?|stid",
@@ -82,7 +88,7 @@ class JsonDocument(Document):
             counts = {path: sum(len(t.rows) for t in tables) for path, tables in by_path.items()}
             self._rows_by_path = dict(sorted(counts.items(), key=lambda entry: -entry[1]))
             if by_path:
-                yield _as_sheet(by_path[next(iter(self._rows_by_path))])
+                yield _as_sheet(by_path[next(iter(self._rows_by_path))], self.settings)
         except InputError:
             raise
         except _UNREADABLE as error:
@@ -132,12 +138,17 @@ def _spelt(path: Path) -> str:
     return ".".join(path) or "."
 
 
-def _as_sheet(tables: list[JsonTable]) -> Sheet:
+def _as_sheet(tables: list[JsonTable], settings: FormatSettings) -> Sheet:
     """Joins the tables at one path. Those in an array get what tells them apart as columns."""
     first = tables[0]
     rows = [row for table in tables for row in table.rows]
     if "*" in first.path:
-        pairs = zip(tables, _descriptions(tables), strict=True)
+        descriptions = _descriptions(tables)
+        if "station" in descriptions[0] and not (
+            settings.device_column or settings.accepts("shared_times")
+        ):
+            raise several_devices("station", (each["station"] for each in descriptions))
+        pairs = zip(tables, descriptions, strict=True)
         rows = [described | row for table, described in pairs for row in table.rows]
     names = [*{name: None for row in rows for name in row}]
     check_width(len(names))
@@ -145,14 +156,14 @@ def _as_sheet(tables: list[JsonTable]) -> Sheet:
     if not first.has_names:
         return Sheet(cells, Profile(header_rows=[]))
 
-    settings = [
+    stated = [
         (name.rpartition(".")[2], text)
         for table in tables[:100]
         for name, text in table.context.items()
         if name.count(".") < 2
     ]
     units = {name: unit for name, unit in first.units.items() if name in names}
-    declared = Profile(header_rows=[1], units=units).over(declared_by(settings, names))
+    declared = Profile(header_rows=[1], units=units).over(declared_by(stated, names))
     return Sheet(chain([names], cells), declared)
 
 

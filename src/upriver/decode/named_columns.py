@@ -22,7 +22,7 @@ from upriver.decode.lines import (
 )
 from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
-from upriver.decode.table.find_clock import abbreviated_zone, find_clock, rows_where, stated_zone
+from upriver.decode.table.find_clock import abbreviated_zone, find_clock, kept_rows, stated_zone
 from upriver.decode.table.labels import make_unique, plain_labels
 from upriver.decode.table.layout import Shape
 from upriver.decode.table.locate import SURVEYED_LINES
@@ -53,7 +53,7 @@ def _survey(
     sample = {
         name: as_text(cells).fill_null("").to_list() for name, cells in first.to_dict().items()
     }
-    kept = rows_where(sample, known)
+    kept = kept_rows(sample, known)
     clock = find_clock(kept, known, of_objects=of_objects and not settings.is_unchecked)
     clock.start = known.start if clock.needs_start else None
     clock.carries_date = False

@@ -140,7 +140,7 @@ class FormatSettings(Keys):
     value_column: Name | None = None
     unit_column: Name | None = None
     ignore_column: Names | None = None
-    where: dict[str, Names] | None = None
+    keep_rows: dict[str, Names] | None = None
     units: dict[str, str] | None = None
     multipliers: dict[str, Number] | None = None
     accept: Annotated[tuple[Doubt, ...], BeforeValidator(listed)] | None = None

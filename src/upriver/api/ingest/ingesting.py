@@ -64,24 +64,24 @@ class ReadOptions(TypedDict, total=False):
     value_column: str | None
     unit_column: str | None
     ignore_column: str | Sequence[str] | None
-    where: Mapping[str, str | Sequence[str]] | None
+    keep_rows: Mapping[str, str | Sequence[str]] | None
     units: Mapping[str, str] | None
     multipliers: Mapping[str, float] | None
     accept: str | Sequence[str] | None
 
 
 def by_column(
-    where: Sequence[str], units: Sequence[str], multipliers: Sequence[str]
+    keep_rows: Sequence[str], units: Sequence[str], multipliers: Sequence[str]
 ) -> dict[str, Any]:
     """Returns the options that are typed as `COLUMN=VALUE`, as mappings."""
     options: dict[str, Any] = {}
-    for option, texts in (("where", where), ("units", units), ("multipliers", multipliers)):
+    for option, texts in (("keep_rows", keep_rows), ("units", units), ("multipliers", multipliers)):
         for text in texts:
             name, is_pair, value = text.rpartition("=")
             if not is_pair:
                 raise InputError(f"{text!r} is not of the form COLUMN=VALUE")
             entries = options.setdefault(option, {})
-            entries[name] = [*entries.get(name, ()), value] if option == "where" else value
+            entries[name] = [*entries.get(name, ()), value] if option == "keep_rows" else value
     return options
 
 

@@ -47,7 +47,7 @@ class Table:
         """Yields the readings in some rows. Columns are by key, and hold text or numbers."""
         # Polars would take a series' name such as `^a$` for a pattern.
         columns = {key: trimmed(cells.alias("")) for key, cells in columns.items()}
-        for key, kept in self.shape.where.items():
+        for key, kept in self.shape.keep_rows.items():
             is_kept = columns[key].is_in(kept).fill_null(False)
             yield from rejected(f"left out for its {key}", positions, ~is_kept)
             positions = positions.filter(is_kept)

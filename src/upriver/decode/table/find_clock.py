@@ -97,12 +97,12 @@ def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> C
     return clock
 
 
-def rows_where(sample: Sample, known: Profile) -> Sample:
+def kept_rows(sample: Sample, known: Profile) -> Sample:
     """Returns the rows of a sample that the row filter keeps, or all if it keeps none of them."""
     kept = range(len(next(iter(sample.values()), ())))
     rows: Sequence[int] = kept
-    for name in known.where.keys() & sample.keys():
-        rows = [row for row in rows if sample[name][row] in known.where[name]]
+    for name in known.keep_rows.keys() & sample.keys():
+        rows = [row for row in rows if sample[name][row] in known.keep_rows[name]]
     if not rows or rows is kept:
         return sample
     return {name: [cells[row] for row in rows] for name, cells in sample.items()}
@@ -259,6 +259,7 @@ def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
         any(column.n_unique() > 1 for column in cells.values()),
         bool((written.fill_null(1) % times.DAY != 0).any()),
         offset.count() > 0 or stated_zone(name) is not None,
+        written.drop_nulls().n_unique() == len(written),
         bool(TIME_NAME.search(name)),
     )
 
@@ -324,7 +325,10 @@ class _Finder:
         return [self._dated(parts)] if found else []
 
     def days_of_year(self) -> list[dict[Part, str]]:
-        """Finds days of the year that stand without a year."""
+        """Finds days of the year, or months and days, that stand without a year."""
+        parts: dict[Part, str] = {}
+        if self._take(parts, "month", 1, 12) and self._take(parts, "day", 1, 31):
+            return [self._dated(parts)]
         names = [name for name in self.columns if _DAY_OF_YEAR.fullmatch(name)]
         return [self._counted_from(name) for name in names if self._within(name, 1, 367)]
 
@@ -385,7 +389,11 @@ class _Finder:
             if self._mostly(name, lambda cell: cell.upper() in ("AM", "PM")):
                 parts["half"] = name
             elif re.search(r"^tz|zone|offset", name, re.I) and self._mostly(name, _is_offset):
-                parts["zone"] = name
+                # Of several, the one that follows the time is its own.
+                names = [*self.columns]
+                time = max(names.index(key) for part, key in parts.items() if part != "zone")
+                if "zone" not in parts or names.index(parts["zone"]) < time:
+                    parts["zone"] = name
         return parts
 
     def _take(self, parts: dict[Part, str], part: Part, least: float, most: float) -> bool:

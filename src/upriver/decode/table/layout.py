@@ -67,7 +67,7 @@ class Shape(BaseModel):
     newest_first: bool = False
     origins: dict[str, Origin] = {}  # by setting, for the parts that were not inferred
     ignore_column: list[str] = []
-    where: dict[str, list[str]] = {}
+    keep_rows: dict[str, list[str]] = {}
     units: dict[str, str] = {}
     missing: dict[str, list[float]] = {}
     multipliers: dict[str, float] = {}
@@ -79,7 +79,7 @@ class Shape(BaseModel):
     def structure(self) -> list[str]:
         """Lists the columns that say when, whose or what a row's readings are."""
         others = filter(None, [self.device, self.depth])
-        return [*self.clock.columns, *self.long.values(), *others, *self.where]
+        return [*self.clock.columns, *self.long.values(), *others, *self.keep_rows]
 
     def is_channel(self, key: str) -> bool:
         return key not in (*self.structure(), *self.about_the_value, *self.ignore_column)
@@ -102,7 +102,7 @@ class Shape(BaseModel):
             device_column=self.device,
             depth_column=self.depth,
             ignore_column=self.ignore_column,
-            where=self.where,
+            keep_rows=self.keep_rows,
             units=self.units,
             missing=missing,
             multipliers=self.multipliers,

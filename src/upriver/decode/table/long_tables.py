@@ -17,6 +17,11 @@ _NAMES = {
     "source": r"source",
     "depth": r"depth|height|z",
 }
+# Weaker signs, which count only together.
+_OF_UNITS = re.compile(r"(units?|einheit|unité|unidad)[ _]?(code|name)?$", re.I)
+_OF_CHANNELS = re.compile(
+    r"characteristic|param|variab|analyte|determinand|quantity|description", re.I
+)
 
 
 def long_columns(
@@ -30,33 +35,45 @@ def long_columns(
     found = _by_name(roles, {part: key for part, key in named.items() if key})
     if {"channel", "value"} <= found.keys():
         return found
-    # One column of numbers in several units cannot be one channel.
-    has_several_units = "unit" in found and len(set(filter(None, sample[found["unit"]]))) > 1
     is_wanted = known.channel_column or known.value_column
-    if by_name_only or not (has_several_units or is_wanted):
+    if by_name_only:
         return {}
 
-    free = [key for key in roles if key not in found.values()]
-    options = {
-        "value": [key for key in free if roles[key].holds != "text" and any(sample[key])],
-        "channel": [key for key in free if roles[key].holds == "text"],
+    # One column of numbers in several units cannot be one channel.
+    of_units = [found["unit"]] if "unit" in found else [*filter(_OF_UNITS.search, roles)]
+    counts = {
+        key: len(set(filter(None, sample[key]))) for key in of_units if roles[key].holds == "text"
     }
-    if has_several_units:
-        units = sample[found["unit"]]
-        settles = [k for k in options["channel"] if _settles(sample[k], units)]
-        options["channel"] = settles or options["channel"]
-    if not is_wanted and not all(part in found or options[part] for part in options):
+    unit = max((key for key in counts if counts[key] > 1), key=counts.__getitem__, default=None)
+    if not (unit or is_wanted):
         return {}
-    for part in (part for part in options if part not in found):
-        if len(options[part]) != 1:
+    keys = [*roles]
+    free = [key for key in keys if key not in (*found.values(), unit)]
+    values = [key for key in free if roles[key].holds != "text" and any(sample[key])]
+    channels = [key for key in free if roles[key].holds == "text"]
+    if unit:
+        settling = [key for key in channels if _settles(sample[key], sample[unit])]
+        is_plainly_long = is_wanted or "unit" in found
+        channels = settling or (channels if is_plainly_long else [])
+        named = [*filter(_OF_CHANNELS.search, channels)]
+        channels = named or (channels if is_plainly_long else [])
+        values = [key for key in values if keys.index(key) == keys.index(unit) - 1] or values
+        found["unit"] = unit
+    options = {
+        part: some for part, some in (("channel", channels), ("value", values)) if part not in found
+    }
+    if not is_wanted and not all(options.values()):
+        return {}
+    for part, some in options.items():
+        if len(some) != 1:
             raise InputError(
                 f"the table seems to have a row for each reading, but no clear {part} column",
                 code="unclear_long_table",
                 advice="say which with {choices}, or read each column as a channel with {wide}",
                 setting=f"{part}_column",
-                choices=(options[part] or free)[:5],
+                choices=(some or free)[:5],
             )
-        found[part] = options[part][0]
+        found[part] = some[0]
     return found
 
 
@@ -83,4 +100,5 @@ def _by_name(roles: Mapping[str, Role], found: dict[str, str]) -> dict[str, str]
 
 def _settles(names: Sequence[str], units: Sequence[str]) -> bool:
     """Tells whether each name has just one unit."""
-    return len(set(zip(names, units, strict=True))) == len(set(names))
+    pairs = {(name, unit) for name, unit in zip(names, units, strict=True) if unit}
+    return len(pairs) == len(dict(pairs))

@@ -37,7 +37,9 @@ class Profile:
     unit_column: str | None = None
     device_column: str | None = None
     ignore_column: Sequence[str] | None = None
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the cells of rows to keep
+    keep_rows: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # the cells of rows to keep
     units: Mapping[str, str] = field(default_factory=dict)
     missing: Mapping[str, Sequence[float]] = field(default_factory=dict)  # All that fit count.
     multipliers: Mapping[str, float] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from upriver.model.errors import InputError
 from upriver.model.text import plural
 
 # Columns that may be blank in every row, so that a program leaves them off the rows' ends.
-_REMARK = re.compile(r"note|comment|remark|event|flag|status|error|alarm|mark|qual|^$", re.I)
+_REMARK = re.compile(r"note|annot|comment|mark|event|message|flag|status|error|alarm|qual|^$", re.I)
 
 
 def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:

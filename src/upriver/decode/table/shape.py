@@ -37,9 +37,9 @@ def find_shape(
     `time_unit` is what the header has below the time's name.
     """
     _refuse_unknown_columns(known, sample, ["device_column", "channel_column", "value_column"])
-    _refuse_unknown_columns(known, sample, ["unit_column", "ignore_column", "where"])
+    _refuse_unknown_columns(known, sample, ["unit_column", "ignore_column", "keep_rows"])
     ignored = [key for key in sample if known.ignore_column and matches(known.ignore_column, key)]
-    taken = {*clock.columns, *ignored, *known.where}
+    taken = {*clock.columns, *ignored, *known.keep_rows}
     plain = {key: without_qualifiers(cells) for key, cells in sample.items() if key not in taken}
     roles = {key: _role(cells, settings) for key, cells in plain.items()}
     for key, role in roles.items():
@@ -53,7 +53,7 @@ def find_shape(
         device=known.device_column,
         origins=dict(known.origins),
         ignore_column=ignored,
-        where={key: [*cells] for key, cells in known.where.items()},
+        keep_rows={key: [*cells] for key, cells in known.keep_rows.items()},
         units=dict(known.units),
         missing={key: [*codes] for key, codes in known.missing.items()},
         multipliers=dict(known.multipliers),

@@ -22,8 +22,8 @@ from upriver.decode.table.find_clock import (
     UNREADABLE_TIME,
     Sample,
     find_clock,
+    kept_rows,
     no_time_column,
-    rows_where,
 )
 from upriver.decode.table.header import NoHeaderError, read_header, splits_decimals
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
@@ -131,6 +131,8 @@ class TableFormat(Decoder):
         shape.split_decimal = is_split
         if settings.encoding:
             shape.origins["encoding"] = "given"
+        if not header.lines:  # The names are listed somewhere above the table.
+            shape.origins.setdefault("columns", "declared")
         cls.adjust(shape, found, lines)
         layout = Layout(
             encoding=encoding.name,
@@ -164,7 +166,7 @@ class TableFormat(Decoder):
                 continue  # dated lines of its preamble
             keys = [label.key for label in make_unique(cls.label(header))]
             cells = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
-            sample = rows_where(cells, known)
+            sample = kept_rows(cells, known)
             try:
                 clock = find_clock(
                     sample, known, of_objects=cls.rows_are_objects and not settings.is_unchecked
@@ -200,7 +202,10 @@ def _named(found: FoundTable, header: Header | None, names: Sequence[str]) -> He
     update = {"names": [*names], "joined": [], "groups": []}
     if header and len(header.names) == len(names):
         return header.model_copy(update=update)
-    return Header(names=[*names], written=found.names.cells if found.names else [])
+    rows = [*filter(None, [found.names])]
+    return Header(
+        names=[*names], written=rows[0].cells if rows else [], lines=[row.line for row in rows]
+    )
 
 
 def _suggested_names(found: FoundTable) -> list[str] | None:

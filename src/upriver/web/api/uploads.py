@@ -58,14 +58,14 @@ class UploadForm(_Sent):
     value_column: str | None = None
     unit_column: str | None = None
     ignore_column: list[str] = []
-    where: list[str] = []
+    keep_rows: list[str] = []
     units: list[str] = []
     multipliers: list[str] = []
     accept: list[str] = []
 
     def options(self) -> ReadOptions:
         given = self.model_dump(include=set(ReadOptions.__annotations__), exclude_defaults=True)
-        return cast("ReadOptions", given | by_column(self.where, self.units, self.multipliers))
+        return cast("ReadOptions", given | by_column(self.keep_rows, self.units, self.multipliers))
 
 
 class LogForm(_Sent):

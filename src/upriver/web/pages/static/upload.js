@@ -2,13 +2,14 @@
 
 import { address, api, latestOnly } from "./api.js";
 import { busy, el, fill, icon, note } from "./dom.js";
-import { answers, ask, canAsk, forgetQuestions } from "./questions.js";
+import { layoutView } from "./layout.js";
+import { answers, ask, canAsk, forgetQuestions, offerToAccept, typed } from "./questions.js";
 import { failure, plural, sentence, whyPreviewedAgain } from "./words.js";
 import { Zone } from "./zones.js";
 
 const form = document.getElementById("upload");
 const { device, files, check, store, other_zone: otherZone } = form.elements;
-const [found, drop, actions] = ["#found", ".drop", ".actions"].map((part) =>
+const [found, drop, actions] = ["#found", ".drop", ":scope > .actions"].map((part) =>
   form.querySelector(part),
 );
 const products = JSON.parse(form.dataset.products);
@@ -54,6 +55,10 @@ async function tryOut() {
 
 function show({ files: reports, warnings, added, revised, revoked }) {
   const questions = reports.flatMap((report) => ask(form, report.details?.setting) ?? []);
+  for (const report of reports) {
+    const doubts = [report, ...report.skipped].map((each) => each.details?.code);
+    for (const doubt of doubts) offerToAccept(form, doubt);
+  }
   const isKnown = [...form.querySelectorAll("#devices option")].some(
     (o) => o.value === fields().device,
   );
@@ -78,7 +83,7 @@ function show({ files: reports, warnings, added, revised, revoked }) {
     readings ? `Store ${plural(readings, "reading")}` : isUnread ? "Keep it unread" : "Store",
   );
   store.classList.toggle("primary", !isUnread);
-  (questions[0]?.querySelector("input") ?? (isUnread ? files : store)).focus();
+  (questions[0]?.querySelector("label:not([hidden]) input") ?? (isUnread ? files : store)).focus();
 }
 
 const causeOf = ({ line, cause, note }) =>
@@ -113,8 +118,34 @@ function described(report) {
     "div.file.stack",
     el("div.spread", el("h2", report.file), el(`span.pill.${level}`, icon(level), state)),
     error ? el("p", sentence(causeOf(error))) : el("dl.facts", Object.entries(facts).map(fact)),
+    error?.setting !== "accept" && likelyAnswers(error),
     report.skipped.map(skipped),
+    report.layout && layoutView(report.layout, Boolean(error), changeButton),
   );
+}
+
+/** Returns buttons that each give one of an error's likely answers, if they are to be typed. */
+function likelyAnswers(error) {
+  const field = error && canAsk(form, error.setting) && form.elements[error.setting];
+  if (field?.type !== "text" || error.code === "no_zone") return null;
+  const button = (choice) => {
+    const onclick = () => {
+      field.value = typed(choice);
+      tryOut();
+    };
+    return el("button", { type: "button", onclick }, `Use ${typed(choice)}`);
+  };
+  return error.choices.length > 0 && el("div.actions", error.choices.map(button));
+}
+
+function changeButton({ setting, origin }) {
+  const option = setting === "timezone" && ["declared", "profile"].includes(origin) ? "force_timezone" : setting;
+  const onclick = () => {
+    check.hidden = false;
+    ask(form, option).querySelector("input").focus();
+  };
+  const ariaLabel = `Change the ${setting.replaceAll("_", " ")}`;
+  return canAsk(form, option) && el("button.plain", { type: "button", ariaLabel, onclick }, "Change");
 }
 
 store.onclick = async () => {
