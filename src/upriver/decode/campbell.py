@@ -12,9 +12,10 @@ from upriver.decode.lines import UNFINISHED_ROW, LineDecoder, head_text
 from upriver.decode.table import last_line
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
+from upriver.decode.table.found import FoundTable
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Role, Shape
-from upriver.decode.table.locate import FoundTable, check_width
+from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import split_line
 from upriver.decode.table.text import TextTable

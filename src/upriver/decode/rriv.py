@@ -6,8 +6,8 @@ import polars as pl
 
 from upriver.decode.decoder import Output
 from upriver.decode.table.cells import Table
+from upriver.decode.table.found import FoundTable
 from upriver.decode.table.layout import Header, Label, Shape
-from upriver.decode.table.locate import FoundTable
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError

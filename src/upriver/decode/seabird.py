@@ -11,9 +11,10 @@ from upriver.decode.decoder import Block, Output
 from upriver.decode.table import dates
 from upriver.decode.table.cells import Table
 from upriver.decode.table.clock import Clock, origins
+from upriver.decode.table.found import FoundTable, Row
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.layout import Header
-from upriver.decode.table.locate import SURVEYED_LINES, FoundTable, Row, check_width
+from upriver.decode.table.locate import SURVEYED_LINES, check_width
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model import times

@@ -12,9 +12,9 @@ from upriver.decode.table.cells import rows_of
 from upriver.decode.table.profile import UNKNOWN
 from upriver.engine.contents import content_of
 from upriver.engine.rulebook import StreamRules
-from upriver.engine.stream_reader import format_of, placer_for
+from upriver.engine.stream_reader import FAULTS, format_of, placer_for
 from upriver.model import times
-from upriver.model.errors import InputError
+from upriver.model.errors import InputError, UpriverError
 from upriver.model.records import Stream
 from upriver.store import Store
 
@@ -53,7 +53,7 @@ def show_layout(store: Store, rules: StreamRules, stream: Stream) -> ShownLayout
             return None
         decoder = kind(layout, rules.settings, None)
         blocks = [*islice(_first_blocks(decoder, content), _MOST_BLOCKS)]
-    except InputError:
+    except (UpriverError, *FAULTS):  # The file's report tells of these.
         return None
     if not blocks:
         return None

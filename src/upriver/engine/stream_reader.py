@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 _UNATTENDED = re.compile(r"(ftps?|folder)://|.*#[0-9a-f]{40,}:")  # The last is a file in Git.
 
 # What a fault in a decoder raises, as against a failure of the store.
-_FAULTS = (
+FAULTS = (
     ArithmeticError,
     LookupError,
     ValueError,
@@ -109,7 +109,7 @@ class StreamReader:
                 self._decode(progress, known_bad)
         except (InputError, MissingExtraError) as refusal:
             self.error = refusal
-        except _FAULTS as fault:
+        except FAULTS as fault:
             log.debug("decoding %s failed", self._stream.name, exc_info=True)
             self.error = InputError(f"Upriver failed on this file ({fault!r}); please report it")
         self.state.written = self.intake.written
@@ -251,7 +251,7 @@ class StreamReader:
             yield from list(decoder.receive(messages, arrivals))
         except InputError:
             raise
-        except (*_FAULTS, MissingExtraError) as fault:
+        except (*FAULTS, MissingExtraError) as fault:
             alone = len(messages) == 1
             after = before | {"position": before["position"] + alone}
             self._decoder = type(decoder)(decoder.layout, decoder.settings, after)

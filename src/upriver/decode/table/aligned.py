@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from upriver.decode.table.locate import Row, usual_width
+from upriver.decode.table.found import Row, usual_width
 
 Extent = tuple[int, int]
 

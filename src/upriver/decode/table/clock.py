@@ -73,6 +73,8 @@ class Clock(BaseModel):
 
     def described(self) -> str:
         """Returns the format, or else in words what each column holds."""
+        if [*self.parts] == ["stamp"]:
+            return "date and time"
         return self.format or ", ".join(_WORDS.get(p, p.replace("_", " ")) for p in self.parts)
 
     def _known_parts(self) -> set[str]:

@@ -19,6 +19,7 @@ WholeColumns = Callable[[Sequence[str]], Iterable[Mapping[str, pl.Series]]]
 """Yields some columns of the whole table as text, a part at a time."""
 
 _FITS_BOTH = r"^[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_PLAINLY_A_POINT = re.compile(r"-?[0-9]+\.(?![0-9]{3}$)[0-9]+")  # the usual case, found quickly
 _AGAINST = {",": r"\.", ".": r",|\.[0-9]{3}\."}  # what a cell needs, to speak against a mark
 
 
@@ -68,6 +69,8 @@ def outgrow(cells: pl.Series, role: Role, shape: Shape) -> bool:
 
 
 def _marks(cell: str, role: Role) -> set[str]:
+    if _PLAINLY_A_POINT.fullmatch(cell):
+        return {"."}
     cell = cell.removesuffix(role.unit_in_cells or "")
     marks = numbers.decimal_marks(cell)
     if "," not in cell and not re.fullmatch(r"[-+−]?[1-9]\d{0,2}(\.\d{3})+", cell):

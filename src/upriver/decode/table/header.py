@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import median
 
-from upriver.decode.table import aligned, dates, locate, numbers
+from upriver.decode.table import aligned, dates, numbers
 from upriver.decode.table.find_clock import TIME_NAME
+from upriver.decode.table.found import FoundTable, Row, is_value, looks_like_units, usual_width
 from upriver.decode.table.layout import Header
 from upriver.decode.table.listed import listed_names
-from upriver.decode.table.locate import FoundTable, Row, usual_width
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 
@@ -59,7 +59,7 @@ def _given(found: FoundTable, lines: list[str]) -> Header:
     """Reads rows that are known to be the header. Those that are not units make up the names."""
     rows = [*filter(None, [found.names]), *found.below_names]
     first, *others = (_cells(row, found, lines) for row in rows)
-    units = next(filter(locate.looks_like_units, others), [])
+    units = next(filter(looks_like_units, others), [])
     after_units = others[others.index(units) + 1 :] if units else []
     parts = [first, *others[: others.index(units) if units else None]]
     names = [" ".join(filter(None, cells)) for cells in zip_longest(*parts, fillvalue="")]
@@ -89,7 +89,7 @@ def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header
     width = max(usual_width([Row(0, 0, names)]), min(len(names), usual_width(found.data)))
     header = Header(
         names=_uncommented(names[:width]),
-        units=below if has_units or locate.looks_like_units(below) else [],
+        units=below if has_units or looks_like_units(below) else [],
         below_units=next(iter(further), []),
         lines=[row.line],
     )
@@ -109,11 +109,11 @@ def _by_position(found: FoundTable, lines: list[str]) -> Header | None:
     cells = [aligned.cells_over(lines[row.line - 1], extents) for row in above]
     for index, row in reversed([*enumerate(above)]):
         names, below = cells[index], next(iter(cells[index + 1 :]), [])
-        is_wordy = not any(map(locate.is_value, names)) and not re.search("[:=] ", " ".join(names))
-        if locate.looks_like_units(names) or not is_wordy:
+        is_wordy = not any(map(is_value, names)) and not re.search("[:=] ", " ".join(names))
+        if looks_like_units(names) or not is_wordy:
             continue
         if aligned.lines_up(lines[row.line - 1], extents):
-            units = below if locate.looks_like_units(below) else []
+            units = below if looks_like_units(below) else []
             header = Header(names=names, units=units, lines=[row.line])
             _add_rows_above(header, found, row, lines)
             header.lines += [above[index + 1].line] if units else []
@@ -127,7 +127,7 @@ def _add_rows_above(header: Header, found: FoundTable, names: Row, lines: list[s
     if found.is_spaced and above and above[-1].last_line == names.line - 1:
         extents = aligned.column_extents(found.data, lines)
         upper = aligned.upper_halves(lines[names.line - 2], lines[names.line - 1], extents)
-        if len(upper) == len(header.names) and not any(map(locate.is_value, upper)):
+        if len(upper) == len(header.names) and not any(map(is_value, upper)):
             header.joined = [
                 " ".join(pair).strip() for pair in zip(upper, header.names, strict=True)
             ]
@@ -141,9 +141,7 @@ def _add_rows_above(header: Header, found: FoundTable, names: Row, lines: list[s
         if found.is_spaced and len(row.cells) != len(header.names):
             continue
         groups = [
-            row.cell(n)
-            if numbers.is_number(first.cell(n)) or not locate.is_value(first.cell(n))
-            else ""
+            row.cell(n) if numbers.is_number(first.cell(n)) or not is_value(first.cell(n)) else ""
             for n in range(len(header.names))
         ]
         if (count := len(set(zip(header.names, groups, strict=True)))) > distinct:

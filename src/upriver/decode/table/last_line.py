@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from upriver.decode.table.locate import is_value
+from upriver.decode.table.found import is_value
 
 RECENT_LINES = 30  # that a last line is compared with
 

@@ -11,8 +11,8 @@ from upriver.decode.checking import IDENTITY, several_devices
 from upriver.decode.table import numbers
 from upriver.decode.table.clock import EPOCH
 from upriver.decode.table.find_clock import PLAIN_TIME_NAME, TIME_NAME, Sample
+from upriver.decode.table.found import Row, is_value, usual_width
 from upriver.decode.table.layout import Shape
-from upriver.decode.table.locate import Row, is_value, usual_width
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import plural

@@ -25,10 +25,10 @@ from upriver.decode.table.find_clock import (
     kept_rows,
     no_time_column,
 )
+from upriver.decode.table.found import FoundTable, usual_width
 from upriver.decode.table.header import NoHeaderError, read_header, splits_decimals
 from upriver.decode.table.labels import clean_name, make_unique, plain_labels
 from upriver.decode.table.layout import Header, Label, Layout, Shape
-from upriver.decode.table.locate import FoundTable, usual_width
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import split_rows
 from upriver.decode.table.shape import find_shape

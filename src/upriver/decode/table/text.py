@@ -16,11 +16,11 @@ from upriver.decode.lines import (
 from upriver.decode.table import dates, last_line, locate
 from upriver.decode.table.cells import Table, trimmed
 from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
+from upriver.decode.table.found import Row, is_value, usual_width
 from upriver.decode.table.header import has_split_decimal
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.last_line import RECENT_LINES
 from upriver.decode.table.layout import Header, Layout
-from upriver.decode.table.locate import Row, usual_width
 from upriver.decode.table.rows import SplitRows, split_line, split_rows
 from upriver.decode.table.survey import TableFormat
 from upriver.model.commits import Json
@@ -187,9 +187,7 @@ class TextTable(TableFormat):
             layout.shape.clock.start = dates.midnights(*fields)[0]
         elif self.about_line and re.search(self.about_line, line):
             self._about = cells
-        elif header.rows_below and not any(
-            map(str.isdigit, "".join(filter(locate.is_value, cells)))
-        ):
+        elif header.rows_below and not any(map(str.isdigit, "".join(filter(is_value, cells)))):
             if any(cells):
                 is_units = layout.has_units and header.rows_below == layout.rows_below_names
                 is_next = header.rows_below == layout.rows_below_names - 1

@@ -1,0 +1,88 @@
+"""A table as it is found in a file's opening: its rows, and what their cells look like."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.rows import WHITESPACE
+
+JUDGED_CELLS = 24  # of a row, since a very wide one shows no more than its start
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|.*[°%/^²³µ].*|deg.*|volts?|units?|none|unitless|yyyy.*|dd.mm.*|mm.dd.*|hh:mm.*|"
+    r"mmddyy|ddmmyy|hhmm(ss)?|\w+ since .*|[mn]?secs?|ms|"
+    r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
+    re.I,
+)
+
+
+@dataclass
+class Row:
+    """The cells of one row, and the lines that it takes."""
+
+    line: int
+    last_line: int
+    cells: list[str]
+    indented: bool = False
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def values(self) -> int:
+        return sum(map(is_value, self.cells[:JUDGED_CELLS]))
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
+
+
+@dataclass
+class FoundTable:
+    """One way to read a file's opening as a preamble, a header and rows of data."""
+
+    preamble: list[Row]
+    names: Row | None
+    below_names: list[Row]  # units and the like
+    data: list[Row]
+    separator: str = ","
+    is_given: bool = False  # Its header's rows were named, and not inferred.
+    is_plain: bool = False  # It was found by its regular rows alone, without any time.
+
+    @property
+    def is_spaced(self) -> bool:
+        return self.separator[0] == WHITESPACE
+
+    @property
+    def first_line(self) -> int:
+        """The line after the header, or else after the preamble."""
+        above = [*self.preamble, *filter(None, [self.names]), *self.below_names]
+        return max((row.last_line for row in above), default=0) + 1
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """Returns the usual number of cells, not counting empty ones at the end."""
+    widths = sorted(
+        next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0) for row in rows
+    )
+    return widths[len(widths) * 9 // 10] if widths else 0
+
+
+@lru_cache(maxsize=2**14)
+def is_value(cell: str) -> bool:
+    return bool(cell) and (numbers.is_number(cell) or dates.is_date(cell) or dates.is_clock(cell))
+
+
+def looks_like_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= max(len(filled), 1)
+
+
+def is_digits(cell: str) -> bool:
+    return any(map(str.isdigit, cell)) and is_value(cell) and numbers.is_number(cell)
+
+
+def has_numbers(row: Row) -> bool:
+    digits = [cell for cell in row.cells if is_value(cell) and any(map(str.isdigit, cell))]
+    return 2 * len(digits) >= row.filled
