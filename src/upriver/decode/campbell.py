@@ -55,7 +55,10 @@ def campbell_labels(
 
 def campbell_station(head: bytes, mark: str) -> FileStation | None:
     """Returns the logger that a Campbell header names, on the line with a format's mark."""
-    lines = re.split("[\r\n]", head.decode(encoding_of(head), "replace"))
+    try:
+        lines = re.split("[\r\n]", head.decode(encoding_of(head), "replace"))
+    except InputError:  # Any file is asked, also one that is not text.
+        return None
     text = next((line for line in lines if mark in line[:10]), "")
     separator = re.search("[,;\t]", text)
     about = split_line(text, separator[0]) if separator else []
