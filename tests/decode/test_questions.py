@@ -168,6 +168,13 @@ def test_a_header_is_not_borrowed_against_the_values(row, workspace, write):
     assert column(workspace, "d", "pH")[4:] == [6.8] * 3
 
 
+def test_months_and_days_ask_for_their_year(workspace, write):
+    path = write("Month,Day,Hour,x\n" + "".join(f"3,1,{hour},1.5\n" for hour in range(24)))
+    assert question(workspace, path, timezone="UTC").setting == "start"
+    workspace.ingest(path, "d", start="2023-03-01")
+    assert moments(workspace.query("d"))[::23] == ["2023-03-01 00:00:00", "2023-03-01 23:00:00"]
+
+
 def test_a_date_is_not_carried_past_midnight(workspace, write):
     rows = ["3/14/2024,23:57,1", ",23:58,2", ",23:59,3", ",00:00,4", "3/16/2024,00:01,5"]
     text = "Date,Time,x\n"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from upriver.decode.table.anchors import anchored_tables
+from upriver.decode.table.dates import is_date
 from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.found import (
     JUDGED_CELLS,
@@ -68,16 +69,19 @@ def tables(lines: list[str], known: Profile) -> Iterator[FoundTable]:
         last_resorts.append((separator, plain))
         for each in anchored_tables(rows):
             data = [row for row in each.data if row.line > skipped]
-            if data and (each.names or not _is_preamble_of(data, plain())):
+            if data and (each.names or not _yields_to(data, plain())):
                 yield replace(each, separator=separator, data=data)
     for separator, plain in last_resorts:
         if (table := plain()) and (data := [row for row in table.data if row.line > skipped]):
             yield replace(table, separator=separator, data=data)
 
 
-def _is_preamble_of(rows: list[Row], table: FoundTable | None) -> bool:
-    """Tells whether some dated rows only stand above a longer table."""
-    return bool(table and len(table.data) > len(rows) and rows[-1].line < table.data[0].line)
+def _yields_to(rows: list[Row], table: FoundTable | None) -> bool:
+    """Tells whether rows without a header are only the preamble, or a part, of a longer table."""
+    if table is None or len(table.data) <= len(rows):
+        return False
+    is_part = table.data[0].line < rows[0].line and not any(map(is_date, rows[0].cells))
+    return is_part or rows[-1].line < table.data[0].line
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
