@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 
 import upriver
 from fuzz.seeds import TABLE
-from upriver.api.query.aggregating import parse_period
+from upriver.api.aggregates.periods import Periods
 from upriver.api.rules import importers as imports
 from upriver.api.rules.importers import r_fragments
 from upriver.api.rules.toml_files import read_rules
@@ -65,7 +65,7 @@ def time(data: bytes) -> None:
 
 def duration(data: bytes) -> None:
     with suppress(InputError):
-        parse_period(_text(data))
+        Periods.parse(_text(data))
     length = times.parse_duration(_text(data))
     assert times.parse_duration(times.format_duration(length)) == length
 
