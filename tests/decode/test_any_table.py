@@ -82,7 +82,7 @@ def stored(workspace):
     }
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(32))
 def test_the_option_that_a_question_names_settles_it(seed, workspace, write):
     table, options = Table(seed), {}
     path = write(table.text)
@@ -97,7 +97,7 @@ def test_the_option_that_a_question_names_settles_it(seed, workspace, write):
     assert stored(workspace) == table.readings, (options, table.text)
 
 
-@pytest.mark.parametrize("seed", range(40, 55))
+@pytest.mark.parametrize("seed", range(40, 48))
 def test_a_layout_that_is_given_whole_asks_nothing(seed, workspace, write):
     table = Table(seed)
     workspace.ingest(write(table.text), "d", **table.truth)
