@@ -30,6 +30,7 @@ ALONE = (
 # These compare CPU times or memory, so two run at once. The longest come first.
 PAIRED = (
     "many_rules",
+    "space",
     "fleet",
     "duck",
     "databases",

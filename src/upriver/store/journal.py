@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from io import BufferedIOBase
 from typing import Any
@@ -27,6 +27,7 @@ from upriver.store.messages import Messages
 
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
+_OWN_FILES = "device = ?1 AND holds_readings = ?2 AND format IS NULL"
 _HAS_BYTES = "sha256 != x''"  # as a record has unless it was erased
 
 
@@ -54,30 +55,27 @@ class Journal:
         tail; one seen before returns the record of that earlier commit.
         """
         self._refuse_erased(open_file, origin)
-        sql = f"""SELECT {STREAMS} FROM streams
-                  WHERE device = ? AND holds_readings = ? AND format IS NULL"""
-        streams = {
-            row[0]: Stream(*row)
-            for row in self._database.rows(sql, origin.device, origin.holds_readings)
-        }
+        own = origin.device, origin.holds_readings
+        sql = f"SELECT DISTINCT size FROM streams INDEXED BY files_by_size WHERE {_OWN_FILES}"
+        known_sizes = {size for (size,) in self._database.rows(sql, *own)}
         stream, known_size, known_digest = None, 0, hashlib.sha256()
         whole_size, whole_digest = None, None
-        if streams:
-            digests, whole_size, last_byte = _digests(open_file, {s.size for s in streams.values()})
+        if known_sizes:
+            digests, whole_size, last_byte = _digests(open_file, known_sizes)
             whole_digest = digests[whole_size].digest()
             sizes = {digest.digest(): size for size, digest in digests.items()}
             sql = "stream_sha256 IN (SELECT unhex(value) FROM json_each(?))"
             for record in self._records(sql, json.dumps([digest.hex() for digest in sizes])):
-                size, candidate = sizes[record.stream_sha256], streams.get(record.stream)
-                if candidate and could_be(candidate):
+                size, candidate = sizes[record.stream_sha256], self.stream(record.stream)
+                if (candidate.device, candidate.holds_readings) == own and could_be(candidate):
                     if size == whole_size:
                         return record
                     if size == candidate.size > known_size:
                         stream, known_size, known_digest = candidate.id, size, digests[size]
             # A copy that was cut in mid-line would otherwise dispute the value that it cuts.
-            longer = [s for s in streams.values() if s.size > whole_size and could_be(s)]
-            if last_byte in b"\r\n":  # Nor is a file that is being overwritten a new generation.
-                longer = [s for s in longer if s.name == origin.name]
+            # Nor is a file that is being overwritten a new generation.
+            name = origin.name if last_byte in b"\r\n" else None
+            longer = filter(could_be, self._longer_files(origin, whole_size, name))
             if seen := self._holding(longer, open_file, whole_size):
                 return seen
 
@@ -254,9 +252,17 @@ class Journal:
         sql = f"SELECT {RECORDS} FROM records WHERE {condition} ORDER BY id"
         return [Record(*row) for row in self._database.rows(sql, *bindings)]
 
-    def _holding(self, streams: list[Stream], open_file: Opener, size: int) -> Record | None:
-        """Returns the record in which a file ends, if one of the latest streams starts with it."""
-        for stream in sorted(streams, key=lambda stream: -stream.last_record)[:_COMPARED_STREAMS]:
+    def _longer_files(self, origin: Origin, size: int, name: str | None) -> list[Stream]:
+        """Lists a device's latest files that are longer than a size: all, or those of one name."""
+        named = "INDEXED BY files_by_name WHERE name = ?5 AND" if name else "WHERE ?5 IS NULL AND"
+        sql = f"""SELECT {STREAMS} FROM streams {named} {_OWN_FILES} AND size > ?3
+                  ORDER BY last_record DESC LIMIT ?4"""
+        about = origin.device, origin.holds_readings, size, _COMPARED_STREAMS, name
+        return [Stream(*row) for row in self._database.rows(sql, *about)]
+
+    def _holding(self, streams: Iterable[Stream], open_file: Opener, size: int) -> Record | None:
+        """Returns the record in which a file ends, if one of some streams starts with it."""
+        for stream in streams:
             blocks = (
                 (r, block) for r in self.records_of(stream.id) for block in self.read(r.number)
             )

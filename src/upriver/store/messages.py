@@ -17,6 +17,13 @@ from upriver.store.staging import RESERVED
 
 _LARGEST_PACK = 2**20
 
+# Batches are packed all at once, so those after this one are the recent ones.
+_LAST_PACKED = """coalesce(
+    (SELECT last FROM batches NOT INDEXED WHERE blob NOT NULL ORDER BY last DESC LIMIT 1), 0)"""
+_OF_STREAM = f"""SELECT {BATCHES} FROM batches WHERE stream = ?1 AND last > ?2 AND blob NOT NULL
+    UNION ALL SELECT {BATCHES} FROM batches WHERE stream = ?1 AND last > max(?2, {_LAST_PACKED})
+    ORDER BY last LIMIT ?3"""
+
 
 class Batch(NamedTuple):
     """Some messages of one stream, in order. `data` holds them all, end to end."""
@@ -94,7 +101,9 @@ class Messages:
             }
             last = first + count - 1
             self._database.insert(
-                "batches", BATCHES, (last, first, stream, self._epoch, None, pack(columns))
+                "batches",
+                BATCHES,
+                (last, first, stream, self._epoch, None, pack(columns, is_brief=True)),
             )
             sql = "UPDATE streams SET size = size + ?, last_record = ? WHERE id = ?"
             self._database.run(sql, len(columns["data"]), last, stream)
@@ -103,8 +112,7 @@ class Messages:
 
     def of(self, stream: int, after: int = 0) -> Iterator[Batch]:
         """Yields a stream's messages whose numbers are above `after`."""
-        sql = f"SELECT {BATCHES} FROM batches WHERE stream = ? AND last > ? ORDER BY last LIMIT 64"
-        while rows := self._database.rows(sql, stream, after):
+        while rows := self._database.rows(_OF_STREAM, stream, after, 64):
             yield from (within(self._batch(row), after, row[0]) for row in rows)
             after = rows[-1][0]
 
@@ -114,7 +122,8 @@ class Messages:
         Numbers rise within a stream, but not from one batch to the next.
         """
         # No packed batch is wider than the widest, which bounds the search from above.
-        sql = """SELECT last FROM batches WHERE blob IS NULL AND last > ?1 AND first <= ?2 UNION
+        sql = f"""SELECT last FROM batches WHERE last > max(?1, {_LAST_PACKED}) AND first <= ?2
+                 UNION
                  SELECT last FROM batches WHERE last > ?1 AND first <= ?2 AND last <= ?2 +
                      (SELECT max(last - first) FROM batches WHERE blob IS NOT NULL) ORDER BY 1"""
         for (last,) in self._database.rows(sql, after, through):
@@ -141,8 +150,9 @@ class Messages:
 
     def own_epoch(self, stream: int) -> bytes | None:
         """Returns the start of the ids of a stream's messages, unless they were forwarded."""
-        sql = """SELECT epoch FROM batches WHERE stream = ?
-                 AND NOT EXISTS (SELECT 1 FROM forwarded WHERE record = first) LIMIT 1"""
+        is_own = "stream = ?1 AND NOT EXISTS (SELECT 1 FROM forwarded WHERE record = first)"
+        sql = f"""SELECT epoch FROM batches WHERE blob NOT NULL AND {is_own} UNION ALL
+                  SELECT epoch FROM batches WHERE last > {_LAST_PACKED} AND {is_own} LIMIT 1"""
         epoch: bytes | None = self._database.one(sql, stream)
         return epoch
 
@@ -158,10 +168,9 @@ class Messages:
 
     def empty(self, stream: int, numbers: list[int]) -> None:
         """Takes the bytes from some of a stream's messages. They keep their numbers and places."""
-        sql = f"SELECT {BATCHES} FROM batches WHERE stream = ? AND last >= ? ORDER BY last LIMIT 1"
         left = np.array(sorted(numbers))
         while len(left):
-            [row] = self._database.rows(sql, stream, int(left[0]))
+            [row] = self._database.rows(_OF_STREAM, stream, int(left[0]) - 1, 1)
             batch, (last, *_, blob, _) = self._batch(row), row
             stays = ~np.isin(batch.numbers, left)
             data = batch.data[stays.repeat(batch.lengths)]
@@ -176,7 +185,7 @@ class Messages:
         """Joins each stream's recent batches, which then compress several times better."""
         runs: dict[tuple[int, bytes], list[Batch]] = defaultdict(list)
         sizes = Counter[tuple[int, bytes]]()
-        sql = "SELECT last FROM batches WHERE blob IS NULL ORDER BY last"
+        sql = f"SELECT last FROM batches WHERE last > {_LAST_PACKED} ORDER BY last"
         for (last,) in self._database.rows(sql):
             [row] = self._database.rows(
                 f"DELETE FROM batches WHERE last = ? RETURNING {BATCHES}", last

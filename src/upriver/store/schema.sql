@@ -110,6 +110,8 @@ CREATE TABLE streams (
     last_record INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX streams_by_device ON streams (device);
+CREATE INDEX files_by_size ON streams (device, holds_readings, size) WHERE format IS NULL;
+CREATE INDEX files_by_name ON streams (name) WHERE format IS NULL;
 
 -- Record
 CREATE TABLE records (
@@ -145,9 +147,10 @@ CREATE TABLE batches (
     blob INTEGER REFERENCES blobs,
     data BLOB
 ) STRICT;
-CREATE INDEX batches_by_stream ON batches (stream);
+-- Those without a blob are the last rows. No index has them, which saves each tick two pages.
+CREATE INDEX batches_by_stream ON batches (stream) WHERE blob IS NOT NULL;
 CREATE INDEX batches_by_width ON batches (last - first) WHERE blob IS NOT NULL;
-CREATE INDEX batches_by_blob ON batches (blob);
+CREATE INDEX batches_by_blob ON batches (blob) WHERE blob IS NOT NULL;
 
 -- An erased record keeps its number and its id. A file's has no checksums, and a message is empty.
 CREATE TABLE erased_records (

@@ -297,9 +297,8 @@ def _packed(added: dict[Level, Bundle], tombstones: Tombstones) -> bytes:
             own |= {"note": note.astype(np.int32), "tracks": bundle.tracks, "edges": bundle.edges}
             columns |= {f"{level} {name}": column for name, column in own.items()}
             about[level] = rows.text.tolist() if rows.has_text else None, [*map(encode_note, used)]
-    return pack(
-        columns, [about, [[level, track, *tombstone[1:]] for level, track, tombstone in tombstones]]
-    )
+    withdrawn = [[level, track, *tombstone[1:]] for level, track, tombstone in tombstones]
+    return pack(columns, [about, withdrawn], is_brief=True)
 
 
 def _unpacked(commit: int, data: bytes) -> tuple[dict[Level, Bundle], Tombstones]:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from upriver.model.errors import StoreError
 
 _NAME = "writer"
-_SIZE = 1024  # It is overwritten in place, which costs far less than replacing it.
 _LONGEST_NAME = 60
 _UPKEEP = "upkeep"  # the action of a write that names none, such as a bookmark's
 _POLL_SECONDS, PATIENCE_SECONDS = 0.002, 10
@@ -61,15 +60,17 @@ class WriterNote:
         """Returns what the note says. After a kill it is out of date, so ask the lock too."""
         for _ in range(3):  # A read can overlap a write.
             with suppress(OSError, ValueError, TypeError):
-                return Writer(*json.loads(self._path.read_bytes())) if self._path else Writer()
+                line = self._path.read_bytes().partition(b"\n")[0] if self._path else b"[]"
+                return Writer(*json.loads(line))
         return Writer()
 
     def _write(self, writer: Writer) -> None:
         self._writer = writer
         if self._path:
             with suppress(OSError):
+                # Its first line is overwritten in place, which costs far less than replacing it.
                 descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
                 try:
-                    os.write(descriptor, json.dumps(writer).encode().ljust(_SIZE))
+                    os.write(descriptor, f"{json.dumps(writer)}\n".encode())
                 finally:
                     os.close(descriptor)

@@ -7,6 +7,9 @@ import apsw
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from upriver import StoreError
+from upriver.model.packing import unpack
+
 _ZSTANDARD = re.compile(rb"\x28\xb5\x2f\xfd")
 
 
@@ -22,7 +25,7 @@ def forms_of(data):
             while block := stream.read(4096):
                 blocks.append(block)
         yield b"".join(blocks)
-    with suppress(pa.ArrowException, OSError):
+    if data.startswith(b"PAR1"):
         yield repr(pq.ParquetFile(pa.BufferReader(data)).read().to_pydict()).encode()
 
 
@@ -30,7 +33,12 @@ def cells_of(path):
     with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as database:
         for (name,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'"):
             for row in database.execute(f"SELECT * FROM {name}"):
-                yield from (cell if isinstance(cell, bytes) else str(cell).encode() for cell in row)
+                for cell in row:
+                    yield cell if isinstance(cell, bytes) else str(cell).encode()
+                    with suppress(StoreError):
+                        if isinstance(cell, bytes):
+                            columns, notes = unpack(cell)
+                            yield b"".join([repr(notes).encode(), *map(bytes, columns.values())])
 
 
 def places_with(marker, *folders):

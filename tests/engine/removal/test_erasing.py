@@ -10,6 +10,8 @@ from publishing import delta, tick
 
 import upriver
 from upriver.api.ingest.delivery import Via
+from upriver.engine.engine import Engine
+from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.store import shrinking
 
 MARKER, NUMBER = "Xq7vZp2Kw9", 7351902468
@@ -227,6 +229,32 @@ def test_a_live_message_with_a_password(format, message, is_packed, workspace):
     assert_gone(workspace)
     assert column(workspace, "d", "x") == [1, 3]
     assert workspace.trace("d", "x", workspace.query("d")["time"][-1])[0].deliveries[0].raw == said[-1]  # fmt: skip
+
+
+def test_ticks_go_on_while_a_message_of_their_stream_is_erased(workspace):
+    sent = count(1)
+    with Engine(workspace.path, "tester") as engine:
+        run, source = (
+            LiveRun(engine, decodes=True),
+            Source("in", "udp://", "lineprotocol", "d", None),
+        )
+
+        def send(note="ok"):
+            run.commit([Arrived(source, [f'd x=1,note="{note}" {next(sent)}'.encode()], [1])])
+
+        def meanwhile(*_):
+            assert engine.writer() is None
+            send()
+
+        for note in ("ok", MARKER, "ok"):
+            send(note)
+        workspace.progress = meanwhile
+        workspace.erase(2, reason="a password")
+        workspace.progress = lambda *_: None
+        send()
+        assert run.fault is None
+    assert len(column(workspace, "d", "x")) == next(sent) - 2 > 5
+    assert_gone(workspace)
 
 
 def test_a_message_that_was_only_rejected(workspace):
