@@ -134,7 +134,8 @@ def _records(
             continue
         left = _rows_left(store, track, rows, chosen)
         times = _distinct(rows.time)
-        former = times[~np.isin(times, left.time[left.to_commit == END])]
+        present = left.time[left.to_commit == END]
+        former = times[np.append(present, END)[present.searchsorted(times)] != times]
         commit = int(rows.to_commit.max())
         loss = Loss(track, rows.span, commit, commit, chosen.cause)
         gaps = rows[chosen.leaves_gaps(level, rows, _first_commits(left, rows.time))]
