@@ -132,5 +132,6 @@ def test_an_erasure_and_a_prune_need_their_previews(local, device):
     assert column(local.workspace, device, "x") == [10] * 3
     assert erase.send(preview=token).json()["records"][0]["record"] == record["record"]
     assert local.workspace.query(device).is_empty()
+    assert local.http.get(f"/api/v1/records/{record['record']}/raw").status_code == 410
     assert prune.send(before=2, preview=prune.preview(before=1)).status_code == 409
     assert prune.send(before=1, preview=prune.preview(before=1)).json()["before"] == 1

@@ -167,10 +167,10 @@ def _copies(engine: Engine, snapshot: Snapshot, selections: list[Selection]) -> 
         if commit >= first.commit:
             yield f"{kind} {name}; commit {commit}, which it cites, loses whatever is erased"
     for name, keys in read_settings(snapshot.path).get("publish", {}).items():
-        kind = keys.get("type") if isinstance(keys, dict) else None
+        type_name = keys.get("type") if isinstance(keys, dict) else None
         yield (
-            f"what the {kind} publisher {name} has sent: its next sync withdraws the values, but "
-            "any history and raw bytes stay there"
+            f"what the {type_name} publisher {name} has sent: its next sync withdraws the values, "
+            "but any history and raw bytes stay there"
         )
     if url := snapshot.storage_url():
         yield f"objects in {url} that 0.1.0 wrote, or that a thin backup or another copy needs"

@@ -92,7 +92,7 @@ class Erasures:
     def refuse(self, record: int) -> None:
         """Raises if a record was erased."""
         if self.commit_of(record):
-            raise ErasedError(f"record {record} is gone: {self.describe(record)}")
+            raise ErasedError(f"record {record} is gone: {self.describe(record)}", code="erased")
 
     def _add(self, commit: int, record: Record, *about: object) -> None:
         columns = "record, stream, commit_id, size, sha256, may_have_grown"

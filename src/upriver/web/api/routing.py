@@ -103,6 +103,8 @@ def describe_problems(document: dict[str, Any]) -> None:
 def _status_of(error: UpriverError) -> int:
     if isinstance(error, OutdatedPreviewError):
         return 409
+    if error.details.code in ("pruned", "erased"):
+        return 410
     return (
         404 if isinstance(error, NotFoundError) else 503 if isinstance(error, StoreError) else 400
     )
