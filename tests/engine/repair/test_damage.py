@@ -159,7 +159,7 @@ def test_objects_in_storage(workspace, write, s3, monkeypatch):
         moving, "BUNDLE_BYTES", sum(b.size for b in blobs_of(workspace, ["raw"])) + 1
     )
     workspace.compact()
-    [name] = (bucket := s3.open("lake")).names()
+    [name] = (bucket := s3.open("lake")).names("objects")
     bucket.put(name, bucket.get(name)[:-9])  # The raw bytes before the chunk are sound.
     shutil.rmtree(workspace.path / "store/cache")
     with upriver.open(workspace.path) as cold:
