@@ -55,8 +55,8 @@ def long_columns(
         settling = [key for key in channels if _settles(sample[key], sample[unit])]
         is_plainly_long = is_wanted or "unit" in found
         channels = settling or (channels if is_plainly_long else [])
-        named = [*filter(_OF_CHANNELS.search, channels)]
-        channels = named or (channels if is_plainly_long else [])
+        likely = [*filter(_OF_CHANNELS.search, channels)]
+        channels = likely or (channels if is_plainly_long else [])
         values = [key for key in values if keys.index(key) == keys.index(unit) - 1] or values
         found["unit"] = unit
     options = {
