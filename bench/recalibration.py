@@ -32,11 +32,13 @@ CALIBRATION = {"kind": "calibration", "device": BOAT, "equation": "linear", "m":
 def add_history(path: Path) -> None:
     import upriver
 
-    rows, file = READINGS // CHANNELS, path.with_name("history.parquet")
+    rows, file = READINGS // CHANNELS, path.with_name("history.csv")
     columns = {f"logged_{number}": signal(rows, number) for number in range(CHANNELS)}
-    pl.DataFrame({"time": minutes(rows), **columns}).write_parquet(file)
+    table = pl.DataFrame({"time": minutes(rows), **columns}).fill_nan(None)
+    table.write_csv(file, datetime_format="%Y-%m-%dT%H:%MZ")
+    del table, columns
     with upriver.open(path) as workspace:
-        workspace.ingest(file, BOAT, timezone="UTC")
+        workspace.ingest(file, BOAT)
     file.unlink()
 
 

@@ -287,6 +287,14 @@ def test_a_file_that_two_store_at_once_is_stored_once(workspace, meanwhile, writ
     assert len(workspace.log()) == 1
 
 
+def test_an_erasure_takes_in_what_was_added_to_its_file_meanwhile(workspace, meanwhile, write):
+    workspace.ingest(write(table([1]), "a.csv"), "d")
+    with upriver.open(workspace.path) as other:
+        meanwhile.append(lambda: other.ingest(write(table([1, 2]), "a.csv"), "d"))
+        assert len(workspace.erase("a.csv", reason="not ours").records) == 2
+    assert workspace.series().is_empty() and workspace.verify(rebuild=True).problems == []
+
+
 def test_a_block_that_cannot_be_repeated_is_refused_whole(workspace, meanwhile, write):
     workspace.ingest(write(table([1, 2])), "d")
     with upriver.open(workspace.path) as other:

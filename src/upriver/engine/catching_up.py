@@ -77,8 +77,10 @@ class CatchUp:
     def _refuse_other_changes(self, draft: CommitDraft, head: int) -> None:
         """Raises unless the other commits only brought data that the draft did not decide on."""
         store, delivered = self._store, list[Record]()
-        touches_products = draft.log.has_changed("products") or not all(
-            isinstance(rule, Step) for rule in self._changed
+        touches_products = (
+            draft.log.has_changed("products")
+            or draft.log.has_deleted("segments")  # the bytes that they are made from
+            or not all(isinstance(rule, Step) for rule in self._changed)
         )
         for other in store.history.notable_between(draft.base, head, -1):
             records = store.journal.records_in(other.id)
@@ -97,6 +99,9 @@ class CatchUp:
         if _identities(self._store, delivered) & _identities(
             draft.view, drafted.records_in(draft.base + 1)
         ):
+            raise ConcurrentChangeError
+        changed = draft.log.outdated("streams", self._store.database.connection)
+        if any(record.stream in changed for record in delivered):
             raise ConcurrentChangeError
         # What an undo keeps, for one, depends on the later files of the same device.
         about_files = (rule for rule in self._changed if not isinstance(rule, Step))
