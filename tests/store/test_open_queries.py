@@ -1,10 +1,11 @@
 """An answer that is taken slowly holds no snapshot, and is still that of one commit."""
 
+import subprocess
 import threading
 
 import polars as pl
 import pytest
-from helpers import at, store_of, table
+from helpers import UPRIVER, at, store_of, table
 
 import upriver
 from upriver.engine import levels
@@ -97,3 +98,14 @@ def test_readers_that_always_overlap_do_not_grow_the_log(workspace):
         for reader in readers:
             reader.join()
     assert max(sizes) < 20 * 2**20  # of the 26 MB that were written
+
+
+@pytest.mark.slow
+def test_a_command_that_waits_for_its_pager_does_not_grow_the_log(workspace, write):
+    workspace.ingest(write(table(range(20_000))), "a")
+    command = [*UPRIVER, "-C", workspace.path, "query", "a", "--format", "csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as query:
+        query.stdout.readline()
+        churn(workspace, 50)
+        assert query.poll() is None and log_bytes(workspace) < 2 * 2**20
+        assert len(query.stdout.readlines()) == 20_000

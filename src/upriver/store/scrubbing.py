@@ -52,8 +52,7 @@ def empty_tracks(store: Store, devices: Collection[str]) -> list[int]:
     """Lists those of some devices' tracks that have no row as of any commit."""
     sql = f"""SELECT id FROM tracks WHERE device {_AMONG} AND channel != format('%s %d', ?2, id)
               AND NOT EXISTS (SELECT 1 FROM pieces WHERE level IN (?3, ?4) AND track = tracks.id)
-              AND NOT EXISTS (SELECT 1 FROM yields WHERE track = tracks.id)
-              AND NOT EXISTS (SELECT 1 FROM losses WHERE track = tracks.id AND cause != 'erase')"""
+              AND NOT EXISTS (SELECT 1 FROM yields WHERE track = tracks.id)"""
     found = store.database.rows(sql, json.dumps([*devices]), ERASED, *LEVELS)
     tail = store.chunks.tail
     return [n for (n,) in found if not any(len(tail.history(level, n)) for level in LEVELS)]

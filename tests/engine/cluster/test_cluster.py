@@ -175,7 +175,7 @@ def test_over_s3_no_data_or_secret_travels_in_a_task(workspace, s3, dask, write,
     assert max(map(len, tasks)) < 10_000
     assert not any(s3.secret_key.encode() in t or s3.access_key.encode() in t for t in tasks)
     assert not (workspace.path / "store/chunks").exists()
-    assert {name.split("/")[0] for name in s3.open("fleet").names()} == {"objects"}
+    assert {name.split("/")[0] for name in s3.open("fleet").names()} == {"objects", "holders"}
     assert workspace.verify(rebuild=True).problems == []
 
 

@@ -138,6 +138,13 @@ def test_names_from_its_header_and_its_rows_go_too(workspace, write, another):
     assert column(workspace, f"{MARKER}a", MARKER) == [1]
 
 
+def test_a_file_that_was_undone_and_pruned_first(workspace, write):
+    workspace.ingest(write(table([NUMBER], MARKER)), "a")
+    workspace.prune(workspace.undo(1).commit)
+    workspace.erase(1, reason="personal")
+    assert_gone(workspace)
+
+
 def test_a_file_that_could_not_be_read(workspace, write):
     with pytest.raises(upriver.InputError):
         workspace.ingest(write(f"dear {MARKER},\nhow are you?\n", "letter.txt"), "a")

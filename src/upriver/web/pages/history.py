@@ -11,6 +11,7 @@ from upriver.api.history.undoing import undone_commits
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
 from upriver.model.commits import LIVE_START, Json
+from upriver.model.errors import LostHistoryError
 from upriver.model.spans import BEGINNING, END
 from upriver.model.times import format_time
 from upriver.web.api.routing import LARGEST_NUMBER, Number
@@ -48,9 +49,14 @@ def routes(workspaces: Workspaces) -> APIRouter:
         def read(workspace: Workspace) -> Json:
             with engine_of(workspace).snapshot() as snapshot:
                 [entry] = _with_undo_state(snapshot, [workspace.commit(number)])
+                try:
+                    effects, gone = workspace.diff(number - 1, number).effects, None
+                except LostHistoryError as error:
+                    effects, gone = [], error.message
                 return {
                     "entry": entry,
-                    "effects": workspace.diff(number - 1, number).effects,
+                    "effects": effects,
+                    "gone": gone,
                     "events": [
                         e for maker in PRODUCT_MAKERS for e in maker.effects(snapshot, number)
                     ],
@@ -93,7 +99,7 @@ def _with_undo_state(snapshot: Snapshot, log: list[Json]) -> list[Json]:
         commit = snapshot.commit(entry["commit"])
         has_files = commit.action == "ingest" and entry["records"]
         has_products = any(maker.can_undo(commit) for maker in PRODUCT_MAKERS)
-        entry["can_be_undone"] = stands or has_files or has_products
+        entry["can_be_undone"] = commit.action != "erase" and (stands or has_files or has_products)
     return log
 
 
