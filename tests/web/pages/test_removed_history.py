@@ -9,12 +9,14 @@ LOG = (
 )
 
 
-def test_every_commit_still_has_its_page(workspace, write, serve):
+def test_every_commit_still_has_its_page(workspace, write, serve, cli):
     workspace.ingest(write(table([1, 2])), "a")
     workspace.import_rules(write(LOG, "log.csv"), "a")
     workspace.ingest(write(table({5: 3}), "wrong.csv"), "a")
     workspace.erase(["log.csv", "wrong.csv"], reason="not ours")
     workspace.prune(4)
+    assert workspace.rules(history=True).is_empty() and workspace.rules(as_of=2).is_empty()
+    assert "private" not in cli("log").out
     url = serve(workspace).url
 
     def get(path):

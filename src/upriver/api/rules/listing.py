@@ -54,6 +54,7 @@ def _listed(
     revisions = snapshot.revisions_between(0, snapshot.number)
     listed: list[tuple[StoredRule, Json]] = []
     for rule in revisions if history else {rule.id: rule for rule in revisions}.values():
-        if rule.body or history:
+        # An erased rule has no keys in any revision.
+        if rule.body or (history and listed and listed[-1][0].id == rule.id):
             listed.append((rule, rule.body or listed[-1][1]))
     return [pair for pair in listed if not device or matches([pair[1].get("device", "*")], device)]

@@ -91,9 +91,10 @@ def _with_undo_state(snapshot: Snapshot, log: list[Json]) -> list[Json]:
     for entry in log:
         for revision in entry["rules"]:
             revision["is_in_force"] = latest[revision["id"]].body == revision["rule"]
-            if revision["revoked"]:
+            if revision["revoked"] and revision["revision"] > 1:
                 revisions = snapshot.revisions(revision["id"])
                 revision["rule"] = revisions[revision["revision"] - 2].body
+        entry["rules"] = [r for r in entry["rules"] if r["rule"]]  # An erased one says nothing.
         entry["undone_by"] = undone.get(entry["commit"])
         stands = any(revision["is_in_force"] for revision in entry["rules"])
         commit = snapshot.commit(entry["commit"])
