@@ -189,7 +189,7 @@ def test_a_late_row_changes_the_weights_of_days_that_are_far_from_it(workspace, 
     weekly = {"every": "1w", "agg": "coverage"}
     assert workspace.query("d", **weekly)["value"][0] < 0.3 and pages_of(workspace)
     workspace.ingest(write(table({24_510: 1}), "late.csv"), "d")
-    workspace.compact()
+    store_of(workspace).flush()  # The old slice stays as it is.
     assert workspace.query("d", **weekly)["value"][0] == 1
 
 

@@ -91,7 +91,7 @@ def test_a_period_gives_its_first_usable_position(passage, cli, workspace):
         (at(240), 24),
     ]
     assert [row["value"] for row in hourly("*.position", "--agg", "count")] == [5, 6, 6]
-    assert [row["navigation.log"] for row in hourly("--wide")] == [30, 85, 265]
+    assert [row["navigation.log"] for row in hourly("--wide")] == [50, 110, 290]  # a counter
     assert (
         hourly("--from", at(500))
         == hourly("--wide", "--units", "nautical", "--from", at(500))

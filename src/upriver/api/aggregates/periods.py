@@ -127,9 +127,8 @@ class Periods:
 
     def _edges(self, span: Span) -> Column:
         """Returns the starts of the periods that hold a range, and of some on either side."""
-        first, last = (
-            time // SECOND + side * 2 * 86400 for time, side in zip(span, (-1, 1), strict=True)
-        )
+        # In seconds, since long periods reach beyond what nanoseconds hold.
+        first, last = (span.start - 2 * DAY) // SECOND, (span.stop + 2 * DAY) // SECOND
         anchor, step = self.anchor // SECOND, self.length // SECOND
         if self.unit in _MONTHS:
             months = np.array([anchor, first, last], "M8[s]").astype("M8[M]")

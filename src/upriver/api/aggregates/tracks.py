@@ -142,8 +142,8 @@ class TrackPeriods:
         query, channel, level = self.query, self._channel, self._level
         target = query.targets.get(channel.name)
         reader = self._reader
-        is_alone = not (self._distribution or self._is_weighted or channel.is_mixed(level))
-        summaries = Summaries(reader, target and (channel.unit_at(level), target), is_kept=is_alone)
+        is_kept = not (self._distribution or self._is_weighted or channel.is_mixed(level))
+        summaries = Summaries(reader, target and (channel.unit_at(level), target), is_kept=is_kept)
         unsent = query.span.clip(query.unsent.widen(self.periods.overlap, 0))
         stored, rows = unsent.clip(reader.contents.span), levels.WINDOW_ROWS
         if stored.stop - stored.start > at_once * self.periods.length:

@@ -53,9 +53,11 @@ class Recipe(ABC):
         return False
 
     def inward(self, span: Span) -> Span:
+        """Narrows a range to whole cells."""
         return Span(-_floor(-span.start, self.cell, -self.origin), self._floor(span.stop))
 
     def outward(self, span: Span) -> Span:
+        """Widens a range to whole cells."""
         stop = -_floor(-span.stop, self.cell, -self.origin)
         return Span(self._floor(span.start), stop).clip(ALWAYS)
 
@@ -143,11 +145,14 @@ class Summaries:
             yield from recipe.summarise(self, span, rows)
 
     def _dense_spans(self, recipe: Recipe, span: Span, rows_an_entry: int) -> list[Span]:
+        """Tells where each entry would sum up this many rows. Too few rows in all give nothing."""
         starts, stops, rows = self.reader.contents.extents.T
+        if not self._is_kept or rows.sum() < FEWEST_ROWS:
+            return []
         inside = self.reader.contents.rows_in(span)
         is_dense = rows * float(recipe.entry) >= rows_an_entry * (stops.astype(float) - starts)
         is_dense &= inside > 0
-        if not self._is_kept or inside[is_dense].sum() < FEWEST_ROWS:
+        if inside[is_dense].sum() < FEWEST_ROWS:
             return []
         order = starts[is_dense].argsort()
         starts, stops = starts[is_dense][order], np.maximum.accumulate(stops[is_dense][order])
