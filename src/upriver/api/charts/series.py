@@ -148,7 +148,6 @@ class Drawing:
 
         Where no rule is in force the levels are alike, and nothing is read again.
         """
-
         number = channel.tracks[source]
         converts = channel.is_mixed("decoded") and channel.units.is_converted
 
@@ -160,8 +159,7 @@ class Drawing:
             # A code such as -9999 is no measurement, and would hide its bucket's real minimum.
             if not (rows.value <= max(DEFAULT_MISSING)).any():
                 return rows
-            is_code = are_codes(rows)
-            return rows.replace(value=np.where(is_code, np.nan, rows.value))
+            return rows.replace(value=np.where(are_codes(rows), np.nan, rows.value))
 
         if corrected is None:
             return read(self.span)
