@@ -67,30 +67,30 @@ def union(spans: Iterable[Span]) -> list[Span]:
 
 def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
     """Returns the parts of some ranges that lie inside another."""
-    (start, stop), parts = bounds, []
-    for span in spans:
-        if start <= span.start < span.stop <= stop:  # as most of thousands do
-            parts.append(span)
-        elif span.overlaps(bounds):
-            parts.append(span.clip(bounds))
-    return parts
+    return [span.clip(bounds) for span in spans if span.overlaps(bounds)]
 
 
 def common(first: list[Span], second: list[Span]) -> list[Span]:
     """Returns the ranges in which two sets overlap."""
     parts = []
     for span in first:
-        near = slice(
-            bisect(second, span.start, key=_STOP), bisect_left(second, span.stop, key=_START)
-        )
-        parts += within(second[near], span)
+        begin = bisect(second, span.start, key=_STOP)
+        if near := second[begin : bisect_left(second, span.stop, key=_START)]:
+            near[0] = near[0].clip(span)  # Only the ends can stick out, of perhaps thousands.
+            near[-1] = near[-1].clip(span)
+            parts += near
     return parts
 
 
 def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
     """Returns the parts of some ranges that lie outside all the holes."""
-    edges = [BEGINNING, *(edge for hole in union(holes) for edge in hole), END]
-    between = [
-        Span(*pair) for pair in zip(edges[::2], edges[1::2], strict=True) if pair[0] < pair[1]
-    ]
+    between, free_from = [], BEGINNING
+    for start, stop in sorted(holes):
+        if start < stop:
+            if free_from < start:
+                between.append(Span(free_from, start))
+            if free_from < stop:
+                free_from = stop
+    if free_from < END:
+        between.append(Span(free_from, END))
     return common(union(spans), between)

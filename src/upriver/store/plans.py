@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import starmap
 from typing import Any, NamedTuple
 
-from upriver.model.spans import ALWAYS, END, Span, union, within, without
+from upriver.model.spans import ALWAYS, END, Span, common, union, without
 from upriver.store.catalog import Catalog
 from upriver.store.columns import PLANS
 from upriver.store.database import StoreDatabase
@@ -41,7 +42,7 @@ class Plans:
             *self._of_step(track, COVER, span),
             END - 1 if as_of is None else as_of,
         )
-        return within(map(Span._make, sorted(rows)), span)
+        return [] if span.is_empty else common([span], [*starmap(Span, sorted(rows))])
 
     def uncovered(
         self, track: int, span: Span, after: int, through: int
