@@ -35,6 +35,7 @@ CHECKS: dict[str, Keys] = {
     "gross_range": {"fail_span": [0, 30], "suspect_span": [1, 25]},
     "rate_of_change": {"threshold": 0.1},
     "spike": {"suspect_threshold": 2, "fail_threshold": 5},
+    "flat_line": {"suspect_threshold": "5m", "fail_threshold": "10m", "tolerance": 0.001},
 }
 
 

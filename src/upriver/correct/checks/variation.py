@@ -47,16 +47,23 @@ class FlatLine(Check):
 
     def judge(self, time: Times, value: Floats, inputs: Inputs) -> Flags:
         interval = self.interval or _regular_interval(time)
-        if interval and (rows := self.suspect_threshold // interval):
-            # A live signal takes a step of the tolerance in every window, which is quick to see.
-            steps = np.abs(np.diff(value)) >= self.tolerance
-            if windows.running(np.logical_or, steps, rows)[rows - 1 :].all():
-                return graded(None, None, len(value))
+        if self._steps_in_every_window(time, value, interval):
+            return graded(None, None, len(value))
         suspect, fail = (
             self._flat(time, value, interval, period)
             for period in (self.suspect_threshold, self.fail_threshold)
         )
         return graded(suspect, fail, len(value))
+
+    def _steps_in_every_window(self, time: Times, value: Floats, interval: int | None) -> bool:
+        """Tells whether the values keep taking steps of the tolerance, which is quick to see."""
+        steps = np.abs(np.diff(value)) >= self.tolerance
+        if interval and (rows := self.suspect_threshold // interval):
+            return bool(windows.running(np.logical_or, steps, rows)[rows - 1 :].all())
+        # Each step starts a level, which must not last until a window fits into it.
+        starts = np.flatnonzero(steps) + 1
+        lasted = np.append(time[starts - 1], time[-1:]) - np.append(time[:1], time[starts])
+        return not self.interval and bool((lasted < self.suspect_threshold).all())
 
     def _flat(self, time: Times, value: Floats, interval: int | None, period: int) -> Booleans:
         lengths: Indices | int
