@@ -68,6 +68,7 @@ def test_calm_and_darkness_are_not_stuck(river):
     ("channel", "value", "rows", "words"),
     [
         ("ph", 15.1, 5, "no possible pH"),
+        ("cond", 7999, 40, "error code"),
         ("do", 0, 2, "to exactly 0"),
         ("cond", 12, 4, "out of the water"),
         ("temp", 8.5, 200, "stays at 8.5 for 2 days"),

@@ -10,6 +10,7 @@ from upriver.suggest.findings import Cause, Finding, duration
 from upriver.suggest.quantities import CONDUCTANCE, TEMPERATURE
 from upriver.suggest.series import Floats, Series, rolling_mean, runs
 
+_ERROR_CODES = (6999, 7999, 9999, 99999)
 _SUDDEN = 10  # times the channel's larger ordinary changes
 _IN_AIR = 0.15  # of its level, below which a conductance cell holds no water
 _SHORTEST_STUCK, _FEWEST_STUCK = 2 * HOUR, 8
@@ -30,20 +31,20 @@ def limits(series: Series) -> tuple[float, float]:
 
 
 def impossible(series: Series) -> Iterator[Finding]:
-    """Finds values that the quantity cannot have."""
+    """Finds values that the quantity cannot have, and loggers' error codes."""
     value, (low, high) = series.value, limits(series)
-    is_impossible = (value < low) | (value > high)
-    if not is_impossible.any():
-        return
     # A failing sensor also passes through values that are possible, but nothing like its own.
     lower, upper = np.quantile(value, [0.1, 0.9])
     is_far = np.abs(value - (lower + upper) / 2) > 4 * (upper - lower) + series.resolution
-    for rows in runs(is_impossible | is_far):
-        if not is_impossible[rows].any():
-            continue
-        worst = value[rows].max() if value[rows].max() > high else value[rows].min()
-        words = f"reads {series.amount(worst)}, which is no possible {series.quantity.name}"
-        yield _mask(series, rows, Cause.IMPOSSIBLE, words, 4)
+    is_outside = (value < low) | (value > high)
+    is_code = is_far & np.isin(np.abs(value), _ERROR_CODES)
+    for rows in runs(is_outside | is_far) if (is_outside | is_code).any() else ():
+        if len(wrong := value[rows][is_outside[rows] | is_code[rows]]):
+            worst = wrong[np.abs(wrong).argmax()]
+            is_coded = abs(worst) in _ERROR_CODES
+            what = "a logger's error code" if is_coded else f"no possible {series.quantity.name}"
+            words = f"reads {series.amount(worst, 5)}, which is {what}"
+            yield _mask(series, rows, Cause.IMPOSSIBLE, words, 4)
 
 
 def sudden_zeros(series: Series) -> Iterator[Finding]:

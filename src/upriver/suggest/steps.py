@@ -85,6 +85,8 @@ def _step(series: Series, span: Span, visit: Visit | None) -> Step | None:
         size = float(np.clip(size, daily.size - 2 * daily.scatter, daily.size + 2 * daily.scatter))
     if not 1 / 3 < size / at_once.size < 3 or abs(size) < _SMALLEST * series.resolution:
         return None
+    if series.quantity.drifts and abs(size) > abs(np.median(series.value)):
+        return None  # No sensor drifts by all that it measures.
     return Step(span, size, at_once.clarity / needed, visit)
 
 
