@@ -48,6 +48,12 @@ def cadence(time: Column) -> Cadence:
     return _with_bursts_joined(found, time, steps)
 
 
+def durations(time: Column) -> Column:
+    """Returns the nanoseconds that each row's moment stands for. There must be at least one row."""
+    found = cadence(time)
+    return np.repeat(found.stands, np.diff(found.firsts, append=len(time)))
+
+
 def rows_before_gaps(time: Column) -> Column:
     """Returns the index of each row that a gap follows."""
     if not len(time):

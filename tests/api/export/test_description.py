@@ -12,6 +12,7 @@ import pytest
 from helpers import at, table
 
 import upriver
+from upriver.api.query.file_formats import comment_lines
 
 CHECK = {"kind": "check", "device": "d", "test": "gross_range", "fail_span": [-5, 40]}
 
@@ -118,3 +119,22 @@ def test_times_as_of_a_commit_are_written_in_the_zone_of_that_commit(station, cl
     before = cli(*words).out
     station.add_rules({"kind": "device", "device": "d", "timezone": "Asia/Tokyo"})
     assert cli(*words).out == before and "-05:00" in before
+
+
+@pytest.mark.parametrize("space", ["\u2028", "\x85", "\xa0", "\r\n", "\t"])
+def test_no_white_space_lets_text_out_of_a_comment(space):
+    name = f'6" pipe{space}=1,{space}=2;-3'
+    [line] = comment_lines({"name": name}).decode().splitlines()
+    assert json.loads(line.removeprefix("# name: ")) == name
+    assert not any(cell.strip().startswith(("=", "-")) for cell in re.split("[,;\t]", line))
+
+
+@pytest.mark.parametrize("options", [{"ends_interval": True}, {"agg": "trapezoid"}])
+def test_a_qualifier_from_beyond_the_range_is_shown_and_explained(workspace, write, options):
+    workspace.ingest(write(table([1] * 61)), "d")
+    workspace.add_rules({"kind": "qualifier", "device": "d", "code": "ICE", "from": at(60)})
+    if "agg" not in options:
+        workspace.add_rules({"kind": "channel", "device": "d", **options})
+    query = {"every": "1h", "start": at(0), "until": at(60), "agg": options.get("agg")}
+    assert workspace.query("d", **query)["qualifiers"].to_list() == ["ICE"]
+    assert [*workspace.describe("d", **query)["qualifiers"]] == ["ICE"]

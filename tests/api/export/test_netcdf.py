@@ -1,7 +1,6 @@
 """NetCDF files, judged by IOOS's compliance checker and read with xarray."""
 
 import json
-import random
 import warnings
 
 import netCDF4
@@ -12,7 +11,6 @@ from helpers import at, table
 
 import upriver
 from upriver.api.export import cf_terms, netcdf
-from upriver.api.export.intervals import IntervalLengths
 from upriver.engine import levels
 from upriver.model.units import parse_unit
 
@@ -234,16 +232,19 @@ def test_a_loggers_totals_say_so(workspace, data, saved):
     assert saved("Rain*", every="1d")[rain.name].cell_methods == "time: sum"
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_interval_lengths_do_not_depend_on_their_batches(seed):
-    choose = random.Random(seed)
-    steps = [step for _ in range(9) for step in [choose.choice([1, 5, 60])] * choose.randrange(6)]
-    times, whole, parts = np.cumsum([1, *steps]), IntervalLengths(), IntervalLengths()
-    whole.add(times)
-    for part in np.array_split(times, choose.randrange(2, 40)):
-        parts.add(part)
-    assert parts.steps == whole.steps
-    assert all((parts.lengths(times, end) == whole.lengths(times, end)).all() for end in ("end", "start"))  # fmt: skip
+def test_bounds_follow_the_calendar_and_not_the_range(workspace, write, saved):
+    months = np.arange("2024-01", "2025-02", dtype="M8[M]")
+    workspace.ingest(write("time,Rain_Tot\n" + "".join(f"{m}-01T00:00Z,1\n" for m in months)), "d")
+    assert (saved().time_bnds[1:, 0] == months[:-1]).all()
+    march = saved(start="2024-04-01", through="2024-04-01T00:00Z")
+    assert (march.time_bnds == months[2:4]).all() and "last 31d" in march.Rain_Tot.comment
+
+
+def test_channels_with_different_intervals_share_no_bounds(workspace, write, saved):
+    workspace.ingest(write(table(dict.fromkeys(range(0, 60, 5), 1), "a_Tot"), "a.csv"), "d")
+    workspace.ingest(write(table(dict.fromkeys(range(0, 60, 15), 1), "b_Tot"), "b.csv"), "d")
+    found = saved()
+    assert "time_bnds" not in found and "last 15m" in found.b_Tot.comment
 
 
 def test_a_refusal_leaves_the_earlier_file(workspace, write, tmp_path):

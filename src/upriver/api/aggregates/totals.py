@@ -25,7 +25,7 @@ from upriver.model.rows import Column, Rows
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.model.times import DAY, HOUR, SECOND
 
-_LONGEST_LINE = DAY  # across a gap. USGS joins estimates that are twelve hours apart.
+LONGEST_LINE = DAY  # across a gap. USGS joins estimates that are twelve hours apart.
 _MOST_SKIPPED = CONTEXT // 2  # rows that are not usable, under one line
 
 
@@ -240,7 +240,7 @@ class _Hours:
             )
             is_step = (skipped == 0) & self._weights.is_joined[usable[later]]
             is_drawn = (
-                (whole > 0) & (skipped <= _MOST_SKIPPED) & (is_step | (whole <= _LONGEST_LINE))
+                (whole > 0) & (skipped <= _MOST_SKIPPED) & (is_step | (whole <= LONGEST_LINE))
             )
             is_beyond = time[other] >= edge if side > 0 else time[other] < edge
             to_edge = np.maximum(side * (edge - time[own]), 0)

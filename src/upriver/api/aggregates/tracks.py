@@ -1,7 +1,7 @@
 """One track's periods, from its rows or its summaries to frames."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import or_
 
@@ -20,7 +20,7 @@ from upriver.api.aggregates.statistics import (
     statistic,
     undefined,
 )
-from upriver.api.aggregates.totals import Need, Totals
+from upriver.api.aggregates.totals import LONGEST_LINE, Need, Totals
 from upriver.api.query.options import Query
 from upriver.engine import levels
 from upriver.engine.qualifiers import remembered_notes
@@ -61,9 +61,11 @@ class TrackPeriods:
         for part, known in self._snapshot.meanings(
             self._channel, self._level, span, self.track.source
         ):
-            is_direction = known.is_direction or self.is_direction
-            unit = (target or self._channel.unit_at(self._level)) if is_direction else None
-            meaning = Meaning(unit, known.kind, known.stamp, is_direction, known.is_signed)
+            meaning = Meaning(kind=known.kind, stamp=known.stamp)
+            if known.is_direction or self.is_direction:
+                unit = target or self._channel.unit_at(self._level)
+                meaning = replace(meaning, unit=unit, input_circle=known.input_circle)
+                meaning = replace(meaning, is_direction=True, is_signed=known.is_signed)
             if found and found[-1][1] == meaning:
                 part = found.pop()[0].hull(part)
             found.append((part, meaning))
@@ -85,8 +87,16 @@ class TrackPeriods:
         return has_text
 
     def qualified_notes(self) -> Iterator[tuple[Note, bool]]:
-        """Yields the range's notes with qualifiers, each with whether a usable value has it."""
-        return remembered_notes(self._reader, self.query.span)
+        """Yields the qualified notes that periods can take, each with whether it is usable."""
+        return remembered_notes(self._reader, self.span_used)
+
+    @property
+    def span_used(self) -> Span:
+        """The query's range, with any readings beyond its ends that go into its periods."""
+        if Need.LINE in self._needs:
+            return self.query.span.widen(LONGEST_LINE, LONGEST_LINE + 1)
+        has_ending = any(meaning.stamp == "end" for _, meaning in self.meanings)
+        return self.query.span.widen(0, int(has_ending or Need.CLOSING in self._needs))
 
     def statistics(self, meaning: Meaning | None = None) -> dict[str, Statistic]:
         """Tells what each name in the query means here. By default, for the latest values."""

@@ -13,6 +13,7 @@ from upriver.api.query.plain import plain_frames, plain_layout
 from upriver.api.query.values import answer
 from upriver.engine.channels import Channel
 from upriver.model.readings import Track
+from upriver.model.spans import Span
 
 
 @dataclass
@@ -23,6 +24,7 @@ class AnswerColumn:
     channel: Channel
     name: str  # as in a wide table
     unit: str | None
+    span: Span  # of the readings that go into it
     is_mixed: bool = False  # Its rows are in several units.
     statistics: dict[str, str] = field(default_factory=dict)  # by their columns in its frames
     checks: list[str] = field(default_factory=list)  # whose own flags were asked for
@@ -58,6 +60,7 @@ def answer_columns(query: Query) -> AnswerColumns:
             channel,
             wide[0].name,
             target or channel.unit_of_numbers(query.level),
+            query.span,
             is_mixed=not target and channel.is_mixed(query.level),
             checks=layout.tests.get(track, []),
         )
@@ -77,7 +80,8 @@ def _period_columns(query: Query) -> AnswerColumns:
     for (track, periods), (wide, titled) in zip(aggregation.tracks.items(), layouts, strict=False):
         channel = query.tracks[track][1]
         unit = query.targets.get(channel.name) or channel.unit_of_numbers(query.level)
-        column = AnswerColumn(track, channel, wide[0].name, unit if has_values else None)
+        unit = unit if has_values else None
+        column = AnswerColumn(track, channel, wide[0].name, unit, periods.span_used)
         for name, title in aggregation.titles.items():
             # What a name stands for may depend on the kind of value, which may change.
             meant = {periods.statistics(meaning)[name].name for _, meaning in periods.meanings}

@@ -52,7 +52,7 @@ def describe(query: Query, answer: AnswerColumns) -> AnswerDescription:
         places=[_range(span) | said for span, place in places if (said := _given(asdict(place)))],
         series=[_series(query, column) for column in answer.columns],
         flags={str(flag.value): meaning for flag, meaning in FLAGS.items()},
-        qualifiers=_qualifiers(query),
+        qualifiers=_qualifiers(query, answer),
     )
 
 
@@ -95,13 +95,14 @@ def _series(query: Query, column: AnswerColumn) -> Json:
     return _given(about | steady | {"periods": changes if len(changes) > 1 else None})
 
 
-def _qualifiers(query: Query) -> dict[str, str]:
+def _qualifiers(query: Query, answer: AnswerColumns) -> dict[str, str]:
     snapshot, words, series = query.snapshot, set[str](), []
-    for track, (number, _) in query.tracks.items():
-        notes = qualified_notes(snapshot, number, query.level, query.span)
+    for column in answer.columns:
+        track = column.track
+        notes = qualified_notes(snapshot, query.tracks[track][0], query.level, column.span)
         if own := {word for note, _ in notes for word in note.qualifiers}:
             words |= own
-            series.append((Track(track.device, track.channel), query.span))
+            series.append((Track(track.device, track.channel), column.span))
     return qualifier_meanings(words, lambda: rules_behind(snapshot, series))
 
 

@@ -57,7 +57,7 @@ class Coordinates:
             ends = self._period_ends(times)
             self._bounds[rows] = np.stack([times, ends], axis=1) // tick
         elif self._stamp:
-            lengths = self._survey.intervals.lengths(times, self._stamp)
+            lengths = self._survey.shared_lengths(times, self._stamp)
             starts = times - lengths if self._stamp == "end" else times
             self._bounds[rows] = np.stack([starts, starts + lengths], axis=1) // tick
         if not self.is_trajectory:

@@ -9,7 +9,7 @@ import polars as pl
 from upriver.api.export import cf_terms
 from upriver.api.export.legend import kind_in_words
 from upriver.api.export.netcdf_file import FILL, CfFile, Variable, set_attributes
-from upriver.api.export.netcdf_survey import SeriesSurvey
+from upriver.api.export.netcdf_survey import MOST_LENGTHS, SeriesSurvey
 from upriver.api.query.layout import check_flags, flags_of
 from upriver.model.meaning import Kind
 from upriver.model.notes import GREATER, LESS, SEPARATOR
@@ -127,10 +127,11 @@ class SeriesVariables:
         elif any(m.kind != Kind.SAMPLE or m.stamp != "instant" for m in survey.meanings):
             kinds = dict.fromkeys(map(kind_in_words, survey.meanings))
             sentences.append(f"Each value is {', then '.join(kinds)}")
-        if steps := survey.intervals.steps:
-            sentences.append(
-                f"Intervals last {' or '.join(map(format_duration, sorted({*steps})))}"
-            )
+        lengths = [*map(format_duration, survey.lengths)]
+        if len(lengths) > MOST_LENGTHS:
+            sentences.append(f"Intervals last from {lengths[0]} to {lengths[-1]}")
+        elif lengths:
+            sentences.append(f"Intervals last {' or '.join(lengths)}")
         return ". ".join(text.rstrip(".") for text in sentences if text) or None
 
     def _add_flags(self) -> Iterator[Variable]:

@@ -23,7 +23,7 @@ Quoting = Literal["necessary", "non_numeric"]
 
 # A spreadsheet runs a cell that starts like this. A number with a sign is only a number.
 _FORMULA = r"^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|^[\t\r]"
-_FORMULA_IN_JSON = re.compile(r'([,;][\s"\\]*)([=+\-@\uff1d\uff0b\uff0d\uff20])')
+_UNSAFE_IN_JSON = re.compile(r'[,;][ "\\]*[=+\-@\uff1d\uff0b\uff0d\uff20]|[^\S \n]')
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
@@ -65,13 +65,15 @@ def comment_lines(about: About) -> bytes:
     """Writes a description as lines of `# key: JSON`, with a line for each item of a list.
 
     A spreadsheet splits them at commas, so what could then start a formula is written as an escape.
+    So is unusual white space, since some programs take U+2028 for the end of a line.
     """
     lines = (
         f"# {key}: {json.dumps(item, ensure_ascii=False)}\n"
         for key, value in (about or {}).items()
         for item in (value if isinstance(value, list) else [value])
     )
-    return _FORMULA_IN_JSON.sub(lambda m: f"{m[1]}\\u{ord(m[2]):04x}", "".join(lines)).encode()
+    escaped = _UNSAFE_IN_JSON.sub(lambda m: f"{m[0][:-1]}\\u{ord(m[0][-1]):04x}", "".join(lines))
+    return escaped.encode()
 
 
 def as_csv(frames: Frames, zone: str, about: About = None) -> Iterator[bytes]:
