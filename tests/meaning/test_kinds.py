@@ -80,6 +80,33 @@ def test_the_processing_line_comes_before_the_name(workspace, toa5, cli):
     assert "mean at interval end (by format), direction (by format)" in cli("series").out
 
 
+def test_a_wind_vectors_outputs_have_their_own_units(workspace, toa5):
+    columns = {f"A_WVc({n})|m/s|WVc": [10] for n in (1, 2, 3)}
+    columns |= {f"B_WVc({n})|Deg|WVc": [10] for n in (1, 2, 3, 4)}
+    columns |= {"u|m/s|WVc": [10], "theta|Deg|WVc": [10], "s|Deg|WVc": [10]}
+    workspace.ingest(toa5("a.dat", 0, columns), "g", timezone="UTC")
+    assert [*settled(workspace, "unit", "angle").values()] == [
+        *(("m/s", False), ("Deg", True), ("Deg", False)),
+        *((None, False), (None, False), ("Deg", True), ("Deg", False)),
+        *(("m/s", False), ("Deg", True), ("Deg", False)),
+    ]
+    assert column(workspace, "g", "A_*", units="km/h") == [36, 10, 10]
+
+
+def test_a_derived_direction_without_a_unit_keeps_its_inputs_circle(workspace, toa5):
+    workspace.ingest(toa5("a.dat", 0, {"heading|rad": [6.2, 0.1] * 12}), "g", timezone="UTC")
+    add(workspace, "formula", "turned", expression="heading + 0.01")
+    heading, turned = workspace.query("g", every="1d")["value"]
+    assert turned == pytest.approx(heading + 0.01)
+
+
+def test_signal_ks_running_totals_and_signed_angles():
+    totals = ("electrical.batteries.0.lifetimeDischarge", "electrical.solar.0.yieldToday")
+    assert {traits_of(path).kind for path in totals} == {"counter"}
+    assert traits_of("electrical.batteries.0.capacity.dischargeSinceFull") is None  # It falls too.
+    assert traits_of("propulsion.port.drive.thrustAngle").is_signed
+
+
 def test_each_period_has_its_own_kind_and_instrument(workspace, toa5):
     workspace.ingest(toa5("a.dat", 0, {"x|m|Smp": [1, 2]}, serial="11"), "g", timezone="UTC")
     workspace.ingest(toa5("b.dat", 5, {"x|m|Avg": [1, 2]}, serial="22"), "g", timezone="UTC")

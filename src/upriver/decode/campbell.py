@@ -37,6 +37,10 @@ _PROCESSING = {
     **dict.fromkeys(("tot", "etsz", "rso"), Traits(Kind.TOTAL, "end")),
     **dict.fromkeys(("smm", "tmx", "tmn", "hst"), Traits(Kind.SAMPLE, "end")),
 }
+_COUNTER = Traits(Kind.COUNTER, "instant")
+_DEGREES = "Deg"
+# By how many outputs WindVector has. Speeds come before the direction, and its deviation after.
+_DIRECTION_PLACES = {1: 1, 2: 2, 3: 2, 4: 3}
 
 
 def campbell_labels(
@@ -49,7 +53,10 @@ def campbell_labels(
     below = zip(chain(units, repeat("")), chain(processing, repeat("")), strict=False)
     for label, (unit, process) in zip(labels, below, strict=False):
         label.unit, label.serial = clean_name(unit) or None, serial
-        label.traits = _traits(label, process.strip().lower(), names)
+        is_counter = label.unit == "RN"
+        label.traits = _COUNTER if is_counter else _PROCESSING.get(process.strip().lower())
+    processed = zip(labels, processing, strict=False)
+    _mark_wind_vectors([label for label, process in processed if process.strip().lower() == "wvc"])
     return labels
 
 
@@ -68,15 +75,24 @@ def campbell_station(head: bytes, mark: str) -> FileStation | None:
     return FileStation(name, serial, model)
 
 
-def _traits(label: Label, process: str, names: list[str]) -> Traits | None:
-    if label.unit == "RN":
-        return Traits(Kind.COUNTER, "instant")
-    if process != "wvc" or not (element := re.fullmatch(r"(.*_WVc\()(\d)\)", label.key)):
-        return _PROCESSING.get(process)
-    # WindVector's outputs share one unit. Of four the third is the direction, else the second.
-    outputs = sum(name.startswith(element[1]) for name in names)
-    is_direction = int(element[2]) == {1: 1, 4: 3}.get(outputs, 2)
-    return _PROCESSING[process]._replace(is_direction=is_direction)
+def _mark_wind_vectors(outputs: list[Label]) -> None:
+    """Tells the directions among WindVector's outputs from the speeds and the deviations.
+
+    Outputs that a program has named have their own units. Those of an array share one.
+    """
+    follows_speed = False
+    for label in outputs:
+        element = re.fullmatch(r"(.*_WVc\()(\d)\)", label.key)
+        size = sum(each.key.startswith(element[1]) for each in outputs) if element else 0
+        is_angle = (label.unit or "").lower().startswith(("deg", "°"))
+        if element and size in _DIRECTION_PLACES:
+            place = int(element[2]) - _DIRECTION_PLACES[size]
+            label.traits = _PROCESSING["wvc"]._replace(is_direction=place == 0)
+            if is_angle != (place >= 0):
+                label.unit = None if is_angle else _DEGREES
+        elif is_angle and follows_speed:
+            label.traits = _PROCESSING["wvc"]._replace(is_direction=True)
+        follows_speed = not (element or is_angle)
 
 
 class Toa5(TextTable):

@@ -53,11 +53,13 @@ _UNITS = {
     r"|from(Bow|Center)|\w*[hH]eight|water\.level",
 }
 _TRAITS = {
-    Traits(is_direction=True, is_signed=True): r"angle(Apparent|TrueWater|TrueGround)",
+    Traits(is_direction=True, is_signed=True): (
+        r"angle(Apparent|TrueWater|TrueGround)|windAngle(Apparent|True)|thrustAngle"
+    ),
     Traits(is_direction=True, is_signed=False): (
         r"(heading|courseOverGround|bearing\w*|\w*[dD]irection|tack|set)(True|Magnetic|Compass)"
     ),
-    Traits(Kind.COUNTER): r"log|runTime|fuel\.used",
+    Traits(Kind.COUNTER): r"log|runTime|fuel\.used|lifetime(Dis|Re)charge|yieldToday",
     Traits(Kind.STATE): r"state|mode",
 }
 
