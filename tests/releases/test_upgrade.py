@@ -1,5 +1,6 @@
 """One commit applies this release's fixes to an old workspace, and the past stays as it was."""
 
+import shutil
 import subprocess
 import sys
 from random import Random
@@ -13,6 +14,8 @@ from releases.make_faults import FILES, at
 import upriver
 from upriver.decode.table.text import TextTable
 from upriver.engine import upgrade
+from upriver.model.errors import LostHistoryError
+from upriver.store.history import History
 
 
 def upgrades(workspace):
@@ -107,3 +110,47 @@ def test_values_from_before_and_after_it_are_repaired_with_their_history(release
     assert result.repairs and (result.lost, result.problems) == ([], [])
     assert_fixed(workspace)
     assert wrong_answers(workspace, old.expected["workspace"], last_old_commit(workspace)) == []
+
+
+def harm_old_readings(workspace):
+    [first, *_] = blobs_of(workspace, ["decoded"])
+    harm(workspace, first, Random(0))
+
+
+def test_old_readings_that_read_the_same_now_are_repaired_with_their_history(release):
+    old = release("units")
+    workspace = old.open()
+    harm_old_readings(workspace)
+    result = workspace.verify(repair=True, rebuild=True)
+    assert "byte for byte" in result.repairs[0] and (result.lost, result.problems) == ([], [])
+    assert wrong_answers(workspace, old.expected["workspace"], last_old_commit(workspace)) == []
+
+
+def test_the_past_of_old_readings_that_read_otherwise_now_needs_the_old_backup(release):
+    old = release("faults")
+    backup = shutil.copytree(old.folder / "workspace", old.folder / "backup")
+    workspace = old.open()
+    before = last_old_commit(workspace)
+    harm_old_readings(workspace)
+    result = workspace.verify(repair=True, rebuild=True)
+    assert result.lost and result.problems == []
+    assert_fixed(workspace)
+    with pytest.raises(LostHistoryError):
+        workspace.query("lab", as_of=before)
+
+    result = workspace.verify(repair=True, backup=backup)
+    assert (result.lost, result.problems) == ([], [])
+    assert_fixed(workspace)
+    assert wrong_answers(workspace, old.expected["workspace"], before) == []
+
+
+def test_damage_that_stops_the_upgrade_can_be_repaired_first(release, monkeypatch):
+    old = release("faults")
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "awaits_upgrade", lambda _: False)
+        harm_old_readings(old.open())
+    workspace = old.open()
+    assert not upgrades(workspace)
+    assert workspace.verify(repair=True).problems == []
+    assert_fixed(workspace := old.open())
+    assert workspace.verify(rebuild=True).problems == []
