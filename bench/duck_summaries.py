@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 TIMES = 10  # as long a history
 ABOUT_THE_SAME = 1.5  # times
-NOISE = 0.02  # seconds, which any of these may differ by
 ZONE = "America/New_York"
 
 _WORK: dict[str, Callable[[upriver.Workspace, str], object]] = {
@@ -112,5 +111,5 @@ def decades(scene: "Scene") -> None:
     sizes = (megabytes_in(long / "store" / part) for part in ("summaries", "chunks"))
     print("\nThose summaries take {:.0f} MB, beside {:.0f} MB of chunks.\n".format(*sizes))
     for name, (few, _, many) in found.items():
-        is_flat = many <= max(ABOUT_THE_SAME * few, few + NOISE)
+        is_flat = many <= ABOUT_THE_SAME * few
         judge(f"{name.lower()} costs about the same for {TIMES} times the years", is_flat)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from upriver.correct.channel_units import ChannelUnits
 from upriver.engine.meanings import MeaningBook
@@ -51,16 +52,38 @@ class Channel:
         return bool(self.units.mixed.get(level))
 
 
-def channels_of(
-    store: Store, rulebook: Rulebook, book: MeaningBook, device: str, as_of: int | None = None
-) -> list[Channel]:
-    """Lists the channels that have rows: the logger's columns in order, then derived ones."""
-    tracks: dict[str, dict[str, int]] = defaultdict(dict)
-    for track, number in store.catalog.tracks(device).items():
-        if any(store.chunks.has_rows(level, number, as_of) for level in LEVELS):
-            tracks[track.channel][track.source] = number
-    order = dict.fromkeys([*_column_order(book, device, tracks), *tracks])
-    return [describe(rulebook, book, device, name, tracks[name]) for name in order]
+class DeviceChannels:
+    """A device's channels that have rows. Each is described only if it is asked for."""
+
+    def __init__(
+        self, store: Store, rulebook: Rulebook, book: MeaningBook, device: str, as_of: int | None
+    ) -> None:
+        self._rulebook, self._book, self._device = rulebook, book, device
+        self.tracks: dict[str, dict[str, int]] = {}  # by channel and source
+        for track, number in store.catalog.tracks(device).items():
+            if any(store.chunks.has_rows(level, number, as_of) for level in LEVELS):
+                self.tracks.setdefault(track.channel, {})[track.source] = number
+
+    def all(self) -> list[Channel]:
+        """Lists the logger's columns in order, then derived channels."""
+        return [*map(self._describe, self._order)]
+
+    def named(self, name: str) -> list[Channel]:
+        """Picks the channels that a name means: itself, a glob, or a name without its unit."""
+        if (current := self._rulebook.current_name(self._device, name)) in self.tracks:
+            return [self._describe(current)]
+        if is_glob(name) and (matching := [each for each in self._order if matches([name], each)]):
+            return [*map(self._describe, matching)]
+        close = [each for each in self.tracks if _without_unit(each) == name.casefold()]
+        return [self._describe(close[0])] if len(close) == 1 else []
+
+    @cached_property
+    def _order(self) -> list[str]:
+        columns = _column_order(self._book, self._device, self.tracks)
+        return [*dict.fromkeys([*columns, *self.tracks])]
+
+    def _describe(self, name: str) -> Channel:
+        return describe(self._rulebook, self._book, self._device, name, self.tracks[name])
 
 
 def describe(
@@ -77,16 +100,6 @@ def describe(
             channel.description = rule.description or channel.description
             channel.winddb = rule.winddb or channel.winddb
     return channel
-
-
-def named(known: list[Channel], name: str, current_name: str) -> list[Channel]:
-    """Picks the channels that a name means: itself, a glob, or a name without its unit."""
-    if exact := [channel for channel in known if channel.name == current_name]:
-        return exact
-    if is_glob(name) and (matching := [c for c in known if matches([name], c.name)]):
-        return matching
-    close = [channel for channel in known if _without_unit(channel.name) == name.casefold()]
-    return close if len(close) == 1 else []
 
 
 def _without_unit(name: str) -> str:
@@ -109,8 +122,9 @@ def merged_order(headers: Iterable[Sequence[str]]) -> list[str]:
 
     A column that it lacks goes after the one it follows.
     """
-    order: list[str] = []
-    for names in headers:
+    rest = iter(headers)
+    order = [*dict.fromkeys(next(rest, ()))]
+    for names in rest:
         place = 0 if set(names) & set(order) else len(order)
         for name in names:
             if name not in order:

@@ -67,8 +67,7 @@ class _Counts(Tiered):
 
 def findings(snapshot: Snapshot, track: int) -> Findings:
     """Looks through a track's values, without reading again those that have not changed."""
-    summaries = Summaries(TrackReader(snapshot, track, "corrected"))
-    if not (found := tables.concat(summaries.read(_Counts(_BITS), ALWAYS))):
+    if not (found := _entries(TrackReader(snapshot, track, "corrected"))):
         return Findings(0, [], np.empty((0, 2), np.int64), 0, [])
     is_gap = (found["resumes"] != BEGINNING) & can_have_gaps(snapshot, track)
     disputed = int(found["disputed"].sum())
@@ -79,6 +78,14 @@ def findings(snapshot: Snapshot, track: int) -> Findings:
         disputed,
         [int(found["first_disputed"].min()), int(found["last_disputed"].max())] if disputed else [],
     )
+
+
+def _entries(reader: TrackReader) -> Table:
+    summaries, recipe = Summaries(reader), _Counts(_BITS)
+    if not summaries.has_few_rows:
+        return tables.concat(summaries.read(recipe, ALWAYS))
+    rows = reader.read(ALWAYS)  # They are not worth dividing and merging.
+    return recipe.of_rows(Part(rows, ALWAYS)) if len(rows) else {}
 
 
 def count_and_ends(snapshot: Snapshot, track: int) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from upriver import registries
 from upriver.engine import channels, converted, levels
-from upriver.engine.channels import Channel
+from upriver.engine.channels import Channel, DeviceChannels
 from upriver.engine.meanings import MeaningBook
 from upriver.engine.rulebook import Rulebook
 from upriver.model import periods, times
@@ -314,7 +314,10 @@ class Snapshot:
 
     def channels(self, device: str) -> list[Channel]:
         """Lists the channels that have rows: the logger's columns in order, then derived ones."""
-        return channels.channels_of(self._store, self.rules, self._meanings, device, self.as_of)
+        return self._channels(device).all()
+
+    def _channels(self, device: str) -> DeviceChannels:
+        return DeviceChannels(self._store, self.rules, self._meanings, device, self.as_of)
 
     def channel_of(self, track: int) -> Channel:
         """Describes one track's channel, without looking at the device's other channels."""
@@ -324,7 +327,7 @@ class Snapshot:
     def find_channels(self, device: str, names: Sequence[str] = ()) -> list[Channel]:
         """Finds channels by name, former name, glob, or name without its unit. None means all."""
         self._require_values()
-        if not (known := self.channels(device)):
+        if not (known := self._channels(device)).tracks:
             if not (self.tracks(device) or self.streams(device)):
                 raise self.unknown_device(device)
             if names and not self.is_past:
@@ -332,10 +335,10 @@ class Snapshot:
             return []
         found: dict[str, Channel] = {}
         for name in names or ["*"]:
-            chosen = channels.named(known, name, self.rules.current_name(device, name))
+            chosen = known.named(name)
             # A channel that came later had no rows then, which is an answer and not an error.
             if not chosen and not self._came_later(device, name):
-                hint = nearest(name, (channel.name for channel in known))
+                hint = nearest(name, known.tracks)
                 raise NotFoundError(f"{device} has no channel {name!r}{hint}")
             found |= {channel.name: channel for channel in chosen}
         return list(found.values())

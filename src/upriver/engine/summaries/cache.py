@@ -124,6 +124,11 @@ class Summaries:
         self._snapshot, self._files = reader.snapshot, reader.snapshot._store.summaries
         self._name = (self._snapshot.format, reader.track, reader.level, variant)
 
+    @property
+    def has_few_rows(self) -> bool:
+        """Whether the whole track is read as quickly as a page is."""
+        return bool(self.reader.contents.extents[:, 2].sum() < FEWEST_ROWS)
+
     def read(self, recipe: Recipe, span: Span, rows: int | None = None) -> Iterator[Table]:
         """Yields the entries of a range, in order. No table is empty."""
         start = span.start
@@ -147,7 +152,7 @@ class Summaries:
     def _dense_spans(self, recipe: Recipe, span: Span, rows_an_entry: int) -> list[Span]:
         """Tells where each entry would sum up this many rows. Too few rows in all give nothing."""
         starts, stops, rows = self.reader.contents.extents.T
-        if not self._is_kept or rows.sum() < FEWEST_ROWS:
+        if not self._is_kept or self.has_few_rows:
             return []
         inside = self.reader.contents.rows_in(span)
         is_dense = rows * float(recipe.entry) >= rows_an_entry * (stops.astype(float) - starts)
