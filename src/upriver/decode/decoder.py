@@ -126,6 +126,9 @@ class Decoder(ABC):
     ends_interval: ClassVar[bool] = False
     # Whether its layout is inferred, so that a file's result has to pass `checking.check`.
     is_checked: ClassVar[bool] = False
+    # Whether it takes over files that release 0.1.0 read as plain tables. Their owners' rules may
+    # already do what it does, such as applying a multiplier.
+    takes_older_files: ClassVar[bool] = True
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout

@@ -8,9 +8,13 @@ from upriver.model.registry import Registry
 FORMATS = Registry[type[Decoder]](registries.FORMATS, "upriver.formats")
 
 
-def detect(head: bytes, file: str = "") -> str:
-    """Returns a file's format. Its name counts only if its first bytes show none but plain text."""
-    found = next(name for name, decoder in FORMATS.items() if decoder.recognises(head))
+def detect(head: bytes, file: str = "", *, is_older: bool = False) -> str:
+    """Returns a file's format. Its name counts only if its first bytes show none but plain text.
+
+    `is_older` is for a file that release 0.1.0 read.
+    """
+    asked = ((name, d) for name, d in FORMATS.items() if d.takes_older_files or not is_older)
+    found = next(name for name, decoder in asked if decoder.recognises(head))
     if found != "csv":  # which takes whatever the others leave
         return found
     return next((name for name, decoder in FORMATS.items() if decoder.claims_name(file)), found)

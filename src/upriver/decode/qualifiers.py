@@ -19,7 +19,7 @@ _LIMIT = r"^(<=|>=|[<>≤≥])\s*"
 # Words that stand in a number's place and say why there is none: USGS's, then laboratories'.
 _REASONS_FOR_NONE = frozenset({
     "ice", "eqp", "bkw", "dry", "fld", "mnt", "rat", "ssn", "dis",
-    "nd", "bdl", "<dl", "<lod", "<loq", "<mdl",
+    "nd", "bdl", "<dl", "<lod", "<loq", "<mdl", ">lod",
 })  # fmt: skip
 _QARTOD_WORDS = {1: "good", 2: None, 3: "suspect", 4: "fail", 9: None}
 

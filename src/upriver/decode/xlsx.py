@@ -14,6 +14,8 @@ from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS
 
 MOST_ROWS = 1_048_576  # as in Excel
+# Python unpacks the other methods without any bound on their memory.
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 _ROWS_AT_ONCE = 256
 
@@ -28,10 +30,13 @@ class Workbook(Document):
     def sheets(self, data: bytes) -> Iterator[Sheet]:
         import openpyxl
 
-        with _reading(), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not zipfile.is_zipfile(io.BytesIO(data)):
+            raise InputError("this is not a whole Excel workbook or zip file")
+        with reading_workbook(), zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "[Content_Types].xml" not in archive.namelist():
                 raise InputError(
-                    "this zip file is no Excel workbook; unpack it, and send its files"
+                    "this zip file is no workbook, and no file could be taken out of it; unpack "
+                    "it, and send its files"
                 )
             check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data))
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
@@ -42,7 +47,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some exporters get them wrong.
     rows = sheet.iter_rows(values_only=True)
     for _ in range(0, MOST_ROWS + 1, _ROWS_AT_ONCE):
-        with _reading():
+        with reading_workbook():
             some = [*islice(rows, _ROWS_AT_ONCE)]
         yield from map(_cells, some)
         if not some:
@@ -54,22 +59,24 @@ def _cells(row: Sequence[object]) -> list[str]:
     # A row that is coloured all the way across has cells out to the sheet's edge.
     if len(row) > MOST_COLUMNS:
         row = row[: max((n for n, cell in enumerate(row, 1) if cell is not None), default=0)]
-    return ["" if cell is None else _as_text(cell) for cell in row]
+    return ["" if cell is None else as_text(cell) for cell in row]
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading_workbook() -> Iterator[None]:
+    """Turns whatever a library raises on a damaged workbook into a refusal."""
     try:
         # It warns of styles and extensions that it leaves out, none of which holds a value.
         with warnings.catch_warnings(action="ignore"):
             yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # openpyxl checks little, so damage raises all kinds.
+    except Exception as error:  # They check little, so damage raises all kinds.
         raise InputError(f"this is not a whole Excel workbook ({error!s:.200})") from error
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
+    """Returns a cell as a text table would have it."""
     if isinstance(cell, datetime):
         return cell.isoformat(" ")
     if isinstance(cell, time):

@@ -46,7 +46,9 @@ def show_layout(store: Store, rules: StreamRules, stream: Stream) -> ShownLayout
     """Returns how a file of rows is read, also if its result is in question. Otherwise None."""
     content = content_of(store, stream)._replace(is_doubted=True)
     try:
-        name = format_of(stream, rules.settings) or formats.detect(content.head, stream.name)
+        name = format_of(stream, rules.settings) or formats.detect(
+            content.head, stream.name, is_older=rules.settings.is_unchecked
+        )
         kind = formats.decoder_for(name)
         layout = kind.survey(content, rules.settings).layout if kind.is_checked else None
         if layout is None:

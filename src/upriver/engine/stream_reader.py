@@ -34,7 +34,7 @@ from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import MissingExtraError
 from upriver.model.progress import Progress
-from upriver.model.records import Stream
+from upriver.model.records import IN_ZIP, Stream
 from upriver.model.spans import Span
 from upriver.model.text import GZIP
 from upriver.store import Store
@@ -214,7 +214,9 @@ class StreamReader:
         for record in records:
             self.bad_record = BadRecord(record.number, self.state.format, self.state.layout)
             self._decoder.arrival = record.arrival
-            self.state.may_continue = bool(_UNATTENDED.match(record.url))
+            self.state.may_continue = IN_ZIP not in record.url and bool(
+                _UNATTENDED.match(record.url)
+            )
             for data in self._store.journal.read(record.number):
                 progress(f"Decoding {self._stream.name}", done, total)
                 for output in self._decoder.feed(data):
@@ -280,7 +282,8 @@ class StreamReader:
             content = content._replace(is_doubted=self.state.is_doubted)
             if content.head.startswith(GZIP):
                 raise InputError("the gzip file is damaged or cut short")
-            name = self.state.format = name or formats.detect(content.head, stream.name)
+            name = name or formats.detect(content.head, stream.name, is_older=settings.is_unchecked)
+            self.state.format = name
             survey = partial(formats.decoder_for(name).survey, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
         if before != (name, _decisions(layout)) or self.state.decoder is None:

@@ -9,6 +9,8 @@ from upriver.model import ids
 
 Opener = Callable[[], AbstractContextManager[BufferedIOBase]]
 
+IN_ZIP = "!/"  # in a URL, between a zip file and the member of it that was stored
+
 
 class Origin(NamedTuple):
     """Where a file came from, and for whom."""

@@ -121,7 +121,8 @@ class Recorder:
                 result = ingest(engine, path, device, {"format": format}, run=run, via={path: via})
             except UndecodedError as error:
                 result = error.result
-            return result.files[0]
+            # A zip file has a report on each of its members.
+            return next((file for file in result.files if file.error), result.files[0])
 
         def keep(engine: Engine) -> FileReport:
             try:

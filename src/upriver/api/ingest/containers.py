@@ -17,10 +17,10 @@ import pyarrow as pa
 from upriver.decode.secrets import holds_secrets
 from upriver.model.text import GZIP
 
-_ZIP, _ZSTANDARD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
+ZIP, _ZSTANDARD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     GZIP: partial(zlib.decompressobj, 16 + zlib.MAX_WBITS),
-    _ZIP: partial(zlib.decompressobj, -zlib.MAX_WBITS),
+    ZIP: partial(zlib.decompressobj, -zlib.MAX_WBITS),
     b"BZh": bz2.BZ2Decompressor,
     b"\xfd7zXZ\0": lzma.LZMADecompressor,
 }
@@ -70,7 +70,7 @@ def _members(data: mmap.mmap) -> Iterator[bytes]:
     position = 0
     while found := _MEMBER.search(data, position):
         start, kind = found.start(), found[0]
-        if kind == _ZIP and start + _ZIP_HEADER.size <= len(data):
+        if kind == ZIP and start + _ZIP_HEADER.size <= len(data):
             start += _ZIP_HEADER.size + sum(_ZIP_HEADER.unpack_from(data, start))
         end = yield from _member(data, start, _DECOMPRESSORS[kind]())
         position = max(end, found.end())

@@ -160,10 +160,15 @@ class _BoundedGzip(gzip.GzipFile):
         return data
 
 
+def is_clutter(name: str) -> bool:
+    """Tells whether a file or folder of this name is hidden, or a program's own."""
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
+
+
 def _walk(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         is_store = path.name == STORE and (folder / SETTINGS).exists()
-        if path.name.startswith((".", "~$")) or path.name.lower() in _CLUTTER or is_store:
+        if is_clutter(path.name) or is_store:
             continue
         if path.is_dir() and not path.is_symlink():
             yield from _walk(path)

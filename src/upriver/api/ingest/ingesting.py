@@ -17,6 +17,7 @@ from upriver.api.ingest.reports import (
     new_doubts,
 )
 from upriver.api.ingest.stations import check_stations
+from upriver.api.ingest.zip_files import Source, unzipped
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.decode.placing import SkippedHourError
@@ -113,16 +114,21 @@ def ingest(
         )
     named = [*map(Path, [paths] if isinstance(paths, str | PathLike) else paths)]
     files = files_in(named)
-    request = _Ingest(engine, files, device, *_parse(options, device), via, write_rules)
-    request.station = options.get("station")
-    request.is_one_named_file = files == named[:1]
-    try:
-        result = engine.repeating(partial(request.commit, run=run, dry_run=dry_run))
-    except UnavailableError as error:
-        if dry_run or not run:
-            raise
-        result = engine.repeating(partial(request.commit, run=False, dry_run=False))
-        result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
+    given, missing, start = _parse(options, device)
+    # A product's maker picks its own file from a zip file.
+    stays_packed = any(given.get("format") in maker.formats for maker in PRODUCT_MAKERS)
+    with unzipped([] if stays_packed else files) as members:
+        sources = members or {path: Source(path) for path in files}
+        request = _Ingest(engine, sources, device, given, missing, start, via, write_rules)
+        request.station = options.get("station")
+        request.is_one_named_file = files == named[:1] and len(sources) == 1
+        try:
+            result = engine.repeating(partial(request.commit, run=run, dry_run=dry_run))
+        except UnavailableError as error:
+            if dry_run or not run:
+                raise
+            result = engine.repeating(partial(request.commit, run=False, dry_run=False))
+            result.warnings.append(f"stored, and left for `upriver run` to decode: {error}")
     if run and not dry_run and not (via or write_rules):
         _make_products(engine, result)
     if any(report.error for report in result.files):
@@ -157,7 +163,7 @@ def _parse(
 @dataclass
 class _Ingest:
     engine: Engine
-    files: list[Path]
+    files: dict[Path, Source]
     device: str
     given: dict[str, Any]
     missing: list[MissingCode]
@@ -177,11 +183,11 @@ class _Ingest:
     def _attempt(
         self, refused: Mapping[int, ErrorDetails], *, run: bool, dry_run: bool
     ) -> Ingested:
-        result, via = Ingested(dry_run=dry_run), self.via
+        result = Ingested(dry_run=dry_run)
         with self.engine.changing("ingest", result) as transaction:
             delivered = self._store_files(transaction)
             records = {path: each.record for path, each in delivered.items()}
-            chosen = (r for path, r in records.items() if not (via and via[path].is_automatic))
+            chosen = (r for path, r in records.items() if not self._is_automatic(path))
             include_again(transaction, chosen)
             accepted = (record for record in records.values() if record.stream not in refused)
             bind_options(transaction, self.given, accepted)
@@ -205,7 +211,8 @@ class _Ingest:
                 _refuse_needless_moves(transaction, stored)
 
             for path, record in records.items():
-                name = via[path].name if via else str(path)
+                given = self.files[path].given
+                name = self.files[path].name(self.via[given].name if self.via else str(given))
                 report = describe_file(transaction, name, record, transaction.id, done.decoded)
                 if cause := refused.get(record.stream):
                     report.fail(replace(cause, note="the options were not applied to this file"))
@@ -225,6 +232,9 @@ class _Ingest:
             report.layout = layout
         return result
 
+    def _is_automatic(self, path: Path) -> bool:
+        return bool(self.via and self.via[self.files[path].given].is_automatic)
+
     def _unused_zone(self, report: FileReport) -> list[str]:
         if "force_timezone" in self.given:
             return []
@@ -240,9 +250,10 @@ class _Ingest:
     def _store_files(self, transaction: Transaction) -> dict[Path, Delivered]:
         delivered = {}
         format, device_column = self.given.get("format"), self.given.get("device_column")
-        for done, path in enumerate(self.files):
+        for done, (path, source) in enumerate(self.files.items()):
             self.engine.progress("Storing", done, len(self.files))
-            origin = origin_of(path, self.device, self.via[path] if self.via else None)
+            via = self.via[source.given] if self.via else None
+            origin = source.origin(origin_of(source.given, self.device, via))
             origin = origin._replace(is_chosen=origin.is_chosen and self.is_one_named_file)
             could_be: Callable[[Stream], bool]
             if any(maker.is_always_new(path, origin) for maker in PRODUCT_MAKERS):
@@ -260,8 +271,9 @@ class _Ingest:
         return delivered
 
     def _summary(self, result: Ingested, readings: int) -> str:
-        first = self.via[self.files[0]].name if self.via else self.files[0].name
-        names = first if len(self.files) == 1 else plural(len(self.files), "file")
+        first, *others = dict.fromkeys(source.given for source in self.files.values())
+        name = self.via[first].name if self.via else first.name
+        names = plural(len(self.files), "file") if others else name
         of_products = {format for maker in PRODUCT_MAKERS for format in maker.formats}
         has_readings = any(report.format not in of_products for report in result.files)
         outcome = f", {plural(readings, 'reading')}" if has_readings else ""

@@ -11,7 +11,7 @@ from upriver.model.meaning import FileStation
 from upriver.model.records import Record
 
 _OPENING_BYTES = 1024
-_FORMATS_WITH_STATIONS = ("toa5", "tob1")
+_FORMATS_WITH_STATIONS = ("toa5", "tob1", "tob3", "smet", "nead")
 
 
 def check_stations(

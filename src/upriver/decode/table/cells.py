@@ -190,7 +190,7 @@ class Table:
         return self._as_declared(column, label.key)
 
     def _as_declared(self, column: Column, name: str) -> Column:
-        """Applies what the layout says of a channel: its codes, multiplier, offset and unit."""
+        """Applies what the layout says of a channel: its codes, scale, unit and kind."""
         shape, value = self.shape, column.value
         if codes := [code for codes in all_for(name, shape.missing) for code in codes]:
             value = value.set(value.is_in(codes).fill_null(False), None)
@@ -199,6 +199,8 @@ class Table:
             scaled = value * next(iter(multipliers), 1) + next(iter(offsets), 0)
             value = finite(scaled.round_sig_figs(14))  # 57 times 0.01 is to be 0.57.
         column.value, column.unit = value, next(iter(all_for(name, shape.units)), column.unit)
+        column.traits = next(iter(all_for(name, shape.traits)), column.traits)
+        column.serial = column.serial or shape.serial
         return column
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:

@@ -53,7 +53,7 @@ class Role(BaseModel):
 
 
 class Shape(BaseModel):
-    """What each of a table's columns is for. The last six fields are as in a `Profile`."""
+    """What each of a table's columns is for. The last eight fields are as in a `Profile`."""
 
     clock: Clock
     roles: dict[str, Role]
@@ -72,6 +72,8 @@ class Shape(BaseModel):
     missing: dict[str, list[float]] = {}
     multipliers: dict[str, float] = {}
     offsets: dict[str, float] = {}
+    traits: dict[str, Traits] = {}
+    serial: str | None = None
 
     def role(self, key: str) -> Role:
         return self.roles.get(key) or Role(decimal=self.decimal)

@@ -10,7 +10,7 @@ import polars as pl
 MISSING_WORDS = frozenset({
     "nan", "na", "n/a", "n.a.", "null", "none", "nil", "nd", "mm", "***", "missing", "no data",
     "error", "err", "inf", "+inf", "-inf", "infinity", "-infinity", "-", "--", "---", ".", "?",
-    "#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!",
+    "#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!", "------",
 })  # fmt: skip
 UNDECIDED = "?"  # No cell has shown the decimal mark yet, so each cell must show its own.
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 from upriver.decode.decoder import Origin
 from upriver.decode.table.dates import DateOrder
 from upriver.model.descriptions import FormatSettings
+from upriver.model.meaning import Traits
 from upriver.model.missing_codes import parse_code
 from upriver.model.rules import matches
 
@@ -44,6 +45,8 @@ class Profile:
     missing: Mapping[str, Sequence[float]] = field(default_factory=dict)  # All that fit count.
     multipliers: Mapping[str, float] = field(default_factory=dict)
     offsets: Mapping[str, float] = field(default_factory=dict)  # added after multiplying
+    traits: Mapping[str, Traits] = field(default_factory=dict)
+    serial: str | None = None  # of the instrument
     origins: Mapping[str, Origin] = field(default_factory=dict)  # of the fields that are set
 
     @classmethod
@@ -73,6 +76,19 @@ class Profile:
         for key in self.missing.keys() & weaker.missing.keys():
             parts["missing"][key] = [*self.missing[key], *weaker.missing[key]]
         return replace(self, **parts, origins={**weaker.origins, **self.origins})
+
+    def renamed(self, columns: Sequence[str] | None) -> Self:
+        """Returns this profile for the same columns under other names."""
+        if not (columns and self.columns):
+            return self
+        new = dict(zip(self.columns, columns, strict=False))
+        parts: dict[str, Any] = {}
+        for part in ("units", "missing", "multipliers", "offsets", "traits"):
+            entries = reversed(getattr(self, part).items())
+            parts[part] = {new[n]: its for key, its in entries for n in new if matches([key], n)}
+        for part in ("time_column", "ignore_column"):
+            parts[part] = [new.get(name, name) for name in getattr(self, part) or ()] or None
+        return replace(self, **parts)
 
     def is_given(self, part: str) -> bool:
         return self.origins.get(part) == "given"

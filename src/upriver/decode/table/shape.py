@@ -58,6 +58,8 @@ def find_shape(
         missing={key: [*codes] for key, codes in known.missing.items()},
         multipliers=dict(known.multipliers),
         offsets=dict(known.offsets),
+        traits=dict(known.traits),
+        serial=known.serial,
     )
     if shape.long:
         roles[shape.long["value"]].holds = "either"

@@ -35,12 +35,6 @@ from upriver.decode.table.shape import find_shape
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
-_BINARY = {
-    (b"\xd0\xcf\x11\xe0",): "an old Office file, such as .xls; save it as .xlsx or CSV",
-    (b'"TOB2"', b'"TOB3"'): "a Campbell card's own format; convert it to TOA5 with CardConvert",
-    (b"CDF\x01", b"CDF\x02", b"\x89HDF"): "NetCDF or HDF; export it as CSV or Parquet",
-}
-
 
 @dataclass
 class _Timed:
@@ -101,15 +95,11 @@ class TableFormat(Decoder):
         cls, content: Content, settings: FormatSettings, declared: Profile = UNKNOWN
     ) -> Survey:
         """Works out the layout. `declared` is what the document around the table says of it."""
-        for start, advice in _BINARY.items():
-            if content.head.startswith(start):
-                raise InputError(f"this is {advice}")
         encoding = survey_encoding(content, settings)
         lines = head_text(content, encoding.name).split("\n")
-        known = Profile.given(settings).over(
-            declared.over(cls.declared(lines)).known_as("declared")
-        )
-        known = known.over(cls.profile.known_as("profile"))
+        own = declared.over(cls.declared(lines)).known_as("declared")
+        own = own.over(cls.profile.known_as("profile"))
+        known = Profile.given(settings).over(own.renamed(settings.columns))
 
         table = cls._timed_table(lines, known, settings)
         found, header, keys = table.found, table.header, [*table.sample]

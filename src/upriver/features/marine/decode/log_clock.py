@@ -10,7 +10,7 @@ from upriver.decode.message_parts import in_range, make_room
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
-from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, SECOND
+from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND
 
 # With `start_date` at hand, the search for the log's own date ends after this many times.
 _DATE_SEARCH = 1000
@@ -27,9 +27,10 @@ class TimeKind(Enum):
     DATED = auto()  # A full time, from the instrument.
     TIME_OF_DAY = auto()
     DOUBTFUL = auto()  # A time of day from a receiver without a fix, whose clock may be unset.
+    ELAPSED = auto()  # The time since a gateway was switched on.
 
 
-STAMP, GROUP, DATED, TIME_OF_DAY, DOUBTFUL = TimeKind
+STAMP, GROUP, DATED, TIME_OF_DAY, DOUBTFUL, ELAPSED = TimeKind
 
 Moment = tuple[int, TimeKind, str]
 """A time, its kind, and the group of lines that shares it."""
@@ -54,7 +55,7 @@ def nearest_day(time_of_day: int, now: int) -> int:
 
 
 class MessageClock:
-    """Follows the times that a file's lines state. A log with none takes `arrival`."""
+    """Follows the times that a file's lines state. A log with none may take `arrival`."""
 
     def __init__(self, layout: Json, memory: Json, arrival: int) -> None:
         self._memory = memory
@@ -77,6 +78,10 @@ class MessageClock:
             time = nearest_day(time, self.now)
             if not (self._is_set and 0 <= time - self.now <= HOUR):
                 return self.now
+        elif kind is ELAPSED:
+            before, self._memory["elapsed"] = self._memory.get("elapsed", time), time
+            has_restarted = time < MINUTE and time < before - SECOND
+            time = self.now + time - (0 if has_restarted else before)
         elif kind is not DATED:
             time = self.stamp(moment, self.now)
         if EARLIEST <= time < LATEST and (self._is_set or kind is not GROUP):
@@ -115,6 +120,8 @@ def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
     first: int | None = None
     latest = 0
     for count, (time, kind, _) in enumerate(stated_times):
+        if kind is ELAPSED:
+            break
         if kind is not TIME_OF_DAY:
             if first is not None:
                 time -= nearest_day(time % DAY, latest) - first
@@ -126,7 +133,7 @@ def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
         if start is not None and count > _DATE_SEARCH:
             return Survey({"first": start + first}, settled=True)
     if first is None:
-        return Survey({"first": None}, settled=False)
+        return Survey({"first": _given_start(settings)}, settled=False)
     if start is None:
         raise InputError(
             "the log has times but no date",
@@ -135,3 +142,18 @@ def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
             setting="start",
         )
     return Survey({"first": start + first}, settled=False)
+
+
+def _given_start(settings: FormatSettings) -> int | None:
+    """Returns the time for a log that tells none. None stands for that of its arrival."""
+    if settings.accepts("arrival_time"):
+        return None
+    if settings.start_date is None:
+        raise InputError(
+            "the log has no date or time of day",
+            code="no_date",
+            advice="give its first line's, in UTC, with {start}; if it is fetched as it is "
+            "written, give {accept:arrival_time}",
+            setting="start",
+        )
+    return settings.start_date

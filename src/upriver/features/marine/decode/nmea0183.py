@@ -18,6 +18,7 @@ from upriver.decode.message_parts import (
 from upriver.features.marine.decode import nmea2000, signalk
 from upriver.features.marine.decode.ais import read_ais
 from upriver.features.marine.decode.dsc import read_dsc
+from upriver.features.marine.decode.false_times import judge, without_false_start
 from upriver.features.marine.decode.fields import Fields, Sentence
 from upriver.features.marine.decode.log_clock import (
     GROUP,
@@ -50,6 +51,7 @@ _DEFERRED: dict[bytes, tuple[int, Callable[[str, Fields, Json, int], Pairs]]] = 
     b"ALK": (3, read_seatalk),
     b"PSMDST": (3, read_seatalk),
 }
+_FALSE_TIME = "a time that the lines around it contradict, and that was not used"
 _AIS = (b"VDM", b"VDO")
 _PADDING = [b""] * 20
 _ADDRESS = re.compile(rb"[A-Z0-9]{3,10}")
@@ -222,7 +224,9 @@ def _moments(content: Content) -> Iterator[Moment]:
 class Nmea0183(PathDecoder):
     """The format `nmea0183`."""
 
+    version = 2
     repeats = Repeats.SEVERAL
+    _is_ending = False
     one_of_several = True
 
     @classmethod
@@ -235,7 +239,15 @@ class Nmea0183(PathDecoder):
 
     @classmethod
     def survey(cls, content: Content, settings: FormatSettings) -> Survey:
-        return survey_times(_moments(content), settings)
+        moments, is_judged = without_false_start(_moments(content))
+        layout, settled = survey_times(moments, settings)
+        return Survey(layout, settled and is_judged)
+
+    def finish(self) -> Output:
+        yield from super().finish()
+        if "held" in self.memory:
+            self._is_ending = True
+            yield from self.read([], 0, None)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
         with gc_paused():
@@ -245,8 +257,14 @@ class Nmea0183(PathDecoder):
         self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None
     ) -> ReadingBatch:
         batch, clock = ReadingBatch(), MessageClock(self.layout, self.memory, self.arrival)
+        if arrivals is None and "held" in self.memory:
+            first, held = self.memory.pop("held")
+            messages = [*(line.encode("latin_1") for line in held), *messages]
         parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
-        for position, sentences in enumerate(map(parsed.__getitem__, messages), first):
+        lines = [*map(parsed.__getitem__, messages)]
+        if arrivals is None:
+            self._drop_false_times(lines, messages, first, batch)
+        for position, sentences in enumerate(lines, first):
             for pairs, moment, deferred in sentences:
                 if arrivals is not None:
                     now = arrivals[position - first]
@@ -259,6 +277,28 @@ class Nmea0183(PathDecoder):
                 for track, value in pairs:
                     append((position, now, track, value))
         return batch
+
+    def _drop_false_times(
+        self,
+        lines: list[Sequence[ParsedSentence]],
+        messages: Sequence[bytes],
+        first: int,
+        batch: ReadingBatch,
+    ) -> None:
+        """Takes false times out of a file's lines, and holds back those that later ones decide."""
+        stated = [(n, moment) for n, line in enumerate(lines) for _, moment, _ in line if moment]
+        now = self.memory.get("believed", self.layout.get("first"))
+        verdicts = judge(stated, len(lines), now, is_last=self._is_ending)
+        self.memory["believed"] = verdicts.now
+        if (stop := verdicts.undecided) is not None:
+            held = [line.decode("latin_1") for line in messages[stop:]]
+            self.memory["held"] = [first + stop, held]
+            del lines[stop:]
+        for index, is_all_false in verdicts.false.items():
+            if index < len(lines):
+                batch.reject(first + index, _FALSE_TIME)
+                kept = (each for each in lines[index] if not (is_all_false and each[1]))
+                lines[index] = [(pairs, None, deferred) for pairs, _, deferred in kept]
 
     def _run_deferred(
         self, deferred: DeferredRead | str, now: int, batch: ReadingBatch, position: int

@@ -1,5 +1,6 @@
 """NMEA 2000: frames and fast packets are joined here, and the nmea2000 library unpacks them."""
 
+import binascii
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from upriver.decode.message_parts import (
 )
 from upriver.features.marine.decode import frames, paths
 from upriver.features.marine.decode.log_clock import (
+    ELAPSED,
     STAMP,
     MessageClock,
     Moment,
@@ -38,6 +40,18 @@ from upriver.model.times import SECOND
 _PLAIN = re.compile(
     rb"([^,]{0,40}),[0-7],(\d{1,6}),(\d{1,3}),\d{1,3},(\d{1,4})((?:,[0-9A-Fa-f]{2}){1,1785}),?"
 )
+# Digital Yacht's iKonvert: PGN, priority, source, destination, seconds, milliseconds and Base64.
+_IKONVERT = re.compile(
+    rb"!PDGY,(\d{1,6}),[0-7],(\d{1,3}),\d{1,3},(\d{1,8})\.(\d{1,3}),([A-Za-z0-9+/=]{4,2380})"
+)
+_IKONVERT_STATUS = b"$PDGY,"
+# Actisense's N2K ASCII: the time of day; source, destination and priority; PGN; and bytes.
+_ACTISENSE = re.compile(
+    rb"A(\d\d)(\d\d)(\d\d(?:\.\d{1,9})?) ([0-9A-F]{3,5}) ([0-9A-F]{1,5})"
+    rb" ((?: ?[0-9A-F]{2}){1,1785})",
+    re.I,
+)
+_WHOLE_LINES = (_PLAIN, _IKONVERT, _ACTISENSE)
 _DATED = re.compile(rb"(\d{4}-\d\d-\d\d)[-TZ ](\d\d:.*)")
 _MARINE_PGNS = range(126208, 131072)
 PACKET_LIFE = 2 * SECOND
@@ -51,6 +65,7 @@ class PgnPacket(NamedTuple):
     sender: int
     data: bytes
     is_frame: bool  # If not, it is either a frame or a whole message.
+    is_whole: bool = False  # Its gateway always joins fast packets itself.
 
 
 def _packet(line: bytes) -> PgnPacket:
@@ -61,10 +76,38 @@ def _packet(line: bytes) -> PgnPacket:
             raise BadMessage("a message that is cut short")
         moment = logged or _moment(plain[1])
         return PgnPacket(moment, int(plain[2]), int(plain[3]), data[:length], is_frame=False)
+    if packet := _from_gateway(line):
+        return packet._replace(moment=logged or packet.moment)
     frame = frames.frame_in(line)
     if frame is None or not frame.extended:
         raise BadMessage("not an NMEA 2000 message")
     return PgnPacket(logged or frame.moment, frame.pgn, frame.sender, frame.data, is_frame=True)
+
+
+def _from_gateway(line: bytes) -> PgnPacket | None:
+    """Reads a whole message in the form of an iKonvert or of an Actisense gateway."""
+    if found := _IKONVERT.fullmatch(line):
+        try:
+            data = binascii.a2b_base64(found[5], strict_mode=True)
+        except binascii.Error:
+            raise BadMessage("a message that is cut short") from None
+        # The milliseconds are not padded: 482.36 comes before 482.117.
+        moment = int(found[3]) * SECOND + int(found[4]) * 10**6, ELAPSED, ""
+        return PgnPacket(moment, int(found[1]), int(found[2]), data, False, is_whole=True)
+    if found := _ACTISENSE.fullmatch(line):
+        clock = frames.clock_moment(b":".join(found.group(1, 2, 3)))
+        pgn, sender, data = (
+            int(found[5], 16),
+            int(found[4], 16) >> 12,
+            bytes.fromhex(found[6].decode()),
+        )
+        return PgnPacket(clock, pgn, sender, data, False, is_whole=True)
+    return None
+
+
+def _is_message(line: bytes) -> bool:
+    is_whole = line.startswith(_IKONVERT_STATUS) or any(f.fullmatch(line) for f in _WHOLE_LINES)
+    return is_whole or frames.frame_in(line) is not None
 
 
 def _moment(text: bytes) -> Moment | None:
@@ -117,11 +160,11 @@ def _read(packet: PgnPacket, memory: Json, now: int) -> Pairs:
         raise BadMessage(f"PGN {pgn} is not decoded")
     library = _library()
     if library.is_fast_pgn(pgn):
-        if packet.is_frame or (len(data) == 8 and not memory.get("whole")):
+        if packet.is_frame or (len(data) == 8 and not (packet.is_whole or memory.get("whole"))):
             if (joined := _joined(packet, memory, now)) is None:
                 return ()
             data = joined
-    elif packet.is_frame and len(data) < 8:
+    elif (packet.is_frame or packet.is_whole) and len(data) < 8:
         raise BadMessage("a message that is cut short")
     decoded = library.decode(pgn, data, units="si")
     if decoded is None:
@@ -144,7 +187,7 @@ class Nmea2000(PathDecoder):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         """Looks for marine PGNs, since J1939 and other CAN traffic is framed alike."""
-        if not mostly(head, lambda line: _PLAIN.fullmatch(line) or frames.frame_in(line)):
+        if not mostly(head, _is_message):
             return False
         lines, marine = opening_lines(head, 1000), 0
         for line in lines:
@@ -162,6 +205,8 @@ class Nmea2000(PathDecoder):
             # A gateway's datagram may hold several lines.
             lines = [message] if message.startswith(b"{") else message.splitlines()
             for line in filter(None, map(frames.stripped, lines)):
+                if line.startswith(_IKONVERT_STATUS):
+                    continue
                 try:
                     packet = _packet(line)
                     now = clock.time_of(

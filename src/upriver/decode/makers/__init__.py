@@ -1,0 +1,1 @@
+"""The formats of particular makers and networks, a module each."""

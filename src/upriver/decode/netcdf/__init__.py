@@ -1,0 +1,1 @@
+"""Reads time series from NetCDF files that follow the CF conventions."""
