@@ -15,6 +15,7 @@ from starlette.requests import HTTPConnection
 import upriver
 from fuzz.seeds import TABLE
 from upriver.api.aggregates.periods import Periods
+from upriver.api.ingest.zip_files import unzipped
 from upriver.api.rules import importers as imports
 from upriver.api.rules.importers import r_fragments
 from upriver.api.rules.toml_files import read_rules
@@ -177,3 +178,8 @@ def edited_sheet(data: bytes) -> None:
     feed = engine_of(_lake()).feed()
     with feed.open_snapshot():
         read_sheet(data, DeviceValues(feed, "lake"), LoggedLines(feed, "lake"))
+
+
+def zip_file(data: bytes) -> int:
+    with unzipped([_file(data, "files.zip")]) as sources:
+        return len(sources)

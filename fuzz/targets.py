@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from fuzz import parsers, seeds
+from fuzz import makers, parsers, seeds
 from fuzz.decoders import as_parcel, as_workbook, check_file, check_messages, with_checksums
 from upriver.decode.formats import FORMATS
 from upriver.decode.messages import MessageDecoder
@@ -55,6 +55,17 @@ TARGETS = {
     **_format("hydrolab", seeds.HYDROLAB),
     **_format("array", seeds.ARRAYS, samples="loggers/campbell/array*"),
     **_format("tob1", seeds.TOB1, samples="loggers/campbell/tob1_bench.dat"),
+    **_format("weatherlink", makers.WEATHERLINK),
+    **_format("smet", makers.SMET),
+    **_format("nead", makers.NEAD),
+    **_format("icartt", makers.ICARTT),
+    **_format("tomst", makers.TOMST),
+    **_format("minilog", makers.MINILOG),
+    **_format("tob3", makers.TOB3),
+    **_format("netcdf", makers.NETCDF),
+    **_format("xls", makers.XLS),
+    **_format("rsk", makers.rsk()),
+    **_format("ods", makers.ODS_ROWS, wrap=makers.as_ods),
     **_format("jsonl", seeds.JSON_LINES),
     **_format("json", seeds.JSON_DOCUMENT, *seeds.JSON_SHAPES),
     **_format("html", seeds.WEB_PAGE),
@@ -67,13 +78,16 @@ TARGETS = {
     **_format("ecowitt", seeds.UPLOAD, samples="weather/ecowitt*"),
     **_format("wunderground", seeds.UPLOAD),
     **_format("nmea0183", *seeds.NMEA0183, samples="marine/nmea0183/*", wrap=with_checksums),
-    **_format("nmea2000", seeds.NMEA2000, samples="marine/nmea2000/*"),
+    **_format(
+        "nmea2000", seeds.NMEA2000, makers.IKONVERT, makers.ACTISENSE, samples="marine/nmea2000/*"
+    ),
     **_format("can", seeds.CAN, dbc=seeds.DBC),
     **_format("modbus", *seeds.MODBUS, registers=_REGISTERS),
     **_format("signalk", seeds.DELTA),
     **_format("lorawan", *seeds.UPLINKS),
     **_format("lineprotocol", seeds.POINTS),
     **_format("relay", seeds.PARCEL, as_parcel(seeds.PARCEL), wrap=as_parcel),
+    "zip": Target(parsers.zip_file, (as_workbook(b"").replace(b"[Content", b"[Members"),)),
     "shakemap": Target(convert_earthquake, (seeds.GRID,)),
     "flood": Target(parsers.flood, seeds.FLOODS),
     "keywords": Target(parsers.keywords, (seeds.SIDECAR,)),

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 import pytest
 from helpers import moments
 
-import upriver
 from upriver.cli.wording import as_flag
 
 MINUTE, HOUR = 60, 3600
@@ -47,12 +46,16 @@ CASES = [
     ("13_compact_time.csv", UTC, {"T2m": ("2024-03-14 00:10", HOUR, [3, 3.5, 4, 4.5])}),
     ("13b_iso_interval.csv", UTC, {"GHI": ("2024-03-14 12:00", MINUTE, [10, 11, 12, 13])}),
     ("13c_day_of_year.tsv", UTC, {"CO2_ppm": ("2024-03-14 06:00", 3 * HOUR, [400, 401, 402, 403])}),
-    ("13d_seconds_of_day.ict", UTC | {"time_format": "seconds", "start": "2024-03-14"}, {
+    ("13d_seconds_of_day.ict", {}, {
         "O3": ("2024-03-14 12:00", MINUTE, [40, None, 42, 43]),
     }),
     ("13f_local_am_pm.csv", {}, {"Temp, °C": ("2024-03-14 21:30", 900, [4.5, 4.6, 4.7, 4.8])}),
+    ("14_zipped_table.zip", UTC, {"TT_TU": ("2024-03-14 00:00", HOUR, [5, 6, 7, 8])}),
     ("15_commented_header.txt", UTC, {"Temp.": ("2022-04-14 05:00", 1, [5.0, 5.1, 5.2])}),
     ("16_summary_rows.txt", UTC, {"CO2": ("2024-03-14 12:00", 1, [400, 402, 404])}),
+    ("17_ikonvert.log", {"start": "2024-03-14"}, {"*headingMagnetic": ("2024-03-14 00:00", 1, [1, 1.01, 1.02, 1.03, 1.04])}),
+    ("17b_actisense_ascii.log", {"start": "2024-03-14"}, {"*headingMagnetic": ("2024-03-14 12:00", 1, [1, 1.01, 1.02, 1.03, 1.04])}),
+    ("19_one_false_gps_date.log", {}, {"*speedApparent": ("2024-03-14 12:00", 2, [10, 11])}),
     ("18_julian_day_wraps.cnv", UTC, {"tv290C": ("2023-12-31 12:00", 6 * HOUR, [4.0, None, 4.2, 4.3])}),
 ]  # fmt: skip
 
@@ -152,8 +155,3 @@ def test_it_asks_and_the_flag_that_it_names_settles_it(
     assert as_flag(details.setting, details.choices[0]) == flag
     cli(*words, *shlex.split(flag))
     assert rows(workspace, channel, device) == evenly(*expected)
-
-
-def test_a_zip_file_says_to_unpack_it(files, workspace):
-    with pytest.raises(upriver.InputError, match="unpack it"):
-        workspace.ingest(files / "14_zipped_table.zip", "d", timezone="UTC")

@@ -5,7 +5,7 @@ import re
 from helpers import ROOT
 
 from upriver.api.charts import charts, image_files
-from upriver.api.ingest import cleaning, delivery
+from upriver.api.ingest import cleaning, delivery, zip_files
 from upriver.api.rules.importers import ioos_qc
 from upriver.collect import backlog, collector, ftp, http_poll, tcp
 from upriver.collect.tables import sql, table
@@ -17,11 +17,12 @@ from upriver.decode import (
     markup,
     message_parts,
     parquet_batches,
-    solinst,
     table_rows,
     xlsx,
 )
 from upriver.decode.lineprotocol import syntax
+from upriver.decode.makers import solinst, tob3
+from upriver.decode.netcdf import decoder as netcdf
 from upriver.decode.table import locate, rows
 from upriver.features.git import collector as git
 from upriver.features.git.publish import parsing
@@ -34,7 +35,7 @@ from upriver.features.hazards.analysis import (
     topojson,
 )
 from upriver.features.marine import signalk
-from upriver.features.marine.decode import ais, nmea2000
+from upriver.features.marine.decode import ais, false_times, nmea2000
 from upriver.features.marine.nng import collector as nng
 from upriver.features.marine.nng.protocol import LARGEST_QUEUE
 from upriver.features.marine.signalk import (
@@ -64,6 +65,12 @@ SERVE = ServeSettings()
 # For each row, how it starts and the figures in it.
 FIGURES = {
     "gzip": [text.MOST_EXPANSION, delivery.FREE_EXPANSION],
+    "A zip file": [text.MOST_EXPANSION, delivery.FREE_EXPANSION, zip_files.MOST_MEMBERS],
+    "Zip files inside": [zip_files.DEEPEST],
+    "A NetCDF file": [netcdf.MOST_CELLS, MOST_COLUMNS],
+    "The values in": [text.MOST_EXPANSION, document.FREE_EXPANSION],
+    "A TOB3 frame": [tob3.LARGEST_FRAME],
+    "The wait for": [false_times.TIMES_AHEAD, false_times.LINES_AHEAD],
     "A line |": [lines.LONGEST_LINE],
     "A line of a log": [cleaning.LONGEST_CLEANED_LINE],
     "Columns": [MOST_COLUMNS],
@@ -71,8 +78,8 @@ FIGURES = {
     "Lines before": [locate.SURVEYED_LINES, decoder.HEAD_BYTES],
     "Lines in": [rows.MOST_LINES_IN_A_CELL],
     "Years": [times.FIRST_YEAR, times.LAST_YEAR],
-    "An Excel,": [document.LARGEST_DOCUMENT],
-    "An Excel or": [text.MOST_EXPANSION, document.FREE_EXPANSION, document.LARGEST_UNPACKED],
+    "A workbook, or a": [document.LARGEST_DOCUMENT],
+    "A workbook or": [text.MOST_EXPANSION, document.FREE_EXPANSION, document.LARGEST_UNPACKED],
     "A JSON document": [markup.LARGEST_MARKUP, markup.MOST_PARTS],
     "A sheet": [xlsx.MOST_ROWS],
     "A Solinst": [solinst.MOST_TAGS, solinst.MOST_CHANNELS],

@@ -13,7 +13,13 @@ from upriver.model.errors import InputError
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 # Excel 2 to 5 wrote their records without a container, and some loggers' programs still do.
-_BARE_RECORDS = (b"\x09\x00\x04\x00", b"\x09\x02\x06\x00", b"\x09\x04\x06\x00", b"\x09\x08\x08\x00")
+_BARE_RECORDS = (
+    b"\x09\x08\x10\x00",
+    b"\x09\x00\x04\x00",
+    b"\x09\x02\x06\x00",
+    b"\x09\x04\x06\x00",
+    b"\x09\x08\x08\x00",
+)
 
 
 class OldWorkbook(Document):

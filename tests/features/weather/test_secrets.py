@@ -66,9 +66,8 @@ def test_a_damaged_gzip_file_is_kept_without_its_passwords(workspace, write, dam
 
 
 ARCHIVES = {
-    "zip": zipped,
     "zip, cut off": lambda log: zipped(log)[:-300],
-    "zip of gzip": lambda log: zipped(gzip.compress(log), zipfile.ZIP_STORED),
+    "zip of a tar": lambda log: zipped(tarred(log)),
     "tar": tarred,
     "tar.gz of gzip": lambda log: gzip.compress(tarred(gzip.compress(log))),
     "gzip twice": lambda log: gzip.compress(gzip.compress(log)),
@@ -85,6 +84,12 @@ def test_an_archive_is_refused_only_if_it_holds_passwords(workspace, write, kind
         workspace.ingest(write(ARCHIVES[kind](OTHER_REQUESTS + LOG), "logs"), "d")
     assert workspace.commit_number() == 0
     assert stored(workspace, write(ARCHIVES[kind](OTHER_REQUESTS), "logs"))[0].new_bytes
+
+
+@pytest.mark.parametrize("inside", [bytes, gzip.compress, zipped], ids=["plain", "gzip", "zip"])
+def test_a_zip_files_members_lose_their_passwords(workspace, write, inside):
+    _, raw = stored(workspace, write(zipped(inside(LOG)), "logs"))
+    assert b"tempf=" in raw and b"hunter" not in raw
 
 
 def test_a_database_of_requests_is_refused(workspace, tmp_path):

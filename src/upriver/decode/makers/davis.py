@@ -1,10 +1,16 @@
 """Davis weather stations' archives, as the WeatherLink program and weatherlink.com export them."""
 
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from upriver.decode.table.found import FoundTable
 from upriver.decode.table.layout import Header, Label
 from upriver.decode.table.profile import Profile, all_for
 from upriver.decode.table.text import TextTable
 from upriver.model.meaning import Kind, Traits
 
+_LOWER_HALVES = r"^ *Date\s+Time\s+Out\s+Temp\s+Temp\s"  # of names that take two lines
 # A record is written when its interval ends. The first name that fits counts.
 _KINDS = {
     Kind.STATE: ["Hi Dir", "High Wind Direction", "Wind Tx"],
@@ -19,12 +25,18 @@ _TRAITS = {name: Traits(kind, "end") for kind, names in _KINDS.items() for name 
 class WeatherLink(TextTable):
     """Reads a WeatherLink export. Only the website's names its units, as in `Rain - mm`."""
 
-    signature = (
-        r"^ *Date\s+Time\s+Out\s+Temp\s+Temp\s"
-        r'|^\W{0,4}Date & Time"?[,;\t].*\b(Barometer|High Temp|Wind Run) - '
-    )
-    takes_older_files = False
+    signature = _LOWER_HALVES + r'|^\W{0,4}Date & Time"?[,;\t].*\b(Barometer|High Temp|Wind Run) - '
     profile = Profile(units={"Out Hum": "%", "In Hum": "%", "ISS Recept": "%", "Arc. Int.": "min"})
+
+    @classmethod
+    def tables(cls, lines: list[str], known: Profile) -> Iterator[tuple[FoundTable, Header | None]]:
+        below = next((n for n, line in enumerate(lines[:40]) if re.match(_LOWER_HALVES, line)), 0)
+        names = _joined(lines[below - 1], lines[below]) if below else []
+        for found, header in super().tables(lines, known):
+            if header and len(header.names) == len(names) and known.header_rows is None:
+                update = {"joined": names, "groups": [], "lines": [below, below + 1]}
+                header = header.model_copy(update=update)
+            yield found, header
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:
@@ -33,3 +45,17 @@ class WeatherLink(TextTable):
             name, _, unit = label.channel.partition(" - ")
             label.unit, label.traits = unit or label.unit, next(iter(all_for(name, _TRAITS)), None)
         return labels
+
+
+def _joined(upper: str, lower: str) -> list[str]:
+    """Returns the names on two lines. Their halves stand near each other, but are seldom flush."""
+    if "\t" in lower:
+        above, below = (line.rstrip().split("\t") for line in (upper, lower))
+        if len(above) != len(below):
+            return []
+        return [" ".join(f"{a} {b}".split()) for a, b in zip(above, below, strict=True)]
+    halves = [*re.finditer(r"\S+", lower)]
+    ends, names = [half.end() for half in halves[:-1]], [[half[0]] for half in halves]
+    for word in re.finditer(r"\S+", upper):
+        names[bisect_right(ends, word.start())].insert(-1, word[0])
+    return [" ".join(words) for words in names]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from upriver.decode.table.layout import Header
 from upriver.decode.table.found import FoundTable
+from upriver.decode.table.layout import Header
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError

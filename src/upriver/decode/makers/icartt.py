@@ -41,6 +41,8 @@ class _Header:
     def read(cls, lines: list[str]) -> Self:
         try:
             return cls._read(lines)
+        except InputError:
+            raise
         except (ValueError, IndexError, StopIteration):
             raise InputError("the ICARTT header is cut short, or its lines are amiss") from None
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from upriver.decode.table import locate
-from upriver.decode.table.layout import Header, Label
 from upriver.decode.table.found import FoundTable
+from upriver.decode.table.layout import Header, Label, Shape
 from upriver.decode.table.profile import Profile, all_for
 from upriver.decode.table.text import TextTable
 from upriver.model.errors import InputError
@@ -63,6 +63,12 @@ class Ndbc(TextTable):
         for found in locate.tables(lines, replace(known, header_rows=[1, 2])):
             width = max(len(row.cells) for row in found.data)
             yield found, Header(names=names[:width], units=units[:width], lines=[1, 2])
+
+    @classmethod
+    def adjust(cls, shape: Shape, found: FoundTable, lines: list[str]) -> None:
+        """Lets a current profiler's row end after the last bin that it reached."""
+        for role in shape.roles.values() if "DEP01" in shape.roles else ():
+            role.often_blank = True
 
     @classmethod
     def label(cls, header: Header) -> list[Label]:

@@ -21,7 +21,12 @@ _UNITS = {
     **dict.fromkeys(["TA", "TD", "TSS", "TSG"], "K"),
     **dict.fromkeys(["ISWR", "RSWR", "OSWR", "ILWR", "OLWR"], "W/m2"),
     **dict.fromkeys(["VW", "VW_MAX"], "m/s"),
-    "P": "Pa", "RH": "ratio", "DW": "°", "HS": "m", "PSUM": "mm", "PINT": "mm/h",
+    "P": "Pa",
+    "RH": "ratio",
+    "DW": "°",
+    "HS": "m",
+    "PSUM": "mm",
+    "PINT": "mm/h",
 }
 _TRAITS = {
     "PSUM": Traits(Kind.TOTAL, "end"),

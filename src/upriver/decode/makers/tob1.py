@@ -7,7 +7,6 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from upriver.decode.makers.campbell import campbell_station
 from upriver.decode.decoder import (
     HEAD_BYTES,
     Block,
@@ -18,6 +17,7 @@ from upriver.decode.decoder import (
     Rejects,
     Survey,
 )
+from upriver.decode.makers.campbell import campbell_station
 from upriver.decode.makers.tob_records import (
     Cells,
     columns_of,

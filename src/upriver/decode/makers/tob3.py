@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from upriver.decode.makers.campbell import campbell_station
 from upriver.decode.decoder import Block, Column, Content, Decoder, Output, Rejects, Survey
+from upriver.decode.makers.campbell import campbell_station
 from upriver.decode.makers.tob_records import columns_of, header_at_start, logger_times, record_type
 from upriver.model import times
 from upriver.model.commits import Json
@@ -60,7 +60,7 @@ class Tob3(Decoder):
         super().__init__(layout, settings, state)
         state = state or {"to_skip": layout["header_size"], "pending": "", "frames": 0, "own": 0}
         self._to_skip, self._frames = state["to_skip"], state["frames"]
-        self._last_own = state["own"]  # the last frame that had the file's stamp
+        self._last_own = state["own"]  # the last frame with the file's stamp
         self._pending = bytes.fromhex(state["pending"])
         self._record = record_type(layout)
         self._has_numbers = layout["about"][0] == "TOB3"
@@ -127,14 +127,19 @@ class Tob3(Decoder):
             if any(signature in frame for signature in _SIGNATURES):
                 yield Rejects("another file's header; that file is not read", [self._frames])
             return
-        # Frames of other files are usual after the last of this one's, but not before it.
-        if foreign := [*range(self._last_own + 1, self._frames)]:
-            yield Rejects(_DAMAGED, foreign)
-        self._last_own = self._frames
         try:
-            runs += [self._run(part, stamp) for part in _parts(frame)][::-1]
+            own, is_sound = [self._run(part, stamp) for part in _parts(frame)], True
         except ValueError:
+            own, is_sound = [], False
+        if not own and self._frames > self._last_own + 1:
+            return  # It is other data, which ends like the stamp by chance.
+        if not is_sound:
             yield Rejects(_DAMAGED, [self._frames])
+        runs += reversed(own)
+        # Frames that are not this file's are usual after its last one, but not before it.
+        if damaged := [*range(self._last_own + 1, self._frames)]:
+            yield Rejects(_DAMAGED, damaged)
+        self._last_own = self._frames
 
     def _run(self, part: bytes, stamp: int) -> _Run:
         seconds, ticks, number = (int.from_bytes(part[n : n + 4], "little") for n in (0, 4, 8))

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from upriver.decode.makers.campbell import campbell_labels
 from upriver.decode.decoder import HEAD_BYTES, Column
+from upriver.decode.makers.campbell import campbell_labels
 from upriver.decode.table.cells import finite
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.rows import split_line

@@ -43,8 +43,9 @@ def time_variables(dataset: Dataset, chosen: Sequence[str]) -> list[Variable]:
         )
         return variable.dimensions == (variable.name,), is_axis, variable.name.lower() == "time"
 
-    # Of equals, the first counts.
-    best = {v.dimensions: v for v in sorted(timed[::-1], key=merit)}
+    best: dict[tuple[str, ...], Variable] = {}
+    for variable in sorted(timed, key=merit, reverse=True):
+        best.setdefault(variable.dimensions, variable)
     if not best:
         raise InputError("the NetCDF file has no time variable with units such as `days since ...`")
     # Other times, such as when each station was set up, are no axis.

@@ -75,7 +75,8 @@ def without_false_start(moments: Iterable[Moment]) -> tuple[Iterator[Moment], bo
     """
     rest = iter(moments)
     opening = [*islice(rest, TIMES_AHEAD)]
-    dates = sorted(time for time, kind, _ in opening if kind is DATED)
-    usual = dates[len(dates) // 2] if dates else 0
+    dates = [time for time, kind, _ in opening if kind is DATED] or [0]
+    has_returned = abs(dates[-1] - dates[0]) <= _YEAR
+    usual = dates[0] if has_returned else sorted(dates)[len(dates) // 2]
     believed = (m for m in opening if m[1] is not DATED or abs(m[0] - usual) <= _YEAR)
     return chain(believed, rest), len(opening) == TIMES_AHEAD
