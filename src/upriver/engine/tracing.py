@@ -298,8 +298,8 @@ def _delivery(
     content = content_of(store, stream, max(read_through(decoding), record.number))
     if state.layout is None:  # It has been excluded or has failed since the commit in question.
         content = content_of(store, stream, through=record.number)
-        named = settings.format or stream.format
-        state.format = named or formats.detect(content.head, is_older=settings.is_unchecked)
+        given = settings.format or stream.format
+        state.format = given or formats.detect(content.head, is_older=settings.is_unchecked)
         state.layout = formats.decoder_for(state.format).survey(content, settings).layout
     decoder = formats.decoder_for(state.format or "")(state.layout or {}, settings, None)
     made_from, time = None, int(reading.time[0])

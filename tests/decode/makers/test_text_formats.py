@@ -15,7 +15,7 @@ def times(workspace, channel):
 
 
 def test_weatherlink_puts_midnights_rain_in_the_day_before(read, workspace, series):
-    assert not read(makers.WEATHERLINK, "weatherlink", **UTC).skipped
+    assert not read(makers.WEATHERLINK, "weatherlink", units={"Rain": "mm"}, **UTC).skipped
     assert times(workspace, "Rain") == [
         "2024-03-14 23:30:00",
         "2024-03-15 00:00:00",

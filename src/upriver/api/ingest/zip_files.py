@@ -80,8 +80,10 @@ class _Unpacking:
         """Writes out the members, and returns each one's name. No name is used as a path."""
         with zipfile.ZipFile(path) as archive:
             entries = sorted(filter(_is_wanted, archive.infolist()), key=lambda e: e.filename)
-            is_unusual = any(entry.compress_type not in ZIP_METHODS for entry in entries)
-            if is_unusual or _DOCUMENT_PARTS & {*archive.namelist()}:
+            can_unpack = all(
+                e.compress_type in ZIP_METHODS and e.header_offset >= 0 for e in entries
+            )
+            if not can_unpack or _DOCUMENT_PARTS & {*archive.namelist()}:
                 return {}
             self._spend(sum(entry.file_size for entry in entries), len(entries))
             folder, seen, members = Path(mkdtemp(dir=self._folder)), Counter[str](), {}

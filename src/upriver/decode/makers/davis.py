@@ -19,6 +19,7 @@ _KINDS = {
     Kind.TOTAL: ["Rain", "ET", "Wind Run", "Solar Energy", "UV Dose", "* D-D", "* Degree Days"],
     Kind.MEAN: ["Wind Speed", "Avg Wind Speed", "Solar Rad", "Solar Rad.", "UV", "UV Index"],
 }
+_UNITS = {"Out Hum": "%", "In Hum": "%", "ISS Recept": "%", "Arc. Int.": "min"}
 _TRAITS = {name: Traits(kind, "end") for kind, names in _KINDS.items() for name in names}
 
 
@@ -26,7 +27,6 @@ class WeatherLink(TextTable):
     """Reads a WeatherLink export. Only the website's names its units, as in `Rain - mm`."""
 
     signature = _LOWER_HALVES + r'|^\W{0,4}Date & Time"?[,;\t].*\b(Barometer|High Temp|Wind Run) - '
-    profile = Profile(units={"Out Hum": "%", "In Hum": "%", "ISS Recept": "%", "Arc. Int.": "min"})
 
     @classmethod
     def tables(cls, lines: list[str], known: Profile) -> Iterator[tuple[FoundTable, Header | None]]:
@@ -43,7 +43,8 @@ class WeatherLink(TextTable):
         labels = super().label(header)
         for label in labels:
             name, _, unit = label.channel.partition(" - ")
-            label.unit, label.traits = unit or label.unit, next(iter(all_for(name, _TRAITS)), None)
+            label.unit = unit or _UNITS.get(name, label.unit)
+            label.traits = next(iter(all_for(name, _TRAITS)), None)
         return labels
 
 

@@ -64,12 +64,20 @@ class Smet(DescribedTable):
             has_separator = separator != " " and separator in text
             return [word.strip() for word in text.split(separator if has_separator else None)]
 
+        def for_each_field(*names: str) -> list[str]:
+            """Returns a list with a place for the timestamp, which some writers leave out."""
+            words = listed(*names)
+            if words and len(words) == len(fields) - 1 and "timestamp" in fields:
+                words.insert(fields.index("timestamp"), "")
+            return words
+
         fields = listed("fields")
-        multipliers = _by_field(fields, listed("units_multiplier", "scale_factor"), 1)
-        offsets = _by_field(fields, listed("units_offset", "add_value"), 0)
+        multipliers = _by_field(fields, for_each_field("units_multiplier", "scale_factor"), 1)
+        offsets = _by_field(fields, for_each_field("units_offset", "add_value"), 0)
         if re.search(r"SMET (0\.|1\.0)", lines[0]):  # These versions add before they multiply.
             offsets = {name: add * multipliers.get(name, 1) for name, add in offsets.items()}
-        stated = dict(zip(fields, listed("units", "plot_unit"), strict=False))
+        words = for_each_field("units", "plot_unit")
+        stated = dict(zip(fields, words, strict=True)) if len(words) == len(fields) else {}
         units = {name: unit for name, unit in stated.items() if unit not in ("", "-", "time")}
         code = read_number(keys.get("nodata", ""), ".")
         stamp = _STAMPS.get(keys.get("timestamp_meaning", ""))

@@ -123,7 +123,7 @@ def columns_of(header: Json, records: Cells, skipped: int = 0) -> list[Column]:
     """Returns the readings in some records, without their first fields."""
     lines = (header[line] for line in ("names", "units", "processing", "about"))
     fields = enumerate(zip(make_unique(campbell_labels(*lines)), header["types"], strict=True))
-    columns = []
+    columns: list[Column] = []
     for index, (label, kind) in [*fields][skipped:]:
         with np.errstate(invalid="ignore"):
             cells = _field(kind)[1](records[str(index)])

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from upriver.decode.checking import NO_READABLE_TIME
-from upriver.decode.decoder import Block, Column, Content, LayoutPart, Output, Rejects
+from upriver.decode.decoder import Block, Column, Content, LayoutPart, Origin, Output, Rejects
 from upriver.decode.document import WholeFile, check_unpacked
 from upriver.decode.netcdf.clock import Counts, time_variables
 from upriver.decode.netcdf.library import (
@@ -56,7 +56,7 @@ class NetCdf(WholeFile):
         yield from outputs
 
     def layout_parts(self) -> list[LayoutPart]:
-        origin = "given" if self.settings.time_column else "declared"
+        origin: Origin = "given" if self.settings.time_column else "declared"
         return [LayoutPart("time_column", self._time_names, origin)]
 
     def excerpt(self, content: Content, position: int) -> str:

@@ -13,7 +13,8 @@ from upriver.model.extras import require_extra
 
 LIBRARY = threading.Lock()  # It is not safe for two threads, even with a file each.
 
-Dataset = Variable = Any  # netCDF4's
+Dataset = Any  # netCDF4's
+Variable = Any
 Cells = Any  # a masked array
 
 

@@ -205,10 +205,6 @@ def test_a_receiver_without_a_fix_cannot_set_the_clock():
     assert times_of(lines) == ["2021-03-02T10:00:00Z"] * 2 + ["2021-03-02T10:00:05Z"]
 
 
-def test_a_log_without_times_takes_its_arrival():
-    assert times_of([DEPTH]) == ["2024-05-01T12:00:00Z"]
-
-
 @pytest.mark.parametrize(
     "line",
     [

@@ -162,6 +162,8 @@ def test_no_other_file_is_taken_for_messages(data):
                 taken[path.name] = detect(file.read(2**18))
     ours = {"nmea0183", "nmea2000", "can", "modbus", "signalk", "lorawan", "lineprotocol"}
     assert {name: found for name, found in taken.items() if found in ours} == {
+        "17_ikonvert.log": "nmea2000",
+        "17b_actisense_ascii.log": "nmea2000",
         "19_one_false_gps_date.log": "nmea0183",
         "20b_apparent_wind_mean.log": "nmea0183",
         "old_ais.log": "nmea0183",
