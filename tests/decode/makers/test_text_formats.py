@@ -228,3 +228,10 @@ def test_what_cannot_be_read_says_why(content, cause, workspace, write):
 
 def test_a_file_that_the_first_release_read_keeps_its_reader():
     assert formats.detect(makers.SMET, is_older=True) == "csv"
+
+
+@pytest.mark.parametrize("encoding", ["utf_8_sig", "utf_16"])
+@pytest.mark.parametrize("format", ["smet", "nead", "icartt", "tomst"])
+def test_a_byte_order_mark_does_not_hide_the_format(format, encoding):
+    text = getattr(makers, format.upper()).decode().replace("\n", "\r\n")
+    assert formats.detect(text.encode(encoding)) == format

@@ -9,7 +9,7 @@ from typing import Self
 import polars as pl
 
 from upriver.decode.decoder import Content, Output, Survey
-from upriver.decode.lines import head_text
+from upriver.decode.lines import head_text, without_padding
 from upriver.decode.makers.described import DescribedTable, numbers_in
 from upriver.decode.table.cells import Table
 from upriver.decode.table.locate import check_width
@@ -124,7 +124,7 @@ class Icartt(DescribedTable):
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         # A row of two numbers has the signature too, but no two dates after it.
-        lines = head[:4096].splitlines()[_DATE_LINE - 1 : _DATE_LINE]
+        lines = without_padding(head[:4096]).splitlines()[_DATE_LINE - 1 : _DATE_LINE]
         has_dates = any(len(re.findall(rb"\d+", line)) == 6 for line in lines)
         return has_dates and super().recognises(head)
 

@@ -44,7 +44,9 @@ class Smet(DescribedTable):
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
-        lines = head.decode(errors="replace").splitlines()[:-1] if cls.recognises(head) else []
+        lines = (
+            head.decode("utf_8_sig", "replace").splitlines()[:-1] if cls.recognises(head) else []
+        )
         name = _keys(lines).get("station_id")
         return FileStation(name, "") if name else None
 

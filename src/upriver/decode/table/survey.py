@@ -13,7 +13,7 @@ from typing import ClassVar
 import polars as pl
 
 from upriver.decode.decoder import Content, Decoder, Survey
-from upriver.decode.lines import all_lines, head_text, survey_encoding
+from upriver.decode.lines import all_lines, head_text, survey_encoding, without_padding
 from upriver.decode.table import dates, locate, questions
 from upriver.decode.table.clock import EPOCH, Clock
 from upriver.decode.table.declared import declared_above, offset_above, start_above
@@ -87,7 +87,7 @@ class TableFormat(Decoder):
 
     @classmethod
     def recognises(cls, head: bytes) -> bool:
-        start = head[:4096].replace(b"\0", b"").replace(b"\r", b"\n").decode("latin_1")
+        start = without_padding(head[:4096]).replace(b"\r", b"\n").decode("latin_1")
         return bool(re.search(cls.signature, start, re.M))
 
     @classmethod
