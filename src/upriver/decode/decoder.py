@@ -107,6 +107,7 @@ class Readings(NamedTuple):
     flags: list[int] | None = None
     notes: list[Note] | None = None
     units: dict[Track, str | None] | None = None  # in place of the decoder's `unit`
+    traits: dict[Track, Traits | None] | None = None
 
 
 Output = Iterator[Block | Readings | Rejects]

@@ -191,7 +191,11 @@ class Intake:
         else:
             of_channel = cache(decoder.unit)
             units = [of_channel(track.channel) for track in given.tracks]
-        about = [(0, unit or "", None, None, readings.units is not None) for unit in units]
+        traits, is_relayed = readings.traits or {}, readings.units is not None
+        about = [
+            (0, unit or "", None, traits.get(track) if traits else None, is_relayed)
+            for track, unit in zip(given.tracks, units, strict=True)
+        ]
         yield Bundle.of(rows, given.track), self._named(given.tracks), [*about]
 
     def _named(self, tracks: list[Track]) -> list[Track]:

@@ -238,6 +238,20 @@ async def test_qualifiers_arrive(workspace, another, write):
 
 
 @in_event_loop
+async def test_the_shore_sums_up_a_period_as_the_vessel_does(workspace, another, write):
+    vessel = another("vessel")
+    vessel.ingest(write(f"time,a,b,c\n{at(30)},1,350,5\n{at(60)},2,20,7\n{at(61)},2,9,9\n"), "boat")
+    kinds = {"a": {"value_kind": "total"}, "b": {"angle": True}, "c": {"value_kind": "counter"}}
+    vessel.add_rules([{"kind": "channel", "channel": name} | keys for name, keys in kinds.items()])
+    async with linked(workspace) as link:
+        await link.send(vessel)
+    assert workspace.query("boat", every="1d")["value"][[0, 2]].to_list() == [5, 9]
+    for every in ("1h", "1d"):
+        ashore = workspace.query("boat", every=every).drop("source")
+        assert ashore.equals(vessel.query("boat", every=every))
+
+
+@in_event_loop
 async def test_a_bad_parcel_is_kept_and_costs_only_itself(workspace, another, write):
     vessel = another("vessel")
     vessel.ingest(write(table([1])), "boat")

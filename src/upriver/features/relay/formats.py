@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import get_args
 
 from upriver.decode.decoder import Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder, Provenance
 from upriver.features.relay.protocol import BadParcel, ParcelSeries, Words, decompress, unpack
+from upriver.model.meaning import Kind, Stamp, Traits
 from upriver.model.notes import Note, Reason, ReasonKind
 from upriver.model.readings import Repeats, Track
 from upriver.model.text_notes import note_from_text
@@ -51,7 +53,16 @@ def _readings(series: list[ParcelSeries], position: int) -> Readings:
         [flag for part in series for flag in part.flags],
         [note for part in series for note in _notes(part)],
         {track: part.unit for track, part in zip(tracks, series, strict=True)},
+        {track: _traits(part) for track, part in zip(tracks, series, strict=True)},
     )
+
+
+def _traits(series: ParcelSeries) -> Traits | None:
+    if not (said := series.meaning):
+        return None
+    kind = next((kind for kind in Kind if kind == said.kind), None)
+    stamp = next((stamp for stamp in get_args(Stamp) if stamp == said.stamp), None)
+    return Traits(kind, stamp, said.is_direction, said.is_signed)
 
 
 def _notes(series: ParcelSeries) -> list[Note]:

@@ -20,9 +20,11 @@ from upriver.features.relay.protocol import (
     ParcelRecords,
     ParcelSeries,
     ShorePosition,
+    ValueMeaning,
     Words,
 )
 from upriver.model.errors import UpriverError
+from upriver.model.meaning import Meaning
 from upriver.model.notes import note_of
 from upriver.model.rows import Rows
 from upriver.model.rules import matches
@@ -59,7 +61,7 @@ class Parcels:
         self._settings, self._every, self._raw = settings, every, raw
         self._selection = _digest(settings.device, settings.channel, every)
         self._raw_selection = _digest(settings.device)
-        self._units: dict[tuple[str, str], str | None] = {}
+        self._meanings: dict[tuple[str, str], Meaning] = {}
         self._rules_version = -1
         self._devices: list[str] = []
         self._own: list[str] = []
@@ -173,9 +175,11 @@ class Parcels:
         notes = [*map(note_of, used.tolist())]
         extras = [note.extras() for note in notes]
         times, cells = rows.time.tolist(), zip(rows.value.tolist(), rows.text.tolist(), strict=True)
+        meaning = self._meaning(snapshot, track.device, track.channel)
         return ParcelSeries(
             **track._asdict(),
-            unit=self._unit(snapshot, track.device, track.channel),
+            unit=meaning.unit if meaning else None,
+            meaning=_on_the_wire(meaning) if meaning else None,
             steps=[time - before for before, time in zip([0, *times], times, strict=False)],
             values=[text if isnan(value) else value for value, text in cells],
             flags=rows.flag.tolist(),
@@ -186,14 +190,18 @@ class Parcels:
             records=feed.record_ids(rows) if self._raw else [],
         )
 
-    def _unit(self, snapshot: Snapshot, device: str, channel: str) -> str | None:
+    def _meaning(self, snapshot: Snapshot, device: str, channel: str) -> Meaning | None:
         version = snapshot.rules_version()
         if version != self._rules_version:
-            self._units, self._rules_version = {}, version
-        if (device, channel) not in self._units:
+            self._meanings, self._rules_version = {}, version
+        if (device, channel) not in self._meanings:
             known = snapshot.channels(device)
-            self._units |= {(device, found.name): found.unit for found in known}
-        return self._units.get((device, channel))
+            self._meanings |= {(device, found.name): snapshot.meaning(found) for found in known}
+        return self._meanings.get((device, channel))
+
+
+def _on_the_wire(meaning: Meaning) -> ValueMeaning:
+    return ValueMeaning(meaning.kind.value, meaning.stamp, meaning.is_direction, meaning.is_signed)
 
 
 def _describe_records(messages: list[LiveMessage]) -> ParcelRecords:

@@ -79,6 +79,15 @@ class Extras(WireModel):
     qualifiers: Many[Text] = []
 
 
+class ValueMeaning(NamedTuple):
+    """What a track's values stand for. A shore ignores words that only a later release knows."""
+
+    kind: str
+    stamp: str
+    is_direction: bool
+    is_signed: bool | None
+
+
 class ParcelSeries(WireModel):
     """Rows of one track. Those of one time replace all that the shore has at that time."""
 
@@ -86,6 +95,7 @@ class ParcelSeries(WireModel):
     channel: Text
     source: str
     unit: str | None
+    meaning: ValueMeaning | None = None  # Release 0.1.0 sends none.
     steps: Many[int]  # from each time to the next, starting at 0
     values: Many[float | str | None]
     flags: Many[Literal[0, 1, 2, 3, 4, 9]]
