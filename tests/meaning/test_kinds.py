@@ -100,6 +100,12 @@ def test_a_derived_direction_without_a_unit_keeps_its_inputs_circle(workspace, t
     assert turned == pytest.approx(heading + 0.01)
 
 
+def test_a_missing_value_code_among_the_readings_is_never_converted(workspace, toa5):
+    for name, hour, unit in (("a.dat", 0, "m"), ("b.dat", 2, "cm")):
+        workspace.ingest(toa5(name, hour, {f"x|{unit}": [1, -9999]}), "g", timezone="UTC")
+        assert column(workspace, "g", "x", level="decoded", units="mm")[:2] == [1000, -9999]
+
+
 def test_signal_ks_running_totals_and_signed_angles():
     totals = ("electrical.batteries.0.lifetimeDischarge", "electrical.solar.0.yieldToday")
     assert {traits_of(path).kind for path in totals} == {"counter"}

@@ -26,14 +26,16 @@ def read_in(
     unit: str | None,
     as_of: int | None,
 ) -> Rows:
-    """Reads one source's rows in a unit. None is the channel's own at that level."""
+    """Reads one source's rows in a unit. None is the channel's own at that level.
+
+    A missing-value code among the readings has no unit, and stays as it is.
+    """
     number, known = channel.tracks[source], channel.unit_of_numbers(level)
     if channel.is_mixed(level) and channel.units.is_converted:
         conversion = _conversion(channel, source, unit or known)
         samples = conversion.samples_of(store.chunks.read("decoded", number, span, as_of))
         written = samples.value.copy()
         conversion.apply(Scope(samples, slice(0, len(written)), 0, {}))
-        # A missing-value code has no unit.
         np.copyto(samples.value, written, where=are_codes(samples.readings.replace(value=written)))
         flag_conflicts(samples)
         return samples.to_rows()
@@ -44,7 +46,10 @@ def read_in(
         texts = convert_members(pl.Series(rows.text.tolist(), dtype=pl.String), known, unit)
         rows = rows.replace(text=np.array(texts.to_list(), object))
     if channel.units.is_converted:
-        return rows.replace(value=convert_numbers(rows.value, known, unit))
+        value = convert_numbers(rows.value, known, unit)
+        if level == "decoded":
+            value = np.where(are_codes(rows), rows.value, value)
+        return rows.replace(value=value)
     return rows.replace(value=convert(pl.Series(rows.value), known, unit).to_numpy())
 
 

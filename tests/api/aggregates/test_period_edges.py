@@ -121,3 +121,9 @@ def test_empty_periods_have_rows_on_request(workspace, write):
     assert workspace.query("d", start=at(600), **hourly).is_empty()
     with pytest.raises(upriver.InputError, match="limit with empty periods"):
         workspace.query("d", every="1s", keep_empty=True, start="1900-01-01")
+
+
+def test_a_table_without_flags_hides_a_mean_of_limits_but_not_their_count(workspace, write):
+    workspace.ingest(write(table(["<0.01", 1, 2])), "d")
+    found = workspace.query("d", every="1h", agg="mean,count", wide=True, flags="none")
+    assert found.select("x_mean", "x_count").rows() == [(None, 3)]

@@ -127,14 +127,20 @@ class Aggregation:
         by_title = {
             title: numbers.wide([frame.with_columns(value=title) for frame in frames])
             for title in self.titles.values()
+            if title not in TALLIES
         }
         columns = [times]
-        for track, (value, *others), names in zip(
-            layout.tracks, layout.wide_columns, self.wide_titles, strict=True
+        for track, frame, (value, *others), names in zip(
+            layout.tracks, frames, layout.wide_columns, self.wide_titles, strict=True
         ):
             for title, name in names.items():
-                is_text = title == "value" and track in layout.with_text
-                columns.append((table if is_text else by_title[title])[value.name].alias(name))
+                if title in TALLIES:  # No doubt about the values hides them.
+                    cells = frame[title]
+                elif title == "value" and track in layout.with_text:
+                    cells = table[value.name]
+                else:
+                    cells = by_title[title][value.name]
+                columns.append(cells.alias(name))
             columns += [table[other.name] for other in others]
         return pl.DataFrame(columns)
 
