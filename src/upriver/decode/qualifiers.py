@@ -35,7 +35,7 @@ Numbers = Literal["qartod", "codes", "nothing"]
 """What the numbers in a qualifying column are."""
 
 
-class Heading(NamedTuple):
+class ColumnSample(NamedTuple):
     """What is known of a column from its name and its first cells."""
 
     key: str
@@ -80,7 +80,7 @@ def looks_like_qartod(name: str, cells: Sequence[str]) -> bool:
 
 
 def qualifying_columns(
-    headings: Sequence[Heading], long_value: str | None
+    headings: Sequence[ColumnSample], long_value: str | None
 ) -> dict[str, list[QualifyingColumn]]:
     """Returns, by a column's key, the columns that qualify its readings.
 
@@ -93,7 +93,7 @@ def qualifying_columns(
     keys = {name: key for key, name in reversed(names.items())}
     alone = {key: match for key, name in names.items() if (match := _ALONE.fullmatch(name))}
     repeats = Counter(names[key].removesuffix(match["n"] or "") for key, match in alone.items())
-    owners: dict[Heading, tuple[list[str] | None, bool]] = {}  # None for the whole row
+    owners: dict[ColumnSample, tuple[list[str] | None, bool]] = {}  # None for the whole row
     for before, heading in zip([None, *headings], headings, strict=False):
         name = names[heading.key]
         named = (pattern.fullmatch(name) for pattern in (_AFTER_A_NAME, _BEFORE_A_NAME))

@@ -18,7 +18,7 @@ from upriver.model.spans import ALWAYS, BEGINNING, END
 _BITS = 56  # Cells of two years give few entries for any history.
 
 
-class Findings(NamedTuple):
+class TrackFindings(NamedTuple):
     """What a track's values hold."""
 
     rows: int
@@ -65,13 +65,13 @@ class _Counts(Tiered):
         }
 
 
-def findings(snapshot: Snapshot, track: int) -> Findings:
+def findings(snapshot: Snapshot, track: int) -> TrackFindings:
     """Looks through a track's values, without reading again those that have not changed."""
     if not (found := _entries(TrackReader(snapshot, track, "corrected"))):
-        return Findings(0, [], np.empty((0, 2), np.int64), 0, [])
+        return TrackFindings(0, [], np.empty((0, 2), np.int64), 0, [])
     is_gap = (found["resumes"] != BEGINNING) & can_have_gaps(snapshot, track)
     disputed = int(found["disputed"].sum())
-    return Findings(
+    return TrackFindings(
         int(found["rows"].sum()),
         [int(found["time"][0]), int(found["last"][-1])],
         np.column_stack([found["last"][is_gap], found["resumes"][is_gap]]),

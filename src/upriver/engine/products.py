@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Finished:
+class FinishedProducts:
     """The outcome of making the products that waited."""
 
     commit: int | None = None  # the last one
@@ -63,7 +63,7 @@ class ProductMaker(ABC):
     @abstractmethod
     def finish(
         self, engine: "Engine", streams: Sequence[int] | None = None, *, retry: Collection[int] = ()
-    ) -> Finished:
+    ) -> FinishedProducts:
         """Makes the products that wait, of all files or of some. Refusals in `retry` wait again."""
 
     @abstractmethod

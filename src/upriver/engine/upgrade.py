@@ -137,7 +137,7 @@ def _digest(rows: Rows) -> int:
     return int((frame.hash_rows().to_numpy() >> 24).sum())  # The shift keeps the sum from wrapping.
 
 
-class _Unreadable(Exception):
+class _NotReadToEnd(Exception):
     pass
 
 
@@ -150,10 +150,10 @@ def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
     decoding = StreamDecoding(store, run.rulebook, stream, run.commit.id, decoded)
     extents = store.catalog.extents_from(stream.id)
     comparing = _SelectiveIntake(run, stream, set())
-    with suppress(_Unreadable):
+    with suppress(_NotReadToEnd):
         with store.database.savepoint():
             if not decoding.read_afresh(comparing, run.progress):
-                raise _Unreadable
+                raise _NotReadToEnd
         found = comparing.digests
         if differing := {n for n in {*stored, *found} if stored[n] != found[n]}:
             withdrawing = Intake(store, run.rulebook, stream, run.commit.id, decoded)

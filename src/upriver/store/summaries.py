@@ -75,7 +75,7 @@ class Contents(NamedTuple):
         return [Span(*source[:2]) for source in differing]
 
 
-class Page(NamedTuple):
+class SummaryPage(NamedTuple):
     """Part of a summary. Columns whose names end in `note` hold the numbers of notes."""
 
     commit: int  # that it was made at
@@ -117,7 +117,7 @@ class SummaryFiles:
         unsettled = [Span(*extent[:2]) for extent in recent.tolist()]
         return Contents(sources, unsettled, extents, span, commit >= self._history.head())
 
-    def load(self, name: object) -> Page | None:
+    def load(self, name: object) -> SummaryPage | None:
         """Returns a page, unless it is absent or damaged."""
         try:
             table, (commit, known, reach, notes, texts) = unpack(self._path(name).read_bytes())
@@ -130,9 +130,9 @@ class SummaryFiles:
         for column, legend in notes.items():
             table[column] = np.array([*map(decode_note, legend)], np.int32)[table[column]]
         table |= {column: np.array(words, object) for column, words in texts.items()}
-        return Page(commit, [Span(*span) for span in known], Span(*reach), sources, table)
+        return SummaryPage(commit, [Span(*span) for span in known], Span(*reach), sources, table)
 
-    def save(self, name: object, page: Page) -> None:
+    def save(self, name: object, page: SummaryPage) -> None:
         """Saves a page if it can, and if its rows are committed. The disk may be full."""
         if self._database.is_read_only or self._database.is_writing:
             return

@@ -8,7 +8,7 @@ from upriver.api.export.columns import AnswerColumns
 from upriver.api.export.intervals import Times
 from upriver.api.export.netcdf_file import FILL, CfFile, Variable, set_attributes, storable
 from upriver.api.export.netcdf_survey import AnswerSurvey
-from upriver.api.export.places import Place, nearest_fixes, places_of, stated_positions
+from upriver.api.export.places import DevicePlace, nearest_fixes, places_of, stated_positions
 from upriver.api.query.options import Query
 from upriver.api.query.positions import position_channels
 from upriver.model.spans import Span
@@ -36,7 +36,7 @@ class Coordinates:
     ) -> None:
         self._snapshot, self._survey, self._period_ends = query.snapshot, survey, answer.period_ends
         span = Span(survey.first, survey.last + 1) if survey.rows else query.span
-        self._places = places_of(query.snapshot, query.device, span) or [(span, Place())]
+        self._places = places_of(query.snapshot, query.device, span) or [(span, DevicePlace())]
         self.place = self._places[-1][1]
         self.fix_channels = position_channels(query.snapshot.channels(query.device))
         stated = {(place.latitude, place.longitude) for _, place in self._places}

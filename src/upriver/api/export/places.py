@@ -17,7 +17,7 @@ Degrees = NDArray[np.float64]  # a row of latitudes and a row of longitudes; NaN
 
 
 @dataclass(frozen=True)
-class Place:
+class DevicePlace:
     """What `device` rules say of a device during some range."""
 
     name: str | None = None
@@ -27,22 +27,22 @@ class Place:
     elevation: float | None = None
 
 
-def places_of(snapshot: Snapshot, device: str, span: Span) -> list[tuple[Span, Place]]:
+def places_of(snapshot: Snapshot, device: str, span: Span) -> list[tuple[Span, DevicePlace]]:
     """Divides a range by what the rules say. The device's own win, and then the later."""
     rules = [entry.rule for entry in snapshot.rules.of_kind(DeviceRule, device)]
     rules.sort(key=lambda rule: rule.device == device)
     edges = sorted({*span, *(edge for rule in rules for edge in rule.span if span.holds(edge))})
-    keys, places = {*Place.__annotations__}, list[tuple[Span, Place]]()
+    keys, places = {*DevicePlace.__annotations__}, list[tuple[Span, DevicePlace]]()
     for start, stop in pairwise(edges):
         said = (r.model_dump(include=keys, exclude_none=True) for r in rules if r.span.holds(start))
-        place = Place(**{key: value for given in said for key, value in given.items()})
+        place = DevicePlace(**{key: value for given in said for key, value in given.items()})
         if places and places[-1][1] == place:
             start = places.pop()[0].start
         places.append((Span(start, stop), place))
     return places
 
 
-def stated_positions(places: list[tuple[Span, Place]], times: Times) -> Degrees:
+def stated_positions(places: list[tuple[Span, DevicePlace]], times: Times) -> Degrees:
     """Returns the position that the rules give for each time."""
     known = np.array([(place.latitude, place.longitude) for _, place in places], np.float64)
     starts = np.array([span.start for span, _ in places])

@@ -10,7 +10,7 @@ import polars as pl
 from upriver.decode import qualifiers
 from upriver.decode.checking import NO_READABLE_TIME
 from upriver.decode.decoder import Block, Column, OutgrownLayout, Output, Rejects
-from upriver.decode.qualifiers import Heading, QualifyingColumn
+from upriver.decode.qualifiers import ColumnSample, QualifyingColumn
 from upriver.decode.table import decimals
 from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
@@ -142,7 +142,7 @@ class Table:
             if label.key not in shape.clock.columns:
                 role = shape.role(label.key)
                 about = role.holds == "numbers", role.looks_like_qartod
-                headings.append(Heading(label.key, label.channel, *about))
+                headings.append(ColumnSample(label.key, label.channel, *about))
         return qualifiers.qualifying_columns(headings, shape.long.get("value"))
 
     def _qualified(self, cells: _Cells, columns: Mapping[str, pl.Series]) -> _Cells:

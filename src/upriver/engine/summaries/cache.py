@@ -17,7 +17,7 @@ from upriver.engine.summaries import tables
 from upriver.engine.summaries.reader import Part, TrackReader
 from upriver.engine.summaries.tables import Table
 from upriver.model.spans import ALWAYS, Span, union, within, without
-from upriver.store.summaries import Page
+from upriver.store.summaries import SummaryPage
 
 PAGE_ENTRIES = 2**12
 FEWEST_ROWS = 2**13  # Fewer are read as quickly as a page is.
@@ -200,7 +200,7 @@ class Summaries:
             self._save(name, recipe, table, known, missing, is_new=saved is None)
         return table
 
-    def _load(self, name: tuple[object, ...]) -> tuple[tuple[object, ...], Page | None]:
+    def _load(self, name: tuple[object, ...]) -> tuple[tuple[object, ...], SummaryPage | None]:
         """Returns the name to save a page under, and the page to start from.
 
         A slice may hold rows from after an earlier commit, and the catalog does not say. So such a
@@ -212,7 +212,7 @@ class Summaries:
         saved = self._files.load((*name, as_of)) or self._files.load(name)
         return (*name, as_of), saved if saved and saved.commit <= as_of else None
 
-    def _still_known(self, recipe: Recipe, saved: Page) -> list[Span]:
+    def _still_known(self, recipe: Recipe, saved: SummaryPage) -> list[Span]:
         contents = self.reader.contents
         changed = contents.differences_from(saved.sources, saved.reach) + contents.unsettled
         return without(saved.known, self._affected(recipe, within(changed, saved.reach)))
@@ -247,7 +247,9 @@ class Summaries:
         reach = self.reader.reach(known[0].hull(known[-1]))
         if not self.reader.lacks_neighbours:
             table = tables.concat(tables.between(table, span) for span in known)
-            page = Page(self._snapshot.number, known, reach, contents.sources_in(reach), table)
+            page = SummaryPage(
+                self._snapshot.number, known, reach, contents.sources_in(reach), table
+            )
             self._files.save(name, page)
 
 

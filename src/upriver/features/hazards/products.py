@@ -6,7 +6,7 @@ from pathlib import Path
 from upriver.api.ingest.options import include_again
 from upriver.decode.decoder import HEAD_BYTES
 from upriver.engine.engine import Engine
-from upriver.engine.products import Finished, ProductMaker, ProductUndo, Rebuilt
+from upriver.engine.products import FinishedProducts, ProductMaker, ProductUndo, Rebuilt
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.features.hazards.events import inputs, rebuilding, resent_files, work
@@ -33,15 +33,15 @@ class HazardProducts(ProductMaker):
 
     def finish(
         self, engine: Engine, streams: Sequence[int] | None = None, *, retry: Collection[int] = ()
-    ) -> Finished:
+    ) -> FinishedProducts:
         if retry:
             work.retry_refusals(engine, retry)
         if streams is not None:
             return finish_files(engine, streams)
         if not (done := work.finish(engine)):
-            return Finished()
+            return FinishedProducts()
         made = plural(sum(not each.product.error for each in done), "hazard product")
-        return Finished(done[-1].commit, f"made {made}", work.causes(done))
+        return FinishedProducts(done[-1].commit, f"made {made}", work.causes(done))
 
     def withdraw_orphans(self, transaction: Transaction) -> None:
         inputs.withdraw_orphans(transaction)
@@ -122,13 +122,15 @@ HAZARD_PRODUCTS = HazardProducts()
 
 def finish_files(
     engine: Engine, streams: Sequence[int], eruption: int | None = None, *, analyse: bool = True
-) -> Finished:
+) -> FinishedProducts:
     """Makes the products of some files.
 
     If an ash fall has several forms, `eruption` picks the one to report on.
     """
     done = work.finish(engine, streams, analyse=analyse)
-    finished = Finished(warnings=work.causes([each for each in done if each.product.parent]))
+    finished = FinishedProducts(
+        warnings=work.causes([each for each in done if each.product.parent])
+    )
     with engine.snapshot() as snapshot:
         for layer in (product for n in streams for product in snapshot.standing_products(n)):
             if layer.kind == LAYER and eruption in (None, layer.facts["eruption"]):

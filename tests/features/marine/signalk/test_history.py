@@ -11,7 +11,7 @@ from helpers import at
 from websockets.exceptions import InvalidStatus
 
 from upriver.engine.summaries.reader import TrackReader
-from upriver.features.marine.signalk.statistics import Periods, pick, summarise
+from upriver.features.marine.signalk.statistics import AnswerPeriods, pick, summarise
 from upriver.features.marine.signalk.stream import MOST_PLAYBACKS
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
@@ -81,7 +81,7 @@ def test_angles_are_averaged_on_the_circle(past, paths, resolution, expected):
 
 def test_a_period_may_span_the_parts_that_are_read():
     rows = Rows.of(np.arange(100), value=np.random.default_rng(1).uniform(0, tau, 100))
-    periods = Periods(0, 30, 4)
+    periods = AnswerPeriods(0, 30, 4)
 
     def parts():
         return (rows[first : first + 7] for first in range(0, 100, 7))
@@ -94,7 +94,7 @@ def test_an_average_is_weighted_by_time_as_a_querys_is(workspace, data):
     day = Span(parse_time("2024-06-01Z"), parse_time("2024-06-02Z"))
     with engine_of(workspace).snapshot() as snapshot:
         readers = [TrackReader(snapshot, n, "corrected") for n in snapshot.tracks("d").values()]
-        assert summarise(readers, day, Periods(day.start, DAY, 1), "average", None) == [5.125]
+        assert summarise(readers, day, AnswerPeriods(day.start, DAY, 1), "average", None) == [5.125]
 
 
 def test_paths_and_contexts_are_those_of_the_range(past):

@@ -18,7 +18,7 @@ _LARGEST_RATION = 1e6
 
 
 @dataclass(frozen=True)
-class Need:
+class MinimumNeed:
     """One relief supply, and how much of it a displaced person needs."""
 
     name: str
@@ -36,17 +36,17 @@ class NeedsProfile:
     """A named list of minimum needs."""
 
     name: str
-    needs: tuple[Need, ...]
+    needs: tuple[MinimumNeed, ...]
 
 
 BNPB = NeedsProfile(
     "BNPB Perka 7/2008",
     (
-        Need("Rice", 2.8, "kg", "weekly"),
-        Need("Drinking water", 17.5, "l", "weekly"),
-        Need("Clean water", 67, "l", "weekly"),
-        Need("Family kits", 0.2, "", "weekly"),
-        Need("Toilets", 0.05, "", "once"),
+        MinimumNeed("Rice", 2.8, "kg", "weekly"),
+        MinimumNeed("Drinking water", 17.5, "l", "weekly"),
+        MinimumNeed("Clean water", 67, "l", "weekly"),
+        MinimumNeed("Family kits", 0.2, "", "weekly"),
+        MinimumNeed("Toilets", 0.05, "", "once"),
     ),
 )
 
@@ -57,7 +57,7 @@ def read_needs_profile(text: str) -> NeedsProfile:
     resources = document.get("resources") if isinstance(document, dict) else None
     if not (resources and isinstance(resources, list)):
         raise InputError('a needs profile has a list of "resources"')
-    needs: dict[str, Need] = {}
+    needs: dict[str, MinimumNeed] = {}
     for number, resource in enumerate(resources, 1):
         need = _need(resource, f"resource {number}")
         if needs.setdefault(need.field, need) is not need:
@@ -65,7 +65,7 @@ def read_needs_profile(text: str) -> NeedsProfile:
     return NeedsProfile(str(document.get("profile") or "Custom profile"), tuple(needs.values()))
 
 
-def _need(resource: object, which: str) -> Need:
+def _need(resource: object, which: str) -> MinimumNeed:
     if not isinstance(resource, dict):
         raise InputError(f"{which} is not a JSON object")
     name, unit, frequency = (
@@ -74,7 +74,7 @@ def _need(resource: object, which: str) -> Need:
     )
     check_name(name, f'the "Resource name" of {which}')
     ration = parse_number(resource.get("Default"), f'the "Default" of {name}', 0, _LARGEST_RATION)
-    return Need(name, ration, unit, frequency)
+    return MinimumNeed(name, ration, unit, frequency)
 
 
 def relief_fields(displaced: int, profile: NeedsProfile) -> dict[str, int]:

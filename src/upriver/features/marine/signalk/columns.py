@@ -9,7 +9,7 @@ from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk import statistics
-from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, Periods
+from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, AnswerPeriods
 from upriver.model.errors import InputError
 from upriver.model.meaning import Meaning
 from upriver.model.rows import Rows
@@ -42,7 +42,7 @@ def column(
     expression: PathExpression,
     channel: Channel | None,
     span: Span,
-    periods: Periods,
+    periods: AnswerPeriods,
 ) -> tuple[str, list[Any]]:
     """Returns the method that was used, and a value for each period, over all sources."""
     path, given, smoothing = expression

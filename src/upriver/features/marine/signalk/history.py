@@ -11,7 +11,7 @@ from upriver.features.marine.signalk.columns import PathExpression, column
 from upriver.features.marine.signalk.identity import Identity, real_context
 from upriver.features.marine.signalk.parameters import duration, time_range
 from upriver.features.marine.signalk.reader import BoundedReader, answering
-from upriver.features.marine.signalk.statistics import Periods
+from upriver.features.marine.signalk.statistics import AnswerPeriods
 from upriver.model.errors import InputError
 from upriver.model.spans import Span
 from upriver.model.times import SECOND, format_time
@@ -53,10 +53,10 @@ def _expressions(request: Request) -> list[PathExpression]:
     return [*map(PathExpression.parse, texts.split(","))]
 
 
-def _periods(span: Span, resolution: int | None, paths: int) -> Periods:
+def _periods(span: Span, resolution: int | None, paths: int) -> AnswerPeriods:
     whole = span.stop - 1 - span.start
     length = resolution or max(1, -(-whole // (_USUAL_PERIODS * SECOND))) * SECOND
-    periods = Periods(span.start, length, whole // length + 1)
+    periods = AnswerPeriods(span.start, length, whole // length + 1)
     if periods.number * paths > MOST_VALUES:
         raise InputError(
             f"that is {periods.number * paths:,} values, and the limit is {MOST_VALUES:,}; "
@@ -66,7 +66,7 @@ def _periods(span: Span, resolution: int | None, paths: int) -> Periods:
 
 
 def _values(
-    context: str, expressions: list[PathExpression], span: Span, periods: Periods, feed: Feed
+    context: str, expressions: list[PathExpression], span: Span, periods: AnswerPeriods, feed: Feed
 ) -> str:
     if not is_context(context):
         raise InputError("`context` must be a Signal K context, such as vessels.self")

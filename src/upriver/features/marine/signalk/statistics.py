@@ -37,7 +37,7 @@ SUMMARIES = {"average": ["mean"], "min": ["min"], "max": ["max"], "mid": ["min",
 _CANCELLED = 1e-9  # Opposite directions have no mean, though rounding leaves a little.
 
 
-class Periods(NamedTuple):
+class AnswerPeriods(NamedTuple):
     """Equal periods that follow each other."""
 
     start: int
@@ -51,7 +51,7 @@ class Periods(NamedTuple):
         return (since // np.uint64(self.length)).astype(np.intp)
 
 
-def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
+def pick(scan: Scan, periods: AnswerPeriods, method: str) -> list[Any]:
     """Returns each period's first, last or middle value, which may be text or an object."""
     counts = np.zeros(periods.number, np.int64)
     for rows in _usable(scan):
@@ -67,7 +67,11 @@ def pick(scan: Scan, periods: Periods, method: str) -> list[Any]:
 
 
 def summarise(
-    readers: Iterable[TrackReader], span: Span, periods: Periods, method: str, turn: float | None
+    readers: Iterable[TrackReader],
+    span: Span,
+    periods: AnswerPeriods,
+    method: str,
+    turn: float | None,
 ) -> list[float | None]:
     """Returns a statistic of each period, as a query computes it but over all sources together.
 
