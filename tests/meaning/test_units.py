@@ -69,6 +69,15 @@ def test_discharge_follows_a_stage_that_changes_to_centimetres(workspace, faults
     assert (listed(workspace)["unit"], listed(workspace)["reading_units"]) == ("m", ["m", "cm"])
 
 
+def test_a_backfill_in_another_unit_names_the_rules_that_may_expect_it(workspace, faults):
+    workspace.add_rules(DISCHARGE)
+    ingest(workspace, faults / "new.dat")
+    warning = ingest(workspace, faults / "old.dat").warnings[-1]
+    assert warning.startswith("rules [1] get g Stage in cm") and 'convert_to = "m"' in warning
+    add(workspace, "channel", convert_to="m")
+    assert column(workspace, "g", "Q") == pytest.approx([2.391 * 0.5**2.5] * 8)
+
+
 def test_files_that_come_together_give_the_unit_of_the_earliest(workspace, faults):
     workspace.add_rules(DISCHARGE)
     result = ingest(workspace, faults / "new.dat", faults / "old.dat")

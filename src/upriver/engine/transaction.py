@@ -23,7 +23,7 @@ from upriver.engine.rulebook import Rulebook, StreamRules
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.stacking import refuse_repeats
 from upriver.engine.stream_reader import StreamReader
-from upriver.engine.unit_checks import UnitChange, unit_changes
+from upriver.engine.unit_checks import UnitChange, unit_changes, units_in_doubt
 from upriver.model.commits import Commit, Json, StoredRule
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.products import Product
@@ -100,6 +100,10 @@ class Transaction(Snapshot):
     def unit_changes(self, tracks: Iterable[int]) -> list[UnitChange]:
         """Lists those of some tracks' channels whose rules it has given another unit."""
         return [*unit_changes(self._store, self.rules, self.id, tracks)]
+
+    def units_in_doubt(self, tracks: Iterable[int]) -> list[str]:
+        """Says which rules on some tracks' channels may expect another unit than they get."""
+        return [*units_in_doubt(self._store, self.rules, tracks)]
 
     def written_rules(self) -> list[StoredRule]:
         """Lists the revisions of rules that it has written so far."""

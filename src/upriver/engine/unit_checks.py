@@ -67,6 +67,20 @@ def unit_changes(
                 yield UnitChange(series, old, new, rules)
 
 
+def units_in_doubt(store: Store, rulebook: Rulebook, tracks: Iterable[int]) -> Iterator[str]:
+    """Says which rules get readings in the unit that came first, and not in the earliest's."""
+    book = UnitBook(store, rulebook)
+    for series in sorted({Series(*store.catalog.track(track)[:2]) for track in tracks}):
+        earliest = earliest_other_unit(book, series)
+        if earliest and (rules := rules_with_numbers(rulebook, book, series)):
+            usual = book.units(series).working_unit
+            yield (
+                f"rules {[entry.id for entry in rules]} get {series} in {usual}, which came first, "
+                f"but its earliest readings are in {earliest}; to say which they expect, "
+                f"{_settling_rule(series, earliest, usual)}"
+            )
+
+
 def settle_first_units(
     store: Store, rulebook: Rulebook, commit: Commit, tracks: Iterable[int]
 ) -> bool:

@@ -129,6 +129,7 @@ def new_doubts(snapshot: Transaction, decoded: Decoded) -> list[str]:
                 written[extent.track].add(extent.unit)
     for track, units in written.items():
         doubts += _about_units(snapshot.channel_of(track), sorted(units))
+    doubts += snapshot.units_in_doubt(written)
     return [*dict.fromkeys(doubts), *map(str, snapshot.unit_changes(written))]
 
 
