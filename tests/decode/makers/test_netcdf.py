@@ -99,13 +99,16 @@ LAYOUTS = {
     "orthogonal": {"time": ("time", [0, 1], HOURS), "x": ("station time", [[1, 2], [3, 4]], {})},
     "padded": {"time": ("station obs", [[0, 1, np.nan]] * 2, HOURS), "x": ("station obs", [[1, 2, np.nan], [3, 4, np.nan]], {})},
     "contiguous": {"time": ("obs", [0, 1, 0, 1], HOURS), "x": ("obs", [1, 2, 3, 4], {}), "n": ("station", [2, 2], {"sample_dimension": "obs"})},
+    "by row": {"time": ("obs", [0, 0, 1, 1], HOURS), "x": ("obs", [1, 3, 2, 4], {}), "name": ("obs", [*"abab"], {"cf_role": "timeseries_id"})},
     "indexed": {"time": ("obs", [0, 0, 1, 1], HOURS), "x": ("obs", [1, 3, 2, 4], {}), "i": ("obs", [0, 1, 0, 1], {"instance_dimension": "station"})},
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_several_stations_are_asked_about_and_kept_apart(layout, netcdf, read, workspace):
-    content = netcdf(name=("station", ["a", "b"], {"cf_role": "timeseries_id"}), **LAYOUTS[layout])
+    content = netcdf(
+        **{"name": ("station", ["a", "b"], {"cf_role": "timeseries_id"})} | LAYOUTS[layout]
+    )
     with pytest.raises(InputError, match="several devices") as asked:
         read(content, "netcdf")
     assert not read(content, "netcdf", device_column=asked.value.details.choices[0]).skipped

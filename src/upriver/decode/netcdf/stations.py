@@ -1,5 +1,6 @@
 """Tells apart the stations or trajectories of a NetCDF file, in each of CF's layouts."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from upriver.decode.checking import several_devices
 from upriver.decode.netcdf.library import Cells, Dataset, attribute, cells_of, dimensions
 from upriver.model.errors import InputError
+from upriver.model.table_rows import MOST_COLUMNS
 
 _ROLES = ("timeseries_id", "trajectory_id")
 
@@ -39,10 +41,16 @@ def stations_in(dataset: Dataset, device_column: str | None) -> list[Station]:
         return [Station(names[0] if device_column else None)]
 
     # The shares run along the stations' dimension, or along the samples' if each row has a name.
-    is_by_row = len(set(names)) < len(names)
-    stations = [Station(name if device_column else None) for name in dict.fromkeys(names)]
-    for index, (station, name) in enumerate(zip(stations, dict.fromkeys(names), strict=True)):
-        station.share[along[0]] = np.flatnonzero(np.array(names) == name) if is_by_row else index
+    places = defaultdict(list)
+    for index, name in enumerate(names):
+        places[name].append(index)
+    if len(places) > MOST_COLUMNS:
+        raise InputError(f"the file has more than the limit of {MOST_COLUMNS:,} stations")
+    is_by_row = len(places) < len(names)
+    stations = [
+        Station(name if device_column else None, {along[0]: own if is_by_row else own[0]})
+        for name, own in places.items()
+    ]
     for variable in variables.values():
         if (samples := attribute(variable, "sample_dimension")) and variable.dimensions == along:
             ends = np.cumsum([0, *cells_of(variable).filled(0)]).tolist()
