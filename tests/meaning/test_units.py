@@ -246,6 +246,21 @@ def test_a_channel_that_stays_unconverted_says_so(both):
             stage(both, **options)
 
 
+def test_erasing_the_first_file_changes_neither_what_rules_mean_nor_the_past(workspace, toa5):
+    ingest(workspace, toa5("a.dat", 0, {"Stage|m": [0.5] * 2}, serial="77"))
+    ingest(workspace, toa5("b.dat", 2, {"Stage|cm": [50] * 2}))
+    before = workspace.add_rules(DISCHARGE).commit
+    with pytest.raises(InputError, match='convert_to = "m"'):
+        workspace.erase("a.dat", reason="private")
+    add(workspace, "channel", convert_to="m")
+    workspace.erase("a.dat", reason="private")
+    for as_of in (before, None):
+        assert column(workspace, "g", "Stage", units="m", as_of=as_of) == [0.5] * 2
+        assert column(workspace, "g", "Q", as_of=as_of) == pytest.approx([2.391 * 0.5**2.5] * 2)
+    assert "77" not in str(workspace.describe("g", as_of=before)["series"])
+    assert workspace.verify(rebuild=True).problems == []
+
+
 def test_undoing_the_first_file_does_not_change_what_rules_mean(both):
     both.add_rules(DISCHARGE)
     with pytest.raises(InputError, match='convert_to = "m"'):

@@ -101,6 +101,11 @@ class Transaction(Snapshot):
         """Lists those of some tracks' channels whose rules it has given another unit."""
         return [*unit_changes(self._store, self.rules, self.id, tracks)]
 
+    def refuse_unit_changes(self, tracks: Iterable[int]) -> None:
+        """Raises if it has given the rules on any of some tracks' channels another unit."""
+        for changed in self.unit_changes(tracks):
+            raise InputError(f"nothing was changed: with this, {changed}", code="unit_changes")
+
     def units_in_doubt(self, tracks: Iterable[int]) -> list[str]:
         """Says which rules on some tracks' channels may expect another unit than they get."""
         return [*units_in_doubt(self._store, self.rules, tracks)]
@@ -247,8 +252,7 @@ class Transaction(Snapshot):
         if written and not returning_to:
             done.refuse_losses()
         self.refuse_conflicts(written)
-        for changed in self.unit_changes(done.decoded.dirty):
-            raise InputError(f"nothing was changed: with this, {changed}", code="unit_changes")
+        self.refuse_unit_changes(done.decoded.dirty)
         change.warnings += self._warnings_about(written if check_names else ())
         change.warnings += refusals(self, done.decoded.readings)
         self._progress("Comparing", 0, 0)

@@ -10,6 +10,7 @@ from upriver.model.products import Product
 from upriver.model.progress import Progress
 from upriver.model.readings import LEVELS
 from upriver.model.spans import END
+from upriver.model.units import converts, is_same_unit
 from upriver.store.staging import clear_abandoned
 from upriver.store.storage import OBJECTS
 from upriver.store.store import Store
@@ -17,13 +18,14 @@ from upriver.store.store import Store
 ERASED = "erased"  # in place of a name or a summary
 
 _AMONG = "IN (SELECT value FROM json_each(?1))"
-_OF_STREAM = ("yields", "decodings", "headings", "stream_history")
+_OF_STREAM = ("yields", "decodings", "stream_history")
 # Folders of the store that only hold copies: of objects, of repositories, and a repair's scratch.
 _COPIES = ("cache", "git", "repair")
 
 
 def forget_stream(store: Store, stream: int) -> None:
     """Makes a stream that has no bytes left one that is never decoded."""
+    _drop_headings(store, "stream = ?1", stream)
     for table in _OF_STREAM:
         store.database.run(f"DELETE FROM {table} WHERE stream = ?", stream)
     store.database.run("UPDATE streams SET holds_readings = 0 WHERE id = ?", stream)
@@ -31,11 +33,31 @@ def forget_stream(store: Store, stream: int) -> None:
 
 def drop_headings(store: Store, records: Collection[int]) -> None:
     """Drops the units and serial numbers that only some records gave."""
-    sql = f"""DELETE FROM headings WHERE record {_AMONG} AND to_commit < ?2 AND NOT EXISTS (
+    own = f"""record {_AMONG} AND to_commit < ?2 AND NOT EXISTS (
               SELECT 1 FROM headings now WHERE now.stream = headings.stream AND now.to_commit = ?2
               AND (now.track, now.unit) = (headings.track, headings.unit)
               AND now.serial IS headings.serial)"""
-    store.database.run(sql, json.dumps([*records]), END)
+    _drop_headings(store, own, json.dumps([*records]), END)
+
+
+def _drop_headings(store: Store, condition: str, *bindings: object) -> None:
+    """Drops headings, but keeps a unit to which other records' readings may have been converted.
+
+    Without it, their past values would be labelled with their own unit.
+    """
+    chosen = f"SELECT id FROM headings WHERE {condition}"
+    pairs = store.database.rows(
+        f"""SELECT DISTINCT own.id, own.unit, other.unit FROM headings own
+            JOIN tracks ON tracks.id = own.track
+            JOIN tracks alike USING (device, channel)
+            JOIN headings other ON other.track = alike.id AND other.unit != own.unit
+            WHERE own.id IN ({chosen}) AND other.id NOT IN ({chosen})""",
+        *bindings,
+    )
+    kept = {n for n, own, other in pairs if converts(other, own) and not is_same_unit(other, own)}
+    dropped = {n for (n,) in store.database.rows(chosen, *bindings)} - kept
+    store.database.run(f"UPDATE headings SET serial = NULL WHERE id {_AMONG}", json.dumps([*kept]))
+    store.database.run(f"DELETE FROM headings WHERE id {_AMONG}", json.dumps([*dropped]))
 
 
 def blank_products(store: Store, products: Collection[Product]) -> None:

@@ -83,6 +83,7 @@ def erase(transaction: Transaction, selections: list[Selection]) -> int:
     files = {each.stream.id for each in selections if not each.stream.format}
     if lost := {stream: why for stream, why in done.unreadable.items() if stream not in files}:
         raise LostReadingsError(lost)
+    transaction.refuse_unit_changes(done.decoded.dirty)
     transaction.change.effects = LocalExecutor().effects(done)
     for each in selections:
         if each.is_whole:
