@@ -165,7 +165,7 @@ def test_sea_birds_bad_flag_is_missing(workspace, write):
         ),
         ("Time,a,Time,b\n" + rows("{t},{a},{t:%Y-%m-%d %H}:07,{b}"), "different times"),
         (json.dumps(OBJECTS, indent=2)[:-20], "cut short"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "save it as .xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "not a whole Excel workbook"),
     ],
     ids=range(11),
 )

@@ -11,7 +11,7 @@ from upriver.decode.document import Document, Sheet
 from upriver.decode.xlsx import as_text, reading_workbook
 from upriver.model.errors import InputError
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 # Excel 2 to 5 wrote their records without a container, and some loggers' programs still do.
 _BARE_RECORDS = (
     b"\x09\x08\x10\x00",
