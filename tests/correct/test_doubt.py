@@ -144,6 +144,30 @@ def test_a_missing_input_qualifies_only_a_missing_result(workspace, write):
     )
 
 
+@pytest.mark.parametrize(
+    ("expression", "flags", "qualifiers"),
+    [
+        ("coalesce(a, b)", [1, 3, 1, 3], [None, None, "B", "B"]),
+        ("2 * coalesce(a + 1, coalesce(b, 0))", [1, 3, 1, 3], [None, None, "B", "B"]),
+        ("b if is_missing(a) else a", [1, 3, 1, 3], [None, None, "B", "B"]),
+        ("a if a < 50 else b", [1, 3, 9, 9], [None, "B", None, None]),
+        ("coalesce(a, 0) + b", [3, 3, 1, 3], ["B"] * 4),
+        ("coalesce(a * b, 0)", [3, 3, 2, 2], ["B", "B", None, None]),
+    ],
+)
+def test_an_input_that_is_passed_over_passes_on_nothing(
+    expression, flags, qualifiers, workspace, write
+):
+    rows = f"{at(0)},10,85\n{at(1)},85,11\n{at(2)},,11\n{at(3)},,85\n"
+    workspace.ingest(write(f"time,a,b\n{rows}"), "d")
+    check = {"kind": "check", "channel": ["a", "b"], "test": "gross_range"}
+    check |= {"suspect_span": [0, 40], "fail_span": [0, 100]}
+    formula = {"kind": "formula", "device": "d", "channel": "c", "expression": expression}
+    workspace.add_rules([check, formula, {"kind": "qualifier", "channel": "b", "code": "B"}])
+    assert column(workspace, "d", "c", "flag") == flags
+    assert column(workspace, "d", "c", "qualifiers") == qualifiers
+
+
 def test_an_offset_is_in_the_published_unit_and_is_not_made_twice(workspace, write):
     workspace.ingest(write(table([0.001, 2, None, 4])), "d")
     offset = X | {"kind": "offset", "offset": 0.5, "until": at(3)}

@@ -36,6 +36,7 @@ def is_direction(name, unit=None):
         *("Windrichtung", "windrichting", "direction_vent", "WD", "wd_10m", "WDIR", "drct", "MWD"),
         *("environment.wind.angleApparent", "navigation.headingTrue", "Wind Direction (°)", "COG"),
         *("navigation.courseOverGroundTrue", "device1_winddir", "69928_00036", "WindDirAvg"),
+        "Vane",
     ],
 )
 def test_names_of_directions(name):

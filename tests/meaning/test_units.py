@@ -163,7 +163,11 @@ def test_a_file_that_changes_its_unit_back_and_forth(workspace, toa5, write):
 
 
 @pytest.mark.parametrize(
-    "units", [("Deg C", "degC"), ("hPa", "mbar"), ("NTU", "ntu"), ("W/m^2", "W/m²"), ("m", "")]
+    "units",
+    [
+        *(("Deg C", "degC"), ("hPa", "mbar"), ("NTU", "ntu"), ("W/m^2", "W/m²"), ("m", "")),
+        *(("DegC", "oC"), ("pH", "pH units"), ("unitless", "none")),
+    ],
 )
 def test_two_spellings_are_one_unit(workspace, toa5, units):
     for hour, unit in enumerate(units):
@@ -216,10 +220,44 @@ def test_a_period_that_a_rule_converts_is_converted_once(
     assert stage(workspace) == [value] * 8
 
 
-def test_a_rule_that_contradicts_a_new_file_s_unit_is_pointed_out(workspace, faults):
+@pytest.mark.parametrize("first", ["m", "", "cm", "mV"])
+@pytest.mark.parametrize("rule_first", [False, True])
+def test_an_undated_unit_yields_to_a_unit_that_is_new(workspace, toa5, first, rule_first):
+    if rule_first:
+        add(workspace, "channel", unit="m")
+    ingest(workspace, toa5("a.dat", 0, {f"Stage|{first}": [0.5]}))
+    said = add(workspace, "channel", unit="m")
+    [rule] = said.added or said.unchanged
+    before = ingest(workspace, toa5("b.dat", 1, {f"Stage|{first}": [0.6]})).commit
+    ingest(workspace, toa5("c.dat", 2, {"Stage|mm": [700]}))
+    ingest(workspace, toa5("d.dat", 3, {f"Stage|{first}": [0.8]}))
+    assert (stage(workspace), listed(workspace)["unit"]) == ([0.5, 0.6, 0.7, 0.8], "m")
+    assert stage(workspace, as_of=before, units="cm") == [50, 60]
+    assert stage(workspace, level="decoded", units="cm") == [50, 60, 70, 80]
+    add(workspace, "channel", id=rule, unit="m", name="Water level")
+    assert stage(workspace) == [0.5, 0.6, 0.7, 0.8]
+    assert workspace.verify(rebuild=True).problems == []
+    add(workspace, "channel", unit="m", from_="2024-06-01")
+    assert stage(workspace) == [0.5, 0.6, 700, 0.8]
+
+
+def test_an_undated_unit_overrules_the_files_that_its_author_saw(both):
+    add(both, "channel", unit="m")
+    assert stage(both) == [0.5] * 4 + [50] * 4
+
+
+def test_a_rule_that_overrules_a_new_file_s_unit_is_pointed_out(workspace, faults, toa5):
     ingest(workspace, faults / "old.dat")
     add(workspace, "channel", unit="m")
-    assert "gives g Stage in cm, but" in ingest(workspace, faults / "new.dat").warnings[0]
+    result = ingest(workspace, toa5("b.dat", 9, {"Stage|mV": [500]}))
+    assert "gives g Stage in mV, but" in result.warnings[0]
+
+
+def test_convert_to_names_the_rules_whose_numbers_change_their_unit(both):
+    offsets = add(both, "offset", offset=1).added
+    assert add(both, "channel", convert_to="m").warnings == []
+    [warning] = add(both, "channel", convert_to="cm").warnings
+    assert warning.endswith(f"rules {offsets} now work on g Stage in cm, and not in m")
 
 
 def test_calibrations_and_formulas_for_part_of_the_time_leave_one_unit(workspace, toa5):

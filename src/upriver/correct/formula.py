@@ -50,8 +50,8 @@ class FormulaRule(Step):
         unmasked = ~samples.blanked[scope.rows]
         rows = scope.where(unmasked)
         operands = {reference: scope.operand(reference)[unmasked] for reference in self.references}
-        evaluate = parse_expression(self.expression).evaluate
-        results = evaluate(operands, len(rows))
+        expression = parse_expression(self.expression)
+        results = expression.evaluate(operands, len(rows))
         samples.value[rows] = results
 
         others = {name: given for name, given in scope.inputs.items() if given is not None}
@@ -62,5 +62,5 @@ class FormulaRule(Step):
                 absent = rows[np.isnan(results) & np.isnan(operand)]
                 samples.add_reason(absent, f"no value of {reference.channel}", ReasonKind.INPUT)
         samples.blank(rows[unexplained], "out of domain", ReasonKind.OUT_OF_DOMAIN)
-        inherit(scope, rows, operands, evaluate)
+        inherit(scope, rows, operands, expression)
         return rows[~np.isnan(results)]

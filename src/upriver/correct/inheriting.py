@@ -8,7 +8,7 @@ import numpy as np
 from upriver.correct import bounds
 from upriver.correct.samples import DraftNote, Floats, Indices, Samples, worst
 from upriver.correct.step import Input, Scope
-from upriver.model.expressions import Reference
+from upriver.model.expressions import Expression, Reference
 from upriver.model.notes import NO_NOTE, ReasonKind, combined, note_of
 from upriver.model.readings import Flag
 from upriver.model.rows import notes_in
@@ -17,23 +17,29 @@ Operands = Mapping[Reference, Floats]
 Evaluate = Callable[[Operands, int], Floats]
 
 
-def inherit(scope: Scope, rows: Indices, operands: Operands, evaluate: Evaluate) -> None:
-    """Gives the results in `rows`, which are already set, the doubt about the scope's inputs.
+def inherit(scope: Scope, rows: Indices, operands: Operands, expression: Expression) -> None:
+    """Gives the results in `rows`, which are already set, the doubt about the inputs they use.
 
-    `operands` are the numbers that `evaluate` made them from. It is called again only if some of
-    those are limits, to see on which side of each result the true one lies.
+    `operands` are the numbers that they were made from.
     """
     samples = scope.samples
     inputs = {name: given for name, given in scope.inputs.items() if given is not None}
-    sides = _result_sides(samples, rows, inputs, operands, evaluate)
-    known = rows[~np.isnan(samples.value[rows])]
-    all_good = np.full(len(known), len(inputs) == len(scope.inputs) > 0)
+    sides = _result_sides(samples, rows, inputs, operands, expression.evaluate)
+    is_known = ~np.isnan(samples.value[rows])
+    if expression.has_branches and not samples.as_format_1:
+        reached = expression.rows_using(operands, len(rows))
+        used = {name: reached[name] & ~np.isnan(operands[name]) for name in inputs}
+    else:
+        used = dict.fromkeys(inputs, is_known)
+    any_used, all_good = np.zeros(len(rows), np.bool_), is_known.copy()
     for reference, given in inputs.items():
-        all_good &= given.flag[known] == Flag.GOOD
-        _inherit_flags(samples, known, reference.channel, given)
+        is_used = used[reference] & is_known
+        any_used |= is_used
+        all_good &= ~is_used | (given.flag[rows] == Flag.GOOD)
+        _inherit_flags(samples, rows[is_used], reference.channel, given)
         if not samples.as_format_1:
-            _inherit_qualifiers(samples, rows, given)
-    good = known[all_good]
+            _inherit_qualifiers(samples, rows[is_used | ~is_known], given)
+    good = rows[all_good & any_used & (len(inputs) == len(scope.inputs))]
     samples.flag[good] = worst(samples.flag[good], np.full(len(good), Flag.GOOD, np.int8))
     if sides is not None and not samples.as_format_1:
         bounds.set_sides(samples, rows, np.where(np.isnan(samples.value[rows]), np.int8(0), sides))

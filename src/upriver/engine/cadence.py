@@ -104,7 +104,7 @@ def _gaps(steps: Column) -> tuple[Column, Column, Column]:
     is_gap[unscheduled] = steps[long[unscheduled]] > np.maximum(
         _GAP * high * (high / median), _SHORTEST_GAP
     )
-    is_event[unscheduled] = high >= 2 * median
+    is_event[unscheduled] = (high >= 2 * median) | (high >= 3 * _of_each(ranked, last // 10))
     # The rate after a gap may be slower than the one that the reading before it was taken at.
     interval = np.where(long > 0, np.minimum(interval, steps[long - 1]), interval)
     interval[unscheduled] = median

@@ -12,14 +12,15 @@ from upriver.correct.step import Step
 from upriver.engine.planner import Planner
 from upriver.engine.processing import selected_devices
 from upriver.engine.rulebook import Rulebook
-from upriver.engine.unit_checks import doubts_about
-from upriver.engine.units import Series
+from upriver.engine.unit_checks import doubts_about, rules_with_numbers
+from upriver.engine.units import Series, UnitBook
 from upriver.model.descriptions import ChannelRule, DeviceRule, FileRule
 from upriver.model.errors import ErrorDetails, InputError, nearest
 from upriver.model.readings import Track
 from upriver.model.rules import Revision, Rule, SeriesRule, is_glob, matches
 from upriver.model.spans import ALWAYS, BEGINNING, Span
 from upriver.model.times import format_time
+from upriver.model.units import is_same_unit
 from upriver.store import Store
 
 _ANY = "*"  # Stands for a device or channel that does not exist yet.
@@ -52,6 +53,25 @@ def refuse_conflicts(store: Store, rulebook: Rulebook, changed: Collection[int])
     for entry in entries:
         if isinstance(entry.rule, FormulaRule | Calibration):
             _refuse_unsettled_units(store, planner, entry.id, entry.rule)
+
+
+def unit_warnings(
+    store: Store, before: Rulebook, rulebook: Rulebook, changed: Collection[int]
+) -> Iterator[tuple[int, str]]:
+    """Yields each changed `convert_to` that gives earlier rules' numbers another unit."""
+    for entry in rulebook.numbered(changed):
+        rule = entry.rule
+        if not (isinstance(rule, ChannelRule) and rule.convert_to):
+            continue
+        planner, earlier = Planner(store, rulebook), UnitBook(store, before)
+        for device in sorted(selected_devices(store, [rule])):
+            for series in _selected_series(planner, device, rule):
+                old, new = (book.units(series).working_unit for book in (earlier, planner.units))
+                if not (old and new) or is_same_unit(old, new):
+                    continue
+                steps = rules_with_numbers(rulebook, planner.units, series)
+                if ids := [step.id for step in steps if step.id not in changed]:
+                    yield entry.id, f"rules {ids} now work on {series} in {new}, and not in {old}"
 
 
 def refuse_mixing(store: Store, before: Rulebook, changed: Iterable[Rule]) -> None:

@@ -282,6 +282,7 @@ class Transaction(Snapshot):
         collectors = {name: keys for name, keys in entries.items() if isinstance(keys, dict)}
         devices = {name: str(keys.get("device", "")) for name, keys in collectors.items()}
         found = [*rule_checks.warnings_about(self._store, self.rules, rules, devices)]
+        found += rule_checks.unit_warnings(self._store, self.rules_before, self.rules, rules)
         for find in _RULE_WARNINGS:
             found += find(self.rules, rules, collectors)
         return [f"rule {rule}: {warning}" for rule, warning in found]

@@ -8,15 +8,16 @@ from upriver.correct.channel_units import ChannelUnits, is_converted, settle
 from upriver.correct.formula import FormulaRule
 from upriver.correct.order import Order
 from upriver.correct.result_units import TrackEvidence
+from upriver.engine.newer_units import with_newer_units
 from upriver.engine.rulebook import Rulebook
 from upriver.model.descriptions import ChannelRule
 from upriver.model.expressions import OWN_VALUE, Reference, parse_expression
 from upriver.model.graphs import inputs_first
 from upriver.model.headings import ColumnHeading
 from upriver.model.readings import Track
-from upriver.model.rules import SeriesRule
+from upriver.model.rules import Revision, SeriesRule
 from upriver.model.spans import ALWAYS
-from upriver.model.units import converts, distinct_units
+from upriver.model.units import converts, distinct_units, is_same_unit
 from upriver.store import Store
 
 Series = Track  # with no source
@@ -103,28 +104,28 @@ class UnitBook:
         headings = self._extremes(series)
         tracks = [series._replace(source=source) for source in headings or [""]]
         rules = self._few_rules(tracks, headings)
+        entries: list[list[Revision[SeriesRule]]] = [[] for _ in tracks]
         if rules is None:
             headings = self.headings(series)
-            found = (self.rulebook.for_track(track, only=_bears_on_units) for track in tracks)
-            rules = [[entry.rule for entry in entries] for entries in found]
+            entries = [self.rulebook.for_track(track, only=_bears_on_units) for track in tracks]
+            rules = [[entry.rule for entry in own] for own in entries]
         if not all(map(is_converted, rules)):
             return ChannelUnits(is_converted=False)
         if not headings:
             rules = [self._with_inherited_units(series, rules[0])]
-        names = self.rulebook.names_of(series)
-        return settle(
-            {
-                track.source: TrackEvidence(headings.get(track.source, ()), own, names)
-                for track, own in zip(tracks, rules, strict=True)
-            }
-        )
+        names, evidence = self.rulebook.names_of(series), {}
+        for track, own, numbered in zip(tracks, rules, entries, strict=True):
+            said = TrackEvidence(headings.get(track.source, ()), own, names)
+            evidence[track.source] = with_newer_units(self._store, said, numbered)
+        return settle(evidence)
 
     def _few_rules(self, tracks: list[Track], headings: BySource) -> list[list[SeriesRule]] | None:
         """Returns rules that stand for all of some tracks', unless units can differ over time.
 
         Years of work leave thousands of headings and calibrations, nearly always in one unit.
         """
-        if len({heading.unit for each in headings.values() for heading in each} - {""}) > 1:
+        stated = {heading.unit for each in headings.values() for heading in each} - {""}
+        if len(stated) > 1:
             return None
         found = []
         for track in tracks:
@@ -133,7 +134,7 @@ class UnitBook:
             calibrations = [rule for rule in examples if isinstance(rule, Calibration)]
             formulas = [rule for rule in examples if isinstance(rule, FormulaRule)]
             if (
-                any(rule.span != ALWAYS for rule in described)
+                any(rule.span != ALWAYS or _contradicts(rule, stated) for rule in described)
                 or len({rule.unit for rule in calibrations}) > 1
                 or any(rule.unit or not headings for rule in formulas)
             ):
@@ -180,6 +181,11 @@ def _with_last_relayed(headings: list[ColumnHeading]) -> list[ColumnHeading]:
 
 def _bears_on_units(rule: SeriesRule) -> bool:
     return isinstance(rule, ChannelRule | Calibration | FormulaRule | Order)
+
+
+def _contradicts(rule: SeriesRule, stated: set[str]) -> bool:
+    unit = rule.unit if isinstance(rule, ChannelRule) else None
+    return any(not is_same_unit(unit, other) for other in stated) if unit else False
 
 
 def _describes_units(rule: SeriesRule) -> bool:

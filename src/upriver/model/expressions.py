@@ -121,10 +121,11 @@ class Expression:
                 "a name with spaces or punctuation goes in `backticks`"
             ) from None
         self._read_by: dict[ast.expr, Reference] = {}
-        self._compiled = self._build(tree.body, 0)
+        self._guards: dict[ast.AST, pl.Expr] = {}  # when each branch gives the result
+        self._tree, self._compiled = tree.body, self._build(tree.body, 0)
         self.inputs = InputUse(tree.body, self._read_by, self._name)
         try:
-            trial = self._select(dict.fromkeys(self.references, np.zeros(1)), 1)
+            trial = self._select(dict.fromkeys(self.references, np.zeros(1)), 1, self._compiled)
         except pl.exceptions.PolarsError:
             raise InputError(f"{text!r} mixes numbers and conditions") from None
         self.is_condition = trial.dtype == pl.Boolean
@@ -136,9 +137,33 @@ class Expression:
 
         NaN stands for missing, in and out. A condition gives 1 or 0.
         """
-        return self._select(inputs, rows).cast(pl.Float64).to_numpy()
+        return self._select(inputs, rows, self._compiled).cast(pl.Float64).to_numpy()
 
-    def _select(self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int) -> pl.Series:
+    def rows_using(
+        self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int
+    ) -> dict[Reference, NDArray[np.bool_]]:
+        """Tells which rows' results use each input. A branch that is not taken uses none."""
+        used = {reference: np.zeros(rows, np.bool_) for reference in self.references}
+
+        def visit(node: ast.AST, is_reached: NDArray[np.bool_]) -> None:
+            if node in self._guards:
+                is_taken = self._select(inputs, rows, self._guards[node]).fill_null(False)
+                is_reached = is_reached & is_taken.to_numpy()
+            if isinstance(node, ast.expr) and node in self._read_by:
+                used[self._read_by[node]] |= is_reached
+            for part in ast.iter_child_nodes(node):
+                visit(part, is_reached)
+
+        visit(self._tree, np.ones(rows, np.bool_))
+        return used
+
+    @property
+    def has_branches(self) -> bool:
+        return bool(self._guards)
+
+    def _select(
+        self, inputs: Mapping[Reference, NDArray[np.float64]], rows: int, result: pl.Expr
+    ) -> pl.Series:
         # Polars divides a one-row frame and a longer one differently in the last bit, so there
         # are always two spare rows.
         columns = [
@@ -146,7 +171,7 @@ class Expression:
             for index, reference in enumerate(self.references)
         ]
         frame = pl.DataFrame([pl.zeros(rows + 2, eager=True), *columns])
-        return frame.with_columns(result=self._compiled)["result"].head(rows)
+        return frame.with_columns(result=result)["result"].head(rows)
 
     def _hide_name(self, match: re.Match[str]) -> str:
         if match[0] in ("and", "or", "not", "if", "else"):
@@ -214,6 +239,7 @@ class Expression:
                 return reduce(operator.and_, (_OPERATORS[type(op)](a, b) for op, a, b in pairs))
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 condition = build(test)
+                self._guards |= {body: condition, otherwise: ~condition}
                 return pl.when(condition).then(build(body)).when(~condition).then(build(otherwise))
             case ast.Call(func=ast.Name(id=hidden), args=arguments, keywords=[]):
                 name = self._name(hidden)
@@ -225,7 +251,11 @@ class Expression:
                     return _defined(FUNCTIONS[name](*level, heights, volumes))
                 if name == "round" and len(arguments) > 1:
                     return _defined(FUNCTIONS[name](build(arguments[0]), _decimals(arguments[1:])))
-                return _call(name, [build(argument) for argument in arguments])
+                built = [build(argument) for argument in arguments]
+                if name == "coalesce" and len(built) == 2:
+                    self._guards[arguments[0]] = built[0].is_not_null()
+                    self._guards[arguments[1]] = built[0].is_null()
+                return _call(name, built)
         raise InputError(
             f"{self.text!r} may hold only numbers, channels, arithmetic, comparisons and functions"
         )

@@ -18,7 +18,7 @@ _STATE_UNITS = ("bool", "boolean", "code", "enum", "flag", "on/off", "state", "s
 _DIRECTION = re.compile(
     r"(wind|gust|wave|wnd) ?dir|direction|direc?ci[oó]n|dire[cç]?[cç][aã]o|direzione|richtung"
     r"|richting|retning|riktning|heading|bearing|azimut|(?<!water )\bcourse|\b00036\b"
-    r"|\b([wg]?dir|[mta]?wd|wdr|drct|ddvec|hd[gmt]|cog|kurs|koers|[at]wa)\b|\bd( 1|u) wvt\b"
+    r"|\b([wg]?dir|[mta]?wd|wdr|drct|ddvec|hd[gmt]|cog|kurs|koers|vane|[at]wa)\b|\bd( 1|u) wvt\b"
     r"|\bangle (apparent|true)|wind angle|\bset (true|magnetic)$"
     r"|^(dd|ddd|dw|wr|dxn|dxy)( \d+( m)?)?( (avg|mean|max|deg))?$"
 )
@@ -30,6 +30,12 @@ _NO_DIRECTION = re.compile(
 _STATE = re.compile(r"\b(status|state|mode|flags?)$")
 _COUNTER = re.compile(r"\b(cum|cumulative|accumulated|odometer|counter)\b")
 _RAIN_TOTAL = re.compile(r"(rain|precip).* (tot|sum)$")
+# Rain that is named with nothing but its unit or a gauge's number is an amount, and no rate.
+_RAIN = re.compile(
+    r"(rain( ?fall)?|precip(itation)?|prcp|niederschlag|neerslag)( (amount|depth|tips))?"
+    r"( (mm|cm|in|inch(es)?))?( \d)?"
+)
+_DEPTH = re.compile(r"mm|cm|m|in(ch(es)?)?|millimet(er|re)s?|tips|l/m[²2]|kg/m[²2]", re.I)
 _STATISTICS = {"avg": Kind.MEAN, "mean": Kind.MEAN, "min": Kind.MINIMUM, "max": Kind.MAXIMUM}
 
 # The USGS names a daily column after its series, parameter and statistic, and dates it by its day.
@@ -75,7 +81,7 @@ def traits_of_name(name: str, unit: str | None) -> Traits:
         return traits._replace(kind=Kind.TOTAL, stamp="end")
     if _COUNTER.search(words):
         return traits._replace(kind=Kind.COUNTER)
-    if _RAIN_TOTAL.search(words):
+    if _RAIN_TOTAL.search(words) or (_RAIN.fullmatch(words) and _DEPTH.fullmatch(unit or "mm")):
         return traits._replace(kind=Kind.TOTAL)
     if _STATE.search(words) and not unit:
         return traits._replace(kind=Kind.STATE)

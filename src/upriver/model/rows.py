@@ -220,6 +220,16 @@ class Rows:
     def notes_used(self) -> list[int]:
         return notes_in(self.note)
 
+    def are_limits(self) -> Column:
+        """Tells which numbers are limits, as in "<0.01", or were computed from one."""
+        limits = [n for n in self.notes_used() if notes.note_of(n).qualifiers & notes.BOUNDS]
+        return np.isin(self.note, limits) if limits else np.zeros(len(self), np.bool_)
+
+    def would_mislead(self) -> Column:
+        """Tells which values must not be shown without their flags and qualifiers."""
+        misleads: Column = (self.flag == Flag.FAIL.value) | self.are_limits()
+        return misleads
+
     def to_frame(self, *, with_notes: bool = True) -> pl.DataFrame:
         """Returns the columns of `VALUES`. Those that spell out the notes take longest to make."""
         if self.has_text:

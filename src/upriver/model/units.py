@@ -18,8 +18,8 @@ from upriver.model.readings import JSON_MARK
 DIGITS = 13  # More would only show the noise of floating-point arithmetic.
 
 _SPELLINGS = (
-    (r"^(°|º|deg(rees?)?)? ?_?C(elsius)?$", "degC"),
-    (r"^(°|º|deg(rees?)?)? ?_?F(ahrenheit)?$", "degF"),
+    (r"^(Â?[°º]|o|deg(rees?|\.)?)? ?_?C(elsius)?$", "degC"),
+    (r"^(Â?[°º]|o|deg(rees?|\.)?)? ?_?F(ahrenheit)?$", "degF"),
     (r"^(deg(rees?)?[ _]?(from N|true|T)?|[°º]T?|grad(en)?)$", "degree"),
     (r"^(volts?|vdc)$", "volt"),
     (r"^m(illi)?volts?$", "millivolt"),
@@ -30,6 +30,8 @@ _SPELLINGS = (
     (r"^(kts?|kn)$", "knot"),
     (r"^psi ?[ag]?$", "psi"),
     (r"^% ?\w*$", "percent"),
+    (r"^pH[ _]?units?$", "pH"),
+    (r"^(-+|none|unitless|no units?)$", "unitless"),
     (r"^ratio$", "dimensionless"),
 )
 _SIMPLE = re.compile(r"([^\W\d]|[%°/* ]|(\^|\*\*)?-?[1-9²³](?![\d^]|\*\*)){1,40}")

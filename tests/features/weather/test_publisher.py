@@ -166,3 +166,9 @@ def test_serve_has_etags_and_cors(www, workspace, serve, now):
             assert client.get(other).status_code == 404
         assert client.get(path, headers={"Origin": "https://other.example"}).status_code == 403
     served.stop()
+
+
+def test_a_limit_is_left_out(www, workspace, cli, now):
+    workspace.add_rules({"kind": "qualifier", "code": "<", "from": f"{utc(now)}Z"})
+    assert cli("publish", "wind").err == ""
+    assert samples(www, "buoy") == [(now - 600, 250), (now - 900, 5)]

@@ -207,6 +207,17 @@ def test_the_address_holds_the_view(site, visit, write):
     expect(page.locator(".readout")).to_have_text("1,000 rows")
 
 
+def test_a_limit_and_a_code_show_beside_the_value(site, visit, write):
+    site.workspace.ingest(write(f"time,no3\n{at(0)},<0.01\n{at(1)},<0.01\n"), "lab")
+    site.workspace.add_rules({"kind": "qualifier", "device": "lab", "code": "ICE"})
+    value = visit(site.url, "/?q=lab").locator(".value")
+    expect(value).to_contain_text(re.compile(r"<\s*0\.01\s+ICE"))
+    page = visit(site.url, "/series?device=lab")
+    drawn(page)
+    page.locator(".plot").first.hover()
+    expect(page.locator(".readout")).to_contain_text(re.compile(r"<0\.01.* · ICE"))
+
+
 def test_the_hour_that_occurs_twice_is_drawn_twice(site, visit, write):
     rows = "".join(f"2024-11-03T{hour:02}:00Z,{hour}\n" for hour in range(3, 12))
     site.workspace.ingest(write("time,x\n" + rows), "autumn")

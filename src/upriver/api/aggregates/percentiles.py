@@ -15,12 +15,13 @@ class Distribution:
     def __init__(self) -> None:
         self._parts: list[Table] = []
 
-    def add(self, starts: Column, values: Column, seconds: Column) -> None:
+    def add(self, starts: Column, values: Column, seconds: Column, is_limit: Column) -> None:
         """Adds values, each with the start of its period."""
         if len(starts):
             weight = np.maximum((seconds * _TICKS).round(), 1).astype(np.int64)
             entries = {"time": starts, "value": values, "weight": weight}
-            self._parts.append(_distinct(entries | {"count": np.ones_like(weight)}))
+            counts = {"count": np.ones_like(weight), "limits": is_limit.astype(np.int64)}
+            self._parts.append(_distinct(entries | counts))
 
     def take(self, last: int) -> Table:
         """Removes and returns the periods that start no later than a time."""
@@ -57,9 +58,25 @@ def percentiles(values: Table, starts: Column, fraction: float) -> Column:
     return found
 
 
+def are_clear_of_limits(values: Table, starts: Column, found: Column, sign: int) -> Column:
+    """Tells which periods' percentiles no limit can move. `sign` is 1 for "<" and -1 for ">".
+
+    Those are the ones at or beyond the first measured value past all of a period's limits.
+    """
+    values = tables.take(values, np.isin(values["time"], starts))
+    period, value = starts.searchsorted(values["time"]), sign * values["value"]
+    last_limit, first_past = np.full(len(starts), -np.inf), np.full(len(starts), np.inf)
+    is_limit = values["limits"] > 0
+    np.maximum.at(last_limit, period[is_limit], value[is_limit])
+    is_past = value > last_limit[period]
+    np.minimum.at(first_past, period[is_past], value[is_past])
+    is_clear: Column = sign * found >= first_past
+    return is_clear
+
+
 def _distinct(values: Table) -> Table:
     """Sorts entries by period and value, and merges those that are equal."""
     values = tables.take(values, np.lexsort((values["value"], values["time"])))
     firsts = tables.firsts_of(values["time"], values["value"])
-    sums = {name: np.add.reduceat(values[name], firsts) for name in ("weight", "count")}
+    sums = {name: np.add.reduceat(values[name], firsts) for name in ("weight", "count", "limits")}
     return tables.take(values, firsts) | sums

@@ -8,17 +8,21 @@ import numpy as np
 import polars as pl
 
 from upriver.api.aggregates.merging import merge_notes
+from upriver.api.aggregates.percentiles import are_clear_of_limits
 from upriver.api.aggregates.statistics import TALLIES, TIMES, Finished, Statistic
 from upriver.api.aggregates.totals import Need
-from upriver.engine.summaries import tables
+from upriver.engine.cadence import elapsed
 from upriver.model import notes
 from upriver.model.notes import NO_NOTE, Note, Reason, ReasonKind, note_of, number_of
 from upriver.model.readings import Flag
 from upriver.model.rows import Column, Rows, notes_in
+from upriver.model.times import SECOND
 from upriver.model.units import DIGITS
 
 _BOUNDS = (None, notes.LESS, notes.GREATER, notes.CENSORED)
 _EXACT, _LESS, _GREATER, _CENSORED = range(len(_BOUNDS))
+_OVERLONG = 1.5  # times a period's length, which leaves room for jitter and daylight saving
+_OVERLONG_WORDS = "the total is of a longer time than the period"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Results:
             needs |= each.needs
             if self.min_coverage or (self.shows_doubt and each.least_coverage):
                 needs |= Need.COVER
+            if self.shows_doubt and each.adds_intervals:
+                needs |= Need.MEAN
         return needs
 
     @np.errstate(all="ignore")
@@ -47,7 +53,7 @@ class Results:
         table = periods.table
         measures = {name: each for name, each in statistics.items() if name not in TALLIES}
         values = {name: each.formula(periods).astype(float) for name, each in statistics.items()}
-        flag, note = self._inherited(periods, [*measures.values()])
+        flag, note = self._inherited(periods, measures, values)
         text = None
         if measures:
             flag, note, is_given = self._judged(periods, measures, values, flag, note)
@@ -81,11 +87,14 @@ class Results:
             return column.set(cells.is_null(), None).cast(self.times)
         return cells.cast(pl.Int64) if title == "count" else cells.round_sig_figs(DIGITS)
 
-    def _inherited(self, periods: Finished, measures: list[Statistic]) -> tuple[Column, Column]:
+    def _inherited(
+        self, periods: Finished, measures: Mapping[str, Statistic], values: Mapping[str, Column]
+    ) -> tuple[Column, Column]:
         """Returns the flags and the notes that periods take from their values."""
         table = periods.table
-        if len(rows := {each.row for each in measures}) == 1 and rows <= {"first", "last"}:
-            return table[f"{measures[0].row}_flag"], table[f"{measures[0].row}_note"]
+        if (rows := {each.row for each in measures.values()}) in ({"first"}, {"last"}):
+            [row] = rows
+            return table[f"{row}_flag"], table[f"{row}_note"]
         flag, note = table["flag"], table["note"]
         if "edge_flag" in table:
             both = np.column_stack([note, table["edge_note"]]).ravel()
@@ -94,7 +103,7 @@ class Results:
         flag = np.where(table["count"] > 0, flag, Flag.NOT_EVALUATED.value)
         if not self.shows_doubt:
             return flag, np.zeros_like(note)
-        return flag, _with_bounds(note, table, measures)
+        return flag, _with_bounds(note, periods, measures, values)
 
     def _judged(
         self,
@@ -118,22 +127,39 @@ class Results:
             note = _changed(note, is_thin, tenths, _as_incomplete)
             flag = np.where(is_thin, Flag.SUSPECT.value, flag)
             is_given &= ~is_thin | (self.min_coverage is None)
+            if self.shows_doubt and any(each.adds_intervals for each in measures.values()):
+                is_overlong = is_given & _are_overlong(periods)
+                note = _with_reason(note, is_overlong, _OVERLONG_WORDS, ReasonKind.INCOMPLETE)
+                flag = np.where(is_overlong, Flag.SUSPECT.value, flag)
         note = _with_reason(np.where(is_used, note, NO_NOTE), ~is_used, "no usable values")
         return np.where(is_given, flag, Flag.MISSING.value), note, is_given
 
 
-def _with_bounds(note: Column, table: tables.Table, measures: list[Statistic]) -> Column:
+def _are_overlong(periods: Finished) -> Column:
+    """Tells which periods hold totals of a longer time, as a quarter of an hour may an hour's."""
+    length = elapsed(periods.table["start"], periods.table["stop"]) / SECOND
+    is_overlong: Column = periods.table["weight"] > _OVERLONG * length
+    return is_overlong
+
+
+def _with_bounds(
+    note: Column, periods: Finished, measures: Mapping[str, Statistic], values: Mapping[str, Column]
+) -> Column:
     """Settles what limits such as "<0.01" among a period's values say of its statistics."""
     if not (inherited := _bounds_of(note)).any():
         return note
-    bounds = []
-    for each in measures:
+    table, bounds = periods.table, []
+    for name, each in measures.items():
         bound = inherited if each.rises_with_values else np.where(inherited, _CENSORED, _EXACT)
         if each.row:
             own = _bounds_of(table[f"{each.row}_note"])
             # A value below a limit cannot be above the highest, nor the other way round.
             harmless = {"high": _LESS, "low": _GREATER}.get(each.row)
             bound = own if harmless is None else np.where(inherited == harmless, own, inherited)
+        elif Need.VALUES in each.needs and not periods.meaning.is_direction:
+            for side, sign in ((_LESS, 1), (_GREATER, -1)):
+                is_clear = are_clear_of_limits(periods.values, table["start"], values[name], sign)
+                bound = np.where((inherited == side) & is_clear, _EXACT, bound)
         bounds.append(bound)
     stacked = np.array(bounds or [np.zeros_like(inherited)])
     bound = np.where((stacked == stacked[0]).all(0), stacked[0], _CENSORED)
@@ -154,9 +180,11 @@ def _as_incomplete(note: Note, tenths: int) -> Note:
     return note._replace(reasons=(reason, *note.reasons))
 
 
-def _with_reason(note: Column, chosen: Column, words: str) -> Column:
+def _with_reason(
+    note: Column, chosen: Column, words: str, kind: ReasonKind = ReasonKind.MISSING
+) -> Column:
     def add(one: Note, _: int) -> Note:
-        return one._replace(reasons=(Reason(ReasonKind.MISSING, words), *one.reasons))
+        return one._replace(reasons=(Reason(kind, words), *one.reasons))
 
     return _changed(note, chosen, np.zeros(len(note), np.int64), add)
 

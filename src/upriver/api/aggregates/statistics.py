@@ -74,6 +74,7 @@ class Statistic(NamedTuple):
     row: str = ""  # the chosen row that it is taken from, if it is
     lacking: str = ""  # why usable values may give no answer
     rises_with_values: bool = True
+    adds_intervals: bool = False  # whose values may each be of more time than a period has
 
 
 def parse_names(given: str | Sequence[str] | None) -> list[str]:
@@ -115,6 +116,8 @@ def statistic(name: str, meaning: Meaning, *, of_text: bool = False) -> Statisti
         return Statistic(name, needs, partial(formula, fraction), lacking=lacking)
     if is_average and meaning.is_direction:
         return _DIRECTION_STD if name == "std" else _STATISTICS["circular"]
+    if name == "sum" and meaning.kind is Kind.TOTAL and meaning.stamp != "instant":
+        return _STATISTICS[name]._replace(adds_intervals=True)
     return _STATISTICS["mean" if name in ("circular", "weighted") else name]
 
 

@@ -27,6 +27,7 @@ from upriver.model.times import DAY, HOUR, SECOND
 
 LONGEST_LINE = DAY  # across a gap. USGS joins estimates that are twelve hours apart.
 _MOST_SKIPPED = CONTEXT // 2  # rows that are not usable, under one line
+_MOST_TURNS = 2  # in a direction. Some vanes count to 540°.
 
 
 class Need(Bits):
@@ -57,6 +58,7 @@ class Totals(Recipe):
     turn: float = 360  # a full circle
     of_text: bool = False
     of_events: bool = False
+    of_directions: bool = False  # among which a number such as 990, for "variable", is a code
     weighs_time: bool = True  # or else every reading weighs the same
     speeds: Callable[[Column], Column] | None = field(default=None, repr=False)  # at some times
     distribution: Distribution | None = field(default=None, repr=False)  # is given the values
@@ -107,6 +109,8 @@ class _Hours:
         if recipe.of_text:
             self._value = np.where(np.not_equal(rows.text, np.array(None)), 1.0, np.nan)
         self._is_usable = ~np.isnan(self._value) & (rows.flag != Flag.FAIL.value)
+        if recipe.of_directions:
+            self._is_usable &= np.abs(self._value) <= _MOST_TURNS * recipe.turn
         self._speed = recipe.speeds(rows.time) if recipe.speeds else None
         if self._speed is not None:
             self._is_usable &= ~np.isnan(self._speed)
@@ -168,7 +172,8 @@ class _Hours:
             table |= {"east": length * np.sin(angle), "north": length * np.cos(angle)}
         if distribution := self._recipe.distribution:
             starts, used = tables.spread(self._starts, self._firsts, len(value)), weight > 0
-            distribution.add(starts[used], value[used], weight[used])
+            is_limit = self._rows[self._own].are_limits()
+            distribution.add(starts[used], value[used], weight[used], is_limit[used])
         return table
 
     @cached_property

@@ -177,6 +177,7 @@ class TrackPeriods:
             meaning.full_circle,
             of_text=self.is_text,
             of_events=any(each.name == "sum" for each in self.statistics(meaning).values()),
+            of_directions=meaning.is_direction and self.results.shows_doubt,
             weighs_time=self.results.shows_doubt,
             speeds=self._speeds if self._is_weighted and meaning.is_direction else None,
             distribution=self._distribution,

@@ -22,7 +22,7 @@ from upriver.engine.summaries import tables
 from upriver.engine.summaries.cache import Summaries
 from upriver.engine.summaries.reader import TrackReader
 from upriver.engine.summaries.tables import Table
-from upriver.model.notes import note_of
+from upriver.model.notes import note_of, qualifier_text
 from upriver.model.readings import Track
 from upriver.model.rows import NO_ROWS, Column, Rows
 from upriver.model.spans import Span, instant
@@ -38,6 +38,7 @@ class ChartPoints:
     value: list[float | str | None]
     flag: list[int]
     reason: list[str | None]
+    qualifiers: list[str | None]
 
 
 @dataclass
@@ -189,9 +190,10 @@ class Drawing:
 
 def _points(rows: Rows) -> ChartPoints:
     used = rows.notes_used()
-    legend = np.array([note_of(note).reason for note in used], object)
-    reasons = legend[np.searchsorted(used, rows.note)].tolist()
-    return ChartPoints(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons)
+    legend, places = [*map(note_of, used)], np.searchsorted(used, rows.note)
+    reasons = np.array([note.reason for note in legend], object)[places].tolist()
+    qualifiers = np.array([qualifier_text(n.qualifiers) for n in legend], object)[places].tolist()
+    return ChartPoints(formatted(rows.time), rows.cells(), rows.flag.tolist(), reasons, qualifiers)
 
 
 def formatted(time: Column) -> list[str]:

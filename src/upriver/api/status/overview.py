@@ -18,7 +18,7 @@ from upriver.engine.snapshot import Snapshot
 from upriver.model import times
 from upriver.model.descriptions import DeviceRule
 from upriver.model.extents import StreamExtent
-from upriver.model.notes import note_of
+from upriver.model.notes import note_of, qualifier_text
 from upriver.model.products import Refused
 from upriver.model.readings import LEVELS, Flag, Track
 from upriver.model.records import Stream
@@ -54,6 +54,7 @@ class Latest:
     value: float | str | None
     flag: int
     reason: str | None
+    qualifiers: str | None
     # A sparkline. Its places run from 0 at the device's `since` to 1 at its `last`.
     places: list[float]
     values: list[float | None]
@@ -285,6 +286,7 @@ def _latest(snapshot: Snapshot, end: _TrackEnd, rows: Rows, span: Span) -> Lates
         value=last.cells()[0],
         flag=int(last.flag[0]),
         reason=note_of(last.note[0]).reason,
+        qualifiers=qualifier_text(note_of(last.note[0]).qualifiers),
         places=places,
         values=numbers,
     )

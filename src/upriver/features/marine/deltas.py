@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.engine.feed import Fresh
-from upriver.model.readings import JSON_MARK, Flag, Track
+from upriver.model.readings import JSON_MARK, Track
 from upriver.model.records import Stream
 from upriver.model.rows import Column, Rows
 from upriver.model.times import format_time
@@ -61,9 +61,9 @@ def gosk_source(stream: Stream | None) -> dict[str, str]:
 
 
 def json_values(rows: Rows) -> list[str]:
-    """Encodes each row's value. Signal K has no flags, so a failed value becomes null."""
+    """Encodes each row's value. Signal K has no flags, so a failed value or a limit is null."""
     values = [repr(number).removesuffix(".0") for number in rows.value.tolist()]
-    failed = rows.flag == Flag.FAIL.value
+    failed = rows.would_mislead()
     others = (failed | ~np.isfinite(rows.value)).nonzero()[0]
     if len(others):
         texts = np.where(failed[others], np.array(None), rows.text[others]).tolist()

@@ -6,6 +6,7 @@ import numpy as np
 
 from upriver.engine.feed import Fresh
 from upriver.features.marine.deltas import deltas, entries_of, json_values, mapped_messages
+from upriver.model.notes import Note, number_of
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.records import Stream
 from upriver.model.rows import Rows
@@ -51,6 +52,12 @@ def test_failed_and_missing_values_are_null_and_text_stays_text():
     )
     expected = [1e22, None, None, None, tricky, "", [1], None]
     assert [json.loads(value) for value in json_values(rows)] == expected
+
+
+def test_a_limit_is_null_and_another_qualified_value_is_not():
+    notes = [number_of(Note(qualifiers=frozenset([word]))) for word in ("<", "censored", "ICE")]
+    rows = Rows.of(np.arange(3), value=np.ones(3), note=np.array(notes, np.int32))
+    assert json_values(rows) == ["null", "null", "1"]
 
 
 def test_a_call_sign_is_merged_into_the_root_and_the_source_is_cleaned():

@@ -18,8 +18,7 @@ from upriver.engine.feed import Feed
 from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.cells import plain
 from upriver.features.git.publish.sheet import NO_SHEET, TIME, DataSheet
-from upriver.model.notes import BOUNDS, note_of
-from upriver.model.readings import Flag, Level, Track
+from upriver.model.readings import Level, Track
 from upriver.model.rows import Rows
 from upriver.model.spans import Span
 
@@ -214,9 +213,7 @@ def _rows_of(tracks: list[_ConflictingRows]) -> list[tuple[str | None, ...]]:
 
 def _blank_failed(rows: Rows) -> Rows:
     """Makes failed values null, and limits such as "<0.01", which would pass for measurements."""
-    failed = rows.flag == Flag.FAIL
-    if limits := [n for n in rows.notes_used() if note_of(n).qualifiers & BOUNDS]:
-        failed |= np.isin(rows.note, limits)
+    failed = rows.would_mislead()
     if not failed.any():
         return rows
     text = np.where(failed, np.array(None), rows.text) if rows.has_text else None

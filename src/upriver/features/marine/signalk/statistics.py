@@ -18,7 +18,6 @@ from upriver.engine.summaries.cache import Summaries
 from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.deltas import json_values
 from upriver.model.meaning import Meaning
-from upriver.model.readings import Flag
 from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
 
@@ -141,4 +140,4 @@ def _usable(scan: Scan) -> Iterator[Rows]:
         has_value = np.isfinite(rows.value)
         if rows.has_text:
             has_value |= np.not_equal(rows.text, np.array(None))
-        yield rows[has_value & (rows.flag != Flag.FAIL.value)]
+        yield rows[has_value & ~rows.would_mislead()]

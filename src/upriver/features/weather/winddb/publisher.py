@@ -165,7 +165,7 @@ class _WeatherReader:
 
     def _usable(self, track: int) -> Rows:
         rows = self._snapshot.rows(track, "corrected", self._window)
-        return rows[(rows.flag != Flag.FAIL) & ~np.isnan(rows.value)]
+        return rows[~rows.would_mislead() & ~np.isnan(rows.value)]
 
     def _pollrate(self, samples: dict[str, list[Sample]]) -> int:
         """Returns the usual seconds between samples, but no less than between syncs."""

@@ -125,11 +125,14 @@ export class Panel {
       ];
       return fill(this.readout, parts.filter(Boolean).join(" · "));
     }
-    const [value, flag, reason] = ["value", "flag", "reason"].map(
+    const [value, flag, reason, qualifiers] = ["value", "flag", "reason", "qualifiers"].map(
       (key) => series.corrected[key][row],
     );
-    const remarks = [[3, 4].includes(flag) && FLAGS[flag], reason].filter(Boolean);
-    const reading = value === null ? cell(value) : `${cell(value)} ${unit(series.unit)}`;
+    const words = qualifiers?.split("; ") ?? [];
+    const bound = words.find((word) => word === "<" || word === ">") ?? "";
+    const others = words.filter((word) => word !== bound);
+    const remarks = [[3, 4].includes(flag) && FLAGS[flag], ...others, reason].filter(Boolean);
+    const reading = value === null ? cell(value) : `${bound}${cell(value)} ${unit(series.unit)}`;
     const moment = this.frame.zone.moment(this.at[row]);
     fill(this.readout, el("strong", reading), ["", moment, ...remarks].join(" · "));
   }
