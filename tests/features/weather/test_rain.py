@@ -42,7 +42,7 @@ def every_ten_minutes(totals):
     ],
 )
 def test_totals_become_amounts(totals, expected, workspace, write):
-    workspace.ingest(write(every_ten_minutes(totals)), "d")
+    workspace.ingest(write(every_ten_minutes(totals)), "d", accept="outlying_constant")
     workspace.add_rules(RULE)
     assert column(workspace, "d", "x") == expected
     assert column(workspace, "d", "x", level="decoded") == totals
@@ -134,7 +134,7 @@ def test_any_order_of_arrival_gives_the_brute_force_amounts(seed, workspace, wri
     cuts = [0, *sorted(chance.sample(range(1, len(readings)), 24)), len(readings)]
     for number in chance.sample(range(25), 25):
         part = readings[cuts[number] : cuts[number + 1]]
-        workspace.ingest(write(table(dict(part)), f"{number}.csv"), "d")
+        workspace.ingest(write(table(dict(part)), f"{number}.csv"), "d", accept="outlying_constant")
     expected = amounts(limits, readings)
     assert column(workspace, "d", "x") == [expected.get(minute) for minute, _ in readings]
     assert workspace.trace("d", "x", at(readings[60][0]))[0].reproduced
