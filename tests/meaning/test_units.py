@@ -352,3 +352,14 @@ class TestFormulaRows:
             add(workspace, "formula", "t", expression="coalesce(n, f)")
         add(workspace, "formula", "t", expression="coalesce(n, f)", unit="FNU")
         assert column(workspace, "g", "t") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "converted"),
+    [("cms", "cfs", 0.0283168), ("meters", "feet", 0.3048), ("deg", "rad", 57.29578)],
+)
+def test_a_row_of_units_may_spell_them_as_words(workspace, write, first, second, converted):
+    for day, unit in enumerate((first, second), 1):
+        rows = f"2024-06-0{day}T00:00Z,1\n2024-06-0{day}T01:00Z,1\n"
+        ingest(workspace, write(f"time,Stage\n,{unit}\n{rows}", f"{day}.csv"))
+    assert stage(workspace) == pytest.approx([1, 1, converted, converted], rel=1e-5)

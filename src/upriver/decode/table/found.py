@@ -15,6 +15,12 @@ _UNIT = re.compile(
     r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
     re.I,
 )
+# These may be names too, so they count only in the row below the names.
+_WORDY_UNIT = re.compile(
+    r"rad(ians?)?|cfs|cms|cumecs?|kn|kts?|knots?|[mk]ph|(milli|centi)?met(er|re)s?|feet|inch(es)?|"
+    r"celsius|fahrenheit|kelvin|o[cf]|percent|d?bar|mb|(in|mm) ?hg|[mc]?m ?h2o|[km]?wh?|m?a|hz|rfu",
+    re.I,
+)
 
 
 @dataclass
@@ -74,9 +80,12 @@ def is_value(cell: str) -> bool:
     return bool(cell) and (numbers.is_number(cell) or dates.is_date(cell) or dates.is_clock(cell))
 
 
-def looks_like_units(cells: list[str]) -> bool:
+def looks_like_units(cells: list[str], *, is_below_names: bool = False) -> bool:
     filled = [cell for cell in cells if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) >= max(len(filled), 1)
+    units = [
+        c for c in filled if _UNIT.fullmatch(c) or (is_below_names and _WORDY_UNIT.fullmatch(c))
+    ]
+    return 2 * len(units) >= max(len(filled), 1)
 
 
 def is_digits(cell: str) -> bool:

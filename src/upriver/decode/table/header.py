@@ -89,7 +89,7 @@ def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header
     width = max(usual_width([Row(0, 0, names)]), min(len(names), usual_width(found.data)))
     header = Header(
         names=_uncommented(names[:width]),
-        units=below if has_units or looks_like_units(below) else [],
+        units=below if has_units or looks_like_units(below, is_below_names=True) else [],
         below_units=next(iter(further), []),
         lines=[row.line],
     )
