@@ -201,7 +201,9 @@ class Rulebook(RuleSearch):
             self._channel_families.pop(device, None)
 
     def _of_series(self, series: Track) -> list[Family]:
-        names, by_channel = self.names_of(series), self._by_channel(series.device)
+        if not (by_channel := self._by_channel(series.device)):
+            return []
+        names = self.names_of(series)
         found = {
             family.first[0].id: family for name in names for family in by_channel.get(name, ())
         }
