@@ -230,3 +230,16 @@ def test_serving_picks_up_what_came_before_and_notices_what_comes_after(drop, wo
     hidden.rename(hidden.with_name("t.dat"))
     wait_for(lambda: values(workspace, "lake", "RECORD") == [0, 1, 2], "the new file")
     served.stop()
+
+
+def test_a_backlog_shares_commits_and_one_refused_file_spoils_none(drop, workspace, cli):
+    for n in range(30):
+        os.utime(drop(rows(2 * n, 2 * n + 2), f"{n:02}.dat"), (n, n))
+    os.utime(drop(b"\0\1binary", "10.bin"), (10, 10))
+    os.utime(drop(b"SQLite format 3\0\nID=KX1&PASSWORD=hunter22&tempf=1", "20.db"), (20, 20))
+    told = cli("collect", "drop", code=1)
+    assert "10.bin" in told.err
+    assert "20.db: it was not stored" in told.err
+    assert len(streams(workspace)) == 31
+    assert len(workspace.query("lake", "RECORD")) == 60
+    assert len([commit for commit in workspace.log() if commit["action"] == "ingest"]) <= 7

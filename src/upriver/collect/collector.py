@@ -52,6 +52,14 @@ class Stored(NamedTuple):
     forwarded_as: str | None  # the UUID that it came with
 
 
+class FoundFile(NamedTuple):
+    """A file to store, with the name and the URL that the journal is to have for it."""
+
+    path: Path
+    name: str
+    url: str
+
+
 class StreamWriter(Protocol):
     """One stream: messages that belong in order, such as those of one connection."""
 
@@ -88,6 +96,12 @@ class Sink(Protocol):
         """Stores what is new in a file as `ingest` does, and returns once that is durable.
 
         Returns why it could not be decoded, if so. Raises if it could not be stored.
+        """
+
+    async def deliver_together(self, files: Sequence[FoundFile]) -> dict[str, str | None]:
+        """Stores many files in few commits. Returns what `deliver` would for each, by name.
+
+        Any that it leaves out were not stored, and `deliver` will tell why.
         """
 
     async def recall(self) -> Any:

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
 
 from upriver.clients.waits import within
-from upriver.collect.collector import Sink
+from upriver.collect.collector import FoundFile, Sink
 from upriver.collect.feeds import cause, trying_to
 from upriver.collect.listing import Listing, SelectingSettings, Version, data_folder, list_files
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
@@ -19,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _MOST_SETTLES = 15  # Then a file that never rests is stored as far as it goes.
 _BOOKMARK_SECONDS = 10
+_BACKLOG = 20  # From this many waiting files on, small ones share commits.
+_SMALL_FILE, _BATCH_BYTES, _BATCH_FILES = 2**18, 2**24, 2000
 
 
 class FolderSettings(SelectingSettings, PollSettings):
@@ -71,24 +75,14 @@ class FolderCollector(PollingCollector[FolderSettings]):
             if not awaited:
                 break
             await asyncio.sleep(self.settings.settle / SECOND)
-            for name in unread():
-                path, version = self._root / name, listing.files[name]
+            for names in _batches(unread(), listing):
                 # The start of a compressed file is not the start of what it holds.
-                is_overdue = not settles_left and name in awaited and not name.endswith(".gz")
-                try:
-                    now = await asyncio.to_thread(path.lstat)
-                    if not S_ISREG(now.st_mode) or (Version.of(now) != version and not is_overdue):
-                        continue
-                    url = path.as_uri().replace("file", "folder", 1)
-                    problems[name] = await sink.deliver(path, name=name, url=url)
-                    stored.add(version.mark(name))
-                except (FileNotFoundError, NotFoundError):
-                    pass  # If it was renamed, the next listing has it.
-                except InputError as error:
-                    self._refusals[version.mark(name)] = f"{name}: {error.message}"
-                except OSError as error:
-                    problems[name] = f"{name}: {cause(error)}"
-                awaited.discard(name)
+                plain = (name for name in names if not name.endswith(".gz"))
+                overdue = set() if settles_left else awaited.intersection(plain)
+                ready = await asyncio.to_thread(self._at_rest, names, listing, overdue)
+                outcomes = await self._store(sink, ready, listing, problems)
+                stored.update(listing.files[name].mark(name) for name in outcomes)
+                awaited.difference_update(file.name for file in ready)
                 if time.monotonic() - saved_at > _BOOKMARK_SECONDS:
                     await sink.remember(sorted(stored))
                     saved, saved_at = set(stored), time.monotonic()
@@ -102,6 +96,35 @@ class FolderCollector(PollingCollector[FolderSettings]):
         if stored != saved:
             await sink.remember(sorted(stored))
         return [*listing.problems, *self._refusals.values(), *filter(None, problems.values())]
+
+    def _at_rest(self, names: list[str], listing: Listing, overdue: set[str]) -> list[FoundFile]:
+        """Picks the files that are as they were listed, or that have been waited for enough."""
+        ready = []
+        for name in names:
+            path = self._root / name
+            with suppress(OSError):  # The next listing tells what became of it.
+                now = path.lstat()
+                is_unchanged = Version.of(now) == listing.files[name]
+                if S_ISREG(now.st_mode) and (is_unchanged or name in overdue):
+                    ready.append(FoundFile(path, name, path.as_uri().replace("file", "folder", 1)))
+        return ready
+
+    async def _store(
+        self, sink: Sink, files: list[FoundFile], listing: Listing, problems: dict[str, str | None]
+    ) -> list[str]:
+        """Delivers files, notes their problems, and returns the names of those that are stored."""
+        stored = await sink.deliver_together(files) if len(files) > 1 else {}
+        for path, name, url in (file for file in files if file.name not in stored):
+            try:
+                stored[name] = await sink.deliver(path, name=name, url=url)
+            except (FileNotFoundError, NotFoundError):
+                pass  # If it was renamed, the next listing has it.
+            except InputError as error:
+                self._refusals[listing.files[name].mark(name)] = f"{name}: {error.message}"
+            except OSError as error:
+                problems[name] = f"{name}: {cause(error)}"
+        problems |= stored
+        return [file.name for file in files if file.name in stored]
 
     async def _list(self) -> Listing:
         with trying_to(f"read the folder {self._root}"):
@@ -117,3 +140,21 @@ class FolderCollector(PollingCollector[FolderSettings]):
                 self._changed.set()
         except (OSError, RuntimeError) as error:
             log.warning("%s is only listed on its schedule: %s", self._root, cause(error))
+
+
+def _batches(names: list[str], listing: Listing) -> Iterator[list[str]]:
+    """Divides the files that wait into commits, in their order."""
+    batch, held = list[str](), 0
+    for name in names:
+        size = listing.files[name].size
+        is_alone = len(names) < _BACKLOG or size > _SMALL_FILE
+        if batch and (is_alone or len(batch) == _BATCH_FILES or held + size > _BATCH_BYTES):
+            yield batch
+            batch, held = [], 0
+        if is_alone:
+            yield [name]
+        else:
+            batch.append(name)
+            held += size
+    if batch:
+        yield batch

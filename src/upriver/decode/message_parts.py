@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any, Self
 
 from upriver.decode.decoder import Output, Readings, Rejects
@@ -171,8 +171,14 @@ def opening_lines(head: bytes, count: int = 60) -> list[bytes]:
 
 def mostly(head: bytes, fits: Callable[[bytes], object]) -> bool:
     """Tells whether most of a file's first lines fit. A log may start or end in mid-line."""
-    lines = opening_lines(head)
-    return 2 * sum(bool(fits(line)) for line in lines) >= max(len(lines), 1)
+    lines = _judged_lines(head)
+    misfits = islice(filterfalse(fits, lines), len(lines) // 2, None)
+    return bool(lines) and next(misfits, None) is None
+
+
+@lru_cache(1)  # Each format asks in turn.
+def _judged_lines(head: bytes) -> list[bytes]:
+    return opening_lines(head)
 
 
 def make_room(waiting: Json, most: int = MOST_UNFINISHED) -> None:

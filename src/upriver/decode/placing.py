@@ -124,7 +124,10 @@ class Placer:
             block = replace(block, offset=None, zone=self.forced_zone)
         corrected = written + self._clock_errors(written, block.position.to_numpy())
         placed, open_rows = corrected.copy(), np.ones(len(written), np.bool_)
-        if block.offset is not None:
+        if block.offset is not None and (shared := _one_offset(block.offset)) is not None:
+            placed, open_rows = placed - shared, ~open_rows
+            self.zones_used.add(times.offset_name(shared))
+        elif block.offset is not None:
             placed -= block.offset.fill_null(0).to_numpy()
             open_rows = block.offset.is_null().to_numpy()
             self.zones_used.update(map(times.offset_name, block.offset.drop_nulls().unique()))
@@ -237,3 +240,10 @@ class Placer:
             turned |= face >= previous if block.newest_first else face <= previous
         self.folds[block.sequence] = (face, turned)
         return turned
+
+
+def _one_offset(offsets: pl.Series) -> int | None:
+    """Returns the offset that every row states, as most files' do, if there is one."""
+    if offsets.has_nulls() or offsets.min() != offsets.max():
+        return None
+    return int(offsets[0]) if len(offsets) else None

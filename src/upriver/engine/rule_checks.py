@@ -156,7 +156,7 @@ def warnings_about(
 def _surprises(store: Store, rulebook: Rulebook, rule: Rule, devices: list[str]) -> Iterator[str]:
     """Says what a rule does not do, though it may look as if it did."""
     if isinstance(rule, DeviceRule) and rule.timezone:
-        zones = {zone for device in devices for zone in store.catalog.zones(device)}
+        zones = {zone for device in devices for zone in store.headings.zones(device, None)}
         if others := ", ".join(sorted(zones - {rule.timezone, "UTC"})):
             yield ErrorDetails(
                 f"typed times are now in {rule.timezone}, but files stay in {others}",

@@ -183,8 +183,6 @@ class Rulebook(RuleSearch):
 
     def file_zones(self, device: str) -> set[str]:
         """Returns the zones that a device's readings were written in."""
-        if self._as_of is None:
-            return self._store.catalog.zones(device)
         return self._store.headings.zones(device, self._as_of)
 
     def zone_of(self, device: str) -> str | None:

@@ -16,6 +16,7 @@ from upriver.decode import checking, formats
 from upriver.decode.decoder import Block, OutgrownLayout, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer, Times
+from upriver.decode.table import alike
 from upriver.engine.contents import (
     as_lines,
     content_of,
@@ -284,7 +285,7 @@ class StreamReader:
                 raise InputError("the gzip file is damaged or cut short")
             name = name or formats.detect(content.head, stream.name, is_older=settings.is_unchecked)
             self.state.format = name
-            survey = partial(formats.decoder_for(name).survey, settings=settings)
+            survey = partial(alike.survey, name, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
         if before != (name, _decisions(layout)) or self.state.decoder is None:
             self._start_again(name)

@@ -3,13 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from upriver.api.ingest.delivery import Via
-from upriver.api.ingest.ingesting import ingest
+from upriver.api.ingest.ingesting import ReadOptions, ingest
 from upriver.api.ingest.reports import FileReport, UndecodedError
 from upriver.api.rules.database_tables import sync_table
 from upriver.api.status.blockage import LONG_WAIT
@@ -23,7 +23,7 @@ from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.engine.snapshot import Snapshot, Writer
 from upriver.engine.spool import recover
 from upriver.engine.thread import EngineThread
-from upriver.model.errors import StoreError
+from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import Origin
 from upriver.publish.context import Ticks
 from upriver.service.ingest_queue import IngestQueue
@@ -132,6 +132,28 @@ class Recorder:
                 return attempt(engine, run=False)
 
         return await self._beside_ticks(keep)
+
+    async def deliver_together(
+        self, files: Mapping[Path, Via], device: str, format: str | None
+    ) -> list[FileReport]:
+        """Stores files in one commit, or in a few around any that is refused. Reports on those."""
+
+        def attempt(paths: list[Path], engine: Engine) -> list[FileReport]:
+            if len(paths) < 2:
+                return []
+            try:
+                options: ReadOptions = {"format": format}
+                return ingest(engine, paths, device, options, run=self._decodes, via=files).files
+            except UndecodedError as error:
+                return error.result.files
+            except (InputError, NotFoundError, OSError):
+                half = len(paths) // 2
+                return attempt(paths[:half], engine) + attempt(paths[half:], engine)
+            except Exception:  # Each is then stored alone, if need be without its values.
+                log.debug("processing failed", exc_info=True)
+                return []
+
+        return await self._beside_ticks(partial(attempt, [*files]))
 
     async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
         """Follows a table of rules in a commit of its own, while ticks go on."""

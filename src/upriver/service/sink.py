@@ -11,7 +11,7 @@ from uuid import UUID
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.reports import FileReport, describe_file
 from upriver.api.status.components import Component
-from upriver.collect.collector import DETECTED, Relayed, Stored
+from upriver.collect.collector import DETECTED, FoundFile, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
 from upriver.decode.placing import NO_ZONE
@@ -86,11 +86,25 @@ class RecorderSink:
         self._problems: Sequence[str] = ()  # those that the component's warning tells of
 
     async def deliver(self, path: Path, *, name: str, url: str) -> str | None:
+        via = self._via(FoundFile(path, name, url))
+        return self._problem(await self._recorder.deliver(path, *self._read_as(), via))
+
+    async def deliver_together(self, files: Sequence[FoundFile]) -> dict[str, str | None]:
+        via = {file.path: self._via(file) for file in files}
+        reports = await self._recorder.deliver_together(via, *self._read_as())
+        names = {file.name for file in files}  # A zip file's reports are on its members instead.
+        return {report.file: self._problem(report) for report in reports if report.file in names}
+
+    def _via(self, file: FoundFile) -> Via:
+        return Via(self._source.collector, file.name, file.url, is_automatic=True)
+
+    def _read_as(self) -> tuple[str, str | None]:
+        """Returns the device of its files, and their format unless that is to be detected."""
         source = self._source
-        format = None if source.format == DETECTED else source.format
-        report = await self._recorder.deliver(
-            path, source.device, format, Via(source.collector, name, url, is_automatic=True)
-        )
+        return source.device, None if source.format == DETECTED else source.format
+
+    def _problem(self, report: FileReport) -> str | None:
+        """Counts a file that was stored, and returns why it could not be decoded, if so."""
         if report.new_bytes:
             self._component.count(1)
         return _FileProblem.of(report)

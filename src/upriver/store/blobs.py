@@ -136,6 +136,12 @@ class Blobs:
             self._write(self.folder / place_of(kind, blob), data)
         return blob
 
+    def extend(self, blob: int, more: bytes) -> None:
+        """Adds bytes to a small blob that the open transaction has stored."""
+        data = self.get(blob) + more
+        sql = "UPDATE blobs SET size = ?, sha256 = ?, data = ? WHERE id = ?"
+        self._database.run(sql, len(data), sha256(data).digest(), data, blob)
+
     def place_staged(self) -> None:
         """Moves a draft's files to their places, durably. The write lock must be held."""
         staged, self.staged, folders = self.staged, {}, set[Path]()

@@ -8,12 +8,15 @@ from upriver.model.extents import StreamExtent
 from upriver.model.readings import Track
 from upriver.store.columns import DECODINGS, STREAM_EXTENTS, TRACKS
 from upriver.store.database import StoreDatabase, insert_sql
+from upriver.store.progress import compress, decompress, in_brief
 
 _FILES_READ_AS = """SELECT stream, value AS format, last_record FROM decodings
                     JOIN json_each(?1) ON decoder GLOB value || '/*'
                     JOIN streams ON stream = streams.id
                     WHERE streams.format IS NULL AND error IS NULL"""
-
+# As its index words it.
+_TROUBLED = """decodings INDEXED BY troubled_decodings WHERE (error NOT NULL
+    OR progress -> 'rejects' != '{}' OR progress -> 'end_rejects' != '{}')"""
 
 StreamExtentFields = tuple[int, int, int, int, int, str, str | None, int]  # A tick makes thousands.
 
@@ -79,22 +82,11 @@ class Catalog:
         return self._decodings("stream IN (SELECT id FROM streams WHERE device = ?)", device)
 
     def failed_decodings(self) -> list[Decoding]:
-        return self._decodings("error IS NOT NULL")
+        return self._decodings(f"stream IN (SELECT stream FROM {_TROUBLED} AND error NOT NULL)")
 
     def troubled_streams(self) -> list[int]:
         """Lists the streams whose decoding failed, or skipped something."""
-        sql = """SELECT stream FROM decodings WHERE error NOT NULL
-                 OR progress -> 'rejects' != '{}' OR progress -> 'end_rejects' != '{}' ORDER BY 1"""
-        return [stream for (stream,) in self._database.rows(sql)]
-
-    def zones(self, device: str) -> set[str]:
-        """Returns the zones that the device's readings were written in."""
-        rows = self._database.rows(
-            """SELECT DISTINCT value FROM decodings, json_each(zones) WHERE stream IN
-               (SELECT stream FROM yields JOIN tracks ON track = tracks.id WHERE device = ?)""",
-            device,
-        )
-        return {zone for (zone,) in rows}
+        return [n for (n,) in self._database.rows(f"SELECT stream FROM {_TROUBLED} ORDER BY 1")]
 
     def file_times(self, device: str) -> list[FileTimes]:
         rows = self._database.rows(
@@ -107,7 +99,16 @@ class Catalog:
         return [FileTimes._make((*row[:-1], json.loads(row[-1]))) for row in rows]
 
     def save_decoding(self, decoding: Decoding) -> None:
-        row = (*decoding[:-2], json.dumps(decoding.zones), json.dumps(decoding.progress))
+        stream, through, decoder, error, zones, progress = decoding
+        about = decoder, error, json.dumps(zones), in_brief(progress)
+        text, deferred = json.dumps(progress).encode(), self._database.deferred
+        if deferred.is_deferring:
+            sql = "SELECT decoder, error, zones, progress FROM decodings WHERE stream = ?"
+            if stream not in deferred.growth() or self._database.rows(sql, stream) != [about]:
+                deferred.fold()
+            elif deferred.add_progress(stream, through, text):
+                return
+        row = (stream, through, *about, compress(text))
         self._database.insert("decodings", DECODINGS, row, replace=True)
 
     def streams_to_decode(self, is_current: Callable[[str], bool]) -> list[int]:
@@ -117,16 +118,24 @@ class Catalog:
         """
         used = self._database.rows("SELECT DISTINCT decoder FROM decodings")
         decoders = [decoder for (decoder,) in used if is_current(decoder)]
+        current = ["", *decoders]
         rows = self._database.rows(
-            """SELECT id FROM streams LEFT JOIN decodings ON stream = id
-               WHERE holds_readings AND last_record AND (through_record IS NOT last_record
-                  OR decoder NOT IN (SELECT value FROM json_each(?))
-                  OR (error NOT NULL AND progress ->> 'read_through' IS NULL AND NOT EXISTS
-                      (SELECT 1 FROM records r WHERE r.id = last_record AND r.size = streams.size)))
-               ORDER BY id""",
-            json.dumps(["", *decoders]),
+            f"""SELECT id FROM streams
+                LEFT JOIN decodings INDEXED BY decodings_so_far ON stream = id
+                WHERE holds_readings AND last_record AND (through_record IS NOT last_record
+                   OR decoder NOT IN (SELECT value FROM json_each(?)))
+                UNION SELECT id FROM streams WHERE holds_readings AND last_record AND id IN
+                   (SELECT stream FROM {_TROUBLED} AND error NOT NULL
+                    AND progress ->> 'read_through' IS NULL) AND NOT EXISTS
+                   (SELECT 1 FROM records r WHERE r.id = last_record AND r.size = streams.size)""",
+            json.dumps(current),
         )
-        return [stream for (stream,) in rows]
+        waiting = {stream for (stream,) in rows}
+        for stream, growth in self._database.deferred.growth().items():
+            done = self.decoding(stream)
+            is_done = done and done.through_record == growth.last_record and done.decoder in current
+            (waiting.discard if is_done else waiting.add)(stream)
+        return sorted(waiting)
 
     def files_read_as(
         self, formats: Iterable[str], only: Iterable[int] | None = None
@@ -143,8 +152,7 @@ class Catalog:
         return self._database.one(sql, json.dumps(list(formats))) or 0
 
     def extents_from(self, stream: int) -> list[StreamExtent]:
-        rows = self._database.rows(f"SELECT {STREAM_EXTENTS} FROM yields WHERE stream = ?", stream)
-        return [StreamExtent(*row) for row in rows]
+        return self._extents("WHERE stream = ?", stream)
 
     def series_fed_by(self, stream: int) -> list[tuple[str, str]]:
         sql = "SELECT device, channel FROM yields JOIN tracks ON track = id WHERE stream = ?"
@@ -155,16 +163,19 @@ class Catalog:
         return [device for (device,) in self._database.rows(sql, stream)]
 
     def extents_of_device(self, device: str) -> list[StreamExtent]:
-        sql = f"SELECT {STREAM_EXTENTS} FROM yields JOIN tracks ON track = id WHERE device = ?"
-        return [StreamExtent(*row) for row in self._database.rows(sql, device)]
+        return self._extents("JOIN tracks ON track = id WHERE device = ?", device)
 
     def last_extent(self, track: int) -> StreamExtent | None:
         """Returns a track's extent from its newest stream."""
-        sql = f"SELECT {STREAM_EXTENTS} FROM yields WHERE track = ? ORDER BY stream DESC LIMIT 1"
-        return next((StreamExtent(*row) for row in self._database.rows(sql, track)), None)
+        return next(
+            iter(self._extents("WHERE track = ? ORDER BY stream DESC LIMIT 1", track)), None
+        )
 
     def add_extents(self, extents: Iterable[StreamExtentFields]) -> None:
         """Adds stream extents, or widens those that are there already."""
+        extents = [*extents]
+        if self._defer_extents(extents):
+            return
         self._database.connection.executemany(
             f"""{insert_sql("yields", STREAM_EXTENTS)} ON CONFLICT DO UPDATE SET
                start = min(start, excluded.start), stop = max(stop, excluded.stop),
@@ -173,10 +184,44 @@ class Catalog:
         )
 
     def drop_extents(self, stream: int) -> None:
+        if self._database.deferred.is_deferring:
+            self._database.deferred.fold()
         self._database.run("DELETE FROM yields WHERE stream = ?", stream)
+
+    def _defer_extents(self, extents: list[StreamExtentFields]) -> bool:
+        """Defers a tick's extents if they only move the ends of stored ones. Tells if it did."""
+        deferred = self._database.deferred
+        if not deferred.is_deferring:
+            return False
+        sql = """SELECT 1 FROM yields WHERE stream = ?1 AND track = ?2 AND unit = ?6
+                 AND start <= ?3 AND position = ?5 AND serial IS ?7"""
+        are_known = (self._database.one(sql, *extent[:-1]) for extent in extents)
+        if not (deferred.has_room_for(len(extents)) and all(are_known)):
+            deferred.fold()
+            return False
+        return deferred.add_stops(
+            [((e.stream, e.track, e.unit), e.stop) for e in map(StreamExtent._make, extents)]
+        )
+
+    def _extents(self, choice: str, *bindings: object) -> list[StreamExtent]:
+        rows = self._database.rows(f"SELECT {STREAM_EXTENTS} FROM yields {choice}", *bindings)
+        found = [*map(StreamExtent._make, rows)]
+        if not (stops := self._database.deferred.stops()):
+            return found
+        later = (stops.get((e.stream, e.track, e.unit), e.stop) for e in found)
+        return [e._replace(stop=max(e.stop, stop)) for e, stop in zip(found, later, strict=True)]
 
     def _decodings(self, condition: str, *bindings: object) -> list[Decoding]:
         rows = self._database.rows(
             f"SELECT {DECODINGS} FROM decodings WHERE {condition}", *bindings
         )
-        return [Decoding._make((*row[:-2], *map(json.loads, row[-2:]))) for row in rows]
+        found, later = [], self._database.deferred.decodings()
+        for stream, through, decoder, error, zones, progress, details in rows:
+            if stream in later:
+                through, progress = later[stream]
+            elif details:
+                progress = decompress(details)
+            found.append(
+                Decoding(stream, through, decoder, error, json.loads(zones), json.loads(progress))
+            )
+        return found

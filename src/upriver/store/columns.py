@@ -16,14 +16,14 @@ BLOBS = "id, kind, size, sha256, tier, object, first_byte, lost"
 STREAMS = "id, device, collector, holds_readings, name, format, label, size, last_record"
 # Record
 RECORDS = "id, epoch, stream, commit_id, arrival, url, size, sha256, stream_sha256"
-# The blobs that hold a file's record
-SEGMENTS = "record, blob, size"
+# Segment
+SEGMENTS = "record, blob, first_byte, stop_byte, size"
 # A Batch, which is packed in `blob` or in `data`
 BATCHES = "last, first, stream, epoch, blob, data"
 # Product
 PRODUCTS = "kind, event, stream, record, recipe, facts, error, parent, id, commit_id, withdrawn"
-# Decoding
-DECODINGS = "stream, through_record, decoder, error, zones, progress"
+# Decoding, with its progress in brief and then whole
+DECODINGS = "stream, through_record, decoder, error, zones, progress, details"
 # Track, after its id
 TRACKS = "id, device, channel, source"
 # StreamExtent, in the table `yields`

@@ -43,9 +43,10 @@ def contents(database: StoreDatabase, blob: int) -> str:
         span = f"from {format_time(min(starts))} through {format_time(max(stops) - 1)}"
         return f"the {levels[0]} rows of {', '.join(names[:_NAMED])}{more} {span}"
     found: str | None = database.one(
-        """SELECT format('raw bytes of %s (record %d, device %s)', name, record, device)
+        """SELECT format('raw bytes of %s (record %d, device %s)', name, min(record), device)
+               || iif(count(*) > 1, format(' and of %d more', count(*) - 1), '')
            FROM segments JOIN records ON record = records.id JOIN streams ON stream = streams.id
-           WHERE blob = ?1 UNION ALL
+           WHERE blob = ?1 GROUP BY blob UNION ALL
            SELECT format('raw messages from %s (records %d to %d)', name, first, last)
            FROM batches JOIN streams ON stream = id WHERE blob = ?1 UNION ALL
            SELECT format('%s of the event %s', name, event)

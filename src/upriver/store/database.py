@@ -13,6 +13,7 @@ import apsw
 
 from upriver.model.errors import StoreError
 from upriver.store import locks, migrations, staging
+from upriver.store.deferred import DeferredWrites
 from upriver.store.writer_note import Writer, WriterNote
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
 CACHE_KIBIBYTES = 512  # A service has many connections, and the system caches the file for all.
-_CHECKPOINT_PAGES = 1000  # in the write-ahead log
+_CHECKPOINT_PAGES = 1500  # in the write-ahead log
 _LONG_LOG_PAGES = 4000
 _CHECKPOINT_PATIENCE = 0.25  # seconds that a long log waits for its readers
 
@@ -47,6 +48,7 @@ class StoreDatabase:
         self._folder = None if str(path) == ":memory:" else path.parent
         self._reserved: dict[str, int] | None = None  # by drafts, as of this write transaction
         self.note = WriterNote(self._folder)
+        self.deferred = DeferredWrites(self)
         self._locks, self._id = locks.Locks(), object()
         self._log_pages, self._longest_log = 0, _LONG_LOG_PAGES
         self._open(create=create)
@@ -106,9 +108,15 @@ class StoreDatabase:
         self.run(insert_sql(table, columns, replace), *values)
         return self.connection.last_insert_rowid()
 
+    def last_id(self, table: str) -> int:
+        """Returns the highest number in use in one of the tables whose numbers drafts reserve."""
+        waiting = self.deferred.batches() if table == "records" else None
+        stored: int = self.one(staging.RESERVED[table]) or 0
+        return max(stored, waiting[-1][0]) if waiting else stored
+
     def next_id(self, table: str) -> int:
         """Returns the number for a new row of one of the tables whose numbers drafts reserve."""
-        wanted: int = (self.one(staging.RESERVED[table]) or 0) + 1
+        wanted = self.last_id(table) + 1
         if self.reserve:
             return self.reserve(table, wanted)
         if self._reserved is None:
@@ -266,6 +274,9 @@ class StoreDatabase:
                 self._refuse_newer_format()
                 yield
                 self.run("COMMIT")
+            except BaseException:
+                self.deferred.forget()
+                raise
             finally:
                 if self.connection.in_transaction:
                     self.run("ROLLBACK")

@@ -37,9 +37,12 @@ class Draft:
             except OSError as error:
                 raise store.database.cannot_write(error.strerror) from error
             stack.callback(self._copy.close)
+            self._enter()
+            stack.callback(self.leave)
+            # The real database is folded before the draft is copied in, so this is not logged.
+            store.database.deferred.fold()
             self.log = RowLog(self._copy)
             self._open = stack.pop_all()
-        self._enter()
 
     def leave(self) -> None:
         """Turns the store back to the real database. The copy can still be read."""

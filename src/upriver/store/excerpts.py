@@ -96,7 +96,7 @@ class ExcerptBuilder:
             "segments", f"record IN (SELECT id FROM records WHERE {later})", stream, after
         )
         batches = self._copy("batches", "stream = ? AND last > ?", stream, after)
-        self._blobs.update(blob for _, blob, _ in segments)
+        self._blobs.update(blob for _, blob, *_ in segments)
         self._blobs.update(blob for *_, blob, _ in batches if blob)
         for track, span in withdrawn:
             self._tracks.add(track)

@@ -11,6 +11,7 @@ from typing import Any
 from upriver.model.headings import ColumnHeading, StreamReading
 from upriver.model.meaning import Kind, Traits
 from upriver.model.spans import BEGINNING, END, Span
+from upriver.store import signatures
 from upriver.store.columns import HEADINGS
 from upriver.store.database import StoreDatabase
 
@@ -25,9 +26,13 @@ _WITH_READINGS = """headings JOIN streams ON streams.id = headings.stream
     LEFT JOIN stream_history AS history ON history.stream = headings.stream AND commit_id =
         (SELECT max(commit_id) FROM stream_history
          WHERE stream = headings.stream AND commit_id <= ?2)"""
+_READING = "format, zones, start, stop, signature"
 _MOST_CACHED = 20_000  # live streams
 _VISIBLE = "from_commit <= ?2 AND to_commit > ?2"
 _OF_TRACKS = "track IN (SELECT value FROM json_each(?1))"
+# A plus keeps SQLite from using that column's index.
+_IN_FILES = f"+{_OF_TRACKS} AND headings.stream IN (SELECT value FROM json_each(?3))"
+_IN_STREAMS = f"{_OF_TRACKS} AND +headings.stream IN (SELECT value FROM json_each(?3))"
 
 
 class Headings:
@@ -57,6 +62,8 @@ class Headings:
     def add(self, heading: ColumnHeading, commit: int) -> None:
         row = (None, *heading[:-2], _as_json(heading.traits), heading.is_relayed, commit, END)
         number = self._database.insert("headings", HEADINGS, row)
+        if self._database.one("SELECT format FROM streams WHERE id = ?", heading.stream):
+            signatures.note(self._database.connection, heading.track, None)
         if known := self._latest.get(heading.stream):
             known[1][heading.track] = _about(heading)
             self._latest[heading.stream] = number, known[1]
@@ -87,9 +94,10 @@ class Headings:
 
     def among(self, tracks: list[int], streams: set[int], as_of: int | None) -> list[ColumnHeading]:
         """Lists some tracks' headings in some streams."""
-        # The plus keeps SQLite from going through all of a live stream's tracks.
-        chosen = f"{_OF_TRACKS} AND {_VISIBLE} AND +stream IN (SELECT value FROM json_each(?3))"
-        return self._select(chosen, json.dumps(tracks), _last(as_of), json.dumps([*streams]))
+        # Of many files it takes just these, and of a live stream's many tracks just those.
+        chosen = _IN_FILES if self._have_many_files(tracks, as_of) else _IN_STREAMS
+        bindings = json.dumps(tracks), _last(as_of), json.dumps([*streams])
+        return self._select(f"{chosen} AND {_VISIBLE}", *bindings)
 
     def of_tracks(self, tracks: Iterable[int], as_of: int | None) -> list[ColumnHeading]:
         """Lists some tracks' headings, each stream's in the order of their lines."""
@@ -100,12 +108,13 @@ class Headings:
 
         Years of daily files leave thousands of headings that say the same.
         """
+        chosen, bindings = self._telling(tracks, as_of)
         rows = self._database.rows(
             f"""SELECT headings.stream,
-                       max(iif(?3 AND streams.format NOT NULL, {END} - ?4 + headings.stream, stop))
-                FROM {_WITH_READINGS} WHERE {_OF_TRACKS} AND {_VISIBLE}
+                       max(iif(?4 AND streams.format NOT NULL, {END} - ?5 + headings.stream, stop))
+                FROM {_WITH_READINGS} WHERE {chosen}
                 GROUP BY track, unit, position, serial, traits, history.format""",
-            json.dumps(tracks), _last(as_of), live_first, _MOST_STREAMS,
+            *bindings, live_first, _MOST_STREAMS,
         )  # fmt: skip
         return {stream for stream, _ in rows}
 
@@ -114,13 +123,13 @@ class Headings:
 
         If a live stream states it too, that is all time.
         """
+        chosen, bindings = self._telling([track], as_of)
         rows = self._database.rows(
             f"""SELECT min(iif(streams.format IS NULL, start, {BEGINNING})),
                        max(iif(streams.format IS NULL, stop, {END})), history.format, traits, serial
-                FROM {_WITH_READINGS} WHERE track = ?1 AND {_VISIBLE} AND history.format NOT NULL
+                FROM {_WITH_READINGS} WHERE {chosen} AND history.format NOT NULL
                 GROUP BY history.format, traits, serial ORDER BY 1, 2""",
-            track,
-            _last(as_of),
+            *bindings,
         )
         return [
             (Span(start, stop), (format, traits and _traits_of(traits), serial))
@@ -139,21 +148,22 @@ class Headings:
 
     def note_reading(self, stream: int, commit: int) -> None:
         """Records how a stream's stored decoding reads it, if that has changed."""
-        self._database.run(
-            """INSERT OR REPLACE INTO stream_history
-               SELECT ?1, ?2, * FROM (
-                   SELECT coalesce(progress ->> 'format', ''), zones,
-                          iif(streams.format IS NULL, start, 0),
-                          iif(streams.format IS NULL, stop, 0)
-                   FROM decodings JOIN streams ON stream = streams.id,
-                        (SELECT coalesce(min(start), 0) AS start, coalesce(max(stop), 0) AS stop
-                         FROM yields WHERE stream = ?1)
-                   WHERE stream = ?1
-                   EXCEPT SELECT * FROM (SELECT format, zones, start, stop FROM stream_history
-                                         WHERE stream = ?1 ORDER BY commit_id DESC LIMIT 1))""",
-            stream,
-            commit,
-        )
+        sql = """SELECT coalesce(progress ->> 'format', ''), zones, streams.format NOT NULL
+                 FROM decodings JOIN streams ON stream = streams.id WHERE stream = ?"""
+        for format, zones, is_live in self._database.rows(sql, stream):
+            row: tuple[object, ...] = (format, zones, 0, 0, None)
+            if not is_live:
+                sql = """SELECT coalesce(min(start), 0), coalesce(max(stop), 0) FROM yields
+                         WHERE stream = ?"""
+                signature = signatures.sign(self._database.connection, stream, format, zones)
+                row = (format, zones, *self._database.rows(sql, stream)[0], signature)
+            sql = f"""SELECT {_READING} FROM stream_history WHERE stream = ?
+                      ORDER BY commit_id DESC LIMIT 1"""
+            if self._database.rows(sql, stream) != [row]:
+                columns = f"stream, commit_id, {_READING}"
+                self._database.insert(
+                    "stream_history", columns, (stream, commit, *row), replace=True
+                )
 
     def readings(self, streams: Iterable[int], as_of: int | None) -> dict[int, StreamReading]:
         """Tells how some streams had been read by a commit."""
@@ -171,16 +181,30 @@ class Headings:
             for stream, format, zones, start, stop, is_live in rows
         }
 
-    def zones(self, device: str, as_of: int) -> set[str]:
+    def zones(self, device: str, as_of: int | None) -> set[str]:
         """Returns the zones that a device's readings were written in, as of a commit."""
-        streams = self._database.rows(
-            f"""SELECT DISTINCT stream FROM headings JOIN tracks ON track = tracks.id
-                WHERE device = ?1 AND {_VISIBLE}""",
-            device,
-            as_of,
-        )
+        tracks = [
+            n for (n,) in self._database.rows("SELECT id FROM tracks WHERE device = ?", device)
+        ]
+        chosen, bindings = self._telling(tracks, as_of)
+        sql = f"SELECT DISTINCT stream FROM headings WHERE {chosen}"
+        streams = self._database.rows(sql, *bindings)
         readings = self.readings((stream for (stream,) in streams), as_of)
         return {zone for reading in readings.values() for zone in reading.zones}
+
+    def _telling(self, tracks: list[int], as_of: int | None) -> tuple[str, tuple[object, ...]]:
+        """Returns a condition, with three bindings, for enough of some tracks' headings.
+
+        It may leave out the files that lie between two others which say just the same.
+        """
+        chosen, files = f"{_OF_TRACKS} AND ?3 NOT NULL", set[int]()
+        if self._have_many_files(tracks, as_of):
+            chosen = _IN_FILES
+            files = signatures.outermost_files(self._database.connection, tracks, _last(as_of))
+        return f"{chosen} AND {_VISIBLE}", (json.dumps(tracks), _last(as_of), json.dumps([*files]))
+
+    def _have_many_files(self, tracks: list[int], as_of: int | None) -> bool:
+        return signatures.have_many_files(self._database.connection, tracks, _last(as_of))
 
     def _select(self, condition: str, *bindings: object) -> list[ColumnHeading]:
         sql = f"SELECT {HEADINGS} FROM headings WHERE {condition} ORDER BY id"

@@ -71,7 +71,8 @@ class History:
 
     def append(self, commit: Commit) -> None:
         """Dates a commit and stores it. It must be the transaction's last write."""
-        # First, so that a reader who finds no such note knows that this time is still to come.
+        deferred = self._database.deferred.end_commit(commit.id)
+        # Before the date, so that a reader who finds no such note knows that it is still to come.
         self._database.note.announce_dating()
         commit.time = self._next_time()
         alike = defaultdict[Span, list[int]](list)
@@ -86,7 +87,8 @@ class History:
             alike[reduce(Span.hull, recent)] = sorted(tracks)
         changes = [[*span, tracks] for span, tracks in alike.items()]
         row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
-        self._database.insert("commits", COMMITS, (*row, json.dumps(changes)))
+        columns = f"{COMMITS}, messages, tail, progress"
+        self._database.insert("commits", columns, (*row, json.dumps(changes), *deferred))
 
     def existing(self, number: int) -> int:
         """Returns a commit's number, and raises if there is no such commit."""

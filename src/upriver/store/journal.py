@@ -8,8 +8,6 @@ from contextlib import suppress
 from io import BufferedIOBase
 from typing import Any
 
-import pyarrow as pa
-
 from upriver.model import ids
 from upriver.model.errors import (
     ErasedError,
@@ -20,10 +18,11 @@ from upriver.model.errors import (
 )
 from upriver.model.records import Opener, Origin, Record, Stream
 from upriver.store.blobs import Blobs
-from upriver.store.columns import RECORDS, SEGMENTS, STREAMS
+from upriver.store.columns import RECORDS, STREAMS
 from upriver.store.database import StoreDatabase
 from upriver.store.erasures import Erasures
 from upriver.store.messages import Messages
+from upriver.store.segments import Segments
 
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
@@ -36,11 +35,10 @@ class Journal:
 
     def __init__(self, database: StoreDatabase, blobs: Blobs) -> None:
         self._database = database
-        self._blobs = blobs
         self._epoch = ids.new_epoch()
         self._erasures = Erasures(database)
         self.messages = Messages(database, blobs, self._epoch)
-        self._codec = pa.Codec("zstd", compression_level=1)
+        self._segments = Segments(database, blobs)
 
     def deliver(
         self,
@@ -88,8 +86,7 @@ class Journal:
                 if own_digest is not known_digest:
                     own_digest.update(block)
                 size += len(block)
-                blob = self._blobs.put("raw", self._codec.compress(block, asbytes=True))
-                self._database.insert("segments", SEGMENTS, (number, blob, len(block)))
+                self._segments.add(number, block, commit, is_first=size == len(block))
         if whole_digest not in (None, known_digest.digest()):
             raise InputError(
                 "the file was rewritten while it was being read; try again", file=origin.name
@@ -133,11 +130,9 @@ class Journal:
         for record in records:
             size += record.size
             self._erasures.add_file(commit, record, size, may_have_grown=record.number >= named)
-            sql = "DELETE FROM segments WHERE record = ? RETURNING blob"
-            for (blob,) in self._database.rows(sql, record.number):
-                self._blobs.drop(blob)
             sql = "UPDATE records SET size = 0, sha256 = x'', stream_sha256 = x'' WHERE id = ?"
             self._database.run(sql, record.number)
+        self._segments.remove([record.number for record in records])
         last = (self.records_of(stream.id) or records)[-1].number
         sql = "UPDATE streams SET size = ?, last_record = ? WHERE id = ?"
         self._database.run(sql, left, last, stream.id)
@@ -147,13 +142,10 @@ class Journal:
         return self._records("stream_sha256 = ?", record.stream_sha256)
 
     def stream(self, stream: int) -> Stream:
-        return Stream(
-            *self._database.rows(f"SELECT {STREAMS} FROM streams WHERE id = ?", stream)[0]
-        )
+        return self._streams("id = ?", stream)[0]
 
     def streams(self, device: str | None = None) -> list[Stream]:
-        sql = f"SELECT {STREAMS} FROM streams WHERE ?1 IS NULL OR device = ?1 ORDER BY id"
-        return [Stream(*row) for row in self._database.rows(sql, device)]
+        return self._streams("true") if device is None else self._streams("device = ?", device)
 
     def streams_in(self, blobs: list[int]) -> set[int]:
         """Returns the streams that have bytes in any of these blobs."""
@@ -193,13 +185,10 @@ class Journal:
         return self._records(f"commit_id = ? AND {_HAS_BYTES}", commit)
 
     def read(self, record: int) -> Iterator[bytes]:
-        sql = "SELECT blob, size FROM segments WHERE record = ? ORDER BY blob"
-        if not (segments := self._database.rows(sql, record)) and (
-            found := self.messages.find(record)
-        ):
+        if segments := self._segments.of(record):
+            yield from map(self._segments.read, segments)
+        elif found := self.messages.find(record):
             yield found.data.tobytes()
-        for blob, size in segments:
-            yield self._codec.decompress(self._blobs.get(blob), size, asbytes=True)
 
     def check(self, stream: Stream) -> None:
         """Raises unless every record still has the bytes that arrived."""
@@ -247,6 +236,17 @@ class Journal:
         )
         forwarded = self.messages.forwarded_ids(number, number).get(number)
         return [Record(number, batch.epoch, batch.stream, commit, arrival, *about, forwarded)]
+
+    def _streams(self, condition: str, *bindings: object) -> list[Stream]:
+        sql = f"SELECT {STREAMS} FROM streams WHERE {condition} ORDER BY id"
+        found = [Stream(*row) for row in self._database.rows(sql, *bindings)]
+        grown = self._database.deferred.growth() if any(each.format for each in found) else {}
+        return [
+            each._replace(size=each.size + more.size, last_record=more.last_record)
+            if (more := grown.get(each.id))
+            else each
+            for each in found
+        ]
 
     def _records(self, condition: str, *bindings: object) -> list[Record]:
         sql = f"SELECT {RECORDS} FROM records WHERE {condition} ORDER BY id"

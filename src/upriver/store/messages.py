@@ -1,8 +1,10 @@
 """The journal's messages: records so small and so many that they are stored in batches."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -13,7 +15,7 @@ from upriver.model.rows import Column
 from upriver.store.blobs import Blobs
 from upriver.store.columns import BATCHES, STREAMS
 from upriver.store.database import StoreDatabase
-from upriver.store.staging import RESERVED
+from upriver.store.deferred import BatchRow
 
 _LARGEST_PACK = 2**20
 
@@ -60,7 +62,7 @@ class Messages:
 
     def next_record(self) -> int:
         """Returns the number after the highest record's. Files and messages share the numbers."""
-        return int(self._database.one(RESERVED["records"])) + 1
+        return self._database.last_id("records") + 1
 
     def open_stream(
         self, device: str, collector: str, url: str, format: str, label: str | None
@@ -99,14 +101,12 @@ class Messages:
                 "lengths": np.fromiter(map(len, messages), np.int32, count),
                 "data": np.frombuffer(b"".join(messages), np.uint8),
             }
-            last = first + count - 1
-            self._database.insert(
-                "batches",
-                BATCHES,
-                (last, first, stream, self._epoch, None, pack(columns, is_brief=True)),
-            )
-            sql = "UPDATE streams SET size = size + ?, last_record = ? WHERE id = ?"
-            self._database.run(sql, len(columns["data"]), last, stream)
+            last, size = first + count - 1, len(columns["data"])
+            row = (last, first, stream, self._epoch, None, pack(columns, is_brief=True))
+            if not self._database.deferred.add_batch(row, size):
+                self._database.insert("batches", BATCHES, row)
+                sql = "UPDATE streams SET size = size + ?, last_record = ? WHERE id = ?"
+                self._database.run(sql, size, last, stream)
             self.unpacked += 1
         return count
 
@@ -115,6 +115,8 @@ class Messages:
         while rows := self._database.rows(_OF_STREAM, stream, after, 64):
             yield from (within(self._batch(row), after, row[0]) for row in rows)
             after = rows[-1][0]
+        for row in self._deferred(stream, after):
+            yield within(self._batch(row), after, row[0])
 
     def between(self, after: int, through: int) -> Iterator[Batch]:
         """Yields all streams' messages in a range of numbers.
@@ -130,6 +132,9 @@ class Messages:
             [row] = self._database.rows(f"SELECT {BATCHES} FROM batches WHERE last = ?", last)
             if len((batch := within(self._batch(row), after, through)).numbers):
                 yield batch
+        for row in self._deferred(None, after):
+            if row[1] <= through:
+                yield within(self._batch(row), after, through)
 
     def find(self, record: int) -> Batch | None:
         """Returns a batch of just that record."""
@@ -137,10 +142,10 @@ class Messages:
 
     def last(self, url: str | None, format: str | None, label: str | None) -> int | None:
         """Returns the latest record of the streams that have whichever of these are given."""
-        sql = """SELECT max(last_record) FROM streams WHERE name = coalesce(?, name)
+        sql = """SELECT id, last_record FROM streams WHERE name = coalesce(?, name)
                  AND format = coalesce(?, format) AND label IS coalesce(?, label)"""
-        number: int | None = self._database.one(sql, url, format, label)
-        return number
+        rows, grown = self._database.rows(sql, url, format, label), self._database.deferred.growth()
+        return max((grown[n].last_record if n in grown else last for n, last in rows), default=None)
 
     def latest_stream(self, device: str, collector: str) -> int | None:
         sql = """SELECT id FROM streams WHERE device = ? AND collector = ? AND format IS NOT NULL
@@ -154,7 +159,8 @@ class Messages:
         sql = f"""SELECT epoch FROM batches WHERE blob NOT NULL AND {is_own} UNION ALL
                   SELECT epoch FROM batches WHERE last > {_LAST_PACKED} AND {is_own} LIMIT 1"""
         epoch: bytes | None = self._database.one(sql, stream)
-        return epoch
+        own = (row for row in self._deferred(stream, 0) if not self.forwarded_ids(row[1], row[1]))
+        return epoch or next((row[3] for row in own), None)
 
     def forwarded(self, identifier: str) -> int | None:
         number = self._database.one(
@@ -210,6 +216,12 @@ class Messages:
         """Returns the blob that some of a stream's messages make, however they are stored here."""
         run = takewhile(lambda batch: batch.numbers[0] <= last, self.of(stream, first - 1))
         return _packed(found) if (found := [*run]) else b""
+
+    def _deferred(self, stream: int | None, after: int) -> list[BatchRow]:
+        """Lists the batches after a number that are not in the table yet: one stream's, or all."""
+        rows = self._database.deferred.batches()
+        later = rows[bisect_right(rows, after, key=itemgetter(0)) :]
+        return [row for row in later if stream in (None, row[2])]
 
     def _store_packed(self, run: list[Batch]) -> None:
         if not run:

@@ -11,7 +11,10 @@ CREATE TABLE commits (
     summary TEXT NOT NULL,
     author TEXT NOT NULL,
     run TEXT,
-    changes TEXT NOT NULL  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
+    changes TEXT NOT NULL,  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
+    messages BLOB,  -- From here on: a recent tick's DeferredWrites, to `batches` and `streams`,
+    tail BLOB,      -- to `tail`,
+    progress BLOB   -- and to `decodings` and `yields`
 ) STRICT;
 CREATE INDEX live_starts ON commits (id) WHERE action = 'serve';
 
@@ -129,11 +132,13 @@ CREATE INDEX records_by_stream ON records (stream);
 CREATE INDEX records_by_commit ON records (commit_id);
 CREATE INDEX records_by_content ON records (stream_sha256);
 
--- The blobs that hold a file's record, in order.
+-- Segment: a part of a file's record.
 CREATE TABLE segments (
     record INTEGER NOT NULL REFERENCES records DEFERRABLE INITIALLY DEFERRED,
     blob INTEGER NOT NULL REFERENCES blobs,
     size INTEGER NOT NULL,  -- before compression
+    first_byte INTEGER,     -- its part of the blob, which small files share; null for all of it
+    stop_byte INTEGER,
     PRIMARY KEY (record, blob)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX segments_by_blob ON segments (blob);
@@ -229,8 +234,12 @@ CREATE TABLE decodings (
     decoder TEXT NOT NULL,  -- format/version, or empty while the format is unknown
     error TEXT,
     zones TEXT NOT NULL,    -- JSON: the zones that its times were in
-    progress TEXT NOT NULL  -- JSON: the decoder's state and what it has found
+    progress TEXT NOT NULL, -- JSON: the decoder's state and what it has found; with details, in brief
+    details BLOB            -- all of that, compressed
 ) STRICT;
+CREATE INDEX decodings_so_far ON decodings (stream, through_record, decoder);
+CREATE INDEX troubled_decodings ON decodings (stream) WHERE error NOT NULL
+    OR progress -> 'rejects' != '{}' OR progress -> 'end_rejects' != '{}';
 
 -- Track
 CREATE TABLE tracks (
@@ -289,8 +298,16 @@ CREATE TABLE stream_history (
     zones TEXT NOT NULL,
     start INTEGER NOT NULL,
     stop INTEGER NOT NULL,
+    signature INTEGER,  -- of a file: a hash of its headings, format and zones
     PRIMARY KEY (stream, commit_id)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX files_by_start ON stream_history (signature, start, commit_id DESC);
+CREATE INDEX files_by_stop ON stream_history (signature, stop DESC);
+
+-- The signatures that a track's files have ever had, and null if a live stream has fed it.
+-- Two drafts may add the same row.
+CREATE TABLE signatures (track INTEGER NOT NULL, signature INTEGER) STRICT;
+CREATE INDEX signatures_by_track ON signatures (track, signature);
 
 -- ChunkSlice: some rows of one track, in time order, inside a Parquet blob.
 CREATE TABLE pieces (

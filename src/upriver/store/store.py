@@ -45,7 +45,7 @@ DATABASE = "upriver.db"
 
 _DERIVED = (
     "tail", "cuts", "pieces", "losses", "plans", "yields", "decodings",
-    "headings", "stream_history",
+    "headings", "stream_history", "signatures",
 )  # fmt: skip
 
 # Every process that opens the store reads the whole tail.
@@ -174,6 +174,8 @@ class Store:
 
     def seal(self, commit: Commit) -> bool:
         """Does the last writes of a commit. Returns whether they flushed the tail."""
+        if commit.action != TICK:
+            self.database.deferred.fold()
         # A live tick leaves that for `flush_if_due`, after its values have been published.
         if is_full := commit.action != TICK and self.tail_is_full(is_live=False):
             self._flush()
@@ -189,6 +191,10 @@ class Store:
         """Opens a write transaction, and keeps the files and what is in memory in step with it."""
         try:
             with self.database.writing(action, author):
+                if action == TICK:
+                    self.database.deferred.begin_tick()
+                else:
+                    self.database.deferred.fold()
                 if loads_tail:
                     self.follow_erasures()
                     self.chunks.catch_up()
@@ -276,8 +282,9 @@ class Store:
         with closing(apsw.Connection(str(folder / DATABASE))) as copy:
             with copy.backup("main", self.database.connection, "main") as backup:
                 backup.step()
-            if not derived:
-                with copy:
+            with copy:
+                self.database.deferred.write_to(copy)
+                if not derived:
                     for table in _DERIVED:
                         copy.execute(f"DELETE FROM {table}")
                     copy.execute("DELETE FROM blobs WHERE kind IN (?, ?)", LEVELS)

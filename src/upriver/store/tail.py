@@ -175,13 +175,9 @@ class Tail:
 
     def catch_up(self) -> None:
         """Reads what other connections have added. Call it at the start of a transaction."""
-        if (
-            self.commits
-            and self._database.one("SELECT min(commit_id) FROM tail") != self.commits[0]
-        ):
+        if self.commits and self._first_saved() != self.commits[0]:
             self.forget()
-        sql = "SELECT commit_id, data FROM tail WHERE commit_id > ? ORDER BY commit_id"
-        stored = self._database.rows(sql, self.commits[-1] if self.commits else 0)
+        stored = self.saved(self.commits[-1] if self.commits else 0)
         loaded = [_unpacked(commit, data) for commit, data in stored]
         self.commits += [commit for commit, _ in stored]
         for level in LEVELS:
@@ -192,6 +188,16 @@ class Tail:
         for _, tombstones in loaded:
             for level in LEVELS:
                 self._replay(level, [found[1:] for found in tombstones if found[0] == level])
+
+    def saved(self, after: int = 0) -> list[tuple[int, bytes]]:
+        """Returns the blob of each commit after one, in order."""
+        sql = "SELECT commit_id, data FROM tail WHERE commit_id > ? ORDER BY commit_id"
+        waiting = [row for row in self._database.deferred.tail() if row[0] > after]
+        return [*self._database.rows(sql, after), *waiting]
+
+    def _first_saved(self) -> int | None:
+        first: int | None = self._database.one("SELECT min(commit_id) FROM tail")
+        return first or next((commit for commit, _ in self._database.deferred.tail()), None)
 
     def _replay(self, level: Level, tombstones: list[tuple[int, Tombstone]]) -> None:
         """Applies the tombstones that another connection made in one commit."""
@@ -258,14 +264,15 @@ class Tail:
                 left = (whole.rows.from_commit == commit) & (whole.rows.to_commit == END)
                 added[level] = Bundle.merged([added[level].without(tracks), whole.where(left)])
         if added or self._tombstones:
-            self._database.insert(
-                "tail", "commit_id, data", (commit, _packed(added, self._tombstones))
-            )
+            data = _packed(added, self._tombstones)
+            if not self._database.deferred.add_tail(commit, data):
+                self._database.insert("tail", "commit_id, data", (commit, data))
             self.commits.append(commit)
         self._start_commit()
 
     def take(self) -> dict[Level, list[Bundle]]:
         """Empties the tail, for its rows to go into chunks."""
+        self._database.deferred.fold()
         self._database.run("DELETE FROM tail")
         self._start_commit()  # It holds the parts that are about to be joined.
         taken = self.everything()

@@ -29,6 +29,13 @@ def blocks_of(open_file: Opener) -> Iterator[bytes]:
         yield from iter(partial(file.read, _BLOCK), b"")
 
 
+def may_need_cleaning(open_file: Opener) -> bool:
+    """Tells quickly whether a file is worth a closer look. Few are."""
+    with open_file() as file:
+        is_parquet = file.read(4) == b"PAR1"
+    return is_parquet or may_hold_secrets(blocks_of(open_file))
+
+
 def write_cleaned(
     open_file: Opener, target: Path, name: str, format: str | None, device_column: str | None
 ) -> bool:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from upriver.api.ingest import containers
-from upriver.api.ingest.cleaning import blocks_of, cannot_clean, write_cleaned
+from upriver.api.ingest.cleaning import blocks_of, cannot_clean, may_need_cleaning, write_cleaned
 from upriver.api.ingest.sqlite_files import database_of, deliver_database
 from upriver.decode.decoder import HEAD_BYTES
 from upriver.decode.secrets import holds_secrets
@@ -100,6 +100,8 @@ def deliver(
         return Delivered(transaction.add_file(open_file, origin, could_be))
 
     def keep_cleaned(open_file: Opener) -> Delivered:
+        if not may_need_cleaning(open_file):
+            return Delivered(transaction.add_file(open_file, origin, could_be))
         with TemporaryDirectory(prefix="upriver-") as folder:
             cleaned = Path(folder, "cleaned")
             is_cleaned = write_cleaned(open_file, cleaned, origin.name, format, device_column)

@@ -1,6 +1,7 @@
 """Holds back a file whose header names another station than its device's earlier files do."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
@@ -25,7 +26,8 @@ def check_stations(
     def earlier(stream: int) -> Iterator[FileStation]:
         """Yields the stations of the device's files, the latest first."""
         rules = transaction.rules_before
-        for other in (n for n in files() if n < stream and n not in asked):
+        before = (files()[place] for place in reversed(range(bisect_left(files(), stream))))
+        for other in (n for n in before if n not in asked):
             said = rules.for_stream(file := transaction.stream(other))
             is_held = said.other_station and said.other_station[0] != confirmed
             if not is_held and file.last_record not in said.excluded:
@@ -71,11 +73,11 @@ def _plain(name: str) -> str:
 
 
 def _files(transaction: Transaction, device: str) -> list[int]:
-    """Lists the device's files that may name a station, the latest first."""
+    """Lists the device's files that may name a station, oldest first."""
     formats = (*_FORMATS_WITH_STATIONS, "")
     files = transaction.file_times(device)
     found = (f.stream for f in files if (f.decoder or "").partition("/")[0] in formats)
-    return sorted(found, reverse=True)
+    return sorted(found)
 
 
 def _station_of(transaction: Transaction, stream: int) -> FileStation | None:

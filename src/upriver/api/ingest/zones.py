@@ -20,13 +20,16 @@ class DeviceZones:
         self._described, self._described_at = self._device_rule(device)
         # Of a file that has failed, `needs_zone` only tells whether the zone is the cause.
         self._zoned = [f for f in self._files if f.stop and (f.needs_zone or f.has_failed)]
+        self._readable = {file.stream: file for file in self._zoned if not file.has_failed}
+        self._not_in: dict[str, list[FileTimes]] = {}  # by zone
         self._newest = max(self._zoned, key=lambda file: file.stop or 0, default=None)
         self._zone = self._newest_zone()
+        # Where the files in other zones end.
+        self._others = [file.stop or 0 for file in self._zoned if self._zone not in file.zones]
 
     def for_file(self, stream: Stream, settings: FormatSettings) -> str | None:
         """Returns the zone for a file that is read with `settings`, or None if it is in doubt."""
-        zone, newest = self._zone, self._newest
-        others = [file.stop or 0 for file in self._zoned if zone not in file.zones]
+        zone, newest, others = self._zone, self._newest, self._others
         if zone is None or zone == self._described or not (newest and others):
             return zone
         if (decoding := self._transaction.decoding(stream.id)) and not decoding.error:
@@ -41,11 +44,13 @@ class DeviceZones:
 
     def overtaken(self, stream: Stream) -> tuple[str, str] | None:
         """Returns a file's zone and a newer file's, if its unread rows reach that one's period."""
-        own = next((f for f in self._zoned if f.stream == stream.id and not f.has_failed), None)
+        own = self._readable.get(stream.id)
         if own is None or not (zone := self._given(own)[0]):
             return None
         transaction, stop = self._transaction, own.stop or 0
-        newer = [f for f in self._zoned if (f.stop or 0) > stop and {*f.zones} != {zone}]
+        if zone not in self._not_in:
+            self._not_in[zone] = [file for file in self._zoned if {*file.zones} != {zone}]
+        newer = [file for file in self._not_in[zone] if (file.stop or 0) > stop]
         tracks = {e.track for e in transaction.stream_extents(stream.id)} if newer else set()
         starts: dict[int, str] = {}
         for file in newer:

@@ -11,7 +11,7 @@ from upriver.decode import qualifiers
 from upriver.decode.checking import NO_READABLE_TIME
 from upriver.decode.decoder import Block, Column, OutgrownLayout, Output, Rejects
 from upriver.decode.qualifiers import ColumnSample, QualifyingColumn
-from upriver.decode.table import decimals
+from upriver.decode.table import decimals, few_rows
 from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
 from upriver.decode.table.profile import all_for
@@ -282,7 +282,7 @@ def finite(numbers: pl.Series) -> pl.Series:
 
 def trimmed(cells: pl.Series) -> pl.Series:
     """Returns the cells without the spaces around them, and with null for blank ones."""
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or few_rows.are_trimmed(cells):
         return cells
     cells = cells.str.strip_chars()
     blank = cells == ""

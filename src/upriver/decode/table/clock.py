@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
-from upriver.decode.table import dates
+from upriver.decode.table import dates, few_rows
 from upriver.decode.table.dates import DateOrder
 from upriver.decode.table.time_formats import pattern_of, split_times
 from upriver.model import times
@@ -108,6 +108,8 @@ class Clock(BaseModel):
     def read(self, columns: Mapping[str, pl.Series]) -> tuple[pl.Series, pl.Series]:
         """Returns each row's time as written, null if unreadable, and any offset it states."""
         cells: dict[str, pl.Series] = {part: columns[name] for part, name in self.parts.items()}
+        if [*cells] == ["stamp"] and (few := few_rows.read_stamps(cells["stamp"])):
+            return few
         if "formatted" in cells:
             text = reduce(
                 lambda left, name: left + " " + columns[name], self.joined, cells["formatted"]

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from upriver.decode.lines import LONGEST_LINE
+from upriver.decode.table import few_rows
 
 MOST_LINES_IN_A_CELL = 20
 WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
@@ -174,6 +175,8 @@ def _plain_lines(
 
 
 def _read_plain(data: bytes, separator: str, numeric: Sequence[bool]) -> list[pl.Series]:
+    if data and (few := few_rows.split_columns(data, separator, numeric)):
+        return few
     schema = pl.Schema({str(n): pl.Float64 if is_ else pl.String for n, is_ in enumerate(numeric)})
     if not data:
         return schema.to_frame().get_columns()

@@ -229,8 +229,8 @@ class TextTable(TableFormat):
         if len(rows.positions):
             columns = {label.key: cells for label, cells in zip(labels, rows.columns, strict=True)}
             # A later header may lack the column that names a row's device or channel.
-            blank = pl.Series(dtype=pl.String).clear(len(rows.positions))
-            columns = dict.fromkeys(self._layout.shape.structure(), blank) | columns
+            for key in (key for key in self._layout.shape.structure() if key not in columns):
+                columns[key] = pl.Series(dtype=pl.String).clear(len(rows.positions))
             clock = self._layout.shape.clock
             if clock.carries_date:
                 times = {key: trimmed(columns[key].alias("")) for key in clock.columns}

@@ -7,6 +7,7 @@ from upriver.model.spans import END, union
 from upriver.store import Store
 from upriver.store.columns import SLICES
 from upriver.store.slices import ChunkSlice
+from upriver.store.tail import Tail
 
 
 def repair_tail(store: Store, backup: Store | None) -> list[str]:
@@ -17,7 +18,8 @@ def repair_tail(store: Store, backup: Store | None) -> list[str]:
     database, done = store.database, []
     try:
         with database.writing():
-            rows = database.rows("SELECT commit_id, data FROM tail")
+            database.deferred.fold()
+            rows = Tail(database).saved()
             damaged = [commit for commit, data in rows if not _is_sound(data)]
             for commit in damaged:
                 database.run("DELETE FROM tail WHERE commit_id = ?", commit)
@@ -45,9 +47,7 @@ def _is_sound(data: bytes) -> bool:
 
 def _copy_in(backup: Store, commit: int, time: int) -> bytes | None:
     with backup.reading():
-        data: bytes | None = backup.database.one(
-            "SELECT data FROM tail WHERE commit_id = ?", commit
-        )
+        data = dict(Tail(backup.database).saved()).get(commit)
         is_same = data and backup.history.commit(commit).time == time
     return data if data and is_same and _is_sound(data) else None
 

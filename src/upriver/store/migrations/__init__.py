@@ -12,6 +12,7 @@ from upriver.store.migrations import (
     headings,
     journal_indexes,
     removals,
+    small_writes,
     unchecked_streams,
     upgrades,
 )
@@ -28,6 +29,7 @@ TO_FORMAT_2: list[Migration] = [
     dated_rules.plans_to_intervals,
     coded_tracks.add_coded_tracks,
     headings.add_headings,
+    small_writes.add_small_writes,
 ]
 
 

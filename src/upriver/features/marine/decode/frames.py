@@ -19,6 +19,7 @@ from upriver.model.times import DAY, SECOND
 _STAMP = rb"(?:\((?P<epoch>\d{1,13}\.\d+)\)\s+)?\S+\s+"
 _ID = rb"(?P<id>[0-9A-F]{8}|[0-9A-F]{3})"
 _BYTES = rb"(?P<data>(?: [0-9A-F]{2}){0,64})"
+_MAY_BE_FRAME = re.compile(rb"[#\[]| [RTrt] ")  # Every file's first lines are asked.
 _FORMS = [
     re.compile(pattern, re.I)
     for pattern in (
@@ -94,6 +95,8 @@ def _from_json(message: bytes) -> CanFrame:
 
 def frame_in(line: bytes) -> CanFrame | None:
     """Returns the frame in a line, or None if there is none."""
+    if not (line.startswith(b"{") or _MAY_BE_FRAME.search(line)):
+        return None
     try:
         return parse_frame(line)
     except BadMessage:

@@ -1,0 +1,132 @@
+"""Surveys only the first of many small files that are alike.
+
+A remembered layout must be just what a fresh survey would find. So this takes only the plainest
+tables: rising ISO 8601 times in the first column, and short numbers under names that say nothing
+about times, devices or flags. Of such rows a survey notices only what `_Likeness` holds.
+"""
+
+import json
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from upriver.decode.checking import IDENTITY
+from upriver.decode.decoder import Content, Decoder, Survey
+from upriver.decode.formats import decoder_for
+from upriver.decode.qualifiers import looks_like_qartod
+from upriver.decode.table.clock import Clock
+from upriver.decode.table.decimals import settle_decimals
+from upriver.decode.table.few_rows import iso_times
+from upriver.decode.table.find_clock import TIME_NAME, find_clock
+from upriver.decode.table.layout import Layout, Role, Shape
+from upriver.decode.table.locate import SURVEYED_LINES
+from upriver.decode.table.profile import UNKNOWN
+from upriver.model import times
+from upriver.model.descriptions import FormatSettings
+from upriver.model.errors import InputError
+
+_FORMATS = ("csv", "toa5")
+_MOST_REMEMBERED, _LONGEST_HEADER = 1024, 2**12
+_FIRST_ROW = re.compile(rb'\n"?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][-+:.0-9Z]+"?([,;\t])')
+_NUMBER = r'(?:-?[0-9]{1,7}+(?:\.[0-9]++)?+|"NAN"|NAN|NaN|nan)'
+_ZONE_NAME = re.compile("^tz|zone|offset", re.I)
+
+
+class _Likeness(NamedTuple):
+    """All that decides the layout of a plain table."""
+
+    decoder: type[Decoder]
+    header: bytes
+    separator: str
+    stamp_form: str  # with 0 for each digit
+    rows: int
+    lack_decimals: tuple[bool, ...]  # whether each column has yet to show its decimal mark
+
+
+# The layout as JSON, or None where the header lets the numbers have a say.
+_remembered: dict[_Likeness, str | None] = {}
+
+
+def survey(format: str, content: Content, settings: FormatSettings) -> Survey:
+    """Returns what a format's own survey does."""
+    decoder = decoder_for(format)
+    likeness = _likeness(decoder, content, settings) if format in _FORMATS else None
+    if likeness and (layout := _remembered.get(likeness)):
+        return Survey(json.loads(layout), settled=False)
+    found = decoder.survey(content, settings)
+    if likeness and likeness not in _remembered:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        is_plain = found.layout and _is_plain(Layout.model_validate(found.layout), likeness)
+        _remembered[likeness] = json.dumps(found.layout) if is_plain else None
+    return found
+
+
+def _likeness(
+    decoder: type[Decoder], content: Content, settings: FormatSettings
+) -> _Likeness | None:
+    """Describes a small table of plain rows. Returns None for anything else."""
+    is_given = settings.is_unchecked or settings.model_dump(exclude_none=True).keys() - {"format"}
+    if is_given or content.is_doubted or not content.fits_in_head:
+        return None
+    if not (first := _FIRST_ROW.search(content.head, 0, _LONGEST_HEADER)):
+        return None
+    header, body = content.head[: first.start() + 1], content.head[first.start() + 1 :]
+    if not body.isascii() or b"\0" in content.head or header.count(b"\r") > header.count(b"\r\n"):
+        return None
+    lines = body.decode().replace("\r\n", "\n").removesuffix("\n").split("\n")
+    lines, separator = lines[: max(SURVEYED_LINES - header.count(b"\n"), 1)], first[1].decode()
+    stamp, *others = lines[0].split(separator)
+    form = re.sub("[0-9]", "0", stamp)
+    if not all(map(_row_pattern(form, separator, len(others)).fullmatch, lines)):
+        return None
+    stamps, *columns = zip(*(line.split(separator) for line in lines), strict=True)
+    if not (read := iso_times([cell.strip('"') for cell in stamps])) or form.count('"') == 1:
+        return None
+    written = read[0]
+    # Beside midnights alone, other columns may hold the time of day.
+    if (written[1:] <= written[:-1]).any() or (written % times.DAY < times.SECOND).all():
+        return None
+    return _Likeness(decoder, header, separator, form, len(lines), _lack_decimals(columns))
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _row_pattern(stamp_form: str, separator: str, numbers: int) -> re.Pattern[str]:
+    stamp = re.escape(stamp_form).replace("0", "[0-9]")
+    return re.compile(f"{stamp}(?:{separator}{_NUMBER}){{{numbers}}}")
+
+
+def _lack_decimals(columns: list[tuple[str, ...]]) -> tuple[bool, ...]:
+    """Tells which columns do not show their decimal mark. Most do in their first cell."""
+    marked = ([cell for cell in cells if "." in cell] for cells in columns)
+    return tuple(not cells or (_leaves_open(cells[0]) and _leaves_open(*cells)) for cells in marked)
+
+
+def _leaves_open(*cells: str) -> bool:
+    shape = Shape(clock=Clock(parts={}), roles={"": Role()})
+    sample = {"": cells}
+    settle_decimals(shape, sample, lambda _: (), separator=",", is_thorough=False, may_ask=False)
+    return shape.roles[""].is_open
+
+
+def _is_plain(layout: Layout, likeness: _Likeness) -> bool:
+    """Tells whether a survey took the rows as they seem, under names that leave it no choice."""
+    shape, names = layout.shape, layout.header.names
+    return (
+        (layout.first_line, layout.separator)
+        == (likeness.header.count(b"\n") + 1, likeness.separator)
+        and shape.clock.parts == {"stamp": names[0]}
+        and bool(TIME_NAME.search(names[0]))
+        and len(names) - 1 == len(shape.roles) == len(likeness.lack_decimals)
+        and not (shape.long or any(map(_may_be_more_than_a_channel, shape.roles)))
+    )
+
+
+def _may_be_more_than_a_channel(name: str) -> bool:
+    if TIME_NAME.search(name) or _ZONE_NAME.search(name) or IDENTITY.fullmatch(name):
+        return True
+    try:
+        clock = find_clock({"month": ["1"], "day": ["1"], name: ["2020"]}, UNKNOWN)
+    except InputError:
+        return True
+    return "year" in clock.parts or looks_like_qartod(name, ["1"])
