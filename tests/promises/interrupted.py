@@ -12,7 +12,7 @@ import upriver
 from upriver.engine import committing
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.store import blobs, compaction
-from upriver.store.grafting import CommitDraft
+from upriver.store.grafting import PendingCommit
 from upriver.workspace import engine_of
 
 
@@ -44,7 +44,7 @@ def main(path, file, signal_name, step):
     with upriver.open(path) as workspace, upriver.open(path) as live:
         run = LiveRun(engine_of(live), decodes=True)
         source = Source("feed", "tcp://test", "lineprotocol", "d", None)
-        after(CommitDraft, "finish", tick)
+        after(PendingCommit, "finish", tick)
         owner, _, name = step.rpartition(".")
         after(pkgutil.resolve_name(f"upriver.{owner}"), name, interrupt)
         workspace.ingest(file, "d")

@@ -16,7 +16,7 @@ from upriver.engine import committing, levels, whole_series
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, parse_time
 from upriver.store import Store, blobs, chunks, compaction, parquet, store
-from upriver.store.grafting import CommitDraft
+from upriver.store.grafting import PendingCommit
 from upriver.workspace import engine_of
 
 START = parse_time(at(0))
@@ -68,7 +68,7 @@ def twin(tmp_path):
 @pytest.fixture
 def meanwhile(monkeypatch):
     """A list of things to do, one each time that a draft is ready to be committed."""
-    waiting, finish, is_busy = [], CommitDraft.finish, []
+    waiting, finish, is_busy = [], PendingCommit.finish, []
 
     def finish_and_interfere(draft):
         finish(draft)
@@ -77,7 +77,7 @@ def meanwhile(monkeypatch):
             waiting.pop(0)()
             is_busy.clear()
 
-    monkeypatch.setattr(CommitDraft, "finish", finish_and_interfere)
+    monkeypatch.setattr(PendingCommit, "finish", finish_and_interfere)
     monkeypatch.setattr("upriver.store.staging.Staging.give_way", lambda *_, **__: None)
     return waiting
 

@@ -8,7 +8,7 @@ from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import read_settings
 from upriver.engine.removal import erasing, purging
-from upriver.engine.removal.erasing import Selection
+from upriver.engine.removal.erasing import RecordsToErase
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError, NotFoundError, StoreError
 from upriver.model.records import Record
@@ -112,7 +112,7 @@ def _commit(
 
 def _select(
     snapshot: Snapshot, names: Sequence[int | str], containing: str | None
-) -> list[Selection]:
+) -> list[RecordsToErase]:
     records = [*erasing.records_containing(snapshot, containing.encode())] if containing else []
     files = []
     for name in names:
@@ -138,7 +138,7 @@ def _file_named(snapshot: Snapshot, name: str) -> list[int]:
     return [record.stream for record in parts]
 
 
-def _later_parts(selections: list[Selection]) -> Iterator[str]:
+def _later_parts(selections: list[RecordsToErase]) -> Iterator[str]:
     for stream, records, named, _ in selections:
         if not stream.format and (later := sum(record.number > named for record in records)):
             yield (
@@ -148,7 +148,7 @@ def _later_parts(selections: list[Selection]) -> Iterator[str]:
             )
 
 
-def _copies(engine: Engine, snapshot: Snapshot, selections: list[Selection]) -> Iterator[str]:
+def _copies(engine: Engine, snapshot: Snapshot, selections: list[RecordsToErase]) -> Iterator[str]:
     """Yields the copies that an erasure cannot reach."""
     records = [record for each in selections for record in each.records]
     first, numbers = min(records, key=lambda r: r.commit), {record.number for record in records}

@@ -21,7 +21,7 @@ class BucketError(UpriverError):
     """The bucket cannot be reached, or refuses. Trying later may work."""
 
 
-class Entry(NamedTuple):
+class BucketFile(NamedTuple):
     """A file in a bucket."""
 
     name: str
@@ -93,7 +93,7 @@ class Bucket(ABC):
     def exists(self, name: str) -> bool: ...
 
     @abstractmethod
-    def listing(self, under: str = "") -> Iterator[Entry]:
+    def listing(self, under: str = "") -> Iterator[BucketFile]:
         """Yields the files at any depth in a folder, in no order."""
 
     def names(self, under: str = "") -> Iterator[str]:
@@ -136,13 +136,13 @@ class FolderBucket(Bucket):
         with self._explained():
             return (self._root / name).is_file()
 
-    def listing(self, under: str = "") -> Iterator[Entry]:
+    def listing(self, under: str = "") -> Iterator[BucketFile]:
         with self._explained():
             for path in (self._root / under).rglob("*"):
                 if path.suffix != UNFINISHED and path.is_file():
                     with suppress(FileNotFoundError):
                         name, about = path.relative_to(self._root).as_posix(), path.stat()
-                        yield Entry(name, about.st_size, about.st_mtime_ns)
+                        yield BucketFile(name, about.st_size, about.st_mtime_ns)
 
     def delete(self, name: str) -> None:
         with self._explained():
@@ -232,12 +232,12 @@ class _S3Bucket(Bucket):
                 return False
             return True
 
-    def listing(self, under: str = "") -> Iterator[Entry]:
+    def listing(self, under: str = "") -> Iterator[BucketFile]:
         with self._explained():
             for page in self._store.list(under or None, chunk_size=1000):
                 for found in page:
                     modified = int(found["last_modified"].timestamp()) * 10**9
-                    yield Entry(found["path"], found["size"], modified)
+                    yield BucketFile(found["path"], found["size"], modified)
 
     def delete(self, name: str) -> None:
         with self._explained():

@@ -26,12 +26,12 @@ _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
 
 
 @dataclass
-class Scope:
+class EnclosingObject:
     """An object that a table lies in, under `key`."""
 
     members: dict[str, Any]
     key: str
-    outer: "Scope | None"
+    outer: "EnclosingObject | None"
 
     @cached_property
     def fields(self) -> Fields:
@@ -48,7 +48,7 @@ class JsonTable:
 
     path: Path
     rows: list[Fields]
-    scope: Scope | None = None
+    scope: EnclosingObject | None = None
     units: Fields = field(default_factory=dict)
     has_names: bool = True
 
@@ -79,7 +79,7 @@ def has_own_time(row: Any) -> bool:
 
 
 def tables_at(
-    value: Any, wanted: Path, path: Path = (), scope: Scope | None = None
+    value: Any, wanted: Path, path: Path = (), scope: EnclosingObject | None = None
 ) -> Iterator[JsonTable]:
     """Yields whatever lies at a path as tables, whether or not a time can be seen in it."""
     if not wanted:
@@ -98,11 +98,11 @@ def tables_at(
             parts = tuple(key.split("."))
             if wanted[: len(parts)] == parts:
                 yield from tables_at(
-                    inner, wanted[len(parts) :], (*path, key), Scope(value, key, scope)
+                    inner, wanted[len(parts) :], (*path, key), EnclosingObject(value, key, scope)
                 )
 
 
-def _search(value: Any, path: Path, scope: Scope | None) -> Iterator[JsonTable]:
+def _search(value: Any, path: Path, scope: EnclosingObject | None) -> Iterator[JsonTable]:
     table = _table(value, path, scope)
     if table and not _are_objects(value):
         yield table
@@ -118,11 +118,11 @@ def _search(value: Any, path: Path, scope: Scope | None) -> Iterator[JsonTable]:
         yield from _search_in(value, path, scope) if is_dated else inner
 
 
-def _search_in(value: Any, path: Path, scope: Scope | None) -> Iterator[JsonTable]:
+def _search_in(value: Any, path: Path, scope: EnclosingObject | None) -> Iterator[JsonTable]:
     if isinstance(value, dict):
         for key, inner in value.items():
             if isinstance(inner, dict | list):
-                yield from _search(inner, (*path, key), Scope(value, key, scope))
+                yield from _search(inner, (*path, key), EnclosingObject(value, key, scope))
     elif isinstance(value, list):
         for inner in value:
             if isinstance(inner, dict | list):
@@ -134,7 +134,7 @@ def _is_aside(table: JsonTable, root: Any) -> bool:
     return len(table.rows) == 1 and not has_own_time(table.rows[0]) and has_own_time(root)
 
 
-def _table(value: Any, path: Path, scope: Scope | None) -> JsonTable | None:
+def _table(value: Any, path: Path, scope: EnclosingObject | None) -> JsonTable | None:
     """Returns a value as a table, if it has the shape of one and times in it."""
     if _are_objects(value):
         first = value[:_JUDGED_ROWS]
@@ -153,7 +153,7 @@ def _table(value: Any, path: Path, scope: Scope | None) -> JsonTable | None:
     return table if is_timed else None
 
 
-def _of_objects(rows: list[Any], path: Path, scope: Scope | None) -> JsonTable:
+def _of_objects(rows: list[Any], path: Path, scope: EnclosingObject | None) -> JsonTable:
     names, units = _head(scope)
 
     def named(row: dict[str, Any]) -> dict[str, Any]:
@@ -168,7 +168,7 @@ def _of_objects(rows: list[Any], path: Path, scope: Scope | None) -> JsonTable:
     return JsonTable(path, [_row(named(row)) for row in objects], scope, units)
 
 
-def _of_arrays(rows: list[Any], path: Path, scope: Scope | None) -> JsonTable | None:
+def _of_arrays(rows: list[Any], path: Path, scope: EnclosingObject | None) -> JsonTable | None:
     if not rows or not all(isinstance(row, list) and _are_scalars(row) for row in rows):
         return None
     names, units = _head(scope)
@@ -188,7 +188,9 @@ def _of_arrays(rows: list[Any], path: Path, scope: Scope | None) -> JsonTable | 
     return JsonTable(path, cells, scope, units, has_names)
 
 
-def _of_columns(members: dict[str, Any], path: Path, scope: Scope | None) -> JsonTable | None:
+def _of_columns(
+    members: dict[str, Any], path: Path, scope: EnclosingObject | None
+) -> JsonTable | None:
     """Reads parallel arrays: those that are as long as the one with the times."""
     arrays = {k: v for k, v in members.items() if isinstance(v, list) and v and _are_scalars(v)}
     timed = (
@@ -206,11 +208,16 @@ def _of_columns(members: dict[str, Any], path: Path, scope: Scope | None) -> Jso
     beside = {name: value for name, value in members.items() if name not in columns}
     stated = _row(units) if isinstance(units, dict) else {}
     return JsonTable(
-        path, rows, Scope(beside, "", scope), {k: stated[k] for k in columns if k in stated}
+        path,
+        rows,
+        EnclosingObject(beside, "", scope),
+        {k: stated[k] for k in columns if k in stated},
     )
 
 
-def _by_time(members: dict[str, Any], path: Path, scope: Scope | None) -> JsonTable | None:
+def _by_time(
+    members: dict[str, Any], path: Path, scope: EnclosingObject | None
+) -> JsonTable | None:
     """Reads `{time: row}`, or `{name: {time: cell}}`."""
 
     def is_keyed(value: Any) -> bool:
@@ -230,7 +237,7 @@ def _by_time(members: dict[str, Any], path: Path, scope: Scope | None) -> JsonTa
     return None
 
 
-def _head(scope: Scope | None) -> tuple[list[str], Fields]:
+def _head(scope: EnclosingObject | None) -> tuple[list[str], Fields]:
     """Returns the names and units that are listed beside some rows, or in a head beside them."""
     members = scope.members if scope else {}
     for holder in (members, *(value for value in members.values() if isinstance(value, dict))):

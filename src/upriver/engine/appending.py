@@ -30,7 +30,7 @@ MOST_TRACKS = 2**11  # in memory together
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _Likeness:
     """What tracks must have in common to be derived together."""
 
     likeness: Hashable
@@ -66,7 +66,7 @@ class Appending:
         self._readings = Ends(store.database, store.chunks, "decoded")
         self._values = Ends(store.database, store.chunks, "corrected")
         self._stretches: dict[int, _Stretch] = {}
-        self._kinds: dict[_Kind, int] = {}
+        self._kinds: dict[_Likeness, int] = {}
 
     def forget(self, tracks: Iterable[int]) -> None:
         for track in tracks:
@@ -109,7 +109,7 @@ class Appending:
         outline = self._planner.outline(track)
         reaching = [use.step for use in outline if use.step.reaches]
         ended = [step.look_ahead for step in reaching if start > BEGINNING]
-        kind = _Kind(
+        kind = _Likeness(
             likeness(chain),
             holds(plan.cover),
             tuple((use.step.look_back, use.step.look_ahead) for use in chain if use.step.reaches),
@@ -121,7 +121,7 @@ class Appending:
             return _Stretch(start, stop, None, [])
         return _Stretch(start, stop, self._kinds.setdefault(kind, len(self._kinds)), chain)
 
-    def _derive(self, commit: Commit, kind: _Kind, additions: list[_Addition]) -> list[int]:
+    def _derive(self, commit: Commit, kind: _Likeness, additions: list[_Addition]) -> list[int]:
         tracks, starts, stops = np.array([addition[:3] for addition in additions]).T
         readings, affected, context = self._read(kind, tracks, starts)
         if not len(readings):
@@ -146,7 +146,9 @@ class Appending:
             self._replace(commit, old, new.where(~new.before(affected)))
         return [*readings.tracks.tolist()]
 
-    def _read(self, kind: _Kind, tracks: Column, starts: Column) -> tuple[Bundle, Column, Column]:
+    def _read(
+        self, kind: _Likeness, tracks: Column, starts: Column
+    ) -> tuple[Bundle, Column, Column]:
         """Returns the readings that count, and the two times that `_follow` gives."""
         since = _earlier(starts, sum(back.time + ahead.time for back, ahead in kind.reaches))
         while True:
@@ -179,7 +181,7 @@ class Appending:
                 commit.changes[track].append(Span(start, stop))
 
 
-def _follow(kind: _Kind, readings: Bundle, starts: Column) -> tuple[Column, Column]:
+def _follow(kind: _Likeness, readings: Bundle, starts: Column) -> tuple[Column, Column]:
     """Returns from when each track's values may change, and from when its readings count."""
     affected = starts
     for _, ahead in kind.reaches:

@@ -24,7 +24,7 @@ from upriver.model.progress import Progress
 from upriver.model.records import Record
 from upriver.model.spans import Span, union, without
 from upriver.store import Store
-from upriver.store.grafting import CommitDraft
+from upriver.store.grafting import PendingCommit
 from upriver.store.staging import Attempt
 
 Ranges = Mapping[int, list[Span]]  # by track
@@ -46,7 +46,7 @@ class CatchUp:
         books = (transaction.rules_before, transaction.rules) if shared else ()
         self._changed = [entry.rule for book in books for entry in book.numbered(shared)]
 
-    def carry_over(self, draft: CommitDraft, progress: Progress) -> None:
+    def carry_over(self, draft: PendingCommit, progress: Progress) -> None:
         """Does the draft's work in the store's open transaction, and derives what that leaves.
 
         Raises ConcurrentChangeError if the transaction has to start over.
@@ -74,7 +74,7 @@ class CatchUp:
             self._previewed.check_rules(transaction)
             self._previewed.check_outcome(transaction)
 
-    def _refuse_other_changes(self, draft: CommitDraft, head: int) -> None:
+    def _refuse_other_changes(self, draft: PendingCommit, head: int) -> None:
         """Raises unless the other commits only brought data that the draft did not decide on."""
         store, delivered = self._store, list[Record]()
         touches_products = (
@@ -93,7 +93,7 @@ class CatchUp:
         if delivered:
             self._refuse_related_files(draft, delivered)
 
-    def _refuse_related_files(self, draft: CommitDraft, delivered: list[Record]) -> None:
+    def _refuse_related_files(self, draft: PendingCommit, delivered: list[Record]) -> None:
         """Raises if others stored one of its files, or a file beside those that its rules name."""
         journal, drafted = self._store.journal, draft.view.journal
         if _identities(self._store, delivered) & _identities(
@@ -110,7 +110,7 @@ class CatchUp:
         if any(journal.stream(record.stream).device in devices for record in delivered):
             raise ConcurrentChangeError
 
-    def _refuse_other_plans(self, draft: CommitDraft) -> None:
+    def _refuse_other_plans(self, draft: PendingCommit) -> None:
         """Raises if new data, such as a formula's first input, changed a plan that it relied on."""
         store, view = self._store, draft.view
         if not (replanned := store.plans.changed_since(draft.base)):
@@ -141,7 +141,7 @@ class CatchUp:
         if processing.no_longer_read(store, before, after, were_read):
             raise ConcurrentChangeError  # Its caller knows whether that is allowed.
 
-    def _derive(self, run: Processing, draft: CommitDraft, arrived: Ranges) -> None:
+    def _derive(self, run: Processing, draft: PendingCommit, arrived: Ranges) -> None:
         """Derives again the ranges that others changed, on the devices that the draft can reach."""
         store, dirty = self._store, run.decoded.dirty
         reached = self._reached(store, run.rulebook, dirty)
@@ -177,7 +177,7 @@ class CatchUp:
         self._commit.run = lineage.id
         history.add_run(lineage.id, lineage.describe(self._store, run.rulebook, self._commit))
 
-    def _count_again(self, draft: CommitDraft, changes: Ranges, rulebook: Rulebook) -> None:
+    def _count_again(self, draft: PendingCommit, changes: Ranges, rulebook: Rulebook) -> None:
         """Makes the change's effects tell what it now does in some ranges."""
         transaction, change, view = self._transaction, self._transaction.change, draft.view
         if not (transaction._tells_effects or change.effects):

@@ -14,7 +14,7 @@ from upriver.engine.transaction import Transaction
 from upriver.model.progress import Progress, silent
 from upriver.store import Store
 from upriver.store.drafts import staging_for
-from upriver.store.grafting import CommitDraft
+from upriver.store.grafting import PendingCommit
 from upriver.store.staging import Attempt, Staging
 
 # A draft that is older than this catches up without the lock first, but only so many times.
@@ -83,7 +83,7 @@ class _DraftedCommit:
 
     def __init__(self, store: Store, staging: Staging) -> None:
         self._store, self._staging = store, staging
-        self._draft = CommitDraft(store, staging)
+        self._draft = PendingCommit(store, staging)
         self.has_new_chunks = False
 
     def close(self) -> None:
@@ -107,7 +107,7 @@ class _DraftedCommit:
             if self._commit_after_catching_up(transaction, catch_up, rounds >= MOST_ROUNDS):
                 return
             transaction._progress("Catching up", 0, 0)
-            older, self._draft = self._draft, CommitDraft(self._store, self._staging)
+            older, self._draft = self._draft, PendingCommit(self._store, self._staging)
             try:
                 catch_up.carry_over(older, transaction._progress)
             finally:

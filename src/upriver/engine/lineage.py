@@ -40,7 +40,7 @@ def describe_span(span: Span) -> Json:
 
 
 @dataclass
-class _Device:
+class _DeviceTally:
     span: Span
     prelude: int
     values: int = 0
@@ -53,7 +53,7 @@ class Lineage:
 
     def __init__(self) -> None:
         self.id = str(uuid4())
-        self._devices: dict[str, _Device] = {}
+        self._devices: dict[str, _DeviceTally] = {}
         self.records: dict[int, Span] = {}  # the range of record numbers read from each stream
 
     @property
@@ -134,8 +134,8 @@ class Lineage:
             ],
         }
 
-    def _device(self, track: Track, span: Span) -> _Device:
-        device = self._devices.setdefault(track.device, _Device(span, span.start))
+    def _device(self, track: Track, span: Span) -> _DeviceTally:
+        device = self._devices.setdefault(track.device, _DeviceTally(span, span.start))
         device.span, device.prelude = device.span.hull(span), min(device.prelude, span.start)
         return device
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from upriver.model.errors import ConcurrentChangeError
 from upriver.store.database import StoreDatabase
 from upriver.store.overlay import open_overlay
-from upriver.store.row_log import Row, RowLog, Table
+from upriver.store.row_log import Row, RowLog, TableSchema
 from upriver.store.staging import Staging
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Draft:
     def copy_in(
         self,
         commits: Mapping[int, int] = {},
-        leaves_out: Callable[[Table, Row], bool] = lambda *_: False,
+        leaves_out: Callable[[TableSchema, Row], bool] = lambda *_: False,
     ) -> None:
         """Makes the draft's changes in the store's open transaction, which may be another draft."""
         store = self._store

@@ -15,7 +15,7 @@ from upriver.model.spans import END, Span, within
 from upriver.store.chunks import DraftedRows
 from upriver.store.drafts import Draft
 from upriver.store.plans import tallied_tracks
-from upriver.store.row_log import Row, Table
+from upriver.store.row_log import Row, TableSchema
 from upriver.store.staging import Staging
 from upriver.store.store import Store
 from upriver.store.tail import Tail, Tombstone, Tombstones
@@ -25,7 +25,7 @@ _MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
 _DECODING_TABLES = ("decodings", "yields", "headings", "stream_history")
 
 
-class CommitDraft(Draft):
+class PendingCommit(Draft):
     """The draft of the commit after `base`."""
 
     def __init__(self, store: Store, staging: Staging) -> None:
@@ -108,7 +108,7 @@ class CommitDraft(Draft):
         left_out = {"blobs": drafted.copies, "pieces": moved | copied}
         tallied: set[int] = set()
 
-        def leaves_out(table: Table, row: Row) -> bool:
+        def leaves_out(table: TableSchema, row: Row) -> bool:
             if table.name == "plans" and (tracks := tallied_tracks(row)):
                 tallied.update(tracks)
                 return True

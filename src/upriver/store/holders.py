@@ -25,7 +25,7 @@ _REGISTERED = "registered"  # in the store's folder; it can be deleted
 
 
 @dataclass
-class Holder:
+class BucketUser:
     """A workspace or a thin backup that uses a bucket."""
 
     id: str
@@ -36,14 +36,14 @@ class Holder:
     objects: list[str] = field(default_factory=list)  # of other holders, which it needs
 
 
-def describe(store_folder: Path, kind: str, objects: Iterable[str]) -> Holder | None:
+def describe(store_folder: Path, kind: str, objects: Iterable[str]) -> BucketUser | None:
     """Describes a store as a holder, given the objects that it refers to."""
     if not (own := holder_id(store_folder)):
         return None
     place = f"{socket.gethostname()}:{store_folder.parent.absolute()}"
     inherited = sorted(name for name in objects if owner_of(name) not in (own, None))
     since = format_time(time.time_ns() // SECOND * SECOND)
-    return Holder(own, kind, place, since, objects=inherited)
+    return BucketUser(own, kind, place, since, objects=inherited)
 
 
 def register(blobs: Blobs, *, again: bool = False) -> None:
@@ -85,11 +85,11 @@ def register_backup(blobs: Blobs, backup_folder: Path) -> None:
         write_whole(backup_folder / _REGISTERED, f"{holder.id} {blobs.moved_to()}".encode())
 
 
-def save(storage: Storage, holder: Holder) -> None:
+def save(storage: Storage, holder: BucketUser) -> None:
     storage.put(f"{_HOLDERS}/{holder.id}.json", _encoded(holder))
 
 
-def holders_of(blobs: Blobs) -> list[Holder]:
+def holders_of(blobs: Blobs) -> list[BucketUser]:
     """Lists the bucket's holders. Raises if one cannot be read, since it may need anything."""
     storage = blobs.storage_to_read()
     found = {path.name: path.read_bytes() for path in (blobs.folder / _HOLDERS).glob("*.json")}
@@ -99,7 +99,7 @@ def holders_of(blobs: Blobs) -> list[Holder]:
     holders = []
     for name, data in sorted(found.items()):
         try:
-            holders.append(Holder(**json.loads(data)))
+            holders.append(BucketUser(**json.loads(data)))
         except (ValueError, TypeError):
             raise StoreError(
                 f"{_HOLDERS}/{name} in {storage.url} is damaged, so no object is deleted"
@@ -107,5 +107,5 @@ def holders_of(blobs: Blobs) -> list[Holder]:
     return holders
 
 
-def _encoded(holder: Holder) -> bytes:
+def _encoded(holder: BucketUser) -> bytes:
     return json.dumps(asdict(holder), indent=1).encode()

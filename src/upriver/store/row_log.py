@@ -26,7 +26,7 @@ _OTHER_COMMIT_COLUMNS = {("blobs", "lost"), ("products", "withdrawn")}
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSchema:
     """What the schema says about one table."""
 
     name: str
@@ -102,7 +102,7 @@ class RowLog:
         self,
         target: apsw.Connection,
         commits: Mapping[int, int] = {},
-        leaves_out: Callable[[Table, Row], bool] = lambda *_: False,
+        leaves_out: Callable[[TableSchema, Row], bool] = lambda *_: False,
     ) -> Numbers:
         """Makes the same changes in an open transaction, and returns the numbers of the new rows.
 
@@ -125,7 +125,9 @@ class RowLog:
             raise ConcurrentChangeError
         return numbers
 
-    def _delete(self, target: apsw.Connection, leaves_out: Callable[[Table, Row], bool]) -> None:
+    def _delete(
+        self, target: apsw.Connection, leaves_out: Callable[[TableSchema, Row], bool]
+    ) -> None:
         # All are checked first, since one deletion can cascade to the next.
         deleted = []
         for name, rows in self._deleted.items():
@@ -155,12 +157,12 @@ def _key_of(places: list[int] | None, row: Row, rowid: int) -> Row:
     return (rowid,) if places is None else tuple(row[place] for place in places)
 
 
-def _row(connection: apsw.Connection, table: Table, key: Row) -> Row | None:
+def _row(connection: apsw.Connection, table: TableSchema, key: Row) -> Row | None:
     rows = connection.execute(f"SELECT * FROM {table.name} WHERE {table.by_key}", key).fetchall()
     return rows[0] if rows else None
 
 
-def _renumbered(table: Table, row: Row, numbers: Numbers) -> Row:
+def _renumbered(table: TableSchema, row: Row, numbers: Numbers) -> Row:
     cells = [*row]
     for place, name in table.numbers.items():
         if name in numbers:
@@ -168,7 +170,9 @@ def _renumbered(table: Table, row: Row, numbers: Numbers) -> Row:
     return tuple(cells)
 
 
-def _write(target: apsw.Connection, table: Table, key: Row, old: Row | None, new: Row) -> None:
+def _write(
+    target: apsw.Connection, table: TableSchema, key: Row, old: Row | None, new: Row
+) -> None:
     """Inserts a row, or updates the columns that changed."""
     if not old:
         target.execute(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(new))})", new)
@@ -184,10 +188,10 @@ def _write(target: apsw.Connection, table: Table, key: Row, old: Row | None, new
         raise ConcurrentChangeError
 
 
-_known: dict[str, dict[str, Table]] = {}  # by the text of the schema
+_known: dict[str, dict[str, TableSchema]] = {}  # by the text of the schema
 
 
-def _tables_of(connection: apsw.Connection) -> dict[str, Table]:
+def _tables_of(connection: apsw.Connection) -> dict[str, TableSchema]:
     schema = connection.execute("SELECT group_concat(sql) FROM sqlite_schema").get
     if schema not in _known:
         sql = "SELECT name, wr FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
@@ -196,7 +200,7 @@ def _tables_of(connection: apsw.Connection) -> dict[str, Table]:
     return _known[schema]
 
 
-def _table(connection: apsw.Connection, name: str, is_without_rowid: bool) -> Table:
+def _table(connection: apsw.Connection, name: str, is_without_rowid: bool) -> TableSchema:
     sql = "SELECT name, type, pk FROM pragma_table_info(?)"
     about: list[Row] = connection.execute(sql, (name,)).fetchall()
     columns = [column for column, *_ in about]
@@ -212,4 +216,4 @@ def _table(connection: apsw.Connection, name: str, is_without_rowid: bool) -> Ta
     if is_numbered and not is_without_rowid and name not in (*RESERVED, _COMMITS):
         [own_number] = key
         numbers[own_number] = name
-    return Table(name, columns, key if is_without_rowid else None, numbers, own_number)
+    return TableSchema(name, columns, key if is_without_rowid else None, numbers, own_number)

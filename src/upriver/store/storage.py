@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
-from upriver.clients.buckets import BucketError, Entry, StorageSettings
+from upriver.clients.buckets import BucketError, BucketFile, StorageSettings
 from upriver.clients.connections import SETTINGS, read_tables
 from upriver.model.errors import NotFoundError, UnavailableError, UpriverError
 from upriver.model.keys import parse_keys
@@ -151,7 +151,7 @@ class Storage:
         with self._calling_bucket():
             return set(self._bucket.names(under))
 
-    def listing(self, under: str) -> list[Entry]:
+    def listing(self, under: str) -> list[BucketFile]:
         with self._calling_bucket():
             return [*self._bucket.listing(under)]
 

@@ -12,7 +12,7 @@ from upriver.model.progress import Progress, silent
 from upriver.store import holders
 from upriver.store.blobs import Blobs
 from upriver.store.database import StoreDatabase
-from upriver.store.holders import Holder
+from upriver.store.holders import BucketUser
 from upriver.store.locks import without_uploads
 from upriver.store.storage import OBJECTS, owner_of
 
@@ -95,7 +95,7 @@ def delete_unused(
     return result
 
 
-def _other_holders(blobs: Blobs, forget: Collection[str], *, dry_run: bool) -> list[Holder]:
+def _other_holders(blobs: Blobs, forget: Collection[str], *, dry_run: bool) -> list[BucketUser]:
     storage = blobs.storage_to_read()
     others = {h.id: h for h in holders.holders_of(blobs) if h.id != storage.holder}
     for name in forget:

@@ -25,7 +25,7 @@ _SEASON = 90 * DAY
 
 
 @dataclass(frozen=True)
-class Step:
+class LevelChange:
     """A lasting change of level across a short range."""
 
     span: Span
@@ -47,7 +47,7 @@ class _Change(NamedTuple):
         return abs(self.size) / self.scatter
 
 
-def find_steps(series: Series, visits: Sequence[Visit]) -> list[Step]:
+def find_steps(series: Series, visits: Sequence[Visit]) -> list[LevelChange]:
     """Finds the steps at visits, and those elsewhere that are plain without one."""
     visits = [visit for visit in visits if series.name in visit.channels]
     if len(visits) > max((series.time[-1] - series.time[0]) / _BETWEEN_VISITS, 2):
@@ -63,7 +63,7 @@ def find_steps(series: Series, visits: Sequence[Visit]) -> list[Step]:
     return sorted(steps, key=lambda step: step.span)
 
 
-def _step(series: Series, span: Span, visit: Visit | None) -> Step | None:
+def _step(series: Series, span: Span, visit: Visit | None) -> LevelChange | None:
     """Measures a step at once, after the sensor has settled, and over a whole day."""
     window = max(_WINDOW, _FEWEST_ROWS * series.interval)
     at_once = _against_other_days(series, span, partial(_break, window=window))
@@ -87,7 +87,7 @@ def _step(series: Series, span: Span, visit: Visit | None) -> Step | None:
         return None
     if series.quantity.drifts and abs(size) > abs(np.median(series.value)):
         return None  # No sensor drifts by all that it measures.
-    return Step(span, size, at_once.clarity / needed, visit)
+    return LevelChange(span, size, at_once.clarity / needed, visit)
 
 
 def _against_other_days(
@@ -137,7 +137,9 @@ def _break(series: Series, span: Span, window: int) -> float | None:
     return float(after - before)
 
 
-def corrections(series: Series, steps: list[Step], visits: Sequence[Visit]) -> Iterator[Finding]:
+def corrections(
+    series: Series, steps: list[LevelChange], visits: Sequence[Visit]
+) -> Iterator[Finding]:
     """Pairs steps that cancel into offsets, and closes the others that a person made."""
     left = set(steps)
     pairs = [(_stands_out(series, first, last), first, last) for first, last in pairwise(steps)]
@@ -155,7 +157,7 @@ def corrections(series: Series, steps: list[Step], visits: Sequence[Visit]) -> I
             yield _drift(series, step, since)
 
 
-def _stands_out(series: Series, first: Step, last: Step) -> float:
+def _stands_out(series: Series, first: LevelChange, last: LevelChange) -> float:
     """Tells how much nearer to the season's level the values between two steps would be moved."""
     if not 0.6 < -first.size / last.size < 1 / 0.6:
         return 0
@@ -169,7 +171,7 @@ def _stands_out(series: Series, first: Step, last: Step) -> float:
     return abs(apart) - abs(apart - (first.size - last.size) / 2)
 
 
-def _offset(series: Series, first: Step, last: Step) -> Finding:
+def _offset(series: Series, first: LevelChange, last: LevelChange) -> Finding:
     span = series.span_of(series.rows_in(Span(first.span.stop, last.span.start)))
     evidence = (
         f"{series.name} {first.words(series)}{' at a visit' if first.visit else ''}, stays apart "
@@ -180,14 +182,14 @@ def _offset(series: Series, first: Step, last: Step) -> Finding:
     return Finding(Cause.STEP, "offset", (series.name,), span, evidence, strength, keys)
 
 
-def _shift(series: Series, step: Step) -> Finding:
+def _shift(series: Series, step: LevelChange) -> Finding:
     span = series.span_of(series.rows_in(Span(step.span.stop)))
     evidence = f"{series.name} {step.words(series)} at a visit and stays there, as if it was moved"
     keys = {"offset": rounded(-step.size, 3)}
     return Finding(Cause.STEP, "offset", (series.name,), span, evidence, step.strength, keys)
 
 
-def _drift(series: Series, step: Step, since: int | None) -> Finding:
+def _drift(series: Series, step: LevelChange, since: int | None) -> Finding:
     start = int(series.time[0]) if since is None else since
     span = series.span_of(series.rows_in(Span(start, step.span.start)))
     evidence = (

@@ -17,7 +17,7 @@ from upriver.api.ingest.reports import (
     new_doubts,
 )
 from upriver.api.ingest.stations import check_stations
-from upriver.api.ingest.zip_files import Source, unzipped
+from upriver.api.ingest.zip_files import FileSource, unzipped
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.decode.placing import SkippedHourError
@@ -118,7 +118,7 @@ def ingest(
     # A product's maker picks its own file from a zip file.
     stays_packed = any(given.get("format") in maker.formats for maker in PRODUCT_MAKERS)
     with unzipped([] if stays_packed else files) as members:
-        sources = members or {path: Source(path) for path in files}
+        sources = members or {path: FileSource(path) for path in files}
         request = _Ingest(engine, sources, device, given, missing, start, via, write_rules)
         request.station = options.get("station")
         request.is_one_named_file = files == named[:1] and len(sources) == 1
@@ -163,7 +163,7 @@ def _parse(
 @dataclass
 class _Ingest:
     engine: Engine
-    files: dict[Path, Source]
+    files: dict[Path, FileSource]
     device: str
     given: dict[str, Any]
     missing: list[MissingCode]

@@ -27,7 +27,7 @@ _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}  # A workbook is a zip fil
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
-class Source(NamedTuple):
+class FileSource(NamedTuple):
     """Where a file to store is from: a path that was given, and its name inside it, if any."""
 
     given: Path
@@ -42,16 +42,16 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def unzipped(files: Iterable[Path]) -> Iterator[dict[Path, Source]]:
+def unzipped(files: Iterable[Path]) -> Iterator[dict[Path, FileSource]]:
     """Gives the files to store, with a zip file's members in place of it.
 
     One that is damaged, locked or empty stays as it is, to be stored and reported like any file
     that cannot be read.
     """
     with TemporaryDirectory(prefix="upriver-") as folder:
-        sources: dict[Path, Source] = {}
+        sources: dict[Path, FileSource] = {}
         for path in files:
-            sources |= _Unpacking(path, Path(folder)).files(path, Source(path), DEEPEST)
+            sources |= _Unpacking(path, Path(folder)).files(path, FileSource(path), DEEPEST)
         yield sources
 
 
@@ -63,14 +63,14 @@ class _Unpacking:
         self._bytes_left = path.stat().st_size * MOST_EXPANSION + FREE_EXPANSION
         self._members_left = MOST_MEMBERS
 
-    def files(self, path: Path, source: Source, depth: int) -> dict[Path, Source]:
+    def files(self, path: Path, source: FileSource, depth: int) -> dict[Path, FileSource]:
         try:
             members = self._members(path) if depth and _is_zip(path) else {}
         except InputError:
             raise
         except _DAMAGE:
             members = {}
-        found: dict[Path, Source] = {}
+        found: dict[Path, FileSource] = {}
         for member in files_in(members):
             name = f"{source.member}/{members[member]}".lstrip("/")
             found |= self.files(member, source._replace(member=name), depth - 1)

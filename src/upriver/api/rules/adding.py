@@ -6,7 +6,7 @@ from typing import Any
 
 from upriver.api.rules.database_tables import follow_new_zones
 from upriver.api.rules.in_force import InForce, summarise
-from upriver.api.rules.toml_files import Draft, drafts_of
+from upriver.api.rules.toml_files import TypedRule, drafts_of
 from upriver.correct.kinds import parse_rule
 from upriver.decode import formats
 from upriver.engine.change import Change
@@ -34,7 +34,7 @@ def add_rules(
 
 
 @repeatable
-def _add(engine: Engine, drafts: list[Draft], *, stack: bool, dry_run: bool) -> Change:
+def _add(engine: Engine, drafts: list[TypedRule], *, stack: bool, dry_run: bool) -> Change:
     change = Change(dry_run=dry_run)
     with engine.changing("rules add", change) as transaction:
         add_drafts(transaction, drafts, stack=stack)
@@ -55,11 +55,11 @@ def revoke(engine: Engine, rules: Sequence[int], reason: str | None, *, dry_run:
     return change
 
 
-def add_drafts(transaction: Transaction, drafts: list[Draft], *, stack: bool) -> None:
+def add_drafts(transaction: Transaction, drafts: list[TypedRule], *, stack: bool) -> None:
     """Writes and applies the rules that are not in force yet. An error names its draft's line."""
     drafts = [_with_device_named(transaction, draft) for draft in drafts]
     change, in_force = transaction.change, InForce(transaction.rules_before)
-    written: dict[int, Draft] = {}
+    written: dict[int, TypedRule] = {}
     zones = _Zones(transaction.rules_before, drafts)
     for draft in drafts:
         try:
@@ -82,14 +82,14 @@ def add_drafts(transaction: Transaction, drafts: list[Draft], *, stack: bool) ->
         transaction.summary = summarise(change)
 
 
-def _with_device_named(snapshot: Snapshot, draft: Draft) -> Draft:
+def _with_device_named(snapshot: Snapshot, draft: TypedRule) -> TypedRule:
     device = draft.keys.get("device")
     if not isinstance(device, str) or (name := snapshot.device_name(device)) == device:
         return draft
     return replace(draft, keys={**draft.keys, "device": name})
 
 
-def _write(transaction: Transaction, draft: Draft, zones: "_Zones", in_force: InForce) -> int:
+def _write(transaction: Transaction, draft: TypedRule, zones: "_Zones", in_force: InForce) -> int:
     keys, unchanged = dict(draft.keys), transaction.change.unchanged
     revises = keys.pop("id", None)
     if records := keys.get("record"):
@@ -116,7 +116,7 @@ def _write(transaction: Transaction, draft: Draft, zones: "_Zones", in_force: In
 class _Zones:
     """Devices' zones, counting those that the new rules give."""
 
-    def __init__(self, rulebook: Rulebook, drafts: list[Draft]) -> None:
+    def __init__(self, rulebook: Rulebook, drafts: list[TypedRule]) -> None:
         self._rulebook = rulebook
         self._known: dict[str, str | None] = {}
         self._given = [draft.keys for draft in drafts if draft.keys.get("kind") == "device"]

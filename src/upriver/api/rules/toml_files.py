@@ -23,7 +23,7 @@ _TABLE_START = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 
 
 @dataclass
-class Draft:
+class TypedRule:
     """A rule as it was typed, and where."""
 
     keys: Mapping[str, Any]
@@ -37,7 +37,7 @@ class Draft:
         return self.line and self.line + offset
 
 
-def drafts_of(rules: object) -> list[Draft]:
+def drafts_of(rules: object) -> list[TypedRule]:
     """Returns the rules in a TOML file, in one dictionary, or in several."""
     if isinstance(rules, str | PathLike):
         return read_rules(Path(rules))
@@ -46,11 +46,11 @@ def drafts_of(rules: object) -> list[Draft]:
     for keys in listed:
         if not isinstance(keys, Mapping):
             raise InputError(f"a rule is a dictionary of its keys, not {keys!r}")
-        drafts.append(Draft(keys))
+        drafts.append(TypedRule(keys))
     return drafts
 
 
-def read_rules(path: Path) -> list[Draft]:
+def read_rules(path: Path) -> list[TypedRule]:
     drafts = _drafts_in(path)
     for draft in drafts:
         for key in draft.keys.keys() & _FILE_KEYS.keys():
@@ -61,7 +61,7 @@ def read_rules(path: Path) -> list[Draft]:
     return drafts
 
 
-def _drafts_in(path: Path) -> list[Draft]:
+def _drafts_in(path: Path) -> list[TypedRule]:
     text = read_text(path)
     try:
         document = parse_toml(text)
@@ -77,9 +77,11 @@ def _drafts_in(path: Path) -> list[Draft]:
     lines = text.split("\n")
     starts = [n for n, line in enumerate(lines) if _TABLE_START.match(line)]
     if len(starts) != len(tables):
-        return [Draft(keys, str(path)) for keys in tables]
+        return [TypedRule(keys, str(path)) for keys in tables]
     bounds = zip(tables, starts, [*starts[1:], len(lines)], strict=True)
-    return [Draft(keys, str(path), start + 1, lines[start:stop]) for keys, start, stop in bounds]
+    return [
+        TypedRule(keys, str(path), start + 1, lines[start:stop]) for keys, start, stop in bounds
+    ]
 
 
 def write_rules(rules: Iterable[StoredRule]) -> str:

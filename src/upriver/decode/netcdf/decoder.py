@@ -23,7 +23,7 @@ from upriver.decode.netcdf.library import (
     opened,
 )
 from upriver.decode.netcdf.quality import deciding, flags_of
-from upriver.decode.netcdf.stations import Station, stations_in
+from upriver.decode.netcdf.stations import StationSlice, stations_in
 from upriver.decode.table.cells import finite, rejected, rows_of
 from upriver.decode.table.locate import check_width
 from upriver.model.descriptions import FormatSettings
@@ -117,7 +117,9 @@ class _File:
                 yield from self._filled(block, station, axis, self._stamp(time))
                 passed += len(written)
 
-    def _filled(self, block: Block, station: Station, axis: str, stamp: Stamp | None) -> Output:
+    def _filled(
+        self, block: Block, station: StationSlice, axis: str, stamp: Stamp | None
+    ) -> Output:
         """Yields a block with the columns of all variables along an axis."""
         for variable in (v for v in self._variables if axis in dimensions(v)):
             cells, along = station.own(self._cells(variable.name), dimensions(variable))
@@ -144,7 +146,7 @@ class _File:
     def _columns(
         self,
         variable: Variable,
-        station: Station,
+        station: StationSlice,
         axis: str,
         others: list[str],
         stamp: Stamp | None,

@@ -14,7 +14,7 @@ _ROLES = ("timeseries_id", "trajectory_id")
 
 
 @dataclass
-class Station:
+class StationSlice:
     """One station's share of the file: what to take along some dimensions."""
 
     device: str | None = None
@@ -26,19 +26,19 @@ class Station:
         return cells[(*(self.share.get(name, slice(None)) for name in along), ...)], left
 
 
-def stations_in(dataset: Dataset, device_column: str | None) -> list[Station]:
+def stations_in(dataset: Dataset, device_column: str | None) -> list[StationSlice]:
     """Returns the file's stations. Several need `device_column`, the variable of their names."""
     variables = dataset.variables
     if device_column and device_column not in variables:
         raise InputError(f"there is no device column {device_column!r}")
     roles = (name for name, v in variables.items() if attribute(v, "cf_role") in _ROLES)
     if not (key := device_column or next(roles, None)):
-        return [Station()]
+        return [StationSlice()]
     along, names = dimensions(variables[key]), [*map(str, cells_of(variables[key]).ravel())]
     if len(set(names)) > 1 and not device_column:
         raise several_devices(key, names)
     if len(along) != 1:
-        return [Station(names[0] if device_column else None)]
+        return [StationSlice(names[0] if device_column else None)]
 
     # The shares run along the stations' dimension, or along the samples' if each row has a name.
     places = defaultdict(list)
@@ -48,7 +48,7 @@ def stations_in(dataset: Dataset, device_column: str | None) -> list[Station]:
         raise InputError(f"the file has more than the limit of {MOST_COLUMNS:,} stations")
     is_by_row = len(places) < len(names)
     stations = [
-        Station(name if device_column else None, {along[0]: own if is_by_row else own[0]})
+        StationSlice(name if device_column else None, {along[0]: own if is_by_row else own[0]})
         for name, own in places.items()
     ]
     for variable in variables.values():

@@ -6,7 +6,7 @@ import numpy as np
 
 from upriver.engine import levels
 from upriver.engine.removal.erasing import imported_from
-from upriver.engine.removal.reach import Reach
+from upriver.engine.removal.reach import StepReaches
 from upriver.engine.removal.rewriting import RowFilter, histories
 from upriver.engine.snapshot import Snapshot
 from upriver.model.progress import Progress
@@ -37,7 +37,7 @@ class ErasedRows(RowFilter):
                 self._note_times(store, track, rows)
                 for until, part in rows.split(rows.to_commit):
                     sources[until][track] = part.span.hull(sources[until].get(track, part.span))
-        reach = Reach(store, self.first, commit)
+        reach = StepReaches(store, self.first, commit)
         imported = imported_from(Snapshot(store), {record.id for record in records})
         # By track: a range, and the commit from which new values there never saw the records.
         self._reached = defaultdict[int, list[tuple[Span, int]]](list)

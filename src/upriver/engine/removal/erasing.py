@@ -11,7 +11,7 @@ from upriver.model.records import Record, Stream
 from upriver.store import scrubbing
 
 
-class Selection(NamedTuple):
+class RecordsToErase(NamedTuple):
     """The records to erase from one stream."""
 
     stream: Stream
@@ -22,7 +22,7 @@ class Selection(NamedTuple):
 
 def select(
     snapshot: Snapshot, named: Collection[Record], files: Collection[int]
-) -> list[Selection]:
+) -> list[RecordsToErase]:
     """Selects some records and some whole files. A part of a file takes its later parts along.
 
     Each of those was delivered as a file with the erased bytes in it, and cannot be read without.
@@ -34,13 +34,13 @@ def select(
     for number, records in sorted(by_stream.items()):
         stream = snapshot.stream(number)
         if stream.format:
-            selections.append(Selection(stream, records, records[0].number, False))
+            selections.append(RecordsToErase(stream, records, records[0].number, False))
             continue
         parts = snapshot.records_of(number)
         first = parts[0] if number in files else records[0]
         chosen = [part for part in parts if part.number >= first.number]
         meant = records[0] if records else parts[-1]
-        selections.append(Selection(stream, chosen, meant.number, chosen == parts))
+        selections.append(RecordsToErase(stream, chosen, meant.number, chosen == parts))
     return selections
 
 
@@ -68,7 +68,7 @@ def _first_part_with(snapshot: Snapshot, stream: Stream, text: bytes) -> Iterato
             before, end = record, (end + block[-len(text) :])[-len(text) :]
 
 
-def erase(transaction: Transaction, selections: list[Selection]) -> int:
+def erase(transaction: Transaction, selections: list[RecordsToErase]) -> int:
     """Erases records, with their rules and products. Returns how many products that was."""
     store, records = transaction._store, [r for each in selections for r in each.records]
     store.erasures.begin(transaction.id)
@@ -103,7 +103,7 @@ def last_clean(snapshot: Snapshot, revision: StoredRule, ids: Collection[str]) -
     return next((r for r in earlier if (r.origin or {}).get("record") not in ids), None)
 
 
-def _revoke_rules(transaction: Transaction, selections: list[Selection]) -> None:
+def _revoke_rules(transaction: Transaction, selections: list[RecordsToErase]) -> None:
     """Takes back what the records said as rules, and the rules on how to read whole files."""
     ids = {record.id for each in selections for record in each.records}
     gone = {record.id for each in selections if each.is_whole for record in each.records}

@@ -19,7 +19,7 @@ from upriver.store import Store
 _MOST_VISITS = 3  # to one device. Devices that read each other then count for all time.
 
 
-class Reach:
+class StepReaches:
     """The steps that were in force at any of some commits, and how far they carry a change."""
 
     def __init__(self, store: Store, first: int, last: int) -> None:
