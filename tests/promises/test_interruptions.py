@@ -54,8 +54,8 @@ def rows(workspace):
     ("step", "is_committed"),
     [
         ("store.staging.Staging.reserve", False),
-        ("store.grafting.CommitDraft.finish", False),
-        ("store.grafting.CommitDraft.graft", False),
+        ("store.grafting.PendingCommit.finish", False),
+        ("store.grafting.PendingCommit.graft", False),
         ("store.blobs.Blobs.place_staged", False),
         ("store.history.History.append", False),
         ("store.compaction.merge", True),
