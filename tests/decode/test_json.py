@@ -89,3 +89,53 @@ def test_rows_without_names_or_a_known_time_can_be_read_as_given(workspace, writ
     }
     workspace.ingest(path, "d", **layout)
     assert moments(workspace.query("d", "x"))[-1] == "2024-03-14 02:00:00"
+
+
+def readings(value):
+    return [{"type": "x", "value": value, "unit": "m"}, {"type": "y", "value": 9, "unit": "s"}]
+
+
+KEYED = {
+    "arrays by time": ({"body": {t: [v] for t, v in zip(EPOCHS, VALUES, strict=True)}, "time_server": EPOCHS[2] + 5}, "value", None),
+    "start and step": ({"body": [{"beg_time": EPOCHS[0], "step_time": 3600, "value": [[v, 0] for v in VALUES]}]}, "value.0", None),
+    "series by name": ({"y": [[t, 9] for t in ZULU], "x": PAIRS}, "x", None),
+    "series with units": ({"data": {n: {"unit": u, "list": dict(PAIRS)} for n, u in ("ys", "xm")}}, "x", "m"),
+    "rows by day": ({f"2024-03-1{n}": [{"time": t, "x": v}] for n, (t, v) in enumerate(PAIRS)}, "x", None),
+    "rows by id": ({f"-N{n:018}": {"timestamp": t, "x": v} for n, (t, v) in enumerate(PAIRS)}, "x", None),
+    "numbered cells": ({"time": dict(enumerate(ZULU)), "x": dict(enumerate(VALUES))}, "x", None),
+    "entries that move": ([{"time": t, "r": readings(v)[:: (-1) ** n]} for n, (t, v) in enumerate(PAIRS)], "r.x.value", "m"),
+    "points": ({"type": "FeatureCollection", "features": [{"geometry": {"type": "Point", "coordinates": [1, 2]},
+                "properties": {"time": t, "x": {"value": v, "unitCode": "wmoUnit:m"}}} for t, v in PAIRS]}, "properties.x.value", "m"),
+    "an envelope": ({"statusCode": 200, "data": [{"time": t, "x": v} for t, v in PAIRS]}, "x", None),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", KEYED)
+def test_keys_and_places_do_not_hide_a_series(name, workspace, write):
+    document, channel, unit = KEYED[name]
+    [report] = workspace.ingest(write(json.dumps(document)), "d").files
+    found = workspace.query("d", channel)
+    assert (moments(found), found["value"].to_list()) == (
+        [t.replace("T", " ") for t in TIMES],
+        VALUES,
+    )
+    assert (workspace.series().filter(channel=channel)["unit"].item(), report.skipped) == (unit, [])
+
+
+def test_entries_are_named_in_json_lines_too(workspace, write):
+    rows = [{"time": t, "r": readings(v)[:: (-1) ** n]} for n, (t, v) in enumerate(PAIRS)]
+    workspace.ingest(write("".join(json.dumps(row) + "\n" for row in rows)), "d")
+    assert column(workspace, "d", "r.x.value") == VALUES
+
+
+@pytest.mark.parametrize(
+    ("document", "code"),
+    [
+        ({"start": ZULU[0], "interval": 10, "values": [*range(20)]}, "numeric_names"),
+        ({"log": {f"k{n}": {"ts": t, "x": 1} for n, t in enumerate(EPOCHS)}}, "two_time_columns"),
+    ],
+)
+def test_a_series_is_not_spread_over_channels_at_one_time(document, code, workspace, write):
+    with pytest.raises(upriver.InputError) as raised:
+        workspace.ingest(write(json.dumps(document)), "d")
+    assert raised.value.details.code == code

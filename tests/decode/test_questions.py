@@ -250,3 +250,61 @@ def test_a_loggers_routine_deliveries_ask_nothing(workspace, write):
     for n in range(6):  # Each sends its latest ten rows.
         workspace.ingest(write(text := text + toa5_rows(n, n + 10)), "d", timezone="UTC")
     assert column(workspace, "d", "RECORD") == [*range(15)]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "last", "is_read"),
+    [
+        ([102, 105, 101], "98", True),
+        ([102, 105, 101], "10", False),
+        ([12.5, 13, 12.75], "12", True),
+        ([0, 0.2, 1.4], "2", True),
+        ([1234.5, 1234, 1234.25], "12", False),
+        ([1234.56, -9999, 1234.57], "1234", False),
+        ([5, 7, *range(1230, 1240)], "1", False),
+    ],
+)
+def test_a_last_number_is_judged_by_its_size_and_decimals(earlier, last, is_read, workspace, write):
+    [report] = workspace.ingest(write(table(earlier) + f"{at(20)},{last}"), "d").files
+    assert (report.readings, not report.skipped) == (len(earlier) + is_read, is_read)
+
+
+@pytest.mark.parametrize(
+    "values", [[*range(0, 1000, 10), -99, -99, -99], [2.5, -200, 3.5, -200, -200]]
+)
+def test_a_code_is_asked_about_beside_a_wide_range_too(values, workspace, write):
+    assert question(workspace, write(table(values))).choices == [f"x={values[-1]}"]
+
+
+def test_text_in_another_script_asks_for_its_encoding(workspace, tmp_path):
+    path = tmp_path / "tokyo.csv"
+    path.write_bytes(
+        "ダウンロードした時刻\n年月日時,気温(℃)\n2016/1/1 1:00:00,5.2\n".encode("cp932")
+    )
+    assert "cp932" in question(workspace, path, timezone="UTC").choices
+    workspace.ingest(path, "d", encoding="cp932")
+    assert column(workspace, "d", "気温(℃)") == [5.2]
+
+
+def test_a_channel_column_may_have_several_columns_of_values(workspace, write):
+    path = write("time,Gas,mean,max\n" + lines("{t},NO,1,2\n{t},O3,3,4", 3))
+    assert question(workspace, path, channel_column="Gas").code == "unclear_long_table"
+    workspace.ingest(path, "d", wide=True)
+    assert column(workspace, "d", "max_O3") == [4, 4, 4]
+
+
+def test_units_are_found_above_the_names_and_not_in_remarks(workspace, write):
+    workspace.ingest(write("Unit,Grad C,hPa,%\ntime,T (2m),P,RH\n" + lines("{t},1,2,3", 3)), "d")
+    workspace.ingest(write("time,T (2m),U (m/s) (avg),R (0.1 mm)\n" + lines("{t},1,2,3", 3)), "e")
+    units = dict(workspace.series().select("channel", "unit").sort("channel").rows())
+    assert workspace.series("d").filter(channel="T (2m)")["unit"].item() == "Grad C"
+    assert workspace.series("e").filter(channel="T (2m)")["unit"].item() is None
+    assert (units["U (m/s) (avg)"], units["R (0.1 mm)"]) == ("m/s", "0.1 mm")
+
+
+def test_footnote_marks_and_last_words_qualify(workspace, write):
+    months = "".join(f"2019 {month:3}  4.5\n" for month in range(1, 13))
+    text = f"yyyy  mm  sun\n{months}2020   1  5.5*\n2020   2  6.5#  Provisional\n"
+    [report] = workspace.ingest(write(text), "d", timezone="UTC").files
+    found = workspace.query("d", "sun").select("value", "qualifiers").rows()
+    assert (found[-2:], report.skipped) == ([(5.5, "*"), (6.5, "#; Provisional")], [])

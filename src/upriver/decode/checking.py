@@ -20,8 +20,11 @@ from upriver.model.errors import InputError
 from upriver.model.text import plural
 
 IDENTITY = re.compile(
-    r"(device|serial|station|site|logger|node|sensor)[ _]?(id|name|number|no|code)?", re.I
+    r"(device|serial|stations?|stn|site|logger|node|sensor|esta[cç](i[oó]n|[aã]o)|stazione)"
+    r"[ _]?(id|name|number|no|code)?",
+    re.I,
 )
+_IDENTIFIER = re.compile(rf"{IDENTITY.pattern}$|(^|[\W_])id$", re.I)
 NO_READABLE_TIME = "no readable time"
 
 FEWEST_ROWS = 3  # Fewer skipped, conflicting or outlying rows are only reported.
@@ -31,8 +34,9 @@ _CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are c
 # 32 bits with any decimals, and the fill values of NetCDF and Fortran.
 _CODE = re.compile(
     r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|9\.96921\d*e\+36|1e\+[23]\d)"
-    r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|1000+)"
+    r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|[12]00+|9\.9+)"
 )
+_NEGATIVE_NINES = re.compile(r"-99+(\.9+)?")  # hardly ever a measurement, however rare
 
 Placed = Iterable[tuple[Block, Times]]
 """Blocks with their times in UTC."""
@@ -62,14 +66,33 @@ class Spread(NamedTuple):
     def outlying_codes(self) -> Iterator[tuple[str, int]]:
         """Yields the codes that are common, and far from all other numbers."""
         for code, count in sorted(self.codes.items()):
-            number = float(code)
+            number, is_classic = float(code), _NEGATIVE_NINES.fullmatch(code)
             if self.least is None or self.most is None:
-                is_far = number <= -99 or number >= 999.9
+                is_far = (number <= -99 and code not in ("-100", "-200")) or number >= 999.9
             else:
                 gap = max(self.least - number, number - self.most)
-                is_far = gap > max(self.most - self.least, abs(number) / 2)
-            if is_far and count >= max(FEWEST_ROWS, self.readings / 10):
+                is_far = gap > max(0 if is_classic else self.most - self.least, abs(number) / 2)
+            if is_far and count >= max(FEWEST_ROWS, self.readings / (100 if is_classic else 10)):
                 yield code, count
+
+
+class Labels(NamedTuple):
+    """A column of names, and whether they change just where the times begin again."""
+
+    first: str | None = None
+    last: str | None = None
+    changes_at_restarts: bool = False
+    changes_elsewhere: bool = False
+
+    def with_cells(self, cells: pl.Series, restarts: pl.Series) -> "Labels":
+        cells = pl.concat([pl.Series([self.last], dtype=pl.String), cells]).forward_fill()
+        changes = (cells != cells.shift()).fill_null(False)[1:]
+        return Labels(
+            self.first or next(iter(cells.drop_nulls()), None),
+            cells[-1],
+            self.changes_at_restarts or (changes & restarts).any(),
+            self.changes_elsewhere or (changes & ~restarts).any(),
+        )
 
 
 @dataclass
@@ -82,10 +105,14 @@ class Findings:
     revisits: int = 0  # rows whose time lies within those of the rows before them
     periods: dict[str, tuple[int, int]] = field(default_factory=dict)  # of each sequence of rows
     channels: dict[str, Spread] = field(default_factory=dict)
+    # For times without a date or a year: the last one as written, and each column of names.
+    last_written: int | None = None
+    labels: dict[str, Labels] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.lost, self.periods = dict(self.lost), dict(self.periods)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
+        self.labels = {name: Labels(*labels) for name, labels in self.labels.items()}
 
     def add_block(self, block: Block, times: Times) -> None:
         self.rows += len(times)
@@ -99,6 +126,20 @@ class Findings:
             self.has_readings = self.has_readings or column.present is None or column.present.any()
             spread = self.channels.get(column.channel) or Spread()
             self.channels[column.channel] = spread.with_values(column.value)
+        if (block.undated or block.yearless) and not block.sequence:
+            self._add_labels(block)
+
+    def _add_labels(self, block: Block) -> None:
+        written = block.written.to_numpy()
+        before = written[0] if self.last_written is None else self.last_written
+        restarts = pl.Series(np.diff(written, prepend=before) < 0)
+        self.last_written = int(written[-1])
+        for column in block.columns:
+            if column.text is not None or _IDENTIFIER.search(column.channel):
+                cells = column.value.cast(pl.String).str.strip_suffix(".0")
+                cells = cells if column.text is None else column.text.fill_null(cells)
+                labels = self.labels.get(column.channel) or Labels()
+                self.labels[column.channel] = labels.with_cells(cells, restarts)
 
     def add_rejects(self, rejects: Rejects) -> None:
         if rejects.are_lost_rows:
@@ -118,6 +159,8 @@ def check(
     """Raises the first question about a table's result that the settings do not answer."""
     if not settings.accepts("skipped_rows"):
         _refuse_lost_rows(findings)
+    if not settings.accepts("shared_times"):
+        _refuse_restarts(findings)
     if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 10, 1):
         step = findings.rows * len(findings.channels) // len(findings.periods) // _CELLS_COMPARED
         _refuse_shared_times(read_again(), step + 1, settings)
@@ -166,6 +209,21 @@ def _refuse_lost_rows(findings: Findings) -> None:
         setting="accept",
         choices=["skipped_rows"],
     )
+
+
+def _refuse_restarts(findings: Findings) -> None:
+    """Raises if undated times begin again under another name, which need not be the next day."""
+    for column, labels in sorted(findings.labels.items()):
+        if labels.changes_at_restarts and not labels.changes_elsewhere:
+            raise InputError(
+                f"the times have no full date, and begin again where {column!r} changes "
+                f"({labels.first}, {labels.last})",
+                code="several_devices",
+                advice="if those are devices, keep them apart with {choices}; if the rows follow "
+                "each other, give {accept:shared_times}",
+                setting="device_column",
+                choices=[column],
+            )
 
 
 def _refuse_single_readings(findings: Findings) -> None:
@@ -276,7 +334,7 @@ def _overlap(rows: pl.DataFrame) -> _Overlap:
 def _tells_apart(disputed: pl.DataFrame, column: str) -> bool:
     """Tells whether a column has a few names, of which each time has each once at most."""
     kind, _, channel = column.split("\t", 2)
-    if kind != "text" and not re.search(rf"{IDENTITY.pattern}$|(^|[\W_])id$", channel, re.I):
+    if kind != "text" and not _IDENTIFIER.search(channel):
         return False
     most_at_once = int(disputed["time"].unique_counts().to_numpy().max())
     are_few = disputed[column].n_unique() <= min(2 * most_at_once, max(len(disputed) // 2, 2))

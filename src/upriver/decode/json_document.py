@@ -12,10 +12,12 @@ from typing import Any
 from upriver.decode.checking import several_devices
 from upriver.decode.decoder import HEAD_BYTES, LayoutPart, Output, Rejects
 from upriver.decode.document import Document, Sheet
+from upriver.decode.json_fields import Fields, refuse_spread_arrays, stated_units
+from upriver.decode.json_series import joined_by_key
 from upriver.decode.json_tables import (
-    Fields,
     JsonTable,
     Path,
+    as_array,
     has_own_time,
     holds_tables,
     tables_at,
@@ -25,21 +27,21 @@ from upriver.decode.lines import without_padding
 from upriver.decode.markup import markup_text
 from upriver.decode.message_parts import BadMessage
 from upriver.decode.table.declared import declared_by
-from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
+from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
 
 # Numbers stay as written, so that a time in nanoseconds keeps every digit.
-_PARSER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+_PARSER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_hook=as_array)
 _SPACE = re.compile(r"\s*")
 _UNREADABLE = (ValueError, RecursionError, BadMessage)
 
 # What the objects around a series call it, its unit and its station. The first to fit counts.
 _CHANNEL = (
-    r"(variable|parameter|metric)_?(name)?",
+    r"(variable|parameter|metric)_?(name)?|__name__",
     r"(variable|parameter)_?code(\.0\.value)?",
     r"name|label|title|target|key|id",
 )
@@ -67,7 +69,7 @@ class JsonDocument(Document):
         start = without_padding(head).decode("latin_1").strip()
         if start.startswith("["):
             is_listed = re.match(r"\[[ \t]*[\r\n]\s*\{[ \t]*[^\s].*\}[ \t,]*([\r\n]|$)", start)
-            return bool(re.match(r'\[\s*(\{|\[\s*["\d])', start)) and not is_listed
+            return bool(re.match(r'\[\s*(\{|\[\s*["\d{])', start)) and not is_listed
         if not re.match(r'\{\s*"', start):
             return False
         first, *others = re.split(r"\s*[\r\n]\s*", start, maxsplit=2)
@@ -83,7 +85,7 @@ class JsonDocument(Document):
     def sheets(self, data: bytes) -> Iterator[Sheet]:
         by_path = defaultdict[Path, list[JsonTable]](list)
         try:
-            for table in self._tables_in(markup_text(data, self.settings).strip()):
+            for table in joined_by_key(self._tables_in(markup_text(data, self.settings).strip())):
                 by_path[table.path].append(table)
             counts = {path: sum(len(t.rows) for t in tables) for path, tables in by_path.items()}
             self._rows_by_path = dict(sorted(counts.items(), key=lambda entry: -entry[1]))
@@ -155,6 +157,8 @@ def _as_sheet(tables: list[JsonTable], settings: FormatSettings) -> Sheet:
     cells = ([row.get(name, "") for name in names] for row in rows)
     if not first.has_names:
         return Sheet(cells, Profile(header_rows=[]))
+    if not settings.accepts("numeric_names"):
+        refuse_spread_arrays(names, len(rows))
 
     stated = [
         (name.rpartition(".")[2], text)
@@ -162,7 +166,8 @@ def _as_sheet(tables: list[JsonTable], settings: FormatSettings) -> Sheet:
         for name, text in table.context.items()
         if name.count(".") < 2
     ]
-    units = {name: unit for name, unit in first.units.items() if name in names}
+    listed = {name: unit for table in reversed(tables) for name, unit in table.units.items()}
+    units = stated_units(rows, names) | {name: listed[name] for name in names if name in listed}
     declared = Profile(header_rows=[1], units=units).over(declared_by(stated, names))
     return Sheet(chain([names], cells), declared)
 

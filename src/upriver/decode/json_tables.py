@@ -1,7 +1,8 @@
 """Finds the tables in parsed JSON, in the shapes that services send.
 
 A table is an array of objects, an array of arrays under a list of names, an object of parallel
-arrays, or an object whose keys are times. Its path has `*` for each index of an array.
+arrays, an object whose keys are times, or an array with a start and a step. Its path has `*` for
+each index of an array.
 """
 
 import re
@@ -11,17 +12,20 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from upriver.decode.json_fields import Fields, by_label
 from upriver.decode.named_columns import flattened
 from upriver.decode.table import dates
 from upriver.decode.table.clock import EPOCH
-from upriver.decode.table.find_clock import PLAIN_TIME_NAME, TIME_NAME, TOLD_EVENT
+from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, TOLD_EVENT
 
-Fields = dict[str, str]
 Path = tuple[str, ...]
 
 _JUDGED_ROWS, _CONTEXT_FIELDS = 10, 200
 _NAMES = re.compile(r"fields|columns|column_?names|names|headers?|keys|labels", re.I)
 _CELLS = re.compile(r"vals|values|data|row|cells", re.I)
+_START = re.compile(r"(beg(in)?|start|first|from)_?(time|timestamp|ts|at)?|t0", re.I)
+_STEP = re.compile(r"(time_?)?(step|interval|period)_?(time|s|sec|seconds)?|dt", re.I)
+_RECORD_KEY = re.compile(r"-[\w-]{19}")  # Firebase's
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}")
 
 
@@ -57,6 +61,21 @@ class JsonTable:
         return self.scope.fields if self.scope else {}
 
 
+def as_array(members: dict[str, Any]) -> dict[str, Any] | list[Any]:
+    """Returns an object as an array if its keys only tell its entries apart: 0, 1, 2 or ids."""
+    first = next(iter(members), "")
+    if first == "0":
+        is_array = len(members) > 1 and all(key == str(n) for n, key in enumerate(members))
+    else:
+        is_array = first[:1] == "-" and all(map(_RECORD_KEY.fullmatch, members))
+    return [*members.values()] if is_array else members
+
+
+def time_fields(table: JsonTable) -> set[str]:
+    """Returns the fields of a table's first row that hold its time."""
+    return {name for name, cell in table.rows[0].items() if _may_date(name, cell) and is_time(cell)}
+
+
 def tables_in(root: Any) -> list[JsonTable]:
     """Returns a document's tables. An object that holds none is a table of one row."""
     found = [*_search(root, (), None)]
@@ -67,13 +86,17 @@ def tables_in(root: Any) -> list[JsonTable]:
 
 def holds_tables(root: Any) -> bool:
     """Tells whether an object has rows inside it, as against being one."""
+    members = root if isinstance(root, dict) else {}
+    is_stepped = all(any(map(name.fullmatch, members)) for name in (_START, _STEP))
+    if is_stepped and any(isinstance(value, list) for value in members.values()):
+        return True
     return not all(_is_aside(table, root) for table in _search(root, (), None))
 
 
 def has_own_time(row: Any) -> bool:
     """Tells whether an object plainly says when it was measured."""
     return any(
-        PLAIN_TIME_NAME.fullmatch(name.rpartition(".")[2]) and _is_time(cell)
+        PLAIN_TIME_NAME.fullmatch(name.rpartition(".")[2]) and is_time(cell)
         for name, cell in _scalars(row)
     )
 
@@ -83,7 +106,9 @@ def tables_at(
 ) -> Iterator[JsonTable]:
     """Yields whatever lies at a path as tables, whether or not a time can be seen in it."""
     if not wanted:
-        if table := _table(value, path, scope):
+        if _are_objects(value) and _of_steps(value[0]):
+            yield from _search_in(value, path, scope)
+        elif table := _table(value, path, scope):
             yield table
         elif isinstance(value, list) and value:
             yield _of_arrays(value, path, scope) or _of_objects(value, path, scope)
@@ -96,6 +121,7 @@ def tables_at(
     elif isinstance(value, dict):
         for key, inner in value.items():
             parts = tuple(key.split("."))
+            parts = ("*",) if wanted[0] == "*" else parts
             if wanted[: len(parts)] == parts:
                 yield from tables_at(
                     inner, wanted[len(parts) :], (*path, key), EnclosingObject(value, key, scope)
@@ -103,6 +129,9 @@ def tables_at(
 
 
 def _search(value: Any, path: Path, scope: EnclosingObject | None) -> Iterator[JsonTable]:
+    if _are_objects(value) and _of_steps(value[0]):
+        yield from _search_in(value, path, scope)
+        return
     table = _table(value, path, scope)
     if table and not _are_objects(value):
         yield table
@@ -146,10 +175,12 @@ def _table(value: Any, path: Path, scope: EnclosingObject | None) -> JsonTable |
         table = _of_arrays(value, path, scope)
     elif isinstance(value, dict):
         table = _by_time(value, path, scope) or _of_columns(value, path, scope)
+        if not table and (rows := _of_steps(value)):
+            table = JsonTable(path, rows, scope)
     else:
         return None
     row = table.rows[-1] if table and table.rows else {}
-    is_timed = any(_is_time(cell) and not TOLD_EVENT.search(name) for name, cell in row.items())
+    is_timed = any(is_time(cell) and not TOLD_EVENT.search(name) for name, cell in row.items())
     return table if is_timed else None
 
 
@@ -180,8 +211,8 @@ def _of_arrays(rows: list[Any], path: Path, scope: EnclosingObject | None) -> Js
         are_words = [isinstance(cell, str) and not cell[:1].isdigit() for cell in rows[0]]
         if all(are_words) and len(rows[0]) == width:
             names, rows = rows[0], rows[1:]
-        elif width == 2 and any(map(_is_time, rows[0])):
-            names = ["time", "value"] if _is_time(rows[0][0]) else ["value", "time"]
+        elif width == 2 and any(map(is_time, rows[0])):
+            names = ["time", "value"] if is_time(rows[0][0]) else ["value", "time"]
         else:
             names, has_names = [f"column {n + 1}" for n in range(width)], False
     cells = [_row(dict(zip(names, row, strict=False))) for row in rows]
@@ -193,9 +224,7 @@ def _of_columns(
 ) -> JsonTable | None:
     """Reads parallel arrays: those that are as long as the one with the times."""
     arrays = {k: v for k, v in members.items() if isinstance(v, list) and v and _are_scalars(v)}
-    timed = (
-        cells for name, cells in arrays.items() if _is_time(cells[0]) or TIME_NAME.search(name)
-    )
+    timed = (cells for name, cells in arrays.items() if is_time(cells[0]) or TIME_NAME.search(name))
     length = max(map(len, timed), default=max(map(len, arrays.values()), default=0))
     columns = {name: cells for name, cells in arrays.items() if len(cells) == length}
     if len(columns) < 2:
@@ -221,13 +250,11 @@ def _by_time(
     """Reads `{time: row}`, or `{name: {time: cell}}`."""
 
     def is_keyed(value: Any) -> bool:
-        return isinstance(value, dict) and bool(value) and all(map(_is_time, islice(value, 3)))
+        return isinstance(value, dict) and bool(value) and all(map(is_time, islice(value, 3)))
 
-    if is_keyed(members) and not any(isinstance(row, list) for row in members.values()):
-        rows = [
-            (row if isinstance(row, dict) else {"value": row}, at) for at, row in members.items()
-        ]
-        return JsonTable(path, [{"time": at} | _row(row) for row, at in rows], scope)
+    lists = (row for row in members.values() if isinstance(row, list))
+    if is_keyed(members) and all(map(_are_scalars, lists)):
+        return JsonTable(path, [_timed(at, row) for at, row in members.items()], scope)
     if members and all(is_keyed(v) and _are_scalars([*v.values()]) for v in members.values()):
         by_time: dict[str, dict[str, Any]] = {}
         for name, cells in members.items():
@@ -235,6 +262,27 @@ def _by_time(
                 by_time.setdefault(at, {"time": at})[name] = cell
         return JsonTable(path, [*map(_row, by_time.values())], scope)
     return None
+
+
+def _of_steps(members: dict[str, Any]) -> list[Fields]:
+    """Reads an array whose entries follow a Unix time at steps in the same unit."""
+    start, step = (
+        next((str(cell) for name, cell in members.items() if pattern.fullmatch(name)), "")
+        for pattern in (_START, _STEP)
+    )
+    arrays = [cells for cells in members.values() if isinstance(cells, list) and cells]
+    if len(arrays) != 1 or not (start.isdigit() and EPOCH.fullmatch(start)):
+        return []
+    if not re.fullmatch("[0-9]{1,12}", step) or _are_objects(arrays[0]):
+        return []
+    return [_timed(str(int(start) + n * int(step)), row) for n, row in enumerate(arrays[0])]
+
+
+def _timed(time: str, cells: Any) -> Fields:
+    """Returns the row for a time and what stands under it: an object, an array or one cell."""
+    if isinstance(cells, list) and len(cells) == 1:
+        cells = cells[0]
+    return {"time": time} | _row(cells if isinstance(cells, dict) else {"value": cells})
 
 
 def _head(scope: EnclosingObject | None) -> tuple[list[str], Fields]:
@@ -262,7 +310,8 @@ def _row(members: dict[str, Any]) -> Fields:
     qualifiers = members.get("qualifiers")
     if isinstance(qualifiers, list) and all(isinstance(each, str) for each in qualifiers):
         members = members | {"qualifiers": ",".join(qualifiers)}
-    return dict(flattened(members))
+    row = dict(flattened(members))
+    return by_label(row) if any(".0." in name for name in row) else row
 
 
 def _scalars(row: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -289,7 +338,8 @@ def _may_date(name: str, cell: Any) -> bool:
     )
 
 
-def _is_time(cell: Any) -> bool:
+def is_time(cell: Any) -> bool:
+    """Tells whether a cell or a key is a date or a Unix time."""
     if not isinstance(cell, str):
         return False
     return bool(EPOCH.fullmatch(cell) or _COMPACT_DATE.fullmatch(cell) or dates.is_date(cell))

@@ -54,7 +54,17 @@ def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
     if settings.encoding:
         return Encoding(settings.encoding)
     head = content.head
-    name, whole_lines = _encoding_of_head(head), head[: max(map(head.rfind, b"\r\n")) + 1]
+    try:
+        name = _encoding_of_head(head)
+    except InputError as error:
+        raise InputError(
+            error.message,
+            code="unknown_encoding",
+            advice="if it is text, name its encoding, as with {choices}",
+            setting="encoding",
+            choices=["cp932", "gb18030", "cp949", "cp1251", "cp1250"],
+        ) from None
+    whole_lines = head[: max(map(head.rfind, b"\r\n")) + 1]
     if name != "utf_8" or not whole_lines.isascii():
         return Encoding(name)
     rest = b""

@@ -11,6 +11,7 @@ import polars as pl
 
 from upriver.decode.decoder import Content, LayoutPart, Output, Rejects, Survey
 from upriver.decode.document import WholeFile
+from upriver.decode.json_fields import by_label
 from upriver.decode.lines import (
     LONGEST_LINE,
     TOO_LONG,
@@ -22,12 +23,13 @@ from upriver.decode.lines import (
 )
 from upriver.decode.message_parts import BadMessage, as_name, as_text
 from upriver.decode.table.cells import Table
-from upriver.decode.table.find_clock import abbreviated_zone, find_clock, kept_rows, stated_zone
+from upriver.decode.table.find_clock import find_clock, kept_rows
 from upriver.decode.table.labels import make_unique, plain_labels
 from upriver.decode.table.layout import Shape
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.shape import find_shape
+from upriver.decode.table.time_names import abbreviated_zone, stated_zone
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.table_rows import MOST_COLUMNS, column
@@ -54,7 +56,7 @@ def _survey(
         name: as_text(cells).fill_null("").to_list() for name, cells in first.to_dict().items()
     }
     kept = kept_rows(sample, known)
-    clock = find_clock(kept, known, of_objects=of_objects and not settings.is_unchecked)
+    clock = find_clock(kept, known, of_objects=of_objects, may_ask=not settings.is_unchecked)
     clock.start = known.start if clock.needs_start else None
     clock.carries_date = False
     return find_shape(clock, kept, whole_columns, known, settings, is_thorough=is_thorough)
@@ -148,7 +150,7 @@ def _objects(
     for number, line in enumerate(text.split("\n")[:-1], first):
         try:
             if line.strip("[] \t"):
-                rows[number] = _fields(line)
+                rows[number] = by_label(_fields(line)) if "[" in line else _fields(line)
                 names |= rows[number]
         except BadMessage as fault:
             faults[str(fault)].append(number)

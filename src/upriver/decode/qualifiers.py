@@ -16,6 +16,7 @@ from upriver.model.rows import Rows
 from upriver.model.source_words import read_words
 
 _LIMIT = r"^(<=|>=|[<>≤≥])\s*"
+_FOOTNOTE = r"^(.*[0-9])([*#†]{1,3})$"
 # Words that stand in a number's place and say why there is none: USGS's, then laboratories'.
 _REASONS_FOR_NONE = frozenset({
     "ice", "eqp", "bkw", "dry", "fld", "mnt", "rat", "ssn", "dis",
@@ -134,6 +135,8 @@ def without_qualifiers(cells: Sequence[str]) -> Sequence[str]:
     unusual = {cell for cell in set(cells) if not cell[:1].isdigit() and cell[:1] != "-"}
     limits = {cell: re.sub(_LIMIT, "", cell) for cell in unusual if re.match(_LIMIT, cell)}
     plain = {cell: rest for cell, rest in limits.items() if re.match(r"[-+−.,]?\d", rest)}
+    noted = (re.match(_FOOTNOTE, cell) for cell in set(cells) if cell.endswith(("*", "#", "†")))
+    plain |= {match[0]: match[1] for match in noted if match and is_number(match[1])}
     words = {cell for cell in unusual if cell.casefold() in _REASONS_FOR_NONE}
     if words and (plain or any(map(is_number, set(cells) - words - {"", "NA", "NaN"}))):
         plain |= dict.fromkeys(words, "NaN")
@@ -145,16 +148,20 @@ def read_cells(
 ) -> tuple[pl.Series, pl.Series | None]:
     """Reads cells as numbers, and returns the words that came with them, if any did.
 
-    `<0.01` is 0.01 with `<`. In a column of `only_numbers`, `Ice` is a missing value with `Ice`.
+    `<0.01` is 0.01 with `<`, and `4.2*` is 4.2 with `*`. In a column of `only_numbers`, `Ice` is a
+    missing value with `Ice`.
     """
     numbers = read(cells)
     if numbers.is_finite().sum() == cells.count():
         return numbers, None
     odd = cells.set(numbers.is_finite().fill_null(False), None)
-    limits = read(odd.str.extract(rf"{_LIMIT}(.+)", 2)).fill_nan(None)
+    bare = odd.str.extract(rf"{_LIMIT}(.+)", 2).fill_null(odd.str.extract(_FOOTNOTE, 1))
+    limits = read(bare).fill_nan(None)
     says_why = odd.str.to_lowercase().is_in(list(_REASONS_FOR_NONE)).fill_null(False)
     says_why &= numbers.is_not_null() | only_numbers
-    signs = odd.str.extract(_LIMIT).set(limits.is_null(), None)
+    signs = (
+        odd.str.extract(_LIMIT).fill_null(odd.str.extract(_FOOTNOTE, 2)).set(limits.is_null(), None)
+    )
     return numbers.fill_null(limits).set(says_why, math.nan), odd.zip_with(says_why, signs)
 
 

@@ -3,8 +3,8 @@
 import re
 
 from upriver.decode.makers.described import DescribedTable
-from upriver.decode.table.find_clock import stated_zone
 from upriver.decode.table.profile import UNKNOWN, Profile
+from upriver.decode.table.time_names import stated_zone
 
 _NAMES = r"^(?:\* )?Date\(([-ymd,/]+)\)[ ,]Time\([hms,:]+\),(.*)"
 _SERIAL = re.compile(r"^(?:\* Serial Number=|Source Device: .*-)(\d+)", re.M)

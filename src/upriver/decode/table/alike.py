@@ -17,10 +17,11 @@ from upriver.decode.qualifiers import looks_like_qartod
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.decimals import settle_decimals
 from upriver.decode.table.few_rows import iso_times
-from upriver.decode.table.find_clock import TIME_NAME, find_clock
+from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.layout import Layout, Role, Shape
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.profile import UNKNOWN
+from upriver.decode.table.time_names import TIME_NAME
 from upriver.model import times
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH, SINCE
-from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.found import (
     JUDGED_CELLS,
     FoundTable,
@@ -17,6 +16,7 @@ from upriver.decode.table.found import (
     is_value,
     looks_like_units,
 )
+from upriver.decode.table.time_names import TIME_NAME
 
 _HEADER_WITHIN = 8
 _DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time", re.I)
@@ -201,6 +201,8 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
     def is_setting(index: int) -> bool:
         """Tells whether a line is of the preamble, and has the table's width by chance."""
         cells = [rows[index].cell(n) for n in used]
+        if sum(map(dates.is_clock, cells)) >= 24:  # a column for each hour
+            return False
         if any(c in (":", "=") or (":" in c and is_value(c)) for c in cells):
             return True
         odd = any("=" in cell or (is_value(cell) and index != above[-1]) for cell in cells)

@@ -12,6 +12,7 @@ from upriver.decode.checking import NO_READABLE_TIME
 from upriver.decode.decoder import Block, Column, OutgrownLayout, Output, Rejects
 from upriver.decode.qualifiers import ColumnSample, QualifyingColumn
 from upriver.decode.table import decimals, few_rows
+from upriver.decode.table.crosstabs import unfolded
 from upriver.decode.table.layout import Label, Shape
 from upriver.decode.table.numbers import MISSING_WORDS, read_numbers
 from upriver.decode.table.profile import all_for
@@ -90,9 +91,14 @@ class Table:
             start=self.shape.clock.start,
         )
         if self.shape.long or self.shape.device or self.shape.depth:
-            yield from self._split(block, columns, usable)
+            outputs = self._split(block, columns, usable)
         else:
-            yield block if usable.all() else rows_of(block, usable.arg_true())
+            outputs = iter([block if usable.all() else rows_of(block, usable.arg_true())])
+        if crosstab := self.shape.crosstab:
+            keys = enumerate(label.key for label in self.labels)
+            counts = {n: crosstab.columns[key][1] for n, key in keys if key in crosstab.columns}
+            outputs = unfolded(outputs, crosstab.step, counts)
+        yield from outputs
 
     def _untimed(
         self, positions: pl.Series, columns: Mapping[str, pl.Series], chosen: pl.Series
@@ -187,6 +193,9 @@ class Table:
             label.traits,
             words=cells.words,
         )
+        if self.shape.crosstab and label.key in self.shape.crosstab.columns:
+            column.channel = self.shape.crosstab.columns[label.key][0]
+            return self._as_declared(column, column.channel)
         return self._as_declared(column, label.key)
 
     def _as_declared(self, column: Column, name: str) -> Column:

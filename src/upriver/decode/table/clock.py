@@ -115,6 +115,8 @@ class Clock(BaseModel):
                 lambda left, name: left + " " + columns[name], self.joined, cells["formatted"]
             )
             cells = split_times(text, self.format or "")
+        if "month" in cells:
+            cells["month"] = dates.month_numbers(cells["month"])
         rows = len(next(iter(cells.values())))
         written = pl.zeros(rows, pl.Int64, eager=True)
         offset = pl.repeat(None, rows, dtype=pl.Int64, eager=True)

@@ -14,11 +14,18 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _MONTH_NAMES = (
-    "jan january januar janv ene gen", "feb february februar févr fev",
-    "mar march mär märz mrz mars mrt", "apr april avr abr", "may mai maj mag mei",
-    "jun june juni juin giu", "jul july juli juil lug", "aug august août ago",
-    "sep sept september set", "oct october okt oktober ott out", "nov november",
-    "dec december dez dezember déc dic des",
+    "jan january januar januari janv janvier janeiro ene enero gen gennaio",
+    "feb february februar februari févr février fév fev fevereiro febrero febbraio",
+    "mar march mär märz mrz mars mrt maart marzo março",
+    "apr april avr avril abr abril aprile",
+    "may mai maj mag maggio mei mayo maio",
+    "jun june juni juin giu giugno junio junho",
+    "jul july juli juil juillet lug luglio julio julho",
+    "aug august augusti augustus août ago agosto",
+    "sep sept september septembre septiembre set setembro settembre",
+    "oct october octobre octubre okt oktober ott ottobre out outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember dezembro déc décembre dic diciembre dicembre des desember",
 )  # fmt: skip
 _MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
@@ -47,11 +54,19 @@ _RESPELLINGS = (
     (rf"^([0-9]{{1,4}})({_MONTH})([0-9]{{2,4}})", "1-2-3"),
 )
 _OTHER_FORMS = (
+    (r"(:[0-9]{2}|z)\[[a-z_/]+\]$", r"\1"),  # Java
     ("[\u00a0\u202f]", " "),
     (r" (?:fm|dop\.|vorm\.|ap\.|de\.|π\.μ\.|öö)$", " am"),
     (r" (?:em|odp\.|nachm\.|ip\.|du\.|μ\.μ\.|ös)$", " pm"),
     ("^([0-9]{4}-[0-9-]{5}t[^/]+)/(?:[0-9]{4}-|p).+$", r"\1"),  # An interval counts from its start.
-    ("([0-9]+)年([0-9]+)月([0-9]+)日", r"\1-\2-\3"),
+    ("^([0-9]{1,2}:[0-9]{2}) - [0-9]{1,2}:[0-9]{2}$", r"\1"),  # Without spaces, it is an offset.
+    ("([0-9]+)[年년] ?([0-9]+)[月월] ?([0-9]+)[日일]", r"\1-\2-\3"),
+    (r"^([0-9]{4})\. ?([0-9]{1,2})\. ?([0-9]{1,2})\.( |$)", r"\1-\2-\3\4"),
+    ("([0-9]) de ([a-zç]+) del? ([0-9]{4})", r"\1 \2 \3"),
+    ("^([0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9]{2})(z?)$", r"\1:00\2"),
+    ("^([0-9]{2})([0-9]{2}) ?(utc|gmt|z)$", r"\1:\2 \3"),
+    ("([0-9]):([0-9]):([0-9])", r"\1:0\2:\3"),  # Home-made loggers leave out the zeros.
+    (r"([0-9]:[0-9]{2}):([0-9])\b", r"\1:0\2"),
     ("([0-9]+)[时時]([0-9]+)分([0-9]+)秒", r"\1:\2:\3"),
     ("(?:上午|午前|오전) ?([0-9:]+)", r"\1 am"),
     ("(?:下午|午後|오후) ?([0-9:]+)", r"\1 pm"),
@@ -85,6 +100,11 @@ def is_date(cell: str) -> bool:
 def is_clock(cell: str) -> bool:
     """Tells whether a cell is a time of day."""
     return (cell.count(".") != 1 or ":" in cell) and bool(_CLOCK_PATTERN.match(_plain_cell(cell)))
+
+
+def month_number(name: str) -> int | None:
+    """Returns the number of the month that a word names, if any."""
+    return _MONTHS.get(name.lower().removesuffix("."))
 
 
 def iso_form(cell: str) -> str | None:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import polars as pl
 
 from upriver.decode.table import numbers
-from upriver.decode.table.find_clock import Sample
 from upriver.decode.table.layout import Role, Shape
+from upriver.decode.table.time_names import Sample
 from upriver.model.errors import InputError
 
 WholeColumns = Callable[[Sequence[str]], Iterable[Mapping[str, pl.Series]]]

@@ -8,10 +8,10 @@ from itertools import pairwise
 import polars as pl
 
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.find_clock import stated_zone
 from upriver.decode.table.found import Row, is_value
 from upriver.decode.table.labels import clean_name
 from upriver.decode.table.profile import Profile
+from upriver.decode.table.time_names import stated_zone
 from upriver.model import times
 from upriver.model.errors import InputError
 

@@ -1,65 +1,46 @@
 """Works out a table's clock from its column names and a sample of its cells."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from upriver.decode.placing import no_date
 from upriver.decode.table import dates, numbers
-from upriver.decode.table.clock import EPOCH, Clock, Part, origins
+from upriver.decode.table.clock import Clock, Part, origins
+from upriver.decode.table.clock_columns import ClockColumns
 from upriver.decode.table.profile import Profile
+from upriver.decode.table.time_names import (
+    DURATION,
+    EXTREME,
+    OTHER_EVENT,
+    PART_NAMES,
+    PLAIN_TIME_NAME,
+    TIME_NAME,
+    TIME_OF_DAY_WORDS,
+    TOLD_EVENT,
+    Sample,
+    stated_zone,
+)
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
 
-Sample = Mapping[str, Sequence[str]]
-
 NO_TIME_COLUMN, UNREADABLE_TIME = "no_time_column", "unreadable_time"  # errors' codes
-TIME_NAME = re.compile(
-    r"time|date|stamp|epoch|unix|zeit|datum|fecha|heure|tid\b|yymmdd|(^|[^a-z])(ts|t|dt|utc|year|yy)$|_at$"
-    r"|mmddyy|ddmmyy|s since \d",
-    re.I,
-)
-PLAIN_TIME_NAME = re.compile(
-    r"(obs\w*?|valid|sample|measurement)?[ _]?(date|time|date[ _]?time|timestamp|epoch)([ _]?utc)?"
-    r"|ts|t|dt|(measured|observed|recorded|created)_at",
-    re.I,
-)
-# The time of something that a reading tells of, and of something that was done with the reading.
-TOLD_EVENT = re.compile(
-    r"storm|sunrise|sunset|moon|(^|[\W_])last[_ ]?(rain|strike|lightning)", re.I
-)
-_OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
-_NAMES_A_TIME_OF_DAY = "time|hour|zeit|uhr|heure|tid|tijd|klo|hora"
 _NAMED_FORMATS: dict[str, Part] = {"unix": "epoch", "spreadsheet": "serial"}
 _COUNTS = ("seconds", "minutes", "hours", "days")  # since the start
-_DAY_OF_YEAR = re.compile(r"(doy|jday|yday|day.?of.?(the.)?year|julian.?days?)([\W_].*)?", re.I)
-_PART_NAMES: dict[Part, str] = {
-    "year": r"years?|yr|yyyy|yy|jahr|ann[ée]e|a[ñn]o|anno|jaar|år|vuosi|year_rtm",
-    "month": r"months?|mon?|mm|monat|mois|m[eê]s|mese|maand|månad|kk|kuukausi",
-    "day": r"days?|dd|dy|tag|dom|jour|d[ií]a|giorno|dag|pv|päivä",
-    "day_of_year": r"doy|jday|yday|ddd|day ?_?of ?_?(the )?year|julian[ _]?(day|date)?|"
-    r"days?|day_rtm",
-    "minute": r"minut[eo]?s?|mins?|mn|mi|mm",
-    "second": r"seconds?|secs?|ss|time \(fract\. sec\)",
-    "millisecond": r"ms|msec|millis(econds?)?",
-}
-_TIME_OF_DAY = (
-    r"hhmm(ss)?|hrmn|hour[ _]?minute(_rtm)?|time|hours?|hr|hh?|"
-    r"stunde|heure|hora|ora|uur|klo|utc|gmt|lst|[a-z][sd]t"
-)
-SIX_DIGITS = re.compile("mmddyy(?!y)|ddmmyy(?!y)|(?<!y)yymmdd", re.I)
-_SHORT_DATE = re.compile(r"\d\d(0[1-9]|[12]\d|3[01])\d\d")
-_ORDER_HINTS: dict[dates.DateOrder, str] = {
-    "ymd": r"yy?.?mm?.?dd?\b",
-    "dmy": r"(\bdd?.mm?m?.y|tt.mm.jj|jj.mm.aa)",
-    "mdy": r"\bmm?.dd?.y",
-}
+_MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%b-%Y")
+_LIKELY_YEARS = (2000, 2050)  # of Unix times. Counts from other origins mostly fall outside them.
+_OTHER_ORIGINS = ("seconds since 2000-01-01", "seconds since 1904-01-01")
 
 
-def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> Clock:
-    """Returns a table's clock, or asks for it. `of_objects` is for rows that are JSON objects."""
+def find_clock(
+    sample: Sample, known: Profile, *, of_objects: bool = False, may_ask: bool = True
+) -> Clock:
+    """Returns a table's clock, or asks for it. `of_objects` is for rows that are JSON objects.
+
+    Unless it `may_ask`, it takes the likeliest of any clocks that it finds.
+    """
     chosen = [name for name in known.time_column or () if name in sample]
     for name in known.time_column or () if known.is_given("time_column") else ():
         if name not in sample:
@@ -73,10 +54,11 @@ def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> C
     if known.time_format:
         return _formatted_clock(sample, chosen, [*columns], known)
 
-    finder = _Finder(columns, bool(chosen))
+    finder = ClockColumns(sample, columns, bool(chosen))
     candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()]
-    candidates = candidates or finder.days_of_year() or finder.time_of_day({})
-    clocks = [Clock(parts=parts) for parts in candidates if parts]
+    candidates = candidates or finder.stamps(under_any_name=True) or finder.days_of_year()
+    candidates = candidates or finder.time_of_day({}) or finder.months_or_years()
+    clocks = [Clock(parts=parts) for parts in candidates if parts] or _months(sample, [*columns])
     if not clocks:
         raise (
             _unreadable(sample, [*columns], known)
@@ -85,7 +67,10 @@ def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> C
         )
     for clock in clocks:
         clock.six_digits = "stamp" in clock.parts and finder.has_six_digits(clock.parts["stamp"])
-    clock = _best(clocks, sample, of_objects=of_objects and not chosen)
+    likely = [clock for clock in clocks if not _is_doubtful_count(clock, finder)]
+    clock = _best(likely or clocks, sample, of_objects=of_objects and may_ask and not chosen)
+    if may_ask and not likely:
+        raise _doubtful_count(clock, columns)
     if not chosen or len(chosen) > 1:
         _refuse_lost_time_of_day(clock, sample, [*columns])
     if not chosen:
@@ -95,6 +80,43 @@ def find_clock(sample: Sample, known: Profile, *, of_objects: bool = False) -> C
         has_gaps = 3 * len(columns[stamp]) <= 2 * len(sample[stamp])
         clock.carries_date = has_gaps and bool(clock.parts.keys() & {"clock", "hhmm", "hhmmss"})
     return clock
+
+
+def _months(sample: Sample, columns: list[str]) -> list[Clock]:
+    """Returns the clock of a column of months, such as `2024-03`, if there is one."""
+    for name in columns:
+        is_month = re.search(r"month|yyyymm$|aaaamm$|jjjjmm$", name, re.I)
+        is_named = is_month or TIME_NAME.search(name) or re.fullmatch(PART_NAMES["month"], name)
+        # Under another name, 201206 may as well be a day.
+        for form in (*_MONTH_FORMATS, *["%Y%m"] * bool(is_month)) if is_named else ():
+            if _reads(clock := _clock_in(form, [name], 0), sample):
+                return [clock]
+    return []
+
+
+def _is_doubtful_count(clock: Clock, finder: ClockColumns) -> bool:
+    """Tells whether a clock's numbers may well count something else, or from another origin."""
+    if name := clock.parts.get("serial"):
+        return finder.may_be_seconds(name)
+    if not (name := clock.parts.get("epoch")) or "unix" in name.lower():
+        return False
+    written = clock.read({name: pl.Series(finder.columns[name])})[0]
+    first, last = (times.parse_written(f"{year}-1-1")[0] for year in _LIKELY_YEARS)
+    return not written.is_between(first, last).any()
+
+
+def _doubtful_count(clock: Clock, columns: Sample) -> InputError:
+    name, is_unix = clock.columns[0], "epoch" in clock.parts
+    first = clock.read({key: pl.Series(columns[key][:1]) for key in clock.columns})[0][0]
+    as_what = "as Unix time" if is_unix else "as a spreadsheet's day"
+    return InputError(
+        f"{columns[name][0]} in {name!r} may count something else"
+        + (f"; {as_what} it is {times.format_written(first)[:10]}" if first else ""),
+        code="unclear_count",
+        advice="say what it counts with {choices}",
+        setting="time_format",
+        choices=["unix", *_OTHER_ORIGINS] if is_unix else ["spreadsheet", "seconds"],
+    )
 
 
 def kept_rows(sample: Sample, known: Profile) -> Sample:
@@ -125,6 +147,8 @@ def _unreadable(sample: Sample, columns: list[str], known: Profile) -> InputErro
     example = " ".join(next(filter(None, sample[name]), "") for name in columns)
     are_counts = len(columns) == 1 and numbers.is_number(example)
     likely = [*_COUNTS, "%j", "%Y%m", "%Y", "%H%M%S", "%H%M"] if are_counts else []
+    if 1 < len(columns) <= 6:
+        likely = [" ".join(["%Y", "%m", "%d", "%H", "%M", "%S"][: len(columns)])]
     fitting = [
         each
         for each in likely
@@ -184,8 +208,11 @@ def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
         return best[0]
     names = [clock.columns[0] for clock in best]
     plain = [name for name in names if PLAIN_TIME_NAME.fullmatch(name.rpartition(".")[2])]
-    is_one_row = len(sample[names[0]]) == 1
-    if not plain and is_one_row and len({sample[name][0] for name in names}) > 1:
+    outermost = min((name.count(".") for name in plain), default=0)
+    plain = [name for name in plain if name.count(".") == outermost]
+    # Times deep inside an object are those of its parts, and none of them dates the others.
+    rivals = names if not plain else plain if outermost else []
+    if len(sample[names[0]]) == 1 and len({sample[name][0] for name in rivals}) > 1:
         raise InputError(
             "there are several times, and none is plainly that of the readings",
             code="two_time_columns",
@@ -193,26 +220,7 @@ def _best(clocks: list[Clock], sample: Sample, *, of_objects: bool) -> Clock:
             setting="time_column",
             choices=names[:5],
         )
-    return best[names.index(min(plain, key=lambda name: name.count(".")))] if plain else best[0]
-
-
-def hinted_order(*labels: str | None) -> dates.DateOrder | None:
-    """Returns the order of dates that a heading or unit such as `Date (MM/DD/YYYY)` states."""
-    text = " ".join(filter(None, labels))
-    return next((o for o, hint in _ORDER_HINTS.items() if re.search(hint, text, re.I)), None)
-
-
-def stated_zone(label: str) -> str | None:
-    """Returns the zone that a heading such as `Date Time, GMT-05:00` or `time_utc` states."""
-    match = re.search(r"(?<![a-z])(utc|gmt)( ?[-+−]\d\d?(:?\d\d)?)?(?![a-z])", label, re.I)
-    return times.zone_name(match[0]) if match else None
-
-
-def abbreviated_zone(label: str) -> str | None:
-    """Returns the zone that a heading names by an abbreviation such as EST."""
-    words = re.findall("[A-Z]+", label.upper())
-    zones = {times.ABBREVIATIONS[word] for word in words if word in times.ABBREVIATIONS}
-    return zones.pop() if len(zones) == 1 else None
+    return best[names.index(plain[0])] if plain else best[0]
 
 
 def _refuse_lost_time_of_day(clock: Clock, sample: Sample, columns: list[str]) -> None:
@@ -221,7 +229,8 @@ def _refuse_lost_time_of_day(clock: Clock, sample: Sample, columns: list[str]) -
     if len(clock.parts) > 1 or len(set(dated)) == len(dated) or ":" in dated[0][0]:
         return
     for name in columns:
-        if name not in clock.columns and re.match(_NAMES_A_TIME_OF_DAY, name, re.I):
+        is_other = name in clock.columns or EXTREME.search(name) or TOLD_EVENT.search(name)
+        if not is_other and re.match(TIME_OF_DAY_WORDS, name, re.I):
             raise InputError(
                 f"cannot read the time of day {max(sample[name])!r} in {name!r}",
                 code=UNREADABLE_TIME,
@@ -254,178 +263,12 @@ def _merit(clock: Clock, sample: Sample) -> tuple[bool, ...]:
     cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in clock.parts.values()}
     written, offset = clock.model_copy(update={"order": "dmy"}).read(cells)
     return (
-        not TOLD_EVENT.search(name),
-        not _OTHER_EVENT.search(name),
+        not (TOLD_EVENT.search(name) or DURATION.search(name)),
+        not EXTREME.search(name),
+        not OTHER_EVENT.search(name),
         any(column.n_unique() > 1 for column in cells.values()),
         bool((written.fill_null(1) % times.DAY != 0).any()),
         offset.count() > 0 or stated_zone(name) is not None,
         written.drop_nulls().n_unique() == len(written),
         bool(TIME_NAME.search(name)),
     )
-
-
-class _Finder:
-    """Finds the sets of columns that could be a clock."""
-
-    def __init__(self, columns: Sample, named_by_user: bool) -> None:
-        self.columns = columns
-        self.named_by_user = named_by_user
-
-    def stamps(self) -> list[dict[Part, str]]:
-        found: list[dict[Part, str]] = []
-        for name, cells in self.columns.items():
-            if self._mostly(name, dates.is_date) or (
-                self._may_be_time(name) and self._mostly(name, _is_compact_date)
-            ):
-                has_clock = any(
-                    re.search(r"\d[:.]\d\d", c[8:]) and "00:00:00" not in c for c in cells
-                )
-                whole = has_clock or (cells[0].isdigit() and len(cells[0]) > 8)
-                found.append(
-                    self._with_extras({"stamp": name}) if whole else self._dated({"stamp": name})
-                )
-            elif self.has_six_digits(name):
-                parts = self._dated({"stamp": name})
-                # Without a time of day, 201206 may as well be a month.
-                if len(parts) > 1 or SIX_DIGITS.search(name):
-                    found.append(parts)
-        return found
-
-    def has_six_digits(self, name: str) -> bool:
-        """Tells whether a column has dates such as 061324.
-
-        Five digits are a spreadsheet's day number, unless the heading says otherwise.
-        """
-        if SIX_DIGITS.search(name):
-            return self._mostly(name, re.compile(r"\d{5,6}").fullmatch)
-        is_date = self.named_by_user or re.search("date|datum|fecha", name, re.I)
-        return bool(is_date) and self._mostly(name, _SHORT_DATE.fullmatch)
-
-    def counts(self) -> list[dict[Part, str]]:
-        found: list[dict[Part, str]] = []
-        for name in filter(self._may_be_time, self.columns):
-            if origins(name) and self._mostly(name, numbers.is_number):
-                found.append({"since": name})
-            elif self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
-                found.append({"epoch": name})
-            elif self._within(name, 20_000, 70_000) and re.search("date|time|serial", name, re.I):
-                whole_days = all(cell.isdigit() for cell in self.columns[name])
-                if ("date" in name.lower() or not whole_days) and not SIX_DIGITS.search(name):
-                    found.append(self._dated({"serial": name}) if whole_days else {"serial": name})
-        return found
-
-    def calendar(self) -> list[dict[Part, str]]:
-        parts: dict[Part, str] = {}
-        if not self._take(parts, "year", 0, times.LAST_YEAR):
-            return []
-        if self._take(parts, "month", 1, 12):
-            found = self._take(parts, "day", 1, 31)
-        else:
-            found = self._take(parts, "day_of_year", 1, 367)
-        return [self._dated(parts)] if found else []
-
-    def days_of_year(self) -> list[dict[Part, str]]:
-        """Finds days of the year, or months and days, that stand without a year."""
-        parts: dict[Part, str] = {}
-        if self._take(parts, "month", 1, 12) and self._take(parts, "day", 1, 31):
-            return [self._dated(parts)]
-        names = [name for name in self.columns if _DAY_OF_YEAR.fullmatch(name)]
-        return [self._counted_from(name) for name in names if self._within(name, 1, 367)]
-
-    def _counted_from(self, days: str) -> dict[Part, str]:
-        are_whole = all(cell.isdigit() for cell in self.columns[days])
-        return self._dated({"day_of_year": days}) if are_whole else {"day_of_year": days}
-
-    def time_of_day(self, parts: dict[Part, str]) -> list[dict[Part, str]]:
-        free = [name for name in self.columns if name not in parts.values()]
-        clocks = [name for name in free if self._mostly(name, dates.is_clock)]
-        if clocks:
-            name = max(clocks, key=lambda name: bool(TIME_NAME.search(name)))
-            return [self._with_extras(parts | {"clock": name})]
-        for name in self.columns if parts else ():
-            if name not in parts.values() and (part := self._numeric_time(name)):
-                parts = parts | {part: name}
-                if part == "hour" and self._take(parts, "minute", 0, 59):
-                    self._take(parts, "second", 0, 61)
-                return [self._with_extras(parts)]
-        return []
-
-    def _numeric_time(self, name: str) -> Part | None:
-        """Returns the part of a time of day that a column holds, by its name and digits."""
-        if not re.fullmatch(rf"#?({_TIME_OF_DAY})( ?[(\[,].*)?", name, re.I) or not self._within(
-            name, 0, 240000
-        ):
-            return None
-        cells = self.columns[name]
-        if all(cell.isdigit() for cell in cells):
-            longest = max(map(len, cells))
-            hours = (
-                longest <= 2
-                and self._within(name, 0, 24)
-                and not re.search("mm|mn|min", name, re.I)
-            )
-            return "hour" if hours else "hhmm" if longest <= 4 else "hhmmss"
-        if not self._within(name, 0, 24):
-            return "hhmm" if self._within(name, 0, 2400) else None
-        if name.lower().startswith("h"):
-            return "hour"
-        if self._within(name, 0, 1) and max(map(len, cells)) > 4:
-            return "day_fraction"
-        endings = {cell.partition(".")[2] for cell in cells}
-        on_the_clock = all(len(end) == 2 and end < "60" for end in endings)
-        return "clock" if on_the_clock and not endings <= {"00", "25", "50"} else "hour"
-
-    def _dated(self, parts: dict[Part, str]) -> dict[Part, str]:
-        return next(iter(self.time_of_day(parts)), parts)
-
-    def _with_extras(self, parts: dict[Part, str]) -> dict[Part, str]:
-        if "clock" in parts:
-            fraction = self._take(parts, "second", 0, 1)
-            whole_minutes = all(cell.count(":") == 1 for cell in self.columns[parts["clock"]])
-            if not fraction and whole_minutes:
-                self._take(parts, "second", 0, 61)
-            self._take(parts, "millisecond", 0, 999)
-        for name in (name for name in self.columns if name not in parts.values()):
-            if self._mostly(name, lambda cell: cell.upper() in ("AM", "PM")):
-                parts["half"] = name
-            elif re.search(r"^tz|zone|offset", name, re.I) and self._mostly(name, _is_offset):
-                # Of several, the one that follows the time is its own.
-                names = [*self.columns]
-                time = max(names.index(key) for part, key in parts.items() if part != "zone")
-                if "zone" not in parts or names.index(parts["zone"]) < time:
-                    parts["zone"] = name
-        return parts
-
-    def _take(self, parts: dict[Part, str], part: Part, least: float, most: float) -> bool:
-        pattern = re.compile(rf"#?({_PART_NAMES[part]})( ?[(\[].*)?", re.I)
-        for name in self.columns:
-            free = name not in parts.values()
-            if free and pattern.fullmatch(name) and self._within(name, least, most):
-                parts[part] = name
-                return True
-        return False
-
-    def _may_be_time(self, name: str) -> bool:
-        return self.named_by_user or bool(TIME_NAME.search(name))
-
-    def _mostly(self, name: str, test: Callable[[str], object]) -> bool:
-        cells = self.columns[name]
-        spread = cells[:: len(cells) // 40 + 1]
-        return 2 * sum(bool(test(cell)) for cell in spread) >= len(spread)
-
-    def _within(self, name: str, least: float, most: float) -> bool:
-        cells = pl.Series(self.columns[name]).str.replace(",", ".", literal=True)
-        inside = cells.cast(pl.Float64, strict=False).is_between(least, most)
-        return inside.sum() >= 0.9 * len(cells)
-
-
-def _is_compact_date(cell: str) -> bool:
-    return bool(
-        re.fullmatch(
-            r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?", cell
-        )
-    )
-
-
-def _is_offset(cell: str) -> bool:
-    return not dates.read_offsets(pl.Series([cell])).has_nulls()

@@ -12,7 +12,8 @@ JUDGED_CELLS = 24  # of a row, since a very wide one shows no more than its star
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%/^²³µ].*|deg.*|volts?|units?|none|unitless|yyyy.*|dd.mm.*|mm.dd.*|hh:mm.*|"
     r"mmddyy|ddmmyy|hhmm(ss)?|\w+ since .*|[mn]?secs?|ms|"
-    r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-",
+    r"ts|rn|utc|smp|avg|m?v|[cfk]|[mck]?m|ft|in|s|psi|[hk]pa|mbar|pp[mtb]|psu|[nf][tn]u|-|"
+    r"grad( ?c)?|celsius|fahrenheit|kelvin|percent|prozent|met(er|re)s?|knots|kts|mph|mb|dbar|cfs",
     re.I,
 )
 # These may be names too, so they count only in the row below the names.

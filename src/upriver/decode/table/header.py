@@ -6,10 +6,10 @@ from itertools import zip_longest
 from statistics import median
 
 from upriver.decode.table import aligned, dates, numbers
-from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.found import FoundTable, Row, is_value, looks_like_units, usual_width
 from upriver.decode.table.layout import Header
 from upriver.decode.table.listed import listed_names
+from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 
@@ -52,7 +52,17 @@ def read_header(
             header.about = row.cells
     if header and found.names:
         header.written = found.names.cells
+        header.units = header.units or _units_above(found, len(header.names))
     return header
+
+
+def _units_above(found: FoundTable, width: int) -> list[str]:
+    """Returns a row of units that stands just above the names, if there is one."""
+    for row in reversed(found.preamble[-2:]):
+        is_full = len(row.cells) == width and row.filled >= max(3, 0.6 * width)
+        if is_full and row.values <= 1 and looks_like_units(row.cells):
+            return ["", *row.cells[1:]]  # The first cell is a caption, over the time.
+    return []
 
 
 def _given(found: FoundTable, lines: list[str]) -> Header:
@@ -98,7 +108,16 @@ def _inferred(found: FoundTable, lines: list[str], *, has_units: bool) -> Header
         header.joined = _joined(names[:width], below, found.data)
         header.lines += [each.line for each in below_rows[:1] if header.joined]
     header.lines += [each.line for each in below_rows if header.units]
+    if found.is_spaced and not header.joined and _ends_in_a_word(found.data, width):
+        header.names.append("qualifier")
     return header
+
+
+def _ends_in_a_word(rows: list[Row], width: int) -> bool:
+    """Tells whether some rows have a word such as `Provisional` after their last number."""
+    longer = [row for row in rows if len(row.cells) == width + 1]
+    is_numeric = not any(re.search(r"[^\W\d]{2}", row.cell(width - 1)) for row in longer)
+    return bool(longer) and is_numeric and all(row.cells[-1].isalpha() for row in longer)
 
 
 def _by_position(found: FoundTable, lines: list[str]) -> Header | None:

@@ -6,13 +6,19 @@ from collections import Counter
 from collections.abc import Sequence
 
 from upriver.decode.table.clock import SINCE
-from upriver.decode.table.find_clock import SIX_DIGITS
 from upriver.decode.table.layout import Label
+from upriver.decode.table.time_names import SIX_DIGITS
 
 # `Temp (°C)`, also with a serial number after it; `Temp, °C`; or `°C Soil Temperature`.
 _UNIT_IN_NAME = re.compile(
     r".+?[ _]?[(\[（]([^()\[\]]*[^()\[\]\d,\s][^()\[\]]*)[)\]）](?: \(\d+\))?"
     r"|[^,]+, (\S{1,8})|(\S*[°%/]\S*) .+"
+)
+# What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
+_NO_UNIT = re.compile(
+    r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
+    r"std(ev)?|raw|(sensor|probe|port|ch|channel) ?\d+",
+    re.I,
 )
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name
 
@@ -27,10 +33,7 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
     labels = []
     for index, name in enumerate(map(clean_name, names)):
         below = clean_name(units[index]) if index < len(units) else ""
-        within = _UNIT_IN_NAME.fullmatch(name)
-        unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or (
-            within[within.lastindex or 0] if within else ""
-        )
+        unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or _unit_in(name)
         counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
         name = name or f"column {index + 1}"
         if SINCE.search(below) or SIX_DIGITS.search(below):
@@ -38,6 +41,18 @@ def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]
         unit = "" if unit.lower() in ("none", "-") else unit
         labels.append(Label(key=name, channel=name, unit=unit or None, skip=counter))
     return labels
+
+
+def _unit_in(name: str) -> str:
+    """Returns the unit in a name, which may stand before a remark: `Temp (°C) (avg)`."""
+    for _ in range(3):
+        if not (match := _UNIT_IN_NAME.fullmatch(name)):
+            break
+        group = match.lastindex or 0
+        if not _NO_UNIT.fullmatch(match[group]):
+            return match[group]
+        name = name[: match.start(group)].rstrip(" _,([（")
+    return ""
 
 
 def make_unique(labels: list[Label]) -> list[Label]:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from upriver.decode.decoder import LayoutPart, Origin
 from upriver.decode.table.clock import Clock
+from upriver.decode.table.crosstabs import Crosstab
 from upriver.model import times
 from upriver.model.descriptions import SEPARATOR_NAMES
 from upriver.model.meaning import Traits
@@ -60,7 +61,9 @@ class Shape(BaseModel):
     long: dict[str, str] = {}  # for a table with a row per reading: the column for each part
     about_the_value: list[str] = []  # in such a table, the columns that are no channels
     device: str | None = None
-    depth: str | None = None  # in a profile, the column that is part of each channel's name
+    # The column that is part of each channel's name: a profile's depth, or a given channel column.
+    depth: str | None = None
+    crosstab: Crosstab | None = None
     split_decimal: bool = False  # an unquoted decimal comma makes two cells of the last
     decimal: str = "."
     decimal_is_open: bool = False  # No cell of any column has shown it yet.
@@ -93,16 +96,18 @@ class Shape(BaseModel):
             for name, codes in self.missing.items()
             for code in codes
         ]
+        is_of_channels = "channel_column" in self.origins and not self.long
         return self.as_parts(
             time_column=clock.columns,
             time_format=clock.described(),
             date_order=clock.order,
             start=None if clock.start is None else times.format_written(clock.start),
             decimal=self.decimal if self.decimal in ".," else None,
-            wide=not self.long,
+            wide=not (self.long or self.crosstab),
+            columns_are=self.crosstab and f"{self.crosstab.step}s",
             **{f"{part}_column": key for part, key in self.long.items()},
             device_column=self.device,
-            depth_column=self.depth,
+            **{"channel_column" if is_of_channels else "depth_column": self.depth},
             ignore_column=self.ignore_column,
             keep_rows=self.keep_rows,
             units=self.units,

@@ -3,8 +3,8 @@
 import re
 
 from upriver.decode.table import dates
-from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.found import FoundTable, Row
+from upriver.decode.table.time_names import TIME_NAME
 
 # `Column 2: Depth (m)`, `# name 2 = Depth`, or the same between tabs after a tag.
 _NUMBERED = re.compile(

@@ -8,7 +8,6 @@ from functools import cache, partial
 
 from upriver.decode.table.anchors import anchored_tables
 from upriver.decode.table.dates import is_date
-from upriver.decode.table.find_clock import TIME_NAME
 from upriver.decode.table.found import (
     JUDGED_CELLS,
     FoundTable,
@@ -21,6 +20,7 @@ from upriver.decode.table.found import (
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.rows import WHITESPACE, WIDE_SPACE, row_length, split_line
 from upriver.decode.table.sniffing import SEPARATORS
+from upriver.decode.table.time_names import TIME_NAME
 from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS
 

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from upriver.decode.table.find_clock import Sample
 from upriver.decode.table.layout import Role
 from upriver.decode.table.profile import Profile
+from upriver.decode.table.time_names import Sample
 from upriver.model.errors import InputError
 
 ABOUT_THE_VALUE = re.compile(r"flag|reason|code|tests|quality|qc|qualifiers?|status", re.I)
 _NAMES = {
     "channel": r"channel|variable|var|parameter|param|sensor|name|path|metric|measure(ment)?|"
-    r"quantity|key|field|characteristic|tag",
+    r"quantity|key|field|characteristic|tag|element",
     "value": r"values?|result|reading|val|observation|measurement|data ?_?value",
     "unit": r"units?|uom",
     "source": r"source",

@@ -10,9 +10,9 @@ from itertools import pairwise
 from upriver.decode.checking import IDENTITY, several_devices
 from upriver.decode.table import numbers
 from upriver.decode.table.clock import EPOCH
-from upriver.decode.table.find_clock import PLAIN_TIME_NAME, TIME_NAME, Sample
-from upriver.decode.table.found import Row, is_value, usual_width
+from upriver.decode.table.found import Row, is_digits, is_value, usual_width
 from upriver.decode.table.layout import Shape
+from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import plural
@@ -46,7 +46,8 @@ def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings
     if settings.columns or settings.is_unchecked:
         return
     channels = [key for key in sample if shape.is_channel(key)]
-    numeric = [key for key in channels if numbers.is_number(re.sub(r" \(\d+\)$", "", key))]
+    numeric = [key for key in channels if is_digits(re.sub(r" \(\d+\)$", "", key))]
+    numeric = [] if shape.crosstab else numeric
     if 2 * len(numeric) > len(channels) and not settings.accepts("numeric_names"):
         raise InputError(
             f"the columns' names are numbers ({', '.join(numeric[:3])}), as in a row of data",

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -10,12 +10,13 @@ import polars as pl
 from upriver.decode.qualifiers import looks_like_qartod, without_qualifiers
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import Clock
+from upriver.decode.table.crosstabs import find_crosstab
 from upriver.decode.table.decimals import WholeColumns, settle_decimals
-from upriver.decode.table.find_clock import Sample, hinted_order
 from upriver.decode.table.layout import Role, Shape
 from upriver.decode.table.long_tables import ABOUT_THE_VALUE, long_columns
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.questions import refuse_mixed_devices
+from upriver.decode.table.time_names import Sample, hinted_order
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
@@ -65,9 +66,9 @@ def find_shape(
         roles[shape.long["value"]].holds = "either"
         shape.about_the_value = [*filter(ABOUT_THE_VALUE.fullmatch, roles)]
         shape.origins["wide"] = known.origins.get("channel_column", "inferred")
-    else:
-        _refuse_unknown_columns(known, sample, ["units", "multipliers"])
     shape.depth = shape.long.pop("depth", None) or _profile_depth(shape, sample)
+    if known.wide and known.channel_column:
+        shape.depth = known.channel_column
     refuse_mixed_devices(shape, sample, settings)
 
     if known.decimal:
@@ -79,25 +80,35 @@ def find_shape(
             shape, plain, whole_columns, separator=separator, is_thorough=is_thorough,
             may_ask=not settings.is_unchecked,
         )  # fmt: skip
-    if not known.date_order and (hint := hinted_order(clock.parts.get("stamp"), time_unit)):
+    stamp = clock.parts.get("stamp", "")
+    example = "" if settings.is_unchecked else next(filter(None, sample.get(stamp, ())), "")
+    if not known.date_order and (hint := hinted_order(f"{stamp} {time_unit}", example)):
         known = replace(known, date_order=hint, origins={"date_order": "declared"})
     is_settled = _settle_order(shape, sample, whole_columns, known, settings)
 
     columns = {key: pl.Series(sample[key], dtype=pl.String) for key in clock.columns}
-    steps = clock.read(columns)[0].drop_nulls().diff()
+    written = clock.read(columns)[0].drop_nulls()
+    steps = written.diff()
     shape.newest_first = (steps < 0).sum() > (steps > 0).sum()
+    is_wide = known.wide and not known.channel_column
+    if not (is_wide or shape.long or clock.needs_start or settings.is_unchecked):
+        shape.crosstab = find_crosstab([*filter(shape.is_channel, roles)], written)
+    if not shape.long:
+        unfolded = shape.crosstab.columns if shape.crosstab else {}
+        names = [*(key for key in sample if key not in unfolded), *dict(unfolded.values())]
+        _refuse_unknown_columns(known, names, ["units", "multipliers"])
     return shape, is_settled
 
 
-def _refuse_unknown_columns(known: Profile, sample: Sample, parts: Sequence[str]) -> None:
+def _refuse_unknown_columns(known: Profile, keys: Collection[str], parts: Sequence[str]) -> None:
     """Raises if a setting names a column that the table lacks. A profile may, for most parts."""
     for part in parts:
         value = getattr(known, part) or []
         is_needed = known.is_given(part) or part not in ("ignore_column", "units", "multipliers")
         for name in ([value] if isinstance(value, str) else value) if is_needed else ():
-            if not any(matches([name], key) for key in sample):
+            if not any(matches([name], key) for key in keys):
                 kind = part.replace("_", " ") if isinstance(value, str) else "column"
-                raise InputError(f"there is no {kind} {name!r}{nearest(name, sample)}")
+                raise InputError(f"there is no {kind} {name!r}{nearest(name, keys)}")
 
 
 def _settle_order(
@@ -162,6 +173,10 @@ def _profile_depth(shape: Shape, sample: Sample) -> str | None:
     for key in () if shape.long or len(set(moments)) > len(moments) / 2 else shape.roles:
         pairs = set(zip(moments, sample[key], strict=True))
         few = len(set(sample[key])) <= len(moments) / 2
-        if re.match("depth|height", key, re.I) and few and len(pairs) == len(moments):
+        if (
+            re.match("dept?h|height|tiefe|profond|profund", key, re.I)
+            and few
+            and len(pairs) == len(moments)
+        ):
             return key
     return None

@@ -20,7 +20,6 @@ from upriver.decode.table.declared import declared_above, offset_above, start_ab
 from upriver.decode.table.find_clock import (
     NO_TIME_COLUMN,
     UNREADABLE_TIME,
-    Sample,
     find_clock,
     kept_rows,
     no_time_column,
@@ -32,6 +31,7 @@ from upriver.decode.table.layout import Header, Label, Layout, Shape
 from upriver.decode.table.profile import UNKNOWN, Profile
 from upriver.decode.table.rows import split_rows
 from upriver.decode.table.shape import find_shape
+from upriver.decode.table.time_names import Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 
@@ -159,7 +159,10 @@ class TableFormat(Decoder):
             sample = kept_rows(cells, known)
             try:
                 clock = find_clock(
-                    sample, known, of_objects=cls.rows_are_objects and not settings.is_unchecked
+                    sample,
+                    known,
+                    of_objects=cls.rows_are_objects,
+                    may_ask=not settings.is_unchecked,
                 )
             except InputError as refusal:
                 if refusal.details.code not in (NO_TIME_COLUMN, UNREADABLE_TIME):

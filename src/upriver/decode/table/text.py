@@ -15,7 +15,6 @@ from upriver.decode.lines import (
 )
 from upriver.decode.table import dates, last_line, locate
 from upriver.decode.table.cells import Table, trimmed
-from upriver.decode.table.find_clock import abbreviated_zone, stated_zone
 from upriver.decode.table.found import Row, is_value, usual_width
 from upriver.decode.table.header import has_split_decimal
 from upriver.decode.table.labels import make_unique
@@ -23,6 +22,7 @@ from upriver.decode.table.last_line import RECENT_LINES
 from upriver.decode.table.layout import Header, Layout
 from upriver.decode.table.rows import SplitRows, split_line, split_rows
 from upriver.decode.table.survey import TableFormat
+from upriver.decode.table.time_names import abbreviated_zone, stated_zone
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 

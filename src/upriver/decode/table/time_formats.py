@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import polars as pl
 
-from upriver.decode.table import dates
 from upriver.model.errors import InputError
 
 _NAME = r"[^\W\d_]+\.?"
@@ -71,8 +70,6 @@ def split_times(cells: pl.Series, time_format: str) -> dict[str, pl.Series]:
     """Returns the cells for each part of the time. They are null where the format does not fit."""
     found = cells.str.extract_groups(pattern_of(time_format).pattern).struct.unnest()
     parts = {name: column.alias("") for name, column in found.to_dict().items()}
-    if "month" in parts:
-        parts["month"] = dates.month_numbers(parts["month"])
     if "fraction" in parts:
         parts["second"] += "." + parts.pop("fraction")
     return parts

@@ -12,6 +12,9 @@ _FLOOD = re.compile(
     rb'\A\s*\{\s*"statusCode"|"type"\s*:\s*"(?:FeatureCollection|Topology)"'
     rb'|"features"\s*:\s*\[\s*\{\s*"geometry"'
 )
+# Services send stations' readings in the same envelopes, as objects that are no areas.
+_OBJECTS = re.compile(rb"\[\s*\{")
+_AREAS = re.compile(rb'Polygon"|"Topology"|"area_id"|"pkey"|"state"\s*:\s*(?:"?\d|null)')
 
 
 class HazardFormat(Decoder):
@@ -44,7 +47,8 @@ class FloodFormat(HazardFormat):
     def recognises(cls, head: bytes) -> bool:
         text = without_padding(head)
         is_one_object = text.lstrip().startswith(b"{") and not _SECOND_DOCUMENT.search(text)
-        return is_one_object and bool(_FLOOD.search(text))
+        holds_rows = _OBJECTS.search(text) and not _AREAS.search(text)
+        return is_one_object and bool(_FLOOD.search(text)) and not holds_rows
 
 
 class AshFormat(HazardFormat):

@@ -1,0 +1,301 @@
+"""Finds the sets of columns that could be a table's clock."""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from statistics import median
+
+import polars as pl
+
+from upriver.decode.table import dates, numbers
+from upriver.decode.table.clock import EPOCH, Part, origins
+from upriver.decode.table.time_names import (
+    DURATION,
+    EXTREME,
+    HOUR_WORDS,
+    PART_NAMES,
+    PLAIN_TIME_NAME,
+    SIX_DIGITS,
+    TIME_NAME,
+    TIME_OF_DAY_WORDS,
+    TOLD_EVENT,
+    Sample,
+)
+from upriver.model import times
+
+_DAY_OF_YEAR = re.compile(r"(doy|jday|yday|day.?of.?(the.)?year|julian.?days?)([\W_].*)?", re.I)
+_SHORT_DATE = re.compile(r"\d\d(0[1-9]|[12]\d|3[01])\d\d")
+_TIME_OF_DAY = re.compile(
+    rf"#?(hhmm(ss)?|hrmn|hour[ _]?minute(_rtm)?|time|hh|utc|gmt|{HOUR_WORDS})( ?[(\[,].*)?", re.I
+)
+# Names that measurements have too: heat flux, humidity, hours of sun, a surface's temperature.
+_PERHAPS_TIME_OF_DAY = re.compile(
+    rf"#?(h|hr|hours|(?P<zone>[a-z][sd]t)|(time|{HOUR_WORDS})[ _]\w+)( ?[(\[,].*)?", re.I
+)
+_FRACTION = re.compile(r"[.,]0*[1-9]")
+_LONGEST_SERIAL_STEP = 0.05  # days
+
+
+class ClockColumns:
+    """Searches a sample. `columns` has the filled cells of those that may be chosen."""
+
+    def __init__(self, sample: Sample, columns: Sample, named_by_user: bool) -> None:
+        self.columns = columns
+        self.named_by_user = named_by_user
+        self._sample = sample
+        self._places = {name: place for place, name in enumerate(columns)}
+
+    def stamps(self, *, under_any_name: bool = False) -> list[dict[Part, str]]:
+        """Finds dates. Digits alone need a time's name, unless `under_any_name`."""
+        found: list[dict[Part, str]] = []
+        for name, cells in self.columns.items():
+            may_be_time = self._may_be_time(name) or (under_any_name and len(set(cells)) > 2)
+            if self._mostly(name, dates.is_date) or (
+                may_be_time and self._mostly(name, _is_compact_date)
+            ):
+                has_clock = any(
+                    re.search(r"\d[:.]\d\d", c[8:]) and "00:00:00" not in c for c in cells
+                )
+                whole = has_clock or (cells[0].isdigit() and len(cells[0]) > 8)
+                found.append(
+                    self._with_extras({"stamp": name}) if whole else self._dated({"stamp": name})
+                )
+            elif self.has_six_digits(name):
+                parts = self._dated({"stamp": name})
+                # Without a time of day, 201206 may as well be a month.
+                if len(parts) > 1 or SIX_DIGITS.search(name):
+                    found.append(parts)
+        return found
+
+    def has_six_digits(self, name: str) -> bool:
+        """Tells whether a column has dates such as 061324.
+
+        Five digits are a spreadsheet's day number, unless the heading says otherwise.
+        """
+        if SIX_DIGITS.search(name):
+            return self._mostly(name, re.compile(r"\d{5,6}").fullmatch)
+        is_date = self.named_by_user or re.search("date|datum|fecha", name, re.I)
+        return bool(is_date) and self._mostly(name, _SHORT_DATE.fullmatch)
+
+    def counts(self) -> list[dict[Part, str]]:
+        found: list[dict[Part, str]] = []
+        for name in filter(self._may_be_time, self.columns):
+            if origins(name) and self._mostly(name, numbers.is_number):
+                found.append({"since": name})
+            elif self._mostly(name, EPOCH.fullmatch) and not self._mostly(name, _is_compact_date):
+                found.append({"epoch": name})
+            elif self._within(name, 20_000, 70_000) and re.search("date|time|serial", name, re.I):
+                whole_days = all(cell.isdigit() for cell in self.columns[name])
+                if ("date" in name.lower() or not whole_days) and not SIX_DIGITS.search(name):
+                    found.append(self._dated({"serial": name}) if whole_days else {"serial": name})
+        return found
+
+    def may_be_seconds(self, name: str) -> bool:
+        """Tells whether numbers like a spreadsheet's days step too far to be told from seconds."""
+        counts = (numbers.read_number(cell, ".") for cell in self.columns[name])
+        steps = [abs(b - a) for a, b in pairwise(filter(None, counts)) if a != b]
+        is_named = re.search("date|serial|day|excel", name, re.I)
+        return not is_named and bool(steps) and median(steps) > _LONGEST_SERIAL_STEP
+
+    def calendar(self) -> list[dict[Part, str]]:
+        parts: dict[Part, str] = {}
+        if not self._take(parts, "year", 0, times.LAST_YEAR):
+            return []
+        if self._take(parts, "month", 1, 12):
+            found = self._take(parts, "day", 1, 31)
+        else:
+            found = self._take(parts, "day_of_year", 1, 367)
+        return [self._dated(parts)] if found else []
+
+    def days_of_year(self) -> list[dict[Part, str]]:
+        """Finds days of the year, or months and days, that stand without a year."""
+        parts: dict[Part, str] = {}
+        if self._take(parts, "month", 1, 12) and self._take(parts, "day", 1, 31):
+            return [self._dated(parts)]
+        names = [name for name in self.columns if _DAY_OF_YEAR.fullmatch(name)]
+        return [self._counted_from(name) for name in names if self._within(name, 1, 367)]
+
+    def _counted_from(self, days: str) -> dict[Part, str]:
+        are_whole = all(cell.isdigit() for cell in self.columns[days])
+        return self._dated({"day_of_year": days}) if are_whole else {"day_of_year": days}
+
+    def months_or_years(self) -> list[dict[Part, str]]:
+        """Finds the columns of a table that has a row for each month, or for each year."""
+        parts: dict[Part, str] = {}
+        if not self._take(parts, "year", times.FIRST_YEAR, times.LAST_YEAR):
+            return []
+        self._take(parts, "month", 1, 12)
+        periods = self._dates(parts)
+        others = [name for name in self.columns if name not in parts.values()]
+        is_finer = self.named_by_user or any(
+            re.fullmatch(PART_NAMES["day"], name, re.I) or PLAIN_TIME_NAME.fullmatch(name)
+            for name in others
+            if len(name) > 1
+        )
+        fewest = 2 if "month" in parts else max(len(periods), 2)
+        return [parts] if len(set(periods)) >= fewest and not (others and is_finer) else []
+
+    def time_of_day(self, parts: dict[Part, str]) -> list[dict[Part, str]]:
+        """Adds to a date's columns those of its time of day. It is empty if there are none."""
+        free = [name for name in self.columns if name not in parts.values()]
+        free.sort(key=lambda name: self._kinship(name, parts), reverse=True)
+        for name in free:
+            if self._mostly(name, dates.is_clock) and self._is_the_rows_time(name, parts):
+                return [self._with_extras(parts | {"clock": name})]
+        for name in free if parts else ():
+            if self._names_a_time(name, parts) and (part := self._numeric_time(name)):
+                parts = parts | {part: name}
+                if part == "hour" and self._take(parts, "minute", 0, 59):
+                    self._take(parts, "second", 0, 61)
+                return [self._with_extras(parts)]
+        return []
+
+    def _kinship(self, name: str, parts: dict[Part, str]) -> tuple[int, ...]:
+        """Ranks a column as the time of day of a date. `Time GMT` goes with `Date GMT`."""
+        words = {word for key in parts.values() for word in re.findall("[a-z]+", key.lower())}
+        return (
+            not any(pattern.search(name) for pattern in (DURATION, TOLD_EVENT, EXTREME)),
+            bool(TIME_NAME.search(name) or _TIME_OF_DAY.fullmatch(name)),
+            len(words & set(re.findall("[a-z]+", name.lower()))),
+            -self._distance(name, parts),
+        )
+
+    def _distance(self, name: str, parts: dict[Part, str]) -> int:
+        """Returns 1 for the column after one of the parts, 2 for that before, and so on."""
+        steps = (self._places[name] - self._places[key] for key in parts.values())
+        return min((2 * abs(step) - (step > 0) for step in steps), default=0)
+
+    def _is_the_rows_time(self, name: str, parts: dict[Part, str]) -> bool:
+        """Tells a row's own time of day from a daily table's sunrise, or time of the maximum."""
+        if self.named_by_user or not parts:
+            return True
+        if DURATION.search(name) or re.search(r"\.\d+\.", name):  # The latter is an array's entry.
+            return False
+        if TOLD_EVENT.search(name) or EXTREME.search(name):
+            return self._advances(name, parts)
+        days = self._dates(parts)
+        is_named = TIME_NAME.search(name) or re.search(rf"\b({TIME_OF_DAY_WORDS})", name, re.I)
+        return bool(is_named) or self._distance(name, parts) <= 2 or len(set(days)) < len(days)
+
+    def _names_a_time(self, name: str, parts: dict[Part, str]) -> bool:
+        """Tells whether a column of numbers is a time of day. A doubtful name needs more signs."""
+        if self.named_by_user and len(self.columns) == len(parts) + 1:
+            return True
+        if _TIME_OF_DAY.fullmatch(name):
+            return True
+        if not (perhaps := _PERHAPS_TIME_OF_DAY.fullmatch(name)) or DURATION.search(name):
+            return False
+        cells, days = self.columns[name], self._dates(parts)
+        are_whole = all(map(str.isdigit, cells))
+        if self.named_by_user or (self._advances(name, parts) and not perhaps["zone"]):
+            return True
+        if not are_whole or self._distance(name, parts) > 2 or EXTREME.search(name):
+            return False
+        is_regular = len(set(days)) < len(days) or len(set(cells)) == 1
+        is_padded = any(len(cell) > 1 and cell[0] == "0" for cell in cells)
+        after = [key for key in self.columns if self._places[key] == self._places[name] + 1]
+        has_minutes = re.fullmatch(PART_NAMES["minute"], "".join(after), re.I)
+        is_in_range = is_padded or self._within(name, 0, 24) or self._advances(name, parts)
+        return is_in_range and bool(is_regular or is_padded or has_minutes)
+
+    def _advances(self, name: str, parts: dict[Part, str]) -> bool:
+        """Tells whether a column runs one way through the rows of each date, as times do."""
+        faces = ([*map(int, re.findall("[0-9]{1,9}", cell))] for cell in self._sample[name])
+        rows = pairwise(zip(self._dates(parts), faces, strict=True))
+        rises = [a < b for (one, a), (other, b) in rows if one == other and a != b]
+        is_frequent = len(rises) > len(set(self._dates(parts)))
+        return is_frequent and max(rises.count(True), rises.count(False)) >= 0.75 * len(rises)
+
+    def _dates(self, parts: dict[Part, str]) -> list[tuple[str, ...]]:
+        return [*zip(*(self._sample[name] for name in parts.values()), strict=True)]
+
+    def _numeric_time(self, name: str) -> Part | None:
+        """Returns the part of a time of day that a column holds, by its digits."""
+        if not self._within(name, 0, 240000):
+            return None
+        cells = self.columns[name]
+        if all(cell.isdigit() for cell in cells):
+            longest = max(map(len, cells))
+            hours = (
+                longest <= 2
+                and self._within(name, 0, 24)
+                and not re.search("mm|mn|min", name, re.I)
+            )
+            return "hour" if hours else "hhmm" if longest <= 4 else "hhmmss"
+        if not self._within(name, 0, 24):
+            return "hhmm" if self._within(name, 0, 2400) else None
+        if name.lower().startswith("h"):
+            return "hour"
+        if self._within(name, 0, 1) and max(map(len, cells)) > 4:
+            return "day_fraction"
+        endings = {cell.partition(".")[2] for cell in cells}
+        on_the_clock = all(len(end) == 2 and end < "60" for end in endings)
+        return "clock" if on_the_clock and not endings <= {"00", "25", "50"} else "hour"
+
+    def _dated(self, parts: dict[Part, str]) -> dict[Part, str]:
+        return next(iter(self.time_of_day(parts)), parts)
+
+    def _with_extras(self, parts: dict[Part, str]) -> dict[Part, str]:
+        if "clock" in parts:
+            fraction = self._take(parts, "second", 0, 1)
+            whole_minutes = all(cell.count(":") == 1 for cell in self.columns[parts["clock"]])
+            if not fraction and whole_minutes:
+                self._take(parts, "second", 0, 61)
+            self._take(parts, "millisecond", 0, 999)
+        for name in (name for name in self.columns if name not in parts.values()):
+            if self._mostly(name, lambda cell: cell.upper() in ("AM", "PM")):
+                parts["half"] = name
+            elif re.search(r"^tz|zone|offset", name, re.I) and self._mostly(name, _is_offset):
+                # Of several, the one that follows the time is its own.
+                names = [*self.columns]
+                time = max(names.index(key) for part, key in parts.items() if part != "zone")
+                if "zone" not in parts or names.index(parts["zone"]) < time:
+                    parts["zone"] = name
+        return parts
+
+    def _take(self, parts: dict[Part, str], part: Part, least: float, most: float) -> bool:
+        pattern = re.compile(rf"#?({PART_NAMES[part]})( ?[(\[].*)?", re.I)
+        for name in self.columns:
+            free = name not in parts.values()
+            if free and pattern.fullmatch(name) and self._holds(name, part, parts, least, most):
+                parts[part] = name
+                return True
+        return False
+
+    def _holds(
+        self, name: str, part: Part, parts: dict[Part, str], least: float, most: float
+    ) -> bool:
+        """Tells whether a column has a part's numbers. `Min`, `mm` and `ms` may be measurements."""
+        if part == "month" and self._mostly(name, dates.month_number):
+            return True
+        is_short = len(re.sub(r"\W", "", name)) <= 3 and not self.named_by_user
+        if is_short and part in ("month", "minute", "millisecond"):
+            is_apart = part != "month" and self._distance(name, parts) > 2
+            if is_apart or any(map(_FRACTION.search, self.columns[name])):
+                return False
+        return self._within(name, least, most)
+
+    def _may_be_time(self, name: str) -> bool:
+        return self.named_by_user or bool(TIME_NAME.search(name))
+
+    def _mostly(self, name: str, test: Callable[[str], object]) -> bool:
+        cells = self.columns[name]
+        spread = cells[:: len(cells) // 40 + 1]
+        return 2 * sum(bool(test(cell)) for cell in spread) >= len(spread)
+
+    def _within(self, name: str, least: float, most: float) -> bool:
+        cells = pl.Series(self.columns[name]).str.replace(",", ".", literal=True)
+        inside = cells.cast(pl.Float64, strict=False).is_between(least, most)
+        return inside.sum() >= 0.9 * len(cells)
+
+
+def _is_compact_date(cell: str) -> bool:
+    return bool(
+        re.fullmatch(
+            r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){0,2})?", cell
+        )
+    )
+
+
+def _is_offset(cell: str) -> bool:
+    return not dates.read_offsets(pl.Series([cell])).has_nulls()

@@ -1,0 +1,133 @@
+"""Tables with a column for each hour of a row's day, day of its month, or month of its year."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from upriver.decode.decoder import Block, Column, Output, Rejects
+from upriver.decode.table import dates
+from upriver.decode.table.time_names import HOUR_WORDS, PART_NAMES
+from upriver.model import times
+
+Step = Literal["hour", "day", "month"]
+
+_NUMBERED = re.compile(r"(\D*)(\d\d?)(?:[:.]00(?::00)?)?(\D*)")
+_OF_STEPS = {"hour": f"h|hr|he|hrs|uhr|{HOUR_WORDS}", "day": f"d|{PART_NAMES['day']}"}
+_COMPLETE: dict[Step, list[range]] = {
+    "hour": [range(24), range(1, 25)],
+    "day": [range(1, 32)],
+    "month": [range(1, 13)],
+}
+_NAMELESS = "value"
+
+
+class Crosstab(BaseModel):
+    """The columns that continue a row's time. For each, its channel and the steps that it adds."""
+
+    step: Step
+    columns: dict[str, tuple[str, int]]
+
+
+def find_crosstab(keys: Sequence[str], written: pl.Series) -> Crosstab | None:
+    """Returns the columns that make up a whole day, month or year from each of some times."""
+    if len(keys) < 12 or written.is_empty() or (written % times.DAY != 0).any():
+        return None
+    days = pl.from_epoch(written, "ns")
+    are_months = (days.dt.day() == 1).all()
+    are_years = are_months and (days.dt.month() == 1).all()
+    steps: dict[Step, bool] = {"hour": True, "day": are_months, "month": are_years}
+    for step in filter(steps.get, steps):
+        families = defaultdict[str, dict[str, int]](dict)
+        for key in keys:
+            if found := _month_in(key) if step == "month" else _number_in(key):
+                families[found[0]][key] = found[1]
+        whole = {
+            stem: family
+            for stem, family in families.items()
+            if any(sorted(family.values()) == [*each] for each in _COMPLETE[step])
+        }
+        plain = [s for s in whole if re.fullmatch(f"|{_OF_STEPS.get(step, '')}", s, re.I)]
+        # A daily table may well have 24 thermistors, so hours must be named as such.
+        if plain or (whole and step != "hour"):
+            columns = {
+                key: (_NAMELESS if stem in plain[:1] else stem, number - (step != "hour"))
+                for stem, family in whole.items()
+                for key, number in family.items()
+            }
+            return Crosstab(step=step, columns=columns)
+    return None
+
+
+def _number_in(name: str) -> tuple[str, int] | None:
+    """Splits a name such as `Rain07`, `07:00` or `7 PM` into its words and its number."""
+    if not (match := _NUMBERED.fullmatch(name)):
+        return None
+    before, number, after = match[1].strip(" _"), int(match[2]), match[3].strip(" _")
+    if after.upper() in ("AM", "PM"):
+        return before, number % 12 + 12 * (after.upper() == "PM")
+    return f"{before} {after}".strip(), number
+
+
+def _month_in(name: str) -> tuple[str, int] | None:
+    stem, _, last = name.replace("_", " ").rpartition(" ")
+    return (stem, month) if (month := dates.month_number(last)) else None
+
+
+def unfolded(outputs: Output, step: Step, counts: Mapping[int, int]) -> Output:
+    """Gives a crosstab's cells their own times. `counts` has the steps by columns' positions."""
+    for output in outputs:
+        if not isinstance(output, Block) or output.written.is_empty():
+            yield output
+            continue
+        channels = defaultdict[str, list[Column]](list)
+        for column in (each for each in output.columns if each.position in counts):
+            channels[column.channel].append(column)
+        if others := [each for each in output.columns if each.position not in counts]:
+            yield replace(output, columns=others)
+        for columns in channels.values():
+            columns.sort(key=lambda column: counts[column.position], reverse=output.newest_first)
+            yield from _one_channel(output, columns, step, [counts[c.position] for c in columns])
+
+
+def _one_channel(
+    block: Block, columns: list[Column], step: Step, counts: list[int]
+) -> Iterator[Block | Rejects]:
+    starts = block.written.to_numpy().astype("datetime64[ns]")[:, None]
+    months = starts.astype("datetime64[M]")
+    if step == "month":
+        moments = (months + np.array(counts)).astype("datetime64[ns]")
+    else:
+        moments = starts + np.array(counts) * np.timedelta64(1, "h" if step == "hour" else "D")
+    exists = (moments.astype("datetime64[M]") == months) | (step != "day")
+
+    def joined(parts: Iterable[pl.Series | None], blank: pl.Series) -> pl.Series:
+        return pl.concat(blank if part is None else part for part in parts)
+
+    count, (rows, places) = len(starts), np.nonzero(exists)
+    cells, no_text = places * count + rows, pl.Series(dtype=pl.String).clear(count)
+    values = pl.concat(column.value for column in columns)
+    # The days that a month lacks are blank, or hold a filler.
+    has_value = (values.fill_null(0) > 0).to_numpy().reshape(-1, count).T
+    if (is_lost := (has_value & ~exists).any(axis=1)).any():
+        yield Rejects("a day that its month lacks", block.position.filter(is_lost).to_list())
+    column = replace(
+        columns[0],
+        value=values[cells],
+        text=joined((each.text for each in columns), no_text)[cells],
+        words=joined((each.words for each in columns), no_text)[cells],
+        present=joined((each.present for each in columns), no_text.is_null())[cells],
+    )
+    yield replace(
+        block,
+        written=pl.Series(moments[exists].astype(np.int64)),
+        position=block.position[rows],
+        offset=None if block.offset is None else block.offset[rows],
+        columns=[column],
+        sequence=f"{block.sequence} {column.channel}",
+    )
