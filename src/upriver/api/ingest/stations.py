@@ -11,8 +11,8 @@ from upriver.engine.transaction import Transaction
 from upriver.model.meaning import FileStation
 from upriver.model.records import Record
 
-_OPENING_BYTES = 1024
 _FORMATS_WITH_STATIONS = ("toa5", "tob1", "tob3", "smet", "nead")
+_OPENING_BYTES, _LARGE_BYTES = 1024, 2**20
 
 
 def check_stations(
@@ -39,6 +39,8 @@ def check_stations(
             held = transaction.rules_before.for_stream(stream).other_station
             if held and held[0] == confirmed:
                 transaction.write_rule(parse_rule(keys | {"station": confirmed}).body())
+        elif stream.size > _LARGE_BYTES and min(files(), default=number) >= number:
+            continue  # There is none to compare it with, and unpacking its opening takes a while.
         elif (own := station_of(number)) and own.name != confirmed:
             is_confirmed = own.name in transaction.rules_before.confirmed_stations(stream)
             if not is_confirmed and (usual := _rival(own, earlier(number))):

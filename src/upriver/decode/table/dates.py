@@ -79,6 +79,8 @@ _OTHER_FORMS = (
 )
 _OTHER_FORM = re.compile("|".join(pattern for pattern, _ in _OTHER_FORMS))
 _RUN_TOGETHER = re.compile(rf"(19|20)[0-9]{{6}}([t_ :-]?[0-9]{{2}}|$)|[0-9]{{1,4}}({_MONTH})[0-9]")
+# Most cells are one of these, which are far quicker to tell.
+_USUAL_CELL = re.compile(r"(?P<date>\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)|-?\d*\.?\d*", re.A)
 
 _ISO_FORMS = [
     f"%Y-%m-%d{joint}%H:%M{seconds}{zone}"
@@ -91,6 +93,8 @@ _STAMP_PATTERN, _CLOCK_PATTERN = re.compile(_STAMP), re.compile(_CLOCK_ALONE)
 
 def is_date(cell: str) -> bool:
     """Tells whether a cell is a date, with or without a time. Digits alone do not count."""
+    if usual := _USUAL_CELL.fullmatch(cell):
+        return bool(usual["date"])
     text = _plain_cell(cell)
     if _RUN_TOGETHER.match(text) and not text.isdigit():
         return not _fields(pl.Series([text]))["a"].has_nulls()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 
 from upriver.decode.table import dates, numbers
 from upriver.decode.table.rows import WHITESPACE
@@ -66,6 +67,11 @@ class FoundTable:
         """The line after the header, or else after the preamble."""
         above = [*self.preamble, *filter(None, [self.names]), *self.below_names]
         return max((row.last_line for row in above), default=0) + 1
+
+    def columns(self, keys: Sequence[str]) -> dict[str, Sequence[str]]:
+        """Returns the cells under each key. Those that a row lacks are blank."""
+        rows = [keys, *(row.cells[: len(keys)] for row in self.data)]
+        return {key: cells for key, *cells in zip_longest(*rows, fillvalue="")}
 
 
 def usual_width(rows: Sequence[Row]) -> int:

@@ -4,6 +4,8 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import ior
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,7 @@ WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
 
 CELLS_AT_ONCE = 2**20  # More are split in parts, to bound the memory.
 _CELLS_A_LINE = 8  # A line takes as much memory as that many cells.
+_BYTES_AT_ONCE = 2**17
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -155,10 +158,10 @@ def _plain_lines(
     """Returns where lines end, and which have `width` cells and quotes only around whole cells."""
     characters = np.frombuffer(data, np.uint8)
     newline, mark, quote = ord("\n"), ord(separator[0]), ord('"')
-    places = np.flatnonzero((characters == newline) | (characters == mark) | (characters == quote))
+    places = _places_of(characters, newline, mark, quote)
     signs = characters[places]  # From here on, positions are among these.
     ends, quotes = np.flatnonzero(signs == newline), np.flatnonzero(signs == quote)
-    counts = np.diff(np.cumsum(signs == quote, dtype=np.int32)[ends], prepend=0)
+    counts = np.diff(quotes.searchsorted(ends), prepend=0)
     is_paired = counts & 1 == 0
     plain = is_paired & (np.diff(ends, prepend=-1) - counts == width)
     if not is_paired.all():
@@ -172,6 +175,15 @@ def _plain_lines(
         (np.diff(ends, prepend=-1) <= LONGEST_LINE) & (separator[0] != WHITESPACE) & (width > 1)
     )
     return ends, plain
+
+
+def _places_of(characters: NDArray[np.uint8], *signs: int) -> NDArray[np.intp]:
+    """Returns where any of some signs stand. It goes through parts that fit a processor's cache."""
+    places = [np.empty(0, np.intp)]
+    for start in range(0, len(characters), _BYTES_AT_ONCE):
+        part = characters[start : start + _BYTES_AT_ONCE]
+        places.append(np.flatnonzero(reduce(ior, (part == sign for sign in signs))) + start)
+    return np.concatenate(places)
 
 
 def _read_plain(data: bytes, separator: str, numeric: Sequence[bool]) -> list[pl.Series]:

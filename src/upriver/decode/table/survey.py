@@ -155,8 +155,7 @@ class TableFormat(Decoder):
             if unnamed and found.data[-1].line < unnamed.data[0].line:
                 continue  # dated lines of its preamble
             keys = [label.key for label in make_unique(cls.label(header))]
-            cells = {key: [row.cell(n) for row in found.data] for n, key in enumerate(keys)}
-            sample = kept_rows(cells, known)
+            sample = kept_rows(found.columns(keys), known)
             try:
                 clock = find_clock(
                     sample,
