@@ -308,3 +308,9 @@ def test_footnote_marks_and_last_words_qualify(workspace, write):
     [report] = workspace.ingest(write(text), "d", timezone="UTC").files
     found = workspace.query("d", "sun").select("value", "qualifiers").rows()
     assert (found[-2:], report.skipped) == ([(5.5, "*"), (6.5, "#; Provisional")], [])
+
+
+def test_a_name_like_a_unit_stays_a_name(workspace, write):
+    header = '"TOA5","A","CR6","1","1","p","1","T"\n"TIMESTAMP","S"\n"TS","m"\n"","Smp"\n'
+    workspace.ingest(write(header + '"2024-03-14 00:00:00",1.5\n'), "d", timezone="UTC")
+    assert workspace.series().select("channel", "unit").rows() == [("S", "m")]

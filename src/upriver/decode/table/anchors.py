@@ -194,6 +194,7 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
             sum(row.cell(n) == heading for n in used) <= 1,
             bool(TIME_NAME.search(heading)),
             not looks_like_units(row.cells),
+            not looks_like_units([heading]),
             len({row.cell(n) for n in used} - {""}),
             index,
         )
