@@ -294,7 +294,7 @@ def test_a_channel_column_may_have_several_columns_of_values(workspace, write):
 
 
 def test_units_are_found_above_the_names_and_not_in_remarks(workspace, write):
-    workspace.ingest(write("Unit,Grad C,hPa,%\ntime,T (2m),P,RH\n" + lines("{t},1,2,3", 3)), "d")
+    workspace.ingest(write("Unit,Grad C,mm,mm\ntime,T (2m),P,RH\n" + lines("{t},1,2,3", 3)), "d")
     workspace.ingest(write("time,T (2m),U (m/s) (avg),R (0.1 mm)\n" + lines("{t},1,2,3", 3)), "e")
     units = dict(workspace.series().select("channel", "unit").sort("channel").rows())
     assert workspace.series("d").filter(channel="T (2m)")["unit"].item() == "Grad C"

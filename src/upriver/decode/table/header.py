@@ -60,7 +60,8 @@ def _units_above(found: FoundTable, width: int) -> list[str]:
     """Returns a row of units that stands just above the names, if there is one."""
     for row in reversed(found.preamble[-2:]):
         is_full = len(row.cells) == width and row.filled >= max(3, 0.6 * width)
-        if is_full and row.values <= 1 and looks_like_units(row.cells):
+        has_values = any(is_value(cell) and re.search(r"\d", cell) for cell in row.cells[1:])
+        if is_full and not has_values and looks_like_units(row.cells):
             return ["", *row.cells[1:]]  # The first cell is a caption, over the time.
     return []
 
