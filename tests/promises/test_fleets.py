@@ -145,3 +145,14 @@ def test_a_silent_device_is_forgotten_and_then_planned_again(tmp_path, monkeypat
         assert [*station.run._plans._devices] == ["own"]
         station.tick([("ship", 9, 3)])
         assert column(station.workspace, "ship", "a") == [2, 6]
+
+
+@pytest.mark.parametrize("check", CHECKS[1:3], ids=lambda check: check["test"])
+def test_a_late_reading_before_a_check_begins_is_seen_by_its_first_row(check, tmp_path):
+    with ExitStack() as stack:
+        station = Station(stack, tmp_path / "station")
+        station.workspace.add_rules(typed({"kind": "check", "from": 10, **check}))
+        station.tick([("d", minute, 1) for minute in (8, 10, 11, 12)])
+        station.tick([("d", 9, 100)])
+        assert column(station.workspace, "d", "a", "flag")[2] > 2
+        assert station.workspace.verify(rebuild=True).problems == []

@@ -37,6 +37,7 @@ class _Likeness:
     has_values: bool  # whether any rule is in force
     reaches: tuple[tuple[Reach, Reach], ...]  # back and ahead, in the order of the steps
     ended_reach: Reach  # how far ahead a step may look that is no longer in force
+    may_be_looked_back_on: bool  # by a step that begins later
     adds_rows: bool  # whether a rule may have made rows where there are no readings
 
 
@@ -87,7 +88,8 @@ class Appending:
         kinds = [*self._kinds]
         for number, additions in alike.items():
             kind = kinds[number]
-            if not kind.has_values and kind.ended_reach == Reach():
+            is_within_reach = kind.ended_reach != Reach() or kind.may_be_looked_back_on
+            if not (kind.has_values or is_within_reach):
                 done.update(addition.track for addition in additions)
             elif len(additions) >= FEWEST_TRACKS:
                 for first in range(0, len(additions), MOST_TRACKS):
@@ -114,9 +116,10 @@ class Appending:
             holds(plan.cover),
             tuple((use.step.look_back, use.step.look_ahead) for use in chain if use.step.reaches),
             Reach(*map(max, zip(Reach(), *ended, strict=True))),
+            bool(reaching) and stop < END,
             any(use.leads or isinstance(use.step, Edit) for use in outline),
         )
-        may_reach_later_rows = reaching and kind.adds_rows and stop < END
+        may_reach_later_rows = kind.may_be_looked_back_on and kind.adds_rows
         if kind.likeness is None or kind.ended_reach.time >= END or may_reach_later_rows:
             return _Stretch(start, stop, None, [])
         return _Stretch(start, stop, self._kinds.setdefault(kind, len(self._kinds)), chain)
