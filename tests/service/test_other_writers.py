@@ -117,6 +117,20 @@ def test_a_blockage_is_named_and_a_backup_has_what_waits(is_upriver, serve, work
         assert copy.verify(rebuild=True).problems == []
 
 
+def test_who_blocks_is_told_only_to_those_who_may_read(serve, workspace):
+    def blocked(**headers):
+        return httpx.get(f"{served.url}/health", headers=headers).json().get("blocked")
+
+    token = workspace.add_token("monitor", "read")
+    served = serve(workspace, "[serve]\nrequire_tokens = true")
+    with closing(Store(workspace.path / "store")) as other, other.committing("rules add", "ana"):
+        wait_for(blocked, "health")
+        assert blocked()["action"] == "rules add"
+        assert "ana" not in str(blocked()) and "process " not in blocked()["problem"]
+        assert blocked()["process"] is None
+        assert blocked(authorization=f"Bearer {token}")["author"] == "ana"
+
+
 def test_a_large_file_that_was_left_is_decoded_beside_the_ticks(serve, workspace, write):
     served = serve(workspace)
     workspace.ingest(write(noise(0, 40_000)), "large", run=False)

@@ -3,13 +3,14 @@
 import asyncio
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from upriver.api.status.blockage import blockage
 from upriver.api.status.components import Component
+from upriver.model.tokens import READ
 from upriver.service.reporting import other_components
 from upriver.service.service import Service
 from upriver.service.settings import HTTP, STORE
@@ -30,13 +31,15 @@ def routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get("/health")
-    async def health() -> Response:
+    async def health(request: Request) -> Response:
         """Answers 503 only when the store is down. A feed that is down makes it `degraded`."""
         own = service.recorder.component  # Every process has one, whether or not it serves `store`.
         parts = [own, *(part for part in await all_components(service) if part is not own)]
         if any(part.name == STORE and not part.is_up for part in parts):
             return JSONResponse({"status": "failing"}, 503)
         if blocked := blockage(service.recorder.writer(), parts):
+            if READ not in request.state.scopes:
+                blocked = replace(blocked, process=None, author=None)
             about = asdict(blocked) | {"problem": str(blocked)}
             return JSONResponse({"status": "degraded", "blocked": about})
         is_well = all(part.is_up and not part.warning for part in parts)

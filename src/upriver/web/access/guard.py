@@ -73,7 +73,7 @@ class Guard:
             browser = HTTPConnection(request)
             token = self._permissions.sessions.token_of(browser)
             author = None if needs_token else stated_name(browser)
-        matters = needed or request["path"] == SIGN_IN
+        matters = needed or request["path"] in (SIGN_IN, "/health")
         holder = await self._permissions.of_token(token) if token and matters else None
         scopes = of_anyone | holder.scopes if holder else of_anyone
         if self._origins.is_from_other_site(headers):
