@@ -122,3 +122,22 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.browser)
         if used & SERVER_FIXTURES:
             item.add_marker(pytest.mark.server)
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """A list of things to do, one each time that a draft is ready to be committed."""
+    from upriver.store.grafting import PendingCommit
+
+    waiting, finish, is_busy = [], PendingCommit.finish, []
+
+    def finish_and_interfere(draft):
+        finish(draft)
+        if waiting and not is_busy:
+            is_busy.append(True)
+            waiting.pop(0)()
+            is_busy.clear()
+
+    monkeypatch.setattr(PendingCommit, "finish", finish_and_interfere)
+    monkeypatch.setattr("upriver.store.staging.Staging.give_way", lambda *_, **__: None)
+    return waiting

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import column, table
+from helpers import column, store_of, table
 from scaling import noise
 from servers import wait_for
 
 import upriver
 from upriver.api.status import blockage
 from upriver.model.times import format_time
-from upriver.store import writer_note
+from upriver.store import leases, shrinking, writer_note
 from upriver.store.history import History
 from upriver.store.staging import Attempt, Staging
 
@@ -87,6 +87,50 @@ def test_a_change_that_is_suspended_while_it_computes_blocks_nobody(workspace, f
             process.send_signal(signal.SIGCONT)
     assert process.returncode == 0
     assert max(column(workspace, "d", "x")) > 1  # It started over, under the new rule.
+    assert workspace.verify(rebuild=True).problems == []
+
+
+@pytest.mark.slow
+def test_nor_does_it_keep_the_log_growing(workspace, file, write, monkeypatch):
+    database = store_of(workspace).database
+    workspace.ingest(write(table([1]), "wrong.csv"), "e")
+    with suspended(workspace, file, "engine.processing.LocalExecutor.decode") as process:
+        try:
+            workspace.ingest(write(table([2])), "e")
+            assert not database.readers_are_current()
+            monkeypatch.setattr(leases, "LEASE_SECONDS", 0)
+            assert database.readers_are_current()
+            assert not (workspace.path / "store/upriver.db-wal").stat().st_size
+            # Its folder may still hold copies.
+            monkeypatch.setattr(shrinking, "READERS_SECONDS", 0)
+            with pytest.raises(upriver.StoreError, match="not finished"):
+                workspace.erase("wrong.csv", reason="not ours")
+        finally:
+            process.send_signal(signal.SIGCONT)
+    assert (process.returncode, len(column(workspace, "d", "x"))) == (0, ROWS)
+    assert workspace.erase("wrong.csv", reason="not ours").finishes
+    assert workspace.verify(rebuild=True).problems == []
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("renewal", [0.001, 60])
+def test_a_change_starts_over_if_another_program_rewrites_the_file_under_it(
+    dry_run, renewal, workspace, write, monkeypatch
+):
+    def rewrite_once(*_):
+        if len(other.log()) == 1:
+            other.ingest(write(table([1, 2, 3])), "d")
+            store_of(other).database.connection.execute("VACUUM; PRAGMA wal_checkpoint").fetchall()
+            time.sleep(0.05)
+
+    monkeypatch.setattr(leases, "_RENEWAL_SECONDS", renewal)
+    workspace.ingest(write(table([1, 2])), "d")
+    assert store_of(workspace).database.readers_are_current()
+    time.sleep(0.02)  # A file's time is coarse.
+    with upriver.open(workspace.path) as other:
+        workspace.progress = rewrite_once
+        assert workspace.add_rules(DOUBLE, dry_run=dry_run).effects[0].values_changed == 3
+    workspace.progress = lambda *_: None
     assert workspace.verify(rebuild=True).problems == []
 
 

@@ -5,18 +5,17 @@ A twin workspace does the same things one after the other, in the order of their
 
 import os
 import random
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from helpers import at, column, store_of, table
 from promises.test_histories import CHANNELS, observed, random_rule, typed
 
 import upriver
-from upriver.engine import committing, levels, whole_series
+from upriver.engine import catching_up, committing, levels, whole_series
 from upriver.engine.live import Arrived, LiveRun, Source
 from upriver.model.times import MINUTE, parse_time
 from upriver.store import Store, blobs, chunks, compaction, parquet, store
-from upriver.store.grafting import PendingCommit
 from upriver.workspace import engine_of
 
 START = parse_time(at(0))
@@ -63,23 +62,6 @@ def station(tmp_path):
 def twin(tmp_path):
     with closing(Station(tmp_path / "twin")) as opened:
         yield opened
-
-
-@pytest.fixture
-def meanwhile(monkeypatch):
-    """A list of things to do, one each time that a draft is ready to be committed."""
-    waiting, finish, is_busy = [], PendingCommit.finish, []
-
-    def finish_and_interfere(draft):
-        finish(draft)
-        if waiting and not is_busy:
-            is_busy.append(True)
-            waiting.pop(0)()
-            is_busy.clear()
-
-    monkeypatch.setattr(PendingCommit, "finish", finish_and_interfere)
-    monkeypatch.setattr("upriver.store.staging.Staging.give_way", lambda *_, **__: None)
-    return waiting
 
 
 def outcome(step, station):
@@ -216,6 +198,35 @@ def test_live_data_never_makes_a_change_start_over(is_slow, station, meanwhile, 
         assert len(meanwhile) == (5 if is_slow else 8)
     assert column(station.workspace, "d", "c") == [2] * next(minutes)
     assert station.workspace.verify(rebuild=True).problems == []
+
+
+def test_a_change_to_a_fleet_catches_up_without_the_lock_while_it_gains(
+    station, meanwhile, monkeypatch
+):
+    monkeypatch.setattr(committing, "FRESH_SECONDS", -1)
+    monkeypatch.setattr(catching_up, "FEW_TRACKS", 2)
+
+    def tick(series):
+        station.tick(*((f"x{n}", 9 - series, 1) for n in range(series)))
+
+    tick(8)
+    meanwhile += [lambda n=n: tick(n) for n in (7, 6, 5, 4, 3, 2, 1)] + [pytest.fail]
+    station.workspace.add_rules(DOUBLE | {"channel": "*"})
+    assert meanwhile.pop() is pytest.fail and not meanwhile
+    assert column(station.workspace, "d", "x0") == [2] * 8
+
+
+def test_a_draft_keeps_the_rows_whose_deletion_it_took_back(workspace):
+    engine, database = engine_of(workspace), store_of(workspace).database
+    engine.citations.add("archive", "old", 0)
+    with engine.transaction("run") as transaction:
+        database.run("UPDATE citations SET commit_id = 1")
+        database.run("INSERT INTO citations VALUES ('archive', 'new', 1)")
+        with suppress(KeyError), transaction.savepoint():
+            database.run("DELETE FROM citations")
+            raise KeyError
+        transaction.summary = "two citations"
+    assert engine.citations.all() == [("archive", "new", 1), ("archive", "old", 1)]
 
 
 def test_messages_that_a_service_decodes_meanwhile_are_left_to_it(station, meanwhile, write):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from upriver.engine import spool
 from upriver.engine.change import Change
 from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import read_settings
@@ -55,6 +56,8 @@ def erase(
         raise InputError("every record contains an empty text")
     if containing and containing in reason:
         raise InputError("the reason is kept for good, so it must not hold the text to erase")
+    if containing:
+        spool.drain(engine)
     used_before = purging.objects_in_use(engine)
     if not dry_run:
         engine.flush()  # Or a service may pack the messages meanwhile.
@@ -154,7 +157,7 @@ def _copies(engine: Engine, snapshot: Snapshot, selections: list[RecordsToErase]
     first, numbers = min(records, key=lambda r: r.commit), {record.number for record in records}
     files = [each for each in selections if not each.stream.format]
     if urls := [*dict.fromkeys(record.url for each in files for record in each.records)]:
-        yield f"the file where it came from: {_listed(urls)}"
+        yield f"the file where it came from: {_listed(urls)}; the log keeps its name"
     streams = {each.stream.id for each in files}
     names = {each.stream.name for each in files}
     twins = {twin for each in files for r in each.records for twin in snapshot.twins_of(r)}

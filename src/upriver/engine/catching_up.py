@@ -30,6 +30,8 @@ from upriver.store.staging import Attempt
 Ranges = Mapping[int, list[Span]]  # by track
 
 _BRINGING_DATA = ("ingest", "run")
+FEW_TRACKS = 100  # They are derived in a moment, so that may as well be done under the lock.
+_GAIN = 0.9  # A round with at most this share of the last one's work shows that more will help.
 
 
 class CatchUp:
@@ -45,6 +47,13 @@ class CatchUp:
         shared = {rule.id for rule in _shared_rules(written, records)}
         books = (transaction.rules_before, transaction.rules) if shared else ()
         self._changed = [entry.rule for book in books for entry in book.numbered(shared)]
+        self._derived: list[int] = []  # how many tracks each round derived again
+
+    @property
+    def is_gaining(self) -> bool:
+        """Whether the last round had much to do, but clearly less than the one before."""
+        earlier, last = [0, 0, *self._derived][-2:]
+        return FEW_TRACKS < last <= _GAIN * earlier
 
     def carry_over(self, draft: PendingCommit, progress: Progress) -> None:
         """Does the draft's work in the store's open transaction, and derives what that leaves.
@@ -52,6 +61,8 @@ class CatchUp:
         Raises ConcurrentChangeError if the transaction has to start over.
         """
         store, transaction, head = self._store, self._transaction, self._store.history.head()
+        if store.erasures.version() != draft.erasures_version:
+            raise ConcurrentChangeError  # It may hold erased data, or names that are gone.
         self._refuse_other_changes(draft, head)
         if head > draft.base:
             self._refuse_other_plans(draft)
@@ -60,8 +71,10 @@ class CatchUp:
         if continued := streams - transaction._restarted:
             self._attempt.leaves_messages |= any(store.journal.stream(n).format for n in continued)
             raise ConcurrentChangeError
+        self._refuse_readings_of_erased(draft, streams)
         were_read = processing.last_records_read(store, streams)
 
+        self._derived.append(0)
         transaction._move_after(head)
         draft.graft(transaction.id, streams, arrived)
         if head > draft.base:
@@ -109,6 +122,16 @@ class CatchUp:
         devices = {drafted.stream(drafted.record(record).stream).device for record in named}
         if any(journal.stream(record.stream).device in devices for record in delivered):
             raise ConcurrentChangeError
+
+    def _refuse_readings_of_erased(self, draft: PendingCommit, decoded_by_both: set[int]) -> None:
+        """Raises if others decoded what it erases, in a way that decoding on would not undo."""
+        store = self._store
+        for stream in draft.view.erasures.streams_of(draft.base + 1):
+            is_first_reading = stream not in self._transaction._restarted
+            if is_first_reading and store.catalog.decoding(stream):
+                raise ConcurrentChangeError
+            if stream in decoded_by_both and not store.journal.stream(stream).format:
+                raise ConcurrentChangeError
 
     def _refuse_other_plans(self, draft: PendingCommit) -> None:
         """Raises if new data, such as a formula's first input, changed a plan that it relied on."""
@@ -163,6 +186,7 @@ class CatchUp:
             for track, spans in run.commit.changes.items()
             if spans and store.catalog.track(track).device in devices
         }
+        self._derived[-1] = len(changes)
         for track, spans in changes.items():
             self._commit.changes[track] += spans
         self._extend_lineage(run)

@@ -17,7 +17,8 @@ from upriver.store.drafts import staging_for
 from upriver.store.grafting import PendingCommit
 from upriver.store.staging import Attempt, Staging
 
-# A draft that is older than this catches up without the lock first, but only so many times.
+# A draft that is older than this catches up without the lock first. After so many rounds it
+# takes the lock anyway, unless further ones would leave less to do under it.
 FRESH_SECONDS, MOST_ROUNDS = 0.5, 3
 
 
@@ -104,7 +105,8 @@ class _DraftedCommit:
             if self._commit_as_it_is(transaction):
                 return
             self._draft.detach()
-            if self._commit_after_catching_up(transaction, catch_up, rounds >= MOST_ROUNDS):
+            is_last_round = rounds >= MOST_ROUNDS and not catch_up.is_gaining
+            if self._commit_after_catching_up(transaction, catch_up, is_last_round):
                 return
             transaction._progress("Catching up", 0, 0)
             older, self._draft = self._draft, PendingCommit(self._store, self._staging)

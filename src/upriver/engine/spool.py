@@ -1,6 +1,7 @@
 """Messages in files while another writer holds the store. They outlast a crash."""
 
 import shutil
+import time
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import astuple
@@ -19,6 +20,7 @@ from upriver.model.locks import locked
 from upriver.model.packing import pack, unpack
 
 _FOLDER, _LOCK = "waiting", "lock"
+_POLL_SECONDS, PATIENCE_SECONDS = 0.05, 30
 
 
 class Spool:
@@ -92,6 +94,20 @@ def recover(run: LiveRun, engine: Engine) -> None:
                     run.commit(parts)
                 remove(path)
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def drain(engine: Engine) -> None:
+    """Gets every spooled message into the journal. Those of a running service are left to it."""
+    recover(LiveRun(engine, decodes=False), engine)
+    folders = (engine.path / STORE / _FOLDER).glob("*")
+    waiting = [path for folder in folders for path in _spool_files(folder)]
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while any(map(Path.exists, waiting)):
+        if time.monotonic() > deadline:
+            raise StoreError(
+                "some messages are still waiting to be stored; `upriver status` says why"
+            )
+        time.sleep(_POLL_SECONDS)
 
 
 def copy_files(store_folder: Path, target_folder: Path) -> dict[Path, Path]:

@@ -69,6 +69,7 @@ class Blobs:
         self._written = 0
         self._temporary: str | None = None
         self._wrote_temporary = False
+        self._keeps_uploads = False
 
     def storage(self) -> Storage | None:
         """Returns the workspace's storage, if it has any.
@@ -112,6 +113,16 @@ class Blobs:
             self._temporary = None
             if self._wrote_temporary:
                 self.storage_to_read().clear(prefix)
+
+    @contextmanager
+    def keeping_uploads(self) -> Iterator[None]:
+        """Keeps new objects from deletion until the block ends, while only a draft names them."""
+        self._keeps_uploads = True
+        try:
+            yield
+        finally:
+            self._keeps_uploads = False
+            self._finish_uploads()
 
     def put(self, kind: str, data: bytes, tier: int = Tier.FINAL) -> int:
         """Stores some bytes, and returns the new blob's id."""
@@ -293,8 +304,7 @@ class Blobs:
 
         Returns False if some must stay for a reader, after waiting up to `patience` seconds.
         """
-        if self._storage and not self._is_scratch_copy:
-            self._storage.finish_uploads()
+        self._finish_uploads()
         with self._database.writing():
             rows = self._database.rows(f"SELECT kind, id FROM blobs WHERE {_IN_FILE}")
             needed = {place_of(*row) for row in rows}
@@ -317,6 +327,10 @@ class Blobs:
             path.unlink(missing_ok=True)
         self.files_changed, self._written = False, 0
         return is_free
+
+    def _finish_uploads(self) -> None:
+        if self._storage and not (self._is_scratch_copy or self._keeps_uploads):
+            self._storage.finish_uploads()
 
     def _remedy_in_storage(self, blob: int) -> str:
         """Says what to do about a missing object. It is more often in another place than lost."""

@@ -12,7 +12,7 @@ from typing import Any
 import apsw
 
 from upriver.model.errors import StoreError
-from upriver.store import locks, migrations, staging
+from upriver.store import leases, locks, migrations, staging
 from upriver.store.deferred import DeferredWrites
 from upriver.store.writer_note import Writer, WriterNote
 
@@ -252,6 +252,8 @@ class StoreDatabase:
 
     def _checkpoint(self, mode: int, patience: float) -> bool:
         """Runs a checkpoint under the write lock. Returns False if a reader was in its way."""
+        if self._folder and leases.is_leased(self._folder):
+            return False
         self.connection.set_busy_timeout(int(patience * 1000))
         try:
             with self._locks.checkpointing() as is_allowed:

@@ -1,12 +1,13 @@
 """Writing without the write lock: to a private copy of a snapshot, which is copied in later."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upriver.model.errors import ConcurrentChangeError
-from upriver.store.database import StoreDatabase
+from upriver.store.leases import Lease
 from upriver.store.overlay import open_overlay
 from upriver.store.row_log import Row, RowLog, TableSchema
 from upriver.store.staging import Staging
@@ -28,12 +29,15 @@ class Draft:
         self._store, self._staging = store, staging
         self._real, self._files = store.database.connection, dict[int, Path]()
         self._version = self._real.pragma("data_version")
+        # It also keeps the files that the copy refers to from being swept away.
+        lease = Lease(staging, store.database.path)
         with ExitStack() as stack:
-            # Its snapshot also keeps the files that the copy refers to from being swept away.
-            self._reader = stack.enter_context(closing(StoreDatabase(store.database.path)))
-            stack.enter_context(self._reader.reading())
             try:
-                self._copy = open_overlay(self._real, staging.new_path())
+                stack.enter_context(lease.held())
+                with store.database.reading():  # It waits for a checkpoint that has begun.
+                    lease.note_state()
+                stack.callback(_verify_unless_interrupted, lease, sys.exception())
+                self._copy = open_overlay(self._real, staging.new_path(), lease.require_unbroken)
             except OSError as error:
                 raise store.database.cannot_write(error.strerror) from error
             stack.callback(self._copy.close)
@@ -57,7 +61,10 @@ class Draft:
         self.log.end()
 
     def close(self) -> None:
-        """Discards the copy. Call it before a commit, since its snapshot holds up checkpoints."""
+        """Discards the copy. Nothing that was made from it may be committed before this.
+
+        If its lease did not hold, it raises ConcurrentChangeError, also in place of another error.
+        """
         self.leave()
         self._open.close()
 
@@ -98,6 +105,11 @@ class Draft:
         return max(wanted, staging.reserved[table].start)
 
 
+def _verify_unless_interrupted(lease: Lease, handled_before: BaseException | None) -> None:
+    if sys.exception() is handled_before or isinstance(sys.exception(), Exception | None):
+        lease.verify()
+
+
 @contextmanager
 def staging_for(store: "Store", *, is_kept: bool = True) -> Iterator[Staging]:
     """Gives a folder for one change's drafts. An exception leaves the store as after a rollback."""
@@ -105,7 +117,7 @@ def staging_for(store: "Store", *, is_kept: bool = True) -> Iterator[Staging]:
     if database.is_read_only:
         raise database.write_protected()
     database.require_no_transaction()
-    with database.translating_errors():
+    with database.translating_errors(), store.blobs.keeping_uploads():
         try:
             staging = Staging(store.folder, is_kept=is_kept)
         except OSError as error:

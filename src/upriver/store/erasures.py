@@ -55,12 +55,16 @@ class Erasures:
         return self._database.one("SELECT max(commit_id) FROM erasures") or 0
 
     def version(self) -> int:
-        """Returns a number that goes up whenever an erasure may have changed a track's name."""
-        return self._database.one("SELECT sum(stage) FROM erasures") or 0
+        """Returns a number that goes up with each erasure, and with each stage of its work."""
+        return self._database.one("SELECT sum(stage + 1) FROM erasures") or 0
 
     def records_of(self, commit: int) -> list[int]:
         sql = "SELECT record FROM erased_records WHERE commit_id = ? ORDER BY record"
         return [record for (record,) in self._database.rows(sql, commit)]
+
+    def streams_of(self, commit: int) -> set[int]:
+        sql = "SELECT stream FROM erased_records WHERE commit_id = ?"
+        return {stream for (stream,) in self._database.rows(sql, commit)}
 
     def commit_of(self, record: int) -> int | None:
         """Returns the commit that erased a record, if one did."""

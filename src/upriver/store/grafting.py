@@ -8,11 +8,15 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from pathlib import Path
+
+import apsw
 
 from upriver.model.errors import ConcurrentChangeError
 from upriver.model.readings import Level
 from upriver.model.spans import END, Span, within
 from upriver.store.chunks import DraftedRows
+from upriver.store.database import StoreDatabase
 from upriver.store.drafts import Draft
 from upriver.store.plans import tallied_tracks
 from upriver.store.row_log import Row, TableSchema
@@ -25,6 +29,17 @@ _MANY_ROWS = 2**18  # Catching up with more would hold the write lock too long.
 _DECODING_TABLES = ("decodings", "yields", "headings", "stream_history")
 
 
+class _CopyDatabase(StoreDatabase):
+    """A draft's private copy, once the store has left it."""
+
+    def __init__(self, path: Path, copy: apsw.Connection) -> None:
+        self.connection = copy
+        super().__init__(path)
+
+    def _open(self, *, create: bool) -> None:
+        pass
+
+
 class PendingCommit(Draft):
     """The draft of the commit after `base`."""
 
@@ -35,6 +50,7 @@ class PendingCommit(Draft):
             store.follow_erasures()
             store.chunks.catch_up()
             self.base, self._last_slice = store.history.head(), store.slices.version()
+            self.erasures_version = store.erasures.version()
         except BaseException:
             self.close()
             raise
@@ -66,10 +82,8 @@ class PendingCommit(Draft):
 
     def detach(self) -> None:
         """Moves what the store remembers of the draft into `view`, which goes on reading it."""
-        store, reader = self._store, self._reader
-        self._open.callback(setattr, reader, "connection", reader.connection)
-        reader.connection = self._copy
-        self.view = store.reading_from(reader)
+        store = self._store
+        self.view = store.reading_from(_CopyDatabase(store.database.path, self._copy))
         self.view.blobs.staged = self._files
         self.view.chunks.swap_tail(store.chunks.swap_tail(Tail(store.database)))
         store.forget()

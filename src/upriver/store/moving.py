@@ -57,6 +57,8 @@ def move_out(database: StoreDatabase, blobs: Blobs, progress: Progress) -> None:
         waiting = due(blobs)
         if storage := blobs.storage_to_write() if waiting else None:
             holders.register(blobs)
+    if storage:
+        storage.begin_uploads()  # Before it reads, since an erasure waits for what has been read.
     faults, unswept = [], 0
     try:
         for done, bundle in enumerate(waiting if storage else ()):

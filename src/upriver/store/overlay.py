@@ -4,9 +4,9 @@ SQLite opens the real file for reading, beside a private copy of the write-ahead
 writes is appended to that copy. No name in the copy's folder leads to the real files.
 """
 
-import os
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import quote
 
 import apsw
 
@@ -15,20 +15,21 @@ _CACHE_KIBIBYTES = 2048
 # The sizes in https://www.sqlite.org/fileformat.html#the_write_ahead_log
 _LOG_HEADER, _FRAME_HEADER = 32, 24
 
+_opening = threading.local()  # Its `file` stands in for the database that this thread opens next.
 
-def open_overlay(original: apsw.Connection, path: Path) -> apsw.Connection:
+
+def open_overlay(
+    original: apsw.Connection, path: Path, after_read: Callable[[], None]
+) -> apsw.Connection:
     """Opens a copy of the latest commit, under a new name, with a write transaction begun.
 
-    Some other connection must be reading a snapshot from before this call until the copy is
-    closed. That keeps checkpoints from changing the pages that the copy takes from the real file.
+    No checkpoint may run until the copy is closed, since it takes pages from the real file.
+    `after_read` follows each such read, and may raise.
     """
     path.touch()  # SQLite gives the log this file's permissions.
     _copy_log(original, Path(f"{path}-wal"))
-    copy = apsw.Connection(
-        f"{path.absolute().as_uri()}?original={quote(os.fsencode(original.filename))}",
-        flags=apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI,
-        vfs=_FILE_SYSTEM,
-    )
+    _opening.file = _OriginalFile(original.filename, after_read)
+    copy = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE, vfs=_FILE_SYSTEM)
     copy.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     # In exclusive mode the log's index is in this connection's memory, and is built from the copy.
     copy.execute(
@@ -62,8 +63,14 @@ def _copy_log(original: apsw.Connection, target: Path) -> None:
 class _OriginalFile(apsw.VFSFile):
     """The real database file, which is neither written nor locked."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, after_read: Callable[[], None]) -> None:
         super().__init__("", path, [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READONLY, 0])
+        self._after_read = after_read
+
+    def xRead(self, amount: int, offset: int) -> bytes:
+        data = super().xRead(amount, offset)
+        self._after_read()
+        return data
 
     def xLock(self, level: int) -> None:
         pass
@@ -74,9 +81,10 @@ class _OriginalFile(apsw.VFSFile):
 
 class _FileSystem(apsw.VFS):
     def xOpen(self, name: str | apsw.URIFilename | None, flags: list[int]) -> apsw.VFSFile:
-        if isinstance(name, apsw.URIFilename) and flags[0] & apsw.SQLITE_OPEN_MAIN_DB:
+        if flags[0] & apsw.SQLITE_OPEN_MAIN_DB:
             flags[1] = flags[0]
-            return _OriginalFile(name.uri_parameter("original") or "")
+            file: _OriginalFile = vars(_opening).pop("file")
+            return file
         return super().xOpen(name, flags)
 
 

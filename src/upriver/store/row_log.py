@@ -55,6 +55,7 @@ class RowLog:
         # Both are by table and key, in the order of the changes, and hold what the row held first.
         written = self._written = defaultdict[str, dict[Row, Row | None]](dict)  # None if it is new
         deleted = self._deleted = defaultdict[str, dict[Row, Row]](dict)
+        vacated = self._vacated = set[tuple[str, Row]]()  # the keys of all rows that were deleted
 
         def note(update: apsw.PreUpdate) -> None:
             if update.database_name != "main":
@@ -66,8 +67,10 @@ class RowLog:
             if update.op != "DELETE":
                 new_key = _key_of(places, (places and update.new) or (), update.rowid_new)
             # A key that is used again, as SQLite does with the highest, is then another row's.
-            if old_key and old_key != new_key and (first := rows.pop(old_key, old)):
-                deleted[name][old_key] = first
+            if old_key and old_key != new_key:
+                vacated.add((name, old_key))
+                if first := rows.pop(old_key, old):
+                    deleted[name][old_key] = first
             if new_key:
                 rows.setdefault(new_key, old if old_key == new_key else None)
 
@@ -76,6 +79,9 @@ class RowLog:
     def end(self) -> None:
         """Stops noting. A row whose deletion a savepoint took back counts as it now stands."""
         self._connection.preupdate_hook(None)
+        for name, key in sorted(self._vacated):
+            if key not in self._written[name] and _row(self._connection, self._tables[name], key):
+                self._written[name][key] = self._deleted[name].pop(key, None)
         for name, rows in self._deleted.items():
             table = self._tables[name]
             for key, old in [*rows.items()]:

@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -64,8 +64,8 @@ class Staging:
         self._lock.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def new_path(self) -> Path:
-        return self._folder / str(next(self._names))
+    def new_path(self, kind: str = "") -> Path:
+        return self._folder / f"{kind}{next(self._names)}"
 
     def reserve(self, table: str, first: int) -> None:
         """Reserves twice as many numbers as last time. The write lock must be held."""
@@ -83,18 +83,15 @@ class Staging:
             yield
             return
         (path := self._folder / f"{_PRIORITY}.{attempt.first_began}.{attempt.spoilt}").touch()
-        deadline, is_over = time.monotonic() + 2 * attempt.last_took, threading.Event()
+        deadline = time.monotonic() + 2 * attempt.last_took
 
         def renew() -> None:
-            while not is_over.wait(_PULSE_SECONDS) and time.monotonic() < deadline:
+            if time.monotonic() < deadline:
                 with suppress(OSError):
                     os.utime(path)
 
-        threading.Thread(target=renew, daemon=True).start()
-        try:
+        with every(_PULSE_SECONDS, renew):
             yield
-        finally:
-            is_over.set()
 
     def give_way(self, attempt: Attempt, *, brings_files: bool) -> None:
         """Waits while an older change asks for priority."""
@@ -108,14 +105,30 @@ class Staging:
                 return abs(time.time() - path.stat().st_mtime) < _STALE_SECONDS
             return False
 
-        while any(map(goes_first, _notes(self._folder.parent, (_PRIORITY,)))):
+        while any(map(goes_first, notes(self._folder.parent, (_PRIORITY,)))):
             time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """Repeats an action on another thread, until the block ends."""
+    is_over = threading.Event()
+
+    def repeat() -> None:
+        while not is_over.wait(seconds):
+            action()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()
 
 
 def reserved(store_folder: Path) -> dict[str, int]:
     """Returns the highest number that any change has reserved, by table."""
     highest: dict[str, int] = {}
-    for path in _notes(store_folder, tuple(RESERVED)):
+    for path in notes(store_folder, tuple(RESERVED)):
         table, _, number = path.name.partition(".")
         highest[table] = max(int(number), highest.get(table, 0))
     return highest
@@ -124,12 +137,20 @@ def reserved(store_folder: Path) -> dict[str, int]:
 def clear_abandoned(store_folder: Path) -> None:
     """Removes the folders of changes that were killed."""
     for folder in _folders(store_folder):
-        with suppress(OSError, InputError):
+        with suppress(OSError):
             is_new = time.time() - folder.stat().st_mtime < _SETTING_UP_SECONDS
-            if not is_new or any(path.name != _LOCK for path in folder.iterdir()):
-                with locked(folder / _LOCK, 0, _LOCK):  # It is refused while the owner lives.
-                    pass
+            is_set_up = not is_new or any(path.name != _LOCK for path in folder.iterdir())
+            if is_set_up and not has_owner(folder):
                 shutil.rmtree(folder)
+
+
+def has_owner(folder: Path) -> bool:
+    """Tells whether the process that made a change's folder may still be alive."""
+    if not (folder / _LOCK).exists():  # Trying the lock would make the folder again.
+        return False
+    with suppress(OSError, InputError), locked(folder / _LOCK, 0, _LOCK):
+        return False
+    return True
 
 
 # These two go by names, since every tick calls them.
@@ -138,7 +159,8 @@ def _folders(store_folder: Path) -> list[Path]:
     return [store_folder / name for name in names if name.startswith(_PREFIX)]
 
 
-def _notes(store_folder: Path, kinds: tuple[str, ...]) -> list[Path]:
+def notes(store_folder: Path, kinds: tuple[str, ...]) -> list[Path]:
+    """Lists every change's files whose names start in one of some ways."""
     found = []
     for folder in _folders(store_folder):
         with suppress(FileNotFoundError):

@@ -144,3 +144,21 @@ def test_an_erasure_reaches_objects_that_it_shares(place, workspace, write, requ
     assert not any(bundle in copy for copy in done.copies) and not bucket.has(bundle)
     assert places_with("Xq7vZp2Kw9", workspace.path) == []
     assert workspace.verify(rebuild=True).problems == [] and b"well" in workspace.raw(3)
+
+
+def test_a_draft_keeps_its_uploads_while_it_catches_up(
+    calibrated, write, meanwhile, another, monkeypatch
+):
+    other, could_delete = another("workspace"), []
+
+    def look_and_commit():
+        could_delete.append(store_of(calibrated).blobs.storage()._uploads is None)
+        other.ingest(write(noise(2, len(could_delete) + 2), "other.csv"), "other", run=False)
+
+    monkeypatch.setattr("upriver.store.blobs.LARGEST_LOCAL_COMMIT", 0)
+    monkeypatch.setattr("upriver.store.blobs.LARGEST_INLINE", 100)
+    monkeypatch.setattr("upriver.store.grafting._MANY_ROWS", -1)
+    monkeypatch.setattr("upriver.engine.committing.FRESH_SECONDS", 60)
+    meanwhile += [look_and_commit] * 2
+    calibrated.ingest(write(noise(3, 300), "large.csv"), "b")
+    assert could_delete == [False, False] and is_sound(calibrated.path)

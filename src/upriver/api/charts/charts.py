@@ -14,7 +14,7 @@ from upriver.api.rules.adding import Rules, add_drafts
 from upriver.api.rules.toml_files import drafts_of
 from upriver.engine import thinning
 from upriver.engine.change import Change
-from upriver.engine.engine import Engine
+from upriver.engine.engine import Engine, repeatable
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.model import times
@@ -86,6 +86,7 @@ def chart(
     return Chart(device, then.number, start, through, first, final, series)
 
 
+@repeatable
 def preview(
     engine: Engine,
     rules: Rules,

@@ -16,8 +16,9 @@ from upriver.model.commits import Json
 from upriver.model.progress import Progress
 from upriver.model.records import Record
 from upriver.model.times import DAY
-from upriver.store import Store, scrubbing
+from upriver.store import Store, leases, scrubbing
 from upriver.store.erasures import Stage
+from upriver.store.locks import without_uploads
 from upriver.store.shrinking import remove_leftovers
 from upriver.store.unused_objects import delete_unused
 
@@ -49,18 +50,20 @@ def purge(engine: Engine, used_before: set[str], *, keeps_names: bool) -> Purged
     with store.reading():
         stages = store.erasures.unfinished()
         records = {n: [*map(store.journal.record, store.erasures.records_of(n))] for n in stages}
-        has_storage = bool(store.blobs.moved_to())
     if not stages:
         return result
     for commit in (commit for commit, stage in stages.items() if stage == Stage.COMMITTED):
         result.names += _scrub_history(store, commit, records[commit], progress, keeps_names)
 
     since = min(record.arrival for own in records.values() for record in own) - _CLOCK_ERROR
+    # An upload that is under way may hold the records, and must be there to be found.
+    with without_uploads(store.folder), store.reading():
+        has_storage = bool(store.blobs.moved_to())
     if has_storage:
         scrubbing.leave_shared_objects(store, since, progress)
     progress("Writing the catalog afresh", 0, 0)
     store.database.vacuum("erase")
-    result.is_finished = remove_leftovers(store)
+    result.is_finished = remove_leftovers(store) and not leases.has_lapsed(store.folder)
     scrubbing.delete_copies(store)
     if not result.is_finished:
         return result
