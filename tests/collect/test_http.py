@@ -97,3 +97,10 @@ def test_an_hourly_poll_is_on_the_hour(monkeypatch, tmp_path):
     settings = HttpSettings(url="http://127.0.0.1/", device="d")
     asyncio.run(HttpCollector(settings, tmp_path).pause())
     assert clock[0] == 8 * 3600 * SECOND
+
+
+def test_an_empty_reply_is_a_failure_unless_its_status_says_so(site, cli):
+    for site.body in (b"", b"\r\n"):
+        assert "an empty reply" in cli("collect", "lake", code=1).err
+    site.status, site.body = 204, b""
+    assert cli("collect", "lake", "--json").json["count"] == 0

@@ -175,3 +175,23 @@ def test_a_store_that_is_held_up_or_failing_gives_503_and_recovers(serve, worksp
     other.close()
     wait_for(lambda: write().status_code == 204, "the recovery")
     assert values(workspace, "late", "x") == [1]
+
+
+@pytest.mark.parametrize("copies", [1, 25])  # Many lines are read in bulk.
+def test_influxdb_3_as_telegraf_writes_it(guarded, copies):
+    def write(lines, **query):
+        headers = {"Authorization": f"Bearer {guarded.tokens['ingest']}", "Content-Encoding": "gzip"}  # fmt: skip
+        body = gzip.compress("".join(f"{name} {line}\n" for line in lines * copies).encode())
+        url = f"{guarded.url}/api/v3/write_lp"
+        return httpx.post(url, params={"db": "farm"} | query, content=body, headers=headers)
+
+    name = f"v{copies}"
+    in_each_unit = [f"t={n}u {(NOON + n) * 1000**n}" for n in range(4)]
+    assert write(in_each_unit, no_sync="true").status_code == 204
+    assert write(["t=4 86400000"], precision="millisecond").status_code == 204
+    assert "nothing was written" in write(["t=5 5", "t"], accept_partial="false").json()["error"]
+    assert "partial write" in write([f"t=6 {NOON + 6}", f"t=7 {10**19 - 1}"]).json()["error"]
+    assert write(["t=8 8"], db="").status_code == 400
+    found = guarded.workspace.query(name)
+    assert found["value"].to_list() == [4, 0, 1, 2, 3, 6]
+    assert found["time"].dt.epoch("s").to_list() == [86_400, *(NOON + n for n in (0, 1, 2, 3, 6))]

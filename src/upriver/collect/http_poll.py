@@ -73,6 +73,8 @@ async def fetch(
         raise FeedError(f"cannot fetch from {host}: {error or type(error).__name__}") from None
     if response.is_success and body[:256].lstrip().lower().startswith(_WEB_PAGE):
         return Reply(bytes(body), f"{host} answered with a web page, and not with data")
+    if response.status_code == httpx.codes.OK and not body.strip():
+        return Reply(bytes(body), f"{host} answered with an empty reply, and not with data")
     failure = f"{host} answered {response.status_code} {response.reason_phrase}".strip()
     return Reply(bytes(body), None if response.is_success else failure)
 
@@ -117,7 +119,7 @@ class HttpCollector(PollingCollector[HttpSettings]):
                 await kept.put([body[:LONGEST_MESSAGE]] if body else [])
                 await kept.settled()
             raise FeedError(reply.failure)
-        if not reply.body:
+        if not reply.body:  # as with the status 204
             return []
         with tempfile.TemporaryDirectory(prefix="upriver-") as folder:
             path = Path(folder, "reply")

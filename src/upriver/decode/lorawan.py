@@ -21,7 +21,9 @@ from upriver.model.commits import Json
 from upriver.model.readings import Track
 from upriver.model.times import DAY, SECOND
 
-_ENVELOPE = re.compile(rb'\{.*?"(?:deviceInfo|end_device_ids)"\s*:\s*\{.*"(?:devEui|dev_eui)"')
+_ENVELOPE = re.compile(
+    rb'\{.*?"(?:deviceInfo|end_device_ids)"\s*:\s*\{.*"(?:devEui|dev_eui|device_id)"'
+)
 _UNITS = {"radio.rssi": "dBm", "radio.snr": "dB", "radio.frequency": "Hz"}
 _RRIV_SECONDS = range(946_684_800, 2**32)  # from the year 2000
 _RRIV_MOST_VALUES = 54
@@ -31,7 +33,7 @@ _RRIV_END, _RRIV_SATURATED = 32767, -32768
 class Uplink(NamedTuple):
     """The parts of an uplink as its envelope has them, not yet checked."""
 
-    eui: Any
+    device: str | None
     time: Any
     payload: Any
     decoded: Any
@@ -47,6 +49,23 @@ def _at(tree: Any, *keys: str) -> Any:
     return tree
 
 
+def _eui(text: Any) -> str | None:
+    is_eui = isinstance(text, str) and re.fullmatch(r"[0-9A-Fa-f]{16}", text)
+    return text.lower() if is_eui else None
+
+
+def _things_stack_device(ids: Any) -> str | None:
+    """Names a device by its EUI. An ABP device needs none, and has an id in its application."""
+    if (eui := _at(ids, "dev_eui")) not in (None, "", "0" * 16):
+        return _eui(eui)
+    application, device = _at(ids, "application_ids", "application_id"), _at(ids, "device_id")
+    names = [application, device] if application else [device]
+    are_ids = all(
+        isinstance(name, str) and re.fullmatch(r"[a-z0-9-]{1,36}", name) for name in names
+    )
+    return ".".join(names) if are_ids else None
+
+
 def _uplink(envelope: Any) -> Uplink | None:
     """Returns an envelope's uplink, or None for any other event. Both servers leave out zeros."""
     envelope = _at(envelope, "result") or envelope  # The Things Stack's storage wraps it.
@@ -55,7 +74,7 @@ def _uplink(envelope: Any) -> Uplink | None:
         if not isinstance(up, dict):
             return None
         return Uplink(
-            _at(envelope, "end_device_ids", "dev_eui"),
+            _things_stack_device(envelope["end_device_ids"]),
             envelope.get("received_at") or up.get("received_at"),
             up.get("frm_payload"),
             up.get("decoded_payload"),
@@ -70,7 +89,7 @@ def _uplink(envelope: Any) -> Uplink | None:
     if "integrationName" in envelope or not envelope.keys() & {"data", "object", "fCnt", "rxInfo"}:
         return None
     return Uplink(
-        _at(envelope, "deviceInfo", "devEui"),
+        _eui(_at(envelope, "deviceInfo", "devEui")),
         envelope.get("time"),
         envelope.get("data"),
         envelope.get("object"),
@@ -125,6 +144,8 @@ def _rriv(encoded: object) -> tuple[int, list[Value]] | None:
 class LoRaWan(MessageDecoder):
     """Reads each uplink's decoded payload and its radio figures."""
 
+    version = 2
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         return mostly(head, lambda line: _ENVELOPE.match(line[:4096]))
@@ -137,9 +158,8 @@ class LoRaWan(MessageDecoder):
     ) -> None:
         if not (uplink := _uplink(parse_json(message))):
             return
-        if not (isinstance(uplink.eui, str) and re.fullmatch(r"[0-9A-Fa-f]{16}", uplink.eui)):
-            raise BadMessage("an uplink without a device EUI")
-        device = uplink.eui.lower()
+        if not (device := uplink.device):
+            raise BadMessage("an uplink without a device EUI or id")
         received = rfc3339(uplink.time) if uplink.time else arrival or self.arrival
         decoded: Json = uplink.decoded if isinstance(uplink.decoded, dict) else {}
         rriv = _rriv(uplink.payload)

@@ -70,3 +70,20 @@ def test_other_events_are_no_error_but_an_unread_payload_is_counted():
         {4},
         [[4], [5]],
     )
+
+
+def test_an_abp_device_is_named_by_its_ids(data):
+    uplinks = (data / "faults/clients/lorawan_uplinks.jsonl").read_text().splitlines()
+    for lines in (uplinks, uplinks[2:]):
+        text = "\n".join(lines) + "\n"
+        decoded = from_file(detect(text.encode()), text)
+        assert (decoded.rows[-1].device, decoded.values["t"], decoded.rejects) == ("abp-node", 2, {})  # fmt: skip
+
+    def device(**ids):
+        decoded = live("lorawan", [json.dumps(THINGS_STACK | {"end_device_ids": ids})])
+        return decoded.rows[0].device if decoded.rows else None
+
+    farm, lake = ({"application_ids": {"application_id": name}} for name in ("farm", "lake"))
+    assert device(device_id="well", **farm) == "farm.well"
+    assert device(device_id="well", dev_eui="0" * 16, **lake) == "lake.well"
+    assert device(device_id="well", dev_eui="A840") is device(**farm) is None

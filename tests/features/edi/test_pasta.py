@@ -1,5 +1,6 @@
 """The client, against a local stand-in that follows PASTA's documented protocol."""
 
+import base64
 import csv
 import hashlib
 import logging
@@ -10,12 +11,16 @@ from urllib.parse import parse_qs, urlsplit
 
 import httpx
 import pytest
+from helpers import at
 from lxml import etree
 from servers import free_port
 
 from upriver.features.edi import pasta
 
 KEY = "k3y/with+signs"
+BASIC = "Basic " + base64.b64encode(b"uid=ana,o=EDI,dc=edirepository,dc=org:k3y word").decode()
+SESSION = "auth-token=dWlk+/9=-c2ln=="
+PREFERRED = ("YYYY-MM-DDThh:mm:ssZ", "YYYY-MM-DDThh:mm:ss.sssZ")
 REPORT = '<qr:qualityReport xmlns="eml://ecoinformatics.org/qualityReport" xmlns:qr="eml://ecoinformatics.org/qualityReport"><datasetReport>{}</datasetReport><entityReport><entityName>data.csv</entityName>{}</entityReport></qr:qualityReport>'
 
 
@@ -32,8 +37,9 @@ class StandIn:
 
     def answer(self, verb, path, query, headers, body):
         if "Authorization" in headers:
-            return 400, "no bearer tokens"
-        if query.get("key") != [KEY]:
+            is_known = headers["Authorization"] == BASIC
+            return (200, "edi") if is_known else (401, "User or password is not correct")
+        if query.get("key") != [KEY] and headers["Cookie"] != SESSION:
             return (401, f"bad key {query['key'][0]}") if "key" in query else (403, "anonymous")
         if self.outages.get(kind := path.partition("/")[0]):
             self.outages[kind] -= 1
@@ -71,7 +77,7 @@ class StandIn:
         whole = check("schemaValid", self.schema.validate(eml)) + check(
             "keywordPresent", eml.xpath("//keyword"), "warn"
         )
-        entities = ""
+        entities = "".join(check("dateTimeFormatString", tag.text in PREFERRED, "warn") for tag in eml.iter("formatString"))  # fmt: skip
         for physical in eml.iter("physical"):
             reply = httpx.get(physical.findtext(".//url"), trust_env=False)
             entities += check("urlReturnsData", reply.status_code == 200)
@@ -98,6 +104,8 @@ class Requests(BaseHTTPRequestHandler):
             body,
         )
         self.send_response(status)
+        if self.headers["Authorization"] == BASIC:
+            self.send_header("Set-Cookie", SESSION)
         self.end_headers()
         self.wfile.write(text.encode())
 
@@ -136,6 +144,7 @@ def edi(listen, schema, monkeypatch):
         monkeypatch.setitem(pasta.SERVERS, name, listen(Requests, stand_in) + "/package")
     monkeypatch.setattr(pasta, "POLL_SECONDS", 0)
     monkeypatch.setenv("EDI_API_KEY", KEY)
+    monkeypatch.delenv("EDI_USER", raising=False)
     return staging
 
 
@@ -245,3 +254,28 @@ def test_refusals_name_their_cause_and_never_the_key(lake, cli, monkeypatch):
     )
     monkeypatch.delenv("EDI_API_KEY")
     assert "EDI_API_KEY is empty or not set" in cli("archive", "reserve", code=1).err
+
+
+def test_a_user_signs_in_with_a_password(release, cli, monkeypatch):
+    monkeypatch.delenv("EDI_API_KEY")
+    monkeypatch.setenv("EDI_USER", "ana")
+    monkeypatch.setenv("EDI_PASSWORD", "k3y mistyped")
+    assert "is not correct; check EDI_USER" in cli("archive", "reserve", code=1).err
+    monkeypatch.setenv("EDI_PASSWORD", "k3y word")
+    assert cli("archive", "upload", release(1)).out == "doi:10.0311/7.1\n"
+
+
+def test_times_are_cut_to_the_millisecond_and_rows_stay_apart(release, lake, write):
+    def build(revision, fraction):
+        lake.ingest(write(f"time,temp\n{at(9)[:-1]}.{fraction}Z,{revision}\n"), "lake")
+        folder = lake.path / release(revision)
+        assert lake.archive_evaluate(folder).findings == []
+        assert "cut to the millisecond" in (folder / "eml.xml").read_text()
+        return [*csv.DictReader((folder / "data.csv").read_text().splitlines())]
+
+    cut, last = at(9)[:-1] + ".123Z", build(1, 123456789)[-1]
+    assert (last["time"], "nanosecond" in last) == (cut, False)
+    assert [(row["time"], row["nanosecond"], row["temp"]) for row in build(2, 123999999)[-2:]] == [
+        (cut, "456789", "1"),
+        (cut, "999999", "2"),
+    ]

@@ -239,3 +239,16 @@ def test_hourly_rain_is_a_rate_from_ambient_weather(workspace, write, station, u
         write(f"stationtype={station}&dateutc=2024-01-01+00:00:00&hourlyrainin=1"), "d"
     )
     assert workspace.series("d")["unit"].to_list() == [unit]
+
+
+def test_ecowitts_newer_sensors_have_their_units(workspace, write):
+    units = {
+        "soil_ec1": "µS/cm", "soil_ec_hum12": "%", "soil_ec_temp1": "°F", "soil_ec_batt1": "V", "soil_ec_ad1": None,
+        "soil_ec_hum_ad1": None, "last24hrain_piezo": "in", "vpd": "inHg", "depth_ch1": "mm", "air_ch2": "mm",
+        "thi_ch4": "mm", "pm1_co2": "µg/m³", "pm4_24h_co2": "µg/m³", "wh85batt": "V", "wn20batt": "V",
+    }  # fmt: skip
+    fields = "".join(f"&{name}=2" for name in units)
+    forms = (f"stationtype=GW3000A&dateutc=2025-01-01+00:0{n}:00{fields}\n" for n in (1, 2, 3))
+    workspace.ingest(write("".join(forms)), "garden")
+    assert dict(workspace.series("garden").select("channel", "unit").rows()) == units
+    assert workspace.query("garden", "last24hrain_piezo", every="5m")["value"].to_list() == [2]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from upriver.decode.columns import Columns, Reading
 from upriver.decode.decoder import Output, Readings
-from upriver.decode.lineprotocol.syntax import PRECISIONS, STATED_PRECISION, Points
+from upriver.decode.lineprotocol.precisions import PRECISIONS
+from upriver.decode.lineprotocol.syntax import STATED_PRECISION, Points
 from upriver.decode.message_parts import (
     ReadingBatch,
     mostly,

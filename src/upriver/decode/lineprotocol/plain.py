@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from upriver.decode.columns import Columns
+from upriver.decode.lineprotocol.precisions import units_of
 from upriver.model.readings import Track
 from upriver.model.rows import Column
 from upriver.model.times import EARLIEST, LATEST
@@ -51,8 +52,10 @@ class PlainPoints:
         stamps = self._cut(self._closes + 1, ends - (self._bytes[ends - 1] == ord("\r")))
         # One that does not fit in 64 bits is out of range too.
         whole = pl.Series(stamps).cast(pl.Int64, strict=False).fill_null(LATEST)
-        self._stamps, self._unit = whole.to_numpy()[::2], unit
-        in_range = (self._stamps > EARLIEST // unit) & (self._stamps < LATEST // unit)
+        numbers = whole.to_numpy()[::2]
+        units = unit or units_of(numbers)
+        in_range = (numbers > EARLIEST // units) & (numbers < LATEST // units)
+        self._times = numbers * units
         self.is_plain[self._lines] = (self._device != devices.get("", -1)) & in_range
 
     def columns(self) -> Columns:
@@ -71,7 +74,7 @@ class PlainPoints:
         channels = np.array(names, object)[pairs % len(names)]
         return Columns(
             np.repeat(self._lines[taken], counts),
-            np.repeat(self._stamps[taken] * self._unit, counts),
+            np.repeat(self._times[taken], counts),
             track,
             [*map(Track, self._devices[pairs // len(names)], channels)],
             _cells(numbers.cast(pa.float64()), np.float64)[::2] + 0.0,

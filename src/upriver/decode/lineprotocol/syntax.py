@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upriver.decode.lineprotocol.plain import PlainPoints
+from upriver.decode.lineprotocol.precisions import PRECISIONS, nanoseconds
 from upriver.decode.lines import LONGEST_LINE, TOO_LONG
 from upriver.decode.message_parts import (
     FALSE,
@@ -17,11 +18,7 @@ from upriver.decode.message_parts import (
     as_value,
     in_range,
 )
-from upriver.model.times import HOUR, MINUTE, SECOND
 
-PRECISIONS = {
-    "ns": 1, "n": 1, "us": 10**3, "u": 10**3, "ms": 10**6, "s": SECOND, "m": MINUTE, "h": HOUR,
-}  # fmt: skip
 MOST_LINES_IN_A_POINT = 1000
 LONGEST_SERIES_KEY = 4096
 
@@ -111,7 +108,7 @@ def _point(text: str, unit: int) -> Point:
         at = field.end()
     if not (stamp := _TIME.fullmatch(text, at)):
         raise BadMessage("an unreadable timestamp")
-    return Point(device, fields, in_range(int(stamp[1]) * unit) if stamp[1] else None)
+    return Point(device, fields, in_range(nanoseconds(int(stamp[1]), unit)) if stamp[1] else None)
 
 
 class Points:

@@ -92,6 +92,7 @@ def _scan(path: Path) -> pl.LazyFrame:
 
 def _row_keys(table: pl.LazyFrame) -> pl.DataFrame:
     time = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="ns")
+    time = time.dt.truncate("1ms")  # Release 0.1.0 wrote up to nine decimals.
     return table.select(time).with_columns(rank=pl.int_range(pl.len()).over("time")).collect()
 
 

@@ -22,7 +22,12 @@ commands.add_typer(archive, name="archive")
 
 DescriptionFile = Annotated[Path | None, Argument(help="Default: the workspace's archive.toml.")]
 PackageFolder = Annotated[Path, Argument(help="A folder that `archive build` made.")]
-Server = Annotated[str, Option(metavar="staging|production|URL", help="The key is EDI_API_KEY.")]
+Server = Annotated[
+    str,
+    Option(
+        metavar="staging|production|URL", help="It needs EDI_API_KEY, or EDI_USER and EDI_PASSWORD."
+    ),
+]
 
 
 @archive.command()

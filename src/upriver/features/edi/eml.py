@@ -171,16 +171,26 @@ def _data_table(contents: EmlContents, table: PackageTable) -> Element:
     )
     time = _attribute(
         "time",
-        "Time of the reading in UTC. Readings that disagree at one time take a row each.",
+        f"Time of the reading in UTC{', cut to the millisecond' * table.is_cut}. "
+        "Readings that disagree at one time take a row each.",
         _tag("dateTime", _tag("formatString", f"YYYY-MM-DDThh:mm:{seconds}Z")),
     )
     columns = (part for c in table.columns for part in (_values(c), *_flags(c, contents)))
     return _tag(
         "dataTable",
         *_entity(contents.description, contents.files[table.file], layout),
-        _tag("attributeList", time, *columns),
+        _tag("attributeList", time, *columns, table.rest_column and _rest(table.rest_column)),
         _tag("numberOfRecords", table.rows),
     )
+
+
+def _rest(name: str) -> Element:
+    scale = _tag(
+        "ratio",
+        _tag("unit", _tag("standardUnit", "nanosecond")),
+        _tag("numericDomain", _tag("numberType", "whole")),
+    )
+    return _attribute(name, "Nanoseconds to add to the time, for the reading's exact time", scale)
 
 
 def _other_entity(about: Description, file: PackageFile) -> Element:

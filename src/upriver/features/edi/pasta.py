@@ -6,15 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx
 from defusedxml.ElementTree import ParseError, fromstring
 
-from upriver.clients.connections import Secret
 from upriver.clients.endpoints import is_loopback
+from upriver.features.edi.credentials import Credentials
 from upriver.features.edi.description import SCOPE, PackageId
 from upriver.features.edi.package import Package, note_upload, uploads_of
 from upriver.model.errors import InputError, UpriverError
@@ -23,7 +22,6 @@ SERVERS = {
     "staging": "https://pasta-s.lternet.edu/package",
     "production": "https://pasta.lternet.edu/package",
 }
-KEY = "EDI_API_KEY"
 POLL_SECONDS, PATIENCE_SECONDS = 2.0, 3600.0
 
 _MOST_FAILED_POLLS = 5
@@ -77,11 +75,12 @@ def connected(server: str) -> Iterator["Pasta"]:
     is_local = bool(is_plain) and is_loopback(urlsplit(url).hostname or "")
     if not (is_local or (is_plain and url.startswith("https:"))):
         raise InputError("the server is staging, production, or a plain https:// address")
-    key = Secret(env=KEY).reveal(Path())
+    credentials = Credentials.from_environment()
     with httpx.Client(base_url=url, timeout=60, trust_env=not is_local) as client:
-        pasta, log = Pasta(client, url, key), logging.getLogger("httpx")
+        pasta, log = Pasta(client, url, credentials), logging.getLogger("httpx")
         log.addFilter(pasta.hide_key)
         try:
+            pasta.sign_in()
             yield pasta
         finally:
             log.removeFilter(pasta.hide_key)
@@ -90,12 +89,22 @@ def connected(server: str) -> Iterator["Pasta"]:
 class Pasta:
     """A client of one PASTA server."""
 
-    def __init__(self, client: httpx.Client, url: str, key: str) -> None:
-        self._client, self._url, self._key = client, url, key
+    def __init__(self, client: httpx.Client, url: str, credentials: Credentials) -> None:
+        self._client, self._url, self._credentials = client, url, credentials
+
+    def sign_in(self) -> None:
+        """Trades a user's password for the cookies of a session. An API key needs none."""
+        if not self._credentials.user:
+            return
+        self._client.headers["Authorization"] = f"Basic {self._credentials.basic}"
+        self._ask("GET", "eml")
+        del self._client.headers["Authorization"]
+        if not {"auth-token", "edi-token"} & {cookie.name for cookie in self._client.cookies.jar}:
+            raise PastaError(f"{self._url} gave no session; {self._credentials.advice}")
 
     def hide_key(self, record: logging.LogRecord) -> bool:
         """Removes the key from a log record. The key is in each URL, and httpx logs those."""
-        record.msg, record.args = self._without_key(record.getMessage()), ()
+        record.msg, record.args = self._credentials.hidden_in(record.getMessage()), ()
         return True
 
     def reserve(self, scope: str) -> PackageId:
@@ -162,7 +171,7 @@ class Pasta:
         while time.monotonic() < deadline:
             try:
                 if errors and (error := self._ask("GET", errors)) is not None:
-                    raise _Failed(f"EDI refused the package: {_brief(error)}")
+                    raise _Failed(f"EDI refused the package: {self._brief(error)}")
                 if answer := self._ask("GET", path):
                     return answer
                 failures = 0
@@ -183,21 +192,21 @@ class Pasta:
         headers = {"Content-Type": "application/xml"} if eml else {}
         try:
             reply = self._client.request(
-                verb, path, content=eml, headers=headers, params={**query, "key": self._key}
+                verb, path, content=eml, headers=headers, params=query | self._credentials.query
             )
         except httpx.HTTPError as error:
-            cause = self._without_key(str(error)) or type(error).__name__
+            cause = self._credentials.hidden_in(str(error)) or type(error).__name__
             raise _Unreachable(f"cannot reach {self._url}: {cause}") from None
-        text, status = self._without_key(reply.text).strip(), reply.status_code
-        if reply.is_success or status == 404:
-            return text if reply.is_success else None
-        hint = f"; check {KEY}, and that it is a key for this server" * (status in (401, 403))
+        if reply.is_success or reply.status_code == 404:
+            return reply.text.strip() if reply.is_success else None
+        text, status = self._brief(reply.text), reply.status_code
+        hint = f"; {self._credentials.advice}" * (status in (401, 403))
         kind = _Unreachable if reply.is_server_error or status == 429 else PastaError
-        raise kind(f"{self._url} answered {status} to {verb} {path}: {_brief(text)}{hint}")
+        raise kind(f"{self._url} answered {status} to {verb} {path}: {text}{hint}")
 
     def _number(self, text: str) -> int:
         if not re.fullmatch(r"[0-9]{1,18}", text):
-            raise PastaError(f"{self._url} gave no number, but: {_brief(text)}")
+            raise PastaError(f"{self._url} gave no number, but: {self._brief(text)}")
         return int(text)
 
     def _findings(self, report: str) -> list[QualityFinding]:
@@ -206,24 +215,21 @@ class Pasta:
         except (ParseError, ValueError):
             root = None
         if root is None or root.find("*/{*}qualityCheck") is None:
-            raise PastaError(f"{self._url} gave no quality report, but: {_brief(report)}")
+            raise PastaError(f"{self._url} gave no quality report, but: {self._brief(report)}")
         return [
             QualityFinding(
                 status,
                 check.findtext("{*}name") or check.findtext("{*}identifier", ""),
                 part.findtext("{*}entityName"),
-                _brief(" ".join(check.findtext(f"{{*}}{t}", "") for t in ("found", "explanation"))),
+                self._brief(
+                    " ".join(check.findtext(f"{{*}}{t}", "") for t in ("found", "explanation"))
+                ),
             )
             for part in root
             for check in part.findall("{*}qualityCheck")
             if (status := check.findtext("{*}status", "").strip()) in ("warn", "error")
         ]
 
-    def _without_key(self, text: str) -> str:
-        for spelling in (self._key, quote(self._key, safe=""), quote_plus(self._key)):
-            text = text.replace(spelling, "(hidden)")
-        return text
-
-
-def _brief(text: str) -> str:
-    return " ".join(text.split())[:600]
+    def _brief(self, text: str) -> str:
+        """Returns a server's words as they may be shown."""
+        return " ".join(self._credentials.hidden_in(text).split())[:600]

@@ -20,6 +20,7 @@ from upriver.model.spans import Span
 from upriver.model.times import SECOND
 
 MISSING = "NA"
+MILLISECOND = SECOND // 1000  # the finest step of any time format that EDI prefers
 
 
 @dataclass
@@ -50,6 +51,8 @@ class PackageTable:
     last: int = 0
     rows: int = 0
     decimals: int = 0  # of its seconds
+    is_cut: bool = False  # Some times are finer than they are written.
+    rest_column: str | None = None  # has the nanoseconds, if rows cannot be told apart without
     codes: set[str] = field(default_factory=set)
 
     @property
@@ -72,12 +75,18 @@ def write_table(path: Path, query: Query, *, with_codes: bool) -> PackageTable:
         names = pl.DataFrame({"name": [*column.names.values()]}).select(as_text("name"))
         column.names = dict(zip(column.names, names["name"], strict=True))
     header = ["time", *(name for column in table.columns for name in column.names.values())]
+    if table.rest_column:
+        while table.rest_column in header:
+            table.rest_column += "_"
+        header.append(table.rest_column)
+    rest = [(pl.col("time") % MILLISECOND).alias(table.rest_column)] if table.rest_column else []
+    time = (pl.col("time") // MILLISECOND * MILLISECOND).cast(NANOSECONDS)
     with path.open("wb") as file:
         file.write(pl.DataFrame([header], orient="row").write_csv(include_header=False).encode())
         for frame in plain_batches(query, layout):
             texts = (as_text(c.name) for c in frame if c.dtype == pl.String)
             numbers = pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0")
-            safe = frame.with_columns(pl.col("time").cast(NANOSECONDS), *texts, numbers)
+            safe = frame.with_columns(time, *texts, numbers, *rest)
             safe.write_csv(
                 file, include_header=False, null_value=MISSING, datetime_format=time_format
             )
@@ -106,9 +115,13 @@ def _survey(table: PackageTable, batches: Iterator[pl.DataFrame]) -> None:
     for frame in filter(len, batches):
         times = frame["time"]
         table.first = table.first if table.rows else times[0]
+        before = times.shift(fill_value=table.last if table.rows else times[0])
         table.rows, table.last = table.rows + frame.height, times[-1]
-        while (times % (SECOND // 10**table.decimals) != 0).any():
-            table.decimals += 3
+        if (times % SECOND != 0).any():
+            table.decimals = 3
+            table.is_cut |= (times % MILLISECOND != 0).any()
+        if ((times != before) & (times // MILLISECOND == before // MILLISECOND)).any():
+            table.rest_column = "nanosecond"
         for column in table.columns:
             column.count += frame[column.name].count()
             table.codes.update(_distinct(frame, column.names.get("code")))

@@ -23,7 +23,7 @@ _TOKENLESS_PATHS = {
 }
 _OPEN_PATHS = ("/health", "/ping")
 _INFLUX_1_PATHS = ("/write", "/query")
-_INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write")
+_INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write", "/api/v3/write_lp")
 _INGEST_PREFIX = "/ingest/"
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 

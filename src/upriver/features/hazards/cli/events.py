@@ -25,7 +25,7 @@ Version = Annotated[int | None, Option(metavar="N", min=1, help="Default: the cu
 Hazard = Annotated[str | None, Option(metavar="earthquake|flood|ash", help="Only for this one.")]
 
 _PETABENCANA = (
-    "https://data.petabencana.id/floods?admin=ID-JK&format=json&geoformat=geojson&minimum_state=1"
+    "https://api.petabencana.id/floods?admin=ID-JK&format=json&geoformat=geojson&minimum_state=1"
 )
 
 

@@ -28,23 +28,29 @@ _ABOUT_THE_UPLOAD = re.compile(
 _TIME = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)[ T+](\d\d?): ?(\d\d?): ?(\d\d?)Z?", re.A)
 _UNITS = (
     (r"\w*temp(in|feels|\d*)f|dew(pt|point)\w*f|(windchill|heatindex)f|tf_(ch\d+|co2)", "°F"),
-    (r"w?bgt|soiltemp\d+", "°F"),
+    (r"w?bgt|(soil|soil_ec_)temp\d+", "°F"),
     (r"(indoor)?humidity(in|\d*)|humi_co2|(soilmoisture|soilhum|leafwetness)(_ch)?\d*", "%"),
+    (r"soil_ec_hum\d+", "%"),
+    (r"soil_ec\d+", "µS/cm"),
+    (r"(depth|air|thi)_ch\d+", "mm"),
     (r"wind(gust)?dir(_(avg)?\d+m)?", "°"),
     (r"wind(speed|spd|gust)mph(_(avg)?\d+m)?|maxdailygust", "mph"),
-    (r"(abs)?barom(rel|abs)?in", "inHg"),
+    (r"(abs)?barom(rel|abs)?in|vpd", "inHg"),
     (r"rainratein|rrain_piezo", "in/h"),
-    (r"\w*rainin|[ehdwmy]rain_piezo", "in"),
+    (r"\w*rainin|([ehdwmy]|last24h)rain_piezo", "in"),
     (r"solarradiation", "W/m²"),
     (r"visibility", "nmi"),
     (r"lightning", "km"),
     (r"pm(1|4|25|10)(_(ch\d+|avg|24h|co2|in|aqin))*|aqpm(2\.5|10)", "µg/m³"),
     (r"co2(_?in)?(_24h)?(_aqin)?", "ppm"),
-    (r"(wh(40|68|80|85|90)|bgt|console_)batt|(soil|tf_|leaf_|lds)batt\d+|ws\d\dcap_volt", "V"),
+    (r"(wh(40|68|80|85|90)|wn20|bgt|console_)batt|ws\d\dcap_volt", "V"),
+    (r"(soil|soil_ec_|tf_|leaf_|lds)batt\d+", "V"),
     (r"runtime|interval", "s"),
 )
 _TRAITS = {
     r"(event|daily|weekly|monthly|yearly|total)rainin|[edwmy]rain_piezo": Traits(Kind.COUNTER),
+    # These sum up a window that overlaps the last upload's, so they must never be added up.
+    r"(hourly|last24h)?rainin|(h|last24h)rain_piezo": Traits(Kind.SAMPLE),
     r"lightning_(num|day)|runtime": Traits(Kind.COUNTER),
     r"wind(gust)?dir(_(avg)?\d+m)?": Traits(is_direction=True, is_signed=False),
 }
