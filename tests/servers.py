@@ -1,6 +1,7 @@
 """Real servers for tests, on free loopback ports."""
 
 import getpass
+import os
 import secrets
 import shutil
 import signal
@@ -70,6 +71,45 @@ class Daemon:
             self.process.send_signal(number)
             self.process.wait(60)
             self.process = None
+
+
+class RabbitMq(Daemon):
+    """Debian's RabbitMQ, with an Erlang port mapper of its own. Use it in a `with`."""
+
+    ready = "Server startup complete"
+
+    def __enter__(self):
+        self.url, mapper = f"amqp://guest:guest@127.0.0.1:{self.port}/", str(free_port())
+        self._mapper = subprocess.Popen([program("epmd"), "-address", "127.0.0.1", "-port", mapper])
+        (self.folder / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n")
+        self.account["env"] = os.environ | {
+            "HOME": str(self.folder),
+            "ERL_EPMD_PORT": mapper,
+            "ERL_EPMD_ADDRESS": "127.0.0.1",
+            "ERL_FLAGS": "+S 1 +sbwt none -kernel inet_dist_use_interface {127,0,0,1}",
+            "RABBITMQ_NODENAME": "rabbit@localhost",
+            "RABBITMQ_DIST_PORT": str(free_port()),
+            "RABBITMQ_CONFIG_FILE": str(self.folder / "rabbitmq.conf"),
+            "RABBITMQ_ENABLED_PLUGINS_FILE": str(self.folder / "plugins"),
+            "RABBITMQ_MNESIA_BASE": str(self.folder),
+            "RABBITMQ_LOG_BASE": str(self.folder),
+            "RABBITMQ_LOGS": "-",
+        }
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def command(self):
+        # The one on the path would become the user rabbitmq, who cannot read this folder.
+        return [program("/usr/lib/rabbitmq/bin/rabbitmq-server")]
+
+    def __exit__(self, *_):
+        self.stop()
+        self._mapper.terminate()
+        self._mapper.wait(60)
 
 
 class Broker(Daemon):

@@ -1,11 +1,12 @@
 """Web servers that stand in for live ones, on free loopback ports."""
 
 import json
+import re
 import secrets
 import threading
-from email import message_from_bytes, policy
 from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
 
@@ -28,7 +29,7 @@ class StandIn:
                 self.end_headers()
                 self.wfile.write(body)
 
-            do_GET = do_POST = do_PUT = handle_any
+            do_GET = do_POST = do_PUT = do_DELETE = handle_any
 
             def log_message(self, *_):
                 pass
@@ -50,7 +51,10 @@ class StandIn:
 
 
 class Ird(StandIn):
-    """InaSAFE Realtime's site. Like Django, it replaces the CSRF token at a login."""
+    """InaSAFE Realtime's site. Like Django, it replaces the CSRF token at a login.
+
+    Like inasafe-django, it takes no upload of a grid. It reads the one beside the layer, only once.
+    """
 
     API = "/realtime/api/v1/"
     username, password = "irh", "kata-sandi"
@@ -64,6 +68,7 @@ class Ird(StandIn):
         super().__init__()
         self.api = self.url + self.API
         self.events, self.flood_data, self.heartbeats = {}, {}, []
+        self.analysed = {}  # the grid of each earthquake
         self.is_down, self._sessions = False, set()
 
     @property
@@ -85,11 +90,13 @@ class Ird(StandIn):
         if path == "auth/login/":
             return self._log_in(request, cookies)
         if request.command == "GET":
-            known = {k: v for k, v in self.events.get(path, {}).items() if k != "shake_grid"}
-            return (200, json.dumps(known).encode(), ()) if path in self.events else (404, b"", ())
+            return (200, json.dumps(self.events[path]).encode(), ()) if path in self.events else (404, b"", ())  # fmt: skip
         token = request.headers.get("x-csrftoken")
         if cookies.get("sessionid") not in self._sessions or token != cookies["csrftoken"]:
             return 403, b"", ()
+        if request.command == "DELETE":
+            self.analysed.pop(path, None)
+            return 204 if self.events.pop(path, None) else 404, b"", ()
         return self._write(request, path, _fields(request)), b"{}", ()
 
     def _log_in(self, request, cookies):
@@ -110,29 +117,28 @@ class Ird(StandIn):
             return 200
         for kind, form, names in self.NEEDED:
             is_whole = (request.headers["content-type"], {*fields}) == (form, {*names.split()})
-            if path.startswith(kind) and not (is_whole or "shake_grid" in fields):
+            if path.startswith(kind) and not is_whole:
                 return 400
+        if path.startswith("earthquake") and not 0 < len(fields["location_description"]) <= 255:
+            return 400
         if request.command == "POST":
-            key = fields.get("event_id") or f"{fields['shake_id']}/{fields['source_type']}"
-            return 201 if self.events.setdefault(f"{path}{key}/", fields) is fields else 400
-        if path not in self.events:
-            return 404
+            path += (
+                fields.get("event_id") or f"{fields['shake_id']}/{fields['source_type']}"
+            ) + "/"
+            if self.events.setdefault(path, fields) is not fields:
+                return 400
+        elif path not in self.events:
+            return 500 if path.startswith("ash") else 404
         self.events[path] |= fields
-        return 200
+        if path.startswith("earthquake"):
+            if not re.fullmatch(r"[-_\d]{1,50}", fields["shake_id"]):
+                return 500  # It is saved, but no URL can be made for it.
+            if (grid := Path(fields["hazard_path"]).with_name("grid.xml")).exists():
+                self.analysed.setdefault(path, grid.read_bytes())
+        return 201 if request.command == "POST" else 200
 
 
 def _fields(request):
-    kind = request.headers["content-type"]
-    if kind == "application/json":
+    if request.headers["content-type"] == "application/json":
         return json.loads(request.data)
-    if not kind.startswith("multipart/"):
-        return dict(parse_qsl(request.data.decode(), keep_blank_values=True))
-    head = f"Content-Type: {kind}\r\n\r\n".encode()
-    return {
-        part.get_param("name", header="content-disposition"): (
-            (part.get_filename(), part.get_payload(decode=True))
-            if part.get_filename()
-            else part.get_payload()
-        )
-        for part in message_from_bytes(head + request.data, policy=policy.HTTP).iter_parts()
-    }
+    return dict(parse_qsl(request.data.decode(), keep_blank_values=True))

@@ -1,21 +1,26 @@
 """Standing in for the hazard service of an existing InaSAFE Realtime site."""
 
+import gzip
 import json
 import os
+import pickle
 import subprocess
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from celery import Celery
+from celery import Celery, chain
 from features.hazards.made import collection, flood_reply, geotiff, grid_xml
 from helpers import UPRIVER
-from servers import free_port, program, wait_for
+from kombu import Queue
+from servers import RabbitMq, free_port, program, wait_for
 from standins import Ird, StandIn
 
 from upriver import hazards
+from upriver.features.hazards.inasafe.client import shake_id
 
+QUAKE = shake_id("quake")
 GRID = [[7, 7], [7, 5]]
 ASH = geotiff([[20, 0.5]])
 ASH_EVENT = "ash/Gunung Api/20170221190400+0700/"
@@ -38,13 +43,9 @@ def test_ird_is_told_of_each_grid_once(ird, cli, workspace, sample_grid, write):
     workspace.ingest(write(grid), "bmkg")
     assert "1 layer" in cli("publish", "ird").out
     place = "earthquake/20180220163351/initial/"
-    assert ird.writes == [
-        "POST earthquake/",
-        f"PUT {place}",
-        "POST indicator/notify_shakemap_push/",
-    ]
+    assert ird.writes == ["POST earthquake/", "POST indicator/notify_shakemap_push/"]
     told = ird.events[place]
-    assert told["shake_grid"] == ("20180220163351-grid.xml", grid)
+    assert ird.analysed[place] == grid
     assert (told["time"], told["location"]["coordinates"]) == ("2018-02-20 16:29:28+07:00", [124.42, 1.34])  # fmt: skip
     assert hazards.read_layer(Path(told["hazard_path"])).event_id == "20180220163351"
     assert datetime.strptime(ird.heartbeats[0], "%Y-%m-%d %H:%M:%S")
@@ -54,20 +55,44 @@ def test_ird_is_told_of_each_grid_once(ird, cli, workspace, sample_grid, write):
     workspace.recalculate("20180220163351")
     workspace.ingest(write(sample_grid("bmkg_20180220_corrected")), "bmkg", format="shakemap-corrected")  # fmt: skip
     assert "2 layers" in cli("publish", "ird").out
-    assert ird.writes.count(f"PUT {place}") == 2
+    assert ird.writes.count(f"PUT {place}") == 1
     assert [key.split("/")[2] for key in ird.events] == ["initial", "corrected"]
 
 
 def test_a_grid_that_ird_puts_back_is_sent_again(ird, cli, workspace, write):
     workspace.ingest(write(grid_xml(GRID)), "bmkg")
     cli("publish", "ird")
-    layer = Path(ird.events["earthquake/quake/initial/"]["hazard_path"])
+    layer = Path(ird.events[f"earthquake/{QUAKE}/initial/"]["hazard_path"])
     layer.unlink()
     assert "every layer" in cli("publish", "ird").out
     layer.with_name("grid.xml").write_bytes(grid_xml(GRID))
     assert "1 layer" in cli("publish", "ird").out and layer.exists()
     layer.with_name("grid.xml").unlink()
     assert "every layer" in cli("publish", "ird").out
+
+
+def test_ird_analyses_a_revised_usgs_grid_under_an_id_that_fits(ird, cli, workspace, write):
+    place = f"earthquake/{0xBFEA920703D5602C:020}/initial/"
+    for mmi in (6, 8):
+        workspace.ingest(
+            write(grid := grid_xml([[mmi] * 2] * 2, id="us7000abcd", place="")), "usgs"
+        )
+        cli("publish", "ird")
+        assert ird.analysed == {place: grid}
+    assert ird.events[place]["location_description"] == "1.0, 100.0"
+    assert "every layer" in cli("publish", "ird").out
+
+
+def test_a_grid_that_was_just_delivered_is_not_overwritten(ird, cli, workspace, write):
+    workspace.ingest(write(grid_xml(GRID, id="1")), "bmkg")
+    cli("publish", "ird")
+    delivered, newer = (
+        workspace.path / "shared/shakemaps/1/grid.xml",
+        grid_xml([[9, 9]] * 2, id="1"),
+    )
+    delivered.write_bytes(newer)
+    cli("publish", "ird")
+    assert delivered.read_bytes() == newer
 
 
 @pytest.mark.parametrize("kind", [b"SCENARIO", b"TEST"])
@@ -92,7 +117,7 @@ def test_one_event_that_ird_rejects_holds_back_no_other(ird, cli, workspace, wri
     workspace.add_ash(write(ASH), FORM | {"event_time": "2021-02-21 19:04+07:00"})
     workspace.ingest(write(flood_reply(1, last_updated="2019-01-01T00:00:00Z")), "jbd")
     workspace.ingest(write(flood_reply(3)), "jbd")
-    assert "404 to PUT" in cli("publish", "ird", code=1).err
+    assert "500 to PUT" in cli("publish", "ird", code=1).err
     assert ird.events == {
         "flood/2020010203-6-rw/": {
             "event_id": "2020010203-6-rw", "data_source": "Hazard File", "source": "hazard_file",
@@ -120,7 +145,7 @@ def test_serve_tries_until_ird_is_back(ird, serve, workspace, write):
     ird.is_down = False
     wait_for(lambda: ird.heartbeats, "the notice")
     served.stop()
-    assert [*ird.events] == ["earthquake/quake/initial/"]
+    assert [*ird.events] == [f"earthquake/{QUAKE}/initial/"]
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +197,13 @@ def test_the_worker_converts_a_grid_as_the_library_does(irh):
     assert result == {"success": True, "hazard_path": str(layer)}
     for name, data in hazards.convert_earthquake(grid, source_type="corrected").files().items():
         assert layer.with_name(name).read_bytes() == data
-    assert irh.ird.events["earthquake/quake/corrected/"]["shake_grid"][1] == grid
+    assert irh.ird.analysed[f"earthquake/{QUAKE}/corrected/"] == grid
+
+
+def test_a_grid_of_another_name_is_copied_to_where_ird_reads_it(irh):
+    grid = grid_xml(GRID, id="us7000abcd")
+    irh.call("earthquake.process_shake", grid_file=irh.drop(gzip.compress(grid), "drop/a.xml.gz"))
+    assert irh.ird.analysed[f"earthquake/{shake_id('us7000abcd')}/initial/"] == grid
 
 
 def test_the_worker_tells_ird_of_ash_when_ird_is_back(irh):
@@ -216,7 +247,7 @@ def test_an_earlier_flood_comes_from_ird_or_a_file_and_never_from_the_feed(irh, 
 
 
 def test_the_worker_refuses_bad_tasks_and_carries_on(irh):
-    grid = grid_xml(GRID, id="refused")
+    grid = grid_xml(GRID, id="9")
     for name, arguments, cause in (
         ("earthquake.process_shake", {"grid_file": irh.drop(grid[:-30], "drop/grid.xml")}, "cut short"),
         ("earthquake.process_shake", {"grid_file": irh.drop(grid, "private/grid.xml")}, "outside"),
@@ -229,19 +260,19 @@ def test_the_worker_refuses_bad_tasks_and_carries_on(irh):
     irh.send("earthquake.process_shake", grid_file=sound, serializer="pickle")
     assert irh.call("generic.check_broker_connection") is True
     assert "pickle" in irh.log.read_text()
-    assert "earthquake/refused/initial/" not in irh.ird.events
+    assert "earthquake/9/initial/" not in irh.ird.events
 
 
 def test_the_worker_converts_a_scenario_and_does_not_announce_it(irh):
-    grid = irh.drop(grid_xml(GRID, id="drill").replace(b"ACTUAL", b"SCENARIO"), "drop/d/grid.xml")
+    grid = irh.drop(grid_xml(GRID, id="8").replace(b"ACTUAL", b"SCENARIO"), "drop/d/grid.xml")
     assert Path(irh.call("earthquake.process_shake", grid_file=grid)["hazard_path"]).exists()
-    assert not any("drill" in key for key in irh.ird.events)
+    assert not any("/8/" in key for key in irh.ird.events)
 
 
 def test_without_a_source_type_the_folder_decides(irh):
-    grid = irh.drop(grid_xml(GRID, id="late"), "shared/shakemaps-corrected/late/output/grid.xml")
+    grid = irh.drop(grid_xml(GRID, id="7"), "shared/shakemaps-corrected/late/output/grid.xml")
     assert irh.call("earthquake.process_shake", grid_file=grid)["success"]
-    assert [key for key in irh.ird.events if "/late/" in key] == ["earthquake/late/corrected/"]
+    assert [key for key in irh.ird.events if "/7/" in key] == ["earthquake/7/corrected/"]
 
 
 def test_a_web_page_from_the_feed_does_not_replace_its_reply(irh):
@@ -251,3 +282,47 @@ def test_a_web_page_from_the_feed_does_not_replace_its_reply(irh):
     irh.feed.body = b"\n<!DOCTYPE html><p>Back soon"
     assert "a web page" in irh.call("flood.process_flood", event)["message"]
     assert (irh.folder / "shared/floodmaps" / event / "reply.json").read_bytes() == flood_reply(2)
+
+
+def run_ash_chain(app, file):
+    """Sends IRD's chain, and returns the task that comes to IRD's own queue, which takes only pickles."""
+    form = ("Api", None, -4.5, 129.9, "Warning", "2017-02-21T19:04:00+07:00", 500, 640.0, 1)
+    chain(
+        app.signature("realtime.tasks.ash.process_ash", (file, *form), queue="inasafe-realtime"),
+        app.signature("realtime.tasks.ash.handle_hazard_process", (), {"event_id": 5}, queue="inasafe-django", ignore_result=True),
+    ).apply_async().backend = None  # fmt: skip
+    with app.connection() as connection, connection.SimpleQueue("inasafe-django", accept=["pickle"]) as queue:  # fmt: skip
+        message = queue.get(timeout=60)
+        message.ack()
+    assert message.content_type == "application/x-python-serialize"
+    assert message.body[:2] == b"\x80\x02"  # the newest protocol that Python 2 reads
+    [result], keywords, _ = pickle.loads(message.body)
+    assert (result["success"], keywords) == (True, {"event_id": 5})
+
+
+def test_the_ash_chain_goes_on_in_irds_queue(irh):
+    irh.ird.events["ash/Api/20170221190400+0700/"] = {}
+    run_ash_chain(irh.app, irh.drop(ASH, "drop/chain/ash.tif"))
+
+
+@pytest.mark.server
+def test_on_rabbitmq_results_reach_both_kinds_of_caller(tmp_path):
+    (tmp_path / "ash.tif").write_bytes(ASH)
+    with RabbitMq(tmp_path) as broker, Celery(broker=broker.url, set_as_current=False) as app:
+        command = [*UPRIVER, "hazard", "worker", "--folder", tmp_path]
+        worker = subprocess.Popen(command, env=os.environ | {"UPRIVER_BROKER_URL": broker.url})
+        try:
+            with app.connection() as connection, connection.SimpleQueue("rpc") as replies:
+                name = "realtime.tasks.generic.check_broker_connection"
+                check = app.send_task(name, queue="inasafe-realtime", reply_to="rpc")
+                answer = replies.get(timeout=60).payload
+                # As Celery 4's `amqp` backend declares it. RabbitMQ refuses any difference.
+                results = Queue(check.id.replace("-", ""), durable=True, auto_delete=True, expires=86_400, channel=connection)  # fmt: skip
+                results.declare()
+                assert results.get(accept=["json"]).payload == answer
+            assert (answer["task_id"], answer["status"], answer["result"]) == (check.id, "SUCCESS", True)  # fmt: skip
+            run_ash_chain(app, "ash.tif")
+        finally:
+            app.pool.force_close_all()
+            worker.terminate()
+            worker.wait(60)

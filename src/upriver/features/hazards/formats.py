@@ -7,6 +7,8 @@ from upriver.decode.lines import without_padding
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _GRID = re.compile(rb"\s*<.*?\bshakemap_grid\b", re.S)
+_PRODUCTS = re.compile(rb'"products"\s*:\s*[{[]')
+_OF_COMCAT = re.compile(rb'"ids"\s*:\s*",|"preferredWeight"\s*:')
 _SECOND_DOCUMENT = re.compile(rb"\}\r?\n\{")
 _FLOOD = re.compile(
     rb'\A\s*\{\s*"statusCode"|"type"\s*:\s*"(?:FeatureCollection|Topology)"'
@@ -38,6 +40,15 @@ class ShakeMapFormat(HazardFormat):
     def claims_name(cls, file: str) -> bool:
         """Claims any grid.xml, so that an error page under that name is refused as a bad grid."""
         return file.lower().removesuffix(".gz").endswith("grid.xml")
+
+
+class ComCatFormat(HazardFormat):
+    """An earthquake's detail from ComCat, which says which of its grids counts."""
+
+    @classmethod
+    def recognises(cls, head: bytes) -> bool:
+        is_object = without_padding(head).lstrip().startswith(b"{")
+        return is_object and bool(_PRODUCTS.search(head) and _OF_COMCAT.search(head))
 
 
 class FloodFormat(HazardFormat):

@@ -27,6 +27,7 @@ class HazardEvent:
     version: int
     source_type: str | None  # of an earthquake: initial or corrected
     receded: str | None  # when a flood's feed first showed none
+    deleted: str | None  # when ComCat showed an earthquake, or its ShakeMap, as deleted
     analysed: bool
     message: str  # why there are no figures, or what they leave out
     # People. They are null, and not 0, where they are not known.
@@ -81,7 +82,7 @@ def describe_event(snapshot: Snapshot, event: str, version: int | None) -> Hazar
     """Returns an event with its impact, its files, and the lineage of every version."""
     found, layer = _event_version(snapshot, event, version)
     files = _event_files(snapshot, found, layer)
-    has_summary = any(file.name == making.SUMMARY for file in files)
+    has_summary = not found.deleted and any(file.name == making.SUMMARY for file in files)
     summary = has_summary and _event_file(snapshot, found, layer, making.SUMMARY)
     return HazardDetail(
         **vars(_event_summary(snapshot, found, layer)),
@@ -110,7 +111,7 @@ def recalculate(engine: Engine, event: str) -> Change:
     """Converts and analyses an event again from its raw data, under today's rules."""
     with engine.snapshot() as snapshot:
         found = grouping.find(snapshot, event)
-        by_source = sorted(found.standing, key=grouping.precedence)
+        by_source = sorted(found.standing, key=found.precedence)
         layers = {layer.facts["source_type"]: layer for layer in by_source}.values()
         recipes = [layer.recipe for layer in layers]
         now = inputs(snapshot, snapshot.rules, [layer.stream for layer in layers])
@@ -156,8 +157,11 @@ def _version_summary(snapshot: Snapshot, event: Event, layer: Product) -> Hazard
 
 def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEvent:
     facts, impact = layer.facts, event.impacts.get(layer.id)
-    figures = impact.facts if impact else {}
-    if impact:
+    figures, deleted = impact.facts if impact else {}, event.deleted
+    if deleted:
+        what = "this earthquake" if event.listing["is_deleted"] else "this earthquake's ShakeMap"
+        figures, message = {}, f"The USGS has deleted {what}, so its figures no longer hold."
+    elif impact:
         message = f"The analysis failed: {impact.error}" if impact.error else figures["message"]
     elif layer.withdrawn:
         message = "It was withdrawn before it was analysed."
@@ -165,6 +169,8 @@ def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEv
         message = "The analysis is waiting."
     else:
         message = "There is nothing to count until `upriver hazard setup` names the exposure."
+    if event.lacks_preferred_grid and not deleted:
+        message = f"The USGS prefers another ShakeMap, which is not here. {message}".strip()
     return HazardEvent(
         event=event.id,
         hazard=facts["hazard"],
@@ -174,7 +180,8 @@ def _event_summary(snapshot: Snapshot, event: Event, layer: Product) -> HazardEv
         version=event.layers.index(layer) + 1,
         source_type=facts["source_type"],
         receded=format_time(event.receded // SECOND * SECOND) if event.receded else None,
-        analysed=bool(figures),
+        deleted=format_time(deleted // SECOND * SECOND) if deleted else None,
+        analysed=bool(impact and impact.facts),
         message=message,
         affected=figures.get("total_affected"),
         displaced=figures.get("displaced"),

@@ -6,7 +6,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from upriver.engine.snapshot import Snapshot
+from upriver.features.hazards.events.catalog import DELETED, UNLISTED, Catalog
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, IMPACT, LAYER
+from upriver.model.commits import Json
 from upriver.model.errors import NotFoundError, nearest
 from upriver.model.products import Product
 from upriver.model.times import MINUTE
@@ -22,6 +24,8 @@ class Event:
     layers: list[Product]  # its versions, oldest first
     impacts: dict[int | None, Product] = field(default_factory=dict)  # by layer
     receded: int | None = None  # when a reply first showed no flood
+    listing: Json = field(default_factory=dict)  # ComCat's latest, if it has the event
+    ranks: dict[int, int] = field(default_factory=dict)  # in that listing, by layer
 
     @property
     def standing(self) -> list[Product]:
@@ -30,20 +34,30 @@ class Event:
 
     @property
     def current(self) -> Product:
-        return max(self.standing, key=precedence)
+        return max(self.standing, key=self.precedence)
+
+    @property
+    def deleted(self) -> int | None:
+        """When ComCat showed that the event, or each of its ShakeMaps, had been deleted."""
+        is_deleted = self.listing.get("is_deleted") or self.ranks.get(self.current.id) == DELETED
+        return self.listing["updated"] if is_deleted else None
+
+    @property
+    def lacks_preferred_grid(self) -> bool:
+        return 0 <= self.ranks.get(self.current.id, UNLISTED) < len(self.listing.get("grids", ()))
+
+    def precedence(self, layer: Product) -> tuple[bool, int, str, int, int, int, int]:
+        """Returns the sort key by which the greatest of the layers is the current one.
+
+        Data-informed beats initial. Then comes ComCat's choice, the greatest id, the last issued.
+        """
+        source, rank = layer.facts["source_type"], self.ranks.get(layer.id, UNLISTED)
+        name = (source and layer.event) or ""  # Only grids have a source type.
+        return (source == "corrected", rank, name, *_issue(layer), layer.id)
 
     def made_of(self, layer: Product) -> list[Product]:
         """Returns the products of one version: its layer, and its impact if it has one."""
         return [layer, *filter(None, [self.impacts.get(layer.id)])]
-
-
-def precedence(layer: Product) -> tuple[bool, str, int, int, int, int]:
-    """Returns the sort key by which the greatest of an event's layers is the current one.
-
-    Data-informed beats initial, then the greatest id wins, then the last to be issued.
-    """
-    source = layer.facts["source_type"]  # Only grids have one.
-    return (source == "corrected", (source and layer.event) or "", *_issue(layer), layer.id)
 
 
 def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
@@ -55,9 +69,14 @@ def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
     layers = [p for p in products if p.kind == LAYER and p.event]
     impacts = {p.parent: p for p in products if p.kind == IMPACT}
     dry, groups = defaultdict(list), defaultdict(list)
+    catalog, listings, ranks = Catalog(snapshot, products), dict[object, Json](), dict[int, int]()
     for layer in layers:
         facts = layer.facts
-        if facts["important"]:
+        if listed := catalog.find(layer):
+            listing, ranks[layer.id] = listed
+            listings[listing["id"]] = listing
+            groups[EARTHQUAKE, listing["id"], None].append(layer)
+        elif facts["important"]:
             # A flood's id is only its hour, which the feeds of all regions share.
             feed = facts["device"] if facts["hazard"] == FLOOD else None
             groups[facts["hazard"], _identity(layer), feed].append(layer)
@@ -67,10 +86,10 @@ def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
         issues.sort()
 
     found: dict[str, Event] = {}
-    for (hazard, _, feed), members in groups.items():
-        event = Event("", members, impacts)
+    for (hazard, identity, feed), members in groups.items():
+        event = Event("", members, impacts, None, listings.get(identity, {}), ranks)
         if event.standing:
-            name = event.standing[0].event or ""
+            name = event.listing.get("id") or event.standing[0].event or ""
             event.id = f"{name}_{feed or hazard}" if name in found else name
             found[event.id] = event
             issues = dry[feed]
@@ -82,9 +101,10 @@ def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
 
 
 def find(snapshot: Snapshot, name: str) -> Event:
-    """Finds an event by its id, or by the id of any of its grids."""
+    """Finds an event by its id, by the id of any of its grids, or by any id in ComCat."""
     known = events(snapshot)
     by_name = {layer.event or "": event for event in known for layer in event.standing}
+    by_name |= {alias: event for event in known for alias in event.listing.get("ids", ())}
     by_name |= {event.id: event for event in known}
     if name not in by_name:
         hint = nearest(name, by_name) or "; `upriver hazard list` shows them"

@@ -24,9 +24,11 @@ EARTHQUAKE, FLOOD, ASH = "earthquake", "flood", "volcanic_ash"
 HAZARD_OF_FORMAT = {
     "shakemap": EARTHQUAKE,
     "shakemap-corrected": EARTHQUAKE,
+    "comcat": EARTHQUAKE,
     "flood": FLOOD,
     "ash": ASH,
 }
+DETAIL: Json = {"catalog": "comcat"}  # the settings of a file that lists grids, and is none
 
 
 class LayerInput(NamedTuple):
@@ -133,7 +135,9 @@ def _inputs(
     last = records[-1]
     zone = next((zone for span, zone in rules.zones if span == ALWAYS), rules.default_zone)
     settings: Json = {"timezone": zone} if zone else {}
-    if hazard == EARTHQUAKE:
+    if format == "comcat":
+        settings = DETAIL
+    elif hazard == EARTHQUAKE:
         folders = PurePosixPath(unquote(urlsplit(last.url).path)).parts
         is_corrected = format == "shakemap-corrected" or "shakemaps-corrected" in folders
         settings["source_type"] = "corrected" if is_corrected else "initial"

@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING
 
 from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
+from upriver.features.hazards.comcat.documents import MILLISECOND, Quake
+from upriver.features.hazards.events.catalog import LISTING
 from upriver.features.hazards.events.inputs import (
+    DETAIL,
     EARTHQUAKE,
     FLOOD,
     IMPACT,
@@ -102,7 +105,7 @@ def blank_layer(engine: Engine, source: LayerInput) -> NewProduct:
 
 
 def convert(engine: Engine, source: LayerInput) -> NewProduct:
-    """Makes a layer from a stored file. A reply that shows no flood gives facts, but no files."""
+    """Makes a layer from a stored file. A dry reply or a ComCat detail gives only facts."""
     made, blocks, size = blank_layer(engine, source), [], 0
     from upriver.features.hazards.analysis.inputs import LARGEST_INPUT
 
@@ -114,6 +117,11 @@ def convert(engine: Engine, source: LayerInput) -> NewProduct:
             if size > LARGEST_INPUT:
                 break  # That is enough for the conversion to refuse it.
     with _noting_refusal(made):
+        if source.settings == DETAIL:
+            quake = Quake.parse(b"".join(blocks))
+            listing = quake.listing() | {"updated": quake.properties.updated * MILLISECOND}
+            made.product = made.product._replace(facts=made.product.facts | {LISTING: listing})
+            return made
         layer = _layer(b"".join(blocks), source.hazard, source.settings)
         made.files = layer.files() if layer.important else {}
         facts = made.product.facts | {

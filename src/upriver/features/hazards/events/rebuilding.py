@@ -29,7 +29,7 @@ def rebuild(engine: Engine) -> Rebuilt:
     result = Rebuilt()
     for done, (product, lineage) in enumerate(zip(latest, lineages, strict=True)):
         engine.progress("Comparing products", done, len(latest))
-        subject = f"the {product.kind} of {product.event}"
+        subject = f"the {product.kind} of {product.event or f'record {product.record}'}"
         if product.parent:
             made = _analyse_again(engine, product, standing[product.parent], lineage)
         else:

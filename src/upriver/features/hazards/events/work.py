@@ -9,6 +9,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.features.hazards.events import making
+from upriver.features.hazards.events.catalog import LISTING
 from upriver.features.hazards.events.inputs import (
     IMPACT,
     LAYER,
@@ -215,6 +216,8 @@ def _summary(product: Product, file: str) -> str:
         details = details_of(product.error_message() or "")
         cause = f"no {product.kind} for {product.event or file}: {details.statement()}"
         return replace(details, cause=cause, file=None, line=None).message()
+    if listing := product.facts.get(LISTING):
+        return f"{listing['id']}: {'deleted from' if listing['is_deleted'] else 'listed by'} ComCat"
     if product.kind == LAYER and not product.facts["important"]:
         return f"no flood in {file}"
     return f"{product.event}: {product.kind}"

@@ -1,9 +1,11 @@
 """The REST calls that tell InaSAFE Realtime's Django site (IRD) of a hazard layer."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
@@ -22,6 +24,15 @@ FLOOD_SOURCES = {
 }
 
 _SECONDS = 60
+_SHAKE_ID = re.compile(r"[-_0-9]{1,50}")
+_LONGEST_PLACE = 255
+
+
+def shake_id(event_id: str) -> str:
+    """Returns an earthquake's id for IRD. One that does not fit IRD's URLs breaks its pages."""
+    if _SHAKE_ID.fullmatch(event_id):
+        return event_id
+    return f"{int(sha256(event_id.encode()).hexdigest()[:16], 16):020}"
 
 
 class IrdError(UpriverError):
@@ -97,10 +108,10 @@ class IrdSession:
         if not (reply.is_redirect or (reply.is_success and reply.cookies.keys() - before)):
             raise IrdError(f"IRD did not accept the password of {username}")
 
-    def inform(self, notice: Notice, grid: bytes | None = None) -> None:
-        """Tells IRD of a layer, and uploads an earthquake's raw `grid`. It can be repeated."""
+    def inform(self, notice: Notice) -> None:
+        """Tells IRD of a layer. It can be repeated. An earthquake's needs grid.xml beside it."""
         if notice.hazard == EARTHQUAKE:
-            self._earthquake(notice, grid)
+            self._earthquake(notice)
         elif notice.hazard == FLOOD:
             self._flood(notice)
         else:
@@ -109,6 +120,12 @@ class IrdSession:
             path = f"ash/{_part(name)}/{time:%Y%m%d%H%M%S%z}/"
             self._send("PUT", path, data=form | {"hazard_path": notice.hazard_path})
 
+    def remove_earthquake(self, event_id: str, source_type: str) -> None:
+        """Deletes an earthquake with its reports, if IRD has it."""
+        path = f"earthquake/{shake_id(event_id)}/{source_type}/"
+        if self._client.get(path).status_code != httpx.codes.NOT_FOUND:
+            self._send("DELETE", path)
+
     def flood(self, event_id: str) -> Json:
         """Returns IRD's record of a flood."""
         reply = self._send("GET", f"flood/{_part(event_id)}/")
@@ -116,22 +133,21 @@ class IrdSession:
             return dict(reply.json())
         raise RejectedError(f"IRD's record of {event_id} is not a JSON object")
 
-    def _earthquake(self, notice: Notice, grid: bytes | None) -> None:
+    def _earthquake(self, notice: Notice) -> None:
         quake = {key.removeprefix("earthquake_"): fact for key, fact in notice.keywords.items()}
-        identity = {"shake_id": notice.event_id, "source_type": quake["source"]}
-        path = f"earthquake/{_part(notice.event_id)}/{quake['source']}/"
+        name = shake_id(notice.event_id)
+        place = quake["location"] or f"{quake['latitude']}, {quake['longitude']}"  # IRD needs one.
         facts = {
+            "shake_id": name,
+            "source_type": quake["source"],
             "hazard_path": notice.hazard_path,
             "magnitude": quake["magnitude"],
             "depth": quake["depth"],
             "time": str(_local(notice)),
             "location": {"type": "Point", "coordinates": [quake["longitude"], quake["latitude"]]},
-            "location_description": quake["location"],
+            "location_description": place[:_LONGEST_PLACE],
         }
-        self._put_or_post(path, "earthquake/", json=identity | facts)
-        if grid:
-            upload = {"shake_grid": (f"{notice.event_id}-grid.xml", grid)}
-            self._send("PUT", path, data=identity, files=upload)
+        self._put_or_post(f"earthquake/{name}/{quake['source']}/", "earthquake/", json=facts)
         # Only IRD's health page depends on this, and a repeat would restart its analysis.
         with suppress(RejectedError):
             beat = {"timestamp": f"{to_datetime(notice.arrival):%Y-%m-%d %H:%M:%S}"}

@@ -1,7 +1,9 @@
 """Puts each hazard layer on a file system that IRD shares, and notifies IRD until it accepts."""
 
+import logging
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
@@ -12,7 +14,13 @@ from upriver.engine.snapshot import Snapshot
 from upriver.features.hazards.events import grouping
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, is_polled
 from upriver.features.hazards.events.work import lineage_of
-from upriver.features.hazards.inasafe.client import IrdSession, IrdSite, Notice, RejectedError
+from upriver.features.hazards.inasafe.client import (
+    IrdSession,
+    IrdSite,
+    Notice,
+    RejectedError,
+    shake_id,
+)
 from upriver.model.files import local_path, make_folder, write_durably
 from upriver.model.products import Product
 from upriver.model.rules import Name, matches
@@ -20,7 +28,10 @@ from upriver.model.text import plural
 from upriver.model.times import SECOND
 from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
 
+log = logging.getLogger(__name__)
+
 SCENARIO = "earthquake_scenario"  # a keyword
+GRID = "grid.xml"  # IRD reads it from beside an earthquake's layer, and takes no upload of it.
 
 _FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
 _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
@@ -29,6 +40,21 @@ _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a regio
 def folder_of(hazard: str, event_id: str, source_type: str | None = None) -> PurePosixPath:
     """Returns an event's folder, as InaSAFE Realtime lays them out."""
     return PurePosixPath(_FOLDERS[hazard] + "-corrected" * (source_type == "corrected"), event_id)
+
+
+class _Placed(NamedTuple):
+    """A layer, and the id that it is sent under."""
+
+    event: grouping.Event
+    layer: Product
+    name: str
+
+    @property
+    def place(self) -> str:
+        """Its folder. That has IRD's id, by which IRD asks for an earthquake again."""
+        hazard = self.layer.facts["hazard"]
+        name = shake_id(self.name) if hazard == EARTHQUAKE else self.name
+        return str(folder_of(hazard, name, self.layer.facts["source_type"]))
 
 
 class IrdSettings(SyncSettings):
@@ -61,13 +87,9 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
         told = dict[str, list[int]](context.recall() or {})
         with context.engine.snapshot() as snapshot:
-            layers, problems = self._layers(snapshot)
-        due = {}
-        for place, layer in layers.items():
-            sent, dated = told.get(place, (0, 0))
-            grid = self._grid_date(place)
-            if grid not in (0, dated) or sent != layer.id:
-                due[place] = layer, grid
+            placed, unwanted, problems = self._layers(snapshot)
+        due = {place: each for place, each in placed.items() if self._is_due(place, each, told)}
+        due |= {place: each for place, each in unwanted.items() if place in told}
         if not due:
             return Synced(
                 "nothing more to tell IRD" if problems else "IRD has every layer", 0, problems
@@ -75,19 +97,31 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         count = 0
         try:
             with self._site.session() as session:
-                for place, (layer, grid) in due.items():
+                for place, each in due.items():
                     if context.stopping.is_set():
                         break
                     try:
-                        self._send_layer(session, context.engine, layer, place)
+                        if place in unwanted:
+                            session.remove_earthquake(each.name, each.layer.facts["source_type"])
+                            del told[place]
+                        else:
+                            sent = told.get(place, [0])[0]
+                            told[place] = self._send(session, context.engine, each, place, sent)
+                        count += 1
                     except RejectedError as error:
-                        problems.append(f"{layer.event}: {error}")
-                    else:
-                        told[place], count = [layer.id, grid], count + 1
+                        problems.append(f"{each.name}: {error}")
         finally:
             if count:
                 context.remember(told)
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
+
+    def _is_due(self, place: str, placed: _Placed, told: dict[str, list[int]]) -> bool:
+        sent, dated = told.get(place, (0, 0))
+        if sent != placed.layer.id:
+            return True
+        # Release 0.1.0 wrote no grid, so IRD could not analyse what it was told of.
+        is_earthquake = placed.layer.facts["hazard"] == EARTHQUAKE
+        return is_earthquake and (not dated or self._grid_date(place) not in (0, dated))
 
     def _grid_date(self, place: str) -> int:
         """Returns when a folder's grid.xml was last written, or 0 if there is none.
@@ -95,42 +129,60 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         IRD asks for an earthquake again by putting the same grid back in its folder.
         """
         try:
-            return (self._shared / place / "grid.xml").stat().st_mtime_ns
+            return (self._shared / place / GRID).stat().st_mtime_ns
         except OSError:
             return 0
 
-    def _layers(self, snapshot: Snapshot) -> tuple[dict[str, Product], list[str]]:
-        """Returns the layers to publish by folder, the latest event first, and any problems.
+    def _layers(
+        self, snapshot: Snapshot
+    ) -> tuple[dict[str, _Placed], dict[str, _Placed], list[str]]:
+        """Returns by folder the layers that IRD should have, those it should not, and any problems.
 
-        Every grid of an event is included, since IRD pairs them itself.
+        Every grid of an event is included, since IRD pairs them itself. But ComCat's grids are
+        versions of one, whatever their ids, and keep the id of the first.
         """
-        layers, event_in, left_out = {}, dict[str, str](), []
+        placed, unwanted, left_out = dict[str, _Placed](), dict[str, _Placed](), []
         for event in grouping.events(snapshot):
-            for layer in sorted(event.standing, key=grouping.precedence):
-                facts = layer.facts
+            for layer in sorted(event.standing, key=event.precedence):
+                facts, each = layer.facts, _Placed(event, layer, layer.event or "")
                 is_wanted = self.settings.scenarios or SCENARIO not in facts["keywords"]
-                if is_wanted and matches(self.settings.device, facts["device"]):
-                    place = str(folder_of(facts["hazard"], layer.event or "", facts["source_type"]))
-                    if event_in.get(place, event.id) != event.id:
-                        left_out.append(event_in[place])
-                    layers[place], event_in[place] = layer, event.id
-        return layers, [f"{event}: {_ONE_REGION}" for event in left_out]
+                if not (is_wanted and matches(self.settings.device, facts["device"])):
+                    continue
+                if event.listing and facts["source_type"] == "initial":
+                    unwanted[each.place] = each
+                    if event.deleted:
+                        continue
+                    each = each._replace(name=event.layers[0].event or "")
+                if placed.get(each.place, each).event is not event:
+                    left_out.append(placed[each.place].event.id)
+                placed[each.place] = each
+        unwanted = {place: each for place, each in unwanted.items() if place not in placed}
+        return placed, unwanted, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _send_layer(self, session: IrdSession, engine: Engine, layer: Product, place: str) -> None:
-        facts, grid = layer.facts, None
+    def _send(
+        self, session: IrdSession, engine: Engine, placed: _Placed, place: str, sent: int
+    ) -> list[int]:
+        """Writes a layer's files and tells IRD, which had `sent`. Returns what it has now."""
+        layer, facts, shared = placed.layer, placed.layer.facts, self._shared
         with engine.snapshot() as snapshot:
             files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)
             records = [snapshot.record(part["record"]) for part in lineage["records"]]
-            if facts["hazard"] == EARTHQUAKE:
-                grid = b"".join(block for part in records for block in snapshot.raw(part.number))
-        shared = self._shared
+            if facts["hazard"] == EARTHQUAKE and self._is_grid_outdated(snapshot, placed):
+                files[GRID] = b"".join(data for r in records for data in snapshot.raw(r.number))
         make_folder(shared / place)
         for name, data in files.items():
             write_durably(shared / place / name, data)
+        dated = self._grid_date(place)
+        is_revised = any(p.id == sent and p.record != layer.record for p in placed.event.layers)
+        if facts["hazard"] == EARTHQUAKE and is_revised:
+            try:  # IRD reads and analyses an earthquake's grid only once.
+                session.remove_earthquake(placed.name, facts["source_type"])
+            except RejectedError as error:
+                log.warning("IRD keeps its analysis of an earlier %s: %s", placed.name, error)
         path = PurePosixPath(self.settings.folder_in_ird or shared.as_posix(), place, facts["file"])
         notice = Notice(
             hazard=facts["hazard"],
-            event_id=layer.event or "",
+            event_id=placed.name,
             time=facts["time"],
             keywords=facts["keywords"],
             hazard_path=str(path),
@@ -138,4 +190,17 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
             flood_source="petabencana" if is_polled(records[-1].url) else "hazard_file",
             region=lineage["settings"].get("region", Notice.region),
         )
-        session.inform(notice, grid)
+        session.inform(notice)
+        return [layer.id, dated]
+
+    def _is_grid_outdated(self, snapshot: Snapshot, placed: _Placed) -> bool:
+        """Tells whether the folder has no grid.xml, or has another of the event's stored grids.
+
+        Grids may be delivered to this very folder, so one that is not stored is never replaced.
+        """
+        try:
+            found = sha256((self._shared / placed.place / GRID).read_bytes()).digest()
+        except FileNotFoundError:
+            return True
+        stored = {p.id: snapshot.record(p.record).stream_sha256 for p in placed.event.layers}
+        return found != stored[placed.layer.id] and found in stored.values()

@@ -11,10 +11,16 @@ from typing import Any, NamedTuple
 from upriver.collect.feeds import FeedError
 from upriver.collect.http_poll import fetch
 from upriver.features.hazards import analysis
-from upriver.features.hazards.analysis.inputs import check_choice, naming, path_part, read_input
+from upriver.features.hazards.analysis.inputs import (
+    check_choice,
+    naming,
+    path_part,
+    read_input,
+    unpack,
+)
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD
-from upriver.features.hazards.inasafe.client import FLOOD_SOURCES, IrdSite, Notice
-from upriver.features.hazards.inasafe.publisher import SCENARIO, folder_of
+from upriver.features.hazards.inasafe.client import FLOOD_SOURCES, IrdSite, Notice, shake_id
+from upriver.features.hazards.inasafe.publisher import GRID, SCENARIO, folder_of
 from upriver.model.errors import InputError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.times import HOUR, TimeLike, format_time, parse_time
@@ -30,7 +36,6 @@ class Converted(NamedTuple):
 
     path: Path | None  # None where there is no flood
     notice: Notice | None = None
-    grid: Path | None = None
 
 
 @dataclass
@@ -48,20 +53,27 @@ class Tasks:
         grid_file: str | None = None,
         source_type: str | None = None,
     ) -> Converted:
-        """Converts a grid, and writes the layer beside it. IRD is not told of a scenario."""
+        """Converts a grid, and writes the layer beside it. IRD is not told of a scenario.
+
+        IRD needs a plain grid.xml there, so any other file is first copied to its event's folder.
+        """
         source_type = _SOURCE_TYPES.get(source_type or "", source_type)
         if not grid_file:
             name = path_part(str(event_id or ""), "the event id")
             folder = self.folder / folder_of(EARTHQUAKE, name, source_type)
-            older = folder / "output" / "grid.xml"
-            grid_file = str(older if older.is_file() else folder / "grid.xml")
+            older = folder / "output" / GRID
+            grid_file = str(older if older.is_file() else folder / GRID)
         grid = self.allowed(grid_file)
         source_type = source_type or analysis.source_type_of(grid)
         with naming(grid):
-            layer = analysis.convert_earthquake(read_input(grid), source_type=source_type)
-        if grid.name in layer.files():
-            raise InputError("the layer would overwrite it; name it grid.xml", file=str(grid))
-        converted = _written(layer, grid.parent)._replace(grid=grid)
+            plain = unpack(data := read_input(grid))
+            layer = analysis.convert_earthquake(plain, source_type=source_type)
+        folder = grid.parent
+        if grid.name != GRID or plain != data:
+            folder = self.folder / folder_of(EARTHQUAKE, shake_id(layer.event_id), source_type)
+            make_folder(folder)
+            write_durably(folder / GRID, plain)
+        converted = _written(layer, folder)
         return converted._replace(notice=None) if SCENARIO in layer.event else converted
 
     def process_flood(

@@ -7,10 +7,10 @@ from typing import Any
 
 from celery import Celery
 
-from upriver.features.hazards.analysis.inputs import read_input
+from upriver.features.hazards.inasafe import messaging
 from upriver.features.hazards.inasafe.client import IrdError, Notice
 from upriver.features.hazards.inasafe.tasks import Converted, Tasks
-from upriver.model.errors import InputError, UpriverError
+from upriver.model.errors import UpriverError
 
 log = logging.getLogger(__name__)
 
@@ -25,29 +25,28 @@ def check_broker_connection() -> bool:
 
 
 def make_app(tasks: Tasks, broker: str) -> Celery:
-    results = "rpc://" if broker.startswith(("amqp", "pyamqp")) else broker
+    messaging.register_pickle_out()
+    is_amqp = broker.startswith(("amqp", "pyamqp"))
+    results = f"{messaging.__name__}:AmqpResults" if is_amqp else broker
     app = Celery("upriver", broker=broker, backend=results)
     app.conf.update(
         accept_content=["json"],  # A pickle would run any code that reached the broker.
+        task_serializer=messaging.PICKLE_OUT,  # for the next task of a chain, which is IRD's own
         task_default_queue=QUEUE,
         task_acks_late=True,
         worker_prefetch_multiplier=1,
         broker_connection_retry_on_startup=True,
     )
 
-    def inform(notice: dict[str, Any], grid: str | None) -> None:
+    def inform(notice: dict[str, Any], *_: object) -> None:  # Release 0.1.0 also queued a path.
         if tasks.site:
-            data = None
-            try:
-                data = read_input(tasks.allowed(grid)) if grid else None
-            except InputError as error:  # IRD clears the folder, perhaps before a retry.
-                log.warning("the grid is not uploaded: %s", error)
             with tasks.site.session() as session:
-                session.inform(Notice(**notice), data)
+                session.inform(Notice(**notice))
 
     inform_later = app.task(
         inform,
         name="upriver.inform_ird",
+        serializer="json",
         autoretry_for=(IrdError,),
         max_retries=None,
         retry_backoff=True,
@@ -58,17 +57,16 @@ def make_app(tasks: Tasks, broker: str) -> Celery:
     def register(name: str, convert: Callable[..., Converted]) -> None:
         def process(*args: Any, **kwargs: Any) -> dict[str, Any]:
             try:
-                path, notice, grid = convert(*args, **kwargs)
+                path, notice = convert(*args, **kwargs)
             except UpriverError as error:
                 log.warning("%s refused: %s", name, error)
                 return {"success": False, "hazard_path": None, "message": str(error)}
             if notice:
-                arguments = asdict(notice), str(grid) if grid else None
                 try:
-                    inform(*arguments)
+                    inform(asdict(notice))
                 except IrdError as error:
                     log.warning("%s will be sent again: %s", notice.event_id, error)
-                    inform_later.delay(*arguments)
+                    inform_later.delay(asdict(notice))
             return {"success": True, "hazard_path": path and str(path)}
 
         app.task(process, name=_PREFIX + name, trail=False)

@@ -1,0 +1,1 @@
+"""Follows ComCat, the earthquake catalog of the USGS, for its ShakeMaps."""
