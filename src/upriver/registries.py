@@ -128,7 +128,7 @@ PUBLISHERS = {
     "winddb": "features.weather.winddb.publisher:WinddbPublisher",
 }
 
-# Instances of `ExtraTables`, by the setting of a PostgreSQL publisher that switches them on.
+# Instances of `ExtraSchema`, by the setting of a PostgreSQL publisher that switches them on.
 POSTGRES_TABLES = {
     "gosk": "features.marine.gosk_tables:GOSK_TABLES",
 }

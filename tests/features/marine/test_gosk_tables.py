@@ -13,7 +13,7 @@ from publishing import (
 
 import upriver
 from upriver.clients.databases import DatabaseError
-from upriver.features.marine import gosk_tables as gosk
+from upriver.features.marine import gosk_records as gosk
 
 
 @pytest.fixture
@@ -97,3 +97,49 @@ def test_records_of_many_devices_are_published_only_by_their_own_name(database, 
     for chosen, records in ((["a"], 0), (["a", "fleet"], 1)):
         database.sync(workspace, gosk=True, device=chosen)
         assert database.execute("SELECT count(*) FROM upriver.raw_data") == [(records,)]
+
+
+MAPPED = """CREATE TABLE {0} (time timestamptz NOT NULL, connector text NOT NULL, context text, path text NOT NULL,
+                value jsonb NOT NULL, uuid uuid NOT NULL, type text NOT NULL, origin text NOT NULL, transfer_uuid uuid);
+            CREATE UNIQUE INDEX ON {0} (time, origin, context, path, connector);"""
+SPLIT = """ALTER TABLE mapped_data RENAME TO mapped_data_matching_context;
+            CREATE TABLE mapped_data_other_context AS TABLE mapped_data_matching_context WITH NO DATA;
+            CREATE VIEW mapped_data AS SELECT * FROM mapped_data_matching_context UNION ALL SELECT * FROM mapped_data_other_context"""  # fmt: skip
+SHIP = "vessels.urn:mrn:imo:mmsi:244000001"
+
+
+@pytest.mark.parametrize("split", ["never", "before", "meanwhile"])
+def test_the_tables_of_a_gosk_since_2022(database, workspace, data, split):
+    def sync(**keys):
+        database.sync(workspace, gosk=True, schema="public", **keys)
+        return database.execute("SELECT context, origin, connector, type, path, value FROM mapped_data ORDER BY path, time")  # fmt: skip
+
+    database.execute((data / "faults/clients/gosk_raw_data.sql").read_text() + MAPPED.format("mapped_data"))  # fmt: skip
+    database.execute(
+        f"""INSERT INTO raw_data VALUES ('{at(0)}', 'in', 'a'), ('{at(0)}', 'in', 'b');
+            INSERT INTO mapped_data VALUES ('{at(0)}', 'in', 'd', 'x', '9', gen_random_uuid(), 'csv', 'd')"""
+    )
+    database.execute(SPLIT if split == "before" else "SELECT")
+    messages = [delta(at(n), x=n) for n in range(4)] + [delta(at(3), x=4, y="a\0")]
+    messages.append(json.dumps(json.loads(delta(at(0), name="Aal")) | {"context": SHIP}).encode())
+    tick(workspace, *messages)
+    gosks, own = ("d", "d", "in", "csv", "x", 9), ("d", "in", "signalk")
+    name, text = (SHIP, *own, "name", {"name": "Aal"}), ("d", *own, "y", "a\ufffd")
+    assert sync() == [name, gosks, *(("d", *own, "x", n) for n in (1, 2, 4)), text]
+
+    database.execute(SPLIT if split == "meanwhile" else "SELECT")
+    workspace.add_rules([{"kind": "mask", "channel": "x", "until": at(2)}, {"kind": "check", "channel": "x", "test": "gross_range", "fail_span": [0, 2.5]}])  # fmt: skip
+    assert sync() == [name, gosks, ("d", *own, "x", 2), text]
+    if split == "before":
+        assert database.execute("SELECT context FROM mapped_data_other_context") == [(SHIP,)]
+    assert sync(device="d", channel="y") == [gosks, text]
+    linked = "SELECT raw.value, raw.type FROM raw_data raw JOIN mapped_data USING (uuid)"
+    assert database.execute(linked) == [(messages[4], "signalk")]
+    assert database.execute("SELECT count(*) FROM raw_data") == [(8,)]
+
+
+def test_a_gosk_that_stores_only_raw_data_gains_the_other_table(database, workspace, data):
+    database.execute((data / "faults/clients/gosk_raw_data.sql").read_text())
+    tick(workspace, delta(at(0), x=1))
+    database.sync(workspace, gosk=True, schema="public")
+    assert database.execute("SELECT path, value FROM mapped_data") == [("x", 1)]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -52,14 +52,6 @@ def source_reference(track: Track, stream: Stream | None) -> str:
     return _reference(track.source or (stream.collector if stream else DERIVED))
 
 
-def gosk_source(stream: Stream | None) -> dict[str, str]:
-    """Returns the `source` of one of GOSK's mapped messages."""
-    if stream is None:
-        return {"label": DERIVED, "type": "RULE", "src": ""}
-    protocol = (stream.format or "file").upper()
-    return {"label": stream.collector, "type": protocol, "src": stream.name}
-
-
 def json_values(rows: Rows) -> list[str]:
     """Encodes each row's value. Signal K has no flags, so a failed value or a limit is null."""
     values = [repr(number).removesuffix(".0") for number in rows.value.tolist()]
@@ -84,7 +76,7 @@ def entries_of(fresh: Fresh) -> Entries:
 def deltas(parts: Iterable[Entries]) -> Iterator[str]:
     """Yields deltas for Signal K clients: each context's updates in time order, many to a delta."""
     for context, its_parts in _by_context(parts).items():
-        updates = _updates(its_parts, _signalk_source)
+        updates = _updates(its_parts)
         for first in range(0, len(updates), _UPDATES_IN_A_DELTA):
             yield _delta(context, updates[first : first + _UPDATES_IN_A_DELTA])
 
@@ -102,15 +94,6 @@ def described_deltas(values: Iterable[tuple[Fresh, dict[str, str]]]) -> Iterator
     return (_delta(context, updates) for context, updates in contexts.items())
 
 
-def mapped_messages(found: Iterable[Fresh]) -> list[str]:
-    """Returns GOSK's mapped messages: a delta for each raw record, context and time."""
-    return [
-        _delta(context, [update])
-        for context, parts in _by_context(map(entries_of, found)).items()
-        for update in _updates(parts, _gosk_source)
-    ]
-
-
 def _delta(context: str, updates: Iterable[str]) -> str:
     return f'{{"context":{as_json(context)},"updates":[{",".join(updates)}]}}'
 
@@ -122,10 +105,10 @@ def _by_context(parts: Iterable[Entries]) -> dict[str, list[Entries]]:
     return contexts
 
 
-def _updates(parts: Sequence[Entries], source_of: Callable[[Entries], str]) -> list[str]:
+def _updates(parts: Sequence[Entries]) -> list[str]:
     """Returns an update for each time, record and source."""
     heads: dict[str, int] = {}
-    numbers = [heads.setdefault(source_of(part), len(heads)) for part in parts]
+    numbers = [heads.setdefault(_signalk_source(part), len(heads)) for part in parts]
     keys = np.array(
         [
             np.repeat(numbers, [len(part.texts) for part in parts]),
@@ -149,10 +132,6 @@ def _updates(parts: Sequence[Entries], source_of: Callable[[Entries], str]) -> l
 
 def _signalk_source(part: Entries) -> str:
     return f'"$source":"{source_reference(part.track, part.stream)}"'
-
-
-def _gosk_source(part: Entries) -> str:
-    return f'"source":{as_json(gosk_source(part.stream))}'
 
 
 @lru_cache(4096)

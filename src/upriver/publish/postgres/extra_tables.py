@@ -16,21 +16,27 @@ from upriver.publish.publisher import PublisherSettings
 
 
 class ExtraTables(NamedTuple):
-    """A table of raw records and a table of values, and the functions that fill them."""
+    """A table of raw records and some of values, and the functions that fill them."""
 
-    migrations: Path  # the folder of their Alembic revisions
-    branch: str  # the label of those revisions
+    branch: str | None  # the label of their Alembic revisions, unless another program made them
     record_table: str
-    value_table: str  # has the columns `series`, `time` and `nanosecond`
+    value_tables: list[str]  # Each has the columns `series`, `time` and `nanosecond`.
     # Inserts some of the records after one number and up to another. Returns how far it came.
     add_records: Callable[[SchemaSession, Feed, PublisherSettings, int, int], int]
-    # Turns a batch and its rows for `series_values` into rows for `value_table`.
-    value_rows: Callable[[ReplacementBatch, pl.DataFrame], pl.DataFrame]
+    # Inserts a batch, given its rows for `series_values`.
+    add_values: Callable[[SchemaSession, ReplacementBatch, pl.DataFrame], None]
 
 
-EXTRA_TABLES = Registry[ExtraTables](registries.POSTGRES_TABLES)
+class ExtraSchema(NamedTuple):
+    """What a setting switches on. Which tables those are can depend on what the schema has."""
+
+    migrations: Path  # the folder of its Alembic revisions
+    tables_in: Callable[[SchemaSession], ExtraTables]  # called once the serving tables exist
 
 
-def chosen_tables(settings: PostgresSettings) -> ExtraTables | None:
-    """Returns the tables that an entry's settings switch on, if any."""
+EXTRA_TABLES = Registry[ExtraSchema](registries.POSTGRES_TABLES)
+
+
+def chosen_schema(settings: PostgresSettings) -> ExtraSchema | None:
+    """Returns what an entry's settings switch on, if anything."""
     return next((EXTRA_TABLES[key] for key in EXTRA_TABLES if getattr(settings, key)), None)

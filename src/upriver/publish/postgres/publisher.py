@@ -28,15 +28,15 @@ class PostgresPublisher(SyncingPublisher[PostgresSettings]):
     def sync(self, context: SyncContext) -> Synced:
         # Imported here because SQLAlchemy and Alembic are optional, and slow to load.
         from upriver.publish.postgres import schema
-        from upriver.publish.postgres.extra_tables import chosen_tables
+        from upriver.publish.postgres.extra_tables import chosen_schema
         from upriver.publish.postgres.loading import PostgresLoader
         from upriver.publish.postgres.session import SchemaSession
 
-        settings, extra = self.settings, chosen_tables(self.settings)
+        settings = self.settings
         try:
             with self._database.connect() as connection:
                 session = SchemaSession(connection, settings.schema_name)
-                schema.prepare(session, extra)
+                extra = schema.prepare(session, chosen_schema(settings))
                 destination = f"the schema {settings.schema_name} of {self._database}"
                 return PostgresLoader(session, context, settings, extra, destination).catch_up()
         finally:

@@ -8,7 +8,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 
 from upriver.clients.databases import DatabaseError
-from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraTables
+from upriver.publish.postgres.extra_tables import EXTRA_TABLES, ExtraSchema, ExtraTables
 from upriver.publish.postgres.session import SchemaSession
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -27,20 +27,25 @@ _IS_CURRENT = """SELECT 1 FROM pg_attribute
                  WHERE attrelid = to_regclass(:name) AND attname = 'qualifiers'"""
 
 
-def prepare(session: SchemaSession, extra: ExtraTables | None) -> None:
+def prepare(session: SchemaSession, chosen: ExtraSchema | None) -> ExtraTables | None:
     """Creates or migrates the schema, in one transaction that its other publishers wait for."""
     with session.transaction():
         session.run("SELECT pg_advisory_xact_lock(hashtext(:name))", name=session.schema)
         # A role may have been given its schema without the right to make one.
         if not session.one("SELECT current_schema()"):
             _make_schema(session)
-        _migrate(session, ["serving", extra.branch] if extra else ["serving"])
-        optional = (extra.record_table, extra.value_table) if extra else ()
-        _require(session, [*_TABLES, *optional])
+        _migrate(session, "serving")
+        _require(session, [*_TABLES])
+        extra = chosen.tables_in(session) if chosen else None
+        if extra and extra.branch:
+            _migrate(session, extra.branch)
+        optional = [extra.record_table, *extra.value_tables] if extra else []
+        _require(session, optional)
         _make_hypertables(session, ["series_values", *optional])
         for name, query in _VIEWS.items():
             if not session.one(_IS_CURRENT, name=name):
                 session.run(f"CREATE OR REPLACE VIEW {name} AS {query}")
+    return extra
 
 
 def _make_schema(session: SchemaSession) -> None:
@@ -72,7 +77,7 @@ def _require(session: SchemaSession, tables: list[str]) -> None:
         )
 
 
-def _migrate(session: SchemaSession, branches: list[str]) -> None:
+def _migrate(session: SchemaSession, branch: str) -> None:
     config = Config(
         attributes={
             "connection": session.connection,
@@ -91,8 +96,7 @@ def _migrate(session: SchemaSession, branches: list[str]) -> None:
         config.set_main_option(name, value.replace("%", "%%"))
     try:
         with _ALEMBIC:
-            for branch in branches:
-                command.upgrade(config, f"{branch}@head")
+            command.upgrade(config, f"{branch}@head")
     except CommandError as error:
         raise DatabaseError(
             f"the schema {session.schema} was made by a newer Upriver ({error}); upgrade this one"

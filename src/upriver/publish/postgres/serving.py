@@ -41,10 +41,14 @@ class ServingTables:
         """Returns the number of series, then 1 or 0 for whether each table has their rows."""
         own = "FROM series WHERE workspace = :workspace"
         any_row = f"SELECT 1 FROM (SELECT id {own}) own, LATERAL"
-        tables = ["series_values", *([self._extra.value_table] if self._extra else [])]
+        groups = [["series_values"], *([self._extra.value_tables] if self._extra else [])]
+
+        def has_rows(table: str) -> str:
+            return f"EXISTS ({any_row} (SELECT FROM {table} WHERE series = id LIMIT 1) r)"
+
         questions = [
             f"(SELECT count(*) {own})",
-            *(f"EXISTS ({any_row} (SELECT FROM {t} WHERE series = id LIMIT 1) r)" for t in tables),
+            *(" OR ".join(map(has_rows, tables)) for tables in groups),
             """EXISTS (SELECT FROM lineage JOIN device_lineage ON group_lineage = id
                        WHERE workspace = :workspace)""",
             *([f"EXISTS (SELECT FROM {self._extra.record_table})"] if self._extra else []),
@@ -75,8 +79,9 @@ class ServingTables:
         session.copy("series_values", frame.drop(Track._fields))
         self._add_live_devices(frame)
         if self._extra:
-            session.delete(self._extra.value_table, ranges)
-            session.copy(self._extra.value_table, self._extra.value_rows(batch, frame))
+            for table in self._extra.value_tables:
+                session.delete(table, ranges)
+            self._extra.add_values(session, batch, frame)
 
     def add_runs(self, after: int, through: int) -> None:
         for run in runs_between(self._feed, self._settings, after, through):

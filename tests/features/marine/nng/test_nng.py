@@ -26,6 +26,11 @@ ENGINE = {"collector": "CAT 3512", "timestamp": "2022-02-09T12:03:57.431272983Z"
 REGISTERS = {"kind": "decode", "collector": "CAT 3512", "registers": [{"path": "propulsion.0.fuel.used", "expression": "to_uint32(registers[51436], registers[51437]) / 1000"}]}  # fmt: skip
 
 
+def in_both_dialects(message, kind):
+    """Since 2022, GOSK drops a raw message that lacks these, or has anything but strings."""
+    return message | {"connector": message["collector"], "type": kind}
+
+
 def publisher(kind, port, catch_up=None):
     more = f'catch_up = "tcp://:{catch_up}"\n' if catch_up else ""
     return f'[publish.{kind}]\ntype = "nng"\nmessages = "{kind}"\nurl = "tcp://:{port}"\n{more}'
@@ -64,7 +69,7 @@ def test_the_documented_raw_messages_round_trip_in_either_dialect(serve, workspa
             wait_for(lambda: gosk.pipes, "the subscriber")
             for message in (GPS, GPS, ENGINE):
                 gosk.send(json.dumps(message).encode())
-            assert [json.loads(raws.recv()) for _ in range(2)] == [GPS, ENGINE]
+            assert [json.loads(raws.recv()) for _ in range(2)] == [in_both_dialects(GPS, "nmea0183"), in_both_dialects(ENGINE, "modbus")]  # fmt: skip
             found = [json.loads(deltas.recv())["updates"][0]["values"][0] for _ in range(2)]
             assert {v["path"]: v["uuid"] for v in found} == {"navigation.position": GPS["uuid"], "propulsion.0.fuel.used": ENGINE["uuid"]}  # fmt: skip
         for message in (*bad, json.dumps(later).encode()):
@@ -126,12 +131,12 @@ async def test_a_modbus_read_passes_through_three_processes(serve, workspace):
         await server.shutdown()
 
     stamp, uuid = message["timestamp"], message["uuid"]
-    assert message == ENGINE | {"timestamp": stamp, "uuid": uuid}
+    assert message == in_both_dialects(ENGINE, "modbus") | {"timestamp": stamp, "uuid": uuid}
     assert workspace.raw(uuid) == base64.b64decode(ENGINE["value"])
-    source = {"label": "CAT 3512", "type": "MODBUS", "src": url}
+    source = {"label": "CAT 3512", "type": "MODBUS", "src": url, "uuid": uuid}
     value = {"path": "propulsion.0.fuel.used", "value": 102, "uuid": uuid}
     update = {"source": source, "timestamp": stamp, "values": [value]}
-    assert delta == {"context": BOAT, "updates": [update]}
+    assert delta == {"context": BOAT, "origin": BOAT, "updates": [update]}
 
 
 @pytest.mark.parametrize(("kind", "format"), [("raw", "jsonl"), ("mapped", "signalk")])

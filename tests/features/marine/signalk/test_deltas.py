@@ -5,7 +5,8 @@ import json
 import numpy as np
 
 from upriver.engine.feed import Fresh
-from upriver.features.marine.deltas import deltas, entries_of, json_values, mapped_messages
+from upriver.features.marine.deltas import deltas, entries_of, json_values
+from upriver.features.marine.nng.mapped import mapped_messages
 from upriver.model.notes import Note, number_of
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.records import Stream
@@ -33,13 +34,24 @@ def test_the_values_of_one_record_are_one_mapped_message():
         {"path": "propulsion.0.revolutions", "value": 16.341667, "uuid": UUID},
         {"path": "propulsion.0.boostPressure", "value": 45500, "uuid": UUID},
     ]
-    source = {"label": "CAT 3512", "type": "MODBUS", "src": "tcp://127.0.0.1:5020"}
+    source = {"label": "CAT 3512", "type": "MODBUS", "src": "tcp://127.0.0.1:5020", "uuid": UUID}
     expected = {
         "context": BOAT,
+        "origin": BOAT,
         "updates": [{"source": source, "timestamp": TIME, "values": values}],
     }
     first, _ = mapped_messages(found)
     assert first == json.dumps(expected, separators=(",", ":"))
+
+
+def test_a_value_that_gosk_cannot_read_takes_no_other_with_it():
+    texts = {"name": "Aal", "communication.callsignVhf": "PD1", "on": JSON_MARK + "true", "position": JSON_MARK + '{"latitude":1}', "current": JSON_MARK + '{"drift":1}'}  # fmt: skip
+    messages = mapped_messages(fresh(path, text=text) for path, text in texts.items())
+    assert [[(v["path"], v["value"]) for v in json.loads(m)["updates"][0]["values"]] for m in messages] == [
+        [("", {"name": "Aal"}), ("communication.callsignVhf", "PD1"), ("position", {"latitude": 1})],
+        [("current", {"drift": 1})],
+        [("on", True)],
+    ]  # fmt: skip
 
 
 def test_failed_and_missing_values_are_null_and_text_stays_text():

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from upriver.engine.feed import Feed, LiveMessage
-from upriver.features.marine.deltas import mapped_messages
+from upriver.features.marine.gosk_values import type_of
+from upriver.features.marine.nng.mapped import mapped_messages
 from upriver.features.marine.nng.protocol import CatchUpPage, RawMessage
 from upriver.model.errors import NotFoundError
 from upriver.model.rows import Rows
@@ -27,9 +28,9 @@ _MAPPED_CURSOR = re.compile(r"\d{1,18}:\d{1,19}(?::\d{1,18}){3}:-?\d{1,19}", re.
 def raw_messages(records: list[LiveMessage], settings: PublisherSettings) -> list[str]:
     """Returns the records of the selected devices as GOSK's raw messages."""
     return [
-        RawMessage(record.stream.collector, record.arrival, record.id, record.data).as_json()
-        for record in records
-        if matches(settings.device, record.stream.device)
+        RawMessage(r.stream.collector, r.arrival, r.id, r.data, type_of(r.stream)).as_json()
+        for r in records
+        if matches(settings.device, r.stream.device)
     ]
 
 

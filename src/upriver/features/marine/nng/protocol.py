@@ -28,12 +28,15 @@ class RawMessage(NamedTuple):
     time: int
     uuid: str
     value: bytes
-    type: str | None = None  # only GOSK's later dialect has it, and it is never written
+    type: str | None = None  # GOSK's design document has none.
 
     def as_json(self) -> str:
+        """Returns the message with the keys of both dialects. Each ignores the other's."""
         return _as_json(
             {
                 "collector": self.collector,
+                "connector": self.collector,
+                "type": self.type or "unknown",
                 "timestamp": format_time(self.time),
                 "uuid": self.uuid,
                 "value": base64.b64encode(self.value).decode(),

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from pydantic import field_validator
 
 from upriver.clients.endpoints import listening_endpoint
-from upriver.features.marine.deltas import mapped_messages
 from upriver.features.marine.nng import catch_up
 from upriver.features.marine.nng import protocol as nng
+from upriver.features.marine.nng.mapped import mapped_messages
 from upriver.model.extras import require_extra
 from upriver.publish.context import PublisherContext
 from upriver.publish.publisher import Publisher, PublisherSettings
