@@ -48,6 +48,10 @@ def dialled(kind, port, **options):
     return socket
 
 
+def is_connected(workspace):
+    return "state='waiting'" not in str(workspace.status().service)
+
+
 def records(workspace):
     with closing(Store(workspace.path / "store")) as store, store.reading():
         found = Feed(store).messages(0, 10**6)
@@ -65,7 +69,7 @@ def test_the_documented_raw_messages_round_trip_in_either_dialect(serve, workspa
         served = serve(workspace, settings + publisher("raw", raw) + publisher("mapped", mapped))
         with dialled(pynng.Sub0, raw, topics=b"") as raws, dialled(pynng.Sub0, mapped, topics=b"") as deltas:  # fmt: skip
             assert str(raws.pipes[0].remote_address) == f"127.0.0.1:{raw}"
-            wait_for(lambda: "waiting" not in str(workspace.status().service), "connections")
+            wait_for(lambda: is_connected(workspace), "connections")
             wait_for(lambda: gosk.pipes, "the subscriber")
             for message in (GPS, GPS, ENGINE):
                 gosk.send(json.dumps(message).encode())
@@ -90,7 +94,7 @@ def test_mapped_messages_are_read_in_either_dialect(serve, workspace):
     later = {"source": source | {"uuid": GPS["uuid"], "transferUuid": ENGINE["uuid"]}, "timestamp": at(1), "values": [value]}  # fmt: skip
     with pynng.Pub0(listen=f"tcp://127.0.0.1:{port}") as gosk:
         serve(workspace, subscriber(port, "signalk"))
-        wait_for(lambda: gosk.pipes and "waiting" not in str(workspace.status().service), "it")
+        wait_for(lambda: gosk.pipes and is_connected(workspace), "it")
         gosk.send(json.dumps({"context": BOAT, "updates": [documented]}).encode())
         gosk.send(json.dumps({"context": BOAT, "origin": BOAT, "updates": [later]}).encode())
         wait_for(lambda: values(workspace, BOAT, value["path"]) == [16.341667] * 2, "values")
