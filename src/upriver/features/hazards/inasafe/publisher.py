@@ -88,7 +88,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         told = dict[str, list[int]](context.recall() or {})
         with context.engine.snapshot() as snapshot:
             placed, unwanted, problems = self._layers(snapshot)
-        due = {place: each for place, each in placed.items() if self._is_due(place, each, told)}
+        due = {place: each for place, each in placed.items() if self._is_due(each, told)}
         due |= {place: each for place, each in unwanted.items() if place in told}
         if not due:
             return Synced(
@@ -106,7 +106,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                             del told[place]
                         else:
                             sent = told.get(place, [0])[0]
-                            told[place] = self._send(session, context.engine, each, place, sent)
+                            told[place] = self._send(session, context.engine, each, sent)
                         count += 1
                     except RejectedError as error:
                         problems.append(f"{each.name}: {error}")
@@ -115,13 +115,13 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                 context.remember(told)
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
 
-    def _is_due(self, place: str, placed: _Placed, told: dict[str, list[int]]) -> bool:
-        sent, dated = told.get(place, (0, 0))
+    def _is_due(self, placed: _Placed, told: dict[str, list[int]]) -> bool:
+        sent, dated = told.get(placed.place, (0, 0))
         if sent != placed.layer.id:
             return True
         # Release 0.1.0 wrote no grid, so IRD could not analyse what it was told of.
         is_earthquake = placed.layer.facts["hazard"] == EARTHQUAKE
-        return is_earthquake and (not dated or self._grid_date(place) not in (0, dated))
+        return is_earthquake and (not dated or self._grid_date(placed.place) not in (0, dated))
 
     def _grid_date(self, place: str) -> int:
         """Returns when a folder's grid.xml was last written, or 0 if there is none.
@@ -159,22 +159,24 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         unwanted = {place: each for place, each in unwanted.items() if place not in placed}
         return placed, unwanted, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _send(
-        self, session: IrdSession, engine: Engine, placed: _Placed, place: str, sent: int
-    ) -> list[int]:
+    def _send(self, session: IrdSession, engine: Engine, placed: _Placed, sent: int) -> list[int]:
         """Writes a layer's files and tells IRD, which had `sent`. Returns what it has now."""
-        layer, facts, shared = placed.layer, placed.layer.facts, self._shared
+        layer, facts, place, shared = placed.layer, placed.layer.facts, placed.place, self._shared
         with engine.snapshot() as snapshot:
             files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)
             records = [snapshot.record(part["record"]) for part in lineage["records"]]
-            if facts["hazard"] == EARTHQUAKE and self._is_grid_outdated(snapshot, placed):
-                files[GRID] = b"".join(data for r in records for data in snapshot.raw(r.number))
+            grids = {}  # the SHA-256 of each of an earthquake's, by layer
+            if facts["hazard"] == EARTHQUAKE:
+                grids = {p.id: snapshot.record(p.record).stream_sha256 for p in placed.event.layers}
+                # Grids may be delivered to this very folder, so one that is not stored must stay.
+                found = self._grid_checksum(place)
+                if found != grids[layer.id] and found in (None, *grids.values()):
+                    files[GRID] = b"".join(data for r in records for data in snapshot.raw(r.number))
         make_folder(shared / place)
         for name, data in files.items():
             write_durably(shared / place / name, data)
         dated = self._grid_date(place)
-        is_revised = any(p.id == sent and p.record != layer.record for p in placed.event.layers)
-        if facts["hazard"] == EARTHQUAKE and is_revised:
+        if sent in grids and grids[sent] != grids[layer.id]:
             try:  # IRD reads and analyses an earthquake's grid only once.
                 session.remove_earthquake(placed.name, facts["source_type"])
             except RejectedError as error:
@@ -193,14 +195,8 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         session.inform(notice)
         return [layer.id, dated]
 
-    def _is_grid_outdated(self, snapshot: Snapshot, placed: _Placed) -> bool:
-        """Tells whether the folder has no grid.xml, or has another of the event's stored grids.
-
-        Grids may be delivered to this very folder, so one that is not stored is never replaced.
-        """
+    def _grid_checksum(self, place: str) -> bytes | None:
         try:
-            found = sha256((self._shared / placed.place / GRID).read_bytes()).digest()
+            return sha256((self._shared / place / GRID).read_bytes()).digest()
         except FileNotFoundError:
-            return True
-        stored = {p.id: snapshot.record(p.record).stream_sha256 for p in placed.event.layers}
-        return found != stored[placed.layer.id] and found in stored.values()
+            return None
