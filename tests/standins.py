@@ -58,6 +58,7 @@ class Ird(StandIn):
 
     API = "/realtime/api/v1/"
     username, password = "irh", "kata-sandi"
+    SHAKE_ID = r"[-_\d]{1,50}"
     NEEDED = (
         ("earthquake", "application/json", "shake_id source_type hazard_path magnitude depth time location location_description"),
         ("flood", "application/x-www-form-urlencoded", "event_id hazard_path data_source source time interval region"),
@@ -94,6 +95,8 @@ class Ird(StandIn):
         token = request.headers.get("x-csrftoken")
         if cookies.get("sessionid") not in self._sessions or token != cookies["csrftoken"]:
             return 403, b"", ()
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            return 200, b"{}", ()  # `shake_grid` is read-only, so an upload is dropped.
         if request.command == "DELETE":
             self.analysed.pop(path, None)
             return 204 if self.events.pop(path, None) else 404, b"", ()
@@ -131,7 +134,7 @@ class Ird(StandIn):
             return 500 if path.startswith("ash") else 404
         self.events[path] |= fields
         if path.startswith("earthquake"):
-            if not re.fullmatch(r"[-_\d]{1,50}", fields["shake_id"]):
+            if not re.fullmatch(self.SHAKE_ID, fields["shake_id"]):
                 return 500  # It is saved, but no URL can be made for it.
             if (grid := Path(fields["hazard_path"]).with_name("grid.xml")).exists():
                 self.analysed.setdefault(path, grid.read_bytes())

@@ -633,6 +633,7 @@ carry_rows = 1
 def make_hazards():
     """Events of each hazard with several versions, a refusal, and what InaSAFE Realtime was told."""
     with Ird() as ird, StandIn() as feed:
+        ird.SHAKE_ID = ".+"  # The release sends any id.
         settings = f"""[collect.grids]
 url = "folder://grids"
 device = "quakes"
@@ -693,7 +694,7 @@ folder_in_ird = "/home/realtime"
                 ]
                 files = workspace.hazard_event(event.event).files
                 calls += [ask(workspace, "hazard_file", event.event, file.name) for file in files]
-            told = {path: {k: v for k, v in event.items() if k != "shake_grid"} for path, event in ird.events.items()}  # fmt: skip
+            told = ird.events
             return {"workspace": calls, "ird": ird.url, "told": told}
 
 

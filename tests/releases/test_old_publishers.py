@@ -10,6 +10,8 @@ from releases import peers
 from releases.peers import git, logger_file
 from standins import Ird
 
+from upriver.features.hazards.inasafe.client import shake_id
+
 BRANCH = "pond-platform-data"
 # The release published five minutes. Then it masked the second temperature and got a sixth minute.
 NEW_ROWS = 3
@@ -170,14 +172,16 @@ def test_reverting_an_old_edit_revokes_its_rule(release, tmp_path):
     assert [n for n, reason in enumerate(reasons) if reason] == [0, 1, 6]
 
 
-def test_hazard_events_go_on_and_ird_hears_only_of_what_is_new(release, write):
+def test_hazard_events_go_on_and_ird_hears_only_of_what_it_lacks(release, write):
     old = release("hazards")
     with Ird() as ird:
         ird.events.update(old.expected["told"])
         before = old.expected["ird"]
         keys = {"url": before + ird.API, "folder": "shared", "folder_in_ird": "/home/realtime"}
         peers.readdress(old, "ird", keys, before, ird.url)
+        assert publish(old, "ird") == 2  # The release gave its earthquakes no grid.xml.
         assert publish(old, "ird") == 0
+        told = {*ird.events}
 
         workspace = old.open()
         assert len(workspace.status().hazards.refused) == 1
@@ -185,7 +189,7 @@ def test_hazard_events_go_on_and_ird_hears_only_of_what_is_new(release, write):
         workspace.ingest(write(whole, "cut/grid.xml"), "quakes")
         assert workspace.status().hazards.refused == []
         assert publish(old, "ird") == 1
-        assert ird.events.keys() - old.expected["told"].keys() == {"earthquake/cut/initial/"}
+        assert ird.events.keys() - told == {f"earthquake/{shake_id('cut')}/initial/"}
 
     for event in workspace.hazard_events():
         workspace.recalculate(event.event)
