@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Base64Bytes, BaseModel, BeforeValidator, Field, ValidationError
 
+from upriver.decode.lines import without_padding
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.times import LATEST, SECOND
@@ -21,7 +22,7 @@ class _Document(BaseModel):
     @classmethod
     def parse(cls, data: bytes) -> Self:
         try:
-            return cls.model_validate_json(data)
+            return cls.model_validate_json(without_padding(data))
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "its text"
