@@ -24,7 +24,8 @@ def content_of(store: Store, stream: Stream, through: int | None = None) -> Cont
 
     def read() -> Iterator[bytes]:
         yield from (data for record in records for data in store.journal.read(record.number))
-        yield from map(as_lines, messages_between(store, stream, 0, last))
+        if stream.format:
+            yield from map(as_lines, messages_between(store, stream, 0, last))
 
     head = b""
     for data in read():

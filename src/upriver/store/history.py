@@ -18,6 +18,7 @@ from upriver.store.columns import COMMITS
 from upriver.store.database import StoreDatabase
 
 _LIVE_STARTS = f"FROM commits WHERE action = '{LIVE_START}'"  # as the index words it
+_LIVE_RUN = ""  # in a tick's row, to save bytes: the run that the last live start began
 TICKS_PER_PACK = 200  # the fewest that are worth packing
 _RECENT = 10**9
 
@@ -86,7 +87,10 @@ class History:
             tracks = {track for span in recent for track in alike.pop(span)}
             alike[reduce(Span.hull, recent)] = sorted(tracks)
         changes = [[*span, tracks] for span, tracks in alike.items()]
-        row = (commit.id, commit.time, commit.action, commit.summary, commit.author, commit.run)
+        run = commit.run
+        if commit.action == TICK and run and run == self._live_run(commit.id):
+            run = _LIVE_RUN
+        row = (commit.id, commit.time, commit.action, commit.summary, commit.author, run)
         columns = f"{COMMITS}, messages, tail, progress"
         self._database.insert("commits", columns, (*row, json.dumps(changes), *deferred))
 
@@ -107,7 +111,18 @@ class History:
                  coalesce((SELECT min(last) FROM commit_packs WHERE last >= ?2), ?2)"""
         for (data,) in self._database.rows(sql, after, through):
             rows += [row for row in _unpacked(data) if after < row[0] <= through]
-        return [_commit(row) for row in sorted(rows)]
+        found, live_run = [_commit(row) for row in sorted(rows)], None
+        for commit in found:
+            if commit.action == LIVE_START:
+                live_run = commit.run
+            elif commit.run == _LIVE_RUN:
+                commit.run = live_run = live_run or self._live_run(commit.id)
+        return found
+
+    def _live_run(self, commit: int) -> str | None:
+        sql = f"SELECT run {_LIVE_STARTS} AND id <= ? ORDER BY id DESC LIMIT 1"
+        run: str | None = self._database.one(sql, commit)
+        return run
 
     def notable(self, limit: int | None, before: int | None = None) -> list[Commit]:
         """Returns the latest commits other than live ticks, newest first."""
@@ -133,7 +148,7 @@ class History:
         """
         sql = "SELECT id, run FROM commits WHERE id IN (SELECT value FROM json_each(?))"
         runs = dict(self._database.rows(sql, json.dumps(commits)))
-        if packed := [number for number in commits if number not in runs]:
+        if packed := [number for number in commits if runs.get(number, _LIVE_RUN) == _LIVE_RUN]:
             sql = f"SELECT id, run {_LIVE_STARTS} AND id <= ? ORDER BY id"
             starts = self._database.rows(sql, packed[-1])
             places = np.searchsorted([number for number, _ in starts], packed) - 1

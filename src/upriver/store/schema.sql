@@ -10,7 +10,7 @@ CREATE TABLE commits (
     action TEXT NOT NULL,
     summary TEXT NOT NULL,
     author TEXT NOT NULL,
-    run TEXT,
+    run TEXT,  -- of a tick, empty for that of the last live start
     changes TEXT NOT NULL,  -- JSON [[start, stop, [track, ...]], ...]: where either level may differ
     messages BLOB,  -- From here on: a recent tick's DeferredWrites, to `batches` and `streams`,
     tail BLOB,      -- to `tail`,

@@ -100,10 +100,15 @@ def _row_pattern(stamp_form: str, separator: str, numbers: int) -> re.Pattern[st
 def _lack_decimals(columns: list[tuple[str, ...]]) -> tuple[bool, ...]:
     """Tells which columns do not show their decimal mark. Most do in their first cell."""
     marked = ([cell for cell in cells if "." in cell] for cells in columns)
-    return tuple(not cells or (_leaves_open(cells[0]) and _leaves_open(*cells)) for cells in marked)
+    return tuple(not cells or (_is_open(cells[0]) and _leaves_open(cells)) for cells in marked)
 
 
-def _leaves_open(*cells: str) -> bool:
+@lru_cache(2**14)
+def _is_open(cell: str) -> bool:
+    return _leaves_open([cell])
+
+
+def _leaves_open(cells: list[str]) -> bool:
     shape = Shape(clock=Clock(parts={}), roles={"": Role()})
     sample = {"": cells}
     settle_decimals(shape, sample, lambda _: (), separator=",", is_thorough=False, may_ask=False)
