@@ -3,6 +3,7 @@
 `python -m bench.space PART...` measures only some of `removal`, `ticks` and `small_files`.
 """
 
+import asyncio
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ import upriver
 from bench.measure import judge, megabytes_in, own_seconds, print_table
 from bench.sailing import BOAT, plaka
 from upriver.engine.live import Arrived, LiveRun, Source
+from upriver.service.once import collect_once
 from upriver.workspace import engine_of
 
 ROWS, CHANNELS = 1_000_000, 4
@@ -87,23 +89,40 @@ def ticks(folder: Path) -> None:
         judge(f"{way}, at most {MOST_GIGABYTES_A_DAY} GB a day", 0 < daily <= MOST_GIGABYTES_A_DAY)
 
 
+def by_ingest(workspace: upriver.Workspace, files: Path) -> None:
+    workspace.ingest(files, "d")
+
+
+def by_collector(workspace: upriver.Workspace, files: Path) -> None:
+    settings = f'[collect.drop]\nurl = "folder://{files}"\ndevice = "d"\nsettle = "10ms"\n'
+    (workspace.path / "upriver.toml").write_text(settings)
+    asyncio.run(collect_once(workspace.path, "drop", workspace.author))
+
+
 def small_files(folder: Path) -> None:
     rows = []
     for count in (FILES // 10, FILES):
         (files := folder / f"files-{count}").mkdir()
         for hour in range(count):
             (files / f"{hour:06}.csv").write_text(table(60 * hour, 60))
-        with upriver.init(folder / f"workspace-{count}") as workspace:
-            workspace.ingest(next(files.iterdir()), "warming", dry_run=True)
-            started = own_seconds()
-            workspace.ingest(files, "d")
-            milliseconds = 1000 * (own_seconds() - started) / count
-        rows.append((count, milliseconds, megabytes_in(workspace.path) / megabytes_in(files)))
-    print_table(["Files of an hour", "CPU ms a file", "Size / files"], rows)
-    (_, few, _), (_, many, size) = rows
-    judge("ten times the files cost at most 1.2 times as much each", many <= 1.2 * few)
-    judge(f"a file takes at most {MOST_MILLISECONDS_A_FILE} ms", many <= MOST_MILLISECONDS_A_FILE)
-    judge("small files take no more room than their own size", size <= 1)
+        for store in (by_ingest, by_collector):
+            with upriver.init(folder / f"{store.__name__}-{count}") as workspace:
+                workspace.ingest(next(files.iterdir()), "warming", dry_run=True)
+                started = own_seconds()
+                store(workspace, files)
+                each = (own_seconds() - started) / count
+                workspace.series("d")
+                started = own_seconds()
+                workspace.series("d")
+                asking = own_seconds() - started
+            size = megabytes_in(workspace.path) / megabytes_in(files)
+            rows.append((store.__name__.replace("_", " "), count, 1000 * each, size, 1000 * asking))
+    print_table(["Stored", "Files", "CPU ms a file", "Size / files", "`series` ms"], rows)
+    for (way, _, few, *_), (_, _, many, size, _) in zip(rows[:2], rows[2:], strict=True):
+        judge(f"{way}, ten times the files cost at most 1.2 times as much each", many <= 1.2 * few)
+        most = MOST_MILLISECONDS_A_FILE
+        judge(f"{way}, a file takes at most {most} ms", many <= most)
+        judge(f"{way}, small files take no more room than their own size", size <= 1)
 
 
 def main(*names: str) -> None:

@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
 CACHE_KIBIBYTES = 512  # A service has many connections, and the system caches the file for all.
-_CHECKPOINT_PAGES = 1500  # in the write-ahead log
+_CHECKPOINT_PAGES = 1900  # in the write-ahead log
 _LONG_LOG_PAGES = 4000
 _CHECKPOINT_PATIENCE = 0.25  # seconds that a long log waits for its readers
 

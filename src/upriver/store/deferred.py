@@ -161,6 +161,17 @@ class DeferredWrites:
         self.write_to(self._database.connection)
         self.forget()
 
+    def take_batches(self) -> list[BatchRow]:
+        """Hands over the batches, for a caller that stores them itself and then folds."""
+        taken, self._batches = self.batches(), []
+        return taken
+
+    def fold_without_tail(self) -> None:
+        """Makes the writes that wait, except to a tail that is being emptied."""
+        self._catch_up()
+        self._tail = []
+        self.fold()
+
     def write_to(self, target: apsw.Connection) -> None:
         """Makes the writes that wait in the database, or in a copy of it."""
         self._read_progress()

@@ -191,11 +191,7 @@ class Messages:
         """Joins each stream's recent batches, which then compress several times better."""
         runs: dict[tuple[int, bytes], list[Batch]] = defaultdict(list)
         sizes = Counter[tuple[int, bytes]]()
-        sql = f"SELECT last FROM batches WHERE last > {_LAST_PACKED} ORDER BY last"
-        for (last,) in self._database.rows(sql):
-            [row] = self._database.rows(
-                f"DELETE FROM batches WHERE last = ? RETURNING {BATCHES}", last
-            )
+        for row in self._take_recent():
             run, size = row[2:4], unpacked_size(row[-1])
             is_large = size >= _LARGEST_PACK // 8  # It would shrink no further.
             if is_large or sizes[run] + size > _LARGEST_PACK:
@@ -216,6 +212,15 @@ class Messages:
         """Returns the blob that some of a stream's messages make, however they are stored here."""
         run = takewhile(lambda batch: batch.numbers[0] <= last, self.of(stream, first - 1))
         return _packed(found) if (found := [*run]) else b""
+
+    def _take_recent(self) -> Iterator[tuple[Any, ...]]:
+        """Removes and yields the batches that are not packed yet, in order."""
+        deferred = self._database.deferred.take_batches()
+        sql = f"SELECT last FROM batches WHERE last > {_LAST_PACKED} ORDER BY last"
+        for (last,) in self._database.rows(sql):
+            sql = f"DELETE FROM batches WHERE last = ? RETURNING {BATCHES}"
+            yield from self._database.rows(sql, last)
+        yield from deferred
 
     def _deferred(self, stream: int | None, after: int) -> list[BatchRow]:
         """Lists the batches after a number that are not in the table yet: one stream's, or all."""

@@ -54,6 +54,7 @@ TAIL_COMMITS = 256  # It is flushed after this many, however few rows they hold.
 # Each track costs a row of the catalog whenever the tail is emptied, so many may wait for longer.
 _TAIL_ROWS_A_TRACK, _LONGEST_TAIL = 256, 2**18
 _BULK_ROWS = 2**13
+_FLUSH = "flush"
 
 
 class _Discarded(Exception):
@@ -193,7 +194,7 @@ class Store:
             with self.database.writing(action, author):
                 if action == TICK:
                     self.database.deferred.begin_tick()
-                else:
+                elif action != _FLUSH:  # which folds as it empties the tail
                     self.database.deferred.fold()
                 if loads_tail:
                     self.follow_erasures()
@@ -224,7 +225,7 @@ class Store:
 
     def flush(self, *, merges: bool = True) -> None:
         """Writes the tail to a chunk now, and packs recent messages and ticks."""
-        with self.writing("flush"):
+        with self.writing(_FLUSH):
             self._flush()
         if merges:
             self.merge_if_due()
@@ -309,8 +310,8 @@ class Store:
         return tail.rows >= room or waiting >= TAIL_COMMITS
 
     def _flush(self) -> None:
-        self.chunks.empty_tail()
         self.journal.messages.pack_recent()
+        self.chunks.empty_tail()
         self.history.pack_ticks()
 
     def _merge(self, *, everything: bool) -> None:

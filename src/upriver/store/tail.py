@@ -272,7 +272,7 @@ class Tail:
 
     def take(self) -> dict[Level, list[Bundle]]:
         """Empties the tail, for its rows to go into chunks."""
-        self._database.deferred.fold()
+        self._database.deferred.fold_without_tail()
         self._database.run("DELETE FROM tail")
         self._start_commit()  # It holds the parts that are about to be joined.
         taken = self.everything()

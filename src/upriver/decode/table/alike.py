@@ -17,20 +17,18 @@ from upriver.decode.qualifiers import looks_like_qartod
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.decimals import settle_decimals
 from upriver.decode.table.few_rows import iso_times
-from upriver.decode.table.find_clock import find_clock
 from upriver.decode.table.layout import Layout, Role, Shape
 from upriver.decode.table.locate import SURVEYED_LINES
-from upriver.decode.table.profile import UNKNOWN
+from upriver.decode.table.time_names import PART_NAMES, TIME_NAME
 from upriver.decode.table.time_names import TIME_NAME
 from upriver.model import times
 from upriver.model.descriptions import FormatSettings
-from upriver.model.errors import InputError
 
 _FORMATS = ("csv", "toa5")
 _MOST_REMEMBERED, _LONGEST_HEADER = 1024, 2**12
 _FIRST_ROW = re.compile(rb'\n"?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][-+:.0-9Z]+"?([,;\t])')
 _NUMBER = r'(?:-?[0-9]{1,7}+(?:\.[0-9]++)?+|"NAN"|NAN|NaN|nan)'
-_ZONE_NAME = re.compile("^tz|zone|offset", re.I)
+_YEAR_OR_ZONE = re.compile(rf"^#?({PART_NAMES['year']})( ?[(\[].*)?$|^tz|zone|offset", re.I)
 
 
 class _Likeness(NamedTuple):
@@ -129,10 +127,5 @@ def _is_plain(layout: Layout, likeness: _Likeness) -> bool:
 
 
 def _may_be_more_than_a_channel(name: str) -> bool:
-    if TIME_NAME.search(name) or _ZONE_NAME.search(name) or IDENTITY.fullmatch(name):
-        return True
-    try:
-        clock = find_clock({"month": ["1"], "day": ["1"], name: ["2020"]}, UNKNOWN)
-    except InputError:
-        return True
-    return "year" in clock.parts or looks_like_qartod(name, ["1"])
+    is_of_time = TIME_NAME.search(name) or _YEAR_OR_ZONE.search(name)
+    return bool(is_of_time or IDENTITY.fullmatch(name)) or looks_like_qartod(name, ["1"])
