@@ -20,7 +20,6 @@ from upriver.decode.table.few_rows import iso_times
 from upriver.decode.table.layout import Layout, Role, Shape
 from upriver.decode.table.locate import SURVEYED_LINES
 from upriver.decode.table.time_names import PART_NAMES, TIME_NAME
-from upriver.decode.table.time_names import TIME_NAME
 from upriver.model import times
 from upriver.model.descriptions import FormatSettings
 
