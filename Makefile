@@ -2,13 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check
 NPM_INSTALL = npm install --no-package-lock --ignore-scripts --omit=optional --no-audit --no-fund
+APPS := $(addprefix tests/features/marine/signalk/apps/node_modules/,\
+	@mxtommy/kip@4.8.5 @signalk/freeboard-sk@3.5.0 @signalk/instrumentpanel@0.26.0)
 
 .PHONY: demo test test-core lint bench soak fuzz installs
 
 demo: .venv/runnable
 	$(BIN)/upriver demo demo
 
-test: .venv/installed .venv/cf-checker tests/features/marine/signalk/node_modules/installed
+test: .venv/installed .venv/cf-checker tests/features/marine/signalk/node_modules/installed $(APPS)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 test-core: .venv/installed
@@ -64,3 +66,9 @@ bench: .venv-bench/installed bench/peers/node_modules/installed
 # Without npm, the tests and benchmarks that need these packages say so, and `make lint` fails.
 %/node_modules/installed: %/package.json
 	if command -v npm >/dev/null; then $(NPM_INSTALL) --prefix $* && touch $@; fi
+
+# The apps run in a browser, so their packages are unpacked without what they depend on.
+tests/features/marine/signalk/apps/node_modules/%:
+	if command -v npm >/dev/null; then mkdir -p $@.part && cd $@.part \
+		&& tar -xzf "$$(npm pack --silent $*)" --strip-components 1 && rm *.tgz \
+		&& cd - && mv $@.part $@; fi

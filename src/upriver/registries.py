@@ -148,6 +148,7 @@ COMMANDS = [
     "cli.publish:commands",
     "features.git.cli:commands",
     "cli.tokens:commands",
+    "features.marine.signalk.cli:commands",
     "features.hazards.cli:commands",
     "features.edi.cli:commands",
     "features.weather.winddb.cli:commands",
@@ -160,7 +161,11 @@ ROUTES = [
     "web.ingest.lorawan:routes",
     "features.weather.uploads.routes:routes",
     "features.weather.winddb.routes:routes",
-    "features.marine.signalk:routes",
+]
+
+# Parts that need more of the server than routes, such as a port of their own: (HttpServer) -> None.
+SERVER_PARTS = [
+    "features.marine.signalk.server:add_signalk",
 ]
 
 # Routes of the JSON API, which are set up on first use: (Workspaces) -> APIRouter.
@@ -228,7 +233,7 @@ HEADLINE_CHANNELS = [
 
 # Further tables of `upriver.toml`, each with the subclass of `Keys` that its feature reads it as.
 SETTINGS_TABLES = {
-    "signalk": "features.marine.signalk.identity:SignalKSettings",
+    "signalk": "features.marine.signalk.settings:SignalKSettings",
 }
 
 # Keys that name a file beside a rules file: (a rule's keys, that folder) -> the keys to store.
@@ -268,4 +273,9 @@ TABLE_PRESETS = {
 # Tuples of paths at which GET and POST need no token, since the route checks a secret of its own.
 TOKENLESS_PATHS = [
     "features.weather.uploads.paths:UPLOAD_PATHS",
+]
+
+# Mappings from "METHOD PATH", where `*` is any text, to the scope that it needs, or to None.
+ROUTE_SCOPES = [
+    "features.marine.signalk.scopes:ROUTE_SCOPES",
 ]

@@ -697,6 +697,26 @@ class Workspace:
         """Removes a token. A running service refuses it from its next request."""
         self._engine.tokens.revoke(name)
 
+    # Signal K
+
+    def access_requests(self) -> pl.DataFrame:
+        """Lists the devices and apps that have asked for access, and wait for an answer."""
+        from upriver.features.marine.signalk.access_requests import waiting
+
+        return waiting(self._engine)
+
+    def approve_access(self, client: str) -> str:
+        """Gives a client that has asked a token that may read. Returns the token's name."""
+        from upriver.features.marine.signalk.access_requests import approve
+
+        return approve(self._engine, client)
+
+    def deny_access(self, client: str) -> None:
+        """Refuses a client's request for access."""
+        from upriver.features.marine.signalk.access_requests import deny
+
+        deny(self._engine, client)
+
     # Hazards
 
     def hazard_setup(

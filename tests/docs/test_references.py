@@ -16,7 +16,7 @@ from upriver.correct.kinds import KINDS, Variants
 from upriver.correct.step import Step
 from upriver.decode.formats import FORMATS
 from upriver.features.edi.description import Description
-from upriver.features.marine.signalk.identity import SignalKSettings
+from upriver.features.marine.signalk.settings import SignalKSettings
 from upriver.model.expressions import FUNCTIONS
 from upriver.model.keys import Keys, keys_of
 from upriver.publish.destinations import DESTINATIONS, publisher_for

@@ -1,8 +1,10 @@
 """Access tokens and their scopes."""
 
+import hashlib
 from typing import NamedTuple
 
 READ, INGEST, ADMIN = SCOPES = ("read", "ingest", "admin")
+PREFIX = "upriver_"  # of every secret, so that one can be recognised where it should not be
 
 
 class Token(NamedTuple):
@@ -18,3 +20,8 @@ class Holder(NamedTuple):
 
     name: str
     scopes: frozenset[str]  # all that the token allows
+
+
+def hashed(secret: str) -> bytes:
+    # 256 random bits cannot be guessed, so neither a salt nor a slow hash would add anything.
+    return hashlib.sha256(secret.encode()).digest()

@@ -76,6 +76,10 @@ class PublisherContext:
 
         return await self._thread.call(on_snapshot)
 
+    async def call(self, function: Callable[[Engine], T]) -> T:
+        """Runs a function on the engine, off the event loop: for bookmarks and tokens."""
+        return await self._thread.call(function)
+
     async def live(self) -> AsyncIterator[list[Fresh]]:
         """Yields new values from now on, each already durable. None is repeated or revised."""
         seen = head = await self.read(Feed.skip_to_now)

@@ -1,14 +1,11 @@
 """Access tokens. Only their hashes are kept, and they are no part of any commit."""
 
-import hashlib
 import secrets
 import time
 
 from upriver.model.errors import InputError, NotFoundError, nearest
-from upriver.model.tokens import ADMIN, SCOPES, Holder, Token
+from upriver.model.tokens import ADMIN, PREFIX, SCOPES, Holder, Token, hashed
 from upriver.store.database import StoreDatabase
-
-_PREFIX = "upriver_"  # so that one can be recognised where it should not be
 
 
 class Tokens:
@@ -19,13 +16,17 @@ class Tokens:
 
     def add(self, name: str, scopes: list[str]) -> str:
         """Creates a token and returns its secret, which cannot be had again."""
-        secret = _PREFIX + secrets.token_hex(32)
+        secret = PREFIX + secrets.token_hex(32)
+        self.add_hash(name, scopes, hashed(secret))
+        return secret
+
+    def add_hash(self, name: str, scopes: list[str], sha256: bytes) -> None:
+        """Creates a token whose secret is known only elsewhere."""
         with self._database.writing():
             if any(token.name == name for token in self.all()):
                 raise InputError(f"there is a token called {name!r}; revoke it first")
-            row = (name, _hashed(secret), " ".join(scopes), time.time_ns())
+            row = (name, sha256, " ".join(scopes), time.time_ns())
             self._database.insert("tokens", "name, sha256, scopes, created", row)
-        return secret
 
     def revoke(self, name: str) -> None:
         with self._database.writing():
@@ -41,11 +42,6 @@ class Tokens:
     def holder_of(self, secret: str) -> Holder | None:
         sql = "SELECT name, scopes FROM tokens WHERE sha256 = ?"
         with self._database.reading():
-            for name, scopes in self._database.rows(sql, _hashed(secret)):
+            for name, scopes in self._database.rows(sql, hashed(secret)):
                 return Holder(name, frozenset(SCOPES if ADMIN in scopes else scopes.split()))
         return None
-
-
-def _hashed(secret: str) -> bytes:
-    # 256 random bits cannot be guessed, so neither a salt nor a slow hash would add anything.
-    return hashlib.sha256(secret.encode()).digest()

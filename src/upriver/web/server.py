@@ -6,6 +6,7 @@ import math
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 
 import uvicorn
@@ -23,12 +24,14 @@ from upriver.service.settings import HTTP, ServeSettings
 from upriver.web.access.guard import Guard
 from upriver.web.access.limits import LONGEST_HEAD, LONGEST_WEBSOCKET_MESSAGE
 from upriver.web.access.permissions import Permissions
+from upriver.web.access.sites import OriginPolicy
 from upriver.web.connections import protocols
 from upriver.web.refusals import Refusal, answer, is_a_visit
 
 log = logging.getLogger(__name__)
 
 ROUTES = Hooks[Callable[[Service], APIRouter]](registries.ROUTES)
+_PARTS = Hooks[Callable[["HttpServer"], None]](registries.SERVER_PARTS)
 
 
 class _Server(uvicorn.Server):
@@ -37,29 +40,91 @@ class _Server(uvicorn.Server):
         yield  # The service handles them.
 
 
-def add_server(service: Service) -> Endpoint:
-    """Adds the server to the service, and returns its address.
+@dataclass
+class ServedPort:
+    """What is served at one port."""
 
-    The port is taken at once, so that a clash stops the service from starting.
-    """
-    settings = service.settings.serve
-    permissions = Permissions(settings, service.settings.folder)
-    listener = _listen(Endpoint(settings.host, settings.port))
-    component = Component(HTTP, HTTP)
+    settings: ServeSettings
+    permissions: Permissions
+    listener: socket.socket
+    app: FastAPI
 
-    async def serve() -> None:
-        server = _Server(_configuration(Guard(app, settings, permissions), settings))
-        serving = asyncio.ensure_future(server.serve([listener.dup()]))
-        component.report("running")
+    @property
+    def address(self) -> Endpoint:
+        return Endpoint(*self.listener.getsockname()[:2])
+
+    async def serve(self) -> None:
+        guard = Guard(self.app, self.settings, self.permissions)
+        server = _Server(_configuration(guard, self.settings))
+        serving = asyncio.ensure_future(server.serve([self.listener.dup()]))
         try:
             await asyncio.shield(serving)
         finally:
             server.should_exit = True
             await serving
-            await permissions.close()
+            await self.permissions.close()
+
+
+class HttpServer:
+    """The server's own site, and any that features add beside it."""
+
+    def __init__(self, service: Service) -> None:
+        self.service, settings = service, service.settings.serve
+        permissions = Permissions(settings, service.settings.folder)
+        self.main = _site(settings, Endpoint(settings.host, settings.port), permissions)
+        self.others: dict[str, ServedPort] = {}
+
+    @property
+    def address(self) -> Endpoint:
+        return self.main.address
+
+    @property
+    def sites(self) -> list[ServedPort]:
+        return [self.main, *self.others.values()]
+
+    def include(self, router: APIRouter) -> None:
+        self.main.app.include_router(router)
+
+    def add_site(self, name: str, address: Endpoint, permissions: Permissions) -> ServedPort:
+        """Listens on another port, for pages that must not share an origin with the admin's."""
+        settings = self.main.settings
+        site = _site(settings.model_copy(update={"allowed_origins": ()}), address, permissions)
+        port = site.address.port
+        if any(_is_at(origin, port, settings) for origin in settings.allowed_origins):
+            site.listener.close()
+            raise InputError(
+                f"`allowed_origins` would let the {name} on port {port} act as an admin"
+            )
+        self.others[name] = site
+        return site
+
+
+def add_server(service: Service) -> Endpoint:
+    """Adds the server to the service, and returns its address.
+
+    The port is taken at once, so that a clash stops the service from starting.
+    """
+    server, component = HttpServer(service), Component(HTTP, HTTP)
+    app, permissions = server.main.app, server.main.permissions
+
+    async def serve() -> None:
+        async with asyncio.TaskGroup() as sites:
+            for site in server.sites:
+                sites.create_task(site.serve())
+            component.report("running")
 
     service.add(component, serve)
-    app = _application(permissions, [routes(service) for routes in ROUTES])
+    try:
+        for routes in ROUTES:
+            server.include(routes(service))
+        for add_part in _PARTS:
+            add_part(server)
+    except BaseException:
+        for site in server.sites:
+            site.listener.close()
+        raise
+    for name, site in server.others.items():
+        log.warning("The %s are at http://%s", name, site.address)
 
     @cache
     def pages_and_api() -> FastAPI:
@@ -71,7 +136,17 @@ def add_server(service: Service) -> Endpoint:
         return _application(permissions, [pages.routes(shared), api.routes(shared)])
 
     app.router.default = lambda *request: pages_and_api()(*request)
-    return Endpoint(*listener.getsockname()[:2])
+    return server.address
+
+
+def _site(settings: ServeSettings, address: Endpoint, permissions: Permissions) -> ServedPort:
+    return ServedPort(settings, permissions, _listen(address), _application(permissions, []))
+
+
+def _is_at(origin: str, port: int, settings: ServeSettings) -> bool:
+    """Tells whether an origin can be this machine's, at a port."""
+    host = origin.partition("://")[2]
+    return host.endswith(f":{port}") and OriginPolicy(settings).is_our_host(host)
 
 
 def _application(permissions: Permissions, routers: list[APIRouter]) -> FastAPI:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -92,6 +92,15 @@ def described_deltas(values: Iterable[tuple[Fresh, dict[str, str]]]) -> Iterator
             f'"values":[{entries.texts[0]}]{about}}}'
         )
     return (_delta(context, updates) for context, updates in contexts.items())
+
+
+def meta_deltas(metas: Mapping[tuple[str, str], dict[str, str]]) -> Iterator[str]:
+    """Yields deltas that hold only metadata, which is given by context and path."""
+    contexts = defaultdict[str, list[object]](list)
+    for (context, path), meta in metas.items():
+        if not is_plain(path):
+            contexts[context].append({"path": path, "value": meta})
+    return (_delta(context, [as_json({"meta": items})]) for context, items in contexts.items())
 
 
 def _delta(context: str, updates: Iterable[str]) -> str:

@@ -9,11 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from upriver.model.tokens import ADMIN, READ
+from upriver.model.tokens import READ
 from upriver.service.settings import ServeSettings
 from upriver.web.access.limits import LimitedBody, check_head
-from upriver.web.access.permissions import Permissions, scope_needed, take_token
-from upriver.web.access.sessions import SIGN_IN, stated_name
+from upriver.web.access.permissions import Permissions, asks_who, scope_needed, take_token
+from upriver.web.access.sessions import stated_name
 from upriver.web.access.sites import OriginPolicy
 from upriver.web.refusals import Refusal, answer, is_a_visit
 
@@ -24,7 +24,8 @@ _POLICY_VIOLATION = 1008
 class Guard:
     """Middleware that checks each request's origin, size and token.
 
-    A route finds all that its caller may do in `request.state.scopes`.
+    A route finds all that its caller may do in `request.state.scopes`, and the holder of the
+    caller's token, if there is one, in `request.state.holder`.
 
     `request.state.author` is the name of the caller's token, the name given on the sign-in page
     where no token is needed (`needs_token`), or None.
@@ -51,7 +52,10 @@ class Guard:
         async def send_marked(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message.setdefault("headers", [])
-                MutableHeaders(scope=message).update(self._reply_headers)
+                headers = MutableHeaders(scope=message)
+                headers.update(self._reply_headers)
+                if not self._permissions.has_challenge:
+                    del headers["WWW-Authenticate"]
             await send(message)
 
         if request["type"] == "lifespan":
@@ -68,24 +72,31 @@ class Guard:
         token, needed = take_token(request), scope_needed(request)
         headers = Headers(scope=request)
         of_anyone = self._permissions.without_token(headers)
-        needs_token, author = ADMIN not in of_anyone, None
+        needs_token, author = self._permissions.needs_token(headers), None
         if not token and "cookie" in headers and self._origins.trusts_cookies(request):
             browser = HTTPConnection(request)
-            token = self._permissions.sessions.token_of(browser)
+            token = self._permissions.token_in_cookies(browser)
             author = None if needs_token else stated_name(browser)
-        matters = needed or request["path"] in (SIGN_IN, "/health")
+        matters = needed or asks_who(request)
         holder = await self._permissions.of_token(token) if token and matters else None
         scopes = of_anyone | holder.scopes if holder else of_anyone
+        scopes &= self._permissions.most_scopes
+        if needed and needed not in self._permissions.most_scopes:
+            raise Refusal(403, f"nothing has the scope `{needed}` at this port")
         if self._origins.is_from_other_site(headers):
             scopes &= {READ}
-            if needed not in (None, READ):
+            only_reads = needed == READ and request.get("method", "GET") in ("GET", "HEAD")
+            if needed and not only_reads:
                 raise Refusal(403, "pages of that origin may only read; see `allowed_origins`")
         if needed and needed not in scopes:
             if holder and not is_a_visit(HTTPConnection(request)):
                 raise Refusal(403, f"the token lacks the scope `{needed}`")
             raise Refusal(401, f"this needs a valid token with the scope `{needed}`")
         request.setdefault("state", {}).update(
-            scopes=scopes, author=holder.name if holder else author, needs_token=needs_token
+            scopes=scopes,
+            holder=holder,
+            author=holder.name if holder else author,
+            needs_token=needs_token,
         )
 
         if request["type"] == "http":

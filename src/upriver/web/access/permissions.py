@@ -1,10 +1,13 @@
 """The scope that a request needs, and the scopes that its token gives."""
 
 import base64
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import unquote_plus
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from upriver import registries
@@ -21,6 +24,11 @@ from upriver.web.refusals import Refusal
 _TOKENLESS_PATHS = {
     p for paths in Hooks[tuple[str, ...]](registries.TOKENLESS_PATHS) for p in paths
 }
+_ROUTE_SCOPES = {
+    route: scope
+    for scopes in Hooks[Mapping[str, str | None]](registries.ROUTE_SCOPES)
+    for route, scope in scopes.items()
+}
 _OPEN_PATHS = ("/health", "/ping")
 _INFLUX_1_PATHS = ("/write", "/query")
 _INFLUX_PATHS = (*_INFLUX_1_PATHS, "/api/v2/write", "/api/v3/write_lp")
@@ -31,6 +39,8 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 def scope_needed(request: Scope) -> str | None:
     """Returns the scope that a request needs, or None if anyone may send it."""
     path, method = request["path"], request.get("method")
+    if route := _listed_route(request):
+        return _ROUTE_SCOPES[route]
     if method in ("GET", "POST") and path in _TOKENLESS_PATHS:
         return None
     if path in (SIGN_IN, SIGN_OUT) or (method == "GET" and path.startswith(STATIC)):
@@ -40,6 +50,16 @@ def scope_needed(request: Scope) -> str | None:
     if method in ("GET", "HEAD"):
         return None if path in _OPEN_PATHS else READ
     return READ if request["type"] == "websocket" else ADMIN
+
+
+def asks_who(request: Scope) -> bool:
+    """Tells whether a route that anyone may use still wants to know whose token it was sent."""
+    return request["path"] in (SIGN_IN, "/health") or bool(_listed_route(request))
+
+
+def _listed_route(request: Scope) -> str | None:
+    asked = f"{request.get('method')} {request['path']}"
+    return next((route for route in _ROUTE_SCOPES if fnmatchcase(asked, route)), None)
 
 
 def take_token(request: Scope) -> str | None:
@@ -56,7 +76,9 @@ def take_token(request: Scope) -> str | None:
     request["query_string"] = "&".join(kept).encode("latin_1")
     request["headers"] = [pair for pair in request["headers"] if pair[0] != b"authorization"]
     # The query comes first, since some clients send a default password beside it.
-    return in_query or in_header
+    token = in_query or in_header
+    # Signal K's clients are given theirs as the last part of a JSON Web Token.
+    return token and token.rpartition(".")[2]
 
 
 def _token_in(authorization: str) -> str | None:
@@ -74,6 +96,9 @@ def _token_in(authorization: str) -> str | None:
 class Permissions:
     """Looks up what a request may do, with a token or without."""
 
+    most_scopes = frozenset(SCOPES)  # that any request has at this port, whatever its token
+    has_challenge = True  # whether a 401 makes a browser ask for a password
+
     def __init__(self, settings: ServeSettings, folder: Path) -> None:
         """Refuses settings under which the server must not start."""
         self._settings, self._folder = settings, folder
@@ -88,13 +113,21 @@ class Permissions:
                     "`upriver token add NAME --scope read` makes one"
                 )
 
-    def without_token(self, headers: Headers) -> frozenset[str]:
-        """Returns the scopes that a request has without any token."""
+    def needs_token(self, headers: Headers) -> bool:
+        """Tells whether a request is trusted only as far as its token goes."""
         # What a proxy passes on is not from this machine, although it comes over loopback.
         is_proxied = any(name in headers for name in _PROXY_HEADERS)
-        if self._always_asks or (is_proxied and self._settings.require_tokens is None):
+        return self._always_asks or (is_proxied and self._settings.require_tokens is None)
+
+    def without_token(self, headers: Headers) -> frozenset[str]:
+        """Returns the scopes that a request has without any token."""
+        if self.needs_token(headers):
             return frozenset([READ] if self._settings.open_read else [])
         return frozenset(SCOPES)
+
+    def token_in_cookies(self, browser: HTTPConnection) -> str | None:
+        """Returns the token that a browser has signed in with."""
+        return self.sessions.token_of(browser)
 
     async def of_token(self, token: str) -> Holder | None:
         """Returns a token's holder.

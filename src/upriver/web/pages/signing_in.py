@@ -29,10 +29,10 @@ def routes() -> APIRouter:
 
     @router.post(SIGN_IN)
     async def sign_in(request: Request) -> Response:
-        fields = await _fields_from_own_page(request)
+        fields = await fields_from_own_page(request)
         permissions: Permissions = request.app.state.permissions
         target = fields.get("next", "/")
-        reply = RedirectResponse(target if _OWN_PATH.fullmatch(target) else "/", 303)
+        reply = RedirectResponse(own_path(target), 303)
         if not request.state.needs_token:
             if not sessions.is_name(name := fields.get("name", "").strip()):
                 return _form(
@@ -50,7 +50,7 @@ def routes() -> APIRouter:
 
     @router.post(SIGN_OUT)
     async def sign_out(request: Request) -> Response:
-        await _fields_from_own_page(request)
+        await fields_from_own_page(request)
         request.app.state.permissions.sessions.close(request)
         reply = RedirectResponse("/", 303)
         for name in (NAME_COOKIE, session_cookie(request)):
@@ -64,7 +64,13 @@ def _form(request: Request, target: str, problem: str | None = None) -> Response
     return page(request, "sign_in", 400 if problem else 200, next=target, problem=problem)
 
 
-async def _fields_from_own_page(request: Request) -> dict[str, str]:
+def own_path(target: str) -> str:
+    """Returns where to go after signing in, which must be on this server."""
+    return target if _OWN_PATH.fullmatch(target) else "/"
+
+
+async def fields_from_own_page(request: Request) -> dict[str, str]:
+    """Reads a small form, and refuses one that another site's page sent."""
     if not is_from_own_page(request.headers):
         raise Refusal(403, "this form must be sent from this server's own page")
     body = await short_body(request, _LONGEST_FORM, "the form")

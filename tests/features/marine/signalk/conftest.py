@@ -2,7 +2,7 @@ import json
 from math import radians
 
 import pytest
-from features.marine.signalk.support import BOAT, OTHER, Boat, delta
+from features.marine.signalk.support import BOAT, OTHER, REMEMBERING, Boat, delta
 from helpers import at, table
 from jsonschema import Draft4Validator
 from referencing import Registry
@@ -42,7 +42,7 @@ def past(tmp_path_factory):
         check = {"kind": "check", "test": "gross_range", "fail_span": [0, 100]}
         workspace.add_rules(check | {"channel": DEPTH})
         workspace.add_rules({"kind": "mask", "channel": DEPTH, "from": at(5), "reason": "weed"})
-        yield from serving(workspace)
+        yield from serving(workspace, REMEMBERING)
 
 
 @pytest.fixture(scope="package")
@@ -51,8 +51,8 @@ def boat(tmp_path_factory):
         yield from serving(workspace)
 
 
-def serving(workspace):
-    served = Boat(workspace)
+def serving(workspace, settings=""):
+    served = Boat(workspace, settings)
     try:
         yield served
         served.served.stop()

@@ -28,6 +28,13 @@ def column(past, paths, resolution):
     return [value for _, value in answer["data"]]
 
 
+def test_grafanas_older_address_gives_the_same(past):
+    asked = VOYAGE | {"context": "vessels.self", "paths": f"{SPEED}:average", "resolution": "0.5"}
+    for name in ("values", "paths", "contexts"):
+        assert past.get(f"/v1/history/{name}", **asked) == past.get(f"{HISTORY}/{name}", **asked)
+    past.get("/v1/history/values", 400)  # which is how it tests a connection
+
+
 def test_the_answer_has_a_row_for_each_period_and_null_for_gaps(past):
     paths = f"{DEPTH},navigation.position,navigation.log:max,unknown"
     answer = past.get(f"{HISTORY}/values", paths=paths, resolution=60, to=at(4), duration="PT2M")
@@ -48,6 +55,7 @@ def test_the_answer_has_a_row_for_each_period_and_null_for_gaps(past):
     ("paths", "resolution", "expected"),
     [
         (SPEED, "3m", [3, 6]),
+        (f"{SPEED}:avg", "180.0", [3, 6]),
         (f"{SPEED}:min", "3m", [1, 4]),
         (f"{SPEED}:max", "3m", [6, 9]),
         (f"{SPEED}:mid", "3m", [3.5, 6.5]),

@@ -32,7 +32,7 @@ def fresh(values):
     return Fresh(Track(BOAT, "a"), rows, None, [None] * len(values))
 
 
-async def sent_to(subscriptions, meanwhile=None):
+async def sent_to(subscriptions, meanwhile=None, **options):
     """By second. `meanwhile` arrives while the stored value, 0, is being read."""
     loop, sent = asyncio.get_running_loop(), {}
 
@@ -45,7 +45,7 @@ async def sent_to(subscriptions, meanwhile=None):
         for update in json.loads(text)["updates"]:
             sent.setdefault(loop.now, []).extend(item["value"] for item in update["values"])
 
-    client = Client(read_latest)
+    client = Client(read_latest, **options)
     sending = asyncio.create_task(client.outbox.deliver(send))
     await client.change(parse_subscriptions({"subscribe": subscriptions}, BOAT), send_latest=True)
     for loop.now in range(16):
@@ -67,14 +67,22 @@ def run(work):
     [
         ([{"policy": "instant"}], ARRIVALS),
         ([{"policy": "instant", "minPeriod": 3000}], {0: [2], 3: [4], 13: [5]}),
-        ([{"period": 4000}], ARRIVALS | {6: [4], 10: [4]}),
+        ([{}], ARRIVALS),
+        ([{"period": 4000}], {0: [2], 4: [4], 13: [5]}),
+        ([{"period": 4000, "minPeriod": 3000}], {0: [2], 3: [4], 13: [5]}),
+        ([{"policy": "ideal", "period": 4000}], ARRIVALS | {6: [4], 10: [4]}),
         ([{"policy": "ideal", "period": 6000, "minPeriod": 3000}], {0: [2], 3: [4], 9: [4], 13: [5]}),
-        ([{"policy": "fixed", "period": 5000}], {0: [2], 5: [4], 10: [4], 15: [5]}),
-        ([{"policy": "instant"}, {"path": "a", "policy": "fixed", "period": 9000}], ARRIVALS | {11: [4]}),
+        ([{"policy": "fixed", "period": 5000}], {0: [2], 5: [4], 13: [5]}),
+        ([{"policy": "instant"}, {"path": "a", "policy": "ideal", "period": 9000}], ARRIVALS | {11: [4]}),
     ],
 )  # fmt: skip
 def test_policies(subscriptions, expected):
     assert run(sent_to(subscriptions)) == expected
+
+
+def test_a_value_is_repeated_only_until_it_is_forgotten():
+    sent = run(sent_to([{"policy": "ideal", "period": 3000}], life_seconds=7))
+    assert sent == ARRIVALS | {5: [4], 8: [4]}
 
 
 def test_a_stored_value_never_follows_a_newer_one():

@@ -6,7 +6,7 @@ import re
 
 import httpx
 import pytest
-from features.marine.signalk.support import BOAT, OTHER, delta
+from features.marine.signalk.support import BOAT, OTHER, REMEMBERING, delta
 from helpers import at
 from servers import free_port, wait_for
 from serving import connect
@@ -24,6 +24,13 @@ def test_discovery_leads_to_the_tree_and_agrees_with_the_hello(past, faults):
         assert faults(client.hello, "hello") == []
         assert client.hello["name"] == found["server"]["id"]
         assert client.hello["version"] == endpoint["version"]
+
+
+def test_apps_are_told_a_version_that_switches_their_features_on(past):
+    version = tuple(map(int, past.get("/")["server"]["version"].split(".")))
+    assert version >= (2, 22, 1)
+    assert past.get("/v2/features", enabled=1) == {"apis": ["history"], "plugins": []}
+    assert past.get("/v2/features", enabled=0)["apis"] == []
 
 
 def test_every_branch_is_that_part_of_the_whole_tree(past):
@@ -74,7 +81,7 @@ def test_real_logs_give_a_valid_tree(serve, workspace, data, write, faults):
     start = gzip.decompress((logs / "plaka.log.gz").read_bytes()).splitlines(keepends=True)[:500]
     workspace.ingest(write(b"".join(start), "plaka.log"), BOAT, start="2014-08-15")
     workspace.ingest([logs / "gps.log", logs / "nais400-merrimac.log"], BOAT)
-    tree = httpx.get(f"{serve(workspace).url}/signalk/v1/api/", timeout=20).json()
+    tree = httpx.get(f"{serve(workspace, REMEMBERING).url}/signalk/v1/api/", timeout=20).json()
     assert tree["self"] == BOAT
     assert len(tree["vessels"]) > 20
     assert faults(tree, "signalk") == []
@@ -84,7 +91,7 @@ def test_the_own_vessel_and_the_latest_others_are_listed(serve, workspace, write
     names = [f"urn:mrn:imo:mmsi:24400000{n}" for n in range(4)]
     lines = [delta({"a": 1}, at(-n), f"vessels.{name}") for n, name in enumerate(names)]
     workspace.ingest(write("".join(json.dumps(line) + "\n" for line in lines), "d.json"), BOAT)
-    api = serve(workspace, f'[signalk]\nself = "vessels.{names[3]}"\ncontexts = 2').url
+    api = serve(workspace, f'{REMEMBERING}self = "vessels.{names[3]}"\ncontexts = 2').url
     assert set(httpx.get(f"{api}/signalk/v1/api/vessels").json()) == {names[0], names[3]}
     assert httpx.get(f"{api}/signalk/v1/api/vessels/{names[2]}/a/value").json() == 1
 

@@ -9,7 +9,7 @@ import pytest
 from features.marine.signalk.support import BOAT, OTHER, Boat
 from servers import program, wait_for
 from serving import values
-from websockets.exceptions import ConnectionClosed
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from upriver.features.marine.signalk.outbox import TRY_AGAIN_LATER
 
@@ -62,6 +62,26 @@ def test_subscriptions_add_up_and_can_be_narrowed_and_ended(boat):
         assert client.values(1) == [6]
 
 
+@pytest.mark.parametrize("scheme", ["ws", "wss"])
+def test_opencpn_connects_with_the_origin_that_its_library_sends(boat, scheme):
+    query, host = "subscribe=all&sendCachedValues=false", boat.served.url.removeprefix("http://")
+    with boat.listen(query, origin=f"{scheme}://{host}") as client:
+        assert client.hello["self"] == BOAT
+    with pytest.raises(InvalidStatus, match="403"), boat.listen(origin=f"{scheme}://127.0.0.1:1"):
+        pass
+
+
+def test_a_path_that_appears_later_comes_after_its_unit(boat, faults):
+    with boat.listen("subscribe=none&sendMeta=all") as client:
+        client.ask("subscribe", "late.*")
+        for value in (280, 281):
+            boat.send("late.temperature", value)
+            assert client.values(1) == [value]
+    metas = [[m["value"]["units"] for m in d["updates"][0].get("meta", [])] for d in client.deltas]
+    assert metas == [["K"], [], []]
+    assert faults(client.deltas[0], "delta") == []
+
+
 def test_live_values_are_corrected(boat):
     boat.workspace.add_rules({"kind": "calibration", "channel": "c.x", "equation": "linear", "m": 2, "b": 0})  # fmt: skip
     boat.workspace.add_rules({"kind": "check", "channel": "c.x", "test": "gross_range", "fail_span": [0, 9]})  # fmt: skip
@@ -71,13 +91,12 @@ def test_live_values_are_corrected(boat):
         assert client.values(4) == [2, None, None, 4]
 
 
-@pytest.mark.parametrize("policy", ["ideal", "fixed"])
-def test_a_value_is_repeated_until_a_rule_masks_it(boat, policy):
+def test_under_ideal_a_value_is_repeated_until_a_rule_masks_it(boat):
     with boat.listen() as client:
-        client.ask("subscribe", policy, policy=policy, period=50)
-        boat.send(policy, 7)
+        client.ask("subscribe", "ideal", policy="ideal", period=50)
+        boat.send("ideal", 7)
         assert client.values(3) == [7, 7, 7]
-        boat.workspace.add_rules({"kind": "mask", "channel": policy, "reason": "broken"})
+        boat.workspace.add_rules({"kind": "mask", "channel": "ideal", "reason": "broken"})
         wait_for(lambda: client.values(1) == [None], "the masked value")
 
 
@@ -94,7 +113,9 @@ def test_a_value_is_repeated_until_a_rule_masks_it(boat, policy):
         ('{"subscribe": [{"minPeriod": NaN}]}', "`minPeriod`"),
         ('{"subscribe": [{"format": "full"}]}', "`format`"),
         (json.dumps({"subscribe": [{}] * 501}), "limit is 500"),
-        ('{"put": {}}', "takes only"),
+        ('{"put": {}}', "read-only"),
+        ('{"delete": {}}', "takes only"),
+        ('{"accessRequest": 1}', "`clientId`"),
     ],
     ids=lambda text: text[:40],
 )
@@ -135,7 +156,7 @@ def test_what_a_client_was_sent_is_in_the_store_after_a_kill(workspace):
 
 def test_the_service_stops_cleanly_in_mid_stream(workspace):
     with closing(Boat(workspace)) as boat, boat.listen("", max_queue=1) as client:
-        client.ask("subscribe", "count", period=20)
+        client.ask("subscribe", "count", policy="ideal", period=20)
         boat.send("count", *range(5000))
         assert client.values(1) == [0]
         boat.served.stop()

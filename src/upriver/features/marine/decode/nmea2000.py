@@ -28,7 +28,7 @@ from upriver.features.marine.decode.log_clock import (
 )
 from upriver.features.marine.decode.paths import Pairs, PathDecoder
 from upriver.features.marine.decode.pgn_fields import PgnMessage
-from upriver.features.marine.decode.pgns import PGNS
+from upriver.features.marine.decode.pgns import PGNS, source_suffix
 from upriver.features.marine.decode.target_pgns import TARGET_PGNS, read_target
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
@@ -169,9 +169,10 @@ def _read(packet: PgnPacket, memory: Json, now: int) -> Pairs:
     decoded = library.decode(pgn, data, units="si")
     if decoded is None:
         raise BadMessage(f"an unreadable PGN {pgn}")
-    message = PgnMessage({field.id: field for field in decoded.fields})
+    recalled = memory.setdefault("senders", {}).setdefault(str(packet.sender), {})
+    message = PgnMessage({field.id: field for field in decoded.fields}, recalled)
     device, values = ("", PGNS[pgn](message)) if pgn in PGNS else read_target(pgn, message)
-    return paths.on_tracks(device, str(packet.sender), values)
+    return paths.on_tracks(device, f"{packet.sender}{source_suffix(pgn, message)}", values)
 
 
 def read_line(line: bytes, memory: Json, now: int) -> Pairs:
@@ -181,6 +182,7 @@ def read_line(line: bytes, memory: Json, now: int) -> Pairs:
 class Nmea2000(PathDecoder):
     """The format `nmea2000`."""
 
+    version = 2
     repeats = Repeats.SEVERAL
     one_of_several = True
 

@@ -37,7 +37,7 @@ _UNITS = {
     "C": r"capacity\.(dischargeSinceFull|nominalCharge|remainingCharge)",
     "J": r"capacity\.(nominal|actual|remaining)",
     "ratio": r"\w*[hH]umidity|currentLevel|stateOf(Charge|Health)|engine(Load|Torque)|trimState"
-    r"|salinity|chargeEfficiencyFactor|polarSpeedRatio",
+    r"|salinity|chargeEfficiencyFactor|polarSpeedRatio|powerFactor",
     "rad": r"(heading|courseOverGround|bearing\w*|\w*[dD]irection|tack|set)(True|Magnetic|Compass)"
     r"|angle(Apparent|TrueWater|TrueGround)|\w+Angle|magnetic(Variation|Deviation)",
     "m/s": r"(speed|averageSpeed)(OverGround|ThroughWater|Apparent|True)|\w+Speed|gust|drift"
@@ -46,8 +46,8 @@ _UNITS = {
     "Pa": r"\w*[pP]ressure",
     "Hz": r"revolutions|frequency",
     "V": r"\w*[vV]oltage",
-    "A": r"electrical\..*\.current",
-    "W": r"power",
+    "A": r"electrical\..*\.(current|breakerSize)",
+    "W": r"power|realPower|reactivePower",
     "s": r"\w+AgeOfService|differentialAge|runTime|timeRemaining|timeToGo|period",
     "m": r"depth\.\w+|log|distance|crossTrackError|\w*[aA]ltitude|geoidalSeparation|beam|airHeight"
     r"|from(Bow|Center)|\w*[hH]eight|water\.level",
@@ -140,3 +140,10 @@ def composite(parts: Mapping[str, float | None]) -> str | None:
     """Encodes the parts that are known as an object, or returns None if none is."""
     known = {name: value for name, value in parts.items() if value is not None}
     return as_json(known) if known else None
+
+
+@lru_cache(1024)
+def alarm(is_raised: bool, message: str) -> str:
+    """Encodes an instrument's alarm as the value of a notification."""
+    state, method = ("alarm", ["visual", "sound"]) if is_raised else ("normal", [])
+    return as_json({"state": state, "method": method, "message": message})

@@ -5,14 +5,16 @@ from typing import Any
 
 from upriver.decode.message_parts import Value
 from upriver.features.marine.decode import paths
+from upriver.model.commits import Json
 from upriver.model.times import DAY, LATEST
 
 
 class PgnMessage:
     """A message's fields, by canboat's names. One that is absent or unavailable gives None."""
 
-    def __init__(self, fields: Mapping[str, Any]) -> None:
+    def __init__(self, fields: Mapping[str, Any], recalled: Json) -> None:
         self._fields = fields
+        self.recalled = recalled  # from the sender's earlier messages
 
     def raw(self, name: str) -> Any:
         return self._fields[name].raw_value if name in self._fields else None
@@ -33,7 +35,7 @@ class PgnMessage:
     def group(self) -> list["PgnMessage"]:
         """Returns the repetitions of the message's repeating fields."""
         listed = self._fields.get("##list##")
-        return [PgnMessage(fields) for fields in listed.value] if listed else []
+        return [PgnMessage(fields, self.recalled) for fields in listed.value] if listed else []
 
     def position(self, latitude: str = "latitude", longitude: str = "longitude") -> str | None:
         return paths.position(self.number(latitude), self.number(longitude))

@@ -1,9 +1,10 @@
 """The NMEA 2000 messages about the own vessel, and the Signal K paths of their fields."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from upriver.decode.message_parts import FALSE, TRUE, as_json
+from upriver.decode.message_parts import BadMessage, as_json
 from upriver.features.marine.decode import paths
+from upriver.features.marine.decode.equipment_pgns import EQUIPMENT_PGNS
 from upriver.features.marine.decode.paths import Values
 from upriver.features.marine.decode.pgn_fields import PgnMessage
 
@@ -17,9 +18,10 @@ _WINDS = {
     0: ("directionTrue", "speedOverGround"),
     1: ("directionMagnetic", "speedOverGround"),
     2: ("angleApparent", "speedApparent"),
-    3: ("angleTrueGround", "speedOverGround"),
+    3: ("angleTrueWater", "speedTrue"),
     4: ("angleTrueWater", "speedTrue"),
 }
+_BOAT_REFERENCED = 3
 _TEMPERATURES = dict(enumerate((
     "environment.water.temperature", "environment.outside.temperature",
     "environment.inside.temperature", "environment.inside.engineRoom.temperature",
@@ -32,9 +34,9 @@ _TEMPERATURES = dict(enumerate((
     "propulsion.{}.exhaustTemperature",
 )))  # fmt: skip
 _HUMIDITIES = {0: "environment.inside.relativeHumidity", 1: "environment.outside.humidity"}
-_TANKS = dict(
-    enumerate(("fuel", "freshWater", "wasteWater", "liveWell", "lubrication", "blackWater"))
-)
+_PRESSURES = {0: "environment.outside.pressure"}
+_PLACES = {130312: _TEMPERATURES, 130313: _HUMIDITIES, 130314: _PRESSURES, 130316: _TEMPERATURES}
+_INSIDE = "environment.inside"
 
 
 def _from_north(path: str, m: PgnMessage, field: str, reference: str) -> Values:
@@ -109,15 +111,31 @@ def _wind(m: PgnMessage) -> Values:
     )
 
 
+def _sensor_path(known: dict[int, str], place: int, instance: int, quantity: str = "") -> str:
+    """Returns the path of a sensor, with `{}` where the schema has room for its instance."""
+    path = known.get(place, f"sensors.source{place}.{{}}.{quantity}")
+    zone, _, name = path.rpartition(".")
+    return f"{zone}.{{}}.{name}" if instance and zone == _INSIDE else path
+
+
 def _sensor_reading(
     m: PgnMessage, known: dict[int, str], source: str, field: str, quantity: str
 ) -> Values:
-    """Reads a value whose place is a code. Further sensors of a place get their own paths."""
-    place, instance = m.code(source), max(m.code("instance"), 0)
-    path = known.get(place, f"sensors.source{place}.{{}}.{quantity}")
-    if instance and "{}" not in path:
-        path = "{}.{{}}.{}".format(*path.rsplit(".", 1))
+    """Reads a value whose place is a code."""
+    instance = max(m.code("instance"), 0)
+    path = _sensor_path(known, m.code(source), instance, quantity)
     return [(path.format(instance), m.number(field))]
+
+
+def source_suffix(pgn: int, m: PgnMessage) -> str:
+    """Returns what keeps apart two things that one sender reports on the same path."""
+    if pgn == 130306 and m.code("reference") == _BOAT_REFERENCED:
+        return ".boat"
+    if pgn in _PLACES and (instance := m.code("instance")) > 0:
+        return (
+            "" if "{}" in _sensor_path(_PLACES[pgn], m.code("source"), instance) else f".{instance}"
+        )
+    return ""
 
 
 def _weather(m: PgnMessage) -> Values:
@@ -128,45 +146,9 @@ def _weather(m: PgnMessage) -> Values:
     ]
 
 
-def _engine(names: Mapping[str, str]) -> Callable[[PgnMessage], Values]:
-    def read(m: PgnMessage) -> Values:
-        instance = m.code("instance")
-        return m.under(f"propulsion.{ {0: 'port', 1: 'starboard'}.get(instance, instance) }", names)
-
-    return read
-
-
-def _battery(m: PgnMessage) -> str:
-    return f"electrical.batteries.{max(m.code('instance'), 0)}"
-
-
-def _battery_setup(m: PgnMessage) -> Values:
-    labels = ("batteryType", "nominalVoltage", "chemistry")
-    texts = {name: m.text(name) for name in labels}
-    equalizes = {0: FALSE, 1: TRUE}.get(m.code("supportsEqualization"))
-    figures = ("temperatureCoefficient", "peukertExponent", "chargeEfficiencyFactor")
-    return [
-        *(
-            (f"{_battery(m)}.{name}", text if name == "nominalVoltage" else text and text.lower())
-            for name, text in texts.items()
-        ),
-        (f"{_battery(m)}.supportsEqualization", equalizes),
-        *m.under(
-            _battery(m), {"capacity.nominalCharge": "capacity"} | {name: name for name in figures}
-        ),
-    ]
-
-
-def _tank(m: PgnMessage) -> Values:
-    tank = f"tanks.{_TANKS.get(m.code('type'), 'other')}.{max(m.code('instance'), 0)}"
-    return m.under(tank, {"currentLevel": "level", "capacity": "capacity"})
-
-
 def _waypoint(m: PgnMessage) -> Values:
-    course = "navigation.course" + (
-        "Rhumbline" if m.code("calculationType") == 1 else "GreatCircle"
-    )
-    north = "courseBearingReference"
+    m.recalled["course"] = "Rhumbline" if m.code("calculationType") == 1 else "GreatCircle"
+    course, north = f"navigation.course{m.recalled['course']}", "courseBearingReference"
     return [
         *_from_north(f"{course}.bearingTrack", m, "bearingOriginToDestinationWaypoint", north),
         *_from_north(
@@ -178,6 +160,20 @@ def _waypoint(m: PgnMessage) -> Values:
     ]
 
 
+def _route(m: PgnMessage) -> Values:
+    """Reads the route's name and its points around the boat. Only 129284 says how it is sailed."""
+    if "course" not in m.recalled:
+        raise BadMessage("a route before its sender's first PGN 129284")
+    course = f"navigation.course{m.recalled['course']}"
+    values = [(f"{course}.activeRoute.name", m.text("routeName") or None)]
+    for name, point in zip(("previous", "next", "following"), m.group(), strict=False):
+        values.append((f"{course}.{name}Point.name", point.text("wpName") or None))
+        if name != "next":  # Its position comes in 129284.
+            position = point.position("wpLatitude", "wpLongitude")
+            values.append((f"{course}.{name}Point.position", position))
+    return values
+
+
 def _rudder(m: PgnMessage) -> Values:
     return [
         ("steering.rudderAngle", m.number("position")),
@@ -186,6 +182,7 @@ def _rudder(m: PgnMessage) -> Values:
 
 
 PGNS: dict[int, Callable[[PgnMessage], Values]] = {
+    **EQUIPMENT_PGNS,
     126992: lambda m: [("navigation.datetime", m.datetime())],
     127237: lambda m: _from_north(
         "steering.autopilot.target.heading", m, "headingToSteerCourse", "headingReference"
@@ -200,40 +197,6 @@ PGNS: dict[int, Callable[[PgnMessage], Values]] = {
         )
     ],
     127258: lambda m: [("navigation.magneticVariation", m.number("variation"))],
-    127488: _engine(
-        {"revolutions": "speed", "boostPressure": "boostPressure", "drive.trimState": "tiltTrim"}
-    ),
-    127489: _engine(
-        {
-            "oilPressure": "oilPressure",
-            "oilTemperature": "oilTemperature",
-            "temperature": "temperature",
-            "alternatorVoltage": "alternatorPotential",
-            "fuel.rate": "fuelRate",
-            "runTime": "totalEngineHours",
-            "fuel.pressure": "fuelPressure",
-            "coolantPressure": "coolantPressure",
-            "engineLoad": "engineLoad",
-            "engineTorque": "engineTorque",
-        }
-    ),
-    127493: _engine(
-        {"transmission.oilPressure": "oilPressure", "transmission.oilTemperature": "oilTemperature"}
-    ),
-    127505: _tank,
-    127506: lambda m: m.under(
-        f"{_battery(m)}.capacity",
-        {
-            "stateOfCharge": "stateOfCharge",
-            "stateOfHealth": "stateOfHealth",
-            "timeRemaining": "timeRemaining",
-            "remainingCharge": "remainingCapacity",
-        },
-    ),
-    127508: lambda m: m.under(
-        _battery(m), {name: name for name in ("voltage", "current", "temperature")}
-    ),
-    127513: _battery_setup,
     128259: _speed,
     128267: lambda m: paths.depths(m.number("depth"), m.number("offset")),
     128275: lambda m: m.under("navigation", {"log": "log", "trip.log": "tripLog"}),
@@ -243,6 +206,7 @@ PGNS: dict[int, Callable[[PgnMessage], Values]] = {
     129033: lambda m: [("navigation.datetime", m.datetime())],
     129283: lambda m: [("navigation.courseRhumbline.crossTrackError", m.number("xte"))],
     129284: _waypoint,
+    129285: _route,
     129291: lambda m: _current(m, "setReference"),
     129539: lambda m: [("navigation.gnss.horizontalDilution", m.number("hdop"))],
     129540: _satellites,
@@ -260,9 +224,7 @@ PGNS: dict[int, Callable[[PgnMessage], Values]] = {
         m, _TEMPERATURES, "source", "actualTemperature", "temperature"
     ),
     130313: lambda m: _sensor_reading(m, _HUMIDITIES, "source", "actualHumidity", "humidity"),
-    130314: lambda m: _sensor_reading(
-        m, {0: "environment.outside.pressure"}, "source", "pressure", "pressure"
-    ),
+    130314: lambda m: _sensor_reading(m, _PRESSURES, "source", "pressure", "pressure"),
     130316: lambda m: _sensor_reading(m, _TEMPERATURES, "source", "temperature", "temperature"),
     130577: lambda m: [*_course(m), *_current(m, "cogReference")],
 }

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from upriver.decode.message_parts import as_json
 from upriver.features.marine.decode.fields import Fields, Sentence, number, position, sided, text
-from upriver.features.marine.decode.paths import DEGREE, KNOT, NAUTICAL_MILE, Values
+from upriver.features.marine.decode.paths import DEGREE, KNOT, NAUTICAL_MILE, Values, alarm
 
 _RHUMB = "navigation.courseRhumbline"
 
@@ -19,9 +18,7 @@ def _bearing(path: str, f: Fields, at: int) -> tuple[str, float | None]:
 
 
 def _alarm(name: str, status: bytes, message: str) -> tuple[str, str | None]:
-    state, method = ("alarm", ["visual", "sound"]) if status == b"A" else ("normal", [])
-    notice = as_json({"state": state, "method": method, "message": message})
-    return f"notifications.{name}", notice if status else None
+    return f"notifications.{name}", alarm(status == b"A", message) if status else None
 
 
 def _apb(f: Fields) -> Values:

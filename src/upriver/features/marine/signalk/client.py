@@ -1,13 +1,19 @@
 """Decides what one client is sent, and when."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import inf
 
 from upriver.engine.feed import Fresh
-from upriver.features.marine.deltas import Entries, deltas, described_deltas, entries_of
+from upriver.features.marine.deltas import (
+    Entries,
+    deltas,
+    described_deltas,
+    entries_of,
+    meta_deltas,
+)
 from upriver.features.marine.signalk.outbox import Outbox
 from upriver.features.marine.signalk.state import LatestValue
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Pace, Subscription, Subscriptions
@@ -22,8 +28,8 @@ _SHORTEST_WAIT = 0.02
 class DeltaBatch:
     """One tick's values. Each is encoded once, however many clients it is sent to."""
 
-    def __init__(self, parts: Sequence[Fresh]) -> None:
-        self.parts = parts
+    def __init__(self, parts: Sequence[Fresh], metas: Mapping[Track, dict[str, str]] = {}) -> None:
+        self.parts, self.metas = parts, metas
         self._entries: dict[tuple[int, bool], Entries] = {}
         self._deltas: dict[tuple[tuple[int, bool], ...], list[str]] = {}
 
@@ -47,18 +53,33 @@ class _TimedValue:
     pace: Pace
     sent_at: float = -inf
     is_sent: bool = True
+    expires: float = inf  # after which it is not repeated
 
     @property
     def due(self) -> float:
-        return self.sent_at + (self.pace.most if self.is_sent else self.pace.least)
+        if not self.is_sent:
+            return self.sent_at + self.pace.least
+        repeat = self.sent_at + self.pace.most
+        return repeat if repeat <= self.expires else inf
 
 
 class Client:
-    """One client's subscriptions, and the timers that send values at the pace it asked for."""
+    """One client's subscriptions, and the timers that send values at the pace it asked for.
 
-    def __init__(self, read_latest: ReadLatest) -> None:
+    `slot` gives one key to the tracks whose values replace each other. A value is repeated for at
+    most `life_seconds`.
+    """
+
+    def __init__(
+        self,
+        read_latest: ReadLatest,
+        slot: Callable[[Track], Track] = lambda track: track,
+        life_seconds: float = inf,
+    ) -> None:
         self.outbox = Outbox()
-        self._read_latest = read_latest
+        self.wants_meta = False  # with the first value of each path, and not only with cached ones
+        self._read_latest, self._slot, self._life_seconds = read_latest, slot, life_seconds
+        self._described: set[tuple[str, str]] = set()
         self._loop = asyncio.get_running_loop()
         self._held: dict[Track, _TimedValue] = {}
         self._superseded: set[Track] | None = None
@@ -71,43 +92,61 @@ class Client:
         self._use(self.subscriptions.plus(entries))
         if send_latest and (added := tuple(entry for entry in entries if entry.pace)):
             found, now = await self._latest(Subscriptions(added)), self._loop.time()
-            for value, _ in found:
+            for value, *_ in found:
+                self._described.add(value.track[:2])
                 if (pace := self._pace_of(value.track)) and pace != AT_ONCE:
-                    self._hold(_TimedValue(_last(value), pace, now))
-            self.outbox.put([*described_deltas(found)])
+                    self._hold(
+                        _TimedValue(_last(value), pace, now, expires=now + self._life_seconds)
+                    )
+            self.outbox.put([*described_deltas((latest.value, latest.meta) for latest in found)])
 
     async def revise(self) -> None:
         """Reads the held values again after a change of rules, which may have masked some."""
         if self._held:
             stale = set(self._held)
             found = await self._latest(self.subscriptions, stale)
-            for value, _ in found:
-                if held := self._held.get(value.track):
+            for value, *_ in found:
+                if held := self._held.get(slot := self._slot(value.track)):
                     held.value = _last(value)
-                    stale.discard(value.track)
+                    stale.discard(slot)
             for track in stale:
                 self._held.pop(track, None)
 
     def offer(self, batch: DeltaBatch) -> None:
         """Sends the new values that the client has subscribed to, or holds them until due."""
         now, chosen = self._loop.time(), list[tuple[int, bool]]()
+        if self.wants_meta:
+            self._describe(batch)
         for index, part in enumerate(batch.parts):
             if not (pace := self._pace_of(part.track)):
                 continue
             if self._superseded is not None:
-                self._superseded.add(part.track)
+                self._superseded.add(self._slot(part.track))
             if pace == AT_ONCE:
                 chosen.append((index, False))
                 continue
-            before = self._held.get(part.track)
+            held = _TimedValue(
+                batch.entries(index, True), pace, now, expires=now + self._life_seconds
+            )
+            before = self._held.get(self._slot(part.track))
             if before and now < before.sent_at + pace.least:
-                self._hold(
-                    _TimedValue(batch.entries(index, True), pace, before.sent_at, is_sent=False)
-                )
+                held.sent_at, held.is_sent = before.sent_at, False
             else:
-                self._hold(_TimedValue(batch.entries(index, True), pace, now))
                 chosen.append((index, pace.least > 0))
+            self._hold(held)
         self.outbox.put(batch.deltas(tuple(chosen)))
+
+    def _describe(self, batch: DeltaBatch) -> None:
+        """Sends the metadata of the paths that the client meets for the first time."""
+        if len(self._described) > MOST_TRACKS:
+            self._described.clear()
+        new = {
+            track[:2]: meta
+            for track, meta in batch.metas.items()
+            if track[:2] not in self._described and self._pace_of(track)
+        }
+        self._described.update(new)
+        self.outbox.put([*meta_deltas(new)])
 
     def close(self) -> None:
         self._use(Subscriptions())
@@ -135,11 +174,12 @@ class Client:
                 self._superseded = None
         if stale:
             stale -= superseded
-        return [latest for latest in found if latest.value.track not in superseded]
+        return [latest for latest in found if self._slot(latest.value.track) not in superseded]
 
     def _hold(self, held: _TimedValue) -> None:
-        self._held.pop(held.value.track, None)
-        self._held[held.value.track] = held
+        slot = self._slot(held.value.track)
+        self._held.pop(slot, None)
+        self._held[slot] = held
         if len(self._held) > MOST_TRACKS:
             del self._held[next(iter(self._held))]
         self._wake_by(held.due)

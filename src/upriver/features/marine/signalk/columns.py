@@ -9,6 +9,7 @@ from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk import statistics
+from upriver.features.marine.signalk.priorities import RankedReader, Ranking
 from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, AnswerPeriods
 from upriver.model.errors import InputError
 from upriver.model.meaning import Meaning
@@ -28,6 +29,8 @@ class PathExpression(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "PathExpression":
         path, *rest = text.strip().split(":")
+        if rest[:1] == ["avg"]:  # as KIP spells it
+            rest[0] = "average"
         method = rest.pop(0) if rest and rest[0] in (*SUMMARIES, *PICKS) else None
         if "|" in path:
             raise InputError("choosing a source with `|` is not supported")
@@ -41,10 +44,14 @@ def column(
     snapshot: Snapshot,
     expression: PathExpression,
     channel: Channel | None,
+    ranking: Ranking | None,
     span: Span,
     periods: AnswerPeriods,
 ) -> tuple[str, list[Any]]:
-    """Returns the method that was used, and a value for each period, over all sources."""
+    """Returns the method that was used, and a value for each period.
+
+    Without a ranking, all sources count together.
+    """
     path, given, smoothing = expression
     tracks = [*channel.tracks.values()] if channel else []
     is_text = path == POSITION or any(map(snapshot.has_text, tracks))
@@ -54,14 +61,19 @@ def column(
 
     def scan() -> Iterator[Rows]:
         for window in snapshot.windows(tracks, span):
-            parts = [snapshot.rows(track, "corrected", window) for track in tracks]
-            yield Rows.concat(parts).in_time_order()
+            if ranking:
+                yield ranking.rows(window)
+            else:
+                parts = [snapshot.rows(track, "corrected", window) for track in tracks]
+                yield Rows.concat(parts).in_time_order()
 
     turn = _full_circle(snapshot.meaning(channel)) if channel else None
     if method in PICKS:
         values = statistics.pick(scan, periods, method)
     else:
-        readers = (TrackReader(snapshot, track, "corrected") for track in tracks)
+        readers = [TrackReader(snapshot, track, "corrected") for track in tracks]
+        if ranking:
+            readers = [RankedReader(snapshot, ranking)]
         values = statistics.summarise(readers, span, periods, method, turn)
     if smoothing:
         return given or smoothing[0], statistics.smooth(values, *smoothing, turn)

@@ -1,15 +1,18 @@
-"""Signal K's v2 history API."""
+"""Signal K's history API, also at the older address that signalk-grafana uses."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from fastapi import APIRouter, Request
 
 from upriver.engine.feed import Feed
+from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import as_json, is_context
 from upriver.features.marine.signalk import state
 from upriver.features.marine.signalk.columns import PathExpression, column
 from upriver.features.marine.signalk.identity import Identity, real_context
 from upriver.features.marine.signalk.parameters import duration, time_range
+from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.reader import BoundedReader, answering
 from upriver.features.marine.signalk.statistics import AnswerPeriods
 from upriver.model.errors import InputError
@@ -21,7 +24,7 @@ _USUAL_PERIODS = 1000
 _FILTERS = ("bbox", "radius", "distance", "position", "sourcePolicy")
 
 
-def routes(identity: Identity, past: BoundedReader) -> APIRouter:
+def routes(identity: Identity, priorities: Priorities, past: BoundedReader) -> APIRouter:
     async def values(request: Request) -> str:
         for name in _FILTERS:
             if name in request.query_params:
@@ -30,7 +33,7 @@ def routes(identity: Identity, past: BoundedReader) -> APIRouter:
         periods = _periods(span, duration(request, "resolution"), len(expressions))
         given = request.query_params.get("context") or "self"
         context = real_context(given, await identity.own())
-        return await past.read(partial(_values, context, expressions, span, periods))
+        return await past.read(partial(_values, context, priorities, expressions, span, periods))
 
     async def paths(request: Request) -> str:
         context = real_context(request.query_params.get("context", ""), await identity.own())
@@ -39,10 +42,21 @@ def routes(identity: Identity, past: BoundedReader) -> APIRouter:
     async def contexts(request: Request) -> str:
         return await past.read(partial(_contexts, time_range(request)))
 
-    router = APIRouter(prefix="/signalk/v2/api/history")
-    for handler in (values, paths, contexts):
-        router.add_api_route(f"/{handler.__name__}", answering(handler), response_model=None)
+    router = APIRouter()
+    for prefix in ("/signalk/v2/api/history", "/signalk/v1/history"):
+        for handler in (values, paths, contexts):
+            path = f"{prefix}/{handler.__name__}"
+            router.add_api_route(path, answering(handler), response_model=None)
     return router
+
+
+def refuse_long_read(snapshot: Snapshot, tracks: Iterable[int], span: Span) -> None:
+    readings = sum(extent.rows for track in tracks for extent in snapshot.extents(track, span=span))
+    if readings > MOST_READINGS:
+        raise InputError(
+            f"that reads about {readings:,} values, and the limit is {MOST_READINGS:,}; "
+            "ask for fewer paths or a shorter range"
+        )
 
 
 def _expressions(request: Request) -> list[PathExpression]:
@@ -66,7 +80,12 @@ def _periods(span: Span, resolution: int | None, paths: int) -> AnswerPeriods:
 
 
 def _values(
-    context: str, expressions: list[PathExpression], span: Span, periods: AnswerPeriods, feed: Feed
+    context: str,
+    priorities: Priorities,
+    expressions: list[PathExpression],
+    span: Span,
+    periods: AnswerPeriods,
+    feed: Feed,
 ) -> str:
     if not is_context(context):
         raise InputError("`context` must be a Signal K context, such as vessels.self")
@@ -75,13 +94,12 @@ def _values(
     tracks = [
         t for e in expressions if e.path in channels for t in channels[e.path].tracks.values()
     ]
-    readings = sum(extent.rows for track in tracks for extent in snapshot.extents(track, span=span))
-    if readings > MOST_READINGS:
-        raise InputError(
-            f"that reads about {readings:,} values, and the limit is {MOST_READINGS:,}; "
-            "ask for fewer paths or a shorter range"
-        )
-    found = [column(snapshot, e, channels.get(e.path), span, periods) for e in expressions]
+    refuse_long_read(snapshot, tracks, span)
+    rankings = {e.path: priorities.ranking(snapshot, context, e.path) for e in expressions}
+    found = [
+        column(snapshot, e, channels.get(e.path), rankings[e.path], span, periods)
+        for e in expressions
+    ]
     rows = [*zip(*(values for _, values in found), strict=True)]
     filled = [n for n, row in enumerate(rows) if any(value is not None for value in row)]
     shown = range(filled[0], filled[-1] + 1) if filled else ()

@@ -3,47 +3,33 @@
 import hashlib
 import logging
 from pathlib import Path
-from typing import Annotated
 from uuid import UUID
 
-from pydantic import Field, field_validator
+from fastapi.requests import HTTPConnection
 
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import is_context
 from upriver.features.marine.signalk.reader import BoundedReader
+from upriver.features.marine.signalk.settings import SignalKSettings
 from upriver.features.marine.vessels import SELF, is_vessel, only_vessel
-from upriver.model.errors import InputError
-from upriver.model.keys import Keys
 from upriver.service.service import Service
 from upriver.service.settings import Settings
 
 log = logging.getLogger(__name__)
 
 SERVER, SPECIFICATION = "upriver", "1.8.2"
+# Apps switch features on by signalk-server's version, so this server gives the one it works like.
+WORKS_LIKE = "2.23.0"
 
 _MARINE = {"nmea0183", "nmea2000", "signalk"}
 _ALSO_ON_LAND = {"modbus", "can"}
-
-
-class SignalKSettings(Keys):
-    """The table `[signalk]` of `upriver.toml`."""
-
-    own: Annotated[str | None, Field(alias="self")] = None
-    contexts: Annotated[int, Field(ge=1)] = 500
-
-    @field_validator("own")
-    @classmethod
-    def _is_a_vessel(cls, own: str) -> str:
-        if not is_vessel(own):
-            raise InputError(f"{own!r} is not a vessel such as vessels.urn:mrn:imo:mmsi:234567890")
-        return own
 
 
 class Identity:
     """Knows the own vessel: from the settings, from the records, or by a generated name."""
 
     def __init__(self, settings: SignalKSettings, service: Service, reader: BoundedReader) -> None:
-        self.most_contexts = settings.contexts
+        self.settings = settings
         self._reader, self._folder = reader, service.settings.folder
         collected = {keys.device for keys in service.settings.collector_settings.values()}
         self._own = settings.own or only_vessel(collected)
@@ -58,6 +44,15 @@ class Identity:
     def _default(self, feed: Feed) -> str:
         recorded = only_vessel(stream.device for stream in feed.snapshot.streams())
         return recorded or _generated_context(self._folder)
+
+
+def is_on_apps_port(connection: HTTPConnection) -> bool:
+    return hasattr(connection.app.state, "hosts_apps")
+
+
+def server_name(connection: HTTPConnection) -> str:
+    """Returns the server's name. InstrumentPanel saves its settings only on a signalk-server."""
+    return "signalk-server" if is_on_apps_port(connection) else SERVER
 
 
 def real_context(context: str, own: str) -> str:

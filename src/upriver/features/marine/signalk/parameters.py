@@ -63,19 +63,19 @@ def time_range(request: HTTPConnection) -> Span:
         if first is None:
             raise InputError("`from` or `duration` is needed")
     elif first is None:
-        last = _now() if last is None else last
+        last = now() if last is None else last
         first = last - length
     elif last is None:
         last = first + length
     else:
         raise InputError("give at most two of `from`, `to` and `duration`")
-    last = _now() if last is None else last
+    last = now() if last is None else last
     if last < first:
         raise InputError("`from` is after `to`")
     return Span(first, last + 1)
 
 
-def _now() -> int:
+def now() -> int:
     return time.time_ns() // 10**6 * 10**6
 
 

@@ -10,6 +10,7 @@ from upriver.engine.feed import Feed, Fresh
 from upriver.features.marine.signalk import state
 from upriver.features.marine.signalk.client import Client, DeltaBatch
 from upriver.features.marine.signalk.parameters import required_time
+from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.subscriptions import AT_ONCE, Subscription, Subscriptions
 from upriver.model.errors import InputError
 from upriver.model.extents import Extent, split_by_rows
@@ -26,7 +27,11 @@ class Playback:
     """One client's replay, from `startTime` at `playbackRate`."""
 
     def __init__(
-        self, request: WebSocket, publisher_context: PublisherContext, tick_seconds: float
+        self,
+        request: WebSocket,
+        publisher_context: PublisherContext,
+        priorities: Priorities,
+        tick_seconds: float,
     ) -> None:
         self.start = self.position = required_time(request, "startTime")
         try:
@@ -35,7 +40,7 @@ class Playback:
             self.rate = 0
         if not 0 < self.rate <= FASTEST:
             raise InputError(f"`playbackRate` must be a number above 0 and up to {FASTEST:,}")
-        self._publisher_context = publisher_context
+        self._publisher_context, self._priorities = publisher_context, priorities
         # What has just arrived is not stored yet, and would be passed over.
         self._lag = SECOND + round(2 * tick_seconds * SECOND)
 
@@ -60,26 +65,29 @@ class Playback:
             due = Span(self.position, min(self.start + played + 1, time.time_ns() - self._lag))
             if not due.is_empty:
                 self.position, parts = await self._publisher_context.read(
-                    partial(_read, client.subscriptions, due)
+                    partial(_read, client.subscriptions, self._priorities, due)
                 )
                 client.offer(DeltaBatch(parts))
             if self.position >= due.stop:
                 await asyncio.sleep(_STEP_SECONDS)
 
 
-def _read(wanted: Subscriptions, span: Span, feed: Feed) -> tuple[int, list[Fresh]]:
+def _read(
+    wanted: Subscriptions, priorities: Priorities, span: Span, feed: Feed
+) -> tuple[int, list[Fresh]]:
     """Reads as much of a range as fits in memory. Returns where that ends, and the values."""
     snapshot = feed.snapshot
     tracks = state.tracks_in(snapshot, wanted)
     extents = {track: snapshot.extents(number, span=span) for track, number in tracks.items()}
     inside = [_part_within(extent, span) for found in extents.values() for extent in found]
     window = next(split_by_rows(inside, span, _ROWS_AT_ONCE))
-    return window.stop, [
+    parts = [
         part
         for track, number in tracks.items()
         if extents[track]
         for part in state.values_in(feed, track, number, window)
     ]
+    return window.stop, priorities.preferred(parts, feed)
 
 
 def _part_within(extent: Extent, span: Span) -> Extent:

@@ -1,54 +1,60 @@
 """Discovery, and the tree as it is now or was at some time."""
 
-from functools import partial
-
 from fastapi import APIRouter, Request
 
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import as_json
-from upriver.features.marine.signalk.identity import SERVER, SPECIFICATION, Identity
+from upriver.features.marine.signalk.identity import WORKS_LIKE, server_name
 from upriver.features.marine.signalk.parameters import required_time
+from upriver.features.marine.signalk.present import Present
 from upriver.features.marine.signalk.reader import BoundedReader, answering
-from upriver.features.marine.signalk.state import all_contexts, latest_values
+from upriver.features.marine.signalk.state import all_contexts
 from upriver.features.marine.signalk.tree import TreeBranch, build_tree
 from upriver.model.errors import InputError
 from upriver.model.spans import END
 from upriver.model.times import format_time
-from upriver.model.version import __version__
 
 
-def routes(identity: Identity, present: BoundedReader, past: BoundedReader) -> APIRouter:
-    def read_branch(path: str, own: str, until: int, feed: Feed) -> str:
-        branch = TreeBranch.at(path, own)
-        values = latest_values(feed, branch, own, identity.most_contexts, until)
+def routes(present: Present, past: BoundedReader) -> APIRouter:
+    async def read_branch(request: Request, reader: BoundedReader, until: int) -> str:
+        own = await present.identity.own()
+        branch = TreeBranch.at(request.path_params.get("path", ""), own)
+        values = await present.latest(branch, until, reader)
         if until != END and not values:
             raise InputError(f"there are no values for that at {format_time(until - 1)} or before")
-        # A context's identifiers can be asked for without any of its values.
-        contexts = all_contexts(feed.snapshot) if len(branch.keys) > 2 else []
-        named = filter(branch.has_context, contexts)
-        return as_json(branch.of(build_tree(values, own, named)))
+
+        def build(feed: Feed) -> str:
+            # A context's identifiers can be asked for without any of its values.
+            contexts = all_contexts(feed.snapshot) if len(branch.keys) > 2 else []
+            named = filter(branch.has_context, contexts)
+            return as_json(branch.of(build_tree(values, own, named)))
+
+        return await reader.read(build)
 
     async def discovery(request: Request) -> str:
         http = str(request.base_url) + "signalk/v1/"
         endpoint = {
-            "version": SPECIFICATION,
+            "version": WORKS_LIKE,
             "signalk-http": f"{http}api/",
             "signalk-ws": f"ws{http.removeprefix('http')}stream",
         }
-        server = {"id": SERVER, "version": __version__}
+        server = {"id": server_name(request), "version": WORKS_LIKE}
         return as_json({"endpoints": {"v1": endpoint}, "server": server})
 
+    async def features(request: Request) -> str:
+        only_disabled = request.query_params.get("enabled") in ("false", "0")
+        return as_json({"apis": [] if only_disabled else ["history"], "plugins": []})
+
     async def api(request: Request) -> str:
-        path = request.path_params.get("path", "")
-        return await present.read(partial(read_branch, path, await identity.own(), END))
+        return await read_branch(request, present.reader, END)
 
     async def snapshot(request: Request) -> str:
-        path, time = request.path_params.get("path", ""), required_time(request, "time")
-        return await past.read(partial(read_branch, path, await identity.own(), time + 1))
+        return await read_branch(request, past, required_time(request, "time") + 1)
 
     router = APIRouter()
     for handler, paths in (
         (discovery, ("", "/")),
+        (features, ("/v2/features",)),
         (api, ("/v1/api", "/v1/api/{path:path}")),
         (snapshot, ("/v1/snapshot", "/v1/snapshot/{path:path}")),
     ):

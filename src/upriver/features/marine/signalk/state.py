@@ -8,6 +8,7 @@ from upriver.engine.channels import Channel
 from upriver.engine.feed import Feed, Fresh
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import is_context
+from upriver.features.marine.signalk.priorities import Priorities, Ranking
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
 from upriver.model.spans import BEGINNING, END, Span
@@ -21,32 +22,59 @@ class Selection(Protocol):
 
     def has_track(self, track: Track) -> bool: ...
 
+    def may_have(self, context: str, prefix: str) -> bool:
+        """Tells whether it can select any path that starts with a prefix."""
+
+    def names(self, context: str) -> bool:
+        """Tells whether it asks for this very context, and not for a list that has it."""
+
 
 class LatestValue(NamedTuple):
     """A track's last value, with its path's metadata."""
 
     value: Fresh  # of one row
     meta: dict[str, str]
+    is_preferred: bool | None = None  # over the path's other sources; None without a priority
 
 
 def latest_values(
-    feed: Feed, selection: Selection, own: str, most_contexts: int, until: int
+    feed: Feed,
+    selection: Selection,
+    priorities: Priorities,
+    own: str,
+    most_contexts: int,
+    since: int,
+    until: int,
 ) -> list[LatestValue]:
-    """Returns each track's last value before a time, in the most recently heard contexts."""
+    """Returns each track's last value before `until`, in the most recently heard contexts.
+
+    A context that has been silent from `since` on is left out, unless it is named or the own one.
+    """
     snapshot, found = feed.snapshot, []
-    contexts = [context for context in all_contexts(snapshot) if selection.has_context(context)]
-    if len(contexts) > most_contexts:
-        contexts.sort(key=lambda context: (context == own, _last_heard(snapshot, context, until)))
-    for context in contexts[-most_contexts:]:
+    contexts = [*filter(selection.has_context, all_contexts(snapshot))]
+    lasting = [context for context in contexts if context == own or selection.names(context)]
+    heard = {c: _last_heard(snapshot, c, until) for c in contexts if c not in lasting}
+    recent = sorted((c for c in heard if heard[c] > since), key=heard.__getitem__, reverse=True)
+    for context in [*lasting, *recent][:most_contexts]:
         for channel in snapshot.channels(context):
+            values = []
             for source, number in channel.tracks.items():
                 track = Track(context, channel.name, source)
-                if not selection.has_track(track):
-                    continue
-                rows = _last(snapshot, number, until)
-                if len(rows):
-                    found.append(LatestValue(feed.with_origin(track, rows), _meta(channel)))
+                if selection.has_track(track) and len(rows := _last(snapshot, number, until)):
+                    values.append(LatestValue(feed.with_origin(track, rows), meta_of(channel)))
+            ranking = values and priorities.ranking(snapshot, context, channel.name)
+            found += _with_preferred(feed, ranking, values) if ranking else values
     return found
+
+
+def _with_preferred(feed: Feed, ranking: Ranking, values: list[LatestValue]) -> list[LatestValue]:
+    """Adds to each source's last value the last one that counts."""
+    times = [int(latest.value.rows.time[0]) for latest in values]
+    believed = [moment for moment in times if moment < time.time_ns() + MINUTE]
+    if not (last := ranking.last(max(believed or times))):
+        return values
+    preferred = LatestValue(feed.with_origin(*last), values[0].meta, is_preferred=True)
+    return [*(latest._replace(is_preferred=False) for latest in values), preferred]
 
 
 def _last(snapshot: Snapshot, track: int, until: int) -> Rows:
@@ -90,7 +118,7 @@ def _last_heard(snapshot: Snapshot, context: str, until: int) -> int:
     return max((min(part.stop, until) for part in given if part.start < until), default=BEGINNING)
 
 
-def _meta(channel: Channel) -> dict[str, str]:
+def meta_of(channel: Channel) -> dict[str, str]:
     meta = {
         "description": channel.description or channel.name,  # The schema requires one.
         "units": channel.unit,

@@ -82,7 +82,7 @@ def summarise(
     grid = aggregates.Periods(periods.length, "ns", anchor=periods.start)
     totals = Totals(grid, reduce(or_, (each.needs for each in chosen)), turn=meaning.full_circle)
     # Each request has periods of its own, which are not worth keeping.
-    sources = (Summaries(reader, is_kept=False).read(totals, span) for reader in readers)
+    sources = (totals.summarise(Summaries(reader, is_kept=False), span, None) for reader in readers)
     found = np.full(periods.number, nan)
     if entries := tables.concat(t for source in sources for t in whole_periods(source, grid)):
         finished = Finished(table := by_period(entries), meaning, span, {})
@@ -135,9 +135,13 @@ def _direction(east: float, north: float, turn: float, signed: bool) -> float | 
     return angle if signed else angle % turn
 
 
+def is_usable(rows: Rows) -> Column:
+    """Tells which rows have a value that has not failed, and is not a limit."""
+    has_value = np.isfinite(rows.value)
+    if rows.has_text:
+        has_value |= np.not_equal(rows.text, np.array(None))
+    return np.asarray(has_value & ~rows.would_mislead())
+
+
 def _usable(scan: Scan) -> Iterator[Rows]:
-    for rows in scan():
-        has_value = np.isfinite(rows.value)
-        if rows.has_text:
-            has_value |= np.not_equal(rows.text, np.array(None))
-        yield rows[has_value & ~rows.would_mislead()]
+    return (rows[is_usable(rows)] for rows in scan())

@@ -68,6 +68,17 @@ class Subscriptions(NamedTuple):
     def has_track(self, track: Track) -> bool:
         return self.pace_of(track) is not None
 
+    def may_have(self, context: str, prefix: str) -> bool:
+        starts = (
+            e.path.partition("*")[0]
+            for e in self.entries
+            if e.pace and e.path and fits(e.context, context)
+        )
+        return any(start.startswith(prefix) or prefix.startswith(start) for start in starts)
+
+    def names(self, context: str) -> bool:
+        return any(entry.pace and entry.context == context for entry in self.entries)
+
 
 def fits(pattern: str, text: str) -> bool:
     """Matches a pattern in which `*` stands for any characters, without backtracking."""
@@ -114,9 +125,11 @@ def _pace(item: dict[str, Any]) -> Pace:
     policies = {
         "instant": Pace(least),
         "ideal": Pace(least, max(least, period)),
-        "fixed": Pace(period, period),
+        "fixed": Pace(period),
     }
-    if (policy := str(item.get("policy", "ideal"))) not in policies:
+    # As signalk-server does. Apps date a value by its arrival, so a repeat would pass for news.
+    default = "fixed" if item.get("period") and not least else "instant"
+    if (policy := str(item.get("policy", default))) not in policies:
         raise InputError(f"`policy` must be one of {', '.join(policies)}")
     return policies[policy]
 

@@ -42,6 +42,12 @@ class TreeBranch(NamedTuple):
     def has_track(self, track: Track) -> bool:
         return self._is_about_all() or _share_a_prefix(self.keys[2:], track.channel.split("."))
 
+    def may_have(self, context: str, prefix: str) -> bool:
+        return self.has_context(context) and self.has_track(Track(context, prefix))
+
+    def names(self, context: str) -> bool:
+        return self.keys[:2] == context.split(".", 1)
+
     def of(self, tree: Node) -> Any:
         """Returns this branch of a tree, or raises `NotFoundError`."""
         node: Any = tree
@@ -78,7 +84,7 @@ def build_tree(values: Iterable[LatestValue], own: str, contexts: Iterable[str])
 
 
 def _leaf(sources: list[LatestValue]) -> Node:
-    """Builds a path's node from its sources, with the newest value on top.
+    """Builds a path's node from its sources, with the preferred or else the newest value on top.
 
     A value that is dated in the future counts as the newest only until another arrives.
     """
@@ -86,15 +92,21 @@ def _leaf(sources: list[LatestValue]) -> Node:
     horizon = time.time_ns() + MINUTE
     newest = max(sum(it.value.rows.time[0] < horizon for it in ordered) - 1, 0)
     ordered[newest:] = sorted(ordered[newest:], key=lambda it: it.value.rows.record[0])
-    values: Node = {}
-    for fresh, _ in ordered:
-        source = source_reference(fresh.track, fresh.stream)
-        values[source] = {
-            "value": json.loads(json_values(fresh.rows)[0]),
-            "timestamp": format_time(int(fresh.rows.time[0])),
-        } | ({"uuid": uuid} if (uuid := fresh.record_ids[0]) else {})
-    leaf: Node = values[source] | {"$source": source, "meta": ordered[-1].meta}
+    values = dict(_entry(latest) for latest in ordered if not latest.is_preferred)
+    top = next((latest for latest in ordered if latest.is_preferred), ordered[-1])
+    source, entry = _entry(top)
+    leaf: Node = entry | {"$source": source, "meta": top.meta}
     return leaf | {"values": values} if len(values) > 1 else leaf
+
+
+def _entry(latest: LatestValue) -> tuple[str, Node]:
+    """Returns a value's source, and the value with its time and record."""
+    fresh = latest.value
+    entry = {
+        "value": json.loads(json_values(fresh.rows)[0]),
+        "timestamp": format_time(int(fresh.rows.time[0])),
+    } | ({"uuid": uuid} if (uuid := fresh.record_ids[0]) else {})
+    return source_reference(fresh.track, fresh.stream), entry
 
 
 def _place(node: Node, keys: Sequence[str], leaf: object) -> None:

@@ -1,0 +1,64 @@
+"""The latest values, as the tree and new subscriptions are given them."""
+
+import time
+from dataclasses import dataclass
+
+from upriver.engine.feed import Feed, Fresh
+from upriver.features.marine.deltas import is_plain
+from upriver.features.marine.signalk.identity import Identity
+from upriver.features.marine.signalk.notifications import PREFIX, Notifications
+from upriver.features.marine.signalk.priorities import Priorities
+from upriver.features.marine.signalk.reader import BoundedReader
+from upriver.features.marine.signalk.state import LatestValue, Selection, latest_values
+from upriver.model.spans import END
+
+# These hold until they change.
+_PARTICULARS = ("design.", "sensors.ais.", "atonType", f"{PREFIX}.")
+
+
+@dataclass
+class Present:
+    """Reads the latest values: now, or as of a time in the past."""
+
+    identity: Identity
+    priorities: Priorities
+    notifications: Notifications
+    reader: BoundedReader
+
+    async def latest(
+        self, wanted: Selection, until: int = END, reader: BoundedReader | None = None
+    ) -> list[LatestValue]:
+        """Returns each track's last value before a time. The present has notifications too."""
+        own, most, since = (
+            await self.identity.own(),
+            self.identity.settings.contexts,
+            self.horizon(until),
+        )
+
+        def read(feed: Feed) -> list[LatestValue]:
+            return latest_values(feed, wanted, self.priorities, own, most, since, until)
+
+        problems = await self.notifications.latest(wanted) if until == END else []
+        return await (reader or self.reader).read(read) + problems
+
+    async def cached(
+        self, wanted: Selection, until: int, *, spares_named: bool
+    ) -> list[LatestValue]:
+        """Returns what a new subscription is sent. Apps show it as live, so it is not the stale.
+
+        `spares_named` keeps even the stale values of a context that is asked for by name.
+        """
+        horizon = self.horizon(until)
+
+        def is_current(value: Fresh) -> bool:
+            context, path, _ = value.track
+            is_lasting = is_plain(path) or path.startswith(_PARTICULARS)
+            is_spared = spares_named and wanted.names(context)
+            return is_lasting or is_spared or bool(value.rows.time[0] >= horizon)
+
+        found = await self.latest(wanted, until)
+        return [it for it in found if it.is_preferred is not False and is_current(it.value)]
+
+    def horizon(self, until: int) -> int:
+        """Returns the time before which a value no longer tells how things are."""
+        return (time.time_ns() if until == END else until) - self.identity.settings.forget_after
