@@ -42,7 +42,9 @@ def site(tmp_path_factory):
 def send(method, url, token=None, **options):
     """Without `verify`, each plain request would first load the certificates."""
     headers = {"Authorization": f"JWT {token}"} if token else {}
-    return httpx.request(method, url, headers=headers | options.pop("headers", {}), verify=False, **options)
+    return httpx.request(
+        method, url, headers=headers | options.pop("headers", {}), verify=False, **options
+    )
 
 
 def test_a_login_gives_a_token_that_kip_can_read_until_it_is_revoked(site):

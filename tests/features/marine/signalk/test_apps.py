@@ -61,7 +61,9 @@ def sign_in(site, page, scope="read"):
 
 def saved(site, path, **body):
     headers = {"Authorization": f"Bearer {site.tokens['read']}"}
-    reply = httpx.request("POST" if body else "GET", site.apps + DATA + path, headers=headers, **body)
+    reply = httpx.request(
+        "POST" if body else "GET", site.apps + DATA + path, headers=headers, **body
+    )
     return reply.raise_for_status().json()
 
 

@@ -44,7 +44,9 @@ def routes(saving: BoundedReader) -> APIRouter:
         version, _, inner = request.path_params.get("rest", "").partition("/")
         if not version and request.method == "GET":
             return await saving.call(partial(_versions, bookmark, app))
-        place = SettingsPlace(bookmark, f"{app}/{_full_version(version)}", re.findall(r"[^/.]+", inner))
+        place = SettingsPlace(
+            bookmark, f"{app}/{_full_version(version)}", re.findall(r"[^/.]+", inner)
+        )
         if request.method == "GET":
             only_keys = request.query_params.get("keys") == "true"
             return await saving.call(partial(_read, place, only_keys))

@@ -53,7 +53,9 @@ def _offset(request: Request) -> int:
     return parse_duration(text + (unit[1] if unit else ""))
 
 
-def _track(context: str, priorities: Priorities, span: Span, periods: AnswerPeriods, feed: Feed) -> str:
+def _track(
+    context: str, priorities: Priorities, span: Span, periods: AnswerPeriods, feed: Feed
+) -> str:
     snapshot = feed.snapshot
     if not (channel := next((c for c in snapshot.channels(context) if c.name == POSITION), None)):
         raise NotFoundError(f"{context[:100]} has no positions")
