@@ -1,6 +1,7 @@
 """The real KIP, Freeboard-SK and InstrumentPanel in Chromium, which can reach nothing else."""
 
 import json
+import re
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -71,7 +72,7 @@ def answered(page, part, method="GET"):
     return page.expect_response(lambda r: part in r.url and r.request.method == method)
 
 
-def test_a_tablet_asks_for_access_and_its_app_cannot_use_the_admins_session(site, page):
+def test_instrumentpanel_gets_access_and_saves_but_cannot_use_the_admins_session(site, page):
     """The admin is signed in, in the same browser."""
     admin = page.context.new_page()
     sign_in(site, admin, "admin")
@@ -82,6 +83,13 @@ def test_a_tablet_asks_for_access_and_its_app_cannot_use_the_admins_session(site
     admin.goto(f"{site.served.url}/apps")
     button(admin, "Let <b>Cockpit</b> read").click()
     expect(page.get_by_text("N 53.18000°")).to_be_visible()
+    page.get_by_role("button", name="Close").last.click()  # its news
+    page.locator("nav button").nth(1).click()
+    page.locator("#settingsDropdown").click()
+    page.get_by_role("menuitem", name=re.compile("Save")).click()
+    with answered(page, f"{DATA}/instrumentpanel", "POST") as saving:
+        button(page, "Save page layouts").click()
+    assert saving.value.ok
 
     with page.expect_popup() as opened:
         page.evaluate("url => { window.other = window.open(url) }", f"{site.served.url}/history")
