@@ -24,6 +24,10 @@ def test_it_answers_as_an_upgraded_one_does(release, tmp_path):
         first = protected.query(device).row(0, named=True)
         assert protected.trace(device, first["channel"], first["time"])
         assert protected.verify().problems == []
+        assert protected.status().pending == []
+        rebuilt = protected.verify(rebuild=True)
+        assert (rebuilt.problems, rebuilt.rebuilt_rows) == ([], None)
+        assert "an older release's" in rebuilt.skipped[0]
         with pytest.raises(upriver.StoreError, match="write-protected"):
             protected.compact()
     assert contents(folder) == before

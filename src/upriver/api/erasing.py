@@ -10,9 +10,10 @@ from upriver.engine.engine import Engine, repeatable
 from upriver.engine.folder import read_settings
 from upriver.engine.removal import erasing, purging
 from upriver.engine.removal.erasing import RecordsToErase
+from upriver.engine.removal.text_search import records_containing
 from upriver.engine.snapshot import Snapshot
 from upriver.model.errors import InputError, NotFoundError, StoreError
-from upriver.model.records import Record
+from upriver.model.records import IN_ZIP, Record, Stream
 from upriver.model.text import plural
 from upriver.model.times import format_time
 
@@ -116,7 +117,7 @@ def _commit(
 def _select(
     snapshot: Snapshot, names: Sequence[int | str], containing: str | None
 ) -> list[RecordsToErase]:
-    records = [*erasing.records_containing(snapshot, containing.encode())] if containing else []
+    records = [*records_containing(snapshot, containing)] if containing else []
     files = []
     for name in names:
         try:
@@ -127,17 +128,33 @@ def _select(
 
 
 def _file_named(snapshot: Snapshot, name: str) -> list[int]:
-    """Returns the stream of the one file with a name, or none if it has been erased."""
+    """Returns the stream of the one file with a name, or those of a zip file's members.
+
+    It returns none for a file that has been erased.
+    """
     stored = [stream for stream in snapshot.streams() if not stream.format]
     found = [s for s in stored if s.name == name] or [
         s for s in stored if s.name == PurePath(name).name
     ]
     if not found:
-        raise NotFoundError(f"there is no record or file {name!r}; `upriver log` lists them")
+        return _members_of(snapshot, stored, name)
     parts = [records[0] for stream in found if (records := snapshot.records_of(stream.id))]
     if len(parts) > 1:
         choices = _listed([_described(snapshot, record) for record in parts])
         raise InputError(f"{len(parts)} files are called {name}; name the record: {choices}")
+    return [record.stream for record in parts]
+
+
+def _members_of(snapshot: Snapshot, stored: list[Stream], name: str) -> list[int]:
+    """Returns the streams of the files that came in the one zip file with a name."""
+    prefixes = (f"{name}/", f"{PurePath(name).name}/")
+    found = [s for s in stored if s.name.startswith(prefixes) and name.lower().endswith(".zip")]
+    if not found:
+        raise NotFoundError(f"there is no record or file {name!r}; `upriver log` lists them")
+    parts = [records[0] for stream in found if (records := snapshot.records_of(stream.id))]
+    if len({(record.commit, record.url.partition(IN_ZIP)[0]) for record in parts}) > 1:
+        choices = _listed([_described(snapshot, record) for record in parts])
+        raise InputError(f"several zip files are called {name}; name the records: {choices}")
     return [record.stream for record in parts]
 
 

@@ -53,7 +53,7 @@ def prune(
     dry_run: bool = False,
 ) -> Pruned:
     """Makes the commits before one unreadable, except cited ones, and drops what only they saw."""
-    if before is None and not objects:
+    if before is None and not (objects or keep or release):
         raise InputError(
             "there is nothing to prune without a commit or a time",
             advice="give {before}",
@@ -74,10 +74,14 @@ def prune(
         horizon = pruning.horizon_of(transaction, first, cited)
         result.before = horizon.first
         result.kept = [KeptCommit(commit, _citers_of(commit, cited)) for commit in horizon.kept]
-        if pruning.record(transaction, horizon) or keep or release:
+        if pruning.record(transaction, horizon):
             kept = f", except {', '.join(map(str, horizon.kept))}" if horizon.kept else ""
             transaction.summary = f"pruned the values before commit {horizon.first}{kept}"
             result.warnings += _old_archives(transaction, oldest, horizon.first)
+        else:
+            asked = [f"kept commit {commit} from pruning" for commit in keep]
+            asked += [f"released commit {commit}" for commit in release]
+            transaction.summary = ", ".join(asked)
 
     dropped = pruning.estimate(engine, horizon) if dry_run else pruning.carry_out(engine)
     result.rows, result.freed_bytes, result.objects = dropped.rows, dropped.size, unused

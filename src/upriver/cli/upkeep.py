@@ -56,6 +56,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     show(f"At commit {found.commit}." + ("" if found.commit else " `upriver ingest` adds data."))
     if found.blocked:
         show(f"warning: {found.blocked}")
+    for erasure in found.unfinished:
+        show(f"warning: {erasure}")
     if found.disk.is_low:
         days = found.disk.days_left
         left = "" if days is None else f", about {days:.0f} days at this rate"
@@ -158,7 +160,9 @@ def verify(
     if as_json:
         show_json(result)
     elif not result.problems:
-        compared = f" All {result.rebuilt_rows} values equal a run from scratch." if rebuild else ""
+        compared = ""
+        if result.rebuilt_rows is not None:
+            compared = f" All {result.rebuilt_rows} values equal a run from scratch."
         if result.rebuilt_products:
             compared += f" So do {result.rebuilt_products} products."
         show(f"Verified at commit {result.commit}.{compared}")

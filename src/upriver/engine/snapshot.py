@@ -239,7 +239,9 @@ class Snapshot:
         """Lists the streams that the next run would decode."""
         from upriver.engine.decoding import is_current
 
-        return self._store.catalog.streams_to_decode(is_current)
+        # A write-protected store keeps the readings of the release that wrote it.
+        is_frozen = self._store.database.is_read_only
+        return self._store.catalog.streams_to_decode(lambda name: is_frozen or is_current(name))
 
     def file_times(self, device: str) -> list[FileTimes]:
         """Tells how the times in each of a device's files were read."""

@@ -36,7 +36,7 @@ class Verification:
     unfinished: list[str] = field(default_factory=list)  # erasures that were interrupted
     rebuilt_rows: int | None = None  # how many values were compared with a run from scratch
     rebuilt_products: int | None = None
-    skipped: list[str] = field(default_factory=list)  # products that could not be compared
+    skipped: list[str] = field(default_factory=list)  # what could not be compared
 
 
 @dataclass
@@ -48,6 +48,15 @@ class StorageStatus:
     waiting_bytes: int
 
 
+def unfinished_erasures(snapshot: Snapshot) -> list[str]:
+    """Describes each erasure that has work left."""
+    return [
+        f"the erasure of commit {commit} was interrupted, so some of its data is still here; "
+        "repeat that `upriver erase` to finish it"
+        for commit in snapshot._store.erasures.unfinished()
+    ]
+
+
 def verify(engine: Engine, *, rebuild: bool) -> Verification:
     """Checks every checksum. With `rebuild`, compares all values with a run from scratch."""
     store = engine._store
@@ -55,12 +64,14 @@ def verify(engine: Engine, *, rebuild: bool) -> Verification:
         store.chunks.catch_up()
         result = Verification(snapshot.number, [*problems(store, engine.progress)])
         result.lost = [str(lost_history(store.database, n)) for n in sorted(store.blobs.lost())]
-        result.unfinished = [
-            f"the erasure of commit {commit} was interrupted, so some of its data is still here; "
-            "repeat that `upriver erase` to finish it"
-            for commit in store.erasures.unfinished()
-        ]
+        result.unfinished = unfinished_erasures(snapshot)
         if not rebuild or result.problems:
+            return result
+        if store.database.is_read_only and store.history.awaits_upgrade():
+            result.skipped.append(
+                "the values are an older release's, so they were not compared with a run from "
+                "scratch; `upriver backup DIR` makes a copy that is upgraded and can be compared"
+            )
             return result
         if snapshot.pending_streams():
             result.problems.append(

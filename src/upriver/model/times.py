@@ -137,7 +137,7 @@ def parse_time(value: TimeLike, zone: str | None = None, *, end_of_day: bool = F
     zone = typed_zone or zone
     if zone is None:
         raise InputError(
-            f"{value} has no zone, and the device does not have one known zone; "
+            f"{value} has no zone, and no single zone is known for it; "
             "add Z or an offset such as -05:00"
         )
     if end_of_day and is_date(value):

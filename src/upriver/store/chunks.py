@@ -155,6 +155,14 @@ class Chunks:
             [*(self.slices.history(chunk_slice, span) for chunk_slice in slices), recent]
         )
 
+    def history_with_text(self, level: Level, except_in: Container[int] = ()) -> Iterator[Rows]:
+        """Yields every row that holds text, past or present, along with some that do not."""
+        sql = f"SELECT {SLICES} FROM pieces WHERE level = ? AND has_text"
+        for chunk_slice in map(ChunkSlice._make, self._database.rows(sql, level)):
+            if chunk_slice.blob not in except_in:
+                yield self.slices.history(chunk_slice)
+        yield from (bundle.rows for bundle in self.tail.bundles(level))
+
     def extents(
         self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
     ) -> list[Extent]:

@@ -1,15 +1,20 @@
 """Gives the room of deleted data back to the file system."""
 
+import logging
 import time
+from itertools import count
 
 from upriver.model.progress import Progress
 from upriver.store.store import Store
+
+log = logging.getLogger(__name__)
 
 READERS_SECONDS = 30  # the longest wait for readers of an older snapshot
 
 _PAGES_AT_ONCE = 2000
 _PAUSE_SECONDS = 0.02  # in which a waiting writer gets its turn
 _PATIENCE_SECONDS = 0.25
+_TRIES_BEFORE_NOTICE = 3
 _INCREMENTAL = 2  # as `auto_vacuum` gives it
 _FREE_SHARE = 0.02  # Less of the database is not worth writing all of it again.
 
@@ -41,11 +46,14 @@ def remove_leftovers(store: Store) -> bool:
     Returns False if one still does after a while.
     """
     deadline = time.monotonic() + READERS_SECONDS
+    tries = count(1)
     while not (
         store.blobs.sweep(_PATIENCE_SECONDS)
         and store.database.readers_are_current(_PATIENCE_SECONDS)
     ):
         if time.monotonic() > deadline:
             return False
+        if next(tries) == _TRIES_BEFORE_NOTICE:
+            log.warning("waiting up to %d s for another program to finish reading", READERS_SECONDS)
         time.sleep(2 * _PATIENCE_SECONDS)
     return True

@@ -16,7 +16,7 @@ from upriver.engine.findings import findings
 from upriver.engine.folder import STORE
 from upriver.engine.products import PRODUCT_MAKERS
 from upriver.engine.snapshot import Snapshot
-from upriver.engine.upkeep import StorageStatus, local_bytes, storage_status
+from upriver.engine.upkeep import StorageStatus, local_bytes, storage_status, unfinished_erasures
 from upriver.model import times
 from upriver.model.products import ProductStatus, Refused
 from upriver.model.progress import Progress
@@ -102,6 +102,7 @@ class Status:
     disk: Disk
     storage: StorageStatus | None
     blocked: Blockage | None
+    unfinished: list[str]  # erasures that were interrupted
 
 
 def status(snapshot: Snapshot, progress: Progress) -> Status:
@@ -130,6 +131,7 @@ def status(snapshot: Snapshot, progress: Progress) -> Status:
         disk=disk_status(snapshot),
         storage=storage_status(snapshot),
         blocked=blockage(snapshot.writer(), service),
+        unfinished=unfinished_erasures(snapshot),
     )
 
 

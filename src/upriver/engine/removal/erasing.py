@@ -1,6 +1,6 @@
 """The commit of an erasure: it takes records out of the journal, and makes the present follow."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 from upriver.engine.processing import LocalExecutor, LostReadingsError
@@ -42,30 +42,6 @@ def select(
         meant = records[0] if records else parts[-1]
         selections.append(RecordsToErase(stream, chosen, meant.number, chosen == parts))
     return selections
-
-
-def records_containing(snapshot: Snapshot, text: bytes) -> Iterator[Record]:
-    """Yields each message that holds some bytes, and the first such part of each file."""
-    journal = snapshot._store.journal
-    for stream in snapshot.streams():
-        for batch in journal.messages.of(stream.id) if stream.format else ():
-            if text in batch.data.tobytes():
-                messages = zip(batch.numbers.tolist(), batch.messages(), strict=True)
-                yield from (journal.record(number) for number, data in messages if text in data)
-        yield from _first_part_with(snapshot, stream, text)
-
-
-def _first_part_with(snapshot: Snapshot, stream: Stream, text: bytes) -> Iterator[Record]:
-    before, end = None, b""
-    for record in snapshot.records_of(stream.id):
-        for block in snapshot.raw(record.number):
-            if before and text in end + block[: len(text) - 1]:
-                yield before
-                return
-            if text in block:
-                yield record
-                return
-            before, end = record, (end + block[-len(text) :])[-len(text) :]
 
 
 def erase(transaction: Transaction, selections: list[RecordsToErase]) -> int:

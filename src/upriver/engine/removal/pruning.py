@@ -9,6 +9,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.removal.rewriting import RowFilter, drop_rows, dropped_from, histories
 from upriver.engine.transaction import Transaction
 from upriver.model.commits import Citation
+from upriver.model.errors import InputError
 from upriver.model.readings import LEVELS, Level
 from upriver.model.rows import Column, Rows
 from upriver.store import Store
@@ -77,6 +78,9 @@ def delete_objects(
 ) -> UnusedObjects:
     """Deletes the objects in storage that nothing has needed for `grace` nanoseconds."""
     store, progress = engine._store, engine.progress
+    with store.reading():
+        if not (store.blobs.moved_to() or store.blobs.storage()):
+            raise InputError("this workspace has no [storage], so it has no objects to delete")
     return delete_unused(
         store.database, store.blobs, grace=grace, forget=forget, dry_run=dry_run, progress=progress
     )
