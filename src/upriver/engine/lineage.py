@@ -55,6 +55,8 @@ class Lineage:
         self.id = str(uuid4())
         self._devices: dict[str, _DeviceTally] = {}
         self.records: dict[int, Span] = {}  # the range of record numbers read from each stream
+        # Each rule's stage and description. A run that catches up is described under the lock.
+        self._rules: dict[int, tuple[str | None, Json]] = {}
 
     @property
     def values(self) -> int:
@@ -106,7 +108,10 @@ class Lineage:
     def describe(self, store: Store, rulebook: Rulebook, commit: Commit) -> Json:
         devices = self._devices.values()
         applied = {rule for device in devices for rule in device.channels}
-        stages = {getattr(e.rule, "stage", None) for e in rulebook.numbered(applied)}
+        for entry in rulebook.numbered(applied - self._rules.keys()):
+            stage = getattr(entry.rule, "stage", None)
+            self._rules[entry.id] = stage, describe_rule(rulebook, entry.id)
+        stages = {stage for stage, _ in self._rules.values()}
         whole = Span(
             min((d.span.start for d in devices), default=0),
             max((d.span.stop for d in devices), default=0),
@@ -126,7 +131,7 @@ class Lineage:
                     "values": device.values,
                     "orders": [[s for s in order if s in stages] for order in device.orders],
                     "rules": [
-                        {**describe_rule(rulebook, rule), "channels": list(channels)}
+                        {**self._rules[rule][1], "channels": list(channels)}
                         for rule, channels in sorted(device.channels.items())
                     ],
                 }

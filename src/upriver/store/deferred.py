@@ -225,6 +225,9 @@ class DeferredWrites:
                 if row[0] == known:
                     break
                 new.append(row)
+            else:
+                if known:  # It has turned to a draft from before the first commit.
+                    self.forget()
         for commit, messages, tail, progress in reversed(new):
             self._commits.append(commit)
             self._read_batches(messages)

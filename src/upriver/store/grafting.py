@@ -12,6 +12,7 @@ from pathlib import Path
 
 import apsw
 
+from upriver.model.bundles import Bundle
 from upriver.model.errors import ConcurrentChangeError
 from upriver.model.readings import Level
 from upriver.model.spans import END, Span, within
@@ -57,6 +58,7 @@ class PendingCommit(Draft):
         self._rows = store.chunks.drafted = DraftedRows(self.base + 1)
         self._tail_rows = store.chunks.tail.rows
         self.view = store  # what the draft holds
+        self._own_tail: list[tuple[Level, Bundle]] = []  # found by `detach`, without the lock
 
     @property
     def age(self) -> float:
@@ -87,6 +89,11 @@ class PendingCommit(Draft):
         self.view.blobs.staged = self._files
         self.view.chunks.swap_tail(store.chunks.swap_tail(Tail(store.database)))
         store.forget()
+        for level, bundles in self.view.chunks.tail.everything().items():
+            for bundle in bundles:
+                rows = bundle.rows
+                is_own = (rows.from_commit == self._rows.commit) & (rows.to_commit == END)
+                self._own_tail.append((level, bundle.where(is_own)))
 
     def is_far_behind(self) -> bool:
         """Tells whether many rows have been written or merged since its snapshot."""
@@ -137,11 +144,8 @@ class PendingCommit(Draft):
         self._copy_tallies(commit, tallied)
         for stream in streams:
             self._copy_decoding(commit, stream)
-        for level, bundles in self.view.chunks.tail.everything().items():
-            for bundle in bundles:
-                rows = bundle.rows
-                is_own = (rows.from_commit == drafted.commit) & (rows.to_commit == END)
-                store.chunks.add(level, bundle.where(is_own), commit)
+        for level, bundle in self._own_tail:
+            store.chunks.add(level, bundle, commit)
 
     def _withdraw_again(self, commit: int, tombstones: Tombstones, moved: set[int]) -> None:
         """Withdraws rows in the tail, and in the slices that are new or have changed."""
