@@ -19,11 +19,7 @@ Step = Literal["hour", "day", "month"]
 
 _NUMBERED = re.compile(r"(\D*)(\d\d?)(?:[:.]00(?::00)?)?(\D*)")
 _OF_STEPS = {"hour": f"h|hr|he|hrs|uhr|{HOUR_WORDS}", "day": f"d|{PART_NAMES['day']}"}
-_COMPLETE: dict[Step, list[range]] = {
-    "hour": [range(24), range(1, 25)],
-    "day": [range(1, 32)],
-    "month": [range(1, 13)],
-}
+_FEWEST_MONTHS = 3
 _NAMELESS = "value"
 
 
@@ -35,8 +31,8 @@ class Crosstab(BaseModel):
 
 
 def find_crosstab(keys: Sequence[str], written: pl.Series) -> Crosstab | None:
-    """Returns the columns that make up a whole day, month or year from each of some times."""
-    if len(keys) < 12 or written.is_empty() or (written % times.DAY != 0).any():
+    """Returns the columns that divide the day, month or year that each of some times begins."""
+    if len(keys) < _FEWEST_MONTHS or written.is_empty() or (written % times.DAY != 0).any():
         return None
     days = pl.from_epoch(written, "ns")
     are_months = (days.dt.day() == 1).all()
@@ -47,11 +43,7 @@ def find_crosstab(keys: Sequence[str], written: pl.Series) -> Crosstab | None:
         for key in keys:
             if found := _month_in(key) if step == "month" else _number_in(key):
                 families[found[0]][key] = found[1]
-        whole = {
-            stem: family
-            for stem, family in families.items()
-            if any(sorted(family.values()) == [*each] for each in _COMPLETE[step])
-        }
+        whole = {stem: family for stem, family in families.items() if _are_steps(step, family)}
         plain = [s for s in whole if re.fullmatch(f"|{_OF_STEPS.get(step, '')}", s, re.I)]
         # A daily table may well have 24 thermistors, so hours must be named as such.
         if plain or (whole and step != "hour"):
@@ -62,6 +54,18 @@ def find_crosstab(keys: Sequence[str], written: pl.Series) -> Crosstab | None:
             }
             return Crosstab(step=step, columns=columns)
     return None
+
+
+def _are_steps(step: Step, family: Mapping[str, int]) -> bool:
+    """Tells whether columns are all hours or days, or a season's months in the calendar's order.
+
+    Months in another order, as in a water year, may belong to two years.
+    """
+    counts = [*family.values()]
+    if step == "month":
+        return len(counts) >= _FEWEST_MONTHS and counts == sorted(set(counts))
+    complete = [range(24), range(1, 25)] if step == "hour" else [range(1, 32)]
+    return sorted(counts) in map(list, complete)
 
 
 def _number_in(name: str) -> tuple[str, int] | None:
