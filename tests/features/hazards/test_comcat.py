@@ -174,3 +174,11 @@ def test_wrong_settings_and_a_wrong_feed_are_named(usgs):
     usgs.configure("region = [-11, 94, 6, 141]")
     usgs.poll(1)
     assert "[west, south, east, north]" in usgs.said
+
+
+def test_a_saved_detail_can_be_ingested(usgs, workspace, write):
+    usgs.shakemap("us1", grid := grid_xml(WEAK, id="1"))
+    usgs.change("us1", status="deleted", place="Курильские острова, Haïti")
+    workspace.ingest(write(grid), "usgs")
+    workspace.ingest(write(json.dumps(usgs.quakes["us1"], ensure_ascii=False).encode("utf_8_sig")), "usgs")  # fmt: skip
+    assert workspace.hazard_event("us1").deleted

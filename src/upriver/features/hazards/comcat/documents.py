@@ -1,10 +1,10 @@
 """ComCat's GeoJSON: a feed of summaries, and an event's detail with its ShakeMaps."""
 
+from codecs import BOM_UTF8
 from typing import Annotated, Self
 
 from pydantic import Base64Bytes, BaseModel, BeforeValidator, Field, ValidationError
 
-from upriver.decode.lines import without_padding
 from upriver.model.commits import Json
 from upriver.model.errors import InputError
 from upriver.model.times import LATEST, SECOND
@@ -22,7 +22,7 @@ class _Document(BaseModel):
     @classmethod
     def parse(cls, data: bytes) -> Self:
         try:
-            return cls.model_validate_json(without_padding(data))
+            return cls.model_validate_json(data.removeprefix(BOM_UTF8))
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"])) or "its text"
