@@ -7,6 +7,7 @@ the one that ends last tell anything new.
 
 import json
 from hashlib import blake2b
+from typing import Any
 
 import apsw
 
@@ -23,7 +24,7 @@ def sign(connection: apsw.Connection, stream: int, format: str, zones: str) -> i
     """Returns a file's signature, and lists that with each of the file's tracks."""
     sql = """SELECT DISTINCT track, position, unit, serial, traits FROM headings
              WHERE stream = ? AND to_commit = ? ORDER BY 1, 2, 3, 4, 5"""
-    headings = connection.execute(sql, (stream, END)).fetchall()
+    headings: list[tuple[Any, ...]] = connection.execute(sql, (stream, END)).fetchall()
     digest = blake2b(json.dumps([format, zones, headings]).encode(), digest_size=8).digest()
     signature = int.from_bytes(digest, signed=True)
     for track in {track for track, *_ in headings}:

@@ -1,5 +1,7 @@
 """Makes small ticks and small files cheap: deferred writes, shared blobs and signatures."""
 
+from typing import Any
+
 import apsw
 
 from upriver.store import signatures
@@ -29,7 +31,8 @@ def add_small_writes(connection: apsw.Connection) -> None:
     """)
     sql = """SELECT stream, history.format, zones FROM stream_history AS history
              JOIN streams ON streams.id = stream WHERE streams.format IS NULL"""
-    for stream, format, zones in connection.execute(sql).fetchall():
+    files: list[tuple[Any, ...]] = connection.execute(sql).fetchall()
+    for stream, format, zones in files:
         signature = signatures.sign(connection, stream, format, zones)
         sql = "UPDATE stream_history SET signature = ? WHERE stream = ?"
         connection.execute(sql, (signature, stream))
