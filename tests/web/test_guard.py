@@ -19,7 +19,7 @@ from websockets.sync.client import connect
 from upriver.model.keys import keys_of
 from upriver.service.service import Service
 from upriver.service.settings import ServeSettings, Settings
-from upriver.web import server
+from upriver.web import api, server
 
 FRIEND, STRANGER = "https://friend.example", "https://stranger.example"
 
@@ -249,3 +249,22 @@ def test_bodies_in_progress_are_bounded(start):
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs/reference/http.md").read_text()
     assert [key for key in keys_of(ServeSettings) if f"`{key}`" not in page] == []
+
+
+def test_a_sender_is_answered_while_the_first_visitor_waits_for_the_pages(start, monkeypatch):
+    building, may_finish, routes = threading.Event(), threading.Event(), api.routes
+
+    def slow_routes(workspaces):
+        building.set()
+        may_finish.wait(30)
+        return routes(workspaces)
+
+    monkeypatch.setattr(api, "routes", slow_routes)
+    site = start()
+    visitor = site.send(b"GET /api/v1/head HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    try:
+        assert building.wait(20)
+        assert site.http.post("/write?db=d", content="soil x=1", timeout=20).status_code == 204
+    finally:
+        may_finish.set()
+    assert visitor.recv(100).startswith(b"HTTP/1.1 200")

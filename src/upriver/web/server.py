@@ -7,11 +7,11 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from upriver import registries
 from upriver.api.status.components import Component
@@ -126,17 +126,29 @@ def add_server(service: Service) -> Endpoint:
     for name, site in server.others.items():
         log.warning("The %s are at http://%s", name, site.address)
 
-    @cache
-    def pages_and_api() -> FastAPI:
-        """Builds the pages and the API on first use, since many gateways never serve them."""
+    app.router.default = _PagesAndApi(service, permissions)
+    return server.address
+
+
+class _PagesAndApi:
+    """The pages and the API, built on first use, since many gateways never serve them."""
+
+    def __init__(self, service: Service, permissions: Permissions) -> None:
+        self._service, self._permissions = service, permissions
+        self._building: asyncio.Future[FastAPI] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # That takes seconds on a small machine, during which senders must still be answered.
+        self._building = self._building or asyncio.ensure_future(asyncio.to_thread(self._build))
+        app = await asyncio.shield(self._building)
+        await app(scope, receive, send)
+
+    def _build(self) -> FastAPI:
         from upriver.web import api, pages
         from upriver.web.workspaces import Workspaces
 
-        shared = Workspaces(service)
-        return _application(permissions, [pages.routes(shared), api.routes(shared)])
-
-    app.router.default = lambda *request: pages_and_api()(*request)
-    return server.address
+        shared = Workspaces(self._service)
+        return _application(self._permissions, [pages.routes(shared), api.routes(shared)])
 
 
 def _site(settings: ServeSettings, address: Endpoint, permissions: Permissions) -> ServedPort:
