@@ -99,6 +99,9 @@ def _commit(
             raise NotFoundError(
                 "no record contains that text" if containing else "name a record or a file to erase"
             )
+        # An interrupted command has not said which copies remain.
+        if records := [*purging.unfinished_records(transaction), *_records_in(selections)]:
+            result.copies = [*_copies(engine, transaction, records)]
         if not selections:
             return result
         result.records = [
@@ -106,7 +109,6 @@ def _commit(
             for stream, records, *_ in selections
             for record in records
         ]
-        result.copies = [*_copies(engine, transaction, selections)]
         result.warnings += _later_parts(selections)
         result.products = erasing.erase(transaction, selections)
         of = _listed([*dict.fromkeys(each.stream.name for each in selections)])
@@ -168,16 +170,19 @@ def _later_parts(selections: list[RecordsToErase]) -> Iterator[str]:
             )
 
 
-def _copies(engine: Engine, snapshot: Snapshot, selections: list[RecordsToErase]) -> Iterator[str]:
+def _records_in(selections: list[RecordsToErase]) -> list[Record]:
+    return [record for each in selections for record in each.records]
+
+
+def _copies(engine: Engine, snapshot: Snapshot, records: list[Record]) -> Iterator[str]:
     """Yields the copies that an erasure cannot reach."""
-    records = [record for each in selections for record in each.records]
     first, numbers = min(records, key=lambda r: r.commit), {record.number for record in records}
-    files = [each for each in selections if not each.stream.format]
-    if urls := [*dict.fromkeys(record.url for each in files for record in each.records)]:
-        yield f"the file where it came from: {_listed(urls)}; the log keeps its name"
-    streams = {each.stream.id for each in files}
-    names = {each.stream.name for each in files}
-    twins = {twin for each in files for r in each.records for twin in snapshot.twins_of(r)}
+    files = [s for s in map(snapshot.stream, {record.stream for record in records}) if not s.format]
+    streams, names = {file.id for file in files}, {file.name for file in files}
+    parts = [record for record in records if record.stream in streams]
+    if urls := [*dict.fromkeys(part.url for part in parts)]:
+        yield f"the file where it came from: {_listed(urls)}"
+    twins = {t for p in parts if not snapshot.is_erased(p.number) for t in snapshot.twins_of(p)}
     namesakes = (s.id for s in snapshot.streams() if s.name in names and s.id not in streams)
     twins |= {record for stream in namesakes for record in snapshot.records_of(stream)[:1]}
     if others := [_described(snapshot, r) for r in sorted(twins) if r.number not in numbers]:

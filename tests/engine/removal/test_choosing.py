@@ -73,7 +73,9 @@ def test_status_warns_until_an_erasure_is_finished(workspace, write, monkeypatch
             workspace.erase(["wrong.csv"], reason="not ours")
     [warning] = workspace.status().unfinished
     assert "commit 2" in warning
-    workspace.erase(["wrong.csv"], reason="not ours")
+    copies = workspace.erase(["wrong.csv"], reason="not ours").copies
+    assert copies[0].endswith("/wrong.csv")
+    assert copies[1].startswith("backups")
     assert workspace.status().unfinished == []
 
 

@@ -44,6 +44,12 @@ def unfinished(snapshot: Snapshot) -> list[int]:
     return [*snapshot._store.erasures.unfinished()]
 
 
+def unfinished_records(snapshot: Snapshot) -> list[Record]:
+    """Lists the records of the erasures that have work left."""
+    records_of = snapshot._store.erasures.records_of
+    return [snapshot.record(n) for commit in unfinished(snapshot) for n in records_of(commit)]
+
+
 def purge(engine: Engine, used_before: set[str], *, keeps_names: bool) -> Purged:
     """Finishes every erasure. `used_before` are the objects that the store had until then."""
     store, progress, result = engine._store, engine.progress, Purged()
