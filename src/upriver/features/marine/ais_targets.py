@@ -2,10 +2,12 @@
 
 from upriver.engine.snapshot import Snapshot
 
+WITH_MMSI = "*.urn:mrn:imo:mmsi:*"  # a pattern for devices
+
 
 def ais_targets(snapshot: Snapshot) -> list[str]:
     """Lists the devices named by an MMSI that have only been heard of in others' NMEA messages."""
-    guests = snapshot.guest_devices("*.urn:mrn:imo:mmsi:*")
+    guests = snapshot.guest_devices(WITH_MMSI)
     return [
         device
         for device, formats in guests.items()

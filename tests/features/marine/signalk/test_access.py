@@ -31,6 +31,7 @@ def site(tmp_path_factory):
         package(workspace.path / "dial")
         scopes = {"ana": "admin", "tablet": "read", "phone": "read", "gateway": "ingest"}
         tokens = {name: workspace.add_token(name, scope) for name, scope in scopes.items()}
+        tokens["logger"] = workspace.add_token("logger", "read", "ingest")
         with closing(
             Boat(workspace, '[signalk]\napps = ["dial"]', "require_tokens = true")
         ) as boat:
@@ -62,7 +63,9 @@ def test_a_login_gives_a_token_that_kip_can_read_until_it_is_revoked(site):
     assert send("GET", site.main + TREE, token).status_code == 401
 
 
-@pytest.mark.parametrize(("who", "status"), [("ana", 403), ("gateway", 403), ("nobody", 401)])
+@pytest.mark.parametrize(
+    ("who", "status"), [("ana", 403), ("gateway", 403), ("logger", 403), ("nobody", 401)]
+)
 def test_no_other_token_signs_an_app_in(site, who, status):
     for url in (site.main, site.apps):
         reply = send("POST", url + LOGIN, json={"password": site.tokens.get(who, "wr\xf6ng")})
@@ -90,6 +93,16 @@ def test_a_device_asks_and_an_admin_approves_reading_only(site):
     assert send("GET", site.main + TREE, granted["token"]).status_code == 200
     assert site.workspace.tokens().filter(name="tablet 2")["scopes"].to_list() == [["read"]]
     assert send("GET", f"{href}0").status_code == 404
+
+
+def test_a_stranger_does_not_get_the_settings_of_a_revoked_token_by_its_name(site):
+    saved = f"{site.main}{DATA}/user/kip/1"
+    send("POST", saved, site.workspace.add_token("skipper", "read"), json={"home": "Oban"})
+    site.workspace.revoke_token("skipper")
+    asked = send("POST", site.main + ASK, json={"clientId": "x", "description": "skipper"}).json()
+    site.workspace.approve_access("x")
+    token = send("GET", site.main + asked["href"]).json()["accessRequest"]["token"]
+    assert send("GET", saved, token).json() == {}
 
 
 def test_kip_asks_over_the_stream(site):
@@ -193,12 +206,13 @@ def test_the_two_ports_do_not_honour_each_others_cookies(site):
         assert crew.get(site.apps + TREE).status_code == 401
 
 
-def test_a_hosted_dashboard_is_not_sent_last_weeks_depth(site):
+def test_a_dashboard_is_not_sent_last_weeks_depth_at_either_port(site):
     site.send_all([delta({"depth": 3}, ago(10**6)), delta({"speed": 2}, ago(60))])
     token = site.tokens["tablet"]
     wait_for(lambda: "speed" in send("GET", f"{site.main}/signalk/v1/api/vessels/self", token).text, "them")  # fmt: skip
-    for url, expected in ((site.apps, [2]), (site.main, [3, 2])):
-        with site.listen(f"token={token}", at=url) as client:
+    pages = [(url, url, [2]) for url in (site.apps, site.main)]
+    for url, origin, expected in (*pages, (site.main, None, [3, 2])):
+        with site.listen(f"token={token}", at=url, origin=origin) as client:
             assert client.values(len(expected)) == expected
 
 

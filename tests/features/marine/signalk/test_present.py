@@ -56,6 +56,24 @@ def test_a_plotter_is_sent_neither_old_ships_nor_a_dead_receiver(sailing):
         assert client.values(1) == [6]
 
 
+def test_a_stored_value_is_repeated_only_for_the_rest_of_its_hour(sailing):
+    sailing.send_all([delta({"fading": 1}, ago(3601))])
+    wait_for(lambda: sailing.http.get(f"{SELF}/fading").is_success, "the value")
+    with sailing.listen() as client:
+        client.ask("subscribe", "fading", policy="ideal", period=20)
+        time.sleep(0.2)
+        sailing.send("fading", 2)
+        assert client.values(2) == [1, 2]
+
+
+def test_a_ship_that_has_sailed_on_is_no_problem_of_ours(workspace, write):
+    lines = (json.dumps(delta({"a": 1}, ago(10**6), context)) + "\n" for context in (BOAT, OTHER))
+    workspace.ingest(write("".join(lines), "old.json"), "deck")
+    with closing(Boat(workspace)) as boat:
+        [stale] = boat.get(f"{SELF}/notifications/upriver/stale").values()
+    assert BOAT in stale["value"]["message"]
+
+
 def soundings(path, start):
     """Each second. The bow's sounder is silent from 3 to 8, and fails its check at 12."""
     for second in range(14):

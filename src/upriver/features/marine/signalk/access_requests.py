@@ -86,7 +86,12 @@ def approve(engine: Engine, client: str) -> str:
     key, request = _find(engine, client)
     taken = {token.name for token in engine.tokens.all()}
     names = (request.description + (f" {n}" if n > 1 else "") for n in count(1))
-    name = next(name for name in names if name not in taken)
+    # Whoever asks chooses the name, and must not inherit what a revoked token saved under it.
+    name = next(
+        name
+        for name in names
+        if name not in taken and not engine.bookmarks.page_names(settings_bookmark(name), "")
+    )
     engine.tokens.add_hash(name, [READ], bytes.fromhex(request.token_hash))
     _save(engine, key, replace(request, state=APPROVED, time=time.time_ns()))
     return name
@@ -95,6 +100,11 @@ def approve(engine: Engine, client: str) -> str:
 def deny(engine: Engine, client: str) -> None:
     key, request = _find(engine, client)
     _save(engine, key, replace(request, state=DENIED, time=time.time_ns()))
+
+
+def settings_bookmark(user: str) -> str:
+    """Returns the bookmark that holds the apps' settings of a token's name."""
+    return f"signalk settings of {user}"
 
 
 def _text(given: object, name: str) -> str:

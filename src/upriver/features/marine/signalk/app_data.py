@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 
 from upriver.engine.engine import Engine
 from upriver.features.marine.deltas import as_json
+from upriver.features.marine.signalk.access_requests import settings_bookmark
 from upriver.features.marine.signalk.reader import BoundedReader, answering, parse_json
 from upriver.features.marine.signalk.signing_in import user_of
 from upriver.model.errors import InputError, NotFoundError
@@ -38,9 +39,11 @@ def routes(saving: BoundedReader) -> APIRouter:
             raise NotFoundError("settings are under `user` or `global`")
         if not _APP.fullmatch(app):
             raise InputError("an app's id has up to 29 characters, and no slash")
-        if scope == "user" and (user := user_of(request)) is None:
-            return JSONResponse({"message": "sign in to use your settings"}, 401)
-        bookmark = f"signalk settings of {user}" if scope == "user" else "signalk settings"
+        bookmark = "signalk settings"
+        if scope == "user":
+            if (user := user_of(request)) is None:
+                return JSONResponse({"message": "sign in to use your settings"}, 401)
+            bookmark = settings_bookmark(user)
         version, _, inner = request.path_params.get("rest", "").partition("/")
         if not version and request.method == "GET":
             return await saving.call(partial(_versions, bookmark, app))

@@ -92,12 +92,11 @@ class Client:
         self._use(self.subscriptions.plus(entries))
         if send_latest and (added := tuple(entry for entry in entries if entry.pace)):
             found, now = await self._latest(Subscriptions(added)), self._loop.time()
-            for value, *_ in found:
+            for latest in found:
+                value, life_left = latest.value, self._life_seconds - latest.age_seconds
                 self._described.add(value.track[:2])
                 if (pace := self._pace_of(value.track)) and pace != AT_ONCE:
-                    self._hold(
-                        _TimedValue(_last(value), pace, now, expires=now + self._life_seconds)
-                    )
+                    self._hold(_TimedValue(_last(value), pace, now, expires=now + life_left))
             self.outbox.put([*described_deltas((latest.value, latest.meta) for latest in found)])
 
     async def revise(self) -> None:

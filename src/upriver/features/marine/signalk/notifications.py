@@ -15,6 +15,7 @@ from upriver.api.status.overview import overview
 from upriver.decode.message_parts import as_json
 from upriver.engine.feed import Fresh
 from upriver.engine.snapshot import Snapshot
+from upriver.features.marine.ais_targets import WITH_MMSI
 from upriver.features.marine.signalk.identity import SERVER, Identity
 from upriver.features.marine.signalk.state import LatestValue, Selection
 from upriver.model.errors import UpriverError
@@ -46,8 +47,12 @@ class Concern(NamedTuple):
         return f"{PREFIX}.{self.kind}.{name}"
 
 
-def current_problems(snapshot: Snapshot, components: list[Component]) -> Iterator[Concern]:
-    """Yields what the overview warns of."""
+def current_problems(
+    snapshot: Snapshot, components: list[Component], own: str
+) -> Iterator[Concern]:
+    """Yields what the overview warns of, except about vessels that were only heard of."""
+    # Another Signal K server passes on its AIS targets, and each falls silent as it sails on.
+    strangers = snapshot.guest_devices(WITH_MMSI).keys() - {own}
     found = overview(snapshot, lambda _: ())
     if found.disk.is_low:
         yield Concern("disk", "store", ALARM, "The disk is nearly full")
@@ -62,6 +67,8 @@ def current_problems(snapshot: Snapshot, components: list[Component]) -> Iterato
         message = f"{unread.report.file} of {unread.device} is stored, but cannot be read"
         yield Concern("unread", f"{unread.device} {unread.report.file}", ALARM, message)
     for device in found.devices:
+        if device.device in strangers:
+            continue
         name = device.name or device.device
         if device.is_stale:
             yield Concern("stale", device.device, WARN, f"Nothing from {name} since {device.last}")
@@ -101,7 +108,7 @@ class Notifications:
         def find(snapshot: Snapshot) -> tuple[dict[str, Concern], float]:
             began = time.thread_time()
             try:
-                found = [*current_problems(snapshot, components)]
+                found = [*current_problems(snapshot, components, own)]
             except UpriverError as error:  # The instruments must still be served.
                 found = [Concern("unread", "store", ALARM, f"The data cannot be checked: {error}")]
             return {problem.path: problem for problem in found}, time.thread_time() - began

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from upriver.engine.feed import Feed, Fresh
+from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import is_plain
 from upriver.features.marine.signalk.identity import Identity
 from upriver.features.marine.signalk.notifications import PREFIX, Notifications
@@ -11,6 +11,7 @@ from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.reader import BoundedReader
 from upriver.features.marine.signalk.state import LatestValue, Selection, latest_values
 from upriver.model.spans import END
+from upriver.model.times import SECOND
 
 # These hold until they change.
 _PARTICULARS = ("design.", "sensors.ais.", "atonType", f"{PREFIX}.")
@@ -48,16 +49,16 @@ class Present:
 
         `spares_named` keeps even the stale values of a context that is asked for by name.
         """
-        horizon = self.horizon(until)
-
-        def is_current(value: Fresh) -> bool:
-            context, path, _ = value.track
+        horizon, life = self.horizon(until), self.identity.settings.forget_after
+        found = []
+        for latest in await self.latest(wanted, until):
+            context, path, _ = latest.value.track
             is_lasting = is_plain(path) or path.startswith(_PARTICULARS)
+            age = 0 if is_lasting else max(horizon + life - int(latest.value.rows.time[0]), 0)
             is_spared = spares_named and wanted.names(context)
-            return is_lasting or is_spared or bool(value.rows.time[0] >= horizon)
-
-        found = await self.latest(wanted, until)
-        return [it for it in found if it.is_preferred is not False and is_current(it.value)]
+            if latest.is_preferred is not False and (age <= life or is_spared):
+                found.append(latest._replace(age_seconds=age / SECOND))
+        return found
 
     def horizon(self, until: int) -> int:
         """Returns the time before which a value no longer tells how things are."""

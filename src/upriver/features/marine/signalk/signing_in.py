@@ -129,7 +129,7 @@ async def checked_token(request: Request, given: str) -> str:
     holder = await permissions.of_token(token) if token.isascii() else None
     if not holder:
         raise Refusal(401, "the password must be a token of this server, and this is none")
-    if ADMIN in holder.scopes or READ not in holder.scopes:
+    if holder.scopes != {READ}:
         raise admin_refusal()
     return token
 
@@ -138,7 +138,7 @@ def admin_refusal() -> Refusal:
     return Refusal(
         403,
         "an app keeps the token that it is given, so it needs one with the scope `read` and "
-        "without `admin`; `upriver token add NAME --scope read` makes one",
+        "no other; `upriver token add NAME --scope read` makes one",
     )
 
 

@@ -35,6 +35,7 @@ class LatestValue(NamedTuple):
     value: Fresh  # of one row
     meta: dict[str, str]
     is_preferred: bool | None = None  # over the path's other sources; None without a priority
+    age_seconds: float = 0  # which a subscription's repeats count as already spent
 
 
 def latest_values(

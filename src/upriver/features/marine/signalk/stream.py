@@ -12,7 +12,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from upriver.features.marine.deltas import as_json
 from upriver.features.marine.signalk.client import Client
 from upriver.features.marine.signalk.hub import Hub
-from upriver.features.marine.signalk.identity import WORKS_LIKE, is_on_apps_port, server_name
+from upriver.features.marine.signalk.identity import WORKS_LIKE, server_name
 from upriver.features.marine.signalk.outbox import TRY_AGAIN_LATER
 from upriver.features.marine.signalk.parameters import choice
 from upriver.features.marine.signalk.playback import Playback
@@ -46,8 +46,10 @@ def routes(present: Present, hub: Hub, saving: BoundedReader, service: Service) 
     )
 
     def new_client(socket: WebSocket, until: Callable[[], int]) -> Client:
+        is_display = "origin" in socket.headers  # as every web app sends, wherever it is hosted
+
         async def read_latest(wanted: Subscriptions) -> list[LatestValue]:
-            return await present.cached(wanted, until(), spares_named=not is_on_apps_port(socket))
+            return await present.cached(wanted, until(), spares_named=not is_display)
 
         return Client(read_latest, priorities.slot, identity.settings.forget_after / SECOND)
 
