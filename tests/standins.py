@@ -70,6 +70,7 @@ class Ird(StandIn):
         self.api = self.url + self.API
         self.events, self.flood_data, self.heartbeats = {}, {}, []
         self.analysed = {}  # the grid of each earthquake
+        self.media = {}  # uploaded files, by path
         self.is_down, self._sessions = False, set()
 
     @property
@@ -81,6 +82,8 @@ class Ird(StandIn):
         if self.is_down:
             return 503, b"<h1>Service Unavailable</h1>", ()
         path = unquote(request.path)
+        if path in self.media:
+            return 200, self.media[path], ()
         if path.startswith("/realtime/flood/flood-data/"):
             data = self.flood_data.get(path.split("/")[-2])
             return (200, data, ()) if data else (400, b"", ())
@@ -119,7 +122,8 @@ class Ird(StandIn):
             self.heartbeats.append(fields["timestamp"])
             return 200
         for kind, form, names in self.NEEDED:
-            is_whole = (request.headers["content-type"], {*fields}) == (form, {*names.split()})
+            given = request.headers["content-type"], {*fields} - {"felt"}  # That one is optional.
+            is_whole = given == (form, {*names.split()})
             if path.startswith(kind) and not is_whole:
                 return 400
         if path.startswith("earthquake") and not 0 < len(fields["location_description"]) <= 255:

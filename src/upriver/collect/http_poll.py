@@ -45,17 +45,25 @@ class Reply(NamedTuple):
 
 
 async def fetch(
-    url: str, token: str | None = None, most: int = LARGEST_REPLY, timeout: int = MINUTE
+    url: str,
+    token: str | None = None,
+    most: int = LARGEST_REPLY,
+    timeout: int = MINUTE,
+    *,
+    stays_on_server: bool = False,
 ) -> Reply:
     """Gets a URL. `timeout` limits the whole exchange, and `most` the decompressed body."""
-    host, body = httpx.URL(url).host, bytearray()
+    try:
+        host, body = httpx.URL(url).host, bytearray()
+    except httpx.InvalidURL:
+        raise FeedError("the address is not a valid URL") from None
     headers = {"User-Agent": f"upriver/{__version__}", "Accept-Encoding": "gzip"}
     headers |= {"Authorization": f"Bearer {token}"} if token else {}
     try:
         async with (
             asyncio.timeout(timeout / SECOND),
             httpx.AsyncClient(headers=headers, timeout=None) as client,
-            aclosing(await _follow_redirects(client, url)) as response,
+            aclosing(await _follow_redirects(client, url, stays_on_server)) as response,
         ):
             # One layer of gzip makes at most 64 MiB of a read. Anything else has no such bound.
             packing = response.headers.get("content-encoding", "").lower()
@@ -79,15 +87,22 @@ async def fetch(
     return Reply(bytes(body), None if response.is_success else failure)
 
 
-async def _follow_redirects(client: httpx.AsyncClient, url: str) -> httpx.Response:
+async def _follow_redirects(
+    client: httpx.AsyncClient, url: str, stays_on_server: bool
+) -> httpx.Response:
     """Follows redirects without reading their bodies, which httpx would do at any size."""
     request = client.build_request("GET", url)
     for _ in range(MOST_REDIRECTS + 1):
         response = await client.send(request, stream=True)
         if not response.next_request:
             return response
-        request = response.next_request
+        here, request = request.url, response.next_request
         await response.aclose()
+        if stays_on_server and (request.url.scheme, request.url.netloc) != (
+            here.scheme,
+            here.netloc,
+        ):
+            raise FeedError(f"{here.host} redirects to another server, {request.url.host:.100}")
     raise httpx.TooManyRedirects(f"more than {MOST_REDIRECTS} redirects")
 
 

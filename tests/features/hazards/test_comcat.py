@@ -167,6 +167,25 @@ def test_a_bad_download_is_tried_again_and_holds_back_no_other(usgs, workspace):
     assert "prefers another ShakeMap" in workspace.hazard_event("us2").message
 
 
+@pytest.mark.parametrize("moved", ["/product/", "/fdsnws/"])
+def test_a_redirect_leads_to_no_other_server(usgs, moved):
+    usgs.shakemap("us1", grid_xml(WEAK, id="us1"))
+    answer = usgs.answer
+    with StandIn() as other:
+        away = 302, b"", [("Location", f"{other.url}/x")]
+        usgs.answer = lambda request: away if request.path.startswith(moved) else answer(request)
+        usgs.poll(1)
+    assert (other.requests, "redirects to another server" in usgs.said) == ([], True)
+
+
+def test_an_address_that_is_no_url_holds_back_no_other_event(usgs):
+    usgs.shakemap("us1", grid_xml(WEAK, id="us1"))
+    [version] = usgs.quakes["us1"]["properties"]["products"]["shakemap"]
+    version["contents"]["download/grid.xml"]["url"] += "\n"
+    usgs.shakemap("us2", grid_xml(WEAK, id="us2"))
+    assert usgs.poll(1) == {"us2": 10}
+
+
 def test_wrong_settings_and_a_wrong_feed_are_named(usgs):
     usgs.answer = lambda _: (200, b'{"features": [{"id": "../x"}]}', ())
     usgs.poll(1)

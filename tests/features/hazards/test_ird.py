@@ -83,6 +83,22 @@ def test_ird_analyses_a_revised_usgs_grid_under_an_id_that_fits(ird, cli, worksp
     assert "every layer" in cli("publish", "ird").out
 
 
+@pytest.mark.parametrize("can_be_saved", [True, False])
+def test_what_people_added_in_ird_outlasts_a_revision(ird, cli, workspace, write, can_be_saved):
+    place, pdf = f"earthquake/{QUAKE}/initial/", "/media/reports/signed.pdf"
+    workspace.ingest(write(grid_xml(GRID)), "bmkg")
+    cli("publish", "ird")
+    report = {"language": "id", "report_pdf": ird.url + pdf, "report_image": None}
+    ird.events[place] |= {"felt": True, "reports": [report]}
+    ird.media = {pdf: b"%PDF signed"} if can_be_saved else {}
+    workspace.ingest(write(grid_xml([[9, 9]] * 2)), "bmkg")
+    cli("publish", "ird")
+    assert ird.events[place]["felt"] is True
+    assert ("reports" in ird.events[place]) != can_be_saved
+    copies = (workspace.path / "shared/removed").rglob("*.pdf")
+    assert [copy.read_bytes() for copy in copies] == [*ird.media.values()]
+
+
 def test_a_grid_that_was_just_delivered_is_not_overwritten(ird, cli, workspace, write):
     workspace.ingest(write(grid_xml(GRID, id="1")), "bmkg")
     cli("publish", "ird")

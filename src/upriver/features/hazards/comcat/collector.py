@@ -149,7 +149,8 @@ class ComCatCollector(PollingCollector[ComCatSettings]):
         return data
 
     async def _get(self, url: str) -> bytes:
-        reply = await fetch(url, None, self.settings.max_size, self.settings.timeout)
+        keys = self.settings
+        reply = await fetch(url, None, keys.max_size, keys.timeout, stays_on_server=True)
         if reply.failure:
             raise FeedError(reply.failure)
         return reply.body

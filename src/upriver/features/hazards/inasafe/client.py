@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ import httpx
 from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD
 from upriver.model.commits import Json
 from upriver.model.errors import UpriverError
+from upriver.model.files import make_folder, write_durably
 from upriver.model.times import to_datetime, zone_info
 
 FLOOD_SOURCES = {
@@ -26,6 +28,7 @@ FLOOD_SOURCES = {
 _SECONDS = 60
 _SHAKE_ID = re.compile(r"[-_0-9]{1,50}")
 _LONGEST_PLACE = 255
+_REPORT_FILES = {"report_pdf": ".pdf", "report_image": ".png", "report_thumbnail": "-thumbnail.png"}
 
 
 def shake_id(event_id: str) -> str:
@@ -55,6 +58,7 @@ class Notice:
     arrival: int
     flood_source: str = "petabencana"
     region: str = "Jakarta"
+    is_felt: bool = False  # IRD's own mark, for an earthquake that is created again
 
 
 @dataclass(frozen=True)
@@ -120,18 +124,33 @@ class IrdSession:
             path = f"ash/{_part(name)}/{time:%Y%m%d%H%M%S%z}/"
             self._send("PUT", path, data=form | {"hazard_path": notice.hazard_path})
 
-    def remove_earthquake(self, event_id: str, source_type: str) -> None:
-        """Deletes an earthquake with its reports, if IRD has it."""
+    def remove_earthquake(self, event_id: str, source_type: str, copies: Path) -> Json:
+        """Deletes an earthquake, and returns IRD's record of it, which is empty if there was none.
+
+        IRD deletes its reports too, which people may have uploaded. So the record and its files
+        are first saved in a new folder of `copies`, and nothing is deleted if that fails.
+        """
         path = f"earthquake/{shake_id(event_id)}/{source_type}/"
-        if self._client.get(path).status_code != httpx.codes.NOT_FOUND:
-            self._send("DELETE", path)
+        if (reply := self._client.get(path)).status_code == httpx.codes.NOT_FOUND:
+            return {}
+        record = _record(_check(reply), event_id)
+        files = {name: self._media(url) for name, url in _files_of(record)}
+        files["earthquake.json"] = reply.content
+        folder = copies / sha256(b"".join(files.values())).hexdigest()[:12]
+        make_folder(folder)
+        for name, data in files.items():
+            write_durably(folder / name, data)
+        self._send("DELETE", path)
+        return record
 
     def flood(self, event_id: str) -> Json:
         """Returns IRD's record of a flood."""
-        reply = self._send("GET", f"flood/{_part(event_id)}/")
-        with suppress(ValueError, TypeError):
-            return dict(reply.json())
-        raise RejectedError(f"IRD's record of {event_id} is not a JSON object")
+        return _record(self._send("GET", f"flood/{_part(event_id)}/"), event_id)
+
+    def _media(self, url: str) -> bytes:
+        """Downloads a file from IRD, whichever host its address names behind a proxy."""
+        on_site = self._client.base_url.copy_with(raw_path=httpx.URL(url).raw_path)
+        return _check(self._client.get(on_site)).content
 
     def _earthquake(self, notice: Notice) -> None:
         quake = {key.removeprefix("earthquake_"): fact for key, fact in notice.keywords.items()}
@@ -147,6 +166,8 @@ class IrdSession:
             "location": {"type": "Point", "coordinates": [quake["longitude"], quake["latitude"]]},
             "location_description": place[:_LONGEST_PLACE],
         }
+        if notice.is_felt:
+            facts["felt"] = True
         self._put_or_post(f"earthquake/{name}/{quake['source']}/", "earthquake/", json=facts)
         # Only IRD's health page depends on this, and a repeat would restart its analysis.
         with suppress(RejectedError):
@@ -191,6 +212,22 @@ def _check(reply: httpx.Response) -> httpx.Response:
         cause = f": {reply.text:.300}" if is_json else ""
         raise RejectedError(f"IRD answered {reply.status_code} to {call}{cause}")
     return reply
+
+
+def _record(reply: httpx.Response, event_id: str) -> Json:
+    with suppress(ValueError, TypeError):
+        return dict(reply.json())
+    raise RejectedError(f"IRD's record of {event_id} is not a JSON object")
+
+
+def _files_of(earthquake: Json) -> Iterator[tuple[str, str]]:
+    """Yields a name and the URL of each file that can have been uploaded for an earthquake."""
+    if url := earthquake.get("mmi_output"):
+        yield "mmi_output.zip", url
+    for number, report in enumerate(earthquake.get("reports") or (), 1):
+        for field, ending in _REPORT_FILES.items():
+            if url := report.get(field):
+                yield f"report-{number}{ending}", url
 
 
 def _local(notice: Notice) -> datetime:

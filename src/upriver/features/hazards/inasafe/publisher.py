@@ -21,6 +21,7 @@ from upriver.features.hazards.inasafe.client import (
     RejectedError,
     shake_id,
 )
+from upriver.model.commits import Json
 from upriver.model.files import local_path, make_folder, write_durably
 from upriver.model.products import Product
 from upriver.model.rules import Name, matches
@@ -34,6 +35,7 @@ SCENARIO = "earthquake_scenario"  # a keyword
 GRID = "grid.xml"  # IRD reads it from beside an earthquake's layer, and takes no upload of it.
 
 _FOLDERS = {EARTHQUAKE: "shakemaps", FLOOD: "floodmaps", ASH: "ashmaps"}
+_REMOVED = "removed"  # the folder for copies of what is deleted from IRD
 _ONE_REGION = "not sent, since IRD holds one flood for each hour; choose a region with `device`"
 
 
@@ -102,7 +104,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                         break
                     try:
                         if place in unwanted:
-                            session.remove_earthquake(each.name, each.layer.facts["source_type"])
+                            self._remove(session, each)
                             del told[place]
                         else:
                             sent = told.get(place, [0])[0]
@@ -175,10 +177,10 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         make_folder(shared / place)
         for name, data in files.items():
             write_durably(shared / place / name, data)
-        dated = self._grid_date(place)
+        dated, removed = self._grid_date(place), {}
         if sent in grids and grids[sent] != grids[layer.id]:
             try:  # IRD reads and analyses an earthquake's grid only once.
-                session.remove_earthquake(placed.name, facts["source_type"])
+                removed = self._remove(session, placed)
             except RejectedError as error:
                 log.warning("IRD keeps its analysis of an earlier %s: %s", placed.name, error)
         path = PurePosixPath(self.settings.folder_in_ird or shared.as_posix(), place, facts["file"])
@@ -191,9 +193,14 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
             arrival=records[-1].arrival,
             flood_source="petabencana" if is_polled(records[-1].url) else "hazard_file",
             region=lineage["settings"].get("region", Notice.region),
+            is_felt=bool(removed.get("felt")),
         )
         session.inform(notice)
         return [layer.id, dated]
+
+    def _remove(self, session: IrdSession, placed: _Placed) -> Json:
+        copies = self._shared / _REMOVED / placed.place
+        return session.remove_earthquake(placed.name, placed.layer.facts["source_type"], copies)
 
     def _grid_checksum(self, place: str) -> bytes | None:
         try:
