@@ -22,6 +22,7 @@ from upriver.decode import (
 )
 from upriver.decode.lineprotocol import syntax
 from upriver.decode.makers import solinst, tob3
+from upriver.decode.netcdf import child_process, hdf5
 from upriver.decode.netcdf import decoder as netcdf
 from upriver.decode.table import locate, rows
 from upriver.features.git import collector as git
@@ -67,7 +68,7 @@ FIGURES = {
     "gzip": [text.MOST_EXPANSION, delivery.FREE_EXPANSION],
     "A zip file": [text.MOST_EXPANSION, delivery.FREE_EXPANSION, zip_files.MOST_MEMBERS],
     "Zip files inside": [zip_files.DEEPEST],
-    "A NetCDF file": [netcdf.MOST_CELLS, MOST_COLUMNS],
+    "A NetCDF file": [netcdf.MOST_CELLS, MOST_COLUMNS, hdf5.LARGEST_CHUNK, child_process.LONGEST_CALL],
     "The values in": [text.MOST_EXPANSION, document.FREE_EXPANSION],
     "A TOB3 frame": [tob3.LARGEST_FRAME],
     "The wait for": [false_times.TIMES_AHEAD, false_times.LINES_AHEAD],

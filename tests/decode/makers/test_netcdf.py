@@ -1,6 +1,9 @@
 """CF's time series, in each of their layouts, and Upriver's own files."""
 
+import io
+import os
 import warnings
+from time import sleep
 
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from helpers import column, moments
 
 from fuzz import makers
 from upriver import InputError
+from upriver.decode.netcdf import child_process
 
 HOURS = {"units": "hours since 2024-03-14"}
 
@@ -152,3 +156,37 @@ def test_what_cannot_be_read_says_why(netcdf, workspace, write):
     for number, (content, cause) in enumerate(cases):
         with pytest.raises(InputError, match=cause):
             workspace.ingest(write(content), f"d{number}")
+
+
+@pytest.mark.parametrize("kind", ["storage", "link", "virtual", "chunk", "wide cells"])
+def test_other_files_are_not_read_and_sizes_are_measured_first(kind, workspace, write):
+    import h5py
+
+    other = str(write("private!", "other.txt"))
+    with h5py.File(content := io.BytesIO(), "w") as file:
+        file["time"] = np.arange(8)
+        file["time"].attrs.update(HOURS)
+        if kind == "storage":
+            file.create_dataset("x", (8,), "u1", external=[(other, 0, 8)])
+        elif kind == "link":
+            file["x"] = h5py.ExternalLink(other, "x")
+        elif kind == "virtual":
+            layout = h5py.VirtualLayout((8,), "u1")
+            layout[:] = h5py.VirtualSource(other, "x", (8,))
+            file.create_virtual_dataset("x", layout)
+        elif kind == "chunk":
+            file.create_dataset("x", (8,), "f8", maxshape=(None,), chunks=(2**26,))
+        else:
+            file.create_dataset("x", (8,), f"S{2**27}")
+    cause = "limit" if kind in ("chunk", "wide cells") else "from other files"
+    with pytest.raises(InputError, match=cause):
+        workspace.ingest(write(content.getvalue()), "d")
+
+
+def test_a_crash_or_a_hang_costs_only_its_file(read, monkeypatch):
+    with pytest.raises(InputError, match="crashed or hung"):
+        child_process.call_in_child(os._exit, 139)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="crashed or hung"):
+        patch.setattr(child_process, "LONGEST_CALL", 0.1)
+        child_process.call_in_child(sleep, 600)
+    assert read(makers.NETCDF, "netcdf").readings

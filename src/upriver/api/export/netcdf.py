@@ -1,6 +1,7 @@
 """Writes an answer as NetCDF-4 that follows CF-1.11, a batch at a time."""
 
 import json
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,6 @@ from upriver.api.export.netcdf_series import SeriesVariables
 from upriver.api.export.netcdf_survey import AnswerSurvey, ranks, survey
 from upriver.api.query.layout import aligned, without_failed
 from upriver.api.query.options import Query
-from upriver.decode.netcdf.library import LIBRARY
 from upriver.model.errors import InputError, UpriverError
 from upriver.model.extras import require_extra
 from upriver.model.times import format_time
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from netCDF4 import Dataset
 
 MOST_REPEATS = 100  # rows of one series at one time, in a station's file
+
+_LIBRARY = threading.Lock()  # It is not safe for two threads, even with a file each.
 
 
 def write_netcdf(
@@ -40,7 +42,7 @@ def write_netcdf(
         )
     found = survey(query, answer)
     try:
-        with LIBRARY, Dataset(path, "w", format="NETCDF4") as dataset:
+        with _LIBRARY, Dataset(path, "w", format="NETCDF4") as dataset:
             _fill(dataset, query, answer, found, description)
     except RuntimeError as error:  # The library says no more than this of a full disk.
         if not str(error).startswith("NetCDF:"):

@@ -10,8 +10,18 @@ import numpy as np
 import polars as pl
 
 from upriver.decode.checking import NO_READABLE_TIME
-from upriver.decode.decoder import Block, Column, Content, LayoutPart, Origin, Output, Rejects
+from upriver.decode.decoder import (
+    Block,
+    Column,
+    Content,
+    LayoutPart,
+    Origin,
+    Output,
+    Readings,
+    Rejects,
+)
 from upriver.decode.document import WholeFile, check_unpacked
+from upriver.decode.netcdf.child_process import call_in_child
 from upriver.decode.netcdf.clock import Counts, time_variables
 from upriver.decode.netcdf.library import (
     Cells,
@@ -28,6 +38,7 @@ from upriver.decode.table.cells import finite, rejected, rows_of
 from upriver.decode.table.locate import check_width
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
+from upriver.model.extras import require_extra
 from upriver.model.meaning import Kind, Stamp, Traits
 from upriver.model.notes import SEPARATOR
 from upriver.model.rules import matches
@@ -49,10 +60,8 @@ class NetCdf(WholeFile):
         return head.startswith(_SIGNATURES)
 
     def finish(self) -> Output:
-        with opened(bytes(self.data)) as dataset:
-            file = _File(dataset, self.settings, len(self.data))
-            self._time_names = [time.name for time in file.times]
-            outputs = [*file.read()]  # The library is not held while they are stored.
+        require_extra("netcdf", "netCDF4", "h5py")
+        self._time_names, outputs = call_in_child(_read, bytes(self.data), self.settings)
         yield from outputs
 
     def layout_parts(self) -> list[LayoutPart]:
@@ -67,6 +76,15 @@ class NetCdf(WholeFile):
                 cells = ((c.channel, c.value if c.text is None else c.text) for c in block.columns)
                 return ", ".join(f"{name} = {column[row]}" for name, column in cells)
         return ""
+
+
+def _read(
+    data: bytes, settings: FormatSettings
+) -> tuple[list[str], list[Block | Readings | Rejects]]:
+    """Returns the names of a file's times, and all that it gives."""
+    with opened(data) as dataset:
+        file = _File(dataset, settings, len(data))
+        return [time.name for time in file.times], [*file.read()]
 
 
 class _File:

@@ -1,6 +1,5 @@
 """Access to the netCDF4 library, and to what CF's attributes say of a variable."""
 
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from upriver.decode.netcdf.hdf5 import check_hdf5
 from upriver.model.errors import InputError
-from upriver.model.extras import require_extra
-
-LIBRARY = threading.Lock()  # It is not safe for two threads, even with a file each.
+from upriver.model.text import encoding_of
 
 Dataset = Any  # netCDF4's
 Variable = Any
@@ -20,13 +18,14 @@ Cells = Any  # a masked array
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Dataset]:
-    """Opens a file's bytes, and holds the library until they are closed."""
-    require_extra("netcdf", "netCDF4")
+    """Opens a file's bytes."""
     # It warns of attributes that it cannot use, and of how it was built.
-    with LIBRARY, warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         import netCDF4
 
         try:
+            if not data.startswith(b"CDF"):
+                check_hdf5(data)
             with netCDF4.Dataset("file", memory=data) as dataset:
                 dataset.set_auto_chartostring(False)
                 yield dataset
@@ -55,4 +54,5 @@ def cells_of(variable: Variable) -> Cells:
         return np.ma.asarray(cells)
     characters = np.ascontiguousarray(np.ma.filled(cells, b""))
     strings = characters.view(f"S{characters.shape[-1]}")[..., 0]
-    return np.ma.asarray(np.char.strip(np.char.decode(strings, "utf_8", "replace")))
+    encoding = encoding_of(b"\n".join(np.unique(strings)))
+    return np.ma.asarray(np.char.strip(np.char.decode(strings, encoding)))
