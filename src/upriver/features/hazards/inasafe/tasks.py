@@ -164,7 +164,7 @@ def _download(url: str) -> bytes:
     return reply.body
 
 
-def _written(layer: analysis.Layer, folder: Path, **flood: str) -> Converted:
+def _written(layer: analysis.Layer, folder: Path, **flood: Any) -> Converted:
     make_folder(folder)
     for name, data in layer.files().items():
         write_durably(folder / name, data)
