@@ -117,6 +117,15 @@ def test_a_deleted_event_has_no_figures_and_leaves_ird(ird, usgs, workspace, cli
         assert len(ird.events) == bool(affected)
 
 
+def test_exporting_a_deleted_event_says_that_its_report_no_longer_holds(usgs, cli, tmp_path):
+    usgs.shakemap("us1", grid_xml(STRONG, id="us1"))
+    for status in ("reviewed", "deleted"):
+        usgs.change("us1", status=status)
+        usgs.poll()
+        said = cli("hazard", "export", "us1", "-o", tmp_path / status).err
+        assert ("no longer hold" in said) == (status == "deleted")
+
+
 def test_two_events_that_turn_out_to_be_one_are_merged(ird, usgs, workspace, cli):  # noqa: F811
     usgs.shakemap("ak1", grid_xml(WEAK, id="ak1"))
     usgs.shakemap("us1", strong := grid_xml(STRONG, id="us1"), "us", weight=5)

@@ -154,6 +154,8 @@ def export(
             data = workspace.hazard_file(found.event, file.name, found.version)
             write_durably(output / file.name, data)
             show(str(output / file.name))
+    if found.deleted:  # Its files were made before that, and do not say so.
+        warn([found.message])
 
 
 @commands.command()
