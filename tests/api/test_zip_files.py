@@ -91,3 +91,15 @@ def test_limits_count_what_is_packed_inside_too(members, cause, workspace, write
     with pytest.raises(InputError, match=cause):
         workspace.ingest(write(zipped(members), "a.zip"), "d")
     assert workspace.series().is_empty()
+
+
+def test_a_readme_is_stored_and_not_read(workspace, write):
+    members = {"a.csv": table([1]), "docs/README.txt": "Hello\n"}
+    result = workspace.ingest(path := write(zipped(members), "a.zip"), "d")
+    assert len(result.files) == 1
+    assert result.warnings[0].startswith("a.zip/docs/README.txt is stored, and not read")
+    assert workspace.ingest(path, "d").commit is None
+    members["docs/README.txt"] = table({5: 2})
+    assert workspace.ingest(write(zipped(members), "a.zip"), "d").commit
+    workspace.ingest(write(table({5: 2}), "README.txt"), "d")
+    assert column(workspace, "d", "x") == [1, 2]

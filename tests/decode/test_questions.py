@@ -314,3 +314,58 @@ def test_a_name_like_a_unit_stays_a_name(workspace, write):
     header = '"TOA5","A","CR6","1","1","p","1","T"\n"TIMESTAMP","S"\n"TS","m"\n"","Smp"\n'
     workspace.ingest(write(header + '"2024-03-14 00:00:00",1.5\n'), "d", timezone="UTC")
     assert workspace.series().select("channel", "unit").rows() == [("S", "m")]
+
+
+def test_a_stray_byte_renames_nothing_whether_the_file_grew_or_not(workspace, write):
+    start = ("time,Temp °C\n" + lines("{t},{n}.5", 3)).encode()
+    whole = start + at(3).encode() + b",4\xb3\n"
+    workspace.ingest(write(start), "grown")
+    for device in ("grown", "whole"):
+        [report] = workspace.ingest(write(whole), device).files
+        assert column(workspace, device, "Temp °C") == [0.5, 1.5, 2.5, None]
+        assert "undecodable_bytes" in {each.details.code for each in report.skipped}
+
+
+def test_a_raised_digit_is_no_digit_of_the_number(workspace, write):
+    workspace.ingest(write(table([1, 2, 3, "10³", "12.5¹"]).encode()), "d")
+    assert column(workspace, "d", "x") == [1, 2, 3, None, None]
+
+
+def test_a_loggers_routine_small_files_are_no_question(workspace, write):
+    workspace.ingest(write("time,BP_mbar\n" + lines("{t},999.9", 6)), "calm")
+    assert column(workspace, "calm", "BP_mbar") == [999.9] * 6
+    for name, count in (("BP_mbar", 100), ("temp", 6)):
+        dead = write(f"time,{name}\n" + lines("{t},999.9", count))
+        assert question(workspace, dead).code == "outlying_constant"
+    names = "".join(f',"c{n}"' for n in range(500))
+    flux = f'"TOA5","s","CR6","1"\n"TIMESTAMP"{names}\n"TS"' + ',""' * 500 + '\n""' + ',"Avg"' * 500
+    flux += '\n"2024-03-14 10:00:00"' + ",1.5" * 500 + "\n"
+    assert workspace.ingest(write(flux), "flux", timezone="UTC").files[0].readings == 500
+
+
+def test_the_code_that_is_offered_for_one_depth_settles_it(workspace, write):
+    rows = (
+        f"{at(n)},a,{z},{-99 if n % 2 and z == 1 else n}\n" for n in range(8) for z in (1, 2, 3)
+    )
+    path = write("time,site,depth,T\n" + "".join(rows))
+    with pytest.raises(upriver.InputError) as asked:
+        workspace.ingest(path, device_column="site")
+    workspace.ingest(path, device_column="site", missing=asked.value.details.choices[0])
+    assert column(workspace, "a", "T_1")[:3] == [0, None, 2]
+
+
+@pytest.mark.parametrize("end", ["12", "99", "1234.58 17104"])
+def test_a_cut_last_message_waits(end, workspace, write):
+    start = "m x=1234.56 1710410400000000000\nm x=1234.57 1710410460000000000\nm x="
+    [report] = workspace.ingest(write(start + end), "d").files
+    assert (report.readings, report.skipped[0].details.code) == (2, "unfinished_line")
+    [report] = workspace.ingest(write(start + "1234.58 1710410520000000000"), "e").files
+    assert (report.readings, report.skipped) == (3, [])
+
+
+def test_words_above_aligned_names_go_by_their_places(workspace, write):
+    text = "                      Air  Hi Soil  Rel H\n  Date        Time   Temp     Temp    Hum\n"
+    text += "2024-03-14   10:00   11.0    11.50   80.0\n2024-03-14   10:10   11.1    11.60   81.0\n"
+    workspace.ingest(write(text), "d", timezone="UTC")
+    assert column(workspace, "d", "Air Temp") == [11.0, 11.1]
+    assert column(workspace, "d", "Hi Soil Temp") == [11.5, 11.6]

@@ -6,6 +6,7 @@ import math
 import pytest
 from helpers import column
 
+from upriver.decode.netcdf.library import attribute, opened
 from upriver.features.marine.decode.paths import traits_of
 from upriver.features.weather.awsx import Awsx
 from upriver.features.weather.uploads.formats import Ecowitt
@@ -198,3 +199,18 @@ def test_a_wind_from_astern_stays_astern(workspace, write):
     workspace.ingest(write(f"{delta(10, 170)}\n{delta(11, -170)}\n", "log.json"), "g")
     [mean] = workspace.query("g", every="1d")["value"]
     assert abs(mean) == pytest.approx(math.pi)
+
+
+def test_a_wind_vector_without_a_speed_starts_with_its_direction(workspace, toa5):
+    columns = {f"WindDir_WVc({n})|Deg|WVc": [10] for n in (1, 2)}
+    workspace.ingest(toa5("a.dat", 0, columns), "g", timezone="UTC")
+    assert [*settled(workspace, "unit", "angle").values()] == [("Deg", True), ("Deg", False)]
+
+
+def test_netcdf_does_not_call_a_loggers_deviation_a_mean(workspace, toa5, tmp_path):
+    columns = {"a|m|Avg": [1, 2], "s|m|Std": [1, 2]}
+    workspace.ingest(toa5("a.dat", 0, columns), "g", timezone="UTC")
+    workspace.export("g", output=tmp_path / "g.nc")
+    with opened((tmp_path / "g.nc").read_bytes()) as dataset:
+        assert [attribute(dataset[name], "cell_methods") for name in "as"] == ["time: mean", ""]
+        assert "the spread of the interval" in attribute(dataset["s"], "comment")

@@ -37,6 +37,8 @@ _CODE = re.compile(
     r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|[12]00+|9\.9+)"
 )
 _NEGATIVE_NINES = re.compile(r"-99+(\.9+)?")  # hardly ever a measurement, however rare
+_AIR = re.compile(r"pres|baro|druck|(?<![a-z])(bp|bar|hpa|mb|mbar|qnh)(?![a-z])", re.I)
+_STEADY_ROWS = 60
 
 Placed = Iterable[tuple[Block, Times]]
 """Blocks with their times in UTC."""
@@ -245,7 +247,7 @@ def _refuse_codes(findings: Findings, is_known_code: Callable[[str, float], bool
         (channel, code, count, spread.readings)
         for channel, spread in sorted(findings.channels.items())
         for code, count in spread.outlying_codes()
-        if not is_known_code(channel, float(code))
+        if not is_known_code(channel, float(code)) and not _is_steady_air(channel, code, spread)
     ]
     if not found:
         return
@@ -261,6 +263,12 @@ def _refuse_codes(findings: Findings, is_known_code: Callable[[str, float], bool
             [f"{channel}={code}" for channel, code, *_ in found] if others else f"{channel}={code}"
         ],
     )
+
+
+def _is_steady_air(channel: str, code: str, spread: Spread) -> bool:
+    """Tells whether a few nines are an air pressure, as in a logger's file of one calm hour."""
+    is_steady = spread.least is None and spread.readings <= _STEADY_ROWS
+    return is_steady and 999 <= float(code) < 1000 and bool(_AIR.search(channel))
 
 
 class _Overlap(NamedTuple):

@@ -9,7 +9,7 @@ import polars as pl
 
 from upriver.decode.columns import Columns, Reading
 from upriver.model.commits import Json
-from upriver.model.descriptions import FormatSettings
+from upriver.model.descriptions import Doubt, FormatSettings
 from upriver.model.meaning import FileStation, Traits
 from upriver.model.notes import Note
 from upriver.model.readings import Repeats, Track
@@ -127,6 +127,7 @@ class Decoder(ABC):
     ends_interval: ClassVar[bool] = False
     # Whether its layout is inferred, so that a file's result has to pass `checking.check`.
     is_checked: ClassVar[bool] = False
+    ruled_out: ClassVar[tuple[Doubt, ...]] = ()  # the misreadings that its header excludes
     # Whether it takes over files that release 0.1.0 read as plain tables. Their owners' rules may
     # already do what it does, such as applying a multiplier.
     takes_older_files: ClassVar[bool] = True

@@ -75,7 +75,7 @@ class Document(WholeFile):
     def finish(self) -> Output:
         passed, refusals = 0, []
         settings = self.settings.model_copy(update=_AS_WRITTEN)
-        for data, declared in self._tables():
+        for data, declared in self.tables():
             rows, read = data.count(b"\n"), partial(_pieces, data)
             content = Content(
                 data[:HEAD_BYTES], len(data) <= HEAD_BYTES, read, not self.may_outgrow
@@ -114,7 +114,7 @@ class Document(WholeFile):
         rows = (row for sheet in self.sheets(b"".join(content.read())) for row in sheet.rows)
         return next((", ".join(row) for n, row in enumerate(rows, 1) if n == position), "")
 
-    def _tables(self) -> Iterator[tuple[bytes, Profile]]:
+    def tables(self) -> Iterator[tuple[bytes, Profile]]:
         """Yields each sheet as a text table, within a limit: it can be far larger as text."""
         size = 0
         for sheet in self.sheets(bytes(self.data)):

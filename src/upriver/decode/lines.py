@@ -33,6 +33,7 @@ _UNDECODABLE = ErrorDetails(
     setting="encoding",
 ).message()
 
+_BEYOND_ASCII = re.compile(b"[\x80-\xff][^\r\n]*")
 _NUL_RUN = re.compile("\0+")
 _PADDING = re.compile('(?<=[A-Za-z])\0(?="?[,;\t\n])')  # of a text of fixed width; nothing is lost
 
@@ -50,7 +51,7 @@ class Encoding(NamedTuple):
 
 
 def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
-    """Returns the encoding of a stream's head or, if that is ASCII, of its first other line."""
+    """Returns the encoding of a stream's first line that is not plain ASCII."""
     if settings.encoding:
         return Encoding(settings.encoding)
     head = content.head
@@ -64,6 +65,9 @@ def survey_encoding(content: Content, settings: FormatSettings) -> Encoding:
             setting="encoding",
             choices=["cp932", "gb18030", "cp949", "cp1251", "cp1250"],
         ) from None
+    # A stray byte in a later row must not rename `Temp °C`, unless it already did in 0.1.0.
+    if name == "cp1252" and not settings.is_unchecked and (first := _BEYOND_ASCII.search(head)):
+        return Encoding(encoding_of(b" " + first[0]))
     whole_lines = head[: max(map(head.rfind, b"\r\n")) + 1]
     if name != "utf_8" or not whole_lines.isascii():
         return Encoding(name)
@@ -97,8 +101,21 @@ def _encoding_of_head(head: bytes) -> str:
 
 
 def without_padding(head: bytes) -> bytes:
-    """Removes a byte order mark and UTF-16's zeros, so that ASCII marks can be recognised."""
-    return head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
+    """Removes a byte order mark and UTF-16's zeros, so that ASCII marks can be recognised.
+
+    A non-breaking space becomes a plain one.
+    """
+    bare = head.translate(None, b"\0\xef\xbb\xbf\xff\xfe")
+    return bare.replace(b"\xc2\xa0", b" ").replace(b"\xa0", b" ")
+
+
+def opening_lines(head: bytes) -> list[str]:
+    """Returns the whole lines among a file's first bytes, or none if they are not text."""
+    try:
+        encoding = _encoding_of_head(head)
+    except InputError:
+        return []
+    return LineSplitter(encoding).feed(head)[1].split("\n")[:-1]
 
 
 def head_text(content: Content, encoding: str) -> str:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from upriver.decode.decoder import Content, Decoder, Output, Rejects
-from upriver.decode.lines import LONGEST_LINE, TOO_LONG, UNFINISHED
+from upriver.decode.lines import LONGEST_LINE, TOO_LONG, UNFINISHED, UNFINISHED_ROW
+from upriver.decode.table import last_line
+from upriver.decode.table.last_line import RECENT_LINES
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.readings import Track
@@ -26,6 +28,28 @@ class Provenance(NamedTuple):
         return is_track and track.source.endswith(source) and self.time in (None, time)
 
 
+class _Outline(NamedTuple):
+    """Enough of a line to tell whether it is the beginning of one like those before it."""
+
+    first: str
+    fields: int
+    last: str
+
+    def seems_cut(self, recent: Sequence["_Outline"]) -> bool:
+        alike = [each for each in recent if each.first == self.first]
+        ends = [each.last for each in alike]
+        if not alike or len(self.last) in map(len, ends):
+            return False
+        is_short = all(self.fields < each.fields for each in alike)
+        return is_short or last_line.seems_cut(self.last, ends)
+
+
+def _outline(line: bytes) -> _Outline:
+    fields = re.split(b"[ ,&=]", line[:LONGEST_LINE].strip())
+    first, last = (field[:40].decode("latin_1") for field in (fields[0], fields[-1]))
+    return _Outline(first, len(fields), last)
+
+
 _CLOSED = re.compile(rb"(\r|}|\*[0-9A-Fa-f]{2})$")  # by a return, as JSON, or by a checksum
 
 
@@ -38,6 +62,7 @@ class MessageDecoder(Decoder):
         super().__init__(layout, settings, state)
         state = state or {"position": 1, "pending": "", "memory": {}}
         self._position: int = state["position"]
+        self._recent = [_Outline(*each) for each in state.get("recent", ())]
         self._pending: bytes = state["pending"].encode("latin_1")
         # What one message leaves for later ones, as JSON. It must stay small, so anything that
         # can pile up expires by the messages' own times.
@@ -60,6 +85,7 @@ class MessageDecoder(Decoder):
         lines, rest = _split(self._pending + data)
         self._pending = rest[: LONGEST_LINE + 1]
         first, self._position = self._position, self._position + len(lines)
+        self._recent = [*self._recent, *map(_outline, lines[-RECENT_LINES:])][-RECENT_LINES:]
         for start in range(0, len(lines), 2**16):
             part = lines[start : start + 2**16]
             if max(map(len, part)) > LONGEST_LINE:
@@ -70,13 +96,18 @@ class MessageDecoder(Decoder):
 
     def state(self) -> Json:
         pending = self._pending.decode("latin_1")
-        return {"position": self._position, "pending": pending, "memory": self.memory}
+        recent = {"recent": self._recent} if self._recent else {}
+        return {"position": self._position, "pending": pending, "memory": self.memory, **recent}
 
     def finish(self) -> Output:
         # A file of one message is seldom given a line ending.
         is_open = self._position > 1 and not _CLOSED.search(self._pending[-8:])
-        if self._pending.strip() and self.may_continue and is_open:
+        may_wait = is_open and self._pending.strip()
+        may_wait = may_wait and not self.settings.accepts("unfinished_line")
+        if may_wait and self.may_continue:
             yield Rejects(UNFINISHED, [self._position])
+        elif may_wait and _outline(self._pending).seems_cut(self._recent):
+            yield Rejects(UNFINISHED_ROW, [self._position])
         elif self._pending:
             yield from self.feed(b"\n")
 

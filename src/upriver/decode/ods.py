@@ -60,11 +60,15 @@ def _tables(data: bytes) -> Iterator[list[Repeated]]:
             raise ValueError("an unusual compression")
         check_unpacked(entry.file_size, len(data))
         rows: list[Repeated] = []
-        cells = 0
+        cells = held = 0  # `held` counts the tags outside finished rows, which stay in memory.
         for _, element in ElementTree.iterparse(archive.open(entry)):
+            held += 1
+            if len(rows) > MOST_ROWS or held > MOST_ROWS:
+                raise InputError(f"a sheet has more than the limit of {MOST_ROWS:,} rows or tags")
             if element.tag == f"{_TABLE}table-row":
                 rows.append((_row(element), _repeats(element, "rows")))
                 check_unpacked(cells := cells + len(rows[-1][0]), len(data))
+                held -= sum(1 for _ in element.iter())
                 element.clear()
             elif element.tag == f"{_TABLE}table":
                 while rows and not rows[-1][0]:

@@ -143,8 +143,7 @@ class StreamReader:
 
         settings = rules.settings
         if self.last == rules.open_record:  # Release 0.1.0 read this last line, so it stays read.
-            accepted = (*(settings.accept or ()), "unfinished_line")
-            settings = settings.model_copy(update={"accept": accepted})
+            settings = settings.accepting("unfinished_line")
         self._decoder = formats.decoder_for(state.format)(state.layout, settings, state.decoder)
         self._decoder.may_outgrow = not stream.format and not (is_surveyed and state.is_doubted)
         is_checked = self._decoder.is_checked and not stream.format
@@ -172,6 +171,7 @@ class StreamReader:
         rejects = state.rejects if self._decoder.state() else state.all_rejects()
         if self.intake.written:
             if findings:
+                settings = settings.accepting(*self._decoder.ruled_out)
                 checking.check(findings, settings, self._rules.is_known_code, self._read_again)
         elif "nothing_read" in (settings.accept or ()):
             return

@@ -161,6 +161,10 @@ class FormatSettings(Keys):
         """Tells whether a result is to be taken in spite of a doubt about it."""
         return doubt in (self.accept or ()) or (self.is_unchecked and doubt != "unfinished_line")
 
+    def accepting(self, *doubts: Doubt) -> Self:
+        """Returns these settings with some more doubts accepted."""
+        return self.model_copy(update={"accept": (*(self.accept or ()), *doubts)})
+
 
 class UncheckedSettings(FormatSettings):
     """The settings of a stream that release 0.1.0 read."""

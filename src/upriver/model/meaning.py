@@ -45,6 +45,7 @@ class Traits(NamedTuple):
     stamp: Stamp | None = None
     is_direction: bool | None = None
     is_signed: bool | None = None  # whether a direction runs from -180° to 180°
+    is_spread: bool | None = None  # a deviation or the like, which is summed up as a mean is
 
 
 class FileStation(NamedTuple):
@@ -70,12 +71,14 @@ class Meaning:
     kind_from: Evidence = Evidence.DEFAULT
     direction_from: Evidence = Evidence.DEFAULT
     input_circle: float | None = None  # for a direction that a formula derives without a unit
+    is_spread: bool = False
 
     def told(self, traits: Traits, evidence: Evidence) -> "Meaning":
         """Returns the meaning after stronger evidence has had its say."""
         meaning = self
         if traits.kind:
             meaning = replace(meaning, kind=traits.kind, kind_from=evidence)
+            meaning = replace(meaning, is_spread=bool(traits.is_spread))
         if traits.stamp:
             meaning = replace(meaning, stamp=traits.stamp)
         if traits.is_direction is not None:

@@ -147,3 +147,21 @@ FILLED = b'<t:table-row t:number-rows-repeated="%d"><t:table-cell o:value="1" t:
 def test_what_cannot_be_read_says_why(content, cause, workspace, write):
     with pytest.raises(InputError, match=cause):
         workspace.ingest(write(content), "d")
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_a_workbook_with_passwords_is_not_stored(kind, workspace, write):
+    rows = [["dateutc", "PASSKEY", "tempf"], ["2024-03-14 10:00:00", "ABCDEF0123456789", "50"]]
+    cells = (
+        "".join(f"<t:table-cell><x:p>{cell}</x:p></t:table-cell>" for cell in row) for row in rows
+    )
+    tags = "".join(f"<t:table-row>{row}</t:table-row>" for row in cells)
+    content = makers.xls(rows) if kind == "xls" else makers.as_ods(tags.encode())
+    with pytest.raises(InputError, match="not stored, since it holds station passwords"):
+        workspace.ingest(write(content), "d", timezone="UTC")
+
+
+def test_tags_outside_an_ods_files_rows_are_counted(workspace, write, monkeypatch):
+    monkeypatch.setattr("upriver.decode.ods.MOST_ROWS", 100)
+    with pytest.raises(InputError, match="rows or tags"):
+        workspace.ingest(write(makers.as_ods(b"<t:shape/>" * 101)), "d")

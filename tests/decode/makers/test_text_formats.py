@@ -6,6 +6,7 @@ from helpers import column, moments
 from fuzz import makers
 from upriver import InputError
 from upriver.decode import formats
+from upriver.decode.makers.campbell import Toa5
 
 UTC = {"timezone": "UTC"}
 
@@ -235,3 +236,15 @@ def test_a_file_that_the_first_release_read_keeps_its_reader():
 def test_a_byte_order_mark_does_not_hide_the_format(format, encoding):
     text = getattr(makers, format.upper()).decode().replace("\n", "\r\n")
     assert formats.detect(text.encode(encoding)) == format
+
+
+@pytest.mark.parametrize("encoding", ["utf_8", "cp1252", "utf_16"])
+def test_weatherlink_with_non_breaking_spaces(encoding, read, workspace):
+    text = makers.WEATHERLINK.decode().replace("  ", " \xa0")
+    read(text.encode(encoding), "weatherlink", **UTC)
+    assert column(workspace, "d", "Temp Out") == [11.0, 11.2, None]
+
+
+def test_a_stations_name_is_the_same_wherever_the_files_opening_is_cut():
+    head = '"TOA5","Zürich","CR6","1"\r\n"TS","°C"'.encode()
+    assert {Toa5.station(head[:end]).name for end in range(28, len(head))} == {"Zürich"}

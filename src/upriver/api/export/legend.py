@@ -29,6 +29,7 @@ def kind_in_words(meaning: Meaning) -> str:
     if meaning.stamp == "instant":
         return f"a {meaning.kind} at its time"
     what = meaning.kind if meaning.kind.sums_up_interval else "summary"
+    what = "spread" if meaning.is_spread else what
     return f"the {what} of the interval that {meaning.stamp}s at its time"
 
 

@@ -117,6 +117,8 @@ class SeriesVariables:
         """Returns CF's word for how a value stands for its time, if there is one for all values."""
         if self._survey.stamps == {"instant"}:
             return "point"
+        if any(meaning.is_spread for meaning in self._survey.meanings):
+            return None
         kinds = {meaning.kind for meaning in self._survey.meanings}
         return _METHODS.get(kinds.pop()) if len(kinds) == 1 else None
 

@@ -17,6 +17,8 @@ from upriver.decode.secrets import (
     may_hold_secrets,
     utf_16_of,
 )
+from upriver.decode.xls import OldWorkbook
+from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.records import Opener
 
@@ -50,6 +52,8 @@ def write_cleaned(
     # Most files end here, which saves detecting their format.
     if not may_hold_secrets(blocks_of(open_file)):
         return False
+    if OldWorkbook.recognises(head) and holds_secrets(_workbook_text(open_file)):
+        raise cannot_clean(name)
     utf_16 = utf_16_of(head)
     cleaner = Cleaner(format or formats.detect(b"".join(as_utf_8([head], utf_16))))
     if not cleaner.may_hold(blocks_of(open_file)):
@@ -97,6 +101,15 @@ def _parquet_text(open_file: Opener) -> Iterator[bytes]:
         for batch in batches(file.read(), only_text=True):
             names += [name for name in batch.columns if name not in names]
             yield f"{json.dumps(names)}\n{batch.write_ndjson()}".encode()
+
+
+def _workbook_text(open_file: Opener) -> Iterator[bytes]:
+    """Yields an `.xls` file's sheets as text, since its bytes keep names and cells apart."""
+    reader = OldWorkbook({}, FormatSettings(), None)
+    with suppress(InputError):  # Its decoder reports a damaged file.
+        for block in blocks_of(open_file):
+            list(reader.feed(block))
+        yield from (text for text, _ in reader.tables())
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -187,6 +187,8 @@ class _Ingest:
         with self.engine.changing("ingest", result) as transaction:
             delivered = self._store_files(transaction)
             records = {path: each.record for path, each in delivered.items()}
+            notes = [records.pop(path) for path in [*records] if self.files[path].is_notes]
+            new_notes = [record for record in notes if record.commit == transaction.id]
             chosen = (r for path, r in records.items() if not self._is_automatic(path))
             include_again(transaction, chosen)
             accepted = (record for record in records.values() if record.stream not in refused)
@@ -223,7 +225,12 @@ class _Ingest:
                     result.warnings.append(note)
                 result.files.append(report)
             result.warnings += done.notices + new_doubts(transaction, done.decoded)
-            if changed or transaction.has_run or result.writes_rules:
+            for record in new_notes:
+                name = transaction.stream(record.stream).name
+                result.warnings.append(
+                    f"{name} is stored, and not read; if it holds readings, ingest it by itself"
+                )
+            if changed or new_notes or transaction.has_run or result.writes_rules:
                 transaction.summary = self._summary(result, sum(done.decoded.readings.values()))
             streams = (transaction.stream(record.stream) for record in records.values())
             layouts = [*map(transaction.layout_of, streams)] if dry_run else []

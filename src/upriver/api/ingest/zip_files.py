@@ -1,6 +1,7 @@
 """Takes the files out of zip files, so that each is stored and read as if it had come alone."""
 
 import hashlib
+import re
 import shutil
 import zipfile
 import zlib
@@ -24,6 +25,11 @@ MOST_MEMBERS = 10_000
 DEEPEST = 3
 
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype"}  # A workbook is a zip file too.
+_NOTES = re.compile(
+    r"(^|/)(read[ _-]?me[^/]*|(licen[cs]e|copying|citation|changelog)(\.\w+)?)$"
+    r"|\.(md|pdf|docx?|odt|jpe?g|png)$",
+    re.I,
+)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -32,13 +38,16 @@ class FileSource(NamedTuple):
 
     given: Path
     member: str = ""
+    is_notes: bool = False  # It describes the other members, and is stored without being read.
 
     def name(self, of_given: str) -> str:
         return f"{of_given}/{self.member}" if self.member else of_given
 
     def origin(self, of_given: Origin) -> Origin:
         url = of_given.url + (IN_ZIP + quote(self.member) if self.member else "")
-        return of_given._replace(name=self.name(of_given.name), url=url)
+        return of_given._replace(
+            name=self.name(of_given.name), url=url, holds_readings=not self.is_notes
+        )
 
 
 @contextmanager
@@ -51,8 +60,18 @@ def unzipped(files: Iterable[Path]) -> Iterator[dict[Path, FileSource]]:
     with TemporaryDirectory(prefix="upriver-") as folder:
         sources: dict[Path, FileSource] = {}
         for path in files:
-            sources |= _Unpacking(path, Path(folder)).files(path, FileSource(path), DEEPEST)
+            found = _Unpacking(path, Path(folder)).files(path, FileSource(path), DEEPEST)
+            sources |= _with_notes_marked(found)
         yield sources
+
+
+def _with_notes_marked(members: dict[Path, FileSource]) -> dict[Path, FileSource]:
+    """Marks a README and its like, unless the zip file holds nothing else."""
+    marked = {
+        path: source._replace(is_notes=bool(_NOTES.search(source.member)))
+        for path, source in members.items()
+    }
+    return members if all(source.is_notes for source in marked.values()) else marked
 
 
 class _Unpacking:

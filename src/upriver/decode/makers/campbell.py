@@ -8,7 +8,7 @@ from itertools import chain, repeat
 import polars as pl
 
 from upriver.decode.decoder import Block, Content, Output, Rejects, Survey
-from upriver.decode.lines import UNFINISHED_ROW, LineDecoder, head_text
+from upriver.decode.lines import UNFINISHED_ROW, LineDecoder, head_text, opening_lines
 from upriver.decode.table import last_line
 from upriver.decode.table.cells import Table
 from upriver.decode.table.find_clock import find_clock
@@ -23,17 +23,17 @@ from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
 from upriver.model.meaning import FileStation, Kind, Traits
-from upriver.model.text import encoding_of
 
 _SERIAL_CELL = 3
 _HEADER_LINES = 4
+_SPREAD = Traits(Kind.MEAN, "end", is_direction=False, is_spread=True)
 # A logger writes a row when its interval ends. Only a sample belongs to that very instant.
 _PROCESSING = {
     "smp": Traits(Kind.SAMPLE, "instant"),
     "min": Traits(Kind.MINIMUM, "end"),
     "max": Traits(Kind.MAXIMUM, "end"),
     **dict.fromkeys(("avg", "med", "wvc"), Traits(Kind.MEAN, "end")),
-    **dict.fromkeys(("std", "cov", "mom"), Traits(Kind.MEAN, "end", is_direction=False)),
+    **dict.fromkeys(("std", "cov", "mom"), _SPREAD),
     **dict.fromkeys(("tot", "etsz", "rso"), Traits(Kind.TOTAL, "end")),
     **dict.fromkeys(("smm", "tmx", "tmn", "hst"), Traits(Kind.SAMPLE, "end")),
 }
@@ -62,11 +62,7 @@ def campbell_labels(
 
 def campbell_station(head: bytes, mark: str) -> FileStation | None:
     """Returns the logger that a Campbell header names, on the line with a format's mark."""
-    try:
-        lines = re.split("[\r\n]", head.decode(encoding_of(head), "replace"))
-    except InputError:  # Any file is asked, also one that is not text.
-        return None
-    text = next((line for line in lines if mark in line[:10]), "")
+    text = next((line for line in opening_lines(head) if mark in line[:10]), "")
     separator = re.search("[,;\t]", text)
     about = split_line(text, separator[0]) if separator else []
     if len(about) <= _SERIAL_CELL:
@@ -86,8 +82,11 @@ def _mark_wind_vectors(outputs: list[Label]) -> None:
         size = sum(each.key.startswith(element[1]) for each in outputs) if element else 0
         is_angle = (label.unit or "").lower().startswith(("deg", "°"))
         if element and size in _DIRECTION_PLACES:
-            place = int(element[2]) - _DIRECTION_PLACES[size]
-            label.traits = _PROCESSING["wvc"]._replace(is_direction=place == 0)
+            # Two outputs are a speed and a direction, or a direction and its deviation.
+            has_no_speed = size == 2 and is_angle and "dir" in label.key.lower()
+            place = int(element[2]) - (1 if has_no_speed else _DIRECTION_PLACES[size])
+            mean = _PROCESSING["wvc"]._replace(is_direction=place == 0)
+            label.traits = _SPREAD if place > 0 else mean
             if is_angle != (place >= 0):
                 label.unit = None if is_angle else _DEGREES
         elif is_angle and follows_speed:
@@ -102,6 +101,7 @@ class Toa5(TextTable):
     about_line = r'TOA5"? ?[,;\t]'
     rows_are_whole = True
     has_fp2 = True
+    ruled_out = ("single_readings",)  # A flux table may come a row at a time.
     profile = Profile(time_column=("TIMESTAMP",))
 
     @classmethod
@@ -146,7 +146,7 @@ class MixedArrays(LineDecoder):
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         lines = dict(state or {})
         self._recent: list[tuple[str, str]] = lines.pop("recent", [])  # ids, and last fields
-        super().__init__(layout, settings, lines, "utf_8")
+        super().__init__(layout, settings, lines, settings.encoding or "utf_8")
         self._tables = {array: _array_table(names, settings) for array, names in layout.items()}
 
     @classmethod
@@ -161,7 +161,7 @@ class MixedArrays(LineDecoder):
             return Survey({array: list(names) for array, names in settings.arrays.items()}, True)
         # With no layout given, read the arrays that start with year, day and hhmm.
         rows = defaultdict(list)
-        for line in head_text(content, "utf_8").split():
+        for line in head_text(content, settings.encoding or "utf_8").split():
             array, *fields = line.split(",")
             rows[array].append(fields)
         layout = {

@@ -10,7 +10,7 @@ from upriver.decode.table.profile import Profile, all_for
 from upriver.decode.table.text import TextTable
 from upriver.model.meaning import Kind, Traits
 
-_LOWER_HALVES = r"^ *Date\s+Time\s+Out\s+Temp\s+Temp\s"  # of names that take two lines
+_LOWER_HALVES = r"^[ \xa0]*Date\s+Time\s+Out\s+Temp\s+Temp\s"  # of names that take two lines
 # A record is written when its interval ends. The first name that fits counts.
 _KINDS = {
     Kind.STATE: ["Hi Dir", "High Wind Direction", "Wind Tx"],

@@ -19,6 +19,7 @@ from upriver.decode.table.layout import Label
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.table_rows import SQLITE_FILE
+from upriver.model.text import decode_text
 
 _ROWS_AT_ONCE = 2**16
 _MILLISECOND = 10**6
@@ -139,7 +140,7 @@ def _opened(data: bytearray) -> Iterator[_Database]:
             # These two bytes would ask for a write-ahead log, which memory cannot have.
             connection.deserialize(data[:18] + b"\1\1" + data[20:])
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LONGEST_LINE)
-            connection.text_factory = lambda text: text.decode(errors="replace")
+            connection.text_factory = decode_text
             connection.execute("PRAGMA trusted_schema = OFF")
             yield _Database(connection)
     except (sqlite3.Error, UnicodeDecodeError) as error:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from upriver.decode.lines import opening_lines
 from upriver.decode.makers.described import DescribedTable, numbers_in
 from upriver.decode.table.declared import declared_by
 from upriver.decode.table.numbers import read_number
@@ -44,9 +45,7 @@ class Smet(DescribedTable):
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
-        lines = (
-            head.decode("utf_8_sig", "replace").splitlines()[:-1] if cls.recognises(head) else []
-        )
+        lines = opening_lines(head) if cls.recognises(head) else []
         name = _keys(lines).get("station_id")
         return FileStation(name, "") if name else None
 

@@ -84,7 +84,7 @@ class Tob1(Decoder):
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
-        return campbell_station(head.partition(b"\r\n")[0], "TOB1")
+        return campbell_station(head[: head.find(b"\n") + 1], "TOB1")
 
     def feed(self, data: bytes) -> Output:
         return self._read(self._runs(data))

@@ -82,7 +82,9 @@ class Tob3(Decoder):
 
     @classmethod
     def station(cls, head: bytes) -> FileStation | None:
-        return campbell_station(head.partition(b"\r\n")[0], "TOB") if cls.recognises(head) else None
+        return (
+            campbell_station(head[: head.find(b"\n") + 1], "TOB") if cls.recognises(head) else None
+        )
 
     def feed(self, data: bytes) -> Output:
         skipped = min(self._to_skip, len(data))

@@ -82,5 +82,5 @@ def upper_halves(line: str, names_line: str, extents: Sequence[Extent]) -> list[
         or abs(words[0].start() + words[-1].end() - start - stop) <= 1
         for words, (start, stop) in pairs
     )
-    is_title = bool(re.search(r"[:=]", line)) or "  " not in line
+    is_title = bool(re.search(r"[:=]", line)) or not re.search(r"[ \xa0]{2}", line)
     return cells_over(line, lower) if len(pairs) > 1 and is_flush and not is_title else []

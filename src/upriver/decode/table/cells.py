@@ -200,9 +200,7 @@ class Table:
 
     def _as_declared(self, column: Column, name: str) -> Column:
         """Applies what the layout says of a channel: its codes, scale, unit and kind."""
-        shape, value = self.shape, column.value
-        if codes := [code for codes in all_for(name, shape.missing) for code in codes]:
-            value = value.set(value.is_in(codes).fill_null(False), None)
+        shape, value = self.shape, self._without_codes(column.value, name, column.channel)
         multipliers, offsets = all_for(name, shape.multipliers), all_for(name, shape.offsets)
         if multipliers or offsets:
             scaled = value * next(iter(multipliers), 1) + next(iter(offsets), 0)
@@ -211,6 +209,12 @@ class Table:
         column.traits = next(iter(all_for(name, shape.traits)), column.traits)
         column.serial = column.serial or shape.serial
         return column
+
+    def _without_codes(self, value: pl.Series, *names: str) -> pl.Series:
+        """Returns the values with null for the missing-value codes of any of a column's names."""
+        lists = (codes for name in names for codes in all_for(name, self.shape.missing))
+        codes = [code for codes in lists for code in codes]
+        return value.set(value.is_in(codes).fill_null(False), None) if codes else value
 
     def _split(self, block: Block, columns: Mapping[str, pl.Series], usable: pl.Series) -> Output:
         """Yields a block for each device and depth, and in a long table for each channel."""
@@ -246,6 +250,7 @@ class Table:
                     piece.columns.insert(0, self._as_declared(column, column.channel))
                 for column in piece.columns if group.get("depth") else ():
                     column.channel += f"_{group['depth'].removesuffix('.0')}"
+                    column.value = self._without_codes(column.value, column.channel)
                 yield piece
 
 

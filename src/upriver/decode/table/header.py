@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from statistics import median
 
 from upriver.decode.table import aligned, dates, numbers
@@ -160,12 +160,21 @@ def _add_rows_above(header: Header, found: FoundTable, names: Row, lines: list[s
     for row in reversed(above):
         if found.is_spaced and len(row.cells) != len(header.names):
             continue
+        cells = _over_columns(row, names, found, lines)
         groups = [
-            row.cell(n) if numbers.is_number(first.cell(n)) or not is_value(first.cell(n)) else ""
-            for n in range(len(header.names))
+            cell if numbers.is_number(first.cell(n)) or not is_value(first.cell(n)) else ""
+            for n, cell in zip(range(len(header.names)), chain(cells, repeat("")), strict=False)
         ]
         if (count := len(set(zip(header.names, groups, strict=True)))) > distinct:
             header.groups, header.lines, distinct = groups, [row.line, names.line], count
+
+
+def _over_columns(row: Row, names: Row, found: FoundTable, lines: list[str]) -> list[str]:
+    """Returns the cells of a row above the names. Where those are aligned, its words are too."""
+    extents = aligned.column_extents(found.data, lines) if found.is_spaced else []
+    if not aligned.lines_up(lines[names.line - 1], extents):
+        return row.cells
+    return aligned.cells_over(lines[row.line - 1], extents)
 
 
 def _cells(row: Row, found: FoundTable, lines: list[str]) -> list[str]:

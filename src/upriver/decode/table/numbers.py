@@ -19,7 +19,7 @@ _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.A),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.A),
 }
-_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/][^\s\d]{0,8}[23]?)")
+_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?)")
 
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:
@@ -32,6 +32,8 @@ def read_number(cell: str, decimal: str, unit: str | None = None) -> float | Non
         return float(cell)
     if unit:
         cell = cell.removesuffix(unit)
+    if any(unicodedata.category(sign) == "No" for sign in cell):  # 10³ is not to become 103.
+        return None
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if text[:2] in ("+ ", "- "):  # a sign in a place of its own
         text = text[0] + text[1:].lstrip()

@@ -41,7 +41,7 @@ _SEPARATOR = re.compile(rb"[\s,;|\"<]")
 _LINE = re.compile(rb"[^\r\n]+")
 _NUMBER = re.compile(rb"[-+]?\d+[.,]\d+")
 # A column of keys in a workbook, a web page or a database.
-_OTHER_COLUMN = rb">%b</(?:t|th|td)>|CREATE TABLE [^;]{0,2000}?\b%b\b"
+_OTHER_COLUMN = rb">%b</(?:t|th|td|\w+:(?:p|span))>|CREATE TABLE [^;]{0,2000}?\b%b\b"
 
 # A string of JSON, of Python, of JSON inside a CSV cell, and of JSON inside JSON.
 _STRING_TEXTS = {
@@ -103,7 +103,7 @@ class StationSecrets(EmbeddedSecrets):
         self._has_uploads = self._has_uploads or b"dateutc" in lines
         if not self.may_hold(lines) and (self.is_live or self._header):
             return lines
-        if b"</t" in lines or b"CREATE TABLE" in lines:
+        if b"</" in lines or b"CREATE TABLE" in lines:
             has_key, has_password, has_date = (
                 bool(re.search(_OTHER_COLUMN % (name, name), lines, re.I))
                 for name in (b"passkey", b"password", b"dateutc")
