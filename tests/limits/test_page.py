@@ -35,7 +35,6 @@ from upriver.features.hazards.analysis import (
     templating,
     topojson,
 )
-from upriver.features.marine import signalk
 from upriver.features.marine.decode import ais, false_times, nmea2000
 from upriver.features.marine.nng import collector as nng
 from upriver.features.marine.nng.protocol import LARGEST_QUEUE
@@ -48,6 +47,7 @@ from upriver.features.marine.signalk import (
     subscriptions,
     tree,
 )
+from upriver.features.marine.signalk import server as signalk
 from upriver.features.relay import protocol as relay
 from upriver.features.weather.uploads import formats as uploads
 from upriver.features.weather.uploads import routes as stations

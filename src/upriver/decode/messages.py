@@ -102,7 +102,7 @@ class MessageDecoder(Decoder):
     def finish(self) -> Output:
         # A file of one message is seldom given a line ending.
         is_open = self._position > 1 and not _CLOSED.search(self._pending[-8:])
-        may_wait = is_open and self._pending.strip()
+        may_wait = is_open and bool(self._pending.strip())
         may_wait = may_wait and not self.settings.accepts("unfinished_line")
         if may_wait and self.may_continue:
             yield Rejects(UNFINISHED, [self._position])

@@ -75,8 +75,9 @@ def _end_child() -> None:
 def _answer_calls() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not get among the answers.
-    while sys.stdin.buffer.peek(1):
-        _answer_call(answers)
+    with suppress(EOFError):  # The parent has ended.
+        while True:
+            _answer_call(answers)
 
 
 def _answer_call(answers: IO[bytes]) -> None:
