@@ -4,6 +4,8 @@ import pytest
 from helpers import column, moments
 
 import upriver
+from upriver.engine.rulebook import Rulebook
+from upriver.store.catalog import Catalog
 
 SUMMER, WINTER = "UTC-04:00", "UTC-05:00"
 
@@ -96,3 +98,28 @@ def test_an_undone_missing_code_stays_only_for_files_that_came_since(workspace, 
     send(4)
     workspace.undo(first.commit)
     assert column(workspace, "d", "x") == [2, None]
+
+
+def calls_to(monkeypatch, owner, name):
+    calls, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given) or method(*given))
+    return calls
+
+
+def test_files_are_not_listed_where_none_was_given_a_zone(workspace, write, send, monkeypatch):
+    workspace.ingest(write("time,x\n2019-04-01 12:00,1\n", "other.csv"), "other", timezone=WINTER)
+    workspace.add_rules({"kind": "device", "device": "d", "timezone": SUMMER})
+    send(1)
+    listings = calls_to(monkeypatch, Catalog, "file_times")
+    assert zones(send(2)) == [SUMMER]
+    assert listings == []
+
+
+def test_a_long_line_of_heirs_is_not_followed_file_by_file(send, monkeypatch):
+    send(1, timezone=WINTER)
+    calls, counts = calls_to(monkeypatch, Rulebook, "about_stream"), []
+    for day in range(2, 9):
+        calls.clear()
+        assert zones(send(day)) == [WINTER]
+        counts.append(len(calls))
+    assert counts[-1] == counts[1] > 0

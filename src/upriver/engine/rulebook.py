@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from upriver.correct.missing_codes import DEFAULT_MISSING
 from upriver.engine.rule_search import Family, RuleSearch
+from upriver.model.commits import StoredRule
 from upriver.model.descriptions import (
     ChannelRule,
     ClockRule,
@@ -161,6 +162,24 @@ class Rulebook(RuleSearch):
             open_record,
             () if stream.format else self._codes_of(stream.device),
         )
+
+    def zone_rules(self, device: str) -> dict[int | None, list[StoredRule]]:
+        """Finds the rules that give a device's streams a zone: by stream, or under None for all."""
+        found: dict[int | None, list[StoredRule]] = {}
+        with_zones = {
+            rule.id: rule
+            for rule in self.stored.among(set[int]().union(*self._file_rules.values()))
+            if rule.body and (rule.body.get("timezone") or rule.body.get("default_timezone"))
+        }
+        for stream, numbers in self._file_rules.items():
+            if rules := [with_zones[number] for number in numbers if number in with_zones]:
+                found[stream] = rules
+        general = self.numbered(rule.id for rule in found.pop(None, ()))
+        own = self._store.journal.of_device(device, filter(None, found))
+        found = {stream: found[stream] for stream in own}
+        if rules := [with_zones[e.id] for e in general if e.rule.selects_device(device)]:
+            found[None] = rules
+        return found
 
     def confirmed_stations(self, stream: Stream) -> set[str]:
         """Returns the stations that rules let a stream's header name."""

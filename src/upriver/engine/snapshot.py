@@ -100,6 +100,14 @@ class Snapshot:
         """Returns a commit by its number."""
         return self._store.history.commit(number)
 
+    def commit_time(self, number: int) -> int:
+        """Returns when a commit was made."""
+        return self._store.history.time_of(number)
+
+    def commits_of(self, action: str) -> set[int]:
+        """Returns the numbers of the commits of one action, other than live ticks."""
+        return self._store.history.of_action(action)
+
     def latest_commits(self, limit: int | None, before: int | None = None) -> list[Commit]:
         """Lists commits other than live ticks, newest first."""
         return self._store.history.notable(limit, before)
@@ -246,6 +254,10 @@ class Snapshot:
     def file_times(self, device: str) -> list[FileTimes]:
         """Tells how the times in each of a device's files were read."""
         return self._store.catalog.file_times(device)
+
+    def file_decoders(self, device: str) -> list[tuple[int, str]]:
+        """Lists a device's files, oldest first, each with its decoder if it has one."""
+        return self._store.catalog.file_decoders(device)
 
     def files_read_as(
         self, formats: Iterable[str], only: Iterable[int] | None = None

@@ -96,7 +96,16 @@ class Catalog:
                WHERE device = ? AND holds_readings AND format IS NULL""",
             device,
         )
-        return [FileTimes._make((*row[:-1], json.loads(row[-1]))) for row in rows]
+        zones = {text: json.loads(text) for text in {row[-1] for row in rows}}
+        return [FileTimes._make((*row[:-1], zones[row[-1]])) for row in rows]
+
+    def file_decoders(self, device: str) -> list[tuple[int, str]]:
+        return self._database.rows(
+            """SELECT id, coalesce(decoder, '') FROM streams
+               LEFT JOIN decodings INDEXED BY decodings_so_far ON stream = id
+               WHERE device = ? AND holds_readings AND format IS NULL ORDER BY id""",
+            device,
+        )
 
     def save_decoding(self, decoding: Decoding) -> None:
         stream, through, decoder, error, zones, progress = decoding

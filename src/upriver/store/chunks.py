@@ -166,15 +166,7 @@ class Chunks:
     def extents(
         self, level: Level, track: int, span: Span = ALWAYS, as_of: int | None = None
     ) -> list[Extent]:
-        extents = [
-            Extent(
-                chunk_slice.start,
-                chunk_slice.stop,
-                chunk_slice.rows,
-                chunk_slice.live_rows == chunk_slice.rows and not chunk_slice.repeats,
-            )
-            for chunk_slice in self.slices.visible(level, track, span, as_of)
-        ]
+        extents = self.slices.extents(level, track, span, as_of)
         if len(recent := _visible(self.tail.between(level, track, span), as_of)):
             extents.append(Extent(*recent.span, len(recent), not _repeats(recent)))
         return sorted(extents)

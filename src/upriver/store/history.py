@@ -103,6 +103,16 @@ class History:
     def commit(self, number: int) -> Commit:
         return self.commits(number - 1, self.existing(number))[0]
 
+    def time_of(self, number: int) -> int:
+        """Returns a commit's time without its changes, which may be very many."""
+        made: int | None = self._database.one("SELECT time FROM commits WHERE id = ?", number)
+        return self.commit(number).time if made is None else made
+
+    def of_action(self, action: str) -> set[int]:
+        """Returns the commits of one action, which must not be a live tick."""
+        sql = "SELECT id FROM commits WHERE action = ?"
+        return {number for (number,) in self._database.rows(sql, action)}
+
     def commits(self, after: int, through: int) -> list[Commit]:
         rows = self._database.rows(
             f"SELECT {COMMITS} FROM commits WHERE id > ? AND id <= ?", after, through

@@ -147,6 +147,12 @@ class Journal:
     def streams(self, device: str | None = None) -> list[Stream]:
         return self._streams("true") if device is None else self._streams("device = ?", device)
 
+    def of_device(self, device: str, streams: Iterable[int]) -> list[int]:
+        """Lists those of some streams that are a device's own."""
+        sql = """SELECT value FROM json_each(?) CROSS JOIN streams ON streams.id = value
+                 WHERE device = ?"""
+        return [stream for (stream,) in self._database.rows(sql, json.dumps([*streams]), device)]
+
     def streams_in(self, blobs: list[int]) -> set[int]:
         """Returns the streams that have bytes in any of these blobs."""
         sql = """SELECT stream FROM json_each(?1) JOIN batches ON blob = value UNION

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from upriver.model.bundles import Bundle, places_of
+from upriver.model.extents import Extent
 from upriver.model.readings import WITHDRAWN, Level
 from upriver.model.rows import Rows
 from upriver.model.spans import ALWAYS, END, Span
@@ -75,13 +76,23 @@ class ChunkSlices:
 
     def visible(self, level: Level, track: int, span: Span, as_of: int | None) -> list[ChunkSlice]:
         """Lists the slices in which a commit may have seen rows in a range."""
-        rows = self._database.rows(
-            f"""SELECT {SLICES} FROM pieces
+        return [ChunkSlice(*row) for row in self._visible(SLICES, level, track, span, as_of)]
+
+    def extents(self, level: Level, track: int, span: Span, as_of: int | None) -> list[Extent]:
+        """Tells where the visible slices lie."""
+        columns = "start, stop, rows, live_rows = rows AND NOT repeats"
+        found = self._visible(columns, level, track, span, as_of)
+        return [Extent(start, stop, rows, is_exact == 1) for start, stop, rows, is_exact in found]
+
+    def _visible(
+        self, columns: str, level: Level, track: int, span: Span, as_of: int | None
+    ) -> list[tuple[Any, ...]]:
+        return self._database.rows(
+            f"""SELECT {columns} FROM pieces
                WHERE level = ?1 AND track = ?2 AND stop > ?3 AND start < ?4
                AND from_commit <= ?5 AND to_commit > ?5 ORDER BY start, id""",
             level, track, *span, END - 1 if as_of is None else as_of,
         )  # fmt: skip
-        return [ChunkSlice(*row) for row in rows]
 
     def in_chunk(self, blob: int) -> list[ChunkSlice]:
         rows = self._database.rows(f"SELECT {SLICES} FROM pieces WHERE blob = ?", blob)

@@ -7,6 +7,7 @@ import os
 import shutil
 from contextlib import suppress
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,7 +109,8 @@ class SummaryFiles:
             sources[: len(found), :-1] = np.array(numbers, np.int64).T
             sources[: len(found), -1] = np.frombuffer(b"".join(checksums), np.int64)[::4]
         if cover:
-            sources[len(found) :, :2] = cover
+            ends = np.fromiter(chain.from_iterable(cover), np.int64)  # Masks may leave thousands.
+            sources[len(found) :, :2] = ends.reshape(-1, 2)
         recent = np.concatenate([self._tail_extents(level, track) for level in levels])
         extents = np.concatenate([sources[sources[:, 2] > 0, :3], recent])
         span = (

@@ -77,9 +77,8 @@ def _plain(name: str) -> str:
 def _files(transaction: Transaction, device: str) -> list[int]:
     """Lists the device's files that may name a station, oldest first."""
     formats = (*_FORMATS_WITH_STATIONS, "")
-    files = transaction.file_times(device)
-    found = (f.stream for f in files if (f.decoder or "").partition("/")[0] in formats)
-    return sorted(found)
+    files = transaction.file_decoders(device)
+    return [stream for stream, decoder in files if decoder.partition("/")[0] in formats]
 
 
 def _station_of(transaction: Transaction, stream: int) -> FileStation | None:

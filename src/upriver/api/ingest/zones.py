@@ -1,9 +1,11 @@
 """Finds the zone of a file that comes without one: that of its device's newest data."""
 
 from dataclasses import replace
+from functools import cached_property
 
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.transaction import Transaction
+from upriver.model.commits import StoredRule
 from upriver.model.decodings import FileTimes
 from upriver.model.descriptions import DecodeRule, DeviceRule, FormatSettings
 from upriver.model.records import Stream
@@ -15,20 +17,38 @@ class DeviceZones:
     """The zones of a device's files, under one set of rules."""
 
     def __init__(self, transaction: Transaction, rulebook: Rulebook, device: str) -> None:
-        self._transaction, self._rulebook = transaction, rulebook
-        self._files = transaction.file_times(device)
+        self._transaction, self._rulebook, self._device = transaction, rulebook, device
+        self._zone_rules = rulebook.zone_rules(device)
         self._described, self._described_at = self._device_rule(device)
-        # Of a file that has failed, `needs_zone` only tells whether the zone is the cause.
-        self._zoned = [f for f in self._files if f.stop and (f.needs_zone or f.has_failed)]
-        self._readable = {file.stream: file for file in self._zoned if not file.has_failed}
         self._not_in: dict[str, list[FileTimes]] = {}  # by zone
-        self._newest = max(self._zoned, key=lambda file: file.stop or 0, default=None)
-        self._zone = self._newest_zone()
-        # Where the files in other zones end.
-        self._others = [file.stop or 0 for file in self._zoned if self._zone not in file.zones]
+
+    @cached_property
+    def _files(self) -> list[FileTimes]:
+        """There may be very many. Without zone rules they have nothing to pass on."""
+        return self._transaction.file_times(self._device)
+
+    @cached_property
+    def _zoned(self) -> list[FileTimes]:
+        # Of a file that has failed, `needs_zone` only tells whether the zone is the cause.
+        return [file for file in self._files if file.stop and (file.needs_zone or file.has_failed)]
+
+    @cached_property
+    def _readable(self) -> dict[int, FileTimes]:
+        return {file.stream: file for file in self._zoned if not file.has_failed}
+
+    @cached_property
+    def _newest(self) -> FileTimes | None:
+        return max(self._zoned, key=lambda file: file.stop or 0, default=None)
+
+    @cached_property
+    def _others(self) -> list[int]:
+        """Where the files in other zones end."""
+        return [file.stop or 0 for file in self._zoned if self._zone not in file.zones]
 
     def for_file(self, stream: Stream, settings: FormatSettings) -> str | None:
         """Returns the zone for a file that is read with `settings`, or None if it is in doubt."""
+        if not self._zone_rules:
+            return self._rulebook.described_zone(self._device)
         zone, newest, others = self._zone, self._newest, self._others
         if zone is None or zone == self._described or not (newest and others):
             return zone
@@ -44,7 +64,7 @@ class DeviceZones:
 
     def overtaken(self, stream: Stream) -> tuple[str, str] | None:
         """Returns a file's zone and a newer file's, if its unread rows reach that one's period."""
-        own = self._readable.get(stream.id)
+        own = self._readable.get(stream.id) if self._zone_rules else None
         if own is None or not (zone := self._given(own)[0]):
             return None
         transaction, stop = self._transaction, own.stop or 0
@@ -88,11 +108,25 @@ class DeviceZones:
         unread = (file for file in self._files if not file.stop)
         if zone == self._described or any(self._own_zone(file) == zone for file in unread):
             return True
-        newest_first = sorted(self._zoned, key=lambda file: file.stop or 0, reverse=True)
-        for file in newest_first:
+        heirs = self._plain_heirs()
+        sources = (file for file in self._zoned if file.stream not in heirs)
+        for file in sorted(sources, key=lambda file: file.stop or 0, reverse=True):
             if not self._inherited(file) and (given := self._given(file)[0]):
                 return given == zone
         return False
+
+    def _plain_heirs(self) -> set[int | None]:
+        """Finds the files whose only zone is one that an ingest passed on. It parses no rules."""
+        if None in self._zone_rules:
+            return set()
+        ingests = self._transaction.commits_of("ingest")
+
+        def is_passed_on(rule: StoredRule) -> bool:
+            body = rule.body or {}
+            is_default = not (body.get("timezone") or body.get("collector"))
+            return is_default and rule.revision == 1 and rule.commit in ingests
+
+        return {file for file, rules in self._zone_rules.items() if all(map(is_passed_on, rules))}
 
     def _own_zone(self, file: FileTimes) -> str | None:
         """Returns the zone that was given for a whole file, unless the file was undone."""
@@ -102,7 +136,9 @@ class DeviceZones:
             return None
         return next((zone for span, zone in rules.zones if span == ALWAYS), None)
 
-    def _newest_zone(self) -> str | None:
+    @cached_property
+    def _zone(self) -> str | None:
+        """The zone of the newest data, or None if it is in doubt."""
         newest = self._newest
         # A file without readings has no times, and may be the newest if it came later.
         later = [

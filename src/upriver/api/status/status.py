@@ -149,7 +149,7 @@ def disk_status(snapshot: Snapshot) -> Disk:
     total, _, free = shutil.disk_usage(snapshot.path / STORE)
     days_left = None
     if snapshot.number:
-        days = (time.time_ns() - snapshot.commit(1).time) / times.DAY
+        days = (time.time_ns() - snapshot.commit_time(1)) / times.DAY
         # A first ingest says nothing about the rate, so a young store counts as a week old.
         days_left = round(free / local_bytes(snapshot) * max(days, 7), 1)
     low = free < min(total / 10, _LOW_BYTES) or (days_left is not None and days_left < _LOW_DAYS)

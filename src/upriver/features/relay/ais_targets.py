@@ -8,6 +8,8 @@ from upriver.features.relay import protocol as relay
 
 def relayed_targets(snapshot: Snapshot) -> list[str]:
     """Lists the relayed devices that are named by an MMSI and are no vessel's own."""
+    if not (named := [device for device in snapshot.devices() if relay.MMSI_MARK in device]):
+        return []
     streams = snapshot.streams()
     vessels = {s.label for s in streams if s.format == relay.FORMAT and s.label}
     own, prefixes = {stream.device for stream in streams}, []
@@ -23,11 +25,7 @@ def relayed_targets(snapshot: Snapshot) -> list[str]:
         sources = (track.source for track in snapshot.tracks(device))
         return any(f"{source}.".startswith(tuple(prefixes)) for source in sources)
 
-    return [
-        device
-        for device in snapshot.devices()
-        if relay.MMSI_MARK in device and device not in own and is_relayed(device)
-    ]
+    return [device for device in named if device not in own and is_relayed(device)]
 
 
 def _own_devices(snapshot: Snapshot, vessel: str) -> list[str] | None:
