@@ -39,12 +39,15 @@ from upriver.features.marine.decode import ais, false_times, nmea2000
 from upriver.features.marine.nng import collector as nng
 from upriver.features.marine.nng.protocol import LARGEST_QUEUE
 from upriver.features.marine.signalk import (
+    access_requests,
+    app_data,
     client,
     history,
     outbox,
     playback,
     stream,
     subscriptions,
+    track,
     tree,
 )
 from upriver.features.marine.signalk import server as signalk
@@ -133,6 +136,9 @@ FIGURES = {
     "Paths": [client.MOST_TRACKS],
     "Playbacks": [stream.MOST_PLAYBACKS, playback.FASTEST],
     "A history": [history.MOST_PATHS, history.MOST_VALUES, history.MOST_READINGS],
+    "A track": [track.MOST_POINTS, history.MOST_READINGS],
+    "Requests for access": [access_requests.MOST_PENDING, access_requests.MOST_FROM_ONE_ADDRESS, access_requests.LONGEST_TEXT],
+    "Apps' settings": [app_data.LARGEST_DOCUMENT, app_data.MOST_DOCUMENTS],
     "Waiting requests": [signalk.MOST_WAITING_FOR_PAST, signalk.MOST_WAITING_FOR_PRESENT],
     "A path": [tree.DEEPEST_PATH],
     "A hazard file": [inputs.LARGEST_INPUT, inputs.MOST_XML_ELEMENTS, inputs.MOST_JSON_VALUES, documents.DEEPEST, topojson.MOST_POINTS],

@@ -231,3 +231,13 @@ def test_wrong_settings_are_refused_at_the_start(workspace, cli, settings, words
     package(workspace.path / "odd", "../{x}")
     (workspace.path / "upriver.toml").write_text(settings.replace("PORT", str(free_port())))
     assert words in cli("serve", "--port", 0, code=1).err
+
+
+def test_one_address_cannot_crowd_out_the_others_requests(workspace):
+    engine = engine_of(workspace)
+    for number in range(requests.MOST_FROM_ONE_ADDRESS):
+        requests.ask(engine, str(number), "sensor", "10.0.0.9")
+    with pytest.raises(upriver.UpriverError, match=r"from 10\.0\.0\.9"):
+        requests.ask(engine, "one more", "sensor", "10.0.0.9")
+    requests.ask(engine, "plotter", "plotter", "10.0.0.7")
+    assert requests.waiting(engine)["client"][-1] == "plotter"

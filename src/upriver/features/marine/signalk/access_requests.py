@@ -21,7 +21,7 @@ from upriver.model.times import DAY, HOUR
 from upriver.model.tokens import PREFIX, READ, hashed
 
 PENDING, APPROVED, DENIED = "PENDING", "APPROVED", "DENIED"
-MOST_PENDING, LONGEST_TEXT = 100, 100
+MOST_PENDING, MOST_FROM_ONE_ADDRESS, LONGEST_TEXT = 100, 10, 100
 _PENDING_LIFE, _ANSWER_LIFE = DAY, HOUR
 _BOOKMARK = ("signalk access requests", "")
 _COLUMNS = pl.Schema(
@@ -60,6 +60,10 @@ def ask(engine: Engine, client: object, description: object, address: str) -> st
         raise InputError(f"{client!r} has already asked for access")
     if len(pending) >= MOST_PENDING:
         raise UpriverError(f"{MOST_PENDING} requests are waiting, which is the limit")
+    if sum(request.address == address for request in pending) >= MOST_FROM_ONE_ADDRESS:
+        raise UpriverError(
+            f"{MOST_FROM_ONE_ADDRESS} requests from {address} are waiting, which is the limit"
+        )
     request_id, salt = str(uuid4()), secrets.token_hex(32)
     token_hash = hashed(_token(request_id, salt)).hex()
     request = AccessRequest(client, description, address, time.time_ns(), salt, token_hash)
