@@ -13,32 +13,31 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from upriver.decode import identities
 from upriver.decode.decoder import Block, Rejects
+from upriver.decode.identities import IDENTITY, several_devices
 from upriver.decode.placing import Times
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.text import plural
 
-IDENTITY = re.compile(
-    r"(device|serial|stations?|stn|site|logger|node|sensor|esta[cç](i[oó]n|[aã]o)|stazione)"
-    r"[ _]?(id|name|number|no|code)?",
-    re.I,
-)
-_IDENTIFIER = re.compile(rf"{IDENTITY.pattern}$|(^|[\W_])id$", re.I)
+_IDENTIFIER = re.compile(rf"({IDENTITY.pattern})$|(^|[\W_])id$", re.I)
 NO_READABLE_TIME = "no readable time"
 
 FEWEST_ROWS = 3  # Fewer skipped, conflicting or outlying rows are only reported.
 MOST_SINGLE_READINGS = 500
 _CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are compared.
 # Numbers of the kinds that loggers write for no measurement: repeated digits, the ends of 16 and
-# 32 bits with any decimals, and the fill values of NetCDF and Fortran.
+# 32 bits with any decimals, and the huge fill values of floats.
 _CODE = re.compile(
-    r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|9\.96921\d*e\+36|1e\+[23]\d)"
+    r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|10{9,})"
+    r"|-?(9\.96921\d*e\+36|3\.402\d*e\+38|(1|9\.9+)e\+\d\d)"
     r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|[12]00+|9\.9+)"
 )
 _NEGATIVE_NINES = re.compile(r"-99+(\.9+)?")  # hardly ever a measurement, however rare
 _AIR = re.compile(r"pres|baro|druck|(?<![a-z])(bp|bar|hpa|mb|mbar|qnh)(?![a-z])", re.I)
 _STEADY_ROWS = 60
+_HUGE = 999_999  # A few such codes among far smaller numbers ruin every mean.
 
 Placed = Iterable[tuple[Block, Times]]
 """Blocks with their times in UTC."""
@@ -66,15 +65,18 @@ class Spread(NamedTuple):
         return Spread(readings, min(ends, default=None), max(ends, default=None), codes)
 
     def outlying_codes(self) -> Iterator[tuple[str, int]]:
-        """Yields the codes that are common, and far from all other numbers."""
+        """Yields the codes that are common or huge, and far from all other numbers."""
         for code, count in sorted(self.codes.items()):
             number, is_classic = float(code), _NEGATIVE_NINES.fullmatch(code)
+            share = 1 / (100 if is_classic else 10)
             if self.least is None or self.most is None:
                 is_far = (number <= -99 and code not in ("-100", "-200")) or number >= 999.9
             else:
                 gap = max(self.least - number, number - self.most)
                 is_far = gap > max(0 if is_classic else self.most - self.least, abs(number) / 2)
-            if is_far and count >= max(FEWEST_ROWS, self.readings / (100 if is_classic else 10)):
+                if abs(number) >= max(_HUGE, 1000 * self.most, -1000 * self.least):
+                    share = 0
+            if is_far and count >= max(FEWEST_ROWS, self.readings * share):
                 yield code, count
 
 
@@ -107,12 +109,15 @@ class Findings:
     revisits: int = 0  # rows whose time lies within those of the rows before them
     periods: dict[str, tuple[int, int]] = field(default_factory=dict)  # of each sequence of rows
     channels: dict[str, Spread] = field(default_factory=dict)
+    # For each column that names devices, by its sequence and its name with a tab between.
+    devices: dict[str, identities.NamedPeriods] = field(default_factory=dict)
     # For times without a date or a year: the last one as written, and each column of names.
     last_written: int | None = None
     labels: dict[str, Labels] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.lost, self.periods = dict(self.lost), dict(self.periods)
+        self.devices = dict(self.devices)
         self.channels = {name: Spread(*spread) for name, spread in self.channels.items()}
         self.labels = {name: Labels(*labels) for name, labels in self.labels.items()}
 
@@ -128,6 +133,9 @@ class Findings:
             self.has_readings = self.has_readings or column.present is None or column.present.any()
             spread = self.channels.get(column.channel) or Spread()
             self.channels[column.channel] = spread.with_values(column.value)
+            if block.device is None and IDENTITY.fullmatch(column.channel):
+                key = f"{block.sequence}\t{column.channel}"
+                self.devices[key] = identities.with_names(self.devices.get(key, {}), column, times)
         if (block.undated or block.yearless) and not block.sequence:
             self._add_labels(block)
 
@@ -138,8 +146,7 @@ class Findings:
         self.last_written = int(written[-1])
         for column in block.columns:
             if column.text is not None or _IDENTIFIER.search(column.channel):
-                cells = column.value.cast(pl.String).str.strip_suffix(".0")
-                cells = cells if column.text is None else column.text.fill_null(cells)
+                cells = identities.names_in(column)
                 labels = self.labels.get(column.channel) or Labels()
                 self.labels[column.channel] = labels.with_cells(cells, restarts)
 
@@ -163,6 +170,9 @@ def check(
         _refuse_lost_rows(findings)
     if not settings.accepts("shared_times"):
         _refuse_restarts(findings)
+        for key, periods in sorted(findings.devices.items()):
+            if identities.overlap(periods):
+                raise several_devices(key.partition("\t")[2], periods)
     if not settings.accepts("shared_times") and findings.revisits > max(findings.rows / 10, 1):
         step = findings.rows * len(findings.channels) // len(findings.periods) // _CELLS_COMPARED
         _refuse_shared_times(read_again(), step + 1, settings)
@@ -172,16 +182,6 @@ def check(
         _refuse_single_readings(findings)
     if not settings.accepts("outlying_constant"):
         _refuse_codes(findings, is_known_code)
-
-
-def several_devices(column: str, names: Iterable[str]) -> InputError:
-    return InputError(
-        f"the rows come from several devices ({', '.join(sorted(set(names))[:3])})",
-        code="several_devices",
-        advice="keep them apart with {choices}, or with {channel_column} if those are channels",
-        setting="device_column",
-        choices=[column],
-    )
 
 
 def nothing_read(cause: str, line: int | None = None) -> InputError:

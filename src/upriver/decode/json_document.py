@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from upriver.decode.checking import several_devices
 from upriver.decode.decoder import HEAD_BYTES, LayoutPart, Output, Rejects
 from upriver.decode.document import Document, Sheet
+from upriver.decode.identities import several_devices
 from upriver.decode.json_fields import Fields, refuse_spread_arrays, stated_units
 from upriver.decode.json_series import joined_by_key
 from upriver.decode.json_tables import (

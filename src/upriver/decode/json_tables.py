@@ -200,6 +200,8 @@ def _of_objects(rows: list[Any], path: Path, scope: EnclosingObject | None) -> J
 
 
 def _of_arrays(rows: list[Any], path: Path, scope: EnclosingObject | None) -> JsonTable | None:
+    if _are_times_and_values(rows):
+        rows = [[*pair] for pair in zip(rows[::2], rows[1::2], strict=True)]
     if not rows or not all(isinstance(row, list) and _are_scalars(row) for row in rows):
         return None
     names, units = _head(scope)
@@ -329,6 +331,12 @@ def _are_objects(value: Any) -> bool:
 
 def _are_scalars(cells: list[Any]) -> bool:
     return not any(isinstance(cell, dict | list) for cell in cells)
+
+
+def _are_times_and_values(cells: list[Any]) -> bool:
+    """Tells whether a flat array has a time, its value, the next time and so on."""
+    is_paired = len(cells) >= 4 and len(cells) % 2 == 0 and all(map(is_time, cells[::2]))
+    return is_paired and _are_scalars(cells) and not any(map(is_time, cells[1::2]))
 
 
 def _may_date(name: str, cell: Any) -> bool:

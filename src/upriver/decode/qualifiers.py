@@ -16,6 +16,7 @@ from upriver.model.rows import Rows
 from upriver.model.source_words import read_words
 
 _LIMIT = r"^(<=|>=|[<>≤≥])\s*"
+_BOUND = r"[-+−.,]?\d[^>]*"  # What follows that sign. A code such as `<1>` is no limit.
 _FOOTNOTE = r"^(.*[0-9])([*#†]{1,3})$"
 # Words that stand in a number's place and say why there is none: USGS's, then laboratories'.
 _REASONS_FOR_NONE = frozenset({
@@ -23,6 +24,8 @@ _REASONS_FOR_NONE = frozenset({
     "nd", "bdl", "<dl", "<lod", "<loq", "<mdl", ">lod",
 })  # fmt: skip
 _QARTOD_WORDS = {1: "good", 2: None, 3: "suspect", 4: "fail", 9: None}
+# The flags of the US estuarine reserves (NERRS), which their own codes may follow.
+_NERRS_WORDS = {"<-5>": ">", "<-4>": "<", "<-3>": "rejected", "<0>": "good", "<1>": "suspect"}
 
 # Parts of names, once `_plain` has spelt them.
 _QARTOD = r"(qc_)?qartod(_\w+)?|qc_agg"
@@ -30,6 +33,7 @@ _FLAG = rf"{_QARTOD}|((qc|qa|qaqc|qa_qc|quality)_)?(flags?|qualifiers?)(_code|_c
 _QUALITY = r"(qc|quality|qual|remark)_(code|cd)|quality|qual"
 _AFTER_A_NAME = re.compile(rf"(?P<name>.+?)_((?P<flag>{_FLAG})|{_QUALITY}|cd)")
 _BEFORE_A_NAME = re.compile(r"((?P<flag>flags?|qualifier|qc)|quality)_(?P<name>.+)")
+_BEFORE_WORDS = re.compile(r"(?P<flag>)f_(?P<name>.+)")  # Over numbers, `F_CO2` is a flux.
 _ALONE = re.compile(rf"((data|value|result|measure)_)?((?P<flag>{_FLAG})|{_QUALITY})(?P<n>_\d+)?")
 
 Numbers = Literal["qartod", "codes", "nothing"]
@@ -59,6 +63,8 @@ class QualifyingColumn(NamedTuple):
         return cells.replace_strict(known, words, default=None) if len(known) else cells
 
     def _word(self, cell: str) -> str | None:
+        if bracketed := re.match(r"<-?\d>", cell):
+            return _NERRS_WORDS.get(bracketed[0])
         number = read_number(cell, ".")
         if number is None or cell.casefold() in _REASONS_FOR_NONE or cell.casefold() == "error":
             return cell
@@ -89,7 +95,7 @@ def qualifying_columns(
     table's values, or else about the whole row; if there are several, about the column before it.
     """
     names = {heading.key: _plain(heading.name) for heading in headings}
-    if not re.search(r"flag|qual|qc|qf|qartod|_cd|remark", " ".join(names.values())):
+    if not re.search(r"flag|qual|qc|qf|qartod|_cd|remark|\bf_", " ".join(names.values())):
         return {}
     keys = {name: key for key, name in reversed(names.items())}
     alone = {key: match for key, name in names.items() if (match := _ALONE.fullmatch(name))}
@@ -97,7 +103,8 @@ def qualifying_columns(
     owners: dict[ColumnSample, tuple[list[str] | None, bool]] = {}  # None for the whole row
     for before, heading in zip([None, *headings], headings, strict=False):
         name = names[heading.key]
-        named = (pattern.fullmatch(name) for pattern in (_AFTER_A_NAME, _BEFORE_A_NAME))
+        patterns = [_AFTER_A_NAME, _BEFORE_A_NAME, *[_BEFORE_WORDS] * (not heading.holds_numbers)]
+        named = (pattern.fullmatch(name) for pattern in patterns)
         if match := next((m for m in named if m and m["name"] in keys), None):
             owners[heading] = [keys[match["name"]]], bool(match["flag"])
         elif match := alone.get(heading.key):
@@ -134,7 +141,7 @@ def without_qualifiers(cells: Sequence[str]) -> Sequence[str]:
     """Returns a column's first cells as they would be without `<`, `Ice` and the like."""
     unusual = {cell for cell in set(cells) if not cell[:1].isdigit() and cell[:1] != "-"}
     limits = {cell: re.sub(_LIMIT, "", cell) for cell in unusual if re.match(_LIMIT, cell)}
-    plain = {cell: rest for cell, rest in limits.items() if re.match(r"[-+−.,]?\d", rest)}
+    plain = {cell: rest for cell, rest in limits.items() if re.fullmatch(_BOUND, rest)}
     noted = (re.match(_FOOTNOTE, cell) for cell in set(cells) if cell.endswith(("*", "#", "†")))
     plain |= {match[0]: match[1] for match in noted if match and is_number(match[1])}
     words = {cell for cell in unusual if cell.casefold() in _REASONS_FOR_NONE}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from upriver.decode.checking import several_devices
+from upriver.decode.identities import several_devices
 from upriver.decode.netcdf.library import Cells, Dataset, attribute, cells_of, dimensions
 from upriver.model.errors import InputError
 from upriver.model.table_rows import MOST_COLUMNS

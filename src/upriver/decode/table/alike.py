@@ -10,9 +10,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from upriver.decode.checking import IDENTITY
 from upriver.decode.decoder import Content, Decoder, Survey
 from upriver.decode.formats import decoder_for
+from upriver.decode.identities import IDENTITY
 from upriver.decode.qualifiers import looks_like_qartod
 from upriver.decode.table.clock import Clock
 from upriver.decode.table.decimals import settle_decimals

@@ -162,6 +162,11 @@ class Clock(BaseModel):
             of_day = of_day % (12 * times.HOUR) + afternoon * 12 * times.HOUR
         if "zone" in cells:
             offset = dates.read_offsets(cells["zone"]).fill_null(offset)
+        if "day_of_year" in cells and "year" in cells and len(cells) > 2 and written.has_nulls():
+            # Flux tables end their year at hour 0 of a day past its last.
+            eve = (_whole(cells["day_of_year"]) - 1).cast(pl.String)
+            year_end = _calendar(cells | {"day_of_year": eve}) + times.DAY
+            written = written.fill_null(_where(of_day == 0, year_end))
         return written + of_day, offset
 
 

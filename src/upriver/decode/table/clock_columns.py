@@ -32,6 +32,7 @@ _TIME_OF_DAY = re.compile(
 _PERHAPS_TIME_OF_DAY = re.compile(
     rf"#?(h|hr|hours|(?P<zone>[a-z][sd]t)|(time|{HOUR_WORDS})[ _]\w+)( ?[(\[,].*)?", re.I
 )
+_TIME_OF = re.compile(rf"(uhrzeit|{TIME_OF_DAY_WORDS})([ _]?of|[ _](de|der|van)\b)?", re.I)
 _FRACTION = re.compile(r"[.,]0*[1-9]")
 _LONGEST_SERIAL_STEP = 0.05  # days
 
@@ -171,11 +172,24 @@ class ClockColumns:
             return True
         if DURATION.search(name) or re.search(r"\.\d+\.", name):  # The latter is an array's entry.
             return False
-        if TOLD_EVENT.search(name) or EXTREME.search(name):
+        if TOLD_EVENT.search(name) or EXTREME.search(name) or self._times_one_channel(name):
             return self._advances(name, parts)
         days = self._dates(parts)
         is_named = TIME_NAME.search(name) or re.search(rf"\b({TIME_OF_DAY_WORDS})", name, re.I)
         return bool(is_named) or self._distance(name, parts) <= 2 or len(set(days)) < len(days)
+
+    def _times_one_channel(self, name: str) -> bool:
+        """Tells whether a time of day is that of one channel alone, as `horatmin` is of `tmin`."""
+        owners = {_letters(key): key for key in self.columns}
+
+        def owner(key: str) -> str | None:
+            rest = _letters(_TIME_OF.sub("", key, count=1))
+            other = owners.get(rest) if rest else None
+            return other if other and other != key and self._within(other, -1e9, 1e9) else None
+
+        if not (own := owner(name)):
+            return False
+        return bool(EXTREME.search(own)) or sum(bool(owner(key)) for key in self.columns) > 1
 
     def _names_a_time(self, name: str, parts: dict[Part, str]) -> bool:
         """Tells whether a column of numbers is a time of day. A doubtful name needs more signs."""
@@ -287,6 +301,11 @@ class ClockColumns:
         cells = pl.Series(self.columns[name]).str.replace(",", ".", literal=True)
         inside = cells.cast(pl.Float64, strict=False).is_between(least, most)
         return inside.sum() >= 0.9 * len(cells)
+
+
+def _letters(name: str) -> str:
+    """Returns a name in lower case, without its marks and any unit in brackets."""
+    return re.sub(r"[(\[].*|[\W_]", "", name.lower())
 
 
 def _is_compact_date(cell: str) -> bool:

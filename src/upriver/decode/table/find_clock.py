@@ -75,6 +75,8 @@ def find_clock(
         _refuse_lost_time_of_day(clock, sample, [*columns])
     if not chosen:
         _refuse_two_tables(clock, sample)
+    if of_objects and may_ask and not chosen:
+        _refuse_parts_times(clock, likely, columns, sample)
     if stamp := clock.parts.get("stamp"):
         clock.iso_form = dates.iso_form(columns[stamp][0])
         has_gaps = 3 * len(columns[stamp]) <= 2 * len(sample[stamp])
@@ -238,6 +240,36 @@ def _refuse_lost_time_of_day(clock: Clock, sample: Sample, columns: list[str]) -
                 "%d.%m.%Y %H:%M",
                 setting="time_format",
             )
+
+
+def _refuse_parts_times(clock: Clock, clocks: list[Clock], columns: Sample, sample: Sample) -> None:
+    """Raises if most of an object's numbers lie in parts that state other times of their own."""
+
+    def moments(each: Clock) -> pl.Series:
+        cells = {name: pl.Series(sample[name][:50], dtype=pl.String) for name in each.columns}
+        written, offset = each.read(cells)
+        return written - offset.fill_null(0)
+
+    parts = {}
+    for other in clocks:
+        part, dot, field = other.columns[0].rpartition(".")
+        is_part = dot and not clock.columns[0].startswith(part + dot)
+        is_own = is_part and PLAIN_TIME_NAME.fullmatch(field) and not OTHER_EVENT.search(part)
+        if is_own and ((moments(other) - moments(clock)).abs() > times.MINUTE).any():
+            parts[part + dot] = other.columns[0]
+    if not parts:
+        return
+    timed = {name for each in clocks for name in each.columns}
+    measured = [key for key in columns if key not in timed and numbers.is_number(columns[key][0])]
+    if 2 * sum(key.startswith(tuple(parts)) for key in measured) > len(measured):
+        raise InputError(
+            f"most readings have times of their own, other than that in {clock.columns[0]!r}",
+            code="two_time_columns",
+            advice="say which dates them with {choices}, or in a document read one part with "
+            "{rows_path}",
+            setting="time_column",
+            choices=[*[*parts.values()][:4], clock.columns[0]],
+        )
 
 
 def _refuse_two_tables(clock: Clock, sample: Sample) -> None:

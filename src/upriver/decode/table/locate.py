@@ -26,6 +26,7 @@ from upriver.model.table_rows import MOST_COLUMNS
 
 SURVEYED_LINES = 1000
 _SEPARATORS = (*SEPARATORS, WIDE_SPACE, WHITESPACE)
+_SPACED_NUMBERS = re.compile(r"(^|\t) *([-\d.]+ +){2}[-\d.]+(\s|$)")  # within a cell between tabs
 
 
 def check_width(columns: int) -> None:
@@ -34,7 +35,7 @@ def check_width(columns: int) -> None:
 
 
 def separators(lines: list[str]) -> list[str]:
-    """Returns the separator that yields the most numbers and dates; for spaces, both kinds."""
+    """Returns the separator that yields the most numbers and dates; for spaces, each kind."""
     if declared := re.match(r'"?sep=(.)', lines[0], re.I):
         return [declared[1]]
     judged = [line[:2000] for line in lines if line.strip()]
@@ -47,6 +48,8 @@ def separators(lines: list[str]) -> list[str]:
         return values * {WHITESPACE: 0.4, WIDE_SPACE: 0.65}.get(separator, 1)
 
     best = max(_SEPARATORS, key=merit)
+    if best == "\t" and 2 * sum(bool(_SPACED_NUMBERS.search(n)) for n in judged) > len(judged):
+        return [best, WHITESPACE]
     return [*dict.fromkeys([best, WIDE_SPACE, WHITESPACE])] if best[0] == WHITESPACE else [best]
 
 

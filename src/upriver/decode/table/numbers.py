@@ -11,6 +11,7 @@ MISSING_WORDS = frozenset({
     "nan", "na", "n/a", "n.a.", "null", "none", "nil", "nd", "mm", "***", "missing", "no data",
     "error", "err", "inf", "+inf", "-inf", "infinity", "-infinity", "-", "--", "---", ".", "?",
     "#n/a", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!", "------",
+    *("/" * count for count in range(2, 9)),
 })  # fmt: skip
 UNDECIDED = "?"  # No cell has shown the decimal mark yet, so each cell must show its own.
 

@@ -7,11 +7,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from upriver.decode.checking import IDENTITY, several_devices
-from upriver.decode.table import numbers
+from upriver.decode.identities import IDENTITY, several_devices
+from upriver.decode.table import dates, numbers
 from upriver.decode.table.clock import EPOCH
-from upriver.decode.table.found import Row, is_digits, is_value, usual_width
+from upriver.decode.table.found import JUDGED_CELLS, Row, is_digits, is_value, usual_width
 from upriver.decode.table.layout import Shape
+from upriver.decode.table.locate import SURVEYED_LINES, separators
+from upriver.decode.table.rows import split_line
 from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME, Sample
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -72,6 +74,21 @@ def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings
                 setting="time_column",
                 choices=[time],
             )
+
+
+def refuse_times_across(lines: list[str]) -> None:
+    """Raises if the dates run along a line, in a file that has no column of them."""
+    lines = lines[:SURVEYED_LINES]
+    separator = separators(lines)[0]
+    starts = [split_line(line[:2000], separator)[:JUDGED_CELLS] for line in lines]
+    counts = [sum(map(dates.is_date, cells)) for cells in starts]
+    most = max(counts)
+    if most >= 4 and 2 * most > len(starts[counts.index(most)]) and sum(map(bool, counts)) <= 2:
+        raise InputError(
+            "the dates run along this line; save the table with a row for each time",
+            line=counts.index(most) + 1,
+            code="times_across",
+        )
 
 
 def refuse_mixed_devices(shape: Shape, sample: Sample, settings: FormatSettings) -> None:

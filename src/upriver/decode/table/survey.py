@@ -170,6 +170,8 @@ class TableFormat(Decoder):
             else:
                 return _Timed(found, header, sample, clock)
 
+        if not known.columns:
+            questions.refuse_times_across(lines)
         refusals.sort(key=lambda refusal: refusal.details.code == NO_TIME_COLUMN)
         if unnamed and not known.columns and not (refusals and unnamed.is_plain):
             raise NoHeaderError(unnamed.data, _suggested_names(unnamed))

@@ -27,7 +27,9 @@ TOLD_EVENT = re.compile(
     r"storm|sunrise|sunset|moon|(^|[\W_])last[_ ]?(rain|strike|lightning)", re.I
 )
 EXTREME = re.compile(
-    r"max|minim|gust|peak|(?<![a-z\d:(\[])(t?min|tmx|tmn|hi|high|low?)(?![a-z])", re.I
+    r"max|minim|gust|peak|racha|rajada|rafale|raffica|böe|"
+    r"(?<![a-z\d:(\[])(t?min|tmx|tmn|hi|high|low?)(?![a-z])",
+    re.I,
 )
 OTHER_EVENT = re.compile(r"receiv|creat|upload|modif|updat|deploy|ingest|insert", re.I)
 DURATION = re.compile(
@@ -41,8 +43,8 @@ TIME_OF_DAY_WORDS = f"time|zeit|uhr|tid|tijd|aika|czas|время|時刻|时间|
 PART_NAMES: dict[Part, str] = {
     "year": r"years?|yr|yyyy|yy|jahr|ann[ée]e|an|a[ñn]o|anno|jaar|år|vuosi|rok|y\u0131l|tahun|год|"
     r"年|년|year_rtm",
-    "month": r"months?|mon?|mm|monat|mois|m[eê]s|mese|maand|m[åa]n[ae]d|kk|kuukausi|miesi[ąa]c|"
-    r"měsíc|ay|bulan|месяц|月|월",
+    "month": r"months?|mn?th|mon?|mm|monat|mois|m[eê]s|mese|maand|m[åa]n[ae]d|kk|kuukausi|"
+    r"miesi[ąa]c|měsíc|ay|bulan|месяц|月|월",
     "day": r"days?|dd|dy|tag|dom|jour|d[ií]a|giorno|dag|pv|päivä|dzie[ńn]|den|gün|hari|день|日|일",
     "day_of_year": r"doy|jday|yday|ddd|day ?_?of ?_?(the )?year|julian[ _]?(day|date)?|"
     r"days?|day_rtm",

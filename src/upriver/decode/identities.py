@@ -1,0 +1,59 @@
+"""Notices rows of several devices in one table, by the columns that name them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+
+import polars as pl
+
+from upriver.decode.decoder import Column
+from upriver.decode.placing import Times
+from upriver.model.errors import InputError
+
+_PLACES = (
+    "device|serial|stations?|stn|site|logger|node|sensor|esta[cç](i[oó]n|[aã]o)|stazione|stacj[ai]|"
+    "messstelle|standort|locatie|meetpunt|borehole"
+)
+# Alone, these may also name a measurement or a position.
+_PERHAPS_PLACES = "(monitoring[ _]?)?location|well|piezometer|ga?uge|gage|buoy|platform"
+_NAME = "id|identifier|name|number|no|code|c[oó]digo"
+IDENTITY = re.compile(
+    rf"(({_NAME})[ _]?)?({_PLACES})[ _]?({_NAME})?|({_PERHAPS_PLACES})[ _]?({_NAME})", re.I
+)
+_MOST_NAMES = 50  # of a column. Those that come later are not followed.
+
+NamedPeriods = Mapping[str, tuple[int, int]]
+"""The first and last time of each name in a column."""
+
+
+def names_in(column: Column) -> pl.Series:
+    """Returns a column's cells as text."""
+    cells = column.value.cast(pl.String).str.strip_suffix(".0")
+    return cells if column.text is None else column.text.fill_null(cells)
+
+
+def with_names(periods: NamedPeriods, column: Column, times: Times) -> NamedPeriods:
+    """Returns the periods, widened by some more rows."""
+    widened, names = dict(periods), names_in(column)
+    for name in names.drop_nulls().unique(maintain_order=True).head(2 * _MOST_NAMES):
+        if name in widened or len(widened) < _MOST_NAMES:
+            own = times[(names == name).fill_null(False).to_numpy()]
+            ends = [int(own.min()), int(own.max()), *widened.get(name, ())]
+            widened[name] = (min(ends), max(ends))
+    return widened
+
+
+def overlap(periods: NamedPeriods) -> bool:
+    """Tells whether a name begins before another has ended, which a replaced logger's does not."""
+    spans = sorted(map(tuple, periods.values()))
+    return any(later[0] < earlier[1] for earlier, later in pairwise(spans))
+
+
+def several_devices(column: str, names: Iterable[str]) -> InputError:
+    return InputError(
+        f"the rows come from several devices ({', '.join(sorted(set(names))[:3])})",
+        code="several_devices",
+        advice="keep them apart with {choices}, or with {channel_column} if those are channels",
+        setting="device_column",
+        choices=[column],
+    )
