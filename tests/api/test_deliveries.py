@@ -98,3 +98,11 @@ def test_a_rename_is_compared_with_the_channel_under_its_old_name(workspace, wri
     rules = [{"kind": "channel", "channel": "x", "rename": "y"}, {"kind": "mask", "until": at(1)}]
     [effect] = workspace.add_rules(rules).effects
     assert (effect.channel, effect.rows_changed, effect.rows_added) == ("y", 1, 0)
+
+
+def test_a_deviation_is_converted_as_a_difference(workspace, write):
+    text = "time,air (degC),air_std (degC)\n2024-06-01T00:00Z,10,0.5\n2024-06-01T01:00Z,20,1.5\n"
+    workspace.ingest(write(text), "d")
+    assert column(workspace, "d", "air", units="degF") == [50, 68]
+    assert column(workspace, "d", "air_std", units="degF") == [0.9, 2.7]
+    assert column(workspace, "d", "air_std", units="degF", every="1d") == [1.8]

@@ -385,7 +385,10 @@ class Snapshot:
         self, channel: Channel, source: str, level: Level, span: Span, unit: str | None = None
     ) -> Rows:
         """Reads one source's rows, all in one unit: the channel's at that level, unless given."""
-        return converted.read_in(self._store, channel, source, level, span, unit, self.as_of)
+        rows = converted.read_in(self._store, channel, source, level, span, unit, self.as_of)
+        if unit and self.meaning(channel, level).is_spread:
+            return converted.as_differences(rows, channel.unit_at(level), unit)
+        return rows
 
     def readings_with_units(
         self, channel: Channel, source: str, span: Span

@@ -28,6 +28,7 @@ _NO_DIRECTION = re.compile(
     r"|rate|alarm|sw|radiation)\b|(flag|qc|qual|quality)$"
 )
 _STATE = re.compile(r"\b(status|state|mode|flags?)$")
+_DEVIATION = re.compile(r" (std|sd|std ?dev|stdev)$")
 _COUNTER = re.compile(r"\b(cum|cumulative|accumulated|odometer|counter)\b")
 _RAIN_TOTAL = re.compile(r"(rain|precip).* (tot|sum)$")
 # Rain that is named with nothing but its unit or a gauge's number is an amount, and no rate.
@@ -85,6 +86,8 @@ def traits_of_name(name: str, unit: str | None) -> Traits:
         return traits._replace(kind=Kind.TOTAL)
     if _STATE.search(words) and not unit:
         return traits._replace(kind=Kind.STATE)
+    if _DEVIATION.search(words):
+        return traits._replace(kind=Kind.MEAN, is_spread=True)
     # After a duration, as in `rain_10min`, "min" is minutes.
     last = re.search(r"(?<!\d) (\w+)$", words)
     return traits._replace(kind=_STATISTICS.get(last[1]) if last else None)

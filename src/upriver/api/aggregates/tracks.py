@@ -153,7 +153,9 @@ class TrackPeriods:
         target = query.targets.get(channel.name)
         reader = self._reader
         is_kept = not (self._distribution or self._is_weighted or channel.is_mixed(level))
-        summaries = Summaries(reader, target and (channel.unit_at(level), target), is_kept=is_kept)
+        is_spread = self._snapshot.meaning(channel, level).is_spread if target else False
+        conversion = target and (channel.unit_at(level), target, is_spread)
+        summaries = Summaries(reader, conversion, is_kept=is_kept)
         unsent = query.span.clip(query.unsent.widen(self.periods.overlap, 0))
         stored, rows = unsent.clip(reader.contents.span), levels.WINDOW_ROWS
         if stored.stop - stored.start > at_once * self.periods.length:
