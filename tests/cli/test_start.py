@@ -25,6 +25,11 @@ from upriver.cli import main
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
 main()
 """
+SERVICE = """
+import sys
+import upriver.features.marine.signalk.server, upriver.workspace
+print(*sys.modules, file=sys.stderr)
+"""
 TYPER = {"typer", "click", "annotated_doc", "shellingham", "typing_extensions"}
 
 
@@ -64,3 +69,9 @@ def test_a_run_loads_only_the_formats_in_use(tmp_path):
         "upriver.decode.table.text" in loaded
         and "upriver.features.marine.decode.modbus" not in loaded
     )
+
+
+def test_a_service_starts_without_the_pages_or_the_reader_of_tables():
+    loaded = run(SERVICE)[1]
+    assert "upriver.service.recorder" in loaded
+    assert loaded & {"jinja2", "upriver.decode.table.survey", "upriver.decode.xlsx"} == set()

@@ -14,7 +14,6 @@ import numpy as np
 from upriver.decode import formats
 from upriver.decode.decoder import HEAD_BYTES
 from upriver.decode.placing import SkippedHourError
-from upriver.decode.table.header import NoHeaderError
 from upriver.engine.intake import Decoded, Intake, TrialIntake
 from upriver.engine.rulebook import Rulebook
 from upriver.engine.stream_reader import BadRecord, StreamReader
@@ -200,6 +199,8 @@ class StreamDecoding:
             error = error.beside([extent.span for extent in extents])
         message = None
         if error:
+            from upriver.decode.table.header import NoHeaderError
+
             details = replace(error.details, file=None)
             message, state.error_details = replace(details, line=None).message(), asdict(details)
             self._done.readings.setdefault(stream.id, 0)

@@ -197,6 +197,10 @@ class Engine:
         """
         return self._store.flush_if_due(merges=merges)
 
+    def is_merge_due(self) -> bool:
+        """Tells whether `merge_if_due` would do anything."""
+        return self._store.is_merge_due()
+
     def merge_if_due(self) -> None:
         """Merges small chunks, if there are many."""
         self._store.merge_if_due()

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 
 from upriver.decode.checking import Findings
-from upriver.decode.table.header import names_in
-from upriver.decode.table.labels import clean_name
 from upriver.engine.stream_state import StreamState
 from upriver.model.commits import Commit
 from upriver.store import Store
@@ -23,6 +21,9 @@ def supply_headers(store: Store, commit: Commit) -> dict[int, str]:
         state = StreamState(**failed.progress)
         if state.columns_wanted is None:
             continue
+        from upriver.decode.table.header import names_in
+        from upriver.decode.table.labels import clean_name
+
         if store.catalog.extents_from(failed.stream):  # It has been read with a header of its own.
             continue
         stream = store.journal.stream(failed.stream)

@@ -8,8 +8,6 @@ from itertools import islice
 from upriver.decode import formats
 from upriver.decode.decoder import Block, Content, Decoder, LayoutPart, Origin
 from upriver.decode.placing import Placer
-from upriver.decode.table.cells import rows_of
-from upriver.decode.table.profile import UNKNOWN
 from upriver.engine.contents import content_of
 from upriver.engine.rulebook import StreamRules
 from upriver.engine.stream_reader import FAULTS, format_of, placer_for
@@ -44,6 +42,8 @@ class ShownLayout:
 
 def show_layout(store: Store, rules: StreamRules, stream: Stream) -> ShownLayout | None:
     """Returns how a file of rows is read, also if its result is in question. Otherwise None."""
+    from upriver.decode.table.cells import rows_of
+
     content = content_of(store, stream)._replace(is_doubted=True)
     try:
         name = format_of(stream, rules.settings) or formats.detect(
@@ -113,6 +113,8 @@ def _rows(block: Block, moments: list[str], units: dict[str, str | None]) -> Ite
 
 def _zone(block: Block, rules: StreamRules, used: list[str], decoder: Decoder) -> list[LayoutPart]:
     """Returns the zone of the first rows, with where it came from."""
+    from upriver.decode.table.profile import UNKNOWN
+
     origin: Origin = "inferred"  # from a name such as `Time (EST)`, or from the device's files
     if rules.settings.force_timezone:
         return [LayoutPart("force_timezone", rules.settings.force_timezone, "given")]

@@ -16,7 +16,6 @@ from upriver.decode import checking, formats
 from upriver.decode.decoder import Block, OutgrownLayout, Output, Readings, Rejects
 from upriver.decode.messages import MessageDecoder
 from upriver.decode.placing import Placer, Times
-from upriver.decode.table import alike
 from upriver.engine.contents import (
     as_lines,
     content_of,
@@ -277,6 +276,8 @@ class StreamReader:
         before = (self.state.format, _decisions(self.state.layout))
         # Live messages have their times of arrival, so there is nothing to look ahead for.
         if not (stream.format and name and issubclass(formats.decoder_for(name), MessageDecoder)):
+            from upriver.decode.table import alike  # A live feed needs no reader of tables.
+
             if not stream.size:
                 raise InputError("the file is empty")
             content = content_of(self._store, stream, self.last)

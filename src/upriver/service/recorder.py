@@ -236,13 +236,17 @@ class Recorder:
 
     async def _flush(self) -> None:
         """Flushes if it is time. The messages are safe by now, so a failure is only reported."""
-        work = asyncio.ensure_future(self.call(lambda engine: engine.flush_if_due(merges=False)))
+
+        def flush(engine: Engine) -> bool:
+            return engine.flush_if_due(merges=False) and engine.is_merge_due()
+
+        work = asyncio.ensure_future(self.call(flush))
         await self._watch(work)
         try:
-            has_flushed, self._flush_fault = work.result(), None
+            is_merge_due, self._flush_fault = work.result(), None
         except StoreError as error:
-            has_flushed, self._flush_fault = False, str(error)
-        if has_flushed:
+            is_merge_due, self._flush_fault = False, str(error)
+        if is_merge_due:
             self._start(Engine.merge_if_due)
 
     def _start(self, chore: Chore) -> bool:

@@ -230,6 +230,9 @@ class Store:
         if merges:
             self.merge_if_due()
 
+    def is_merge_due(self) -> bool:
+        return any(compaction.due(self.database, everything=False))
+
     def merge_if_due(self) -> None:
         """Merges the chunks of crowded tiers."""
         try:

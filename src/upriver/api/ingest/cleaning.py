@@ -17,7 +17,6 @@ from upriver.decode.secrets import (
     may_hold_secrets,
     utf_16_of,
 )
-from upriver.decode.xls import OldWorkbook
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
 from upriver.model.records import Opener
@@ -52,6 +51,8 @@ def write_cleaned(
     # Most files end here, which saves detecting their format.
     if not may_hold_secrets(blocks_of(open_file)):
         return False
+    from upriver.decode.xls import OldWorkbook
+
     if OldWorkbook.recognises(head) and holds_secrets(_workbook_text(open_file)):
         raise cannot_clean(name)
     utf_16 = utf_16_of(head)
@@ -105,6 +106,8 @@ def _parquet_text(open_file: Opener) -> Iterator[bytes]:
 
 def _workbook_text(open_file: Opener) -> Iterator[bytes]:
     """Yields an `.xls` file's sheets as text, since its bytes keep names and cells apart."""
+    from upriver.decode.xls import OldWorkbook
+
     reader = OldWorkbook({}, FormatSettings(), None)
     with suppress(InputError):  # Its decoder reports a damaged file.
         for block in blocks_of(open_file):

@@ -16,7 +16,6 @@ from urllib.parse import quote
 from upriver.api.ingest import containers
 from upriver.api.ingest.delivery import FREE_EXPANSION, files_in, is_clutter
 from upriver.api.ingest.sqlite_files import LOG_ENDINGS
-from upriver.decode.xlsx import ZIP_METHODS
 from upriver.model.errors import InputError
 from upriver.model.records import IN_ZIP, Origin
 from upriver.model.text import GZIP, MOST_EXPANSION
@@ -97,6 +96,8 @@ class _Unpacking:
 
     def _members(self, path: Path) -> dict[Path, str]:
         """Writes out the members, and returns each one's name. No name is used as a path."""
+        from upriver.decode.xlsx import ZIP_METHODS
+
         with zipfile.ZipFile(path) as archive:
             entries = sorted(filter(_is_wanted, archive.infolist()), key=lambda e: e.filename)
             can_unpack = all(

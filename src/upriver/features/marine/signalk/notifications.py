@@ -13,6 +13,7 @@ import numpy as np
 from upriver.api.status.components import Component
 from upriver.api.status.overview import overview
 from upriver.decode.message_parts import as_json
+from upriver.engine.engine import Engine
 from upriver.engine.feed import Fresh
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.ais_targets import WITH_MMSI
@@ -105,15 +106,17 @@ class Notifications:
     async def _check(self) -> None:
         own, components = await self._identity.own(), await all_components(self._service)
 
-        def find(snapshot: Snapshot) -> tuple[dict[str, Concern], float]:
+        def find(engine: Engine) -> tuple[dict[str, Concern], float]:
             began = time.thread_time()
             try:
-                found = [*current_problems(snapshot, components, own)]
+                # The thread's engine would keep megabytes of rows between checks.
+                with Engine(engine.path, engine.author) as brief, brief.snapshot() as snapshot:
+                    found = [*current_problems(snapshot, components, own)]
             except UpriverError as error:  # The instruments must still be served.
                 found = [Concern("unread", "store", ALARM, f"The data cannot be checked: {error}")]
             return {problem.path: problem for problem in found}, time.thread_time() - began
 
-        problems, cost = await self._context.read(lambda feed: find(feed.snapshot))
+        problems, cost = await self._context.call(find)
         self._next_check = time.monotonic() + max(_CHECK_SECONDS, _IDLE_FACTOR * cost)
         now = time.time_ns() // 10**6 * 10**6
         for path, problem in problems.items():

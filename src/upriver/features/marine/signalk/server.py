@@ -6,7 +6,6 @@ from upriver.clients.endpoints import is_loopback
 from upriver.features.marine.signalk import (
     announcing,
     app_data,
-    apps,
     history,
     rest,
     signing_in,
@@ -46,6 +45,8 @@ def add_signalk(server: HttpServer) -> None:
     server.include(router)
     server.include(signing_in.admin_routes(saving))
     if settings.apps:
+        from upriver.features.marine.signalk import apps  # It loads the pages.
+
         apps.add_site(server, settings, router, saving)
     if settings.announce and not is_loopback(service.settings.serve.host):
         announcing.add_task(service, identity, server.address)
