@@ -27,6 +27,7 @@ from upriver.features.git.publish.parsing import read_sheet
 from upriver.features.git.publish.values import DeviceValues
 from upriver.features.hazards.analysis.flood import convert_flood
 from upriver.features.hazards.analysis.loading import load_layer
+from upriver.features.hazards.comcat.documents import Quake
 from upriver.features.marine.nng import protocol as nng
 from upriver.features.marine.signalk import columns, parameters, stream
 from upriver.features.marine.signalk.subscriptions import Subscriptions, parse_subscriptions
@@ -161,6 +162,10 @@ def winddb_configuration(data: bytes) -> None:
 
 def flood(data: bytes) -> None:
     convert_flood(data, received="2024-05-01T12:00Z").files()
+
+
+def comcat(data: bytes) -> None:
+    Quake.parse(data).listing()
 
 
 def keywords(data: bytes) -> None:

@@ -160,6 +160,11 @@ GRID = (
     b'<grid_field index="1" name="LON"/><grid_field index="2" name="LAT"/><grid_field index="3" '
     b'name="MMI"/><grid_data>\n100 1 5\n101 1 6\n100 0 7\n101 0 8\n</grid_data></shakemap_grid>'
 )
+COMCAT_DETAIL = (
+    b'{"id":"us1","properties":{"updated":1714564800000,"mag":6,"ids":",us1,","products":{'
+    b'"shakemap":[{"source":"us","code":"us1","status":"UPDATE","updateTime":1714564800000,'
+    b'"contents":{"download/grid.xml":{"url":"grid.xml","length":9,"sha256":"AAAA"}}}]}}}'
+)
 SIDECAR = write_sidecar(hazard_keywords(EARTHQUAKE, "a", {"time_zone": "UTC"}) | {"thresholds": {}})
 FLOODS = (
     b'{"statusCode":200,"result":{"type":"Topology","transform":{"scale":[1,1],"translate":[100,0]},"arcs":[[[0,0],[1,0],[0,1],[-1,-1]]],"objects":{"a":{"type":"GeometryCollection","geometries":[{"type":"Polygon","arcs":[[-1]],"properties":{"state":2}}]}}}}',

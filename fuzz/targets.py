@@ -90,6 +90,7 @@ TARGETS = {
     "zip": Target(parsers.zip_file, (as_workbook(b"").replace(b"[Content", b"[Members"),)),
     "shakemap": Target(convert_earthquake, (seeds.GRID,)),
     "flood": Target(parsers.flood, seeds.FLOODS),
+    "comcat": Target(parsers.comcat, (seeds.COMCAT_DETAIL,)),
     "keywords": Target(parsers.keywords, (seeds.SIDECAR,)),
     "expression": Target(parsers.expression, seeds.EXPRESSIONS),
     "time": Target(parsers.time, seeds.TIMES),

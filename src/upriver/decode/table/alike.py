@@ -2,7 +2,7 @@
 
 A remembered layout must be just what a fresh survey would find. So this takes only the plainest
 tables: rising ISO 8601 times in the first column, and short numbers under names that say nothing
-about times, devices or flags. Of such rows a survey notices only what `_Likeness` holds.
+about times, devices or flags. Of such rows a survey notices only what `_TableLikeness` holds.
 """
 
 import json
@@ -30,7 +30,7 @@ _NUMBER = r'(?:-?[0-9]{1,7}+(?:\.[0-9]++)?+|"NAN"|NAN|NaN|nan)'
 _YEAR_OR_ZONE = re.compile(rf"^#?({PART_NAMES['year']})( ?[(\[].*)?$|^tz|zone|offset", re.I)
 
 
-class _Likeness(NamedTuple):
+class _TableLikeness(NamedTuple):
     """All that decides the layout of a plain table."""
 
     decoder: type[Decoder]
@@ -42,7 +42,7 @@ class _Likeness(NamedTuple):
 
 
 # The layout as JSON, or None where the header lets the numbers have a say.
-_remembered: dict[_Likeness, str | None] = {}
+_remembered: dict[_TableLikeness, str | None] = {}
 
 
 def survey(format: str, content: Content, settings: FormatSettings) -> Survey:
@@ -62,7 +62,7 @@ def survey(format: str, content: Content, settings: FormatSettings) -> Survey:
 
 def _likeness(
     decoder: type[Decoder], content: Content, settings: FormatSettings
-) -> _Likeness | None:
+) -> _TableLikeness | None:
     """Describes a small table of plain rows. Returns None for anything else."""
     is_given = settings.is_unchecked or settings.model_dump(exclude_none=True).keys() - {"format"}
     if is_given or content.is_doubted or not content.fits_in_head:
@@ -85,7 +85,7 @@ def _likeness(
     # Beside midnights alone, other columns may hold the time of day.
     if (written[1:] <= written[:-1]).any() or (written % times.DAY < times.SECOND).all():
         return None
-    return _Likeness(decoder, header, separator, form, len(lines), _lack_decimals(columns))
+    return _TableLikeness(decoder, header, separator, form, len(lines), _lack_decimals(columns))
 
 
 @lru_cache(_MOST_REMEMBERED)
@@ -112,7 +112,7 @@ def _leaves_open(cells: list[str]) -> bool:
     return shape.roles[""].is_open
 
 
-def _is_plain(layout: Layout, likeness: _Likeness) -> bool:
+def _is_plain(layout: Layout, likeness: _TableLikeness) -> bool:
     """Tells whether a survey took the rows as they seem, under names that leave it no choice."""
     shape, names = layout.shape, layout.header.names
     return (

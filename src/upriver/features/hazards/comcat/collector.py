@@ -15,7 +15,7 @@ from upriver.collect.collector import FileCollectorSettings, Sink
 from upriver.collect.feeds import FeedError
 from upriver.collect.http_poll import LARGEST_REPLY, fetch
 from upriver.collect.polling import Interval, PollingCollector, PollSettings
-from upriver.features.hazards.comcat.documents import Content, Quake, Summaries
+from upriver.features.hazards.comcat.documents import ProductContent, Quake, SummaryFeed
 from upriver.features.hazards.events.inputs import digest
 from upriver.model.errors import InputError
 from upriver.model.rules import Duration, Number
@@ -88,7 +88,7 @@ class ComCatCollector(PollingCollector[ComCatSettings]):
 
     async def poll(self, sink: Sink) -> list[str]:
         now, followed = time.time_ns(), _BOOKMARK.validate_python(await sink.recall() or [])
-        feed = Summaries.parse(await self._get(self.settings.feed)).features
+        feed = SummaryFeed.parse(await self._get(self.settings.feed)).features
         known = {name for event in followed for name in event.ids}
         new = (quake for quake in feed if quake.has_shakemap and known.isdisjoint(quake.ids))
         followed[:0] = [_Followed(ids=quake.ids) for quake in new if self.settings.selects(quake)]
@@ -139,7 +139,7 @@ class ComCatCollector(PollingCollector[ComCatSettings]):
         event.ids, event.listing = quake.ids, listing
         return quake
 
-    async def _download(self, grid: Content) -> bytes:
+    async def _download(self, grid: ProductContent) -> bytes:
         """Returns a grid, if it is on the feed's server and is what the detail describes."""
         if not grid.url.startswith(str(httpx.URL(self.settings.feed).copy_with(raw_path=b"/"))):
             raise FeedError("its address is not on the feed's server")

@@ -29,7 +29,7 @@ class _Document(BaseModel):
             raise InputError(f"this is not ComCat's GeoJSON: {place}: {first['msg']}") from None
 
 
-class Content(BaseModel):
+class ProductContent(BaseModel):
     """A file of a product."""
 
     url: str = ""
@@ -45,10 +45,10 @@ class ShakeMap(BaseModel):
     status: str
     updated: int = Field(alias="updateTime")
     weight: int = Field(0, alias="preferredWeight")
-    contents: Annotated[dict[str, Content], _MayBeEmpty] = {}
+    contents: Annotated[dict[str, ProductContent], _MayBeEmpty] = {}
 
     @property
-    def grid(self) -> Content | None:
+    def grid(self) -> ProductContent | None:
         return self.contents.get(_GRID)
 
     @property
@@ -127,7 +127,7 @@ class Quake(_Document):
         }
 
 
-class Summaries(_Document):
+class SummaryFeed(_Document):
     """A summary feed, or the answer to a search."""
 
     features: list[Quake]

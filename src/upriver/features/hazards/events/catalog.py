@@ -10,7 +10,7 @@ LISTING = "listing"  # the fact that a detail gives instead of a layer
 DELETED, UNLISTED = -1, 0  # the ranks below those of the grids that stand
 
 
-class Catalog:
+class EventCatalog:
     """The latest listing of each event. A listing knows a grid by its URL or its SHA-256."""
 
     def __init__(self, snapshot: Snapshot, products: Iterable[Product]) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from upriver.engine.snapshot import Snapshot
-from upriver.features.hazards.events.catalog import DELETED, UNLISTED, Catalog
+from upriver.features.hazards.events.catalog import DELETED, UNLISTED, EventCatalog
 from upriver.features.hazards.events.inputs import ASH, EARTHQUAKE, FLOOD, IMPACT, LAYER
 from upriver.model.commits import Json
 from upriver.model.errors import NotFoundError, nearest
@@ -69,7 +69,11 @@ def events(snapshot: Snapshot, as_of: int | None = None) -> list[Event]:
     layers = [p for p in products if p.kind == LAYER and p.event]
     impacts = {p.parent: p for p in products if p.kind == IMPACT}
     dry, groups = defaultdict(list), defaultdict(list)
-    catalog, listings, ranks = Catalog(snapshot, products), dict[object, Json](), dict[int, int]()
+    catalog, listings, ranks = (
+        EventCatalog(snapshot, products),
+        dict[object, Json](),
+        dict[int, int](),
+    )
     for layer in layers:
         facts = layer.facts
         if listed := catalog.find(layer):
