@@ -116,12 +116,21 @@ class _TrackEnd:
 
 
 def overview(
-    snapshot: Snapshot, cards: Callable[[list[DeviceOverview]], Iterable[DeviceOverview]] | None
+    snapshot: Snapshot,
+    cards: Callable[[list[DeviceOverview]], Iterable[DeviceOverview]] | None,
+    *,
+    only_silent: bool = False,
 ) -> Overview:
-    """Finds each device's latest values, and what needs attention in its last week of data."""
+    """Finds each device's latest values, and what needs attention in its last week of data.
+
+    `only_silent` leaves out the devices whose last reading is of now, and reads none of their rows.
+    """
     devices, streams, passing = [], dict[int, Stream](), set(snapshot.passing_devices())
     for device in snapshot.devices():
         ends = [] if device in passing else _track_ends(snapshot, device)
+        last = max((end.stop for end in ends), default=BEGINNING)
+        if only_silent and abs(time.time_ns() - last) < _LATE_MESSAGE:
+            continue
         extent = max((r.extent for r in ends if r.extent), key=_stop, default=None)
         stream = extent and snapshot.stream(extent.stream)
         if summary := _summarise(snapshot, ends, stream, with_latest=not cards):

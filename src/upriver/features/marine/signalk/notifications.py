@@ -51,10 +51,10 @@ class Concern(NamedTuple):
 def current_problems(
     snapshot: Snapshot, components: list[Component], own: str
 ) -> Iterator[Concern]:
-    """Yields what the overview warns of, except about vessels that were only heard of."""
+    """Yields what the overview says has stopped or failed, except ships that were only heard of."""
     # Another Signal K server passes on its AIS targets, and each falls silent as it sails on.
     strangers = snapshot.guest_devices(WITH_MMSI).keys() - {own}
-    found = overview(snapshot, lambda _: ())
+    found = overview(snapshot, lambda _: (), only_silent=True)
     if found.disk.is_low:
         yield Concern("disk", "store", ALARM, "The disk is nearly full")
     for part in components:
@@ -75,8 +75,6 @@ def current_problems(
             yield Concern("stale", device.device, WARN, f"Nothing from {name} since {device.last}")
         if device.is_ahead:
             yield Concern("clock", device.device, WARN, f"Readings of {name} are dated ahead")
-        if device.conflicts:
-            yield Concern("conflict", device.device, WARN, f"Deliveries of {name} disagree")
 
 
 class Notifications:
