@@ -32,12 +32,13 @@ _CELLS_COMPARED = 2**21  # Of a larger file, the rows at some of its times are c
 _CODE = re.compile(
     r"-?(99+(\.9+)?|999+[08]|888+(\.8+)?|777+(\.7+)?|10{9,})"
     r"|-?(9\.96921\d*e\+36|3\.402\d*e\+38|(1|9\.9+)e\+\d\d)"
-    r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|127|[12]00+|9\.9+)"
+    r"|-?(327\.?6\.?[78]|655\.?3\.?5|2147483647|4294967295)|-(99+[08]|1|127|[12]00+|9\.9+)"
 )
 _NEGATIVE_NINES = re.compile(r"-99+(\.9+)?")  # hardly ever a measurement, however rare
 _AIR = re.compile(r"pres|baro|druck|(?<![a-z])(bp|bar|hpa|mb|mbar|qnh)(?![a-z])", re.I)
 _STEADY_ROWS = 60
-_HUGE = 999_999  # A few such codes among far smaller numbers ruin every mean.
+_MANY_MINUS_ONES = 50
+_HUGE = 99_999  # A few such codes among far smaller numbers ruin every mean.
 
 Placed = Iterable[tuple[Block, Times]]
 """Blocks with their times in UTC."""
@@ -69,7 +70,10 @@ class Spread(NamedTuple):
         for code, count in sorted(self.codes.items()):
             number, is_classic = float(code), _NEGATIVE_NINES.fullmatch(code)
             share = 1 / (100 if is_classic else 10)
-            if self.least is None or self.most is None:
+            if code == "-1":  # Only among positive fractions can it be told from a measurement.
+                least, most, share = self.least or 0, self.most or 0, 1 / 100
+                is_far = least > 0 and bool(least % 1 and most % 1) and count >= _MANY_MINUS_ONES
+            elif self.least is None or self.most is None:
                 is_far = (number <= -99 and code not in ("-100", "-200")) or number >= 999.9
             else:
                 gap = max(self.least - number, number - self.most)

@@ -19,6 +19,7 @@ from upriver.decode.table.found import (
 from upriver.decode.table.time_names import TIME_NAME
 
 _HEADER_WITHIN = 8
+_TAG = re.compile(r"#[A-Z]+")
 _DATE_AND_TIME = re.compile(r"date(\sand\s|\s?[&/]\s?|[\s_]?)time", re.I)
 _ANCHORS: tuple[Callable[[str], object], ...] = (
     dates.is_date,
@@ -85,6 +86,8 @@ def _around(
         header = _header(rows, above, anchor, used) if header is None else header
         if header is None and 2 * row.filled <= typical:
             continue  # a dated line of the preamble
+        if _is_dated_setting(rows, anchored, start, anchor):
+            continue
         data = _with_undated(rows, [n for n in anchored if n >= start], anchor)
         if header is None:
             return FoundTable(rows[:start], None, [], data)
@@ -167,6 +170,26 @@ def _is_side_table(rows: list[Row], anchored: list[int], header: int, anchor: in
     return bool(TIME_NAME.search(heading)) and (has_readings or is_other)
 
 
+def _is_dated_setting(rows: list[Row], anchored: list[int], start: int, anchor: int) -> bool:
+    """Tells whether a row is one of a few under a label such as `valid since:`, above the table."""
+    first = last = start
+    while first - 1 in anchored[:20]:
+        first -= 1
+    while last + 1 in anchored[:20]:
+        last += 1
+    if not first or last - first >= 3 or len(anchored) <= 20 or start not in anchored[:10]:
+        return False
+    return all(rows[n].cell(anchor).endswith(":") for n in (first - 1, last + 1))
+
+
+def _continues_a_list(above: Row, row: Row) -> bool:
+    """Tells whether a row is a setting, as `#USER ab` or `data,last,2014-09-30`, in a list."""
+    if all(len(each.cells) == 2 and _TAG.fullmatch(each.cells[0]) for each in (above, row)):
+        return not any(map(TIME_NAME.search, row.cells))
+    is_alike = row.cell(0) == above.cell(0) != "" and len(row.cells) == len(above.cells) == 3
+    return is_alike and dates.is_date(row.cells[-1])
+
+
 def _used(rows: list[Row]) -> set[int]:
     """Returns the columns that more than the odd row fills."""
     counts = Counter(index for row in rows for index, cell in enumerate(row.cells) if cell)
@@ -211,6 +234,8 @@ def _header(rows: list[Row], above: range, anchor: int, used: set[int]) -> int |
 
     options = [n for n in above if names_the_columns(rows[n]) and not is_setting(n)]
     best = max(options, key=merit, default=None)
+    if best and _continues_a_list(rows[best - 1], rows[best]):
+        return None
     if best is not None and anchor and has_numbers(rows[best]):
         # Columns that are only numbered, and then described row by row.
         return next((n for n in options if rows[n].cell(0) == "Property"), best)

@@ -20,6 +20,7 @@ _ZONE = re.compile(r"time ?zone|tz|(utc|gmt) offset( hours)?")
 _MISSING = re.compile(
     r"(no ?data|missing( data)?|fill|na ?n|invalid|bad)( ?(value|code|indicator|flag)s?)+|no ?data"
 )
+_MISSING_AMONG_WORDS = re.compile(r"\w +(missing_value)=(-?9{3,}(?:\.9+)?)(?!\S)")
 _MULTIPLIERS = re.compile(r"units multiplier|multipliers|scale factors?")
 _OFFSETS = re.compile(r"units offset|add (offset|value)")
 _SETTING = re.compile(r"\W*(\w[\w ]{0,40}?)\s*[:=\t,;][\s,;:=]*(.*?)[\s,;]*")
@@ -103,6 +104,8 @@ def _settings(preamble: Sequence[Row], lines: Sequence[str]) -> Iterator[tuple[s
     for row in preamble:
         if setting := _SETTING.fullmatch(lines[row.line - 1][:2000].replace('"', "").rstrip()):
             yield setting[1], setting[2]
+        if code := _MISSING_AMONG_WORDS.search(lines[row.line - 1][:2000]):
+            yield code[1], code[2]
     for upper, lower in pairwise(preamble):
         is_table = upper.filled > 2 and not upper.values and any(map(is_value, lower.cells))
         if is_table and len(upper.cells) == len(lower.cells):

@@ -20,7 +20,8 @@ _UNIT = re.compile(
 # These may be names too, so they count only in the row below the names.
 _WORDY_UNIT = re.compile(
     r"rad(ians?)?|cfs|cms|cumecs?|kn|kts?|knots?|[mk]ph|(milli|centi)?met(er|re)s?|feet|inch(es)?|"
-    r"celsius|fahrenheit|kelvin|o[cf]|percent|d?bar|mb|(in|mm) ?hg|[mc]?m ?h2o|[km]?wh?|m?a|hz|rfu",
+    r"celsius|fahrenheit|kelvin|o[cf]|percent|d?bar|mb|(in|mm) ?hg|[mc]?m ?h2o|[km]?wh?|m?a|hz|rfu|"
+    r"[a-zµ]{1,5}([*· ][a-z]{1,4}(-?\d)?){0,3}[*· ][a-z]{1,4}-\d",  # such as W m-2
     re.I,
 )
 

@@ -16,9 +16,9 @@ MISSING_WORDS = frozenset({
 UNDECIDED = "?"  # No cell has shown the decimal mark yet, so each cell must show its own.
 
 _PLAIN = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", re.A)
-_GROUPED = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?", re.A),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3})+(,\d*)?", re.A),
+_GROUPED = {  # Five groups and more are a list of numbers.
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3}){1,3}(\.\d*)?", re.A),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3}){1,3}(,\d*)?", re.A),
 }
 _WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?)")
 

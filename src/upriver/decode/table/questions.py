@@ -30,7 +30,8 @@ def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
         fitted = [*names, *(f"column {n + 1}" for n in range(len(names), width))]
     else:
         width = max(len(row.cells) for row in rows)
-        if all(map(_REMARK.search, names[width:])):
+        is_shifted = len(names) > width and _holds_only_words(names[width - 1], rows)
+        if all(map(_REMARK.search, names[width:])) and not is_shifted:
             return
         fitted = [*names[:width]]
     raise InputError(
@@ -41,6 +42,14 @@ def refuse_misfit(names: Sequence[str], rows: Sequence[Row]) -> None:
         setting="columns",
         choices=[fitted],
     )
+
+
+def _holds_only_words(name: str, rows: Sequence[Row]) -> bool:
+    """Tells whether the rows all end in a word, under a name such as `Flow [m³/s]`."""
+    if _REMARK.search(name) or not re.search(r"[(\[]\w{1,4}/\w{1,3}[)\]]$", name):
+        return False
+    ends = {row.cells[-1] for row in rows}
+    return all(len(end) > 5 and end.isalpha() and not numbers.is_number(end) for end in ends)
 
 
 def refuse_doubtful_names(shape: Shape, sample: Sample, settings: FormatSettings) -> None:

@@ -16,6 +16,7 @@ from upriver.decode.table import few_rows
 
 MOST_LINES_IN_A_CELL = 20
 WHITESPACE, WIDE_SPACE = " ", "  "  # separators: any spaces, or two and more
+_CROWDED = re.compile(r"-?[0-9.]+( (-[0-9]+|[0-9]{4,})(\.[0-9]+)?)+")  # unlike 1 234.5
 
 CELLS_AT_ONCE = 2**20  # More are split in parts, to bound the memory.
 _CELLS_A_LINE = 8  # A line takes as much memory as that many cells.
@@ -34,6 +35,13 @@ def split_line(line: str, separator: str) -> list[str]:
         return [cell.strip() for cell in next(reader)]
     except csv.Error:  # a cell beyond the module's size limit
         return [line]
+
+
+def part_numbers(cells: list[str]) -> list[str]:
+    """Parts numbers that are so wide that one space is left between their columns."""
+    return [
+        part for cell in cells for part in (cell.split() if _CROWDED.fullmatch(cell) else [cell])
+    ]
 
 
 def row_length(line_at: Callable[[int], str | None], separator: str, width: int) -> int | None:

@@ -161,6 +161,11 @@ def _role(cells: Sequence[str], settings: FormatSettings) -> Role:
     units = Counter(map(numbers.unit_beside, said))
     if len(units) == 1 or (len(units) == 2 and None in units):
         role.unit_in_cells = next(filter(None, units), None)
+    if (unit := role.unit_in_cells) and not settings.is_unchecked:
+        # Among plain numbers, `12k` is a bad cell. Only a zero often goes without its unit.
+        plain = sum(numbers.is_number(cell) and bool(re.search("[1-9]", cell)) for cell in said)
+        if plain and (units[unit] == 1 or unit == "k"):
+            role.unit_in_cells = None
     numeric = sum(numbers.is_number(cell.removesuffix(role.unit_in_cells or "")) for cell in said)
     if filled:
         role.holds = "numbers" if 2 * numeric >= len(said) else "either" if numeric else "text"

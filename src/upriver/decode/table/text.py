@@ -20,7 +20,7 @@ from upriver.decode.table.header import has_split_decimal
 from upriver.decode.table.labels import make_unique
 from upriver.decode.table.last_line import RECENT_LINES
 from upriver.decode.table.layout import Header, Layout
-from upriver.decode.table.rows import SplitRows, split_line, split_rows
+from upriver.decode.table.rows import WIDE_SPACE, SplitRows, part_numbers, split_line, split_rows
 from upriver.decode.table.survey import TableFormat
 from upriver.decode.table.time_names import abbreviated_zone, stated_zone
 from upriver.model.commits import Json
@@ -246,6 +246,11 @@ class TextTable(TableFormat):
             return [*cells[:-2], ".".join(cells[-2:])]
         if len(cells) >= self._width:
             return None if any(cells[self._width :]) else cells[: self._width]
+        if (
+            self._layout.separator == WIDE_SPACE
+            and len(parted := part_numbers(cells)) == self._width
+        ):
+            return parted
         # Spreadsheets drop blank cells from a row's end. Other cells are absent through damage.
         shape = self._layout.shape
         absent = [label.key for label in self._table.labels[len(cells) :]]
