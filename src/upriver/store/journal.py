@@ -27,6 +27,13 @@ from upriver.store.segments import Segments
 SEGMENT_BYTES = 8 * 2**20
 _COMPARED_STREAMS = 20
 _OWN_FILES = "device = ?1 AND holds_readings = ?2 AND format IS NULL"
+# Hops from each size to the next, since DISTINCT would visit every file.
+_FILE_SIZES = f"""WITH RECURSIVE sizes (found) AS (
+    SELECT -1 UNION ALL
+    SELECT (SELECT min(size) FROM streams INDEXED BY files_by_size
+            WHERE {_OWN_FILES} AND size > found)
+    FROM sizes WHERE found NOT NULL
+) SELECT found FROM sizes WHERE found >= 0"""
 _HAS_BYTES = "sha256 != x''"  # as a record has unless it was erased
 
 
@@ -54,8 +61,7 @@ class Journal:
         """
         self._refuse_erased(open_file, origin)
         own = origin.device, origin.holds_readings
-        sql = f"SELECT DISTINCT size FROM streams INDEXED BY files_by_size WHERE {_OWN_FILES}"
-        known_sizes = {size for (size,) in self._database.rows(sql, *own)}
+        known_sizes = {size for (size,) in self._database.rows(_FILE_SIZES, *own)}
         stream, known_size, known_digest = None, 0, hashlib.sha256()
         whole_size, whole_digest = None, None
         if known_sizes:

@@ -14,7 +14,8 @@ from upriver.store.database import StoreDatabase
 
 # Both are compressed bytes. Reading any one file checks its whole blob.
 _SMALL_FRAME, _SHARED_BLOB = 2**11, 2**13
-_LAST_BLOB = """SELECT blob, stop_byte FROM segments JOIN records ON records.id = record
+# CROSS keeps SQLite from going through all of the commit's records.
+_LAST_BLOB = """SELECT blob, stop_byte FROM segments CROSS JOIN records ON records.id = record
     WHERE blob = (SELECT max(id) FROM blobs) AND commit_id = ? ORDER BY stop_byte DESC LIMIT 1"""
 
 
