@@ -20,6 +20,7 @@ from upriver.decode.json_tables import (
     as_array,
     has_own_time,
     holds_tables,
+    is_time,
     tables_at,
     tables_in,
 )
@@ -30,7 +31,7 @@ from upriver.decode.table.declared import declared_by
 from upriver.decode.table.locate import check_width
 from upriver.decode.table.profile import Profile
 from upriver.decode.table.text import TextTable
-from upriver.decode.table.time_names import TIME_NAME
+from upriver.decode.table.time_names import PLAIN_TIME_NAME, TIME_NAME
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import ErrorDetails, InputError
 
@@ -120,7 +121,29 @@ class JsonDocument(Document):
         while at < len(text):  # Replies may have been appended to one file.
             root, at = _PARSER.raw_decode(text, at)
             at = next(_SPACE.finditer(text, at)).end()
-            yield from _tables_at(root, wanted) if wanted else tables_in(root)
+            tables = _tables_at(root, wanted) if wanted else tables_in(root)
+            if not (wanted or self.settings.is_unchecked):
+                _refuse_forecast(tables)
+            yield from tables
+
+
+def _refuse_forecast(tables: list[JsonTable]) -> None:
+    """Raises if the only rows are a forecast, and would be read in place of what was measured."""
+    if not tables or not all("forecast" in table.path for table in tables):
+        return
+    path, scope = tables[0].path, tables[0].scope
+    while scope and scope.key != "forecast":
+        scope = scope.outer
+    for name, cell in scope.fields.items() if scope else ():
+        if is_time(cell) and any(map(PLAIN_TIME_NAME.fullmatch, name.split("."))):
+            forecast = next(iter(joined_by_key(iter(tables)))).path
+            raise InputError(
+                f"the only rows are a forecast, and what stands beside it has its time in {name!r}",
+                code="forecast_rows",
+                advice="say which to read with {choices}",
+                setting="rows_path",
+                choices=[_spelt(path[: path.index("forecast")]), _spelt(forecast)],
+            )
 
 
 def _tables_at(root: Any, wanted: str) -> list[JsonTable]:

@@ -108,13 +108,28 @@ class ClockColumns:
             found = self._take(parts, "day_of_year", 1, 367)
         return [self._dated(parts)] if found else []
 
-    def days_of_year(self) -> list[dict[Part, str]]:
-        """Finds days of the year, or months and days, that stand without a year."""
+    def days_of_year(self, start: int | None) -> list[dict[Part, str]]:
+        """Finds days of the year, or months and days, that stand without a named year."""
         parts: dict[Part, str] = {}
         if self._take(parts, "month", 1, 12) and self._take(parts, "day", 1, 31):
-            return [self._dated(parts)]
+            return [self._dated(self._with_year(parts, start))]
         names = [name for name in self.columns if _DAY_OF_YEAR.fullmatch(name)]
         return [self._counted_from(name) for name in names if self._within(name, 1, 367)]
+
+    def _with_year(self, parts: dict[Part, str], start: int | None) -> dict[Part, str]:
+        """Adds a neighbouring column that counts years from that of `start`, whatever its name.
+
+        Years that are only counted on from the start would miss a gap of a year or more.
+        """
+        year = None if start is None else times.format_written(start)[:4]
+        for name, cells in self.columns.items():
+            if cells[0] == year and self._distance(name, parts) <= 2:
+                are_years = all(re.fullmatch("[0-9]{4}", cell) for cell in cells)
+                rows = pairwise(zip(self._sample[name], self._sample[parts["month"]], strict=True))
+                keeps_to_months = all(a[0] == b[0] for a, b in rows if a[1] == b[1])
+                if are_years and keeps_to_months and sorted(cells) == [*cells]:
+                    return {"year": name, **parts}
+        return parts
 
     def _counted_from(self, days: str) -> dict[Part, str]:
         are_whole = all(cell.isdigit() for cell in self.columns[days])
@@ -131,7 +146,7 @@ class ClockColumns:
         is_finer = self.named_by_user or any(
             re.fullmatch(PART_NAMES["day"], name, re.I) or PLAIN_TIME_NAME.fullmatch(name)
             for name in others
-            if len(name) > 1
+            if len(name) > 1 and not {*map(str.lower, self.columns[name])} <= numbers.MISSING_WORDS
         )
         fewest = 2 if "month" in parts else max(len(periods), 2)
         return [parts] if len(set(periods)) >= fewest and not (others and is_finer) else []

@@ -22,6 +22,7 @@ from upriver.decode.table.time_names import (
     Sample,
     stated_zone,
 )
+from upriver.decode.table.twin_clocks import refuse_two_zones
 from upriver.model import times
 from upriver.model.errors import InputError, nearest
 from upriver.model.rules import matches
@@ -56,7 +57,8 @@ def find_clock(
 
     finder = ClockColumns(sample, columns, bool(chosen))
     candidates = [*finder.stamps(), *finder.counts(), *finder.calendar()]
-    candidates = candidates or finder.stamps(under_any_name=True) or finder.days_of_year()
+    candidates = candidates or finder.stamps(under_any_name=True)
+    candidates = candidates or finder.days_of_year(known.start)
     candidates = candidates or finder.time_of_day({}) or finder.months_or_years()
     clocks = [Clock(parts=parts) for parts in candidates if parts] or _months(sample, [*columns])
     if not clocks:
@@ -75,6 +77,8 @@ def find_clock(
         _refuse_lost_time_of_day(clock, sample, [*columns])
     if not chosen:
         _refuse_two_tables(clock, sample)
+    if may_ask and not chosen:
+        refuse_two_zones(clock, likely, sample)
     if of_objects and may_ask and not chosen:
         _refuse_parts_times(clock, likely, columns, sample)
     if stamp := clock.parts.get("stamp"):

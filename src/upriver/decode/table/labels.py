@@ -17,7 +17,7 @@ _UNIT_IN_NAME = re.compile(
 # What else stands in brackets: a height or depth, a statistic, or which of several sensors it is.
 _NO_UNIT = re.compile(
     r"-?(?!0[.,]0*1 ?c?m)[\d.,]+ ?(c?m|ft)|avg|average|mean|median|max(imum)?|minimum|sum|total|"
-    r"std(ev)?|raw|[xy]|(sensor|probe|port|ch|channel) ?\d+",
+    r"std(ev)?|raw|[xy]|(sensor|probe|port|ch|channel) ?\d+|[a-z]{3,}/%",
     re.I,
 )
 _COUNTER = re.compile(r"|Unnamed: 0|Line ?#|Scan No|Property")  # as a first column's name

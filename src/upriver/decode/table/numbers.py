@@ -20,7 +20,9 @@ _GROUPED = {  # Five groups and more are a list of numbers.
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([, '’]\d{3}){1,3}(\.\d*)?", re.A),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}([. '’]\d{3}){1,3}(,\d*)?", re.A),
 }
-_WITH_UNIT = re.compile(r"([-+−]?[\d.,]*\d) ?([^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?)")
+_WITH_UNIT = re.compile(
+    r"([-+−]?[\d.,]*\d) ?(% [A-Za-z]{1,12}|[^\d\s.,:+\-/¹²³⁰-⁻\ufffd][^\s\d]{0,8}[23]?)"
+)
 
 
 def read_number(cell: str, decimal: str, unit: str | None = None) -> float | None:

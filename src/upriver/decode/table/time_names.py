@@ -42,7 +42,7 @@ HOUR_WORDS = (
 TIME_OF_DAY_WORDS = f"time|zeit|uhr|tid|tijd|aika|czas|время|時刻|时间|{HOUR_WORDS}"
 PART_NAMES: dict[Part, str] = {
     "year": r"years?|yr|yyyy|yy|jahr|ann[ée]e|an|a[ñn]o|anno|jaar|år|vuosi|rok|y\u0131l|tahun|год|"
-    r"年|년|year_rtm",
+    r"agno|anio|年|년|year_rtm",
     "month": r"months?|mn?th|mon?|mm|monat|mois|m[eê]s|mese|maand|m[åa]n[ae]d|kk|kuukausi|"
     r"miesi[ąa]c|měsíc|ay|bulan|месяц|月|월",
     "day": r"days?|dd|dy|tag|dom|jour|d[ií]a|giorno|dag|pv|päivä|dzie[ńn]|den|gün|hari|день|日|일",
