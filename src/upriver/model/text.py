@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import charset_normalizer
-
 from upriver.model.errors import InputError
 
 GZIP = b"\x1f\x8b\x08"  # how a gzip file starts
@@ -14,6 +12,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def encoding_of(data: bytes) -> str:
+    import charset_normalizer
+
     # Not `best()`: on columns of numbers it can rank Windows-1252 above valid UTF-8.
     readable = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)
     if not readable:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from xml.sax.saxutils import escape
+from html import escape
 
 import polars as pl
 
@@ -17,7 +17,7 @@ def gpx(device: str, fixes: pl.DataFrame, every: str | None) -> Iterator[str]:
     name = "".join(filter(str.isprintable, device))  # XML cannot hold control characters.
     yield '<?xml version="1.0" encoding="UTF-8"?>\n'
     yield '<gpx version="1.1" creator="Upriver" xmlns="http://www.topografix.com/GPX/1/1">\n'
-    yield f"<trk><name>{escape(name)}</name>\n<trkseg>\n"
+    yield f"<trk><name>{escape(name, quote=False)}</name>\n<trkseg>\n"
     # The gaps that thinning leaves are not silences.
     due = fixes["time"].shift().dt.offset_by(str(Periods.parse(every)) if every else "0s")
     silences = (fixes["time"] - due).to_physical().fill_null(0)
