@@ -154,3 +154,16 @@ def test_damage_that_stops_the_upgrade_can_be_repaired_first(release, monkeypatc
     assert workspace.verify(repair=True).problems == []
     assert_fixed(workspace := old.open())
     assert workspace.verify(rebuild=True).problems == []
+
+
+@pytest.mark.parametrize("flags", ["none", "site"])
+def test_a_wide_table_as_of_an_old_commit_keeps_its_failed_values(release, flags):
+    workspace = release("corrections").open()
+    before, failed = last_old_commit(workspace), 0
+    for device, channel in workspace.series().select("device", "channel").rows():
+        rows = workspace.query(device, channel, as_of=before)
+        wide = workspace.query(device, channel, as_of=before, wide=True, flags=flags)
+        if count := rows["flag"].eq(4).sum():
+            assert wide[channel].to_list() == rows["value"].to_list()
+            failed += count
+    assert failed

@@ -41,6 +41,7 @@ class QueryLayout:
     drop_failed: bool = False
     failing_codes: dict[Track, list[str]] = field(default_factory=dict)  # that only failures get
     with_codes: bool = False  # gives a wide table the site's codes as well as QARTOD's flags
+    blanks_doubt: bool = True  # that a wide table cannot show. Format 1's answers do not.
 
     def long(self, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         names = list(dict.fromkeys(name for found in self.tests.values() for name in found))
@@ -101,6 +102,8 @@ class QueryLayout:
 
     def _without_hidden_doubt(self, track: Track, frame: pl.DataFrame) -> pl.DataFrame:
         """Makes the values null that would pass for good in a wide table."""
+        if not self.blanks_doubt:
+            return without_failed(frame) if self.drop_failed else frame
         if self.flags == "none" and track in self.qualified:
             frame = _blanked(frame, _is_limit(frame))
         if self.drop_failed or self.flags == "none":

@@ -33,6 +33,7 @@ def plain_layout(query: Query) -> QueryLayout:
         query.qualified_tracks(),
         drop_failed=bool(query.options.get("drop_failed")),
         failing_codes={t: _failing_codes(query, t) for t in tracks if query.flags == "site"},
+        blanks_doubt=query.snapshot.format > 1,
     )
 
 
