@@ -57,6 +57,11 @@ def traits_of_code(name: str) -> Traits | None:
     return _USGS_STATISTICS.get(match[1]) if match else None
 
 
+def zero_is_calm(name: str) -> bool:
+    """Tells whether a direction has a weather report's name. There north is 360, and 0 is calm."""
+    return name.upper() in ("DD", "DDVEC")
+
+
 def traits_of_unit(unit: str | None) -> Traits:
     if not unit:
         return Traits()

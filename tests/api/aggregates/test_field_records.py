@@ -45,6 +45,13 @@ def test_an_hour_s_total_does_not_pass_for_that_of_its_last_quarter(workspace, w
     assert column(workspace, "d", "Rain_Tot", "flag", every="1h") == [2] * 6
 
 
+@pytest.mark.parametrize(("name", "mean", "count"), [("DD", 90, 12), ("WindDir", 45, 24)])
+def test_zero_is_calm_only_in_a_weather_report(workspace, write, name, mean, count):
+    load(workspace, write, name, [90, 0] * 12)
+    day = workspace.query("d", every="1d", agg="mean,count")
+    assert day.select("mean", "count").rows() == [(mean, count)]
+
+
 def test_a_code_for_variable_wind_is_no_direction(workspace, write):
     load(workspace, write, "DD", [170, 990, 190, 540] * 6)
     day = workspace.query("d", every="1d", agg="mean,max,count")

@@ -59,6 +59,7 @@ class Totals(Recipe):
     of_text: bool = False
     of_events: bool = False
     of_directions: bool = False  # among which a number such as 990, for "variable", is a code
+    zero_is_calm: bool = False  # and so is no direction either
     weighs_time: bool = True  # or else every reading weighs the same
     speeds: Callable[[Column], Column] | None = field(default=None, repr=False)  # at some times
     distribution: Distribution | None = field(default=None, repr=False)  # is given the values
@@ -111,6 +112,8 @@ class _Hours:
         self._is_usable = ~np.isnan(self._value) & (rows.flag != Flag.FAIL.value)
         if recipe.of_directions:
             self._is_usable &= np.abs(self._value) <= _MOST_TURNS * recipe.turn
+            if recipe.zero_is_calm:
+                self._is_usable &= self._value != 0
         self._speed = recipe.speeds(rows.time) if recipe.speeds else None
         if self._speed is not None:
             self._is_usable &= ~np.isnan(self._speed)

@@ -29,6 +29,7 @@ from upriver.engine.summaries.cache import Summaries
 from upriver.engine.summaries.reader import TrackReader
 from upriver.engine.summaries.tables import Table
 from upriver.model.meaning import Meaning
+from upriver.model.names import zero_is_calm
 from upriver.model.notes import Note
 from upriver.model.readings import Flag, Track
 from upriver.model.rows import Column, Rows
@@ -180,6 +181,7 @@ class TrackPeriods:
             of_text=self.is_text,
             of_events=any(each.name == "sum" for each in self.statistics(meaning).values()),
             of_directions=meaning.is_direction and self.results.shows_doubt,
+            zero_is_calm=zero_is_calm(self._channel.name),
             weighs_time=self.results.shows_doubt,
             speeds=self._speeds if self._is_weighted and meaning.is_direction else None,
             distribution=self._distribution,
