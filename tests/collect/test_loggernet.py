@@ -197,7 +197,7 @@ def test_the_upgrade_parts_mixed_tables_but_not_successive_ones(workspace, write
         workspace.ingest(write(text, f"{table}.dat"), "creek", timezone="UTC")
     assert daily_rain(workspace) != [12, 12, 3]
     monkeypatch.setattr(History, "awaits_upgrade", lambda _: True)
-    upgrade(store_of(workspace), "tester", lambda *_: None)
+    upgrade(store_of(workspace), "tester")
     monkeypatch.undo()
     assert daily_rain(workspace) == [12, 12, 3]
     assert daily_rain(workspace, channel="Daily.Rain_Tot") == [12, 12]

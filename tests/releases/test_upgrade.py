@@ -1,35 +1,20 @@
 """One commit applies this release's fixes to an old workspace, and the past stays as it was."""
 
 import shutil
-import subprocess
-import sys
 from random import Random
 
 import pytest
 from engine.repair.harming import blobs_of, harm
-from helpers import UPRIVER, column, store_of
+from helpers import column, store_of
 from releases.answers import last_old_commit, wrong_answers
 from releases.make_faults import FILES, at
+from releases.upgraded import assert_fixed, upgrades
 
 import upriver
 from upriver.decode.table.text import TextTable
 from upriver.engine import upgrade
 from upriver.model.errors import LostHistoryError
 from upriver.store.history import History
-
-
-def upgrades(workspace):
-    return [entry for entry in workspace.log() if entry["action"] == "upgrade"]
-
-
-def assert_fixed(workspace):
-    assert len(upgrades(workspace)) == 1
-    assert column(workspace, "lab", "nitrate") == [0.4, 0.02, 0.3]
-    assert column(workspace, "lab", "nitrate", "qualifiers") == [None, "<", None]
-    assert column(workspace, "probe", "oxygen", "flag") == [1, 4, 1]
-    assert column(workspace, "meter", "power") == [-998, -999, -1000, 5, None, 6]
-    assert column(workspace, "weir", "flow", "qualifiers") == ["5", "5; ICE", "5; ICE"]
-    assert column(workspace, "tank", "level") == [1, None, 3]
 
 
 def test_it_fixes_the_present_and_says_what_it_changed(release):
@@ -54,20 +39,6 @@ def test_it_stores_nothing_again_that_stays_the_same(release):
         changes = store.history.commit(last_old_commit(workspace) + 1).changes
         touched = {store.catalog.track(track).channel for track, spans in changes.items() if spans}
     assert touched == {"nitrate", "oxygen", "power", "stage", "flow", "level"}
-
-
-def test_a_kill_leaves_nothing_and_two_processes_make_one_commit(release):
-    old = release("faults")
-    dying = (
-        "import os, sys, upriver; from upriver.engine import upgrade;"
-        "upgrade._summary = lambda _: os._exit(9); upriver.open(sys.argv[1])"
-    )
-    assert subprocess.run([sys.executable, "-c", dying, old.folder / "workspace"]).returncode == 9
-    assert old.sql("SELECT id FROM commits WHERE action = 'upgrade'") == []
-    command = [*UPRIVER, "-C", old.folder / "workspace", "query", "meter"]
-    both = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
-    assert [each.communicate(timeout=120)[0].count("missing-value") for each in both] == [1, 1]
-    assert_fixed(old.open())
 
 
 def test_a_question_from_a_newer_reader_takes_no_readings(release, monkeypatch, write):

@@ -44,22 +44,23 @@ class Engine:
         self.row_limit: int | None = None  # of an answer that cannot be given in parts
         self.previewed: PreviewToken | None = None  # what the next change must match
         self._attempt: Attempt | None = None  # inside `repeating`
-        self._store = Store(self.path / folder.STORE)
+        self._store = Store(self.path / folder.STORE, migrates=False)
         # These belong to no commit and change no value, so they need no transaction.
         self.bookmarks = self._store.bookmarks
         self.tokens = Tokens(self._store.database)
         self.citations = Citations(self._store.database)
-        self._register_in_storage()
         self._upgrade_if_due()
+        self._register_in_storage()
 
     def _upgrade_if_due(self) -> None:
+        store = self._store
+        if store.database.is_read_only:
+            return
         try:
-            if not self._store.database.is_read_only and self._store.history.awaits_upgrade():
+            if store.database.is_outdated or store.history.awaits_upgrade():
                 from upriver.engine.upgrade import upgrade
-                from upriver.store.shrinking import make_shrinkable
 
-                make_shrinkable(self._store)
-                upgrade(self._store, self.author, self.progress)
+                upgrade(store, self.author)
         except BaseException:
             self.close()
             raise

@@ -1,12 +1,15 @@
-"""The commit that brings the values of an older release's workspace up to date.
+"""Takes an older release's workspace to this one's format, and brings its values up to date.
 
-It is an ordinary transaction: it happens whole or not at all, and earlier commits read as before.
+The migration and the commit with the new values are one transaction. Until that ends, the older
+release still opens the workspace. Afterwards, earlier commits read as before.
 """
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -25,41 +28,82 @@ from upriver.engine.processing import LocalExecutor, Processing, selected_device
 from upriver.engine.unit_upgrade import rules_for_upgrade
 from upriver.model.bundles import Bundle
 from upriver.model.commits import UPGRADE
-from upriver.model.errors import UpriverError
+from upriver.model.errors import StoreError, UpriverError
 from upriver.model.progress import Progress
 from upriver.model.records import Stream
 from upriver.model.rows import CONTENT, Rows
 from upriver.model.spans import ALWAYS, Span
 from upriver.model.text import plural
 from upriver.store import Store
+from upriver.store.database import CANNOT_WRITE
+from upriver.store.migrations.older_release import remove_caches, require_no_service
+from upriver.store.shrinking import make_shrinkable
 
 log = logging.getLogger(__name__)
 
 _NAMED_SERIES = 3
+_QUIET_SECONDS = 3
+_SECONDS_BETWEEN_LINES = 10
 
 Digests = Counter[int]
 """By track, a sum of its rows' hashes, which does not depend on their order."""
 
 
-def upgrade(store: Store, author: str, progress: Progress) -> None:
-    """Makes the upgrade commit, unless another process has. After a failure it is tried again."""
+def upgrade(store: Store, author: str) -> None:
+    """Upgrades a store, unless another process has.
+
+    If damage or an outage of storage stops the commit, the store is only migrated, so that it can
+    be repaired and go on collecting. The next to open it tries the commit again.
+    """
+    database, progress = store.database, _LoggedProgress()
+    if database.is_outdated:
+        require_no_service(store.folder)
+        remove_caches(store.folder)
     try:
-        with under_lock(store, UPGRADE, author, progress=progress) as transaction:
-            if not store.history.awaits_upgrade():
-                return
-            kept = [*rules_for_upgrade(store, transaction.rules)]
-            rules = [transaction.write_rule(body) for body in kept]
-            part_mixed_tables(transaction)
-            parted, upgrader = [*transaction.change.warnings], Upgrader()
-            run = transaction.derive(pending=False, executor=upgrader)
-            effects = upgrader.effects(run)
-            transaction.summary = "; ".join([_summary(effects), *parted])
-            if rules:
-                transaction.summary += f"; rules {rules} keep the units that earlier rules expect"
+        _commit(store, author, progress)
     except UpriverError as error:
-        # The workspace must still open, or it could not be repaired.
+        if error.details.code == CANNOT_WRITE and database.is_outdated:
+            raise StoreError(
+                f"the workspace was not upgraded, so the earlier release still opens it: {error}",
+                code=CANNOT_WRITE,
+            ) from error
         log.warning("the values are still those of the earlier release: %s", error)
-        return
+    if database.is_outdated:
+        with database.writing():
+            database.migrate()
+    progress("Writing the catalog afresh", 0, 0)
+    make_shrinkable(store)
+
+
+class _LoggedProgress:
+    """Tells of a long upgrade in the log. Nobody asked for it, so nobody shows its progress."""
+
+    def __init__(self) -> None:
+        self._next_line = time.monotonic() + _QUIET_SECONDS
+        self._has_spoken = False
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        if (now := time.monotonic()) < self._next_line:
+            return
+        if not self._has_spoken:
+            log.warning("upgrading the workspace, which is done once; it is safe to interrupt")
+        self._next_line, self._has_spoken = now + _SECONDS_BETWEEN_LINES, True
+        log.warning("upgrade: %s%s", task, f", {done / total:.0%}" if total else "")
+
+
+def _commit(store: Store, author: str, progress: Progress) -> None:
+    with under_lock(store, UPGRADE, author, progress=progress) as transaction:
+        if not store.history.awaits_upgrade():
+            return
+        kept = [*rules_for_upgrade(store, transaction.rules)]
+        rules = [transaction.write_rule(body) for body in kept]
+        part_mixed_tables(transaction)
+        parted, upgrader = [*transaction.change.warnings], Upgrader()
+        run = transaction.derive(pending=False, executor=upgrader)
+        effects = upgrader.effects(run)
+        transaction.summary = "; ".join([_summary(effects), *parted])
+        if rules:
+            transaction.summary += f"; rules {rules} keep the units that earlier rules expect"
     if effects or rules:
         number = transaction.id
         log.warning("%s; compare commits %d and %d", transaction.summary, number - 1, number)
@@ -90,7 +134,9 @@ class Upgrader(LocalExecutor):
                 stream = store.journal.stream(number)
                 outdated.append(stream._replace(last_record=known.through_record))
         stored = _look_through(run, {stream.id for stream in outdated})
-        streams += [each.id for each in outdated if not _read_again(run, each, stored[each.id])]
+        for stream, progress in _sharing_progress(outdated, run.progress):
+            if not _read_again(run, stream, stored[stream.id], progress):
+                streams = [*streams, stream.id]
         super().decode(run, sorted(set(streams)), restart)
 
         store.coded_tracks.add(run.decoded.codes.with_codes, run.decoded.codes.with_near)
@@ -104,6 +150,18 @@ class Upgrader(LocalExecutor):
         changed = (s for s in steps if s.code or isinstance(s, Edit | FormulaRule))
         again = dict.fromkeys(selected_devices(run.store, changed), ALWAYS)
         super().derive(run, sorted({*devices, *run.store.catalog.devices()}), again)
+
+
+def _sharing_progress(streams: list[Stream], whole: Progress) -> Iterator[tuple[Stream, Progress]]:
+    """Gives each stream a progress that counts the bytes of all."""
+
+    def report(before: int, task: str, done: int, total: int) -> None:
+        whole("Decoding the raw data again", before + done, size)
+
+    size, before = sum(stream.size for stream in streams), 0
+    for stream in streams:
+        yield stream, partial(report, before)
+        before += stream.size
 
 
 def _look_through(run: Processing, streams: set[int]) -> dict[int, Digests]:
@@ -124,7 +182,7 @@ def _all_readings(run: Processing, also_text: set[int]) -> Iterator[tuple[int, R
         n for device in store.catalog.devices() for n in store.catalog.tracks(device).values()
     ]
     for done, track in enumerate(tracks):
-        run.progress("Upgrading", done, len(tracks))
+        run.progress("Looking through the readings", done, len(tracks))
         if track in also_text or store.chunks.has_numbers(track):
             for window in levels.windows(store, [track]):
                 if len(rows := store.chunks.read("decoded", track, window)):
@@ -143,7 +201,7 @@ class _NotReadToEnd(Exception):
     pass
 
 
-def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
+def _read_again(run: Processing, stream: Stream, stored: Digests, progress: Progress) -> bool:
     """Decodes a stream again, and replaces the readings of the tracks on which they differ.
 
     Returns False, with nothing changed, if it cannot be read to its end.
@@ -154,7 +212,7 @@ def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
     comparing = _SelectiveIntake(run, stream, set())
     with suppress(_NotReadToEnd):
         with store.database.savepoint():
-            if not decoding.read_afresh(comparing, run.progress):
+            if not decoding.read_afresh(comparing, progress):
                 raise _NotReadToEnd
         found = comparing.digests
         if differing := {n for n in {*stored, *found} if stored[n] != found[n]}:
@@ -162,7 +220,7 @@ def _read_again(run: Processing, stream: Stream, stored: Digests) -> bool:
             for extent in extents:
                 if extent.track in differing:
                     withdrawing.withdraw(extent.track, extent.span, 0)
-            decoding.read_afresh(_SelectiveIntake(run, stream, differing), run.progress)
+            decoding.read_afresh(_SelectiveIntake(run, stream, differing), progress)
         return True
     store.catalog.forget()
     store.headings.forget()

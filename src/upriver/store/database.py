@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.01
 _POLLS_BEFORE_NOTICE = 200
 
+CANNOT_WRITE = "cannot_write"  # the code of the error for a full or failing disk
+
 CACHE_KIBIBYTES = 512  # A service has many connections, and the system caches the file for all.
 _CHECKPOINT_PAGES = 1900  # in the write-ahead log
 _LONG_LOG_PAGES = 4000
@@ -40,7 +42,7 @@ class StoreDatabase:
 
     is_read_only = False
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: bool = False, migrates: bool = True) -> None:
         self.path = path
         self.waiting_since: int | None = None  # for another writer; any thread may look
         # While `connection` is a draft's: gives a table's first free number from some number on.
@@ -52,6 +54,13 @@ class StoreDatabase:
         self._locks, self._id = locks.Locks(), object()
         self._log_pages, self._longest_log = 0, _LONG_LOG_PAGES
         self._open(create=create)
+        if migrates and not self.is_read_only and self.is_outdated:
+            try:
+                with self.writing():
+                    self.migrate()
+            except BaseException:
+                self.close()
+                raise
 
     def _open(self, *, create: bool) -> None:
         flags = apsw.SQLITE_OPEN_READWRITE | (apsw.SQLITE_OPEN_CREATE if create else 0)
@@ -69,15 +78,18 @@ class StoreDatabase:
             self.connection.pragma("cache_size", -CACHE_KIBIBYTES)
             self.connection.pragma("journal_size_limit", 4 * 2**20)
             self.connection.set_wal_hook(self._note_log_size)  # It ends SQLite's own checkpoints.
-            version = migrations.stored_version(self.connection)
+            migrations.stored_version(self.connection)  # It opens the log's index.
             self._locks = locks.join(self.path)
-        if version < len(migrations.MIGRATIONS):
-            try:
-                with self.writing():
-                    migrations.migrate(self.connection)
-            except BaseException:
-                self.close()
-                raise
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the tables are still in an older format."""
+        with self.translating_errors():
+            return migrations.stored_version(self.connection) < len(migrations.MIGRATIONS)
+
+    def migrate(self) -> None:
+        """Takes the tables to the present format, as part of the open write transaction."""
+        migrations.migrate(self.connection)
 
     def close(self) -> None:
         held, self._locks = self._locks, locks.Locks()
@@ -215,7 +227,8 @@ class StoreDatabase:
     def cannot_write(self, cause: object) -> StoreError:
         return StoreError(
             f"cannot write to {self.path.parent} ({cause}); nothing was changed. "
-            "Free some space and repeat the command"
+            "Free some space and repeat the command",
+            code=CANNOT_WRITE,
         )
 
     def readers_are_current(self, patience: float = 0) -> bool:

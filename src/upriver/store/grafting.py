@@ -35,7 +35,7 @@ class _CopyDatabase(StoreDatabase):
 
     def __init__(self, path: Path, copy: apsw.Connection) -> None:
         self.connection = copy
-        super().__init__(path)
+        super().__init__(path, migrates=False)
 
     def _open(self, *, create: bool) -> None:
         pass

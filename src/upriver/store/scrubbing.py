@@ -159,7 +159,6 @@ def delete_copies(store: Store) -> None:
     """Deletes the caches, and the scratch folders that killed commands left."""
     store.summaries.clear()
     clear_abandoned(store.folder)
-    (store.folder / "findings").unlink(missing_ok=True)  # which 0.1.0 kept
     scratch = store.folder.parent.glob(".verify-*")
     for folder in (*(store.folder / name for name in _COPIES), *scratch):
         shutil.rmtree(folder, ignore_errors=True)

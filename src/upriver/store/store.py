@@ -8,7 +8,7 @@ from pathlib import Path
 
 import apsw
 
-from upriver.model.commits import TICK, Commit
+from upriver.model.commits import TICK, UPGRADE, Commit
 from upriver.model.errors import StoreError
 from upriver.model.files import make_folder, write_durably
 from upriver.model.progress import Progress, silent
@@ -75,14 +75,16 @@ class Store:
         *,
         create: bool = False,
         read_only: bool = False,
+        migrates: bool = True,
         shared_storage: Storage | None = None,
     ) -> None:
+        """Without `migrates`, an older format stays until the upgrade's commit migrates it."""
         if create:
             make_folder(folder)
         self.folder = folder
         read_only = read_only or is_write_protected(folder / DATABASE)
         kind = ReadOnlyDatabase if read_only else StoreDatabase
-        self._open_parts(kind(folder / DATABASE, create=create), shared_storage)
+        self._open_parts(kind(folder / DATABASE, create=create, migrates=migrates), shared_storage)
 
     def _open_parts(self, database: StoreDatabase, shared_storage: Storage | None) -> None:
         self.database = database
@@ -197,6 +199,8 @@ class Store:
         """Opens a write transaction, and keeps the files and what is in memory in step with it."""
         try:
             with self.database.writing(action, author):
+                if action == UPGRADE:
+                    self.database.migrate()
                 if action == TICK:
                     self.database.deferred.begin_tick()
                 elif action != _FLUSH:  # which folds as it empties the tail
