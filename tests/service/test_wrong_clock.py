@@ -1,5 +1,6 @@
 """A computer without a battery clock, with a GPS receiver and a thermometer on real sockets."""
 
+import json
 import shlex
 import socket
 import struct
@@ -13,8 +14,9 @@ from servers import free_port
 
 from upriver.engine.clock_problems import clock_problems
 from upriver.features.marine.decode.nmea2000 import Nmea2000
+from upriver.features.marine.decode.signalk import SignalK
 from upriver.model import computer_clock
-from upriver.model.times import DAY, HOUR, SECOND, format_time
+from upriver.model.times import DAY, HOUR, SECOND, format_time, parse_time
 from upriver.workspace import engine_of
 
 WEEK = 7 * DAY
@@ -302,3 +304,44 @@ def test_the_real_clocks_agree_with_themselves():
             return 0
 
     assert not Faked().is_synchronised()
+
+
+@in_event_loop
+async def test_a_file_that_is_dated_by_its_arrival_follows_the_clock_of_each_boot(computer, workspace):  # fmt: skip
+    (workspace.path / "in").mkdir()
+    log, written = workspace.path / "in/soil.lp", []
+    settings = '[collect.drop]\nurl = "folder://in"\ndevice = "d"\nformat = "lineprotocol"\nsettle = "0.01s"\n'  # fmt: skip
+    for number in (1, 2):  # Both boots show the same times.
+        computer.reboot("1d", clock="1970")
+        async with gateway(workspace, settings) as running:
+            await running.at_rest()
+            computer.wait("1m")
+            with log.open("a") as file:
+                file.write(f"soil wet={number}\n")
+            written.append(computer.true)
+            while not running.service.components["drop"].messages:
+                await running.at_rest()
+            await running.at_rest()
+            computer.wait("1m")
+            computer.set()
+            await running.at_rest()
+    assert workspace.query("soil", "wet")["time"].to_physical().to_list() == written
+    [trace] = workspace.trace("soil", "wet", format_time(written[0]))
+    assert trace.deliveries[0].corrected_arrival == trace.time
+    assert workspace.verify(rebuild=True).problems == []
+
+
+def test_signal_k_tells_gps_time_only_from_an_instrument():
+    def delta(source, value="2026-06-01T00:00:01.000Z", path="navigation.datetime"):
+        return json.dumps({"updates": [source | {"values": [{"path": path, "value": value}]}]}).encode()  # fmt: skip
+
+    messages = [
+        delta({"$source": "gps.GP"}),
+        delta({"source": {"label": "can0", "src": "160"}}),
+        delta({"source": {"label": "GPS", "type": "nmea0183"}}, None),
+        delta({"$source": "signalk-datetime"}),
+        delta({"$source": "gps.GP"}, 5),
+        delta({"$source": "gps.GP"}, path="navigation.datetime.other"),
+    ]
+    fix = parse_time("2026-06-01T00:00:01Z")
+    assert [*SignalK.gps_times(messages)] == [(0, fix), (1, fix), (2, None)]

@@ -136,6 +136,7 @@ class Decoder(ABC):
     # Whether it takes over files that release 0.1.0 read as plain tables. Their owners' rules may
     # already do what it does, such as applying a multiplier.
     takes_older_files: ClassVar[bool] = True
+    may_use_arrival: ClassVar[bool] = False  # whether what a file holds can be dated by its arrival
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:
         self.layout = layout

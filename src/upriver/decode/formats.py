@@ -28,3 +28,8 @@ def decoder_for(name: str) -> type[Decoder]:
             hint = f"; the nearest are {' and '.join(alike)}"
         raise InputError(f"there is no format {name!r}{hint}")
     return FORMATS[name]
+
+
+def may_use_arrival(name: str | None) -> bool:
+    """Tells whether a file can be dated by its arrival. One whose format is not known yet can."""
+    return name is None or name not in FORMATS or FORMATS[name].may_use_arrival

@@ -56,6 +56,7 @@ _CLOSED = re.compile(rb"(\r|}|\*[0-9A-Fa-f]{2})$")  # by a return, as JSON, or b
 class MessageDecoder(Decoder):
     """The base of formats that are read one message at a time."""
 
+    may_use_arrival = True
     has_provenances: ClassVar[bool] = False  # whether a message can name its raw record
 
     def __init__(self, layout: Json, settings: FormatSettings, state: Json | None) -> None:

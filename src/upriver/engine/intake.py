@@ -52,6 +52,7 @@ class Intake:
         self, store: Store, rulebook: Rulebook, stream: Stream, commit: int, done: Decoded
     ) -> None:
         self._store, self._rulebook, self._stream = store, rulebook, stream
+        self.true_arrival = rulebook.true_arrival
         self._commit, self._done = commit, done
         self.rules = rulebook.for_stream(stream)
         self.written: Span | None = None

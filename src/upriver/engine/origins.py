@@ -106,7 +106,7 @@ def _delivery(
     record, position = store.journal.record(int(reading.record[0])), int(reading.position[0])
     stream = store.journal.stream(record.stream)
     rules, decoding = rulebook.for_stream(stream), store.catalog.decoding(stream.id)
-    settings, [arrival] = rules.settings, rules.true_arrivals(np.array([record.arrival])).tolist()
+    settings = rules.settings
     assert decoding is not None
     state = StreamState(**decoding.progress)
     content = content_of(store, stream, max(read_through(decoding), record.number))
@@ -132,7 +132,7 @@ def _delivery(
     # Each of release 0.1.0's own decoders was in its first version.
     version = 1 if as_format_1 and state.format in registries.FORMATS else decoder.version
     name = f"{state.format}/{version}"
-    clocks = [e for e in rulebook.about_arrivals(stream) if e.rule.span.holds(record.arrival)]
+    clocks = rulebook.about_arrival(record) if stream.format or decoder.may_use_arrival else []
     return Delivery(
         value=reading.cells()[0],
         record=record.id,
@@ -150,7 +150,7 @@ def _delivery(
         ],
         made_from=made_from,
         topic=stream.context.topic,
-        corrected_arrival=None if arrival == record.arrival else format_time(arrival),
+        corrected_arrival=format_time(rulebook.true_arrival(record)) if clocks else None,
     )
 
 

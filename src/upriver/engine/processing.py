@@ -1,9 +1,10 @@
 """One run: decode what is new or reads differently now, then derive what that touches."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 
 from upriver.correct.deployment import Deployment
+from upriver.decode import formats
 from upriver.engine.approvals.repinning import repinned
 from upriver.engine.comparing import Compared, Effect, effects_of_commit
 from upriver.engine.decoding import StreamDecoding, is_current
@@ -210,15 +211,15 @@ def streams_read_differently(
     skip: Set[int] = frozenset(),
 ) -> set[int]:
     """Returns the streams that read another way under changed rules, except those to `skip`."""
-    streams: set[int] = set()
+    streams, misread = set[int](), set[int]()
     for rule in (rule for rule in changed if isinstance(rule, FileRule | DeviceRule)):
         if rule.records:
             streams.update(store.journal.record(record).stream for record in rule.records)
         elif isinstance(rule, ClockRule) and rule.boot:
             streams.update(s.id for s in store.journal.streams() if s.context.boot == rule.boot)
+            misread.update(_files_redated(store, before, after, rule.boot))
         else:
             streams.update(s.id for s in store.journal.streams() if rule.selects_device(s.device))
-    misread = set()
     for stream in map(store.journal.stream, streams - skip):
         if decoding := store.catalog.decoding(stream.id):
             state = StreamState(**decoding.progress)
@@ -243,3 +244,12 @@ def streams_read_differently(
             if any(rename.span.overlaps(row.span) for rename in different):
                 misread.add(row.stream)
     return misread - skip
+
+
+def _files_redated(store: Store, before: Rulebook, after: Rulebook, boot: str) -> Iterator[int]:
+    """Yields the files that a boot's clock may have dated, and whose arrival is now another."""
+    records = store.journal.records_of_boot(boot)
+    for stream in {r.stream for r in records if before.true_arrival(r) != after.true_arrival(r)}:
+        decoding = store.catalog.decoding(stream)
+        if decoding and formats.may_use_arrival(StreamState(**decoding.progress).format):
+            yield stream

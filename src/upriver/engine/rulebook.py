@@ -25,7 +25,7 @@ from upriver.model.descriptions import (
 )
 from upriver.model.ids import record_number
 from upriver.model.readings import Track
-from upriver.model.records import Stream
+from upriver.model.records import Record, Stream
 from upriver.model.renames import Rename, renames_of
 from upriver.model.rows import Column
 from upriver.model.rules import Revision, SeriesRule, is_glob, matches
@@ -175,14 +175,18 @@ class Rulebook(RuleSearch):
             chosen, key=lambda entry: (bool(entry.rule.device or entry.rule.record), entry.id)
         )
 
-    def about_boot(self, boot: str) -> list[Revision[ClockRule]]:
+    def about_boot(self, boot: str | None) -> list[Revision[ClockRule]]:
         """Lists the rules that correct the computer's clock in one boot."""
-        found = self.numbered(numbers) if (numbers := self._boot_rules.get(boot)) else ()
+        found = self.numbered(numbers) if boot and (numbers := self._boot_rules.get(boot)) else ()
         return [Revision(e.id, e.revision, e.rule) for e in found if isinstance(e.rule, ClockRule)]
 
-    def about_arrivals(self, stream: Stream) -> list[Revision[ClockRule]]:
-        """Lists the rules that correct the times at which a stream's messages arrived."""
-        return self.about_boot(stream.context.boot) if stream.context.boot else []
+    def about_arrival(self, record: Record) -> list[Revision[ClockRule]]:
+        """Lists the rules that correct the time at which a record arrived."""
+        return [e for e in self.about_boot(record.boot) if e.rule.span.holds(record.arrival)]
+
+    def true_arrival(self, record: Record) -> int:
+        """Returns when a record arrived, with the error of the computer's clock corrected."""
+        return record.arrival + sum(entry.rule.offset for entry in self.about_arrival(record))
 
     def for_stream(self, stream: Stream) -> StreamRules:
         rules = [entry.rule for entry in self.about_stream(stream)]
@@ -211,7 +215,7 @@ class Rulebook(RuleSearch):
             None if not asked or asked[0] in self.confirmed_stations(stream) else asked,
             open_record,
             () if stream.format else self._codes_of(stream.device),
-            [(entry.rule.span, entry.rule.offset) for entry in self.about_arrivals(stream)],
+            [(e.rule.span, e.rule.offset) for e in self.about_boot(stream.context.boot)],
         )
 
     def zone_rules(self, device: str) -> dict[int | None, list[StoredRule]]:

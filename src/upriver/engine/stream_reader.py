@@ -214,7 +214,7 @@ class StreamReader:
         done, total = 0, sum(record.size for record in records)
         for record in records:
             self.bad_record = BadRecord(record.number, self.state.format, self.state.layout)
-            self._decoder.arrival = record.arrival
+            self._decoder.arrival = self.intake.true_arrival(record)
             self.state.may_continue = IN_ZIP not in record.url and bool(
                 _UNATTENDED.match(record.url)
             )

@@ -26,7 +26,7 @@ class ClockPeriod:
     doubt: Literal["behind", "resumed"] | None = None
     stop: int | None = None
     step: int = 0  # by which the clock was set at its end
-    has_messages: bool = False
+    has_messages: bool = False  # or files that can be dated by their arrival
     is_confirmed: bool = False  # by a time server or by GPS, with its `error` if it has one
     fixes: int = 0  # how many GPS fixes in a row confirmed it
     lead: int = 0  # by which it is ahead of GPS fixes. They may be a replay, so nothing moves.

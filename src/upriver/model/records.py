@@ -78,6 +78,7 @@ class Record(NamedTuple):
     size: int
     sha256: bytes
     stream_sha256: bytes
+    boot: str | None = None  # of this computer, if its clock gave the arrival
     forwarded_as: str | None = None
 
     @property

@@ -18,6 +18,7 @@ from upriver.api.status.components import Component
 from upriver.api.upkeep import decode_files
 from upriver.clients.waits import within
 from upriver.collect.collector import Stored
+from upriver.decode import formats
 from upriver.engine.clock_rules import correct_clock, end_rules, note_offsets
 from upriver.engine.clock_watch import ClockWatch
 from upriver.engine.engine import Engine
@@ -66,6 +67,7 @@ class Recorder:
         self.commits, self.seconds = 0, 0.0
         self.component = Component("store", "store")
         self.clock = ClockWatch()
+        self._has_dated_a_file = False  # since the last tick
         self._correct_after = 0.0  # A correction that fails is tried again only after a pause.
 
     @property
@@ -138,7 +140,9 @@ class Recorder:
                 log.debug("processing failed", exc_info=True)
                 return attempt(engine, run=False)
 
-        return await self._beside_ticks(keep)
+        report = await self._beside_ticks(keep)
+        self._has_dated_a_file |= formats.may_use_arrival(report.format)
+        return report
 
     async def deliver_together(
         self, files: Mapping[Path, Via], device: str, format: str | None
@@ -160,7 +164,9 @@ class Recorder:
                 log.debug("processing failed", exc_info=True)
                 return []
 
-        return await self._beside_ticks(partial(attempt, [*files]))
+        reports = await self._beside_ticks(partial(attempt, [*files]))
+        self._has_dated_a_file |= any(formats.may_use_arrival(each.format) for each in reports)
+        return reports
 
     async def sync_rules(self, rows: bytes, origin: Origin) -> list[str]:
         """Follows a table of rules in a commit of its own, while ticks go on."""
@@ -208,7 +214,8 @@ class Recorder:
         else:
             self._full.clear()
         self._room.set()
-        work = asyncio.ensure_future(self._call(partial(self._commit, parts)))
+        has_dated, self._has_dated_a_file = self._has_dated_a_file or bool(parts), False
+        work = asyncio.ensure_future(self._call(partial(self._commit, parts, has_dated)))
         try:
             await self._watch(work)
         finally:
@@ -293,7 +300,9 @@ class Recorder:
             await self._slow_thread.close()
             await self._thread.close()
 
-    def _commit(self, parts: list[Arrived], run: LiveRun, engine: Engine) -> tuple[bool, bool]:
+    def _commit(
+        self, parts: list[Arrived], has_dated: bool, run: LiveRun, engine: Engine
+    ) -> tuple[bool, bool]:
         """Commits, if there is anything to do.
 
         Returns whether it did, and whether any commit other than a tick has come since the last
@@ -305,7 +314,7 @@ class Recorder:
         if has_changed:
             note_offsets(engine)
             self.clock.forget()
-        if self.clock.check(engine, has_messages=bool(parts)):
+        if self.clock.check(engine, has_messages=has_dated):
             end_rules(engine)
         if is_due := bool(parts or run.is_behind):
             started = time.perf_counter()

@@ -15,7 +15,7 @@ BLOBS = "id, kind, size, sha256, tier, object, first_byte, lost"
 # Stream
 STREAMS = "id, device, collector, holds_readings, name, format, label, size, last_record, context"
 # Record
-RECORDS = "id, epoch, stream, commit_id, arrival, url, size, sha256, stream_sha256"
+RECORDS = "id, epoch, stream, commit_id, arrival, url, size, sha256, stream_sha256, boot"
 # Segment
 SEGMENTS = "record, blob, first_byte, stop_byte, size"
 # A Batch, which is packed in `blob` or in `data`

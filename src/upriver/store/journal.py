@@ -119,6 +119,7 @@ class Journal:
             size,
             own_digest.digest(),
             known_digest.digest(),
+            computer_clock.boot(),
         )
         self._database.insert("records", RECORDS, record[:-1])
         return record
@@ -197,6 +198,10 @@ class Journal:
     def records_in(self, commit: int) -> list[Record]:
         return self._records(f"commit_id = ? AND {_HAS_BYTES}", commit)
 
+    def records_of_boot(self, boot: str) -> list[Record]:
+        """Lists the files' records that arrived in one boot of this computer."""
+        return self._records(f"boot = ? AND {_HAS_BYTES}", boot)
+
     def read(self, record: int) -> Iterator[bytes]:
         if segments := self._segments.of(record):
             yield from map(self._segments.read, segments)
@@ -241,12 +246,8 @@ class Journal:
             return []
         message = batch.data.tobytes()
         commit, arrival = int(batch.commits[0]), int(batch.arrivals[0])
-        about = (
-            self.stream(batch.stream).name,
-            len(message),
-            hashlib.sha256(message).digest(),
-            b"",
-        )
+        stream, digest = self.stream(batch.stream), hashlib.sha256(message).digest()
+        about = stream.name, len(message), digest, b"", stream.context.boot
         forwarded = self.messages.forwarded_ids(number, number).get(number)
         return [Record(number, batch.epoch, batch.stream, commit, arrival, *about, forwarded)]
 

@@ -143,7 +143,8 @@ CREATE TABLE records (
     url TEXT NOT NULL,
     size INTEGER NOT NULL,
     sha256 BLOB NOT NULL,
-    stream_sha256 BLOB NOT NULL  -- of the stream from its start through this record
+    stream_sha256 BLOB NOT NULL,  -- of the stream from its start through this record
+    boot TEXT  -- of the computer whose clock gave the arrival
 ) STRICT;
 CREATE INDEX records_by_stream ON records (stream);
 CREATE INDEX records_by_commit ON records (commit_id);

@@ -54,6 +54,8 @@ class ComCatFormat(HazardFormat):
 class FloodFormat(HazardFormat):
     """A PetaBencana reply, in GeoJSON or TopoJSON."""
 
+    may_use_arrival = True
+
     @classmethod
     def recognises(cls, head: bytes) -> bool:
         text = without_padding(head)

@@ -10,6 +10,7 @@ def add_stream_contexts(connection: apsw.Connection) -> None:
         CREATE INDEX feeds_by_topic ON streams (collector, context ->> 'topic')
             WHERE format NOT NULL;
 
+        ALTER TABLE records ADD COLUMN boot TEXT;
         CREATE TABLE clock_periods (
             id INTEGER PRIMARY KEY,
             boot TEXT NOT NULL,

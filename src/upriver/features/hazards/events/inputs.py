@@ -143,7 +143,8 @@ def _inputs(
         settings["source_type"] = "corrected" if is_corrected else "initial"
     elif hazard == FLOOD:
         # A reply's own times stand still, or go back, as areas dry. The poll's time does not.
-        settings["time" if is_polled(last.url) else "received"] = format_time(last.arrival)
+        arrival = format_time(rulebook.true_arrival(last))
+        settings["time" if is_polled(last.url) else "received"] = arrival
         settings |= merged(settings_for(rulebook, FLOOD, stream.device), FLOOD_KEYS)
     elif forms := [(r, entry) for r in records for entry in eruptions.get(r.number, ())]:
         for record, entry in forms:

@@ -34,6 +34,8 @@ from upriver.model.readings import Repeats, Track
 _DELTA = re.compile(rb'\[?\s*\{.*?"updates"\s*:\s*\[\s*\{.*"(?:values|meta)"\s*:')
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NOT_A_DELTA = "not a Signal K delta"
+_GPS_TIME = "navigation.datetime"
+_INSTRUMENT = re.compile(r"\.([A-Z]{2}|[0-9]{1,3})$")  # a talker's id, or a bus address
 
 
 def updates(message: bytes, memory: Json) -> list[tuple[Moment | None, Pairs]]:
@@ -90,6 +92,13 @@ def _source(update: Json) -> str:
     return as_name(".".join(name for name in names if name and "://" not in name))
 
 
+def _is_from_an_instrument(update: Json) -> bool:
+    """Tells an update that came over NMEA from a plugin's, which may give a computer's own time."""
+    source = update.get("source")
+    kind = str(source.get("type")) if isinstance(source, dict) else ""
+    return kind.upper().startswith("NMEA") or bool(_INSTRUMENT.search(_source(update)))
+
+
 def _values(update: Json) -> Iterator[tuple[str, Value]]:
     for entry in _objects(update.get("values")):
         path, value = entry.get("path"), entry.get("value")
@@ -131,6 +140,17 @@ class SignalK(PathDecoder):
                 batch.rows += [(position, now, track, value) for track, value in pairs]
 
         return ReadingBatch().read_each(read_one, messages, first, arrivals)
+
+    @staticmethod
+    def gps_times(messages: Sequence[bytes]) -> Iterator[tuple[int, int | None]]:
+        for place, message in enumerate(messages):
+            if _GPS_TIME.encode() not in message:
+                continue
+            with suppress(BadMessage):
+                for _, update, _ in _each_update(message, {}):
+                    for path, value in _values(update):
+                        if path == _GPS_TIME and _is_from_an_instrument(update):
+                            yield place, None if value is None else rfc3339(value)
 
     @staticmethod
     def provenances(message: bytes, record: str) -> Iterator[Provenance]:
