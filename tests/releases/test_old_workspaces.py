@@ -7,6 +7,7 @@ from releases.answers import differences, last_old_commit, wrong_answers
 from releases.carrying_on import grow_files, grow_pond, release_again
 
 import upriver
+from upriver.engine.channels import merged_order
 
 WORKSPACES = [
     *((name, "workspace") for name in ("files", "corrections", "large", "live")),
@@ -183,3 +184,11 @@ def test_the_next_data_package_is_compared_with_the_old_one(release, tmp_path):
     *others, decode, clock = changes
     assert '"decode", "device": "air"' in decode and '"clock", "device": "air"' in clock
     assert others == old.expected["changes"].split("\n\n")
+
+
+def test_channels_with_several_sources_keep_the_order_that_the_release_gave_them():
+    assert merged_order([["rudder", "position", "rudder", "wind"]]) == [
+        "rudder",
+        "wind",
+        "position",
+    ]

@@ -127,9 +127,11 @@ def merged_order(headers: Iterable[Sequence[str]]) -> list[str]:
 
     A column that it lacks goes after the one it follows.
     """
-    rest = iter(headers)
-    order = [*dict.fromkeys(next(rest, ()))]
-    for names in rest:
+    order: list[str] = []
+    for names in headers:
+        if not order and len({*names}) == len(names):  # This only saves time.
+            order = [*names]
+            continue
         place = 0 if set(names) & set(order) else len(order)
         for name in names:
             if name not in order:
