@@ -149,9 +149,7 @@ def test_git_takes_the_waiting_edit_once_and_keeps_a_retired_file_away(
     workspace, raw, processed = old.open(), old.folder / "raw.git", old.folder / "processed.git"
     tips = [git(each, "rev-parse", BRANCH) for each in (raw, processed)]
     old.cli("publish", "lake")
-    assert git(raw, "rev-parse", BRANCH) == tips[0]
-    added = git(processed, "diff", "--name-only", tips[1].strip(), BRANCH)
-    assert {path.partition("/")[0] for path in added.split()} == {"pond-water-rules"}
+    assert [git(each, "rev-parse", BRANCH) for each in (raw, processed)] == tips
     edits = workspace.rules(history=True).filter(kind="edit")
     assert edits["revoked"].to_list() == [False] * 3
 
@@ -160,8 +158,18 @@ def test_git_takes_the_waiting_edit_once_and_keeps_a_retired_file_away(
     assert column(workspace, "buoy", "temp") == [None, 11, 10.002, 10.003, 10.004, 55, 66, 10.007, 10.008]  # fmt: skip
     assert git(raw, "ls-tree", "--name-only", BRANCH).split() == ["pond-water-raw_1.csv"]
     assert git(raw, "show", f"{BRANCH}:pond-water-raw_1.csv").encode() == logger_file(9)
-    change = git(processed, "diff", "--numstat", tips[1].strip(), BRANCH, "--", "*.csv")
+    change = git(processed, "diff", "--numstat", tips[1].strip(), BRANCH)
     assert change.split() == ["1", "0", "pond-water-processed_2.csv"]
+
+
+def test_rules_go_to_git_only_once_they_are_asked_for(release):
+    old = release("git")
+    old.open().add_rules({"kind": "mask", "device": "buoy", "channel": "level", "reason": "theft"})
+    old.cli("publish", "lake")
+    assert "rules" not in git(old.folder / "processed.git", "ls-tree", BRANCH)
+    old.move("carry_rows", "rules = true\ncarry_rows")
+    old.cli("publish", "lake")
+    assert "theft" in git(old.folder / "processed.git", "log", "-p", BRANCH)
 
 
 def test_reverting_an_old_edit_revokes_its_rule(release, tmp_path):

@@ -81,6 +81,11 @@ class Snapshot:
         """The store format that its commit was made in. An answer follows that format's methods."""
         return self._store.history.format_of(self.number)
 
+    @property
+    def first_format(self) -> int:
+        """The store format that its workspace was made in."""
+        return self._store.history.format_of(0)
+
     def at(self, as_of: CommitLike | None, zone: str | None = None) -> "Snapshot":
         """Returns the view at a commit, or at the last one made by a time. None means this one.
 

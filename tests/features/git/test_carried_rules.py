@@ -8,7 +8,9 @@ from helpers import TOA5_HEADER, at, table, toa5_rows
 from lakes import BRANCH, git
 
 import upriver
+from upriver.clients.git import is_on_server
 from upriver.features.demo.river import RIVER, add_river
+from upriver.features.git.publish import rules_side
 from upriver.features.git.rules.taking import RuleMerge
 from upriver.service.once import collect_once
 
@@ -231,3 +233,52 @@ def test_a_loggers_tables_keep_their_names_whichever_came_first(lake, laptop):
         gateway.receive(header(name) + body, f"{name}.dat")
     rebuilt = agree(lake, gateway, laptop, "second")
     assert "Hourly.Rain_Tot" in rebuilt.workspace.series()["channel"]
+
+
+def test_which_addresses_are_servers():
+    servers = ["git@example.org:lake/data.git", "ssh://example.org/a", "https://example.org/a", "office:a"]  # fmt: skip
+    folders = ["../processed.git", "/mnt/usb/a:b.git", "file:///srv/a.git", "a.git"]
+    assert [*filter(is_on_server, servers + folders)] == servers
+
+
+def test_a_server_gets_the_same_values_and_nothing_personal(lake, laptop, write, monkeypatch):
+    def numbers(holder):
+        ranges = [(a.start, a.until) for a in holder.workspace.approvals("bvr")]
+        return holder.workspace.query("bvr").drop("reason").rows(), ranges
+
+    monkeypatch.setattr(rules_side, "is_on_server", lambda _: True)
+    gateway = lake.gateway(zone=None)
+    (workspace := gateway.workspace).author = "private Ada"
+    gateway.rule("device", timezone="UTC", latitude=37.3125, longitude=-79.8125, name="private")
+    gateway.rule("device", elevation=512.25, description="private")
+    gateway.log(20).rule("mask", channel="level", until=at(2), code="5", reason="private")
+    [offset] = gateway.rule("offset", channel="level", offset=1, reason="private").added
+    sheet = write(f"channel,start,end,notes\ntemp,{at(5)},{at(6)},private\n", "visits.csv")
+    workspace.import_rules(sheet, device="bvr")
+    gateway.sync()
+    workspace.backup(lake.folder / "restored")
+    lake.clone().publish({1: {"temp": "5"}})
+    gateway.sync()
+    workspace.approve("bvr", start=at(0), until=at(10), reason="private")
+    gateway.rule("flag", channel="temp", flag=3, where="value > 10.007", reason="private")
+    gateway.sync()
+    found = git(lake.folder / "processed.git", "log", "-p", BRANCH)
+    assert not [text for text in (b"private", b"37.3125", b"79.8125", b"512.25") if text in found]
+
+    rebuilt, restored = lake.gateway("rebuilt", zone=None), lake.gateway("restored")
+    assert ["pushed" in each.sync() for each in (rebuilt, restored)] == [False, False]
+    assert laptop.poll() == [] and {*rebuilt.edits()["author"]} == {"Ada"}
+    assert numbers(laptop) == numbers(rebuilt) == numbers(restored) == numbers(gateway)
+    assert "".join(restored.workspace.rules()["rule"]).count("private") == 5
+    rebuilt.workspace.reopen("bvr", start=at(0), until=at(10), reason="for the notes")
+    assert rebuilt.workspace.import_rules(sheet, device="bvr").added == []
+
+    workspace.reopen("bvr", start=at(0), until=at(10), reason="doubt")
+    gateway.configure(rules=True)
+    gateway.sync()
+    assert laptop.poll() == [] and facts(laptop) == facts(gateway)
+    gateway.configure(rules="anonymous")
+    workspace.revoke(offset)
+    gateway.sync()
+    assert laptop.poll() == [] and numbers(laptop) == numbers(gateway)
+    assert b"private" not in lake.read(RULES)

@@ -110,7 +110,8 @@ class EarlierFiles:
         """Tells whether the new file is a version of this one. None if that is in doubt."""
         if not (pairs := self._pairs(file)):
             return None if self._may_be_shortened(file) else False
-        unchanged = sum(old == new for old, new in pairs)
+        # Rules that came from Git may lack their reasons.
+        unchanged = sum(old in (new, _without_reason(new)) for old, new in pairs)
         if unchanged == len(pairs) or unchanged >= max(_NO_COINCIDENCE, len(pairs) / 2):
             return True
         reworded = sum(old.get("reason") != new.get("reason") for old, new in pairs)
@@ -143,6 +144,10 @@ def entry_key(body: Json | None) -> str:
     """Returns what stays the same when an entry's numbers or notes are edited."""
     keys = ("kind", "device", "channel", "from", "at", "test", "name")
     return repr([(body or {}).get(key) for key in keys])
+
+
+def _without_reason(body: Json) -> Json:
+    return {key: value for key, value in body.items() if key != "reason"}
 
 
 def _paired(older: list[Json], newer: list[Json]) -> list[tuple[Json, Json]]:

@@ -45,8 +45,8 @@ class ProcessedSide:
             draft.write()
             blobs, shared = dict[str, str | None](), folder.bookmark
             # Only with the values that they give, and once every edit is among them.
-            if self.settings.rules and draft.bookmark.columns and not incoming.stopped:
-                blobs, shared = folder.changes(snapshot, branch.files)
+            if draft.bookmark.columns and not incoming.stopped:
+                blobs, shared = self.rules.changes(snapshot)
             blobs |= draft.blobs
             source = source_trailer(snapshot, draft.bookmark.commit) if blobs else ""
         if blobs:
@@ -63,7 +63,7 @@ class ProcessedSide:
         raw_tip = self.raw.bookmark.tip  # Bytes that follow now may be newer than the draft.
         if self.raw.is_behind():
             self.raw.sync()
-        files = {name: blob for name, blob in blobs.items() if blob and "/sheets/" not in name}
+        files = {name: blob for name, blob in blobs.items() if blob}
         lines = [source, *(f"{FILE_TRAILER}{name} {blob}" for name, blob in files.items())]
         lines += [RAW_TRAILER + raw_tip] if raw_tip else []
         body = "".join(f"{note}\n\n" for note in notes) + "\n".join(lines)

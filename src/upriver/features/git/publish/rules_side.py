@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from upriver.clients.git import is_on_server
+from upriver.engine.snapshot import Snapshot
 from upriver.features.git.publish.branch import RemoteBranch
 from upriver.features.git.publish.predecessors import is_own
-from upriver.features.git.publish.settings import GitPublisherSettings
+from upriver.features.git.publish.settings import GitPublisherSettings, RulesChoice
 from upriver.features.git.rules.document import FilePart
-from upriver.features.git.rules.folder import RulesFolder, RulesVersion
+from upriver.features.git.rules.folder import RulesBookmark, RulesFolder, RulesVersion
 from upriver.model.errors import InputError
 from upriver.publish.syncing import SyncContext
 
@@ -28,18 +30,32 @@ class RulesSide:
     @cached_property
     def _awaited(self) -> Collection[FilePart] | None:
         try:
-            version = self._settings.rules and self.branch.update(self._foreign)
+            version = self._settings.rules is not False and self.branch.update(self._foreign)
             return self.folder.document(version).parts() if version else None
         except InputError:  # Taking them reports it.
             return None
 
     def take(self, notes: list[str]) -> list[str]:
         """Takes the rules that another workspace has published. Returns the problems with them."""
-        if not self._settings.rules:
+        if self._settings.rules is False:
             return []
         if version := self._foreign():
             notes += self.folder.take(version)
         return self.folder.bookmark.problems
+
+    def changes(self, snapshot: Snapshot) -> tuple[dict[str, str | None], RulesBookmark]:
+        """Writes the blobs of the rules that are to go. Returns them, and the new bookmark."""
+        if (choice := self._settings.rules) is None:
+            choice = self._by_default(snapshot)
+        if not choice:
+            return {}, self.folder.bookmark
+        return self.folder.changes(snapshot, self.branch.files, is_anonymous=choice == "anonymous")
+
+    def _by_default(self, snapshot: Snapshot) -> RulesChoice:
+        # Whoever set an entry up with release 0.1.0 chose to publish values, and no rules.
+        if snapshot.first_format == 1 and self.folder.name not in self.branch.files:
+            return False
+        return "anonymous" if is_on_server(self._settings.processed) else True
 
     def _foreign(self) -> RulesVersion | None:
         version = self.folder.untaken(self.branch.tip, self.branch.files)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from upriver.clients.git import GitUrl
 from upriver.features.git.rules.document import FOLDER_SUFFIX
@@ -14,12 +14,19 @@ from upriver.model.times import MINUTE
 from upriver.publish.syncing import CopySettings, Interval
 
 Side = Literal["raw", "processed"]
+RulesChoice = bool | Literal["anonymous"]
 
 
 def _word(text: str) -> str:
     if not re.fullmatch(r"\w(?:\.?[\w-])*", text) or len(text.encode()) > 80:
         raise InputError("it goes into file and branch names; use up to 80 letters, digits, - or _")
     return text
+
+
+def _rules_choice(value: object) -> object:
+    if not (isinstance(value, bool) or value == "anonymous"):
+        raise InputError('it is true, false or "anonymous"')
+    return value
 
 
 Word = Annotated[str, AfterValidator(_word)]
@@ -37,7 +44,7 @@ class GitPublisherSettings(CopySettings):
     processed: GitUrl
     files: Names | None = None
     send_unread: Names | None = None
-    rules: StrictBool = True
+    rules: Annotated[RulesChoice, BeforeValidator(_rules_choice)] | None = None
     every: Interval = 15 * MINUTE
     max_size: Annotated[StrictInt, Field(ge=1000)] = 20_000_000
     carry_rows: Count = 0

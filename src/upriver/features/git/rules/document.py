@@ -69,8 +69,8 @@ class CarriedApproval(BaseModel):
 
     @property
     def identity(self) -> str:
-        """It leaves the channels' names out, which a rename changes."""
-        return identity_of([self.values, *map(self.keys.get, ("from", "until", "reason"))])
+        """It leaves the channels' names out, which a rename changes, and the reason."""
+        return identity_of([self.values, *map(self.keys.get, ("from", "until"))])
 
 
 class RulesDocument(BaseModel):
@@ -78,6 +78,7 @@ class RulesDocument(BaseModel):
 
     format: Literal[1]
     device: str
+    anonymous: bool = False  # whether authors, reasons and positions are left out
     rules: list[CarriedRule] = []  # in the order in which they apply
     approvals: list[CarriedApproval] = []
     arrived: list[ArrivedPart] = []

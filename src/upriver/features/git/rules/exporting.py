@@ -13,10 +13,12 @@ from itertools import pairwise
 from urllib.parse import quote
 
 from upriver.engine.snapshot import Snapshot
+from upriver.features.git.rules.anonymous import APPROVAL_REASON, AUTHOR, anonymous
 from upriver.features.git.rules.approvals import carried_approval
 from upriver.features.git.rules.document import (
     EDITS,
     ArrivedPart,
+    CarriedApproval,
     CarriedEdit,
     CarriedRule,
     FilePart,
@@ -24,6 +26,7 @@ from upriver.features.git.rules.document import (
     identity_of,
 )
 from upriver.features.git.rules.scope import RuleScope
+from upriver.model.approvals import Approval
 from upriver.model.commits import Json, StoredRule
 from upriver.model.records import Record
 
@@ -36,8 +39,11 @@ class RulesExport:
     `shared` has the identities of the rules that the repository has already.
     """
 
-    def __init__(self, snapshot: Snapshot, device: str, shared: Collection[str]) -> None:
-        self._snapshot, self._scope = snapshot, RuleScope(snapshot, device)
+    def __init__(
+        self, snapshot: Snapshot, device: str, shared: Collection[str], *, is_anonymous: bool
+    ) -> None:
+        self._snapshot, self._is_anonymous = snapshot, is_anonymous
+        self._scope = RuleScope(snapshot, device, is_anonymous=is_anonymous)
         self._shared = {*shared}
         self._parts, self._edit = cache(self._parts_of), cache(self._read_edit)
         self.edits: dict[str, bytes] = {}  # by path
@@ -47,8 +53,9 @@ class RulesExport:
         self.document = RulesDocument(
             format=1,
             device=device,
+            anonymous=is_anonymous,
             rules=[*self._rules()],
-            approvals=[carried_approval(snapshot, a, self._state(a.commit)) for a in approvals],
+            approvals=[*map(self._approval, approvals)],
             arrived=[part for stream in self._scope.files for part in self._arrived(stream)],
         )
         self.identities += [approval.identity for approval in self.document.approvals]
@@ -56,6 +63,12 @@ class RulesExport:
     def _state(self, commit: int) -> int:
         """Returns the first state that has a commit."""
         return bisect_left(self._pinned, commit) + 1
+
+    def _approval(self, approval: Approval) -> CarriedApproval:
+        carried = carried_approval(self._snapshot, approval, self._state(approval.commit))
+        if self._is_anonymous:
+            carried.author, carried.keys["reason"] = AUTHOR, APPROVAL_REASON
+        return carried
 
     def _rules(self) -> Iterator[CarriedRule]:
         """Yields the revisions that are in force, or were in a state that an approval keeps."""
@@ -66,12 +79,12 @@ class RulesExport:
             until = self._state(later.commit) if later and later.id == stored.id else None
             if not (stored.body and since != until and self._scope.takes(stored.body)):
                 continue
-            identity = identity_of(self._scope.comparable(stored.body))
             # After a rebuild, the files that a rule's collector once brought have come from Git.
-            if self._is_for_other_data(stored.body) and identity not in self._shared:
+            is_shared = self._scope.is_among(stored.body, self._shared)
+            if self._is_for_other_data(stored.body) and not is_shared:
                 continue
             if until is None:
-                self.identities.append(identity)
+                self.identities.append(self._scope.identity(stored.body))
             yield self._carried(stored, stored.body, since, until)
 
     def _is_for_other_data(self, body: Json) -> bool:
@@ -85,6 +98,9 @@ class RulesExport:
         keys = {key: value for key, value in body.items() if key != "record"}
         rule = CarriedRule(keys=keys, author=stored.author, since=since, until=until)
         rule.reviewer = stored.reviewer
+        is_as_in_git = stored.revision == 1 and "git" in (stored.origin or {})
+        if self._is_anonymous and not is_as_in_git:
+            rule.keys, rule.author, rule.reviewer = anonymous(keys), AUTHOR, None
         rule.records = [self._parts(r.stream)[r] for r in self._scope.records_in(body)]
         if "collector" in body and not rule.records:
             brought = (n for n, s in self._scope.files.items() if s.collector == body["collector"])

@@ -24,6 +24,7 @@ class RulesBookmark(BaseModel):
 
     blob: str | None = None
     shared: list[str] = []  # the identities of its rules and approvals
+    is_anonymous: bool = False
     taken_at: str | None = None  # The edits up to this Git commit are among the rules.
     problems: list[str] = []  # with taking it
     version: list[int] = []  # of what it depends on here, when it was tried or published
@@ -108,14 +109,15 @@ class RulesFolder:
         return notes
 
     def changes(
-        self, snapshot: Snapshot, files: Mapping[str, str]
+        self, snapshot: Snapshot, files: Mapping[str, str], *, is_anonymous: bool
     ) -> tuple[dict[str, str | None], RulesBookmark]:
         """Writes the blobs that bring the folder up to date. Returns them, and the new bookmark."""
         known = self.bookmark
         is_there = files.get(self.name) == known.blob and not known.problems
-        if is_there and known.version == self._version(snapshot):
+        is_current = known.version == self._version(snapshot) and known.is_anonymous == is_anonymous
+        if is_there and is_current:
             return {}, known
-        export = RulesExport(snapshot, self._device, known.shared)
+        export = RulesExport(snapshot, self._device, known.shared, is_anonymous=is_anonymous)
         document, contents = export.document, dict[str, bytes]()
         if document.rules or document.approvals or known.blob or self.name in files:
             contents = {f"{self._folder}/{path}": data for path, data in export.edits.items()}
@@ -130,6 +132,7 @@ class RulesFolder:
         new = RulesBookmark(
             blob=blobs.get(self.name) or files.get(self.name),
             shared=sorted(export.identities),
+            is_anonymous=is_anonymous,
             taken_at=known.taken_at,
         )
         new.version = self._version(snapshot, new)

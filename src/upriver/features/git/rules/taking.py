@@ -20,7 +20,7 @@ from upriver.engine.engine import Engine
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.transaction import Transaction
 from upriver.features.git.rules import approvals
-from upriver.features.git.rules.document import CarriedRule, RulesDocument, identity_of
+from upriver.features.git.rules.document import CarriedRule, RulesDocument
 from upriver.features.git.rules.file_parts import LocalParts
 from upriver.features.git.rules.scope import RuleScope
 from upriver.model.commits import Json
@@ -75,7 +75,8 @@ class RuleMerge:
         self._follow_approvals()
 
     def _scope(self, snapshot: Snapshot) -> RuleScope:
-        return RuleScope(snapshot, self._document.device, self._sites)
+        document = self._document
+        return RuleScope(snapshot, document.device, self._sites, is_anonymous=document.anonymous)
 
     def _here(self, scope: RuleScope, carried: CarriedRule) -> Iterator[_WantedRule]:
         """Yields a rule in this workspace's terms. One whose files are not here is left out."""
@@ -84,7 +85,7 @@ class RuleMerge:
             body = parse_rule(keys).body()
             if not scope.takes(body):
                 raise InputError(f"it has a {body['kind']} rule that is not about its device")
-            return _WantedRule(identity_of(scope.comparable(body)), body, carried)
+            return _WantedRule(scope.identity(body), body, carried)
 
         keys, holding = carried.keys, self._parts.holding
         if not carried.records:
@@ -165,7 +166,7 @@ class RuleMerge:
             revoked_here = self._before - {rule.identity for rule in local}
             wanted = [rule for rule in wanted if rule.identity not in revoked_here]
         else:
-            wanted += self._leaving_out_later(state)
+            wanted += self._leaving_out_later(self._scope(transaction), state)
         places, edits = _aligned(local, wanted, may_revise=state is None), dict[str, str | None]()
         for place in sorted({*range(len(local))} - {*places}):
             if state is None or not local[place].is_set_aside:
@@ -174,6 +175,9 @@ class RuleMerge:
         for rule, found in zip(wanted, places, strict=True):
             old = None if found is None else local[found]
             if old and old.identity == rule.identity and not old.is_set_aside:
+                continue
+            if old and old.identity == rule.identity and self._document.anonymous:
+                _put_back(transaction, old)
                 continue
             write = partial(transaction.write_rule, rule.body, rule=old.id if old else None)
             if carried := rule.carried:
@@ -190,12 +194,12 @@ class RuleMerge:
             *earlier, latest = group
             is_set_aside = latest.body is None and latest.note == _SET_ASIDE
             stored = earlier[-1] if is_set_aside else latest
-            if stored.body and scope.takes(stored.body):
-                identity = identity_of(scope.comparable(stored.body))
-                if identity in known or _SET_ASIDE in (stored.origin or {}):
-                    yield _LocalRule(identity, stored.body, number, is_set_aside)
+            if not (stored.body and scope.takes(stored.body)):
+                continue
+            if scope.is_among(stored.body, known) or _SET_ASIDE in (stored.origin or {}):
+                yield _LocalRule(scope.identity(stored.body), stored.body, number, is_set_aside)
 
-    def _leaving_out_later(self, state: int) -> Iterator[_WantedRule]:
+    def _leaving_out_later(self, scope: RuleScope, state: int) -> Iterator[_WantedRule]:
         arrived = defaultdict[int | None, int](int)
         for part in (part for part in self._document.arrived if part.since <= state):
             stream = self._parts.stream_of(part)
@@ -209,7 +213,8 @@ class RuleMerge:
         if later:
             keys: Json = {"kind": "decode", "record": [record.own_id for record in later]}
             keys |= {"exclude": True, "reason": "these came after an approval that is in Git"}
-            yield _WantedRule(identity_of(keys), parse_rule(keys).body(), None)
+            body = parse_rule(keys).body()
+            yield _WantedRule(scope.identity(body), body, None)
 
     def _origin(
         self, transaction: Transaction, rule: CarriedRule, stored: dict[str, str | None]
@@ -224,6 +229,14 @@ class RuleMerge:
                 with suppress(ErasedError):
                     stored[edit.path] = transaction.add_file(lambda: BytesIO(data), source).id
         return rule.origin | {"record": stored[edit.path]} if stored[edit.path] else None
+
+
+def _put_back(transaction: Transaction, rule: _LocalRule) -> None:
+    """Brings back a rule that was set aside, with the author and the words that only it has."""
+    was = transaction.revisions(rule.id)[-2]
+    transaction.write_rule(
+        was.body, rule=rule.id, origin=was.origin, author=was.author, reviewer=was.reviewer
+    )
 
 
 def _aligned(
