@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from upriver.engine.feed import Feed, Selects
+from upriver.model.approvals import APPROVED, PROVISIONAL
 from upriver.model.readings import JSON_MARK, Track
 from upriver.model.rows import NO_ROWS, Column, Rows, differing_span
-from upriver.model.spans import Span, without
+from upriver.model.spans import Span, union, without
 from upriver.publish.copies.differences import ordinals, updates
 from upriver.publish.copies.walk import Position, by_device, walk
 
@@ -30,9 +31,22 @@ class Replacement(NamedTuple):
     span: Span
     rows: Rows  # `from_commit` is the commit that made each
     former: Rows
+    approved: list[Span]
+    newly_decided: list[Span]  # where it has been approved or reopened
 
     def updates(self, commit: int) -> Rows:
-        return updates(self.former, self.rows, _COMPARED, commit)
+        former = self.former
+        if self.newly_decided:  # No row is like these, so each of their times is sent again.
+            is_decided = np.isin(former.time, former.only(self.newly_decided).time)
+            former = former.replace(from_commit=np.where(is_decided, 0, former.from_commit))
+        return updates(former, self.rows, _COMPARED, commit)
+
+    def are_approved(self) -> Column:
+        """Tells which of its rows are approved."""
+        if not self.approved:
+            return np.zeros(len(self.rows), np.bool_)
+        edges = np.array(self.approved, np.int64).ravel()
+        return np.asarray(edges.searchsorted(self.rows.time, "right") % 2, np.bool_)
 
 
 @dataclass
@@ -70,6 +84,7 @@ class ReplacementBatch:
             orient="row",
         )
         ordinal = np.concatenate([ordinals(part.rows.time) for part in self.parts])
+        are_approved = np.concatenate([part.are_approved() for part in self.parts])
         return rows.to_frame().select(
             pl.Series("time", microseconds).cast(pl.Datetime("us", "UTC")),
             pl.Series("nanosecond", nanosecond.astype(np.int32)),
@@ -82,6 +97,7 @@ class ReplacementBatch:
             pl.col("reason", "code").cast(pl.String),
             self._runs(rows.from_commit),
             pl.col("qualifiers", "grade").cast(pl.String),
+            pl.Series("approval", [PROVISIONAL, APPROVED]).gather(are_approved.astype(np.uint32)),
         )
 
     def _runs(self, commits: Column) -> pl.Series:
@@ -124,10 +140,15 @@ def _replacement(
         maybe = feed.all_versions(track, window, through).only(unknown)
         old = Rows.concat([old.only(without([window], unknown)), maybe]).in_time_order()
     span = differing_span(old, new, _COMPARED) if after else window
+    now = feed.snapshot.at(through).approved_spans(track, window)
+    before = feed.snapshot.at(after).approved_spans(track, window) if after else now
+    decided = union([*without(now, before), *without(before, now)])
+    if decided and len(restated := new.only(decided)):
+        span = restated.span.hull(span or restated.span)
     if not span:
         return None
     name = feed.snapshot.track(track)
-    return Replacement(name, span, new.between(span), old.between(span))
+    return Replacement(name, span, new.between(span), old.between(span), now, decided)
 
 
 def _attributed(feed: Feed, track: int, span: Span, as_of: int) -> Rows:

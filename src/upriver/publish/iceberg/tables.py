@@ -27,6 +27,7 @@ VALUES = pa.schema(
         pa.field("lineage", pa.string(), nullable=False),
         pa.field("qualifiers", pa.string()),
         pa.field("grade", pa.string()),
+        pa.field("approval", pa.string()),
     ]
 )
 LINEAGE = pa.schema(
@@ -47,7 +48,7 @@ _PROPERTIES = {
     "write.metadata.metrics.default": "truncate(64)",
 }
 _MARK = "upriver.table"
-_ADDED = ("qualifiers", "grade")  # A table that release 0.1.0 made lacks these.
+_ADDED = ("qualifiers", "grade", "approval")  # A table that release 0.1.0 made lacks these.
 
 
 def open_table(catalog: Catalog, name: str, columns: pa.Schema) -> Table:

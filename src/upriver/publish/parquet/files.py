@@ -11,6 +11,7 @@ from typing import Literal
 
 import polars as pl
 
+from upriver.model.approvals import APPROVED
 from upriver.model.notes import SEPARATOR
 from upriver.model.readings import WITHDRAWN
 from upriver.publish.copies.replacements import ReplacementBatch
@@ -41,19 +42,20 @@ def changes_in(batch: ReplacementBatch, commit: int) -> pl.DataFrame:
     """Returns the rows of each time that changed, or one marked `withdrawn` if none is left."""
     parts = [part._replace(rows=part.updates(commit)) for part in batch.parts]
     frame = ReplacementBatch(batch.feed, parts, batch.end).frame()
+    is_withdrawn = pl.col("flag") == WITHDRAWN
     return frame.with_columns(
-        pl.col("flag").replace(WITHDRAWN, None), withdrawn=pl.col("flag") == WITHDRAWN
+        pl.when(~is_withdrawn).then(pl.col("flag", "approval")), withdrawn=is_withdrawn
     ).sort("device", "time", "nanosecond", "channel", "source", "ordinal")
 
 
 def with_qualifiers_as_reasons(frame: pl.DataFrame) -> pl.DataFrame:
-    """Moves to the end of `reason` the qualifiers, unless `code` says them all, and the grade."""
+    """Moves to the end of `reason` the qualifiers that `code` lacks, the grade and any approval."""
     qualifiers = pl.col("qualifiers")
     more = pl.when(qualifiers.ne_missing(pl.col("code"))).then(qualifiers)
-    both = pl.concat_str(
-        "reason", more, "graded " + pl.col("grade"), separator=SEPARATOR, ignore_nulls=True
-    )
-    return frame.with_columns(reason=both.replace("", None)).drop("qualifiers", "grade")
+    approved = pl.when(pl.col("approval") == APPROVED).then(pl.col("approval"))
+    parts = ["reason", more, "graded " + pl.col("grade"), approved]
+    reason = pl.concat_str(*parts, separator=SEPARATOR, ignore_nulls=True).replace("", None)
+    return frame.with_columns(reason=reason).drop("qualifiers", "grade", "approval")
 
 
 def files(

@@ -18,7 +18,7 @@ class ArchiveStep(BaseModel):
     run: str | None = None
     lineage: str | None = None  # the name of its file
     newest_file: str | None = None  # of this or an earlier step; gone if the archive was emptied
-    has_qualifiers: bool = False  # whether all the files have that column, and `grade`
+    has_qualifiers: bool = False  # whether all the files have that column, `grade` and `approval`
     place: Place
 
 

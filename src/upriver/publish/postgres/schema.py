@@ -20,12 +20,13 @@ _VIEW_COLUMNS = """time, nanosecond, device, channel, source, ordinal,
 # Views hold no data, so they are made whenever they are missing or lack the newest column. That is
 # added at the end, which keeps their grants and the views that users have built on them.
 _VIEWS = {
-    "all_values": f"""SELECT {_VIEW_COLUMNS}
+    "all_values": f"""SELECT {_VIEW_COLUMNS},
+                          CASE WHEN is_approved THEN 'approved' ELSE 'provisional' END AS approval
                       FROM series_values JOIN series ON series.id = series_values.series""",
-    "served_values": f"SELECT {_VIEW_COLUMNS} FROM all_values WHERE flag <> 9",
+    "served_values": f"SELECT {_VIEW_COLUMNS}, approval FROM all_values WHERE flag <> 9",
 }
 _IS_CURRENT = """SELECT 1 FROM pg_attribute
-                 WHERE attrelid = to_regclass(:name) AND attname = 'grade'"""
+                 WHERE attrelid = to_regclass(:name) AND attname = 'approval'"""
 
 
 def prepare(session: SchemaSession, chosen: ExtraSchema | None) -> ExtraTables | None:

@@ -6,6 +6,7 @@ from uuid import NAMESPACE_OID, UUID, uuid5
 import polars as pl
 
 from upriver.engine.feed import Feed
+from upriver.model.approvals import APPROVED
 from upriver.model.errors import InputError
 from upriver.model.readings import Track
 from upriver.model.times import parse_time, to_datetime
@@ -76,7 +77,8 @@ class ServingTables:
             series=batch.each(pl.Series([ids.get(p.track) for p in batch.parts], dtype=pl.Int32))
         )
         session.delete("series_values", ranges)
-        session.copy("series_values", frame.drop(Track._fields))
+        stored = frame.with_columns(is_approved=pl.col("approval") == APPROVED)
+        session.copy("series_values", stored.drop(*Track._fields, "approval"))
         self._add_live_devices(frame)
         if self._extra:
             for table in self._extra.value_tables:
