@@ -1,3 +1,4 @@
+import asyncio
 import termios
 
 import pytest
@@ -40,6 +41,28 @@ async def test_a_silent_port_stays_open_and_a_closed_one_keeps_dtr_up(tmp_path):
                 await sink.task
         assert (sink.messages, len(sink.streams)) == ([b"slow"], 1)
         assert not termios.tcgetattr(instrument)[2] & termios.HUPCL
+
+
+@in_event_loop
+async def test_lines_that_find_no_room_are_counted_and_none_is_torn(monkeypatch):
+    monkeypatch.setattr("upriver.collect.backlog.CAPACITY", 10)
+    monkeypatch.setattr("upriver.collect.serial_port._PAUSE_SECONDS", 0.01)
+    with terminal() as (instrument, port):
+        async with collecting(f"serial://{port}") as sink:
+            await sink.connected()
+            sink.keeping_up.clear()
+            instrument.write(b"stuck\n")
+            await sink.received(1)
+            sent = 0
+            while not sink.losses:
+                instrument.write(b"12345\n")
+                sent += 1
+                await asyncio.sleep(0.01)
+            sink.keeping_up.set()
+            await sink.until(lambda: len(sink.messages) + sink.losses == 1 + sent)
+            instrument.write(b"after\n")
+            await sink.until(lambda: sink.messages[-1] == b"after")
+    assert set(sink.messages) == {b"stuck", b"12345", b"after"}
 
 
 @in_event_loop

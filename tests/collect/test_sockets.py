@@ -237,7 +237,7 @@ async def test_a_burst_waits_in_the_system_and_is_read_in_batches():
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
 @in_event_loop
 async def test_datagrams_that_the_system_drops_are_counted(monkeypatch, caplog):
-    monkeypatch.setattr("upriver.collect.udp.RECEIVE_BUFFER", 4096)
+    monkeypatch.setattr("upriver.collect.receive_buffers.RECEIVE_BUFFER", 4096)
     async with udp() as (sink, sender):
         for _ in range(1000):
             sender.send(GLL)

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 
 from upriver.clients.cancellation import is_cancelled
 from upriver.clients.waits import within
-from upriver.collect.collector import StreamWriter
 from upriver.collect.feeds import FeedError, SilenceError
 from upriver.model import computer_clock
 from upriver.model.times import SECOND
@@ -21,14 +21,26 @@ _BATCH_MESSAGES = 4000  # A tick needs twenty times the memory of its messages.
 log = logging.getLogger(__name__)
 
 
+class Forwarder(Protocol):
+    """The part of a stream's writer that a backlog needs."""
+
+    async def forward(
+        self, messages: list[bytes], arrivals: list[int], identifiers: None, /
+    ) -> None: ...
+
+
 class Backlog:
     """A bounded queue of one feed's messages, each with its time of arrival."""
 
     def __init__(
-        self, origin: str, silence: int, lost: Callable[[int], None] = lambda _: None
+        self,
+        origin: str,
+        silence: int,
+        lost: Callable[[int], None] = lambda _: None,
+        capacity: int | None = None,
     ) -> None:
         self.origin = origin
-        self._lost = lost
+        self._lost, self._capacity = lost, capacity or CAPACITY
         self._silence = silence
         self._messages: list[bytes] = []
         self._arrivals: list[int] = []  # Many formats take a reading's time from this.
@@ -39,7 +51,7 @@ class Backlog:
 
     @property
     def is_full(self) -> bool:
-        return self._size >= CAPACITY
+        return self._size >= self._capacity
 
     def add(self, messages: list[bytes]) -> None:
         """Adds messages even if it is full. The caller must then make the sender wait."""
@@ -71,7 +83,7 @@ class Backlog:
         if not self._messages:
             raise self._ending or SilenceError(self.origin, self._silence)
 
-    async def store_batch(self, writer: StreamWriter) -> None:
+    async def store_batch(self, writer: Forwarder) -> None:
         """Stores the oldest messages, as many as make one tick."""
         if self._dropped:
             log.warning("%s: lost %d messages", self.origin, self._dropped)
@@ -80,7 +92,7 @@ class Backlog:
         self._size, self._dropped = self._size - _size_of(messages), 0
         await writer.forward(messages, arrivals, None)
 
-    async def forward(self, writer: StreamWriter) -> None:
+    async def forward(self, writer: Forwarder) -> None:
         """Stores messages until the feed ends, and then raises FeedError."""
         try:
             while True:
@@ -89,7 +101,7 @@ class Backlog:
         finally:
             await self.flush(writer)
 
-    async def flush(self, writer: StreamWriter) -> None:
+    async def flush(self, writer: Forwarder) -> None:
         """Stores what is left. A store that hangs does not hold up a shutdown."""
         with suppress(TimeoutError):
             async with asyncio.timeout(SHUTDOWN_SECONDS if is_cancelled() else None):

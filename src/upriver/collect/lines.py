@@ -3,6 +3,7 @@
 import asyncio
 import re
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
@@ -67,8 +68,10 @@ class LineConnection(asyncio.Protocol):
 
     transport: asyncio.Transport
 
-    def __init__(self, origin: str, silence: int) -> None:
-        self._backlog = Backlog(origin, silence)
+    def __init__(
+        self, origin: str, silence: int, lost: Callable[[int], None] = lambda _: None
+    ) -> None:
+        self._backlog = Backlog(origin, silence, lost)
         self._splitter = MessageSplitter()
         self._is_ended_by_sender = False
         self.opened = asyncio.Event()

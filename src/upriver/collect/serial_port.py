@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +19,8 @@ from upriver.model.extras import require_extra
 from upriver.model.times import SECOND
 
 Parity = Literal["none", "even", "odd"]
+
+_PAUSE_SECONDS = 2.0  # for which a port is left unread while the store is behind
 
 
 class SerialSettings(LineFeedSettings):
@@ -68,16 +70,37 @@ def opening(port: str) -> Iterator[None]:
 
 
 class _PortConnection(LineConnection):
-    """A port that stays open through any silence."""
+    """A port that stays open through any silence.
 
-    def __init__(self, port: str) -> None:
-        super().__init__(port, 0)
+    Few senders can be made to wait, and the system discards an unread port's bytes without a
+    count. So after a short pause, it is read on and the lines that find no room are counted.
+    """
+
+    def __init__(self, port: str, lost: Callable[[int], None]) -> None:
+        super().__init__(port, 0, lost)
         self.line_ended = asyncio.Event()
+        self._pause: asyncio.TimerHandle | None = None  # set for as long as the backlog is full
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
+        if self._pause and self._backlog.is_full:
+            self._backlog.offer(self._splitter.feed(data))
+        else:
+            self._end_pause()
+            super().data_received(data)
+            if self._backlog.is_full:
+                loop = asyncio.get_running_loop()
+                self._pause = loop.call_later(_PAUSE_SECONDS, self.transport.resume_reading)
         if b"\n" in data or b"\r" in data:
             self.line_ended.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end_pause()
+        super().connection_lost(exc)
+
+    def _end_pause(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        self._pause = None
 
 
 class SerialCollector(Collector[SerialSettings]):
@@ -97,7 +120,7 @@ class SerialCollector(Collector[SerialSettings]):
         from serial_asyncio_fast import create_serial_connection
 
         port = self.settings.port
-        connection = _PortConnection(port)
+        connection = _PortConnection(port, sink.lost)
         with opening(port):
             # Two readers of one port would each get half of every line.
             transport, _ = await create_serial_connection(

@@ -3,8 +3,6 @@
 import asyncio
 import logging
 import socket
-import struct
-import sys
 from contextlib import closing, suppress
 
 from pydantic import field_validator
@@ -14,10 +12,9 @@ from upriver.collect.backlog import Backlog
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import LineFeedSettings, SilenceError, trying_to
 from upriver.collect.lines import split_lines
+from upriver.collect.receive_buffers import RECEIVE_BUFFER, ReceiveBuffer
 
-RECEIVE_BUFFER = 4 * 2**20
 _BATCH, _LONGEST_DATAGRAM = 1000, 2**16
-_SO_MEMINFO, _MEMINFO = 55, struct.Struct("9I")  # Python lacks the name. The ninth is the drops.
 _LOG_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -36,25 +33,15 @@ class UdpSettings(LineFeedSettings):
         return [self.url]
 
 
-def _dropped_so_far(receiver: socket.socket) -> int:
-    """Counts the datagrams that the system had no room for. Only Linux reports them."""
-    if sys.platform == "linux":
-        with suppress(OSError, struct.error):
-            figures = receiver.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, _MEMINFO.size)
-            return int(_MEMINFO.unpack(figures)[-1])
-    return 0
-
-
 class _Datagrams(asyncio.DatagramProtocol):
     def __init__(self, backlog: Backlog, sink: Sink) -> None:
         self._backlog, self._sink = backlog, sink
-        self._dropped = self._unlogged = 0
+        self._unlogged = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket: socket.socket = transport.get_extra_info("socket").dup()
         self._socket.setblocking(False)
-        with suppress(OSError):  # Linux grants what it can; other systems may refuse.
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER)
+        self._buffer = ReceiveBuffer(self._socket)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._log_drops()
@@ -72,8 +59,7 @@ class _Datagrams(asyncio.DatagramProtocol):
         self._count_drops()
 
     def _count_drops(self) -> None:
-        before, self._dropped = self._dropped, _dropped_so_far(self._socket)
-        if new := (self._dropped - before) % 2**32:
+        if new := self._buffer.new_drops():
             if not self._unlogged:
                 asyncio.get_running_loop().call_later(_LOG_SECONDS, self._log_drops)
             self._unlogged += new

@@ -17,6 +17,7 @@ from upriver.model.commits import Json
 from upriver.model.documents import DEEPEST, check_tree
 from upriver.model.errors import InputError
 from upriver.model.readings import JSON_MARK, Track
+from upriver.model.source_words import read_words
 from upriver.model.times import EARLIEST, LATEST
 
 Value = float | str | None
@@ -63,6 +64,17 @@ class ReadingBatch:
             yield Readings(self.rows)
         for cause, positions in self.faults.items():
             yield Rejects(cause, positions)
+
+
+def with_words(output: Output, words_of: Callable[[int, Track], str]) -> Output:
+    """Flags and qualifies a batch's readings with words, which go by position and track."""
+    for part in output:
+        if isinstance(part, Readings) and isinstance(part.rows, list):
+            judged = [read_words(words_of(position, track)) for position, _, track, _ in part.rows]
+            flags, notes = zip(*judged, strict=True)
+            yield part._replace(flags=[*flags], notes=[*notes])
+        else:
+            yield part
 
 
 @contextmanager

@@ -152,6 +152,8 @@ class TableRows(Decoder):
 
     def adjust(self, heading: Heading, block: Block, cells: Cells) -> Output:
         """Changes a block, for a kind of table whose rows say more about their readings."""
+        if adjust := preset_named(heading.preset).adjust:
+            adjust(block, cells, self.settings)
         yield from ()
 
     def _times(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -44,7 +44,7 @@ _CHARACTER_SETS = re.compile(r"utf-(8|16.*)|(cp|iso8859-)\d+|(mac-|euc_|gb|koi8-
 Doubt = Literal[
     "skipped_rows", "shared_times", "outlying_constant", "numeric_names", "single_readings",
     "nothing_read", "unfinished_line", "arrival_time", "second_table", "times_go_back",
-    "future_times", "numbers_as_text",
+    "future_times", "unknown_pause", "numbers_as_text",
 ]  # fmt: skip
 
 
@@ -240,7 +240,7 @@ class FormatSettings(Keys):
     pattern: Annotated[tuple[_Pattern, ...], BeforeValidator(listed)] | None = None
     missing: Names | None = None
     start_date: WrittenTime | None = None
-    wind_unit: Literal["km/h", "knots", "m/s"] | None = None
+    wind_unit: Literal["km/h", "mph", "knots", "m/s"] | None = None
     registers: tuple[RegisterMapping, ...] | None = None
     dbc: str | None = None
     signals: tuple[SignalMapping, ...] | None = None

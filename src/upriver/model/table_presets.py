@@ -22,6 +22,8 @@ class TablePreset:
     # For a table whose rows each name their system of units: that column, and its known values.
     system_column: str | None = None
     systems: Collection[int] = ()
+    # Changes a decoded block, given its rows' cells by column and the stream's settings.
+    adjust: Callable[..., None] | None = None
 
 
 PRESETS = Registry[TablePreset](registries.TABLE_PRESETS)

@@ -9,7 +9,7 @@ from uuid import UUID
 
 from upriver.api.ingest.delivery import Via
 from upriver.api.ingest.reports import FileReport, describe_file
-from upriver.api.status.components import Component
+from upriver.api.status.components import Component, this_second
 from upriver.collect.collector import DETECTED, Branch, FoundFile, Relayed, Stored
 from upriver.collect.polling import in_brief
 from upriver.decode import formats
@@ -208,7 +208,9 @@ class RecorderSink:
             self._component.count(records)
 
     def lost(self, messages: int) -> None:
-        self._component.lost += messages
+        if messages:
+            self._component.lost += messages
+            self._component.last_loss = this_second()
 
     def warn(self, problem: str | Sequence[str] | None) -> None:
         self._problems = [problem] if isinstance(problem, str) else problem or ()

@@ -65,6 +65,25 @@ def test_awsxd_is_dated_by_arrival(workspace, mariadb, tiny_pages):
     assert collect(workspace).count == 0
 
 
+@pytest.mark.parametrize(
+    ("kind", "rows", "speeds", "flags"),
+    [
+        ("float", [("2013-05-19", 9, 18), ("2013-05-20", 2.5, 5), ("2013-06-01", 9, 18)], [2.5, 2.5, 9], [3, 2, 2]),
+        ("int", [("2013-05-19", 9, 18), ("2020-01-01", 36, 40)], [2.5, 10], [3, 3]),
+    ],
+    ids=["upgraded", "never upgraded"],
+)  # fmt: skip
+def test_speeds_that_awsxd_stored_unconverted(workspace, mariadb, kind, rows, speeds, flags):
+    mariadb.execute(f"CREATE TABLE awsx (create_stamp timestamp, station text, wind_avg {kind}, wind_max {kind})")  # fmt: skip
+    mariadb.execute("INSERT INTO awsx VALUES (%s, 'a', %s, %s)", *rows)
+    mariadb.execute("INSERT INTO awsx VALUES ('2014-01-01', 'b', 1, 1)")
+    follow(workspace, mariadb, 'preset = "awsxd"', None)
+    collect(workspace)
+    assert workspace.query("a", "wind_avg").select("value", "flag").rows() == [*zip(speeds, flags, strict=True)]  # fmt: skip
+    workspace.add_rules({"kind": "decode", "wind_unit": "km/h"})
+    assert workspace.query("a", "wind_avg").select("value", "flag").rows() == [(speed, 2) for speed in speeds]  # fmt: skip
+
+
 def test_osod_repeats_a_row_at_each_poll(workspace, sqlite):
     sqlite.execute(
         "CREATE TABLE osod (instance varchar, pollrate int, sample_tstamp int, create_tstamp float, windspeed_avg float)"

@@ -58,6 +58,9 @@ def test_a_buoy_a_vessel_and_a_station_share_an_index(www, workspace, write, cli
         ]
     )  # fmt: skip
     assert cli("publish", "wind").err == ""
+    assert (index(www)["tern"]["pos_lat"], index(www)["tern"]["pos_lon"]) == (None, None)
+    (workspace.path / "upriver.toml").write_text(SETTINGS + 'channel = "*"\n')
+    cli("publish", "wind")
 
     listed = index(www)
     assert list(listed) == ["buoy", "garden", "tern"]
@@ -104,11 +107,22 @@ def test_the_tree_follows_rules_and_the_window(www, workspace, cli, now):
         workspace.add_rules({"kind": "channel", "winddb": "wspeed/mean"})
 
 
+def test_a_direction_without_a_unit_is_published_only_if_it_shows_degrees(www, workspace, write, cli, now):  # fmt: skip
+    earlier = {"degrees": 250, "radians": 6.1, "points": 15, "counts": 1023}
+    for device, number in earlier.items():
+        rows = f"{utc(now - 86_400)}Z,{number},1\n{utc(now)}Z,3,2\n"
+        workspace.ingest(write(f"time,wind_dir,wind_dir_std\n{rows}", f"{device}.csv"), device)
+    said = cli("publish", "wind", code=1).err
+    assert "radians: wind_dir has no unit" in said and "points: wind_dir_std has no unit" in said
+    assert list(index(www)) == ["buoy", "degrees"]
+    assert [samples(www, "degrees", f"wdir/{f}") for f in ("avg", "stddev")] == [[(now, 3)], [(now, 2)]]  # fmt: skip
+
+
 def test_an_unknown_unit_or_an_unsafe_name_is_reported_and_stops_nothing(
     www, workspace, write, cli, now
 ):
     workspace.ingest(write(f"time,wind_speed\n{utc(now)}Z,10\n", "a.csv"), "mast")
-    workspace.ingest(write(f"time,wind_dir\n{utc(now)}Z,10\n", "b.csv"), "../vane")
+    workspace.ingest(write(f"time,wind_dir\n{utc(now)}Z,100\n", "b.csv"), "../vane")
     said = cli("publish", "wind", code=1).err
     assert "mast: wind_speed has no unit" in said and "../vane: an id is the name" in said
     assert list(index(www)) == ["buoy"]

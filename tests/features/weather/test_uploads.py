@@ -183,6 +183,9 @@ def test_awsx_packets_from_udp_are_dated_by_arrival(workspace, serve, data):
     assert sorted(column(workspace, "Vitemolla", "wind_avg")) == pytest.approx(
         [4 / 3.6, 6 / 3.6, 2.5]
     )
+    speeds = workspace.query("Vitemolla", "wind_avg").select("flag", "qualifiers")
+    assert set(speeds.rows()) == {(3, "uncertain unit")}
+    assert set(column(workspace, "Vitemolla", "temp_avg", "flag")) == {2}
     direction = workspace.query("Station2", "wind_dir")
     assert direction["value"][0] is None
     assert abs(direction["time"][0].timestamp() - time.time()) < 600
@@ -200,8 +203,12 @@ def test_a_file_of_awsx_packets_has_the_stations_clocks(workspace, data):
     first = workspace.query("Vitemolla", wide=True, flags="none").row(0, named=True)
     names = ["air_pressure", "wind_dir", "temp_avg", "humidity", "power_supply", "battery_voltage"]
     assert [first[name] for name in names] == [560, 140, 12, 100, "B", 13]
+    assert column(workspace, "Vitemolla", "wind_max", "flag") == [3, 3, 3]
     workspace.add_rules({"kind": "decode", "device": "masts", "wind_unit": "m/s"})
     assert column(workspace, "Vitemolla", "wind_max") == [7, 14, 18]
+    assert column(workspace, "Vitemolla", "wind_max", "flag") == [2, 2, 2]
+    workspace.add_rules({"kind": "decode", "device": "masts", "wind_unit": "mph"})
+    assert column(workspace, "Vitemolla", "wind_max")[0] == 3.12928
 
 
 def test_a_rain_rate_is_no_speed_unless_it_is_named(workspace, write):

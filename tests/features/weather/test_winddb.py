@@ -97,6 +97,7 @@ def test_awsxd_goes_by_arrival_and_outlasts_its_server(winddb, now, mariadb):
     insert = "INSERT INTO awsx (station, create_stamp, wind_avg) VALUES (%s, FROM_UNIXTIME(%s), %s)"
     mariadb.execute(insert, ("Vitemölla", now - 600, 4.1), ("VITEMÖLLA", now, 6.3), ("x", now, 1))
     mariadb.execute(insert, ("Vitemölla", now - 20_000, 1))
+    mariadb.execute("UPDATE awsx SET wind_dir = -1, create_stamp = create_stamp WHERE wind_avg > 6")
     configure(awsxd=keys_for(mariadb))
     winddb.add("awsxd", "vitemölla")
     winddb.add("osod", "onsala")
@@ -104,6 +105,7 @@ def test_awsxd_goes_by_arrival_and_outlasts_its_server(winddb, now, mariadb):
     assert winddb().err == ""
     assert samples(OUT, "vitemölla") == [(now, 6.3), (now - 600, 4.1)]
     assert samples(OUT, "vitemölla", "wdir/stddev")[0] == (now, 1)
+    assert samples(OUT, "vitemölla", "wdir/avg") == [(now - 600, 140)]
     assert len(index(OUT)["vitemölla"]["caps"]) == 8
 
     for fault in ({"pass": "not-the-password"}, {"port": free_port()}):

@@ -13,8 +13,10 @@ from upriver.api.status.disk import disk_status
 from upriver.api.status.sync_notes import notes_of
 from upriver.engine.folder import STORE
 from upriver.engine.upkeep import unfinished_erasures
+from upriver.model.times import HOUR, parse_time
 
 _MOST_NOTES = 100  # of one publisher
+_LOSS_TOLD_FOR = HOUR
 
 
 def connections(survey: ProblemSurvey) -> Iterator[OpenProblem]:
@@ -35,6 +37,12 @@ def connections(survey: ProblemSurvey) -> Iterator[OpenProblem]:
             survey.undecided |= {f"connection:{name}", f"connection:{name}/warning"}
         if part and not part.is_up:
             yield _of_part(part, name, part.error or "no process is serving it")
+        if part and part.last_loss and survey.now - parse_time(part.last_loss) < _LOSS_TOLD_FOR:
+            loss = _of_part(
+                part, f"{name}/lost", "messages were lost, as there was no room for them"
+            )
+            loss.level, loss.label, loss.lapses = "warning", "Lost", part.last_loss
+            yield loss
         if not (part and part.warning) or part.waiting_since:  # `store` tells of the wait.
             continue
         if not (is_publisher and notes_of(snapshot, name, "problems")):

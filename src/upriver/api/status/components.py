@@ -37,6 +37,7 @@ class Component:
     messages: int = 0
     last_message: str | None = None
     lost: int = 0
+    last_loss: str | None = None
     warning: str | None = None  # what is wrong while it carries on
     waiting: int = 0  # messages that another writer keeps the store from taking,
     waiting_since: int | None = None  # and since when

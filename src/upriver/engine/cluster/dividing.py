@@ -11,7 +11,7 @@ from upriver.engine.cluster.units import Decode, Derive
 from upriver.engine.decoding import is_current
 from upriver.engine.processing import Processing
 from upriver.engine.stream_state import StreamState
-from upriver.model.descriptions import ChannelRule
+from upriver.model.descriptions import ChannelRule, ClockRule
 from upriver.model.rules import SeriesRule
 from upriver.model.spans import BEGINNING, END, Span
 from upriver.store.excerpts import ExcerptBuilder
@@ -30,13 +30,17 @@ def decode_units(
     """
     store, rulebook, waiting = run.store, run.rulebook, [*streams][::-1]
     renames = [entry.id for entry in rulebook.of_kind(ChannelRule) if entry.rule.rename]
+    boots = [entry.id for entry in rulebook.of_kind(ClockRule) if entry.rule.boot]
     while waiting:
         excerpt, size, taken = ExcerptBuilder(store, run.commit.id), 0, list[int]()
         while waiting and size < UNIT_BYTES and len(taken) < UNIT_STREAMS:
             taken.append(stream := waiting.pop())
             size += excerpt.add_stream(stream, *_needs(run, stream, whole or stream in restart))
         rules = {stream: rulebook.for_stream(store.journal.stream(stream)) for stream in taken}
-        yield taken, Decode(excerpt.finish(renames), rules, {s for s in taken if s in restart})
+        yield (
+            taken,
+            Decode(excerpt.finish(renames + boots), rules, {s for s in taken if s in restart}),
+        )
 
 
 def _needs(run: Processing, stream: int, whole: bool) -> tuple[int, list[tuple[int, Span]]]:

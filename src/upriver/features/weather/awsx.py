@@ -10,17 +10,29 @@ import polars as pl
 
 from upriver.decode.checksums import checksum
 from upriver.decode.decoder import Block, Column, Output
-from upriver.decode.message_parts import BadMessage, ReadingBatch, Value, decimal, mostly, rfc3339
+from upriver.decode.message_parts import (
+    BadMessage,
+    ReadingBatch,
+    Value,
+    decimal,
+    mostly,
+    rfc3339,
+    with_words,
+)
 from upriver.decode.messages import MessageDecoder
-from upriver.features.weather.stations import AWSX_MISSING, AWSX_TRAITS, AWSX_UNITS
+from upriver.features.weather.stations import (
+    AWSX_MISSING,
+    AWSX_SPEEDS,
+    AWSX_TRAITS,
+    AWSX_UNITS,
+    awsx_speed_unit,
+)
 from upriver.model.meaning import Traits
 from upriver.model.readings import Track
 
 _START = b"$DPTAW,"
 _PACKET = re.compile(rb"(DPTAW,[^*]*)\*([0-9A-Fa-f]{2})")
 _TEXT = "power_supply"
-_SPEEDS = {channel for channel, unit in AWSX_UNITS.items() if unit == "m/s"}
-_METRES_A_SECOND = {"km/h": 1 / 3.6, "knots": 1852 / 3600, "m/s": 1.0}
 
 
 class _AwsxPacket(NamedTuple):
@@ -60,8 +72,10 @@ class Awsx(MessageDecoder):
                 time = rfc3339(f"{date.replace('/', '-')} {clock}")
                 by_station[station].append(_AwsxPacket(position, time, values))
 
-        yield from ReadingBatch().read_each(read_one, messages, first, arrivals)
-        yield from _blocks(by_station)
+        doubt = awsx_speed_unit(self.settings).doubt
+        live = ReadingBatch().read_each(read_one, messages, first, arrivals)
+        yield from with_words(live, lambda _, track: doubt * (track.channel in AWSX_SPEEDS))
+        yield from _blocks(by_station, doubt)
 
     def unit(self, channel: str) -> str | None:
         return AWSX_UNITS[channel]
@@ -72,8 +86,8 @@ class Awsx(MessageDecoder):
         number = decimal(cell)
         if number is None or number == AWSX_MISSING.get(channel):
             return None
-        if channel in _SPEEDS:
-            return round(number * _METRES_A_SECOND[self.settings.wind_unit or "km/h"], 6)
+        if channel in AWSX_SPEEDS:
+            return round(number * awsx_speed_unit(self.settings).metres_a_second, 6)
         return number
 
 
@@ -89,7 +103,7 @@ def _fields(message: bytes) -> list[str]:
     return fields[1:-1]
 
 
-def _blocks(by_station: dict[str, list[_AwsxPacket]]) -> Iterator[Block]:
+def _blocks(by_station: dict[str, list[_AwsxPacket]], doubt: str) -> Iterator[Block]:
     """Yields a file's packets with the stations' own times, which a rule places in a zone."""
     for station, packets in by_station.items():
         positions, times, rows = zip(*packets, strict=True)
@@ -100,6 +114,7 @@ def _blocks(by_station: dict[str, list[_AwsxPacket]]) -> Iterator[Block]:
                 [None] * len(cells) if channel == _TEXT else cells, dtype=pl.Float64
             )
             text = pl.Series(cells, dtype=pl.String) if channel == _TEXT else None
-            columns.append(Column(channel, numbers, text, position=place, unit=unit))
+            words = pl.Series([doubt] * len(cells)) if doubt and channel in AWSX_SPEEDS else None
+            columns.append(Column(channel, numbers, text, position=place, unit=unit, words=words))
         written, position = pl.Series(times, dtype=pl.Int64), pl.Series(positions, dtype=pl.Int64)
         yield Block(written, position, columns, device=station or None, sequence=station)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from upriver.model.descriptions import FormatSettings
 from upriver.model.meaning import Kind, Traits
 
 
@@ -58,6 +59,23 @@ AWSX_TRAITS = {
     "power_supply": Traits(Kind.STATE),
 }
 AWSX_MISSING = {"wind_dir": -1.0}
+AWSX_SPEEDS = {channel for channel, unit in AWSX_UNITS.items() if unit == "m/s"}
+_METRES_A_SECOND = {"km/h": 1 / 3.6, "mph": 0.44704, "knots": 1852 / 3600, "m/s": 1.0}
+
+
+class SpeedUnit(NamedTuple):
+    """The size of the unit that an AWS-X is set to, and the words that flag a speed if unknown."""
+
+    metres_a_second: float
+    doubt: str
+
+
+def awsx_speed_unit(settings: FormatSettings) -> SpeedUnit:
+    """Returns the unit that a rule gives, or else km/h, which is awsxd's default."""
+    is_settled = settings.wind_unit or settings.is_unchecked
+    size = _METRES_A_SECOND[settings.wind_unit or "km/h"]
+    return SpeedUnit(size, "" if is_settled else "uncertain unit")
+
 
 _OSOD_UNITS = {
     "airtemp_avg": "°C",

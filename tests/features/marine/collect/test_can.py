@@ -1,3 +1,6 @@
+import socket
+import sys
+
 import can
 import pytest
 from can.interfaces import virtual
@@ -24,6 +27,26 @@ async def test_each_frame_is_one_message_and_buses_stay_apart():
                 b'{"id":217056256,"data":"ff","extended":true}',
             ]
             assert await other.received(1) == [b'{"id":1,"data":""}']
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+@in_event_loop
+async def test_frames_that_the_system_or_the_controller_drops_are_counted(monkeypatch):
+    """A UDP socket stands in for SocketCAN's, since Linux counts the drops of both alike."""
+    monkeypatch.setattr("upriver.collect.receive_buffers.RECEIVE_BUFFER", 4096)
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver, can.Bus("busy", "virtual") as bus:
+        receiver.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(virtual.VirtualBus, "socket", receiver, raising=False)
+        async with collecting("can://busy", interface="virtual") as sink:
+            await sink.connected()
+            for fault in (b"\0\x08", b"\0\x01"):  # a warning of errors, and an overflow
+                bus.send(can.Message(arbitration_id=4, data=fault, is_error_frame=True))
+            bus.send(can.Message(arbitration_id=1))
+            await sink.received(1)
+            assert sink.losses == 1
+            for _ in range(100):
+                receiver.sendto(b"frame", receiver.getsockname())
+            await sink.until(lambda: sink.losses > 50)
 
 
 @in_event_loop

@@ -1,5 +1,8 @@
 """Logs whose times are absent, false, or only a gateway's own."""
 
+import struct
+from base64 import b64encode
+
 import pytest
 from helpers import column, moments
 
@@ -60,6 +63,53 @@ def test_an_ikonvert_counts_from_the_start_and_through_a_restart(workspace, writ
         "12:00:02.046000",
     ]
     assert found["value"].to_list() == pytest.approx([1, 1.01, 1.02])
+    assert found.select("flag", "qualifiers").rows() == [(2, None), (2, None), (3, "uncertain time")]  # fmt: skip
+
+    gps = b64encode(struct.pack("<BBHI", 0, 0, 19797, 8 * 3600 * 10**4))
+    log += b"!PDGY,126992,3,9,255,3.0,%s\n!PDGY,127250,2,3,255,5.0,Atgn/3//f/0=\n" % gps
+    workspace.ingest(write(log), "d")
+    found = workspace.query("d", HEADING)
+    assert (moments(found)[-1], found["flag"].to_list()) == ("2024-03-15 08:00:02", [2, 2, 3, 2])
+
+
+def undated(*times):
+    """A fix without a date for each time, and after each a wind that counts from 1."""
+    fixes = (f"$GPGGA,{time},5000.000,N,00100.000,W,1,08,1.0,5.0,M,47.0,M,,\n" for time in times)
+    return "".join(line + wind(speed) for speed, line in enumerate(fixes, 1))
+
+
+NIGHT = undated("180000", "180001", "080000", "080001")
+SILENCES = {
+    "a night": (NIGHT, {}, ["14 18:00:00", "14 18:00:01", "15 08:00:00", "15 08:00:01"], [2, 2, 3, 3]),
+    "confirmed": (NIGHT, {"accept": "unknown_pause"}, ["14 18:00:00", "14 18:00:01", "15 08:00:00", "15 08:00:01"], [2] * 4),
+    "out of order": (NIGHT, {"accept": "times_go_back"}, ["14 18:00:00", "14 18:00:01", "14 08:00:00", "14 08:00:01"], [2] * 4),
+    "a lunch": (undated("110000", "140000"), {}, ["14 11:00:00", "14 14:00:00"], [2, 2]),
+    "nearly a day": (undated("110000", "103000"), {}, ["14 11:00:00", "14 10:30:00"], [2, 3]),
+    "days, and then a date": (fix("175959") + NIGHT + fix("080002", "170324"), {}, ["14 18:00:00", "14 18:00:01", "17 08:00:00", "17 08:00:01"], [2] * 4),
+    "before the first date": (NIGHT + fix("080002", "170324"), {}, ["16 18:00:00", "16 18:00:01", "17 08:00:00", "17 08:00:01"], [2] * 4),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("grows", [False, True], ids=["whole", "growing"])
+@pytest.mark.parametrize("case", SILENCES)
+def test_a_silence_puts_nothing_on_a_wrong_day_without_a_flag(case, grows, workspace, write):
+    log, options, times, flags = SILENCES[case]
+    lines = log.splitlines(keepends=True)
+    for count in range(2 if grows else len(lines), len(lines) + 1):
+        workspace.ingest(write("".join(lines[:count])), "d", start="2024-03-14", **options)
+    found = workspace.query("d", WIND).sort("value")
+    assert (moments(found), found["flag"].to_list()) == ([f"2024-03-{t}" for t in times], flags)
+
+
+@pytest.mark.parametrize(("false", "flag"), [(b"020000", 3), (b"200000", 2)])
+def test_a_gateways_one_false_time_moves_no_later_line(false, flag, workspace, write):
+    times = (b"120000", false, b"120002")
+    log = b"".join(
+        b"A%s.000 03FF2 1F112 00%02X27FF7FFF7FFD\n" % (t, n) for n, t in enumerate(times)
+    )
+    workspace.ingest(write(log), "d", start="2024-03-14")
+    found = workspace.query("d", HEADING).sort("value")
+    assert (moments(found)[2], found["flag"].to_list()) == ("2024-03-14 12:00:02", [2, flag, 2])
 
 
 def test_actisense_ascii_goes_past_midnight(workspace, write):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pynng
 import pytest
-from collecting import in_event_loop
+from collecting import collecting, in_event_loop
 from feeds import lines, listener, rows
 from helpers import at
 from pymodbus.server import ModbusTcpServer
@@ -85,6 +85,24 @@ def test_the_documented_raw_messages_round_trip_in_either_dialect(serve, workspa
     assert cli("raw", GPS["uuid"]).data == b"$GPGLL,3723.2475,N,12158.3416,W,161229.487,A,A*41"
     for uuid in (ENGINE["uuid"], later["uuid"]):
         assert [t["values"][0]["value"] for t in cli("trace", uuid, "--json").json] == [102]
+
+
+@in_event_loop
+async def test_broadcasts_that_find_no_room_are_counted(monkeypatch):
+    monkeypatch.setattr("upriver.features.marine.nng.collector._BACKLOG", 1)
+    with pynng.Pub0(listen=f"tcp://127.0.0.1:{(port := free_port())}") as gosk:
+        async with collecting(f"nng+tcp://127.0.0.1:{port}") as sink:
+            await sink.until(lambda: sink.streams and gosk.pipes)
+            sink.keeping_up.clear()
+            gosk.send(b"stuck")
+            await sink.received(1)
+            sent = 0
+            while not sink.losses:
+                gosk.send(b"more")
+                sent += 1
+                await asyncio.sleep(0.01)
+            sink.keeping_up.set()
+            await sink.until(lambda: len(sink.messages) + sink.losses == 1 + sent)
 
 
 def test_mapped_messages_are_read_in_either_dialect(serve, workspace):

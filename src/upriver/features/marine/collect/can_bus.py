@@ -1,6 +1,7 @@
 """Collects frames from a CAN bus."""
 
 import asyncio
+import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from upriver.clients.endpoints import location
 from upriver.collect.backlog import Backlog
 from upriver.collect.collector import Collector, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, cause
+from upriver.collect.receive_buffers import ReceiveBuffer
 from upriver.model.errors import InputError, nearest
 from upriver.model.extras import require_extra
 from upriver.model.rules import Name
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
     import can
 
 _STOP_CHECK_SECONDS = 0.1
+_CONTROLLER_FAULT, _OVERFLOW = (
+    0x04,
+    0x01,
+)  # in the id and the second byte of SocketCAN's error frame
 
 
 class CanSettings(FeedSettings):
@@ -41,6 +47,13 @@ class CanSettings(FeedSettings):
 def _message(frame: "can.Message") -> bytes:
     extended = b',"extended":true' if frame.is_extended_id else b""
     return b'{"id":%d,"data":"%s"%s}' % (frame.arbitration_id, frame.data.hex().encode(), extended)
+
+
+def _is_overflow(error: "can.Message") -> bool:
+    """Tells whether a SocketCAN error frame says that the controller had to drop a frame."""
+    return bool(
+        error.arbitration_id & _CONTROLLER_FAULT and any(b & _OVERFLOW for b in error.data[1:2])
+    )
 
 
 class CanCollector(Collector[CanSettings]):
@@ -65,6 +78,9 @@ class CanCollector(Collector[CanSettings]):
         def deliver(message: bytes) -> None:
             loop.call_soon_threadsafe(backlog.offer, [message])
 
+        def lose(frames: int) -> None:
+            loop.call_soon_threadsafe(sink.lost, frames)
+
         def end(reading: asyncio.Future[None]) -> None:
             if error := reading.exception():
                 backlog.end(FeedError(f"cannot read {self.settings.url}: {cause(error)}"))
@@ -74,7 +90,9 @@ class CanCollector(Collector[CanSettings]):
         opening = thread.submit(self._open)
         try:
             bus = await asyncio.wrap_future(opening)
-            loop.run_in_executor(thread, self._read, bus, deliver, stop).add_done_callback(end)
+            loop.run_in_executor(thread, self._read, bus, deliver, lose, stop).add_done_callback(
+                end
+            )
             with sink.open() as writer:
                 await backlog.forward(writer)
         finally:
@@ -99,9 +117,20 @@ class CanCollector(Collector[CanSettings]):
             raise FeedError(f"cannot open {self.settings.url}: {cause(error)}") from error
 
     @staticmethod
-    def _read(bus: "can.BusABC", deliver: Callable[[bytes], None], stop: threading.Event) -> None:
+    def _read(
+        bus: "can.BusABC",
+        deliver: Callable[[bytes], None],
+        lose: Callable[[int], None],
+        stop: threading.Event,
+    ) -> None:
+        receiver = getattr(bus, "socket", None)  # as SocketCAN has
+        buffer = ReceiveBuffer(receiver) if isinstance(receiver, socket.socket) else None
         while not stop.is_set():
             frame = bus.recv(_STOP_CHECK_SECONDS)
             # An error frame's id and bytes describe the fault, and would decode as false signals.
             if frame is not None and not frame.is_error_frame:
                 deliver(_message(frame))
+            elif frame is not None and buffer and _is_overflow(frame):
+                lose(1)
+            if buffer and (dropped := buffer.new_drops()):
+                lose(dropped)

@@ -111,14 +111,15 @@ class Can(PathDecoder):
         return survey_times(moments, settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        clock = MessageClock(self.layout, self.memory, self.arrival)
+        clock = MessageClock(self.layout, self.memory, self.settings, self.arrival)
 
         def read_one(batch: MappedBatch, position: int, line: bytes, arrival: int | None) -> None:
             frame = frames.parse_frame(line)
-            self._read_frame(batch, position, clock.time_of(frame.moment, arrival), frame)
+            self._read_frame(batch, position, clock.time_of(frame.moment, position, arrival), frame)
 
         lines = [*map(frames.stripped, messages)]
-        return MappedBatch(self._mappings).read_each(read_one, lines, first, arrivals)
+        batch = MappedBatch(self._mappings)
+        return clock.flagged(batch.read_each(read_one, lines, first, arrivals))
 
     def _read_frame(self, batch: MappedBatch, position: int, now: int, frame: CanFrame) -> None:
         if self._dbc is None:

@@ -25,6 +25,8 @@ class Verdicts:
     undecided: int | None = None
     # By line: whether its date and its time of day are both false, so that its values are too.
     false: dict[int, bool] = field(default_factory=dict)
+    # By line: the full time of one that ends a silence without a date, where a date soon follows.
+    dated: dict[int, int] = field(default_factory=dict)
 
 
 def judge(
@@ -52,9 +54,20 @@ def judge(
                 is_other_hour = abs(nearest_day(time, now) - now) > MINUTE
                 verdicts.false[line] = abs(time - now) > DAY and is_other_hour
                 continue
+            if kind is TIME_OF_DAY and (dated := _on_later_date(time, now, later)):
+                time = verdicts.dated[line] = dated
         now = time
     verdicts.now = now
     return verdicts
+
+
+def _on_later_date(time: int, now: int, later: Sequence[Moment]) -> int | None:
+    """Puts a time on the day of the next full time, if that is within an hour of it."""
+    date = next((each for each, kind, _ in later if kind in (DATED, STAMP)), None)
+    if date is None:
+        return None
+    time = nearest_day(time % DAY, date)
+    return time if abs(time - date) <= _LEAP and now < time < now + _YEAR else None
 
 
 def _is_false(time: int, now: int, later: Sequence[Moment], *, has_date: bool) -> bool:

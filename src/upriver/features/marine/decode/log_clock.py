@@ -1,12 +1,13 @@
 """Works out when each line of a log was written, where only some lines state a time."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from upriver.decode.decoder import Content, Survey
+from upriver.decode.decoder import Content, Output, Survey
 from upriver.decode.lines import LONGEST_LINE
-from upriver.decode.message_parts import in_range, make_room
+from upriver.decode.message_parts import in_range, make_room, with_words
 from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.errors import InputError
@@ -14,6 +15,7 @@ from upriver.model.times import DAY, EARLIEST, HOUR, LATEST, MINUTE, SECOND
 
 # With `start_date` at hand, the search for the log's own date ends after this many times.
 _DATE_SEARCH = 1000
+_UNCERTAIN = "uncertain time"  # as a source's own words, which flag a reading and qualify it
 
 SERVER_LOG = re.compile(rb"(\d{13});([\w-]{1,32});")
 """How signalk-server starts each line of its raw log: epoch milliseconds, and a kind."""
@@ -55,39 +57,84 @@ def nearest_day(time_of_day: int, now: int) -> int:
 
 
 class MessageClock:
-    """Follows the times that a file's lines state. A log with none may take `arrival`."""
+    """Follows the times that a file's lines state. A log with none may take `arrival`.
 
-    def __init__(self, layout: Json, memory: Json, arrival: int) -> None:
-        self._memory = memory
+    Where a log's clock runs back, time passed that the log does not show. The clock takes the
+    shortest pause that fits, and the readings are uncertain until a line has a full time.
+    """
+
+    def __init__(self, layout: Json, memory: Json, settings: FormatSettings, arrival: int) -> None:
+        self._memory, self._settings = memory, settings
         known = memory.get("now", layout.get("first"))
         self.now: int = arrival if known is None else known
         self._is_set = known is not None
+        self.is_uncertain = "is_uncertain" in memory
+        # The positions at which the times become uncertain and certain again, in turn.
+        self._turns = [0] if self.is_uncertain else []
 
-    def time_of(self, moment: Moment | None, arrival: int | None) -> int:
+    def time_of(self, moment: Moment | None, position: int, arrival: int | None) -> int:
         """Returns the time of the next message. Only a live message has an arrival."""
         if arrival is None:
-            return self.advance(moment) if moment else self.now
+            return self.advance(moment, position) if moment else self.now
         return self.stamp(moment, arrival) if moment else arrival
 
-    def advance(self, moment: Moment) -> int:
+    def advance(self, moment: Moment, position: int) -> int:
         """Moves the clock to the time that a line states, if it is believable."""
         time, kind, _ = moment
         if kind is TIME_OF_DAY:
             time = nearest_day(time, self.now)
+            if abs(time - self.now) > MINUTE and not self._settings.accepts("times_go_back"):
+                time = self._after_leap(time, position)
         elif kind is DOUBTFUL:
             time = nearest_day(time, self.now)
             if not (self._is_set and 0 <= time - self.now <= HOUR):
                 return self.now
         elif kind is ELAPSED:
             before, self._memory["elapsed"] = self._memory.get("elapsed", time), time
-            has_restarted = time < MINUTE and time < before - SECOND
-            time = self.now + time - (0 if has_restarted else before)
+            if time < before - SECOND:  # The gateway has restarted.
+                before = 0
+                self._set_uncertain(True, position)
+            time = self.now + time - before
         elif kind is not DATED:
             time = self.stamp(moment, self.now)
+        if self.is_uncertain and kind in (DATED, STAMP):
+            self._set_uncertain(False, position)
+            self._memory.pop("leap", None)
         if EARLIEST <= time < LATEST and (self._is_set or kind is not GROUP):
             self.now = self._memory["now"] = time
             self._is_set = True
         return self.now
+
+    def flagged(self, output: Output) -> Output:
+        """Flags the readings whose times are uncertain, once this clock has dated them all."""
+        if not self._turns or self._settings.accepts("unknown_pause"):
+            return output
+        return with_words(output, lambda at, _: _UNCERTAIN * (bisect_right(self._turns, at) % 2))
+
+    def _after_leap(self, time: int, position: int) -> int:
+        """Puts a time of day that is far from the last one on its day."""
+        if leap := self._memory.pop("leap", None):
+            left, reached, was_uncertain = leap
+            resumed = nearest_day(time % DAY, left)
+            if abs(self.now - reached) < MINUTE and abs(resumed - left) <= MINUTE:
+                self._set_uncertain(was_uncertain, position)  # The last leap was to a false time.
+                return int(resumed)
+        was_uncertain = self.is_uncertain
+        if time < self.now:
+            self._set_uncertain(True, position)
+            time += DAY * (self.now - time > HOUR)
+        self._memory["leap"] = [self.now, time, was_uncertain]
+        return time
+
+    def _set_uncertain(self, is_uncertain: bool, position: int) -> None:
+        if is_uncertain == self.is_uncertain:
+            return
+        self.is_uncertain = is_uncertain
+        self._turns.append(position)
+        if is_uncertain:
+            self._memory["is_uncertain"] = True
+        else:
+            del self._memory["is_uncertain"]
 
     def stamp(self, moment: Moment, otherwise: int) -> int:
         """Returns the time at which a message says it was received, or `otherwise`."""
@@ -118,18 +165,18 @@ def survey_times(moments: Iterable[Moment], settings: FormatSettings) -> Survey:
     stated_times = (moment for moment in moments if moment[1] not in (GROUP, DOUBTFUL))
     start = None if settings.start_date is None else settings.start_date // DAY * DAY
     first: int | None = None
-    latest = 0
+    clock = MessageClock({}, {}, settings, 0)  # It counts from the log's first midnight.
     for count, (time, kind, _) in enumerate(stated_times):
         if kind is ELAPSED:
             break
         if kind is not TIME_OF_DAY:
             if first is not None:
-                time -= nearest_day(time % DAY, latest) - first
+                time -= clock.advance((time % DAY, TIME_OF_DAY, ""), count) - first
             # The stream's last line may be cut short, so it settles nothing.
             return Survey({"first": time}, settled=next(stated_times, None) is not None)
         if first is None:
-            first = latest = time
-        latest = nearest_day(time, latest)
+            first = clock.now = time
+        clock.advance((time, kind, ""), count)
         if start is not None and count > _DATE_SEARCH:
             return Survey({"first": start + first}, settled=True)
     if first is None:

@@ -263,20 +263,25 @@ class Nmea0183(PathDecoder):
             yield from self.read([], 0, None)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
+        clock = MessageClock(self.layout, self.memory, self.settings, self.arrival)
         with gc_paused():
-            return self._read(messages, first, arrivals).output()
+            return clock.flagged(self._read(messages, first, arrivals, clock).output())
 
     def _read(
-        self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None
+        self,
+        messages: Sequence[bytes],
+        first: int,
+        arrivals: Sequence[int] | None,
+        clock: MessageClock,
     ) -> ReadingBatch:
-        batch, clock = ReadingBatch(), MessageClock(self.layout, self.memory, self.arrival)
+        batch = ReadingBatch()
         if arrivals is None and "held" in self.memory:
             first, held = self.memory.pop("held")
             messages = [*(line.encode("latin_1") for line in held), *messages]
         parsed, append, now = _parse_all(messages), batch.rows.append, clock.now
         lines = [*map(parsed.__getitem__, messages)]
         if arrivals is None:
-            self._drop_false_times(lines, messages, first, batch)
+            self._settle_leaps(lines, messages, first, batch)
         for position, sentences in enumerate(lines, first):
             for pairs, moment, deferred in sentences:
                 if arrivals is not None:
@@ -284,21 +289,21 @@ class Nmea0183(PathDecoder):
                     if moment:
                         now = clock.stamp(moment, now)
                 elif moment:
-                    now = clock.advance(moment)
+                    now = clock.advance(moment, position)
                 if deferred:
                     pairs = self._run_deferred(deferred, now, batch, position)
                 for track, value in pairs:
                     append((position, now, track, value))
         return batch
 
-    def _drop_false_times(
+    def _settle_leaps(
         self,
         lines: list[Sequence[ParsedSentence]],
         messages: Sequence[bytes],
         first: int,
         batch: ReadingBatch,
     ) -> None:
-        """Takes false times out of a file's lines, and holds back those that later ones decide."""
+        """Drops a file's false times, dates the ends of silences, and holds back what is open."""
         stated = [(n, moment) for n, line in enumerate(lines) for _, moment, _ in line if moment]
         now = self.memory.get("believed", self.layout.get("first"))
         verdicts = judge(stated, len(lines), now, is_last=self._is_ending)
@@ -312,6 +317,10 @@ class Nmea0183(PathDecoder):
                 batch.reject(first + index, _FALSE_TIME)
                 kept = (each for each in lines[index] if not (is_all_false and each[1]))
                 lines[index] = [(pairs, None, deferred) for pairs, _, deferred in kept]
+        for index, time in verdicts.dated.items():
+            if index < len(lines) and not self.settings.accepts("times_go_back"):
+                dated = time, DATED, ""
+                lines[index] = [(pairs, own and dated, rest) for pairs, own, rest in lines[index]]
 
     def _run_deferred(
         self, deferred: DeferredRead | str, now: int, batch: ReadingBatch, position: int

@@ -19,6 +19,7 @@ from upriver.decode.message_parts import (
 )
 from upriver.features.marine.decode import frames, paths
 from upriver.features.marine.decode.log_clock import (
+    DATED,
     ELAPSED,
     STAMP,
     MessageClock,
@@ -35,7 +36,7 @@ from upriver.model.commits import Json
 from upriver.model.descriptions import FormatSettings
 from upriver.model.extras import require_extra
 from upriver.model.readings import Repeats
-from upriver.model.times import DAY, SECOND
+from upriver.model.times import DAY, MINUTE, SECOND
 
 # canboat's plain form: time, priority, PGN, source, destination, length and bytes.
 _PLAIN = re.compile(
@@ -178,6 +179,25 @@ def _read(packet: PgnPacket, memory: Json, now: int) -> Pairs:
     return paths.on_tracks(device, f"{packet.sender}{source_suffix(pgn, message)}", values)
 
 
+def _gps_time(packet: PgnPacket) -> Iterator[int | None]:
+    """Yields the time if a packet has a GPS receiver's, or None if the receiver knows none."""
+    if packet.pgn == _SYSTEM_TIME and len(packet.data) >= 8:
+        _, source, day, time = struct.unpack("<BBHI", packet.data[:8])
+        if source & 0xF in _SATELLITES:
+            is_known = day < _NO_DAY and time < DAY // _TIME_UNIT
+            yield day * DAY + time * _TIME_UNIT if is_known else None
+
+
+def _file_time(packet: PgnPacket, position: int, clock: MessageClock) -> int:
+    """Dates a line of a log. After a gateway's restart, GPS tells how much time was lost."""
+    now = clock.time_of(packet.moment, position, None)
+    if clock.is_uncertain and packet.moment and packet.moment[1] is ELAPSED:
+        fix = next(_gps_time(packet), None)
+        if fix and fix > now - MINUTE:
+            return clock.advance((fix, DATED, ""), position)
+    return now
+
+
 def read_line(line: bytes, memory: Json, now: int) -> Pairs:
     return _read(_packet(line), memory, now)
 
@@ -208,15 +228,12 @@ class Nmea2000(PathDecoder):
     def gps_times(messages: Sequence[bytes]) -> Iterator[tuple[int, int | None]]:
         for place, message in enumerate(messages):
             for line in filter(None, map(frames.stripped, message.splitlines())):
-                with suppress(BadMessage, struct.error):
-                    if (packet := _packet(line)).pgn == _SYSTEM_TIME:
-                        _, source, day, time = struct.unpack("<BBHI", packet.data[:8])
-                        if source & 0xF in _SATELLITES:
-                            is_known = day < _NO_DAY and time < DAY // _TIME_UNIT
-                            yield place, day * DAY + time * _TIME_UNIT if is_known else None
+                with suppress(BadMessage):
+                    yield from ((place, time) for time in _gps_time(_packet(line)))
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        batch, clock = ReadingBatch(), MessageClock(self.layout, self.memory, self.arrival)
+        batch = ReadingBatch()
+        clock = MessageClock(self.layout, self.memory, self.settings, self.arrival)
         for position, message in enumerate(messages, first):
             # A gateway's datagram may hold several lines.
             lines = [message] if message.startswith(b"{") else message.splitlines()
@@ -225,14 +242,15 @@ class Nmea2000(PathDecoder):
                     continue
                 try:
                     packet = _packet(line)
-                    now = clock.time_of(
-                        packet.moment, arrivals[position - first] if arrivals else None
-                    )
+                    if arrivals:
+                        now = clock.time_of(packet.moment, position, arrivals[position - first])
+                    else:
+                        now = _file_time(packet, position, clock)
                     pairs = _read(packet, self.memory, now)
                     batch.rows += [(position, now, track, value) for track, value in pairs]
                 except BadMessage as fault:
                     batch.reject(position, fault)
-        return batch.output()
+        return clock.flagged(batch.output())
 
     def unit(self, channel: str) -> str | None:
         return paths.unit_of(channel)

@@ -130,13 +130,13 @@ class SignalK(PathDecoder):
         return survey_times(moments(), settings)
 
     def read(self, messages: Sequence[bytes], first: int, arrivals: Sequence[int] | None) -> Output:
-        clock = MessageClock(self.layout, self.memory, self.arrival)
+        clock = MessageClock(self.layout, self.memory, self.settings, self.arrival)
 
         def read_one(
             batch: ReadingBatch, position: int, message: bytes, arrival: int | None
         ) -> None:
             for moment, pairs in updates(message, self.memory):
-                now = clock.time_of(moment, arrival)
+                now = clock.time_of(moment, position, arrival)
                 batch.rows += [(position, now, track, value) for track, value in pairs]
 
         return ReadingBatch().read_each(read_one, messages, first, arrivals)

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING
 from pydantic import field_validator
 
 from upriver.clients.endpoints import remote_endpoint
+from upriver.collect.backlog import Backlog
 from upriver.collect.collector import LONGEST_MESSAGE, Collector, Relayed, Sink
 from upriver.collect.feeds import FeedError, FeedSettings, SilenceError
 from upriver.collect.stream_writers import StreamWriters
 from upriver.features.marine.nng import protocol as nng
 from upriver.features.marine.nng.protocol import RawMessage
+from upriver.model.errors import UpriverError
 from upriver.model.extras import require_extra
 from upriver.model.rules import Name
 from upriver.model.times import SECOND
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 _FORMATS_BY_TYPE = {"nmea0183": "nmea0183", "modbus": "modbus", "canbus": "can"}
 LARGEST_PAGE = 64 * 2**20
+_BACKLOG = 8 * 2**20  # bytes. GOSK wraps each line in about 200.
 _WAKE_MILLISECONDS, _ANSWER_MILLISECONDS = 1000, 60_000
 _DIAL_SECONDS = 5
 
@@ -67,7 +70,7 @@ class NngCollector(Collector[NngCollectorSettings]):
             await _dial(subscriber, settings.url)
             with closing(_Streams(settings, sink)) as streams:
                 if not settings.catch_up:
-                    await self._listen(subscriber, streams)
+                    await self._listen(subscriber, streams, sink)
                     return
                 with pynng.Req0(
                     recv_timeout=_ANSWER_MILLISECONDS,
@@ -77,17 +80,27 @@ class NngCollector(Collector[NngCollectorSettings]):
                     await _dial(requester, settings.catch_up)
                     await self._follow(subscriber, requester, streams, await self._cursor(sink))
 
-    async def _listen(self, subscriber: "pynng.Sub0", streams: "_Streams") -> None:
-        heard, silence = time.monotonic_ns(), self.settings.silence
-        while True:
-            if (first := await nng.receive(subscriber)) is not None:
-                messages = [first, *nng.waiting(subscriber, 1000)]
-                await streams.store([(m, nng.raw_message(nng.parsed(m))) for m in messages])
-                heard = time.monotonic_ns()
-            elif not subscriber.pipes:
-                raise FeedError(f"{self.settings.url} closed the connection")
-            elif silence and time.monotonic_ns() - heard > silence:
-                raise SilenceError(self.settings.url, silence)
+    async def _listen(self, subscriber: "pynng.Sub0", streams: "_Streams", sink: Sink) -> None:
+        """Keeps emptying NNG's own queue, since that drops messages without counting them."""
+        url = self.settings.url
+        backlog = Backlog(url, self.settings.silence, sink.lost, _BACKLOG)
+
+        async def receive() -> None:
+            try:
+                with nng.nng_errors(f"receive from {url}"):
+                    while (first := await nng.receive(subscriber)) is not None or subscriber.pipes:
+                        if first is not None:
+                            backlog.offer([first, *nng.waiting(subscriber, nng.LARGEST_QUEUE)])
+                backlog.end(FeedError(f"{url} closed the connection"))
+            except UpriverError as error:
+                backlog.end(FeedError(str(error)))
+
+        receiving = asyncio.create_task(receive())
+        try:
+            await backlog.forward(streams)
+        finally:
+            receiving.cancel()
+            await asyncio.wait([receiving])
 
     async def _follow(
         self,
@@ -149,6 +162,10 @@ class _Streams:
     def close(self) -> None:
         self._writers.close()
         self._stack.close()
+
+    async def forward(self, messages: list[bytes], _arrivals: list[int], _: None) -> None:
+        """Stores broadcasts. They state their own times."""
+        await self.store([(each, nng.raw_message(nng.parsed(each))) for each in messages])
 
     async def store(self, messages: list[tuple[bytes, RawMessage | None]]) -> None:
         """Stores messages in order, so that the last one stored shows where to carry on."""

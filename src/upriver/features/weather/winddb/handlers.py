@@ -10,6 +10,7 @@ import sqlalchemy as sql
 
 from upriver.clients.databases import Database
 from upriver.features.weather.stations import (
+    AWSX_MISSING,
     STATION_TABLES,
     WEEWX_SCALES,
     WEEWX_SYSTEM,
@@ -84,8 +85,6 @@ class _LastRow(NamedTuple):
 
 class Handler:
     """Reads one program's database. It is for one thread at a time.
-
-    For one thread at a time.
 
     None of these tables has an index by station, and they are not ours to change. So `read` makes
     one pass for all stations, and notes each one's rows for `read_again`.
@@ -220,6 +219,8 @@ class Handler:
                 window.nulls[channel] += 1
             elif (value := _number(cell)) is None:
                 window.faults[f"{channel} is not a number"] += 1
+            elif self.name == "awsxd" and value == AWSX_MISSING.get(channel):
+                continue
             elif seconds is not None:
                 if scale := WEEWX_SCALES.get(units.get(channel) or ""):
                     zero, size = scale

@@ -25,11 +25,14 @@ from upriver.model.readings import JSON_MARK, Flag, Track
 from upriver.model.rows import Rows
 from upriver.model.rules import Duration, Name, is_glob, matches
 from upriver.model.spans import Span
-from upriver.model.times import MINUTE, SECOND
+from upriver.model.times import DAY, MINUTE, SECOND
 from upriver.model.units import convert, is_convertible
 from upriver.publish.syncing import SyncContext, Synced, SyncingPublisher, SyncSettings
 
 _USUAL_POLLRATE = 600
+# A direction without a unit is known by its numbers of this long. Radians, compass points and tens
+# of degrees all end by 36.
+_EVIDENCE, _LARGEST_OTHER = 30 * DAY, 36
 _INDEX_KEYS = {"name", "description", "latitude", "longitude", "winddb_id", "pollrate"}
 
 
@@ -82,6 +85,10 @@ class WinddbPublisher(SyncingPublisher[WinddbSettings]):
         files.write_index(index.values())
         summary = f"Stations in {files.folder}: {len(index)}. Files changed: {files.changed}."
         return Synced(summary, files.changed, reader.problems)
+
+
+def _is_degree(unit: str) -> bool:
+    return is_convertible(unit, "°") and convert(pl.Series([1.0]), unit, "°")[0] == 1
 
 
 class _WeatherReader:
@@ -151,21 +158,36 @@ class _WeatherReader:
     def _read(self, channel: Channel, capability: str) -> list[Sample]:
         """Reads a channel's source with the most samples; two instruments' would zigzag."""
         wanted = SAMPLE_UNITS[capability.partition("/")[0]]
-        unit = channel.unit or (wanted if wanted == "°" else None)
+        unit = channel.unit
+        if not unit and wanted == "°" and self._is_in_degrees(channel, capability):
+            unit = wanted
         units.refuse_mixed(channel, "corrected")
         if not unit or not is_convertible(unit, wanted):
             raise InputError(
                 f"{channel.name} {f'is in {unit!r}' if unit else 'has no unit'}, and {capability} "
                 f'is in {wanted}; a `channel` rule sets its `unit`, or `winddb = "{NOT_SHOWN}"`'
             )
-        rows = max(map(self._usable, channel.tracks.values()), key=len)
+        rows = self._usable(channel, self._window)
         values = convert(pl.Series(rows.value), unit, wanted)
         by_second = dict(zip((rows.time // SECOND).tolist(), values, strict=True))
         return [(second, value) for second, value in by_second.items() if np.isfinite(value)]
 
-    def _usable(self, track: int) -> Rows:
-        rows = self._snapshot.rows(track, "corrected", self._window)
-        return rows[~rows.would_mislead() & ~np.isnan(rows.value)]
+    def _is_in_degrees(self, channel: Channel, capability: str) -> bool:
+        """Tells whether a direction without a unit, or a spread's mean direction, shows degrees."""
+        if capability == "wdir/stddev":
+            means = self._candidates(channel.device).get("wdir/avg", [])
+            if any(m.unit and _is_degree(m.unit) for m in means):
+                return True
+            return any(not m.unit and self._is_in_degrees(m, "wdir/avg") for m in means)
+        for span in (self._window, self._window.widen(_EVIDENCE, 0)):
+            sizes = np.abs(self._usable(channel, span).value)
+            if (sizes > _LARGEST_OTHER).any():  # A few beyond 360 are codes.
+                return bool((sizes > 360).sum() < (sizes > _LARGEST_OTHER).sum() / 2)
+        return False
+
+    def _usable(self, channel: Channel, span: Span) -> Rows:
+        found = (self._snapshot.rows(t, "corrected", span) for t in channel.tracks.values())
+        return max((rows[~rows.would_mislead() & ~np.isnan(rows.value)] for rows in found), key=len)
 
     def _pollrate(self, samples: dict[str, list[Sample]]) -> int:
         """Returns the usual seconds between samples, but no less than between syncs."""
@@ -174,7 +196,9 @@ class _WeatherReader:
         return max(round(float(usual)), self._settings.every // SECOND, 1)
 
     def _position(self, device: str) -> dict[str, float]:
-        """Returns a vessel's latest fix in the window, if it has one."""
+        """Returns a vessel's latest fix in the window, if `channel` asks for positions."""
+        if not self._settings.channel:
+            return {}
         fixes = [
             self._snapshot.latest_row(number, self._window.stop)
             for track, number in self._snapshot.tracks(device).items()
