@@ -53,6 +53,8 @@ def merge(
         blobs.get(blob)  # Or damage would pass into a chunk whose checksum is right.
     held = [chunk_slice for blob in chunks for chunk_slice in slices.in_chunk(blob)]
     for some in _by_track(held):
+        # Rows at one time stay in the order of their commits, as a repair will make them.
+        some.sort(key=attrgetter("track", "from_commit", "id"))
         slices.write(level, [slices.bundled(some)], final=final)
     for blob in chunks:
         slices.drop_chunk(blob)

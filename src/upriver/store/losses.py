@@ -7,7 +7,7 @@ import numpy as np
 from upriver.model.errors import LostHistoryError
 from upriver.model.packing import pack, unpack
 from upriver.model.readings import Level
-from upriver.model.rows import Column
+from upriver.model.rows import Column, Rows
 from upriver.model.spans import Span
 from upriver.model.times import format_time
 from upriver.store.database import StoreDatabase
@@ -16,6 +16,7 @@ from upriver.store.prunings import Prunings
 Cause = Literal["repair", "prune", "erase"]
 
 _OVERLAPPING = "FROM losses WHERE track = ? AND stop > ? AND start < ?"
+_LIFETIME = ("time", "from_commit", "to_commit")
 _NO_TIMES = np.empty(0, np.int64)
 
 
@@ -46,12 +47,22 @@ class Losses:
     def __init__(self, database: StoreDatabase) -> None:
         self._database = database
 
-    def add(self, loss: Loss, times: Column, withdrawals: Withdrawals | None = None) -> None:
+    def add(
+        self,
+        loss: Loss,
+        times: Column,
+        withdrawals: Withdrawals | None = None,
+        erased: Rows | None = None,
+    ) -> None:
         """Records a loss.
 
-        `times` are those in the range that once had a row, and have no reading now.
+        `times` are those in the range that once had a row, and have no reading now. Of `erased`
+        values it keeps only the times and the commits.
         """
-        data = pack({"time": times} | (withdrawals._asdict() if withdrawals else {}))
+        columns = {"time": times} | (withdrawals._asdict() if withdrawals else {})
+        if erased is not None:
+            columns |= {f"erased {name}": erased.columns[name] for name in _LIFETIME}
+        data = pack(columns)
         self._database.insert(
             "losses",
             "track, start, stop, commit_id, since_commit, cause, former_times",
@@ -106,6 +117,16 @@ class Losses:
         found = self._database.rows(f"SELECT former_times {_OVERLAPPING}", track, *span)
         times = np.concatenate([_NO_TIMES, *(unpack(data)[0]["time"] for (data,) in found)])
         return times[(times >= span.start) & (times < span.stop)]
+
+    def erased_values(self, track: int, span: Span) -> Rows:
+        """Returns the times and commits of the values that erasures have dropped from a range."""
+        found = self._database.rows(f"SELECT former_times {_OVERLAPPING}", track, *span)
+        parts = [
+            Rows.of(**{name: columns[f"erased {name}"] for name in _LIFETIME})
+            for columns, _ in (unpack(data) for (data,) in found)
+            if "erased time" in columns
+        ]
+        return Rows.concat(parts).in_time_order().between(span)
 
     def changes_at(self, track: int, time: int) -> list[int]:
         """Lists commits that changed the rows at one time, and that those rows may not show."""

@@ -162,3 +162,14 @@ def test_a_draft_keeps_its_uploads_while_it_catches_up(
     meanwhile += [look_and_commit] * 2
     calibrated.ingest(write(noise(3, 300), "large.csv"), "b")
     assert could_delete == [False, False] and is_sound(calibrated.path)
+
+
+def test_a_copy_that_was_never_opened_is_made_whole_by_a_repair(calibrated, tmp_path):
+    values = calibrated.query("a")
+    folder = shutil.copytree(calibrated.path, tmp_path / "copy")
+    assert collect(calibrated).deleted == 1
+    with upriver.open(folder) as copy:
+        with pytest.raises(upriver.StoreError, match="verify --repair` rebuilds it"):
+            copy.query("a")
+        result = copy.verify(repair=True)
+        assert (result.lost, result.problems) == ([], []) and copy.query("a").equals(values)

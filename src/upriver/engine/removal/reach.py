@@ -5,11 +5,14 @@ Past values cannot be derived again to see, so it errs on the wide side.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 
 from upriver.correct.kinds import parse_rule
 from upriver.correct.step import Step
 from upriver.model.commits import StoredRule
+from upriver.model.descriptions import FileRule
+from upriver.model.errors import LostHistoryError
 from upriver.model.expressions import OWN_VALUE
 from upriver.model.readings import Track
 from upriver.model.rules import matches
@@ -27,6 +30,12 @@ class StepReaches:
         revisions = store.rules.between(0, last)
         replaced = {(r.id, r.revision - 1) for r in revisions if r.commit <= first}
         self._steps = [*_steps([r for r in revisions if (r.id, r.revision) not in replaced])]
+        # Readings come at any commit, but only go or move with a rule about their files.
+        moving = {r.id for r in revisions if r.body and isinstance(parse_rule(r.body), FileRule)}
+        before_moves = {r.commit - 1 for r in revisions if r.id in moving}
+        horizon = store.prunings.horizon()
+        states = {first, last, horizon.first, *horizon.kept, *before_moves}
+        self._states = sorted(n for n in states if first <= n <= last and horizon.has(n))
         # A rule may know a channel by another name.
         self._has_renames = any("rename" in (revision.body or {}) for revision in revisions)
 
@@ -86,7 +95,9 @@ class StepReaches:
             if step.selects_device(device) and (step.reaches or step.input_tolerance):
                 back, ahead, tolerance = step.look_back, step.look_ahead, step.input_tolerance
                 wider = span.widen(ahead.time + tolerance, back.time + tolerance)
-                by_rows = (self._with_neighbours(n, wider, ahead.rows, back.rows) for n in tracks)
+                by_rows = [
+                    self._ever_with_neighbours(n, wider, ahead.rows, back.rows) for n in tracks
+                ]
                 if (wider := reduce(Span.hull, by_rows, wider)).overlaps(step.span):
                     span = span.hull(wider.clip(step.span))
         for step in self._steps:
@@ -94,18 +105,26 @@ class StepReaches:
                 span = span.hull(step.span)
         return span
 
-    def _with_neighbours(self, track: int, span: Span, before: int, after: int) -> Span:
+    def _ever_with_neighbours(self, track: int, span: Span, before: int, after: int) -> Span:
+        """Widens a range to hold the readings that were beside it at any of the commits."""
+        wider = span
+        for commit in self._states:
+            with suppress(LostHistoryError):  # A repair gave that past up.
+                wider = wider.hull(self._with_neighbours(track, span, before, after, commit))
+        return wider
+
+    def _with_neighbours(self, track: int, span: Span, before: int, after: int, as_of: int) -> Span:
         """Widens a range to hold some more of a track's readings on either side."""
         chunks, wider = self._store.chunks, span
-        earlier = chunks.extents("decoded", track, Span(stop=span.start)) if before else []
+        earlier = chunks.extents("decoded", track, Span(stop=span.start), as_of) if before else []
         for start in sorted({extent.start for extent in earlier}, reverse=True):
-            if len(times := chunks.times(track, Span(start, span.start), None)[-before:]):
+            if len(times := chunks.times(track, Span(start, span.start), as_of)[-before:]):
                 wider = wider._replace(start=int(times[0]))
             if len(times) == before:
                 break
-        later = chunks.extents("decoded", track, Span(span.stop)) if after else []
+        later = chunks.extents("decoded", track, Span(span.stop), as_of) if after else []
         for stop in sorted({extent.stop for extent in later}):
-            if len(times := chunks.times(track, Span(span.stop, stop), None)[:after]):
+            if len(times := chunks.times(track, Span(span.stop, stop), as_of)[:after]):
                 wider = wider._replace(stop=int(times[-1]) + 1)
             if len(times) == after:
                 break

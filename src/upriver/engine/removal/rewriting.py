@@ -47,6 +47,7 @@ class _Record(NamedTuple):
     loss: Loss
     former_times: Column
     withdrawals: Withdrawals | None = None
+    erased: Rows | None = None  # values, which a replay cannot know of
 
 
 def chunks_with_history(store: Store, level: Level, after: int, through: int) -> list[int]:
@@ -144,7 +145,8 @@ def _records(
         elif len(gaps):
             commits = int(gaps.to_commit.max()), int(gaps.from_commit.min())
             yield _Record(Loss(track, gaps.span, *commits, chosen.cause), former[:0])
-        yield _Record(loss, former, _withdrawals(rows, left, chosen.readable))
+        erased = rows if (chosen.cause, level) == ("erase", "corrected") else None
+        yield _Record(loss, former, _withdrawals(rows, left, chosen.readable), erased)
 
 
 def _rows_left(store: Store, track: int, dropped: Rows, chosen: RowFilter) -> Rows:

@@ -86,6 +86,8 @@ def _row_groups(
     for own in ([*group] for _, group in groupby(slices, lambda chunk_slice: chunk_slice.track)):
         level, track, span = own[0].level, own[0].track, own[0].span.hull(own[-1].span)
         rows = _with_tick_commits(replay, replay.chunks.history(level, track, span))
+        if level == "corrected":
+            rows = _around(rows, store.losses.erased_values(track, span))
         rows = rows[rows.from_commit >= min(chunk_slice.from_commit for chunk_slice in own)]
         rows = rows[~store.prunings.horizon().drops(rows)]
         rows = _without(rows, store.chunks.history(level, track, span, except_in=unreadable))
@@ -115,6 +117,23 @@ def _with_tick_commits(replay: Store, rows: Rows) -> Rows:
             arrived = batch.commits[batch.numbers.searchsorted(records[inside])]
             made[places[inside]] = np.maximum(made[places[inside]], arrived)
     return rows.replace(from_commit=made)[made < rows.to_commit]
+
+
+def _around(rows: Rows, erased: Rows) -> Rows:
+    """Interrupts each value for the commits in which an erased one stood at its time.
+
+    The replay never sees the erased records, so it has one row where they made the store have two.
+    """
+    ranks = np.arange(len(erased)) - erased.time.searchsorted(erased.time)
+    for _, own in erased.split(ranks):  # Each has a time only once.
+        places = np.minimum(own.time.searchsorted(rows.time), len(own) - 1)
+        is_there = own.time[places] == rows.time
+        start, stop = (np.where(is_there, c[places], END) for c in (own.from_commit, own.to_commit))
+        before = rows.replace(to_commit=np.minimum(rows.to_commit, start))
+        after = rows.replace(from_commit=np.maximum(rows.from_commit, stop))
+        rows = Rows.concat([before, after])
+        rows = rows[rows.from_commit < rows.to_commit].in_time_order()
+    return rows
 
 
 def _without(rows: Rows, others: Rows) -> Rows:

@@ -90,7 +90,9 @@ class Replay(Store):
                 self._step_rules.advance(step)
                 self._admit_files(step)
                 is_upgrade = self._step_history.advance(step)
-                process(self, commit, before, executor=Upgrader() if is_upgrade else None)
+                erased = self.erasures.streams_of(step) & self.decodings.keys()
+                executor = Upgrader() if is_upgrade else None
+                process(self, commit, before, restart=erased, executor=executor)
 
     def _open_blobs(self, shared_storage: Storage | None) -> Blobs:
         return _ReplayBlobs(self.database, self._original.blobs)
