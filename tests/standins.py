@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import threading
+from datetime import datetime
 from http.cookies import SimpleCookie
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -71,7 +72,7 @@ class Ird(StandIn):
         self.events, self.flood_data, self.heartbeats = {}, {}, []
         self.analysed = {}  # the grid of each earthquake
         self.media = {}  # uploaded files, by path
-        self.is_down, self._sessions = False, set()
+        self.is_down, self.may_delete, self._sessions = False, True, set()
 
     @property
     def writes(self):
@@ -81,7 +82,7 @@ class Ird(StandIn):
     def answer(self, request):
         if self.is_down:
             return 503, b"<h1>Service Unavailable</h1>", ()
-        path = unquote(request.path)
+        path, _, page = unquote(request.path).partition("?page=")
         if path in self.media:
             return 200, self.media[path], ()
         if path.startswith("/realtime/flood/flood-data/"):
@@ -93,6 +94,8 @@ class Ird(StandIn):
         cookies = {k: v.value for k, v in SimpleCookie(request.headers.get("cookie", "")).items()}
         if path == "auth/login/":
             return self._log_in(request, cookies)
+        if request.command == "GET" and path == "ash/":
+            return 200, self._ash_page(int(page)), ()
         if request.command == "GET":
             return (200, json.dumps(self.events[path]).encode(), ()) if path in self.events else (404, b"", ())  # fmt: skip
         token = request.headers.get("x-csrftoken")
@@ -100,10 +103,22 @@ class Ird(StandIn):
             return 403, b"", ()
         if request.headers.get("content-type", "").startswith("multipart/"):
             return 200, b"{}", ()  # `shake_grid` is read-only, so an upload is dropped.
+        if request.command == "DELETE" and not self.may_delete:
+            return 403, b"", ()
         if request.command == "DELETE":
             self.analysed.pop(path, None)
             return 204 if self.events.pop(path, None) else 404, b"", ()
         return self._write(request, path, _fields(request)), b"{}", ()
+
+    def _ash_page(self, number):
+        """One eruption a page, where IRD has a hundred."""
+        known = [path.split("/")[1:3] for path in self.events if path.startswith("ash/")]
+        results = [
+            {"volcano": {"volcano_name": name}, "event_time": datetime.strptime(time, "%Y%m%d%H%M%S%z").isoformat()}
+            for name, time in known[number - 1 : number]
+        ]  # fmt: skip
+        following = f"{self.api}ash/?page={number + 1}" if number < len(known) else None
+        return json.dumps({"count": len(known), "next": following, "results": results}).encode()
 
     def _log_in(self, request, cookies):
         token = ("Set-Cookie", f"csrftoken={secrets.token_hex()}; Path=/")

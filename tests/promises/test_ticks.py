@@ -14,7 +14,6 @@ from upriver.engine.deriving import Derivation
 from upriver.engine.engine import Engine
 from upriver.engine.feed import Feed
 from upriver.engine.live import Arrived, LiveRun, Source
-from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.state import latest_values
 from upriver.features.marine.signalk.tree import TreeBranch
 from upriver.model.spans import BEGINNING, END
@@ -199,7 +198,7 @@ def test_a_time_far_ahead_does_not_hide_the_values_that_follow(live, workspace):
             with opened.reading():
                 fresh = feed.fresh(after, opened.history.head())
                 branch = TreeBranch.at("", vessel)
-                latest = latest_values(feed, branch, Priorities([]), vessel, 10, BEGINNING, END)
+                latest = latest_values(feed, branch, vessel, 10, BEGINNING, END)
             for found in (fresh, [entry.value for entry in latest]):
                 values = {part.track.channel: part.rows.value.tolist() for part in found}
                 assert values == {"x": [value], "y": [2 * value]}

@@ -187,6 +187,11 @@ def warnings_about(
         elif isinstance(rule, SeriesRule):
             for warning in _unknown_channels(planner, rule, devices, *names_and_sources(*devices)):
                 yield entry.id, warning
+        if isinstance(rule, ChannelRule) and rule.priority:
+            tracks = (track for device in devices for track in planner.tracks(device))
+            sources = sorted({t.source for t in tracks if matches(rule.channel, t.channel)})
+            if sources and all(rule.place_of(name) == len(rule.priority) for name in sources):
+                yield entry.id, f"`priority` names none of the sources {', '.join(sources[:20])}"
         if isinstance(rule, FileRule) and (name := rule.collector):
             collectors = {s.collector for s in streams if not devices or s.device in devices}
             collectors |= {name for name, device in expected.items() if rule.selects_device(device)}

@@ -22,6 +22,7 @@ from upriver.model.mappings import RegisterMapping, SignalMapping
 from upriver.model.meaning import Kind
 from upriver.model.registry import Registry
 from upriver.model.rules import (
+    Duration,
     Name,
     Names,
     Number,
@@ -33,8 +34,10 @@ from upriver.model.rules import (
     Zone,
     is_glob,
     listed,
+    matches,
 )
 from upriver.model.spans import ALWAYS
+from upriver.model.times import HOUR
 
 _KEY_CHECKS = Registry[Callable[[str], str]](registries.CHANNEL_KEY_CHECKS)
 
@@ -134,6 +137,8 @@ class DeviceRule(Rule):
     value_kind=rare("Each value is a"),
     angle=rare("It is a direction"),
     ends_interval=rare("A time ends its interval"),
+    priority=rare("Sources, the best first", "For tracks and Signal K, which show one at a time."),
+    priority_timeout=rare("Silence before the next source takes over"),
     winddb=rare("Measurement in winddb"),
     missing=rare("Numbers that mean missing"),
     rename=rare("Move the readings to the channel", control="channel"),
@@ -151,6 +156,8 @@ class ChannelRule(SeriesRule):
     value_kind: Kind | None = None
     angle: bool | None = None
     ends_interval: bool | None = None
+    priority: Names | None = None
+    priority_timeout: Annotated[Duration, Field(gt=0, le=HOUR)] | None = None
     winddb: Annotated[str, AfterValidator(_checked_by_feature)] | None = None
     missing: Annotated[tuple[Number, ...], BeforeValidator(listed)] | None = None
     rename: Name | None = None
@@ -166,6 +173,20 @@ class ChannelRule(SeriesRule):
         if self.convert is not None and self.span != ALWAYS:
             raise InputError("`convert` has no range; for a period's own unit, give `convert_to`")
         return self
+
+    @model_validator(mode="after")
+    def _ranks_all_sources_always(self) -> Self:
+        if self.priority_timeout and not self.priority:
+            raise InputError("`priority_timeout` needs a `priority`")
+        if self.priority and (self.span != ALWAYS or self.source is not None):
+            raise InputError("`priority` has no range and no `source`; mask a source for a period")
+        return self
+
+    def place_of(self, source: str) -> int:
+        """Returns a source's place in `priority`, or the next. `gps` stands for `gps.GP` too."""
+        names = self.priority or ()
+        fitting = (n for n, name in enumerate(names) if matches([name, f"{name}.*"], source))
+        return next(fitting, len(names))
 
 
 @labelled(

@@ -236,6 +236,13 @@ class Rows:
         misleads: Column = (self.flag == Flag.FAIL.value) | self.are_limits() | is_filled
         return misleads
 
+    def are_measurements(self) -> Column:
+        """Tells which rows have a number or a text that would not mislead."""
+        has_value = np.isfinite(self.value)
+        if self.has_text:
+            has_value |= np.not_equal(self.text, np.array(None))
+        return np.asarray(has_value & ~self.would_mislead())
+
     def to_frame(self, *, with_notes: bool = True) -> pl.DataFrame:
         """Returns the columns of `VALUES`. Those that spell out the notes take longest to make."""
         if self.has_text:

@@ -92,11 +92,26 @@ def test_what_people_added_in_ird_outlasts_a_revision(ird, cli, workspace, write
     ird.events[place] |= {"felt": True, "reports": [report]}
     ird.media = {pdf: b"%PDF signed"} if can_be_saved else {}
     workspace.ingest(write(grid_xml([[9, 9]] * 2)), "bmkg")
-    cli("publish", "ird")
+    cli("publish", "ird", code=int(not can_be_saved))
     assert ird.events[place]["felt"] is True
     assert ("reports" in ird.events[place]) != can_be_saved
     copies = (workspace.path / "shared/removed").rglob("*.pdf")
     assert [copy.read_bytes() for copy in copies] == [*ird.media.values()]
+
+
+def test_an_outdated_analysis_is_a_problem_until_it_can_be_replaced(ird, cli, workspace, write):
+    workspace.ingest(write(first := grid_xml(GRID)), "bmkg")
+    cli("publish", "ird")
+    workspace.ingest(write(revised := grid_xml([[9, 9]] * 2)), "bmkg")
+    ird.may_delete = False
+    for _ in range(2):
+        assert "analysis of an earlier grid" in cli("publish", "ird", code=1).err
+    assert [*ird.analysed.values()] == [first]
+    assert sum(call.startswith("PUT") for call in ird.writes) == 1
+    ird.may_delete = True
+    cli("publish", "ird")
+    assert [*ird.analysed.values()] == [revised]
+    assert "every layer" in cli("publish", "ird").out
 
 
 def test_a_grid_that_was_just_delivered_is_not_overwritten(ird, cli, workspace, write):
@@ -365,13 +380,18 @@ def test_ird_has_each_hour_of_a_flood_and_loses_what_is_withdrawn(ird, cli, work
     assert ird.events.keys() == sent
 
 
-def test_a_withdrawn_ash_fall_that_ird_cannot_delete_is_reported(ird, cli, workspace, write):
-    ird.events[ASH_EVENT] = {}
+def test_a_withdrawn_ash_fall_that_ird_cannot_delete_is_a_problem_until_it_is_gone(ird, cli, workspace, write):  # fmt: skip
+    ird.events |= {ASH_EVENT.replace("2017", "2016"): {}, ASH_EVENT: {}}
     event = workspace.add_ash(write(ASH), FORM).files[0].event
     cli("publish", "ird")
     workspace.hazard_withdraw(event)
-    assert "delete it in IRD's admin" in cli("publish", "ird", code=1).err
+    for _ in range(2):
+        assert "delete it in IRD's admin" in cli("publish", "ird", code=1).err
+    assert "delete it in IRD's admin" in cli("alerts", "list", "--json").out
+    del ird.events[ASH_EVENT]
+    cli("publish", "ird")
     assert "every layer" in cli("publish", "ird").out
+    assert "IRD's admin" not in cli("alerts", "list", "--json").out
 
 
 def test_ird_loses_what_is_undone_and_keeps_what_is_only_no_longer_selected(ird, cli, workspace, write):  # fmt: skip

@@ -35,6 +35,9 @@ def test_a_link_leads_through_signing_in_and_changes_bear_the_tokens_name(site, 
     [cookie] = page.context.cookies()
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
     assert site.tokens["ana"] not in cookie["value"]
+    for headers in ({}, {"X-Page-Key": "guessed"}):  # The cookie alone changes nothing.
+        headers |= {"Origin": site.url, "Cookie": f"{cookie['name']}={cookie['value']}"}
+        assert httpx.post(f"{site.url}/api/v1/rules", json=RULE, headers=headers, trust_env=False).status_code == 401  # fmt: skip
 
     button(page, "Undo").click()
     undo(page)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from upriver.api.maps.stations import last_usable
-from upriver.api.query.positions import POSITION
+from upriver.api.query.priorities import POSITION
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.ais_targets import WITH_MMSI
 from upriver.model import times

@@ -1,4 +1,8 @@
-"""Browser sessions. A cookie holds a random key, and never the token."""
+"""Browser sessions. A cookie holds a random key, and never the token.
+
+Browsers send a cookie to every port of a host, so other services there may learn it. A change
+therefore also needs the page key, which a browser keeps in storage that only this port can read.
+"""
 
 import secrets
 import time
@@ -7,6 +11,7 @@ from urllib.parse import unquote
 
 from starlette.requests import HTTPConnection
 
+PAGE_KEY_HEADER = "x-page-key"
 SIGN_IN, SIGN_OUT, STATIC = "/sign-in", "/sign-out", "/static/"
 LIFETIME_SECONDS = 30 * 24 * 3600
 NAME_COOKIE, LONGEST_NAME = "upriver_name", 60
@@ -17,6 +22,7 @@ _MOST_FOR_A_TOKEN = 100
 class _BrowserSession(NamedTuple):
     token: str
     ends: float
+    page_key: str  # empty for a program that signed in without the form
 
 
 class Sessions:
@@ -25,13 +31,13 @@ class Sessions:
     def __init__(self) -> None:
         self._sessions: dict[str, _BrowserSession] = {}
 
-    def open(self, token: str) -> str:
+    def open(self, token: str, page_key: str) -> str:
         """Starts a session for a token, and returns its key."""
         own = [key for key, session in self._sessions.items() if session.token == token]
         if len(own) >= _MOST_FOR_A_TOKEN:
             del self._sessions[own[0]]
         key = secrets.token_urlsafe(32)
-        self._sessions[key] = _BrowserSession(token, time.time() + LIFETIME_SECONDS)
+        self._sessions[key] = _BrowserSession(token, time.time() + LIFETIME_SECONDS, page_key)
         return key
 
     def close(self, request: HTTPConnection) -> None:
@@ -39,7 +45,13 @@ class Sessions:
 
     def token_of(self, request: HTTPConnection) -> str | None:
         session = self._sessions.get(request.cookies.get(session_cookie(request), ""))
-        return session.token if session and time.time() < session.ends else None
+        if not session or time.time() >= session.ends:
+            return None
+        if session.page_key and request.scope.get("method", "GET") not in ("GET", "HEAD"):
+            given = request.headers.get(PAGE_KEY_HEADER, "")
+            if not secrets.compare_digest(given.encode(), session.page_key.encode()):
+                return None
+        return session.token
 
 
 def session_cookie(request: HTTPConnection) -> str:

@@ -1,6 +1,7 @@
 """Signing in with a token or, where none is needed, saying who you are."""
 
 import re
+import secrets
 from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Request, Response
@@ -45,7 +46,8 @@ def routes() -> APIRouter:
         if READ not in holder.scopes | permissions.without_token(request.headers):
             reply = RedirectResponse(sender_page() or SIGN_IN, 303)  # The others need `read`.
         permissions.sessions.close(request)
-        _set_cookie(request, reply, session_cookie(request), permissions.sessions.open(token))
+        key = permissions.sessions.open(token, fields.get("page_key", ""))
+        _set_cookie(request, reply, session_cookie(request), key)
         return reply
 
     @router.post(SIGN_OUT)
@@ -61,7 +63,9 @@ def routes() -> APIRouter:
 
 
 def _form(request: Request, target: str, problem: str | None = None) -> Response:
-    return page(request, "sign_in", 400 if problem else 200, next=target, problem=problem)
+    # A script puts the browser's own key in its place. Without scripts, nothing can be changed.
+    shown = {"next": target, "problem": problem, "page_key": secrets.token_hex()}
+    return page(request, "sign_in", 400 if problem else 200, **shown)
 
 
 def own_path(target: str) -> str:

@@ -223,7 +223,6 @@ def test_a_dashboard_is_not_sent_last_weeks_depth_at_either_port(site):
         ('[signalk]\napps = ["odd"]', "is not a package's name"),
         ('[signalk]\napps = ["dial", "dial"]', "twice"),
         ('[signalk]\napps = ["dial"]\napps_port = PORT\n[serve]\nallowed_origins = ["http://localhost:PORT"]', "act as an admin"),
-        ('[[signalk.priority]]\npath = "a"\nsources = []', "`priority`"),
     ],
 )  # fmt: skip
 def test_wrong_settings_are_refused_at_the_start(workspace, cli, settings, words):

@@ -12,19 +12,13 @@ from hypothesis import strategies as st
 from servers import free_port, wait_for
 
 import upriver
-from upriver.features.marine.signalk.priorities import Priorities
-from upriver.features.marine.signalk.settings import Priority
+from upriver.api.query.priorities import Ranking
 from upriver.model.spans import ALWAYS
-from upriver.model.times import SECOND, parse_time
+from upriver.model.times import MINUTE, SECOND, parse_time
 from upriver.workspace import engine_of
 
 SELF, HISTORY = "/v1/api/vessels/self", "/v2/api/history/values"
-SETTINGS = """
-[[signalk.priority]]
-path = "depth.*"
-sources = ["bow", "stern"]
-timeout = "3s"
-"""
+PRIORITY = {"kind": "channel", "channel": "depth.*", "priority": ["bow", "stern"], "priority_timeout": "3s"}  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +26,8 @@ def sailing(tmp_path_factory, data):
     with upriver.init(tmp_path_factory.mktemp("sailing") / "workspace") as workspace:
         workspace.ingest(data / "faults/clients/old_ais.log", BOAT)
         workspace.add_rules({"kind": "check", "test": "gross_range", "channel": "depth.*", "fail_span": [1, 999]})  # fmt: skip
-        with closing(Boat(workspace, SETTINGS)) as boat:
+        workspace.add_rules(PRIORITY)
+        with closing(Boat(workspace)) as boat:
             yield boat
             boat.served.stop()
 
@@ -116,10 +111,38 @@ def test_a_new_subscriber_gets_only_the_best_source(sailing):
     assert [u["values"][0]["value"] for d in client.deltas for u in d["updates"]] == [5]
 
 
-def test_a_priority_that_names_none_of_a_paths_sources_is_reported(sailing):
-    sailing.send_all(delta({"depth.other": 5}, source=source) for source in ("port", "starboard"))
-    wait_for(lambda: "values" in sailing.http.get(f"{SELF}/depth/other").json(), "both")
-    assert sailing.served.messages.count("depth.other: port, starboard") == 1
+def test_a_priority_that_names_none_of_a_channels_sources_is_reported(sailing):
+    sailing.send_all(delta({"other": 5}, source=source) for source in ("port", "starboard"))
+    wait_for(lambda: "values" in sailing.http.get(f"{SELF}/other").json(), "both")
+    [warning] = sailing.workspace.add_rules(
+        PRIORITY | {"channel": "other", "priority": "prot"}, dry_run=True
+    ).warnings
+    assert "port, starboard" in warning
+    with pytest.raises(upriver.InputError, match="no range"):
+        sailing.workspace.add_rules(PRIORITY | {"from": "2024-01-01T00:00:00Z"})
+
+
+def test_the_plotter_and_the_exported_track_follow_the_same_antenna(sailing):
+    """Without a rule, it is the one that reports more often, though its name comes last."""
+    ship, start = "vessels.urn:mrn:imo:mmsi:211000009", (time.time_ns() // MINUTE - 9) * MINUTE
+    fixes = [("mast", n, 50) for n in range(70)] + [("aft", n + 0.7, 51) for n in range(0, 70, 4)]
+    sailing.send_all(
+        delta({"navigation.position": {"latitude": north, "longitude": n / 100}}, ago(-n, start), ship, source=name)
+        for name, n, north in sorted(fixes, key=lambda fix: fix[1])
+    )  # fmt: skip
+    address = f"/v1/api/{ship.replace('.', '/')}"
+    wait_for(lambda: "0.69" in sailing.http.get(f"{address}/navigation/position").text, "the fixes")
+
+    def latitudes():
+        [line] = sailing.get(f"{address}/track", resolution="1s")["coordinates"]
+        exported = sailing.workspace.positions(ship)["latitude"].to_list()
+        assert [north for _, north in line][1:] == exported[-len(line) + 1 :]
+        return set(exported[1:]), sailing.get(f"{address}/navigation/position/value")["latitude"]
+
+    assert latitudes() == ({50}, 50)
+    before = sailing.workspace.add_rules({"kind": "channel", "device": ship, "priority": "aft"}).commit - 1  # fmt: skip
+    assert latitudes() == ({51}, 51)
+    assert set(sailing.workspace.positions(ship, as_of=before)["latitude"]) == {50}
 
 
 READINGS = st.dictionaries(st.tuples(st.integers(0, 20), st.sampled_from("abcd")), st.booleans(), min_size=2)  # fmt: skip
@@ -130,7 +153,7 @@ READINGS = st.dictionaries(st.tuples(st.integers(0, 20), st.sampled_from("abcd")
 def test_what_counts_is_what_the_rule_in_words_says(tmp_path_factory, readings):
     """Each reading is at a second, from a source, and has a value or not."""
     readings = readings | {(-9, "a"): True, (-9, "d"): True}
-    rank, start = {"a": 0, "b": 1, "c": 2, "d": 2}, parse_time("2024-01-01T00:00:00Z")
+    rank, start = {"a": 0, "b": 1, "c": 2, "d": 3}, parse_time("2024-01-01T00:00:00Z")
 
     def gives_way(second, source):
         return any(
@@ -144,9 +167,9 @@ def test_what_counts_is_what_the_rule_in_words_says(tmp_path_factory, readings):
     (folder / "log.json").write_text("".join(json.dumps(line) + "\n" for line in lines))
     with upriver.init(folder / "workspace") as workspace:
         workspace.ingest(folder / "log.json", BOAT)
+        workspace.add_rules(PRIORITY | {"channel": "x", "priority": ["a", "b", "c"]})
         with engine_of(workspace).snapshot() as snapshot:
-            priorities = Priorities([Priority(path="x", sources=["a", "b"], timeout="3s")])
-            rows = priorities.ranking(snapshot, BOAT, "x").rows(ALWAYS)
+            rows = Ranking.of(snapshot, BOAT, "x").rows(ALWAYS)
     found = sorted(
         zip(((rows.time - start) // SECOND).tolist(), map(str, rows.cells()), strict=True)
     )

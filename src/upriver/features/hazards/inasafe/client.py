@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,9 +15,9 @@ import httpx
 
 from upriver.features.hazards.events.inputs import EARTHQUAKE, FLOOD
 from upriver.model.commits import Json
-from upriver.model.errors import UpriverError
+from upriver.model.errors import InputError, UpriverError
 from upriver.model.files import make_folder, write_durably
-from upriver.model.times import to_datetime, zone_info
+from upriver.model.times import SECOND, parse_time, to_datetime, zone_info
 
 FLOOD_SOURCES = {
     "petabencana": "PetaBencana",
@@ -148,6 +149,22 @@ class IrdSession:
             write_durably(folder / name, data)
         self._send("DELETE", path)
         return record
+
+    def has_ash(self, volcano: str, time: int) -> bool:
+        """Tells whether IRD has an eruption. For one that it lacks, the detail's address fails."""
+        for number in count(1):
+            page = _record(
+                _check(self._client.get("ash/", params={"page": number})), "the ash falls"
+            )
+            try:
+                listed = [(a["volcano"]["volcano_name"], a["event_time"]) for a in page["results"]]
+                times = [parse_time(t) for name, t in listed if name.lower() == volcano.lower()]
+            except (LookupError, TypeError, AttributeError, InputError):
+                raise RejectedError("IRD's list of ash falls cannot be read") from None
+            is_listed = any(abs(each - time) < SECOND for each in times)
+            if is_listed or not page.get("next"):
+                break
+        return is_listed
 
     def flood(self, event_id: str) -> Json:
         """Returns IRD's record of a flood."""

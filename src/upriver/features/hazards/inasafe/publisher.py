@@ -1,9 +1,8 @@
 """Puts each hazard layer on a file system that IRD shares, and notifies IRD until it accepts."""
 
-import logging
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator
 
@@ -28,8 +27,6 @@ from upriver.model.rules import Name, matches
 from upriver.model.text import plural
 from upriver.model.times import SECOND
 from upriver.publish.syncing import Interval, SyncContext, Synced, SyncingPublisher, SyncSettings
-
-log = logging.getLogger(__name__)
 
 SCENARIO = "earthquake_scenario"  # a keyword
 GRID = "grid.xml"  # IRD reads it from beside an earthquake's layer, and takes no upload of it.
@@ -105,6 +102,7 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
 
     def sync(self, context: SyncContext) -> Synced:
         # For each folder, the layer that IRD was told of, and the date of the grid there then.
+        # A third number is an earlier layer, whose analysis IRD has not let go of.
         told = dict[str, list[int]](context.recall() or {})
         with context.engine.snapshot() as snapshot:
             placed, unwanted, problems = self._layers(snapshot)
@@ -121,27 +119,24 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
                 for place, each in due.items():
                     if context.stopping.is_set():
                         break
+                    before = told.get(place)
                     try:
-                        if place in unwanted and each.layer.facts["hazard"] == ASH:
-                            problems.append(f"{each.name}: {_ASH_STAYS}")
-                            del told[place]
-                        elif place in unwanted:
+                        if place in unwanted:
                             self._remove(session, each)
                             del told[place]
                         else:
-                            sent = told.get(place, [0])[0]
-                            told[place] = self._send(session, context.engine, each, sent)
-                        count += 1
+                            self._send(session, context.engine, each, told)
                     except RejectedError as error:
                         problems.append(f"{each.name}: {error}")
+                    count += told.get(place) != before
         finally:
             if count:
                 context.remember(told)
         return Synced(f"told IRD of {plural(count, 'layer')}", count, problems)
 
     def _is_due(self, placed: _Placed, told: dict[str, list[int]]) -> bool:
-        sent, dated = told.get(placed.place, (0, 0))
-        if sent != placed.layer.id:
+        sent, dated, *outdated = told.get(placed.place, (0, 0))
+        if sent != placed.layer.id or outdated:
             return True
         # Release 0.1.0 wrote no grid, so IRD could not analyse what it was told of.
         is_earthquake = placed.layer.facts["hazard"] == EARTHQUAKE
@@ -186,9 +181,16 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         unwanted = {place: each for place, each in unwanted.items() if place not in placed}
         return placed, unwanted, [f"{event}: {_ONE_REGION}" for event in left_out]
 
-    def _send(self, session: IrdSession, engine: Engine, placed: _Placed, sent: int) -> list[int]:
-        """Writes a layer's files and tells IRD, which had `sent`. Returns what it has now."""
+    def _send(
+        self, session: IrdSession, engine: Engine, placed: _Placed, told: dict[str, list[int]]
+    ) -> None:
+        """Writes a layer's files, tells IRD, and notes in `told` what IRD has now."""
         layer, facts, place, shared = placed.layer, placed.layer.facts, placed.place, self._shared
+        sent, _, *outdated = told.get(place, (0, 0))
+        removed, refusal = dict[str, Any](), None
+        if outdated and sent == layer.id:
+            removed, sent, outdated = self._drop_analysis(session, placed), 0, []
+        analysed = outdated[0] if outdated else sent
         with engine.snapshot() as snapshot:
             files, lineage = snapshot.read_product(layer), lineage_of(snapshot, layer)
             records = [snapshot.record(part["record"]) for part in lineage["records"]]
@@ -202,12 +204,12 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
         make_folder(shared / place)
         for name, data in files.items():
             write_durably(shared / place / name, data)
-        dated, removed = self._grid_date(place), {}
-        if sent in grids and grids[sent] != grids[layer.id]:
-            try:  # IRD reads and analyses an earthquake's grid only once.
-                removed = self._remove(session, placed)
+        dated = self._grid_date(place)
+        if analysed in grids and grids[analysed] != grids[layer.id]:
+            try:
+                removed = self._drop_analysis(session, placed)
             except RejectedError as error:
-                log.warning("IRD keeps its analysis of an earlier %s: %s", placed.name, error)
+                refusal = error  # IRD still takes the new magnitude and place.
         path = PurePosixPath(self.settings.folder_in_ird or shared.as_posix(), place, facts["file"])
         notice = Notice(
             hazard=facts["hazard"],
@@ -221,10 +223,26 @@ class IrdPublisher(SyncingPublisher[IrdSettings]):
             is_felt=bool(removed.get("felt")),
         )
         session.inform(notice)
-        return [layer.id, dated]
+        told[place] = [layer.id, dated, analysed] if refusal else [layer.id, dated]
+        if refusal:
+            raise refusal
+
+    def _drop_analysis(self, session: IrdSession, placed: _Placed) -> Json:
+        """Deletes an earthquake whose grid has changed, since IRD analyses one only once."""
+        try:
+            return self._remove(session, placed)
+        except RejectedError as error:
+            raise RejectedError(
+                f"IRD still shows its analysis of an earlier grid: {error}"
+            ) from None
 
     def _remove(self, session: IrdSession, placed: _Placed) -> Json:
+        """Deletes an event, and returns IRD's record of it. Raises for as long as IRD keeps it."""
         facts, copies = placed.layer.facts, self._shared / _REMOVED / placed.place
+        if facts["hazard"] == ASH:
+            if session.has_ash(facts["keywords"]["volcano_name"], facts["time"]):
+                raise RejectedError(_ASH_STAYS)
+            return {}
         return session.remove(facts["hazard"], placed.name, facts["source_type"], copies)
 
     def _grid_checksum(self, place: str) -> bytes | None:

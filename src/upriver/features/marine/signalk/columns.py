@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from math import nan, tau
 from typing import Any, NamedTuple
 
-from upriver.api.query.positions import POSITION
+from upriver.api.query.priorities import POSITION, Ranking
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import TrackReader
 from upriver.features.marine.signalk import statistics
-from upriver.features.marine.signalk.priorities import RankedReader, Ranking
+from upriver.features.marine.signalk.priorities import RankedReader
 from upriver.features.marine.signalk.statistics import PICKS, SMOOTHINGS, SUMMARIES, AnswerPeriods
 from upriver.model.errors import InputError
 from upriver.model.meaning import Meaning

@@ -5,6 +5,7 @@ from functools import partial
 
 from fastapi import APIRouter, Request
 
+from upriver.api.query.priorities import Ranking
 from upriver.engine.feed import Feed
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import as_json, is_context
@@ -12,7 +13,6 @@ from upriver.features.marine.signalk import state
 from upriver.features.marine.signalk.columns import PathExpression, column
 from upriver.features.marine.signalk.identity import Identity, real_context
 from upriver.features.marine.signalk.parameters import duration, time_range
-from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.reader import BoundedReader, answering
 from upriver.features.marine.signalk.statistics import AnswerPeriods
 from upriver.model.errors import InputError
@@ -24,7 +24,7 @@ _USUAL_PERIODS = 1000
 _FILTERS = ("bbox", "radius", "distance", "position", "sourcePolicy")
 
 
-def routes(identity: Identity, priorities: Priorities, past: BoundedReader) -> APIRouter:
+def routes(identity: Identity, past: BoundedReader) -> APIRouter:
     async def values(request: Request) -> str:
         for name in _FILTERS:
             if name in request.query_params:
@@ -33,7 +33,7 @@ def routes(identity: Identity, priorities: Priorities, past: BoundedReader) -> A
         periods = _periods(span, duration(request, "resolution"), len(expressions))
         given = request.query_params.get("context") or "self"
         context = real_context(given, await identity.own())
-        return await past.read(partial(_values, context, priorities, expressions, span, periods))
+        return await past.read(partial(_values, context, expressions, span, periods))
 
     async def paths(request: Request) -> str:
         context = real_context(request.query_params.get("context", ""), await identity.own())
@@ -81,7 +81,6 @@ def _periods(span: Span, resolution: int | None, paths: int) -> AnswerPeriods:
 
 def _values(
     context: str,
-    priorities: Priorities,
     expressions: list[PathExpression],
     span: Span,
     periods: AnswerPeriods,
@@ -95,7 +94,7 @@ def _values(
         t for e in expressions if e.path in channels for t in channels[e.path].tracks.values()
     ]
     refuse_long_read(snapshot, tracks, span)
-    rankings = {e.path: priorities.ranking(snapshot, context, e.path) for e in expressions}
+    rankings = {e.path: Ranking.of(snapshot, context, e.path) for e in expressions}
     found = [
         column(snapshot, e, channels.get(e.path), rankings[e.path], span, periods)
         for e in expressions

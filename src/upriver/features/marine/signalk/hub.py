@@ -94,20 +94,21 @@ class Hub:
             client.offer(batch)
 
     async def _follow_rules(self, reading: asyncio.Event) -> None:
-        known = await self._publisher_context.read(_rules_version)
+        known = await self._publisher_context.read(self._read_rules)
         reading.set()
         while True:
             await asyncio.sleep(_RULES_SECONDS)
-            if (version := await self._publisher_context.read(_rules_version)) != known:
+            if (version := await self._publisher_context.read(self._read_rules)) != known:
                 self._metas = {}
                 with suppress(BusyError):  # The next round tries again.
                     for client in [*self._clients]:
                         await client.revise()
                     known = version
 
-
-def _rules_version(feed: Feed) -> int:
-    return feed.snapshot.rules_version()
+    def _read_rules(self, feed: Feed) -> int:
+        """Takes note of the priorities, and returns the rules' version."""
+        self._present.priorities.follow_rules(feed.snapshot)
+        return feed.snapshot.rules_version()
 
 
 def _read_metas(tracks: list[Track], feed: Feed) -> dict[Track, dict[str, str]]:

@@ -37,7 +37,8 @@ class Present:
         )
 
         def read(feed: Feed) -> list[LatestValue]:
-            return latest_values(feed, wanted, self.priorities, own, most, since, until)
+            self.priorities.follow_rules(feed.snapshot)
+            return latest_values(feed, wanted, own, most, since, until)
 
         problems = await self.notifications.latest(wanted) if until == END else []
         return await (reader or self.reader).read(read) + problems

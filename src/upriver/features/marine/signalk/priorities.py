@@ -1,87 +1,25 @@
-"""Chooses among a path's sources. The stream, the tree and history all use `Ranking.keeps`."""
+"""Applies the ranking of a path's sources to new values and to statistics."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, reduce
-from math import inf
-from typing import NamedTuple
 
-import numpy as np
-
+from upriver.api.query.priorities import Ranking, is_position
 from upriver.engine.feed import Feed, Fresh
 from upriver.engine.snapshot import Snapshot
 from upriver.engine.summaries.reader import Part, TrackReader
-from upriver.features.marine.deltas import source_reference
-from upriver.features.marine.signalk.settings import Priority
-from upriver.features.marine.signalk.statistics import is_usable
-from upriver.features.marine.signalk.subscriptions import fits
+from upriver.model.descriptions import ChannelRule
 from upriver.model.readings import Track
-from upriver.model.rows import Column, Rows
+from upriver.model.rules import matches
 from upriver.model.spans import Span
-
-log = logging.getLogger(__name__)
-
-
-class RankedSource(NamedTuple):
-    track: Track
-    number: int
-    name: str  # its `$source`
-    rank: int  # 0 is the best
-
-
-class Ranking:
-    """The sources of one path in one context, under a priority."""
-
-    def __init__(self, snapshot: Snapshot, priority: Priority, tracks: dict[Track, int]) -> None:
-        self._snapshot, self._timeout = snapshot, priority.timeout
-        names = {track: _reference(snapshot, track, number) for track, number in tracks.items()}
-        self.sources = [
-            RankedSource(track, tracks[track], name, _rank(priority, name))
-            for track, name in names.items()
-        ]
-
-    def keeps(self, track: Track, rows: Rows) -> Column:
-        """Tells which of a source's rows count.
-
-        A value gives way to a better source's value of the last `timeout`. A failed or missing
-        one is a silence, and gives way to the value of any other source.
-        """
-        rank = next((source.rank for source in self.sources if source.track == track), inf)
-        kept, has_value = np.ones(len(rows), np.bool_), is_usable(rows)
-        span = Span(int(rows.time.min()) - self._timeout, int(rows.time.max()) + 1)
-        for rival in self.sources:
-            at_stake = ~has_value | (rival.rank < rank)
-            if rival.track != track and at_stake.any():
-                theirs = self._snapshot.rows(rival.number, "corrected", span)
-                heard = theirs.time[is_usable(theirs)]
-                first, stop = heard.searchsorted([rows.time - self._timeout, rows.time], "right")
-                kept &= ~(at_stake & (first < stop))
-        return kept
-
-    def rows(self, span: Span) -> Rows:
-        """Reads the rows that count in a range, as one series."""
-        return Rows.concat([rows for _, rows in self._by_source(span)]).in_time_order()
-
-    def last(self, time: int) -> tuple[Track, Rows] | None:
-        """Returns the last row that counts, given the time of the last row of any source."""
-        # Each source can have given way to the next, a timeout earlier.
-        span = Span(time - len(self.sources) * self._timeout, time + 1)
-        ends = ((track, rows[-1:]) for track, rows in self._by_source(span))
-        return max(ends, key=lambda end: (end[1].time[0], end[1].record[0]), default=None)
-
-    def _by_source(self, span: Span) -> Iterator[tuple[Track, Rows]]:
-        for track, number, *_ in self.sources:
-            rows = self._snapshot.rows(number, "corrected", span)
-            if len(rows) and len(kept := rows[self.keeps(track, rows)]):
-                yield track, kept
 
 
 class RankedReader(TrackReader):
     """Reads the rows that count for statistics, which weigh them as if they were of one track."""
 
     def __init__(self, snapshot: Snapshot, ranking: Ranking) -> None:
-        super().__init__(snapshot, ranking.sources[0].number, "corrected", ranking.rows)
-        self._readers = [TrackReader(snapshot, s.number, "corrected") for s in ranking.sources]
+        numbers = [*ranking.tracks.values()]
+        super().__init__(snapshot, numbers[0], "corrected", ranking.rows)
+        self._readers = [TrackReader(snapshot, number, "corrected") for number in numbers]
 
     def parts(
         self, span: Span, *, context: bool, origin: int = 0, rows: int | None = None
@@ -95,43 +33,30 @@ class RankedReader(TrackReader):
 
 
 class Priorities:
-    """The priorities of `[signalk]`. The first whose pattern fits a path applies to it."""
+    """Knows which paths serve one source at a time, so that the stream need not ask the store."""
 
-    def __init__(self, entries: Sequence[Priority]) -> None:
-        @lru_cache(4096)
-        def of_path(path: str) -> Priority | None:
-            return next((entry for entry in entries if fits(entry.path, path)), None)
+    def __init__(self) -> None:
+        self._version: int | None = None
+        self._is_ranked = _ranked_by([])
 
-        self._of_path = of_path
-        self._reported: set[str] = set()
+    def follow_rules(self, snapshot: Snapshot) -> None:
+        if (version := snapshot.rules_version()) != self._version:
+            rules = [e.rule for e in snapshot.rules.of_kind(ChannelRule) if e.rule.priority]
+            self._is_ranked, self._version = _ranked_by(rules), version
 
     def covers(self, track: Track) -> bool:
-        return self._of_path(track.channel) is not None
+        return self._is_ranked(track.device, track.channel)
 
     def slot(self, track: Track) -> Track:
         """Returns a key that is the same for sources which stand in for each other."""
         return track._replace(source="") if self.covers(track) else track
 
-    def ranking(self, snapshot: Snapshot, context: str, path: str) -> Ranking | None:
-        """Returns the order of a path's sources, if it has a priority and several of them."""
-        if not (priority := self._of_path(path)):
-            return None
-        tracks = {t: number for t, number in snapshot.tracks(context).items() if t.channel == path}
-        if len(tracks) < 2:
-            return None
-        ranking = Ranking(snapshot, priority, tracks)
-        is_idle = all(source.rank == len(priority.sources) for source in ranking.sources)
-        if is_idle and path not in self._reported:
-            self._reported.add(path)
-            names = ", ".join(sorted(source.name for source in ranking.sources))
-            log.warning("warning: [[signalk.priority]] names no source of %s: %s", path, names)
-        return ranking
-
     def preferred(self, parts: Sequence[Fresh], feed: Feed) -> list[Fresh]:
         """Leaves out the new values that give way to another source's."""
         snapshot, found, ranked = feed.snapshot, [], []
+        self.follow_rules(snapshot)
         for part in parts:
-            if not (ranking := self.ranking(snapshot, part.track.device, part.track.channel)):
+            if not (ranking := self.covers(part.track) and Ranking.of(snapshot, *part.track[:2])):
                 found.append(part)
             elif len(rows := part.rows[ranking.keeps(part.track, part.rows)]):
                 ranked.append(feed.with_origin(part.track, rows))
@@ -139,15 +64,10 @@ class Priorities:
         return found + sorted(ranked, key=lambda part: int(part.rows.time[-1]))
 
 
-def _reference(snapshot: Snapshot, track: Track, number: int) -> str:
-    """Returns a track's `$source`. One that names no source goes by its latest collector."""
-    extent = None if track.source else snapshot.last_stream_extent(number)
-    return source_reference(track, snapshot.stream(extent.stream) if extent else None)
+def _ranked_by(rules: list[ChannelRule]) -> Callable[[str, str], bool]:
+    @lru_cache(4096)
+    def is_ranked(context: str, path: str) -> bool:
+        ruled = (rule.selects_device(context) and matches(rule.channel, path) for rule in rules)
+        return is_position(path) or any(ruled)
 
-
-def _rank(priority: Priority, source: str) -> int:
-    """Returns the place of the first name that fits a source. `gps` stands for `gps.GP` too."""
-    for rank, name in enumerate(priority.sources):
-        if fits(name, source) or fits(f"{name}.*", source):
-            return rank
-    return len(priority.sources)
+    return is_ranked

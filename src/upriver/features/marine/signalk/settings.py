@@ -11,21 +11,12 @@ from upriver.model.rules import Duration, Name
 from upriver.model.times import HOUR, SECOND
 
 
-class Priority(Keys):
-    """The sources of some paths, best first."""
-
-    path: Name
-    sources: Annotated[tuple[Name, ...], Field(min_length=1)]
-    timeout: Annotated[Duration, Field(gt=0, le=HOUR)] = 5 * SECOND
-
-
 class SignalKSettings(Keys):
     """The table `[signalk]`."""
 
     own: Annotated[str | None, Field(alias="self")] = None
     contexts: Annotated[int, Field(ge=1)] = 500
     forget_after: Annotated[Duration, Field(ge=SECOND)] = HOUR
-    priority: tuple[Priority, ...] = ()
     apps: tuple[Name, ...] = ()
     apps_port: Annotated[int, Field(ge=0, le=65535)] | None = None
     announce: StrictBool = True

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
+from upriver.api.query.priorities import Ranking
 from upriver.engine.channels import Channel
 from upriver.engine.feed import Feed, Fresh
 from upriver.engine.snapshot import Snapshot
 from upriver.features.marine.deltas import is_context
-from upriver.features.marine.signalk.priorities import Priorities, Ranking
 from upriver.model import computer_clock
 from upriver.model.readings import Track
 from upriver.model.rows import Rows
@@ -34,14 +34,13 @@ class LatestValue(NamedTuple):
 
     value: Fresh  # of one row
     meta: dict[str, str]
-    is_preferred: bool | None = None  # over the path's other sources; None without a priority
+    is_preferred: bool | None = None  # over the path's other sources; None if all count
     age_seconds: float = 0  # which a subscription's repeats count as already spent
 
 
 def latest_values(
     feed: Feed,
     selection: Selection,
-    priorities: Priorities,
     own: str,
     most_contexts: int,
     since: int,
@@ -63,7 +62,9 @@ def latest_values(
                 track = Track(context, channel.name, source)
                 if selection.has_track(track) and len(rows := _last(snapshot, number, until)):
                     values.append(LatestValue(feed.with_origin(track, rows), meta_of(channel)))
-            ranking = values and priorities.ranking(snapshot, context, channel.name)
+            ranking = (
+                len(channel.tracks) > 1 and values and Ranking.of(snapshot, context, channel.name)
+            )
             found += _with_preferred(feed, ranking, values) if ranking else values
     return found
 

@@ -135,13 +135,5 @@ def _direction(east: float, north: float, turn: float, signed: bool) -> float | 
     return angle if signed else angle % turn
 
 
-def is_usable(rows: Rows) -> Column:
-    """Tells which rows have a value that has not failed, and is not a limit."""
-    has_value = np.isfinite(rows.value)
-    if rows.has_text:
-        has_value |= np.not_equal(rows.text, np.array(None))
-    return np.asarray(has_value & ~rows.would_mislead())
-
-
 def _usable(scan: Scan) -> Iterator[Rows]:
-    return (rows[is_usable(rows)] for rows in scan())
+    return (rows[rows.are_measurements()] for rows in scan())

@@ -5,14 +5,13 @@ from functools import partial
 
 from fastapi import APIRouter, Request
 
-from upriver.api.query.positions import POSITION
+from upriver.api.query.priorities import POSITION, Ranking
 from upriver.engine.feed import Feed
 from upriver.features.marine.deltas import as_json
 from upriver.features.marine.signalk.columns import PathExpression, column
 from upriver.features.marine.signalk.history import refuse_long_read
 from upriver.features.marine.signalk.identity import Identity, real_context
 from upriver.features.marine.signalk.parameters import duration, now
-from upriver.features.marine.signalk.priorities import Priorities
 from upriver.features.marine.signalk.reader import BoundedReader, answering
 from upriver.features.marine.signalk.statistics import AnswerPeriods
 from upriver.model.errors import InputError, NotFoundError
@@ -24,7 +23,7 @@ _USUAL_RESOLUTION = 10 * SECOND
 _SHORTEST_BREAK, _PERIODS_IN_A_BREAK = 10 * MINUTE, 3
 
 
-def routes(identity: Identity, priorities: Priorities, past: BoundedReader) -> APIRouter:
+def routes(identity: Identity, past: BoundedReader) -> APIRouter:
     async def track(request: Request) -> str:
         vessel = request.path_params.get("vessel", "self")
         context = real_context(f"vessels.{vessel}", await identity.own())
@@ -32,9 +31,7 @@ def routes(identity: Identity, priorities: Priorities, past: BoundedReader) -> A
         resolution = duration(request, "resolution") or _USUAL_RESOLUTION
         step = max(resolution, -(-length // MOST_POINTS))
         periods = AnswerPeriods(stop - length, step, -(-length // step))
-        return await past.read(
-            partial(_track, context, priorities, Span(stop - length, stop), periods)
-        )
+        return await past.read(partial(_track, context, Span(stop - length, stop), periods))
 
     router = APIRouter(prefix="/signalk/v1/api")
     for path in ("/self/track", "/vessels/{vessel}/track"):
@@ -53,14 +50,12 @@ def _offset(request: Request) -> int:
     return parse_duration(text + (unit[1] if unit else ""))
 
 
-def _track(
-    context: str, priorities: Priorities, span: Span, periods: AnswerPeriods, feed: Feed
-) -> str:
+def _track(context: str, span: Span, periods: AnswerPeriods, feed: Feed) -> str:
     snapshot = feed.snapshot
     if not (channel := next((c for c in snapshot.channels(context) if c.name == POSITION), None)):
         raise NotFoundError(f"{context[:100]} has no positions")
     refuse_long_read(snapshot, channel.tracks.values(), span)
-    ranking = priorities.ranking(snapshot, context, POSITION)
+    ranking = Ranking.of(snapshot, context, POSITION)
     _, points = column(snapshot, PathExpression.parse(POSITION), channel, ranking, span, periods)
     longest_gap = max(_SHORTEST_BREAK // periods.length, _PERIODS_IN_A_BREAK)
     lines: list[list[list[float]]] = []

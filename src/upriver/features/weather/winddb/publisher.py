@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import AfterValidator, Field, StrictInt, field_validator
 
 from upriver.api.query import units
-from upriver.api.query.positions import POSITION
+from upriver.api.query.priorities import POSITION
 from upriver.engine.channels import Channel
 from upriver.engine.snapshot import Snapshot
 from upriver.features.weather.winddb import tree

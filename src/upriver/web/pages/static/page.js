@@ -51,6 +51,17 @@ document.addEventListener("click", async ({ target }) => {
   if (stale && (await retire(stale.retire, stale.last))) location.reload();
 });
 
+// A browser sends a plain form without the page key.
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.matches("[data-signed]")) return;
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  const reply = await signedFetch(form.action, { method: "POST", body }).catch(() => null);
+  if (reply?.ok) location.reload();
+  else toast("That was not saved. Load the page again, and try once more.");
+});
+
 document.addEventListener("keydown", ({ key }) => {
   const menu = document.querySelector(".menu[open]");
   if (key === "Escape" && menu) {

@@ -7,11 +7,19 @@ let wasDeclined = false;
 let asking = null;
 
 document.addEventListener("input", () => (hasTyped = true));
+for (const field of document.getElementsByName("page_key")) field.value = pageKey();
+
+/** What a change needs beside the cookie. Unlike that, it never goes to the host's other ports. */
+function pageKey() {
+  localStorage.pageKey ??= crypto.getRandomValues(new Uint32Array(8)).join("-");
+  return localStorage.pageKey;
+}
 
 /** Fetches for a page's script. If the sign-in has expired, it asks for a token and tries again. */
 export async function signedFetch(url, options = {}) {
   const headers = { "X-Requested-With": "fetch", ...options.headers };
   const isWrite = (options.method ?? "GET") !== "GET";
+  if (isWrite) headers["X-Page-Key"] = pageKey();
   for (;;) {
     const reply = await fetch(url, { ...options, headers });
     if (reply.status !== 401) return reply;
@@ -46,7 +54,7 @@ function ask() {
   const dialog = el("dialog", { ariaLabel: "Sign in again" }, form);
   form.onsubmit = async (event) => {
     event.preventDefault();
-    const body = new URLSearchParams({ token: token.value });
+    const body = new URLSearchParams({ token: token.value, page_key: pageKey() });
     const reply = await fetch("/sign-in", { method: "POST", body, redirect: "manual" }).catch(() => null);
     if (reply?.type === "opaqueredirect") return dialog.close("signed in");
     const isUnknown = reply?.status === 400;
