@@ -52,12 +52,8 @@ def store_hour(path: Path, hour: int) -> None:
 
     with Engine(path, "bench") as engine:
         live = LiveRun(engine, decodes=False)
-        sources = [
-            Source(
-                "fleet", "tcp://127.0.0.1:1", "lineprotocol", "fleet", None, n + 1 if hour else None
-            )
-            for n in range(CONNECTIONS)
-        ]
+        about = "fleet", "tcp://127.0.0.1:1", "lineprotocol", "fleet", None
+        sources = [Source(*about, stream=n + 1 if hour else None) for n in range(CONNECTIONS)]
         for minute in range(60 * hour, 60 * hour + 60):
             parts = [
                 [line(device, minute) for device in range(first, DEVICES, CONNECTIONS)]
