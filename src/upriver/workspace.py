@@ -987,7 +987,9 @@ class Workspace:
     def commit_number(self, as_of: CommitLike | None = None, device: str | None = None) -> int:
         """Returns the commit that `as_of` means, or the latest. A time is in `device`'s zone."""
         with self._engine.snapshot() as snapshot:
-            zone = snapshot.rules.zone_of(snapshot.device_name(device)) if device else None
+            zone = None
+            if device and as_of is not None:
+                zone = snapshot.rules.zone_of(snapshot.device_name(device))
             return snapshot.at(as_of, zone).number
 
     def lineage(self, run: str) -> dict[str, Any]:

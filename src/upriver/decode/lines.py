@@ -5,7 +5,7 @@ import io
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
@@ -160,7 +160,7 @@ class LineSplitter:
         return self.next_line, text + ("" if not text or text.endswith("\n") else "\n")
 
     def state(self) -> Json:
-        return asdict(self)
+        return dict(vars(self))
 
 
 def all_lines(content: Content, encoding: str) -> Iterator[tuple[int, str]]:

@@ -98,7 +98,7 @@ def describe(
     channel.serial = next((h.serial for h in book.latest_first(series) if h.serial), None)
     first = series._replace(source=min(tracks))
     if book.placements(first):
-        channel.serial = book.meanings(first, "corrected")[-1][1].instrument
+        channel.serial = book.last_instrument(first)
     for entry in rulebook.for_track(first, only=lambda rule: isinstance(rule, ChannelRule)):
         if isinstance(rule := entry.rule, ChannelRule):
             channel.label = rule.name or channel.label

@@ -63,6 +63,7 @@ class Evaluation:
         self._is_led_by_formula = any(use.leads and use.operands for use in outline)
         self._placements = planner.placements(track)
         self._nth_times: dict[tuple[int, int, int], int] = {}
+        self._searched = Span(0, 0), NO_ROWS.time  # a range, and a site's times in it
         self._reaching = [use.step for use in outline if use.step.reaches]
         if settled:
             self._reaching = [step for step in self._reaching if not judges_whole_series(step)]
@@ -190,9 +191,10 @@ class Evaluation:
             searched = Span(origin, origin).widen(
                 width * (limit < origin), width * (limit > origin)
             )
-            if self._leads:
-                times = merge_repeats(self._rows(searched)).time
-                times = times[np.diff(times, prepend=times[:1] - 1) > 0]
+            if self._is_led_by_formula:
+                times = self._times_of_rows(searched)
+            elif self._leads:
+                times = self._deployed_times(searched)
             else:
                 times = self._store.chunks.times(self._track, searched, self._as_of)
             if len(times) >= count:
@@ -200,6 +202,22 @@ class Evaluation:
             # Once some rows show their density, it reads little more than it needs.
             width *= min(64, 2 * count // len(times)) if len(times) > 2 else 64
         return limit
+
+    def _times_of_rows(self, span: Span) -> Column:
+        times = merge_repeats(self._rows(span)).time
+        return times[np.diff(times, prepend=times[:1] - 1) > 0]
+
+    def _deployed_times(self, span: Span) -> Column:
+        """Returns a site's times in a range. Searches overlap, and each instrument costs a read."""
+        known, times = self._searched
+        if not known.widen(1, 1).overlaps(span):
+            known, times = Span(span.start, span.start), NO_ROWS.time
+        if span.start < known.start:
+            times = np.append(self._times_of_rows(Span(span.start, known.start)), times)
+        if span.stop > known.stop:
+            times = np.append(times, self._times_of_rows(Span(known.stop, span.stop)))
+        self._searched = known.hull(span), times
+        return times[slice(*times.searchsorted(span))]
 
     def _ends_by(self, time: int) -> bool:
         """Tells whether it is plain from the catalog that no row lies at or after a time."""

@@ -243,9 +243,11 @@ def latest(store: Store, track: int, until: int = END, as_of: int | None = None)
     return NO_ROWS
 
 
-def conflicts(store: Store, track: int, span: Span) -> int:
-    """Counts the values in a range that are flagged as a conflict."""
-    return sum(map(len, _conflicting(store, track, span)))
+def conflicts(store: Store, track: int, spans: list[Span]) -> int:
+    """Counts the values in some sorted ranges that are flagged as a conflict."""
+    if len(spans) > 1 and not _may_conflict(store, track, spans[0].hull(spans[-1])):
+        return 0  # A folder of small files gives thousands of ranges.
+    return sum(len(found) for span in spans for found in _conflicting(store, track, span))
 
 
 def disputed_times(store: Store, track: int, span: Span) -> list[int]:
@@ -255,8 +257,13 @@ def disputed_times(store: Store, track: int, span: Span) -> list[int]:
     ]
 
 
+def _may_conflict(store: Store, track: int, span: Span) -> bool:
+    is_approved = bool(pins(store, track, span))
+    return is_approved or not _are_distinct(store.chunks.extents("decoded", track, span))
+
+
 def _conflicting(store: Store, track: int, span: Span) -> Iterator[Column]:
-    if pins(store, track, span) or not _are_distinct(store.chunks.extents("decoded", track, span)):
+    if _may_conflict(store, track, span):
         for rows in scan(store, track, "corrected", span):
             yield rows.time[in_conflict(rows)]
 

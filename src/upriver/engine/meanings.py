@@ -126,6 +126,14 @@ class MeaningBook:
         """Lists the instruments' tracks that give a site's track its readings, in time order."""
         return self._book.placements(track).get(track, [])
 
+    def last_instrument(self, track: Track) -> str | None:
+        """Returns the serial number behind the latest values of a site's track."""
+        if self.latest_first(Series(*track[:2])):  # It has readings of its own.
+            return self.meanings(track, "corrected")[-1][1].instrument
+        last = max(self.placements(track), key=lambda placement: placement.spans[-1])
+        given = periods.during(self.meanings(last.instrument, "corrected"), last.spans[-1])
+        return given[-1][1].instrument
+
     def _follow_instruments(self, track: Track, found: Periods[Meaning]) -> None:
         """Gives a site's periods their instruments' meanings. Between them, the last holds."""
         parts = sorted((span, p.instrument) for p in self.placements(track) for span in p.spans)

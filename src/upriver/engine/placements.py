@@ -105,11 +105,12 @@ class SitePlacements:
             tracks = [track for track in tracks_of(series) if rule.source in (None, track.source)]
             left = [rule.span] if tracks else []
             for channel in [compared] if rule.compare else [variable, compared]:
-                if not (spans := left and without(left, common(left, taken[channel]))):
+                overlaps = common(left, taken[channel])
+                if not (spans := without(left, overlaps) if overlaps else left):
                     continue
                 for span in spans:
                     insort(taken[channel], span)
-                left = without(left, spans)
+                left = overlaps
                 for track in tracks:  # Several sources stay apart. One alone is the site's series.
                     own = Track(self._site, channel, track.source if len(tracks) > 1 else "")
                     placed[own].append(Placement(entry.id, entry.revision, own, track, (*spans,)))

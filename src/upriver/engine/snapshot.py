@@ -227,9 +227,14 @@ class Snapshot:
 
         return held_changes(self._store, device) if self.approvals(device) else []
 
-    def last_held_commit(self) -> int:
-        """Returns the latest commit of which anything was held, or 0."""
-        return self._store.approvals.last_held_commit()
+    def held_version(self) -> list[int]:
+        """Returns numbers that stay the same for as long as `held_changes` do.
+
+        A tick changes those only if it reaches an approved range, or brings a new heading.
+        """
+        store, change = self._store, self.last_change()
+        ticks = store.approvals.last_held_commit(), store.headings.version()
+        return [change, change and self.commit_time(change), *ticks]
 
     # The journal
 
@@ -569,9 +574,9 @@ class Snapshot:
         """Returns the median time between a track's present rows."""
         return levels.usual_interval(self._store, track)
 
-    def conflict_count(self, track: int, span: Span) -> int:
-        """Counts the present values in a range whose deliveries disagree."""
-        return levels.conflicts(self._store, track, span)
+    def conflict_count(self, track: int, *spans: Span) -> int:
+        """Counts the present values in some ranges whose deliveries disagree."""
+        return levels.conflicts(self._store, track, union(spans))
 
     def conflict_times(self, track: int, span: Span) -> list[int]:
         """Lists the times in a range at which deliveries now disagree."""

@@ -300,7 +300,7 @@ class StreamReader:
             self.state.format = name
             survey = partial(alike.survey, name, settings=settings)
             layout, settled = survey_start(survey, content) if stream.format else survey(content)
-        if before != (name, _decisions(layout)) or self.state.decoder is None:
+        if self.state.decoder is None or before != (name, _decisions(layout)):
             self._start_again(name)
         self.state.layout, self.state.settled = layout, settled or is_final
 

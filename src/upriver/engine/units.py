@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from upriver.correct.calibration import Calibration
 from upriver.correct.channel_units import ChannelUnits, is_converted, settle
-from upriver.correct.deployment import Placement
 from upriver.correct.derivation import DerivingStep
 from upriver.correct.order import Order
 from upriver.correct.result_units import TrackEvidence
@@ -120,9 +119,8 @@ class UnitBook:
         rules = (family.example for family in self.rulebook.families_of(series))
         names = (name for r in rules if isinstance(r, DerivingStep) for name in r.references)
         inputs = [self.input_of(series, name) for name in names if name.level != "decoded"]
-        inputs += [
-            _instrument(each) for found in self.placements(series).values() for each in found
-        ]
+        placed = (each for found in self.placements(series).values() for each in found)
+        inputs += map(_series_of, dict.fromkeys(each.instrument for each in placed))
         return (each for each in inputs if each and not self._known(each))
 
     def _settle(self, series: Series) -> ChannelUnits:
@@ -143,12 +141,11 @@ class UnitBook:
             rules = [self._with_inherited_units(series, rules[0])]
         names, evidence = self.rulebook.names_of(series), {}
         for track, own, numbered in zip(tracks, rules, entries, strict=True):
-            deployed = [
-                (span, self._unit_of_values(_instrument(placement)))
-                for placement in placed.get(track, ())
-                for span in placement.spans
-            ]
-            given = filter(None, (self._known(_instrument(p)) for p in placed.get(track, ())))
+            placements = placed.get(track, ())
+            instruments = {placement.instrument for placement in placements}
+            unit_of = {each: self._unit_of_values(_series_of(each)) for each in instruments}
+            deployed = [(span, unit_of[p.instrument]) for p in placements for span in p.spans]
+            given = filter(None, map(self._known, instruments))
             is_spread = any(units.is_spread for units in given)
             said = TrackEvidence(headings.get(track.source, ()), own, names, deployed, is_spread)
             evidence[track.source] = with_newer_units(self._store, said, numbered)
@@ -221,8 +218,8 @@ class UnitBook:
         return self._devices[series.device]
 
 
-def _instrument(placement: Placement) -> Series:
-    return placement.instrument._replace(source="")
+def _series_of(track: Track) -> Series:
+    return track._replace(source="")
 
 
 def _with_last_relayed(headings: list[ColumnHeading]) -> list[ColumnHeading]:

@@ -161,7 +161,7 @@ class Pin(NamedTuple):
 
     def meanings(self, source: str) -> Periods[Meaning]:
         """Returns what a source's values mean here. It is empty if the source had no rows."""
-        return self.series.meanings.get(source, []) if self.series else []
+        return series.meanings.get(source, []) if (series := self.series) else []
 
 
 class DeviceApprovals:

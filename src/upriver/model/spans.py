@@ -29,20 +29,23 @@ class Span(NamedTuple):
         return self.start <= time < self.stop
 
     def overlaps(self, other: "Span") -> bool:
-        return max(self.start, other.start) < min(self.stop, other.stop)
+        (start, stop), (its_start, its_stop) = self, other
+        return start < its_stop and its_start < stop and start < stop and its_start < its_stop
 
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.stop <= self.stop
 
     def clip(self, other: "Span") -> "Span":
-        return Span(max(self.start, other.start), min(self.stop, other.stop))
+        (start, stop), (its_start, its_stop) = self, other
+        ends = start if start > its_start else its_start, stop if stop < its_stop else its_stop
+        return tuple.__new__(Span, ends)  # `Span(max(...), min(...))` takes three times as long.
 
     def hull(self, other: "Span") -> "Span":
         """Returns the shortest range that holds both."""
         return Span(min(self.start, other.start), max(self.stop, other.stop))
 
     def widen(self, before: int, after: int) -> "Span":
-        return Span(max(self.start - before, BEGINNING), min(self.stop + after, END))
+        return ALWAYS.clip(tuple.__new__(Span, (self.start - before, self.stop + after)))
 
 
 ALWAYS = Span()

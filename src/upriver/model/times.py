@@ -90,6 +90,8 @@ def offsets_at(written: int, zone: str) -> tuple[int, int]:
 
     The first is larger in an hour that occurs twice, and smaller in one that was skipped.
     """
+    if (offset := fixed_offset(zone)) is not None:
+        return offset, offset
     face = to_datetime(written).replace(tzinfo=zone_info(zone))
     before, after = (face.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
     return nanoseconds(before), nanoseconds(after)
@@ -113,22 +115,32 @@ def is_date(value: TimeLike) -> bool:
 def parse_written(value: TimeLike) -> tuple[int, str | None]:
     """Parses a typed time, and returns it as written and the zone typed with it."""
     text = value.strip() if isinstance(value, str) else value.isoformat()
-    refusal = InputError(f"{text!r} is not a time such as 2021-04-05 13:20 or 2021-04-05T18:20:00Z")
     if not (match := _TIME.fullmatch(text)):
-        raise refusal
+        raise _not_a_time(text)
     year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
     midnight_after = (hour, minute, second) == (24, 0, 0)
     try:
         face = datetime(year, month, day, 0 if midnight_after else hour, minute, second)
     except ValueError:
-        raise refusal from None
+        raise _not_a_time(text) from None
     zone = _zone_name(match[8]) if match[8] else None
     if match[8] and not zone:
-        raise refusal
+        raise _not_a_time(text)
     if not FIRST_YEAR <= year <= LAST_YEAR:
         raise InputError(f"{text} is outside the years {FIRST_YEAR} to {LAST_YEAR}")
     fraction = int((match[7] or "").ljust(9, "0"))
     return nanoseconds(face - _EPOCH) + fraction + DAY * midnight_after, zone
+
+
+def _not_a_time(text: str) -> InputError:
+    return InputError(f"{text!r} is not a time such as 2021-04-05 13:20 or 2021-04-05T18:20:00Z")
+
+
+def needs_zone(value: TimeLike | int | None) -> bool:
+    """Tells whether a zone could bear on a typed time, or on what may be a commit's number."""
+    if isinstance(value, str):
+        return not ((match := _TIME.fullmatch(value.strip())) and match[8])
+    return not (value is None or isinstance(value, int))
 
 
 def parse_time(value: TimeLike, zone: str | None = None, *, end_of_day: bool = False) -> int:

@@ -59,7 +59,7 @@ class Approvals:
     def of(self, device: str, as_of: int | None = None) -> DeviceApprovals:
         """Returns a device's approvals. It is the same object for as long as they are the same."""
         sql = "SELECT 1 FROM rules WHERE kind = ? AND device = ? LIMIT 1"
-        if not self._database.one(sql, APPROVAL, device):
+        if device not in self._histories and not self._database.one(sql, APPROVAL, device):
             return NO_APPROVALS
         version, commit = self._rules.in_force(as_of).bounds
         if version != self._version:

@@ -46,6 +46,10 @@ class Headings:
         """Clears what is cached after a rollback."""
         self._latest: dict[int, tuple[int | None, dict[int, About]]] = {}
 
+    def version(self) -> int:
+        """Returns a number that goes up with every new heading."""
+        return self._database.one("SELECT max(id) FROM headings") or 0
+
     def latest(self, stream: int, *, is_live: bool) -> dict[int, About]:
         """Returns a stream's last heading for each track. A live stream's are cached."""
         sql = "SELECT max(id) FROM headings WHERE stream = ? AND to_commit = ?"

@@ -4,7 +4,7 @@ A commit of a few rows to many tracks then writes a page or two, rather than a c
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,15 @@ class Tombstone(NamedTuple):
 Tombstones = list[tuple[Level, int, Tombstone]]
 
 
+def _first_to_join(parts: Sequence[Sized]) -> int:
+    """Passes over the parts that are longer than all later ones, so that few rows are copied."""
+    later = sum(map(len, parts))
+    for place, part in enumerate(parts[: MOST_PARTS // 2]):
+        if len(part) <= (later := later - len(part)):
+            return place
+    return 0
+
+
 class _LevelRows:
     """The rows of one level. They stay in bundles until a track is first asked for by itself."""
 
@@ -72,12 +81,15 @@ class _LevelRows:
         separate = self._separate.keys() & tracks
         for track in separate:
             self._separate[track].append(bundle.of_track(track))
-            if len(self._separate[track]) > MOST_PARTS:
-                self.history(track)
+            if len(parts := self._separate[track]) > MOST_PARTS:
+                first = _first_to_join(parts)
+                parts[first:] = [Rows.concat(parts[first:]).in_time_order()]
         if len(separate) < len(tracks):
             self._bundles.append(bundle)
             if len(self._bundles) > MOST_PARTS:
-                self._bundles = [self._bundled()]
+                first = _first_to_join(self._bundles)
+                joined = Bundle.merged(self._bundles[first:]).without([*self._separate])
+                self._bundles[first:] = [joined]
 
     def history(self, track: int) -> Rows:
         if track not in self.tracks:

@@ -364,3 +364,15 @@ def test_erasing_takes_a_files_names_out_of_approvals(logged, write, period):
     logged.erase("wrong.dat", reason="not ours")
     assert not any(word in store_of(logged).database.one(sql) for word in ("hush", "serial77"))
     assert logged.add_rules(DOUBLE).held and inside(logged) == KEPT
+
+
+def test_a_look_that_found_nothing_held_does_not_hide_a_later_change(approved):
+    def held():
+        with upriver.open(approved.path) as afresh:
+            return [each.details for each in afresh.problems() if each.kind == "held"]
+
+    assert held() == held() == []
+    approved.add_rules(DOUBLE)
+    assert held() == held() == [{"rows": 4}]
+    approved.undo(approved.commit_number())
+    assert held() == []

@@ -17,6 +17,7 @@ from helpers import TOA5_HEADER, toa5_rows
 from servers import free_port, wait_for
 
 import upriver
+from upriver.decode.secrets import may_hold_secrets
 
 FORM = "ID=a&PASSWORD=hunter22&dateutc=2024-01-01+00:00:00&tempf={}"
 LOG = "".join(f'::1 "GET /w.php?{FORM.format(n)} HTTP/1.1" 200\n' for n in range(3000)).encode()
@@ -135,3 +136,11 @@ def test_a_collector_of_another_format_stores_no_password(workspace, serve):
 
         wait_for(first_record, "the message")
     assert workspace.raw(1) == FORM.replace("hunter22", "xxxxxxxx").encode()
+
+
+@pytest.mark.parametrize("name", ["PASSKEY", "password", "pAsSwOrD", "MAC", "mac"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_password_is_seen_at_either_end_of_a_long_text(name, is_first):
+    points, form = b"station,site=a rain=1.5 1700000000\n" * 2000, f"{name}=1&dateutc=now".encode()
+    assert not may_hold_secrets([points])
+    assert may_hold_secrets([form + points if is_first else points + form])

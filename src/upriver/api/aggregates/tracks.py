@@ -231,7 +231,9 @@ class TrackPeriods:
         reader = self._filtered(self._reader_of(source))
         if recipe.speeds:
             recipe = replace(recipe, speeds=partial(self._speeds, source=source))
-        yield from Summaries(reader, self._variant, is_kept=self._is_kept).read(recipe, span, rows)
+        whole = self.query.span if len(self._sources) > 1 and not source.is_approved else None
+        summaries = Summaries(reader, self._variant, is_kept=self._is_kept)
+        yield from summaries.read(recipe, span, rows, part_of=whole)
         source.lacks_neighbours |= reader.lacks_neighbours
 
     @cached_property

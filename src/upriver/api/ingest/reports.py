@@ -17,7 +17,6 @@ from upriver.engine.transaction import Transaction
 from upriver.model import times
 from upriver.model.errors import ErrorDetails, InputError, StoreError, details_of
 from upriver.model.records import Record, Stream
-from upriver.model.spans import union
 from upriver.model.text import plural
 from upriver.model.units import converts, is_same_unit
 
@@ -160,7 +159,7 @@ def new_doubts(snapshot: Transaction, decoded: Decoded) -> list[str]:
     """Returns warnings about the conflicts and mixed units among newly decoded readings."""
     doubts, disputed = list[str](), Counter[str]()
     for number, spans in decoded.dirty.items():
-        if count := sum(snapshot.conflict_count(number, span) for span in union(spans)):
+        if count := snapshot.conflict_count(number, *spans):
             disputed[snapshot.track(number).device] += count
     for device, count in disputed.items():
         cause = f"{plural(count, 'reading')} of {device} disagree with others at the same time"

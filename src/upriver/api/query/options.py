@@ -63,22 +63,33 @@ def _typed_in(snapshot: Snapshot, device: str, options: QueryOptions) -> str | N
     return own
 
 
+def place_in_time(
+    snapshot: Snapshot, device: str, options: QueryOptions
+) -> tuple[Snapshot, Span, str]:
+    """Returns the view of a query's commit, its range, and the zone of its answer."""
+    as_of, shown = options.get("as_of"), options.get("timezone")
+    ends = options.get("start"), options.get("until"), options.get("through")
+    # Finding a device's own zone costs as much as reading a day's rows.
+    typed_in = _typed_in(snapshot, device, options) if times.needs_zone(as_of) else None
+    then = zoned = snapshot.at(as_of, typed_in)
+    if shown in ("device", "local") or any(map(times.needs_zone, ends)):
+        # Before its first reading a device had no zone, and its empty answer needs none.
+        if then is not snapshot and not (then.rules.zone_of(device) or then.channels(device)):
+            zoned = snapshot
+        typed_in = _typed_in(zoned, device, options)
+    zone = zone_named(zoned, device, shown)
+    return then, typed_span(*ends, typed_in), zone
+
+
 def prepare(
     snapshot: Snapshot, device: str, names: Sequence[str], options: QueryOptions
 ) -> "Query":
     """Checks a query's options, and finds its commit, its range and its channels."""
     device = snapshot.device_name(device)
-    typed_in = _typed_in(snapshot, device, options)
-    then = zoned = snapshot.at(options.get("as_of"), typed_in)
-    if then is not snapshot:
-        # Before its first reading a device had no zone, and its empty answer needs none.
-        zoned = then if then.rules.zone_of(device) or then.channels(device) else snapshot
-        typed_in = _typed_in(zoned, device, options)
-    zone = zone_named(zoned, device, options.get("timezone"))
+    then, span, zone = place_in_time(snapshot, device, options)
     for key, choices in (("level", LEVELS), ("flags", get_args(FlagStyle))):
         if options.get(key, choices[0]) not in choices:
             raise InputError(f"{key} is {' or '.join(choices)}, not {options.get(key)!r}")
-    span = typed_span(options.get("start"), options.get("until"), options.get("through"), typed_in)
     channels = then.find_channels(device, names)
     level = cast(Level, options.get("level", "corrected"))
     if options.get("approved") and level == "decoded":

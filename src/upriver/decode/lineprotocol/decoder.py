@@ -114,7 +114,7 @@ class LineProtocol(MessageDecoder):
     def recognises(cls, head: bytes) -> bool:
         def is_point(line: bytes) -> bool:
             # A log of `time key=value` lines has the same shape.
-            return line[:1].isalpha() and not bad_lines(line)
+            return line[:1].isalpha() and b"=" in line and not bad_lines(line)
 
         return mostly(head, is_point)
 

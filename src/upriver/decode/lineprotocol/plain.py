@@ -21,7 +21,8 @@ _LONGEST_PLAIN_LINE = 4096
 # No such number is out of range, and each converts to a float as Python's would.
 _NUMBER = r"(?:-?[0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?|-?[0-9]{1,18}i|[0-9]{1,18}u)"
 _FIELD = rf'[^ ,="\\]+={_NUMBER}'
-_PLAIN = rf"^[^ \t\r#\\][^ \\]* {_FIELD}(?:,{_FIELD})* -?[0-9]{{1,19}}\r?$"
+_STAMP = "-?[0-8]?[0-9]{1,18}"  # which fits in 64 bits
+_PLAIN = rf"^[^ \t\r#\\][^ \\]* {_FIELD}(?:,{_FIELD})* {_STAMP}\r?$"
 
 
 class PlainPoints:
@@ -50,9 +51,7 @@ class PlainPoints:
         device = [devices.setdefault(device_of(each), len(devices)) for each in distinct]
         self._device, self._devices = np.array(device)[key], np.array([*devices], object)
         stamps = self._cut(self._closes + 1, ends - (self._bytes[ends - 1] == ord("\r")))
-        # One that does not fit in 64 bits is out of range too.
-        whole = pl.Series(stamps).cast(pl.Int64, strict=False).fill_null(LATEST)
-        numbers = whole.to_numpy()[::2]
+        numbers = _cells(stamps.cast(pa.int64()), np.int64)[::2]
         units = unit or units_of(numbers)
         in_range = (numbers > EARLIEST // units) & (numbers < LATEST // units)
         self._times = numbers * units
@@ -63,7 +62,7 @@ class PlainPoints:
         taken, data = self.is_plain[self._lines], self._bytes
         marks = np.flatnonzero((data == ord(" ")) | (data == ord(",")) | (data == ord("=")))
         # From a line's first space to its second, every other mark is a field's equals sign.
-        opens, closes = (marks.searchsorted(at[taken]) for at in (self._opens, self._closes))
+        opens, closes = (_places(marks, at[taken]) for at in (self._opens, self._closes))
         counts = (closes - opens) // 2
         earlier = counts.cumsum() - counts
         signs = np.repeat(opens - 2 * earlier, counts) + np.arange(1, 2 * counts.sum(), 2)
@@ -85,6 +84,15 @@ class PlainPoints:
         edges, size = np.column_stack((starts, stops)), 2 * len(starts) - 1
         buffers = (b"\x55" * (size // 8 + 1), edges, self._bytes)
         return pa.Array.from_buffers(pa.large_string(), size, [*map(pa.py_buffer, buffers)])
+
+
+def _places(marks: Column, offsets: Column) -> Column:
+    """Does `searchsorted` on distinct marks. Lines mostly have as many each, which saves that."""
+    first, second = np.resize(marks.searchsorted(offsets[:2]), 2)
+    even = first + (second - first) * np.arange(len(offsets))
+    if even[-1] < len(marks) and (marks[even] == offsets).all():
+        return even
+    return marks.searchsorted(offsets)
 
 
 def _numbered(parts: pa.Array) -> tuple[Column, list[str]]:

@@ -5,6 +5,7 @@ The readers here return just what the general one would, or None for it to go ah
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -76,18 +77,27 @@ def iso_times(cells: Sequence[str]) -> tuple[np.ndarray, int | None] | None:
 
 def year_last_times(cells: Sequence[str], order: str | None) -> np.ndarray | None:
     """Reads times such as `31.01.2024 13:00` or `1/31/24 1:00:00 PM`, in the order dmy or mdy."""
-    stamps = []
+    if order not in ("dmy", "mdy") or (parts := _year_last_parts(tuple(cells))) is None:
+        return None
+    if order == "dmy":
+        return _nanoseconds([f"{year}-{month}-{day}T{clock}" for day, month, year, clock in parts])
+    return _nanoseconds([f"{year}-{month}-{day}T{clock}" for month, day, year, clock in parts])
+
+
+@lru_cache(1)  # A survey tries both orders, and then the rows are read.
+def _year_last_parts(cells: tuple[str, ...]) -> list[tuple[str, str, str, str]] | None:
+    """Returns each time's first two numbers, its year and its clock, as ISO 8601 spells them."""
+    parts = []
     for match in map(_YEAR_LAST.fullmatch, cells):
-        if not match or order not in ("dmy", "mdy"):
+        if not match:
             return None
         first, second, year, hour, rest, half = match.groups()
-        day, month = (first, second) if order == "dmy" else (second, first)
         if half and int(hour) > 12:
             return None
         hour = str(int(hour) % 12 + 12 * (half == "P")) if half else hour
         century = "20" * (len(year) == 2)
-        stamps.append(f"{century}{year}-{month.zfill(2)}-{day.zfill(2)}T{hour.zfill(2)}{rest}")
-    return _nanoseconds(stamps)
+        parts.append((first.zfill(2), second.zfill(2), century + year, hour.zfill(2) + rest))
+    return parts
 
 
 def _nanoseconds(stamps: list[str]) -> np.ndarray | None:

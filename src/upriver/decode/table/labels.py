@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from upriver.decode.table.clock import SINCE
 from upriver.decode.table.found import DATA_TYPE
@@ -32,16 +33,22 @@ def clean_name(name: str) -> str:
 def plain_labels(names: Sequence[str], units: Sequence[str] = ()) -> list[Label]:
     """Makes each column a channel of its own name, with the unit below it or in brackets."""
     labels = []
-    for index, name in enumerate(map(clean_name, names)):
-        below = clean_name(units[index]) if index < len(units) else ""
-        unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or _unit_in(name)
-        counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
-        name = name or f"column {index + 1}"
-        if SINCE.search(below) or SIX_DIGITS.search(below):
-            name += f" ({unit})"  # Without it, these times are only numbers.
-        unit = "" if re.fullmatch(f"none|-|{DATA_TYPE}", unit, re.I) else unit
-        labels.append(Label(key=name, channel=name, unit=unit or None, skip=counter))
+    for index, written in enumerate(names):
+        name, unit, is_counter = _named(index, written, units[index] if index < len(units) else "")
+        labels.append(Label(key=name, channel=name, unit=unit or None, skip=is_counter))
     return labels
+
+
+@lru_cache(256)  # A folder's files have one header.
+def _named(index: int, name: str, below: str) -> tuple[str, str, bool]:
+    """Returns a column's name, its unit, and whether it only counts the rows."""
+    name, below = clean_name(name), clean_name(below)
+    unit = re.sub(r"^[(\[] ?(.*?) ?[)\]]$", r"\1", below) or _unit_in(name)
+    is_counter = name == "#" or (index == 0 and bool(_COUNTER.fullmatch(name)))
+    name = name or f"column {index + 1}"
+    if SINCE.search(below) or SIX_DIGITS.search(below):
+        name += f" ({unit})"  # Without it, these times are only numbers.
+    return name, "" if re.fullmatch(f"none|-|{DATA_TYPE}", unit, re.I) else unit, is_counter
 
 
 def _unit_in(name: str) -> str:

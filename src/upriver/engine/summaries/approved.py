@@ -54,9 +54,12 @@ def remembered(
 def _from_page(reader: TrackReader, name: object, ranges: Iterable[SummaryRange]) -> Table:
     store = reader.snapshot._store
     name = ("approved", reader.track, store.losses.last_commit(), name)
-    known, found, has_grown = _by_range(store.summaries.load(name)), [], False
-    for each in ranges:
-        mark = reader.mark_of_approvals(each.approved or ALWAYS)
+    page = store.summaries.load(name)
+    marked = [(each, reader.mark_of_approvals(each.approved or ALWAYS)) for each in ranges]
+    if page and page.sources[:, [0, 1, 3]].tolist() == [[*it.span, mark] for it, mark in marked]:
+        return page.table if tables.size(page.table) else {}
+    known, found, has_grown = _by_range(page), [], False
+    for each, mark in marked:
         saved_mark, table = known.get(each.span, (None, {}))
         if saved_mark != mark:
             table = tables.concat(each.summarise())
@@ -64,7 +67,7 @@ def _from_page(reader: TrackReader, name: object, ranges: Iterable[SummaryRange]
                 known[each.span], has_grown = (mark, table), True
         found.append(table)
     if has_grown:
-        store.summaries.save(name, _as_page(known))
+        store.summaries.save(name, _as_page(dict(sorted(known.items()))))
     return tables.concat(found)
 
 

@@ -129,10 +129,15 @@ class Summaries:
         """Whether the whole track is read as quickly as a page is."""
         return bool(self.reader.contents.extents[:, 2].sum() < FEWEST_ROWS)
 
-    def read(self, recipe: Recipe, span: Span, rows: int | None = None) -> Iterator[Table]:
-        """Yields the entries of a range, in order. No table is empty."""
+    def read(
+        self, recipe: Recipe, span: Span, rows: int | None = None, *, part_of: Span | None = None
+    ) -> Iterator[Table]:
+        """Yields the entries of a range, in order. No table is empty.
+
+        If it is `part_of` a longer question, that decides whether pages are worth having.
+        """
         start = span.start
-        for page, wanted in self._pages(recipe, span):
+        for page, wanted in self._pages(recipe, span, part_of or span):
             if start < wanted.start:
                 yield from self._from_rows(recipe, Span(start, wanted.start), rows)
             found = tables.between(self._page(recipe, page, recipe.outward(wanted)), wanted)
@@ -165,9 +170,9 @@ class Summaries:
         firsts, lasts = np.append(True, apart), np.append(apart, True)
         return [*map(Span, starts[firsts].tolist(), stops[lasts].tolist())]
 
-    def _pages(self, recipe: Recipe, span: Span) -> Iterator[tuple[Span, Span]]:
+    def _pages(self, recipe: Recipe, span: Span, whole: Span) -> Iterator[tuple[Span, Span]]:
         """Yields the pages that serve a range, each with its part of it."""
-        if not (dense := self._dense_spans(recipe, span, _ROWS_AN_ENTRY)):
+        if not (dense := self._dense_spans(recipe, whole, _ROWS_AN_ENTRY)):
             return
         # An end of the range that divides an entry is left to the rows.
         inner, stored = recipe.inward(span), self.reader.contents.span

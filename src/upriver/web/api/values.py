@@ -21,7 +21,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from upriver.api.query.file_formats import ENCODERS, About, Frames
-from upriver.api.query.options import QueryOptions, prepare
+from upriver.api.query.options import QueryOptions, place_in_time
 from upriver.model import times
 from upriver.model.errors import InputError
 from upriver.model.spans import BEGINNING, END
@@ -81,18 +81,16 @@ def _saved_as(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; {given}"}
 
 
-def _file_name(
-    workspace: Workspace, device: str, channels: list[str], options: QueryOptions
-) -> str:
+def _file_name(workspace: Workspace, device: str, options: QueryOptions) -> str:
     """Names an answer for its device, its range in the answer's zone, and its period."""
     with engine_of(workspace).snapshot() as snapshot:
-        query = prepare(snapshot, device, channels, options)
-    start, stop = query.span
+        device = snapshot.device_name(device)
+        _, (start, stop), zone = place_in_time(snapshot, device, options)
     pattern = "%Y-%m-%d" if stop - start >= times.DAY else "%Y-%m-%dT%H%M"
-    parts = [query.device[:80]]
+    parts = [device[:80]]
     for word, time, is_open in (("from", start, start == BEGINNING), ("to", stop - 1, stop == END)):
         if not is_open:
-            local = times.to_datetime(time).astimezone(times.zone_info(query.zone))
+            local = times.to_datetime(time).astimezone(times.zone_info(zone))
             parts += [word, local.strftime(pattern)]
     return re.sub(r"[^\w.-]+", "_", "_".join(filter(None, [*parts, options.get("every")])))
 
@@ -110,7 +108,7 @@ def _file_reply(
             with path.open("rb") as file:
                 yield from iter(partial(file.read, _BLOCK_BYTES), b"")
 
-    headers = _saved_as(f"{_file_name(workspace, device, channels, options)}.{extension}")
+    headers = _saved_as(f"{_file_name(workspace, device, options)}.{extension}")
     rest = blocks()
     first = next(rest)  # The workspace is only ours until the reply starts.
     return StreamingResponse(chain([first], rest), 200, headers, media_type)
@@ -205,9 +203,7 @@ def routes(workspaces: Workspaces) -> APIRouter:
             # Streaming costs more than a short answer does.
             is_short = (limit or reading.is_finished) and len(rows) < _FEWEST_ROWS
             frames = [rows] if is_short else iter([rows]) if limit else whole(rows)
-            name = (
-                "" if format == "json" else _file_name(workspace, device, reading.channels, options)
-            )
+            name = "" if format == "json" else _file_name(workspace, device, options)
             reply = table_reply(frames, format, zone, name, about)
             reply.headers["Upriver-Commit"] = str(commit)
             if has_more:

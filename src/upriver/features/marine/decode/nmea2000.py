@@ -53,7 +53,6 @@ _ACTISENSE = re.compile(
     rb" ((?: ?[0-9A-F]{2}){1,1785})",
     re.I,
 )
-_WHOLE_LINES = (_PLAIN, _IKONVERT, _ACTISENSE)
 _DATED = re.compile(rb"(\d{4}-\d\d-\d\d)[-TZ ](\d\d:.*)")
 _MARINE_PGNS = range(126208, 131072)
 PACKET_LIFE = 2 * SECOND
@@ -110,8 +109,8 @@ def _from_gateway(line: bytes) -> PgnPacket | None:
 
 
 def _is_message(line: bytes) -> bool:
-    is_whole = line.startswith(_IKONVERT_STATUS) or any(f.fullmatch(line) for f in _WHOLE_LINES)
-    return is_whole or frames.frame_in(line) is not None
+    is_whole = _PLAIN.fullmatch(line) or _IKONVERT.fullmatch(line) or _ACTISENSE.fullmatch(line)
+    return bool(is_whole) or line.startswith(_IKONVERT_STATUS) or frames.frame_in(line) is not None
 
 
 def _moment(text: bytes) -> Moment | None:

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import unquote_to_bytes
 
+import numpy as np
+
 from upriver.decode.message_parts import BYTE_ORDER_MARK
 from upriver.decode.secrets import EmbeddedSecrets
 from upriver.features.weather.uploads.enclosures import (
@@ -15,6 +17,7 @@ from upriver.features.weather.uploads.enclosures import (
 
 UPLOAD_MARK = b"dateutc="
 _BLANK = b"xxxxxxxx"
+_LONG_TEXT = 2**13  # bytes; NumPy searches more than this faster than `in` does
 
 
 def _however_encoded(name: bytes) -> bytes:
@@ -89,6 +92,8 @@ class StationSecrets(EmbeddedSecrets):
             return True
         # Single bytes are found far faster than words, and rows of numbers have none of these.
         if not any(byte in data for byte in b"Ss=%"):
+            return False
+        if len(data) > _LONG_TEXT and not _has_pas_or_mac(data):
             return False
         text = data.lower()
         if b"pass" in text and (b"passw" in text or b"passk" in text or b"pass%" in text):
@@ -245,6 +250,14 @@ class StationSecrets(EmbeddedSecrets):
                 return separator.start()
         self.is_unclear = True
         return end if self._is_forms else separator.start()
+
+
+def _has_pas_or_mac(data: bytes) -> bool:
+    """Looks for those letters in either case. Every name of a password has one or the other."""
+    letters = np.frombuffer(data, np.uint8) | 0x20
+    places = np.flatnonzero(letters[1:-1] == ord("a"))
+    around = letters[places].astype(np.uint16) << 8 | letters[places + 2]
+    return any((around == int.from_bytes(pair)).any() for pair in (b"ps", b"mc"))
 
 
 def _first(pattern: bytes, line: bytes, start: int, limit: int | None) -> int:
