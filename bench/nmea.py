@@ -12,6 +12,7 @@ COPIES = 10
 
 def with_upriver(log: Path, folder: Path) -> Work:
     import upriver
+    import upriver.api.ingest.ingesting  # Imports are not timed, and this one waits for first use.
 
     shutil.rmtree(folder, ignore_errors=True)
     workspace = upriver.init(folder)
